@@ -1,0 +1,1 @@
+//! The edges of corrflow: files, formats and storage. Nothing here correlates.

@@ -1,0 +1,4 @@
+//! The correlation logic of corrflow.
+
+pub mod condition;
+pub mod number;

@@ -1,0 +1,122 @@
+//! What a module may do while it is configured: ask for columns, and report faults in its settings.
+
+use std::fmt;
+
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::event::{Column, Roles};
+
+/// One field, or a list of fields that form a composite key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldNames(pub Vec<String>);
+
+impl From<&str> for FieldNames {
+    fn from(name: &str) -> Self {
+        Self(vec![name.to_owned()])
+    }
+}
+
+impl<'de> Deserialize<'de> for FieldNames {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct OneOrMany;
+        impl<'de> Visitor<'de> for OneOrMany {
+            type Value = Vec<String>;
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str("a field name in quotes, or a list of them")
+            }
+            fn visit_str<E: Error>(self, name: &str) -> Result<Self::Value, E> {
+                Ok(vec![name.to_owned()])
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, mut names: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| names.next_element().transpose()).collect()
+            }
+        }
+        let names = deserializer.deserialize_any(OneOrMany)?;
+        if names.is_empty() || names.iter().any(String::is_empty) {
+            return Err(D::Error::custom("a field name is missing; write one, such as \"customer_id\""));
+        }
+        Ok(Self(names))
+    }
+}
+
+/// How a column is read from a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reading {
+    /// As a key: the field's text, or several joined with `|`.
+    Text(FieldNames),
+    /// As the JSON that evidence shows.
+    Json(String),
+}
+
+/// A column, and the roles whose events must carry it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ColumnRequest {
+    /// What to read.
+    pub reading: Reading,
+    /// Other events leave the column null.
+    pub roles: Roles,
+    /// The setting that first asked for it.
+    pub place: Place,
+}
+
+/// A setting of a scope or of one of its roles, for a message to point at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// The role whose table holds the setting, or `None` for the scope's own table.
+    pub role: Option<usize>,
+    /// The keys that lead from that table to the setting.
+    pub keys: Vec<String>,
+}
+
+impl Place {
+    /// A setting in the scope's table, such as `["values", "total"]`.
+    pub fn scope(keys: &[&str]) -> Self {
+        Self { role: None, keys: keys.iter().map(|&key| key.to_owned()).collect() }
+    }
+
+    /// A setting in a role's table.
+    pub fn role(role: usize, key: &str) -> Self {
+        Self { role: Some(role), keys: vec![key.to_owned()] }
+    }
+}
+
+/// Something wrong with a setting.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SettingFault {
+    /// Which setting.
+    pub place: Place,
+    /// What is wrong.
+    pub message: String,
+    /// What to try.
+    pub help: String,
+}
+
+/// Collects the columns and faults of one scope.
+#[derive(Debug, Default)]
+pub struct Setup {
+    columns: Vec<ColumnRequest>,
+    faults: Vec<SettingFault>,
+}
+
+impl Setup {
+    /// Has every event of `role` carry a value. `place` is the setting to blame if the source lacks the field.
+    pub fn column(&mut self, role: usize, reading: Reading, place: Place) -> Column {
+        let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {
+            self.columns.push(ColumnRequest { reading, roles: Roles::default(), place });
+            self.columns.len() - 1
+        });
+        self.columns[index].roles = self.columns[index].roles.with(role);
+        Column(index)
+    }
+
+    /// Reports a fault. Carry on afterwards, so that the user hears of all faults at once.
+    pub fn fault(&mut self, place: Place, message: impl Into<String>, help: impl Into<String>) {
+        self.faults.push(SettingFault { place, message: message.into(), help: help.into() });
+    }
+
+    /// The columns, in the order in which events carry them, and the faults.
+    pub fn finish(self) -> (Vec<ColumnRequest>, Vec<SettingFault>) {
+        (self.columns, self.faults)
+    }
+}

@@ -1,0 +1,3 @@
+//! The corrflow command.
+
+fn main() {}
