@@ -1,1 +1,105 @@
-//! SQL conditions.
+//! SQL conditions on the fields of a record, with three-valued logic.
+//!
+//! A field has text and no type. Beside a number or in arithmetic it is read as a number, and is null if it is
+//! none; beside a string, as text; beside another field, as a number if both are numbers and else as text. All but
+//! the last is settled when the condition is compiled.
+//!
+//! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
+//! the rules of `term`, and `tree` evaluates that.
+
+mod compile;
+mod like;
+mod parse;
+mod term;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod tree;
+
+/// The fields of one record, by the slots that their names were resolved to.
+pub trait Fields {
+    /// The field's text, or `None` if it is null. An empty field must be given as `None`.
+    fn text(&self, slot: usize) -> Option<&str>;
+}
+
+/// A compiled condition.
+///
+/// ```
+/// use corrflow_dataflows::condition::{Condition, Fields};
+///
+/// struct Amount(&'static str);
+/// impl Fields for Amount {
+///     fn text(&self, _slot: usize) -> Option<&str> {
+///         Some(self.0)
+///     }
+/// }
+///
+/// let small = Condition::compile("NOT amount >= 100", &mut |_name| Ok(0)).unwrap();
+/// assert!(small.holds(&Amount("99.5")));
+/// assert!(!small.holds(&Amount("unknown")));
+/// ```
+#[derive(Clone, Debug)]
+pub struct Condition {
+    test: tree::Test,
+    warning: Option<ConditionError>,
+}
+
+impl Condition {
+    /// Compiles `text`. `resolve` gives the slot of each name in it, once, without its quotes.
+    pub fn compile(
+        text: &str,
+        resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+    ) -> Result<Self, ConditionError> {
+        compile::compile(&parse::parse(text)?, resolve)
+    }
+
+    /// Whether the condition is true, rather than false or null. Only integers beyond 64 bits make it allocate.
+    #[inline]
+    pub fn holds(&self, fields: &impl Fields) -> bool {
+        self.test.evaluate(fields) == Some(true)
+    }
+
+    /// The first thing that is valid but probably not meant, such as `type = "call"` or `note = NULL`.
+    pub fn warning(&self) -> Option<&ConditionError> {
+        self.warning.as_ref()
+    }
+}
+
+/// The condition `TRUE`.
+impl Default for Condition {
+    fn default() -> Self {
+        Self { test: tree::Test::Constant(Some(true)), warning: None }
+    }
+}
+
+/// Something wrong with a condition.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}; {help}")]
+pub struct ConditionError {
+    /// What is wrong.
+    pub message: String,
+    /// What to try.
+    pub help: String,
+}
+
+impl ConditionError {
+    /// An error from its two parts.
+    pub fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
+        Self { message: message.into(), help: help.into() }
+    }
+
+    fn unsupported(message: impl Into<String>) -> Self {
+        Self::new(
+            message,
+            "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, IS [NOT] NULL and + - * /",
+        )
+    }
+
+    fn too_long() -> Self {
+        Self::new("the condition is too long", "replace chains of OR with a list, such as kind IN ('a', 'b')")
+    }
+
+    fn too_deep() -> Self {
+        Self::new("the condition is nested too deeply", "use fewer levels of parentheses, NOT and arithmetic")
+    }
+}

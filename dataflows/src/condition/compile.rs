@@ -1,0 +1,182 @@
+//! Walks the syntax tree of `sqlparser`, resolving names and refusing the SQL that conditions do not have.
+
+use std::collections::HashMap;
+
+use sqlparser::ast::{BinaryOperator, Expr, Ident, InTarget, UnaryOperator, Value};
+
+use super::term::{Term, any_equality};
+use super::tree::{Comparison, Numeric, Operation, Test, Text};
+use super::{Condition, ConditionError};
+use crate::number::Number;
+
+/// Bounds the recursion of compiling and of evaluating.
+const MAX_DEPTH: usize = 128;
+/// `IN` and `BETWEEN` repeat their left side, so nesting them could make a short text into a huge tree.
+const MAX_TERMS: usize = 250_000;
+
+type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
+
+pub(super) fn compile(expression: &Expr, resolve: Resolve<'_>) -> Result<Condition, ConditionError> {
+    let mut compiler = Compiler { resolve, slots: HashMap::new(), warning: None, depth: 0, terms: 0 };
+    let test = compiler.term(expression)?.into_test()?;
+    Ok(Condition { test, warning: compiler.warning })
+}
+
+struct Compiler<'a> {
+    resolve: Resolve<'a>,
+    slots: HashMap<String, usize>,
+    warning: Option<ConditionError>,
+    depth: usize,
+    terms: usize,
+}
+
+impl Compiler<'_> {
+    fn term(&mut self, expression: &Expr) -> Result<Term, ConditionError> {
+        self.terms += 1;
+        if self.terms > MAX_TERMS {
+            return Err(ConditionError::too_long());
+        }
+        if self.depth == MAX_DEPTH {
+            return Err(ConditionError::too_deep());
+        }
+        self.depth += 1;
+        let term = match expression {
+            Expr::Nested(inner) => self.term(inner),
+            Expr::Identifier(name) => self.field(name),
+            Expr::Value(value) => constant(&value.value),
+            Expr::Function(call) => Err(ConditionError::unsupported(format!("there is no function `{}`", call.name))),
+            Expr::UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => {
+                let operation = if *sign == UnaryOperator::Minus { Number::minus } else { Number::plus };
+                Term::Number(Numeric::Constant(Some(0_i64.into()))).arithmetic(operation, self.term(expr)?)
+            }
+            Expr::BinaryOp { left, op, right } => match operation(op) {
+                Some(operation) => self.term(left)?.arithmetic(operation, self.term(right)?),
+                None => self.binary_test(left, op, right).map(Term::Test),
+            },
+            _ => self.test(expression).map(Term::Test),
+        };
+        self.depth -= 1;
+        term
+    }
+
+    fn test(&mut self, expression: &Expr) -> Result<Test, ConditionError> {
+        let (negated, test) = match expression {
+            Expr::UnaryOp { op: UnaryOperator::Not, expr } => (true, self.term(expr)?.into_test()?),
+            Expr::IsNull(expr) => (false, self.term(expr)?.null_test()),
+            Expr::IsNotNull(expr) => (true, self.term(expr)?.null_test()),
+            Expr::Between { expr, negated, low, high } => {
+                let from = self.compare(expr, Comparison::AtLeast, low)?;
+                (*negated, Test::All(vec![from, self.compare(expr, Comparison::AtMost, high)?]))
+            }
+            Expr::In { expr, target: InTarget::List(items), negated, .. } => {
+                let equalities = items.iter().map(|item| self.compare(expr, Comparison::Equal, item));
+                (*negated, any_equality(equalities.collect::<Result<_, _>>()?))
+            }
+            Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
+                (*negated, self.term(expr)?.like(self.term(pattern)?)?)
+            }
+            Expr::Tuple(_) => return Err(ConditionError::new("a list needs IN before it", "write kind IN ('a', 'b')")),
+            _ => return Err(ConditionError::unsupported("the condition uses SQL that is not supported")),
+        };
+        Ok(if negated { Test::Not(Box::new(test)) } else { test })
+    }
+
+    fn binary_test(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) -> Result<Test, ConditionError> {
+        let sign = match operator {
+            BinaryOperator::And => return self.chain(left, operator, right).map(Test::All),
+            BinaryOperator::Or => return self.chain(left, operator, right).map(Test::Any),
+            BinaryOperator::Eq => Comparison::Equal,
+            BinaryOperator::NotEq => Comparison::NotEqual,
+            BinaryOperator::Lt => Comparison::Less,
+            BinaryOperator::LtEq => Comparison::AtMost,
+            BinaryOperator::Gt => Comparison::Greater,
+            BinaryOperator::GtEq => Comparison::AtLeast,
+            _ => return Err(ConditionError::unsupported(format!("`{operator}` is not supported"))),
+        };
+        // `1 < n < 5` would compare the truth of `1 < n` with 5.
+        if matches!(left, Expr::BinaryOp { op, .. } if operation(op).is_none()) {
+            return Err(ConditionError::new("comparisons cannot be chained", "join them with AND, or use BETWEEN"));
+        }
+        self.compare(left, sign, right)
+    }
+
+    /// Flattens `a OR b OR c` in a loop, so that its length does not count as depth.
+    fn chain(&mut self, mut left: &Expr, joint: &BinaryOperator, last: &Expr) -> Result<Vec<Test>, ConditionError> {
+        let mut parts = vec![last];
+        while let Expr::BinaryOp { left: earlier, op, right } = left
+            && op == joint
+        {
+            parts.push(right);
+            left = earlier;
+        }
+        parts.push(left);
+        parts.into_iter().rev().map(|part| self.term(part)?.into_test()).collect()
+    }
+
+    fn compare(&mut self, left: &Expr, sign: Comparison, right: &Expr) -> Result<Test, ConditionError> {
+        let (left_term, right_term) = (self.term(left)?, self.term(right)?);
+        if matches!(left_term, Term::Null) || matches!(right_term, Term::Null) {
+            self.warn("a comparison with NULL is never true".to_owned(), "write IS NULL or IS NOT NULL".to_owned());
+        }
+        if let (Expr::Identifier(plain), Expr::Identifier(quoted)) = (left, right)
+            && matches!(sign, Comparison::Equal | Comparison::NotEqual)
+            && plain.quote_style.is_none()
+            && quoted.quote_style.is_some()
+        {
+            let help = format!("{}; if you do mean the field, quote both names", single_quotes(quoted));
+            self.warn(format!("{quoted} in double quotes is the name of a field, not text"), help);
+        }
+        left_term.compare(sign, right_term)
+    }
+
+    fn field(&mut self, name: &Ident) -> Result<Term, ConditionError> {
+        if name.value.is_empty() {
+            return Err(ConditionError::new("\"\" names no field", "an empty field is null; test it with IS NULL"));
+        }
+        if let Some(&slot) = self.slots.get(&name.value) {
+            return Ok(Term::Text(Text::Field(slot)));
+        }
+        let slot = (self.resolve)(&name.value).map_err(|mut error| {
+            if name.quote_style.is_some() {
+                error.help = format!("double quotes name a field; {}. Otherwise: {}", single_quotes(name), error.help);
+            }
+            error
+        })?;
+        self.slots.insert(name.value.clone(), slot);
+        Ok(Term::Text(Text::Field(slot)))
+    }
+
+    /// Only the first is kept: a whole list in the wrong quotes is one slip.
+    fn warn(&mut self, message: String, help: String) {
+        self.warning.get_or_insert(ConditionError { message, help });
+    }
+}
+
+fn single_quotes(name: &Ident) -> String {
+    format!("for text, write '{}'", name.value.replace('\'', "''"))
+}
+
+fn operation(operator: &BinaryOperator) -> Option<Operation> {
+    match operator {
+        BinaryOperator::Plus => Some(Number::plus),
+        BinaryOperator::Minus => Some(Number::minus),
+        BinaryOperator::Multiply => Some(Number::times),
+        BinaryOperator::Divide => Some(Number::divided_by),
+        _ => None,
+    }
+}
+
+fn constant(value: &Value) -> Result<Term, ConditionError> {
+    match value {
+        Value::Null => Ok(Term::Null),
+        Value::Boolean(truth) => Ok(Term::Test(Test::Constant(Some(*truth)))),
+        Value::SingleQuotedString(text) => Ok(Term::Text(Text::Constant(text.as_str().into()))),
+        Value::Number(digits, _) => match Number::parse(digits) {
+            None => {
+                Err(ConditionError::new(format!("`{digits}` is not a number"), format!("for text, write '{digits}'")))
+            }
+            number => Ok(Term::Number(Numeric::Constant(number))),
+        },
+        _ => Err(ConditionError::unsupported(format!("`{value}` is not supported"))),
+    }
+}

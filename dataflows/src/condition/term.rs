@@ -1,0 +1,126 @@
+//! The typing rules: how a value is read, given what stands beside it.
+
+use super::ConditionError;
+use super::like::Pattern;
+use super::tree::{Comparison, Numeric, Operation, Test, Text, by_length, flag};
+use crate::number::Number;
+
+/// A compiled expression whose use is not known yet.
+#[derive(Debug)]
+pub(super) enum Term {
+    Null,
+    Text(Text),
+    Number(Numeric),
+    Test(Test),
+}
+
+impl Term {
+    pub(super) fn into_test(self) -> Result<Test, ConditionError> {
+        let help = "compare it with something, as in amount > 0 or kind IN ('a', 'b')";
+        match self {
+            Self::Null => Ok(Test::Constant(None)),
+            Self::Test(test) => Ok(test),
+            Self::Text(Text::Constant(text)) if flag(&text).is_none() => {
+                Err(ConditionError::new(format!("the text '{text}' is neither true nor false"), help))
+            }
+            Self::Text(text) => Ok(Test::Flag(text)),
+            Self::Number(_) => Err(ConditionError::new("a number is neither true nor false", help)),
+        }
+    }
+
+    fn into_number(self) -> Result<Numeric, ConditionError> {
+        match self {
+            Self::Null => Ok(Numeric::Constant(None)),
+            Self::Number(number) => Ok(number),
+            Self::Test(test) => Ok(Numeric::Truth(Box::new(test))),
+            Self::Text(Text::Field(slot)) => Ok(Numeric::Field(slot)),
+            Self::Text(Text::Constant(text)) => match Number::parse(&text) {
+                None => Err(ConditionError::new(format!("'{text}' is not a number"), "+ - * / work on numbers only")),
+                number => Ok(Numeric::Constant(number)),
+            },
+        }
+    }
+
+    /// Beside a truth value, text is one too, and both compare as 0 or 1.
+    fn into_truth_number(self) -> Result<Numeric, ConditionError> {
+        match self {
+            Self::Text(_) => Self::Test(self.into_test()?).into_number(),
+            _ => self.into_number(),
+        }
+    }
+
+    pub(super) fn arithmetic(self, operation: Operation, right: Self) -> Result<Self, ConditionError> {
+        Ok(Self::Number(match [self.into_number()?, right.into_number()?] {
+            // Folded, so that `-5` is as quick as `5`.
+            [Numeric::Constant(Some(left)), Numeric::Constant(Some(right))] => {
+                Numeric::Constant(operation(&left, &right))
+            }
+            sides => Numeric::Arithmetic(operation, Box::new(sides)),
+        }))
+    }
+
+    pub(super) fn compare(self, sign: Comparison, right: Self) -> Result<Test, ConditionError> {
+        Ok(match (self, right) {
+            (Self::Null, _) | (_, Self::Null) => Test::Constant(None),
+            (left @ Self::Test(_), right) | (left, right @ Self::Test(_)) => {
+                Test::Numbers(sign, left.into_truth_number()?, right.into_truth_number()?)
+            }
+            (Self::Text(Text::Field(left)), Self::Text(Text::Field(right))) => Test::Fields(sign, left, right),
+            (Self::Text(Text::Field(slot)), Self::Text(Text::Constant(text))) if sign == Comparison::Equal => {
+                Test::FieldEquals(slot, text)
+            }
+            (Self::Text(left), Self::Text(right)) => Test::Texts(sign, left, right),
+            (Self::Text(Text::Constant(text)), _) | (_, Self::Text(Text::Constant(text))) => {
+                let message = format!("a number is compared with the text '{text}'");
+                return Err(ConditionError::new(message, "write a number without quotes"));
+            }
+            (left, right) => Test::Numbers(sign, left.into_number()?, right.into_number()?),
+        })
+    }
+
+    pub(super) fn null_test(self) -> Test {
+        match self {
+            Self::Null => Test::Constant(Some(true)),
+            Self::Text(text) => Test::TextIsNull(text),
+            Self::Number(number) => Test::NumberIsNull(number),
+            Self::Test(test) => Test::NumberIsNull(Numeric::Truth(Box::new(test))),
+        }
+    }
+
+    pub(super) fn like(self, pattern: Self) -> Result<Test, ConditionError> {
+        match (self, pattern) {
+            (Self::Text(text), Self::Text(Text::Constant(pattern))) => Ok(Test::Like(text, Pattern::new(&pattern))),
+            _ => Err(ConditionError::new(
+                "LIKE needs a field on its left and a pattern in single quotes on its right",
+                "write it like name LIKE 'card_%'",
+            )),
+        }
+    }
+}
+
+/// Joins the equalities of an `IN` list, which all have the same left side. Constants are gathered for a binary
+/// search.
+pub(super) fn any_equality(equalities: Vec<Test>) -> Test {
+    let (mut texts, mut numbers, mut others) = (None, None, Vec::new());
+    for equality in equalities {
+        match equality {
+            Test::FieldEquals(slot, text) => texts.get_or_insert((slot, Vec::new())).1.push(text),
+            Test::Numbers(_, Numeric::Field(slot), Numeric::Constant(Some(number))) => {
+                numbers.get_or_insert((slot, Vec::new())).1.push(number);
+            }
+            other => others.push(other),
+        }
+    }
+    if let Some((slot, mut list)) = texts {
+        list.sort_by(|left, right| by_length(left, right));
+        others.push(Test::InTexts(Text::Field(slot), list));
+    }
+    if let Some((slot, mut list)) = numbers {
+        list.sort();
+        others.push(Test::InNumbers(Numeric::Field(slot), list));
+    }
+    match <[Test; 1]>::try_from(others) {
+        Ok([only]) => only,
+        Err(several) => Test::Any(several),
+    }
+}

@@ -1,0 +1,149 @@
+//! The typed tree of a condition, and its evaluation. `None` is SQL's null throughout.
+
+use std::cmp::Ordering;
+
+use super::Fields;
+use super::like::Pattern;
+use crate::number::Number;
+
+/// Something true, false or null.
+#[derive(Clone, Debug)]
+pub(super) enum Test {
+    Constant(Option<bool>),
+    /// Text that reads `true` or `false`, in any case.
+    Flag(Text),
+    Not(Box<Test>),
+    All(Vec<Test>),
+    Any(Vec<Test>),
+    TextIsNull(Text),
+    NumberIsNull(Numeric),
+    /// The commonest test of all, which mostly ends at comparing two lengths.
+    FieldEquals(usize, Box<str>),
+    Texts(Comparison, Text, Text),
+    Numbers(Comparison, Numeric, Numeric),
+    /// As numbers if both are numbers, else as text.
+    Fields(Comparison, usize, usize),
+    /// The list is sorted by [`by_length`].
+    InTexts(Text, Vec<Box<str>>),
+    /// The list is sorted.
+    InNumbers(Numeric, Vec<Number>),
+    Like(Text, Pattern),
+}
+
+/// Text or null.
+#[derive(Clone, Debug)]
+pub(super) enum Text {
+    Constant(Box<str>),
+    Field(usize),
+}
+
+/// A number or null.
+#[derive(Clone, Debug)]
+pub(super) enum Numeric {
+    Constant(Option<Number>),
+    Field(usize),
+    /// 1 for true and 0 for false.
+    Truth(Box<Test>),
+    Arithmetic(Operation, Box<[Numeric; 2]>),
+}
+
+pub(super) type Operation = fn(&Number, &Number) -> Option<Number>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    AtMost,
+    Greater,
+    AtLeast,
+}
+
+impl Comparison {
+    #[inline]
+    fn accepts(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::AtMost => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::AtLeast => order.is_ge(),
+        }
+    }
+}
+
+/// An order for lists of text that seldom needs to look at the text.
+#[inline]
+pub(super) fn by_length(left: &str, right: &str) -> Ordering {
+    left.len().cmp(&right.len()).then_with(|| left.cmp(right))
+}
+
+impl Test {
+    pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
+        Some(match self {
+            Self::Constant(truth) => (*truth)?,
+            Self::Flag(text) => flag(text.evaluate(fields)?)?,
+            Self::Not(test) => !test.evaluate(fields)?,
+            Self::All(tests) => !any_is(false, tests, fields)?,
+            Self::Any(tests) => any_is(true, tests, fields)?,
+            Self::TextIsNull(text) => text.evaluate(fields).is_none(),
+            Self::NumberIsNull(number) => number.evaluate(fields).is_none(),
+            Self::FieldEquals(slot, text) => fields.text(*slot)? == &**text,
+            Self::Texts(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(right.evaluate(fields)?)),
+            Self::Numbers(sign, Numeric::Field(slot), Numeric::Constant(Some(bound))) => {
+                sign.accepts(Number::parse(fields.text(*slot)?)?.cmp(bound))
+            }
+            Self::Numbers(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(&right.evaluate(fields)?)),
+            Self::Fields(sign, left, right) => {
+                let (left, right) = (fields.text(*left)?, fields.text(*right)?);
+                let as_numbers = || Some(Number::parse(left)?.cmp(&Number::parse(right)?));
+                sign.accepts(as_numbers().unwrap_or_else(|| left.cmp(right)))
+            }
+            Self::InTexts(text, list) => {
+                let text = text.evaluate(fields)?;
+                list.binary_search_by(|item| by_length(item, text)).is_ok()
+            }
+            Self::InNumbers(number, list) => list.binary_search(&number.evaluate(fields)?).is_ok(),
+            Self::Like(text, pattern) => pattern.matches(text.evaluate(fields)?),
+        })
+    }
+}
+
+/// Whether a test gives `wanted`; null if none does and one is null.
+fn any_is(wanted: bool, tests: &[Test], fields: &impl Fields) -> Option<bool> {
+    let mut found = Some(false);
+    for test in tests {
+        match test.evaluate(fields) {
+            Some(truth) if truth == wanted => return Some(true),
+            Some(_) => {}
+            None => found = None,
+        }
+    }
+    found
+}
+
+pub(super) fn flag(text: &str) -> Option<bool> {
+    if text.eq_ignore_ascii_case("true") { Some(true) } else { text.eq_ignore_ascii_case("false").then_some(false) }
+}
+
+impl Text {
+    #[inline]
+    fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<&'a str> {
+        match self {
+            Self::Constant(text) => Some(text),
+            Self::Field(slot) => fields.text(*slot),
+        }
+    }
+}
+
+impl Numeric {
+    fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
+        match self {
+            Self::Constant(number) => number.clone(),
+            Self::Field(slot) => Number::parse(fields.text(*slot)?),
+            Self::Truth(test) => Some(i64::from(test.evaluate(fields)?).into()),
+            Self::Arithmetic(operation, sides) => operation(&sides[0].evaluate(fields)?, &sides[1].evaluate(fields)?),
+        }
+    }
+}
