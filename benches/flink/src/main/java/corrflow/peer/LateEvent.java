@@ -1,0 +1,23 @@
+package corrflow.peer;
+
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.util.OutputTag;
+
+/** An event that came after its window was final. */
+public final class LateEvent {
+    static final OutputTag<LateEvent> TAG = new OutputTag<>("late", Types.POJO(LateEvent.class));
+
+    public String scope;
+    public String id;
+    public long time;
+    public long watermark;
+
+    static LateEvent of(String scope, Event event, long watermark) {
+        LateEvent late = new LateEvent();
+        late.scope = scope;
+        late.id = event.id;
+        late.time = event.time;
+        late.watermark = watermark;
+        return late;
+    }
+}
