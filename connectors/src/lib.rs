@@ -1,1 +1,20 @@
 //! The edges of corrflow: files, formats and storage. Nothing here correlates.
+//!
+//! A [`FileReader`] cuts a file into [`Chunk`]s of whole records, which is cheap. Any thread can then decode a chunk
+//! into [`Row`]s, which hold only the fields that the [`Layout`] names. `docs/formats.md` states the rules.
+
+mod csv;
+mod file;
+mod json;
+mod layout;
+mod malformed;
+mod notes;
+mod row;
+mod time;
+
+pub use file::{Chunk, FileError, FileReader, RecordSpan};
+pub use json::{MessageDecoder, write_json_string};
+pub use layout::{DEFAULT_MAX_RECORD_BYTES, Format, Layout};
+pub use malformed::Malformed;
+pub use row::Row;
+pub use time::{TimeParser, write_time};

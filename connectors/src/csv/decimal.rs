@@ -1,0 +1,69 @@
+//! Decimal commas, in tables whose separator is not the comma.
+
+use super::{Dialect, encoding};
+
+/// What a comma between digits means in one column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Commas {
+    /// Nothing: cells stay as written.
+    Text,
+    /// A decimal mark.
+    Decimal,
+    /// A decimal mark, except where it could group thousands.
+    Unsure,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CommaNumber {
+    /// Such as `12,5`, `0,125` or `1.234,567`.
+    Certain,
+    /// Such as `1,234`.
+    Ambiguous,
+}
+
+impl CommaNumber {
+    pub fn of(cell: &str) -> Option<Self> {
+        let (whole, fraction) = cell.strip_prefix(['-', '+']).unwrap_or(cell).split_once(',')?;
+        let (fraction, exponent) = fraction.split_once(['e', 'E']).unwrap_or((fraction, "0"));
+        let mut groups = whole.split('.');
+        let first =
+            groups.next().filter(|first| is_digits(first) && (first.len() <= 3 || first.len() == whole.len()))?;
+        let is_number = groups.all(|group| group.len() == 3 && is_digits(group))
+            && is_digits(fraction)
+            && is_digits(exponent.strip_prefix(['-', '+']).unwrap_or(exponent));
+        let may_group =
+            whole.len() <= 3 && !first.starts_with('0') && fraction.len() == 3 && !cell.contains(['e', 'E']);
+        is_number.then_some(if may_group { Self::Ambiguous } else { Self::Certain })
+    }
+}
+
+fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Appends a [`CommaNumber`] with a decimal point and no grouping.
+pub(super) fn write_with_point(cell: &str, out: &mut String) {
+    out.extend(cell.chars().filter(|&c| c != '.').map(|c| if c == ',' { '.' } else { c }));
+}
+
+/// Judges each column by the table's first rows. One that has anything but numbers with a comma, or a number with a
+/// decimal point, is text.
+pub(super) fn survey(dialect: Dialect, columns: usize, rows: &[u8]) -> Vec<Commas> {
+    if dialect.separator == b',' {
+        return vec![Commas::Text; columns];
+    }
+    let (mut is_text, mut is_certain) = (vec![false; columns], vec![false; columns]);
+    // The last line may be cut short.
+    for row in rows.rsplit(|byte| matches!(byte, b'\n' | b'\r')).skip(1).map(encoding::lenient) {
+        for (column, cell) in dialect.cells(row.as_bytes()).flatten().take(columns).enumerate() {
+            let Some(cell) = cell.plain(&row).map(|range| &row[range]) else { continue };
+            match CommaNumber::of(cell) {
+                Some(number) => is_certain[column] |= number == CommaNumber::Certain,
+                None => is_text[column] |= cell.contains(',') || (cell.contains('.') && cell.parse::<f64>().is_ok()),
+            }
+        }
+    }
+    let table_is_certain = is_certain.iter().zip(&is_text).any(|(&certain, &text)| certain && !text);
+    let numeric = if table_is_certain { Commas::Decimal } else { Commas::Unsure };
+    is_text.into_iter().map(|is_text| if is_text { Commas::Text } else { numeric }).collect()
+}

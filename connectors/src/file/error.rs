@@ -1,0 +1,73 @@
+//! Why a file as a whole cannot be read.
+
+use std::io;
+use std::path::PathBuf;
+
+use thiserror::Error;
+
+/// A failure to read a file. Each message names the file, the cause and what to try.
+#[derive(Debug, Error)]
+pub enum FileError {
+    /// The file could not be opened or read, or its compressed data is damaged.
+    #[error("cannot read {path:?}: {cause}; {}", advice(cause))]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system or the decompressor said.
+        cause: io::Error,
+    },
+    /// A CSV header lacks wanted names.
+    #[error(
+        "the header of {path:?} has no column {}; it has {}; correct the name in the pipeline or in the file",
+        list(missing),
+        list(header)
+    )]
+    MissingColumns {
+        /// The file.
+        path: PathBuf,
+        /// The wanted names that it lacks.
+        missing: Vec<String>,
+        /// The names that it has.
+        header: Vec<String>,
+    },
+    /// The file is shorter than what was already read of it.
+    #[error("{path:?} has shrunk below the {position} bytes already read; restore it, or start anew with empty state")]
+    Truncated {
+        /// The file.
+        path: PathBuf,
+        /// How far it had been read.
+        position: u64,
+    },
+    /// The file is of a kind that cannot be read, or not in this way.
+    #[error("cannot read {path:?}: {reason}")]
+    Unsupported {
+        /// The file.
+        path: PathBuf,
+        /// What it is, and what to try.
+        reason: &'static str,
+    },
+}
+
+fn advice(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::*;
+    match cause.kind() {
+        NotFound | NotADirectory => "check the path",
+        PermissionDenied => "check its permissions",
+        IsADirectory => "name the files in it, such as with *.jsonl",
+        InvalidData | InvalidInput | UnexpectedEof => "it looks damaged or cut short, so copy or compress it again",
+        _ => "check the file and its disk",
+    }
+}
+
+fn list(names: &[String]) -> String {
+    const MAX_NAMES: usize = 40;
+    let mut shown: Vec<_> = names.iter().take(MAX_NAMES).map(|name| format!("{:?}", shorten(name))).collect();
+    if names.len() > MAX_NAMES {
+        shown.push(format!("and {} more", names.len() - MAX_NAMES));
+    }
+    if shown.is_empty() { "none".to_owned() } else { shown.join(", ") }
+}
+
+fn shorten(name: &str) -> String {
+    name.char_indices().nth(60).map_or_else(|| name.to_owned(), |(end, _)| format!("{}…", &name[..end]))
+}

@@ -1,0 +1,198 @@
+//! Cuts a file into chunks of whole records. It does the I/O and finds boundaries, and leaves decoding to the chunks.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::source::Source;
+use super::syntax::{EndSearch, Shape, Syntax};
+use super::{Chunk, FileError};
+use crate::csv::{Header, Table};
+use crate::json::{Names, is_document};
+use crate::{Format, Layout};
+
+/// How much of a file's start its shape is told from. More is read only for a CSV header that is not in it.
+const HEAD_BYTES: usize = 1 << 16;
+
+/// Reads one file of records. Which records it finds depends neither on chunk sizes nor on where it resumed.
+pub struct FileReader {
+    source: Source,
+    layout: Layout,
+    follow: bool,
+    /// `None` until a CSV header has been read.
+    syntax: Option<Arc<Syntax>>,
+    /// The position of the first record.
+    first: u64,
+    /// Text that was read but not handed out yet, and its position.
+    pending: Vec<u8>,
+    position: u64,
+    /// The start of a record over the size limit, while its rest is being dropped.
+    oversized: Option<(Vec<u8>, EndSearch)>,
+}
+
+impl FileReader {
+    /// Opens a file and, for CSV, reads its header.
+    ///
+    /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for.
+    pub fn open(path: &Path, layout: &Layout, follow: bool) -> Result<Self, FileError> {
+        let mut reader = Self {
+            source: Source::open(path, follow)?,
+            layout: layout.clone(),
+            follow,
+            syntax: None,
+            first: 0,
+            pending: Vec::new(),
+            position: 0,
+            oversized: None,
+        };
+        reader.syntax()?;
+        Ok(reader)
+    }
+
+    /// Goes on at a value of [`Chunk::position_after`], or at the first record for 0.
+    ///
+    /// A compressed or UTF-16 file is read again up to there.
+    pub fn seek(&mut self, position: u64) -> Result<(), FileError> {
+        if self.syntax()?.is_none() {
+            return if position == 0 { Ok(()) } else { Err(self.source.truncated(position)) };
+        }
+        let position = position.max(self.first);
+        self.oversized = None;
+        match position.checked_sub(self.position).filter(|&ahead| ahead <= self.pending.len() as u64) {
+            Some(ahead) => self.discard(ahead as usize),
+            None => {
+                self.source.seek(position)?;
+                self.pending.clear();
+                self.position = position;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next records: at most `target_bytes` of them, unless the first needs more.
+    ///
+    /// `None` is the end of the file. When following, it means "nothing new now", and the call may be repeated.
+    pub fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>, FileError> {
+        let Some(syntax) = self.syntax()? else { return Ok(None) };
+        let mut wanted = target_bytes.max(1);
+        while self.oversized.is_none() {
+            let is_full = self.source.fill(&mut self.pending, wanted)?;
+            let window = &self.pending[..wanted.min(self.pending.len())];
+            let len = if is_full || self.follow { syntax.whole_len(window) } else { window.len() };
+            if len > 0 {
+                let position = self.position;
+                return Ok(Some(Chunk::new(syntax, self.take(len), position)));
+            } else if window.len() > syntax.max_record_bytes {
+                self.oversized = Some((Chunk::excerpt(window, syntax.max_record_bytes).to_vec(), syntax.end_search()));
+            } else if is_full {
+                wanted = wanted.saturating_mul(2);
+            } else {
+                return Ok(None);
+            }
+        }
+        self.drop_oversized(syntax)
+    }
+
+    /// The file's size on disk; `None` for a pipe.
+    pub fn size(&self) -> Option<u64> {
+        self.source.size()
+    }
+
+    /// How many bytes on disk have been read or sought past.
+    pub fn consumed(&self) -> u64 {
+        self.source.consumed()
+    }
+
+    /// What was assumed in order to read the file, such as an encoding, for the user to see.
+    ///
+    /// Decoding adds to this, so ask once the chunks are decoded. The notes do not name the file.
+    pub fn notes(&self) -> Vec<String> {
+        match self.syntax.as_deref() {
+            Some(Syntax { shape: Shape::Csv(table), .. }) => table.notes(),
+            Some(_) => Vec::new(),
+            None => vec!["it has no header, and so no records".to_owned()],
+        }
+    }
+
+    fn syntax(&mut self) -> Result<Option<Arc<Syntax>>, FileError> {
+        if self.syntax.is_none() {
+            let shape = match self.layout.format {
+                Format::Json => Some(self.read_json_start()?),
+                Format::Csv => self.read_header()?.map(Shape::Csv),
+            };
+            self.syntax = shape.map(|shape| Arc::new(Syntax { shape, max_record_bytes: self.layout.max_record_bytes }));
+        }
+        Ok(self.syntax.clone())
+    }
+
+    fn read_json_start(&mut self) -> Result<Shape, FileError> {
+        self.source.fill(&mut self.pending, HEAD_BYTES)?;
+        let names = Names::new(&self.layout.fields);
+        // A growing file is always lines: its shape must not depend on how much of it was there at first.
+        Ok(if !self.follow && is_document(&self.pending) {
+            Shape::JsonDocument(names)
+        } else {
+            Shape::JsonLines(names)
+        })
+    }
+
+    fn read_header(&mut self) -> Result<Option<Table>, FileError> {
+        let Layout { fields, max_record_bytes: limit, .. } = &self.layout;
+        let mut wanted = HEAD_BYTES;
+        let (header, may_grow) = loop {
+            let is_full = self.source.fill(&mut self.pending, wanted)?;
+            let header = Header::find(&self.pending, fields, *limit, !is_full && !self.follow);
+            if !is_full || wanted > *limit || header.as_ref().is_some_and(|header| !header.looks_like_title()) {
+                break (header, !is_full && self.follow);
+            }
+            wanted *= 2;
+        };
+        match header {
+            Some(header) if header.is_complete() => {
+                let table = Table::new(&header, &self.layout, &self.pending);
+                self.discard(header.end);
+                self.first = self.position;
+                Ok(Some(table))
+            }
+            Some(header) if may_grow && header.looks_like_title() => Ok(None),
+            Some(header) => Err(FileError::MissingColumns {
+                path: self.source.path(),
+                missing: header.missing(fields),
+                header: header.names,
+            }),
+            None if may_grow || (self.pending.len() < wanted && !self.pending.contains(&b'"')) => Ok(None),
+            None => {
+                Err(self.source.unsupported("its header does not end; look for an unclosed quote or missing line ends"))
+            }
+        }
+    }
+
+    fn drop_oversized(&mut self, syntax: Arc<Syntax>) -> Result<Option<Chunk>, FileError> {
+        while let Some((_, search)) = &mut self.oversized {
+            let is_full = self.source.fill(&mut self.pending, HEAD_BYTES)?;
+            let end = search.find(&self.pending);
+            self.discard(end.unwrap_or(self.pending.len()));
+            if end.is_some() || !(is_full || self.follow) {
+                break;
+            } else if !is_full {
+                return Ok(None);
+            }
+        }
+        Ok(self.oversized.take().map(|(excerpt, _)| Chunk::oversized(syntax, excerpt, self.position)))
+    }
+
+    /// Hands out the first `len` pending bytes. Usually only the short rest is copied.
+    fn take(&mut self, len: usize) -> Vec<u8> {
+        self.position += len as u64;
+        if len < self.pending.capacity() / 2 {
+            // A small chunk should not hold on to a large buffer.
+            return self.pending.drain(..len).collect();
+        }
+        let rest = self.pending.split_off(len);
+        std::mem::replace(&mut self.pending, rest)
+    }
+
+    fn discard(&mut self, len: usize) {
+        self.position += len as u64;
+        self.pending.drain(..len);
+    }
+}

@@ -1,0 +1,110 @@
+//! A decoded record: the wanted fields, as ranges of the record's text wherever that needs no rewriting.
+
+use crate::json::{write_compact, write_json_string};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Missing,
+    Null,
+    /// Text that stands in the record as it reads.
+    Text,
+    /// Text in [`Cells::rewritten`].
+    Rewritten,
+    /// A JSON number, `true` or `false`.
+    Literal,
+    /// A JSON object or array.
+    Nested,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cell {
+    pub kind: Kind,
+    pub start: usize,
+    pub end: usize,
+}
+
+/// The space that a decoder fills anew for each record.
+#[derive(Debug)]
+pub(crate) struct Cells {
+    pub values: Vec<Cell>,
+    pub rewritten: String,
+}
+
+impl Cells {
+    pub fn new(count: usize) -> Self {
+        Self { values: vec![Cell::default(); count], rewritten: String::new() }
+    }
+
+    #[inline]
+    pub fn reset(&mut self, kind: Kind) {
+        self.values.iter_mut().for_each(|cell| cell.kind = kind);
+        self.rewritten.clear();
+    }
+
+    /// The cell for the text that `write` appends.
+    pub fn rewrite(&mut self, write: impl FnOnce(&mut String)) -> Cell {
+        let start = self.rewritten.len();
+        write(&mut self.rewritten);
+        Cell { kind: Kind::Rewritten, start, end: self.rewritten.len() }
+    }
+}
+
+/// The cell that holds a slot's value, and the one that does if the first is missing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot {
+    pub cell: usize,
+    pub fallback: usize,
+}
+
+/// The wanted fields of one record, by slot. A slot that the layout lacks reads as missing.
+#[derive(Debug)]
+pub struct Row<'a> {
+    pub(crate) record: &'a str,
+    pub(crate) cells: &'a Cells,
+    pub(crate) slots: &'a [Slot],
+}
+
+impl Row<'_> {
+    /// The field's text: strings unescaped, numbers as written, `true` or `false`.
+    ///
+    /// `None` for what is missing, null, empty, an object, an array or one of the layout's `nulls`.
+    #[inline]
+    pub fn text(&self, slot: usize) -> Option<&str> {
+        let cell = self.cell(slot);
+        match cell.kind {
+            Kind::Text | Kind::Literal | Kind::Rewritten if cell.start < cell.end => Some(self.content(cell)),
+            _ => None,
+        }
+    }
+
+    /// Appends the field as JSON on one line, a CSV cell as a string. Appends nothing for null or missing.
+    pub fn write_json(&self, slot: usize, out: &mut Vec<u8>) {
+        let cell = self.cell(slot);
+        match cell.kind {
+            Kind::Missing | Kind::Null => {}
+            Kind::Text | Kind::Rewritten => write_json_string(self.content(cell), out),
+            Kind::Literal => out.extend_from_slice(self.content(cell).as_bytes()),
+            Kind::Nested => write_compact(self.content(cell), out),
+        }
+    }
+
+    /// Whether the record has the name at all, even with null. A CSV row has every name of its header.
+    #[inline]
+    pub fn has(&self, slot: usize) -> bool {
+        self.cell(slot).kind != Kind::Missing
+    }
+
+    #[inline]
+    fn cell(&self, slot: usize) -> Cell {
+        let Some(slot) = self.slots.get(slot) else { return Cell::default() };
+        let cell = self.cells.values[slot.cell];
+        if cell.kind == Kind::Missing { self.cells.values[slot.fallback] } else { cell }
+    }
+
+    #[inline]
+    fn content(&self, cell: Cell) -> &str {
+        let text = if cell.kind == Kind::Rewritten { &self.cells.rewritten } else { self.record };
+        &text[cell.start..cell.end]
+    }
+}

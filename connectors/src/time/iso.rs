@@ -1,0 +1,117 @@
+//! ISO 8601 dates and times, extended or basic, with a calendar or week date.
+//!
+//! `jiff` checks the calendar. Its own parsers each want one kind of value, such as an instant or a civil time, and
+//! trying them in turn would build an error for nearly every record.
+
+use jiff::civil::{Date, ISOWeekDate, Time, Weekday};
+use jiff::tz::Offset;
+
+use super::Reading;
+
+pub(super) fn parse(text: &str) -> Option<Reading> {
+    let mut cursor = Cursor(text.as_bytes());
+    let (date, is_all_digits) = cursor.date()?;
+    if cursor.0.is_empty() {
+        // Eight digits alone are a count of seconds.
+        return (!is_all_digits).then_some(Reading { civil: date.into(), offset: None });
+    }
+    cursor.take(b"T t_").then_some(())?;
+    let time = cursor.time()?;
+    Some(Reading { civil: date.to_datetime(time), offset: zone(cursor.0)? })
+}
+
+/// What may follow a time of day: nothing, or an offset.
+pub(super) fn zone(text: &[u8]) -> Option<Option<Offset>> {
+    match text.trim_ascii_start() {
+        b"" => Some(None),
+        b"Z" | b"z" | b"UTC" | b"GMT" => Some(Some(Offset::UTC)),
+        text => {
+            let mut cursor = Cursor(text.strip_prefix(b"UTC").or(text.strip_prefix(b"GMT")).unwrap_or(text));
+            let offset = cursor.offset()?;
+            // A name after the offset, as Java and Go write it, adds nothing.
+            let is_name = |name: &[u8]| name.iter().all(u8::is_ascii_uppercase) && !matches!(name, b"AM" | b"PM");
+            match cursor.0 {
+                [] | [b'[', .., b']'] => Some(Some(offset)),
+                [b' ', name @ ..] if is_name(name) => Some(Some(offset)),
+                _ => None,
+            }
+        }
+    }
+}
+
+/// The nanoseconds that the digits after a decimal mark stand for.
+pub(super) fn nanoseconds(digits: &[u8]) -> i32 {
+    (0..9).fold(0, |nanos, at| nanos * 10 + digits.get(at).map_or(0, |digit| i32::from(digit - b'0')))
+}
+
+struct Cursor<'a>(&'a [u8]);
+
+impl Cursor<'_> {
+    #[inline]
+    fn take(&mut self, any_of: &[u8]) -> bool {
+        let found = self.0.first().is_some_and(|first| any_of.iter().any(|byte| byte == first));
+        self.0 = &self.0[usize::from(found)..];
+        found
+    }
+
+    #[inline]
+    fn two_digits(&mut self) -> Option<i8> {
+        let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', rest @ ..] = self.0 else { return None };
+        self.0 = rest;
+        Some(((tens - b'0') * 10 + (ones - b'0')) as i8)
+    }
+
+    fn at_digit(&self) -> bool {
+        self.0.first().is_some_and(u8::is_ascii_digit)
+    }
+
+    /// Also tells whether it was written with digits alone.
+    fn date(&mut self) -> Option<(Date, bool)> {
+        let year = i16::from(self.two_digits()?) * 100 + i16::from(self.two_digits()?);
+        let extended = self.take(b"-");
+        if self.take(b"W") {
+            let week = self.two_digits()?;
+            let has_day = if extended { self.take(b"-") } else { self.at_digit() };
+            let day = if has_day { self.0.split_off_first()?.wrapping_sub(b'0') as i8 } else { 1 };
+            let date = ISOWeekDate::new(year, week, Weekday::from_monday_one_offset(day).ok()?).ok()?;
+            return Some((date.date(), false));
+        }
+        let month = self.two_digits()?;
+        (self.take(b"-") == extended).then_some(())?;
+        let day = self.two_digits()?;
+        // Most counts since the epoch get this far, and should not pay for a calendar error.
+        (!self.at_digit()).then_some(())?;
+        Some((Date::new(year, month, day).ok()?, !extended))
+    }
+
+    /// Hours, minutes and seconds, and whether seconds were written.
+    #[inline]
+    fn clock(&mut self) -> Option<([i8; 3], bool)> {
+        let mut parts = [self.two_digits()?, 0, 0];
+        let extended = self.0.first() == Some(&b':');
+        for at in 1..3 {
+            if !(if extended { self.take(b":") } else { self.at_digit() }) {
+                return Some((parts, false));
+            }
+            parts[at] = self.two_digits()?;
+        }
+        Some((parts, true))
+    }
+
+    fn time(&mut self) -> Option<Time> {
+        let ([hour, minute, second], has_seconds) = self.clock()?;
+        let mut nanos = 0;
+        if has_seconds && self.take(b".,") {
+            let len = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
+            nanos = nanoseconds(self.0.split_off(..len).filter(|digits| !digits.is_empty())?);
+        }
+        Time::new(hour, minute, second, nanos).ok()
+    }
+
+    fn offset(&mut self) -> Option<Offset> {
+        let sign = if self.take(b"-") { -1 } else { self.take(b"+").then_some(1)? };
+        let [hours, minutes, seconds] = self.clock()?.0.map(i32::from);
+        (hours < 24 && minutes < 60 && seconds < 60).then_some(())?;
+        Offset::from_seconds(sign * (hours * 3600 + minutes * 60 + seconds)).ok()
+    }
+}

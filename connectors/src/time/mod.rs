@@ -1,0 +1,91 @@
+//! Times as text: read into microseconds since the Unix epoch, and written as RFC 3339.
+
+mod iso;
+mod number;
+mod pattern;
+mod spelled;
+mod write;
+
+use std::ops::RangeInclusive;
+
+use jiff::civil::DateTime;
+use jiff::tz::{Offset, TimeZone};
+use number::Unit;
+use pattern::Pattern;
+pub use write::write_time;
+
+const YEARS: RangeInclusive<i16> = 1000..=9000;
+const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// Reads the times of one source.
+#[derive(Clone, Debug)]
+pub struct TimeParser {
+    form: Form,
+    zone: TimeZone,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Auto,
+    Unix(Unit),
+    Pattern(Pattern),
+}
+
+/// A time as it was written.
+struct Reading {
+    civil: DateTime,
+    offset: Option<Offset>,
+}
+
+impl TimeParser {
+    /// `format` is `auto`, `unix_s`, `unix_ms`, `unix_us`, `unix_ns` or a strftime pattern. `zone` is that of times
+    /// written without one. The error says what is wrong with the format and what to try.
+    pub fn new(format: &str, zone: TimeZone) -> Result<Self, String> {
+        let form = match format {
+            "auto" => Form::Auto,
+            "unix_s" => Form::Unix(Unit::Seconds),
+            "unix_ms" => Form::Unix(Unit::Millis),
+            "unix_us" => Form::Unix(Unit::Micros),
+            "unix_ns" => Form::Unix(Unit::Nanos),
+            pattern => Form::Pattern(Pattern::new(pattern)?),
+        };
+        Ok(Self { form, zone })
+    }
+
+    /// Microseconds since the Unix epoch, rounded down. `None` if it is no time of the years 1000 to 9000.
+    pub fn parse(&self, text: &str) -> Option<i64> {
+        let trimmed = text.trim_ascii();
+        match &self.form {
+            Form::Unix(unit) => number::parse(trimmed, Some(*unit)),
+            Form::Pattern(pattern) => self.resolve(pattern.parse(text).or_else(|| pattern.parse(trimmed))?),
+            Form::Auto => match iso::parse(trimmed) {
+                Some(reading) => self.resolve(reading),
+                None => number::parse(trimmed, None).or_else(|| self.resolve(spelled::parse(trimmed)?)),
+            },
+        }
+    }
+
+    /// What to try for a `text` that [`parse`](Self::parse) refused.
+    pub fn advice(&self, text: &str) -> String {
+        match &self.form {
+            Form::Unix(_) => "expected a number that falls in the years 1000 to 9000; check time_format".to_owned(),
+            Form::Pattern(pattern) => format!("time_format expects a time like {:?}", pattern.example()),
+            Form::Auto => spelled::advice(text.trim_ascii()).unwrap_or_else(|| {
+                "write a time of the years 1000 to 9000 like 2026-03-02T10:04:00Z, or set time_format".to_owned()
+            }),
+        }
+    }
+
+    fn resolve(&self, Reading { civil, offset }: Reading) -> Option<i64> {
+        if !YEARS.contains(&civil.year()) {
+            return None;
+        }
+        let instant = match offset {
+            Some(offset) => offset.to_timestamp(civil),
+            // The first of a repeated hour, and the offset from before a gap.
+            None => self.zone.to_ambiguous_timestamp(civil).compatible(),
+        }
+        .ok()?;
+        Some(instant.as_second() * MICROS_PER_SECOND + i64::from(instant.subsec_nanosecond().div_euclid(1000)))
+    }
+}

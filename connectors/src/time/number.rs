@@ -1,0 +1,77 @@
+//! Times written as a count since the Unix epoch. The arithmetic is decimal and exact: a float would move times.
+
+use std::ops::Range;
+
+/// From the start of the year 1000 to the end of 9000.
+const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
+
+/// Each unit's value is the power of ten that turns it into microseconds.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Unit {
+    Seconds = 6,
+    Millis = 3,
+    Micros = 0,
+    Nanos = -3,
+}
+
+impl Unit {
+    /// The unit of a number with this many digits before its point.
+    fn by_size(digits: i64) -> Self {
+        match digits {
+            ..=11 => Self::Seconds,
+            12..=14 => Self::Millis,
+            15..=17 => Self::Micros,
+            _ => Self::Nanos,
+        }
+    }
+}
+
+/// Without a `unit`, the number's size tells it.
+#[inline]
+pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<i64> {
+    let micros = match small_integer(text.as_bytes()) {
+        Some(count) => {
+            match unit.unwrap_or_else(|| Unit::by_size(count.checked_ilog10().map_or(0, |log| i64::from(log) + 1))) {
+                Unit::Seconds => count.checked_mul(1_000_000)?,
+                Unit::Millis => count.checked_mul(1000)?,
+                Unit::Micros => count,
+                Unit::Nanos => count / 1000,
+            }
+        }
+        None => decimal(text, unit)?,
+    };
+    MICROS.contains(&micros).then_some(micros)
+}
+
+/// Unsigned and too short to overflow, as nearly all are.
+#[inline]
+fn small_integer(digits: &[u8]) -> Option<i64> {
+    if !(1..=18).contains(&digits.len()) {
+        return None;
+    }
+    digits.iter().try_fold(0, |value, digit| digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0')))
+}
+
+fn decimal(text: &str, unit: Option<Unit>) -> Option<i64> {
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (whole, rest) = split_digits(unsigned);
+    let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
+    let exponent: i32 = if rest.is_empty() { 0 } else { rest.strip_prefix(['e', 'E'])?.parse().ok()? };
+    if whole.is_empty() && fraction.is_empty() {
+        return None;
+    }
+    let digits = whole.bytes().chain(fraction.bytes()).map(|digit| i64::from(digit - b'0'));
+    let Some(zeros) = digits.clone().position(|digit| digit != 0) else { return Some(0) };
+    let mut digits = digits.skip(zeros);
+    let size = whole.len() as i64 - zeros as i64 + i64::from(exponent);
+    let mut micros = 0i64;
+    // The first digit is not zero, so overflow ends this within 20 rounds.
+    for _ in 0..size + unit.unwrap_or(Unit::by_size(size)) as i64 {
+        micros = micros.checked_mul(10)?.checked_add(digits.next().unwrap_or(0))?;
+    }
+    Some(if text.starts_with('-') { -micros - i64::from(digits.any(|digit| digit != 0)) } else { micros })
+}
+
+fn split_digits(text: &str) -> (&str, &str) {
+    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+}

@@ -1,0 +1,89 @@
+//! Times in a strftime pattern. `jiff` parses; this makes it as forgiving as Python's `strptime`, where most users'
+//! patterns come from.
+
+use jiff::civil::{Date, Time, date};
+use jiff::fmt::strtime::{self, BrokenDownTime};
+use jiff::tz::{Offset, TimeZone};
+
+use super::Reading;
+
+/// The year of a pattern that has none, as in C and Python.
+const DEFAULT_YEAR: i16 = 1900;
+
+#[derive(Clone, Debug)]
+pub(super) struct Pattern {
+    /// The pattern once for each way to write its zone, with the offset that a literal there implies.
+    spellings: Vec<(String, Option<Offset>)>,
+    example: String,
+}
+
+impl Pattern {
+    pub fn new(pattern: &str) -> Result<Self, String> {
+        let refuse = |what: &str| {
+            format!(
+                "{pattern:?} {what}; use auto, unix_s, unix_ms, unix_us, unix_ns or a strftime pattern such as \
+                 \"%d/%m/%Y %H:%M:%S\""
+            )
+        };
+        if !pattern.contains('%') {
+            return Err(refuse("is not a time format"));
+        }
+        let spell = |offset, name| {
+            let words =
+                [("%z", offset), ("%:z", offset), ("%Z", name), ("%x", "%D"), ("%X", "%T"), ("%c", "%a %b %e %T %Y")];
+            let replace = |part: &str| words.iter().fold(part.to_owned(), |part, (from, to)| part.replace(from, to));
+            pattern.split("%%").map(replace).collect::<Vec<_>>().join("%%")
+        };
+        let utc = Some(Offset::UTC);
+        let (named, mut spellings) = (utc.filter(|_| spell("", "") != spell("", "UTC")), Vec::new());
+        for name in ["UTC", "GMT"] {
+            for (offset, implied) in [("%z", named), ("%:z", named), ("Z", utc), ("%:::z", named)] {
+                let spelling = spell(offset, name);
+                if spellings.iter().all(|(known, _)| *known != spelling) {
+                    spellings.push((spelling, implied));
+                }
+            }
+        }
+        let sample = date(2026, 3, 24).at(15, 4, 5, 123_456_000).to_zoned_datetime(TimeZone::UTC);
+        let example = sample.and_then(|sample| strtime::format(&spellings[0].0, &sample));
+        let example = example.map_err(|error| refuse(&format!("is not a valid pattern ({error})")))?;
+        let pattern = Self { spellings, example };
+        match pattern.parse(&pattern.example) {
+            Some(_) => Ok(pattern),
+            None => Err(refuse("cannot read the times that it writes")),
+        }
+    }
+
+    pub fn example(&self) -> &str {
+        &self.example
+    }
+
+    pub fn parse(&self, text: &str) -> Option<Reading> {
+        let (parts, implied) = self
+            .spellings
+            .iter()
+            .find_map(|(pattern, implied)| Some((strtime::parse(pattern, text).ok()?, *implied)))?;
+        if let Some(instant) = parts.timestamp() {
+            return Some(Reading { civil: Offset::UTC.to_datetime(instant), offset: Some(Offset::UTC) });
+        }
+        let [hour, minute, second] = [parts.hour(), parts.minute(), parts.second()].map(|part| part.unwrap_or(0));
+        let time = Time::new(hour, minute, second, parts.subsec_nanosecond().unwrap_or(0)).ok()?;
+        let civil = date_of(&parts)?.to_datetime(time);
+        let offset = match (parts.offset().or(implied), parts.iana_time_zone()) {
+            (None, Some(name)) => {
+                let instant = TimeZone::get(name).ok()?.to_timestamp(civil).ok()?;
+                return Some(Reading { civil: Offset::UTC.to_datetime(instant), offset: Some(Offset::UTC) });
+            }
+            (offset, _) => offset,
+        };
+        Some(Reading { civil, offset })
+    }
+}
+
+fn date_of(parts: &BrokenDownTime) -> Option<Date> {
+    let has_week = parts.iso_week().or(parts.sunday_based_week()).or(parts.monday_based_week()).is_some();
+    if parts.day().is_none() && (has_week || parts.day_of_year().is_some()) {
+        return parts.to_date().ok();
+    }
+    Date::new(parts.year().unwrap_or(DEFAULT_YEAR), parts.month().unwrap_or(1), parts.day().unwrap_or(1)).ok()
+}

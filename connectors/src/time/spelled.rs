@@ -1,0 +1,119 @@
+//! Common spellings of dates beside ISO 8601: those with the year first, a month's name, or dots.
+//!
+//! `03/02/2026` is never read, not even where one number is over 12: reading only those would keep an arbitrary part
+//! of a file.
+
+use jiff::civil::{Date, Time};
+
+use super::{Reading, iso};
+
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+
+pub(super) fn parse(text: &str) -> Option<Reading> {
+    let mut words = Words(text);
+    if name_index(&WEEKDAYS, words.next().0).is_none() {
+        words = Words(text);
+    }
+    let [(first, mark), (second, second_mark)] = [words.next(), words.next()];
+    let (third, _) = words.next();
+    let month = |word| name_index(&MONTHS, word).map(|index| index as i8 + 1);
+    let (year, month, day) = match (month(first), month(second)) {
+        (Some(month), _) => (third, month, second),
+        (_, Some(month)) if first.len() == 4 && third.len() <= 2 => (first, month, third),
+        (_, Some(month)) => (third, month, first),
+        _ if mark != second_mark => return None,
+        _ if first.len() == 4 && matches!(mark, "/" | "." | "-") => (first, small(second)?, third),
+        _ if mark == "." => (third, small(second)?, first),
+        _ => return None,
+    };
+    let day = ["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day);
+    let date = Date::new(year.parse().ok().filter(|_| year.len() == 4)?, month, small(day)?).ok()?;
+    if words.0.is_empty() {
+        return Some(Reading { civil: date.into(), offset: None });
+    }
+    let (time, rest) = time_of_day(words.0.strip_prefix("at ").unwrap_or(words.0))?;
+    Some(Reading { civil: date.to_datetime(time), offset: iso::zone(rest.as_bytes())? })
+}
+
+/// What to try, if `text` starts with a date whose order of day and month cannot be told.
+pub(super) fn advice(text: &str) -> Option<String> {
+    let mut words = Words(text);
+    let [(first, mark), (second, _), (year, gap)] = [words.next(), words.next(), words.next()];
+    small(first).and(small(second)).filter(|_| matches!(mark, "/" | "-") && year.parse::<u16>().is_ok())?;
+    let has_meridiem = words.0.to_ascii_uppercase().ends_with('M');
+    let (hour, meridiem) = if has_meridiem { ("%I", " %p") } else { ("%H", "") };
+    let time = match words.0.matches(':').count() {
+        0 => String::new(),
+        1 => format!("{gap}{hour}:%M{meridiem}"),
+        _ => format!("{gap}{hour}:%M:%S{meridiem}"),
+    };
+    let rest = format!("{mark}{}{time}", if year.len() == 2 { "%y" } else { "%Y" });
+    Some(format!(
+        "the order of day and month cannot be told; set time_format = \"%d{mark}%m{rest}\" or \"%m{mark}%d{rest}\""
+    ))
+}
+
+struct Words<'a>(&'a str);
+
+impl<'a> Words<'a> {
+    /// The next run of letters and digits, and the punctuation after it.
+    fn next(&mut self) -> (&'a str, &'a str) {
+        (self.take(|byte| byte.is_ascii_alphanumeric()), self.take(|byte| b" ,./-:".contains(&byte)))
+    }
+
+    fn take(&mut self, belongs: impl Fn(u8) -> bool) -> &'a str {
+        let taken;
+        (taken, self.0) = self.0.split_at(self.0.bytes().take_while(|&byte| belongs(byte)).count());
+        taken
+    }
+
+    fn digits_after(&mut self, marks: &[char]) -> Option<&'a str> {
+        self.0 = self.0.strip_prefix(marks)?;
+        Some(self.take(|byte| byte.is_ascii_digit()))
+    }
+}
+
+/// The name that `word` is, or is the first three or more letters of.
+fn name_index(names: &[&str], word: &str) -> Option<usize> {
+    let is_start_of = |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    names.iter().position(is_start_of).filter(|_| word.len() >= 3)
+}
+
+fn small(digits: &str) -> Option<i8> {
+    digits.parse().ok().filter(|_| digits.len() <= 2)
+}
+
+/// `9:05`, `09:05:30.25` or `9:05 PM`, and what follows it.
+fn time_of_day(text: &str) -> Option<(Time, &str)> {
+    let two_digits = |digits: &str| small(digits).filter(|_| digits.len() == 2);
+    let mut words = Words(text);
+    let mut hour = small(words.take(|byte| byte.is_ascii_digit()))?;
+    let minute = two_digits(words.digits_after(&[':'])?)?;
+    let (mut second, mut nanos) = (0, 0);
+    if let Some(digits) = words.digits_after(&[':']) {
+        second = two_digits(digits)?;
+        if let Some(digits) = words.digits_after(&['.', ',']) {
+            nanos = iso::nanoseconds(Some(digits.as_bytes()).filter(|digits| !digits.is_empty())?);
+        }
+    }
+    let mut rest = words.0.trim_start();
+    if let Some((meridiem @ ("AM" | "am" | "PM" | "pm"), after)) = rest.split_at_checked(2) {
+        hour = (1..=12).contains(&hour).then_some(hour % 12)? + if meridiem.starts_with(['P', 'p']) { 12 } else { 0 };
+        rest = after;
+    }
+    Some((Time::new(hour, minute, second, nanos).ok()?, rest))
+}

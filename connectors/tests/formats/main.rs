@@ -1,0 +1,4 @@
+//! Tests of reading and decoding, through the public API. They share one binary to keep builds short.
+
+mod files;
+mod support;
