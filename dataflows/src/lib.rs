@@ -1,4 +1,26 @@
-//! The correlation logic of corrflow.
+//! The correlation logic of corrflow, on timely and differential dataflow. It has no I/O and reads no clock.
+//!
+//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`] is
+//! the built-in one. [`runtime`] holds what the engine puts around a module.
 
+mod co_occurrence;
 pub mod condition;
+mod event;
+mod finding;
+mod module;
 pub mod number;
+mod packed;
+pub mod runtime;
+mod scoring;
+mod setup;
+mod time;
+mod totals;
+mod windows;
+
+pub use co_occurrence::CoOccurrence;
+pub use event::{Column, Event, Key, Position, Roles};
+pub use finding::{Citation, Confidence, Content, Finding, Identity};
+pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_place};
+pub use setup::{ColumnRequest, FieldNames, Place, Reading, SettingFault, Setup};
+pub use time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
+pub use windows::{Window, Windows};

@@ -1,0 +1,166 @@
+//! Events as bytes. One layout serves the exchange between workers, the window buffers and stored segments, so an
+//! event that never joins a correlation is copied but never allocated.
+//!
+//! | Bytes | Holds (little-endian) |
+//! |---|---|
+//! | 1 | 0 for an addition, 1 for a withdrawal |
+//! | 1, 4, 4 | source, partition, roles |
+//! | 8, 8 | time, offset |
+//! | a text | the entity |
+//! | a text | the cells: the id, then each column, each a text, empty for null |
+//!
+//! A *text* is a length in LEB128 and so many bytes. The layout is part of the stored format.
+
+use crate::event::{Event, Position, Roles};
+use crate::time::Time;
+
+const HEADER: usize = 26;
+
+/// Appends `text` with its length.
+#[inline]
+pub fn push_text(out: &mut Vec<u8>, text: &[u8]) {
+    let mut length = text.len();
+    while length >= 0x80 {
+        out.push(length as u8 | 0x80);
+        length >>= 7;
+    }
+    out.push(length as u8);
+    out.extend_from_slice(text);
+}
+
+/// The first text of `bytes`, and what follows it.
+#[inline]
+pub fn split_text(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let (&first, rest) = bytes.split_first()?;
+    if first < 0x80 {
+        return rest.split_at_checked(first.into());
+    }
+    let last = bytes.iter().take(9).position(|byte| *byte < 0x80)?;
+    let length = bytes[..=last].iter().rev().fold(0u64, |length, byte| length << 7 | u64::from(byte & 0x7f));
+    bytes[last + 1..].split_at_checked(length.try_into().ok()?)
+}
+
+pub(crate) fn texts(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let text;
+        (text, bytes) = split_text(bytes)?;
+        Some(text)
+    })
+}
+
+/// Whether an event joins its scope or leaves it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sign {
+    /// The event happened.
+    Add = 0,
+    /// An event that was added earlier, and is not yet too late, did not happen after all.
+    Withdraw = 1,
+}
+
+/// Appends an event. `body` is the entity and the cells, each already a text.
+#[inline]
+pub fn push_event(out: &mut Vec<u8>, sign: Sign, position: Position, roles: Roles, body: &[u8]) {
+    let mut header = [0; HEADER];
+    header[0] = sign as u8;
+    header[1] = position.source;
+    header[2..6].copy_from_slice(&position.partition.to_le_bytes());
+    header[6..10].copy_from_slice(&roles.0.to_le_bytes());
+    header[10..18].copy_from_slice(&position.time.to_le_bytes());
+    header[18..].copy_from_slice(&position.offset.to_le_bytes());
+    out.extend_from_slice(&header);
+    out.extend_from_slice(body);
+}
+
+/// A view of one packed event.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Packed<'a> {
+    header: &'a [u8; HEADER],
+    pub entity: &'a [u8],
+    cells: &'a [u8],
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Packed<'a> {
+    /// The event at the start of `bytes`.
+    #[inline]
+    pub fn first(bytes: &'a [u8]) -> Option<Self> {
+        let (header, rest) = bytes.split_first_chunk()?;
+        let (entity, rest) = split_text(rest)?;
+        let (cells, rest) = split_text(rest)?;
+        Some(Self { header, entity, cells, bytes: &bytes[..bytes.len() - rest.len()] })
+    }
+
+    #[inline]
+    pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
+        std::iter::from_fn(move || {
+            let event = Self::first(bytes)?;
+            bytes = &bytes[event.bytes.len()..];
+            Some(event)
+        })
+    }
+
+    #[inline]
+    fn field<const N: usize>(&self, at: usize) -> [u8; N] {
+        std::array::from_fn(|index| self.header[at + index])
+    }
+
+    #[inline]
+    pub fn sign(&self) -> Sign {
+        if self.header[0] == 0 { Sign::Add } else { Sign::Withdraw }
+    }
+
+    #[inline]
+    pub fn roles(&self) -> Roles {
+        Roles(u32::from_le_bytes(self.field(6)))
+    }
+
+    #[inline]
+    pub fn time(&self) -> Time {
+        Time::from_le_bytes(self.field(10))
+    }
+
+    #[inline]
+    pub fn position(&self) -> Position {
+        Position {
+            time: self.time(),
+            source: self.header[1],
+            partition: u32::from_le_bytes(self.field(2)),
+            offset: u64::from_le_bytes(self.field(18)),
+        }
+    }
+
+    /// Entities are packed from text, so the fallback is never taken.
+    pub fn entity_text(&self) -> &'a str {
+        str::from_utf8(self.entity).unwrap_or_default()
+    }
+
+    pub fn unpack(&self) -> Event {
+        Event { position: self.position(), roles: self.roles(), cells: smallvec::SmallVec::from_slice(self.cells) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_of_any_length_come_back() {
+        let originals = [0, 1, 127, 128, 16_383, 16_384, 70_000].map(|length| vec![b'x'; length]);
+        let mut bytes = Vec::new();
+        originals.iter().for_each(|text| push_text(&mut bytes, text));
+        assert!(texts(&bytes).eq(originals.iter().map(Vec::as_slice)));
+    }
+
+    #[test]
+    fn a_cut_event_is_not_read() {
+        let position = Position { time: -5, source: 2, partition: 70_000, offset: 1 << 40 };
+        let (mut body, mut bytes) = (Vec::new(), Vec::new());
+        push_text(&mut body, b"c-17");
+        push_text(&mut body, b"\x03p-1");
+        push_event(&mut bytes, Sign::Withdraw, position, Roles::from_iter([0, 31]), &body);
+        let packed = Packed::first(&bytes).unwrap();
+        assert_eq!((packed.sign(), packed.position(), packed.entity_text()), (Sign::Withdraw, position, "c-17"));
+        assert_eq!(packed.unpack().id(), Some("p-1"));
+        assert!((0..bytes.len()).all(|length| Packed::first(&bytes[..length]).is_none()));
+    }
+}

@@ -1,0 +1,185 @@
+//! The event ids that a source remembers.
+//!
+//! Ids lie one after another in segments, each with its event's time and arrival, and a table points into them. An id
+//! counts as forgotten from the moment the horizon passes it; its memory goes when the whole segment has.
+
+use std::hash::BuildHasher;
+
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::store::{Horizon, Newest, Store};
+use super::{spread, trim_table};
+use crate::packed::{push_text, split_text};
+use crate::time::{MINUS_INFINITY, Time};
+
+const SEGMENT_BYTES: usize = 1 << 18;
+const NOTHING: Newest = Newest { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
+
+/// An id with the time and arrival of its event.
+#[derive(Clone, Copy, Debug)]
+pub struct Sighting<'a> {
+    /// The id.
+    pub id: &'a [u8],
+    /// Its event's time and arrival.
+    pub when: Newest,
+}
+
+impl<'a> Sighting<'a> {
+    /// Appends it: time and arrival in little-endian, then the id as a text. This is part of the stored format.
+    #[inline]
+    pub fn pack(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&self.when.time.to_le_bytes());
+        out.extend_from_slice(&self.when.arrival.to_le_bytes());
+        push_text(out, self.id);
+    }
+
+    /// The first sighting in `bytes`, and what follows it.
+    #[inline]
+    pub fn unpack(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
+        let (time, rest) = bytes.split_first_chunk()?;
+        let (arrival, rest) = rest.split_first_chunk()?;
+        let (id, rest) = split_text(rest)?;
+        let when = Newest { time: Time::from_le_bytes(*time), arrival: Time::from_le_bytes(*arrival) };
+        Some((Self { id, when }, rest))
+    }
+}
+
+struct Segment {
+    bytes: Vec<u8>,
+    newest: Newest,
+    /// How much of it the last checkpoint holds.
+    saved: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+struct Slot {
+    hash: u32,
+    segment: u32,
+    at: u32,
+}
+
+/// One worker's share of a source's ids.
+#[derive(Default)]
+pub struct Dedup {
+    table: HashTable<Slot>,
+    hasher: foldhash::fast::RandomState,
+    /// Expired segments stay as empty ones, whose numbers `free` hands out again.
+    segments: Vec<Segment>,
+    free: Vec<u32>,
+    open: Option<u32>,
+}
+
+impl Dedup {
+    /// Whether the id is remembered. If it is not, it is from now on.
+    #[inline]
+    pub fn is_duplicate(&mut self, sighting: Sighting<'_>, horizon: Horizon) -> bool {
+        !self.remember(sighting, |earlier| horizon.has_passed(earlier))
+    }
+
+    #[inline]
+    fn remember(&mut self, sighting: Sighting<'_>, replaces: impl FnOnce(Newest) -> bool) -> bool {
+        let segment = self.open_segment();
+        let hash = self.hasher.hash_one(sighting.id) as u32;
+        let slot = Slot { hash, segment, at: self.segments[segment as usize].bytes.len() as u32 };
+        let read = |slot: &Slot| Sighting::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
+        let same = |slot: &Slot| slot.hash == hash && read(slot).is_some_and(|(other, _)| other.id == sighting.id);
+        match self.table.entry(spread(hash), same, |slot| spread(slot.hash)) {
+            Entry::Vacant(entry) => drop(entry.insert(slot)),
+            Entry::Occupied(mut entry) => match read(entry.get()).is_none_or(|(earlier, _)| replaces(earlier.when)) {
+                true => *entry.get_mut() = slot,
+                false => return false,
+            },
+        }
+        let Segment { bytes, newest, .. } = &mut self.segments[segment as usize];
+        sighting.pack(bytes);
+        newest.time = newest.time.max(sighting.when.time);
+        newest.arrival = newest.arrival.max(sighting.when.arrival);
+        true
+    }
+
+    #[inline]
+    fn open_segment(&mut self) -> u32 {
+        let has_room = |open: &u32| self.segments[*open as usize].bytes.len() < SEGMENT_BYTES;
+        if let Some(open) = self.open.filter(has_room) {
+            return open;
+        }
+        let open = self.free.pop().unwrap_or_else(|| {
+            self.segments.push(Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 });
+            self.segments.len() as u32 - 1
+        });
+        self.segments[open as usize].bytes.reserve_exact(SEGMENT_BYTES + 256);
+        *self.open.insert(open)
+    }
+
+    /// Frees the segments that hold only forgotten ids.
+    pub fn expire(&mut self, horizon: Horizon) {
+        for (number, segment) in (0..).zip(&mut self.segments) {
+            if segment.bytes.is_empty() || !horizon.has_passed(segment.newest) {
+                continue;
+            }
+            let Segment { bytes, .. } =
+                std::mem::replace(segment, Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 });
+            let mut at = 0;
+            while let Some((sighting, rest)) = Sighting::unpack(&bytes[at..]) {
+                let slot = Slot { hash: self.hasher.hash_one(sighting.id) as u32, segment: number, at: at as u32 };
+                if let Ok(entry) = self.table.find_entry(spread(slot.hash), |other| *other == slot) {
+                    entry.remove();
+                }
+                at = bytes.len() - rest.len();
+            }
+            self.open.take_if(|open| *open == number);
+            self.free.push(number);
+        }
+        if let Some(capacity) = trim_table(self.table.len(), self.table.capacity()) {
+            self.table.shrink_to(capacity, |slot| spread(slot.hash));
+        }
+    }
+
+    /// Writes the ids that are new since the last call.
+    pub fn save(&mut self, horizon: Horizon, store: &mut dyn Store) {
+        for segment in self.segments.iter_mut().filter(|segment| segment.saved < segment.bytes.len()) {
+            store.append(segment.newest, segment.bytes[segment.saved..].to_vec());
+            segment.saved = segment.bytes.len();
+        }
+        store.expire(horizon);
+    }
+
+    /// Takes up the ids of a stored segment that this worker `owns`.
+    pub fn restore(&mut self, mut segment: &[u8], owns: impl Fn(&[u8]) -> bool) {
+        while let Some((sighting, rest)) = Sighting::unpack(segment) {
+            if owns(sighting.id) {
+                self.remember(sighting, |earlier| earlier.arrival < sighting.when.arrival);
+            }
+            segment = rest;
+        }
+        self.segments.iter_mut().for_each(|segment| segment.saved = segment.bytes.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_a_map_and_ends_empty() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let (mut dedup, mut naive) = (Dedup::default(), HashMap::new());
+        for now in 0..60_000 {
+            let horizon = Horizon { time: now - 9_000, arrival: now - 5_000 };
+            let id = (now - random.i64(0..20_000)).to_string();
+            let when = Newest { time: now - random.i64(0..8_000), arrival: now };
+            let expected = naive.get(&id).is_some_and(|earlier| !horizon.has_passed(*earlier));
+            assert_eq!(dedup.is_duplicate(Sighting { id: id.as_bytes(), when }, horizon), expected);
+            if !expected {
+                naive.insert(id, when);
+            }
+            dedup.expire(horizon);
+        }
+        assert!(dedup.table.len() < naive.len() / 2);
+        dedup.expire(Horizon { time: 60_000, arrival: 60_000 });
+        assert!(dedup.table.is_empty() && dedup.segments.iter().all(|segment| segment.bytes.capacity() == 0));
+    }
+}

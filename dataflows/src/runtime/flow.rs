@@ -1,0 +1,218 @@
+//! One scope on one worker: the gate, the module's dataflow, and the versions that come out of it.
+//!
+//! A round goes: [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], [`ScopeFlow::revise`].
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use differential_dataflow::AsCollection;
+use differential_dataflow::trace::ExertionLogic;
+use timely::WorkerConfig;
+use timely::dataflow::channels::pact::Exchange;
+use timely::dataflow::operators::vec::Map;
+use timely::dataflow::operators::{Operator as _, Probe};
+use timely::dataflow::{InputHandleVec, ProbeHandle};
+use timely::worker::Worker;
+
+use super::Rules;
+use super::gate::{self, Intake, Phase};
+use super::journal::Journal;
+use super::revise::{Change, Changes, Revise, Version};
+use super::shard::Placement;
+use super::store::{RowKind, StateError, Store};
+use super::timeline::Timeline;
+use super::timers::earliest;
+use crate::event::Key;
+use crate::finding::{Finding, Identity};
+use crate::module::{Collection, Declaration, Module, Step};
+use crate::packed::Packed;
+use crate::time::{Duration, Tick, Time};
+use crate::windows::Windows;
+
+/// A configured module, whatever its type.
+pub trait Operator: Send + Sync {
+    /// What the module declares.
+    fn declaration(&self) -> Declaration;
+    /// Builds the scope's dataflow. Every worker must install the same scopes in the same order.
+    fn install(self: Arc<Self>, worker: &mut Worker, rules: Rules, placement: Placement) -> ScopeFlow;
+}
+
+impl<M: Module> Operator for M {
+    fn declaration(&self) -> Declaration {
+        self.declare()
+    }
+
+    fn install(self: Arc<Self>, worker: &mut Worker, rules: Rules, placement: Placement) -> ScopeFlow {
+        let (rules, declaration) = (Arc::new(rules), self.declare());
+        let (mut input, probe, changes) = (InputHandleVec::new(), ProbeHandle::new(), Rc::default());
+        worker.dataflow(|scope| {
+            let findings = Arc::clone(&self).correlate(input.to_stream(scope).as_collection());
+            collect(findings, placement.clone(), Rc::clone(&changes), &probe);
+        });
+        let rests_on_absence = declaration.rests_on_absence && declaration.windows != Windows::Global;
+        ScopeFlow {
+            intake: gate::build(self, Arc::clone(&rules), input),
+            journal: rules.durable.then(Journal::default),
+            revise: Revise::new(rules, rests_on_absence),
+            worker: worker.index(),
+            tick_is_open: false,
+            awaited: 0,
+            placement,
+            probe,
+            changes,
+        }
+    }
+}
+
+/// Brings the changes to findings, those of expiry aside, to the worker that owns their subject.
+fn collect(
+    findings: Collection<'_, Finding>,
+    placement: Placement,
+    changes: Rc<RefCell<Changes>>,
+    probe: &ProbeHandle<Step>,
+) {
+    let by_subject = Exchange::new(move |(_, identity, _): &(Tick, Identity, Change)| {
+        placement.owner(identity.subject.as_bytes()) as u64
+    });
+    findings
+        .inner
+        .flat_map(|(finding, step, diff)| {
+            let Finding { identity, due, content, replaces } = finding;
+            let changes = Phase::tick_of_output(step).map(|tick| {
+                let absorbed = replaces.into_iter().filter(|_| diff > 0);
+                let notes: Vec<_> =
+                    absorbed.map(|old| (tick, old, Change::ReplacedBy(identity.clone().into()))).collect();
+                notes.into_iter().chain([(tick, identity, Change::Finding { due, content, diff })])
+            });
+            changes.into_iter().flatten()
+        })
+        .unary::<timely::container::CapacityContainerBuilder<Vec<()>>, _, _, _>(by_subject, "Collect", |_, _| {
+            move |input, _| input.for_each(|_, batch| changes.borrow_mut().append(batch))
+        })
+        .probe_with(probe);
+}
+
+/// The configuration that workers need: arrangements go on merging while much of them may have been retracted.
+pub fn worker_config() -> WorkerConfig {
+    const EFFORT: usize = 1 << 12;
+    let merge_while_uneven: ExertionLogic = Arc::new(|layers| {
+        let total: usize = layers.iter().map(|(.., updates)| updates).sum();
+        let largest = layers.iter().map(|(.., updates)| *updates).max().unwrap_or(0);
+        let merging = layers.iter().any(|(_, batches, updates)| *batches > 1 && *updates > 0);
+        (merging || (total - largest) * 2 > largest).then_some(EFFORT)
+    });
+    let mut config = WorkerConfig::default();
+    config.set("differential/default_exert_logic".to_owned(), merge_while_uneven);
+    config
+}
+
+/// A running scope.
+pub struct ScopeFlow {
+    intake: Box<dyn Intake>,
+    journal: Option<Journal>,
+    revise: Revise,
+    changes: Rc<RefCell<Changes>>,
+    probe: ProbeHandle<Step>,
+    awaited: Step,
+    /// Whether events were offered in a tick that has not ended.
+    tick_is_open: bool,
+    placement: Placement,
+    worker: usize,
+}
+
+impl ScopeFlow {
+    /// Takes this worker's admitted events, packed and sorted by tick, and ends the ticks of `timeline`.
+    ///
+    /// Events of later ticks belong to the first tick that the next round ends.
+    pub fn feed(&mut self, events: &[(Tick, &[u8])], timeline: &Timeline) {
+        let ticks = timeline.ticks();
+        let mut events = events.iter().peekable();
+        loop {
+            let open = ticks.clone().next().filter(|_| self.tick_is_open);
+            let arriving = events.peek().map(|(tick, _)| ticks.start.max(*tick)).filter(|tick| *tick < ticks.end);
+            let woken = self.intake.deadline().and_then(|at| timeline.first_reaching(at));
+            let Some(tick) = earliest([open, arriving, woken]) else { break };
+            while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
+                self.offer(packed);
+            }
+            self.intake.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
+            self.tick_is_open = false;
+        }
+        events.for_each(|(_, packed)| self.offer(packed));
+        if !ticks.is_empty() {
+            self.awaited = Phase::Output.of(ticks.end);
+            self.intake.flush(self.awaited);
+            if let Some(journal) = &mut self.journal {
+                journal.expire(self.intake.horizon(timeline.last()));
+            }
+        }
+    }
+
+    fn offer(&mut self, packed: &[u8]) {
+        self.tick_is_open = true;
+        self.intake.offer(packed);
+        if let Some(journal) = &mut self.journal {
+            Packed::all(packed).for_each(|event| journal.record(event, |time| self.intake.slice_of(time)));
+        }
+    }
+
+    /// Whether the dataflow, on all workers, has finished the ticks that were fed.
+    pub fn is_computed(&self) -> bool {
+        !self.probe.less_than(&self.awaited)
+    }
+
+    /// The versions of the ticks that were fed, for this worker's subjects, by tick and identity.
+    pub fn revise(&mut self, timeline: &Timeline) -> Vec<Version> {
+        let mut versions = Vec::new();
+        // A faster worker may already have sent changes of the next round.
+        let mut changes = self.changes.take();
+        self.changes.replace(changes.extract_if(.., |(tick, ..)| *tick >= timeline.ticks().end).collect());
+        self.revise.run(changes, timeline, &mut versions);
+        versions
+    }
+
+    /// How many would-be correlations the end of the input has left undecided since the last call.
+    pub fn take_undecided(&mut self) -> u64 {
+        std::mem::take(&mut self.revise.undecided)
+    }
+
+    /// Writes what changed since the last call. Call it between ticks, or before any tick has ended.
+    pub fn save(&mut self, watermark: Time, store: &mut dyn Store) -> Result<(), StateError> {
+        if let Some(journal) = &mut self.journal {
+            journal.save(self.intake.horizon(watermark), store);
+        }
+        self.intake.save(store)?;
+        self.revise.save(store)
+    }
+
+    /// Takes up this worker's share of a stored row. Rows come before segments.
+    pub fn restore_row(&mut self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
+        let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
+        if let Some(entity) = RowKind::Folded.read(key)?.filter(owns) {
+            self.tick_is_open = true;
+            self.intake.restore(entity, value)?;
+        } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
+            self.revise.restore(identity, value)?;
+        }
+        Ok(())
+    }
+
+    /// Takes up this worker's share of a stored segment.
+    pub fn restore_segment(&mut self, segment: &[u8]) {
+        for event in Packed::all(segment).filter(|event| self.placement.owner(event.entity) == self.worker) {
+            self.tick_is_open = true;
+            self.intake.offer(event.bytes);
+        }
+    }
+
+    /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.
+    /// Finish the round as any other, with the timeline that this returns; it gives no versions.
+    pub fn resume(&mut self, length: Duration, last_tick: Tick, watermark: Time) -> Timeline {
+        let mut timeline = Timeline::new(length, last_tick, watermark);
+        timeline.extend(last_tick + 1, watermark, None);
+        self.intake.expect_standing_versions();
+        self.feed(&[], &timeline);
+        timeline
+    }
+}

@@ -1,0 +1,122 @@
+//! The global window. No event is ever too late for it, so each is folded at once and none can be withdrawn.
+
+use foldhash::HashMap;
+
+use super::parts::{self, Parts};
+use super::{Gate, Outlet};
+use crate::event::{Event, Key};
+use crate::module::{Module, Pane, Tally};
+use crate::packed::{Packed, Sign};
+use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
+use crate::time::{INFINITY, Time};
+use crate::windows::Window;
+
+/// A large tick is folded in steps of this many events.
+const MOST_UNFOLDED: usize = 1 << 16;
+
+struct Entity<S> {
+    tally: Tally,
+    /// What has not been published.
+    held: Parts<S>,
+    unfolded: Vec<Event>,
+    queued: bool,
+    unsaved: bool,
+}
+
+pub(super) struct Global<S> {
+    entities: HashMap<Key, Entity<S>>,
+    /// The candidates that hold something back.
+    queue: Vec<Key>,
+    /// The entities that have unfolded events, and the number of those.
+    touched: Vec<Key>,
+    unfolded: usize,
+}
+
+impl<S> Default for Global<S> {
+    fn default() -> Self {
+        Self { entities: HashMap::default(), queue: Vec::new(), touched: Vec::new(), unfolded: 0 }
+    }
+}
+
+impl<S> Global<S> {
+    fn fold<M: Module<Summary = S>>(&mut self, outlet: &Outlet<M>) {
+        self.unfolded = 0;
+        for name in self.touched.drain(..) {
+            let Some(entity) = self.entities.get_mut(&name) else { continue };
+            let mut events = std::mem::take(&mut entity.unfolded);
+            events.sort();
+            for part in outlet.summarize(&events) {
+                parts::push(&mut entity.held, part, &*outlet.module, drop);
+            }
+            if outlet.is_candidate(entity.tally) && !std::mem::replace(&mut entity.queued, true) {
+                self.queue.push(name);
+            }
+        }
+    }
+}
+
+impl<M: Module> Gate<M> for Global<M::Summary> {
+    fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
+        debug_assert_eq!(event.sign(), Sign::Add, "a global scope refuses sources that withdraw events");
+        let entity = self.entities.entry(event.entity_text().into()).or_insert_with(|| Entity {
+            tally: Tally::default(),
+            held: Parts::new(),
+            unfolded: Vec::with_capacity(1),
+            queued: false,
+            unsaved: true,
+        });
+        if entity.unfolded.is_empty() {
+            self.touched.push(event.entity_text().into());
+        }
+        entity.unfolded.push(event.unpack());
+        (entity.tally, entity.unsaved) = (entity.tally.plus(Tally::one(event.roles())), true);
+        self.unfolded += 1;
+        if self.unfolded >= MOST_UNFOLDED {
+            self.fold(outlet);
+        }
+    }
+
+    fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        self.fold(outlet);
+        if outlet.ripe_until() == INFINITY {
+            for name in std::mem::take(&mut self.queue) {
+                let Some(entity) = self.entities.get_mut(&name) else { continue };
+                entity.queued = false;
+                outlet.add(&Pane { window: Window::GLOBAL, entity: name }, std::mem::take(&mut entity.held));
+            }
+        }
+        if outlet.settled() == INFINITY {
+            *self = Self::default();
+        }
+    }
+
+    fn deadline(&self, _: &Outlet<M>) -> Option<Time> {
+        (!self.entities.is_empty()).then_some(INFINITY)
+    }
+
+    fn slice_of(&self, _: Time) -> Option<Window> {
+        None
+    }
+
+    fn horizon(&self, _: Time) -> Time {
+        INFINITY
+    }
+
+    fn save(&mut self, outlet: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
+        self.fold(outlet);
+        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.unsaved) {
+            let published = outlet.parts(&Pane { window: Window::GLOBAL, entity: name.clone() });
+            let parts: Vec<_> = published.into_iter().flatten().chain(&entity.held).collect();
+            store.put(RowKind::Folded.key(name)?, encode(&(entity.tally, parts))?);
+            entity.unsaved = false;
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
+        let (tally, held) = decode(row)?;
+        self.touched.push(name.clone());
+        self.entities.insert(name, Entity { tally, held, unfolded: Vec::new(), queued: false, unsaved: false });
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! The gate's way into the dataflow. It remembers what each published pane holds, so that it can be retracted.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::parts::{self, Part, Parts};
+use super::{Input, Phase};
+use crate::event::Event;
+use crate::finding::Identity;
+use crate::module::{Module, Pane, Step, Tally};
+use crate::runtime::revise::{Change, Changes};
+use crate::runtime::{Emit, Rules};
+use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
+
+pub(super) struct Outlet<M: Module> {
+    pub module: Arc<M>,
+    pub rules: Arc<Rules>,
+    least: Tally,
+    input: Input<M::Summary>,
+    published: BTreeMap<Pane, Parts<M::Summary>>,
+    notes: Changes,
+    tick: Tick,
+    watermark: Time,
+}
+
+impl<M: Module> Outlet<M> {
+    pub fn new(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Self {
+        let least = if rules.shortcuts { module.declare().least } else { Tally::default() };
+        Self {
+            module,
+            rules,
+            least,
+            input,
+            published: BTreeMap::new(),
+            notes: Vec::new(),
+            tick: 0,
+            watermark: MINUS_INFINITY,
+        }
+    }
+
+    pub fn begin(&mut self, tick: Tick, watermark: Time) {
+        (self.tick, self.watermark) = (tick, watermark);
+    }
+
+    /// Retracts the panes that the tick made final.
+    pub fn finish(&mut self, notes: &mut Changes) {
+        notes.append(&mut self.notes);
+        let (settled, step) = (self.settled(), Phase::Expiry.of(self.tick));
+        while let Some(first) = self.published.first_entry().filter(|first| first.key().window.end <= settled) {
+            let (pane, parts) = first.remove_entry();
+            parts.into_iter().for_each(|part| self.input.send(((pane.clone(), part.summary), step, -1)));
+        }
+    }
+
+    pub fn flush(&mut self, step: Step) {
+        self.input.advance_to(step);
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.published.first_key_value().map(|(pane, _)| self.rules.final_at(pane.window.end))
+    }
+
+    /// Results due by this are final at the end of the current tick.
+    pub fn settled(&self) -> Time {
+        self.rules.settled(self.watermark)
+    }
+
+    /// Panes that end by this could be emitted at the end of the current tick.
+    pub fn ripe_until(&self) -> Time {
+        match self.rules.emit {
+            Emit::OnClose if self.rules.shortcuts => self.watermark,
+            Emit::Final if self.rules.shortcuts => self.settled(),
+            _ => INFINITY,
+        }
+    }
+
+    /// The watermark at which a pane that is held back, and ends at `end`, could be emitted.
+    pub fn ripe_at(&self, end: Time) -> Time {
+        if self.rules.emit == Emit::Final { self.rules.final_at(end) } else { end }
+    }
+
+    #[inline]
+    pub fn is_candidate(&self, tally: Tally) -> bool {
+        tally.reaches(self.least)
+    }
+
+    pub fn parts(&self, pane: &Pane) -> Option<&Parts<M::Summary>> {
+        self.published.get(pane)
+    }
+
+    /// Sums up sorted events: in one part, or with shortcuts off in one each.
+    pub fn summarize<'a>(&self, events: &'a [Event]) -> impl Iterator<Item = Part<M::Summary>> + use<'a, M> {
+        let module = Arc::clone(&self.module);
+        let each = if self.rules.shortcuts { usize::MAX } else { 1 };
+        events
+            .chunks(each)
+            .map(move |events| Part { summary: Arc::new(module.summarize(events)), events: events.len() as u64 })
+    }
+
+    /// Adds sorted events to a pane.
+    pub fn add_events(&mut self, pane: &Pane, events: &[Event]) {
+        self.add(pane, self.summarize(events));
+    }
+
+    /// Adds summed-up events to a pane.
+    pub fn add(&mut self, pane: &Pane, new: impl IntoIterator<Item = Part<M::Summary>>) {
+        let mut new = new.into_iter().peekable();
+        if new.peek().is_none() {
+            return;
+        }
+        let step = Phase::Output.of(self.tick);
+        let parts = self.published.entry(pane.clone()).or_default();
+        for part in new {
+            let mut send = |part: Part<M::Summary>, diff| self.input.send(((pane.clone(), part.summary), step, diff));
+            match self.rules.shortcuts {
+                true => parts::push(parts, part, &*self.module, |absorbed| send(absorbed, -1)),
+                false => parts.push(part),
+            }
+            parts.last().into_iter().for_each(|added| send(added.clone(), 1));
+        }
+    }
+
+    /// Takes a pane out of the collection, and gives what it held.
+    pub fn retract(&mut self, pane: &Pane) -> Parts<M::Summary> {
+        let (parts, step) = (self.published.remove(pane).unwrap_or_default(), Phase::Output.of(self.tick));
+        parts.iter().for_each(|part| self.input.send(((pane.clone(), Arc::clone(&part.summary)), step, -1)));
+        parts
+    }
+
+    /// Says that the events of `old` are now in `new`, which the module cannot know.
+    pub fn note_move(&mut self, old: &Pane, new: &Pane) {
+        let identity = |pane: &Pane| Identity::new(pane.entity.clone(), pane.window.start);
+        if new.window.start < old.window.start && old.window.start < new.window.end {
+            self.notes.push((self.tick, identity(old), Change::ReplacedBy(identity(new).into())));
+        }
+        self.notes.push((self.tick, identity(new), Change::LivesUntil(new.window.end)));
+    }
+}

@@ -1,0 +1,215 @@
+//! Windows of one width that overlap: sliding ones, and those around the events of the first role.
+//!
+//! Each entity has a track of its events. A window is summed up from the track once, when it could be emitted, so an
+//! event that is on time costs nothing for the many windows that hold it. A late one is added to each.
+
+use foldhash::HashMap;
+
+use super::track::{Track, within};
+use super::{Gate, Outlet, Slices};
+use crate::event::{Event, Key};
+use crate::module::{Module, Pane};
+use crate::packed::{Packed, Sign};
+use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::trim_table;
+use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
+use crate::windows::{Window, first_sliding};
+
+/// With more new events than this, a published window is cheaper to sum up from the track again.
+const MOST_ADDED: usize = 64;
+
+#[derive(Clone, Copy)]
+pub(super) enum Shape {
+    Sliding { width: Duration, every: Duration },
+    Around { before: Duration, after: Duration },
+}
+
+impl Shape {
+    fn width(self) -> Time {
+        match self {
+            Self::Sliding { width, .. } => width.micros(),
+            Self::Around { before, after } => before.micros() + after.micros(),
+        }
+    }
+
+    /// The first window of `track` that ends after `time`.
+    fn next<S>(self, track: &Track<S>, time: Time) -> Option<Window> {
+        // No event is as early or late as these, and the arithmetic below cannot overflow between them.
+        let time = time.clamp(Time::MIN / 2, Time::MAX / 2);
+        match self {
+            Self::Sliding { width, every } => {
+                let window = first_sliding(time, width, every);
+                let first = track.first_from(window.start, None)?;
+                Some(if first < window.end { window } else { first_sliding(first, width, every) })
+            }
+            Self::Around { before, after } => {
+                let anchor = track.first_from(time + 1 - after.micros(), Some(0))?;
+                Some(Window { start: anchor - before.micros(), end: anchor + after.micros() })
+            }
+        }
+    }
+}
+
+struct Entity<S> {
+    track: Track<S>,
+    /// When its next window could be emitted.
+    ripens: Option<Time>,
+    /// When its oldest events can go.
+    sweep: Option<Time>,
+}
+
+pub(super) struct Overlapping<S> {
+    shape: Shape,
+    slices: Slices,
+    entities: HashMap<Key, Entity<S>>,
+    /// The tick's events that may be in windows that could already be emitted.
+    late: Vec<(Key, Event)>,
+    /// The windows that the tick's withdrawals may have changed or removed.
+    spoiled: Vec<Pane>,
+    /// By the end of the window.
+    ripening: Timers<Key>,
+    /// By the time that must be settled.
+    sweeps: Timers<Key>,
+    /// Every candidate window that ends by this is published or final.
+    ripe_until: Time,
+}
+
+impl<S> Overlapping<S> {
+    pub fn new(shape: Shape, slices: Slices) -> Self {
+        let (entities, late, spoiled, ripening, sweeps) = Default::default();
+        Self { shape, slices, entities, late, spoiled, ripening, sweeps, ripe_until: MINUS_INFINITY }
+    }
+}
+
+impl<M: Module> Gate<M> for Overlapping<M::Summary> {
+    fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
+        let (name, time) = (event.entity_text(), event.time());
+        let fresh = || Entity { track: Track::default(), ripens: None, sweep: None };
+        let entity = self.entities.entry(name.into()).or_insert_with(fresh);
+        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(time), || name.into());
+        if event.sign() == Sign::Withdraw {
+            let last_end = self.ripe_until.min(time + self.shape.width());
+            let windows = std::iter::successors(self.shape.next(&entity.track, time), |it| {
+                self.shape.next(&entity.track, it.end)
+            });
+            let holding = windows.take_while(|window| window.end <= last_end);
+            self.spoiled.extend(holding.map(|window| Pane { window, entity: name.into() }));
+            entity.track.remove(event.position());
+            self.late.retain(|(other, added)| added.position != event.position() || other != name);
+            return;
+        }
+        entity.track.insert(event.unpack());
+        if time < self.ripe_until {
+            self.late.push((name.into(), event.unpack()));
+        }
+        // An entity that has a timer is a candidate already, and only windows that end after `time` are new.
+        if entity.ripens.is_none_or(|end| time < end)
+            && outlet.is_candidate(entity.track.tally())
+            && let Some(window) = self.shape.next(&entity.track, self.ripe_until)
+        {
+            self.ripening.arm(&mut entity.ripens, window.end, || name.into());
+        }
+    }
+
+    fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        self.add_late_events(outlet);
+        for pane in std::mem::take(&mut self.spoiled) {
+            outlet.retract(&pane);
+            let Some(entity) = self.entities.get_mut(&pane.entity) else { continue };
+            if self.shape.next(&entity.track, pane.window.end - 1) == Some(pane.window) {
+                publish(&mut entity.track, &pane, outlet);
+            }
+        }
+        let ripe_before = std::mem::replace(&mut self.ripe_until, outlet.ripe_until());
+        while let Some(names) = self.ripening.pop(self.ripe_until) {
+            names.into_iter().for_each(|name| self.ripen(name, ripe_before, outlet));
+        }
+        self.sweep(outlet.settled());
+    }
+
+    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
+        let ripens = self.ripening.next().map(|end| outlet.ripe_at(end));
+        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    }
+
+    fn slice_of(&self, time: Time) -> Option<Window> {
+        Some(self.slices.of(time))
+    }
+
+    fn horizon(&self, settled: Time) -> Time {
+        self.slices.horizon(settled)
+    }
+}
+
+impl<S> Overlapping<S> {
+    /// Brings the windows that were ripe before this tick up to date.
+    fn add_late_events<M: Module<Summary = S>>(&mut self, outlet: &mut Outlet<M>) {
+        let mut late = std::mem::take(&mut self.late);
+        late.sort();
+        for same_entity in late.chunk_by(|a, b| a.0 == b.0) {
+            let name = &same_entity[0].0;
+            let Some(Entity { track, .. }) = self.entities.get_mut(name) else { continue };
+            let events: Vec<_> = same_entity.iter().map(|(_, event)| event.clone()).collect();
+            let mut done = MINUS_INFINITY;
+            for time in events.iter().map(Event::time) {
+                let last_end = self.ripe_until.min(time + self.shape.width());
+                while let Some(window) = self.shape.next(track, done.max(time)).filter(|it| it.end <= last_end) {
+                    done = window.end;
+                    let (pane, added) = (Pane { window, entity: name.clone() }, within(&events, window));
+                    if added.len() <= MOST_ADDED && outlet.parts(&pane).is_some() {
+                        outlet.add_events(&pane, added);
+                    } else {
+                        outlet.retract(&pane);
+                        publish(track, &pane, outlet);
+                    }
+                }
+            }
+        }
+    }
+
+    fn ripen<M: Module<Summary = S>>(&mut self, name: Key, mut done: Time, outlet: &mut Outlet<M>) {
+        let Some(entity) = self.entities.get_mut(&name) else { return };
+        if entity.ripens.take_if(|end| *end <= self.ripe_until).is_none() || !outlet.is_candidate(entity.track.tally())
+        {
+            return;
+        }
+        while let Some(window) = self.shape.next(&entity.track, done) {
+            if window.end > self.ripe_until {
+                return self.ripening.arm(&mut entity.ripens, window.end, || name);
+            }
+            publish(&mut entity.track, &Pane { window, entity: name.clone() }, outlet);
+            done = window.end;
+        }
+    }
+
+    fn sweep(&mut self, settled: Time) {
+        let horizon = self.slices.horizon(settled);
+        while let Some(names) = self.sweeps.pop(settled) {
+            for name in names {
+                let Some(entity) = self.entities.get_mut(&name) else { continue };
+                if entity.sweep.take_if(|at| *at <= settled).is_none() {
+                    continue;
+                }
+                entity.track.remove_before(horizon);
+                match entity.track.first_from(MINUS_INFINITY, None).filter(|_| horizon < INFINITY) {
+                    Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
+                    None => drop(self.entities.remove(&name)),
+                }
+            }
+        }
+        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
+            self.entities.shrink_to(capacity);
+        }
+    }
+}
+
+fn publish<M: Module>(track: &mut Track<M::Summary>, pane: &Pane, outlet: &mut Outlet<M>) {
+    if !outlet.rules.shortcuts {
+        let mut events = Vec::new();
+        track.events_in(pane.window, &mut events);
+        outlet.add_events(pane, &events);
+    } else if outlet.is_candidate(track.tally_in(pane.window)) {
+        let part = track.summarize(pane.window, &*outlet.module);
+        outlet.add(pane, part);
+    }
+}

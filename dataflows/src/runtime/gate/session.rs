@@ -1,0 +1,320 @@
+//! Session windows. An event opens a session, extends one, or joins two.
+//!
+//! A published session that changes shape is retracted and added again under its new window. It stays published even
+//! if that window is still open, because a version of it may stand. Old events of a long session are folded.
+
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::parts::{self, Parts};
+use super::{Gate, Outlet, Slices};
+use crate::event::{Event, Key};
+use crate::module::{Module, Pane, Tally};
+use crate::packed::{Packed, Sign};
+use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
+use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::trim_table;
+use crate::time::{Duration, Time};
+use crate::windows::Window;
+
+/// The first events of a session, once they are too late to be withdrawn.
+#[derive(Serialize, Deserialize)]
+struct Folded<S> {
+    window: Window,
+    tally: Tally,
+    parts: Parts<S>,
+}
+
+/// How a published session differs from what the dataflow holds.
+#[derive(Default)]
+struct Published {
+    /// The windows under which the dataflow holds its events.
+    windows: SmallVec<[Window; 1]>,
+    unseen: Vec<Event>,
+    /// Whether to publish all its events afresh, in place of what those windows hold.
+    spoiled: bool,
+}
+
+struct Session<S> {
+    window: Window,
+    tally: Tally,
+    events: SmallVec<[Event; 1]>,
+    folded: Option<Box<Folded<S>>>,
+    published: Option<Box<Published>>,
+}
+
+impl<S> Session<S> {
+    fn of(event: Event, gap: Time) -> Self {
+        let window = Window { start: event.time(), end: event.time() + gap };
+        Self { window, tally: Tally::one(event.roles), events: [event].into(), folded: None, published: None }
+    }
+
+    fn resumed(folded: Box<Folded<S>>) -> Self {
+        Self {
+            window: folded.window,
+            tally: folded.tally,
+            events: SmallVec::new(),
+            folded: Some(folded),
+            published: None,
+        }
+    }
+
+    /// Takes in a session that overlaps this one. Only the earlier of the two can have folded events.
+    fn absorb(&mut self, mut other: Self) {
+        if other.events.len() > self.events.len() {
+            std::mem::swap(self, &mut other);
+        }
+        match (&mut self.published, other.published) {
+            (Some(mine), Some(theirs)) => {
+                mine.windows.extend(theirs.windows);
+                mine.unseen.extend(theirs.unseen);
+                mine.spoiled |= theirs.spoiled;
+            }
+            (Some(mine), None) => {
+                mine.unseen.extend_from_slice(&other.events);
+                mine.spoiled |= other.folded.is_some();
+            }
+            (None, Some(mut theirs)) => {
+                theirs.unseen.extend_from_slice(&self.events);
+                theirs.spoiled |= self.folded.is_some();
+                self.published = Some(theirs);
+            }
+            (None, None) => {}
+        }
+        self.window.start = self.window.start.min(other.window.start);
+        self.window.end = self.window.end.max(other.window.end);
+        self.tally = self.tally.plus(other.tally);
+        self.events.extend(other.events);
+        self.folded = self.folded.take().or(other.folded);
+    }
+
+    /// Brings the dataflow up to date with this session.
+    fn publish<M: Module<Summary = S>>(&mut self, entity: &Key, outlet: &mut Outlet<M>) {
+        let pane = Pane { window: self.window, entity: entity.clone() };
+        let whole = Published { spoiled: true, ..Published::default() };
+        let Published { windows, mut unseen, spoiled } = self.published.take().map_or(whole, |published| *published);
+        for window in windows.into_iter().filter(|window| spoiled || *window != pane.window) {
+            let old = Pane { window, entity: entity.clone() };
+            let parts = outlet.retract(&old);
+            outlet.add(&pane, parts.into_iter().filter(|_| !spoiled));
+            outlet.note_move(&old, &pane);
+        }
+        if spoiled {
+            outlet.add(&pane, self.folded.iter().flat_map(|folded| folded.parts.iter().cloned()));
+        }
+        let events = if spoiled { &mut self.events[..] } else { &mut unseen[..] };
+        events.sort();
+        outlet.add_events(&pane, events);
+        self.published = Some(Box::new(Published { windows: [pane.window].into(), ..Published::default() }));
+    }
+
+    fn fold_before<M: Module<Summary = S>>(&mut self, horizon: Time, gap: Time, outlet: &Outlet<M>) {
+        self.events.sort();
+        let old = &self.events[..self.events.partition_point(|event| event.time() < horizon)];
+        let Some(last) = old.last() else { return };
+        let window = Window { start: self.window.start, end: last.time() + gap };
+        let folded = self
+            .folded
+            .get_or_insert_with(|| Box::new(Folded { window, tally: Tally::default(), parts: Parts::new() }));
+        (folded.window, folded.tally) = (window, folded.tally.plus(Tally::of(old)));
+        outlet.summarize(old).for_each(|part| parts::push(&mut folded.parts, part, &*outlet.module, drop));
+        self.events.drain(..old.len());
+    }
+}
+
+struct Entity<S> {
+    /// In time order; they do not overlap.
+    sessions: VecDeque<Session<S>>,
+    /// When its oldest events can be folded or dropped.
+    sweep: Option<Time>,
+    /// The row of its first session's folded events.
+    row: RowState,
+}
+
+impl<S> Entity<S> {
+    fn new() -> Self {
+        Self { sessions: VecDeque::with_capacity(1), sweep: None, row: RowState::default() }
+    }
+
+    /// The place of the session that holds `time`, or of the next.
+    fn find(&self, time: Time) -> usize {
+        self.sessions.partition_point(|session| session.window.end <= time)
+    }
+
+    fn insert(&mut self, new: Session<S>) -> &Session<S> {
+        let index = self.find(new.window.start);
+        match self.sessions.get_mut(index).filter(|session| session.window.start < new.window.end) {
+            Some(session) => session.absorb(new),
+            None => self.sessions.insert(index, new),
+        }
+        let end = self.sessions[index].window.end;
+        if self.sessions.get(index + 1).is_some_and(|next| next.window.start < end)
+            && let Some(next) = self.sessions.remove(index + 1)
+        {
+            self.sessions[index].absorb(next);
+        }
+        &self.sessions[index]
+    }
+}
+
+pub(super) struct Sessions<S> {
+    gap: Time,
+    slices: Slices,
+    entities: HashMap<Key, Entity<S>>,
+    /// An entity and a time in each published session that the tick changed.
+    changed: Vec<(Key, Time)>,
+    /// The same for candidates that are held back, by their ends. A session that has grown sets a new timer.
+    ripening: Timers<(Key, Time)>,
+    /// By the time that must be settled.
+    sweeps: Timers<Key>,
+    /// Published panes whose sessions the tick's withdrawals have taken apart.
+    dissolved: Vec<Pane>,
+    /// Stored rows whose entities have been dropped since.
+    gone: Vec<Key>,
+}
+
+impl<S> Sessions<S> {
+    pub fn new(gap: Duration, slices: Slices) -> Self {
+        let (entities, changed, ripening, sweeps, dissolved, gone) = Default::default();
+        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, dissolved, gone }
+    }
+
+    fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
+        let entity = self.entities.entry(name.into()).or_insert_with(Entity::new);
+        let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
+        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
+        let is_waiting = |session: &Session<S>| session.window.holds(time) && outlet.is_candidate(session.tally);
+        let had_timer = entity.sessions.get(entity.find(time)).is_some_and(is_waiting);
+        let session = entity.insert(new);
+        if session.published.is_some() {
+            self.changed.push((name.into(), time));
+        } else if !had_timer && outlet.is_candidate(session.tally) {
+            self.ripening.set(session.window.end, (name.into(), time));
+        }
+    }
+
+    /// Builds the session again from its other events, which may now form two.
+    fn withdraw<M: Module<Summary = S>>(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
+        let name = event.entity_text();
+        let Some(entity) = self.entities.get_mut(name) else { return };
+        let Some(Session { mut events, folded, published, .. }) = entity.sessions.remove(entity.find(event.time()))
+        else {
+            return;
+        };
+        events.retain(|other| other.position != event.position());
+        events.sort();
+        let gap = self.gap;
+        let pieces = folded.map(Session::resumed).into_iter().chain(events.into_iter().map(|it| Session::of(it, gap)));
+        for mut piece in pieces {
+            piece.published =
+                published.is_some().then(|| Box::new(Published { spoiled: true, ..Published::default() }));
+            self.insert(name, piece, outlet);
+        }
+        let windows = published.into_iter().flat_map(|published| published.windows);
+        self.dissolved.extend(windows.map(|window| Pane { window, entity: name.into() }));
+    }
+
+    fn session(&mut self, name: &str, time: Time) -> Option<&mut Session<S>> {
+        let entity = self.entities.get_mut(name)?;
+        entity.sessions.get_mut(entity.find(time)).filter(|session| session.window.holds(time))
+    }
+
+    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, outlet: &Outlet<M>) {
+        let (settled, Some(entity)) = (outlet.settled(), self.entities.get_mut(&name)) else { return };
+        if entity.sweep.take_if(|at| *at <= settled).is_none() {
+            return;
+        }
+        let horizon = self.slices.horizon(settled);
+        entity.sessions.drain(..entity.find(horizon));
+        entity.row.changed = true;
+        if let Some(first) = entity.sessions.front_mut() {
+            first.fold_before(horizon, self.gap, outlet);
+            let oldest = first.events.first().map_or(first.window.end - 1, Event::time);
+            self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name);
+        } else if self.entities.remove(&name).is_some_and(|entity| entity.row.stored) {
+            self.gone.push(name);
+        }
+    }
+}
+
+impl<M: Module> Gate<M> for Sessions<M::Summary> {
+    fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
+        match event.sign() {
+            Sign::Add => self.insert(event.entity_text(), Session::of(event.unpack(), self.gap), outlet),
+            Sign::Withdraw => self.withdraw(event, outlet),
+        }
+    }
+
+    fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        for old in std::mem::take(&mut self.dissolved) {
+            outlet.retract(&old);
+            if let Some(&mut Session { window, .. }) = self.session(&old.entity, old.window.start) {
+                outlet.note_move(&old, &Pane { window, entity: old.entity.clone() });
+            }
+        }
+        for (name, time) in std::mem::take(&mut self.changed) {
+            self.session(&name, time).into_iter().for_each(|session| session.publish(&name, outlet));
+        }
+        while let Some(timers) = self.ripening.pop(outlet.ripe_until()) {
+            for (name, time) in timers {
+                let held =
+                    |session: &&mut Session<_>| session.published.is_none() && outlet.is_candidate(session.tally);
+                match self.session(&name, time).filter(held) {
+                    Some(session) if session.window.end <= outlet.ripe_until() => session.publish(&name, outlet),
+                    Some(&mut Session { window, .. }) => self.ripening.set(window.end, (name, time)),
+                    None => {}
+                }
+            }
+        }
+        while let Some(names) = self.sweeps.pop(outlet.settled()) {
+            names.into_iter().for_each(|name| self.sweep(name, outlet));
+        }
+        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
+            self.entities.shrink_to(capacity);
+        }
+    }
+
+    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
+        let ripens = self.ripening.next().map(|end| outlet.ripe_at(end));
+        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    }
+
+    fn slice_of(&self, time: Time) -> Option<Window> {
+        Some(self.slices.of(time))
+    }
+
+    fn horizon(&self, settled: Time) -> Time {
+        self.slices.horizon(settled)
+    }
+
+    fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
+        for name in std::mem::take(&mut self.gone) {
+            store.delete(RowKind::Folded.key(&name)?);
+        }
+        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
+            let folded = entity.sessions.front().and_then(|first| first.folded.as_ref());
+            match folded {
+                Some(folded) => store.put(RowKind::Folded.key(name)?, encode(folded)?),
+                None if entity.row.stored => store.delete(RowKind::Folded.key(name)?),
+                None => {}
+            }
+            entity.row = RowState { stored: folded.is_some(), changed: false };
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, name: Key, row: &[u8], outlet: &Outlet<M>) -> Result<(), StateError> {
+        self.insert(&name, Session::resumed(decode(row)?), outlet);
+        self.entities.entry(name).and_modify(|entity| entity.row = RowState::SAVED);
+        Ok(())
+    }
+
+    fn expect_standing_versions(&mut self) {
+        while let Some(candidates) = self.ripening.pop(Time::MAX) {
+            self.changed.extend(candidates);
+        }
+    }
+}

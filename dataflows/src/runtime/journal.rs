@@ -1,0 +1,53 @@
+//! The events that a scope has admitted since its last checkpoint, by time slice. Each slice becomes a segment.
+
+use std::collections::BTreeMap;
+
+use super::store::{Horizon, Newest, Store};
+use crate::packed::Packed;
+use crate::time::{INFINITY, MINUS_INFINITY, Time};
+use crate::windows::Window;
+
+/// A slice's events are cut into segments of about this size.
+const SEGMENT_BYTES: usize = 1 << 20;
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    /// By the slice's end: its start and its segments.
+    slices: BTreeMap<Time, (Time, Vec<Vec<u8>>)>,
+}
+
+impl Journal {
+    /// `slice_of` gives the slice that holds a time, or `None` if events are folded at once.
+    #[inline]
+    pub fn record(&mut self, event: Packed<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
+        let time = event.time();
+        let known = self.slices.range_mut(time + 1..).next().filter(|(_, (start, _))| *start <= time);
+        let segments = match known {
+            Some((_, (_, segments))) => segments,
+            None => {
+                let Some(slice) = slice_of(time) else { return };
+                &mut self.slices.entry(slice.end).or_insert((slice.start, Vec::new())).1
+            }
+        };
+        match segments.last_mut().filter(|segment| segment.len() + event.bytes.len() <= SEGMENT_BYTES) {
+            Some(segment) => segment.extend_from_slice(event.bytes),
+            None => segments.push(event.bytes.to_vec()),
+        }
+    }
+
+    /// Drops the slices that end by `horizon`; what expires between two checkpoints is never written.
+    pub fn expire(&mut self, horizon: Time) {
+        while let Some(first) = self.slices.first_entry().filter(|first| *first.key() <= horizon) {
+            first.remove();
+        }
+    }
+
+    pub fn save(&mut self, horizon: Time, store: &mut dyn Store) {
+        self.expire(horizon);
+        for (end, (_, segments)) in std::mem::take(&mut self.slices) {
+            let newest = Newest { time: end - 1, arrival: MINUS_INFINITY };
+            segments.into_iter().for_each(|segment| store.append(newest, segment));
+        }
+        store.expire(Horizon { time: horizon, arrival: INFINITY });
+    }
+}

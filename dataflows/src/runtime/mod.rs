@@ -1,0 +1,78 @@
+//! What runs a module: watermarks, deduplication, the gate before it and the versions after it.
+//!
+//! This is the interface between the corrflow crates. Modules do not need it, and it may change in any release.
+
+mod dedup;
+mod flow;
+mod gate;
+mod journal;
+mod revise;
+mod shard;
+mod store;
+mod timeline;
+mod timers;
+mod watermarks;
+
+use serde::Deserialize;
+
+pub use crate::packed::{Sign, push_event, push_text, split_text};
+pub use dedup::{Dedup, Sighting};
+pub use flow::{Operator, ScopeFlow, worker_config};
+pub use revise::{Status, Version};
+pub use shard::{Placement, SHARDS, key_hash, shard_of};
+pub use store::{Horizon, Newest, StateError, Store};
+pub use timeline::Timeline;
+pub use watermarks::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
+
+use crate::event::Column;
+use crate::time::{Duration, INFINITY, Time};
+
+/// The first status at which a correlation is emitted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Emit {
+    /// As soon as it holds.
+    Early,
+    /// When its window has closed.
+    OnClose,
+    /// When nothing can change it.
+    Final,
+}
+
+/// The keys of a scope that the engine applies, whatever its module.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// How long after its due time a correlation can be revised.
+    pub allowed_lateness: Duration,
+    /// When a correlation is first emitted.
+    pub emit: Emit,
+    /// For each role, the columns that its evidence shows.
+    pub evidence: Vec<Vec<Column>>,
+    /// Whether the gate may hold events back, test panes and sum events up. No output depends on it.
+    pub shortcuts: bool,
+    /// Whether the state will be saved.
+    pub durable: bool,
+}
+
+impl Rules {
+    /// Results due by this time are final at `watermark`.
+    pub fn settled(&self, watermark: Time) -> Time {
+        if watermark == INFINITY { INFINITY } else { watermark.saturating_sub(self.allowed_lateness.micros()) }
+    }
+
+    /// The watermark at which a result is final.
+    fn final_at(&self, due: Time) -> Time {
+        due.saturating_add(self.allowed_lateness.micros())
+    }
+}
+
+/// Stretches a short hash over all the bits that a table looks at.
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// The capacity to shrink a table to, if it is mostly empty: a burst of keys must not hold memory for ever.
+fn trim_table(length: usize, capacity: usize) -> Option<usize> {
+    (capacity > 1024 && length < capacity / 8).then_some(length * 2)
+}

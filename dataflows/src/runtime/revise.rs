@@ -1,0 +1,253 @@
+//! Turns differential's retractions and additions of findings into versions.
+//!
+//! For each identity it knows the finding that holds now and the last version emitted. At the end of each tick that
+//! changes the finding, or whose watermark changes its status, it emits one version if the two differ. A final
+//! correlation is forgotten at once, and changes to what was final before are ignored: they come from expiry.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::store::{RowKind, RowState, StateError, Store, decode, encode};
+use super::timeline::Timeline;
+use super::timers::{Timers, earliest};
+use super::{Emit, Rules, trim_table};
+use crate::finding::{Citation, Content, Identity};
+use crate::time::{MINUS_INFINITY, Tick, Time};
+
+/// How far a version can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Status {
+    /// Its window is still open.
+    Provisional,
+    /// Its window has closed; a late event may still change it.
+    Confirmed,
+    /// Nothing will change it.
+    Final,
+    /// It is no longer a correlation.
+    Retracted,
+}
+
+/// One record of a scope's output.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    /// The tick at whose end it is emitted.
+    pub tick: Tick,
+    /// The correlation.
+    pub identity: Identity,
+    /// From 1, without gaps.
+    pub number: u64,
+    /// Its status.
+    pub status: Status,
+    /// What it says; for a retraction, what the version before said.
+    pub content: Arc<Content>,
+    /// For a retraction, the correlation that absorbed it.
+    pub replaced_by: Option<Identity>,
+}
+
+/// Something that happened to an identity in a tick.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Change {
+    Finding {
+        due: Time,
+        content: Arc<Content>,
+        diff: isize,
+    },
+    ReplacedBy(Box<Identity>),
+    /// Its window now ends here, so a retracted correlation may hold again until then.
+    LivesUntil(Time),
+}
+
+pub(crate) type Changes = Vec<(Tick, Identity, Change)>;
+
+/// What is stored of a correlation. Its content is computed again from the events.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Emitted {
+    versions: u64,
+    status: Status,
+    lives_until: Time,
+}
+
+struct Entry {
+    emitted: Emitted,
+    /// The content of the last version, while that stands.
+    shown: Option<Arc<Content>>,
+    /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
+    found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
+    replaced_by: Option<Box<Identity>>,
+    wake: Option<Time>,
+    row: RowState,
+}
+
+impl Entry {
+    fn new(emitted: Emitted, row: RowState) -> Self {
+        Self { emitted, shown: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
+    }
+
+    fn apply(&mut self, change: Change) {
+        match change {
+            Change::Finding { due, content, diff } => {
+                self.emitted.lives_until = self.emitted.lives_until.max(due);
+                match self.found.iter().position(|(at, other, _)| *at == due && *other == content) {
+                    Some(index) => self.found[index].2 += diff,
+                    None => self.found.push((due, content, diff)),
+                }
+                self.found.retain(|(.., count)| *count != 0);
+            }
+            Change::ReplacedBy(other) => self.replaced_by = self.replaced_by.take().into_iter().chain([other]).min(),
+            Change::LivesUntil(end) => self.emitted.lives_until = self.emitted.lives_until.max(end),
+        }
+        self.row.changed = true;
+    }
+}
+
+pub(crate) struct Revise {
+    rules: Arc<Rules>,
+    rests_on_absence: bool,
+    entries: HashMap<Identity, Entry>,
+    timers: Timers<Identity>,
+    /// Stored rows whose correlations have been forgotten since.
+    gone: Vec<Identity>,
+    pub undecided: u64,
+}
+
+impl Revise {
+    pub fn new(rules: Arc<Rules>, rests_on_absence: bool) -> Self {
+        let (entries, timers) = Default::default();
+        Self { rules, rests_on_absence, entries, timers, gone: Vec::new(), undecided: 0 }
+    }
+
+    /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
+    pub fn run(&mut self, mut changes: Changes, timeline: &Timeline, versions: &mut Vec<Version>) {
+        changes.sort_by_key(|(tick, ..)| *tick);
+        let mut changes = changes.into_iter().peekable();
+        let mut touched = Vec::new();
+        loop {
+            let woken = self.timers.next().and_then(|at| timeline.first_reaching(at));
+            let Some(tick) = earliest([woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
+            let settled_before = self.rules.settled(timeline.at(tick - 1));
+            while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
+                let entry = match change {
+                    Change::Finding { due, .. } if due <= settled_before => None,
+                    Change::Finding { .. } => Some(self.entries.entry(identity.clone()).or_insert_with(|| {
+                        let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
+                        Entry::new(never, RowState::default())
+                    })),
+                    _ => self.entries.get_mut(&identity),
+                };
+                if let Some(entry) = entry {
+                    entry.apply(change);
+                    touched.push(identity);
+                }
+            }
+            let watermark = timeline.at(tick);
+            while let Some(woken) = self.timers.pop(watermark) {
+                touched.extend(woken);
+            }
+            touched.sort();
+            touched.dedup();
+            let ended = watermark == crate::time::INFINITY;
+            let provable = timeline.observed.filter(|_| ended && self.rests_on_absence).unwrap_or(Time::MAX);
+            versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, watermark, provable)));
+        }
+        if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {
+            self.entries.shrink_to(capacity);
+        }
+    }
+
+    /// A finding due after `provable` would assert an absence beyond the end of the input.
+    fn revise(&mut self, identity: Identity, tick: Tick, watermark: Time, provable: Time) -> Option<Version> {
+        let rules = &*self.rules;
+        let entry = self.entries.get_mut(&identity)?;
+        let settled = rules.settled(watermark);
+        let mut found =
+            entry.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
+        if found.take_if(|(due, _)| *due > provable).is_some() {
+            self.undecided += 1;
+        }
+        let replaced_by = entry.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
+        let stands = entry.emitted.status != Status::Retracted;
+        let next = match found {
+            Some((due, content)) => {
+                let status = match () {
+                    () if watermark < due => Status::Provisional,
+                    () if settled < due => Status::Confirmed,
+                    () => Status::Final,
+                };
+                // After a restart a standing version has no content yet: it is the one that was just found again.
+                let same = |shown: &Arc<Content>| Arc::ptr_eq(shown, content) || reads_the_same(shown, content, rules);
+                let emits = match stands {
+                    true => status != entry.emitted.status || !entry.shown.as_ref().is_none_or(same),
+                    false => status >= first_shown(rules.emit),
+                };
+                entry.shown = (stands || emits).then(|| Arc::clone(content));
+                emits.then(|| (status, Arc::clone(content)))
+            }
+            None => entry.shown.take().map(|content| (Status::Retracted, content)),
+        };
+        if let Some((status, _)) = next {
+            entry.emitted = Emitted { versions: entry.emitted.versions + 1, status, ..entry.emitted };
+            entry.row.changed = true;
+        }
+        let number = entry.emitted.versions;
+        let wake = match found {
+            Some((due, _)) if watermark < due => Some(due),
+            Some((due, _)) => (settled < due).then(|| rules.final_at(due)),
+            None => {
+                (number > 0 && settled < entry.emitted.lives_until).then(|| rules.final_at(entry.emitted.lives_until))
+            }
+        };
+        entry.wake.take_if(|at| *at <= watermark);
+        match wake {
+            Some(at) => self.timers.arm(&mut entry.wake, at, || identity.clone()),
+            None if self.entries.remove(&identity).is_some_and(|entry| entry.row.stored) => {
+                self.gone.push(identity.clone())
+            }
+            None => {}
+        }
+        next.map(|(status, content)| Version { tick, identity, number, status, content, replaced_by })
+    }
+
+    pub fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
+        for identity in std::mem::take(&mut self.gone) {
+            store.delete(RowKind::Version.key(&identity)?);
+        }
+        for (identity, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.row.changed) {
+            if entry.emitted.versions > 0 {
+                store.put(RowKind::Version.key(identity)?, encode(&entry.emitted)?);
+                entry.row = RowState::SAVED;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {
+        let mut entry = Entry::new(decode(row)?, RowState::SAVED);
+        self.timers.arm(&mut entry.wake, self.rules.final_at(entry.emitted.lives_until), || identity.clone());
+        self.entries.insert(identity, entry);
+        Ok(())
+    }
+}
+
+fn first_shown(emit: Emit) -> Status {
+    match emit {
+        Emit::Early => Status::Provisional,
+        Emit::OnClose => Status::Confirmed,
+        Emit::Final => Status::Final,
+    }
+}
+
+/// Whether two contents give the same output. Two records with one id can differ in what is not shown.
+fn reads_the_same(a: &Content, b: &Content, rules: &Rules) -> bool {
+    let same_citation = |(a, b): (&Citation, &Citation)| {
+        let shown = &rules.evidence[usize::from(a.role)];
+        let (role, a, b) = (a.role == b.role, &a.event, &b.event);
+        let same_id = a.position == b.position || a.time() == b.time() && a.id().is_some_and(|id| b.id() == Some(id));
+        role && same_id && shown.iter().all(|column| a.get(*column) == b.get(*column))
+    };
+    (a.end, a.confidence, &a.counts, &a.values) == (b.end, b.confidence, &b.counts, &b.values)
+        && a.evidence.len() == b.evidence.len()
+        && a.evidence.iter().zip(&b.evidence).all(same_citation)
+}

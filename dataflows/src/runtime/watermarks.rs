@@ -1,0 +1,179 @@
+//! Watermarks per partition and per scope, with idleness.
+//!
+//! Every worker hears each partition's marks and so computes the same timelines; no watermark travels with the data.
+
+use serde::{Deserialize, Serialize};
+
+use super::timeline::Timeline;
+use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
+
+/// A partition of a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PartitionId {
+    /// The source's position in the pipeline.
+    pub source: u32,
+    /// The partition's number in the source.
+    pub partition: u32,
+}
+
+/// What one partition showed in one tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// The tick.
+    pub tick: Tick,
+    /// The partition.
+    pub id: PartitionId,
+    /// The largest min(time, arrival) among its records that were not quarantined, else minus infinity.
+    pub newest: Time,
+    /// Its last sign of life, else minus infinity.
+    pub alive_at: Time,
+    /// Whether its last record has arrived.
+    pub ended: bool,
+}
+
+/// Where a partition stands. It is stored in checkpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartitionClock {
+    /// Its watermark plus its source's `max_skew`.
+    pub newest: Time,
+    /// When its silence began.
+    pub alive_at: Time,
+    /// The tick in which its last record arrived, once it has.
+    pub ended_in: Option<Tick>,
+}
+
+impl PartitionClock {
+    /// A partition that has shown nothing since `start`.
+    pub fn new(start: Time) -> Self {
+        Self { newest: MINUS_INFINITY, alive_at: start, ended_in: None }
+    }
+}
+
+/// The timing keys of a source, and where its partitions stand.
+#[derive(Clone, Debug)]
+pub struct SourceClock {
+    /// `None` is unbounded.
+    pub max_skew: Option<Duration>,
+    /// `None` is never idle.
+    pub idle_timeout: Option<Duration>,
+    /// By partition number.
+    pub partitions: Vec<PartitionClock>,
+}
+
+/// The sources that a scope reads, and its watermark.
+#[derive(Clone, Debug)]
+pub struct ScopeClock {
+    /// Their positions in the pipeline.
+    pub sources: Vec<usize>,
+    /// The watermark at the end of the last complete tick.
+    pub watermark: Time,
+}
+
+/// What some partitions say of the watermark, at one clock reading.
+#[derive(Clone, Copy)]
+struct Outlook {
+    slowest_active: Option<Time>,
+    furthest: Time,
+    /// The idle partition that is furthest on counts as the clock plus this.
+    lead: Option<Time>,
+    all_ended: bool,
+    /// The clock at which the next active partition goes idle.
+    changes_at: Time,
+}
+
+impl Outlook {
+    const NO_PARTITIONS: Self =
+        Self { slowest_active: None, furthest: MINUS_INFINITY, lead: None, all_ended: true, changes_at: INFINITY };
+
+    fn and(self, other: Self) -> Self {
+        Self {
+            slowest_active: self.slowest_active.into_iter().chain(other.slowest_active).min(),
+            furthest: self.furthest.max(other.furthest),
+            lead: self.lead.max(other.lead),
+            all_ended: self.all_ended && other.all_ended,
+            changes_at: self.changes_at.min(other.changes_at),
+        }
+    }
+}
+
+impl SourceClock {
+    /// The watermark of one of its partitions.
+    pub fn watermark(&self, partition: &PartitionClock) -> Time {
+        self.max_skew.map_or(MINUS_INFINITY, |skew| partition.newest.saturating_sub(skew.micros()))
+    }
+
+    fn outlook(&self, clock: Time) -> Outlook {
+        let outlook = |partition: &PartitionClock| {
+            let watermark = self.watermark(partition);
+            let ended = Outlook { furthest: watermark, ..Outlook::NO_PARTITIONS };
+            let idle_at = self.idle_timeout.map_or(INFINITY, |timeout| partition.alive_at + timeout.micros());
+            if partition.ended_in.is_some() {
+                ended
+            } else if clock < idle_at {
+                Outlook { slowest_active: Some(watermark), changes_at: idle_at, all_ended: false, ..ended }
+            } else {
+                Outlook { lead: (watermark > MINUS_INFINITY).then(|| watermark - idle_at), all_ended: false, ..ended }
+            }
+        };
+        self.partitions.iter().map(outlook).fold(Outlook::NO_PARTITIONS, Outlook::and)
+    }
+}
+
+/// The clocks of a whole pipeline.
+#[derive(Clone, Debug)]
+pub struct Watermarks {
+    /// The length of a tick.
+    pub tick: Duration,
+    /// The first tick that has not ended.
+    pub next: Tick,
+    /// By position in the pipeline.
+    pub sources: Vec<SourceClock>,
+    /// By position in the pipeline.
+    pub scopes: Vec<ScopeClock>,
+}
+
+impl Watermarks {
+    /// Ends the ticks before `until` and gives each scope's timeline over them.
+    ///
+    /// `marks` are sorted by tick. Those of tick `until` and later count from the next tick that ends.
+    pub fn advance(&mut self, marks: &[Mark], until: Tick) -> Vec<Timeline> {
+        let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.watermark);
+        let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
+        let mut marks = marks.iter().peekable();
+        let mut outlooks = Vec::new();
+        while self.next < until {
+            while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
+                self.note(mark);
+            }
+            outlooks.clear();
+            outlooks.extend(self.sources.iter().map(|source| source.outlook(self.tick.clock_of(self.next))));
+            let changes = outlooks.iter().map(|outlook| self.tick.first_tick_reaching(outlook.changes_at));
+            self.next = changes.chain(marks.peek().map(|mark| mark.tick)).fold(until, Tick::min);
+            for (scope, timeline) in self.scopes.iter().zip(&mut timelines) {
+                match scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and) {
+                    Outlook { all_ended: true, .. } => timeline.extend(self.next, INFINITY, None),
+                    Outlook { slowest_active: Some(slowest), .. } => timeline.extend(self.next, slowest, None),
+                    Outlook { furthest, lead, .. } => timeline.extend(self.next, furthest, lead),
+                }
+            }
+        }
+        marks.for_each(|mark| self.note(mark));
+        for (scope, timeline) in self.scopes.iter_mut().zip(&mut timelines) {
+            scope.watermark = timeline.last();
+            if scope.watermark == INFINITY {
+                let partitions = scope.sources.iter().flat_map(|source| &self.sources[*source].partitions);
+                let last = partitions.filter_map(|partition| partition.ended_in).max();
+                timeline.observed = last.map(|tick| self.tick.clock_of(tick));
+            }
+        }
+        timelines
+    }
+
+    fn note(&mut self, mark: &Mark) {
+        let partitions = &mut self.sources[mark.id.source as usize].partitions;
+        let partition = &mut partitions[mark.id.partition as usize];
+        partition.newest = partition.newest.max(mark.newest);
+        partition.alive_at = partition.alive_at.max(mark.alive_at);
+        partition.ended_in = partition.ended_in.or(mark.ended.then_some(mark.tick));
+    }
+}

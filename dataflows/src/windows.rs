@@ -1,0 +1,252 @@
+//! The kinds of window, and the arithmetic that decides which windows hold an event and when it is too late.
+
+use std::fmt;
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, civil::Date};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
+
+/// The most sliding windows that one event may fall in.
+const MAX_WINDOWS_PER_EVENT: i64 = 10_000;
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// The times from `start` up to, but not including, `end`. Windows sort by their end, the order in which they close.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Window {
+    /// The first time after the window.
+    pub end: Time,
+    /// The first time in the window.
+    pub start: Time,
+}
+
+impl Window {
+    /// All of time.
+    pub const GLOBAL: Self = Self { start: MINUS_INFINITY, end: INFINITY };
+
+    /// Whether `time` is in the window.
+    pub fn holds(self, time: Time) -> bool {
+        self.start <= time && time < self.end
+    }
+}
+
+/// How an entity's events are grouped in time. It deserializes from a pipeline's `window` key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Windows {
+    /// Back to back, aligned to the Unix epoch.
+    Tumbling(Duration),
+    /// The calendar days of a zone.
+    Days(TimeZone),
+    /// Overlapping, starting at the multiples of `every`.
+    Sliding {
+        /// The length of each window.
+        width: Duration,
+        /// The distance between their starts.
+        every: Duration,
+    },
+    /// Events less than this gap apart share a window, from the first to the last plus the gap.
+    Session(Duration),
+    /// One window around each time of an event of the first role.
+    Around {
+        /// How far it reaches back.
+        before: Duration,
+        /// How far it reaches on; at least a microsecond.
+        after: Duration,
+    },
+    /// One window for all time.
+    Global,
+}
+
+impl Windows {
+    /// Events before this time are too late once results due at `settled` are final: one could change such a result.
+    pub fn late_before(&self, settled: Time) -> Time {
+        if settled == MINUS_INFINITY || settled == INFINITY {
+            return settled;
+        }
+        match self {
+            Self::Tumbling(width) => aligned(settled, *width).start,
+            Self::Days(zone) => local_day(settled, zone).start,
+            Self::Sliding { width, every } => first_sliding(settled, *width, *every).end - every.micros(),
+            Self::Session(_) | Self::Around { .. } => settled,
+            Self::Global => MINUS_INFINITY,
+        }
+    }
+
+    /// The length of one window, or a session's gap. A global window has none.
+    pub fn width(&self) -> Option<Duration> {
+        match self {
+            Self::Tumbling(width) | Self::Sliding { width, .. } | Self::Session(width) => Some(*width),
+            Self::Days(_) => Some(DAY),
+            Self::Around { before, after } => Some(Duration::from_micros(before.micros() + after.micros())),
+            Self::Global => None,
+        }
+    }
+
+    /// The end of the first result that an event at `time` can change.
+    pub fn first_end(&self, time: Time) -> Time {
+        match self {
+            Self::Tumbling(width) => aligned(time, *width).end,
+            Self::Days(zone) => local_day(time, zone).end,
+            Self::Sliding { width, every } => first_sliding(time, *width, *every).end,
+            Self::Session(_) | Self::Around { .. } => time + 1,
+            Self::Global => INFINITY,
+        }
+    }
+}
+
+/// The window of this width, aligned to the epoch, that holds `time`.
+pub(crate) fn aligned(time: Time, width: Duration) -> Window {
+    let start = time - time.rem_euclid(width.micros());
+    Window { start, end: start + width.micros() }
+}
+
+/// The earliest sliding window that holds `time`.
+pub(crate) fn first_sliding(time: Time, width: Duration, every: Duration) -> Window {
+    let start = aligned(time - width.micros(), every).end;
+    Window { start, end: start + width.micros() }
+}
+
+/// The calendar day of `zone` that holds `time`. Beyond the calendar's range, days are those of UTC.
+pub(crate) fn local_day(time: Time, zone: &TimeZone) -> Window {
+    let midnight = |date: Date| Some(zone.to_timestamp(date.at(0, 0, 0, 0)).ok()?.as_microsecond());
+    let day = || {
+        let mut date = zone.to_datetime(Timestamp::from_microsecond(time).ok()?).date();
+        // Where clocks change across midnight, a time can lie outside the day whose date it shows.
+        while time < midnight(date)? {
+            date = date.yesterday().ok()?;
+        }
+        while time >= midnight(date.tomorrow().ok()?)? {
+            date = date.tomorrow().ok()?;
+        }
+        Some(Window { start: midnight(date)?, end: midnight(date.tomorrow().ok()?)? })
+    };
+    day().unwrap_or_else(|| aligned(time, DAY))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WindowKeys {
+    tumbling: Option<Duration>,
+    zone: Option<String>,
+    sliding: Option<Duration>,
+    every: Option<Duration>,
+    session: Option<Duration>,
+    before: Option<Duration>,
+    after: Option<Duration>,
+}
+
+const FORMS: &str = "{ tumbling = \"5m\" }, { sliding = \"1h\", every = \"5m\" }, { session = \"30m\" }, \
+                     { before = \"2h\", after = \"10m\" } or \"global\"";
+
+impl WindowKeys {
+    fn check(self) -> Result<Windows, String> {
+        let Self { tumbling, zone, sliding, every, session, before, after } = self;
+        let lengths = [tumbling, sliding, every, session];
+        if lengths.contains(&Some(Duration::ZERO)) {
+            return Err("a window cannot be of zero length; write at least \"1us\"".into());
+        }
+        if lengths.into_iter().chain([before, after]).flatten().any(|length| length > Duration::MAX_WINDOW) {
+            return Err(format!("the window is too long; write at most \"{}\", or \"global\"", Duration::MAX_WINDOW));
+        }
+        if zone.is_some() && tumbling != Some(DAY) {
+            return Err("`zone` gives calendar days; write tumbling = \"1d\" with it, or leave it out".into());
+        }
+        match (tumbling, sliding, every, session, before.or(after)) {
+            (Some(width), None, None, None, None) => match zone {
+                None => Ok(Windows::Tumbling(width)),
+                Some(name) => TimeZone::get(&name)
+                    .map(Windows::Days)
+                    .map_err(|_| format!("{name:?} is not a time zone; write an IANA name, such as \"Europe/Paris\"")),
+            },
+            (None, Some(width), Some(every), None, None) => Self::sliding(width, every),
+            (None, Some(_), None, None, None) => {
+                Err("a sliding window needs a step; add one, such as every = \"1m\"".into())
+            }
+            (None, None, None, Some(gap), None) => Ok(Windows::Session(gap)),
+            (None, None, None, None, Some(_)) => Ok(Windows::Around {
+                before: before.unwrap_or_default(),
+                after: after.unwrap_or_default().max(Duration::from_micros(1)),
+            }),
+            _ => Err(format!("these keys do not make one window; write {FORMS}")),
+        }
+    }
+
+    fn sliding(width: Duration, every: Duration) -> Result<Windows, String> {
+        if every > width {
+            return Err(format!("windows of {width} every {every} leave gaps; write at most every = \"{width}\""));
+        }
+        let least = Duration::from_micros((width.micros() + MAX_WINDOWS_PER_EVENT - 1) / MAX_WINDOWS_PER_EVENT);
+        if every < least {
+            return Err(format!(
+                "each event would fall in more than {MAX_WINDOWS_PER_EVENT} windows; write at least \
+                 every = \"{least}\", or use before = \"{width}\" for one window per event"
+            ));
+        }
+        Ok(if every == width { Windows::Tumbling(width) } else { Windows::Sliding { width, every } })
+    }
+}
+
+impl<'de> Deserialize<'de> for Windows {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Forms;
+        impl<'de> Visitor<'de> for Forms {
+            type Value = Windows;
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str(FORMS)
+            }
+            fn visit_str<E: Error>(self, text: &str) -> Result<Windows, E> {
+                match text {
+                    "global" => Ok(Windows::Global),
+                    _ => Err(E::custom(format!("{text:?} is not a window; write {FORMS}"))),
+                }
+            }
+            fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Windows, A::Error> {
+                WindowKeys::deserialize(MapAccessDeserializer::new(keys))?.check().map_err(A::Error::custom)
+            }
+        }
+        deserializer.deserialize_any(Forms)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn late_before_agrees_with_first_end() {
+        let us = Duration::from_micros;
+        let kinds = [
+            Windows::Tumbling(us(7)),
+            Windows::Sliding { width: us(10), every: us(3) },
+            Windows::Session(us(4)),
+            Windows::Around { before: us(3), after: us(2) },
+            Windows::Global,
+        ];
+        for windows in kinds {
+            for (time, settled) in (-25..25).flat_map(|time| (-25..25).map(move |settled| (time, settled))) {
+                assert_eq!(time < windows.late_before(settled), windows.first_end(time) <= settled, "{windows:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn local_days_tile_time_where_clocks_change_at_midnight() {
+        let changes = [
+            ("America/St_Johns", "2006-10-28T00:00Z"),
+            ("America/Sao_Paulo", "2017-10-14T00:00Z"),
+            ("Pacific/Apia", "2011-12-29T00:00Z"),
+        ];
+        for (zone, from) in changes {
+            let (zone, from) = (TimeZone::get(zone).unwrap(), from.parse::<Timestamp>().unwrap().as_microsecond());
+            for time in (0..3 * 144).map(|step| from + step * 600_000_000) {
+                let day = local_day(time, &zone);
+                assert!(day.holds(time));
+                assert_eq!([day.start, day.end - 1].map(|edge| local_day(edge, &zone)), [day; 2]);
+            }
+        }
+    }
+}
