@@ -31,6 +31,9 @@ public final class Main {
             Map.entry("pipeline.object-reuse", "true"),
             // Fail rather than fall back to Kryo.
             Map.entry("pipeline.generic-types", "false"),
+            // A replay covers seconds of event time in the default 200 ms, and state would pile up.
+            Map.entry("pipeline.auto-watermark-interval", "20ms"),
+            Map.entry("taskmanager.memory.segment-size", "128kb"),
             // Heap state uses no managed memory, and four channels need few buffers.
             Map.entry("taskmanager.memory.managed.size", "1m"),
             Map.entry("taskmanager.memory.network.min", "8m"),

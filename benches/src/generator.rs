@@ -1,0 +1,192 @@
+//! The seeded stream of synthetic customer events.
+//!
+//! Events arrive at 10,000 a second of event time and alternate between two partitions. Each is
+//! a JSON line of about 180 bytes with nine fields, of which the workloads use `event_id`,
+//! `occurred_at`, `customer` and `type`.
+//!
+//! | Property | Distribution |
+//! |---|---|
+//! | Customer | 500,000, mildly skewed: the busiest 1% have 4.6% of the events |
+//! | Type | 20% `declined`, 10% `call`, 40% `login`, 30% `purchase`, which no role wants |
+//! | Delay | 99% under 1.5 s, 0.9% up to 50 s, 0.1% too late (see [`Lateness`]) |
+
+use std::fmt;
+
+use fastrand::Rng;
+
+/// How many files a trace is spread over.
+pub const PARTITIONS: usize = 2;
+
+const CUSTOMERS: u32 = 500_000;
+const EVENTS_PER_MS: u64 = 10;
+/// 2026-03-02T00:00:00Z.
+const START_MS: u64 = 1_772_409_600_000;
+
+const CHANNELS: [&str; 4] = ["web", "app", "pos", "ivr"];
+const MARKETS: [(&str, &str); 4] = [("US", "USD"), ("FR", "EUR"), ("GB", "GBP"), ("JP", "JPY")];
+
+/// What becomes of the slowest 0.1% of events.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Lateness {
+    /// They are 130 to 190 s behind: more than window, allowed lateness and skew together.
+    SomeTooLate,
+    /// They are at most 50 s behind. Results are still revised, but no event is dropped, so final
+    /// results do not depend on when an engine advances its watermark.
+    NoneTooLate,
+}
+
+/// Everything that determines a trace.
+#[derive(Clone, Copy, Debug)]
+pub struct Spec {
+    pub events: u64,
+    pub seed: u64,
+    pub lateness: Lateness,
+}
+
+impl Spec {
+    /// The events in order of arrival. A shorter trace is a prefix of a longer one.
+    pub fn generate(self) -> impl Iterator<Item = Event> {
+        let mut rng = Rng::with_seed(self.seed);
+        (0..self.events).map(move |number| Event::draw(number, self.lateness, &mut rng))
+    }
+}
+
+/// One event, which displays as its line of JSON.
+#[derive(Debug, PartialEq)]
+pub struct Event {
+    number: u64,
+    delay_ms: u64,
+    customer: u32,
+    kind: &'static str,
+    amount_cents: u32,
+    market: (&'static str, &'static str),
+    channel: &'static str,
+    merchant: u32,
+}
+
+impl Event {
+    fn draw(number: u64, lateness: Lateness, rng: &mut Rng) -> Self {
+        let delay_ms = match rng.u32(..1000) {
+            0 if lateness == Lateness::SomeTooLate => rng.u64(130_000..190_000),
+            0..10 => rng.u64(1_500..=50_000),
+            _ => rng.u64(..1_500),
+        };
+        let kind = match rng.u32(..10) {
+            0..2 => "declined",
+            2 => "call",
+            3..7 => "login",
+            _ => "purchase",
+        };
+        // The power 1.5, through `sqrt` because `powf` may round differently between platforms.
+        let uniform = rng.f64();
+        let customer = (uniform * uniform.sqrt() * f64::from(CUSTOMERS)) as u32;
+        Self {
+            number,
+            delay_ms,
+            customer,
+            kind,
+            amount_cents: rng.u32(100..100_000),
+            market: MARKETS[rng.u32(..MARKETS.len() as u32) as usize],
+            channel: CHANNELS[rng.u32(..CHANNELS.len() as u32) as usize],
+            merchant: rng.u32(..10_000),
+        }
+    }
+
+    /// The partition that carries this event.
+    pub fn partition(&self) -> usize {
+        (self.number % PARTITIONS as u64) as usize
+    }
+
+    fn time_ms(&self) -> u64 {
+        START_MS + self.number / EVENTS_PER_MS - self.delay_ms
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            concat!(
+                r#"{{"event_id":"e-{:09}","occurred_at":{},"customer":"c-{:06}","type":"{}","#,
+                r#""amount":{}.{:02},"currency":"{}","country":"{}","channel":"{}","#,
+                r#""merchant":"m-{:04}"}}"#,
+            ),
+            self.number,
+            self.time_ms(),
+            self.customer,
+            self.kind,
+            self.amount_cents / 100,
+            self.amount_cents % 100,
+            self.market.1,
+            self.market.0,
+            self.channel,
+            self.merchant,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SPEC: Spec = Spec { events: 200_000, seed: 1, lateness: Lateness::SomeTooLate };
+
+    /// Allows four standard deviations of the binomial distribution.
+    #[track_caller]
+    fn assert_share(spec: Spec, expected: f64, wanted: impl Fn(&Event) -> bool) {
+        let events = spec.events as f64;
+        let share = spec.generate().filter(wanted).count() as f64 / events;
+        let tolerance = 4.0 * (expected * (1.0 - expected) / events).sqrt();
+        assert!((share - expected).abs() <= tolerance, "{share} is not {expected}");
+    }
+
+    #[test]
+    fn types_have_their_shares() {
+        for (kind, share) in [("declined", 0.2), ("call", 0.1), ("login", 0.4), ("purchase", 0.3)] {
+            assert_share(SPEC, share, |event| event.kind == kind);
+        }
+    }
+
+    #[test]
+    fn delays_have_their_shares() {
+        assert_share(SPEC, 0.99, |event| event.delay_ms < 1_500);
+        assert_share(SPEC, 0.009, |event| (1_500..=50_000).contains(&event.delay_ms));
+        assert_share(SPEC, 0.001, |event| event.delay_ms >= 130_000);
+    }
+
+    #[test]
+    fn the_agreement_trace_has_stragglers_but_nothing_too_late() {
+        let spec = Spec { lateness: Lateness::NoneTooLate, ..SPEC };
+        assert_share(spec, 0.01, |event| event.delay_ms >= 1_500);
+        assert_share(spec, 0.0, |event| event.delay_ms > 50_000);
+    }
+
+    #[test]
+    fn customers_are_mildly_skewed() {
+        assert_share(SPEC, 0.046, |event| event.customer < CUSTOMERS / 100);
+        assert_share(SPEC, 1.0, |event| event.customer < CUSTOMERS);
+    }
+
+    #[test]
+    fn partitions_share_ten_thousand_events_a_second() {
+        assert_share(SPEC, 0.5, |event| event.partition() == 0);
+        let first_second = |event: &Event| event.time_ms() + event.delay_ms < START_MS + 1000;
+        assert_eq!(SPEC.generate().filter(first_second).count(), 10_000);
+    }
+
+    #[test]
+    fn a_line_has_nine_fields_in_about_180_bytes() {
+        for event in SPEC.generate().take(1000) {
+            let line = event.to_string();
+            let fields: serde_json::Map<_, _> = serde_json::from_str(&line).unwrap();
+            assert_eq!(fields.len(), 9, "{line}");
+            assert!((170..=190).contains(&line.len()), "{line}");
+        }
+    }
+
+    #[test]
+    fn the_seed_decides_the_trace() {
+        assert!(SPEC.generate().eq(SPEC.generate()));
+        assert!(SPEC.generate().ne(Spec { seed: 2, ..SPEC }.generate()));
+    }
+}

@@ -1,0 +1,158 @@
+//! Running a child process and taking what it cost from the kernel.
+
+use std::fs;
+use std::io::{self, Read, Seek};
+use std::mem::MaybeUninit;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+/// The unit of `ru_maxrss`.
+const MAXRSS_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
+const MIB: f64 = 1024.0 * 1024.0;
+
+/// The cost of one run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cost {
+    pub seconds: f64,
+    /// User and system time of all threads.
+    pub cpu_seconds: f64,
+    /// Peak resident memory.
+    pub peak_mib: f64,
+}
+
+/// The costs of one or more runs of the same thing.
+#[derive(Clone, Debug)]
+pub struct Runs(Vec<Cost>);
+
+impl Runs {
+    /// Fails if there is no run.
+    pub fn new(costs: Vec<Cost>) -> Result<Self> {
+        ensure!(!costs.is_empty(), "no run was measured");
+        Ok(Self(costs))
+    }
+
+    /// The median of each figure on its own.
+    pub fn median(&self) -> Cost {
+        let median = |figure: fn(&Cost) -> f64| {
+            let values = self.sorted(figure);
+            values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+        };
+        Cost {
+            seconds: median(|cost| cost.seconds),
+            cpu_seconds: median(|cost| cost.cpu_seconds),
+            peak_mib: median(|cost| cost.peak_mib),
+        }
+    }
+
+    /// The seconds of the fastest and of the slowest run.
+    pub fn range(&self) -> (f64, f64) {
+        let seconds = self.sorted(|cost| cost.seconds);
+        (seconds[0], seconds[seconds.len() - 1])
+    }
+
+    fn sorted(&self, figure: fn(&Cost) -> f64) -> Vec<f64> {
+        let mut values: Vec<f64> = self.0.iter().map(figure).collect();
+        values.sort_by(f64::total_cmp);
+        values
+    }
+}
+
+/// A process that has ended, well or badly.
+pub struct Finished {
+    pub status: ExitStatus,
+    pub cost: Cost,
+    /// Standard output and standard error, interleaved.
+    pub output: String,
+    command: String,
+}
+
+impl Finished {
+    /// Turns a failed process into an error that quotes its output.
+    pub fn success(self) -> Result<Self> {
+        let Self { status, command, output, .. } = &self;
+        ensure!(status.success(), "{command} failed ({status}):\n{}", output.trim_end());
+        Ok(self)
+    }
+}
+
+/// Runs `command` to its end, with its output kept off the terminal.
+pub fn run(command: &mut Command) -> Result<Finished> {
+    let program = format!("`{}`", command.get_program().display());
+    let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
+    command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+
+    // Linux starts a child's peak memory at its parent's, and ours is high after comparing results.
+    // This lowers ours to its present size. Other systems have no such file.
+    let _ = fs::write("/proc/self/clear_refs", "5");
+
+    let started = Instant::now();
+    let child = command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
+    let (status, usage) = wait(child).with_context(|| format!("cannot wait for {program}"))?;
+    let cost = Cost {
+        seconds: started.elapsed().as_secs_f64(),
+        cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
+        peak_mib: usage.ru_maxrss as f64 * MAXRSS_BYTES / MIB,
+    };
+
+    let mut output = Vec::new();
+    log.rewind()?;
+    log.read_to_end(&mut output)?;
+    let output = String::from_utf8_lossy(&output).into_owned();
+    Ok(Finished { status, cost, output, command: program })
+}
+
+/// `Child::wait`, but with the resources that this one child used.
+#[allow(unsafe_code, reason = "the standard library does not expose wait4")]
+fn wait(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
+    let mut status = 0;
+    let mut usage = MaybeUninit::uninit();
+    // SAFETY: both pointers are valid for writes, and owning `child` means that it is not reaped.
+    while unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } < 0 {
+        let error = io::Error::last_os_error();
+        if error.kind() != io::ErrorKind::Interrupted {
+            return Err(error);
+        }
+    }
+    // SAFETY: `wait4` succeeded, so it filled `usage`.
+    Ok((ExitStatus::from_raw(status), unsafe { usage.assume_init() }))
+}
+
+fn seconds(time: libc::timeval) -> f64 {
+    time.tv_sec as f64 + time.tv_usec as f64 / 1e6
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// Runs that took these seconds and had these peaks.
+    pub fn runs(figures: &[(f64, f64)]) -> Runs {
+        let cost = |&(seconds, peak_mib)| Cost { seconds, cpu_seconds: seconds * 2.0, peak_mib };
+        Runs::new(figures.iter().map(cost).collect()).unwrap()
+    }
+
+    #[test]
+    fn each_figure_has_its_own_median() {
+        let odd = runs(&[(9.0, 20.0), (1.0, 30.0), (2.0, 10.0)]);
+        assert_eq!(odd.median(), Cost { seconds: 2.0, cpu_seconds: 4.0, peak_mib: 20.0 });
+        assert_eq!(odd.range(), (1.0, 9.0));
+        assert_eq!(runs(&[(1.0, 0.0), (2.0, 0.0)]).median().seconds, 1.5);
+    }
+
+    #[test]
+    fn a_failure_quotes_the_output() {
+        let finished = run(Command::new("sh").args(["-c", "echo oops >&2; exit 3"])).unwrap();
+        let error = finished.success().err().unwrap();
+        assert_eq!(error.to_string(), "`sh` failed (exit status: 3):\noops");
+    }
+
+    #[test]
+    fn our_own_past_peak_is_not_charged_to_the_child() {
+        drop(std::hint::black_box(vec![1u8; 256 << 20]));
+        let cost = run(&mut Command::new("true")).unwrap().cost;
+        assert!(cost.peak_mib > 0.0 && cost.peak_mib < 128.0, "{cost:?}");
+    }
+}

@@ -1,0 +1,193 @@
+//! The parts of the benchmark, the order in which they run and the targets that they are held to.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{ValueEnum, value_parser};
+
+use crate::agreement::{self, Finals};
+use crate::cache::Cache;
+use crate::corrflow::Corrflow;
+use crate::flights::Year;
+use crate::flink::{self, Flink};
+use crate::generator::{Lateness, Spec};
+use crate::measure::Cost;
+use crate::report::{Report, Target, grouped};
+use crate::trace::{Trace, TraceOptions};
+use crate::workload::Workload;
+
+const THROUGHPUT_OVER_FLINK: Target = Target::AtLeast(3.0);
+const MEMORY_OVER_FLINK: Target = Target::AtMost(1.0 / 3.0);
+const SCALE: u64 = 10;
+const SCALED_TIME: Target = Target::AtMost(11.0);
+const SCALED_MEMORY: Target = Target::AtMost(1.2);
+/// The year of flights is held against Flink's time for this many events of W1.
+const FLIGHTS_YARDSTICK_EVENTS: u64 = 6_000_000;
+const FLIGHTS_TIME: Target = Target::AtMost(0.5);
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    /// Check that both engines give the same final results when no event is too late.
+    Agreement,
+    /// Time corrflow on the workload.
+    Corrflow,
+    /// Time Flink on the workload.
+    Flink,
+    /// Time corrflow on the workload and on ten times its events.
+    Scale,
+    /// Time corrflow on a year of flights.
+    Flights,
+}
+
+/// What to run.
+#[derive(clap::Args)]
+pub struct Options {
+    /// The parts to run. A ratio is printed when both of its sides were measured.
+    #[arg(long, value_delimiter = ',', default_value = "agreement,corrflow,flink,scale,flights")]
+    parts: Vec<Part>,
+
+    #[command(flatten)]
+    trace: TraceOptions,
+
+    /// Timed runs of each measurement, of which the median counts.
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
+    runs: u32,
+
+    /// corrflow's workers and Flink's parallelism.
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..))]
+    workers: u32,
+
+    /// The binary to measure.
+    #[arg(long, value_name = "PATH", default_value = "target/release/corrflow")]
+    corrflow: PathBuf,
+
+    /// The pipeline for the year of flights.
+    #[arg(long, value_name = "PATH", default_value = "examples/flights/disruption.toml")]
+    flights_pipeline: PathBuf,
+
+    /// Fail when a target is missed, and not only when the engines disagree.
+    #[arg(long)]
+    pub strict: bool,
+
+    #[command(flatten)]
+    flink: flink::Settings,
+}
+
+/// Runs the chosen parts. Their figures are in `report` even if a later part fails.
+pub fn run(options: &Options, report: &mut Report) -> Result<()> {
+    let wants = |part| options.parts.contains(&part);
+    let mut suite = Suite { options, cache: Cache::from_env()?, report };
+
+    // Whatever is missing should come to light now, and not after minutes of timing.
+    if options.parts.iter().any(|&part| part != Part::Flink) {
+        suite.corrflow()?;
+    }
+    let year = wants(Part::Flights).then(|| Year::cached(&options.flights_pipeline, &suite.cache)).transpose()?;
+    let peer = (wants(Part::Agreement) || wants(Part::Flink))
+        .then(|| Flink::build(&options.flink, options.workers, &suite.cache))
+        .transpose()?;
+
+    if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
+        suite.agreement(peer)?;
+    }
+    let ours =
+        (wants(Part::Corrflow) || wants(Part::Scale)).then(|| suite.time_corrflow(options.trace.events)).transpose()?;
+    let theirs = peer.filter(|_| wants(Part::Flink)).map(|peer| suite.time_flink(&peer, ours)).transpose()?;
+    if let Some(ours) = ours.filter(|_| wants(Part::Scale)) {
+        suite.scale(ours)?;
+    }
+    if let Some(year) = year {
+        suite.flights(&year, theirs)?;
+    }
+    Ok(())
+}
+
+struct Suite<'a> {
+    options: &'a Options,
+    cache: Cache,
+    report: &'a mut Report,
+}
+
+impl Suite<'_> {
+    fn agreement(&self, peer: &Flink) -> Result<()> {
+        let trace = self.trace(self.options.trace.events, Lateness::NoneTooLate)?;
+        eprintln!("Checking that the engines agree");
+        let scratch = self.cache.scratch()?;
+        let (ours, theirs) = (scratch.path().join("corrflow"), scratch.path().join("flink"));
+        self.corrflow()?.replay(&trace.pipeline(), &ours)?;
+        peer.replay(&trace, &theirs)?;
+        let results = agreement::check(&Finals::read(&ours)?, &Finals::read(&theirs)?)?;
+        println!(
+            "corrflow and Flink agree on all {} final results of {} over {} events.",
+            grouped(results as u64),
+            trace.workload.name(),
+            grouped(trace.events),
+        );
+        Ok(())
+    }
+
+    fn time_corrflow(&mut self, events: u64) -> Result<Cost> {
+        let trace = self.trace(events, Lateness::SomeTooLate)?;
+        eprintln!("Timing corrflow on {} events", grouped(events));
+        let runs = self.corrflow()?.time(&trace.pipeline(), events, self.options.runs, &self.cache)?;
+        self.report.figures(&format!("corrflow, {}", trace.workload.name()), events, &runs);
+        Ok(runs.median())
+    }
+
+    /// Returns the cost with Flink's fastest heap.
+    fn time_flink(&mut self, peer: &Flink, ours: Option<Cost>) -> Result<Cost> {
+        let trace = self.trace(self.options.trace.events, Lateness::SomeTooLate)?;
+        let ladder = peer.time(&trace, self.options.runs, &self.cache)?;
+        for rung in ladder.rungs() {
+            let label = format!("Flink, {}, {} MiB heap", trace.workload.name(), rung.heap_mib);
+            self.report.figures(&label, trace.events, &rung.runs);
+        }
+        let (fastest, leanest) = (ladder.fastest(), ladder.leanest());
+        if let Some(ours) = ours {
+            self.report.ratio(
+                &format!("Throughput over Flink's best ({} MiB heap)", fastest.heap_mib),
+                fastest.runs.median().seconds / ours.seconds,
+                THROUGHPUT_OVER_FLINK,
+            );
+            self.report.ratio(
+                &format!("Memory over Flink's ({} MiB heap)", leanest.heap_mib),
+                ours.peak_mib / leanest.runs.median().peak_mib,
+                MEMORY_OVER_FLINK,
+            );
+        }
+        Ok(fastest.runs.median())
+    }
+
+    fn scale(&mut self, base: Cost) -> Result<()> {
+        let scaled = self.time_corrflow(self.options.trace.events * SCALE)?;
+        let (time, memory) = (scaled.seconds / base.seconds, scaled.peak_mib / base.peak_mib);
+        self.report.ratio(&format!("Time for {SCALE} times the events"), time, SCALED_TIME);
+        self.report.ratio(&format!("Memory for {SCALE} times the events"), memory, SCALED_MEMORY);
+        Ok(())
+    }
+
+    fn flights(&mut self, year: &Year, flink: Option<Cost>) -> Result<()> {
+        eprintln!("Timing corrflow on the year of flights");
+        let runs = self.corrflow()?.time(&year.pipeline, year.events, self.options.runs, &self.cache)?;
+        self.report.figures("corrflow, year of flights", year.events, &runs);
+
+        let TraceOptions { workload, events, .. } = self.options.trace;
+        if let (Some(flink), Workload::W1) = (flink, workload) {
+            let yardstick = flink.seconds * FLIGHTS_YARDSTICK_EVENTS as f64 / events as f64;
+            let scaled = if events == FLIGHTS_YARDSTICK_EVENTS { "" } else { " (pro rata)" };
+            let size = grouped(FLIGHTS_YARDSTICK_EVENTS);
+            let label = format!("Flights' time over Flink's for {size} events{scaled}");
+            self.report.ratio(&label, runs.median().seconds / yardstick, FLIGHTS_TIME);
+        }
+        Ok(())
+    }
+
+    fn corrflow(&self) -> Result<Corrflow> {
+        Corrflow::new(&self.options.corrflow, self.options.workers)
+    }
+
+    fn trace(&self, events: u64, lateness: Lateness) -> Result<Trace> {
+        let TraceOptions { workload, seed, .. } = self.options.trace;
+        Trace::cached(workload, Spec { events, seed, lateness }, &self.cache)
+    }
+}

@@ -1,0 +1,102 @@
+//! Generated traces on disk: one file for each partition, and the pipeline that reads them.
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::cache::Cache;
+use crate::generator::{PARTITIONS, Spec};
+use crate::workload::Workload;
+
+/// Far beyond any disk, and small enough to multiply.
+const MAX_EVENTS: u64 = 1 << 40;
+
+/// The flags that choose a trace.
+#[derive(clap::Args, Clone, Copy)]
+pub struct TraceOptions {
+    /// The workload.
+    #[arg(long, default_value = "w1")]
+    pub workload: Workload,
+
+    /// The size of the trace. A million events take 177 MB of disk.
+    #[arg(long, value_name = "N", default_value_t = 6_000_000)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
+    pub events: u64,
+
+    /// The generator's seed.
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+}
+
+/// A folder that is ready for both engines to read.
+pub struct Trace {
+    pub workload: Workload,
+    pub events: u64,
+    dir: PathBuf,
+}
+
+impl Trace {
+    /// Generates the trace in `dir`, replacing any that is there.
+    pub fn write(workload: Workload, spec: Spec, dir: &Path) -> Result<Self> {
+        write_events(spec, dir)?;
+        Self::with_pipeline(workload, spec, dir.to_owned())
+    }
+
+    /// Finds the trace in the cache, generating it on first use.
+    pub fn cached(workload: Workload, spec: Spec, cache: &Cache) -> Result<Self> {
+        let name = format!("{}-{}-{:016x}", workload.name(), spec.events, fingerprint(spec));
+        let dir = cache.entry(&name, |dir| {
+            eprintln!("Generating {} events", spec.events);
+            write_events(spec, dir)
+        })?;
+        Self::with_pipeline(workload, spec, dir)
+    }
+
+    /// The path of corrflow's pipeline file.
+    pub fn pipeline(&self) -> PathBuf {
+        self.dir.join("pipeline.toml")
+    }
+
+    /// The paths of the event files, in partition order.
+    pub fn partitions(&self) -> impl Iterator<Item = PathBuf> {
+        partition_paths(&self.dir)
+    }
+
+    fn with_pipeline(workload: Workload, spec: Spec, dir: PathBuf) -> Result<Self> {
+        let trace = Self { workload, events: spec.events, dir };
+        fs::write(trace.pipeline(), workload.pipeline())
+            .with_context(|| format!("cannot write {}", trace.pipeline().display()))?;
+        Ok(trace)
+    }
+}
+
+fn partition_paths(dir: &Path) -> impl Iterator<Item = PathBuf> {
+    (0..PARTITIONS).map(move |partition| dir.join(format!("events-{partition}.jsonl")))
+}
+
+fn write_events(spec: Spec, dir: &Path) -> Result<()> {
+    let write = || -> std::io::Result<()> {
+        fs::create_dir_all(dir)?;
+        let mut files = partition_paths(dir)
+            .map(|path| Ok(BufWriter::with_capacity(1 << 20, File::create(path)?)))
+            .collect::<std::io::Result<Vec<_>>>()?;
+        for event in spec.generate() {
+            writeln!(files[event.partition()], "{event}")?;
+        }
+        // Without this the kernel would write the trace back during the timed runs.
+        files.into_iter().try_for_each(|file| file.into_inner()?.sync_all())
+    };
+    write().with_context(|| format!("cannot write a trace to {}", dir.display()))
+}
+
+/// Hashes the first lines, so that a change to the generator does not find a stale trace.
+fn fingerprint(spec: Spec) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for event in spec.generate().take(20_000) {
+        event.to_string().hash(&mut hasher);
+    }
+    hasher.finish()
+}
