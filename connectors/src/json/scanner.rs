@@ -11,7 +11,7 @@ use crate::malformed::Flaw;
 use crate::row::{Cell, Cells, Kind};
 
 /// Also bounds the scanner's recursion.
-const MAX_DEPTH: usize = 512;
+const MAX_DEPTH: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LineBreaks {

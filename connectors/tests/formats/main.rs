@@ -1,4 +1,7 @@
 //! Tests of reading and decoding, through the public API. They share one binary to keep builds short.
 
+mod chunking;
 mod files;
+mod json;
 mod support;
+mod times;

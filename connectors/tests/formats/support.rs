@@ -64,3 +64,21 @@ pub fn brief(records: &[Record]) -> Vec<String> {
     };
     records.iter().map(|record| record.fields.as_ref().map_or("!".to_owned(), texts)).collect()
 }
+
+pub fn pick<T: Copy>(random: &mut fastrand::Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+/// Inserts, removes or replaces a few bytes.
+pub fn damage(random: &mut fastrand::Rng, bytes: &mut Vec<u8>, alphabet: &[u8]) {
+    for _ in 0..random.usize(1..4) {
+        let start = random.usize(..=bytes.len());
+        let end = bytes.len().min(start + random.usize(..3));
+        bytes.splice(start..end, random.bool().then(|| pick(random, alphabet)));
+    }
+}
+
+/// How many seeds a randomized test tries: `usual`, times `FUZZ_SCALE` if that is set.
+pub fn seeds(usual: u64) -> std::ops::Range<u64> {
+    0..usual * std::env::var("FUZZ_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
