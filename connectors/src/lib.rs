@@ -11,6 +11,7 @@ mod malformed;
 mod notes;
 mod row;
 mod time;
+mod words;
 
 pub use file::{Chunk, FileError, FileReader, RecordSpan};
 pub use json::{MessageDecoder, write_json_string};

@@ -69,7 +69,7 @@ impl Row<'_> {
     /// The field's text: strings unescaped, numbers as written, `true` or `false`.
     ///
     /// `None` for what is missing, null, empty, an object, an array or one of the layout's `nulls`.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, slot: usize) -> Option<&str> {
         let cell = self.cell(slot);
         match cell.kind {
@@ -95,14 +95,14 @@ impl Row<'_> {
         self.cell(slot).kind != Kind::Missing
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, slot: usize) -> Cell {
         let Some(slot) = self.slots.get(slot) else { return Cell::default() };
         let cell = self.cells.values[slot.cell];
         if cell.kind == Kind::Missing { self.cells.values[slot.fallback] } else { cell }
     }
 
-    #[inline]
+    #[inline(always)]
     fn content(&self, cell: Cell) -> &str {
         let text = if cell.kind == Kind::Rewritten { &self.cells.rewritten } else { self.record };
         &text[cell.start..cell.end]

@@ -5,6 +5,8 @@
 
 use memchr::{memchr, memchr2, memchr3};
 
+use crate::words;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dialect {
     pub separator: u8,
@@ -82,9 +84,7 @@ impl Dialect {
                     return Some(Err(start));
                 }
             }
-            // Cells are too short for a vectorized search to pay.
-            let from = quote.unwrap_or(start);
-            let end = row[from..].iter().position(|&byte| byte == self.separator).map_or(row.len(), |len| from + len);
+            let end = words::find(row, quote.unwrap_or(start), self.separator);
             next = end + 1;
             Some(Ok(RawCell { start, end, closing_quote: quote }))
         })
@@ -115,6 +115,7 @@ fn closing_quote(bytes: &[u8], open: usize) -> Option<usize> {
 
 impl RawCell {
     /// The range of `row` that is the cell's text, unless quotes stand in the middle of it.
+    #[inline(always)]
     pub fn plain(self, row: &str) -> Option<std::ops::Range<usize>> {
         let Some(close) = self.closing_quote else { return Some(self.start..self.end) };
         (close + 1 == self.end && !row[self.start + 1..close].contains('"')).then_some(self.start + 1..close)

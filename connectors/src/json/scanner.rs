@@ -5,10 +5,11 @@
 
 use super::keys::Keys;
 use super::names::{Names, ROOT, UNWANTED};
-use super::text::{NON_FINITE, digits_end, plain_end, unescape};
+use super::text::{NON_FINITE, unescape};
 use crate::Row;
 use crate::malformed::Flaw;
 use crate::row::{Cell, Cells, Kind};
+use crate::words::{digits_end, plain_end};
 
 /// Also bounds the scanner's recursion.
 const MAX_DEPTH: usize = 128;

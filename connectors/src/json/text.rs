@@ -1,44 +1,6 @@
-//! The text of JSON values: finding the end of strings and digits eight bytes at a time, unescaping and writing.
+//! The text of JSON values: unescaping it and writing it.
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-const HIGH_BITS: u64 = ONES * 0x80;
-
-/// The index of the first quote, backslash or control character from `at` on, or the length if there is none.
-#[inline(always)]
-pub(super) fn plain_end(bytes: &[u8], at: usize) -> usize {
-    // Borrows can mark further bytes, but only above one that is rightly marked.
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    // Flipping bit 1 makes the quote 0x20 and keeps control characters below it.
-    let marks = |word: u64| below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * u64::from(b'\\')), 1);
-    first_marked(bytes, at, marks)
-}
-
-/// The index of the first byte from `at` on that is no digit, or the length if there is none.
-#[inline(always)]
-pub(super) fn digits_end(bytes: &[u8], at: usize) -> usize {
-    first_marked(bytes, at, |word| {
-        let values = word ^ (ONES * u64::from(b'0'));
-        values.wrapping_add(ONES * (0x80 - 10)) | values
-    })
-}
-
-/// `marks` sets the high bit of each byte that ends the search, which a zero byte must do.
-#[inline(always)]
-fn first_marked(bytes: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> usize {
-    loop {
-        let word = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk).map_or_else(|| padded(bytes, at), |word| *word);
-        let marked = marks(u64::from_le_bytes(word)) & HIGH_BITS;
-        if marked != 0 {
-            return at + marked.trailing_zeros() as usize / 8;
-        }
-        at += 8;
-    }
-}
-
-#[cold]
-fn padded(bytes: &[u8], at: usize) -> [u8; 8] {
-    std::array::from_fn(|i| bytes.get(at + i).copied().unwrap_or(0))
-}
+use crate::words::plain_end;
 
 /// Appends what a validated string's content means. Half a surrogate pair becomes U+FFFD.
 pub(super) fn unescape(mut content: &str, out: &mut String) {

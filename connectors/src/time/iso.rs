@@ -47,14 +47,14 @@ pub(super) fn nanoseconds(digits: &[u8]) -> i32 {
 struct Cursor<'a>(&'a [u8]);
 
 impl Cursor<'_> {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, any_of: &[u8]) -> bool {
         let found = self.0.first().is_some_and(|first| any_of.iter().any(|byte| byte == first));
         self.0 = &self.0[usize::from(found)..];
         found
     }
 
-    #[inline]
+    #[inline(always)]
     fn two_digits(&mut self) -> Option<i8> {
         let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', rest @ ..] = self.0 else { return None };
         self.0 = rest;
@@ -79,13 +79,13 @@ impl Cursor<'_> {
         let month = self.two_digits()?;
         (self.take(b"-") == extended).then_some(())?;
         let day = self.two_digits()?;
-        // Most counts since the epoch get this far, and should not pay for a calendar error.
+        // Counts since the epoch get this far, and should not pay for a calendar error.
         (!self.at_digit()).then_some(())?;
         Some((Date::new(year, month, day).ok()?, !extended))
     }
 
     /// Hours, minutes and seconds, and whether seconds were written.
-    #[inline]
+    #[inline(always)]
     fn clock(&mut self) -> Option<([i8; 3], bool)> {
         let mut parts = [self.two_digits()?, 0, 0];
         let extended = self.0.first() == Some(&b':');

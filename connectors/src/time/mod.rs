@@ -53,7 +53,17 @@ impl TimeParser {
     }
 
     /// Microseconds since the Unix epoch, rounded down. `None` if it is no time of the years 1000 to 9000.
+    #[inline]
     pub fn parse(&self, text: &str) -> Option<i64> {
+        let common = match self.form {
+            Form::Auto => number::parse_common(text, None),
+            Form::Unix(unit) => number::parse_common(text, Some(unit)),
+            Form::Pattern(_) => None,
+        };
+        common.or_else(|| self.parse_any(text))
+    }
+
+    fn parse_any(&self, text: &str) -> Option<i64> {
         let trimmed = text.trim_ascii();
         match &self.form {
             Form::Unix(unit) => number::parse(trimmed, Some(*unit)),

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use crate::words::eight_digits;
+
 /// From the start of the year 1000 to the end of 9000.
 const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
 
@@ -26,30 +28,29 @@ impl Unit {
     }
 }
 
-/// Without a `unit`, the number's size tells it.
+/// Reads only unsigned integers too short to overflow, as nearly all are. Without a `unit`, the size tells it.
 #[inline]
-pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<i64> {
-    let micros = match small_integer(text.as_bytes()) {
-        Some(count) => {
-            match unit.unwrap_or_else(|| Unit::by_size(count.checked_ilog10().map_or(0, |log| i64::from(log) + 1))) {
-                Unit::Seconds => count.checked_mul(1_000_000)?,
-                Unit::Millis => count.checked_mul(1000)?,
-                Unit::Micros => count,
-                Unit::Nanos => count / 1000,
-            }
-        }
-        None => decimal(text, unit)?,
-    };
-    MICROS.contains(&micros).then_some(micros)
-}
-
-/// Unsigned and too short to overflow, as nearly all are.
-#[inline]
-fn small_integer(digits: &[u8]) -> Option<i64> {
-    if !(1..=18).contains(&digits.len()) {
+pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
+    let (words, rest) = text.as_bytes().as_chunks();
+    if text.len() > 19 || words.is_empty() || text.starts_with('0') {
         return None;
     }
-    digits.iter().try_fold(0, |value, digit| digit.is_ascii_digit().then(|| value * 10 + i64::from(digit - b'0')))
+    let count = words.iter().try_fold(0, |count, &word| Some(count * 100_000_000 + eight_digits(word)?))?;
+    let count = rest
+        .iter()
+        .try_fold(count, |count, digit| digit.is_ascii_digit().then(|| count * 10 + u64::from(digit - b'0')))?;
+    let micros = match unit.unwrap_or(Unit::by_size(text.len() as i64)) {
+        Unit::Seconds => count.checked_mul(1_000_000)?,
+        Unit::Millis => count.checked_mul(1000)?,
+        Unit::Micros => count,
+        Unit::Nanos => count / 1000,
+    };
+    i64::try_from(micros).ok().filter(|micros| MICROS.contains(micros))
+}
+
+/// Reads any decimal number. Without a `unit`, the size tells it.
+pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<i64> {
+    decimal(text, unit).filter(|micros| MICROS.contains(micros))
 }
 
 fn decimal(text: &str, unit: Option<Unit>) -> Option<i64> {

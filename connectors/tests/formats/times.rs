@@ -104,7 +104,7 @@ fn an_ambiguous_date_gets_patterns_to_choose_from() {
 
 #[test]
 fn times_agree_with_jiff() {
-    let (auto, seconds) = (parser("auto", "UTC"), parser("unix_s", "UTC"));
+    let [auto, seconds, nanoseconds] = ["auto", "unix_s", "unix_ns"].map(|format| parser(format, "UTC"));
     for seed in seeds(10_000) {
         let random = &mut Rng::with_seed(seed);
         let step = 10i64.pow(random.u32(..8));
@@ -115,6 +115,8 @@ fn times_agree_with_jiff() {
         assert_eq!(auto.parse(&instant.display_with_offset(offset).to_string()), Some(micros));
         let nanos = i128::from(micros) * 1000 + random.i128(0..1000);
         assert_eq!(seconds.parse(&format!("{nanos}e-9")), Some(micros));
+        assert_eq!(nanoseconds.parse(&nanos.to_string()), Some(micros));
+        assert_eq!(auto.parse(&micros.to_string()), auto.parse(&format!("{micros}.0")));
     }
     assert_eq!([i64::MIN, i64::MAX].map(written), ["0001-01-01T00:00:00Z", "9999-12-31T23:59:59.999999Z"]);
 }
