@@ -1,0 +1,54 @@
+# make demo    replay a week of flights; needs only Rust
+# make build   leave the whole program in target/release/corrflow
+# make test    run the tests
+# make lint    check format and lints; needs ruff, mypy and shellcheck too
+# make bench   time corrflow beside Flink; BENCH_ARGS=--help lists the options
+# make kafka   start a Kafka broker on loopback
+# make chaos   check exactly-once output under faults
+# make setup   check the tools and provide RocksDB; the targets that need it do this themselves
+#
+# After `make setup`, plain `cargo build` and `cargo test` in this clone link the RocksDB that it provided, and after
+# `scripts/setup.sh --user` they do in every clone. Without either, cargo compiles RocksDB itself, for half an hour
+# per profile. Downloads go to $CORRFLOW_CACHE, by default ~/.cache/corrflow. A program linked with conda-forge's
+# RocksDB loads it from there; CORRFLOW_ROCKSDB=bundled makes one that can be copied to other machines.
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+BENCH := --manifest-path benches/Cargo.toml
+sources = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: build setup test demo bench lint kafka chaos
+
+build: setup
+	cargo build --release --target-dir "$(TARGET)"
+	@[ "$(TARGET)" -ef target ] || { mkdir -p target/release && install "$(TARGET)/release/corrflow" target/release; }
+
+setup:
+	@scripts/setup.sh
+
+test: setup
+	cargo test --workspace
+	cargo test $(BENCH)
+
+# Unoptimised, because a week of flights takes far less time to replay than the optimiser would.
+demo:
+	CARGO_PROFILE_DEV_DEBUG=false cargo run --no-default-features --target-dir "$(TARGET)/demo" --bin corrflow -- \
+		replay examples/flights/disruption.toml
+
+bench: build
+	cargo run --release $(BENCH) -- $(BENCH_ARGS)
+
+lint: setup
+	cargo fmt --all --check
+	cargo fmt $(BENCH) --check
+	shellcheck --external-sources $(call sources,'*.sh' .ci/run)
+	ruff check --no-cache $(call sources,'*.py')
+	mypy --strict --cache-dir "$(TARGET)/mypy" $(call sources,'*.py' ':!:tests/' ':!:*/tests/*')
+	cargo clippy --workspace --all-targets -- --deny warnings
+	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
+	cargo clippy $(BENCH) --all-targets -- --deny warnings
+
+kafka:
+	scripts/kafka.sh start
+
+chaos:
+	@echo "There are no chaos tests yet." >&2; exit 1
