@@ -1,0 +1,114 @@
+//! From a pipeline file to a [`Plan`], or to a report of everything that is wrong with it.
+//!
+//! Each step reports its faults and carries on with what it could read. A step that depends on something faulty
+//! is skipped in silence, so one slip gives one message. `docs/pipeline.md` is the reference of the keys.
+//!
+//! To add a key, put it in the `KEYS` of its table (here, in `source`, `scope` or `role`) and read it with
+//! `Table::optional` or `Table::required` into any serde type.
+
+mod decode;
+mod deserializer;
+mod fields;
+mod names;
+mod node;
+mod operators;
+mod paths;
+mod report;
+mod role;
+mod scope;
+mod size;
+mod source;
+mod suggest;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use corrflow_dataflows::Duration;
+
+use crate::plan::Plan;
+use deserializer::Keys;
+use node::Node;
+pub(crate) use operators::Operators;
+pub(crate) use report::Report;
+use source::Sources;
+use table::{Schema, Table};
+
+const KEYS: Keys = &["name", "tick", "sources", "scopes"];
+const DEFAULT_TICK: Duration = Duration::from_micros(100_000);
+/// More than this is a data file given by mistake.
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// A pipeline with no fault.
+pub(crate) struct Loaded {
+    pub plan: Plan,
+    pub warnings: Report,
+}
+
+/// Reads and checks a pipeline file, and the start of each file that it names.
+pub(crate) fn load(path: &Path, operators: &Operators) -> Result<Loaded, Report> {
+    let text = read(path)?;
+    let mut report = Report::new(path.display().to_string(), text.clone());
+    let plan = node::parse(&text, &mut report).and_then(|root| plan(&root, path, operators, &mut report));
+    match (plan, report.finish()) {
+        (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
+        (_, faults) => Err(faults),
+    }
+}
+
+fn read(path: &Path) -> Result<String, Report> {
+    let refuse = |why: &str, help| Report::unreadable(format!("cannot read the pipeline {path:?}: {why}"), help);
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
+    match read {
+        Err(error) => Err(refuse(&error.to_string(), "give the path of a TOML file that you may read")),
+        Ok(length) if length as u64 > MAX_FILE_BYTES => {
+            Err(refuse("it is larger than 4 MiB", "give the TOML file that describes the data, not the data"))
+        }
+        Ok(_) => String::from_utf8(bytes).map_err(|error| {
+            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            refuse(&format!("line {} is not UTF-8", valid.split(|&byte| byte == b'\n').count()), "save it as UTF-8")
+        }),
+    }
+}
+
+fn plan(root: &Node, path: &Path, operators: &Operators, report: &mut Report) -> Option<Plan> {
+    let table = Table::open(root, &Schema::of(KEYS), report)?;
+    let name = table.optional::<String>("name", report);
+    if let Some(name) = &name {
+        names::check(name, "a pipeline", table.at("name"), report);
+    }
+    let tick = table.optional("tick", report).unwrap_or(DEFAULT_TICK);
+    if tick == Duration::ZERO || tick > Duration::MAX_WINDOW {
+        let message = format!("a tick must be above zero and at most {}", Duration::MAX_WINDOW);
+        report.error(table.at("tick"), message, format!("the default is \"{DEFAULT_TICK}\""));
+    }
+
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let mut sources = Sources::read(sections(&table, "sources", "source", report), folder, report);
+    let scopes = sections(&table, "scopes", "scope", report).iter();
+    let scopes: Vec<_> = scopes.map(|node| scope::read(node, &mut sources, operators, report)).collect();
+    Some(Plan {
+        name: name.unwrap_or_else(|| names::made_safe(&path.file_stem().unwrap_or_default().to_string_lossy())),
+        tick,
+        sources: sources.finish(report)?,
+        scopes: scopes.into_iter().collect::<Option<_>>()?,
+    })
+}
+
+/// The tables `[KEY.NAME]`, of which there must be one.
+fn sections<'a>(root: &'a Table, key: &str, kind: &str, report: &mut Report) -> &'a [Node] {
+    let Some(sections) = root.get(key).map_or(Some(&[][..]), |node| table::entries(node, report)) else { return &[] };
+    if sections.is_empty() {
+        report.error(root.at(key), format!("the pipeline has no {kind}"), format!("add a [{key}.NAME] table"));
+    } else if sections.iter().all(|section| !section.is_table()) {
+        let help = format!("name the {kind} in its header, as in [{key}.NAME], in single brackets");
+        report.error(root.at(key), format!("expected a table for each {kind}"), help);
+        return &[];
+    }
+    names::check_sections(sections, kind, report);
+    sections
+}

@@ -1,0 +1,70 @@
+//! The modules that a scope's `operator` can name, and how each is built from its share of the keys.
+
+use std::sync::Arc;
+
+use corrflow_dataflows::runtime::Operator;
+use corrflow_dataflows::{CoOccurrence, Module, Setup};
+
+use super::deserializer::{Keys, keys_of};
+use super::report::Report;
+use super::role::Draft;
+use super::table::Table;
+
+/// The operator of a scope that names none.
+pub(super) const DEFAULT: &str = "co_occurrence";
+
+/// Modules by name.
+pub(crate) struct Operators(Vec<Kind>);
+
+/// A module with its type erased.
+pub(super) struct Kind {
+    pub name: String,
+    pub scope_keys: Option<Keys>,
+    pub role_keys: Option<Keys>,
+    pub build: fn(&Table, &[Draft], &mut Setup, &mut Report) -> Built,
+}
+
+#[derive(Default)]
+pub(super) struct Built {
+    pub operator: Option<Arc<dyn Operator>>,
+    /// The keys that the module did not get as they were written.
+    pub mended: Vec<String>,
+}
+
+impl Operators {
+    /// The modules that come with corrflow.
+    pub(crate) fn built_in() -> Self {
+        let mut operators = Self(Vec::new());
+        operators.register::<CoOccurrence>(DEFAULT);
+        operators
+    }
+
+    /// Adds a module, in place of any other of that name.
+    pub(crate) fn register<M: Module>(&mut self, name: &str) {
+        self.0.retain(|kind| kind.name != name);
+        let (scope_keys, role_keys) = (keys_of::<M::Settings>(), keys_of::<M::RoleSettings>());
+        self.0.push(Kind { name: name.to_owned(), scope_keys, role_keys, build: build::<M> });
+    }
+
+    pub(super) fn get(&self, name: &str) -> Option<&Kind> {
+        self.0.iter().find(|kind| kind.name == name)
+    }
+
+    pub(super) fn names(&self) -> Vec<&str> {
+        self.0.iter().map(|kind| kind.name.as_str()).collect()
+    }
+}
+
+/// A module is configured with mended settings too, so that it can add its own faults to the report.
+fn build<M: Module>(scope: &Table, roles: &[Draft], setup: &mut Setup, report: &mut Report) -> Built {
+    let settings = scope.rest::<M::Settings>(report);
+    let mut mended = settings.mended;
+    let mut configured = Vec::new();
+    for role in roles {
+        let settings = role.table.rest::<M::RoleSettings>(report);
+        mended.extend(settings.mended);
+        configured.extend(settings.value.map(|settings| (role.name.clone(), settings)));
+    }
+    let settings = settings.value.filter(|_| !roles.is_empty() && configured.len() == roles.len());
+    Built { operator: settings.map(|settings| Arc::new(M::configure(settings, configured, setup)) as _), mended }
+}

@@ -1,0 +1,96 @@
+//! From a source's `path` to its files, one for each partition.
+
+use std::collections::HashSet;
+use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
+
+use super::decode::decode;
+use super::node::{Node, Value};
+use super::report::Report;
+use super::suggest;
+
+const RELATIVE: &str = "a path is relative to the folder of the pipeline file";
+
+/// A message and its help.
+type Fault = (String, String);
+
+/// The files that could be found, in the order of the list and sorted within each glob. `folder` is the pipeline's.
+pub(super) fn files(node: &Node, folder: &Path, report: &mut Report) -> Vec<PathBuf> {
+    let items = match &node.value {
+        Value::List(items) => items.as_slice(),
+        _ => std::slice::from_ref(node),
+    };
+    if items.is_empty() {
+        report.error(&node.at, "the list names no file", "write it like path = [\"a.jsonl\", \"b.jsonl\"]");
+    }
+    let (mut files, mut seen) = (Vec::new(), HashSet::new());
+    for item in items {
+        let Some(written) = decode::<String>(item, report).intact() else { continue };
+        match expand(&written, folder) {
+            Ok(found) => {
+                if let Some(repeated) = found.iter().find(|file| seen.contains(*file)) {
+                    let message = format!("{repeated:?} is listed twice, so its records are read twice");
+                    report.warn(&item.at, message, "list each file once");
+                }
+                seen.extend(found.iter().cloned());
+                files.extend(found);
+            }
+            Err((message, help)) => report.error(&item.at, message, help),
+        }
+    }
+    files
+}
+
+fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    if written.is_empty() {
+        return Err(("the path is empty".to_owned(), "write it like path = \"cards.jsonl\"".to_owned()));
+    }
+    // A file that exists under the very name wins, so `export[1].csv` needs no escapes.
+    let path = folder.join(written);
+    match fs::metadata(&path) {
+        Ok(metadata) if metadata.is_dir() => {
+            let pattern = Path::new(written).join("*.jsonl");
+            Err((format!("{path:?} is a directory"), format!("name the files in it, such as {pattern:?}")))
+        }
+        Ok(_) => Ok(vec![path]),
+        Err(_) if written.contains(['*', '?', '[']) => matches(written, folder),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Err((format!("there is no file {path:?}"), neighbour(written, &path)))
+        }
+        Err(error) => Err((format!("cannot read {path:?}: {error}"), "check the path and its permissions".to_owned())),
+    }
+}
+
+fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
+    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(written);
+    let found = glob::glob(&pattern.to_string_lossy()).map_err(|error| {
+        (format!("{written:?} is not a valid glob: {}", error.msg), "write it like \"logs/*.jsonl\"".to_owned())
+    })?;
+    // A folder that cannot be listed is a fault, as skipping it would silently lose a partition.
+    let mut files = found.collect::<Result<Vec<_>, _>>().map_err(|error| {
+        (format!("cannot list {:?}: {}", error.path(), error.error()), "check its permissions".to_owned())
+    })?;
+    // As in a shell, a wildcard does not find hidden files, such as those that editors leave.
+    let wanted = folder.join(written);
+    files.retain(|file| !file.is_dir() && hidden_parts(file) <= hidden_parts(&wanted));
+    files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
+    if files.is_empty() { Err((format!("no file matches {wanted:?}"), RELATIVE.to_owned())) } else { Ok(files) }
+}
+
+fn hidden_parts(path: &Path) -> usize {
+    let is_hidden =
+        |part: &Component<'_>| matches!(part, Component::Normal(name) if name.as_encoded_bytes()[0] == b'.');
+    path.components().filter(is_hidden).count()
+}
+
+/// Suggests a file in the same folder with nearly the same name.
+fn neighbour(written: &str, missing: &Path) -> String {
+    let folder = missing.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    match suggest::nearest(&missing.file_name().unwrap_or_default().to_string_lossy(), &names) {
+        Some(name) => format!("did you mean {:?}?", Path::new(written).with_file_name(name)),
+        None => RELATIVE.to_owned(),
+    }
+}
