@@ -163,7 +163,8 @@ fn names_must_suit_files_and_topics() {
         ("card =", r#""my card" = "bank", card ="#),
         (
             "[scopes.fraud]",
-            "[scopes.Fraud]\nentity = \"card\"\nwindow = \"global\"\nevents = [{ role = \"a b\", source = \"cards\" }]\n[scopes.fraud]",
+            "[scopes.Fraud]\nentity = \"card\"\nwindow = \"global\"\n\
+             events = [{ role = \"a b\", source = \"cards\" }]\n[scopes.fraud]",
         ),
     ];
     assert_eq!(
