@@ -1,3 +1,8 @@
-//! The corrflow command.
+//! The `corrflow` command.
 
-fn main() {}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    corrflow::main()
+}

@@ -14,6 +14,7 @@ pub(crate) type Slots = Vec<usize>;
 pub(crate) struct Plan {
     pub name: String,
     pub tick: Duration,
+    pub checkpoint_interval: Option<Duration>,
     pub sources: Vec<Source>,
     pub scopes: Vec<Scope>,
 }
@@ -71,4 +72,23 @@ pub(crate) struct ColumnRead {
 pub(crate) enum ColumnValue {
     Text(Slots),
     Json(usize),
+}
+
+impl Plan {
+    /// Each scope that reads `source`, and the source's place among that scope's inputs.
+    pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
+        let place = move |scope: &Scope| scope.inputs.iter().position(|input| input.source == source);
+        self.scopes.iter().enumerate().filter_map(move |(index, scope)| Some((index, place(scope)?)))
+    }
+}
+
+impl Source {
+    pub fn deduplicates(&self) -> bool {
+        self.event_id.is_some() && self.dedup_window > Duration::ZERO
+    }
+
+    /// The names of some fields, for a message.
+    pub fn describe(&self, slots: &[usize]) -> String {
+        slots.iter().map(|slot| format!("`{}`", self.layout.fields[*slot])).collect::<Vec<_>>().join(" with ")
+    }
 }

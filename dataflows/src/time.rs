@@ -66,6 +66,12 @@ impl Duration {
     }
 }
 
+impl From<Duration> for std::time::Duration {
+    fn from(duration: Duration) -> Self {
+        Self::from_micros(duration.0.unsigned_abs())
+    }
+}
+
 impl std::str::FromStr for Duration {
     type Err = String;
 

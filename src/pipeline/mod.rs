@@ -37,7 +37,7 @@ pub(crate) use report::Report;
 use source::Sources;
 use table::{Schema, Table};
 
-const KEYS: Keys = &["name", "tick", "sources", "scopes"];
+const KEYS: Keys = &["name", "tick", "checkpoint_interval", "sources", "scopes"];
 const DEFAULT_TICK: Duration = Duration::from_micros(100_000);
 /// More than this is a data file given by mistake.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -94,6 +94,7 @@ fn plan(root: &Node, path: &Path, operators: &Operators, report: &mut Report) ->
     Some(Plan {
         name: name.unwrap_or_else(|| names::made_safe(&path.file_stem().unwrap_or_default().to_string_lossy())),
         tick,
+        checkpoint_interval: table.optional("checkpoint_interval", report),
         sources: sources.finish(report)?,
         scopes: scopes.into_iter().collect::<Option<_>>()?,
     })

@@ -1,0 +1,134 @@
+//! The account that ends every run: what became of the records, and what the user should do about it.
+
+use std::time::Duration as Elapsed;
+
+use anstyle::Style;
+use corrflow_dataflows::Duration;
+
+use crate::input::Reason;
+use crate::output::{Counts, ScopeCounts, SourceCounts, round_up};
+use crate::plan::{Plan, Scope, Source};
+use crate::text::{counted, grouped, printable, say, warn};
+
+/// More late events than this share of a scope's get a warning.
+const TOLERATED_LATE: f64 = 0.01;
+
+/// How a run ended.
+pub(crate) struct Account {
+    /// Since the state was new, if there is any.
+    pub counts: Counts,
+    /// Records that earlier runs on the same state had read.
+    pub read_before: u64,
+    /// The first few `dlq` records, where there is no place to keep them.
+    pub unkept: Vec<String>,
+    /// What was assumed in order to read the files.
+    pub notes: Vec<String>,
+}
+
+impl Account {
+    pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
+        let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
+        let rate = grouped((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64);
+        let before = if self.read_before > 0 {
+            format!(", after {} in earlier runs", grouped(self.read_before))
+        } else {
+            String::new()
+        };
+        let (name, seconds) = (&plan.name, elapsed.as_secs_f64());
+        say(format_args!(
+            "{bold}{name}{bold:#}: read {} in {seconds:.2} s, {rate} events a second{before}",
+            counted(read, "record")
+        ));
+        let sources = plan.sources.iter().zip(&self.counts.sources);
+        let scopes = plan.scopes.iter().zip(&self.counts.scopes);
+        let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
+        let width = names.map(String::len).max().unwrap_or(0);
+        sources
+            .clone()
+            .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
+        scopes
+            .clone()
+            .for_each(|(scope, counts)| say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts))));
+        if workers > 1 {
+            say(format_args!(
+                "  {workers} workers exchanged {} of events and ids",
+                counted(self.counts.exchanged_bytes, "byte")
+            ));
+        }
+        self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
+        sources.for_each(|(source, counts)| warn_of_fields(source, counts));
+        scopes.for_each(|(scope, counts)| warn_of_lateness(plan, scope, counts));
+        if !self.unkept.is_empty() {
+            let total = counted(self.counts.set_aside(), "record");
+            warn(format_args!("{total} set aside; --out DIR keeps them all in dlq files. The first:"));
+            self.unkept.iter().for_each(|record| say(format_args!("  {}", printable(record.trim_end(), 400))));
+        }
+    }
+}
+
+fn source_line(counts: &SourceCounts) -> String {
+    let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
+    let reasons = details(reasons.map(|reason| (counts.quarantined[reason as usize], reason.name())));
+    let (read, quarantined) = (grouped(counts.read), grouped(counts.total_quarantined()));
+    format!("{read} read, {}, {quarantined} quarantined{reasons}", counted(counts.duplicates, "duplicate"))
+}
+
+fn scope_line(counts: &ScopeCounts) -> String {
+    let always = [(counts.admitted, "admitted"), (counts.unmatched(), "unmatched"), (counts.late.count(), "late")];
+    let rarely = [(counts.unresolved, "without an entity"), (counts.undecided, "undecided")];
+    let events = always.into_iter().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
+    let events: Vec<_> = events.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
+    let statuses = counts.versions.into_iter().zip(["provisional", "confirmed", "final", "retracted"]);
+    let statuses = details(statuses.filter(|(count, _)| *count > 0));
+    format!("{}; {} emitted{statuses}", events.join(", "), counted(counts.emitted(), "version"))
+}
+
+fn details<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
+    let parts: Vec<_> = counts.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}
+
+fn warn_of_fields(source: &Source, counts: &SourceCounts) {
+    if counts.read > counts.quarantined[Reason::Malformed as usize] {
+        for field in counts.unseen.iter().flatten().filter_map(|slot| source.layout.fields.get(*slot)) {
+            warn(format_args!(
+                "no record of source `{}` had the field `{}`, so it was always null; check its spelling, and put text \
+                 in single quotes",
+                source.name,
+                printable(field, 80)
+            ));
+        }
+    }
+    if counts.total_quarantined() * 2 > counts.read {
+        warn(format_args!(
+            "most records of source `{}` were quarantined; each dlq.ingest record says why",
+            source.name
+        ));
+    }
+}
+
+fn warn_of_lateness(plan: &Plan, scope: &Scope, counts: &ScopeCounts) {
+    let late = counts.late.count();
+    let share = late as f64 / (late + counts.admitted) as f64;
+    let (true, Some(all), Some(most)) =
+        (share > TOLERATED_LATE, counts.late.needed_for(1.0), counts.late.needed_for(0.9))
+    else {
+        return;
+    };
+    let more = all.micros() - scope.allowed_lateness.micros();
+    let skews = scope.inputs.iter().map(|input| &plan.sources[input.source]).filter_map(|source| {
+        let skew = Duration::from_micros(round_up(source.max_skew?.micros() + more));
+        Some(format!("max_skew = \"{skew}\" on source `{}`", source.name))
+    });
+    let bold = Style::new().bold();
+    warn(format_args!(
+        "{bold}{:.1}% of the events of scope `{}` came too late to count ({}){bold:#}\n  \
+         To keep them all, set allowed_lateness = \"{all}\" on the scope{}.\n  \
+         Or set {}, which delays every result.",
+        share * 100.0,
+        scope.name,
+        counted(late, "event"),
+        if most < all { format!(" (\"{most}\" keeps nine in ten)") } else { String::new() },
+        skews.collect::<Vec<_>>().join(" and "),
+    ));
+}

@@ -1,0 +1,123 @@
+//! The workers of a run, in one process or several, and the steps that they take together.
+//!
+//! Each step is one message between each pair of workers, so no queue holds more than a round or two. A worker that
+//! waits for the others decodes input meanwhile.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use corrflow_dataflows::runtime::PartitionId;
+use timely::communication::{Pull, Push};
+use timely::worker::Worker;
+use timely::{Bincode, ExchangeData};
+
+/// The worker that commits output and checkpoints.
+const LEADER: usize = 0;
+/// Messages wake a parked worker; this only bounds how long other work can go unnoticed.
+const NAP: Duration = Duration::from_millis(20);
+
+/// One worker's view of them all.
+pub(crate) struct Crew<'a> {
+    pub worker: &'a mut Worker,
+    /// Does a little work that can be done at any time, and says whether there was any.
+    pub spare_time: Box<dyn FnMut() -> bool + 'a>,
+}
+
+impl<'a> Crew<'a> {
+    pub fn new(worker: &'a mut Worker) -> Self {
+        Self { worker, spare_time: Box::new(|| false) }
+    }
+
+    pub fn index(&self) -> usize {
+        self.worker.index()
+    }
+
+    pub fn size(&self) -> usize {
+        self.worker.peers()
+    }
+
+    /// All workers must open their channels in the same order.
+    pub fn channel<T: ExchangeData>(&mut self) -> Channel<T> {
+        // No dataflow has this address: a message wakes the worker and schedules nothing.
+        let (pushers, puller) = self.worker.allocate(self.worker.new_identifier(), Rc::new([usize::MAX]));
+        Channel { inboxes: pushers.iter().map(|_| VecDeque::new()).collect(), pushers, puller }
+    }
+
+    pub fn work_until(&mut self, mut done: impl FnMut() -> bool) {
+        loop {
+            self.worker.step();
+            if done() {
+                return;
+            }
+            let is_busy = self.worker.activations().borrow().empty_for() == Some(Duration::ZERO);
+            if !is_busy && !(self.spare_time)() {
+                self.worker.step_or_park(Some(NAP));
+            }
+        }
+    }
+}
+
+/// The worker that reads a partition. It stays the same when partitions are added.
+pub(crate) fn reader_of(id: PartitionId, workers: usize) -> usize {
+    (id.source as usize + id.partition as usize) % workers
+}
+
+type Letter<T> = Bincode<(usize, T)>;
+
+/// A way between all workers for one kind of message. Every worker must make the same calls in the same order.
+pub(crate) struct Channel<T: ExchangeData> {
+    pushers: Vec<Box<dyn Push<Letter<T>>>>,
+    puller: Box<dyn Pull<Letter<T>>>,
+    /// By sender, as a fast one may be a step ahead.
+    inboxes: Vec<VecDeque<T>>,
+}
+
+impl<T: ExchangeData> Channel<T> {
+    fn send(&mut self, from: usize, to: usize, message: T) {
+        if from == to {
+            return self.inboxes[to].push_back(message);
+        }
+        self.pushers[to].send((from, message).into());
+        self.pushers[to].done();
+    }
+
+    /// The next message of each of the first `senders` workers.
+    fn receive(&mut self, crew: &mut Crew<'_>, senders: usize) -> Vec<T> {
+        crew.work_until(|| {
+            while let Some(Bincode { payload: (from, message) }) = self.puller.recv() {
+                self.inboxes[from].push_back(message);
+            }
+            self.inboxes[..senders].iter().all(|inbox| !inbox.is_empty())
+        });
+        self.inboxes[..senders].iter_mut().filter_map(VecDeque::pop_front).collect()
+    }
+
+    /// Gives each worker its message, and returns theirs.
+    pub fn exchange(&mut self, crew: &mut Crew<'_>, messages: Vec<T>) -> Vec<T> {
+        messages.into_iter().enumerate().for_each(|(to, message)| self.send(crew.index(), to, message));
+        self.receive(crew, crew.size())
+    }
+
+    /// Gives all workers the same message, and returns theirs.
+    pub fn share(&mut self, crew: &mut Crew<'_>, message: T) -> Vec<T>
+    where
+        T: Clone,
+    {
+        self.exchange(crew, vec![message; crew.size()])
+    }
+
+    /// Gives the leader a message. The leader gets them all; the others do not wait.
+    pub fn gather(&mut self, crew: &mut Crew<'_>, message: T) -> Option<Vec<T>> {
+        self.send(crew.index(), LEADER, message);
+        let senders = if crew.index() == LEADER { crew.size() } else { 0 };
+        Some(self.receive(crew, senders)).filter(|_| senders > 0)
+    }
+}
+
+impl<T: ExchangeData + Clone> Channel<Option<T>> {
+    /// Returns the leader's message; the others pass `None`. All wait for all, so the leader cannot run ahead.
+    pub fn announce(&mut self, crew: &mut Crew<'_>, message: Option<T>) -> Option<T> {
+        self.share(crew, message).swap_remove(LEADER)
+    }
+}

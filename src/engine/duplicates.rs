@@ -1,0 +1,113 @@
+//! Finds a round's duplicates. Only ids travel, to the workers that own them, and only the duplicates come back.
+
+use corrflow_dataflows::Tick;
+use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Sighting};
+use serde::{Deserialize, Serialize};
+
+use super::{Channel, Context, Crew};
+use crate::input::Run;
+use crate::output::Counts;
+use crate::plan::Plan;
+
+/// The ids that one worker asks another about.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Questions {
+    /// Each a record's number in the asker's round, then a sighting.
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    /// Each run's tick and partition, and its part of the bytes.
+    runs: Vec<(Tick, PartitionId, std::ops::Range<usize>)>,
+}
+
+pub(super) struct Duplicates {
+    /// For each source that is deduplicated: this worker's ids, and how far they were last expired.
+    pub sources: Vec<Option<(Dedup, Horizon)>>,
+    questions: Channel<Questions>,
+    answers: Channel<Vec<u32>>,
+}
+
+impl Duplicates {
+    pub fn new(plan: &Plan, crew: &mut Crew<'_>) -> Self {
+        let nothing = Horizon { time: i64::MIN, arrival: i64::MIN };
+        let sources = plan.sources.iter().map(|source| source.deduplicates().then(|| (Dedup::default(), nothing)));
+        Self { sources: sources.collect(), questions: crew.channel(), answers: crew.channel() }
+    }
+
+    /// The numbers, in order, of the records of `runs` that are duplicates, counting all records from 0.
+    pub fn find(
+        &mut self,
+        crew: &mut Crew<'_>,
+        context: &Context<'_>,
+        runs: &[Run],
+        until: Tick,
+        counts: &mut Counts,
+    ) -> Vec<u32> {
+        if self.sources.iter().all(Option::is_none) {
+            return Vec::new();
+        }
+        let questions = self.ask(crew.size(), context, runs);
+        let sent = questions.iter().enumerate().filter(|(to, _)| *to != crew.index());
+        counts.exchanged_bytes += sent.map(|(_, questions)| questions.bytes.len() as u64).sum::<u64>();
+        let asked = self.questions.exchange(crew, questions);
+        let answers = self.answer(&asked, context);
+        let mut duplicates = self.answers.exchange(crew, answers).concat();
+        duplicates.sort_unstable();
+        for (source, (dedup, horizon)) in
+            self.sources.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?)))
+        {
+            *horizon = context.forgotten(source, until);
+            dedup.expire(*horizon);
+        }
+        duplicates
+    }
+
+    fn ask(&self, workers: usize, context: &Context<'_>, runs: &[Run]) -> Vec<Questions> {
+        let mut questions = vec![Questions::default(); workers];
+        let mut next_number = 0u32;
+        for run in runs {
+            let numbers = next_number..;
+            next_number += run.range.len() as u32;
+            let source = &context.plan.sources[run.id.source as usize];
+            if !source.deduplicates() {
+                continue;
+            }
+            for (number, (_, record)) in numbers.zip(run.records()) {
+                let arrival = record.arrival_or(run.clock);
+                if record.quarantine(arrival, source.max_future.micros()).is_none() {
+                    let id = run.block.bytes(&record.id);
+                    let bytes = &mut questions[context.placement.owner(id)].bytes;
+                    bytes.extend_from_slice(&number.to_le_bytes());
+                    Sighting { id, when: Newest { time: record.time, arrival } }.pack(bytes);
+                }
+            }
+            for Questions { bytes, runs } in &mut questions {
+                let part = runs.last().map_or(0, |(.., part)| part.end)..bytes.len();
+                runs.extend((!part.is_empty()).then_some((run.tick, run.id, part)));
+            }
+        }
+        questions
+    }
+
+    /// Goes through the ids in the input's order, so that the first copy is the one kept.
+    fn answer(&mut self, asked: &[Questions], context: &Context<'_>) -> Vec<Vec<u32>> {
+        let runs = asked.iter().enumerate().flat_map(|(asker, Questions { bytes, runs })| {
+            runs.iter().map(move |(tick, id, part)| (*tick, *id, asker, &bytes[part.clone()]))
+        });
+        let mut runs: Vec<_> = runs.collect();
+        runs.sort_by_key(|(tick, id, ..)| (*tick, *id));
+        let mut answers = vec![Vec::new(); asked.len()];
+        for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
+            let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
+            let forgotten = context.forgotten(source as usize, tick);
+            while let Some((number, rest)) = bytes.split_first_chunk()
+                && let Some((sighting, rest)) = Sighting::unpack(rest)
+            {
+                if dedup.is_duplicate(sighting, forgotten) {
+                    answers[asker].push(u32::from_le_bytes(*number));
+                }
+                bytes = rest;
+            }
+        }
+        answers
+    }
+}

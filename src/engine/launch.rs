@@ -1,0 +1,109 @@
+//! Starts the threads of a run, and ends it at the first failure.
+//!
+//! A worker that fails cannot tell the others, which wait for it for ever, so nothing is joined after a failure: the
+//! process reports it and exits. No half-done round can reach an output, as each needs a word from every worker.
+
+use std::mem::ManuallyDrop;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::time::Instant;
+
+use corrflow_dataflows::runtime::worker_config;
+use timely::CommunicationConfig;
+use timely::communication::{AllocatorBuilder, initialize_from};
+use timely::worker::Worker;
+
+use super::Crew;
+use crate::error::{Error, Result};
+
+/// The workers of this process, among those of the run.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Layout {
+    pub threads: usize,
+    pub process: usize,
+    pub processes: usize,
+}
+
+impl Layout {
+    pub fn workers(self) -> usize {
+        self.threads * self.processes
+    }
+
+    pub fn is_leader(self) -> bool {
+        self.process == 0
+    }
+
+    pub fn hosts(self, worker: usize) -> bool {
+        worker / self.threads == self.process
+    }
+}
+
+pub(crate) struct Supervisor {
+    report: Sender<Result<()>>,
+    reports: Receiver<Result<()>>,
+    running: usize,
+}
+
+impl Supervisor {
+    pub fn new() -> Self {
+        let (report, reports) = channel();
+        Self { report, reports, running: 0 }
+    }
+
+    /// Starts a thread that the run waits for.
+    pub fn spawn(&mut self, name: &str, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
+        let report = self.report.clone();
+        let run = move || drop(report.send(guarded(work)));
+        std::thread::Builder::new().name(name.to_owned()).spawn(run).map_err(no_thread)?;
+        self.running += 1;
+        Ok(())
+    }
+
+    /// Starts the workers of a run in one process.
+    pub fn spawn_local_workers(
+        &mut self,
+        threads: usize,
+        work: impl Fn(Crew<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let config = if threads == 1 { CommunicationConfig::Thread } else { CommunicationConfig::Process(threads) };
+        self.spawn_workers(config.try_build().map_err(Error::Failed)?.0, work)
+    }
+
+    pub fn spawn_workers(
+        &mut self,
+        allocators: Vec<AllocatorBuilder>,
+        work: impl Fn(Crew<'_>) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        let report = self.report.clone();
+        self.running += allocators.len();
+        let guards = initialize_from(allocators, Box::new(()), move |allocator| {
+            // Dropping a worker would let its peers take its inputs for complete, and costs time for nothing.
+            let mut worker = ManuallyDrop::new(Worker::new(worker_config(), allocator, Some(Instant::now())));
+            let _ = report.send(guarded(|| work(Crew::new(&mut worker))));
+        });
+        // Dropping the guards would join the threads.
+        guards.map(std::mem::forget).map_err(no_thread)
+    }
+
+    /// Waits for all threads, or for the first failure.
+    pub fn wait(self) -> Result<()> {
+        let mut outcome = Ok(());
+        for report in self.reports.iter().take(self.running) {
+            match report {
+                Ok(()) => {}
+                Err(Error::Abandoned) => outcome = report,
+                Err(cause) => return Err(cause),
+            }
+        }
+        outcome
+    }
+}
+
+fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let crashed = |_| Err(Error::failed("corrflow has a defect, shown above; please report it"));
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
+}
+
+fn no_thread(cause: impl std::fmt::Display) -> Error {
+    Error::Failed(format!("cannot start a thread: {cause}; try fewer --workers"))
+}

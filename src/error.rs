@@ -1,0 +1,52 @@
+//! Why a command fails, and with which exit status.
+
+use std::fmt::Display;
+
+/// A failure, worded for the user: what, where, and what to try.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// The pipeline or the arguments are at fault.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{0}")]
+    Failed(String),
+    /// Another thread has stopped, and reports the cause itself.
+    #[error("the run has stopped")]
+    Abandoned,
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl Error {
+    pub fn failed(cause: impl Display) -> Self {
+        Self::Failed(cause.to_string())
+    }
+
+    /// A failure to write to `target`.
+    pub fn writing(target: impl Display, cause: &std::io::Error) -> Self {
+        use std::io::ErrorKind::*;
+        let advice = match cause.kind() {
+            StorageFull | QuotaExceeded | FileTooLarge => "free some space, or write somewhere else",
+            BrokenPipe => "its reader has gone, so the output is incomplete; use --out DIR to keep all of it",
+            PermissionDenied | ReadOnlyFilesystem => "check its permissions, or write somewhere else",
+            _ => "check the path and its disk",
+        };
+        Self::Failed(format!("cannot write {target}: {cause}; {advice}"))
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        if matches!(self, Self::Usage(_)) { 2 } else { 1 }
+    }
+}
+
+impl From<corrflow_connectors::FileError> for Error {
+    fn from(error: corrflow_connectors::FileError) -> Self {
+        Self::failed(error)
+    }
+}
+
+impl From<corrflow_dataflows::runtime::StateError> for Error {
+    fn from(error: corrflow_dataflows::runtime::StateError) -> Self {
+        Self::Failed(format!("{error}; if the scope's module has changed, start it afresh with --reset-scope"))
+    }
+}

@@ -1,0 +1,118 @@
+//! The records of one partition that are decoded but not yet in a tick.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::rc::Rc;
+
+use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use super::block::{Block, Record, UNKNOWN};
+
+/// How far a partition has been taken. It is stored in checkpoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Cursor {
+    /// Where reading goes on: a byte of a file, or a Kafka offset.
+    pub position: u64,
+    /// How many records have been taken.
+    pub records: u64,
+    /// The arrival of the last of them.
+    pub arrival: Time,
+}
+
+impl Cursor {
+    pub fn at(position: u64) -> Self {
+        Self { position, records: 0, arrival: UNKNOWN }
+    }
+}
+
+/// Consecutive records of one partition in one tick.
+pub(crate) struct Run {
+    pub tick: Tick,
+    /// The arrival of those records that have none of their own.
+    pub clock: Time,
+    pub id: PartitionId,
+    pub block: Rc<Block>,
+    pub range: Range<usize>,
+}
+
+impl Run {
+    /// The records, each with its index in the block.
+    #[inline]
+    pub fn records(&self) -> impl Iterator<Item = (usize, &Record)> {
+        self.range.clone().zip(&self.block.records()[self.range.clone()])
+    }
+
+    /// What the records that are not quarantined say of their partition.
+    pub fn mark(&self, max_future: Time) -> Mark {
+        let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
+        for (_, record) in self.records() {
+            let arrival = record.arrival_or(self.clock);
+            if record.quarantine(arrival, max_future).is_none() {
+                (newest, alive_at) = (newest.max(record.time.min(arrival)), arrival);
+            }
+        }
+        Mark { tick: self.tick, id: self.id, newest, alive_at, ended: false }
+    }
+}
+
+pub(crate) struct Backlog {
+    pub id: PartitionId,
+    pub cursor: Cursor,
+    blocks: VecDeque<Rc<Block>>,
+    /// How many records of the first block have been taken.
+    taken: usize,
+    waiting: usize,
+    bytes: usize,
+}
+
+impl Backlog {
+    pub fn new(id: PartitionId, cursor: Cursor) -> Self {
+        Self { id, cursor, blocks: VecDeque::new(), taken: 0, waiting: 0, bytes: 0 }
+    }
+
+    /// How many records wait.
+    pub fn len(&self) -> usize {
+        self.waiting
+    }
+
+    /// The size of the input that it holds on to.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The offset of a file's next record: the number of those before it.
+    pub fn next_offset(&self) -> u64 {
+        self.cursor.records + self.waiting as u64
+    }
+
+    pub fn push(&mut self, block: Block) {
+        if !block.records().is_empty() {
+            self.waiting += block.records().len();
+            self.bytes += block.size();
+            self.blocks.push_back(Rc::new(block));
+        }
+    }
+
+    /// The first waiting records: at least one, if there is any.
+    pub fn front(&self) -> &[Record] {
+        self.blocks.front().map_or(&[], |block| &block.records()[self.taken..])
+    }
+
+    /// Puts the first `count` records of [`Backlog::front`], at least one, in a tick.
+    pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Run {
+        let (block, range) = (Rc::clone(&self.blocks[0]), self.taken..self.taken + count);
+        self.cursor = Cursor {
+            position: block.position_after(range.end - 1),
+            records: self.cursor.records + count as u64,
+            arrival: block.records()[range.end - 1].arrival_or(clock),
+        };
+        (self.taken, self.waiting) = (range.end, self.waiting - count);
+        if self.taken == block.records().len() {
+            (self.taken, self.bytes) = (0, self.bytes - block.size());
+            self.blocks.pop_front();
+        }
+        Run { tick, clock, id: self.id, block, range }
+    }
+}

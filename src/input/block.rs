@@ -1,0 +1,143 @@
+//! A run of one partition's records, decoded as far as can be done without knowing what came before.
+
+use std::ops::Range;
+
+use corrflow_connectors::{Chunk, RecordSpan};
+use corrflow_dataflows::{MINUS_INFINITY, Roles, Time};
+
+/// Stands for a time that could not be read.
+pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
+
+/// Why a record is quarantined, in the order of the checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Malformed,
+    BadTime,
+    FutureTime,
+    MissingId,
+}
+
+impl Reason {
+    pub const ALL: [Self; 4] = [Self::Malformed, Self::BadTime, Self::FutureTime, Self::MissingId];
+
+    pub fn name(self) -> &'static str {
+        ["malformed", "bad_time", "future_time", "missing_id"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Record {
+    pub time: Time,
+    pub arrival: Time,
+    pub offset: u64,
+    /// The first check that failed, of those that need no arrival.
+    pub flaw: Option<Reason>,
+    /// Its `event_id`, in [`Block::bytes`]; empty where the source has none.
+    pub id: Range<u32>,
+    /// Its part of [`Block::matches`].
+    pub matches: Range<u32>,
+}
+
+impl Record {
+    pub fn flawed(flaw: Reason, arrival: Time) -> Self {
+        Self { time: UNKNOWN, arrival, offset: 0, flaw: Some(flaw), id: 0..0, matches: 0..0 }
+    }
+
+    /// A live record that the broker did not stamp arrives at the clock of its tick.
+    #[inline]
+    pub fn arrival_or(&self, clock: Time) -> Time {
+        if self.arrival == UNKNOWN { clock } else { self.arrival }
+    }
+
+    #[inline]
+    pub fn quarantine(&self, arrival: Time, max_future: Time) -> Option<Reason> {
+        match self.flaw {
+            None | Some(Reason::MissingId) if self.time - arrival > max_future => Some(Reason::FutureTime),
+            flaw => flaw,
+        }
+    }
+}
+
+/// A record that plays roles in a scope.
+#[derive(Clone, Debug)]
+pub(crate) struct Match {
+    pub scope: u32,
+    pub roles: Roles,
+    /// Its source's place in the scope's order.
+    pub source: u8,
+    /// `None` if its entity is null.
+    pub shard: Option<u16>,
+    /// Its entity and cells, packed, in [`Block::bytes`].
+    pub body: Range<u32>,
+}
+
+/// The records as they were read, kept for the `dlq` outputs.
+pub(crate) enum Raw {
+    File(Chunk, Vec<RecordSpan>),
+}
+
+#[derive(Default)]
+pub(crate) struct Decoded {
+    pub records: Vec<Record>,
+    pub matches: Vec<Match>,
+    pub bytes: Vec<u8>,
+    /// What is wrong with each flawed record, by its index.
+    pub complaints: Vec<(usize, String)>,
+    /// The slots of the fields that no record had.
+    pub unseen: Vec<usize>,
+}
+
+pub(crate) struct Block {
+    pub raw: Raw,
+    pub decoded: Decoded,
+}
+
+impl Block {
+    #[inline]
+    pub fn records(&self) -> &[Record] {
+        &self.decoded.records
+    }
+
+    #[inline]
+    pub fn bytes(&self, range: &Range<u32>) -> &[u8] {
+        &self.decoded.bytes[range.start as usize..range.end as usize]
+    }
+
+    #[inline]
+    pub fn matches(&self, record: &Record) -> &[Match] {
+        &self.decoded.matches[record.matches.start as usize..record.matches.end as usize]
+    }
+
+    pub fn complaint(&self, index: usize) -> Option<&str> {
+        let complaints = &self.decoded.complaints;
+        complaints.binary_search_by_key(&index, |(at, _)| *at).ok().map(|found| complaints[found].1.as_str())
+    }
+
+    /// The record's text.
+    pub fn text(&self, index: usize) -> &[u8] {
+        match &self.raw {
+            Raw::File(chunk, spans) => chunk.raw(spans[index]),
+        }
+    }
+
+    /// The record's Kafka key.
+    pub fn key(&self, _index: usize) -> Option<&[u8]> {
+        match &self.raw {
+            Raw::File(..) => None,
+        }
+    }
+
+    /// Where reading goes on after the record.
+    pub fn position_after(&self, index: usize) -> u64 {
+        match &self.raw {
+            Raw::File(chunk, spans) => chunk.position_after(spans[index]),
+        }
+    }
+
+    /// How many bytes of input it holds.
+    pub fn size(&self) -> usize {
+        match &self.raw {
+            Raw::File(chunk, _) => chunk.len(),
+        }
+    }
+}

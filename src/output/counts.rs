@@ -1,0 +1,185 @@
+//! What became of every record. Counts add up across rounds and workers, and are stored in checkpoints.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corrflow_dataflows::Duration;
+use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::input::Reason;
+use crate::plan::Plan;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct SourceCounts {
+    pub read: u64,
+    pub duplicates: u64,
+    /// By [`Reason`].
+    pub quarantined: [u64; 4],
+    /// The slots of the fields that no record had; `None` before the first record.
+    pub unseen: Option<BTreeSet<usize>>,
+}
+
+impl SourceCounts {
+    /// Counts records read from a block in which no record had the fields `unseen`.
+    pub fn note_block(&mut self, unseen: &[usize], records: usize) {
+        self.read += records as u64;
+        self.unseen.get_or_insert_with(|| unseen.iter().copied().collect()).retain(|slot| unseen.contains(slot));
+    }
+
+    pub fn total_quarantined(&self) -> u64 {
+        self.quarantined.iter().sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        if let Some(unseen) = &other.unseen {
+            self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), other.read as usize);
+        }
+        self.duplicates += other.duplicates;
+        self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
+    }
+}
+
+/// The events that were too late, by the `allowed_lateness` that each needed, rounded up to two digits.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Late(BTreeMap<i64, u64>);
+
+impl Late {
+    pub fn record(&mut self, needed_micros: i64) {
+        *self.0.entry(round_up(needed_micros)).or_default() += 1;
+    }
+
+    pub fn count(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// An `allowed_lateness` that would have kept this share of them.
+    pub fn needed_for(&self, share: f64) -> Option<Duration> {
+        let mut histogram = Histogram::<u64>::new(3).ok()?;
+        self.0.iter().try_for_each(|(needed, count)| histogram.record_n(*needed as u64, *count)).ok()?;
+        let least = histogram.lowest_equivalent(histogram.value_at_quantile(share));
+        self.0.range(least as i64..).next().map(|(needed, _)| Duration::from_micros(*needed))
+    }
+}
+
+/// The next duration that a person would write: a whole number of one unit, with at most two significant digits.
+pub(crate) fn round_up(micros: i64) -> i64 {
+    const UNITS: [i64; 5] = [86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000];
+    let unit = UNITS.into_iter().find(|unit| micros > 5 * unit).unwrap_or(1);
+    let step = unit * 10_i64.pow((micros / unit).max(1).ilog10().saturating_sub(1));
+    (micros + step - 1) / step * step
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ScopeCounts {
+    /// The events of its sources.
+    pub offered: u64,
+    pub unresolved: u64,
+    pub late: Late,
+    pub admitted: u64,
+    pub undecided: u64,
+    /// By status: provisional, confirmed, final, retracted.
+    pub versions: [u64; 4],
+}
+
+impl ScopeCounts {
+    pub fn unmatched(&self) -> u64 {
+        self.offered - self.unresolved - self.late.count() - self.admitted
+    }
+
+    pub fn emitted(&self) -> u64 {
+        self.versions.iter().sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.offered += other.offered;
+        self.unresolved += other.unresolved;
+        self.admitted += other.admitted;
+        self.undecided += other.undecided;
+        other.late.0.iter().for_each(|(needed, count)| *self.late.0.entry(*needed).or_default() += count);
+        self.versions.iter_mut().zip(other.versions).for_each(|(total, count)| *total += count);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub sources: Vec<SourceCounts>,
+    pub scopes: Vec<ScopeCounts>,
+    /// Events and ids that went from one worker to another. Unlike the rest, this depends on the number of workers.
+    pub exchanged_bytes: u64,
+}
+
+impl Counts {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            sources: vec![SourceCounts::default(); plan.sources.len()],
+            scopes: vec![ScopeCounts::default(); plan.scopes.len()],
+            exchanged_bytes: 0,
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.sources.iter_mut().zip(&other.sources).for_each(|(total, counts)| total.add(counts));
+        self.scopes.iter_mut().zip(&other.scopes).for_each(|(total, counts)| total.add(counts));
+        self.exchanged_bytes += other.exchanged_bytes;
+    }
+
+    pub fn read(&self) -> u64 {
+        self.sources.iter().map(|source| source.read).sum()
+    }
+
+    /// The records in all `dlq` outputs.
+    pub fn set_aside(&self) -> u64 {
+        let by_scopes = self.scopes.iter().map(|scope| scope.unresolved + scope.late.count());
+        self.sources.iter().map(SourceCounts::total_quarantined).chain(by_scopes).sum()
+    }
+
+    /// The content of `summary.json`, which is a function of the input alone.
+    pub fn summary(&self, plan: &Plan) -> Value {
+        let sources = plan.sources.iter().zip(&self.sources).map(|(source, counts)| {
+            let reasons =
+                Reason::ALL.map(|reason| (reason.name().to_owned(), json!(counts.quarantined[reason as usize])));
+            let summary = json!({
+                "read": counts.read,
+                "duplicates": counts.duplicates,
+                "quarantined": counts.total_quarantined(),
+                "quarantined_by_reason": Map::from_iter(reasons),
+            });
+            (source.name.clone(), summary)
+        });
+        let scopes = plan.scopes.iter().zip(&self.scopes).map(|(scope, counts)| {
+            let [provisional, confirmed, finals, retracted] = counts.versions;
+            let summary = json!({
+                "unmatched": counts.unmatched(),
+                "unresolved": counts.unresolved,
+                "late": counts.late.count(),
+                "admitted": counts.admitted,
+                "undecided": counts.undecided,
+                "emitted": counts.emitted(),
+                "emitted_by_status":
+                    { "provisional": provisional, "confirmed": confirmed, "final": finals, "retracted": retracted },
+            });
+            (scope.name.clone(), summary)
+        });
+        json!({ "pipeline": plan.name, "sources": Map::from_iter(sources), "scopes": Map::from_iter(scopes) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn advice_is_round_and_never_too_short() {
+        let advised = [1, 1_234, 4_200_001, 61_000_001, 299_000_001, 3_700_000_000, 90_000_000_001].map(round_up);
+        let texts = advised.map(|micros| Duration::from_micros(micros).to_string());
+        assert_eq!(texts, ["1us", "1300us", "4300ms", "62s", "5m", "62m", "26h"]);
+    }
+
+    #[test]
+    fn the_lateness_needed_follows_the_share() {
+        let mut late = Late::default();
+        (1..=100).for_each(|seconds| late.record(seconds * 1_000_000));
+        assert_eq!([0.9, 1.0].map(|share| late.needed_for(share).unwrap().to_string()), ["90s", "100s"]);
+    }
+}

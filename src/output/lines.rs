@@ -1,0 +1,99 @@
+//! Rendered records, each with what the leader needs to order and deliver it.
+
+use std::ops::Range;
+
+use corrflow_dataflows::Tick;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::Plan;
+
+/// An output: a file of a folder, or a topic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub(crate) enum Stream {
+    Ingest,
+    Resolution,
+    Late,
+    /// Of the scope at this position.
+    Correlation(u32),
+}
+
+impl Stream {
+    pub fn all(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
+        [Self::Ingest, Self::Resolution, Self::Late]
+            .into_iter()
+            .chain((0..plan.scopes.len() as u32).map(Self::Correlation))
+    }
+
+    pub fn name(self, plan: &Plan) -> String {
+        match self {
+            Self::Ingest => "dlq.ingest".to_owned(),
+            Self::Resolution => "dlq.resolution".to_owned(),
+            Self::Late => "dlq.late".to_owned(),
+            Self::Correlation(scope) => format!("correlation.{}", plan.scopes[scope as usize].name),
+        }
+    }
+}
+
+/// One record. Within a tick and a stream, records are sorted by `order`, then by `key`.
+#[derive(Clone, Copy)]
+pub(crate) struct Line<'a> {
+    pub tick: Tick,
+    pub stream: Stream,
+    pub order: &'a [u8],
+    /// Its Kafka key.
+    pub key: Option<&'a [u8]>,
+    /// JSON, and a line break.
+    pub text: &'a [u8],
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Entry {
+    tick: Tick,
+    stream: Stream,
+    /// The order ends where this starts, and the text starts where it ends.
+    key: Range<usize>,
+    has_key: bool,
+    end: usize,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Lines {
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    entries: Vec<Entry>,
+}
+
+impl Lines {
+    /// Adds a record, whose order is `order` joined and whose JSON `write` appends.
+    pub fn push(
+        &mut self,
+        tick: Tick,
+        stream: Stream,
+        order: &[&[u8]],
+        key: Option<&[u8]>,
+        write: impl FnOnce(&mut Vec<u8>),
+    ) {
+        order.iter().for_each(|part| self.bytes.extend_from_slice(part));
+        let key_start = self.bytes.len();
+        self.bytes.extend_from_slice(key.unwrap_or_default());
+        let key_range = key_start..self.bytes.len();
+        write(&mut self.bytes);
+        self.bytes.push(b'\n');
+        self.entries.push(Entry { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Line<'_>> {
+        let starts = std::iter::once(0).chain(self.entries.iter().map(|entry| entry.end));
+        starts.zip(&self.entries).map(|(start, Entry { tick, stream, key, has_key, end })| Line {
+            tick: *tick,
+            stream: *stream,
+            order: &self.bytes[start..key.start],
+            key: has_key.then(|| &self.bytes[key.clone()]),
+            text: &self.bytes[key.end..*end],
+        })
+    }
+}

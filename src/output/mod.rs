@@ -1,0 +1,58 @@
+//! What a run puts out: lines of JSON in a fixed order, counts, and the places that they are written to.
+
+mod correlation;
+mod counts;
+mod dlq;
+mod folder;
+mod lines;
+mod stdout;
+mod table;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use correlation::CorrelationWriter;
+pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
+pub(crate) use dlq::SetAside;
+pub(crate) use folder::Folder;
+pub(crate) use lines::{Line, Lines, Stream};
+pub(crate) use stdout::Stdout;
+
+/// One worker's output of one round.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub lines: Lines,
+    pub counts: Counts,
+}
+
+/// All workers' lines of a round, in an order that does not depend on who made them.
+pub(crate) fn in_order(outputs: &[Output]) -> Vec<Line<'_>> {
+    let mut lines: Vec<_> = outputs.iter().flat_map(|output| output.lines.iter()).collect();
+    lines.sort_by_key(|line| (line.tick, line.stream, line.order, line.key));
+    lines
+}
+
+fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
+    out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
+}
+
+/// A time as a JSON string, or null for an infinity.
+fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
+    if matches!(time, corrflow_dataflows::MINUS_INFINITY | corrflow_dataflows::INFINITY) {
+        return out.extend_from_slice(b"null");
+    }
+    out.push(b'"');
+    corrflow_connectors::write_time(time, out);
+    out.push(b'"');
+}
+
+/// An event's id as a JSON string: its `event_id`, else where it was read.
+fn write_event_id(id: Option<&str>, partition: u32, offset: u64, out: &mut Vec<u8>) {
+    if let Some(id) = id {
+        return corrflow_connectors::write_json_string(id, out);
+    }
+    out.push(b'"');
+    write_number(partition, out);
+    out.push(b':');
+    write_number(offset, out);
+    out.push(b'"');
+}

@@ -1,0 +1,144 @@
+//! A worker's loop in a replay: agree how far all files have been decoded, and run that far.
+
+use std::sync::Arc;
+use std::sync::mpsc::SyncSender;
+
+use corrflow_dataflows::runtime::{PartitionId, Placement};
+use corrflow_dataflows::{MINUS_INFINITY, Tick};
+use serde::{Deserialize, Serialize};
+
+use super::feed::Feed;
+use super::shelf::Shelf;
+use super::writer::Delivery;
+use crate::checkpoint::{Recovery, Schedule};
+use crate::engine::{Channel, Crew, DedupClock, Engine, Round, Standing, reader_of};
+use crate::error::{Error, Result};
+use crate::output::Output;
+use crate::plan::Plan;
+use crate::signals;
+
+/// What the workers of one process share.
+pub(super) struct Job {
+    pub plan: Arc<Plan>,
+    pub shelf: Shelf,
+    pub batch: bool,
+}
+
+/// What only the first worker has.
+pub(super) struct Leader {
+    pub standing: Standing,
+    pub recovery: Recovery,
+    /// `None` without `--state`.
+    pub schedule: Option<Schedule>,
+    pub deliveries: SyncSender<Delivery>,
+}
+
+/// What a worker can vouch for before a round.
+#[derive(Clone, Serialize, Deserialize)]
+struct Offer {
+    horizon: Option<(Tick, PartitionId)>,
+    last_tick: Option<Tick>,
+    wants_checkpoint: bool,
+    wants_to_stop: bool,
+}
+
+struct Replayer<'a> {
+    job: &'a Job,
+    leader: Option<Leader>,
+    engine: Engine,
+    feeds: Vec<Feed>,
+    offers: Channel<Offer>,
+    outputs: Channel<Output>,
+    /// All records of the ticks before this one have been taken.
+    open_tick: Tick,
+    begun: bool,
+}
+
+pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Leader>) -> Result<()> {
+    let start = leader.as_ref().map(|leader| (leader.standing.clone(), leader.schedule.is_some()));
+    let (standing, durable) = crew.channel().announce(&mut crew, start).ok_or(Error::Abandoned)?;
+    let (plan, placement) = (&job.plan, Placement::even(crew.size()));
+    let mut feeds = Vec::new();
+    for (id, cursor) in standing.cursors().filter(|(id, _)| reader_of(*id, crew.size()) == crew.index()) {
+        if cursor.records > 0 {
+            job.shelf.seek(id, cursor.position)?;
+        }
+        feeds.push(Feed::new(id, cursor, plan.tick, plan.sources[id.source as usize].max_future));
+    }
+    let mut engine = Engine::new(plan, &mut crew, standing.clocks(plan, plan.tick), placement, durable);
+    engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
+    crew.spare_time = Box::new(|| job.shelf.decode_ahead());
+    let (offers, outputs) = (crew.channel(), crew.channel());
+    let mut replayer =
+        Replayer { job, leader, engine, feeds, offers, outputs, open_tick: standing.next, begun: standing.begun };
+    while replayer.round(&mut crew)? {}
+    // A peer may still wait for this worker's last word on the dataflows' progress.
+    crew.channel().share(&mut crew, ());
+    Ok(())
+}
+
+impl Replayer<'_> {
+    /// Runs one round, and says whether another follows.
+    fn round(&mut self, crew: &mut Crew<'_>) -> Result<bool> {
+        self.feeds.iter_mut().try_for_each(|feed| feed.top_up(&self.job.shelf))?;
+        let offer = self.offer();
+        let offers = self.offers.share(crew, offer);
+        let Some((tick, partition)) = offers.iter().filter_map(|offer| offer.horizon).min() else {
+            self.run_last(crew, offers.iter().filter_map(|offer| offer.last_tick).max().unwrap_or(self.open_tick))?;
+            return Ok(false);
+        };
+        // A round ends between two ticks if it can. A tick too large for that goes in partition by partition.
+        let between_ticks = tick > self.open_tick;
+        self.open_tick = self.open_tick.max(tick);
+        let until = if self.job.batch { self.engine.watermarks.next } else { self.open_tick };
+        self.run(crew, |id| if between_ticks || id > partition { tick - 1 } else { tick }, until)?;
+
+        let stops = offers.iter().any(|offer| offer.wants_to_stop);
+        let can_save = between_ticks || !self.begun;
+        if can_save && (stops || offers.iter().any(|offer| offer.wants_checkpoint)) {
+            let cursors = self.feeds.iter().map(|feed| (feed.backlog.id, feed.backlog.cursor)).collect();
+            if let Some(snapshot) = self.engine.save(crew, cursors, self.begun)? {
+                let reached = self.job.plan.tick.clock_of(self.open_tick);
+                self.leader.iter_mut().flat_map(|leader| &mut leader.schedule).for_each(|it| it.taken(reached));
+                self.deliver(Delivery::Checkpoint(snapshot))?;
+            }
+        }
+        Ok(!(can_save && stops))
+    }
+
+    fn offer(&mut self) -> Offer {
+        let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
+        Offer {
+            horizon: self.feeds.iter().filter_map(Feed::horizon).min(),
+            last_tick: self.feeds.iter().map(Feed::last_tick).max(),
+            wants_checkpoint: schedule.is_some_and(|it| it.is_due(self.job.plan.tick.clock_of(self.open_tick))),
+            wants_to_stop: signals::stop_requested(),
+        }
+    }
+
+    fn run_last(&mut self, crew: &mut Crew<'_>, last: Tick) -> Result<()> {
+        if self.job.batch {
+            self.run(crew, |_| last, self.engine.watermarks.next)?;
+            self.engine.watermarks.next = last;
+        }
+        self.run(crew, |_| last, last + 1)?;
+        self.deliver(Delivery::Finished)
+    }
+
+    /// Takes each partition's records up to its `last_tick`, and ends the ticks before `until`.
+    fn run(&mut self, crew: &mut Crew<'_>, last_tick: impl Fn(PartitionId) -> Tick, until: Tick) -> Result<()> {
+        let (mut runs, mut marks) = (Vec::new(), Vec::new());
+        self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut runs, &mut marks));
+        let marks = self.engine.share_marks(crew, marks);
+        self.begun |= until > self.engine.watermarks.next;
+        // In a batch no time passes, so no id is forgotten.
+        let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
+        let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
+        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock });
+        self.outputs.gather(crew, output).map_or(Ok(()), |outputs| self.deliver(Delivery::Round(outputs)))
+    }
+
+    fn deliver(&self, delivery: Delivery) -> Result<()> {
+        self.leader.as_ref().map_or(Ok(()), |leader| leader.deliveries.send(delivery).map_err(|_| Error::Abandoned))
+    }
+}

@@ -1,0 +1,45 @@
+//! Text for people: numbers, users' data made safe to show, and messages on standard error.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use anstyle::AnsiColor;
+
+/// `text` with control and direction characters escaped, cut after `max_chars`.
+pub(crate) fn printable(text: &str, max_chars: usize) -> String {
+    let mut shown = String::new();
+    for (count, character) in text.chars().enumerate() {
+        match character {
+            _ if count == max_chars => return shown + "…",
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_default()),
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// A number with its thousands set off.
+pub(crate) fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+/// A number and its noun.
+pub(crate) fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// Writes a line to standard error. If that fails there is nowhere left to say so.
+pub(crate) fn say(message: impl Display) {
+    let _ = anstream::stderr().write_all(format!("{message}\n").as_bytes());
+}
+
+pub(crate) fn warn(message: impl Display) {
+    let style = AnsiColor::Yellow.on_default().bold();
+    say(format_args!("{style}warning{style:#}: {message}"));
+}
+
+pub(crate) fn complain(message: impl Display) {
+    let style = AnsiColor::Red.on_default().bold();
+    say(format_args!("{style}error{style:#}: {message}"));
+}
