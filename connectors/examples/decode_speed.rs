@@ -94,7 +94,8 @@ fn traces() -> (String, String) {
         let amount = f64::from(random.u32(..50_000)) / 100.0;
         json += &format!(
             "{{\"event_id\":\"e-{n:09}\",\"occurred_at\":{time},\"customer\":\"c-{customer}\",\"type\":\"{kind}\",\
-             \"amount\":{amount},\"currency\":\"EUR\",\"country\":\"FR\",\"channel\":\"web\",\"merchant\":\"m-{merchant}\"}}\n"
+             \"amount\":{amount},\"currency\":\"EUR\",\"country\":\"FR\",\"channel\":\"web\",\
+             \"merchant\":\"m-{merchant}\"}}\n"
         );
         csv += &format!("e-{n:09},{time},c-{customer},{kind},{amount},EUR,FR,web,m-{merchant}\n");
     }

@@ -22,7 +22,7 @@ pub(crate) enum Flaw {
     TooDeep { limit: usize, at: usize },
     #[error("not UTF-8 text at byte {}; if the file has another encoding, save it as UTF-8", at + 1)]
     NotUtf8 { at: usize },
-    #[error("longer than the limit of {limit} bytes, so only its start is kept; look for missing line ends")]
+    #[error("longer than {limit} bytes, so only its start is kept; look for lost line ends, or raise max_record_size")]
     TooLong { limit: usize },
     #[error("the row has {cells} cells and the header {columns}; put quotes around cells that hold {separator:?}")]
     TooManyCells { cells: usize, columns: usize, separator: char },

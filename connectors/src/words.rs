@@ -1,6 +1,6 @@
 //! Searches and sums bytes eight at a time in ordinary registers. Fields are too short for `memchr` to pay.
 //!
-//! A search *marks* a byte by setting its high bit. Carries can mark further bytes, but only after a rightly marked one.
+//! A search *marks* a byte by setting its high bit. Carries can mark more, but only after a rightly marked one.
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
 const HIGH_BITS: u64 = ONES * 0x80;

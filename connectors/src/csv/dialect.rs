@@ -3,7 +3,7 @@
 //! Well-formed text reads as with the `csv` crate, against which it is tested. That crate cannot give up on an
 //! unclosed quote and go back to the end of its line, and it copies every cell.
 
-use memchr::{memchr, memchr2, memchr3};
+use memchr::{memchr, memchr2, memchr3, memrchr, memrchr2};
 
 use crate::words;
 
@@ -51,17 +51,37 @@ impl Dialect {
             if !self.starts_cell(&bytes[..open]) {
                 continue;
             }
-            let Some(close) = closing_quote(bytes, open) else { return Search::RunsOut { in_quotes: true } };
+            let Some(close) = closing_quote(bytes, at) else { return Search::RunsOut { in_quotes: true } };
             at = close + 1;
             if memchr2(b'\n', b'\r', &bytes[open..close]).is_some() {
                 broken_cells += 1;
-                let ends_cell = bytes.get(at).is_none_or(|next| [self.separator, b'\n', b'\r'].contains(next));
-                if !ends_cell || broken_cells > MAX_BROKEN_CELLS {
+                if !self.may_end_cell(bytes, close) || broken_cells > MAX_BROKEN_CELLS {
                     return Search::StrayQuote;
                 }
             }
         }
         Search::RunsOut { in_quotes: false }
+    }
+
+    /// The start of some row, as near the end of `bytes` as can be told without following every quote from their start.
+    pub fn late_row_start(self, bytes: &[u8]) -> usize {
+        const LINES_TO_TRY: usize = 16;
+        let line_start = |at: usize| memrchr2(b'\n', b'\r', &bytes[..at]).map_or(0, |end| end + 1);
+        let Some(first_quote) = memchr(b'"', bytes) else { return line_start(bytes.len()) };
+        let mut start = bytes.len();
+        for _ in 0..LINES_TO_TRY {
+            let Some(quote) = memrchr(b'"', &bytes[..start]) else { break };
+            start = line_start(quote);
+            // A quote that was open before this line would close badly, so it would be a stray one.
+            if closing_quote(bytes, start).is_some_and(|close| !self.may_end_cell(bytes, close)) {
+                return start;
+            }
+        }
+        line_start(first_quote)
+    }
+
+    fn may_end_cell(self, bytes: &[u8], quote: usize) -> bool {
+        bytes.get(quote + 1).is_none_or(|next| [self.separator, b'\n', b'\r'].contains(next))
     }
 
     fn starts_cell(self, before: &[u8]) -> bool {
@@ -78,7 +98,7 @@ impl Dialect {
             }
             let mut quote = None;
             if row.get(start..)?.first() == Some(&b'"') {
-                quote = closing_quote(row, start);
+                quote = closing_quote(row, start + 1);
                 if quote.is_none() {
                     next = row.len() + 1;
                     return Some(Err(start));
@@ -102,8 +122,8 @@ enum Search {
     RunsOut { in_quotes: bool },
 }
 
-fn closing_quote(bytes: &[u8], open: usize) -> Option<usize> {
-    let mut at = open + 1;
+/// The quote that ends a cell whose text goes on at `at`.
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {
         at += memchr(b'"', &bytes[at..])?;
         if bytes.get(at + 1) != Some(&b'"') {

@@ -93,8 +93,8 @@ impl Source {
         if matches!(self.text, Text::Decoded { position, .. } if position > target) {
             self.seek_file(0).map_err(|cause| self.failed(cause))?;
             self.text = Text::Unknown(Vec::new());
-            self.identify()?;
         }
+        self.identify()?;
         let size = self.size();
         let reached = match &mut self.text {
             Text::Unknown(_) => Ok(target == 0),

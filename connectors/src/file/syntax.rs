@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memrchr2};
+use memchr::{memchr2, memrchr2};
 
 use crate::csv::Table;
 use crate::json::{Names, ValueEnd, is_between_values};
@@ -47,12 +47,10 @@ impl Syntax {
 
     /// How many of `bytes` are whole frames, whatever follows them.
     pub fn whole_len(&self, bytes: &[u8]) -> usize {
-        let after_last_line = |bytes: &[u8]| memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1);
-        let mut len = match self.shape {
-            Shape::JsonLines(_) => return after_last_line(bytes),
+        let mut len = match &self.shape {
+            Shape::JsonLines(_) => return memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1),
             Shape::JsonDocument(_) => 0,
-            // Up to the first quote, every line is a row.
-            Shape::Csv(_) => after_last_line(&bytes[..memchr(b'"', bytes).unwrap_or(bytes.len())]),
+            Shape::Csv(table) => table.dialect.late_row_start(bytes),
         };
         while let Some(frame) = self.frame(bytes, len, false) {
             len = frame.next;

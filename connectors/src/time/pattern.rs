@@ -81,9 +81,12 @@ impl Pattern {
 }
 
 fn date_of(parts: &BrokenDownTime) -> Option<Date> {
+    let year = parts.year().unwrap_or(DEFAULT_YEAR);
     let has_week = parts.iso_week().or(parts.sunday_based_week()).or(parts.monday_based_week()).is_some();
-    if parts.day().is_none() && (has_week || parts.day_of_year().is_some()) {
-        return parts.to_date().ok();
+    match (parts.day(), parts.day_of_year()) {
+        (None, Some(day)) => Date::new(year, 1, 1).and_then(|first| first.with().day_of_year(day).build()),
+        (None, None) if has_week => parts.to_date(),
+        (day, _) => Date::new(year, parts.month().unwrap_or(1), day.unwrap_or(1)),
     }
-    Date::new(parts.year().unwrap_or(DEFAULT_YEAR), parts.month().unwrap_or(1), parts.day().unwrap_or(1)).ok()
+    .ok()
 }

@@ -29,7 +29,7 @@ pub(super) fn parse(text: &str) -> Option<Reading> {
         words = Words(text);
     }
     let [(first, mark), (second, second_mark)] = [words.next(), words.next()];
-    let (third, _) = words.next();
+    let (third, gap) = words.next();
     let month = |word| name_index(&MONTHS, word).map(|index| index as i8 + 1);
     let (year, month, day) = match (month(first), month(second)) {
         (Some(month), _) => (third, month, second),
@@ -43,7 +43,7 @@ pub(super) fn parse(text: &str) -> Option<Reading> {
     let day = ["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day);
     let date = Date::new(year.parse().ok().filter(|_| year.len() == 4)?, month, small(day)?).ok()?;
     if words.0.is_empty() {
-        return Some(Reading { civil: date.into(), offset: None });
+        return matches!(gap, "" | ".").then_some(Reading { civil: date.into(), offset: None });
     }
     let (time, rest) = time_of_day(words.0.strip_prefix("at ").unwrap_or(words.0))?;
     Some(Reading { civil: date.to_datetime(time), offset: iso::zone(rest.as_bytes())? })

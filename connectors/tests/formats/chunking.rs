@@ -85,7 +85,7 @@ fn a_file_that_grows_gives_the_same_records() {
     for seed in seeds(1000) {
         let random = &mut Rng::with_seed(seed);
         let (layout, text, true) = messy(random) else { continue };
-        // The last lines settle any open quote. Bytes that are not UTF-8 would be judged by how much was there at first.
+        // The last lines settle any open quote. It is all UTF-8, as Windows-1252 is judged by the file's start.
         let text = format!("\u{feff}{}\n\"x\"y\n\"x\"y\n", String::from_utf8_lossy(&text).replace('é', "😀"));
         let bytes = if random.bool() { text.into_bytes() } else { utf16(&text, u16::to_le_bytes) };
         let mut file = file_of("");

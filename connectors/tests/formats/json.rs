@@ -79,7 +79,7 @@ fn check(record: &[u8], decoded: Option<Vec<Field>>) -> bool {
     assert_eq!(decoded.is_some(), text.is_some(), "{shown}");
     let (Some(text), Some(decoded)) = (text, decoded) else { return false };
     // `serde_json` cannot give the text of half a surrogate pair.
-    if text.replace("\\ud83d\\ude00", "").contains("\\ud") {
+    if text.replace("\\\\", "_").replace("\\ud83d\\ude00", "").contains("\\ud") {
         return true;
     }
     for (name, field) in NAMES.iter().zip(decoded) {

@@ -57,7 +57,11 @@ fn auto_reads_iso_numbers_and_clear_spellings() {
     let bad =
         ["", ".", "1e", "1e99", "NaN", "2026-02-30", "2026-03-02T24:00", "2026-03-02T23:59:60Z", "2026-03", "1.2.3"];
     assert_reads(&auto, &bad, None);
-    assert_reads(&auto, &["13/02/2026", "2 Mar 26", "2026-03-02 15:04 EST", "0999-12-31", "9001-01-01"], None);
+    assert_reads(
+        &auto,
+        &["13/02/2026", "2 Mar 26", "2026-03-02-", "2026-03-02 15:04 EST", "0999-12-31", "9001-01-01"],
+        None,
+    );
 }
 
 #[test]
@@ -90,6 +94,7 @@ fn patterns_read_what_strptime_reads() {
         assert_reads(&parser(pattern, "Europe/Paris"), texts, Some("2026-03-02T15:04:00Z"));
     }
     assert_reads(&parser("%b %d %H", "UTC"), &["Mar 2 15"], Some("1900-03-02T15:00:00Z"));
+    assert_reads(&parser("%j", "UTC"), &["061"], Some("1900-03-02T00:00:00Z"));
     assert_reads(&parser("%d/%m/%Y", "UTC"), &["30/02/2026", "02/03/2026 x", "02/03/26"], None);
     for format in ["unix", "yyyy-MM-dd", "%Y-%", "%J"] {
         assert!(TimeParser::new(format, TimeZone::UTC).unwrap_err().contains("use auto"), "{format}");
