@@ -1,0 +1,120 @@
+//! The entry point: a folder that is known to be ours, and what can be done with it.
+
+use std::path::{self, Path};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use super::error::Context;
+use super::identity::{self, Identity};
+use super::run::Run;
+use super::shelf::Shelf;
+use super::{CheckpointId, Database, Lease, Remote, StateError};
+
+/// Long enough for the holder to commit and make a last checkpoint.
+const TAKE_OVER_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The checkpoints of one pipeline.
+#[derive(Debug)]
+pub struct StateFolder {
+    shelf: Arc<Shelf>,
+    kind: String,
+    writable: bool,
+    /// Started by the first `load`.
+    run: Mutex<Option<Arc<Run>>>,
+}
+
+impl StateFolder {
+    /// Creates the folder, or checks it, and likewise the remote.
+    ///
+    /// If either belongs to another pipeline or `kind` of run, has a newer format, or holds something else, the error
+    /// [is a refusal](StateError::is_refusal) and neither has been touched.
+    pub fn open(path: &Path, pipeline: &str, kind: &str, remote: Option<Remote>) -> Result<Self, StateError> {
+        let root = path::absolute(path).doing("find", path)?;
+        let wanted = Identity::new(pipeline, kind);
+        let found = Identity::read(&root)?;
+        if let Some(found) = &found {
+            wanted.require_same(found, &identity::place(&root))?;
+        }
+        let unclaimed = match &remote {
+            Some(remote) if !remote.is_claimed_by(&wanted)? => Some(remote),
+            _ => None,
+        };
+        if found.is_none() {
+            wanted.write(&root)?;
+        }
+        if let Some(remote) = unclaimed {
+            remote.claim(&wanted)?;
+        }
+        Ok(Self::new(Shelf { root, remote }, wanted.kind, true))
+    }
+
+    /// Opens the pipeline's folder, of any kind, to list checkpoints and read their headers; all else is
+    /// [`StateError::ReadOnly`]. Gives `None` if the folder is missing or empty.
+    pub fn inspect(path: &Path, pipeline: &str) -> Result<Option<Self>, StateError> {
+        let root = path::absolute(path).doing("find", path)?;
+        let Some(found) = Identity::read(&root)? else { return Ok(None) };
+        found.require(pipeline, None, &identity::place(&root))?;
+        Ok(Some(Self::new(Shelf { root, remote: None }, found.kind, false)))
+    }
+
+    fn new(shelf: Shelf, kind: String, writable: bool) -> Self {
+        Self { shelf: Arc::new(shelf), kind, writable, run: Mutex::new(None) }
+    }
+
+    /// The kind of run that the folder was created for.
+    pub fn kind(&self) -> &str {
+        &self.kind
+    }
+
+    /// The folder's absolute path.
+    pub fn path(&self) -> &Path {
+        &self.shelf.root
+    }
+
+    /// The checkpoints that were completed, here or in the remote, newest first. They may have been damaged since.
+    pub fn checkpoints(&self) -> Result<Vec<CheckpointId>, StateError> {
+        self.shelf.all()
+    }
+
+    /// The verified header of a checkpoint. Writes nothing, and does not check the checkpoint's other files.
+    pub fn header(&self, id: &CheckpointId) -> Result<Vec<u8>, StateError> {
+        Ok(self.shelf.index(id)?.header)
+    }
+
+    /// Opens a private working copy of a checkpoint, or an empty one.
+    ///
+    /// Every file is verified, and fetched from the remote if it is missing or damaged here. A checkpoint that cannot
+    /// be made whole, or does not exist, is [`StateError::Damaged`]; a remote that cannot be reached is not.
+    ///
+    /// The first call makes this run newer than all that have loaded before it, so fence those first.
+    pub fn load(&self, id: Option<&CheckpointId>) -> Result<Database, StateError> {
+        self.require_writable()?;
+        let run = match &mut *self.run.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(run) => Arc::clone(run),
+            none => Arc::clone(none.insert(Arc::new(Run::start(Arc::clone(&self.shelf))?))),
+        };
+        Database::open(run, &self.shelf, id)
+    }
+
+    /// Removes the checkpoints of this and older runs that are not in `keep`, here and in the remote, and the working
+    /// copies of older runs that have ended.
+    ///
+    /// What a newer run has made always stays. Before its first `load` a run is newer than none, and removes nothing.
+    pub fn prune(&self, keep: &[CheckpointId]) -> Result<(), StateError> {
+        self.require_writable()?;
+        let run = self.run.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        run.map_or(Ok(()), |run| run.prune(keep))
+    }
+
+    /// Asks the instance that holds the folder's lease to leave, and waits up to 30 s for it to do so.
+    ///
+    /// This is for runs that nothing else fences. It does not reach a host that shares only the remote.
+    pub fn take_over(&self) -> Result<Lease, StateError> {
+        self.require_writable()?;
+        Lease::take(self.path(), TAKE_OVER_PATIENCE)
+    }
+
+    fn require_writable(&self) -> Result<(), StateError> {
+        if self.writable { Ok(()) } else { Err(StateError::ReadOnly { path: self.path().to_owned() }) }
+    }
+}
