@@ -10,6 +10,8 @@ mod layout;
 mod malformed;
 mod notes;
 mod row;
+#[cfg(feature = "state")]
+pub mod state;
 mod time;
 mod words;
 
