@@ -6,6 +6,8 @@
 mod csv;
 mod file;
 mod json;
+#[cfg(feature = "kafka")]
+pub mod kafka;
 mod layout;
 mod malformed;
 mod notes;

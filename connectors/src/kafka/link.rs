@@ -1,0 +1,183 @@
+//! A connection for questions about topics and offsets, with retries that end in a clear error.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::KafkaError;
+use super::describe::{Identity, describe_topic};
+use super::error::{code_of, is_silence, is_transient};
+use super::observer::{Complaint, Observer};
+use super::settings::Settings;
+
+pub(super) struct Link {
+    consumer: BaseConsumer<Observer>,
+    settings: Arc<Settings>,
+}
+
+impl Link {
+    /// A link to which a partition ends at its last stable offset.
+    pub fn committed(settings: &Arc<Settings>) -> Result<Self, KafkaError> {
+        Self::new(settings, "read_committed")
+    }
+
+    /// A link to which a partition ends after the records of open transactions.
+    pub fn uncommitted(settings: &Arc<Settings>) -> Result<Self, KafkaError> {
+        Self::new(settings, "read_uncommitted")
+    }
+
+    fn new(settings: &Arc<Settings>, isolation: &str) -> Result<Self, KafkaError> {
+        let mut config = settings.config(&[], &[("isolation.level", isolation)]);
+        let consumer = config.remove("group.id").create_with_context(Observer::new(settings));
+        Ok(Self { consumer: consumer.map_err(|error| settings.unusable(&error))?, settings: Arc::clone(settings) })
+    }
+
+    /// Repeats `attempt`, which is given a timeout, for as long as its failure may pass and patience lasts.
+    pub fn retry<T>(
+        &self,
+        action: &str,
+        mut attempt: impl FnMut(Duration) -> Result<T, Code>,
+    ) -> Result<T, KafkaError> {
+        let deadline = Instant::now() + self.settings.patience();
+        // Short at first, as a refused login is only seen between attempts.
+        let mut timeout = Duration::from_millis(500);
+        let mut complaint = None;
+        self.complaint();
+        loop {
+            let code = match attempt(timeout) {
+                Ok(answer) => return Ok(answer),
+                Err(code) => code,
+            };
+            complaint = self.complaint().or(complaint);
+            let left = deadline.saturating_duration_since(Instant::now());
+            let passing = is_transient(code) || matches!(code, Code::Authentication | Code::SSL);
+            if !passing || left.is_zero() || complaint.as_ref().is_some_and(|complaint| complaint.refused) {
+                return Err(self.explain(action, code, complaint));
+            }
+            thread::sleep(Duration::from_millis(50));
+            timeout = (timeout * 2).min(left).max(Duration::from_millis(500));
+        }
+    }
+
+    /// The latest connection error since the last call. Also empties the queue in which such errors pile up.
+    pub fn complaint(&self) -> Option<Complaint> {
+        drain(&self.consumer);
+        self.consumer.context().take_complaint()
+    }
+
+    pub fn explain(&self, action: &str, code: Code, complaint: Option<Complaint>) -> KafkaError {
+        let (brokers, action) = (self.settings.brokers.clone(), action.to_owned());
+        match complaint {
+            Some(Complaint { reason, refused: true }) => KafkaError::Login { brokers, detail: reason },
+            Some(Complaint { reason, .. }) if is_silence(code) => {
+                KafkaError::Unreachable { brokers, action, detail: reason }
+            }
+            None if is_silence(code) => KafkaError::Unreachable { brokers, action, detail: code.to_string() },
+            _ => KafkaError::from_code(action, code),
+        }
+    }
+
+    /// The id of some broker, which also proves that the cluster can be reached and the login works.
+    pub fn any_broker(&self) -> Result<i32, KafkaError> {
+        self.retry("list the brokers", |timeout| {
+            // Naming a topic, existing or not, spares the broker from listing all of them.
+            let metadata = self.consumer.fetch_metadata(Some("corrflow"), timeout).map_err(|error| code_of(&error))?;
+            metadata.brokers().first().map(|broker| broker.id()).ok_or(Code::BrokerNotAvailable)
+        })
+    }
+
+    /// The number of replicas of the topic's first partition.
+    pub fn replication(&self, topic: &str) -> Result<usize, KafkaError> {
+        self.retry(&format!("describe topic {topic:?}"), |timeout| {
+            let metadata = self.consumer.fetch_metadata(Some(topic), timeout).map_err(|error| code_of(&error))?;
+            let first = metadata.topics().first().and_then(|topic| topic.partitions().first());
+            Ok(first.ok_or(Code::UnknownTopic)?.replicas().len())
+        })
+    }
+
+    pub fn try_identity(&self, topic: &str, timeout: Duration) -> Result<Option<Identity>, Code> {
+        describe_topic(self.consumer.client(), topic, timeout)
+    }
+
+    pub fn identity(&self, topic: &str) -> Result<Option<Identity>, KafkaError> {
+        check_topic_name(topic)?;
+        self.retry(&format!("describe topic {topic:?}"), |timeout| self.try_identity(topic, timeout))
+    }
+
+    /// The offset at `place` in each partition. There, `Offset::Offset` is a time, and `None` means no record as late.
+    pub fn try_offsets(
+        &self,
+        topic: &str,
+        partitions: &[u32],
+        place: Offset,
+        timeout: Duration,
+    ) -> Result<Vec<Option<u64>>, Code> {
+        let mut list = TopicPartitionList::new();
+        for &partition in partitions {
+            list.add_partition_offset(topic, partition.cast_signed(), place).map_err(|error| code_of(&error))?;
+        }
+        let list = self.consumer.offsets_for_times(list, timeout).map_err(|error| {
+            // librdkafka would go on trusting its cache, which may be older than the topic or the partition.
+            if !is_silence(code_of(&error)) {
+                let _ = self.consumer.fetch_metadata(Some(topic), timeout);
+            }
+            code_of(&error)
+        })?;
+        let answers = list.elements().into_iter().map(|answer| {
+            answer.error().map_err(|error| code_of(&error))?;
+            Ok(plain_offset(answer.offset()))
+        });
+        answers.collect()
+    }
+
+    /// The first retained offset and the end.
+    pub fn try_bounds(&self, topic: &str, partition: u32, timeout: Duration) -> Result<(u64, u64), Code> {
+        let ask = |place| {
+            self.try_offsets(topic, &[partition], place, timeout)?.pop().flatten().ok_or(Code::OffsetNotAvailable)
+        };
+        Ok((ask(Offset::Beginning)?, ask(Offset::End)?))
+    }
+
+    pub fn bounds(&self, topic: &str, partition: u32) -> Result<(u64, u64), KafkaError> {
+        self.require(topic, partition)?;
+        let action = format!("find the offsets of topic {topic:?}, partition {partition}");
+        self.retry(&action, |timeout| self.try_bounds(topic, partition, timeout))
+    }
+
+    /// Fails at once for a partition that does not exist, where other calls would wait for its leader.
+    pub fn require(&self, topic: &str, partition: u32) -> Result<(), KafkaError> {
+        match self.identity(topic)? {
+            Some(identity) if partition < identity.partitions => Ok(()),
+            Some(_) => Err(KafkaError::NoSuchPartition { topic: topic.to_owned(), partition }),
+            None => Err(KafkaError::NoSuchTopic { topic: topic.to_owned() }),
+        }
+    }
+}
+
+/// Hands the events in a consumer's main queue to its observer.
+pub(super) fn drain(consumer: &BaseConsumer<Observer>) {
+    // Without a timeout, a log line looks like an empty queue.
+    let timeout = if consumer.context().logs() { Duration::from_millis(2) } else { Duration::ZERO };
+    while consumer.poll(timeout).is_some() {}
+}
+
+pub(super) fn plain_offset(offset: Offset) -> Option<u64> {
+    match offset {
+        Offset::Offset(offset) => u64::try_from(offset).ok(),
+        _ => None,
+    }
+}
+
+/// Applies Kafka's rule for names. It also keeps NUL, on which the wrapper panics, away from it.
+pub(super) fn check_topic_name(topic: &str) -> Result<(), KafkaError> {
+    let legal = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'_' | b'-');
+    if (1..=249).contains(&topic.len()) && topic.bytes().all(legal) && topic != "." && topic != ".." {
+        return Ok(());
+    }
+    let problem = "is not a name that Kafka takes; use 1 to 249 ASCII letters, digits, `.`, `_` and `-`".to_owned();
+    Err(KafkaError::InvalidTopic { topic: topic.to_owned(), problem })
+}

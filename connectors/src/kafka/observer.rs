@@ -1,0 +1,100 @@
+//! Receives librdkafka's callbacks: its log, connection errors and delivery reports.
+
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError as RdError, RDKafkaErrorCode as Code};
+use rdkafka::producer::{DeliveryResult, ProducerContext};
+use rdkafka::{ClientContext, Message};
+
+use super::error::code_of;
+use super::settings::Settings;
+
+/// Why a connection failed. Calls themselves only report that they timed out.
+pub(super) struct Complaint {
+    pub reason: String,
+    /// The login or the certificate was refused, so waiting will not help.
+    pub refused: bool,
+}
+
+pub(super) struct Observer {
+    settings: Arc<Settings>,
+    complaint: Mutex<Option<Complaint>>,
+    acknowledged: AtomicU64,
+    undelivered: OnceLock<(String, Code)>,
+}
+
+impl Observer {
+    pub fn new(settings: &Arc<Settings>) -> Self {
+        Self {
+            settings: Arc::clone(settings),
+            complaint: Mutex::default(),
+            acknowledged: AtomicU64::new(0),
+            undelivered: OnceLock::new(),
+        }
+    }
+
+    pub fn logs(&self) -> bool {
+        self.settings.logs()
+    }
+
+    pub fn take_complaint(&self) -> Option<Complaint> {
+        lock(&self.complaint).take()
+    }
+
+    /// How many records the brokers have taken.
+    pub fn acknowledged(&self) -> u64 {
+        self.acknowledged.load(Ordering::Relaxed)
+    }
+
+    /// The topic and the error of the first record that could not be delivered.
+    pub fn undelivered(&self) -> Option<&(String, Code)> {
+        self.undelivered.get()
+    }
+}
+
+impl ClientContext for Observer {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        if self.logs() {
+            // A closed stderr is no reason to stop.
+            let _ = writeln!(io::stderr(), "librdkafka: {facility} {}", self.settings.redact(message));
+        }
+    }
+
+    fn stats_raw(&self, _: &[u8]) {}
+
+    fn error(&self, error: RdError, reason: &str) {
+        // A broker that dies during the handshake gives the same two codes, so the wording has to tell.
+        let refused = match code_of(&error) {
+            Code::AllBrokersDown => return,
+            Code::Authentication => reason.contains("Authentication failed") || reason.contains("Unsupported SASL"),
+            Code::SSL => reason.contains("certificate verify failed"),
+            _ => false,
+        };
+        let mut complaint = lock(&self.complaint);
+        if !complaint.as_ref().is_some_and(|earlier| earlier.refused) {
+            *complaint = Some(Complaint { reason: self.settings.redact(reason), refused });
+        }
+    }
+}
+
+impl ConsumerContext for Observer {}
+
+impl ProducerContext for Observer {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
+        match result {
+            Ok(_) => _ = self.acknowledged.fetch_add(1, Ordering::Relaxed),
+            Err((error, record)) => _ = self.undelivered.get_or_init(|| (record.topic().to_owned(), code_of(error))),
+        }
+    }
+}
+
+/// Locks data that is valid after every single write, so that poisoning means nothing.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
