@@ -7,7 +7,7 @@ use super::{Gate, Outlet};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
-use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
+use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::time::{INFINITY, Time};
 use crate::windows::Window;
 
@@ -20,7 +20,7 @@ struct Entity<S> {
     held: Parts<S>,
     unfolded: Vec<Event>,
     queued: bool,
-    unsaved: bool,
+    row: RowState,
 }
 
 pub(super) struct Global<S> {
@@ -30,11 +30,13 @@ pub(super) struct Global<S> {
     /// The entities that have unfolded events, and the number of those.
     touched: Vec<Key>,
     unfolded: usize,
+    /// Stored rows that the end of the input has made useless.
+    gone: Vec<Key>,
 }
 
 impl<S> Default for Global<S> {
     fn default() -> Self {
-        Self { entities: HashMap::default(), queue: Vec::new(), touched: Vec::new(), unfolded: 0 }
+        Self { entities: HashMap::default(), queue: Vec::new(), touched: Vec::new(), unfolded: 0, gone: Vec::new() }
     }
 }
 
@@ -63,13 +65,13 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
             held: Parts::new(),
             unfolded: Vec::with_capacity(1),
             queued: false,
-            unsaved: true,
+            row: RowState::default(),
         });
         if entity.unfolded.is_empty() {
             self.touched.push(event.entity_text().into());
         }
         entity.unfolded.push(event.unpack());
-        (entity.tally, entity.unsaved) = (entity.tally.plus(Tally::one(event.roles())), true);
+        (entity.tally, entity.row.changed) = (entity.tally.plus(Tally::one(event.roles())), true);
         self.unfolded += 1;
         if self.unfolded >= MOST_UNFOLDED {
             self.fold(outlet);
@@ -86,7 +88,8 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
             }
         }
         if outlet.settled() == INFINITY {
-            *self = Self::default();
+            let stored = std::mem::take(&mut self.entities).into_iter().filter(|(_, entity)| entity.row.stored);
+            self.gone.extend(stored.map(|(name, _)| name));
         }
     }
 
@@ -104,11 +107,14 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
 
     fn save(&mut self, outlet: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
         self.fold(outlet);
-        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.unsaved) {
+        for name in std::mem::take(&mut self.gone) {
+            store.delete(RowKind::Folded.key(&name)?);
+        }
+        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
             let published = outlet.parts(&Pane { window: Window::GLOBAL, entity: name.clone() });
             let parts: Vec<_> = published.into_iter().flatten().chain(&entity.held).collect();
             store.put(RowKind::Folded.key(name)?, encode(&(entity.tally, parts))?);
-            entity.unsaved = false;
+            entity.row = RowState::SAVED;
         }
         Ok(())
     }
@@ -116,7 +122,7 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
     fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
         let (tally, held) = decode(row)?;
         self.touched.push(name.clone());
-        self.entities.insert(name, Entity { tally, held, unfolded: Vec::new(), queued: false, unsaved: false });
+        self.entities.insert(name, Entity { tally, held, unfolded: Vec::new(), queued: false, row: RowState::SAVED });
         Ok(())
     }
 }
