@@ -51,10 +51,11 @@ impl<M: Module> Operator for M {
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
         let rests_on_absence = declaration.rests_on_absence && declaration.windows != Windows::Global;
+        let intake = gate::build(self, Arc::clone(&rules), input);
         ScopeFlow {
-            intake: gate::build(self, Arc::clone(&rules), input),
             journal: rules.durable.then(Journal::default),
-            revise: Revise::new(rules, rests_on_absence),
+            revise: Revise::new(rules, rests_on_absence, intake.grace()),
+            intake,
             worker: worker.index(),
             tick_is_open: false,
             awaited: 0,

@@ -15,7 +15,7 @@ use super::timeline::Timeline;
 use super::timers::{Timers, earliest};
 use super::{Emit, Rules, trim_table};
 use crate::finding::{Citation, Content, Identity};
-use crate::time::{MINUS_INFINITY, Tick, Time};
+use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 
 /// How far a version can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,7 +56,7 @@ pub(crate) enum Change {
         diff: isize,
     },
     ReplacedBy(Box<Identity>),
-    /// Its window now ends here, so a retracted correlation may hold again until then.
+    /// Its window has grown, so a retracted correlation may hold again until this is settled.
     LivesUntil(Time),
 }
 
@@ -86,10 +86,10 @@ impl Entry {
         Self { emitted, shown: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
     }
 
-    fn apply(&mut self, change: Change) {
+    fn apply(&mut self, change: Change, grace: Time) {
         match change {
             Change::Finding { due, content, diff } => {
-                self.emitted.lives_until = self.emitted.lives_until.max(due);
+                self.emitted.lives_until = self.emitted.lives_until.max(due.saturating_add(grace));
                 match self.found.iter().position(|(at, other, _)| *at == due && *other == content) {
                     Some(index) => self.found[index].2 += diff,
                     None => self.found.push((due, content, diff)),
@@ -106,6 +106,8 @@ impl Entry {
 pub(crate) struct Revise {
     rules: Arc<Rules>,
     rests_on_absence: bool,
+    /// How long past its due time a retracted correlation waits to hear that its window has grown.
+    grace: Time,
     entries: HashMap<Identity, Entry>,
     timers: Timers<Identity>,
     /// Stored rows whose correlations have been forgotten since.
@@ -114,9 +116,9 @@ pub(crate) struct Revise {
 }
 
 impl Revise {
-    pub fn new(rules: Arc<Rules>, rests_on_absence: bool) -> Self {
+    pub fn new(rules: Arc<Rules>, rests_on_absence: bool, grace: Time) -> Self {
         let (entries, timers) = Default::default();
-        Self { rules, rests_on_absence, entries, timers, gone: Vec::new(), undecided: 0 }
+        Self { rules, rests_on_absence, grace, entries, timers, gone: Vec::new(), undecided: 0 }
     }
 
     /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
@@ -138,7 +140,7 @@ impl Revise {
                     _ => self.entries.get_mut(&identity),
                 };
                 if let Some(entry) = entry {
-                    entry.apply(change);
+                    entry.apply(change, self.grace);
                     touched.push(identity);
                 }
             }
@@ -148,8 +150,8 @@ impl Revise {
             }
             touched.sort();
             touched.dedup();
-            let ended = watermark == crate::time::INFINITY;
-            let provable = timeline.observed.filter(|_| ended && self.rests_on_absence).unwrap_or(Time::MAX);
+            let ended = watermark == INFINITY;
+            let provable = timeline.observed.filter(|_| ended && self.rests_on_absence).unwrap_or(INFINITY);
             versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, watermark, provable)));
         }
         if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {

@@ -64,6 +64,10 @@ trait Gate<M: Module> {
     fn slice_of(&self, time: Time) -> Option<Window>;
     /// Events before this are no longer kept one by one, once results due by `settled` are final.
     fn horizon(&self, settled: Time) -> Time;
+    /// If windows can grow: how long after a finding's due time is settled it may take to note that its window has.
+    fn grace(&self) -> Time {
+        0
+    }
     /// Writes the folded events that changed since the last call.
     fn save(&mut self, _outlet: &Outlet<M>, _store: &mut dyn Store) -> Result<(), StateError> {
         Ok(())
@@ -85,6 +89,7 @@ pub(crate) trait Intake {
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
     fn horizon(&self, watermark: Time) -> Time;
+    fn grace(&self) -> Time;
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError>;
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError>;
     fn expect_standing_versions(&mut self);
@@ -136,6 +141,10 @@ impl<M: Module, G: Gate<M>> Intake for (G, Outlet<M>) {
             infinite @ (MINUS_INFINITY | INFINITY) => infinite,
             settled => self.0.horizon(settled),
         }
+    }
+
+    fn grace(&self) -> Time {
+        self.0.grace()
     }
 
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {

@@ -129,10 +129,17 @@ impl<M: Module> Outlet<M> {
 
     /// Says that the events of `old` are now in `new`, which the module cannot know.
     pub fn note_move(&mut self, old: &Pane, new: &Pane) {
-        let identity = |pane: &Pane| Identity::new(pane.entity.clone(), pane.window.start);
         if new.window.start < old.window.start && old.window.start < new.window.end {
             self.notes.push((self.tick, identity(old), Change::ReplacedBy(identity(new).into())));
         }
-        self.notes.push((self.tick, identity(new), Change::LivesUntil(new.window.end)));
     }
+
+    /// Says that the correlation of `pane`, if it is retracted, may hold again until `time` is settled.
+    pub fn note_life(&mut self, pane: &Pane, time: Time) {
+        self.notes.push((self.tick, identity(pane), Change::LivesUntil(time)));
+    }
+}
+
+fn identity(pane: &Pane) -> Identity {
+    Identity::new(pane.entity.clone(), pane.window.start)
 }

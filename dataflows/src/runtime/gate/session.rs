@@ -222,7 +222,7 @@ impl<S> Sessions<S> {
         entity.sessions.get_mut(entity.find(time)).filter(|session| session.window.holds(time))
     }
 
-    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, outlet: &Outlet<M>) {
+    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, outlet: &mut Outlet<M>) {
         let (settled, Some(entity)) = (outlet.settled(), self.entities.get_mut(&name)) else { return };
         if entity.sweep.take_if(|at| *at <= settled).is_none() {
             return;
@@ -232,6 +232,11 @@ impl<S> Sessions<S> {
         entity.row.changed = true;
         if let Some(first) = entity.sessions.front_mut() {
             first.fold_before(horizon, self.gap, outlet);
+            // Published or not, a session that has grown keeps its version number, up to its last sweep.
+            if first.window.end > first.window.start + self.gap {
+                let pane = Pane { window: first.window, entity: name.clone() };
+                outlet.note_life(&pane, self.slices.passed_at(first.window.end - 1));
+            }
             let oldest = first.events.first().map_or(first.window.end - 1, Event::time);
             self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name);
         } else if self.entities.remove(&name).is_some_and(|entity| entity.row.stored) {
@@ -288,6 +293,10 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
 
     fn horizon(&self, settled: Time) -> Time {
         self.slices.horizon(settled)
+    }
+
+    fn grace(&self) -> Time {
+        self.slices.width.micros()
     }
 
     fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
