@@ -194,6 +194,7 @@ impl ScopeFlow {
             self.tick_is_open = true;
             self.intake.restore(entity, value)?;
         } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
+            self.intake.expect_version(&identity);
             self.revise.restore(identity, value)?;
         }
         Ok(())
@@ -212,7 +213,6 @@ impl ScopeFlow {
     pub fn resume(&mut self, length: Duration, last_tick: Tick, watermark: Time) -> Timeline {
         let mut timeline = Timeline::new(length, last_tick, watermark);
         timeline.extend(last_tick + 1, watermark, None);
-        self.intake.expect_standing_versions();
         self.feed(&[], &timeline);
         timeline
     }

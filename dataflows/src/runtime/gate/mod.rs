@@ -24,6 +24,7 @@ use super::revise::Changes;
 use super::store::{StateError, Store};
 use super::timers::earliest;
 use crate::event::Key;
+use crate::finding::Identity;
 use crate::module::{Module, Pane, Step};
 use crate::packed::Packed;
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
@@ -76,8 +77,8 @@ trait Gate<M: Module> {
     fn restore(&mut self, _entity: Key, _row: &[u8], _outlet: &Outlet<M>) -> Result<(), StateError> {
         Ok(())
     }
-    /// The next tick must publish every pane that may have a standing version.
-    fn expect_standing_versions(&mut self) {}
+    /// A version of `identity` may stand, so the next tick must publish its pane even if it is not ripe.
+    fn expect_version(&mut self, _identity: &Identity) {}
 }
 
 /// A gate and its outlet, whatever the module.
@@ -92,7 +93,7 @@ pub(crate) trait Intake {
     fn grace(&self) -> Time;
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError>;
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError>;
-    fn expect_standing_versions(&mut self);
+    fn expect_version(&mut self, identity: &Identity);
 }
 
 pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Box<dyn Intake> {
@@ -155,8 +156,8 @@ impl<M: Module, G: Gate<M>> Intake for (G, Outlet<M>) {
         self.0.restore(entity, row, &self.1)
     }
 
-    fn expect_standing_versions(&mut self) {
-        self.0.expect_standing_versions();
+    fn expect_version(&mut self, identity: &Identity) {
+        self.0.expect_version(identity);
     }
 }
 

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use super::parts::{self, Parts};
 use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key};
+use crate::finding::Identity;
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
@@ -321,9 +322,7 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         Ok(())
     }
 
-    fn expect_standing_versions(&mut self) {
-        while let Some(candidates) = self.ripening.pop(Time::MAX) {
-            self.changed.extend(candidates);
-        }
+    fn expect_version(&mut self, identity: &Identity) {
+        self.changed.push((identity.subject.clone(), identity.start));
     }
 }
