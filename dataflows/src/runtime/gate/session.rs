@@ -45,12 +45,21 @@ struct Session<S> {
     events: SmallVec<[Event; 1]>,
     folded: Option<Box<Folded<S>>>,
     published: Option<Box<Published>>,
+    /// While it is a candidate that is held back: the time by which its timer names it.
+    timer: Option<Time>,
 }
 
 impl<S> Session<S> {
     fn of(event: Event, gap: Time) -> Self {
         let window = Window { start: event.time(), end: event.time() + gap };
-        Self { window, tally: Tally::one(event.roles), events: [event].into(), folded: None, published: None }
+        Self {
+            window,
+            tally: Tally::one(event.roles),
+            events: [event].into(),
+            folded: None,
+            published: None,
+            timer: None,
+        }
     }
 
     fn resumed(folded: Box<Folded<S>>) -> Self {
@@ -60,6 +69,7 @@ impl<S> Session<S> {
             events: SmallVec::new(),
             folded: Some(folded),
             published: None,
+            timer: None,
         }
     }
 
@@ -90,6 +100,7 @@ impl<S> Session<S> {
         self.tally = self.tally.plus(other.tally);
         self.events.extend(other.events);
         self.folded = self.folded.take().or(other.folded);
+        self.timer = self.timer.or(other.timer);
     }
 
     /// Brings the dataflow up to date with this session.
@@ -145,7 +156,7 @@ impl<S> Entity<S> {
         self.sessions.partition_point(|session| session.window.end <= time)
     }
 
-    fn insert(&mut self, new: Session<S>) -> &Session<S> {
+    fn insert(&mut self, new: Session<S>) -> &mut Session<S> {
         let index = self.find(new.window.start);
         match self.sessions.get_mut(index).filter(|session| session.window.start < new.window.end) {
             Some(session) => session.absorb(new),
@@ -157,7 +168,7 @@ impl<S> Entity<S> {
         {
             self.sessions[index].absorb(next);
         }
-        &self.sessions[index]
+        &mut self.sessions[index]
     }
 }
 
@@ -187,12 +198,11 @@ impl<S> Sessions<S> {
         let entity = self.entities.entry(name.into()).or_insert_with(Entity::new);
         let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
-        let is_waiting = |session: &Session<S>| session.window.holds(time) && outlet.is_candidate(session.tally);
-        let had_timer = entity.sessions.get(entity.find(time)).is_some_and(is_waiting);
         let session = entity.insert(new);
         if session.published.is_some() {
             self.changed.push((name.into(), time));
-        } else if !had_timer && outlet.is_candidate(session.tally) {
+        } else if session.timer.is_none() && outlet.is_candidate(session.tally) {
+            session.timer = Some(time);
             self.ripening.set(session.window.end, (name.into(), time));
         }
     }
@@ -266,8 +276,7 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         }
         while let Some(timers) = self.ripening.pop(outlet.ripe_until()) {
             for (name, time) in timers {
-                let held =
-                    |session: &&mut Session<_>| session.published.is_none() && outlet.is_candidate(session.tally);
+                let held = |session: &&mut Session<_>| session.published.is_none() && session.timer == Some(time);
                 match self.session(&name, time).filter(held) {
                     Some(session) if session.window.end <= outlet.ripe_until() => session.publish(&name, outlet),
                     Some(&mut Session { window, .. }) => self.ripening.set(window.end, (name, time)),
