@@ -12,6 +12,7 @@ mod outlet;
 mod overlapping;
 mod parts;
 mod session;
+mod slices;
 mod track;
 mod tumbling;
 
@@ -27,9 +28,10 @@ use crate::event::Key;
 use crate::finding::Identity;
 use crate::module::{Module, Pane, Step};
 use crate::packed::Packed;
-use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
-use crate::windows::{Window, Windows, aligned};
+use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
+use crate::windows::{Window, Windows};
 use outlet::Outlet;
+use slices::Slices;
 
 type Input<S> = InputHandleVec<Step, ((Pane, Arc<S>), Step, isize)>;
 
@@ -158,38 +160,5 @@ impl<M: Module, G: Gate<M>> Intake for (G, Outlet<M>) {
 
     fn expect_version(&mut self, identity: &Identity) {
         self.0.expect_version(identity);
-    }
-}
-
-/// Equal time slices, for windows that do not tile time themselves.
-#[derive(Clone, Copy)]
-struct Slices {
-    width: Duration,
-    /// How long an event is needed after results due at its own time are final.
-    reach: Time,
-}
-
-impl Slices {
-    fn new(windows: &Windows, lateness: Duration) -> Self {
-        let window = windows.width().unwrap_or_default().micros();
-        // A quarter of an event's life: that bounds both what is kept too long and how often an entity is swept.
-        let width = Duration::from_micros(((window + lateness.micros()) / 4).max(1));
-        Self { width, reach: if matches!(windows, Windows::Session(_)) { 0 } else { window } }
-    }
-
-    fn of(self, time: Time) -> Window {
-        aligned(time, self.width)
-    }
-
-    fn horizon(self, settled: Time) -> Time {
-        match settled {
-            MINUS_INFINITY | INFINITY => settled,
-            _ => self.of(settled - self.reach).start,
-        }
-    }
-
-    /// The least value of `settled` whose horizon is past `time`.
-    fn passed_at(self, time: Time) -> Time {
-        self.of(time).end + self.reach
     }
 }

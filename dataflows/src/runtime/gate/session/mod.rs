@@ -3,139 +3,23 @@
 //! A published session that changes shape is retracted and added again under its new window. It stays published even
 //! if that window is still open, because a version of it may stand. Old events of a long session are folded.
 
+mod one;
+
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use super::parts::{self, Parts};
 use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key};
 use crate::finding::Identity;
-use crate::module::{Module, Pane, Tally};
+use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
 use crate::runtime::trim_table;
 use crate::time::{Duration, Time};
 use crate::windows::Window;
-
-/// The first events of a session, once they are too late to be withdrawn.
-#[derive(Serialize, Deserialize)]
-struct Folded<S> {
-    window: Window,
-    tally: Tally,
-    parts: Parts<S>,
-}
-
-/// How a published session differs from what the dataflow holds.
-#[derive(Default)]
-struct Published {
-    /// The windows under which the dataflow holds its events.
-    windows: SmallVec<[Window; 1]>,
-    unseen: Vec<Event>,
-    /// Whether to publish all its events afresh, in place of what those windows hold.
-    spoiled: bool,
-}
-
-struct Session<S> {
-    window: Window,
-    tally: Tally,
-    events: SmallVec<[Event; 1]>,
-    folded: Option<Box<Folded<S>>>,
-    published: Option<Box<Published>>,
-    /// While it is a candidate that is held back: the time by which its timer names it.
-    timer: Option<Time>,
-}
-
-impl<S> Session<S> {
-    fn of(event: Event, gap: Time) -> Self {
-        let window = Window { start: event.time(), end: event.time() + gap };
-        Self {
-            window,
-            tally: Tally::one(event.roles),
-            events: [event].into(),
-            folded: None,
-            published: None,
-            timer: None,
-        }
-    }
-
-    fn resumed(folded: Box<Folded<S>>) -> Self {
-        Self {
-            window: folded.window,
-            tally: folded.tally,
-            events: SmallVec::new(),
-            folded: Some(folded),
-            published: None,
-            timer: None,
-        }
-    }
-
-    /// Takes in a session that overlaps this one. Only the earlier of the two can have folded events.
-    fn absorb(&mut self, mut other: Self) {
-        if other.events.len() > self.events.len() {
-            std::mem::swap(self, &mut other);
-        }
-        match (&mut self.published, other.published) {
-            (Some(mine), Some(theirs)) => {
-                mine.windows.extend(theirs.windows);
-                mine.unseen.extend(theirs.unseen);
-                mine.spoiled |= theirs.spoiled;
-            }
-            (Some(mine), None) => {
-                mine.unseen.extend_from_slice(&other.events);
-                mine.spoiled |= other.folded.is_some();
-            }
-            (None, Some(mut theirs)) => {
-                theirs.unseen.extend_from_slice(&self.events);
-                theirs.spoiled |= self.folded.is_some();
-                self.published = Some(theirs);
-            }
-            (None, None) => {}
-        }
-        self.window.start = self.window.start.min(other.window.start);
-        self.window.end = self.window.end.max(other.window.end);
-        self.tally = self.tally.plus(other.tally);
-        self.events.extend(other.events);
-        self.folded = self.folded.take().or(other.folded);
-        self.timer = self.timer.or(other.timer);
-    }
-
-    /// Brings the dataflow up to date with this session.
-    fn publish<M: Module<Summary = S>>(&mut self, entity: &Key, outlet: &mut Outlet<M>) {
-        let pane = Pane { window: self.window, entity: entity.clone() };
-        let whole = Published { spoiled: true, ..Published::default() };
-        let Published { windows, mut unseen, spoiled } = self.published.take().map_or(whole, |published| *published);
-        for window in windows.into_iter().filter(|window| spoiled || *window != pane.window) {
-            let old = Pane { window, entity: entity.clone() };
-            let parts = outlet.retract(&old);
-            outlet.add(&pane, parts.into_iter().filter(|_| !spoiled));
-            outlet.note_move(&old, &pane);
-        }
-        if spoiled {
-            outlet.add(&pane, self.folded.iter().flat_map(|folded| folded.parts.iter().cloned()));
-        }
-        let events = if spoiled { &mut self.events[..] } else { &mut unseen[..] };
-        events.sort();
-        outlet.add_events(&pane, events);
-        self.published = Some(Box::new(Published { windows: [pane.window].into(), ..Published::default() }));
-    }
-
-    fn fold_before<M: Module<Summary = S>>(&mut self, horizon: Time, gap: Time, outlet: &Outlet<M>) {
-        self.events.sort();
-        let old = &self.events[..self.events.partition_point(|event| event.time() < horizon)];
-        let Some(last) = old.last() else { return };
-        let window = Window { start: self.window.start, end: last.time() + gap };
-        let folded = self
-            .folded
-            .get_or_insert_with(|| Box::new(Folded { window, tally: Tally::default(), parts: Parts::new() }));
-        (folded.window, folded.tally) = (window, folded.tally.plus(Tally::of(old)));
-        outlet.summarize(old).for_each(|part| parts::push(&mut folded.parts, part, &*outlet.module, drop));
-        self.events.drain(..old.len());
-    }
-}
+use one::{Published, Session};
 
 struct Entity<S> {
     /// In time order; they do not overlap.
@@ -220,8 +104,7 @@ impl<S> Sessions<S> {
         let gap = self.gap;
         let pieces = folded.map(Session::resumed).into_iter().chain(events.into_iter().map(|it| Session::of(it, gap)));
         for mut piece in pieces {
-            piece.published =
-                published.is_some().then(|| Box::new(Published { spoiled: true, ..Published::default() }));
+            piece.published = published.is_some().then(Published::spoiled);
             self.insert(name, piece, outlet);
         }
         let windows = published.into_iter().flat_map(|published| published.windows);
