@@ -3,9 +3,11 @@
 //! Each entity has a track of its events. A window is summed up from the track once, when it could be emitted, so an
 //! event that is on time costs nothing for the many windows that hold it. A late one is added to each.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
-use super::track::{Track, within};
+use super::track::Track;
 use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane};
@@ -14,9 +16,6 @@ use crate::runtime::timers::{Timers, earliest};
 use crate::runtime::trim_table;
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
 use crate::windows::{Window, first_sliding};
-
-/// With more new events than this, a published window is cheaper to sum up from the track again.
-const MOST_ADDED: usize = 64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
@@ -64,8 +63,8 @@ pub(super) struct Overlapping<S> {
     entities: HashMap<Key, Entity<S>>,
     /// The tick's events that may be in windows that could already be emitted.
     late: Vec<(Key, Event)>,
-    /// The windows that the tick's withdrawals may have changed or removed.
-    spoiled: Vec<Pane>,
+    /// The windows that the tick's withdrawals may have changed or removed. They are summed up afresh, last.
+    spoiled: BTreeSet<Pane>,
     /// By the end of the window.
     ripening: Timers<Key>,
     /// By the time that must be settled.
@@ -95,7 +94,6 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
             let holding = windows.take_while(|window| window.end <= last_end);
             self.spoiled.extend(holding.map(|window| Pane { window, entity: name.into() }));
             entity.track.remove(event.position());
-            self.late.retain(|(other, added)| added.position != event.position() || other != name);
             return;
         }
         entity.track.insert(event.unpack());
@@ -149,18 +147,18 @@ impl<S> Overlapping<S> {
         for same_entity in late.chunk_by(|a, b| a.0 == b.0) {
             let name = &same_entity[0].0;
             let Some(Entity { track, .. }) = self.entities.get_mut(name) else { continue };
-            let events: Vec<_> = same_entity.iter().map(|(_, event)| event.clone()).collect();
+            // Many windows ask for ranges of these too.
+            let mut added = Track::default();
+            same_entity.iter().for_each(|(_, event)| added.insert(event.clone()));
             let mut done = MINUS_INFINITY;
-            for time in events.iter().map(Event::time) {
+            for time in same_entity.iter().map(|(_, event)| event.time()) {
                 let last_end = self.ripe_until.min(time + self.shape.width());
                 while let Some(window) = self.shape.next(track, done.max(time)).filter(|it| it.end <= last_end) {
                     done = window.end;
-                    let (pane, added) = (Pane { window, entity: name.clone() }, within(&events, window));
-                    if added.len() <= MOST_ADDED && outlet.parts(&pane).is_some() {
-                        outlet.add_events(&pane, added);
-                    } else {
-                        outlet.retract(&pane);
-                        publish(track, &pane, outlet);
+                    let pane = Pane { window, entity: name.clone() };
+                    match outlet.parts(&pane) {
+                        Some(_) => add(&mut added, &pane, outlet),
+                        None => publish(track, &pane, outlet),
                     }
                 }
             }
@@ -203,13 +201,21 @@ impl<S> Overlapping<S> {
     }
 }
 
+/// Shows the dataflow a pane that it does not hold, if the pane is a candidate.
 fn publish<M: Module>(track: &mut Track<M::Summary>, pane: &Pane, outlet: &mut Outlet<M>) {
-    if !outlet.rules.shortcuts {
+    if outlet.is_candidate(track.tally_in(pane.window)) {
+        add(track, pane, outlet);
+    }
+}
+
+/// Adds to a pane those of a track's events that are in its window.
+fn add<M: Module>(track: &mut Track<M::Summary>, pane: &Pane, outlet: &mut Outlet<M>) {
+    if outlet.rules.shortcuts {
+        let part = track.summarize(pane.window, &*outlet.module);
+        outlet.add(pane, part);
+    } else {
         let mut events = Vec::new();
         track.events_in(pane.window, &mut events);
         outlet.add_events(pane, &events);
-    } else if outlet.is_candidate(track.tally_in(pane.window)) {
-        let part = track.summarize(pane.window, &*outlet.module);
-        outlet.add(pane, part);
     }
 }

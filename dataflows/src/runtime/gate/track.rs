@@ -201,7 +201,7 @@ fn child_for<S>(children: &[(Position, Track<S>)], position: Position) -> usize 
 }
 
 /// Those of the sorted `events` that are in `window`.
-pub(super) fn within(events: &[Event], window: Window) -> &[Event] {
+fn within(events: &[Event], window: Window) -> &[Event] {
     let [from, to] = [window.start, window.end].map(|edge| events.partition_point(|event| event.time() < edge));
     &events[from..to]
 }
