@@ -3,26 +3,31 @@
 //! A role with `distinct` counts only the first event of each non-null value, first in the scope's order.
 //!
 //! `reduce` reads all of a key again at each change. So plain roles arrive already summed up, a few summaries to a
-//! pane, and the values of `distinct` roles are reduced in two levels: a change reads one bucket of values and the
-//! buckets' totals, not every value of the pane.
+//! pane, and the values of `distinct` roles are reduced in several levels.
 
+mod distinct;
 mod settings;
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
-use differential_dataflow::Hashable;
 use serde::{Deserialize, Serialize};
 
-use crate::event::Event;
+use crate::event::{Event, Key};
 use crate::finding::{Citation, Finding, Identity};
 use crate::module::{Collection, Declaration, Module, Pane, Tally, reduce_in_place};
 use crate::scoring::Scoring;
 use crate::setup::Setup;
+use crate::time::Time;
 use crate::totals::Totals;
 use crate::windows::Windows;
 use settings::Role;
 
-const VALUE_BUCKETS: u64 = 128;
+/// A pane without its end: the start of its window, and its entity. It stays the same while a session grows.
+type PaneId = (Time, Key);
+
+/// Some events of a pane, with the end of its window or with minus infinity.
+type Share = (Time, Arc<Summary>);
 
 /// The module behind `operator = "co_occurrence"`.
 #[derive(Debug)]
@@ -33,7 +38,7 @@ pub struct CoOccurrence {
 }
 
 /// Some events of one pane, summed up.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// The roles without `distinct`.
     totals: Totals,
@@ -83,58 +88,30 @@ impl Module for CoOccurrence {
 
     fn correlate<'scope>(
         self: Arc<Self>,
-        mut panes: Collection<'scope, (Pane, Arc<Summary>)>,
+        panes: Collection<'scope, (Pane, Arc<Summary>)>,
     ) -> Collection<'scope, Finding> {
+        let mut shares =
+            panes.map(|(Pane { window, entity }, summary)| ((window.start, entity), (window.end, summary)));
         if self.roles.iter().any(|role| role.distinct.is_some()) {
-            let plain = panes.clone().map(|(pane, summary)| (pane, Summary::plain(summary.totals.clone())));
-            panes = plain.concat(Arc::clone(&self).count_distinct(panes));
+            shares = Arc::clone(&self).count_distinct(shares);
         }
-        reduce_in_place(panes, "CoOccurrence", move |pane, summaries| {
-            self.judge(pane, self.scoring.measures.merge(summaries.iter().map(|summary| &summary.totals)))
+        reduce_in_place(shares, "CoOccurrence", move |pane, shares| {
+            let end = shares.iter().map(|(end, _)| *end).max()?;
+            self.judge(pane, end, self.scoring.measures.merge(shares.iter().map(|(_, summary)| &summary.totals)))
         })
     }
 }
 
 impl CoOccurrence {
-    /// The totals of the `distinct` roles, one summary for each bucket of values.
-    fn count_distinct<'scope>(
-        self: Arc<Self>,
-        panes: Collection<'scope, (Pane, Arc<Summary>)>,
-    ) -> Collection<'scope, (Pane, Arc<Summary>)> {
-        let module = Arc::clone(&self);
-        let buckets = panes.flat_map(move |(pane, summary)| {
-            let bucket = |first: &Citation| module.value(&first.event, first.role.into()).hashed() % VALUE_BUCKETS;
-            summary.firsts.iter().map(|first| ((pane.clone(), bucket(first)), first.clone())).collect::<Vec<_>>()
-        });
-        reduce_in_place(buckets, "DistinctValues", move |(pane, _), firsts| {
-            let mut counted = self.firsts(firsts.iter().map(|first| (&first.event, first.role.into())));
-            counted.sort_unstable_by_key(|(event, role)| (event.position, *role));
-            Some((pane.clone(), Summary::plain(self.scoring.measures.total(counted.into_iter()))))
-        })
-    }
-
-    fn value<'a>(&self, event: &'a Event, role: usize) -> Option<&'a str> {
-        event.get(self.roles[role].distinct?)
-    }
-
-    /// The first event of each role and non-null value.
-    fn firsts<'a>(&self, plays: impl Iterator<Item = (&'a Event, usize)>) -> Vec<(&'a Event, usize)> {
-        let mut valued: Vec<_> =
-            plays.filter_map(|(event, role)| Some((role, self.value(event, role)?, event))).collect();
-        valued.sort_by_key(|(role, value, event)| (*role, *value, event.position));
-        valued.dedup_by_key(|(role, value, _)| (*role, *value));
-        valued.into_iter().map(|(role, _, event)| (event, role)).collect()
-    }
-
-    fn judge(&self, pane: &Pane, totals: Totals) -> Option<Finding> {
+    fn judge(&self, (start, entity): &PaneId, end: Time, totals: Totals) -> Option<Finding> {
         let fits = |(role, count): (&Role, &u64)| role.min <= *count && role.max.is_none_or(|max| *count <= max);
         if !self.roles.iter().zip(totals.counts()).all(fits) {
             return None;
         }
         Some(Finding {
-            content: Arc::new(self.scoring.score(totals, pane.window.end)?),
-            identity: Identity::new(pane.entity.clone(), pane.window.start),
-            due: pane.window.end,
+            content: Arc::new(self.scoring.score(totals, end)?),
+            identity: Identity::new(entity.clone(), *start),
+            due: end,
             replaces: Vec::new(),
         })
     }
@@ -143,6 +120,22 @@ impl CoOccurrence {
 impl Summary {
     fn plain(totals: Totals) -> Arc<Self> {
         Arc::new(Self { totals, firsts: Vec::new() })
+    }
+}
+
+impl Ord for Summary {
+    fn cmp(&self, other: &Self) -> Ordering {
+        // A retraction shares its summary with the addition that it cancels, and `firsts` can be long.
+        if std::ptr::eq(self, other) {
+            return Ordering::Equal;
+        }
+        (&self.totals, &self.firsts).cmp(&(&other.totals, &other.firsts))
+    }
+}
+
+impl PartialOrd for Summary {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 
