@@ -14,6 +14,10 @@ use super::error::{code_of, is_silence, is_transient};
 use super::observer::{Complaint, Observer};
 use super::settings::Settings;
 
+/// Attempts are short at first, as a refused login is only seen between them.
+const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
+
 pub(super) struct Link {
     consumer: BaseConsumer<Observer>,
     settings: Arc<Settings>,
@@ -43,35 +47,33 @@ impl Link {
         mut attempt: impl FnMut(Duration) -> Result<T, Code>,
     ) -> Result<T, KafkaError> {
         let deadline = Instant::now() + self.settings.patience();
-        // Short at first, as a refused login is only seen between attempts.
-        let mut timeout = Duration::from_millis(500);
-        let mut complaint = None;
-        self.complaint();
+        let mut timeout = FIRST_TIMEOUT;
         loop {
-            let code = match attempt(timeout) {
+            let code = match self.observe(attempt(timeout)) {
                 Ok(answer) => return Ok(answer),
                 Err(code) => code,
             };
-            complaint = self.complaint().or(complaint);
             let left = deadline.saturating_duration_since(Instant::now());
             let passing = is_transient(code) || matches!(code, Code::Authentication | Code::SSL);
-            if !passing || left.is_zero() || complaint.as_ref().is_some_and(|complaint| complaint.refused) {
-                return Err(self.explain(action, code, complaint));
+            let refused = self.consumer.context().complaint().is_some_and(|complaint| complaint.refused);
+            if !passing || refused || left.is_zero() {
+                return Err(self.explain(action, code));
             }
             thread::sleep(Duration::from_millis(50));
-            timeout = (timeout * 2).min(left).max(Duration::from_millis(500));
+            timeout = (timeout * 2).min(left).clamp(FIRST_TIMEOUT, LONGEST_TIMEOUT);
         }
     }
 
-    /// The latest connection error since the last call. Also empties the queue in which such errors pile up.
-    pub fn complaint(&self) -> Option<Complaint> {
+    /// Collects the connection errors that came during an attempt, and forgets them if it succeeded.
+    pub fn observe<T>(&self, outcome: Result<T, Code>) -> Result<T, Code> {
         drain(&self.consumer);
-        self.consumer.context().take_complaint()
+        outcome.inspect(|_| self.consumer.context().forget_complaint())
     }
 
-    pub fn explain(&self, action: &str, code: Code, complaint: Option<Complaint>) -> KafkaError {
+    /// The error for an observed attempt that failed with `code`.
+    pub fn explain(&self, action: &str, code: Code) -> KafkaError {
         let (brokers, action) = (self.settings.brokers.clone(), action.to_owned());
-        match complaint {
+        match self.consumer.context().complaint() {
             Some(Complaint { reason, refused: true }) => KafkaError::Login { brokers, detail: reason },
             Some(Complaint { reason, .. }) if is_silence(code) => {
                 KafkaError::Unreachable { brokers, action, detail: reason }
@@ -160,9 +162,13 @@ impl Link {
 
 /// Hands the events in a consumer's main queue to its observer.
 pub(super) fn drain(consumer: &BaseConsumer<Observer>) {
-    // Without a timeout, a log line looks like an empty queue.
-    let timeout = if consumer.context().logs() { Duration::from_millis(2) } else { Duration::ZERO };
-    while consumer.poll(timeout).is_some() {}
+    loop {
+        // `poll` gives `None` for a log line as well as for an empty queue.
+        let notices = consumer.context().notices();
+        if consumer.poll(Duration::ZERO).is_none() && consumer.context().notices() == notices {
+            return;
+        }
+    }
 }
 
 pub(super) fn plain_offset(offset: Offset) -> Option<u64> {

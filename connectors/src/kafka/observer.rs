@@ -14,6 +14,7 @@ use super::error::code_of;
 use super::settings::Settings;
 
 /// Why a connection failed. Calls themselves only report that they timed out.
+#[derive(Clone)]
 pub(super) struct Complaint {
     pub reason: String,
     /// The login or the certificate was refused, so waiting will not help.
@@ -23,6 +24,7 @@ pub(super) struct Complaint {
 pub(super) struct Observer {
     settings: Arc<Settings>,
     complaint: Mutex<Option<Complaint>>,
+    notices: AtomicU64,
     acknowledged: AtomicU64,
     undelivered: OnceLock<(String, Code)>,
 }
@@ -32,17 +34,24 @@ impl Observer {
         Self {
             settings: Arc::clone(settings),
             complaint: Mutex::default(),
+            notices: AtomicU64::new(0),
             acknowledged: AtomicU64::new(0),
             undelivered: OnceLock::new(),
         }
     }
 
-    pub fn logs(&self) -> bool {
-        self.settings.logs()
+    /// How many log lines and statistics have come.
+    pub fn notices(&self) -> u64 {
+        self.notices.load(Ordering::Relaxed)
     }
 
-    pub fn take_complaint(&self) -> Option<Complaint> {
-        lock(&self.complaint).take()
+    /// It stands until it is forgotten, as librdkafka does not repeat an error for 30 s.
+    pub fn complaint(&self) -> Option<Complaint> {
+        lock(&self.complaint).clone()
+    }
+
+    pub fn forget_complaint(&self) {
+        *lock(&self.complaint) = None;
     }
 
     /// How many records the brokers have taken.
@@ -58,13 +67,16 @@ impl Observer {
 
 impl ClientContext for Observer {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        if self.logs() {
+        self.notices.fetch_add(1, Ordering::Relaxed);
+        if self.settings.logs() {
             // A closed stderr is no reason to stop.
             let _ = writeln!(io::stderr(), "librdkafka: {facility} {}", self.settings.redact(message));
         }
     }
 
-    fn stats_raw(&self, _: &[u8]) {}
+    fn stats_raw(&self, _: &[u8]) {
+        self.notices.fetch_add(1, Ordering::Relaxed);
+    }
 
     fn error(&self, error: RdError, reason: &str) {
         // A broker that dies during the handshake gives the same two codes, so the wording has to tell.

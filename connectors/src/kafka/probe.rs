@@ -115,9 +115,9 @@ impl Prober {
                 identified = Instant::now();
             }
             let round = round.and_then(|()| self.ask_bounds()).and_then(|()| self.ask_ends());
-            let complaint = self.link.complaint();
-            let explain = |code| self.link.explain(&format!("watch topic {:?}", self.topic), code, complaint);
-            lock(&self.findings).outage = round.err().map(explain);
+            let explain = |code| self.link.explain(&format!("watch topic {:?}", self.topic), code);
+            let outage = self.link.observe(round).err().map(explain);
+            lock(&self.findings).outage = outage;
         }
     }
 
