@@ -1,0 +1,191 @@
+//! Takes a trace through the engine: on any workers, in rounds cut anywhere, and across restarts.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Timeline, Version, Watermarks, worker_config};
+use fastrand::Rng;
+use timely::CommunicationConfig;
+use timely::worker::Worker;
+
+use super::store::MemoryStore;
+use super::{Outcome, Scope, Trace, pick};
+
+/// How long a worker waits for the others, one of which may have panicked.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A place in a trace: after so many whole ticks, and so many updates of the next.
+type Cut = (usize, usize);
+
+/// What one process does before it stops.
+#[derive(Clone, Debug)]
+struct Leg {
+    workers: usize,
+    /// Where each round ends, and whether the state is saved there.
+    rounds: Vec<(Cut, bool)>,
+}
+
+/// How a trace is run. No output may depend on it.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub shortcuts: bool,
+    /// Whether records between workers go through their serde form.
+    pub serialized: bool,
+    legs: Vec<Leg>,
+}
+
+impl Plan {
+    /// One run from start to end.
+    pub fn straight(rng: &mut Rng, trace: &Trace) -> Self {
+        let rounds = cuts(rng, trace).into_iter().map(|cut| (cut, false)).collect();
+        Self { shortcuts: true, serialized: rng.u8(..4) == 0, legs: vec![Leg { workers: rng.usize(1..=3), rounds }] }
+    }
+
+    /// A run that saves often, and after some saves starts again on another number of workers.
+    pub fn interrupted(rng: &mut Rng, trace: &Trace) -> Self {
+        let mut legs = vec![Leg { workers: rng.usize(1..=3), rounds: Vec::new() }];
+        let cuts = cuts(rng, trace);
+        for &(ticks, updates) in &cuts {
+            let saves = ticks == trace.ticks.len() || (ticks == 0 || updates == 0) && rng.u8(..4) > 0;
+            let leg = legs.last_mut().unwrap();
+            leg.rounds.push(((ticks, updates), saves));
+            if saves && rng.usize(..cuts.len()) < 6 {
+                let workers = (leg.workers + rng.usize(..2)) % 3 + 1;
+                legs.push(Leg { workers, rounds: Vec::new() });
+            }
+        }
+        Self { shortcuts: rng.u8(..8) > 0, serialized: false, legs }
+    }
+}
+
+fn cuts(rng: &mut Rng, trace: &Trace) -> Vec<Cut> {
+    let (between, inside) = (pick(rng, &[0.05, 0.3, 1.0]), pick(rng, &[0.0, 0.2]));
+    let mut cuts = Vec::new();
+    for (index, input) in trace.ticks.iter().enumerate() {
+        if rng.f64() < between {
+            cuts.push((index, 0));
+        }
+        if rng.f64() < inside {
+            cuts.push((index, rng.usize(..=input.updates.len())));
+        }
+    }
+    cuts.push((trace.ticks.len(), 0));
+    cuts
+}
+
+/// Runs `logic` on each of so many workers.
+pub fn on_workers<T: Send + 'static>(
+    workers: usize,
+    serialized: bool,
+    logic: impl Fn(&mut Worker) -> T + Send + Sync + 'static,
+) -> Vec<T> {
+    let communication = match workers {
+        _ if serialized => CommunicationConfig::ProcessBinary(workers),
+        1 => CommunicationConfig::Thread,
+        _ => CommunicationConfig::Process(workers),
+    };
+    let guards = timely::execute(timely::Config { communication, worker: worker_config() }, logic).unwrap();
+    guards.join().into_iter().map(|result| result.expect("a worker panicked")).collect()
+}
+
+/// Waits for a round that was fed, and gives its versions.
+pub fn finish_round(worker: &mut Worker, flow: &mut ScopeFlow, timeline: &Timeline) -> Vec<Version> {
+    let began = Instant::now();
+    while !flow.is_computed() {
+        assert!(worker.peers() == 1 || began.elapsed() < PATIENCE, "the round does not end");
+        worker.step_or_park(Some(Duration::from_millis(50)));
+    }
+    flow.revise(timeline)
+}
+
+/// What the engine emits for `trace`. Whatever was saved must be gone once the input has ended.
+pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
+    let durable = plan.legs.iter().flat_map(|leg| &leg.rounds).any(|(_, saves)| *saves);
+    let rules = Rules { shortcuts: plan.shortcuts, durable, ..scope.rules(trace.emit, trace.lateness) };
+    let store = Arc::new(Mutex::new(MemoryStore::default()));
+    let (mut outcome, mut clocks, mut from) = (Outcome::default(), trace.clocks.clone(), (0, 0));
+    for leg in &plan.legs {
+        let process = Process {
+            scope: scope.clone(),
+            trace: Arc::clone(trace),
+            rules: rules.clone(),
+            placement: Placement::even(leg.workers),
+            leg: leg.clone(),
+            checkpoint: store.lock().unwrap().clone(),
+            store: Arc::clone(&store),
+            clocks: clocks.clone(),
+            from,
+        };
+        for (share, reached) in on_workers(leg.workers, plan.serialized, move |worker| process.work(worker)) {
+            outcome.lines.extend(share.lines);
+            outcome.undecided += share.undecided;
+            clocks = reached;
+        }
+        from = leg.rounds.last().map_or(from, |(cut, _)| *cut);
+    }
+    let store = store.lock().unwrap();
+    assert_eq!((store.rows.len(), store.segments.len()), (0, 0), "rows and segments outlive the input");
+    outcome.lines.sort_by(|a, b| (a.tick, &a.identity).cmp(&(b.tick, &b.identity)));
+    outcome
+}
+
+/// What the workers of one leg share.
+struct Process {
+    scope: Scope,
+    trace: Arc<Trace>,
+    rules: Rules,
+    placement: Placement,
+    leg: Leg,
+    checkpoint: MemoryStore,
+    store: Arc<Mutex<MemoryStore>>,
+    clocks: Watermarks,
+    from: Cut,
+}
+
+impl Process {
+    fn work(&self, worker: &mut Worker) -> (Outcome, Watermarks) {
+        let mut flow = self.restore(worker);
+        let (mut clocks, mut from, mut versions) = (self.clocks.clone(), self.from, Vec::new());
+        for &(to, saves) in &self.leg.rounds {
+            let ended = &self.trace.ticks[from.0..to.0];
+            let marks: Vec<_> = ended.iter().flat_map(|input| input.marks.iter().copied()).collect();
+            let timeline = clocks.advance(&marks, clocks.next + ended.len() as i64).remove(0);
+            let packed = self.pack(worker.index(), from, to);
+            flow.feed(&packed.iter().map(|(tick, bytes)| (*tick, &bytes[..])).collect::<Vec<_>>(), &timeline);
+            versions.extend(finish_round(worker, &mut flow, &timeline));
+            if saves {
+                flow.save(timeline.last(), &mut *self.store.lock().unwrap()).unwrap();
+            }
+            from = to;
+        }
+        assert!(versions.is_sorted_by(|a, b| (a.tick, &a.identity) < (b.tick, &b.identity)));
+        let lines = versions.into_iter().map(|version| self.scope.read(version)).collect();
+        (Outcome { lines, undecided: flow.take_undecided() }, clocks)
+    }
+
+    fn restore(&self, worker: &mut Worker) -> ScopeFlow {
+        let mut flow = Arc::clone(&self.scope.operator).install(worker, self.rules.clone(), self.placement.clone());
+        self.checkpoint.rows.iter().for_each(|(key, value)| flow.restore_row(key, value).unwrap());
+        self.checkpoint.segments.iter().for_each(|(_, segment)| flow.restore_segment(segment));
+        if self.from.0 > 0 {
+            let timeline = flow.resume(self.clocks.tick, self.clocks.next - 1, self.clocks.scopes[0].watermark);
+            assert_eq!(finish_round(worker, &mut flow, &timeline), [], "resuming emits nothing");
+        }
+        flow
+    }
+
+    /// One worker's updates between two cuts, by tick.
+    fn pack(&self, worker: usize, from: Cut, to: Cut) -> Vec<(i64, Vec<u8>)> {
+        let mut packed = Vec::new();
+        for (index, input) in self.trace.ticks.iter().enumerate().take(to.0 + 1).skip(from.0) {
+            let mut bytes = Vec::new();
+            for (place, (sign, record)) in input.updates.iter().enumerate() {
+                if (from..to).contains(&(index, place)) && self.placement.owner(record.entity.as_bytes()) == worker {
+                    self.scope.pack(*sign, record, &mut bytes);
+                }
+            }
+            packed.extend((!bytes.is_empty()).then_some((input.tick, bytes)));
+        }
+        packed
+    }
+}

@@ -1,0 +1,114 @@
+//! The versions of a trace by the definition: all correlations are found anew from all events, and nothing expires.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corrflow_dataflows::runtime::{Emit, Sign, Status};
+use corrflow_dataflows::{INFINITY, Identity, Position, Time};
+use fastrand::Rng;
+
+use super::outcome::Line;
+use super::{Outcome, Record, Said, Scope, Trace};
+
+/// A correlation of one entity.
+pub struct Match {
+    pub start: Time,
+    pub first_event: Option<Position>,
+    pub due: Time,
+    pub said: Said,
+}
+
+/// A module's settings, with a slow and plain statement of what they mean.
+pub trait Twin: std::fmt::Debug {
+    /// The real module with these settings.
+    fn scope(&self) -> Scope;
+    /// The number of its roles.
+    fn roles(&self) -> usize;
+    /// A time for a trace to start at, and the step of its times.
+    fn scale(&self, rng: &mut Rng) -> (Time, Time);
+    /// The end of the first result that an event at `time` can change.
+    fn first_end(&self, time: Time) -> Time;
+    /// Whether the end of the input leaves later correlations undecided.
+    fn rests_on_absence(&self) -> bool;
+    /// The correlations among one entity's sorted events.
+    fn matches(&self, events: &[&Record]) -> Vec<Match>;
+    /// The start of the window that has swallowed the one from `start`.
+    fn swallowed_by(&self, _events: &[&Record], _start: Time) -> Option<Time> {
+        None
+    }
+}
+
+/// What a scope must emit for `trace`.
+pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
+    let mut outcome = Outcome::default();
+    let mut events = BTreeMap::<&str, Vec<&Record>>::new();
+    let mut emitted = BTreeMap::<Identity, Line>::new();
+    for input in &trace.ticks {
+        for (sign, record) in &input.updates {
+            let own = events.entry(&record.entity).or_default();
+            match sign {
+                Sign::Add => own.insert(own.partition_point(|other| other.position < record.position), record),
+                Sign::Withdraw => own.retain(|other| other.position != record.position),
+            }
+        }
+        let mut found = correlations(twin, &events);
+        if input.watermark == INFINITY && twin.rests_on_absence() {
+            let observed = (input.tick + 1) * trace.clocks.tick.micros();
+            outcome.undecided += found.values().filter(|it| it.due > observed).count() as u64;
+            found.retain(|_, it| it.due <= observed);
+        }
+        for identity in found.keys().chain(emitted.keys()).cloned().collect::<BTreeSet<_>>() {
+            let last = emitted.get(&identity);
+            let standing = last.filter(|last| last.status != Status::Retracted);
+            let (status, said, replaced_by) = match (found.remove(&identity), standing) {
+                (Some(Match { due, said, .. }), _) => {
+                    let status = status(input.watermark, due, trace.lateness);
+                    let is_news = |last: &Line| last.status != status || last.said != said;
+                    if !standing.map_or(is_first_shown(status, trace.emit), is_news) {
+                        continue;
+                    }
+                    (status, said, None)
+                }
+                (None, Some(last)) => {
+                    let start = twin.swallowed_by(&events[identity.subject.as_str()], identity.start);
+                    let replaced_by = start.map(|start| Identity::new(identity.subject.clone(), start));
+                    (Status::Retracted, last.said.clone(), replaced_by)
+                }
+                (None, None) => continue,
+            };
+            assert!(last.is_none_or(|last| last.status != Status::Final), "the trace changes what was final");
+            let number = last.map_or(1, |last| last.number + 1);
+            let line = Line { tick: input.tick, identity: identity.clone(), number, status, replaced_by, said };
+            outcome.lines.push(line.clone());
+            emitted.insert(identity, line);
+        }
+    }
+    outcome
+}
+
+fn correlations(twin: &impl Twin, events: &BTreeMap<&str, Vec<&Record>>) -> BTreeMap<Identity, Match> {
+    let identified = |entity: &str, it: Match| {
+        (Identity { start: it.start, subject: entity.into(), first_event: it.first_event }, it)
+    };
+    events
+        .iter()
+        .flat_map(|(entity, own)| twin.matches(own).into_iter().map(move |it| identified(entity, it)))
+        .collect()
+}
+
+fn status(watermark: Time, due: Time, lateness: Time) -> Status {
+    if watermark < due {
+        Status::Provisional
+    } else if watermark < due.saturating_add(lateness) {
+        Status::Confirmed
+    } else {
+        Status::Final
+    }
+}
+
+fn is_first_shown(status: Status, emit: Emit) -> bool {
+    match status {
+        Status::Provisional => emit == Emit::Early,
+        Status::Confirmed => emit != Emit::Final,
+        Status::Final | Status::Retracted => true,
+    }
+}

@@ -1,0 +1,70 @@
+//! A real module, configured as a pipeline would, with the translation of its input and output.
+
+use std::sync::Arc;
+
+use corrflow_dataflows::runtime::{Emit, Operator, Rules, Sign, Version, push_event, push_text};
+use corrflow_dataflows::{Citation, Column, ColumnRequest, Duration, Module, Place, Reading, Setup, Time};
+use serde_json::Value;
+
+use super::outcome::{Line, SHOWN};
+use super::{Cited, Record, Said};
+
+#[derive(Clone)]
+pub struct Scope {
+    pub operator: Arc<dyn Operator>,
+    columns: Vec<ColumnRequest>,
+    /// The column of each role's evidence.
+    shown: Vec<Column>,
+}
+
+impl Scope {
+    /// The roles are named `r0`, `r1` and so on.
+    pub fn new<M: Module>(settings: Value, roles: Vec<Value>) -> Self {
+        let (mut setup, count) = (Setup::default(), roles.len());
+        let named = |(index, role)| (format!("r{index}"), serde_json::from_value(role).unwrap());
+        let roles = roles.into_iter().enumerate().map(named).collect();
+        let module = M::configure(serde_json::from_value(settings).unwrap(), roles, &mut setup);
+        let show = |role| setup.column(role, Reading::Json(SHOWN.into()), Place::role(role, "fields"));
+        let shown = (0..count).map(show).collect();
+        let (columns, faults) = setup.finish();
+        assert_eq!(faults, []);
+        Self { operator: Arc::new(module), columns, shown }
+    }
+
+    pub fn rules(&self, emit: Emit, lateness: Time) -> Rules {
+        let evidence = self.shown.iter().map(|column| vec![*column]).collect();
+        Rules { allowed_lateness: Duration::from_micros(lateness), emit, evidence, shortcuts: true, durable: false }
+    }
+
+    pub fn pack(&self, sign: Sign, record: &Record, out: &mut Vec<u8>) {
+        let (mut cells, mut body) = (Vec::new(), Vec::new());
+        push_text(&mut cells, record.id.as_deref().unwrap_or("").as_bytes());
+        for column in &self.columns {
+            let name = match &column.reading {
+                Reading::Text(names) => &names.0[0],
+                Reading::Json(name) => name,
+            };
+            let text = record.field(name).filter(|_| column.roles.meets(record.roles));
+            push_text(&mut cells, text.unwrap_or("").as_bytes());
+        }
+        push_text(&mut body, record.entity.as_bytes());
+        push_text(&mut body, &cells);
+        push_event(out, sign, record.position, record.roles, &body);
+    }
+
+    pub fn read(&self, version: Version) -> Line {
+        let Version { tick, identity, number, status, content, replaced_by } = version;
+        let cite = |Citation { event, role }: &Citation| {
+            let role = usize::from(*role);
+            Cited::new(role, event.position, event.id(), event.get(self.shown[role]))
+        };
+        let said = Said {
+            end: content.end,
+            confidence: content.confidence.get(),
+            counts: content.counts.to_vec(),
+            values: content.values.iter().map(|value| value.as_ref().map(|number| number.to_f64())).collect(),
+            evidence: content.evidence.iter().map(cite).collect(),
+        };
+        Line { tick, identity, number, status, replaced_by, said }
+    }
+}
