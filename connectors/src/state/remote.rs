@@ -23,7 +23,7 @@ impl Remote {
     ///
     /// | Variable | |
     /// |---|---|
-    /// | `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` | Required: keys are never sought elsewhere, such as in instance metadata |
+    /// | `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` | Required; instance metadata is never asked for keys |
     /// | `AWS_SESSION_TOKEN` | For temporary keys |
     /// | `AWS_ENDPOINT_URL_S3`, `AWS_ENDPOINT_URL` or `AWS_ENDPOINT` | `https://` or `http://`; by default Amazon's |
     /// | `AWS_REGION` or `AWS_DEFAULT_REGION` | By default `us-east-1` |

@@ -1,9 +1,10 @@
-//! A MinIO server of the test's own on loopback, and a way to its objects that does not pass through the code under test.
+//! A MinIO server of the test's own on loopback, and a way to its objects that bypasses the code under test.
 
+use std::io::{self, Write};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{env, fs, io, io::Write, thread};
+use std::{env, fs, thread};
 
 use corrflow_connectors::state::{Remote, StateError};
 use futures_util::TryStreamExt;
@@ -31,7 +32,7 @@ impl Minio {
             let reason = String::from_utf8_lossy(&found.stderr);
             assert!(env::var("CI").as_deref() != Ok("true"), "CI must run the S3 tests: {reason}");
             // The test runner would hide what `eprintln!` prints.
-            writeln!(io::stderr(), "SKIPPED a test of S3 storage: {}", reason.trim()).unwrap();
+            io::stderr().write_all(format!("SKIPPED the tests of S3 storage: {reason}").as_bytes()).unwrap();
             return None;
         }
         let data = TempDir::new().unwrap();
