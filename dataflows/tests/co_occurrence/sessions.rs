@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::Status::{Final, Provisional, Retracted};
+use corrflow_dataflows::runtime::Status::{Confirmed, Final, Provisional, Retracted};
 use corrflow_dataflows::runtime::{Emit, Sign};
 use corrflow_dataflows::{CoOccurrence, Position, Roles, Time};
 use serde_json::json;
@@ -32,4 +32,17 @@ fn version_numbers_go_on_when_a_withdrawn_session_is_built_up_again() {
             assert_eq!(history, [(1, Provisional), (2, Retracted), (3, Provisional), (4, Final)]);
         });
     }
+}
+
+#[test]
+fn a_session_that_has_opened_again_is_revised_after_a_restart() {
+    let scope = Scope::new::<CoOccurrence>(json!({ "window": { "session": "10us" } }), vec![json!({})]);
+    let at = |time| vec![update(Sign::Add, time, 0)];
+    let script = vec![(at(0), 10), (at(9), 10), (at(11), 11), (at(12), 12), (at(13), 13)];
+    let trace = Arc::new(Trace::scripted(Emit::OnClose, 50, script));
+    for_seeds(12, |rng| {
+        let history = run(&scope, &trace, &Plan::interrupted(rng, &trace)).lines;
+        let statuses: Vec<_> = history.iter().map(|it| it.status).collect();
+        assert_eq!(statuses, [Confirmed, Provisional, Provisional, Provisional, Provisional, Final]);
+    });
 }
