@@ -1,0 +1,111 @@
+//! State returns to nothing after a million keys that never come back, while the input goes on.
+//!
+//! Unoptimized, a million take minutes, so such a build passes a tenth; `--release` passes them all.
+//! The heap is counted for the whole process, so this binary has one test.
+
+mod harness;
+
+use std::alloc::System;
+use std::sync::Arc;
+
+use cap::Cap;
+use corrflow_dataflows::runtime::{Emit, Placement, Rules, ScopeFlow, Sign, Status, Timeline};
+use corrflow_dataflows::{CoOccurrence, Duration, MINUS_INFINITY, Position, Roles, Tick, Time};
+use harness::{Record, Scope, finish_round, on_workers};
+use serde_json::{Value, json};
+use timely::worker::Worker;
+
+#[global_allocator]
+static HEAP: Cap<System> = Cap::new(System, usize::MAX);
+
+const HOUR: Time = 3_600_000_000;
+const KEYS: i64 = if cfg!(debug_assertions) { 100_000 } else { 1_000_000 };
+const KEYS_PER_TICK: i64 = 2_000;
+/// One key in this many becomes a correlation, and every other one of those is retracted a tick later.
+const ONE_IN: i64 = 32;
+/// The keys come in two waves. Timely and differential keep buffers for reuse, which the first wave fills, so what the
+/// second adds is a leak.
+const WAVE: i64 = KEYS / 2;
+/// A wave and the quiet after it, in whole days so that both waves meet the windows alike.
+const WAVE_TICKS: i64 = (WAVE / KEYS_PER_TICK / 24 + 3) * 24;
+
+/// One worker's scope, with ticks of an hour and a watermark that follows the clock.
+struct Run<'a> {
+    worker: &'a mut Worker,
+    scope: &'a Scope,
+    flow: ScopeFlow,
+    tick: Tick,
+    watermark: Time,
+    finals: i64,
+    retractions: i64,
+}
+
+impl Run<'_> {
+    /// Ends a tick with these events, each a key, its tick and a role.
+    fn tick(&mut self, events: impl Iterator<Item = (i64, Tick, usize)>) {
+        let position = Position { time: 0, source: 0, partition: 0, offset: 0 };
+        let fields = [("card", "k".to_owned())].into();
+        let mut record = Record { position, entity: String::new(), roles: Roles::default(), id: None, fields };
+        let mut packed = Vec::new();
+        for (key, tick, role) in events {
+            record.position = Position { time: tick * HOUR, offset: key as u64 * 3 + role as u64, ..position };
+            (record.entity, record.roles) = (key.to_string(), Roles::default().with(role));
+            self.scope.pack(Sign::Add, &record, &mut packed);
+        }
+        let mut timeline = Timeline::new(Duration::from_micros(HOUR), self.tick, self.watermark);
+        timeline.extend(self.tick + 1, (self.tick + 1) * HOUR, None);
+        self.flow.feed(&[(self.tick, &packed)], &timeline);
+        for version in finish_round(self.worker, &mut self.flow, &timeline) {
+            self.finals += i64::from(version.status == Status::Final);
+            self.retractions += i64::from(version.status == Status::Retracted);
+        }
+        (self.tick, self.watermark) = (self.tick + 1, timeline.last());
+    }
+}
+
+/// The bytes that a scope holds at its fullest, and after each wave.
+fn held(window: Value, emit: Emit, distinct: bool) -> (usize, [usize; 2]) {
+    let roles = vec![json!({}), json!({ "distinct": distinct.then_some("card") }), json!({ "max": 0 })];
+    let scope = Scope::new::<CoOccurrence>(json!({ "window": window }), roles);
+    let measure = move |worker: &mut Worker| {
+        let rules = Rules { durable: true, ..scope.rules(emit, 3 * HOUR) };
+        let flow = Arc::clone(&scope.operator).install(worker, rules, Placement::even(1));
+        let mut run =
+            Run { worker, scope: &scope, flow, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
+        run.tick(std::iter::empty());
+        let (empty, mut fullest) = (HEAP.allocated(), 0);
+        let left = [0, WAVE].map(|first| {
+            let keys_before = |step: i64| first + (step * KEYS_PER_TICK).clamp(0, WAVE);
+            for step in 0..WAVE_TICKS {
+                let (tick, keys) = (run.tick, |step| keys_before(step)..keys_before(step + 1));
+                let opening = keys(step).map(|key| (key, tick, 0));
+                let matching = keys(step).filter(|key| key % ONE_IN == 0).map(|key| (key, tick, 1));
+                let spoiling = keys(step - 1).filter(|key| key % (2 * ONE_IN) == 0).map(|key| (key, tick - 1, 2));
+                run.tick(opening.chain(matching).chain(spoiling));
+                fullest = fullest.max(HEAP.allocated());
+            }
+            HEAP.allocated().saturating_sub(empty)
+        });
+        assert!(run.finals >= KEYS / ONE_IN / 2, "{} correlations", run.finals);
+        assert!(run.retractions >= KEYS / ONE_IN / 2, "{} retractions", run.retractions);
+        (fullest - empty, left)
+    };
+    on_workers(1, false, measure).remove(0)
+}
+
+#[test]
+fn passing_keys_leave_nothing_behind() {
+    let cases = [
+        (json!({ "tumbling": "1h" }), Emit::OnClose, true),
+        (json!({ "tumbling": "1d", "zone": "Europe/Paris" }), Emit::Early, false),
+        (json!({ "sliding": "3h", "every": "2h" }), Emit::Early, false),
+        (json!({ "session": "1h" }), Emit::OnClose, false),
+        (json!({ "before": "1h", "after": "1h" }), Emit::OnClose, false),
+    ];
+    for (window, emit, distinct) in cases {
+        let (fullest, [first, second]) = held(window.clone(), emit, distinct);
+        println!("{window}: {fullest} bytes at most, {first} and {second} left");
+        assert!(second < 1 << 20 && second < first + (128 << 10), "{window} leaves {first}, then {second} bytes");
+        assert!(fullest < 32 << 20, "{window} held {fullest} bytes, far more than its open windows need");
+    }
+}
