@@ -13,7 +13,6 @@
 # RocksDB loads it from there; CORRFLOW_ROCKSDB=bundled makes one that can be copied to other machines.
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-BENCH := --manifest-path benches/Cargo.toml
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
 .PHONY: build setup test demo bench lint kafka chaos
@@ -27,7 +26,6 @@ setup:
 
 test: setup
 	cargo test --workspace
-	cargo test $(BENCH)
 
 # Unoptimised, because a week of flights takes far less time to replay than the optimiser would.
 demo:
@@ -35,17 +33,15 @@ demo:
 		replay examples/flights/disruption.toml
 
 bench: build
-	cargo run --release $(BENCH) -- $(BENCH_ARGS)
+	cargo run --release --package corrflow-bench -- $(BENCH_ARGS)
 
 lint: setup
 	cargo fmt --all --check
-	cargo fmt $(BENCH) --check
 	shellcheck --external-sources $(call sources,'*.sh' .ci/run)
 	ruff check --no-cache $(call sources,'*.py')
 	mypy --strict --cache-dir "$(TARGET)/mypy" $(call sources,'*.py' ':!:tests/' ':!:*/tests/*')
 	cargo clippy --workspace --all-targets -- --deny warnings
 	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
-	cargo clippy $(BENCH) --all-targets -- --deny warnings
 
 kafka:
 	scripts/kafka.sh start

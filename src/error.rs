@@ -34,6 +34,11 @@ impl Error {
         Self::Failed(format!("cannot write {target}: {cause}; {advice}"))
     }
 
+    #[cfg(not(feature = "kafka"))]
+    pub fn not_built(feature: &str) -> Self {
+        Self::Usage(format!("this corrflow was built without the feature `{feature}`; build it with `make build`"))
+    }
+
     pub fn exit_status(&self) -> u8 {
         if matches!(self, Self::Usage(_)) { 2 } else { 1 }
     }
@@ -47,6 +52,21 @@ impl From<corrflow_connectors::FileError> for Error {
 
 impl From<corrflow_dataflows::runtime::StateError> for Error {
     fn from(error: corrflow_dataflows::runtime::StateError) -> Self {
-        Self::Failed(format!("{error}; if the scope's module has changed, start it afresh with --reset-scope"))
+        Self::Failed(format!("{error}; if a scope's module has changed, give the scope a new name"))
+    }
+}
+
+#[cfg(feature = "state")]
+impl From<corrflow_connectors::state::StateError> for Error {
+    fn from(error: corrflow_connectors::state::StateError) -> Self {
+        if error.is_refusal() { Self::Usage(error.to_string()) } else { Self::failed(error) }
+    }
+}
+
+#[cfg(feature = "kafka")]
+impl From<corrflow_connectors::kafka::KafkaError> for Error {
+    fn from(error: corrflow_connectors::kafka::KafkaError) -> Self {
+        let is_usage = matches!(error, corrflow_connectors::kafka::KafkaError::Setting { .. });
+        if is_usage { Self::Usage(error.to_string()) } else { Self::failed(error) }
     }
 }

@@ -2,18 +2,25 @@
 //!
 //! This crate turns a pipeline file into a plan and runs it. `docs/architecture.md` gives the whole picture.
 
+// A build without the default features leaves the shared parts of checkpoints and topics unused.
+#![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports, unused_variables))]
+
 mod checkpoint;
 mod cli;
+mod cluster;
 mod engine;
 mod error;
 mod faults;
 mod input;
+#[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
+mod live;
 mod output;
 mod pipeline;
 mod plan;
 mod replay;
 mod signals;
 mod text;
+mod versioned;
 
 /// Runs the `corrflow` command with the arguments of this process. Exit with the result: after a failure, threads of
 /// the run may be left waiting.

@@ -6,12 +6,14 @@ use anstyle::Style;
 use corrflow_dataflows::Duration;
 
 use crate::input::Reason;
-use crate::output::{Counts, ScopeCounts, SourceCounts, round_up};
+use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream, round_up};
 use crate::plan::{Plan, Scope, Source};
 use crate::text::{counted, grouped, printable, say, warn};
 
 /// More late events than this share of a scope's get a warning.
 const TOLERATED_LATE: f64 = 0.01;
+/// How many `dlq` records are shown when there is no place for them.
+const UNKEPT_SHOWN: usize = 1;
 
 /// How a run ended.
 pub(crate) struct Account {
@@ -19,13 +21,27 @@ pub(crate) struct Account {
     pub counts: Counts,
     /// Records that earlier runs on the same state had read.
     pub read_before: u64,
-    /// The first few `dlq` records, where there is no place to keep them.
+    /// The first `dlq` record, where there is no place to keep them.
     pub unkept: Vec<String>,
     /// What was assumed in order to read the files.
     pub notes: Vec<String>,
+    /// A replay was asked to stop before the end of its files.
+    pub is_cut_short: bool,
 }
 
 impl Account {
+    /// An account that goes on from earlier runs' counts.
+    pub fn after(counts: Counts) -> Self {
+        Self { read_before: counts.read(), counts, unkept: Vec::new(), notes: Vec::new(), is_cut_short: false }
+    }
+
+    pub fn note_unkept(&mut self, plan: &Plan, lines: &[Line<'_>]) {
+        let set_aside =
+            lines.iter().filter(|line| matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late));
+        let show = |line: &Line<'_>| format!("{}: {}", line.stream.name(plan), String::from_utf8_lossy(line.text));
+        self.unkept.extend(set_aside.take(UNKEPT_SHOWN - self.unkept.len()).map(show));
+    }
+
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
         let rate = grouped((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64);

@@ -2,9 +2,16 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::checkpoint::StateOptions;
+use crate::cluster::Layout;
+use crate::error::{Error, Result};
+use crate::plan::{Plan, Stage};
+use crate::text::warn;
 
 const MAX_WORKERS: i64 = 256;
+const MOST_DEFAULT_WORKERS: usize = 8;
 
 /// Finds what happened to the same entity, close together in time, in sources that are late, out of order and repeat
 /// themselves.
@@ -18,12 +25,19 @@ pub(super) struct Arguments {
 #[derive(Subcommand)]
 pub(super) enum Command {
     /// Read files on the clock recorded in them, as fast as possible
-    #[command(
-        after_help = "Examples:\n  corrflow replay pipeline.toml\n  corrflow replay pipeline.toml --out results --strict"
-    )]
+    #[command(after_help = "Examples:
+  corrflow replay pipeline.toml
+  corrflow replay pipeline.toml --out results --state state")]
     Replay(Replay),
+    /// Run live, on Kafka topics or on files that grow, until SIGTERM
+    #[command(after_help = "Examples:
+  corrflow run pipeline.toml --state state
+  corrflow run pipeline.toml --state state --out results")]
+    Run(Run),
     /// Check a pipeline file and the headers of its files
     Validate(Validate),
+    /// Show or create the Kafka topics of a pipeline
+    Topics(Topics),
 }
 
 #[derive(Args)]
@@ -37,19 +51,130 @@ pub(super) struct Replay {
     /// Replace an earlier run's output in DIR
     #[arg(long, requires = "out")]
     pub overwrite: bool,
-    /// Worker threads; the output is the same for any number [default: one for each core, at most 8]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS))]
-    pub workers: Option<u16>,
     /// Take all records in one tick, so that nothing is late
     #[arg(long)]
     pub batch: bool,
     /// Exit with status 1 if any record goes to a dlq output
     #[arg(long)]
     pub strict: bool,
+    /// Keep checkpoints in this folder, so that the same command resumes
+    #[arg(long, value_name = "DIR", requires = "out")]
+    pub state: Option<PathBuf>,
+    #[command(flatten)]
+    pub keeping: Keeping,
+    #[command(flatten)]
+    pub workers: Workers,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// The pipeline file
+    pub pipeline: PathBuf,
+    /// Write to this folder [default: the topics of the pipeline's Kafka cluster; with none, a preview on standard output]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Which part of the pipeline this deployment runs
+    #[arg(long, value_enum, default_value_t = Stage::All)]
+    pub stage: Stage,
+    /// Go on when input is gone before it was read, and record the gap in the audit output
+    #[arg(long)]
+    pub accept_gaps: bool,
+    /// Exit with status 1, once stopped, if any record has gone to a dlq output
+    #[arg(long)]
+    pub strict: bool,
+    /// Keep checkpoints in this folder [default: .corrflow-state inside --out; for Kafka, corrflow-state/NAME]
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<PathBuf>,
+    #[command(flatten)]
+    pub keeping: Keeping,
+    #[command(flatten)]
+    pub workers: Workers,
+}
+
+impl Run {
+    /// `None` for a preview.
+    pub fn state_folder(&self, plan: &Plan) -> Option<PathBuf> {
+        let stage = match self.stage {
+            Stage::All => "",
+            Stage::Ingest => ".ingest",
+            Stage::Correlate => ".correlate",
+        };
+        let beside_output = self.out.as_ref().map(|out| out.join(".corrflow-state"));
+        let for_kafka = plan.kafka.as_ref().map(|_| format!("corrflow-state/{}{stage}", plan.name).into());
+        self.state.clone().or(beside_output).or(for_kafka)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Keeping {
+    /// Also keep checkpoints in S3-compatible storage, with the usual AWS_* variables
+    #[arg(long, value_name = "s3://BUCKET/PREFIX", requires = "state")]
+    state_remote: Option<String>,
+    /// Drop this scope's state if the scope has changed or been removed; may be repeated
+    #[arg(long, value_name = "SCOPE")]
+    reset_scope: Vec<String>,
+}
+
+impl Keeping {
+    pub fn options(&self, path: Option<PathBuf>) -> Option<StateOptions> {
+        if path.is_none() && !self.reset_scope.is_empty() {
+            warn("--reset-scope has no effect without --state");
+        }
+        path.map(|path| StateOptions {
+            path,
+            remote: self.state_remote.clone(),
+            reset_scopes: self.reset_scope.clone(),
+        })
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Workers {
+    /// Worker threads in each process; the results are the same for any number [default: one for each core, at most 8]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS))]
+    workers: Option<u16>,
+    /// The addresses of all processes of a cluster, in the same order for each
+    #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process")]
+    peers: Vec<String>,
+    /// This process's place among the peers, from 0; process 0 writes the output and the state
+    #[arg(long, value_name = "I", requires = "peers")]
+    process: Option<usize>,
+}
+
+impl Workers {
+    pub fn layout(&self) -> Result<Layout> {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_DEFAULT_WORKERS));
+        let (process, peers) = (self.process.unwrap_or(0), self.peers.clone());
+        if process >= peers.len().max(1) {
+            return Err(Error::Usage(format!(
+                "--process {process} is not among the peers; write 0 to {}",
+                peers.len() - 1
+            )));
+        }
+        Ok(Layout { threads: self.workers.map_or_else(cores, usize::from), process, peers })
+    }
 }
 
 #[derive(Args)]
 pub(super) struct Validate {
     /// The pipeline file
     pub pipeline: PathBuf,
+    /// Also say what a run of this pipeline would keep of the state in this folder
+    #[arg(long, value_name = "DIR")]
+    pub state: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Topics {
+    pub action: TopicAction,
+    /// The pipeline file
+    pub pipeline: PathBuf,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum TopicAction {
+    /// Show which topics exist and which would be created
+    Plan,
+    /// Create the missing topics; existing ones are never altered
+    Apply,
 }

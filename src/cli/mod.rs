@@ -13,19 +13,24 @@ use clap::Parser;
 
 pub(crate) use account::Account;
 
+use crate::cluster::Layout;
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Loaded, Operators};
-use crate::plan::Plan;
-use crate::replay;
+use crate::pipeline::{self, Loaded, Operators, Report};
+use crate::plan::{Plan, Purpose};
 use crate::text::{complain, counted, say};
-use arguments::{Arguments, Command};
-
-const MOST_DEFAULT_WORKERS: usize = 8;
+use crate::{checkpoint, live, replay};
+use arguments::{Arguments, Command, TopicAction};
 
 pub(crate) fn main(operators: &Operators) -> ExitCode {
+    // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
     let outcome = match Arguments::parse().command {
         Command::Replay(arguments) => replay(&arguments, operators),
+        Command::Run(arguments) => run(&arguments, operators),
         Command::Validate(arguments) => validate(&arguments, operators),
+        Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Validate, operators)
+            .and_then(|plan| live::topics(&plan, arguments.action == TopicAction::Apply))
+            .and_then(print),
     };
     outcome.map_or_else(
         |error| {
@@ -36,41 +41,73 @@ pub(crate) fn main(operators: &Operators) -> ExitCode {
     )
 }
 
-fn load(path: &Path, operators: &Operators) -> Result<Arc<Plan>> {
-    // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let Loaded { plan, warnings } = pipeline::load(path, operators).map_err(|faults| {
+fn load_quietly(path: &Path, purpose: Purpose, operators: &Operators) -> Result<(Arc<Plan>, Report)> {
+    let Loaded { plan, warnings } = pipeline::load(path, purpose, operators).map_err(|faults| {
         say(faults.render());
         Error::Usage(format!("the pipeline {path:?} cannot be used"))
     })?;
+    Ok((Arc::new(plan), warnings))
+}
+
+fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan>> {
+    let (plan, warnings) = load_quietly(path, purpose, operators)?;
     if !warnings.is_empty() {
         say(warnings.render());
     }
-    Ok(Arc::new(plan))
+    Ok(plan)
+}
+
+fn print(text: String) -> Result<()> {
+    writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))
 }
 
 fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()> {
-    let plan = load(&arguments.pipeline, operators)?;
+    let plan = load(&arguments.pipeline, Purpose::Validate, operators)?;
     let (sources, scopes) = (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
-    writeln!(std::io::stdout(), "{} is valid: {sources}, {scopes}", plan.name)
-        .map_err(|cause| Error::writing("to standard output", &cause))
+    print(format!("{} is valid: {sources}, {scopes}", plan.name))?;
+    let load_for = |purpose| load_quietly(&arguments.pipeline, purpose, operators).map(|(plan, _)| plan);
+    arguments.state.iter().try_for_each(|state| checkpoint::preview(state, &load_for, &plan.name).and_then(print))
 }
 
 fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
-    let plan = load(&arguments.pipeline, operators)?;
-    let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST_DEFAULT_WORKERS));
-    let workers = arguments.workers.map_or_else(cores, usize::from);
+    let (layout, plan) = (arguments.workers.layout()?, load(&arguments.pipeline, Purpose::Replay, operators)?);
     let options = replay::Options {
         out: arguments.out.as_deref(),
         overwrite: arguments.overwrite,
         batch: arguments.batch,
-        workers,
+        state: arguments.keeping.options(arguments.state.clone()),
+        layout: &layout,
     };
+    account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options))
+}
+
+fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
+    let (layout, plan) =
+        (arguments.workers.layout()?, load(&arguments.pipeline, Purpose::Run(arguments.stage), operators)?);
+    let options = live::Options {
+        out: arguments.out.as_deref(),
+        state: arguments.keeping.options(arguments.state_folder(&plan)),
+        stage: arguments.stage,
+        accept_gaps: arguments.accept_gaps,
+        layout: &layout,
+    };
+    account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
+}
+
+fn account_for(
+    plan: &Plan,
+    layout: &Layout,
+    strict: bool,
+    run: impl FnOnce() -> Result<Option<Account>>,
+) -> Result<()> {
     let started = Instant::now();
-    let account = replay::replay(&plan, &options)?;
-    account.print(&plan, started.elapsed(), workers);
+    let Some(account) = run()? else { return Ok(()) };
+    account.print(plan, started.elapsed(), layout.workers());
     match account.counts.set_aside() {
-        count @ 1.. if arguments.strict => {
+        _ if account.is_cut_short => {
+            Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"))
+        }
+        count @ 1.. if strict => {
             Err(Error::Failed(format!("--strict: {} went to dlq outputs", counted(count, "record"))))
         }
         _ => Ok(()),

@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 use std::time::Duration;
 
-use corrflow_dataflows::runtime::PartitionId;
 use timely::communication::{Pull, Push};
 use timely::worker::Worker;
 use timely::{Bincode, ExchangeData};
@@ -56,11 +55,6 @@ impl<'a> Crew<'a> {
             }
         }
     }
-}
-
-/// The worker that reads a partition. It stays the same when partitions are added.
-pub(crate) fn reader_of(id: PartitionId, workers: usize) -> usize {
-    (id.source as usize + id.partition as usize) % workers
 }
 
 type Letter<T> = Bincode<(usize, T)>;

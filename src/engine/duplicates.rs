@@ -1,13 +1,13 @@
 //! Finds a round's duplicates. Only ids travel, to the workers that own them, and only the duplicates come back.
 
 use corrflow_dataflows::Tick;
-use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Sighting};
+use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
-use crate::input::Run;
+use crate::input::{Relayed, Run};
 use crate::output::Counts;
-use crate::plan::Plan;
+use crate::plan::{Plan, Source};
 
 /// The ids that one worker asks another about.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -17,6 +17,14 @@ struct Questions {
     bytes: Vec<u8>,
     /// Each run's tick and partition, and its part of the bytes.
     runs: Vec<(Tick, PartitionId, std::ops::Range<usize>)>,
+}
+
+/// Copies in a canonical topic share their entity, so there an id stays with its entity's shard, which leads its key.
+pub(super) fn owner_of_id(source: &Source, id: &[u8], placement: &Placement) -> usize {
+    match id.first_chunk().filter(|_| source.is_relayed()) {
+        Some(shard) => placement.worker(u16::from_le_bytes(*shard)),
+        None => placement.owner(id),
+    }
 }
 
 pub(super) struct Duplicates {
@@ -71,11 +79,16 @@ impl Duplicates {
             if !source.deduplicates() {
                 continue;
             }
-            for (number, (_, record)) in numbers.zip(run.records()) {
+            for (number, (index, record)) in numbers.zip(run.records()) {
                 let arrival = record.arrival_or(run.clock);
+                let id = match run.block.relayed(index) {
+                    None => &record.id,
+                    Some(Relayed::Event { dedup_key, .. }) if !record.id.is_empty() => dedup_key,
+                    Some(_) => continue,
+                };
                 if record.quarantine(arrival, source.max_future.micros()).is_none() {
-                    let id = run.block.bytes(&record.id);
-                    let bytes = &mut questions[context.placement.owner(id)].bytes;
+                    let id = run.block.bytes(id);
+                    let bytes = &mut questions[owner_of_id(source, id, context.placement)].bytes;
                     bytes.extend_from_slice(&number.to_le_bytes());
                     Sighting { id, when: Newest { time: record.time, arrival } }.pack(bytes);
                 }

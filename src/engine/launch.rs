@@ -5,38 +5,18 @@
 
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
 use corrflow_dataflows::runtime::worker_config;
-use timely::CommunicationConfig;
 use timely::communication::{AllocatorBuilder, initialize_from};
 use timely::worker::Worker;
 
 use super::Crew;
 use crate::error::{Error, Result};
 
-/// The workers of this process, among those of the run.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Layout {
-    pub threads: usize,
-    pub process: usize,
-    pub processes: usize,
-}
-
-impl Layout {
-    pub fn workers(self) -> usize {
-        self.threads * self.processes
-    }
-
-    pub fn is_leader(self) -> bool {
-        self.process == 0
-    }
-
-    pub fn hosts(self, worker: usize) -> bool {
-        worker / self.threads == self.process
-    }
-}
+const DEFECT: &str = "corrflow has a defect, shown above; please report it";
 
 pub(crate) struct Supervisor {
     report: Sender<Result<()>>,
@@ -59,27 +39,27 @@ impl Supervisor {
         Ok(())
     }
 
-    /// Starts the workers of a run in one process.
-    pub fn spawn_local_workers(
-        &mut self,
-        threads: usize,
-        work: impl Fn(Crew<'_>) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<()> {
-        let config = if threads == 1 { CommunicationConfig::Thread } else { CommunicationConfig::Process(threads) };
-        self.spawn_workers(config.try_build().map_err(Error::Failed)?.0, work)
+    /// A way for a thread that the run does not wait for to end it with a failure.
+    pub fn alarm(&self) -> impl Fn(Error) + Send + 'static {
+        let report = self.report.clone();
+        move |error| drop(report.send(Err(error)))
     }
 
-    pub fn spawn_workers(
+    /// Starts this process's workers. Worker 0 is handed `leader`.
+    pub fn spawn_workers<L: Send + 'static>(
         &mut self,
         allocators: Vec<AllocatorBuilder>,
-        work: impl Fn(Crew<'_>) -> Result<()> + Send + Sync + 'static,
+        leader: Option<L>,
+        work: impl Fn(Crew<'_>, Option<L>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
+        let leader = Mutex::new(leader);
         let report = self.report.clone();
         self.running += allocators.len();
         let guards = initialize_from(allocators, Box::new(()), move |allocator| {
             // Dropping a worker would let its peers take its inputs for complete, and costs time for nothing.
             let mut worker = ManuallyDrop::new(Worker::new(worker_config(), allocator, Some(Instant::now())));
-            let _ = report.send(guarded(|| work(Crew::new(&mut worker))));
+            let leader = leader.lock().ok().filter(|_| worker.index() == 0).and_then(|mut leader| leader.take());
+            let _ = report.send(guarded(|| work(Crew::new(&mut worker), leader)));
         });
         // Dropping the guards would join the threads.
         guards.map(std::mem::forget).map_err(no_thread)
@@ -100,7 +80,7 @@ impl Supervisor {
 }
 
 fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let crashed = |_| Err(Error::failed("corrflow has a defect, shown above; please report it"));
+    let crashed = |_| Err(crate::cluster::lost_link().unwrap_or_else(|| Error::failed(DEFECT)));
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
 }
 

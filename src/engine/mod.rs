@@ -10,15 +10,17 @@ mod duplicates;
 mod launch;
 mod route;
 mod snapshot;
+mod standing;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Horizon, Mark, Placement, Rules, ScopeFlow, Timeline, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, ScopeFlow, Timeline, Watermarks};
 use corrflow_dataflows::{INFINITY, Tick, Time, Windows};
 
-pub(crate) use crew::{Channel, Crew, reader_of};
-pub(crate) use launch::{Layout, Supervisor};
-pub(crate) use snapshot::{Change, Owner, Snapshot, Standing, Stored};
+pub(crate) use crew::{Channel, Crew};
+pub(crate) use launch::Supervisor;
+pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
+pub(crate) use standing::{PartitionStanding, SourceStanding, Standing};
 
 use crate::input::Run;
 use crate::output::{CorrelationWriter, Counts, Output};
@@ -43,6 +45,13 @@ pub(crate) enum DedupClock {
     Ticks,
     /// One reading for each source.
     Sources(Vec<Time>),
+}
+
+/// The worker that reads a partition. It stays the same when partitions are added. Partitions of canonical topics
+/// with the same number hold the same entities, so they go to the same worker.
+pub(crate) fn reader_of(plan: &Plan, id: PartitionId, workers: usize) -> usize {
+    let first = if plan.sources[id.source as usize].is_relayed() { 0 } else { id.source as usize };
+    (first + id.partition as usize) % workers
 }
 
 /// What decides when a scope's events are too late.

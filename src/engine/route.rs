@@ -7,8 +7,8 @@ use corrflow_dataflows::{Position, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
-use crate::input::Run;
-use crate::output::{Output, SetAside};
+use crate::input::{Relayed, Run};
+use crate::output::{Output, SetAside, publish_event};
 
 /// One scope's events, from one worker to another.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -88,15 +88,19 @@ impl Sorter<'_> {
         let source = &plan.sources[source_index];
         for (scope, _) in plan.readers(source_index) {
             let watermark = timelines[scope].at(run.tick - 1);
+            counts.scopes[scope].offered += run.range.len() as u64;
             self.bounds[scope] = (watermark, lateness[scope].late_before(watermark));
         }
         let source_counts = &mut counts.sources[source_index];
-        source_counts.note_block(&run.block.decoded.unseen, run.range.len());
-        let mut events = 0;
+        let (mut events, mut watermarks) = (0, 0);
         for (index, record) in run.records() {
             let number = self.number;
             self.number += 1;
-            let aside = SetAside { source, run, index };
+            if let Some(Relayed::Watermark { .. }) = run.block.relayed(index) {
+                watermarks += 1;
+                continue;
+            }
+            let aside = SetAside { plan, run, index };
             if let Some(reason) = record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
                 source_counts.quarantined[reason as usize] += 1;
                 aside.quarantined(reason, lines);
@@ -108,10 +112,14 @@ impl Sorter<'_> {
                 continue;
             }
             events += 1;
+            if !source.published().is_empty() {
+                publish_event(source, run, index, lines);
+            }
             for found in run.block.matches(record) {
                 let scope = found.scope as usize;
                 let ((watermark, late_before), counts) = (self.bounds[scope], &mut counts.scopes[scope]);
                 match found.shard {
+                    None if found.roles.is_empty() => counts.offered -= 1,
                     None => {
                         counts.unresolved += 1;
                         aside.unresolved(&plan.scopes[scope], lines);
@@ -123,13 +131,16 @@ impl Sorter<'_> {
                     Some(shard) => {
                         counts.admitted += 1;
                         let (time, source, offset) = (record.time, found.source, record.offset);
-                        let position = Position { time, source, partition: run.id.partition, offset };
+                        let partition = run.block.first_partition(index, run.id.partition);
+                        let position = Position { time, source, partition, offset };
                         let bytes = self.outgoing[placement.worker(shard)][scope].of_tick(run.tick);
                         push_event(bytes, Sign::Add, position, found.roles, run.block.bytes(&found.body));
                     }
                 }
             }
         }
-        plan.readers(source_index).for_each(|(scope, _)| counts.scopes[scope].offered += events);
+        source_counts.note_block(&run.block.decoded.unseen, run.range.len() - watermarks);
+        let not_events = run.range.len() as u64 - events;
+        plan.readers(source_index).for_each(|(scope, _)| counts.scopes[scope].offered -= not_events);
     }
 }

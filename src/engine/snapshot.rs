@@ -1,17 +1,14 @@
 //! Saving the workers' state at the end of a round, and taking it up again on any number of workers.
 
-use corrflow_dataflows::runtime::{
-    Horizon, Newest, PartitionClock, PartitionId, ScopeClock, SourceClock, Store, Watermarks,
-};
-use corrflow_dataflows::{Duration, Tick, Time};
+use corrflow_dataflows::runtime::{Horizon, Newest, PartitionId, Store, Watermarks};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{Channel, Crew, Engine};
+use super::duplicates::owner_of_id;
+use super::{Channel, Crew, Engine, Standing};
 use crate::error::Result;
 use crate::input::Cursor;
 use crate::output::{Counts, Output};
-use crate::plan::Plan;
 
 /// Whose state something is, by position in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -34,38 +31,6 @@ pub(crate) enum Change {
 pub(crate) enum Stored {
     Row(Owner, ByteBuf, ByteBuf),
     Segment(Owner, ByteBuf),
-}
-
-/// Where a run stands between two rounds, by position in the plan.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Standing {
-    /// The first tick that has not ended.
-    pub next: Tick,
-    /// Whether any has.
-    pub begun: bool,
-    pub partitions: Vec<Vec<(Cursor, PartitionClock)>>,
-    pub watermarks: Vec<Time>,
-}
-
-impl Standing {
-    pub fn cursors(&self) -> impl Iterator<Item = (PartitionId, Cursor)> {
-        (0..).zip(&self.partitions).flat_map(|(source, partitions)| {
-            (0..).zip(partitions).map(move |(partition, (cursor, _))| (PartitionId { source, partition }, *cursor))
-        })
-    }
-
-    pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
-        let sources = plan.sources.iter().zip(&self.partitions).map(|(source, partitions)| SourceClock {
-            max_skew: source.max_skew,
-            idle_timeout: source.idle_timeout,
-            partitions: partitions.iter().map(|(_, clock)| *clock).collect(),
-        });
-        let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, watermark)| ScopeClock {
-            sources: scope.inputs.iter().map(|input| input.source).collect(),
-            watermark: *watermark,
-        });
-        Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }
-    }
 }
 
 /// All that changed since the last checkpoint.
@@ -103,11 +68,12 @@ impl Store for Collector<'_> {
 
 impl Engine {
     /// Gathers a snapshot at the leader. `cursors` are those of the partitions that this worker reads.
+    /// `standing` supplies all but the cursors and the clocks.
     pub fn save(
         &mut self,
         crew: &mut Crew<'_>,
         cursors: Vec<(PartitionId, Cursor)>,
-        begun: bool,
+        standing: &Standing,
     ) -> Result<Option<Snapshot>> {
         let mut changes = Vec::new();
         for (index, source) in self.duplicates.sources.iter_mut().enumerate() {
@@ -119,13 +85,12 @@ impl Engine {
             flow.save(clock.watermark, &mut Collector(Owner::Scope(index), &mut changes))?;
         }
         let Some(shares) = self.shares.gather(crew, Share { cursors, changes }) else { return Ok(None) };
-        let unread = |source: &SourceClock| source.partitions.iter().map(|clock| (Cursor::at(0), *clock)).collect();
-        let mut partitions: Vec<Vec<_>> = self.watermarks.sources.iter().map(unread).collect();
-        for (id, cursor) in shares.iter().flat_map(|share| &share.cursors) {
-            partitions[id.source as usize][id.partition as usize].0 = *cursor;
-        }
-        let watermarks = self.watermarks.scopes.iter().map(|scope| scope.watermark).collect();
-        let standing = Standing { next: self.watermarks.next, begun, partitions, watermarks };
+        let mut standing = standing.clone();
+        standing.set_clocks(&self.watermarks);
+        shares
+            .iter()
+            .flat_map(|share| &share.cursors)
+            .for_each(|(id, cursor)| standing.partition(*id).cursor = *cursor);
         Ok(Some(Snapshot { standing, changes: shares.into_iter().flat_map(|share| share.changes).collect() }))
     }
 
@@ -144,7 +109,7 @@ impl Engine {
                     Stored::Row(Owner::Scope(scope), key, value) => self.flows[scope].restore_row(&key, &value)?,
                     Stored::Segment(Owner::Scope(scope), segment) => self.flows[scope].restore_segment(&segment),
                     Stored::Segment(Owner::Source(source), segment) => {
-                        let owns = |id: &[u8]| self.placement.owner(id) == worker;
+                        let owns = |id: &[u8]| owner_of_id(&self.plan.sources[source], id, &self.placement) == worker;
                         self.duplicates.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
                     }
                     Stored::Row(Owner::Source(_), ..) => {}

@@ -4,11 +4,12 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
 
+use corrflow_connectors::{FileError, FileReader};
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, Record, UNKNOWN};
+use super::block::{Block, Raw, Record, Relayed, UNKNOWN};
 
 /// How far a partition has been taken. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +20,33 @@ pub(crate) struct Cursor {
     pub records: u64,
     /// The arrival of the last of them.
     pub arrival: Time,
+    /// A hash of a file's first record, by which another file under its name is told from it.
+    pub first: Option<u64>,
+    /// Whether the last watermark in a canonical partition said that its source was idle.
+    pub idle: bool,
 }
 
 impl Cursor {
     pub fn at(position: u64) -> Self {
-        Self { position, records: 0, arrival: UNKNOWN }
+        Self { position, records: 0, arrival: UNKNOWN, first: None, idle: false }
     }
+
+    /// Whether the file that `reader` has just opened starts with the record that this one did.
+    pub fn is_in(&self, reader: &mut FileReader) -> Result<bool, FileError> {
+        let mut found = None;
+        while let Some(expected) = self.first {
+            let Some(chunk) = reader.next_chunk(1)? else { return Ok(false) };
+            chunk.decode(|span, _| _ = found.get_or_insert_with(|| hash(chunk.raw(span))));
+            if let Some(found) = found {
+                return Ok(found == expected);
+            }
+        }
+        Ok(true)
+    }
+}
+
+fn hash(record: &[u8]) -> u64 {
+    blake3::hash(record).as_bytes().iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }
 
 /// Consecutive records of one partition in one tick.
@@ -44,13 +66,17 @@ impl Run {
         self.range.clone().zip(&self.block.records()[self.range.clone()])
     }
 
-    /// What the records that are not quarantined say of their partition.
+    /// What the records that are not quarantined say of their partition. In a canonical topic only watermarks do.
     pub fn mark(&self, max_future: Time) -> Mark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
-        for (_, record) in self.records() {
+        for (index, record) in self.records() {
             let arrival = record.arrival_or(self.clock);
-            if record.quarantine(arrival, max_future).is_none() {
-                (newest, alive_at) = (newest.max(record.time.min(arrival)), arrival);
+            match self.block.relayed(index) {
+                None if record.quarantine(arrival, max_future).is_none() => {
+                    (newest, alive_at) = (newest.max(record.time.min(arrival)), arrival);
+                }
+                Some(Relayed::Watermark { .. }) => newest = newest.max(record.time),
+                _ => {}
             }
         }
         Mark { tick: self.tick, id: self.id, newest, alive_at, ended: false }
@@ -82,12 +108,19 @@ impl Backlog {
         self.bytes
     }
 
-    /// The offset of a file's next record: the number of those before it.
-    pub fn next_offset(&self) -> u64 {
-        self.cursor.records + self.waiting as u64
+    /// The records that wait, each with its block and its index there.
+    pub fn waiting(&self) -> impl Iterator<Item = (&Block, usize, &Record)> {
+        let all =
+            self.blocks.iter().flat_map(|block| block.records().iter().enumerate().map(|(at, it)| (&**block, at, it)));
+        all.skip(self.taken)
     }
 
-    pub fn push(&mut self, block: Block) {
+    /// The offset of a file's record is the number of those before it.
+    pub fn push(&mut self, mut block: Block) {
+        if matches!(block.raw, Raw::File(..)) {
+            let offsets = self.cursor.records + self.waiting as u64..;
+            offsets.zip(&mut block.decoded.records).for_each(|(offset, record)| record.offset = offset);
+        }
         if !block.records().is_empty() {
             self.waiting += block.records().len();
             self.bytes += block.size();
@@ -103,10 +136,17 @@ impl Backlog {
     /// Puts the first `count` records of [`Backlog::front`], at least one, in a tick.
     pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Run {
         let (block, range) = (Rc::clone(&self.blocks[0]), self.taken..self.taken + count);
+        let is_first = self.cursor.position == 0 && matches!(block.raw, Raw::File(..));
+        let said_idle = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
+            Relayed::Watermark { idle } => Some(*idle),
+            _ => None,
+        });
         self.cursor = Cursor {
             position: block.position_after(range.end - 1),
             records: self.cursor.records + count as u64,
             arrival: block.records()[range.end - 1].arrival_or(clock),
+            first: if is_first { Some(hash(block.text(range.start))) } else { self.cursor.first },
+            idle: said_idle.unwrap_or(self.cursor.idle),
         };
         (self.taken, self.waiting) = (range.end, self.waiting - count);
         if self.taken == block.records().len() {

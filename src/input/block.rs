@@ -58,7 +58,7 @@ impl Record {
     }
 }
 
-/// A record that plays roles in a scope.
+/// A record that plays roles in a scope. With no roles, it is a canonical record of another entity class.
 #[derive(Clone, Debug)]
 pub(crate) struct Match {
     pub scope: u32,
@@ -74,6 +74,39 @@ pub(crate) struct Match {
 /// The records as they were read, kept for the `dlq` outputs.
 pub(crate) enum Raw {
     File(Chunk, Vec<RecordSpan>),
+    Topic(Box<dyn Messages>),
+}
+
+/// Consecutive records of a Kafka partition.
+pub(crate) trait Messages: Send {
+    fn len(&self) -> usize;
+    /// The size of all keys and values.
+    fn bytes(&self) -> usize;
+    fn get(&self, index: usize) -> Message<'_>;
+}
+
+pub(crate) struct Message<'a> {
+    pub offset: u64,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    /// When the broker stamped it, if it did.
+    pub arrival: Time,
+}
+
+/// What a record of a canonical topic says besides its event.
+#[derive(Clone)]
+pub(crate) enum Relayed {
+    Event {
+        /// Where the other deployment read it.
+        partition: u32,
+        /// In [`Block::bytes`]: its entity's shard, its entity class and its id, which together tell a duplicate.
+        dedup_key: Range<u32>,
+    },
+    /// No event: the record's time is its source's watermark.
+    Watermark {
+        idle: bool,
+    },
+    Unreadable,
 }
 
 #[derive(Default)]
@@ -85,6 +118,10 @@ pub(crate) struct Decoded {
     pub complaints: Vec<(usize, String)>,
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
+    /// For a source that is written to a canonical topic: each record's key under each entity class, empty for null.
+    pub entities: Vec<Range<u32>>,
+    /// For a source that is read from one: an entry for each record.
+    pub relayed: Vec<Relayed>,
 }
 
 pub(crate) struct Block {
@@ -117,13 +154,37 @@ impl Block {
     pub fn text(&self, index: usize) -> &[u8] {
         match &self.raw {
             Raw::File(chunk, spans) => chunk.raw(spans[index]),
+            Raw::Topic(messages) => messages.get(index).value.unwrap_or_default(),
         }
     }
 
+    /// Appends a record that is not malformed as a JSON object.
+    pub fn write_object(&self, index: usize, out: &mut Vec<u8>) {
+        match &self.raw {
+            Raw::File(chunk, spans) => chunk.write_object(spans[index], out),
+            Raw::Topic(_) => {
+                let text = self.text(index);
+                out.extend_from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii());
+            }
+        }
+    }
+
+    #[inline]
+    pub fn relayed(&self, index: usize) -> Option<&Relayed> {
+        self.decoded.relayed.get(index)
+    }
+
+    /// The partition in which the record was first read, given the one that it is in now.
+    #[inline]
+    pub fn first_partition(&self, index: usize, current: u32) -> u32 {
+        if let Some(Relayed::Event { partition, .. }) = self.relayed(index) { *partition } else { current }
+    }
+
     /// The record's Kafka key.
-    pub fn key(&self, _index: usize) -> Option<&[u8]> {
+    pub fn key(&self, index: usize) -> Option<&[u8]> {
         match &self.raw {
             Raw::File(..) => None,
+            Raw::Topic(messages) => messages.get(index).key,
         }
     }
 
@@ -131,6 +192,7 @@ impl Block {
     pub fn position_after(&self, index: usize) -> u64 {
         match &self.raw {
             Raw::File(chunk, spans) => chunk.position_after(spans[index]),
+            Raw::Topic(messages) => messages.get(index).offset + 1,
         }
     }
 
@@ -138,6 +200,8 @@ impl Block {
     pub fn size(&self) -> usize {
         match &self.raw {
             Raw::File(chunk, _) => chunk.len(),
+            // Empty records take room too.
+            Raw::Topic(messages) => messages.bytes() + messages.len() * size_of::<Record>(),
         }
     }
 }

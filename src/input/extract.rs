@@ -3,13 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_connectors::{Chunk, Malformed, Row};
+use corrflow_connectors::{Chunk, Malformed, MessageDecoder, Row};
 use corrflow_dataflows::condition::Fields;
 use corrflow_dataflows::runtime::{push_text, shard_of};
 use corrflow_dataflows::{Roles, Time};
 
-use super::block::{Block, Decoded, Match, Raw, Reason, Record, UNKNOWN};
-use crate::plan::{ColumnValue, Input, Plan, Source};
+use super::block::{Block, Decoded, Match, Messages, Raw, Reason, Record, Relayed, UNKNOWN};
+use super::canonical::{self, Envelope, EventHead};
+use crate::plan::{ColumnValue, Plan, Scope, Source};
 
 /// Decodes the records of one source.
 #[derive(Clone)]
@@ -33,21 +34,42 @@ impl Extractor {
         let (mut builder, mut spans) = (self.builder(expected), Vec::with_capacity(expected));
         chunk.decode(|span, row| {
             spans.push(span);
-            builder.add(row);
+            let record = builder.record(row);
+            builder.push(record);
         });
         Block { raw: Raw::File(chunk, spans), decoded: builder.decoded }
     }
 
+    pub fn messages(&self, messages: Box<dyn Messages>) -> Block {
+        let mut builder = self.builder(messages.len());
+        let mut layout = builder.source.layout.clone();
+        if builder.source.is_relayed() {
+            layout.max_record_bytes = usize::MAX;
+        }
+        let mut decoder = MessageDecoder::new(&layout);
+        for message in (0..messages.len()).map(|index| messages.get(index)) {
+            let place = |record| Record { offset: message.offset, arrival: message.arrival, ..record };
+            let record = match message.value {
+                value if builder.source.is_relayed() => builder.relayed(value.unwrap_or_default(), &mut decoder, place),
+                Some(value) => place(decoder.decode(value, |row| builder.record(row))),
+                None => place(builder.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned())),
+            };
+            builder.push(record);
+        }
+        Block { raw: Raw::Topic(messages), decoded: builder.decoded }
+    }
+
     fn builder(&self, records: usize) -> Builder<'_> {
         let source = &self.plan.sources[self.source];
+        let is_arrival = |slot: &usize| source.arrival.as_ref().is_some_and(|slots| slots.contains(slot));
         let decoded = Decoded {
             records: Vec::with_capacity(records),
             matches: Vec::with_capacity(records),
             bytes: Vec::with_capacity(records * 32),
-            complaints: Vec::new(),
-            unseen: (0..source.layout.fields.len()).collect(),
+            unseen: (0..source.layout.fields.len()).filter(|slot| self.recorded_clock || !is_arrival(slot)).collect(),
+            ..Decoded::default()
         };
-        let inputs = self.readers.iter().map(|&(scope, input)| (scope, input, &self.plan.scopes[scope].inputs[input]));
+        let inputs = self.readers.iter().map(|&(scope, input)| (scope, input, &self.plan.scopes[scope]));
         let (joined, cells, json) = Default::default();
         Builder { source, inputs: inputs.collect(), recorded_clock: self.recorded_clock, decoded, joined, cells, json }
     }
@@ -55,7 +77,8 @@ impl Extractor {
 
 struct Builder<'a> {
     source: &'a Source,
-    inputs: Vec<(usize, usize, &'a Input)>,
+    /// Each scope that reads the source: its number, the source's place among its inputs, and the scope.
+    inputs: Vec<(usize, usize, &'a Scope)>,
     recorded_clock: bool,
     decoded: Decoded,
     joined: String,
@@ -65,12 +88,60 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     #[inline]
-    fn add(&mut self, row: Result<&Row<'_>, Malformed>) {
-        let record = match row {
+    fn push(&mut self, record: Record) {
+        self.decoded.records.push(record);
+        self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), 0..0);
+    }
+
+    #[inline]
+    fn record(&mut self, row: Result<&Row<'_>, Malformed>) -> Record {
+        match row {
             Ok(row) => self.read(row),
             Err(malformed) => self.flawed(Reason::Malformed, UNKNOWN, malformed.to_string()),
-        };
-        self.decoded.records.push(record);
+        }
+    }
+
+    /// A record of a canonical topic. `place` puts a record that has no origin of its own where it was read.
+    fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
+        let read = canonical::open(value).and_then(|envelope| match envelope {
+            Envelope::Watermark { time, idle } => {
+                let record = Record { time, flaw: None, ..Record::flawed(Reason::Malformed, UNKNOWN) };
+                Ok((place(record), Relayed::Watermark { idle }))
+            }
+            Envelope::Event(head, data) => {
+                decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
+            }
+        });
+        let unreadable = |complaint| (place(self.flawed(Reason::Malformed, UNKNOWN, complaint)), Relayed::Unreadable);
+        let (record, relayed) = read.unwrap_or_else(unreadable);
+        self.decoded.relayed.push(relayed);
+        record
+    }
+
+    fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
+        self.decoded.unseen.retain(|slot| !row.has(*slot));
+        let entity = head.entity.as_deref().filter(|entity| !entity.is_empty());
+        let text = head.id.as_deref().unwrap_or_default().as_bytes();
+        let dedup_key = append(&mut self.decoded.bytes, |bytes| {
+            bytes.extend_from_slice(&shard_of(entity.unwrap_or_default().as_bytes()).to_le_bytes());
+            push_text(bytes, head.class.as_bytes());
+            bytes.extend_from_slice(text);
+        });
+        let id = dedup_key.end - text.len() as u32..dedup_key.end;
+        let first_match = self.decoded.matches.len() as u32;
+        for index in 0..self.inputs.len() {
+            match self.inputs[index] {
+                (.., scope) if scope.class == head.class => self.offer(row, index, &id, Some(entity)),
+                (scope, ..) => {
+                    let other =
+                        Match { scope: scope as u32, roles: Roles::default(), source: 0, shard: None, body: 0..0 };
+                    self.decoded.matches.push(other);
+                }
+            }
+        }
+        let matches = first_match..self.decoded.matches.len() as u32;
+        let record = Record { time: head.time, arrival: head.arrival, offset: head.offset, flaw: None, id, matches };
+        (record, Relayed::Event { partition: head.partition, dedup_key })
     }
 
     #[inline]
@@ -99,15 +170,21 @@ impl Builder<'_> {
         }
         let first_match = self.decoded.matches.len() as u32;
         for index in 0..self.inputs.len() {
-            self.offer(row, index, &id);
+            self.offer(row, index, &id, None);
+        }
+        for (_, slots) in source.published() {
+            let entity = key(row, slots, &mut self.joined).unwrap_or_default();
+            self.decoded.entities.push(append(&mut self.decoded.bytes, |bytes| bytes.extend(entity.as_bytes())));
         }
         Record { time, arrival, offset: 0, flaw: None, id, matches: first_match..self.decoded.matches.len() as u32 }
     }
 
     /// Notes the roles that the record plays in one scope, and what that scope keeps of it.
+    /// `resolved` is its entity, where another deployment has read that already.
     #[inline]
-    fn offer(&mut self, row: &Row<'_>, index: usize, id: &Range<u32>) {
-        let (scope, source, input) = self.inputs[index];
+    fn offer(&mut self, row: &Row<'_>, index: usize, id: &Range<u32>, resolved: Option<Option<&str>>) {
+        let (scope, source, Scope { inputs, .. }) = self.inputs[index];
+        let input = &inputs[source];
         let played = input.conditions.iter().filter(|(_, test)| test.as_ref().is_none_or(|it| it.holds(&Slots(row))));
         let roles: Roles = played.map(|(role, _)| *role).collect();
         if roles.is_empty() {
@@ -127,7 +204,7 @@ impl Builder<'_> {
             };
             push_text(&mut self.cells, value);
         }
-        let entity = key(row, &input.entity, &mut self.joined).map(str::as_bytes);
+        let entity = resolved.unwrap_or_else(|| key(row, &input.entity, &mut self.joined)).map(str::as_bytes);
         let body = append(&mut self.decoded.bytes, |bytes| {
             push_text(bytes, entity.unwrap_or_default());
             push_text(bytes, &self.cells);
@@ -147,10 +224,10 @@ impl Builder<'_> {
         let name = self.source.describe(&self.source.time);
         match time_text(row, &self.source.time, &mut self.joined) {
             None => format!("{name} is null or missing; check `time`"),
-            Some(text) => format!(
-                "{name} is {:?}, which is not a time in the years 1000 to 9000; check `time_format`",
-                text.chars().take(SHOWN).collect::<String>()
-            ),
+            Some(text) => {
+                let shown: String = text.chars().take(SHOWN).collect();
+                format!("{name} is {shown:?}, which is not a usable time; {}", self.source.time_parser.advice(text))
+            }
         }
     }
 

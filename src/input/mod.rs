@@ -2,8 +2,10 @@
 
 mod backlog;
 mod block;
+mod canonical;
 mod extract;
 
 pub(crate) use backlog::{Backlog, Cursor, Run};
-pub(crate) use block::{Block, Reason, Record, UNKNOWN};
+pub(crate) use block::{Block, Message, Messages, Reason, Record, Relayed, UNKNOWN};
+pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;

@@ -123,7 +123,7 @@ impl CorrelationWriter {
             hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
         }
         hasher.update(&sortable(identity.start));
-        identity.first_event.iter().for_each(|position| drop(hasher.update(&position_bytes(*position))));
+        identity.first_event.iter().for_each(|position| _ = hasher.update(&position_bytes(*position)));
         let hash = hasher.finalize();
         std::array::from_fn(|at| b"0123456789abcdef"[usize::from(hash.as_bytes()[at / 2] >> (4 - at % 2 * 4) & 15)])
     }

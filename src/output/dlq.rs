@@ -4,13 +4,13 @@ use base64::Engine;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::Time;
 
-use super::{Lines, Stream, write_event_id, write_instant, write_number};
+use super::{Lines, Stream, field, write_event_id, write_instant, write_number};
 use crate::input::{Reason, Record, Run};
-use crate::plan::{Scope, Source};
+use crate::plan::{Plan, Scope, Source};
 
 /// A record that cannot be used.
 pub(crate) struct SetAside<'a> {
-    pub source: &'a Source,
+    pub plan: &'a Plan,
     pub run: &'a Run,
     /// Its index in the run's block.
     pub index: usize,
@@ -26,7 +26,7 @@ impl SetAside<'_> {
                 None => &format!(
                     "its time is more than {} after its arrival; check the producer's clock and `time_zone`, or raise \
                      `max_future`",
-                    self.source.max_future
+                    self.source().max_future
                 ),
             };
             field("message", out, |out| write_json_string(message, out));
@@ -46,6 +46,14 @@ impl SetAside<'_> {
         });
     }
 
+    fn source(&self) -> &Source {
+        &self.plan.sources[self.run.id.source as usize]
+    }
+
+    fn partition(&self) -> u32 {
+        self.run.block.first_partition(self.index, self.run.id.partition)
+    }
+
     fn record(&self) -> &Record {
         &self.run.block.records()[self.index]
     }
@@ -53,24 +61,21 @@ impl SetAside<'_> {
     fn write_event(&self, out: &mut Vec<u8>) {
         let record = self.record();
         let id = str::from_utf8(self.run.block.bytes(&record.id)).ok().filter(|id| !id.is_empty());
-        field("id", out, |out| write_event_id(id, self.run.id.partition, record.offset, out));
+        field("id", out, |out| write_event_id(id, self.partition(), record.offset, out));
         field("time", out, |out| write_instant(record.time, out));
     }
 
     fn push(&self, stream: Stream, scope: Option<&Scope>, lines: &mut Lines, write_details: impl FnOnce(&mut Vec<u8>)) {
         let (Run { tick, id, block, .. }, offset) = (self.run, self.record().offset);
         let scope = scope.map(|scope| scope.name.as_str());
-        let place = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes(), &offset.to_be_bytes()].concat();
+        let after = block.position_after(self.index);
+        let place = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes(), &after.to_be_bytes()].concat();
         lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], block.key(self.index), |out| {
-            out.push(b'{');
-            if let Some(scope) = scope {
-                out.extend_from_slice(b"\"scope\":");
-                write_json_string(scope, out);
-                out.push(b',');
-            }
-            out.extend_from_slice(b"\"source\":");
-            write_json_string(&self.source.name, out);
-            field("partition", out, |out| write_number(id.partition, out));
+            out.extend_from_slice(b"{\"pipeline\":");
+            write_json_string(&self.plan.name, out);
+            scope.iter().for_each(|scope| field("scope", out, |out| write_json_string(scope, out)));
+            field("source", out, |out| write_json_string(&self.source().name, out));
+            field("partition", out, |out| write_number(self.partition(), out));
             field("offset", out, |out| write_number(offset, out));
             write_details(out);
             write_raw(block.text(self.index), out);
@@ -86,9 +91,4 @@ fn write_raw(raw: &[u8], out: &mut Vec<u8>) {
     if text.as_bytes() != raw {
         field("raw_base64", out, |out| write_json_string(&base64::prelude::BASE64_STANDARD.encode(raw), out));
     }
-}
-
-fn field(name: &str, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
-    [",\"", name, "\":"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
-    write(out);
 }

@@ -1,8 +1,11 @@
 //! The `--out` folder: one file of JSON lines for each output, and `summary.json` when the run ends.
+//!
+//! A file's length is its progress. A resumed run is told the lengths that its state accounts for. What lies beyond
+//! them is what it is about to write again, so it is compared and kept, and a reader never sees a line twice.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,15 +16,52 @@ use crate::plan::Plan;
 const SUMMARY: &str = "summary.json";
 const BUFFER_BYTES: usize = 1 << 18;
 
+/// The length of each file that is not empty, by its output's name.
+pub(crate) type Lengths = BTreeMap<String, u64>;
+
+struct OutFile {
+    writer: BufWriter<File>,
+    length: u64,
+    /// What an earlier run wrote beyond `length`.
+    ahead: Option<BufReader<File>>,
+    unsynced: bool,
+}
+
+impl OutFile {
+    fn new(file: File, length: u64, ahead: Option<File>) -> Self {
+        let (writer, ahead) = (BufWriter::with_capacity(BUFFER_BYTES, file), ahead.map(BufReader::new));
+        Self { writer, length, ahead, unsynced: true }
+    }
+
+    fn write(&mut self, mut text: &[u8]) -> io::Result<()> {
+        self.unsynced = true;
+        while let Some(ahead) = self.ahead.as_mut().filter(|_| !text.is_empty()) {
+            let same = ahead.fill_buf()?.iter().zip(text).take_while(|(old, new)| old == new).count();
+            ahead.consume(same);
+            (self.length, text) = (self.length + same as u64, &text[same..]);
+            if same == 0 {
+                self.drop_what_is_ahead()?;
+            }
+        }
+        self.length += text.len() as u64;
+        self.writer.write_all(text)
+    }
+
+    fn drop_what_is_ahead(&mut self) -> io::Result<()> {
+        self.ahead.take().map_or(Ok(()), |_| self.writer.get_ref().set_len(self.length))
+    }
+}
+
 pub(crate) struct Folder {
     plan: Arc<Plan>,
     path: PathBuf,
-    files: BTreeMap<Stream, BufWriter<File>>,
+    files: BTreeMap<Stream, OutFile>,
 }
 
 impl Folder {
-    /// Makes the folder, or takes an empty one. With `overwrite`, an earlier run's files are removed first.
-    pub fn create(path: &Path, plan: &Arc<Plan>, overwrite: bool) -> Result<Self> {
+    /// Makes the folder, or checks that it holds nothing but `state`. With `overwrite`, it may hold anything, and an
+    /// earlier run's files are removed.
+    pub fn claim(path: &Path, plan: &Plan, overwrite: bool, state: Option<&Path>) -> Result<()> {
         if path.exists() && !path.is_dir() {
             return Err(Error::Usage(format!("--out {path:?} is not a folder; name a new or empty one")));
         }
@@ -29,7 +69,8 @@ impl Folder {
         fs::create_dir_all(path).map_err(failed)?;
         let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let entries: Vec<PathBuf> = entries.map_err(failed)?;
-        if !overwrite && !entries.is_empty() {
+        let state = state.and_then(|state| state.canonicalize().ok());
+        if !overwrite && entries.iter().any(|entry| state.is_none() || entry.canonicalize().ok() != state) {
             return Err(Error::Usage(format!(
                 "--out {path:?} is not empty; name a new folder, or add --overwrite to replace an earlier run's output"
             )));
@@ -39,32 +80,96 @@ impl Folder {
         if let Some(input) = earlier.iter().find(|entry| entry.canonicalize().is_ok_and(|it| inputs.contains(&it))) {
             return Err(Error::Usage(format!("--overwrite would remove the input {input:?}; name another --out")));
         }
-        earlier.into_iter().try_for_each(fs::remove_file).map_err(failed)?;
+        let remove = |entry: &PathBuf| if entry.is_dir() { fs::remove_dir_all(entry) } else { fs::remove_file(entry) };
+        earlier.into_iter().try_for_each(remove).map_err(failed)
+    }
+
+    /// Starts the files of a folder that was just claimed.
+    pub fn create(path: &Path, plan: &Arc<Plan>) -> Result<Self> {
+        Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() }.with_all_correlations()
+    }
+
+    /// Goes on with the files of an earlier run, from these lengths.
+    pub fn resume(path: &Path, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
         let mut folder = Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() };
-        // An empty file says that the scope found nothing, and a second run into this folder stops here.
-        for stream in Stream::all(plan).filter(|stream| matches!(stream, Stream::Correlation(_))) {
-            folder.with_file(stream, |_| Ok(()))?;
+        for stream in Stream::files(plan) {
+            let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
+            let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
+            if found < length {
+                return Err(Error::Failed(format!(
+                    "{path:?} has {found} bytes, but this state has already written {length} to it; restore the file, or \
+                     start again with a new --state and --out"
+                )));
+            }
+            let open = || {
+                let mut ahead = File::open(&path)?;
+                ahead.seek(SeekFrom::Start(length))?;
+                Ok(OutFile::new(File::options().append(true).open(&path)?, length, Some(ahead)))
+            };
+            if path.exists() {
+                folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
+            }
         }
-        Ok(folder)
+        folder.with_all_correlations()
+    }
+
+    /// An empty file says that a scope found nothing, and a second run into the same new folder stops here.
+    fn with_all_correlations(mut self) -> Result<Self> {
+        for stream in Stream::files(&self.plan).filter(|stream| matches!(stream, Stream::Correlation(_))) {
+            self.with_file(stream, |_| Ok(()))?;
+        }
+        Ok(self)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn path_of(&self, stream: Stream) -> PathBuf {
         self.path.join(stream.name(&self.plan) + ".jsonl")
     }
 
-    fn with_file(&mut self, stream: Stream, act: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+    fn with_file(&mut self, stream: Stream, act: impl FnOnce(&mut OutFile) -> io::Result<()>) -> Result<()> {
         let outcome = match self.files.get_mut(&stream) {
             Some(file) => act(file),
             None => File::create_new(self.path_of(stream))
-                .and_then(|file| act(self.files.entry(stream).or_insert(BufWriter::with_capacity(BUFFER_BYTES, file)))),
+                .and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None)))),
         };
         outcome.map_err(|cause| Error::writing(format_args!("{:?}", self.path_of(stream)), &cause))
     }
 
-    pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
-        lines.iter().try_for_each(|line| self.with_file(line.stream, |file| file.write_all(line.text)))?;
+    fn with_each_file(&mut self, mut act: impl FnMut(&mut OutFile) -> io::Result<()>) -> Result<()> {
         let streams: Vec<_> = self.files.keys().copied().collect();
-        streams.into_iter().try_for_each(|stream| self.with_file(stream, BufWriter::flush))
+        streams.into_iter().try_for_each(|stream| self.with_file(stream, &mut act))
+    }
+
+    pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
+        lines.iter().try_for_each(|line| self.with_file(line.stream, |file| file.write(line.text)))?;
+        self.with_each_file(|file| file.writer.flush())
+    }
+
+    pub fn lengths(&self) -> Lengths {
+        let written = self.files.iter().filter(|(_, file)| file.length > 0);
+        written.map(|(stream, file)| (stream.name(&self.plan), file.length)).collect()
+    }
+
+    /// What must be synced before [`Folder::lengths`] can be relied on after a power cut.
+    pub fn take_unsynced(&mut self) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        self.with_each_file(|file| {
+            files.extend(std::mem::take(&mut file.unsynced).then(|| file.writer.get_ref().try_clone()).transpose()?);
+            Ok(())
+        })?;
+        if !files.is_empty() {
+            files
+                .push(File::open(&self.path).map_err(|cause| Error::writing(format_args!("{:?}", self.path), &cause))?);
+        }
+        Ok(files)
+    }
+
+    /// Removes whatever an earlier run wrote beyond all that this one did.
+    pub fn trim(&mut self) -> Result<()> {
+        self.with_each_file(OutFile::drop_what_is_ahead)
     }
 
     /// The summary appears whole or not at all, so that it can mark a finished replay.
@@ -74,10 +179,15 @@ impl Folder {
             .and_then(|()| fs::rename(&draft, &path))
             .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
     }
+
+    pub fn has_summary(path: &Path) -> bool {
+        path.join(SUMMARY).exists()
+    }
 }
 
 fn is_output(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_stream = name.ends_with(".jsonl") && (name.starts_with("correlation.") || name.starts_with("dlq."));
-    is_stream || name.strip_prefix(SUMMARY).is_some_and(|rest| matches!(rest, "" | ".partial"))
+    let is_stream =
+        name.ends_with(".jsonl") && ["correlation.", "dlq.", "audit."].iter().any(|it| name.starts_with(it));
+    is_stream || name.starts_with(".corrflow-") || matches!(name.strip_prefix(SUMMARY), Some("" | ".partial"))
 }

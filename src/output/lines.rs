@@ -15,13 +15,18 @@ pub(crate) enum Stream {
     Late,
     /// Of the scope at this position.
     Correlation(u32),
+    /// The events of the source at this position.
+    Canonical(u32),
+    /// Its watermark, which follows them into every partition of their topic.
+    Watermark(u32),
+    Audit,
 }
 
 impl Stream {
-    pub fn all(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
-        [Self::Ingest, Self::Resolution, Self::Late]
-            .into_iter()
-            .chain((0..plan.scopes.len() as u32).map(Self::Correlation))
+    /// Those that a folder can hold.
+    pub fn files(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
+        let correlations = (0..plan.scopes.len() as u32).map(Self::Correlation);
+        [Self::Ingest, Self::Resolution, Self::Late, Self::Audit].into_iter().chain(correlations)
     }
 
     pub fn name(self, plan: &Plan) -> String {
@@ -29,6 +34,10 @@ impl Stream {
             Self::Ingest => "dlq.ingest".to_owned(),
             Self::Resolution => "dlq.resolution".to_owned(),
             Self::Late => "dlq.late".to_owned(),
+            Self::Audit => "audit".to_owned(),
+            Self::Canonical(source) | Self::Watermark(source) => {
+                plan.sources[source as usize].canonical.as_ref().map(|it| it.topic.clone()).unwrap_or_default()
+            }
             Self::Correlation(scope) => format!("correlation.{}", plan.scopes[scope as usize].name),
         }
     }

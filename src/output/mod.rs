@@ -1,5 +1,6 @@
 //! What a run puts out: lines of JSON in a fixed order, counts, and the places that they are written to.
 
+mod canonical;
 mod correlation;
 mod counts;
 mod dlq;
@@ -10,10 +11,11 @@ mod table;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use canonical::{publish_event, publish_watermark};
 pub(crate) use correlation::CorrelationWriter;
 pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
 pub(crate) use dlq::SetAside;
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, Lengths};
 pub(crate) use lines::{Line, Lines, Stream};
 pub(crate) use stdout::Stdout;
 
@@ -55,4 +57,10 @@ fn write_event_id(id: Option<&str>, partition: u32, offset: u64, out: &mut Vec<u
     out.push(b':');
     write_number(offset, out);
     out.push(b'"');
+}
+
+/// A comma, then a name that needs no escapes, then what `write` appends.
+fn field(name: &str, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    [",\"", name, "\":"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
+    write(out);
 }

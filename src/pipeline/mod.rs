@@ -9,6 +9,8 @@
 mod decode;
 mod deserializer;
 mod fields;
+mod fingerprint;
+mod kafka;
 mod names;
 mod node;
 mod operators;
@@ -29,15 +31,17 @@ use std::path::Path;
 
 use corrflow_dataflows::Duration;
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Purpose, Stage};
 use deserializer::Keys;
+use fingerprint::Fingerprint;
 use node::Node;
 pub(crate) use operators::Operators;
+pub(crate) use paths::Patterns;
 pub(crate) use report::Report;
-use source::Sources;
+use source::{Sources, Surroundings};
 use table::{Schema, Table};
 
-const KEYS: Keys = &["name", "tick", "checkpoint_interval", "sources", "scopes"];
+const KEYS: Keys = &["name", "tick", "checkpoint_interval", "kafka", "sources", "scopes"];
 const DEFAULT_TICK: Duration = Duration::from_micros(100_000);
 /// More than this is a data file given by mistake.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -49,10 +53,10 @@ pub(crate) struct Loaded {
 }
 
 /// Reads and checks a pipeline file, and the start of each file that it names.
-pub(crate) fn load(path: &Path, operators: &Operators) -> Result<Loaded, Report> {
+pub(crate) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Loaded, Report> {
     let text = read(path)?;
     let mut report = Report::new(path.display().to_string(), text.clone());
-    let plan = node::parse(&text, &mut report).and_then(|root| plan(&root, path, operators, &mut report));
+    let plan = node::parse(&text, &mut report).and_then(|root| plan(&root, path, purpose, operators, &mut report));
     match (plan, report.finish()) {
         (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
         (_, faults) => Err(faults),
@@ -75,7 +79,7 @@ fn read(path: &Path) -> Result<String, Report> {
     }
 }
 
-fn plan(root: &Node, path: &Path, operators: &Operators, report: &mut Report) -> Option<Plan> {
+fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, report: &mut Report) -> Option<Plan> {
     let table = Table::open(root, &Schema::of(KEYS), report)?;
     let name = table.optional::<String>("name", report);
     if let Some(name) = &name {
@@ -87,17 +91,30 @@ fn plan(root: &Node, path: &Path, operators: &Operators, report: &mut Report) ->
         report.error(table.at("tick"), message, format!("the default is \"{DEFAULT_TICK}\""));
     }
 
-    let folder = path.parent().unwrap_or(Path::new(""));
-    let mut sources = Sources::read(sections(&table, "sources", "source", report), folder, report);
+    let checkpoint_interval = table.optional("checkpoint_interval", report);
+
+    let name = name.unwrap_or_else(|| names::made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
+    let kafka = table.get("kafka").and_then(|node| kafka::read(node, &name, report));
+    let domain = table.get("kafka").map(|_| kafka.as_ref().map_or("", |kafka| &kafka.domain));
+    let surroundings = Surroundings { folder: path.parent().unwrap_or(Path::new("")), purpose, domain };
+    let source_tables = sections(&table, "sources", "source", report);
+    let mut sources = Sources::read(source_tables, &surroundings, report);
     let scopes = sections(&table, "scopes", "scope", report).iter();
     let scopes: Vec<_> = scopes.map(|node| scope::read(node, &mut sources, operators, report)).collect();
-    Some(Plan {
-        name: name.unwrap_or_else(|| names::made_safe(&path.file_stem().unwrap_or_default().to_string_lossy())),
-        tick,
-        checkpoint_interval: table.optional("checkpoint_interval", report),
-        sources: sources.finish(report)?,
-        scopes: scopes.into_iter().collect::<Option<_>>()?,
-    })
+    let (mut sources, mut scopes) = (sources.finish(report)?, scopes.into_iter().collect::<Option<Vec<_>>>()?);
+    if purpose == Purpose::Run(Stage::Ingest) {
+        scopes.clear();
+        sources.retain(|source| source.canonical.is_some());
+    }
+
+    let mut fingerprint = Fingerprint::default();
+    for (source, table) in
+        sources.iter().filter_map(|it| Some((it, source_tables.iter().find(|node| node.name == it.name)?)))
+    {
+        fingerprint.text(&source.name).text(&source.fingerprints.log).without(table, &["path", "start"]);
+    }
+    scopes.iter().for_each(|scope| _ = fingerprint.text(&scope.name).text(&scope.fingerprint));
+    Some(Plan { name, tick, checkpoint_interval, kafka, fingerprint: fingerprint.finish(), sources, scopes })
 }
 
 /// The tables `[KEY.NAME]`, of which there must be one.

@@ -14,6 +14,34 @@ const RELATIVE: &str = "a path is relative to the folder of the pipeline file";
 /// A message and its help.
 type Fault = (String, String);
 
+/// A source's `path` as written, to look for files again while a run goes on.
+#[derive(Clone, Default)]
+pub(crate) struct Patterns {
+    folder: PathBuf,
+    written: Vec<String>,
+}
+
+impl Patterns {
+    pub(super) fn of(node: Option<&Node>, folder: &Path) -> Self {
+        let items = node.into_iter().flat_map(|node| std::iter::once(node).chain(node.children()));
+        Self { folder: folder.to_owned(), written: items.filter_map(Node::text).map(str::to_owned).collect() }
+    }
+
+    /// The names of the files that are there now. They do not depend on where the program was started.
+    pub fn names(&self) -> Vec<String> {
+        let files = self.written.iter().flat_map(|written| expand(written, &self.folder).unwrap_or_default());
+        files.map(|file| self.name(&file)).collect()
+    }
+
+    pub fn name(&self, file: &Path) -> String {
+        file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy().into_owned()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+}
+
 /// The files that could be found, in the order of the list and sorted within each glob. `folder` is the pipeline's.
 pub(super) fn files(node: &Node, folder: &Path, report: &mut Report) -> Vec<PathBuf> {
     let items = match &node.value {

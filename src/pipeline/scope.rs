@@ -5,6 +5,7 @@ use corrflow_dataflows::{ColumnRequest, Place, Reading, Roles, SettingFault, Set
 
 use super::decode::decode;
 use super::deserializer::Keys;
+use super::fingerprint::Fingerprint;
 use super::node::Node;
 use super::operators::{self, Kind, Operators};
 use super::report::Report;
@@ -54,7 +55,21 @@ pub(super) fn read(node: &Node, sources: &mut Sources, operators: &Operators, re
     let operator = built.operator.filter(|_| !report.has_errors())?;
     let is_global = operator.declaration().windows == Windows::Global;
     let emit = emit.unwrap_or(if is_global { Emit::Early } else { Emit::OnClose });
-    Some(Scope { name: node.name.clone(), operator, allowed_lateness, emit, roles, inputs })
+    let (class, mut fingerprint) = (class?, Fingerprint::default());
+    fingerprint.without(node, &["priority", "state_budget"]);
+    for source in read.iter().map(|index| &sources.0[*index]) {
+        source.entity_fields(&class).iter().fold(fingerprint.text(&source.fingerprint), |hash, field| hash.text(field));
+    }
+    Some(Scope {
+        name: node.name.clone(),
+        fingerprint: fingerprint.finish(),
+        class,
+        operator,
+        allowed_lateness,
+        emit,
+        roles,
+        inputs,
+    })
 }
 
 /// The module decides which keys the table may have, so it is found first, through any misspelling.

@@ -13,15 +13,19 @@ use serde::Deserialize;
 use super::decode::{decode, report_missing};
 use super::deserializer::Keys;
 use super::fields::Fields;
+use super::fingerprint::Fingerprint;
 use super::node::Node;
 use super::report::{Location, Report};
 use super::size::Size;
 use super::table::{Schema, Table};
-use super::{names, paths, suggest};
-use crate::plan::{Slots, Source};
+use super::{Patterns, kafka, names, paths, suggest};
+use crate::plan::{Canonical, Purpose, Slots, Source, SourceFingerprints, Stage};
 
 pub(super) const KEYS: Keys = &[
     "path",
+    "topic",
+    "start",
+    "canonical",
     "format",
     "nulls",
     "max_record_size",
@@ -38,6 +42,17 @@ pub(super) const KEYS: Keys = &[
 ];
 const HOUR: Duration = Duration::from_secs(3600);
 
+/// The keys that decide what an event is, and so what a scope's stored events mean.
+const EVENT_KEYS: Keys = &["format", "nulls", "time", "time_format", "time_zone", "event_id"];
+
+/// What a source needs to know of the rest of the pipeline.
+pub(super) struct Surroundings<'a> {
+    pub folder: &'a Path,
+    pub purpose: Purpose,
+    /// `None` without a `[kafka]` table.
+    pub domain: Option<&'a str>,
+}
+
 /// All sources, in the order of the file.
 pub(super) struct Sources(pub Vec<Draft>);
 
@@ -53,6 +68,8 @@ pub(super) struct Draft {
     name_at: Location,
     path_at: Location,
     files: Vec<PathBuf>,
+    /// Of what it reads, and of what makes an event of a record.
+    pub fingerprint: String,
     /// Without its fields, as yet.
     layout: Option<Layout>,
     /// Without its files and fields, as yet.
@@ -66,16 +83,24 @@ struct Entity {
 }
 
 impl Sources {
-    pub fn read(sections: &[Node], folder: &Path, report: &mut Report) -> Self {
-        let schema = Schema::of(KEYS).beside(&["name", "tick"], "move it to the top of the file, above all headers");
+    pub fn read(sections: &[Node], surroundings: &Surroundings<'_>, report: &mut Report) -> Self {
+        let schema = Schema::of(KEYS)
+            .beside(&["name", "tick", "checkpoint_interval"], "move it to the top of the file, above all headers");
         let draft = |section: &Node| {
             let mut draft = Draft { name: section.name.clone(), name_at: section.at_name(), ..Draft::default() };
             if let Some(table) = Table::open(section, &schema, report) {
-                draft.read(&table, folder, report);
+                draft.read(&table, surroundings, report);
             }
             draft
         };
-        Self(sections.iter().map(draft).collect())
+        let drafts = sections.iter().map(draft).collect();
+        let types: Vec<_> = sections.iter().filter_map(|section| section.get("canonical")).collect();
+        for (index, own) in types.iter().enumerate() {
+            if types[..index].iter().any(|other| other.text() == own.text()) {
+                report.error(&own.at, "another source has this canonical type", "give each source its own");
+            }
+        }
+        Self(drafts)
     }
 
     /// The number of the source that a role names.
@@ -99,19 +124,62 @@ impl Sources {
 }
 
 impl Draft {
-    fn read(&mut self, table: &Table, folder: &Path, report: &mut Report) {
+    fn read(&mut self, table: &Table, surroundings: &Surroundings<'_>, report: &mut Report) {
         self.path_at = table.at("path").clone();
-        match table.get("path") {
-            Some(path) => self.files = paths::files(path, folder, report),
-            None => report_missing(&table.node.at, "path", report),
+        let (topic, canonical) = topics(table, surroundings, report);
+        let reads_files = match surroundings.purpose {
+            Purpose::Replay => true,
+            Purpose::Validate => table.get("path").is_some() || topic.is_none() && canonical.is_none(),
+            Purpose::Run(_) => topic.is_none(),
+        };
+        match table.get("path").filter(|_| reads_files) {
+            Some(path) => self.files = paths::files(path, surroundings.folder, report),
+            None if reads_files && table.get("topic").is_some() => {
+                let help = "add `path` beside `topic`, or read the topic with `corrflow run`";
+                report.error(&table.node.at, "a replay reads files, and this source has only a topic", help);
+            }
+            None if reads_files => report_missing(&table.node.at, "path", report),
+            None => {}
         }
-        self.layout = layout(table, &self.files, report);
+        self.layout = layout(table, reads_files.then_some(&self.files), report);
         self.entities = match table.get("entities") {
             Some(entities) => self.read_entities(entities, report),
             None => Some(Vec::new()),
         };
         self.has_event_id = table.get("event_id").is_some();
-        self.source = self.read_rest(table, report);
+        let log = topic.as_deref().unwrap_or("files");
+        self.fingerprint = Fingerprint::default().text(log).only(&table.node, EVENT_KEYS).finish();
+        let ids = Fingerprint::default().text(log).only(&table.node, &["event_id"]).finish();
+        let fingerprints = SourceFingerprints { log: log.to_owned(), ids };
+        let canonical = canonical.map(|topic| self.canonical(topic, table, surroundings.purpose, report));
+        let patterns = Patterns::of(table.get("path"), surroundings.folder);
+        let source =
+            self.read_rest(table, report).map(|rest| Source { topic, canonical, patterns, fingerprints, ..rest });
+        self.source = source.map(|source| match source.is_relayed() {
+            // The deployment that wrote the topic has made these checks, and says what the watermark is.
+            true => Source { max_skew: Some(Duration::ZERO), idle_timeout: None, max_future: Duration::MAX, ..source },
+            false => source,
+        });
+    }
+
+    fn canonical(&mut self, topic: String, table: &Table, purpose: Purpose, report: &mut Report) -> Canonical {
+        self.is_read = true;
+        if self.entities.as_ref().is_some_and(Vec::is_empty) {
+            let help = "give the source `entities`, such as { customer = \"holder.id\" }";
+            report.error(table.at("canonical"), "canonical events are keyed by entity, and there is none", help);
+        }
+        let is_written = matches!(purpose, Purpose::Run(Stage::All | Stage::Ingest));
+        let classes = self.classes().filter(|_| is_written).unwrap_or_default().into_iter().map(str::to_owned);
+        let classes: Vec<_> = classes.collect();
+        let keyed = |class: String| Some((self.entity_slots(&class)?, class)).map(|(slots, class)| (class, slots));
+        let written = classes.into_iter().filter_map(keyed).collect();
+        Canonical { topic, is_read: purpose == Purpose::Run(Stage::Correlate), written }
+    }
+
+    /// The names of an entity class's key fields.
+    pub fn entity_fields(&self, class: &str) -> &[String] {
+        let entity = self.entities.iter().flatten().find(|entity| entity.setting.name == class);
+        entity.and_then(|entity| entity.key.as_ref()).map_or(&[], |key| &key.0)
     }
 
     fn read_entities(&mut self, entities: &Node, report: &mut Report) -> Option<Vec<Entity>> {
@@ -139,9 +207,15 @@ impl Draft {
         let idle_timeout = table.optional("idle_timeout", report);
         let max_future = table.optional("max_future", report).unwrap_or(HOUR);
         let dedup_window = table.optional("dedup_window", report).unwrap_or(HOUR);
+        let start = kafka::start(table, report);
         Some(Source {
             name: self.name.clone(),
             files: Vec::new(),
+            patterns: Patterns::default(),
+            topic: None,
+            start,
+            canonical: None,
+            fingerprints: SourceFingerprints::default(),
             layout: self.layout.clone()?,
             time: time?,
             arrival,
@@ -175,6 +249,25 @@ impl Draft {
     }
 }
 
+/// The topic that the source is read from for this purpose, and its canonical topic.
+fn topics(table: &Table, surroundings: &Surroundings<'_>, report: &mut Report) -> (Option<String>, Option<String>) {
+    let (raw, kind) = (kafka::topic(table, report), table.optional::<String>("canonical", report));
+    kind.iter().for_each(|kind| names::check(kind, "a canonical type", table.at("canonical"), report));
+    if let Some(key) = table.get("topic").or(table.get("canonical")).filter(|_| surroundings.domain.is_none()) {
+        report.error(
+            &key.at,
+            "the pipeline names no Kafka cluster",
+            "add a [kafka] table with brokers = \"HOST:9092\"",
+        );
+    }
+    let canonical = kind.map(|kind| format!("canonical.{}.{kind}", surroundings.domain.unwrap_or_default()));
+    match surroundings.purpose {
+        Purpose::Replay => (None, None),
+        Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
+        Purpose::Run(_) | Purpose::Validate => (raw, canonical),
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum FormatName {
@@ -182,13 +275,21 @@ enum FormatName {
     Csv,
 }
 
-fn layout(table: &Table, files: &[PathBuf], report: &mut Report) -> Option<Layout> {
+/// `files` is `None` for a topic, whose records are JSON whatever the source's files are.
+fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> Option<Layout> {
     let nulls: Vec<String> = table.optional("nulls", report).unwrap_or_default();
     let max_record_bytes = match table.optional("max_record_size", report) {
         Some(Size(bytes)) => usize::try_from(bytes).unwrap_or(usize::MAX),
         None => DEFAULT_MAX_RECORD_BYTES,
     };
-    let format = match table.optional("format", report) {
+    let format = table.optional("format", report);
+    let Some(files) = files else {
+        if matches!(format, Some(FormatName::Csv)) && table.get("path").or(table.get("canonical")).is_none() {
+            report.error(table.at("format"), "the records of a topic must be JSON", "remove `format`");
+        }
+        return Some(Layout { format: Format::Json, fields: Vec::new(), nulls: Vec::new(), max_record_bytes });
+    };
+    let format = match format {
         Some(FormatName::Json) => Format::Json,
         Some(FormatName::Csv) => Format::Csv,
         None if table.get("format").is_some() => return None,

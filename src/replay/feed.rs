@@ -38,16 +38,16 @@ impl Feed {
         Self { backlog, tick, max_future, latest: cursor.arrival, exhausted: false, has_ended: false }
     }
 
-    /// Takes blocks off the shelf until a round's worth waits, and gives their records arrivals and offsets.
+    /// Takes blocks off the shelf until a round's worth waits, and gives their records their arrivals.
     pub fn top_up(&mut self, shelf: &Shelf) -> Result<()> {
         while !self.exhausted && self.backlog.bytes() < shelf.quota_bytes {
             let Some(mut block) = shelf.take(self.backlog.id)? else {
                 self.exhausted = true;
                 break;
             };
-            for (offset, record) in (self.backlog.next_offset()..).zip(&mut block.decoded.records) {
+            for record in &mut block.decoded.records {
                 self.latest = self.latest.max(record.arrival);
-                (record.arrival, record.offset) = (self.latest, offset);
+                record.arrival = self.latest;
             }
             self.backlog.push(block);
         }

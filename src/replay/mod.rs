@@ -1,27 +1,31 @@
 //! `corrflow replay`: files on the clock recorded in them, as fast as they can be read.
 
 mod feed;
+#[cfg(feature = "state")]
+mod resume;
 mod shelf;
 mod worker;
 mod writer;
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::mpsc::{channel, sync_channel};
-use std::sync::{Arc, Mutex};
 
 use corrflow_connectors::FileReader;
-use corrflow_dataflows::MINUS_INFINITY;
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
+use crate::checkpoint::{Recovery, Schedule, StateOptions};
 use crate::cli::Account;
-use crate::engine::{Standing, Supervisor};
+use crate::cluster::{Layout, Membership};
+use crate::engine::{PartitionStanding, Standing, Supervisor, reader_of};
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Extractor};
 use crate::output::{Counts, Folder, Stdout};
 use crate::plan::Plan;
+use crate::signals;
 use shelf::Shelf;
 use worker::{Job, Leader};
-use writer::{Destination, Writer};
+use writer::{Checkpoints, Destination, Writer};
 
 /// How many rounds may wait to be written.
 const ROUNDS_QUEUED: usize = 2;
@@ -30,56 +34,97 @@ pub(crate) struct Options<'a> {
     pub out: Option<&'a Path>,
     pub overwrite: bool,
     pub batch: bool,
-    pub workers: usize,
+    pub state: Option<StateOptions>,
+    pub layout: &'a Layout,
 }
 
-pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Account> {
+/// What the leader's process starts from.
+struct Start {
+    /// `None` if the replay has finished already.
+    standing: Option<Standing>,
+    counts: Counts,
+    destination: Destination,
+    recovery: Recovery,
+    durable: Option<(Schedule, Box<dyn Checkpoints>)>,
+}
+
+/// Only the leader's process gives an account.
+pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
+    let job = Arc::new(Job { plan: Arc::clone(plan), shelf: shelf(plan, options.layout)?, batch: options.batch });
+    let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
+    let terms = format!("replay {} {} {} {} {files:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
+    let mut supervisor = Supervisor::new();
+    let (membership, allocators) = Membership::join(options.layout, &terms, &supervisor)?;
+    if options.state.is_some() {
+        signals::listen()?;
+    }
+    let (mut leader, (accounts, account)) = (None, channel());
+    if options.layout.is_leader() {
+        let Start { standing, counts, destination, recovery, durable } = start(plan, options, &mut supervisor)?;
+        let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
+        let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
+        let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account };
+        supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
+        leader = Some(Leader { standing, recovery, schedule, deliveries });
+    }
+    supervisor.spawn_workers(allocators, leader, move |crew, leader| worker::work(crew, &job, leader))?;
+    supervisor.wait()?;
+    membership.leave()?;
+    Ok(account.try_recv().ok())
+}
+
+fn shelf(plan: &Arc<Plan>, layout: &Layout) -> Result<Shelf> {
     let mut readers = Vec::new();
     for (source, settings) in (0..).zip(&plan.sources) {
-        for (partition, file) in (0..).zip(&settings.files) {
-            let extractor = Extractor::new(plan, source as usize, true);
-            readers.push((
-                PartitionId { source, partition },
-                FileReader::open(file, &settings.layout, false)?,
-                extractor,
-            ));
+        for (id, file) in (0..).map(|partition| PartitionId { source, partition }).zip(&settings.files) {
+            if !file.is_file() {
+                return Err(Error::Usage(format!(
+                    "{file:?} is not a regular file; save what it gives, and replay that"
+                )));
+            }
+            if layout.hosts(reader_of(plan, id, layout.workers())) {
+                readers.push((
+                    id,
+                    FileReader::open(file, &settings.layout, false)?,
+                    Extractor::new(plan, source as usize, true),
+                ));
+            }
         }
     }
-    let job =
-        Arc::new(Job { plan: Arc::clone(plan), shelf: Shelf::new(readers, options.workers), batch: options.batch });
-    let standing = beginning(plan)?;
-    let destination = match options.out {
-        Some(path) => Destination::Folder(Folder::create(path, plan, options.overwrite)?),
-        None => Destination::Stdout(Stdout::new(plan)),
-    };
-    let account = Account { counts: Counts::new(plan), read_before: 0, unkept: Vec::new(), notes: Vec::new() };
-    let writer = Writer { job: Arc::clone(&job), destination, account };
-    let ((deliveries, delivered), (accounts, account)) = (sync_channel(ROUNDS_QUEUED), channel());
-    let leader =
-        Mutex::new(Some(Leader { standing, recovery: Box::new(std::iter::empty()), schedule: None, deliveries }));
+    Ok(Shelf::new(readers, layout.threads))
+}
 
-    let mut supervisor = Supervisor::new();
-    supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
-    supervisor.spawn_local_workers(options.workers, move |crew| {
-        let leader = leader.lock().ok().filter(|_| crew.index() == 0).and_then(|mut leader| leader.take());
-        worker::work(crew, &job, leader)
-    })?;
-    supervisor.wait()?;
-    account.recv().map_err(|_| Error::Abandoned)
+fn start(plan: &Arc<Plan>, options: &Options<'_>, supervisor: &mut Supervisor) -> Result<Start> {
+    let destination = match (options.out, &options.state) {
+        #[cfg(feature = "state")]
+        (Some(out), Some(state)) => return resume::start(plan, options, (out, state), supervisor),
+        #[cfg(not(feature = "state"))]
+        (Some(_), Some(_)) => return Err(Error::not_built("state")),
+        (Some(out), None) => Folder::claim(out, plan, options.overwrite, None)
+            .and_then(|()| Folder::create(out, plan))
+            .map(Destination::Folder)?,
+        (None, _) => Destination::Stdout(Stdout::new(plan)),
+    };
+    let (standing, recovery) = (Some(beginning(plan)?), Box::new(std::iter::empty()));
+    Ok(Start { standing, counts: Counts::new(plan), destination, recovery, durable: None })
 }
 
 /// Where a new replay stands: at the tick of the earliest arrival in any file.
 fn beginning(plan: &Arc<Plan>) -> Result<Standing> {
-    let mut arrivals = Vec::new();
+    let mut files = Vec::new();
     for (index, source) in plan.sources.iter().enumerate() {
         let extractor = Extractor::new(plan, index, true);
-        let first = |file: &_| feed::first_arrival(FileReader::open(file, &source.layout, false)?, &extractor);
-        arrivals.push(source.files.iter().map(|file| first(file.as_path())).collect::<Result<Vec<_>>>()?);
+        for file in &source.files {
+            let reader = FileReader::open(file, &source.layout, false)?;
+            let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
+            files.push((index, log, feed::first_arrival(reader, &extractor)?));
+        }
     }
-    let next = plan.tick.tick_of(arrivals.iter().flatten().flatten().copied().min().unwrap_or(0));
-    let start = plan.tick.clock_of(next - 1);
-    let partition =
-        |first: &Option<_>| (Cursor { arrival: first.unwrap_or(start), ..Cursor::at(0) }, PartitionClock::new(start));
-    let partitions = arrivals.iter().map(|files| files.iter().map(partition).collect()).collect();
-    Ok(Standing { next, begun: false, partitions, watermarks: vec![MINUS_INFINITY; plan.scopes.len()] })
+    let next = plan.tick.tick_of(files.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));
+    let (start, mut standing) = (plan.tick.clock_of(next - 1), Standing::new(plan, next));
+    for (source, log, first) in files {
+        let cursor = Cursor { arrival: first.unwrap_or(start), ..Cursor::at(0) };
+        standing.sources[source].partitions.push(PartitionStanding { log, cursor, clock: PartitionClock::new(start) });
+    }
+    Ok(standing)
 }

@@ -10,7 +10,8 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use corrflow_connectors::{FileError, FileReader};
 use corrflow_dataflows::runtime::PartitionId;
 
-use crate::input::{Block, Extractor};
+use crate::error::Error;
+use crate::input::{Block, Cursor, Extractor};
 use crate::plan::Plan;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
@@ -67,9 +68,19 @@ impl Shelf {
         Self { files: files.collect(), chunk_bytes, quota_bytes }
     }
 
-    /// Moves a file that has not been read yet.
-    pub fn seek(&self, id: PartitionId, position: u64) -> Result<(), FileError> {
-        lock(&self.files[&id].reading).reader.seek(position)
+    /// Moves a file that has not been read yet to where an earlier run stood.
+    pub fn resume(&self, plan: &Plan, id: PartitionId, cursor: &Cursor) -> Result<(), Error> {
+        let reader = &mut lock(&self.files[&id].reading).reader;
+        if !cursor.is_in(reader)? {
+            let path = &plan.sources[id.source as usize].files[id.partition as usize];
+            return Err(Error::Usage(format!(
+                "{path:?} is not the file that the replay began on; name a new --state and --out"
+            )));
+        }
+        if cursor.records > 0 {
+            reader.seek(cursor.position)?;
+        }
+        Ok(())
     }
 
     /// Decodes a chunk of the file that is least ahead. Says whether there was one to decode.

@@ -26,7 +26,8 @@ pub(super) struct Job {
 
 /// What only the first worker has.
 pub(super) struct Leader {
-    pub standing: Standing,
+    /// `None` if there is nothing left to do.
+    pub standing: Option<Standing>,
     pub recovery: Recovery,
     /// `None` without `--state`.
     pub schedule: Option<Schedule>,
@@ -51,26 +52,28 @@ struct Replayer<'a> {
     outputs: Channel<Output>,
     /// All records of the ticks before this one have been taken.
     open_tick: Tick,
-    begun: bool,
+    standing: Standing,
+    durable: bool,
 }
 
 pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Leader>) -> Result<()> {
-    let start = leader.as_ref().map(|leader| (leader.standing.clone(), leader.schedule.is_some()));
-    let (standing, durable) = crew.channel().announce(&mut crew, start).ok_or(Error::Abandoned)?;
+    let start = leader.as_ref().and_then(|leader| Some((leader.standing.clone()?, leader.schedule.is_some())));
+    let Some((standing, durable)) = crew.channel().announce(&mut crew, start) else {
+        // The thread that reads the checkpoint out waits for that to be taken.
+        return leader.into_iter().flat_map(|leader| leader.recovery).try_for_each(|batch| batch.map(drop));
+    };
     let (plan, placement) = (&job.plan, Placement::even(crew.size()));
     let mut feeds = Vec::new();
-    for (id, cursor) in standing.cursors().filter(|(id, _)| reader_of(*id, crew.size()) == crew.index()) {
-        if cursor.records > 0 {
-            job.shelf.seek(id, cursor.position)?;
-        }
-        feeds.push(Feed::new(id, cursor, plan.tick, plan.sources[id.source as usize].max_future));
+    for (id, partition) in standing.partitions().filter(|(id, _)| reader_of(plan, *id, crew.size()) == crew.index()) {
+        job.shelf.resume(plan, id, &partition.cursor)?;
+        feeds.push(Feed::new(id, partition.cursor, plan.tick, plan.sources[id.source as usize].max_future));
     }
     let mut engine = Engine::new(plan, &mut crew, standing.clocks(plan, plan.tick), placement, durable);
     engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
     crew.spare_time = Box::new(|| job.shelf.decode_ahead());
     let (offers, outputs) = (crew.channel(), crew.channel());
     let mut replayer =
-        Replayer { job, leader, engine, feeds, offers, outputs, open_tick: standing.next, begun: standing.begun };
+        Replayer { job, leader, engine, feeds, offers, outputs, open_tick: standing.next, standing, durable };
     while replayer.round(&mut crew)? {}
     // A peer may still wait for this worker's last word on the dataflows' progress.
     crew.channel().share(&mut crew, ());
@@ -94,10 +97,10 @@ impl Replayer<'_> {
         self.run(crew, |id| if between_ticks || id > partition { tick - 1 } else { tick }, until)?;
 
         let stops = offers.iter().any(|offer| offer.wants_to_stop);
-        let can_save = between_ticks || !self.begun;
+        let can_save = between_ticks || !self.standing.begun;
         if can_save && (stops || offers.iter().any(|offer| offer.wants_checkpoint)) {
             let cursors = self.feeds.iter().map(|feed| (feed.backlog.id, feed.backlog.cursor)).collect();
-            if let Some(snapshot) = self.engine.save(crew, cursors, self.begun)? {
+            if let Some(snapshot) = self.engine.save(crew, cursors, &self.standing)? {
                 let reached = self.job.plan.tick.clock_of(self.open_tick);
                 self.leader.iter_mut().flat_map(|leader| &mut leader.schedule).for_each(|it| it.taken(reached));
                 self.deliver(Delivery::Checkpoint(snapshot))?;
@@ -112,7 +115,7 @@ impl Replayer<'_> {
             horizon: self.feeds.iter().filter_map(Feed::horizon).min(),
             last_tick: self.feeds.iter().map(Feed::last_tick).max(),
             wants_checkpoint: schedule.is_some_and(|it| it.is_due(self.job.plan.tick.clock_of(self.open_tick))),
-            wants_to_stop: signals::stop_requested(),
+            wants_to_stop: self.durable && signals::stop_requested(),
         }
     }
 
@@ -130,7 +133,7 @@ impl Replayer<'_> {
         let (mut runs, mut marks) = (Vec::new(), Vec::new());
         self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut runs, &mut marks));
         let marks = self.engine.share_marks(crew, marks);
-        self.begun |= until > self.engine.watermarks.next;
+        self.standing.begun |= until > self.engine.watermarks.next;
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };

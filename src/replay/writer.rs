@@ -10,18 +10,26 @@ use super::worker::Job;
 use crate::cli::Account;
 use crate::engine::Snapshot;
 use crate::error::Result;
-use crate::output::{Counts, Folder, Line, Output, Stdout, Stream, in_order};
+use crate::faults;
+use crate::output::{Counts, Folder, Line, Output, Stdout, in_order};
 use crate::text::grouped;
 
 /// A shorter replay shows no progress.
 const PATIENCE: Duration = Duration::from_millis(700);
-/// How many `dlq` records are shown when there is no folder for them.
-const UNKEPT_SHOWN: usize = 3;
 
 pub(super) enum Delivery {
     Round(Vec<Output>),
     Checkpoint(Snapshot),
     Finished,
+}
+
+/// What `--state` adds to a replay.
+pub(super) trait Checkpoints: Send {
+    fn save(&mut self, snapshot: Snapshot, counts: &Counts, folder: &mut Folder) -> Result<()>;
+    /// Tidies up after the checkpoints that are done; with `wait`, after all.
+    fn tend(&mut self, wait: bool) -> Result<()>;
+    /// Records that the replay has finished, and writes its summary.
+    fn seal(&mut self, counts: &Counts, folder: &mut Folder) -> Result<()>;
 }
 
 pub(super) enum Destination {
@@ -32,6 +40,7 @@ pub(super) enum Destination {
 pub(super) struct Writer {
     pub job: Arc<Job>,
     pub destination: Destination,
+    pub checkpoints: Option<Box<dyn Checkpoints>>,
     pub account: Account,
 }
 
@@ -39,36 +48,46 @@ impl Writer {
     pub fn run(mut self, deliveries: Receiver<Delivery>) -> Result<Account> {
         let (started, bar) = (Instant::now(), progress_bar());
         for delivery in deliveries {
+            self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(false))?;
             match delivery {
                 Delivery::Round(outputs) => {
                     outputs.iter().for_each(|output| self.account.counts.add(&output.counts));
                     bar.suspend(|| self.write(&in_order(&outputs)))?;
+                    faults::crash_at("after-output");
                     if started.elapsed() > PATIENCE {
                         self.show_progress(&bar);
                     }
                 }
-                Delivery::Checkpoint(_) => {}
-                Delivery::Finished => {
-                    if let Destination::Folder(folder) = &self.destination {
-                        folder.write_summary(&self.account.counts)?;
+                Delivery::Checkpoint(snapshot) => {
+                    if let (Some(checkpoints), Destination::Folder(folder)) =
+                        (&mut self.checkpoints, &mut self.destination)
+                    {
+                        checkpoints.save(snapshot, &self.account.counts, folder)?;
                     }
                 }
+                Delivery::Finished => self.finish()?,
             }
         }
+        self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(true))?;
         bar.finish_and_clear();
         self.account.notes = self.job.shelf.notes(&self.job.plan);
         Ok(self.account)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.account.is_cut_short = false;
+        match (&mut self.destination, &mut self.checkpoints) {
+            (Destination::Folder(folder), Some(checkpoints)) => checkpoints.seal(&self.account.counts, folder),
+            (Destination::Folder(folder), None) => folder.write_summary(&self.account.counts),
+            (Destination::Stdout(_), _) => Ok(()),
+        }
     }
 
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         match &mut self.destination {
             Destination::Folder(folder) => folder.write(lines),
             Destination::Stdout(stdout) => {
-                let set_aside = lines.iter().filter(|line| !matches!(line.stream, Stream::Correlation(_)));
-                let shown = set_aside.take(UNKEPT_SHOWN - self.account.unkept.len()).map(|line| {
-                    format!("{}: {}", line.stream.name(&self.job.plan), String::from_utf8_lossy(line.text))
-                });
-                self.account.unkept.extend(shown.collect::<Vec<_>>());
+                self.account.note_unkept(&self.job.plan, lines);
                 stdout.write(lines)
             }
         }

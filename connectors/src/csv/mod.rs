@@ -15,7 +15,7 @@ pub(crate) use header::Header;
 use crate::malformed::Flaw;
 use crate::notes::Note;
 use crate::row::{Cell, Cells, Kind, Slot};
-use crate::{Layout, Row};
+use crate::{Layout, Row, write_json_string};
 
 /// How to decode the rows of one file.
 #[derive(Debug)]
@@ -23,6 +23,8 @@ pub(crate) struct Table {
     pub dialect: Dialect,
     /// `None` for a column that is not wanted.
     columns: Vec<Option<Column>>,
+    /// Every column's name, as the layout spells it, and what commas mean in it.
+    header: Vec<(String, Commas)>,
     slots: Vec<Slot>,
     nulls: Vec<String>,
     shows_utf8: bool,
@@ -43,18 +45,20 @@ impl Table {
     pub fn new(header: &Header, layout: &Layout, head: &[u8]) -> Self {
         let commas = decimal::survey(header.dialect, header.names.len(), &head[header.end..]);
         let mut columns: Vec<Option<Column>> = header.names.iter().map(|_| None).collect();
-        let mut slots = Vec::new();
-        for named in &header.columns {
+        let (mut slots, mut names) = (Vec::new(), header.names.clone());
+        for (named, field) in header.columns.iter().zip(&layout.fields) {
             // Columns of one name share a cell, and so do fields of one column.
             let cell = named.iter().find_map(|&at| columns[at].as_ref()).map_or(slots.len(), |column| column.cell);
             for &at in named {
                 columns[at] = Some(Column::new(&header.names[at], cell, commas[at]));
+                names[at].clone_from(field);
             }
             slots.push(Slot { cell, fallback: cell });
         }
         Self {
             dialect: header.dialect,
             columns,
+            header: names.into_iter().zip(commas).collect(),
             slots,
             nulls: layout.nulls.clone(),
             shows_utf8: encoding::shows_utf8(head),
@@ -91,6 +95,26 @@ impl Table {
             return Err(Flaw::TooManyCells { cells: count, columns: self.columns.len(), separator });
         }
         Ok(Row { record, cells, slots: &self.slots })
+    }
+
+    /// Appends all cells of a sound row as a JSON object, whose fields read as the row's do.
+    pub fn write_object(&self, record: &str, out: &mut Vec<u8>) {
+        let (mut text, start) = (String::new(), out.len());
+        for ((name, commas), raw) in self.header.iter().zip(self.dialect.cells(record.as_bytes()).flatten()) {
+            text.clear();
+            raw.write_text(record, &mut text);
+            if self.nulls.contains(&text) {
+                continue;
+            }
+            if raw.plain(record).is_some() && is_decimal(*commas, &text) == Some(true) {
+                decimal::write_with_point(&std::mem::take(&mut text), &mut text);
+            }
+            out.push(if out.len() == start { b'{' } else { b',' });
+            write_json_string(name, out);
+            out.push(b':');
+            write_json_string(&text, out);
+        }
+        out.extend_from_slice(if out.len() == start { b"{}" } else { b"}" });
     }
 
     fn keep(&self, column: &Column, raw: RawCell, record: &str, cells: &mut Cells) {
@@ -133,12 +157,14 @@ impl Column {
     }
 
     fn has_decimal_comma(&self, text: &str) -> bool {
-        if self.commas == Commas::Text {
-            return false;
-        }
-        let Some(number) = CommaNumber::of(text) else { return false };
-        let is_decimal = number == CommaNumber::Certain || self.commas == Commas::Decimal;
+        let Some(is_decimal) = is_decimal(self.commas, text) else { return false };
         if is_decimal { &self.decimal_comma } else { &self.ambiguous_comma }.raise();
         is_decimal
     }
+}
+
+/// Whether the comma in a number marks decimals; `None` if `text` is no such number.
+fn is_decimal(commas: Commas, text: &str) -> Option<bool> {
+    let number = (commas != Commas::Text).then(|| CommaNumber::of(text))??;
+    Some(number == CommaNumber::Certain || commas == Commas::Decimal)
 }

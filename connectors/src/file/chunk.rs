@@ -124,6 +124,14 @@ impl Chunk {
         &self.bytes[span.start..span.end]
     }
 
+    /// Appends a record that is not malformed as a JSON object with all its fields, wanted or not.
+    pub fn write_object(&self, span: RecordSpan, out: &mut Vec<u8>) {
+        match &self.syntax.shape {
+            Shape::Csv(table) => table.write_object(&table.text(self.raw(span)).unwrap_or_default(), out),
+            Shape::JsonLines(_) | Shape::JsonDocument(_) => out.extend_from_slice(self.raw(span).trim_ascii()),
+        }
+    }
+
     /// What to give [`FileReader::seek`](super::FileReader::seek) to go on with the record after this one.
     pub fn position_after(&self, span: RecordSpan) -> u64 {
         self.base + span.next as u64

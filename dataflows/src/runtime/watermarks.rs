@@ -56,6 +56,8 @@ pub struct SourceClock {
     pub max_skew: Option<Duration>,
     /// `None` is never idle.
     pub idle_timeout: Option<Duration>,
+    /// For a source whose watermark is told to it: that it is idle as a whole, and so holds back no other.
+    pub declared_idle: bool,
     /// By partition number.
     pub partitions: Vec<PartitionClock>,
 }
@@ -115,7 +117,18 @@ impl SourceClock {
                 Outlook { lead: (watermark > MINUS_INFINITY).then(|| watermark - idle_at), all_ended: false, ..ended }
             }
         };
-        self.partitions.iter().map(outlook).fold(Outlook::NO_PARTITIONS, Outlook::and)
+        let all = self.partitions.iter().map(outlook).fold(Outlook::NO_PARTITIONS, Outlook::and);
+        match all.slowest_active.filter(|_| self.declared_idle) {
+            Some(slowest) => Outlook { slowest_active: None, furthest: slowest, ..all },
+            None => all,
+        }
+    }
+
+    /// What to tell another deployment at this clock reading: the source's watermark, and whether it is idle.
+    pub fn relay(&self, clock: Time) -> (Time, bool) {
+        let Outlook { slowest_active, furthest, lead, .. } = self.outlook(clock);
+        let drifting = lead.map_or(furthest, |lead| furthest.max(clock + lead));
+        (slowest_active.unwrap_or(drifting), slowest_active.is_none())
     }
 }
 

@@ -82,6 +82,7 @@ impl Clocks {
     /// The engine's clocks before the first tick, for scopes that read these sources.
     pub fn engine(&self, scopes: &[Vec<usize>]) -> Watermarks {
         let source = |partitions: &[Partition]| SourceClock {
+            declared_idle: false,
             max_skew: partitions[0].max_skew.map(Duration::from_micros),
             idle_timeout: partitions[0].idle_timeout.map(Duration::from_micros),
             partitions: vec![PartitionClock::new(self.clock(self.first - 1)); partitions.len()],

@@ -118,7 +118,12 @@ impl Trace {
         let clocks = Watermarks {
             tick: Duration::from_secs(1),
             next: 0,
-            sources: vec![SourceClock { max_skew: Some(Duration::ZERO), idle_timeout: None, partitions }],
+            sources: vec![SourceClock {
+                max_skew: Some(Duration::ZERO),
+                idle_timeout: None,
+                declared_idle: false,
+                partitions,
+            }],
             scopes: vec![ScopeClock { sources: vec![0], watermark: MINUS_INFINITY }],
         };
         Self { emit, lateness, ticks, clocks }

@@ -74,7 +74,7 @@ impl Folder {
 
     fn load_text(&self, text: impl AsRef<[u8]>) -> Result<Loaded, Report> {
         self.write("my pipeline.toml", text);
-        load(&self.path.join("my pipeline.toml"), &self.operators)
+        load(&self.path.join("my pipeline.toml"), crate::plan::Purpose::Validate, &self.operators)
     }
 
     /// Loads [`PIPELINE`] with the first occurrence of each text replaced.

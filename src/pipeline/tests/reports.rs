@@ -72,6 +72,7 @@ fn a_file_that_is_no_pipeline_is_refused() {
     );
     assert!(lines(&vec![b'#'; 5 << 20])[0].contains("it is larger than 4 MiB"));
     assert_eq!(lines(b"{\"id\": 1}\n{\"id\": 2}\n").len(), 1);
-    let missing = load(&folder.path.join("absent.toml"), &folder.operators).err().unwrap();
+    let missing =
+        load(&folder.path.join("absent.toml"), crate::plan::Purpose::Replay, &folder.operators).err().unwrap();
     assert!(missing.render().contains("absent.toml"));
 }

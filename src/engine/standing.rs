@@ -1,0 +1,85 @@
+//! Where a run stands between two rounds, by position in the plan. The leader tells every worker at the start.
+
+use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::input::Cursor;
+use crate::plan::Plan;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Standing {
+    /// The first tick that has not ended.
+    pub next: Tick,
+    /// Whether any has.
+    pub begun: bool,
+    pub sources: Vec<SourceStanding>,
+    /// Of the scopes.
+    pub watermarks: Vec<Time>,
+}
+
+/// It is stored in checkpoints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SourceStanding {
+    /// Live: the arrival time up to which all its partitions have been read.
+    pub read_until: Time,
+    pub declared_idle: bool,
+    pub partitions: Vec<PartitionStanding>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PartitionStanding {
+    /// What the cursor points into: a file's name, or a topic's id.
+    pub log: String,
+    pub cursor: Cursor,
+    pub clock: PartitionClock,
+}
+
+impl Standing {
+    /// No partition is known yet.
+    pub fn new(plan: &Plan, next: Tick) -> Self {
+        let source = SourceStanding { read_until: MINUS_INFINITY, declared_idle: false, partitions: Vec::new() };
+        let (sources, watermarks) = (vec![source; plan.sources.len()], vec![MINUS_INFINITY; plan.scopes.len()]);
+        Self { next, begun: false, sources, watermarks }
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionStanding)> {
+        (0..).zip(&self.sources).flat_map(|(source, standing)| {
+            (0..)
+                .zip(&standing.partitions)
+                .map(move |(partition, standing)| (PartitionId { source, partition }, standing))
+        })
+    }
+
+    pub fn partition(&mut self, id: PartitionId) -> &mut PartitionStanding {
+        &mut self.sources[id.source as usize].partitions[id.partition as usize]
+    }
+
+    pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
+        let sources = plan.sources.iter().zip(&self.sources).map(|(source, standing)| SourceClock {
+            max_skew: source.max_skew,
+            idle_timeout: source.idle_timeout,
+            declared_idle: standing.declared_idle,
+            partitions: standing.partitions.iter().map(|partition| partition.clock).collect(),
+        });
+        let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, watermark)| ScopeClock {
+            sources: scope.inputs.iter().map(|input| input.source).collect(),
+            watermark: *watermark,
+        });
+        Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }
+    }
+
+    /// The reverse of [`Standing::clocks`].
+    pub fn set_clocks(&mut self, clocks: &Watermarks) {
+        self.next = clocks.next;
+        self.watermarks = clocks.scopes.iter().map(|scope| scope.watermark).collect();
+        for (source, clocks) in self.sources.iter_mut().zip(&clocks.sources) {
+            source.declared_idle = clocks.declared_idle;
+            source
+                .partitions
+                .iter_mut()
+                .zip(&clocks.partitions)
+                .for_each(|(partition, clock)| partition.clock = *clock);
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! Opens the records of a canonical topic, which `output::canonical` writes and `docs/kafka.md` describes.
+
+use std::sync::LazyLock;
+
+use corrflow_connectors::TimeParser;
+use corrflow_dataflows::{Key, MINUS_INFINITY, Time};
+use serde::{Deserialize, Deserializer, de::Error};
+
+/// The version of canonical records. Later releases read all earlier ones.
+pub(crate) const CANONICAL_FORMAT: u32 = 1;
+/// The event's own fields come last, so the head can be read without them. Inside a JSON string a quote is escaped.
+const DATA: &[u8] = b",\"data\":";
+
+pub(super) enum Envelope<'a> {
+    /// The head, and the event's own fields as a JSON object.
+    Event(EventHead, &'a [u8]),
+    Watermark {
+        time: Time,
+        idle: bool,
+    },
+}
+
+#[derive(Deserialize)]
+pub(super) struct EventHead {
+    format: u32,
+    pub partition: u32,
+    pub offset: u64,
+    #[serde(deserialize_with = "time")]
+    pub arrival: Time,
+    #[serde(deserialize_with = "time")]
+    pub time: Time,
+    pub id: Option<Key>,
+    pub class: Key,
+    pub entity: Option<Key>,
+}
+
+#[derive(Deserialize)]
+struct Watermark {
+    format: u32,
+    watermark: Option<String>,
+    idle: bool,
+}
+
+fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
+    parse(<&str>::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("a time cannot be read"))
+}
+
+fn parse(text: &str) -> Option<Time> {
+    static PARSER: LazyLock<Option<TimeParser>> =
+        LazyLock::new(|| TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok());
+    PARSER.as_ref()?.parse(text)
+}
+
+/// An error is the message for `dlq.ingest`.
+pub(super) fn open(value: &[u8]) -> Result<Envelope<'_>, String> {
+    let foreign = |cause| format!("not a canonical record ({cause}); only corrflow may write to this topic");
+    let (format, envelope) = match memchr::memmem::find(value, DATA) {
+        Some(at) => {
+            let head: EventHead = serde_json::from_slice(&[&value[..at], b"}"].concat()).map_err(foreign)?;
+            let data = value[at + DATA.len()..].trim_ascii_end();
+            (head.format, Envelope::Event(head, data.strip_suffix(b"}").unwrap_or(data)))
+        }
+        None => {
+            let Watermark { format, watermark, idle } = serde_json::from_slice(value).map_err(foreign)?;
+            (format, Envelope::Watermark { time: watermark.as_deref().and_then(parse).unwrap_or(MINUS_INFINITY), idle })
+        }
+    };
+    match format {
+        ..=CANONICAL_FORMAT => Ok(envelope),
+        _ => Err(format!("the record has canonical format {format}; read it with the newer corrflow that wrote it")),
+    }
+}

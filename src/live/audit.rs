@@ -1,0 +1,35 @@
+//! The `audit` output: whatever a run gave up, so that nothing is lost silently.
+
+use corrflow_connectors::write_time;
+use corrflow_dataflows::Time;
+use serde_json::json;
+
+use super::manifest::Gap;
+use crate::output::{Lines, Stream};
+use crate::plan::Plan;
+
+/// One record for each scope that reads the source, or one with no scope.
+pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
+    let Gap { id, reason, from, to, .. } = gap;
+    let mut instant = Vec::new();
+    write_time(clock, &mut instant);
+    let mut scopes: Vec<_> =
+        plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();
+    scopes.extend(scopes.is_empty().then_some(None));
+    for scope in scopes {
+        let record = json!({
+            "pipeline": plan.name,
+            "scope": scope,
+            "action": "gap",
+            "clock": String::from_utf8_lossy(&instant),
+            "reason": reason,
+            "source": plan.sources[id.source as usize].name,
+            "partition": id.partition,
+            "from": from,
+            "to": to,
+        });
+        let order = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes()];
+        let key = scope.map(String::as_bytes);
+        lines.push(clock - 1, Stream::Audit, &order, key, |out| out.extend(record.to_string().bytes()));
+    }
+}

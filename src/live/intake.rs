@@ -1,0 +1,206 @@
+//! A worker's live partitions: reading ahead within a bound, and choosing what goes into a tick.
+//!
+//! The log is the buffer: a partition is not polled while its share of a tick waits. While any partition is behind,
+//! those whose sources meet it in a scope are not taken further in event time than it has come, so that catching up
+//! needs no more state than keeping up.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Job;
+use super::logs::{self, Log, Lost};
+use super::manifest::{Gap, Loss, Move};
+use super::partition::Partition;
+use crate::engine::PartitionStanding;
+use crate::error::{Error, Result};
+use crate::input::{Cursor, Run};
+use crate::plan::Plan;
+use crate::text::warn;
+
+/// The most input that one worker puts in a tick, unless it has so many partitions that each gets the least.
+const TICK_BYTES: usize = 8 << 20;
+const LEAST_QUOTA: usize = 64 << 10;
+
+/// What a worker's partitions hold before a tick.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stock {
+    /// For each source: the event time up to which its partitions that are behind can be taken.
+    pub limits: Vec<Time>,
+    /// Whether a tick should be cut without waiting for the clock.
+    pub is_pressing: bool,
+}
+
+/// What a worker's partitions gave to a tick.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Taken {
+    pub moves: Vec<Move>,
+    pub marks: Vec<Mark>,
+    /// For each partition: the arrival time up to which it had been read, and whether it is idle by its source's word.
+    pub reports: Vec<(u32, Time, bool)>,
+    /// Whether any partition has moved, if only over markers.
+    pub has_moved: bool,
+}
+
+pub(super) struct Intake {
+    plan: Arc<Plan>,
+    accept_gaps: bool,
+    pub logs: Vec<Box<dyn Log>>,
+    pub partitions: BTreeMap<PartitionId, Partition>,
+    /// For each source, the first of those that are linked with it through scopes.
+    groups: Vec<usize>,
+    /// Found since the last tick.
+    pub gaps: Vec<Gap>,
+}
+
+impl Intake {
+    pub fn new(job: &Job) -> Result<Self> {
+        let plan = &job.plan;
+        let logs = (0..plan.sources.len())
+            .map(|source| logs::open(plan, source, job.broker.as_ref()))
+            .collect::<Result<_>>()?;
+        let mut groups: Vec<_> = (0..plan.sources.len()).collect();
+        for scope in &plan.scopes {
+            let joined: Vec<_> = scope.inputs.iter().map(|input| groups[input.source]).collect();
+            let first = joined.iter().copied().min().unwrap_or(0);
+            groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = first);
+        }
+        Ok(Self {
+            plan: Arc::clone(plan),
+            accept_gaps: job.accept_gaps,
+            logs,
+            partitions: BTreeMap::new(),
+            groups,
+            gaps: Vec::new(),
+        })
+    }
+
+    /// Starts reading a partition, or starts again elsewhere.
+    pub fn open(&mut self, id: PartitionId, standing: &PartitionStanding, clock: Time) -> Result<()> {
+        self.partitions.insert(id, Partition::open(id, standing, clock, &mut *self.logs[id.source as usize])?);
+        Ok(())
+    }
+
+    fn quota(&self) -> usize {
+        (TICK_BYTES / self.partitions.len().max(1)).max(LEAST_QUOTA)
+    }
+
+    fn max_future(&self, id: PartitionId) -> Time {
+        self.plan.sources[id.source as usize].max_future.micros()
+    }
+
+    /// Reads on in one partition.
+    pub fn fill(&mut self, id: PartitionId, now: Time) -> Result<Option<Lost>> {
+        let (quota, max_future) = (self.quota(), self.max_future(id));
+        let Some(partition) = self.partitions.get_mut(&id) else { return Ok(None) };
+        partition.fill(&mut *self.logs[id.source as usize], quota, now, max_future)
+    }
+
+    /// Reads on in all. A partition with a gap waits until that is in a manifest.
+    pub fn fill_all(&mut self, now: Time) -> Result<()> {
+        let readable = self.partitions.keys().filter(|id| self.gaps.iter().all(|gap| gap.id != **id));
+        for id in readable.copied().collect::<Vec<_>>() {
+            if let Some(Lost { reason, message, log, position }) = self.fill(id, now)? {
+                self.consent(&message)?;
+                let (from, to) =
+                    (self.partitions[&id].backlog.cursor.position, (reason == Loss::Retention).then_some(position));
+                self.gaps.push(Gap { id, reason, from, to, log, position });
+            }
+        }
+        Ok(())
+    }
+
+    /// Lost input stops the run, unless the user has said to go on.
+    pub fn consent(&self, loss: &str) -> Result<()> {
+        if !self.accept_gaps {
+            return Err(Error::Failed(format!(
+                "{loss}\n  To go on without that input, and record the gap, add --accept-gaps."
+            )));
+        }
+        warn(format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."));
+        Ok(())
+    }
+
+    /// Whether nothing is gained by waiting for more input.
+    pub fn is_full(&self) -> bool {
+        let is_full = |partition: &Partition| partition.backlog.bytes() >= self.quota();
+        self.partitions.values().any(is_full) && self.partitions.values().all(|it| is_full(it) || !it.headway.behind)
+    }
+
+    pub fn stock(&self) -> Stock {
+        let (mut limits, mut is_pressing) = (vec![INFINITY; self.groups.len()], !self.gaps.is_empty());
+        for (id, partition) in &self.partitions {
+            let is_full = partition.backlog.bytes() >= self.quota();
+            is_pressing |= is_full;
+            if is_full || partition.headway.behind {
+                let limit = &mut limits[self.groups[id.source as usize]];
+                *limit = partition.reach.min(*limit);
+            }
+        }
+        Stock { limits, is_pressing }
+    }
+
+    /// Takes all that the limits of all workers allow, for the tick that ends at `clock`.
+    pub fn take(&mut self, stocks: &[&Stock], clock: Time, runs: &mut Vec<Run>) -> Taken {
+        let mut taken = Taken::default();
+        for (id, partition) in &mut self.partitions {
+            let (source, group) = (&self.plan.sources[id.source as usize], self.groups[id.source as usize]);
+            let (limit, max_future) =
+                (stocks.iter().map(|it| it.limits[group]).min().unwrap_or(INFINITY), source.max_future.micros());
+            let (before, count) = (partition.backlog.cursor, partition.count_until(limit, clock, max_future));
+            let has_backlog = partition.backlog.len() > 0 || partition.headway.behind;
+            take(partition, count, clock, max_future, runs, &mut taken.marks);
+            let is_drained = partition.backlog.len() == 0;
+            let Cursor { position, idle, .. } = &mut partition.backlog.cursor;
+            *position = partition.headway.position.filter(|_| is_drained).map_or(*position, |it| it.max(*position));
+            let (position, idle) = (*position, *idle && is_drained && !partition.headway.behind);
+            taken.reports.push((id.source, if has_backlog { before.arrival } else { clock }, idle));
+            taken.has_moved |= position != partition.logged;
+            if position != partition.logged || source.idle_timeout.is_some() {
+                let alive_at = if is_drained { clock - partition.silence } else { clock };
+                taken.moves.push(Move { id: *id, records: count as u64, position, alive_at });
+            }
+        }
+        taken
+    }
+
+    /// Takes `count` waiting records of one partition, as a manifest says.
+    pub fn take_again(
+        &mut self,
+        id: PartitionId,
+        count: usize,
+        clock: Time,
+        runs: &mut Vec<Run>,
+        marks: &mut Vec<Mark>,
+    ) {
+        let max_future = self.max_future(id);
+        self.partitions
+            .get_mut(&id)
+            .into_iter()
+            .for_each(|partition| take(partition, count, clock, max_future, runs, marks));
+    }
+
+    pub fn cursors(&self) -> Vec<(PartitionId, Cursor)> {
+        self.partitions.iter().map(|(id, partition)| (*id, partition.backlog.cursor)).collect()
+    }
+}
+
+fn take(
+    partition: &mut Partition,
+    count: usize,
+    clock: Time,
+    max_future: Time,
+    runs: &mut Vec<Run>,
+    marks: &mut Vec<Mark>,
+) {
+    let first = runs.len();
+    partition.take(count, clock - 1, runs);
+    for mark in runs[first..].iter().map(|run| run.mark(max_future)).filter(|mark| mark.newest > MINUS_INFINITY) {
+        partition.note_sign_of_life();
+        // Live, silence is what the manifest says, and not a matter of arrivals.
+        marks.push(Mark { alive_at: MINUS_INFINITY, ..mark });
+    }
+}

@@ -1,0 +1,66 @@
+//! Input that grows: files and topics behind one interface.
+
+mod files;
+#[cfg(feature = "kafka")]
+mod topic;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::kafka::Broker;
+use super::manifest::Loss;
+use crate::engine::PartitionStanding;
+use crate::error::Result;
+use crate::input::{Block, Cursor, Extractor};
+use crate::plan::{Plan, Source};
+
+pub(super) enum Polled {
+    Records(Block),
+    Nothing,
+    Lost(Lost),
+}
+
+/// A place that cannot be read on from.
+pub(super) struct Lost {
+    pub reason: Loss,
+    /// What is gone, for the user.
+    pub message: String,
+    /// Where reading could go on.
+    pub log: String,
+    pub position: u64,
+}
+
+/// How far a partition has been polled.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Headway {
+    /// The last moment at which it is known to have held nothing more.
+    pub caught_up_at: Option<Instant>,
+    /// Whether it is known to hold more, or not yet known not to.
+    pub behind: bool,
+    /// Where to resume, if that is past the last record given.
+    pub position: Option<u64>,
+}
+
+/// One worker's partitions of one source. No call waits for input.
+pub(super) trait Log {
+    /// Starts reading a partition of `log` at `cursor`, or moves it there.
+    fn open(&mut self, partition: u32, log: &str, cursor: &Cursor) -> Result<()>;
+    fn poll(&mut self, partition: u32, max_bytes: usize) -> Result<Polled>;
+    fn headway(&mut self, partition: u32) -> Headway;
+    /// The log and first position of each partition that is not `known`. Only the leader asks.
+    fn discover(&mut self, known: &[PartitionStanding]) -> Result<Vec<(String, u64)>>;
+    /// Why it cannot be reached just now.
+    fn outage(&self) -> Option<String> {
+        None
+    }
+}
+
+pub(super) fn open(plan: &Arc<Plan>, source: usize, broker: Option<&Broker>) -> Result<Box<dyn Log>> {
+    let extractor = Extractor::new(plan, source, false);
+    let Source { topic, layout, patterns, .. } = &plan.sources[source];
+    match topic.as_ref().zip(broker) {
+        #[cfg(feature = "kafka")]
+        Some((name, broker)) => Ok(Box::new(topic::Topic::open(broker, name, plan.sources[source].start, extractor)?)),
+        _ => Ok(Box::new(files::Files::new(layout.clone(), patterns.clone(), extractor))),
+    }
+}

@@ -1,0 +1,124 @@
+//! A tick's manifest: everything about it that is not a function of the input.
+//!
+//! The input and the manifests give the same output again, which is what recovery rests on. Manifests and progress
+//! records are JSON, each with its `format`, and live in a *ledger* beside the output.
+
+use corrflow_connectors::state::CheckpointId;
+use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::PartitionId;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::output::Lengths;
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Manifest {
+    /// From 1, without gaps.
+    pub number: u64,
+    pub clock: Time,
+    /// The plan's fingerprint, which fixes what the numbers of sources mean.
+    pub pipeline: String,
+    /// The partitions that are read from this tick on, in the order of their numbers.
+    pub added: Vec<Added>,
+    /// What was found to be lost before this tick's records.
+    pub gaps: Vec<Gap>,
+    pub moves: Vec<Move>,
+    pub sources: Vec<SourceTick>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Added {
+    pub id: PartitionId,
+    /// A file's name, or a topic's id.
+    pub log: String,
+    pub position: u64,
+}
+
+/// Input that is gone, and where reading goes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Gap {
+    pub id: PartitionId,
+    pub reason: Loss,
+    /// The first position that was not read, and the first after it that can be, if that is in the same log.
+    pub from: u64,
+    pub to: Option<u64>,
+    pub log: String,
+    pub position: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Loss {
+    /// Retention took records that had not been read.
+    Retention,
+    /// The topic or file was made anew, or has lost its end.
+    Replaced,
+    /// Records that had been read were gone when recovery needed them again.
+    Recovery,
+}
+
+/// What a partition gave to the tick.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Move {
+    pub id: PartitionId,
+    /// Offsets have gaps, so only the count shows that none of the records is missing.
+    pub records: u64,
+    pub position: u64,
+    /// The clock less the time that it has been caught up and silent.
+    pub alive_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct SourceTick {
+    /// The arrival time up to which all its partitions had been read.
+    pub read_until: Time,
+    pub declared_idle: bool,
+}
+
+/// How far the output is complete. It is committed together with that output.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Progress {
+    pub done_through: u64,
+    /// The release that computed the digests. Another may word the same results differently.
+    pub release: String,
+    /// Of the output of each tick that had any, since the progress record before.
+    pub digests: Vec<(u64, String)>,
+    /// The checkpoints that may be resumed from, the newest first.
+    pub checkpoints: Vec<Pointer>,
+    /// Where output goes to files: their lengths.
+    pub lengths: Lengths,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Pointer {
+    /// Its number is that of its last tick.
+    pub id: CheckpointId,
+    /// The ledger holds nothing about later ticks before this position.
+    pub ledger_position: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Entry {
+    Manifest(Manifest),
+    Progress(Progress),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Versioned {
+    format: u32,
+    entry: Entry,
+}
+
+impl Entry {
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        serde_json::to_vec(&Versioned { format: FORMAT, entry: self }).map_err(Error::failed)
+    }
+
+    /// `ledger` names it in messages.
+    pub fn read(ledger: &str, bytes: &[u8]) -> Result<Self> {
+        crate::versioned::read(ledger, FORMAT, bytes).map(|versioned: Versioned| versioned.entry)
+    }
+}

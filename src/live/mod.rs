@@ -1,0 +1,126 @@
+//! `corrflow run`: live, on topics or on files that grow, exactly once.
+
+mod audit;
+mod committer;
+mod intake;
+#[cfg_attr(not(feature = "kafka"), path = "no_kafka.rs")]
+mod kafka;
+mod logs;
+mod manifest;
+mod outlet;
+mod partition;
+mod recover;
+mod redo;
+mod worker;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::mpsc::{SyncSender, channel, sync_channel};
+
+pub(crate) use kafka::topics;
+
+use crate::checkpoint::{Keeper, State, StateOptions};
+use crate::cli::Account;
+use crate::cluster::{Layout, Membership};
+use crate::engine::{Standing, Supervisor};
+use crate::error::{Error, Result};
+use crate::output::Counts;
+use crate::plan::{Plan, Purpose, Stage};
+use crate::signals;
+use crate::text::say;
+use committer::{Committer, Delivery, Resumed};
+use outlet::{Files, Outlet, Preview};
+use recover::Recovered;
+use worker::Leader;
+
+/// Two ticks, each a manifest and its output, may wait to be committed. Then the workers wait, and the log buffers.
+const DELIVERIES_QUEUED: usize = 4;
+
+pub(crate) struct Options<'a> {
+    pub out: Option<&'a Path>,
+    /// `None` is a preview on standard output.
+    pub state: Option<StateOptions>,
+    pub stage: Stage,
+    pub accept_gaps: bool,
+    pub layout: &'a Layout,
+}
+
+/// What the workers of one process share.
+struct Job {
+    plan: Arc<Plan>,
+    broker: Option<kafka::Broker>,
+    /// The partition count of the canonical topics that are read.
+    canonical_partitions: Option<u32>,
+    accept_gaps: bool,
+}
+
+/// Runs until it is asked to stop. Only the leader's process gives an account.
+pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
+    let writes_topics = options.out.is_none() && options.state.is_some();
+    if options.stage == Stage::Ingest && (plan.sources.is_empty() || !writes_topics) {
+        let message = "--stage ingest writes canonical topics; give a source `canonical`, and leave out --out";
+        return Err(Error::Usage(message.to_owned()));
+    }
+    let needs_broker = writes_topics || plan.sources.iter().any(|source| source.topic.is_some());
+    let broker = plan.kafka.as_ref().filter(|_| needs_broker).map(kafka::connect).transpose()?;
+    let canonical_partitions = broker.as_ref().map(|broker| kafka::check_inputs(broker, plan)).transpose()?.flatten();
+    let job = Job { plan: Arc::clone(plan), broker, canonical_partitions, accept_gaps: options.accept_gaps };
+    let terms = format!("run {} {} {} {:?}", plan.name, plan.fingerprint, plan.tick, options.stage);
+    let mut supervisor = Supervisor::new();
+    let (membership, allocators) = Membership::join(options.layout, &terms, &supervisor)?;
+    let (mut leader, (accounts, account)) = (None, channel());
+    if options.layout.is_leader() {
+        let (deliveries, delivered) = sync_channel(DELIVERIES_QUEUED);
+        let (start, committer) = lead(&job, options, &mut supervisor, deliveries)?;
+        supervisor.spawn("committer", move || committer.run(&delivered).map(|account| drop(accounts.send(account))))?;
+        leader = Some(start);
+    }
+    signals::listen()?;
+    supervisor.spawn_workers(allocators, leader, move |crew, leader| worker::work(crew, &job, leader))?;
+    supervisor.wait()?;
+    membership.leave()?;
+    Ok(account.try_recv().ok())
+}
+
+/// Fences the instance before, and finds out where it stood.
+fn lead(
+    job: &Job,
+    options: &Options<'_>,
+    supervisor: &mut Supervisor,
+    deliveries: SyncSender<Delivery>,
+) -> Result<(Leader, Committer)> {
+    let plan = &job.plan;
+    let Some(wanted) = &options.state else {
+        say(
+            "With no --out and no [kafka] this is a preview: nothing is kept, and the next start reads everything again.",
+        );
+        let (standing, recovery) = (Standing::new(plan, 0), Box::new(std::iter::empty()));
+        let account = Account::after(Counts::new(plan));
+        let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, Resumed::default());
+        return Ok((
+            Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries },
+            committer,
+        ));
+    };
+    let mut state = State::open(wanted, plan, Purpose::Run(options.stage))?;
+    // State that will be refused must not cost a healthy instance its place.
+    if let Some(header) = state.peek(&state.checkpoints()?)? {
+        crate::checkpoint::Carried::over(&header, plan, &wanted.reset_scopes)?;
+    }
+    let mut outlet: Box<dyn Outlet> = match (options.out, &job.broker) {
+        (Some(out), _) => state.take_over().and_then(|()| Files::open(out, plan, state.path())).map(Box::new)?,
+        (None, Some(broker)) => kafka::outlet(broker, plan, options.stage)?,
+        (None, None) => {
+            return Err(Error::Usage("--state needs output that lasts; add --out DIR, or a [kafka] table".to_owned()));
+        }
+    };
+    let Recovered { carried, database, number, manifests, resumed } =
+        recover::recover(plan, &state, wanted, &mut *outlet)?;
+    let state = Arc::new(state);
+    let (keeper, recovery, schedule) = Keeper::start(supervisor, plan, &state, database, &carried)?;
+    let committer = Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), resumed);
+    Ok((
+        Leader { standing: carried.standing, number, manifests, recovery, schedule: Some(schedule), deliveries },
+        committer,
+    ))
+}

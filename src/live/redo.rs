@@ -1,0 +1,93 @@
+//! Recovery: runs the ticks after the checkpoint again, with the very records that their manifests name.
+
+use std::collections::BTreeMap;
+
+use corrflow_dataflows::runtime::{Mark, PartitionId};
+
+use super::committer::Delivery;
+use super::manifest::{Gap, Loss, Manifest, Move};
+use super::worker::{POLL, Runner};
+use crate::engine::Crew;
+use crate::error::{Error, Result};
+use crate::input::Run;
+use crate::signals;
+
+impl Runner<'_> {
+    pub fn recover(&mut self, crew: &mut Crew<'_>) -> Result<()> {
+        let mut manifests =
+            self.leader.as_mut().map(|it| std::mem::take(&mut it.manifests)).unwrap_or_default().into_iter();
+        let (mut announcements, mut damage) = (crew.channel(), crew.channel());
+        // The partitions whose records are gone, and from where.
+        let mut broken = BTreeMap::new();
+        while let Some(manifest) = announcements.announce(crew, manifests.next()) {
+            self.admit(crew, &manifest)?;
+            let (mut runs, mut marks) = (Vec::new(), Vec::new());
+            for moved in manifest.moves.iter().filter(|moved| manifest.gaps.iter().all(|gap| gap.id != moved.id)) {
+                let Some(from) = self.intake.partitions.get(&moved.id).map(|it| it.backlog.cursor.position) else {
+                    continue;
+                };
+                if !broken.contains_key(&moved.id) && !self.take_again(crew, &manifest, moved, &mut runs, &mut marks)? {
+                    broken.insert(moved.id, from);
+                }
+                self.intake.partitions.entry(moved.id).and_modify(|it| it.backlog.cursor.position = moved.position);
+            }
+            if damage.share(crew, !broken.is_empty()).contains(&true) {
+                self.deliver(Delivery::Inexact)?;
+            }
+            let marks = self.share_marks(crew, marks);
+            self.compute(crew, &manifest, runs, marks)?;
+        }
+        broken.into_iter().try_for_each(|(id, from)| self.note_unrecovered(id, from))
+    }
+
+    /// Says whether the records were there.
+    fn take_again(
+        &mut self,
+        crew: &mut Crew<'_>,
+        manifest: &Manifest,
+        moved: &Move,
+        runs: &mut Vec<Run>,
+        marks: &mut Vec<Mark>,
+    ) -> Result<bool> {
+        let (id, mut wanted) = (moved.id, moved.records as usize);
+        let place = || {
+            let source = &self.job.plan.sources[id.source as usize].name;
+            format!("the records of source `{source}`, partition {}, before position {}", id.partition, moved.position)
+        };
+        let (first_run, first_mark, place) = (runs.len(), marks.len(), place());
+        let loss = loop {
+            let partition = &self.intake.partitions[&id];
+            let (waiting, position) = (partition.backlog.len(), partition.backlog.cursor.position);
+            if position > moved.position {
+                break "the log holds other records there now".to_owned();
+            } else if wanted == 0 {
+                return Ok(true);
+            } else if waiting > 0 {
+                self.intake.take_again(id, waiting.min(wanted), manifest.clock, runs, marks);
+                wanted -= waiting.min(wanted);
+            } else if let Some(lost) = self.intake.fill(id, manifest.clock)? {
+                break lost.message;
+            } else if let Some(partition) = self.intake.partitions.get(&id)
+                && partition.backlog.len() == 0
+            {
+                if !partition.headway.behind {
+                    break "the log ends before them".to_owned();
+                } else if signals::stop_requested() {
+                    return Err(Error::failed("stopped while recovering; the same command starts that again"));
+                }
+                crew.worker.step_or_park(Some(POLL));
+            }
+        };
+        self.intake.consent(&format!("recovery needs {place} again, but {loss}"))?;
+        runs.truncate(first_run);
+        marks.truncate(first_mark);
+        Ok(false)
+    }
+
+    fn note_unrecovered(&mut self, id: PartitionId, from: u64) -> Result<()> {
+        let (position, log) =
+            (self.intake.partitions[&id].backlog.cursor.position, self.standing.partition(id).log.clone());
+        self.intake.gaps.push(Gap { id, reason: Loss::Recovery, from, to: Some(position), log, position });
+        self.reopen(id, position)
+    }
+}
