@@ -25,6 +25,8 @@ pub(crate) struct Account {
     pub unkept: Vec<String>,
     /// What was assumed in order to read the files.
     pub notes: Vec<String>,
+    /// How many this run wrote.
+    pub checkpoints: u64,
     /// A replay was asked to stop before the end of its files.
     pub is_cut_short: bool,
 }
@@ -32,7 +34,14 @@ pub(crate) struct Account {
 impl Account {
     /// An account that goes on from earlier runs' counts.
     pub fn after(counts: Counts) -> Self {
-        Self { read_before: counts.read(), counts, unkept: Vec::new(), notes: Vec::new(), is_cut_short: false }
+        Self {
+            read_before: counts.read(),
+            counts,
+            unkept: Vec::new(),
+            notes: Vec::new(),
+            checkpoints: 0,
+            is_cut_short: false,
+        }
     }
 
     pub fn note_unkept(&mut self, plan: &Plan, lines: &[Line<'_>]) {
@@ -70,6 +79,9 @@ impl Account {
                 "  {workers} workers exchanged {} of events and ids",
                 counted(self.counts.exchanged_bytes, "byte")
             ));
+        }
+        if self.checkpoints > 0 {
+            say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));
         }
         self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
         sources.for_each(|(source, counts)| warn_of_fields(source, counts));

@@ -156,6 +156,7 @@ impl Committer {
 
     fn save(&mut self, number: u64, Snapshot { standing, changes }: Snapshot) -> Result<()> {
         let Some((_, keeper)) = &mut self.durable else { return Ok(()) };
+        self.account.checkpoints += 1;
         self.positions.push_back(self.outlet.ledger_position()?);
         keeper.save(number, Header::new(&self.plan, standing, &self.account.counts), changes, Vec::new())
     }

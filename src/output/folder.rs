@@ -70,7 +70,9 @@ impl Folder {
         let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let entries: Vec<PathBuf> = entries.map_err(failed)?;
         let state = state.and_then(|state| state.canonicalize().ok());
-        if !overwrite && entries.iter().any(|entry| state.is_none() || entry.canonicalize().ok() != state) {
+        let entries: Vec<_> =
+            entries.into_iter().filter(|it| state.is_none() || it.canonicalize().ok() != state).collect();
+        if !overwrite && !entries.is_empty() {
             return Err(Error::Usage(format!(
                 "--out {path:?} is not empty; name a new folder, or add --overwrite to replace an earlier run's output"
             )));

@@ -63,6 +63,7 @@ impl Writer {
                         (&mut self.checkpoints, &mut self.destination)
                     {
                         checkpoints.save(snapshot, &self.account.counts, folder)?;
+                        self.account.checkpoints += 1;
                     }
                 }
                 Delivery::Finished => self.finish()?,
