@@ -241,7 +241,7 @@ impl Builder<'_> {
 struct Slots<'a>(&'a Row<'a>);
 
 impl Fields for Slots<'_> {
-    #[inline]
+    #[inline(always)]
     fn text(&self, slot: usize) -> Option<&str> {
         self.0.text(slot)
     }
@@ -255,35 +255,31 @@ fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Range<u32> {
 }
 
 /// One field's text, or several joined with `|`, with `\` and `|` in them escaped.
-#[inline]
+#[inline(always)]
 fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    join(row, slots, '|', joined, |part, joined| {
-        for character in part.chars() {
-            joined.extend(matches!(character, '\\' | '|').then_some('\\'));
-            joined.push(character);
-        }
-    })
+    if let [slot] = slots { row.text(*slot) } else { join(row, slots, '|', &['\\', '|'], joined) }
 }
 
-#[inline]
+#[inline(always)]
 fn time_text<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    join(row, slots, ' ', joined, |part, joined| joined.push_str(part))
+    if let [slot] = slots { row.text(*slot) } else { join(row, slots, ' ', &[], joined) }
 }
 
-#[inline]
 fn join<'a>(
-    row: &'a Row<'_>,
+    row: &Row<'_>,
     slots: &[usize],
     separator: char,
+    escaped: &[char],
     joined: &'a mut String,
-    push: impl Fn(&str, &mut String),
 ) -> Option<&'a str> {
-    if let [slot] = slots {
-        return row.text(*slot);
-    }
     joined.clear();
     for slot in slots {
-        push(row.text(*slot)?, joined);
+        let mut rest = row.text(*slot)?;
+        while let Some(at) = rest.find(escaped) {
+            joined.extend([&rest[..at], "\\", &rest[at..=at]]);
+            rest = &rest[at + 1..];
+        }
+        joined.push_str(rest);
         joined.push(separator);
     }
     joined.strip_suffix(separator)

@@ -4,7 +4,7 @@ use corrflow_dataflows::{CoOccurrence, Module};
 
 use super::Folder;
 use crate::pipeline::deserializer::keys_of;
-use crate::pipeline::{KEYS, role, scope, source};
+use crate::pipeline::{KEYS, kafka, role, scope, source};
 
 const MANUAL: &str = include_str!("../../../docs/pipeline.md");
 
@@ -16,7 +16,10 @@ fn block(language: &str) -> &'static str {
 fn every_key_has_a_row() {
     let of_module =
         [keys_of::<<CoOccurrence as Module>::Settings>(), keys_of::<<CoOccurrence as Module>::RoleSettings>()];
-    for key in [KEYS, source::KEYS, scope::KEYS, role::KEYS].into_iter().chain(of_module.map(Option::unwrap)).flatten()
+    for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS]
+        .into_iter()
+        .chain(of_module.map(Option::unwrap))
+        .flatten()
     {
         assert!(MANUAL.contains(&format!("\n| `{key}` |")), "`{key}` is not in docs/pipeline.md");
     }

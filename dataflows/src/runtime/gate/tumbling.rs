@@ -11,15 +11,13 @@ use hashbrown::HashTable;
 use jiff::tz::TimeZone;
 
 use super::{Gate, Outlet};
-use crate::event::Event;
+use crate::event::{Event, Roles};
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
 use crate::runtime::spread;
 use crate::runtime::timers::earliest;
 use crate::time::{Duration, Time};
 use crate::windows::{Window, aligned, local_day};
-
-const NO_EVENT: usize = usize::MAX;
 
 pub(super) enum Grid {
     Even(Duration),
@@ -35,13 +33,45 @@ impl Grid {
     }
 }
 
+/// Sixteen bytes, as there is one for every entity in every window and each is a cache miss.
 struct Cell {
     hash: u32,
-    tally: Tally,
+    roles: Roles,
     /// Where its latest event lies in the buffer.
-    latest: usize,
-    queued: bool,
-    published: bool,
+    latest: Place,
+    /// At its maximum it stands for any number.
+    events: u16,
+    state: State,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Held,
+    /// A candidate that the dataflow has never seen.
+    Queued,
+    Published,
+    /// Published, and queued with newer events.
+    Changed,
+}
+
+impl Cell {
+    fn tally(&self) -> Tally {
+        Tally { roles: self.roles, events: if self.events == u16::MAX { u32::MAX } else { self.events.into() } }
+    }
+}
+
+/// An index into a buffer of up to a terabyte, in little-endian.
+type Place = [u8; 5];
+
+const NO_EVENT: Place = [u8::MAX; 5];
+
+fn place(index: usize) -> Place {
+    let [a, b, c, d, e, ..] = (index as u64).to_le_bytes();
+    [a, b, c, d, e]
+}
+
+fn index([a, b, c, d, e]: Place) -> usize {
+    u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]) as usize
 }
 
 struct Slice {
@@ -84,22 +114,25 @@ impl<M: Module> Gate<M> for Tumbling {
     #[inline]
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         let time = event.time();
-        let known = self.slices.range_mut(time + 1..).next().filter(|(_, slice)| slice.window.start <= time);
-        let Some((_, slice)) = known else {
+        let found = match self.slices.last_entry().filter(|last| last.get().window.holds(time)) {
+            Some(newest) => Some(newest.into_mut()),
+            None => self.slices.range_mut(time + 1..).next().map(|(_, slice)| slice).filter(|it| it.window.holds(time)),
+        };
+        let Some(slice) = found else {
             self.open_slice(time);
             return self.offer(event, outlet);
         };
         let hash = self.hasher.hash_one(event.entity) as u32;
-        let empty = || Cell { hash, tally: Tally::default(), latest: NO_EVENT, queued: false, published: false };
+        let empty = || Cell { hash, roles: Roles::default(), latest: NO_EVENT, events: 0, state: State::Held };
         let entry = slice.cells.entry(spread(hash), |cell| cell.hash == hash, |cell| spread(cell.hash));
         let cell = entry.or_insert_with(empty).into_mut();
-        let before = std::mem::replace(&mut cell.latest, slice.buffer.len());
-        slice.buffer.extend_from_slice(&before.to_le_bytes());
+        let before = std::mem::replace(&mut cell.latest, place(slice.buffer.len()));
+        slice.buffer.extend_from_slice(&before);
         slice.buffer.extend_from_slice(event.bytes);
         // A withdrawal leaves the tally too high, which is harmless.
-        cell.tally = cell.tally.plus(Tally::one(event.roles()));
-        if !cell.queued && outlet.is_candidate(cell.tally) {
-            cell.queued = true;
+        (cell.roles, cell.events) = (cell.roles.union(event.roles()), cell.events.saturating_add(1));
+        if outlet.is_candidate(cell.tally()) && matches!(cell.state, State::Held | State::Published) {
+            cell.state = if cell.state == State::Held { State::Queued } else { State::Changed };
             if slice.queue.is_empty() {
                 self.waiting.insert(slice.window.end);
             }
@@ -136,13 +169,13 @@ impl Slice {
         let (mut chain, mut events) = (Vec::new(), Vec::new());
         for hash in std::mem::take(&mut self.queue) {
             let Some(cell) = self.cells.find_mut(spread(hash), |cell| cell.hash == hash) else { continue };
-            read_chain(&self.buffer, cell.latest, if cell.published { self.seen } else { 0 }, &mut chain);
+            let was_published = std::mem::replace(&mut cell.state, State::Published) == State::Changed;
+            read_chain(&self.buffer, cell.latest, if was_published { self.seen } else { 0 }, &mut chain);
             // A summary cannot be subtracted from, so a withdrawal builds the pane again.
-            let rebuild = cell.published && chain.iter().any(|event| event.sign() == Sign::Withdraw);
+            let rebuild = was_published && chain.iter().any(|event| event.sign() == Sign::Withdraw);
             if rebuild {
                 read_chain(&self.buffer, cell.latest, 0, &mut chain);
             }
-            (cell.queued, cell.published) = (false, true);
             chain.sort_by_key(|event| (event.entity, event.position()));
             for same_entity in chain.chunk_by(|a, b| a.entity == b.entity) {
                 let pane = Pane { window: self.window, entity: same_entity[0].entity_text().into() };
@@ -158,11 +191,12 @@ impl Slice {
 }
 
 /// A cell's events from the place `from` on, oldest first.
-fn read_chain<'a>(buffer: &'a [u8], mut at: usize, from: usize, chain: &mut Vec<Packed<'a>>) {
+fn read_chain<'a>(buffer: &'a [u8], latest: Place, from: usize, chain: &mut Vec<Packed<'a>>) {
     chain.clear();
+    let mut at = index(latest);
     while let Some((before, rest)) = buffer.get(at..).filter(|_| at >= from).and_then(<[u8]>::split_first_chunk) {
         chain.extend(Packed::first(rest));
-        at = usize::from_le_bytes(*before);
+        at = index(*before);
     }
     chain.reverse();
 }

@@ -1,0 +1,16 @@
+//! The `corrflow` command from end to end, on files: real processes, real RocksDB and real signals.
+
+#[cfg(feature = "state")]
+mod cluster;
+mod failures;
+#[cfg(feature = "state")]
+mod formats;
+#[cfg(feature = "state")]
+mod live;
+mod replay;
+#[cfg(feature = "state")]
+mod resume;
+// A build without the default features has no use for part of it.
+#[cfg_attr(not(feature = "state"), allow(dead_code))]
+mod support;
+mod trace;
