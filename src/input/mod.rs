@@ -9,3 +9,22 @@ pub(crate) use backlog::{Backlog, Cursor, Run};
 pub(crate) use block::{Block, Message, Messages, Reason, Record, Relayed, UNKNOWN};
 pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;
+
+#[cfg(test)]
+mod tests {
+    use super::canonical::{Envelope, open};
+
+    #[test]
+    fn canonical_records_of_format_1_open() {
+        let fixture = include_str!("../../tests/fixtures/format-1/canonical.jsonl");
+        let records: Vec<_> = fixture.lines().map(|line| open(line.as_bytes()).unwrap()).collect();
+        let [Envelope::Event(head, data), Envelope::Watermark { time, idle: false }] = &records[..] else { panic!() };
+        assert_eq!((head.partition, head.offset, head.id.as_deref()), (3, 41, Some("p-1")));
+        assert_eq!((head.class.as_str(), head.entity.as_deref()), ("customer", Some("c-17")));
+        assert_eq!(
+            (head.time, head.arrival - head.time, head.time - time),
+            (1_772_445_597_500_000, 5_500_000, 5_000_000)
+        );
+        assert_eq!(*data, br#"{"amount":620,"note":",\"data\":"}"#);
+    }
+}

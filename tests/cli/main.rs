@@ -7,6 +7,8 @@ mod failures;
 mod formats;
 #[cfg(feature = "state")]
 mod live;
+#[cfg(feature = "s3")]
+mod remote;
 mod replay;
 #[cfg(feature = "state")]
 mod resume;
