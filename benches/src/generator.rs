@@ -10,8 +10,6 @@
 //! | Type | 20% `declined`, 10% `call`, 40% `login`, 30% `purchase`, which no role wants |
 //! | Delay | 99% under 1.5 s, 0.9% up to 50 s, 0.1% too late (see [`Lateness`]) |
 
-use std::fmt;
-
 use fastrand::Rng;
 
 /// How many files a trace is spread over.
@@ -51,10 +49,11 @@ impl Spec {
     }
 }
 
-/// One event, which displays as its line of JSON.
+/// One event.
 #[derive(Debug, PartialEq)]
 pub struct Event {
     number: u64,
+    arrival_ms: u64,
     delay_ms: u64,
     customer: u32,
     kind: &'static str,
@@ -82,6 +81,7 @@ impl Event {
         let customer = (uniform * uniform.sqrt() * f64::from(CUSTOMERS)) as u32;
         Self {
             number,
+            arrival_ms: START_MS + number / EVENTS_PER_MS,
             delay_ms,
             customer,
             kind,
@@ -97,32 +97,52 @@ impl Event {
         (self.number % PARTITIONS as u64) as usize
     }
 
-    fn time_ms(&self) -> u64 {
-        START_MS + self.number / EVENTS_PER_MS - self.delay_ms
+    /// When it occurred, in Unix milliseconds.
+    pub fn time_ms(&self) -> u64 {
+        self.arrival_ms - self.delay_ms
+    }
+
+    /// Appends its JSON, without a line break. `write!` would take most of the time of making a trace.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        write_number(out, r#"{"event_id":"e-"#, self.number, 9);
+        write_number(out, r#"","occurred_at":"#, self.time_ms(), 1);
+        write_number(out, r#","customer":"c-"#, self.customer.into(), 6);
+        write_text(out, r#"","type":""#, self.kind);
+        write_number(out, r#"","amount":"#, (self.amount_cents / 100).into(), 1);
+        write_number(out, ".", (self.amount_cents % 100).into(), 2);
+        write_text(out, r#","currency":""#, self.market.1);
+        write_text(out, r#"","country":""#, self.market.0);
+        write_text(out, r#"","channel":""#, self.channel);
+        write_number(out, r#"","merchant":"m-"#, self.merchant.into(), 4);
+        out.extend_from_slice(br#""}"#);
+    }
+
+    /// Its JSON on its own.
+    pub fn json(&self) -> String {
+        let mut json = Vec::new();
+        self.write_json(&mut json);
+        String::from_utf8(json).expect("events are ASCII")
     }
 }
 
-impl fmt::Display for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            concat!(
-                r#"{{"event_id":"e-{:09}","occurred_at":{},"customer":"c-{:06}","type":"{}","#,
-                r#""amount":{}.{:02},"currency":"{}","country":"{}","channel":"{}","#,
-                r#""merchant":"m-{:04}"}}"#,
-            ),
-            self.number,
-            self.time_ms(),
-            self.customer,
-            self.kind,
-            self.amount_cents / 100,
-            self.amount_cents % 100,
-            self.market.1,
-            self.market.0,
-            self.channel,
-            self.merchant,
-        )
+#[inline]
+fn write_text(out: &mut Vec<u8>, before: &str, text: &str) {
+    out.extend_from_slice(before.as_bytes());
+    out.extend_from_slice(text.as_bytes());
+}
+
+/// Pads with zeros to `width` digits.
+#[inline]
+fn write_number(out: &mut Vec<u8>, before: &str, mut number: u64, width: usize) {
+    let mut digits = [b'0'; 20];
+    let mut first = digits.len();
+    while number > 0 {
+        first -= 1;
+        digits[first] += (number % 10) as u8;
+        number /= 10;
     }
+    out.extend_from_slice(before.as_bytes());
+    out.extend_from_slice(&digits[first.min(digits.len() - width)..]);
 }
 
 #[cfg(test)]
@@ -177,7 +197,7 @@ mod tests {
     #[test]
     fn a_line_has_nine_fields_in_about_180_bytes() {
         for event in SPEC.generate().take(1000) {
-            let line = event.to_string();
+            let line = event.json();
             let fields: serde_json::Map<_, _> = serde_json::from_str(&line).unwrap();
             assert_eq!(fields.len(), 9, "{line}");
             assert!((170..=190).contains(&line.len()), "{line}");

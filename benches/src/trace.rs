@@ -2,8 +2,9 @@
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use anyhow::{Context, Result};
 
@@ -13,6 +14,7 @@ use crate::workload::Workload;
 
 /// Far beyond any disk, and small enough to multiply.
 const MAX_EVENTS: u64 = 1 << 40;
+const WRITE_BYTES: usize = 1 << 20;
 
 /// The flags that choose a trace.
 #[derive(clap::Args, Clone, Copy)]
@@ -78,25 +80,39 @@ fn partition_paths(dir: &Path) -> impl Iterator<Item = PathBuf> {
 }
 
 fn write_events(spec: Spec, dir: &Path) -> Result<()> {
-    let write = || -> std::io::Result<()> {
+    let write = || {
         fs::create_dir_all(dir)?;
-        let mut files = partition_paths(dir)
-            .map(|path| Ok(BufWriter::with_capacity(1 << 20, File::create(path)?)))
-            .collect::<std::io::Result<Vec<_>>>()?;
-        for event in spec.generate() {
-            writeln!(files[event.partition()], "{event}")?;
-        }
-        // Without this the kernel would write the trace back during the timed runs.
-        files.into_iter().try_for_each(|file| file.into_inner()?.sync_all())
+        thread::scope(|scope| {
+            let spawn =
+                |(partition, path): (usize, PathBuf)| scope.spawn(move || write_partition(spec, partition, &path));
+            let writers: Vec<_> = partition_paths(dir).enumerate().map(spawn).collect();
+            writers.into_iter().try_for_each(|writer| writer.join().expect("a writer does not panic"))
+        })
     };
     write().with_context(|| format!("cannot write a trace to {}", dir.display()))
+}
+
+/// Each partition's thread draws every event, which costs little beside writing its own.
+fn write_partition(spec: Spec, partition: usize, path: &Path) -> io::Result<()> {
+    let (mut file, mut lines) = (File::create(path)?, Vec::new());
+    for event in spec.generate().filter(|event| event.partition() == partition) {
+        event.write_json(&mut lines);
+        lines.push(b'\n');
+        if lines.len() >= WRITE_BYTES {
+            file.write_all(&lines)?;
+            lines.clear();
+        }
+    }
+    file.write_all(&lines)?;
+    // Without this the kernel would write the trace back during the timed runs.
+    file.sync_all()
 }
 
 /// Hashes the first lines, so that a change to the generator does not find a stale trace.
 fn fingerprint(spec: Spec) -> u64 {
     let mut hasher = DefaultHasher::new();
     for event in spec.generate().take(20_000) {
-        event.to_string().hash(&mut hasher);
+        event.json().hash(&mut hasher);
     }
     hasher.finish()
 }
