@@ -7,18 +7,26 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
 use crate::cache::Cache;
 use crate::measure::{self, Cost, Finished, Runs};
+use crate::report::Report;
 use crate::trace::Trace;
 
 const POM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/flink/pom.xml");
 
 /// How much slower than the best a heap may be and still stand for Flink's memory.
 const HEAP_TOLERANCE: f64 = 1.1;
+/// A JVM that takes this many times as long as the quickest is far outside [`HEAP_TOLERANCE`], and is stopped.
+const THRASHING: f64 = 1.5;
+/// Below a heap that is this much slower than the best, none will be within [`HEAP_TOLERANCE`], even with noise.
+const HOPELESS: f64 = 1.25;
+/// What a time limit allows for starting the JVM and the cluster.
+const START_SECONDS: f64 = 60.0;
 /// The exit code under `-XX:+ExitOnOutOfMemoryError`.
 const OUT_OF_MEMORY: i32 = 3;
 
@@ -39,13 +47,18 @@ const PARALLEL_GC_OPTIONS: &[&str] =
 #[derive(clap::Args)]
 #[command(next_help_heading = "Flink")]
 pub struct Settings {
-    /// The heap sizes to time, in MiB.
+    /// The heap sizes to time, in MiB: from the largest down, until one is clearly too small.
     #[arg(long, value_name = "MIB", value_delimiter = ',', default_value = "512,768,1024,2048,4096")]
     flink_heaps: Vec<u32>,
 
     /// Untimed runs that warm each JVM.
-    #[arg(long, value_name = "N", default_value_t = 2)]
+    #[arg(long, value_name = "N", default_value_t = 1)]
     flink_warmups: u32,
+
+    /// The time that a JVM may take for each run of a million events, besides a minute to start. One that takes
+    /// half as long again as the quickest before it is stopped sooner.
+    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    flink_limit: u32,
 
     /// The garbage collector.
     #[arg(long, value_name = "NAME", default_value = "Parallel")]
@@ -83,28 +96,51 @@ impl<'a> Flink<'a> {
     /// Runs the trace's workload once, with the largest heap, for its output.
     pub fn replay(&self, trace: &Trace, out: &Path) -> Result<()> {
         let heap_mib = self.settings.flink_heaps.iter().max().context("--flink-heaps is empty")?;
-        self.launch(trace, *heap_mib, 1, out)?.success().map(drop)
+        let jvm = self.launch(trace, *heap_mib, 1, out, self.limit(trace, 1))?;
+        ensure!(!jvm.timed_out, "Flink was stopped at its time limit; raise --flink-limit or --flink-heaps");
+        jvm.success().map(drop)
     }
 
-    /// Times `runs` runs with each heap, leaving out heaps that the job does not fit in.
-    pub fn time(&self, trace: &Trace, runs: u32, cache: &Cache) -> Result<Ladder> {
+    /// Times `runs` runs with each heap, from the largest down. Heaps that are left out are noted in `report`.
+    pub fn time(&self, trace: &Trace, runs: u32, cache: &Cache, report: &mut Report) -> Result<Ladder> {
         let warmups = self.settings.flink_warmups;
-        let mut rungs = Vec::new();
-        for &heap_mib in &self.settings.flink_heaps {
+        let mut heaps = self.settings.flink_heaps.clone();
+        heaps.sort_unstable();
+        let (mut rungs, mut limit, mut best) = (Vec::new(), self.limit(trace, warmups + runs), f64::INFINITY);
+        while let Some(heap_mib) = heaps.pop() {
             eprintln!("Timing Flink with a heap of {heap_mib} MiB");
-            let jvm = self.launch(trace, heap_mib, warmups + runs, cache.scratch()?.path())?;
-            if jvm.status.code() == Some(OUT_OF_MEMORY) {
-                eprintln!("Flink ran out of memory");
-                continue;
+            let jvm = self.launch(trace, heap_mib, warmups + runs, cache.scratch()?.path(), limit)?;
+            if jvm.timed_out {
+                report.note(format!("Flink's {heap_mib} MiB heap was skipped: it hit its time limit of {limit:.0?}."));
+                break;
             }
+            if jvm.status.code() == Some(OUT_OF_MEMORY) {
+                report.note(format!("Flink's {heap_mib} MiB heap was skipped: it ran out of memory."));
+                break;
+            }
+            limit = limit.min(Duration::from_secs_f64(jvm.cost.seconds * THRASHING));
             let costs: Vec<Cost> = job_costs(&jvm.success()?).skip(warmups as usize).collect();
             ensure!(costs.len() == runs as usize, "Flink reported {} runs of {runs}", costs.len());
-            rungs.push(Rung { heap_mib, runs: Runs::new(costs)? });
+            let runs = Runs::new(costs)?;
+            let seconds = runs.median().seconds;
+            rungs.push(Rung { heap_mib, runs });
+            best = best.min(seconds);
+            if seconds > best * HOPELESS {
+                break;
+            }
+        }
+        if !heaps.is_empty() {
+            report.note(format!("Flink's heaps of {heaps:?} MiB were not tried, as a larger one was too small."));
         }
         Ladder::new(rungs)
     }
 
-    fn launch(&self, trace: &Trace, heap_mib: u32, runs: u32, out: &Path) -> Result<Finished> {
+    fn limit(&self, trace: &Trace, runs: u32) -> Duration {
+        let millions = trace.events as f64 / 1e6 * f64::from(runs);
+        Duration::from_secs_f64(START_SECONDS + millions * f64::from(self.settings.flink_limit))
+    }
+
+    fn launch(&self, trace: &Trace, heap_mib: u32, runs: u32, out: &Path, limit: Duration) -> Result<Finished> {
         let mut java = Command::new(java());
         java.args(JVM_OPTIONS)
             .arg(format!("-XX:+Use{}GC", self.settings.flink_collector))
@@ -116,7 +152,7 @@ impl<'a> Flink<'a> {
             .args([trace.workload.name(), &runs.to_string()])
             .arg(out)
             .args(trace.partitions());
-        measure::run(&mut java)
+        measure::run_within(&mut java, Some(limit))
     }
 }
 
@@ -150,7 +186,7 @@ pub struct Ladder(Vec<Rung>);
 
 impl Ladder {
     fn new(mut rungs: Vec<Rung>) -> Result<Self> {
-        ensure!(!rungs.is_empty(), "Flink ran out of memory with every heap; raise --flink-heaps");
+        ensure!(!rungs.is_empty(), "Flink finished with no heap; raise --flink-heaps or --flink-limit");
         rungs.sort_by_key(|rung| rung.heap_mib);
         Ok(Self(rungs))
     }

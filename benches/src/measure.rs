@@ -5,13 +5,16 @@ use std::io::{self, Read, Seek};
 use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::time::Instant;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
 /// The unit of `ru_maxrss`.
 const MAXRSS_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
 const MIB: f64 = 1024.0 * 1024.0;
+/// How often a process with a time limit is looked at.
+const POLL: Duration = Duration::from_millis(50);
 
 /// The cost of one run.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -64,6 +67,8 @@ impl Runs {
 pub struct Finished {
     pub status: ExitStatus,
     pub cost: Cost,
+    /// It was killed at its time limit.
+    pub timed_out: bool,
     /// Standard output and standard error, interleaved.
     pub output: String,
     command: String,
@@ -80,6 +85,11 @@ impl Finished {
 
 /// Runs `command` to its end, with its output kept off the terminal.
 pub fn run(command: &mut Command) -> Result<Finished> {
+    run_within(command, None)
+}
+
+/// As [`run`], but kills the process at `limit`. With a limit, its seconds are only as exact as [`POLL`].
+pub fn run_within(command: &mut Command, limit: Option<Duration>) -> Result<Finished> {
     let program = format!("`{}`", command.get_program().display());
     let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
@@ -90,7 +100,8 @@ pub fn run(command: &mut Command) -> Result<Finished> {
 
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
-    let (status, usage) = wait(child).with_context(|| format!("cannot wait for {program}"))?;
+    let deadline = limit.map(|limit| started + limit);
+    let (status, usage, timed_out) = wait(child, deadline).with_context(|| format!("cannot wait for {program}"))?;
     let cost = Cost {
         seconds: started.elapsed().as_secs_f64(),
         cpu_seconds: seconds(usage.ru_utime) + seconds(usage.ru_stime),
@@ -101,23 +112,32 @@ pub fn run(command: &mut Command) -> Result<Finished> {
     log.rewind()?;
     log.read_to_end(&mut output)?;
     let output = String::from_utf8_lossy(&output).into_owned();
-    Ok(Finished { status, cost, output, command: program })
+    Ok(Finished { status, cost, timed_out, output, command: program })
 }
 
-/// `Child::wait`, but with the resources that this one child used.
+/// `Child::wait`, but with the resources that this one child used, and whether it was killed at `deadline`.
 #[allow(unsafe_code, reason = "the standard library does not expose wait4")]
-fn wait(child: Child) -> io::Result<(ExitStatus, libc::rusage)> {
-    let mut status = 0;
-    let mut usage = MaybeUninit::uninit();
-    // SAFETY: both pointers are valid for writes, and owning `child` means that it is not reaped.
-    while unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, 0, usage.as_mut_ptr()) } < 0 {
-        let error = io::Error::last_os_error();
-        if error.kind() != io::ErrorKind::Interrupted {
-            return Err(error);
+fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<(ExitStatus, libc::rusage, bool)> {
+    let (mut status, mut usage, mut killed) = (0, MaybeUninit::uninit(), false);
+    loop {
+        let flags = if deadline.is_some() && !killed { libc::WNOHANG } else { 0 };
+        // SAFETY: both pointers are valid for writes, and owning `child` means that it is not reaped.
+        match unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, flags, usage.as_mut_ptr()) } {
+            // SAFETY: `wait4` reaped the child, so it filled `usage`.
+            1.. => return Ok((ExitStatus::from_raw(status), unsafe { usage.assume_init() }, killed)),
+            0 if deadline.is_some_and(|deadline| Instant::now() < deadline) => thread::sleep(POLL),
+            0 => {
+                child.kill()?;
+                killed = true;
+            }
+            _ => {
+                let error = io::Error::last_os_error();
+                if error.kind() != io::ErrorKind::Interrupted {
+                    return Err(error);
+                }
+            }
         }
     }
-    // SAFETY: `wait4` succeeded, so it filled `usage`.
-    Ok((ExitStatus::from_raw(status), unsafe { usage.assume_init() }))
 }
 
 fn seconds(time: libc::timeval) -> f64 {
@@ -147,6 +167,12 @@ pub mod tests {
         let finished = run(Command::new("sh").args(["-c", "echo oops >&2; exit 3"])).unwrap();
         let error = finished.success().err().unwrap();
         assert_eq!(error.to_string(), "`sh` failed (exit status: 3):\noops");
+    }
+
+    #[test]
+    fn only_a_process_that_outlasts_its_limit_is_killed() {
+        assert!(run_within(Command::new("sleep").arg("60"), Some(POLL)).unwrap().timed_out);
+        assert!(!run_within(&mut Command::new("true"), Some(Duration::from_secs(60))).unwrap().timed_out);
     }
 
     #[test]

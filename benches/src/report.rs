@@ -1,4 +1,4 @@
-//! The figures and their ratios against the targets, as two Markdown tables.
+//! The figures and their ratios against the targets, as Markdown tables, and notes on them.
 
 use std::fmt;
 
@@ -34,6 +34,7 @@ impl fmt::Display for Target {
 pub struct Report {
     figures: Vec<[String; 7]>,
     ratios: Vec<[String; 4]>,
+    notes: Vec<String>,
     /// How many ratios fell short of their target.
     pub missed: usize,
 }
@@ -53,6 +54,11 @@ impl Report {
         ]);
     }
 
+    /// Adds a sentence below the tables.
+    pub fn note(&mut self, note: String) {
+        self.notes.push(note);
+    }
+
     /// Adds a ratio and judges it.
     pub fn ratio(&mut self, label: &str, ratio: f64, target: Target) {
         let met = target.is_met(ratio);
@@ -66,7 +72,8 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let figures = ["Run", "Events", "Seconds", "Range", "Events/s", "CPU seconds", "Peak MiB"];
         table(f, figures, &self.figures)?;
-        table(f, ["Ratio", "Measured", "Target", "Verdict"], &self.ratios)
+        table(f, ["Ratio", "Measured", "Target", "Verdict"], &self.ratios)?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "\n{note}"))
     }
 }
 

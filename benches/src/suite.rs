@@ -137,7 +137,7 @@ impl Suite<'_> {
     /// Returns the cost with Flink's fastest heap.
     fn time_flink(&mut self, peer: &Flink, ours: Option<Cost>) -> Result<Cost> {
         let trace = self.trace(self.options.trace.events, Lateness::SomeTooLate)?;
-        let ladder = peer.time(&trace, self.options.runs, &self.cache)?;
+        let ladder = peer.time(&trace, self.options.runs, &self.cache, self.report)?;
         for rung in ladder.rungs() {
             let label = format!("Flink, {}, {} MiB heap", trace.workload.name(), rung.heap_mib);
             self.report.figures(&label, trace.events, &rung.runs);
