@@ -5,6 +5,7 @@
 
 mod agreement;
 mod cache;
+mod checkpoints;
 mod corrflow;
 mod flights;
 mod flink;

@@ -72,7 +72,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let figures = ["Run", "Events", "Seconds", "Range", "Events/s", "CPU seconds", "Peak MiB"];
         table(f, figures, &self.figures)?;
-        table(f, ["Ratio", "Measured", "Target", "Verdict"], &self.ratios)?;
+        table(f, ["Check", "Measured", "Target", "Verdict"], &self.ratios)?;
         self.notes.iter().try_for_each(|note| writeln!(f, "\n{note}"))
     }
 }
@@ -126,7 +126,7 @@ mod tests {
 | --- | --------: | ------: | -----------: | --------: | ----------: | -------: |
 | w1  | 6,000,000 |    2.00 | 1.50 to 3.00 | 3,000,000 |        4.00 |    1,024 |
 
-| Ratio  | Measured |        Target | Verdict |
+| Check  | Measured |        Target | Verdict |
 | ------ | -------: | ------------: | ------: |
 | Speed  |     3.00 | at least 3.00 |     met |
 | Memory |     0.40 |  at most 0.33 |  MISSED |

@@ -7,6 +7,7 @@ use clap::{ValueEnum, value_parser};
 
 use crate::agreement::{self, Finals};
 use crate::cache::Cache;
+use crate::checkpoints;
 use crate::corrflow::Corrflow;
 use crate::flights::Year;
 use crate::flink::{self, Flink};
@@ -37,13 +38,16 @@ enum Part {
     Scale,
     /// Time corrflow on a year of flights.
     Flights,
+    /// Time corrflow on the workload with ten checkpoints and with none.
+    Checkpoints,
 }
 
 /// What to run.
 #[derive(clap::Args)]
 pub struct Options {
-    /// The parts to run. A ratio is printed when both of its sides were measured.
-    #[arg(long, value_delimiter = ',', default_value = "agreement,corrflow,flink,scale,flights")]
+    /// The parts to run, by default all. A ratio is printed when both of its sides were measured.
+    #[arg(long, value_delimiter = ',', default_values_t = Part::value_variants().to_vec(), value_enum)]
+    #[arg(hide_default_value = true)]
     parts: Vec<Part>,
 
     #[command(flatten)]
@@ -98,6 +102,10 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     if let Some(year) = year {
         suite.flights(&year, theirs)?;
+    }
+    if wants(Part::Checkpoints) {
+        let trace = suite.trace(options.trace.events, Lateness::SomeTooLate)?;
+        checkpoints::run(&suite.corrflow()?, &trace, options.runs, &suite.cache, suite.report)?;
     }
     Ok(())
 }
