@@ -42,6 +42,12 @@ impl Corrflow {
         command
     }
 
+    /// Creates the Kafka topics of `pipeline`.
+    #[cfg(feature = "kafka")]
+    pub fn apply_topics(&self, pipeline: &Path) -> Result<()> {
+        measure::run(Command::new(&self.binary).args(["topics", "apply"]).arg(pipeline))?.success().map(drop)
+    }
+
     /// Replays `pipeline` once into `out`, which must not exist.
     pub fn replay(&self, pipeline: &Path, out: &Path) -> Result<()> {
         measure::run(self.command("replay", pipeline).arg("--out").arg(out))?.success().map(drop)

@@ -97,6 +97,18 @@ impl Event {
         (self.number % PARTITIONS as u64) as usize
     }
 
+    /// The same event, as far behind another time of arrival.
+    #[cfg(feature = "kafka")]
+    pub fn arriving_at(self, arrival_ms: u64) -> Self {
+        Self { arrival_ms, ..self }
+    }
+
+    /// The place in the stream of the event with this `event_id`.
+    #[cfg(feature = "kafka")]
+    pub fn number_of(id: &str) -> Option<u64> {
+        id.strip_prefix("e-")?.parse().ok()
+    }
+
     /// When it occurred, in Unix milliseconds.
     pub fn time_ms(&self) -> u64 {
         self.arrival_ms - self.delay_ms

@@ -10,6 +10,8 @@ mod corrflow;
 mod flights;
 mod flink;
 mod generator;
+#[cfg(feature = "kafka")]
+mod latency;
 mod measure;
 mod report;
 mod suite;

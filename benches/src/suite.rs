@@ -40,6 +40,9 @@ enum Part {
     Flights,
     /// Time corrflow on the workload with ten checkpoints and with none.
     Checkpoints,
+    /// Time W4 from Kafka to Kafka on a broker of its own, then kill corrflow and see what it reads again.
+    #[cfg(feature = "kafka")]
+    Latency,
 }
 
 /// What to run.
@@ -75,6 +78,10 @@ pub struct Options {
 
     #[command(flatten)]
     flink: flink::Settings,
+
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    latency: crate::latency::Settings,
 }
 
 /// Runs the chosen parts. Their figures are in `report` even if a later part fails.
@@ -86,6 +93,8 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     if options.parts.iter().any(|&part| part != Part::Flink) {
         suite.corrflow()?;
     }
+    #[cfg(feature = "kafka")]
+    options.latency.check()?;
     let year = wants(Part::Flights).then(|| Year::cached(&options.flights_pipeline, &suite.cache)).transpose()?;
     let peer = (wants(Part::Agreement) || wants(Part::Flink))
         .then(|| Flink::build(&options.flink, options.workers, &suite.cache))
@@ -106,6 +115,10 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     if wants(Part::Checkpoints) {
         let trace = suite.trace(options.trace.events, Lateness::SomeTooLate)?;
         checkpoints::run(&suite.corrflow()?, &trace, options.runs, &suite.cache, suite.report)?;
+    }
+    #[cfg(feature = "kafka")]
+    if wants(Part::Latency) {
+        crate::latency::run(&options.latency, &suite.corrflow()?, options.trace.seed, &suite.cache, suite.report)?;
     }
     Ok(())
 }
