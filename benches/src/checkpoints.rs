@@ -49,8 +49,12 @@ pub fn run(corrflow: &Corrflow, trace: &Trace, runs: u32, cache: &Cache, report:
     report.figures(&format!("corrflow, {name}, with checkpoints"), trace.events, &kept);
     let fewest = counts.iter().copied().min().unwrap_or(0);
     report.ratio("Checkpoints in the run with the fewest", fewest as f64, Target::AtLeast(WANTED as f64));
-    let lost = 1.0 - plain.median().seconds / kept.median().seconds;
-    report.ratio("Throughput lost to checkpoints, %", lost * 100.0, PERCENT_LOST);
+    let lost = 100.0 * (1.0 - plain.median().seconds / kept.median().seconds);
+    if fewest >= WANTED {
+        report.ratio("Throughput lost to checkpoints, %", lost, PERCENT_LOST);
+    } else {
+        report.note(format!("Checkpoints cost {lost:.0}% of the throughput, but were too few to judge it."));
+    }
     report.note(format!("With checkpoint_interval = \"{interval_ms}ms\", the runs wrote {counts:?} checkpoints."));
     Ok(())
 }
