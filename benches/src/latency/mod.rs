@@ -54,6 +54,10 @@ pub struct Settings {
     /// Windows that close this early are not counted. Few close in the first 32 s, the gap and the skew.
     #[arg(long, value_name = "SECONDS", default_value_t = 40)]
     latency_warmup: u32,
+
+    /// Fail if, after the warm-up, the broker's acknowledgements fall further behind the schedule than this.
+    #[arg(long, value_name = "SECONDS", default_value_t = 1)]
+    latency_backlog: u32,
 }
 
 impl Settings {
@@ -70,7 +74,7 @@ impl Settings {
 
 /// Measures W4 on a broker of its own, then kills the engine and starts it again.
 pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, report: &mut Report) -> Result<()> {
-    let &Settings { latency_rate: rate, latency_seconds: seconds, latency_warmup: warmup } = settings;
+    let &Settings { latency_rate: rate, latency_seconds: seconds, latency_warmup: warmup, latency_backlog } = settings;
     eprintln!("Starting a Kafka broker");
     let broker = Broker::start(Options::default()).context("the latency part needs Java and Kafka's jars")?;
     let scratch = cache.scratch()?;
@@ -85,7 +89,7 @@ pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, r
     let measured = schedule.due_within(secs(warmup))..schedule.due_within(secs(seconds));
     let (mut tally, stop) = (Tally::new(&schedule, measured.clone()), AtomicBool::new(false));
     let (sent, received) = thread::scope(|scope| {
-        let sending = scope.spawn(|| sender.send(&schedule, measured.start, &stop));
+        let sending = scope.spawn(|| sender.send(&schedule, measured.start, secs(latency_backlog), &stop));
         let received = receiver.receive(&mut tally, || engine.check_running().map(|()| !sending.is_finished()));
         stop.store(true, Ordering::Relaxed);
         (sending.join().expect("the sender does not panic"), received)
@@ -151,7 +155,7 @@ mod tests {
     #[test]
     fn a_run_must_span_a_checkpoint_after_its_warm_up() {
         let spans = |latency_warmup, latency_seconds| {
-            Settings { latency_rate: 1, latency_seconds, latency_warmup }.check().is_ok()
+            Settings { latency_rate: 1, latency_seconds, latency_warmup, latency_backlog: 1 }.check().is_ok()
         };
         assert!(spans(40, 85) && spans(60, 121));
         assert!(!spans(40, 60) && !spans(60, 120));

@@ -16,8 +16,6 @@ use super::schedule::Schedule;
 
 /// Records go in bursts this far apart, to spare the cores. Their wait counts as latency.
 const BURST: Duration = Duration::from_millis(10);
-/// With acknowledgements further behind the schedule, the engine was not offered the stated rate.
-const LONGEST_BACKLOG: Duration = Duration::from_secs(1);
 const CONNECT: Duration = Duration::from_secs(60);
 
 /// A producer for the input topic.
@@ -34,8 +32,9 @@ impl Sender {
         Ok(Self(producer))
     }
 
-    /// Sends until `stop`. Returns how far acknowledgements fell behind the schedule once record `from` was due.
-    pub fn send(&self, schedule: &Schedule, from: u64, stop: &AtomicBool) -> Result<Duration> {
+    /// Sends until `stop`. Returns how far acknowledgements fell behind the schedule once record `from` was due,
+    /// and fails if that is more than `allowed`.
+    pub fn send(&self, schedule: &Schedule, from: u64, allowed: Duration, stop: &AtomicBool) -> Result<Duration> {
         let (mut events, mut json) = (schedule.events(), Vec::new());
         let (mut sent, mut longest) = (0, Duration::ZERO);
         let deliveries = self.0.context();
@@ -47,10 +46,7 @@ impl Sender {
             let due = schedule.due_by(now);
             if due > from {
                 let backlog = now - schedule.due(deliveries.acknowledged.load(Ordering::Relaxed)).min(now);
-                ensure!(
-                    backlog <= LONGEST_BACKLOG,
-                    "the generator could not hold its rate: it fell {backlog:.1?} behind"
-                );
+                ensure!(backlog <= allowed, "the generator could not hold its rate: it fell {backlog:.1?} behind");
                 longest = longest.max(backlog);
             }
             for event in events.by_ref().take((due - sent) as usize) {
