@@ -12,6 +12,8 @@ pub enum Format {
     Json,
     /// Separated values below a header.
     Csv,
+    /// For each file, what [`Format::of_path`] says. Messages are JSON.
+    ByExtension,
 }
 
 impl Format {

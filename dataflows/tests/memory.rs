@@ -1,6 +1,7 @@
 //! State returns to nothing after a million keys that never come back, while the input goes on.
 //!
-//! Unoptimized, a million take minutes, so such a build passes a tenth; `--release` passes them all.
+//! Unoptimized, that is slow, so such a build passes a million through the first kind of window and a tenth through
+//! the others; `--release` passes a million through each.
 //! The heap is counted for the whole process, so this binary has one test.
 
 mod harness;
@@ -19,15 +20,10 @@ use timely::worker::Worker;
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
 
 const HOUR: Time = 3_600_000_000;
-const KEYS: i64 = if cfg!(debug_assertions) { 100_000 } else { 1_000_000 };
+const MILLION: i64 = 1_000_000;
 const KEYS_PER_TICK: i64 = 2_000;
 /// One key in this many becomes a correlation, and every other one of those is retracted a tick later.
 const ONE_IN: i64 = 32;
-/// The keys come in two waves. Timely and differential keep buffers for reuse, which the first wave fills, so what the
-/// second adds is a leak.
-const WAVE: i64 = KEYS / 2;
-/// A wave and the quiet after it, in whole days so that both waves meet the windows alike.
-const WAVE_TICKS: i64 = (WAVE / KEYS_PER_TICK / 24 + 3) * 24;
 
 /// One worker's scope, with ticks of an hour and a watermark that follows the clock.
 struct Run<'a> {
@@ -64,7 +60,13 @@ impl Run<'_> {
 }
 
 /// The bytes that a scope holds at its fullest, and after each wave.
-fn held(window: Value, emit: Emit, distinct: bool) -> (usize, [usize; 2]) {
+///
+/// The keys come in two waves. Timely and differential keep buffers for reuse, which the first wave fills, so what the
+/// second adds is a leak.
+fn held(window: Value, emit: Emit, distinct: bool, total: i64) -> (usize, [usize; 2]) {
+    let wave = total / 2;
+    // A wave and the quiet after it, in whole days so that both waves meet the windows alike.
+    let wave_ticks = (wave / KEYS_PER_TICK / 24 + 3) * 24;
     let roles = vec![json!({}), json!({ "distinct": distinct.then_some("card") }), json!({ "max": 0 })];
     let scope = Scope::new::<CoOccurrence>(json!({ "window": window }), roles);
     let measure = move |worker: &mut Worker| {
@@ -74,9 +76,9 @@ fn held(window: Value, emit: Emit, distinct: bool) -> (usize, [usize; 2]) {
             Run { worker, scope: &scope, flow, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
         run.tick(std::iter::empty());
         let (empty, mut fullest) = (HEAP.allocated(), 0);
-        let left = [0, WAVE].map(|first| {
-            let keys_before = |step: i64| first + (step * KEYS_PER_TICK).clamp(0, WAVE);
-            for step in 0..WAVE_TICKS {
+        let left = [0, wave].map(|first| {
+            let keys_before = |step: i64| first + (step * KEYS_PER_TICK).clamp(0, wave);
+            for step in 0..wave_ticks {
                 let (tick, keys) = (run.tick, |step| keys_before(step)..keys_before(step + 1));
                 let opening = keys(step).map(|key| (key, tick, 0));
                 let matching = keys(step).filter(|key| key % ONE_IN == 0).map(|key| (key, tick, 1));
@@ -86,8 +88,8 @@ fn held(window: Value, emit: Emit, distinct: bool) -> (usize, [usize; 2]) {
             }
             HEAP.allocated().saturating_sub(empty)
         });
-        assert!(run.finals >= KEYS / ONE_IN / 2, "{} correlations", run.finals);
-        assert!(run.retractions >= KEYS / ONE_IN / 2, "{} retractions", run.retractions);
+        assert!(run.finals >= total / ONE_IN / 2, "{} correlations", run.finals);
+        assert!(run.retractions >= total / ONE_IN / 2, "{} retractions", run.retractions);
         (fullest - empty, left)
     };
     on_workers(1, false, measure).remove(0)
@@ -102,8 +104,9 @@ fn passing_keys_leave_nothing_behind() {
         (json!({ "session": "1h" }), Emit::OnClose, false),
         (json!({ "before": "1h", "after": "1h" }), Emit::OnClose, false),
     ];
-    for (window, emit, distinct) in cases {
-        let (fullest, [first, second]) = held(window.clone(), emit, distinct);
+    for (index, (window, emit, distinct)) in cases.into_iter().enumerate() {
+        let keys = if index > 0 && cfg!(debug_assertions) { MILLION / 10 } else { MILLION };
+        let (fullest, [first, second]) = held(window.clone(), emit, distinct, keys);
         println!("{window}: {fullest} bytes at most, {first} and {second} left");
         assert!(second < 1 << 20 && second < first + (128 << 10), "{window} leaves {first}, then {second} bytes");
         assert!(fullest < 32 << 20, "{window} held {fullest} bytes, far more than its open windows need");

@@ -293,17 +293,12 @@ fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> O
         Some(FormatName::Json) => Format::Json,
         Some(FormatName::Csv) => Format::Csv,
         None if table.get("format").is_some() => return None,
-        None => {
-            let first = files.first()?;
-            if let Some(other) = files.iter().find(|file| Format::of_path(file) != Format::of_path(first)) {
-                let message = format!("by their extensions, {first:?} and {other:?} differ in format");
-                report.error(table.at("path"), message, "make them two sources, or set `format` if they are alike");
-                return None;
-            }
-            Format::of_path(first)
-        }
+        None if files.is_empty() => return None,
+        None => Format::ByExtension,
     };
-    if format == Format::Json && !nulls.is_empty() {
+    let is_csv =
+        |file: &PathBuf| format == Format::Csv || format == Format::ByExtension && Format::of_path(file) == Format::Csv;
+    if !nulls.is_empty() && !files.is_empty() && !files.iter().any(is_csv) {
         report.warn(table.at("nulls"), "`nulls` has no effect on JSON", "remove it, or set format = \"csv\"");
     }
     Some(Layout { format, fields: Vec::new(), nulls, max_record_bytes })

@@ -182,3 +182,11 @@ fn slips_that_are_no_errors_get_warnings() {
     scratch.run("corrflow validate pumps.toml").expect(0, &["pumps is valid", "warning", "event_id"]);
     scratch.run("corrflow replay pumps.toml").expect(0, &["no record of source `log` had the field `knid`"]);
 }
+
+#[test]
+fn each_file_of_a_source_has_the_format_of_its_extension() {
+    let scratch = pumps(&[event("a", 10, 70, "fault")]);
+    scratch.write("log.csv", "id,at,seen,pump,kind,code\nb,20,70,p-7,fault,7\n");
+    scratch.edit("pumps.toml", "log.jsonl", "log.*");
+    scratch.run("corrflow replay pumps.toml --strict").expect(0, &["\"counts\":{\"fault\":2}", "{\"code\":\"7\"}"]);
+}

@@ -34,9 +34,10 @@ impl FileReader {
     ///
     /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for.
     pub fn open(path: &Path, layout: &Layout, follow: bool) -> Result<Self, FileError> {
+        let format = if layout.format == Format::ByExtension { Format::of_path(path) } else { layout.format };
         let mut reader = Self {
             source: Source::open(path, follow)?,
-            layout: layout.clone(),
+            layout: Layout { format, ..layout.clone() },
             follow,
             syntax: None,
             first: 0,
@@ -116,8 +117,8 @@ impl FileReader {
     fn syntax(&mut self) -> Result<Option<Arc<Syntax>>, FileError> {
         if self.syntax.is_none() {
             let shape = match self.layout.format {
-                Format::Json => Some(self.read_json_start()?),
                 Format::Csv => self.read_header()?.map(Shape::Csv),
+                Format::Json | Format::ByExtension => Some(self.read_json_start()?),
             };
             self.syntax = shape.map(|shape| Arc::new(Syntax { shape, max_record_bytes: self.layout.max_record_bytes }));
         }

@@ -184,10 +184,7 @@ fn names_must_suit_files_and_topics() {
 
 #[test]
 fn paths_must_lead_to_files() {
-    let edits = [
-        (r#""cards.csv""#, r#"["card.csv", "*.tsv", ".", "a[", ""]"#),
-        (r#""calls.jsonl""#, r#"["calls.jsonl", "cards.csv"]"#),
-    ];
+    let edits = [(r#""cards.csv""#, r#"["card.csv", "*.tsv", ".", "a[", ""]"#)];
     assert_eq!(
         Folder::new().faults(&edits),
         [
@@ -198,8 +195,6 @@ fn paths_must_lead_to_files() {
             "5: sources.cards.path[3]: \"a[\" is not a valid glob: invalid range pattern (write it like \
              \"logs/*.jsonl\")",
             r#"5: sources.cards.path[4]: the path is empty (write it like path = "cards.jsonl")"#,
-            "12: sources.calls.path: by their extensions, \"calls.jsonl\" and \"cards.csv\" differ in format (make \
-             them two sources, or set `format` if they are alike)",
         ]
     );
 }

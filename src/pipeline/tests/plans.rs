@@ -12,7 +12,10 @@ fn names_become_slots_and_order_is_kept() {
     let loaded = Folder::new().loaded(&[]);
     assert!(loaded.warnings.is_empty());
     let [cards, calls] = &loaded.plan.sources[..] else { panic!("two sources") };
-    assert_eq!((cards.name.as_str(), cards.layout.format, calls.layout.format), ("cards", Format::Csv, Format::Json));
+    assert_eq!(
+        (cards.name.as_str(), cards.layout.format, calls.layout.format),
+        ("cards", Format::ByExtension, Format::ByExtension)
+    );
     assert_eq!(cards.layout.fields, ["at", "id", "status", "holder", "amount"]);
     assert_eq!(calls.layout.fields, ["day", "hour", "caller.id", "amount"]);
     assert_eq!((&cards.time, &cards.event_id, &calls.time), (&vec![0], &Some(vec![1]), &vec![0, 1]));
