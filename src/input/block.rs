@@ -1,9 +1,12 @@
 //! A run of one partition's records, decoded as far as can be done without knowing what came before.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use corrflow_connectors::{Chunk, RecordSpan};
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Time};
+
+use super::canonical;
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -185,6 +188,15 @@ impl Block {
         match &self.raw {
             Raw::File(..) => None,
             Raw::Topic(messages) => messages.get(index).key,
+        }
+    }
+
+    /// The record's key and text where it was first read, which for a canonical event is in another deployment.
+    pub fn original(&self, index: usize) -> (Option<Cow<'_, [u8]>>, &[u8]) {
+        let is_relayed = matches!(self.relayed(index), Some(Relayed::Event { .. }));
+        match is_relayed.then(|| canonical::original(self.text(index))).flatten() {
+            Some((key, text)) => (key.map(Cow::Owned), text),
+            None => (self.key(index).map(Cow::Borrowed), self.text(index)),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use base64::Engine;
 use corrflow_connectors::TimeParser;
 use corrflow_dataflows::{Key, MINUS_INFINITY, Time};
 use serde::{Deserialize, Deserializer, de::Error};
@@ -54,11 +55,10 @@ fn parse(text: &str) -> Option<Time> {
 /// An error is the message for `dlq.ingest`.
 pub(super) fn open(value: &[u8]) -> Result<Envelope<'_>, String> {
     let foreign = |cause| format!("not a canonical record ({cause}); only corrflow may write to this topic");
-    let (format, envelope) = match memchr::memmem::find(value, DATA) {
-        Some(at) => {
-            let head: EventHead = serde_json::from_slice(&[&value[..at], b"}"].concat()).map_err(foreign)?;
-            let data = value[at + DATA.len()..].trim_ascii_end();
-            (head.format, Envelope::Event(head, data.strip_suffix(b"}").unwrap_or(data)))
+    let (format, envelope) = match split(value) {
+        Some((head, data)) => {
+            let head: EventHead = serde_json::from_slice(&head).map_err(foreign)?;
+            (head.format, Envelope::Event(head, data))
         }
         None => {
             let Watermark { format, watermark, idle } = serde_json::from_slice(value).map_err(foreign)?;
@@ -69,4 +69,24 @@ pub(super) fn open(value: &[u8]) -> Result<Envelope<'_>, String> {
         ..=CANONICAL_FORMAT => Ok(envelope),
         _ => Err(format!("the record has canonical format {format}; read it with the newer corrflow that wrote it")),
     }
+}
+
+/// The Kafka key and the fields that an event had where it was first read.
+pub(super) fn original(value: &[u8]) -> Option<(Option<Vec<u8>>, &[u8])> {
+    #[derive(Deserialize)]
+    struct Keyed {
+        key: Option<String>,
+        key_base64: Option<String>,
+    }
+    let (head, data) = split(value)?;
+    let Keyed { key, key_base64 } = serde_json::from_slice(&head).ok()?;
+    let binary = key_base64.and_then(|key| base64::prelude::BASE64_STANDARD.decode(key).ok());
+    Some((binary.or(key.map(String::into_bytes)), data))
+}
+
+/// An event's head and its own fields, each as a JSON object.
+fn split(value: &[u8]) -> Option<(Vec<u8>, &[u8])> {
+    let at = memchr::memmem::find(value, DATA)?;
+    let data = value[at + DATA.len()..].trim_ascii_end();
+    Some(([&value[..at], b"}"].concat(), data.strip_suffix(b"}").unwrap_or(data)))
 }

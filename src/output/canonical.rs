@@ -1,5 +1,6 @@
 //! Renders the records of a canonical topic: each event once for each entity class, and the source's watermark.
 
+use base64::Engine;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 
@@ -21,6 +22,7 @@ pub(crate) fn publish_event(source: &Source, run: &Run, index: usize, lines: &mu
             write_head("event", source, out);
             field("partition", out, |out| write_number(run.id.partition, out));
             field("offset", out, |out| write_number(record.offset, out));
+            write_key(block.key(index), out);
             field("arrival", out, |out| write_instant(record.arrival_or(run.clock), out));
             field("time", out, |out| write_instant(record.time, out));
             field("id", out, |out| write_optional(text(&record.id), out));
@@ -53,6 +55,16 @@ fn write_head(kind: &str, source: &Source, out: &mut Vec<u8>) {
     write_number(CANONICAL_FORMAT, out);
     field("kind", out, |out| write_json_string(kind, out));
     field("source", out, |out| write_json_string(&source.name, out));
+}
+
+/// The deployment that correlates needs the raw record's key for its `dlq` records.
+fn write_key(key: Option<&[u8]>, out: &mut Vec<u8>) {
+    match key.filter(|key| str::from_utf8(key).is_err()) {
+        Some(binary) => {
+            field("key_base64", out, |out| write_json_string(&base64::prelude::BASE64_STANDARD.encode(binary), out));
+        }
+        None => field("key", out, |out| write_optional(key.and_then(|key| str::from_utf8(key).ok()), out)),
+    }
 }
 
 fn write_optional(text: Option<&str>, out: &mut Vec<u8>) {

@@ -70,7 +70,8 @@ impl SetAside<'_> {
         let scope = scope.map(|scope| scope.name.as_str());
         let after = block.position_after(self.index);
         let place = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes(), &after.to_be_bytes()].concat();
-        lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], block.key(self.index), |out| {
+        let (key, text) = block.original(self.index);
+        lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], key.as_deref(), |out| {
             out.extend_from_slice(b"{\"pipeline\":");
             write_json_string(&self.plan.name, out);
             scope.iter().for_each(|scope| field("scope", out, |out| write_json_string(scope, out)));
@@ -78,7 +79,7 @@ impl SetAside<'_> {
             field("partition", out, |out| write_number(self.partition(), out));
             field("offset", out, |out| write_number(offset, out));
             write_details(out);
-            write_raw(block.text(self.index), out);
+            write_raw(text, out);
             out.push(b'}');
         });
     }
