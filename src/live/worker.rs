@@ -109,10 +109,14 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         outage,
     };
     runner.recover(&mut crew)?;
+    // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
+    let mut goes_on = runner.round(&mut crew)?;
     if runner.leader.is_some() {
         say(format_args!("{}: running; SIGTERM or Ctrl-C stops it", job.plan.name));
     }
-    while runner.round(&mut crew)? {}
+    while goes_on {
+        goes_on = runner.round(&mut crew)?;
+    }
     runner.deliver(Delivery::Stopped)?;
     // A peer may still wait for this worker's last word on the dataflows' progress.
     crew.channel().share(&mut crew, ());
