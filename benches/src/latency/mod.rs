@@ -117,7 +117,7 @@ pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, r
     let checkpoint_at = f64::from(seconds) - again_seconds;
     ensure!(checkpoint_at >= f64::from(warmup), "corrflow completed no checkpoint after the warm-up");
     report.note(format!(
-        "Recovery read {} records again, from a checkpoint at about {checkpoint_at:.0} s.",
+        "Recovery read {} records again, from a checkpoint at {checkpoint_at:.0} s or later.",
         grouped(again)
     ));
     Ok(())
