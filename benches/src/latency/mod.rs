@@ -107,6 +107,7 @@ pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, r
         tally.on_close,
         backlog.as_millis(),
     ));
+    report.note(format!("Of that, until corrflow cut the tick: {}.", tally.until_tick));
     note_stragglers(&tally.by_straggler, report);
 
     eprintln!("Killed corrflow; starting it again");

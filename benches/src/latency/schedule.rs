@@ -24,13 +24,17 @@ impl Schedule {
     /// The events, from number 0.
     pub fn events(&self) -> impl Iterator<Item = Event> {
         let events = Spec { events: u64::MAX, seed: self.seed, lateness: Lateness::SomeTooLate }.generate();
-        let arrival_ms = |number| self.start_unix_ms + self.offset(number).as_millis() as u64;
-        events.zip(0..).map(move |(event, number)| event.arriving_at(arrival_ms(number)))
+        events.zip(0..).map(move |(event, number)| event.arriving_at(self.due_unix_ms(number)))
     }
 
     /// When record `number` is to be sent.
     pub fn due(&self, number: u64) -> Instant {
         self.start + self.offset(number)
+    }
+
+    /// The same by the wall clock.
+    pub fn due_unix_ms(&self, number: u64) -> u64 {
+        self.start_unix_ms + self.offset(number).as_millis() as u64
     }
 
     /// How many records have fallen due by `now`.

@@ -47,6 +47,8 @@ enum Progress {
 pub struct Tally<'a> {
     /// Timed from the record that closed the window.
     pub on_close: Latencies,
+    /// The part of that before the engine cut the tick, by its own `emitted_at`. It only helps to find a delay.
+    pub until_tick: Latencies,
     /// Those that cite a record sent after that one. They may not have existed before it, so they are timed from it.
     pub by_straggler: Latencies,
     schedule: &'a Schedule,
@@ -61,6 +63,7 @@ impl<'a> Tally<'a> {
     pub fn new(schedule: &'a Schedule, measured: Range<u64>) -> Self {
         Self {
             on_close: Latencies::new(),
+            until_tick: Latencies::new(),
             by_straggler: Latencies::new(),
             schedule,
             measured,
@@ -98,7 +101,7 @@ impl<'a> Tally<'a> {
         for event in self.events.by_ref().take(unseen as usize) {
             self.closings.push(event.partition(), event.time_ms());
         }
-        let end_ms = correlation.window.end.parse::<Timestamp>()?.as_millisecond().try_into()?;
+        let end_ms = unix_ms(correlation.window.end)?;
         let closing = self.closings.closing_record(end_ms).context("it came before its window closed")?;
         let mut cause = closing;
         for citation in &correlation.evidence {
@@ -107,11 +110,19 @@ impl<'a> Tally<'a> {
         if self.measured.contains(&cause) {
             let latencies = if cause == closing { &mut self.on_close } else { &mut self.by_straggler };
             latencies.record(received - self.schedule.due(cause))?;
+            if cause == closing {
+                let waited_ms = unix_ms(correlation.emitted_at)?.saturating_sub(self.schedule.due_unix_ms(cause));
+                self.until_tick.record(Duration::from_millis(waited_ms))?;
+            }
         } else if cause >= self.measured.end && self.progress[partition] == Progress::Measuring {
             self.progress[partition] = Progress::LastTick(correlation.emitted_at.to_owned());
         }
         Ok(())
     }
+}
+
+fn unix_ms(time: &str) -> Result<u64> {
+    Ok(time.parse::<Timestamp>()?.as_millisecond().try_into()?)
 }
 
 /// A histogram in microseconds, which displays as its summary.
