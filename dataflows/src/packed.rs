@@ -1,4 +1,4 @@
-//! Events as bytes. One layout serves the exchange between workers, the window buffers and stored segments, so an
+//! Events as bytes. One layout serves the exchange between workers and the window buffers, so an
 //! event that never joins a correlation is copied but never allocated.
 //!
 //! | Bytes | Holds (little-endian) |
@@ -9,7 +9,8 @@
 //! | a text | the entity |
 //! | a text | the cells: the id, then each column, each a text, empty for null |
 //!
-//! A *text* is a length in LEB128 and so many bytes. The layout is part of the stored format.
+//! A *text* is a length in LEB128 and so many bytes. Texts, and so the entity and the cells, are part of the
+//! stored format.
 
 use crate::event::{Event, Position, Roles};
 use crate::time::Time;
@@ -127,6 +128,12 @@ impl<'a> Packed<'a> {
             partition: u32::from_le_bytes(self.field(2)),
             offset: u64::from_le_bytes(self.field(18)),
         }
+    }
+
+    /// The entity and the cells, as [`push_event`] takes them.
+    #[inline]
+    pub fn body(&self) -> &'a [u8] {
+        &self.bytes[HEADER..]
     }
 
     /// Entities are packed from text, so the fallback is never taken.

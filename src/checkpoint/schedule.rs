@@ -1,4 +1,4 @@
-//! When to take a checkpoint: by wall time, and sooner while the input moves faster than the clock.
+//! When to take a checkpoint: by wall time, and sooner while the input moves at over twice its speed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -34,14 +34,31 @@ impl Schedule {
         if self.reached == MINUS_INFINITY {
             self.reached = reached;
         }
-        let moved_on =
-            self.shortest_window.is_some_and(|window| reached.saturating_sub(self.reached) >= window.micros());
+        let (moved, elapsed) = (reached.saturating_sub(self.reached), self.last.elapsed());
+        let is_catching_up = moved / 2 > elapsed.as_micros() as Time;
+        let moved_on = is_catching_up && self.shortest_window.is_some_and(|window| moved >= window.micros());
         let wait = if moved_on { self.interval.min(LEAST_WHILE_CATCHING_UP) } else { self.interval };
-        self.last.elapsed() >= wait && !self.writing.load(Ordering::Acquire)
+        elapsed >= wait && !self.writing.load(Ordering::Acquire)
     }
 
     pub fn taken(&mut self, reached: Time) {
         (self.last, self.reached) = (Instant::now(), reached);
         self.writing.store(true, Ordering::Release);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_window_of_input_brings_a_checkpoint_forward_only_while_catching_up() {
+        let is_due = |wall_seconds, input_seconds: i64| {
+            let (interval, shortest_window) = (Elapsed::from_secs(3600), Some(Duration::from_secs(30)));
+            let last = Instant::now() - Elapsed::from_secs(wall_seconds);
+            let mut schedule = Schedule { interval, shortest_window, last, reached: 0, writing: Arc::default() };
+            schedule.is_due(input_seconds * 1_000_000)
+        };
+        assert_eq!([is_due(2, 600), is_due(2, 29), is_due(31, 31)], [true, false, false]);
     }
 }

@@ -202,10 +202,9 @@ impl ScopeFlow {
 
     /// Takes up this worker's share of a stored segment.
     pub fn restore_segment(&mut self, segment: &[u8]) {
-        for event in Packed::all(segment).filter(|event| self.placement.owner(event.entity) == self.worker) {
-            self.tick_is_open = true;
-            self.intake.offer(event.bytes);
-        }
+        let packed = super::segment::unpack(segment, |entity| self.placement.owner(entity) == self.worker);
+        self.tick_is_open |= !packed.is_empty();
+        self.intake.offer(&packed);
     }
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.

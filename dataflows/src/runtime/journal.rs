@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::segment::Segment;
 use super::store::{Horizon, Newest, Store};
 use crate::packed::Packed;
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
@@ -13,7 +14,7 @@ const SEGMENT_BYTES: usize = 1 << 20;
 #[derive(Default)]
 pub(crate) struct Journal {
     /// By the slice's end: its start and its segments.
-    slices: BTreeMap<Time, (Time, Vec<Vec<u8>>)>,
+    slices: BTreeMap<Time, (Time, Vec<Segment>)>,
 }
 
 impl Journal {
@@ -21,18 +22,24 @@ impl Journal {
     #[inline]
     pub fn record(&mut self, event: Packed<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
         let time = event.time();
-        let known = self.slices.range_mut(time + 1..).next().filter(|(_, (start, _))| *start <= time);
+        let newest = self.slices.last_entry().filter(|last| (last.get().0..*last.key()).contains(&time));
+        let known = match newest {
+            Some(newest) => Some(newest.into_mut()),
+            None => {
+                self.slices.range_mut(time + 1..).next().map(|(_, slice)| slice).filter(|(start, _)| *start <= time)
+            }
+        };
         let segments = match known {
-            Some((_, (_, segments))) => segments,
+            Some((_, segments)) => segments,
             None => {
                 let Some(slice) = slice_of(time) else { return };
                 &mut self.slices.entry(slice.end).or_insert((slice.start, Vec::new())).1
             }
         };
-        match segments.last_mut().filter(|segment| segment.len() + event.bytes.len() <= SEGMENT_BYTES) {
-            Some(segment) => segment.extend_from_slice(event.bytes),
-            None => segments.push(event.bytes.to_vec()),
+        if segments.last().is_none_or(|last| last.bytes.len() + event.bytes.len() > SEGMENT_BYTES) {
+            segments.push(Segment::default());
         }
+        segments.last_mut().into_iter().for_each(|segment| segment.push(event));
     }
 
     /// Drops the slices that end by `horizon`; what expires between two checkpoints is never written.
@@ -46,7 +53,7 @@ impl Journal {
         self.expire(horizon);
         for (end, (_, segments)) in std::mem::take(&mut self.slices) {
             let newest = Newest { time: end - 1, arrival: MINUS_INFINITY };
-            segments.into_iter().for_each(|segment| store.append(newest, segment));
+            segments.into_iter().for_each(|segment| store.append(newest, segment.bytes));
         }
         store.expire(Horizon { time: horizon, arrival: INFINITY });
     }

@@ -7,6 +7,7 @@ mod flow;
 mod gate;
 mod journal;
 mod revise;
+mod segment;
 mod shard;
 mod store;
 mod timeline;

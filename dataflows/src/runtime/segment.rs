@@ -1,0 +1,83 @@
+//! Events as they are stored. A checkpoint's cost is in proportion to its bytes, and half of a packed event is its
+//! fixed header, so a segment has that as small numbers.
+//!
+//! Each event is five LEB128 numbers, then its entity and its cells as in `packed`. The numbers are: twice the source,
+//! plus 1 for a withdrawal; the partition; the roles; and the zigzag differences of time and offset from the event
+//! before, or from 0. This is part of the stored format.
+
+use crate::event::{Position, Roles};
+use crate::packed::{Packed, Sign, push_event, split_text};
+use crate::time::Time;
+
+#[derive(Default)]
+pub(crate) struct Segment {
+    pub bytes: Vec<u8>,
+    time: Time,
+    offset: u64,
+}
+
+impl Segment {
+    #[inline]
+    pub fn push(&mut self, event: Packed<'_>) {
+        let Position { time, source, partition, offset } = event.position();
+        let zigzag = |difference: i64| (difference << 1 ^ difference >> 63) as u64;
+        let steps = [zigzag(time.wrapping_sub(self.time)), zigzag(offset.wrapping_sub(self.offset) as i64)];
+        (self.time, self.offset) = (time, offset);
+        let origin = u64::from(source) << 1 | event.sign() as u64;
+        for mut number in [origin, partition.into(), event.roles().0.into(), steps[0], steps[1]] {
+            while number >= 0x80 {
+                self.bytes.push(number as u8 | 0x80);
+                number >>= 7;
+            }
+            self.bytes.push(number as u8);
+        }
+        self.bytes.extend_from_slice(event.body());
+    }
+}
+
+/// The events of a segment whose entities are `wanted`, packed.
+pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+    let (mut packed, mut time, mut offset) = (Vec::new(), 0i64, 0u64);
+    while let Some(([origin, partition, roles, time_step, offset_step], body)) = split_numbers(segment)
+        && let Some((entity, rest)) = split_text(body)
+        && let Some((_, rest)) = split_text(rest)
+    {
+        let difference = |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64);
+        (time, offset) =
+            (time.wrapping_add(difference(time_step)), offset.wrapping_add_signed(difference(offset_step)));
+        if wanted(entity) {
+            let sign = if origin & 1 == 0 { Sign::Add } else { Sign::Withdraw };
+            let position = Position { time, source: (origin >> 1) as u8, partition: partition as u32, offset };
+            push_event(&mut packed, sign, position, Roles(roles as u32), &body[..body.len() - rest.len()]);
+        }
+        segment = rest;
+    }
+    packed
+}
+
+fn split_numbers(mut bytes: &[u8]) -> Option<([u64; 5], &[u8])> {
+    let mut numbers = [0; 5];
+    for number in &mut numbers {
+        let digits;
+        (digits, bytes) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
+        *number = digits.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f));
+    }
+    Some((numbers, bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn extreme_positions_come_back() {
+        let (mut packed, mut segment) = (Vec::new(), Segment::default());
+        for (time, offset) in [(Time::MAX, 0), (Time::MIN, u64::MAX), (-1, 7), (-1, 7)] {
+            let position = Position { time, source: u8::MAX, partition: u32::MAX, offset };
+            push_event(&mut packed, Sign::Withdraw, position, Roles(u32::MAX), b"\x01k\x02\x01i");
+        }
+        Packed::all(&packed).for_each(|event| segment.push(event));
+        assert_eq!(unpack(&segment.bytes, |entity| entity == b"k"), packed);
+        assert!(unpack(&segment.bytes, |_| false).is_empty());
+    }
+}
