@@ -16,7 +16,7 @@ pub(crate) use account::Account;
 use crate::cluster::Layout;
 use crate::error::{Error, Result};
 use crate::pipeline::{self, Loaded, Operators, Report};
-use crate::plan::{Plan, Purpose};
+use crate::plan::{Plan, Purpose, Stage};
 use crate::text::{complain, counted, say};
 use crate::{checkpoint, live, replay};
 use arguments::{Arguments, Command, TopicAction};
@@ -28,7 +28,8 @@ pub(crate) fn main(operators: &Operators) -> ExitCode {
         Command::Replay(arguments) => replay(&arguments, operators),
         Command::Run(arguments) => run(&arguments, operators),
         Command::Validate(arguments) => validate(&arguments, operators),
-        Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Validate, operators)
+        // Loaded as for a run, so that the files of a replay need not be there.
+        Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|plan| live::topics(&plan, arguments.action == TopicAction::Apply))
             .and_then(print),
     };

@@ -96,16 +96,14 @@ pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
         || Error::Usage("the pipeline names no Kafka cluster; add a [kafka] table with `brokers`".to_owned());
     let settings = plan.kafka.as_ref().ok_or_else(no_cluster)?;
     let Kafka { domain, partitions, replication, .. } = settings;
-    let canonical: Vec<_> =
-        plan.sources.iter().filter_map(|source| Some(source.canonical.as_ref()?.topic.clone())).collect();
-    let stages = if canonical.is_empty() { &[Stage::All][..] } else { &[Stage::All, Stage::Ingest, Stage::Correlate] };
+    let may_split = plan.sources.iter().any(|source| source.canonical.is_some());
+    let stages = if may_split { &[Stage::All, Stage::Ingest, Stage::Correlate][..] } else { &[Stage::All] };
     let raw = plan.sources.iter().filter_map(|source| source.topic.clone());
-    let mut wanted: Vec<_> =
-        raw.chain(canonical).chain([format!("insight.{domain}")]).map(|it| (it, *partitions, TIERED)).collect();
+    let mut wanted: Vec<_> = raw.chain([format!("insight.{domain}")]).map(|it| (it, *partitions, TIERED)).collect();
     wanted.extend(output_topics(plan).into_iter().map(|(stream, name)| match stream {
-        Stream::Correlation(_) => (name, *partitions, TIERED),
+        Stream::Correlation(_) | Stream::Canonical(_) | Stream::Watermark(_) => (name, *partitions, TIERED),
         Stream::Audit => (name, 1, TIERED),
-        _ => (name, *partitions, DLQ),
+        Stream::Ingest | Stream::Resolution | Stream::Late => (name, *partitions, DLQ),
     }));
     wanted.push((OVERSIZE_TOPIC.to_owned(), 1, DLQ));
     // corrflow trims a ledger itself: after a long stop, retention would take the only record of what is committed.
