@@ -1,0 +1,100 @@
+//! Ingestion and correlation as two deployments, compared with one.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::process::Process;
+use crate::site::{Site, payment};
+
+/// A CSV file that falls silent, and a topic that never speaks.
+const MORE_SOURCES: &str = r#"
+[sources.calls]
+path = "calls.csv"
+canonical = "call"
+time = "at"
+entities = { customer = "caller" }
+max_skew = "0s"
+idle_timeout = "1s"
+
+[sources.chats]
+topic = "raw.NAME.chats"
+canonical = "chat"
+time = "at"
+entities = { customer = "customer" }
+max_skew = "0s"
+idle_timeout = "1s"
+
+[[scopes.NAME.events]]
+role = "call"
+source = "calls"
+min = 0
+fields = ["about"]
+
+[[scopes.NAME.events]]
+role = "chat"
+source = "chats"
+min = 0
+"#;
+
+const CALLS: &str = "\
+at,caller,about
+2023-11-14T22:14:05Z,c-1,\"card, declined\"
+2023-11-14T22:14:06Z,,withheld
+never,c-2,lost
+2023-11-14T22:15:10Z,c-2,balance
+";
+
+/// The finals, and the `dlq` records with their keys, of the same input to a deployment for each of `stages`.
+fn outcome(name: &str, stages: &[&str]) -> Option<(Vec<Value>, Vec<Value>)> {
+    let site = Site::new(name)?.add("[sources.cards]", "canonical = \"card\"").add("fields = [\"note\"]", MORE_SOURCES);
+    fs::write(site.path("calls.csv"), CALLS).unwrap();
+    let site = site.with_topics();
+    let start = || stages.iter().map(|stage| site.run(&format!("--stage {stage}"))).collect::<Vec<_>>();
+    let produce = |records: &[(&[u8], String)]| site.broker.produce_keyed(&site.raw(), records.iter().cloned());
+
+    let (first, second) = (payment("p-1", "c-1", 0), payment("p-2", "c-2", 70));
+    produce(&[(b"a", first.clone()), (b"a", first), (b"b", "{".to_owned()), (b"\xfe", payment("p-0", "", 1))]);
+    produce(&[(b"c", second.clone())]);
+    site.advance(80);
+    let mut runs = start();
+    runs[0].sees(1, || site.finals());
+    // Once the idle sources have let the watermark go, it rests here until the next beat.
+    produce(&[(b"d", payment("p-3", "c-1", 2))]);
+    runs[0].sees(1, || site.values("dlq.late"));
+    runs.into_iter().for_each(Process::kill);
+
+    produce(&[(b"c", second), (b"e", payment("p-4", "c-2", 90))]);
+    site.advance(120);
+    let mut runs = start();
+    runs[0].sees(2, || site.finals());
+    runs.into_iter().for_each(|run| drop(run.stop()));
+
+    let mut finals = site.finals();
+    finals.iter_mut().for_each(|it| (it["id"], it["scope"]) = Default::default());
+    let mut dlq = Vec::new();
+    for topic in ["dlq.ingest", "dlq.resolution", "dlq.late"] {
+        for record in site.read(topic) {
+            let mut value = record.value;
+            // How far the watermark had come is a matter of timing.
+            (value["pipeline"], value["scope"], value["watermark"]) = Default::default();
+            (value["topic"], value["key"]) = (json!(topic), json!(record.key));
+            dlq.push(value);
+        }
+    }
+    dlq.sort_by_key(|it| ["topic", "source", "offset"].map(|field| it[field].to_string()));
+    Some((finals, dlq))
+}
+
+#[test]
+fn two_deployments_give_the_finals_and_dlq_records_of_one() {
+    let Some((finals, mut dlq)) = outcome("together", &["all"]) else { return };
+    let counts: Vec<_> = finals.iter().map(|it| it["counts"].clone()).collect();
+    assert_eq!(counts, [json!({ "payment": 1, "call": 1, "chat": 0 }), json!({ "payment": 2, "call": 1, "chat": 0 })]);
+    assert_eq!(dlq.len(), 5, "{dlq:#?}");
+
+    // A canonical record holds a CSV row as an object.
+    let row = dlq.iter_mut().find(|it| it["raw"] == "2023-11-14T22:14:06Z,,withheld").unwrap();
+    row["raw"] = r#"{"at":"2023-11-14T22:14:06Z","caller":"","about":"withheld"}"#.into();
+    assert_eq!(outcome("apart", &["correlate", "ingest"]), Some((finals, dlq)));
+}

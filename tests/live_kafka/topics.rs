@@ -1,0 +1,54 @@
+//! `corrflow topics`, and the topics that a run refuses.
+
+use crate::process::assert_says;
+use crate::site::Site;
+
+/// The cells after the name in the topic's row.
+fn row(table: &str, topic: &str) -> String {
+    let mut rows = table.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    rows.find(|cells| cells.first() == Some(&topic)).unwrap_or_else(|| panic!("no {topic} in {table}"))[1..].join(" ")
+}
+
+#[test]
+fn plan_shows_the_families_and_only_apply_creates_them() {
+    let Some(site) = Site::new("families") else { return };
+    let site = site.add("[sources.cards]", "canonical = \"card\"");
+    let plan = site.spawn("topics plan").exits(0);
+    let own = [
+        ("raw.families.customer", "2 default 7 days local, 90 in all"),
+        ("canonical.families.card", "2 default 7 days local, 90 in all"),
+        ("correlation.families", "2 default 7 days local, 90 in all"),
+        ("insight.families", "2 default 7 days local, 90 in all"),
+        ("audit.families", "1 default 7 days local, 90 in all"),
+        ("manifest.families", "1 default forever"),
+        ("manifest.families.ingest", "1 default forever"),
+        ("manifest.families.correlate", "1 default forever"),
+    ];
+    own.iter().for_each(|(topic, cells)| assert_eq!(row(&plan, topic), format!("{cells} create")));
+    assert_says(&plan, &["The broker has tiered storage.", "Nothing was changed"]);
+    assert_says(&site.run("").exits(1), &["no topic raw.families.customer", "`corrflow topics apply`"]);
+
+    let applied = site.spawn("topics apply").exits(0);
+    assert_says(&applied, &["The missing topics have been created."]);
+    let again = site.spawn("topics plan").exits(0);
+    own.iter().for_each(|(topic, cells)| assert_eq!(row(&again, topic), format!("{cells} exists")));
+    for stage in ["ingest", "resolution", "late", "output"] {
+        assert_says(&row(&again, &format!("dlq.{stage}")), &["30 days exists"]);
+    }
+    assert_says(&again, &["No topic is missing."]);
+}
+
+#[test]
+fn missing_outputs_are_all_named() {
+    let Some(site) = Site::new("unprepared") else { return };
+    site.broker.create_topic(&site.raw(), 2, &[]);
+    let names = ["correlation.unprepared", "audit.unprepared", "manifest.unprepared", "`corrflow topics apply`"];
+    assert_says(&site.run("").exits(1), &names);
+}
+
+#[test]
+fn a_compacted_input_is_refused() {
+    let Some(site) = Site::new("compacted") else { return };
+    site.broker.create_topic(&site.raw(), 2, &[("cleanup.policy", "compact")]);
+    assert_says(&site.run("").exits(2), &["source `cards`", "\"raw.compacted.customer\" is compacted"]);
+}
