@@ -14,6 +14,7 @@
 #![cfg(feature = "kafka")]
 
 mod config;
+mod flowing;
 mod java;
 mod process;
 mod topics;
@@ -28,6 +29,7 @@ use std::time::{Duration, Instant};
 
 use config::Ports;
 pub use config::Secure;
+pub use flowing::{Follower, Writer};
 use process::{Folder, Process};
 pub use topics::Record;
 

@@ -158,7 +158,7 @@ impl Broker {
         self.client_config().create().expect("an admin client")
     }
 
-    fn consumer(&self) -> BaseConsumer {
+    pub(crate) fn consumer(&self) -> BaseConsumer {
         let mut config = self.client_config();
         config.set("group.id", "tests").set("enable.auto.commit", "false").set("auto.offset.reset", "error");
         config.set("isolation.level", "read_committed").set("enable.partition.eof", "true");
@@ -167,7 +167,7 @@ impl Broker {
 }
 
 /// Zero for a topic that does not exist; `None` if the broker did not answer.
-fn partition_count(consumer: &BaseConsumer, topic: &str) -> Option<u32> {
+pub(crate) fn partition_count(consumer: &BaseConsumer, topic: &str) -> Option<u32> {
     let metadata = consumer.fetch_metadata(Some(topic), ATTEMPT).ok()?;
     u32::try_from(metadata.topics().first()?.partitions().len()).ok()
 }
@@ -178,7 +178,7 @@ fn options() -> AdminOptions {
 
 /// Keeps the first failed delivery.
 #[derive(Default)]
-struct Failures(Mutex<Option<KafkaError>>);
+pub(crate) struct Failures(pub Mutex<Option<KafkaError>>);
 
 impl ClientContext for Failures {}
 
