@@ -46,5 +46,7 @@ lint: setup
 kafka:
 	scripts/kafka.sh start
 
-chaos:
-	@echo "There are no chaos tests yet." >&2; exit 1
+# A debug build, as only that has the switches to crash at each step of a commit. CHAOS_SEED=N gives other faults.
+chaos: setup
+	cargo test --workspace --test chaos --target-dir "$(TARGET)" -- --ignored --nocapture
+	@cat "$(TARGET)/tmp/chaos.txt"

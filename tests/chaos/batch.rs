@@ -1,0 +1,28 @@
+//! What a scope's finals must be: `corrflow replay --batch` over the events that it admitted.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::input::SOURCES;
+use crate::process::PROGRAM;
+use crate::rig::PIPELINE;
+
+/// `admitted` holds each event with the name of its source.
+pub fn correlations(scope: &str, admitted: &[(&str, &Value)]) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    // The other scopes admitted other events, and would only cost time.
+    let mut pipeline: toml::Table = PIPELINE.parse().unwrap();
+    pipeline["scopes"].as_table_mut().unwrap().retain(|name, _| name == scope);
+    fs::write(folder.path().join("pipeline.toml"), pipeline.to_string()).unwrap();
+    for source in SOURCES {
+        let lines = admitted.iter().filter(|(own, _)| *own == source).map(|(_, event)| format!("{event}\n"));
+        fs::write(folder.path().join(format!("{source}.jsonl")), lines.collect::<String>()).unwrap();
+    }
+    let arguments = ["replay", "pipeline.toml", "--batch", "--strict", "--out", "out"];
+    let replay = Command::new(PROGRAM).args(arguments).current_dir(&folder).output().unwrap();
+    assert!(replay.status.success(), "{}", String::from_utf8_lossy(&replay.stderr));
+    let output = fs::read_to_string(folder.path().join(format!("out/correlation.{scope}.jsonl"))).unwrap_or_default();
+    output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}

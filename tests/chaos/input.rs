@@ -1,0 +1,138 @@
+//! Seeded input that flows until it is told to end: mostly in order, with late, too-late, repeated and bad records.
+//!
+//! Each record says in `made` how it was meant, so the check needs only the raw topics to know what must come out.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use corrflow_test_broker::Writer;
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+pub const SOURCES: [&str; 2] = ["cards", "calls"];
+pub const PARTITIONS: u32 = 3;
+/// Of the records that end the input, one in each partition.
+pub const END: &str = "end";
+pub const ON_TIME: &str = "on_time";
+
+const PAUSE: Duration = Duration::from_millis(12);
+const SECOND: i64 = 1_000_000;
+/// In 2024, so that no event is ahead of its arrival.
+const START: i64 = 1_704_067_200 * SECOND;
+/// Event time runs about four times as fast as the clock, so windows open, close and expire between faults.
+const STEP: i64 = 50_000;
+const CUSTOMERS: u32 = 12;
+/// A repeat is of one of this many records before it. That is long enough for some ids to have been forgotten.
+const REMEMBERED: usize = 600;
+
+pub fn raw_topic(source: &str) -> String {
+    format!("raw.{source}.customer")
+}
+
+pub struct Input {
+    sent: Arc<AtomicU64>,
+    /// Dropping the sender ends the thread.
+    flow: Option<(Sender<()>, JoinHandle<()>)>,
+}
+
+impl Input {
+    pub fn start(writer: Writer, random: Rng) -> Self {
+        let (sent, (flowing, ended)) = (Arc::new(AtomicU64::new(0)), channel());
+        let mut maker = Maker { writer, random, sent: Arc::clone(&sent), recent: VecDeque::new() };
+        let flow = thread::spawn(move || {
+            while ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+                maker.send_one();
+            }
+            maker.send_ends();
+        });
+        Self { sent, flow: Some((flowing, flow)) }
+    }
+
+    /// The `serial` of the latest record.
+    pub fn sent(&self) -> u64 {
+        self.sent.load(Ordering::Relaxed)
+    }
+
+    /// Ends the input with records that make every window final, and waits until the broker has it all.
+    pub fn end(&mut self) {
+        let (flowing, flow) = self.flow.take().expect("input that flows");
+        drop(flowing);
+        flow.join().unwrap();
+    }
+}
+
+struct Maker {
+    writer: Writer,
+    random: Rng,
+    sent: Arc<AtomicU64>,
+    recent: VecDeque<(&'static str, Value)>,
+}
+
+impl Maker {
+    fn send_one(&mut self) {
+        let source = SOURCES[usize::from(self.random.u32(..4) == 0)];
+        let partition = self.random.u32(..PARTITIONS);
+        let (made, behind) = match self.random.u32(..100) {
+            0..6 if !self.recent.is_empty() => return self.repeat(partition),
+            6..14 => ("late", self.random.i64(2 * SECOND..20 * SECOND)),
+            14..16 => ("too_late", 3600 * SECOND),
+            16 => ("malformed", 0),
+            17 => ("bad_time", 0),
+            18 => ("future_time", 0),
+            19 => ("missing_id", 0),
+            20 => ("no_entity", 0),
+            _ => (ON_TIME, self.random.i64(0..SECOND / 2)),
+        };
+        let mut event = self.event(made, behind);
+        match made {
+            "malformed" => event = json!([made]),
+            "bad_time" => event["time"] = "soon".into(),
+            "future_time" => event["time"] = (100 * START).into(),
+            "missing_id" => event["id"] = Value::Null,
+            "no_entity" => event["customer"] = Value::Null,
+            _ => self.recent.push_front((source, event.clone())),
+        }
+        self.recent.truncate(REMEMBERED);
+        self.send(source, partition, &event);
+    }
+
+    /// It may go to another partition than the first copy, and be read before it.
+    fn repeat(&mut self, partition: u32) {
+        let reach = if self.random.bool() { self.recent.len().min(10) } else { self.recent.len() };
+        let (source, mut event) = self.recent[self.random.usize(..reach)].clone();
+        event["made"] = "repeat".into();
+        self.send(source, partition, &event);
+    }
+
+    fn send_ends(&mut self) {
+        for (source, partition) in SOURCES.into_iter().flat_map(|it| (0..PARTITIONS).map(move |part| (it, part))) {
+            let mut event = self.event(END, -3600 * SECOND);
+            event["status"] = END.into();
+            self.send(source, partition, &event);
+        }
+        self.writer.flush();
+    }
+
+    fn event(&mut self, made: &str, behind: i64) -> Value {
+        let serial = self.sent.fetch_add(1, Ordering::Relaxed).cast_signed() + 1;
+        // The last digits keep times apart. Ties go by partition and offset, which the batch run does not share.
+        let time = (START + serial * STEP - behind) / STEP * STEP + serial % STEP;
+        json!({
+            "id": format!("e{serial}"),
+            "serial": serial,
+            "made": made,
+            "time": time,
+            "customer": format!("c{}", self.random.u32(..CUSTOMERS)),
+            "status": if self.random.bool() { "ok" } else { "bad" },
+            "amount": self.random.u32(1..1000),
+        })
+    }
+
+    fn send(&self, source: &str, partition: u32, record: &Value) {
+        self.writer.send(&raw_topic(source), partition, record.to_string().as_bytes());
+    }
+}

@@ -1,0 +1,135 @@
+//! A broker, flowing input and a deployment between them, with the test as its supervisor.
+
+use std::collections::HashSet;
+use std::fs;
+use std::process::Command;
+
+use corrflow_test_broker::{Broker, Follower, Options, eventually};
+use fastrand::Rng;
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::deployment::{Deployment, Shape};
+use crate::input::{END, Input, PARTITIONS, SOURCES};
+use crate::process::{PROGRAM, Process};
+
+pub const PIPELINE: &str = include_str!("pipeline.toml");
+pub const SCOPES: [&str; 3] = ["tumbling", "session", "sliding"];
+
+pub fn canonical_topic(source: &str) -> String {
+    format!("canonical.chaos.{source}")
+}
+
+pub struct Rig {
+    // Fields are dropped in order: the processes go before their folder and their broker.
+    pub deployment: Option<Deployment>,
+    pub shape: Shape,
+    /// For `CORRFLOW_FAULT`, in every deployment.
+    pub switches: &'static str,
+    pub random: Rng,
+    input: Input,
+    follower: Follower,
+    /// The highest `serial` that has come out, and those of the records that end the input.
+    newest: u64,
+    ends: HashSet<u64>,
+    folder: TempDir,
+    pub broker: Broker,
+}
+
+impl Rig {
+    /// Starts the broker and the input. `None` if there is no broker to be had.
+    pub fn start(seed: u64) -> Option<Self> {
+        let (broker, folder) = (Broker::start(Options::default())?, tempfile::tempdir().unwrap());
+        fs::write(folder.path().join("pipeline.toml"), PIPELINE).unwrap();
+        SOURCES.iter().for_each(|source| fs::write(folder.path().join(format!("{source}.jsonl")), "").unwrap());
+        let mut apply = Command::new(PROGRAM);
+        apply.args(["topics", "apply", "pipeline.toml"]).current_dir(&folder).env("CHAOS_BROKERS", broker.address());
+        let applied = apply.output().unwrap();
+        assert!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
+
+        let mut random = Rng::with_seed(seed);
+        Some(Self {
+            deployment: None,
+            shape: Shape { processes: 1, workers: 2 },
+            switches: "",
+            follower: broker.follow(&SOURCES.map(canonical_topic).each_ref().map(String::as_str)),
+            input: Input::start(broker.writer(), random.fork()),
+            newest: 0,
+            ends: HashSet::new(),
+            random,
+            folder,
+            broker,
+        })
+    }
+
+    /// Starts a deployment that the caller looks after. All share one state folder.
+    pub fn launch(&self, shape: Shape, switch: &str) -> Deployment {
+        Deployment::start(shape, || {
+            let mut command = Process::command();
+            command.args(["run", "pipeline.toml", "--state", "state"]).current_dir(&self.folder);
+            command.env("CHAOS_BROKERS", self.broker.address());
+            command.env("CORRFLOW_FAULT", format!("{},{switch}", self.switches));
+            command
+        })
+    }
+
+    /// The deployment, which is started if there is none. It may still be recovering.
+    pub fn started(&mut self) -> &mut Deployment {
+        let deployment = self.deployment.take().unwrap_or_else(|| self.launch(self.shape, ""));
+        self.deployment.insert(deployment)
+    }
+
+    /// The deployment, once it has recovered.
+    pub fn running(&mut self) -> &mut Deployment {
+        self.supervise("the run has recovered", &[], |rig| rig.started().has_recovered());
+        self.started()
+    }
+
+    /// Stops the deployment with SIGTERM, if there is one.
+    pub fn stop(&mut self) {
+        if self.deployment.is_some() {
+            self.running();
+        }
+        self.deployment.take().into_iter().for_each(Deployment::stop);
+    }
+
+    /// Waits until an event that is yet to be sent has come out.
+    pub fn await_output(&mut self) {
+        self.await_output_despite(&[]);
+    }
+
+    /// The same, and starts the deployment again whenever it fails for one of these reasons.
+    pub fn await_output_despite(&mut self, excuses: &[&str]) {
+        let sent = self.input.sent();
+        self.supervise("new input comes out", excuses, |rig| rig.newest > sent);
+    }
+
+    /// Ends the input, waits until all of it has come out, and stops the deployment.
+    pub fn finish(&mut self) {
+        self.await_output();
+        self.input.end();
+        self.supervise("all input has come out", &[], |rig| rig.ends.len() == SOURCES.len() * PARTITIONS as usize);
+        self.stop();
+    }
+
+    fn supervise(&mut self, what: &str, excuses: &[&str], mut is_done: impl FnMut(&mut Self) -> bool) {
+        eventually(what, || {
+            if self.started().has_lost_a_process() {
+                self.started().processes.iter_mut().for_each(|process| process.expect_failure(excuses));
+                self.deployment = None;
+                return None;
+            }
+            self.follow();
+            is_done(self).then_some(())
+        });
+    }
+
+    fn follow(&mut self) {
+        for value in self.follower.news() {
+            let event = &serde_json::from_slice::<Value>(&value).unwrap()["data"];
+            let serial = event["serial"].as_u64().unwrap_or(0);
+            self.newest = self.newest.max(serial);
+            self.ends.extend((event["made"] == END).then_some(serial));
+        }
+    }
+}
