@@ -2,14 +2,13 @@
 //!
 //! Each record says in `made` how it was meant, so the check needs only the raw topics to know what must come out.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::collections::{HashSet, VecDeque};
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use corrflow_test_broker::Writer;
+use corrflow_test_broker::{Follower, Writer};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -20,6 +19,9 @@ pub const END: &str = "end";
 pub const ON_TIME: &str = "on_time";
 
 const PAUSE: Duration = Duration::from_millis(12);
+/// With this many records yet to come out the input slows to a trickle, so that any machine can catch up.
+const MOST_AHEAD: u64 = 200;
+const LONG_PAUSE: Duration = Duration::from_millis(250);
 const SECOND: i64 = 1_000_000;
 /// In 2024, so that no event is ahead of its arrival.
 const START: i64 = 1_704_067_200 * SECOND;
@@ -33,28 +35,54 @@ pub fn raw_topic(source: &str) -> String {
     format!("raw.{source}.customer")
 }
 
+/// How far the input has come, in `serial` numbers, and how far the canonical topics.
+pub struct Headway {
+    follower: Follower,
+    pub sent: u64,
+    pub published: u64,
+    ends: HashSet<u64>,
+}
+
+impl Headway {
+    pub fn is_all_published(&self) -> bool {
+        self.ends.len() == SOURCES.len() * PARTITIONS as usize
+    }
+
+    fn update(&mut self) {
+        for value in self.follower.news() {
+            let event = &serde_json::from_slice::<Value>(&value).unwrap()["data"];
+            let serial = event["serial"].as_u64().unwrap_or(0);
+            self.published = self.published.max(serial);
+            self.ends.extend((event["made"] == END).then_some(serial));
+        }
+    }
+}
+
 pub struct Input {
-    sent: Arc<AtomicU64>,
+    headway: Arc<Mutex<Headway>>,
     /// Dropping the sender ends the thread.
     flow: Option<(Sender<()>, JoinHandle<()>)>,
 }
 
 impl Input {
-    pub fn start(writer: Writer, random: Rng) -> Self {
-        let (sent, (flowing, ended)) = (Arc::new(AtomicU64::new(0)), channel());
-        let mut maker = Maker { writer, random, sent: Arc::clone(&sent), recent: VecDeque::new() };
+    /// `follower` reads the canonical topics.
+    pub fn start(writer: Writer, follower: Follower, random: Rng) -> Self {
+        let headway = Arc::new(Mutex::new(Headway { follower, sent: 0, published: 0, ends: HashSet::new() }));
+        let (flowing, ended) = channel();
+        let mut maker = Maker { writer, random, headway: Arc::clone(&headway), recent: VecDeque::new() };
         let flow = thread::spawn(move || {
-            while ended.recv_timeout(PAUSE) == Err(RecvTimeoutError::Timeout) {
+            while ended.recv_timeout(maker.pause()) == Err(RecvTimeoutError::Timeout) {
                 maker.send_one();
             }
             maker.send_ends();
         });
-        Self { sent, flow: Some((flowing, flow)) }
+        Self { headway, flow: Some((flowing, flow)) }
     }
 
-    /// The `serial` of the latest record.
-    pub fn sent(&self) -> u64 {
-        self.sent.load(Ordering::Relaxed)
+    pub fn headway(&self) -> MutexGuard<'_, Headway> {
+        let mut headway = self.headway.lock().unwrap();
+        headway.update();
+        headway
     }
 
     /// Ends the input with records that make every window final, and waits until the broker has it all.
@@ -68,11 +96,17 @@ impl Input {
 struct Maker {
     writer: Writer,
     random: Rng,
-    sent: Arc<AtomicU64>,
+    headway: Arc<Mutex<Headway>>,
     recent: VecDeque<(&'static str, Value)>,
 }
 
 impl Maker {
+    fn pause(&self) -> Duration {
+        let mut headway = self.headway.lock().unwrap();
+        headway.update();
+        if headway.sent - headway.published < MOST_AHEAD { PAUSE } else { LONG_PAUSE }
+    }
+
     fn send_one(&mut self) {
         let source = SOURCES[usize::from(self.random.u32(..4) == 0)];
         let partition = self.random.u32(..PARTITIONS);
@@ -118,7 +152,9 @@ impl Maker {
     }
 
     fn event(&mut self, made: &str, behind: i64) -> Value {
-        let serial = self.sent.fetch_add(1, Ordering::Relaxed).cast_signed() + 1;
+        let mut headway = self.headway.lock().unwrap();
+        headway.sent += 1;
+        let serial = headway.sent.cast_signed();
         // The last digits keep times apart. Ties go by partition and offset, which the batch run does not share.
         let time = (START + serial * STEP - behind) / STEP * STEP + serial % STEP;
         json!({

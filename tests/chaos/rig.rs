@@ -1,16 +1,14 @@
 //! A broker, flowing input and a deployment between them, with the test as its supervisor.
 
-use std::collections::HashSet;
 use std::fs;
 use std::process::Command;
 
-use corrflow_test_broker::{Broker, Follower, Options, eventually};
+use corrflow_test_broker::{Broker, Options, eventually};
 use fastrand::Rng;
-use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::deployment::{Deployment, Shape};
-use crate::input::{END, Input, PARTITIONS, SOURCES};
+use crate::input::{Input, SOURCES};
 use crate::process::{PROGRAM, Process};
 
 pub const PIPELINE: &str = include_str!("pipeline.toml");
@@ -28,10 +26,6 @@ pub struct Rig {
     pub switches: &'static str,
     pub random: Rng,
     input: Input,
-    follower: Follower,
-    /// The highest `serial` that has come out, and those of the records that end the input.
-    newest: u64,
-    ends: HashSet<u64>,
     folder: TempDir,
     pub broker: Broker,
 }
@@ -48,14 +42,12 @@ impl Rig {
         assert!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
 
         let mut random = Rng::with_seed(seed);
+        let follower = broker.follow(&SOURCES.map(canonical_topic).each_ref().map(String::as_str));
         Some(Self {
             deployment: None,
             shape: Shape { processes: 1, workers: 2 },
             switches: "",
-            follower: broker.follow(&SOURCES.map(canonical_topic).each_ref().map(String::as_str)),
-            input: Input::start(broker.writer(), random.fork()),
-            newest: 0,
-            ends: HashSet::new(),
+            input: Input::start(broker.writer(), follower, random.fork()),
             random,
             folder,
             broker,
@@ -100,15 +92,15 @@ impl Rig {
 
     /// The same, and starts the deployment again whenever it fails for one of these reasons.
     pub fn await_output_despite(&mut self, excuses: &[&str]) {
-        let sent = self.input.sent();
-        self.supervise("new input comes out", excuses, |rig| rig.newest > sent);
+        let sent = self.input.headway().sent;
+        self.supervise("new input comes out", excuses, |rig| rig.input.headway().published > sent);
     }
 
     /// Ends the input, waits until all of it has come out, and stops the deployment.
     pub fn finish(&mut self) {
         self.await_output();
         self.input.end();
-        self.supervise("all input has come out", &[], |rig| rig.ends.len() == SOURCES.len() * PARTITIONS as usize);
+        self.supervise("all input has come out", &[], |rig| rig.input.headway().is_all_published());
         self.stop();
     }
 
@@ -119,17 +111,7 @@ impl Rig {
                 self.deployment = None;
                 return None;
             }
-            self.follow();
             is_done(self).then_some(())
         });
-    }
-
-    fn follow(&mut self) {
-        for value in self.follower.news() {
-            let event = &serde_json::from_slice::<Value>(&value).unwrap()["data"];
-            let serial = event["serial"].as_u64().unwrap_or(0);
-            self.newest = self.newest.max(serial);
-            self.ends.extend((event["made"] == END).then_some(serial));
-        }
     }
 }
