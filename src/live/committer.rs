@@ -155,6 +155,10 @@ impl Committer {
     }
 
     fn save(&mut self, number: u64, Snapshot { standing, changes }: Snapshot) -> Result<()> {
+        // Recovery refuses a checkpoint beside an empty ledger, so the first must not overtake its manifest.
+        if self.committed < number {
+            self.commit()?;
+        }
         let Some((_, keeper)) = &mut self.durable else { return Ok(()) };
         self.account.checkpoints += 1;
         self.positions.push_back(self.outlet.ledger_position()?);
