@@ -9,7 +9,7 @@ use std::fmt::{self, Debug};
 use serde_json::Value;
 
 use crate::batch;
-use crate::input::{END, ON_TIME, PARTITIONS, SOURCES, raw_topic};
+use crate::input::{ON_TIME, PARTITIONS, SOURCES, raw_topic};
 use crate::rig::{Rig, SCOPES, canonical_topic};
 
 const LOST: &str = "lost";
@@ -148,8 +148,8 @@ impl Verdict {
             let may_be_late = events.get(place).is_some_and(|event| *source != "cards" || made(event) != ON_TIME);
             self.require(may_be_late, WRONG, || format!("dlq.late for {scope}: {place:?}"));
         }
-        let is_admitted =
-            |place, event: &Value| !late.contains(place) && !event["customer"].is_null() && made(event) != END;
+        // The records that end the input play no role. They stay, because the end of a file proves no absence.
+        let is_admitted = |place, event: &Value| !late.contains(place) && !event["customer"].is_null();
         let admitted: Vec<_> =
             events.iter().filter(|(place, it)| is_admitted(*place, it)).map(|(place, it)| (place.0, it)).collect();
         self.once_each(&format!("admitted by {scope}"), admitted.iter().map(|(_, event)| text(&event["id"])));
