@@ -70,6 +70,11 @@ pub struct Position {
     pub offset: u64,
 }
 
+impl Position {
+    /// Before every event.
+    pub(crate) const LEAST: Self = Self { time: Time::MIN, source: 0, partition: 0, offset: 0 };
+}
+
 /// A handle to a value that a scope asked to have read from each record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Column(pub(crate) usize);

@@ -80,7 +80,7 @@ pub struct Content {
 pub struct Finding {
     /// Which correlation this is.
     pub identity: Identity,
-    /// The watermark at which it is confirmed: the end of the pane that it was found in.
+    /// The watermark at which it is confirmed: the end of the pane that it was found in, or a match's due time.
     pub due: Time,
     /// What it says.
     pub content: Arc<Content>,

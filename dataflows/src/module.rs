@@ -16,7 +16,9 @@ use timely::dataflow::channels::pact::Pipeline;
 
 use crate::event::{Event, Key, Roles};
 use crate::finding::Finding;
+use crate::pattern::Pattern;
 use crate::setup::Setup;
+use crate::time::Duration;
 use crate::windows::{Window, Windows};
 
 /// The dataflow's timestamp: a tick, and a step inside it. Event time is data, never a timestamp.
@@ -74,12 +76,20 @@ pub struct Declaration {
     pub rests_on_absence: bool,
     /// The names of a finding's values.
     pub values: Vec<String>,
+    /// If the panes are the matches of a pattern: that pattern. [`Declaration::following`] sets it.
+    pub(crate) pattern: Option<Arc<dyn Pattern>>,
 }
 
 impl Declaration {
     /// A module that sees every pane of these windows and has no values.
     pub fn new(windows: Windows) -> Self {
-        Self { windows, least: Tally::default(), rests_on_absence: false, values: Vec::new() }
+        Self { windows, least: Tally::default(), rests_on_absence: false, values: Vec::new(), pattern: None }
+    }
+
+    /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.
+    pub fn following(pattern: Arc<dyn Pattern>, within: Duration) -> Self {
+        let windows = Windows::Around { before: Duration::ZERO, after: within.max(Duration::from_micros(1)) };
+        Self { pattern: Some(pattern), ..Self::new(windows) }
     }
 }
 

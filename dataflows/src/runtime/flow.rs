@@ -173,7 +173,7 @@ impl ScopeFlow {
         versions
     }
 
-    /// How many would-be correlations the end of the input has left undecided since the last call.
+    /// How many would-be correlations the end of the input, or a pattern's cap, has left undecided since the last call.
     pub fn take_undecided(&mut self) -> u64 {
         std::mem::take(&mut self.revise.undecided)
     }

@@ -58,6 +58,8 @@ pub(crate) enum Change {
     ReplacedBy(Box<Identity>),
     /// Its window has grown, so a retracted correlation may hold again until this is settled.
     LivesUntil(Time),
+    /// An attempt reached its cap, so whether it is a correlation is not known.
+    GivenUp,
 }
 
 pub(crate) type Changes = Vec<(Tick, Identity, Change)>;
@@ -98,6 +100,7 @@ impl Entry {
             }
             Change::ReplacedBy(other) => self.replaced_by = self.replaced_by.take().into_iter().chain([other]).min(),
             Change::LivesUntil(end) => self.emitted.lives_until = self.emitted.lives_until.max(end),
+            Change::GivenUp => {}
         }
         self.row.changed = true;
     }
@@ -137,6 +140,10 @@ impl Revise {
                         let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
                         Entry::new(never, RowState::default())
                     })),
+                    Change::GivenUp => {
+                        self.undecided += 1;
+                        None
+                    }
                     _ => self.entries.get_mut(&identity),
                 };
                 if let Some(entry) = entry {

@@ -53,7 +53,7 @@ pub struct StateError(#[from] postcard::Error);
 /// The kinds of row. The numbers are part of the stored format.
 #[derive(Clone, Copy)]
 pub(crate) enum RowKind {
-    /// Events that are folded into summaries, by entity.
+    /// What remains of events that are no longer kept one by one, by entity.
     Folded = 1,
     /// The last version of a correlation, by identity.
     Version = 2,

@@ -7,6 +7,7 @@
 //!
 //! Events are kept one by one, and can be withdrawn, until they are too late. Only older ones are folded.
 
+mod attempts;
 mod global;
 mod outlet;
 mod overlapping;
@@ -26,7 +27,7 @@ use super::store::{StateError, Store};
 use super::timers::earliest;
 use crate::event::Key;
 use crate::finding::Identity;
-use crate::module::{Module, Pane, Step};
+use crate::module::{Declaration, Module, Pane, Step};
 use crate::packed::Packed;
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 use crate::windows::{Window, Windows};
@@ -99,9 +100,12 @@ pub(crate) trait Intake {
 }
 
 pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Box<dyn Intake> {
-    let windows = module.declare().windows;
+    let Declaration { windows, pattern, .. } = module.declare();
     let slices = Slices::new(&windows, rules.allowed_lateness);
     let outlet = Outlet::new(module, rules, input);
+    if let Some((pattern, within)) = pattern.zip(windows.width()) {
+        return Box::new((attempts::Attempts::new(pattern, within, slices), outlet));
+    }
     match windows {
         Windows::Tumbling(width) => Box::new((tumbling::Tumbling::new(tumbling::Grid::Even(width)), outlet)),
         Windows::Days(zone) => Box::new((tumbling::Tumbling::new(tumbling::Grid::Days(zone)), outlet)),

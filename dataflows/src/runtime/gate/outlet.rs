@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::parts::{self, Part, Parts};
 use super::{Input, Phase};
-use crate::event::Event;
+use crate::event::{Event, Key};
 use crate::finding::Identity;
 use crate::module::{Module, Pane, Step, Tally};
 use crate::runtime::revise::{Change, Changes};
@@ -125,6 +125,16 @@ impl<M: Module> Outlet<M> {
         let (parts, step) = (self.published.remove(pane).unwrap_or_default(), Phase::Output.of(self.tick));
         parts.iter().for_each(|part| self.input.send(((pane.clone(), Arc::clone(&part.summary)), step, -1)));
         parts
+    }
+
+    /// Adds or retracts a summary that the gate itself keeps track of.
+    pub fn send(&mut self, pane: Pane, summary: Arc<M::Summary>, phase: Phase, diff: isize) {
+        self.input.send(((pane, summary), phase.of(self.tick), diff));
+    }
+
+    /// Says that the gate gave up on what might have been a correlation.
+    pub fn note_undecided(&mut self, entity: &Key, start: Time) {
+        self.notes.push((self.tick, Identity::new(entity.clone(), start), Change::GivenUp));
     }
 
     /// Says that the events of `old` are now in `new`, which the module cannot know.

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::parts::Part;
-use crate::event::{Event, Position};
+use crate::event::{Event, Position, Roles};
 use crate::module::{Module, Tally};
 use crate::time::Time;
 use crate::windows::Window;
@@ -59,8 +59,7 @@ impl<S> Track<S> {
 
     pub fn insert(&mut self, event: Event) {
         if let Some(upper) = self.insert_below(event) {
-            let least = Position { time: Time::MIN, source: 0, partition: 0, offset: 0 };
-            *self = Self::new(Body::Branch(vec![(least, std::mem::take(self)), upper]));
+            *self = Self::new(Body::Branch(vec![(Position::LEAST, std::mem::take(self)), upper]));
         }
     }
 
@@ -124,6 +123,25 @@ impl<S> Track<S> {
             Body::Branch(children) => {
                 let from = children.partition_point(|(least, _)| least.time < time).saturating_sub(1);
                 children[from..].iter().find_map(|(_, child)| child.first_from(time, role))
+            }
+        }
+    }
+
+    pub fn get(&self, position: Position) -> Option<&Event> {
+        match &self.body {
+            Body::Leaf(events) => events.iter().find(|event| event.position == position),
+            Body::Branch(children) => children[child_for(children, position)].1.get(position),
+        }
+    }
+
+    /// The first event after `position` that plays one of `roles`.
+    pub fn first_after(&self, position: Position, roles: Roles) -> Option<&Event> {
+        match &self.body {
+            _ if !self.tally.roles.meets(roles) => None,
+            Body::Leaf(events) => events.iter().find(|event| event.roles.meets(roles) && event.position > position),
+            Body::Branch(children) => {
+                let from = child_for(children, position);
+                children[from..].iter().find_map(|(_, child)| child.first_after(position, roles))
             }
         }
     }

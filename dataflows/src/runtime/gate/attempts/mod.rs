@@ -1,0 +1,202 @@
+//! The attempts of a [`Pattern`]. Each entity has a track of its events; one with a match or many events also has a
+//! ledger of its attempts.
+//!
+//! Attempts are never stored: a restart follows them again from the events. The only row is an entity's claim, the
+//! last event of its last final match, which later ones must start after.
+
+mod ledger;
+mod selection;
+mod walk;
+mod watch;
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Gate, Outlet, Slices};
+use crate::event::{Key, Position};
+use crate::finding::Identity;
+use crate::module::Module;
+use crate::packed::{Packed, Sign};
+use crate::pattern::Pattern;
+use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
+use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::trim_table;
+use crate::time::{Duration, MINUS_INFINITY, Time};
+use crate::windows::Window;
+use ledger::{Context, Ledger};
+use walk::{Events, State, Walk};
+
+/// Up to this many events, following every attempt afresh is cheaper than keeping a ledger.
+const FEW: u32 = 12;
+
+struct Entity<S> {
+    events: Events,
+    ledger: Option<Box<Ledger<S>>>,
+    queued: bool,
+    /// When its oldest events can go.
+    sweep: Option<Time>,
+}
+
+impl<S> Entity<S> {
+    fn new() -> Self {
+        Self { events: Events::default(), ledger: None, queued: false, sweep: None }
+    }
+
+    fn claim(&self) -> Option<Position> {
+        self.ledger.as_ref()?.selection.claimed
+    }
+
+    fn needs_ledger(&self, Shared { pattern, within, .. }: &Shared) -> bool {
+        self.events.tally().events > FEW
+            || walk::firsts(&self.events).any(|first| {
+                let mut walk = Walk::start(first, *within);
+                walk.advance(&**pattern, &self.events, drop);
+                walk.state == State::GivenUp || walk.due(&**pattern).is_some()
+            })
+    }
+}
+
+/// What all entities have in common.
+struct Shared {
+    pattern: Arc<dyn Pattern>,
+    within: Time,
+    /// The matches that are held back, by their due times.
+    ripening: Timers<(Key, Position)>,
+    /// After a restart, the first events of the correlations that have versions.
+    expected: HashSet<Position>,
+}
+
+pub(super) struct Attempts<S> {
+    shared: Shared,
+    slices: Slices,
+    entities: HashMap<Key, Entity<S>>,
+    /// The candidates that the tick has changed.
+    queue: Vec<Key>,
+    /// By the time that must be settled.
+    sweeps: Timers<Key>,
+    /// The claims as the store has them.
+    stored: HashMap<Key, Position>,
+}
+
+impl<S> Attempts<S> {
+    pub fn new(pattern: Arc<dyn Pattern>, within: Duration, slices: Slices) -> Self {
+        let (ripening, expected, entities, queue, sweeps, stored) = Default::default();
+        let shared = Shared { pattern, within: within.micros(), ripening, expected };
+        Self { shared, slices, entities, queue, sweeps, stored }
+    }
+
+    fn refresh<M: Module<Summary = S>>(&mut self, name: &Key, outlet: &mut Outlet<M>) {
+        let Some(entity) = self.entities.get_mut(name) else { return };
+        entity.queued = false;
+        if entity.ledger.is_none() && (!outlet.rules.shortcuts || entity.needs_ledger(&self.shared)) {
+            entity.ledger = Some(Ledger::new(&entity.events));
+        }
+        if let Some(ledger) = &mut entity.ledger {
+            ledger.refresh(&mut Context { name, events: &entity.events, shared: &mut self.shared, outlet });
+        }
+    }
+
+    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, outlet: &mut Outlet<M>) {
+        let (settled, Some(entity)) = (outlet.settled(), self.entities.get_mut(&name)) else { return };
+        if entity.sweep.take_if(|at| *at <= settled).is_none() {
+            return;
+        }
+        let horizon = self.slices.horizon(settled);
+        if let Some(ledger) = &mut entity.ledger {
+            let mut context = Context { name: &name, events: &entity.events, shared: &mut self.shared, outlet };
+            ledger.expire(horizon, &mut context);
+        }
+        entity.events.remove_before(horizon);
+        // An attempt that has yet to start does so after every final match, so the claim can go too.
+        entity.ledger.take_if(|_| !entity.events.tally().roles.contains(0));
+        match entity.events.first_from(MINUS_INFINITY, None) {
+            Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
+            None => drop(self.entities.remove(&name)),
+        }
+    }
+}
+
+impl<M: Module> Gate<M> for Attempts<M::Summary> {
+    fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
+        let name = event.entity_text();
+        let entity = self.entities.entry(name.into()).or_insert_with(Entity::new);
+        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(event.time()), || name.into());
+        match event.sign() {
+            Sign::Add => entity.events.insert(event.unpack()),
+            Sign::Withdraw => entity.events.remove(event.position()),
+        }
+        if let Some(ledger) = &mut entity.ledger {
+            ledger.notice(event.position(), event.roles());
+        }
+        if !entity.queued && (entity.ledger.is_some() || outlet.is_candidate(entity.events.tally())) {
+            entity.queued = true;
+            self.queue.push(name.into());
+        }
+    }
+
+    fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        for name in std::mem::take(&mut self.queue) {
+            self.refresh(&name, outlet);
+        }
+        self.shared.expected = HashSet::default();
+        while let Some(ripe) = self.shared.ripening.pop(outlet.ripe_until()) {
+            for (name, first) in &ripe {
+                if let Some(Entity { events, ledger: Some(ledger), .. }) = self.entities.get_mut(name) {
+                    ledger.present(*first, &mut Context { name, events, shared: &mut self.shared, outlet });
+                }
+            }
+        }
+        while let Some(names) = self.sweeps.pop(outlet.settled()) {
+            names.into_iter().for_each(|name| self.sweep(name, outlet));
+        }
+        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
+            self.entities.shrink_to(capacity);
+        }
+    }
+
+    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
+        let ripens = self.shared.ripening.next().map(|due| outlet.ripe_at(due));
+        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    }
+
+    fn slice_of(&self, time: Time) -> Option<Window> {
+        Some(self.slices.of(time))
+    }
+
+    fn horizon(&self, settled: Time) -> Time {
+        self.slices.horizon(settled)
+    }
+
+    /// A retracted match may hold again, with a later due time, as long as its window lasts.
+    fn grace(&self) -> Time {
+        self.shared.within
+    }
+
+    fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
+        let mut before = std::mem::take(&mut self.stored);
+        for (name, claim) in self.entities.iter().filter_map(|(name, entity)| Some((name, entity.claim()?))) {
+            if before.remove(name) != Some(claim) {
+                store.put(RowKind::Folded.key(name)?, encode(&claim)?);
+            }
+            self.stored.insert(name.clone(), claim);
+        }
+        for name in before.keys() {
+            store.delete(RowKind::Folded.key(name)?);
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
+        let claim: Position = decode(row)?;
+        // A claim is kept only beside events of the first role, which are restored next and set the sweep.
+        let entity = self.entities.entry(name.clone()).or_insert_with(Entity::new);
+        entity.ledger.get_or_insert_with(|| Ledger::new(&entity.events)).selection.claimed = Some(claim);
+        self.stored.insert(name, claim);
+        Ok(())
+    }
+
+    fn expect_version(&mut self, identity: &Identity) {
+        self.shared.expected.extend(identity.first_event);
+    }
+}
