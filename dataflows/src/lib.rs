@@ -1,7 +1,7 @@
 //! The correlation logic of corrflow, on timely and differential dataflow. It has no I/O and reads no clock.
 //!
-//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`] is
-//! the built-in one. [`runtime`] holds what the engine puts around a module.
+//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`] and
+//! [`Sequence`] are the built-in ones. [`runtime`] holds what the engine puts around a module.
 
 mod co_occurrence;
 pub mod condition;
@@ -13,6 +13,7 @@ mod packed;
 mod pattern;
 pub mod runtime;
 mod scoring;
+mod sequence;
 mod setup;
 mod time;
 mod totals;
@@ -23,6 +24,7 @@ pub use event::{Column, Event, Key, Position, Roles};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
 pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_place};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
+pub use sequence::Sequence;
 pub use setup::{ColumnRequest, FieldNames, Place, Reading, SettingFault, Setup};
 pub use time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 pub use windows::{Window, Windows};

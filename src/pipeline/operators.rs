@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Operator;
-use corrflow_dataflows::{CoOccurrence, Module, Setup};
+use corrflow_dataflows::{CoOccurrence, Module, Sequence, Setup};
 
 use super::deserializer::{Keys, keys_of};
 use super::report::Report;
@@ -36,6 +36,7 @@ impl Operators {
     pub(crate) fn built_in() -> Self {
         let mut operators = Self(Vec::new());
         operators.register::<CoOccurrence>(DEFAULT);
+        operators.register::<Sequence>("sequence");
         operators
     }
 

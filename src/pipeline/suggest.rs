@@ -34,6 +34,12 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("max", "0"),
     ("weight", "0.6"),
     ("distinct", r#""card_number""#),
+    ("within", r#""10m""#),
+    ("overlap", r#""all""#),
+    ("max_skipped", "256"),
+    ("times", "3"),
+    ("absent", "true"),
+    ("provided", r#""payee = $added.payee""#),
 ];
 
 /// A whole line that sets `key`, if we know one.

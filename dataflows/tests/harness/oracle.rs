@@ -35,6 +35,10 @@ pub trait Twin: std::fmt::Debug {
     fn swallowed_by(&self, _events: &[&Record], _start: Time) -> Option<Time> {
         None
     }
+    /// The number of attempts among one entity's sorted events that reach a cap.
+    fn given_up(&self, _events: &[&Record]) -> u64 {
+        0
+    }
 }
 
 /// What a scope must emit for `trace`.
@@ -82,6 +86,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             emitted.insert(identity, line);
         }
     }
+    outcome.undecided += events.values().map(|own| twin.given_up(own)).sum::<u64>();
     outcome
 }
 

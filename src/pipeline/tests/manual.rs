@@ -1,6 +1,6 @@
 //! `docs/pipeline.md` against the code.
 
-use corrflow_dataflows::{CoOccurrence, Module};
+use corrflow_dataflows::{CoOccurrence, Module, Sequence};
 
 use super::Folder;
 use crate::pipeline::deserializer::keys_of;
@@ -14,8 +14,12 @@ fn block(language: &str) -> &'static str {
 
 #[test]
 fn every_key_has_a_row() {
-    let of_module =
-        [keys_of::<<CoOccurrence as Module>::Settings>(), keys_of::<<CoOccurrence as Module>::RoleSettings>()];
+    let of_module = [
+        keys_of::<<CoOccurrence as Module>::Settings>(),
+        keys_of::<<CoOccurrence as Module>::RoleSettings>(),
+        keys_of::<<Sequence as Module>::Settings>(),
+        keys_of::<<Sequence as Module>::RoleSettings>(),
+    ];
     for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS]
         .into_iter()
         .chain(of_module.map(Option::unwrap))
