@@ -171,7 +171,7 @@ fn through_kills_at_every_step_nothing_is_lost_or_doubled() {
         });
         assert_eq!(live, batch);
     }
-    for scope in ["tumbling", "sliding", "session", "around"] {
+    for scope in ["tumbling", "sliding", "session", "around", "sequence"] {
         let [live, batch] = ["out", "batch"].map(|out| scratch.records(&format!("{out}/correlation.{scope}.jsonl")));
         let mut versions = HashMap::new();
         for record in &live {

@@ -121,7 +121,7 @@ pub fn finals(records: Vec<Value>) -> BTreeMap<String, Value> {
 fn finals_equal_a_batch_over_the_admitted_events() {
     let scratch = trace::scratch(300);
     scratch.run("corrflow replay mixed.toml --out stream").expect(0, &[]);
-    for scope in ["tumbling", "sliding", "session", "around"] {
+    for scope in ["tumbling", "sliding", "session", "around", "sequence"] {
         let late = scratch.records("stream/dlq.late.jsonl").into_iter().filter(|late| late["scope"] == scope);
         let late: Vec<_> = late.map(|late| format!("{}\n", late["raw"].as_str().unwrap())).collect();
         assert!(!late.is_empty());

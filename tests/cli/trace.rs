@@ -1,4 +1,4 @@
-//! A seeded trace with duplicates, late and bad records, and a pipeline with every kind of window over it.
+//! A seeded trace with duplicates, late and bad records, and a pipeline with every kind of scope over it.
 
 use serde_json::json;
 
@@ -11,6 +11,20 @@ const WINDOWS: [(&str, &str); 5] = [
     ("around", "window = { before = \"8s\", after = \"3s\" }"),
     ("global", "window = \"global\"\nmax_evidence = 2"),
 ];
+
+const SEQUENCE: &str = r#"
+[scopes.sequence]
+operator = "sequence"
+entity = "customer"
+within = "15s"
+allowed_lateness = "10s"
+values = { total = "sum($pay.amount)" }
+events = [
+  { role = "pay", source = "events", where = "kind = 'pay'" },
+  { role = "other", source = "events", where = "kind = 'other'", absent = true },
+  { role = "call", source = "events", where = "kind = 'call'", provided = "desk <= $pay.desk" },
+]
+"#;
 
 pub fn pipeline() -> String {
     let source = r#"name = "mixed"
@@ -52,7 +66,7 @@ weight = 0.5
 "#
         )
     };
-    source.to_owned() + &WINDOWS.map(scope).concat()
+    source.to_owned() + &WINDOWS.map(scope).concat() + SEQUENCE
 }
 
 /// The lines of one partition: two a second, from March 2026.

@@ -152,11 +152,18 @@ final class W1 extends KeyedProcessFunction<String, Event, Correlation> {
         result.end = group.start + WINDOW_MS;
         result.version = ++group.version;
         result.status = status;
-        result.confidence = Math.rint((1 - doubt) * 1e6) / 1e6;
+        result.confidence = toSixDecimals(1 - doubt);
         result.counts = counts;
         result.evidence = evidence;
         // The watermark stands in for a replay clock, but is infinite once the input has ended.
         result.emittedAt = Math.min(watermark, expiry(group.start));
         return result;
+    }
+
+    /** The product can be rounded onto a tie that the score is not on; what it lost then decides. */
+    private static double toSixDecimals(double score) {
+        double scaled = score * 1e6;
+        boolean isTie = scaled - Math.floor(scaled) == 0.5;
+        return Math.rint(isTie ? scaled + Math.signum(Math.fma(score, 1e6, -scaled)) / 4 : scaled) / 1e6;
     }
 }
