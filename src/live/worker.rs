@@ -153,7 +153,9 @@ impl Runner<'_> {
         }
         let wait = if is_pressing { POLL } else { Duration::from_micros((self.due - now).min(LONGEST_WAIT)).into() };
         self.wait = wait.saturating_sub(heard.elapsed());
-        if self.durable && (*wants_checkpoint || stops) && self.saved < self.number {
+        // The ticks before a gap may rest on input that is gone too, so recovery must not need them.
+        let has_gaps = offers.iter().any(|offer| !offer.gaps.is_empty());
+        if self.durable && (*wants_checkpoint || stops || has_gaps) && self.saved < self.number {
             self.checkpoint(crew)?;
         }
         Ok(!stops)
