@@ -22,8 +22,10 @@ mod signals;
 mod text;
 mod versioned;
 
-/// Runs the `corrflow` command with the arguments of this process. Exit with the result: after a failure, threads of
-/// the run may be left waiting.
-pub fn main() -> std::process::ExitCode {
-    cli::main(&pipeline::Operators::built_in())
+/// Runs the `corrflow` command with the arguments of this process, and then ends the process.
+pub fn main() -> ! {
+    let status = cli::main(&pipeline::Operators::built_in());
+    // After a failure, threads of RocksDB and librdkafka still run, and would crash on what exit handlers tear down.
+    // Nothing is left to flush: each output is, where a failure to do so can still be reported.
+    signal_hook::low_level::exit(status.into())
 }

@@ -5,7 +5,6 @@ mod arguments;
 
 use std::io::Write;
 use std::path::Path;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -21,7 +20,8 @@ use crate::text::{complain, counted, say};
 use crate::{checkpoint, live, replay};
 use arguments::{Arguments, Command, TopicAction};
 
-pub(crate) fn main(operators: &Operators) -> ExitCode {
+/// Runs the command, and gives its exit status.
+pub(crate) fn main(operators: &Operators) -> u8 {
     // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let outcome = match Arguments::parse().command {
@@ -36,9 +36,9 @@ pub(crate) fn main(operators: &Operators) -> ExitCode {
     outcome.map_or_else(
         |error| {
             complain(&error);
-            error.exit_status().into()
+            error.exit_status()
         },
-        |()| ExitCode::SUCCESS,
+        |()| 0,
     )
 }
 

@@ -126,7 +126,10 @@ fn finals_equal_a_batch_over_the_admitted_events() {
         let late: Vec<_> = late.map(|late| format!("{}\n", late["raw"].as_str().unwrap())).collect();
         assert!(!late.is_empty());
         for seed in 0..2 {
-            let admitted = trace::lines(seed, 300).into_iter().filter(|line| !late.contains(line));
+            // A bad record keeps the place of a late one, as a sequence's id depends on its first event's offset.
+            let admitted = trace::lines(seed, 300)
+                .into_iter()
+                .map(|line| if late.contains(&line) { "late\n".into() } else { line });
             scratch.write(&format!("events-{seed}.jsonl"), admitted.collect::<String>());
         }
         scratch.run("corrflow replay mixed.toml --out batch --overwrite --batch").expect(0, &[]);

@@ -17,7 +17,8 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
         Folder::new().faults(&edits),
         [
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
-            "12: sources.calls.colour: unknown key (the keys here are `path`, `format`, `nulls`, \
+            "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `start`, `canonical`, \
+             `format`, `nulls`, \
              `max_record_size`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `entities`, `max_skew`, \
              `idle_timeout`, `max_future`, `dedup_window`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
