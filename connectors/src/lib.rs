@@ -14,12 +14,11 @@ mod notes;
 mod row;
 #[cfg(feature = "state")]
 pub mod state;
-mod time;
 mod words;
 
+pub use corrflow_times::{TimeParser, write_time, zone_named};
 pub use file::{Chunk, FileError, FileReader, RecordSpan};
 pub use json::{MessageDecoder, write_json_string};
 pub use layout::{DEFAULT_MAX_RECORD_BYTES, Format, Layout};
 pub use malformed::Malformed;
 pub use row::Row;
-pub use time::{TimeParser, write_time};

@@ -1,4 +1,4 @@
-//! Searches and sums bytes eight at a time in ordinary registers. Fields are too short for `memchr` to pay.
+//! Searches bytes eight at a time in ordinary registers. Fields are too short for `memchr` to pay.
 //!
 //! A search *marks* a byte by setting its high bit. Carries can mark more, but only after a rightly marked one.
 
@@ -22,18 +22,6 @@ pub(crate) fn digits_end(bytes: &[u8], at: usize) -> usize {
 #[inline(always)]
 pub(crate) fn find(bytes: &[u8], at: usize, byte: u8) -> usize {
     first_marked(bytes, at, |word| below(word ^ repeated(byte), 1))
-}
-
-/// The number that eight digits spell, if they are digits.
-#[inline]
-pub(crate) fn eight_digits(digits: [u8; 8]) -> Option<u64> {
-    let word = u64::from_le_bytes(digits);
-    (non_digits(word) & HIGH_BITS == 0).then(|| {
-        let ones = word ^ repeated(b'0');
-        let pairs = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        (fours & 0xffff) * 10_000 + (fours >> 32)
-    })
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Format, Layout, TimeParser};
+use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Format, Layout, TimeParser, zone_named};
 use corrflow_dataflows::{Duration, FieldNames};
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -306,20 +306,17 @@ fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> O
 
 fn time_parser(table: &Table, report: &mut Report) -> Option<TimeParser> {
     let zone = table.optional::<String>("time_zone", report).and_then(|name| {
-        let refuse = |_| report.error(table.at("time_zone"), format!("{name:?} is not a time zone"), zone_help(&name));
-        TimeZone::get(&name).map_err(refuse).ok()
+        let refuse =
+            |near| report.error(table.at("time_zone"), format!("{name:?} is not a time zone"), zone_help(near));
+        zone_named(&name).map_err(refuse).ok()
     });
     let format: Option<String> = table.optional("time_format", report);
     let parser = TimeParser::new(format.as_deref().unwrap_or("auto"), zone.unwrap_or(TimeZone::UTC));
     parser.map_err(|error| report.error_in_one(table.at("time_format"), &error)).ok()
 }
 
-fn zone_help(wrong: &str) -> String {
-    let zones: Vec<_> = jiff::tz::db().available().map(|zone| zone.to_string()).collect();
-    let city = format!("/{}", wrong.replace(' ', "_").to_lowercase());
-    let by_city = zones.iter().map(String::as_str).find(|zone| zone.to_lowercase().ends_with(&city));
-    // An offset is one letter away from zones that it has nothing to do with.
-    match by_city.or_else(|| suggest::nearest(wrong, &zones).filter(|_| wrong.contains('/'))) {
+fn zone_help(near: Option<String>) -> String {
+    match near {
         Some(zone) => format!("did you mean \"{zone}\"?"),
         None => "write an IANA name, such as \"Europe/Paris\" or \"UTC\"".to_owned(),
     }

@@ -2,11 +2,15 @@
 
 use std::collections::HashMap;
 
-use sqlparser::ast::{BinaryOperator, Expr, Ident, InTarget, UnaryOperator, Value};
+use sqlparser::ast::{
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, InTarget, UnaryOperator, Value,
+};
 
+use super::ConditionError;
+use super::computed::Check;
+use super::functions::{Function, Patterns};
 use super::term::{Term, any_equality};
-use super::tree::{Comparison, Numeric, Operation, Test, Text};
-use super::{Condition, ConditionError};
+use super::tree::{Comparison, Numeric, Operation, Test, Text, by_length};
 use crate::number::Number;
 
 /// Bounds the recursion of compiling and of evaluating.
@@ -16,15 +20,20 @@ const MAX_TERMS: usize = 250_000;
 
 type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
 
-pub(super) fn compile(expression: &Expr, resolve: Resolve<'_>) -> Result<Condition, ConditionError> {
-    let mut compiler = Compiler { resolve, slots: HashMap::new(), warning: None, depth: 0, terms: 0 };
-    let test = compiler.term(expression)?.into_test()?;
-    Ok(Condition { test, warning: compiler.warning })
+/// Also gives the first warning.
+pub(super) fn compile(
+    expression: &Expr,
+    resolve: Resolve<'_>,
+) -> Result<(Term, Option<ConditionError>), ConditionError> {
+    let (slots, patterns) = Default::default();
+    let mut compiler = Compiler { resolve, slots, patterns, warning: None, depth: 0, terms: 0 };
+    Ok((compiler.term(expression)?, compiler.warning))
 }
 
 struct Compiler<'a> {
     resolve: Resolve<'a>,
     slots: HashMap<String, usize>,
+    patterns: Patterns,
     warning: Option<ConditionError>,
     depth: usize,
     terms: usize,
@@ -44,7 +53,7 @@ impl Compiler<'_> {
             Expr::Nested(inner) => self.term(inner),
             Expr::Identifier(name) => self.field(name),
             Expr::Value(value) => constant(&value.value),
-            Expr::Function(call) => Err(ConditionError::unsupported(format!("there is no function `{}`", call.name))),
+            Expr::Function(call) => self.call(&call.name.to_string(), &call.args),
             Expr::UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => {
                 let operation = if *sign == UnaryOperator::Minus { Number::minus } else { Number::plus };
                 Term::Number(Numeric::Constant(Some(0_i64.into()))).arithmetic(operation, self.term(expr)?)
@@ -68,10 +77,7 @@ impl Compiler<'_> {
                 let from = self.compare(expr, Comparison::AtLeast, low)?;
                 (*negated, Test::All(vec![from, self.compare(expr, Comparison::AtMost, high)?]))
             }
-            Expr::In { expr, target: InTarget::List(items), negated, .. } => {
-                let equalities = items.iter().map(|item| self.compare(expr, Comparison::Equal, item));
-                (*negated, any_equality(equalities.collect::<Result<_, _>>()?))
-            }
+            Expr::In { expr, target: InTarget::List(items), negated, .. } => (*negated, self.is_in(expr, items)?),
             Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
                 (*negated, self.term(expr)?.like(self.term(pattern)?)?)
             }
@@ -79,6 +85,30 @@ impl Compiler<'_> {
             _ => return Err(ConditionError::unsupported("the condition uses SQL that is not supported")),
         };
         Ok(if negated { Test::Not(Box::new(test)) } else { test })
+    }
+
+    fn call(&mut self, name: &str, arguments: &FunctionArguments) -> Result<Term, ConditionError> {
+        let function = Function::named(name)?;
+        let unsupported = || ConditionError::unsupported(format!("this way of calling `{name}` is not supported"));
+        let FunctionArguments::List(list) = arguments else { return Err(unsupported()) };
+        let terms = list.args.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => self.term(argument),
+            _ => Err(unsupported()),
+        });
+        function.call(terms.collect::<Result<_, _>>()?, &mut self.patterns)
+    }
+
+    fn is_in(&mut self, left: &Expr, items: &[Expr]) -> Result<Test, ConditionError> {
+        // Computed once, and not once for each item.
+        if matches!(left, Expr::Function(_))
+            && let Some(mut list) = items.iter().map(quoted_text).collect::<Option<Vec<_>>>()
+            && let Term::Computed(text) = self.term(left)?
+        {
+            list.sort_by(|left, right| by_length(left, right));
+            return Ok(Check::In(text, list).into());
+        }
+        let equalities = items.iter().map(|item| self.compare(left, Comparison::Equal, item));
+        Ok(any_equality(equalities.collect::<Result<_, _>>()?))
     }
 
     fn binary_test(&mut self, left: &Expr, operator: &BinaryOperator, right: &Expr) -> Result<Test, ConditionError> {
@@ -150,6 +180,11 @@ impl Compiler<'_> {
     fn warn(&mut self, message: String, help: String) {
         self.warning.get_or_insert(ConditionError { message, help });
     }
+}
+
+fn quoted_text(expression: &Expr) -> Option<Box<str>> {
+    let Expr::Value(value) = expression else { return None };
+    if let Value::SingleQuotedString(text) = &value.value { Some(text.as_str().into()) } else { None }
 }
 
 fn single_quotes(name: &Ident) -> String {

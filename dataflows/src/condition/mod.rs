@@ -5,9 +5,14 @@
 //! the last is settled when the condition is compiled.
 //!
 //! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
-//! the rules of `term`, and `tree` evaluates that.
+//! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `computed` evaluates them.
 
 mod compile;
+mod computed;
+mod expression;
+#[cfg(test)]
+mod function_tests;
+mod functions;
 mod like;
 mod parse;
 mod term;
@@ -15,6 +20,8 @@ mod term;
 mod tests;
 mod tokens;
 mod tree;
+
+pub use expression::{Expression, Value};
 
 /// The fields of one record, by the slots that their names were resolved to.
 pub trait Fields {
@@ -50,10 +57,11 @@ impl Condition {
         text: &str,
         resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
     ) -> Result<Self, ConditionError> {
-        compile::compile(&parse::parse(text)?, resolve)
+        let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
+        Ok(Self { test: term.into_test()?, warning })
     }
 
-    /// Whether the condition is true, rather than false or null. Only integers beyond 64 bits make it allocate.
+    /// Whether the condition is true, rather than false or null. Only functions and huge integers make it allocate.
     #[inline]
     pub fn holds(&self, fields: &impl Fields) -> bool {
         self.test.evaluate(fields) == Some(true)
@@ -91,7 +99,7 @@ impl ConditionError {
     fn unsupported(message: impl Into<String>) -> Self {
         Self::new(
             message,
-            "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, IS [NOT] NULL and + - * /",
+            "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, IS [NOT] NULL, + - * / and functions",
         )
     }
 

@@ -1,17 +1,31 @@
 //! The typing rules: how a value is read, given what stands beside it.
 
 use super::ConditionError;
+use super::computed::{Check, Computed, Measure};
 use super::like::Pattern;
 use super::tree::{Comparison, Numeric, Operation, Test, Text, by_length, flag};
 use crate::number::Number;
 
 /// A compiled expression whose use is not known yet.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Term {
     Null,
     Text(Text),
+    Computed(Computed),
     Number(Numeric),
     Test(Test),
+}
+
+impl From<Measure> for Term {
+    fn from(measure: Measure) -> Self {
+        Self::Number(Numeric::Measure(Box::new(measure)))
+    }
+}
+
+impl From<Check> for Test {
+    fn from(check: Check) -> Self {
+        Self::Check(Box::new(check))
+    }
 }
 
 impl Term {
@@ -24,16 +38,18 @@ impl Term {
                 Err(ConditionError::new(format!("the text '{text}' is neither true nor false"), help))
             }
             Self::Text(text) => Ok(Test::Flag(text)),
+            Self::Computed(text) => Ok(Check::Flag(text).into()),
             Self::Number(_) => Err(ConditionError::new("a number is neither true nor false", help)),
         }
     }
 
-    fn into_number(self) -> Result<Numeric, ConditionError> {
+    pub(super) fn into_number(self) -> Result<Numeric, ConditionError> {
         match self {
             Self::Null => Ok(Numeric::Constant(None)),
             Self::Number(number) => Ok(number),
             Self::Test(test) => Ok(Numeric::Truth(Box::new(test))),
             Self::Text(Text::Field(slot)) => Ok(Numeric::Field(slot)),
+            Self::Computed(text) => Ok(Numeric::Measure(Box::new(Measure::Parsed(text)))),
             Self::Text(Text::Constant(text)) => match Number::parse(&text) {
                 None => Err(ConditionError::new(format!("'{text}' is not a number"), "+ - * / work on numbers only")),
                 number => Ok(Numeric::Constant(number)),
@@ -44,7 +60,7 @@ impl Term {
     /// Beside a truth value, text is one too, and both compare as 0 or 1.
     fn into_truth_number(self) -> Result<Numeric, ConditionError> {
         match self {
-            Self::Text(_) => Self::Test(self.into_test()?).into_number(),
+            Self::Text(_) | Self::Computed(_) => Self::Test(self.into_test()?).into_number(),
             _ => self.into_number(),
         }
     }
@@ -70,6 +86,9 @@ impl Term {
                 Test::FieldEquals(slot, text)
             }
             (Self::Text(left), Self::Text(right)) => Test::Texts(sign, left, right),
+            (Self::Computed(left), Self::Computed(right)) => compare_computed(sign, left, right),
+            (Self::Computed(left), Self::Text(right)) => compare_computed(sign, left, Computed::Plain(right)),
+            (Self::Text(left), Self::Computed(right)) => compare_computed(sign, Computed::Plain(left), right),
             (Self::Text(Text::Constant(text)), _) | (_, Self::Text(Text::Constant(text))) => {
                 let message = format!("a number is compared with the text '{text}'");
                 return Err(ConditionError::new(message, "write a number without quotes"));
@@ -82,6 +101,7 @@ impl Term {
         match self {
             Self::Null => Test::Constant(Some(true)),
             Self::Text(text) => Test::TextIsNull(text),
+            Self::Computed(text) => Check::IsNull(text).into(),
             Self::Number(number) => Test::NumberIsNull(number),
             Self::Test(test) => Test::NumberIsNull(Numeric::Truth(Box::new(test))),
         }
@@ -90,12 +110,21 @@ impl Term {
     pub(super) fn like(self, pattern: Self) -> Result<Test, ConditionError> {
         match (self, pattern) {
             (Self::Text(text), Self::Text(Text::Constant(pattern))) => Ok(Test::Like(text, Pattern::new(&pattern))),
+            (Self::Computed(text), Self::Text(Text::Constant(pattern))) => {
+                Ok(Check::Like(text, Pattern::new(&pattern)).into())
+            }
             _ => Err(ConditionError::new(
                 "LIKE needs a field on its left and a pattern in single quotes on its right",
                 "write it like name LIKE 'card_%'",
             )),
         }
     }
+}
+
+fn compare_computed(sign: Comparison, left: Computed, right: Computed) -> Test {
+    let is_constant = |side: &Computed| matches!(side, Computed::Plain(Text::Constant(_)));
+    let check = if is_constant(&left) || is_constant(&right) { Check::Texts } else { Check::Values };
+    check(sign, left, right).into()
 }
 
 /// Joins the equalities of an `IN` list, which all have the same left side. Constants are gathered for a binary

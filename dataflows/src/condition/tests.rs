@@ -105,7 +105,6 @@ fn slips_are_named() {
         ("n + 1 = '11'", "a number is compared with the text '11'"),
         ("kind = 10.0.0.1", "`10.0.0.1` is not a number; for text, write '10.0.0.1'"),
         ("kind LIKE note", "LIKE needs a field on its left and a pattern in single quotes on its right"),
-        ("lower(kind) = 'a'", "there is no function `lower`"),
         ("kind = \"call\"", "no field `call`; double quotes name a field; for text, write 'call'"),
     ] {
         let error = compile(text).expect_err(text).to_string();
@@ -127,7 +126,7 @@ fn large_conditions_work_and_huge_ones_are_refused() {
     let nested = |open: &str, close: &str, times| format!("{}ok{}", open.repeat(times), close.repeat(times));
     assert_all(Some(true), &[&format!("n IN ({list})"), &nested("n = 1 OR ", "", 500), &nested("(", ")", 30)]);
     assert_all(None, &[&format!("{} > 0", nested("", " + 1", 120))]);
-    let shapes = [("(", ")"), ("NOT ", ""), ("-", ""), ("", " + 1"), ("", " IS NULL"), ("f(", ")"), ("n IN (", ")")];
+    let shapes = [("(", ")"), ("NOT ", ""), ("-", ""), ("", " + 1"), ("", " IS NULL"), ("abs(", ")"), ("n IN (", ")")];
     for (open, close) in shapes {
         for times in [200, 990, 50_000] {
             let error = compile(&nested(open, close, times)).expect_err(open).message;

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::Fields;
+use super::computed::{Check, Measure};
 use super::like::Pattern;
 use crate::number::Number;
 
@@ -28,6 +29,7 @@ pub(super) enum Test {
     /// The list is sorted.
     InNumbers(Numeric, Vec<Number>),
     Like(Text, Pattern),
+    Check(Box<Check>),
 }
 
 /// Text or null.
@@ -45,6 +47,7 @@ pub(super) enum Numeric {
     /// 1 for true and 0 for false.
     Truth(Box<Test>),
     Arithmetic(Operation, Box<[Numeric; 2]>),
+    Measure(Box<Measure>),
 }
 
 pub(super) type Operation = fn(&Number, &Number) -> Option<Number>;
@@ -61,7 +64,7 @@ pub(super) enum Comparison {
 
 impl Comparison {
     #[inline]
-    fn accepts(self, order: Ordering) -> bool {
+    pub(super) fn accepts(self, order: Ordering) -> bool {
         match self {
             Self::Equal => order.is_eq(),
             Self::NotEqual => order.is_ne(),
@@ -77,6 +80,13 @@ impl Comparison {
 #[inline]
 pub(super) fn by_length(left: &str, right: &str) -> Ordering {
     left.len().cmp(&right.len()).then_with(|| left.cmp(right))
+}
+
+/// As numbers if both are numbers, else as text.
+#[inline]
+pub(super) fn by_value(left: &str, right: &str) -> Ordering {
+    let as_numbers = || Some(Number::parse(left)?.cmp(&Number::parse(right)?));
+    as_numbers().unwrap_or_else(|| left.cmp(right))
 }
 
 impl Test {
@@ -95,17 +105,14 @@ impl Test {
                 sign.accepts(Number::parse(fields.text(*slot)?)?.cmp(bound))
             }
             Self::Numbers(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(&right.evaluate(fields)?)),
-            Self::Fields(sign, left, right) => {
-                let (left, right) = (fields.text(*left)?, fields.text(*right)?);
-                let as_numbers = || Some(Number::parse(left)?.cmp(&Number::parse(right)?));
-                sign.accepts(as_numbers().unwrap_or_else(|| left.cmp(right)))
-            }
+            Self::Fields(sign, left, right) => sign.accepts(by_value(fields.text(*left)?, fields.text(*right)?)),
             Self::InTexts(text, list) => {
                 let text = text.evaluate(fields)?;
                 list.binary_search_by(|item| by_length(item, text)).is_ok()
             }
             Self::InNumbers(number, list) => list.binary_search(&number.evaluate(fields)?).is_ok(),
             Self::Like(text, pattern) => pattern.matches(text.evaluate(fields)?),
+            Self::Check(check) => check.evaluate(fields)?,
         })
     }
 }
@@ -129,7 +136,7 @@ pub(super) fn flag(text: &str) -> Option<bool> {
 
 impl Text {
     #[inline]
-    fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<&'a str> {
+    pub(super) fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<&'a str> {
         match self {
             Self::Constant(text) => Some(text),
             Self::Field(slot) => fields.text(*slot),
@@ -138,12 +145,13 @@ impl Text {
 }
 
 impl Numeric {
-    fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
+    pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
         match self {
             Self::Constant(number) => number.clone(),
             Self::Field(slot) => Number::parse(fields.text(*slot)?),
             Self::Truth(test) => Some(i64::from(test.evaluate(fields)?).into()),
             Self::Arithmetic(operation, sides) => operation(&sides[0].evaluate(fields)?, &sides[1].evaluate(fields)?),
+            Self::Measure(measure) => measure.evaluate(fields),
         }
     }
 }

@@ -10,7 +10,7 @@ const LAST: i64 = 253_402_300_800 * MICROS_PER_SECOND - 1;
 ///
 /// ```
 /// let mut out = Vec::new();
-/// corrflow_connectors::write_time(1_772_445_840_100_000, &mut out);
+/// corrflow_times::write_time(1_772_445_840_100_000, &mut out);
 /// assert_eq!(out, b"2026-03-02T10:04:00.1Z");
 /// ```
 pub fn write_time(micros: i64, out: &mut Vec<u8>) {

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use crate::words::eight_digits;
-
 /// From the start of the year 1000 to the end of 9000.
 const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
 
@@ -46,6 +44,18 @@ pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
         Unit::Nanos => count / 1000,
     };
     i64::try_from(micros).ok().filter(|micros| MICROS.contains(micros))
+}
+
+/// The number that eight digits spell, if they are digits. All are checked and summed in one register.
+#[inline]
+fn eight_digits(digits: [u8; 8]) -> Option<u64> {
+    let repeated = |byte| u64::from_le_bytes([byte; 8]);
+    let ones = u64::from_le_bytes(digits) ^ repeated(b'0');
+    ((ones.wrapping_add(repeated(0x80 - 10)) | ones) & repeated(0x80) == 0).then(|| {
+        let pairs = (ones * 10 + (ones >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        (fours & 0xffff) * 10_000 + (fours >> 32)
+    })
 }
 
 /// Reads any decimal number. Without a `unit`, the size tells it.

@@ -5,6 +5,7 @@ mod number;
 mod pattern;
 mod spelled;
 mod write;
+mod zone;
 
 use std::ops::RangeInclusive;
 
@@ -13,6 +14,7 @@ use jiff::tz::{Offset, TimeZone};
 use number::Unit;
 use pattern::Pattern;
 pub use write::write_time;
+pub use zone::zone_named;
 
 const YEARS: RangeInclusive<i16> = 1000..=9000;
 const MICROS_PER_SECOND: i64 = 1_000_000;
@@ -35,6 +37,13 @@ enum Form {
 struct Reading {
     civil: DateTime,
     offset: Option<Offset>,
+}
+
+/// `auto`, in UTC.
+impl Default for TimeParser {
+    fn default() -> Self {
+        Self { form: Form::Auto, zone: TimeZone::UTC }
+    }
 }
 
 impl TimeParser {
@@ -73,6 +82,17 @@ impl TimeParser {
                 None => number::parse(trimmed, None).or_else(|| self.resolve(spelled::parse(trimmed)?)),
             },
         }
+    }
+
+    /// Writes a whole number of milliseconds since the Unix epoch as a JSON number in the format's unit.
+    pub fn write_millis(&self, millis: &str, out: &mut String) {
+        out.push_str(millis);
+        out.push_str(match self.form {
+            Form::Unix(Unit::Seconds) => "e-3",
+            Form::Unix(Unit::Micros) => "000",
+            Form::Unix(Unit::Nanos) => "000000",
+            Form::Unix(Unit::Millis) | Form::Auto | Form::Pattern(_) => "",
+        });
     }
 
     /// What to try for a `text` that [`parse`](Self::parse) refused.

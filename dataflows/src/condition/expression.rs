@@ -1,0 +1,76 @@
+//! Any term of the condition language, evaluated for its value.
+
+use std::borrow::Cow;
+
+use super::term::Term;
+use super::tree::Text;
+use super::{ConditionError, Fields, compile, parse};
+use crate::number::Number;
+
+/// A compiled expression. Unlike a [`Condition`](super::Condition), it need not be true or false.
+///
+/// ```
+/// use corrflow_dataflows::condition::{Expression, Fields, Value};
+///
+/// struct Line(&'static str);
+/// impl Fields for Line {
+///     fn text(&self, _slot: usize) -> Option<&str> {
+///         Some(self.0)
+///     }
+/// }
+///
+/// let user = Expression::compile("regexp_extract(line, 'user=([a-z]+)', 1)", &mut |_name| Ok(0)).unwrap();
+/// assert_eq!(user.evaluate(&Line("login user=ann")), Value::Text("ann".into()));
+/// assert_eq!(user.evaluate(&Line("restart")), Value::Null);
+/// ```
+#[derive(Clone, Debug)]
+pub struct Expression {
+    term: Term,
+    warning: Option<ConditionError>,
+}
+
+/// What an [`Expression`] gives.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value<'a> {
+    /// SQL's null.
+    Null,
+    /// Text, which is also what a field on its own gives.
+    Text(Cow<'a, str>),
+    /// A number.
+    Number(Number),
+    /// True or false.
+    Truth(bool),
+}
+
+impl Expression {
+    /// Compiles `text`. `resolve` gives the slot of each name in it, once, without its quotes.
+    pub fn compile(
+        text: &str,
+        resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+    ) -> Result<Self, ConditionError> {
+        let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
+        Ok(Self { term, warning })
+    }
+
+    /// Its value for one record.
+    pub fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Value<'a> {
+        let value = match &self.term {
+            Term::Null => None,
+            Term::Text(text) => text.evaluate(fields).map(|text| Value::Text(text.into())),
+            Term::Computed(text) => text.evaluate(fields).map(Value::Text),
+            Term::Number(number) => number.evaluate(fields).map(Value::Number),
+            Term::Test(test) => test.evaluate(fields).map(Value::Truth),
+        };
+        value.unwrap_or(Value::Null)
+    }
+
+    /// The slot of the field that it consists of, if it is no more than that.
+    pub fn as_field(&self) -> Option<usize> {
+        if let Term::Text(Text::Field(slot)) = self.term { Some(slot) } else { None }
+    }
+
+    /// The first thing that is valid but probably not meant.
+    pub fn warning(&self) -> Option<&ConditionError> {
+        self.warning.as_ref()
+    }
+}
