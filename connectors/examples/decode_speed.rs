@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, FileReader, Format, Layout, TimeParser, write_time};
+use corrflow_connectors::{FileReader, Format, Layout, TimeParser, write_time};
 use jiff::tz::TimeZone;
 
 /// A pass is short and the best of many is reported, so that a busy machine distorts little.
@@ -62,7 +62,7 @@ fn measure_decoding(name: &str, format: Format, trace: &str) -> Result<(), Box<d
     let mut file = tempfile::NamedTempFile::new()?;
     file.write_all(trace.as_bytes())?;
     let fields = FIELDS.map(String::from).into();
-    let layout = Layout { format, fields, nulls: Vec::new(), max_record_bytes: DEFAULT_MAX_RECORD_BYTES };
+    let layout = Layout::new(format, fields);
     let chunk = FileReader::open(file.path(), &layout, false)?.next_chunk(trace.len())?.ok_or("no records")?;
     let times = TimeParser::new("unix_ms", TimeZone::UTC)?;
     measure(name, || {

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use crate::{DerivedField, TimeParser};
+
 /// The usual value of [`Layout::max_record_bytes`]: 1 MiB.
 pub const DEFAULT_MAX_RECORD_BYTES: usize = 1 << 20;
 
@@ -12,6 +14,8 @@ pub enum Format {
     Json,
     /// Separated values below a header.
     Csv,
+    /// One Debezium change a record, as JSON. See [`Row::change`](crate::Row::change).
+    Debezium,
     /// For each file, what [`Format::of_path`] says. Messages are JSON.
     ByExtension,
 }
@@ -36,4 +40,16 @@ pub struct Layout {
     pub nulls: Vec<String>,
     /// A longer record is malformed, and is never held in memory whole.
     pub max_record_bytes: usize,
+    /// The slots that are computed, in the order of computing.
+    pub derived: Vec<DerivedField>,
+    /// The slot of the event's time, and its format. Where a Debezium snapshot row has 0 there, it reads `ts_ms`.
+    pub time: Option<(usize, TimeParser)>,
+}
+
+impl Layout {
+    /// A layout with these fields, and the usual values for all else.
+    pub fn new(format: Format, fields: Vec<String>) -> Self {
+        let (nulls, derived, time) = Default::default();
+        Self { format, fields, nulls, max_record_bytes: DEFAULT_MAX_RECORD_BYTES, derived, time }
+    }
 }

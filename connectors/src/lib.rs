@@ -4,6 +4,8 @@
 //! into [`Row`]s, which hold only the fields that the [`Layout`] names. `docs/formats.md` states the rules.
 
 mod csv;
+mod debezium;
+mod derived;
 mod file;
 mod json;
 #[cfg(feature = "kafka")]
@@ -11,12 +13,15 @@ pub mod kafka;
 mod layout;
 mod malformed;
 mod notes;
+mod refine;
 mod row;
 #[cfg(feature = "state")]
 pub mod state;
 mod words;
 
 pub use corrflow_times::{TimeParser, write_time, zone_named};
+pub use debezium::Change;
+pub use derived::{Computed, DerivedField, Formula};
 pub use file::{Chunk, FileError, FileReader, RecordSpan};
 pub use json::{MessageDecoder, write_json_string};
 pub use layout::{DEFAULT_MAX_RECORD_BYTES, Format, Layout};

@@ -28,6 +28,15 @@ pub(crate) enum Flaw {
     TooManyCells { cells: usize, columns: usize, separator: char },
     #[error("the quote at byte {} is not closed; close it, and write a quote inside a cell as \"\"", at + 1)]
     UnclosedQuote { at: usize },
+    #[error(
+        "not a Debezium change: it has no `op` of c, u, d, r, t or m; for rows without their envelope, set format = \
+         \"json\""
+    )]
+    NotAChange,
+    #[error("the change has no object as `after`; for MongoDB, flatten it with ExtractNewDocumentState and read JSON")]
+    NoChangedRow,
+    #[error("a decimal is too large or not the base64 that its schema says; set decimal.handling.mode to string")]
+    BadDecimal,
 }
 
 impl From<std::str::Utf8Error> for Flaw {

@@ -1,5 +1,6 @@
 //! A decoded record: the wanted fields, as ranges of the record's text wherever that needs no rewriting.
 
+use crate::Change;
 use crate::json::{write_compact, write_json_string};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +12,8 @@ pub(crate) enum Kind {
     Text,
     /// Text in [`Cells::rewritten`].
     Rewritten,
+    /// A [`Kind::Literal`] in [`Cells::rewritten`].
+    RewrittenLiteral,
     /// A JSON number, `true` or `false`.
     Literal,
     /// A JSON object or array.
@@ -29,11 +32,12 @@ pub(crate) struct Cell {
 pub(crate) struct Cells {
     pub values: Vec<Cell>,
     pub rewritten: String,
+    pub change: Option<Change>,
 }
 
 impl Cells {
     pub fn new(count: usize) -> Self {
-        Self { values: vec![Cell::default(); count], rewritten: String::new() }
+        Self { values: vec![Cell::default(); count], rewritten: String::new(), change: None }
     }
 
     #[inline]
@@ -48,6 +52,10 @@ impl Cells {
         write(&mut self.rewritten);
         Cell { kind: Kind::Rewritten, start, end: self.rewritten.len() }
     }
+
+    pub fn rewrite_literal(&mut self, write: impl FnOnce(&mut String)) -> Cell {
+        Cell { kind: Kind::RewrittenLiteral, ..self.rewrite(write) }
+    }
 }
 
 /// The cell that holds a slot's value, and the one that does if the first is missing.
@@ -58,7 +66,7 @@ pub(crate) struct Slot {
 }
 
 /// The wanted fields of one record, by slot. A slot that the layout lacks reads as missing.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Row<'a> {
     pub(crate) record: &'a str,
     pub(crate) cells: &'a Cells,
@@ -73,7 +81,9 @@ impl Row<'_> {
     pub fn text(&self, slot: usize) -> Option<&str> {
         let cell = self.cell(slot);
         match cell.kind {
-            Kind::Text | Kind::Literal | Kind::Rewritten if cell.start < cell.end => Some(self.content(cell)),
+            Kind::Text | Kind::Literal | Kind::Rewritten | Kind::RewrittenLiteral if cell.start < cell.end => {
+                Some(self.content(cell))
+            }
             _ => None,
         }
     }
@@ -84,19 +94,36 @@ impl Row<'_> {
         match cell.kind {
             Kind::Missing | Kind::Null => {}
             Kind::Text | Kind::Rewritten => write_json_string(self.content(cell), out),
-            Kind::Literal => out.extend_from_slice(self.content(cell).as_bytes()),
+            Kind::Literal | Kind::RewrittenLiteral => out.extend_from_slice(self.content(cell).as_bytes()),
             Kind::Nested => write_compact(self.content(cell), out),
         }
     }
 
-    /// Whether the record has the name at all, even with null. A CSV row has every name of its header.
+    /// Whether the record has the name at all, even with null. A CSV row has every name of its header, and
+    /// any row its derived fields.
     #[inline]
     pub fn has(&self, slot: usize) -> bool {
         self.cell(slot).kind != Kind::Missing
     }
 
+    /// What a Debezium record says has happened; `None` in other formats. Those that are about no row decode too.
+    #[inline]
+    pub fn change(&self) -> Option<Change> {
+        self.cells.change
+    }
+
+    /// The text of a JSON string.
+    pub(crate) fn string(&self, slot: usize) -> Option<&str> {
+        self.text(slot).filter(|_| matches!(self.cell(slot).kind, Kind::Text | Kind::Rewritten))
+    }
+
+    /// An object or array, as written.
+    pub(crate) fn nested(&self, slot: usize) -> Option<&str> {
+        Some(self.cell(slot)).filter(|cell| cell.kind == Kind::Nested).map(|cell| self.content(cell))
+    }
+
     #[inline(always)]
-    fn cell(&self, slot: usize) -> Cell {
+    pub(crate) fn cell(&self, slot: usize) -> Cell {
         let Some(slot) = self.slots.get(slot) else { return Cell::default() };
         let cell = self.cells.values[slot.cell];
         if cell.kind == Kind::Missing { self.cells.values[slot.fallback] } else { cell }
@@ -104,7 +131,11 @@ impl Row<'_> {
 
     #[inline(always)]
     fn content(&self, cell: Cell) -> &str {
-        let text = if cell.kind == Kind::Rewritten { &self.cells.rewritten } else { self.record };
+        let text = if matches!(cell.kind, Kind::Rewritten | Kind::RewrittenLiteral) {
+            &self.cells.rewritten
+        } else {
+            self.record
+        };
         &text[cell.start..cell.end]
     }
 }

@@ -1,9 +1,10 @@
 //! The fields that a pipeline reads from one source, and the check that its files have them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use corrflow_connectors::{FileError, FileReader, Layout};
+use corrflow_connectors::{DerivedField, FileError, FileReader, Formula, Layout};
 use corrflow_dataflows::FieldNames;
 
 use super::node::Node;
@@ -15,6 +16,11 @@ use crate::plan::Slots;
 pub(super) struct Fields {
     /// By slot.
     pub read: Vec<String>,
+    pub derived: Vec<DerivedField>,
+    /// The slot that each name stands for. A derived field takes over the name of an input.
+    slots: HashMap<String, usize>,
+    derived_names: HashSet<String>,
+    /// Of inputs only.
     mentions: Vec<Mention>,
 }
 
@@ -37,22 +43,38 @@ impl Fields {
     }
 
     pub fn slot_in_condition(&mut self, name: &str, at: &Location) -> usize {
-        self.mentions.push(Mention { name: name.to_owned(), at: at.clone(), in_condition: true });
+        self.note(name, at, true);
         self.allot(name)
     }
 
     /// Has the field checked, whether or not it is read.
     pub fn mention(&mut self, name: &str, setting: &Node) {
         let item = setting.children().iter().find(|item| item.text() == Some(name));
-        self.mentions.push(Mention {
-            name: name.to_owned(),
-            at: item.unwrap_or(setting).at.clone(),
-            in_condition: false,
-        });
+        self.note(name, &item.unwrap_or(setting).at, false);
+    }
+
+    /// From now on `name` is a computed field. A faulty one has no formula, and is still not looked for in the files.
+    pub fn derive(&mut self, name: &str, formula: Option<Arc<dyn Formula>>) {
+        self.slots.remove(name);
+        self.derived_names.insert(name.to_owned());
+        let slot = self.allot(name);
+        self.derived.extend(formula.map(|formula| DerivedField { slot, formula }));
+    }
+
+    /// Whether a setting that is a name, or a list of them, names a derived field.
+    pub fn any_derived(&self, setting: Option<&Node>) -> bool {
+        let items = setting.into_iter().flat_map(|node| std::iter::once(node).chain(node.children()));
+        items.filter_map(Node::text).any(|name| self.derived_names.contains(name))
+    }
+
+    fn note(&mut self, name: &str, at: &Location, in_condition: bool) {
+        if !self.derived_names.contains(name) {
+            self.mentions.push(Mention { name: name.to_owned(), at: at.clone(), in_condition });
+        }
     }
 
     fn allot(&mut self, name: &str) -> usize {
-        self.read.iter().position(|known| known == name).unwrap_or_else(|| {
+        *self.slots.entry(name.to_owned()).or_insert_with(|| {
             self.read.push(name.to_owned());
             self.read.len() - 1
         })
@@ -68,7 +90,8 @@ impl Fields {
         for file in files.iter().filter(|file| file.is_file()) {
             match FileReader::open(file, &layout, false) {
                 Ok(_) => {}
-                Err(FileError::MissingColumns { mut missing, header, .. }) => {
+                Err(FileError::MissingColumns { mut missing, mut header, .. }) => {
+                    header.extend(self.derived.iter().map(|field| self.read[field.slot].clone()));
                     missing.retain(|name| reported.insert(name.clone()));
                     for mention in self.mentions.iter().filter(|mention| missing.contains(&mention.name)) {
                         let message = format!("the header of {file:?} has no column `{}`", mention.name);

@@ -7,6 +7,7 @@
 //! `Table::optional` or `Table::required` into any serde type.
 
 mod decode;
+mod derive;
 mod deserializer;
 mod fields;
 mod fingerprint;
@@ -36,7 +37,7 @@ use deserializer::Keys;
 use fingerprint::Fingerprint;
 use node::Node;
 pub(crate) use operators::Operators;
-pub(crate) use paths::Patterns;
+pub(crate) use paths::{Patterns, is_standard_input};
 pub(crate) use report::Report;
 use source::{Sources, Surroundings};
 use table::{Schema, Table};

@@ -8,8 +8,12 @@ use super::decode::decode;
 use super::node::{Node, Value};
 use super::report::Report;
 use super::suggest;
+use crate::plan::{Purpose, Stage};
 
 const RELATIVE: &str = "a path is relative to the folder of the pipeline file";
+/// The path that means standard input, and what stands for that among a source's files.
+const DASH: &str = "-";
+const STANDARD_INPUT: &str = "<stdin>";
 
 /// A message and its help.
 type Fault = (String, String);
@@ -39,6 +43,30 @@ impl Patterns {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+}
+
+pub(crate) fn is_standard_input(file: &Path) -> bool {
+    file == Path::new(STANDARD_INPUT)
+}
+
+/// Standard input can be read once, and only by a replay.
+pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, report: &mut Report) {
+    let is_live = matches!(purpose, Purpose::Run(_));
+    let reads_files = |source: &&Node| match purpose {
+        Purpose::Run(Stage::Correlate) => source.get("topic").or(source.get("canonical")).is_none(),
+        Purpose::Run(_) => source.get("topic").is_none(),
+        Purpose::Replay | Purpose::Validate => true,
+    };
+    let paths = sources.iter().filter(reads_files).filter_map(|source| source.get("path"));
+    let items = paths.flat_map(|path| std::iter::once(path).chain(path.children()));
+    for (index, item) in items.filter(|item| item.text() == Some(DASH)).enumerate() {
+        if is_live {
+            let help = "use `corrflow replay`, or append the records to a file and name that";
+            report.error(&item.at, "a live run cannot read standard input, since it could not resume", help);
+        } else if index > 0 {
+            report.error(&item.at, "standard input is already read above", "save one of the two inputs to a file");
+        }
     }
 }
 
@@ -72,6 +100,9 @@ pub(super) fn files(node: &Node, folder: &Path, report: &mut Report) -> Vec<Path
 fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     if written.is_empty() {
         return Err(("the path is empty".to_owned(), "write it like path = \"cards.jsonl\"".to_owned()));
+    }
+    if written == DASH {
+        return Ok(vec![STANDARD_INPUT.into()]);
     }
     // A file that exists under the very name wins, so `export[1].csv` needs no escapes.
     let path = folder.join(written);

@@ -18,7 +18,7 @@ use super::node::Node;
 use super::report::{Location, Report};
 use super::size::Size;
 use super::table::{Schema, Table};
-use super::{Patterns, kafka, names, paths, suggest};
+use super::{Patterns, derive, kafka, names, paths, suggest};
 use crate::plan::{Canonical, Purpose, Slots, Source, SourceFingerprints, Stage};
 
 pub(super) const KEYS: Keys = &[
@@ -29,6 +29,7 @@ pub(super) const KEYS: Keys = &[
     "format",
     "nulls",
     "max_record_size",
+    "derive",
     "time",
     "arrival",
     "time_format",
@@ -43,7 +44,7 @@ pub(super) const KEYS: Keys = &[
 const HOUR: Duration = Duration::from_secs(3600);
 
 /// The keys that decide what an event is, and so what a scope's stored events mean.
-const EVENT_KEYS: Keys = &["format", "nulls", "time", "time_format", "time_zone", "event_id"];
+const EVENT_KEYS: Keys = &["format", "nulls", "derive", "time", "time_format", "time_zone", "event_id"];
 
 /// What a source needs to know of the rest of the pipeline.
 pub(super) struct Surroundings<'a> {
@@ -94,6 +95,7 @@ impl Sources {
             draft
         };
         let drafts = sections.iter().map(draft).collect();
+        paths::check_standard_input(sections, surroundings.purpose, report);
         let types: Vec<_> = sections.iter().filter_map(|section| section.get("canonical")).collect();
         for (index, own) in types.iter().enumerate() {
             if types[..index].iter().any(|other| other.text() == own.text()) {
@@ -142,6 +144,7 @@ impl Draft {
             None => {}
         }
         self.layout = layout(table, reads_files.then_some(&self.files), report);
+        table.get("derive").inspect(|derived| derive::read(derived, &mut self.fields, report));
         self.entities = match table.get("entities") {
             Some(entities) => self.read_entities(entities, report),
             None => Some(Vec::new()),
@@ -149,7 +152,9 @@ impl Draft {
         self.has_event_id = table.get("event_id").is_some();
         let log = topic.as_deref().unwrap_or("files");
         self.fingerprint = Fingerprint::default().text(log).only(&table.node, EVENT_KEYS).finish();
-        let ids = Fingerprint::default().text(log).only(&table.node, &["event_id"]).finish();
+        let id_keys: Keys =
+            if self.fields.any_derived(table.get("event_id")) { &["event_id", "derive"] } else { &["event_id"] };
+        let ids = Fingerprint::default().text(log).only(&table.node, id_keys).finish();
         let fingerprints = SourceFingerprints { log: log.to_owned(), ids };
         let canonical = canonical.map(|topic| self.canonical(topic, table, surroundings.purpose, report));
         let patterns = Patterns::of(table.get("path"), surroundings.folder);
@@ -245,7 +250,10 @@ impl Draft {
         }
         let layout = self.layout?;
         self.fields.check(&self.files, &layout, &self.path_at, report);
-        Some(Source { files: self.files, layout: Layout { fields: self.fields.read, ..layout }, ..self.source? })
+        let source = self.source?;
+        let time = if let [slot] = source.time[..] { Some((slot, source.time_parser.clone())) } else { None };
+        let layout = Layout { fields: self.fields.read, derived: self.fields.derived, time, ..layout };
+        Some(Source { files: self.files, layout, ..source })
     }
 }
 
@@ -273,6 +281,7 @@ fn topics(table: &Table, surroundings: &Surroundings<'_>, report: &mut Report) -
 enum FormatName {
     Json,
     Csv,
+    Debezium,
 }
 
 /// `files` is `None` for a topic, whose records are JSON whatever the source's files are.
@@ -287,21 +296,23 @@ fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> O
         if matches!(format, Some(FormatName::Csv)) && table.get("path").or(table.get("canonical")).is_none() {
             report.error(table.at("format"), "the records of a topic must be JSON", "remove `format`");
         }
-        return Some(Layout { format: Format::Json, fields: Vec::new(), nulls: Vec::new(), max_record_bytes });
+        let format = if matches!(format, Some(FormatName::Debezium)) { Format::Debezium } else { Format::Json };
+        return Some(Layout { max_record_bytes, ..Layout::new(format, Vec::new()) });
     };
     let format = match format {
         Some(FormatName::Json) => Format::Json,
         Some(FormatName::Csv) => Format::Csv,
+        Some(FormatName::Debezium) => Format::Debezium,
         None if table.get("format").is_some() => return None,
         None if files.is_empty() => return None,
         None => Format::ByExtension,
     };
-    let is_csv =
-        |file: &PathBuf| format == Format::Csv || format == Format::ByExtension && Format::of_path(file) == Format::Csv;
+    let may_be_csv = |file: &PathBuf| Format::of_path(file) == Format::Csv || paths::is_standard_input(file);
+    let is_csv = |file: &PathBuf| format == Format::Csv || format == Format::ByExtension && may_be_csv(file);
     if !nulls.is_empty() && !files.is_empty() && !files.iter().any(is_csv) {
         report.warn(table.at("nulls"), "`nulls` has no effect on JSON", "remove it, or set format = \"csv\"");
     }
-    Some(Layout { format, fields: Vec::new(), nulls, max_record_bytes })
+    Some(Layout { nulls, max_record_bytes, ..Layout::new(format, Vec::new()) })
 }
 
 fn time_parser(table: &Table, report: &mut Report) -> Option<TimeParser> {

@@ -11,6 +11,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("path", r#""cards.jsonl""#),
     ("nulls", r#"["NA"]"#),
     ("max_record_size", r#""4MiB""#),
+    ("derive", r#"{ total = "price * quantity" }"#),
     ("time", r#""occurred_at""#),
     ("arrival", r#""received_at""#),
     ("time_format", r#""unix_ms""#),

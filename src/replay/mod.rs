@@ -4,6 +4,7 @@ mod feed;
 #[cfg(feature = "state")]
 mod resume;
 mod shelf;
+mod stdin;
 mod worker;
 mod writer;
 
@@ -11,7 +12,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{channel, sync_channel};
 
-use corrflow_connectors::FileReader;
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
 use crate::checkpoint::{Recovery, Schedule, StateOptions};
@@ -21,9 +21,11 @@ use crate::engine::{PartitionStanding, Standing, Supervisor, reader_of};
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Extractor};
 use crate::output::{Counts, Folder, Stdout};
+use crate::pipeline::is_standard_input;
 use crate::plan::Plan;
 use crate::signals;
 use shelf::Shelf;
+use stdin::Opener;
 use worker::{Job, Leader};
 use writer::{Checkpoints, Destination, Writer};
 
@@ -50,7 +52,9 @@ struct Start {
 
 /// Only the leader's process gives an account.
 pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
-    let job = Arc::new(Job { plan: Arc::clone(plan), shelf: shelf(plan, options.layout)?, batch: options.batch });
+    let mut opener = Opener::new(plan, options)?;
+    let shelf = shelf(plan, options.layout, &mut opener)?;
+    let job = Arc::new(Job { plan: Arc::clone(plan), shelf, batch: options.batch });
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let terms = format!("replay {} {} {} {} {files:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
     let mut supervisor = Supervisor::new();
@@ -60,7 +64,8 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     }
     let (mut leader, (accounts, account)) = (None, channel());
     if options.layout.is_leader() {
-        let Start { standing, counts, destination, recovery, durable } = start(plan, options, &mut supervisor)?;
+        let Start { standing, counts, destination, recovery, durable } =
+            start(plan, options, &mut opener, &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
         let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
         let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account };
@@ -73,28 +78,24 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     Ok(account.try_recv().ok())
 }
 
-fn shelf(plan: &Arc<Plan>, layout: &Layout) -> Result<Shelf> {
+fn shelf(plan: &Arc<Plan>, layout: &Layout, opener: &mut Opener) -> Result<Shelf> {
     let mut readers = Vec::new();
     for (source, settings) in (0..).zip(&plan.sources) {
         for (id, file) in (0..).map(|partition| PartitionId { source, partition }).zip(&settings.files) {
-            if !file.is_file() {
+            if !file.is_file() && !is_standard_input(file) {
                 return Err(Error::Usage(format!(
-                    "{file:?} is not a regular file; save what it gives, and replay that"
+                    "{file:?} is not a regular file; save what it gives, or pipe it in with path = \"-\""
                 )));
             }
             if layout.hosts(reader_of(plan, id, layout.workers())) {
-                readers.push((
-                    id,
-                    FileReader::open(file, &settings.layout, false)?,
-                    Extractor::new(plan, source as usize, true),
-                ));
+                readers.push((id, opener.open(file, settings)?, Extractor::new(plan, source as usize, true)));
             }
         }
     }
     Ok(Shelf::new(readers, layout.threads))
 }
 
-fn start(plan: &Arc<Plan>, options: &Options<'_>, supervisor: &mut Supervisor) -> Result<Start> {
+fn start(plan: &Arc<Plan>, options: &Options<'_>, opener: &mut Opener, supervisor: &mut Supervisor) -> Result<Start> {
     let destination = match (options.out, &options.state) {
         #[cfg(feature = "state")]
         (Some(out), Some(state)) => return resume::start(plan, options, (out, state), supervisor),
@@ -105,17 +106,17 @@ fn start(plan: &Arc<Plan>, options: &Options<'_>, supervisor: &mut Supervisor) -
             .map(Destination::Folder)?,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };
-    let (standing, recovery) = (Some(beginning(plan)?), Box::new(std::iter::empty()));
+    let (standing, recovery) = (Some(beginning(plan, opener)?), Box::new(std::iter::empty()));
     Ok(Start { standing, counts: Counts::new(plan), destination, recovery, durable: None })
 }
 
 /// Where a new replay stands: at the tick of the earliest arrival in any file.
-fn beginning(plan: &Arc<Plan>) -> Result<Standing> {
+fn beginning(plan: &Arc<Plan>, opener: &mut Opener) -> Result<Standing> {
     let mut files = Vec::new();
     for (index, source) in plan.sources.iter().enumerate() {
         let extractor = Extractor::new(plan, index, true);
         for file in &source.files {
-            let reader = FileReader::open(file, &source.layout, false)?;
+            let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
             files.push((index, log, feed::first_arrival(reader, &extractor)?));
         }

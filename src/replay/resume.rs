@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use corrflow_connectors::state::CheckpointId;
 
+use super::stdin::Opener;
 use super::writer::{Checkpoints, Destination};
 use super::{Options, Start, beginning};
 use crate::checkpoint::{Carried, Header, Keeper, State, StateOptions};
@@ -29,7 +30,7 @@ pub(super) fn start(
 ) -> Result<Start> {
     let mut state = State::open(wanted, plan, Purpose::Replay)?;
     state.take_over()?;
-    let (state, fresh) = (Arc::new(state), beginning(plan)?);
+    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default())?);
     let candidates = state.checkpoints()?;
     state.peek(&candidates)?.map(|header| carry(&header, plan, options, &fresh, wanted)).transpose()?;
     let (loaded, database) = state.load(&candidates)?;

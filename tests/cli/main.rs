@@ -2,6 +2,8 @@
 
 #[cfg(feature = "state")]
 mod cluster;
+mod debezium;
+mod derive;
 mod failures;
 #[cfg(feature = "state")]
 mod formats;
@@ -12,6 +14,7 @@ mod remote;
 mod replay;
 #[cfg(feature = "state")]
 mod resume;
+mod stdin;
 // A build without the default features has no use for part of it.
 #[cfg_attr(not(feature = "state"), allow(dead_code))]
 mod support;

@@ -4,6 +4,7 @@
 
 mod backlog;
 mod canonical;
+mod debezium;
 mod delivery;
 mod example;
 mod gaps;

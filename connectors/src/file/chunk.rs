@@ -6,6 +6,7 @@ use super::syntax::{Frame, Shape, Syntax};
 use crate::csv::Table;
 use crate::json::{Decoder, LineBreaks, Names};
 use crate::malformed::Flaw;
+use crate::refine::Refinery;
 use crate::{Malformed, Row};
 
 /// How much of a record over the size limit is kept to show.
@@ -52,10 +53,22 @@ impl Chunk {
             return each(RecordSpan { start: 0, end: self.len(), next: self.len() }, Err(self.too_long().into()));
         }
         let mut each = |span, row: Result<Row<'_>, Flaw>| each(span, row.as_ref().map_err(|&flaw| flaw.into()));
+        match &self.syntax.refinery {
+            None => self.decode_shape(&mut each),
+            Some(refinery) => self.decode_refined(refinery, &mut each),
+        }
+    }
+
+    fn decode_refined(&self, refinery: &Refinery, each: &mut dyn FnMut(RecordSpan, Decoded<'_>)) {
+        let mut space = refinery.workspace();
+        self.decode_shape(&mut |span, row| each(span, refinery.refine(self.raw(span), row, &mut space)));
+    }
+
+    fn decode_shape(&self, each: &mut impl FnMut(RecordSpan, Decoded<'_>)) {
         match &self.syntax.shape {
-            Shape::JsonLines(names) => self.decode_json(names, LineBreaks::EndRecords, &mut each),
-            Shape::JsonDocument(names) => self.decode_json(names, LineBreaks::AreSpace, &mut each),
-            Shape::Csv(table) => self.decode_csv(table, &mut each),
+            Shape::JsonLines(names) => self.decode_json(names, LineBreaks::EndRecords, each),
+            Shape::JsonDocument(names) => self.decode_json(names, LineBreaks::AreSpace, each),
+            Shape::Csv(table) => self.decode_csv(table, each),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Cuts a file into chunks of whole records. It does the I/O and finds boundaries, and leaves decoding to the chunks.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -7,7 +8,8 @@ use super::source::Source;
 use super::syntax::{EndSearch, Shape, Syntax};
 use super::{Chunk, FileError};
 use crate::csv::{Header, Table};
-use crate::json::{Names, is_document};
+use crate::json::{Names, is_document, is_json};
+use crate::refine::Refinery;
 use crate::{Format, Layout};
 
 /// How much of a file's start its shape is told from. More is read only for a CSV header that is not in it.
@@ -16,7 +18,10 @@ const HEAD_BYTES: usize = 1 << 16;
 /// Reads one file of records. Which records it finds depends neither on chunk sizes nor on where it resumed.
 pub struct FileReader {
     source: Source,
+    /// Its fields are those that are not derived.
     layout: Layout,
+    /// Moves into the syntax.
+    refinery: Option<Refinery>,
     follow: bool,
     /// `None` until a CSV header has been read.
     syntax: Option<Arc<Syntax>>,
@@ -35,9 +40,23 @@ impl FileReader {
     /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for.
     pub fn open(path: &Path, layout: &Layout, follow: bool) -> Result<Self, FileError> {
         let format = if layout.format == Format::ByExtension { Format::of_path(path) } else { layout.format };
+        Self::new(Source::open(path, follow)?, Layout { format, ..layout.clone() }, follow)
+    }
+
+    /// Reads a file that has no extension, so that its start must tell JSON from CSV. Messages call it `name`.
+    pub fn of_unnamed(file: File, name: &Path, layout: &Layout) -> Result<Self, FileError> {
+        Self::new(Source::new(file, name, false), layout.clone(), false)
+    }
+
+    fn new(source: Source, mut layout: Layout, follow: bool) -> Result<Self, FileError> {
+        let refinery = Refinery::of(&layout);
+        if let Some(refinery) = &refinery {
+            layout.fields = refinery.inputs().to_vec();
+        }
         let mut reader = Self {
-            source: Source::open(path, follow)?,
-            layout: Layout { format, ..layout.clone() },
+            source,
+            layout,
+            refinery,
             follow,
             syntax: None,
             first: 0,
@@ -45,6 +64,10 @@ impl FileReader {
             position: 0,
             oversized: None,
         };
+        if reader.layout.format == Format::ByExtension {
+            reader.source.fill(&mut reader.pending, HEAD_BYTES)?;
+            reader.layout.format = if is_json(&reader.pending) { Format::Json } else { Format::Csv };
+        }
         reader.syntax()?;
         Ok(reader)
     }
@@ -118,16 +141,18 @@ impl FileReader {
         if self.syntax.is_none() {
             let shape = match self.layout.format {
                 Format::Csv => self.read_header()?.map(Shape::Csv),
-                Format::Json | Format::ByExtension => Some(self.read_json_start()?),
+                Format::Json | Format::Debezium | Format::ByExtension => Some(self.read_json_start()?),
             };
-            self.syntax = shape.map(|shape| Arc::new(Syntax { shape, max_record_bytes: self.layout.max_record_bytes }));
+            let max_record_bytes = self.layout.max_record_bytes;
+            self.syntax =
+                shape.map(|shape| Arc::new(Syntax { shape, max_record_bytes, refinery: self.refinery.take() }));
         }
         Ok(self.syntax.clone())
     }
 
     fn read_json_start(&mut self) -> Result<Shape, FileError> {
         self.source.fill(&mut self.pending, HEAD_BYTES)?;
-        let names = Names::new(&self.layout.fields);
+        let names = self.refinery.as_ref().map_or_else(|| Names::new(&self.layout.fields), Refinery::names);
         // A growing file is always lines: its shape must not depend on how much of it was there at first.
         Ok(if !self.follow && is_document(&self.pending) {
             Shape::JsonDocument(names)

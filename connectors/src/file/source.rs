@@ -44,13 +44,12 @@ enum Text {
 impl Source {
     pub fn open(path: &Path, grows: bool) -> Result<Self, FileError> {
         let file = File::open(path).map_err(|cause| FileError::Io { path: path.to_owned(), cause })?;
-        Ok(Self {
-            path: path.to_owned(),
-            file: file.into(),
-            grows,
-            taken: Arc::default(),
-            text: Text::Unknown(Vec::new()),
-        })
+        Ok(Self::new(file, path, grows))
+    }
+
+    /// `path` is only for messages.
+    pub fn new(file: File, path: &Path, grows: bool) -> Self {
+        Self { path: path.to_owned(), file: file.into(), grows, taken: Arc::default(), text: Text::Unknown(Vec::new()) }
     }
 
     pub fn path(&self) -> PathBuf {

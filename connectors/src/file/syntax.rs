@@ -9,12 +9,14 @@ use memchr::{memchr2, memrchr2};
 
 use crate::csv::Table;
 use crate::json::{Names, ValueEnd, is_between_values};
+use crate::refine::Refinery;
 
 /// What the reader learned from a file's start, shared with all its chunks.
 #[derive(Debug)]
 pub(super) struct Syntax {
     pub shape: Shape,
     pub max_record_bytes: usize,
+    pub refinery: Option<Refinery>,
 }
 
 #[derive(Debug)]

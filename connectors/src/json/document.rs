@@ -22,6 +22,15 @@ pub(crate) fn is_document(head: &[u8]) -> bool {
     matches!(elements[first.len()..].trim_ascii_start(), [b',' | b']', ..]) && !is_one_of_many_lines
 }
 
+/// Whether text with no name to tell its format is JSON: a document, or lines of which one of the first opens an object.
+pub(crate) fn is_json(head: &[u8]) -> bool {
+    const LINES: usize = 10;
+    let lines =
+        head.split(|byte| matches!(byte, b'\n' | b'\r')).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty());
+    let opens_object = |line: &[u8]| line.strip_prefix(b"{").is_some_and(|it| it.trim_ascii_start().starts_with(b"\""));
+    head.trim_ascii().is_empty() || is_document(head) || lines.take(LINES).any(opens_object)
+}
+
 /// The valid object that `bytes` start with.
 fn first_object(bytes: &[u8]) -> Option<&[u8]> {
     let object = &bytes[..ValueEnd::default().find(bytes)?];

@@ -18,12 +18,16 @@ pub(crate) struct Names {
 impl Names {
     pub fn new(fields: &[String]) -> Self {
         let mut names = Self { children: vec![Vec::new()], slots: Vec::new() };
-        for field in fields {
-            let cell = names.add(ROOT, field);
-            let fallback = field.split('.').fold(ROOT, |parent, key| names.add(parent, key));
-            names.slots.push(Slot { cell, fallback });
-        }
+        fields.iter().for_each(|field| names.want([], field));
         names
+    }
+
+    /// Gives the next slot to a field of the object that the keys `within` lead to.
+    pub fn want<'a>(&mut self, within: impl IntoIterator<Item = &'a str>, field: &str) {
+        let object = within.into_iter().fold(ROOT, |parent, key| self.add(parent, key));
+        let cell = self.add(object, field);
+        let fallback = field.split('.').fold(object, |parent, key| self.add(parent, key));
+        self.slots.push(Slot { cell, fallback });
     }
 
     fn add(&mut self, parent: usize, key: &str) -> usize {

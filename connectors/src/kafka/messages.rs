@@ -20,6 +20,8 @@ pub struct Message<'a> {
     pub value: Option<&'a [u8]>,
     /// Its timestamp in milliseconds since the epoch, if that is the broker's (`LogAppendTime`).
     pub appended_at_ms: Option<i64>,
+    /// Its timestamp, whether the broker's or the producer's. Compaction and retention go by this one.
+    pub timestamp_ms: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,7 +29,8 @@ struct Entry {
     offset: u64,
     key: Option<Range<usize>>,
     value: Option<Range<usize>>,
-    appended_at_ms: Option<i64>,
+    timestamp_ms: Option<i64>,
+    is_brokers_timestamp: bool,
 }
 
 impl Messages {
@@ -66,7 +69,8 @@ impl Messages {
             self.data.len() - bytes.len()..self.data.len()
         };
         let (key, value) = (message.key.map(&mut copy), message.value.map(&mut copy));
-        self.entries.push(Entry { offset: message.offset, key, value, appended_at_ms: message.appended_at_ms });
+        let Message { offset, timestamp_ms, appended_at_ms, .. } = message;
+        self.entries.push(Entry { offset, key, value, timestamp_ms, is_brokers_timestamp: appended_at_ms.is_some() });
     }
 
     fn view(&self, entry: &Entry) -> Message<'_> {
@@ -75,7 +79,8 @@ impl Messages {
             offset: entry.offset,
             key: slice(&entry.key),
             value: slice(&entry.value),
-            appended_at_ms: entry.appended_at_ms,
+            appended_at_ms: entry.timestamp_ms.filter(|_| entry.is_brokers_timestamp),
+            timestamp_ms: entry.timestamp_ms,
         }
     }
 }

@@ -209,11 +209,10 @@ impl Partition {
             match self.queue.poll(Duration::ZERO) {
                 Some(Ok(record)) => {
                     let offset = record.offset().cast_unsigned();
-                    let appended_at_ms = match record.timestamp() {
-                        Timestamp::LogAppendTime(millis) => Some(millis),
-                        _ => None,
-                    };
-                    messages.push(Message { offset, key: record.key(), value: record.payload(), appended_at_ms });
+                    let (timestamp, key, value) = (record.timestamp(), record.key(), record.payload());
+                    let timestamp_ms = timestamp.to_millis();
+                    let appended_at_ms = timestamp_ms.filter(|_| matches!(timestamp, Timestamp::LogAppendTime(_)));
+                    messages.push(Message { offset, key, value, appended_at_ms, timestamp_ms });
                     self.position = offset.saturating_add(1);
                 }
                 // Any other error stops the partition, as librdkafka goes on past a batch that it cannot decode.

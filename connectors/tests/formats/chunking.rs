@@ -22,7 +22,7 @@ fn messy(random: &mut Rng) -> (Layout, Vec<u8>, bool) {
     for _ in 0..random.usize(..12) {
         let pieces = ["x", "some longer text", "é", ",", ",", ", ", "\"", "\"\"", ",\"y\nz\",", "\r\n"];
         let mut record = match format {
-            Format::Json | Format::ByExtension => object(random, 2, spaces).into_bytes(),
+            Format::Json | Format::Debezium | Format::ByExtension => object(random, 2, spaces).into_bytes(),
             Format::Csv => (0..random.usize(..8)).flat_map(|_| pick(random, &pieces).bytes()).collect(),
         };
         if random.usize(..4) == 0 {

@@ -1,6 +1,7 @@
 //! Tests of reading and decoding, through the public API. They share one binary to keep builds short.
 
 mod chunking;
+mod debezium;
 mod files;
 mod json;
 mod support;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, FileError, FileReader, Format, Layout, Row};
+use corrflow_connectors::{FileError, FileReader, Format, Layout, Row};
 use tempfile::NamedTempFile;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub struct Record {
 
 pub fn layout(format: Format, fields: &[&str]) -> Layout {
     let fields = fields.iter().map(|&field| field.to_owned()).collect();
-    Layout { format, fields, nulls: vec!["NA".to_owned()], max_record_bytes: DEFAULT_MAX_RECORD_BYTES }
+    Layout { nulls: vec!["NA".to_owned()], ..Layout::new(format, fields) }
 }
 
 pub fn file_of(bytes: impl AsRef<[u8]>) -> NamedTempFile {

@@ -63,7 +63,7 @@ fn a_partition_can_be_left_unread_or_moved_without_disturbing_another() {
 }
 
 #[test]
-fn only_the_brokers_timestamps_are_reported() {
+fn the_brokers_timestamps_are_told_from_the_producers() {
     let Some(broker) = shared_broker() else { return };
     let first = |topic, stamps| {
         // The broker compresses, which shows that zstd can be read.
@@ -72,10 +72,15 @@ fn only_the_brokers_timestamps_are_reported() {
         let mut reader = reader(broker, topic, 0);
         eventually("a record comes", || reader.poll(0, 100).unwrap())
     };
-    let expected = Message { offset: 0, key: Some(b"key"), value: Some(b""), appended_at_ms: None };
-    assert_eq!(first("created", "CreateTime").get(0), expected);
+    let created = first("created", "CreateTime");
+    let timestamp_ms = created.get(0).timestamp_ms;
+    let expected = Message { offset: 0, key: Some(b"key"), value: Some(b""), appended_at_ms: None, timestamp_ms };
+    assert_eq!(created.get(0), expected);
 
-    let at = first("appended", "LogAppendTime").get(0).appended_at_ms.unwrap();
+    let appended = first("appended", "LogAppendTime");
+    let at = appended.get(0).appended_at_ms.unwrap();
+    assert_eq!(appended.get(0).timestamp_ms, Some(at));
+    assert!((1..=at).contains(&timestamp_ms.unwrap()));
     let client = client(broker);
     let offsets = [i64::MIN, -1, at, at + 1, i64::MAX].map(|millis| client.offset_at("appended", 0, millis).unwrap());
     assert_eq!(offsets, [0, 0, 0, 1, 1]);

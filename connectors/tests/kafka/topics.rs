@@ -84,3 +84,10 @@ fn impossible_topics_are_refused() {
     let message = client.apply_topics(&plan).unwrap_err().to_string();
     assert!(message.contains("no more replicas than there are brokers"), "{message}");
 }
+
+#[test]
+fn the_compaction_lag_is_told() {
+    let Some(broker) = shared_broker() else { return };
+    broker.create_topic("lagging", 1, &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", "90000")]);
+    assert_eq!(client(broker).describe(&["lagging"]).unwrap()[0].as_ref().unwrap().min_compaction_lag_ms, 90_000);
+}

@@ -70,7 +70,7 @@ fn choices_are_listed() {
     assert_eq!(
         Folder::new().faults(&edits),
         [
-            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`)",
+            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`, `debezium`)",
             r#"8: sources.cards.time_zone: "Paris" is not a time zone (did you mean "Europe/Paris"?)"#,
             "9: sources.cards.time_format: \"iso\" is not a time format (use auto, unix_s, unix_ms, unix_us, \
              unix_ns or a strftime pattern such as \"%d/%m/%Y %H:%M:%S\")",

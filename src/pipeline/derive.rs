@@ -1,0 +1,80 @@
+//! The `[sources.NAME.derive]` tables: fields that are computed as each record is decoded.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::sync::Arc;
+
+use corrflow_connectors::{Computed, Formula, Row};
+use corrflow_dataflows::condition::{self, ConditionError, Expression, Value};
+
+use super::decode::decode;
+use super::fields::Fields;
+use super::node::Node;
+use super::report::Report;
+
+const MAX_DERIVED: usize = 256;
+
+/// Must come before anything else asks `fields` for a slot, so that a derived field shadows an input of its name.
+pub(super) fn read(table: &Node, fields: &mut Fields, report: &mut Report) {
+    if !table.is_table() {
+        // This fails, with the usual message.
+        decode::<BTreeMap<String, String>>(table, report);
+        return;
+    }
+    let entries = table.children();
+    if entries.len() > MAX_DERIVED {
+        report.error(&table.at, format!("a source may derive at most {MAX_DERIVED} fields"), "remove those not in use");
+        return;
+    }
+    for (index, entry) in entries.iter().enumerate() {
+        if entry.name.is_empty() {
+            report.error(&entry.at_name(), "a field name is empty", "write it like total = \"price * quantity\"");
+        }
+        let expression = compile(entry, &entries[index + 1..], fields, report);
+        fields.derive(&entry.name, expression.map(|expression| Arc::new(Derivation(expression)) as _));
+    }
+}
+
+fn compile(entry: &Node, below: &[Node], fields: &mut Fields, report: &mut Report) -> Option<Expression> {
+    let text = decode::<String>(entry, report).intact()?;
+    let compiled = Expression::compile(&text, &mut |name| {
+        // Reading the input instead would make the order of keys count, which fingerprints do not see.
+        if below.iter().any(|other| other.name == name) {
+            let help =
+                format!("move it above `{}`; to read the input of that name, rename the derived one", entry.name);
+            return Err(ConditionError::new(format!("`{name}` is derived further down"), help));
+        }
+        Ok(fields.slot_in_condition(name, &entry.at))
+    });
+    let expression = compiled.map_err(|error| report.error(&entry.at, error.message, error.help)).ok()?;
+    if let Some(warning) = expression.warning() {
+        report.warn(&entry.at, &warning.message, &warning.help);
+    }
+    Some(expression)
+}
+
+#[derive(Debug)]
+struct Derivation(Expression);
+
+impl Formula for Derivation {
+    fn compute(&self, row: &Row<'_>, out: &mut String) -> Computed {
+        if let Some(slot) = self.0.as_field() {
+            return Computed::SameAs(slot);
+        }
+        let written = match self.0.evaluate(&Slots(row)) {
+            Value::Text(text) => out.write_str(&text).map(|()| Computed::Text),
+            Value::Number(number) if number.is_finite() => write!(out, "{number}").map(|()| Computed::Literal),
+            Value::Truth(truth) => write!(out, "{truth}").map(|()| Computed::Literal),
+            Value::Null | Value::Number(_) => Ok(Computed::Null),
+        };
+        written.unwrap_or(Computed::Null)
+    }
+}
+
+struct Slots<'a>(&'a Row<'a>);
+
+impl condition::Fields for Slots<'_> {
+    fn text(&self, slot: usize) -> Option<&str> {
+        self.0.text(slot)
+    }
+}
