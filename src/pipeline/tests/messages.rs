@@ -19,8 +19,8 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
             "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `start`, `canonical`, \
              `format`, `nulls`, \
-             `max_record_size`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `entities`, `max_skew`, \
-             `idle_timeout`, `max_future`, `dedup_window`)",
+             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `entities`, \
+             `max_skew`, `idle_timeout`, `max_future`, `dedup_window`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
             "20: scopes.fraud.entty: unknown key (did you mean `entity`?)",
             "21: scopes.fraud.window.tumblng: unknown key (did you mean `tumbling`?)",
