@@ -1,6 +1,7 @@
 //! `corrflow replay`: files on the clock recorded in them, as fast as they can be read.
 
 mod feed;
+mod lookalikes;
 #[cfg(feature = "state")]
 mod resume;
 mod shelf;
@@ -115,6 +116,9 @@ fn beginning(plan: &Arc<Plan>, opener: &mut Opener) -> Result<Standing> {
     let mut files = Vec::new();
     for (index, source) in plan.sources.iter().enumerate() {
         let extractor = Extractor::new(plan, index, true);
+        if let Some(first) = source.files.first() {
+            lookalikes::warn_of(plan, index, opener.open(first, source)?);
+        }
         for file in &source.files {
             let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));

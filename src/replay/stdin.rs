@@ -1,4 +1,4 @@
-//! Standard input as a source's file. A replay reads the start of a file twice, so it is first copied to disk.
+//! Standard input as a source's file. A replay reads the start of a file more than once, so it is first copied to disk.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 use crate::pipeline::is_standard_input;
 use crate::plan::{Plan, Source};
 
-/// One to find the first arrival, and one for the replay itself.
-const READINGS: usize = 2;
+/// For a sample of values, for the first arrival, and for the replay itself.
+const READINGS: usize = 3;
 
 /// Opens the files of a replay.
 #[derive(Default)]
@@ -49,7 +49,9 @@ impl Opener {
             None => FileReader::open(file, &source.layout, false),
         };
         opened.map_err(|error| match error {
-            FileError::MissingColumns { .. } => Error::Usage(error.to_string()),
+            FileError::MissingColumns { .. } if is_standard_input(file) => {
+                Error::Usage(format!("{error}, or set `format` if it is not CSV"))
+            }
             _ => error.into(),
         })
     }

@@ -19,3 +19,4 @@ mod stdin;
 #[cfg_attr(not(feature = "state"), allow(dead_code))]
 mod support;
 mod trace;
+mod untidy;

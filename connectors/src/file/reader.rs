@@ -132,6 +132,7 @@ impl FileReader {
     pub fn notes(&self) -> Vec<String> {
         match self.syntax.as_deref() {
             Some(Syntax { shape: Shape::Csv(table), .. }) => table.notes(),
+            Some(_) if self.position == 0 && self.pending.is_empty() => vec!["it is empty".to_owned()],
             Some(_) => Vec::new(),
             None => vec!["it has no header, and so no records".to_owned()],
         }

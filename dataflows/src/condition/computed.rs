@@ -3,6 +3,7 @@
 //! Computed text may need an allocation, so it has nodes of its own, and conditions without functions never meet it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use corrflow_times::TimeParser;
@@ -28,6 +29,7 @@ pub(super) enum Computed {
     Coalesce(Vec<Computed>),
     Lower(Box<Computed>),
     Upper(Box<Computed>),
+    Trim(Box<Computed>),
     Concat(Vec<Computed>),
     Extract(Box<Computed>, Arc<Regex>, usize),
 }
@@ -68,6 +70,12 @@ impl Computed {
             Self::Coalesce(choices) => choices.iter().find_map(|choice| choice.evaluate(fields))?,
             Self::Lower(text) => recase(text.evaluate(fields)?, u8::is_ascii_uppercase, str::to_lowercase),
             Self::Upper(text) => recase(text.evaluate(fields)?, u8::is_ascii_lowercase, str::to_uppercase),
+            Self::Trim(text) => {
+                let text = text.evaluate(fields)?;
+                let start = text.len() - text.trim_start().len();
+                let end = start + text.trim().len();
+                part_of(text, start..end)?
+            }
             Self::Concat(parts) => {
                 let mut joined = String::new();
                 for part in parts {
@@ -78,14 +86,19 @@ impl Computed {
             Self::Extract(text, regex, group) => {
                 let text = text.evaluate(fields)?;
                 let found = if *group == 0 { regex.find(&text) } else { regex.captures(&text)?.get(*group) };
-                let range = found.filter(|found| !found.is_empty())?.range();
-                match text {
-                    Cow::Borrowed(text) => text[range].into(),
-                    Cow::Owned(text) => text[range].to_owned().into(),
-                }
+                let range = found?.range();
+                part_of(text, range)?
             }
         })
     }
+}
+
+/// An empty part is null, as an empty field is.
+fn part_of(text: Cow<'_, str>, range: Range<usize>) -> Option<Cow<'_, str>> {
+    (!range.is_empty()).then(|| match text {
+        Cow::Borrowed(text) => text[range].into(),
+        Cow::Owned(text) => text[range].to_owned().into(),
+    })
 }
 
 fn recase(text: Cow<'_, str>, changes: impl Fn(&u8) -> bool, convert: impl Fn(&str) -> String) -> Cow<'_, str> {

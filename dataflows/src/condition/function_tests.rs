@@ -40,7 +40,10 @@ fn number(text: &str) -> Value<'_> {
 
 #[test]
 fn text_functions_give_text() {
-    assert_all(Value::Text("zoë straße".into()), &["lower(name)", "LOWER(lower(name))"]);
+    assert_all(
+        Value::Text("zoë straße".into()),
+        &["lower(name)", "LOWER(lower(name))", "trim(concat(' ', lower(name), '\u{a0}'))"],
+    );
     assert_all(Value::Text("ZOË STRASSE".into()), &["upper(name)"]);
     assert_all(Value::Text("-10:2.5".into()), &["concat(n, ':', 5 / 2, coalesce(none, ''))"]);
     let extracts = ["regexp_extract(line, 'user=(\\w+)', 1)", "regexp_extract(lower($added.payee), 'a.*', 0)"];
@@ -69,7 +72,10 @@ fn number_functions_give_numbers() {
 
 #[test]
 fn null_or_unreadable_arguments_give_null() {
-    assert_all(Value::Null, &["lower(none)", "upper(NULL)", "concat(n, none)", "abs(name)", "coalesce(none, NULL)"]);
+    assert_all(
+        Value::Null,
+        &["lower(none)", "upper(NULL)", "trim('  ')", "concat(n, none)", "abs(name)", "coalesce(none, NULL)"],
+    );
     assert_all(Value::Null, &["seconds_between(at, name)", "hour_of_day(none)", "lower(none) IN ('a')"]);
     assert_all(Value::Null, &["distance_km(91, 0, 0, 0)", "distance_km(0, 0, 0, -181)", "distance_km(0, none, 0, 0)"]);
     let extracts =
@@ -131,7 +137,7 @@ fn calls_that_do_not_fit_are_explained() {
 
 fn any_call(rng: &mut fastrand::Rng, depth: usize) -> String {
     let leaves = "n name line ok none at millis NULL TRUE 0 1 -1.5 1e999 '' 'UTC' '(.)' '(' ) , *";
-    let names = "abs coalesce concat distance_km hour_of_day lower regexp_extract seconds_between upper";
+    let names = "abs coalesce concat distance_km hour_of_day lower regexp_extract seconds_between trim upper";
     let pick = |rng: &mut fastrand::Rng, words: &'static str| rng.choice(words.split(' ').collect::<Vec<_>>()).unwrap();
     match rng.usize(..6) {
         choice if depth == 0 || choice < 2 => pick(rng, leaves).to_owned(),

@@ -27,7 +27,7 @@ pub(super) struct Function {
     build: fn(&mut Call<'_>) -> Result<Term>,
 }
 
-static FUNCTIONS: [Function; 9] = [
+static FUNCTIONS: [Function; 10] = [
     Function { name: "abs", arity: 1..=1, example: "amount", build: |call| Ok(Measure::Abs(call.number()?).into()) },
     Function { name: "coalesce", arity: 2..=ANY, example: "amount, 0", build: coalesce },
     Function {
@@ -55,6 +55,12 @@ static FUNCTIONS: [Function; 9] = [
         arity: 2..=2,
         example: "ordered_at, paid_at",
         build: |call| Ok(Measure::SecondsBetween(call.time()?, call.time()?).into()),
+    },
+    Function {
+        name: "trim",
+        arity: 1..=1,
+        example: "name",
+        build: |call| Ok(Term::Computed(Computed::Trim(call.text()?.into()))),
     },
     Function {
         name: "upper",

@@ -67,6 +67,11 @@ impl Condition {
         self.test.evaluate(fields) == Some(true)
     }
 
+    /// Each text that a field on its own is tested for with `=`, `<>` or `IN`, and the field's slot.
+    pub fn sought_texts(&self) -> Vec<(usize, &str)> {
+        self.test.sought_texts()
+    }
+
     /// The first thing that is valid but probably not meant, such as `type = "call"` or `note = NULL`.
     pub fn warning(&self) -> Option<&ConditionError> {
         self.warning.as_ref()

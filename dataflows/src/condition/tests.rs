@@ -151,3 +151,9 @@ fn any_run_of_tokens_compiles_or_is_explained() {
     }
     assert!(true_ones > 0);
 }
+
+#[test]
+fn the_texts_that_fields_are_tested_for_are_listed() {
+    let condition = compile("n <> 'a' AND NOT ('b' = nine OR kind IN ('c', 'd', 1)) AND n < 'e' AND lower(n) = 'f'");
+    assert_eq!(condition.unwrap().sought_texts(), [(0, "a"), (1, "b"), (2, "c"), (2, "d")]);
+}

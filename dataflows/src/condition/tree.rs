@@ -90,6 +90,20 @@ pub(super) fn by_value(left: &str, right: &str) -> Ordering {
 }
 
 impl Test {
+    pub(super) fn sought_texts(&self) -> Vec<(usize, &str)> {
+        match self {
+            Self::Not(test) => test.sought_texts(),
+            Self::All(tests) | Self::Any(tests) => tests.iter().flat_map(Self::sought_texts).collect(),
+            Self::FieldEquals(slot, text)
+            | Self::Texts(Comparison::NotEqual, Text::Field(slot), Text::Constant(text))
+            | Self::Texts(Comparison::Equal | Comparison::NotEqual, Text::Constant(text), Text::Field(slot)) => {
+                vec![(*slot, text)]
+            }
+            Self::InTexts(Text::Field(slot), list) => list.iter().map(|text| (*slot, &**text)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
         Some(match self {
             Self::Constant(truth) => (*truth)?,
