@@ -6,6 +6,7 @@
 mod co_occurrence;
 pub mod condition;
 mod event;
+mod event_module;
 mod finding;
 mod module;
 pub mod number;
@@ -21,6 +22,7 @@ mod windows;
 
 pub use co_occurrence::CoOccurrence;
 pub use event::{Column, Event, Key, Position, Roles};
+pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
 pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_place};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};

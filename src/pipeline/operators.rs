@@ -9,6 +9,7 @@ use super::deserializer::{Keys, keys_of};
 use super::report::Report;
 use super::role::Draft;
 use super::table::Table;
+use super::{role, scope};
 
 /// The operator of a scope that names none.
 pub(super) const DEFAULT: &str = "co_occurrence";
@@ -45,6 +46,14 @@ impl Operators {
         self.0.retain(|kind| kind.name != name);
         let (scope_keys, role_keys) = (keys_of::<M::Settings>(), keys_of::<M::RoleSettings>());
         self.0.push(Kind { name: name.to_owned(), scope_keys, role_keys, build: build::<M> });
+    }
+
+    /// The name of a module, and a key of its settings that it would never get because the engine reads it.
+    pub(crate) fn hidden_key(&self) -> Option<(&str, &str)> {
+        let shared = |keys: Option<Keys>, own: Keys| keys?.iter().copied().find(|key| own.contains(key));
+        self.0.iter().find_map(|kind| {
+            Some((kind.name.as_str(), shared(kind.scope_keys, scope::KEYS).or(shared(kind.role_keys, role::KEYS))?))
+        })
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&Kind> {

@@ -1,0 +1,149 @@
+//! Counts, sums and first events by key, at a cost that stays low for a busy key, and findings built from them.
+//!
+//! `reduce` reads all of a key again at each change. So events are hashed into buckets, and the buckets into groups:
+//! a change to a key of 100,000 events reads about 150 records.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use differential_dataflow::{ExchangeData, Hashable};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::{Field, ModuleFault};
+use crate::event::{Event, Key, Roles};
+use crate::finding::{Citation, Confidence, Content, Finding, Identity};
+use crate::module::Collection;
+use crate::number::{Number, Sum};
+use crate::windows::Window;
+
+/// The groups of a key, and the buckets in a group.
+const FANOUT: u64 = 64;
+
+/// What [`digest`] knows of one key's events.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Digest {
+    /// Up to the last role that is played.
+    counts: SmallVec<[u64; 3]>,
+    /// By column.
+    sums: Vec<(usize, Sum)>,
+    evidence: Vec<Citation>,
+}
+
+/// One digest for each key: its count of each role, the first `max_evidence` events of each role, and the exact sum
+/// of each field in `summed`.
+pub fn digest<'scope, K: ExchangeData + Hash>(
+    events: Collection<'scope, (K, Event)>,
+    max_evidence: usize,
+    summed: &[&Field],
+) -> Collection<'scope, (K, Digest)> {
+    let summed: Vec<_> = summed.iter().copied().cloned().collect();
+    let mut digests = events
+        .map(move |(key, event)| ((key, event.position.hashed() % (FANOUT * FANOUT)), Digest::of(&event, &summed)));
+    for _level in ["buckets", "groups", "keys"] {
+        let merged = digests.reduce_named("Digest", move |_, parts, merged| {
+            let parts = parts.iter().flat_map(|(part, times)| (0..*times).map(|_| *part));
+            merged.push((Digest::merge(parts, max_evidence), 1));
+        });
+        digests = merged.map(|((key, place), digest)| ((key, place / FANOUT), digest));
+    }
+    digests.map(|((key, _), digest)| (key, digest))
+}
+
+impl Digest {
+    /// The number of events that play `role`.
+    pub fn count(&self, role: usize) -> u64 {
+        self.counts.get(role).copied().unwrap_or(0)
+    }
+
+    /// The sum of a field that [`digest`] was given. It skips what is not a number, and is `None` if nothing is left.
+    pub fn sum(&self, field: &Field) -> Option<Number> {
+        let Some((_, sum)) = self.sums.iter().find(|(column, _)| *column == field.column().0) else {
+            ModuleFault::raise("an operator asks for a sum that was not made; list the field in `digest`".to_owned())
+        };
+        sum.total()
+    }
+
+    /// The first events of each role, in the scope's order.
+    pub fn evidence(&self) -> &[Citation] {
+        &self.evidence
+    }
+
+    fn of(event: &Event, summed: &[Field]) -> Self {
+        let roles = (0..Roles::MAX).filter(|role| event.roles.contains(*role));
+        let evidence: Vec<_> = roles.map(|role| Citation { event: event.clone(), role: role as u8 }).collect();
+        let last = evidence.last().map_or(0, |citation| citation.role.into());
+        let sum = |field: &Field| {
+            let mut sum = Sum::default();
+            field.number(event).iter().for_each(|number| sum.add(number));
+            (field.column().0, sum)
+        };
+        let counts = (0..=last).map(|role| event.roles.contains(role).into()).collect();
+        Self { counts, sums: summed.iter().map(sum).collect(), evidence }
+    }
+
+    fn merge<'a>(parts: impl Iterator<Item = &'a Self>, max_evidence: usize) -> Self {
+        let (mut merged, mut listed) = (Self::default(), Vec::new());
+        for part in parts {
+            merged.counts.resize(merged.counts.len().max(part.counts.len()), 0);
+            merged.counts.iter_mut().zip(&part.counts).for_each(|(total, count)| *total += count);
+            if merged.sums.is_empty() {
+                merged.sums.clone_from(&part.sums);
+            } else {
+                merged.sums.iter_mut().zip(&part.sums).for_each(|((_, total), (_, sum))| total.merge(sum));
+            }
+            listed.extend(&part.evidence);
+        }
+        listed.sort_by_key(|citation| (citation.event.position, citation.role));
+        listed.dedup_by_key(|citation| (citation.event.position, citation.role));
+        let mut seen = [0; Roles::MAX];
+        listed.retain(|citation| {
+            seen[usize::from(citation.role)] += 1;
+            seen[usize::from(citation.role)] <= max_evidence
+        });
+        Self { evidence: listed.into_iter().cloned().collect(), ..merged }
+    }
+}
+
+impl Finding {
+    /// A certain finding about `subject`, due when `window` ends, with no counts, values or evidence yet.
+    pub fn about(subject: impl Into<Key>, window: Window) -> Self {
+        let (counts, values, evidence) = Default::default();
+        let content = Content { end: window.end, confidence: Confidence::CERTAIN, counts, values, evidence };
+        let identity = Identity::new(subject.into(), window.start);
+        Self { identity, due: window.end, content: Arc::new(content), replaces: Vec::new() }
+    }
+
+    /// Adds a digest's counts and evidence.
+    #[must_use]
+    pub fn with_events(mut self, digest: &Digest) -> Self {
+        let Content { counts, evidence, .. } = Arc::make_mut(&mut self.content);
+        counts.resize(counts.len().max(digest.counts.len()), Some(0));
+        counts.iter_mut().zip(&digest.counts).for_each(|(total, count)| *total = Some(total.unwrap_or(0) + count));
+        evidence.extend_from_slice(&digest.evidence);
+        evidence.sort();
+        self
+    }
+
+    /// Adds the next of the declared values.
+    #[must_use]
+    pub fn with_value(mut self, value: impl Into<Option<Number>>) -> Self {
+        Arc::make_mut(&mut self.content).values.push(value.into());
+        self
+    }
+
+    /// Sets the confidence, from 0 to 1.
+    #[must_use]
+    pub fn with_confidence(mut self, score: f64) -> Self {
+        Arc::make_mut(&mut self.content).confidence = Confidence::new(score);
+        self
+    }
+
+    /// Says that it absorbs any findings about `subjects` in its window: their retractions name it in `replaced_by`.
+    #[must_use]
+    pub fn replacing(mut self, subjects: impl IntoIterator<Item = Key>) -> Self {
+        let others = subjects.into_iter().filter(|subject| *subject != self.identity.subject);
+        self.replaces.extend(others.map(|subject| Identity::new(subject, self.identity.start)));
+        self
+    }
+}
