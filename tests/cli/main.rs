@@ -4,6 +4,7 @@
 mod cluster;
 mod debezium;
 mod derive;
+mod examples;
 mod failures;
 #[cfg(feature = "state")]
 mod formats;

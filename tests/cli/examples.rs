@@ -1,0 +1,102 @@
+//! Each example does what its README tells.
+
+use serde_json::Value;
+
+use crate::support::Scratch;
+
+/// The versions and the summary of one scope, from a replay that warns of nothing and sets no record aside.
+fn replay(example: &str, scope: &str) -> (Vec<Value>, Value) {
+    let scratch = Scratch::copy_of(&format!("examples/{example}"));
+    let ended = scratch.run("corrflow replay pipeline.toml --out out --strict").expect(0, &[]);
+    assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
+    (scratch.records(&format!("out/correlation.{scope}.jsonl")), scratch.summary("out")["scopes"][scope].take())
+}
+
+/// Each version as its time of day, entity and status, and then the fields at `pointers`.
+fn story(versions: &[Value], pointers: &[&str]) -> Vec<String> {
+    let tell = |version: &Value| {
+        let text = |pointer: &&str| version.pointer(pointer).unwrap().to_string().replace('"', "");
+        let words: Vec<_> = ["/entity", "/status"].iter().chain(pointers).map(text).collect();
+        format!("{} {}", &text(&"/emitted_at")[11..16], words.join(" "))
+    };
+    versions.iter().map(tell).collect()
+}
+
+#[test]
+fn a_late_step_up_retracts_a_takeover_and_a_late_payee_completes_one() {
+    assert_eq!(
+        story(&replay("account_takeover", "takeover").0, &["/values/amount"]),
+        [
+            "09:10 ann confirmed 4800",
+            "09:11 bob confirmed 900",
+            "09:20 bob retracted 900",
+            "09:25 dan confirmed 2500",
+            "10:30 ann final 4800",
+            "10:30 dan final 2500",
+        ]
+    );
+}
+
+#[test]
+fn travel_is_impossible_by_its_speed_also_when_reported_late() {
+    assert_eq!(
+        story(&replay("impossible_travel", "travel").0, &["/evidence/0/fields/city", "/evidence/1/fields/city"]),
+        [
+            "09:00 ann confirmed London Singapore",
+            "10:50 cat confirmed Madrid Lima",
+            "13:00 ann final London Singapore",
+            "13:00 cat final Madrid Lima",
+        ]
+    );
+}
+
+#[test]
+fn a_late_payment_retracts_an_unpaid_order() {
+    let (versions, summary) = replay("order_without_payment", "unpaid");
+    assert_eq!(
+        story(&versions, &[]),
+        ["09:46 A101 confirmed", "09:46 A102 confirmed", "09:55 A102 retracted", "11:00 A101 final"]
+    );
+    assert_eq!(summary["undecided"], 1);
+}
+
+#[test]
+fn held_heartbeats_retract_a_silence() {
+    let (versions, summary) = replay("silent_device", "silent");
+    assert_eq!(
+        story(&versions, &["/window/start"]),
+        [
+            "09:20 pump-2 confirmed 2026-03-02T09:08:00Z",
+            "09:24 pump-3 confirmed 2026-03-02T09:12:00Z",
+            "09:28 pump-3 retracted 2026-03-02T09:12:00Z",
+            "09:40 pump-2 final 2026-03-02T09:08:00Z",
+        ]
+    );
+    assert_eq!(summary["undecided"], 2);
+}
+
+#[test]
+fn a_late_success_raises_the_confidence_of_spraying() {
+    assert_eq!(
+        story(&replay("password_spraying", "spraying").0, &["/counts", "/confidence"]),
+        [
+            "09:12 203.0.113.7 confirmed {failure:5,success:0} 0.67232",
+            "09:15 203.0.113.7 confirmed {failure:6,success:1} 0.921357",
+            "09:50 203.0.113.7 final {failure:6,success:1} 0.921357",
+        ]
+    );
+}
+
+#[test]
+fn a_limit_is_per_local_day_and_a_late_transfer_can_pass_it() {
+    assert_eq!(
+        story(&replay("transfers_over_limit", "over_limit").0, &["/values/total"]),
+        [
+            "14:20 ann provisional 10500",
+            "23:30 ann confirmed 10500",
+            "01:10 bob confirmed 10500",
+            "07:00 ann final 10500",
+            "07:00 bob final 10500",
+        ]
+    );
+}
