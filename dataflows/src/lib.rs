@@ -22,7 +22,7 @@ mod windows;
 
 pub use co_occurrence::CoOccurrence;
 pub use event::{Column, Event, Key, Position, Roles};
-pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest};
+pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest, joined};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
 pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_place};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};

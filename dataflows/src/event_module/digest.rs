@@ -1,7 +1,7 @@
 //! Counts, sums and first events by key, at a cost that stays low for a busy key, and findings built from them.
 //!
 //! `reduce` reads all of a key again at each change. So events are hashed into buckets, and the buckets into groups:
-//! a change to a key of 100,000 events reads about 150 records.
+//! a change to a key of 100,000 events reads about 200 records.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Field, ModuleFault};
-use crate::event::{Event, Key, Roles};
+use crate::event::{Event, Key, Position, Roles};
 use crate::finding::{Citation, Confidence, Content, Finding, Identity};
 use crate::module::Collection;
 use crate::number::{Number, Sum};
@@ -19,6 +19,8 @@ use crate::windows::Window;
 
 /// The groups of a key, and the buckets in a group.
 const FANOUT: u64 = 64;
+/// The neighbouring records of a partition that share a bucket.
+const RUN: u64 = 16;
 
 /// What [`digest`] knows of one key's events.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -38,8 +40,7 @@ pub fn digest<'scope, K: ExchangeData + Hash>(
     summed: &[&Field],
 ) -> Collection<'scope, (K, Digest)> {
     let summed: Vec<_> = summed.iter().copied().cloned().collect();
-    let mut digests = events
-        .map(move |(key, event)| ((key, event.position.hashed() % (FANOUT * FANOUT)), Digest::of(&event, &summed)));
+    let mut digests = events.map(move |(key, event)| ((key, bucket(event.position)), Digest::of(&event, &summed)));
     for _level in ["buckets", "groups", "keys"] {
         let merged = digests.reduce_named("Digest", move |_, parts, merged| {
             let parts = parts.iter().flat_map(|(part, times)| (0..*times).map(|_| *part));
@@ -48,6 +49,12 @@ pub fn digest<'scope, K: ExchangeData + Hash>(
         digests = merged.map(|((key, place), digest)| ((key, place / FANOUT), digest));
     }
     digests.map(|((key, _), digest)| (key, digest))
+}
+
+/// Records that arrive together mostly share a bucket and a group, so that a tick changes few of them.
+fn bucket(Position { source, partition, offset, .. }: Position) -> u64 {
+    let spread = |run: u64| (source, partition, offset / run).hashed() % FANOUT;
+    spread(RUN * FANOUT) * FANOUT + spread(RUN)
 }
 
 impl Digest {
@@ -105,6 +112,11 @@ impl Digest {
     }
 }
 
+/// One subject of several parts, written as a composite key is, so that different parts never give the same subject.
+pub fn joined(parts: &[&str]) -> Key {
+    parts.iter().map(|part| part.replace('\\', "\\\\").replace('|', "\\|")).collect::<Vec<_>>().join("|").into()
+}
+
 impl Finding {
     /// A certain finding about `subject`, due when `window` ends, with no counts, values or evidence yet.
     pub fn about(subject: impl Into<Key>, window: Window) -> Self {
@@ -145,5 +157,15 @@ impl Finding {
         let others = subjects.into_iter().filter(|subject| *subject != self.identity.subject);
         self.replaces.extend(others.map(|subject| Identity::new(subject, self.identity.start)));
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joined_parts_stay_apart() {
+        assert_eq!([["a|b", "c"], ["a", "b|c"], ["a\\", "b"]].map(|it| joined(&it)), [r"a\|b|c", r"a|b\|c", r"a\\|b"]);
     }
 }

@@ -24,7 +24,7 @@ use crate::setup::Setup;
 use crate::time::INFINITY;
 use crate::windows::Windows;
 pub use audit::ModuleFault;
-pub use digest::{Digest, digest};
+pub use digest::{Digest, digest, joined};
 pub use outline::{Field, Outline};
 
 /// An operator, as the struct that holds its keys of a scope's table.

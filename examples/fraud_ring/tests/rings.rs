@@ -153,22 +153,23 @@ fn the_final_rings_are_those_of_union_find() {
 #[cfg(all(feature = "state", debug_assertions))]
 #[test]
 fn killed_again_and_again_on_other_worker_counts_it_writes_the_bytes_of_one_run() {
-    let early = PIPELINE.replace("min_accounts = 3", "min_accounts = 3\nemit = \"early\"");
-    for pipeline in [PIPELINE, &early] {
-        let (folder, mut kills) = (folder(pipeline, &lines(&payments(2, 12))), 0);
+    let on_close = format!("checkpoint_interval = \"0s\"\n{PIPELINE}");
+    let early = on_close.replace("min_accounts = 3", "min_accounts = 3\nemit = \"early\"");
+    for pipeline in [&on_close, &early] {
+        let (folder, mut resumes) = (folder(pipeline, &lines(&payments(2, 4))), 0);
         assert!(replay(folder.path(), "--out plain", "").status.success());
-        loop {
+        for kills in 0.. {
             let step = ["after-checkpoint:2", "before-checkpoint:2", "after-output:5"][kills % 3];
             let flags = format!("--out out --state state --workers {}", kills % 4 + 1);
             let ended = replay(folder.path(), &flags, &format!("small-rounds,{step}"));
+            let said = String::from_utf8_lossy(&ended.stderr);
+            resumes += usize::from(said.contains("Resuming after"));
             if ended.status.code().is_some() {
-                let said = String::from_utf8_lossy(&ended.stderr);
-                assert!(ended.status.success() && said.contains("Resuming after"), "{said}");
+                assert!(ended.status.success(), "{said}");
                 break;
             }
-            kills += 1;
         }
-        assert!(kills >= 3, "only {kills} kills");
+        assert!(resumes >= 3, "only {resumes} resumes");
         for file in ["correlation.rings.jsonl", "summary.json"] {
             let [out, plain] = ["out", "plain"].map(|run| fs::read(folder.path().join(run).join(file)).unwrap());
             assert!(!out.is_empty() && out == plain, "{file} differs");

@@ -1,6 +1,6 @@
 //! The operator of `docs/modules.md`, word for word, so that the tests can run it.
 
-use corrflow::module::{Collection, Event, EventModule, Field, Finding, Key, Outline, Pane, Windows, digest};
+use corrflow::module::{Collection, Event, EventModule, Field, Finding, Key, Outline, Pane, Windows, digest, joined};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
@@ -34,7 +34,7 @@ impl EventModule for RoundTrip {
             let (sent, returned) = (there.sum(&self.amount)?, back.sum(&self.amount)?);
             let share = sent.to_f64().min(returned.to_f64()) / sent.to_f64().max(returned.to_f64());
             (from < to && share >= self.min_share).then(|| {
-                Finding::about(format!("{from}|{to}"), window)
+                Finding::about(joined(&[&from, &to]), window)
                     .with_events(&there)
                     .with_events(&back)
                     .with_value(sent)

@@ -22,7 +22,7 @@ fn counter(window: &str, more: &str) -> String {
 
 fn pipeline(scope: &str) -> String {
     let source = "path = 'transfers.jsonl'\ntime = 'time'\nentities = { account = 'account' }\nmax_skew = '0s'";
-    format!("tick = '1s'\n[sources.transfers]\n{source}\n[scopes.test]\n{scope}")
+    format!("tick = '1s'\ncheckpoint_interval = '0s'\n[sources.transfers]\n{source}\n[scopes.test]\n{scope}")
 }
 
 /// One a second, each up to 20 seconds out of order.
@@ -35,11 +35,16 @@ fn transfers(count: u32) -> String {
     (0..count).map(line).map(|line| format!("{line}\n")).collect()
 }
 
-/// The exit status, standard output and standard error.
-fn replay(pipeline: &str, transfers: &str, workers: u8) -> (Option<i32>, String, String) {
+fn folder(pipeline: &str, transfers: &str) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("test.toml"), pipeline).unwrap();
     fs::write(folder.path().join("transfers.jsonl"), transfers).unwrap();
+    folder
+}
+
+/// The exit status, standard output and standard error.
+fn replay(pipeline: &str, transfers: &str, workers: u8) -> (Option<i32>, String, String) {
+    let folder = folder(pipeline, transfers);
     let arguments = ["replay", "test.toml", "--strict", "--workers", &workers.to_string()];
     let ended = Command::new(PROGRAM).args(arguments).current_dir(&folder).output().unwrap();
     (ended.status.code(), String::from_utf8(ended.stdout).unwrap(), String::from_utf8(ended.stderr).unwrap())
@@ -64,6 +69,26 @@ fn a_function_of_events_writes_the_bytes_of_the_built_in_operator_in_every_kind_
             assert!(expected.contains("\"final\""));
             assert_eq!(output(&pipeline(&counter(window, &rules)), &transfers(150), workers), expected, "{window}");
         }
+    }
+}
+
+/// Sessions and global windows keep their summaries in checkpoints. Only a debug build has the switches to crash.
+#[cfg(all(feature = "state", debug_assertions))]
+#[test]
+fn folded_events_survive_kills_on_other_worker_counts() {
+    for window in [r#"{ session = "20s" }"#, r#""global""#] {
+        let (pipeline, transfers) =
+            (pipeline(&counter(window, "allowed_lateness = '30s'\nemit = 'early'")), transfers(200));
+        let folder = folder(&pipeline, &transfers);
+        let has_ended = |kills: &u32| {
+            let line = format!("replay test.toml --out out --state state --workers {}", kills % 3 + 1);
+            let mut command = Command::new(PROGRAM);
+            command.args(line.split(' ')).env("CORRFLOW_FAULT", "small-rounds,after-checkpoint:2");
+            command.current_dir(&folder).output().unwrap().status.code().is_some()
+        };
+        assert!((0..).find(has_ended).unwrap() >= 2);
+        let resumed = fs::read_to_string(folder.path().join("out/correlation.test.jsonl")).unwrap();
+        assert_eq!(resumed, output(&pipeline, &transfers, 1), "{window}");
     }
 }
 
