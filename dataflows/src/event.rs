@@ -30,6 +30,12 @@ impl Roles {
         Self(self.0 | other.0)
     }
 
+    /// The roles that are not in `other`.
+    #[must_use]
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     /// Whether the set holds `role`.
     pub fn contains(self, role: usize) -> bool {
         self.0 >> role & 1 == 1
@@ -107,7 +113,6 @@ impl Event {
     }
 
     fn cell(&self, index: usize) -> Option<&str> {
-        let bytes = packed::texts(&self.cells).nth(index).filter(|bytes| !bytes.is_empty())?;
-        str::from_utf8(bytes).ok()
+        packed::cell(&self.cells, index)
     }
 }

@@ -1,10 +1,11 @@
 //! The correlation logic of corrflow, on timely and differential dataflow. It has no I/O and reads no clock.
 //!
-//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`] and
-//! [`Sequence`] are the built-in ones. [`runtime`] holds what the engine puts around a module.
+//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`],
+//! [`Sequence`] and [`Deviation`] are the built-in ones. [`runtime`] holds what the engine puts around a module.
 
 mod co_occurrence;
 pub mod condition;
+mod deviation;
 mod event;
 mod event_module;
 mod finding;
@@ -21,6 +22,7 @@ mod totals;
 mod windows;
 
 pub use co_occurrence::CoOccurrence;
+pub use deviation::Deviation;
 pub use event::{Column, Event, Key, Position, Roles};
 pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest, joined};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};

@@ -76,6 +76,9 @@ pub struct Declaration {
     pub rests_on_absence: bool,
     /// The names of a finding's values.
     pub values: Vec<String>,
+    /// Has each pane hold, as one more summary, what [`Module::recall`] kept of its entity's windows in this time
+    /// before it. The windows must be tumbling ones. The oldest sixteenth of the time may be left out.
+    pub history: Option<Duration>,
     /// If the panes are the matches of a pattern: that pattern. [`Declaration::following`] sets it.
     pub(crate) pattern: Option<Arc<dyn Pattern>>,
 }
@@ -83,13 +86,21 @@ pub struct Declaration {
 impl Declaration {
     /// A module that sees every pane of these windows and has no values.
     pub fn new(windows: Windows) -> Self {
-        Self { windows, least: Tally::default(), rests_on_absence: false, values: Vec::new(), pattern: None }
+        let (least, values) = Default::default();
+        Self { windows, least, rests_on_absence: false, values, history: None, pattern: None }
     }
 
     /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.
     pub fn following(pattern: Arc<dyn Pattern>, within: Duration) -> Self {
         let windows = Windows::Around { before: Duration::ZERO, after: within.max(Duration::from_micros(1)) };
         Self { pattern: Some(pattern), ..Self::new(windows) }
+    }
+
+    /// Whether broadcast roles can join its panes.
+    pub fn takes_broadcasts(&self) -> bool {
+        !matches!(self.windows, Windows::Session(_) | Windows::Global)
+            && self.pattern.is_none()
+            && self.history.is_none()
     }
 }
 
@@ -115,6 +126,12 @@ pub trait Module: Sized + Send + Sync + 'static {
 
     /// Sums up the events of several summaries. Findings must not depend on how events were split or ordered.
     fn merge(&self, summaries: &[&Self::Summary]) -> Self::Summary;
+
+    /// For a module with a [`Declaration::history`]: what later panes need to know of a whole window. The results
+    /// are merged like any summaries, and kept long, so they should be small.
+    fn recall(&self, _window: Window, _summary: &Self::Summary) -> Option<Self::Summary> {
+        None
+    }
 
     /// The findings that follow from the panes. All summaries of one entity are on one worker.
     fn correlate<'scope>(

@@ -12,20 +12,31 @@
 //! A *text* is a length in LEB128 and so many bytes. Texts, and so the entity and the cells, are part of the
 //! stored format.
 
-use crate::event::{Event, Position, Roles};
+use crate::event::{Column, Event, Position, Roles};
 use crate::time::Time;
 
 const HEADER: usize = 26;
 
+/// Appends a number in LEB128.
+#[inline]
+pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
+}
+
+/// The LEB128 number at the start of `bytes`, and what follows it.
+pub(crate) fn split_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (digits, rest) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
+    Some((digits.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)), rest))
+}
+
 /// Appends `text` with its length.
 #[inline]
 pub fn push_text(out: &mut Vec<u8>, text: &[u8]) {
-    let mut length = text.len();
-    while length >= 0x80 {
-        out.push(length as u8 | 0x80);
-        length >>= 7;
-    }
-    out.push(length as u8);
+    push_number(out, text.len() as u64);
     out.extend_from_slice(text);
 }
 
@@ -36,9 +47,8 @@ pub fn split_text(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     if first < 0x80 {
         return rest.split_at_checked(first.into());
     }
-    let last = bytes.iter().take(9).position(|byte| *byte < 0x80)?;
-    let length = bytes[..=last].iter().rev().fold(0u64, |length, byte| length << 7 | u64::from(byte & 0x7f));
-    bytes[last + 1..].split_at_checked(length.try_into().ok()?)
+    let (length, rest) = split_number(bytes)?;
+    rest.split_at_checked(length.try_into().ok()?)
 }
 
 pub(crate) fn texts(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
@@ -47,6 +57,11 @@ pub(crate) fn texts(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
         (text, bytes) = split_text(bytes)?;
         Some(text)
     })
+}
+
+/// One of the cells as text, or `None` for null.
+pub(crate) fn cell(cells: &[u8], index: usize) -> Option<&str> {
+    str::from_utf8(texts(cells).nth(index).filter(|bytes| !bytes.is_empty())?).ok()
 }
 
 /// Whether an event joins its scope or leaves it.
@@ -134,6 +149,14 @@ impl<'a> Packed<'a> {
     #[inline]
     pub fn body(&self) -> &'a [u8] {
         &self.bytes[HEADER..]
+    }
+
+    pub fn cells(&self) -> &'a [u8] {
+        self.cells
+    }
+
+    pub fn get(&self, column: Column) -> Option<&'a str> {
+        cell(self.cells, column.0 + 1)
     }
 
     /// Entities are packed from text, so the fallback is never taken.

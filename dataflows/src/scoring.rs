@@ -22,34 +22,19 @@ pub(crate) struct Scoring {
     pub measures: Measures,
     /// `None` if no role has a weight.
     weights: Option<Vec<f64>>,
-    having: Option<Condition>,
-    min_confidence: f64,
+    threshold: Threshold,
 }
 
 impl Scoring {
     /// `roles` holds each role's name and weight.
     pub fn configure(settings: ScoreSettings, roles: &[(&str, Option<f64>)], setup: &mut Setup) -> Self {
-        let max_evidence = settings.max_evidence.unwrap_or(DEFAULT_MAX_EVIDENCE);
-        if max_evidence == 0 {
-            let message = "a correlation lists at least one event of each role";
-            setup.fault(Place::scope(&["max_evidence"]), message, "write 1 or more; the default is 20");
-        }
-        let mut share = |share: Option<f64>, place: Place| {
-            if let Some(share) = share.filter(|share| !(0.0..=1.0).contains(share)) {
-                setup.fault(place, format!("{share} is not between 0 and 1"), "write a share, such as 0.6 for 60%");
-            }
-            share.unwrap_or(0.0)
-        };
-        let min_confidence = share(settings.min_confidence, Place::scope(&["min_confidence"]));
-        let weights = roles.iter().enumerate().map(|(role, (_, weight))| share(*weight, Place::role(role, "weight")));
+        let max_evidence = max_evidence(settings.max_evidence, setup);
+        let weights = roles.iter().enumerate().map(|(role, (_, it))| share(*it, Place::role(role, "weight"), setup));
         let weights = Some(weights.collect()).filter(|_| roles.iter().any(|(_, weight)| weight.is_some()));
         let names: Vec<_> = roles.iter().map(|(name, _)| *name).collect();
         let measures = Measures::configure(settings.values, &names, max_evidence, setup);
-        let having = settings.having.and_then(|text| {
-            let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
-            compile_having(&text, &measures.names()).map_err(report).ok()
-        });
-        Self { measures, weights, having, min_confidence }
+        let threshold = Threshold::configure(settings.having, settings.min_confidence, &measures.names(), setup);
+        Self { measures, weights, threshold }
     }
 
     /// The content of a match, if it passes the tests.
@@ -58,14 +43,49 @@ impl Scoring {
             let doubts = weights.iter().zip(totals.counts()).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
             Confidence::new(1.0 - doubts.product::<f64>())
         });
-        let values = self.measures.values(&totals);
-        let passes = |having: &Condition| having.holds(&Texts::of(&values));
-        if confidence.get() < self.min_confidence || !self.having.as_ref().is_none_or(passes) {
-            return None;
-        }
+        let values = Some(self.measures.values(&totals)).filter(|values| self.threshold.passes(confidence, values))?;
         let counts = totals.counts().iter().copied().map(Some).collect();
         Some(Content { end, confidence, counts, values, evidence: totals.evidence })
     }
+}
+
+/// `having` and `min_confidence`.
+#[derive(Debug)]
+pub(crate) struct Threshold {
+    having: Option<Condition>,
+    min_confidence: f64,
+}
+
+impl Threshold {
+    pub fn configure(
+        having: Option<String>,
+        min_confidence: Option<f64>,
+        values: &[String],
+        setup: &mut Setup,
+    ) -> Self {
+        let min_confidence = share(min_confidence, Place::scope(&["min_confidence"]), setup);
+        let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
+        Self { having: having.and_then(|text| compile_having(&text, values).map_err(report).ok()), min_confidence }
+    }
+
+    pub fn passes(&self, confidence: Confidence, values: &[Option<Number>]) -> bool {
+        confidence.get() >= self.min_confidence && self.having.as_ref().is_none_or(|it| it.holds(&Texts::of(values)))
+    }
+}
+
+pub(crate) fn max_evidence(setting: Option<u32>, setup: &mut Setup) -> u32 {
+    if setting == Some(0) {
+        let message = "a correlation lists at least one event of each role";
+        setup.fault(Place::scope(&["max_evidence"]), message, "write 1 or more; the default is 20");
+    }
+    setting.unwrap_or(DEFAULT_MAX_EVIDENCE)
+}
+
+fn share(setting: Option<f64>, place: Place, setup: &mut Setup) -> f64 {
+    if let Some(share) = setting.filter(|share| !(0.0..=1.0).contains(share)) {
+        setup.fault(place, format!("{share} is not between 0 and 1"), "write a share, such as 0.6 for 60%");
+    }
+    setting.unwrap_or(0.0)
 }
 
 fn compile_having(text: &str, values: &[String]) -> Result<Condition, ConditionError> {

@@ -97,9 +97,21 @@ pub struct SettingFault {
 pub struct Setup {
     columns: Vec<ColumnRequest>,
     faults: Vec<SettingFault>,
+    context: Vec<String>,
 }
 
 impl Setup {
+    /// For a scope whose `context` table has these names.
+    pub fn with_context(context: Vec<String>) -> Self {
+        Self { context, ..Self::default() }
+    }
+
+    /// Whether `name` is `$CONTEXT` or `$CONTEXT.FIELD`. Such a name can be read as a column like any field.
+    pub fn is_context(&self, name: &str) -> bool {
+        let head = name.strip_prefix('$').and_then(|name| name.split('.').next());
+        self.context.iter().any(|context| Some(context.as_str()) == head)
+    }
+
     /// Has every event of `role` carry a value. `place` is the setting to blame if the source lacks the field.
     pub fn column(&mut self, role: usize, reading: Reading, place: Place) -> Column {
         let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {

@@ -78,6 +78,26 @@ pub(crate) struct Measures {
 }
 
 impl Measures {
+    /// With no values yet.
+    pub fn new(roles: usize, max_evidence: u32) -> Self {
+        Self { roles, max_evidence: max_evidence.into(), measures: Vec::new() }
+    }
+
+    /// Adds the value of a role's `measure`, which is `count` or `FUNCTION(FIELD)`. Says whether it is the count.
+    pub fn observe(&mut self, role: usize, measure: &str, setup: &mut Setup) -> bool {
+        let place = Place::role(role, "measure");
+        let call = measure.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let (name, field) = call.map_or((measure, None), |(name, field)| (name, Some(field.trim())));
+        let (function, field) = read_call(name, field).unwrap_or_else(|| {
+            let help = "write count, or sum, min, max or avg of a field, as in sum(amount)";
+            setup.fault(place.clone(), format!("{measure:?} is not a measure"), help);
+            (Function::Count, None)
+        });
+        let column = field.map(|field| setup.column(role, Reading::Text(field.into()), place));
+        self.measures.push(Measure { name: String::new(), function, role, column });
+        function == Function::Count
+    }
+
     pub fn configure(values: NamedValues, roles: &[&str], max_evidence: u32, setup: &mut Setup) -> Self {
         let mut measure = |(name, formula): (String, String)| {
             let place = Place::scope(&["values", &name]);
@@ -88,8 +108,7 @@ impl Measures {
             let column = field.map(|field| setup.column(role, Reading::Text(field.into()), place));
             Measure { name, function, role, column }
         };
-        let measures = values.0.into_iter().map(&mut measure).collect();
-        Self { roles: roles.len(), max_evidence: max_evidence.into(), measures }
+        Self { measures: values.0.into_iter().map(&mut measure).collect(), ..Self::new(roles.len(), max_evidence) }
     }
 
     pub fn names(&self) -> Vec<String> {
@@ -181,11 +200,18 @@ fn parse<'a>(formula: &'a str, roles: &[&str]) -> Result<(Function, usize, Optio
         formula.trim().strip_suffix(')').and_then(|f| f.split_once('(')).ok_or_else(unreadable)?;
     let argument = argument.trim().strip_prefix('$').ok_or_else(unreadable)?;
     let (role, field) = argument.split_once('.').map_or((argument, None), |(role, field)| (role, Some(field)));
+    let (function, field) = read_call(function, field).ok_or_else(unreadable)?;
+    let unknown = || (format!("the scope has no role `{role}`"), format!("its roles are {}", roles.join(", ")));
+    Ok((function, roles.iter().position(|name| *name == role).ok_or_else(unknown)?, field))
+}
+
+/// A function by its name, and its field without quotes.
+fn read_call<'a>(function: &str, field: Option<&'a str>) -> Option<(Function, Option<&'a str>)> {
     let field = match field.map(|field| (field, field.strip_prefix('"').and_then(|field| field.strip_suffix('"')))) {
         None => None,
         Some((_, Some(quoted))) if !quoted.is_empty() => Some(quoted),
         Some((bare, None)) if !bare.is_empty() && !bare.contains([' ', '(', ')', '*', '+', '/', '"']) => Some(bare),
-        Some(_) => return Err(unreadable()),
+        Some(_) => return None,
     };
     let function = match (function.trim().to_ascii_lowercase().as_str(), field) {
         ("count", None) => Function::Count,
@@ -193,8 +219,7 @@ fn parse<'a>(formula: &'a str, roles: &[&str]) -> Result<(Function, usize, Optio
         ("avg", Some(_)) => Function::Avg,
         ("min", Some(_)) => Function::Min,
         ("max", Some(_)) => Function::Max,
-        _ => return Err(unreadable()),
+        _ => return None,
     };
-    let unknown = || (format!("the scope has no role `{role}`"), format!("its roles are {}", roles.join(", ")));
-    Ok((function, roles.iter().position(|name| *name == role).ok_or_else(unknown)?, field))
+    Some((function, field))
 }

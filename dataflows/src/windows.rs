@@ -76,6 +76,11 @@ impl Windows {
         }
     }
 
+    /// Whether each time is in exactly one window, whatever the events.
+    pub fn tiles(&self) -> bool {
+        matches!(self, Self::Tumbling(_) | Self::Days(_))
+    }
+
     /// The length of one window, or a session's gap. A global window has none.
     pub fn width(&self) -> Option<Duration> {
         match self {

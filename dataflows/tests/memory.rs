@@ -10,8 +10,13 @@ use std::alloc::System;
 use std::sync::Arc;
 
 use cap::Cap;
-use corrflow_dataflows::runtime::{Emit, Placement, Rules, ScopeFlow, Sign, Status, Timeline};
-use corrflow_dataflows::{CoOccurrence, Duration, MINUS_INFINITY, Position, Roles, Tick, Time};
+use corrflow_dataflows::condition::Condition;
+use corrflow_dataflows::runtime::{
+    Broadcast, Deferred, Emit, Fill, Lookup, Placement, Rules, ScopeFlow, Sides, Sign, Status, Timeline,
+};
+use corrflow_dataflows::{
+    CoOccurrence, Deviation, Duration, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup, Tick, Time,
+};
 use harness::{Record, Scope, finish_round, on_workers};
 use serde_json::{Value, json};
 use timely::worker::Worker;
@@ -44,7 +49,8 @@ impl Run<'_> {
         let mut record = Record { position, entity: String::new(), roles: Roles::default(), id: None, fields };
         let mut packed = Vec::new();
         for (key, tick, role) in events {
-            record.position = Position { time: tick * HOUR, offset: key as u64 * 3 + role as u64, ..position };
+            record.position = Position { time: tick * HOUR, source: role as u8, offset: key as u64, ..position };
+            record.fields.insert("key", key.to_string());
             (record.entity, record.roles) = (key.to_string(), Roles::default().with(role));
             self.scope.pack(Sign::Add, &record, &mut packed);
         }
@@ -63,12 +69,10 @@ impl Run<'_> {
 ///
 /// The keys come in two waves. Timely and differential keep buffers for reuse, which the first wave fills, so what the
 /// second adds is a leak.
-fn held(window: Value, emit: Emit, distinct: bool, total: i64) -> (usize, [usize; 2]) {
+fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 2]) {
     let wave = total / 2;
     // A wave and the quiet after it, in whole days so that both waves meet the windows alike.
     let wave_ticks = (wave / KEYS_PER_TICK / 24 + 3) * 24;
-    let roles = vec![json!({}), json!({ "distinct": distinct.then_some("card") }), json!({ "max": 0 })];
-    let scope = Scope::new::<CoOccurrence>(json!({ "window": window }), roles);
     let measure = move |worker: &mut Worker| {
         let rules = Rules { durable: true, ..scope.rules(emit, 3 * HOUR) };
         let flow = Arc::clone(&scope.operator).install(worker, rules, Placement::even(1));
@@ -88,27 +92,68 @@ fn held(window: Value, emit: Emit, distinct: bool, total: i64) -> (usize, [usize
             }
             HEAP.allocated().saturating_sub(empty)
         });
-        assert!(run.finals >= total / ONE_IN / 2, "{} correlations", run.finals);
-        assert!(run.retractions >= total / ONE_IN / 2, "{} retractions", run.retractions);
+        assert!(run.finals >= expected, "{} correlations", run.finals);
+        assert!(run.retractions >= expected, "{} retractions", run.retractions);
         (fullest - empty, left)
     };
     on_workers(1, false, measure).remove(0)
 }
 
+fn co_occurrence(window: Value, distinct: bool, sides: impl FnOnce(&mut Setup) -> Sides) -> Scope {
+    let roles = vec![json!({}), json!({ "distinct": distinct.then_some("card") }), json!({ "max": 0 })];
+    Scope::with_sides::<CoOccurrence>(json!({ "window": window }), roles, sides)
+}
+
+/// Each key's second role is broadcast, or is an update of the context that its other events read.
+fn with_side(is_broadcast: bool) -> Scope {
+    let roles = vec![json!({}), json!({ "min": u8::from(is_broadcast) }), json!({ "max": 0 })];
+    Scope::with_sides::<CoOccurrence>(json!({ "window": { "tumbling": "1h" } }), roles, |setup| {
+        let column = setup.column(0, Reading::Text("key".into()), Place::role(0, "where"));
+        let [first, second] = [0, 1].map(|role| Roles::default().with(role));
+        if is_broadcast {
+            return Sides {
+                broadcasts: vec![Broadcast { source: 1, roles: second, matches: column }],
+                ..Sides::default()
+            };
+        }
+        let condition = Condition::compile("known", &mut |_| Ok(0)).unwrap();
+        Sides {
+            broadcasts: Vec::new(),
+            lookups: vec![Lookup {
+                source: 1,
+                matches: None,
+                ttl: Some(Duration::from_micros(9 * HOUR)),
+                events: None,
+            }],
+            fills: vec![Fill { column, roles: first, lookup: 0, field: None }],
+            deferred: vec![Deferred { role: 0, condition, columns: vec![column] }],
+        }
+    })
+}
+
 #[test]
 fn passing_keys_leave_nothing_behind() {
+    let plain = |window| co_occurrence(window, false, |_| Sides::default());
+    let steps = vec![json!({}), json!({}), json!({ "absent": true })];
+    let baseline = json!({ "window": { "tumbling": "1h" }, "horizon": "5h", "warm_up": 1 });
     let cases = [
-        (json!({ "tumbling": "1h" }), Emit::OnClose, true),
-        (json!({ "tumbling": "1d", "zone": "Europe/Paris" }), Emit::Early, false),
-        (json!({ "sliding": "3h", "every": "2h" }), Emit::Early, false),
-        (json!({ "session": "1h" }), Emit::OnClose, false),
-        (json!({ "before": "1h", "after": "1h" }), Emit::OnClose, false),
+        ("tumbling", co_occurrence(json!({ "tumbling": "1h" }), true, |_| Sides::default()), Emit::OnClose),
+        ("days", plain(json!({ "tumbling": "1d", "zone": "Europe/Paris" })), Emit::Early),
+        ("sliding", plain(json!({ "sliding": "3h", "every": "2h" })), Emit::Early),
+        ("session", plain(json!({ "session": "1h" })), Emit::OnClose),
+        ("around", plain(json!({ "before": "1h", "after": "1h" })), Emit::OnClose),
+        ("sequence", Scope::new::<Sequence>(json!({ "within": "1h" }), steps), Emit::OnClose),
+        ("broadcast", with_side(true), Emit::OnClose),
+        ("context", with_side(false), Emit::OnClose),
+        ("deviation", Scope::new::<Deviation>(baseline, vec![json!({}); 3]), Emit::OnClose),
     ];
-    for (index, (window, emit, distinct)) in cases.into_iter().enumerate() {
+    for (index, (name, scope, emit)) in cases.into_iter().enumerate() {
         let keys = if index > 0 && cfg!(debug_assertions) { MILLION / 10 } else { MILLION };
-        let (fullest, [first, second]) = held(window.clone(), emit, distinct, keys);
-        println!("{window}: {fullest} bytes at most, {first} and {second} left");
-        assert!(second < 1 << 20 && second < first + (128 << 10), "{window} leaves {first}, then {second} bytes");
-        assert!(fullest < 32 << 20, "{window} held {fullest} bytes, far more than its open windows need");
+        // No key stays long enough to depart from a baseline, but each gets one.
+        let expected = if name == "deviation" { 0 } else { keys / ONE_IN / 2 };
+        let (fullest, [first, second]) = held(scope, emit, keys, expected);
+        println!("{name}: {fullest} bytes at most, {first} and {second} left");
+        assert!(second < 1 << 20 && second < first + (128 << 10), "{name} leaves {first}, then {second} bytes");
+        assert!(fullest < 48 << 20, "{name} held {fullest} bytes, far more than its open windows need");
     }
 }

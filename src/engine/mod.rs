@@ -95,6 +95,7 @@ impl Engine {
                 allowed_lateness: scope.allowed_lateness,
                 emit: scope.emit,
                 evidence: evidence.collect(),
+                sides: Default::default(),
                 shortcuts: !crate::faults::is_set("no-shortcuts"),
                 durable,
             };

@@ -56,6 +56,11 @@ impl Sum {
         }
     }
 
+    /// The number of terms.
+    pub fn terms(&self) -> u64 {
+        self.count
+    }
+
     /// The total divided by the number of terms.
     pub fn mean(&self) -> Option<Number> {
         self.total()?.divided_by(&self.count.into())

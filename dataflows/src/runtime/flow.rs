@@ -18,8 +18,10 @@ use timely::worker::Worker;
 use super::Rules;
 use super::gate::{self, Intake, Phase};
 use super::journal::Journal;
+use super::lookup::{Lookups, RowName};
 use super::revise::{Change, Changes, Revise, Version};
 use super::shard::Placement;
+use super::sides::Sides;
 use super::store::{RowKind, StateError, Store};
 use super::timeline::Timeline;
 use super::timers::earliest;
@@ -54,6 +56,9 @@ impl<M: Module> Operator for M {
         let intake = gate::build(self, Arc::clone(&rules), input);
         ScopeFlow {
             journal: rules.durable.then(Journal::default),
+            lookups: Lookups::new(&rules),
+            windows: declaration.windows,
+            rules: Arc::clone(&rules),
             revise: Revise::new(rules, rests_on_absence, intake.grace()),
             intake,
             worker: worker.index(),
@@ -110,6 +115,9 @@ pub fn worker_config() -> WorkerConfig {
 
 /// A running scope.
 pub struct ScopeFlow {
+    rules: Arc<Rules>,
+    windows: Windows,
+    lookups: Option<Lookups>,
     intake: Box<dyn Intake>,
     journal: Option<Journal>,
     revise: Revise,
@@ -134,28 +142,70 @@ impl ScopeFlow {
             let arriving = events.peek().map(|(tick, _)| ticks.start.max(*tick)).filter(|tick| *tick < ticks.end);
             let woken = self.intake.deadline().and_then(|at| timeline.first_reaching(at));
             let Some(tick) = earliest([open, arriving, woken]) else { break };
+            if self.lookups.is_some() && !self.tick_is_open {
+                self.expire(timeline.at(tick - 1));
+            }
             while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
                 self.offer(packed);
             }
+            if let Some(lookups) = &mut self.lookups {
+                let mut changed = Vec::new();
+                lookups.end_tick(&mut changed);
+                self.intake.offer(&changed);
+            }
             self.intake.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
             self.tick_is_open = false;
+        }
+        if !ticks.is_empty() {
+            self.expire(timeline.last());
         }
         events.for_each(|(_, packed)| self.offer(packed));
         if !ticks.is_empty() {
             self.awaited = Phase::Output.of(ticks.end);
             self.intake.flush(self.awaited);
-            if let Some(journal) = &mut self.journal {
-                journal.expire(self.intake.horizon(timeline.last()));
-            }
         }
+    }
+
+    /// Drops what is kept beside the gate and is of no use at this watermark.
+    fn expire(&mut self, watermark: Time) {
+        let (late_before, horizon) =
+            (self.windows.late_before(self.rules.settled(watermark)), self.intake.horizon(watermark));
+        self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
+        self.journal.iter_mut().for_each(|journal| journal.expire(horizon));
+        self.intake.sweep(horizon);
     }
 
     fn offer(&mut self, packed: &[u8]) {
         self.tick_is_open = true;
-        self.intake.offer(packed);
-        if let Some(journal) = &mut self.journal {
-            Packed::all(packed).for_each(|event| journal.record(event, |time| self.intake.slice_of(time)));
+        self.admit(packed);
+        let Some(journal) = &mut self.journal else { return };
+        let Sides { broadcasts, lookups, .. } = &self.rules.sides;
+        for event in Packed::all(packed) {
+            // Updates are stored as rows, and an event that all workers have is stored by one.
+            let source = event.position().source;
+            if lookups.iter().all(|lookup| lookup.source != source)
+                && (broadcasts.iter().all(|it| it.source != source)
+                    || self.placement.owner(event.entity) == self.worker)
+            {
+                journal.record(event, |time| self.intake.slice_of(time));
+            }
         }
+    }
+
+    fn admit(&mut self, packed: &[u8]) {
+        let Some(lookups) = &mut self.lookups else { return self.intake.offer(packed) };
+        let mut ready = Vec::new();
+        for record in Packed::all(packed) {
+            if !lookups.take_update(record) {
+                lookups.offer(record, &mut ready);
+            }
+        }
+        self.intake.offer(&ready);
+    }
+
+    /// The size of what every worker holds: broadcast events and tables.
+    pub fn broadcast_bytes(&self) -> u64 {
+        self.intake.broadcast_bytes() + self.lookups.as_ref().map_or(0, |lookups| lookups.table_bytes)
     }
 
     /// Whether the dataflow, on all workers, has finished the ticks that were fed.
@@ -183,6 +233,8 @@ impl ScopeFlow {
         if let Some(journal) = &mut self.journal {
             journal.save(self.intake.horizon(watermark), store);
         }
+        let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
+        self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;
         self.intake.save(store)?;
         self.revise.save(store)
     }
@@ -196,15 +248,20 @@ impl ScopeFlow {
         } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
             self.intake.expect_version(&identity);
             self.revise.restore(identity, value)?;
+        } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
+            let is_own = owns(&name.1);
+            lookups.restore(name, value, is_own)?;
         }
         Ok(())
     }
 
     /// Takes up this worker's share of a stored segment.
     pub fn restore_segment(&mut self, segment: &[u8]) {
-        let packed = super::segment::unpack(segment, |entity| self.placement.owner(entity) == self.worker);
+        let packed = super::segment::unpack(segment, |source, entity| {
+            self.placement.owner(entity) == self.worker || self.rules.sides.is_everywhere(source)
+        });
         self.tick_is_open |= !packed.is_empty();
-        self.intake.offer(&packed);
+        self.admit(&packed);
     }
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.

@@ -6,9 +6,11 @@ mod dedup;
 mod flow;
 mod gate;
 mod journal;
+mod lookup;
 mod revise;
 mod segment;
 mod shard;
+mod sides;
 mod store;
 mod timeline;
 mod timers;
@@ -21,6 +23,7 @@ pub use dedup::{Dedup, Sighting};
 pub use flow::{Operator, ScopeFlow, worker_config};
 pub use revise::{Status, Version};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
+pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};
 pub use store::{Horizon, Newest, StateError, Store};
 pub use timeline::Timeline;
 pub use watermarks::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
@@ -49,6 +52,8 @@ pub struct Rules {
     pub emit: Emit,
     /// For each role, the columns that its evidence shows.
     pub evidence: Vec<Vec<Column>>,
+    /// Its broadcast roles, entity context and tables.
+    pub sides: Sides,
     /// Whether the gate may hold events back, test panes and sum events up. No output depends on it.
     pub shortcuts: bool,
     /// Whether the state will be saved.

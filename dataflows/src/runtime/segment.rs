@@ -6,7 +6,7 @@
 //! before, or from 0. This is part of the stored format.
 
 use crate::event::{Position, Roles};
-use crate::packed::{Packed, Sign, push_event, split_text};
+use crate::packed::{Packed, Sign, push_event, push_number, split_number, split_text};
 use crate::time::Time;
 
 #[derive(Default)]
@@ -24,19 +24,15 @@ impl Segment {
         let steps = [zigzag(time.wrapping_sub(self.time)), zigzag(offset.wrapping_sub(self.offset) as i64)];
         (self.time, self.offset) = (time, offset);
         let origin = u64::from(source) << 1 | event.sign() as u64;
-        for mut number in [origin, partition.into(), event.roles().0.into(), steps[0], steps[1]] {
-            while number >= 0x80 {
-                self.bytes.push(number as u8 | 0x80);
-                number >>= 7;
-            }
-            self.bytes.push(number as u8);
+        for number in [origin, partition.into(), event.roles().0.into(), steps[0], steps[1]] {
+            push_number(&mut self.bytes, number);
         }
         self.bytes.extend_from_slice(event.body());
     }
 }
 
-/// The events of a segment whose entities are `wanted`, packed.
-pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Vec<u8> {
+/// The events of a segment that are `wanted` by their source and entity, packed.
+pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(u8, &[u8]) -> bool) -> Vec<u8> {
     let (mut packed, mut time, mut offset) = (Vec::new(), 0i64, 0u64);
     while let Some(([origin, partition, roles, time_step, offset_step], body)) = split_numbers(segment)
         && let Some((entity, rest)) = split_text(body)
@@ -45,7 +41,7 @@ pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Vec<
         let difference = |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64);
         (time, offset) =
             (time.wrapping_add(difference(time_step)), offset.wrapping_add_signed(difference(offset_step)));
-        if wanted(entity) {
+        if wanted((origin >> 1) as u8, entity) {
             let sign = if origin & 1 == 0 { Sign::Add } else { Sign::Withdraw };
             let position = Position { time, source: (origin >> 1) as u8, partition: partition as u32, offset };
             push_event(&mut packed, sign, position, Roles(roles as u32), &body[..body.len() - rest.len()]);
@@ -58,9 +54,7 @@ pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(&[u8]) -> bool) -> Vec<
 fn split_numbers(mut bytes: &[u8]) -> Option<([u64; 5], &[u8])> {
     let mut numbers = [0; 5];
     for number in &mut numbers {
-        let digits;
-        (digits, bytes) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
-        *number = digits.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f));
+        (*number, bytes) = split_number(bytes)?;
     }
     Some((numbers, bytes))
 }
@@ -77,7 +71,7 @@ mod tests {
             push_event(&mut packed, Sign::Withdraw, position, Roles(u32::MAX), b"\x01k\x02\x01i");
         }
         Packed::all(&packed).for_each(|event| segment.push(event));
-        assert_eq!(unpack(&segment.bytes, |entity| entity == b"k"), packed);
-        assert!(unpack(&segment.bytes, |_| false).is_empty());
+        assert_eq!(unpack(&segment.bytes, |_, entity| entity == b"k"), packed);
+        assert!(unpack(&segment.bytes, |_, _| false).is_empty());
     }
 }

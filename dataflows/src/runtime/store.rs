@@ -57,6 +57,8 @@ pub(crate) enum RowKind {
     Folded = 1,
     /// The last version of a correlation, by identity.
     Version = 2,
+    /// The rows of one key of entity context or of a table, over time.
+    Lookup = 3,
 }
 
 impl RowKind {

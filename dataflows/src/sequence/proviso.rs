@@ -17,7 +17,7 @@ impl Proviso {
     pub fn configure(text: &str, role: usize, roles: &[&str], setup: &mut Setup) -> Option<Self> {
         let (place, mut slots) = (Place::role(role, "provided"), Vec::new());
         let compiled = Condition::compile(text, &mut |name| {
-            let (earlier, field) = split(name, roles)?;
+            let (earlier, field) = if setup.is_context(name) { (None, name) } else { split(name, roles)? };
             slots.push((earlier, setup.column(earlier.unwrap_or(role), Reading::Text(field.into()), place.clone())));
             Ok(slots.len() - 1)
         });

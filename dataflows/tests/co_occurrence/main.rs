@@ -3,6 +3,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 mod sessions;
+mod sides;
 mod twin;
 
 use std::sync::Arc;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use corrflow_dataflows::{CoOccurrence, Time};
+use corrflow_dataflows::runtime::Sides;
+use corrflow_dataflows::{CoOccurrence, Setup, Time};
 use fastrand::Rng;
 use serde_json::{Map, json};
 
@@ -18,7 +19,7 @@ struct Role {
 
 #[derive(Debug)]
 pub struct Settings {
-    shape: Shape,
+    pub shape: Shape,
     roles: Vec<Role>,
     /// A function of a role's amounts.
     values: Vec<(&'static str, usize)>,
@@ -57,7 +58,7 @@ impl Settings {
         events.iter().copied().filter(|event| event.roles.contains(role)).filter(counts).collect()
     }
 
-    fn judge(&self, events: &[&Record], end: Time) -> Option<Said> {
+    pub fn judge(&self, events: &[&Record], end: Time) -> Option<Said> {
         let groups: Vec<_> = (0..self.roles.len()).map(|role| self.counted(role, events)).collect();
         let (mut doubt, mut listed) = (1.0, Vec::new());
         for (index, (role, group)) in self.roles.iter().zip(&groups).enumerate() {
@@ -94,8 +95,8 @@ fn value(function: &str, events: &[&Record]) -> Option<f64> {
     }
 }
 
-impl Twin for Settings {
-    fn scope(&self) -> Scope {
+impl Settings {
+    pub fn scope_with(&self, sides: impl FnOnce(&mut Setup) -> Sides) -> Scope {
         let named = |(index, (function, role)): (usize, &(&str, usize))| {
             let field = if *function == "count" { "" } else { ".amount" };
             (format!("v{index}"), json!(format!("{function}($r{role}{field})")))
@@ -108,7 +109,13 @@ impl Twin for Settings {
             "max_evidence": self.max_evidence,
         });
         let role = |Role { min, max, weight, distinct }: &Role| json!({ "min": min, "max": max, "weight": weight, "distinct": distinct.then_some("card") });
-        Scope::new::<CoOccurrence>(settings, self.roles.iter().map(role).collect())
+        Scope::with_sides::<CoOccurrence>(settings, self.roles.iter().map(role).collect(), sides)
+    }
+}
+
+impl Twin for Settings {
+    fn scope(&self) -> Scope {
+        self.scope_with(|_| Sides::default())
     }
 
     fn roles(&self) -> usize {

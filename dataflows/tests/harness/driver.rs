@@ -180,7 +180,9 @@ impl Process {
         for (index, input) in self.trace.ticks.iter().enumerate().take(to.0 + 1).skip(from.0) {
             let mut bytes = Vec::new();
             for (place, (sign, record)) in input.updates.iter().enumerate() {
-                if (from..to).contains(&(index, place)) && self.placement.owner(record.entity.as_bytes()) == worker {
+                let is_here = self.placement.owner(record.entity.as_bytes()) == worker
+                    || self.scope.sides.is_everywhere(record.position.source);
+                if (from..to).contains(&(index, place)) && is_here {
                     self.scope.pack(*sign, record, &mut bytes);
                 }
             }

@@ -29,6 +29,10 @@ pub trait Twin: std::fmt::Debug {
     fn first_end(&self, time: Time) -> Time;
     /// Whether the end of the input leaves later correlations undecided.
     fn rests_on_absence(&self) -> bool;
+    /// Each entity's events as its module gets them, if side inputs have a say in that.
+    fn with_sides(&self, _records: &BTreeMap<&str, Vec<&Record>>) -> Option<BTreeMap<String, Vec<Record>>> {
+        None
+    }
     /// The correlations among one entity's sorted events.
     fn matches(&self, events: &[&Record]) -> Vec<Match>;
     /// The start of the window that has swallowed the one from `start`.
@@ -44,17 +48,21 @@ pub trait Twin: std::fmt::Debug {
 /// What a scope must emit for `trace`.
 pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
     let mut outcome = Outcome::default();
-    let mut events = BTreeMap::<&str, Vec<&Record>>::new();
+    let mut records = BTreeMap::<&str, Vec<&Record>>::new();
     let mut emitted = BTreeMap::<Identity, Line>::new();
     for input in &trace.ticks {
         for (sign, record) in &input.updates {
-            let own = events.entry(&record.entity).or_default();
+            let own = records.entry(&record.entity).or_default();
             match sign {
                 Sign::Add => own.insert(own.partition_point(|other| other.position < record.position), record),
                 Sign::Withdraw => own.retain(|other| other.position != record.position),
             }
         }
-        let mut found = correlations(twin, &events);
+        let with_sides = twin.with_sides(&records);
+        let with_sides: Option<BTreeMap<_, Vec<_>>> =
+            with_sides.as_ref().map(|all| all.iter().map(|(entity, own)| (&**entity, own.iter().collect())).collect());
+        let events = with_sides.as_ref().unwrap_or(&records);
+        let mut found = correlations(twin, events);
         if input.watermark == INFINITY && twin.rests_on_absence() {
             let observed = (input.tick + 1) * trace.clocks.tick.micros();
             outcome.undecided += found.values().filter(|it| it.due > observed).count() as u64;
@@ -86,7 +94,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             emitted.insert(identity, line);
         }
     }
-    outcome.undecided += events.values().map(|own| twin.given_up(own)).sum::<u64>();
+    outcome.undecided += records.values().map(|own| twin.given_up(own)).sum::<u64>();
     outcome
 }
 

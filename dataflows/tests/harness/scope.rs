@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, Operator, Rules, Sign, Version, push_event, push_text};
+use corrflow_dataflows::runtime::{Emit, Operator, Rules, Sides, Sign, Version, push_event, push_text};
 use corrflow_dataflows::{Citation, Column, ColumnRequest, Duration, Module, Place, Reading, Setup, Time};
 use serde_json::Value;
 
@@ -12,6 +12,7 @@ use super::{Cited, Record, Said};
 #[derive(Clone)]
 pub struct Scope {
     pub operator: Arc<dyn Operator>,
+    pub sides: Sides,
     columns: Vec<ColumnRequest>,
     /// The column of each role's evidence.
     shown: Vec<Column>,
@@ -20,25 +21,35 @@ pub struct Scope {
 impl Scope {
     /// The roles are named `r0`, `r1` and so on.
     pub fn new<M: Module>(settings: Value, roles: Vec<Value>) -> Self {
+        Self::with_sides::<M>(settings, roles, |_| Sides::default())
+    }
+
+    /// The one field of a lookup's rows is `amount`.
+    pub fn with_sides<M: Module>(settings: Value, roles: Vec<Value>, sides: impl FnOnce(&mut Setup) -> Sides) -> Self {
         let (mut setup, count) = (Setup::default(), roles.len());
         let named = |(index, role)| (format!("r{index}"), serde_json::from_value(role).unwrap());
         let roles = roles.into_iter().enumerate().map(named).collect();
         let module = M::configure(serde_json::from_value(settings).unwrap(), roles, &mut setup);
         let show = |role| setup.column(role, Reading::Json(SHOWN.into()), Place::role(role, "fields"));
         let shown = (0..count).map(show).collect();
+        let sides = sides(&mut setup);
         let (columns, faults) = setup.finish();
         assert_eq!(faults, []);
-        Self { operator: Arc::new(module), columns, shown }
+        Self { operator: Arc::new(module), sides, columns, shown }
     }
 
     pub fn rules(&self, emit: Emit, lateness: Time) -> Rules {
         let evidence = self.shown.iter().map(|column| vec![*column]).collect();
-        Rules { allowed_lateness: Duration::from_micros(lateness), emit, evidence, shortcuts: true, durable: false }
+        let (allowed_lateness, sides) = (Duration::from_micros(lateness), self.sides.clone());
+        Rules { allowed_lateness, emit, evidence, sides, shortcuts: true, durable: false }
     }
 
     pub fn pack(&self, sign: Sign, record: &Record, out: &mut Vec<u8>) {
         let (mut cells, mut body) = (Vec::new(), Vec::new());
         push_text(&mut cells, record.id.as_deref().unwrap_or("").as_bytes());
+        if self.sides.lookups.iter().any(|lookup| lookup.source == record.position.source) {
+            push_text(&mut cells, record.field("amount").unwrap_or("").as_bytes());
+        }
         for column in &self.columns {
             let name = match &column.reading {
                 Reading::Text(names) => &names.0[0],

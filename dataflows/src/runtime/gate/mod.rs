@@ -8,7 +8,9 @@
 //! Events are kept one by one, and can be withdrawn, until they are too late. Only older ones are folded.
 
 mod attempts;
+mod broadcast;
 mod global;
+mod history;
 mod outlet;
 mod overlapping;
 mod parts;
@@ -17,6 +19,7 @@ mod slices;
 mod track;
 mod tumbling;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use timely::dataflow::InputHandleVec;
@@ -84,12 +87,35 @@ trait Gate<M: Module> {
     fn expect_version(&mut self, _identity: &Identity) {}
 }
 
+/// Adds summaries from elsewhere to the panes that a gate publishes, and retracts them when those go.
+trait Companion<M: Module> {
+    /// Sees each event before the gate does, and says whether to keep it from the gate.
+    fn offer(&mut self, _event: Packed<'_>, _outlet: &Outlet<M>) -> bool {
+        false
+    }
+    /// Follows the gate, which has changed the panes `touched`.
+    fn end_tick(&mut self, touched: BTreeSet<Pane>, outlet: &mut Outlet<M>);
+    /// Drops what only windows before `horizon` needed. No output depends on when this is called.
+    fn sweep(&mut self, horizon: Time);
+    fn broadcast_bytes(&self) -> u64 {
+        0
+    }
+    fn save(&mut self, _store: &mut dyn Store) -> Result<(), StateError> {
+        Ok(())
+    }
+    fn restore(&mut self, _entity: Key, _row: &[u8]) -> Result<(), StateError> {
+        Ok(())
+    }
+}
+
 /// A gate and its outlet, whatever the module.
 pub(crate) trait Intake {
     fn offer(&mut self, packed: &[u8]);
     fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes);
     /// Hands the dataflow all that comes before `step`.
     fn flush(&mut self, step: Step);
+    fn sweep(&mut self, horizon: Time);
+    fn broadcast_bytes(&self) -> u64;
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
     fn horizon(&self, watermark: Time) -> Time;
@@ -100,69 +126,106 @@ pub(crate) trait Intake {
 }
 
 pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Box<dyn Intake> {
-    let Declaration { windows, pattern, .. } = module.declare();
+    let Declaration { windows, pattern, history, .. } = module.declare();
     let slices = Slices::new(&windows, rules.allowed_lateness);
-    let outlet = Outlet::new(module, rules, input);
+    let companion: Option<Box<dyn Companion<M>>> = match history.zip(windows.width().filter(|_| windows.tiles())) {
+        Some((horizon, width)) => Some(Box::new(history::History::new(horizon, width))),
+        None if rules.sides.broadcasts.is_empty() => None,
+        None => Some(Box::new(broadcast::Broadcasts::default())),
+    };
+    let mut outlet = Outlet::new(module, rules, input);
+    outlet.touched = companion.as_ref().map(|_| BTreeSet::new());
     if let Some((pattern, within)) = pattern.zip(windows.width()) {
-        return Box::new((attempts::Attempts::new(pattern, within, slices), outlet));
+        return Box::new(Gated { gate: attempts::Attempts::new(pattern, within, slices), outlet, companion });
     }
     match windows {
-        Windows::Tumbling(width) => Box::new((tumbling::Tumbling::new(tumbling::Grid::Even(width)), outlet)),
-        Windows::Days(zone) => Box::new((tumbling::Tumbling::new(tumbling::Grid::Days(zone)), outlet)),
-        Windows::Sliding { width, every } => {
-            Box::new((overlapping::Overlapping::new(overlapping::Shape::Sliding { width, every }, slices), outlet))
+        Windows::Tumbling(width) => {
+            Box::new(Gated { gate: tumbling::Tumbling::new(tumbling::Grid::Even(width)), outlet, companion })
         }
-        Windows::Around { before, after } => {
-            Box::new((overlapping::Overlapping::new(overlapping::Shape::Around { before, after }, slices), outlet))
+        Windows::Days(zone) => {
+            Box::new(Gated { gate: tumbling::Tumbling::new(tumbling::Grid::Days(zone)), outlet, companion })
         }
-        Windows::Session(gap) => Box::new((session::Sessions::new(gap, slices), outlet)),
-        Windows::Global => Box::new((global::Global::default(), outlet)),
+        Windows::Sliding { width, every } => Box::new(Gated {
+            gate: overlapping::Overlapping::new(overlapping::Shape::Sliding { width, every }, slices),
+            outlet,
+            companion,
+        }),
+        Windows::Around { before, after } => Box::new(Gated {
+            gate: overlapping::Overlapping::new(overlapping::Shape::Around { before, after }, slices),
+            outlet,
+            companion,
+        }),
+        Windows::Session(gap) => Box::new(Gated { gate: session::Sessions::new(gap, slices), outlet, companion }),
+        Windows::Global => Box::new(Gated { gate: global::Global::default(), outlet, companion }),
     }
 }
 
-impl<M: Module, G: Gate<M>> Intake for (G, Outlet<M>) {
+struct Gated<M: Module, G> {
+    gate: G,
+    outlet: Outlet<M>,
+    companion: Option<Box<dyn Companion<M>>>,
+}
+
+impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
     fn offer(&mut self, packed: &[u8]) {
-        Packed::all(packed).for_each(|event| self.0.offer(event, &self.1));
+        for event in Packed::all(packed) {
+            if !self.companion.as_mut().is_some_and(|companion| companion.offer(event, &self.outlet)) {
+                self.gate.offer(event, &self.outlet);
+            }
+        }
     }
 
     fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes) {
-        self.1.begin(tick, watermark);
-        self.0.end_tick(&mut self.1);
-        self.1.finish(notes);
+        self.outlet.begin(tick, watermark);
+        self.gate.end_tick(&mut self.outlet);
+        if let Some(companion) = &mut self.companion {
+            companion.end_tick(self.outlet.touched.replace(BTreeSet::new()).unwrap_or_default(), &mut self.outlet);
+        }
+        self.outlet.finish(notes);
     }
 
     fn flush(&mut self, step: Step) {
-        self.1.flush(step);
+        self.outlet.flush(step);
+    }
+
+    fn sweep(&mut self, horizon: Time) {
+        self.companion.iter_mut().for_each(|companion| companion.sweep(horizon));
+    }
+
+    fn broadcast_bytes(&self) -> u64 {
+        self.companion.as_ref().map_or(0, |companion| companion.broadcast_bytes())
     }
 
     fn deadline(&self) -> Option<Time> {
-        earliest([self.0.deadline(&self.1), self.1.deadline()])
+        earliest([self.gate.deadline(&self.outlet), self.outlet.deadline()])
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {
-        self.0.slice_of(time)
+        self.gate.slice_of(time)
     }
 
     fn horizon(&self, watermark: Time) -> Time {
-        match self.1.rules.settled(watermark) {
+        match self.outlet.rules.settled(watermark) {
             infinite @ (MINUS_INFINITY | INFINITY) => infinite,
-            settled => self.0.horizon(settled),
+            settled => self.gate.horizon(settled),
         }
     }
 
     fn grace(&self) -> Time {
-        self.0.grace()
+        self.gate.grace()
     }
 
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
-        self.0.save(&self.1, store)
+        self.companion.iter_mut().try_for_each(|companion| companion.save(store))?;
+        self.gate.save(&self.outlet, store)
     }
 
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError> {
-        self.0.restore(entity, row, &self.1)
+        self.companion.iter_mut().try_for_each(|companion| companion.restore(entity.clone(), row))?;
+        self.gate.restore(entity, row, &self.outlet)
     }
 
     fn expect_version(&mut self, identity: &Identity) {
-        self.0.expect_version(identity);
+        self.gate.expect_version(identity);
     }
 }

@@ -1,6 +1,6 @@
 //! The gate's way into the dataflow. It remembers what each published pane holds, so that it can be retracted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::parts::{self, Part, Parts};
@@ -18,6 +18,8 @@ pub(super) struct Outlet<M: Module> {
     least: Tally,
     input: Input<M::Summary>,
     published: BTreeMap<Pane, Parts<M::Summary>>,
+    /// For a companion: the panes that the tick has added to or retracted.
+    pub touched: Option<BTreeSet<Pane>>,
     notes: Changes,
     tick: Tick,
     watermark: Time,
@@ -25,13 +27,20 @@ pub(super) struct Outlet<M: Module> {
 
 impl<M: Module> Outlet<M> {
     pub fn new(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Self {
-        let least = if rules.shortcuts { module.declare().least } else { Tally::default() };
+        let declaration = module.declare();
+        // A window that is no candidate is still part of later ones' history.
+        let mut least =
+            if rules.shortcuts && declaration.history.is_none() { declaration.least } else { Tally::default() };
+        for broadcast in &rules.sides.broadcasts {
+            least = Tally { roles: least.roles.without(broadcast.roles), events: 0 };
+        }
         Self {
             module,
             rules,
             least,
             input,
             published: BTreeMap::new(),
+            touched: None,
             notes: Vec::new(),
             tick: 0,
             watermark: MINUS_INFINITY,
@@ -109,6 +118,7 @@ impl<M: Module> Outlet<M> {
             return;
         }
         let step = Phase::Output.of(self.tick);
+        self.touch(pane);
         let parts = self.published.entry(pane.clone()).or_default();
         for part in new {
             let mut send = |part: Part<M::Summary>, diff| self.input.send(((pane.clone(), part.summary), step, diff));
@@ -122,9 +132,14 @@ impl<M: Module> Outlet<M> {
 
     /// Takes a pane out of the collection, and gives what it held.
     pub fn retract(&mut self, pane: &Pane) -> Parts<M::Summary> {
+        self.touch(pane);
         let (parts, step) = (self.published.remove(pane).unwrap_or_default(), Phase::Output.of(self.tick));
         parts.iter().for_each(|part| self.input.send(((pane.clone(), Arc::clone(&part.summary)), step, -1)));
         parts
+    }
+
+    fn touch(&mut self, pane: &Pane) {
+        self.touched.iter_mut().for_each(|touched| _ = touched.insert(pane.clone()));
     }
 
     /// Adds or retracts a summary that the gate itself keeps track of.

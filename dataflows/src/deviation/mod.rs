@@ -1,0 +1,124 @@
+//! `deviation`: a window is a correlation when what an entity did in it departs from what it did before.
+//!
+//! Each role gives one *observation* a window: its number of events, or a value of one of their fields. Its *baseline*
+//! is the mean of the entity's earlier observations within the horizon, and its *score* the distance from that in
+//! standard deviations. The engine adds the earlier windows to each pane as one more summary, so a late event revises
+//! its own window and every later one that is not final, and no window is part of its own baseline.
+
+mod baseline;
+mod settings;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Event;
+use crate::finding::{Confidence, Content, Finding, Identity};
+use crate::module::{Collection, Declaration, Module, Pane, reduce_in_place};
+use crate::number::Number;
+use crate::scoring::Threshold;
+use crate::setup::Setup;
+use crate::totals::{Measures, Totals};
+use crate::windows::{Window, Windows};
+use baseline::{Past, Role, Verdict};
+
+/// The module behind `operator = "deviation"`.
+#[derive(Debug)]
+pub struct Deviation {
+    declaration: Declaration,
+    /// One for each role.
+    measures: Measures,
+    roles: Vec<Role>,
+    warm_up: u64,
+    min_departures: usize,
+    threshold: Threshold,
+}
+
+/// Some of a pane's events, or its entity's earlier windows, or both.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Summary {
+    present: Option<Box<Totals>>,
+    past: Option<Past>,
+}
+
+impl Module for Deviation {
+    type Settings = settings::Settings;
+    type RoleSettings = settings::RoleSettings;
+    type Summary = Summary;
+
+    fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
+        settings::configure(settings, &roles, setup)
+    }
+
+    fn declare(&self) -> Declaration {
+        self.declaration.clone()
+    }
+
+    fn summarize(&self, events: &[Event]) -> Summary {
+        let plays = events.iter().flat_map(|event| {
+            (0..self.roles.len()).filter(|role| event.roles.contains(*role)).map(move |role| (event, role))
+        });
+        Summary { present: Some(Box::new(self.measures.total(plays))), past: None }
+    }
+
+    fn merge(&self, summaries: &[&Summary]) -> Summary {
+        let present: Vec<_> = summaries.iter().filter_map(|summary| summary.present.as_deref()).collect();
+        Summary {
+            present: (!present.is_empty()).then(|| Box::new(self.measures.merge(present.into_iter()))),
+            past: Past::merge(summaries.iter().filter_map(|summary| summary.past.as_ref())),
+        }
+    }
+
+    fn recall(&self, window: Window, summary: &Summary) -> Option<Summary> {
+        let observations = self.measures.values(summary.present.as_ref()?);
+        Some(Summary { present: None, past: Some(Past::of(window.start, &observations)) })
+    }
+
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Summary>)>,
+    ) -> Collection<'scope, Finding> {
+        reduce_in_place(panes, "Deviation", move |pane, summaries| {
+            let Summary { present, past } = self.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
+            self.judge(pane, *present?, &past?)
+        })
+    }
+}
+
+impl Deviation {
+    fn judge(&self, Pane { window, entity }: &Pane, totals: Totals, past: &Past) -> Option<Finding> {
+        let elapsed = windows_between(past.start, window.start, &self.declaration.windows);
+        let observations = self.measures.values(&totals);
+        let judged = self.roles.iter().zip(&observations).zip(&past.roles);
+        let verdicts: Vec<_> = judged
+            .map(|((role, observed), moments)| role.judge(observed.as_ref()?, moments, elapsed, self.warm_up))
+            .collect();
+        let departures = || verdicts.iter().flatten().filter(|it| it.departs).map(|it| it.score.abs());
+        if departures().count() < self.min_departures {
+            return None;
+        }
+        // By Cantelli's inequality no distribution has more than this share so far out on one side.
+        let confidence = Confidence::new(1.0 - departures().map(|it| 1.0 / (1.0 + it * it)).product::<f64>());
+        let mut values = vec![departures().reduce(f64::max).and_then(Number::from_f64)];
+        for (observed, verdict) in observations.into_iter().zip(&verdicts) {
+            let figure = |read: fn(&Verdict) -> f64| verdict.as_ref().map(read).and_then(Number::from_f64);
+            values.extend([observed, figure(|it| it.baseline), figure(|it| it.spread), figure(|it| it.score)]);
+        }
+        if !self.threshold.passes(confidence, &values) {
+            return None;
+        }
+        let counts = totals.counts().iter().copied().map(Some).collect();
+        Some(Finding {
+            identity: Identity::new(entity.clone(), window.start),
+            due: window.end,
+            content: Arc::new(Content { end: window.end, confidence, counts, values, evidence: totals.evidence }),
+            replaces: Vec::new(),
+        })
+    }
+}
+
+/// Rounded, as a calendar day is not always 24 hours.
+fn windows_between(from: crate::Time, to: crate::Time, windows: &Windows) -> u64 {
+    let width = windows.width().unwrap_or_default().micros().max(1);
+    ((to - from + width / 2) / width).unsigned_abs()
+}

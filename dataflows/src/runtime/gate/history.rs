@@ -1,0 +1,203 @@
+//! History: adds to each published pane one summary of the same entity's earlier windows.
+//!
+//! What a module recalls of a final window is merged into one of a few *spans*, so an entity's past takes the same
+//! room whatever the horizon. A span counts for a pane if its first window starts within the horizon.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::parts::Part;
+use super::{Companion, Outlet, Phase};
+use crate::event::Key;
+use crate::module::{Module, Pane};
+use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
+use crate::runtime::timers::Timers;
+use crate::runtime::trim_table;
+use crate::time::{Duration, Time};
+use crate::windows::Window;
+
+/// How many spans a horizon is cut into. It is part of the stored format, and of the results.
+const SPANS: i64 = 16;
+
+/// Some consecutive windows of one entity. It is stored in checkpoints.
+#[derive(Serialize, Deserialize)]
+struct Span<S> {
+    /// The start of the first.
+    start: Time,
+    recalled: Arc<S>,
+}
+
+/// A window that is not final.
+struct Open<S> {
+    recalled: Option<Arc<S>>,
+    /// The past that its pane has in the dataflow; `None` until that is worked out.
+    given: Option<Option<Arc<S>>>,
+}
+
+struct Entity<S> {
+    spans: Vec<Span<S>>,
+    open: BTreeMap<Window, Open<S>>,
+    sweep: Option<Time>,
+    row: RowState,
+}
+
+impl<S> Entity<S> {
+    fn new(spans: Vec<Span<S>>, row: RowState) -> Self {
+        Self { spans, open: BTreeMap::new(), sweep: None, row }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reach {
+    horizon: Time,
+    span: Time,
+}
+
+impl Reach {
+    fn extend<M: Module>(self, spans: &mut Vec<Span<M::Summary>>, start: Time, recalled: Arc<M::Summary>, module: &M) {
+        match spans.last_mut().filter(|last| last.start.div_euclid(self.span) == start.div_euclid(self.span)) {
+            Some(last) => last.recalled = Arc::new(module.merge(&[&last.recalled, &recalled])),
+            None => spans.push(Span { start, recalled }),
+        }
+    }
+
+    /// Drops the spans that count for no window from `start` on.
+    fn forget<S>(self, spans: &mut Vec<Span<S>>, start: Time) {
+        spans.retain(|span| span.start + self.horizon >= start);
+    }
+}
+
+pub(super) struct History<S> {
+    reach: Reach,
+    entities: HashMap<Key, Entity<S>>,
+    /// The published panes.
+    open: BTreeSet<Pane>,
+    sweeps: Timers<Key>,
+    /// Stored rows whose entities have been dropped since.
+    gone: Vec<Key>,
+}
+
+impl<S> History<S> {
+    pub fn new(horizon: Duration, width: Duration) -> Self {
+        let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
+        let (entities, open, sweeps, gone) = Default::default();
+        let reach = Reach { horizon: horizon.micros(), span: windows_in_span * width.micros() };
+        Self { reach, entities, open, sweeps, gone }
+    }
+
+    /// Takes note of what a pane holds now.
+    fn recall<M: Module<Summary = S>>(&mut self, pane: &Pane, outlet: &mut Outlet<M>) {
+        let fresh = || Entity::new(Vec::new(), RowState::default());
+        let open = &mut self.entities.entry(pane.entity.clone()).or_insert_with(fresh).open;
+        let Some(parts) = outlet.parts(pane) else {
+            self.open.remove(pane);
+            let given = open.remove(&pane.window).and_then(|open| open.given.flatten());
+            return given.into_iter().for_each(|past| outlet.send(pane.clone(), past, Phase::Output, -1));
+        };
+        let recalled = outlet.module.recall(pane.window, &Part::merged(parts, &*outlet.module).summary).map(Arc::new);
+        open.entry(pane.window).or_insert(Open { recalled: None, given: None }).recalled = recalled;
+        self.open.insert(pane.clone());
+    }
+
+    /// Gives an entity's panes their pasts, given that nothing has changed before the window `changed`.
+    fn refresh<M: Module<Summary = S>>(&mut self, name: Key, changed: Window, outlet: &mut Outlet<M>)
+    where
+        S: PartialEq,
+    {
+        let Some(entity) = self.entities.get_mut(&name) else { return };
+        let is_stale = |window: &Window, open: &Open<S>| *window > changed || open.given.is_none();
+        if entity.open.is_empty() {
+            return self.sweeps.arm(&mut entity.sweep, changed.start, || name);
+        } else if !entity.open.range(changed..).any(|(window, open)| is_stale(window, open)) {
+            return;
+        }
+        let copy = |span: &Span<S>| Span { start: span.start, recalled: Arc::clone(&span.recalled) };
+        let mut spans: Vec<_> = entity.spans.iter().map(copy).collect();
+        for (window, open) in &mut entity.open {
+            self.reach.forget(&mut spans, window.start);
+            if is_stale(window, open) {
+                let recalled: Vec<_> = spans.iter().map(|span| &*span.recalled).collect();
+                let past = (!recalled.is_empty()).then(|| Arc::new(outlet.module.merge(&recalled)));
+                let before = open.given.replace(past.clone()).flatten();
+                if before != past {
+                    for (past, diff) in [(before, -1), (past, 1)].into_iter().filter_map(|(it, by)| Some((it?, by))) {
+                        outlet.send(Pane { window: *window, entity: name.clone() }, past, Phase::Output, diff);
+                    }
+                }
+            }
+            if let Some(recalled) = &open.recalled {
+                self.reach.extend(&mut spans, window.start, Arc::clone(recalled), &*outlet.module);
+            }
+        }
+    }
+
+    fn fold<M: Module<Summary = S>>(&mut self, pane: Pane, outlet: &mut Outlet<M>) {
+        let Some(entity) = self.entities.get_mut(&pane.entity) else { return };
+        let Some(Open { recalled, given }) = entity.open.remove(&pane.window) else { return };
+        self.reach.forget(&mut entity.spans, pane.window.start);
+        if let Some(recalled) = recalled {
+            self.reach.extend(&mut entity.spans, pane.window.start, recalled, &*outlet.module);
+            entity.row.changed = true;
+        }
+        let expires = entity.spans.first().map_or(pane.window.start, |first| first.start + self.reach.horizon);
+        self.sweeps.arm(&mut entity.sweep, expires, || pane.entity.clone());
+        given.flatten().into_iter().for_each(|past| outlet.send(pane.clone(), past, Phase::Expiry, -1));
+    }
+}
+
+impl<M: Module> Companion<M> for History<M::Summary> {
+    fn end_tick(&mut self, touched: BTreeSet<Pane>, outlet: &mut Outlet<M>) {
+        let mut changed = HashMap::default();
+        for pane in touched {
+            self.recall(&pane, outlet);
+            changed.entry(pane.entity).or_insert(pane.window);
+        }
+        changed.into_iter().for_each(|(name, window)| self.refresh(name, window, outlet));
+        while self.open.first().is_some_and(|pane| pane.window.end <= outlet.settled()) {
+            self.open.pop_first().into_iter().for_each(|pane| self.fold(pane, outlet));
+        }
+    }
+
+    fn sweep(&mut self, horizon: Time) {
+        while let Some(names) = self.sweeps.pop(horizon.saturating_sub(1)) {
+            for name in names {
+                let Some(entity) = self.entities.get_mut(&name) else { continue };
+                if entity.sweep.take_if(|at| *at < horizon).is_none() {
+                    continue;
+                }
+                self.reach.forget(&mut entity.spans, horizon);
+                entity.row.changed = true;
+                if let Some(first) = entity.spans.first() {
+                    self.sweeps.arm(&mut entity.sweep, first.start + self.reach.horizon, || name);
+                } else if entity.open.is_empty() && self.entities.remove(&name).is_some_and(|it| it.row.stored) {
+                    self.gone.push(name);
+                }
+            }
+        }
+        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
+            self.entities.shrink_to(capacity);
+        }
+    }
+
+    fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
+        for name in std::mem::take(&mut self.gone) {
+            store.delete(RowKind::Folded.key(&name)?);
+        }
+        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
+            store.put(RowKind::Folded.key(name)?, encode(&entity.spans)?);
+            entity.row = RowState::SAVED;
+        }
+        Ok(())
+    }
+
+    fn restore(&mut self, name: Key, row: &[u8]) -> Result<(), StateError> {
+        let mut entity = Entity::new(decode(row)?, RowState::SAVED);
+        let expires = entity.spans.first().map_or(Time::MIN, |first| first.start + self.reach.horizon);
+        self.sweeps.arm(&mut entity.sweep, expires, || name.clone());
+        self.entities.insert(name, entity);
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+//! One key's rows over time, and the events that read them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{Key, Position};
+use crate::runtime::sides::RECORD_OVERHEAD;
+use crate::runtime::store::RowState;
+use crate::time::{Duration, INFINITY, Time};
+
+/// An event, and its entity: while it moves to another, one worker can hold it under both.
+pub(super) type Reader = (Position, Key);
+
+/// It is stored in checkpoints.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Update {
+    /// The first event time that sees it. That is its own time, unless it came too late for that.
+    pub from: Time,
+    /// The row's columns, packed; `None` removes the row.
+    pub cells: Option<Box<[u8]>>,
+}
+
+impl Update {
+    pub fn bytes(&self, key: &str) -> u64 {
+        RECORD_OVERHEAD + (key.len() + self.cells.as_ref().map_or(0, |cells| cells.len())) as u64
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    pub updates: BTreeMap<Position, Update>,
+    pub readers: BTreeSet<Reader>,
+    /// Something can go once the horizon is past this.
+    pub sweep: Option<Time>,
+    pub row: RowState,
+}
+
+fn first_at(time: Time) -> Position {
+    Position { time, ..Position::LEAST }
+}
+
+impl History {
+    pub fn is_unused(&self) -> bool {
+        self.updates.is_empty() && self.readers.is_empty() && !self.row.stored
+    }
+
+    /// The row that an event at `time` sees, of those before `bound`.
+    pub fn row(&self, time: Time, bound: Option<Position>, ttl: Option<Duration>) -> Option<&[u8]> {
+        let before = self.updates.range(..bound.unwrap_or(first_at(time + 1)));
+        let (position, update) = before.rev().find(|(_, update)| update.from <= time)?;
+        update.cells.as_deref().filter(|_| time < lapse(*position, ttl))
+    }
+
+    /// The events that may see the update at `position`, or would if it had not been withdrawn.
+    pub fn readers_of(&self, position: Position, from: Time) -> impl Iterator<Item = &Reader> {
+        let next = self.updates.range(position..).find(|(other, _)| **other != position);
+        let until = next.map_or(INFINITY, |(_, update)| update.from);
+        self.readers.range((first_at(from), Key::default())..).take_while(move |(event, _)| event.time <= until)
+    }
+
+    /// Drops what no event from `horizon` on can see, and gives it.
+    pub fn prune(&mut self, horizon: Time, ttl: Option<Duration>) -> BTreeMap<Position, Update> {
+        if horizon == INFINITY {
+            return std::mem::take(&mut self.updates);
+        }
+        let latest = self.updates.range(..first_at(horizon)).rev().find(|(_, update)| update.from < horizon);
+        let Some((&position, update)) = latest else { return BTreeMap::new() };
+        let still_holds = update.cells.is_some() && horizon < lapse(position, ttl);
+        let mut kept = self.updates.split_off(&position);
+        if !still_holds {
+            self.updates.extend(kept.pop_first());
+        }
+        std::mem::replace(&mut self.updates, kept)
+    }
+
+    /// The time that the horizon must pass before more can go. Call it after [`History::prune`].
+    pub fn next_sweep(&self, horizon: Time, ttl: Option<Duration>) -> Option<Time> {
+        let old = self.updates.range(..first_at(horizon));
+        let old = old.filter_map(|(position, update)| match update.from < horizon {
+            true => ttl.map(|_| lapse(*position, ttl) - 1),
+            false => Some(update.from),
+        });
+        old.chain(self.updates.range(first_at(horizon)..).next().map(|(position, _)| position.time)).min()
+    }
+}
+
+/// The first event time at which an update no longer holds.
+fn lapse(position: Position, ttl: Option<Duration>) -> Time {
+    ttl.map_or(INFINITY, |ttl| position.time + ttl.micros())
+}
