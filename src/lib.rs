@@ -14,6 +14,7 @@ mod engine;
 mod error;
 mod faults;
 mod input;
+mod insight;
 #[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
 mod live;
 pub mod module;

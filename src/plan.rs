@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use corrflow_connectors::{Layout, TimeParser};
 use corrflow_dataflows::condition::Condition;
-use corrflow_dataflows::runtime::{Emit, Operator};
+use corrflow_dataflows::runtime::{Emit, Operator, Sides};
 use corrflow_dataflows::{Column, Duration, Roles, Time};
 
+use crate::input::Normalization;
+use crate::insight::Insight;
 use crate::pipeline::Patterns;
 
 /// The slots, in a source's [`Layout`], of one field or of the parts of a composite one.
@@ -20,8 +22,14 @@ pub(crate) struct Plan {
     pub kafka: Option<Kafka>,
     /// Of all that output depends on, the tick aside.
     pub fingerprint: String,
+    /// The end of the names of the outputs that are not a scope's.
+    pub domain: String,
+    /// Aliases come first, so that those of a tick are known to all its events.
     pub sources: Vec<Source>,
+    /// A scope comes after those whose correlations it reads.
     pub scopes: Vec<Scope>,
+    pub classes: Vec<Class>,
+    pub insights: Vec<Insight>,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.
@@ -52,7 +60,6 @@ pub(crate) enum Setting {
 
 pub(crate) struct Kafka {
     pub brokers: Setting,
-    pub domain: String,
     /// Of the topics that corrflow creates.
     pub partitions: u32,
     pub replication: Option<u16>,
@@ -82,11 +89,61 @@ pub(crate) struct Canonical {
     /// Whether this run reads the topic in place of the source.
     pub is_read: bool,
     /// If this run writes the topic: each entity class and its key.
-    pub written: Vec<(String, Slots)>,
+    pub written: Vec<(String, Subject)>,
+}
+
+/// An entity class whose keys are resolved from identifiers.
+pub(crate) struct Class {
+    pub name: String,
+    pub fingerprint: String,
+    /// In order of preference.
+    pub kinds: Vec<(String, Normalization)>,
+    /// Identifiers that name no one, each with its kind.
+    pub ignored: Vec<(u8, String)>,
+    pub max_cluster: usize,
+    pub max_bytes: u64,
+    /// The names of its alias sources.
+    pub rules: Vec<String>,
+}
+
+/// How a record names what it is about.
+#[derive(Clone)]
+pub(crate) enum Subject {
+    Key(Slots),
+    /// By its Kafka key.
+    Message,
+    Identifiers(Identifiers),
+}
+
+#[derive(Clone)]
+pub(crate) struct Identifiers {
+    /// A position in [`Plan::classes`].
+    pub class: usize,
+    /// In the order of their kinds.
+    pub fields: Vec<(u8, Slots)>,
+    /// Whether a record that cannot be resolved is set aside.
+    pub quarantines: bool,
+}
+
+/// What a source's records are.
+#[derive(Clone)]
+pub(crate) enum Content {
+    Events,
+    /// Changes to rows. Each replaces the event that has its id.
+    Changes,
+    /// The versions of the scope at this position. Each replaces the event that has its id.
+    Correlations(usize),
+    /// Updates of a reference table, for one scope.
+    Table,
+    /// Links between identifiers, and the source's number among its class's.
+    Aliases(Identifiers, u8),
+    /// Reports on insights, and how long after an insight's end they are taken.
+    Feedback(Duration),
 }
 
 pub(crate) struct Source {
     pub name: String,
+    pub content: Content,
     /// One partition each. None if this run reads a topic.
     pub files: Vec<PathBuf>,
     /// Where more files may appear.
@@ -98,6 +155,7 @@ pub(crate) struct Source {
     pub fingerprints: SourceFingerprints,
     /// Holds only the fields that the plan reads.
     pub layout: Layout,
+    /// Empty for records that have no time.
     pub time: Slots,
     pub arrival: Option<Slots>,
     pub time_parser: TimeParser,
@@ -119,12 +177,17 @@ pub(crate) struct Scope {
     pub allowed_lateness: Duration,
     pub emit: Emit,
     pub roles: Vec<Role>,
-    /// One for each source, in the order in which the roles first name them.
+    /// One for each source, in the order in which the roles first name them; then one for each context.
     pub inputs: Vec<Input>,
+    pub sides: Sides,
+    pub max_broadcast_bytes: u64,
+    /// How many scopes' correlations lie between it and the raw events.
+    pub depth: u32,
 }
 
 pub(crate) struct Role {
     pub name: String,
+    pub source: usize,
     /// The names in `fields`, and the columns that hold their JSON.
     pub fields: Vec<(String, Column)>,
 }
@@ -132,11 +195,42 @@ pub(crate) struct Role {
 /// How a scope reads the records of one source.
 pub(crate) struct Input {
     pub source: usize,
-    pub entity: Slots,
+    pub usage: Usage,
+    /// Whether a record replaces the earlier one with its id.
+    pub revises: bool,
+    /// Of the canonical records that it takes, as there is one for each entity class.
+    pub class: String,
+    pub subject: Subject,
     /// The roles on this source, each with its `where`.
     pub conditions: Vec<(usize, Option<Condition>)>,
+    /// The roles whose `where` reads context, in [`CONTEXT_SLOT`]. The entity's owner decides those.
+    pub deferred: Vec<(usize, Condition)>,
     /// One for each of the scope's columns; `None` where no role on this source needs it.
     pub columns: Vec<Option<ColumnRead>>,
+}
+
+/// No record has this slot.
+pub(crate) const CONTEXT_SLOT: usize = usize::MAX;
+
+/// What a scope does with a source's records.
+pub(crate) enum Usage {
+    Events,
+    Broadcast,
+    /// They update its entity context or, if they go `everywhere`, a table. Those that are `removed` play no role.
+    Rows {
+        everywhere: bool,
+        removed: Option<Condition>,
+    },
+}
+
+impl Usage {
+    pub fn is_everywhere(&self) -> bool {
+        matches!(self, Self::Broadcast | Self::Rows { everywhere: true, .. })
+    }
+
+    pub fn is_rows(&self) -> bool {
+        matches!(self, Self::Rows { .. })
+    }
 }
 
 pub(crate) struct ColumnRead {
@@ -153,24 +247,82 @@ pub(crate) enum ColumnValue {
 impl Plan {
     /// Each scope that reads `source`, and the source's place among that scope's inputs.
     pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
-        let place = move |scope: &Scope| scope.inputs.iter().position(|input| input.source == source);
-        self.scopes.iter().enumerate().filter_map(move |(index, scope)| Some((index, place(scope)?)))
+        let inputs =
+            self.scopes.iter().enumerate().flat_map(|(scope, it)| (0..it.inputs.len()).map(move |at| (scope, at)));
+        inputs.filter(move |(scope, input)| self.scopes[*scope].inputs[*input].source == source)
+    }
+
+    /// The scopes whose correlations `scope` reads.
+    pub fn upstream<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = usize> + 'a {
+        scope.inputs.iter().filter_map(|input| match self.sources[input.source].content {
+            Content::Correlations(upstream) => Some(upstream),
+            _ => None,
+        })
+    }
+
+    /// All sources that a scope's results depend on.
+    pub fn feeding(&self, scope: &Scope) -> Vec<usize> {
+        let is_alias = |source: &usize| match &self.sources[*source].content {
+            Content::Aliases(identifiers, _) => self.classes[identifiers.class].name == scope.class,
+            _ => false,
+        };
+        let mut sources: Vec<_> = self.upstream(scope).flat_map(|it| self.feeding(&self.scopes[it])).collect();
+        sources.extend(scope.inputs.iter().map(|input| input.source).chain((0..self.sources.len()).filter(is_alias)));
+        sources.sort_unstable();
+        sources.dedup();
+        sources
+    }
+
+    /// The source of reports on insights, and how long after an insight's end they are taken.
+    pub fn feedback(&self) -> Option<(usize, Duration)> {
+        self.sources.iter().enumerate().find_map(|(index, source)| match source.content {
+            Content::Feedback(retain) => Some((index, retain)),
+            _ => None,
+        })
     }
 }
 
 impl Source {
+    /// One that has nothing to read yet, whose records have no time, and that holds back no watermark.
+    pub fn passive(name: String, layout: Layout) -> Option<Self> {
+        Some(Self {
+            name,
+            content: Content::Events,
+            files: Vec::new(),
+            patterns: Patterns::default(),
+            topic: None,
+            start: Start::Earliest,
+            canonical: None,
+            fingerprints: SourceFingerprints::default(),
+            layout,
+            time: Vec::new(),
+            arrival: None,
+            time_parser: TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok()?,
+            event_id: None,
+            max_skew: None,
+            idle_timeout: Some(Duration::ZERO),
+            max_future: Duration::MAX,
+            dedup_window: Duration::ZERO,
+        })
+    }
+
     /// Whether its events, and its watermark, come from another deployment through a canonical topic.
     pub fn is_relayed(&self) -> bool {
         self.canonical.as_ref().is_some_and(|canonical| canonical.is_read)
     }
 
     /// The entity classes under which this run writes its events to a canonical topic.
-    pub fn published(&self) -> &[(String, Slots)] {
+    pub fn published(&self) -> &[(String, Subject)] {
         self.canonical.as_ref().map_or(&[], |canonical| &canonical.written)
     }
 
     pub fn deduplicates(&self) -> bool {
-        self.event_id.is_some() && self.dedup_window > Duration::ZERO
+        self.event_id.is_some() && self.dedup_window > Duration::ZERO && !self.revises()
+    }
+
+    /// Whether a record replaces the earlier event with its id.
+    pub fn revises(&self) -> bool {
+        matches!(self.content, Content::Changes | Content::Correlations(_))
     }
 
     /// The names of some fields, for a message.

@@ -114,12 +114,22 @@ impl Setup {
 
     /// Has every event of `role` carry a value. `place` is the setting to blame if the source lacks the field.
     pub fn column(&mut self, role: usize, reading: Reading, place: Place) -> Column {
+        self.column_for(Roles::default().with(role), reading, place)
+    }
+
+    /// The same for several roles.
+    pub fn column_for(&mut self, roles: Roles, reading: Reading, place: Place) -> Column {
         let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {
             self.columns.push(ColumnRequest { reading, roles: Roles::default(), place });
             self.columns.len() - 1
         });
-        self.columns[index].roles = self.columns[index].roles.with(role);
+        self.columns[index].roles = self.columns[index].roles.union(roles);
         Column(index)
+    }
+
+    /// The columns that have been asked for so far.
+    pub fn requests(&self) -> &[ColumnRequest] {
+        &self.columns
     }
 
     /// Reports a fault. Carry on afterwards, so that the user hears of all faults at once.

@@ -1,9 +1,10 @@
 //! Matches a checkpoint with a pipeline that may have changed since.
 //!
 //! A scope keeps its state if its table, and all that makes events of its sources' records, are the same. No scope's
-//! state is dropped unless the user names it.
+//! or insight's state is dropped unless the user names it.
 
 use super::header::Header;
+use super::keys::{self, prefix_of};
 use crate::engine::Standing;
 use crate::error::{Error, Result};
 use crate::output::Counts;
@@ -23,27 +24,26 @@ pub(crate) struct Carried {
     pub counts: Counts,
     /// Whether the pipeline is not the one that wrote the checkpoint.
     pub is_changed: bool,
-    /// The scopes, and the sources' ids, whose stored state is of no more use.
-    pub dropped_scopes: Vec<String>,
-    pub dropped_ids: Vec<String>,
+    /// The starts of the keys whose stored state is of no more use.
+    pub dropped: Vec<Vec<u8>>,
 }
 
 impl Carried {
     pub fn nothing(plan: &Plan, standing: Standing) -> Self {
-        let (dropped_scopes, dropped_ids) = Default::default();
-        Self { standing, counts: Counts::new(plan), is_changed: false, dropped_scopes, dropped_ids }
+        Self { standing, counts: Counts::new(plan), is_changed: false, dropped: Vec::new() }
     }
 
     /// A reset applies only to a scope that has changed, so the same command can be used for every restart.
     pub fn over(header: &Header, plan: &Plan, resets: &[String]) -> Result<Self> {
-        let fates = scope_fates(header, plan);
-        let dropped = fates.iter().filter(|(_, fate)| matches!(fate, Fate::Changed | Fate::Removed));
-        let unasked: Vec<_> = dropped.clone().filter(|(name, _)| !resets.iter().any(|reset| reset == name)).collect();
+        let fates = fates(header, plan);
+        let dropped = fates.iter().filter(|(.., fate)| matches!(fate, Fate::Changed | Fate::Removed));
+        let unasked: Vec<_> =
+            dropped.clone().filter(|(_, name, _)| !resets.iter().any(|reset| reset == name)).collect();
         if !unasked.is_empty() {
-            let what = |(name, fate): &&(&str, Fate)| {
-                format!("scope `{name}` has {}", if *fate == Fate::Changed { "changed" } else { "been removed" })
+            let what = |(kind, name, fate): &&(&str, &str, Fate)| {
+                format!("{kind} `{name}` has {}", if *fate == Fate::Changed { "changed" } else { "been removed" })
             };
-            let flags: Vec<_> = unasked.iter().map(|(name, _)| format!("--reset-scope {name}")).collect();
+            let flags: Vec<_> = unasked.iter().map(|(_, name, _)| format!("--reset-scope {name}")).collect();
             return Err(Error::Usage(format!(
                 "{} since the state was written; undo that, or add {} to drop the open windows",
                 unasked.iter().map(what).collect::<Vec<_>>().join(", "),
@@ -52,7 +52,22 @@ impl Carried {
         }
         let mut carried = Self::nothing(plan, Standing { begun: header.begun, ..Standing::new(plan, header.next) });
         carried.is_changed = header.fingerprint != plan.fingerprint;
-        carried.dropped_scopes = dropped.map(|(name, _)| (*name).to_owned()).collect();
+        for (kind, name, _) in dropped {
+            let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
+            carried.dropped.extend(kinds.iter().map(|kind| prefix_of(*kind, name)));
+        }
+        // Such a class's alias sources count as new, and are read again.
+        let is_kept = |saved: &(String, String)| {
+            plan.classes.iter().any(|it| (&it.name, &it.fingerprint) == (&saved.0, &saved.1))
+        };
+        carried
+            .dropped
+            .extend(header.classes.iter().filter(|it| !is_kept(it)).map(|(name, _)| prefix_of(keys::CLASS, name)));
+        carried.dropped.extend(plan.feedback().is_none().then(|| prefix_of(keys::FEEDBACK, "")));
+        for (insight, versions) in plan.insights.iter().zip(&mut carried.counts.insights) {
+            *versions =
+                header.insights.iter().find(|saved| saved.name == insight.name).map_or([0; 4], |it| it.versions);
+        }
         for saved in &header.scopes {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
             if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
@@ -63,7 +78,7 @@ impl Carried {
         for saved in &header.sources {
             let now = plan.sources.iter().enumerate().find(|(_, source)| source.name == saved.name);
             if now.is_none_or(|(_, source)| source.fingerprints != saved.fingerprints || !source.deduplicates()) {
-                carried.dropped_ids.push(saved.name.clone());
+                carried.dropped.push(prefix_of(keys::IDS, &saved.name));
             }
             if let Some((index, _)) = now.filter(|(_, source)| source.fingerprints.log == saved.fingerprints.log) {
                 (carried.standing.sources[index], carried.counts.sources[index]) =
@@ -75,23 +90,27 @@ impl Carried {
     }
 }
 
-fn scope_fates<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'a str, Fate)> {
-    let present = plan.scopes.iter().map(|scope| {
-        let saved = header.scopes.iter().find(|saved| saved.name == scope.name);
-        let same = saved.map(|saved| saved.fingerprint == scope.fingerprint);
-        (scope.name.as_str(), same.map_or(Fate::New, |same| if same { Fate::Kept } else { Fate::Changed }))
+/// Each scope and insight: which of the two it is, its name and its fate.
+fn fates<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'static str, &'a str, Fate)> {
+    let scopes = header.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
+    let saved: Vec<_> = scopes.chain(header.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
+    let scopes = plan.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
+    let now: Vec<_> = scopes.chain(plan.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
+    let present = now.iter().map(|&(kind, name, fingerprint)| {
+        let same = saved.iter().find(|it| (it.0, it.1) == (kind, name)).map(|it| it.2 == fingerprint);
+        (kind, name.as_str(), same.map_or(Fate::New, |same| if same { Fate::Kept } else { Fate::Changed }))
     });
-    let removed = header.scopes.iter().filter(|saved| plan.scopes.iter().all(|scope| scope.name != saved.name));
-    present.chain(removed.map(|saved| (saved.name.as_str(), Fate::Removed))).collect()
+    let removed = saved.iter().filter(|old| now.iter().all(|it| (it.0, it.1) != (old.0, old.1)));
+    present.chain(removed.map(|&(kind, name, _)| (kind, name.as_str(), Fate::Removed))).collect()
 }
 
 /// A line for each scope and source, on what a run of `plan` would keep.
 pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
-    let scopes = scope_fates(header, plan).into_iter().map(|(name, fate)| match fate {
-        Fate::Kept => format!("scope {name}: unchanged, its state is kept"),
-        Fate::New => format!("scope {name}: new, it starts where its sources stand"),
-        Fate::Changed => format!("scope {name}: changed, it needs --reset-scope {name}"),
-        Fate::Removed => format!("scope {name}: removed, it needs --reset-scope {name}"),
+    let scopes = fates(header, plan).into_iter().map(|(kind, name, fate)| match fate {
+        Fate::Kept => format!("{kind} {name}: unchanged, its state is kept"),
+        Fate::New => format!("{kind} {name}: new, it starts where its sources stand"),
+        Fate::Changed => format!("{kind} {name}: changed, it needs --reset-scope {name}"),
+        Fate::Removed => format!("{kind} {name}: removed, it needs --reset-scope {name}"),
     });
     let sources = plan.sources.iter().map(|source| {
         let fate = match header.sources.iter().find(|saved| saved.name == source.name).map(|saved| &saved.fingerprints)

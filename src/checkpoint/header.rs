@@ -19,6 +19,11 @@ pub(crate) struct Header {
     pub begun: bool,
     pub sources: Vec<SavedSource>,
     pub scopes: Vec<SavedScope>,
+    #[serde(default)]
+    pub insights: Vec<SavedInsight>,
+    /// The name and fingerprint of each class that is resolved.
+    #[serde(default)]
+    pub classes: Vec<(String, String)>,
     pub replay: Option<SavedReplay>,
 }
 
@@ -36,6 +41,13 @@ pub(crate) struct SavedScope {
     pub fingerprint: String,
     pub watermark: Time,
     pub counts: ScopeCounts,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedInsight {
+    pub name: String,
+    pub fingerprint: String,
+    pub versions: [u64; 4],
 }
 
 /// A replay has no manifests: its ticks follow from the files and these.
@@ -60,6 +72,11 @@ impl Header {
                 let (name, fingerprint) = (scope.name.clone(), scope.fingerprint.clone());
                 SavedScope { name, fingerprint, watermark, counts: counts.clone() }
             });
+        let insights = plan.insights.iter().zip(&counts.insights).map(|(insight, versions)| SavedInsight {
+            name: insight.name.clone(),
+            fingerprint: insight.fingerprint.clone(),
+            versions: *versions,
+        });
         Self {
             format: FORMAT,
             fingerprint: plan.fingerprint.clone(),
@@ -67,6 +84,8 @@ impl Header {
             begun: standing.begun,
             sources: sources.collect(),
             scopes: scopes.collect(),
+            insights: insights.collect(),
+            classes: plan.classes.iter().map(|class| (class.name.clone(), class.fingerprint.clone())).collect(),
             replay: None,
         }
     }

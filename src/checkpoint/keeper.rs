@@ -46,10 +46,7 @@ impl Keeper {
         mut database: Database,
         carried: &Carried,
     ) -> Result<(Self, Recovery, Schedule)> {
-        let scopes = carried.dropped_scopes.iter().map(|name| keys::scope_prefix(name));
-        for prefix in scopes.chain(carried.dropped_ids.iter().map(|name| keys::ids_prefix(name))) {
-            database.delete_prefix(&prefix)?;
-        }
+        carried.dropped.iter().try_for_each(|prefix| database.delete_prefix(prefix))?;
         let ((requests, requested), (report, saved), (batches, recovery)) = (channel(), channel(), sync_channel(1));
         let writing = Arc::new(AtomicBool::new(false));
         let schedule = Schedule::new(plan, Arc::clone(&writing));
@@ -109,13 +106,13 @@ struct Archive {
 
 impl Archive {
     fn read_out(&mut self, batches: &SyncSender<Result<Vec<Stored>>>) -> Result<()> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let (mut batch, mut bytes, owners) = (Vec::new(), 0, keys::owners(&self.plan));
         for pair in self.database.scan() {
             let (key, value) = pair?;
             bytes += key.len() + value.len();
             let unknown =
                 || Error::failed("the checkpoint holds state that its header does not name; use an earlier one");
-            batch.push(match Key::read(&self.plan, &key).ok_or_else(unknown)? {
+            batch.push(match Key::read(&owners, &key).ok_or_else(unknown)? {
                 (owner, Key::Row(key)) => Stored::Row(owner, key.to_vec().into(), value.into_vec().into()),
                 (owner, Key::Segment(number, newest)) => {
                     self.segments.entry(owner).or_default().push((number, newest));
@@ -140,9 +137,7 @@ impl Archive {
     ) -> Result<CheckpointId> {
         changes.into_iter().try_for_each(|(owner, change)| self.apply(owner, change))?;
         if header.replay.as_ref().is_some_and(|replay| replay.sealed) {
-            let owners =
-                (0..self.plan.scopes.len()).map(Owner::Scope).chain((0..self.plan.sources.len()).map(Owner::Source));
-            owners.into_iter().try_for_each(|owner| self.database.delete_prefix(&keys::prefix(&self.plan, owner)))?;
+            keys::owners(&self.plan).keys().try_for_each(|prefix| self.database.delete_prefix(prefix))?;
         }
         files.iter().try_for_each(File::sync_all).map_err(|cause| Error::writing("the output", &cause))?;
         faults::crash_at("before-checkpoint");

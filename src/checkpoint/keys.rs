@@ -1,8 +1,10 @@
 //! The database's keys. They are part of the stored format.
 //!
-//! A key starts with its owner: `s` and a scope's name, or `i` and the name of a source whose ids it holds, then a zero
-//! byte. A row goes on with 0 and its own key. A segment goes on with 1 and three big-endian numbers: its sequence
-//! number, and its newest time and arrival. So rows come first, and segments come in the order of writing.
+//! A key starts with its owner: a letter for its kind, its name, and a zero byte. A row goes on with 0 and its own key.
+//! A segment goes on with 1 and three big-endian numbers: its sequence number, and its newest time and arrival. So rows
+//! come first, segments come in the order of writing, and a class's aliases come before the events that they resolve.
+
+use std::collections::HashMap;
 
 use corrflow_dataflows::runtime::Newest;
 
@@ -17,19 +19,36 @@ pub(super) enum Key<'a> {
     Segment(u64, Newest),
 }
 
-pub(super) fn scope_prefix(name: &str) -> Vec<u8> {
-    [b"s", name.as_bytes(), b"\0"].concat()
-}
+pub(super) const CLASS: u8 = b'e';
+pub(super) const FEEDBACK: u8 = b'f';
+/// The event ids of a source.
+pub(super) const IDS: u8 = b'i';
+/// What a scope keeps in order to amend its events.
+pub(super) const AMENDS: u8 = b'm';
+pub(super) const INSIGHT: u8 = b'n';
+pub(super) const SCOPE: u8 = b's';
 
-pub(super) fn ids_prefix(name: &str) -> Vec<u8> {
-    [b"i", name.as_bytes(), b"\0"].concat()
+pub(super) fn prefix_of(kind: u8, name: &str) -> Vec<u8> {
+    [&[kind], name.as_bytes(), b"\0"].concat()
 }
 
 pub(super) fn prefix(plan: &Plan, owner: Owner) -> Vec<u8> {
     match owner {
-        Owner::Scope(scope) => scope_prefix(&plan.scopes[scope].name),
-        Owner::Source(source) => ids_prefix(&plan.sources[source].name),
+        Owner::Scope(scope) => prefix_of(SCOPE, &plan.scopes[scope].name),
+        Owner::Amends(scope) => prefix_of(AMENDS, &plan.scopes[scope].name),
+        Owner::Source(source) => prefix_of(IDS, &plan.sources[source].name),
+        Owner::Class(class) => prefix_of(CLASS, &plan.classes[class].name),
+        Owner::Insight(insight) => prefix_of(INSIGHT, &plan.insights[insight].name),
+        Owner::Feedback => prefix_of(FEEDBACK, ""),
     }
+}
+
+/// All that can own state under this plan, each with the start of its keys.
+pub(super) fn owners(plan: &Plan) -> HashMap<Vec<u8>, Owner> {
+    let scopes = (0..plan.scopes.len()).flat_map(|scope| [Owner::Scope(scope), Owner::Amends(scope)]);
+    let inputs = (0..plan.sources.len()).map(Owner::Source).chain((0..plan.classes.len()).map(Owner::Class));
+    let insights = (0..plan.insights.len()).map(Owner::Insight).chain(plan.feedback().map(|_| Owner::Feedback));
+    scopes.chain(inputs).chain(insights).map(|owner| (prefix(plan, owner), owner)).collect()
 }
 
 impl<'a> Key<'a> {
@@ -43,14 +62,10 @@ impl<'a> Key<'a> {
         [prefix(plan, owner), rest].concat()
     }
 
-    pub fn read(plan: &Plan, key: &'a [u8]) -> Option<(Owner, Self)> {
-        let (owner, rest) = key.split_at(key.iter().position(|byte| *byte == 0)?);
-        let owner = match owner.split_first()? {
-            (b's', name) => Owner::Scope(plan.scopes.iter().position(|scope| scope.name.as_bytes() == name)?),
-            (b'i', name) => Owner::Source(plan.sources.iter().position(|source| source.name.as_bytes() == name)?),
-            _ => return None,
-        };
-        match rest[1..].split_first()? {
+    pub fn read(owners: &HashMap<Vec<u8>, Owner>, key: &'a [u8]) -> Option<(Owner, Self)> {
+        let (prefix, rest) = key.split_at(key.iter().position(|byte| *byte == 0)? + 1);
+        let owner = *owners.get(prefix)?;
+        match rest.split_first()? {
             (&ROW, key) => Some((owner, Self::Row(key))),
             (&SEGMENT, numbers) => {
                 let (&[number, time, arrival], []) = numbers.as_chunks() else { return None };

@@ -7,7 +7,7 @@ use corrflow_dataflows::Duration;
 
 use crate::input::Reason;
 use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream, round_up};
-use crate::plan::{Plan, Scope, Source};
+use crate::plan::{Content, Plan, Scope, Source};
 use crate::text::{counted, grouped, printable, say, warn};
 
 /// More late events than this share of a scope's get a warning.
@@ -74,6 +74,14 @@ impl Account {
         scopes
             .clone()
             .for_each(|(scope, counts)| say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts))));
+        for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
+            say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
+        }
+        for (scope, counts) in scopes.clone() {
+            for ([from, to], right, all) in counts.outcomes.bands() {
+                say(format_args!("  scope {} at confidence {from} to {to}: {right} of {all} proved right", scope.name));
+            }
+        }
         if workers > 1 {
             say(format_args!(
                 "  {workers} workers exchanged {} of events and ids",
@@ -98,17 +106,31 @@ fn source_line(counts: &SourceCounts) -> String {
     let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
     let reasons = details(reasons.map(|reason| (counts.quarantined[reason as usize], reason.name())));
     let (read, quarantined) = (grouped(counts.read), grouped(counts.total_quarantined()));
-    format!("{read} read, {}, {quarantined} quarantined{reasons}", counted(counts.duplicates, "duplicate"))
+    let rarely =
+        [(counts.refused, "refused"), (counts.notices, "notified")].into_iter().filter(|(count, _)| *count > 0);
+    let rarely: String = rarely.map(|(count, what)| format!(", {} {what}", grouped(count))).collect();
+    format!("{read} read, {}, {quarantined} quarantined{reasons}{rarely}", counted(counts.duplicates, "duplicate"))
 }
 
 fn scope_line(counts: &ScopeCounts) -> String {
     let always = [(counts.admitted, "admitted"), (counts.unmatched(), "unmatched"), (counts.late.count(), "late")];
-    let rarely = [(counts.unresolved, "without an entity"), (counts.undecided, "undecided")];
+    let rarely = [
+        (counts.unresolved, "without an entity"),
+        (counts.undecided, "undecided"),
+        (counts.withdrawn, "withdrawn"),
+        (counts.moved, "moved by an alias"),
+        (counts.updates, "context updates"),
+        (counts.updates_set_aside, "context updates set aside"),
+    ];
     let events = always.into_iter().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
     let events: Vec<_> = events.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
-    let statuses = counts.versions.into_iter().zip(["provisional", "confirmed", "final", "retracted"]);
+    format!("{}; {}", events.join(", "), emitted(counts.versions))
+}
+
+fn emitted(versions: [u64; 4]) -> String {
+    let statuses = versions.into_iter().zip(["provisional", "confirmed", "final", "retracted"]);
     let statuses = details(statuses.filter(|(count, _)| *count > 0));
-    format!("{}; {} emitted{statuses}", events.join(", "), counted(counts.emitted(), "version"))
+    format!("{} emitted{statuses}", counted(versions.iter().sum(), "version"))
 }
 
 fn details<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
@@ -117,7 +139,7 @@ fn details<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
 }
 
 fn warn_of_fields(source: &Source, counts: &SourceCounts) {
-    if counts.read > counts.quarantined[Reason::Malformed as usize] {
+    if counts.read > counts.quarantined[Reason::Malformed as usize] && !matches!(source.content, Content::Feedback(_)) {
         for field in counts.unseen.iter().flatten().filter_map(|slot| source.layout.fields.get(*slot)) {
             warn(format_args!(
                 "no record of source `{}` had the field `{}`, so it was always null; check its spelling, and put text \

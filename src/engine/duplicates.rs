@@ -82,8 +82,9 @@ impl Duplicates {
             for (number, (index, record)) in numbers.zip(run.records()) {
                 let arrival = record.arrival_or(run.clock);
                 let id = match run.block.relayed(index) {
+                    _ if record.id.is_empty() => continue,
                     None => &record.id,
-                    Some(Relayed::Event { dedup_key, .. }) if !record.id.is_empty() => dedup_key,
+                    Some(Relayed::Event { dedup_key, .. }) => dedup_key,
                     Some(_) => continue,
                 };
                 if record.quarantine(arrival, source.max_future.micros()).is_none() {

@@ -5,28 +5,40 @@
 //! duplicates, send events to the owners of their entities, run the dataflows, and render the versions. Output depends
 //! on the ticks alone, never on where rounds are cut or on who did the work.
 
+mod admit;
+mod amend;
 mod crew;
 mod duplicates;
+mod flows;
 mod launch;
+mod parcel;
+mod post;
 mod route;
 mod snapshot;
 mod standing;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, ScopeFlow, Timeline, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, Timeline, Watermarks};
 use corrflow_dataflows::{INFINITY, Tick, Time, Windows};
 
 pub(crate) use crew::{Channel, Crew};
 pub(crate) use launch::Supervisor;
+pub(crate) use parcel::Parcel;
 pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
 pub(crate) use standing::{PartitionStanding, SourceStanding, Standing};
 
-use crate::input::Run;
-use crate::output::{CorrelationWriter, Counts, Output};
-use crate::plan::Plan;
+use crate::error::Result;
+use crate::input::{Extractor, Run};
+use crate::insight::Insights;
+use crate::output::{Counts, Emitted, Output};
+use crate::plan::{Content, Plan};
+use admit::Door;
+use amend::Amends;
 use duplicates::Duplicates;
-use route::Router;
+use flows::Flows;
+use parcel::Courier;
+use post::{Events, Post};
 
 /// One worker's share of a round.
 pub(crate) struct Round {
@@ -72,10 +84,14 @@ pub(crate) struct Engine {
     pub watermarks: Watermarks,
     placement: Placement,
     lateness: Vec<Lateness>,
-    flows: Vec<ScopeFlow>,
-    writers: Vec<CorrelationWriter>,
+    flows: Flows,
     duplicates: Duplicates,
-    router: Router,
+    courier: Courier,
+    amends: Amends,
+    /// The derived sources.
+    derived: Vec<(usize, Extractor)>,
+    insights: Insights,
+    events: Channel<Vec<Events>>,
     marks: Channel<Vec<Mark>>,
     shares: Channel<snapshot::Share>,
 }
@@ -95,21 +111,23 @@ impl Engine {
                 allowed_lateness: scope.allowed_lateness,
                 emit: scope.emit,
                 evidence: evidence.collect(),
-                sides: Default::default(),
+                sides: scope.sides.clone(),
                 shortcuts: !crate::faults::is_set("no-shortcuts"),
                 durable,
             };
             Lateness { windows: scope.operator.declaration().windows, rules }
         });
         let lateness: Vec<_> = lateness.collect();
-        let install = |(scope, lateness): (&crate::plan::Scope, &Lateness)| {
-            Arc::clone(&scope.operator).install(crew.worker, lateness.rules.clone(), placement.clone())
-        };
+        let derived =
+            (0..plan.sources.len()).filter(|it| matches!(plan.sources[*it].content, Content::Correlations(_)));
         Self {
-            flows: plan.scopes.iter().zip(&lateness).map(install).collect(),
-            writers: plan.scopes.iter().map(|scope| CorrelationWriter::new(plan, scope)).collect(),
+            flows: Flows::new(plan, crew, lateness.iter().map(|it| it.rules.clone()), &placement),
             duplicates: Duplicates::new(plan, crew),
-            router: Router::new(crew),
+            courier: Courier::new(plan, crew),
+            amends: Amends::new(plan, crew.index() == 0, durable),
+            derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),
+            insights: Insights::new(plan, durable),
+            events: crew.channel(),
             marks: crew.channel(),
             shares: crew.channel(),
             plan: Arc::clone(plan),
@@ -124,7 +142,7 @@ impl Engine {
         self.marks.share(crew, marks).concat()
     }
 
-    pub fn run(&mut self, crew: &mut Crew<'_>, round: Round) -> Output {
+    pub fn run(&mut self, crew: &mut Crew<'_>, round: Round) -> Result<Output> {
         let Round { mut runs, mut marks, until, dedup_clock } = round;
         runs.sort_by_key(|run| (run.tick, run.id));
         marks.sort_by_key(|mark| mark.tick);
@@ -138,32 +156,29 @@ impl Engine {
             dedup_clock,
         };
         let duplicates = self.duplicates.find(crew, &context, &runs, until, &mut output.counts);
-        let events = self.router.route(crew, &context, &runs, &duplicates, &mut output);
-        drop(runs);
-        for (scope, (flow, timeline)) in self.flows.iter_mut().zip(&timelines).enumerate() {
-            flow.feed(&route::by_tick(&events, scope), timeline);
-        }
-        drop(events);
-        self.finish(crew, &timelines, &mut output);
-        output
-    }
-
-    /// Runs the dataflows to the end of what they were fed, and renders the versions.
-    fn finish(&mut self, crew: &mut Crew<'_>, timelines: &[Timeline], output: &mut Output) {
-        crew.work_until(|| self.flows.iter().all(ScopeFlow::is_computed));
-        for (scope, (flow, timeline)) in self.flows.iter_mut().zip(timelines).enumerate() {
-            let counts = &mut output.counts.scopes[scope];
-            for version in flow.revise(timeline) {
-                counts.versions[version.status as usize] += 1;
-                self.writers[scope].write(
-                    scope,
-                    &version,
-                    self.watermarks.tick.clock_of(version.tick),
-                    &mut output.lines,
-                );
+        let parcels = self.courier.exchange(crew, &context, &runs, &duplicates, &mut output.counts);
+        let feedback = self.plan.feedback().map(|(source, _)| source as u32);
+        let (reports, mut parcels): (Vec<_>, Vec<_>) =
+            parcels.into_iter().partition(|it| Some(it.original.log.source) == feedback);
+        let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), self.watermarks.tick);
+        // A scope that reads correlations runs after those that emit them, in the same ticks.
+        for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
+            let post = Post::new(&self.placement, crew.size(), self.plan.scopes.len());
+            let mut door = Door { context: &context, amends: &mut self.amends, post, output: &mut output };
+            route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
+            events.extend(door.post.send(crew, &mut self.events, &mut output.counts));
+            self.flows.feed(depth, &events, &timelines)?;
+            if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
+                events = Vec::new();
             }
-            counts.undecided += flow.take_undecided();
+            let versions = self.flows.finish(crew, depth, &timelines, tick, &mut output);
+            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, &mut output.counts);
+            emitted.extend(versions);
         }
+        emitted.sort_by_key(|version: &Emitted| version.tick);
+        self.insights.run(&emitted, reports, &timelines, tick, &mut output);
+        self.amends.expire(&context, until)?;
+        Ok(output)
     }
 }
 
@@ -177,11 +192,15 @@ struct Context<'a> {
 }
 
 impl Context<'_> {
+    /// In `tick`, events before this time are too late for the scope.
+    fn late_before(&self, scope: usize, tick: Tick) -> Time {
+        self.lateness[scope].late_before(self.timelines[scope].at(tick - 1))
+    }
+
     /// The ids of `source` that are forgotten by the start of `tick`.
     fn forgotten(&self, source: usize, tick: Tick) -> Horizon {
         let readers = self.plan.readers(source).filter(|(scope, _)| self.lateness[*scope].windows != Windows::Global);
-        let late_before =
-            readers.map(|(scope, _)| self.lateness[scope].late_before(self.timelines[scope].at(tick - 1)));
+        let late_before = readers.map(|(scope, _)| self.late_before(scope, tick));
         let clock = match &self.dedup_clock {
             DedupClock::Ticks => self.plan.tick.clock_of(tick - 1),
             DedupClock::Sources(clocks) => clocks[source],

@@ -1,97 +1,50 @@
-//! Decides what becomes of each record, and sends admitted events to the workers that own their entities.
+//! Decides what becomes of each record that this worker has read.
 //!
-//! The worker that read a record decides, as it knows every watermark. So the record's text never travels.
+//! The worker that read an event decides, as it knows every watermark. So the event's text never travels.
 
-use corrflow_dataflows::runtime::{Sign, push_event};
-use corrflow_dataflows::{Position, Tick, Time};
-use serde::{Deserialize, Serialize};
+use corrflow_dataflows::runtime::{SHARDS, Sign};
+use corrflow_dataflows::{Position, Time};
 
-use super::{Channel, Context, Crew};
-use crate::input::{Relayed, Run};
-use crate::output::{Output, SetAside, publish_event};
+use super::admit::{Arrival, Door};
+use super::parcel::Parcel;
+use super::post::Heading;
+use crate::input::{Effect, Match, Original, Relayed, Run, Target};
+use crate::output::{SetAside, publish_event};
+use crate::plan::Content;
 
-/// One scope's events, from one worker to another.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Events {
-    #[serde(with = "serde_bytes")]
-    bytes: Vec<u8>,
-    /// Each tick, and where its events start.
-    ticks: Vec<(Tick, usize)>,
-}
-
-impl Events {
-    #[inline]
-    fn of_tick(&mut self, tick: Tick) -> &mut Vec<u8> {
-        if self.ticks.last().is_none_or(|(last, _)| *last != tick) {
-            self.ticks.push((tick, self.bytes.len()));
+/// Takes the runs and the parcels through the door together, tick by tick.
+/// `duplicates` numbers the records to drop, in order.
+pub(super) fn route(door: &mut Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
+    let late_before = vec![0; door.context.plan.scopes.len()];
+    let (mut sorter, mut parcels) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
+    for run in runs {
+        while let Some(parcel) = parcels.next_if(|parcel| parcel.original.tick <= run.tick) {
+            door.amend(parcel);
         }
-        &mut self.bytes
+        sorter.sort(run, door);
     }
-}
-
-/// One scope's events from all workers, sorted by tick.
-pub(super) fn by_tick(received: &[Vec<Events>], scope: usize) -> Vec<(Tick, &[u8])> {
-    let runs = received.iter().flat_map(|scopes| {
-        let Events { bytes, ticks } = &scopes[scope];
-        let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
-        ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
-    });
-    let mut runs: Vec<_> = runs.collect();
-    runs.sort_by_key(|(tick, _)| *tick);
-    runs
-}
-
-pub(super) struct Router {
-    channel: Channel<Vec<Events>>,
-}
-
-impl Router {
-    pub fn new(crew: &mut Crew<'_>) -> Self {
-        Self { channel: crew.channel() }
-    }
-
-    /// Returns this worker's events, by sender and scope. `duplicates` numbers the records to drop, in order.
-    pub fn route(
-        &mut self,
-        crew: &mut Crew<'_>,
-        context: &Context<'_>,
-        runs: &[Run],
-        duplicates: &[u32],
-        output: &mut Output,
-    ) -> Vec<Vec<Events>> {
-        let scopes = context.plan.scopes.len();
-        let outgoing = vec![vec![Events::default(); scopes]; crew.size()];
-        let mut sorter = Sorter { context, duplicates, number: 0, bounds: vec![(0, 0); scopes], outgoing, output };
-        runs.iter().for_each(|run| sorter.sort(run));
-        let outgoing = sorter.outgoing;
-        let sent = outgoing.iter().enumerate().filter(|(to, _)| *to != crew.index()).flat_map(|(_, scopes)| scopes);
-        output.counts.exchanged_bytes += sent.map(|events| events.bytes.len() as u64).sum::<u64>();
-        self.channel.exchange(crew, outgoing)
-    }
+    parcels.for_each(|parcel| door.amend(parcel));
 }
 
 struct Sorter<'a> {
-    context: &'a Context<'a>,
     /// Those still to come.
     duplicates: &'a [u32],
     number: u32,
-    /// For each scope of the current run: its watermark before the tick, and the time before which events are late.
-    bounds: Vec<(Time, Time)>,
-    outgoing: Vec<Vec<Events>>,
-    output: &'a mut Output,
+    /// For each scope of the current run: the time before which events are too late.
+    late_before: Vec<Time>,
 }
 
 impl Sorter<'_> {
-    fn sort(&mut self, run: &Run) {
-        let Context { plan, lateness, timelines, placement, .. } = self.context;
-        let (source_index, Output { lines, counts }) = (run.id.source as usize, &mut *self.output);
-        let source = &plan.sources[source_index];
-        for (scope, _) in plan.readers(source_index) {
-            let watermark = timelines[scope].at(run.tick - 1);
-            counts.scopes[scope].offered += run.range.len() as u64;
-            self.bounds[scope] = (watermark, lateness[scope].late_before(watermark));
+    fn sort(&mut self, run: &Run, door: &mut Door<'_>) {
+        let (context, source_index) = (door.context, run.id.source as usize);
+        let (plan, source) = (context.plan, &context.plan.sources[source_index]);
+        let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
+        for (scope, input) in readers() {
+            door.output.counts.scopes[scope].offered += if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
+            self.late_before[scope] = context.late_before(scope, run.tick);
         }
-        let source_counts = &mut counts.sources[source_index];
+        let is_plain = matches!(source.content, Content::Events) && readers().all(|(_, input)| !input.usage.is_rows());
+        let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
         let (mut events, mut watermarks) = (0, 0);
         for (index, record) in run.records() {
             let number = self.number;
@@ -100,47 +53,52 @@ impl Sorter<'_> {
                 watermarks += 1;
                 continue;
             }
-            let aside = SetAside { plan, run, index };
             if let Some(reason) = record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
-                source_counts.quarantined[reason as usize] += 1;
-                aside.quarantined(reason, lines);
+                door.output.counts.sources[source_index].quarantined[reason as usize] += 1;
+                let (original, complaint) = (&Original::of(run, index), run.block.complaint(index));
+                SetAside { plan, original }.quarantined(reason, complaint, &mut door.output.lines);
                 continue;
             }
             if self.duplicates.first() == Some(&number) {
                 self.duplicates = &self.duplicates[1..];
-                source_counts.duplicates += 1;
+                door.output.counts.sources[source_index].duplicates += 1;
                 continue;
             }
             events += 1;
-            if !source.published().is_empty() {
-                publish_event(source, run, index, lines);
+            if !source.published().is_empty() && record.effect != Effect::Nothing {
+                publish_event(plan, &door.amends.aliases, run, index, &mut door.output.lines);
             }
             for found in run.block.matches(record) {
-                let scope = found.scope as usize;
-                let ((watermark, late_before), counts) = (self.bounds[scope], &mut counts.scopes[scope]);
-                match found.shard {
-                    None if found.roles.is_empty() => counts.offered -= 1,
-                    None => {
-                        counts.unresolved += 1;
-                        aside.unresolved(&plan.scopes[scope], lines);
+                let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
+                let partition = run.block.first_partition(index, run.id.partition);
+                let position = Position { time: record.time, source: found.source, partition, offset: record.offset };
+                match found.target {
+                    Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
+                        door.output.counts.scopes[scope].admitted += 1;
+                        let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
+                        door.post.to_shard(shard, heading, body);
                     }
-                    Some(_) if record.time < late_before => {
-                        counts.late.record(watermark - lateness[scope].windows.first_end(record.time) + 1);
-                        aside.late(&plan.scopes[scope], watermark, lines);
-                    }
-                    Some(shard) => {
-                        counts.admitted += 1;
-                        let (time, source, offset) = (record.time, found.source, record.offset);
-                        let partition = run.block.first_partition(index, run.id.partition);
-                        let position = Position { time, source, partition, offset };
-                        let bytes = self.outgoing[placement.worker(shard)][scope].of_tick(run.tick);
-                        push_event(bytes, Sign::Add, position, found.roles, run.block.bytes(&found.body));
-                    }
+                    _ if is_for_scopes => sort_unusual(run, index, found, position, door),
+                    _ => {}
                 }
             }
         }
-        source_counts.note_block(&run.block.decoded.unseen, run.range.len() - watermarks);
-        let not_events = run.range.len() as u64 - events;
-        plan.readers(source_index).for_each(|(scope, _)| counts.scopes[scope].offered -= not_events);
+        let counts = &mut door.output.counts;
+        counts.sources[source_index].note_block(&run.block.decoded.unseen, run.range.len() - watermarks);
+        for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
+            counts.scopes[scope].offered -= run.range.len() as u64 - events;
+        }
+    }
+}
+
+#[inline(never)]
+fn sort_unusual(run: &Run, index: usize, found: &Match, position: Position, door: &mut Door<'_>) {
+    let input = door.input(found);
+    if found.target == Target::OtherClass {
+        door.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
+    } else if !input.revises {
+        // Any shard will do, as only a restart asks.
+        let (keeper, body) = ((position.offset % u64::from(SHARDS)) as u16, run.block.bytes(&found.body));
+        door.admit(Arrival { tick: run.tick, found, position, body, keeper }, || Original::of(run, index));
     }
 }

@@ -15,6 +15,11 @@ use crate::output::{Counts, Output};
 pub(crate) enum Owner {
     Source(usize),
     Scope(usize),
+    /// What a scope keeps in order to amend its events.
+    Amends(usize),
+    Class(usize),
+    Insight(usize),
+    Feedback,
 }
 
 /// A call to a [`Store`], on its way to the leader.
@@ -81,9 +86,19 @@ impl Engine {
                 dedup.save(*horizon, &mut Collector(Owner::Source(index), &mut changes));
             }
         }
-        for (index, (flow, clock)) in self.flows.iter_mut().zip(&self.watermarks.scopes).enumerate() {
+        for (index, (flow, clock)) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes).enumerate() {
             flow.save(clock.watermark, &mut Collector(Owner::Scope(index), &mut changes))?;
+            let (kept, mut store) = (&mut self.amends.scopes[index], Collector(Owner::Amends(index), &mut changes));
+            kept.movers.save(self.lateness[index].late_before(clock.watermark), &mut store);
+            kept.rows.save(&mut store)?;
         }
+        for (index, aliases) in self.amends.aliases.iter_mut().enumerate() {
+            aliases.save(&mut Collector(Owner::Class(index), &mut changes));
+        }
+        for (index, bursts) in self.insights.bursts.iter_mut().enumerate() {
+            bursts.save(&mut Collector(Owner::Insight(index), &mut changes))?;
+        }
+        self.insights.ledger.iter_mut().try_for_each(|it| it.save(&mut Collector(Owner::Feedback, &mut changes)))?;
         let Some(shares) = self.shares.gather(crew, Share { cursors, changes }) else { return Ok(None) };
         let mut standing = standing.clone();
         standing.set_clocks(&self.watermarks);
@@ -104,26 +119,49 @@ impl Engine {
         let mut channel: Channel<Option<Vec<Stored>>> = crew.channel();
         let worker = crew.index();
         while let Some(batch) = channel.announce(crew, batches.next().transpose()?) {
-            for stored in batch {
-                match stored {
-                    Stored::Row(Owner::Scope(scope), key, value) => self.flows[scope].restore_row(&key, &value)?,
-                    Stored::Segment(Owner::Scope(scope), segment) => self.flows[scope].restore_segment(&segment),
-                    Stored::Segment(Owner::Source(source), segment) => {
-                        let owns = |id: &[u8]| owner_of_id(&self.plan.sources[source], id, &self.placement) == worker;
-                        self.duplicates.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
-                    }
-                    Stored::Row(Owner::Source(_), ..) => {}
-                }
-            }
+            batch.into_iter().try_for_each(|stored| self.take_up(stored, worker))?;
         }
         if begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
-            let resumed =
-                self.flows.iter_mut().zip(scopes).map(|(flow, scope)| flow.resume(*tick, next - 1, scope.watermark));
-            let timelines: Vec<_> = resumed.collect();
+            let flows = self.flows.scopes.iter_mut().zip(scopes);
+            let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.watermark)).collect();
             let mut output = Output { lines: Default::default(), counts: Counts::new(&self.plan) };
-            self.finish(crew, &timelines, &mut output);
+            for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
+                self.flows.finish(crew, depth, &timelines, *tick, &mut output);
+            }
             debug_assert!(output.lines.is_empty(), "every version up to the checkpoint had been emitted");
+        }
+        Ok(())
+    }
+
+    /// Keeps this worker's share of a piece. A class's links come before the events that they resolve.
+    fn take_up(&mut self, stored: Stored, worker: usize) -> Result<()> {
+        let (plan, placement) = (&self.plan, &self.placement);
+        let owns = |shard| placement.worker(shard) == worker;
+        match stored {
+            Stored::Row(Owner::Scope(scope), key, value) => self.flows.scopes[scope].restore_row(&key, &value)?,
+            Stored::Segment(Owner::Scope(scope), segment) => self.flows.scopes[scope].restore_segment(&segment),
+            Stored::Segment(Owner::Source(source), segment) => {
+                let owns = |id: &[u8]| owner_of_id(&plan.sources[source], id, placement) == worker;
+                self.duplicates.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
+            }
+            Stored::Segment(Owner::Class(class), segment) => self.amends.aliases[class].restore(&segment),
+            Stored::Row(Owner::Amends(scope), key, value) => {
+                self.amends.scopes[scope].rows.restore(&key, &value, owns)?
+            }
+            Stored::Segment(Owner::Amends(scope), segment) => {
+                if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[scope].class) {
+                    self.amends.scopes[scope].movers.restore(&segment, &self.amends.aliases[class], owns);
+                }
+            }
+            Stored::Row(Owner::Insight(index), key, row) => {
+                self.insights.bursts[index].restore(&key, &row, placement, worker)?
+            }
+            Stored::Row(Owner::Feedback, key, row) => {
+                self.insights.ledger.iter_mut().try_for_each(|ledger| ledger.restore(&key, &row, placement, worker))?;
+            }
+            Stored::Row(Owner::Source(_) | Owner::Class(_), ..)
+            | Stored::Segment(Owner::Insight(_) | Owner::Feedback, _) => {}
         }
         Ok(())
     }

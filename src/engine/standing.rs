@@ -64,6 +64,7 @@ impl Standing {
         });
         let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, watermark)| ScopeClock {
             sources: scope.inputs.iter().map(|input| input.source).collect(),
+            upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].allowed_lateness)).collect(),
             watermark: *watermark,
         });
         Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }

@@ -5,11 +5,27 @@ use std::ops::Range;
 
 use corrflow_connectors::{Chunk, RecordSpan};
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Time};
+use serde::{Deserialize, Serialize};
 
 use super::canonical;
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
+
+/// The start of the year 1000, before which no event is. A record without a time has this one.
+pub(crate) const EARLIEST: Time = -30_610_224_000_000_000;
+
+/// What a record does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Effect {
+    /// It is an event, or the new version of one.
+    Set,
+    /// The same, but it may only repeat a row, with a new time.
+    Snapshot,
+    Delete,
+    /// A tombstone in change data.
+    Nothing,
+}
 
 /// Why a record is quarantined, in the order of the checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +51,7 @@ pub(crate) struct Record {
     pub offset: u64,
     /// The first check that failed, of those that need no arrival.
     pub flaw: Option<Reason>,
+    pub effect: Effect,
     /// Its `event_id`, in [`Block::bytes`]; empty where the source has none.
     pub id: Range<u32>,
     /// Its part of [`Block::matches`].
@@ -43,8 +60,18 @@ pub(crate) struct Record {
 
 impl Record {
     pub fn flawed(flaw: Reason, arrival: Time) -> Self {
-        Self { time: UNKNOWN, arrival, offset: 0, flaw: Some(flaw), id: 0..0, matches: 0..0 }
+        Self { time: UNKNOWN, arrival, flaw: Some(flaw), ..Self::BLANK }
     }
+
+    pub const BLANK: Self = Self {
+        time: EARLIEST,
+        arrival: UNKNOWN,
+        offset: 0,
+        flaw: None,
+        effect: Effect::Nothing,
+        id: 0..0,
+        matches: 0..0,
+    };
 
     /// A live record that the broker did not stamp arrives at the clock of its tick.
     #[inline]
@@ -61,15 +88,30 @@ impl Record {
     }
 }
 
-/// A record that plays roles in a scope. With no roles, it is a canonical record of another entity class.
-#[derive(Clone, Debug)]
+/// Where a record goes in one scope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Target {
+    /// To the owner of this shard.
+    Shard(u16),
+    Everywhere,
+    /// To the entity that its identifiers resolve to. Its body has them in the entity's place.
+    Identified,
+    /// Its entity is null.
+    Null,
+    /// It plays no role, but may replace an event that did.
+    Nowhere,
+    /// It is a canonical record of another entity class.
+    OtherClass,
+}
+
+/// What a record is to one input of a scope. An alias or a report has one of these too, for no scope.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Match {
     pub scope: u32,
     pub roles: Roles,
-    /// Its source's place in the scope's order.
+    /// The input's place in the scope.
     pub source: u8,
-    /// `None` if its entity is null.
-    pub shard: Option<u16>,
+    pub target: Target,
     /// Its entity and cells, packed, in [`Block::bytes`].
     pub body: Range<u32>,
 }
@@ -94,6 +136,8 @@ pub(crate) struct Message<'a> {
     pub value: Option<&'a [u8]>,
     /// When the broker stamped it, if it did.
     pub arrival: Time,
+    /// Its timestamp, whether the broker's or the producer's.
+    pub written: Time,
 }
 
 /// What a record of a canonical topic says besides its event.
@@ -122,7 +166,8 @@ pub(crate) struct Decoded {
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
     /// For a source that is written to a canonical topic: each record's key under each entity class, empty for null.
-    pub entities: Vec<Range<u32>>,
+    /// Where the class is resolved: its identifiers instead, and the same as they were written, in JSON.
+    pub entities: Vec<[Range<u32>; 2]>,
     /// For a source that is read from one: an entry for each record.
     pub relayed: Vec<Relayed>,
 }

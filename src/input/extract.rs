@@ -3,14 +3,18 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_connectors::{Chunk, Malformed, MessageDecoder, Row};
-use corrflow_dataflows::condition::Fields;
+use corrflow_connectors::{Change, Chunk, Format, Malformed, MessageDecoder, Row};
 use corrflow_dataflows::runtime::{push_text, shard_of};
 use corrflow_dataflows::{Roles, Time};
 
-use super::block::{Block, Decoded, Match, Messages, Raw, Reason, Record, Relayed, UNKNOWN};
+use super::block::{
+    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
+};
 use super::canonical::{self, Envelope, EventHead};
-use crate::plan::{ColumnValue, Plan, Scope, Source};
+use super::keys::{self, key, time_text};
+use super::offer::{self, Candidate, Reader, Scratch, append, offer};
+use crate::insight::Report;
+use crate::plan::{Content, Plan, Source, Subject};
 
 /// Decodes the records of one source.
 #[derive(Clone)]
@@ -34,7 +38,7 @@ impl Extractor {
         let (mut builder, mut spans) = (self.builder(expected), Vec::with_capacity(expected));
         chunk.decode(|span, row| {
             spans.push(span);
-            let record = builder.record(row);
+            let record = builder.record(row, None);
             builder.push(record);
         });
         Block { raw: Raw::File(chunk, spans), decoded: builder.decoded }
@@ -51,16 +55,29 @@ impl Extractor {
             let place = |record| Record { offset: message.offset, arrival: message.arrival, ..record };
             let record = match message.value {
                 value if builder.source.is_relayed() => builder.relayed(value.unwrap_or_default(), &mut decoder, place),
-                Some(value) => place(decoder.decode(value, |row| builder.record(row))),
-                None => place(builder.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned())),
+                Some(value) => place(decoder.decode(value, |row| builder.record(row, message.key))),
+                None => place(builder.tombstone(&message)),
             };
             builder.push(record);
         }
         Block { raw: Raw::Topic(messages), decoded: builder.decoded }
     }
 
+    /// Decodes versions of correlations, each with its id, as the events of a derived source.
+    pub fn correlations<'a>(&self, versions: impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])>) -> Decoded {
+        let mut builder = self.builder(versions.len());
+        let mut decoder = MessageDecoder::new(&builder.source.layout);
+        for (id, text) in versions {
+            let id = append(&mut builder.decoded.bytes, |bytes| bytes.extend_from_slice(id));
+            let first = builder.decoded.matches.len() as u32;
+            decoder.decode(text, |row| row.into_iter().for_each(|row| builder.offer(row, &id, Effect::Set, None)));
+            builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..Record::BLANK });
+        }
+        builder.decoded
+    }
+
     fn builder(&self, records: usize) -> Builder<'_> {
-        let source = &self.plan.sources[self.source];
+        let (plan, source) = (&*self.plan, &self.plan.sources[self.source]);
         let is_arrival = |slot: &usize| source.arrival.as_ref().is_some_and(|slots| slots.contains(slot));
         let decoded = Decoded {
             records: Vec::with_capacity(records),
@@ -69,35 +86,56 @@ impl Extractor {
             unseen: (0..source.layout.fields.len()).filter(|slot| self.recorded_clock || !is_arrival(slot)).collect(),
             ..Decoded::default()
         };
-        let inputs = self.readers.iter().map(|&(scope, input)| (scope, input, &self.plan.scopes[scope]));
-        let (joined, cells, json) = Default::default();
-        Builder { source, inputs: inputs.collect(), recorded_clock: self.recorded_clock, decoded, joined, cells, json }
+        let readers = self.readers.iter().map(|&(scope, place)| Reader {
+            scope: scope as u32,
+            place: place as u8,
+            input: &plan.scopes[scope].inputs[place],
+        });
+        let (readers, recorded_clock) = (readers.collect(), self.recorded_clock);
+        Builder { plan, source, readers, recorded_clock, decoded, scratch: Scratch::default() }
     }
 }
 
 struct Builder<'a> {
+    plan: &'a Plan,
     source: &'a Source,
-    /// Each scope that reads the source: its number, the source's place among its inputs, and the scope.
-    inputs: Vec<(usize, usize, &'a Scope)>,
+    readers: Vec<Reader<'a>>,
     recorded_clock: bool,
     decoded: Decoded,
-    joined: String,
-    cells: Vec<u8>,
-    json: Vec<u8>,
+    scratch: Scratch,
 }
 
 impl Builder<'_> {
     #[inline]
     fn push(&mut self, record: Record) {
         self.decoded.records.push(record);
-        self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), 0..0);
+        self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), [0..0, 0..0]);
     }
 
     #[inline]
-    fn record(&mut self, row: Result<&Row<'_>, Malformed>) -> Record {
+    fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
         match row {
-            Ok(row) => self.read(row),
+            Ok(row) => self.read(row, message_key),
             Err(malformed) => self.flawed(Reason::Malformed, UNKNOWN, malformed.to_string()),
+        }
+    }
+
+    /// A Kafka record without a value removes a table's row.
+    fn tombstone(&mut self, message: &Message<'_>) -> Record {
+        match (&self.source.content, offer::text_key(message.key)) {
+            _ if self.source.layout.format == Format::Debezium => Record::BLANK,
+            (Content::Table, Some(key)) => {
+                let (first, body) = (self.decoded.matches.len() as u32, offer::body(&mut self.decoded.bytes, key, &[]));
+                let removal = |reader: &Reader<'_>| Match { body: body.clone(), ..reader.passes(Target::Everywhere) };
+                self.decoded.matches.extend(self.readers.iter().map(removal));
+                let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
+                Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
+            }
+            (Content::Aliases(..), _) => {
+                let complaint = "the record has no value; a link between identifiers cannot be taken back";
+                self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
+            }
+            _ => self.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
         }
     }
 
@@ -105,8 +143,7 @@ impl Builder<'_> {
     fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
         let read = canonical::open(value).and_then(|envelope| match envelope {
             Envelope::Watermark { time, idle } => {
-                let record = Record { time, flaw: None, ..Record::flawed(Reason::Malformed, UNKNOWN) };
-                Ok((place(record), Relayed::Watermark { idle }))
+                Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle }))
             }
             Envelope::Event(head, data) => {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
@@ -127,102 +164,138 @@ impl Builder<'_> {
             push_text(bytes, head.class.as_bytes());
             bytes.extend_from_slice(text);
         });
-        let id = dedup_key.end - text.len() as u32..dedup_key.end;
-        let first_match = self.decoded.matches.len() as u32;
-        for index in 0..self.inputs.len() {
-            match self.inputs[index] {
-                (.., scope) if scope.class == head.class => self.offer(row, index, &id, Some(entity)),
-                (scope, ..) => {
-                    let other =
-                        Match { scope: scope as u32, roles: Roles::default(), source: 0, shard: None, body: 0..0 };
-                    self.decoded.matches.push(other);
-                }
+        let (id, effect) = (dedup_key.end - text.len() as u32..dedup_key.end, self.effect(row));
+        let (first, record) =
+            (self.decoded.matches.len() as u32, Candidate { row, id: &id, entity: Some(entity), message_key: None });
+        for reader in &self.readers {
+            match effect {
+                _ if reader.input.class != head.class => self.decoded.matches.push(reader.passes(Target::OtherClass)),
+                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
+                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
-        let matches = first_match..self.decoded.matches.len() as u32;
-        let record = Record { time: head.time, arrival: head.arrival, offset: head.offset, flaw: None, id, matches };
-        (record, Relayed::Event { partition: head.partition, dedup_key })
+        let (EventHead { time, arrival, offset, partition, .. }, matches) =
+            (*head, first..self.decoded.matches.len() as u32);
+        (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
     }
 
     #[inline]
-    fn read(&mut self, row: &Row<'_>) -> Record {
-        let source = self.source;
+    fn effect(&self, row: &Row<'_>) -> Effect {
+        match row.change() {
+            Some(change) if !change.has_row() => Effect::Nothing,
+            Some(Change::Delete) if self.source.revises() => Effect::Delete,
+            Some(Change::Snapshot) => Effect::Snapshot,
+            _ => Effect::Set,
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, row: &Row<'_>, message_key: Option<&[u8]>) -> Record {
+        let (source, effect) = (self.source, self.effect(row));
+        if effect == Effect::Nothing {
+            return self.without_row(row);
+        }
         if !self.decoded.unseen.is_empty() {
             self.decoded.unseen.retain(|slot| !row.has(*slot));
         }
-        let time = self.time(row, &source.time);
+        let mut time = self.time(row, &source.time);
         let arrival = match &source.arrival {
             _ if !self.recorded_clock => UNKNOWN,
             Some(slots) => self.time(row, slots),
             None => time,
         };
         if time == UNKNOWN {
-            let complaint = self.bad_time(row);
-            return self.flawed(Reason::BadTime, arrival, complaint);
+            // A delete may carry nothing but its primary key.
+            if !source.time.is_empty() && effect != Effect::Delete {
+                let complaint = self.bad_time(row);
+                return self.flawed(Reason::BadTime, arrival, complaint);
+            }
+            time = EARLIEST;
         }
         let mut id = 0..0;
         if let Some(slots) = &source.event_id {
-            let Some(text) = key(row, slots, &mut self.joined) else {
-                let complaint = format!("{} is null or missing; check `event_id`", source.describe(slots));
+            let Some(text) = key(row, slots, &mut self.scratch.joined) else {
+                let setting = if source.revises() { "primary_key" } else { "event_id" };
+                let complaint = format!("{} is null or missing; check `{setting}`", source.describe(slots));
                 return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text.as_bytes()));
         }
-        let first_match = self.decoded.matches.len() as u32;
-        for index in 0..self.inputs.len() {
-            self.offer(row, index, &id, None);
+        let first = self.decoded.matches.len() as u32;
+        self.offer(row, &id, effect, message_key);
+        if self.readers.is_empty()
+            && let Err(complaint) = self.read_for_no_scope(row)
+        {
+            return self.flawed(Reason::Malformed, arrival, complaint);
         }
-        for (_, slots) in source.published() {
-            let entity = key(row, slots, &mut self.joined).unwrap_or_default();
-            self.decoded.entities.push(append(&mut self.decoded.bytes, |bytes| bytes.extend(entity.as_bytes())));
+        if source.canonical.is_some() {
+            self.note_entities(row);
         }
-        Record { time, arrival, offset: 0, flaw: None, id, matches: first_match..self.decoded.matches.len() as u32 }
+        Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
     }
 
-    /// Notes the roles that the record plays in one scope, and what that scope keeps of it.
-    /// `resolved` is its entity, where another deployment has read that already.
     #[inline]
-    fn offer(&mut self, row: &Row<'_>, index: usize, id: &Range<u32>, resolved: Option<Option<&str>>) {
-        let (scope, source, Scope { inputs, .. }) = self.inputs[index];
-        let input = &inputs[source];
-        let played = input.conditions.iter().filter(|(_, test)| test.as_ref().is_none_or(|it| it.holds(&Slots(row))));
-        let roles: Roles = played.map(|(role, _)| *role).collect();
-        if roles.is_empty() {
-            return;
+    fn offer(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
+        let record = Candidate { row, id, entity: None, message_key };
+        for reader in &self.readers {
+            match effect {
+                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
+                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
+            }
         }
-        self.cells.clear();
-        push_text(&mut self.cells, &self.decoded.bytes[id.start as usize..id.end as usize]);
-        for column in &input.columns {
-            let value = match column.as_ref().filter(|column| column.roles.meets(roles)).map(|column| &column.value) {
-                None => &[],
-                Some(ColumnValue::Text(slots)) => key(row, slots, &mut self.joined).unwrap_or_default().as_bytes(),
-                Some(ColumnValue::Json(slot)) => {
-                    self.json.clear();
-                    row.write_json(*slot, &mut self.json);
-                    &self.json[..]
+    }
+
+    #[cold]
+    fn without_row(&mut self, row: &Row<'_>) -> Record {
+        if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
+            return Record::BLANK;
+        }
+        let complaint = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
+        self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
+    }
+
+    /// Packs an alias, for every worker, or a report, for the owner of its insight.
+    fn read_for_no_scope(&mut self, row: &Row<'_>) -> Result<(), String> {
+        let (bytes, start) = (&mut self.decoded.bytes, self.decoded.matches.len());
+        let from = bytes.len() as u32;
+        let target = match &self.source.content {
+            Content::Aliases(wanted, _) => {
+                keys::identifiers(row, wanted, &self.plan.classes[wanted.class], bytes);
+                Target::Everywhere
+            }
+            Content::Feedback(_) => Target::Shard(Report::read(row)?.pack(bytes)),
+            _ => return Ok(()),
+        };
+        let body = from..bytes.len() as u32;
+        self.decoded.matches.insert(start, Match { scope: 0, roles: Roles::default(), source: 0, target, body });
+        Ok(())
+    }
+
+    fn note_entities(&mut self, row: &Row<'_>) {
+        let (bytes, joined) = (&mut self.decoded.bytes, &mut self.scratch.joined);
+        for (_, subject) in self.source.published() {
+            self.decoded.entities.push(match subject {
+                Subject::Key(slots) => {
+                    [append(bytes, |bytes| bytes.extend(key(row, slots, joined).unwrap_or_default().as_bytes())), 0..0]
                 }
-            };
-            push_text(&mut self.cells, value);
+                Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
+                    .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
+                Subject::Message => [0..0, 0..0],
+            });
         }
-        let entity = resolved.unwrap_or_else(|| key(row, &input.entity, &mut self.joined)).map(str::as_bytes);
-        let body = append(&mut self.decoded.bytes, |bytes| {
-            push_text(bytes, entity.unwrap_or_default());
-            push_text(bytes, &self.cells);
-        });
-        let shard = entity.map(shard_of);
-        self.decoded.matches.push(Match { scope: scope as u32, roles, source: source as u8, shard, body });
     }
 
     #[inline]
     fn time(&mut self, row: &Row<'_>, slots: &[usize]) -> Time {
-        time_text(row, slots, &mut self.joined).and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)
+        let text = time_text(row, slots, &mut self.scratch.joined);
+        text.and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)
     }
 
     #[cold]
     fn bad_time(&mut self, row: &Row<'_>) -> String {
         const SHOWN: usize = 60;
         let name = self.source.describe(&self.source.time);
-        match time_text(row, &self.source.time, &mut self.joined) {
+        match time_text(row, &self.source.time, &mut self.scratch.joined) {
             None => format!("{name} is null or missing; check `time`"),
             Some(text) => {
                 let shown: String = text.chars().take(SHOWN).collect();
@@ -236,51 +309,4 @@ impl Builder<'_> {
         self.decoded.complaints.push((self.decoded.records.len(), complaint));
         Record::flawed(flaw, arrival)
     }
-}
-
-struct Slots<'a>(&'a Row<'a>);
-
-impl Fields for Slots<'_> {
-    #[inline(always)]
-    fn text(&self, slot: usize) -> Option<&str> {
-        self.0.text(slot)
-    }
-}
-
-#[inline]
-fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> Range<u32> {
-    let start = bytes.len() as u32;
-    write(bytes);
-    start..bytes.len() as u32
-}
-
-/// One field's text, or several joined with `|`, with `\` and `|` in them escaped.
-#[inline(always)]
-fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    if let [slot] = slots { row.text(*slot) } else { join(row, slots, '|', &['\\', '|'], joined) }
-}
-
-#[inline(always)]
-fn time_text<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    if let [slot] = slots { row.text(*slot) } else { join(row, slots, ' ', &[], joined) }
-}
-
-fn join<'a>(
-    row: &Row<'_>,
-    slots: &[usize],
-    separator: char,
-    escaped: &[char],
-    joined: &'a mut String,
-) -> Option<&'a str> {
-    joined.clear();
-    for slot in slots {
-        let mut rest = row.text(*slot)?;
-        while let Some(at) = rest.find(escaped) {
-            joined.extend([&rest[..at], "\\", &rest[at..=at]]);
-            rest = &rest[at + 1..];
-        }
-        joined.push_str(rest);
-        joined.push(separator);
-    }
-    joined.strip_suffix(separator)
 }

@@ -4,11 +4,18 @@ mod backlog;
 mod block;
 mod canonical;
 mod extract;
+mod keys;
+mod offer;
+mod original;
 
 pub(crate) use backlog::{Backlog, Cursor, Run};
-pub(crate) use block::{Block, Message, Messages, Reason, Record, Relayed, UNKNOWN};
+pub(crate) use block::{
+    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Reason, Record, Relayed, Target, UNKNOWN,
+};
 pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;
+pub(crate) use keys::Normalization;
+pub(crate) use original::Original;
 
 #[cfg(test)]
 mod tests {

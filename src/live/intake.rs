@@ -64,9 +64,13 @@ impl Intake {
             .collect::<Result<_>>()?;
         let mut groups: Vec<_> = (0..plan.sources.len()).collect();
         for scope in &plan.scopes {
-            let joined: Vec<_> = scope.inputs.iter().map(|input| groups[input.source]).collect();
+            let joined: Vec<_> = plan.feeding(scope).into_iter().map(|source| groups[source]).collect();
             let first = joined.iter().copied().min().unwrap_or(0);
             groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = first);
+        }
+        // Canonical events carry resolved keys, with or without a scope.
+        if plan.scopes.is_empty() && !plan.classes.is_empty() {
+            groups.fill(0);
         }
         Ok(Self {
             plan: Arc::clone(plan),

@@ -9,12 +9,13 @@ use corrflow_dataflows::runtime::SHARDS;
 use super::outlet::{Outlet, Topics};
 use crate::error::{Error, Result};
 use crate::output::Stream;
-use crate::plan::{Kafka, Plan, Setting, Stage};
+use crate::plan::{Content, Kafka, Plan, Setting, Stage};
 use crate::text::warn;
 
 /// Where records that were too large for their own topic are named.
 pub(super) const OVERSIZE_TOPIC: &str = "dlq.output";
 const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
+const LEAST_COMPACTION_LAG_MS: i64 = 3_600_000;
 const DLQ: Retention = Retention::Days(30);
 
 /// Checks the settings and reads the secrets; nothing is connected yet.
@@ -47,7 +48,7 @@ pub(super) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
 pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
     let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
     let canonical = published.flat_map(|(source, _)| [Stream::Canonical(source), Stream::Watermark(source)]);
-    let domain = plan.kafka.as_ref().map_or("", |kafka| &kafka.domain);
+    let domain = &plan.domain;
     let topic = |stream: Stream| if stream == Stream::Audit { format!("audit.{domain}") } else { stream.name(plan) };
     Stream::files(plan).chain(canonical).map(|stream| (stream, topic(stream))).collect()
 }
@@ -71,8 +72,15 @@ pub(super) fn check_inputs(broker: &Broker, plan: &Plan) -> Result<Option<u32>> 
     let found = require_topics(broker, &sources.iter().map(|(_, topic)| *topic).collect::<Vec<_>>())?;
     let outputs = output_topics(plan);
     for ((source, topic), info) in sources.iter().zip(&found) {
+        let is_table = matches!(source.content, Content::Table | Content::Aliases(..));
+        if is_table && info.compacted && info.min_compaction_lag_ms < LEAST_COMPACTION_LAG_MS {
+            warn(format_args!(
+                "topic {topic:?} may be compacted before a restart has read its last records again, which would stop \
+                 that restart; set its min.compaction.lag.ms to an hour or more"
+            ));
+        }
         let fault = match () {
-            () if info.compacted => "is compacted, so recovery could not read the same records again",
+            () if info.compacted && !is_table => "is compacted, so recovery could not read the same records again",
             () if outputs.iter().any(|(_, output)| output == topic) => "is one that this pipeline writes",
             () => continue,
         };
@@ -95,13 +103,18 @@ pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
     let no_cluster =
         || Error::Usage("the pipeline names no Kafka cluster; add a [kafka] table with `brokers`".to_owned());
     let settings = plan.kafka.as_ref().ok_or_else(no_cluster)?;
-    let Kafka { domain, partitions, replication, .. } = settings;
+    let (Kafka { partitions, replication, .. }, domain) = (settings, &plan.domain);
     let may_split = plan.sources.iter().any(|source| source.canonical.is_some());
     let stages = if may_split { &[Stage::All, Stage::Ingest, Stage::Correlate][..] } else { &[Stage::All] };
-    let raw = plan.sources.iter().filter_map(|source| source.topic.clone());
-    let mut wanted: Vec<_> = raw.chain([format!("insight.{domain}")]).map(|it| (it, *partitions, TIERED)).collect();
+    // Tables and aliases are read from their start whenever a scope begins, so nothing in them may expire.
+    let raw = plan.sources.iter().filter_map(|source| {
+        let is_table = matches!(source.content, Content::Table | Content::Aliases(..));
+        Some((source.topic.clone()?, *partitions, if is_table { Retention::Forever } else { TIERED }))
+    });
+    let mut wanted: Vec<_> = raw.chain([(format!("insight.{domain}"), *partitions, TIERED)]).collect();
     wanted.extend(output_topics(plan).into_iter().map(|(stream, name)| match stream {
         Stream::Correlation(_) | Stream::Canonical(_) | Stream::Watermark(_) => (name, *partitions, TIERED),
+        Stream::Insight | Stream::Notice => (name, *partitions, TIERED),
         Stream::Audit => (name, 1, TIERED),
         Stream::Ingest | Stream::Resolution | Stream::Late => (name, *partitions, DLQ),
     }));

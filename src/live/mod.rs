@@ -57,7 +57,9 @@ struct Job {
 /// Runs until it is asked to stop. Only the leader's process gives an account.
 pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
     let writes_topics = options.out.is_none() && options.state.is_some();
-    if options.stage == Stage::Ingest && (plan.sources.is_empty() || !writes_topics) {
+    if options.stage == Stage::Ingest
+        && (plan.sources.iter().all(|source| source.canonical.is_none()) || !writes_topics)
+    {
         let message = "--stage ingest writes canonical topics; give a source `canonical`, and leave out --out";
         return Err(Error::Usage(message.to_owned()));
     }

@@ -19,6 +19,7 @@ use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Round,
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Run};
 use crate::output::{Output, publish_watermark};
+use crate::plan::Content;
 use crate::signals;
 use crate::text::{say, warn};
 
@@ -199,7 +200,11 @@ impl Runner<'_> {
                 log,
                 position,
             }));
-            if standing.partitions.is_empty() && added.last().is_none_or(|it| it.id.source != source) {
+            let may_be_empty = matches!(
+                self.job.plan.sources[source as usize].content,
+                Content::Correlations(_) | Content::Feedback(_)
+            );
+            if standing.partitions.is_empty() && !may_be_empty && added.last().is_none_or(|it| it.id.source != source) {
                 let name = &self.job.plan.sources[source as usize].name;
                 return Err(Error::Failed(format!("source `{name}` has no file to read; check its `path`")));
             }
@@ -305,7 +310,7 @@ impl Runner<'_> {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
         let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
-        let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock });
+        let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock })?;
         (self.number, self.standing.begun) = (manifest.number, true);
         if self.leader.is_some() {
             manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));

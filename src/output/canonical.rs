@@ -2,21 +2,31 @@
 
 use base64::Engine;
 use corrflow_connectors::write_json_string;
+use corrflow_dataflows::runtime::{Aliases, Basis, Resolved};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 
 use super::{Lines, Stream, field, write_instant, write_number};
-use crate::input::{CANONICAL_FORMAT, Run};
-use crate::plan::Source;
+use crate::input::{CANONICAL_FORMAT, EARLIEST, Run};
+use crate::plan::{Class, Plan, Source, Subject};
 
-/// The start of the year 1000. No event is earlier, so an earlier watermark says nothing.
-const EARLIEST: Time = -30_610_224_000_000_000;
-
-pub(crate) fn publish_event(source: &Source, run: &Run, index: usize, lines: &mut Lines) {
-    let (block, classes) = (&run.block, source.published());
-    let record = &block.records()[index];
+/// `aliases` are those of the plan's classes.
+pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: usize, lines: &mut Lines) {
+    let (block, source) = (&run.block, &plan.sources[run.id.source as usize]);
+    let (record, classes) = (&block.records()[index], source.published());
     let text = |range| str::from_utf8(block.bytes(range)).ok().filter(|text| !text.is_empty());
-    for (number, (class, _)) in classes.iter().enumerate() {
-        let entity = text(&block.decoded.entities[index * classes.len() + number]);
+    for (number, (class, subject)) in classes.iter().enumerate() {
+        let [key, as_written] = &block.decoded.entities[index * classes.len() + number];
+        let resolution = match subject {
+            Subject::Identifiers(wanted) => {
+                let resolved = (!key.is_empty()).then(|| aliases[wanted.class].resolve(block.bytes(key)));
+                Some((
+                    &plan.classes[wanted.class],
+                    resolved.filter(|it| !wanted.quarantines || it.basis != Basis::Unresolved),
+                ))
+            }
+            _ => None,
+        };
+        let entity = resolution.as_ref().map_or_else(|| text(key), |(_, it)| it.as_ref().map(|it| it.key.as_str()));
         let order = [&run.id.partition.to_be_bytes()[..], &record.offset.to_be_bytes(), &(number as u32).to_be_bytes()];
         lines.push(run.tick, Stream::Canonical(run.id.source), &order, entity.map(str::as_bytes), |out| {
             write_head("event", source, out);
@@ -28,10 +38,28 @@ pub(crate) fn publish_event(source: &Source, run: &Run, index: usize, lines: &mu
             field("id", out, |out| write_optional(text(&record.id), out));
             field("class", out, |out| write_json_string(class, out));
             field("entity", out, |out| write_optional(entity, out));
+            if let Some((class, resolved)) = &resolution {
+                field("identifiers", out, |out| out.extend_from_slice(block.bytes(as_written)));
+                field("rule", out, |out| write_rule(class, resolved.as_ref(), out));
+            }
             field("data", out, |out| block.write_object(index, out));
             out.push(b'}');
         });
     }
+}
+
+fn write_rule(class: &Class, resolved: Option<&Resolved>, out: &mut Vec<u8>) {
+    let Some(Resolved { kind, basis, .. }) = resolved else { return out.extend_from_slice(b"null") };
+    let (by, alias) = match basis {
+        Basis::Direct => ("direct", None),
+        Basis::Alias(rule) => ("alias", class.rules.get(usize::from(*rule)).map(String::as_str)),
+        Basis::Unresolved => ("own_key", None),
+    };
+    out.extend_from_slice(b"{\"by\":");
+    write_json_string(by, out);
+    field("identifier", out, |out| write_json_string(&class.kinds[usize::from(*kind)].0, out));
+    field("aliases", out, |out| write_optional(alias, out));
+    out.push(b'}');
 }
 
 pub(crate) fn publish_watermark(

@@ -4,10 +4,36 @@ use std::io::Write;
 
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::runtime::{Status, Version};
-use corrflow_dataflows::{Citation, Column, Content, Identity, Position, Time};
+use corrflow_dataflows::{Citation, Column, Content, Identity, Key, Position, Tick, Time};
 
 use super::{Lines, Stream, write_event_id, write_instant, write_number};
 use crate::plan::{Plan, Scope};
+
+/// A version as it was written, for the insights and scopes that read it.
+pub(crate) struct Emitted {
+    pub tick: Tick,
+    /// A position in the plan.
+    pub scope: usize,
+    pub id: String,
+    pub number: u64,
+    pub status: Status,
+    pub subject: Key,
+    /// `None` for a retraction.
+    pub due: Option<Time>,
+    /// The time of the last event in its evidence.
+    pub last_cited: Time,
+    pub text: Vec<u8>,
+}
+
+impl Emitted {
+    pub fn is_last(&self) -> bool {
+        matches!(self.status, Status::Final | Status::Retracted)
+    }
+}
+
+pub(crate) fn status_name(status: Status) -> &'static str {
+    ["provisional", "confirmed", "final", "retracted"][status as usize]
+}
 
 struct Role {
     /// `"name":`
@@ -19,30 +45,39 @@ struct Role {
 
 pub(crate) struct CorrelationWriter {
     name: String,
+    depth: u32,
     roles: Vec<Role>,
     values: Vec<Vec<u8>>,
 }
 
 impl CorrelationWriter {
     pub fn new(plan: &Plan, scope: &Scope) -> Self {
-        let roles = scope.roles.iter().enumerate().map(|(index, role)| {
-            let input = scope.inputs.iter().find(|input| input.conditions.iter().any(|(role, _)| *role == index));
-            let source = input.map_or("", |input| &plan.sources[input.source].name);
+        let roles = scope.roles.iter().map(|role| {
+            let source = &plan.sources[role.source].name;
             let citation =
                 [&b"{\"role\":"[..], &quoted(&role.name), b",\"source\":", &quoted(source), b",\"id\":"].concat();
             let fields = role.fields.iter().map(|(name, column)| (json_key(name), *column)).collect();
             Role { key: json_key(&role.name), citation, fields }
         });
         let values = scope.operator.declaration().values.iter().map(|name| json_key(name)).collect();
-        Self { name: scope.name.clone(), roles: roles.collect(), values }
+        Self { name: scope.name.clone(), depth: scope.depth, roles: roles.collect(), values }
     }
 
-    pub fn write(&self, scope: usize, version: &Version, clock: Time, lines: &mut Lines) {
+    /// Gives the text that it added.
+    pub fn write<'a>(&self, scope: usize, version: &Version, clock: Time, lines: &'a mut Lines) -> &'a [u8] {
         let Identity { start, subject, first_event } = &version.identity;
         let first_event = first_event.map(position_bytes);
         let order = [&sortable(*start)[..], first_event.as_ref().map_or(&[], |bytes| bytes)];
         let stream = Stream::Correlation(scope as u32);
-        lines.push(version.tick, stream, &order, Some(subject.as_bytes()), |out| self.render(version, clock, out));
+        lines.push(version.tick, stream, &order, Some(subject.as_bytes()), |out| self.render(version, clock, out))
+    }
+
+    pub fn emitted(&self, scope: usize, version: &Version, text: &[u8]) -> Emitted {
+        let Version { tick, number, status, due, .. } = *version;
+        let (id, subject) =
+            (self.id(&version.identity).map(char::from).iter().collect(), version.identity.subject.clone());
+        let last_cited = version.content.evidence.last().map_or(0, |citation| citation.event.time());
+        Emitted { tick, scope, id, number, status, subject, due, last_cited, text: text.to_vec() }
     }
 
     fn render(&self, version: &Version, clock: Time, out: &mut Vec<u8>) {
@@ -56,17 +91,15 @@ impl CorrelationWriter {
             write_number(version.number - 1, out);
             out.push(b'"');
         }
-        out.extend_from_slice(match version.status {
-            Status::Provisional => b",\"status\":\"provisional\"",
-            Status::Confirmed => b",\"status\":\"confirmed\"",
-            Status::Final => b",\"status\":\"final\"",
-            Status::Retracted => b",\"status\":\"retracted\"",
-        });
+        extend(out, &[b",\"status\":\"", status_name(version.status).as_bytes(), b"\""]);
         if let Some(other) = &version.replaced_by {
             extend(out, &[b",\"replaced_by\":\"", &self.id(other), b"\""]);
         }
         out.extend_from_slice(b",\"scope\":");
         write_json_string(&self.name, out);
+        if self.depth > 0 {
+            super::field("depth", out, |out| write_number(self.depth, out));
+        }
         out.extend_from_slice(b",\"entity\":");
         write_json_string(&version.identity.subject, out);
         out.extend_from_slice(b",\"window\":{\"start\":");

@@ -7,15 +7,21 @@ use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::outcomes::Outcomes;
 use crate::input::Reason;
-use crate::plan::Plan;
+use crate::plan::{Content, Plan};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct SourceCounts {
     pub read: u64,
     pub duplicates: u64,
     /// By [`Reason`].
     pub quarantined: [u64; 4],
+    /// Aliases and reports that could not be applied.
+    pub refused: u64,
+    /// Of feedback: the notices that its reports led to.
+    pub notices: u64,
     /// The slots of the fields that no record had; `None` before the first record.
     pub unseen: Option<BTreeSet<usize>>,
 }
@@ -32,9 +38,10 @@ impl SourceCounts {
     }
 
     fn add(&mut self, other: &Self) {
-        if let Some(unseen) = &other.unseen {
-            self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), other.read as usize);
-        }
+        other.unseen.iter().for_each(|unseen| self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), 0));
+        self.read += other.read;
+        self.refused += other.refused;
+        self.notices += other.notices;
         self.duplicates += other.duplicates;
         self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
     }
@@ -71,6 +78,7 @@ pub(crate) fn round_up(micros: i64) -> i64 {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct ScopeCounts {
     /// The events of its sources.
     pub offered: u64,
@@ -78,6 +86,13 @@ pub(crate) struct ScopeCounts {
     pub late: Late,
     pub admitted: u64,
     pub undecided: u64,
+    /// Admitted events that a change took back, and those that an alias gave to another entity.
+    pub withdrawn: u64,
+    pub moved: u64,
+    /// Updates of its context and tables that were taken, and those in a `dlq` output. One that is too late is both.
+    pub updates: u64,
+    pub updates_set_aside: u64,
+    pub outcomes: Outcomes,
     /// By status: provisional, confirmed, final, retracted.
     pub versions: [u64; 4],
 }
@@ -96,6 +111,11 @@ impl ScopeCounts {
         self.unresolved += other.unresolved;
         self.admitted += other.admitted;
         self.undecided += other.undecided;
+        self.withdrawn += other.withdrawn;
+        self.moved += other.moved;
+        self.updates += other.updates;
+        self.updates_set_aside += other.updates_set_aside;
+        self.outcomes.merge(&other.outcomes);
         other.late.0.iter().for_each(|(needed, count)| *self.late.0.entry(*needed).or_default() += count);
         self.versions.iter_mut().zip(other.versions).for_each(|(total, count)| *total += count);
     }
@@ -105,6 +125,8 @@ impl ScopeCounts {
 pub(crate) struct Counts {
     pub sources: Vec<SourceCounts>,
     pub scopes: Vec<ScopeCounts>,
+    /// The versions of each, by status.
+    pub insights: Vec<[u64; 4]>,
     /// Events and ids that went from one worker to another. Unlike the rest, this depends on the number of workers.
     pub exchanged_bytes: u64,
 }
@@ -114,6 +136,7 @@ impl Counts {
         Self {
             sources: vec![SourceCounts::default(); plan.sources.len()],
             scopes: vec![ScopeCounts::default(); plan.scopes.len()],
+            insights: vec![[0; 4]; plan.insights.len()],
             exchanged_bytes: 0,
         }
     }
@@ -121,6 +144,8 @@ impl Counts {
     pub fn add(&mut self, other: &Self) {
         self.sources.iter_mut().zip(&other.sources).for_each(|(total, counts)| total.add(counts));
         self.scopes.iter_mut().zip(&other.scopes).for_each(|(total, counts)| total.add(counts));
+        let insights = self.insights.as_flattened_mut().iter_mut().zip(other.insights.as_flattened());
+        insights.for_each(|(total, count)| *total += count);
         self.exchanged_bytes += other.exchanged_bytes;
     }
 
@@ -130,8 +155,8 @@ impl Counts {
 
     /// The records in all `dlq` outputs.
     pub fn set_aside(&self) -> u64 {
-        let by_scopes = self.scopes.iter().map(|scope| scope.unresolved + scope.late.count());
-        self.sources.iter().map(SourceCounts::total_quarantined).chain(by_scopes).sum()
+        let by_scopes = self.scopes.iter().map(|scope| scope.unresolved + scope.late.count() + scope.updates_set_aside);
+        self.sources.iter().map(|source| source.total_quarantined() + source.refused).chain(by_scopes).sum()
     }
 
     /// The content of `summary.json`, which is a function of the input alone.
@@ -139,30 +164,48 @@ impl Counts {
         let sources = plan.sources.iter().zip(&self.sources).map(|(source, counts)| {
             let reasons =
                 Reason::ALL.map(|reason| (reason.name().to_owned(), json!(counts.quarantined[reason as usize])));
-            let summary = json!({
+            let mut summary = json!({
                 "read": counts.read,
                 "duplicates": counts.duplicates,
                 "quarantined": counts.total_quarantined(),
                 "quarantined_by_reason": Map::from_iter(reasons),
             });
+            if matches!(source.content, Content::Aliases(..) | Content::Feedback(_)) {
+                summary["refused"] = counts.refused.into();
+            }
+            if matches!(source.content, Content::Feedback(_)) {
+                summary["notices"] = counts.notices.into();
+            }
             (source.name.clone(), summary)
         });
         let scopes = plan.scopes.iter().zip(&self.scopes).map(|(scope, counts)| {
-            let [provisional, confirmed, finals, retracted] = counts.versions;
             let summary = json!({
                 "unmatched": counts.unmatched(),
                 "unresolved": counts.unresolved,
                 "late": counts.late.count(),
                 "admitted": counts.admitted,
                 "undecided": counts.undecided,
+                "withdrawn": counts.withdrawn,
+                "moved": counts.moved,
+                "context_updates": counts.updates,
+                "context_updates_set_aside": counts.updates_set_aside,
                 "emitted": counts.emitted(),
-                "emitted_by_status":
-                    { "provisional": provisional, "confirmed": confirmed, "final": finals, "retracted": retracted },
+                "emitted_by_status": by_status(counts.versions),
+                "precision": counts.outcomes.summary(),
             });
             (scope.name.clone(), summary)
         });
-        json!({ "pipeline": plan.name, "sources": Map::from_iter(sources), "scopes": Map::from_iter(scopes) })
+        let insights = plan.insights.iter().zip(&self.insights).map(|(insight, versions)| {
+            let summary = json!({ "emitted": versions.iter().sum::<u64>(), "emitted_by_status": by_status(*versions) });
+            (insight.name.clone(), summary)
+        });
+        let [sources, scopes, insights] = [Map::from_iter(sources), Map::from_iter(scopes), Map::from_iter(insights)];
+        json!({ "pipeline": plan.name, "sources": sources, "scopes": scopes, "insights": insights })
     }
+}
+
+fn by_status([provisional, confirmed, finals, retracted]: [u64; 4]) -> Value {
+    json!({ "provisional": provisional, "confirmed": confirmed, "final": finals, "retracted": retracted })
 }
 
 #[cfg(test)]

@@ -117,7 +117,9 @@ impl Folder {
 
     /// An empty file says that a scope found nothing, and a second run into the same new folder stops here.
     fn with_all_correlations(mut self) -> Result<Self> {
-        for stream in Stream::files(&self.plan).filter(|stream| matches!(stream, Stream::Correlation(_))) {
+        for stream in Stream::files(&self.plan)
+            .filter(|stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice))
+        {
             self.with_file(stream, |_| Ok(()))?;
         }
         Ok(self)
@@ -189,7 +191,7 @@ impl Folder {
 
 fn is_output(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_stream =
-        name.ends_with(".jsonl") && ["correlation.", "dlq.", "audit."].iter().any(|it| name.starts_with(it));
+    let is_stream = name.ends_with(".jsonl")
+        && ["correlation.", "dlq.", "audit.", "insight.", "notice."].iter().any(|it| name.starts_with(it));
     is_stream || name.starts_with(".corrflow-") || matches!(name.strip_prefix(SUMMARY), Some("" | ".partial"))
 }

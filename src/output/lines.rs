@@ -20,13 +20,20 @@ pub(crate) enum Stream {
     /// Its watermark, which follows them into every partition of their topic.
     Watermark(u32),
     Audit,
+    Insight,
+    /// For consumers that acted on an insight that has changed.
+    Notice,
 }
 
 impl Stream {
     /// Those that a folder can hold.
     pub fn files(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
         let correlations = (0..plan.scopes.len() as u32).map(Self::Correlation);
-        [Self::Ingest, Self::Resolution, Self::Late, Self::Audit].into_iter().chain(correlations)
+        let optional = [(!plan.insights.is_empty()).then_some(Self::Insight), plan.feedback().map(|_| Self::Notice)];
+        [Self::Ingest, Self::Resolution, Self::Late, Self::Audit]
+            .into_iter()
+            .chain(correlations)
+            .chain(optional.into_iter().flatten())
     }
 
     pub fn name(self, plan: &Plan) -> String {
@@ -35,6 +42,8 @@ impl Stream {
             Self::Resolution => "dlq.resolution".to_owned(),
             Self::Late => "dlq.late".to_owned(),
             Self::Audit => "audit".to_owned(),
+            Self::Insight => format!("insight.{}", plan.domain),
+            Self::Notice => format!("notice.{}", plan.domain),
             Self::Canonical(source) | Self::Watermark(source) => {
                 plan.sources[source as usize].canonical.as_ref().map(|it| it.topic.clone()).unwrap_or_default()
             }
@@ -73,7 +82,7 @@ pub(crate) struct Lines {
 }
 
 impl Lines {
-    /// Adds a record, whose order is `order` joined and whose JSON `write` appends.
+    /// Adds a record, whose order is `order` joined and whose JSON `write` appends. Gives that JSON.
     pub fn push(
         &mut self,
         tick: Tick,
@@ -81,14 +90,16 @@ impl Lines {
         order: &[&[u8]],
         key: Option<&[u8]>,
         write: impl FnOnce(&mut Vec<u8>),
-    ) {
+    ) -> &[u8] {
         order.iter().for_each(|part| self.bytes.extend_from_slice(part));
         let key_start = self.bytes.len();
         self.bytes.extend_from_slice(key.unwrap_or_default());
         let key_range = key_start..self.bytes.len();
         write(&mut self.bytes);
         self.bytes.push(b'\n');
+        let text = key_range.end..self.bytes.len() - 1;
         self.entries.push(Entry { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
+        &self.bytes[text]
     }
 
     pub fn is_empty(&self) -> bool {

@@ -6,13 +6,14 @@ mod counts;
 mod dlq;
 mod folder;
 mod lines;
+mod outcomes;
 mod stdout;
 mod table;
 
 use serde::{Deserialize, Serialize};
 
 pub(crate) use canonical::{publish_event, publish_watermark};
-pub(crate) use correlation::CorrelationWriter;
+pub(crate) use correlation::{CorrelationWriter, Emitted, status_name};
 pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
 pub(crate) use dlq::SetAside;
 pub(crate) use folder::{Folder, Lengths};
@@ -38,7 +39,7 @@ fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
 }
 
 /// A time as a JSON string, or null for an infinity.
-fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
+pub(crate) fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
     if matches!(time, corrflow_dataflows::MINUS_INFINITY | corrflow_dataflows::INFINITY) {
         return out.extend_from_slice(b"null");
     }

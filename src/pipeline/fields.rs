@@ -80,6 +80,14 @@ impl Fields {
         })
     }
 
+    /// For records whose fields are all `known`.
+    pub fn check_among(&self, known: &[String], report: &mut Report) {
+        for mention in self.mentions.iter().filter(|mention| !known.contains(&mention.name)) {
+            let message = format!("the scope's correlations have no field `{}`", mention.name);
+            report.error(&mention.at, message, suggest::choose(&mention.name, "fields", known));
+        }
+    }
+
     /// Opens each file. A missing column is reported for the first file that lacks it, at each key that names it.
     pub fn check(&self, files: &[PathBuf], layout: &Layout, path_at: &Location, report: &mut Report) {
         let mut seen = HashSet::new();

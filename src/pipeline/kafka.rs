@@ -16,7 +16,8 @@ const MAX_TOPIC_CHARS: usize = 249;
 /// The topics that corrflow writes, which a source would feed back into itself.
 const OWN_FAMILIES: [&str; 2] = ["canonical.", "manifest."];
 
-pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<Kafka> {
+/// The cluster, and the domain.
+pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<(Kafka, String)> {
     let table = Table::open(node, &Schema::of(KEYS), report)?;
     let brokers = table.get("brokers").and_then(|brokers| setting(brokers, report));
     if table.get("brokers").is_none() {
@@ -35,7 +36,7 @@ pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<K
         read_settings(entry, entry.name.clone(), &mut settings, report);
     }
     let domain = domain.unwrap_or_else(|| pipeline.to_owned());
-    Some(Kafka { brokers: brokers?, domain, partitions, replication, settings })
+    Some((Kafka { brokers: brokers?, partitions, replication, settings }, domain))
 }
 
 /// TOML reads an unquoted `sasl.password` as a table inside a table, so the names are joined again.

@@ -6,25 +6,34 @@
 //! To add a key, put it in the `KEYS` of its table (here, in `source`, `scope` or `role`) and read it with
 //! `Table::optional` or `Table::required` into any serde type.
 
+mod broadcast;
+mod class;
+mod context;
 mod decode;
 mod derive;
 mod deserializer;
 mod fields;
 mod fingerprint;
+mod inputs;
+mod insight;
 mod kafka;
 mod names;
+mod naming;
 mod node;
 mod operators;
 mod paths;
+mod reading;
 mod report;
 mod role;
 mod scope;
+mod side_source;
 mod size;
 mod source;
 mod suggest;
 mod table;
 #[cfg(test)]
 mod tests;
+mod writeback;
 
 use std::fs::File;
 use std::io::Read;
@@ -32,17 +41,30 @@ use std::path::Path;
 
 use corrflow_dataflows::Duration;
 
-use crate::plan::{Plan, Purpose, Stage};
+use crate::plan::{Content, Plan, Purpose, Stage};
 use deserializer::Keys;
 use fingerprint::Fingerprint;
 use node::Node;
 pub(crate) use operators::Operators;
 pub(crate) use paths::{Patterns, is_standard_input};
 pub(crate) use report::Report;
-use source::{Sources, Surroundings};
+use source::{Sections, Sources, Surroundings};
 use table::{Schema, Table};
 
-const KEYS: Keys = &["name", "tick", "checkpoint_interval", "kafka", "sources", "scopes"];
+const KEYS: Keys = &[
+    "name",
+    "tick",
+    "checkpoint_interval",
+    "max_depth",
+    "kafka",
+    "entities",
+    "aliases",
+    "tables",
+    "sources",
+    "scopes",
+    "insights",
+    "feedback",
+];
 const DEFAULT_TICK: Duration = Duration::from_micros(100_000);
 /// More than this is a data file given by mistake.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -95,27 +117,52 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
     let checkpoint_interval = table.optional("checkpoint_interval", report);
 
     let name = name.unwrap_or_else(|| names::made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
-    let kafka = table.get("kafka").and_then(|node| kafka::read(node, &name, report));
-    let domain = table.get("kafka").map(|_| kafka.as_ref().map_or("", |kafka| &kafka.domain));
-    let surroundings = Surroundings { folder: path.parent().unwrap_or(Path::new("")), purpose, domain };
-    let source_tables = sections(&table, "sources", "source", report);
-    let mut sources = Sources::read(source_tables, &surroundings, report);
-    let scopes = sections(&table, "scopes", "scope", report).iter();
-    let scopes: Vec<_> = scopes.map(|node| scope::read(node, &mut sources, operators, report)).collect();
-    let (mut sources, mut scopes) = (sources.finish(report)?, scopes.into_iter().collect::<Option<Vec<_>>>()?);
+    let (kafka, domain) = table.get("kafka").and_then(|node| kafka::read(node, &name, report)).unzip();
+    let domain = domain.unwrap_or_else(|| name.clone());
+    let [aliases, tables, class_tables, insight_tables] =
+        [("aliases", "alias source"), ("tables", "table"), ("entities", "class"), ("insights", "insight")]
+            .map(|(key, kind)| if table.get(key).is_some() { sections(&table, key, kind, report) } else { &[] });
+    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, aliases, report)).collect();
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let surroundings =
+        Surroundings { folder, purpose, domain: table.get("kafka").map(|_| domain.as_str()), classes: &classes };
+    let declared = Sections { aliases, sources: sections(&table, "sources", "source", report), tables };
+    let ordered = writeback::in_order(&table, sections(&table, "scopes", "scope", report), declared.sources, report);
+    let scope_tables: Vec<_> = ordered.iter().map(|(node, _)| *node).collect();
+    let (mut sources, mut scopes) = (Sources::read(&declared, &scope_tables, surroundings, report), Vec::new());
+    for scope in ordered {
+        scopes.push(scope::read(scope, &scopes, &mut sources, operators, report));
+    }
+    let named: Vec<_> =
+        scope_tables.iter().zip(&scopes).map(|(node, scope)| (node.name.as_str(), scope.as_ref())).collect();
+    let insights: Vec<_> = insight_tables.iter().map(|node| insight::read(node, &named, report)).collect();
+    let feedback = table.get("feedback").and_then(|node| {
+        if insight_tables.is_empty() {
+            report.error(
+                &node.at_name(),
+                "feedback is about insights, and there is none",
+                "add an [insights.NAME] table",
+            );
+        }
+        Some((side_source::feedback(node, &surroundings, report)?, node.clone()))
+    });
+    let mut sources: Vec<_> = sources.finish(&scopes, report)?.into_iter().chain(feedback).collect();
+    let mut scopes = scopes.into_iter().collect::<Option<Vec<_>>>()?;
+    let mut insights = insights.into_iter().collect::<Option<Vec<_>>>()?;
     if purpose == Purpose::Run(Stage::Ingest) {
-        scopes.clear();
-        sources.retain(|source| source.canonical.is_some());
+        (scopes, insights) = Default::default();
+        sources.retain(|(source, _)| source.canonical.is_some() || matches!(source.content, Content::Aliases(..)));
     }
 
     let mut fingerprint = Fingerprint::default();
-    for (source, table) in
-        sources.iter().filter_map(|it| Some((it, source_tables.iter().find(|node| node.name == it.name)?)))
-    {
+    for (source, table) in &sources {
         fingerprint.text(&source.name).text(&source.fingerprints.log).without(table, &["path", "start"]);
     }
     scopes.iter().for_each(|scope| _ = fingerprint.text(&scope.name).text(&scope.fingerprint));
-    Some(Plan { name, tick, checkpoint_interval, kafka, fingerprint: fingerprint.finish(), sources, scopes })
+    classes.iter().for_each(|class| _ = fingerprint.text(&class.name).text(&class.fingerprint));
+    insights.iter().zip(insight_tables).for_each(|(_, table)| _ = fingerprint.text(&table.name).without(table, &[]));
+    let (fingerprint, sources) = (fingerprint.finish(), sources.into_iter().map(|(source, _)| source).collect());
+    Some(Plan { name, tick, checkpoint_interval, kafka, fingerprint, domain, sources, scopes, classes, insights })
 }
 
 /// The tables `[KEY.NAME]`, of which there must be one.

@@ -24,7 +24,12 @@ pub(super) fn check(name: &str, kind: &str, at: &Location, report: &mut Report) 
 pub(super) fn check_sections(sections: &[Node], kind: &str, report: &mut Report) {
     let mut seen = HashMap::new();
     for section in sections {
-        check(&section.name, &format!("a {kind}"), &section.at_name(), report);
+        check(
+            &section.name,
+            &format!("{} {kind}", if kind.starts_with(['a', 'i']) { "an" } else { "a" }),
+            &section.at_name(),
+            report,
+        );
         if let Some(earlier) = seen.insert(section.name.to_ascii_lowercase(), &section.name) {
             let message = format!("the name differs from `{earlier}` only in case");
             report.error(&section.at_name(), message, "rename one, as some file systems take them for the same");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Operator;
-use corrflow_dataflows::{CoOccurrence, Module, Sequence, Setup};
+use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup};
 
 use super::deserializer::{Keys, keys_of};
 use super::report::Report;
@@ -38,6 +38,7 @@ impl Operators {
         let mut operators = Self(Vec::new());
         operators.register::<CoOccurrence>(DEFAULT);
         operators.register::<Sequence>("sequence");
+        operators.register::<Deviation>("deviation");
         operators
     }
 

@@ -1,17 +1,21 @@
 //! The `[[scopes.NAME.events]]` tables: the keys that a role has under every operator.
 
-use corrflow_dataflows::Roles;
 use corrflow_dataflows::condition::{Condition, ConditionError};
+use corrflow_dataflows::runtime::Deferred;
+use corrflow_dataflows::{Place, Reading, Roles, Setup};
 
+use super::broadcast::Broadcast;
 use super::deserializer::Keys;
+use super::fields::Fields;
 use super::node::Value;
 use super::operators::Kind;
 use super::report::Report;
 use super::source::Sources;
 use super::table::{Schema, Table};
 use super::{scope, suggest};
+use crate::plan::CONTEXT_SLOT;
 
-pub(super) const KEYS: Keys = &["role", "source", "where", "fields"];
+pub(super) const KEYS: Keys = &["role", "source", "where", "fields", "broadcast"];
 
 /// As much of a role as could be read.
 pub(super) struct Draft {
@@ -20,11 +24,37 @@ pub(super) struct Draft {
     pub name: String,
     pub source: Option<usize>,
     pub condition: Option<Condition>,
+    /// Whether that reads context.
+    pub is_deferred: bool,
     pub fields: Vec<String>,
+    pub broadcast: Option<Broadcast>,
+}
+
+impl Draft {
+    /// Even if that key is faulty.
+    pub fn is_broadcast(&self) -> bool {
+        self.table.get("broadcast").is_some()
+    }
+
+    /// Its `where` on columns, if it has to wait for context. `index` is its place in the scope.
+    pub fn deferred(&self, index: usize, setup: &mut Setup) -> Option<Deferred> {
+        let (text, mut columns) = (self.table.get("where").filter(|_| self.is_deferred)?.text()?, Vec::new());
+        let condition = Condition::compile(text, &mut |name| {
+            columns.push(setup.column(index, Reading::Text(name.into()), Place::role(index, "where")));
+            Ok(columns.len() - 1)
+        });
+        Some(Deferred { role: index, condition: condition.ok()?, columns })
+    }
 }
 
 /// At most [`Roles::MAX`] roles, and none only after a fault.
-pub(super) fn read_all(scope: &Table, kind: Option<&Kind>, sources: &mut Sources, report: &mut Report) -> Vec<Draft> {
+pub(super) fn read_all(
+    scope: &Table,
+    kind: Option<&Kind>,
+    setup: &Setup,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> Vec<Draft> {
     let header = format!("[[{}]]", scope.node.key_of("events"));
     let items = match scope.get("events").map(|events| &events.value) {
         Some(Value::List(items)) if !items.is_empty() => items.as_slice(),
@@ -56,10 +86,11 @@ pub(super) fn read_all(scope: &Table, kind: Option<&Kind>, sources: &mut Sources
         let source = table.required::<String>("source", report);
         let source = source.and_then(|source| sources.find(&source, table.at("source"), report));
         let fields = evidence_fields(&table, report);
-        roles.push(Draft { table, name, source, condition: None, fields });
+        let broadcast = table.optional("broadcast", report);
+        roles.push(Draft { table, name, source, condition: None, is_deferred: false, fields, broadcast });
     }
     for index in 0..roles.len() {
-        roles[index].condition = condition(&roles[index], &roles, sources, report);
+        (roles[index].condition, roles[index].is_deferred) = condition(&roles[index], &roles, setup, sources, report);
     }
     roles
 }
@@ -92,18 +123,43 @@ fn evidence_fields(table: &Table, report: &mut Report) -> Vec<String> {
     fields
 }
 
-fn condition(role: &Draft, roles: &[Draft], sources: &mut Sources, report: &mut Report) -> Option<Condition> {
-    let text: String = role.table.optional("where", report)?;
-    let at = role.table.at("where");
-    let compiled = Condition::compile(&text, &mut |name| {
+/// A role's `where`, and whether it reads context.
+fn condition(
+    role: &Draft,
+    roles: &[Draft],
+    setup: &Setup,
+    sources: &mut Sources,
+    report: &mut Report,
+) -> (Option<Condition>, bool) {
+    let (at, mut reads_context) = (role.table.at("where"), false);
+    let condition = compile(&role.table, "where", report, &mut |name| {
         let of_role = name.strip_prefix('$').and_then(|name| name.split_once('.'));
-        if let Some((_, field)) = of_role.filter(|(prefix, _)| roles.iter().any(|role| role.name == *prefix)) {
+        if setup.is_context(name) {
+            reads_context = true;
+            return Ok(CONTEXT_SLOT);
+        } else if let Some((_, field)) = of_role.filter(|(prefix, _)| roles.iter().any(|role| role.name == *prefix)) {
             let message = format!("`where` sees one event alone, so it cannot read `{name}`");
             return Err(ConditionError::new(message, format!("for the event's own field, write `{field}`")));
         }
-        Ok(role.source.map_or(0, |source| sources.0[source].fields.slot_in_condition(name, at)))
+        Ok(role.source.map_or(0, |source| sources.drafts[source].fields.slot_in_condition(name, at)))
     });
-    let condition = compiled.map_err(|error| report.error(at, error.message, error.help)).ok()?;
+    (condition, reads_context)
+}
+
+/// A condition on a record's own fields.
+pub(super) fn own_condition(table: &Table, key: &str, fields: &mut Fields, report: &mut Report) -> Option<Condition> {
+    compile(table, key, report, &mut |name| Ok(fields.slot_in_condition(name, table.at(key))))
+}
+
+fn compile(
+    table: &Table,
+    key: &str,
+    report: &mut Report,
+    resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+) -> Option<Condition> {
+    let (text, at) = (table.optional::<String>(key, report)?, table.at(key));
+    let condition =
+        Condition::compile(&text, resolve).map_err(|error| report.error(at, error.message, error.help)).ok()?;
     if let Some(warning) = condition.warning() {
         report.warn(at, &warning.message, &warning.help);
     }

@@ -1,23 +1,41 @@
-//! The `[scopes.NAME]` tables: the keys that a scope has under every operator, and what it reads from each source.
+//! The `[scopes.NAME]` tables: the keys that a scope has under every operator.
 
 use corrflow_dataflows::runtime::Emit;
-use corrflow_dataflows::{ColumnRequest, Place, Reading, Roles, SettingFault, Setup, Windows};
+use corrflow_dataflows::{ColumnRequest, Place, Reading, Setup, Windows};
 
 use super::decode::decode;
 use super::deserializer::Keys;
-use super::fingerprint::Fingerprint;
+use super::inputs::Draft;
 use super::node::Node;
 use super::operators::{self, Kind, Operators};
 use super::report::Report;
 use super::size::Size;
 use super::source::{self, Sources};
 use super::table::{Schema, Table};
-use super::{role, suggest};
-use crate::plan::{ColumnRead, ColumnValue, Input, Role, Scope, Slots};
+use super::{broadcast, context, role, suggest};
+use crate::plan::{Role, Scope};
 
-pub(super) const KEYS: Keys = &["operator", "entity", "allowed_lateness", "emit", "priority", "state_budget", "events"];
+pub(super) const KEYS: Keys = &[
+    "operator",
+    "entity",
+    "allowed_lateness",
+    "emit",
+    "priority",
+    "state_budget",
+    "max_broadcast_size",
+    "context",
+    "events",
+];
+const DEFAULT_MAX_BROADCAST_SIZE: Size = Size(64 << 20);
 
-pub(super) fn read(node: &Node, sources: &mut Sources, operators: &Operators, report: &mut Report) -> Option<Scope> {
+/// `earlier` are the scopes before it in the plan.
+pub(super) fn read(
+    (node, depth): (&Node, u32),
+    earlier: &[Option<Scope>],
+    sources: &mut Sources,
+    operators: &Operators,
+    report: &mut Report,
+) -> Option<Scope> {
     let kind = kind(node, operators, report);
     let downwards = "it belongs to a role, so move it below a [[...events]] header";
     let schema = Schema::of(KEYS)
@@ -32,44 +50,65 @@ pub(super) fn read(node: &Node, sources: &mut Sources, operators: &Operators, re
     // Checked only: the plan has no use for these two.
     table.optional::<u32>("priority", report);
     table.optional::<Size>("state_budget", report);
-    let draft = Draft { roles: role::read_all(&table, kind, sources, report), table };
+    let Size(max_broadcast_bytes) = table.optional("max_broadcast_size", report).unwrap_or(DEFAULT_MAX_BROADCAST_SIZE);
+    let mut setup = Setup::with_context(context::names(&table));
+    let mut contexts = context::read_all(&table, sources, report);
+    let draft = Draft { roles: role::read_all(&table, kind, &setup, sources, report), table };
 
-    let mut setup = Setup::default();
     let built = kind.map(|kind| (kind.build)(&draft.table, &draft.roles, &mut setup, report)).unwrap_or_default();
-    let roles = draft.roles.iter().enumerate().map(|(index, role)| planned_role(index, role, &mut setup)).collect();
+    let planned = |(index, role)| planned_role(index, role, sources, &mut setup);
+    let roles = draft.roles.iter().enumerate().map(planned).collect();
+    let sides = draft.sides(&mut contexts, &mut setup, sources, report);
+    let declaration = built.operator.as_ref().filter(|_| built.mended.is_empty()).map(|it| it.declaration());
+    broadcast::check(&draft.roles, declaration.as_ref(), &sides, report);
+    let is_filled: Vec<_> = setup.requests().to_vec().iter().map(|request| is_filled(request, &mut setup)).collect();
     let (columns, faults) = setup.finish();
+    let columns: Vec<_> =
+        columns.iter().zip(is_filled).map(|(column, is_filled)| (!is_filled).then_some(column)).collect();
     draft.report_faults(faults, built.mended, report);
 
     let read = draft.sources();
     if let Some(class) = &class {
-        draft.check_class(class, &read, sources, report);
+        let own = read.iter().copied().filter(|source| !draft.roles_on(*source).any(|(_, role)| role.is_broadcast()));
+        let mut keyed: Vec<_> = own.chain(contexts.iter().filter(|it| !it.is_table()).map(|it| it.source)).collect();
+        let mut seen = std::collections::HashSet::new();
+        keyed.retain(|source| seen.insert(*source));
+        draft.check_class(class, &keyed, sources, report);
     }
+    let class_name = class.as_deref().unwrap_or_default();
     let input = |&index: &usize| {
-        let source = &mut sources.0[index];
-        draft.warn_of_retries(index, source, report);
-        let entity = class.as_ref().and_then(|class| source.entity_slots(class));
-        draft.input(index, source, entity.unwrap_or_default(), &columns)
+        draft.warn_of_retries(index, &sources.drafts[index], report);
+        draft.input(index, &mut sources.drafts[index], class_name, &columns)
     };
-    let inputs = read.iter().map(input).collect();
+    let mut inputs: Vec<_> = read.iter().map(input).collect();
+    inputs.extend(contexts.into_iter().map(|context| context.input(class_name, sources)));
+    let inputs: Vec<_> = inputs.into_iter().collect::<Option<_>>()?;
 
-    let operator = built.operator.filter(|_| !report.has_errors())?;
-    let is_global = operator.declaration().windows == Windows::Global;
-    let emit = emit.unwrap_or(if is_global { Emit::Early } else { Emit::OnClose });
-    let (class, mut fingerprint) = (class?, Fingerprint::default());
-    fingerprint.without(node, &["priority", "state_budget"]);
-    for source in read.iter().map(|index| &sources.0[*index]) {
-        source.entity_fields(&class).iter().fold(fingerprint.text(&source.fingerprint), |hash, field| hash.text(field));
-    }
+    let is_global = declaration.is_some_and(|declaration| declaration.windows == Windows::Global);
+    let fingerprint = draft.check_inputs(node, is_global, &inputs, earlier, sources, report);
     Some(Scope {
         name: node.name.clone(),
-        fingerprint: fingerprint.finish(),
-        class,
-        operator,
+        fingerprint: fingerprint?,
+        class: class?,
+        operator: built.operator.filter(|_| !report.has_errors())?,
         allowed_lateness,
-        emit,
+        emit: emit.unwrap_or(if is_global { Emit::Early } else { Emit::OnClose }),
         roles,
         inputs,
+        sides,
+        max_broadcast_bytes,
+        depth,
     })
+}
+
+/// Whether a context supplies the column, and not the event's record.
+fn is_filled(request: &ColumnRequest, setup: &mut Setup) -> bool {
+    let names = context::names_of(&request.reading);
+    let is_filled = names.iter().any(|name| setup.is_context(name));
+    if is_filled && names.len() > 1 {
+        setup.fault(request.place.clone(), "context cannot be part of a key of several fields", "name it alone");
+    }
+    is_filled
 }
 
 /// The module decides which keys the table may have, so it is found first, through any misspelling.
@@ -89,99 +128,11 @@ fn kind<'a>(scope: &Node, operators: &'a Operators, report: &mut Report) -> Opti
     })
 }
 
-fn planned_role(index: usize, role: &role::Draft, setup: &mut Setup) -> Role {
-    let field =
-        |name: &String| (name.clone(), setup.column(index, Reading::Json(name.clone()), Place::role(index, "fields")));
-    Role { name: role.name.clone(), fields: role.fields.iter().map(field).collect() }
-}
-
-struct Draft {
-    table: Table,
-    roles: Vec<role::Draft>,
-}
-
-impl Draft {
-    /// The sources, in the order in which the roles first name them.
-    fn sources(&self) -> Vec<usize> {
-        let mut sources = Vec::new();
-        for source in self.roles.iter().filter_map(|role| role.source) {
-            if !sources.contains(&source) {
-                sources.push(source);
-            }
-        }
-        sources
-    }
-
-    fn roles_on(&self, source: usize) -> impl Iterator<Item = (usize, &role::Draft)> {
-        self.roles.iter().enumerate().filter(move |(_, role)| role.source == Some(source))
-    }
-
-    fn setting(&self, role: Option<usize>, keys: &[String]) -> &Node {
-        role.and_then(|role| self.roles.get(role)).map_or(&self.table, |role| &role.table).node.nearest(keys)
-    }
-
-    /// Leaves out what the module says at or about a key that it did not get as written.
-    fn report_faults(&self, faults: Vec<SettingFault>, mut mended: Vec<String>, report: &mut Report) {
-        if self.roles.iter().any(|role| role.name.is_empty()) {
-            mended.push("role".to_owned());
-        }
-        for SettingFault { place, message, help } in faults {
-            let words = message.split(|c: char| !(c.is_alphanumeric() || c == '_'));
-            let mut subjects = words.chain(place.keys.iter().map(String::as_str));
-            if !subjects.any(|subject| mended.iter().any(|key| key == subject)) {
-                report.error(&self.setting(place.role, &place.keys).at, message, help);
-            }
-        }
-    }
-
-    fn check_class(&self, class: &str, read: &[usize], sources: &Sources, report: &mut Report) {
-        let known = read.iter().filter_map(|&index| Some((&sources.0[index].name, sources.0[index].classes()?)));
-        let lacking: Vec<_> = known.filter(|(_, classes)| !classes.contains(&class)).collect();
-        let Some((first, classes)) = lacking.first() else { return };
-        let names: Vec<_> = lacking.iter().map(|(name, _)| format!("`{name}`")).collect();
-        let message = match names.as_slice() {
-            [only] => format!("the source {only} has no entity class `{class}`"),
-            several => format!("the sources {} have no entity class `{class}`", several.join(", ")),
-        };
-        let declare = format!("declare it in [sources.{first}], as in entities = {{ {class} = \"FIELD\" }}");
-        let help = match suggest::nearest(class, classes) {
-            Some(_) => suggest::choose(class, "classes", classes),
-            None if classes.is_empty() => declare,
-            None => format!("{declare}; {}", suggest::choose(class, "classes there", classes)),
-        };
-        report.error(self.table.at("entity"), message, help);
-    }
-
-    fn warn_of_retries(&self, index: usize, source: &source::Draft, report: &mut Report) {
-        let weight = self.roles_on(index).find_map(|(_, role)| role.table.node.get("weight"));
-        if let Some(weight) = weight.filter(|_| !source.has_event_id) {
-            let name = &source.name;
-            let message =
-                format!("the source `{name}` has no `event_id`, so a producer's retries would raise confidence");
-            report.warn(
-                &weight.at,
-                message,
-                format!("in [sources.{name}], set event_id to the field that names an event"),
-            );
-        }
-    }
-
-    fn input(&self, index: usize, source: &mut source::Draft, entity: Slots, columns: &[ColumnRequest]) -> Input {
-        let column = |request: &ColumnRequest| {
-            let needing = self.roles_on(index).map(|(role, _)| role).filter(|role| request.roles.contains(*role));
-            let needing: Vec<_> = needing.collect();
-            let mut value = None;
-            // The request names only the first role that asked, which may be on another source.
-            for role in &needing {
-                let setting = self.setting(request.place.role.map(|_| *role), &request.place.keys);
-                value = Some(match &request.reading {
-                    Reading::Text(names) => ColumnValue::Text(source.fields.slots(names, setting)),
-                    Reading::Json(name) => ColumnValue::Json(source.fields.slot(name, setting)),
-                });
-            }
-            Some(ColumnRead { roles: Roles::from_iter(needing), value: value? })
-        };
-        let conditions = self.roles_on(index).map(|(index, role)| (index, role.condition.clone())).collect();
-        Input { source: index, entity, conditions, columns: columns.iter().map(column).collect() }
-    }
+/// A derived event always shows its own evidence, so that the chain reaches down to raw events.
+fn planned_role(index: usize, role: &role::Draft, sources: &Sources, setup: &mut Setup) -> Role {
+    let is_derived = role.source.is_some_and(|source| sources.drafts[source].node.get("scope").is_some());
+    let chain = (is_derived && role.fields.iter().all(|field| field != "evidence")).then(|| "evidence".to_owned());
+    let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), Place::role(index, "fields")));
+    let fields = role.fields.iter().cloned().chain(chain).map(field).collect();
+    Role { name: role.name.clone(), source: role.source.unwrap_or_default(), fields }
 }

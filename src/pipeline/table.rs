@@ -59,6 +59,11 @@ impl Table {
         Some(Self { node: Node { value: Value::Table(entries), ..node.clone() }, own: schema.own })
     }
 
+    /// The same table, for code that asks for more keys than it can have.
+    pub fn as_if(&self, own: Keys) -> Self {
+        Self { node: self.node.clone(), own }
+    }
+
     pub fn get(&self, key: &str) -> Option<&Node> {
         debug_assert!(self.own.contains(&key), "`{key}` is not in the table's list of keys");
         self.node.get(key)

@@ -137,7 +137,7 @@ impl Replayer<'_> {
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
-        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock });
+        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock })?;
         self.outputs.gather(crew, output).map_or(Ok(()), |outputs| self.deliver(Delivery::Round(outputs)))
     }
 

@@ -2,11 +2,13 @@
 //!
 //! This is the interface between the corrflow crates. Modules do not need it, and it may change in any release.
 
+mod amend;
 mod dedup;
 mod flow;
 mod gate;
 mod journal;
 mod lookup;
+mod ramp;
 mod revise;
 mod segment;
 mod shard;
@@ -19,6 +21,7 @@ mod watermarks;
 use serde::Deserialize;
 
 pub use crate::packed::{Sign, push_event, push_text, split_text};
+pub use amend::{Aliases, Basis, Move, Movers, Resolved, Row, RowKey, Rows, StoredEvent, push_identifier};
 pub use dedup::{Dedup, Sighting};
 pub use flow::{Operator, ScopeFlow, worker_config};
 pub use revise::{Status, Version};
@@ -26,6 +29,7 @@ pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};
 pub use store::{Horizon, Newest, StateError, Store};
 pub use timeline::Timeline;
+pub use timers::Timers;
 pub use watermarks::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
 
 use crate::event::Column;
@@ -67,7 +71,7 @@ impl Rules {
     }
 
     /// The watermark at which a result is final.
-    fn final_at(&self, due: Time) -> Time {
+    pub fn final_at(&self, due: Time) -> Time {
         due.saturating_add(self.allowed_lateness.micros())
     }
 }

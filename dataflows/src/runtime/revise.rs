@@ -41,6 +41,8 @@ pub struct Version {
     pub number: u64,
     /// Its status.
     pub status: Status,
+    /// When it is due; `None` for a retraction.
+    pub due: Option<Time>,
     /// What it says; for a retraction, what the version before said.
     pub content: Arc<Content>,
     /// For a retraction, the correlation that absorbed it.
@@ -200,7 +202,7 @@ impl Revise {
             entry.emitted = Emitted { versions: entry.emitted.versions + 1, status, ..entry.emitted };
             entry.row.changed = true;
         }
-        let number = entry.emitted.versions;
+        let (number, due) = (entry.emitted.versions, found.map(|(due, _)| due));
         let wake = match found {
             Some((due, _)) if watermark < due => Some(due),
             Some((due, _)) => (settled < due).then(|| rules.final_at(due)),
@@ -216,7 +218,7 @@ impl Revise {
             }
             None => {}
         }
-        next.map(|(status, content)| Version { tick, identity, number, status, content, replaced_by })
+        next.map(|(status, content)| Version { tick, identity, number, status, due, content, replaced_by })
     }
 
     pub fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {

@@ -59,6 +59,8 @@ pub(crate) enum RowKind {
     Version = 2,
     /// The rows of one key of entity context or of a table, over time.
     Lookup = 3,
+    /// The event that a primary key last gave.
+    Changed = 4,
 }
 
 impl RowKind {

@@ -65,7 +65,7 @@ impl Timeline {
     }
 
     /// The first of its ticks at whose end the watermark is at least `time`.
-    pub(crate) fn first_reaching(&self, time: Time) -> Option<Tick> {
+    pub fn first_reaching(&self, time: Time) -> Option<Tick> {
         if time <= self.before {
             return self.ticks().next();
         }

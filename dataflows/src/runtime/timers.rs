@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use crate::time::Time;
 
-pub(crate) struct Timers<T>(BTreeMap<Time, SmallVec<[T; 1]>>);
+/// Items, by the time at which each is due.
+pub struct Timers<T>(BTreeMap<Time, SmallVec<[T; 1]>>);
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
@@ -15,6 +16,7 @@ impl<T> Default for Timers<T> {
 }
 
 impl<T> Timers<T> {
+    /// Adds an item.
     pub fn set(&mut self, at: Time, item: T) {
         self.0.entry(at).or_default().push(item);
     }
@@ -27,6 +29,7 @@ impl<T> Timers<T> {
         }
     }
 
+    /// When the earliest is due.
     pub fn next(&self) -> Option<Time> {
         self.0.first_key_value().map(|(at, _)| *at)
     }

@@ -4,6 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ramp::Ramp;
 use super::timeline::Timeline;
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 
@@ -67,6 +68,9 @@ pub struct SourceClock {
 pub struct ScopeClock {
     /// Their positions in the pipeline.
     pub sources: Vec<usize>,
+    /// The earlier scopes whose correlations it reads, each with its `allowed_lateness`. Such a source's watermark is
+    /// the time up to which its scope is final.
+    pub upstream: Vec<(usize, Duration)>,
     /// The watermark at the end of the last complete tick.
     pub watermark: Time,
 }
@@ -99,6 +103,11 @@ impl Outlook {
 }
 
 impl SourceClock {
+    /// Whether it can neither hold back a watermark nor advance one, as a table cannot.
+    fn is_passive(&self) -> bool {
+        self.max_skew.is_none() && self.idle_timeout == Some(Duration::ZERO)
+    }
+
     /// The watermark of one of its partitions.
     pub fn watermark(&self, partition: &PartitionClock) -> Time {
         self.max_skew.map_or(MINUS_INFINITY, |skew| partition.newest.saturating_sub(skew.micros()))
@@ -153,7 +162,7 @@ impl Watermarks {
         let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.watermark);
         let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
         let mut marks = marks.iter().peekable();
-        let mut outlooks = Vec::new();
+        let (mut outlooks, mut ramps) = (Vec::new(), Vec::new());
         while self.next < until {
             while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
                 self.note(mark);
@@ -161,22 +170,35 @@ impl Watermarks {
             outlooks.clear();
             outlooks.extend(self.sources.iter().map(|source| source.outlook(self.tick.clock_of(self.next))));
             let changes = outlooks.iter().map(|outlook| self.tick.first_tick_reaching(outlook.changes_at));
-            self.next = changes.chain(marks.peek().map(|mark| mark.tick)).fold(until, Tick::min);
-            for (scope, timeline) in self.scopes.iter().zip(&mut timelines) {
-                match scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and) {
-                    Outlook { all_ended: true, .. } => timeline.extend(self.next, INFINITY, None),
-                    Outlook { slowest_active: Some(slowest), .. } => timeline.extend(self.next, slowest, None),
-                    Outlook { furthest, lead, .. } => timeline.extend(self.next, furthest, lead),
+            let mut next = changes.chain(marks.peek().map(|mark| mark.tick)).fold(until, Tick::min);
+            ramps.clear();
+            for (scope, timeline) in self.scopes.iter().zip(&timelines) {
+                let own =
+                    scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and);
+                let mut ramp = match own {
+                    Outlook { all_ended: true, .. } => Ramp::flat(INFINITY),
+                    Outlook { slowest_active: Some(slowest), .. } => Ramp::flat(slowest),
+                    Outlook { furthest, lead, .. } => Ramp { floor: furthest, lead },
+                };
+                for (upstream, lateness) in &scope.upstream {
+                    let bends_at;
+                    (ramp, bends_at) =
+                        ramp.lower(Ramp::behind(ramps[*upstream], *lateness), self.tick.clock_of(self.next));
+                    next = next.min(self.tick.first_tick_reaching(bends_at));
                 }
+                ramps.push(Ramp { floor: ramp.floor.max(timeline.last()), ..ramp });
             }
+            self.next = next;
+            timelines.iter_mut().zip(&ramps).for_each(|(timeline, ramp)| timeline.extend(next, ramp.floor, ramp.lead));
         }
         marks.for_each(|mark| self.note(mark));
-        for (scope, timeline) in self.scopes.iter_mut().zip(&mut timelines) {
-            scope.watermark = timeline.last();
+        for (index, scope) in self.scopes.iter_mut().enumerate() {
+            scope.watermark = timelines[index].last();
             if scope.watermark == INFINITY {
-                let partitions = scope.sources.iter().flat_map(|source| &self.sources[*source].partitions);
-                let last = partitions.filter_map(|partition| partition.ended_in).max();
-                timeline.observed = last.map(|tick| self.tick.clock_of(tick));
+                let sources = scope.sources.iter().map(|source| &self.sources[*source]).filter(|it| !it.is_passive());
+                let last = sources.flat_map(|source| &source.partitions).filter_map(|it| it.ended_in).max();
+                let upstream = scope.upstream.iter().filter_map(|(upstream, _)| timelines[*upstream].observed).max();
+                timelines[index].observed = last.map(|tick| self.tick.clock_of(tick)).max(upstream);
             }
         }
         timelines

@@ -87,7 +87,11 @@ impl Clocks {
             idle_timeout: partitions[0].idle_timeout.map(Duration::from_micros),
             partitions: vec![PartitionClock::new(self.clock(self.first - 1)); partitions.len()],
         };
-        let scope = |sources: &Vec<usize>| ScopeClock { sources: sources.clone(), watermark: MINUS_INFINITY };
+        let scope = |sources: &Vec<usize>| ScopeClock {
+            sources: sources.clone(),
+            upstream: Vec::new(),
+            watermark: MINUS_INFINITY,
+        };
         Watermarks {
             tick: self.tick,
             next: self.first,

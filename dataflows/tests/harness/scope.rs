@@ -64,7 +64,7 @@ impl Scope {
     }
 
     pub fn read(&self, version: Version) -> Line {
-        let Version { tick, identity, number, status, content, replaced_by } = version;
+        let Version { tick, identity, number, status, content, replaced_by, .. } = version;
         let cite = |Citation { event, role }: &Citation| {
             let role = usize::from(*role);
             Cited::new(role, event.position, event.id(), event.get(self.shown[role]))

@@ -124,7 +124,7 @@ impl Trace {
                 declared_idle: false,
                 partitions,
             }],
-            scopes: vec![ScopeClock { sources: vec![0], watermark: MINUS_INFINITY }],
+            scopes: vec![ScopeClock { sources: vec![0], upstream: Vec::new(), watermark: MINUS_INFINITY }],
         };
         Self { emit, lateness, ticks, clocks }
     }

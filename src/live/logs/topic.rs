@@ -111,8 +111,8 @@ impl Messages for kafka::Messages {
 
     fn get(&self, index: usize) -> Message<'_> {
         const YEAR_9000_MS: i64 = 221_845_392_000_000;
-        let kafka::Message { offset, key, value, appended_at_ms, .. } = self.get(index);
-        let arrival = appended_at_ms.filter(|ms| (0..YEAR_9000_MS).contains(ms)).map_or(UNKNOWN, |ms| ms * 1000);
-        Message { offset, key, value, arrival }
+        let kafka::Message { offset, key, value, appended_at_ms, timestamp_ms } = self.get(index);
+        let time = |ms: Option<i64>| ms.filter(|ms| (0..YEAR_9000_MS).contains(ms)).map_or(UNKNOWN, |ms| ms * 1000);
+        Message { offset, key, value, arrival: time(appended_at_ms), written: time(timestamp_ms) }
     }
 }

@@ -1,0 +1,144 @@
+//! Decides whether a scope takes an event, counts the decision, and sends the event on.
+
+use corrflow_dataflows::runtime::{Basis, Sign, shard_of, split_text};
+use corrflow_dataflows::{Position, Roles, Tick, Time};
+
+use super::Context;
+use super::amend::Amends;
+use super::post::{Heading, Post};
+use crate::input::{Match, Original, Target};
+use crate::output::{Output, SetAside};
+use crate::plan::{Input, Subject};
+
+/// An event at a scope's door.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival<'a> {
+    pub tick: Tick,
+    pub found: &'a Match,
+    pub position: Position,
+    pub body: &'a [u8],
+    /// The shard that keeps it while an alias can move it.
+    pub keeper: u16,
+}
+
+/// Why a scope does not take an event.
+#[derive(Clone, Copy)]
+pub(super) enum Refusal {
+    Unresolved(&'static str),
+    /// It, or the event that it would replace, is at this time.
+    Late(Time),
+}
+
+/// All that the events of a round go through on one worker, in the order of the ticks.
+pub(super) struct Door<'a> {
+    pub context: &'a Context<'a>,
+    pub amends: &'a mut Amends,
+    pub post: Post<'a>,
+    pub output: &'a mut Output,
+}
+
+impl<'a> Door<'a> {
+    pub fn input(&self, found: &Match) -> &'a Input {
+        &self.context.plan.scopes[found.scope as usize].inputs[usize::from(found.source)]
+    }
+
+    pub fn refusal(&self, Arrival { tick, found, position, body, .. }: Arrival<'_>) -> Option<Refusal> {
+        let input = self.input(found);
+        match (&input.subject, split_text(body)) {
+            _ if found.target == Target::Null => return Some(Refusal::Unresolved("no_key")),
+            (Subject::Identifiers(wanted), Some((identifiers, _)))
+                if wanted.quarantines
+                    && self.amends.aliases[wanted.class].resolve(identifiers).basis == Basis::Unresolved =>
+            {
+                return Some(Refusal::Unresolved("no_alias"));
+            }
+            _ => {}
+        }
+        let is_late = position.time < self.context.late_before(found.scope as usize, tick);
+        let has_time = !self.context.plan.sources[input.source].time.is_empty() || !input.usage.is_rows();
+        (is_late && has_time).then_some(Refusal::Late(position.time))
+    }
+
+    #[cold]
+    pub fn set_aside(&mut self, refusal: Refusal, found: &Match, original: &Original<'_>) {
+        let (Context { plan, timelines, lateness, .. }, index) = (self.context, found.scope as usize);
+        let (aside, scope, is_rows) =
+            (SetAside { plan, original }, &plan.scopes[index], self.input(found).usage.is_rows());
+        let Output { lines, counts } = &mut *self.output;
+        let (counts, watermark) = (&mut counts.scopes[index], timelines[index].at(original.tick - 1));
+        match refusal {
+            Refusal::Unresolved(reason) => aside.unresolved(scope, reason, lines),
+            Refusal::Late(time) => {
+                let applies_from = is_rows.then(|| self.context.late_before(index, original.tick));
+                aside.late(scope, watermark, applies_from, Some(time).filter(|time| *time != original.time), lines);
+            }
+        }
+        match refusal {
+            _ if is_rows => counts.updates_set_aside += 1,
+            Refusal::Unresolved(_) => counts.unresolved += 1,
+            Refusal::Late(time) => counts.late.record(watermark - lateness[index].windows.first_end(time) + 1),
+        }
+    }
+
+    /// Admits an event, or sets it aside. Says whether the scope has it.
+    pub fn admit<'r>(&mut self, arrival: Arrival<'_>, original: impl FnOnce() -> Original<'r>) -> bool {
+        let (refusal, found) = (self.refusal(arrival), arrival.found);
+        if let Some(refusal) = refusal {
+            self.set_aside(refusal, found, &original());
+        }
+        // An update that is too late still holds for what is not final.
+        let is_taken = match refusal {
+            Some(Refusal::Late(_)) => self.input(found).usage.is_rows(),
+            other => other.is_none(),
+        };
+        if is_taken {
+            self.count_admitted(found);
+            self.add(arrival);
+        }
+        is_taken
+    }
+
+    pub fn count_admitted(&mut self, found: &Match) {
+        let (is_rows, counts) =
+            (self.input(found).usage.is_rows(), &mut self.output.counts.scopes[found.scope as usize]);
+        *if is_rows { &mut counts.updates } else { &mut counts.admitted } += 1;
+    }
+
+    fn add(&mut self, Arrival { tick, found, position, body, keeper }: Arrival<'_>) {
+        let (input, scope, roles) = (self.input(found), found.scope as usize, found.roles);
+        let (heading, Some((subject, cells))) =
+            (Heading { tick, scope, sign: Sign::Add, position, roles }, split_text(body))
+        else {
+            return;
+        };
+        match &input.subject {
+            Subject::Identifiers(wanted) => {
+                let entity = self.amends.aliases[wanted.class].resolve(subject).key;
+                self.post.to_entity(&entity, heading, cells);
+                self.amends.scopes[scope].movers.hold(position, roles, keeper, body, entity);
+            }
+            _ => self.send(input, heading, body),
+        }
+    }
+
+    /// Takes back an event that was admitted and is not too late.
+    pub fn withdraw(&mut self, tick: Tick, found: &Match, position: Position, roles: Roles, body: &[u8]) {
+        let (input, scope) = (self.input(found), found.scope as usize);
+        let heading = Heading { tick, scope, sign: Sign::Withdraw, position, roles };
+        self.output.counts.scopes[scope].withdrawn += 1;
+        if !matches!(input.subject, Subject::Identifiers(_)) {
+            self.send(input, heading, body);
+        } else if let Some((entity, (_, cells))) =
+            self.amends.scopes[scope].movers.release(position).zip(split_text(body))
+        {
+            self.post.to_entity(&entity, heading, cells);
+        }
+    }
+
+    fn send(&mut self, input: &Input, heading: Heading, body: &[u8]) {
+        match split_text(body).filter(|_| !input.usage.is_everywhere()) {
+            Some((entity, _)) => self.post.to_shard(shard_of(entity), heading, body),
+            None => self.post.to_all(heading, body),
+        }
+    }
+}

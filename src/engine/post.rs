@@ -1,0 +1,90 @@
+//! Admitted events on their way to the workers that own their entities.
+
+use corrflow_dataflows::runtime::{Placement, Sign, push_event, push_text, shard_of};
+use corrflow_dataflows::{Position, Roles, Tick};
+use serde::{Deserialize, Serialize};
+
+use super::{Channel, Crew};
+use crate::output::Counts;
+
+/// One scope's events, from one worker to another.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Events {
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    /// Each tick, and where its events start.
+    ticks: Vec<(Tick, usize)>,
+}
+
+/// One scope's events from all senders, sorted by tick.
+pub(super) fn by_tick(received: &[Vec<Events>], scope: usize) -> Vec<(Tick, &[u8])> {
+    let runs = received.iter().flat_map(|scopes| {
+        let Events { bytes, ticks } = &scopes[scope];
+        let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
+        ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
+    });
+    let mut runs: Vec<_> = runs.collect();
+    runs.sort_by_key(|(tick, _)| *tick);
+    runs
+}
+
+/// An event, or its withdrawal, without its body.
+#[derive(Clone, Copy)]
+pub(super) struct Heading {
+    pub tick: Tick,
+    pub scope: usize,
+    pub sign: Sign,
+    pub position: Position,
+    pub roles: Roles,
+}
+
+/// What one worker has to send. It is filled in the order of the ticks.
+pub(super) struct Post<'a> {
+    placement: &'a Placement,
+    /// By worker and scope.
+    outgoing: Vec<Vec<Events>>,
+}
+
+impl<'a> Post<'a> {
+    pub fn new(placement: &'a Placement, workers: usize, scopes: usize) -> Self {
+        Self { placement, outgoing: vec![vec![Events::default(); scopes]; workers] }
+    }
+
+    #[inline]
+    fn to_worker(&mut self, worker: usize, heading: Heading, body: &[u8]) {
+        let Events { bytes, ticks } = &mut self.outgoing[worker][heading.scope];
+        if ticks.last().is_none_or(|(last, _)| *last != heading.tick) {
+            ticks.push((heading.tick, bytes.len()));
+        }
+        push_event(bytes, heading.sign, heading.position, heading.roles, body);
+    }
+
+    #[inline]
+    pub fn to_shard(&mut self, shard: u16, heading: Heading, body: &[u8]) {
+        self.to_worker(self.placement.worker(shard), heading, body);
+    }
+
+    pub fn to_all(&mut self, heading: Heading, body: &[u8]) {
+        (0..self.outgoing.len()).for_each(|worker| self.to_worker(worker, heading, body));
+    }
+
+    /// `cells` is one text.
+    pub fn to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
+        let mut body = Vec::with_capacity(entity.len() + cells.len() + 2);
+        push_text(&mut body, entity.as_bytes());
+        body.extend_from_slice(cells);
+        self.to_shard(shard_of(entity.as_bytes()), heading, &body);
+    }
+
+    /// Returns this worker's events, by sender and scope.
+    pub fn send(
+        self,
+        crew: &mut Crew<'_>,
+        channel: &mut Channel<Vec<Events>>,
+        counts: &mut Counts,
+    ) -> Vec<Vec<Events>> {
+        let sent = self.outgoing.iter().enumerate().filter(|(to, _)| *to != crew.index()).flat_map(|(_, it)| it);
+        counts.exchanged_bytes += sent.map(|events| events.bytes.len() as u64).sum::<u64>();
+        channel.exchange(crew, self.outgoing)
+    }
+}

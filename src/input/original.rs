@@ -1,0 +1,54 @@
+//! A record as it was read, with all that a `dlq` output says of it. It can travel to the worker that decides its fate.
+
+use std::borrow::Cow;
+
+use corrflow_dataflows::runtime::PartitionId;
+use corrflow_dataflows::{Position, Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Original<'a> {
+    pub tick: Tick,
+    /// Where this run read it, and where reading went on after it. With the tick they order the input.
+    pub log: PartitionId,
+    pub after: u64,
+    /// Where it was first read, which for a canonical event is in another deployment.
+    pub partition: u32,
+    pub offset: u64,
+    pub time: Time,
+    pub arrival: Time,
+    pub id: Option<Cow<'a, str>>,
+    pub key: Option<Cow<'a, [u8]>>,
+    pub text: Cow<'a, [u8]>,
+}
+
+impl<'a> Original<'a> {
+    pub fn of(run: &'a Run, index: usize) -> Self {
+        let (record, (key, text)) = (&run.block.records()[index], run.block.original(index));
+        Self {
+            tick: run.tick,
+            log: run.id,
+            after: run.block.position_after(index),
+            partition: run.block.first_partition(index, run.id.partition),
+            offset: record.offset,
+            time: record.time,
+            arrival: record.arrival_or(run.clock),
+            id: str::from_utf8(run.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
+            key,
+            text: text.into(),
+        }
+    }
+
+    pub fn into_owned(self) -> Original<'static> {
+        let Self { tick, log, after, partition, offset, time, arrival, id, key, text } = self;
+        let (id, key) = (id.map(|id| id.into_owned().into()), key.map(|key| key.into_owned().into()));
+        Original { tick, log, after, partition, offset, time, arrival, id, key, text: text.into_owned().into() }
+    }
+
+    /// Its place among the events of a scope in which its source has this number.
+    pub fn position(&self, source: u8) -> Position {
+        Position { time: self.time, source, partition: self.partition, offset: self.offset }
+    }
+}

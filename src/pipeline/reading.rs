@@ -1,0 +1,109 @@
+//! The keys that say where a source's records are and how they are written.
+
+use std::path::PathBuf;
+
+use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Format, Layout, TimeParser, zone_named};
+use corrflow_dataflows::Duration;
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use super::node::Node;
+use super::report::Report;
+use super::size::Size;
+use super::source::Surroundings;
+use super::table::Table;
+use super::{kafka, names, paths};
+use crate::plan::{Purpose, Stage};
+
+/// The topic that the source is read from for this purpose, and its canonical topic.
+pub(super) fn topics(
+    table: &Table,
+    surroundings: &Surroundings<'_>,
+    report: &mut Report,
+) -> (Option<String>, Option<String>) {
+    let (raw, kind) = (kafka::topic(table, report), table.optional::<String>("canonical", report));
+    kind.iter().for_each(|kind| names::check(kind, "a canonical type", table.at("canonical"), report));
+    if let Some(key) = table.get("topic").or(table.get("canonical")).filter(|_| surroundings.domain.is_none()) {
+        report.error(
+            &key.at,
+            "the pipeline names no Kafka cluster",
+            "add a [kafka] table with brokers = \"HOST:9092\"",
+        );
+    }
+    let canonical = kind.map(|kind| format!("canonical.{}.{kind}", surroundings.domain.unwrap_or_default()));
+    match surroundings.purpose {
+        Purpose::Replay => (None, None),
+        Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
+        Purpose::Run(_) | Purpose::Validate => (raw, canonical),
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum FormatName {
+    Json,
+    Csv,
+    Debezium,
+}
+
+/// `files` is `None` for a topic, whose records are JSON whatever the source's files are.
+pub(super) fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> Option<Layout> {
+    let nulls: Vec<String> = table.optional("nulls", report).unwrap_or_default();
+    let max_record_bytes = match table.optional("max_record_size", report) {
+        Some(Size(bytes)) => usize::try_from(bytes).unwrap_or(usize::MAX),
+        None => DEFAULT_MAX_RECORD_BYTES,
+    };
+    let format = table.optional("format", report);
+    let Some(files) = files else {
+        if matches!(format, Some(FormatName::Csv)) && table.get("path").or(table.get("canonical")).is_none() {
+            report.error(table.at("format"), "the records of a topic must be JSON", "remove `format`");
+        }
+        let format = if matches!(format, Some(FormatName::Debezium)) { Format::Debezium } else { Format::Json };
+        return Some(Layout { max_record_bytes, ..Layout::new(format, Vec::new()) });
+    };
+    let format = match format {
+        Some(FormatName::Json) => Format::Json,
+        Some(FormatName::Csv) => Format::Csv,
+        Some(FormatName::Debezium) => Format::Debezium,
+        None if table.get("format").is_some() => return None,
+        None if files.is_empty() => return None,
+        None => Format::ByExtension,
+    };
+    let may_be_csv = |file: &PathBuf| Format::of_path(file) == Format::Csv || paths::is_standard_input(file);
+    let is_csv = |file: &PathBuf| format == Format::Csv || format == Format::ByExtension && may_be_csv(file);
+    if !nulls.is_empty() && !files.is_empty() && !files.iter().any(is_csv) {
+        report.warn(table.at("nulls"), "`nulls` has no effect on JSON", "remove it, or set format = \"csv\"");
+    }
+    Some(Layout { nulls, max_record_bytes, ..Layout::new(format, Vec::new()) })
+}
+
+pub(super) fn time_parser(table: &Table, report: &mut Report) -> Option<TimeParser> {
+    let zone = table.optional::<String>("time_zone", report).and_then(|name| {
+        let refuse =
+            |near| report.error(table.at("time_zone"), format!("{name:?} is not a time zone"), zone_help(near));
+        zone_named(&name).map_err(refuse).ok()
+    });
+    let format: Option<String> = table.optional("time_format", report);
+    let parser = TimeParser::new(format.as_deref().unwrap_or("auto"), zone.unwrap_or(TimeZone::UTC));
+    parser.map_err(|error| report.error_in_one(table.at("time_format"), &error)).ok()
+}
+
+fn zone_help(near: Option<String>) -> String {
+    match near {
+        Some(zone) => format!("did you mean \"{zone}\"?"),
+        None => "write an IANA name, such as \"Europe/Paris\" or \"UTC\"".to_owned(),
+    }
+}
+
+/// `Some(None)` is `"unbounded"`.
+pub(super) fn max_skew(table: &Table, report: &mut Report) -> Option<Option<Duration>> {
+    match table.get("max_skew").and_then(Node::text) {
+        Some("unbounded") => Some(None),
+        Some(word) if word.starts_with(char::is_alphabetic) => {
+            let help = "write a duration, such as \"5s\", or \"unbounded\" for a file in no order";
+            report.error(table.at("max_skew"), format!("{word:?} is not a duration"), help);
+            None
+        }
+        _ => table.required("max_skew", report).map(Some),
+    }
+}
