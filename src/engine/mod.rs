@@ -166,7 +166,7 @@ impl Engine {
             let post = Post::new(&self.placement, crew.size(), self.plan.scopes.len());
             let mut door = Door { context: &context, amends: &mut self.amends, post, output: &mut output };
             route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
-            events.extend(door.post.send(crew, &mut self.events, &mut output.counts));
+            events.extend(door.post.send(crew, &mut self.events, &mut door.output.counts));
             self.flows.feed(depth, &events, &timelines)?;
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();

@@ -174,8 +174,8 @@ impl Builder<'_> {
                 _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
-        let (EventHead { time, arrival, offset, partition, .. }, matches) =
-            (*head, first..self.decoded.matches.len() as u32);
+        let EventHead { time, arrival, offset, partition, .. } = *head;
+        let matches = first..self.decoded.matches.len() as u32;
         (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
     }
 

@@ -55,6 +55,7 @@ pub(super) struct Issued {
     pub insight: usize,
     pub id: String,
     pub entity: String,
+    pub opened: Time,
     pub version: u64,
     pub status: Status,
     pub text: String,
@@ -149,7 +150,7 @@ impl Burst {
             record.extend(content);
         }
         let (id, entity, text) = (id.to_owned(), self.entity.clone(), record.to_string());
-        Some(Issued { tick, insight, id, entity, version, status, text, substance, basis })
+        Some(Issued { tick, insight, id, entity, opened: self.opened, version, status, text, substance, basis })
     }
 
     fn content(

@@ -119,27 +119,27 @@ impl Ledger {
     }
 
     fn note(&mut self, version: Issued, length: Duration, output: &mut Output) {
-        let (Issued { tick, id, status, .. }, clock) = (&version, length.clock_of(version.tick));
+        let (tick, id, status, clock) = (version.tick, &version.id, version.status, length.clock_of(version.tick));
         self.expire(clock);
         self.touch(id);
         let entry = self.entries.entry(id.clone()).or_insert_with(|| Entry {
             insight: self.plan.insights[version.insight].name.clone(),
             entity: version.entity,
             version: 0,
-            status: *status,
+            status: status,
             claims: Vec::new(),
             consumers: BTreeMap::new(),
             until: None,
         });
-        let is_retraction = *status == Status::Retracted;
+        let is_retraction = status == Status::Retracted;
         let (substance, basis) = if is_retraction { Default::default() } else { (version.substance, version.basis) };
         if entry.claims.last().is_none_or(|last| last.substance != substance) {
             entry.claims.push(Claim { from_version: version.version, substance, basis });
         }
-        (entry.version, entry.status) = (version.version, *status);
-        entry.until = (is_retraction || *status == Status::Final).then(|| clock.saturating_add(self.retain));
+        (entry.version, entry.status) = (version.version, status);
+        entry.until = (is_retraction || status == Status::Final).then(|| clock.saturating_add(self.retain));
         entry.until.into_iter().for_each(|until| self.expiries.set(until, id.clone()));
-        entry.notify(id, self.source, (*tick, clock), output);
+        entry.notify(id, self.source, (tick, clock), output);
     }
 
     fn hear(&mut self, Parcel { original, matches, .. }: &Parcel, clock: Time, output: &mut Output) {

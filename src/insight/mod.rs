@@ -80,7 +80,8 @@ impl Insights {
         issued.sort_by_key(|version| version.tick);
         for version in &issued {
             output.counts.insights[version.insight][version.status as usize] += 1;
-            let order = [self.plan.insights[version.insight].name.as_bytes(), b"\0", version.id.as_bytes()];
+            let opened = crate::output::sortable(version.opened);
+            let order = [self.plan.insights[version.insight].name.as_bytes(), b"\0", &opened, version.id.as_bytes()];
             let write = |out: &mut Vec<u8>| out.extend_from_slice(version.text.as_bytes());
             output.lines.push(version.tick, Stream::Insight, &order, Some(version.entity.as_bytes()), write);
         }

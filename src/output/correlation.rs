@@ -163,7 +163,7 @@ impl CorrelationWriter {
 }
 
 /// Bytes that sort as the times do.
-fn sortable(time: Time) -> [u8; 8] {
+pub(crate) fn sortable(time: Time) -> [u8; 8] {
     (time ^ Time::MIN).to_be_bytes()
 }
 

@@ -13,7 +13,7 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use canonical::{publish_event, publish_watermark};
-pub(crate) use correlation::{CorrelationWriter, Emitted, status_name};
+pub(crate) use correlation::{CorrelationWriter, Emitted, sortable, status_name};
 pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
 pub(crate) use dlq::SetAside;
 pub(crate) use folder::{Folder, Lengths};

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use corrflow_connectors::FileReader;
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Subject};
 use crate::text::{printable, warn};
 
 const SAMPLE_BYTES: usize = 1 << 16;
@@ -19,7 +19,9 @@ pub(super) fn warn_of(plan: &Plan, source: usize, mut reader: FileReader) {
     let Ok(Some(sample)) = reader.next_chunk(SAMPLE_BYTES) else { return };
     let (mut sought, mut keys) = (BTreeMap::<usize, BTreeMap<String, Vec<&str>>>::new(), BTreeSet::new());
     for input in plan.readers(source).map(|(scope, input)| &plan.scopes[scope].inputs[input]) {
-        keys.extend(input.entity.iter().copied());
+        if let Subject::Key(slots) = &input.subject {
+            keys.extend(slots.iter().copied());
+        }
         for (slot, text) in input.conditions.iter().flat_map(|(_, test)| test).flat_map(|test| test.sought_texts()) {
             sought.entry(slot).or_default().entry(fold(text)).or_default().push(text);
         }

@@ -1,13 +1,17 @@
 //! The `corrflow` command from end to end, on files: real processes, real RocksDB and real signals.
 
+mod aliases;
+mod changes;
 #[cfg(feature = "state")]
 mod cluster;
+mod context;
 mod debezium;
 mod derive;
 mod examples;
 mod failures;
 #[cfg(feature = "state")]
 mod formats;
+mod insights;
 #[cfg(feature = "state")]
 mod live;
 #[cfg(feature = "s3")]
@@ -15,9 +19,12 @@ mod remote;
 mod replay;
 #[cfg(feature = "state")]
 mod resume;
+mod shop;
 mod stdin;
+mod story;
 // A build without the default features has no use for part of it.
 #[cfg_attr(not(feature = "state"), allow(dead_code))]
 mod support;
 mod trace;
 mod untidy;
+mod writeback;

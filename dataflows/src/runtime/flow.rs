@@ -64,6 +64,7 @@ impl<M: Module> Operator for M {
             worker: worker.index(),
             tick_is_open: false,
             awaited: 0,
+            most_broadcast_bytes: 0,
             placement,
             probe,
             changes,
@@ -124,6 +125,7 @@ pub struct ScopeFlow {
     changes: Rc<RefCell<Changes>>,
     probe: ProbeHandle<Step>,
     awaited: Step,
+    most_broadcast_bytes: u64,
     /// Whether events were offered in a tick that has not ended.
     tick_is_open: bool,
     placement: Placement,
@@ -142,7 +144,7 @@ impl ScopeFlow {
             let arriving = events.peek().map(|(tick, _)| ticks.start.max(*tick)).filter(|tick| *tick < ticks.end);
             let woken = self.intake.deadline().and_then(|at| timeline.first_reaching(at));
             let Some(tick) = earliest([open, arriving, woken]) else { break };
-            if self.lookups.is_some() && !self.tick_is_open {
+            if !self.rules.sides.is_empty() && !self.tick_is_open {
                 self.expire(timeline.at(tick - 1));
             }
             while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
@@ -178,6 +180,8 @@ impl ScopeFlow {
     fn offer(&mut self, packed: &[u8]) {
         self.tick_is_open = true;
         self.admit(packed);
+        let table_bytes = self.lookups.as_ref().map_or(0, |lookups| lookups.table_bytes);
+        self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.intake.broadcast_bytes() + table_bytes);
         let Some(journal) = &mut self.journal else { return };
         let Sides { broadcasts, lookups, .. } = &self.rules.sides;
         for event in Packed::all(packed) {
@@ -203,9 +207,9 @@ impl ScopeFlow {
         self.intake.offer(&ready);
     }
 
-    /// The size of what every worker holds: broadcast events and tables.
+    /// The greatest size so far of what every worker holds: broadcast events and tables.
     pub fn broadcast_bytes(&self) -> u64 {
-        self.intake.broadcast_bytes() + self.lookups.as_ref().map_or(0, |lookups| lookups.table_bytes)
+        self.most_broadcast_bytes
     }
 
     /// Whether the dataflow, on all workers, has finished the ticks that were fed.

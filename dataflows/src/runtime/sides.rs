@@ -68,6 +68,10 @@ pub struct Deferred {
 }
 
 impl Sides {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.broadcasts.is_empty() && self.lookups.is_empty()
+    }
+
     /// Whether the records with this number go to every worker.
     pub fn is_everywhere(&self, source: u8) -> bool {
         self.broadcasts.iter().any(|broadcast| broadcast.source == source)
