@@ -161,6 +161,14 @@ impl Draft {
         class: &str,
         columns: &[Option<&ColumnRequest>],
     ) -> Option<Input> {
+        let broadcast =
+            self.roles_on(index).find_map(|(_, role)| role.broadcast.as_ref().zip(role.table.get("broadcast")));
+        let (usage, subject) = match broadcast {
+            Some((broadcast, setting)) => {
+                (Usage::Broadcast, Some(Subject::Key(source.fields.slots(&broadcast.key, setting))))
+            }
+            None => (Usage::Events, source.subject(class)),
+        };
         let column = |request: &Option<&ColumnRequest>| {
             let request = (*request)?;
             let needing = self.roles_on(index).map(|(role, _)| role).filter(|role| request.roles.contains(*role));
@@ -177,14 +185,6 @@ impl Draft {
             Some(ColumnRead { roles: Roles::from_iter(needing), value: value? })
         };
         let columns = columns.iter().map(column).collect();
-        let broadcast =
-            self.roles_on(index).find_map(|(_, role)| role.broadcast.as_ref().zip(role.table.get("broadcast")));
-        let (usage, subject) = match broadcast {
-            Some((broadcast, setting)) => {
-                (Usage::Broadcast, Subject::Key(source.fields.slots(&broadcast.key, setting)))
-            }
-            None => (Usage::Events, source.subject(class)?),
-        };
         let classes = source.classes()?;
         let class = classes.first().filter(|_| !classes.contains(&class)).unwrap_or(&class);
         let roles = |is_deferred| self.roles_on(index).filter(move |(_, role)| role.is_deferred == is_deferred);
@@ -193,7 +193,7 @@ impl Draft {
             usage,
             revises: source.source.as_ref()?.revises(),
             class: (*class).to_owned(),
-            subject,
+            subject: subject?,
             conditions: roles(false).map(|(index, role)| (index, role.condition.clone())).collect(),
             deferred: roles(true).filter_map(|(index, role)| Some((index, role.condition.clone()?))).collect(),
             columns,

@@ -35,11 +35,6 @@ impl Patterns {
         Self { folder: folder.to_owned(), written: vec![path] }
     }
 
-    /// The first path as it was written, whether or not there is such a file.
-    pub fn first(&self) -> Option<PathBuf> {
-        self.written.first().map(|written| self.path(written))
-    }
-
     /// The names of the files that are there now. They do not depend on where the program was started.
     pub fn names(&self) -> Vec<String> {
         let files = self.written.iter().flat_map(|written| expand(written, &self.folder).unwrap_or_default());

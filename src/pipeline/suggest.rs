@@ -1,13 +1,17 @@
 //! The "did you mean" and the examples of messages.
 
 /// A longer list of choices is cut short.
-const MAX_LISTED: usize = 20;
+const MAX_LISTED: usize = 25;
 /// Comparing names takes the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
 
 /// A value for each key, to show where one is missing or has the wrong shape.
 const EXAMPLES: &[(&str, &str)] = &[
     ("name", r#""payments""#),
+    ("max_depth", "3"),
+    ("max_cluster", "32"),
+    ("min_scopes", "2"),
+    ("warm_up", "7"),
     ("path", r#""cards.jsonl""#),
     ("nulls", r#"["NA"]"#),
     ("max_record_size", r#""4MiB""#),

@@ -1,12 +1,18 @@
 //! `docs/pipeline.md` against the code.
 
-use corrflow_dataflows::{CoOccurrence, Module, Sequence};
+use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence};
 
 use super::Folder;
 use crate::pipeline::deserializer::keys_of;
-use crate::pipeline::{KEYS, kafka, role, scope, source};
+use crate::pipeline::{KEYS, class, context, insight, kafka, role, scope, side_source, source};
 
 const MANUAL: &str = include_str!("../../../docs/pipeline.md");
+const OTHER_PAGES: [&str; 4] = [
+    include_str!("../../../docs/operators.md"),
+    include_str!("../../../docs/context.md"),
+    include_str!("../../../docs/resolution.md"),
+    include_str!("../../../docs/insights.md"),
+];
 
 fn block(language: &str) -> &'static str {
     MANUAL.split_once(&format!("```{language}\n")).and_then(|(_, rest)| rest.split_once("```")).unwrap().0
@@ -19,13 +25,18 @@ fn every_key_has_a_row() {
         keys_of::<<CoOccurrence as Module>::RoleSettings>(),
         keys_of::<<Sequence as Module>::Settings>(),
         keys_of::<<Sequence as Module>::RoleSettings>(),
+        keys_of::<<Deviation as Module>::Settings>(),
+        keys_of::<<Deviation as Module>::RoleSettings>(),
     ];
-    for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS]
+    let pages = MANUAL.to_owned() + &OTHER_PAGES.concat();
+    let of_sides = [side_source::TABLE_KEYS, side_source::ALIAS_KEYS, side_source::FEEDBACK_KEYS, context::KEYS];
+    for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS, class::KEYS, insight::KEYS]
         .into_iter()
+        .chain(of_sides)
         .chain(of_module.map(Option::unwrap))
         .flatten()
     {
-        assert!(MANUAL.contains(&format!("\n| `{key}` |")), "`{key}` is not in docs/pipeline.md");
+        assert!(pages.contains(&format!("\n| `{key}` |")), "`{key}` is not in the manual");
     }
 }
 

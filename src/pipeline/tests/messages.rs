@@ -17,9 +17,9 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
         Folder::new().faults(&edits),
         [
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
-            "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `start`, `canonical`, \
+            "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `scope`, `start`, `canonical`, \
              `format`, `nulls`, \
-             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `entities`, \
+             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
              `max_skew`, `idle_timeout`, `max_future`, `dedup_window`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
             "20: scopes.fraud.entty: unknown key (did you mean `entity`?)",
@@ -132,7 +132,7 @@ fn an_unknown_operator_hides_only_its_own_keys() {
         [
             "18: scopes.fraud.entity: the sources `calls`, `cards` have no entity class `custmer` (did you mean \
              `customer`?)",
-            "19: scopes.fraud.operator: there is no operator `magic` (the operators are `co_occurrence`, `sequence`)",
+            "19: scopes.fraud.operator: there is no operator `magic` (the operators are `co_occurrence`, `sequence`, `deviation`)",
         ]
     );
 }

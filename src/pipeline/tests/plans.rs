@@ -22,7 +22,7 @@ fn names_become_slots_and_order_is_kept() {
     assert_eq!((cards.max_skew, calls.max_skew), (Some(Duration::from_secs(5)), None));
 
     let [of_calls, of_cards] = &loaded.plan.scopes[0].inputs[..] else { panic!("two inputs") };
-    assert_eq!((of_calls.source, &of_calls.entity, of_cards.source, &of_cards.entity), (1, &vec![2], 0, &vec![3]));
+    assert_eq!((of_calls.source, key(&of_calls), of_cards.source, key(&of_cards)), (1, &vec![2], 0, &vec![3]));
     assert!(matches!((&of_calls.conditions[..], &of_cards.conditions[..]), ([(0, None)], [(1, Some(_))])));
     // The columns are `amount` as text for the sum, then `amount` and `status` as evidence.
     let [None, Some(amount), None] = &of_calls.columns[..] else { panic!("calls supply one column") };
@@ -60,4 +60,9 @@ fn lists_keep_their_order_and_globs_are_sorted() {
 fn a_file_saved_on_windows_loads() {
     let loaded = Folder::new().load_text(format!("\u{feff}{}", PIPELINE.replace('\n', "\r\n")));
     assert_eq!(loaded.unwrap().plan.name, "payments");
+}
+
+fn key(input: &crate::plan::Input) -> &Vec<usize> {
+    let crate::plan::Subject::Key(slots) = &input.subject else { panic!("not a plain key") };
+    slots
 }
