@@ -1,7 +1,7 @@
 //! A pattern of a user's own, which counts what it is asked: a busy entity costs work in proportion to its events.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use corrflow_dataflows::runtime::{Emit, Sign, Status};
 use corrflow_dataflows::{
@@ -80,30 +80,55 @@ impl Module for Triple {
     }
 }
 
+const EVENTS: i64 = 12_000;
+
+/// Runs ticks of event times, each with the watermark at its end. Gives the matches and the questions per event.
+fn cost(role_at: RoleAt, emit: Emit, ticks: impl Iterator<Item = (Vec<i64>, i64)>) -> (i64, u64) {
+    static ALONE: Mutex<()> = Mutex::new(());
+    let event = |time: i64| {
+        let position = Position { time, source: 0, partition: 0, offset: time as u64 };
+        let roles = Roles::default().with(role_at(time) as usize);
+        (Sign::Add, Record { position, entity: "busy".into(), roles, id: None, fields: Default::default() })
+    };
+    let script = ticks.map(|(times, watermark)| (times.into_iter().map(event).collect(), watermark));
+    let trace = Arc::new(Trace::scripted(emit, EVENTS, script.collect()));
+    let plan = Plan::straight(&mut fastrand::Rng::with_seed(1), &trace);
+    let _alone = ALONE.lock();
+    QUESTIONS.store(0, Ordering::Relaxed);
+    let outcome = run(&Scope::new::<Triple>(json!({}), vec![json!({}); 3]), &trace, &plan);
+    let matches = outcome.lines.iter().filter(|line| line.status == Status::Final).count();
+    (matches as i64, QUESTIONS.load(Ordering::Relaxed) / EVENTS as u64)
+}
+
+/// Roles in three blocks give one match, while thousands of attempts stay open.
+fn in_blocks(time: i64) -> i64 {
+    time * 3 / EVENTS
+}
+
 #[test]
 fn a_busy_entity_costs_a_bounded_amount_per_event() {
-    const EVENTS: i64 = 12_000;
     const PER_TICK: i64 = 60;
-    // Interleaved roles give many matches. Roles in three blocks give one, while thousands of attempts stay open.
-    let layouts: [(RoleAt, i64); 2] = [(|time| time % 3, EVENTS / 3), (|time| time * 3 / EVENTS, 1)];
-    for (role_at, matches) in layouts {
-        let event = |time: i64| {
-            let position = Position { time, source: 0, partition: 0, offset: time as u64 };
-            let roles = Roles::default().with(role_at(time) as usize);
-            (Sign::Add, Record { position, entity: "busy".into(), roles, id: None, fields: Default::default() })
-        };
+    let layouts: [(RoleAt, i64); 2] = [(|time| time % 3, EVENTS / 3), (in_blocks, 1)];
+    for (role_at, expected) in layouts {
         // One event of each tick belongs far back, among attempts that have passed it.
         let arriving = |tick: i64| {
             let on_time = tick * PER_TICK..(tick + 1) * PER_TICK - 1;
             let late = (tick * 7 % (EVENTS / PER_TICK) + 1) * PER_TICK - 1;
-            (on_time.chain([late]).map(event).collect(), tick * PER_TICK)
+            (on_time.chain([late]).collect(), tick * PER_TICK)
         };
-        let trace = Arc::new(Trace::scripted(Emit::Early, EVENTS, (0..EVENTS / PER_TICK).map(arriving).collect()));
-        let plan = Plan::straight(&mut fastrand::Rng::with_seed(1), &trace);
-        QUESTIONS.store(0, Ordering::Relaxed);
-        let outcome = run(&Scope::new::<Triple>(json!({}), vec![json!({}); 3]), &trace, &plan);
-        assert_eq!(outcome.lines.iter().filter(|line| line.status == Status::Final).count() as i64, matches);
-        let per_event = QUESTIONS.load(Ordering::Relaxed) / EVENTS as u64;
+        let (matches, per_event) = cost(role_at, Emit::Early, (0..EVENTS / PER_TICK).map(arriving));
+        assert_eq!(matches, expected);
         assert!(per_event < 50, "{per_event} questions per event");
+    }
+}
+
+#[test]
+fn events_in_reverse_cost_no_more_until_a_version_depends_on_them() {
+    // Each tick has an earlier next step for every open attempt.
+    let times: Vec<_> = (0..EVENTS / 3).chain((EVENTS / 3..EVENTS).rev()).collect();
+    for (emit, watermark) in [(Emit::OnClose, EVENTS / 3), (Emit::Final, EVENTS)] {
+        let (matches, per_event) = cost(in_blocks, emit, times.chunks(20).map(|tick| (tick.to_vec(), watermark)));
+        assert_eq!(matches, 1);
+        assert!(per_event < 10, "{per_event} questions per event under {emit:?}");
     }
 }

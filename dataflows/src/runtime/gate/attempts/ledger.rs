@@ -11,7 +11,7 @@ use crate::event::{Key, Position, Roles};
 use crate::module::{Module, Pane};
 use crate::pattern::Overlap;
 use crate::runtime::gate::{Outlet, Phase};
-use crate::time::Time;
+use crate::time::{INFINITY, MINUS_INFINITY, Time};
 use crate::windows::Window;
 
 struct Attempt<S> {
@@ -60,8 +60,14 @@ impl<M: Module> Context<'_, M> {
 pub(super) struct Ledger<S> {
     /// By their first events.
     attempts: BTreeMap<Position, Box<Attempt<S>>>,
-    /// Those that the tick's events may have changed, and whether each must start again.
+    /// Those that events since the last refresh may have changed, and whether each must start again.
     stale: BTreeMap<Position, bool>,
+    /// Those events change no match that is due before this.
+    stale_from: Time,
+    /// No published match is due after this.
+    published_until: Time,
+    /// When a refresh that was put off is looked at again.
+    wake: Option<Time>,
     watch: Watch,
     pub selection: Selection,
 }
@@ -70,19 +76,32 @@ impl<S> Ledger<S> {
     /// A ledger that has yet to start the attempts of `events`.
     pub fn new(events: &Events) -> Box<Self> {
         let stale = walk::firsts(events).map(|first| (first.position, true)).collect();
-        Box::new(Self { attempts: BTreeMap::new(), stale, watch: Watch::default(), selection: Selection::default() })
+        let (attempts, wake, watch, selection) = Default::default();
+        let (stale_from, published_until) = (MINUS_INFINITY, MINUS_INFINITY);
+        Box::new(Self { attempts, stale, stale_from, published_until, wake, watch, selection })
     }
 
     /// Notes that an event has come or gone.
     pub fn notice(&mut self, at: Position, roles: Roles) {
+        self.stale_from = self.stale_from.min(at.time + 1);
         self.watch.disturb(at, roles, |first, again| *self.stale.entry(first).or_default() |= again);
         if roles.contains(0) {
             self.stale.insert(at, true);
         }
     }
 
-    /// Brings the attempts, and the dataflow, up to date with the events.
+    /// Brings the attempts, and the dataflow, up to date with the events, or sets a timer if no version can depend on
+    /// that yet. Events ahead of the watermark thus restart an attempt once, over however many ticks they come.
     pub fn refresh<M: Module<Summary = S>>(&mut self, context: &mut Context<'_, M>) {
+        let ripe = context.outlet.ripe_until();
+        self.wake.take_if(|at| *at <= ripe);
+        if self.published_until <= ripe && ripe < self.stale_from {
+            if self.stale_from < INFINITY {
+                context.shared.put_off.arm(&mut self.wake, self.stale_from, || context.name.clone());
+            }
+            return;
+        }
+        self.stale_from = INFINITY;
         for (first, again) in std::mem::take(&mut self.stale) {
             self.follow(first, again, context);
         }
@@ -136,6 +155,7 @@ impl<S> Ledger<S> {
             Some(_) if attempt.published.is_some() => {}
             Some((due, _)) if attempt.shown || due <= context.outlet.ripe_until() => {
                 (attempt.published, attempt.shown) = (context.summarize(first), true);
+                self.published_until = self.published_until.max(due);
                 context.send(first, attempt.published.clone(), Phase::Output, 1);
             }
             Some((due, _)) => context.shared.ripening.set(due, (context.name.clone(), first)),
@@ -158,6 +178,7 @@ impl<S> Ledger<S> {
     }
 
     fn forget<M: Module<Summary = S>>(&mut self, first: Position, phase: Phase, context: &mut Context<'_, M>) {
+        self.stale.remove(&first);
         let Some(attempt) = self.attempts.remove(&first) else { return };
         self.watch.remove(first, &attempt.reads);
         if let Some(rank) = attempt.rank {

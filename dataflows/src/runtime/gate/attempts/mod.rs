@@ -63,6 +63,8 @@ struct Shared {
     within: Time,
     /// The matches that are held back, by their due times.
     ripening: Timers<(Key, Position)>,
+    /// The entities whose ledgers are behind their events, by the earliest due time that this can affect.
+    put_off: Timers<Key>,
     /// After a restart, the first events of the correlations that have versions.
     expected: HashSet<Position>,
 }
@@ -81,8 +83,8 @@ pub(super) struct Attempts<S> {
 
 impl<S> Attempts<S> {
     pub fn new(pattern: Arc<dyn Pattern>, within: Duration, slices: Slices) -> Self {
-        let (ripening, expected, entities, queue, sweeps, stored) = Default::default();
-        let shared = Shared { pattern, within: within.micros(), ripening, expected };
+        let (ripening, put_off, expected, entities, queue, sweeps, stored) = Default::default();
+        let shared = Shared { pattern, within: within.micros(), ripening, put_off, expected };
         Self { shared, slices, entities, queue, sweeps, stored }
     }
 
@@ -136,6 +138,9 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
     }
 
     fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        while let Some(names) = self.shared.put_off.pop(outlet.ripe_until()) {
+            self.queue.extend(names);
+        }
         for name in std::mem::take(&mut self.queue) {
             self.refresh(&name, outlet);
         }
@@ -156,7 +161,7 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
     }
 
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
-        let ripens = self.shared.ripening.next().map(|due| outlet.ripe_at(due));
+        let ripens = earliest([self.shared.ripening.next(), self.shared.put_off.next()]).map(|due| outlet.ripe_at(due));
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
