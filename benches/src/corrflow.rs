@@ -86,10 +86,14 @@ pub fn number_before(unit: &str, line: &str) -> Option<u64> {
     line.split_once(&format!(" {unit}"))?.0.rsplit(' ').next()?.replace(',', "").parse().ok()
 }
 
-fn records_read(out: &Path) -> Result<u64> {
+/// The `summary.json` in an output folder.
+pub fn summary(out: &Path) -> Result<serde_json::Value> {
     let text = fs::read(out.join("summary.json")).context("corrflow left no summary.json")?;
-    let summary: serde_json::Value = serde_json::from_slice(&text).context("bad summary.json")?;
-    summary["sources"]
+    serde_json::from_slice(&text).context("bad summary.json")
+}
+
+fn records_read(out: &Path) -> Result<u64> {
+    summary(out)?["sources"]
         .as_object()
         .and_then(|sources| sources.values().map(|source| source["read"].as_u64()).sum())
         .context("summary.json lacks sources.NAME.read")

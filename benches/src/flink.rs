@@ -16,6 +16,7 @@ use crate::cache::Cache;
 use crate::measure::{self, Cost, Finished, Runs};
 use crate::report::Report;
 use crate::trace::Trace;
+use crate::workload::Workload;
 
 const POM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/flink/pom.xml");
 
@@ -43,12 +44,17 @@ const JVM_OPTIONS: &[&str] = &[
 const PARALLEL_GC_OPTIONS: &[&str] =
     &["-XX:InitialTenuringThreshold=0", "-XX:MaxTenuringThreshold=0", "-XX:SurvivorRatio=64"];
 
+/// The pipelines' `max_skew` and `allowed_lateness` together.
+const WAIT_FOR_LATE_EVENTS: &str = "-Dpeer.max-skew-seconds=62";
+
 /// How the peer's JVM is run.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Flink")]
+#[group(id = "flink")]
 pub struct Settings {
-    /// The heap sizes to time, in MiB: from the largest down, until one is clearly too small.
-    #[arg(long, value_name = "MIB", value_delimiter = ',', default_value = "512,768,1024,2048,4096")]
+    /// The heap sizes to time, in MiB: from the largest down, until one is clearly too small. By default 512, 768,
+    /// 1024, 2048 and 4096 for w1, and 4096 for w5.
+    #[arg(long, value_name = "MIB", value_delimiter = ',')]
     flink_heaps: Vec<u32>,
 
     /// Untimed runs that warm each JVM.
@@ -57,7 +63,7 @@ pub struct Settings {
 
     /// The time that a JVM may take for each run of a million events, besides a minute to start. One that takes
     /// half as long again as the quickest before it is stopped sooner.
-    #[arg(long, value_name = "SECONDS", default_value_t = 10)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 40)]
     flink_limit: u32,
 
     /// The garbage collector.
@@ -93,10 +99,15 @@ impl<'a> Flink<'a> {
         Ok(Self { settings, classpath, parallelism })
     }
 
-    /// Runs the trace's workload once, with the largest heap, for its output.
+    /// Runs the trace's workload once, with the largest heap, for its final results.
+    ///
+    /// CEP cannot revise a match, and sets aside every event behind the watermark. So its watermark is held back
+    /// until it admits all that corrflow does.
     pub fn replay(&self, trace: &Trace, out: &Path) -> Result<()> {
-        let heap_mib = self.settings.flink_heaps.iter().max().context("--flink-heaps is empty")?;
-        let jvm = self.launch(trace, *heap_mib, 1, out, self.limit(trace, 1))?;
+        let heap_mib = self.heaps(trace.workload).pop().context("--flink-heaps is empty")?;
+        let options: &[_] = if trace.workload == Workload::W5 { &[WAIT_FOR_LATE_EVENTS] } else { &[] };
+        let mut java = self.command(trace, heap_mib, options, 1, out);
+        let jvm = measure::run_within(&mut java, Some(self.limit(trace, 1)))?;
         ensure!(!jvm.timed_out, "Flink was stopped at its time limit; raise --flink-limit or --flink-heaps");
         jvm.success().map(drop)
     }
@@ -104,18 +115,19 @@ impl<'a> Flink<'a> {
     /// Times `runs` runs with each heap, from the largest down. Heaps that are left out are noted in `report`.
     pub fn time(&self, trace: &Trace, runs: u32, cache: &Cache, report: &mut Report) -> Result<Ladder> {
         let warmups = self.settings.flink_warmups;
-        let mut heaps = self.settings.flink_heaps.clone();
-        heaps.sort_unstable();
+        let (mut heaps, name) = (self.heaps(trace.workload), trace.workload.name());
         let (mut rungs, mut limit, mut best) = (Vec::new(), self.limit(trace, warmups + runs), f64::INFINITY);
         while let Some(heap_mib) = heaps.pop() {
-            eprintln!("Timing Flink with a heap of {heap_mib} MiB");
-            let jvm = self.launch(trace, heap_mib, warmups + runs, cache.scratch()?.path(), limit)?;
+            eprintln!("Timing Flink on {name} with a heap of {heap_mib} MiB");
+            let out = cache.scratch()?;
+            let mut java = self.command(trace, heap_mib, &[], warmups + runs, out.path());
+            let jvm = measure::run_within(&mut java, Some(limit))?;
             if jvm.timed_out {
-                report.note(format!("Flink's {heap_mib} MiB heap was skipped: it hit its time limit of {limit:.0?}."));
+                report.note(format!("On {name}, Flink's {heap_mib} MiB heap hit its time limit of {limit:.0?}."));
                 break;
             }
             if jvm.status.code() == Some(OUT_OF_MEMORY) {
-                report.note(format!("Flink's {heap_mib} MiB heap was skipped: it ran out of memory."));
+                report.note(format!("On {name}, Flink's {heap_mib} MiB heap ran out of memory."));
                 break;
             }
             limit = limit.min(Duration::from_secs_f64(jvm.cost.seconds * THRASHING));
@@ -130,9 +142,20 @@ impl<'a> Flink<'a> {
             }
         }
         if !heaps.is_empty() {
-            report.note(format!("Flink's heaps of {heaps:?} MiB were not tried, as a larger one was too small."));
+            report.note(format!("On {name}, Flink's heaps of {heaps:?} MiB were not tried: a larger was too small."));
         }
         Ladder::new(rungs)
+    }
+
+    /// Smallest first.
+    fn heaps(&self, workload: Workload) -> Vec<u32> {
+        let mut heaps = match workload {
+            _ if !self.settings.flink_heaps.is_empty() => self.settings.flink_heaps.clone(),
+            Workload::W1 => vec![512, 768, 1024, 2048, 4096],
+            Workload::W5 => vec![4096],
+        };
+        heaps.sort_unstable();
+        heaps
     }
 
     fn limit(&self, trace: &Trace, runs: u32) -> Duration {
@@ -140,19 +163,20 @@ impl<'a> Flink<'a> {
         Duration::from_secs_f64(START_SECONDS + millions * f64::from(self.settings.flink_limit))
     }
 
-    fn launch(&self, trace: &Trace, heap_mib: u32, runs: u32, out: &Path, limit: Duration) -> Result<Finished> {
+    fn command(&self, trace: &Trace, heap_mib: u32, options: &[&str], runs: u32, out: &Path) -> Command {
         let mut java = Command::new(java());
         java.args(JVM_OPTIONS)
             .arg(format!("-XX:+Use{}GC", self.settings.flink_collector))
             .args(if self.settings.flink_collector == "Parallel" { PARALLEL_GC_OPTIONS } else { &[] })
             .args([format!("-Xms{heap_mib}m"), format!("-Xmx{heap_mib}m")])
             .arg(format!("-Dflink.parallelism.default={}", self.parallelism))
+            .args(options)
             .args(&self.settings.flink_option)
             .args(["-cp", &self.classpath, "corrflow.peer.Main"])
             .args([trace.workload.name(), &runs.to_string()])
             .arg(out)
             .args(trace.partitions());
-        measure::run_within(&mut java, Some(limit))
+        java
     }
 }
 

@@ -10,6 +10,7 @@ mod corrflow;
 mod flights;
 mod flink;
 mod generator;
+mod hot_key;
 #[cfg(feature = "kafka")]
 mod latency;
 mod measure;
@@ -26,6 +27,7 @@ use clap::{Parser, Subcommand};
 use crate::generator::{Lateness, Spec};
 use crate::report::Report;
 use crate::trace::{Trace, TraceOptions};
+use crate::workload::Workload;
 
 /// Times corrflow beside Apache Flink on generated and real traces.
 ///
@@ -43,11 +45,15 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Write a trace and its pipeline.toml, and time nothing.
+    /// Write a trace and a workload's pipeline, and time nothing.
     Generate {
         /// The folder to write to.
         #[arg(long)]
         dir: PathBuf,
+
+        /// The workload.
+        #[arg(long, default_value = "w1")]
+        workload: Workload,
 
         #[command(flatten)]
         trace: TraceOptions,
@@ -61,8 +67,8 @@ enum Command {
 fn main() -> Result<()> {
     let cli = Cli::parse();
     match cli.command {
-        Some(Command::Generate { dir, trace, none_too_late }) => {
-            let TraceOptions { workload, events, seed } = trace;
+        Some(Command::Generate { dir, workload, trace, none_too_late }) => {
+            let (events, seed) = (trace.events(workload), trace.seed);
             let lateness = if none_too_late { Lateness::NoneTooLate } else { Lateness::SomeTooLate };
             let trace = Trace::write(workload, Spec { events, seed, lateness }, &dir)?;
             println!("{}", trace.pipeline().display());
@@ -76,4 +82,14 @@ fn main() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        super::Cli::command().debug_assert();
+    }
 }

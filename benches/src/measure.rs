@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 const MAXRSS_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
 const MIB: f64 = 1024.0 * 1024.0;
 /// How often a process with a time limit is looked at.
-const POLL: Duration = Duration::from_millis(50);
+const POLL: Duration = Duration::from_millis(5);
 
 /// The cost of one run.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -12,6 +12,7 @@ use crate::corrflow::Corrflow;
 use crate::flights::Year;
 use crate::flink::{self, Flink};
 use crate::generator::{Lateness, Spec};
+use crate::hot_key;
 use crate::measure::Cost;
 use crate::report::{Report, Target, grouped};
 use crate::trace::{Trace, TraceOptions};
@@ -30,16 +31,18 @@ const FLIGHTS_TIME: Target = Target::AtMost(0.5);
 enum Part {
     /// Check that both engines give the same final results when no event is too late.
     Agreement,
-    /// Time corrflow on the workload.
+    /// Time corrflow on each workload.
     Corrflow,
-    /// Time Flink on the workload.
+    /// Time Flink on each workload.
     Flink,
-    /// Time corrflow on the workload and on ten times its events.
+    /// Time corrflow on the first workload and on ten times its events.
     Scale,
     /// Time corrflow on a year of flights.
     Flights,
-    /// Time corrflow on the workload with ten checkpoints and with none.
+    /// Time corrflow on the first workload with ten checkpoints and with none.
     Checkpoints,
+    /// Time corrflow on one key with all its events in one window, and with ten times as many.
+    HotKey,
     /// Time W4 from Kafka to Kafka on a broker of its own, then kill corrflow and see what it reads again.
     #[cfg(feature = "kafka")]
     Latency,
@@ -52,6 +55,11 @@ pub struct Options {
     #[arg(long, value_delimiter = ',', default_values_t = Part::value_variants().to_vec(), value_enum)]
     #[arg(hide_default_value = true)]
     parts: Vec<Part>,
+
+    /// The workloads, by default all.
+    #[arg(long, value_delimiter = ',', default_values_t = Workload::value_variants().to_vec(), value_enum)]
+    #[arg(hide_default_value = true)]
+    workload: Vec<Workload>,
 
     #[command(flatten)]
     trace: TraceOptions,
@@ -79,6 +87,9 @@ pub struct Options {
     #[command(flatten)]
     flink: flink::Settings,
 
+    #[command(flatten)]
+    hot_key: hot_key::Settings,
+
     #[cfg(feature = "kafka")]
     #[command(flatten)]
     latency: crate::latency::Settings,
@@ -100,21 +111,32 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
         .then(|| Flink::build(&options.flink, options.workers, &suite.cache))
         .transpose()?;
 
-    if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
-        suite.agreement(peer)?;
+    let first = options.workload[0];
+    let (mut unscaled, mut flink_w1) = (None, None);
+    for &workload in &options.workload {
+        if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
+            suite.agreement(workload, peer)?;
+        }
+        let (events, is_scaled) = (options.trace.events(workload), wants(Part::Scale) && workload == first);
+        let ours = (wants(Part::Corrflow) || is_scaled).then(|| suite.time_corrflow(workload, events)).transpose()?;
+        unscaled = unscaled.or(ours.filter(|_| is_scaled));
+        if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Flink)) {
+            let theirs = suite.time_flink(workload, peer, ours)?;
+            flink_w1 = flink_w1.or((workload == Workload::W1).then_some(theirs));
+        }
     }
-    let ours =
-        (wants(Part::Corrflow) || wants(Part::Scale)).then(|| suite.time_corrflow(options.trace.events)).transpose()?;
-    let theirs = peer.filter(|_| wants(Part::Flink)).map(|peer| suite.time_flink(&peer, ours)).transpose()?;
-    if let Some(ours) = ours.filter(|_| wants(Part::Scale)) {
-        suite.scale(ours)?;
+    if let Some(unscaled) = unscaled {
+        suite.scale(first, unscaled)?;
     }
     if let Some(year) = year {
-        suite.flights(&year, theirs)?;
+        suite.flights(&year, flink_w1)?;
     }
     if wants(Part::Checkpoints) {
-        let trace = suite.trace(options.trace.events, Lateness::SomeTooLate)?;
+        let trace = suite.trace(first, options.trace.events(first), Lateness::SomeTooLate)?;
         checkpoints::run(&suite.corrflow()?, &trace, options.runs, &suite.cache, suite.report)?;
+    }
+    if wants(Part::HotKey) {
+        hot_key::run(&options.hot_key, &suite.corrflow()?, options.runs, &suite.cache, suite.report)?;
     }
     #[cfg(feature = "kafka")]
     if wants(Part::Latency) {
@@ -130,16 +152,17 @@ struct Suite<'a> {
 }
 
 impl Suite<'_> {
-    fn agreement(&self, peer: &Flink) -> Result<()> {
-        let trace = self.trace(self.options.trace.events, Lateness::NoneTooLate)?;
-        eprintln!("Checking that the engines agree");
+    fn agreement(&self, workload: Workload, peer: &Flink) -> Result<()> {
+        let trace = self.trace(workload, self.options.trace.events(workload), Lateness::NoneTooLate)?;
+        eprintln!("Checking that the engines agree on {}", workload.name());
         let scratch = self.cache.scratch()?;
         let (ours, theirs) = (scratch.path().join("corrflow"), scratch.path().join("flink"));
         self.corrflow()?.replay(&trace.pipeline(), &ours)?;
         peer.replay(&trace, &theirs)?;
         let results = agreement::check(&Finals::read(&ours)?, &Finals::read(&theirs)?)?;
         println!(
-            "corrflow and Flink agree on all {} final results of {} over {} events.",
+            "corrflow and {} agree on all {} final results of {} over {} events.",
+            workload.peer(),
             grouped(results as u64),
             trace.workload.name(),
             grouped(trace.events),
@@ -147,31 +170,39 @@ impl Suite<'_> {
         Ok(())
     }
 
-    fn time_corrflow(&mut self, events: u64) -> Result<Cost> {
-        let trace = self.trace(events, Lateness::SomeTooLate)?;
-        eprintln!("Timing corrflow on {} events", grouped(events));
+    fn time_corrflow(&mut self, workload: Workload, events: u64) -> Result<Cost> {
+        let trace = self.trace(workload, events, Lateness::SomeTooLate)?;
+        eprintln!("Timing corrflow on {} events of {}", grouped(events), workload.name());
         let runs = self.corrflow()?.time(&trace.pipeline(), events, self.options.runs, &self.cache)?;
         self.report.figures(&format!("corrflow, {}", trace.workload.name()), events, &runs);
         Ok(runs.median())
     }
 
     /// Returns the cost with Flink's fastest heap.
-    fn time_flink(&mut self, peer: &Flink, ours: Option<Cost>) -> Result<Cost> {
-        let trace = self.trace(self.options.trace.events, Lateness::SomeTooLate)?;
+    fn time_flink(&mut self, workload: Workload, peer: &Flink, ours: Option<Cost>) -> Result<Cost> {
+        let trace = self.trace(workload, self.options.trace.events(workload), Lateness::SomeTooLate)?;
         let ladder = peer.time(&trace, self.options.runs, &self.cache, self.report)?;
         for rung in ladder.rungs() {
-            let label = format!("Flink, {}, {} MiB heap", trace.workload.name(), rung.heap_mib);
+            let label = format!("{}, {}, {} MiB heap", workload.peer(), workload.name(), rung.heap_mib);
             self.report.figures(&label, trace.events, &rung.runs);
         }
         let (fastest, leanest) = (ladder.fastest(), ladder.leanest());
         if let Some(ours) = ours {
             self.report.ratio(
-                &format!("Throughput over Flink's best ({} MiB heap)", fastest.heap_mib),
+                &format!(
+                    "Throughput on {} over {}'s best ({} MiB heap)",
+                    workload.name(),
+                    workload.peer(),
+                    fastest.heap_mib
+                ),
                 fastest.runs.median().seconds / ours.seconds,
                 THROUGHPUT_OVER_FLINK,
             );
+        }
+        // Only W1 has a target for memory, and so a search for the smallest heap.
+        if let Some(ours) = ours.filter(|_| workload == Workload::W1) {
             self.report.ratio(
-                &format!("Memory over Flink's ({} MiB heap)", leanest.heap_mib),
+                &format!("Memory on w1 over Flink's ({} MiB heap)", leanest.heap_mib),
                 ours.peak_mib / leanest.runs.median().peak_mib,
                 MEMORY_OVER_FLINK,
             );
@@ -179,21 +210,21 @@ impl Suite<'_> {
         Ok(fastest.runs.median())
     }
 
-    fn scale(&mut self, base: Cost) -> Result<()> {
-        let scaled = self.time_corrflow(self.options.trace.events * SCALE)?;
+    fn scale(&mut self, workload: Workload, base: Cost) -> Result<()> {
+        let scaled = self.time_corrflow(workload, self.options.trace.events(workload) * SCALE)?;
         let (time, memory) = (scaled.seconds / base.seconds, scaled.peak_mib / base.peak_mib);
         self.report.ratio(&format!("Time for {SCALE} times the events"), time, SCALED_TIME);
         self.report.ratio(&format!("Memory for {SCALE} times the events"), memory, SCALED_MEMORY);
         Ok(())
     }
 
-    fn flights(&mut self, year: &Year, flink: Option<Cost>) -> Result<()> {
+    fn flights(&mut self, year: &Year, flink_w1: Option<Cost>) -> Result<()> {
         eprintln!("Timing corrflow on the year of flights");
         let runs = self.corrflow()?.time(&year.pipeline, year.events, self.options.runs, &self.cache)?;
         self.report.figures("corrflow, year of flights", year.events, &runs);
 
-        let TraceOptions { workload, events, .. } = self.options.trace;
-        if let (Some(flink), Workload::W1) = (flink, workload) {
+        let events = self.options.trace.events(Workload::W1);
+        if let Some(flink) = flink_w1 {
             let yardstick = flink.seconds * FLIGHTS_YARDSTICK_EVENTS as f64 / events as f64;
             let scaled = if events == FLIGHTS_YARDSTICK_EVENTS { "" } else { " (pro rata)" };
             let size = grouped(FLIGHTS_YARDSTICK_EVENTS);
@@ -207,8 +238,8 @@ impl Suite<'_> {
         Corrflow::new(&self.options.corrflow, self.options.workers)
     }
 
-    fn trace(&self, events: u64, lateness: Lateness) -> Result<Trace> {
-        let TraceOptions { workload, seed, .. } = self.options.trace;
+    fn trace(&self, workload: Workload, events: u64, lateness: Lateness) -> Result<Trace> {
+        let seed = self.options.trace.seed;
         Trace::cached(workload, Spec { events, seed, lateness }, &self.cache)
     }
 }

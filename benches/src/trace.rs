@@ -19,18 +19,23 @@ const WRITE_BYTES: usize = 1 << 20;
 /// The flags that choose a trace.
 #[derive(clap::Args, Clone, Copy)]
 pub struct TraceOptions {
-    /// The workload.
-    #[arg(long, default_value = "w1")]
-    pub workload: Workload,
-
-    /// The size of the trace. A million events take 177 MB of disk.
-    #[arg(long, value_name = "N", default_value_t = 6_000_000)]
-    #[arg(value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
-    pub events: u64,
+    /// The size of the trace, by default 6 million for w1 and 2 million for w5. A million take 177 MB of disk.
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
+    events: Option<u64>,
 
     /// The generator's seed.
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
+}
+
+impl TraceOptions {
+    /// The size of a workload's trace. Flink CEP is slow, and would take most of the benchmark's time on W1's.
+    pub fn events(&self, workload: Workload) -> u64 {
+        self.events.unwrap_or(match workload {
+            Workload::W1 => 6_000_000,
+            Workload::W5 => 2_000_000,
+        })
+    }
 }
 
 /// A folder that is ready for both engines to read.
@@ -47,9 +52,9 @@ impl Trace {
         Self::with_pipeline(workload, spec, dir.to_owned())
     }
 
-    /// Finds the trace in the cache, generating it on first use.
+    /// Finds the trace in the cache, generating it on first use. All workloads read the same events.
     pub fn cached(workload: Workload, spec: Spec, cache: &Cache) -> Result<Self> {
-        let name = format!("{}-{}-{:016x}", workload.name(), spec.events, fingerprint(spec));
+        let name = format!("events-{}-{:016x}", spec.events, fingerprint(spec));
         let dir = cache.entry(&name, |dir| {
             eprintln!("Generating {} events", spec.events);
             write_events(spec, dir)
@@ -59,7 +64,7 @@ impl Trace {
 
     /// The path of corrflow's pipeline file.
     pub fn pipeline(&self) -> PathBuf {
-        self.dir.join("pipeline.toml")
+        self.dir.join(format!("{}.toml", self.workload.name()))
     }
 
     /// The paths of the event files, in partition order.

@@ -5,10 +5,12 @@
 use clap::ValueEnum;
 
 /// One question, put to both engines over the same trace.
-#[derive(Clone, Copy, Debug, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Workload {
     /// Tumbling 60 s: a decline and a call, logins optional, evidence listed; no deduplication.
     W1,
+    /// A sequence within 60 s: login, decline, no further login, call. The peer is Flink CEP.
+    W5,
 }
 
 impl Workload {
@@ -16,6 +18,7 @@ impl Workload {
     pub fn name(self) -> &'static str {
         match self {
             Self::W1 => "w1",
+            Self::W5 => "w5",
         }
     }
 
@@ -23,6 +26,15 @@ impl Workload {
     pub fn pipeline(self) -> &'static str {
         match self {
             Self::W1 => include_str!("../pipelines/w1.toml"),
+            Self::W5 => include_str!("../pipelines/w5.toml"),
+        }
+    }
+
+    /// What corrflow is held against.
+    pub fn peer(self) -> &'static str {
+        match self {
+            Self::W1 => "Flink",
+            Self::W5 => "Flink CEP",
         }
     }
 }

@@ -9,20 +9,29 @@ import org.apache.flink.connector.file.src.FileSource;
 import org.apache.flink.core.fs.Path;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** Wires a workload between the trace's files and the output folder. */
 final class Job {
-    private static final Duration MAX_SKEW = Duration.ofSeconds(2);
+    /** The agreement check raises this for a job that cannot revise its results. */
+    private static final Duration MAX_SKEW = Duration.ofSeconds(Long.getLong("peer.max-skew-seconds", 2));
 
     private Job() {}
 
     static JobGraph build(String workload, List<File> partitions, File out, Configuration config) {
         StreamExecutionEnvironment env = new StreamExecutionEnvironment(config);
-        DataStream<Event> events = read(env, partitions);
+        KeyedStream<Event, String> byCustomer = read(env, partitions).keyBy(event -> event.customer);
         switch (workload) {
-            case "w1" -> write(events.keyBy(event -> event.customer).process(new W1()), W1.SCOPE, out);
+            case "w1" -> {
+                SingleOutputStreamOperator<Correlation> results = byCustomer.process(new W1());
+                write(results, results.getSideOutput(LateEvent.TAG), W1.SCOPE, out);
+            }
+            case "w5" -> {
+                SingleOutputStreamOperator<Correlation> results = W5.matches(byCustomer);
+                write(results, W5.late(results), W5.SCOPE, out);
+            }
             default -> throw new IllegalArgumentException("there is no workload '" + workload + "'");
         }
         return env.getStreamGraph().getJobGraph();
@@ -37,9 +46,8 @@ final class Job {
         return env.fromSource(FileSource.forBulkFileFormat(format, paths).build(), watermarks, "events");
     }
 
-    private static void write(SingleOutputStreamOperator<Correlation> results, String scope, File out) {
+    private static void write(DataStream<Correlation> results, DataStream<LateEvent> late, String scope, File out) {
         results.sinkTo(new JsonLinesSink<>(new File(out, "correlation." + scope).getPath(), Output::correlation));
-        results.getSideOutput(LateEvent.TAG)
-                .sinkTo(new JsonLinesSink<>(new File(out, "dlq.late").getPath(), Output::late));
+        late.sinkTo(new JsonLinesSink<>(new File(out, "dlq.late").getPath(), Output::late));
     }
 }

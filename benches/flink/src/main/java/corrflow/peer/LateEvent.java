@@ -3,7 +3,7 @@ package corrflow.peer;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.util.OutputTag;
 
-/** An event that came after its window was final. */
+/** An event that came too late for its job. */
 public final class LateEvent {
     static final OutputTag<LateEvent> TAG = new OutputTag<>("late", Types.POJO(LateEvent.class));
 
