@@ -18,6 +18,8 @@ use cases::{CASES, Case, Order};
 
 /// Enough for a correlation in every case.
 const HARDLY_ANY: u64 = 50;
+/// So many fit in a day.
+const MOST: u64 = 8_000_000;
 const GROWTH: u64 = 10;
 /// Linear is 10 and quadratic 100. A logarithmic factor makes 12, and the larger run outgrows the caches.
 const NEAR_LINEAR: Target = Target::AtMost(15.0);
@@ -36,9 +38,9 @@ pub struct Settings {
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     hot_key_cases: String,
 
-    /// The events in the larger run of each case.
+    /// The events in the larger run of each case. Where the smaller is mostly start-up, both get ten times as many.
     #[arg(long, value_name = "N", default_value_t = 100_000)]
-    #[arg(value_parser = clap::value_parser!(u64).range(100_000..=8_000_000))]
+    #[arg(value_parser = clap::value_parser!(u64).range(100_000..=MOST))]
     hot_key_events: u64,
 }
 
@@ -66,10 +68,13 @@ impl Trial<'_> {
         format!("{}, {}", self.case.name, self.order.name())
     }
 
-    fn judge(&self, events: u64, cache: &Cache, report: &mut Report) -> Result<()> {
+    fn judge(&self, mut events: u64, cache: &Cache, report: &mut Report) -> Result<()> {
         let short = |events| self.time(events, self.runs * SHORT_RUNS, None, cache)?.context("a run was stopped");
-        let (start_up, fewer) = (short(HARDLY_ANY)?.median(), short(events / GROWTH)?.median());
-        ensure!(fewer.cpu_seconds > 2.0 * start_up.cpu_seconds, "the run is mostly start-up; raise --hot-key-events");
+        let (start_up, mut fewer) = (short(HARDLY_ANY)?.median(), short(events / GROWTH)?.median());
+        if fewer.cpu_seconds < 2.0 * start_up.cpu_seconds && events * GROWTH <= MOST {
+            (fewer, events) = (short(events)?.median(), events * GROWTH);
+        }
+        ensure!(fewer.cpu_seconds > start_up.cpu_seconds, "the runs are too short to tell from start-up");
         let label = format!("Hot key, {}", self.name());
         let check = format!("{label}: CPU for {GROWTH} times the events");
         let limit = Duration::from_secs_f64(fewer.seconds * HOPELESS) + SPARE;
