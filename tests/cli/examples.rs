@@ -1,5 +1,7 @@
 //! Each example does what its README tells.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::support::Scratch;
@@ -99,4 +101,54 @@ fn a_limit_is_per_local_day_and_a_late_transfer_can_pass_it() {
             "07:00 bob final 10500",
         ]
     );
+}
+
+#[test]
+fn spending_is_unusual_by_the_customers_own_baseline() {
+    assert_eq!(
+        story(&replay("unusual_spending", "unusual").0, &["/values/spent_observed"]),
+        ["09:30 ann confirmed 310", "11:00 cat confirmed 202", "18:40 ann final 310", "18:40 cat final 202"]
+    );
+}
+
+#[test]
+fn a_transfer_sees_the_watch_list_and_the_profile_of_its_time() {
+    assert_eq!(
+        story(&replay("watch_list", "risky").0, &["/evidence/0/fields"]),
+        [
+            "09:15 ann confirmed {amount:50,$listed.reason:mule,$profile.limit:1000}",
+            "09:15 bob confirmed {amount:4000,$listed.reason:null,$profile.limit:1000}",
+            "09:15 dan confirmed {amount:3000,$listed.reason:null,$profile.limit:1000}",
+            "09:25 dan retracted {amount:3000,$listed.reason:null,$profile.limit:1000}",
+            "10:30 ann final {amount:50,$listed.reason:mule,$profile.limit:1000}",
+            "10:30 bob final {amount:4000,$listed.reason:null,$profile.limit:1000}",
+        ]
+    );
+}
+
+#[test]
+fn the_aircraft_held_by_weather_are_those_of_a_plain_join() {
+    let scratch = Scratch::copy_of("examples/flights");
+    scratch.run("corrflow replay aircraft.toml --out out --strict").expect(0, &[]);
+    let table = |name| -> Vec<Vec<String>> {
+        let text = std::fs::read_to_string(scratch.path(name)).unwrap();
+        text.lines().skip(1).map(|line| line.split(',').map(str::to_owned).collect()).collect()
+    };
+    let number = |cell: &str| cell.parse().unwrap_or(f64::NAN);
+    let second = |cell: &str| cell.parse::<jiff::Timestamp>().unwrap().as_second();
+    let mut weather = table("weather.csv");
+    weather.retain(|hour| number(&hour[6]) < 1.0 || number(&hour[3]) >= 30.0);
+    let mut expected = BTreeSet::new();
+    for flight in table("departures.csv").iter().filter(|flight| number(&flight[6]) >= 60.0) {
+        let (slot, aircraft, origin) = (second(&flight[1]), &flight[3], &flight[4]);
+        if weather.iter().any(|hour| hour[1] == *origin && (slot - 3600..=slot).contains(&second(&hour[0]))) {
+            expected.insert((aircraft.clone(), slot - 3600));
+        }
+    }
+    let versions = scratch.records("out/correlation.held_by_weather.jsonl");
+    let held =
+        |it: &Value| (it["entity"].as_str().unwrap().to_owned(), second(it["window"]["start"].as_str().unwrap()));
+    let finals: BTreeSet<_> = versions.iter().filter(|it| it["status"] == "final").map(held).collect();
+    assert_eq!(finals, expected);
+    assert_eq!(finals.len(), 88);
 }
