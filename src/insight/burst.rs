@@ -1,34 +1,15 @@
 //! One insight: a burst of correlations about one entity, and what is said of it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use corrflow_dataflows::runtime::Status;
-use corrflow_dataflows::{Confidence, INFINITY, Tick, Time};
+use corrflow_dataflows::{Confidence, Tick, Time};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 
+use super::members::{FINAL, FIRM, Member, Members, STANDING};
 use super::template::Facts;
-use super::{Insight, instant};
+use super::{Insight, Severity, instant};
 use crate::plan::Plan;
-
-/// How many correlations an insight lists.
-const LISTED: usize = 20;
-
-/// A correlation that stands. It is stored in checkpoints.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Member {
-    /// A position among the insight's scopes.
-    pub scope: usize,
-    pub time: Time,
-    pub status: Status,
-    pub record: Value,
-}
-
-impl Member {
-    fn confidence(&self) -> f64 {
-        self.record["confidence"].as_f64().unwrap_or_default()
-    }
-}
 
 /// It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
@@ -38,14 +19,42 @@ pub(super) struct Burst {
     pub opened: Time,
     pub first: Time,
     pub last: Time,
-    /// By their ids.
-    pub members: BTreeMap<String, Member>,
-    /// Final correlations that are only counted, and the scopes that have any final one.
+    pub members: Members,
+    /// Final correlations that are only counted.
     folded: u64,
-    finals: BTreeSet<usize>,
     version: u64,
-    /// The status and content of the last version, while that stands.
-    shown: Option<(Status, Value)>,
+    /// The last version, while that stands.
+    shown: Option<Content>,
+}
+
+/// What a version says. It is stored in checkpoints.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Content {
+    status: Status,
+    statement: String,
+    severity: Severity,
+    confidence: f64,
+    action: Option<String>,
+    expires_at: Time,
+    correlations: u64,
+    /// A JSON array.
+    evidence: String,
+    substance: String,
+}
+
+/// What an insight shows of a correlation, each field as it was written.
+#[derive(Serialize, Deserialize)]
+struct Citation<'a> {
+    #[serde(borrow)]
+    scope: Option<&'a RawValue>,
+    id: Option<&'a RawValue>,
+    version: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
+    confidence: Option<&'a RawValue>,
+    window: Option<&'a RawValue>,
+    counts: Option<&'a RawValue>,
+    values: Option<&'a RawValue>,
+    evidence: Option<&'a RawValue>,
 }
 
 /// A version of an insight.
@@ -67,38 +76,30 @@ pub(super) struct Issued {
 
 impl Burst {
     pub fn new(entity: String, time: Time) -> Self {
-        let (members, finals) = Default::default();
-        Self { entity, opened: time, first: time, last: time, members, folded: 0, finals, version: 0, shown: None }
+        let members = Members::default();
+        Self { entity, opened: time, first: time, last: time, members, folded: 0, version: 0, shown: None }
     }
 
     /// Adds a correlation, or a later version of one.
-    pub fn set(&mut self, id: String, member: Member) {
+    pub fn set(&mut self, member: Member) {
         (self.first, self.last) = (self.first.min(member.time), self.last.max(member.time));
-        self.finals.extend((member.status == Status::Final).then_some(member.scope));
-        self.members.insert(id, member);
+        self.members.set(member);
     }
 
-    pub fn is_all_final(&self) -> bool {
-        self.members.values().all(|member| member.status == Status::Final)
-    }
-
-    fn in_order(&self) -> Vec<(&String, &Member)> {
-        let mut members: Vec<_> = self.members.iter().collect();
-        members.sort_by_key(|(_, member)| member.time);
-        members
-    }
-
-    /// Keeps an endless burst small: of its final correlations, the first few and each scope's strongest stay.
-    /// Gives the ids of those that went.
+    /// Gives the ids of the correlations that are only counted from now on.
     pub fn fold(&mut self) -> Vec<String> {
-        let finals: Vec<_> = self.in_order().into_iter().filter(|(_, it)| it.status == Status::Final).collect();
-        let strongest: Vec<_> = self.finals.iter().filter_map(|scope| strongest(&finals, *scope)).collect();
-        let spare =
-            finals.iter().skip(LISTED).filter(|(_, member)| !strongest.iter().any(|it| std::ptr::eq(*it, *member)));
-        let spare: Vec<_> = spare.map(|(id, _)| (*id).clone()).collect();
-        spare.iter().for_each(|id| _ = self.members.remove(id));
+        let spare = self.members.fold();
         self.folded += spare.len() as u64;
         spare
+    }
+
+    /// For each scope of the rule.
+    fn strongest(&self, rule: &Insight, statuses: &[Status]) -> Vec<Option<&Member>> {
+        (0..rule.scopes.len()).map(|scope| self.members.strongest(scope, statuses)).collect()
+    }
+
+    fn suffice(&self, rule: &Insight, statuses: &[Status]) -> bool {
+        self.strongest(rule, statuses).iter().flatten().count() >= rule.min_scopes
     }
 
     /// The next version, if anything has changed. `is_closed` says that nothing can change or join it any more.
@@ -111,107 +112,71 @@ impl Burst {
         (tick, clock): (Tick, Time),
     ) -> Option<Issued> {
         let rule = &plan.insights[insight];
-        let members = self.in_order();
-        let strongest: Vec<_> = (0..rule.scopes.len()).map(|scope| strongest(&members, scope)).collect();
-        let is_firm =
-            |scope: &usize| members.iter().any(|(_, it)| it.scope == *scope && it.status != Status::Provisional);
-        let status = match () {
-            () if strongest.iter().flatten().count() < rule.min_scopes => Status::Retracted,
-            () if is_closed => Status::Final,
-            () if (0..rule.scopes.len()).filter(is_firm).count() < rule.min_scopes => Status::Provisional,
-            () => Status::Confirmed,
-        };
-        let basis = rule.scopes.iter().zip(&strongest);
-        let basis =
-            basis.filter_map(|(scope, it)| Some((plan.scopes[*scope].name.clone(), (*it)?.confidence()))).collect();
-        let content = match status {
-            Status::Retracted => {
-                let (_, mut content) = self.shown.take()?;
-                content["action"]["recommended"] = Value::Null;
-                content
-            }
-            _ => {
-                let shown = Some((status, self.content(plan, rule, &members, &strongest)))
-                    .filter(|it| Some(it) != self.shown.as_ref())?;
-                self.shown.insert(shown).1.clone()
-            }
+        let content = if self.suffice(rule, STANDING) {
+            let changed = Some(self.content(rule, is_closed)).filter(|it| Some(it) != self.shown.as_ref())?;
+            self.shown.insert(changed).clone()
+        } else {
+            Content { status: Status::Retracted, action: None, ..self.shown.take()? }
         };
         self.version += 1;
-        let (version, substance) = (self.version, substance(&content));
-        let mut record = json!({
+        let (version, Content { status, substance, evidence, .. }) = (self.version, &content);
+        let head = json!({
             "id": id,
             "version": version,
             "supersedes": (version > 1).then(|| format!("{id}@{}", version - 1)),
-            "status": crate::output::status_name(status),
+            "status": crate::output::status_name(*status),
             "insight": rule.name,
             "emitted_at": instant(clock),
+            "subject": { "class": plan.scopes[rule.scopes[0]].class, "entity": self.entity },
+            "statement": content.statement,
+            "severity": content.severity,
+            "confidence": content.confidence,
+            "action": { "recommended": content.action, "irreversible": rule.irreversible },
+            "expires_at": instant(content.expires_at),
+            "correlations": content.correlations,
         });
-        if let (Some(record), Value::Object(content)) = (record.as_object_mut(), content) {
-            record.extend(content);
-        }
-        let (id, entity, text) = (id.to_owned(), self.entity.clone(), record.to_string());
+        let text = format!("{},\"evidence\":{evidence}}}", head.to_string().strip_suffix('}').unwrap_or_default());
+        let basis = rule.scopes.iter().zip(self.strongest(rule, STANDING));
+        let basis = basis.filter_map(|(scope, it)| Some((plan.scopes[*scope].name.clone(), it?.confidence))).collect();
+        let (id, entity, status, substance) = (id.to_owned(), self.entity.clone(), *status, substance.clone());
         Some(Issued { tick, insight, id, entity, opened: self.opened, version, status, text, substance, basis })
     }
 
-    fn content(
-        &self,
-        plan: &Plan,
-        rule: &Insight,
-        members: &[(&String, &Member)],
-        strongest: &[Option<&Member>],
-    ) -> Value {
-        let doubt: f64 = strongest.iter().flatten().map(|member| 1.0 - member.confidence()).product();
-        let facts = Facts {
+    fn facts(&self, rule: &Insight, statuses: &[Status]) -> Facts<'_> {
+        let doubt: f64 = self.strongest(rule, STANDING).iter().flatten().map(|it| 1.0 - it.confidence).product();
+        Facts {
             subject: &self.entity,
-            count: self.folded + members.len() as u64,
+            count: self.folded + self.members.ids().len() as u64,
             confidence: Confidence::new(1.0 - doubt).get(),
-            strongest: strongest.iter().map(|member| member.map(|member| &member.record)).collect(),
+            strongest: self.strongest(rule, statuses).into_iter().map(|it| Some(it?.record.as_str())).collect(),
+        }
+    }
+
+    fn content(&self, rule: &Insight, is_closed: bool) -> Content {
+        let status = match () {
+            () if is_closed => Status::Final,
+            () if self.suffice(rule, FIRM) => Status::Confirmed,
+            () => Status::Provisional,
         };
         // What cannot be undone is advised on the word of final correlations alone.
-        let finals: Vec<_> = members.iter().copied().filter(|(_, member)| member.status == Status::Final).collect();
-        let action = match rule.irreversible {
-            true if self.finals.len() < rule.min_scopes => None,
-            true => {
-                let strongest =
-                    (0..rule.scopes.len()).map(|scope| self::strongest(&finals, scope).map(|it| &it.record));
-                let facts = Facts { strongest: strongest.collect(), ..facts };
-                rule.action.as_ref().map(|action| action.fill(&facts))
-            }
-            false => rule.action.as_ref().map(|action| action.fill(&facts)),
-        };
-        let cite = |(_, Member { record, .. }): &(&String, &Member)| {
-            let fields = ["scope", "id", "version", "status", "confidence", "window", "counts", "values", "evidence"];
-            Value::Object(fields.into_iter().map(|name| (name.to_owned(), record[name].clone())).collect())
-        };
-        let is_listed = |(index, (_, member)): &(usize, &(&String, &Member))| {
-            *index < LISTED || strongest.iter().flatten().any(|it| std::ptr::eq(*it, *member))
-        };
-        json!({
-            "subject": { "class": plan.scopes[rule.scopes[0]].class, "entity": self.entity },
-            "statement": rule.statement.fill(&facts),
-            "severity": rule.severity,
-            "confidence": facts.confidence,
-            "action": { "recommended": action, "irreversible": rule.irreversible },
-            "expires_at": instant(self.last.checked_add(rule.expires.micros()).unwrap_or(INFINITY)),
-            "correlations": facts.count,
-            "evidence": members.iter().enumerate().filter(is_listed).map(|(_, it)| cite(it)).collect::<Vec<_>>(),
-        })
+        let trusted = if rule.irreversible { FINAL } else { STANDING };
+        let action = rule.action.as_ref().filter(|_| self.suffice(rule, trusted));
+        let facts = self.facts(rule, STANDING);
+        let (statement, Facts { confidence, count, .. }) = (rule.statement.fill(&facts), facts);
+        let listed = self.members.listed(&self.strongest(rule, STANDING));
+        let cited: Vec<Citation<'_>> = listed.iter().filter_map(|it| serde_json::from_str(&it.record).ok()).collect();
+        let claims: Vec<_> = cited.iter().map(|it| [it.id, it.window, it.counts, it.values, it.evidence]).collect();
+        let claims = serde_json::to_vec(&(&statement, rule.severity, confidence, count, claims)).unwrap_or_default();
+        Content {
+            status,
+            statement,
+            severity: rule.severity,
+            confidence,
+            action: action.map(|action| action.fill(&self.facts(rule, trusted))),
+            expires_at: self.last.saturating_add(rule.expires.micros()),
+            correlations: count,
+            evidence: serde_json::to_string(&cited).unwrap_or_default(),
+            substance: blake3::hash(&claims).to_hex()[..16].to_owned(),
+        }
     }
-}
-
-/// The most confident of a scope's members; of equals, the first.
-fn strongest<'a>(members: &[(&String, &'a Member)], scope: usize) -> Option<&'a Member> {
-    let own = members.iter().rev().map(|(_, member)| *member).filter(|member| member.scope == scope);
-    own.max_by(|a, b| a.confidence().total_cmp(&b.confidence()))
-}
-
-fn substance(content: &Value) -> String {
-    let claims = content["evidence"].as_array().into_iter().flatten();
-    let claims = claims.flat_map(|it| ["id", "window", "counts", "values", "evidence"].map(|name| &it[name]));
-    let claims: Vec<_> = ["statement", "severity", "confidence", "correlations"]
-        .map(|it| &content[it])
-        .into_iter()
-        .chain(claims)
-        .collect();
-    blake3::hash(json!(claims).to_string().as_bytes()).to_hex()[..16].to_owned()
 }

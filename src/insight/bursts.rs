@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Placement, Store, Timeline, Timers, shard_of};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time};
+use serde::Deserialize;
 
-use super::burst::{Burst, Issued, Member};
+use super::burst::{Burst, Issued};
+use super::members::Member;
 use super::{Insight, owns, read_row, save_row};
 use crate::error::Result;
 use crate::output::Emitted;
@@ -30,6 +32,16 @@ pub(crate) struct Bursts {
     unsaved: Option<BTreeSet<String>>,
 }
 
+#[derive(Deserialize)]
+struct Scored {
+    confidence: f64,
+}
+
+/// `None` for a retraction. A global window is never due, so its last evidence stands in.
+fn time_of(version: &Emitted) -> Option<Time> {
+    version.due.map(|due| if due == INFINITY { version.last_cited } else { due })
+}
+
 impl Bursts {
     pub fn new(plan: &Arc<Plan>, insight: usize, durable: bool) -> Self {
         let (open, by_entity, by_member, closings) = Default::default();
@@ -48,13 +60,19 @@ impl Bursts {
         &self.plan.insights[self.insight]
     }
 
-    /// `emitted` is sorted by tick.
+    pub(super) fn is_open(&self, id: &str) -> bool {
+        self.open.contains_key(id)
+    }
+
     pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Timeline], length: Duration) -> Vec<Issued> {
         let (plan, mut issued) = (Arc::clone(&self.plan), Vec::new());
         let rule = &plan.insights[self.insight];
         let clocks = || rule.scopes.iter().map(|it| (&timelines[*it], plan.scopes[*it].allowed_lateness.micros()));
         let place = |version: &Emitted| rule.scopes.iter().position(|scope| *scope == version.scope);
-        let mut emitted = emitted.iter().filter_map(|version| Some((place(version)?, version))).peekable();
+        let mut emitted: Vec<_> = emitted.iter().filter_map(|version| Some((place(version)?, version))).collect();
+        // By time, so that a tick with many correlations, as in a batch, chains them as many ticks would.
+        emitted.sort_by_key(|(scope, version)| (version.tick, time_of(version), *scope, &version.id));
+        let mut emitted = emitted.into_iter().peekable();
         loop {
             let reached = |at: Time| {
                 clocks().try_fold(Tick::MIN, |last, (it, by)| Some(last.max(it.first_reaching(at.saturating_add(by))?)))
@@ -80,20 +98,20 @@ impl Bursts {
 
     /// Gives the id of the burst that changed.
     fn take(&mut self, scope: usize, version: &Emitted) -> Option<String> {
-        let Some(due) = version.due else {
+        let Some(time) = time_of(version) else {
             let id = self.by_member.remove(&version.id)?;
-            return self.open.get_mut(&id)?.members.remove(&version.id).map(|_| id);
+            self.open.get_mut(&id)?.members.remove(&version.id);
+            return Some(id);
         };
-        // A global window is never due, so its last evidence stands in.
-        let time = if due == INFINITY { version.last_cited } else { due };
         let id = self.by_member.get(&version.id).cloned().or_else(|| self.near(&version.subject, time));
         let id = id.unwrap_or_else(|| self.begin(version, time));
         let (suppress, burst) = (self.rule().suppress.micros(), self.open.get_mut(&id)?);
         if time > burst.last {
             self.closings.set(time.saturating_add(suppress), id.clone());
         }
-        let record = serde_json::from_slice(&version.text).unwrap_or_default();
-        burst.set(version.id.clone(), Member { scope, time, status: version.status, record });
+        let (record, status) = (String::from_utf8_lossy(&version.text).into_owned(), version.status);
+        let confidence = serde_json::from_str(&record).map_or(0.0, |Scored { confidence }| confidence);
+        burst.set(Member { id: version.id.clone(), scope, time, status, confidence, record });
         self.by_member.insert(version.id.clone(), id.clone());
         Some(id)
     }
@@ -118,18 +136,18 @@ impl Bursts {
     fn insert(&mut self, id: String, burst: Burst) {
         self.closings.set(burst.last.saturating_add(self.rule().suppress.micros()), id.clone());
         self.by_entity.insert((burst.entity.clone(), burst.opened, id.clone()));
-        self.by_member.extend(burst.members.keys().map(|member| (member.clone(), id.clone())));
+        self.by_member.extend(burst.members.ids().map(|member| (member.clone(), id.clone())));
         self.open.insert(id, burst);
     }
 
     fn revise(&mut self, id: String, settled: Time, now: (Tick, Time)) -> Option<Issued> {
         let (suppress, burst) = (self.rule().suppress.micros(), self.open.get_mut(&id)?);
-        let is_closed = burst.last.saturating_add(suppress) <= settled && burst.is_all_final();
+        let is_closed = burst.last.saturating_add(suppress) <= settled && burst.members.are_all_final();
         let mut gone = burst.fold();
         let issued = burst.revise(&self.plan, self.insight, &id, is_closed, now);
         if is_closed && let Some(burst) = self.open.remove(&id) {
             self.by_entity.remove(&(burst.entity, burst.opened, id.clone()));
-            gone.extend(burst.members.into_keys());
+            gone.extend(burst.members.ids().cloned());
         }
         gone.iter().for_each(|member| _ = self.by_member.remove(member));
         self.unsaved.iter_mut().for_each(|unsaved| _ = unsaved.insert(id.clone()));

@@ -1,59 +1,24 @@
 //! Who acted on which version of an insight, who has been told of a change, and how the insights turned out.
-//!
-//! Consecutive versions with the same substance form a *claim*. A consumer that acted on a claim gets one notice, as
-//! soon as both its report and a later claim are there, whichever comes first.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Placement, Status, Store, Timers};
-use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
-use serde::{Deserialize, Serialize};
+use corrflow_dataflows::{Duration, Tick, Time};
 use serde_json::json;
 
 use super::burst::Issued;
-use super::report::{Report, Word};
+use super::entry::{Entry, Heard, Verdict};
+use super::report::Report;
 use super::{instant, owns, read_row, save_row};
 use crate::engine::Parcel;
 use crate::error::Result;
 use crate::output::{Output, SetAside, Stream, status_name};
 use crate::plan::Plan;
 
-const MAX_CONSUMERS: usize = 100;
 /// The key of the rows of reports whose tick has not ended starts so. No id does.
 const WAITING: char = '~';
-
-/// It is stored in checkpoints.
-#[derive(Serialize, Deserialize)]
-struct Claim {
-    from_version: u64,
-    substance: String,
-    /// Empty for a retraction.
-    basis: Vec<(String, f64)>,
-}
-
-/// It is stored in checkpoints.
-#[derive(Default, Serialize, Deserialize)]
-struct Consumer {
-    /// For each claim that it acted on: the version, and whether it has been told.
-    acted: BTreeMap<usize, (u64, bool)>,
-    /// The claim that it last judged, and whether that was right.
-    outcome: Option<(usize, bool)>,
-}
-
-/// It is stored in checkpoints.
-#[derive(Serialize, Deserialize)]
-struct Entry {
-    insight: String,
-    entity: String,
-    version: u64,
-    status: Status,
-    claims: Vec<Claim>,
-    consumers: BTreeMap<String, Consumer>,
-    /// The clock at which it is forgotten, if its last version is final or a retraction.
-    until: Option<Time>,
-}
 
 pub(crate) struct Ledger {
     plan: Arc<Plan>,
@@ -61,6 +26,8 @@ pub(crate) struct Ledger {
     retain: Time,
     entries: HashMap<String, Entry>,
     expiries: Timers<String>,
+    /// The entries that a checkpoint had as open, until the first round.
+    restored: Vec<String>,
     /// Reports of a tick that has not ended, and the keys under which some are stored.
     waiting: Vec<Parcel>,
     stored_waiting: Vec<String>,
@@ -69,9 +36,22 @@ pub(crate) struct Ledger {
 
 impl Ledger {
     pub fn new(plan: &Arc<Plan>, source: usize, retain: Duration, durable: bool) -> Self {
-        let (entries, expiries, waiting, stored_waiting) = Default::default();
+        let (entries, expiries, restored, waiting, stored_waiting) = Default::default();
         let (plan, retain, unsaved) = (Arc::clone(plan), retain.micros(), durable.then(BTreeSet::new));
-        Self { plan, source, retain, entries, expiries, waiting, stored_waiting, unsaved }
+        Self { plan, source, retain, entries, expiries, restored, waiting, stored_waiting, unsaved }
+    }
+
+    /// An insight that was reset has no last version, so its `retain` runs from the first `clock` after that.
+    pub(super) fn end_orphans(&mut self, is_open: impl Fn(&str) -> bool, clock: Time) {
+        std::mem::take(&mut self.restored).iter().filter(|id| !is_open(id)).for_each(|id| self.end(id, Some(clock)));
+    }
+
+    /// `None` opens it again.
+    fn end(&mut self, id: &str, clock: Option<Time>) {
+        let until = clock.map(|clock| clock.saturating_add(self.retain));
+        self.entries.get_mut(id).into_iter().for_each(|entry| entry.until = until);
+        until.into_iter().for_each(|until| self.expiries.set(until, id.to_owned()));
+        self.touch(id);
     }
 
     /// Ends the `ticks`. In each, the versions come before the reports.
@@ -119,66 +99,60 @@ impl Ledger {
     }
 
     fn note(&mut self, version: Issued, length: Duration, output: &mut Output) {
-        let (tick, id, status, clock) = (version.tick, &version.id, version.status, length.clock_of(version.tick));
+        let (id, tick, clock) = (version.id.clone(), version.tick, length.clock_of(version.tick));
+        let is_last = matches!(version.status, Status::Retracted | Status::Final);
         self.expire(clock);
-        self.touch(id);
-        let entry = self.entries.entry(id.clone()).or_insert_with(|| Entry {
-            insight: self.plan.insights[version.insight].name.clone(),
-            entity: version.entity,
-            version: 0,
-            status: status,
-            claims: Vec::new(),
-            consumers: BTreeMap::new(),
-            until: None,
-        });
-        let is_retraction = status == Status::Retracted;
-        let (substance, basis) = if is_retraction { Default::default() } else { (version.substance, version.basis) };
-        if entry.claims.last().is_none_or(|last| last.substance != substance) {
-            entry.claims.push(Claim { from_version: version.version, substance, basis });
+        let new = || Entry::new(self.plan.insights[version.insight].name.clone(), &version);
+        for (consumer, acted_on) in self.entries.entry(id.clone()).or_insert_with(new).note(version) {
+            self.notify(&id, &consumer, acted_on, (tick, clock), output);
         }
-        (entry.version, entry.status) = (version.version, status);
-        entry.until = (is_retraction || status == Status::Final).then(|| clock.saturating_add(self.retain));
-        entry.until.into_iter().for_each(|until| self.expiries.set(until, id.clone()));
-        entry.notify(id, self.source, (tick, clock), output);
+        self.end(&id, is_last.then_some(clock));
     }
 
     fn hear(&mut self, Parcel { original, matches, .. }: &Parcel, clock: Time, output: &mut Output) {
         let Some(report) = matches.first().and_then(|(_, body)| serde_json::from_slice::<Report>(body).ok()) else {
             return;
         };
-        let Report { insight: id, version, consumer: name, report: word } = report;
-        let mut refuse = |reason, message: &str| {
-            output.counts.sources[self.source].refused += 1;
-            SetAside { plan: &self.plan, original }.refused(reason, message, &mut output.lines);
-        };
-        let Some(entry) = self.entries.get_mut(&id).filter(|entry| version <= entry.version) else {
-            return refuse(
-                "unknown_insight",
-                "there is no such version yet, or no longer; see `retain` under [feedback]",
-            );
-        };
-        let claim = entry.claims.partition_point(|claim| claim.from_version <= version).saturating_sub(1);
-        if entry.claims[claim].basis.is_empty() {
-            return refuse("retracted_version", "this version is a retraction; report on the one that it withdrew");
-        } else if entry.consumers.len() >= MAX_CONSUMERS && !entry.consumers.contains_key(&name) {
-            return refuse("too_many_consumers", &format!("an insight takes reports from {MAX_CONSUMERS} consumers"));
-        }
-        let consumer = entry.consumers.entry(name).or_default();
-        if word == Word::Acted {
-            consumer.acted.entry(claim).or_insert((version, false));
-        } else {
-            let verdict = (claim, word == Word::Right);
-            let changes =
-                consumer.outcome.replace(verdict).map(|before| (before, -1)).into_iter().chain([(verdict, 1)]);
-            for ((claim, is_right), by) in changes {
-                for (scope, confidence) in &entry.claims[claim].basis {
-                    let scope = self.plan.scopes.iter().position(|it| it.name == *scope);
-                    scope.into_iter().for_each(|it| output.counts.scopes[it].outcomes.add(*confidence, is_right, by));
-                }
+        let Report { insight: id, version, consumer, .. } = &report;
+        match self.entries.get_mut(id).map_or_else(Heard::unknown, |entry| entry.hear(&report)) {
+            Heard::Refused(reason, message) => {
+                output.counts.sources[self.source].refused += 1;
+                return SetAside { plan: &self.plan, original }.refused(reason, &message, &mut output.lines);
             }
+            Heard::Outdated => self.notify(id, consumer, *version, (original.tick, clock), output),
+            Heard::Judged(before, now) => {
+                before.iter().for_each(|before| self.tally(before, -1, output));
+                self.tally(&now, 1, output);
+            }
+            Heard::Nothing => {}
         }
-        entry.notify(&id, self.source, (original.tick, clock), output);
-        self.touch(&id);
+        self.touch(id);
+    }
+
+    fn tally(&self, Verdict { basis, is_right }: &Verdict, by: i64, output: &mut Output) {
+        for (name, confidence) in basis {
+            let scope = self.plan.scopes.iter().position(|scope| scope.name == *name);
+            scope.into_iter().for_each(|it| output.counts.scopes[it].outcomes.add(*confidence, *is_right, by));
+        }
+    }
+
+    fn notify(&self, id: &str, consumer: &str, acted_on: u64, (tick, clock): (Tick, Time), output: &mut Output) {
+        let Some(entry) = self.entries.get(id) else { return };
+        let notice = json!({
+            "consumer": consumer,
+            "insight": id,
+            "name": entry.insight,
+            "entity": entry.entity,
+            "acted_on": acted_on,
+            "reason": if entry.status == Status::Retracted { "retracted" } else { "superseded" },
+            "version": entry.version,
+            "status": status_name(entry.status),
+            "emitted_at": instant(clock),
+        });
+        output.counts.sources[self.source].notices += 1;
+        let write = |out: &mut Vec<u8>| out.extend_from_slice(notice.to_string().as_bytes());
+        let order = [id.as_bytes(), &acted_on.to_be_bytes()];
+        output.lines.push(tick, Stream::Notice, &order, Some(consumer.as_bytes()), write);
     }
 
     pub fn save(&mut self, store: &mut dyn Store) -> Result<()> {
@@ -204,42 +178,12 @@ impl Ledger {
             }
         } else if owns(&key, placement, worker) {
             let entry: Entry = read_row(row)?;
-            self.expiries.set(entry.until.unwrap_or(MINUS_INFINITY), key.clone());
+            match entry.until {
+                Some(until) => self.expiries.set(until, key.clone()),
+                None => self.restored.push(key.clone()),
+            }
             self.entries.insert(key, entry);
         }
         Ok(())
-    }
-}
-
-impl Entry {
-    /// Tells those who acted on an earlier claim than the last, and have not been told.
-    fn notify(&mut self, id: &str, source: usize, (tick, clock): (Tick, Time), output: &mut Output) {
-        for (name, consumer) in &mut self.consumers {
-            for (acted_on, is_told) in consumer.acted.range_mut(..self.claims.len() - 1).map(|(_, acted)| acted) {
-                if std::mem::replace(is_told, true) {
-                    continue;
-                }
-                let notice = json!({
-                    "consumer": name,
-                    "insight": id,
-                    "name": self.insight,
-                    "entity": self.entity,
-                    "acted_on": *acted_on,
-                    "reason": if self.status == Status::Retracted { "retracted" } else { "superseded" },
-                    "version": self.version,
-                    "status": status_name(self.status),
-                    "emitted_at": instant(clock),
-                });
-                output.counts.sources[source].notices += 1;
-                let write = |out: &mut Vec<u8>| out.extend_from_slice(notice.to_string().as_bytes());
-                output.lines.push(
-                    tick,
-                    Stream::Notice,
-                    &[id.as_bytes(), &acted_on.to_be_bytes()],
-                    Some(name.as_bytes()),
-                    write,
-                );
-            }
-        }
     }
 }

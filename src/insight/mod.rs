@@ -5,7 +5,9 @@
 
 mod burst;
 mod bursts;
+mod entry;
 mod ledger;
+mod members;
 mod report;
 mod template;
 
@@ -26,7 +28,7 @@ use crate::plan::Plan;
 use bursts::Bursts;
 use ledger::Ledger;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Severity {
     Info,
@@ -76,6 +78,9 @@ impl Insights {
         tick: Duration,
         output: &mut Output,
     ) {
+        if let Some((ledger, timeline)) = self.ledger.as_mut().zip(timelines.first()) {
+            ledger.end_orphans(|id| self.bursts.iter().any(|it| it.is_open(id)), tick.clock_of(timeline.ticks().start));
+        }
         let mut issued: Vec<_> = self.bursts.iter_mut().flat_map(|it| it.run(emitted, timelines, tick)).collect();
         issued.sort_by_key(|version| version.tick);
         for version in &issued {

@@ -1,6 +1,8 @@
 //! The text of a statement or an action, with places such as `{subject}` and `{takeover.values.total}`.
 
-use serde_json::Value;
+use std::collections::HashMap;
+
+use serde_json::value::RawValue;
 
 /// The fields of a correlation that a place can start with.
 const FIELDS: [&str; 6] = ["confidence", "counts", "values", "window", "evidence", "id"];
@@ -25,8 +27,8 @@ pub(super) struct Facts<'a> {
     pub subject: &'a str,
     pub count: u64,
     pub confidence: f64,
-    /// Each scope's most confident correlation, if it has one.
-    pub strongest: Vec<Option<&'a Value>>,
+    /// The JSON of each scope's most confident correlation, if it has one.
+    pub strongest: Vec<Option<&'a str>>,
 }
 
 impl Template {
@@ -67,9 +69,8 @@ impl Template {
                 Piece::Count => facts.count.to_string(),
                 Piece::Confidence => facts.confidence.to_string(),
                 Piece::Field(scope, path) => match facts.strongest[*scope].and_then(|record| follow(record, path)) {
-                    None | Some(Value::Null) => "?".to_owned(),
-                    Some(Value::String(text)) => text.clone(),
-                    Some(other) => other.to_string(),
+                    None | Some("null") => "?".to_owned(),
+                    Some(json) => serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()),
                 },
             };
             filling.chars().take(MAX_PLACE_CHARS).collect()
@@ -104,12 +105,15 @@ fn place(name: &str, scopes: &[(&str, Vec<String>)]) -> Result<Piece, (String, S
 }
 
 /// In the evidence a step is a role, and means its first event. The rest of a path is tried as one name first.
-fn follow<'a>(value: &'a Value, path: &[String]) -> Option<&'a Value> {
-    let Some((step, rest)) = path.split_first() else { return Some(value) };
-    match value {
-        Value::Array(events) => follow(events.iter().find(|event| event["role"] == **step)?, rest),
-        _ => value.get(path.join(".")).or_else(|| follow(value.get(step)?, rest)),
+fn follow<'a>(json: &'a str, path: &[String]) -> Option<&'a str> {
+    let Some((step, rest)) = path.split_first() else { return Some(json) };
+    if let Ok(events) = serde_json::from_str::<Vec<&RawValue>>(json) {
+        let role = serde_json::to_string(step).ok()?;
+        let plays = |event: &&str| follow(event, &["role".to_owned()]) == Some(&role);
+        return follow(events.into_iter().map(RawValue::get).find(plays)?, rest);
     }
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    fields.get(&path.join(".")).map(|field| field.get()).or_else(|| follow(fields.get(step)?.get(), rest))
 }
 
 #[cfg(test)]
@@ -126,6 +130,7 @@ mod tests {
     fn places_are_filled_once() {
         let record =
             json!({ "values": { "total": 7.5 }, "evidence": [{ "role": "pay", "fields": { "to.name": "{count}" } }] });
+        let record = record.to_string();
         let facts = Facts { subject: "{subject}", count: 2, confidence: 0.5, strongest: vec![Some(&record), None] };
         let template = parse("{{{subject}}} {big.values.total} {big.evidence.pay.fields.to.name} {odd.id} { count }");
         assert_eq!(template.unwrap().fill(&facts), "{{subject}} 7.5 {count} ? 2");

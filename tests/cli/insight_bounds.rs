@@ -1,0 +1,78 @@
+//! Insights at their edges: awkward evidence, batches, and what would else grow for ever.
+
+use serde_json::{Value, json};
+
+use crate::story::{lines, play, source, stage, told};
+
+fn pipeline(window: &str, more: &str) -> String {
+    let scope = |name| {
+        format!(
+            "[scopes.{name}]\nentity = 'customer'\nwindow = {window}\nemit = 'early'\nmax_evidence = 1\n\
+             events = [{{ role = 'it', source = 'log', where = \"kind = '{name}'\", fields = ['note'] }}]\n"
+        )
+    };
+    let insight = "[insights.seen]\nscopes = ['a', 'b']\nstatement = '{a.evidence.it.fields.note}'\nsuppress = '10s'\n";
+    [&source("log", ""), &scope("a"), &scope("b"), insight, "[feedback]\n", more].concat()
+}
+
+fn event(at: i64, kind: &str) -> Value {
+    json!({ "at": at, "seen": at, "who": "ann", "kind": kind })
+}
+
+fn acted(at: i64, insight: &Value, version: u64, consumer: &str) -> Value {
+    json!({ "at": at, "insight": insight["id"], "version": version, "consumer": consumer, "report": "acted" })
+}
+
+#[test]
+fn evidence_is_cited_as_it_was_written() {
+    let deep = "[".repeat(126) + &"]".repeat(126);
+    for note in ["123456789012345678901234567890", "1e999", "0.21291890726713458", &deep] {
+        let scratch = stage(&pipeline("{ tumbling = '1s' }", ""), &[]);
+        scratch.write("log.jsonl", format!(r#"{{"at":1,"seen":1,"who":"ann","kind":"a","note":{note}}}"#));
+        scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+        let written = std::fs::read_to_string(scratch.path("out/insight.p.jsonl")).unwrap();
+        let statement = format!(r#""statement":"{note:.200}""#);
+        assert!(written.contains(&statement) && written.contains(&format!(r#"{{"note":{note}}}"#)), "{written}");
+    }
+}
+
+#[test]
+fn a_batch_chains_the_correlations_of_several_scopes_as_a_stream_does() {
+    let scratch =
+        play(&pipeline("{ tumbling = '1s' }", ""), &[("log", &[event(1, "a"), event(9, "b"), event(17, "a")])]);
+    let last = || told(&scratch, "insight.p", &["/status", "/correlations"]).pop().unwrap();
+    assert_eq!(last(), "final 3");
+    scratch.run("corrflow replay p.toml --out out --overwrite --batch").expect(0, &[]);
+    assert_eq!(last(), "final 3");
+}
+
+#[test]
+fn whoever_acted_on_a_claim_that_is_forgotten_is_told_once() {
+    let log: Vec<_> = (1..=1_020).map(|at| event(at, "a")).collect();
+    let scratch = play(&pipeline("'global'", ""), &[("log", &log)]);
+    let insight = &scratch.records("out/insight.p.jsonl")[0];
+    let mut reports =
+        [(3, 2, "prompt"), (1_015, 2, "prompt"), (1_016, 3, "slow"), (1_017, 3, "slow"), (1_018, 3, "judge")]
+            .map(|(at, version, consumer)| acted(at, insight, version, consumer));
+    reports[4]["report"] = "right".into();
+    scratch.write("feedback.jsonl", lines(&reports));
+    scratch.run("corrflow replay p.toml --out out --overwrite").expect(0, &[]);
+    assert_eq!(told(&scratch, "notice.p", &["/consumer", "/acted_on"]), ["prompt 2", "slow 3"]);
+    assert_eq!(told(&scratch, "dlq.resolution", &["/offset"]), ["4"]);
+}
+
+#[cfg(feature = "state")]
+#[test]
+fn an_insight_that_a_reset_left_open_is_forgotten_after_retain() {
+    use crate::support::eventually;
+
+    let scratch = stage(&pipeline("{ tumbling = '1m' }", "retain = '0s'"), &[("log", &[event(1, "a")])]);
+    scratch.edit("p.toml", "tick = '1s'", "tick = '20ms'");
+    let running = scratch.start("corrflow run p.toml --out out").until_it_says("running");
+    eventually("an insight", || !scratch.records("out/insight.p.jsonl").is_empty());
+    running.stop().expect(0, &[]);
+    scratch.edit("p.toml", "suppress = '10s'", "suppress = '20s'");
+    scratch.write("feedback.jsonl", lines(&[acted(0, &scratch.records("out/insight.p.jsonl")[0], 1, "slow")]));
+    let _running = scratch.start("corrflow run p.toml --out out --reset-scope seen");
+    eventually("a refusal", || told(&scratch, "dlq.resolution", &["/reason"]) == ["unknown_insight"]);
+}
