@@ -61,9 +61,9 @@ impl Settings {
         let observe = |window| self.observe(role, windows.get(&window).map_or(&[], Vec::as_slice));
         let past = Some((first..now).filter_map(observe).collect::<Vec<_>>()).filter(|it| it.len() >= self.warm_up)?;
         let mean = past.iter().sum::<f64>() / past.len() as f64;
-        let variance = past.iter().map(|it| it * it).sum::<f64>() / past.len() as f64 - mean * mean;
+        let variance = past.iter().map(|it| (it - mean) * (it - mean)).sum::<f64>() / past.len() as f64;
         let floor = if self.roles[role].measure == "count" { 1.0 } else { mean.abs() * 0.05 };
-        let spread = variance.max(0.0).sqrt().max(self.roles[role].min_spread.unwrap_or(floor));
+        let spread = variance.sqrt().max(self.roles[role].min_spread.unwrap_or(floor));
         let score = Some((observe(now)? - mean) / spread).filter(|it| !it.is_nan()).unwrap_or(0.0);
         let [mean, spread] = [mean, spread].map(|it| format!("{it:.8e}").parse().unwrap());
         Some([mean, spread, (score.clamp(-1e3, 1e3) * 1e3).round() / 1e3])

@@ -17,6 +17,29 @@ pub(super) struct Moments {
     squares: Sum,
 }
 
+impl Moments {
+    /// Over `windows` observations, of which those that were not added are 0. The two terms of the usual formula nearly
+    /// cancel where values are large and close together, so they are taken to twice a float's digits.
+    fn variance(&self, windows: f64) -> Option<f64> {
+        let (sum, mut scaled) = (split(&self.sum)?, Sum::default());
+        split(&self.squares)?.into_iter().for_each(|part| add_product(&mut scaled, windows, part));
+        sum.iter().for_each(|a| sum.iter().for_each(|b| add_product(&mut scaled, -a, *b)));
+        Some(scaled.total()?.to_f64().max(0.0) / (windows * windows))
+    }
+}
+
+/// Adds `a` × `b` without rounding.
+fn add_product(sum: &mut Sum, a: f64, b: f64) {
+    [a * b, a.mul_add(b, -(a * b))].into_iter().filter_map(Number::from_f64).for_each(|part| sum.add(&part));
+}
+
+/// The float nearest to a sum, and the one nearest to what that leaves.
+fn split(sum: &Sum) -> Option<[f64; 2]> {
+    let (nearest, mut rest) = (sum.total()?.to_f64(), sum.clone());
+    rest.add(&Number::from_f64(-nearest)?);
+    Some([nearest, rest.total()?.to_f64()])
+}
+
 /// Some windows of one entity. They are stored in checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Past {
@@ -30,10 +53,9 @@ impl Past {
         let moments = |observed: &Option<Number>| {
             let mut moments = Moments::default();
             // One absurd value must not leave an entity without a baseline for the whole horizon.
-            let square = observed.as_ref().and_then(|it| Number::from_f64(it.to_f64() * it.to_f64()));
-            if let Some((observed, square)) = observed.as_ref().zip(square.filter(|it| it.to_f64() < 1e290)) {
-                moments.sum.add(observed);
-                moments.squares.add(&square);
+            if let Some(observed) = observed.as_ref().map(Number::to_f64).filter(|it| it.abs() < 1e145) {
+                Number::from_f64(observed).iter().for_each(|it| moments.sum.add(it));
+                add_product(&mut moments.squares, observed, observed);
             }
             moments
         };
@@ -84,11 +106,9 @@ impl Role {
     /// `None` while the role warms up. `elapsed` counts the windows since the first of `moments`.
     pub fn judge(&self, observed: &Number, moments: &Moments, elapsed: u64, warm_up: u64) -> Option<Verdict> {
         let windows = Some(if self.is_count { elapsed } else { moments.sum.terms() }).filter(|it| *it >= warm_up)?;
-        let mean = |sum: &Sum| sum.total().map(|total| total.to_f64() / windows as f64);
-        let baseline = mean(&moments.sum)?;
+        let baseline = moments.sum.total()?.to_f64() / windows as f64;
         let usual_floor = if self.is_count { 1.0 } else { baseline.abs() * LEAST_RELATIVE_SPREAD };
-        let deviation = (mean(&moments.squares)? - baseline * baseline).max(0.0).sqrt();
-        let spread = deviation.max(self.min_spread.unwrap_or(usual_floor));
+        let spread = moments.variance(windows as f64)?.sqrt().max(self.min_spread.unwrap_or(usual_floor));
         let distance = observed.to_f64() - baseline;
         let score = if distance == 0.0 { 0.0 } else { (distance / spread).clamp(-MAX_SCORE, MAX_SCORE) };
         let score = (score * 1e3).round() / 1e3;
