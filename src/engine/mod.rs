@@ -172,7 +172,7 @@ impl Engine {
                 events = Vec::new();
             }
             let versions = self.flows.finish(crew, depth, &timelines, tick, &mut output);
-            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, &mut output.counts);
+            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, &mut output);
             emitted.extend(versions);
         }
         emitted.sort_by_key(|version: &Emitted| version.tick);

@@ -7,8 +7,8 @@ use corrflow_dataflows::runtime::{PartitionId, shard_of};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
-use crate::input::{Decoded, Effect, Extractor, Match, Original, Record, Run, Target};
-use crate::output::{Counts, Emitted};
+use crate::input::{Decoded, Effect, Extractor, Match, Original, Reason, Record, Run, Target};
+use crate::output::{Counts, Emitted, Output, SetAside};
 use crate::plan::{Content, Plan, Source};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,27 +96,33 @@ pub(super) fn derive(
     sources: &[(usize, Extractor)],
     versions: &[Emitted],
     tick: Duration,
-    counts: &mut Counts,
+    Output { lines, counts }: &mut Output,
 ) -> Vec<Parcel> {
     let mut parcels = Vec::new();
     for (source, extractor) in sources {
         let is_own =
             |it: &&Emitted| matches!(plan.sources[*source].content, Content::Correlations(scope) if scope == it.scope);
         let own: Vec<_> = versions.iter().filter(is_own).collect();
+        let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
+        let records = as_records(plan, *source, &decoded, &own, tick);
+        for (index, complaint) in &decoded.complaints {
+            let aside = SetAside { plan, original: &records[*index].original };
+            aside.quarantined(Reason::Malformed, Some(complaint), lines);
+        }
         counts.sources[*source].read += own.len() as u64;
+        counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.complaints.len() as u64;
         for (scope, _) in
             plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
         {
-            counts.scopes[scope].offered += own.len() as u64;
+            counts.scopes[scope].offered += (own.len() - decoded.complaints.len()) as u64;
         }
-        parcels.extend(as_records(plan, *source, extractor, &own, tick));
+        parcels.extend(records);
     }
     parcels.sort_by_key(|parcel: &Parcel| parcel.original.tick);
     parcels
 }
 
-fn as_records(plan: &Plan, source: usize, extractor: &Extractor, versions: &[&Emitted], tick: Duration) -> Vec<Parcel> {
-    let decoded = extractor.correlations(versions.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
+fn as_records(plan: &Plan, source: usize, decoded: &Decoded, versions: &[&Emitted], tick: Duration) -> Vec<Parcel> {
     let parcel = |(version, record): (&&Emitted, &Record)| {
         // The same for all versions of a correlation, and for no other.
         let offset = version.id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
@@ -132,7 +138,7 @@ fn as_records(plan: &Plan, source: usize, extractor: &Extractor, versions: &[&Em
             key: Some(version.subject.as_bytes().into()),
             text: version.text[..].into(),
         };
-        let mut parcel = Parcel::new(plan, original, shard_of(version.subject.as_bytes()), record, &decoded);
+        let mut parcel = Parcel::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
         if version.due.is_none() {
             parcel.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
         }

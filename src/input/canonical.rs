@@ -9,8 +9,9 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 /// The version of canonical records. Later releases read all earlier ones.
 pub(crate) const CANONICAL_FORMAT: u32 = 1;
-/// The event's own fields come last, so the head can be read without them. Inside a JSON string a quote is escaped.
-const DATA: &[u8] = b",\"data\":";
+/// The event's own fields come last, so the head can be read without them. Inside a JSON string a quote is escaped,
+/// and a kind of identifier that is called `data` has a string for its value.
+const DATA: &[u8] = b",\"data\":{";
 
 pub(super) enum Envelope<'a> {
     /// The head, and the event's own fields as a JSON object.
@@ -87,6 +88,6 @@ pub(super) fn original(value: &[u8]) -> Option<(Option<Vec<u8>>, &[u8])> {
 /// An event's head and its own fields, each as a JSON object.
 fn split(value: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let at = memchr::memmem::find(value, DATA)?;
-    let data = value[at + DATA.len()..].trim_ascii_end();
+    let data = value[at + DATA.len() - 1..].trim_ascii_end();
     Some(([&value[..at], b"}"].concat(), data.strip_suffix(b"}").unwrap_or(data)))
 }

@@ -16,6 +16,8 @@ use super::offer::{self, Candidate, Reader, Scratch, append, offer};
 use crate::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
 
+const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
+
 /// Decodes the records of one source.
 #[derive(Clone)]
 pub(crate) struct Extractor {
@@ -70,8 +72,18 @@ impl Extractor {
         for (id, text) in versions {
             let id = append(&mut builder.decoded.bytes, |bytes| bytes.extend_from_slice(id));
             let first = builder.decoded.matches.len() as u32;
-            decoder.decode(text, |row| row.into_iter().for_each(|row| builder.offer(row, &id, Effect::Set, None)));
-            builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..Record::BLANK });
+            let record = decoder.decode(text, |row| match row {
+                Ok(row) => {
+                    builder.offer(row, &id, Effect::Set, None);
+                    Record::BLANK
+                }
+                // Its evidence can be nested too deeply. An earlier version must go all the same.
+                Err(malformed) => {
+                    builder.decoded.matches.extend(builder.readers.iter().map(|it| it.passes(Target::Nowhere)));
+                    builder.flawed(Reason::Malformed, UNKNOWN, malformed.to_string())
+                }
+            });
+            builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..record });
         }
         builder.decoded
     }
@@ -131,9 +143,9 @@ impl Builder<'_> {
                 let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
             }
-            (Content::Aliases(..), _) => {
-                let complaint = "the record has no value; a link between identifiers cannot be taken back";
-                self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
+            (Content::Aliases(..), _) => self.flawed(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
+            (Content::Table, None) => {
+                self.flawed(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
             }
             _ => self.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
         }
@@ -259,6 +271,7 @@ impl Builder<'_> {
         let (bytes, start) = (&mut self.decoded.bytes, self.decoded.matches.len());
         let from = bytes.len() as u32;
         let target = match &self.source.content {
+            Content::Aliases(..) if row.change() == Some(Change::Delete) => return Err(UNLINKING.to_owned()),
             Content::Aliases(wanted, _) => {
                 keys::identifiers(row, wanted, &self.plan.classes[wanted.class], bytes);
                 Target::Everywhere

@@ -96,3 +96,12 @@ fn slips_in_resolution_are_located() {
         ],
     );
 }
+
+#[test]
+fn the_deletion_of_an_alias_is_set_aside() {
+    let pipeline = pipeline("keep").replace("arrival = \"seen\"", "format = 'debezium'");
+    let crm = [json!({ "op": "d", "before": { "id": "ann", "card": "41" }, "source": {} })];
+    let scratch = play(&pipeline, &[("crm", &crm), ("pay", &[pay(1, "41")]), ("mail", &[])]);
+    assert_eq!(told(&scratch, "correlation.both", &SAID), ["card:41 final 1 0"]);
+    assert!(told(&scratch, "dlq.ingest", &["/message"])[0].contains("cannot be taken back"));
+}

@@ -74,3 +74,13 @@ fn slips_in_writeback_are_located() {
         ],
     );
 }
+
+#[test]
+fn a_correlation_that_is_nested_too_deeply_to_be_an_event_is_set_aside() {
+    let pipeline = pipeline().replace("max = 3", "fields = ['note']");
+    let scratch = stage(&pipeline, &[]);
+    let note = "[".repeat(126) + &"]".repeat(126);
+    scratch.write("pay.jsonl", format!("{{\"at\":1,\"seen\":1,\"who\":\"ann\",\"note\":{note}}}\n").repeat(2));
+    scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+    assert_eq!(told(&scratch, "dlq.ingest", &["/source", "/reason"]), ["bursts malformed"]);
+}
