@@ -7,10 +7,12 @@ mod cluster;
 mod context;
 mod debezium;
 mod derive;
+mod deviation;
 mod examples;
 mod failures;
 #[cfg(feature = "state")]
 mod formats;
+mod insight_bounds;
 mod insights;
 #[cfg(feature = "state")]
 mod live;
@@ -20,6 +22,9 @@ mod replay;
 #[cfg(feature = "state")]
 mod resume;
 mod shop;
+#[cfg(feature = "state")]
+mod shop_live;
+mod snippets;
 mod stdin;
 mod story;
 // A build without the default features has no use for part of it.

@@ -10,7 +10,7 @@ use crate::story::lines;
 use crate::support::Scratch;
 
 const PIPELINE: &str = include_str!("../fixtures/shop.toml");
-const SCOPES: [&str; 7] = ["pair", "basket", "chain", "spend", "watched", "stormy", "again"];
+pub const SCOPES: [&str; 7] = ["pair", "basket", "chain", "spend", "watched", "stormy", "again"];
 const CUSTOMERS: u32 = 6;
 
 /// A customer has a card, which is linked to it late. Customer 1 turns out to be customer 0.
@@ -66,7 +66,7 @@ pub fn add_feedback(scratch: &Scratch) {
 }
 
 /// Without their ids, as a sequence's has the offset of its first event in it.
-fn finals_of(scratch: &Scratch, out: &str, scope: &str) -> BTreeSet<String> {
+pub fn finals_of(scratch: &Scratch, out: &str, scope: &str) -> BTreeSet<String> {
     finals(scratch.records(&format!("{out}/correlation.{scope}.jsonl"))).values().map(Value::to_string).collect()
 }
 

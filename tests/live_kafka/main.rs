@@ -4,11 +4,14 @@
 
 mod backlog;
 mod canonical;
+mod context;
 mod debezium;
 mod delivery;
 mod example;
 mod gaps;
+mod insights;
 mod process;
+mod resolution;
 mod security;
 mod site;
 mod stages;

@@ -51,6 +51,20 @@ impl Process {
         self.until(&format!("{count} records"), || Some(read()).filter(|found| found.len() >= count))
     }
 
+    /// Waits until `read` gives just this.
+    #[track_caller]
+    pub fn comes_to(&mut self, expected: &[&str], read: impl Fn() -> Vec<String>) {
+        let mut last = Vec::new();
+        self.until(&format!("{expected:?}"), || {
+            let found = read();
+            if found != last {
+                println!("saw {found:?}");
+                last = found;
+            }
+            (last == expected).then_some(())
+        });
+    }
+
     #[track_caller]
     pub fn running(mut self) -> Self {
         let log = self.log.path().to_owned();

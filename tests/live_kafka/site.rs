@@ -3,6 +3,7 @@
 //! Its name is also that of its scope and its domain, which keeps its topics apart from those of other tests. Only the
 //! `dlq` topics are common to all, and their records name their pipeline.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
@@ -180,6 +181,28 @@ impl Site {
     fn fill_in(&self, text: &str) -> String {
         text.replace("NAME", &self.name).replace("BROKERS", self.broker.address())
     }
+}
+
+/// Each record as the values at these JSON pointers, sorted.
+pub fn told<'a>(records: impl IntoIterator<Item = &'a Value>, pointers: &[&str]) -> Vec<String> {
+    let shown = |value: &Value| value.as_str().map_or(value.to_string(), str::to_owned);
+    let tell = |record: &Value| {
+        pointers.iter().map(|it| record.pointer(it).map_or("-".to_owned(), shown)).collect::<Vec<_>>().join(" ")
+    };
+    let mut told: Vec<_> = records.into_iter().map(tell).collect();
+    told.sort();
+    told
+}
+
+/// The last version of each id, after checking that none before it is missing or repeated.
+#[track_caller]
+pub fn latest(versions: Vec<Value>) -> Vec<Value> {
+    let mut latest = BTreeMap::<String, Value>::new();
+    for version in versions {
+        let before = latest.insert(version["id"].to_string(), version.clone());
+        assert_eq!(version["version"], before.map_or(0, |it| it["version"].as_u64().unwrap()) + 1, "{version}");
+    }
+    latest.into_values().collect()
 }
 
 /// The final versions by entity and window, without what depends on how the ticks were cut.

@@ -76,12 +76,17 @@ impl Broker {
 
     /// Appends values without keys to one partition, and waits until the broker has them.
     pub fn produce(&self, topic: &str, partition: u32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        self.write(topic, values.into_iter().map(|value| (Some(partition), None::<&[u8]>, value)));
+        self.write(topic, values.into_iter().map(|value| (Some(partition), None::<&[u8]>, Some(value))));
     }
 
     /// Appends keys and values, each to the partition that the Java client would choose.
     pub fn produce_keyed(&self, topic: &str, records: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>) {
-        self.write(topic, records.into_iter().map(|(key, value)| (None, Some(key), value)));
+        self.write(topic, records.into_iter().map(|(key, value)| (None, Some(key), Some(value))));
+    }
+
+    /// Appends a record with a key and no value, to the same partition.
+    pub fn produce_tombstone(&self, topic: &str, key: &str) {
+        self.write(topic, [(None, Some(key), None::<&[u8]>)].into_iter());
     }
 
     /// What a `read_committed` consumer sees of the topic now, by partition and offset.
@@ -126,7 +131,7 @@ impl Broker {
     fn write(
         &self,
         topic: &str,
-        records: impl Iterator<Item = (Option<u32>, Option<impl AsRef<[u8]>>, impl AsRef<[u8]>)>,
+        records: impl Iterator<Item = (Option<u32>, Option<impl AsRef<[u8]>>, Option<impl AsRef<[u8]>>)>,
     ) {
         let mut config = self.client_config();
         config.set("enable.idempotence", "true").set("partitioner", "murmur2_random");
@@ -134,7 +139,8 @@ impl Broker {
         // Without a connection, the idempotent producer waits half a second before it asks for its id again.
         let _ = producer.client().fetch_metadata(Some(topic), ATTEMPT);
         for (partition, key, value) in records {
-            let mut record = BaseRecord::<[u8], [u8]>::to(topic).payload(value.as_ref());
+            let mut record = BaseRecord::<[u8], [u8]>::to(topic);
+            record.payload = value.as_ref().map(AsRef::as_ref);
             (record.partition, record.key) = (partition.map(u32::cast_signed), key.as_ref().map(AsRef::as_ref));
             while let Err((error, returned)) = producer.send(record) {
                 assert_eq!(error.rdkafka_error_code(), Some(RDKafkaErrorCode::QueueFull), "cannot write to {topic:?}");
