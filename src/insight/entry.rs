@@ -90,6 +90,12 @@ impl Entry {
 
     /// Gives each consumer that is to be told, with the version that it acted on.
     pub fn note(&mut self, Issued { version, status, substance, basis, .. }: Issued) -> Vec<(String, u64)> {
+        // After a reset, an id can begin again at version 1. Whoever acted on the old one hears of that as of any change.
+        if version <= self.version {
+            self.first_version = version;
+            self.claims.clear();
+            self.consumers.values_mut().for_each(|it| (it.acted, it.told_of) = Default::default());
+        }
         (self.version, self.status) = (version, status);
         let (substance, basis) = if status == Status::Retracted { Default::default() } else { (substance, basis) };
         if self.claims.back().is_some_and(|last| last.substance == substance) {

@@ -63,16 +63,30 @@ fn whoever_acted_on_a_claim_that_is_forgotten_is_told_once() {
 
 #[cfg(feature = "state")]
 #[test]
-fn an_insight_that_a_reset_left_open_is_forgotten_after_retain() {
+fn after_a_reset_an_open_insight_is_superseded_or_forgotten() {
     use crate::support::eventually;
 
-    let scratch = stage(&pipeline("{ tumbling = '1m' }", "retain = '0s'"), &[("log", &[event(1, "a")])]);
+    let scratch = stage(&pipeline("{ tumbling = '1m' }", ""), &[("log", &[event(1, "a")])]);
     scratch.edit("p.toml", "tick = '1s'", "tick = '20ms'");
-    let running = scratch.start("corrflow run p.toml --out out").until_it_says("running");
+    let run = || scratch.start("corrflow run p.toml --out out --reset-scope seen --reset-scope a");
+    let running = run().until_it_says("running");
     eventually("an insight", || !scratch.records("out/insight.p.jsonl").is_empty());
+    let insights = scratch.records("out/insight.p.jsonl");
+    // The refusal of the second shows that the first has been heard.
+    scratch.write("feedback.jsonl", lines(&[acted(0, &insights[0], 1, "prompt"), acted(0, &insights[0], 9, "wild")]));
+    let refused = || told(&scratch, "dlq.resolution", &["/reason"]);
+    eventually("a refusal", || refused().len() == 1);
     running.stop().expect(0, &[]);
+
+    scratch.edit("p.toml", "max_evidence = 1", "max_evidence = 2");
+    scratch.append("log.jsonl", &lines(&[event(3, "a")]));
+    let running = run();
+    eventually("a notice", || told(&scratch, "notice.p", &["/consumer", "/reason"]) == ["prompt superseded"]);
+    running.stop().expect(0, &[]);
+
     scratch.edit("p.toml", "suppress = '10s'", "suppress = '20s'");
-    scratch.write("feedback.jsonl", lines(&[acted(0, &scratch.records("out/insight.p.jsonl")[0], 1, "slow")]));
-    let _running = scratch.start("corrflow run p.toml --out out --reset-scope seen");
-    eventually("a refusal", || told(&scratch, "dlq.resolution", &["/reason"]) == ["unknown_insight"]);
+    scratch.append("p.toml", "retain = '0s'");
+    scratch.append("feedback.jsonl", &lines(&[acted(0, &insights[0], 1, "slow")]));
+    let _running = run();
+    eventually("another refusal", || refused() == ["unknown_insight"; 2]);
 }

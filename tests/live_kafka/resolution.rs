@@ -89,9 +89,9 @@ fn play(name: &str, stages: &[&str]) {
     runs[0].comes_to(&["confirmed ann 1 5 1", "confirmed bob 0 8 0", "confirmed card:422 1 null 0"], standing);
     runs.into_iter().for_each(Process::kill);
 
-    // One row changes hands twice, so that its changes are in different partitions of the canonical topic.
+    // In the canonical topic the change to `gus` is in the second partition, so the one after it can overtake it.
     link("bob", 422);
-    let moves = [order("u", "o-1", "cy", 6), order("u", "o-1", "dee", 6), order("u", "o-1", "bob", 2)];
+    let moves = [order("u", "o-1", "cy", 6), order("u", "o-1", "gus", 6), order("u", "o-1", "bob", 2)];
     site.broker.produce(&orders, 0, moves.into_iter().chain([change("d", r#"{"id":"o-2"}"#)]));
     site.broker.produce_tombstone(&orders, "o-2");
     site.broker.produce_tombstone(&aliases, "ann");
@@ -117,7 +117,7 @@ fn play(name: &str, stages: &[&str]) {
     );
     assert_eq!(
         told(&events("order"), &["/offset", "/entity", "/data/op"]),
-        ["0 ann r", "1 bob c", "2 bob c", "4 cy u", "5 dee u", "6 bob u", "7 null d"]
+        ["0 ann r", "1 bob c", "2 bob c", "4 cy u", "5 gus u", "6 bob u", "7 null d"]
     );
     // Each deployment reads the aliases.
     let set_aside = ["dlq.ingest", "dlq.resolution", "dlq.late"].map(|topic| site.values(topic)).concat();
