@@ -4,6 +4,7 @@
 //! room whatever the horizon. A span counts for a pane if its first window starts within the horizon.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -40,13 +41,15 @@ struct Open<S> {
 struct Entity<S> {
     spans: Vec<Span<S>>,
     open: BTreeMap<Window, Open<S>>,
+    /// The spans before an open window, so that a newer one does not go through all that are open.
+    resume: Option<(Window, Vec<Span<S>>)>,
     sweep: Option<Time>,
     row: RowState,
 }
 
 impl<S> Entity<S> {
     fn new(spans: Vec<Span<S>>, row: RowState) -> Self {
-        Self { spans, open: BTreeMap::new(), sweep: None, row }
+        Self { spans, open: BTreeMap::new(), resume: None, sweep: None, row }
     }
 }
 
@@ -108,6 +111,7 @@ impl<S> History<S> {
         S: PartialEq,
     {
         let Some(entity) = self.entities.get_mut(&name) else { return };
+        entity.resume.take_if(|(window, _)| changed < *window);
         let is_stale = |window: &Window, open: &Open<S>| *window > changed || open.given.is_none();
         if entity.open.is_empty() {
             return self.sweeps.arm(&mut entity.sweep, changed.start, || name);
@@ -115,8 +119,13 @@ impl<S> History<S> {
             return;
         }
         let copy = |span: &Span<S>| Span { start: span.start, recalled: Arc::clone(&span.recalled) };
-        let mut spans: Vec<_> = entity.spans.iter().map(copy).collect();
-        for (window, open) in &mut entity.open {
+        let (from, mut spans) = match entity.resume.take() {
+            Some((window, spans)) => (Bound::Included(window), spans),
+            None => (Bound::Unbounded, entity.spans.iter().map(copy).collect()),
+        };
+        let last = entity.open.keys().next_back().copied();
+        for (window, open) in entity.open.range_mut((from, Bound::Unbounded)) {
+            entity.resume = (Some(*window) == last).then(|| (*window, spans.iter().map(copy).collect()));
             self.reach.forget(&mut spans, window.start);
             if is_stale(window, open) {
                 let recalled: Vec<_> = spans.iter().map(|span| &*span.recalled).collect();
@@ -137,6 +146,7 @@ impl<S> History<S> {
     fn fold<M: Module<Summary = S>>(&mut self, pane: Pane, outlet: &mut Outlet<M>) {
         let Some(entity) = self.entities.get_mut(&pane.entity) else { return };
         let Some(Open { recalled, given }) = entity.open.remove(&pane.window) else { return };
+        entity.resume.take_if(|(window, _)| *window <= pane.window);
         self.reach.forget(&mut entity.spans, pane.window.start);
         if let Some(recalled) = recalled {
             self.reach.extend(&mut entity.spans, pane.window.start, recalled, &*outlet.module);
