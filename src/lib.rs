@@ -10,9 +10,11 @@
 mod checkpoint;
 mod cli;
 mod cluster;
+mod dlq;
 mod engine;
 mod error;
 mod faults;
+mod feedback;
 mod input;
 mod insight;
 #[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
@@ -22,8 +24,10 @@ mod output;
 mod pipeline;
 mod plan;
 mod program;
+mod recanonicalize;
 mod replay;
 mod signals;
+mod store;
 pub mod testing;
 mod text;
 mod versioned;

@@ -37,6 +37,8 @@ pub(crate) struct Plan {
 pub(crate) enum Purpose {
     Validate,
     Replay,
+    /// A replay that only writes canonical events, of every source that has entities.
+    Rebuild,
     Run(Stage),
 }
 
@@ -63,6 +65,8 @@ pub(crate) struct Kafka {
     /// Of the topics that corrflow creates.
     pub partitions: u32,
     pub replication: Option<u16>,
+    /// Of the canonical events, from 1.
+    pub generation: u32,
     pub settings: Vec<(String, Setting)>,
 }
 
@@ -244,7 +248,30 @@ pub(crate) enum ColumnValue {
     Json(usize),
 }
 
+/// What the names of a generation's canonical topics and of its ingesting deployment end in.
+pub(crate) fn generation_suffix(generation: u32) -> String {
+    if generation > 1 { format!(".g{generation}") } else { String::new() }
+}
+
 impl Plan {
+    pub fn generation(&self) -> u32 {
+        self.kafka.as_ref().map_or(1, |kafka| kafka.generation)
+    }
+
+    /// What the ledger, the retry topic and the state folder of a deployment on Kafka are named after.
+    pub fn deployment(&self, stage: Stage) -> String {
+        match stage {
+            Stage::All => self.name.clone(),
+            Stage::Ingest => format!("{}.ingest{}", self.name, generation_suffix(self.generation())),
+            Stage::Correlate => format!("{}.correlate", self.name),
+        }
+    }
+
+    /// The default, on Kafka.
+    pub fn state_folder(&self, stage: Stage) -> PathBuf {
+        format!("corrflow-state/{}", self.deployment(stage)).into()
+    }
+
     /// Each scope that reads `source`, and the source's place among that scope's inputs.
     pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
         let inputs =

@@ -19,6 +19,11 @@ pub(crate) fn listen() -> Result<()> {
     })
 }
 
+/// From now on the first signal ends the process, as there is nothing left to save.
+pub(crate) fn end_at_once() {
+    STOP.store(true, Ordering::Relaxed);
+}
+
 pub(crate) fn stop_requested() -> bool {
     STOP.load(Ordering::Relaxed)
 }

@@ -43,3 +43,17 @@ pub(crate) fn complain(message: impl Display) {
     let style = AnsiColor::Red.on_default().bold();
     say(format_args!("{style}error{style:#}: {message}"));
 }
+
+/// JSON on one line, in which the characters that JSON leaves alone but a terminal obeys are escaped too.
+pub(crate) fn json_line(value: &serde_json::Value) -> String {
+    let mut line = String::new();
+    for character in value.to_string().chars() {
+        match character {
+            '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
+                line += &format!("\\u{:04x}", u32::from(character));
+            }
+            _ => line.push(character),
+        }
+    }
+    line
+}

@@ -38,6 +38,13 @@ pub(super) enum Command {
     Validate(Validate),
     /// Show or create the Kafka topics of a pipeline
     Topics(Topics),
+    /// See the records that were set aside, or feed them in again
+    #[command(subcommand)]
+    Dlq(crate::dlq::Command),
+    /// Rebuild the canonical events from the raw ones, and report what moved
+    Recanonicalize(crate::recanonicalize::Arguments),
+    /// Report that a consumer acted on an insight, or how that turned out
+    Feedback(crate::feedback::Arguments),
 }
 
 #[derive(Args)]
@@ -94,13 +101,8 @@ pub(super) struct Run {
 impl Run {
     /// `None` for a preview.
     pub fn state_folder(&self, plan: &Plan) -> Option<PathBuf> {
-        let stage = match self.stage {
-            Stage::All => "",
-            Stage::Ingest => ".ingest",
-            Stage::Correlate => ".correlate",
-        };
         let beside_output = self.out.as_ref().map(|out| out.join(".corrflow-state"));
-        let for_kafka = plan.kafka.as_ref().map(|_| format!("corrflow-state/{}{stage}", plan.name).into());
+        let for_kafka = plan.kafka.as_ref().map(|_| plan.state_folder(self.stage));
         self.state.clone().or(beside_output).or(for_kafka)
     }
 }
@@ -129,7 +131,7 @@ impl Keeping {
 }
 
 #[derive(Args)]
-pub(super) struct Workers {
+pub(crate) struct Workers {
     /// Worker threads in each process; the results are the same for any number [default: one for each core, at most 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS))]
     workers: Option<u16>,

@@ -11,6 +11,7 @@ use std::time::Instant;
 use clap::Parser;
 
 pub(crate) use account::Account;
+pub(crate) use arguments::Workers;
 
 use crate::cluster::Layout;
 use crate::error::{Error, Result};
@@ -20,6 +21,9 @@ use crate::text::{complain, counted, say};
 use crate::{checkpoint, live, replay};
 use arguments::{Arguments, Command, TopicAction};
 
+/// Loads a pipeline, and shows its faults and warnings.
+pub(crate) type Load<'a> = &'a dyn Fn(&Path, Purpose) -> Result<Arc<Plan>>;
+
 /// Runs the command, and gives its exit status.
 pub(crate) fn main(operators: &Operators) -> u8 {
     // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
@@ -28,6 +32,9 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Replay(arguments) => replay(&arguments, operators),
         Command::Run(arguments) => run(&arguments, operators),
         Command::Validate(arguments) => validate(&arguments, operators),
+        Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Feedback(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
         // Loaded as for a run, so that the files of a replay need not be there.
         Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|plan| live::topics(&plan, arguments.action == TopicAction::Apply))
@@ -58,7 +65,7 @@ fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan
     Ok(plan)
 }
 
-fn print(text: String) -> Result<()> {
+pub(crate) fn print(text: String) -> Result<()> {
     writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))
 }
 
@@ -90,12 +97,13 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
         state: arguments.keeping.options(arguments.state_folder(&plan)),
         stage: arguments.stage,
         accept_gaps: arguments.accept_gaps,
+        rebuilds: false,
         layout: &layout,
     };
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
 }
 
-fn account_for(
+pub(crate) fn account_for(
     plan: &Plan,
     layout: &Layout,
     strict: bool,

@@ -5,7 +5,7 @@ use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
-use crate::input::{Relayed, Run};
+use crate::input::{Effect, Relayed, Run};
 use crate::output::Counts;
 use crate::plan::{Plan, Source};
 
@@ -82,7 +82,7 @@ impl Duplicates {
             for (number, (index, record)) in numbers.zip(run.records()) {
                 let arrival = record.arrival_or(run.clock);
                 let id = match run.block.relayed(index) {
-                    _ if record.id.is_empty() => continue,
+                    _ if record.id.is_empty() || record.effect == Effect::Again => continue,
                     None => &record.id,
                     Some(Relayed::Event { dedup_key, .. }) => dedup_key,
                     Some(_) => continue,

@@ -65,7 +65,7 @@ impl Sorter<'_> {
                 continue;
             }
             events += 1;
-            if !source.published().is_empty() && record.effect != Effect::Nothing {
+            if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
                 publish_event(plan, &door.amends.aliases, run, index, &mut door.output.lines);
             }
             for found in run.block.matches(record) {

@@ -25,6 +25,8 @@ pub(crate) enum Effect {
     Delete,
     /// A tombstone in change data.
     Nothing,
+    /// It is fed again for one scope, so it is no duplicate, and it has been published already.
+    Again,
 }
 
 /// Why a record is quarantined, in the order of the checks.
@@ -170,6 +172,8 @@ pub(crate) struct Decoded {
     pub entities: Vec<[Range<u32>; 2]>,
     /// For a source that is read from one: an entry for each record.
     pub relayed: Vec<Relayed>,
+    /// Each record's own partition, where that is not the one that it is read as.
+    pub origins: Vec<u32>,
 }
 
 pub(crate) struct Block {
@@ -225,7 +229,10 @@ impl Block {
     /// The partition in which the record was first read, given the one that it is in now.
     #[inline]
     pub fn first_partition(&self, index: usize, current: u32) -> u32 {
-        if let Some(Relayed::Event { partition, .. }) = self.relayed(index) { *partition } else { current }
+        match self.relayed(index) {
+            Some(Relayed::Event { partition, .. }) => *partition,
+            _ => self.decoded.origins.get(index).copied().unwrap_or(current),
+        }
     }
 
     /// The record's Kafka key.

@@ -18,7 +18,7 @@ use corrflow_dataflows::{Duration, Time};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use report::{REPORT_FIELDS, Report};
+pub(crate) use report::{REPORT_FIELDS, Report, Word};
 pub(crate) use template::Template;
 
 use crate::engine::Parcel;

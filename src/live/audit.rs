@@ -24,7 +24,7 @@ pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) 
             "clock": String::from_utf8_lossy(&instant),
             "reason": reason,
             "source": plan.sources[id.source as usize].name,
-            "partition": id.partition,
+            "partition": super::logs::own_number(id.partition, &gap.log),
             "from": from,
             "to": to,
         });

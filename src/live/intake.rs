@@ -18,7 +18,7 @@ use super::partition::Partition;
 use crate::engine::PartitionStanding;
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Run};
-use crate::plan::Plan;
+use crate::plan::{Content, Plan};
 use crate::text::warn;
 
 /// The most input that one worker puts in a tick, unless it has so many partitions that each gets the least.
@@ -48,6 +48,7 @@ pub(super) struct Taken {
 pub(super) struct Intake {
     plan: Arc<Plan>,
     accept_gaps: bool,
+    aliases_go_first: bool,
     pub logs: Vec<Box<dyn Log>>,
     pub partitions: BTreeMap<PartitionId, Partition>,
     /// For each source, the first of those that are linked with it through scopes.
@@ -59,9 +60,7 @@ pub(super) struct Intake {
 impl Intake {
     pub fn new(job: &Job) -> Result<Self> {
         let plan = &job.plan;
-        let logs = (0..plan.sources.len())
-            .map(|source| logs::open(plan, source, job.broker.as_ref()))
-            .collect::<Result<_>>()?;
+        let logs = (0..plan.sources.len()).map(|source| logs::open(job, source)).collect::<Result<_>>()?;
         let mut groups: Vec<_> = (0..plan.sources.len()).collect();
         for scope in &plan.scopes {
             let joined: Vec<_> = plan.feeding(scope).into_iter().map(|source| groups[source]).collect();
@@ -69,12 +68,13 @@ impl Intake {
             groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = first);
         }
         // Canonical events carry resolved keys, with or without a scope.
-        if plan.scopes.is_empty() && !plan.classes.is_empty() {
+        if plan.scopes.is_empty() && !plan.classes.is_empty() && !job.rebuilds {
             groups.fill(0);
         }
         Ok(Self {
             plan: Arc::clone(plan),
             accept_gaps: job.accept_gaps,
+            aliases_go_first: job.rebuilds,
             logs,
             partitions: BTreeMap::new(),
             groups,
@@ -142,6 +142,10 @@ impl Intake {
             if is_full || partition.headway.behind {
                 let limit = &mut limits[self.groups[id.source as usize]];
                 *limit = partition.reach.min(*limit);
+                let is_alias = |source: usize| matches!(self.plan.sources[source].content, Content::Aliases(..));
+                if self.aliases_go_first && is_alias(id.source as usize) {
+                    (0..limits.len()).filter(|it| !is_alias(*it)).for_each(|source| limits[source] = MINUS_INFINITY);
+                }
             }
         }
         Stock { limits, is_pressing }

@@ -13,13 +13,13 @@ use crate::plan::{Content, Kafka, Plan, Setting, Stage};
 use crate::text::warn;
 
 /// Where records that were too large for their own topic are named.
-pub(super) const OVERSIZE_TOPIC: &str = "dlq.output";
+pub(crate) const OVERSIZE_TOPIC: &str = "dlq.output";
 const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
 const LEAST_COMPACTION_LAG_MS: i64 = 3_600_000;
 const DLQ: Retention = Retention::Days(30);
 
 /// Checks the settings and reads the secrets; nothing is connected yet.
-pub(super) fn connect(settings: &Kafka) -> Result<Broker> {
+pub(crate) fn connect(settings: &Kafka) -> Result<Broker> {
     let brokers = match &settings.brokers {
         Setting::Plain(brokers) => brokers.clone(),
         Setting::Env(name) => std::env::var(name).map_err(|_| {
@@ -34,15 +34,17 @@ pub(super) fn connect(settings: &Kafka) -> Result<Broker> {
 }
 
 pub(super) fn outlet(broker: &Broker, plan: &Arc<Plan>, stage: Stage) -> Result<Box<dyn Outlet>> {
+    if stage == Stage::All && plan.generation() > 1 && plan.sources.iter().any(|it| !it.published().is_empty()) {
+        return Err(Error::Usage(format!(
+            "the canonical topics of generation {} belong to its own ledger; run --stage ingest and --stage correlate",
+            plan.generation()
+        )));
+    }
     Ok(Box::new(Topics::open(broker, plan, stage)?))
 }
 
-pub(super) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
-    match stage {
-        Stage::All => format!("manifest.{}", plan.name),
-        Stage::Ingest => format!("manifest.{}.ingest", plan.name),
-        Stage::Correlate => format!("manifest.{}.correlate", plan.name),
-    }
+pub(crate) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
+    format!("manifest.{}", plan.deployment(stage))
 }
 
 pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
@@ -53,7 +55,7 @@ pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
     Stream::files(plan).chain(canonical).map(|stream| (stream, topic(stream))).collect()
 }
 
-pub(super) fn require_topics(broker: &Broker, names: &[&str]) -> Result<Vec<TopicInfo>> {
+pub(crate) fn require_topics(broker: &Broker, names: &[&str]) -> Result<Vec<TopicInfo>> {
     let found = broker.describe(names)?;
     let mut missing: Vec<_> =
         names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| *name).collect();

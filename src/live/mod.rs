@@ -4,7 +4,7 @@ mod audit;
 mod committer;
 mod intake;
 #[cfg_attr(not(feature = "kafka"), path = "no_kafka.rs")]
-mod kafka;
+pub(crate) mod kafka;
 mod logs;
 mod manifest;
 mod outlet;
@@ -42,6 +42,8 @@ pub(crate) struct Options<'a> {
     pub state: Option<StateOptions>,
     pub stage: Stage,
     pub accept_gaps: bool,
+    /// Whether to read the aliases before any event, and to end on catching up.
+    pub rebuilds: bool,
     pub layout: &'a Layout,
 }
 
@@ -52,6 +54,8 @@ struct Job {
     /// The partition count of the canonical topics that are read.
     canonical_partitions: Option<u32>,
     accept_gaps: bool,
+    rebuilds: bool,
+    retries: logs::RetryLog,
 }
 
 /// Runs until it is asked to stop. Only the leader's process gives an account.
@@ -66,7 +70,8 @@ pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Acco
     let needs_broker = writes_topics || plan.sources.iter().any(|source| source.topic.is_some());
     let broker = plan.kafka.as_ref().filter(|_| needs_broker).map(kafka::connect).transpose()?;
     let canonical_partitions = broker.as_ref().map(|broker| kafka::check_inputs(broker, plan)).transpose()?.flatten();
-    let job = Job { plan: Arc::clone(plan), broker, canonical_partitions, accept_gaps: options.accept_gaps };
+    let (accept_gaps, rebuilds, retries) = (options.accept_gaps, options.rebuilds, logs::RetryLog::of(plan, options));
+    let job = Job { plan: Arc::clone(plan), broker, canonical_partitions, accept_gaps, rebuilds, retries };
     let terms = format!("run {} {} {} {:?}", plan.name, plan.fingerprint, plan.tick, options.stage);
     let mut supervisor = Supervisor::new();
     let (membership, allocators) = Membership::join(options.layout, &terms, &supervisor)?;

@@ -14,6 +14,7 @@ pub(crate) struct Options<'a> {
     pub state: Option<StateOptions>,
     pub stage: Stage,
     pub accept_gaps: bool,
+    pub rebuilds: bool,
     pub layout: &'a Layout,
 }
 

@@ -6,16 +6,16 @@
 use std::sync::mpsc::SyncSender;
 use std::time::{Duration as Elapsed, Instant, SystemTime};
 
-use corrflow_dataflows::runtime::{Mark, PartitionClock, PartitionId, Placement, SHARDS, Watermarks};
+use corrflow_dataflows::runtime::{Mark, PartitionId, Placement, SHARDS, Watermarks};
 use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::committer::Delivery;
 use super::intake::{Intake, Stock, Taken};
 use super::manifest::{Added, Gap, Manifest, SourceTick};
-use super::{Job, audit};
+use super::{Job, audit, logs};
 use crate::checkpoint::{Recovery, Schedule};
-use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Round, Standing, reader_of};
+use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Round, Standing};
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Run};
 use crate::output::{Output, publish_watermark};
@@ -86,7 +86,7 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
     engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
     let mut intake = Intake::new(job)?;
     for (id, partition) in
-        standing.partitions().filter(|(id, _)| reader_of(&job.plan, *id, crew.size()) == crew.index())
+        standing.partitions().filter(|(id, it)| logs::reader(&job.plan, *id, &it.log, crew.size()) == crew.index())
     {
         intake.open(id, partition, standing.next)?;
     }
@@ -112,7 +112,7 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
     runner.recover(&mut crew)?;
     // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
     let mut goes_on = runner.round(&mut crew)?;
-    if runner.leader.is_some() {
+    if runner.leader.is_some() && !job.rebuilds {
         say(format_args!("{}: running; SIGTERM or Ctrl-C stops it", job.plan.name));
     }
     while goes_on {
@@ -141,6 +141,8 @@ impl Runner<'_> {
         let (heard, Offer { now, added, wants_checkpoint, .. }) = (Instant::now(), &offers[0]);
         let (stops, is_pressing) =
             (offers.iter().any(|it| it.wants_to_stop), offers.iter().any(|it| it.stock.is_pressing));
+        let is_caught_up = |offer: &Offer| offer.stock.limits.iter().all(|limit| *limit == INFINITY);
+        let stops = stops || self.job.rebuilds && !is_pressing && added.is_empty() && offers.iter().all(is_caught_up);
         // A clock that is set back must not make ticks wait for it.
         let length = self.job.plan.tick;
         if *now >= self.due
@@ -262,10 +264,10 @@ impl Runner<'_> {
     /// Starts reading the manifest's new partitions, and moves those with gaps. Neither has records in this tick.
     pub fn admit(&mut self, crew: &Crew<'_>, manifest: &Manifest) -> Result<()> {
         for Added { id, log, position } in &manifest.added {
-            let clock = PartitionClock::new(manifest.clock);
+            let clock = logs::first_clock(log, manifest.clock);
             let partition = PartitionStanding { log: log.clone(), cursor: Cursor::at(*position), clock };
             self.engine.watermarks.sources[id.source as usize].partitions.push(clock);
-            if reader_of(&self.job.plan, *id, crew.size()) == crew.index() {
+            if logs::reader(&self.job.plan, *id, log, crew.size()) == crew.index() {
                 self.intake.open(*id, &partition, manifest.clock)?;
             }
             self.standing.sources[id.source as usize].partitions.push(partition);

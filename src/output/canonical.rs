@@ -30,7 +30,7 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: 
         let order = [&run.id.partition.to_be_bytes()[..], &record.offset.to_be_bytes(), &(number as u32).to_be_bytes()];
         lines.push(run.tick, Stream::Canonical(run.id.source), &order, entity.map(str::as_bytes), |out| {
             write_head("event", source, out);
-            field("partition", out, |out| write_number(run.id.partition, out));
+            field("partition", out, |out| write_number(block.first_partition(index, run.id.partition), out));
             field("offset", out, |out| write_number(record.offset, out));
             write_key(block.key(index), out);
             field("arrival", out, |out| write_instant(record.arrival_or(run.clock), out));

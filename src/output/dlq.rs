@@ -79,6 +79,9 @@ impl SetAside<'_> {
         lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], key.as_deref(), |out| {
             out.extend_from_slice(b"{\"pipeline\":");
             write_json_string(&self.plan.name, out);
+            if self.plan.generation() > 1 {
+                field("generation", out, |out| write_number(self.plan.generation(), out));
+            }
             scope.iter().for_each(|scope| field("scope", out, |out| write_json_string(scope, out)));
             field("source", out, |out| write_json_string(&self.source().name, out));
             field("partition", out, |out| write_number(*partition, out));

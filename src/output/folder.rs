@@ -192,6 +192,8 @@ impl Folder {
 fn is_output(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let is_stream = name.ends_with(".jsonl")
-        && ["correlation.", "dlq.", "audit.", "insight.", "notice."].iter().any(|it| name.starts_with(it));
+        && ["canonical.", "correlation.", "dlq.", "audit.", "insight.", "notice."]
+            .iter()
+            .any(|it| name.starts_with(it));
     is_stream || name.starts_with(".corrflow-") || matches!(name.strip_prefix(SUMMARY), Some("" | ".partial"))
 }

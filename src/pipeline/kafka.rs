@@ -10,7 +10,7 @@ use super::table::{Schema, Table, entries};
 use super::{decode, names};
 use crate::plan::{Kafka, Setting, Start};
 
-pub(super) const KEYS: Keys = &["brokers", "domain", "partitions", "replication", "settings"];
+pub(super) const KEYS: Keys = &["brokers", "domain", "partitions", "replication", "generation", "settings"];
 const DEFAULT_PARTITIONS: u32 = 12;
 const MAX_TOPIC_CHARS: usize = 249;
 /// The topics that corrflow writes, which a source would feed back into itself.
@@ -31,12 +31,13 @@ pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<(
         report.error(table.at("partitions"), message, "write a divisor of 960, such as 6, 12, 16, 24, 32 or 60");
     }
     let replication = table.optional::<std::num::NonZeroU16>("replication", report).map(u16::from);
+    let generation = table.optional::<std::num::NonZeroU32>("generation", report).map_or(1, u32::from);
     let mut settings = Vec::new();
     for entry in table.get("settings").and_then(|settings| entries(settings, report)).unwrap_or_default() {
         read_settings(entry, entry.name.clone(), &mut settings, report);
     }
     let domain = domain.unwrap_or_else(|| pipeline.to_owned());
-    Some((Kafka { brokers: brokers?, partitions, replication, settings }, domain))
+    Some((Kafka { brokers: brokers?, partitions, replication, generation, settings }, domain))
 }
 
 /// TOML reads an unquoted `sasl.password` as a table inside a table, so the names are joined again.

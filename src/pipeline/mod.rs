@@ -124,8 +124,14 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
             .map(|(key, kind)| if table.get(key).is_some() { sections(&table, key, kind, report) } else { &[] });
     let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, aliases, report)).collect();
     let folder = path.parent().unwrap_or(Path::new(""));
-    let surroundings =
-        Surroundings { folder, purpose, domain: table.get("kafka").map(|_| domain.as_str()), classes: &classes };
+    let generation = kafka.as_ref().map_or(1, |kafka| kafka.generation);
+    let surroundings = Surroundings {
+        folder,
+        purpose,
+        domain: table.get("kafka").map(|_| domain.as_str()),
+        generation,
+        classes: &classes,
+    };
     let declared = Sections { aliases, sources: sections(&table, "sources", "source", report), tables };
     let ordered = writeback::in_order(&table, sections(&table, "scopes", "scope", report), declared.sources, report);
     let scope_tables: Vec<_> = ordered.iter().map(|(node, _)| *node).collect();
@@ -149,7 +155,7 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
     let mut sources: Vec<_> = sources.finish(&scopes, report)?.into_iter().chain(feedback).collect();
     let mut scopes = scopes.into_iter().collect::<Option<Vec<_>>>()?;
     let mut insights = insights.into_iter().collect::<Option<Vec<_>>>()?;
-    if purpose == Purpose::Run(Stage::Ingest) {
+    if matches!(purpose, Purpose::Run(Stage::Ingest) | Purpose::Rebuild) {
         (scopes, insights) = Default::default();
         sources.retain(|(source, _)| source.canonical.is_some() || matches!(source.content, Content::Aliases(..)));
     }

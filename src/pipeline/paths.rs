@@ -41,6 +41,12 @@ impl Patterns {
         files.map(|file| self.name(&file)).collect()
     }
 
+    /// Where more records go: the last file that is there, or else the first that is named without a wildcard.
+    pub fn last(&self) -> Option<PathBuf> {
+        let plain = || self.written.iter().find(|written| !written.contains(['*', '?', '['])).cloned();
+        self.names().pop().or_else(plain).filter(|name| !is_standard_input(name.as_ref())).map(|name| self.path(&name))
+    }
+
     pub fn name(&self, file: &Path) -> String {
         file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy().into_owned()
     }
@@ -60,7 +66,7 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, report: &
     let reads_files = |source: &&Node| match purpose {
         Purpose::Run(Stage::Correlate) => source.get("topic").or(source.get("canonical")).is_none(),
         Purpose::Run(_) => source.get("topic").is_none(),
-        Purpose::Replay | Purpose::Validate => true,
+        Purpose::Replay | Purpose::Rebuild | Purpose::Validate => true,
     };
     let paths = sources.iter().filter(reads_files).filter_map(|source| source.get("path"));
     let items = paths.flat_map(|path| std::iter::once(path).chain(path.children()));

@@ -13,7 +13,7 @@ use super::size::Size;
 use super::source::Surroundings;
 use super::table::Table;
 use super::{kafka, names, paths};
-use crate::plan::{Purpose, Stage};
+use crate::plan::{Purpose, Stage, generation_suffix};
 
 /// The topic that the source is read from for this purpose, and its canonical topic.
 pub(super) fn topics(
@@ -30,9 +30,11 @@ pub(super) fn topics(
             "add a [kafka] table with brokers = \"HOST:9092\"",
         );
     }
-    let canonical = kind.map(|kind| format!("canonical.{}.{kind}", surroundings.domain.unwrap_or_default()));
+    let generation = generation_suffix(surroundings.generation);
+    let canonical =
+        kind.map(|kind| format!("canonical.{}.{kind}{generation}", surroundings.domain.unwrap_or_default()));
     match surroundings.purpose {
-        Purpose::Replay => (None, None),
+        Purpose::Replay | Purpose::Rebuild => (None, None),
         Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
         Purpose::Run(_) | Purpose::Validate => (raw, canonical),
     }

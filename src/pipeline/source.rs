@@ -57,6 +57,7 @@ pub(super) struct Surroundings<'a> {
     pub purpose: Purpose,
     /// `None` without a `[kafka]` table.
     pub domain: Option<&'a str>,
+    pub generation: u32,
     pub classes: &'a [Class],
 }
 
@@ -200,7 +201,7 @@ impl Draft {
         let mut draft = Self { is_read: kind == Kind::Side, ..Self::new(name, &table.node) };
         let (topic, canonical) = reading::topics(table, surroundings, report);
         let reads_files = match surroundings.purpose {
-            Purpose::Replay => true,
+            Purpose::Replay | Purpose::Rebuild => true,
             Purpose::Validate => table.get("path").is_some() || topic.is_none() && canonical.is_none(),
             Purpose::Run(_) => topic.is_none(),
         };
@@ -223,6 +224,9 @@ impl Draft {
             if draft.fields.any_derived(table.get("event_id")) { &["event_id", "derive"] } else { &["event_id"] };
         let ids = Fingerprint::default().text(log).only(&table.node, id_keys).finish();
         let fingerprints = SourceFingerprints { log: log.to_owned(), ids };
+        let is_rebuilt = surroundings.purpose == Purpose::Rebuild && kind == Kind::Events;
+        let has_entities = draft.namings.as_ref().is_some_and(|namings| !namings.is_empty());
+        let canonical = canonical.or_else(|| (is_rebuilt && has_entities).then(|| format!("canonical.{}", draft.name)));
         let canonical = canonical.map(|topic| draft.canonical(topic, table, surroundings.purpose, report));
         let patterns = Patterns::of(table.get("path"), surroundings.folder);
         let source = draft.read_rest(table, kind, report).map(|rest| Source {
@@ -246,7 +250,7 @@ impl Draft {
             let help = "give the source `entities`, such as { customer = \"holder.id\" }";
             report.error(table.at("canonical"), "canonical events are keyed by entity, and there is none", help);
         }
-        let is_written = matches!(purpose, Purpose::Run(Stage::All | Stage::Ingest));
+        let is_written = matches!(purpose, Purpose::Run(Stage::All | Stage::Ingest) | Purpose::Rebuild);
         let namings = self.namings.iter().flatten().filter(|_| is_written);
         let written = namings.filter_map(|it| Some((it.class.clone(), it.subject(&mut self.fields)?))).collect();
         Canonical { topic, is_read: purpose == Purpose::Run(Stage::Correlate), written }

@@ -4,10 +4,14 @@ mod aliases;
 mod changes;
 #[cfg(feature = "state")]
 mod cluster;
+#[cfg(feature = "state")]
+mod consumer;
 mod context;
 mod debezium;
 mod derive;
 mod deviation;
+#[cfg(feature = "state")]
+mod dlq;
 mod examples;
 mod failures;
 #[cfg(feature = "state")]
@@ -16,6 +20,7 @@ mod insight_bounds;
 mod insights;
 #[cfg(feature = "state")]
 mod live;
+mod recanonicalize;
 #[cfg(feature = "s3")]
 mod remote;
 mod replay;

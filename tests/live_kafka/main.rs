@@ -11,6 +11,7 @@ mod example;
 mod gaps;
 mod insights;
 mod process;
+mod repair;
 mod resolution;
 mod security;
 mod site;

@@ -1,13 +1,14 @@
-//! Reading a one-partition log to its true end, as recovery must.
+//! Reading a log to its true end, as recovery must.
 //!
 //! A committed reader's end stops at the first open transaction, and committed records may lie behind that. So the end
 //! is taken from an uncommitted view, and then read up to with a committed one.
 
+use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use super::link::Link;
-use super::{Client, KafkaError, TopicReader};
+use super::{Client, KafkaError, Message, TopicReader};
 
 pub(super) fn true_bounds(client: &Client, topic: &str) -> Result<(u64, u64), KafkaError> {
     Link::uncommitted(&client.settings)?.bounds(topic, 0)
@@ -26,32 +27,67 @@ pub(super) fn read_to_true_end(
         return Err(KafkaError::OffsetLost { topic, partition: 0, wanted: offset, first_retained, beyond_end });
     }
     let mut values = Vec::new();
-    if offset == end {
-        return Ok(values);
+    if offset < end {
+        let keep = |message: Message<'_>| {
+            values.push((message.offset, message.value.unwrap_or_default().to_vec()));
+            Ok::<_, KafkaError>(())
+        };
+        read_range(&mut TopicReader::open(client, topic)?, (topic, 0), offset..end, stall_limit, keep)?;
     }
-    let mut reader = TopicReader::open(client, topic)?;
-    reader.add(0, offset)?;
-    let (mut position, mut moved) = (offset, Instant::now());
+    Ok(values)
+}
+
+impl Client {
+    /// Calls `each` with every committed record that the topic holds now, and its partition, in the order of both.
+    ///
+    /// Waits for the transactions that are open in the topic to end.
+    pub fn scan<E: From<KafkaError>>(
+        &self,
+        topic: &str,
+        mut each: impl FnMut(u32, Message<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (link, mut reader) = (Link::uncommitted(&self.settings)?, TopicReader::open(self, topic)?);
+        // Asked first, so that what `each` causes to be written is not read.
+        let bounds = (0..reader.topic().0).map(|partition| link.bounds(topic, partition));
+        let bounds = bounds.collect::<Result<Vec<_>, _>>()?;
+        for (partition, (first, end)) in (0..).zip(bounds).filter(|(_, (first, end))| first < end) {
+            read_range(&mut reader, (topic, partition), first..end, self.stall_limit(), |it| each(partition, it))?;
+        }
+        Ok(())
+    }
+
+    /// By then, the broker has ended any transaction: it looks for overdue ones every 10 s.
+    pub(super) fn stall_limit(&self) -> Duration {
+        self.settings.transaction_timeout() + Duration::from_secs(20)
+    }
+}
+
+fn read_range<E: From<KafkaError>>(
+    reader: &mut TopicReader,
+    (topic, partition): (&str, u32),
+    Range { start, end }: Range<u64>,
+    stall_limit: Duration,
+    mut each: impl FnMut(Message<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    reader.add(partition, start)?;
+    let (mut position, mut moved) = (start, Instant::now());
     while position < end {
-        match reader.poll(0, 1 << 20)? {
-            Some(messages) => {
-                let wanted = messages.iter().filter(|message| message.offset < end);
-                values.extend(wanted.map(|message| (message.offset, message.value.unwrap_or_default().to_vec())));
-            }
+        match reader.poll(partition, 1 << 20)? {
+            Some(messages) => messages.iter().filter(|message| message.offset < end).try_for_each(&mut each)?,
             None => {
                 thread::sleep(Duration::from_millis(2));
                 reader.update_positions();
             }
         }
-        if let Some(reached) = reader.position(0).filter(|&reached| reached > position) {
+        if let Some(reached) = reader.position(partition).filter(|&reached| reached > position) {
             (position, moved) = (reached, Instant::now());
         } else if moved.elapsed() > stall_limit {
-            return Err(reader.outage().unwrap_or_else(|| KafkaError::Failed {
+            return Err(E::from(reader.outage().unwrap_or_else(|| KafkaError::Failed {
                 action: format!("read topic {topic:?} to its end at offset {end}"),
                 detail: format!("nothing can be read from offset {position} on"),
                 hint: Some("a transaction may be hanging there; look with `kafka-transactions.sh find-hanging`"),
-            }));
+            })));
         }
     }
-    Ok(values)
+    Ok(())
 }

@@ -48,6 +48,15 @@ pub struct Transactor {
     failure: Option<KafkaError>,
 }
 
+impl Client {
+    /// Writes one small record outside any transaction, and waits until the brokers have it.
+    pub fn send_one(&self, topic: &str, key: &[u8], value: &[u8]) -> Result<(), KafkaError> {
+        let mut producer = Transactor::connect(self, "corrflow", MESSAGE_BYTES.1, false)?;
+        producer.send(topic, None, Some(key), value)?;
+        producer.await_acks()
+    }
+}
+
 impl Transactor {
     /// Takes over `transactional_id`: fences its earlier holders, and settles the transaction that they left open.
     ///
@@ -219,9 +228,8 @@ impl Transactor {
         })
     }
 
-    /// By then, the broker has ended any transaction: it looks for overdue ones every 10 s.
     fn stall_limit(&self) -> Duration {
-        self.client.settings.transaction_timeout() + Duration::from_secs(20)
+        self.client.stall_limit()
     }
 
     /// Repeats a transactional call while librdkafka says that it may be resumed.

@@ -1,18 +1,23 @@
 //! Input that grows: files and topics behind one interface.
 
 mod files;
+mod retries;
+mod retry_file;
+#[cfg(feature = "kafka")]
+mod retry_topic;
 #[cfg(feature = "kafka")]
 mod topic;
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use super::kafka::Broker;
+pub(super) use retries::{RetryLog, first_clock, own_number, reader};
+
+use super::Job;
 use super::manifest::Loss;
 use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::input::{Block, Cursor, Extractor};
-use crate::plan::{Plan, Source};
+use crate::plan::Source;
 
 pub(super) enum Polled {
     Records(Block),
@@ -55,12 +60,17 @@ pub(super) trait Log {
     }
 }
 
-pub(super) fn open(plan: &Arc<Plan>, source: usize, broker: Option<&Broker>) -> Result<Box<dyn Log>> {
-    let extractor = Extractor::new(plan, source, false);
-    let Source { topic, layout, patterns, .. } = &plan.sources[source];
-    match topic.as_ref().zip(broker) {
+pub(super) fn open(job: &Job, source: usize) -> Result<Box<dyn Log>> {
+    let (extractor, settings) = (Extractor::new(&job.plan, source, false), &job.plan.sources[source]);
+    let Source { topic, layout, patterns, .. } = settings;
+    let own: Box<dyn Log> = match topic.as_ref().zip(job.broker.as_ref()) {
         #[cfg(feature = "kafka")]
-        Some((name, broker)) => Ok(Box::new(topic::Topic::open(broker, name, plan.sources[source].start, extractor)?)),
-        _ => Ok(Box::new(files::Files::new(layout.clone(), patterns.clone(), extractor))),
-    }
+        Some((name, broker)) => Box::new(topic::Topic::open(broker, name, settings.start, extractor)?),
+        _ => Box::new(files::Files::new(layout.clone(), patterns.clone(), extractor)),
+    };
+    let retries = job.retries.tail(job.broker.as_ref()).filter(|_| !settings.is_relayed());
+    Ok(match retries {
+        Some(tail) => Box::new(retries::WithRetries::new(&job.plan, source, own, tail)),
+        None => own,
+    })
 }
