@@ -75,7 +75,8 @@ pub(super) enum Heard {
 
 impl Heard {
     pub fn unknown() -> Self {
-        let message = "there is no such version yet, or no longer; see `retain` under [feedback]";
+        let message = "there is no such version yet, or no longer; in a replay a report needs `at`, and `retain` under \
+                       [feedback] says for how long one is taken";
         Self::Refused("unknown_insight", message.to_owned())
     }
 }
