@@ -127,7 +127,7 @@ impl Twin for Sided {
     fn with_sides(&self, records: &BTreeMap<&str, Vec<&Record>>) -> Option<BTreeMap<String, Vec<Record>>> {
         let broadcast = || records.values().flatten().filter(|it| is_side(it) && self.1 == Side::Broadcast);
         let seen = |own: &[&Record]| {
-            let own = own.iter().filter(|it| !is_side(it)).chain(broadcast());
+            let own = own.iter().filter(|it| !is_side(it)).copied().chain(broadcast().map(|it| &**it));
             let mut events: Vec<_> = own.filter_map(|event| self.filled(event, records)).collect();
             events.sort_by_key(|event| event.position);
             events
