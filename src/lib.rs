@@ -15,6 +15,7 @@ mod engine;
 mod error;
 mod faults;
 mod feedback;
+mod governor;
 mod input;
 mod insight;
 #[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use corrflow_connectors::{Layout, TimeParser};
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Emit, Operator, Sides};
-use corrflow_dataflows::{Column, Duration, Roles, Time};
+use corrflow_dataflows::{Column, Duration, Roles, Time, Windows};
 
+use crate::governor::{Overload, Step};
 use crate::input::Normalization;
 use crate::insight::Insight;
 use crate::pipeline::Patterns;
@@ -30,6 +31,7 @@ pub(crate) struct Plan {
     pub scopes: Vec<Scope>,
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
+    pub overload: Overload,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.
@@ -185,6 +187,10 @@ pub(crate) struct Scope {
     pub inputs: Vec<Input>,
     pub sides: Sides,
     pub max_broadcast_bytes: u64,
+    pub priority: u32,
+    pub state_budget: u64,
+    /// The steps of overload that it is spared.
+    pub never: Vec<Step>,
     /// How many scopes' correlations lie between it and the raw events.
     pub depth: u32,
 }
@@ -300,12 +306,47 @@ impl Plan {
         sources
     }
 
+    /// Whether, under overload, a source's records can be passed over unread: no one needs them all.
+    pub fn can_skip(&self, source: usize) -> bool {
+        let Source { topic, content, canonical, .. } = &self.sources[source];
+        let is_spared = |(scope, input): (usize, usize)| {
+            let scope = &self.scopes[scope];
+            let gives_up = [Step::Suspend, Step::ShedInput].into_iter().any(|step| self.overload.touches(step, scope));
+            !gives_up || scope.inputs[input].usage.is_rows()
+        };
+        topic.is_some()
+            && matches!(content, Content::Events)
+            && canonical.is_none()
+            && !self.readers(source).any(is_spared)
+    }
+
     /// The source of reports on insights, and how long after an insight's end they are taken.
     pub fn feedback(&self) -> Option<(usize, Duration)> {
         self.sources.iter().enumerate().find_map(|(index, source)| match source.content {
             Content::Feedback(retain) => Some((index, retain)),
             _ => None,
         })
+    }
+}
+
+impl Scope {
+    /// How long before its window the events can be that a correlation depends on.
+    pub fn looks_back(&self) -> Duration {
+        let declaration = self.operator.declaration();
+        // An earlier event can open the same session, or a match that displaces this one.
+        let is_chained = matches!(declaration.windows, Windows::Session(_)) || declaration.follows_pattern();
+        let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
+        context
+            .chain([declaration.history, declaration.windows.width().filter(|_| is_chained)])
+            .flatten()
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// How long after an event the correlations can be due that it has a part in. A session can last longer.
+    pub fn reach(&self) -> Duration {
+        let width = self.operator.declaration().windows.width().unwrap_or_default();
+        Duration::from_micros(width.micros() + self.looks_back().micros())
     }
 }
 

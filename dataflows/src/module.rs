@@ -96,6 +96,11 @@ impl Declaration {
         Self { pattern: Some(pattern), ..Self::new(windows) }
     }
 
+    /// Whether its panes are the matches of a pattern.
+    pub fn follows_pattern(&self) -> bool {
+        self.pattern.is_some()
+    }
+
     /// Whether broadcast roles can join its panes.
     pub fn takes_broadcasts(&self) -> bool {
         !matches!(self.windows, Windows::Session(_) | Windows::Global)

@@ -68,17 +68,26 @@ impl Carried {
             *versions =
                 header.insights.iter().find(|saved| saved.name == insight.name).map_or([0; 4], |it| it.versions);
         }
+        let governance = &mut carried.standing.governance;
+        (governance.step, governance.last_tick) = (header.step, header.last_tick.unwrap_or(governance.last_tick));
         for saved in &header.scopes {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
             if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
                 (carried.standing.watermarks[index], carried.counts.scopes[index]) =
                     (saved.watermark, saved.counts.clone());
+                if plan.scopes[index].fingerprint == saved.fingerprint {
+                    let governed = &mut carried.standing.governance.scopes[index];
+                    *governed = saved.governed.clone();
+                    carried.is_changed.then(|| governed.settle_losses());
+                }
             }
         }
         for saved in &header.sources {
             let now = plan.sources.iter().enumerate().find(|(_, source)| source.name == saved.name);
             if now.is_none_or(|(_, source)| source.fingerprints != saved.fingerprints || !source.deduplicates()) {
                 carried.dropped.push(prefix_of(keys::IDS, &saved.name));
+            } else if let Some((index, _)) = now {
+                carried.standing.governance.ids[index] = saved.ids.clone();
             }
             if let Some((index, _)) = now.filter(|(_, source)| source.fingerprints.log == saved.fingerprints.log) {
                 (carried.standing.sources[index], carried.counts.sources[index]) =

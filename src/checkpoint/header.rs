@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::{SourceStanding, Standing};
 use crate::error::{Error, Result};
+use crate::governor::{Governance, Governed, IdMeter, Step};
 use crate::output::{Counts, Lengths, ScopeCounts, SourceCounts};
 use crate::plan::{Plan, SourceFingerprints};
 
@@ -24,6 +25,10 @@ pub(crate) struct Header {
     /// The name and fingerprint of each class that is resolved.
     #[serde(default)]
     pub classes: Vec<(String, String)>,
+    /// The step of overload, and the last tick that had input.
+    #[serde(default)]
+    pub step: Step,
+    pub last_tick: Option<Tick>,
     pub replay: Option<SavedReplay>,
 }
 
@@ -33,6 +38,8 @@ pub(crate) struct SavedSource {
     pub fingerprints: SourceFingerprints,
     pub standing: SourceStanding,
     pub counts: SourceCounts,
+    #[serde(default)]
+    pub ids: IdMeter,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +48,8 @@ pub(crate) struct SavedScope {
     pub fingerprint: String,
     pub watermark: Time,
     pub counts: ScopeCounts,
+    #[serde(default)]
+    pub governed: Governed,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,16 +71,23 @@ pub(crate) struct SavedReplay {
 
 impl Header {
     pub fn new(plan: &Plan, standing: Standing, counts: &Counts) -> Self {
-        let sources =
-            plan.sources.iter().zip(standing.sources).zip(&counts.sources).map(|((source, standing), counts)| {
-                let (name, fingerprints) = (source.name.clone(), source.fingerprints.clone());
-                SavedSource { name, fingerprints, standing, counts: counts.clone() }
-            });
-        let scopes =
-            plan.scopes.iter().zip(standing.watermarks).zip(&counts.scopes).map(|((scope, watermark), counts)| {
-                let (name, fingerprint) = (scope.name.clone(), scope.fingerprint.clone());
-                SavedScope { name, fingerprint, watermark, counts: counts.clone() }
-            });
+        let Governance { step, last_tick, scopes: governed, ids } = standing.governance;
+        let sources = plan.sources.iter().zip(standing.sources).zip(counts.sources.iter().cloned().zip(ids));
+        let sources = sources.map(|((source, standing), (counts, ids))| SavedSource {
+            name: source.name.clone(),
+            fingerprints: source.fingerprints.clone(),
+            standing,
+            counts,
+            ids,
+        });
+        let scopes = plan.scopes.iter().zip(standing.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
+        let scopes = scopes.map(|((scope, watermark), (counts, governed))| SavedScope {
+            name: scope.name.clone(),
+            fingerprint: scope.fingerprint.clone(),
+            watermark,
+            counts,
+            governed,
+        });
         let insights = plan.insights.iter().zip(&counts.insights).map(|(insight, versions)| SavedInsight {
             name: insight.name.clone(),
             fingerprint: insight.fingerprint.clone(),
@@ -86,6 +102,8 @@ impl Header {
             scopes: scopes.collect(),
             insights: insights.collect(),
             classes: plan.classes.iter().map(|class| (class.name.clone(), class.fingerprint.clone())).collect(),
+            step,
+            last_tick: Some(last_tick),
             replay: None,
         }
     }

@@ -45,8 +45,9 @@ impl Account {
     }
 
     pub fn note_unkept(&mut self, plan: &Plan, lines: &[Line<'_>]) {
-        let set_aside =
-            lines.iter().filter(|line| matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late));
+        let set_aside = lines
+            .iter()
+            .filter(|line| matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed));
         let show = |line: &Line<'_>| format!("{}: {}", line.stream.name(plan), String::from_utf8_lossy(line.text));
         self.unkept.extend(set_aside.take(UNKEPT_SHOWN - self.unkept.len()).map(show));
     }
@@ -93,6 +94,13 @@ impl Account {
         }
         self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
         sources.for_each(|(source, counts)| warn_of_fields(source, counts));
+        for (scope, _) in scopes.clone().filter(|(_, it)| it.shed + it.shed_from_state + it.withheld > 0) {
+            warn(format_args!(
+                "scope `{}` gave up events or correlations; the audit output says why, and dlq.shed which. `corrflow replay \
+                 --from --to` computes such a stretch again",
+                scope.name
+            ));
+        }
         scopes.for_each(|(scope, counts)| warn_of_lateness(plan, scope, counts));
         if !self.unkept.is_empty() {
             let total = counted(self.counts.set_aside(), "record");
@@ -117,6 +125,9 @@ fn scope_line(counts: &ScopeCounts) -> String {
     let rarely = [
         (counts.unresolved, "without an entity"),
         (counts.undecided, "undecided"),
+        (counts.shed, "shed"),
+        (counts.shed_from_state, "shed from its state"),
+        (counts.withheld, "correlations withheld"),
         (counts.withdrawn, "withdrawn"),
         (counts.moved, "moved by an alias"),
         (counts.updates, "context updates"),

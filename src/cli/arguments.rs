@@ -34,6 +34,8 @@ pub(super) enum Command {
   corrflow run pipeline.toml --state state
   corrflow run pipeline.toml --state state --out results")]
     Run(Run),
+    /// Have a live run take up a scope that its state budget has suspended
+    Resume(Resume),
     /// Check a pipeline file and the headers of its files
     Validate(Validate),
     /// Show or create the Kafka topics of a pipeline
@@ -86,6 +88,9 @@ pub(super) struct Run {
     /// Go on when input is gone before it was read, and record the gap in the audit output
     #[arg(long)]
     pub accept_gaps: bool,
+    /// Meet any lag with backpressure alone, as the input is being filled on purpose
+    #[arg(long)]
+    pub backfill: bool,
     /// Exit with status 1, once stopped, if any record has gone to a dlq output
     #[arg(long)]
     pub strict: bool,
@@ -105,6 +110,17 @@ impl Run {
         let for_kafka = plan.kafka.as_ref().map(|_| plan.state_folder(self.stage));
         self.state.clone().or(beside_output).or(for_kafka)
     }
+}
+
+#[derive(Args)]
+pub(super) struct Resume {
+    /// The pipeline file
+    pub pipeline: PathBuf,
+    /// The scope
+    pub scope: String,
+    /// The run's state folder, which is .corrflow-state inside its --out unless it was named
+    #[arg(long, value_name = "DIR")]
+    pub state: PathBuf,
 }
 
 #[derive(Args)]

@@ -31,6 +31,9 @@ pub(crate) fn main(operators: &Operators) -> u8 {
     let outcome = match Arguments::parse().command {
         Command::Replay(arguments) => replay(&arguments, operators),
         Command::Run(arguments) => run(&arguments, operators),
+        Command::Resume(arguments) => load_quietly(&arguments.pipeline, Purpose::Run(Stage::All), operators)
+            .and_then(|(plan, _)| live::ask_to_resume(&plan, &arguments.state, &arguments.scope))
+            .and_then(print),
         Command::Validate(arguments) => validate(&arguments, operators),
         Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
         Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
@@ -98,6 +101,7 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
         stage: arguments.stage,
         accept_gaps: arguments.accept_gaps,
         rebuilds: false,
+        backfill: arguments.backfill,
         layout: &layout,
     };
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))

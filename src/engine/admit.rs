@@ -1,11 +1,12 @@
 //! Decides whether a scope takes an event, counts the decision, and sends the event on.
 
-use corrflow_dataflows::runtime::{Basis, Sign, shard_of, split_text};
+use corrflow_dataflows::runtime::{Basis, Cause, Sign, shard_of, split_text};
 use corrflow_dataflows::{Position, Roles, Tick, Time};
 
 use super::Context;
 use super::amend::Amends;
 use super::post::{Heading, Post};
+use crate::governor::ShedRanges;
 use crate::input::{Match, Original, Target};
 use crate::output::{Output, SetAside};
 use crate::plan::{Input, Subject};
@@ -27,6 +28,8 @@ pub(super) enum Refusal {
     Unresolved(&'static str),
     /// It, or the event that it would replace, is at this time.
     Late(Time),
+    /// The governor turns it away.
+    Shed(Cause),
 }
 
 /// All that the events of a round go through on one worker, in the order of the ticks.
@@ -34,6 +37,10 @@ pub(super) struct Door<'a> {
     pub context: &'a Context<'a>,
     pub amends: &'a mut Amends,
     pub post: Post<'a>,
+    /// In a live tick.
+    pub ranges: Option<ShedRanges>,
+    /// By scope: the newest time among the events that were turned away.
+    pub turned_away: &'a mut [Time],
     pub output: &'a mut Output,
 }
 
@@ -56,7 +63,35 @@ impl<'a> Door<'a> {
         }
         let is_late = position.time < self.context.late_before(found.scope as usize, tick);
         let has_time = !self.context.plan.sources[input.source].time.is_empty() || !input.usage.is_rows();
-        (is_late && has_time).then_some(Refusal::Late(position.time))
+        let (scope, Context { valves, lateness, .. }) = (found.scope as usize, self.context);
+        // A table must stay whole, and context is no part of a window.
+        let cause = valves[scope]
+            .stops(position.time, &lateness[scope].windows)
+            .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != Cause::Narrowed);
+        let shed = cause.filter(|_| !is_late || input.usage.is_rows());
+        shed.map(Refusal::Shed).or((is_late && has_time).then_some(Refusal::Late(position.time)))
+    }
+
+    fn turn_away(&mut self, cause: Cause, found: &Match, original: &Original<'_>) {
+        let (scope, input) = (found.scope as usize, self.input(found));
+        self.turned_away[scope] = self.turned_away[scope].max(original.time);
+        let counts = &mut self.output.counts.scopes[scope];
+        *if input.usage.is_rows() { &mut counts.updates_set_aside } else { &mut counts.shed } += 1;
+        // Only here is a stretch of offsets all shed, and all read by one worker.
+        let is_plain = cause != Cause::Narrowed
+            && !input.revises
+            && !input.usage.is_rows()
+            && !self.context.plan.sources[input.source].is_relayed();
+        match self.ranges.as_mut().filter(|_| is_plain) {
+            Some(ranges) => ranges.add(scope, cause, original.log, original.offset),
+            None => self.context.pen(scope, original.tick, &mut self.output.lines).turned_away(cause, original),
+        }
+    }
+
+    pub fn write_ranges(&mut self, tick: Tick) {
+        for ((scope, log, cause), (offsets, events)) in self.ranges.take().unwrap_or_default().0 {
+            self.context.pen(scope, tick, &mut self.output.lines).turned_away_range(cause, log, offsets, Some(events));
+        }
     }
 
     #[cold]
@@ -67,6 +102,7 @@ impl<'a> Door<'a> {
         let Output { lines, counts } = &mut *self.output;
         let (counts, watermark) = (&mut counts.scopes[index], timelines[index].at(original.tick - 1));
         match refusal {
+            Refusal::Shed(cause) => return self.turn_away(cause, found, original),
             Refusal::Unresolved(reason) => aside.unresolved(scope, reason, lines),
             Refusal::Late(time) => {
                 let applies_from = is_rows.then(|| self.context.late_before(index, original.tick));
@@ -75,8 +111,8 @@ impl<'a> Door<'a> {
         }
         match refusal {
             _ if is_rows => counts.updates_set_aside += 1,
-            Refusal::Unresolved(_) => counts.unresolved += 1,
             Refusal::Late(time) => counts.late.record(watermark - lateness[index].windows.first_end(time) + 1),
+            _ => counts.unresolved += 1,
         }
     }
 

@@ -5,6 +5,7 @@ use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
+use crate::governor::IdMeter;
 use crate::input::{Effect, Relayed, Run};
 use crate::output::Counts;
 use crate::plan::{Plan, Source};
@@ -30,6 +31,8 @@ pub(super) fn owner_of_id(source: &Source, id: &[u8], placement: &Placement) -> 
 pub(super) struct Duplicates {
     /// For each source that is deduplicated: this worker's ids, and how far they were last expired.
     pub sources: Vec<Option<(Dedup, Horizon)>>,
+    /// By source: the ids that this worker has taken up since the governor last asked.
+    pub meters: Vec<IdMeter>,
     questions: Channel<Questions>,
     answers: Channel<Vec<u32>>,
 }
@@ -38,7 +41,12 @@ impl Duplicates {
     pub fn new(plan: &Plan, crew: &mut Crew<'_>) -> Self {
         let nothing = Horizon { time: i64::MIN, arrival: i64::MIN };
         let sources = plan.sources.iter().map(|source| source.deduplicates().then(|| (Dedup::default(), nothing)));
-        Self { sources: sources.collect(), questions: crew.channel(), answers: crew.channel() }
+        Self {
+            sources: sources.collect(),
+            meters: vec![IdMeter::default(); plan.sources.len()],
+            questions: crew.channel(),
+            answers: crew.channel(),
+        }
     }
 
     /// The numbers, in order, of the records of `runs` that are duplicates, counting all records from 0.
@@ -112,12 +120,15 @@ impl Duplicates {
         let mut answers = vec![Vec::new(); asked.len()];
         for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
-            let forgotten = context.forgotten(source as usize, tick);
+            let (forgotten, window) =
+                (context.forgotten(source as usize, tick), context.plan.sources[source as usize].dedup_window);
             while let Some((number, rest)) = bytes.split_first_chunk()
                 && let Some((sighting, rest)) = Sighting::unpack(rest)
             {
                 if dedup.is_duplicate(sighting, forgotten) {
                     answers[asker].push(u32::from_le_bytes(*number));
+                } else {
+                    self.meters[source as usize].count(sighting.id, sighting.when, window);
                 }
                 bytes = rest;
             }

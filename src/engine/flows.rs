@@ -8,6 +8,7 @@ use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Timeline};
 use super::Crew;
 use super::post::{self, Events};
 use crate::error::{Error, Result};
+use crate::governor::{Pen, write_withheld};
 use crate::output::{CorrelationWriter, Emitted, Output};
 use crate::plan::{Content, Plan};
 
@@ -73,6 +74,12 @@ impl Flows {
                 counts.versions[version.status as usize] += 1;
                 let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut output.lines);
                 emitted.extend(self.is_read[scope].then(|| writer.emitted(scope, &version, text)));
+            }
+            for withheld in self.scopes[scope].take_withheld() {
+                counts.withheld += 1;
+                let mut pen =
+                    Pen::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
+                write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
             }
             counts.undecided += self.scopes[scope].take_undecided();
         }

@@ -10,6 +10,7 @@ mod amend;
 mod crew;
 mod duplicates;
 mod flows;
+mod govern;
 mod launch;
 mod parcel;
 mod post;
@@ -20,18 +21,20 @@ mod standing;
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, Timeline, Watermarks};
-use corrflow_dataflows::{INFINITY, Tick, Time, Windows};
+use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 pub(crate) use crew::{Channel, Crew};
+pub(crate) use govern::Regime;
 pub(crate) use launch::Supervisor;
 pub(crate) use parcel::Parcel;
 pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
 pub(crate) use standing::{PartitionStanding, SourceStanding, Standing};
 
 use crate::error::Result;
+use crate::governor::{Governance, Governor, Pen, ShedRanges, Valve};
 use crate::input::{Extractor, Run};
 use crate::insight::Insights;
-use crate::output::{Counts, Emitted, Output};
+use crate::output::{Emitted, Lines, Output};
 use crate::plan::{Content, Plan};
 use admit::Door;
 use amend::Amends;
@@ -52,6 +55,7 @@ pub(crate) struct Round {
 }
 
 /// The time against which `dedup_window` is measured.
+#[derive(Clone)]
 pub(crate) enum DedupClock {
     /// The start of the tick.
     Ticks,
@@ -91,6 +95,8 @@ pub(crate) struct Engine {
     /// The derived sources.
     derived: Vec<(usize, Extractor)>,
     insights: Insights,
+    pub governor: Governor,
+    governing: govern::Channels,
     events: Channel<Vec<Events>>,
     marks: Channel<Vec<Mark>>,
     shares: Channel<snapshot::Share>,
@@ -101,7 +107,7 @@ impl Engine {
     pub fn new(
         plan: &Arc<Plan>,
         crew: &mut Crew<'_>,
-        watermarks: Watermarks,
+        (watermarks, governance): (Watermarks, Governance),
         placement: Placement,
         durable: bool,
     ) -> Self {
@@ -112,6 +118,7 @@ impl Engine {
                 emit: scope.emit,
                 evidence: evidence.collect(),
                 sides: scope.sides.clone(),
+                looks_back: scope.looks_back(),
                 shortcuts: !crate::faults::is_set("no-shortcuts"),
                 durable,
             };
@@ -127,6 +134,8 @@ impl Engine {
             amends: Amends::new(plan, crew.index() == 0, durable),
             derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),
             insights: Insights::new(plan, durable),
+            governor: Governor::new(plan, governance),
+            governing: govern::Channels::new(crew),
             events: crew.channel(),
             marks: crew.channel(),
             shares: crew.channel(),
@@ -142,18 +151,19 @@ impl Engine {
         self.marks.share(crew, marks).concat()
     }
 
-    pub fn run(&mut self, crew: &mut Crew<'_>, round: Round) -> Result<Output> {
-        let Round { mut runs, mut marks, until, dedup_clock } = round;
-        runs.sort_by_key(|run| (run.tick, run.id));
-        marks.sort_by_key(|mark| mark.tick);
+    /// Runs a part of a round, sorted, in which the governor decides nothing.
+    fn step(&mut self, crew: &mut Crew<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
+        let Round { mut runs, marks, until, dedup_clock } = round;
+        let valves = self.governor.state.scopes.iter().map(|scope| scope.valve(self.watermarks.next)).collect();
         let timelines = self.watermarks.advance(&marks, until);
-        let mut output = Output { lines: Default::default(), counts: Counts::new(&self.plan) };
         let context = Context {
             plan: &self.plan,
             placement: &self.placement,
             lateness: &self.lateness,
             timelines: &timelines,
             dedup_clock,
+            valves,
+            tick: self.watermarks.tick,
         };
         let duplicates = self.duplicates.find(crew, &context, &runs, until, &mut output.counts);
         let parcels = self.courier.exchange(crew, &context, &runs, &duplicates, &mut output.counts);
@@ -164,21 +174,22 @@ impl Engine {
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
             let post = Post::new(&self.placement, crew.size(), self.plan.scopes.len());
-            let mut door = Door { context: &context, amends: &mut self.amends, post, output: &mut output };
+            let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
+            let mut door = Door { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
             route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
+            door.write_ranges(until - 1);
             events.extend(door.post.send(crew, &mut self.events, &mut door.output.counts));
             self.flows.feed(depth, &events, &timelines)?;
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();
             }
-            let versions = self.flows.finish(crew, depth, &timelines, tick, &mut output);
-            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, &mut output);
+            let versions = self.flows.finish(crew, depth, &timelines, tick, output);
+            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, output);
             emitted.extend(versions);
         }
         emitted.sort_by_key(|version: &Emitted| version.tick);
-        self.insights.run(&emitted, reports, &timelines, tick, &mut output);
-        self.amends.expire(&context, until)?;
-        Ok(output)
+        self.insights.run(&emitted, reports, &timelines, tick, output);
+        self.amends.expire(&context, until)
     }
 }
 
@@ -189,9 +200,16 @@ struct Context<'a> {
     lateness: &'a [Lateness],
     timelines: &'a [Timeline],
     dedup_clock: DedupClock,
+    /// By scope.
+    valves: Vec<Valve>,
+    tick: Duration,
 }
 
 impl Context<'_> {
+    fn pen<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> Pen<'a> {
+        Pen::of(self.plan, scope, tick, self.tick.clock_of(tick), lines)
+    }
+
     /// In `tick`, events before this time are too late for the scope.
     fn late_before(&self, scope: usize, tick: Tick) -> Time {
         self.lateness[scope].late_before(self.timelines[scope].at(tick - 1))

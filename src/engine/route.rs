@@ -3,11 +3,12 @@
 //! The worker that read an event decides, as it knows every watermark. So the event's text never travels.
 
 use corrflow_dataflows::runtime::{SHARDS, Sign};
-use corrflow_dataflows::{Position, Time};
+use corrflow_dataflows::{INFINITY, Position, Time};
 
 use super::admit::{Arrival, Door};
 use super::parcel::Parcel;
 use super::post::Heading;
+use crate::governor::Valve;
 use crate::input::{Effect, Match, Original, Relayed, Run, Target};
 use crate::output::{SetAside, publish_event};
 use crate::plan::Content;
@@ -30,7 +31,7 @@ struct Sorter<'a> {
     /// Those still to come.
     duplicates: &'a [u32],
     number: u32,
-    /// For each scope of the current run: the time before which events are too late.
+    /// For each scope of the current run: the time from which events get in with no further check.
     late_before: Vec<Time>,
 }
 
@@ -41,7 +42,8 @@ impl Sorter<'_> {
         let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
         for (scope, input) in readers() {
             door.output.counts.scopes[scope].offered += if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
-            self.late_before[scope] = context.late_before(scope, run.tick);
+            let is_open = context.valves[scope] == Valve::Open;
+            self.late_before[scope] = if is_open { context.late_before(scope, run.tick) } else { INFINITY };
         }
         let is_plain = matches!(source.content, Content::Events) && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));

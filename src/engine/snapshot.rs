@@ -80,6 +80,7 @@ impl Engine {
         cursors: Vec<(PartitionId, Cursor)>,
         standing: &Standing,
     ) -> Result<Option<Snapshot>> {
+        self.measure(crew, &[]);
         let mut changes = Vec::new();
         for (index, source) in self.duplicates.sources.iter_mut().enumerate() {
             if let Some((dedup, horizon)) = source {
@@ -102,6 +103,7 @@ impl Engine {
         let Some(shares) = self.shares.gather(crew, Share { cursors, changes }) else { return Ok(None) };
         let mut standing = standing.clone();
         standing.set_clocks(&self.watermarks);
+        standing.governance = self.governor.state.clone();
         shares
             .iter()
             .flat_map(|share| &share.cursors)
@@ -121,6 +123,7 @@ impl Engine {
         while let Some(batch) = channel.announce(crew, batches.next().transpose()?) {
             batch.into_iter().try_for_each(|stored| self.take_up(stored, worker))?;
         }
+        self.restrain();
         if begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
             let flows = self.flows.scopes.iter_mut().zip(scopes);

@@ -4,6 +4,7 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, Sourc
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::governor::Governance;
 use crate::input::Cursor;
 use crate::plan::Plan;
 
@@ -16,6 +17,7 @@ pub(crate) struct Standing {
     pub sources: Vec<SourceStanding>,
     /// Of the scopes.
     pub watermarks: Vec<Time>,
+    pub governance: Governance,
 }
 
 /// It is stored in checkpoints.
@@ -40,7 +42,7 @@ impl Standing {
     pub fn new(plan: &Plan, next: Tick) -> Self {
         let source = SourceStanding { read_until: MINUS_INFINITY, declared_idle: false, partitions: Vec::new() };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![MINUS_INFINITY; plan.scopes.len()]);
-        Self { next, begun: false, sources, watermarks }
+        Self { next, begun: false, sources, watermarks, governance: Governance::new(plan) }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionStanding)> {

@@ -13,8 +13,8 @@ mod template;
 
 use std::sync::Arc;
 
+use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{Placement, Store, Timeline};
-use corrflow_dataflows::{Duration, Time};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ pub(crate) use template::Template;
 
 use crate::engine::Parcel;
 use crate::error::{Error, Result};
-use crate::output::{Emitted, Output, Stream};
+use crate::output::{Emitted, Output, Stream, instant};
 use crate::plan::Plan;
 use bursts::Bursts;
 use ledger::Ledger;
@@ -117,10 +117,4 @@ fn save_row(id: String, row: Option<&impl Serialize>, store: &mut dyn Store) -> 
 
 fn read_row<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
     serde_json::from_slice(row).map_err(|cause| Error::Failed(format!("a stored insight cannot be read: {cause}")))
-}
-
-fn instant(time: Time) -> serde_json::Value {
-    let mut text = Vec::new();
-    crate::output::write_instant(time, &mut text);
-    serde_json::from_slice(&text).unwrap_or_default()
 }

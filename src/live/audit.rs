@@ -1,18 +1,24 @@
 //! The `audit` output: whatever a run gave up, so that nothing is lost silently.
 
-use corrflow_connectors::write_time;
 use corrflow_dataflows::Time;
 use serde_json::json;
 
-use super::manifest::Gap;
-use crate::output::{Lines, Stream};
+use super::manifest::{Gap, Loss};
+use crate::governor::Pen;
+use crate::output::{Lines, Stream, instant};
 use crate::plan::Plan;
 
 /// One record for each scope that reads the source, or one with no scope.
 pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
     let Gap { id, reason, from, to, .. } = gap;
-    let mut instant = Vec::new();
-    write_time(clock, &mut instant);
+    for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == Loss::Overload) {
+        Pen::of(plan, scope, clock - 1, clock, lines).turned_away_range(
+            reason.cause(),
+            *id,
+            [*from, gap.position],
+            None,
+        );
+    }
     let mut scopes: Vec<_> =
         plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();
     scopes.extend(scopes.is_empty().then_some(None));
@@ -21,7 +27,7 @@ pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) 
             "pipeline": plan.name,
             "scope": scope,
             "action": "gap",
-            "clock": String::from_utf8_lossy(&instant),
+            "clock": instant(clock),
             "reason": reason,
             "source": plan.sources[id.source as usize].name,
             "partition": super::logs::own_number(id.partition, &gap.log),

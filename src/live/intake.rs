@@ -15,8 +15,9 @@ use super::Job;
 use super::logs::{self, Log, Lost};
 use super::manifest::{Gap, Loss, Move};
 use super::partition::Partition;
-use crate::engine::PartitionStanding;
+use crate::engine::{PartitionStanding, Standing};
 use crate::error::{Error, Result};
+use crate::governor::Lag;
 use crate::input::{Cursor, Run};
 use crate::plan::{Content, Plan};
 use crate::text::warn;
@@ -32,6 +33,7 @@ pub(super) struct Stock {
     pub limits: Vec<Time>,
     /// Whether a tick should be cut without waiting for the clock.
     pub is_pressing: bool,
+    pub lag: Lag,
 }
 
 /// What a worker's partitions gave to a tick.
@@ -89,6 +91,9 @@ impl Intake {
     }
 
     fn quota(&self) -> usize {
+        if crate::faults::is_set("slow") {
+            return 1 << 10;
+        }
         (TICK_BYTES / self.partitions.len().max(1)).max(LEAST_QUOTA)
     }
 
@@ -148,7 +153,20 @@ impl Intake {
                 }
             }
         }
-        Stock { limits, is_pressing }
+        Stock { limits, is_pressing, lag: Lag::of_all(self.partitions.values().map(Partition::lag)) }
+    }
+
+    /// Passes over part of the backlog of each topic that no scope needs whole. `standing` knows the topics' ids.
+    pub fn skip(&mut self, standing: &mut Standing) {
+        for (id, partition) in &mut self.partitions {
+            if self.plan.can_skip(id.source as usize)
+                && self.gaps.iter().all(|gap| gap.id != *id)
+                && let Some(position) = partition.skip(self.plan.overload.max_shed)
+            {
+                let (from, log) = (partition.backlog.cursor.position, standing.partition(*id).log.clone());
+                self.gaps.push(Gap { id: *id, reason: Loss::Overload, from, to: Some(position), log, position });
+            }
+        }
     }
 
     /// Takes all that the limits of all workers allow, for the tick that ends at `clock`.

@@ -100,6 +100,16 @@ pub(super) fn check_inputs(broker: &Broker, plan: &Plan) -> Result<Option<u32>> 
     Ok(common)
 }
 
+/// For how long the topics that are read keep a record, if not for ever.
+pub(super) fn shortest_retention(broker: &Broker, plan: &Plan) -> Result<Option<std::time::Duration>> {
+    let topics: Vec<_> = plan.sources.iter().filter_map(|source| source.topic.as_deref()).collect();
+    Ok(require_topics(broker, &topics)?
+        .iter()
+        .filter_map(|it| it.retention_ms)
+        .min()
+        .map(std::time::Duration::from_millis))
+}
+
 /// `corrflow topics`: what the broker has and lacks. With `apply`, after creating what it lacked.
 pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
     let no_cluster =
@@ -118,7 +128,7 @@ pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
         Stream::Correlation(_) | Stream::Canonical(_) | Stream::Watermark(_) => (name, *partitions, TIERED),
         Stream::Insight | Stream::Notice => (name, *partitions, TIERED),
         Stream::Audit => (name, 1, TIERED),
-        Stream::Ingest | Stream::Resolution | Stream::Late => (name, *partitions, DLQ),
+        Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed => (name, *partitions, DLQ),
     }));
     wanted.push((OVERSIZE_TOPIC.to_owned(), 1, DLQ));
     // corrflow trims a ledger itself: after a long stop, retention would take the only record of what is committed.

@@ -5,10 +5,11 @@
 
 use corrflow_connectors::state::CheckpointId;
 use corrflow_dataflows::Time;
-use corrflow_dataflows::runtime::PartitionId;
+use corrflow_dataflows::runtime::{Cause, PartitionId};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::governor::Orders;
 use crate::output::Lengths;
 
 const FORMAT: u32 = 1;
@@ -26,6 +27,8 @@ pub(super) struct Manifest {
     pub gaps: Vec<Gap>,
     pub moves: Vec<Move>,
     pub sources: Vec<SourceTick>,
+    /// What the governor goes by from this tick on, if that has changed.
+    pub orders: Option<Orders>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -57,6 +60,14 @@ pub(super) enum Loss {
     Replaced,
     /// Records that had been read were gone when recovery needed them again.
     Recovery,
+    /// Records were passed over under overload.
+    Overload,
+}
+
+impl Loss {
+    pub fn cause(self) -> Cause {
+        if self == Self::Overload { Cause::InputShed } else { Cause::InputLost }
+    }
 }
 
 /// What a partition gave to the tick.

@@ -7,21 +7,26 @@ mod intake;
 pub(crate) mod kafka;
 mod logs;
 mod manifest;
+mod options;
 mod outlet;
 mod partition;
+mod pressure;
 mod recover;
 mod redo;
+mod resume;
+mod steward;
 mod worker;
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, channel, sync_channel};
 
 pub(crate) use kafka::topics;
+pub(crate) use options::Options;
+pub(crate) use resume::ask_to_resume;
 
-use crate::checkpoint::{Keeper, State, StateOptions};
+use crate::checkpoint::{Keeper, State};
 use crate::cli::Account;
-use crate::cluster::{Layout, Membership};
+use crate::cluster::Membership;
 use crate::engine::{Standing, Supervisor};
 use crate::error::{Error, Result};
 use crate::output::Counts;
@@ -30,22 +35,13 @@ use crate::signals;
 use crate::text::say;
 use committer::{Committer, Delivery, Resumed};
 use outlet::{Files, Outlet, Preview};
+use pressure::Pressure;
 use recover::Recovered;
+use steward::Steward;
 use worker::Leader;
 
 /// Two ticks, each a manifest and its output, may wait to be committed. Then the workers wait, and the log buffers.
 const DELIVERIES_QUEUED: usize = 4;
-
-pub(crate) struct Options<'a> {
-    pub out: Option<&'a Path>,
-    /// `None` is a preview on standard output.
-    pub state: Option<StateOptions>,
-    pub stage: Stage,
-    pub accept_gaps: bool,
-    /// Whether to read the aliases before any event, and to end on catching up.
-    pub rebuilds: bool,
-    pub layout: &'a Layout,
-}
 
 /// What the workers of one process share.
 struct Job {
@@ -97,6 +93,12 @@ fn lead(
     deliveries: SyncSender<Delivery>,
 ) -> Result<(Leader, Committer)> {
     let plan = &job.plan;
+    let retention = job.broker.as_ref().map(|broker| kafka::shortest_retention(broker, plan)).transpose()?.flatten();
+    let steward = Steward::new(
+        plan,
+        Pressure::new(plan, retention, options.backfill),
+        options.state.as_ref().map(|it| it.path.clone()),
+    );
     let Some(wanted) = &options.state else {
         say(
             "With no --out and no [kafka] this is a preview: nothing is kept, and the next start reads everything again.",
@@ -105,7 +107,7 @@ fn lead(
         let account = Account::after(Counts::new(plan));
         let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, Resumed::default());
         return Ok((
-            Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries },
+            Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries, steward },
             committer,
         ));
     };
@@ -127,7 +129,15 @@ fn lead(
     let (keeper, recovery, schedule) = Keeper::start(supervisor, plan, &state, database, &carried)?;
     let committer = Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), resumed);
     Ok((
-        Leader { standing: carried.standing, number, manifests, recovery, schedule: Some(schedule), deliveries },
+        Leader {
+            standing: carried.standing,
+            number,
+            manifests,
+            recovery,
+            schedule: Some(schedule),
+            deliveries,
+            steward,
+        },
         committer,
     ))
 }

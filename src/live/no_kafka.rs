@@ -23,3 +23,7 @@ pub(super) fn check_inputs(broker: &Broker, _: &Plan) -> Result<Option<u32>> {
 pub(crate) fn topics(_: &Plan, _: bool) -> Result<String> {
     Err(Error::not_built("kafka"))
 }
+
+pub(super) fn shortest_retention(_: &Broker, _: &Plan) -> Result<Option<std::time::Duration>> {
+    Ok(None)
+}

@@ -1,22 +1,15 @@
 //! What stands in for `live` in a build without the feature `state`.
 
+mod options;
+
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::checkpoint::StateOptions;
-use crate::cli::Account;
-use crate::cluster::Layout;
-use crate::error::{Error, Result};
-use crate::plan::{Plan, Stage};
+pub(crate) use options::Options;
 
-pub(crate) struct Options<'a> {
-    pub out: Option<&'a Path>,
-    pub state: Option<StateOptions>,
-    pub stage: Stage,
-    pub accept_gaps: bool,
-    pub rebuilds: bool,
-    pub layout: &'a Layout,
-}
+use crate::cli::Account;
+use crate::error::{Error, Result};
+use crate::plan::Plan;
 
 pub(crate) fn run(_: &Arc<Plan>, _: &Options<'_>) -> Result<Option<Account>> {
     Err(Error::not_built("state"))
@@ -24,4 +17,8 @@ pub(crate) fn run(_: &Arc<Plan>, _: &Options<'_>) -> Result<Option<Account>> {
 
 pub(crate) fn topics(_: &Plan, _: bool) -> Result<String> {
     Err(Error::not_built("kafka"))
+}
+
+pub(crate) fn ask_to_resume(_: &Plan, _: &Path, _: &str) -> Result<String> {
+    Err(Error::not_built("state"))
 }

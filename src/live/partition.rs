@@ -8,6 +8,7 @@ use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use super::logs::{Headway, Log, Lost, Polled};
 use crate::engine::PartitionStanding;
 use crate::error::Result;
+use crate::governor::Lag;
 use crate::input::{Backlog, Block, Record, Relayed, Run};
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -25,6 +26,7 @@ pub(super) struct Partition {
     /// The time spent caught up since its last sign of life, counted up to `counted_until`.
     pub silence: Time,
     counted_until: Instant,
+    opened: Instant,
 }
 
 impl Partition {
@@ -38,6 +40,7 @@ impl Partition {
             reach: standing.clock.newest,
             silence: clock.saturating_sub(standing.clock.alive_at).max(0),
             counted_until: Instant::now(),
+            opened: Instant::now(),
         })
     }
 
@@ -85,6 +88,22 @@ impl Partition {
             count -= run.range.len();
             runs.push(run);
         }
+    }
+
+    pub fn lag(&self) -> Lag {
+        let waited = self.headway.caught_up_at.unwrap_or(self.opened).elapsed();
+        Lag {
+            micros: if self.headway.backlog > 0 { waited.as_micros() as Time } else { 0 },
+            backlog: self.headway.backlog,
+        }
+    }
+
+    /// Drops what waits, and gives the position that is so many percent of the way to the end of its topic.
+    pub fn skip(&mut self, percent: u8) -> Option<u64> {
+        let (from, end) = (self.backlog.cursor.position, self.headway.position? + self.headway.backlog);
+        let to = Some(from + end.saturating_sub(from) * u64::from(percent) / 100).filter(|to| *to > from)?;
+        (self.backlog, self.headway.position) = (Backlog::new(self.backlog.id, self.backlog.cursor), None);
+        Some(to)
     }
 
     pub fn note_sign_of_life(&mut self) {

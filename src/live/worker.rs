@@ -13,10 +13,12 @@ use serde::{Deserialize, Serialize};
 use super::committer::Delivery;
 use super::intake::{Intake, Stock, Taken};
 use super::manifest::{Added, Gap, Manifest, SourceTick};
+use super::steward::Steward;
 use super::{Job, audit, logs};
 use crate::checkpoint::{Recovery, Schedule};
-use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Round, Standing};
+use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Regime, Round, Standing, reader_of};
 use crate::error::{Error, Result};
+use crate::governor::{Lag, Orders};
 use crate::input::{Cursor, Run};
 use crate::output::{Output, publish_watermark};
 use crate::plan::Content;
@@ -39,6 +41,7 @@ pub(super) struct Leader {
     pub recovery: Recovery,
     pub schedule: Option<Schedule>,
     pub deliveries: SyncSender<Delivery>,
+    pub steward: Steward,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,6 +53,8 @@ struct Offer {
     now: Time,
     added: Vec<Added>,
     wants_checkpoint: bool,
+    orders: Option<Orders>,
+    skips: bool,
 }
 
 pub(super) struct Runner<'a> {
@@ -70,6 +75,8 @@ pub(super) struct Runner<'a> {
     wait: Elapsed,
     surveyed: Option<Instant>,
     outage: Option<String>,
+    /// Of all workers, when they last met.
+    lag: Lag,
 }
 
 pub(super) fn now() -> Time {
@@ -81,8 +88,13 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
     let (standing, number, durable) = crew.channel().announce(&mut crew, start).ok_or(Error::Abandoned)?;
     let partitions = crew.channel().announce(&mut crew, job.canonical_partitions.filter(|_| leader.is_some()));
     let placement = Placement::beside_partitions(partitions.unwrap_or(SHARDS), crew.size());
-    let mut engine =
-        Engine::new(&job.plan, &mut crew, standing.clocks(&job.plan, Duration::from_micros(1)), placement, durable);
+    let mut engine = Engine::new(
+        &job.plan,
+        &mut crew,
+        (standing.clocks(&job.plan, Duration::from_micros(1)), standing.governance.clone()),
+        placement,
+        durable,
+    );
     engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
     let mut intake = Intake::new(job)?;
     for (id, partition) in
@@ -108,8 +120,10 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         wait,
         surveyed,
         outage,
+        lag: Lag::default(),
     };
     runner.recover(&mut crew)?;
+    runner.leader.iter_mut().for_each(|leader| leader.steward.resume_at(&runner.engine.governor.state));
     // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
     let mut goes_on = runner.round(&mut crew)?;
     if runner.leader.is_some() && !job.rebuilds {
@@ -136,8 +150,12 @@ impl Runner<'_> {
             }
             crew.worker.step_or_park(Some(left.min(POLL)));
         }
+        if crate::faults::is_set("slow") {
+            std::thread::sleep(Elapsed::from_millis(100));
+        }
         let offer = self.offer()?;
         let offers = self.offers.share(crew, offer);
+        self.lag = Lag::of_all(offers.iter().map(|offer| offer.stock.lag));
         let (heard, Offer { now, added, wants_checkpoint, .. }) = (Instant::now(), &offers[0]);
         let (stops, is_pressing) =
             (offers.iter().any(|it| it.wants_to_stop), offers.iter().any(|it| it.stock.is_pressing));
@@ -150,6 +168,7 @@ impl Runner<'_> {
             || stops
             || is_pressing
             || !added.is_empty()
+            || offers[0].orders.is_some()
         {
             self.due = length.clock_of(length.tick_of(*now));
             self.tick(crew, &offers, (*now).max(self.engine.watermarks.next + 1), stops)?;
@@ -161,13 +180,20 @@ impl Runner<'_> {
         if self.durable && (*wants_checkpoint || stops || has_gaps) && self.saved < self.number {
             self.checkpoint(crew)?;
         }
+        if offers[0].skips {
+            self.intake.skip(&mut self.standing);
+        }
+        self.leader.iter_mut().for_each(|leader| leader.steward.watch(&self.engine.watermarks, &self.standing));
         Ok(!stops)
     }
 
     fn offer(&mut self) -> Result<Offer> {
         let (added, reached) = (self.survey()?, self.reached());
+        let (orders, skips) = self.leader.as_mut().map(|leader| leader.steward.orders(self.lag)).unwrap_or_default();
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
         Ok(Offer {
+            orders,
+            skips,
             wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)),
             stock: self.intake.stock(),
             gaps: std::mem::take(&mut self.intake.gaps),
@@ -218,7 +244,11 @@ impl Runner<'_> {
         let (mut runs, added) = (Vec::new(), offers[0].added.clone());
         let gaps: Vec<_> = offers.iter().flat_map(|offer| offer.gaps.clone()).collect();
         // A new partition may hold what the others have passed, so its tick takes nothing.
-        let holds = Stock { limits: vec![MINUS_INFINITY; self.standing.sources.len()], is_pressing: false };
+        let holds = Stock {
+            limits: vec![MINUS_INFINITY; self.standing.sources.len()],
+            is_pressing: false,
+            lag: Lag::default(),
+        };
         let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &holds)).collect();
         let taken = self.intake.take(&stocks, clock, &mut runs);
         let taken = self.takings.share(crew, taken);
@@ -236,9 +266,20 @@ impl Runner<'_> {
         let mut moves: Vec<_> = taken.iter().flat_map(|taken| taken.moves.clone()).collect();
         moves.sort_by_key(|it| it.id);
         let pipeline = self.job.plan.fingerprint.clone();
-        let manifest = Manifest { number: self.number + 1, clock, pipeline, added, gaps, moves, sources };
-        let has_input =
-            manifest.moves.iter().any(|it| it.records > 0) || !manifest.added.is_empty() || !manifest.gaps.is_empty();
+        let manifest = Manifest {
+            number: self.number + 1,
+            clock,
+            pipeline,
+            added,
+            gaps,
+            moves,
+            sources,
+            orders: offers[0].orders.clone(),
+        };
+        let has_input = manifest.moves.iter().any(|it| it.records > 0)
+            || !manifest.added.is_empty()
+            || !manifest.gaps.is_empty()
+            || manifest.orders.is_some();
         let may_be_quiet = is_last || clock - self.engine.watermarks.next >= QUIET_TICK;
         if !(has_input || may_be_quiet && (taken.iter().any(|it| it.has_moved) || self.time_matters(&manifest))) {
             return Ok(());
@@ -312,7 +353,11 @@ impl Runner<'_> {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
         let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
-        let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock })?;
+        let regime = Regime::Live(
+            manifest.orders.clone(),
+            manifest.gaps.iter().map(|gap| (gap.id, gap.reason.cause())).collect(),
+        );
+        let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock }, &regime)?;
         (self.number, self.standing.begun) = (manifest.number, true);
         if self.leader.is_some() {
             manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));
@@ -323,9 +368,9 @@ impl Runner<'_> {
                 publish_watermark(source, number, manifest.clock - 1, relay, &mut output.lines);
             }
         }
-        self.outputs
-            .gather(crew, output)
-            .map_or(Ok(()), |outputs| self.deliver(Delivery::Output(manifest.number, outputs)))
+        let Some(outputs) = self.outputs.gather(crew, output) else { return Ok(()) };
+        self.leader.iter_mut().for_each(|leader| leader.steward.count(&outputs));
+        self.deliver(Delivery::Output(manifest.number, outputs))
     }
 
     pub fn share_marks(&mut self, crew: &mut Crew<'_>, marks: Vec<Mark>) -> Vec<Mark> {

@@ -5,8 +5,9 @@ use std::io::Write;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::runtime::{Status, Version};
 use corrflow_dataflows::{Citation, Column, Content, Identity, Key, Position, Tick, Time};
+use serde_json::json;
 
-use super::{Lines, Stream, write_event_id, write_instant, write_number};
+use super::{Lines, Stream, instant, write_event_id, write_instant, write_number};
 use crate::plan::{Plan, Scope};
 
 /// A version as it was written, for the insights and scopes that read it.
@@ -46,6 +47,8 @@ struct Role {
 pub(crate) struct CorrelationWriter {
     name: String,
     depth: u32,
+    /// Of all sources, by position in the plan.
+    sources: Vec<String>,
     roles: Vec<Role>,
     values: Vec<Vec<u8>>,
 }
@@ -60,7 +63,13 @@ impl CorrelationWriter {
             Role { key: json_key(&role.name), citation, fields }
         });
         let values = scope.operator.declaration().values.iter().map(|name| json_key(name)).collect();
-        Self { name: scope.name.clone(), depth: scope.depth, roles: roles.collect(), values }
+        Self {
+            name: scope.name.clone(),
+            depth: scope.depth,
+            sources: plan.sources.iter().map(|it| it.name.clone()).collect(),
+            roles: roles.collect(),
+            values,
+        }
     }
 
     /// Gives the text that it added.
@@ -74,8 +83,7 @@ impl CorrelationWriter {
 
     pub fn emitted(&self, scope: usize, version: &Version, text: &[u8]) -> Emitted {
         let Version { tick, number, status, due, .. } = *version;
-        let (id, subject) =
-            (self.id(&version.identity).map(char::from).iter().collect(), version.identity.subject.clone());
+        let (id, subject) = (self.id_text(&version.identity), version.identity.subject.clone());
         let last_cited = version.content.evidence.last().map_or(0, |citation| citation.event.time());
         Emitted { tick, scope, id, number, status, subject, due, last_cited, text: text.to_vec() }
     }
@@ -100,11 +108,30 @@ impl CorrelationWriter {
         if self.depth > 0 {
             super::field("depth", out, |out| write_number(self.depth, out));
         }
+        if !version.gaps.is_empty() || !version.idle.is_empty() {
+            self.render_doubts(version, out);
+        }
         out.extend_from_slice(b",\"entity\":");
         write_json_string(&version.identity.subject, out);
         out.extend_from_slice(b",\"window\":{\"start\":");
         write_instant(version.identity.start, out);
         self.render_content(&version.content, clock, out);
+    }
+
+    #[cold]
+    fn render_doubts(&self, Version { gaps, idle, .. }: &Version, out: &mut Vec<u8>) {
+        let gaps =
+            gaps.iter().map(|gap| json!({ "reason": gap.cause, "from": instant(gap.from), "to": instant(gap.to) }));
+        let idle = idle.iter().map(|source| json!(self.sources[*source]));
+        for (name, list) in [("gaps", gaps.collect::<Vec<_>>()), ("idle", idle.collect())] {
+            if !list.is_empty() {
+                super::field(name, out, |out| out.extend(json!(list).to_string().bytes()));
+            }
+        }
+    }
+
+    pub fn id_text(&self, identity: &Identity) -> String {
+        self.id(identity).map(char::from).iter().collect()
     }
 
     fn render_content(&self, content: &Content, clock: Time, out: &mut Vec<u8>) {

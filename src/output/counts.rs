@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corrflow_dataflows::Duration;
+use corrflow_dataflows::runtime::Usage;
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -92,6 +93,12 @@ pub(crate) struct ScopeCounts {
     /// Updates of its context and tables that were taken, and those in a `dlq` output. One that is too late is both.
     pub updates: u64,
     pub updates_set_aside: u64,
+    /// Events that the governor turned away, admitted ones that it shed, and correlations that it withheld.
+    pub shed: u64,
+    pub shed_from_state: u64,
+    pub withheld: u64,
+    /// The most that was seen of each category. Unlike the rest, this depends on where rounds are cut.
+    pub peak: Usage,
     pub outcomes: Outcomes,
     /// By status: provisional, confirmed, final, retracted.
     pub versions: [u64; 4],
@@ -99,7 +106,7 @@ pub(crate) struct ScopeCounts {
 
 impl ScopeCounts {
     pub fn unmatched(&self) -> u64 {
-        self.offered - self.unresolved - self.late.count() - self.admitted
+        self.offered - self.unresolved - self.late.count() - self.admitted - self.shed
     }
 
     pub fn emitted(&self) -> u64 {
@@ -115,6 +122,10 @@ impl ScopeCounts {
         self.moved += other.moved;
         self.updates += other.updates;
         self.updates_set_aside += other.updates_set_aside;
+        self.shed += other.shed;
+        self.shed_from_state += other.shed_from_state;
+        self.withheld += other.withheld;
+        self.peak = self.peak.zip(other.peak, u64::max);
         self.outcomes.merge(&other.outcomes);
         other.late.0.iter().for_each(|(needed, count)| *self.late.0.entry(*needed).or_default() += count);
         self.versions.iter_mut().zip(other.versions).for_each(|(total, count)| *total += count);
@@ -155,7 +166,14 @@ impl Counts {
 
     /// The records in all `dlq` outputs.
     pub fn set_aside(&self) -> u64 {
-        let by_scopes = self.scopes.iter().map(|scope| scope.unresolved + scope.late.count() + scope.updates_set_aside);
+        let by_scopes = self.scopes.iter().map(|scope| {
+            scope.unresolved
+                + scope.late.count()
+                + scope.updates_set_aside
+                + scope.shed
+                + scope.shed_from_state
+                + scope.withheld
+        });
         self.sources.iter().map(|source| source.total_quarantined() + source.refused).chain(by_scopes).sum()
     }
 
@@ -185,6 +203,9 @@ impl Counts {
                 "late": counts.late.count(),
                 "admitted": counts.admitted,
                 "undecided": counts.undecided,
+                "shed": counts.shed,
+                "shed_from_state": counts.shed_from_state,
+                "withheld": counts.withheld,
                 "withdrawn": counts.withdrawn,
                 "moved": counts.moved,
                 "context_updates": counts.updates,

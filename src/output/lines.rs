@@ -13,6 +13,7 @@ pub(crate) enum Stream {
     Ingest,
     Resolution,
     Late,
+    Shed,
     /// Of the scope at this position.
     Correlation(u32),
     /// The events of the source at this position.
@@ -30,7 +31,7 @@ impl Stream {
     pub fn files(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
         let correlations = (0..plan.scopes.len() as u32).map(Self::Correlation);
         let optional = [(!plan.insights.is_empty()).then_some(Self::Insight), plan.feedback().map(|_| Self::Notice)];
-        [Self::Ingest, Self::Resolution, Self::Late, Self::Audit]
+        [Self::Ingest, Self::Resolution, Self::Late, Self::Shed, Self::Audit]
             .into_iter()
             .chain(correlations)
             .chain(optional.into_iter().flatten())
@@ -41,6 +42,7 @@ impl Stream {
             Self::Ingest => "dlq.ingest".to_owned(),
             Self::Resolution => "dlq.resolution".to_owned(),
             Self::Late => "dlq.late".to_owned(),
+            Self::Shed => "dlq.shed".to_owned(),
             Self::Audit => "audit".to_owned(),
             Self::Insight => format!("insight.{}", plan.domain),
             Self::Notice => format!("notice.{}", plan.domain),
@@ -100,6 +102,10 @@ impl Lines {
         let text = key_range.end..self.bytes.len() - 1;
         self.entries.push(Entry { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
         &self.bytes[text]
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {

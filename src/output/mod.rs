@@ -39,13 +39,20 @@ fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
 }
 
 /// A time as a JSON string, or null for an infinity.
-pub(crate) fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
+fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
     if matches!(time, corrflow_dataflows::MINUS_INFINITY | corrflow_dataflows::INFINITY) {
         return out.extend_from_slice(b"null");
     }
     out.push(b'"');
     corrflow_connectors::write_time(time, out);
     out.push(b'"');
+}
+
+/// The same as a value.
+pub(crate) fn instant(time: corrflow_dataflows::Time) -> serde_json::Value {
+    let mut text = Vec::new();
+    write_instant(time, &mut text);
+    serde_json::from_slice(&text).unwrap_or_default()
 }
 
 /// An event's id as a JSON string: its `event_id`, else where it was read.

@@ -21,6 +21,7 @@ mod names;
 mod naming;
 mod node;
 mod operators;
+mod overload;
 mod paths;
 mod reading;
 mod report;
@@ -64,6 +65,7 @@ const KEYS: Keys = &[
     "scopes",
     "insights",
     "feedback",
+    "overload",
 ];
 const DEFAULT_TICK: Duration = Duration::from_micros(100_000);
 /// More than this is a data file given by mistake.
@@ -152,9 +154,14 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
         }
         Some((side_source::feedback(node, &surroundings, report)?, node.clone()))
     });
+    let overload = overload::read(table.get("overload"), &scopes, report);
     let mut sources: Vec<_> = sources.finish(&scopes, report)?.into_iter().chain(feedback).collect();
     let mut scopes = scopes.into_iter().collect::<Option<Vec<_>>>()?;
     let mut insights = insights.into_iter().collect::<Option<Vec<_>>>()?;
+    scopes
+        .iter()
+        .zip(&scope_tables)
+        .for_each(|(scope, node)| overload::warn_of_slow_source(scope, node, &sources, report));
     if matches!(purpose, Purpose::Run(Stage::Ingest) | Purpose::Rebuild) {
         (scopes, insights) = Default::default();
         sources.retain(|(source, _)| source.canonical.is_some() || matches!(source.content, Content::Aliases(..)));
@@ -162,13 +169,25 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
 
     let mut fingerprint = Fingerprint::default();
     for (source, table) in &sources {
-        fingerprint.text(&source.name).text(&source.fingerprints.log).without(table, &["path", "start"]);
+        fingerprint.text(&source.name).text(&source.fingerprints.log).without(table, &["path", "start", "latency"]);
     }
     scopes.iter().for_each(|scope| _ = fingerprint.text(&scope.name).text(&scope.fingerprint));
     classes.iter().for_each(|class| _ = fingerprint.text(&class.name).text(&class.fingerprint));
     insights.iter().zip(insight_tables).for_each(|(_, table)| _ = fingerprint.text(&table.name).without(table, &[]));
     let (fingerprint, sources) = (fingerprint.finish(), sources.into_iter().map(|(source, _)| source).collect());
-    Some(Plan { name, tick, checkpoint_interval, kafka, fingerprint, domain, sources, scopes, classes, insights })
+    Some(Plan {
+        name,
+        tick,
+        checkpoint_interval,
+        kafka,
+        fingerprint,
+        domain,
+        sources,
+        scopes,
+        classes,
+        insights,
+        overload,
+    })
 }
 
 /// The tables `[KEY.NAME]`, of which there must be one.

@@ -13,6 +13,7 @@ use super::size::Size;
 use super::source::{self, Sources};
 use super::table::{Schema, Table};
 use super::{broadcast, context, role, suggest};
+use crate::governor::Step;
 use crate::plan::{Role, Scope};
 
 pub(super) const KEYS: Keys = &[
@@ -22,10 +23,12 @@ pub(super) const KEYS: Keys = &[
     "emit",
     "priority",
     "state_budget",
+    "never",
     "max_broadcast_size",
     "context",
     "events",
 ];
+const DEFAULT_STATE_BUDGET: Size = Size(1 << 30);
 const DEFAULT_MAX_BROADCAST_SIZE: Size = Size(64 << 20);
 
 /// `earlier` are the scopes before it in the plan.
@@ -47,9 +50,13 @@ pub(super) fn read(
     let class: Option<String> = table.required("entity", report);
     let allowed_lateness = table.optional("allowed_lateness", report).unwrap_or_default();
     let emit = table.optional("emit", report);
-    // Checked only: the plan has no use for these two.
-    table.optional::<u32>("priority", report);
-    table.optional::<Size>("state_budget", report);
+    let priority = table.optional("priority", report).unwrap_or(0);
+    let Size(state_budget) = table.optional("state_budget", report).unwrap_or(DEFAULT_STATE_BUDGET);
+    let never: Vec<Step> = table.optional("never", report).unwrap_or_default();
+    if never.iter().any(|step| *step <= Step::Backpressure) {
+        let help = "list some of \"suspend\", \"raise_threshold\", \"narrow\" and \"shed_input\"";
+        report.error(table.at("never"), "backpressure gives nothing up, and is the same for all scopes", help);
+    }
     let Size(max_broadcast_bytes) = table.optional("max_broadcast_size", report).unwrap_or(DEFAULT_MAX_BROADCAST_SIZE);
     let mut setup = Setup::with_context(context::names(&table));
     let mut contexts = context::read_all(&table, sources, report);
@@ -97,6 +104,9 @@ pub(super) fn read(
         inputs,
         sides,
         max_broadcast_bytes,
+        priority,
+        state_budget,
+        never,
         depth,
     })
 }

@@ -43,6 +43,7 @@ pub(super) const KEYS: Keys = &[
     "idle_timeout",
     "max_future",
     "dedup_window",
+    "latency",
 ];
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -270,6 +271,7 @@ impl Draft {
             if kind == Kind::Side { Some(Duration::ZERO) } else { table.optional("idle_timeout", report) };
         let max_future = table.optional("max_future", report).unwrap_or(HOUR);
         let dedup_window = table.optional("dedup_window", report).unwrap_or(HOUR);
+        table.optional::<super::overload::Latency>("latency", report);
         let start = kafka::start(table, report);
         Some(Source {
             content: if revises { Content::Changes } else { Content::Events },

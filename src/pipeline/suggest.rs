@@ -9,6 +9,10 @@ const MAX_COMPARED_BYTES: usize = 200;
 const EXAMPLES: &[(&str, &str)] = &[
     ("name", r#""payments""#),
     ("max_depth", "3"),
+    ("suspend_below", "10"),
+    ("narrow_to", "0.5"),
+    ("max_shed", "0.5"),
+    ("never", r#"["suspend", "shed_input"]"#),
     ("max_cluster", "32"),
     ("min_scopes", "2"),
     ("warm_up", "7"),

@@ -18,7 +18,7 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 use crate::checkpoint::{Recovery, Schedule, StateOptions};
 use crate::cli::Account;
 use crate::cluster::{Layout, Membership};
-use crate::engine::{PartitionStanding, Standing, Supervisor, reader_of};
+use crate::engine::{PartitionStanding, Regime, Standing, Supervisor, reader_of};
 use crate::error::{Error, Result};
 use crate::input::{Cursor, Extractor};
 use crate::output::{Counts, Folder, Stdout};
@@ -55,7 +55,12 @@ struct Start {
 pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
     let mut opener = Opener::new(plan, options)?;
     let shelf = shelf(plan, options.layout, &mut opener)?;
-    let job = Arc::new(Job { plan: Arc::clone(plan), shelf, batch: options.batch });
+    let job = Arc::new(Job {
+        plan: Arc::clone(plan),
+        shelf,
+        batch: options.batch,
+        regime: if options.batch { Regime::Free } else { Regime::Replay },
+    });
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let terms = format!("replay {} {} {} {} {files:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
     let mut supervisor = Supervisor::new();

@@ -11,7 +11,7 @@ use super::feed::Feed;
 use super::shelf::Shelf;
 use super::writer::Delivery;
 use crate::checkpoint::{Recovery, Schedule};
-use crate::engine::{Channel, Crew, DedupClock, Engine, Round, Standing, reader_of};
+use crate::engine::{Channel, Crew, DedupClock, Engine, Regime, Round, Standing, reader_of};
 use crate::error::{Error, Result};
 use crate::output::Output;
 use crate::plan::Plan;
@@ -22,6 +22,7 @@ pub(super) struct Job {
     pub plan: Arc<Plan>,
     pub shelf: Shelf,
     pub batch: bool,
+    pub regime: Regime,
 }
 
 /// What only the first worker has.
@@ -68,7 +69,13 @@ pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Lead
         job.shelf.resume(plan, id, &partition.cursor)?;
         feeds.push(Feed::new(id, partition.cursor, plan.tick, plan.sources[id.source as usize].max_future));
     }
-    let mut engine = Engine::new(plan, &mut crew, standing.clocks(plan, plan.tick), placement, durable);
+    let mut engine = Engine::new(
+        plan,
+        &mut crew,
+        (standing.clocks(plan, plan.tick), standing.governance.clone()),
+        placement,
+        durable,
+    );
     engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
     crew.spare_time = Box::new(|| job.shelf.decode_ahead());
     let (offers, outputs) = (crew.channel(), crew.channel());
@@ -137,7 +144,7 @@ impl Replayer<'_> {
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
-        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock })?;
+        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock }, &self.job.regime)?;
         self.outputs.gather(crew, output).map_or(Ok(()), |outputs| self.deliver(Delivery::Round(outputs)))
     }
 

@@ -25,6 +25,8 @@ pub struct TopicInfo {
     pub compacted: bool,
     /// For how long after its timestamp a record is safe from compaction. 0 if the broker does not tell.
     pub min_compaction_lag_ms: i64,
+    /// For how long it keeps a record; `None` for ever, or if the broker does not tell.
+    pub retention_ms: Option<u64>,
     /// The largest batch of records that the broker takes.
     pub max_message_bytes: usize,
 }
@@ -41,6 +43,7 @@ impl Client {
                 id: identity.id,
                 compacted: config.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
                 min_compaction_lag_ms: config.get("min.compaction.lag.ms").and_then(|n| n.parse().ok()).unwrap_or(0),
+                retention_ms: config.get("retention.ms").and_then(|n| n.parse().ok()),
                 // Some lookalikes of Kafka do not tell; this is librdkafka's default.
                 max_message_bytes: config.get("max.message.bytes").and_then(|n| n.parse().ok()).unwrap_or(1_000_000),
             }))

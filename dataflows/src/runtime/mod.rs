@@ -5,6 +5,7 @@
 mod amend;
 mod dedup;
 mod flow;
+mod gap;
 mod gate;
 mod journal;
 mod lookup;
@@ -12,10 +13,12 @@ mod ramp;
 mod revise;
 mod segment;
 mod shard;
+mod shed;
 mod sides;
 mod store;
 mod timeline;
 mod timers;
+mod usage;
 mod watermarks;
 
 use serde::Deserialize;
@@ -24,12 +27,15 @@ pub use crate::packed::{Sign, push_event, push_text, split_text};
 pub use amend::{Aliases, Basis, Move, Movers, Resolved, Row, RowKey, Rows, StoredEvent, push_identifier};
 pub use dedup::{Dedup, Sighting};
 pub use flow::{Operator, ScopeFlow, worker_config};
-pub use revise::{Status, Version};
+pub use gap::{Cause, Gap, Restraint};
+pub use revise::{Status, Version, Withheld};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
+pub use shed::{Inventory, Worth};
 pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};
 pub use store::{Horizon, Newest, StateError, Store};
 pub use timeline::Timeline;
 pub use timers::Timers;
+pub use usage::Usage;
 pub use watermarks::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
 
 use crate::event::Column;
@@ -58,6 +64,8 @@ pub struct Rules {
     pub evidence: Vec<Vec<Column>>,
     /// Its broadcast roles, entity context and tables.
     pub sides: Sides,
+    /// How long before its window the events can be that a correlation depends on.
+    pub looks_back: Duration,
     /// Whether the gate may hold events back, test panes and sum events up. No output depends on it.
     pub shortcuts: bool,
     /// Whether the state will be saved.

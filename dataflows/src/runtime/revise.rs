@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::gap::{Gap, Restraint};
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timeline::Timeline;
 use super::timers::{Timers, earliest};
@@ -47,6 +48,23 @@ pub struct Version {
     pub content: Arc<Content>,
     /// For a retraction, the correlation that absorbed it.
     pub replaced_by: Option<Identity>,
+    /// Where events that it depends on may be missing.
+    pub gaps: Vec<Gap>,
+    /// If it asserts an absence: the sources, by position in the pipeline, that were idle and had not come so far.
+    pub idle: Vec<usize>,
+}
+
+/// A correlation that would have been final, and was not emitted.
+#[derive(Clone, Debug)]
+pub struct Withheld {
+    /// The tick in which it would have been.
+    pub tick: Tick,
+    /// The correlation.
+    pub identity: Identity,
+    /// What it would have said.
+    pub content: Arc<Content>,
+    /// Whether it rests on an absence over a gap. Else it was below the emission threshold.
+    pub is_absence: bool,
 }
 
 /// Something that happened to an identity in a tick.
@@ -78,6 +96,8 @@ struct Entry {
     emitted: Emitted,
     /// The content of the last version, while that stands.
     shown: Option<Arc<Content>>,
+    /// The causes of its gaps, as bits; not known after a restart.
+    causes: Option<u8>,
     /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
     found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
     replaced_by: Option<Box<Identity>>,
@@ -87,7 +107,7 @@ struct Entry {
 
 impl Entry {
     fn new(emitted: Emitted, row: RowState) -> Self {
-        Self { emitted, shown: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
+        Self { emitted, shown: None, causes: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
     }
 
     fn apply(&mut self, change: Change, grace: Time) {
@@ -111,6 +131,10 @@ impl Entry {
 pub(crate) struct Revise {
     rules: Arc<Rules>,
     rests_on_absence: bool,
+    restraint: Restraint,
+    /// Whether the next tick must look at every correlation, as the restraint has changed.
+    is_restrained_anew: bool,
+    pub withheld: Vec<Withheld>,
     /// How long past its due time a retracted correlation waits to hear that its window has grown.
     grace: Time,
     entries: HashMap<Identity, Entry>,
@@ -122,8 +146,24 @@ pub(crate) struct Revise {
 
 impl Revise {
     pub fn new(rules: Arc<Rules>, rests_on_absence: bool, grace: Time) -> Self {
-        let (entries, timers) = Default::default();
-        Self { rules, rests_on_absence, grace, entries, timers, gone: Vec::new(), undecided: 0 }
+        let (restraint, withheld, entries, timers, gone) = Default::default();
+        Self {
+            rules,
+            rests_on_absence,
+            restraint,
+            is_restrained_anew: false,
+            withheld,
+            grace,
+            entries,
+            timers,
+            gone,
+            undecided: 0,
+        }
+    }
+
+    pub fn restrain(&mut self, restraint: Restraint) {
+        self.is_restrained_anew |= restraint != self.restraint;
+        self.restraint = restraint;
     }
 
     /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
@@ -133,7 +173,11 @@ impl Revise {
         let mut touched = Vec::new();
         loop {
             let woken = self.timers.next().and_then(|at| timeline.first_reaching(at));
-            let Some(tick) = earliest([woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
+            let first = timeline.ticks().next().filter(|_| self.is_restrained_anew);
+            let Some(tick) = earliest([first, woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
+            if std::mem::take(&mut self.is_restrained_anew) {
+                touched.extend(self.entries.keys().cloned());
+            }
             let settled_before = self.rules.settled(timeline.at(tick - 1));
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
                 let entry = match change {
@@ -159,28 +203,46 @@ impl Revise {
             }
             touched.sort();
             touched.dedup();
-            let ended = watermark == INFINITY;
-            let provable = timeline.observed.filter(|_| ended && self.rests_on_absence).unwrap_or(INFINITY);
-            versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, watermark, provable)));
+            versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, timeline)));
         }
         if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {
             self.entries.shrink_to(capacity);
         }
     }
 
-    /// A finding due after `provable` would assert an absence beyond the end of the input.
-    fn revise(&mut self, identity: Identity, tick: Tick, watermark: Time, provable: Time) -> Option<Version> {
+    fn revise(&mut self, identity: Identity, tick: Tick, timeline: &Timeline) -> Option<Version> {
+        let watermark = timeline.at(tick);
+        // A finding due after this would assert an absence beyond the end of the input. A global one is never due.
+        let provable = timeline.observed.filter(|_| watermark == INFINITY && self.rests_on_absence).unwrap_or(INFINITY);
         let rules = &*self.rules;
         let entry = self.entries.get_mut(&identity)?;
         let settled = rules.settled(watermark);
         let mut found =
             entry.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
-        if found.take_if(|(due, _)| *due > provable).is_some() {
+        if found.take_if(|(due, _)| *due > provable && *due < INFINITY).is_some() {
             self.undecided += 1;
         }
         let replaced_by = entry.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
         let stands = entry.emitted.status != Status::Retracted;
+        let end = found.map(|(_, content)| content).or(entry.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
+        let gaps = self.restraint.gaps_in(identity.start.saturating_sub(rules.looks_back.micros()), end);
+        let causes = gaps.iter().fold(0, |causes, gap| causes | 1 << gap.cause as u8);
+        let has_new_causes = entry.causes.replace(causes).is_some_and(|before| before != causes);
+        let is_absence = self.rests_on_absence && !gaps.is_empty();
+        let is_weak = |content: &Content| !stands && content.confidence.get() < self.restraint.min_confidence;
         let next = match found {
+            Some((due, content)) if is_absence || is_weak(content) => {
+                if due <= settled {
+                    self.undecided += u64::from(is_absence);
+                    self.withheld.push(Withheld {
+                        tick,
+                        identity: identity.clone(),
+                        content: Arc::clone(content),
+                        is_absence,
+                    });
+                }
+                entry.shown.take().map(|content| (Status::Retracted, content))
+            }
             Some((due, content)) => {
                 let status = match () {
                     () if watermark < due => Status::Provisional,
@@ -190,7 +252,7 @@ impl Revise {
                 // After a restart a standing version has no content yet: it is the one that was just found again.
                 let same = |shown: &Arc<Content>| Arc::ptr_eq(shown, content) || reads_the_same(shown, content, rules);
                 let emits = match stands {
-                    true => status != entry.emitted.status || !entry.shown.as_ref().is_none_or(same),
+                    true => status != entry.emitted.status || has_new_causes || !entry.shown.as_ref().is_none_or(same),
                     false => status >= first_shown(rules.emit),
                 };
                 entry.shown = (stands || emits).then(|| Arc::clone(content));
@@ -218,7 +280,11 @@ impl Revise {
             }
             None => {}
         }
-        next.map(|(status, content)| Version { tick, identity, number, status, due, content, replaced_by })
+        let (status, content) = next?;
+        let due = due.filter(|_| status != Status::Retracted);
+        let asserted = due.filter(|due| self.rests_on_absence && *due <= watermark);
+        let idle = asserted.map(|due| timeline.idle_short_of(tick, due)).unwrap_or_default();
+        Some(Version { tick, identity, number, status, due, content, replaced_by, gaps, idle })
     }
 
     pub fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {

@@ -72,6 +72,10 @@ impl Sides {
         self.broadcasts.is_empty() && self.lookups.is_empty()
     }
 
+    pub(crate) fn has(&self, source: u8) -> bool {
+        self.broadcasts.iter().any(|it| it.source == source) || self.lookups.iter().any(|it| it.source == source)
+    }
+
     /// Whether the records with this number go to every worker.
     pub fn is_everywhere(&self, source: u8) -> bool {
         self.broadcasts.iter().any(|broadcast| broadcast.source == source)

@@ -24,6 +24,8 @@ pub struct Timeline {
     ticks: Range<Tick>,
     before: Time,
     stretches: Vec<Stretch>,
+    /// From each of these ticks on: the sources that have an idle partition, each with the least watermark of those.
+    idle: Vec<(Tick, Vec<(usize, Time)>)>,
     /// Once all its partitions have ended: the clock up to which the scope has seen its sources.
     pub(crate) observed: Option<Time>,
 }
@@ -31,7 +33,7 @@ pub struct Timeline {
 impl Timeline {
     /// No ticks yet. `before` is the watermark at the end of the tick before `from`.
     pub fn new(tick: Duration, from: Tick, before: Time) -> Self {
-        Self { tick, ticks: from..from, before, stretches: Vec::new(), observed: None }
+        Self { tick, ticks: from..from, before, stretches: Vec::new(), idle: Vec::new(), observed: None }
     }
 
     /// Adds the ticks up to `until`, in which the watermark is at least `floor` and the clock plus `lead`.
@@ -42,6 +44,24 @@ impl Timeline {
         if stretch.last > self.last() {
             self.stretches.push(stretch);
         }
+    }
+
+    /// Says which sources are idle in the ticks that are added next.
+    pub(crate) fn note_idle(&mut self, sources: Vec<(usize, Time)>) {
+        if self.idle.last().map_or(!sources.is_empty(), |(_, before)| *before != sources) {
+            self.idle.push((self.ticks.end, sources));
+        }
+    }
+
+    /// The sources that were idle in `tick`, and had not themselves come as far as `time`.
+    pub(crate) fn idle_short_of(&self, tick: Tick, time: Time) -> Vec<usize> {
+        let current = self.idle[..self.idle.partition_point(|(from, _)| *from <= tick)].last();
+        current
+            .iter()
+            .flat_map(|(_, sources)| sources)
+            .filter(|(_, at)| *at < time)
+            .map(|(source, _)| *source)
+            .collect()
     }
 
     fn value(&self, stretch: &Stretch, tick: Tick) -> Time {

@@ -79,6 +79,7 @@ pub struct ScopeClock {
 #[derive(Clone, Copy)]
 struct Outlook {
     slowest_active: Option<Time>,
+    slowest_idle: Option<Time>,
     furthest: Time,
     /// The idle partition that is furthest on counts as the clock plus this.
     lead: Option<Time>,
@@ -88,12 +89,19 @@ struct Outlook {
 }
 
 impl Outlook {
-    const NO_PARTITIONS: Self =
-        Self { slowest_active: None, furthest: MINUS_INFINITY, lead: None, all_ended: true, changes_at: INFINITY };
+    const NO_PARTITIONS: Self = Self {
+        slowest_active: None,
+        slowest_idle: None,
+        furthest: MINUS_INFINITY,
+        lead: None,
+        all_ended: true,
+        changes_at: INFINITY,
+    };
 
     fn and(self, other: Self) -> Self {
         Self {
             slowest_active: self.slowest_active.into_iter().chain(other.slowest_active).min(),
+            slowest_idle: self.slowest_idle.into_iter().chain(other.slowest_idle).min(),
             furthest: self.furthest.max(other.furthest),
             lead: self.lead.max(other.lead),
             all_ended: self.all_ended && other.all_ended,
@@ -123,12 +131,13 @@ impl SourceClock {
             } else if clock < idle_at {
                 Outlook { slowest_active: Some(watermark), changes_at: idle_at, all_ended: false, ..ended }
             } else {
-                Outlook { lead: (watermark > MINUS_INFINITY).then(|| watermark - idle_at), all_ended: false, ..ended }
+                let (lead, slowest_idle) = ((watermark > MINUS_INFINITY).then(|| watermark - idle_at), Some(watermark));
+                Outlook { lead, slowest_idle, all_ended: false, ..ended }
             }
         };
         let all = self.partitions.iter().map(outlook).fold(Outlook::NO_PARTITIONS, Outlook::and);
         match all.slowest_active.filter(|_| self.declared_idle) {
-            Some(slowest) => Outlook { slowest_active: None, furthest: slowest, ..all },
+            Some(slowest) => Outlook { slowest_active: None, slowest_idle: Some(slowest), furthest: slowest, ..all },
             None => all,
         }
     }
@@ -172,7 +181,10 @@ impl Watermarks {
             let changes = outlooks.iter().map(|outlook| self.tick.first_tick_reaching(outlook.changes_at));
             let mut next = changes.chain(marks.peek().map(|mark| mark.tick)).fold(until, Tick::min);
             ramps.clear();
-            for (scope, timeline) in self.scopes.iter().zip(&timelines) {
+            for (scope, timeline) in self.scopes.iter().zip(&mut timelines) {
+                let events = scope.sources.iter().filter(|source| !self.sources[**source].is_passive());
+                timeline
+                    .note_idle(events.filter_map(|source| Some((*source, outlooks[*source].slowest_idle?))).collect());
                 let own =
                     scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and);
                 let mut ramp = match own {
@@ -202,6 +214,27 @@ impl Watermarks {
             }
         }
         timelines
+    }
+
+    /// The partition that a scope's watermark waits for, and how far it is behind the one that is furthest on; no
+    /// distance if it has no watermark yet. `None` if there is nothing to wait for.
+    pub fn holder(&self, scope: usize) -> Option<(PartitionId, Option<Duration>)> {
+        let (clock, sources) = (self.tick.clock_of(self.next - 1), &self.scopes[scope].sources);
+        let newest = sources.iter().flat_map(|it| &self.sources[*it].partitions).map(|it| it.newest).max()?;
+        let active =
+            sources.iter().map(|it| (*it as u32, &self.sources[*it])).filter(|(_, it)| !it.declared_idle).flat_map(
+                |(source, clocks)| {
+                    let is_active = move |it: &PartitionClock| {
+                        it.ended_in.is_none()
+                            && clocks.idle_timeout.is_none_or(|timeout| clock < it.alive_at + timeout.micros())
+                    };
+                    let partitions = (0..).zip(&clocks.partitions).filter(move |(_, it)| is_active(it));
+                    partitions.map(move |(partition, it)| (clocks.watermark(it), PartitionId { source, partition }))
+                },
+            );
+        let (watermark, id) = active.min().filter(|_| newest > MINUS_INFINITY)?;
+        let own = self.sources[id.source as usize].partitions[id.partition as usize].newest;
+        Some((id, (watermark > MINUS_INFINITY).then(|| Duration::from_micros(newest - own))))
     }
 
     fn note(&mut self, mark: &Mark) {

@@ -63,7 +63,8 @@ impl Log for Files {
                 let block = self.extractor.chunk(chunk);
                 file.position =
                     block.records().len().checked_sub(1).map_or(file.position, |last| block.position_after(last));
-                file.headway.behind = true;
+                let size = file.path.metadata().map_or(0, |metadata| metadata.len());
+                (file.headway.behind, file.headway.backlog) = (true, size.saturating_sub(file.position));
                 return Ok(Polled::Records(block));
             }
             Some((Err(FileError::Truncated { .. }), _)) => true,
@@ -72,7 +73,7 @@ impl Log for Files {
             // A file that was removed, as old ones are, is merely silent.
             None => named.is_some() && file.position > 0,
         };
-        file.headway = Headway { caught_up_at: Some(now), behind: false, position: None };
+        file.headway = Headway { caught_up_at: Some(now), behind: false, backlog: 0, position: None };
         if !is_replaced {
             return Ok(Polled::Nothing);
         }

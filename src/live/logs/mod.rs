@@ -42,6 +42,8 @@ pub(super) struct Headway {
     pub caught_up_at: Option<Instant>,
     /// Whether it is known to hold more, or not yet known not to.
     pub behind: bool,
+    /// How much more, as far as is known: offsets of a topic, or bytes of a file.
+    pub backlog: u64,
     /// Where to resume, if that is past the last record given.
     pub position: Option<u64>,
 }

@@ -13,7 +13,7 @@ type Shortened<'a> = Option<(Option<&'a [u8]>, Vec<u8>)>;
 /// The key and value to send in its place, if it can be made to fit, and the notice.
 pub(super) fn handle<'a>(pipeline: &str, topic: &str, line: &Line<'a>, limit: usize) -> (Shortened<'a>, Vec<u8>) {
     let mut record: Value = serde_json::from_slice(line.text).unwrap_or_default();
-    let is_dlq = matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late);
+    let is_dlq = matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed);
     let key = line.key.filter(|key| !is_dlq || key.len() < limit / 4);
     let room = limit.saturating_sub(key.map_or(0, <[u8]>::len));
     let mut notice =

@@ -15,7 +15,7 @@ use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
 use crate::runtime::sides::RECORD_OVERHEAD;
 use crate::runtime::timers::Timers;
-use crate::runtime::trim_table;
+use crate::runtime::{Usage, trim_table};
 use crate::time::Time;
 use crate::windows::Window;
 
@@ -125,8 +125,8 @@ impl<M: Module> Companion<M> for Broadcasts<M::Summary> {
         }
     }
 
-    fn broadcast_bytes(&self) -> u64 {
-        self.bytes
+    fn usage(&self) -> Usage {
+        Usage { broadcast: self.bytes, ..Usage::default() }
     }
 }
 

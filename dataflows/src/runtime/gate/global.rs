@@ -8,6 +8,7 @@ use crate::event::{Event, Key};
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
+use crate::runtime::usage::FOLDED_ENTITY_BYTES;
 use crate::time::{INFINITY, Time};
 use crate::windows::Window;
 
@@ -95,6 +96,12 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
 
     fn deadline(&self, _: &Outlet<M>) -> Option<Time> {
         (!self.entities.is_empty()).then_some(INFINITY)
+    }
+
+    fn each_event(&self, _: &mut dyn FnMut(&str, &Event)) {}
+
+    fn folded_bytes(&self) -> u64 {
+        self.entities.len() as u64 * FOLDED_ENTITY_BYTES
     }
 
     fn slice_of(&self, _: Time) -> Option<Window> {

@@ -16,7 +16,8 @@ use crate::event::Key;
 use crate::module::{Module, Pane};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::Timers;
-use crate::runtime::trim_table;
+use crate::runtime::usage::SPAN_BYTES;
+use crate::runtime::{Usage, trim_table};
 use crate::time::{Duration, Time};
 use crate::windows::Window;
 
@@ -81,14 +82,17 @@ pub(super) struct History<S> {
     sweeps: Timers<Key>,
     /// Stored rows whose entities have been dropped since.
     gone: Vec<Key>,
+    /// How many spans there are, and what each counts for.
+    spans: usize,
+    span_bytes: u64,
 }
 
 impl<S> History<S> {
-    pub fn new(horizon: Duration, width: Duration) -> Self {
+    pub fn new(horizon: Duration, width: Duration, roles: usize) -> Self {
         let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
         let (entities, open, sweeps, gone) = Default::default();
         let reach = Reach { horizon: horizon.micros(), span: windows_in_span * width.micros() };
-        Self { reach, entities, open, sweeps, gone }
+        Self { reach, entities, open, sweeps, gone, spans: 0, span_bytes: SPAN_BYTES * roles as u64 }
     }
 
     /// Takes note of what a pane holds now.
@@ -147,11 +151,13 @@ impl<S> History<S> {
         let Some(entity) = self.entities.get_mut(&pane.entity) else { return };
         let Some(Open { recalled, given }) = entity.open.remove(&pane.window) else { return };
         entity.resume.take_if(|(window, _)| *window <= pane.window);
+        self.spans -= entity.spans.len();
         self.reach.forget(&mut entity.spans, pane.window.start);
         if let Some(recalled) = recalled {
             self.reach.extend(&mut entity.spans, pane.window.start, recalled, &*outlet.module);
             entity.row.changed = true;
         }
+        self.spans += entity.spans.len();
         let expires = entity.spans.first().map_or(pane.window.start, |first| first.start + self.reach.horizon);
         self.sweeps.arm(&mut entity.sweep, expires, || pane.entity.clone());
         given.flatten().into_iter().for_each(|past| outlet.send(pane.clone(), past, Phase::Expiry, -1));
@@ -178,7 +184,9 @@ impl<M: Module> Companion<M> for History<M::Summary> {
                 if entity.sweep.take_if(|at| *at < horizon).is_none() {
                     continue;
                 }
+                self.spans -= entity.spans.len();
                 self.reach.forget(&mut entity.spans, horizon);
+                self.spans += entity.spans.len();
                 entity.row.changed = true;
                 if let Some(first) = entity.spans.first() {
                     self.sweeps.arm(&mut entity.sweep, first.start + self.reach.horizon, || name);
@@ -190,6 +198,10 @@ impl<M: Module> Companion<M> for History<M::Summary> {
         if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
             self.entities.shrink_to(capacity);
         }
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { baselines: self.spans as u64 * self.span_bytes, ..Usage::default() }
     }
 
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
@@ -205,6 +217,7 @@ impl<M: Module> Companion<M> for History<M::Summary> {
 
     fn restore(&mut self, name: Key, row: &[u8]) -> Result<(), StateError> {
         let mut entity = Entity::new(decode(row)?, RowState::SAVED);
+        self.spans += entity.spans.len();
         let expires = entity.spans.first().map_or(Time::MIN, |first| first.start + self.reach.horizon);
         self.sweeps.arm(&mut entity.sweep, expires, || name.clone());
         self.entities.insert(name, entity);

@@ -28,9 +28,10 @@ use super::Rules;
 use super::revise::Changes;
 use super::store::{StateError, Store};
 use super::timers::earliest;
-use crate::event::Key;
+use super::usage::Usage;
+use crate::event::{Event, Key};
 use crate::finding::Identity;
-use crate::module::{Declaration, Module, Pane, Step};
+use crate::module::{Declaration, Module, Pane, Step, Tally};
 use crate::packed::Packed;
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 use crate::windows::{Window, Windows};
@@ -67,6 +68,12 @@ trait Gate<M: Module> {
     fn end_tick(&mut self, outlet: &mut Outlet<M>);
     /// The least watermark at which there is work without any new event.
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time>;
+    /// Visits the events that are kept one by one, each with its entity.
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event));
+    /// The logical size of what is kept in place of events.
+    fn folded_bytes(&self) -> u64 {
+        0
+    }
     /// The slice that holds `time`, if events are kept at all. A slice's events expire or are folded together.
     fn slice_of(&self, time: Time) -> Option<Window>;
     /// Events before this are no longer kept one by one, once results due by `settled` are final.
@@ -97,9 +104,7 @@ trait Companion<M: Module> {
     fn end_tick(&mut self, touched: BTreeSet<Pane>, outlet: &mut Outlet<M>);
     /// Drops what only windows before `horizon` needed. No output depends on when this is called.
     fn sweep(&mut self, horizon: Time);
-    fn broadcast_bytes(&self) -> u64 {
-        0
-    }
+    fn usage(&self) -> Usage;
     fn save(&mut self, _store: &mut dyn Store) -> Result<(), StateError> {
         Ok(())
     }
@@ -115,7 +120,10 @@ pub(crate) trait Intake {
     /// Hands the dataflow all that comes before `step`.
     fn flush(&mut self, step: Step);
     fn sweep(&mut self, horizon: Time);
-    fn broadcast_bytes(&self) -> u64;
+    /// All but the events that are kept one by one.
+    fn usage(&self) -> Usage;
+    fn least(&self) -> Tally;
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event));
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
     fn horizon(&self, watermark: Time) -> Time;
@@ -129,7 +137,7 @@ pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M
     let Declaration { windows, pattern, history, .. } = module.declare();
     let slices = Slices::new(&windows, rules.allowed_lateness);
     let companion: Option<Box<dyn Companion<M>>> = match history.zip(windows.width().filter(|_| windows.tiles())) {
-        Some((horizon, width)) => Some(Box::new(history::History::new(horizon, width))),
+        Some((horizon, width)) => Some(Box::new(history::History::new(horizon, width, rules.evidence.len()))),
         None if rules.sides.broadcasts.is_empty() => None,
         None => Some(Box::new(broadcast::Broadcasts::default())),
     };
@@ -192,8 +200,16 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
         self.companion.iter_mut().for_each(|companion| companion.sweep(horizon));
     }
 
-    fn broadcast_bytes(&self) -> u64 {
-        self.companion.as_ref().map_or(0, |companion| companion.broadcast_bytes())
+    fn usage(&self) -> Usage {
+        Usage { windows: self.gate.folded_bytes(), ..self.companion.as_ref().map(|it| it.usage()).unwrap_or_default() }
+    }
+
+    fn least(&self) -> Tally {
+        self.outlet.declared
+    }
+
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
+        self.gate.each_event(visit);
     }
 
     fn deadline(&self) -> Option<Time> {

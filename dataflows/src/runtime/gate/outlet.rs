@@ -15,6 +15,8 @@ use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 pub(super) struct Outlet<M: Module> {
     pub module: Arc<M>,
     pub rules: Arc<Rules>,
+    /// The candidate test, and what is applied of it.
+    pub declared: Tally,
     least: Tally,
     input: Input<M::Summary>,
     published: BTreeMap<Pane, Parts<M::Summary>>,
@@ -29,15 +31,15 @@ impl<M: Module> Outlet<M> {
     pub fn new(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Self {
         let declaration = module.declare();
         // A window that is no candidate is still part of later ones' history.
-        let mut least =
-            if rules.shortcuts && declaration.history.is_none() { declaration.least } else { Tally::default() };
+        let mut least = if declaration.history.is_none() { declaration.least } else { Tally::default() };
         for broadcast in &rules.sides.broadcasts {
             least = Tally { roles: least.roles.without(broadcast.roles), events: 0 };
         }
         Self {
+            declared: least,
+            least: if rules.shortcuts { least } else { Tally::default() },
             module,
             rules,
-            least,
             input,
             published: BTreeMap::new(),
             touched: None,

@@ -130,6 +130,10 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
+        self.entities.iter().for_each(|(name, entity)| entity.track.each(&mut |event| visit(name, event)));
+    }
+
     fn slice_of(&self, time: Time) -> Option<Window> {
         Some(self.slices.of(time))
     }

@@ -177,6 +177,13 @@ impl<S> Track<S> {
         tally
     }
 
+    pub fn each(&self, visit: &mut impl FnMut(&Event)) {
+        match &self.body {
+            Body::Leaf(events) => events.iter().for_each(visit),
+            Body::Branch(children) => children.iter().for_each(|(_, child)| child.each(visit)),
+        }
+    }
+
     pub fn events_in(&self, window: Window, out: &mut Vec<Event>) {
         match &self.body {
             Body::Leaf(events) => out.extend_from_slice(within(events, window)),

@@ -83,6 +83,8 @@ struct Slice {
     queue: Vec<u32>,
     /// Published cells hold nothing unseen before this place.
     seen: usize,
+    /// How much of the buffer is withdrawals.
+    withdrawn: usize,
 }
 
 pub(super) struct Tumbling {
@@ -92,12 +94,13 @@ pub(super) struct Tumbling {
     slices: BTreeMap<Time, Box<Slice>>,
     /// The ends of the slices whose queues are not empty.
     waiting: BTreeSet<Time>,
+    has_withdrawals: bool,
 }
 
 impl Tumbling {
     pub fn new(grid: Grid) -> Self {
         let (hasher, slices, waiting) = Default::default();
-        Self { grid, hasher, slices, waiting }
+        Self { grid, hasher, slices, waiting, has_withdrawals: false }
     }
 
     #[cold]
@@ -106,7 +109,8 @@ impl Tumbling {
         // The window before is the best guess at this one's size, and growing a table is a large part of its cost.
         let (bytes, cells) = self.slices.get(&window.start).map_or((0, 0), |it| (it.buffer.len(), it.cells.len()));
         let (buffer, cells) = (Vec::with_capacity(bytes + bytes / 8), HashTable::with_capacity(cells));
-        self.slices.insert(window.end, Box::new(Slice { window, buffer, cells, queue: Vec::new(), seen: 0 }));
+        self.slices
+            .insert(window.end, Box::new(Slice { window, buffer, cells, queue: Vec::new(), seen: 0, withdrawn: 0 }));
     }
 }
 
@@ -129,6 +133,9 @@ impl<M: Module> Gate<M> for Tumbling {
         let before = std::mem::replace(&mut cell.latest, place(slice.buffer.len()));
         slice.buffer.extend_from_slice(&before);
         slice.buffer.extend_from_slice(event.bytes);
+        if event.sign() == Sign::Withdraw {
+            (slice.withdrawn, self.has_withdrawals) = (slice.withdrawn + event.bytes.len(), true);
+        }
         // A withdrawal leaves the tally too high, which is harmless.
         (cell.roles, cell.events) = (cell.roles.union(event.roles()), cell.events.saturating_add(1));
         if outlet.is_candidate(cell.tally()) && matches!(cell.state, State::Held | State::Published) {
@@ -148,11 +155,22 @@ impl<M: Module> Gate<M> for Tumbling {
         while let Some(first) = self.slices.first_entry().filter(|first| *first.key() <= outlet.settled()) {
             first.remove();
         }
+        if std::mem::take(&mut self.has_withdrawals) {
+            self.slices.values_mut().filter(|it| it.withdrawn > it.buffer.len() / 16).for_each(|it| it.compact());
+        }
     }
 
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
         let ripens = self.waiting.first().map(|end| outlet.ripe_at(*end));
         earliest([ripens, self.slices.first_key_value().map(|(end, _)| outlet.rules.final_at(*end))])
+    }
+
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
+        let mut chain = Vec::new();
+        for (slice, cell) in self.slices.values().flat_map(|slice| slice.cells.iter().map(move |cell| (slice, cell))) {
+            read_standing(&slice.buffer, cell.latest, &mut chain);
+            chain.iter().for_each(|event| visit(event.entity_text(), &event.unpack()));
+        }
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {
@@ -165,6 +183,22 @@ impl<M: Module> Gate<M> for Tumbling {
 }
 
 impl Slice {
+    /// Frees what has been withdrawn. No cell may have events that are waiting to be added to a published pane.
+    fn compact(&mut self) {
+        let (mut buffer, mut chain) =
+            (Vec::with_capacity(self.buffer.len().saturating_sub(2 * self.withdrawn)), Vec::new());
+        self.cells.retain(|cell| {
+            read_standing(&self.buffer, std::mem::replace(&mut cell.latest, NO_EVENT), &mut chain);
+            for event in &chain {
+                let before = std::mem::replace(&mut cell.latest, place(buffer.len()));
+                buffer.extend_from_slice(&before);
+                buffer.extend_from_slice(event.bytes);
+            }
+            !chain.is_empty() || cell.state == State::Queued
+        });
+        (self.seen, self.withdrawn, self.buffer) = (buffer.len(), 0, buffer);
+    }
+
     fn publish<M: Module>(&mut self, outlet: &mut Outlet<M>) {
         let (mut chain, mut events) = (Vec::new(), Vec::new());
         for hash in std::mem::take(&mut self.queue) {
@@ -199,6 +233,18 @@ fn read_chain<'a>(buffer: &'a [u8], latest: Place, from: usize, chain: &mut Vec<
         at = index(*before);
     }
     chain.reverse();
+}
+
+/// Those of a cell's events that have not been withdrawn.
+fn read_standing<'a>(buffer: &'a [u8], latest: Place, chain: &mut Vec<Packed<'a>>) {
+    read_chain(buffer, latest, 0, chain);
+    chain.sort_by_key(|event| (event.entity, event.position()));
+    let same = |a: &Packed<'_>, b: &Packed<'_>| (a.entity, a.position()) == (b.entity, b.position());
+    *chain = chain
+        .chunk_by(same)
+        .filter_map(|updates| updates.last().filter(|it| it.sign() == Sign::Add))
+        .copied()
+        .collect();
 }
 
 /// The events that stand, given additions and withdrawals sorted by position and then by age.

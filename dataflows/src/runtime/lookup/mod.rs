@@ -44,16 +44,16 @@ pub(crate) struct Lookups {
     sweeps: Timers<RowName>,
     late_before: Time,
     unsaved: BTreeSet<RowName>,
-    /// The size of the tables.
-    pub table_bytes: u64,
+    /// The logical size of the entity context, and of the tables.
+    pub bytes: [u64; 2],
 }
 
 impl Lookups {
     pub fn new(rules: &Arc<Rules>) -> Option<Self> {
         let reading = rules.sides.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles));
         let (histories, held, stale, updated, sweeps, unsaved) = Default::default();
-        let (rules, late_before, table_bytes) = (Arc::clone(rules), MINUS_INFINITY, 0);
-        Some(Self { rules, reading, histories, held, stale, updated, sweeps, late_before, unsaved, table_bytes })
+        let (rules, late_before, bytes) = (Arc::clone(rules), MINUS_INFINITY, [0; 2]);
+        Some(Self { rules, reading, histories, held, stale, updated, sweeps, late_before, unsaved, bytes })
             .filter(|lookups| !lookups.rules.sides.lookups.is_empty())
     }
 
@@ -77,9 +77,8 @@ impl Lookups {
             Sign::Add => history.updates.insert(position, update),
             Sign::Withdraw => history.updates.remove(&position),
         };
-        if lookups[index].matches.is_some() {
-            self.table_bytes = self.table_bytes + added - replaced.map_or(0, |old| old.bytes(&name.1));
-        }
+        let bytes = &mut self.bytes[usize::from(lookups[index].matches.is_some())];
+        *bytes = *bytes + added - replaced.map_or(0, |old| old.bytes(&name.1));
         self.sweeps.arm(&mut history.sweep, from, || name.clone());
         if self.rules.durable {
             self.unsaved.insert(name.clone());
@@ -102,6 +101,15 @@ impl Lookups {
         }
         self.held.insert(reader.clone(), Held { original: event.bytes.into(), shown: Box::default() });
         self.stale.push(reader);
+    }
+
+    /// The events that read rows, as they came.
+    pub fn held(&self) -> impl Iterator<Item = Packed<'_>> {
+        self.held.values().filter_map(|held| Packed::first(&held.original))
+    }
+
+    pub fn holds(&self, position: Position, entity: &str) -> bool {
+        self.held.contains_key(&(position, entity.into()))
     }
 
     fn release(&mut self, reader: Reader) -> Option<Held> {
@@ -167,9 +175,7 @@ impl Lookups {
         let Lookup { ttl, matches, .. } = self.rules.sides.lookups[usize::from(name.0)];
         let Some(history) = self.histories.get_mut(&name) else { return };
         let dropped = history.prune(horizon, ttl);
-        if matches.is_some() {
-            self.table_bytes -= dropped.values().map(|update| update.bytes(&name.1)).sum::<u64>();
-        }
+        self.bytes[usize::from(matches.is_some())] -= dropped.values().map(|update| update.bytes(&name.1)).sum::<u64>();
         if history.row.stored && !dropped.is_empty() {
             self.unsaved.insert(name.clone());
         }
@@ -198,9 +204,7 @@ impl Lookups {
         let is_table = self.rules.sides.lookups.get(usize::from(name.0)).map(|lookup| lookup.matches.is_some());
         let Some(is_table) = is_table.filter(|is_table| *is_table || is_own) else { return Ok(()) };
         let mut history = History { updates: decode(row)?, row: RowState::SAVED, ..History::default() };
-        if is_table {
-            self.table_bytes += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
-        }
+        self.bytes[usize::from(is_table)] += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
         self.sweeps.arm(&mut history.sweep, MINUS_INFINITY, || name.clone());
         self.histories.insert(name, history);
         Ok(())

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Gate, Outlet, Slices};
-use crate::event::{Key, Position};
+use crate::event::{Event, Key, Position};
 use crate::finding::Identity;
 use crate::module::Module;
 use crate::packed::{Packed, Sign};
@@ -163,6 +163,10 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
         let ripens = earliest([self.shared.ripening.next(), self.shared.put_off.next()]).map(|due| outlet.ripe_at(due));
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    }
+
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
+        self.entities.iter().for_each(|(name, entity)| entity.events.each(&mut |event| visit(name, event)));
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {

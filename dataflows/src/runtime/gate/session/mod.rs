@@ -180,6 +180,12 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
+    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
+        for (name, entity) in &self.entities {
+            entity.sessions.iter().flat_map(|session| &session.events).for_each(|event| visit(name, event));
+        }
+    }
+
     fn slice_of(&self, time: Time) -> Option<Window> {
         Some(self.slices.of(time))
     }

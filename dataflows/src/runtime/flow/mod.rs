@@ -2,6 +2,8 @@
 //!
 //! A round goes: [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], [`ScopeFlow::revise`].
 
+mod governed;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use super::sides::Sides;
 use super::store::{RowKind, StateError, Store};
 use super::timeline::Timeline;
 use super::timers::earliest;
+use super::usage::{FOLDED_ENTITY_BYTES, Meter, SPAN_BYTES};
 use crate::event::Key;
 use crate::finding::{Finding, Identity};
 use crate::module::{Collection, Declaration, Module, Step};
@@ -52,19 +55,24 @@ impl<M: Module> Operator for M {
             let findings = Arc::clone(&self).correlate(input.to_stream(scope).as_collection());
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
-        let rests_on_absence = declaration.rests_on_absence && declaration.windows != Windows::Global;
+        let folded_bytes = match declaration.windows {
+            Windows::Global => FOLDED_ENTITY_BYTES,
+            _ => declaration.history.map_or(0, |_| SPAN_BYTES * rules.evidence.len() as u64),
+        };
         let intake = gate::build(self, Arc::clone(&rules), input);
         ScopeFlow {
             journal: rules.durable.then(Journal::default),
             lookups: Lookups::new(&rules),
             windows: declaration.windows,
             rules: Arc::clone(&rules),
-            revise: Revise::new(rules, rests_on_absence, intake.grace()),
+            revise: Revise::new(rules, declaration.rests_on_absence, intake.grace()),
             intake,
             worker: worker.index(),
             tick_is_open: false,
             awaited: 0,
             most_broadcast_bytes: 0,
+            meter: Meter::new(),
+            folded_bytes,
             placement,
             probe,
             changes,
@@ -126,6 +134,9 @@ pub struct ScopeFlow {
     probe: ProbeHandle<Step>,
     awaited: Step,
     most_broadcast_bytes: u64,
+    meter: Meter,
+    /// The most that an event can count for once it is folded.
+    folded_bytes: u64,
     /// Whether events were offered in a tick that has not ended.
     tick_is_open: bool,
     placement: Placement,
@@ -174,14 +185,14 @@ impl ScopeFlow {
             (self.windows.late_before(self.rules.settled(watermark)), self.intake.horizon(watermark));
         self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
         self.journal.iter_mut().for_each(|journal| journal.expire(horizon));
+        self.meter.expire(horizon);
         self.intake.sweep(horizon);
     }
 
     fn offer(&mut self, packed: &[u8]) {
         self.tick_is_open = true;
         self.admit(packed);
-        let table_bytes = self.lookups.as_ref().map_or(0, |lookups| lookups.table_bytes);
-        self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.intake.broadcast_bytes() + table_bytes);
+        self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.usage_beside_events().broadcast);
         let Some(journal) = &mut self.journal else { return };
         let Sides { broadcasts, lookups, .. } = &self.rules.sides;
         for event in Packed::all(packed) {
@@ -197,6 +208,10 @@ impl ScopeFlow {
     }
 
     fn admit(&mut self, packed: &[u8]) {
+        let sides = &self.rules.sides;
+        for event in Packed::all(packed).filter(|event| sides.is_empty() || !sides.has(event.position().source)) {
+            self.meter.count(event, |time| self.intake.slice_of(time));
+        }
         let Some(lookups) = &mut self.lookups else { return self.intake.offer(packed) };
         let mut ready = Vec::new();
         for record in Packed::all(packed) {

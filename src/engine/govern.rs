@@ -1,0 +1,219 @@
+//! Cuts a round wherever the governor may have something to decide, and carries out what it decides.
+//!
+//! Far from its budget a scope needs no decision, and a round runs whole. Near it, the workers meet at each tick that has
+//! input. The output is the same either way.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId, Restraint, Usage, Worth};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
+use serde_json::{Value, json};
+
+use super::{Channel, Crew, Engine, Round};
+use crate::error::Result;
+use crate::governor::{IdMeter, Orders, Pen, Reading, Times};
+use crate::input::Run;
+use crate::output::{Counts, Output};
+
+/// What the governor goes by in a round.
+pub(crate) enum Regime {
+    /// No budget applies.
+    Free,
+    /// The same, but state is measured at every tick.
+    Measured,
+    /// The plan's budgets apply.
+    Replay,
+    /// The round is one tick. Its manifest may have new orders, and partitions that have lost input.
+    Live(Option<Orders>, Vec<(PartitionId, Cause)>),
+}
+
+pub(super) struct Channels {
+    readings: Channel<Reading>,
+    sizes: Channel<BTreeMap<Worth, u64>>,
+    /// How many events went, and the first and last of their times.
+    shed: Channel<(u64, Time, Time)>,
+}
+
+impl Channels {
+    pub fn new(crew: &mut Crew<'_>) -> Self {
+        Self { readings: crew.channel(), sizes: crew.channel(), shed: crew.channel() }
+    }
+}
+
+impl Engine {
+    pub fn run(&mut self, crew: &mut Crew<'_>, round: Round, regime: &Regime) -> Result<Output> {
+        let Round { mut runs, mut marks, until, dedup_clock } = round;
+        runs.sort_by_key(|run| (run.tick, run.id));
+        marks.sort_by_key(|mark| mark.tick);
+        let mut output = Output { lines: Default::default(), counts: Counts::new(&self.plan) };
+        let is_live = matches!(regime, Regime::Live(..));
+        if let Regime::Free = regime {
+            self.step(crew, Round { runs, marks, until, dedup_clock }, false, &mut output)?;
+            return Ok(output);
+        }
+        let growth = self.measure(crew, &runs);
+        let (mut runs, mut marks) = (runs.into_iter().peekable(), &marks[..]);
+        let mut is_careful = matches!(regime, Regime::Measured);
+        loop {
+            self.note_peaks(&mut output.counts);
+            let next = self.watermarks.next;
+            if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
+                self.govern(crew, regime, marks, &mut output);
+            }
+            is_careful |= !is_live
+                && (0..growth.len())
+                    .any(|it| self.plan.scopes[it].depth == 0 && !self.is_at_ease(it, growth[it], regime));
+            let cut = self.next_cut(marks, is_careful).filter(|_| !is_live);
+            let before;
+            (before, marks) = marks.split_at(marks.partition_point(|mark| cut.is_none_or(|cut| mark.tick < cut)));
+            let last_tick = &mut self.governor.state.last_tick;
+            *last_tick = before.last().map_or(*last_tick, |mark| mark.tick.max(next));
+            let runs = std::iter::from_fn(|| runs.next_if(|run| cut.is_none_or(|cut| run.tick < cut))).collect();
+            let part =
+                Round { runs, marks: before.to_vec(), until: cut.unwrap_or(until), dedup_clock: dedup_clock.clone() };
+            self.step(crew, part, is_live, &mut output)?;
+            if cut.is_none() {
+                return Ok(output);
+            }
+            self.measure(crew, &[]);
+        }
+    }
+
+    /// A replay's budgets are taken up at its first tick with input.
+    fn is_at_ease(&self, scope: usize, growth: u64, regime: &Regime) -> bool {
+        let has_budget = self.governor.state.scopes[scope].orders.budget == self.plan.scopes[scope].state_budget;
+        self.governor.is_at_ease(scope, growth) && (has_budget || !matches!(regime, Regime::Replay))
+    }
+
+    /// The next tick at whose start the workers must meet.
+    fn next_cut(&self, marks: &[Mark], is_careful: bool) -> Option<Tick> {
+        let mut last = self.governor.state.last_tick;
+        marks.iter().map(|mark| mark.tick).filter(|tick| *tick > self.watermarks.next).find(|tick| {
+            let before = std::mem::replace(&mut last, *tick);
+            is_careful
+                || (0..self.plan.scopes.len())
+                    .any(|it| self.plan.scopes[it].depth > 0 && self.is_checked(it, before, *tick))
+        })
+    }
+
+    /// Nothing bounds beforehand what derived events will add, so in a replay their scope is checked at fixed times.
+    fn is_checked(&self, scope: usize, before: Tick, tick: Tick) -> bool {
+        let stride = (self.plan.scopes[scope].reach().micros() / 4 / self.watermarks.tick.micros()).max(1);
+        self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
+    }
+
+    /// Brings the governor's figures up to date. Gives a bound on what all workers' `runs` can add to each scope.
+    pub(super) fn measure(&mut self, crew: &mut Crew<'_>, runs: &[Run]) -> Vec<u64> {
+        let mut by_source = vec![(0, 0, None); self.plan.sources.len()];
+        for run in runs {
+            let (records, bytes, last) = &mut by_source[run.id.source as usize];
+            *records += run.range.len() as u64;
+            if last.replace(Rc::as_ptr(&run.block)) != Some(Rc::as_ptr(&run.block)) {
+                *bytes += run.block.decoded.bytes.len() as u64;
+            }
+        }
+        let growth = self.plan.scopes.iter().zip(&self.flows.scopes).map(|(scope, flow)| {
+            let inputs = scope.inputs.iter().map(|input| by_source[input.source]);
+            let (records, bytes) = inputs.fold((0, 0), |sum, (records, bytes, _)| (sum.0 + records, sum.1 + bytes));
+            flow.most_growth(records) + records * IdMeter::OVERHEAD + 2 * bytes
+        });
+        let scopes = self.plan.scopes.len();
+        let reading = Reading {
+            growth: growth.collect(),
+            usage: self.flows.scopes.iter().map(|flow| flow.usage()).collect(),
+            turned_away: std::mem::replace(&mut self.governor.turned_away, vec![MINUS_INFINITY; scopes]),
+            ids: self.duplicates.meters.iter_mut().map(std::mem::take).collect(),
+        };
+        let readings = self.governing.readings.share(crew, reading);
+        self.governor.read(&readings, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
+        (0..scopes).map(|scope| readings.iter().map(|reading| reading.growth[scope]).sum()).collect()
+    }
+
+    fn note_peaks(&self, counts: &mut Counts) {
+        for (counts, usage) in counts.scopes.iter_mut().zip(&self.governor.usage) {
+            counts.peak = Usage::zip(counts.peak, *usage, u64::max);
+        }
+    }
+
+    /// Decides at the start of the next tick. `marks` start with that tick's.
+    fn govern(&mut self, crew: &mut Crew<'_>, regime: &Regime, marks: &[Mark], output: &mut Output) {
+        let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
+        let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), crew.index() == 0);
+        let is_outdated = || {
+            plan.scopes.iter().zip(&self.governor.state.scopes).any(|(it, now)| it.state_budget != now.orders.budget)
+        };
+        let orders = match regime {
+            Regime::Live(orders, _) => orders.clone(),
+            Regime::Replay if is_outdated() => Some(Orders::new(&plan, Default::default(), Default::default())),
+            _ => None,
+        };
+        let common = orders.as_ref().filter(|orders| orders.step != self.governor.state.step).map_or(Value::Null, |Orders { step, lag, .. }| {
+            json!({ "reason": "overload", "step": step, "lag_seconds": (lag.micros / 1000) as f64 / 1e3, "backlog": lag.backlog })
+        });
+        let Output { lines, counts } = output;
+        let mut pen = Pen { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
+        if let Some(orders) = orders.as_ref().filter(|_| !common.is_null()) {
+            let before = std::mem::replace(&mut self.governor.state.step, orders.step);
+            pen.audit("overload", json!({ "step_before": before }));
+        }
+        let before = std::mem::replace(&mut self.governor.state.last_tick, tick);
+        for (index, scope) in plan.scopes.iter().enumerate() {
+            let times = self.times(index);
+            (pen.scope, pen.common) = (Some(scope), &common);
+            let governed = &mut self.governor.state.scopes[index];
+            orders.iter().for_each(|it| governed.obey(it.scopes[index], it.resume.contains(&index), times, &mut pen));
+            if let Regime::Live(_, losses) = regime {
+                governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));
+                let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));
+                own.for_each(|(id, cause)| governed.note_loss(*id, *cause, times.late_before, clock));
+            }
+            pen.common = &Value::Null;
+            if (matches!(regime, Regime::Live(..)) || self.is_checked(index, before, tick))
+                && let Some(wanted) = self.governor.judge(index, times.late_before, &mut pen)
+            {
+                counts.scopes[index].shed_from_state += self.shed(crew, index, wanted, &mut pen);
+            }
+        }
+        self.restrain();
+    }
+
+    fn times(&self, scope: usize) -> Times {
+        let (clock, lateness) = (&self.watermarks.scopes[scope], &self.lateness[scope]);
+        let partitions = clock.sources.iter().flat_map(|source| &self.watermarks.sources[*source].partitions);
+        let newest =
+            partitions.map(|partition| partition.newest).chain([clock.watermark]).max().unwrap_or(MINUS_INFINITY);
+        let unopened =
+            if matches!(newest, MINUS_INFINITY | INFINITY) { newest } else { lateness.windows.first_end(newest) };
+        Times { late_before: lateness.late_before(clock.watermark), unopened }
+    }
+
+    /// Gives how many events this worker has shed.
+    fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
+        let inventory = self.flows.scopes[scope].inventory(self.watermarks.scopes[scope].watermark);
+        let sizes = self.governing.sizes.share(crew, inventory.sizes());
+        let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else { return 0 };
+        let events = inventory.up_to(cut);
+        events.iter().for_each(|(entity, event)| pen.shed_from_state(entity, event.id(), event.position));
+        self.flows.scopes[scope].shed(&events);
+        let times = || events.iter().map(|(_, event)| event.time());
+        let own = (events.len() as u64, times().min().unwrap_or(INFINITY), times().max().unwrap_or(MINUS_INFINITY));
+        let all = self.governing.shed.share(crew, own);
+        let (count, first, last) =
+            all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
+        self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: Cause::StateShed });
+        let mut figures = self.governor.figures(scope);
+        (figures["freed"], figures["events"]) = (freed.into(), count.into());
+        figures["gap"] = json!({ "from": crate::output::instant(first), "to": crate::output::instant(last + 1) });
+        pen.audit("shed", figures);
+        own.0
+    }
+
+    /// Tells the scopes what the governor holds against their output.
+    pub(super) fn restrain(&mut self) {
+        for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
+            let min_confidence = f64::from(governed.orders.min_confidence) / 1e6;
+            flow.restrain(Restraint { gaps: self.governor.gaps(index), min_confidence });
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The steps of overload, and what each asks of a scope.
+
+use corrflow_dataflows::Duration;
+use serde::{Deserialize, Serialize};
+
+use crate::plan::{Plan, Scope};
+
+/// In the order in which they are taken. They are stored, and are the words of a pipeline's `never` and `last_step`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Step {
+    #[default]
+    None,
+    Backpressure,
+    Suspend,
+    RaiseThreshold,
+    Narrow,
+    ShedInput,
+}
+
+impl Step {
+    pub const ALL: [Self; 6] =
+        [Self::None, Self::Backpressure, Self::Suspend, Self::RaiseThreshold, Self::Narrow, Self::ShedInput];
+}
+
+/// The `[overload]` table.
+#[derive(Clone, Debug)]
+pub(crate) struct Overload {
+    /// `None` goes by the retention of the topics.
+    pub max_lag: Option<Duration>,
+    pub patience: Duration,
+    pub last_step: Step,
+    pub suspend_below: u32,
+    pub min_confidence: f64,
+    /// In percent.
+    pub narrow_to: u8,
+    pub max_shed: u8,
+}
+
+/// How far a live run is behind its input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Lag {
+    /// For how long the oldest unread record has waited.
+    pub micros: i64,
+    /// Offsets of topics, and bytes of files.
+    pub backlog: u64,
+}
+
+impl Lag {
+    pub fn of_all(parts: impl Iterator<Item = Self>) -> Self {
+        parts.fold(Self::default(), |all, it| Self {
+            micros: all.micros.max(it.micros),
+            backlog: all.backlog + it.backlog,
+        })
+    }
+}
+
+/// All that the governor goes by besides the input. It is stored in a manifest whenever it changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Orders {
+    pub step: Step,
+    pub lag: Lag,
+    pub scopes: Vec<ScopeOrders>,
+    /// The scopes that the user has asked to resume.
+    pub resume: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ScopeOrders {
+    /// 0 for none.
+    pub budget: u64,
+    pub suspend: bool,
+    /// In millionths.
+    pub min_confidence: u32,
+    /// The percentage of each new window that is left out.
+    pub narrow_by: u8,
+    /// The percentage of ticks whose events are turned away.
+    pub shed: u8,
+}
+
+impl Orders {
+    pub fn new(plan: &Plan, step: Step, lag: Lag) -> Self {
+        let orders = |scope: &Scope| {
+            let takes = |other: Step| other <= step && plan.overload.touches(other, scope);
+            // A topic that can be skipped in is not even read.
+            let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || plan.can_skip(input.source));
+            ScopeOrders {
+                budget: scope.state_budget,
+                suspend: takes(Step::Suspend),
+                min_confidence: if takes(Step::RaiseThreshold) {
+                    (plan.overload.min_confidence * 1e6).round() as u32
+                } else {
+                    0
+                },
+                narrow_by: if takes(Step::Narrow) { 100 - plan.overload.narrow_to } else { 0 },
+                shed: if takes(Step::ShedInput) && !is_skipped { plan.overload.max_shed } else { 0 },
+            }
+        };
+        Self { step, lag, scopes: plan.scopes.iter().map(orders).collect(), resume: Vec::new() }
+    }
+}
+
+impl Overload {
+    /// Whether a step applies to a scope.
+    pub fn touches(&self, step: Step, scope: &Scope) -> bool {
+        let declaration = scope.operator.declaration();
+        let is_suspended = scope.priority < self.suspend_below && !scope.never.contains(&Step::Suspend);
+        match step {
+            _ if step > self.last_step || scope.never.contains(&step) => false,
+            Step::None | Step::Backpressure => true,
+            Step::Suspend => is_suspended,
+            _ if is_suspended => false,
+            // Half a window would make an absence of what was left out, and a false baseline.
+            Step::Narrow => {
+                declaration.windows.tiles() && !declaration.rests_on_absence && declaration.history.is_none()
+            }
+            Step::RaiseThreshold | Step::ShedInput => true,
+        }
+    }
+}
