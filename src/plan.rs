@@ -41,6 +41,8 @@ pub(crate) enum Purpose {
     Replay,
     /// A replay that only writes canonical events, of every source that has entities.
     Rebuild,
+    /// A replay that reads each source's topic, if it has one.
+    ReplayTopics,
     Run(Stage),
 }
 

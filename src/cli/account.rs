@@ -29,6 +29,8 @@ pub(crate) struct Account {
     pub checkpoints: u64,
     /// A replay was asked to stop before the end of its files.
     pub is_cut_short: bool,
+    /// How much of the recorded clock a replay went through.
+    pub span: Duration,
 }
 
 impl Account {
@@ -41,6 +43,7 @@ impl Account {
             notes: Vec::new(),
             checkpoints: 0,
             is_cut_short: false,
+            span: Duration::ZERO,
         }
     }
 

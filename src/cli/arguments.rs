@@ -63,6 +63,15 @@ pub(super) struct Replay {
     /// Take all records in one tick, so that nothing is late
     #[arg(long)]
     pub batch: bool,
+    /// Write only the final results whose windows end after this time, and apply no budget
+    #[arg(long, value_name = "TIME", conflicts_with = "state")]
+    pub from: Option<String>,
+    /// The same for those that start before this time
+    #[arg(long, value_name = "TIME", conflicts_with = "state")]
+    pub to: Option<String>,
+    /// Read what each source's topic still holds, in place of its files
+    #[arg(long, conflicts_with_all = ["state", "peers"])]
+    pub topics: bool,
     /// Exit with status 1 if any record goes to a dlq output
     #[arg(long)]
     pub strict: bool,
@@ -177,6 +186,9 @@ impl Workers {
 pub(super) struct Validate {
     /// The pipeline file
     pub pipeline: PathBuf,
+    /// Also replay the files, and estimate each scope's state against its budget
+    #[arg(long)]
+    pub sample: bool,
     /// Also say what a run of this pipeline would keep of the state in this folder
     #[arg(long, value_name = "DIR")]
     pub state: Option<PathBuf>,

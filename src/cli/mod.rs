@@ -2,6 +2,7 @@
 
 mod account;
 mod arguments;
+mod estimate;
 
 use std::io::Write;
 use std::path::Path;
@@ -77,15 +78,34 @@ fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()
     let (sources, scopes) = (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
     print(format!("{} is valid: {sources}, {scopes}", plan.name))?;
     let load_for = |purpose| load_quietly(&arguments.pipeline, purpose, operators).map(|(plan, _)| plan);
+    if arguments.sample {
+        // At each tick the workers would only wait for one another.
+        let (plan, layout) = (load_for(Purpose::Replay)?, &Layout { threads: 1, process: 0, peers: Vec::new() });
+        let options = replay::Options {
+            out: None,
+            overwrite: false,
+            batch: false,
+            state: None,
+            stretch: None,
+            sample: true,
+            layout,
+        };
+        replay::replay(&plan, &options)?
+            .iter()
+            .try_for_each(|it| print(estimate::describe(&plan, &it.counts, it.span)))?;
+    }
     arguments.state.iter().try_for_each(|state| checkpoint::preview(state, &load_for, &plan.name).and_then(print))
 }
 
 fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
-    let (layout, plan) = (arguments.workers.layout()?, load(&arguments.pipeline, Purpose::Replay, operators)?);
+    let purpose = if arguments.topics { Purpose::ReplayTopics } else { Purpose::Replay };
+    let (layout, plan) = (arguments.workers.layout()?, load(&arguments.pipeline, purpose, operators)?);
     let options = replay::Options {
         out: arguments.out.as_deref(),
         overwrite: arguments.overwrite,
         batch: arguments.batch,
+        stretch: replay::Stretch::new(arguments.from.as_deref(), arguments.to.as_deref())?.map(Arc::new),
+        sample: false,
         state: arguments.keeping.options(arguments.state.clone()),
         layout: &layout,
     };

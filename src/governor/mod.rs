@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Reading;
 pub(crate) use ids::IdMeter;
-pub(crate) use orders::{Lag, Orders, Overload, ScopeOrders, Step};
+pub(crate) use orders::{Lag, Orders, Overload, Step};
 pub(crate) use record::{Pen, ShedRanges, write_withheld};
 pub(crate) use scope::{Governed, Times, Valve};
 

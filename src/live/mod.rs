@@ -20,6 +20,8 @@ mod worker;
 use std::sync::Arc;
 use std::sync::mpsc::{SyncSender, channel, sync_channel};
 
+#[cfg(feature = "kafka")]
+pub(crate) use kafka::connect;
 pub(crate) use kafka::topics;
 pub(crate) use options::Options;
 pub(crate) use resume::ask_to_resume;

@@ -65,7 +65,7 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, report: &
     let is_live = matches!(purpose, Purpose::Run(_));
     let reads_files = |source: &&Node| match purpose {
         Purpose::Run(Stage::Correlate) => source.get("topic").or(source.get("canonical")).is_none(),
-        Purpose::Run(_) => source.get("topic").is_none(),
+        Purpose::Run(_) | Purpose::ReplayTopics => source.get("topic").is_none(),
         Purpose::Replay | Purpose::Rebuild | Purpose::Validate => true,
     };
     let paths = sources.iter().filter(reads_files).filter_map(|source| source.get("path"));

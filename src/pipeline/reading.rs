@@ -35,6 +35,7 @@ pub(super) fn topics(
         kind.map(|kind| format!("canonical.{}.{kind}{generation}", surroundings.domain.unwrap_or_default()));
     match surroundings.purpose {
         Purpose::Replay | Purpose::Rebuild => (None, None),
+        Purpose::ReplayTopics => (raw, None),
         Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
         Purpose::Run(_) | Purpose::Validate => (raw, canonical),
     }

@@ -204,12 +204,12 @@ impl Draft {
         let reads_files = match surroundings.purpose {
             Purpose::Replay | Purpose::Rebuild => true,
             Purpose::Validate => table.get("path").is_some() || topic.is_none() && canonical.is_none(),
-            Purpose::Run(_) => topic.is_none(),
+            Purpose::Run(_) | Purpose::ReplayTopics => topic.is_none(),
         };
         match table.get("path").filter(|_| reads_files) {
             Some(path) => draft.files = paths::files(path, surroundings.folder, report),
             None if reads_files && table.get("topic").is_some() => {
-                let help = "add `path` beside `topic`, or read the topic with `corrflow run`";
+                let help = "add `path` beside `topic`, or read the topic with `corrflow run` or `replay --topics`";
                 report.error(&table.node.at, "a replay reads files, and this source has only a topic", help);
             }
             None if reads_files => report_missing(&table.node.at, "path", report),

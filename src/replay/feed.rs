@@ -1,18 +1,17 @@
 //! One file on its recorded clock: which tick each record is in, and how far the file can be vouched for.
 
-use corrflow_connectors::FileReader;
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
-use super::shelf::Shelf;
+use super::shelf::{Shelf, Supply};
 use crate::error::Result;
 use crate::input::{Backlog, Cursor, Extractor, Run, UNKNOWN};
 
 /// The first readable arrival in a file, which is also that of the records above it.
-pub(super) fn first_arrival(mut reader: FileReader, extractor: &Extractor) -> Result<Option<Time>> {
+pub(super) fn first_arrival(mut reader: Supply, extractor: &Extractor) -> Result<Option<Time>> {
     let mut chunk_bytes = 4 << 10;
-    while let Some(chunk) = reader.next_chunk(chunk_bytes)? {
-        let first = extractor.chunk(chunk).records().iter().map(|record| record.arrival).find(|time| *time != UNKNOWN);
+    while let Some(chunk) = reader.next(chunk_bytes)? {
+        let first = chunk.decode(extractor).records().iter().map(|record| record.arrival).find(|time| *time != UNKNOWN);
         if first.is_some() {
             return Ok(first);
         }

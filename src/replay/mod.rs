@@ -4,8 +4,11 @@ mod feed;
 mod lookalikes;
 #[cfg(feature = "state")]
 mod resume;
+#[cfg_attr(not(feature = "kafka"), path = "no_retained.rs")]
+mod retained;
 mod shelf;
 mod stdin;
+mod stretch;
 mod worker;
 mod writer;
 
@@ -13,7 +16,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{channel, sync_channel};
 
+use corrflow_dataflows::MINUS_INFINITY;
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
+
+pub(crate) use stretch::Stretch;
 
 use crate::checkpoint::{Recovery, Schedule, StateOptions};
 use crate::cli::Account;
@@ -25,7 +31,8 @@ use crate::output::{Counts, Folder, Stdout};
 use crate::pipeline::is_standard_input;
 use crate::plan::Plan;
 use crate::signals;
-use shelf::Shelf;
+use retained::Span;
+use shelf::{Shelf, Supply};
 use stdin::Opener;
 use worker::{Job, Leader};
 use writer::{Checkpoints, Destination, Writer};
@@ -38,6 +45,9 @@ pub(crate) struct Options<'a> {
     pub overwrite: bool,
     pub batch: bool,
     pub state: Option<StateOptions>,
+    pub stretch: Option<Arc<Stretch>>,
+    /// Measures state, and writes nothing.
+    pub sample: bool,
     pub layout: &'a Layout,
 }
 
@@ -54,15 +64,18 @@ struct Start {
 /// Only the leader's process gives an account.
 pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
     let mut opener = Opener::new(plan, options)?;
-    let shelf = shelf(plan, options.layout, &mut opener)?;
-    let job = Arc::new(Job {
-        plan: Arc::clone(plan),
-        shelf,
-        batch: options.batch,
-        regime: if options.batch { Regime::Free } else { Regime::Replay },
-    });
+    let spans = spans(plan, options.stretch.as_deref())?;
+    let shelf = shelf(plan, options.layout, &mut opener, &spans)?;
+    let regime = match () {
+        () if options.sample => Regime::Measured,
+        () if options.batch || options.stretch.is_some() => Regime::Free,
+        () => Regime::Replay,
+    };
+    let job = Arc::new(Job { plan: Arc::clone(plan), shelf, batch: options.batch, regime });
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
-    let terms = format!("replay {} {} {} {} {files:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
+    let budgets: Vec<_> = plan.scopes.iter().filter(|_| options.stretch.is_none()).map(|it| it.state_budget).collect();
+    let terms =
+        format!("replay {} {} {} {} {files:?} {budgets:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
     let mut supervisor = Supervisor::new();
     let (membership, allocators) = Membership::join(options.layout, &terms, &supervisor)?;
     if options.state.is_some() {
@@ -71,10 +84,11 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     let (mut leader, (accounts, account)) = (None, channel());
     if options.layout.is_leader() {
         let Start { standing, counts, destination, recovery, durable } =
-            start(plan, options, &mut opener, &mut supervisor)?;
+            start(plan, options, (&mut opener, &spans), &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
         let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
-        let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account };
+        let writer =
+            Writer { job: Arc::clone(&job), destination, checkpoints, account, stretch: options.stretch.clone() };
         supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
         leader = Some(Leader { standing, recovery, schedule, deliveries });
     }
@@ -84,8 +98,21 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     Ok(account.try_recv().ok())
 }
 
-fn shelf(plan: &Arc<Plan>, layout: &Layout, opener: &mut Opener) -> Result<Shelf> {
+/// The partitions of the sources that are read from topics.
+fn spans(plan: &Plan, stretch: Option<&Stretch>) -> Result<Vec<(PartitionId, Span)>> {
+    let mut spans = Vec::new();
+    for (source, topic) in (0..).zip(&plan.sources).filter_map(|(source, it)| Some((source, it.topic.as_ref()?))) {
+        let from = stretch.map_or(MINUS_INFINITY, |stretch| stretch.needs_from(plan, source as usize));
+        spans.extend((0..).map(|partition| PartitionId { source, partition }).zip(retained::spans(plan, topic, from)?));
+    }
+    Ok(spans)
+}
+
+fn shelf(plan: &Arc<Plan>, layout: &Layout, opener: &mut Opener, spans: &[(PartitionId, Span)]) -> Result<Shelf> {
     let mut readers = Vec::new();
+    for (id, span) in spans {
+        readers.push((*id, span.open()?, Extractor::new(plan, id.source as usize, true)));
+    }
     for (source, settings) in (0..).zip(&plan.sources) {
         for (id, file) in (0..).map(|partition| PartitionId { source, partition }).zip(&settings.files) {
             if !file.is_file() && !is_standard_input(file) {
@@ -94,15 +121,25 @@ fn shelf(plan: &Arc<Plan>, layout: &Layout, opener: &mut Opener) -> Result<Shelf
                 )));
             }
             if layout.hosts(reader_of(plan, id, layout.workers())) {
-                readers.push((id, opener.open(file, settings)?, Extractor::new(plan, source as usize, true)));
+                readers.push((
+                    id,
+                    Supply::File(opener.open(file, settings)?.into()),
+                    Extractor::new(plan, source as usize, true),
+                ));
             }
         }
     }
     Ok(Shelf::new(readers, layout.threads))
 }
 
-fn start(plan: &Arc<Plan>, options: &Options<'_>, opener: &mut Opener, supervisor: &mut Supervisor) -> Result<Start> {
+fn start(
+    plan: &Arc<Plan>,
+    options: &Options<'_>,
+    (opener, spans): (&mut Opener, &[(PartitionId, Span)]),
+    supervisor: &mut Supervisor,
+) -> Result<Start> {
     let destination = match (options.out, &options.state) {
+        _ if options.sample => Destination::Nowhere,
         #[cfg(feature = "state")]
         (Some(out), Some(state)) => return resume::start(plan, options, (out, state), supervisor),
         #[cfg(not(feature = "state"))]
@@ -112,13 +149,16 @@ fn start(plan: &Arc<Plan>, options: &Options<'_>, opener: &mut Opener, superviso
             .map(Destination::Folder)?,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };
-    let (standing, recovery) = (Some(beginning(plan, opener)?), Box::new(std::iter::empty()));
+    let (standing, recovery) = (Some(beginning(plan, opener, spans)?), Box::new(std::iter::empty()));
     Ok(Start { standing, counts: Counts::new(plan), destination, recovery, durable: None })
 }
 
 /// Where a new replay stands: at the tick of the earliest arrival in any file.
-fn beginning(plan: &Arc<Plan>, opener: &mut Opener) -> Result<Standing> {
+fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)]) -> Result<Standing> {
     let mut files = Vec::new();
+    for (source, span) in spans.iter().map(|(id, span)| (id.source as usize, span)) {
+        files.push((source, String::new(), feed::first_arrival(span.open()?, &Extractor::new(plan, source, true))?));
+    }
     for (index, source) in plan.sources.iter().enumerate() {
         let extractor = Extractor::new(plan, index, true);
         if let Some(first) = source.files.first() {
@@ -127,7 +167,7 @@ fn beginning(plan: &Arc<Plan>, opener: &mut Opener) -> Result<Standing> {
         for file in &source.files {
             let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
-            files.push((index, log, feed::first_arrival(reader, &extractor)?));
+            files.push((index, log, feed::first_arrival(Supply::File(reader.into()), &extractor)?));
         }
     }
     let next = plan.tick.tick_of(files.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));

@@ -30,7 +30,7 @@ pub(super) fn start(
 ) -> Result<Start> {
     let mut state = State::open(wanted, plan, Purpose::Replay)?;
     state.take_over()?;
-    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default())?);
+    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default(), &[])?);
     let candidates = state.checkpoints()?;
     state.peek(&candidates)?.map(|header| carry(&header, plan, options, &fresh, wanted)).transpose()?;
     let (loaded, database) = state.load(&candidates)?;

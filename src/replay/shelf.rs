@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use corrflow_connectors::{FileError, FileReader};
+use corrflow_connectors::{Chunk, FileReader};
 use corrflow_dataflows::runtime::PartitionId;
 
 use crate::error::Error;
-use crate::input::{Block, Cursor, Extractor};
+use crate::input::{Block, Cursor, Extractor, Messages};
 use crate::plan::Plan;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
@@ -20,10 +20,46 @@ const ROUND_BYTES: usize = 2 << 20;
 const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 
 /// A decoded chunk, or `None` at the end of the file.
-type Next = Result<Option<Block>, FileError>;
+type Next = Result<Option<Block>, Error>;
+
+/// Gives about so many bytes of a topic's records, or `None` at the end.
+type Poll = dyn FnMut(usize) -> Result<Option<Box<dyn Messages>>, Error> + Send;
+
+/// Where a partition's records come from.
+pub(super) enum Supply {
+    File(Box<FileReader>),
+    Topic(Box<Poll>),
+}
+
+pub(super) enum Undecoded {
+    File(Chunk),
+    Topic(Box<dyn Messages>),
+}
+
+impl Supply {
+    pub fn next(&mut self, bytes: usize) -> Result<Option<Undecoded>, Error> {
+        Ok(match self {
+            Self::File(reader) => reader.next_chunk(bytes)?.map(Undecoded::File),
+            Self::Topic(poll) => poll(bytes)?.map(Undecoded::Topic),
+        })
+    }
+
+    fn file(&mut self) -> Option<&mut FileReader> {
+        if let Self::File(reader) = self { Some(reader) } else { None }
+    }
+}
+
+impl Undecoded {
+    pub fn decode(self, extractor: &Extractor) -> Block {
+        match self {
+            Self::File(chunk) => extractor.chunk(chunk),
+            Self::Topic(messages) => extractor.messages(messages),
+        }
+    }
+}
 
 struct Reading {
-    reader: FileReader,
+    reader: Supply,
     chunks: usize,
 }
 
@@ -55,7 +91,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Shelf {
-    pub fn new(readers: Vec<(PartitionId, FileReader, Extractor)>, threads: usize) -> Self {
+    pub fn new(readers: Vec<(PartitionId, Supply, Extractor)>, threads: usize) -> Self {
         let quota_bytes = match crate::faults::is_set("small-rounds") {
             true => 256,
             false => (ROUND_BYTES * threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
@@ -70,7 +106,8 @@ impl Shelf {
 
     /// Moves a file that has not been read yet to where an earlier run stood.
     pub fn resume(&self, plan: &Plan, id: PartitionId, cursor: &Cursor) -> Result<(), Error> {
-        let reader = &mut lock(&self.files[&id].reading).reader;
+        let mut reading = lock(&self.files[&id].reading);
+        let Some(reader) = reading.reader.file() else { return Ok(()) };
         if !cursor.is_in(reader)? {
             let path = &plan.sources[id.source as usize].files[id.partition as usize];
             return Err(Error::Usage(format!(
@@ -96,14 +133,14 @@ impl Shelf {
             if file.ahead.fetch_update(Relaxed, Relaxed, |ahead| ahead.checked_add(1)).is_err() {
                 return;
             }
-            let chunk = reading.reader.next_chunk(self.chunk_bytes);
+            let chunk = reading.reader.next(self.chunk_bytes);
             if !matches!(chunk, Ok(Some(_))) {
                 file.ahead.store(usize::MAX, Relaxed);
             }
             reading.chunks += 1;
             (reading.chunks - 1, chunk)
         };
-        let block = chunk.map(|chunk| chunk.map(|chunk| file.extractor.chunk(chunk)));
+        let block = chunk.map(|chunk| chunk.map(|chunk| chunk.decode(&file.extractor)));
         let mut ready = lock(&file.ready);
         let (index, length) = (number - ready.taken, ready.blocks.len());
         ready.blocks.resize_with(length.max(index + 1), || None);
@@ -130,16 +167,17 @@ impl Shelf {
 
     /// Bytes read and bytes in all, as on disk.
     pub fn progress(&self) -> (u64, u64) {
-        self.files.values().map(|file| lock(&file.reading)).fold((0, 0), |(read, size), reading| {
-            (read + reading.reader.consumed(), size + reading.reader.size().unwrap_or(0))
-        })
+        let progress =
+            |file: &File| lock(&file.reading).reader.file().map(|it| (it.consumed(), it.size().unwrap_or(0)));
+        self.files.values().filter_map(progress).fold((0, 0), |sum, (read, size)| (sum.0 + read, sum.1 + size))
     }
 
     /// What was assumed in order to read each file.
     pub fn notes(&self, plan: &Plan) -> Vec<String> {
         let notes = self.files.iter().flat_map(|(id, file)| {
-            let path = &plan.sources[id.source as usize].files[id.partition as usize];
-            lock(&file.reading).reader.notes().into_iter().map(move |note| format!("{path:?}: {note}"))
+            let path = || &plan.sources[id.source as usize].files[id.partition as usize];
+            let notes = lock(&file.reading).reader.file().map(|reader| reader.notes()).unwrap_or_default();
+            notes.into_iter().map(move |note| format!("{:?}: {note}", path()))
         });
         notes.collect()
     }

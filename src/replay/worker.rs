@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use corrflow_dataflows::runtime::{PartitionId, Placement};
-use corrflow_dataflows::{MINUS_INFINITY, Tick};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick};
 use serde::{Deserialize, Serialize};
 
 use super::feed::Feed;
@@ -132,7 +132,10 @@ impl Replayer<'_> {
             self.engine.watermarks.next = last;
         }
         self.run(crew, |_| last, last + 1)?;
-        self.deliver(Delivery::Finished)
+        let tick = self.job.plan.tick;
+        self.deliver(Delivery::Finished(Duration::from_micros(
+            tick.clock_of(last) - tick.clock_of(self.standing.next - 1),
+        )))
     }
 
     /// Takes each partition's records up to its `last_tick`, and ends the ticks before `until`.

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::Stretch;
 use super::worker::Job;
 use crate::cli::Account;
 use crate::engine::Snapshot;
@@ -20,7 +21,8 @@ const PATIENCE: Duration = Duration::from_millis(700);
 pub(super) enum Delivery {
     Round(Vec<Output>),
     Checkpoint(Snapshot),
-    Finished,
+    /// With the time that the input spanned.
+    Finished(corrflow_dataflows::Duration),
 }
 
 /// What `--state` adds to a replay.
@@ -35,6 +37,7 @@ pub(super) trait Checkpoints: Send {
 pub(super) enum Destination {
     Folder(Folder),
     Stdout(Stdout),
+    Nowhere,
 }
 
 pub(super) struct Writer {
@@ -42,6 +45,7 @@ pub(super) struct Writer {
     pub destination: Destination,
     pub checkpoints: Option<Box<dyn Checkpoints>>,
     pub account: Account,
+    pub stretch: Option<Arc<Stretch>>,
 }
 
 impl Writer {
@@ -50,9 +54,16 @@ impl Writer {
         for delivery in deliveries {
             self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(false))?;
             match delivery {
-                Delivery::Round(outputs) => {
+                Delivery::Round(mut outputs) => {
+                    for counts in
+                        outputs.iter_mut().filter(|_| self.stretch.is_some()).flat_map(|it| &mut it.counts.scopes)
+                    {
+                        counts.versions = [0; 4];
+                    }
                     outputs.iter().for_each(|output| self.account.counts.add(&output.counts));
-                    bar.suspend(|| self.write(&in_order(&outputs)))?;
+                    let mut lines = in_order(&outputs);
+                    self.stretch.iter().for_each(|stretch| stretch.select(&mut lines, &mut self.account.counts));
+                    bar.suspend(|| self.write(&lines))?;
                     faults::crash_at("after-output");
                     if started.elapsed() > PATIENCE {
                         self.show_progress(&bar);
@@ -66,7 +77,10 @@ impl Writer {
                         self.account.checkpoints += 1;
                     }
                 }
-                Delivery::Finished => self.finish()?,
+                Delivery::Finished(span) => {
+                    self.account.span = span;
+                    self.finish()?;
+                }
             }
         }
         self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(true))?;
@@ -80,13 +94,14 @@ impl Writer {
         match (&mut self.destination, &mut self.checkpoints) {
             (Destination::Folder(folder), Some(checkpoints)) => checkpoints.seal(&self.account.counts, folder),
             (Destination::Folder(folder), None) => folder.write_summary(&self.account.counts),
-            (Destination::Stdout(_), _) => Ok(()),
+            (Destination::Stdout(_) | Destination::Nowhere, _) => Ok(()),
         }
     }
 
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         match &mut self.destination {
             Destination::Folder(folder) => folder.write(lines),
+            Destination::Nowhere => Ok(()),
             Destination::Stdout(stdout) => {
                 self.account.note_unkept(&self.job.plan, lines);
                 stdout.write(lines)

@@ -10,6 +10,7 @@ mod delivery;
 mod example;
 mod gaps;
 mod insights;
+mod overload;
 mod process;
 mod repair;
 mod resolution;

@@ -4,10 +4,11 @@ use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence};
 
 use super::Folder;
 use crate::pipeline::deserializer::keys_of;
-use crate::pipeline::{KEYS, class, context, insight, kafka, role, scope, side_source, source};
+use crate::pipeline::{KEYS, class, context, insight, kafka, overload, role, scope, side_source, source};
 
 const MANUAL: &str = include_str!("../../../docs/pipeline.md");
-const OTHER_PAGES: [&str; 4] = [
+const OTHER_PAGES: [&str; 5] = [
+    include_str!("../../../docs/pressure.md"),
     include_str!("../../../docs/operators.md"),
     include_str!("../../../docs/context.md"),
     include_str!("../../../docs/resolution.md"),
@@ -30,7 +31,7 @@ fn every_key_has_a_row() {
     ];
     let pages = MANUAL.to_owned() + &OTHER_PAGES.concat();
     let of_sides = [side_source::TABLE_KEYS, side_source::ALIAS_KEYS, side_source::FEEDBACK_KEYS, context::KEYS];
-    for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS, class::KEYS, insight::KEYS]
+    for key in [KEYS, kafka::KEYS, source::KEYS, scope::KEYS, role::KEYS, class::KEYS, insight::KEYS, overload::KEYS]
         .into_iter()
         .chain(of_sides)
         .chain(of_module.map(Option::unwrap))
