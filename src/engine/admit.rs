@@ -150,7 +150,7 @@ impl<'a> Door<'a> {
         match &input.subject {
             Subject::Identifiers(wanted) => {
                 let entity = self.amends.aliases[wanted.class].resolve(subject).key;
-                self.post.to_entity(&entity, heading, cells);
+                self.post.send_to_entity(&entity, heading, cells);
                 self.amends.scopes[scope].movers.hold(position, roles, keeper, body, entity);
             }
             _ => self.send(input, heading, body),
@@ -167,14 +167,14 @@ impl<'a> Door<'a> {
         } else if let Some((entity, (_, cells))) =
             self.amends.scopes[scope].movers.release(position).zip(split_text(body))
         {
-            self.post.to_entity(&entity, heading, cells);
+            self.post.send_to_entity(&entity, heading, cells);
         }
     }
 
     fn send(&mut self, input: &Input, heading: Heading, body: &[u8]) {
         match split_text(body).filter(|_| !input.usage.is_everywhere()) {
-            Some((entity, _)) => self.post.to_shard(shard_of(entity), heading, body),
-            None => self.post.to_all(heading, body),
+            Some((entity, _)) => self.post.send_to_shard(shard_of(entity), heading, body),
+            None => self.post.send_to_all(heading, body),
         }
     }
 }

@@ -92,7 +92,7 @@ impl Door<'_> {
             kept.movers.follow(&changed, aliases, late_before, |Move { position, roles, cells, from, to }| {
                 self.output.counts.scopes[scope].moved += 1;
                 for (entity, sign) in [(from, Sign::Withdraw), (to, Sign::Add)] {
-                    self.post.to_entity(entity, Heading { tick, scope, sign, position, roles }, cells);
+                    self.post.send_to_entity(entity, Heading { tick, scope, sign, position, roles }, cells);
                 }
             });
         }

@@ -51,7 +51,7 @@ impl<'a> Post<'a> {
     }
 
     #[inline]
-    fn to_worker(&mut self, worker: usize, heading: Heading, body: &[u8]) {
+    fn send_to_worker(&mut self, worker: usize, heading: Heading, body: &[u8]) {
         let Events { bytes, ticks } = &mut self.outgoing[worker][heading.scope];
         if ticks.last().is_none_or(|(last, _)| *last != heading.tick) {
             ticks.push((heading.tick, bytes.len()));
@@ -60,20 +60,20 @@ impl<'a> Post<'a> {
     }
 
     #[inline]
-    pub fn to_shard(&mut self, shard: u16, heading: Heading, body: &[u8]) {
-        self.to_worker(self.placement.worker(shard), heading, body);
+    pub fn send_to_shard(&mut self, shard: u16, heading: Heading, body: &[u8]) {
+        self.send_to_worker(self.placement.worker(shard), heading, body);
     }
 
-    pub fn to_all(&mut self, heading: Heading, body: &[u8]) {
-        (0..self.outgoing.len()).for_each(|worker| self.to_worker(worker, heading, body));
+    pub fn send_to_all(&mut self, heading: Heading, body: &[u8]) {
+        (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, heading, body));
     }
 
     /// `cells` is one text.
-    pub fn to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
+    pub fn send_to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
         let mut body = Vec::with_capacity(entity.len() + cells.len() + 2);
         push_text(&mut body, entity.as_bytes());
         body.extend_from_slice(cells);
-        self.to_shard(shard_of(entity.as_bytes()), heading, &body);
+        self.send_to_shard(shard_of(entity.as_bytes()), heading, &body);
     }
 
     /// Returns this worker's events, by sender and scope.

@@ -78,7 +78,7 @@ impl Sorter<'_> {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
                         door.output.counts.scopes[scope].admitted += 1;
                         let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
-                        door.post.to_shard(shard, heading, body);
+                        door.post.send_to_shard(shard, heading, body);
                     }
                     _ if is_for_scopes => sort_unusual(run, index, found, position, door),
                     _ => {}

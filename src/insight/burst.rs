@@ -50,6 +50,10 @@ struct Citation<'a> {
     id: Option<&'a RawValue>,
     version: Option<&'a RawValue>,
     status: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    gaps: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idle: Option<&'a RawValue>,
     confidence: Option<&'a RawValue>,
     window: Option<&'a RawValue>,
     counts: Option<&'a RawValue>,

@@ -16,7 +16,7 @@ use super::manifest::{Added, Gap, Manifest, SourceTick};
 use super::steward::Steward;
 use super::{Job, audit, logs};
 use crate::checkpoint::{Recovery, Schedule};
-use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Regime, Round, Standing, reader_of};
+use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Regime, Round, Standing};
 use crate::error::{Error, Result};
 use crate::governor::{Lag, Orders};
 use crate::input::{Cursor, Run};

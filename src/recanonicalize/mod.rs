@@ -80,7 +80,15 @@ impl Arguments {
             return Err(Error::Usage("no source has entities; give one `entities` or `identifiers`".to_owned()));
         }
         let old = self.against.as_deref().map(|against| earlier_rebuild(against, out)).transpose()?;
-        let options = replay::Options { out: Some(out), overwrite: self.overwrite, batch: false, state: None, layout };
+        let options = replay::Options {
+            out: Some(out),
+            overwrite: self.overwrite,
+            batch: false,
+            state: None,
+            stretch: None,
+            sample: false,
+            layout,
+        };
         account_for(plan, layout, false, || replay::replay(plan, &options))?;
         let Some(old) = old.filter(|_| layout.is_leader()) else { return Ok(()) };
         compare::report(plan, &old, &Generation { store: Store::folder(out)?, outputs: outputs(plan) }, self.json)
@@ -101,7 +109,7 @@ impl Arguments {
         let path = self.state.clone().unwrap_or_else(|| plan.state_folder(Stage::Ingest));
         let state = Some(StateOptions { path, remote: None, reset_scopes: Vec::new() });
         let (stage, accept_gaps) = (Stage::Ingest, self.accept_gaps);
-        let options = live::Options { out: None, state, stage, accept_gaps, rebuilds: true, layout };
+        let options = live::Options { out: None, state, stage, accept_gaps, rebuilds: true, backfill: true, layout };
         account_for(plan, layout, false, || live::run(plan, &options))?;
         if signals::stop_requested() {
             return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));

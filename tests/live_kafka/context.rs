@@ -109,5 +109,8 @@ fn events_see_a_table_context_and_broadcasts_through_kills_and_a_new_scope() {
     let later = || told(&latest(site.values("correlation.NAME_later")), &SAID[..3]);
     run.comes_to(&["final c-1 worse", "final c-2 again"], later);
     run.stop();
-    assert_eq!(["dlq.ingest", "dlq.resolution", "dlq.late"].map(|topic| site.values(topic)).concat(), [json!(0); 0]);
+    assert_eq!(
+        ["dlq.ingest", "dlq.resolution", "dlq.late"].map(|topic| site.values(topic)).concat(),
+        Vec::<serde_json::Value>::new()
+    );
 }

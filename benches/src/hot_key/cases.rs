@@ -34,6 +34,9 @@ pub const CASES: &[Case] = &[
     Case { name: "sequence with times", scope: TIMES, kinds: mixed, orders: ANY },
     Case { name: "sequence with provided", scope: PROVIDED, kinds: mixed, orders: FORWARDS },
     Case { name: "sequence with an absent step", scope: ABSENT, kinds: mixed, orders: FORWARDS },
+    Case { name: "broadcast role", scope: BROADCAST, kinds: mixed, orders: FORWARDS },
+    Case { name: "context", scope: CONTEXT, kinds: mixed, orders: FORWARDS },
+    Case { name: "deviation", scope: DEVIATION, kinds: mixed, orders: FORWARDS },
 ];
 
 /// `a`, `b` and `c` at random.
@@ -96,3 +99,31 @@ events = [
   { role = "c", source = "events", where = "kind = 'c'", absent = true },
   { role = "b", source = "events", where = "kind = 'b'" },
 ]"#;
+
+const BROADCAST: &str = r#"
+window = { tumbling = "1d" }
+max_evidence = 2
+events = [
+  { role = "a", source = "events" },
+  { role = "c", source = "notices", where = "kind = 'c'", broadcast = { key = "card", matches = "card" } },
+]
+
+[sources.notices]
+path = "events.jsonl"
+time = "time"
+arrival = "arrival"
+max_skew = "1s""#;
+
+const CONTEXT: &str = r#"
+window = { tumbling = "1d" }
+max_evidence = 2
+context.last = { source = "events", where = "kind = 'c'", ttl = "1d" }
+events = [{ role = "a", source = "events", where = "card <> coalesce($last.card, 0)" }]"#;
+
+const DEVIATION: &str = r#"
+operator = "deviation"
+window = { tumbling = "1d" }
+horizon = "7d"
+warm_up = 1
+max_evidence = 2
+events = [{ role = "a", source = "events", measure = "sum(serial)" }]"#;

@@ -43,6 +43,8 @@ impl Order {
 /// Writes the events and their pipeline into `dir`, and gives the pipeline's path.
 pub fn write(case: &Case, order: Order, events: u64, dir: &Path) -> io::Result<PathBuf> {
     let mut file = BufWriter::new(File::create(dir.join("events.jsonl"))?);
+    // One event on the day before, as a baseline.
+    writeln!(file, r#"{{"serial":0,"time":{},"arrival":{START_MS},"key":"hot","kind":"c","card":0}}"#, START_MS - 1)?;
     for turn in 0..events {
         let place = order.place(turn, events);
         let (time, arrival) = (START_MS + place * STEP_MS, START_MS + DELAY_MS + turn * STEP_MS);

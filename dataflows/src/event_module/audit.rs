@@ -22,7 +22,7 @@ pub struct ModuleFault(pub String);
 
 impl ModuleFault {
     /// A dataflow has no other way to fail.
-    pub(super) fn raise(message: String) -> ! {
+    pub(crate) fn raise(message: String) -> ! {
         std::panic::panic_any(Self(message))
     }
 }

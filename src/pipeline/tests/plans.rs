@@ -22,7 +22,7 @@ fn names_become_slots_and_order_is_kept() {
     assert_eq!((cards.max_skew, calls.max_skew), (Some(Duration::from_secs(5)), None));
 
     let [of_calls, of_cards] = &loaded.plan.scopes[0].inputs[..] else { panic!("two inputs") };
-    assert_eq!((of_calls.source, key(&of_calls), of_cards.source, key(&of_cards)), (1, &vec![2], 0, &vec![3]));
+    assert_eq!((of_calls.source, key(of_calls), of_cards.source, key(of_cards)), (1, &vec![2], 0, &vec![3]));
     assert!(matches!((&of_calls.conditions[..], &of_cards.conditions[..]), ([(0, None)], [(1, Some(_))])));
     // The columns are `amount` as text for the sum, then `amount` and `status` as evidence.
     let [None, Some(amount), None] = &of_calls.columns[..] else { panic!("calls supply one column") };

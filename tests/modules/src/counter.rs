@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use corrflow::module::{
-    Collection, Declaration, Digest, Event, EventModule, Field, Finding, Module, Number, Outline, Pane, Setup, Windows,
-    digest,
+    Collection, Digest, Event, EventModule, Field, Finding, Number, Outline, Pane, Windows, digest,
 };
 use serde::Deserialize;
 
@@ -83,33 +82,5 @@ impl Counter {
             _ => {}
         }
         finding
-    }
-}
-
-/// A full module with a setting that is named like one of every scope.
-#[derive(Deserialize)]
-pub struct Clashing {
-    emit: Windows,
-}
-
-impl Module for Clashing {
-    type Settings = Self;
-    type RoleSettings = ();
-    type Summary = ();
-
-    fn configure(settings: Self, _: Vec<(String, ())>, _: &mut Setup) -> Self {
-        settings
-    }
-
-    fn declare(&self) -> Declaration {
-        Declaration::new(self.emit.clone())
-    }
-
-    fn summarize(&self, _: &[Event]) {}
-
-    fn merge(&self, _: &[&()]) {}
-
-    fn correlate<'scope>(self: Arc<Self>, panes: Collection<'scope, (Pane, Arc<()>)>) -> Collection<'scope, Finding> {
-        panes.map(|(pane, _)| Finding::about(pane.entity, pane.window))
     }
 }

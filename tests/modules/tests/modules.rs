@@ -129,11 +129,24 @@ fn a_mistake_stops_the_run_with_a_message() {
 }
 
 #[test]
+fn so_does_a_full_modules_mistake() {
+    let roles = "events = [{ role = 'any', source = 'transfers' }]";
+    let scope = format!("operator = 'misshapen'\nentity = 'account'\nwindow = {TUMBLING}\n{roles}");
+    let folder = folder(&pipeline(&scope), &transfers(100));
+    let mut command = Command::new(PROGRAM);
+    command.current_dir(&folder).args(["replay", "test.toml"]).env("WITH_MODULE", "misshapen");
+    let ended = command.output().unwrap();
+    let said = String::from_utf8(ended.stderr).unwrap();
+    assert!(ended.status.code() == Some(1) && said.contains("with 1 values for 0 declared"), "{said}");
+    assert!(ended.stdout.is_empty());
+}
+
+#[test]
 fn a_missing_role_and_a_setting_that_the_engine_would_take_are_reported() {
     let (status, _, said) = replay(&pipeline(&counter(TUMBLING, "mistake = 'missing_role'")), "", 1);
     assert!(status == Some(2) && said.contains("scopes.test.events: this operator needs a role `refund`"), "{said}");
 
-    let ended = Command::new(PROGRAM).arg("--help").env("WITH_CLASHING_OPERATOR", "1").output().unwrap();
+    let ended = Command::new(PROGRAM).arg("--help").env("WITH_MODULE", "clashing").output().unwrap();
     let said = String::from_utf8(ended.stderr).unwrap();
     assert!(ended.status.code() == Some(1) && said.contains("`clashing` has a setting `emit`"), "{said}");
 }

@@ -42,7 +42,7 @@ impl ScopeFlow {
         });
         let is_session = matches!(self.windows, Windows::Session(_));
         let terms = Terms {
-            least: self.intake.least(),
+            least: self.intake.declared_least(),
             tiles: self.windows.tiles(),
             is_session,
             late_before: self.windows.late_before(self.rules.settled(watermark)),

@@ -29,6 +29,7 @@ use super::timeline::Timeline;
 use super::timers::earliest;
 use super::usage::{FOLDED_ENTITY_BYTES, Meter, SPAN_BYTES};
 use crate::event::Key;
+use crate::event_module::ModuleFault;
 use crate::finding::{Finding, Identity};
 use crate::module::{Collection, Declaration, Module, Step};
 use crate::packed::Packed;
@@ -53,6 +54,7 @@ impl<M: Module> Operator for M {
         let (mut input, probe, changes) = (InputHandleVec::new(), ProbeHandle::new(), Rc::default());
         worker.dataflow(|scope| {
             let findings = Arc::clone(&self).correlate(input.to_stream(scope).as_collection());
+            let findings = check_shapes::<M>(findings, rules.evidence.len(), declaration.values.len());
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
         let folded_bytes = match declaration.windows {
@@ -78,6 +80,23 @@ impl<M: Module> Operator for M {
             changes,
         }
     }
+}
+
+/// Stops the run at a finding that could not be written as it was meant.
+fn check_shapes<M>(findings: Collection<'_, Finding>, roles: usize, declared: usize) -> Collection<'_, Finding> {
+    findings.inspect(move |(Finding { identity, content, .. }, ..)| {
+        let problem = if content.values.len() != declared {
+            format!("with {} values for {declared} declared; give one for each name", content.values.len())
+        } else if content.counts.len() > roles {
+            format!("with {} counts for {roles} roles; give one for each role", content.counts.len())
+        } else if let Some(stray) = content.evidence.iter().find(|it| usize::from(it.role) >= roles) {
+            format!("that cites the role numbered {}, of {roles}; take roles from `Event::roles`", stray.role)
+        } else {
+            return;
+        };
+        let (operator, subject) = (std::any::type_name::<M>(), &identity.subject);
+        ModuleFault::raise(format!("the operator `{operator}` made a finding about {subject:?} {problem}"))
+    })
 }
 
 /// Brings the changes to findings, those of expiry aside, to the worker that owns their subject.

@@ -122,7 +122,7 @@ pub(crate) trait Intake {
     fn sweep(&mut self, horizon: Time);
     /// All but the events that are kept one by one.
     fn usage(&self) -> Usage;
-    fn least(&self) -> Tally;
+    fn declared_least(&self) -> Tally;
     fn each_event(&self, visit: &mut dyn FnMut(&str, &Event));
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
@@ -204,8 +204,8 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
         Usage { windows: self.gate.folded_bytes(), ..self.companion.as_ref().map(|it| it.usage()).unwrap_or_default() }
     }
 
-    fn least(&self) -> Tally {
-        self.outlet.declared
+    fn declared_least(&self) -> Tally {
+        self.outlet.declared_least
     }
 
     fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {

@@ -16,7 +16,7 @@ pub(super) struct Outlet<M: Module> {
     pub module: Arc<M>,
     pub rules: Arc<Rules>,
     /// The candidate test, and what is applied of it.
-    pub declared: Tally,
+    pub declared_least: Tally,
     least: Tally,
     input: Input<M::Summary>,
     published: BTreeMap<Pane, Parts<M::Summary>>,
@@ -36,7 +36,7 @@ impl<M: Module> Outlet<M> {
             least = Tally { roles: least.roles.without(broadcast.roles), events: 0 };
         }
         Self {
-            declared: least,
+            declared_least: least,
             least: if rules.shortcuts { least } else { Tally::default() },
             module,
             rules,
