@@ -1,6 +1,11 @@
 //! What earlier releases stored still opens. Each folder in `tests/fixtures` was written by one release; add to them,
 //! and never change them.
 
+use std::collections::BTreeSet;
+use std::fs;
+
+use corrflow_connectors::state::StateFolder;
+
 use crate::replay::finals;
 use crate::support::{Scratch, eventually};
 
@@ -21,6 +26,42 @@ fn a_replay_of_format_1_resumes() {
         assert_eq!(finals(resumed), finals(plain), "{scope}");
     }
     assert_eq!(scratch.summary("replay/out"), scratch.summary("plain"));
+}
+
+#[test]
+fn a_replay_of_format_1_with_every_kind_of_state_resumes() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-1/shop");
+    let notices = scratch.records("out/notice.shop.jsonl").len();
+    scratch.run("corrflow replay shop.toml --out plain").expect(0, &[]);
+    scratch.run("corrflow replay shop.toml --out out --state state --workers 3").expect(0, &["Resuming after"]);
+    for file in fs::read_dir(scratch.path("plain")).unwrap().map(|entry| entry.unwrap().file_name()) {
+        let Some(name) = file.to_str().filter(|name| name.ends_with(".jsonl")) else { continue };
+        assert_eq!(scratch.records(&format!("out/{name}")), scratch.records(&format!("plain/{name}")), "{name}");
+    }
+    assert_eq!(scratch.summary("out"), scratch.summary("plain"));
+    assert!((1..scratch.records("out/notice.shop.jsonl").len()).contains(&notices));
+}
+
+/// The letters and numbers are those of `src/checkpoint/keys.rs` and of `RowKind`.
+#[test]
+fn that_checkpoint_holds_every_kind_of_state() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-1/shop");
+    let folder = StateFolder::open(&scratch.path("state"), "shop", "replay", None).unwrap();
+    let database = folder.load(folder.checkpoints().unwrap().first()).unwrap();
+    let kind = |key: &[u8]| {
+        let (owner, rest) = key.split_at(key.iter().position(|byte| *byte == 0).unwrap());
+        let what = match (owner[0], &rest[1..]) {
+            (_, [1, ..]) => "segment",
+            (b's' | b'm', [0, kind, ..]) => ["", "folded", "version", "lookup", "changed"][usize::from(*kind)],
+            _ => "row",
+        };
+        format!("{} {} {what}", char::from(owner[0]), String::from_utf8_lossy(&owner[1..]))
+    };
+    let held: BTreeSet<_> = database.scan().map(|pair| kind(&pair.unwrap().0)).collect();
+    let wanted = "e customer segment, f  row, i pay segment, m again changed, m basket changed, m pair segment, \
+                  n busy row, s again segment, s again version, s chain segment, s chain version, s spend folded, \
+                  s stormy segment, s watched lookup";
+    wanted.split(", ").for_each(|kind| assert!(held.contains(kind), "no {kind:?} in {held:#?}"));
 }
 
 /// The run was killed with manifests after its last checkpoint, and recovery compares their output's digests.
