@@ -46,6 +46,9 @@ enum Part {
     /// Time W4 from Kafka to Kafka on a broker of its own, then kill corrflow and see what it reads again.
     #[cfg(feature = "kafka")]
     Latency,
+    /// Hold W4 to a fifth of its input rate for five minutes, and watch its memory and its lag.
+    #[cfg(feature = "kafka")]
+    Throttle,
 }
 
 /// What to run.
@@ -93,6 +96,10 @@ pub struct Options {
     #[cfg(feature = "kafka")]
     #[command(flatten)]
     latency: crate::latency::Settings,
+
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    throttle: crate::latency::throttle::Settings,
 }
 
 /// Runs the chosen parts. Their figures are in `report` even if a later part fails.
@@ -141,6 +148,11 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     #[cfg(feature = "kafka")]
     if wants(Part::Latency) {
         crate::latency::run(&options.latency, &suite.corrflow()?, options.trace.seed, &suite.cache, suite.report)?;
+    }
+    #[cfg(feature = "kafka")]
+    if wants(Part::Throttle) {
+        let seed = options.trace.seed;
+        crate::latency::throttle::run(&options.throttle, &suite.corrflow()?, seed, &suite.cache, suite.report)?;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ const ROLES: &str = r#"events = [
 const SCOPES: [(&str, &str); 7] = [
     ("tumbling", "window = { tumbling = '40s' }\nemit = 'early'"),
     ("sliding", "window = { sliding = '40s', every = '20s' }"),
-    ("session", "window = { session = '30s' }"),
+    ("session", "window = { session = '5s' }"),
     ("around", "window = { before = '30s' }"),
     ("sequence", "operator = 'sequence'\nwithin = '30s'"),
     ("global", "window = 'global'"),

@@ -70,8 +70,10 @@ fn a_replaced_file_stops_the_run_unless_gaps_are_accepted() {
     running.wait().expect(1, &["was cut short or replaced", "--accept-gaps"]);
     scratch.run(PUMPS).expect(1, &["was cut short or replaced"]);
     let running = scratch.start(&format!("{PUMPS} --accept-gaps"));
-    assert_eq!(wait_for_versions(&scratch, 2)[1], json!([2, "confirmed", 2]));
+    // "At most two faults" cannot be asserted of a window that may have lost some.
+    assert_eq!(wait_for_versions(&scratch, 2)[1], json!([2, "retracted", 1]));
     running.stop().expect(0, &[]);
+    assert_eq!(scratch.summary("out")["sources"]["log"]["read"], 5);
     let audit = scratch.records("out/audit.jsonl");
     assert_eq!(
         audit.iter().map(|it| json!([it["scope"], it["action"], it["reason"]])).collect::<Vec<_>>(),

@@ -1,5 +1,7 @@
 //! Input that is gone: the run stops and names it, and goes on only when told to.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::process::{Process, assert_says};
@@ -21,10 +23,19 @@ fn pay(site: &Site, customers: std::ops::Range<u32>) {
     site.produce(0, customers.map(|it| payment(&format!("p-{it}"), &format!("c-{it}"), 0)));
 }
 
-/// Goes on until there are `count` correlations, and gives the one audit record's reason and range.
+/// The entities whose latest versions say that input was lost.
+fn doubted(site: &Site) -> Vec<String> {
+    let latest: BTreeMap<_, _> = site.correlations().into_iter().map(|it| (it["id"].to_string(), it)).collect();
+    let doubted = latest.values().filter(|it| it["gaps"][0]["reason"] == "input_lost");
+    let mut entities: Vec<_> = doubted.map(|it| it["entity"].as_str().unwrap().to_owned()).collect();
+    entities.sort();
+    entities
+}
+
+/// Goes on until `count` correlations are in doubt, and gives the one audit record's reason and range.
 fn accept(site: &Site, count: usize) -> Value {
     let mut run = site.run("--accept-gaps");
-    run.sees(count, || site.entities());
+    run.sees(count, || doubted(site));
     run.sees(1, || site.values("audit.NAME"));
     assert_says(&run.stop(), &["Going on, as --accept-gaps says"]);
     // The gap is behind it now.
@@ -43,7 +54,7 @@ fn offsets_lost_to_retention() {
     let phrases = ["\"raw.retention.customer\", partition 0", "offsets 2 to 4 were deleted", "--accept-gaps"];
     assert_says(&site.run("").exits(1), &phrases);
     assert_eq!(accept(&site, 3), json!(["retention", 0, 2, 5]));
-    assert_eq!(site.entities(), ["c-0", "c-1", "c-5"]);
+    assert_eq!(doubted(&site), ["c-0", "c-1", "c-5"]);
 }
 
 #[test]
@@ -57,7 +68,7 @@ fn a_topic_created_anew() {
     let phrases = ["\"raw.recreated.customer\" was created anew", "from 2 on in partition 0", "--accept-gaps"];
     assert_says(&site.run("").exits(1), &phrases);
     assert_eq!(accept(&site, 5), json!(["replaced", 0, 2, null]));
-    assert_eq!(site.entities(), ["c-0", "c-1", "c-2", "c-3", "c-4"]);
+    assert_eq!(doubted(&site), ["c-0", "c-1", "c-2", "c-3", "c-4"]);
 }
 
 #[test]
@@ -68,5 +79,5 @@ fn records_that_recovery_needs_again() {
     site.broker.delete_records(&site.raw(), 0, 2);
     assert_says(&site.run("").exits(1), &["recovery needs", "offsets 0 to 1 were deleted", "--accept-gaps"]);
     assert_eq!(accept(&site, 3), json!(["recovery", 0, 0, 2]));
-    assert_eq!(site.entities(), ["c-0", "c-1", "c-2"]);
+    assert_eq!(doubted(&site), ["c-0", "c-1", "c-2"]);
 }

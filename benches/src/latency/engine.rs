@@ -41,6 +41,20 @@ impl Engine {
         }
     }
 
+    /// Sends it the signal with this name.
+    pub fn signal(&self, name: &'static str) -> Result<()> {
+        let status = Command::new("sh").arg("-c").arg(format!("kill -{name} {}", self.child.id())).status()?;
+        ensure!(status.success(), "cannot send SIG{name} to corrflow");
+        Ok(())
+    }
+
+    /// Its greatest resident memory so far.
+    pub fn peak_mib(&self) -> Result<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).context("this needs Linux")?;
+        let kib = status.lines().find(|line| line.starts_with("VmHWM")).and_then(|line| number_before("kB", line));
+        Ok(kib.context("the system does not tell corrflow's peak memory")? as f64 / 1024.0)
+    }
+
     /// Ends it with SIGKILL.
     pub fn kill(self) {
         drop(self);

@@ -10,7 +10,9 @@ mod receiver;
 mod schedule;
 mod sender;
 mod tally;
+pub mod throttle;
 
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, thread};
@@ -33,6 +35,7 @@ const PIPELINE: &str = include_str!("../../pipelines/w4.toml");
 const BROKERS: &str = "127.0.0.1:9092";
 const INPUT: &str = "raw.events.customer";
 const OUTPUT: &str = "correlation.decline_and_call";
+const LEDGER: &str = "manifest.w4";
 const MAX_SKEW_MS: u64 = 2_000;
 const INTERVAL_SECONDS: u32 = 60;
 
@@ -75,12 +78,8 @@ impl Settings {
 /// Measures W4 on a broker of its own, then kills the engine and starts it again.
 pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, report: &mut Report) -> Result<()> {
     let &Settings { latency_rate: rate, latency_seconds: seconds, latency_warmup: warmup, latency_backlog } = settings;
-    eprintln!("Starting a Kafka broker");
-    let broker = Broker::start(Options::default()).context("the latency part needs Java and Kafka's jars")?;
     let scratch = cache.scratch()?;
-    let pipeline = scratch.path().join("w4.toml");
-    fs::write(&pipeline, PIPELINE.replace(BROKERS, broker.address())).context("cannot write the pipeline")?;
-    corrflow.apply_topics(&pipeline)?;
+    let (broker, pipeline) = set_up(corrflow, scratch.path())?;
     let (sender, receiver) = (Sender::connect(&broker)?, Receiver::connect(&broker)?);
     let mut engine = Engine::start(corrflow, &pipeline)?;
 
@@ -124,6 +123,16 @@ pub fn run(settings: &Settings, corrflow: &Corrflow, seed: u64, cache: &Cache, r
     Ok(())
 }
 
+/// Starts a broker with the topics of W4, and writes the pipeline into `folder`.
+fn set_up(corrflow: &Corrflow, folder: &Path) -> Result<(Broker, PathBuf)> {
+    eprintln!("Starting a Kafka broker");
+    let broker = Broker::start(Options::default()).context("this part needs Java and Kafka's jars")?;
+    let pipeline = folder.join("w4.toml");
+    fs::write(&pipeline, PIPELINE.replace(BROKERS, broker.address())).context("cannot write the pipeline")?;
+    corrflow.apply_topics(&pipeline)?;
+    Ok((broker, pipeline))
+}
+
 fn note_stragglers(latencies: &Latencies, report: &mut Report) {
     if !latencies.is_empty() {
         report.note(format!("Correlations with an event sent after their window closed, timed from it: {latencies}."));
@@ -143,6 +152,7 @@ mod tests {
     fn the_constants_are_those_of_the_pipeline() {
         for line in [
             format!("brokers = \"{BROKERS}\""),
+            format!("name = \"{}\"", LEDGER.replace("manifest.", "")),
             format!("partitions = {PARTITIONS}"),
             format!("topic = \"{INPUT}\""),
             format!("[{}]", OUTPUT.replace("correlation", "scopes")),

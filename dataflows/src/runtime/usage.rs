@@ -9,7 +9,7 @@ use crate::packed::{Packed, Sign};
 use crate::time::Time;
 use crate::windows::Window;
 
-/// What an entity of a global window counts for, as its events are folded.
+/// What the folded events of an entity count for, in a global window or a session.
 pub(super) const FOLDED_ENTITY_BYTES: u64 = 512;
 /// What one span of an entity's history counts for, for each role.
 pub(super) const SPAN_BYTES: u64 = 160;

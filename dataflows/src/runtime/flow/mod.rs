@@ -58,7 +58,7 @@ impl<M: Module> Operator for M {
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
         let folded_bytes = match declaration.windows {
-            Windows::Global => FOLDED_ENTITY_BYTES,
+            Windows::Global | Windows::Session(_) => FOLDED_ENTITY_BYTES,
             _ => declaration.history.map_or(0, |_| SPAN_BYTES * rules.evidence.len() as u64),
         };
         let intake = gate::build(self, Arc::clone(&rules), input);

@@ -17,6 +17,7 @@ use crate::packed::{Packed, Sign};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
 use crate::runtime::trim_table;
+use crate::runtime::usage::FOLDED_ENTITY_BYTES;
 use crate::time::{Duration, Time};
 use crate::windows::Window;
 use one::{Published, Session};
@@ -33,6 +34,11 @@ struct Entity<S> {
 impl<S> Entity<S> {
     fn new() -> Self {
         Self { sessions: VecDeque::with_capacity(1), sweep: None, row: RowState::default() }
+    }
+
+    /// Only its first session can have folded events.
+    fn has_folded(&self) -> bool {
+        self.sessions.front().is_some_and(|first| first.folded.is_some())
     }
 
     /// The place of the session that holds `time`, or of the next.
@@ -70,12 +76,14 @@ pub(super) struct Sessions<S> {
     dissolved: Vec<Pane>,
     /// Stored rows whose entities have been dropped since.
     gone: Vec<Key>,
+    /// How many entities have folded events.
+    folded: u64,
 }
 
 impl<S> Sessions<S> {
     pub fn new(gap: Duration, slices: Slices) -> Self {
         let (entities, changed, ripening, sweeps, dissolved, gone) = Default::default();
-        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, dissolved, gone }
+        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, dissolved, gone, folded: 0 }
     }
 
     fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
@@ -122,10 +130,12 @@ impl<S> Sessions<S> {
             return;
         }
         let horizon = self.slices.horizon(settled);
+        self.folded -= u64::from(entity.has_folded());
         entity.sessions.drain(..entity.find(horizon));
         entity.row.changed = true;
         if let Some(first) = entity.sessions.front_mut() {
             first.fold_before(horizon, self.gap, outlet);
+            self.folded += u64::from(first.folded.is_some());
             // Published or not, a session that has grown keeps its version number, up to its last sweep.
             if first.window.end > first.window.start + self.gap {
                 let pane = Pane { window: first.window, entity: name.clone() };
@@ -186,6 +196,10 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         }
     }
 
+    fn folded_bytes(&self) -> u64 {
+        self.folded * FOLDED_ENTITY_BYTES
+    }
+
     fn slice_of(&self, time: Time) -> Option<Window> {
         Some(self.slices.of(time))
     }
@@ -216,6 +230,7 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
 
     fn restore(&mut self, name: Key, row: &[u8], outlet: &Outlet<M>) -> Result<(), StateError> {
         self.insert(&name, Session::resumed(decode(row)?), outlet);
+        self.folded += 1;
         self.entities.entry(name).and_modify(|entity| entity.row = RowState::SAVED);
         Ok(())
     }
