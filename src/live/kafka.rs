@@ -121,7 +121,7 @@ pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
     // Tables and aliases are read from their start whenever a scope begins, so nothing in them may expire.
     let raw = plan.sources.iter().filter_map(|source| {
         let is_table = matches!(source.content, Content::Table | Content::Aliases(..));
-        Some((source.topic.clone()?, *partitions, if is_table { Retention::Forever } else { TIERED }))
+        Some((source.topic.clone()?, *partitions, if is_table { Retention::Table } else { TIERED }))
     });
     let mut wanted: Vec<_> = raw.chain([(format!("insight.{domain}"), *partitions, TIERED)]).collect();
     wanted.extend(output_topics(plan).into_iter().map(|(stream, name)| match stream {

@@ -64,6 +64,7 @@ fn events_see_a_table_context_and_broadcasts_through_kills_and_a_new_scope() {
     site.broker.create_topic(NEWS, 1, &[]);
     let site = site.add("[scopes.NAME]", CONTEXTS).replace("beat IS NULL", "$listed");
     let site = site.replace("fields = [\"note\"]", MORE).with_topics();
+    assert!(!site.spawn("topics plan").exits(0).contains("cleanup.policy"));
     let news = |second| site.broker.produce(NEWS, 0, [with(&beat(0, second), "shop", "s-1")]);
     let standing = || told(&latest(site.correlations()), &SAID);
 

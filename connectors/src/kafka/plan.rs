@@ -35,6 +35,8 @@ pub enum Retention {
     },
     /// Until they are deleted explicitly.
     Forever,
+    /// For ever, though a compacted topic will do.
+    Table,
 }
 
 impl Retention {
@@ -45,7 +47,7 @@ impl Retention {
         let mut config = vec![("cleanup.policy", "delete".to_owned()), ("retention.bytes", "-1".to_owned())];
         match self {
             Self::Days(days) => config.push(("retention.ms", millis(days))),
-            Self::Forever => config.push(("retention.ms", "-1".to_owned())),
+            Self::Forever | Self::Table => config.push(("retention.ms", "-1".to_owned())),
             Self::Tiered { local_days, total_days } => config.extend([
                 ("retention.ms", millis(total_days)),
                 ("remote.storage.enable", "true".to_owned()),
@@ -64,7 +66,7 @@ impl fmt::Display for Retention {
             Self::Tiered { local_days, total_days } => {
                 write!(f, "{} local, {total_days} in all", Self::Days(local_days))
             }
-            Self::Forever => f.write_str("forever"),
+            Self::Forever | Self::Table => f.write_str("forever"),
         }
     }
 }
@@ -180,6 +182,10 @@ fn differences(spec: &TopicSpec, existing: &Existing) -> Vec<String> {
     compare("the partition count", &existing.partitions.to_string(), &spec.partitions.to_string());
     if let Some(replication) = spec.replication {
         compare("the replica count", &existing.replication.to_string(), &replication.to_string());
+    }
+    let is_compacted = existing.config.get("cleanup.policy").is_some_and(|policy| policy == "compact");
+    if spec.retention == Retention::Table && is_compacted {
+        return found;
     }
     for (name, wanted) in spec.retention.config() {
         compare(name, existing.config.get(name).map_or("unset", String::as_str), &wanted);

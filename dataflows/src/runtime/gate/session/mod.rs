@@ -72,6 +72,8 @@ pub(super) struct Sessions<S> {
     ripening: Timers<(Key, Time)>,
     /// By the time that must be settled.
     sweeps: Timers<Key>,
+    /// The tick's withdrawals. They wait for its end, so that a session is built again once for all.
+    withdrawn: HashMap<Key, Vec<Event>>,
     /// Published panes whose sessions the tick's withdrawals have taken apart.
     dissolved: Vec<Pane>,
     /// Stored rows whose entities have been dropped since.
@@ -82,8 +84,8 @@ pub(super) struct Sessions<S> {
 
 impl<S> Sessions<S> {
     pub fn new(gap: Duration, slices: Slices) -> Self {
-        let (entities, changed, ripening, sweeps, dissolved, gone) = Default::default();
-        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, dissolved, gone, folded: 0 }
+        let (entities, changed, ripening, sweeps, withdrawn, dissolved, gone) = Default::default();
+        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, withdrawn, dissolved, gone, folded: 0 }
     }
 
     fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
@@ -99,16 +101,13 @@ impl<S> Sessions<S> {
         }
     }
 
-    /// Builds the session again from its other events, which may now form two.
-    fn withdraw<M: Module<Summary = S>>(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
-        let name = event.entity_text();
-        let Some(entity) = self.entities.get_mut(name) else { return };
-        let Some(Session { mut events, folded, published, .. }) = entity.sessions.remove(entity.find(event.time()))
-        else {
-            return;
-        };
-        events.retain(|other| other.position != event.position());
+    /// Builds the session that holds `time` again, without those of `gone` that are in it. `gone` is in falling order.
+    fn withdraw<M: Module<Summary = S>>(&mut self, name: &str, time: Time, gone: &mut Vec<Event>, outlet: &Outlet<M>) {
+        let session = self.entities.get_mut(name).and_then(|entity| entity.sessions.remove(entity.find(time)));
+        let Some(Session { window, mut events, folded, published, .. }) = session else { return gone.clear() };
         events.sort();
+        events.retain(|event| gone.pop_if(|next| next == event).is_none());
+        gone.truncate(gone.partition_point(|event| event.time() >= window.end));
         let gap = self.gap;
         let pieces = folded.map(Session::resumed).into_iter().chain(events.into_iter().map(|it| Session::of(it, gap)));
         for mut piece in pieces {
@@ -153,11 +152,17 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         match event.sign() {
             Sign::Add => self.insert(event.entity_text(), Session::of(event.unpack(), self.gap), outlet),
-            Sign::Withdraw => self.withdraw(event, outlet),
+            Sign::Withdraw => self.withdrawn.entry(event.entity_text().into()).or_default().push(event.unpack()),
         }
     }
 
     fn end_tick(&mut self, outlet: &mut Outlet<M>) {
+        for (name, mut gone) in std::mem::take(&mut self.withdrawn) {
+            gone.sort_by(|a, b| b.cmp(a));
+            while let Some(time) = gone.last().map(Event::time) {
+                self.withdraw(&name, time, &mut gone, outlet);
+            }
+        }
         for old in std::mem::take(&mut self.dissolved) {
             outlet.retract(&old);
             if let Some(&mut Session { window, .. }) = self.session(&old.entity, old.window.start) {
