@@ -78,6 +78,7 @@ fn records_that_recovery_needs_again() {
     pay(&site, 2..3);
     site.broker.delete_records(&site.raw(), 0, 2);
     assert_says(&site.run("").exits(1), &["recovery needs", "offsets 0 to 1 were deleted", "--accept-gaps"]);
-    assert_eq!(accept(&site, 3), json!(["recovery", 0, 0, 2]));
-    assert_eq!(doubted(&site), ["c-0", "c-1", "c-2"]);
+    assert_eq!(accept(&site, 1), json!(["recovery", 0, 0, 2]));
+    assert_eq!(site.entities(), ["c-0", "c-1", "c-2"]);
+    assert_eq!(doubted(&site), ["c-2"]);
 }
