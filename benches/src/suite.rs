@@ -121,9 +121,6 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     let first = options.workload[0];
     let (mut unscaled, mut flink_w1) = (None, None);
     for &workload in &options.workload {
-        if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
-            suite.agreement(workload, peer)?;
-        }
         let (events, is_scaled) = (options.trace.events(workload), wants(Part::Scale) && workload == first);
         let ours = (wants(Part::Corrflow) || is_scaled).then(|| suite.time_corrflow(workload, events)).transpose()?;
         unscaled = unscaled.or(ours.filter(|_| is_scaled));
@@ -153,6 +150,10 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     if wants(Part::Throttle) {
         let seed = options.trace.seed;
         crate::latency::throttle::run(&options.throttle, &suite.corrflow()?, seed, &suite.cache, suite.report)?;
+    }
+    // Last, as it makes this process large, and Linux counts a parent's peak memory into that of its later children.
+    if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
+        options.workload.iter().try_for_each(|&workload| suite.agreement(workload, peer))?;
     }
     Ok(())
 }

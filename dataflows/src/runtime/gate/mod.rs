@@ -14,6 +14,7 @@ mod history;
 mod outlet;
 mod overlapping;
 mod parts;
+mod revisable;
 mod session;
 mod slices;
 mod track;

@@ -140,6 +140,23 @@ impl<M: Module> Outlet<M> {
         parts
     }
 
+    /// Takes a pane's last parts out until it has at most `events`, and gives how many it has then.
+    pub fn truncate(&mut self, pane: &Pane, events: u64) -> u64 {
+        self.touch(pane);
+        let Some(parts) = self.published.get_mut(pane) else { return 0 };
+        let mut held: u64 = parts.iter().map(|part| part.events).sum();
+        while held > events
+            && let Some(part) = parts.pop()
+        {
+            held -= part.events;
+            self.input.send(((pane.clone(), part.summary), Phase::Output.of(self.tick), -1));
+        }
+        if parts.is_empty() {
+            self.published.remove(pane);
+        }
+        held
+    }
+
     fn touch(&mut self, pane: &Pane) {
         self.touched.iter_mut().for_each(|touched| _ = touched.insert(pane.clone()));
     }

@@ -10,8 +10,9 @@ use std::hash::BuildHasher;
 use hashbrown::HashTable;
 use jiff::tz::TimeZone;
 
+use super::revisable::Revisable;
 use super::{Gate, Outlet};
-use crate::event::{Event, Roles};
+use crate::event::{Event, Key, Position, Roles};
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
 use crate::runtime::spread;
@@ -85,6 +86,7 @@ struct Slice {
     seen: usize,
     /// How much of the buffer is withdrawals.
     withdrawn: usize,
+    revisable: foldhash::HashMap<Key, Revisable>,
 }
 
 pub(super) struct Tumbling {
@@ -109,8 +111,8 @@ impl Tumbling {
         // The window before is the best guess at this one's size, and growing a table is a large part of its cost.
         let (bytes, cells) = self.slices.get(&window.start).map_or((0, 0), |it| (it.buffer.len(), it.cells.len()));
         let (buffer, cells) = (Vec::with_capacity(bytes + bytes / 8), HashTable::with_capacity(cells));
-        self.slices
-            .insert(window.end, Box::new(Slice { window, buffer, cells, queue: Vec::new(), seen: 0, withdrawn: 0 }));
+        let (queue, seen, withdrawn, revisable) = Default::default();
+        self.slices.insert(window.end, Box::new(Slice { window, buffer, cells, queue, seen, withdrawn, revisable }));
     }
 }
 
@@ -205,19 +207,22 @@ impl Slice {
             let Some(cell) = self.cells.find_mut(spread(hash), |cell| cell.hash == hash) else { continue };
             let was_published = std::mem::replace(&mut cell.state, State::Published) == State::Changed;
             read_chain(&self.buffer, cell.latest, if was_published { self.seen } else { 0 }, &mut chain);
-            // A summary cannot be subtracted from, so a withdrawal builds the pane again.
-            let rebuild = was_published && chain.iter().any(|event| event.sign() == Sign::Withdraw);
-            if rebuild {
-                read_chain(&self.buffer, cell.latest, 0, &mut chain);
-            }
             chain.sort_by_key(|event| (event.entity, event.position()));
-            for same_entity in chain.chunk_by(|a, b| a.entity == b.entity) {
-                let pane = Pane { window: self.window, entity: same_entity[0].entity_text().into() };
-                if rebuild {
-                    outlet.retract(&pane);
+            for updates in chain.chunk_by(|a, b| a.entity == b.entity) {
+                let pane = Pane { window: self.window, entity: updates[0].entity_text().into() };
+                net_events(updates, &mut events);
+                let gone = if was_published { withdrawn_before(updates) } else { Vec::new() };
+                if let Some(revisable) = self.revisable.get_mut(&pane.entity) {
+                    revisable.revise(&pane, &gone, &events, outlet);
+                } else if gone.is_empty() {
+                    outlet.add_events(&pane, &events);
+                } else {
+                    let mut all = Vec::new();
+                    read_standing(&self.buffer, cell.latest, &mut all);
+                    let own = all.iter().filter(|event| event.entity == updates[0].entity);
+                    let own: Vec<_> = own.map(|event| event.unpack()).collect();
+                    self.revisable.entry(pane.entity.clone()).or_default().revise(&pane, &[], &own, outlet);
                 }
-                net_events(same_entity, &mut events);
-                outlet.add_events(&pane, &events);
             }
         }
         self.seen = self.buffer.len();
@@ -256,4 +261,10 @@ fn net_events(updates: &[Packed<'_>], events: &mut Vec<Event>) {
             Sign::Withdraw => drop(events.pop_if(|last| last.position == update.position())),
         }
     }
+}
+
+/// Of the same updates, the positions of the events that were there before them and are withdrawn.
+fn withdrawn_before(updates: &[Packed<'_>]) -> Vec<Position> {
+    let firsts = updates.chunk_by(|a, b| a.position() == b.position()).map(|same| same[0]);
+    firsts.filter(|first| first.sign() == Sign::Withdraw).map(|first| first.position()).collect()
 }
