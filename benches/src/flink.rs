@@ -152,7 +152,7 @@ impl<'a> Flink<'a> {
         let mut heaps = match workload {
             _ if !self.settings.flink_heaps.is_empty() => self.settings.flink_heaps.clone(),
             Workload::W1 => vec![512, 768, 1024, 2048, 4096],
-            Workload::W5 => vec![4096],
+            Workload::W5 | Workload::Spill => vec![4096],
         };
         heaps.sort_unstable();
         heaps

@@ -9,13 +9,18 @@
 //! | Customer | 500,000, mildly skewed: the busiest 1% have 4.6% of the events |
 //! | Type | 20% `declined`, 10% `call`, 40% `login`, 30% `purchase`, which no role wants |
 //! | Delay | 99% under 1.5 s, 0.9% up to 50 s, 0.1% too late (see [`Lateness`]) |
+//!
+//! A [`Shape`] departs from that in one respect.
 
 use fastrand::Rng;
 
 /// How many files a trace is spread over.
 pub const PARTITIONS: usize = 2;
 
-const CUSTOMERS: u32 = 500_000;
+/// How many customers the usual trace has.
+pub const CUSTOMERS: u32 = 500_000;
+/// A duplicate repeats one of this many latest records, which span 3 s. It is a multiple of [`PARTITIONS`].
+const RESEND_SPAN: u64 = 30_000;
 const EVENTS_PER_MS: u64 = 10;
 /// 2026-03-02T00:00:00Z.
 const START_MS: u64 = 1_772_409_600_000;
@@ -33,24 +38,59 @@ pub enum Lateness {
     NoneTooLate,
 }
 
+/// How a trace differs from the usual one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Shape {
+    Usual,
+    /// 2% of the records repeat a recent one in its partition, as a producer's retries do.
+    Duplicates,
+    /// One customer has 20% of the events.
+    HotCustomer,
+    /// There is a customer for every four events, of which 2% are declines, 1% calls and the rest logins. So a long
+    /// window must keep every event, and few customers match.
+    RareMatches,
+}
+
 /// Everything that determines a trace.
 #[derive(Clone, Copy, Debug)]
 pub struct Spec {
     pub events: u64,
     pub seed: u64,
     pub lateness: Lateness,
+    pub shape: Shape,
 }
 
 impl Spec {
-    /// The events in order of arrival. A shorter trace is a prefix of a longer one.
+    /// The events in order of arrival.
     pub fn generate(self) -> impl Iterator<Item = Event> {
-        let mut rng = Rng::with_seed(self.seed);
-        (0..self.events).map(move |number| Event::draw(number, self.lateness, &mut rng))
+        let (mut rng, mut recent) = (Rng::with_seed(self.seed), Vec::<Event>::new());
+        (0..self.events).map(move |number| {
+            let event = Event::draw(number, &self, &mut rng);
+            if self.shape != Shape::Duplicates {
+                return event;
+            }
+            let (place, stride) = ((number % RESEND_SPAN) as usize, PARTITIONS as u64);
+            if place == recent.len() {
+                recent.push(event);
+            } else if rng.u32(..50) == 0 {
+                recent[place] = recent[((number + rng.u64(..RESEND_SPAN / stride) * stride) % RESEND_SPAN) as usize];
+            } else {
+                recent[place] = event;
+            }
+            recent[place]
+        })
+    }
+
+    fn customers(&self) -> u32 {
+        match self.shape {
+            Shape::RareMatches => u32::try_from(self.events / 4).unwrap_or(u32::MAX),
+            _ => CUSTOMERS,
+        }
     }
 }
 
 /// One event.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Event {
     number: u64,
     arrival_ms: u64,
@@ -64,21 +104,29 @@ pub struct Event {
 }
 
 impl Event {
-    fn draw(number: u64, lateness: Lateness, rng: &mut Rng) -> Self {
+    fn draw(number: u64, spec: &Spec, rng: &mut Rng) -> Self {
         let delay_ms = match rng.u32(..1000) {
-            0 if lateness == Lateness::SomeTooLate => rng.u64(130_000..190_000),
+            0 if spec.lateness == Lateness::SomeTooLate => rng.u64(130_000..190_000),
             0..10 => rng.u64(1_500..=50_000),
             _ => rng.u64(..1_500),
         };
-        let kind = match rng.u32(..10) {
-            0..2 => "declined",
-            2 => "call",
-            3..7 => "login",
-            _ => "purchase",
+        let kind = match spec.shape {
+            Shape::RareMatches => match rng.u32(..100) {
+                0..2 => "declined",
+                2 => "call",
+                _ => "login",
+            },
+            _ => match rng.u32(..10) {
+                0..2 => "declined",
+                2 => "call",
+                3..7 => "login",
+                _ => "purchase",
+            },
         };
         // The power 1.5, through `sqrt` because `powf` may round differently between platforms.
         let uniform = rng.f64();
-        let customer = (uniform * uniform.sqrt() * f64::from(CUSTOMERS)) as u32;
+        let is_hot = spec.shape == Shape::HotCustomer && rng.u32(..5) == 0;
+        let customer = if is_hot { 0 } else { (uniform * uniform.sqrt() * f64::from(spec.customers())) as u32 };
         Self {
             number,
             arrival_ms: START_MS + number / EVENTS_PER_MS,
@@ -161,7 +209,7 @@ fn write_number(out: &mut Vec<u8>, before: &str, mut number: u64, width: usize) 
 mod tests {
     use super::*;
 
-    const SPEC: Spec = Spec { events: 200_000, seed: 1, lateness: Lateness::SomeTooLate };
+    const SPEC: Spec = Spec { events: 200_000, seed: 1, lateness: Lateness::SomeTooLate, shape: Shape::Usual };
 
     /// Allows four standard deviations of the binomial distribution.
     #[track_caller]
@@ -197,6 +245,23 @@ mod tests {
     fn customers_are_mildly_skewed() {
         assert_share(SPEC, 0.046, |event| event.customer < CUSTOMERS / 100);
         assert_share(SPEC, 1.0, |event| event.customer < CUSTOMERS);
+    }
+
+    #[test]
+    fn each_shape_has_its_share() {
+        let shaped = |shape| Spec { shape, ..SPEC };
+        assert_share(shaped(Shape::HotCustomer), 0.2, |event| event.customer == 0);
+        assert_share(shaped(Shape::RareMatches), 0.97, |event| event.kind == "login");
+    }
+
+    #[test]
+    fn a_duplicate_repeats_an_earlier_record_of_its_partition() {
+        let events: Vec<_> = Spec { shape: Shape::Duplicates, ..SPEC }.generate().collect();
+        let repeats: Vec<_> = events.iter().enumerate().filter(|(at, event)| event.number != *at as u64).collect();
+        assert!((3_200..3_600).contains(&repeats.len()), "{}", repeats.len());
+        for (at, event) in repeats {
+            assert_eq!((event, event.partition()), (&events[event.number as usize], at % PARTITIONS));
+        }
     }
 
     #[test]

@@ -46,6 +46,9 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Write a trace and a workload's pipeline, and time nothing.
+    ///
+    /// For state beyond memory: `generate --workload spill --none-too-late --dir DIR`, then
+    /// `corrflow replay DIR/spill.toml --memory 128MiB`. Each event adds 107 logical bytes to the state.
     Generate {
         /// The folder to write to.
         #[arg(long)]
@@ -70,7 +73,7 @@ fn main() -> Result<()> {
         Some(Command::Generate { dir, workload, trace, none_too_late }) => {
             let (events, seed) = (trace.events(workload), trace.seed);
             let lateness = if none_too_late { Lateness::NoneTooLate } else { Lateness::SomeTooLate };
-            let trace = Trace::write(workload, Spec { events, seed, lateness }, &dir)?;
+            let trace = Trace::write(workload, Spec { events, seed, lateness, shape: workload.shape() }, &dir)?;
             println!("{}", trace.pipeline().display());
         }
         None => {

@@ -60,7 +60,7 @@ pub struct Options {
     parts: Vec<Part>,
 
     /// The workloads, by default all.
-    #[arg(long, value_delimiter = ',', default_values_t = Workload::value_variants().to_vec(), value_enum)]
+    #[arg(long, value_delimiter = ',', default_values_t = [Workload::W1, Workload::W5], value_enum)]
     #[arg(hide_default_value = true)]
     workload: Vec<Workload>,
 
@@ -253,6 +253,6 @@ impl Suite<'_> {
 
     fn trace(&self, workload: Workload, events: u64, lateness: Lateness) -> Result<Trace> {
         let seed = self.options.trace.seed;
-        Trace::cached(workload, Spec { events, seed, lateness }, &self.cache)
+        Trace::cached(workload, Spec { events, seed, lateness, shape: workload.shape() }, &self.cache)
     }
 }

@@ -9,7 +9,7 @@ use std::thread;
 use anyhow::{Context, Result};
 
 use crate::cache::Cache;
-use crate::generator::{PARTITIONS, Spec};
+use crate::generator::{PARTITIONS, Shape, Spec};
 use crate::workload::Workload;
 
 /// Far beyond any disk, and small enough to multiply.
@@ -19,7 +19,7 @@ const WRITE_BYTES: usize = 1 << 20;
 /// The flags that choose a trace.
 #[derive(clap::Args, Clone, Copy)]
 pub struct TraceOptions {
-    /// The size of the trace, by default 6 million for w1 and 2 million for w5. A million take 177 MB of disk.
+    /// The size of the trace, by default 6 million for w1, 2 for w5 and 14 for spill. A million take 177 MB of disk.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
     events: Option<u64>,
 
@@ -34,6 +34,7 @@ impl TraceOptions {
         self.events.unwrap_or(match workload {
             Workload::W1 => 6_000_000,
             Workload::W5 => 2_000_000,
+            Workload::Spill => 14_000_000,
         })
     }
 }
@@ -116,7 +117,7 @@ fn write_partition(spec: Spec, partition: usize, path: &Path) -> io::Result<()> 
 /// Hashes the first lines, so that a change to the generator does not find a stale trace.
 fn fingerprint(spec: Spec) -> u64 {
     let mut hasher = DefaultHasher::new();
-    for event in spec.generate().take(20_000) {
+    for event in spec.generate().take(if spec.shape == Shape::Duplicates { 50_000 } else { 20_000 }) {
         event.json().hash(&mut hasher);
     }
     hasher.finish()

@@ -4,6 +4,8 @@
 
 use clap::ValueEnum;
 
+use crate::generator::Shape;
+
 /// One question, put to both engines over the same trace.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Workload {
@@ -11,6 +13,8 @@ pub enum Workload {
     W1,
     /// A sequence within 60 s: login, decline, no further login, call. The peer is Flink CEP.
     W5,
+    /// W1 with a window of a day and rare matches, so that every event stays in the state.
+    Spill,
 }
 
 impl Workload {
@@ -19,6 +23,7 @@ impl Workload {
         match self {
             Self::W1 => "w1",
             Self::W5 => "w5",
+            Self::Spill => "spill",
         }
     }
 
@@ -27,13 +32,19 @@ impl Workload {
         match self {
             Self::W1 => include_str!("../pipelines/w1.toml"),
             Self::W5 => include_str!("../pipelines/w5.toml"),
+            Self::Spill => include_str!("../pipelines/spill.toml"),
         }
+    }
+
+    /// How its trace differs from the usual one.
+    pub fn shape(self) -> Shape {
+        if self == Self::Spill { Shape::RareMatches } else { Shape::Usual }
     }
 
     /// What corrflow is held against.
     pub fn peer(self) -> &'static str {
         match self {
-            Self::W1 => "Flink",
+            Self::W1 | Self::Spill => "Flink",
             Self::W5 => "Flink CEP",
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime};
 
-use crate::generator::{Event, Lateness, Spec};
+use crate::generator::{Event, Lateness, Shape, Spec};
 
 const NANOS_PER_SECOND: u128 = 1_000_000_000;
 
@@ -23,7 +23,8 @@ impl Schedule {
 
     /// The events, from number 0.
     pub fn events(&self) -> impl Iterator<Item = Event> {
-        let events = Spec { events: u64::MAX, seed: self.seed, lateness: Lateness::SomeTooLate }.generate();
+        let events =
+            Spec { events: u64::MAX, seed: self.seed, lateness: Lateness::SomeTooLate, shape: Shape::Usual }.generate();
         events.zip(0..).map(move |(event, number)| event.arriving_at(self.due_unix_ms(number)))
     }
 
