@@ -17,6 +17,11 @@ const MOST_DEFAULT_WORKERS: usize = 8;
 /// themselves.
 #[derive(Parser)]
 #[command(name = "corrflow", version)]
+#[command(after_help = "Examples:
+  corrflow validate pipeline.toml
+  corrflow replay pipeline.toml --out results
+
+Each command has examples under `corrflow COMMAND --help`.")]
 pub(super) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -35,18 +40,43 @@ pub(super) enum Command {
   corrflow run pipeline.toml --state state --out results")]
     Run(Run),
     /// Have a live run take up a scope that its state budget has suspended
+    #[command(after_help = "Examples:
+  corrflow resume pipeline.toml takeover --state state")]
     Resume(Resume),
     /// Check a pipeline file and the headers of its files
+    #[command(after_help = "Examples:
+  corrflow validate pipeline.toml
+  corrflow validate pipeline.toml --sample
+  corrflow validate pipeline.toml --state state")]
     Validate(Validate),
     /// Show or create the Kafka topics of a pipeline
+    #[command(after_help = "Examples:
+  corrflow topics plan pipeline.toml
+  corrflow topics apply pipeline.toml")]
     Topics(Topics),
     /// See the records that were set aside, or feed them in again
     #[command(subcommand)]
+    #[command(after_help = "Examples:
+  corrflow dlq list --out results
+  corrflow dlq replay pipeline.toml --out results")]
     Dlq(crate::dlq::Command),
     /// Rebuild the canonical events from the raw ones, and report what moved
+    #[command(after_help = "Examples:
+  corrflow recanonicalize pipeline.toml
+  corrflow recanonicalize pipeline.toml --out after --against before")]
     Recanonicalize(crate::recanonicalize::Arguments),
     /// Report that a consumer acted on an insight, or how that turned out
+    #[command(after_help = "Examples:
+  corrflow feedback pipeline.toml acted --insight 0a41c6f2d9e84b7fa3d05e1c88b2f647 --version 2 --consumer case-manager")]
     Feedback(crate::feedback::Arguments),
+    /// Print the script that lets a shell complete corrflow's commands and options
+    #[command(after_help = "Examples:
+  corrflow completions bash > ~/.local/share/bash-completion/completions/corrflow
+  corrflow completions fish > ~/.config/fish/completions/corrflow.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -207,4 +237,26 @@ pub(super) enum TopicAction {
     Plan,
     /// Create the missing topics; existing ones are never altered
     Apply,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let mut commands = vec![Arguments::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  corrflow ")).collect();
+            assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
+            for example in examples {
+                let words = example.split_whitespace().take_while(|word| !["|", ">", "<"].contains(word));
+                assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
+            }
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
 }

@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 pub(crate) use account::Account;
 pub(crate) use arguments::Workers;
@@ -39,6 +39,7 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
         Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
         Command::Feedback(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Completions { shell } => print(completions(shell)),
         // Loaded as for a run, so that the files of a replay need not be there.
         Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|plan| live::topics(&plan, arguments.action == TopicAction::Apply))
@@ -71,6 +72,15 @@ fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan
 
 pub(crate) fn print(text: String) -> Result<()> {
     writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))
+}
+
+/// The generator panics at a closed pipe, so it writes to memory. A program with its own operators has its own name.
+fn completions(shell: clap_complete::Shell) -> String {
+    let called = std::env::args_os().next().unwrap_or_default();
+    let name = Path::new(&called).file_name().and_then(|name| name.to_str()).filter(|name| !name.contains(' '));
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), name.unwrap_or("corrflow"), &mut script);
+    String::from_utf8_lossy(&script).into_owned()
 }
 
 fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()> {
