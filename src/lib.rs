@@ -20,6 +20,7 @@ mod input;
 mod insight;
 #[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
 mod live;
+mod memory;
 pub mod module;
 mod output;
 mod pipeline;

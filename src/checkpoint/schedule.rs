@@ -41,7 +41,11 @@ impl Schedule {
         elapsed >= wait && !self.writing.load(Ordering::Acquire)
     }
 
+    /// Waits until the one before is written. That holds back the input when memory calls for checkpoints.
     pub fn taken(&mut self, reached: Time) {
+        while self.writing.load(Ordering::Acquire) {
+            std::thread::sleep(Elapsed::from_millis(2));
+        }
         (self.last, self.reached) = (Instant::now(), reached);
         self.writing.store(true, Ordering::Release);
     }

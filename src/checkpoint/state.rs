@@ -7,6 +7,7 @@ use corrflow_connectors::state::{CheckpointId, Database, Lease, Remote, StateErr
 
 use super::{Header, StateOptions, carry};
 use crate::error::{Error, Result};
+use crate::memory::Limit;
 use crate::plan::{Plan, Purpose, Stage};
 use crate::text::warn;
 
@@ -28,7 +29,9 @@ impl State {
         let remote =
             options.remote.as_deref().map(Remote::new).transpose().map_err(|it| Error::Usage(it.to_string()))?;
         let kind = KINDS.iter().find(|(known, _)| *known == purpose).map_or("", |(_, kind)| kind);
-        Ok(Self { folder: StateFolder::open(&options.path, &plan.name, kind, remote)?, lease: None })
+        let mut folder = StateFolder::open(&options.path, &plan.name, kind, remote)?;
+        Limit::get().into_iter().for_each(|limit| folder.limit_memory(limit.for_database()));
+        Ok(Self { folder, lease: None })
     }
 
     pub fn path(&self) -> &Path {

@@ -112,6 +112,8 @@ pub(super) struct Replay {
     pub keeping: Keeping,
     #[command(flatten)]
     pub workers: Workers,
+    #[command(flatten)]
+    pub memory: crate::memory::Arguments,
 }
 
 #[derive(Args)]
@@ -140,6 +142,8 @@ pub(super) struct Run {
     pub keeping: Keeping,
     #[command(flatten)]
     pub workers: Workers,
+    #[command(flatten)]
+    pub memory: crate::memory::Arguments,
 }
 
 impl Run {

@@ -30,8 +30,8 @@ pub(crate) fn main(operators: &Operators) -> u8 {
     // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let outcome = match Arguments::parse().command {
-        Command::Replay(arguments) => replay(&arguments, operators),
-        Command::Run(arguments) => run(&arguments, operators),
+        Command::Replay(arguments) => arguments.memory.apply(|| replay(&arguments, operators)),
+        Command::Run(arguments) => arguments.memory.apply(|| run(&arguments, operators)),
         Command::Resume(arguments) => load_quietly(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|(plan, _)| live::ask_to_resume(&plan, &arguments.state, &arguments.scope))
             .and_then(print),
@@ -144,7 +144,8 @@ pub(crate) fn account_for(
     run: impl FnOnce() -> Result<Option<Account>>,
 ) -> Result<()> {
     let started = Instant::now();
-    let Some(account) = run()? else { return Ok(()) };
+    let Some(mut account) = run()? else { return Ok(()) };
+    account.notes.extend(crate::memory::note());
     account.print(plan, started.elapsed(), layout.workers());
     match account.counts.set_aside() {
         _ if account.is_cut_short => {

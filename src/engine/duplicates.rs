@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Channel, Context, Crew};
 use crate::governor::IdMeter;
 use crate::input::{Effect, Relayed, Run};
+use crate::memory::Limit;
 use crate::output::Counts;
 use crate::plan::{Plan, Source};
 
@@ -38,9 +39,10 @@ pub(super) struct Duplicates {
 }
 
 impl Duplicates {
-    pub fn new(plan: &Plan, crew: &mut Crew<'_>) -> Self {
+    pub fn new(plan: &Plan, crew: &mut Crew<'_>, durable: bool) -> Self {
         let nothing = Horizon { time: i64::MIN, arrival: i64::MIN };
-        let sources = plan.sources.iter().map(|source| source.deduplicates().then(|| (Dedup::default(), nothing)));
+        let fresh = || (Dedup::new(Limit::get().map(|limit| &limit.spill), durable), nothing);
+        let sources = plan.sources.iter().map(|source| source.deduplicates().then(fresh));
         Self {
             sources: sources.collect(),
             meters: vec![IdMeter::default(); plan.sources.len()],

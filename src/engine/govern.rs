@@ -190,12 +190,12 @@ impl Engine {
 
     /// Gives how many events this worker has shed.
     fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
-        let inventory = self.flows.scopes[scope].inventory(self.watermarks.scopes[scope].watermark);
-        let sizes = self.governing.sizes.share(crew, inventory.sizes());
+        let (flow, watermark) = (&mut self.flows.scopes[scope], self.watermarks.scopes[scope].watermark);
+        let sizes = self.governing.sizes.share(crew, flow.sizes_by_worth(watermark));
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else { return 0 };
-        let events = inventory.up_to(cut);
+        let events = flow.worth_up_to(watermark, cut);
         events.iter().for_each(|(entity, event)| pen.shed_from_state(entity, event.id(), event.position));
-        self.flows.scopes[scope].shed(&events);
+        flow.shed(&events);
         let times = || events.iter().map(|(_, event)| event.time());
         let own = (events.len() as u64, times().min().unwrap_or(INFINITY), times().max().unwrap_or(MINUS_INFINITY));
         let all = self.governing.shed.share(crew, own);

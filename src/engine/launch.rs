@@ -3,13 +3,14 @@
 //! A worker that fails cannot tell the others, which wait for it for ever, so nothing is joined after a failure: the
 //! process reports it and exits. No half-done round can reach an output, as each needs a word from every worker.
 
+use std::any::Any;
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::time::Instant;
 
-use corrflow_dataflows::runtime::worker_config;
+use corrflow_dataflows::runtime::{SpillFault, worker_config};
 use timely::communication::{AllocatorBuilder, initialize_from};
 use timely::worker::Worker;
 
@@ -80,7 +81,13 @@ impl Supervisor {
 }
 
 fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let crashed = |_| Err(crate::cluster::lost_link().unwrap_or_else(|| Error::failed(DEFECT)));
+    let crashed = |cause: Box<dyn Any + Send>| match cause.downcast() {
+        Ok(fault) => {
+            let SpillFault(message) = *fault;
+            Err(Error::Failed(message))
+        }
+        Err(_) => Err(crate::cluster::lost_link().unwrap_or_else(|| Error::failed(DEFECT))),
+    };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
 }
 

@@ -34,6 +34,7 @@ use crate::error::Result;
 use crate::governor::{Governance, Governor, Pen, ShedRanges, Valve};
 use crate::input::{Extractor, Run};
 use crate::insight::Insights;
+use crate::memory::Limit;
 use crate::output::{Emitted, Lines, Output};
 use crate::plan::{Content, Plan};
 use admit::Door;
@@ -121,6 +122,7 @@ impl Engine {
                 looks_back: scope.looks_back(),
                 shortcuts: !crate::faults::is_set("no-shortcuts"),
                 durable,
+                spill: Limit::get().map(|limit| limit.spill.clone()),
             };
             Lateness { windows: scope.operator.declaration().windows, rules }
         });
@@ -129,7 +131,7 @@ impl Engine {
             (0..plan.sources.len()).filter(|it| matches!(plan.sources[*it].content, Content::Correlations(_)));
         Self {
             flows: Flows::new(plan, crew, lateness.iter().map(|it| it.rules.clone()), &placement),
-            duplicates: Duplicates::new(plan, crew),
+            duplicates: Duplicates::new(plan, crew, durable),
             courier: Courier::new(plan, crew),
             amends: Amends::new(plan, crew.index() == 0, durable),
             derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),

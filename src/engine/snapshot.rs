@@ -1,6 +1,6 @@
 //! Saving the workers' state at the end of a round, and taking it up again on any number of workers.
 
-use corrflow_dataflows::runtime::{Horizon, Newest, PartitionId, Store, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, Newest, PartitionId, ScopeFlow, Store, Watermarks};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -8,6 +8,7 @@ use super::duplicates::owner_of_id;
 use super::{Channel, Crew, Engine, Standing};
 use crate::error::Result;
 use crate::input::Cursor;
+use crate::memory::Limit;
 use crate::output::{Counts, Output};
 
 /// Whose state something is, by position in the plan.
@@ -72,6 +73,16 @@ impl Store for Collector<'_> {
 }
 
 impl Engine {
+    /// Whether so much new state waits for a checkpoint that `--memory` calls for one.
+    pub fn must_save(&self, crew: &Crew<'_>) -> bool {
+        Limit::get().is_some_and(|limit| {
+            let ids = self.duplicates.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
+            let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
+            // All workers' changes meet in the leader's process.
+            unsaved * crew.size() > limit.unsaved
+        })
+    }
+
     /// Gathers a snapshot at the leader. `cursors` are those of the partitions that this worker reads.
     /// `standing` supplies all but the cursors and the clocks.
     pub fn save(

@@ -49,10 +49,10 @@ struct Offer {
     stock: Stock,
     gaps: Vec<Gap>,
     wants_to_stop: bool,
+    wants_checkpoint: bool,
     /// The rest counts only from the leader.
     now: Time,
     added: Vec<Added>,
-    wants_checkpoint: bool,
     orders: Option<Orders>,
     skips: bool,
 }
@@ -153,10 +153,10 @@ impl Runner<'_> {
         if crate::faults::is_set("slow") {
             std::thread::sleep(Elapsed::from_millis(100));
         }
-        let offer = self.offer()?;
+        let offer = self.offer(crew)?;
         let offers = self.offers.share(crew, offer);
         self.lag = Lag::of_all(offers.iter().map(|offer| offer.stock.lag));
-        let (heard, Offer { now, added, wants_checkpoint, .. }) = (Instant::now(), &offers[0]);
+        let (heard, Offer { now, added, .. }) = (Instant::now(), &offers[0]);
         let (stops, is_pressing) =
             (offers.iter().any(|it| it.wants_to_stop), offers.iter().any(|it| it.stock.is_pressing));
         let is_caught_up = |offer: &Offer| offer.stock.limits.iter().all(|limit| *limit == INFINITY);
@@ -177,7 +177,8 @@ impl Runner<'_> {
         self.wait = wait.saturating_sub(heard.elapsed());
         // The ticks before a gap may rest on input that is gone too, so recovery must not need them.
         let has_gaps = offers.iter().any(|offer| !offer.gaps.is_empty());
-        if self.durable && (*wants_checkpoint || stops || has_gaps) && self.saved < self.number {
+        let is_wanted = offers.iter().any(|offer| offer.wants_checkpoint);
+        if self.durable && (is_wanted || stops || has_gaps) && self.saved < self.number {
             self.checkpoint(crew)?;
         }
         if offers[0].skips {
@@ -187,14 +188,14 @@ impl Runner<'_> {
         Ok(!stops)
     }
 
-    fn offer(&mut self) -> Result<Offer> {
+    fn offer(&mut self, crew: &Crew<'_>) -> Result<Offer> {
         let (added, reached) = (self.survey()?, self.reached());
         let (orders, skips) = self.leader.as_mut().map(|leader| leader.steward.orders(self.lag)).unwrap_or_default();
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
         Ok(Offer {
             orders,
             skips,
-            wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)),
+            wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)) || self.engine.must_save(crew),
             stock: self.intake.stock(),
             gaps: std::mem::take(&mut self.intake.gaps),
             wants_to_stop: signals::stop_requested(),

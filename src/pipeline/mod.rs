@@ -49,6 +49,7 @@ use node::Node;
 pub(crate) use operators::Operators;
 pub(crate) use paths::{Patterns, is_standard_input};
 pub(crate) use report::Report;
+pub(crate) use size::Size;
 use source::{Sections, Sources, Surroundings};
 use table::{Schema, Table};
 

@@ -1,5 +1,7 @@
 //! An amount of memory, as a pipeline writes it.
 
+use std::str::FromStr;
+
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
@@ -17,19 +19,26 @@ const UNITS: [(&str, u64); 9] = [
 
 /// A number of bytes above zero, written as a whole number and a unit, such as `256MiB`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Size(pub u64);
+pub(crate) struct Size(pub u64);
 
 impl<'de> Deserialize<'de> for Size {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = String::deserialize(deserializer)?;
+        String::deserialize(deserializer)?.parse().map_err(D::Error::custom)
+    }
+}
+
+impl FromStr for Size {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
         let (digits, unit) = text.split_at(text.bytes().take_while(u8::is_ascii_digit).count());
         let scale = UNITS.iter().find(|(name, _)| *name == unit);
         let bytes = scale.and_then(|(_, scale)| digits.parse::<u64>().ok()?.checked_mul(*scale));
         bytes.filter(|bytes| *bytes > 0).map(Self).ok_or_else(|| {
-            D::Error::custom(format!(
+            format!(
                 "{text:?} is not a size; write a whole number above zero and one of B, KiB, MiB, GiB, TiB, such as \
                  \"256MiB\""
-            ))
+            )
         })
     }
 }

@@ -91,7 +91,7 @@ impl Replayer<'_> {
     /// Runs one round, and says whether another follows.
     fn round(&mut self, crew: &mut Crew<'_>) -> Result<bool> {
         self.feeds.iter_mut().try_for_each(|feed| feed.top_up(&self.job.shelf))?;
-        let offer = self.offer();
+        let offer = self.offer(crew);
         let offers = self.offers.share(crew, offer);
         let Some((tick, partition)) = offers.iter().filter_map(|offer| offer.horizon).min() else {
             self.run_last(crew, offers.iter().filter_map(|offer| offer.last_tick).max().unwrap_or(self.open_tick))?;
@@ -116,12 +116,13 @@ impl Replayer<'_> {
         Ok(!(can_save && stops))
     }
 
-    fn offer(&mut self) -> Offer {
+    fn offer(&mut self, crew: &Crew<'_>) -> Offer {
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
         Offer {
             horizon: self.feeds.iter().filter_map(Feed::horizon).min(),
             last_tick: self.feeds.iter().map(Feed::last_tick).max(),
-            wants_checkpoint: schedule.is_some_and(|it| it.is_due(self.job.plan.tick.clock_of(self.open_tick))),
+            wants_checkpoint: schedule.is_some_and(|it| it.is_due(self.job.plan.tick.clock_of(self.open_tick)))
+                || self.engine.must_save(crew),
             wants_to_stop: self.durable && signals::stop_requested(),
         }
     }

@@ -1,5 +1,6 @@
 //! A broker, flowing input and a deployment between them, with the test as its supervisor.
 
+use std::cell::Cell;
 use std::fs;
 use std::process::Command;
 
@@ -25,6 +26,7 @@ pub struct Rig {
     /// For `CORRFLOW_FAULT`, in every deployment.
     pub switches: &'static str,
     pub random: Rng,
+    launches: Cell<u32>,
     input: Input,
     folder: TempDir,
     pub broker: Broker,
@@ -47,6 +49,7 @@ impl Rig {
             deployment: None,
             shape: Shape { processes: 1, workers: 2 },
             switches: "",
+            launches: Cell::new(0),
             input: Input::start(broker.writer(), follower, random.fork()),
             random,
             folder,
@@ -56,11 +59,15 @@ impl Rig {
 
     /// Starts a deployment that the caller looks after. All share one state folder.
     pub fn launch(&self, shape: Shape, switch: &str) -> Deployment {
+        // Restarts go back and forth between spilling and not.
+        let memory = if self.launches.replace(self.launches.get() + 1) % 3 == 1 { "tiny-memory" } else { "" };
         Deployment::start(shape, || {
             let mut command = Process::command();
             command.args(["run", "pipeline.toml", "--state", "state"]).current_dir(&self.folder);
             command.env("CHAOS_BROKERS", self.broker.address());
-            command.env("CORRFLOW_FAULT", format!("{},{switch}", self.switches));
+            command
+                .env("CORRFLOW_FAULT", format!("{},{switch},{memory}", self.switches))
+                .env("TMPDIR", self.folder.path());
             command
         })
     }

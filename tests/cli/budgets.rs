@@ -101,7 +101,8 @@ fn a_scope_warns_sheds_the_least_promising_and_accounts_for_every_event() {
 fn shedding_writes_the_same_bytes_for_any_workers_rounds_and_crashes() {
     let scratch = crowded("20KiB");
     scratch.run("corrflow replay p.toml --out plain --workers 1").expect(0, &[]);
-    for fault in ["", "small-rounds", "no-shortcuts"] {
+    let spilling = if cfg!(feature = "state") { "tiny-memory" } else { "" };
+    for fault in ["", "small-rounds", "no-shortcuts", spilling] {
         scratch
             .run(&format!("CORRFLOW_FAULT={fault} corrflow replay p.toml --out out --overwrite --workers 3"))
             .expect(0, &[]);

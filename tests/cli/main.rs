@@ -21,6 +21,8 @@ mod insight_bounds;
 mod insights;
 #[cfg(feature = "state")]
 mod live;
+#[cfg(feature = "state")]
+mod memory;
 mod recanonicalize;
 #[cfg(feature = "s3")]
 mod remote;

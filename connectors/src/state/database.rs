@@ -29,7 +29,12 @@ pub struct Database {
 }
 
 impl Database {
-    pub(super) fn open(run: Arc<Run>, shelf: &Shelf, id: Option<&CheckpointId>) -> Result<Self, StateError> {
+    pub(super) fn open(
+        run: Arc<Run>,
+        shelf: &Shelf,
+        id: Option<&CheckpointId>,
+        memory: usize,
+    ) -> Result<Self, StateError> {
         let folder = run.scratch();
         let path = &folder.0;
         fs::create_dir(path).doing("create", path)?;
@@ -39,7 +44,7 @@ impl Database {
             files.iter().try_for_each(|entry| shelf.restore(id, entry, path))?;
             hashed = immutable(files);
         }
-        let mut options = rocks::options().doing("configure", path)?;
+        let mut options = rocks::options(memory).doing("configure", path)?;
         options.create_if_missing(id.is_none());
         let db = match (DB::open(&options, path), id) {
             // The files are as they were hashed, so they were spoilt before that.

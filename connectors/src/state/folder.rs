@@ -8,7 +8,7 @@ use super::error::Context;
 use super::identity::{self, Identity};
 use super::run::Run;
 use super::shelf::Shelf;
-use super::{CheckpointId, Database, Lease, Remote, StateError};
+use super::{CheckpointId, Database, Lease, Remote, StateError, rocks};
 
 /// Long enough for the holder to commit and make a last checkpoint.
 const TAKE_OVER_PATIENCE: Duration = Duration::from_secs(30);
@@ -19,6 +19,7 @@ pub struct StateFolder {
     shelf: Arc<Shelf>,
     kind: String,
     writable: bool,
+    memory: usize,
     /// Started by the first `load`.
     run: Mutex<Option<Arc<Run>>>,
 }
@@ -58,7 +59,12 @@ impl StateFolder {
     }
 
     fn new(shelf: Shelf, kind: String, writable: bool) -> Self {
-        Self { shelf: Arc::new(shelf), kind, writable, run: Mutex::new(None) }
+        Self { shelf: Arc::new(shelf), kind, writable, memory: rocks::USUAL_MEMORY, run: Mutex::new(None) }
+    }
+
+    /// Keeps the buffers and the cache of each database that it loads within so many bytes.
+    pub fn limit_memory(&mut self, bytes: usize) {
+        self.memory = bytes;
     }
 
     /// The kind of run that the folder was created for.
@@ -93,7 +99,7 @@ impl StateFolder {
             Some(run) => Arc::clone(run),
             none => Arc::clone(none.insert(Arc::new(Run::start(Arc::clone(&self.shelf))?))),
         };
-        Database::open(run, &self.shelf, id)
+        Database::open(run, &self.shelf, id, self.memory)
     }
 
     /// Removes the checkpoints of this and older runs that are not in `keep`, here and in the remote, and the working

@@ -52,6 +52,7 @@ mod remote;
 mod rocks;
 mod run;
 mod shelf;
+mod spill;
 
 pub use database::Database;
 pub use error::StateError;
@@ -59,6 +60,7 @@ pub use folder::StateFolder;
 pub use id::CheckpointId;
 pub use lease::Lease;
 pub use remote::Remote;
+pub use spill::{SpillDatabase, SpillFolder};
 
 /// The version of the layout and of the index. A reader refuses any higher one.
 const FORMAT: u32 = 1;

@@ -15,6 +15,7 @@ mod segment;
 mod shard;
 mod shed;
 mod sides;
+mod spill;
 mod store;
 mod timeline;
 mod timers;
@@ -30,8 +31,9 @@ pub use flow::{Operator, ScopeFlow, worker_config};
 pub use gap::{Cause, Gap, Restraint};
 pub use revise::{Status, Version, Withheld};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
-pub use shed::{Inventory, Worth};
+pub use shed::Worth;
 pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};
+pub use spill::{Disk, Pair, Spill, SpillFault};
 pub use store::{Horizon, Newest, StateError, Store};
 pub use timeline::Timeline;
 pub use timers::Timers;
@@ -70,6 +72,8 @@ pub struct Rules {
     pub shortcuts: bool,
     /// Whether the state will be saved.
     pub durable: bool,
+    /// Where state goes when memory is short. No output depends on it.
+    pub spill: Option<Spill>,
 }
 
 impl Rules {

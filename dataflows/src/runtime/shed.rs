@@ -1,14 +1,10 @@
 //! Ranks a scope's retained events by how little is lost with them: first those that are furthest from completing a
 //! correlation, then the oldest.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::shard::key_hash;
-use super::usage::event_bytes;
-use crate::event::{Event, Key};
+use crate::event::Event;
 use crate::module::Tally;
 use crate::time::Time;
 
@@ -31,8 +27,6 @@ pub struct Worth {
 pub(super) struct Terms {
     /// The candidate test.
     pub least: Tally,
-    /// Whether a slice is a window, so that an entity's slices have nothing to do with one another.
-    pub tiles: bool,
     pub is_session: bool,
     /// An earlier event stays, as something final may rest on it.
     pub late_before: Time,
@@ -40,50 +34,14 @@ pub(super) struct Terms {
     pub takes_strays: bool,
 }
 
-/// One worker's retained events, each with its entity and the start of its slice.
-pub struct Inventory {
-    events: Vec<(Key, Time, Event)>,
-    worths: Vec<Option<Worth>>,
-}
-
-impl Inventory {
-    pub(super) fn new(events: Vec<(Key, Time, Event)>, terms: Terms) -> Self {
-        let group = |slice: Time| if terms.tiles { slice } else { 0 };
-        let mut tallies = HashMap::<(&Key, Time), Tally>::default();
-        for (entity, slice, event) in &events {
-            let tally = tallies.entry((entity, group(*slice))).or_default();
-            *tally = tally.plus(Tally::one(event.roles));
-        }
-        let worth = |(entity, slice, event): &(Key, Time, Event)| {
-            let tally = tallies[&(entity, group(*slice))];
-            let missing = terms
-                .least
-                .roles
-                .without(tally.roles)
-                .0
-                .count_ones()
-                .max(terms.least.events.saturating_sub(tally.events));
-            let can_go = event.time() >= terms.late_before || terms.takes_strays && missing > 0;
-            let lot = (key_hash(entity.as_bytes()) >> 16) as u8;
-            let worth = Worth { nearness: -i64::from(missing), age: *slice, lot };
-            (can_go && !(terms.is_session && tally.events > LARGEST_SESSION)).then_some(worth)
-        };
-        let worths = events.iter().map(worth).collect();
-        Self { events, worths }
-    }
-
-    /// How many bytes there are of each worth.
-    pub fn sizes(&self) -> BTreeMap<Worth, u64> {
-        let mut sizes = BTreeMap::new();
-        for ((.., event), worth) in self.events.iter().zip(&self.worths) {
-            worth.iter().for_each(|worth| *sizes.entry(*worth).or_default() += event_bytes(&event.cells));
-        }
-        sizes
-    }
-
-    /// The events that are worth no more than `cut`.
-    pub fn up_to(self, cut: Worth) -> Vec<(Key, Event)> {
-        let chosen = self.events.into_iter().zip(self.worths).filter(|(_, worth)| worth.is_some_and(|it| it <= cut));
-        chosen.map(|((entity, _, event), _)| (entity, event)).collect()
+impl Terms {
+    /// The worth of an event that can go. `tally` is that of its entity, within its window if windows tile time.
+    pub fn worth(self, entity: &str, event: &Event, slice_start: Time, tally: Tally) -> Option<Worth> {
+        let missing_roles = self.least.roles.without(tally.roles).0.count_ones();
+        let missing = missing_roles.max(self.least.events.saturating_sub(tally.events));
+        let can_go = event.time() >= self.late_before || self.takes_strays && missing > 0;
+        let lot = (key_hash(entity.as_bytes()) >> 16) as u8;
+        let worth = Worth { nearness: -i64::from(missing), age: slice_start, lot };
+        (can_go && !(self.is_session && tally.events > LARGEST_SESSION)).then_some(worth)
     }
 }

@@ -17,6 +17,14 @@ pub struct Newest {
     pub arrival: Time,
 }
 
+impl Newest {
+    /// A bound on both.
+    #[must_use]
+    pub fn max(self, other: Self) -> Self {
+        Self { time: self.time.max(other.time), arrival: self.arrival.max(other.arrival) }
+    }
+}
+
 /// What may go: records that happened before `time` and arrived no later than `arrival`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Horizon {
@@ -83,7 +91,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError>
 }
 
 /// How a row stands against the last checkpoint.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RowState {
     pub stored: bool,
     pub changed: bool,

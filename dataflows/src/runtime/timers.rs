@@ -1,24 +1,66 @@
 //! Things to look at again when the watermark reaches a time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
+use super::Rules;
+use super::spill::{Claim, Space, freeze, thaw};
 use crate::time::Time;
 
+/// The most items in a page.
+const PAGE: usize = 512;
+
 /// Items, by the time at which each is due.
-pub struct Timers<T>(BTreeMap<Time, SmallVec<[T; 1]>>);
+pub struct Timers<T> {
+    near: BTreeMap<Time, SmallVec<[T; 1]>>,
+    pages: Option<Box<Pages<T>>>,
+}
+
+/// Timers on the disk. Each page is in the order of time, and comes back when its first item is next.
+struct Pages<T> {
+    claim: Claim,
+    space: Space,
+    /// Each page's first time, and its number.
+    index: BTreeSet<(Time, u64)>,
+    written: u64,
+    /// How many items are in memory.
+    near: usize,
+    freeze: fn(&Page<T>) -> Vec<u8>,
+    thaw: fn(&[u8]) -> Page<T>,
+}
+
+type Page<T> = Vec<(Time, T)>;
 
 impl<T> Default for Timers<T> {
     fn default() -> Self {
-        Self(BTreeMap::new())
+        Self { near: BTreeMap::new(), pages: None }
     }
 }
 
 impl<T> Timers<T> {
+    /// Timers that move to the disk when memory is short, if the rules give one.
+    pub(crate) fn spilling(rules: &Rules) -> Self
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let pages = rules.spill.as_ref().map(|spill| spill.claim()).map(|claim| {
+            let (space, index) = (claim.space(), BTreeSet::new());
+            Box::new(Pages { claim, space, index, written: 0, near: 0, freeze: |page| freeze(page), thaw })
+        });
+        Self { near: BTreeMap::new(), pages }
+    }
+
     /// Adds an item.
     pub fn set(&mut self, at: Time, item: T) {
-        self.0.entry(at).or_default().push(item);
+        self.near.entry(at).or_default().push(item);
+        let Some(pages) = &mut self.pages else { return };
+        pages.near += 1;
+        if pages.near % (pages.claim.allowance() >> 16).clamp(1, PAGE) == 0 && pages.is_over(self.near.len()) {
+            pages.write(std::mem::take(&mut self.near));
+        }
     }
 
     /// Sets a timer unless `armed`, the item's earliest one, comes no later. Whoever is woken early sets the next.
@@ -31,12 +73,48 @@ impl<T> Timers<T> {
 
     /// When the earliest is due.
     pub fn next(&self) -> Option<Time> {
-        self.0.first_key_value().map(|(at, _)| *at)
+        let far = self.pages.as_ref().and_then(|pages| pages.index.first()).map(|(at, _)| *at);
+        earliest([self.near.first_key_value().map(|(at, _)| *at), far])
     }
 
-    /// Takes the earliest items that are due by `time`.
+    /// Takes some of the earliest items, if they are due by `time`.
     pub fn pop(&mut self, time: Time) -> Option<SmallVec<[T; 1]>> {
-        self.0.first_entry().filter(|first| *first.key() <= time).map(|first| first.remove())
+        let at = self.next().filter(|at| *at <= time)?;
+        let Some(pages) = &mut self.pages else { return self.near.pop_first().map(|(_, items)| items) };
+        if !self.near.contains_key(&at) {
+            pages.read_first().into_iter().for_each(|(at, item)| self.near.entry(at).or_default().push(item));
+        }
+        let items = self.near.remove(&at)?;
+        pages.near -= items.len();
+        pages.is_over(self.near.len());
+        Some(items)
+    }
+}
+
+impl<T> Pages<T> {
+    /// Vectors and the tree's nodes are about half full.
+    fn is_over(&mut self, times: usize) -> bool {
+        self.claim.is_over(2 * (self.near * size_of::<T>() + times * size_of::<(Time, SmallVec<[T; 1]>)>()))
+    }
+
+    fn write(&mut self, timers: BTreeMap<Time, SmallVec<[T; 1]>>) {
+        let mut items = timers.into_iter().flat_map(|(at, items)| items.into_iter().map(move |item| (at, item)));
+        self.space.put(std::iter::from_fn(|| {
+            let page: Page<T> = items.by_ref().take(PAGE).collect();
+            self.written += 1;
+            self.index.insert((page.first()?.0, self.written));
+            Some((self.written.to_be_bytes(), (self.freeze)(&page)))
+        }));
+        self.near = 0;
+        self.claim.set(0);
+    }
+
+    fn read_first(&mut self) -> Page<T> {
+        let Some(key) = self.index.pop_first().map(|(_, number)| number.to_be_bytes()) else { return Vec::new() };
+        let page = (self.thaw)(&self.space.get(&key).unwrap_or_default());
+        self.space.delete(&key);
+        self.near += page.len();
+        page
     }
 }
 

@@ -3,12 +3,12 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Timeline, Version, Watermarks, worker_config};
+use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Spill, Timeline, Version, Watermarks, worker_config};
 use fastrand::Rng;
 use timely::CommunicationConfig;
 use timely::worker::Worker;
 
-use super::store::MemoryStore;
+use super::store::{MemoryDisk, MemoryStore};
 use super::{Outcome, Scope, Trace, pick};
 
 /// How long a worker waits for the others, one of which may have panicked.
@@ -31,6 +31,8 @@ pub struct Plan {
     pub shortcuts: bool,
     /// Whether records between workers go through their serde form.
     pub serialized: bool,
+    /// The bytes of state that stay in memory, if the rest is spilled.
+    pub allowance: Option<usize>,
     legs: Vec<Leg>,
 }
 
@@ -38,7 +40,12 @@ impl Plan {
     /// One run from start to end.
     pub fn straight(rng: &mut Rng, trace: &Trace) -> Self {
         let rounds = cuts(rng, trace).into_iter().map(|cut| (cut, false)).collect();
-        Self { shortcuts: true, serialized: rng.u8(..4) == 0, legs: vec![Leg { workers: rng.usize(1..=3), rounds }] }
+        Self {
+            shortcuts: true,
+            serialized: rng.u8(..4) == 0,
+            legs: vec![Leg { workers: rng.usize(1..=3), rounds }],
+            allowance: allowance(rng),
+        }
     }
 
     /// A run that saves often, and after some saves starts again on another number of workers.
@@ -54,8 +61,12 @@ impl Plan {
                 legs.push(Leg { workers, rounds: Vec::new() });
             }
         }
-        Self { shortcuts: rng.u8(..8) > 0, serialized: false, legs }
+        Self { shortcuts: rng.u8(..8) > 0, serialized: false, legs, allowance: allowance(rng) }
     }
+}
+
+fn allowance(rng: &mut Rng) -> Option<usize> {
+    pick(rng, &[None, None, Some(0), Some(600), Some(6_000)])
 }
 
 fn cuts(rng: &mut Rng, trace: &Trace) -> Vec<Cut> {
@@ -105,10 +116,11 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
     let store = Arc::new(Mutex::new(MemoryStore::default()));
     let (mut outcome, mut clocks, mut from) = (Outcome::default(), trace.clocks.clone(), (0, 0));
     for leg in &plan.legs {
+        let disk = MemoryDisk::default();
         let process = Process {
             scope: scope.clone(),
             trace: Arc::clone(trace),
-            rules: rules.clone(),
+            rules: Rules { spill: plan.allowance.map(|it| Spill::new(Box::new(disk.clone()), it)), ..rules.clone() },
             placement: Placement::even(leg.workers),
             leg: leg.clone(),
             checkpoint: store.lock().unwrap().clone(),
@@ -121,6 +133,7 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
             outcome.undecided += share.undecided;
             clocks = reached;
         }
+        assert!(disk.is_empty(), "spilled state outlives its owner");
         from = leg.rounds.last().map_or(from, |(cut, _)| *cut);
     }
     let store = store.lock().unwrap();

@@ -19,6 +19,7 @@ pub use driver::{Plan, finish_round, on_workers, run};
 pub use oracle::{Match, Twin, expect};
 pub use outcome::{Cited, Outcome, Said};
 pub use scope::Scope;
+pub use store::MemoryDisk;
 pub use trace::{Record, Trace, Traffic};
 pub use windows::{Kind, Shape};
 

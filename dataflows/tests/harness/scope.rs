@@ -41,7 +41,16 @@ impl Scope {
     pub fn rules(&self, emit: Emit, lateness: Time) -> Rules {
         let evidence = self.shown.iter().map(|column| vec![*column]).collect();
         let (allowed_lateness, sides) = (Duration::from_micros(lateness), self.sides.clone());
-        Rules { allowed_lateness, emit, evidence, sides, looks_back: Duration::ZERO, shortcuts: true, durable: false }
+        Rules {
+            allowed_lateness,
+            emit,
+            evidence,
+            sides,
+            looks_back: Duration::ZERO,
+            shortcuts: true,
+            durable: false,
+            spill: None,
+        }
     }
 
     pub fn pack(&self, sign: Sign, record: &Record, out: &mut Vec<u8>) {

@@ -1,10 +1,14 @@
 //! What the governor can ask of a running scope: its size, shedding, and restraint. Each is for the start of a tick.
 
+use std::collections::BTreeMap;
+
 use super::ScopeFlow;
 use crate::event::{Event, Key};
+use crate::module::Tally;
 use crate::packed::{Sign, push_event, push_text};
-use crate::runtime::shed::{Inventory, Terms};
+use crate::runtime::shed::{Terms, Worth};
 use crate::runtime::sides::RECORD_OVERHEAD;
+use crate::runtime::usage::event_bytes;
 use crate::runtime::{Restraint, Usage, Withheld};
 use crate::time::Time;
 use crate::windows::Windows;
@@ -26,32 +30,48 @@ impl ScopeFlow {
         records * RECORD_OVERHEAD + (records + retained) * self.folded_bytes
     }
 
-    /// This worker's events, ranked for shedding. `watermark` is that of the last tick.
-    pub fn inventory(&self, watermark: Time) -> Inventory {
-        let (horizon, mut events) = (self.intake.horizon(watermark), Vec::new());
-        let mut list = |entity: &str, event: &Event| {
-            let slice = self.intake.slice_of(event.time()).filter(|_| event.time() >= horizon);
-            events.extend(slice.map(|slice| (Key::from(entity), slice.start, event.clone())));
-        };
-        // An event that reads rows is withdrawn as it came, and not as the gate has it.
-        self.lookups.iter().flat_map(|lookups| lookups.held()).for_each(|it| list(it.entity_text(), &it.unpack()));
-        self.intake.each_event(&mut |entity, event| {
-            if self.lookups.as_ref().is_none_or(|lookups| !lookups.holds(event.position, entity)) {
-                list(entity, event);
-            }
+    /// How many bytes of this worker's events there are of each worth. `watermark` is that of the last tick.
+    pub fn sizes_by_worth(&mut self, watermark: Time) -> BTreeMap<Worth, u64> {
+        let mut sizes = BTreeMap::new();
+        self.rank(watermark, |_, event, worth| *sizes.entry(worth).or_default() += event_bytes(&event.cells));
+        sizes
+    }
+
+    /// This worker's events that are worth no more than `cut`.
+    pub fn worth_up_to(&mut self, watermark: Time, cut: Worth) -> Vec<(Key, Event)> {
+        let mut events = Vec::new();
+        self.rank(watermark, |entity, event, worth| {
+            events.extend((worth <= cut).then(|| (entity.into(), event.clone())))
         });
-        let is_session = matches!(self.windows, Windows::Session(_));
+        events
+    }
+
+    /// Visits the events that can be shed, one entity at a time, as they may not fit in memory together.
+    fn rank(&mut self, watermark: Time, mut visit: impl FnMut(&str, &Event, Worth)) {
+        let (horizon, is_session) = (self.intake.horizon(watermark), matches!(self.windows, Windows::Session(_)));
         let terms = Terms {
             least: self.intake.declared_least(),
-            tiles: self.windows.tiles(),
             is_session,
             late_before: self.windows.late_before(self.rules.settled(watermark)),
             takes_strays: !is_session && self.lookups.is_none(),
         };
-        Inventory::new(events, terms)
+        let is_kept = |event: &&Event| event.time() >= horizon;
+        let mut judge = |entity: &str, event: &Event, tally: Tally| {
+            let worth = self.intake.slice_of(event.time()).and_then(|it| terms.worth(entity, event, it.start, tally));
+            worth.into_iter().for_each(|worth| visit(entity, event, worth));
+        };
+        self.lookups.iter().for_each(|it| it.each_idle(|entity, event| judge(entity, &event, Tally::default())));
+        self.intake.each_group(&mut |entity, events| {
+            let tally = Tally::of(events.iter().filter(is_kept));
+            for event in events.iter().filter(is_kept) {
+                // An event that reads rows is withdrawn as it came, and not as the gate has it.
+                let original = self.lookups.as_mut().and_then(|lookups| lookups.original(event.position, entity));
+                judge(entity, original.as_ref().unwrap_or(event), tally);
+            }
+        });
     }
 
-    /// Withdraws events of the inventory, in the next tick.
+    /// Withdraws events that were ranked, in the next tick.
     pub fn shed(&mut self, events: &[(Key, Event)]) {
         let (mut packed, mut body) = (Vec::new(), Vec::new());
         for (entity, event) in events {

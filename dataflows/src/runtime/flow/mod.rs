@@ -73,6 +73,7 @@ impl<M: Module> Operator for M {
             tick_is_open: false,
             awaited: 0,
             most_broadcast_bytes: 0,
+            offered_bytes: 0,
             meter: Meter::new(),
             folded_bytes,
             placement,
@@ -153,6 +154,8 @@ pub struct ScopeFlow {
     probe: ProbeHandle<Step>,
     awaited: Step,
     most_broadcast_bytes: u64,
+    /// Since the last save.
+    offered_bytes: usize,
     meter: Meter,
     /// The most that an event can count for once it is folded.
     folded_bytes: u64,
@@ -180,11 +183,7 @@ impl ScopeFlow {
             while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
                 self.offer(packed);
             }
-            if let Some(lookups) = &mut self.lookups {
-                let mut changed = Vec::new();
-                lookups.end_tick(&mut changed);
-                self.intake.offer(&changed);
-            }
+            self.fill_events();
             self.intake.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
             self.tick_is_open = false;
         }
@@ -195,6 +194,15 @@ impl ScopeFlow {
         if !ticks.is_empty() {
             self.awaited = Phase::Output.of(ticks.end);
             self.intake.flush(self.awaited);
+        }
+    }
+
+    /// Gives the gate the events that read rows, as those stand now.
+    fn fill_events(&mut self) {
+        if let Some(lookups) = &mut self.lookups {
+            let mut changed = Vec::new();
+            lookups.end_tick(&mut changed);
+            self.intake.offer(&changed);
         }
     }
 
@@ -213,6 +221,7 @@ impl ScopeFlow {
         self.admit(packed);
         self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.usage_beside_events().broadcast);
         let Some(journal) = &mut self.journal else { return };
+        self.offered_bytes += packed.len();
         let Sides { broadcasts, lookups, .. } = &self.rules.sides;
         for event in Packed::all(packed) {
             // Updates are stored as rows, and an event that all workers have is stored by one.
@@ -266,8 +275,14 @@ impl ScopeFlow {
         std::mem::take(&mut self.revise.undecided)
     }
 
+    /// About how much a save would write, at most; nothing if there are no checkpoints.
+    pub fn unsaved_bytes(&self) -> usize {
+        self.offered_bytes
+    }
+
     /// Writes what changed since the last call. Call it between ticks, or before any tick has ended.
     pub fn save(&mut self, watermark: Time, store: &mut dyn Store) -> Result<(), StateError> {
+        self.offered_bytes = 0;
         if let Some(journal) = &mut self.journal {
             journal.save(self.intake.horizon(watermark), store);
         }
@@ -300,6 +315,7 @@ impl ScopeFlow {
         });
         self.tick_is_open |= !packed.is_empty();
         self.admit(&packed);
+        self.fill_events();
     }
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.

@@ -1,12 +1,14 @@
 //! The global window. No event is ever too late for it, so each is folded at once and none can be withdrawn.
 
-use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::parts::{self, Parts};
-use super::{Gate, Outlet};
+use super::{Gate, Outlet, Storable};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane, Tally};
 use crate::packed::{Packed, Sign};
+use crate::runtime::Rules;
+use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::usage::FOLDED_ENTITY_BYTES;
 use crate::time::{INFINITY, Time};
@@ -15,6 +17,7 @@ use crate::windows::Window;
 /// A large tick is folded in steps of this many events.
 const MOST_UNFOLDED: usize = 1 << 16;
 
+#[derive(Serialize, Deserialize)]
 struct Entity<S> {
     tally: Tally,
     /// What has not been published.
@@ -24,24 +27,35 @@ struct Entity<S> {
     row: RowState,
 }
 
+impl<S> Entity<S> {
+    fn new() -> Self {
+        let (tally, held, row) = Default::default();
+        Self { tally, held, unfolded: Vec::new(), queued: false, row }
+    }
+}
+
+impl<S: Storable> Spillable for Entity<S> {
+    const HEAP_BYTES: usize = 2 * size_of::<S>();
+
+    fn row(&self) -> RowState {
+        self.row
+    }
+}
+
 pub(super) struct Global<S> {
-    entities: HashMap<Key, Entity<S>>,
+    entities: Table<Key, Entity<S>>,
     /// The candidates that hold something back.
     queue: Vec<Key>,
     /// The entities that have unfolded events, and the number of those.
     touched: Vec<Key>,
     unfolded: usize,
-    /// Stored rows that the end of the input has made useless.
-    gone: Vec<Key>,
 }
 
-impl<S> Default for Global<S> {
-    fn default() -> Self {
-        Self { entities: HashMap::default(), queue: Vec::new(), touched: Vec::new(), unfolded: 0, gone: Vec::new() }
+impl<S: Storable> Global<S> {
+    pub fn new(rules: &Rules) -> Self {
+        Self { entities: Table::new(rules), queue: Vec::new(), touched: Vec::new(), unfolded: 0 }
     }
-}
 
-impl<S> Global<S> {
     fn fold<M: Module<Summary = S>>(&mut self, outlet: &Outlet<M>) {
         self.unfolded = 0;
         for name in self.touched.drain(..) {
@@ -61,14 +75,9 @@ impl<S> Global<S> {
 impl<M: Module> Gate<M> for Global<M::Summary> {
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         debug_assert_eq!(event.sign(), Sign::Add, "a global scope refuses sources that withdraw events");
-        let entity = self.entities.entry(event.entity_text().into()).or_insert_with(|| Entity {
-            tally: Tally::default(),
-            held: Parts::new(),
-            unfolded: Vec::with_capacity(1),
-            queued: false,
-            row: RowState::default(),
-        });
+        let entity = self.entities.get_or_insert(event.entity_text().into(), Entity::new);
         if entity.unfolded.is_empty() {
+            entity.unfolded.reserve_exact(1);
             self.touched.push(event.entity_text().into());
         }
         entity.unfolded.push(event.unpack());
@@ -89,16 +98,15 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
             }
         }
         if outlet.settled() == INFINITY {
-            let stored = std::mem::take(&mut self.entities).into_iter().filter(|(_, entity)| entity.row.stored);
-            self.gone.extend(stored.map(|(name, _)| name));
+            self.entities.clear();
         }
     }
 
     fn deadline(&self, _: &Outlet<M>) -> Option<Time> {
-        (!self.entities.is_empty()).then_some(INFINITY)
+        (self.entities.len() > 0).then_some(INFINITY)
     }
 
-    fn each_event(&self, _: &mut dyn FnMut(&str, &Event)) {}
+    fn each_group(&self, _: &mut dyn FnMut(&str, &[Event])) {}
 
     fn folded_bytes(&self) -> u64 {
         self.entities.len() as u64 * FOLDED_ENTITY_BYTES
@@ -114,22 +122,21 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
 
     fn save(&mut self, outlet: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
         self.fold(outlet);
-        for name in std::mem::take(&mut self.gone) {
-            store.delete(RowKind::Folded.key(&name)?);
-        }
-        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
+        self.entities.save(|name, entity| {
+            let Some(entity) = entity else { return RowKind::Folded.key(name).map(|key| store.delete(key)) };
             let published = outlet.parts(&Pane { window: Window::GLOBAL, entity: name.clone() });
             let parts: Vec<_> = published.into_iter().flatten().chain(&entity.held).collect();
             store.put(RowKind::Folded.key(name)?, encode(&(entity.tally, parts))?);
             entity.row = RowState::SAVED;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
-    fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
+    fn restore(&mut self, name: Key, row: &[u8], outlet: &Outlet<M>) -> Result<(), StateError> {
         let (tally, held) = decode(row)?;
-        self.touched.push(name.clone());
-        self.entities.insert(name, Entity { tally, held, unfolded: Vec::new(), queued: false, row: RowState::SAVED });
+        let queued = outlet.is_candidate(tally);
+        self.queue.extend(queued.then(|| name.clone()));
+        self.entities.get_or_insert(name, || Entity { tally, held, queued, row: RowState::SAVED, ..Entity::new() });
         Ok(())
     }
 }

@@ -11,13 +11,14 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::parts::Part;
-use super::{Companion, Outlet, Phase};
+use super::{Companion, Outlet, Phase, Storable};
 use crate::event::Key;
 use crate::module::{Module, Pane};
+use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::Timers;
 use crate::runtime::usage::SPAN_BYTES;
-use crate::runtime::{Usage, trim_table};
+use crate::runtime::{Rules, Usage};
 use crate::time::{Duration, Time};
 use crate::windows::Window;
 
@@ -33,12 +34,14 @@ struct Span<S> {
 }
 
 /// A window that is not final.
+#[derive(Serialize, Deserialize)]
 struct Open<S> {
     recalled: Option<Arc<S>>,
     /// The past that its pane has in the dataflow; `None` until that is worked out.
     given: Option<Option<Arc<S>>>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Entity<S> {
     spans: Vec<Span<S>>,
     open: BTreeMap<Window, Open<S>>,
@@ -51,6 +54,14 @@ struct Entity<S> {
 impl<S> Entity<S> {
     fn new(spans: Vec<Span<S>>, row: RowState) -> Self {
         Self { spans, open: BTreeMap::new(), resume: None, sweep: None, row }
+    }
+}
+
+impl<S: Storable> Spillable for Entity<S> {
+    const HEAP_BYTES: usize = 12 * size_of::<(Window, Open<S>)>() + 2 * size_of::<S>();
+
+    fn row(&self) -> RowState {
+        self.row
     }
 }
 
@@ -76,29 +87,27 @@ impl Reach {
 
 pub(super) struct History<S> {
     reach: Reach,
-    entities: HashMap<Key, Entity<S>>,
+    entities: Table<Key, Entity<S>>,
     /// The published panes.
     open: BTreeSet<Pane>,
     sweeps: Timers<Key>,
-    /// Stored rows whose entities have been dropped since.
-    gone: Vec<Key>,
     /// How many spans there are, and what each counts for.
     spans: usize,
     span_bytes: u64,
 }
 
-impl<S> History<S> {
-    pub fn new(horizon: Duration, width: Duration, roles: usize) -> Self {
+impl<S: Storable> History<S> {
+    pub fn new(horizon: Duration, width: Duration, rules: &Rules) -> Self {
         let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
-        let (entities, open, sweeps, gone) = Default::default();
+        let (entities, open, sweeps) = (Table::new(rules), BTreeSet::new(), Timers::spilling(rules));
         let reach = Reach { horizon: horizon.micros(), span: windows_in_span * width.micros() };
-        Self { reach, entities, open, sweeps, gone, spans: 0, span_bytes: SPAN_BYTES * roles as u64 }
+        Self { reach, entities, open, sweeps, spans: 0, span_bytes: SPAN_BYTES * rules.evidence.len() as u64 }
     }
 
     /// Takes note of what a pane holds now.
     fn recall<M: Module<Summary = S>>(&mut self, pane: &Pane, outlet: &mut Outlet<M>) {
         let fresh = || Entity::new(Vec::new(), RowState::default());
-        let open = &mut self.entities.entry(pane.entity.clone()).or_insert_with(fresh).open;
+        let open = &mut self.entities.get_or_insert(pane.entity.clone(), fresh).open;
         let Some(parts) = outlet.parts(pane) else {
             self.open.remove(pane);
             let given = open.remove(&pane.window).and_then(|open| open.given.flatten());
@@ -190,14 +199,12 @@ impl<M: Module> Companion<M> for History<M::Summary> {
                 entity.row.changed = true;
                 if let Some(first) = entity.spans.first() {
                     self.sweeps.arm(&mut entity.sweep, first.start + self.reach.horizon, || name);
-                } else if entity.open.is_empty() && self.entities.remove(&name).is_some_and(|it| it.row.stored) {
-                    self.gone.push(name);
+                } else if entity.open.is_empty() {
+                    self.entities.remove(name);
                 }
             }
         }
-        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
-            self.entities.shrink_to(capacity);
-        }
+        self.entities.trim();
     }
 
     fn usage(&self) -> Usage {
@@ -205,14 +212,12 @@ impl<M: Module> Companion<M> for History<M::Summary> {
     }
 
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
-        for name in std::mem::take(&mut self.gone) {
-            store.delete(RowKind::Folded.key(&name)?);
-        }
-        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
+        self.entities.save(|name, entity| {
+            let Some(entity) = entity else { return RowKind::Folded.key(name).map(|key| store.delete(key)) };
             store.put(RowKind::Folded.key(name)?, encode(&entity.spans)?);
             entity.row = RowState::SAVED;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn restore(&mut self, name: Key, row: &[u8]) -> Result<(), StateError> {
@@ -220,7 +225,7 @@ impl<M: Module> Companion<M> for History<M::Summary> {
         self.spans += entity.spans.len();
         let expires = entity.spans.first().map_or(Time::MIN, |first| first.start + self.reach.horizon);
         self.sweeps.arm(&mut entity.sweep, expires, || name.clone());
-        self.entities.insert(name, entity);
+        self.entities.get_or_insert(name, || entity);
         Ok(())
     }
 }

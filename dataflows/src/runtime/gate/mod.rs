@@ -23,6 +23,8 @@ mod tumbling;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use timely::dataflow::InputHandleVec;
 
 use super::Rules;
@@ -36,8 +38,18 @@ use crate::module::{Declaration, Module, Pane, Step, Tally};
 use crate::packed::Packed;
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 use crate::windows::{Window, Windows};
+use attempts::Attempts;
+use global::Global;
 use outlet::Outlet;
+use overlapping::{Overlapping, Shape};
+use session::Sessions;
 use slices::Slices;
+use tumbling::{Grid, Tumbling};
+
+/// What the gates need of a module's summary in order to spill it.
+trait Storable: Serialize + DeserializeOwned {}
+
+impl<S: Serialize + DeserializeOwned> Storable for S {}
 
 type Input<S> = InputHandleVec<Step, ((Pane, Arc<S>), Step, isize)>;
 
@@ -65,12 +77,14 @@ impl Phase {
 trait Gate<M: Module> {
     /// Buffers an admitted event, or takes it out again.
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>);
+    /// Spills buffers if memory is short. Tables and timers see to that themselves.
+    fn relieve(&mut self) {}
     /// Publishes what the tick's events and watermark call for, and drops what is no longer needed.
     fn end_tick(&mut self, outlet: &mut Outlet<M>);
     /// The least watermark at which there is work without any new event.
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time>;
-    /// Visits the events that are kept one by one, each with its entity.
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event));
+    /// Visits the events that are kept one by one: each entity's together, and window by window if those tile time.
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event]));
     /// The logical size of what is kept in place of events.
     fn folded_bytes(&self) -> u64 {
         0
@@ -124,7 +138,7 @@ pub(crate) trait Intake {
     /// All but the events that are kept one by one.
     fn usage(&self) -> Usage;
     fn declared_least(&self) -> Tally;
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event));
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event]));
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
     fn horizon(&self, watermark: Time) -> Time;
@@ -138,35 +152,35 @@ pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M
     let Declaration { windows, pattern, history, .. } = module.declare();
     let slices = Slices::new(&windows, rules.allowed_lateness);
     let companion: Option<Box<dyn Companion<M>>> = match history.zip(windows.width().filter(|_| windows.tiles())) {
-        Some((horizon, width)) => Some(Box::new(history::History::new(horizon, width, rules.evidence.len()))),
+        Some((horizon, width)) => Some(Box::new(history::History::new(horizon, width, &rules))),
         None if rules.sides.broadcasts.is_empty() => None,
         None => Some(Box::new(broadcast::Broadcasts::default())),
     };
-    let mut outlet = Outlet::new(module, rules, input);
+    let mut outlet = Outlet::new(module, Arc::clone(&rules), input);
     outlet.touched = companion.as_ref().map(|_| BTreeSet::new());
+    let (rest, rules) = ((outlet, companion), &*rules);
     if let Some((pattern, within)) = pattern.zip(windows.width()) {
-        return Box::new(Gated { gate: attempts::Attempts::new(pattern, within, slices), outlet, companion });
+        return gated(Attempts::new(pattern, within, slices, rules), rest);
     }
     match windows {
-        Windows::Tumbling(width) => {
-            Box::new(Gated { gate: tumbling::Tumbling::new(tumbling::Grid::Even(width)), outlet, companion })
+        Windows::Tumbling(width) => gated(Tumbling::new(Grid::Even(width), rules), rest),
+        Windows::Days(zone) => gated(Tumbling::new(Grid::Days(zone), rules), rest),
+        Windows::Sliding { width, every } => {
+            gated(Overlapping::new(Shape::Sliding { width, every }, slices, rules), rest)
         }
-        Windows::Days(zone) => {
-            Box::new(Gated { gate: tumbling::Tumbling::new(tumbling::Grid::Days(zone)), outlet, companion })
+        Windows::Around { before, after } => {
+            gated(Overlapping::new(Shape::Around { before, after }, slices, rules), rest)
         }
-        Windows::Sliding { width, every } => Box::new(Gated {
-            gate: overlapping::Overlapping::new(overlapping::Shape::Sliding { width, every }, slices),
-            outlet,
-            companion,
-        }),
-        Windows::Around { before, after } => Box::new(Gated {
-            gate: overlapping::Overlapping::new(overlapping::Shape::Around { before, after }, slices),
-            outlet,
-            companion,
-        }),
-        Windows::Session(gap) => Box::new(Gated { gate: session::Sessions::new(gap, slices), outlet, companion }),
-        Windows::Global => Box::new(Gated { gate: global::Global::default(), outlet, companion }),
+        Windows::Session(gap) => gated(Sessions::new(gap, slices, rules), rest),
+        Windows::Global => gated(Global::new(rules), rest),
     }
+}
+
+fn gated<M: Module>(
+    gate: impl Gate<M> + 'static,
+    (outlet, companion): (Outlet<M>, Option<Box<dyn Companion<M>>>),
+) -> Box<dyn Intake> {
+    Box::new(Gated { gate, outlet, companion })
 }
 
 struct Gated<M: Module, G> {
@@ -182,6 +196,7 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
                 self.gate.offer(event, &self.outlet);
             }
         }
+        self.gate.relieve();
     }
 
     fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes) {
@@ -209,8 +224,8 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
         self.outlet.declared_least
     }
 
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
-        self.gate.each_event(visit);
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+        self.gate.each_group(visit);
     }
 
     fn deadline(&self) -> Option<Time> {

@@ -5,15 +5,16 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::track::Track;
+use super::track::{LEAF_BYTES, Track};
 use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
+use crate::runtime::Rules;
+use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::timers::{Timers, earliest};
-use crate::runtime::trim_table;
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
 use crate::windows::{Window, first_sliding};
 
@@ -49,6 +50,8 @@ impl Shape {
     }
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 struct Entity<S> {
     track: Track<S>,
     /// When its next window could be emitted.
@@ -57,10 +60,14 @@ struct Entity<S> {
     sweep: Option<Time>,
 }
 
+impl<S> Spillable for Entity<S> {
+    const HEAP_BYTES: usize = LEAF_BYTES;
+}
+
 pub(super) struct Overlapping<S> {
     shape: Shape,
     slices: Slices,
-    entities: HashMap<Key, Entity<S>>,
+    entities: Table<Key, Entity<S>>,
     /// The tick's events that may be in windows that could already be emitted.
     late: Vec<(Key, Event)>,
     /// The windows that the tick's withdrawals may have changed or removed. They are summed up afresh, last.
@@ -74,8 +81,9 @@ pub(super) struct Overlapping<S> {
 }
 
 impl<S> Overlapping<S> {
-    pub fn new(shape: Shape, slices: Slices) -> Self {
-        let (entities, late, spoiled, ripening, sweeps) = Default::default();
+    pub fn new(shape: Shape, slices: Slices, rules: &Rules) -> Self {
+        let (entities, ripening, sweeps) = (Table::new(rules), Timers::spilling(rules), Timers::spilling(rules));
+        let (late, spoiled) = Default::default();
         Self { shape, slices, entities, late, spoiled, ripening, sweeps, ripe_until: MINUS_INFINITY }
     }
 }
@@ -84,7 +92,7 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         let (name, time) = (event.entity_text(), event.time());
         let fresh = || Entity { track: Track::default(), ripens: None, sweep: None };
-        let entity = self.entities.entry(name.into()).or_insert_with(fresh);
+        let entity = self.entities.get_or_insert(name.into(), fresh);
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(time), || name.into());
         if event.sign() == Sign::Withdraw {
             let last_end = self.ripe_until.min(time + self.shape.width());
@@ -130,8 +138,8 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
-        self.entities.iter().for_each(|(name, entity)| entity.track.each(&mut |event| visit(name, event)));
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+        self.entities.each(|name, entity| visit(name, &entity.track.events()));
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {
@@ -195,13 +203,11 @@ impl<S> Overlapping<S> {
                 entity.track.remove_before(horizon);
                 match entity.track.first_from(MINUS_INFINITY, None).filter(|_| horizon < INFINITY) {
                     Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
-                    None => drop(self.entities.remove(&name)),
+                    None => drop(self.entities.remove(name)),
                 }
             }
         }
-        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
-            self.entities.shrink_to(capacity);
-        }
+        self.entities.trim();
     }
 }
 

@@ -5,6 +5,8 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::parts::Part;
 use crate::event::{Event, Position, Roles};
 use crate::module::{Module, Tally};
@@ -13,13 +15,20 @@ use crate::windows::Window;
 
 /// The most events in a leaf, and children in a branch.
 const FANOUT: usize = 16;
+/// The heap that a track of one event takes.
+pub(super) const LEAF_BYTES: usize = 4 * size_of::<Event>();
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 pub(super) struct Track<S> {
     tally: Tally,
+    #[serde(skip)]
     summary: Option<Arc<S>>,
     body: Body<S>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 enum Body<S> {
     Leaf(Vec<Event>),
     /// Children are never empty, and each comes with a lower bound on its positions.
@@ -177,11 +186,10 @@ impl<S> Track<S> {
         tally
     }
 
-    pub fn each(&self, visit: &mut impl FnMut(&Event)) {
-        match &self.body {
-            Body::Leaf(events) => events.iter().for_each(visit),
-            Body::Branch(children) => children.iter().for_each(|(_, child)| child.each(visit)),
-        }
+    pub fn events(&self) -> Vec<Event> {
+        let mut events = Vec::new();
+        self.events_in(Window::GLOBAL, &mut events);
+        events
     }
 
     pub fn events_in(&self, window: Window, out: &mut Vec<Event>) {

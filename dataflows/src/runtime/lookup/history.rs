@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::event::{Key, Position};
 use crate::runtime::sides::RECORD_OVERHEAD;
+use crate::runtime::spill::Spillable;
 use crate::runtime::store::RowState;
 use crate::time::{Duration, INFINITY, Time};
 
@@ -27,7 +28,7 @@ impl Update {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct History {
     pub updates: BTreeMap<Position, Update>,
     pub readers: BTreeSet<Reader>,
@@ -36,13 +37,22 @@ pub(super) struct History {
     pub row: RowState,
 }
 
+impl Spillable for History {
+    /// A node of each tree.
+    const HEAP_BYTES: usize = 12 * (size_of::<(Position, Update)>() + size_of::<Reader>());
+
+    fn row(&self) -> RowState {
+        self.row
+    }
+}
+
 fn first_at(time: Time) -> Position {
     Position { time, ..Position::LEAST }
 }
 
 impl History {
     pub fn is_unused(&self) -> bool {
-        self.updates.is_empty() && self.readers.is_empty() && !self.row.stored
+        self.updates.is_empty() && self.readers.is_empty()
     }
 
     /// The row that an event at `time` sees, of those before `bound`.
@@ -61,9 +71,6 @@ impl History {
 
     /// Drops what no event from `horizon` on can see, and gives it.
     pub fn prune(&mut self, horizon: Time, ttl: Option<Duration>) -> BTreeMap<Position, Update> {
-        if horizon == INFINITY {
-            return std::mem::take(&mut self.updates);
-        }
         let latest = self.updates.range(..first_at(horizon)).rev().find(|(_, update)| update.from < horizon);
         let Some((&position, update)) = latest else { return BTreeMap::new() };
         let still_holds = update.cells.is_some() && horizon < lapse(position, ttl);

@@ -6,18 +6,18 @@
 
 mod history;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::Rules;
 use super::sides::{Lookup, Sides};
+use super::spill::{Spillable, Table};
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timers::Timers;
-use super::{Rules, trim_table};
 use crate::condition::Fields;
-use crate::event::{Column, Key, Position, Roles};
+use crate::event::{Column, Event, Key, Position, Roles};
 use crate::packed::{self, Packed, Sign, push_event, push_text};
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
 use history::{History, Reader, Update};
@@ -25,6 +25,7 @@ use history::{History, Reader, Update};
 /// A position in [`Sides::lookups`], and a key. It is the key of a stored row too.
 pub(crate) type RowName = (u8, Key);
 
+#[derive(Serialize, Deserialize)]
 struct Held {
     /// Packed, as it came.
     original: Box<[u8]>,
@@ -32,29 +33,44 @@ struct Held {
     shown: Box<[u8]>,
 }
 
+impl Spillable for Held {
+    const HEAP_BYTES: usize = 0;
+}
+
 pub(crate) struct Lookups {
     rules: Arc<Rules>,
     /// The roles that read rows.
     reading: Roles,
-    histories: HashMap<RowName, History>,
-    held: BTreeMap<Reader, Held>,
+    histories: Table<RowName, History>,
+    held: Table<Reader, Held>,
+    /// The events that are held, by their times.
+    releases: Timers<Reader>,
     /// The tick's new events, and its updates with the times from which they hold.
     stale: Vec<Reader>,
     updated: Vec<(RowName, Position, Time)>,
     sweeps: Timers<RowName>,
     late_before: Time,
-    unsaved: BTreeSet<RowName>,
     /// The logical size of the entity context, and of the tables.
     pub bytes: [u64; 2],
 }
 
 impl Lookups {
     pub fn new(rules: &Arc<Rules>) -> Option<Self> {
-        let reading = rules.sides.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles));
-        let (histories, held, stale, updated, sweeps, unsaved) = Default::default();
-        let (rules, late_before, bytes) = (Arc::clone(rules), MINUS_INFINITY, [0; 2]);
-        Some(Self { rules, reading, histories, held, stale, updated, sweeps, late_before, unsaved, bytes })
-            .filter(|lookups| !lookups.rules.sides.lookups.is_empty())
+        if rules.sides.lookups.is_empty() {
+            return None;
+        }
+        Some(Self {
+            rules: Arc::clone(rules),
+            reading: rules.sides.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles)),
+            histories: Table::new(rules),
+            held: Table::new(rules),
+            releases: Timers::spilling(rules),
+            stale: Vec::new(),
+            updated: Vec::new(),
+            sweeps: Timers::spilling(rules),
+            late_before: MINUS_INFINITY,
+            bytes: [0; 2],
+        })
     }
 
     /// Takes the record if it is an update, and says whether it was.
@@ -63,7 +79,7 @@ impl Lookups {
         let lookups = &self.rules.sides.lookups;
         let Some(index) = lookups.iter().position(|lookup| lookup.source == position.source) else { return false };
         let (name, is_removal) = ((index as u8, Key::from(record.entity_text())), record.roles().is_empty());
-        let history = self.histories.entry(name.clone()).or_default();
+        let history = self.histories.get_or_insert(name.clone(), History::default);
         // A tombstone's time is by another clock than the rows', and must not put it before the row that it follows.
         if let Some((last, _)) = history.updates.last_key_value().filter(|_| is_removal && record.cells().is_empty())
             && last.partition == position.partition
@@ -80,10 +96,11 @@ impl Lookups {
         let bytes = &mut self.bytes[usize::from(lookups[index].matches.is_some())];
         *bytes = *bytes + added - replaced.map_or(0, |old| old.bytes(&name.1));
         self.sweeps.arm(&mut history.sweep, from, || name.clone());
-        if self.rules.durable {
-            self.unsaved.insert(name.clone());
+        history.row.changed = true;
+        // Events that come later in the tick are filled at its end in any case.
+        if !history.readers.is_empty() {
+            self.updated.push((name, position, from));
         }
-        self.updated.push((name, position, from));
         true
     }
 
@@ -97,42 +114,43 @@ impl Lookups {
             return self.release(reader).into_iter().for_each(|held| withdraw(&held.shown, out));
         }
         for name in rows_read(&self.rules.sides, event) {
-            self.histories.entry(name).or_default().readers.insert(reader.clone());
+            self.histories.get_or_insert(name, History::default).readers.insert(reader.clone());
         }
-        self.held.insert(reader.clone(), Held { original: event.bytes.into(), shown: Box::default() });
+        let fresh = || Held { original: event.bytes.into(), shown: Box::default() };
+        self.held.get_or_insert(reader.clone(), fresh);
+        self.releases.set(event.time(), reader.clone());
         self.stale.push(reader);
     }
 
-    /// The events that read rows, as they came.
-    pub fn held(&self) -> impl Iterator<Item = Packed<'_>> {
-        self.held.values().filter_map(|held| Packed::first(&held.original))
+    /// An event as it came, if it is held.
+    pub fn original(&mut self, position: Position, entity: &str) -> Option<Event> {
+        Packed::first(&self.held.get_mut(&(position, entity.into()))?.original).map(|event| event.unpack())
     }
 
-    pub fn holds(&self, position: Position, entity: &str) -> bool {
-        self.held.contains_key(&(position, entity.into()))
+    /// Visits the events that play no role for now, and so are not in the gate.
+    pub fn each_idle(&self, mut visit: impl FnMut(&str, Event)) {
+        self.held.each(|(_, entity), held| {
+            let idle = Packed::first(&held.original).filter(|_| held.shown.is_empty());
+            idle.into_iter().for_each(|event| visit(entity, event.unpack()));
+        });
     }
 
     fn release(&mut self, reader: Reader) -> Option<Held> {
-        let held = self.held.remove(&reader)?;
+        let held = self.held.remove(reader.clone())?;
         for name in rows_read(&self.rules.sides, Packed::first(&held.original)?) {
-            self.histories.get_mut(&name).into_iter().for_each(|history| _ = history.readers.remove(&reader));
-            self.drop_if_unused(&name);
+            if self.histories.get_mut(&name).is_some_and(|it| it.readers.remove(&reader) && it.is_unused()) {
+                self.histories.remove(name);
+            }
         }
         Some(held)
-    }
-
-    fn drop_if_unused(&mut self, name: &RowName) {
-        if self.histories.get(name).is_some_and(History::is_unused) {
-            self.histories.remove(name);
-            self.unsaved.remove(name);
-        }
     }
 
     /// Appends the withdrawals and additions that bring the gate up to date with the tick's events and updates.
     pub fn end_tick(&mut self, out: &mut Vec<u8>) {
         let mut stale = std::mem::take(&mut self.stale);
         for (name, position, from) in std::mem::take(&mut self.updated) {
-            stale.extend(self.histories.get(&name).into_iter().flat_map(|it| it.readers_of(position, from)).cloned());
+            let history = self.histories.get_mut(&name);
+            stale.extend(history.iter().flat_map(|history| history.readers_of(position, from)).cloned());
         }
         stale.sort_unstable();
         stale.dedup();
@@ -140,7 +158,8 @@ impl Lookups {
         for reader in stale {
             let Some(held) = self.held.get_mut(&reader) else { continue };
             filled.clear();
-            Packed::all(&held.original).for_each(|event| fill(&self.rules.sides, &self.histories, event, &mut filled));
+            Packed::all(&held.original)
+                .for_each(|event| fill(&self.rules.sides, &mut self.histories, event, &mut filled));
             if *held.shown != filled {
                 withdraw(&held.shown, out);
                 out.extend_from_slice(&filled);
@@ -152,8 +171,13 @@ impl Lookups {
     /// Notes that events before `late_before` can no longer change, and that none before `horizon` is restored.
     pub fn advance(&mut self, late_before: Time, horizon: Time) {
         self.late_before = late_before;
-        while let Some((reader, _)) = self.held.first_key_value().filter(|((event, _), _)| event.time < late_before) {
-            self.release(reader.clone());
+        if horizon == INFINITY {
+            self.histories.clear();
+            self.held.clear();
+            (self.releases, self.sweeps, self.bytes) = Default::default();
+        }
+        while let Some(readers) = self.releases.pop(late_before.saturating_sub(1)) {
+            readers.into_iter().for_each(|reader| drop(self.release(reader)));
         }
         while let Some(names) = self.sweeps.pop(horizon.saturating_sub(1)) {
             for name in names {
@@ -162,13 +186,8 @@ impl Lookups {
                 }
             }
         }
-        if horizon == INFINITY {
-            let names = self.histories.iter().filter(|(_, it)| !it.updates.is_empty()).map(|(name, _)| name.clone());
-            names.collect::<Vec<_>>().into_iter().for_each(|name| self.sweep(name, horizon));
-        }
-        if let Some(capacity) = trim_table(self.histories.len(), self.histories.capacity()) {
-            self.histories.shrink_to(capacity);
-        }
+        self.histories.trim();
+        self.held.trim();
     }
 
     fn sweep(&mut self, name: RowName, horizon: Time) {
@@ -176,28 +195,25 @@ impl Lookups {
         let Some(history) = self.histories.get_mut(&name) else { return };
         let dropped = history.prune(horizon, ttl);
         self.bytes[usize::from(matches.is_some())] -= dropped.values().map(|update| update.bytes(&name.1)).sum::<u64>();
-        if history.row.stored && !dropped.is_empty() {
-            self.unsaved.insert(name.clone());
-        }
+        history.row.changed |= !dropped.is_empty();
         match history.next_sweep(horizon, ttl) {
             Some(at) => self.sweeps.arm(&mut history.sweep, at, || name),
-            None => self.drop_if_unused(&name),
+            None if history.is_unused() => drop(self.histories.remove(name)),
+            None => {}
         }
     }
 
     /// Writes the changed histories of the keys that this worker `owns`.
     pub fn save(&mut self, owns: impl Fn(&Key) -> bool, store: &mut dyn Store) -> Result<(), StateError> {
-        for name in std::mem::take(&mut self.unsaved) {
-            let Some(history) = self.histories.get_mut(&name) else { continue };
-            history.row.stored = !history.updates.is_empty();
-            match history.row.stored {
+        self.histories.save(|name, mut history| {
+            history.iter_mut().for_each(|it| it.row = RowState { stored: !it.updates.is_empty(), changed: false });
+            match history.filter(|history| history.row.stored) {
                 _ if !owns(&name.1) => {}
-                true => store.put(RowKind::Lookup.key(&name)?, encode(&history.updates)?),
-                false => store.delete(RowKind::Lookup.key(&name)?),
+                Some(history) => store.put(RowKind::Lookup.key(name)?, encode(&history.updates)?),
+                None => store.delete(RowKind::Lookup.key(name)?),
             }
-            self.drop_if_unused(&name);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     pub fn restore(&mut self, name: RowName, row: &[u8], is_own: bool) -> Result<(), StateError> {
@@ -206,7 +222,7 @@ impl Lookups {
         let mut history = History { updates: decode(row)?, row: RowState::SAVED, ..History::default() };
         self.bytes[usize::from(is_table)] += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
         self.sweeps.arm(&mut history.sweep, MINUS_INFINITY, || name.clone());
-        self.histories.insert(name, history);
+        self.histories.get_or_insert(name, || history);
         Ok(())
     }
 }
@@ -226,11 +242,13 @@ fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 2]> {
 }
 
 /// Appends the event with its columns filled and its roles decided, unless it plays none.
-fn fill(sides: &Sides, histories: &HashMap<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
+fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
     let position = event.position();
+    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_name(sides, index, event)).collect();
+    histories.bring(names.iter().flatten());
     let row = |(index, lookup): (usize, &Lookup)| {
         let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
-        histories.get(&row_name(sides, index, event)?)?.row(position.time, itself, lookup.ttl)
+        histories.peek(names[index].as_ref()?)?.row(position.time, itself, lookup.ttl)
     };
     let rows: SmallVec<[_; 2]> = sides.lookups.iter().enumerate().map(row).collect();
     let mut cells: SmallVec<[&[u8]; 16]> = packed::texts(event.cells()).collect();

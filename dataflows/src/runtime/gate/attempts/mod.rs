@@ -12,16 +12,19 @@ mod watch;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
 
+use super::track::LEAF_BYTES;
 use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key, Position};
 use crate::finding::Identity;
 use crate::module::Module;
 use crate::packed::{Packed, Sign};
 use crate::pattern::Pattern;
+use crate::runtime::Rules;
+use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
-use crate::runtime::trim_table;
 use crate::time::{Duration, MINUS_INFINITY, Time};
 use crate::windows::Window;
 use ledger::{Context, Ledger};
@@ -30,12 +33,23 @@ use walk::{Events, State, Walk};
 /// Up to this many events, following every attempt afresh is cheaper than keeping a ledger.
 const FEW: u32 = 12;
 
+#[derive(Serialize, Deserialize)]
+#[serde(bound = "")]
 struct Entity<S> {
     events: Events,
+    #[serde(skip)]
     ledger: Option<Box<Ledger<S>>>,
     queued: bool,
     /// When its oldest events can go.
     sweep: Option<Time>,
+}
+
+impl<S> Spillable for Entity<S> {
+    const HEAP_BYTES: usize = LEAF_BYTES;
+
+    fn is_pinned(&self) -> bool {
+        self.ledger.is_some()
+    }
 }
 
 impl<S> Entity<S> {
@@ -72,7 +86,7 @@ struct Shared {
 pub(super) struct Attempts<S> {
     shared: Shared,
     slices: Slices,
-    entities: HashMap<Key, Entity<S>>,
+    entities: Table<Key, Entity<S>>,
     /// The candidates that the tick has changed.
     queue: Vec<Key>,
     /// By the time that must be settled.
@@ -82,8 +96,9 @@ pub(super) struct Attempts<S> {
 }
 
 impl<S> Attempts<S> {
-    pub fn new(pattern: Arc<dyn Pattern>, within: Duration, slices: Slices) -> Self {
-        let (ripening, put_off, expected, entities, queue, sweeps, stored) = Default::default();
+    pub fn new(pattern: Arc<dyn Pattern>, within: Duration, slices: Slices, rules: &Rules) -> Self {
+        let (ripening, put_off, expected, queue, stored) = Default::default();
+        let (entities, sweeps) = (Table::new(rules), Timers::spilling(rules));
         let shared = Shared { pattern, within: within.micros(), ripening, put_off, expected };
         Self { shared, slices, entities, queue, sweeps, stored }
     }
@@ -114,7 +129,7 @@ impl<S> Attempts<S> {
         entity.ledger.take_if(|_| !entity.events.tally().roles.contains(0));
         match entity.events.first_from(MINUS_INFINITY, None) {
             Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
-            None => drop(self.entities.remove(&name)),
+            None => drop(self.entities.remove(name)),
         }
     }
 }
@@ -122,7 +137,7 @@ impl<S> Attempts<S> {
 impl<M: Module> Gate<M> for Attempts<M::Summary> {
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         let name = event.entity_text();
-        let entity = self.entities.entry(name.into()).or_insert_with(Entity::new);
+        let entity = self.entities.get_or_insert(name.into(), Entity::new);
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(event.time()), || name.into());
         match event.sign() {
             Sign::Add => entity.events.insert(event.unpack()),
@@ -155,9 +170,7 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
         while let Some(names) = self.sweeps.pop(outlet.settled()) {
             names.into_iter().for_each(|name| self.sweep(name, outlet));
         }
-        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
-            self.entities.shrink_to(capacity);
-        }
+        self.entities.trim();
     }
 
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
@@ -165,8 +178,8 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
-        self.entities.iter().for_each(|(name, entity)| entity.events.each(&mut |event| visit(name, event)));
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+        self.entities.each(|name, entity| visit(name, &entity.events.events()));
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {
@@ -184,7 +197,7 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
 
     fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
         let mut before = std::mem::take(&mut self.stored);
-        for (name, claim) in self.entities.iter().filter_map(|(name, entity)| Some((name, entity.claim()?))) {
+        for (name, claim) in self.entities.resident().filter_map(|(name, entity)| Some((name, entity.claim()?))) {
             if before.remove(name) != Some(claim) {
                 store.put(RowKind::Folded.key(name)?, encode(&claim)?);
             }
@@ -199,7 +212,7 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
     fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
         let claim: Position = decode(row)?;
         // A claim is kept only beside events of the first role, which are restored next and set the sweep.
-        let entity = self.entities.entry(name.clone()).or_insert_with(Entity::new);
+        let entity = self.entities.get_or_insert(name.clone(), Entity::new);
         entity.ledger.get_or_insert_with(|| Ledger::new(&entity.events)).selection.claimed = Some(claim);
         self.stored.insert(name, claim);
         Ok(())

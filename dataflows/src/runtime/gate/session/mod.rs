@@ -8,20 +8,23 @@ mod one;
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
-use super::{Gate, Outlet, Slices};
+use super::{Gate, Outlet, Slices, Storable};
 use crate::event::{Event, Key};
 use crate::finding::Identity;
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
+use crate::runtime::Rules;
+use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
-use crate::runtime::trim_table;
 use crate::runtime::usage::FOLDED_ENTITY_BYTES;
 use crate::time::{Duration, Time};
 use crate::windows::Window;
 use one::{Published, Session};
 
+#[derive(Serialize, Deserialize)]
 struct Entity<S> {
     /// In time order; they do not overlap.
     sessions: VecDeque<Session<S>>,
@@ -29,6 +32,14 @@ struct Entity<S> {
     sweep: Option<Time>,
     /// The row of its first session's folded events.
     row: RowState,
+}
+
+impl<S: Storable> Spillable for Entity<S> {
+    const HEAP_BYTES: usize = size_of::<Session<S>>();
+
+    fn row(&self) -> RowState {
+        self.row
+    }
 }
 
 impl<S> Entity<S> {
@@ -65,7 +76,7 @@ impl<S> Entity<S> {
 pub(super) struct Sessions<S> {
     gap: Time,
     slices: Slices,
-    entities: HashMap<Key, Entity<S>>,
+    entities: Table<Key, Entity<S>>,
     /// An entity and a time in each published session that the tick changed.
     changed: Vec<(Key, Time)>,
     /// The same for candidates that are held back, by their ends. A session that has grown sets a new timer.
@@ -76,20 +87,19 @@ pub(super) struct Sessions<S> {
     withdrawn: HashMap<Key, Vec<Event>>,
     /// Published panes whose sessions the tick's withdrawals have taken apart.
     dissolved: Vec<Pane>,
-    /// Stored rows whose entities have been dropped since.
-    gone: Vec<Key>,
     /// How many entities have folded events.
     folded: u64,
 }
 
-impl<S> Sessions<S> {
-    pub fn new(gap: Duration, slices: Slices) -> Self {
-        let (entities, changed, ripening, sweeps, withdrawn, dissolved, gone) = Default::default();
-        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, withdrawn, dissolved, gone, folded: 0 }
+impl<S: Storable> Sessions<S> {
+    pub fn new(gap: Duration, slices: Slices, rules: &Rules) -> Self {
+        let (entities, ripening, sweeps) = (Table::new(rules), Timers::spilling(rules), Timers::spilling(rules));
+        let (changed, withdrawn, dissolved) = Default::default();
+        Self { gap: gap.micros(), slices, entities, changed, ripening, sweeps, withdrawn, dissolved, folded: 0 }
     }
 
     fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
-        let entity = self.entities.entry(name.into()).or_insert_with(Entity::new);
+        let entity = self.entities.get_or_insert(name.into(), Entity::new);
         let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
         let session = entity.insert(new);
@@ -102,7 +112,7 @@ impl<S> Sessions<S> {
     }
 
     /// Builds the session that holds `time` again, without those of `gone` that are in it. `gone` is in falling order.
-    fn withdraw<M: Module<Summary = S>>(&mut self, name: &str, time: Time, gone: &mut Vec<Event>, outlet: &Outlet<M>) {
+    fn withdraw<M: Module<Summary = S>>(&mut self, name: &Key, time: Time, gone: &mut Vec<Event>, outlet: &Outlet<M>) {
         let session = self.entities.get_mut(name).and_then(|entity| entity.sessions.remove(entity.find(time)));
         let Some(Session { window, mut events, folded, published, .. }) = session else { return gone.clear() };
         events.sort();
@@ -115,10 +125,10 @@ impl<S> Sessions<S> {
             self.insert(name, piece, outlet);
         }
         let windows = published.into_iter().flat_map(|published| published.windows);
-        self.dissolved.extend(windows.map(|window| Pane { window, entity: name.into() }));
+        self.dissolved.extend(windows.map(|window| Pane { window, entity: name.clone() }));
     }
 
-    fn session(&mut self, name: &str, time: Time) -> Option<&mut Session<S>> {
+    fn session(&mut self, name: &Key, time: Time) -> Option<&mut Session<S>> {
         let entity = self.entities.get_mut(name)?;
         entity.sessions.get_mut(entity.find(time)).filter(|session| session.window.holds(time))
     }
@@ -142,8 +152,8 @@ impl<S> Sessions<S> {
             }
             let oldest = first.events.first().map_or(first.window.end - 1, Event::time);
             self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name);
-        } else if self.entities.remove(&name).is_some_and(|entity| entity.row.stored) {
-            self.gone.push(name);
+        } else {
+            self.entities.remove(name);
         }
     }
 }
@@ -185,9 +195,7 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         while let Some(names) = self.sweeps.pop(outlet.settled()) {
             names.into_iter().for_each(|name| self.sweep(name, outlet));
         }
-        if let Some(capacity) = trim_table(self.entities.len(), self.entities.capacity()) {
-            self.entities.shrink_to(capacity);
-        }
+        self.entities.trim();
     }
 
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
@@ -195,10 +203,10 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
     }
 
-    fn each_event(&self, visit: &mut dyn FnMut(&str, &Event)) {
-        for (name, entity) in &self.entities {
-            entity.sessions.iter().flat_map(|session| &session.events).for_each(|event| visit(name, event));
-        }
+    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+        self.entities.each(|name, entity| {
+            visit(name, &entity.sessions.iter().flat_map(|session| &session.events).cloned().collect::<Vec<_>>());
+        });
     }
 
     fn folded_bytes(&self) -> u64 {
@@ -218,10 +226,8 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
     }
 
     fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
-        for name in std::mem::take(&mut self.gone) {
-            store.delete(RowKind::Folded.key(&name)?);
-        }
-        for (name, entity) in self.entities.iter_mut().filter(|(_, entity)| entity.row.changed) {
+        self.entities.save(|name, entity| {
+            let Some(entity) = entity else { return RowKind::Folded.key(name).map(|key| store.delete(key)) };
             let folded = entity.sessions.front().and_then(|first| first.folded.as_ref());
             match folded {
                 Some(folded) => store.put(RowKind::Folded.key(name)?, encode(folded)?),
@@ -229,14 +235,14 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
                 None => {}
             }
             entity.row = RowState { stored: folded.is_some(), changed: false };
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     fn restore(&mut self, name: Key, row: &[u8], outlet: &Outlet<M>) -> Result<(), StateError> {
         self.insert(&name, Session::resumed(decode(row)?), outlet);
         self.folded += 1;
-        self.entities.entry(name).and_modify(|entity| entity.row = RowState::SAVED);
+        self.entities.get_or_insert(name, Entity::new).row = RowState::SAVED;
         Ok(())
     }
 

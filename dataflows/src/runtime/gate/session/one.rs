@@ -19,7 +19,7 @@ pub(super) struct Folded<S> {
 }
 
 /// How a published session differs from what the dataflow holds.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Published {
     /// The windows under which the dataflow holds its events.
     pub windows: SmallVec<[Window; 1]>,
@@ -35,6 +35,7 @@ impl Published {
     }
 }
 
+#[derive(Serialize, Deserialize)]
 pub(super) struct Session<S> {
     pub window: Window,
     pub tally: Tally,

@@ -3,15 +3,19 @@
 //! Ids lie one after another in segments, each with its event's time and arrival, and a table points into them. An id
 //! counts as forgotten from the moment the horizon passes it; its memory goes when the whole segment has.
 
+mod cold;
+
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::spill::Spill;
 use super::store::{Horizon, Newest, Store};
 use super::{spread, trim_table};
 use crate::packed::{push_text, split_text};
 use crate::time::{MINUS_INFINITY, Time};
+use cold::ColdIds;
 
 const SEGMENT_BYTES: usize = 1 << 18;
 const NOTHING: Newest = Newest { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
@@ -60,7 +64,6 @@ struct Slot {
 }
 
 /// One worker's share of a source's ids.
-#[derive(Default)]
 pub struct Dedup {
     table: HashTable<Slot>,
     hasher: foldhash::fast::RandomState,
@@ -68,9 +71,19 @@ pub struct Dedup {
     segments: Vec<Segment>,
     free: Vec<u32>,
     open: Option<u32>,
+    cold: Option<ColdIds>,
+    /// If there are checkpoints: the parts of spilled segments that the last one lacks.
+    unsaved: Option<Vec<(Newest, Vec<u8>)>>,
 }
 
 impl Dedup {
+    /// No ids yet. `durable` says whether they will be saved.
+    pub fn new(spill: Option<&Spill>, durable: bool) -> Self {
+        let (table, hasher, segments, free, open) = Default::default();
+        let (cold, unsaved) = (spill.map(|spill| ColdIds::new(spill.claim())), durable.then(Vec::new));
+        Self { table, hasher, segments, free, open, cold, unsaved }
+    }
+
     /// Whether the id is remembered. If it is not, it is from now on.
     #[inline]
     pub fn is_duplicate(&mut self, sighting: Sighting<'_>, horizon: Horizon) -> bool {
@@ -85,7 +98,12 @@ impl Dedup {
         let read = |slot: &Slot| Sighting::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
         let same = |slot: &Slot| slot.hash == hash && read(slot).is_some_and(|(other, _)| other.id == sighting.id);
         match self.table.entry(spread(hash), same, |slot| spread(slot.hash)) {
-            Entry::Vacant(entry) => drop(entry.insert(slot)),
+            Entry::Vacant(entry) => {
+                match self.cold.as_ref().and_then(|cold| cold.get(sighting.id)).is_none_or(replaces) {
+                    true => drop(entry.insert(slot)),
+                    false => return false,
+                }
+            }
             Entry::Occupied(mut entry) => match read(entry.get()).is_none_or(|(earlier, _)| replaces(earlier.when)) {
                 true => *entry.get_mut() = slot,
                 false => return false,
@@ -93,8 +111,7 @@ impl Dedup {
         }
         let Segment { bytes, newest, .. } = &mut self.segments[segment as usize];
         sighting.pack(bytes);
-        newest.time = newest.time.max(sighting.when.time);
-        newest.arrival = newest.arrival.max(sighting.when.arrival);
+        *newest = newest.max(sighting.when);
         true
     }
 
@@ -112,7 +129,7 @@ impl Dedup {
         *self.open.insert(open)
     }
 
-    /// Frees the segments that hold only forgotten ids.
+    /// Frees the segments that hold only forgotten ids, and spills the others if memory is short.
     pub fn expire(&mut self, horizon: Horizon) {
         for (number, segment) in (0..).zip(&mut self.segments) {
             if segment.bytes.is_empty() || !horizon.has_passed(segment.newest) {
@@ -134,13 +151,37 @@ impl Dedup {
         if let Some(capacity) = trim_table(self.table.len(), self.table.capacity()) {
             self.table.shrink_to(capacity, |slot| spread(slot.hash));
         }
+        self.cold.iter_mut().for_each(|cold| cold.expire(horizon));
+        self.relieve();
+    }
+
+    fn relieve(&mut self) {
+        let Some(cold) = &mut self.cold else { return };
+        // The table is at least half full, and spilling needs a list of all sightings.
+        let beside_segments = self.table.len() * (2 * size_of::<Slot>() + size_of::<Sighting<'_>>());
+        let bytes = self.segments.iter().map(|segment| segment.bytes.len()).sum::<usize>() + beside_segments;
+        if !cold.is_over(bytes) {
+            return;
+        }
+        let read = |slot: Slot| Sighting::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
+        let mut sightings = Vec::with_capacity(self.table.len());
+        sightings.extend(std::mem::take(&mut self.table).into_iter().filter_map(read).map(|(sighting, _)| sighting));
+        cold.put(sightings, bytes);
+        self.unsaved.iter_mut().for_each(|unsaved| unsaved.extend(take_unsaved(&mut self.segments)));
+        (self.segments, self.free, self.open) = Default::default();
+    }
+
+    /// How much a save would write; nothing if there are no checkpoints.
+    pub fn unsaved_bytes(&self) -> usize {
+        let in_memory = self.segments.iter().map(|segment| segment.bytes.len() - segment.saved);
+        self.unsaved.as_ref().map_or(0, |spilled| spilled.iter().map(|(_, bytes)| bytes.len()).chain(in_memory).sum())
     }
 
     /// Writes the ids that are new since the last call.
     pub fn save(&mut self, horizon: Horizon, store: &mut dyn Store) {
-        for segment in self.segments.iter_mut().filter(|segment| segment.saved < segment.bytes.len()) {
-            store.append(segment.newest, segment.bytes[segment.saved..].to_vec());
-            segment.saved = segment.bytes.len();
+        let spilled = self.unsaved.as_mut().map(std::mem::take).unwrap_or_default();
+        for (newest, bytes) in spilled.into_iter().chain(take_unsaved(&mut self.segments)) {
+            store.append(newest, bytes);
         }
         store.expire(horizon);
     }
@@ -154,7 +195,15 @@ impl Dedup {
             segment = rest;
         }
         self.segments.iter_mut().for_each(|segment| segment.saved = segment.bytes.len());
+        self.relieve();
     }
+}
+
+fn take_unsaved(segments: &mut [Segment]) -> impl Iterator<Item = (Newest, Vec<u8>)> {
+    segments
+        .iter_mut()
+        .filter(|segment| segment.saved < segment.bytes.len())
+        .map(|Segment { bytes, newest, saved }| (*newest, bytes[std::mem::replace(saved, bytes.len())..].to_vec()))
 }
 
 #[cfg(test)]
@@ -166,7 +215,7 @@ mod tests {
     #[test]
     fn it_agrees_with_a_map_and_ends_empty() {
         let mut random = fastrand::Rng::with_seed(7);
-        let (mut dedup, mut naive) = (Dedup::default(), HashMap::new());
+        let (mut dedup, mut naive) = (Dedup::new(None, false), HashMap::new());
         for now in 0..60_000 {
             let horizon = Horizon { time: now - 9_000, arrival: now - 5_000 };
             let id = (now - random.i64(0..20_000)).to_string();

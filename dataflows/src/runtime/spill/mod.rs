@@ -1,0 +1,186 @@
+//! State beyond memory: an allowance that all buffers and tables share, and a disk for what does not fit in it.
+//!
+//! What is on the disk is a part of the working set, and is gone with the process. No output and no checkpoint depends
+//! on what was moved there, or when.
+
+mod table;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub(crate) use table::{Spillable, Table};
+
+use super::store::{decode, encode};
+
+/// Writes are handed over in batches of about this size.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// A key and its value.
+pub type Pair = (Vec<u8>, Vec<u8>);
+
+/// An ordered map of bytes. A method that fails calls [`SpillFault::raise`].
+pub trait Disk: Send + Sync {
+    /// Sets the values of these keys.
+    fn put(&self, pairs: &[Pair]);
+    /// The value of a key.
+    fn get(&self, key: &[u8]) -> Option<Vec<u8>>;
+    /// Removes a key.
+    fn delete(&self, key: &[u8]);
+    /// Visits, in order, the keys from `from` up to but not including `to`. `visit` may use the disk.
+    fn scan(&self, from: &[u8], to: &[u8], visit: &mut dyn FnMut(&[u8], &[u8]));
+    /// Removes the keys from `from` up to but not including `to`.
+    fn clear(&self, from: &[u8], to: &[u8]);
+}
+
+/// Why spilled state could not be written or read back.
+#[derive(Debug)]
+pub struct SpillFault(pub String);
+
+impl SpillFault {
+    /// Unwinds the worker, with no panic message: it must not compute one more step with state missing.
+    pub fn raise(message: String) -> ! {
+        std::panic::resume_unwind(Box::new(Self(message)))
+    }
+}
+
+struct Shared {
+    disk: Box<dyn Disk>,
+    allowance: usize,
+    /// The sum of all claims, and their number.
+    held: AtomicUsize,
+    claims: AtomicUsize,
+    spaces: AtomicU64,
+    written: AtomicU64,
+}
+
+/// The allowance and the disk of one process.
+#[derive(Clone)]
+pub struct Spill(Arc<Shared>);
+
+impl fmt::Debug for Spill {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Spill({} bytes)", self.0.allowance)
+    }
+}
+
+impl Spill {
+    /// What can be spilled may take about `allowance` bytes of memory.
+    pub fn new(disk: Box<dyn Disk>, allowance: usize) -> Self {
+        let (held, claims, spaces, written) = Default::default();
+        Self(Arc::new(Shared { disk, allowance, held, claims, spaces, written }))
+    }
+
+    /// How many bytes have gone to the disk.
+    pub fn written(&self) -> u64 {
+        self.0.written.load(Relaxed)
+    }
+
+    pub(crate) fn claim(&self) -> Claim {
+        self.0.claims.fetch_add(1, Relaxed);
+        Claim { spill: self.clone(), bytes: 0 }
+    }
+}
+
+/// One buffer's or table's part of the allowance.
+pub(crate) struct Claim {
+    spill: Spill,
+    bytes: usize,
+}
+
+impl Claim {
+    pub fn allowance(&self) -> usize {
+        self.spill.0.allowance
+    }
+
+    /// Notes how much memory its owner holds.
+    pub fn set(&mut self, bytes: usize) {
+        self.spill.0.held.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)), Relaxed);
+    }
+
+    /// The same, and says whether the owner should spill. Large claims are told first, and trifling ones never.
+    pub fn is_over(&mut self, bytes: usize) -> bool {
+        self.set(bytes);
+        let Shared { allowance, held, claims, .. } = &*self.spill.0;
+        held.load(Relaxed) + bytes / 4 > *allowance && bytes > allowance / (4 * claims.load(Relaxed))
+    }
+
+    pub fn space(&self) -> Space {
+        Space { spill: self.spill.clone(), number: self.spill.0.spaces.fetch_add(1, Relaxed), is_used: false }
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.set(0);
+        self.spill.0.claims.fetch_sub(1, Relaxed);
+    }
+}
+
+/// Keys of the disk that nobody else uses. They go when it is dropped.
+pub(crate) struct Space {
+    spill: Spill,
+    number: u64,
+    is_used: bool,
+}
+
+impl Space {
+    fn key(&self, key: &[u8]) -> Vec<u8> {
+        [&self.number.to_be_bytes(), key].concat()
+    }
+
+    fn end(&self) -> [u8; 8] {
+        (self.number + 1).to_be_bytes()
+    }
+
+    /// Keys in order are written fastest.
+    pub fn put<K: AsRef<[u8]>>(&mut self, pairs: impl IntoIterator<Item = (K, Vec<u8>)>) {
+        let (mut pairs, mut batch, mut bytes) = (pairs.into_iter().peekable(), Vec::new(), 0);
+        while let Some((key, value)) = pairs.next() {
+            let key = self.key(key.as_ref());
+            bytes += key.len() + value.len();
+            batch.push((key, value));
+            if bytes + batch.len() * size_of::<Pair>() >= BATCH_BYTES || pairs.peek().is_none() {
+                self.is_used = true;
+                self.spill.0.disk.put(&batch);
+                self.spill.0.written.fetch_add(std::mem::take(&mut bytes) as u64, Relaxed);
+                batch.clear();
+            }
+        }
+    }
+
+    pub fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
+        self.spill.0.disk.get(&self.key(key))
+    }
+
+    pub fn delete(&self, key: &[u8]) {
+        self.spill.0.disk.delete(&self.key(key));
+    }
+
+    /// Visits the keys from `from` on, and before `to` if there is one.
+    pub fn scan(&self, from: &[u8], to: Option<&[u8]>, mut visit: impl FnMut(&[u8], &[u8])) {
+        let to = to.map_or_else(|| self.end().to_vec(), |to| self.key(to));
+        self.spill.0.disk.scan(&self.key(from), &to, &mut |key, value| visit(&key[size_of::<u64>()..], value));
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        if self.is_used && !std::thread::panicking() {
+            self.spill.0.disk.clear(&self.key(&[]), &self.end());
+        }
+    }
+}
+
+pub(crate) fn freeze(value: &impl Serialize) -> Vec<u8> {
+    encode(value).unwrap_or_else(|cause| SpillFault::raise(format!("cannot spill state: {cause}; {ADVICE}")))
+}
+
+pub(crate) fn thaw<T: DeserializeOwned>(bytes: &[u8]) -> T {
+    decode(bytes).unwrap_or_else(|cause| SpillFault::raise(format!("cannot read spilled state: {cause}; {ADVICE}")))
+}
+
+const ADVICE: &str = "a module's `Summary` must come back from its serde form";
