@@ -31,10 +31,10 @@ fn every_kind_of_window_and_the_ids_spill_and_give_the_same_bytes() {
 fn so_do_the_examples_with_their_context_tables_and_baselines() {
     let mut spilled = 0;
     for example in fs::read_dir(project("examples")).unwrap().map(|entry| entry.unwrap().path()) {
-        let scratch = Scratch::copy_of(example.to_str().unwrap());
         if !example.join("pipeline.toml").exists() || example.join("Cargo.toml").exists() {
             continue;
         }
+        let scratch = Scratch::copy_of(example.to_str().unwrap());
         scratch.run("corrflow replay pipeline.toml --out plain").expect(0, &[]);
         let ended = scratch.run(&format!("{TINY} corrflow replay pipeline.toml --out out {LIMITED}")).expect(0, &[]);
         assert_eq!(scratch.tree("out"), scratch.tree("plain"), "{example:?}");
