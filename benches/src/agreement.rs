@@ -36,7 +36,14 @@ impl Finals {
         Ok(finals)
     }
 
-    fn add(&mut self, line: &str) -> Result<()> {
+    /// How many there are.
+    #[cfg(feature = "kafka")]
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Takes one version of a correlation, in JSON.
+    pub fn add(&mut self, line: &str) -> Result<()> {
         let record: Record = serde_json::from_str(line)?;
         if record.status == "final" {
             let key = Key { scope: record.scope, entity: record.entity, window: record.window };
@@ -53,11 +60,11 @@ impl Finals {
 }
 
 /// The number of final results, if both sides have the same ones and there are some.
-pub fn check(corrflow: &Finals, flink: &Finals) -> Result<usize> {
-    let keys: BTreeSet<&Key> = corrflow.0.keys().chain(flink.0.keys()).collect();
+pub fn check(corrflow: &Finals, peer: &Finals) -> Result<usize> {
+    let keys: BTreeSet<&Key> = corrflow.0.keys().chain(peer.0.keys()).collect();
     ensure!(!keys.is_empty(), "neither engine has a final result; use more events");
 
-    let differing: Vec<_> = keys.iter().filter(|key| corrflow.0.get(key) != flink.0.get(key)).collect();
+    let differing: Vec<_> = keys.iter().filter(|key| corrflow.0.get(key) != peer.0.get(key)).collect();
     if differing.is_empty() {
         return Ok(keys.len());
     }
@@ -68,7 +75,7 @@ pub fn check(corrflow: &Finals, flink: &Finals) -> Result<usize> {
     let details: Vec<String> = differing
         .iter()
         .take(DIFFERENCES_SHOWN)
-        .map(|&&key| format!("{key:?}\n  corrflow: {}\n  Flink:    {}", side(corrflow, key), side(flink, key)))
+        .map(|&&key| format!("{key:?}\n  corrflow: {}\n  the peer: {}", side(corrflow, key), side(peer, key)))
         .collect();
     bail!(
         "the engines differ on {} of {} final results, starting with\n{}",
@@ -115,6 +122,8 @@ struct Evidence {
     source: String,
     id: String,
     time: Time,
+    #[serde(default)]
+    fields: BTreeMap<String, serde_json::Value>,
 }
 
 /// An ISO 8601 time in UTC, without the trailing zeros on which engines are free to differ.

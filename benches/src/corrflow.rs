@@ -3,20 +3,15 @@
 //! A run is timed from the start of the process to its exit, with the output written to files.
 
 use std::fs;
+use std::net::TcpListener;
 use std::path::{self, Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::cache::Cache;
-use crate::measure::{self, Finished, Runs};
-
-/// Whether a replay writes checkpoints.
-#[derive(Clone, Copy, PartialEq)]
-pub enum State {
-    None,
-    Kept,
-}
+use crate::launcher;
+use crate::measure::{self, Cost, Finished, Runs};
 
 /// A corrflow binary and the workers that it is given.
 pub struct Corrflow {
@@ -42,43 +37,42 @@ impl Corrflow {
         command
     }
 
-    /// Creates the Kafka topics of `pipeline`.
-    #[cfg(feature = "kafka")]
-    pub fn apply_topics(&self, pipeline: &Path) -> Result<()> {
-        measure::run(Command::new(&self.binary).args(["topics", "apply"]).arg(pipeline))?.success().map(drop)
+    /// The same binary with another number of workers.
+    pub fn with_workers(&self, workers: u32) -> Self {
+        Self { binary: self.binary.clone(), workers }
     }
 
-    /// Replays `pipeline` once into `out`, which must not exist.
-    pub fn replay(&self, pipeline: &Path, out: &Path) -> Result<()> {
-        measure::run(self.command("replay", pipeline).arg("--out").arg(out))?.success().map(drop)
+    /// Runs a subcommand that has no workers, and returns what it said.
+    pub fn ask(&self, arguments: &[&str], pipeline: &Path) -> Result<String> {
+        Ok(measure::run(Command::new(&self.binary).args(arguments).arg(pipeline))?.success()?.output)
     }
 
-    /// Times one replay, which must read exactly `events` records.
-    pub fn time_once(&self, pipeline: &Path, events: u64, state: State, cache: &Cache) -> Result<Finished> {
-        let scratch = cache.scratch()?;
-        let out = scratch.path().join("out");
-        let mut command = self.command("replay", pipeline);
-        command.arg("--out").arg(&out);
-        if state == State::Kept {
-            command.arg("--state").arg(scratch.path().join("state"));
-        }
-        let finished = measure::run(&mut command)?.success()?;
-        let read = records_read(&out)?;
+    /// Times one replay into `out`, which must be new or empty. It must read exactly `events` records and shed none.
+    pub fn replay(&self, pipeline: &Path, events: u64, flags: &[&str], out: &Path) -> Result<Finished> {
+        let finished = launcher::run(self.command("replay", pipeline).arg("--out").arg(out).args(flags), None)?;
+        let finished = finished.success()?;
+        let read = total(out, "sources", "read")?;
         ensure!(read == events, "corrflow read {read} records of {events}");
+        let shed = total(out, "scopes", "shed")? + total(out, "scopes", "shed_from_state")?;
+        ensure!(shed == 0, "corrflow shed {shed} events; use fewer, or raise the pipeline's state_budget");
         Ok(finished)
     }
 
-    /// Times `runs` replays without state.
-    ///
-    /// The first may have to bring the trace into the page cache. A median of three or more drops that run by
-    /// itself; before fewer, one goes uncounted.
-    pub fn time(&self, pipeline: &Path, events: u64, runs: u32, cache: &Cache) -> Result<Runs> {
-        let run = || Ok(self.time_once(pipeline, events, State::None, cache)?.cost);
-        if runs < 3 {
-            run()?;
-        }
-        Runs::new((0..runs).map(|_| run()).collect::<Result<_>>()?)
+    /// The cost of a [`Self::replay`] whose output is thrown away.
+    pub fn time_once(&self, pipeline: &Path, events: u64, flags: &[&str], cache: &Cache) -> Result<Cost> {
+        Ok(self.replay(pipeline, events, flags, cache.scratch()?.path())?.cost)
     }
+
+    /// Times `runs` replays, after one that brings the trace into the page cache.
+    pub fn time(&self, pipeline: &Path, events: u64, runs: u32, cache: &Cache) -> Result<Runs> {
+        let run = |_| self.time_once(pipeline, events, &[], cache);
+        Runs::new((0..=runs).map(run).collect::<Result<Vec<_>>>()?.split_off(1))
+    }
+}
+
+/// An address on loopback that nothing listens on.
+pub fn free_address() -> Result<String> {
+    Ok(TcpListener::bind("127.0.0.1:0").context("cannot find a free port")?.local_addr()?.to_string())
 }
 
 /// Reads the number before `unit` in one of corrflow's messages, as in "1,200 records".
@@ -92,11 +86,12 @@ pub fn summary(out: &Path) -> Result<serde_json::Value> {
     serde_json::from_slice(&text).context("bad summary.json")
 }
 
-fn records_read(out: &Path) -> Result<u64> {
-    summary(out)?["sources"]
+/// The sum of one count in a summary, over all its `sources` or `scopes`.
+pub fn total(out: &Path, section: &str, count: &str) -> Result<u64> {
+    summary(out)?[section]
         .as_object()
-        .and_then(|sources| sources.values().map(|source| source["read"].as_u64()).sum())
-        .context("summary.json lacks sources.NAME.read")
+        .and_then(|members| members.values().map(|member| member[count].as_u64()).sum())
+        .with_context(|| format!("summary.json lacks {section}.NAME.{count}"))
 }
 
 #[cfg(test)]

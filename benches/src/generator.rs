@@ -19,9 +19,10 @@ pub const PARTITIONS: usize = 2;
 
 /// How many customers the usual trace has.
 pub const CUSTOMERS: u32 = 500_000;
-/// A duplicate repeats one of this many latest records, which span 3 s. It is a multiple of [`PARTITIONS`].
-const RESEND_SPAN: u64 = 30_000;
-const EVENTS_PER_MS: u64 = 10;
+/// A duplicate repeats a record that arrived no longer ago than this.
+const RESEND_MS: u64 = 3_000;
+/// In event time, unless the trace is thinned.
+pub const EVENTS_PER_MS: u64 = 10;
 /// 2026-03-02T00:00:00Z.
 const START_MS: u64 = 1_772_409_600_000;
 
@@ -46,6 +47,8 @@ pub enum Shape {
     Duplicates,
     /// One customer has 20% of the events.
     HotCustomer,
+    /// There are this many customers.
+    Customers(u32),
     /// There is a customer for every four events, of which 2% are declines, 1% calls and the rest logins. So a long
     /// window must keep every event, and few customers match.
     RareMatches,
@@ -58,22 +61,31 @@ pub struct Spec {
     pub seed: u64,
     pub lateness: Lateness,
     pub shape: Shape,
+    /// There are this many times fewer customers and events a second, so that a short trace spans many windows.
+    pub thinning: u32,
 }
 
 impl Spec {
+    /// The usual trace.
+    pub const fn new(events: u64, seed: u64) -> Self {
+        Self { events, seed, lateness: Lateness::SomeTooLate, shape: Shape::Usual, thinning: 1 }
+    }
+
     /// The events in order of arrival.
     pub fn generate(self) -> impl Iterator<Item = Event> {
         let (mut rng, mut recent) = (Rng::with_seed(self.seed), Vec::<Event>::new());
+        let stride = PARTITIONS as u64;
+        let span = (RESEND_MS * EVENTS_PER_MS / u64::from(self.thinning) / stride).max(1) * stride;
         (0..self.events).map(move |number| {
             let event = Event::draw(number, &self, &mut rng);
             if self.shape != Shape::Duplicates {
                 return event;
             }
-            let (place, stride) = ((number % RESEND_SPAN) as usize, PARTITIONS as u64);
+            let place = (number % span) as usize;
             if place == recent.len() {
                 recent.push(event);
             } else if rng.u32(..50) == 0 {
-                recent[place] = recent[((number + rng.u64(..RESEND_SPAN / stride) * stride) % RESEND_SPAN) as usize];
+                recent[place] = recent[((number + rng.u64(..span / stride) * stride) % span) as usize];
             } else {
                 recent[place] = event;
             }
@@ -81,10 +93,17 @@ impl Spec {
         })
     }
 
+    /// No event is later than this.
+    #[cfg(feature = "kafka")]
+    pub fn end_ms(&self) -> u64 {
+        START_MS + self.events * u64::from(self.thinning) / EVENTS_PER_MS
+    }
+
     fn customers(&self) -> u32 {
         match self.shape {
+            Shape::Customers(customers) => customers,
             Shape::RareMatches => u32::try_from(self.events / 4).unwrap_or(u32::MAX),
-            _ => CUSTOMERS,
+            _ => CUSTOMERS / self.thinning,
         }
     }
 }
@@ -129,7 +148,7 @@ impl Event {
         let customer = if is_hot { 0 } else { (uniform * uniform.sqrt() * f64::from(spec.customers())) as u32 };
         Self {
             number,
-            arrival_ms: START_MS + number / EVENTS_PER_MS,
+            arrival_ms: START_MS + number * u64::from(spec.thinning) / EVENTS_PER_MS,
             delay_ms,
             customer,
             kind,
@@ -209,7 +228,7 @@ fn write_number(out: &mut Vec<u8>, before: &str, mut number: u64, width: usize) 
 mod tests {
     use super::*;
 
-    const SPEC: Spec = Spec { events: 200_000, seed: 1, lateness: Lateness::SomeTooLate, shape: Shape::Usual };
+    const SPEC: Spec = Spec::new(200_000, 1);
 
     /// Allows four standard deviations of the binomial distribution.
     #[track_caller]
@@ -251,6 +270,7 @@ mod tests {
     fn each_shape_has_its_share() {
         let shaped = |shape| Spec { shape, ..SPEC };
         assert_share(shaped(Shape::HotCustomer), 0.2, |event| event.customer == 0);
+        assert_share(shaped(Shape::Customers(10 * CUSTOMERS)), 0.215, |event| event.customer < CUSTOMERS);
         assert_share(shaped(Shape::RareMatches), 0.97, |event| event.kind == "login");
     }
 

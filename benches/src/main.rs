@@ -1,20 +1,24 @@
-//! Times corrflow beside Apache Flink on generated and real traces.
+//! Times corrflow beside Apache Flink and Kafka Streams on generated and real traces.
 //!
-//! Both engines run as child processes, so the harness links neither. Progress goes to standard
+//! All engines run as child processes, so the harness links none. Progress goes to standard
 //! error and results to standard output. [`suite`] is the place to start reading.
 
 mod agreement;
+mod background;
 mod cache;
-mod checkpoints;
 mod corrflow;
 mod flights;
 mod flink;
 mod generator;
-mod hot_key;
 #[cfg(feature = "kafka")]
-mod latency;
+mod kafka;
+mod launcher;
 mod measure;
+mod parts;
+mod peers;
+mod plot;
 mod report;
+mod rounds;
 mod suite;
 mod trace;
 mod workload;
@@ -29,10 +33,10 @@ use crate::report::Report;
 use crate::trace::{Trace, TraceOptions};
 use crate::workload::Workload;
 
-/// Times corrflow beside Apache Flink on generated and real traces.
+/// Times corrflow beside Apache Flink and Kafka Streams on generated and real traces.
 ///
 /// Traces and build output are kept in $CORRFLOW_CACHE, by default ~/.cache/corrflow. A full run
-/// needs 15 GB there, JDK 17, Maven, and Python with pip.
+/// needs 25 GB there, Linux, JDK 17, Maven, and Python with pip.
 #[derive(Parser)]
 #[command(args_conflicts_with_subcommands = true)]
 struct Cli {
@@ -65,23 +69,49 @@ enum Command {
         #[arg(long)]
         none_too_late: bool,
     },
+
+    /// Print a plot of the checks in some results against their targets, as SVG.
+    Plot {
+        /// Files that --json wrote.
+        #[arg(required = true)]
+        results: Vec<PathBuf>,
+
+        /// Leave out the checks whose names hold this text.
+        #[arg(long, value_name = "TEXT")]
+        without: Vec<String>,
+    },
+
+    #[command(hide = true)]
+    Launch(launcher::Launch),
+
+    #[command(hide = true)]
+    Decode { files: Vec<PathBuf> },
 }
 
 fn main() -> Result<()> {
     let cli = Cli::parse();
     match cli.command {
         Some(Command::Generate { dir, workload, trace, none_too_late }) => {
-            let (events, seed) = (trace.events(workload), trace.seed);
             let lateness = if none_too_late { Lateness::NoneTooLate } else { Lateness::SomeTooLate };
-            let trace = Trace::write(workload, Spec { events, seed, lateness, shape: workload.shape() }, &dir)?;
+            let trace = Trace::write(workload, Spec { lateness, ..trace.spec(workload) }, &dir)?;
             println!("{}", trace.pipeline().display());
         }
+        Some(Command::Plot { results, without }) => {
+            let mut checks = Vec::new();
+            for file in results {
+                checks.extend(Report::load(&file)?.checks);
+            }
+            checks.retain(|check| !without.iter().any(|text| check.label.contains(text)));
+            print!("{}", plot::svg(&checks));
+        }
+        Some(Command::Launch(launch)) => launch.run()?,
+        Some(Command::Decode { files }) => println!("{}", parts::decode::count(&files)?),
         None => {
             let mut report = Report::default();
             let outcome = suite::run(&cli.suite, &mut report);
             print!("{report}");
             outcome?;
-            ensure!(!cli.suite.strict || report.missed == 0, "targets missed: {}", report.missed);
+            ensure!(!cli.suite.strict || report.missed() == 0, "targets missed: {}", report.missed());
         }
     }
     Ok(())

@@ -1,6 +1,5 @@
 //! Running a child process and taking what it cost from the kernel.
 
-use std::fs;
 use std::io::{self, Read, Seek};
 use std::mem::MaybeUninit;
 use std::os::unix::process::ExitStatusExt;
@@ -9,6 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 /// The unit of `ru_maxrss`.
 const MAXRSS_BYTES: f64 = if cfg!(target_os = "macos") { 1.0 } else { 1024.0 };
@@ -17,7 +17,7 @@ const MIB: f64 = 1024.0 * 1024.0;
 const POLL: Duration = Duration::from_millis(5);
 
 /// The cost of one run.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
 pub struct Cost {
     pub seconds: f64,
     /// User and system time of all threads.
@@ -27,7 +27,7 @@ pub struct Cost {
 }
 
 /// The costs of one or more runs of the same thing.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Runs(Vec<Cost>);
 
 impl Runs {
@@ -39,10 +39,7 @@ impl Runs {
 
     /// The median of each figure on its own.
     pub fn median(&self) -> Cost {
-        let median = |figure: fn(&Cost) -> f64| {
-            let values = self.sorted(figure);
-            values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
-        };
+        let median = |figure: fn(&Cost) -> f64| Spread::of(self.0.iter().map(figure)).median;
         Cost {
             seconds: median(|cost| cost.seconds),
             cpu_seconds: median(|cost| cost.cpu_seconds),
@@ -50,22 +47,46 @@ impl Runs {
         }
     }
 
-    /// The seconds of the fastest and of the slowest run.
-    pub fn range(&self) -> (f64, f64) {
-        let seconds = self.sorted(|cost| cost.seconds);
-        (seconds[0], seconds[seconds.len() - 1])
+    /// Each run's cost, in the order in which they ran.
+    pub fn each(&self) -> &[Cost] {
+        &self.0
     }
 
-    fn sorted(&self, figure: fn(&Cost) -> f64) -> Vec<f64> {
-        let mut values: Vec<f64> = self.0.iter().map(figure).collect();
-        values.sort_by(f64::total_cmp);
-        values
+    /// How long they took.
+    pub fn seconds(&self) -> Spread {
+        Spread::of(self.0.iter().map(|cost| cost.seconds))
+    }
+}
+
+/// The middle and the ends of some figures.
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
+pub struct Spread {
+    pub least: f64,
+    pub median: f64,
+    pub most: f64,
+}
+
+impl Spread {
+    /// There must be a figure.
+    pub fn of(figures: impl IntoIterator<Item = f64>) -> Self {
+        let mut figures: Vec<f64> = figures.into_iter().collect();
+        figures.sort_by(f64::total_cmp);
+        let last = figures.len() - 1;
+        Self { least: figures[0], median: figures[last / 2].midpoint(figures[last.div_ceil(2)]), most: figures[last] }
+    }
+}
+
+impl From<f64> for Spread {
+    fn from(figure: f64) -> Self {
+        Self::of([figure])
     }
 }
 
 /// A process that has ended, well or badly.
+#[derive(Deserialize, Serialize)]
 pub struct Finished {
-    pub status: ExitStatus,
+    /// As `wait` gives it.
+    status: i32,
     pub cost: Cost,
     /// It was killed at its time limit.
     pub timed_out: bool,
@@ -78,12 +99,13 @@ impl Finished {
     /// Turns a failed process into an error that quotes its output.
     pub fn success(self) -> Result<Self> {
         let Self { status, command, output, .. } = &self;
+        let status = ExitStatus::from_raw(*status);
         ensure!(status.success(), "{command} failed ({status}):\n{}", output.trim_end());
         Ok(self)
     }
 }
 
-/// Runs `command` to its end, with its output kept off the terminal.
+/// Runs `command` to its end, with its output kept off the terminal. For its peak memory, see [`crate::launcher`].
 pub fn run(command: &mut Command) -> Result<Finished> {
     run_within(command, None)
 }
@@ -93,10 +115,6 @@ pub fn run_within(command: &mut Command, limit: Option<Duration>) -> Result<Fini
     let program = format!("`{}`", command.get_program().display());
     let mut log = tempfile::tempfile().context("cannot create a temporary file")?;
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
-
-    // Linux starts a child's peak memory at its parent's, and ours is high after comparing results.
-    // This lowers ours to its present size. Other systems have no such file.
-    let _ = fs::write("/proc/self/clear_refs", "5");
 
     let started = Instant::now();
     let child = command.spawn().with_context(|| format!("cannot start {program}; is it installed?"))?;
@@ -117,14 +135,14 @@ pub fn run_within(command: &mut Command, limit: Option<Duration>) -> Result<Fini
 
 /// `Child::wait`, but with the resources that this one child used, and whether it was killed at `deadline`.
 #[allow(unsafe_code, reason = "the standard library does not expose wait4")]
-fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<(ExitStatus, libc::rusage, bool)> {
+fn wait(mut child: Child, deadline: Option<Instant>) -> io::Result<(i32, libc::rusage, bool)> {
     let (mut status, mut usage, mut killed) = (0, MaybeUninit::uninit(), false);
     loop {
         let flags = if deadline.is_some() && !killed { libc::WNOHANG } else { 0 };
         // SAFETY: both pointers are valid for writes, and owning `child` means that it is not reaped.
         match unsafe { libc::wait4(child.id() as libc::pid_t, &mut status, flags, usage.as_mut_ptr()) } {
             // SAFETY: `wait4` reaped the child, so it filled `usage`.
-            1.. => return Ok((ExitStatus::from_raw(status), unsafe { usage.assume_init() }, killed)),
+            1.. => return Ok((status, unsafe { usage.assume_init() }, killed)),
             0 if deadline.is_some_and(|deadline| Instant::now() < deadline) => thread::sleep(POLL),
             0 => {
                 child.kill()?;
@@ -158,7 +176,7 @@ pub mod tests {
     fn each_figure_has_its_own_median() {
         let odd = runs(&[(9.0, 20.0), (1.0, 30.0), (2.0, 10.0)]);
         assert_eq!(odd.median(), Cost { seconds: 2.0, cpu_seconds: 4.0, peak_mib: 20.0 });
-        assert_eq!(odd.range(), (1.0, 9.0));
+        assert_eq!(odd.seconds(), Spread { least: 1.0, median: 2.0, most: 9.0 });
         assert_eq!(runs(&[(1.0, 0.0), (2.0, 0.0)]).median().seconds, 1.5);
     }
 
@@ -173,12 +191,5 @@ pub mod tests {
     fn only_a_process_that_outlasts_its_limit_is_killed() {
         assert!(run_within(Command::new("sleep").arg("60"), Some(POLL)).unwrap().timed_out);
         assert!(!run_within(&mut Command::new("true"), Some(Duration::from_secs(60))).unwrap().timed_out);
-    }
-
-    #[test]
-    fn our_own_past_peak_is_not_charged_to_the_child() {
-        drop(std::hint::black_box(vec![1u8; 256 << 20]));
-        let cost = run(&mut Command::new("true")).unwrap().cost;
-        assert!(cost.peak_mib > 0.0 && cost.peak_mib < 128.0, "{cost:?}");
     }
 }

@@ -1,49 +1,65 @@
-//! The parts of the benchmark, the order in which they run and the targets that they are held to.
+//! The parts of the benchmark, and the options that choose and size them.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, value_parser};
 
-use crate::agreement::{self, Finals};
 use crate::cache::Cache;
-use crate::checkpoints;
 use crate::corrflow::Corrflow;
 use crate::flights::Year;
-use crate::flink::{self, Flink};
-use crate::generator::{Lateness, Spec};
-use crate::hot_key;
-use crate::measure::Cost;
+#[cfg(feature = "kafka")]
+use crate::kafka::{backlog, latency};
+use crate::parts::{Bench, checkpoints, console, decode, hot_key, scaling, spill, versus};
+use crate::peers::{self, Peers};
 use crate::report::{Report, Target, grouped};
-use crate::trace::{Trace, TraceOptions};
+use crate::trace::TraceOptions;
 use crate::workload::Workload;
 
-const THROUGHPUT_OVER_FLINK: Target = Target::AtLeast(3.0);
-const MEMORY_OVER_FLINK: Target = Target::AtMost(1.0 / 3.0);
-const SCALE: u64 = 10;
-const SCALED_TIME: Target = Target::AtMost(11.0);
-const SCALED_MEMORY: Target = Target::AtMost(1.2);
 /// The year of flights is held against Flink's time for this many events of W1.
 const FLIGHTS_YARDSTICK_EVENTS: u64 = 6_000_000;
 const FLIGHTS_TIME: Target = Target::AtMost(0.5);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
-    /// Check that both engines give the same final results when no event is too late.
+    /// Check that corrflow and Flink give the same final results on each workload when no event is too late.
     Agreement,
-    /// Time corrflow on each workload.
-    Corrflow,
-    /// Time Flink on each workload.
+    /// Time corrflow and Flink in turns on each workload.
     Flink,
-    /// Time corrflow on the first workload and on ten times its events.
-    Scale,
-    /// Time corrflow on a year of flights.
+    /// Time corrflow alone on each workload. It runs only if it is named.
+    Corrflow,
+    /// Time corrflow on a year of flights; it is judged if `flink` has timed w1.
     Flights,
-    /// Time corrflow on the first workload with ten checkpoints and with none.
+    /// W1 against decoding its four fields with serde_json.
+    Decode,
+    /// W1 with 2 workers against 1.
+    Workers,
+    /// W1 with 2 processes against 2 threads.
+    Processes,
+    /// W1 as 50 scopes against 1.
+    Scopes,
+    /// W1 with ten times the events.
+    Scale,
+    /// W1 with ten times the entities.
+    Entities,
+    /// W1 with ten times the window width.
+    Width,
+    /// W1 with ten checkpoints and with none.
     Checkpoints,
-    /// Time corrflow on one key with all its events in one window, and with ten times as many.
+    /// W1 with the console open and the metrics scraped, and without.
+    Console,
+    /// Ten times more state than --memory, against Flink on RocksDB.
+    Spill,
+    /// One key with all its events in one window, and with ten times as many.
     HotKey,
-    /// Time W4 from Kafka to Kafka on a broker of its own, then kill corrflow and see what it reads again.
+    /// W1 from Kafka to Kafka, flat out, against Flink and Kafka Streams.
+    #[cfg(feature = "kafka")]
+    Kafka,
+    /// The latency of W4 from Kafka to Kafka, against Flink's and Kafka Streams'.
+    #[cfg(feature = "kafka")]
+    PeerLatency,
+    /// The latency of W4 at a set rate; then kill corrflow and see what it reads again.
     #[cfg(feature = "kafka")]
     Latency,
     /// Hold W4 to a fifth of its input rate for five minutes, and watch its memory and its lag.
@@ -54,24 +70,23 @@ enum Part {
 /// What to run.
 #[derive(clap::Args)]
 pub struct Options {
-    /// The parts to run, by default all. A ratio is printed when both of its sides were measured.
-    #[arg(long, value_delimiter = ',', default_values_t = Part::value_variants().to_vec(), value_enum)]
-    #[arg(hide_default_value = true)]
+    /// The parts to run, in this order; by default all.
+    #[arg(long, value_delimiter = ',', value_enum, hide_default_value = true)]
+    #[arg(default_values_t = Part::value_variants().iter().copied().filter(|&part| part != Part::Corrflow))]
     parts: Vec<Part>,
 
-    /// The workloads, by default all.
-    #[arg(long, value_delimiter = ',', default_values_t = [Workload::W1, Workload::W5], value_enum)]
-    #[arg(hide_default_value = true)]
+    /// The workloads of the parts `agreement`, `flink` and `corrflow`; by default w1 to w7.
+    #[arg(long, value_delimiter = ',', default_values_t = Workload::NUMBERED, value_enum, hide_default_value = true)]
     workload: Vec<Workload>,
 
     #[command(flatten)]
     trace: TraceOptions,
 
-    /// Timed runs of each measurement, of which the median counts.
+    /// How often each side of a comparison is timed. The sides take turns, and the median counts.
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
-    runs: u32,
+    rounds: u32,
 
-    /// corrflow's workers and Flink's parallelism.
+    /// corrflow's workers and the peers' parallelism.
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..))]
     workers: u32,
 
@@ -83,176 +98,140 @@ pub struct Options {
     #[arg(long, value_name = "PATH", default_value = "examples/flights/disruption.toml")]
     flights_pipeline: PathBuf,
 
+    /// Where the results are written as JSON, after each part; by default results.json in the cache.
+    #[arg(long, value_name = "PATH")]
+    json: Option<PathBuf>,
+
     /// Fail when a target is missed, and not only when the engines disagree.
     #[arg(long)]
     pub strict: bool,
 
     #[command(flatten)]
-    flink: flink::Settings,
+    peers: peers::Settings,
+
+    #[command(flatten)]
+    flink: versus::Settings,
+
+    #[command(flatten)]
+    spill: spill::Settings,
 
     #[command(flatten)]
     hot_key: hot_key::Settings,
 
     #[cfg(feature = "kafka")]
     #[command(flatten)]
-    latency: crate::latency::Settings,
+    backlog: backlog::Settings,
 
     #[cfg(feature = "kafka")]
     #[command(flatten)]
-    throttle: crate::latency::throttle::Settings,
+    latency: latency::Settings,
+
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    peer_latency: latency::peers::Settings,
+
+    #[cfg(feature = "kafka")]
+    #[command(flatten)]
+    throttle: latency::throttle::Settings,
 }
 
-/// Runs the chosen parts. Their figures are in `report` even if a later part fails.
+/// Runs the chosen parts. One that fails is noted in `report`, and the others still run.
 pub fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let wants = |part| options.parts.contains(&part);
-    let mut suite = Suite { options, cache: Cache::from_env()?, report };
-
-    // Whatever is missing should come to light now, and not after minutes of timing.
-    if options.parts.iter().any(|&part| part != Part::Flink) {
-        suite.corrflow()?;
-    }
-    #[cfg(feature = "kafka")]
-    options.latency.check()?;
-    let year = wants(Part::Flights).then(|| Year::cached(&options.flights_pipeline, &suite.cache)).transpose()?;
-    let peer = (wants(Part::Agreement) || wants(Part::Flink))
-        .then(|| Flink::build(&options.flink, options.workers, &suite.cache))
-        .transpose()?;
-
-    let first = options.workload[0];
-    let (mut unscaled, mut flink_w1) = (None, None);
-    for &workload in &options.workload {
-        let (events, is_scaled) = (options.trace.events(workload), wants(Part::Scale) && workload == first);
-        let ours = (wants(Part::Corrflow) || is_scaled).then(|| suite.time_corrflow(workload, events)).transpose()?;
-        unscaled = unscaled.or(ours.filter(|_| is_scaled));
-        if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Flink)) {
-            let theirs = suite.time_flink(workload, peer, ours)?;
-            flink_w1 = flink_w1.or((workload == Workload::W1).then_some(theirs));
+    let cache = Cache::from_env()?;
+    let json = options.json.clone().unwrap_or_else(|| cache.path("results.json"));
+    let corrflow = Corrflow::new(&options.corrflow, options.workers)?;
+    // A bad path should come to light now, and not after minutes of timing.
+    report.save(&json)?;
+    let bench = Bench { corrflow, cache: &cache, traces: options.trace, rounds: options.rounds, report };
+    let (mut suite, mut failed) = (Suite { options, bench, peers: None, flink_w1_seconds: None }, Vec::new());
+    for &part in &options.parts {
+        let is_by_workload = matches!(part, Part::Agreement | Part::Flink | Part::Corrflow);
+        for &workload in if is_by_workload { &options.workload[..] } else { &[Workload::W1] } {
+            let name = part.to_possible_value().context("a part has no name")?.get_name().to_owned();
+            let name = if is_by_workload { format!("{name} on {}", workload.name()) } else { name };
+            eprintln!("Part {name}");
+            let started = Instant::now();
+            if let Err(error) = suite.run(part, workload) {
+                eprintln!("Part {name} FAILED: {error:#}");
+                suite.bench.report.note(format!("Part {name} FAILED: {error:#}"));
+                failed.push(name);
+            }
+            eprintln!("That took {:.0?}", started.elapsed());
+            suite.bench.report.save(&json)?;
         }
     }
-    if let Some(unscaled) = unscaled {
-        suite.scale(first, unscaled)?;
-    }
-    if let Some(year) = year {
-        suite.flights(&year, flink_w1)?;
-    }
-    if wants(Part::Checkpoints) {
-        let trace = suite.trace(first, options.trace.events(first), Lateness::SomeTooLate)?;
-        checkpoints::run(&suite.corrflow()?, &trace, options.runs, &suite.cache, suite.report)?;
-    }
-    if wants(Part::HotKey) {
-        hot_key::run(&options.hot_key, &suite.corrflow()?, options.runs, &suite.cache, suite.report)?;
-    }
-    #[cfg(feature = "kafka")]
-    if wants(Part::Latency) {
-        crate::latency::run(&options.latency, &suite.corrflow()?, options.trace.seed, &suite.cache, suite.report)?;
-    }
-    #[cfg(feature = "kafka")]
-    if wants(Part::Throttle) {
-        let seed = options.trace.seed;
-        crate::latency::throttle::run(&options.throttle, &suite.corrflow()?, seed, &suite.cache, suite.report)?;
-    }
-    // Last, as it makes this process large, and Linux counts a parent's peak memory into that of its later children.
-    if let Some(peer) = peer.as_ref().filter(|_| wants(Part::Agreement)) {
-        options.workload.iter().try_for_each(|&workload| suite.agreement(workload, peer))?;
-    }
+    ensure!(failed.is_empty(), "these parts failed: {}", failed.join(", "));
     Ok(())
 }
 
 struct Suite<'a> {
     options: &'a Options,
-    cache: Cache,
-    report: &'a mut Report,
+    bench: Bench<'a>,
+    /// Built by the first part that needs them.
+    peers: Option<Peers<'a>>,
+    flink_w1_seconds: Option<f64>,
 }
 
 impl Suite<'_> {
-    fn agreement(&self, workload: Workload, peer: &Flink) -> Result<()> {
-        let trace = self.trace(workload, self.options.trace.events(workload), Lateness::NoneTooLate)?;
-        eprintln!("Checking that the engines agree on {}", workload.name());
-        let scratch = self.cache.scratch()?;
-        let (ours, theirs) = (scratch.path().join("corrflow"), scratch.path().join("flink"));
-        self.corrflow()?.replay(&trace.pipeline(), &ours)?;
-        peer.replay(&trace, &theirs)?;
-        let results = agreement::check(&Finals::read(&ours)?, &Finals::read(&theirs)?)?;
-        println!(
-            "corrflow and {} agree on all {} final results of {} over {} events.",
-            workload.peer(),
-            grouped(results as u64),
-            trace.workload.name(),
-            grouped(trace.events),
-        );
-        Ok(())
-    }
-
-    fn time_corrflow(&mut self, workload: Workload, events: u64) -> Result<Cost> {
-        let trace = self.trace(workload, events, Lateness::SomeTooLate)?;
-        eprintln!("Timing corrflow on {} events of {}", grouped(events), workload.name());
-        let runs = self.corrflow()?.time(&trace.pipeline(), events, self.options.runs, &self.cache)?;
-        self.report.figures(&format!("corrflow, {}", trace.workload.name()), events, &runs);
-        Ok(runs.median())
-    }
-
-    /// Returns the cost with Flink's fastest heap.
-    fn time_flink(&mut self, workload: Workload, peer: &Flink, ours: Option<Cost>) -> Result<Cost> {
-        let trace = self.trace(workload, self.options.trace.events(workload), Lateness::SomeTooLate)?;
-        let ladder = peer.time(&trace, self.options.runs, &self.cache, self.report)?;
-        for rung in ladder.rungs() {
-            let label = format!("{}, {}, {} MiB heap", workload.peer(), workload.name(), rung.heap_mib);
-            self.report.figures(&label, trace.events, &rung.runs);
+    fn run(&mut self, part: Part, workload: Workload) -> Result<()> {
+        let Self { options, bench, peers, flink_w1_seconds } = self;
+        let cache = bench.cache;
+        let mut peers = || -> Result<Peers> {
+            let built = peers.take().map_or_else(|| Peers::build(&options.peers, options.workers, cache), Ok)?;
+            Ok(peers.insert(built).clone())
+        };
+        match part {
+            Part::Agreement => versus::agree(&options.flink, workload, &peers()?, bench),
+            Part::Flink => {
+                let seconds = versus::time(&options.flink, workload, &peers()?, bench)?;
+                *flink_w1_seconds = flink_w1_seconds.or((workload == Workload::W1).then_some(seconds));
+                Ok(())
+            }
+            Part::Corrflow => alone(workload, bench),
+            Part::Flights => flights(&Year::cached(&options.flights_pipeline, cache)?, *flink_w1_seconds, bench),
+            Part::Decode => decode::run(bench),
+            Part::Workers => scaling::workers(bench),
+            Part::Processes => scaling::processes(bench),
+            Part::Scopes => scaling::scopes(bench),
+            Part::Scale => scaling::events(bench),
+            Part::Entities => scaling::entities(bench),
+            Part::Width => scaling::width(bench),
+            Part::Checkpoints => {
+                checkpoints::run(&bench.corrflow, &bench.usual_trace(workload)?, bench.rounds, cache, bench.report)
+            }
+            Part::Console => console::run(bench),
+            Part::Spill => spill::run(&options.spill, &options.flink, &peers()?, bench),
+            Part::HotKey => hot_key::run(&options.hot_key, &bench.corrflow, bench.rounds, cache, bench.report),
+            #[cfg(feature = "kafka")]
+            Part::Kafka => backlog::run(&options.backlog, &peers()?, bench),
+            #[cfg(feature = "kafka")]
+            Part::PeerLatency => {
+                latency::peers::run(&options.peer_latency, &options.latency, &options.backlog, &peers()?, bench)
+            }
+            #[cfg(feature = "kafka")]
+            Part::Latency => latency::run(&options.latency, bench),
+            #[cfg(feature = "kafka")]
+            Part::Throttle => latency::throttle::run(&options.throttle, bench),
         }
-        let (fastest, leanest) = (ladder.fastest(), ladder.leanest());
-        if let Some(ours) = ours {
-            self.report.ratio(
-                &format!(
-                    "Throughput on {} over {}'s best ({} MiB heap)",
-                    workload.name(),
-                    workload.peer(),
-                    fastest.heap_mib
-                ),
-                fastest.runs.median().seconds / ours.seconds,
-                THROUGHPUT_OVER_FLINK,
-            );
-        }
-        // Only W1 has a target for memory, and so a search for the smallest heap.
-        if let Some(ours) = ours.filter(|_| workload == Workload::W1) {
-            self.report.ratio(
-                &format!("Memory on w1 over Flink's ({} MiB heap)", leanest.heap_mib),
-                ours.peak_mib / leanest.runs.median().peak_mib,
-                MEMORY_OVER_FLINK,
-            );
-        }
-        Ok(fastest.runs.median())
     }
+}
 
-    fn scale(&mut self, workload: Workload, base: Cost) -> Result<()> {
-        let scaled = self.time_corrflow(workload, self.options.trace.events(workload) * SCALE)?;
-        let (time, memory) = (scaled.seconds / base.seconds, scaled.peak_mib / base.peak_mib);
-        self.report.ratio(&format!("Time for {SCALE} times the events"), time, SCALED_TIME);
-        self.report.ratio(&format!("Memory for {SCALE} times the events"), memory, SCALED_MEMORY);
-        Ok(())
+fn alone(workload: Workload, bench: &mut Bench) -> Result<()> {
+    let trace = bench.usual_trace(workload)?;
+    let runs = bench.corrflow.time(&trace.pipeline(), trace.events, bench.rounds, bench.cache)?;
+    bench.report.figures(&format!("corrflow, {}", workload.name()), trace.events, &runs);
+    Ok(())
+}
+
+fn flights(year: &Year, flink_w1_seconds: Option<f64>, bench: &mut Bench) -> Result<()> {
+    let runs = bench.corrflow.time(&year.pipeline, year.events, bench.rounds, bench.cache)?;
+    bench.report.figures("corrflow, year of flights", year.events, &runs);
+    if let Some(seconds) = flink_w1_seconds {
+        let events = bench.traces.spec(Workload::W1).events;
+        let yardstick = seconds * FLIGHTS_YARDSTICK_EVENTS as f64 / events as f64;
+        let scaled = if events == FLIGHTS_YARDSTICK_EVENTS { "" } else { " (pro rata)" };
+        let label = format!("Flights' time over Flink's for {} events{scaled}", grouped(FLIGHTS_YARDSTICK_EVENTS));
+        bench.report.ratio(&label, runs.median().seconds / yardstick, FLIGHTS_TIME);
     }
-
-    fn flights(&mut self, year: &Year, flink_w1: Option<Cost>) -> Result<()> {
-        eprintln!("Timing corrflow on the year of flights");
-        let runs = self.corrflow()?.time(&year.pipeline, year.events, self.options.runs, &self.cache)?;
-        self.report.figures("corrflow, year of flights", year.events, &runs);
-
-        let events = self.options.trace.events(Workload::W1);
-        if let Some(flink) = flink_w1 {
-            let yardstick = flink.seconds * FLIGHTS_YARDSTICK_EVENTS as f64 / events as f64;
-            let scaled = if events == FLIGHTS_YARDSTICK_EVENTS { "" } else { " (pro rata)" };
-            let size = grouped(FLIGHTS_YARDSTICK_EVENTS);
-            let label = format!("Flights' time over Flink's for {size} events{scaled}");
-            self.report.ratio(&label, runs.median().seconds / yardstick, FLIGHTS_TIME);
-        }
-        Ok(())
-    }
-
-    fn corrflow(&self) -> Result<Corrflow> {
-        Corrflow::new(&self.options.corrflow, self.options.workers)
-    }
-
-    fn trace(&self, workload: Workload, events: u64, lateness: Lateness) -> Result<Trace> {
-        let seed = self.options.trace.seed;
-        Trace::cached(workload, Spec { events, seed, lateness, shape: workload.shape() }, &self.cache)
-    }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Generated traces on disk: one file for each partition, and the pipeline that reads them.
+//! Traces on disk: one file for each partition, and the pipeline that reads them.
 
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -6,9 +6,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::cache::Cache;
+use crate::flights;
 use crate::generator::{PARTITIONS, Shape, Spec};
 use crate::workload::Workload;
 
@@ -19,9 +20,10 @@ const WRITE_BYTES: usize = 1 << 20;
 /// The flags that choose a trace.
 #[derive(clap::Args, Clone, Copy)]
 pub struct TraceOptions {
-    /// The size of the trace, by default 6 million for w1, 2 for w5 and 14 for spill. A million take 177 MB of disk.
+    /// The size of every trace that is timed. By default 6 million, but 1 for w3, 2 for w5 and for the part
+    /// `scopes`, 3.6 for w7, 4 on Kafka, and 14 for spill. A million take 177 MB of disk.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
-    events: Option<u64>,
+    pub events: Option<u64>,
 
     /// The generator's seed.
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -29,17 +31,13 @@ pub struct TraceOptions {
 }
 
 impl TraceOptions {
-    /// The size of a workload's trace. Flink CEP is slow, and would take most of the benchmark's time on W1's.
-    pub fn events(&self, workload: Workload) -> u64 {
-        self.events.unwrap_or(match workload {
-            Workload::W1 => 6_000_000,
-            Workload::W5 => 2_000_000,
-            Workload::Spill => 14_000_000,
-        })
+    /// The trace on which a workload is timed.
+    pub fn spec(&self, workload: Workload) -> Spec {
+        Spec { shape: workload.shape(), ..Spec::new(self.events.unwrap_or(workload.events()), self.seed) }
     }
 }
 
-/// A folder that is ready for both engines to read.
+/// A folder that is ready for all engines to read.
 pub struct Trace {
     pub workload: Workload,
     pub events: u64,
@@ -49,18 +47,26 @@ pub struct Trace {
 impl Trace {
     /// Generates the trace in `dir`, replacing any that is there.
     pub fn write(workload: Workload, spec: Spec, dir: &Path) -> Result<Self> {
+        ensure!(
+            workload != Workload::W7,
+            "w7 is not generated; `--parts corrflow --workload w7` leaves it in the cache"
+        );
         write_events(spec, dir)?;
-        Self::with_pipeline(workload, spec, dir.to_owned())
+        Self::with_pipeline(workload, spec.events, dir.to_owned())
     }
 
-    /// Finds the trace in the cache, generating it on first use. All workloads read the same events.
+    /// Finds the trace in the cache, making it on first use. W7's is of whole years, and may have more events.
     pub fn cached(workload: Workload, spec: Spec, cache: &Cache) -> Result<Self> {
+        if workload == Workload::W7 {
+            let (dir, events) = flights::years(spec.events, cache)?;
+            return Self::with_pipeline(workload, events, dir);
+        }
         let name = format!("events-{}-{:016x}", spec.events, fingerprint(spec));
         let dir = cache.entry(&name, |dir| {
             eprintln!("Generating {} events", spec.events);
             write_events(spec, dir)
         })?;
-        Self::with_pipeline(workload, spec, dir)
+        Self::with_pipeline(workload, spec.events, dir)
     }
 
     /// The path of corrflow's pipeline file.
@@ -68,15 +74,24 @@ impl Trace {
         self.dir.join(format!("{}.toml", self.workload.name()))
     }
 
-    /// The paths of the event files, in partition order.
-    pub fn partitions(&self) -> impl Iterator<Item = PathBuf> {
-        partition_paths(&self.dir)
+    /// Writes another pipeline over the same files, and returns its path.
+    pub fn variant(&self, name: &str, text: &str) -> Result<PathBuf> {
+        let path = self.dir.join(format!("{name}.toml"));
+        fs::write(&path, text).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
     }
 
-    fn with_pipeline(workload: Workload, spec: Spec, dir: PathBuf) -> Result<Self> {
-        let trace = Self { workload, events: spec.events, dir };
-        fs::write(trace.pipeline(), workload.pipeline())
-            .with_context(|| format!("cannot write {}", trace.pipeline().display()))?;
+    /// The paths of the event files, in partition order.
+    pub fn partitions(&self) -> Vec<PathBuf> {
+        match self.workload {
+            Workload::W7 => flights::FILES.map(|file| self.dir.join(file)).into(),
+            _ => partition_paths(&self.dir).collect(),
+        }
+    }
+
+    fn with_pipeline(workload: Workload, events: u64, dir: PathBuf) -> Result<Self> {
+        let trace = Self { workload, events, dir };
+        trace.variant(workload.name(), workload.pipeline())?;
         Ok(trace)
     }
 }
