@@ -1,7 +1,7 @@
 # make demo    replay a week of flights; needs only Rust
 # make build   leave the whole program in target/release/corrflow
 # make test    run the tests
-# make lint    check format and lints; needs ruff, mypy and shellcheck too
+# make lint    check format and lints; needs ruff, mypy, shellcheck, tsc and biome too
 # make bench   time corrflow beside Flink; BENCH_ARGS=--help lists the options
 # make kafka   start a Kafka broker on loopback
 # make chaos   check exactly-once output under faults
@@ -40,6 +40,8 @@ lint: setup
 	shellcheck --external-sources $(call sources,'*.sh' .ci/run)
 	ruff check --no-cache $(call sources,'*.py')
 	mypy --strict --cache-dir "$(TARGET)/mypy" $(call sources,'*.py' ':!:tests/' ':!:*/tests/*')
+	tsc --project src/console/page
+	cd src/console/page && biome check --error-on-warnings
 	cargo clippy --workspace --all-targets -- --deny warnings
 	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
 

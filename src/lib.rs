@@ -10,16 +10,19 @@
 mod checkpoint;
 mod cli;
 mod cluster;
+mod console;
 mod dlq;
 mod engine;
 mod error;
 mod faults;
 mod feedback;
 mod governor;
+mod health;
 mod input;
 mod insight;
 #[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
 mod live;
+mod log;
 mod memory;
 pub mod module;
 mod output;

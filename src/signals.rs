@@ -9,8 +9,13 @@ use signal_hook::flag;
 use crate::error::{Error, Result};
 
 static STOP: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static IS_LISTENING: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn listen() -> Result<()> {
+    // A second set of handlers would take the first signal for the second.
+    if IS_LISTENING.swap(true, Ordering::Relaxed) {
+        return Ok(());
+    }
     [SIGTERM, SIGINT].into_iter().try_for_each(|signal| {
         flag::register_conditional_default(signal, Arc::clone(&STOP))
             .and_then(|_| flag::register(signal, Arc::clone(&STOP)))

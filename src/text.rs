@@ -1,9 +1,10 @@
 //! Text for people: numbers, users' data made safe to show, and messages on standard error.
 
 use std::fmt::Display;
-use std::io::Write;
 
-use anstyle::AnsiColor;
+use serde_json::Value;
+
+use crate::log::{self, Event, Level};
 
 /// `text` with control and direction characters escaped, cut after `max_chars`.
 pub(crate) fn printable(text: &str, max_chars: usize) -> String {
@@ -29,23 +30,21 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
-/// Writes a line to standard error. If that fails there is nowhere left to say so.
+/// Writes a line to standard error.
 pub(crate) fn say(message: impl Display) {
-    let _ = anstream::stderr().write_all(format!("{message}\n").as_bytes());
+    log::write(Level::Info, Event::named("message"), message, Value::Null);
 }
 
 pub(crate) fn warn(message: impl Display) {
-    let style = AnsiColor::Yellow.on_default().bold();
-    say(format_args!("{style}warning{style:#}: {message}"));
+    log::write(Level::Warning, Event::named("message"), message, Value::Null);
 }
 
 pub(crate) fn complain(message: impl Display) {
-    let style = AnsiColor::Red.on_default().bold();
-    say(format_args!("{style}error{style:#}: {message}"));
+    log::write(Level::Error, Event::named("failure"), message, Value::Null);
 }
 
 /// JSON on one line, in which the characters that JSON leaves alone but a terminal obeys are escaped too.
-pub(crate) fn json_line(value: &serde_json::Value) -> String {
+pub(crate) fn json_line(value: &Value) -> String {
     let mut line = String::new();
     for character in value.to_string().chars() {
         match character {

@@ -4,14 +4,15 @@ use std::time::Duration as Elapsed;
 
 use anstyle::Style;
 use corrflow_dataflows::Duration;
+use serde_json::json;
 
+use crate::health::{Diagnosis, Severity};
 use crate::input::Reason;
-use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream, round_up};
-use crate::plan::{Content, Plan, Scope, Source};
+use crate::log::{self, Event, Level};
+use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream};
+use crate::plan::Plan;
 use crate::text::{counted, grouped, printable, say, warn};
 
-/// More late events than this share of a scope's get a warning.
-const TOLERATED_LATE: f64 = 0.01;
 /// How many `dlq` records are shown when there is no place for them.
 const UNKEPT_SHOWN: usize = 1;
 
@@ -25,6 +26,7 @@ pub(crate) struct Account {
     pub unkept: Vec<String>,
     /// What was assumed in order to read the files.
     pub notes: Vec<String>,
+    pub diagnoses: Vec<Diagnosis>,
     /// How many this run wrote.
     pub checkpoints: u64,
     /// A replay was asked to stop before the end of its files.
@@ -41,6 +43,7 @@ impl Account {
             counts,
             unkept: Vec::new(),
             notes: Vec::new(),
+            diagnoses: Vec::new(),
             checkpoints: 0,
             is_cut_short: false,
             span: Duration::ZERO,
@@ -56,6 +59,30 @@ impl Account {
     }
 
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
+        if log::is_json() {
+            let details = json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan) });
+            let read = counted(self.counts.read() - self.read_before, "record");
+            log::write(Level::Info, Event::named("account"), format_args!("{}: read {read}", plan.name), details);
+        } else {
+            self.print_counts(plan, elapsed, workers);
+        }
+        self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
+        for diagnosis @ Diagnosis { code, source, scope, what, advice, example, .. } in &self.diagnoses {
+            let event = Event { name: code, source: source.as_deref(), scope: scope.as_deref() };
+            let level = if diagnosis.severity == Severity::Warning { Level::Warning } else { Level::Info };
+            match log::is_json() {
+                true => log::write(level, event, format_args!("{what}; {advice}"), json!({ "example": example })),
+                false => say(diagnosis),
+            }
+        }
+        if !self.unkept.is_empty() {
+            let total = counted(self.counts.set_aside(), "record");
+            warn(format_args!("{total} set aside; --out DIR keeps them all in dlq files. The first:"));
+            self.unkept.iter().for_each(|record| say(format_args!("  {}", printable(record.trim_end(), 400))));
+        }
+    }
+
+    fn print_counts(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
         let rate = grouped((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64);
         let before = if self.read_before > 0 {
@@ -73,7 +100,6 @@ impl Account {
         let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
         let width = names.map(String::len).max().unwrap_or(0);
         sources
-            .clone()
             .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
         scopes
             .clone()
@@ -81,7 +107,7 @@ impl Account {
         for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
             say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
         }
-        for (scope, counts) in scopes.clone() {
+        for (scope, counts) in scopes {
             for ([from, to], right, all) in counts.outcomes.bands() {
                 say(format_args!("  scope {} at confidence {from} to {to}: {right} of {all} proved right", scope.name));
             }
@@ -94,21 +120,6 @@ impl Account {
         }
         if self.checkpoints > 0 {
             say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));
-        }
-        self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
-        sources.for_each(|(source, counts)| warn_of_fields(source, counts));
-        for (scope, _) in scopes.clone().filter(|(_, it)| it.shed + it.shed_from_state + it.withheld > 0) {
-            warn(format_args!(
-                "scope `{}` gave up events or correlations; the audit output says why, and dlq.shed which. `corrflow replay \
-                 --from --to` computes such a stretch again",
-                scope.name
-            ));
-        }
-        scopes.for_each(|(scope, counts)| warn_of_lateness(plan, scope, counts));
-        if !self.unkept.is_empty() {
-            let total = counted(self.counts.set_aside(), "record");
-            warn(format_args!("{total} set aside; --out DIR keeps them all in dlq files. The first:"));
-            self.unkept.iter().for_each(|record| say(format_args!("  {}", printable(record.trim_end(), 400))));
         }
     }
 }
@@ -150,49 +161,4 @@ fn emitted(versions: [u64; 4]) -> String {
 fn details<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
     let parts: Vec<_> = counts.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
     if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
-}
-
-fn warn_of_fields(source: &Source, counts: &SourceCounts) {
-    if counts.read > counts.quarantined[Reason::Malformed as usize] && !matches!(source.content, Content::Feedback(_)) {
-        for field in counts.unseen.iter().flatten().filter_map(|slot| source.layout.fields.get(*slot)) {
-            warn(format_args!(
-                "no record of source `{}` had the field `{}`, so it was always null; check its spelling, and put text \
-                 in single quotes",
-                source.name,
-                printable(field, 80)
-            ));
-        }
-    }
-    if counts.total_quarantined() * 2 > counts.read {
-        warn(format_args!(
-            "most records of source `{}` were quarantined; each dlq.ingest record says why",
-            source.name
-        ));
-    }
-}
-
-fn warn_of_lateness(plan: &Plan, scope: &Scope, counts: &ScopeCounts) {
-    let late = counts.late.count();
-    let share = late as f64 / (late + counts.admitted) as f64;
-    let (true, Some(all), Some(most)) =
-        (share > TOLERATED_LATE, counts.late.needed_for(1.0), counts.late.needed_for(0.9))
-    else {
-        return;
-    };
-    let more = all.micros() - scope.allowed_lateness.micros();
-    let skews = scope.inputs.iter().map(|input| &plan.sources[input.source]).filter_map(|source| {
-        let skew = Duration::from_micros(round_up(source.max_skew?.micros() + more));
-        Some(format!("max_skew = \"{skew}\" on source `{}`", source.name))
-    });
-    let bold = Style::new().bold();
-    warn(format_args!(
-        "{bold}{:.1}% of the events of scope `{}` came too late to count ({}){bold:#}\n  \
-         To keep them all, set allowed_lateness = \"{all}\" on the scope{}.\n  \
-         Or set {}, which delays every result.",
-        share * 100.0,
-        scope.name,
-        counted(late, "event"),
-        if most < all { format!(" (\"{most}\" keeps nine in ten)") } else { String::new() },
-        skews.collect::<Vec<_>>().join(" and "),
-    ));
 }

@@ -39,6 +39,10 @@ pub(super) enum Command {
   corrflow run pipeline.toml --state state
   corrflow run pipeline.toml --state state --out results")]
     Run(Run),
+    /// Say how a run or a replay is doing, and what keeps its results from coming
+    Status(crate::console::Status),
+    /// Open the web console on the output folder of a run or a replay
+    Console(crate::console::Open),
     /// Have a live run take up a scope that its state budget has suspended
     #[command(after_help = "Examples:
   corrflow resume pipeline.toml takeover --state state")]
@@ -114,6 +118,8 @@ pub(super) struct Replay {
     pub workers: Workers,
     #[command(flatten)]
     pub memory: crate::memory::Arguments,
+    #[command(flatten)]
+    pub watching: crate::console::Watching,
 }
 
 #[derive(Args)]
@@ -144,6 +150,8 @@ pub(super) struct Run {
     pub workers: Workers,
     #[command(flatten)]
     pub memory: crate::memory::Arguments,
+    #[command(flatten)]
+    pub watching: crate::console::Watching,
 }
 
 impl Run {

@@ -35,6 +35,8 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Resume(arguments) => load_quietly(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|(plan, _)| live::ask_to_resume(&plan, &arguments.state, &arguments.scope))
             .and_then(print),
+        Command::Status(arguments) => arguments.run(),
+        Command::Console(arguments) => arguments.run(),
         Command::Validate(arguments) => validate(&arguments, operators),
         Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
         Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
@@ -108,6 +110,7 @@ fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()
 }
 
 fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
+    arguments.watching.set_log_format();
     let purpose = if arguments.topics { Purpose::ReplayTopics } else { Purpose::Replay };
     let (layout, plan) = (arguments.workers.layout()?, load(&arguments.pipeline, purpose, operators)?);
     let options = replay::Options {
@@ -119,10 +122,13 @@ fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
         state: arguments.keeping.options(arguments.state.clone()),
         layout: &layout,
     };
-    account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options))
+    let console = arguments.watching.open(&layout, options.out)?;
+    let outcome = account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options));
+    console.iter().try_for_each(|console| console.stay_if_finished()).and(outcome)
 }
 
 fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
+    arguments.watching.set_log_format();
     let (layout, plan) =
         (arguments.workers.layout()?, load(&arguments.pipeline, Purpose::Run(arguments.stage), operators)?);
     let options = live::Options {
@@ -134,6 +140,7 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
         backfill: arguments.backfill,
         layout: &layout,
     };
+    arguments.watching.open(&layout, options.out)?;
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
 }
 

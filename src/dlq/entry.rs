@@ -10,7 +10,9 @@ use crate::text::{counted, warn};
 
 pub(crate) const INGEST: &str = "dlq.ingest";
 pub(super) const RESOLUTION: &str = "dlq.resolution";
-pub(super) const OUTPUTS: [&str; 4] = [INGEST, RESOLUTION, "dlq.late", "dlq.output"];
+pub(super) const SHED: &str = "dlq.shed";
+const OVERSIZED: &str = "dlq.output";
+pub(super) const OUTPUTS: [&str; 5] = [INGEST, RESOLUTION, "dlq.late", SHED, OVERSIZED];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -36,10 +38,10 @@ impl Entry {
         plan: Option<&Plan>,
         mut each: impl FnMut(Self, &Stored<'_>) -> Result<()>,
     ) -> Result<()> {
-        // Notices of oversized records do not say their generation.
+        // What was shed, and notices of oversized records, do not say their generation.
         let is_own = |entry: &Self, plan: &Plan| {
             entry.pipeline.as_ref() == Some(&plan.name)
-                && (entry.generation.unwrap_or(1) == plan.generation() || output == OUTPUTS[3])
+                && (entry.generation.unwrap_or(1) == plan.generation() || [SHED, OVERSIZED].contains(&output))
         };
         let mut unreadable = 0;
         store.scan(output, |stored| {

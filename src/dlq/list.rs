@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::entry::{Entry, Filter, OUTPUTS, entry_id};
+use super::entry::{Entry, Filter, OUTPUTS, SHED, entry_id};
 use super::retry::{Fed, IN_FOLDER, retry_topic};
 use crate::cli::{Load, print};
 use crate::error::{Error, Result};
@@ -42,7 +42,7 @@ struct Group {
     waiting: u64,
     fed: u64,
     /// The first that waits, if any does.
-    example: Entry,
+    example: Vec<String>,
 }
 
 impl Arguments {
@@ -69,11 +69,12 @@ impl Arguments {
                     record.extend([("output".to_owned(), output.into()), ("fed".to_owned(), is_fed.into())]);
                     return writeln!(stdout, "{}", json_line(&Value::Object(record))).map_err(failed);
                 }
-                let names = [output, &entry.source, entry.scope.as_deref().unwrap_or("-"), entry.reason()];
+                let source = if entry.source.is_empty() { "-" } else { &entry.source };
+                let names = [output, source, entry.scope.as_deref().unwrap_or("-"), entry.reason()];
                 let group = groups.entry(names.map(|name| printable(name, 80)));
-                let group = group.or_insert_with(|| Group { waiting: 0, fed: 0, example: Entry::default() });
+                let group = group.or_insert_with(|| Group { waiting: 0, fed: 0, example: Vec::new() });
                 if group.waiting == 0 {
-                    group.example = entry;
+                    group.example = example(output, &entry, stored.value);
                 }
                 *if is_fed { &mut group.fed } else { &mut group.waiting } += 1;
                 Ok(())
@@ -81,6 +82,17 @@ impl Arguments {
         }
         if self.json { stdout.flush().map_err(failed) } else { print(table(&groups)) }
     }
+}
+
+fn example(output: &str, Entry { partition, offset, raw, message, .. }: &Entry, stored: &[u8]) -> Vec<String> {
+    if output == SHED {
+        // It has no text: it names an event, a range of offsets or a correlation.
+        let mut record: serde_json::Map<_, _> = serde_json::from_slice(stored).unwrap_or_default();
+        record.retain(|field, _| !["pipeline", "source", "scope", "reason"].contains(&field.as_str()));
+        return vec![printable(&Value::Object(record).to_string(), SHOWN_CHARS * 2)];
+    }
+    let place = format!("partition {partition}, offset {offset}: {}", printable(raw, SHOWN_CHARS));
+    [place].into_iter().chain(message.iter().map(|message| printable(message, SHOWN_CHARS * 2))).collect()
 }
 
 fn table(groups: &BTreeMap<[String; 4], Group>) -> String {
@@ -96,10 +108,8 @@ fn table(groups: &BTreeMap<[String; 4], Group>) -> String {
     };
     let mut lines = vec![row(&head, "WAITING", "FED")];
     for (names, Group { waiting, fed, example }) in groups {
-        let Entry { partition, offset, raw, message, .. } = example;
         lines.push(row(names, &grouped(*waiting), &grouped(*fed)));
-        lines.push(format!("  partition {partition}, offset {offset}: {}", printable(raw, SHOWN_CHARS)));
-        lines.extend(message.iter().map(|message| format!("  {}", printable(message, SHOWN_CHARS * 2))));
+        lines.extend(example.iter().map(|line| format!("  {line}")));
     }
     lines.join("\n")
 }

@@ -121,13 +121,18 @@ impl Engine {
         let scopes = self.plan.scopes.len();
         let reading = Reading {
             growth: growth.collect(),
-            usage: self.flows.scopes.iter().map(|flow| flow.usage()).collect(),
+            usage: self.own_usage(),
             turned_away: std::mem::replace(&mut self.governor.turned_away, vec![MINUS_INFINITY; scopes]),
             ids: self.duplicates.meters.iter_mut().map(std::mem::take).collect(),
         };
         let readings = self.governing.readings.share(crew, reading);
         self.governor.read(&readings, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
         (0..scopes).map(|scope| readings.iter().map(|reading| reading.growth[scope]).sum()).collect()
+    }
+
+    /// This worker's part of each scope's state just now: the bytes of its events, and the rest.
+    pub fn own_usage(&self) -> Vec<(i64, Usage)> {
+        self.flows.scopes.iter().map(|flow| flow.usage()).collect()
     }
 
     fn note_peaks(&self, counts: &mut Counts) {

@@ -21,6 +21,10 @@ pub(crate) enum Step {
 impl Step {
     pub const ALL: [Self; 6] =
         [Self::None, Self::Backpressure, Self::Suspend, Self::RaiseThreshold, Self::Narrow, Self::ShedInput];
+
+    pub fn name(self) -> &'static str {
+        ["none", "backpressure", "suspend", "raise_threshold", "narrow", "shed_input"][self as usize]
+    }
 }
 
 /// The `[overload]` table.

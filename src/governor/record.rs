@@ -7,9 +7,9 @@ use corrflow_dataflows::{Position, Tick, Time};
 use serde_json::{Value, json};
 
 use crate::input::Original;
+use crate::log::{self, Event, Level};
 use crate::output::{Lines, Stream, instant, sortable};
 use crate::plan::{Plan, Scope};
-use crate::text::warn;
 
 /// Within a tick, `dlq.shed` has what went from state, then what was turned away, then what was not emitted.
 const FROM_STATE: &[u8] = b"0";
@@ -44,18 +44,26 @@ impl<'a> Pen<'a> {
         let head =
             json!({ "pipeline": self.plan.name, "scope": scope, "action": action, "clock": instant(self.clock) });
         let record = joined([head, self.common.clone(), figures]);
+        let warn = |name, message: std::fmt::Arguments<'_>| {
+            log::limited(Level::Warning, Event { scope, ..Event::named(name) }, message);
+        };
         match (action, scope) {
-            ("suspend", Some(scope)) if record["reason"] == "state_budget" => warn(format_args!(
-                "scope `{scope}` is suspended: its state of {} bytes has reached its state_budget of {}; raise that, or \
+            ("suspend", Some(scope)) if record["reason"] == "state_budget" => warn(
+                "suspended",
+                format_args!(
+                    "scope `{scope}` is suspended: its state of {} bytes has reached its state_budget of {}; raise that, or \
                  let its windows close and use `corrflow resume`",
-                record["bytes"], record["budget"]
-            )),
-            ("warn", Some(scope)) => {
-                warn(format_args!("scope `{scope}` has used 80% of its state_budget: {}", record["state"]))
-            }
-            ("overload", _) => {
-                warn(format_args!("overload: at step {} with a lag of {} s", record["step"], record["lag_seconds"]))
-            }
+                    record["bytes"], record["budget"]
+                ),
+            ),
+            ("warn", Some(scope)) => warn(
+                "state_budget",
+                format_args!("scope `{scope}` has used 80% of its state_budget: {}", record["state"]),
+            ),
+            ("overload", _) => warn(
+                "overload",
+                format_args!("overload: at step {} with a lag of {} s", record["step"], record["lag_seconds"]),
+            ),
             _ => {}
         }
         let order = [&[u8::MAX][..], &self.lines.len().to_be_bytes()];

@@ -16,6 +16,7 @@ use crate::cli::Account;
 use crate::engine::Snapshot;
 use crate::error::{Error, Result};
 use crate::faults;
+use crate::health::{Observer, Phase, Vitals};
 use crate::output::{Line, Output, in_order};
 use crate::plan::Plan;
 
@@ -28,7 +29,7 @@ const CHECKPOINTS_KEPT: usize = 2;
 pub(super) enum Delivery {
     Manifest(Manifest),
     /// Of the tick with this number.
-    Output(u64, Vec<Output>),
+    Output(u64, Vec<Output>, Vitals),
     Checkpoint(u64, Snapshot),
     /// Recovery goes on without some input, so it will not give the output that was committed.
     Inexact,
@@ -40,6 +41,7 @@ pub(super) struct Committer {
     outlet: Box<dyn Outlet>,
     durable: Option<(Arc<State>, Keeper)>,
     account: Account,
+    observer: Observer,
     /// As it will be after the next commit.
     progress: Progress,
     /// The digests of the committed ticks that are run again; `None` if they cannot be compared.
@@ -69,6 +71,7 @@ impl Committer {
         outlet: Box<dyn Outlet>,
         durable: Option<(Arc<State>, Keeper)>,
         account: Account,
+        observer: Observer,
         resumed: Resumed,
     ) -> Self {
         let Resumed { progress, digests, last_manifest } = resumed;
@@ -85,6 +88,7 @@ impl Committer {
             outlet,
             durable,
             account,
+            observer,
         }
     }
 
@@ -99,7 +103,7 @@ impl Committer {
             for delivery in first.into_iter().chain(deliveries.try_iter()).take(3) {
                 match delivery {
                     Delivery::Manifest(manifest) => self.log(manifest)?,
-                    Delivery::Output(number, outputs) => self.write(number, &outputs)?,
+                    Delivery::Output(number, outputs, vitals) => self.write(number, &outputs, vitals)?,
                     Delivery::Checkpoint(number, snapshot) => self.save(number, snapshot)?,
                     Delivery::Inexact => self.expected = None,
                     Delivery::Stopped => return self.stop(),
@@ -109,6 +113,7 @@ impl Committer {
             if self.has_news || self.last_commit.elapsed() > LONGEST_QUIET {
                 self.commit()?;
             }
+            self.observer.committed(&self.account.counts, || self.outlet.lengths());
         }
     }
 
@@ -119,9 +124,10 @@ impl Committer {
         Ok(())
     }
 
-    fn write(&mut self, number: u64, outputs: &[Output]) -> Result<()> {
+    fn write(&mut self, number: u64, outputs: &[Output], vitals: Vitals) -> Result<()> {
         outputs.iter().for_each(|output| self.account.counts.add(&output.counts));
         let lines = in_order(outputs);
+        self.observer.observe(vitals, outputs, &lines, &mut self.account.counts);
         let digest = (!lines.is_empty()).then(|| digest(&lines));
         if number <= self.resumed_after {
             return match &self.expected {
@@ -189,6 +195,8 @@ impl Committer {
         self.commit()?;
         self.adopt_checkpoints(true)?;
         self.outlet.summarize(&self.account.counts)?;
+        self.account.diagnoses =
+            self.observer.conclude(Phase::Stopped, &self.account.counts, &self.outlet.lengths())?;
         Ok(self.account)
     }
 }

@@ -19,8 +19,8 @@ use crate::engine::{PartitionStanding, Standing};
 use crate::error::{Error, Result};
 use crate::governor::Lag;
 use crate::input::{Cursor, Run};
+use crate::log::{self, Event, Level};
 use crate::plan::{Content, Plan};
-use crate::text::warn;
 
 /// The most input that one worker puts in a tick, unless it has so many partitions that each gets the least.
 const TICK_BYTES: usize = 8 << 20;
@@ -129,7 +129,11 @@ impl Intake {
                 "{loss}\n  To go on without that input, and record the gap, add --accept-gaps."
             )));
         }
-        warn(format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."));
+        log::limited(
+            Level::Warning,
+            Event::named("gap"),
+            format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."),
+        );
         Ok(())
     }
 
@@ -207,6 +211,10 @@ impl Intake {
             .get_mut(&id)
             .into_iter()
             .for_each(|partition| take(partition, count, clock, max_future, runs, marks));
+    }
+
+    pub fn lags(&self) -> Vec<(PartitionId, Lag)> {
+        self.partitions.iter().map(|(id, partition)| (*id, partition.lag())).collect()
     }
 
     pub fn cursors(&self) -> Vec<(PartitionId, Cursor)> {

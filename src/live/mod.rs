@@ -26,11 +26,14 @@ pub(crate) use kafka::topics;
 pub(crate) use options::Options;
 pub(crate) use resume::ask_to_resume;
 
+use corrflow_dataflows::Duration;
+
 use crate::checkpoint::{Keeper, State};
 use crate::cli::Account;
 use crate::cluster::Membership;
 use crate::engine::{Standing, Supervisor};
 use crate::error::{Error, Result};
+use crate::health::{Mode, Observer, Vitals};
 use crate::output::Counts;
 use crate::plan::{Plan, Purpose, Stage};
 use crate::signals;
@@ -101,15 +104,22 @@ fn lead(
         Pressure::new(plan, retention, options.backfill),
         options.state.as_ref().map(|it| it.path.clone()),
     );
+    let observe = |standing: &Standing, counts: &Counts| {
+        let names = Some(logs::names(standing));
+        let vitals = Vitals { names, ..Vitals::at(plan, standing, Duration::from_micros(1)) };
+        let observer = Observer::new(plan, Mode::Run, options.out, vitals, counts);
+        (observer.pulse.clone(), observer)
+    };
     let Some(wanted) = &options.state else {
         say(
             "With no --out and no [kafka] this is a preview: nothing is kept, and the next start reads everything again.",
         );
         let (standing, recovery) = (Standing::new(plan, 0), Box::new(std::iter::empty()));
         let account = Account::after(Counts::new(plan));
-        let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, Resumed::default());
+        let (pulse, observer) = observe(&standing, &account.counts);
+        let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, observer, Resumed::default());
         return Ok((
-            Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries, steward },
+            Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries, steward, pulse },
             committer,
         ));
     };
@@ -129,7 +139,9 @@ fn lead(
         recover::recover(plan, &state, wanted, &mut *outlet)?;
     let state = Arc::new(state);
     let (keeper, recovery, schedule) = Keeper::start(supervisor, plan, &state, database, &carried)?;
-    let committer = Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), resumed);
+    let (pulse, observer) = observe(&carried.standing, &carried.counts);
+    let committer =
+        Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), observer, resumed);
     Ok((
         Leader {
             standing: carried.standing,
@@ -139,6 +151,7 @@ fn lead(
             schedule: Some(schedule),
             deliveries,
             steward,
+            pulse,
         },
         committer,
     ))

@@ -4,7 +4,7 @@
 //! but the last. Ticks are cut every `tick`, sooner when input presses, and not at all when nothing would change.
 
 use std::sync::mpsc::SyncSender;
-use std::time::{Duration as Elapsed, Instant, SystemTime};
+use std::time::{Duration as Elapsed, Instant};
 
 use corrflow_dataflows::runtime::{Mark, PartitionId, Placement, SHARDS, Watermarks};
 use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Time};
@@ -19,11 +19,12 @@ use crate::checkpoint::{Recovery, Schedule};
 use crate::engine::{Channel, Crew, DedupClock, Engine, PartitionStanding, Regime, Round, Standing};
 use crate::error::{Error, Result};
 use crate::governor::{Lag, Orders};
+use crate::health::{Pulse, Share, Vitals, now};
 use crate::input::{Cursor, Run};
+use crate::log::{self, Event, Level};
 use crate::output::{Output, publish_watermark};
 use crate::plan::Content;
 use crate::signals;
-use crate::text::{say, warn};
 
 pub(super) const POLL: Elapsed = Elapsed::from_millis(4);
 /// Workers meet at least this often, to hear of signals and of input that presses.
@@ -42,11 +43,13 @@ pub(super) struct Leader {
     pub schedule: Option<Schedule>,
     pub deliveries: SyncSender<Delivery>,
     pub steward: Steward,
+    pub pulse: Pulse,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 struct Offer {
     stock: Stock,
+    lags: Vec<(PartitionId, Lag)>,
     gaps: Vec<Gap>,
     wants_to_stop: bool,
     wants_checkpoint: bool,
@@ -69,7 +72,7 @@ pub(super) struct Runner<'a> {
     durable: bool,
     offers: Channel<Offer>,
     takings: Channel<Taken>,
-    outputs: Channel<Output>,
+    outputs: Channel<(Output, Share)>,
     /// When the next tick is due by the leader's clock, and how long to collect input before asking again.
     due: Time,
     wait: Elapsed,
@@ -77,10 +80,6 @@ pub(super) struct Runner<'a> {
     outage: Option<String>,
     /// Of all workers, when they last met.
     lag: Lag,
-}
-
-pub(super) fn now() -> Time {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as Time)
 }
 
 pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) -> Result<()> {
@@ -127,7 +126,8 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
     // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
     let mut goes_on = runner.round(&mut crew)?;
     if runner.leader.is_some() && !job.rebuilds {
-        say(format_args!("{}: running; SIGTERM or Ctrl-C stops it", job.plan.name));
+        let message = format_args!("{}: running; SIGTERM or Ctrl-C stops it", job.plan.name);
+        log::limited(Level::Info, Event::named("running"), message);
     }
     while goes_on {
         goes_on = runner.round(&mut crew)?;
@@ -184,7 +184,9 @@ impl Runner<'_> {
         if offers[0].skips {
             self.intake.skip(&mut self.standing);
         }
-        self.leader.iter_mut().for_each(|leader| leader.steward.watch(&self.engine.watermarks, &self.standing));
+        if let Some(leader) = &self.leader {
+            leader.pulse.beat(offers.iter().flat_map(|offer| offer.lags.iter().copied()), self.outage.clone());
+        }
         Ok(!stops)
     }
 
@@ -197,6 +199,7 @@ impl Runner<'_> {
             skips,
             wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)) || self.engine.must_save(crew),
             stock: self.intake.stock(),
+            lags: self.intake.lags(),
             gaps: std::mem::take(&mut self.intake.gaps),
             wants_to_stop: signals::stop_requested(),
             now: now(),
@@ -218,8 +221,10 @@ impl Runner<'_> {
         self.surveyed = Some(Instant::now());
         let outage = self.intake.logs.iter().find_map(|log| log.outage());
         match (std::mem::replace(&mut self.outage, outage), &self.outage) {
-            (None, Some(outage)) => warn(format_args!("{outage}; still trying")),
-            (Some(_), None) => say("Kafka answers again."),
+            (None, Some(outage)) => {
+                log::limited(Level::Warning, Event::named("outage"), format_args!("{outage}; still trying"))
+            }
+            (Some(_), None) => log::limited(Level::Info, Event::named("resolved"), "Kafka answers again."),
             _ => {}
         }
         for (source, (log, standing)) in (0..).zip(self.intake.logs.iter_mut().zip(&self.standing.sources)) {
@@ -369,9 +374,12 @@ impl Runner<'_> {
                 publish_watermark(source, number, manifest.clock - 1, relay, &mut output.lines);
             }
         }
-        let Some(outputs) = self.outputs.gather(crew, output) else { return Ok(()) };
-        self.leader.iter_mut().for_each(|leader| leader.steward.count(&outputs));
-        self.deliver(Delivery::Output(manifest.number, outputs))
+        let share = Share::of(&self.engine, self.intake.cursors().into_iter().map(|(id, it)| (id, it.records)));
+        let Some(gathered) = self.outputs.gather(crew, (output, share)) else { return Ok(()) };
+        let (outputs, vitals) = Vitals::gather(&self.engine, gathered);
+        // No tick is due before recovery is over.
+        let (began, names) = ((self.due > MINUS_INFINITY).then_some(manifest.clock), Some(logs::names(&self.standing)));
+        self.deliver(Delivery::Output(manifest.number, outputs, Vitals { began, names, ..vitals }))
     }
 
     pub fn share_marks(&mut self, crew: &mut Crew<'_>, marks: Vec<Mark>) -> Vec<Mark> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::outcomes::Outcomes;
+use crate::health::{Example, Silence};
 use crate::input::Reason;
 use crate::plan::{Content, Plan};
 
@@ -25,6 +26,10 @@ pub(crate) struct SourceCounts {
     pub notices: u64,
     /// The slots of the fields that no record had; `None` before the first record.
     pub unseen: Option<BTreeSet<usize>>,
+    /// In a replay: each partition's longest.
+    pub silences: BTreeMap<u32, Silence>,
+    /// By reason: the last record that was set aside. Only the totals have them.
+    pub examples: BTreeMap<String, Example>,
 }
 
 impl SourceCounts {
@@ -40,6 +45,7 @@ impl SourceCounts {
 
     fn add(&mut self, other: &Self) {
         other.unseen.iter().for_each(|unseen| self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), 0));
+        other.silences.iter().for_each(|(partition, it)| self.silences.entry(*partition).or_default().keep_longer(*it));
         self.read += other.read;
         self.refused += other.refused;
         self.notices += other.notices;
@@ -59,6 +65,11 @@ impl Late {
 
     pub fn count(&self) -> u64 {
         self.0.values().sum()
+    }
+
+    /// Each `allowed_lateness`, in microseconds, with how many needed it.
+    pub fn iter(&self) -> impl Iterator<Item = (i64, u64)> {
+        self.0.iter().map(|(needed, count)| (*needed, *count))
     }
 
     /// An `allowed_lateness` that would have kept this share of them.
@@ -105,8 +116,13 @@ pub(crate) struct ScopeCounts {
 }
 
 impl ScopeCounts {
+    /// The events that play a role.
+    pub fn matched(&self) -> u64 {
+        self.unresolved + self.late.count() + self.admitted + self.shed
+    }
+
     pub fn unmatched(&self) -> u64 {
-        self.offered - self.unresolved - self.late.count() - self.admitted - self.shed
+        self.offered - self.matched()
     }
 
     pub fn emitted(&self) -> u64 {

@@ -26,6 +26,7 @@ use crate::cli::Account;
 use crate::cluster::{Layout, Membership};
 use crate::engine::{PartitionStanding, Regime, Standing, Supervisor, reader_of};
 use crate::error::{Error, Result};
+use crate::health::{Mode, Observer, Vitals};
 use crate::input::{Cursor, Extractor};
 use crate::output::{Counts, Folder, Stdout};
 use crate::pipeline::is_standard_input;
@@ -86,9 +87,10 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
         let Start { standing, counts, destination, recovery, durable } =
             start(plan, options, (&mut opener, &spans), &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
+        let observe = |it| Observer::new(plan, Mode::Replay, options.out, Vitals::at(plan, it, plan.tick), &counts);
+        let (observer, stretch) = (standing.as_ref().map(observe), options.stretch.clone());
         let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
-        let writer =
-            Writer { job: Arc::clone(&job), destination, checkpoints, account, stretch: options.stretch.clone() };
+        let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account, observer, stretch };
         supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
         leader = Some(Leader { standing, recovery, schedule, deliveries });
     }

@@ -13,7 +13,8 @@ use super::writer::Delivery;
 use crate::checkpoint::{Recovery, Schedule};
 use crate::engine::{Channel, Crew, DedupClock, Engine, Regime, Round, Standing, reader_of};
 use crate::error::{Error, Result};
-use crate::output::Output;
+use crate::health::{self, Share, Vitals};
+use crate::output::{Counts, Output};
 use crate::plan::Plan;
 use crate::signals;
 
@@ -50,7 +51,7 @@ struct Replayer<'a> {
     engine: Engine,
     feeds: Vec<Feed>,
     offers: Channel<Offer>,
-    outputs: Channel<Output>,
+    outputs: Channel<(Output, Share)>,
     /// All records of the ticks before this one have been taken.
     open_tick: Tick,
     standing: Standing,
@@ -141,15 +142,23 @@ impl Replayer<'_> {
 
     /// Takes each partition's records up to its `last_tick`, and ends the ticks before `until`.
     fn run(&mut self, crew: &mut Crew<'_>, last_tick: impl Fn(PartitionId) -> Tick, until: Tick) -> Result<()> {
-        let (mut runs, mut marks) = (Vec::new(), Vec::new());
+        let (mut runs, mut marks, began) = (Vec::new(), Vec::new(), Some(health::now()));
         self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut runs, &mut marks));
+        let mut silences = Counts::new(&self.job.plan);
+        if !self.job.batch {
+            health::note_silences(&self.engine.watermarks, &marks, &mut silences);
+        }
         let marks = self.engine.share_marks(crew, marks);
         self.standing.begun |= until > self.engine.watermarks.next;
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
-        let output = self.engine.run(crew, Round { runs, marks, until, dedup_clock }, &self.job.regime)?;
-        self.outputs.gather(crew, output).map_or(Ok(()), |outputs| self.deliver(Delivery::Round(outputs)))
+        let mut output = self.engine.run(crew, Round { runs, marks, until, dedup_clock }, &self.job.regime)?;
+        output.counts.add(&silences);
+        let share = Share::of(&self.engine, self.feeds.iter().map(|it| (it.backlog.id, it.backlog.cursor.records)));
+        let Some(gathered) = self.outputs.gather(crew, (output, share)) else { return Ok(()) };
+        let (outputs, vitals) = Vitals::gather(&self.engine, gathered);
+        self.deliver(Delivery::Round(outputs, Vitals { began, ..vitals }))
     }
 
     fn deliver(&self, delivery: Delivery) -> Result<()> {

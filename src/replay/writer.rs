@@ -12,14 +12,15 @@ use crate::cli::Account;
 use crate::engine::Snapshot;
 use crate::error::Result;
 use crate::faults;
-use crate::output::{Counts, Folder, Line, Output, Stdout, in_order};
+use crate::health::{Observer, Phase, Vitals};
+use crate::output::{Counts, Folder, Lengths, Line, Output, Stdout, in_order};
 use crate::text::grouped;
 
 /// A shorter replay shows no progress.
 const PATIENCE: Duration = Duration::from_millis(700);
 
 pub(super) enum Delivery {
-    Round(Vec<Output>),
+    Round(Vec<Output>, Vitals),
     Checkpoint(Snapshot),
     /// With the time that the input spanned.
     Finished(corrflow_dataflows::Duration),
@@ -40,11 +41,19 @@ pub(super) enum Destination {
     Nowhere,
 }
 
+impl Destination {
+    fn lengths(&self) -> Lengths {
+        if let Self::Folder(folder) = self { folder.lengths() } else { Lengths::new() }
+    }
+}
+
 pub(super) struct Writer {
     pub job: Arc<Job>,
     pub destination: Destination,
     pub checkpoints: Option<Box<dyn Checkpoints>>,
     pub account: Account,
+    /// `None` if the replay has finished already.
+    pub observer: Option<Observer>,
     pub stretch: Option<Arc<Stretch>>,
 }
 
@@ -54,7 +63,7 @@ impl Writer {
         for delivery in deliveries {
             self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(false))?;
             match delivery {
-                Delivery::Round(mut outputs) => {
+                Delivery::Round(mut outputs, vitals) => {
                     for counts in
                         outputs.iter_mut().filter(|_| self.stretch.is_some()).flat_map(|it| &mut it.counts.scopes)
                     {
@@ -65,7 +74,11 @@ impl Writer {
                     self.stretch.iter().for_each(|stretch| stretch.select(&mut lines, &mut self.account.counts));
                     bar.suspend(|| self.write(&lines))?;
                     faults::crash_at("after-output");
-                    if started.elapsed() > PATIENCE {
+                    if let Some(observer) = &mut self.observer {
+                        observer.observe(vitals, &outputs, &lines, &mut self.account.counts);
+                        observer.committed(&self.account.counts, || self.destination.lengths());
+                    }
+                    if started.elapsed() > PATIENCE && !crate::log::is_json() {
                         self.show_progress(&bar);
                     }
                 }
@@ -84,12 +97,22 @@ impl Writer {
             }
         }
         self.checkpoints.iter_mut().try_for_each(|checkpoints| checkpoints.tend(true))?;
+        self.conclude(Phase::Stopped)?;
         bar.finish_and_clear();
         self.account.notes = self.job.shelf.notes(&self.job.plan);
         Ok(self.account)
     }
 
+    /// Does nothing the second time.
+    fn conclude(&mut self, phase: Phase) -> Result<()> {
+        if let Some(mut observer) = self.observer.take() {
+            self.account.diagnoses = observer.conclude(phase, &self.account.counts, &self.destination.lengths())?;
+        }
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<()> {
+        self.conclude(Phase::Finished)?;
         self.account.is_cut_short = false;
         match (&mut self.destination, &mut self.checkpoints) {
             (Destination::Folder(folder), Some(checkpoints)) => checkpoints.seal(&self.account.counts, folder),

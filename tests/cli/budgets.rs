@@ -60,6 +60,19 @@ fn actions(scratch: &Scratch, scope: &str) -> Vec<String> {
 }
 
 #[test]
+fn dlq_list_shows_what_was_shed() {
+    let scratch = crowded("20KiB");
+    scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+    let shed = of_scope(&scratch, "out/dlq.shed.jsonl", "tumbling");
+    let table = scratch.run("corrflow dlq list --out out --scope tumbling --reason state_shed").expect(0, &[]).stdout;
+    let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
+    assert_eq!(rows[1], ["dlq.shed", "log", "tumbling", "state_shed", &shed.len().to_string(), "0"]);
+    assert!(rows[2][0].contains(&format!("\"id\":{}", shed[0]["id"])), "{table}");
+    let listed = scratch.run("corrflow dlq list --out out --output dlq.shed --json").expect(0, &[]).stdout;
+    assert_eq!(listed.lines().count(), scratch.records("out/dlq.shed.jsonl").len());
+}
+
+#[test]
 fn a_scope_warns_sheds_the_least_promising_and_accounts_for_every_event() {
     let (scratch, ample) = (crowded("20KiB"), crowded("1GiB"));
     scratch

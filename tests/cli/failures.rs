@@ -35,7 +35,7 @@ fn an_existing_folder_is_neither_mixed_with_nor_emptied_unasked() {
     assert_eq!(scratch.tree("out"), before);
     scratch.run("corrflow replay pumps.toml --out out --overwrite").expect(0, &[]);
     let names: Vec<_> = scratch.tree("out").into_keys().map(|name| name.display().to_string()).collect();
-    assert_eq!(names, ["correlation.faults.jsonl", "notes.txt", "summary.json"]);
+    assert_eq!(names, [".corrflow-status.json", "correlation.faults.jsonl", "notes.txt", "summary.json"]);
     scratch.run("corrflow replay pumps.toml --out log.jsonl").expect(2, &["is not a folder"]);
 
     scratch.write("out/dlq.ingest.jsonl", event("a", 10, 10, "fault"));

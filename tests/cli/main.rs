@@ -1,16 +1,20 @@
 //! The `corrflow` command from end to end, on files: real processes, real RocksDB and real signals.
 
 mod aliases;
+mod browser;
 mod budgets;
 mod changes;
 #[cfg(feature = "state")]
 mod cluster;
+mod console;
 #[cfg(feature = "state")]
 mod consumer;
 mod context;
 mod debezium;
 mod derive;
 mod deviation;
+#[cfg(feature = "state")]
+mod diagnoses;
 #[cfg(feature = "state")]
 mod dlq;
 mod examples;
@@ -23,6 +27,9 @@ mod insights;
 mod live;
 #[cfg(feature = "state")]
 mod memory;
+#[cfg(feature = "state")]
+mod metrics;
+mod page;
 mod recanonicalize;
 #[cfg(feature = "s3")]
 mod remote;
@@ -40,4 +47,5 @@ mod story;
 mod support;
 mod trace;
 mod untidy;
+mod web;
 mod writeback;

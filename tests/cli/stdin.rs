@@ -27,6 +27,8 @@ fn json_and_csv_give_what_their_files_give_compressed_or_not() {
             scratch
                 .run(&format!("export TMPDIR=tmp; {feed} {file} | corrflow replay piped.toml --out {out}"))
                 .expect(0, &[]);
+            // The report names the files that were read.
+            scratch.edit(&format!("{out}/.corrflow-status.json"), "\"-\"", &format!("{file:?}"));
             assert_eq!(scratch.tree(out), scratch.tree("plain"));
         }
         assert!(scratch.tree("tmp").is_empty());

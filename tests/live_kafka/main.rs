@@ -7,6 +7,7 @@ mod canonical;
 mod context;
 mod debezium;
 mod delivery;
+mod diagnoses;
 mod example;
 mod gaps;
 mod insights;

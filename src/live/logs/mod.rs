@@ -10,7 +10,7 @@ mod topic;
 
 use std::time::Instant;
 
-pub(super) use retries::{RetryLog, first_clock, own_number, reader};
+pub(super) use retries::{RetryLog, first_clock, names, own_number, reader};
 
 use super::Job;
 use super::manifest::Loss;

@@ -4,7 +4,7 @@
 //! partition and offset that they had. Partitions that appear after it are one further on in the engine's numbering; the
 //! names of their logs say so, which lets any worker give them their own numbers back.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
 use super::{Headway, Log, Lost, Polled};
 use crate::dlq::{self, Retry};
-use crate::engine::{PartitionStanding, reader_of};
+use crate::engine::{PartitionStanding, Standing, reader_of};
 use crate::error::Result;
 use crate::input::{Cursor, Extractor};
 use crate::live::Options;
@@ -75,6 +75,14 @@ pub(in crate::live) fn first_clock(log: &str, clock: Time) -> PartitionClock {
 /// A partition's number among the source's own.
 pub(in crate::live) fn own_number(partition: u32, log: &str) -> u32 {
     partition - u32::from(log.starts_with(AFTER_RETRIES))
+}
+
+/// The number and the log by which the user knows each partition, the retry logs aside.
+pub(in crate::live) fn names(standing: &Standing) -> BTreeMap<PartitionId, (u32, String)> {
+    let name = |id: PartitionId, log: &str| {
+        (own_number(id.partition, log), log.strip_prefix(AFTER_RETRIES).unwrap_or(log).to_owned())
+    };
+    standing.partitions().filter(|(_, it)| it.log != RETRIES).map(|(id, it)| (id, name(id, &it.log))).collect()
 }
 
 pub(super) struct WithRetries {

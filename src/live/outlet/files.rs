@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use crate::cli::Account;
 use crate::error::{Error, Result};
 use crate::live::manifest::{Entry, Progress};
-use crate::output::{Counts, Folder, Line};
+use crate::output::{Counts, Folder, Lengths, Line};
 use crate::plan::Plan;
 
 const LEDGER: &str = ".corrflow-ledger";
@@ -78,6 +78,10 @@ impl Outlet for Files {
         progress.lengths.extend(self.folder.lengths());
         self.log(Entry::Progress(progress))?;
         self.ledger.commit()
+    }
+
+    fn lengths(&self) -> Lengths {
+        self.folder.lengths()
     }
 
     fn summarize(&mut self, counts: &Counts) -> Result<()> {

@@ -16,7 +16,7 @@ pub(super) use topics::Topics;
 use super::manifest::{Entry, Progress};
 use crate::cli::Account;
 use crate::error::Result;
-use crate::output::{Counts, Line};
+use crate::output::{Counts, Lengths, Line};
 
 pub(super) trait Outlet: Send {
     /// For messages.
@@ -34,6 +34,10 @@ pub(super) trait Outlet: Send {
     fn write(&mut self, lines: &[Line<'_>], account: &mut Account) -> Result<()>;
     /// Makes all that durable, and `progress` only with it or after it.
     fn commit(&mut self, progress: Progress) -> Result<()>;
+    /// Of its files, if it has any.
+    fn lengths(&self) -> Lengths {
+        Lengths::new()
+    }
     fn summarize(&mut self, _counts: &Counts) -> Result<()> {
         Ok(())
     }

@@ -1,0 +1,86 @@
+//! The web console, the metrics and `corrflow status`: ways to look at a [`Report`](crate::health::Report) and at the
+//! correlations behind it. Nothing here can change a run, or make it wait.
+
+mod access;
+mod archive;
+mod arguments;
+mod correlations;
+mod history;
+mod http;
+mod metrics;
+mod routes;
+mod status;
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+
+pub(crate) use arguments::{Open, Watching};
+pub(crate) use status::Status;
+
+use crate::error::{Error, Result};
+use crate::health::{self, Board, Phase, Report};
+use crate::log::{self, Event, Level};
+use crate::signals;
+use access::Access;
+
+/// What a console shows: a run in this process, an output folder, or both.
+#[derive(Clone)]
+struct Subject {
+    board: Option<&'static Board>,
+    folder: Option<PathBuf>,
+}
+
+impl Subject {
+    /// `None` while a run has nothing to say yet.
+    fn report(&self) -> Result<Option<Report>> {
+        match (self.board, &self.folder) {
+            (Some(board), _) => Ok(board.report()),
+            (None, folder) => folder.as_deref().map(health::load).transpose(),
+        }
+    }
+}
+
+/// It serves until the process ends.
+pub(crate) struct Console {
+    address: SocketAddr,
+    subject: Subject,
+}
+
+impl Console {
+    fn open(address: SocketAddr, subject: Subject) -> Result<Self> {
+        let access = Access::for_address(address)?;
+        let failed = |cause| Error::Failed(format!("cannot listen on {address}: {cause}; name another with --listen"));
+        let listener = TcpListener::bind(address).map_err(failed)?;
+        let console = Self { address: listener.local_addr().map_err(failed)?, subject: subject.clone() };
+        http::serve(listener, move |request| routes::answer(request, &access, &subject)).map_err(failed)?;
+        console.tell("listening", format_args!("The console is at http://{}/", console.address));
+        Ok(console)
+    }
+
+    /// Keeps a finished replay on show until a signal comes.
+    pub fn stay_if_finished(&self) -> Result<()> {
+        let Subject { board, folder } = &self.subject;
+        // A replay that had finished before this process started has left its report in the folder.
+        let saved = || folder.as_deref().and_then(|folder| health::load(folder).ok());
+        let report = board.and_then(Board::report).or_else(saved).filter(|report| report.phase == Phase::Finished);
+        let (Some(board), Some(report)) = (board, report) else { return Ok(()) };
+        board.post(report);
+        self.stay()
+    }
+
+    fn stay(&self) -> Result<()> {
+        signals::listen()?;
+        self.tell("serving", format_args!("The console stays at http://{}/ until SIGTERM or Ctrl-C.", self.address));
+        while !signals::stop_requested() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    fn tell(&self, event: &str, message: impl std::fmt::Display) {
+        log::write(Level::Info, Event::named(event), message, json!({ "address": self.address.to_string() }));
+    }
+}

@@ -1,0 +1,89 @@
+// What the routes under /api/v1 give. The Rust types are in src/health/report.rs and src/console.
+
+export interface Report {
+  pipeline: string;
+  mode: "run" | "replay";
+  phase: "starting" | "running" | "stopped" | "finished";
+  clock: string | null;
+  overload_step: string;
+  latency: { p50_seconds: number; p99_seconds: number } | null;
+  diagnoses: Diagnosis[];
+  sources: { name: string; partitions: Partition[] }[];
+  scopes: Scope[];
+}
+
+export interface Diagnosis {
+  code: string;
+  severity: "warning" | "note";
+  scope: string | null;
+  what: string;
+  advice: string;
+  example: string | null;
+}
+
+export interface Partition {
+  partition: number;
+  log: string;
+  state: "active" | "idle" | "ended";
+  records: number;
+  rate: number | null;
+  watermark: string | null;
+  lag_seconds: number | null;
+  backlog: number | null;
+  holds_back: string[];
+}
+
+export type Stage =
+  "read" | "quarantined" | "duplicate" | "unmatched" | "unresolved" | "late" | "shed" | "admitted" | "emitted";
+
+export interface Scope {
+  name: string;
+  watermark: string | null;
+  ended: boolean;
+  held_by: { source: string; partition: number; behind_seconds: number | null } | null;
+  suspended: boolean;
+  funnel: Record<Stage, number>;
+  budget_bytes: number;
+  state_bytes: Record<string, number> | null;
+  allowed_lateness_seconds: number;
+  too_late: { up_to_seconds: number; events: number }[];
+}
+
+export interface Head {
+  id: string;
+  version: number;
+  status: string;
+  scope: string;
+  entity: string;
+  window: { start: string | null; end: string | null };
+  confidence: number;
+  counts: Record<string, number>;
+  emitted_at: string;
+}
+
+export interface Listing {
+  correlations: Head[];
+  complete: boolean;
+}
+
+export interface Version extends Head {
+  values: Record<string, string>;
+  changes: string[];
+}
+
+export interface Evidence {
+  role: string;
+  source: string;
+  id: string;
+  time: string;
+  fields: string | null;
+  version: number;
+  arrived_by: string;
+  cited: boolean;
+}
+
+export interface History {
+  versions: Version[];
+  evidence: Evidence[];
+  complete: boolean;
+}

@@ -1,0 +1,169 @@
+//! `corrflow status`: the console's essentials in a terminal.
+
+use std::io::Write;
+use std::net::ToSocketAddrs;
+use std::path::{Path, PathBuf};
+
+use indicatif::HumanBytes;
+use unicode_width::UnicodeWidthStr;
+
+use super::arguments::DEFAULT_ADDRESS;
+use super::{access, http, routes};
+use crate::error::{Error, Result};
+use crate::health::{self, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, Stamp};
+use crate::text::{counted, grouped, json_line, printable};
+
+/// Of each source. One that holds a scope back is always shown.
+const PARTITIONS_SHOWN: usize = 16;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  corrflow status results           # an --out folder
+  corrflow status 127.0.0.1:7380    # a run or a replay with --listen")]
+pub(crate) struct Status {
+    /// An output folder, or a console's address. Its token is taken from CORRFLOW_CONSOLE_TOKEN
+    #[arg(value_name = "DIR|ADDRESS", default_value = DEFAULT_ADDRESS)]
+    target: PathBuf,
+    /// Print the whole report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if there is a warning
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Status {
+    pub fn run(&self) -> Result<()> {
+        let report = if self.target.exists() { health::load(&self.target) } else { ask(&self.target) }?;
+        let text = match self.json {
+            true => json_line(&serde_json::to_value(&report).map_err(Error::failed)?),
+            false => describe(&report),
+        };
+        writeln!(anstream::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))?;
+        match report.diagnoses.iter().filter(|it| it.severity == Severity::Warning).count() as u64 {
+            count @ 1.. if self.strict => Err(Error::Failed(format!("--strict: {}", counted(count, "warning")))),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn ask(target: &Path) -> Result<Report> {
+    let text = target.to_string_lossy();
+    let place = text.strip_prefix("http://").unwrap_or(&text).trim_end_matches('/');
+    let place = place.parse::<u16>().map_or(place.to_owned(), |port| format!("127.0.0.1:{port}"));
+    let addresses = place.to_socket_addrs().map_err(|cause| {
+        Error::Usage(format!("{target:?} is neither a folder nor an address such as {DEFAULT_ADDRESS}: {cause}"))
+    })?;
+    let (token, mut answer) = (access::token()?, Err(std::io::ErrorKind::AddrNotAvailable.into()));
+    for address in addresses {
+        answer = answer.or_else(|_| http::fetch(address, routes::STATUS, token.as_deref()));
+    }
+    match answer {
+        Ok((200, body)) => Report::read(&format!("the answer from {place}"), &body),
+        Ok((401, _)) => Err(Error::Usage(format!("the console at {place} wants its token; set {}", access::TOKEN))),
+        Ok((status, body)) => {
+            let body = printable(String::from_utf8_lossy(&body).trim(), 200);
+            Err(Error::Failed(format!("{place} answers with status {status}: {body}")))
+        }
+        Err(cause) => Err(Error::Failed(format!(
+            "no console answers at {place}: {cause}; start the run with --listen, or name its --out folder"
+        ))),
+    }
+}
+
+fn describe(report: &Report) -> String {
+    let mode = if report.mode == Mode::Run { "live run" } else { "replay" };
+    let phase = match report.phase {
+        Phase::Starting => "starting",
+        Phase::Running => "running",
+        Phase::Stopped => "stopped",
+        Phase::Finished => "finished",
+    };
+    let latency = report.latency.as_ref().map(|it| format!("; ticks take {} at p99", span(it.p99_seconds)));
+    let head = format!(
+        "{}: {mode}, {phase}; clock {}; overload step {}{}",
+        printable(&report.pipeline, 80),
+        time(report.clock),
+        report.overload_step.name(),
+        latency.unwrap_or_default()
+    );
+    let (mut partitions, mut left_out) = (Vec::new(), 0);
+    for source in &report.sources {
+        for (place, partition) in source.partitions.iter().enumerate() {
+            match place < PARTITIONS_SHOWN || !partition.holds_back.is_empty() {
+                true => partitions.push(partition_row(&source.name, partition)),
+                false => left_out += 1,
+            }
+        }
+    }
+    let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
+    let diagnoses: Vec<_> = report.diagnoses.iter().map(ToString::to_string).collect();
+    [
+        head,
+        table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more,
+        table(
+            "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED",
+            report.scopes.iter().map(funnel_row).collect(),
+        ),
+        table("SCOPE WATERMARK STATE", report.scopes.iter().map(state_row).collect()),
+        if diagnoses.is_empty() { "No trouble found.".to_owned() } else { diagnoses.join("\n") },
+    ]
+    .join("\n\n")
+}
+
+fn partition_row(source: &str, it: &PartitionReport) -> Vec<String> {
+    let state = match it.state {
+        PartitionState::Active => "active",
+        PartitionState::Idle => "idle",
+        PartitionState::Ended => "ended",
+    };
+    vec![
+        source.to_owned(),
+        format!("{} {}", it.partition, it.log),
+        state.to_owned(),
+        grouped(it.records),
+        it.rate.map_or("-".to_owned(), |rate| format!("{}/s", grouped(rate.round() as u64))),
+        time(it.watermark),
+        it.lag_seconds.map_or("-".to_owned(), span),
+        it.holds_back.join(", "),
+    ]
+}
+
+fn funnel_row(ScopeReport { name, funnel: it, .. }: &ScopeReport) -> Vec<String> {
+    let counts =
+        [it.read, it.quarantined, it.duplicate, it.unmatched, it.unresolved, it.late, it.shed, it.admitted, it.emitted];
+    [name.clone()].into_iter().chain(counts.map(grouped)).collect()
+}
+
+fn state_row(scope: &ScopeReport) -> Vec<String> {
+    let used = scope.state_bytes.as_ref().map(|bytes| bytes.values().copied().fold(0, u64::saturating_add));
+    let state = format!(
+        "{} of {}{}",
+        used.map_or("-".to_owned(), |bytes| HumanBytes(bytes).to_string()),
+        HumanBytes(scope.budget_bytes),
+        if scope.suspended { ", suspended" } else { "" }
+    );
+    vec![scope.name.clone(), if scope.ended { "ended".to_owned() } else { time(scope.watermark) }, state]
+}
+
+fn time(stamp: Option<Stamp>) -> String {
+    let whole = stamp.and_then(|stamp| Stamp::of(stamp.micros().div_euclid(1_000_000) * 1_000_000));
+    whole.map_or("none".to_owned(), String::from)
+}
+
+fn span(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.0} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
+}
+
+fn table(head: &str, rows: Vec<Vec<String>>) -> String {
+    let head: Vec<_> = head.split(' ').map(|word| word.replace('_', " ")).collect();
+    let rows = rows.into_iter().map(|row| row.iter().map(|cell| printable(cell, 60)).collect());
+    let rows: Vec<Vec<String>> = [head].into_iter().chain(rows).collect();
+    let widths: Vec<_> =
+        (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

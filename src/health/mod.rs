@@ -1,0 +1,24 @@
+//! How a run is doing: one [`Report`], from which the account, `status`, the console and the metrics all tell.
+//!
+//! Nothing here runs for each event. The workers add a few figures to each round's output, and the thread that writes
+//! that output makes a report of them a few times a second, once it is committed.
+
+mod board;
+mod describe;
+mod diagnosis;
+mod examples;
+mod herald;
+mod latency;
+mod observer;
+mod report;
+mod saved;
+mod vitals;
+
+pub(crate) use board::{Board, Pulse};
+pub(crate) use examples::Example;
+pub(crate) use observer::Observer;
+pub(crate) use report::{
+    Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, SourceReport, Stamp,
+};
+pub(crate) use saved::load;
+pub(crate) use vitals::{Share, Silence, Vitals, note_silences, now};

@@ -1,0 +1,184 @@
+//! Follows a run from the thread that writes its output, and reports on what is committed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::PartitionId;
+
+use super::board::{Board, RECENT_BYTES};
+use super::describe::Facts;
+use super::herald::Herald;
+use super::latency::Latencies;
+use super::{Diagnosis, Mode, Phase, Pulse, Report, Vitals, examples, now, saved};
+use crate::error::Result;
+use crate::output::{Counts, Lengths, Line, Output, Stream};
+use crate::plan::Plan;
+
+const POST_EVERY: Duration = Duration::from_millis(250);
+const SAVE_EVERY: Duration = Duration::from_secs(2);
+const RATES_OVER: Duration = Duration::from_secs(5);
+
+pub(crate) struct Observer {
+    plan: Arc<Plan>,
+    mode: Mode,
+    folder: Option<PathBuf>,
+    board: Option<&'static Board>,
+    pub pulse: Pulse,
+    vitals: Vitals,
+    /// Of the ticks that are not committed yet: when they began, and their versions by scope if the board keeps those.
+    began: Vec<Time>,
+    versions: Vec<(usize, Vec<u8>)>,
+    latencies: Latencies,
+    /// Live: the counts of the last period in which there was anything to count, and of this one.
+    periods: [Counts; 2],
+    period_began: Instant,
+    samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
+    posted: Option<Instant>,
+    saved: Instant,
+    herald: Herald,
+}
+
+impl Observer {
+    /// `counts` are those that the run starts with, and `folder` is its `--out`.
+    pub fn new(plan: &Arc<Plan>, mode: Mode, folder: Option<&Path>, vitals: Vitals, counts: &Counts) -> Self {
+        Self {
+            plan: Arc::clone(plan),
+            mode,
+            folder: folder.map(Path::to_owned),
+            board: Board::if_watched(),
+            pulse: Pulse::default(),
+            samples: VecDeque::new(),
+            vitals,
+            began: Vec::new(),
+            versions: Vec::new(),
+            latencies: Latencies::default(),
+            periods: [counts.clone(), Counts::new(plan)],
+            period_began: Instant::now(),
+            posted: None,
+            saved: Instant::now(),
+            herald: Herald::new(plan.overload.patience.into()),
+        }
+    }
+
+    /// Takes in a round, whose counts are in `totals` already.
+    pub fn observe(&mut self, vitals: Vitals, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
+        self.began.extend(vitals.began);
+        self.vitals = vitals;
+        examples::note(&self.plan, outputs, lines, totals);
+        if self.mode == Mode::Run {
+            outputs.iter().for_each(|output| self.periods[1].add(&output.counts));
+        }
+        if self.board.is_some() && self.folder.is_none() {
+            self.versions.extend((0..self.plan.scopes.len()).filter_map(|it| Some((it, last_versions(it, lines)?))));
+        }
+    }
+
+    /// All that was observed is committed. `lengths` are those of the folder's files.
+    pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Lengths) {
+        self.settle();
+        if self.posted.is_some_and(|at| at.elapsed() < POST_EVERY) {
+            return;
+        }
+        self.posted = Some(Instant::now());
+        self.sample();
+        let is_recovering = self.mode == Mode::Run && self.pulse.last().is_none();
+        let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
+        if self.mode == Mode::Run && !is_recovering {
+            self.herald.announce(&report.diagnoses);
+        }
+        if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.elapsed() > SAVE_EVERY) {
+            // If the disk fails, so will the output, which says so.
+            let _ = saved::save(folder, &report);
+            self.saved = Instant::now();
+        }
+        self.post(report);
+    }
+
+    /// Makes the last report, about the whole of the run, and gives its diagnoses.
+    pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Result<Vec<Diagnosis>> {
+        self.settle();
+        self.samples.clear();
+        let report = self.report(phase, totals, lengths);
+        if let Some(folder) = &self.folder {
+            saved::save(folder, &if phase == Phase::Finished { report.clone().repeatable() } else { report.clone() })?;
+        }
+        let diagnoses = report.diagnoses.clone();
+        self.post(report);
+        Ok(diagnoses)
+    }
+
+    fn settle(&mut self) {
+        self.began.drain(..).for_each(|began| self.latencies.record(now() - began));
+        if let Some(board) = self.board {
+            self.versions.drain(..).for_each(|(scope, chunk)| board.add(scope, chunk));
+        }
+    }
+
+    fn post(&self, report: Report) {
+        if let Some(board) = self.board {
+            board.post(report);
+        }
+    }
+
+    fn sample(&mut self) {
+        self.samples.push_back((Instant::now(), self.vitals.records.clone()));
+        while self.samples.get(1).is_some_and(|(at, _)| at.elapsed() > RATES_OVER) {
+            self.samples.pop_front();
+        }
+        if self.period_began.elapsed() < self.plan.overload.patience.into() {
+            return;
+        }
+        self.period_began = Instant::now();
+        // A period without input says nothing, so it displaces nothing.
+        let [before, current] = &mut self.periods;
+        for (before, current) in before.sources.iter_mut().zip(&mut current.sources).filter(|(_, it)| it.read > 0) {
+            *before = std::mem::take(current);
+        }
+        for (before, current) in before.scopes.iter_mut().zip(&mut current.scopes).filter(|(_, it)| it.matched() > 0) {
+            *before = std::mem::take(current);
+        }
+    }
+
+    fn rates(&self) -> Option<BTreeMap<PartitionId, f64>> {
+        let ((from, before), (to, after)) = self.samples.front().zip(self.samples.back())?;
+        let seconds = Some((*to - *from).as_secs_f64()).filter(|seconds| *seconds > 0.0)?;
+        let rate = |id, records: &u64| records.saturating_sub(*before.get(id).unwrap_or(&0)) as f64 / seconds;
+        Some(after.iter().map(|(id, records)| (*id, rate(id, records))).collect())
+    }
+
+    fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Report {
+        let recent = (self.mode == Mode::Run && !phase.is_over()).then(|| {
+            let mut recent = self.periods[0].clone();
+            recent.add(&self.periods[1]);
+            recent
+        });
+        let facts = Facts {
+            plan: &self.plan,
+            mode: self.mode,
+            phase,
+            totals,
+            recent: recent.as_ref().unwrap_or(totals),
+            vitals: &self.vitals,
+            beat: self.pulse.last(),
+            rates: self.rates(),
+            lengths: self.folder.as_ref().map(|_| lengths),
+        };
+        facts.describe(self.latencies.describe())
+    }
+}
+
+/// As many of the scope's last lines as the board would keep.
+fn last_versions(scope: usize, lines: &[Line<'_>]) -> Option<Vec<u8>> {
+    let own = lines.iter().rev().filter(|line| line.stream == Stream::Correlation(scope as u32)).map(|line| line.text);
+    let mut bytes = 0;
+    let fits = |text: &&[u8]| {
+        bytes += text.len();
+        bytes <= RECENT_BYTES
+    };
+    let mut texts: Vec<_> = own.take_while(fits).collect();
+    texts.reverse();
+    Some(texts.concat()).filter(|chunk| !chunk.is_empty())
+}

@@ -1,0 +1,98 @@
+//! The console's page, in a real browser.
+
+use serde_json::json;
+
+use crate::browser::Browser;
+use crate::story::{source, stage};
+use crate::support::{Scratch, eventually};
+use crate::web::Served;
+
+const EACH: &str = "[scopes.each]\nentity = 'customer'\nwindow = { tumbling = '10s' }
+events = [{ role = 'order', source = 'orders', fields = ['note'] }]\n";
+
+#[test]
+fn a_finished_replay_shows_its_funnel_and_opens_a_revised_correlation() {
+    let Some(browser) = Browser::start() else { return };
+    let scratch = Scratch::copy_of("examples/flights");
+    let served = Served::finished(&scratch, "corrflow replay disruption.toml --out out");
+    browser.visit(&served.address);
+    browser.sees("#summary", "disruption finished");
+    browser.sees("#correlations", "weather_disruption");
+    let counts = &scratch.summary("out")["scopes"]["weather_disruption"];
+    for stage in ["unmatched", "late", "admitted", "emitted"] {
+        let shown = browser.texts(&format!(".stage.{stage} .figure"))[0].replace(',', "");
+        assert_eq!(shown, counts[stage].to_string(), "{stage}");
+    }
+    browser.sees("#partitions tr", "weather 0 weather.csv ended");
+    browser.photograph("console");
+
+    browser.click("#scope option[value=weather_disruption]");
+    browser.type_in("#entity", "EW");
+    eventually("the filter", || {
+        browser.texts("#correlations tbody tr").iter().all(|it| it.starts_with("EWR weather_"))
+    });
+    let versions = scratch.records("out/correlation.weather_disruption.jsonl");
+    let hour = |it: &&serde_json::Value| it["entity"] == "EWR" && it["window"]["start"] == "2013-03-06T18:00:00Z";
+    let last = versions.iter().rfind(hour).unwrap();
+    browser.click(&format!("a[href$='{}']", last["id"].as_str().unwrap()));
+    browser.sees(".versions tr", "2 2013-03-06 19:49:00 confirmed 0.687 added late: delay");
+    browser.sees(".versions tr", "delay 3 → 4");
+    assert_eq!(browser.texts(".versions tbody tr").len(), last["version"]);
+    assert_eq!(browser.texts("svg .event").len(), last["evidence"].as_array().unwrap().len());
+    browser.photograph("correlation");
+    browser.click("#close");
+    eventually("the dialog's end", || browser.texts("dialog").is_empty());
+    assert_eq!(browser.complaints(), json!([]));
+
+    served.running.stop().expect(0, &[]);
+    browser.sees("#trouble", "does not answer");
+}
+
+#[test]
+fn markup_in_the_data_stays_text_behind_a_token() {
+    let Some(browser) = Browser::start() else { return };
+    let markup = "<img src=x><b>bold</b>";
+    let order = json!({ "at": 1, "seen": 1, "who": format!("{markup}\u{202e}"), "note": markup, "id": markup });
+    let pipeline = source("orders", "event_id = 'id'") + EACH;
+    let scratch = stage(&pipeline, &[("orders", &[order, json!(markup), json!(markup)])]);
+    let served = Served::finished(&scratch, "CORRFLOW_CONSOLE_TOKEN=0123456789abcdef corrflow replay p.toml");
+    browser.visit(&served.address);
+    browser.sees("#trouble", "needs its token");
+    browser.type_in("#token", "0123456789abcdeX\n");
+    browser.sees("#trouble", "not the token");
+    assert!(browser.texts("#content").is_empty());
+    browser.type_in("#token", "0123456789abcdef\n");
+    browser.sees(".finding pre", markup);
+    browser.sees("a.entity", &format!("{markup}\\u{{202e}}"));
+    browser.click("a.entity");
+    ["dialog h2", ".events .fields", "svg .event"].iter().for_each(|selector| browser.sees(selector, markup));
+    assert!(browser.texts("main img, dialog img, b").is_empty());
+    let complaints = browser.complaints();
+    assert!(complaints.as_array().unwrap().iter().all(|it| it["message"].to_string().contains("401")), "{complaints}");
+}
+
+#[cfg(feature = "state")]
+#[test]
+fn a_live_run_shows_each_fault_and_follows_a_stalled_partition_as_it_recovers() {
+    use crate::diagnoses::{BROKEN, order, stalled};
+
+    let Some(browser) = Browser::start() else { return };
+    for case in BROKEN {
+        let scratch = (case.stage)();
+        let served = Served::start(&scratch, "corrflow run p.toml --workers 2");
+        case.provoke(&scratch, &served);
+        browser.visit(&served.address);
+        eventually(case.code, || browser.texts(".finding.warning .code") == [case.code]);
+        browser.sees(".finding.warning", case.advice.replace('`', "").as_str());
+        browser.photograph(case.code);
+    }
+    let scratch = stalled();
+    let served = Served::start(&scratch, "corrflow run p.toml --workers 2");
+    browser.visit(&served.address);
+    browser.sees("tr.stalled", "orders 1 orders-1.jsonl active 1");
+    assert_eq!(browser.texts("tr.stalled .holds"), ["each"]);
+    scratch.append("orders-1.jsonl", &order(1000));
+    browser.sees("#diagnoses", "No trouble found");
+    browser.sees("#correlations tr", "ann each");
+    assert!(browser.texts("tr.stalled").is_empty());
+}
