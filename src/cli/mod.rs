@@ -123,8 +123,8 @@ fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
         layout: &layout,
     };
     let console = arguments.watching.open(&layout, options.out)?;
-    let outcome = account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options));
-    console.iter().try_for_each(|console| console.stay_if_finished()).and(outcome)
+    account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options))?;
+    console.iter().try_for_each(|console| console.stay_on_show())
 }
 
 fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {

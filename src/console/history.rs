@@ -149,7 +149,9 @@ fn changes((old, had): &(Head, Body), (new, has): &(Head, Body)) -> Vec<String> 
 fn figures<'a>(head: &'a Head, body: &'a Body) -> Vec<(&'a str, String)> {
     let counts = head.counts.iter().map(|(role, count)| (role.as_str(), count.to_string()));
     let values = body.values.iter().map(|(name, value)| (name.as_str(), value.get().to_owned()));
-    let rest =
-        [("confidence", head.confidence.to_string()), ("window end", head.window.end.clone().unwrap_or_default())];
+    let rest = [
+        ("confidence", format!("{:.3}", head.confidence)),
+        ("window end", head.window.end.clone().unwrap_or_default()),
+    ];
     counts.chain(values).chain(rest).collect()
 }

@@ -21,7 +21,7 @@ pub(crate) use arguments::{Open, Watching};
 pub(crate) use status::Status;
 
 use crate::error::{Error, Result};
-use crate::health::{self, Board, Phase, Report};
+use crate::health::{self, Board, Report};
 use crate::log::{self, Event, Level};
 use crate::signals;
 use access::Access;
@@ -61,13 +61,13 @@ impl Console {
     }
 
     /// Keeps a finished replay on show until a signal comes.
-    pub fn stay_if_finished(&self) -> Result<()> {
-        let Subject { board, folder } = &self.subject;
-        // A replay that had finished before this process started has left its report in the folder.
-        let saved = || folder.as_deref().and_then(|folder| health::load(folder).ok());
-        let report = board.and_then(Board::report).or_else(saved).filter(|report| report.phase == Phase::Finished);
-        let (Some(board), Some(report)) = (board, report) else { return Ok(()) };
-        board.post(report);
+    pub fn stay_on_show(&self) -> Result<()> {
+        // One that had finished before this process started has left its report in the folder.
+        if let Subject { board: Some(board), folder: Some(folder) } = &self.subject
+            && board.report().is_none()
+        {
+            board.post(health::load(folder)?);
+        }
         self.stay()
     }
 

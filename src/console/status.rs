@@ -79,7 +79,7 @@ fn describe(report: &Report) -> String {
         Phase::Stopped => "stopped",
         Phase::Finished => "finished",
     };
-    let latency = report.latency.as_ref().map(|it| format!("; ticks take {} at p99", span(it.p99_seconds)));
+    let latency = report.latency.as_ref().map(|it| format!("; latency {} at p99", span(it.p99_seconds)));
     let head = format!(
         "{}: {mode}, {phase}; clock {}; overload step {}{}",
         printable(&report.pipeline, 80),
@@ -137,12 +137,9 @@ fn funnel_row(ScopeReport { name, funnel: it, .. }: &ScopeReport) -> Vec<String>
 
 fn state_row(scope: &ScopeReport) -> Vec<String> {
     let used = scope.state_bytes.as_ref().map(|bytes| bytes.values().copied().fold(0, u64::saturating_add));
-    let state = format!(
-        "{} of {}{}",
-        used.map_or("-".to_owned(), |bytes| HumanBytes(bytes).to_string()),
-        HumanBytes(scope.budget_bytes),
-        if scope.suspended { ", suspended" } else { "" }
-    );
+    let state =
+        used.map_or("released".to_owned(), |it| format!("{} of {}", HumanBytes(it), HumanBytes(scope.budget_bytes)));
+    let state = state + if scope.suspended { ", suspended" } else { "" };
     vec![scope.name.clone(), if scope.ended { "ended".to_owned() } else { time(scope.watermark) }, state]
 }
 

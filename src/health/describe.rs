@@ -14,43 +14,22 @@ use crate::input::Reason;
 use crate::output::{Counts, Lengths, ScopeCounts, Stream};
 use crate::plan::Plan;
 
-const SECOND: i64 = 1_000_000;
-/// The upper bounds of the lateness histogram: from 10 ms to a year, and one for all beyond.
-const LADDER: [i64; 23] = {
-    let (minute, hour, day) = (60 * SECOND, 3600 * SECOND, 86_400 * SECOND);
-    [
-        SECOND / 100,
-        SECOND / 10,
-        SECOND,
-        2 * SECOND,
-        5 * SECOND,
-        10 * SECOND,
-        30 * SECOND,
-        minute,
-        2 * minute,
-        5 * minute,
-        10 * minute,
-        30 * minute,
-        hour,
-        2 * hour,
-        4 * hour,
-        8 * hour,
-        12 * hour,
-        day,
-        2 * day,
-        7 * day,
-        30 * day,
-        365 * day,
-        Duration::MAX.micros(),
-    ]
-};
+/// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
+const LADDER: [(f64, &[i32]); 5] = [
+    (0.001, &[1, 10, 50, 100, 250, 500]),
+    (1.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
+    (60.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
+    (3600.0, &[1, 2, 3, 4, 5, 6, 8, 12, 18]),
+    (86_400.0, &[1, 2, 3, 7, 14, 30, 90, 365, 3650, 3_650_000]),
+];
+const MOST_BUCKETS: usize = 7;
 
 pub(super) struct Facts<'a> {
     pub plan: &'a Plan,
     pub mode: Mode,
     pub phase: Phase,
     pub totals: &'a Counts,
-    /// While a run is live, those of the last one or two periods with input. Else the totals.
+    /// What diagnoses go by. In a replay, the totals.
     pub recent: &'a Counts,
     pub vitals: &'a Vitals,
     pub beat: Option<Beat>,
@@ -113,7 +92,7 @@ impl Facts<'_> {
     fn scope(&self, index: usize, holder: Option<(PartitionId, Option<Duration>)>) -> ScopeReport {
         let (scope, counts) = (&self.plan.scopes[index], &self.totals.scopes[index]);
         let watermark = self.vitals.clocks.scopes[index].watermark;
-        let usage = if self.phase == Phase::Finished { counts.peak } else { self.vitals.usage[index] };
+        let usage = Some(self.vitals.usage[index]).filter(|_| self.phase != Phase::Finished);
         let held_by = holder.and_then(|(id, behind)| {
             Some(Holder {
                 source: self.plan.sources[id.source as usize].name.clone(),
@@ -132,7 +111,7 @@ impl Facts<'_> {
             funnel: self.funnel(index),
             emitted_by_status: statuses.map(str::to_owned).into_iter().zip(counts.versions).collect(),
             budget_bytes: scope.state_budget,
-            state_bytes: Some(usage.categories().map(|(name, bytes)| (name.to_owned(), bytes)).into()),
+            state_bytes: usage.map(|it| it.categories().map(|(name, bytes)| (name.to_owned(), bytes)).into()),
             allowed_lateness_seconds: seconds(scope.allowed_lateness.micros()),
             too_late: histogram(counts),
             output_bytes: self.lengths.map(|lengths| lengths.get(&file).copied().unwrap_or(0)),
@@ -161,11 +140,38 @@ impl Facts<'_> {
 
 /// From the first bucket that has an event to the last.
 fn histogram(counts: &ScopeCounts) -> Vec<LateBucket> {
-    let mut events = [0; LADDER.len()];
+    let bounds = LADDER.iter().flat_map(|(unit, steps)| steps.iter().map(move |step| unit * f64::from(*step)));
+    let mut rungs: Vec<_> = bounds.map(|up_to_seconds| LateBucket { up_to_seconds, events: 0 }).collect();
     for (needed, count) in counts.late.iter() {
-        events[LADDER.partition_point(|bound| *bound < needed).min(LADDER.len() - 1)] += count;
+        let rung = rungs.partition_point(|rung| rung.up_to_seconds < seconds(needed)).min(rungs.len() - 1);
+        rungs[rung].events += count;
     }
-    let end = events.iter().rposition(|events| *events > 0).map_or(0, |last| last + 1);
-    let buckets = LADDER.into_iter().zip(events).take(end).skip_while(|(_, events)| *events == 0);
-    buckets.map(|(bound, events)| LateBucket { up_to_seconds: seconds(bound), events }).collect()
+    let is_used = |rung: &LateBucket| rung.events > 0;
+    let Some((first, last)) = rungs.iter().position(is_used).zip(rungs.iter().rposition(is_used)) else {
+        return Vec::new();
+    };
+    let joined = |rungs: &[LateBucket]| LateBucket {
+        events: rungs.iter().map(|rung| rung.events).sum(),
+        ..rungs[rungs.len() - 1]
+    };
+    rungs[first..=last].chunks((last + 1 - first).div_ceil(MOST_BUCKETS)).map(joined).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn buckets(needed_seconds: &[i64]) -> Vec<(f64, u64)> {
+        let mut counts = ScopeCounts::default();
+        needed_seconds.iter().for_each(|needed| counts.late.record(needed * 1_000_000));
+        histogram(&counts).iter().map(|bucket| (bucket.up_to_seconds, bucket.events)).collect()
+    }
+
+    #[test]
+    fn a_histogram_is_as_fine_as_its_range_allows() {
+        assert_eq!(buckets(&[]), []);
+        assert_eq!(buckets(&[4, 5, 12]), [(5.0, 2), (10.0, 0), (15.0, 1)]);
+        let wide = buckets(&[1, 100, 1_000_000]);
+        assert_eq!((wide.len(), wide[0], wide[wide.len() - 1]), (7, (10.0, 1), (14.0 * 86_400.0, 1)));
+    }
 }

@@ -10,6 +10,7 @@ mod examples;
 mod herald;
 mod latency;
 mod observer;
+mod periods;
 mod report;
 mod saved;
 mod vitals;

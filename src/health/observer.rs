@@ -12,6 +12,7 @@ use super::board::{Board, RECENT_BYTES};
 use super::describe::Facts;
 use super::herald::Herald;
 use super::latency::Latencies;
+use super::periods::Periods;
 use super::{Diagnosis, Mode, Phase, Pulse, Report, Vitals, examples, now, saved};
 use crate::error::Result;
 use crate::output::{Counts, Lengths, Line, Output, Stream};
@@ -32,9 +33,7 @@ pub(crate) struct Observer {
     began: Vec<Time>,
     versions: Vec<(usize, Vec<u8>)>,
     latencies: Latencies,
-    /// Live: the counts of the last period in which there was anything to count, and of this one.
-    periods: [Counts; 2],
-    period_began: Instant,
+    periods: Periods,
     samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
     posted: Option<Instant>,
     saved: Instant,
@@ -42,8 +41,8 @@ pub(crate) struct Observer {
 }
 
 impl Observer {
-    /// `counts` are those that the run starts with, and `folder` is its `--out`.
-    pub fn new(plan: &Arc<Plan>, mode: Mode, folder: Option<&Path>, vitals: Vitals, counts: &Counts) -> Self {
+    /// `folder` is the run's `--out`. `earlier` is what live runs of the same pipeline have counted before.
+    pub fn new(plan: &Arc<Plan>, mode: Mode, folder: Option<&Path>, vitals: Vitals, earlier: Counts) -> Self {
         Self {
             plan: Arc::clone(plan),
             mode,
@@ -55,8 +54,7 @@ impl Observer {
             began: Vec::new(),
             versions: Vec::new(),
             latencies: Latencies::default(),
-            periods: [counts.clone(), Counts::new(plan)],
-            period_began: Instant::now(),
+            periods: Periods::new(plan, earlier),
             posted: None,
             saved: Instant::now(),
             herald: Herald::new(plan.overload.patience.into()),
@@ -69,7 +67,7 @@ impl Observer {
         self.vitals = vitals;
         examples::note(&self.plan, outputs, lines, totals);
         if self.mode == Mode::Run {
-            outputs.iter().for_each(|output| self.periods[1].add(&output.counts));
+            self.periods.add(outputs);
         }
         if self.board.is_some() && self.folder.is_none() {
             self.versions.extend((0..self.plan.scopes.len()).filter_map(|it| Some((it, last_versions(it, lines)?))));
@@ -84,6 +82,7 @@ impl Observer {
         }
         self.posted = Some(Instant::now());
         self.sample();
+        self.periods.turn();
         let is_recovering = self.mode == Mode::Run && self.pulse.last().is_none();
         let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
         if self.mode == Mode::Run && !is_recovering {
@@ -103,7 +102,9 @@ impl Observer {
         self.samples.clear();
         let report = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
-            saved::save(folder, &if phase == Phase::Finished { report.clone().repeatable() } else { report.clone() })?;
+            // What a finished replay leaves must be the same each time.
+            let timeless = Report { reported_at: None, latency: None, ..report.clone() };
+            saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
         }
         let diagnoses = report.diagnoses.clone();
         self.post(report);
@@ -128,18 +129,6 @@ impl Observer {
         while self.samples.get(1).is_some_and(|(at, _)| at.elapsed() > RATES_OVER) {
             self.samples.pop_front();
         }
-        if self.period_began.elapsed() < self.plan.overload.patience.into() {
-            return;
-        }
-        self.period_began = Instant::now();
-        // A period without input says nothing, so it displaces nothing.
-        let [before, current] = &mut self.periods;
-        for (before, current) in before.sources.iter_mut().zip(&mut current.sources).filter(|(_, it)| it.read > 0) {
-            *before = std::mem::take(current);
-        }
-        for (before, current) in before.scopes.iter_mut().zip(&mut current.scopes).filter(|(_, it)| it.matched() > 0) {
-            *before = std::mem::take(current);
-        }
     }
 
     fn rates(&self) -> Option<BTreeMap<PartitionId, f64>> {
@@ -150,11 +139,7 @@ impl Observer {
     }
 
     fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Report {
-        let recent = (self.mode == Mode::Run && !phase.is_over()).then(|| {
-            let mut recent = self.periods[0].clone();
-            recent.add(&self.periods[1]);
-            recent
-        });
+        let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
         let facts = Facts {
             plan: &self.plan,
             mode: self.mode,

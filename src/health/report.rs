@@ -182,7 +182,7 @@ pub(crate) struct ScopeReport {
     pub funnel: Funnel,
     pub emitted_by_status: BTreeMap<String, u64>,
     pub budget_bytes: u64,
-    /// Logical bytes by category; at the end of a replay, the most that was seen.
+    /// Logical bytes by category. `None` once a replay has finished.
     pub state_bytes: Option<BTreeMap<String, u64>>,
     pub allowed_lateness_seconds: f64,
     /// The events that were too late, by the `allowed_lateness` that would have kept them.
@@ -217,15 +217,6 @@ pub(crate) struct Funnel {
 pub(crate) struct LateBucket {
     pub up_to_seconds: f64,
     pub events: u64,
-}
-
-impl Report {
-    /// Without all that differs between two replays of the same input.
-    pub(super) fn repeatable(mut self) -> Self {
-        (self.reported_at, self.latency) = (None, None);
-        self.scopes.iter_mut().for_each(|scope| scope.state_bytes = None);
-        self
-    }
 }
 
 pub(super) fn seconds(micros: i64) -> f64 {

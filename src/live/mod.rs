@@ -104,10 +104,10 @@ fn lead(
         Pressure::new(plan, retention, options.backfill),
         options.state.as_ref().map(|it| it.path.clone()),
     );
-    let observe = |standing: &Standing, counts: &Counts| {
+    let observe = |standing: &Standing, earlier: Counts| {
         let names = Some(logs::names(standing));
         let vitals = Vitals { names, ..Vitals::at(plan, standing, Duration::from_micros(1)) };
-        let observer = Observer::new(plan, Mode::Run, options.out, vitals, counts);
+        let observer = Observer::new(plan, Mode::Run, options.out, vitals, earlier);
         (observer.pulse.clone(), observer)
     };
     let Some(wanted) = &options.state else {
@@ -116,7 +116,7 @@ fn lead(
         );
         let (standing, recovery) = (Standing::new(plan, 0), Box::new(std::iter::empty()));
         let account = Account::after(Counts::new(plan));
-        let (pulse, observer) = observe(&standing, &account.counts);
+        let (pulse, observer) = observe(&standing, Counts::new(plan));
         let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, observer, Resumed::default());
         return Ok((
             Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries, steward, pulse },
@@ -139,7 +139,8 @@ fn lead(
         recover::recover(plan, &state, wanted, &mut *outlet)?;
     let state = Arc::new(state);
     let (keeper, recovery, schedule) = Keeper::start(supervisor, plan, &state, database, &carried)?;
-    let (pulse, observer) = observe(&carried.standing, &carried.counts);
+    let earlier = if carried.is_changed { Counts::new(plan) } else { carried.counts.clone() };
+    let (pulse, observer) = observe(&carried.standing, earlier);
     let committer =
         Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), observer, resumed);
     Ok((

@@ -87,7 +87,8 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
         let Start { standing, counts, destination, recovery, durable } =
             start(plan, options, (&mut opener, &spans), &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
-        let observe = |it| Observer::new(plan, Mode::Replay, options.out, Vitals::at(plan, it, plan.tick), &counts);
+        let observe =
+            |it| Observer::new(plan, Mode::Replay, options.out, Vitals::at(plan, it, plan.tick), Counts::new(plan));
         let (observer, stretch) = (standing.as_ref().map(observe), options.stretch.clone());
         let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
         let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account, observer, stretch };

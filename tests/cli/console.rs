@@ -55,6 +55,21 @@ fn memory_and_folder_give_the_correlations_that_were_written() {
 }
 
 #[test]
+fn a_replay_can_be_watched_on_its_way() {
+    let scratch = Scratch::copy_of("examples/flights");
+    scratch.run("mkfifo pipe").expect(0, &[]);
+    // It cannot end until the pipe is read.
+    let served = Served::start(&scratch, "CORRFLOW_FAULT=small-rounds corrflow replay disruption.toml 1<>pipe");
+    let midway = served.until("a report", |report| report["sources"][0]["read"] != 0);
+    assert_eq!(midway["phase"], "running");
+    assert!(midway["scopes"][0]["held_by"]["source"].is_string() && midway["scopes"][0]["state_bytes"].is_object());
+    let _reader = scratch.start("exec cat pipe");
+    let last = served.until("the end", |report| report["phase"] == "finished");
+    assert!(midway["sources"][0]["read"].as_u64() < last["sources"][0]["read"].as_u64());
+    assert_eq!(last["sources"][0]["partitions"][0]["records"], last["sources"][0]["read"]);
+}
+
+#[test]
 fn bad_requests_are_refused_and_another_name_for_loopback_is_too() {
     let scratch = payments();
     let served = Served::finished(&scratch, "corrflow replay payments.toml --out out");
@@ -105,6 +120,7 @@ fn what_cannot_be_shown_is_explained() {
     scratch.run("corrflow console . --listen 0").expect(2, &["holds no report"]);
     scratch.run("corrflow replay payments.toml --listen here").expect(2, &["write a port"]);
     let served = Served::finished(&scratch, "corrflow replay payments.toml --out out");
+    scratch.run("corrflow replay payments.toml --out out --listen 0").expect(2, &["is not empty"]);
     let address = &served.address;
     scratch.run(&format!("corrflow console out --listen {address}")).expect(1, &["cannot listen on"]);
     served.running.stop().expect(0, &[]);

@@ -150,6 +150,22 @@ fn other_faults_have_other_codes() {
 }
 
 #[test]
+fn a_diagnosis_outlives_a_restart_but_not_the_mending_of_the_pipeline() {
+    let scratch = (BROKEN[1].stage)();
+    for _ in 0..2 {
+        let served = Served::start(&scratch, "corrflow run p.toml --out out");
+        served.until("the fault", |report| report["phase"] == "running" && warnings(report) == ["wrong_key"]);
+        served.running.stop().expect(0, &["[wrong_key]"]);
+    }
+    scratch.edit("p.toml", "customer_id", "customerId");
+    scratch.append("orders-0.jsonl", &order(60).replace("customer_id", "customerId"));
+    let served = Served::start(&scratch, "corrflow run p.toml --out out --reset-scope each");
+    let report = served.until("the new record", |report| report["sources"][0]["read"] == 51);
+    let said = served.running.stop().expect(0, &[]).stderr;
+    assert!(warnings(&report).is_empty() && !said.contains("warning"), "{report} {said}");
+}
+
+#[test]
 fn process_0_knows_the_partitions_that_its_peer_reads() {
     let (scratch, peers) = (stalled(), free_peers(2));
     let line = |process| format!("corrflow run p.toml --out out --workers 1 --peers {peers} --process {process}");

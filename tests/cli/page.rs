@@ -14,7 +14,8 @@ events = [{ role = 'order', source = 'orders', fields = ['note'] }]\n";
 fn a_finished_replay_shows_its_funnel_and_opens_a_revised_correlation() {
     let Some(browser) = Browser::start() else { return };
     let scratch = Scratch::copy_of("examples/flights");
-    let served = Served::finished(&scratch, "corrflow replay disruption.toml --out out");
+    scratch.run("corrflow replay disruption.toml --out out").expect(0, &[]);
+    let served = Served::finished(&scratch, "corrflow console out");
     browser.visit(&served.address);
     browser.sees("#summary", "disruption finished");
     browser.sees("#correlations", "weather_disruption");

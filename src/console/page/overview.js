@@ -25,14 +25,11 @@ export function showReport(report) {
     fact("Mode", report.mode === "run" ? "live" : "replay"),
     fact("Clock (UTC)", time(report.clock)),
     fact("Overload step", report.overload_step.replace("_", " ")),
-    fact("Tick latency, p50 / p99", latency ? `${span(latency.p50_seconds)} / ${span(latency.p99_seconds)}` : "–"),
+    ...(latency ? [fact("Latency, p50 / p99", `${span(latency.p50_seconds)} / ${span(latency.p99_seconds)}`)] : []),
   ]);
   const findings = report.diagnoses.map(finding);
   show("diagnoses", findings.length > 0 ? findings : [element("p.finding.fine", "No trouble found.")]);
-  show(
-    "scopes",
-    report.scopes.map((scope) => scopeCard(scope, report)),
-  );
+  show("scopes", report.scopes.map(scopeCard));
   show("partitions", partitions(report));
 }
 
@@ -60,11 +57,11 @@ function finding({ code, severity, what, advice, example }) {
   );
 }
 
-/** @type {(scope: Scope, report: Report) => HTMLElement} */
-function scopeCard(scope, report) {
+/** @param {Scope} scope */
+function scopeCard(scope) {
   const holder = scope.held_by;
   const behind = holder?.behind_seconds ? `, ${span(holder.behind_seconds)} behind` : "";
-  const waits = holder ? ` · waits for ${holder.source} ${holder.partition}${behind}` : "";
+  const waits = holder ? ` · waits for ${holder.source}, partition ${holder.partition}${behind}` : "";
   const watermark = scope.ended ? "All input has ended" : `Watermark ${time(scope.watermark)}${waits}`;
   return element(
     "article.card.scope",
@@ -74,7 +71,7 @@ function scopeCard(scope, report) {
       scope.suspended ? badge("suspended") : null,
       element("small", plain(watermark)),
     ),
-    element("div.halves", funnel(scope), element("div", lateness(scope), state(scope, report.phase === "finished"))),
+    element("div.halves", funnel(scope), element("div", lateness(scope), state(scope))),
   );
 }
 
@@ -148,15 +145,15 @@ function lateness({ funnel, too_late, allowed_lateness_seconds }) {
   );
 }
 
-/** @type {(scope: Scope, isPeak: boolean) => HTMLElement} */
-function state({ state_bytes, budget_bytes }, isPeak) {
+/** @param {Scope} scope */
+function state({ state_bytes, budget_bytes }) {
   const parts = Object.entries(state_bytes ?? {}).filter(([, size]) => size > 0);
   const used = parts.reduce((sum, [, size]) => sum + size, 0);
   const share = used / Math.max(budget_bytes, 1);
-  const figures = state_bytes ? `${bytes(used)} of ${bytes(budget_bytes)}` : "not kept with the output";
+  const figures = state_bytes ? `${bytes(used)} of ${bytes(budget_bytes)}` : "released";
   const made = element(
     "div.state",
-    element("h3", `${isPeak ? "Peak state" : "State"} against budget`, element("span.figure", figures)),
+    element("h3", "State against budget", element("span.figure", figures)),
     bar(share >= 0.8 ? "late" : "read", 0, share),
   );
   made.title = parts.map(([name, size]) => `${name} ${bytes(size)}`).join(", ");

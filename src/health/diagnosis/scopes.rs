@@ -88,8 +88,8 @@ pub(super) fn late(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     if share > 0.5 {
         advice += match facts.mode {
             Mode::Replay => {
-                ". With so many, check that the files are not newest first and that no early record has a far later \
-                 time; --batch takes any order"
+                ". With so many, check that `time` and `arrival` are the right fields, in the same zone, and that no \
+                 file is newest first; --batch takes any order"
             }
             Mode::Run => ". With so many, check `time_zone`, the producers' clocks, and that no old data is being sent",
         };
@@ -121,8 +121,12 @@ pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
 /// Nothing is wrong that can be told from the counts, and nothing has come out.
 pub(super) fn fruitless(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     let (name, counts) = (&facts.plan.scopes[index].name, &facts.totals.scopes[index]);
+    let inputs = facts.plan.scopes[index].inputs.iter().filter(|input| !input.usage.is_rows());
+    let has_read = inputs.map(|input| &facts.totals.sources[input.source]).any(|source| source.read > 0);
     let diagnosis = match () {
         () if counts.emitted() > 0 => return None,
+        // A pipeline that has been mended still has the counts of what it set aside.
+        () if counts.admitted == 0 && (counts.matched() > 0 || counts.offered == 0 && has_read) => return None,
         () if counts.offered == 0 => Diagnosis::note(
             "no_input",
             format!("scope `{name}` has been offered no event"),
