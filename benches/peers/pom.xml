@@ -13,7 +13,8 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <flink.version>2.3.0</flink.version>
-    <kafka.version>4.3.2</kafka.version>
+    <!-- Flink's connector reaches into this version of the client. -->
+    <kafka.version>4.2.0</kafka.version>
     <!-- The harness points this at its cache, so that a build leaves the clone untouched. -->
     <peer.target>${project.basedir}/target</peer.target>
   </properties>

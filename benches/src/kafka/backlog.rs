@@ -50,19 +50,21 @@ pub struct Settings {
 pub fn run(settings: &Settings, peers: &Peers, bench: &mut Bench) -> Result<()> {
     let interval_ms = settings.kafka_interval;
     let backlog = Backlog::load(Workload::W1, bench)?;
-    let mut all = Vec::new();
-    for peer in [Contender::Flink { interval_ms, has_changelog: false }, Contender::Streams { interval_ms }] {
+    let time = |peer| {
         let mut jvm = backlog.warm(peer, peers)?;
         let theirs = || backlog.time_peer(&mut jvm).with_context(|| peer.to_string());
-        all.push((peer, Rounds::time(bench.rounds, || backlog.time_corrflow(interval_ms), theirs)));
-    }
+        Rounds::time(bench.rounds, || backlog.time_corrflow(interval_ms), theirs).map(|rounds| (peer, rounds))
+    };
+    let outcomes =
+        [Contender::Flink { interval_ms, has_changelog: false }, Contender::Streams { interval_ms }].map(time);
     let Backlog { trace, expected, .. } = backlog;
-    for (peer, rounds) in all {
-        let rounds = rounds?;
-        bench.both_figures(["corrflow, w1 on Kafka", &format!("{peer}, w1 on Kafka")], &trace, &rounds);
+    // One peer's failure does not cost the other's figures.
+    for (peer, rounds) in outcomes.iter().flatten() {
+        bench.both_figures(["corrflow, w1 on Kafka", &format!("{peer}, w1 on Kafka")], &trace, rounds);
         let ratio = rounds.ratio(|ours, theirs| theirs.cpu_seconds / ours.cpu_seconds);
         bench.report.ratio(&format!("Events per CPU second over {peer}"), ratio, PER_CPU_SECOND);
     }
+    outcomes.into_iter().try_for_each(|outcome| outcome.map(drop))?;
     let results = grouped(expected.count() as u64);
     bench.report.note(format!("On Kafka, every run of each engine committed the same {results} final results."));
     Ok(())

@@ -77,6 +77,8 @@ pub fn run(settings: &Settings, flink: &versus::Settings, peers: &Peers, bench: 
 
     let mut options = Vec::from_iter(ROCKSDB_OPTIONS.iter().map(|option| format!("-Dflink.{option}")));
     options.push(format!("-Dflink.taskmanager.memory.managed.size={mib}m"));
+    // The default of 64 MiB is allocated in blocks so large that a small limit would flush nearly empty tables.
+    options.push(format!("-Dflink.state.backend.rocksdb.writebuffer.size={}kb", u64::from(mib) * 1024 / 8));
     let mut peer = Flink::start(peers, Spill.jobs()[0], &Tuning { options, ..Tuning::with_heap(HEAP_MIB) })?;
     let shorter = bench.trace(Spill, Spec { events: events.div_ceil(FEWER_TO_WARM), ..spec })?;
     (0..peers.settings.warmups).try_for_each(|_| peer.run(&shorter, flink.limit(&trace)).map(drop))?;

@@ -3,7 +3,7 @@
 //! Each engine has a fresh broker. Flink is tried with several checkpoint intervals, and is credited with the best
 //! that it keeps up with.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::value_parser;
 
 use super::{measure, start_corrflow};
@@ -19,7 +19,7 @@ use crate::workload::Workload::W4;
 const STREAMS: Contender = Contender::Streams { interval_ms: 100 };
 const P99_OVER_PEER: Target = Target::AtMost(1.0);
 
-/// How the latencies are compared. The length of each run is set under "Latency".
+/// How the latencies are compared.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Latency of the peers")]
 #[group(id = "peer-latency")]
@@ -27,6 +27,14 @@ pub struct Settings {
     /// Events a second. By default the peers' top rates are measured, and it is half the lower.
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     peer_latency_rate: Option<u32>,
+
+    /// The length of each run, with its warm-up.
+    #[arg(long, value_name = "SECONDS", default_value_t = 85)]
+    peer_latency_seconds: u32,
+
+    /// Windows that close this early are not counted. The first close at 32 s, and a JVM compiles that code only then.
+    #[arg(long, value_name = "SECONDS", default_value_t = 55)]
+    peer_latency_warmup: u32,
 
     /// Flink's checkpoint intervals to try, in ms. A `c` after one turns on its state changelog.
     #[arg(long, value_name = "MS[c]", value_delimiter = ',', default_value = "100c,100", value_parser = flink_at)]
@@ -46,6 +54,9 @@ pub fn run(
     peers: &Peers,
     bench: &mut Bench,
 ) -> Result<()> {
+    let (latency_seconds, latency_warmup) = (settings.peer_latency_seconds, settings.peer_latency_warmup);
+    ensure!(latency_warmup < latency_seconds, "--peer-latency-seconds must be more than --peer-latency-warmup");
+    let (load, mut unmatched) = (&super::Settings { latency_seconds, latency_warmup, ..*load }, Vec::new());
     let rate = settings.peer_latency_rate.map_or_else(|| half_the_top_rate(flat_out, peers, bench), Ok)?;
     let ours = record(time(None, rate, load, peers, bench).context("corrflow")?, bench);
     for (name, contenders) in [("Kafka Streams", &[STREAMS][..]), ("Flink", &settings.flink_intervals)] {
@@ -56,9 +67,12 @@ pub fn run(
                 Err(error) => bench.report.note(format!("{peer} did not sustain {rate} events a second: {error:#}")),
             }
         }
-        let best = best.with_context(|| format!("{name} did not sustain the rate; see the notes"))?;
-        bench.report.ratio(&format!("Latency at p99 over {name}"), ours / best, P99_OVER_PEER);
+        match best {
+            Some(best) => bench.report.ratio(&format!("Latency at p99 over {name}"), ours / best, P99_OVER_PEER),
+            None => unmatched.push(name),
+        }
     }
+    ensure!(unmatched.is_empty(), "{} did not keep up; lower --peer-latency-rate", unmatched.join(" and "));
     Ok(())
 }
 
