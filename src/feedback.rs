@@ -35,7 +35,7 @@ pub(crate) struct Arguments {
     at: Option<Time>,
 }
 
-fn time(text: &str) -> Result<Time, &'static str> {
+pub(crate) fn time(text: &str) -> Result<Time, &'static str> {
     let parsed = TimeParser::new("auto", TimeZone::UTC).ok().and_then(|parser| parser.parse(text));
     parsed.ok_or("write a time, such as 2026-03-02T09:00:00Z")
 }

@@ -32,6 +32,8 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
+    /// Only for `corrflow explain`.
+    pub watch: Option<Arc<crate::engine::Watch>>,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.

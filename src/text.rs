@@ -44,7 +44,7 @@ pub(crate) fn complain(message: impl Display) {
 }
 
 /// JSON on one line, in which the characters that JSON leaves alone but a terminal obeys are escaped too.
-pub(crate) fn json_line(value: &Value) -> String {
+pub(crate) fn json_line(value: &impl Display) -> String {
     let mut line = String::new();
     for character in value.to_string().chars() {
         match character {

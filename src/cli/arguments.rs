@@ -18,8 +18,9 @@ const MOST_DEFAULT_WORKERS: usize = 8;
 #[derive(Parser)]
 #[command(name = "corrflow", version)]
 #[command(after_help = "Examples:
-  corrflow validate pipeline.toml
+  corrflow init logins.csv
   corrflow replay pipeline.toml --out results
+  corrflow explain pipeline.toml --entity ann
 
 Each command has examples under `corrflow COMMAND --help`.")]
 pub(super) struct Arguments {
@@ -29,6 +30,12 @@ pub(super) struct Arguments {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Write a first pipeline for some sample data
+    #[command(after_help = "Examples:
+  corrflow init logins.csv
+  corrflow init cards.jsonl.gz calls.csv --out payments.toml
+  corrflow init export.tsv --time date,time --entity customer")]
+    Init(crate::init::Arguments),
     /// Read files on the clock recorded in them, as fast as possible
     #[command(after_help = "Examples:
   corrflow replay pipeline.toml
@@ -53,6 +60,16 @@ pub(super) enum Command {
   corrflow validate pipeline.toml --sample
   corrflow validate pipeline.toml --state state")]
     Validate(Validate),
+    /// Run rule tests: events in, expected correlations out, with no broker
+    #[command(after_help = "Examples:
+  corrflow test
+  corrflow test pipeline.toml --only late")]
+    Test(crate::rules::Arguments),
+    /// Say why an entity's correlations were emitted and revised, or why it has none
+    #[command(after_help = "Examples:
+  corrflow explain pipeline.toml --scope takeover --entity c-17
+  corrflow explain pipeline.toml --scope takeover --entity c-17 --at 2026-03-02T09:05:00Z --topics --json")]
+    Explain(crate::explain::Arguments),
     /// Show or create the Kafka topics of a pipeline
     #[command(after_help = "Examples:
   corrflow topics plan pipeline.toml
@@ -73,6 +90,11 @@ pub(super) enum Command {
     #[command(after_help = "Examples:
   corrflow feedback pipeline.toml acted --insight 0a41c6f2d9e84b7fa3d05e1c88b2f647 --version 2 --consumer case-manager")]
     Feedback(crate::feedback::Arguments),
+    /// Print the JSON Schema of the pipeline file, of rule tests or of an output
+    #[command(after_help = "Examples:
+  corrflow schema pipeline > pipeline.schema.json
+  corrflow schema correlation")]
+    Schema(crate::schema::Arguments),
     /// Print the script that lets a shell complete corrflow's commands and options
     #[command(after_help = "Examples:
   corrflow completions bash > ~/.local/share/bash-completion/completions/corrflow

@@ -16,6 +16,7 @@ pub(crate) use arguments::Workers;
 
 use crate::cluster::Layout;
 use crate::error::{Error, Result};
+use crate::output::Counts;
 use crate::pipeline::{self, Loaded, Operators, Report};
 use crate::plan::{Plan, Purpose, Stage};
 use crate::text::{complain, counted, say};
@@ -41,6 +42,10 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
         Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
         Command::Feedback(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Init(arguments) => arguments.run(operators),
+        Command::Test(arguments) => arguments.run(operators),
+        Command::Explain(arguments) => arguments.run(operators),
+        Command::Schema(arguments) => arguments.run(),
         Command::Completions { shell } => print(completions(shell)),
         // Loaded as for a run, so that the files of a replay need not be there.
         Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
@@ -56,11 +61,15 @@ pub(crate) fn main(operators: &Operators) -> u8 {
     )
 }
 
+/// Shows a pipeline's faults.
+pub(crate) fn refused(path: &Path, faults: &Report) -> Error {
+    say(faults.render());
+    Error::Usage(format!("the pipeline {path:?} cannot be used"))
+}
+
 fn load_quietly(path: &Path, purpose: Purpose, operators: &Operators) -> Result<(Arc<Plan>, Report)> {
-    let Loaded { plan, warnings } = pipeline::load(path, purpose, operators).map_err(|faults| {
-        say(faults.render());
-        Error::Usage(format!("the pipeline {path:?} cannot be used"))
-    })?;
+    let Loaded { plan, warnings } =
+        pipeline::load(path, purpose, operators).map_err(|faults| refused(path, &faults))?;
     Ok((Arc::new(plan), warnings))
 }
 
@@ -142,6 +151,14 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
     };
     arguments.watching.open(&layout, options.out)?;
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
+}
+
+/// A whole replay for a command that reads the results itself.
+pub(crate) fn replay_alone(plan: &Arc<Plan>, out: Option<&Path>) -> Result<Counts> {
+    let layout = &Layout { threads: 1, process: 0, peers: Vec::new() };
+    let options =
+        replay::Options { out, overwrite: false, batch: false, state: None, stretch: None, sample: false, layout };
+    Ok(replay::replay(plan, &options)?.ok_or(Error::Abandoned)?.counts)
 }
 
 pub(crate) fn account_for(

@@ -17,6 +17,7 @@ mod post;
 mod route;
 mod snapshot;
 mod standing;
+mod watch;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ pub(crate) use launch::Supervisor;
 pub(crate) use parcel::Parcel;
 pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
 pub(crate) use standing::{PartitionStanding, SourceStanding, Standing};
+pub(crate) use watch::{Reception, Seen, Watch};
 
 use crate::error::Result;
 use crate::governor::{Governance, Governor, Pen, ShedRanges, Valve};
@@ -181,6 +183,7 @@ impl Engine {
             route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
             door.write_ranges(until - 1);
             events.extend(door.post.send(crew, &mut self.events, &mut door.output.counts));
+            self.plan.watch.iter().for_each(|watch| watch.note_events(&context, depth, &events));
             self.flows.feed(depth, &events, &timelines)?;
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();
@@ -191,6 +194,9 @@ impl Engine {
         }
         emitted.sort_by_key(|version: &Emitted| version.tick);
         self.insights.run(&emitted, reports, &timelines, tick, output);
+        if let Some(watch) = &self.plan.watch {
+            watch.end_step(&context, marks, output);
+        }
         self.amends.expire(&context, until)
     }
 }

@@ -17,14 +17,15 @@ use crate::plan::Content;
 /// `duplicates` numbers the records to drop, in order.
 pub(super) fn route(door: &mut Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
     let late_before = vec![0; door.context.plan.scopes.len()];
-    let (mut sorter, mut parcels) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
+    let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
     for run in runs {
-        while let Some(parcel) = parcels.next_if(|parcel| parcel.original.tick <= run.tick) {
+        while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= run.tick) {
             door.amend(parcel);
         }
         sorter.sort(run, door);
     }
-    parcels.for_each(|parcel| door.amend(parcel));
+    waiting.for_each(|parcel| door.amend(parcel));
+    door.context.plan.watch.iter().for_each(|watch| watch.note_records(door, runs, duplicates, parcels));
 }
 
 struct Sorter<'a> {

@@ -7,6 +7,7 @@ mod extract;
 mod keys;
 mod offer;
 mod original;
+mod subjects;
 
 pub(crate) use backlog::{Backlog, Cursor, Run};
 pub(crate) use block::{
@@ -16,6 +17,7 @@ pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;
 pub(crate) use keys::Normalization;
 pub(crate) use original::Original;
+pub(crate) use subjects::each_subject;
 
 #[cfg(test)]
 mod tests {

@@ -12,11 +12,13 @@ mod context;
 mod decode;
 mod derive;
 mod deserializer;
+mod document;
 mod fields;
 mod fingerprint;
 mod inputs;
 mod insight;
 mod kafka;
+mod lenient;
 mod names;
 mod naming;
 mod node;
@@ -24,6 +26,7 @@ mod operators;
 mod overload;
 mod paths;
 mod reading;
+mod recipe;
 mod report;
 mod role;
 mod scope;
@@ -44,13 +47,18 @@ use corrflow_dataflows::Duration;
 
 use crate::plan::{Content, Plan, Purpose, Stage};
 use deserializer::Keys;
+pub(crate) use document::Document;
 use fingerprint::Fingerprint;
+pub(crate) use lenient::{Lenient, Written};
+pub(crate) use names::made_safe;
 use node::Node;
 pub(crate) use operators::Operators;
 pub(crate) use paths::{Patterns, is_standard_input};
+pub(crate) use recipe::{Inputs, Recipe};
 pub(crate) use report::Report;
 pub(crate) use size::Size;
 use source::{Sections, Sources, Surroundings};
+pub(crate) use suggest::choose;
 use table::{Schema, Table};
 
 const KEYS: Keys = &[
@@ -80,17 +88,11 @@ pub(crate) struct Loaded {
 
 /// Reads and checks a pipeline file, and the start of each file that it names.
 pub(crate) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Loaded, Report> {
-    let text = read(path)?;
-    let mut report = Report::new(path.display().to_string(), text.clone());
-    let plan = node::parse(&text, &mut report).and_then(|root| plan(&root, path, purpose, operators, &mut report));
-    match (plan, report.finish()) {
-        (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
-        (_, faults) => Err(faults),
-    }
+    Recipe { path, purpose, operators, inputs: None }.load()
 }
 
-fn read(path: &Path) -> Result<String, Report> {
-    let refuse = |why: &str, help| Report::unreadable(format!("cannot read the pipeline {path:?}: {why}"), help);
+fn read(path: &Path, kind: &str) -> Result<String, Report> {
+    let refuse = |why: &str, help| Report::unreadable(format!("cannot read the {kind} {path:?}: {why}"), help);
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     match read {
@@ -188,6 +190,7 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
         classes,
         insights,
         overload,
+        watch: None,
     })
 }
 

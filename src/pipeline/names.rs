@@ -38,7 +38,7 @@ pub(super) fn check_sections(sections: &[Node], kind: &str, report: &mut Report)
 }
 
 /// The nearest name that [`check`] accepts, for any that is not empty.
-pub(super) fn made_safe(name: &str) -> String {
+pub(crate) fn made_safe(name: &str) -> String {
     let safe = |(index, c)| if is_allowed(c) && (index, c) != (0, '-') { c } else { '_' };
     name.chars().take(MAX_LENGTH).enumerate().map(safe).collect()
 }

@@ -51,6 +51,32 @@ impl Node {
         self.children().iter().find(|child| child.name == name)
     }
 
+    pub fn children_mut(&mut self) -> &mut [Node] {
+        match &mut self.value {
+            Value::List(children) | Value::Table(children) => children,
+            _ => &mut [],
+        }
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Node> {
+        self.children_mut().iter_mut().find(|child| child.name == name)
+    }
+
+    /// Sets a key of a table, as if it stood in the table's header.
+    pub fn set(&mut self, name: &str, value: Value) {
+        self.remove(name);
+        let at = Location { key: self.key_of(name), span: self.at.span.clone() };
+        if let Value::Table(entries) = &mut self.value {
+            entries.push(Node { name: name.to_owned(), name_span: at.span.clone(), at, value });
+        }
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        if let Value::Table(entries) = &mut self.value {
+            entries.retain(|entry| entry.name != name);
+        }
+    }
+
     /// The node that `keys` lead to, or the last one on the way that exists.
     pub fn nearest(&self, keys: &[String]) -> &Node {
         match keys.split_first().and_then(|(first, rest)| Some((self.get(first)?, rest))) {

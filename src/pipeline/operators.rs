@@ -18,8 +18,10 @@ pub(super) const DEFAULT: &str = "co_occurrence";
 pub(crate) struct Operators(Vec<Kind>);
 
 /// A module with its type erased.
+#[derive(Clone)]
 pub(super) struct Kind {
     pub name: String,
+    is_built_in: bool,
     pub scope_keys: Option<Keys>,
     pub role_keys: Option<Keys>,
     pub build: fn(&Table, &[Draft], &mut Setup, &mut Report) -> Built,
@@ -39,6 +41,7 @@ impl Operators {
         operators.register::<CoOccurrence>(DEFAULT);
         operators.register::<Sequence>("sequence");
         operators.register::<Deviation>("deviation");
+        operators.0.iter_mut().for_each(|kind| kind.is_built_in = true);
         operators
     }
 
@@ -46,7 +49,23 @@ impl Operators {
     pub(crate) fn register<M: Module>(&mut self, name: &str) {
         self.0.retain(|kind| kind.name != name);
         let (scope_keys, role_keys) = (keys_of::<M::Settings>(), keys_of::<M::RoleSettings>());
-        self.0.push(Kind { name: name.to_owned(), scope_keys, role_keys, build: build::<M> });
+        let build =
+            |scope: &_, roles: &_, setup: &mut _, report: &mut _| build::<M>(scope, roles, setup, report, |it| it);
+        self.0.push(Kind { name: name.to_owned(), scope_keys, role_keys, is_built_in: false, build });
+    }
+
+    pub(super) fn is_built_in(&self, name: &str) -> bool {
+        self.get(name).is_some_and(|kind| kind.is_built_in)
+    }
+
+    /// The same, but a `deviation` has a finding whether or not it departs.
+    pub(super) fn reporting_every_window(&self) -> Self {
+        let mut kinds = self.0.clone();
+        for kind in kinds.iter_mut().filter(|kind| kind.is_built_in && kind.name == "deviation") {
+            kind.build =
+                |scope, roles, setup, report| build(scope, roles, setup, report, Deviation::reporting_every_window);
+        }
+        Self(kinds)
     }
 
     /// The name of a module, and a key of its settings that it would never get because the engine reads it.
@@ -67,7 +86,13 @@ impl Operators {
 }
 
 /// A module is configured with mended settings too, so that it can add its own faults to the report.
-fn build<M: Module>(scope: &Table, roles: &[Draft], setup: &mut Setup, report: &mut Report) -> Built {
+fn build<M: Module>(
+    scope: &Table,
+    roles: &[Draft],
+    setup: &mut Setup,
+    report: &mut Report,
+    finish: fn(M) -> M,
+) -> Built {
     let settings = scope.rest::<M::Settings>(report);
     let mut mended = settings.mended;
     let mut configured = Vec::new();
@@ -77,5 +102,8 @@ fn build<M: Module>(scope: &Table, roles: &[Draft], setup: &mut Setup, report: &
         configured.extend(settings.value.map(|settings| (role.name.clone(), settings)));
     }
     let settings = settings.value.filter(|_| !roles.is_empty() && configured.len() == roles.len());
-    Built { operator: settings.map(|settings| Arc::new(M::configure(settings, configured, setup)) as _), mended }
+    Built {
+        operator: settings.map(|settings| Arc::new(finish(M::configure(settings, configured, setup))) as _),
+        mended,
+    }
 }

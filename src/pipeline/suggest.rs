@@ -86,7 +86,7 @@ pub(super) fn nearest<'a>(wrong: &str, choices: &'a [impl AsRef<str>]) -> Option
 }
 
 /// The nearest choice, or else all of them. `plural` says what they are.
-pub(super) fn choose(wrong: &str, plural: &str, choices: &[impl AsRef<str>]) -> String {
+pub(crate) fn choose(wrong: &str, plural: &str, choices: &[impl AsRef<str>]) -> String {
     match nearest(wrong, choices) {
         Some(choice) => format!("did you mean `{choice}`?"),
         None if choices.is_empty() => format!("there are no {plural}"),

@@ -86,6 +86,12 @@ impl Module for Deviation {
 }
 
 impl Deviation {
+    /// The same with a finding for each window that has a baseline, whether or not it departs.
+    #[must_use]
+    pub fn reporting_every_window(self) -> Self {
+        Self { min_departures: 0, ..self }
+    }
+
     fn judge(&self, Pane { window, entity }: &Pane, totals: Totals, past: &Past) -> Option<Finding> {
         let elapsed = windows_between(past.start, window.start, &self.declaration.windows);
         let observations = self.measures.values(&totals);

@@ -7,6 +7,7 @@ mod dedup;
 mod flow;
 mod gap;
 mod gate;
+mod inquiry;
 mod journal;
 mod lookup;
 mod ramp;
@@ -29,6 +30,8 @@ pub use amend::{Aliases, Basis, Move, Movers, Resolved, Row, RowKey, Rows, Store
 pub use dedup::{Dedup, Sighting};
 pub use flow::{Operator, ScopeFlow, worker_config};
 pub use gap::{Cause, Gap, Restraint};
+pub use gate::{Ending, Trace};
+pub use inquiry::Glimpse;
 pub use revise::{Status, Version, Withheld};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use shed::Worth;

@@ -20,6 +20,8 @@ mod slices;
 mod track;
 mod tumbling;
 
+pub use attempts::{Ending, Trace};
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 

@@ -6,6 +6,7 @@
 
 mod ledger;
 mod selection;
+mod trace;
 mod walk;
 mod watch;
 
@@ -28,6 +29,7 @@ use crate::runtime::timers::{Timers, earliest};
 use crate::time::{Duration, MINUS_INFINITY, Time};
 use crate::windows::Window;
 use ledger::{Context, Ledger};
+pub use trace::{Ending, Trace};
 use walk::{Events, State, Walk};
 
 /// Up to this many events, following every attempt afresh is cheaper than keeping a ledger.

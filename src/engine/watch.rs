@@ -1,0 +1,153 @@
+//! Watches one entity of one scope go through a replay on one worker, for `corrflow explain`. It decides nothing.
+
+use std::collections::HashMap;
+use std::sync::mpsc::SyncSender;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use corrflow_dataflows::runtime::{Glimpse, Mark, PartitionId, Rules, Sign, Timeline, split_text};
+use corrflow_dataflows::{Key, Position, Tick};
+
+use super::Context;
+use super::admit::Door;
+use super::parcel::Parcel;
+use super::post::{self, Events};
+use crate::explain::Similar;
+use crate::input::{Original, Reason, Run, Target, each_subject};
+use crate::output::{Lines, Output};
+use crate::plan::{Content, Input, Subject};
+
+/// What was seen in a part of a round.
+#[derive(Default)]
+pub(crate) struct Seen {
+    /// The records that name the entity.
+    pub records: Vec<(Original<'static>, Reception)>,
+    /// The entity's events, and those that all entities share, packed.
+    pub events: Vec<(Tick, Vec<u8>)>,
+    /// The events that an alias gave to the entity or took from it, each with the other entity.
+    pub moves: Vec<(Tick, Position, Key)>,
+    pub marks: Vec<Mark>,
+    pub lines: Lines,
+}
+
+/// How far a record came before the scope's door.
+pub(crate) enum Reception {
+    Quarantined(Reason, Option<String>),
+    Duplicate,
+    NoRole,
+    Offered,
+}
+
+pub(crate) struct Watch {
+    scope: usize,
+    entity: String,
+    /// `None` is the end of the replay.
+    steps: SyncSender<Option<(Seen, Rules, Timeline)>>,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    seen: Seen,
+    /// For the block that each partition is in: where its first record ends, and which records name the entity.
+    blocks: HashMap<PartitionId, (u64, Vec<usize>)>,
+    similar: Similar,
+}
+
+impl Watch {
+    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Seen, Rules, Timeline)>>) -> Self {
+        Self { scope, entity: entity.to_owned(), steps, state: Mutex::default() }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Other entities with names like this one's.
+    pub fn similar(&self) -> Vec<String> {
+        self.state().similar.names()
+    }
+
+    pub fn end(&self) {
+        let _ = self.steps.send(None);
+    }
+
+    fn is_own(&self, door: &Door<'_>, input: &Input, subject: &[u8], similar: &mut Similar) -> bool {
+        let resolved = match &input.subject {
+            Subject::Identifiers(wanted) => Some(door.amends.aliases[wanted.class].resolve(subject).key),
+            _ => None,
+        };
+        similar.is_same(&self.entity, resolved.as_deref().or(str::from_utf8(subject).ok()).unwrap_or_default())
+    }
+
+    /// A record that plays no role, or is flawed, has left no entity. So each block is decoded once more.
+    #[cold]
+    pub(super) fn note_records(&self, door: &Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
+        let (plan, State { seen, blocks, similar }) = (door.context.plan, &mut *self.state());
+        let (inputs, mut next_number) = (&plan.scopes[self.scope].inputs, 0);
+        for run in runs {
+            let (source, first_number) = (&plan.sources[run.id.source as usize], next_number);
+            next_number += run.range.len();
+            let is_keyed = |input: &&Input| input.source == run.id.source as usize && !input.usage.is_everywhere();
+            let Some(input) = inputs.iter().find(is_keyed).filter(|_| !run.range.is_empty()) else { continue };
+            let (block, own) = blocks.entry(run.id).or_default();
+            if std::mem::replace(block, run.block.position_after(0)) != *block {
+                own.clear();
+                each_subject(plan, input, &run.block, |index, subject| {
+                    own.extend(self.is_own(door, input, subject, similar).then_some(index));
+                });
+            }
+            let own = &own[own.partition_point(|index| *index < run.range.start)..];
+            for &index in own.iter().take_while(|index| **index < run.range.end) {
+                let (record, number) = (&run.block.records()[index], first_number + index - run.range.start);
+                let mut matches = run.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
+                let reception = match record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
+                    Some(reason) => Reception::Quarantined(reason, run.block.complaint(index).map(str::to_owned)),
+                    None if duplicates.binary_search(&(number as u32)).is_ok() => Reception::Duplicate,
+                    None if matches.any(|found| found.target != Target::Nowhere) => Reception::Offered,
+                    None => Reception::NoRole,
+                };
+                seen.records.push((Original::of(run, index).into_owned(), reception));
+            }
+        }
+        for Parcel { original, matches, .. } in parcels {
+            if matches!(plan.sources[original.log.source as usize].content, Content::Correlations(_)) {
+                let mut offered = matches.iter().filter(|(it, _)| it.scope as usize == self.scope);
+                let is_own = offered.any(|(found, body)| {
+                    let subject = split_text(body).filter(|_| matches!(found.target, Target::Shard(_)));
+                    subject.is_some_and(|(subject, _)| self.is_own(door, door.input(found), subject, similar))
+                });
+                seen.records.extend(is_own.then(|| (original.clone(), Reception::Offered)));
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
+        let (scope, seen) = (&context.plan.scopes[self.scope], &mut self.state().seen);
+        for (tick, packed) in post::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
+            let (mut kept, mut before) = (Vec::new(), None::<Glimpse<'_>>);
+            for event in Glimpse::all(packed) {
+                let own = self.entity.as_bytes();
+                if event.entity() == own || scope.sides.is_everywhere(event.position().source) {
+                    kept.extend_from_slice(event.bytes());
+                }
+                if let Some(old) = before.replace(event)
+                    && (old.sign(), old.position()) == (Sign::Withdraw, event.position())
+                    && (old.entity() == own) != (event.entity() == own)
+                {
+                    let other = if old.entity() == own { event.entity() } else { old.entity() };
+                    seen.moves.push((tick, event.position(), Key::from_utf8_lossy(other)));
+                }
+            }
+            seen.events.extend((!kept.is_empty()).then_some((tick, kept)));
+        }
+    }
+
+    /// Takes the output too, so that the replay writes none.
+    #[cold]
+    pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<Mark>, output: &mut Output) {
+        let seen = Seen { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().seen) };
+        let (rules, timeline) = (context.lateness[self.scope].rules.clone(), context.timelines[self.scope].clone());
+        let _ = self.steps.send(Some((seen, rules, timeline)));
+    }
+}

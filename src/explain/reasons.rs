@@ -1,0 +1,139 @@
+//! Why a window has no correlation, from which probes find one in it.
+
+use corrflow_dataflows::runtime::Emit;
+use corrflow_dataflows::{Content, INFINITY, Time, Windows};
+use serde_json::{Map, Value};
+
+use super::facts::{Fate, Moment, Reason};
+use super::inquiry::Inquiry;
+
+const DEFAULT_THRESHOLD: f64 = 3.0;
+
+impl Inquiry<'_> {
+    /// As things stand in the probes, at this watermark. The replay has no standing version of `id`.
+    pub fn reasons(&self, id: &str, watermark: Time) -> Vec<Reason> {
+        let given_up = || Reason::GivenUp { reason: self.withheld.get(id).cloned() };
+        let Some(probes) = &self.probes else {
+            return vec![if self.withheld.contains_key(id) { given_up() } else { Reason::Operator }];
+        };
+        let Some(identity) = self.identities.get(id) else { return vec![given_up()] };
+        if let Some(due) = probes.exact.standing.get(identity).and_then(|version| version.due) {
+            return vec![self.why_not_emitted(due, watermark).unwrap_or_else(given_up)];
+        }
+        if let Some(reason) = probes.echo.as_ref().and_then(|_| self.why_no_match(identity)) {
+            return vec![reason];
+        }
+        let Some(content) = probes.open.standing.get(identity).map(|version| &*version.content) else {
+            let has_events =
+                || self.plainly_admitted().any(|time| self.declaration.windows.late_before(time) == identity.start);
+            return vec![if self.is_deviation() && has_events() { Reason::NoBaseline } else { Reason::WindowGone }];
+        };
+        let mut reasons = Vec::new();
+        if !probes.unscored.standing.contains_key(identity) {
+            if self.is_deviation() {
+                return (0..self.scope.roles.len()).filter_map(|role| self.why_no_departure(role, content)).collect();
+            }
+            reasons.extend((0..self.scope.roles.len()).filter_map(|role| self.why_count_fails(role, content)));
+        }
+        if let Some(having) =
+            self.written.text(None, "having").filter(|_| !probes.having.standing.contains_key(identity))
+        {
+            reasons.push(Reason::Having { having: having.to_owned(), values: self.values(content) });
+        }
+        let (confidence, least) = (content.confidence.get(), self.written.number(None, "min_confidence"));
+        reasons.extend(
+            least.filter(|it| confidence < *it).map(|it| Reason::MinConfidence { confidence, min_confidence: it }),
+        );
+        if reasons.is_empty() && probes.echo.is_some() {
+            let claims = probes
+                .exact
+                .standing
+                .values()
+                .filter(|it| it.content.evidence.last().map(|last| last.event.position) >= identity.first_event);
+            reasons.push(Reason::Overlap {
+                by: claims.min_by_key(|it| it.due).map(|it| self.writer.id_text(&it.identity)),
+            });
+        }
+        reasons
+    }
+
+    /// For a window that passes every test.
+    fn why_not_emitted(&self, due: Time, watermark: Time) -> Option<Reason> {
+        let needs = match self.scope.emit {
+            Emit::Early => Time::MIN,
+            Emit::OnClose => due,
+            Emit::Final => due.saturating_add(self.scope.allowed_lateness.micros()),
+        };
+        if watermark < needs {
+            return Some(Reason::NotDue { watermark: Moment(watermark), needs: Moment(needs) });
+        }
+        let is_unproven = |end: &Time| self.declaration.rests_on_absence && *end < due && due < INFINITY;
+        let end = self.observed.filter(|_| watermark == INFINITY).filter(is_unproven)?;
+        Some(Reason::Undecided { due: Moment(due), input_ends: Moment(end) })
+    }
+
+    fn why_count_fails(&self, index: usize, content: &Content) -> Option<Reason> {
+        let (role, count) = (self.scope.roles[index].name.clone(), (*content.counts.get(index)?)?);
+        let [min, max] = ["min", "max"].map(|key| self.written.number(Some(index), key).map(|it| it as u64));
+        match (min.unwrap_or(max.is_none().into()), max) {
+            (min, _) if count < min => {
+                Some(Reason::TooFew { role, count, min, distinct: self.written.has(index, "distinct") })
+            }
+            (_, max) => max.filter(|max| count > *max).map(|max| Reason::TooMany { role, count, max }),
+        }
+    }
+
+    fn why_no_departure(&self, index: usize, content: &Content) -> Option<Reason> {
+        let (role, mut values) = (self.scope.roles[index].name.clone(), self.values(content));
+        let [observed, baseline, spread, score] = ["observed", "baseline", "spread", "score"]
+            .map(|it| values.remove(&format!("{role}_{it}")).unwrap_or_default());
+        let Some(((baseline, spread), score)) = baseline.as_f64().zip(spread.as_f64()).zip(score.as_f64()) else {
+            return Some(if observed.is_null() { Reason::NotObserved { role } } else { Reason::WarmingUp { role } });
+        };
+        let threshold = self.written.number(Some(index), "threshold").unwrap_or(DEFAULT_THRESHOLD);
+        let direction = self.written.text(Some(index), "direction").unwrap_or("above").to_owned();
+        let outwards = match direction.as_str() {
+            "above" => score,
+            "below" => -score,
+            _ => score.abs(),
+        };
+        (outwards < threshold).then_some(Reason::NoDeparture {
+            role,
+            observed,
+            baseline,
+            spread,
+            score,
+            threshold,
+            direction,
+        })
+    }
+
+    fn values(&self, content: &Content) -> Map<String, Value> {
+        let value = |number: &Option<_>| serde_json::from_str(&ToString::to_string(number.as_ref()?)).ok();
+        self.declaration
+            .values
+            .iter()
+            .cloned()
+            .zip(content.values.iter().map(|it| value(it).unwrap_or_default()))
+            .collect()
+    }
+
+    /// Why the entity has no window at all, or none at the time that was asked for.
+    pub fn why_no_window(&self, similar: Vec<String>) -> Reason {
+        let Some(nearest) = self.records.nearest(self.asked.at) else { return Reason::UnknownEntity { similar } };
+        let near: Vec<_> = self.records.between(self.around()).map(|record| &record.fate).collect();
+        let is_admitted = |fate: &&Fate| matches!(fate, Fate::Admitted { .. } | Fate::MovedHere { .. });
+        let needs_context = |fate: &&Fate| matches!(fate, Fate::Admitted { if_context, .. } if !if_context.is_empty());
+        match () {
+            () if near.is_empty() => Reason::NothingThen { nearest: nearest.event.clone() },
+            () if !near.iter().any(is_admitted) => Reason::NoneAdmitted,
+            () if self.probes.is_none() => Reason::Operator,
+            () if near.iter().any(needs_context) => Reason::Context,
+            () if matches!(self.declaration.windows, Windows::Around { .. }) => {
+                Reason::NoFirstRole { role: self.scope.roles[0].name.clone() }
+            }
+            () if self.asked.at.is_some() => Reason::NothingThen { nearest: nearest.event.clone() },
+            () => Reason::WindowGone,
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! The entities whose names are most like one that no record has.
+
+const KEPT: usize = 5;
+/// Comparing names takes the product of their lengths.
+const MAX_COMPARED_BYTES: usize = 200;
+const MOST_SLIPS: usize = 2;
+
+#[derive(Default)]
+pub(crate) struct Similar {
+    /// The best so far, each with how far it is off. One that is not alike at all still shows what keys look like.
+    best: Vec<(usize, String)>,
+    is_found: bool,
+}
+
+impl Similar {
+    /// Notes a name that was read.
+    pub fn is_same(&mut self, wanted: &str, name: &str) -> bool {
+        self.is_found |= name == wanted;
+        if !self.is_found && name.len() <= MAX_COMPARED_BYTES && self.best.iter().all(|(_, kept)| kept != name) {
+            let distance = distance(wanted, name);
+            let place = self.best.partition_point(|(other, _)| *other <= distance);
+            if place < KEPT {
+                self.best.insert(place, (distance, name.to_owned()));
+                self.best.truncate(KEPT);
+            }
+        }
+        name == wanted
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        let has_alike = self.best.first().is_some_and(|(distance, _)| *distance < usize::MAX);
+        let shown = self.best.iter().filter(|(distance, _)| !has_alike || *distance < usize::MAX);
+        shown.map(|(_, name)| name.clone()).collect()
+    }
+}
+
+fn distance(wanted: &str, name: &str) -> usize {
+    let (wanted, name) = (wanted.trim().to_lowercase(), name.trim().to_lowercase());
+    let slips = (wanted.len().abs_diff(name.len()) <= MOST_SLIPS).then(|| strsim::osa_distance(&wanted, &name));
+    match slips.filter(|slips| *slips <= MOST_SLIPS && *slips < wanted.len()) {
+        Some(slips) => slips,
+        // A part of a composite key, or an identifier without its kind.
+        None if name.contains(&wanted) || wanted.contains(&name) => MOST_SLIPS + 1,
+        None => usize::MAX,
+    }
+}

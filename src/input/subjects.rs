@@ -1,0 +1,32 @@
+//! Reads what each record of a block is about, whether or not it plays a role.
+
+use corrflow_connectors::{MessageDecoder, Row};
+
+use super::block::{Block, Raw};
+use super::keys;
+use crate::plan::{Input, Plan, Subject};
+
+/// Calls `each` with the index of every record that has a key for `input`, and that key or its identifiers.
+pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: impl FnMut(usize, &[u8])) {
+    let (mut joined, mut identifiers, mut next) = (String::new(), Vec::new(), 0);
+    let mut read = |row: Option<&Row<'_>>| {
+        let subject = row.and_then(|row| match &input.subject {
+            Subject::Key(slots) => keys::key(row, slots, &mut joined).map(str::as_bytes),
+            Subject::Identifiers(wanted) => {
+                identifiers.clear();
+                keys::identifiers(row, wanted, &plan.classes[wanted.class], &mut identifiers);
+                Some(&identifiers[..]).filter(|identifiers| !identifiers.is_empty())
+            }
+            Subject::Message => None,
+        });
+        subject.inspect(|subject| each(next, subject));
+        next += 1;
+    };
+    match &block.raw {
+        Raw::File(chunk, _) => chunk.decode(|_, row| read(row.ok())),
+        Raw::Topic(messages) => {
+            let mut decoder = MessageDecoder::new(&plan.sources[input.source].layout);
+            (0..messages.len()).for_each(|index| decoder.decode(block.text(index), |row| read(row.ok())));
+        }
+    }
+}
