@@ -5,6 +5,7 @@
 # make bench   time corrflow beside Flink; BENCH_ARGS=--help lists the options
 # make kafka   start a Kafka broker on loopback
 # make chaos   check exactly-once output under faults
+# make check-install   install from git and from the packages, and run that; INSTALL_ARGS=--full for all features
 # make setup   check the tools and provide RocksDB; the targets that need it do this themselves
 #
 # After `make setup`, plain `cargo build` and `cargo test` in this clone link the RocksDB that it provided, and after
@@ -15,7 +16,7 @@
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build setup test demo bench lint kafka chaos
+.PHONY: build setup test demo bench lint kafka chaos check-install
 
 build: setup
 	cargo build --release --target-dir "$(TARGET)"
@@ -44,6 +45,9 @@ lint: setup
 	cd src/console/page && biome check --error-on-warnings
 	cargo clippy --workspace --all-targets -- --deny warnings
 	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
+
+check-install:
+	scripts/check-install.sh $(INSTALL_ARGS)
 
 kafka:
 	scripts/kafka.sh start

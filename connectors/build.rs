@@ -1,6 +1,6 @@
 //! Lets programs find a prebuilt RocksDB at run time without `LD_LIBRARY_PATH`.
 //!
-//! Cargo applies a link argument only to the package that asks for it, so the root package runs this script too.
+//! Cargo applies a link argument only to the package that asks for it, so each package with a program links to this file.
 
 use std::env;
 

@@ -259,6 +259,10 @@ pub(super) enum Reason {
     UnknownEntity {
         similar: Vec<String>,
     },
+    /// Its first record is taken only at this clock.
+    NotYet {
+        first: Moment,
+    },
     NothingThen {
         nearest: Mention,
     },

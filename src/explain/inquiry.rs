@@ -49,6 +49,8 @@ pub(super) struct Inquiry<'a> {
     pub probes: Option<Probes>,
     /// Later ticks are ignored.
     pub last_tick: Tick,
+    /// The first of those with a record of the entity.
+    pub first_later: Option<Tick>,
     pub watermark: Time,
     /// The clock up to which the input proves an absence, once it has ended.
     pub observed: Option<Time>,
@@ -92,6 +94,7 @@ impl<'a> Inquiry<'a> {
             lenient,
             probes: None,
             last_tick: asked.as_of.map_or(Tick::MAX, |clock| plan.tick.tick_of(clock) - 1),
+            first_later: None,
             watermark: MINUS_INFINITY,
             observed: None,
             reached,
@@ -128,6 +131,8 @@ impl<'a> Inquiry<'a> {
         if let Some(lenient) = self.lenient.take() {
             self.probes = Some(self.install(lenient, rules));
         }
+        let later = seen.records.iter().map(|(original, _)| original.tick).find(|tick| *tick > self.last_tick);
+        self.first_later = self.first_later.or(later);
         if timeline.ticks().start > self.last_tick {
             return;
         }

@@ -120,7 +120,10 @@ impl Inquiry<'_> {
 
     /// Why the entity has no window at all, or none at the time that was asked for.
     pub fn why_no_window(&self, similar: Vec<String>) -> Reason {
-        let Some(nearest) = self.records.nearest(self.asked.at) else { return Reason::UnknownEntity { similar } };
+        let Some(nearest) = self.records.nearest(self.asked.at) else {
+            let first = self.first_later.map(|tick| Moment(self.plan.tick.clock_of(tick)));
+            return first.map_or(Reason::UnknownEntity { similar }, |first| Reason::NotYet { first });
+        };
         let near: Vec<_> = self.records.between(self.around()).map(|record| &record.fate).collect();
         let is_admitted = |fate: &&Fate| matches!(fate, Fate::Admitted { .. } | Fate::MovedHere { .. });
         let needs_context = |fate: &&Fate| matches!(fate, Fate::Admitted { if_context, .. } if !if_context.is_empty());

@@ -141,6 +141,7 @@ impl Display for Reason {
                 let similar: Vec<_> = similar.iter().map(|name| format!("{name:?}")).collect();
                 write!(out, "no record names this entity; the most similar are {}", similar.join(", "))
             }
+            Self::NotYet { first } => write!(out, "its first record is taken only at {first}"),
             Self::NothingThen { nearest } => write!(out, "none holds that time; the nearest record is {nearest}"),
             Self::NoneAdmitted => write!(out, "none of its records was admitted"),
             Self::NoFirstRole { role } => write!(out, "only an event of role `{role}` opens one, and there is none"),

@@ -54,8 +54,9 @@ impl Column {
         self.words().iter().any(|own| words.split_whitespace().any(|word| word == own))
     }
 
+    /// A row of units, or an odd cell, does not make text of it.
     pub fn is_numeric(&self) -> bool {
-        self.values().all(|value| value.parse::<f64>().is_ok())
+        self.values().filter(|value| value.parse::<f64>().is_ok()).count() * 4 >= self.values().count() * 3
     }
 }
 
@@ -66,15 +67,16 @@ impl Sample {
             return Err(Error::Usage(format!("{file:?} is not a regular file; name files of records")));
         }
         let usual = Format::of_path(file);
-        let mut first_flaw = None;
-        for format in [usual, if usual == Format::Csv { Format::Json } else { Format::Csv }] {
-            let found =
-                Self::read_as(file, format, &mut first_flaw).map_err(|cause| Error::Usage(cause.to_string()))?;
+        let mut flaws = [None, None];
+        for (format, flaw) in
+            [usual, if usual == Format::Csv { Format::Json } else { Format::Csv }].into_iter().zip(&mut flaws)
+        {
+            let found = Self::read_as(file, format, flaw).map_err(|cause| Error::Usage(cause.to_string()))?;
             if let Some(sample) = found {
                 return Ok(sample);
             }
         }
-        let why = first_flaw.map_or(String::new(), |flaw| format!(" ({flaw})"));
+        let why = flaws[0].take().map_or(String::new(), |flaw| format!(" ({flaw})"));
         Err(Error::Usage(format!(
             "{file:?} has no records to learn from{why}; give JSON objects, or CSV with a header"
         )))

@@ -18,9 +18,11 @@ mod diagnoses;
 #[cfg(feature = "state")]
 mod dlq;
 mod examples;
+mod explain;
 mod failures;
 #[cfg(feature = "state")]
 mod formats;
+mod init;
 mod insight_bounds;
 mod insights;
 #[cfg(feature = "state")]
@@ -36,6 +38,8 @@ mod remote;
 mod replay;
 #[cfg(feature = "state")]
 mod resume;
+mod rules;
+mod schema;
 mod shop;
 #[cfg(feature = "state")]
 mod shop_live;

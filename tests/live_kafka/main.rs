@@ -9,6 +9,7 @@ mod debezium;
 mod delivery;
 mod diagnoses;
 mod example;
+mod explain;
 mod gaps;
 mod insights;
 mod overload;

@@ -60,6 +60,19 @@ fn versions(payments: &str, flags: &str) -> Vec<Value> {
 }
 
 #[test]
+fn explain_gives_the_versions_and_events_of_an_operator_that_it_does_not_know() {
+    let folder = folder(PIPELINE, include_str!("../payments.jsonl"));
+    let explain = |entity| {
+        let ended =
+            Command::new(PROGRAM).args(["explain", "rings.toml", "--entity", entity]).current_dir(&folder).output();
+        String::from_utf8(ended.unwrap().stdout).unwrap()
+    };
+    let (kai, bea) = (explain("kai"), explain("bea"));
+    assert!(kai.contains("version 2, retracted") && kai.contains("it has become part of"), "{kai}");
+    assert!(bea.contains("gives no reasons") && bea.contains("p-2 of 2026-03-02T09:07:00Z was admitted"), "{bea}");
+}
+
+#[test]
 fn one_late_payment_merges_two_rings_and_supersedes_both() {
     let versions = versions(include_str!("../payments.jsonl"), "");
     let tell = |it: &Value| {

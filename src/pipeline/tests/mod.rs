@@ -6,6 +6,7 @@ mod modules;
 mod mutations;
 mod plans;
 mod reports;
+mod schema;
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,0 +1,1 @@
+../../connectors/build.rs
