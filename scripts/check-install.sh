@@ -8,25 +8,26 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/common.sh
 
+# The three builds share their dependencies with each other, and with `make demo` or `make test`.
 case ${1:-} in
-    "") features=(--no-default-features) ;;
+    "") features=(--no-default-features) target=${CARGO_TARGET_DIR:-target}/demo debug=false ;;
     --full)
-        features=(--features default)
+        features=(--features default) target=${CARGO_TARGET_DIR:-target} debug=line-tables-only
         scripts/setup.sh
         # Cargo does not read the checkout's settings out there.
         while read -r name _ value; do
             value=${value//\'/}
             export "$name=$value"
         done < <(grep '^ROCKSDB_' .cargo/config.toml)
+        [[ -d ${ROCKSDB_LIB_DIR:-} ]] || fail "Set ROCKSDB_LIB_DIR, or cargo would compile RocksDB."
         ;;
     *) fail "usage: scripts/check-install.sh [--full]" ;;
 esac
 
 checkout=$PWD
-# All three builds share their dependencies, with each other and with `make demo`.
-mkdir -p "${CARGO_TARGET_DIR:=target}/demo"
-CARGO_TARGET_DIR=$(cd "$CARGO_TARGET_DIR/demo" && pwd)
-export CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=false CARGO_INCREMENTAL=0
+mkdir -p "$target"
+CARGO_TARGET_DIR=$(cd "$target" && pwd)
+export CARGO_TARGET_DIR CARGO_PROFILE_DEV_DEBUG=$debug CARGO_INCREMENTAL=0
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"

@@ -44,9 +44,14 @@ pub(crate) fn complain(message: impl Display) {
 }
 
 /// JSON on one line, in which the characters that JSON leaves alone but a terminal obeys are escaped too.
-pub(crate) fn json_line(value: &impl Display) -> String {
+pub(crate) fn json_line(value: &Value) -> String {
+    safe_json(&value.to_string())
+}
+
+/// The same for JSON that is text already.
+pub(crate) fn safe_json(text: &str) -> String {
     let mut line = String::new();
-    for character in value.to_string().chars() {
+    for character in text.chars() {
         match character {
             '\u{7f}'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {
                 line += &format!("\\u{:04x}", u32::from(character));

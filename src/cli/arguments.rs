@@ -287,7 +287,7 @@ mod tests {
             let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  corrflow ")).collect();
             assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
             for example in examples {
-                let words = example.split_whitespace().take_while(|word| !["|", ">", "<"].contains(word));
+                let words = example.split_whitespace().take_while(|word| !["|", ">", "<", "#"].contains(word));
                 assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
             }
             commands.extend(command.get_subcommands().cloned());

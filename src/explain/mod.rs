@@ -30,7 +30,7 @@ use crate::engine::Watch;
 use crate::error::{Error, Result};
 use crate::pipeline::{Operators, Recipe, Written, choose};
 use crate::plan::Purpose;
-use crate::text::json_line;
+use crate::text::safe_json;
 use inquiry::Inquiry;
 
 #[derive(clap::Args)]
@@ -71,7 +71,7 @@ impl Arguments {
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
         let explanation = self.question.ask(Recipe { path: &self.pipeline, purpose, operators, inputs: None })?;
         match self.json {
-            true => print(json_line(&serde_json::to_string(&explanation).map_err(Error::failed)?)),
+            true => print(safe_json(&serde_json::to_string(&explanation).map_err(Error::failed)?)),
             false => print(text::render(&explanation)),
         }
     }

@@ -3,6 +3,7 @@
 // These types only describe. Tests hold them against the keys that are read and the records that are written.
 #![allow(dead_code, clippy::large_enum_variant)]
 
+mod dlq;
 mod pipeline;
 pub(crate) mod records;
 mod scopes;
@@ -51,12 +52,12 @@ impl Arguments {
             Name::Correlation => of_output::<records::Correlation>(),
             Name::Insight => of_output::<records::Insight>(),
             Name::Notice => of_output::<records::Notice>(),
-            Name::Ingest => of_output::<records::Ingest>(),
-            Name::Resolution => of_output::<records::Resolution>(),
-            Name::Late => of_output::<records::Late>(),
-            Name::Shed => of_output::<records::Shed>(),
-            Name::Output => of_output::<records::Oversize>(),
-            Name::Audit => of_output::<records::Audit>(),
+            Name::Ingest => of_output::<dlq::Ingest>(),
+            Name::Resolution => of_output::<dlq::Resolution>(),
+            Name::Late => of_output::<dlq::Late>(),
+            Name::Shed => of_output::<dlq::Shed>(),
+            Name::Output => of_output::<dlq::Oversize>(),
+            Name::Audit => of_output::<dlq::Audit>(),
             Name::Canonical => of_output::<records::Canonical>(),
             Name::Summary => of_output::<summary::Summary>(),
             Name::Explanation => of_output::<crate::explain::Explanation>(),

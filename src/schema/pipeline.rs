@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
-use super::records::{Severity, Step};
+use super::dlq::Step;
+use super::records::Severity;
 use super::scopes::Scope;
 
 /// A whole number and a unit, such as "90s".
