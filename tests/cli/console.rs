@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 
 use serde_json::{Value, json};
 
+use crate::story::{source, stage};
 use crate::support::{Scratch, eventually};
 use crate::web::{Served, exchange};
 
@@ -56,10 +57,12 @@ fn memory_and_folder_give_the_correlations_that_were_written() {
 
 #[test]
 fn a_replay_can_be_watched_on_its_way() {
-    let scratch = Scratch::copy_of("examples/flights");
+    let orders: Vec<_> = (0..600).map(|at| json!({ "at": at, "seen": at, "who": "ann" })).collect();
+    let scope = "[scopes.each]\nentity = 'customer'\nwindow = { tumbling = '1s' }\nevents = [{ role = 'any', source = 'orders' }]";
+    let scratch = stage(&(source("orders", "") + scope), &[("orders", &orders)]);
     scratch.run("mkfifo pipe").expect(0, &[]);
     // It cannot end until the pipe is read.
-    let served = Served::start(&scratch, "CORRFLOW_FAULT=small-rounds corrflow replay disruption.toml 1<>pipe");
+    let served = Served::start(&scratch, "CORRFLOW_FAULT=small-rounds corrflow replay p.toml 1<>pipe");
     let midway = served.until("a report", |report| report["sources"][0]["read"] != 0);
     assert_eq!(midway["phase"], "running");
     assert!(midway["scopes"][0]["held_by"]["source"].is_string() && midway["scopes"][0]["state_bytes"].is_object());
