@@ -88,6 +88,18 @@ impl Row<'_> {
         }
     }
 
+    /// The same as bytes, which saves checking that it starts and ends between characters.
+    #[inline(always)]
+    pub fn bytes(&self, slot: usize) -> Option<&[u8]> {
+        let cell = self.cell(slot);
+        let text = match cell.kind {
+            Kind::Text | Kind::Literal => self.record,
+            Kind::Rewritten | Kind::RewrittenLiteral => &self.cells.rewritten,
+            _ => return None,
+        };
+        text.as_bytes().get(cell.start..cell.end).filter(|bytes| !bytes.is_empty())
+    }
+
     /// Appends the field as JSON on one line, a CSV cell as a string. Appends nothing for null or missing.
     pub fn write_json(&self, slot: usize, out: &mut Vec<u8>) {
         let cell = self.cell(slot);

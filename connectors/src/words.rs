@@ -1,15 +1,27 @@
-//! Searches bytes eight at a time in ordinary registers. Fields are too short for `memchr` to pay.
-//!
-//! A search *marks* a byte by setting its high bit. Carries can mark more, but only after a rightly marked one.
+//! Searches bytes sixteen at a time, inside the caller's loop. Fields are too short for a call to `memchr` to pay.
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-const HIGH_BITS: u64 = ONES * 0x80;
+use wide::u8x16;
+
+pub(crate) const LANES: usize = 16;
+
+/// A bit for each quote, backslash and control character.
+#[inline(always)]
+pub(crate) fn string_stops(bytes: [u8; LANES]) -> u32 {
+    let bytes = u8x16::new(bytes);
+    // Flipping bit 1 makes the quote 0x20 and keeps control characters below it.
+    (at_most(bytes ^ u8x16::splat(2), 0x20) | bytes.simd_eq(u8x16::splat(b'\\'))).to_bitmask()
+}
+
+/// A bit for each byte that is no digit.
+#[inline(always)]
+pub(crate) fn non_digits(bytes: [u8; LANES]) -> u32 {
+    at_most(u8x16::new(bytes) ^ u8x16::splat(b'0'), 9).to_bitmask() ^ 0xffff
+}
 
 /// The index of the first quote, backslash or control character from `at` on, or the length if there is none.
 #[inline(always)]
 pub(crate) fn plain_end(bytes: &[u8], at: usize) -> usize {
-    // Flipping bit 1 makes the quote 0x20 and keeps control characters below it.
-    first_marked(bytes, at, |word| below(word ^ repeated(2), 0x21) | below(word ^ repeated(b'\\'), 1))
+    first_marked(bytes, at, string_stops)
 }
 
 /// The index of the first byte from `at` on that is no digit, or the length if there is none.
@@ -21,42 +33,38 @@ pub(crate) fn digits_end(bytes: &[u8], at: usize) -> usize {
 /// The index of the first `byte` from `at` on, or the length if there is none.
 #[inline(always)]
 pub(crate) fn find(bytes: &[u8], at: usize, byte: u8) -> usize {
-    first_marked(bytes, at, |word| below(word ^ repeated(byte), 1))
+    first_marked(bytes, at, |lanes| u8x16::new(lanes).simd_eq(u8x16::splat(byte)).to_bitmask())
 }
 
 #[inline(always)]
-fn repeated(byte: u8) -> u64 {
-    ONES * u64::from(byte)
+fn at_most(bytes: u8x16, limit: u8) -> u8x16 {
+    bytes.min(u8x16::splat(limit)).simd_eq(bytes)
 }
 
 #[inline(always)]
-fn below(word: u64, limit: u8) -> u64 {
-    word.wrapping_sub(repeated(limit)) & !word
-}
-
-#[inline(always)]
-fn non_digits(word: u64) -> u64 {
-    let values = word ^ repeated(b'0');
-    values.wrapping_add(repeated(0x80 - 10)) | values
-}
-
-#[inline(always)]
-fn first_marked(bytes: &[u8], mut at: usize, marks: impl Fn(u64) -> u64) -> usize {
-    while let Some(word) = bytes.get(at..at + 8).and_then(<[u8]>::first_chunk) {
-        let marked = marks(u64::from_le_bytes(*word)) & HIGH_BITS;
-        if marked != 0 {
-            return at + marked.trailing_zeros() as usize / 8;
+fn first_marked(bytes: &[u8], mut at: usize, marks: impl Fn([u8; LANES]) -> u32) -> usize {
+    while let Some(lanes) = bytes.get(at..at + LANES).and_then(<[u8]>::first_chunk) {
+        match marks(*lanes) {
+            0 => at += LANES,
+            marked => return at + marked.trailing_zeros() as usize,
         }
-        at += 8;
     }
-    bytes.len().min(at + (marks(tail(bytes, at)) & HIGH_BITS).trailing_zeros() as usize / 8)
+    let marked = match bytes.last_chunk() {
+        _ if at >= bytes.len() => 0,
+        Some(last) => marks(*last) >> (at + LANES - bytes.len()),
+        None => marks(padded(&bytes[at..])),
+    };
+    bytes.len().min(at + marked.trailing_zeros() as usize)
 }
 
-/// The fewer than eight bytes from `at` on, padded with zeros.
-fn tail(bytes: &[u8], at: usize) -> u64 {
-    match bytes.last_chunk() {
-        _ if at >= bytes.len() => 0,
-        Some(last) => u64::from_le_bytes(*last) >> (8 * (at + 8 - bytes.len())),
-        None => bytes[at..].iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)),
-    }
+/// Fewer bytes than there are lanes, and zeros. They are put together in registers: a vector cannot be loaded at once
+/// from bytes that were just stored in parts.
+fn padded(short: &[u8]) -> [u8; LANES] {
+    let number = match short.first_chunk().zip(short.last_chunk()) {
+        Some((first, last)) => {
+            u128::from(u64::from_le_bytes(*first)) | u128::from(u64::from_le_bytes(*last)) << (8 * (short.len() - 8))
+        }
+        None => short.iter().rfold(0, |word, byte| word << 8 | u64::from(*byte)).into(),
+    };
+    number.to_le_bytes()
 }

@@ -121,7 +121,9 @@ impl Builder<'_> {
     #[inline]
     fn push(&mut self, record: Record) {
         self.decoded.records.push(record);
-        self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), [0..0, 0..0]);
+        if self.source.canonical.is_some() {
+            self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), [0..0, 0..0]);
+        }
     }
 
     #[inline]
@@ -231,7 +233,7 @@ impl Builder<'_> {
                 let complaint = format!("{} is null or missing; check `{setting}`", source.describe(slots));
                 return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
             };
-            id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text.as_bytes()));
+            id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
         }
         let first = self.decoded.matches.len() as u32;
         self.offer(row, &id, effect, message_key);
@@ -289,7 +291,7 @@ impl Builder<'_> {
         for (_, subject) in self.source.published() {
             self.decoded.entities.push(match subject {
                 Subject::Key(slots) => {
-                    [append(bytes, |bytes| bytes.extend(key(row, slots, joined).unwrap_or_default().as_bytes())), 0..0]
+                    [append(bytes, |bytes| bytes.extend(key(row, slots, joined).unwrap_or_default())), 0..0]
                 }
                 Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
                     .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
@@ -298,7 +300,7 @@ impl Builder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn time(&mut self, row: &Row<'_>, slots: &[usize]) -> Time {
         let text = time_text(row, slots, &mut self.scratch.joined);
         text.and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)

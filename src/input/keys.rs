@@ -58,15 +58,15 @@ pub(super) fn write_identifiers(row: &Row<'_>, wanted: &Identifiers, class: &Cla
         out.extend((out.len() > start + 1).then_some(b','));
         write_json_string(&class.kinds[usize::from(*kind)].0, out);
         out.push(b':');
-        write_json_string(written, out);
+        write_json_string(&String::from_utf8_lossy(written), out);
     }
     out.push(b'}');
 }
 
 /// One field's text, or several joined with `|`, with `\` and `|` in them escaped.
 #[inline(always)]
-pub(super) fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    if let [slot] = slots { row.text(*slot) } else { join(row, slots, '|', &['\\', '|'], joined) }
+pub(super) fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a [u8]> {
+    if let [slot] = slots { row.bytes(*slot) } else { join(row, slots, '|', &['\\', '|'], joined).map(str::as_bytes) }
 }
 
 #[inline(always)]

@@ -54,8 +54,7 @@ pub(super) fn offer(
     to: &mut Decoded,
 ) {
     let (row, input, Scratch { joined, cells, json }) = (record.row, reader.input, scratch);
-    let played = input.conditions.iter().filter(|(_, test)| test.as_ref().is_none_or(|it| it.holds(&Slots(row))));
-    let mut roles: Roles = played.map(|(role, _)| *role).collect();
+    let mut roles = plays(row, input);
     if !input.deferred.is_empty() {
         roles = roles.union(may_play(row, input));
     }
@@ -67,7 +66,7 @@ pub(super) fn offer(
     for column in &input.columns {
         let value = match column.as_ref().filter(|column| column.roles.meets(roles)).map(|column| &column.value) {
             None => &[],
-            Some(ColumnValue::Text(slots)) => key(row, slots, joined).unwrap_or_default().as_bytes(),
+            Some(ColumnValue::Text(slots)) => key(row, slots, joined).unwrap_or_default(),
             Some(ColumnValue::Json(slot)) => {
                 json.clear();
                 row.write_json(*slot, json);
@@ -78,7 +77,7 @@ pub(super) fn offer(
     }
     let subject = match (&input.subject, record.entity) {
         (Subject::Key(_), Some(entity)) if !input.usage.is_everywhere() => entity.map(str::as_bytes),
-        (Subject::Key(slots), _) => key(row, slots, joined).map(str::as_bytes),
+        (Subject::Key(slots), _) => key(row, slots, joined),
         (Subject::Message, _) => text_key(record.message_key),
         (Subject::Identifiers(wanted), _) => {
             json.clear();
@@ -102,6 +101,27 @@ pub(super) fn offer(
     }
     let body = body(&mut to.bytes, subject.unwrap_or_default(), cells);
     to.matches.push(Match { roles, body, ..reader.passes(target) });
+}
+
+/// The roles that the record alone decides. They are mostly told apart by one field, which is then looked up once.
+#[inline(always)]
+fn plays(row: &Row<'_>, input: &Input) -> Roles {
+    let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
+    for (role, condition) in &input.conditions {
+        let holds = condition.as_ref().is_none_or(|condition| match condition.as_equality() {
+            Some((slot, text)) => {
+                if field.0 != slot {
+                    field = (slot, row.bytes(slot));
+                }
+                field.1 == Some(text.as_bytes())
+            }
+            None => condition.holds(&Slots(row)),
+        });
+        if holds {
+            roles = roles.with(*role);
+        }
+    }
+    roles
 }
 
 /// A Kafka key that can name a row.

@@ -64,12 +64,12 @@ impl TimeParser {
     /// Microseconds since the Unix epoch, rounded down. `None` if it is no time of the years 1000 to 9000.
     #[inline]
     pub fn parse(&self, text: &str) -> Option<i64> {
-        let common = match self.form {
-            Form::Auto => number::parse_common(text, None),
-            Form::Unix(unit) => number::parse_common(text, Some(unit)),
-            Form::Pattern(_) => None,
+        let unit = match self.form {
+            Form::Auto => None,
+            Form::Unix(unit) => Some(unit),
+            Form::Pattern(_) => return self.parse_any(text),
         };
-        common.or_else(|| self.parse_any(text))
+        number::parse_common(text, unit).or_else(|| self.parse_any(text))
     }
 
     fn parse_any(&self, text: &str) -> Option<i64> {

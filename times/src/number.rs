@@ -5,6 +5,8 @@ use std::ops::Range;
 /// From the start of the year 1000 to the end of 9000.
 const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
 
+const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
+
 /// Each unit's value is the power of ten that turns it into microseconds.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Unit {
@@ -27,16 +29,18 @@ impl Unit {
 }
 
 /// Reads only unsigned integers too short to overflow, as nearly all are. Without a `unit`, the size tells it.
-#[inline]
+#[inline(always)]
 pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
-    let (words, rest) = text.as_bytes().as_chunks();
-    if text.len() > 19 || words.is_empty() || text.starts_with('0') {
+    let digits = text.as_bytes();
+    if digits.len() > 19 || text.starts_with('0') {
         return None;
     }
+    let ((words, rest), last) = (digits.as_chunks(), *digits.last_chunk()?);
     let count = words.iter().try_fold(0, |count, &word| Some(count * 100_000_000 + eight_digits(word)?))?;
-    let count = rest
-        .iter()
-        .try_fold(count, |count, digit| digit.is_ascii_digit().then(|| count * 10 + u64::from(digit - b'0')))?;
+    // The last eight digits, with zeros for those that have been read.
+    let read = u64::MAX >> (8 * rest.len());
+    let rest_padded = u64::from_le_bytes(last) & !read | u64::from_le_bytes([b'0'; 8]) & read;
+    let count = count * POWERS_OF_TEN[rest.len()] + eight_digits(rest_padded.to_le_bytes())?;
     let micros = match unit.unwrap_or(Unit::by_size(text.len() as i64)) {
         Unit::Seconds => count.checked_mul(1_000_000)?,
         Unit::Millis => count.checked_mul(1000)?,

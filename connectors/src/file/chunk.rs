@@ -112,7 +112,8 @@ impl Chunk {
 
     /// The chunk up to its first byte that is not UTF-8. One check of it all is faster than one for each record.
     fn text(&self) -> &str {
-        str::from_utf8(&self.bytes).unwrap_or_else(|_| self.bytes.utf8_chunks().next().map_or("", |text| text.valid()))
+        simdutf8::basic::from_utf8(&self.bytes)
+            .unwrap_or_else(|_| self.bytes.utf8_chunks().next().map_or("", |text| text.valid()))
     }
 
     fn next_record(&self, from: usize) -> Option<(RecordSpan, Result<&[u8], Flaw>)> {

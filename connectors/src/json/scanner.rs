@@ -46,6 +46,7 @@ impl Decoder {
     }
 
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
+    #[inline]
     pub fn scan(&mut self, names: &Names, text: &str) -> Option<usize> {
         self.cells.reset(Kind::Missing);
         let mut scan = Scan { decoder: self, names, text, members: 0 };
@@ -106,12 +107,10 @@ impl Scan<'_> {
         let bytes = self.text.as_bytes();
         let mut at = start;
         loop {
-            let (len, node) = match self.decoder.keys.recognize(self.members, parent, bytes, at + 1) {
-                Some(known) => known,
-                None => self.lead_in(at + 1, parent)?,
-            };
-            self.members += 1;
-            at = self.value(at + 1 + len, node, depth)?;
+            let Decoder { keys, cells, .. } = &mut *self.decoder;
+            let (skimmed, end) = keys.skim(self.members, parent, bytes, at, &mut cells.values);
+            self.members += skimmed;
+            at = if skimmed > 0 { end } else { self.member(at + 1, parent, depth)? };
             if bytes.get(at) != Some(&b',') {
                 at = self.skip_space(at);
                 match self.byte(at) {
@@ -121,6 +120,16 @@ impl Scan<'_> {
                 }
             }
         }
+    }
+
+    #[inline(never)]
+    fn member(&mut self, start: usize, parent: usize, depth: usize) -> Option<usize> {
+        let (len, node) = match self.decoder.keys.recognize(self.members, parent, self.text.as_bytes(), start) {
+            Some(known) => known,
+            None => self.lead_in(start, parent)?,
+        };
+        self.members += 1;
+        self.value(start + len, node, depth)
     }
 
     /// Scans a key with its colon and spaces, and returns their length and the key's node.

@@ -145,6 +145,24 @@ fn lines_decode_as_with_serde_json() {
     }
 }
 
+/// Values are searched sixteen bytes at a time, so these end on either side of that, and each byte is spoilt in turn.
+#[test]
+fn each_flaw_in_an_expected_member_is_found() {
+    let layout = layout(Format::Json, &NAMES);
+    let (mut decoder, digits) = (MessageDecoder::new(&layout), "1234567890".repeat(2));
+    let numbers = (13..=18).flat_map(|len| [digits[..len].to_owned(), format!("{}.5", &digits[..len - 2])]);
+    for value in numbers.chain((14..=18).map(|len| format!("\"{}\"", &digits[..len]))) {
+        let sound = format!(r#"{{"a":{value},"b":0.5,"c":"{}"}}"#, "x".repeat(60)).into_bytes();
+        for (at, byte) in (0..value.len() + 15).flat_map(|at| b"0.e,}{\"\\ \x01".map(|byte| (at, byte))) {
+            let mut spoilt = sound.clone();
+            spoilt[at] = byte;
+            for record in [&sound, &spoilt] {
+                check(record, decoder.decode(record, |row| row.ok().map(|row| fields(row, &layout))));
+            }
+        }
+    }
+}
+
 fn decode(record: &str) -> Result<Field, String> {
     let layout = layout(Format::Json, &["a"]);
     MessageDecoder::new(&layout)

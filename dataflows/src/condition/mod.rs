@@ -67,6 +67,12 @@ impl Condition {
         self.test.evaluate(fields) == Some(true)
     }
 
+    /// The slot and the text, if the whole condition is that a field equals a text.
+    #[inline]
+    pub fn as_equality(&self) -> Option<(usize, &str)> {
+        if let tree::Test::FieldEquals(slot, text) = &self.test { Some((*slot, text)) } else { None }
+    }
+
     /// Each text that a field on its own is tested for with `=`, `<>` or `IN`, and the field's slot.
     pub fn sought_texts(&self) -> Vec<(usize, &str)> {
         self.test.sought_texts()
