@@ -72,6 +72,9 @@ impl Arguments {
         else {
             return work();
         };
+        // Huge pages are faster, but one that is in use at all counts whole.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::thread::disable_transparent_huge_pages(true);
         // /tmp is often kept in memory.
         let usual = || std::env::var_os("TMPDIR").filter(|path| !path.is_empty()).unwrap_or("/var/tmp".into()).into();
         let (_folder, disk) = disk::open(&self.spill.clone().unwrap_or_else(usual), bytes / 8)?;

@@ -15,7 +15,7 @@ use crate::input::{Block, Cursor, Extractor, Messages};
 use crate::plan::Plan;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
-const ROUND_BYTES: usize = 2 << 20;
+const ROUND_BYTES: usize = 512 << 10;
 /// A chunk and what is decoded from it fit a core's cache.
 const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 
@@ -96,7 +96,7 @@ impl Shelf {
             true => 256,
             false => (ROUND_BYTES * threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
         };
-        let chunk_bytes = (quota_bytes / 8).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end()).min(quota_bytes);
+        let chunk_bytes = (quota_bytes / 4).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end()).min(quota_bytes);
         let files = readers.into_iter().map(|(id, reader, extractor)| {
             let (ready, delivered, ahead) = Default::default();
             (id, File { extractor, reading: Mutex::new(Reading { reader, chunks: 0 }), ready, delivered, ahead })

@@ -55,6 +55,7 @@ impl ScopeFlow {
             late_before: self.windows.late_before(self.rules.settled(watermark)),
             takes_strays: !is_session && self.lookups.is_none(),
         };
+        self.intake.catch_up();
         let is_kept = |event: &&Event| event.time() >= horizon;
         let mut judge = |entity: &str, event: &Event, tally: Tally| {
             let worth = self.intake.slice_of(event.time()).and_then(|it| terms.worth(entity, event, it.start, tally));

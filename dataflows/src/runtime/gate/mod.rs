@@ -85,6 +85,8 @@ trait Gate<M: Module> {
     fn end_tick(&mut self, outlet: &mut Outlet<M>);
     /// The least watermark at which there is work without any new event.
     fn deadline(&self, outlet: &Outlet<M>) -> Option<Time>;
+    /// Does the work that it has put off. [`Gate::each_group`] needs that.
+    fn catch_up(&mut self, _outlet: &Outlet<M>) {}
     /// Visits the events that are kept one by one: each entity's together, and window by window if those tile time.
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event]));
     /// The logical size of what is kept in place of events.
@@ -140,6 +142,7 @@ pub(crate) trait Intake {
     /// All but the events that are kept one by one.
     fn usage(&self) -> Usage;
     fn declared_least(&self) -> Tally;
+    fn catch_up(&mut self);
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event]));
     fn deadline(&self) -> Option<Time>;
     fn slice_of(&self, time: Time) -> Option<Window>;
@@ -224,6 +227,10 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
 
     fn declared_least(&self) -> Tally {
         self.outlet.declared_least
+    }
+
+    fn catch_up(&mut self) {
+        self.gate.catch_up(&self.outlet);
     }
 
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {

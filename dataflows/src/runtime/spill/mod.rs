@@ -5,6 +5,7 @@
 
 mod table;
 
+use std::cell::Cell;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
@@ -109,7 +110,11 @@ impl Claim {
     }
 
     pub fn space(&self) -> Space {
-        Space { spill: self.spill.clone(), number: self.spill.0.spaces.fetch_add(1, Relaxed), is_used: false }
+        Space {
+            spill: self.spill.clone(),
+            number: self.spill.0.spaces.fetch_add(1, Relaxed),
+            is_used: Cell::new(false),
+        }
     }
 }
 
@@ -124,7 +129,7 @@ impl Drop for Claim {
 pub(crate) struct Space {
     spill: Spill,
     number: u64,
-    is_used: bool,
+    is_used: Cell<bool>,
 }
 
 impl Space {
@@ -137,14 +142,14 @@ impl Space {
     }
 
     /// Keys in order are written fastest.
-    pub fn put<K: AsRef<[u8]>>(&mut self, pairs: impl IntoIterator<Item = (K, Vec<u8>)>) {
+    pub fn put<K: AsRef<[u8]>>(&self, pairs: impl IntoIterator<Item = (K, Vec<u8>)>) {
         let (mut pairs, mut batch, mut bytes) = (pairs.into_iter().peekable(), Vec::new(), 0);
         while let Some((key, value)) = pairs.next() {
             let key = self.key(key.as_ref());
             bytes += key.len() + value.len();
             batch.push((key, value));
             if bytes + batch.len() * size_of::<Pair>() >= BATCH_BYTES || pairs.peek().is_none() {
-                self.is_used = true;
+                self.is_used.set(true);
                 self.spill.0.disk.put(&batch);
                 self.spill.0.written.fetch_add(std::mem::take(&mut bytes) as u64, Relaxed);
                 batch.clear();
@@ -169,7 +174,7 @@ impl Space {
 
 impl Drop for Space {
     fn drop(&mut self) {
-        if self.is_used && !std::thread::panicking() {
+        if self.is_used.get() && !std::thread::panicking() {
             self.spill.0.disk.clear(&self.key(&[]), &self.end());
         }
     }

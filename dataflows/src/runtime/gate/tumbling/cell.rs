@@ -1,5 +1,6 @@
 //! A window's cells, and the chains of events that hang from them.
 
+use super::buffer::{Buffer, Link, Place};
 use crate::event::{Position, Roles};
 use crate::module::Tally;
 use crate::packed::{Packed, Sign};
@@ -9,7 +10,7 @@ pub(super) struct Cell {
     pub hash: u32,
     roles: Roles,
     /// Where its latest event lies in the buffer.
-    latest: Place,
+    latest: Link,
     /// At its maximum it stands for any number.
     events: u16,
     pub state: State,
@@ -28,18 +29,9 @@ pub(super) enum State {
     Changed,
 }
 
-/// An index into a buffer of up to a terabyte, in little-endian.
-type Place = [u8; 5];
-
-const NO_EVENT: Place = [u8::MAX; 5];
-
-fn index([a, b, c, d, e]: Place) -> usize {
-    u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]) as usize
-}
-
 impl Cell {
     pub fn new(hash: u32, state: State) -> Self {
-        Self { hash, roles: Roles::default(), latest: NO_EVENT, events: 0, state }
+        Self { hash, roles: Roles::default(), latest: Place::NOWHERE, events: 0, state }
     }
 
     #[inline]
@@ -55,24 +47,30 @@ impl Cell {
 
     /// Writes an event to the buffer, after the place of the one before it.
     #[inline]
-    pub fn append(&mut self, buffer: &mut Vec<u8>, event: Packed<'_>) {
-        let [a, b, c, d, e, ..] = (buffer.len() as u64).to_le_bytes();
-        buffer.extend_from_slice(&std::mem::replace(&mut self.latest, [a, b, c, d, e]));
-        buffer.extend_from_slice(event.bytes);
+    pub fn append(&mut self, buffer: &mut Buffer, event: Packed<'_>) {
+        self.latest = buffer.push(self.latest, event).to_link();
+    }
+
+    /// Makes the event at `place` its latest, and gives the link to the one before.
+    #[inline]
+    pub fn link(&mut self, place: Place) -> Link {
+        std::mem::replace(&mut self.latest, place.to_link())
     }
 
     /// Makes these its only events, in another buffer.
-    pub fn move_to(&mut self, buffer: &mut Vec<u8>, events: &[Packed<'_>]) {
-        self.latest = NO_EVENT;
+    pub fn move_to(&mut self, buffer: &mut Buffer, events: &[Packed<'_>]) {
+        self.latest = Place::NOWHERE;
         events.iter().for_each(|event| self.append(buffer, *event));
     }
 
     /// Appends its events from the place `from` on, oldest first.
-    pub fn read<'a>(&self, buffer: &'a [u8], from: usize, chain: &mut Vec<Packed<'a>>) {
-        let (mut at, start) = (index(self.latest), chain.len());
-        while let Some((before, rest)) = buffer.get(at..).filter(|_| at >= from).and_then(<[u8]>::split_first_chunk) {
-            chain.extend(Packed::first(rest));
-            at = index(*before);
+    pub fn read<'a>(&self, buffer: &'a Buffer, from: Place, chain: &mut Vec<Packed<'a>>) {
+        let (mut at, start) = (Place::from_link(self.latest), chain.len());
+        while at >= from
+            && let Some((before, event)) = buffer.get(at)
+        {
+            chain.push(event);
+            at = Place::from_link(before);
         }
         chain[start..].reverse();
     }

@@ -1,14 +1,21 @@
-//! A window's events on the disk. They are divided into buckets by their cells' hashes, and each spill adds one page to
+//! A slice's events on the disk. They are divided into buckets by their cells' hashes, and each spill adds one page to
 //! each bucket. So a window that falls due is read a bucket at a time, and a late event costs the reading of one.
+
+use std::rc::Rc;
 
 use crate::packed::Packed;
 use crate::runtime::spill::{Claim, Space};
 
-/// There is one bucket for so many bytes of the allowance, so that a page is worth a write.
-const BYTES_PER_BUCKET: usize = 1 << 10;
+/// A window has one bucket for so many bytes of the allowance, so that a page is worth a write.
+const BYTES_PER_BUCKET: usize = 4 << 10;
+
+/// A packed event, and the hash of its cell.
+pub(super) type Hashed<'a> = (u32, &'a [u8]);
 
 pub(super) struct Pages {
-    space: Space,
+    /// All slices of a window share one, so that they go together. Each has its number.
+    space: Rc<Space>,
+    slice: u32,
     /// A hash without its last so many bits is its bucket.
     shift: u32,
     spills: u32,
@@ -18,10 +25,14 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub fn new(claim: &Claim) -> Self {
-        let bits = (claim.allowance() / BYTES_PER_BUCKET).clamp(2, 1 << 20).ilog2();
-        let (space, is_unchecked) = (claim.space(), vec![false; 1 << bits]);
-        Self { space, shift: u32::BITS - bits, spills: 0, unchecked: Vec::new(), is_unchecked }
+    /// For each of a window's slices.
+    pub fn for_slices(claim: &Claim, slices: usize) -> impl Iterator<Item = Self> + use<> {
+        let (space, bits) =
+            (Rc::new(claim.space()), (claim.allowance() / BYTES_PER_BUCKET / slices).clamp(2, 1 << 20).ilog2());
+        (0..slices as u32).map(move |slice| {
+            let (space, is_unchecked) = (Rc::clone(&space), vec![false; 1 << bits]);
+            Self { space, slice, shift: u32::BITS - bits, spills: 0, unchecked: Vec::new(), is_unchecked }
+        })
     }
 
     pub fn bucket(&self, hash: u32) -> u32 {
@@ -47,36 +58,35 @@ impl Pages {
         buckets
     }
 
-    /// Adds the events that `events_of` gives for each of these hashes.
-    pub fn write<'a>(&mut self, mut hashes: Vec<u32>, mut events_of: impl FnMut(u32, &mut Vec<Packed<'a>>)) {
-        hashes.sort_unstable();
+    /// Adds events. Each cell's must be in the order of age.
+    pub fn write(&mut self, mut events: Vec<Hashed<'_>>) {
         self.spills += 1;
-        let mut events = Vec::new();
-        self.space.put(hashes.chunk_by(|a, b| a >> self.shift == b >> self.shift).filter_map(|bucket| {
-            let mut page = Vec::with_capacity(BYTES_PER_BUCKET);
-            for hash in bucket {
-                events_of(*hash, &mut events);
-                for event in events.drain(..) {
-                    page.extend_from_slice(&hash.to_le_bytes());
-                    page.extend_from_slice(event.bytes);
-                }
+        events.sort_by_key(|(hash, _)| self.bucket(*hash));
+        self.space.put(events.chunk_by(|a, b| self.bucket(a.0) == self.bucket(b.0)).map(|same| {
+            let mut page = Vec::with_capacity(same.iter().map(|(_, bytes)| size_of::<u32>() + bytes.len()).sum());
+            for (hash, bytes) in same {
+                page.extend_from_slice(&hash.to_le_bytes());
+                page.extend_from_slice(bytes);
             }
-            let key = u64::from(bucket[0] >> self.shift) << 32 | u64::from(self.spills);
-            (!page.is_empty()).then(|| (key.to_be_bytes(), page))
+            (self.key(self.bucket(same[0].0), self.spills), page)
         }));
     }
 
     /// A bucket's pages, for [`cells`].
     pub fn read(&self, bucket: u32) -> Vec<u8> {
         let mut pages = Vec::new();
-        self.space.scan(&bucket.to_be_bytes(), Some(&(bucket + 1).to_be_bytes()), |_, page| pages.extend(page));
+        self.space.scan(&self.key(bucket, 0), Some(&self.key(bucket + 1, 0)), |_, page| pages.extend(page));
         pages
+    }
+
+    fn key(&self, bucket: u32, spill: u32) -> Vec<u8> {
+        [self.slice, bucket, spill].map(u32::to_be_bytes).concat()
     }
 }
 
 /// Visits each hash in a bucket's pages, with its events from the oldest on.
 pub(super) fn cells<'a>(mut pages: &'a [u8], mut visit: impl FnMut(u32, &mut Vec<Packed<'a>>)) {
-    let (mut places, mut chain) = (Vec::new(), Vec::new());
+    let (mut places, mut chain) = (Vec::<Hashed<'a>>::new(), Vec::new());
     while let Some((hash, rest)) = pages.split_first_chunk()
         && let Some(event) = Packed::first(rest)
     {

@@ -1,9 +1,10 @@
-//! One window: a flat buffer of all entities' events, and a cell for each entity.
+//! Some or all entities of one window: a flat buffer of their events, and a cell for each.
 
 use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::buffer::{Buffer, Link, Place};
 use super::cell::{Cell, State, by_entity, standing, withdrawn_before};
 use super::pages::{self, Pages};
 use crate::event::{Event, Key};
@@ -11,34 +12,61 @@ use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
 use crate::runtime::gate::Outlet;
 use crate::runtime::gate::revisable::Revisable;
-use crate::runtime::spill::Claim;
 use crate::runtime::spread;
 use crate::windows::Window;
 
 pub(super) struct Slice {
-    pub window: Window,
+    window: Window,
     /// The cells' chains.
-    buffer: Vec<u8>,
+    buffer: Buffer,
     cells: HashTable<Cell>,
     /// Hashes of the candidate cells that have events which the dataflow has not seen.
     queue: Vec<u32>,
     /// Published cells hold nothing unseen before this place.
-    seen: usize,
+    seen: Place,
     /// How much of the buffer is withdrawals.
     withdrawn: usize,
     revisable: HashMap<Key, Revisable>,
     /// The older events, once some have been spilled, and how many cells were left then.
-    pages: Option<Pages>,
+    pub pages: Option<Pages>,
     kept: usize,
 }
 
 impl Slice {
-    /// The window before is the best guess at this one's size, and growing a table is a large part of its cost.
-    pub fn new(window: Window, before: Option<&Self>) -> Self {
-        let (bytes, cells) = before.map_or((0, 0), |it| (it.buffer.len(), it.cells.len()));
-        let (buffer, cells) = (Vec::with_capacity(bytes + bytes / 8), HashTable::with_capacity(cells));
-        let (queue, seen, withdrawn, revisable, pages, kept) = Default::default();
+    pub fn new(window: Window) -> Self {
+        let (buffer, cells, queue, seen, withdrawn, revisable, pages, kept) = Default::default();
         Self { window, buffer, cells, queue, seen, withdrawn, revisable, pages, kept }
+    }
+
+    #[inline]
+    pub fn buffered(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Only appends an event. `mark` starts with its hash, and stands where its link will. There must be no cells yet.
+    #[inline]
+    pub fn put_off(&mut self, mark: Link, event: Packed<'_>) {
+        self.buffer.push(mark, event);
+    }
+
+    pub fn each_put_off(&self, visit: impl FnMut(Link, Packed<'_>)) {
+        self.buffer.each(visit);
+    }
+
+    /// Gives the events that were put off their cells. `cells` is a guess at their number, and so is the result.
+    pub fn catch_up<M: Module>(&mut self, cells: usize, outlet: &Outlet<M>) -> usize {
+        self.cells.reserve(cells, |cell| spread(cell.hash));
+        let state = if self.pages.is_some() { State::Partial } else { State::Held };
+        self.buffer.relink(|mark, place, event| {
+            let hash = hash_in(mark);
+            let cell = entry(&mut self.cells, hash).or_insert_with(|| Cell::new(hash, state)).into_mut();
+            cell.count(event);
+            if outlet.is_candidate(cell.tally()) && std::mem::replace(&mut cell.state, State::Queued) == state {
+                self.queue.push(hash);
+            }
+            cell.link(place)
+        });
+        self.cells.len()
     }
 
     /// Says whether the event may be the first to give the slice something to publish.
@@ -71,20 +99,33 @@ impl Slice {
         self.buffer.len() + self.cells.len().saturating_sub(self.kept) * 2 * size_of::<Cell>()
     }
 
-    /// Moves the events to the disk. Only published cells stay, with the events that the dataflow has yet to see.
-    pub fn spill(&mut self, claim: &Claim) {
-        let (pages, old) = (self.pages.get_or_insert_with(|| Pages::new(claim)), std::mem::take(&mut self.buffer));
-        let mut unseen = Vec::new();
-        pages.write(self.cells.iter().map(|cell| cell.hash).collect(), |hash, events| {
-            let Some(cell) = find(&mut self.cells, hash) else { return };
-            unseen.clear();
+    /// Moves the events that were put off to its pages.
+    pub fn spill_put_off(&mut self) {
+        let Some(pages) = &mut self.pages else { return };
+        let (old, mut events) = (std::mem::take(&mut self.buffer), Vec::new());
+        old.each(|mark, event| {
+            pages.doubt(hash_in(mark));
+            events.push((hash_in(mark), event.bytes));
+        });
+        pages.write(events);
+    }
+
+    /// Moves the cells' events to its pages. Only published cells stay, with what the dataflow has yet to see.
+    pub fn spill(&mut self) {
+        let Some(pages) = &mut self.pages else { return };
+        let (old, mut events) = (std::mem::take(&mut self.buffer), Vec::new());
+        let (mut chain, mut unseen) = (Vec::new(), Vec::new());
+        for cell in &mut self.cells {
             if cell.state == State::Changed {
                 cell.read(&old, self.seen, &mut unseen);
             }
-            cell.read(&old, 0, events);
-            events.truncate(events.len() - unseen.len());
+            cell.read(&old, Place::FIRST, &mut chain);
+            chain.truncate(chain.len() - unseen.len());
+            events.extend(chain.drain(..).map(|event| (cell.hash, event.bytes)));
             cell.move_to(&mut self.buffer, &unseen);
-        });
+            unseen.clear();
+        }
+        pages.write(events);
         self.queue.retain(|hash| {
             let is_changed = find(&mut self.cells, *hash).is_some_and(|cell| cell.state == State::Changed);
             if !is_changed {
@@ -94,7 +135,7 @@ impl Slice {
         });
         self.cells.retain(|cell| matches!(cell.state, State::Published | State::Changed));
         self.cells.shrink_to_fit(|cell| spread(cell.hash));
-        (self.seen, self.withdrawn, self.kept) = (0, 0, self.cells.len());
+        (self.seen, self.withdrawn, self.kept) = (Place::FIRST, 0, self.cells.len());
     }
 
     /// Frees what has been withdrawn, if that is much. No published cell may have unseen events.
@@ -103,17 +144,17 @@ impl Slice {
         if self.withdrawn <= self.buffer.len() / 16 || self.pages.is_some() {
             return;
         }
-        let mut buffer = Vec::with_capacity(self.buffer.len().saturating_sub(2 * self.withdrawn));
+        let mut buffer = Buffer::default();
         let (mut chain, mut kept) = (Vec::new(), Vec::new());
         self.cells.retain(|cell| {
             chain.clear();
             kept.clear();
-            cell.read(&self.buffer, 0, &mut chain);
+            cell.read(&self.buffer, Place::FIRST, &mut chain);
             kept.extend(by_entity(&mut chain).flat_map(standing));
             cell.move_to(&mut buffer, &kept);
             !kept.is_empty() || cell.state == State::Queued
         });
-        (self.seen, self.withdrawn, self.buffer) = (buffer.len(), 0, buffer);
+        (self.seen, self.withdrawn, self.buffer) = (buffer.end(), 0, buffer);
     }
 
     pub fn publish<M: Module>(&mut self, outlet: &mut Outlet<M>) {
@@ -125,7 +166,7 @@ impl Slice {
             };
             let was_published = std::mem::replace(&mut cell.state, State::Published) == State::Changed;
             chain.clear();
-            cell.read(&self.buffer, if was_published { self.seen } else { 0 }, &mut chain);
+            cell.read(&self.buffer, if was_published { self.seen } else { Place::FIRST }, &mut chain);
             for updates in by_entity(&mut chain) {
                 let pane = unpack(self.window, updates, &mut events);
                 let gone = if was_published { withdrawn_before(updates) } else { Vec::new() };
@@ -139,7 +180,7 @@ impl Slice {
                 }
             }
         }
-        self.seen = self.buffer.len();
+        self.seen = self.buffer.end();
     }
 
     /// Publishes the new candidates that have events on the disk.
@@ -163,7 +204,7 @@ impl Slice {
                     return;
                 }
                 cell.state = State::Published;
-                cell.read(&self.buffer, 0, chain);
+                cell.read(&self.buffer, Place::FIRST, chain);
                 for updates in by_entity(chain) {
                     outlet.add_events(&unpack(self.window, updates, &mut events), &events);
                 }
@@ -180,7 +221,7 @@ impl Slice {
         let spilled = self.pages.as_ref().map(|pages| pages.read(pages.bucket(hash))).unwrap_or_default();
         let mut chain = Vec::new();
         pages::cells(&spilled, |other, events| chain.extend(events.iter().filter(|_| other == hash)));
-        self.cell(hash).into_iter().for_each(|cell| cell.read(&self.buffer, 0, &mut chain));
+        self.cell(hash).into_iter().for_each(|cell| cell.read(&self.buffer, Place::FIRST, &mut chain));
         let own = by_entity(&mut chain).filter(|updates| updates[0].entity == entity.as_bytes());
         own.flat_map(standing).map(|event| event.unpack()).collect()
     }
@@ -199,7 +240,7 @@ impl Slice {
             pages::cells(&pages.read(bucket), |hash, chain| {
                 if let Some(cell) = self.cell(hash) {
                     visited.insert(hash);
-                    cell.read(&self.buffer, 0, chain);
+                    cell.read(&self.buffer, Place::FIRST, chain);
                 }
                 visit_all(chain);
             });
@@ -207,10 +248,15 @@ impl Slice {
         let mut chain = Vec::new();
         for cell in self.cells.iter().filter(|cell| !visited.contains(&cell.hash)) {
             chain.clear();
-            cell.read(&self.buffer, 0, &mut chain);
+            cell.read(&self.buffer, Place::FIRST, &mut chain);
             visit_all(&mut chain);
         }
     }
+}
+
+/// What [`Slice::put_off`] has left in a link.
+fn hash_in([a, b, c, d, _]: Link) -> u32 {
+    u32::from_le_bytes([a, b, c, d])
 }
 
 #[inline]
