@@ -11,7 +11,7 @@ pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: 
     let (mut joined, mut identifiers, mut next) = (String::new(), Vec::new(), 0);
     let mut read = |row: Option<&Row<'_>>| {
         let subject = row.and_then(|row| match &input.subject {
-            Subject::Key(slots) => keys::key(row, slots, &mut joined).map(str::as_bytes),
+            Subject::Key(slots) => keys::key(row, slots, &mut joined),
             Subject::Identifiers(wanted) => {
                 identifiers.clear();
                 keys::identifiers(row, wanted, &plan.classes[wanted.class], &mut identifiers);
