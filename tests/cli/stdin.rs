@@ -7,7 +7,7 @@ use crate::support::{Scratch, free_peers};
 fn piped(example: &str, pipeline: &str, file: &str) -> Scratch {
     let scratch = Scratch::copy_of(example);
     fs::copy(scratch.path(pipeline), scratch.path("piped.toml")).unwrap();
-    scratch.edit("piped.toml", &format!("\"{file}\""), "\"<stdin>\"");
+    scratch.edit("piped.toml", &format!("\"{file}\""), "\"-\"");
     fs::create_dir(scratch.path("tmp")).unwrap();
     scratch
 }
@@ -60,7 +60,7 @@ fn what_cannot_work_is_refused() {
     let cluster = format!("corrflow replay piped.toml --peers {} --process 0 < cards.jsonl", free_peers(2));
     scratch.run(&cluster).expect(2, &["source `cards` reads standard input", "leave out --peers"]);
     scratch.run("export TMPDIR=absent; corrflow replay piped.toml < cards.jsonl").expect(1, &["set TMPDIR"]);
-    scratch.edit("piped.toml", "\"calls.jsonl\"", "\"<stdin>\"");
+    scratch.edit("piped.toml", "\"calls.jsonl\"", "\"-\"");
     scratch.run("corrflow validate piped.toml").expect(2, &["sources.calls.path", "already read above"]);
 
     let scratch = piped("examples/flights", "disruption.toml", "weather.csv");
