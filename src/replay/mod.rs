@@ -39,7 +39,7 @@ use worker::{Job, Leader};
 use writer::{Checkpoints, Destination, Writer};
 
 /// How many rounds may wait to be written.
-const ROUNDS_QUEUED: usize = 2;
+const ROUNDS_QUEUED: usize = 8;
 
 pub(crate) struct Options<'a> {
     pub out: Option<&'a Path>,
