@@ -7,6 +7,7 @@
 // A build without the default features leaves the shared parts of checkpoints and topics unused.
 #![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports, unused_variables))]
 
+mod bench;
 mod checkpoint;
 mod cli;
 mod cluster;

@@ -70,6 +70,11 @@ pub(super) enum Command {
   corrflow explain pipeline.toml --scope takeover --entity c-17
   corrflow explain pipeline.toml --scope takeover --entity c-17 --at 2026-03-02T09:05:00Z --topics --json")]
     Explain(crate::explain::Arguments),
+    /// Measure a pipeline on its files: events a second, CPU, memory and latency
+    #[command(after_help = "Examples:
+  corrflow bench pipeline.toml
+  corrflow bench pipeline.toml --rate 50000 --workers 4")]
+    Bench(crate::bench::Arguments),
     /// Show or create the Kafka topics of a pipeline
     #[command(after_help = "Examples:
   corrflow topics plan pipeline.toml
@@ -139,7 +144,7 @@ pub(super) struct Replay {
     #[command(flatten)]
     pub workers: Workers,
     #[command(flatten)]
-    pub memory: crate::memory::Arguments,
+    pub memory: crate::memory::Limiting,
     #[command(flatten)]
     pub watching: crate::console::Watching,
 }
@@ -171,7 +176,7 @@ pub(super) struct Run {
     #[command(flatten)]
     pub workers: Workers,
     #[command(flatten)]
-    pub memory: crate::memory::Arguments,
+    pub memory: crate::memory::Limiting,
     #[command(flatten)]
     pub watching: crate::console::Watching,
 }

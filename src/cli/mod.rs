@@ -45,6 +45,7 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Init(arguments) => arguments.run(operators),
         Command::Test(arguments) => arguments.run(operators),
         Command::Explain(arguments) => arguments.run(operators),
+        Command::Bench(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
         Command::Schema(arguments) => arguments.run(),
         Command::Completions { shell } => print(completions(shell)),
         // Loaded as for a run, so that the files of a replay need not be there.
@@ -102,15 +103,7 @@ fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()
     if arguments.sample {
         // At each tick the workers would only wait for one another.
         let (plan, layout) = (load_for(Purpose::Replay)?, &Layout { threads: 1, process: 0, peers: Vec::new() });
-        let options = replay::Options {
-            out: None,
-            overwrite: false,
-            batch: false,
-            state: None,
-            stretch: None,
-            sample: true,
-            layout,
-        };
+        let options = replay::Options { sample: true, ..replay::Options::on(layout) };
         replay::replay(&plan, &options)?
             .iter()
             .try_for_each(|it| print(estimate::describe(&plan, &it.counts, it.span)))?;
@@ -127,9 +120,8 @@ fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
         overwrite: arguments.overwrite,
         batch: arguments.batch,
         stretch: replay::Stretch::new(arguments.from.as_deref(), arguments.to.as_deref())?.map(Arc::new),
-        sample: false,
         state: arguments.keeping.options(arguments.state.clone()),
-        layout: &layout,
+        ..replay::Options::on(&layout)
     };
     let console = arguments.watching.open(&layout, options.out)?;
     account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options))?;
@@ -156,8 +148,7 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
 /// A whole replay for a command that reads the results itself.
 pub(crate) fn replay_alone(plan: &Arc<Plan>, out: Option<&Path>) -> Result<Counts> {
     let layout = &Layout { threads: 1, process: 0, peers: Vec::new() };
-    let options =
-        replay::Options { out, overwrite: false, batch: false, state: None, stretch: None, sample: false, layout };
+    let options = replay::Options { out, ..replay::Options::on(layout) };
     Ok(replay::replay(plan, &options)?.ok_or(Error::Abandoned)?.counts)
 }
 

@@ -24,7 +24,7 @@ const WATCH_EVERY: Duration = Duration::from_millis(500);
 static LIMIT: OnceLock<Limit> = OnceLock::new();
 
 #[derive(Args)]
-pub(crate) struct Arguments {
+pub(crate) struct Limiting {
     /// Keep each process within about this much memory, such as 4GiB, by moving cold state to disk; the results are the
     /// same
     #[arg(long, value_name = "SIZE", value_parser = parse)]
@@ -63,7 +63,7 @@ impl Limit {
     }
 }
 
-impl Arguments {
+impl Limiting {
     /// Does `work` under the limit, if there is one, and then removes what was spilled.
     pub fn apply<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let is_tiny = crate::faults::is_set("tiny-memory");
@@ -103,7 +103,7 @@ pub(crate) fn note() -> Option<String> {
 /// Warns when the limit is passed by a quarter, and again at each doubling.
 fn watch(limit: &Limit) {
     let mut tolerated = limit.bytes as u64 / 4 * 5;
-    while let Some(resident) = resident_bytes() {
+    while let Some(resident) = from_status("VmRSS:") {
         if resident > tolerated {
             warn(format_args!(
                 "this process holds {}, more than its --memory of {}; windows that can be emitted, a tick's output, \
@@ -117,9 +117,14 @@ fn watch(limit: &Limit) {
     }
 }
 
+/// The most memory that the process has held.
+pub(crate) fn peak_bytes() -> Option<u64> {
+    from_status("VmHWM:")
+}
+
 /// Known only on Linux.
-fn resident_bytes() -> Option<u64> {
+fn from_status(field: &str) -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix(field))?;
     Some(line.trim().strip_suffix("kB")?.trim().parse::<u64>().ok()? << 10)
 }

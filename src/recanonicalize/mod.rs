@@ -80,15 +80,7 @@ impl Arguments {
             return Err(Error::Usage("no source has entities; give one `entities` or `identifiers`".to_owned()));
         }
         let old = self.against.as_deref().map(|against| earlier_rebuild(against, out)).transpose()?;
-        let options = replay::Options {
-            out: Some(out),
-            overwrite: self.overwrite,
-            batch: false,
-            state: None,
-            stretch: None,
-            sample: false,
-            layout,
-        };
+        let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(layout) };
         account_for(plan, layout, false, || replay::replay(plan, &options))?;
         let Some(old) = old.filter(|_| layout.is_leader()) else { return Ok(()) };
         compare::report(plan, &old, &Generation { store: Store::folder(out)?, outputs: outputs(plan) }, self.json)

@@ -58,9 +58,11 @@ impl Feed {
         self.tick.tick_of(self.latest)
     }
 
-    /// The first place in the input's order that may hold records not yet decoded.
-    pub fn horizon(&self) -> Option<(Tick, PartitionId)> {
-        (!self.exhausted).then(|| (self.last_tick(), self.backlog.id))
+    /// The first place in the input's order that may hold records not yet decoded, or beyond the next `most`.
+    pub fn horizon(&self, most: Option<usize>) -> Option<(Tick, PartitionId)> {
+        let beyond =
+            most.and_then(|most| self.backlog.waiting().nth(most)).map(|(.., it)| self.tick.tick_of(it.arrival));
+        beyond.or((!self.exhausted).then(|| self.last_tick())).map(|tick| (tick, self.backlog.id))
     }
 
     /// Takes the waiting records of the ticks up to and including `last`.

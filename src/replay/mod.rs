@@ -2,6 +2,7 @@
 
 mod feed;
 mod lookalikes;
+mod pace;
 #[cfg(feature = "state")]
 mod resume;
 #[cfg_attr(not(feature = "kafka"), path = "no_retained.rs")]
@@ -19,6 +20,7 @@ use std::sync::mpsc::{channel, sync_channel};
 use corrflow_dataflows::MINUS_INFINITY;
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
+pub(crate) use pace::Pace;
 pub(crate) use stretch::Stretch;
 
 use crate::checkpoint::{Recovery, Schedule, StateOptions};
@@ -49,7 +51,25 @@ pub(crate) struct Options<'a> {
     pub stretch: Option<Arc<Stretch>>,
     /// Measures state, and writes nothing.
     pub sample: bool,
+    /// Times the records. Without `out`, nothing is written.
+    pub pace: Option<Arc<Pace>>,
     pub layout: &'a Layout,
+}
+
+impl<'a> Options<'a> {
+    /// A plain replay to standard output.
+    pub fn on(layout: &'a Layout) -> Self {
+        Self {
+            out: None,
+            overwrite: false,
+            batch: false,
+            state: None,
+            stretch: None,
+            sample: false,
+            pace: None,
+            layout,
+        }
+    }
 }
 
 /// What the leader's process starts from.
@@ -72,7 +92,7 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
         () if options.batch || options.stretch.is_some() => Regime::Free,
         () => Regime::Replay,
     };
-    let job = Arc::new(Job { plan: Arc::clone(plan), shelf, batch: options.batch, regime });
+    let job = Arc::new(Job { plan: Arc::clone(plan), shelf, batch: options.batch, regime, pace: options.pace.clone() });
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let budgets: Vec<_> = plan.scopes.iter().filter(|_| options.stretch.is_none()).map(|it| it.state_budget).collect();
     let terms =
@@ -150,6 +170,7 @@ fn start(
         (Some(out), None) => Folder::claim(out, plan, options.overwrite, None)
             .and_then(|()| Folder::create(out, plan))
             .map(Destination::Folder)?,
+        (None, _) if options.pace.is_some() => Destination::Nowhere,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };
     let (standing, recovery) = (Some(beginning(plan, opener, spans)?), Box::new(std::iter::empty()));

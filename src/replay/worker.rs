@@ -7,6 +7,7 @@ use corrflow_dataflows::runtime::{PartitionId, Placement};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick};
 use serde::{Deserialize, Serialize};
 
+use super::Pace;
 use super::feed::Feed;
 use super::shelf::Shelf;
 use super::writer::Delivery;
@@ -24,6 +25,7 @@ pub(super) struct Job {
     pub shelf: Shelf,
     pub batch: bool,
     pub regime: Regime,
+    pub pace: Option<Arc<Pace>>,
 }
 
 /// What only the first worker has.
@@ -119,8 +121,9 @@ impl Replayer<'_> {
 
     fn offer(&mut self, crew: &Crew<'_>) -> Offer {
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
+        let most = self.job.pace.as_ref().and_then(|pace| pace.share(self.standing.partitions().count()));
         Offer {
-            horizon: self.feeds.iter().filter_map(Feed::horizon).min(),
+            horizon: self.feeds.iter().filter_map(|feed| feed.horizon(most)).min(),
             last_tick: self.feeds.iter().map(Feed::last_tick).max(),
             wants_checkpoint: schedule.is_some_and(|it| it.is_due(self.job.plan.tick.clock_of(self.open_tick)))
                 || self.engine.must_save(crew),
@@ -148,7 +151,9 @@ impl Replayer<'_> {
         if !self.job.batch {
             health::note_silences(&self.engine.watermarks, &marks, &mut silences);
         }
+        self.job.pace.iter().for_each(|pace| pace.take(runs.iter().map(|run| run.range.len()).sum()));
         let marks = self.engine.share_marks(crew, marks);
+        self.job.pace.iter().for_each(|pace| pace.wait());
         self.standing.begun |= until > self.engine.watermarks.next;
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);

@@ -74,6 +74,9 @@ impl Writer {
                     self.stretch.iter().for_each(|stretch| stretch.select(&mut lines, &mut self.account.counts));
                     bar.suspend(|| self.write(&lines))?;
                     faults::crash_at("after-output");
+                    if let Some((pace, began)) = self.job.pace.as_ref().zip(vitals.began) {
+                        pace.written(vitals.records.values().sum(), began);
+                    }
                     if let Some(observer) = &mut self.observer {
                         observer.observe(vitals, &outputs, &lines, &mut self.account.counts);
                         observer.committed(&self.account.counts, || self.destination.lengths());

@@ -1,6 +1,7 @@
 //! The `corrflow` command from end to end, on files: real processes, real RocksDB and real signals.
 
 mod aliases;
+mod bench;
 mod browser;
 mod budgets;
 mod changes;
