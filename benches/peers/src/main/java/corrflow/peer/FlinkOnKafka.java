@@ -96,6 +96,7 @@ final class FlinkOnKafka extends KafkaRuns {
                 .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
                 .setTransactionalIdPrefix(name + "." + topic)
                 .setProperty("transaction.timeout.ms", "600000")
+                .setProperty("retry.backoff.ms", "5")
                 .setProperty("register.producer.metrics", "false")
                 // A checkpoint flushes, and nothing is visible before one, so lingering delays nothing.
                 .setProperty("linger.ms", "100")

@@ -18,7 +18,8 @@ import org.apache.kafka.streams.state.Stores;
  * Kafka Streams with {@code exactly_once_v2}, through the Processor API.
  *
  * <p>The input is not keyed by customer, so events that play a role are packed and repartitioned.
- * A system property {@code streams.KEY} overrides the option {@code KEY}.
+ * A system property {@code streams.KEY} overrides the option {@code KEY}, and {@code peer.cache=true}
+ * puts the record cache before the store.
  */
 final class StreamsOnKafka extends KafkaRuns {
     static final String STORE = "windows";
@@ -84,6 +85,8 @@ final class StreamsOnKafka extends KafkaRuns {
         // A fetch of a partition that has nothing committed holds back the next one of the input.
         options.put("consumer.fetch.max.wait.ms", Math.min(100, intervalMs / 10));
         options.put("producer.batch.size", 1 << 18);
+        // A transaction that starts while the last is being completed is told to try again.
+        options.put("producer.retry.backoff.ms", 5);
         options.put("producer.transaction.timeout.ms", 600_000);
         for (String key : System.getProperties().stringPropertyNames()) {
             if (key.startsWith(OVERRIDE_PREFIX)) {
