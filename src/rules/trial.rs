@@ -59,7 +59,7 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
             lines.extend(found.iter().take(MOST_EXAMPLES).map(set_aside));
         }
     }
-    // A test that expects nothing passes all too easily with a misspelt field, but a missing one is no fault.
+    // Without their arrival all records fall in one tick, so a test of lateness would test nothing.
     for (source, counts) in plan.sources.iter().zip(&counts.sources).filter(|(_, counts)| counts.read > 0) {
         let unseen = || counts.unseen.iter().flatten().copied();
         if let Some(arrival) = source.arrival.as_ref().filter(|slots| unseen().any(|slot| slots.contains(&slot))) {
