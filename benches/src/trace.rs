@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::cache::Cache;
 use crate::flights;
-use crate::generator::{PARTITIONS, Shape, Spec};
+use crate::generator::{Event, PARTITIONS, Shape, Spec};
 use crate::workload::Workload;
 
 /// Far beyond any disk, and small enough to multiply.
@@ -21,7 +21,7 @@ const WRITE_BYTES: usize = 1 << 20;
 #[derive(clap::Args, Clone, Copy)]
 pub struct TraceOptions {
     /// The size of every trace that is timed. By default 6 million, but 1 for w3, 2 for w5 and for the part
-    /// `scopes`, 3.6 for w7, 4 on Kafka, and 14 for spill. A million take 177 MB of disk.
+    /// `scopes`, 3.6 for w7, 4 on Kafka, and 24 for spill. A million take 177 MB of disk.
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=MAX_EVENTS))]
     pub events: Option<u64>,
 
@@ -51,8 +51,18 @@ impl Trace {
             workload != Workload::W7,
             "w7 is not generated; `--parts corrflow --workload w7` leaves it in the cache"
         );
-        write_events(spec, dir)?;
-        Self::with_pipeline(workload, spec.events, dir.to_owned())
+        Self::of(workload, spec.events, || spec.generate(), dir)
+    }
+
+    /// The same for the first `count` of some other events.
+    pub fn of<I: Iterator<Item = Event>>(
+        workload: Workload,
+        count: u64,
+        events: impl Fn() -> I + Sync,
+        dir: &Path,
+    ) -> Result<Self> {
+        write_events(|| events().take(count as usize), dir)?;
+        Self::with_pipeline(workload, count, dir.to_owned())
     }
 
     /// Finds the trace in the cache, making it on first use. W7's is of whole years, and may have more events.
@@ -64,7 +74,7 @@ impl Trace {
         let name = format!("events-{}-{:016x}", spec.events, fingerprint(spec));
         let dir = cache.entry(&name, |dir| {
             eprintln!("Generating {} events", spec.events);
-            write_events(spec, dir)
+            write_events(|| spec.generate(), dir)
         })?;
         Self::with_pipeline(workload, spec.events, dir)
     }
@@ -100,12 +110,13 @@ fn partition_paths(dir: &Path) -> impl Iterator<Item = PathBuf> {
     (0..PARTITIONS).map(move |partition| dir.join(format!("events-{partition}.jsonl")))
 }
 
-fn write_events(spec: Spec, dir: &Path) -> Result<()> {
+fn write_events<I: Iterator<Item = Event>>(events: impl Fn() -> I + Sync, dir: &Path) -> Result<()> {
+    let events = &events;
     let write = || {
         fs::create_dir_all(dir)?;
         thread::scope(|scope| {
             let spawn =
-                |(partition, path): (usize, PathBuf)| scope.spawn(move || write_partition(spec, partition, &path));
+                |(partition, path): (usize, PathBuf)| scope.spawn(move || write_partition(events(), partition, &path));
             let writers: Vec<_> = partition_paths(dir).enumerate().map(spawn).collect();
             writers.into_iter().try_for_each(|writer| writer.join().expect("a writer does not panic"))
         })
@@ -114,9 +125,9 @@ fn write_events(spec: Spec, dir: &Path) -> Result<()> {
 }
 
 /// Each partition's thread draws every event, which costs little beside writing its own.
-fn write_partition(spec: Spec, partition: usize, path: &Path) -> io::Result<()> {
+fn write_partition(events: impl Iterator<Item = Event>, partition: usize, path: &Path) -> io::Result<()> {
     let (mut file, mut lines) = (File::create(path)?, Vec::new());
-    for event in spec.generate().filter(|event| event.partition() == partition) {
+    for event in events.filter(|event| event.partition() == partition) {
         event.write_json(&mut lines);
         lines.push(b'\n');
         if lines.len() >= WRITE_BYTES {

@@ -1,7 +1,8 @@
 //! Backpressure: the engine gets a fifth of the speed that it needs for some minutes, and then all of it again.
 //!
 //! The throttle is SIGSTOP. The engine is let go for a moment whenever it has done less than its share, which its
-//! ledger tells.
+//! ledger tells. W4's sessions go on growing for minutes, so its memory is held against that of a replay of the same
+//! events, which has the same state and no backlog.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -19,11 +20,12 @@ use crate::background::Background;
 use crate::kafka::stage::Stage;
 use crate::parts::Bench;
 use crate::report::{Report, Target, grouped};
+use crate::trace::Trace;
 use crate::workload::Workload;
 
 const RATE: u32 = 20_000;
 const SLOWDOWN: u64 = 5;
-/// W4 keeps events for 92 s, and its state is steady from then on.
+/// W4 keeps events for 92 s.
 const WARM_UP: Duration = Duration::from_secs(120);
 const AWAKE: Duration = Duration::from_millis(30);
 const POLL: Duration = Duration::from_millis(100);
@@ -50,13 +52,20 @@ pub fn run(settings: &Settings, bench: &mut Bench) -> Result<()> {
     let (sender, ledger) = (Sender::connect(broker)?, broker.follow(&[LEDGER]));
     let (schedule, stop) = (Schedule::starting_now(RATE, bench.traces.seed), AtomicBool::new(false));
     let mut watch = Watch { engine, ledger, schedule: &schedule, read: 0, done: 0, awaited: Vec::new() };
-    thread::scope(|scope| {
+    let peak_mib = thread::scope(|scope| {
         let sending = scope.spawn(|| sender.send(&schedule, 0, GENERATOR_BACKLOG, &stop));
         let outcome = watch.judge(secs(settings.throttle_seconds), bench.report);
         stop.store(true, Ordering::Relaxed);
         sending.join().expect("the sender does not panic").and(outcome)
     })?;
     ensure!(broker.read_topic("dlq.shed").is_empty(), "corrflow shed input, though the log had room");
+    let (events, folder, state) = (watch.done, bench.cache.scratch()?, bench.cache.scratch()?);
+    drop(watch);
+    let trace = Trace::of(Workload::W4, events, || schedule.events(), folder.path())?;
+    let flags = ["--state", &state.path().to_string_lossy()];
+    let replay_mib = bench.corrflow.time_once(&trace.pipeline(), events, &flags, bench.cache)?.peak_mib;
+    bench.report.ratio("Throttled: peak memory over that of a replay", peak_mib / replay_mib, MEMORY_GROWTH);
+    bench.report.note(format!("A replay of the same {} events took {replay_mib:.0} MiB.", grouped(events)));
     Ok(())
 }
 
@@ -72,10 +81,11 @@ struct Watch<'a> {
 }
 
 impl Watch<'_> {
-    fn judge(&mut self, length: Duration, report: &mut Report) -> Result<()> {
+    /// Gives the engine's peak memory in MiB.
+    fn judge(&mut self, length: Duration, report: &mut Report) -> Result<f64> {
         eprintln!("Sending {} events a second; warming up for {WARM_UP:?}", grouped(RATE.into()));
         self.until(WARM_UP, |_| Ok(false))?;
-        let (steady_mib, before) = (self.engine.peak_mib()?, self.done);
+        let (warm_mib, before) = (self.engine.peak_mib()?, self.done);
 
         eprintln!("Throttling for {length:?}");
         let (start, schedule) = (Instant::now(), self.schedule);
@@ -93,13 +103,12 @@ impl Watch<'_> {
         self.engine.signal("CONT")?;
         let recovery = self.until(length, |watch| Ok(watch.lag() <= CAUGHT_UP))?;
         let peak_mib = self.engine.peak_mib()?;
-        report.ratio("Throttled: peak memory over that before", peak_mib / steady_mib, MEMORY_GROWTH);
         report.ratio("Throttled: lag at the end, s", self.lag().as_secs_f64(), Target::AtMost(CAUGHT_UP.as_secs_f64()));
         report.note(format!(
             "Throttled for {length:?}, corrflow did {share:.2} of its input and fell {lag:.0?} behind. It then ran \
-             for {recovery:.0?}. Its peak memory was {steady_mib:.0} MiB before and {peak_mib:.0} MiB in all."
+             for {recovery:.0?}. Its peak memory was {warm_mib:.0} MiB before and {peak_mib:.0} MiB in all."
         ));
-        Ok(())
+        Ok(peak_mib)
     }
 
     /// Follows the ledger until `is_over` or for `longest`, and gives the time that took.

@@ -116,7 +116,11 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> Table<K,
     pub fn clear(&mut self) {
         let mut gone = std::mem::take(&mut self.gone);
         if self.durable {
-            self.each(|key, value| value.row().stored.then(|| gone.set(0, key.clone())).unwrap_or(()));
+            self.each(|key, value| {
+                if value.row().stored {
+                    gone.set(0, key.clone());
+                }
+            });
         }
         (self.gone, self.slots) = (gone, HashMap::default());
         self.cold.iter_mut().for_each(|cold| (cold.space, cold.len) = (cold.claim.space(), 0));
