@@ -75,7 +75,7 @@ pub fn has(program: &str) -> bool {
     assert!(is_there || std::env::var_os("CI").is_none_or(|ci| ci != "true"), "{program} is not on the PATH");
     if !is_there {
         // The harness would swallow what `eprintln!` writes.
-        writeln!(std::io::stderr(), "skipped: {program} is not on the PATH").unwrap();
+        std::io::stderr().write_all(format!("skipped: {program} is not on the PATH\n").as_bytes()).unwrap();
     }
     is_there
 }
