@@ -14,13 +14,14 @@ port=${CORRFLOW_KAFKA_PORT:-9092}
 
 usage() {
   cat <<END
-Usage: $0 fetch|start|stop|classpath
+Usage: $0 fetch|start|stop|classpath|read TOPIC
 
   fetch      Download Kafka from Maven Central, unless that is done.
   start      Run a broker on 127.0.0.1:$port in the background. CORRFLOW_KAFKA_PORT chooses another port.
              The port after it is used as well.
   stop       Stop that broker. Its topics stay in $node until you delete them.
   classpath  Print the Java class path of the broker and of Kafka's tools.
+  read       Print the committed records of a topic on that broker, from its first, until Ctrl-C.
 END
 }
 
@@ -136,11 +137,21 @@ stop() {
   echo "Kafka has stopped"
 }
 
+read_topic() {
+  listening "$port" || die "no broker listens on 127.0.0.1:$port; start one with: $0 start"
+  need_java
+  fetch
+  exec java -XX:TieredStopAtLevel=1 -Dorg.slf4j.simpleLogger.defaultLogLevel=error -cp "$jars/*" \
+    org.apache.kafka.tools.consumer.ConsoleConsumer --bootstrap-server "127.0.0.1:$port" --topic "$1" \
+    --from-beginning --isolation-level read_committed
+}
+
 case "$#:${1:-}" in
   1:fetch) fetch ;;
   1:start) start ;;
   1:stop) stop ;;
   1:classpath) need_java && fetch && echo "$jars/*" ;;
+  2:read) read_topic "$2" ;;
   1:-h | 1:--help) usage ;;
   *) usage >&2 && exit 2 ;;
 esac

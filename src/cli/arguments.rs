@@ -75,10 +75,11 @@ pub(super) enum Command {
   corrflow bench pipeline.toml
   corrflow bench pipeline.toml --rate 50000 --workers 4")]
     Bench(crate::bench::Arguments),
-    /// Show or create the Kafka topics of a pipeline
+    /// Show or create the Kafka topics of a pipeline, or load its files into them
     #[command(after_help = "Examples:
   corrflow topics plan pipeline.toml
-  corrflow topics apply pipeline.toml")]
+  corrflow topics apply pipeline.toml
+  corrflow topics load pipeline.toml")]
     Topics(Topics),
     /// See the records that were set aside, or feed them in again
     #[command(subcommand)]
@@ -276,6 +277,8 @@ pub(super) enum TopicAction {
     Plan,
     /// Create the missing topics; existing ones are never altered
     Apply,
+    /// Send each source's files to its topic as JSON, unless that has been written to
+    Load,
 }
 
 #[cfg(test)]

@@ -50,7 +50,12 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Completions { shell } => print(completions(shell)),
         // Loaded as for a run, so that the files of a replay need not be there.
         Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
-            .and_then(|plan| live::topics(&plan, arguments.action == TopicAction::Apply))
+            .and_then(|plan| match arguments.action {
+                TopicAction::Load => {
+                    live::load(&plan, &load_quietly(&arguments.pipeline, Purpose::Replay, operators)?.0)
+                }
+                action => live::topics(&plan, action == TopicAction::Apply),
+            })
             .and_then(print),
     };
     outcome.map_or_else(

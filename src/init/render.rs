@@ -78,6 +78,10 @@ pub(super) fn pipeline(name: &str, sources: &[Source], paths: &[Vec<String>], st
     page.line("", "To run on Kafka, give each source a `topic` of JSON records and an `idle_timeout`, and add:");
     page.line("", "[kafka]");
     page.line("", "brokers = \"127.0.0.1:9092\"");
+    page.line(
+        "",
+        "Then `corrflow topics apply` creates the topics, and `corrflow topics load` sends these files there.",
+    );
     page.0
 }
 

@@ -110,10 +110,12 @@ pub(super) fn shortest_retention(broker: &Broker, plan: &Plan) -> Result<Option<
         .map(std::time::Duration::from_millis))
 }
 
+pub(super) fn no_cluster() -> Error {
+    Error::Usage("the pipeline names no Kafka cluster; add a [kafka] table with `brokers`".to_owned())
+}
+
 /// `corrflow topics`: what the broker has and lacks. With `apply`, after creating what it lacked.
 pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
-    let no_cluster =
-        || Error::Usage("the pipeline names no Kafka cluster; add a [kafka] table with `brokers`".to_owned());
     let settings = plan.kafka.as_ref().ok_or_else(no_cluster)?;
     let (Kafka { partitions, replication, .. }, domain) = (settings, &plan.domain);
     let may_split = plan.sources.iter().any(|source| source.canonical.is_some());

@@ -5,6 +5,8 @@ mod committer;
 mod intake;
 #[cfg_attr(not(feature = "kafka"), path = "no_kafka.rs")]
 pub(crate) mod kafka;
+#[cfg(feature = "kafka")]
+mod load;
 mod logs;
 mod manifest;
 mod options;
@@ -22,7 +24,11 @@ use std::sync::mpsc::{SyncSender, channel, sync_channel};
 
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::connect;
+#[cfg(not(feature = "kafka"))]
+pub(crate) use kafka::load;
 pub(crate) use kafka::topics;
+#[cfg(feature = "kafka")]
+pub(crate) use load::load;
 pub(crate) use options::Options;
 pub(crate) use resume::ask_to_resume;
 

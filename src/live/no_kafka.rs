@@ -20,6 +20,10 @@ pub(super) fn check_inputs(broker: &Broker, _: &Plan) -> Result<Option<u32>> {
     match *broker {}
 }
 
+pub(crate) fn load(_: &Plan, _: &Plan) -> Result<String> {
+    Err(Error::not_built("kafka"))
+}
+
 pub(crate) fn topics(_: &Plan, _: bool) -> Result<String> {
     Err(Error::not_built("kafka"))
 }

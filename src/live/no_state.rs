@@ -15,6 +15,10 @@ pub(crate) fn run(_: &Arc<Plan>, _: &Options<'_>) -> Result<Option<Account>> {
     Err(Error::not_built("state"))
 }
 
+pub(crate) fn load(_: &Plan, _: &Plan) -> Result<String> {
+    Err(Error::not_built("kafka"))
+}
+
 pub(crate) fn topics(_: &Plan, _: bool) -> Result<String> {
     Err(Error::not_built("kafka"))
 }
