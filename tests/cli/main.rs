@@ -44,7 +44,6 @@ mod schema;
 mod shop;
 #[cfg(feature = "state")]
 mod shop_live;
-mod snippets;
 mod stdin;
 mod story;
 // A build without the default features has no use for part of it.
