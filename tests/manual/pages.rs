@@ -10,7 +10,7 @@ pub const ELSEWHERE: [(&str, &str); 12] = [
     ("make test", ".ci/run"),
     ("make build", "`make bench` starts with it"),
     ("make bench", "by hand, for the figures"),
-    ("make chaos", "by hand, for the figures; tests/chaos has a short form"),
+    ("make chaos", "by hand, for the figures"),
     ("cargo run --release", "by hand, for the figures"),
     ("cargo install", "`make check-install`"),
     ("make kafka", "by hand; the test broker, on the same jars, takes its place"),
