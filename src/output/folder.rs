@@ -94,7 +94,8 @@ impl Folder {
     /// Goes on with the files of an earlier run, from these lengths.
     pub fn resume(path: &Path, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
         let mut folder = Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() };
-        for stream in Stream::files(plan) {
+        let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
+        for stream in Stream::files(plan).chain(published.map(|(source, _)| Stream::Canonical(source))) {
             let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
             let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
             if found < length {
@@ -148,7 +149,12 @@ impl Folder {
     }
 
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
-        lines.iter().try_for_each(|line| self.with_file(line.stream, |file| file.write(line.text)))?;
+        for line in lines {
+            // A source's watermarks stand among its canonical events, as on a topic.
+            let stream =
+                if let Stream::Watermark(source) = line.stream { Stream::Canonical(source) } else { line.stream };
+            self.with_file(stream, |file| file.write(line.text))?;
+        }
         self.with_each_file(|file| file.writer.flush())
     }
 

@@ -65,7 +65,11 @@ pages! {
         uses_kafka: true,
         before: &[
             ("corrflow dlq list", &[APPLY, LOAD, "corrflow run pipeline.toml --out results"]),
-            ("corrflow dlq replay", &[STOP]),
+            ("corrflow dlq replay", &[
+                "corrflow run pipeline.toml --out results",
+                STOP,
+                "test $(grep -c '\"kind\":\"event\"' results/canonical.repair.card.jsonl) = 7",
+            ]),
             (APPLY, &[
                 "corrflow run pipeline.toml --stage ingest",
                 STOP,
