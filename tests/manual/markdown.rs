@@ -37,10 +37,14 @@ fn commands(lines: &[&str]) -> Block {
     Block::Commands(bare.filter(|line| !line.is_empty()).collect())
 }
 
-/// Whether the lines of `shown` are among those of `output`, in order. `…` stands for any text.
+/// Whether the lines of `shown` are among those of `output`, in order. `…` stands for any text, and columns may be narrower.
 pub fn is_excerpt(shown: &str, output: &str) -> bool {
     let mut lines = output.lines();
-    shown.lines().filter(|line| *line != "…").all(|shown| lines.any(|line| fits(shown.trim_end(), line.trim_end())))
+    shown.lines().filter(|line| *line != "…").all(|shown| lines.any(|line| fits(&squeezed(shown), &squeezed(line))))
+}
+
+fn squeezed(line: &str) -> String {
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn fits(pattern: &str, line: &str) -> bool {

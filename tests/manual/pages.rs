@@ -66,6 +66,7 @@ pages! {
         before: &[
             ("corrflow dlq list", &[APPLY, LOAD, "corrflow run pipeline.toml --out results"]),
             ("corrflow dlq replay", &[
+                STOP,
                 "corrflow run pipeline.toml --out results",
                 STOP,
                 "test $(grep -c '\"kind\":\"event\"' results/canonical.repair.card.jsonl) = 7",

@@ -56,6 +56,9 @@ impl Shell {
     /// Runs a line to its end, or leaves it going once it says that it is up. Gives what it printed so far.
     pub fn run(&mut self, line: &str) -> String {
         let Some(sign) = sign_of_life(line) else { return self.finish(line, self.command(&self.addressed(line))) };
+        if let Some(process) = self.live.iter().find(|process| process.line == line) {
+            return process.said();
+        }
         let joins = line.starts_with("scripts/") || line.contains("--process 1");
         if !joins {
             self.stop();
