@@ -19,6 +19,8 @@ use crate::text::warn;
 
 /// Below this, the program and the input in flight leave nothing for state.
 const LEAST: u64 = 64 << 20;
+/// About what those take.
+const FIXED: usize = 40 << 20;
 const WATCH_EVERY: Duration = Duration::from_millis(500);
 
 static LIMIT: OnceLock<Limit> = OnceLock::new();
@@ -41,8 +43,8 @@ fn parse(text: &str) -> Result<u64, String> {
         .ok_or_else(|| format!("that leaves no room for state; give {}MiB or more", LEAST >> 20))
 }
 
-/// Three eighths are for state that can be spilled, and an eighth for each database. The rest is for the program, the
-/// input in flight, the checkpoints on their way, and what the dataflows hold.
+/// Three eighths of what is not [`FIXED`] are for state that can be spilled, and an eighth of all for each database. The
+/// rest is for the checkpoints on their way, and what the dataflows hold.
 pub(crate) struct Limit {
     bytes: usize,
     /// How much new state may wait for a checkpoint.
@@ -78,7 +80,7 @@ impl Limiting {
         // /tmp is often kept in memory.
         let usual = || std::env::var_os("TMPDIR").filter(|path| !path.is_empty()).unwrap_or("/var/tmp".into()).into();
         let (_folder, disk) = disk::open(&self.spill.clone().unwrap_or_else(usual), bytes / 8)?;
-        let (allowance, unsaved) = if is_tiny { (1 << 10, 8 << 10) } else { (bytes / 8 * 3, bytes / 16) };
+        let (allowance, unsaved) = if is_tiny { (1 << 10, 8 << 10) } else { ((bytes - FIXED) / 8 * 3, bytes / 16) };
         let limit = LIMIT.get_or_init(|| Limit { bytes, unsaved, spill: Spill::new(disk, allowance) });
         std::thread::Builder::new().name("memory".into()).spawn(|| watch(limit)).map_err(Error::failed)?;
         work()

@@ -86,6 +86,10 @@ impl Tile {
     }
 
     pub fn publish<M: Module>(&mut self, outlet: &mut Outlet<M>) {
+        // All its pages are about to be read in any case, and its candidates will need the room.
+        if self.is_putting_off && self.has_spilled() {
+            self.slices.iter_mut().for_each(Slice::spill_put_off);
+        }
         let (was_putting_off, mut cells) = (std::mem::take(&mut self.is_putting_off), 0);
         for slice in &mut self.slices {
             if was_putting_off {
