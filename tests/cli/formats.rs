@@ -84,3 +84,10 @@ fn a_live_run_of_format_1_recovers_from_its_ledger() {
             .any(|new| new["status"] == "final" && before.iter().any(|old| old["id"] == new["id"]))
     );
 }
+
+#[test]
+fn a_report_and_rule_tests_of_format_1_are_read() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-1/payments");
+    scratch.run("corrflow status out").expect(0, &["payments: replay, finished", "decline_then_call  13"]);
+    scratch.run("corrflow test").expect(0, &["3 tests passed"]);
+}
