@@ -1,7 +1,7 @@
 //! One window, in as many slices as keep each within a core's cache.
 //!
 //! Until the window could be emitted, an event is only appended to its slice. The slices are then gone through one by
-//! one, which is several times faster than a probe of one large table for each event as it comes.
+//! one, which spares each event the cache misses of probing one large table as it comes.
 
 use super::pages::Pages;
 use super::slice::Slice;
