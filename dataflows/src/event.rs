@@ -51,6 +51,13 @@ impl Roles {
         self.0 & other.0 != 0
     }
 
+    /// Its roles, in order.
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as usize)
+    }
+
     /// Whether the set holds no role.
     pub fn is_empty(self) -> bool {
         self.0 == 0
@@ -115,4 +122,11 @@ impl Event {
     fn cell(&self, index: usize) -> Option<&str> {
         packed::cell(&self.cells, index)
     }
+}
+
+/// The events of several lists, in their scope's order.
+pub fn in_order<'a>(lists: impl IntoIterator<Item = &'a Vec<Event>>) -> Vec<Event> {
+    let mut events: Vec<_> = lists.into_iter().flatten().cloned().collect();
+    events.sort();
+    events
 }

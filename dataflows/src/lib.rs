@@ -23,7 +23,7 @@ mod windows;
 
 pub use co_occurrence::CoOccurrence;
 pub use deviation::Deviation;
-pub use event::{Column, Event, Key, Position, Roles};
+pub use event::{Column, Event, Key, Position, Roles, in_order};
 pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest, joined};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
 pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_place};

@@ -27,6 +27,12 @@ pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u64) {
     out.push(number as u8);
 }
 
+/// How many bytes [`push_number`] takes for it.
+#[inline]
+pub(crate) fn number_len(number: u64) -> usize {
+    (number | 1).ilog2() as usize / 7 + 1
+}
+
 /// The LEB128 number at the start of `bytes`, and what follows it.
 pub(crate) fn split_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
     let (digits, rest) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
@@ -179,6 +185,7 @@ mod tests {
         let mut bytes = Vec::new();
         originals.iter().for_each(|text| push_text(&mut bytes, text));
         assert!(texts(&bytes).eq(originals.iter().map(Vec::as_slice)));
+        assert_eq!(bytes.len(), originals.iter().map(|text| number_len(text.len() as u64) + text.len()).sum());
     }
 
     #[test]

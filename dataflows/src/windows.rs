@@ -81,6 +81,11 @@ impl Windows {
         matches!(self, Self::Tumbling(_) | Self::Days(_))
     }
 
+    /// Where windows [tile](Self::tiles) time, the one that holds `time`.
+    pub(crate) fn tile(&self, time: Time) -> Window {
+        Window { start: self.late_before(time), end: self.first_end(time) }
+    }
+
     /// The length of one window, or a session's gap. A global window has none.
     pub fn width(&self) -> Option<Duration> {
         match self {

@@ -30,7 +30,7 @@ impl State {
             options.remote.as_deref().map(Remote::new).transpose().map_err(|it| Error::Usage(it.to_string()))?;
         let kind = KINDS.iter().find(|(known, _)| *known == purpose).map_or("", |(_, kind)| kind);
         let mut folder = StateFolder::open(&options.path, &plan.name, kind, remote)?;
-        Limit::get().into_iter().for_each(|limit| folder.limit_memory(limit.for_database()));
+        Limit::get().into_iter().for_each(|limit| folder.limit_memory(limit.for_database));
         Ok(Self { folder, lease: None })
     }
 

@@ -84,7 +84,7 @@ impl Account {
 
     fn print_counts(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
-        let rate = grouped((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64);
+        let rate = counted((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64, "event");
         let before = if self.read_before > 0 {
             format!(", after {} in earlier runs", grouped(self.read_before))
         } else {
@@ -92,7 +92,7 @@ impl Account {
         };
         let (name, seconds) = (&plan.name, elapsed.as_secs_f64());
         say(format_args!(
-            "{bold}{name}{bold:#}: read {} in {seconds:.2} s, {rate} events a second{before}",
+            "{bold}{name}{bold:#}: read {} in {seconds:.2} s, {rate} a second{before}",
             counted(read, "record")
         ));
         let sources = plan.sources.iter().zip(&self.counts.sources);

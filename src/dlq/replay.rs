@@ -136,7 +136,7 @@ impl Feeder {
         // Finding rows can take longer than a transaction may last, so it comes first.
         for (index, source) in plan.sources.iter().enumerate() {
             let own = batch.iter().map(|waiting| &waiting.entry).filter(|entry| entry.source == source.name);
-            sources.insert(&source.name, (source, Extractor::new(&plan, index, false), rows::find(source, own)?));
+            sources.insert(&source.name, (source, Extractor::for_retries(&plan, index), rows::find(source, own)?));
         }
         for waiting in batch {
             let verdict = match sources.get(&waiting.entry.source) {

@@ -1,5 +1,7 @@
 //! Finds a round's duplicates. Only ids travel, to the workers that own them, and only the duplicates come back.
 
+use std::cell::OnceCell;
+
 use corrflow_dataflows::Tick;
 use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting};
 use serde::{Deserialize, Serialize};
@@ -122,12 +124,12 @@ impl Duplicates {
         let mut answers = vec![Vec::new(); asked.len()];
         for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
-            let (forgotten, window) =
-                (context.forgotten(source as usize, tick), context.plan.sources[source as usize].dedup_window);
+            let (window, forgotten) = (context.plan.sources[source as usize].dedup_window, OnceCell::new());
             while let Some((number, rest)) = bytes.split_first_chunk()
                 && let Some((sighting, rest)) = Sighting::unpack(rest)
             {
-                if dedup.is_duplicate(sighting, forgotten) {
+                if dedup.is_duplicate(sighting, || *forgotten.get_or_init(|| context.forgotten(source as usize, tick)))
+                {
                     answers[asker].push(u32::from_le_bytes(*number));
                 } else {
                     self.meters[source as usize].count(sighting.id, sighting.when, window);

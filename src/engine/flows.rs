@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::Duration;
-use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Timeline};
+use corrflow_dataflows::runtime::{Placement, Pool, Rules, ScopeFlow, Timeline};
+use corrflow_dataflows::{Duration, Tick};
 
 use super::Crew;
+use super::ending::Ending;
 use super::post::{self, Events};
 use crate::error::{Error, Result};
-use crate::governor::{Pen, write_withheld};
+use crate::governor::{Pen, Valve, write_withheld};
 use crate::output::{CorrelationWriter, Emitted, Output};
 use crate::plan::{Content, Plan};
 
@@ -19,6 +20,11 @@ pub(super) struct Flows {
     writers: Vec<CorrelationWriter>,
     /// Whether an insight or another scope reads its correlations.
     is_read: Vec<bool>,
+    pub pools: Vec<Pool>,
+    /// The last tick of the input, once that is known.
+    pub last_tick: Option<Tick>,
+    /// By scope, while that tick is run in portions.
+    pub endings: Vec<Option<Ending>>,
 }
 
 impl Flows {
@@ -33,18 +39,45 @@ impl Flows {
             plan.insights.iter().any(|insight| insight.scopes.contains(&scope))
                 || plan.sources.iter().any(|source| matches!(source.content, Content::Correlations(it) if it == scope))
         };
+        let scopes: Vec<_> =
+            operators.zip(rules).map(|(it, rules)| it.install(crew.worker, rules, placement.clone())).collect();
         Self {
-            scopes: operators.zip(rules).map(|(it, rules)| it.install(crew.worker, rules, placement.clone())).collect(),
+            pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
+            last_tick: None,
+            endings: scopes.iter().map(|_| None).collect(),
+            scopes,
             writers: plan.scopes.iter().map(|scope| CorrelationWriter::new(plan, scope)).collect(),
             is_read: (0..plan.scopes.len()).map(is_read).collect(),
             plan: Arc::clone(plan),
         }
     }
 
+    /// Takes the pools' events, before their scopes are fed.
+    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], valves: &[Valve]) {
+        for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
+            for view in &planned.views {
+                pool.make_way_for(view.scope, &post::by_tick(events, view.scope), &mut self.scopes);
+            }
+            pool.sift(&post::by_tick(events, lane), |scope| valves[scope] == Valve::Open, &mut self.scopes);
+            pool.expire(timelines, &self.scopes);
+        }
+    }
+
+    /// A scope, with those of its events that a pool had.
+    pub fn whole(&mut self, scope: usize) -> &mut ScopeFlow {
+        self.pools.iter_mut().for_each(|pool| pool.give_all(scope, &mut self.scopes));
+        &mut self.scopes[scope]
+    }
+
     /// Feeds the scopes of one depth.
     pub fn feed(&mut self, depth: u32, events: &[Vec<Events>], timelines: &[Timeline]) -> Result<()> {
         for (index, scope) in self.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.depth == depth) {
-            self.scopes[index].feed(&post::by_tick(events, index), &timelines[index]);
+            let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
+            // What reads its correlations needs those of a tick together.
+            if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] && self.plan.watch.is_none() {
+                self.endings[index] = flow.end_in_portions(timeline).map(|first| Ending::new(first, scope));
+            }
+            flow.feed(&post::by_tick(events, index), self.endings[index].as_ref().map_or(timeline, |it| &it.portion));
             if self.scopes[index].broadcast_bytes() > scope.max_broadcast_bytes {
                 return Err(Error::Failed(format!(
                     "the broadcast events and tables of scope `{}` take more than its max_broadcast_size of {} bytes; \
@@ -68,22 +101,36 @@ impl Flows {
     ) -> Vec<Emitted> {
         crew.work_until(|| self.scopes.iter().all(ScopeFlow::is_computed));
         let mut emitted = Vec::new();
-        for scope in (0..self.scopes.len()).filter(|scope| self.plan.scopes[*scope].depth == depth) {
-            let (counts, writer) = (&mut output.counts.scopes[scope], &self.writers[scope]);
-            for version in self.scopes[scope].revise(&timelines[scope]) {
-                counts.versions[version.status as usize] += 1;
-                let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut output.lines);
-                emitted.extend(self.is_read[scope].then(|| writer.emitted(scope, &version, text)));
+        for scope in 0..self.scopes.len() {
+            if self.plan.scopes[scope].depth == depth {
+                let portion = self.endings[scope].as_ref().map(|ending| ending.portion.clone());
+                self.render(scope, portion.as_ref().unwrap_or(&timelines[scope]), tick, output, &mut emitted);
             }
-            for withheld in self.scopes[scope].take_withheld() {
-                counts.withheld += 1;
-                let mut pen =
-                    Pen::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
-                write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
-            }
-            counts.undecided += self.scopes[scope].take_undecided();
         }
         emitted.sort_by_key(|version| version.tick);
         emitted
+    }
+
+    /// Renders the versions that a scope's dataflow has computed.
+    pub fn render(
+        &mut self,
+        scope: usize,
+        timeline: &Timeline,
+        tick: Duration,
+        output: &mut Output,
+        emitted: &mut Vec<Emitted>,
+    ) {
+        let (flow, counts, writer) = (&mut self.scopes[scope], &mut output.counts.scopes[scope], &self.writers[scope]);
+        for version in flow.revise(timeline) {
+            counts.versions[version.status as usize] += 1;
+            let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut output.lines);
+            emitted.extend(self.is_read[scope].then(|| writer.emitted(scope, &version, text)));
+        }
+        for withheld in flow.take_withheld() {
+            counts.withheld += 1;
+            let mut pen = Pen::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
+            write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
+        }
+        counts.undecided += flow.take_undecided();
     }
 }

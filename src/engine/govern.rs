@@ -46,7 +46,7 @@ impl Engine {
         let Round { mut runs, mut marks, until, dedup_clock } = round;
         runs.sort_by_key(|run| (run.tick, run.id));
         marks.sort_by_key(|mark| mark.tick);
-        let mut output = Output { lines: Default::default(), counts: Counts::new(&self.plan) };
+        let mut output = Output::new(&self.plan);
         let is_live = matches!(regime, Regime::Live(..));
         if let Regime::Free = regime {
             self.step(crew, Round { runs, marks, until, dedup_clock }, false, &mut output)?;
@@ -195,7 +195,7 @@ impl Engine {
 
     /// Gives how many events this worker has shed.
     fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
-        let (flow, watermark) = (&mut self.flows.scopes[scope], self.watermarks.scopes[scope].watermark);
+        let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].watermark);
         let sizes = self.governing.sizes.share(crew, flow.sizes_by_worth(watermark));
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else { return 0 };
         let events = flow.worth_up_to(watermark, cut);

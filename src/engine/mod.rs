@@ -9,6 +9,7 @@ mod admit;
 mod amend;
 mod crew;
 mod duplicates;
+mod ending;
 mod flows;
 mod govern;
 mod launch;
@@ -102,6 +103,7 @@ pub(crate) struct Engine {
     governing: govern::Channels,
     events: Channel<Vec<Events>>,
     marks: Channel<Vec<Mark>>,
+    deadlines: Channel<(Option<Time>, usize)>,
     shares: Channel<snapshot::Share>,
 }
 
@@ -142,6 +144,7 @@ impl Engine {
             governing: govern::Channels::new(crew),
             events: crew.channel(),
             marks: crew.channel(),
+            deadlines: crew.channel(),
             shares: crew.channel(),
             plan: Arc::clone(plan),
             watermarks,
@@ -177,13 +180,16 @@ impl Engine {
         let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), self.watermarks.tick);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
-            let post = Post::new(&self.placement, crew.size(), self.plan.scopes.len());
+            let post = Post::new(&self.placement, crew.size(), self.plan.lanes());
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
             let mut door = Door { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
             route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
             door.write_ranges(until - 1);
             events.extend(door.post.send(crew, &mut self.events, &mut door.output.counts));
             self.plan.watch.iter().for_each(|watch| watch.note_events(&context, depth, &events));
+            if depth == 0 {
+                self.flows.sift(&events, &timelines, &context.valves);
+            }
             self.flows.feed(depth, &events, &timelines)?;
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Channel, Crew};
 use crate::output::Counts;
 
-/// One scope's events, from one worker to another.
+/// One lane's events, from one worker to another.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Events {
     #[serde(with = "serde_bytes")]
@@ -16,10 +16,10 @@ pub(super) struct Events {
     ticks: Vec<(Tick, usize)>,
 }
 
-/// One scope's events from all senders, sorted by tick.
-pub(super) fn by_tick(received: &[Vec<Events>], scope: usize) -> Vec<(Tick, &[u8])> {
-    let runs = received.iter().flat_map(|scopes| {
-        let Events { bytes, ticks } = &scopes[scope];
+/// One lane's events from all senders, sorted by tick.
+pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8])> {
+    let runs = received.iter().flat_map(|lanes| {
+        let Events { bytes, ticks } = &lanes[lane];
         let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
         ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
     });
@@ -32,6 +32,7 @@ pub(super) fn by_tick(received: &[Vec<Events>], scope: usize) -> Vec<(Tick, &[u8
 #[derive(Clone, Copy)]
 pub(super) struct Heading {
     pub tick: Tick,
+    /// Or the lane of a pool.
     pub scope: usize,
     pub sign: Sign,
     pub position: Position,
@@ -41,13 +42,13 @@ pub(super) struct Heading {
 /// What one worker has to send. It is filled in the order of the ticks.
 pub(super) struct Post<'a> {
     placement: &'a Placement,
-    /// By worker and scope.
+    /// By worker and lane.
     outgoing: Vec<Vec<Events>>,
 }
 
 impl<'a> Post<'a> {
-    pub fn new(placement: &'a Placement, workers: usize, scopes: usize) -> Self {
-        Self { placement, outgoing: vec![vec![Events::default(); scopes]; workers] }
+    pub fn new(placement: &'a Placement, workers: usize, lanes: usize) -> Self {
+        Self { placement, outgoing: vec![vec![Events::default(); lanes]; workers] }
     }
 
     #[inline]
@@ -76,7 +77,7 @@ impl<'a> Post<'a> {
         self.send_to_shard(shard_of(entity.as_bytes()), heading, &body);
     }
 
-    /// Returns this worker's events, by sender and scope.
+    /// Returns this worker's events, by sender and lane.
     pub fn send(
         self,
         crew: &mut Crew<'_>,

@@ -11,12 +11,12 @@ use super::post::Heading;
 use crate::governor::Valve;
 use crate::input::{Effect, Match, Original, Relayed, Run, Target};
 use crate::output::{SetAside, publish_event};
-use crate::plan::Content;
+use crate::plan::{Content, Pool};
 
 /// Takes the runs and the parcels through the door together, tick by tick.
 /// `duplicates` numbers the records to drop, in order.
 pub(super) fn route(door: &mut Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
-    let late_before = vec![0; door.context.plan.scopes.len()];
+    let late_before = vec![0; door.context.plan.lanes()];
     let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
     for run in runs {
         while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= run.tick) {
@@ -32,7 +32,7 @@ struct Sorter<'a> {
     /// Those still to come.
     duplicates: &'a [u32],
     number: u32,
-    /// For each scope of the current run: the time from which events get in with no further check.
+    /// For each lane of the current run: the time from which events get in with no further check.
     late_before: Vec<Time>,
 }
 
@@ -45,6 +45,10 @@ impl Sorter<'_> {
             door.output.counts.scopes[scope].offered += if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
             let is_open = context.valves[scope] == Valve::Open;
             self.late_before[scope] = if is_open { context.late_before(scope, run.tick) } else { INFINITY };
+        }
+        for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
+            let open = pool.views.iter().filter(|view| context.valves[view.scope] == Valve::Open);
+            self.late_before[lane] = open.map(|view| self.late_before[view.scope]).max().unwrap_or(INFINITY);
         }
         let is_plain = matches!(source.content, Content::Events) && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
@@ -75,13 +79,17 @@ impl Sorter<'_> {
                 let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
                 let partition = run.block.first_partition(index, run.id.partition);
                 let position = Position { time: record.time, source: found.source, partition, offset: record.offset };
+                if let Some(pool) = plan.pool_in(scope) {
+                    sort_pooled(pool, self.late_before[scope], (run, index), found, position, door);
+                    continue;
+                }
                 match found.target {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
                         door.output.counts.scopes[scope].admitted += 1;
                         let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
                         door.post.send_to_shard(shard, heading, body);
                     }
-                    _ if is_for_scopes => sort_unusual(run, index, found, position, door),
+                    _ if is_for_scopes => sort_unusual((run, index), found, position, body, door),
                     _ => {}
                 }
             }
@@ -94,14 +102,46 @@ impl Sorter<'_> {
     }
 }
 
+/// An event that simply gets into all open scopes of a pool is sent once. All else is decided scope by scope.
 #[inline(never)]
-fn sort_unusual(run: &Run, index: usize, found: &Match, position: Position, door: &mut Door<'_>) {
+fn sort_pooled(
+    pool: &Pool,
+    late_before: Time,
+    (run, index): (&Run, usize),
+    found: &Match,
+    position: Position,
+    door: &mut Door<'_>,
+) {
+    let (body, mut is_sent) = (run.block.bytes(&found.body), false);
+    if let Target::Shard(shard) = found.target
+        && position.time >= late_before
+    {
+        let heading =
+            Heading { tick: run.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
+        door.post.send_to_shard(shard, heading, body);
+        is_sent = true;
+    }
+    for view in &pool.views {
+        let roles = view.own_roles(found.roles);
+        if is_sent && door.context.valves[view.scope] == Valve::Open {
+            door.output.counts.scopes[view.scope].admitted += u64::from(!roles.is_empty());
+        } else if !roles.is_empty() || found.target == Target::OtherClass {
+            let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
+            view.push_body(found.source, roles, body, &mut own_body);
+            let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
+            sort_unusual((run, index), &own, Position { source, ..position }, &own_body, door);
+        }
+    }
+}
+
+#[inline(never)]
+fn sort_unusual((run, index): (&Run, usize), found: &Match, position: Position, body: &[u8], door: &mut Door<'_>) {
     let input = door.input(found);
     if found.target == Target::OtherClass {
         door.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
     } else if !input.revises {
         // Any shard will do, as only a restart asks.
-        let (keeper, body) = ((position.offset % u64::from(SHARDS)) as u16, run.block.bytes(&found.body));
+        let keeper = (position.offset % u64::from(SHARDS)) as u16;
         door.admit(Arrival { tick: run.tick, found, position, body, keeper }, || Original::of(run, index));
     }
 }

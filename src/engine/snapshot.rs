@@ -9,7 +9,7 @@ use super::{Channel, Crew, Engine, Standing};
 use crate::error::Result;
 use crate::input::Cursor;
 use crate::memory::Limit;
-use crate::output::{Counts, Output};
+use crate::output::Output;
 
 /// Whose state something is, by position in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -134,12 +134,13 @@ impl Engine {
         while let Some(batch) = channel.announce(crew, batches.next().transpose()?) {
             batch.into_iter().try_for_each(|stored| self.take_up(stored, worker))?;
         }
+        self.flows.pools.iter_mut().for_each(|pool| pool.leave_restored(&mut self.flows.scopes));
         self.restrain();
         if begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
             let flows = self.flows.scopes.iter_mut().zip(scopes);
             let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.watermark)).collect();
-            let mut output = Output { lines: Default::default(), counts: Counts::new(&self.plan) };
+            let mut output = Output::new(&self.plan);
             for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
                 self.flows.finish(crew, depth, &timelines, *tick, &mut output);
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use corrflow_dataflows::runtime::{Ending, Trace};
 use corrflow_dataflows::{
     Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Setup,
-    Time, Windows, reduce_in_place,
+    Time, Windows, in_order, reduce_in_place,
 };
 
 use super::facts::Reason;
@@ -36,9 +36,7 @@ impl Module for Echo {
     }
 
     fn merge(&self, summaries: &[&Vec<Event>]) -> Vec<Event> {
-        let mut events: Vec<_> = summaries.iter().copied().flatten().cloned().collect();
-        events.sort();
-        events
+        in_order(summaries.iter().copied())
     }
 
     fn correlate<'scope>(
@@ -46,7 +44,7 @@ impl Module for Echo {
         panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
     ) -> Collection<'scope, Finding> {
         reduce_in_place(panes, "Echo", move |Pane { window, entity }, summaries| {
-            let events = self.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
+            let events = in_order(summaries.iter().map(|it| &***it));
             // A change to a column that evidence does not show would else make no version.
             let mut digest = DefaultHasher::new();
             format!("{events:?}").hash(&mut digest);

@@ -95,7 +95,7 @@ impl Question {
 
         let (sender, steps) = sync_channel(1);
         let watch = Arc::new(Watch::new(scope, &self.entity, sender));
-        plan.watch = Some(Arc::clone(&watch));
+        (plan.watch, plan.pools) = (Some(Arc::clone(&watch)), Vec::new());
         let plan = Arc::new(plan);
         let (replayed, watched) = (Arc::clone(&plan), Arc::clone(&watch));
         let replay = std::thread::Builder::new().name("replay".to_owned()).spawn(move || {

@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::plan::{Plan, Scope};
 
-/// In the order in which they are taken. They are stored, and are the words of a pipeline's `never` and `last_step`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+// They are stored, and are the words of a pipeline's `never` and `last_step`.
+/// The steps of overload, in the order in which they are taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Step {
     #[default]

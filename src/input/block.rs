@@ -109,6 +109,7 @@ pub(crate) enum Target {
 /// What a record is to one input of a scope. An alias or a report has one of these too, for no scope.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Match {
+    /// Or the lane of a pool, until it is routed.
     pub scope: u32,
     pub roles: Roles,
     /// The input's place in the scope.

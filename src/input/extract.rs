@@ -1,29 +1,20 @@
-//! Reads from each record what the plan needs of it. Role conditions run here and leave only a bit mask.
+//! Decodes a source's chunks, messages or correlations into blocks.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_connectors::{Change, Chunk, Format, Malformed, MessageDecoder, Row};
-use corrflow_dataflows::runtime::{push_text, shard_of};
-use corrflow_dataflows::{Roles, Time};
+use corrflow_connectors::{Chunk, MessageDecoder};
 
-use super::block::{
-    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
-};
-use super::canonical::{self, Envelope, EventHead};
-use super::keys::{self, key, time_text};
-use super::offer::{self, Candidate, Reader, Scratch, append, offer};
-use crate::insight::Report;
-use crate::plan::{Content, Plan, Source, Subject};
-
-const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
+use super::block::{Block, Decoded, Effect, Messages, Raw, Reason, Record, Target, UNKNOWN};
+use super::builder::Builder;
+use super::offer::{Reader, Scratch, append};
+use crate::plan::{Plan, Pool};
 
 /// Decodes the records of one source.
 #[derive(Clone)]
 pub(crate) struct Extractor {
     plan: Arc<Plan>,
     source: usize,
-    /// Each scope that reads the source, and the source's place among its inputs.
+    /// Each lane that takes the source's events, and the source's place among its inputs.
     readers: Vec<(usize, usize)>,
     /// Whether the `arrival` key counts, as it does in a replay.
     recorded_clock: bool,
@@ -31,7 +22,16 @@ pub(crate) struct Extractor {
 
 impl Extractor {
     pub fn new(plan: &Arc<Plan>, source: usize, recorded_clock: bool) -> Self {
-        Self { plan: Arc::clone(plan), source, readers: plan.readers(source).collect(), recorded_clock }
+        let is_pooled = |scope: usize| plan.pools.iter().flat_map(|pool| &pool.views).any(|view| view.scope == scope);
+        let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
+        let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
+        let readers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
+        Self { plan: Arc::clone(plan), source, readers, recorded_clock }
+    }
+
+    /// For records that are fed again, each of which may be meant for one scope: it uses no pool.
+    pub fn for_retries(plan: &Arc<Plan>, source: usize) -> Self {
+        Self { plan: Arc::clone(plan), source, readers: plan.readers(source).collect(), recorded_clock: false }
     }
 
     pub fn chunk(&self, chunk: Chunk) -> Block {
@@ -101,227 +101,9 @@ impl Extractor {
         let readers = self.readers.iter().map(|&(scope, place)| Reader {
             scope: scope as u32,
             place: place as u8,
-            input: &plan.scopes[scope].inputs[place],
+            input: &plan.pool_in(scope).map_or_else(|| &plan.scopes[scope].inputs, |pool| &pool.inputs)[place],
         });
         let (readers, recorded_clock) = (readers.collect(), self.recorded_clock);
         Builder { plan, source, readers, recorded_clock, decoded, scratch: Scratch::default() }
-    }
-}
-
-struct Builder<'a> {
-    plan: &'a Plan,
-    source: &'a Source,
-    readers: Vec<Reader<'a>>,
-    recorded_clock: bool,
-    decoded: Decoded,
-    scratch: Scratch,
-}
-
-impl Builder<'_> {
-    #[inline]
-    fn push(&mut self, record: Record) {
-        self.decoded.records.push(record);
-        if self.source.canonical.is_some() {
-            self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), [0..0, 0..0]);
-        }
-    }
-
-    #[inline]
-    fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
-        match row {
-            Ok(row) => self.read(row, message_key),
-            Err(malformed) => self.flawed(Reason::Malformed, UNKNOWN, malformed.to_string()),
-        }
-    }
-
-    /// A Kafka record without a value removes a table's row.
-    fn tombstone(&mut self, message: &Message<'_>) -> Record {
-        match (&self.source.content, offer::text_key(message.key)) {
-            _ if self.source.layout.format == Format::Debezium => Record::BLANK,
-            (Content::Table, Some(key)) => {
-                let (first, body) = (self.decoded.matches.len() as u32, offer::body(&mut self.decoded.bytes, key, &[]));
-                let removal = |reader: &Reader<'_>| Match { body: body.clone(), ..reader.passes(Target::Everywhere) };
-                self.decoded.matches.extend(self.readers.iter().map(removal));
-                let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
-                Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
-            }
-            (Content::Aliases(..), _) => self.flawed(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
-            (Content::Table, None) => {
-                self.flawed(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
-            }
-            _ => self.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
-        }
-    }
-
-    /// A record of a canonical topic. `place` puts a record that has no origin of its own where it was read.
-    fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
-        let read = canonical::open(value).and_then(|envelope| match envelope {
-            Envelope::Watermark { time, idle } => {
-                Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle }))
-            }
-            Envelope::Event(head, data) => {
-                decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
-            }
-        });
-        let unreadable = |complaint| (place(self.flawed(Reason::Malformed, UNKNOWN, complaint)), Relayed::Unreadable);
-        let (record, relayed) = read.unwrap_or_else(unreadable);
-        self.decoded.relayed.push(relayed);
-        record
-    }
-
-    fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
-        self.decoded.unseen.retain(|slot| !row.has(*slot));
-        let entity = head.entity.as_deref().filter(|entity| !entity.is_empty());
-        let text = head.id.as_deref().unwrap_or_default().as_bytes();
-        let dedup_key = append(&mut self.decoded.bytes, |bytes| {
-            bytes.extend_from_slice(&shard_of(entity.unwrap_or_default().as_bytes()).to_le_bytes());
-            push_text(bytes, head.class.as_bytes());
-            bytes.extend_from_slice(text);
-        });
-        let (id, effect) = (dedup_key.end - text.len() as u32..dedup_key.end, self.effect(row));
-        let (first, record) =
-            (self.decoded.matches.len() as u32, Candidate { row, id: &id, entity: Some(entity), message_key: None });
-        for reader in &self.readers {
-            match effect {
-                _ if reader.input.class != head.class => self.decoded.matches.push(reader.passes(Target::OtherClass)),
-                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
-                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
-            }
-        }
-        let EventHead { time, arrival, offset, partition, .. } = *head;
-        let matches = first..self.decoded.matches.len() as u32;
-        (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
-    }
-
-    #[inline]
-    fn effect(&self, row: &Row<'_>) -> Effect {
-        match row.change() {
-            Some(change) if !change.has_row() => Effect::Nothing,
-            Some(Change::Delete) if self.source.revises() => Effect::Delete,
-            Some(Change::Snapshot) => Effect::Snapshot,
-            _ => Effect::Set,
-        }
-    }
-
-    #[inline]
-    fn read(&mut self, row: &Row<'_>, message_key: Option<&[u8]>) -> Record {
-        let (source, effect) = (self.source, self.effect(row));
-        if effect == Effect::Nothing {
-            return self.without_row(row);
-        }
-        if !self.decoded.unseen.is_empty() {
-            self.decoded.unseen.retain(|slot| !row.has(*slot));
-        }
-        let mut time = self.time(row, &source.time);
-        let arrival = match &source.arrival {
-            _ if !self.recorded_clock => UNKNOWN,
-            Some(slots) => self.time(row, slots),
-            None => time,
-        };
-        if time == UNKNOWN {
-            // A delete may carry nothing but its primary key.
-            if !source.time.is_empty() && effect != Effect::Delete {
-                let complaint = self.bad_time(row);
-                return self.flawed(Reason::BadTime, arrival, complaint);
-            }
-            time = EARLIEST;
-        }
-        let mut id = 0..0;
-        if let Some(slots) = &source.event_id {
-            let Some(text) = key(row, slots, &mut self.scratch.joined) else {
-                let setting = if source.revises() { "primary_key" } else { "event_id" };
-                let complaint = format!("{} is null or missing; check `{setting}`", source.describe(slots));
-                return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
-            };
-            id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
-        }
-        let first = self.decoded.matches.len() as u32;
-        self.offer(row, &id, effect, message_key);
-        if self.readers.is_empty()
-            && let Err(complaint) = self.read_for_no_scope(row)
-        {
-            return self.flawed(Reason::Malformed, arrival, complaint);
-        }
-        if source.canonical.is_some() {
-            self.note_entities(row);
-        }
-        Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
-    }
-
-    #[inline]
-    fn offer(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
-        let record = Candidate { row, id, entity: None, message_key };
-        for reader in &self.readers {
-            match effect {
-                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
-                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
-            }
-        }
-    }
-
-    #[cold]
-    fn without_row(&mut self, row: &Row<'_>) -> Record {
-        if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
-            return Record::BLANK;
-        }
-        let complaint = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
-        self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
-    }
-
-    /// Packs an alias, for every worker, or a report, for the owner of its insight.
-    fn read_for_no_scope(&mut self, row: &Row<'_>) -> Result<(), String> {
-        let (bytes, start) = (&mut self.decoded.bytes, self.decoded.matches.len());
-        let from = bytes.len() as u32;
-        let target = match &self.source.content {
-            Content::Aliases(..) if row.change() == Some(Change::Delete) => return Err(UNLINKING.to_owned()),
-            Content::Aliases(wanted, _) => {
-                keys::identifiers(row, wanted, &self.plan.classes[wanted.class], bytes);
-                Target::Everywhere
-            }
-            Content::Feedback(_) => Target::Shard(Report::read(row)?.pack(bytes)),
-            _ => return Ok(()),
-        };
-        let body = from..bytes.len() as u32;
-        self.decoded.matches.insert(start, Match { scope: 0, roles: Roles::default(), source: 0, target, body });
-        Ok(())
-    }
-
-    fn note_entities(&mut self, row: &Row<'_>) {
-        let (bytes, joined) = (&mut self.decoded.bytes, &mut self.scratch.joined);
-        for (_, subject) in self.source.published() {
-            self.decoded.entities.push(match subject {
-                Subject::Key(slots) => {
-                    [append(bytes, |bytes| bytes.extend(key(row, slots, joined).unwrap_or_default())), 0..0]
-                }
-                Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
-                    .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
-                Subject::Message => [0..0, 0..0],
-            });
-        }
-    }
-
-    #[inline(always)]
-    fn time(&mut self, row: &Row<'_>, slots: &[usize]) -> Time {
-        let text = time_text(row, slots, &mut self.scratch.joined);
-        text.and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)
-    }
-
-    #[cold]
-    fn bad_time(&mut self, row: &Row<'_>) -> String {
-        const SHOWN: usize = 60;
-        let name = self.source.describe(&self.source.time);
-        match time_text(row, &self.source.time, &mut self.scratch.joined) {
-            None => format!("{name} is null or missing; check `time`"),
-            Some(text) => {
-                let shown: String = text.chars().take(SHOWN).collect();
-                format!("{name} is {shown:?}, which is not a usable time; {}", self.source.time_parser.advice(text))
-            }
-        }
-    }
-
-    #[cold]
-    fn flawed(&mut self, flaw: Reason, arrival: Time, complaint: String) -> Record {
-        self.decoded.complaints.push((self.decoded.records.len(), complaint));
-        Record::flawed(flaw, arrival)
     }
 }

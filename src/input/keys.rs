@@ -66,25 +66,29 @@ pub(super) fn write_identifiers(row: &Row<'_>, wanted: &Identifiers, class: &Cla
 /// One field's text, or several joined with `|`, with `\` and `|` in them escaped.
 #[inline(always)]
 pub(super) fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a [u8]> {
-    if let [slot] = slots { row.bytes(*slot) } else { join(row, slots, '|', &['\\', '|'], joined).map(str::as_bytes) }
+    if let [slot] = slots {
+        row.bytes(*slot)
+    } else {
+        join(row, slots, '|', |byte| matches!(byte, b'\\' | b'|'), joined).map(str::as_bytes)
+    }
 }
 
 #[inline(always)]
 pub(super) fn time_text<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String) -> Option<&'a str> {
-    if let [slot] = slots { row.text(*slot) } else { join(row, slots, ' ', &[], joined) }
+    if let [slot] = slots { row.text(*slot) } else { join(row, slots, ' ', |_| false, joined) }
 }
 
 fn join<'a>(
     row: &Row<'_>,
     slots: &[usize],
     separator: char,
-    escaped: &[char],
+    is_escaped: impl Fn(u8) -> bool,
     joined: &'a mut String,
 ) -> Option<&'a str> {
     joined.clear();
     for slot in slots {
         let mut rest = row.text(*slot)?;
-        while let Some(at) = rest.find(escaped) {
+        while let Some(at) = rest.bytes().position(&is_escaped) {
             joined.extend([&rest[..at], "\\", &rest[at..=at]]);
             rest = &rest[at + 1..];
         }

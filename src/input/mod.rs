@@ -2,6 +2,7 @@
 
 mod backlog;
 mod block;
+mod builder;
 mod canonical;
 mod extract;
 mod keys;

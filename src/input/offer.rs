@@ -108,12 +108,12 @@ pub(super) fn offer(
 fn plays(row: &Row<'_>, input: &Input) -> Roles {
     let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
     for (role, condition) in &input.conditions {
-        let holds = condition.as_ref().is_none_or(|condition| match condition.as_equality() {
-            Some((slot, text)) => {
+        let holds = condition.as_ref().is_none_or(|condition| match condition.leading_equality() {
+            Some((slot, text, is_all)) => {
                 if field.0 != slot {
                     field = (slot, row.bytes(slot));
                 }
-                field.1 == Some(text.as_bytes())
+                field.1 == Some(text.as_bytes()) && (is_all || condition.holds(&Slots(row)))
             }
             None => condition.holds(&Slots(row)),
         });

@@ -28,7 +28,7 @@ use crate::plan::Plan;
 use bursts::Bursts;
 use ledger::Ledger;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Severity {
     Info,

@@ -17,6 +17,7 @@ mod recover;
 mod redo;
 mod resume;
 mod steward;
+mod tick;
 mod worker;
 
 use std::sync::Arc;

@@ -34,7 +34,7 @@ impl Runner<'_> {
             if damage.share(crew, !broken.is_empty()).contains(&true) {
                 self.deliver(Delivery::Inexact)?;
             }
-            let marks = self.share_marks(crew, marks);
+            let marks = self.engine.share_marks(crew, marks);
             self.compute(crew, &manifest, runs, marks)?;
         }
         broken.into_iter().try_for_each(|(id, from)| self.note_unrecovered(id, from))

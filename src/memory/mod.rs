@@ -47,6 +47,8 @@ fn parse(text: &str) -> Result<u64, String> {
 /// rest is for the checkpoints on their way, and what the dataflows hold.
 pub(crate) struct Limit {
     bytes: usize,
+    /// What each RocksDB database may take.
+    pub for_database: usize,
     /// How much new state may wait for a checkpoint.
     pub unsaved: usize,
     pub spill: Spill,
@@ -56,12 +58,6 @@ impl Limit {
     /// `None` without `--memory`.
     pub fn get() -> Option<&'static Self> {
         LIMIT.get()
-    }
-
-    /// What each RocksDB database may take.
-    #[cfg(feature = "state")]
-    pub fn for_database(&self) -> usize {
-        self.bytes / 8
     }
 }
 
@@ -79,9 +75,10 @@ impl Limiting {
         let _ = rustix::thread::disable_transparent_huge_pages(true);
         // /tmp is often kept in memory.
         let usual = || std::env::var_os("TMPDIR").filter(|path| !path.is_empty()).unwrap_or("/var/tmp".into()).into();
-        let (_folder, disk) = disk::open(&self.spill.clone().unwrap_or_else(usual), bytes / 8)?;
+        let for_database = bytes / 8;
+        let (_folder, disk) = disk::open(&self.spill.clone().unwrap_or_else(usual), for_database)?;
         let (allowance, unsaved) = if is_tiny { (1 << 10, 8 << 10) } else { ((bytes - FIXED) / 8 * 3, bytes / 16) };
-        let limit = LIMIT.get_or_init(|| Limit { bytes, unsaved, spill: Spill::new(disk, allowance) });
+        let limit = LIMIT.get_or_init(|| Limit { bytes, for_database, unsaved, spill: Spill::new(disk, allowance) });
         std::thread::Builder::new().name("memory".into()).spawn(|| watch(limit)).map_err(Error::failed)?;
         work()
     }

@@ -150,10 +150,7 @@ impl Folder {
 
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         for line in lines {
-            // A source's watermarks stand among its canonical events, as on a topic.
-            let stream =
-                if let Stream::Watermark(source) = line.stream { Stream::Canonical(source) } else { line.stream };
-            self.with_file(stream, |file| file.write(line.text))?;
+            self.with_file(line.stream.output(), |file| file.write(line.text))?;
         }
         self.with_each_file(|file| file.writer.flush())
     }

@@ -37,6 +37,11 @@ impl Stream {
             .chain(optional.into_iter().flatten())
     }
 
+    /// The stream whose file or topic takes its records.
+    pub fn output(self) -> Self {
+        if let Self::Watermark(source) = self { Self::Canonical(source) } else { self }
+    }
+
     pub fn name(self, plan: &Plan) -> String {
         match self {
             Self::Ingest => "dlq.ingest".to_owned(),

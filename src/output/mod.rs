@@ -27,6 +27,12 @@ pub(crate) struct Output {
     pub counts: Counts,
 }
 
+impl Output {
+    pub fn new(plan: &crate::plan::Plan) -> Self {
+        Self { lines: Lines::default(), counts: Counts::new(plan) }
+    }
+}
+
 /// All workers' lines of a round, in an order that does not depend on who made them.
 pub(crate) fn in_order(outputs: &[Output]) -> Vec<Line<'_>> {
     let mut lines: Vec<_> = outputs.iter().flat_map(|output| output.lines.iter()).collect();

@@ -8,7 +8,7 @@ use super::decode::report_missing;
 use super::deserializer::Keys;
 use super::node::Node;
 use super::report::Report;
-use super::source::Sources;
+use super::sources::Sources;
 use super::table::{Schema, Table, entries};
 use super::{role, side_source, suggest};
 use crate::plan::{ColumnRead, ColumnValue, Content, Input, Subject, Usage};

@@ -33,6 +33,7 @@ mod scope;
 mod side_source;
 mod size;
 mod source;
+mod sources;
 mod suggest;
 mod table;
 #[cfg(test)]
@@ -57,7 +58,8 @@ pub(crate) use paths::{Patterns, is_standard_input};
 pub(crate) use recipe::{Inputs, Recipe};
 pub(crate) use report::Report;
 pub(crate) use size::Size;
-use source::{Sections, Sources, Surroundings};
+use source::Surroundings;
+use sources::{Sections, Sources};
 pub(crate) use suggest::choose;
 use table::{Schema, Table};
 
@@ -177,8 +179,9 @@ fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators, repor
     scopes.iter().for_each(|scope| _ = fingerprint.text(&scope.name).text(&scope.fingerprint));
     classes.iter().for_each(|class| _ = fingerprint.text(&class.name).text(&class.fingerprint));
     insights.iter().zip(insight_tables).for_each(|(_, table)| _ = fingerprint.text(&table.name).without(table, &[]));
-    let (fingerprint, sources) = (fingerprint.finish(), sources.into_iter().map(|(source, _)| source).collect());
+    let (fingerprint, sources): (_, Vec<_>) = (fingerprint.finish(), sources.into_iter().map(|it| it.0).collect());
     Some(Plan {
+        pools: if crate::faults::is_set("no-shortcuts") { Vec::new() } else { crate::plan::pools(&scopes, &sources) },
         name,
         tick,
         checkpoint_interval,

@@ -10,7 +10,7 @@ use super::fields::Fields;
 use super::node::Value;
 use super::operators::Kind;
 use super::report::Report;
-use super::source::Sources;
+use super::sources::Sources;
 use super::table::{Schema, Table};
 use super::{scope, suggest};
 use crate::plan::CONTEXT_SLOT;

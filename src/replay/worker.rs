@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
 use corrflow_dataflows::runtime::{PartitionId, Placement};
-use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Pace;
@@ -136,7 +136,11 @@ impl Replayer<'_> {
             self.run(crew, |_| last, self.engine.watermarks.next)?;
             self.engine.watermarks.next = last;
         }
+        self.engine.expect_end(last);
         self.run(crew, |_| last, last + 1)?;
+        while let Some(output) = self.engine.run_portion(crew) {
+            self.hand_in(crew, output, None)?;
+        }
         let tick = self.job.plan.tick;
         self.deliver(Delivery::Finished(Duration::from_micros(
             tick.clock_of(last) - tick.clock_of(self.standing.next - 1),
@@ -160,6 +164,11 @@ impl Replayer<'_> {
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
         let mut output = self.engine.run(crew, Round { runs, marks, until, dedup_clock }, &self.job.regime)?;
         output.counts.add(&silences);
+        self.hand_in(crew, output, began)
+    }
+
+    /// `began` is when the round did, by the wall clock.
+    fn hand_in(&mut self, crew: &mut Crew<'_>, output: Output, began: Option<Time>) -> Result<()> {
         let share = Share::of(&self.engine, self.feeds.iter().map(|it| (it.backlog.id, it.backlog.cursor.records)));
         let Some(gathered) = self.outputs.gather(crew, (output, share)) else { return Ok(()) };
         let (outputs, vitals) = Vitals::gather(&self.engine, gathered);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::records::{Gap, Id, Instant, Share, Version, Window};
+use crate::governor::Step;
 
 #[derive(JsonSchema)]
 struct SetAside {
@@ -211,15 +212,4 @@ enum Decision {
     ShedInput,
     StopSheddingInput,
     Gap,
-}
-
-#[derive(JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Step {
-    None,
-    Backpressure,
-    Suspend,
-    RaiseThreshold,
-    Narrow,
-    ShedInput,
 }

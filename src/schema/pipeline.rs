@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
-use super::dlq::Step;
-use super::records::Severity;
 use super::scopes::Scope;
+use crate::governor::Step;
+use crate::insight::Severity;
 
 /// A whole number and a unit, such as "90s".
 #[derive(JsonSchema)]

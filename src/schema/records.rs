@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
+use crate::insight::Severity;
+
 /// A time in UTC, to the microsecond.
 #[derive(JsonSchema)]
 pub(crate) struct Instant(
@@ -127,16 +129,6 @@ pub(crate) struct Insight {
     evidence: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     truncated: Option<bool>,
-}
-
-#[derive(JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Severity {
-    Info,
-    Low,
-    Medium,
-    High,
-    Critical,
 }
 
 #[derive(JsonSchema)]

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
-use super::dlq::Step;
 use super::pipeline::{Duration, Names, Share, Size};
+use crate::governor::Step;
 
 #[derive(JsonSchema)]
 #[serde(untagged)]

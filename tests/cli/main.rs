@@ -41,6 +41,7 @@ mod replay;
 mod resume;
 mod rules;
 mod schema;
+mod sharing;
 mod shop;
 #[cfg(feature = "state")]
 mod shop_live;

@@ -47,6 +47,7 @@ pub trait Fields {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Condition {
+    text: Box<str>,
     test: tree::Test,
     warning: Option<ConditionError>,
 }
@@ -58,7 +59,7 @@ impl Condition {
         resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
     ) -> Result<Self, ConditionError> {
         let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
-        Ok(Self { test: term.into_test()?, warning })
+        Ok(Self { text: text.into(), test: term.into_test()?, warning })
     }
 
     /// Whether the condition is true, rather than false or null. Only functions and huge integers make it allocate.
@@ -67,10 +68,22 @@ impl Condition {
         self.test.evaluate(fields) == Some(true)
     }
 
-    /// The slot and the text, if the whole condition is that a field equals a text.
+    /// As it was written.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// If it starts with `FIELD = 'TEXT'` and cannot hold without that: the slot, the text, and whether that is all.
     #[inline]
-    pub fn as_equality(&self) -> Option<(usize, &str)> {
-        if let tree::Test::FieldEquals(slot, text) = &self.test { Some((*slot, text)) } else { None }
+    pub fn leading_equality(&self) -> Option<(usize, &str, bool)> {
+        match &self.test {
+            tree::Test::FieldEquals(slot, text) => Some((*slot, text, true)),
+            tree::Test::All(tests) => match tests.first()? {
+                tree::Test::FieldEquals(slot, text) => Some((*slot, text, false)),
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     /// Each text that a field on its own is tested for with `=`, `<>` or `IN`, and the field's slot.
@@ -87,7 +100,7 @@ impl Condition {
 /// The condition `TRUE`.
 impl Default for Condition {
     fn default() -> Self {
-        Self { test: tree::Test::Constant(Some(true)), warning: None }
+        Self { text: "TRUE".into(), test: tree::Test::Constant(Some(true)), warning: None }
     }
 }
 

@@ -72,9 +72,7 @@ impl<M: EventModule> Module for Adapter<M> {
     }
 
     fn merge(&self, summaries: &[&Events]) -> Events {
-        let mut events: Vec<_> = summaries.iter().flat_map(|summary| &summary.0).cloned().collect();
-        events.sort();
-        Events(events)
+        Events(crate::event::in_order(summaries.iter().map(|summary| &summary.0)))
     }
 
     fn correlate<'scope>(

@@ -3,6 +3,7 @@
 //! This is the interface between the corrflow crates. Modules do not need it, and it may change in any release.
 
 mod amend;
+mod buffer;
 mod dedup;
 mod flow;
 mod gap;
@@ -10,6 +11,7 @@ mod gate;
 mod inquiry;
 mod journal;
 mod lookup;
+mod pool;
 mod ramp;
 mod revise;
 mod segment;
@@ -32,6 +34,7 @@ pub use flow::{Operator, ScopeFlow, worker_config};
 pub use gap::{Cause, Gap, Restraint};
 pub use gate::{Ending, Trace};
 pub use inquiry::Glimpse;
+pub use pool::{Pool, View};
 pub use revise::{Status, Version, Withheld};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use shed::Worth;

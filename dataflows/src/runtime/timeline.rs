@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::time::{Duration, MINUS_INFINITY, Tick, Time};
+use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 
 /// Ticks in which the watermark is the larger of `floor` and the clock plus `lead`.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +62,21 @@ impl Timeline {
             .filter(|(_, at)| *at < time)
             .map(|(source, _)| *source)
             .collect()
+    }
+
+    /// If its last tick is the first with an infinite watermark: the same ticks, but with one that stands still there.
+    pub(crate) fn short_of_end(&self) -> Option<Self> {
+        let (last, stretches) = self.stretches.split_last()?;
+        let is_end = last.last == INFINITY && last.from == self.ticks.end - 1;
+        is_end.then(|| Self { stretches: stretches.to_vec(), ..self.clone() })
+    }
+
+    /// The one tick after these, with this watermark.
+    #[must_use]
+    pub fn followed_by(&self, watermark: Time) -> Self {
+        let mut next = Self::new(self.tick, self.ticks.end, self.last());
+        next.extend(self.ticks.end + 1, watermark, None);
+        next
     }
 
     fn value(&self, stretch: &Stretch, tick: Tick) -> Time {

@@ -61,8 +61,8 @@ impl Usage {
 }
 
 /// An event's size leaves out its entity, so that an alias which moves it changes nothing.
-pub(super) fn event_bytes(cells: &[u8]) -> u64 {
-    RECORD_OVERHEAD + cells.len() as u64
+pub(super) fn event_bytes(cell_bytes: usize) -> u64 {
+    RECORD_OVERHEAD + cell_bytes as u64
 }
 
 /// The size of the events that one worker retains, by time slice.
@@ -80,13 +80,24 @@ impl Meter {
 
     #[inline]
     pub fn count(&mut self, event: Packed<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
-        if !self.current.0.holds(event.time()) {
+        let bytes = event_bytes(event.cells().len()).cast_signed();
+        self.add(event.time(), if event.sign() == Sign::Add { bytes } else { -bytes }, slice_of);
+    }
+
+    #[inline]
+    pub fn add(&mut self, time: Time, bytes: i64, slice_of: impl FnOnce(Time) -> Option<Window>) {
+        if !self.current.0.holds(time) {
             self.settle();
-            let Some(slice) = slice_of(event.time()) else { return };
+            let Some(slice) = slice_of(time) else { return };
             self.current.0 = slice;
         }
-        let bytes = event_bytes(event.cells()).cast_signed();
-        self.current.1 += if event.sign() == Sign::Add { bytes } else { -bytes };
+        self.current.1 += bytes;
+    }
+
+    /// The end of the last slice that has events.
+    pub fn last_end(&mut self) -> Option<Time> {
+        self.settle();
+        self.slices.last_key_value().map(|(end, _)| *end)
     }
 
     fn settle(&mut self) {

@@ -10,7 +10,7 @@ mod steps;
 
 use std::sync::Arc;
 
-use crate::event::Event;
+use crate::event::{Event, in_order};
 use crate::finding::{Finding, Identity};
 use crate::module::{Collection, Declaration, Module, Pane};
 use crate::pattern::Course;
@@ -48,9 +48,7 @@ impl Module for Sequence {
     }
 
     fn merge(&self, summaries: &[&Vec<Event>]) -> Vec<Event> {
-        let mut events: Vec<_> = summaries.iter().copied().flatten().cloned().collect();
-        events.sort();
-        events
+        in_order(summaries.iter().copied())
     }
 
     fn correlate<'scope>(

@@ -99,7 +99,7 @@ pub(super) struct WithRetries {
 
 impl WithRetries {
     pub fn new(plan: &Arc<Plan>, source: usize, own: Box<dyn Log>, tail: Box<dyn Tail>) -> Self {
-        let (extractor, later) = (Extractor::new(plan, source, false), HashSet::new());
+        let (extractor, later) = (Extractor::for_retries(plan, source), HashSet::new());
         Self { plan: Arc::clone(plan), source, extractor, own, tail, retries: None, later, has_looked: false }
     }
 

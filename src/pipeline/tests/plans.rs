@@ -45,6 +45,18 @@ fn defaults_apply() {
 }
 
 #[test]
+fn scopes_that_are_alike_share_a_pool_in_which_each_condition_stands_once() {
+    let (sources, scope) = PIPELINE.split_at(PIPELINE.find("[scopes.").unwrap());
+    let copy = |number: usize, from, to: &str| scope.replace("fraud", &format!("s{number}")).replace(from, to);
+    let mut scopes = vec![copy(0, "5m", "6m"), copy(1, "tumbling", "session"), copy(2, "tumbling", "session")];
+    scopes.extend((3..43).map(|number| copy(number, "declined", &number.to_string())));
+    let plan = Folder::new().load_text(sources.to_owned() + &scopes.concat()).unwrap().plan;
+    let shape = |pool: &crate::plan::Pool| (pool.views[0].scope, pool.views.len(), pool.views[0].roles.len());
+    assert_eq!(plan.pools.iter().map(shape).collect::<Vec<_>>(), [(3, 31, 32), (34, 9, 10)]);
+    assert!(plan.pools.iter().flat_map(|pool| &pool.inputs).all(|input| input.columns.len() == 3));
+}
+
+#[test]
 fn lists_keep_their_order_and_globs_are_sorted() {
     let folder = Folder::new();
     for name in ["z[0].jsonl", "d/b.jsonl", "d/10.jsonl", "d/9.jsonl", "d/.swap.jsonl", "d/sub.jsonl/x", "d-2/a.jsonl"]

@@ -86,8 +86,8 @@ impl Dedup {
 
     /// Whether the id is remembered. If it is not, it is from now on.
     #[inline]
-    pub fn is_duplicate(&mut self, sighting: Sighting<'_>, horizon: Horizon) -> bool {
-        !self.remember(sighting, |earlier| horizon.has_passed(earlier))
+    pub fn is_duplicate(&mut self, sighting: Sighting<'_>, horizon: impl FnOnce() -> Horizon) -> bool {
+        !self.remember(sighting, |earlier| horizon().has_passed(earlier))
     }
 
     #[inline]
@@ -221,7 +221,7 @@ mod tests {
             let id = (now - random.i64(0..20_000)).to_string();
             let when = Newest { time: now - random.i64(0..8_000), arrival: now };
             let expected = naive.get(&id).is_some_and(|earlier| !horizon.has_passed(*earlier));
-            assert_eq!(dedup.is_duplicate(Sighting { id: id.as_bytes(), when }, horizon), expected);
+            assert_eq!(dedup.is_duplicate(Sighting { id: id.as_bytes(), when }, || horizon), expected);
             if !expected {
                 naive.insert(id, when);
             }

@@ -10,7 +10,7 @@ use crate::runtime::shed::{Terms, Worth};
 use crate::runtime::sides::RECORD_OVERHEAD;
 use crate::runtime::usage::event_bytes;
 use crate::runtime::{Restraint, Usage, Withheld};
-use crate::time::Time;
+use crate::time::{Tick, Time};
 use crate::windows::Windows;
 
 impl ScopeFlow {
@@ -33,7 +33,7 @@ impl ScopeFlow {
     /// How many bytes of this worker's events there are of each worth. `watermark` is that of the last tick.
     pub fn sizes_by_worth(&mut self, watermark: Time) -> BTreeMap<Worth, u64> {
         let mut sizes = BTreeMap::new();
-        self.rank(watermark, |_, event, worth| *sizes.entry(worth).or_default() += event_bytes(&event.cells));
+        self.rank(watermark, |_, event, worth| *sizes.entry(worth).or_default() += event_bytes(event.cells.len()));
         sizes
     }
 
@@ -55,6 +55,7 @@ impl ScopeFlow {
             late_before: self.windows.late_before(self.rules.settled(watermark)),
             takes_strays: !is_session && self.lookups.is_none(),
         };
+        self.offer_handed(Tick::MAX);
         self.intake.catch_up();
         let is_kept = |event: &&Event| event.time() >= horizon;
         let mut judge = |entity: &str, event: &Event, tally: Tally| {

@@ -100,8 +100,8 @@ impl<S: Storable> Sessions<S> {
 
     fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
         let entity = self.entities.get_or_insert(name.into(), Entity::new);
-        let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
-        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
+        let time = new.window.start;
+        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(new.next_to_expire(self.gap)), || name.into());
         let session = entity.insert(new);
         if session.published.is_some() {
             self.changed.push((name.into(), time));
@@ -140,7 +140,8 @@ impl<S: Storable> Sessions<S> {
         }
         let horizon = self.slices.horizon(settled);
         self.folded -= u64::from(entity.has_folded());
-        entity.sessions.drain(..entity.find(horizon));
+        // A session whose last event is before the horizon is final.
+        entity.sessions.drain(..entity.find(horizon.saturating_add(self.gap - 1)));
         entity.row.changed = true;
         if let Some(first) = entity.sessions.front_mut() {
             first.fold_before(horizon, self.gap, outlet);
@@ -150,8 +151,7 @@ impl<S: Storable> Sessions<S> {
                 let pane = Pane { window: first.window, entity: name.clone() };
                 outlet.note_life(&pane, self.slices.passed_at(first.window.end - 1));
             }
-            let oldest = first.events.first().map_or(first.window.end - 1, Event::time);
-            self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name);
+            self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first.next_to_expire(self.gap)), || name);
         } else {
             self.entities.remove(name);
         }

@@ -1,9 +1,9 @@
 //! A window's cells, and the chains of events that hang from them.
 
-use super::buffer::{Buffer, Link, Place};
 use crate::event::{Position, Roles};
 use crate::module::Tally;
 use crate::packed::{Packed, Sign};
+use crate::runtime::buffer::{Buffer, Link, Place};
 
 /// Sixteen bytes, as there is one for every entity in every window and each is a cache miss.
 pub(super) struct Cell {
@@ -65,14 +65,7 @@ impl Cell {
 
     /// Appends its events from the place `from` on, oldest first.
     pub fn read<'a>(&self, buffer: &'a Buffer, from: Place, chain: &mut Vec<Packed<'a>>) {
-        let (mut at, start) = (Place::from_link(self.latest), chain.len());
-        while at >= from
-            && let Some((before, event)) = buffer.get(at)
-        {
-            chain.push(event);
-            at = Place::from_link(before);
-        }
-        chain[start..].reverse();
+        buffer.chain(self.latest, from, chain);
     }
 }
 

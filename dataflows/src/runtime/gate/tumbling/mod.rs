@@ -4,7 +4,6 @@
 //! never compares names: entities whose hashes collide share a cell, which can only make the candidate test pass
 //! sooner, and they are told apart when the cell is published.
 
-mod buffer;
 mod cell;
 mod pages;
 mod slice;

@@ -4,12 +4,12 @@ use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::buffer::{Buffer, Link, Place};
 use super::cell::{Cell, State, by_entity, standing, withdrawn_before};
 use super::pages::{self, Pages};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
+use crate::runtime::buffer::{Buffer, Link, Place};
 use crate::runtime::gate::Outlet;
 use crate::runtime::gate::revisable::Revisable;
 use crate::runtime::spread;

@@ -4,129 +4,25 @@
 //! changes the finding, or whose watermark changes its status, it emits one version if the two differ. A final
 //! correlation is forgotten at once, and changes to what was final before are ignored: they come from expiry.
 
+mod entry;
+mod version;
+
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
-use super::gap::{Gap, Restraint};
+pub(crate) use entry::{Change, Changes};
+pub use version::{Status, Version, Withheld};
+
+use super::gap::Restraint;
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timeline::Timeline;
 use super::timers::{Timers, earliest};
 use super::{Emit, Rules, trim_table};
-use crate::finding::{Citation, Content, Identity};
+use crate::finding::{Content, Identity};
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
-
-/// How far a version can be relied on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Status {
-    /// Its window is still open.
-    Provisional,
-    /// Its window has closed; a late event may still change it.
-    Confirmed,
-    /// Nothing will change it.
-    Final,
-    /// It is no longer a correlation.
-    Retracted,
-}
-
-/// One record of a scope's output.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version {
-    /// The tick at whose end it is emitted.
-    pub tick: Tick,
-    /// The correlation.
-    pub identity: Identity,
-    /// From 1, without gaps.
-    pub number: u64,
-    /// Its status.
-    pub status: Status,
-    /// When it is due; `None` for a retraction.
-    pub due: Option<Time>,
-    /// What it says; for a retraction, what the version before said.
-    pub content: Arc<Content>,
-    /// For a retraction, the correlation that absorbed it.
-    pub replaced_by: Option<Identity>,
-    /// Where events that it depends on may be missing.
-    pub gaps: Vec<Gap>,
-    /// If it asserts an absence: the sources, by position in the pipeline, that were idle and had not come so far.
-    pub idle: Vec<usize>,
-}
-
-/// A correlation that would have been final, and was not emitted.
-#[derive(Clone, Debug)]
-pub struct Withheld {
-    /// The tick in which it would have been.
-    pub tick: Tick,
-    /// The correlation.
-    pub identity: Identity,
-    /// What it would have said.
-    pub content: Arc<Content>,
-    /// Whether it rests on an absence over a gap. Else it was below the emission threshold.
-    pub is_absence: bool,
-}
-
-/// Something that happened to an identity in a tick.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) enum Change {
-    Finding {
-        due: Time,
-        content: Arc<Content>,
-        diff: isize,
-    },
-    ReplacedBy(Box<Identity>),
-    /// Its window has grown, so a retracted correlation may hold again until this is settled.
-    LivesUntil(Time),
-    /// An attempt reached its cap, so whether it is a correlation is not known.
-    GivenUp,
-}
-
-pub(crate) type Changes = Vec<(Tick, Identity, Change)>;
-
-/// What is stored of a correlation. Its content is computed again from the events.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Emitted {
-    versions: u64,
-    status: Status,
-    lives_until: Time,
-}
-
-struct Entry {
-    emitted: Emitted,
-    /// The content of the last version, while that stands.
-    shown: Option<Arc<Content>>,
-    /// The causes of its gaps, as bits; not known after a restart.
-    causes: Option<u8>,
-    /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
-    found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
-    replaced_by: Option<Box<Identity>>,
-    wake: Option<Time>,
-    row: RowState,
-}
-
-impl Entry {
-    fn new(emitted: Emitted, row: RowState) -> Self {
-        Self { emitted, shown: None, causes: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
-    }
-
-    fn apply(&mut self, change: Change, grace: Time) {
-        match change {
-            Change::Finding { due, content, diff } => {
-                self.emitted.lives_until = self.emitted.lives_until.max(due.saturating_add(grace));
-                match self.found.iter().position(|(at, other, _)| *at == due && *other == content) {
-                    Some(index) => self.found[index].2 += diff,
-                    None => self.found.push((due, content, diff)),
-                }
-                self.found.retain(|(.., count)| *count != 0);
-            }
-            Change::ReplacedBy(other) => self.replaced_by = self.replaced_by.take().into_iter().chain([other]).min(),
-            Change::LivesUntil(end) => self.emitted.lives_until = self.emitted.lives_until.max(end),
-            Change::GivenUp => {}
-        }
-        self.row.changed = true;
-    }
-}
+use entry::{Emitted, Entry};
+use version::reads_the_same;
 
 pub(crate) struct Revise {
     rules: Arc<Rules>,
@@ -142,6 +38,8 @@ pub(crate) struct Revise {
     /// Stored rows whose correlations have been forgotten since.
     gone: Vec<Identity>,
     pub undecided: u64,
+    /// While the input's last tick is run in portions: the timeline that truly ends with it.
+    pub ending: Option<Timeline>,
 }
 
 impl Revise {
@@ -158,6 +56,7 @@ impl Revise {
             timers,
             gone,
             undecided: 0,
+            ending: None,
         }
     }
 
@@ -166,11 +65,19 @@ impl Revise {
         self.restraint = restraint;
     }
 
+    pub fn is_restrained(&self) -> bool {
+        self.restraint != Restraint::default()
+    }
+
+    pub fn deadline(&self) -> Option<Time> {
+        self.timers.next()
+    }
+
     /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
     pub fn run(&mut self, mut changes: Changes, timeline: &Timeline, versions: &mut Vec<Version>) {
         changes.sort_by_key(|(tick, ..)| *tick);
         let mut changes = changes.into_iter().peekable();
-        let mut touched = Vec::new();
+        let (mut touched, ending) = (Vec::new(), self.ending.take());
         loop {
             let woken = self.timers.next().and_then(|at| timeline.first_reaching(at));
             let first = timeline.ticks().next().filter(|_| self.is_restrained_anew);
@@ -203,11 +110,28 @@ impl Revise {
             }
             touched.sort();
             touched.dedup();
+            let end = ending.as_ref().map(|whole| (whole.ticks().end - 1, whole)).filter(|(last, _)| *last <= tick);
+            if end.is_some() {
+                touched.retain(|identity| self.is_final_or_put_off(identity, watermark));
+            }
+            let (tick, timeline) = end.unwrap_or((tick, timeline));
             versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, timeline)));
         }
+        self.ending = ending;
         if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {
             self.entries.shrink_to(capacity);
         }
+    }
+
+    /// A correlation has one version at most in the last tick, so it waits for the portion in which it is final.
+    fn is_final_or_put_off(&mut self, identity: &Identity, watermark: Time) -> bool {
+        let Some(entry) = self.entries.get_mut(identity) else { return false };
+        let final_at = self.rules.final_at(entry.emitted.lives_until);
+        if watermark < final_at {
+            entry.wake.take_if(|at| *at <= watermark);
+            self.timers.arm(&mut entry.wake, final_at, || identity.clone());
+        }
+        final_at <= watermark
     }
 
     fn revise(&mut self, identity: Identity, tick: Tick, timeline: &Timeline) -> Option<Version> {
@@ -314,17 +238,4 @@ fn first_shown(emit: Emit) -> Status {
         Emit::OnClose => Status::Confirmed,
         Emit::Final => Status::Final,
     }
-}
-
-/// Whether two contents give the same output. Two records with one id can differ in what is not shown.
-fn reads_the_same(a: &Content, b: &Content, rules: &Rules) -> bool {
-    let same_citation = |(a, b): (&Citation, &Citation)| {
-        let shown = &rules.evidence[usize::from(a.role)];
-        let (role, a, b) = (a.role == b.role, &a.event, &b.event);
-        let same_id = a.position == b.position || a.time() == b.time() && a.id().is_some_and(|id| b.id() == Some(id));
-        role && same_id && shown.iter().all(|column| a.get(*column) == b.get(*column))
-    };
-    (a.end, a.confidence, &a.counts, &a.values) == (b.end, b.confidence, &b.counts, &b.values)
-        && a.evidence.len() == b.evidence.len()
-        && a.evidence.iter().zip(&b.evidence).all(same_citation)
 }

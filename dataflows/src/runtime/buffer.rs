@@ -23,7 +23,7 @@ impl Place {
         Self(((block as u64) << OFFSET_BITS) + offset as u64)
     }
 
-    pub fn from_link([a, b, c, d, e]: Link) -> Self {
+    fn from_link([a, b, c, d, e]: Link) -> Self {
         Self(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]))
     }
 
@@ -77,11 +77,23 @@ impl Buffer {
     }
 
     #[inline]
-    pub fn get(&self, Place(place): Place) -> Option<(Link, Packed<'_>)> {
+    fn get(&self, Place(place): Place) -> Option<(Link, Packed<'_>)> {
         let (number, offset) = ((place >> OFFSET_BITS) as usize, place as usize % (1 << OFFSET_BITS));
         let block = if number == self.full.len() { &self.open } else { self.full.get(number)? };
         let (link, rest) = block.get(offset..)?.split_first_chunk()?;
         Some((*link, Packed::first(rest)?))
+    }
+
+    /// Where each link leads to an earlier event: appends those from the place `from` up to `last`, oldest first.
+    pub fn chain<'a>(&'a self, last: Link, from: Place, chain: &mut Vec<Packed<'a>>) {
+        let (mut at, start) = (Place::from_link(last), chain.len());
+        while at >= from
+            && let Some((before, event)) = self.get(at)
+        {
+            chain.push(event);
+            at = Place::from_link(before);
+        }
+        chain[start..].reverse();
     }
 
     /// Visits all events, oldest first.

@@ -1,0 +1,67 @@
+//! What a [pool](crate::runtime::Pool) asks of a scope whose events it keeps.
+
+use super::ScopeFlow;
+use crate::module::Tally;
+use crate::packed::Packed;
+use crate::runtime::usage::event_bytes;
+use crate::time::{Tick, Time};
+use crate::windows::{Window, Windows};
+
+impl ScopeFlow {
+    pub(in crate::runtime) fn windows(&self) -> &Windows {
+        &self.windows
+    }
+
+    pub(in crate::runtime) fn least(&self) -> Tally {
+        self.intake.declared_least()
+    }
+
+    pub(in crate::runtime) fn can_spill(&self) -> bool {
+        self.rules.spill.is_some()
+    }
+
+    pub(in crate::runtime) fn settled(&self, watermark: Time) -> Time {
+        self.rules.settled(watermark)
+    }
+
+    pub(in crate::runtime) fn last_slice_end(&mut self) -> Option<Time> {
+        self.meter.last_end()
+    }
+
+    /// Counts an event of `window` as its own. If there are checkpoints, `pack` appends it.
+    #[inline]
+    pub(in crate::runtime) fn count_pooled(
+        &mut self,
+        window: Window,
+        cell_bytes: usize,
+        pack: impl FnOnce(&mut Vec<u8>),
+    ) {
+        self.meter.add(window.start, event_bytes(cell_bytes).cast_signed(), |_| Some(window));
+        if let Some(journal) = &mut self.journal {
+            self.scratch.clear();
+            pack(&mut self.scratch);
+            self.offered_bytes += self.scratch.len();
+            Packed::all(&self.scratch).for_each(|event| journal.record(event, |_| Some(window)));
+        }
+    }
+
+    /// Where to append events that have been counted, for the gate to get in `tick`. Ticks must not fall.
+    #[inline]
+    pub(in crate::runtime) fn handed_in(&mut self, tick: Tick) -> &mut Vec<u8> {
+        if self.handed.back().is_none_or(|(last, _)| *last < tick) {
+            self.handed.push_back((tick, Vec::new()));
+        }
+        let last = self.handed.len() - 1;
+        &mut self.handed[last].1
+    }
+
+    /// Gives the gate what was handed in for the ticks up to `tick`.
+    pub(super) fn offer_handed(&mut self, tick: Tick) {
+        while self.handed.front().is_some_and(|(at, _)| *at <= tick)
+            && let Some((_, packed)) = self.handed.pop_front()
+        {
+            self.tick_is_open = true;
+            self.intake.offer(&packed);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! Saving a scope's state, and taking it up again.
+
+use super::ScopeFlow;
+use crate::event::Key;
+use crate::finding::Identity;
+use crate::runtime::lookup::RowName;
+use crate::runtime::store::{RowKind, StateError, Store};
+use crate::runtime::{Timeline, segment};
+use crate::time::{Duration, Tick, Time};
+
+impl ScopeFlow {
+    /// About how much a save would write, at most; nothing if there are no checkpoints.
+    pub fn unsaved_bytes(&self) -> usize {
+        self.offered_bytes
+    }
+
+    /// Writes what changed since the last call. Call it between ticks, or before any tick has ended.
+    pub fn save(&mut self, watermark: Time, store: &mut dyn Store) -> Result<(), StateError> {
+        self.offered_bytes = 0;
+        if let Some(journal) = &mut self.journal {
+            journal.save(self.intake.horizon(watermark), store);
+        }
+        let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
+        self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;
+        self.intake.save(store)?;
+        self.revise.save(store)
+    }
+
+    /// Takes up this worker's share of a stored row. Rows come before segments.
+    pub fn restore_row(&mut self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
+        let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
+        if let Some(entity) = RowKind::Folded.read(key)?.filter(owns) {
+            self.tick_is_open = true;
+            self.intake.restore(entity, value)?;
+        } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
+            self.intake.expect_version(&identity);
+            self.revise.restore(identity, value)?;
+        } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
+            let is_own = owns(&name.1);
+            lookups.restore(name, value, is_own)?;
+        }
+        Ok(())
+    }
+
+    /// Takes up this worker's share of a stored segment.
+    pub fn restore_segment(&mut self, segment: &[u8]) {
+        let packed = segment::unpack(segment, |source, entity| {
+            self.placement.owner(entity) == self.worker || self.rules.sides.is_everywhere(source)
+        });
+        self.tick_is_open |= !packed.is_empty();
+        self.admit(&packed);
+        self.fill_events();
+    }
+
+    /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.
+    /// Finish the round as any other, with the timeline that this returns; it gives no versions.
+    pub fn resume(&mut self, length: Duration, last_tick: Tick, watermark: Time) -> Timeline {
+        let timeline = Timeline::new(length, last_tick, watermark).followed_by(watermark);
+        self.feed(&[], &timeline);
+        timeline
+    }
+}

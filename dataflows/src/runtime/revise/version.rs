@@ -1,0 +1,71 @@
+//! What comes out of a scope.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::finding::{Citation, Content, Identity};
+use crate::runtime::{Gap, Rules};
+use crate::time::{Tick, Time};
+
+/// How far a version can be relied on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Status {
+    /// Its window is still open.
+    Provisional,
+    /// Its window has closed; a late event may still change it.
+    Confirmed,
+    /// Nothing will change it.
+    Final,
+    /// It is no longer a correlation.
+    Retracted,
+}
+
+/// One record of a scope's output.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version {
+    /// The tick at whose end it is emitted.
+    pub tick: Tick,
+    /// The correlation.
+    pub identity: Identity,
+    /// From 1, without gaps.
+    pub number: u64,
+    /// Its status.
+    pub status: Status,
+    /// When it is due; `None` for a retraction.
+    pub due: Option<Time>,
+    /// What it says; for a retraction, what the version before said.
+    pub content: Arc<Content>,
+    /// For a retraction, the correlation that absorbed it.
+    pub replaced_by: Option<Identity>,
+    /// Where events that it depends on may be missing.
+    pub gaps: Vec<Gap>,
+    /// If it asserts an absence: the sources, by position in the pipeline, that were idle and had not come so far.
+    pub idle: Vec<usize>,
+}
+
+/// A correlation that would have been final, and was not emitted.
+#[derive(Clone, Debug)]
+pub struct Withheld {
+    /// The tick in which it would have been.
+    pub tick: Tick,
+    /// The correlation.
+    pub identity: Identity,
+    /// What it would have said.
+    pub content: Arc<Content>,
+    /// Whether it rests on an absence over a gap. Else it was below the emission threshold.
+    pub is_absence: bool,
+}
+
+/// Whether two contents give the same output. Two records with one id can differ in what is not shown.
+pub(super) fn reads_the_same(a: &Content, b: &Content, rules: &Rules) -> bool {
+    let same_citation = |(a, b): (&Citation, &Citation)| {
+        let shown = &rules.evidence[usize::from(a.role)];
+        let (role, a, b) = (a.role == b.role, &a.event, &b.event);
+        let same_id = a.position == b.position || a.time() == b.time() && a.id().is_some_and(|id| b.id() == Some(id));
+        role && same_id && shown.iter().all(|column| a.get(*column) == b.get(*column))
+    };
+    (a.end, a.confidence, &a.counts, &a.values) == (b.end, b.confidence, &b.counts, &b.values)
+        && a.evidence.len() == b.evidence.len()
+        && a.evidence.iter().zip(&b.evidence).all(same_citation)
+}

@@ -1,0 +1,165 @@
+//! One live tick: taking its records, writing it down in a manifest, and computing it.
+
+use corrflow_dataflows::runtime::{Mark, PartitionId, Watermarks};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
+
+use super::committer::Delivery;
+use super::intake::Stock;
+use super::manifest::{Added, Gap, Manifest, SourceTick};
+use super::worker::{Offer, Runner};
+use super::{audit, logs};
+use crate::engine::{Crew, DedupClock, PartitionStanding, Regime, Round};
+use crate::error::Result;
+use crate::governor::Lag;
+use crate::health::{Share, Vitals};
+use crate::input::{Cursor, Run};
+use crate::output::publish_watermark;
+
+/// Ticks in which only time passes are at least this far apart.
+const QUIET_TICK: Time = 1_000_000;
+
+impl Runner<'_> {
+    pub fn tick(&mut self, crew: &mut Crew<'_>, offers: &[Offer], clock: Time, is_last: bool) -> Result<()> {
+        let (mut runs, added) = (Vec::new(), offers[0].added.clone());
+        let gaps: Vec<_> = offers.iter().flat_map(|offer| offer.gaps.clone()).collect();
+        // A new partition may hold what the others have passed, so its tick takes nothing.
+        let holds = Stock {
+            limits: vec![MINUS_INFINITY; self.standing.sources.len()],
+            is_pressing: false,
+            lag: Lag::default(),
+        };
+        let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &holds)).collect();
+        let taken = self.intake.take(&stocks, clock, &mut runs);
+        let taken = self.takings.share(crew, taken);
+        let mut sources = vec![SourceTick { read_until: INFINITY, declared_idle: true }; self.standing.sources.len()];
+        let newcomers = added.iter().map(|added| (added.id.source, MINUS_INFINITY, false));
+        for (source, read_until, is_idle) in
+            taken.iter().flat_map(|taken| taken.reports.iter().copied()).chain(newcomers)
+        {
+            let source = &mut sources[source as usize];
+            *source = SourceTick {
+                read_until: source.read_until.min(read_until),
+                declared_idle: source.declared_idle && is_idle,
+            };
+        }
+        let mut moves: Vec<_> = taken.iter().flat_map(|taken| taken.moves.clone()).collect();
+        moves.sort_by_key(|it| it.id);
+        let pipeline = self.job.plan.fingerprint.clone();
+        let manifest = Manifest {
+            number: self.number + 1,
+            clock,
+            pipeline,
+            added,
+            gaps,
+            moves,
+            sources,
+            orders: offers[0].orders.clone(),
+        };
+        let has_input = manifest.moves.iter().any(|it| it.records > 0)
+            || !manifest.added.is_empty()
+            || !manifest.gaps.is_empty()
+            || manifest.orders.is_some();
+        let may_be_quiet = is_last || clock - self.engine.watermarks.next >= QUIET_TICK;
+        if !(has_input || may_be_quiet && (taken.iter().any(|it| it.has_moved) || self.time_matters(&manifest))) {
+            return Ok(());
+        }
+        self.deliver(Delivery::Manifest(manifest.clone()))?;
+        self.admit(crew, &manifest)?;
+        self.compute(crew, &manifest, runs, taken.into_iter().flat_map(|taken| taken.marks).collect())
+    }
+
+    /// Whether a tick without records would move a watermark.
+    fn time_matters(&self, manifest: &Manifest) -> bool {
+        let (before, mut after) = (&self.engine.watermarks, self.engine.watermarks.clone());
+        let marks = prepare(&mut after, manifest);
+        after.advance(&marks, manifest.clock);
+        let published =
+            (0..after.sources.len()).filter(|source| !self.job.plan.sources[*source].published().is_empty());
+        before.scopes.iter().zip(&after.scopes).any(|(before, after)| before.watermark != after.watermark)
+            || published
+                .into_iter()
+                .any(|it| before.sources[it].relay(before.next) != after.sources[it].relay(after.next))
+    }
+
+    /// Starts reading the manifest's new partitions, and moves those with gaps. Neither has records in this tick.
+    pub fn admit(&mut self, crew: &Crew<'_>, manifest: &Manifest) -> Result<()> {
+        for Added { id, log, position } in &manifest.added {
+            let clock = logs::first_clock(log, manifest.clock);
+            let partition = PartitionStanding { log: log.clone(), cursor: Cursor::at(*position), clock };
+            self.engine.watermarks.sources[id.source as usize].partitions.push(clock);
+            if logs::reader(&self.job.plan, *id, log, crew.size()) == crew.index() {
+                self.intake.open(*id, &partition, manifest.clock)?;
+            }
+            self.standing.sources[id.source as usize].partitions.push(partition);
+        }
+        for Gap { id, log, position, .. } in &manifest.gaps {
+            self.standing.partition(*id).log.clone_from(log);
+            self.reopen(*id, *position)?;
+        }
+        Ok(())
+    }
+
+    /// Moves a partition, if this worker reads it.
+    pub fn reopen(&mut self, id: PartitionId, position: u64) -> Result<()> {
+        let Some(partition) = self.intake.partitions.get(&id) else { return Ok(()) };
+        let cursor = Cursor {
+            position,
+            first: partition.backlog.cursor.first.filter(|_| position > 0),
+            ..partition.backlog.cursor
+        };
+        let clock = self.engine.watermarks.sources[id.source as usize].partitions[id.partition as usize];
+        let standing = PartitionStanding { log: self.standing.partition(id).log.clone(), cursor, clock };
+        self.intake.open(id, &standing, self.engine.watermarks.next)
+    }
+
+    /// Runs a tick, for the first time or again. `marks` are those of all workers' records.
+    pub fn compute(
+        &mut self,
+        crew: &mut Crew<'_>,
+        manifest: &Manifest,
+        runs: Vec<Run>,
+        mut marks: Vec<Mark>,
+    ) -> Result<()> {
+        let plan = &self.job.plan;
+        let relays =
+            |clocks: &Watermarks| clocks.sources.iter().map(|source| source.relay(clocks.next)).collect::<Vec<_>>();
+        let relayed = relays(&self.engine.watermarks);
+        marks.extend(prepare(&mut self.engine.watermarks, manifest));
+        for (standing, tick) in self.standing.sources.iter_mut().zip(&manifest.sources) {
+            standing.read_until = standing.read_until.max(tick.read_until);
+        }
+        for moved in manifest.moves.iter().filter(|moved| manifest.gaps.iter().all(|gap| gap.id != moved.id)) {
+            self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
+        }
+        let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
+        let regime = Regime::Live(
+            manifest.orders.clone(),
+            manifest.gaps.iter().map(|gap| (gap.id, gap.reason.cause())).collect(),
+        );
+        let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock }, &regime)?;
+        (self.number, self.standing.begun) = (manifest.number, true);
+        if self.leader.is_some() {
+            manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));
+            let relays = (0..).zip(&plan.sources).zip(relayed.into_iter().zip(relays(&self.engine.watermarks)));
+            for ((number, source), (_, relay)) in
+                relays.filter(|((_, it), (old, new))| old != new && !it.published().is_empty())
+            {
+                publish_watermark(source, number, manifest.clock - 1, relay, &mut output.lines);
+            }
+        }
+        let share = Share::of(&self.engine, self.intake.cursors().into_iter().map(|(id, it)| (id, it.records)));
+        let Some(gathered) = self.outputs.gather(crew, (output, share)) else { return Ok(()) };
+        let (outputs, vitals) = Vitals::gather(&self.engine, gathered);
+        // No tick is due before recovery is over.
+        let (began, names) = ((self.due > MINUS_INFINITY).then_some(manifest.clock), Some(logs::names(&self.standing)));
+        self.deliver(Delivery::Output(manifest.number, outputs, Vitals { began, names, ..vitals }))
+    }
+}
+
+/// Sets the clocks to the manifest's tick, and gives the marks that carry what it says of silence.
+fn prepare(clocks: &mut Watermarks, manifest: &Manifest) -> Vec<Mark> {
+    clocks.next = manifest.clock - 1;
+    clocks.sources.iter_mut().zip(&manifest.sources).for_each(|(clock, tick)| clock.declared_idle = tick.declared_idle);
+    let mark = |id, alive_at| Mark { tick: clocks.next, id, newest: MINUS_INFINITY, alive_at, ended: false };
+    manifest.moves.iter().map(|moved| mark(moved.id, moved.alive_at)).collect()
+}

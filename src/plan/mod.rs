@@ -1,0 +1,169 @@
+//! A pipeline file after every check: names resolved to numbers, conditions compiled, modules configured.
+
+mod entity;
+mod pool;
+mod scope;
+mod source;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use corrflow_dataflows::Duration;
+
+pub(crate) use entity::{Class, Identifiers, Subject};
+pub(crate) use pool::{Pool, pools};
+pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, Usage};
+pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
+
+use crate::governor::{Overload, Step};
+use crate::insight::Insight;
+
+/// The slots, in a source's layout, of one field or of the parts of a composite one.
+pub(crate) type Slots = Vec<usize>;
+
+pub(crate) struct Plan {
+    pub name: String,
+    pub tick: Duration,
+    pub checkpoint_interval: Option<Duration>,
+    pub kafka: Option<Kafka>,
+    /// Of all that output depends on, the tick aside.
+    pub fingerprint: String,
+    /// The end of the names of the outputs that are not a scope's.
+    pub domain: String,
+    /// Aliases come first, so that those of a tick are known to all its events.
+    pub sources: Vec<Source>,
+    /// A scope comes after those whose correlations it reads.
+    pub scopes: Vec<Scope>,
+    /// Events travel in *lanes*: one for each scope, and then one for each of these.
+    pub pools: Vec<Pool>,
+    pub classes: Vec<Class>,
+    pub insights: Vec<Insight>,
+    pub overload: Overload,
+    /// Only for `corrflow explain`.
+    pub watch: Option<Arc<crate::engine::Watch>>,
+}
+
+/// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Validate,
+    Replay,
+    /// A replay that only writes canonical events, of every source that has entities.
+    Rebuild,
+    /// A replay that reads each source's topic, if it has one.
+    ReplayTopics,
+    Run(Stage),
+}
+
+/// The part of a pipeline that one deployment runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Stage {
+    /// Correlate straight from the sources, and write their canonical topics too
+    All,
+    /// Only write the canonical topics
+    Ingest,
+    /// Only correlate, reading the canonical topic of each source that has one
+    Correlate,
+}
+
+#[derive(Clone)]
+pub(crate) enum Setting {
+    Plain(String),
+    /// The name of an environment variable.
+    Env(String),
+}
+
+pub(crate) struct Kafka {
+    pub brokers: Setting,
+    /// Of the topics that corrflow creates.
+    pub partitions: u32,
+    pub replication: Option<u16>,
+    /// Of the canonical events, from 1.
+    pub generation: u32,
+    pub settings: Vec<(String, Setting)>,
+}
+
+/// What the names of a generation's canonical topics and of its ingesting deployment end in.
+pub(crate) fn generation_suffix(generation: u32) -> String {
+    if generation > 1 { format!(".g{generation}") } else { String::new() }
+}
+
+impl Plan {
+    pub fn generation(&self) -> u32 {
+        self.kafka.as_ref().map_or(1, |kafka| kafka.generation)
+    }
+
+    /// What the ledger, the retry topic and the state folder of a deployment on Kafka are named after.
+    pub fn deployment(&self, stage: Stage) -> String {
+        match stage {
+            Stage::All => self.name.clone(),
+            Stage::Ingest => format!("{}.ingest{}", self.name, generation_suffix(self.generation())),
+            Stage::Correlate => format!("{}.correlate", self.name),
+        }
+    }
+
+    /// The default, on Kafka.
+    pub fn state_folder(&self, stage: Stage) -> PathBuf {
+        format!("corrflow-state/{}", self.deployment(stage)).into()
+    }
+
+    /// Each scope that reads `source`, and the source's place among that scope's inputs.
+    pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
+        let inputs =
+            self.scopes.iter().enumerate().flat_map(|(scope, it)| (0..it.inputs.len()).map(move |at| (scope, at)));
+        inputs.filter(move |(scope, input)| self.scopes[*scope].inputs[*input].source == source)
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.scopes.len() + self.pools.len()
+    }
+
+    /// The pool whose lane this is, if it is no scope's.
+    #[inline]
+    pub fn pool_in(&self, lane: usize) -> Option<&Pool> {
+        self.pools.get(lane.checked_sub(self.scopes.len())?)
+    }
+
+    /// The scopes whose correlations `scope` reads.
+    pub fn upstream<'a>(&'a self, scope: &'a Scope) -> impl Iterator<Item = usize> + 'a {
+        scope.inputs.iter().filter_map(|input| match self.sources[input.source].content {
+            Content::Correlations(upstream) => Some(upstream),
+            _ => None,
+        })
+    }
+
+    /// All sources that a scope's results depend on.
+    pub fn feeding(&self, scope: &Scope) -> Vec<usize> {
+        let is_alias = |source: &usize| match &self.sources[*source].content {
+            Content::Aliases(identifiers, _) => self.classes[identifiers.class].name == scope.class,
+            _ => false,
+        };
+        let mut sources: Vec<_> = self.upstream(scope).flat_map(|it| self.feeding(&self.scopes[it])).collect();
+        sources.extend(scope.inputs.iter().map(|input| input.source).chain((0..self.sources.len()).filter(is_alias)));
+        sources.sort_unstable();
+        sources.dedup();
+        sources
+    }
+
+    /// Whether, under overload, a source's records can be passed over unread: no one needs them all.
+    pub fn can_skip(&self, source: usize) -> bool {
+        let Source { topic, content, canonical, .. } = &self.sources[source];
+        let is_spared = |(scope, input): (usize, usize)| {
+            let scope = &self.scopes[scope];
+            let gives_up = [Step::Suspend, Step::ShedInput].into_iter().any(|step| self.overload.touches(step, scope));
+            !gives_up || scope.inputs[input].usage.is_rows()
+        };
+        topic.is_some()
+            && matches!(content, Content::Events)
+            && canonical.is_none()
+            && !self.readers(source).any(is_spared)
+    }
+
+    /// The source of reports on insights, and how long after an insight's end they are taken.
+    pub fn feedback(&self) -> Option<(usize, Duration)> {
+        self.sources.iter().enumerate().find_map(|(index, source)| match source.content {
+            Content::Feedback(retain) => Some((index, retain)),
+            _ => None,
+        })
+    }
+}

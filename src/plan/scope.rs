@@ -1,0 +1,113 @@
+//! A scope, and what it reads from each of its sources.
+
+use std::sync::Arc;
+
+use corrflow_dataflows::condition::Condition;
+use corrflow_dataflows::runtime::{Emit, Operator, Sides};
+use corrflow_dataflows::{Column, Duration, Roles, Windows};
+
+use super::{Slots, Subject};
+use crate::governor::Step;
+
+pub(crate) struct Scope {
+    pub name: String,
+    pub fingerprint: String,
+    /// Its entity class.
+    pub class: String,
+    /// A configured module; `Arc::new(module)` converts to it.
+    pub operator: Arc<dyn Operator>,
+    pub allowed_lateness: Duration,
+    pub emit: Emit,
+    pub roles: Vec<Role>,
+    /// One for each source, in the order in which the roles first name them; then one for each context.
+    pub inputs: Vec<Input>,
+    pub sides: Sides,
+    pub max_broadcast_bytes: u64,
+    pub priority: u32,
+    pub state_budget: u64,
+    /// The steps of overload that it is spared.
+    pub never: Vec<Step>,
+    /// How many scopes' correlations lie between it and the raw events.
+    pub depth: u32,
+}
+
+pub(crate) struct Role {
+    pub name: String,
+    pub source: usize,
+    /// The names in `fields`, and the columns that hold their JSON.
+    pub fields: Vec<(String, Column)>,
+}
+
+/// How a scope reads the records of one source.
+pub(crate) struct Input {
+    pub source: usize,
+    pub usage: Usage,
+    /// Whether a record replaces the earlier one with its id.
+    pub revises: bool,
+    /// Of the canonical records that it takes, as there is one for each entity class.
+    pub class: String,
+    pub subject: Subject,
+    /// The roles on this source, each with its `where`.
+    pub conditions: Vec<(usize, Option<Condition>)>,
+    /// The roles whose `where` reads context, in [`CONTEXT_SLOT`]. The entity's owner decides those.
+    pub deferred: Vec<(usize, Condition)>,
+    /// One for each of the scope's columns; `None` where no role on this source needs it.
+    pub columns: Vec<Option<ColumnRead>>,
+}
+
+/// No record has this slot.
+pub(crate) const CONTEXT_SLOT: usize = usize::MAX;
+
+/// What a scope does with a source's records.
+pub(crate) enum Usage {
+    Events,
+    Broadcast,
+    /// They update its entity context or, if they go `everywhere`, a table. Those that are `removed` play no role.
+    Rows {
+        everywhere: bool,
+        removed: Option<Condition>,
+    },
+}
+
+impl Usage {
+    pub fn is_everywhere(&self) -> bool {
+        matches!(self, Self::Broadcast | Self::Rows { everywhere: true, .. })
+    }
+
+    pub fn is_rows(&self) -> bool {
+        matches!(self, Self::Rows { .. })
+    }
+}
+
+pub(crate) struct ColumnRead {
+    /// Events that play none of these leave the column null.
+    pub roles: Roles,
+    pub value: ColumnValue,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum ColumnValue {
+    Text(Slots),
+    Json(usize),
+}
+
+impl Scope {
+    /// How long before its window the events can be that a correlation depends on.
+    pub fn looks_back(&self) -> Duration {
+        let declaration = self.operator.declaration();
+        // An earlier event can open the same session, or a match that displaces this one.
+        let is_chained = matches!(declaration.windows, Windows::Session(_)) || declaration.follows_pattern();
+        let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
+        context
+            .chain([declaration.history, declaration.windows.width().filter(|_| is_chained)])
+            .flatten()
+            .max()
+            .unwrap_or_default()
+    }
+
+    /// How long after an event the correlations can be due that it has a part in. A session can last longer.
+    pub fn reach(&self) -> Duration {
+        let width = self.operator.declaration().windows.width().unwrap_or_default();
+        Duration::from_micros(width.micros() + self.looks_back().micros())
+    }
+}

@@ -1,0 +1,126 @@
+//! Where records come from, and how their times and ids are read.
+
+use std::path::PathBuf;
+
+use corrflow_connectors::{Layout, TimeParser};
+use corrflow_dataflows::{Duration, Time};
+
+use super::{Identifiers, Slots, Subject};
+use crate::pipeline::Patterns;
+
+/// Where a topic is first read from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    Earliest,
+    Latest,
+    At(Time),
+}
+
+/// What a source's stored state depends on.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct SourceFingerprints {
+    /// What its cursors point into.
+    pub log: String,
+    /// What its remembered ids mean.
+    pub ids: String,
+}
+
+/// The events of a source on their way to or from `canonical.<domain>.<type>`.
+pub(crate) struct Canonical {
+    pub topic: String,
+    /// Whether this run reads the topic in place of the source.
+    pub is_read: bool,
+    /// If this run writes the topic: each entity class and its key.
+    pub written: Vec<(String, Subject)>,
+}
+
+/// What a source's records are.
+#[derive(Clone)]
+pub(crate) enum Content {
+    Events,
+    /// Changes to rows. Each replaces the event that has its id.
+    Changes,
+    /// The versions of the scope at this position. Each replaces the event that has its id.
+    Correlations(usize),
+    /// Updates of a reference table, for one scope.
+    Table,
+    /// Links between identifiers, and the source's number among its class's.
+    Aliases(Identifiers, u8),
+    /// Reports on insights, and how long after an insight's end they are taken.
+    Feedback(Duration),
+}
+
+pub(crate) struct Source {
+    pub name: String,
+    pub content: Content,
+    /// One partition each. None if this run reads a topic.
+    pub files: Vec<PathBuf>,
+    /// Where more files may appear.
+    pub patterns: Patterns,
+    /// The topic that this run reads, raw or canonical.
+    pub topic: Option<String>,
+    pub start: Start,
+    pub canonical: Option<Canonical>,
+    pub fingerprints: SourceFingerprints,
+    /// Holds only the fields that the plan reads.
+    pub layout: Layout,
+    /// Empty for records that have no time.
+    pub time: Slots,
+    pub arrival: Option<Slots>,
+    pub time_parser: TimeParser,
+    pub event_id: Option<Slots>,
+    /// `None` is `"unbounded"`.
+    pub max_skew: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    pub max_future: Duration,
+    pub dedup_window: Duration,
+}
+
+impl Source {
+    /// One that has nothing to read yet, whose records have no time, and that holds back no watermark.
+    pub fn passive(name: String, layout: Layout) -> Option<Self> {
+        Some(Self {
+            name,
+            content: Content::Events,
+            files: Vec::new(),
+            patterns: Patterns::default(),
+            topic: None,
+            start: Start::Earliest,
+            canonical: None,
+            fingerprints: SourceFingerprints::default(),
+            layout,
+            time: Vec::new(),
+            arrival: None,
+            time_parser: TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok()?,
+            event_id: None,
+            max_skew: None,
+            idle_timeout: Some(Duration::ZERO),
+            max_future: Duration::MAX,
+            dedup_window: Duration::ZERO,
+        })
+    }
+
+    /// Whether its events, and its watermark, come from another deployment through a canonical topic.
+    pub fn is_relayed(&self) -> bool {
+        self.canonical.as_ref().is_some_and(|canonical| canonical.is_read)
+    }
+
+    /// The entity classes under which this run writes its events to a canonical topic.
+    pub fn published(&self) -> &[(String, Subject)] {
+        self.canonical.as_ref().map_or(&[], |canonical| &canonical.written)
+    }
+
+    pub fn deduplicates(&self) -> bool {
+        self.event_id.is_some() && self.dedup_window > Duration::ZERO && !self.revises()
+    }
+
+    /// Whether a record replaces the earlier event with its id.
+    pub fn revises(&self) -> bool {
+        matches!(self.content, Content::Changes | Content::Correlations(_))
+    }
+
+    /// The names of some fields, for a message.
+    pub fn describe(&self, slots: &[usize]) -> String {
+        slots.iter().map(|slot| format!("`{}`", self.layout.fields[*slot])).collect::<Vec<_>>().join(" with ")
+    }
+}
