@@ -69,18 +69,21 @@ impl Threshold {
     }
 
     pub fn passes(&self, confidence: Confidence, values: &[Option<Number>]) -> bool {
-        confidence.get() >= self.min_confidence && self.having.as_ref().is_none_or(|it| it.holds(&Texts::of(values)))
+        confidence.get() >= self.min_confidence
+            && self.having.as_ref().is_none_or(|it| it.holds(&ValueTexts::of(values)))
     }
 }
 
 pub(crate) fn max_evidence(setting: Option<u32>, setup: &mut Setup) -> u32 {
     if setting == Some(0) {
         let message = "a correlation lists at least one event of each role";
-        setup.fault(Place::scope(&["max_evidence"]), message, "write 1 or more; the default is 20");
+        let help = format!("write 1 or more; the default is {DEFAULT_MAX_EVIDENCE}");
+        setup.fault(Place::scope(&["max_evidence"]), message, help);
     }
     setting.unwrap_or(DEFAULT_MAX_EVIDENCE)
 }
 
+/// A setting that must be from 0 to 1, and is 0 if left out.
 fn share(setting: Option<f64>, place: Place, setup: &mut Setup) -> f64 {
     if let Some(share) = setting.filter(|share| !(0.0..=1.0).contains(share)) {
         setup.fault(place, format!("{share} is not between 0 and 1"), "write a share, such as 0.6 for 60%");
@@ -100,15 +103,16 @@ fn compile_having(text: &str, values: &[String]) -> Result<Condition, ConditionE
     })
 }
 
-struct Texts(Vec<Option<String>>);
+/// A match's values as the fields of `having`, which reads text.
+struct ValueTexts(Vec<Option<String>>);
 
-impl Texts {
+impl ValueTexts {
     fn of(values: &[Option<Number>]) -> Self {
         Self(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect())
     }
 }
 
-impl Fields for Texts {
+impl Fields for ValueTexts {
     fn text(&self, slot: usize) -> Option<&str> {
         self.0[slot].as_deref()
     }

@@ -102,6 +102,7 @@ pub struct Setup {
 
 impl Setup {
     /// For a scope whose `context` table has these names.
+    #[doc(hidden)]
     pub fn with_context(context: Vec<String>) -> Self {
         Self { context, ..Self::default() }
     }
@@ -117,7 +118,7 @@ impl Setup {
         self.column_for(Roles::default().with(role), reading, place)
     }
 
-    /// The same for several roles.
+    /// As [`Setup::column`], for several roles.
     pub fn column_for(&mut self, roles: Roles, reading: Reading, place: Place) -> Column {
         let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {
             self.columns.push(ColumnRequest { reading, roles: Roles::default(), place });
@@ -128,6 +129,7 @@ impl Setup {
     }
 
     /// The columns that have been asked for so far.
+    #[doc(hidden)]
     pub fn requests(&self) -> &[ColumnRequest] {
         &self.columns
     }
@@ -138,6 +140,7 @@ impl Setup {
     }
 
     /// The columns, in the order in which events carry them, and the faults.
+    #[doc(hidden)]
     pub fn finish(self) -> (Vec<ColumnRequest>, Vec<SettingFault>) {
         (self.columns, self.faults)
     }

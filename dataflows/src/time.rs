@@ -16,8 +16,10 @@ pub const INFINITY: Time = Time::MAX;
 /// Tick `n` holds the records that arrive in `[n·length, (n+1)·length)`.
 pub type Tick = i64;
 
+const DAY_MICROS: i64 = 86_400_000_000;
+/// Largest first, so that a duration prints in the largest unit that divides it.
 const UNITS: [(&str, i64); 6] =
-    [("d", 86_400_000_000), ("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
+    [("d", DAY_MICROS), ("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
 
 /// A length of time, written as a whole number and a unit, such as `90s`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +29,9 @@ impl Duration {
     /// No time at all.
     pub const ZERO: Self = Self(0);
     /// About 10,000 years: a time plus a few durations cannot overflow.
-    pub const MAX: Self = Self(3_650_000 * UNITS[0].1);
+    pub const MAX: Self = Self(3_650_000 * DAY_MICROS);
     /// About 100 years: the bounds of a window or tick stay within four-digit years.
-    pub const MAX_WINDOW: Self = Self(36_500 * UNITS[0].1);
+    pub const MAX_WINDOW: Self = Self(36_500 * DAY_MICROS);
 
     /// The duration of so many microseconds, held between zero and [`Duration::MAX`].
     pub const fn from_micros(micros: i64) -> Self {
@@ -51,16 +53,19 @@ impl Duration {
     }
 
     /// The tick of this length that holds `time`.
+    #[doc(hidden)]
     pub const fn tick_of(self, time: Time) -> Tick {
         time.div_euclid(self.0)
     }
 
     /// The clock of a tick of this length, which is its end.
+    #[doc(hidden)]
     pub const fn clock_of(self, tick: Tick) -> Time {
         tick.saturating_add(1).saturating_mul(self.0)
     }
 
     /// The first tick of this length whose clock is at least `clock`.
+    #[doc(hidden)]
     pub const fn first_tick_reaching(self, clock: Time) -> Tick {
         self.tick_of(clock.saturating_sub(1))
     }

@@ -20,7 +20,7 @@ const MAX_TERMS: usize = 250_000;
 
 type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
 
-/// Also gives the first warning.
+/// Gives the typed term, and the first warning about it.
 pub(super) fn compile(
     expression: &Expr,
     resolve: Resolve<'_>,

@@ -13,7 +13,7 @@ use regex::Regex;
 
 use super::Fields;
 use super::like::Pattern;
-use super::tree::{Comparison, Numeric, Text, by_length, by_value, flag};
+use super::tree::{Comparison, Numeric, Text, by_value, flag, is_listed};
 use crate::number::Number;
 
 /// Without a bound, a few derived fields that each double the one above would exhaust memory.
@@ -57,7 +57,7 @@ pub(super) enum Check {
     Texts(Comparison, Computed, Computed),
     /// As numbers if both are numbers, else as text.
     Values(Comparison, Computed, Computed),
-    /// The list is sorted by [`by_length`].
+    /// The list is sorted by [`by_length`](super::tree::by_length).
     In(Computed, Vec<Box<str>>),
     Like(Computed, Pattern),
 }
@@ -159,10 +159,7 @@ impl Check {
             Self::Values(sign, left, right) => {
                 sign.accepts(by_value(&left.evaluate(fields)?, &right.evaluate(fields)?))
             }
-            Self::In(text, list) => {
-                let text = text.evaluate(fields)?;
-                list.binary_search_by(|item| by_length(item, &text)).is_ok()
-            }
+            Self::In(text, list) => is_listed(&text.evaluate(fields)?, list),
             Self::Like(text, pattern) => pattern.matches(&text.evaluate(fields)?),
         })
     }

@@ -16,6 +16,7 @@ use crate::number::Number;
 
 const MAX_PATTERNS: usize = 64;
 const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
+/// The end of an arity that has no limit.
 const ANY: usize = usize::MAX;
 
 type Result<T> = std::result::Result<T, ConditionError>;
@@ -110,7 +111,7 @@ impl Function {
 struct Call<'a> {
     function: &'static Function,
     arguments: std::vec::IntoIter<Term>,
-    /// Of the last one handed out, from 1.
+    /// The number of the argument that was handed out last, counting from 1.
     place: usize,
     patterns: &'a mut Patterns,
 }

@@ -89,6 +89,12 @@ pub(super) fn by_value(left: &str, right: &str) -> Ordering {
     as_numbers().unwrap_or_else(|| left.cmp(right))
 }
 
+/// Whether `list`, which is sorted by [`by_length`], holds `text`.
+#[inline]
+pub(super) fn is_listed(text: &str, list: &[Box<str>]) -> bool {
+    list.binary_search_by(|item| by_length(item, text)).is_ok()
+}
+
 impl Test {
     pub(super) fn sought_texts(&self) -> Vec<(usize, &str)> {
         match self {
@@ -120,10 +126,7 @@ impl Test {
             }
             Self::Numbers(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(&right.evaluate(fields)?)),
             Self::Fields(sign, left, right) => sign.accepts(by_value(fields.text(*left)?, fields.text(*right)?)),
-            Self::InTexts(text, list) => {
-                let text = text.evaluate(fields)?;
-                list.binary_search_by(|item| by_length(item, text)).is_ok()
-            }
+            Self::InTexts(text, list) => is_listed(text.evaluate(fields)?, list),
             Self::InNumbers(number, list) => list.binary_search(&number.evaluate(fields)?).is_ok(),
             Self::Like(text, pattern) => pattern.matches(text.evaluate(fields)?),
             Self::Check(check) => check.evaluate(fields)?,
@@ -144,6 +147,7 @@ fn any_is(wanted: bool, tests: &[Test], fields: &impl Fields) -> Option<bool> {
     found
 }
 
+/// Reads `true` or `false`, in any case.
 pub(super) fn flag(text: &str) -> Option<bool> {
     if text.eq_ignore_ascii_case("true") { Some(true) } else { text.eq_ignore_ascii_case("false").then_some(false) }
 }

@@ -9,6 +9,8 @@ use crate::time::Time;
 pub(super) const MAX_SCORE: f64 = 1_000.0;
 /// Without `min_spread`, a field's value is taken to vary by at least this share of its baseline.
 const LEAST_RELATIVE_SPREAD: f64 = 0.05;
+/// A larger observation is left out: its square could overflow, and leave its entity without a baseline for a horizon.
+const MAX_OBSERVED: f64 = 1e145;
 
 /// One role's observations. They are stored in checkpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -43,7 +45,7 @@ fn split(sum: &Sum) -> Option<[f64; 2]> {
 /// Some windows of one entity. They are stored in checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Past {
-    /// Of the first.
+    /// The start of the first.
     pub start: Time,
     pub roles: Box<[Moments]>,
 }
@@ -52,8 +54,7 @@ impl Past {
     pub fn of(start: Time, observations: &[Option<Number>]) -> Self {
         let moments = |observed: &Option<Number>| {
             let mut moments = Moments::default();
-            // One absurd value must not leave an entity without a baseline for the whole horizon.
-            if let Some(observed) = observed.as_ref().map(Number::to_f64).filter(|it| it.abs() < 1e145) {
+            if let Some(observed) = observed.as_ref().map(Number::to_f64).filter(|it| it.abs() < MAX_OBSERVED) {
                 Number::from_f64(observed).iter().for_each(|it| moments.sum.add(it));
                 add_product(&mut moments.squares, observed, observed);
             }
@@ -87,14 +88,14 @@ pub(super) enum Direction {
 
 #[derive(Debug)]
 pub(super) struct Role {
-    /// Then a window without events is an observation too, of 0.
+    /// Whether it counts events, so that a window without any is an observation too, of 0.
     pub is_count: bool,
     pub direction: Direction,
     pub threshold: f64,
     pub min_spread: Option<f64>,
 }
 
-/// The figures are rounded as they are shown, and the score is tested so.
+/// One role in one window. The figures are rounded as they are shown, and it is the rounded score that departs or not.
 pub(super) struct Verdict {
     pub baseline: f64,
     pub spread: f64,

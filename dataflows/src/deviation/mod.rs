@@ -18,6 +18,7 @@ use crate::module::{Collection, Declaration, Module, Pane, reduce_in_place};
 use crate::number::Number;
 use crate::scoring::Threshold;
 use crate::setup::Setup;
+use crate::time::Time;
 use crate::totals::{Measures, Totals};
 use crate::windows::{Window, Windows};
 use baseline::{Past, Role, Verdict};
@@ -26,7 +27,7 @@ use baseline::{Past, Role, Verdict};
 #[derive(Debug)]
 pub struct Deviation {
     declaration: Declaration,
-    /// One for each role.
+    /// One measure for each role.
     measures: Measures,
     roles: Vec<Role>,
     warm_up: u64,
@@ -55,9 +56,7 @@ impl Module for Deviation {
     }
 
     fn summarize(&self, events: &[Event]) -> Summary {
-        let plays = events.iter().flat_map(|event| {
-            (0..self.roles.len()).filter(|role| event.roles.contains(*role)).map(move |role| (event, role))
-        });
+        let plays = events.iter().flat_map(|event| event.roles.iter().map(move |role| (event, role)));
         Summary { present: Some(Box::new(self.measures.total(plays))), past: None }
     }
 
@@ -86,7 +85,7 @@ impl Module for Deviation {
 }
 
 impl Deviation {
-    /// The same with a finding for each window that has a baseline, whether or not it departs.
+    /// For `explain`: gives a finding for each window that has a baseline, whether or not it departs.
     #[must_use]
     pub fn reporting_every_window(self) -> Self {
         Self { min_departures: 0, ..self }
@@ -124,7 +123,7 @@ impl Deviation {
 }
 
 /// Rounded, as a calendar day is not always 24 hours.
-fn windows_between(from: crate::Time, to: crate::Time, windows: &Windows) -> u64 {
+fn windows_between(from: Time, to: Time, windows: &Windows) -> u64 {
     let width = windows.width().unwrap_or_default().micros().max(1);
     ((to - from + width / 2) / width).unsigned_abs()
 }

@@ -27,6 +27,7 @@ impl ModuleFault {
     }
 }
 
+/// What facts are grouped by, so that those which must agree meet on one worker.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 enum Topic {
     /// The window with this start, which all entities share.

@@ -1,21 +1,19 @@
-//! Counts, sums and first events by key, at a cost that stays low for a busy key, and findings built from them.
+//! Counts, sums and first events by key, at a cost that stays low for a busy key.
 //!
 //! `reduce` reads all of a key again at each change. So events are hashed into buckets, and the buckets into groups:
 //! a change to a key of 100,000 events reads about 200 records.
 
 use std::hash::Hash;
-use std::sync::Arc;
 
 use differential_dataflow::{ExchangeData, Hashable};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::{Field, ModuleFault};
-use crate::event::{Event, Key, Position, Roles};
-use crate::finding::{Citation, Confidence, Content, Finding, Identity};
+use crate::event::{Event, Position, Roles};
+use crate::finding::Citation;
 use crate::module::Collection;
 use crate::number::{Number, Sum};
-use crate::windows::Window;
 
 /// The groups of a key, and the buckets in a group.
 const FANOUT: u64 = 64;
@@ -26,7 +24,7 @@ const RUN: u64 = 16;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Digest {
     /// Up to the last role that is played.
-    counts: SmallVec<[u64; 3]>,
+    pub(super) counts: SmallVec<[u64; 3]>,
     /// By column.
     sums: Vec<(usize, Sum)>,
     evidence: Vec<Citation>,
@@ -77,8 +75,8 @@ impl Digest {
     }
 
     fn of(event: &Event, summed: &[Field]) -> Self {
-        let roles = (0..Roles::MAX).filter(|role| event.roles.contains(*role));
-        let evidence: Vec<_> = roles.map(|role| Citation { event: event.clone(), role: role as u8 }).collect();
+        let evidence: Vec<_> =
+            event.roles.iter().map(|role| Citation { event: event.clone(), role: role as u8 }).collect();
         let last = evidence.last().map_or(0, |citation| citation.role.into());
         let sum = |field: &Field| {
             let mut sum = Sum::default();
@@ -109,63 +107,5 @@ impl Digest {
             seen[usize::from(citation.role)] <= max_evidence
         });
         Self { evidence: listed.into_iter().cloned().collect(), ..merged }
-    }
-}
-
-/// One subject of several parts, written as a composite key is, so that different parts never give the same subject.
-pub fn joined(parts: &[&str]) -> Key {
-    parts.iter().map(|part| part.replace('\\', "\\\\").replace('|', "\\|")).collect::<Vec<_>>().join("|").into()
-}
-
-impl Finding {
-    /// A certain finding about `subject`, due when `window` ends, with no counts, values or evidence yet.
-    pub fn about(subject: impl Into<Key>, window: Window) -> Self {
-        let (counts, values, evidence) = Default::default();
-        let content = Content { end: window.end, confidence: Confidence::CERTAIN, counts, values, evidence };
-        let identity = Identity::new(subject.into(), window.start);
-        Self { identity, due: window.end, content: Arc::new(content), replaces: Vec::new() }
-    }
-
-    /// Adds a digest's counts and evidence.
-    #[must_use]
-    pub fn with_events(mut self, digest: &Digest) -> Self {
-        let Content { counts, evidence, .. } = Arc::make_mut(&mut self.content);
-        counts.resize(counts.len().max(digest.counts.len()), Some(0));
-        counts.iter_mut().zip(&digest.counts).for_each(|(total, count)| *total = Some(total.unwrap_or(0) + count));
-        evidence.extend_from_slice(&digest.evidence);
-        evidence.sort();
-        self
-    }
-
-    /// Adds the next of the declared values.
-    #[must_use]
-    pub fn with_value(mut self, value: impl Into<Option<Number>>) -> Self {
-        Arc::make_mut(&mut self.content).values.push(value.into());
-        self
-    }
-
-    /// Sets the confidence, from 0 to 1.
-    #[must_use]
-    pub fn with_confidence(mut self, score: f64) -> Self {
-        Arc::make_mut(&mut self.content).confidence = Confidence::new(score);
-        self
-    }
-
-    /// Says that it absorbs any findings about `subjects` in its window: their retractions name it in `replaced_by`.
-    #[must_use]
-    pub fn replacing(mut self, subjects: impl IntoIterator<Item = Key>) -> Self {
-        let others = subjects.into_iter().filter(|subject| *subject != self.identity.subject);
-        self.replaces.extend(others.map(|subject| Identity::new(subject, self.identity.start)));
-        self
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn joined_parts_stay_apart() {
-        assert_eq!([["a|b", "c"], ["a", "b|c"], ["a\\", "b"]].map(|it| joined(&it)), [r"a\|b|c", r"a|b\|c", r"a\\|b"]);
     }
 }

@@ -4,6 +4,7 @@
 //! into longer lists. The adapter cancels those moves, so the function sees an event come once and go once.
 
 mod audit;
+mod builder;
 mod digest;
 mod outline;
 
@@ -17,14 +18,15 @@ use serde::{Deserialize, Serialize};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
-use crate::event::Event;
+use crate::event::{Event, in_order};
 use crate::finding::Finding;
 use crate::module::{Collection, Declaration, Module, Pane};
 use crate::setup::Setup;
 use crate::time::INFINITY;
 use crate::windows::Windows;
 pub use audit::ModuleFault;
-pub use digest::{Digest, digest, joined};
+pub use builder::joined;
+pub use digest::{Digest, digest};
 pub use outline::{Field, Outline};
 
 /// An operator, as the struct that holds its keys of a scope's table.
@@ -72,7 +74,7 @@ impl<M: EventModule> Module for Adapter<M> {
     }
 
     fn merge(&self, summaries: &[&Events]) -> Events {
-        Events(crate::event::in_order(summaries.iter().map(|summary| &summary.0)))
+        Events(in_order(summaries.iter().map(|summary| &summary.0)))
     }
 
     fn correlate<'scope>(

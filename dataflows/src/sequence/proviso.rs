@@ -44,6 +44,7 @@ fn split<'a>(name: &'a str, roles: &[&str]) -> Result<(Option<usize>, &'a str), 
     Ok((Some(index), field))
 }
 
+/// An event and an attempt's earlier ones, as the fields of a proviso.
 struct View<'a> {
     slots: &'a [(Option<usize>, Column)],
     progress: &'a Progress,

@@ -42,7 +42,7 @@ impl Steps {
         }
     }
 
-    /// What an entity needs for an attempt to leave a trace. One that is given up does, without being complete.
+    /// The candidate test. With a proviso it asks for less than a match, as an attempt that is given up is counted too.
     pub fn least(&self) -> Tally {
         if self.provisos.iter().any(Option::is_some) {
             return Tally { roles: Roles::default().with(0), events: 2.min(self.length()) };
@@ -70,7 +70,7 @@ impl Pattern for Steps {
         let fits = |role: &usize| {
             event.roles.contains(*role) && self.provisos[*role].as_ref().is_none_or(|it| it.holds(progress, event))
         };
-        if (0..self.provisos.len()).any(|role| forbidden.contains(role) && fits(&role)) {
+        if forbidden.iter().any(|role| fits(&role)) {
             return Move::Fail;
         }
         next.filter(fits).map_or(Move::Pass, Move::Take)

@@ -16,8 +16,8 @@ pub fn push_identifier(identifiers: &mut Vec<u8>, kind: u8, value: &str) {
     push_text(identifiers, &[&[kind], value.as_bytes()].concat());
 }
 
-/// Each with its kind as its first byte.
-pub(super) fn each(identifiers: &[u8]) -> impl Iterator<Item = &str> {
+/// The identifiers that [`push_identifier`] appended, each with its kind as its first byte.
+pub(super) fn split_identifiers(identifiers: &[u8]) -> impl Iterator<Item = &str> {
     texts(identifiers).filter_map(|text| str::from_utf8(text).ok()).filter(|text| !text.is_empty())
 }
 
@@ -67,7 +67,7 @@ impl Aliases {
         Self { kinds, max_cluster, members, clusters, unsaved: saves.then(Vec::new), bytes: 0 }
     }
 
-    /// By a formula, so the same on every machine.
+    /// The size of the links, by a formula, so that it is the same on every machine.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -84,8 +84,8 @@ impl Aliases {
             }
             None => (kind(own) == 0).then(|| (self.key(own), Basis::Direct)),
         };
-        let found = each(identifiers).find_map(|own| Some((own, known(own)?)));
-        let first = each(identifiers).next().unwrap_or("\0");
+        let found = split_identifiers(identifiers).find_map(|own| Some((own, known(own)?)));
+        let first = split_identifiers(identifiers).next().unwrap_or("\0");
         let (own, (key, basis)) = found.unwrap_or_else(|| (first, (self.key(first), Basis::Unresolved)));
         Resolved { key, kind: kind(own), basis }
     }
@@ -100,7 +100,7 @@ impl Aliases {
     /// Links a record's first identifier with each of its others, and adds to `changed` those that resolve otherwise
     /// now. Gives the key of each that was left out because its cluster would have grown too large.
     pub fn link(&mut self, rule: u8, identifiers: &[u8], changed: &mut Vec<Key>) -> Vec<Key> {
-        let (mut others, mut refused) = (each(identifiers), Vec::new());
+        let (mut others, mut refused) = (split_identifiers(identifiers), Vec::new());
         let Some(first) = others.next() else { return refused };
         for other in others {
             let clusters = [first, other].map(|identifier| self.members.get(identifier).map(|member| member.cluster));

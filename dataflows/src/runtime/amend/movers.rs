@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
-use super::aliases::{self, Aliases};
+use super::aliases::{Aliases, split_identifiers};
 use crate::event::{Key, Position, Roles};
 use crate::packed::{Packed, Sign, push_event, push_text, split_text};
 use crate::runtime::journal::Journal;
@@ -41,8 +41,9 @@ pub struct Movers {
     slice: Duration,
 }
 
+/// What follows the shard in the entity of a held event.
 fn identifiers(event: Packed<'_>) -> &[u8] {
-    event.entity.get(2..).unwrap_or_default()
+    event.entity.get(size_of::<u16>()..).unwrap_or_default()
 }
 
 impl Movers {
@@ -80,7 +81,7 @@ impl Movers {
     }
 
     fn insert(&mut self, event: Packed<'_>, entity: Key) {
-        for identifier in aliases::each(identifiers(event)) {
+        for identifier in split_identifiers(identifiers(event)) {
             self.by_identifier.entry(identifier.into()).or_default().insert(event.position());
         }
         self.held.insert(event.position(), Held { packed: event.bytes.into(), entity });
@@ -88,7 +89,7 @@ impl Movers {
 
     fn remove(&mut self, position: Position) -> Option<Held> {
         let held = self.held.remove(&position)?;
-        for identifier in aliases::each(identifiers(Packed::first(&held.packed)?)) {
+        for identifier in split_identifiers(identifiers(Packed::first(&held.packed)?)) {
             if self
                 .by_identifier
                 .get_mut(identifier)

@@ -4,6 +4,7 @@
 //! many events that sums up and however many panes ask.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -22,6 +23,7 @@ use crate::windows::Window;
 /// A broadcast source's number, and a key.
 type Link = (u8, Key);
 
+/// One link's events.
 struct Channel<S> {
     events: Track<S>,
     /// The panes that have these events.
@@ -36,7 +38,9 @@ impl<S> Default for Channel<S> {
 
 /// Something that goes when the horizon has passed its time.
 enum Kept {
+    /// A broadcast event, and its size.
     Broadcast(Link, Position, u64),
+    /// An event of this entity's first role that names the link.
     Mention(Key, Link, Position),
 }
 
@@ -220,7 +224,7 @@ impl<S> Broadcasts<S> {
 
 /// Adds those of `events` that are in the pane's window.
 fn give<M: Module>(pane: &Pane, events: &mut Track<M::Summary>, given: &mut Parts<M::Summary>, outlet: &mut Outlet<M>) {
-    let module = std::sync::Arc::clone(&outlet.module);
+    let module = Arc::clone(&outlet.module);
     let Some(part) = events.summarize(pane.window, &*module) else { return };
     let mut send = |part: Part<M::Summary>, diff| outlet.send(pane.clone(), part.summary, Phase::Output, diff);
     parts::push(given, part, &*module, |absorbed| send(absorbed, -1));

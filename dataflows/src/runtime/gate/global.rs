@@ -46,8 +46,9 @@ pub(super) struct Global<S> {
     entities: Table<Key, Entity<S>>,
     /// The candidates that hold something back.
     queue: Vec<Key>,
-    /// The entities that have unfolded events, and the number of those.
+    /// The entities that have unfolded events.
     touched: Vec<Key>,
+    /// How many events those are.
     unfolded: usize,
 }
 

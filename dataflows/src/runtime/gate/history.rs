@@ -33,6 +33,12 @@ struct Span<S> {
     recalled: Arc<S>,
 }
 
+impl<S> Clone for Span<S> {
+    fn clone(&self) -> Self {
+        Self { start: self.start, recalled: Arc::clone(&self.recalled) }
+    }
+}
+
 /// A window that is not final.
 #[derive(Serialize, Deserialize)]
 struct Open<S> {
@@ -65,6 +71,7 @@ impl<S: Storable> Spillable for Entity<S> {
     }
 }
 
+/// The lengths of the horizon and of a span.
 #[derive(Clone, Copy)]
 struct Reach {
     horizon: Time,
@@ -72,6 +79,7 @@ struct Reach {
 }
 
 impl Reach {
+    /// Adds the window from `start`, which is later than all in `spans`.
     fn extend<M: Module>(self, spans: &mut Vec<Span<M::Summary>>, start: Time, recalled: Arc<M::Summary>, module: &M) {
         match spans.last_mut().filter(|last| last.start.div_euclid(self.span) == start.div_euclid(self.span)) {
             Some(last) => last.recalled = Arc::new(module.merge(&[&last.recalled, &recalled])),
@@ -91,8 +99,8 @@ pub(super) struct History<S> {
     /// The published panes.
     open: BTreeSet<Pane>,
     sweeps: Timers<Key>,
-    /// How many spans there are, and what each counts for.
-    spans: usize,
+    span_count: usize,
+    /// What each span counts for in the state budget.
     span_bytes: u64,
 }
 
@@ -101,7 +109,7 @@ impl<S: Storable> History<S> {
         let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
         let (entities, open, sweeps) = (Table::new(rules), BTreeSet::new(), Timers::spilling(rules));
         let reach = Reach { horizon: horizon.micros(), span: windows_in_span * width.micros() };
-        Self { reach, entities, open, sweeps, spans: 0, span_bytes: SPAN_BYTES * rules.evidence.len() as u64 }
+        Self { reach, entities, open, sweeps, span_count: 0, span_bytes: SPAN_BYTES * rules.evidence.len() as u64 }
     }
 
     /// Takes note of what a pane holds now.
@@ -131,14 +139,13 @@ impl<S: Storable> History<S> {
         } else if !entity.open.range(changed..).any(|(window, open)| is_stale(window, open)) {
             return;
         }
-        let copy = |span: &Span<S>| Span { start: span.start, recalled: Arc::clone(&span.recalled) };
         let (from, mut spans) = match entity.resume.take() {
             Some((window, spans)) => (Bound::Included(window), spans),
-            None => (Bound::Unbounded, entity.spans.iter().map(copy).collect()),
+            None => (Bound::Unbounded, entity.spans.clone()),
         };
         let last = entity.open.keys().next_back().copied();
         for (window, open) in entity.open.range_mut((from, Bound::Unbounded)) {
-            entity.resume = (Some(*window) == last).then(|| (*window, spans.iter().map(copy).collect()));
+            entity.resume = (Some(*window) == last).then(|| (*window, spans.clone()));
             self.reach.forget(&mut spans, window.start);
             if is_stale(window, open) {
                 let recalled: Vec<_> = spans.iter().map(|span| &*span.recalled).collect();
@@ -156,17 +163,18 @@ impl<S: Storable> History<S> {
         }
     }
 
+    /// Moves a final window into its entity's spans.
     fn fold<M: Module<Summary = S>>(&mut self, pane: Pane, outlet: &mut Outlet<M>) {
         let Some(entity) = self.entities.get_mut(&pane.entity) else { return };
         let Some(Open { recalled, given }) = entity.open.remove(&pane.window) else { return };
         entity.resume.take_if(|(window, _)| *window <= pane.window);
-        self.spans -= entity.spans.len();
+        self.span_count -= entity.spans.len();
         self.reach.forget(&mut entity.spans, pane.window.start);
         if let Some(recalled) = recalled {
             self.reach.extend(&mut entity.spans, pane.window.start, recalled, &*outlet.module);
             entity.row.changed = true;
         }
-        self.spans += entity.spans.len();
+        self.span_count += entity.spans.len();
         let expires = entity.spans.first().map_or(pane.window.start, |first| first.start + self.reach.horizon);
         self.sweeps.arm(&mut entity.sweep, expires, || pane.entity.clone());
         given.flatten().into_iter().for_each(|past| outlet.send(pane.clone(), past, Phase::Expiry, -1));
@@ -193,9 +201,9 @@ impl<M: Module> Companion<M> for History<M::Summary> {
                 if entity.sweep.take_if(|at| *at < horizon).is_none() {
                     continue;
                 }
-                self.spans -= entity.spans.len();
+                self.span_count -= entity.spans.len();
                 self.reach.forget(&mut entity.spans, horizon);
-                self.spans += entity.spans.len();
+                self.span_count += entity.spans.len();
                 entity.row.changed = true;
                 if let Some(first) = entity.spans.first() {
                     self.sweeps.arm(&mut entity.sweep, first.start + self.reach.horizon, || name);
@@ -208,7 +216,7 @@ impl<M: Module> Companion<M> for History<M::Summary> {
     }
 
     fn usage(&self) -> Usage {
-        Usage { baselines: self.spans as u64 * self.span_bytes, ..Usage::default() }
+        Usage { baselines: self.span_count as u64 * self.span_bytes, ..Usage::default() }
     }
 
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
@@ -222,7 +230,7 @@ impl<M: Module> Companion<M> for History<M::Summary> {
 
     fn restore(&mut self, name: Key, row: &[u8]) -> Result<(), StateError> {
         let mut entity = Entity::new(decode(row)?, RowState::SAVED);
-        self.spans += entity.spans.len();
+        self.span_count += entity.spans.len();
         let expires = entity.spans.first().map_or(Time::MIN, |first| first.start + self.reach.horizon);
         self.sweeps.arm(&mut entity.sweep, expires, || name.clone());
         self.entities.get_or_insert(name, || entity);

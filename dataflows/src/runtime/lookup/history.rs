@@ -13,7 +13,7 @@ use crate::time::{Duration, INFINITY, Time};
 /// An event, and its entity: while it moves to another, one worker can hold it under both.
 pub(super) type Reader = (Position, Key);
 
-/// It is stored in checkpoints.
+/// One version of a row. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Update {
     /// The first event time that sees it. That is its own time, unless it came too late for that.
@@ -55,8 +55,8 @@ impl History {
         self.updates.is_empty() && self.readers.is_empty()
     }
 
-    /// The row that an event at `time` sees, of those before `bound`.
-    pub fn row(&self, time: Time, bound: Option<Position>, ttl: Option<Duration>) -> Option<&[u8]> {
+    /// The row that an event at `time` sees, of the updates before `bound` if there is one.
+    pub fn row_at(&self, time: Time, bound: Option<Position>, ttl: Option<Duration>) -> Option<&[u8]> {
         let before = self.updates.range(..bound.unwrap_or(first_at(time + 1)));
         let (position, update) = before.rev().find(|(_, update)| update.from <= time)?;
         update.cells.as_deref().filter(|_| time < lapse(*position, ttl))

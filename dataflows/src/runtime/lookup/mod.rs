@@ -4,25 +4,25 @@
 //! added again, and the dataflow revises its findings as for any late event. An update that is itself too late holds
 //! from the first time that is not: dropping it would leave its key wrong for good.
 
+mod fill;
 mod history;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::Rules;
-use super::sides::{Lookup, Sides};
+use super::sides::Lookup;
 use super::spill::{Spillable, Table};
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timers::Timers;
-use crate::condition::Fields;
-use crate::event::{Column, Event, Key, Position, Roles};
-use crate::packed::{self, Packed, Sign, push_event, push_text};
+use crate::event::{Event, Key, Position, Roles};
+use crate::packed::{Packed, Sign, push_event};
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
+use fill::{fill, rows_read};
 use history::{History, Reader, Update};
 
-/// A position in [`Sides::lookups`], and a key. It is the key of a stored row too.
+/// A position in [`Sides::lookups`](super::sides::Sides::lookups), and a key. It is the key of a stored row too.
 pub(crate) type RowName = (u8, Key);
 
 #[derive(Serialize, Deserialize)]
@@ -45,8 +45,9 @@ pub(crate) struct Lookups {
     held: Table<Reader, Held>,
     /// The events that are held, by their times.
     releases: Timers<Reader>,
-    /// The tick's new events, and its updates with the times from which they hold.
+    /// The tick's new events.
     stale: Vec<Reader>,
+    /// The tick's updates, each with the time from which it holds.
     updated: Vec<(RowName, Position, Time)>,
     sweeps: Timers<RowName>,
     late_before: Time,
@@ -229,54 +230,4 @@ impl Lookups {
 
 fn withdraw(shown: &[u8], out: &mut Vec<u8>) {
     Packed::all(shown).for_each(|event| push_event(out, Sign::Withdraw, event.position(), event.roles(), event.body()));
-}
-
-fn row_name(sides: &Sides, index: usize, event: Packed<'_>) -> Option<RowName> {
-    let key = sides.lookups[index].matches.map_or(Some(event.entity_text()), |column| event.get(column))?;
-    Some((index as u8, key.into()))
-}
-
-fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 2]> {
-    let is_read = |index: &usize| sides.fills.iter().any(|it| it.lookup == *index && it.roles.meets(event.roles()));
-    (0..sides.lookups.len()).filter(is_read).filter_map(|index| row_name(sides, index, event)).collect()
-}
-
-/// Appends the event with its columns filled and its roles decided, unless it plays none.
-fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
-    let position = event.position();
-    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_name(sides, index, event)).collect();
-    histories.bring(names.iter().flatten());
-    let row = |(index, lookup): (usize, &Lookup)| {
-        let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
-        histories.peek(names[index].as_ref()?)?.row(position.time, itself, lookup.ttl)
-    };
-    let rows: SmallVec<[_; 2]> = sides.lookups.iter().enumerate().map(row).collect();
-    let mut cells: SmallVec<[&[u8]; 16]> = packed::texts(event.cells()).collect();
-    for fill in sides.fills.iter().filter(|fill| fill.roles.meets(event.roles())) {
-        let text = match (fill.field, rows[fill.lookup]) {
-            (None, row) => Some(if row.is_some() { &b"true"[..] } else { b"false" }),
-            (Some(field), row) => row.and_then(|row| packed::texts(row).nth(field + 1)),
-        };
-        cells.get_mut(fill.column.0 + 1).into_iter().for_each(|cell| *cell = text.unwrap_or_default());
-    }
-    let undecided = sides.deferred.iter().filter(|it| event.roles().contains(it.role));
-    let failed = undecided.filter(|it| !it.condition.holds(&Cells { cells: &cells, columns: &it.columns }));
-    let roles = event.roles().without(failed.map(|it| it.role).collect());
-    if !roles.is_empty() {
-        let (mut joined, mut body) = (Vec::with_capacity(event.bytes.len()), Vec::new());
-        cells.iter().for_each(|cell| push_text(&mut joined, cell));
-        [event.entity, &joined].iter().for_each(|text| push_text(&mut body, text));
-        push_event(out, Sign::Add, position, roles, &body);
-    }
-}
-
-struct Cells<'a> {
-    cells: &'a [&'a [u8]],
-    columns: &'a [Column],
-}
-
-impl Fields for Cells<'_> {
-    fn text(&self, slot: usize) -> Option<&str> {
-        str::from_utf8(self.cells.get(self.columns[slot].0 + 1)?).ok().filter(|text| !text.is_empty())
-    }
 }

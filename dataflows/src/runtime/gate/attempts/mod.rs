@@ -33,7 +33,7 @@ pub use trace::{Ending, Trace};
 use walk::{Events, State, Walk};
 
 /// Up to this many events, following every attempt afresh is cheaper than keeping a ledger.
-const FEW: u32 = 12;
+const MOST_WITHOUT_LEDGER: u32 = 12;
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -64,7 +64,7 @@ impl<S> Entity<S> {
     }
 
     fn needs_ledger(&self, Shared { pattern, within, .. }: &Shared) -> bool {
-        self.events.tally().events > FEW
+        self.events.tally().events > MOST_WITHOUT_LEDGER
             || walk::firsts(&self.events).any(|first| {
                 let mut walk = Walk::start(first, *within);
                 walk.advance(&**pattern, &self.events, drop);

@@ -32,7 +32,7 @@ impl Selection {
         self.chosen.contains_key(&rank)
     }
 
-    /// Chooses again, and gives the first events of the matches that were set or have changed sides.
+    /// Chooses again, and gives the first events of the matches that were set, chosen anew or displaced.
     pub fn choose(&mut self, overlap: Overlap) -> Vec<Position> {
         let (mut touched, mut gone) = (Vec::new(), Vec::new());
         while let Some(&from) = self.changed.first() {

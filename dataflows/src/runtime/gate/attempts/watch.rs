@@ -70,8 +70,8 @@ impl Watch {
         }
     }
 
-    /// Gives the attempts that an event here changes, each with whether it must start again. What made an attempt
-    /// come up is no longer watched.
+    /// Gives the attempts that an event here changes, each with whether it must start again. The span or wait
+    /// that the event falls in is no longer watched, as the attempt is followed anew in any case.
     pub fn disturb(&mut self, at: Position, roles: Roles, mut changed: impl FnMut(Position, bool)) {
         for (_, watchers) in self.0.iter_mut().filter(|(awaited, _)| awaited.meets(roles)) {
             while let Some(&(_, first)) = watchers.waiting.first().filter(|(after, _)| *after < at) {
@@ -83,9 +83,9 @@ impl Watch {
             for _ in 0..watchers.longest {
                 let Some(&(to, ..)) = watchers.spans.range((beyond, Unbounded)).next() else { break };
                 let holding = (to, Position::LEAST, Position::LEAST)..(to, at, Position::LEAST);
-                while let Some(&span) = watchers.spans.range(holding.clone()).next() {
+                while let Some(&span @ (_, _, first)) = watchers.spans.range(holding.clone()).next() {
                     watchers.spans.remove(&span);
-                    changed(span.2, true);
+                    changed(first, true);
                 }
                 beyond = Excluded((to, to, to));
             }

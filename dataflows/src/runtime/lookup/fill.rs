@@ -1,0 +1,63 @@
+//! One event's lookups: which rows it reads, and the columns and roles that it has once they are read.
+
+use smallvec::SmallVec;
+
+use super::RowName;
+use super::history::History;
+use crate::condition::Fields;
+use crate::event::{Column, Position};
+use crate::packed::{self, Packed, Sign, push_event, push_text};
+use crate::runtime::sides::{Lookup, Sides};
+use crate::runtime::spill::Table;
+
+fn row_name(sides: &Sides, index: usize, event: Packed<'_>) -> Option<RowName> {
+    let key = sides.lookups[index].matches.map_or(Some(event.entity_text()), |column| event.get(column))?;
+    Some((index as u8, key.into()))
+}
+
+/// The rows that the event's roles read, whether or not they exist.
+pub(super) fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 2]> {
+    let is_read = |index: &usize| sides.fills.iter().any(|it| it.lookup == *index && it.roles.meets(event.roles()));
+    (0..sides.lookups.len()).filter(is_read).filter_map(|index| row_name(sides, index, event)).collect()
+}
+
+/// Appends the event with its columns filled and its roles decided, unless it plays none.
+pub(super) fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
+    let position = event.position();
+    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_name(sides, index, event)).collect();
+    histories.bring(names.iter().flatten());
+    let row = |(index, lookup): (usize, &Lookup)| {
+        let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
+        histories.peek(names[index].as_ref()?)?.row_at(position.time, itself, lookup.ttl)
+    };
+    let rows: SmallVec<[_; 2]> = sides.lookups.iter().enumerate().map(row).collect();
+    let mut cells: SmallVec<[&[u8]; 16]> = packed::texts(event.cells()).collect();
+    for fill in sides.fills.iter().filter(|fill| fill.roles.meets(event.roles())) {
+        let text = match (fill.field, rows[fill.lookup]) {
+            (None, row) => Some(if row.is_some() { &b"true"[..] } else { b"false" }),
+            (Some(field), row) => row.and_then(|row| packed::texts(row).nth(field + 1)),
+        };
+        cells.get_mut(fill.column.0 + 1).into_iter().for_each(|cell| *cell = text.unwrap_or_default());
+    }
+    let undecided = sides.deferred.iter().filter(|it| event.roles().contains(it.role));
+    let failed = undecided.filter(|it| !it.condition.holds(&Cells { cells: &cells, columns: &it.columns }));
+    let roles = event.roles().without(failed.map(|it| it.role).collect());
+    if !roles.is_empty() {
+        let (mut joined, mut body) = (Vec::with_capacity(event.bytes.len()), Vec::new());
+        cells.iter().for_each(|cell| push_text(&mut joined, cell));
+        [event.entity, &joined].iter().for_each(|text| push_text(&mut body, text));
+        push_event(out, Sign::Add, position, roles, &body);
+    }
+}
+
+/// An event's cells, of which the first is its id, as the fields of a deferred condition.
+struct Cells<'a> {
+    cells: &'a [&'a [u8]],
+    columns: &'a [Column],
+}
+
+impl Fields for Cells<'_> {
+    fn text(&self, slot: usize) -> Option<&str> {
+        str::from_utf8(self.cells.get(self.columns[slot].0 + 1)?).ok().filter(|text| !text.is_empty())
+    }
+}
