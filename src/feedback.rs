@@ -5,16 +5,16 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::{Format, TimeParser, write_time};
+use corrflow_connectors::{Format, write_time};
 use corrflow_dataflows::Time;
-use jiff::tz::TimeZone;
 
 use crate::cli::Load;
 use crate::error::{Error, Result};
 use crate::insight::{Report, Word};
+use crate::pipeline::folder_of;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::store::Store;
-use crate::text::say;
+use crate::text::{parse_time, say};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -31,13 +31,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME")]
     consumer: String,
     /// When the report arrives in a replay [default: now]
-    #[arg(long, value_name = "TIME", value_parser = time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     at: Option<Time>,
-}
-
-pub(crate) fn time(text: &str) -> Result<Time, &'static str> {
-    let parsed = TimeParser::new("auto", TimeZone::UTC).ok().and_then(|parser| parser.parse(text));
-    parsed.ok_or("write a time, such as 2026-03-02T09:00:00Z")
 }
 
 impl Arguments {
@@ -88,7 +83,7 @@ fn append(path: &Path, record: &str) -> io::Result<()> {
     let start = if ends_a_line(&file)? { "" } else { "\n" };
     file.write_all(format!("{start}{record}\n").as_bytes())?;
     file.sync_all()?;
-    File::open(path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new(".")))?.sync_all()
+    File::open(folder_of(path))?.sync_all()
 }
 
 /// Whether what is appended to the file starts a line.

@@ -75,6 +75,6 @@ fn explain_panics(operators: String) {
 
 fn exit(status: u8) -> ! {
     // After a failure, threads of RocksDB and librdkafka still run, and would crash on what exit handlers tear down.
-    // Nothing is left to flush: each output is, where a failure to do so can still be reported.
+    // Each output has been flushed already, at a point where a failure could still be reported.
     signal_hook::low_level::exit(status.into())
 }

@@ -1,10 +1,16 @@
-//! Text for people: numbers, users' data made safe to show, and messages on standard error.
+//! Text for people: numbers, times, users' data made safe to show, and messages on standard error.
 
 use std::fmt::Display;
 
+use corrflow_connectors::TimeParser;
+use corrflow_dataflows::Time;
+use jiff::tz::TimeZone;
 use serde_json::Value;
 
 use crate::log::{self, Event, Level};
+
+/// In the order of [`Status`](corrflow_dataflows::runtime::Status), which is that of the counts of versions.
+pub(crate) const STATUS_NAMES: [&str; 4] = ["provisional", "confirmed", "final", "retracted"];
 
 /// `text` with control and direction characters escaped, cut after `max_chars`.
 pub(crate) fn printable(text: &str, max_chars: usize) -> String {
@@ -28,6 +34,12 @@ pub(crate) fn grouped(number: u64) -> String {
 /// A number and its noun.
 pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+}
+
+/// Reads a time that a user wrote, in UTC unless it names a zone. The error says what to write.
+pub(crate) fn parse_time(text: &str) -> Result<Time, &'static str> {
+    let parsed = TimeParser::new("auto", TimeZone::UTC).ok().and_then(|parser| parser.parse(text));
+    parsed.ok_or("write a time, such as 2026-03-02T09:00:00Z")
 }
 
 /// Writes a line to standard error.

@@ -11,7 +11,7 @@ use crate::input::Reason;
 use crate::log::{self, Event, Level};
 use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream};
 use crate::plan::Plan;
-use crate::text::{counted, grouped, printable, say, warn};
+use crate::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
 
 /// How many `dlq` records are shown when there is no place for them.
 const UNKEPT_SHOWN: usize = 1;
@@ -153,7 +153,7 @@ fn scope_line(counts: &ScopeCounts) -> String {
 }
 
 fn emitted(versions: [u64; 4]) -> String {
-    let statuses = versions.into_iter().zip(["provisional", "confirmed", "final", "retracted"]);
+    let statuses = versions.into_iter().zip(STATUS_NAMES);
     let statuses = details(statuses.filter(|(count, _)| *count > 0));
     format!("{} emitted{statuses}", counted(versions.iter().sum(), "version"))
 }

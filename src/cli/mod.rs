@@ -30,6 +30,7 @@ pub(crate) type Load<'a> = &'a dyn Fn(&Path, Purpose) -> Result<Arc<Plan>>;
 pub(crate) fn main(operators: &Operators) -> u8 {
     // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let loader: Load<'_> = &|path, purpose| load(path, purpose, operators);
     let outcome = match Arguments::parse().command {
         Command::Replay(arguments) => arguments.memory.apply(|| replay(&arguments, operators)),
         Command::Run(arguments) => arguments.memory.apply(|| run(&arguments, operators)),
@@ -39,13 +40,13 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Status(arguments) => arguments.run(),
         Command::Console(arguments) => arguments.run(),
         Command::Validate(arguments) => validate(&arguments, operators),
-        Command::Dlq(command) => command.run(&|path, purpose| load(path, purpose, operators)),
-        Command::Recanonicalize(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
-        Command::Feedback(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Dlq(command) => command.run(loader),
+        Command::Recanonicalize(arguments) => arguments.run(loader),
+        Command::Feedback(arguments) => arguments.run(loader),
         Command::Init(arguments) => arguments.run(operators),
         Command::Test(arguments) => arguments.run(operators),
         Command::Explain(arguments) => arguments.run(operators),
-        Command::Bench(arguments) => arguments.run(&|path, purpose| load(path, purpose, operators)),
+        Command::Bench(arguments) => arguments.run(loader),
         Command::Schema(arguments) => arguments.run(),
         Command::Completions { shell } => print(completions(shell)),
         // Loaded as for a run, so that the files of a replay need not be there.
@@ -107,7 +108,7 @@ fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()
     let load_for = |purpose| load_quietly(&arguments.pipeline, purpose, operators).map(|(plan, _)| plan);
     if arguments.sample {
         // At each tick the workers would only wait for one another.
-        let (plan, layout) = (load_for(Purpose::Replay)?, &Layout { threads: 1, process: 0, peers: Vec::new() });
+        let (plan, layout) = (load_for(Purpose::Replay)?, &one_worker());
         let options = replay::Options { sample: true, ..replay::Options::on(layout) };
         replay::replay(&plan, &options)?
             .iter()
@@ -150,13 +151,18 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
 }
 
+fn one_worker() -> Layout {
+    Layout { threads: 1, process: 0, peers: Vec::new() }
+}
+
 /// A whole replay for a command that reads the results itself.
 pub(crate) fn replay_alone(plan: &Arc<Plan>, out: Option<&Path>) -> Result<Counts> {
-    let layout = &Layout { threads: 1, process: 0, peers: Vec::new() };
+    let layout = &one_worker();
     let options = replay::Options { out, ..replay::Options::on(layout) };
     Ok(replay::replay(plan, &options)?.ok_or(Error::Abandoned)?.counts)
 }
 
+/// Times `run` and prints its account, if this process is the one that has it.
 pub(crate) fn account_for(
     plan: &Plan,
     layout: &Layout,

@@ -87,7 +87,7 @@ impl Inquiry<'_> {
         let is_inside = |change: &Change| window.contains(&change.event.time.0);
         let is_pattern = self.declaration.follows_pattern();
         // The likeliest first: what counts in the window, then what a window can depend on from outside.
-        let circles: [&dyn Fn(&Change) -> bool; 5] = [
+        let candidates: [&dyn Fn(&Change) -> bool; 5] = [
             &|it| is_cited(it) || !is_pattern && !it.is_shared && is_inside(it),
             &|it| !it.is_shared && (is_inside(it) || it.fate == Fate::Update),
             &|it| it.is_shared && is_inside(it) && it.fate != Fate::Update,
@@ -96,11 +96,11 @@ impl Inquiry<'_> {
         ];
         let has_changed = before.is_some_and(|before| !told.stands() || !told.says_the_same(before));
         let reach = match () {
-            () if has_changed || by_clock.is_none() && before.is_none_or(|it| it.gaps == told.gaps) => circles.len(),
+            () if has_changed || by_clock.is_none() && before.is_none_or(|it| it.gaps == told.gaps) => candidates.len(),
             () => usize::from(before.is_none()),
         };
         let mut events =
-            circles[..reach].iter().map(|wanted| changes.iter().filter(|it| wanted(it)).collect::<Vec<_>>());
+            candidates[..reach].iter().map(|wanted| changes.iter().filter(|it| wanted(it)).collect::<Vec<_>>());
         let events = events.find(|events| !events.is_empty()).unwrap_or_default();
         let cause = |Change { event, fate, .. }: &&Change| Cause::Event {
             event: event.clone(),

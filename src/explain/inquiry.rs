@@ -31,6 +31,9 @@ pub(super) struct Probes {
 }
 
 impl Probes {
+    /// The place of `open` in [`Self::all`].
+    const OPEN: usize = 1;
+
     fn all(&mut self) -> impl Iterator<Item = &mut Probe> {
         [&mut self.exact, &mut self.open, &mut self.unscored, &mut self.having].into_iter().chain(&mut self.echo)
     }
@@ -57,12 +60,15 @@ pub(super) struct Inquiry<'a> {
     /// The newest time in each partition.
     pub reached: BTreeMap<PartitionId, Time>,
     pub records: Records,
+    /// The events that the entity still has, and that play a role whatever their context.
     pub held: BTreeSet<Position>,
     /// Of the ticks that have yet to be looked at, in order.
     pub changes: Vec<Change>,
-    /// The rest are by id.
+    /// By a correlation's id.
     pub identities: HashMap<String, Identity>,
+    /// By id: why the scope withheld it.
     pub withheld: HashMap<String, String>,
+    /// By id: the last version, and all so far.
     versions: HashMap<String, (Told, Vec<Version>)>,
     /// How often the governor took each action on the scope, and when it first did.
     pub audit: BTreeMap<String, (u64, Time)>,
@@ -147,7 +153,8 @@ impl<'a> Inquiry<'a> {
         let events: Vec<_> = seen.events.iter().map(|(tick, packed)| (*tick, &packed[..])).collect();
         for (index, probe) in self.probes.iter_mut().flat_map(Probes::all).enumerate() {
             // All that the others find, the open one does.
-            for version in probe.feed(&events, &timeline).filter(|version| index == 1 && version.number == 1) {
+            for version in probe.feed(&events, &timeline).filter(|version| index == Probes::OPEN && version.number == 1)
+            {
                 self.identities.insert(self.writer.id_text(&version.identity), version.identity.clone());
             }
         }

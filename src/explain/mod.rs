@@ -30,7 +30,7 @@ use crate::engine::Watch;
 use crate::error::{Error, Result};
 use crate::pipeline::{Operators, Recipe, Written, choose};
 use crate::plan::Purpose;
-use crate::text::safe_json;
+use crate::text::{parse_time, safe_json};
 use inquiry::Inquiry;
 
 #[derive(clap::Args)]
@@ -56,10 +56,10 @@ pub(crate) struct Question {
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     pub entity: String,
     /// Only the windows that hold this event time
-    #[arg(long, value_name = "TIME", value_parser = crate::feedback::time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub at: Option<Time>,
     /// As things stood when the clock showed this time [default: at the end of the input]
-    #[arg(long, value_name = "TIME", value_parser = crate::feedback::time)]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub as_of: Option<Time>,
     /// The most windows, and the most records, to show; the latest are kept, and correlations before others
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]

@@ -13,7 +13,7 @@ pub(crate) struct Similar {
 }
 
 impl Similar {
-    /// Notes a name that was read.
+    /// Whether a name that was read is the one wanted. Until one is, the most similar are kept.
     pub fn is_same(&mut self, wanted: &str, name: &str) -> bool {
         self.is_found |= name == wanted;
         if !self.is_found && name.len() <= MAX_COMPARED_BYTES && self.best.iter().all(|(_, kept)| kept != name) {

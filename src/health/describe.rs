@@ -13,6 +13,7 @@ use super::{
 use crate::input::Reason;
 use crate::output::{Counts, Lengths, ScopeCounts, Stream};
 use crate::plan::Plan;
+use crate::text::STATUS_NAMES;
 
 /// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
 const LADDER: [(f64, &[i32]); 5] = [
@@ -100,8 +101,7 @@ impl Facts<'_> {
                 behind_seconds: behind.map(|behind| seconds(behind.micros())),
             })
         });
-        let (statuses, file) =
-            (["provisional", "confirmed", "final", "retracted"], Stream::Correlation(index as u32).name(self.plan));
+        let file = Stream::Correlation(index as u32).name(self.plan);
         ScopeReport {
             name: scope.name.clone(),
             watermark: Stamp::of(watermark),
@@ -109,7 +109,7 @@ impl Facts<'_> {
             held_by,
             suspended: self.vitals.suspended[index],
             funnel: self.funnel(index),
-            emitted_by_status: statuses.map(str::to_owned).into_iter().zip(counts.versions).collect(),
+            emitted_by_status: STATUS_NAMES.map(str::to_owned).into_iter().zip(counts.versions).collect(),
             budget_bytes: scope.state_budget,
             state_bytes: usage.map(|it| it.categories().map(|(name, bytes)| (name.to_owned(), bytes)).into()),
             allowed_lateness_seconds: seconds(scope.allowed_lateness.micros()),

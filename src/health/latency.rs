@@ -1,4 +1,4 @@
-//! How long ticks have taken since the process started, to three digits.
+//! How long ticks have taken since the process started, to three significant digits.
 
 use hdrhistogram::Histogram;
 

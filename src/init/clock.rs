@@ -13,6 +13,7 @@ const ARRIVAL_WORDS: &str =
 const OTHER_TIME_WORDS: &str = "birth born dob expires expiry due end ended until updated modified";
 /// A number that is not named as a time must be one of the years 1995 to 2100.
 const LIKELY: std::ops::Range<Time> = 788_918_400_000_000..4_102_444_800_000_000;
+/// How many values of a column a guess is first tried on.
 const TRIED: usize = 200;
 
 pub(super) struct Clock {

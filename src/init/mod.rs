@@ -14,7 +14,7 @@ use corrflow_connectors::TimeParser;
 
 use crate::cli::print;
 use crate::error::{Error, Result};
-use crate::pipeline::{self, Operators, choose, made_safe};
+use crate::pipeline::{self, Operators, choose, folder_of, made_safe};
 use crate::plan::Purpose;
 use crate::text::{counted, printable, say, warn};
 use clock::{Clock, Trouble};
@@ -79,8 +79,7 @@ impl Arguments {
         } else if !self.overwrite && out.symlink_metadata().is_ok() {
             return Err(self.exists());
         }
-        let folder = out.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
-        let folder = folder.canonicalize().map_err(|cause| Error::writing(format_args!("{out:?}"), &cause))?;
+        let folder = folder_of(out).canonicalize().map_err(|cause| Error::writing(format_args!("{out:?}"), &cause))?;
         let (sources, files) = self.sources()?;
         let paths = files.iter().map(|files| files.iter().map(|file| written(file, &folder)).collect());
         let starters = starter::choose(&sources, !self.entity.is_empty());
@@ -208,8 +207,7 @@ impl Source {
 
 /// A file as a pipeline in `folder` names it: from there if it is below, else in full.
 fn written(file: &Path, folder: &Path) -> Result<String> {
-    let parent = file.parent().filter(|parent| *parent != Path::new("")).unwrap_or(Path::new("."));
-    let full = parent.canonicalize().map_err(Error::failed)?.join(file.file_name().unwrap_or_default());
+    let full = folder_of(file).canonicalize().map_err(Error::failed)?.join(file.file_name().unwrap_or_default());
     match full.strip_prefix(folder).unwrap_or(&full).to_str() {
         Some("-") => Ok("./-".to_owned()),
         Some(path) => Ok(path.to_owned()),

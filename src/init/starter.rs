@@ -7,7 +7,7 @@ use corrflow_dataflows::Duration;
 use super::Source;
 use super::keys::distinct;
 
-const WIDTHS: [i64; 8] = [60, 300, 900, 3_600, 21_600, 86_400, 7 * 86_400, 30 * 86_400];
+const WIDTHS_SECONDS: [i64; 8] = [60, 300, 900, 3_600, 21_600, 86_400, 7 * 86_400, 30 * 86_400];
 const MOST_ROLES: usize = 8;
 
 pub(super) struct Starter {
@@ -38,7 +38,7 @@ pub(super) fn choose(sources: &[Source], is_entity_given: bool) -> Vec<Starter> 
         left.retain(|source| roles.iter().all(|(taken, _)| taken != source));
         let mins = if roles.len() > 1 { 1..=1 } else { 1..=2 };
         let found = mins.rev().find_map(|min| Some((width(sources, &roles, min)?, min)));
-        let (width, min) = found.unwrap_or((Duration::from_secs(WIDTHS[0]), 1));
+        let (width, min) = found.unwrap_or((Duration::from_secs(WIDTHS_SECONDS[0]), 1));
         starters.push(Starter { roles, width, min });
     }
     starters
@@ -52,7 +52,7 @@ fn overlap(sources: &[Source], a: (usize, usize), b: (usize, usize)) -> bool {
 
 /// The shortest tumbling window that matches often enough to show something, else one that matches at all.
 fn width(sources: &[Source], roles: &[(usize, Option<usize>)], min: usize) -> Option<Duration> {
-    let matches = WIDTHS.map(Duration::from_secs).map(|width| {
+    let matches = WIDTHS_SECONDS.map(Duration::from_secs).map(|width| {
         let mut panes = HashMap::<_, Vec<usize>>::new();
         for (role, (source, key)) in roles.iter().enumerate() {
             let Source { sample, clock, keys, .. } = &sources[*source];

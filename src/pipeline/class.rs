@@ -16,7 +16,7 @@ const MAX_KINDS: usize = 32;
 const MAX_ALIAS_SOURCES: usize = 100;
 const DEFAULT_MAX_CLUSTER: usize = 32;
 /// A link costs time in proportion to its cluster.
-const MAX_MAX_CLUSTER: usize = 10_000;
+const GREATEST_MAX_CLUSTER: usize = 10_000;
 const DEFAULT_MAX_SIZE: Size = Size(1 << 30);
 
 /// `aliases` are all the `[aliases.NAME]` tables. A faulty class is given as far as it could be read.
@@ -24,9 +24,9 @@ pub(super) fn read(node: &Node, aliases: &[Node], report: &mut Report) -> Option
     let table = Table::open(node, &Schema::of(KEYS), report)?;
     let kinds = kinds(&table, report);
     let max_cluster = table.optional("max_cluster", report).unwrap_or(DEFAULT_MAX_CLUSTER);
-    if !(2..=MAX_MAX_CLUSTER).contains(&max_cluster) {
+    if !(2..=GREATEST_MAX_CLUSTER).contains(&max_cluster) {
         let message = format!("an entity cannot be limited to {max_cluster} identifiers");
-        report.error(table.at("max_cluster"), message, format!("write 2 to {MAX_MAX_CLUSTER}"));
+        report.error(table.at("max_cluster"), message, format!("write 2 to {GREATEST_MAX_CLUSTER}"));
     }
     let own: Vec<_> = aliases.iter().filter(|it| it.get("entity").and_then(Node::text) == Some(&node.name)).collect();
     if let Some(extra) = own.get(MAX_ALIAS_SOURCES) {

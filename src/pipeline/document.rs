@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::de::DeserializeOwned;
 
 use super::decode::decode;
-use super::node::{self, Node, Value};
-use super::{Report, read};
+use super::node::{Node, Value};
+use super::{Report, file};
 
 pub(crate) struct Document {
     root: Node,
@@ -16,9 +16,7 @@ pub(crate) struct Document {
 impl Document {
     /// A file of a later `format` than `newest` is refused before its keys are looked at.
     pub fn read<T: DeserializeOwned>(path: &Path, kind: &str, newest: i64) -> Result<(T, Self), Report> {
-        let text = read(path, kind)?;
-        let mut report = Report::new(path.display().to_string(), text.clone());
-        let Some(root) = node::parse(&text, &mut report) else { return Err(report.finish()) };
+        let (root, mut report) = file::parse(path, kind)?;
         match root.get("format").map(|format| (&format.value, &format.at)) {
             Some((Value::Integer(format), _)) if (1..=newest).contains(format) => {}
             Some((Value::Integer(format), at)) if *format > newest => {

@@ -63,7 +63,7 @@ impl Fields {
 
     /// Whether a setting that is a name, or a list of them, names a derived field.
     pub fn any_derived(&self, setting: Option<&Node>) -> bool {
-        let items = setting.into_iter().flat_map(|node| std::iter::once(node).chain(node.children()));
+        let items = setting.into_iter().flat_map(Node::with_children);
         items.filter_map(Node::text).any(|name| self.derived_names.contains(name))
     }
 

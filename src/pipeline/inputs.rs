@@ -121,6 +121,7 @@ impl Draft {
         }
     }
 
+    /// Reports those of the sources in `read` that do not name entities of the scope's class.
     pub fn check_class(&self, class: &str, read: &[usize], sources: &Sources, report: &mut Report) {
         let known =
             read.iter().filter_map(|&index| Some((&sources.drafts[index].name, sources.drafts[index].classes()?)));

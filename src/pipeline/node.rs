@@ -39,6 +39,11 @@ impl Node {
         }
     }
 
+    /// The node and its children: where to look for the texts of a setting that is one text or a list of them.
+    pub fn with_children(&self) -> impl Iterator<Item = &Node> {
+        std::iter::once(self).chain(self.children())
+    }
+
     pub fn is_table(&self) -> bool {
         matches!(self.value, Value::Table(_))
     }

@@ -1,16 +1,13 @@
-//! The `[overload]` table, and the warning about a scope that waits for a slow source.
+//! The `[overload]` table.
 
 use corrflow_dataflows::Duration;
-use corrflow_dataflows::runtime::Emit;
-use serde::Deserialize;
 
-use super::decode::decode;
 use super::deserializer::Keys;
 use super::node::Node;
 use super::report::Report;
 use super::table::{Schema, Table};
 use crate::governor::{Overload, Step};
-use crate::plan::{Scope, Source};
+use crate::plan::Scope;
 
 pub(super) const KEYS: Keys =
     &["max_lag", "patience", "last_step", "suspend_below", "min_confidence", "narrow_to", "max_shed"];
@@ -53,39 +50,5 @@ pub(super) fn read(node: Option<&Node>, scopes: &[Option<Scope>], report: &mut R
         min_confidence,
         narrow_to,
         max_shed,
-    }
-}
-
-/// How long after they happen a source's events are delivered.
-#[derive(Clone, Copy, PartialEq, PartialOrd, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Latency {
-    Seconds,
-    Minutes,
-    Hourly,
-    Daily,
-}
-
-/// Warns if the scope's results would wait for a much slower source than its fastest. `node` is the scope's table.
-pub(super) fn warn_of_slow_source(scope: &Scope, node: &Node, sources: &[(Source, Node)], report: &mut Report) {
-    let mut class = |source: usize| {
-        let (source, table) = &sources[source];
-        let declared = table.get("latency").and_then(|latency| decode(latency, report).intact());
-        let is_events = source.max_skew.is_some();
-        Some((declared.or(is_events.then_some(Latency::Seconds))?, source, table.get("latency").and_then(Node::text)))
-    };
-    let classes: Vec<_> = scope.inputs.iter().filter_map(|input| class(input.source)).collect();
-    for (class, slow, name) in
-        classes.iter().filter(|(class, slow, _)| *class >= Latency::Hourly && slow.idle_timeout.is_none())
-    {
-        let Some((_, fast, _)) = classes.iter().find(|(other, ..)| other < class).filter(|_| scope.emit != Emit::Early)
-        else {
-            continue;
-        };
-        report.warn(
-            &node.at_name(),
-            format!("`{}` is {}, so every result waits for it, however soon `{}` delivers", slow.name, name.unwrap_or_default(), fast.name),
-            format!("split the scope; or give `{}` an idle_timeout, and the scope an allowed_lateness that covers it; or set emit = \"early\"", slow.name),
-        );
     }
 }

@@ -11,6 +11,7 @@ use super::suggest;
 use crate::plan::{Purpose, Stage};
 
 const RELATIVE: &str = "a path is relative to the folder of the pipeline file";
+const WILDCARDS: [char; 3] = ['*', '?', '['];
 /// The path that means standard input, and what stands for that among a source's files.
 const DASH: &str = "-";
 const STANDARD_INPUT: &str = "<stdin>";
@@ -27,7 +28,7 @@ pub(crate) struct Patterns {
 
 impl Patterns {
     pub(super) fn of(node: Option<&Node>, folder: &Path) -> Self {
-        let items = node.into_iter().flat_map(|node| std::iter::once(node).chain(node.children()));
+        let items = node.into_iter().flat_map(Node::with_children);
         Self { folder: folder.to_owned(), written: items.filter_map(Node::text).map(str::to_owned).collect() }
     }
 
@@ -43,7 +44,7 @@ impl Patterns {
 
     /// Where more records go: the last file that is there, or else the first that is named without a wildcard.
     pub fn last(&self) -> Option<PathBuf> {
-        let plain = || self.written.iter().find(|written| !written.contains(['*', '?', '['])).cloned();
+        let plain = || self.written.iter().find(|written| !written.contains(WILDCARDS)).cloned();
         self.names().pop().or_else(plain).filter(|name| !is_standard_input(name.as_ref())).map(|name| self.path(&name))
     }
 
@@ -54,6 +55,11 @@ impl Patterns {
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }
+}
+
+/// The folder that holds a file, in a form that can be opened: `.` for a bare name.
+pub(crate) fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
 pub(crate) fn is_standard_input(file: &Path) -> bool {
@@ -69,7 +75,7 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, report: &
         Purpose::Replay | Purpose::Rebuild | Purpose::Validate => true,
     };
     let paths = sources.iter().filter(reads_files).filter_map(|source| source.get("path"));
-    let items = paths.flat_map(|path| std::iter::once(path).chain(path.children()));
+    let items = paths.flat_map(Node::with_children);
     for (index, item) in items.filter(|item| item.text() == Some(DASH)).enumerate() {
         if is_live {
             let help = "use `corrflow replay`, or append the records to a file and name that";
@@ -122,7 +128,7 @@ fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
             Err((format!("{path:?} is a directory"), format!("name the files in it, such as {pattern:?}")))
         }
         Ok(_) => Ok(vec![path]),
-        Err(_) if written.contains(['*', '?', '[']) => matches(written, folder),
+        Err(_) if written.contains(WILDCARDS) => matches(written, folder),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err((format!("there is no file {path:?}"), neighbour(written, &path)))
         }
@@ -154,7 +160,7 @@ fn hidden_parts(path: &Path) -> usize {
 
 /// Suggests a file in the same folder with nearly the same name.
 fn neighbour(written: &str, missing: &Path) -> String {
-    let folder = missing.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+    let folder = folder_of(missing);
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
     names.sort();

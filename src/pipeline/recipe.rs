@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::node::{self, Node, Value};
-use super::{Loaded, Operators, Report, plan, read};
+use super::node::{Node, Value};
+use super::{Loaded, Operators, Report, file, root};
 use crate::plan::Purpose;
 
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ impl Recipe<'_> {
         self.load_edited(|_| {})
     }
 
-    /// The names in a section, without the sources that are a scope's correlations. None if the file is faulty.
+    /// The names in a section, without the sources that are a scope's correlations. Empty if the file does not parse.
     pub fn names(&self, section: &str) -> Vec<String> {
         let mut names = Vec::new();
         let _ = self.load_edited(|root| {
@@ -40,13 +40,10 @@ impl Recipe<'_> {
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Report> {
-        let text = read(self.path, "pipeline")?;
-        let mut report = Report::new(self.path.display().to_string(), text.clone());
-        let plan = node::parse(&text, &mut report).and_then(|mut root| {
-            self.inputs.iter().for_each(|inputs| inputs.replace_in(&mut root));
-            edit(&mut root);
-            plan(&root, self.path, self.purpose, self.operators, &mut report)
-        });
+        let (mut root, mut report) = file::parse(self.path, "pipeline")?;
+        self.inputs.iter().for_each(|inputs| inputs.replace_in(&mut root));
+        edit(&mut root);
+        let plan = root::plan(&root, self.path, self.purpose, self.operators, &mut report);
         match (plan, report.finish()) {
             (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
             (_, faults) => Err(faults),

@@ -10,6 +10,7 @@ use super::decode::report_missing;
 use super::deserializer::Keys;
 use super::fields::Fields;
 use super::fingerprint::Fingerprint;
+use super::latency::Latency;
 use super::naming::{self, Naming};
 use super::node::Node;
 use super::report::Report;
@@ -148,7 +149,7 @@ impl Draft {
         let canonical = canonical.or_else(|| (is_rebuilt && has_entities).then(|| format!("canonical.{}", draft.name)));
         let canonical = canonical.map(|topic| draft.canonical(topic, table, surroundings.purpose, report));
         let patterns = Patterns::of(table.get("path"), surroundings.folder);
-        let source = draft.read_rest(table, kind, report).map(|rest| Source {
+        let source = draft.read_timing(table, kind, report).map(|rest| Source {
             topic,
             canonical,
             patterns,
@@ -175,7 +176,8 @@ impl Draft {
         Canonical { topic, is_read: purpose == Purpose::Run(Stage::Correlate), written }
     }
 
-    fn read_rest(&mut self, table: &Table, kind: Kind, report: &mut Report) -> Option<Source> {
+    /// The keys about time, ids and order.
+    fn read_timing(&mut self, table: &Table, kind: Kind, report: &mut Report) -> Option<Source> {
         let revises = self.revises(table, report);
         let mut slots = |key, names: Option<FieldNames>| Some(self.fields.slots(&names?, table.get(key)?));
         let is_timeless = kind == Kind::Side && table.get("time").is_none();
@@ -189,7 +191,8 @@ impl Draft {
             if kind == Kind::Side { Some(Duration::ZERO) } else { table.optional("idle_timeout", report) };
         let max_future = table.optional("max_future", report).unwrap_or(HOUR);
         let dedup_window = table.optional("dedup_window", report).unwrap_or(HOUR);
-        table.optional::<super::overload::Latency>("latency", report);
+        // Only checked here, as the plan does not keep it.
+        table.optional::<Latency>("latency", report);
         let start = kafka::start(table, report);
         Some(Source {
             content: if revises { Content::Changes } else { Content::Events },

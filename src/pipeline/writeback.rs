@@ -13,7 +13,7 @@ use crate::plan::{Content, Scope, Source};
 
 const KEYS: Keys = &["scope", "entities", "derive"];
 const DEFAULT_MAX_DEPTH: u32 = 3;
-const MAX_MAX_DEPTH: u32 = 16;
+const GREATEST_MAX_DEPTH: u32 = 16;
 
 /// The scopes, each with its depth, so that each comes after those that it reads.
 pub(super) fn in_order<'a>(
@@ -23,11 +23,11 @@ pub(super) fn in_order<'a>(
     report: &mut Report,
 ) -> Vec<(&'a Node, u32)> {
     let max_depth = root.optional("max_depth", report).unwrap_or(DEFAULT_MAX_DEPTH);
-    if max_depth > MAX_MAX_DEPTH {
+    if max_depth > GREATEST_MAX_DEPTH {
         report.error(
             root.at("max_depth"),
             format!("{max_depth} is too deep"),
-            format!("write at most {MAX_MAX_DEPTH}"),
+            format!("write at most {GREATEST_MAX_DEPTH}"),
         );
     }
     let upstream = |scope: &Node| {
@@ -40,13 +40,14 @@ pub(super) fn in_order<'a>(
         .collect()
     };
     let (upstream, mut depths): (Vec<Vec<_>>, _) = (scopes.iter().map(upstream).collect(), vec![0; scopes.len()]);
-    for _ in 0..=2 * MAX_MAX_DEPTH {
+    // Depths settle, except in and below a circle, where they grow with each pass.
+    for _ in 0..=2 * GREATEST_MAX_DEPTH {
         depths = upstream.iter().map(|own| own.iter().map(|it| depths[*it] + 1).max().unwrap_or(0)).collect();
     }
     let mut ordered: Vec<_> = scopes.iter().zip(depths).collect();
     ordered.sort_by_key(|(_, depth)| *depth);
     match ordered.iter().find(|(_, depth)| *depth > max_depth) {
-        Some((scope, depth)) if *depth > 2 * MAX_MAX_DEPTH => {
+        Some((scope, depth)) if *depth > 2 * GREATEST_MAX_DEPTH => {
             let help = "a scope cannot read what follows from its own correlations; take one source out of the circle";
             report.error(&scope.at_name(), "this scope's sources lead round in a circle", help);
         }

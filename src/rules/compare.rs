@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::suite::{Expected, Figure, Instant, Version};
 use crate::output::instant;
+use crate::text::STATUS_NAMES;
 
 /// The versions of one id. There is at least one.
 pub(super) struct Emitted(pub Vec<Value>);
@@ -96,7 +97,7 @@ impl Expected {
         pairs.extend(time("end".to_owned(), self.end, &last["window"]["end"]));
         let cited = last["evidence"].as_array().into_iter().flatten().map(|citation| citation["id"].clone());
         pairs.extend(self.evidence.as_ref().map(|ids| ("evidence".to_owned(), json!(ids), cited.collect())));
-        let name = |version: &Version| ["provisional", "confirmed", "final", "retracted"][version.status as usize];
+        let name = |version: &Version| STATUS_NAMES[version.status as usize];
         match self.versions.as_ref().map(|versions| (versions, versions.iter().map(name).collect::<Value>())) {
             None => pairs.push(("its last version".to_owned(), json!("final"), last["status"].clone())),
             Some((_, statuses)) if statuses != emitted.statuses() => {

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 
 use crate::pipeline::{Document, Recipe, choose};
 use crate::plan::Plan;
+use crate::text::parse_time;
 
 pub(super) const FORMAT: i64 = 1;
 
@@ -133,7 +134,7 @@ impl TryFrom<String> for Instant {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        crate::feedback::time(&text).map(Self).map_err(|help| format!("{text:?} is not a time; {help}"))
+        parse_time(&text).map(Self).map_err(|help| format!("{text:?} is not a time; {help}"))
     }
 }
 

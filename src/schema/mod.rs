@@ -14,6 +14,8 @@ use schemars::{JsonSchema, Schema};
 
 use crate::cli::print;
 use crate::error::Result;
+#[cfg(test)]
+pub(crate) use pipeline::Pipeline;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -74,6 +76,3 @@ pub(crate) fn of_file<T: JsonSchema>() -> Schema {
 fn of_output<T: JsonSchema>() -> Schema {
     SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>()
 }
-
-#[cfg(test)]
-pub(crate) use pipeline::Pipeline;

@@ -4,7 +4,8 @@ use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence};
 
 use super::Folder;
 use crate::pipeline::deserializer::keys_of;
-use crate::pipeline::{KEYS, class, context, insight, kafka, overload, role, scope, side_source, source};
+use crate::pipeline::root::KEYS;
+use crate::pipeline::{class, context, insight, kafka, overload, role, scope, side_source, source};
 
 const MANUAL: &str = include_str!("../../../docs/pipeline.md");
 const OTHER_PAGES: [&str; 5] = [

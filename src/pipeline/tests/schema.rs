@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence};
 
 use crate::pipeline::deserializer::{Keys, keys_of};
-use crate::pipeline::{KEYS, class, context, insight, kafka, overload, role, scope, side_source, source};
+use crate::pipeline::root::KEYS;
+use crate::pipeline::{class, context, insight, kafka, overload, role, scope, side_source, source};
 use crate::schema::{Pipeline, of_file};
 
 fn of_module<M: Module>(name: &str) -> [(String, Vec<&'static str>); 2] {
