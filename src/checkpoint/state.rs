@@ -64,6 +64,7 @@ impl State {
 
     /// Opens the first of `candidates` that is whole, and says which it is. Without one, the database is empty.
     pub fn load(&self, candidates: &[CheckpointId]) -> Result<(Option<(usize, Header)>, Database)> {
+        // A header that cannot be read is refused before loading writes anything.
         self.peek(candidates)?;
         let load = |id: &CheckpointId| Ok((self.folder.header(id)?, self.folder.load(Some(id))?));
         let tell = |(id, reason)| warn(format_args!("checkpoint {id} is damaged ({reason}); trying the one before"));

@@ -11,6 +11,7 @@ use super::writer::Writer;
 use crate::cli::{Load, print};
 use crate::error::{Error, Result};
 use crate::input::{Extractor, Target};
+use crate::output::Folder;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::store::Store;
 use crate::text::{counted, printable, say};
@@ -104,7 +105,7 @@ impl Arguments {
             return Ok((store, retry_topic(plan, self.stage)));
         };
         let store = Store::folder(out)?;
-        if !out.join(".corrflow-ledger").exists() {
+        if !Folder::ledger_path(out).exists() {
             return Err(Error::Usage(format!(
                 "{out:?} is not the output of `corrflow run`; after a replay, just replay the mended pipeline"
             )));

@@ -66,10 +66,10 @@ impl Governor {
         if is_warned != governed.is_warned {
             pen.audit(if is_warned { "warn" } else { "relieved" }, figures());
         }
-        let mut figures = (bytes >= budget).then(figures);
+        let figures = (bytes >= budget).then(figures);
         let governed = &mut self.state.scopes[scope];
         (governed.is_warned, governed.is_over_budget) = (is_warned, figures.is_some());
-        if let Some(mut figures) = figures.take() {
+        if let Some(mut figures) = figures {
             governed.set_lasting(Cause::Suspended, true, late_before);
             figures["gap"] = json!({ "from": instant(late_before), "to": null });
             pen.audit("suspend", figures);

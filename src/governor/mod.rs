@@ -24,7 +24,7 @@ pub(crate) use scope::{Governed, Times, Valve};
 
 use crate::plan::Plan;
 
-/// What is stored of it, by position in the plan.
+/// What checkpoints keep of the governor, by position in the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Governance {
     pub step: Step,

@@ -12,7 +12,7 @@ use crate::output::instant;
 /// Beyond this many, the two oldest gaps of one cause become one.
 const MAX_GAPS: usize = 32;
 
-/// It is stored in checkpoints.
+/// A scope's orders, its standing against its budget, and its gaps. It is stored in checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Governed {
     pub orders: ScopeOrders,

@@ -11,7 +11,7 @@ use super::template::Facts;
 use super::{Insight, Severity, instant};
 use crate::plan::Plan;
 
-/// It is stored in checkpoints.
+/// The correlations that make one insight. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Burst {
     pub entity: String,

@@ -19,7 +19,7 @@ const MAX_CLAIMS: usize = 1_000;
 /// Scopes by name, each with its confidence.
 type Basis = Vec<(String, f64)>;
 
-/// It is stored in checkpoints.
+/// A run of versions with the same substance. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
 struct Claim {
     from_version: u64,
@@ -28,14 +28,14 @@ struct Claim {
     basis: Basis,
 }
 
-/// It is stored in checkpoints.
+/// Whether a claim proved right, and what it rested on. It is stored in checkpoints.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Verdict {
     pub basis: Basis,
     pub is_right: bool,
 }
 
-/// It is stored in checkpoints.
+/// What one consumer has reported and been told. It is stored in checkpoints.
 #[derive(Default, Serialize, Deserialize)]
 struct Consumer {
     /// The first version of each remembered claim that it acted on.
@@ -47,7 +47,7 @@ struct Consumer {
     verdict: Option<Verdict>,
 }
 
-/// It is stored in checkpoints.
+/// All that the ledger knows of one insight. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
     pub insight: String,

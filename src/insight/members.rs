@@ -41,7 +41,7 @@ impl Member {
     }
 }
 
-/// It is stored as a list.
+/// Only the members are stored, as a list; the indexes are rebuilt from it.
 #[derive(Default)]
 pub(super) struct Members {
     by_id: BTreeMap<String, Member>,

@@ -21,6 +21,7 @@ use crate::output::{Line, Output, in_order};
 use crate::plan::Plan;
 
 pub(super) const RELEASE: &str = env!("CARGO_PKG_VERSION");
+/// The longest wait for a delivery, after which the lease and the checkpoints are looked at.
 const LOOK_AROUND: Duration = Duration::from_millis(50);
 /// A quiet run commits this often all the same, to learn that it has been fenced.
 const LONGEST_QUIET: Duration = Duration::from_secs(5);
@@ -51,6 +52,7 @@ pub(super) struct Committer {
     /// The last manifest that was written, and the last that was committed.
     logged: u64,
     committed: u64,
+    /// Whether a manifest or output waits for a commit.
     has_news: bool,
     last_commit: Instant,
     /// The ledger positions of the checkpoints that are being written.

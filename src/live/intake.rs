@@ -182,7 +182,7 @@ impl Intake {
                 (stocks.iter().map(|it| it.limits[group]).min().unwrap_or(INFINITY), source.max_future.micros());
             let (before, count) = (partition.backlog.cursor, partition.count_until(limit, clock, max_future));
             let has_backlog = partition.backlog.len() > 0 || partition.headway.behind;
-            take(partition, count, clock, max_future, runs, &mut taken.marks);
+            partition.take(count, clock, max_future, runs, &mut taken.marks);
             let is_drained = partition.backlog.len() == 0;
             let Cursor { position, idle, .. } = &mut partition.backlog.cursor;
             *position = partition.headway.position.filter(|_| is_drained).map_or(*position, |it| it.max(*position));
@@ -207,10 +207,9 @@ impl Intake {
         marks: &mut Vec<Mark>,
     ) {
         let max_future = self.max_future(id);
-        self.partitions
-            .get_mut(&id)
-            .into_iter()
-            .for_each(|partition| take(partition, count, clock, max_future, runs, marks));
+        if let Some(partition) = self.partitions.get_mut(&id) {
+            partition.take(count, clock, max_future, runs, marks);
+        }
     }
 
     pub fn lags(&self) -> Vec<(PartitionId, Lag)> {
@@ -219,22 +218,5 @@ impl Intake {
 
     pub fn cursors(&self) -> Vec<(PartitionId, Cursor)> {
         self.partitions.iter().map(|(id, partition)| (*id, partition.backlog.cursor)).collect()
-    }
-}
-
-fn take(
-    partition: &mut Partition,
-    count: usize,
-    clock: Time,
-    max_future: Time,
-    runs: &mut Vec<Run>,
-    marks: &mut Vec<Mark>,
-) {
-    let first = runs.len();
-    partition.take(count, clock - 1, runs);
-    for mark in runs[first..].iter().map(|run| run.mark(max_future)).filter(|mark| mark.newest > MINUS_INFINITY) {
-        partition.note_sign_of_life();
-        // Live, silence is what the manifest says, and not a matter of arrivals.
-        marks.push(Mark { alive_at: MINUS_INFINITY, ..mark });
     }
 }

@@ -1,22 +1,20 @@
-//! The pipeline's Kafka cluster, and the names and settings of its topics.
+//! The pipeline's Kafka cluster: the names of its topics, and the checks that a run makes of them.
 
 use std::sync::Arc;
 
 pub(super) use corrflow_connectors::kafka::Client as Broker;
-use corrflow_connectors::kafka::{self, Retention, TopicInfo, TopicSpec};
+use corrflow_connectors::kafka::{self, TopicInfo};
 use corrflow_dataflows::runtime::SHARDS;
 
 use super::outlet::{Outlet, Topics};
 use crate::error::{Error, Result};
 use crate::output::Stream;
-use crate::plan::{Content, Kafka, Plan, Setting, Stage};
+use crate::plan::{Content, Kafka, Plan, Setting, Source, Stage};
 use crate::text::warn;
 
 /// Where records that were too large for their own topic are named.
 pub(crate) const OVERSIZE_TOPIC: &str = "dlq.output";
-const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
 const LEAST_COMPACTION_LAG_MS: i64 = 3_600_000;
-const DLQ: Retention = Retention::Days(30);
 
 /// Checks the settings and reads the secrets; nothing is connected yet.
 pub(crate) fn connect(settings: &Kafka) -> Result<Broker> {
@@ -68,13 +66,18 @@ pub(crate) fn require_topics(broker: &Broker, names: &[&str]) -> Result<Vec<Topi
     })
 }
 
+/// Whether the source's records set rows or aliases, so that its topic may be compacted and must not expire.
+pub(super) fn holds_table(source: &Source) -> bool {
+    matches!(source.content, Content::Table | Content::Aliases(..))
+}
+
 /// Checks the topics that are read. Gives the partition count of the canonical ones, if shards can be lined up with it.
 pub(super) fn check_inputs(broker: &Broker, plan: &Plan) -> Result<Option<u32>> {
     let sources: Vec<_> = plan.sources.iter().filter_map(|source| Some((source, source.topic.as_deref()?))).collect();
     let found = require_topics(broker, &sources.iter().map(|(_, topic)| *topic).collect::<Vec<_>>())?;
     let outputs = output_topics(plan);
     for ((source, topic), info) in sources.iter().zip(&found) {
-        let is_table = matches!(source.content, Content::Table | Content::Aliases(..));
+        let is_table = holds_table(source);
         if is_table && info.compacted && info.min_compaction_lag_ms < LEAST_COMPACTION_LAG_MS {
             warn(format_args!(
                 "topic {topic:?} may be compacted before a restart has read its last records again, which would stop \
@@ -112,38 +115,4 @@ pub(super) fn shortest_retention(broker: &Broker, plan: &Plan) -> Result<Option<
 
 pub(super) fn no_cluster() -> Error {
     Error::Usage("the pipeline names no Kafka cluster; add a [kafka] table with `brokers`".to_owned())
-}
-
-/// `corrflow topics`: what the broker has and lacks. With `apply`, after creating what it lacked.
-pub(crate) fn topics(plan: &Plan, apply: bool) -> Result<String> {
-    let settings = plan.kafka.as_ref().ok_or_else(no_cluster)?;
-    let (Kafka { partitions, replication, .. }, domain) = (settings, &plan.domain);
-    let may_split = plan.sources.iter().any(|source| source.canonical.is_some());
-    let stages = if may_split { &[Stage::All, Stage::Ingest, Stage::Correlate][..] } else { &[Stage::All] };
-    // Tables and aliases are read from their start whenever a scope begins, so nothing in them may expire.
-    let raw = plan.sources.iter().filter_map(|source| {
-        let is_table = matches!(source.content, Content::Table | Content::Aliases(..));
-        Some((source.topic.clone()?, *partitions, if is_table { Retention::Table } else { TIERED }))
-    });
-    let mut wanted: Vec<_> = raw.chain([(format!("insight.{domain}"), *partitions, TIERED)]).collect();
-    wanted.extend(output_topics(plan).into_iter().map(|(stream, name)| match stream {
-        Stream::Correlation(_) | Stream::Canonical(_) | Stream::Watermark(_) => (name, *partitions, TIERED),
-        Stream::Insight | Stream::Notice => (name, *partitions, TIERED),
-        Stream::Audit => (name, 1, TIERED),
-        Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed => (name, *partitions, DLQ),
-    }));
-    wanted.push((OVERSIZE_TOPIC.to_owned(), 1, DLQ));
-    // corrflow trims a ledger itself: after a long stop, retention would take the only record of what is committed.
-    wanted.extend(stages.iter().map(|stage| (ledger_topic(plan, *stage), 1, Retention::Forever)));
-    wanted.sort_by(|a, b| a.0.cmp(&b.0));
-    wanted.dedup_by(|a, b| a.0 == b.0);
-    let spec = |(name, partitions, retention)| TopicSpec { name, partitions, replication: *replication, retention };
-    let broker = connect(settings)?;
-    let changes = broker.plan_topics(&wanted.into_iter().map(spec).collect::<Vec<_>>())?;
-    let outcome = match (changes.is_done(), apply) {
-        (true, _) => "No topic is missing.",
-        (false, true) => broker.apply_topics(&changes).map(|()| "The missing topics have been created.")?,
-        (false, false) => "Nothing was changed; `corrflow topics apply` creates the missing topics.",
-    };
-    Ok(format!("{}\n{outcome}", changes.to_string().trim_end()))
 }

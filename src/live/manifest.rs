@@ -31,6 +31,13 @@ pub(super) struct Manifest {
     pub orders: Option<Orders>,
 }
 
+impl Manifest {
+    /// The moves of the partitions that have no gap in this tick. The others go on from where their gaps say.
+    pub fn moves_without_gaps(&self) -> impl Iterator<Item = &Move> {
+        self.moves.iter().filter(|moved| self.gaps.iter().all(|gap| gap.id != moved.id))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Added {
     pub id: PartitionId,
@@ -124,6 +131,10 @@ struct Versioned {
 }
 
 impl Entry {
+    pub fn into_progress(self) -> Option<Progress> {
+        if let Self::Progress(progress) = self { Some(progress) } else { None }
+    }
+
     pub fn into_bytes(self) -> Result<Vec<u8>> {
         serde_json::to_vec(&Versioned { format: FORMAT, entry: self }).map_err(Error::failed)
     }

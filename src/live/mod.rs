@@ -1,4 +1,8 @@
 //! `corrflow run`: live, on topics or on files that grow, exactly once.
+//!
+//! Each worker (`worker`) reads its partitions (`intake`, `logs`) and cuts ticks with the others (`tick`). The leader's
+//! `committer` writes each tick's `manifest`, then its output, to an `outlet`. A restart finds out where the run stood
+//! (`recover`), and runs the ticks after the checkpoint again (`redo`).
 
 mod audit;
 mod committer;
@@ -13,6 +17,8 @@ mod options;
 mod outlet;
 mod partition;
 mod pressure;
+#[cfg(feature = "kafka")]
+mod provision;
 mod recover;
 mod redo;
 mod resume;
@@ -26,11 +32,12 @@ use std::sync::mpsc::{SyncSender, channel, sync_channel};
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::connect;
 #[cfg(not(feature = "kafka"))]
-pub(crate) use kafka::load;
-pub(crate) use kafka::topics;
+pub(crate) use kafka::{load, topics};
 #[cfg(feature = "kafka")]
 pub(crate) use load::load;
 pub(crate) use options::Options;
+#[cfg(feature = "kafka")]
+pub(crate) use provision::topics;
 pub(crate) use resume::ask_to_resume;
 
 use corrflow_dataflows::Duration;
@@ -62,6 +69,7 @@ struct Job {
     /// The partition count of the canonical topics that are read.
     canonical_partitions: Option<u32>,
     accept_gaps: bool,
+    /// See [`Options::rebuilds`].
     rebuilds: bool,
     retries: logs::RetryLog,
 }

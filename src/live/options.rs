@@ -14,6 +14,7 @@ pub(crate) struct Options<'a> {
     pub accept_gaps: bool,
     /// Whether to read the aliases before any event, and to end on catching up.
     pub rebuilds: bool,
+    /// Whether no lag counts as overload, so that nothing is given up to catch up.
     pub backfill: bool,
     pub layout: &'a Layout,
 }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use corrflow_dataflows::runtime::PartitionId;
-use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
+use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use super::logs::{Headway, Log, Lost, Polled};
 use crate::engine::PartitionStanding;
@@ -81,12 +81,25 @@ impl Partition {
             .count()
     }
 
-    /// Puts the first `count` waiting records in a tick.
-    pub fn take(&mut self, mut count: usize, tick: Tick, runs: &mut Vec<Run>) {
+    /// Puts the first `count` waiting records in the tick that ends at `clock`, and adds the marks that they leave.
+    pub fn take(
+        &mut self,
+        mut count: usize,
+        clock: Time,
+        max_future: Time,
+        runs: &mut Vec<Run>,
+        marks: &mut Vec<Mark>,
+    ) {
+        let first = runs.len();
         while count > 0 {
-            let run = self.backlog.take(count.min(self.backlog.front().len()), tick, tick + 1);
+            let run = self.backlog.take(count.min(self.backlog.front().len()), clock - 1, clock);
             count -= run.range.len();
             runs.push(run);
+        }
+        for mark in runs[first..].iter().map(|run| run.mark(max_future)).filter(|mark| mark.newest > MINUS_INFINITY) {
+            self.note_sign_of_life();
+            // Live, silence is what the manifest says, and not a matter of arrivals.
+            marks.push(Mark { alive_at: MINUS_INFINITY, ..mark });
         }
     }
 
@@ -106,7 +119,7 @@ impl Partition {
         Some(to)
     }
 
-    pub fn note_sign_of_life(&mut self) {
+    fn note_sign_of_life(&mut self) {
         (self.silence, self.counted_until) = (0, Instant::now());
     }
 }

@@ -20,14 +20,6 @@ pub(super) struct Pressure {
     worst: Duration,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Verdict {
-    Unchanged,
-    Changed,
-    /// At the last step: skip input once more.
-    Skip,
-}
-
 impl Pressure {
     /// `retention` is the shortest of the topics that are read. With `backfill` there is only backpressure.
     pub fn new(plan: &Plan, retention: Option<Duration>, backfill: bool) -> Self {
@@ -40,12 +32,13 @@ impl Pressure {
         Self { step: Step::None, steps, patience, max_lag, judged: None, worst: Duration::ZERO }
     }
 
-    pub fn judge(&mut self, lag: Lag, now: Instant) -> Verdict {
+    /// Moves `step` if that is due. Says whether to skip input now, which the last step does each time it is taken.
+    pub fn judge(&mut self, lag: Lag, now: Instant) -> bool {
         let age = Duration::from_micros(lag.micros.unsigned_abs());
         self.worst = self.worst.max(age);
         let (since, backlog) = *self.judged.get_or_insert((now, u64::MAX));
         if now - since < self.patience {
-            return Verdict::Unchanged;
+            return false;
         }
         self.judged = Some((now, lag.backlog));
         // Backpressure is on record sooner than anything is given up.
@@ -57,13 +50,11 @@ impl Pressure {
         let next = self.steps.iter().copied().find(|step| *step > before).unwrap_or(before);
         if lag.backlog > backlog && limit(next).is_some_and(|limit| age > limit) {
             self.step = next;
-            if next == Step::ShedInput {
-                return Verdict::Skip;
-            }
+            return next == Step::ShedInput;
         } else if limit(before).is_none_or(|limit| worst < limit / 2) {
             self.step = self.steps.iter().copied().rfind(|step| *step < before).unwrap_or(before);
         }
-        if self.step == before { Verdict::Unchanged } else { Verdict::Changed }
+        false
     }
 }
 

@@ -13,7 +13,7 @@ use crate::input::Run;
 use crate::signals;
 
 impl Runner<'_> {
-    pub fn recover(&mut self, crew: &mut Crew<'_>) -> Result<()> {
+    pub fn redo(&mut self, crew: &mut Crew<'_>) -> Result<()> {
         let mut manifests =
             self.leader.as_mut().map(|it| std::mem::take(&mut it.manifests)).unwrap_or_default().into_iter();
         let (mut announcements, mut damage) = (crew.channel(), crew.channel());
@@ -22,7 +22,7 @@ impl Runner<'_> {
         while let Some(manifest) = announcements.announce(crew, manifests.next()) {
             self.admit(crew, &manifest)?;
             let (mut runs, mut marks) = (Vec::new(), Vec::new());
-            for moved in manifest.moves.iter().filter(|moved| manifest.gaps.iter().all(|gap| gap.id != moved.id)) {
+            for moved in manifest.moves_without_gaps() {
                 let Some(from) = self.intake.partitions.get(&moved.id).map(|it| it.backlog.cursor.position) else {
                     continue;
                 };
@@ -40,7 +40,7 @@ impl Runner<'_> {
         broken.into_iter().try_for_each(|(id, from)| self.note_unrecovered(id, from))
     }
 
-    /// Says whether the records were there.
+    /// Takes the records that a move names. Says whether they were all there; if not, it gives none.
     fn take_again(
         &mut self,
         crew: &mut Crew<'_>,
@@ -50,11 +50,7 @@ impl Runner<'_> {
         marks: &mut Vec<Mark>,
     ) -> Result<bool> {
         let (id, mut wanted) = (moved.id, moved.records as usize);
-        let place = || {
-            let source = &self.job.plan.sources[id.source as usize].name;
-            format!("the records of source `{source}`, partition {}, before position {}", id.partition, moved.position)
-        };
-        let (first_run, first_mark, place) = (runs.len(), marks.len(), place());
+        let (first_run, first_mark) = (runs.len(), marks.len());
         let loss = loop {
             let partition = &self.intake.partitions[&id];
             let (waiting, position) = (partition.backlog.len(), partition.backlog.cursor.position);
@@ -78,6 +74,9 @@ impl Runner<'_> {
                 crew.worker.step_or_park(Some(POLL));
             }
         };
+        let source = &self.job.plan.sources[id.source as usize].name;
+        let place =
+            format!("the records of source `{source}`, partition {}, before position {}", id.partition, moved.position);
         self.intake.consent(&format!("recovery needs {place} again, but {loss}"))?;
         runs.truncate(first_run);
         marks.truncate(first_mark);

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::pressure::{Pressure, Verdict};
+use super::pressure::Pressure;
 use super::resume;
 use crate::governor::{Governance, Lag, Orders};
 use crate::plan::Plan;
+
+/// How often the state folder is searched for requests.
+const LOOK_EVERY_MS: u128 = 500;
 
 pub(super) struct Steward {
     plan: Arc<Plan>,
@@ -34,9 +37,9 @@ impl Steward {
     /// New orders, if there are any, and whether to skip input. `lag` is that of all workers.
     pub fn orders(&mut self, lag: Lag) -> (Option<Orders>, bool) {
         let before = self.pressure.step;
-        let skips = self.pressure.judge(lag, Instant::now()) == Verdict::Skip;
+        let skips = self.pressure.judge(lag, Instant::now());
         let mut requests = Vec::new();
-        if let Some(state) = self.state.as_ref().filter(|_| self.looked.elapsed().as_millis() > 500) {
+        if let Some(state) = self.state.as_ref().filter(|_| self.looked.elapsed().as_millis() > LOOK_EVERY_MS) {
             (requests, self.looked) = (resume::take_requests(&self.plan, state), Instant::now());
         }
         if self.pressure.step != before || !requests.is_empty() {

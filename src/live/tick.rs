@@ -19,16 +19,18 @@ use crate::output::publish_watermark;
 const QUIET_TICK: Time = 1_000_000;
 
 impl Runner<'_> {
+    /// Cuts the tick that ends at `clock` and runs it, unless it would change nothing. The first offer is the leader's.
     pub fn tick(&mut self, crew: &mut Crew<'_>, offers: &[Offer], clock: Time, is_last: bool) -> Result<()> {
         let (mut runs, added) = (Vec::new(), offers[0].added.clone());
         let gaps: Vec<_> = offers.iter().flat_map(|offer| offer.gaps.clone()).collect();
         // A new partition may hold what the others have passed, so its tick takes nothing.
-        let holds = Stock {
+        let standstill = Stock {
             limits: vec![MINUS_INFINITY; self.standing.sources.len()],
             is_pressing: false,
             lag: Lag::default(),
         };
-        let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &holds)).collect();
+        let stocks: Vec<_> =
+            offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &standstill)).collect();
         let taken = self.intake.take(&stocks, clock, &mut runs);
         let taken = self.takings.share(crew, taken);
         let mut sources = vec![SourceTick { read_until: INFINITY, declared_idle: true }; self.standing.sources.len()];
@@ -73,12 +75,10 @@ impl Runner<'_> {
         let (before, mut after) = (&self.engine.watermarks, self.engine.watermarks.clone());
         let marks = prepare(&mut after, manifest);
         after.advance(&marks, manifest.clock);
-        let published =
+        let mut published =
             (0..after.sources.len()).filter(|source| !self.job.plan.sources[*source].published().is_empty());
         before.scopes.iter().zip(&after.scopes).any(|(before, after)| before.watermark != after.watermark)
-            || published
-                .into_iter()
-                .any(|it| before.sources[it].relay(before.next) != after.sources[it].relay(after.next))
+            || published.any(|it| before.sources[it].relay(before.next) != after.sources[it].relay(after.next))
     }
 
     /// Starts reading the manifest's new partitions, and moves those with gaps. Neither has records in this tick.
@@ -128,7 +128,7 @@ impl Runner<'_> {
         for (standing, tick) in self.standing.sources.iter_mut().zip(&manifest.sources) {
             standing.read_until = standing.read_until.max(tick.read_until);
         }
-        for moved in manifest.moves.iter().filter(|moved| manifest.gaps.iter().all(|gap| gap.id != moved.id)) {
+        for moved in manifest.moves_without_gaps() {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
         let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());

@@ -43,6 +43,7 @@ pub(super) struct Leader {
     pub pulse: Pulse,
 }
 
+/// What a worker tells the others when they meet.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Offer {
     pub stock: Stock,
@@ -57,6 +58,7 @@ pub(super) struct Offer {
     skips: bool,
 }
 
+/// One worker of a live run. Its ticks are in `tick.rs`, and its recovery in `redo.rs`.
 pub(super) struct Runner<'a> {
     pub job: &'a Job,
     pub leader: Option<Leader>,
@@ -118,7 +120,7 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         outage,
         lag: Lag::default(),
     };
-    runner.recover(&mut crew)?;
+    runner.redo(&mut crew)?;
     runner.leader.iter_mut().for_each(|leader| leader.steward.resume_at(&runner.engine.governor.state));
     // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
     let mut goes_on = runner.round(&mut crew)?;

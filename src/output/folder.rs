@@ -88,7 +88,7 @@ impl Folder {
 
     /// Starts the files of a folder that was just claimed.
     pub fn create(path: &Path, plan: &Arc<Plan>) -> Result<Self> {
-        Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() }.with_all_correlations()
+        Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() }.with_result_files()
     }
 
     /// Goes on with the files of an earlier run, from these lengths.
@@ -113,11 +113,11 @@ impl Folder {
                 folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
             }
         }
-        folder.with_all_correlations()
+        folder.with_result_files()
     }
 
     /// An empty file says that a scope found nothing, and a second run into the same new folder stops here.
-    fn with_all_correlations(mut self) -> Result<Self> {
+    fn with_result_files(mut self) -> Result<Self> {
         for stream in Stream::files(&self.plan)
             .filter(|stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice))
         {
@@ -189,6 +189,11 @@ impl Folder {
 
     pub fn has_summary(path: &Path) -> bool {
         path.join(SUMMARY).exists()
+    }
+
+    /// Where a live run keeps its ledger among the files in `path`. A replay has none.
+    pub fn ledger_path(path: &Path) -> PathBuf {
+        path.join(".corrflow-ledger")
     }
 }
 

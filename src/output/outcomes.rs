@@ -28,7 +28,10 @@ impl Outcomes {
     }
 
     pub fn summary(&self) -> Value {
-        let band = |([from, to], right, all): ([f64; 2], i64, i64)| json!({ "from": from, "to": to, "right": right, "wrong": all - right, "precision": right as f64 / all as f64 });
+        let band = |([from, to], right, all): ([f64; 2], i64, i64)| {
+            let precision = right as f64 / all as f64;
+            json!({ "from": from, "to": to, "right": right, "wrong": all - right, "precision": precision })
+        };
         self.bands().map(band).collect()
     }
 }

@@ -14,13 +14,8 @@ pub(super) fn true_bounds(client: &Client, topic: &str) -> Result<(u64, u64), Ka
     Link::uncommitted(&client.settings)?.bounds(topic, 0)
 }
 
-/// Gives up when it has not moved for `stall_limit`.
-pub(super) fn read_to_true_end(
-    client: &Client,
-    topic: &str,
-    offset: u64,
-    stall_limit: Duration,
-) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
+/// Gives up when it has not moved for the client's [`stall_limit`](Client::stall_limit).
+pub(super) fn read_to_true_end(client: &Client, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
     let (first_retained, end) = true_bounds(client, topic)?;
     if !(first_retained..=end).contains(&offset) {
         let (topic, beyond_end) = (topic.to_owned(), (offset > end).then_some(end));
@@ -32,7 +27,7 @@ pub(super) fn read_to_true_end(
             values.push((message.offset, message.value.unwrap_or_default().to_vec()));
             Ok::<_, KafkaError>(())
         };
-        read_range(&mut TopicReader::open(client, topic)?, (topic, 0), offset..end, stall_limit, keep)?;
+        read_range(&mut TopicReader::open(client, topic)?, (topic, 0), offset..end, client.stall_limit(), keep)?;
     }
     Ok(values)
 }

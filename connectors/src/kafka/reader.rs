@@ -85,7 +85,10 @@ impl TopicReader {
     /// A partition beyond the count of [`topic`](Self::topic) is waited for: another reader may have seen it first.
     pub fn add(&mut self, partition: u32, offset: u64) -> Result<(), KafkaError> {
         // librdkafka's limit.
-        let index = i32::try_from(partition).ok().filter(|&index| index < 100_000).ok_or_else(|| self.no(partition))?;
+        let index = i32::try_from(partition)
+            .ok()
+            .filter(|&index| index < 100_000)
+            .ok_or_else(|| self.no_such_partition(partition))?;
         let action = format!("read topic {:?}, partition {partition}, from offset {offset}", self.topic);
         let failed = |error| KafkaError::from_code(&action, code_of(&error));
         let start = i64::try_from(offset).map_err(|_| KafkaError::from_code(&action, Code::OffsetOutOfRange))?;
@@ -98,7 +101,8 @@ impl TopicReader {
             while earlier.queue.poll(Duration::ZERO).is_some() {}
         }
         // Split off before fetching starts, or the first records could land in the main queue.
-        let queue = self.consumer.split_partition_queue(&self.topic, index).ok_or_else(|| self.no(partition))?;
+        let queue =
+            self.consumer.split_partition_queue(&self.topic, index).ok_or_else(|| self.no_such_partition(partition))?;
         self.consumer.incremental_assign(&list).map_err(failed)?;
         self.partitions
             .insert(partition, Partition { queue, start: offset, position: offset, drained: false, stopped: None });
@@ -112,7 +116,7 @@ impl TopicReader {
     /// `None` does not mean that the partition has no more: [`progress`](Self::progress) tells. An error comes after
     /// the records before it, and comes again until [`add`](Self::add) moves the partition.
     pub fn poll(&mut self, partition: u32, max_bytes: usize) -> Result<Option<Messages>, KafkaError> {
-        let Some(state) = self.partitions.get_mut(&partition) else { return Err(self.no(partition)) };
+        let Some(state) = self.partitions.get_mut(&partition) else { return Err(self.no_such_partition(partition)) };
         let messages = state.take(max_bytes);
         match state.stopped {
             _ if !messages.is_empty() => Ok(Some(messages)),
@@ -195,7 +199,7 @@ impl TopicReader {
         Err(KafkaError::OffsetLost { topic: self.topic.clone(), partition, wanted, first_retained, beyond_end })
     }
 
-    fn no(&self, partition: u32) -> KafkaError {
+    fn no_such_partition(&self, partition: u32) -> KafkaError {
         KafkaError::NoSuchPartition { topic: self.topic.clone(), partition }
     }
 }

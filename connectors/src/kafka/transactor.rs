@@ -165,7 +165,8 @@ impl Transactor {
         self.await_acks()?;
         self.unless_failed(|this| {
             if std::mem::take(&mut this.in_transaction) {
-                this.persist("commit a transaction", this.stall_limit(), OUTCOME_UNKNOWN, |producer, timeout| {
+                let patience = this.client.stall_limit();
+                this.persist("commit a transaction", patience, OUTCOME_UNKNOWN, |producer, timeout| {
                     producer.commit_transaction(timeout)
                 })?;
             }
@@ -177,7 +178,7 @@ impl Transactor {
     ///
     /// Waits for the transactions that are open in that partition to end, as committed records may lie behind them.
     pub fn read_log(&self, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
-        log::read_to_true_end(&self.client, topic, offset, self.stall_limit())
+        log::read_to_true_end(&self.client, topic, offset)
     }
 
     /// The offset after everything in partition 0, open transactions included.
@@ -216,7 +217,7 @@ impl Transactor {
     fn wait(&self, started: Instant) -> Result<(), KafkaError> {
         self.producer.poll(SLICE);
         self.check_deliveries()?;
-        if started.elapsed() > self.stall_limit() || self.producer.client().fatal_error().is_some() {
+        if started.elapsed() > self.client.stall_limit() || self.producer.client().fatal_error().is_some() {
             return Err(self.explain("write records", &RdError::MessageProduction(Code::MessageTimedOut)));
         }
         Ok(())
@@ -226,10 +227,6 @@ impl Transactor {
         self.producer.context().undelivered().map_or(Ok(()), |(topic, code)| {
             Err(self.explain(&format!("write to topic {topic:?}"), &RdError::MessageProduction(*code)))
         })
-    }
-
-    fn stall_limit(&self) -> Duration {
-        self.client.stall_limit()
     }
 
     /// Repeats a transactional call while librdkafka says that it may be resumed.

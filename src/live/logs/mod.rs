@@ -10,6 +10,8 @@ mod topic;
 
 use std::time::Instant;
 
+#[cfg(feature = "kafka")]
+use corrflow_connectors::kafka::KafkaError;
 pub(super) use retries::{RetryLog, first_clock, names, own_number, reader};
 
 use super::Job;
@@ -33,6 +35,16 @@ pub(super) struct Lost {
     /// Where reading could go on.
     pub log: String,
     pub position: u64,
+}
+
+#[cfg(feature = "kafka")]
+impl Lost {
+    /// The loss that a reader's error stands for. Any other error is given back.
+    fn from_kafka(error: KafkaError, log: &str) -> Result<Self, KafkaError> {
+        let KafkaError::OffsetLost { first_retained, beyond_end, .. } = error else { return Err(error) };
+        let (reason, position) = beyond_end.map_or((Loss::Retention, first_retained), |end| (Loss::Replaced, end));
+        Ok(Self { reason, message: error.to_string(), log: log.to_owned(), position })
+    }
 }
 
 /// How far a partition has been polled.

@@ -68,6 +68,7 @@ pub(in crate::live) fn reader(plan: &Plan, id: PartitionId, log: &str, workers: 
     if log == RETRIES { 0 } else { reader_of(plan, id, workers) }
 }
 
+/// The clock of a new partition. A retry log's has ended from the start, so that it holds back no watermark.
 pub(in crate::live) fn first_clock(log: &str, clock: Time) -> PartitionClock {
     PartitionClock { ended_in: (log == RETRIES).then_some(clock), ..PartitionClock::new(clock) }
 }
@@ -77,11 +78,14 @@ pub(in crate::live) fn own_number(partition: u32, log: &str) -> u32 {
     partition - u32::from(log.starts_with(AFTER_RETRIES))
 }
 
+/// A partition's log as the source itself names it.
+fn own_log(log: &str) -> &str {
+    log.strip_prefix(AFTER_RETRIES).unwrap_or(log)
+}
+
 /// The number and the log by which the user knows each partition, the retry logs aside.
 pub(in crate::live) fn names(standing: &Standing) -> BTreeMap<PartitionId, (u32, String)> {
-    let name = |id: PartitionId, log: &str| {
-        (own_number(id.partition, log), log.strip_prefix(AFTER_RETRIES).unwrap_or(log).to_owned())
-    };
+    let name = |id: PartitionId, log: &str| (own_number(id.partition, log), own_log(log).to_owned());
     standing.partitions().filter(|(_, it)| it.log != RETRIES).map(|(id, it)| (id, name(id, &it.log))).collect()
 }
 
@@ -129,7 +133,7 @@ impl Log for WithRetries {
             return self.tail.seek(cursor.position);
         }
         self.later.extend(log.starts_with(AFTER_RETRIES).then_some(partition));
-        self.own.open(own_number(partition, log), log.strip_prefix(AFTER_RETRIES).unwrap_or(log), cursor)
+        self.own.open(own_number(partition, log), own_log(log), cursor)
     }
 
     fn poll(&mut self, partition: u32, max_bytes: usize) -> Result<Polled> {
@@ -156,10 +160,7 @@ impl Log for WithRetries {
 
     fn discover(&mut self, known: &[PartitionStanding]) -> Result<Vec<(String, u64)>> {
         if known.iter().any(|partition| partition.log == RETRIES) {
-            let plain = |it: &PartitionStanding| PartitionStanding {
-                log: it.log.strip_prefix(AFTER_RETRIES).unwrap_or(&it.log).to_owned(),
-                ..*it
-            };
+            let plain = |it: &PartitionStanding| PartitionStanding { log: own_log(&it.log).to_owned(), ..*it };
             let own: Vec<_> = known.iter().filter(|partition| partition.log != RETRIES).map(plain).collect();
             let found = self.own.discover(&own)?.into_iter();
             return Ok(found.map(|(log, position)| (format!("{AFTER_RETRIES}{log}"), position)).collect());

@@ -7,7 +7,6 @@ use corrflow_connectors::kafka::{Client, KafkaError, Progress, TopicReader};
 use super::retries::{Fetched, Tail};
 use super::{Headway, Lost};
 use crate::error::Result;
-use crate::live::manifest::Loss;
 use crate::text::warn;
 
 pub(super) struct RetryTopic {
@@ -57,12 +56,7 @@ impl Tail for RetryTopic {
                     messages.map(|it| (it.offset + 1, it.value.unwrap_or_default().to_vec())).collect(),
                 ))
             }
-            Err(error @ KafkaError::OffsetLost { first_retained, beyond_end, .. }) => {
-                let reason = if beyond_end.is_some() { Loss::Replaced } else { Loss::Retention };
-                let position = beyond_end.unwrap_or(first_retained);
-                Ok(Fetched::Lost(Lost { reason, message: error.to_string(), log: String::new(), position }))
-            }
-            Err(error) => Err(error.into()),
+            Err(error) => Ok(Fetched::Lost(Lost::from_kafka(error, "")?)),
         }
     }
 

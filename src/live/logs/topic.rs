@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use corrflow_connectors::kafka::{self, Client, KafkaError, TopicReader};
+use corrflow_connectors::kafka::{self, Client, TopicReader};
 
 use super::{Headway, Log, Lost, Polled};
 use crate::engine::PartitionStanding;
@@ -61,19 +61,13 @@ impl Log for Topic {
             Ok(messages) => {
                 Ok(messages.map_or(Polled::Nothing, |it| Polled::Records(self.extractor.messages(Box::new(it)))))
             }
-            Err(error @ KafkaError::OffsetLost { first_retained, beyond_end, .. }) => {
-                let reason = if beyond_end.is_some() { Loss::Replaced } else { Loss::Retention };
+            Err(error) => {
+                let lost = Lost::from_kafka(error, &identity.1)?;
                 // The probe may not have seen yet that the topic is a new one.
                 let current = self.client.describe(&[&self.name])?.pop().flatten();
-                match current.map(|topic| (topic.partitions, topic.id.unwrap_or_default())) {
-                    Some(current) if current.1 != identity.1 => Ok(Polled::Nothing),
-                    _ => {
-                        let position = beyond_end.unwrap_or(first_retained);
-                        Ok(Polled::Lost(Lost { reason, message: error.to_string(), log: identity.1, position }))
-                    }
-                }
+                let is_new = current.is_some_and(|topic| topic.id.unwrap_or_default() != identity.1);
+                Ok(if is_new { Polled::Nothing } else { Polled::Lost(lost) })
             }
-            Err(error) => Err(error.into()),
         }
     }
 

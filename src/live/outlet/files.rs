@@ -15,8 +15,6 @@ use crate::live::manifest::{Entry, Progress};
 use crate::output::{Counts, Folder, Lengths, Line};
 use crate::plan::Plan;
 
-const LEDGER: &str = ".corrflow-ledger";
-
 pub(in crate::live) struct Files {
     folder: Folder,
     ledger: Ledger,
@@ -25,7 +23,7 @@ pub(in crate::live) struct Files {
 
 impl Files {
     pub fn open(out: &Path, plan: &Arc<Plan>, state: &Path) -> Result<Self> {
-        let path = out.join(LEDGER);
+        let path = Folder::ledger_path(out);
         if !path.exists() {
             Folder::claim(out, plan, false, Some(state)).map_err(|error| match error {
                 Error::Usage(_) => {
@@ -36,7 +34,7 @@ impl Files {
         }
         let ledger = Ledger::open(&path)?;
         let last = ledger.read_from(0)?.pop().map(|entry| Entry::read(&format!("{path:?}"), &entry)).transpose()?;
-        let progress = last.and_then(|entry| if let Entry::Progress(progress) = entry { Some(progress) } else { None });
+        let progress = last.and_then(Entry::into_progress);
         let folder = Folder::resume(out, plan, &progress.as_ref().map(|it| it.lengths.clone()).unwrap_or_default())?;
         Ok(Self { folder, ledger, progress })
     }
@@ -44,7 +42,7 @@ impl Files {
 
 impl Outlet for Files {
     fn ledger_name(&self) -> String {
-        format!("the ledger {:?}", self.folder.path().join(LEDGER))
+        format!("the ledger {:?}", Folder::ledger_path(self.folder.path()))
     }
 
     fn last_progress(&mut self) -> Result<Option<Progress>> {

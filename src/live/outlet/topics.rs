@@ -77,11 +77,10 @@ impl Outlet for Topics {
 
     fn last_progress(&mut self) -> Result<Option<Progress>> {
         let (first, end) = (self.client.bounds(&self.ledger, 0)?.0, self.transactor.log_end(&self.ledger)?);
-        // Every commit ends on one, but aborted ones may follow it.
+        // Every commit ends on a progress record, but aborted records may follow it, so look ever further back.
         for back in (1..).map(|step| 16u64.saturating_pow(step)) {
             let from = end.saturating_sub(back).max(first);
-            let progress = |entry| if let Entry::Progress(progress) = entry { Some(progress) } else { None };
-            let last = self.read_from(from)?.into_iter().rev().find_map(progress);
+            let last = self.read_from(from)?.into_iter().rev().find_map(Entry::into_progress);
             if last.is_some() || from == first {
                 return Ok(last);
             }
