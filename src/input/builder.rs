@@ -110,7 +110,7 @@ impl Builder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(&mut self, row: &Row<'_>, message_key: Option<&[u8]>) -> Record {
         let (source, effect) = (self.source, self.effect(row));
         if effect == Effect::Nothing {
@@ -155,7 +155,7 @@ impl Builder<'_> {
         Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn offer(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
         let record = Candidate { row, id, entity: None, message_key };
         for reader in &self.readers {

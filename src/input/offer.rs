@@ -45,7 +45,7 @@ pub(super) struct Scratch {
     json: Vec<u8>,
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn offer(
     record: Candidate<'_>,
     reader: Reader<'_>,

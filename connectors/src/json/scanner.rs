@@ -37,7 +37,7 @@ impl Decoder {
 
     /// Decodes `bytes`, which must hold one object and nothing else.
     pub fn decode<'a>(&'a mut self, names: &'a Names, bytes: &'a [u8]) -> Result<Row<'a>, Flaw> {
-        let record = str::from_utf8(bytes)?;
+        let record = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes))?;
         match self.scan(names, record) {
             Some(end) if end == record.len() => Ok(self.row(names, record)),
             Some(at) => Err(Flaw::Syntax { expected: "the end of the record", at }),

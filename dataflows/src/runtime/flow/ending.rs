@@ -22,8 +22,10 @@ impl ScopeFlow {
         Some(first)
     }
 
-    /// The least watermark at which this worker has more to do.
-    pub fn deadline(&self) -> Option<Time> {
+    /// Call it before each portion. Gives the least watermark at which this worker has more to do.
+    pub fn await_portion(&mut self) -> Option<Time> {
+        // Only final versions are left to emit, and a pane that enters and leaves in one tick costs least.
+        self.intake.publish_only_finals();
         earliest([self.intake.deadline(), self.revise.deadline()])
     }
 }

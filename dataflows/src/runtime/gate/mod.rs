@@ -138,6 +138,7 @@ pub(crate) trait Intake {
     fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes);
     /// Hands the dataflow all that comes before `step`.
     fn flush(&mut self, step: Step);
+    fn publish_only_finals(&mut self);
     fn sweep(&mut self, horizon: Time);
     /// All but the events that are kept one by one.
     fn usage(&self) -> Usage;
@@ -215,6 +216,10 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
 
     fn flush(&mut self, step: Step) {
         self.outlet.flush(step);
+    }
+
+    fn publish_only_finals(&mut self) {
+        self.outlet.publish_only_finals();
     }
 
     fn sweep(&mut self, horizon: Time) {

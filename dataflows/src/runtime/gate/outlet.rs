@@ -18,6 +18,9 @@ pub(super) struct Outlet<M: Module> {
     /// The candidate test, and what is applied of it.
     pub declared_least: Tally,
     least: Tally,
+    /// When panes are published, and up to where they were when that last changed.
+    emit: Emit,
+    ripe_before: Time,
     input: Input<M::Summary>,
     published: BTreeMap<Pane, Parts<M::Summary>>,
     /// For a companion: the panes that the tick has added to or retracted.
@@ -38,6 +41,8 @@ impl<M: Module> Outlet<M> {
         Self {
             declared_least: least,
             least: if rules.shortcuts { least } else { Tally::default() },
+            emit: if rules.shortcuts { rules.emit } else { Emit::Early },
+            ripe_before: MINUS_INFINITY,
             module,
             rules,
             input,
@@ -78,16 +83,21 @@ impl<M: Module> Outlet<M> {
 
     /// Panes that end by this could be emitted at the end of the current tick.
     pub fn ripe_until(&self) -> Time {
-        match self.rules.emit {
-            Emit::OnClose if self.rules.shortcuts => self.watermark,
-            Emit::Final if self.rules.shortcuts => self.settled(),
-            _ => INFINITY,
+        match self.emit {
+            Emit::Early => INFINITY,
+            Emit::OnClose => self.watermark,
+            Emit::Final => self.settled().max(self.ripe_before),
         }
+    }
+
+    /// From now on, holds panes back until they are final.
+    pub fn publish_only_finals(&mut self) {
+        (self.ripe_before, self.emit) = (self.ripe_until(), Emit::Final);
     }
 
     /// The watermark at which a pane that is held back, and ends at `end`, could be emitted.
     pub fn ripe_at(&self, end: Time) -> Time {
-        if self.rules.emit == Emit::Final { self.rules.final_at(end) } else { end }
+        if self.emit == Emit::Final { self.rules.final_at(end) } else { end }
     }
 
     #[inline]

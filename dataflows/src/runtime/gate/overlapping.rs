@@ -127,7 +127,9 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
             }
         }
         let ripe_before = std::mem::replace(&mut self.ripe_until, outlet.ripe_until());
-        while let Some(names) = self.ripening.pop(self.ripe_until) {
+        while let Some(mut names) = self.ripening.pop(self.ripe_until) {
+            // All that follows sorts panes too, and these stay in order from one window to the next.
+            names.sort();
             names.into_iter().for_each(|name| self.ripen(name, ripe_before, outlet));
         }
         self.sweep(outlet.settled());
