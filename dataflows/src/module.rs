@@ -81,13 +81,15 @@ pub struct Declaration {
     pub history: Option<Duration>,
     /// If the panes are the matches of a pattern: that pattern. [`Declaration::following`] sets it.
     pub(crate) pattern: Option<Arc<dyn Pattern>>,
+    /// Whether each finding is sure to start with its pane, and to be due at that pane's end.
+    pub(crate) finds_in_panes: bool,
 }
 
 impl Declaration {
     /// A module that sees every pane of these windows and has no values.
     pub fn new(windows: Windows) -> Self {
         let (least, values) = Default::default();
-        Self { windows, least, rests_on_absence: false, values, history: None, pattern: None }
+        Self { windows, least, rests_on_absence: false, values, history: None, pattern: None, finds_in_panes: false }
     }
 
     /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.
@@ -97,11 +99,13 @@ impl Declaration {
     }
 
     /// Whether its panes are the matches of a pattern.
+    #[doc(hidden)]
     pub fn follows_pattern(&self) -> bool {
         self.pattern.is_some()
     }
 
     /// Whether broadcast roles can join its panes.
+    #[doc(hidden)]
     pub fn takes_broadcasts(&self) -> bool {
         !matches!(self.windows, Windows::Session(_) | Windows::Global)
             && self.pattern.is_none()

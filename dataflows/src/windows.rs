@@ -63,6 +63,7 @@ pub enum Windows {
 
 impl Windows {
     /// Events before this time are too late once results due at `settled` are final: one could change such a result.
+    #[doc(hidden)]
     pub fn late_before(&self, settled: Time) -> Time {
         if settled == MINUS_INFINITY || settled == INFINITY {
             return settled;
@@ -77,6 +78,7 @@ impl Windows {
     }
 
     /// Whether each time is in exactly one window, whatever the events.
+    #[doc(hidden)]
     pub fn tiles(&self) -> bool {
         matches!(self, Self::Tumbling(_) | Self::Days(_))
     }
@@ -97,6 +99,7 @@ impl Windows {
     }
 
     /// The end of the first result that an event at `time` can change.
+    #[doc(hidden)]
     pub fn first_end(&self, time: Time) -> Time {
         match self {
             Self::Tumbling(width) => aligned(time, *width).end,

@@ -79,6 +79,7 @@ impl<'a> Door<'a> {
         *if input.usage.is_rows() { &mut counts.updates_set_aside } else { &mut counts.shed } += 1;
         // Only here is a stretch of offsets all shed, and all read by one worker.
         let is_plain = cause != Cause::Narrowed
+            && original.partition == original.log.partition
             && !input.revises
             && !input.usage.is_rows()
             && !self.context.plan.sources[input.source].is_relayed();

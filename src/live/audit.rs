@@ -1,6 +1,7 @@
 //! The `audit` output: whatever a run gave up, so that nothing is lost silently.
 
 use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::PartitionId;
 use serde_json::json;
 
 use super::manifest::{Gap, Loss};
@@ -11,10 +12,11 @@ use crate::plan::Plan;
 /// One record for each scope that reads the source, or one with no scope.
 pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
     let Gap { id, reason, from, to, .. } = gap;
+    let partition = super::logs::own_number(id.partition, &gap.log);
     for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == Loss::Overload) {
         Pen::of(plan, scope, clock - 1, clock, lines).turned_away_range(
             reason.cause(),
-            *id,
+            PartitionId { partition, ..*id },
             [*from, gap.position],
             None,
         );
@@ -30,7 +32,7 @@ pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) 
             "clock": instant(clock),
             "reason": reason,
             "source": plan.sources[id.source as usize].name,
-            "partition": super::logs::own_number(id.partition, &gap.log),
+            "partition": partition,
             "from": from,
             "to": to,
         });

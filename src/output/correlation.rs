@@ -33,7 +33,7 @@ impl Emitted {
 }
 
 pub(crate) fn status_name(status: Status) -> &'static str {
-    ["provisional", "confirmed", "final", "retracted"][status as usize]
+    crate::text::STATUS_NAMES[status as usize]
 }
 
 struct Role {

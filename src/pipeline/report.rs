@@ -135,5 +135,5 @@ pub(super) fn split_help(text: &str) -> (&str, &str) {
 
 /// Messages quote names from data files, whose control characters must not reach the terminal.
 fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_default().to_string() } else { c.to_string() }).collect()
+    crate::text::printable(text, usize::MAX)
 }

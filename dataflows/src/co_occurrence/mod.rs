@@ -62,6 +62,7 @@ impl Module for CoOccurrence {
             least: Tally { roles: required.map(|(index, _)| index).collect(), events },
             rests_on_absence: self.roles.iter().any(|role| role.max.is_some()),
             values: self.scoring.measures.names(),
+            finds_in_panes: true,
             ..Declaration::new(self.windows.clone())
         }
     }

@@ -52,7 +52,7 @@ impl Module for Deviation {
     }
 
     fn declare(&self) -> Declaration {
-        self.declaration.clone()
+        Declaration { finds_in_panes: true, ..self.declaration.clone() }
     }
 
     fn summarize(&self, events: &[Event]) -> Summary {

@@ -56,6 +56,8 @@ impl<M: Module> Operator for M {
         ScopeFlow {
             journal: rules.durable.then(Journal::default),
             lookups: Lookups::new(&rules),
+            is_orderly: declaration.finds_in_panes
+                && !matches!(declaration.windows, Windows::Session(_) | Windows::Global),
             windows: declaration.windows,
             rules: Arc::clone(&rules),
             revise: Revise::new(rules, declaration.rests_on_absence, intake.grace()),

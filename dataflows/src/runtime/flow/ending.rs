@@ -1,23 +1,20 @@
 //! The last tick of an input, in portions.
 //!
 //! It makes every window final at once: all of a batch, or each of the sliding windows that hold the last events. So the
-//! scope can be run as if the watermark went on rising over further ticks, with the memory that it usually takes. Their
+//! scope can be run as if the watermark went on rising over further ticks, whose output can go as it comes. Their
 //! versions are those of the last tick, and come in the same order.
 
 use super::ScopeFlow;
 use crate::runtime::Timeline;
 use crate::runtime::timers::earliest;
 use crate::time::Time;
-use crate::windows::Windows;
 
 impl ScopeFlow {
     /// If `timeline` ends the scope's input in its last tick, and that can be done in portions: the timeline to run in
     /// its place. Each [portion](Timeline::followed_by) follows, until one has an infinite watermark.
     pub fn end_in_portions(&mut self, timeline: &Timeline) -> Option<Timeline> {
-        // Correlations that fall due first must also start first, which is not so in sessions and patterns.
-        let is_in_order = !matches!(self.windows, Windows::Session(_) | Windows::Global) && self.intake.grace() == 0;
-        let first =
-            timeline.short_of_end().filter(|_| is_in_order && self.rules.shortcuts && !self.revise.is_restrained())?;
+        let is_allowed = self.is_orderly && self.rules.shortcuts && !self.revise.is_restrained();
+        let first = timeline.short_of_end().filter(|_| is_allowed)?;
         self.revise.ending = Some(timeline.clone());
         Some(first)
     }

@@ -36,6 +36,8 @@ use crate::windows::Windows;
 pub struct ScopeFlow {
     rules: Arc<Rules>,
     windows: Windows,
+    /// Whether the correlations that fall due first also start first.
+    is_orderly: bool,
     lookups: Option<Lookups>,
     intake: Box<dyn Intake>,
     journal: Option<Journal>,

@@ -6,16 +6,16 @@ use crate::windows::{Window, Windows, aligned};
 #[derive(Clone, Copy)]
 pub(super) struct Slices {
     pub width: Duration,
-    /// How long an event is kept after results due at its own time are final. A session could fold its events sooner,
-    /// but by then most are final themselves, and need no folding.
+    /// How long an event is needed after results due at its own time are final.
     reach: Time,
 }
 
 impl Slices {
     pub fn new(windows: &Windows, lateness: Duration) -> Self {
-        let reach = windows.width().unwrap_or_default().micros();
+        let window = windows.width().unwrap_or_default().micros();
         // A quarter of an event's life: that bounds both what is kept too long and how often an entity is swept.
-        Self { width: Duration::from_micros(((reach + lateness.micros()) / 4).max(1)), reach }
+        let width = Duration::from_micros(((window + lateness.micros()) / 4).max(1));
+        Self { width, reach: if matches!(windows, Windows::Session(_)) { 0 } else { window } }
     }
 
     pub fn of(self, time: Time) -> Window {

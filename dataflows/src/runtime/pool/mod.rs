@@ -4,7 +4,7 @@
 //! gets a copy of an entity's events in a window only when they pass its candidate test, and of later ones as they come.
 //! To its budget and its checkpoints all its events count from the start, so nothing but cost depends on the pool.
 //!
-//! A scope that gets an event by another way, or must shed some, takes its copy of the windows concerned.
+//! A scope that gets an event by another way takes its copy of the windows concerned, and if one must shed, all do.
 
 mod view;
 
@@ -95,9 +95,13 @@ impl Pool {
         }
     }
 
-    /// Gives `scope`, if it is a member, all its events. They go in with its next tick.
+    /// If `scope` is a member, gives all of them all their events: what it sheds must leave the pool too.
     pub fn give_all(&mut self, scope: usize, flows: &mut [ScopeFlow]) {
-        self.give_until(scope, self.tiles.last_key_value().map_or(MINUS_INFINITY, |(end, _)| *end), flows);
+        let scopes: Vec<_> = self.members.iter().map(|member| member.view.scope).collect();
+        if let Some(until) = self.tiles.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
+            scopes.into_iter().for_each(|scope| self.give_until(scope, until, flows));
+            self.tiles.clear();
+        }
     }
 
     /// Gives `scope` its events in all windows up to those of `packed`, which it is about to be fed beside the pool.
@@ -182,11 +186,11 @@ impl Pool {
         }
     }
 
-    /// Drops the windows that are final in all its scopes. `timelines` are by position in the pipeline.
+    /// Drops the windows that each scope is done with or has taken. `timelines` are by position in the pipeline.
     pub fn expire(&mut self, timelines: &[Timeline], flows: &[ScopeFlow]) {
-        let settled = |Member { view, .. }: &Member| flows[view.scope].settled(timelines[view.scope].last());
-        let settled = self.members.iter().map(settled).min().unwrap_or(INFINITY);
-        while let Some(first) = self.tiles.first_entry().filter(|first| *first.key() <= settled) {
+        let done = |it: &Member| it.own_until.max(flows[it.view.scope].settled(timelines[it.view.scope].last()));
+        let done = self.members.iter().map(done).min().unwrap_or(INFINITY);
+        while let Some(first) = self.tiles.first_entry().filter(|first| *first.key() <= done) {
             first.remove();
         }
     }

@@ -24,12 +24,17 @@ use crate::time::{Duration, Time};
 use crate::windows::Window;
 use one::{Published, Session};
 
+/// A session with no more loose events than this is folded only for a checkpoint. Most are gone before one comes.
+const FEW: usize = 4;
+
 #[derive(Serialize, Deserialize)]
 struct Entity<S> {
     /// In time order; they do not overlap.
     sessions: VecDeque<Session<S>>,
     /// When its oldest events can be folded or dropped.
     sweep: Option<Time>,
+    /// Whether its first session has events that are folded, or count as such. No other session can.
+    has_folded: bool,
     /// The row of its first session's folded events.
     row: RowState,
 }
@@ -44,12 +49,7 @@ impl<S: Storable> Spillable for Entity<S> {
 
 impl<S> Entity<S> {
     fn new() -> Self {
-        Self { sessions: VecDeque::with_capacity(1), sweep: None, row: RowState::default() }
-    }
-
-    /// Only its first session can have folded events.
-    fn has_folded(&self) -> bool {
-        self.sessions.front().is_some_and(|first| first.folded.is_some())
+        Self { sessions: VecDeque::with_capacity(1), sweep: None, has_folded: false, row: RowState::default() }
     }
 
     /// The place of the session that holds `time`, or of the next.
@@ -100,8 +100,8 @@ impl<S: Storable> Sessions<S> {
 
     fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, outlet: &Outlet<M>) {
         let entity = self.entities.get_or_insert(name.into(), Entity::new);
-        let time = new.window.start;
-        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(new.next_to_expire(self.gap)), || name.into());
+        let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
+        self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
         let session = entity.insert(new);
         if session.published.is_some() {
             self.changed.push((name.into(), time));
@@ -139,19 +139,23 @@ impl<S: Storable> Sessions<S> {
             return;
         }
         let horizon = self.slices.horizon(settled);
-        self.folded -= u64::from(entity.has_folded());
-        // A session whose last event is before the horizon is final.
-        entity.sessions.drain(..entity.find(horizon.saturating_add(self.gap - 1)));
+        self.folded -= u64::from(entity.has_folded);
+        entity.sessions.drain(..entity.find(horizon));
         entity.row.changed = true;
         if let Some(first) = entity.sessions.front_mut() {
-            first.fold_before(horizon, self.gap, outlet);
-            self.folded += u64::from(first.folded.is_some());
+            if first.events.len() > FEW {
+                first.fold_before(horizon, self.gap, outlet);
+            }
+            entity.has_folded = first.window.start < horizon;
+            self.folded += u64::from(entity.has_folded);
             // Published or not, a session that has grown keeps its version number, up to its last sweep.
             if first.window.end > first.window.start + self.gap {
                 let pane = Pane { window: first.window, entity: name.clone() };
                 outlet.note_life(&pane, self.slices.passed_at(first.window.end - 1));
             }
-            self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first.next_to_expire(self.gap)), || name);
+            let oldest = first.events.iter().map(Event::time).filter(|time| *time >= horizon).min();
+            let oldest = oldest.unwrap_or(first.window.end - 1);
+            self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name);
         } else {
             self.entities.remove(name);
         }
@@ -225,9 +229,11 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         self.slices.width.micros()
     }
 
-    fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
+    fn save(&mut self, outlet: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
+        let (horizon, gap) = (self.slices.horizon(outlet.settled()), self.gap);
         self.entities.save(|name, entity| {
             let Some(entity) = entity else { return RowKind::Folded.key(name).map(|key| store.delete(key)) };
+            entity.sessions.front_mut().into_iter().for_each(|first| first.fold_before(horizon, gap, outlet));
             let folded = entity.sessions.front().and_then(|first| first.folded.as_ref());
             match folded {
                 Some(folded) => store.put(RowKind::Folded.key(name)?, encode(folded)?),
@@ -242,7 +248,8 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
     fn restore(&mut self, name: Key, row: &[u8], outlet: &Outlet<M>) -> Result<(), StateError> {
         self.insert(&name, Session::resumed(decode(row)?), outlet);
         self.folded += 1;
-        self.entities.get_or_insert(name, Entity::new).row = RowState::SAVED;
+        let entity = self.entities.get_or_insert(name, Entity::new);
+        (entity.has_folded, entity.row) = (true, RowState::SAVED);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use crate::runtime::gate::parts::{self, Parts};
 use crate::time::Time;
 use crate::windows::Window;
 
-/// The first events of a session, once they are long too late to be withdrawn.
+/// The first events of a session, once they are too late to be withdrawn.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Folded<S> {
     window: Window,
@@ -68,11 +68,6 @@ impl<S> Session<S> {
             published: None,
             timer: None,
         }
-    }
-
-    /// The time of its first loose event, if those are sorted, or else of its last folded one.
-    pub fn next_to_expire(&self, gap: Time) -> Time {
-        self.events.first().map_or(self.window.end - gap, Event::time)
     }
 
     /// Takes in a session that overlaps this one. Only the earlier of the two can have folded events.
