@@ -99,7 +99,7 @@ fn a_live_run_names_each_fault_in_its_console_its_status_and_its_account() {
         case.is_all_in(&scratch.run(&format!("corrflow status {}", served.address)).expect(0, &[]).stdout);
         eventually("the folder's report", || scratch.run("corrflow status out").stdout.contains(case.code));
         let said = served.running.stop().expect(0, &[]).stderr;
-        case.is_all_in(said.split_once("events a second").unwrap().1);
+        case.is_all_in(said.split_once(" a second").unwrap().1);
         case.is_all_in(&scratch.run("corrflow status out --strict").expect(1, &["live run, stopped"]).stdout);
     }
 }
