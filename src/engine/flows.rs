@@ -101,10 +101,10 @@ impl Flows {
     ) -> Vec<Emitted> {
         crew.work_until(|| self.scopes.iter().all(ScopeFlow::is_computed));
         let mut emitted = Vec::new();
-        for scope in 0..self.scopes.len() {
+        for (scope, timeline) in timelines.iter().enumerate() {
             if self.plan.scopes[scope].depth == depth {
                 let portion = self.endings[scope].as_ref().map(|ending| ending.portion.clone());
-                self.render(scope, portion.as_ref().unwrap_or(&timelines[scope]), tick, output, &mut emitted);
+                self.render(scope, portion.as_ref().unwrap_or(timeline), tick, output, &mut emitted);
             }
         }
         emitted.sort_by_key(|version| version.tick);

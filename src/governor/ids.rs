@@ -3,15 +3,20 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{Horizon, Newest};
-use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
+use corrflow_dataflows::{Duration, Time};
 use serde::{Deserialize, Serialize};
 
 /// Ids are counted in so many lots to a `dedup_window`, and a lot stops counting when all its ids are forgotten.
 const LOTS: i64 = 8;
 
-/// By the end of a lot's arrivals: its bytes, and its newest event time. It is stored in checkpoints.
+/// A lot's bytes, and its newest event time.
+type Lot = (u64, Time);
+
+/// Lots, sorted by the ends of their arrivals. A sparse source starts one at nearly every tick, so this is a list, and a
+/// map only where it is stored in checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct IdMeter(BTreeMap<Time, (u64, Time)>);
+#[serde(from = "BTreeMap<Time, Lot>", into = "BTreeMap<Time, Lot>")]
+pub(crate) struct IdMeter(Vec<(Time, Lot)>);
 
 impl IdMeter {
     /// What an id counts for beside its text.
@@ -19,31 +24,75 @@ impl IdMeter {
 
     #[inline]
     pub fn count(&mut self, id: &[u8], when: Newest, window: Duration) {
-        let width = window.micros() / LOTS + 1;
-        let lot = match self.0.last_entry().filter(|last| (last.key() - width..*last.key()).contains(&when.arrival)) {
-            Some(last) => last.into_mut(),
-            None => self.0.entry((when.arrival.div_euclid(width) + 1) * width).or_insert((0, MINUS_INFINITY)),
-        };
-        *lot = (lot.0 + Self::OVERHEAD + id.len() as u64, lot.1.max(when.time));
+        let (width, lot) = (window.micros() / LOTS + 1, (Self::OVERHEAD + id.len() as u64, when.time));
+        match self.0.last_mut() {
+            Some((end, last)) if (*end - width..*end).contains(&when.arrival) => add(last, lot),
+            _ => self.insert((when.arrival.div_euclid(width) + 1) * width, lot),
+        }
+    }
+
+    fn insert(&mut self, end: Time, lot: Lot) {
+        let is_last = self.0.last().is_none_or(|(last, _)| *last < end);
+        match if is_last { Err(self.0.len()) } else { self.0.binary_search_by_key(&end, |(end, _)| *end) } {
+            Ok(at) => add(&mut self.0[at].1, lot),
+            Err(at) => self.0.insert(at, (end, lot)),
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        for (end, (bytes, newest)) in &other.0 {
-            let lot = self.0.entry(*end).or_insert((0, MINUS_INFINITY));
-            *lot = (lot.0 + bytes, lot.1.max(*newest));
-        }
+        let Some((first, _)) = other.0.first() else { return };
+        let mut tail = self.0.split_off(self.0.partition_point(|(end, _)| end < first));
+        tail.extend(&other.0);
+        tail.sort_by_key(|(end, _)| *end);
+        tail.dedup_by(|(end, lot), (kept_end, kept)| (end == kept_end).then(|| add(kept, *lot)).is_some());
+        self.0.append(&mut tail);
     }
 
     /// The oldest lots go first, so that the cost does not grow with those that a stalled watermark keeps.
     pub fn expire(&mut self, horizon: Horizon) {
-        while let Some(first) =
-            self.0.first_entry().filter(|it| horizon.has_passed(Newest { time: it.get().1, arrival: *it.key() }))
-        {
-            first.remove();
-        }
+        let has_passed =
+            |(arrival, (_, time)): &&(Time, Lot)| horizon.has_passed(Newest { time: *time, arrival: *arrival });
+        self.0.drain(..self.0.iter().take_while(has_passed).count());
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.values().map(|(bytes, _)| bytes).sum()
+        self.0.iter().map(|(_, (bytes, _))| bytes).sum()
+    }
+}
+
+fn add(lot: &mut Lot, (bytes, newest): Lot) {
+    *lot = (lot.0 + bytes, lot.1.max(newest));
+}
+
+impl From<BTreeMap<Time, Lot>> for IdMeter {
+    fn from(lots: BTreeMap<Time, Lot>) -> Self {
+        Self(lots.into_iter().collect())
+    }
+}
+
+impl From<IdMeter> for BTreeMap<Time, Lot> {
+    fn from(meter: IdMeter) -> Self {
+        meter.0.into_iter().collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn meters_that_count_in_any_order_merge_to_one_lot_for_each_stretch_of_arrivals() {
+        let mut random = fastrand::Rng::with_seed(3);
+        let (mut all, mut naive) = (IdMeter::default(), BTreeMap::<Time, Lot>::new());
+        for round in 0..50 {
+            let mut meter = IdMeter::default();
+            for _ in 0..random.usize(..20) {
+                let when = Newest { time: random.i64(0..1000), arrival: 20 * round + random.i64(0..90) };
+                meter.count(b"id", when, Duration::from_micros(9 * LOTS));
+                add(naive.entry(when.arrival / 10 * 10 + 10).or_default(), (IdMeter::OVERHEAD + 2, when.time));
+            }
+            all.merge(&meter);
+        }
+        assert_eq!(all.0, Vec::from_iter(naive));
     }
 }

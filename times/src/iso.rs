@@ -6,7 +6,29 @@
 use jiff::civil::{Date, ISOWeekDate, Time, Weekday};
 use jiff::tz::Offset;
 
-use super::Reading;
+use super::{MICROS_PER_SECOND, Reading, YEARS};
+
+/// Reads only the likes of `2026-03-02T10:04:00.5Z`, as most are, into microseconds since the Unix epoch.
+#[inline]
+pub(super) fn parse_common(text: &str) -> Option<i64> {
+    const SHAPE: &[u8; 19] = b"0000-00-00T00:00:00";
+    let (head, [fraction @ .., b'Z']) = text.as_bytes().split_first_chunk::<19>()? else { return None };
+    let digits: [u8; 19] = std::array::from_fn(|at| head[at] ^ SHAPE[at]);
+    let fits = (0..SHAPE.len()).fold(true, |fits, at| fits & (digits[at] <= if SHAPE[at] == b'0' { 9 } else { 0 }));
+    let micros = match fits.then_some(fraction)? {
+        [] => 0,
+        [b'.', digits @ ..] if !digits.is_empty() && digits.iter().all(u8::is_ascii_digit) => {
+            nanoseconds(digits) / 1000
+        }
+        _ => return None,
+    };
+    let two = |at: usize| (digits[at] * 10 + digits[at + 1]) as i8;
+    let (year, [hour, minute, second]) =
+        (i16::from(two(0)) * 100 + i16::from(two(2)), [11, 14, 17].map(two).map(i64::from));
+    (YEARS.contains(&year) && hour < 24 && minute < 60 && second < 60).then_some(())?;
+    let midnight = Date::new(year, two(5), two(8)).ok()?.duration_since(Date::constant(1970, 1, 1)).as_secs();
+    Some((midnight + hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
+}
 
 pub(super) fn parse(text: &str) -> Option<Reading> {
     let mut cursor = Cursor(text.as_bytes());

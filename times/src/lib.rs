@@ -64,12 +64,12 @@ impl TimeParser {
     /// Microseconds since the Unix epoch, rounded down. `None` if it is no time of the years 1000 to 9000.
     #[inline]
     pub fn parse(&self, text: &str) -> Option<i64> {
-        let unit = match self.form {
-            Form::Auto => None,
-            Form::Unix(unit) => Some(unit),
-            Form::Pattern(_) => return self.parse_any(text),
+        let common = match self.form {
+            Form::Auto => number::parse_common(text, None).or_else(|| iso::parse_common(text)),
+            Form::Unix(unit) => number::parse_common(text, Some(unit)),
+            Form::Pattern(_) => None,
         };
-        number::parse_common(text, unit).or_else(|| self.parse_any(text))
+        common.or_else(|| self.parse_any(text))
     }
 
     fn parse_any(&self, text: &str) -> Option<i64> {
@@ -117,5 +117,23 @@ impl TimeParser {
         }
         .ok()?;
         Some(instant.as_second() * MICROS_PER_SECOND + i64::from(instant.subsec_nanosecond().div_euclid(1000)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_shortcut_reads_what_the_full_parser_does_whichever_byte_is_changed() {
+        let (parser, mut read) = (TimeParser::default(), 0);
+        for sound in ["2024-02-29T23:59:59Z", "1000-01-01T00:00:00.5Z", "9000-12-31T20:04:09.1234567891Z"] {
+            for (at, byte) in (0..sound.len()).flat_map(|at| (b' '..=b'z').map(move |byte| (at, byte))) {
+                let text = format!("{}{}{}", &sound[..at], char::from(byte), &sound[at + 1..]);
+                assert_eq!(parser.parse(&text), parser.parse_any(&text), "{text}");
+                read += usize::from(iso::parse_common(&text).is_some());
+            }
+        }
+        assert!(read > 300, "{read}");
     }
 }

@@ -3,9 +3,13 @@
 //! A round can span millions of empty ticks, in which the watermark stands still or follows the clock. So it is kept
 //! as stretches, and whoever waits for a watermark asks for the tick that reaches it instead of visiting each.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
+
+/// So many stretches are looked at before all are searched.
+const NEAR: usize = 6;
 
 /// Ticks in which the watermark is the larger of `floor` and the clock plus `lead`.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +28,8 @@ pub struct Timeline {
     ticks: Range<Tick>,
     before: Time,
     stretches: Vec<Stretch>,
+    /// How many had begun by the tick last asked for. The next is mostly the same or a little later.
+    begun: Cell<usize>,
     /// From each of these ticks on: the sources that have an idle partition, each with the least watermark of those.
     idle: Vec<(Tick, Vec<(usize, Time)>)>,
     /// Once all its partitions have ended: the clock up to which the scope has seen its sources.
@@ -33,7 +39,15 @@ pub struct Timeline {
 impl Timeline {
     /// No ticks yet. `before` is the watermark at the end of the tick before `from`.
     pub fn new(tick: Duration, from: Tick, before: Time) -> Self {
-        Self { tick, ticks: from..from, before, stretches: Vec::new(), idle: Vec::new(), observed: None }
+        Self {
+            tick,
+            ticks: from..from,
+            before,
+            stretches: Vec::new(),
+            begun: Cell::new(0),
+            idle: Vec::new(),
+            observed: None,
+        }
     }
 
     /// Adds the ticks up to `until`, in which the watermark is at least `floor` and the clock plus `lead`.
@@ -47,9 +61,10 @@ impl Timeline {
     }
 
     /// Says which sources are idle in the ticks that are added next.
-    pub(crate) fn note_idle(&mut self, sources: Vec<(usize, Time)>) {
-        if self.idle.last().map_or(!sources.is_empty(), |(_, before)| *before != sources) {
-            self.idle.push((self.ticks.end, sources));
+    pub(crate) fn note_idle(&mut self, sources: impl Iterator<Item = (usize, Time)> + Clone) {
+        let before = self.idle.last().map_or(&[][..], |(_, before)| before);
+        if sources.clone().ne(before.iter().copied()) {
+            self.idle.push((self.ticks.end, sources.collect()));
         }
     }
 
@@ -95,8 +110,17 @@ impl Timeline {
 
     /// The watermark at the end of `tick`, or at the nearest tick that is known.
     pub fn at(&self, tick: Tick) -> Time {
-        let begun = &self.stretches[..self.stretches.partition_point(|stretch| stretch.from <= tick)];
-        begun.last().map_or(self.before, |stretch| self.value(stretch, tick).min(stretch.last))
+        let has_begun = |stretch: &Stretch| stretch.from <= tick;
+        let near = self.begun.get().saturating_sub(1);
+        self.begun.set(match self.stretches.get(near..).and_then(<[_]>::first_chunk::<NEAR>) {
+            Some(some @ [first, .., last]) if has_begun(first) && !has_begun(last) => {
+                near + some.iter().filter(|stretch| has_begun(stretch)).count()
+            }
+            _ => self.stretches.partition_point(has_begun),
+        });
+        self.stretches[..self.begun.get()]
+            .last()
+            .map_or(self.before, |stretch| self.value(stretch, tick).min(stretch.last))
     }
 
     /// The first of its ticks at whose end the watermark is at least `time`.

@@ -98,10 +98,15 @@ impl Outlook {
         changes_at: INFINITY,
     };
 
+    /// It holds at no clock reading.
+    const OUTDATED: Self = Self { changes_at: MINUS_INFINITY, ..Self::NO_PARTITIONS };
+
+    #[inline(always)]
     fn and(self, other: Self) -> Self {
+        let least = |a: Option<Time>, b: Option<Time>| a.map_or(b, |a| Some(a.min(b.unwrap_or(a))));
         Self {
-            slowest_active: self.slowest_active.into_iter().chain(other.slowest_active).min(),
-            slowest_idle: self.slowest_idle.into_iter().chain(other.slowest_idle).min(),
+            slowest_active: least(self.slowest_active, other.slowest_active),
+            slowest_idle: least(self.slowest_idle, other.slowest_idle),
             furthest: self.furthest.max(other.furthest),
             lead: self.lead.max(other.lead),
             all_ended: self.all_ended && other.all_ended,
@@ -171,20 +176,27 @@ impl Watermarks {
         let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.watermark);
         let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
         let mut marks = marks.iter().peekable();
-        let (mut outlooks, mut ramps) = (Vec::new(), Vec::new());
+        let (mut outlooks, mut ramps) = (vec![Outlook::OUTDATED; self.sources.len()], Vec::new());
         while self.next < until {
             while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
                 self.note(mark);
+                outlooks[mark.id.source as usize] = Outlook::OUTDATED;
             }
-            outlooks.clear();
-            outlooks.extend(self.sources.iter().map(|source| source.outlook(self.tick.clock_of(self.next))));
-            let changes = outlooks.iter().map(|outlook| self.tick.first_tick_reaching(outlook.changes_at));
-            let mut next = changes.chain(marks.peek().map(|mark| mark.tick)).fold(until, Tick::min);
+            let (clock, mut changes_at) = (self.tick.clock_of(self.next), INFINITY);
+            for (outlook, source) in outlooks.iter_mut().zip(&self.sources) {
+                if outlook.changes_at <= clock {
+                    *outlook = source.outlook(clock);
+                }
+                changes_at = changes_at.min(outlook.changes_at);
+            }
+            let mut next = marks.peek().map_or(until, |mark| mark.tick.min(until));
+            if changes_at <= self.tick.clock_of(next) {
+                next = next.min(self.tick.first_tick_reaching(changes_at));
+            }
             ramps.clear();
             for (scope, timeline) in self.scopes.iter().zip(&mut timelines) {
                 let events = scope.sources.iter().filter(|source| !self.sources[**source].is_passive());
-                timeline
-                    .note_idle(events.filter_map(|source| Some((*source, outlooks[*source].slowest_idle?))).collect());
+                timeline.note_idle(events.filter_map(|source| Some((*source, outlooks[*source].slowest_idle?))));
                 let own =
                     scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and);
                 let mut ramp = match own {
@@ -194,8 +206,7 @@ impl Watermarks {
                 };
                 for (upstream, lateness) in &scope.upstream {
                     let bends_at;
-                    (ramp, bends_at) =
-                        ramp.lower(Ramp::behind(ramps[*upstream], *lateness), self.tick.clock_of(self.next));
+                    (ramp, bends_at) = ramp.lower(Ramp::behind(ramps[*upstream], *lateness), clock);
                     next = next.min(self.tick.first_tick_reaching(bends_at));
                 }
                 ramps.push(Ramp { floor: ramp.floor.max(timeline.last()), ..ramp });

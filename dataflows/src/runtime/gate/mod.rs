@@ -29,11 +29,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use timely::dataflow::InputHandleVec;
 
-use super::Rules;
 use super::revise::Changes;
 use super::store::{StateError, Store};
 use super::timers::earliest;
 use super::usage::Usage;
+use super::{Rules, WARMED};
 use crate::event::{Event, Key};
 use crate::finding::Identity;
 use crate::module::{Declaration, Module, Pane, Step, Tally};
@@ -77,6 +77,8 @@ impl Phase {
 
 /// The buffers of one kind of window.
 trait Gate<M: Module> {
+    /// Hears whose events are offered next.
+    fn warm<'a>(&self, _names: impl Iterator<Item = &'a str>) {}
     /// Buffers an admitted event, or takes it out again.
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>);
     /// Spills buffers if memory is short. Tables and timers see to that themselves.
@@ -197,7 +199,11 @@ struct Gated<M: Module, G> {
 
 impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
     fn offer(&mut self, packed: &[u8]) {
-        for event in Packed::all(packed) {
+        let mut ahead = Packed::all(packed).map(|event| event.entity_text());
+        for (index, event) in Packed::all(packed).enumerate() {
+            if index % WARMED == 0 {
+                self.gate.warm(ahead.by_ref().take(WARMED));
+            }
             if !self.companion.as_mut().is_some_and(|companion| companion.offer(event, &self.outlet)) {
                 self.gate.offer(event, &self.outlet);
             }

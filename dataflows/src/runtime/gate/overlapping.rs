@@ -12,9 +12,9 @@ use super::{Gate, Outlet, Slices};
 use crate::event::{Event, Key};
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
-use crate::runtime::Rules;
 use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
 use crate::windows::{Window, first_sliding};
 
@@ -62,6 +62,10 @@ struct Entity<S> {
 
 impl<S> Spillable for Entity<S> {
     const HEAP_BYTES: usize = LEAF_BYTES;
+
+    fn probe(&self) -> Time {
+        self.track.probe()
+    }
 }
 
 pub(super) struct Overlapping<S> {
@@ -89,6 +93,10 @@ impl<S> Overlapping<S> {
 }
 
 impl<M: Module> Gate<M> for Overlapping<M::Summary> {
+    fn warm<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        self.entities.warm(names);
+    }
+
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         let (name, time) = (event.entity_text(), event.time());
         let fresh = || Entity { track: Track::default(), ripens: None, sweep: None };
@@ -130,7 +138,10 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
         while let Some(mut names) = self.ripening.pop(self.ripe_until) {
             // All that follows sorts panes too, and these stay in order from one window to the next.
             names.sort();
-            names.into_iter().for_each(|name| self.ripen(name, ripe_before, outlet));
+            for names in names.chunks(WARMED) {
+                self.entities.warm(names.iter().map(Key::as_str));
+                names.iter().for_each(|name| self.ripen(name.clone(), ripe_before, outlet));
+            }
         }
         self.sweep(outlet.settled());
     }

@@ -66,6 +66,14 @@ impl<S> Track<S> {
         self.tally
     }
 
+    /// Reads a little at both ends of its top node, to bring that into the cache.
+    pub fn probe(&self) -> Time {
+        match &self.body {
+            Body::Leaf(events) => events.first().map_or(0, Event::time) ^ events.last().map_or(0, Event::time),
+            Body::Branch(children) => children.last().map_or(0, |(least, _)| least.time),
+        }
+    }
+
     pub fn insert(&mut self, event: Event) {
         if let Some(upper) = self.insert_below(event) {
             *self = Self::new(Body::Branch(vec![(Position::LEAST, std::mem::take(self)), upper]));

@@ -2,22 +2,27 @@
 //!
 //! It also knows which entries have a row in the checkpoint, and which rows must change.
 
-use std::collections::hash_map::Entry;
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
+use std::hint::black_box;
 
-use foldhash::HashMap;
+use hashbrown::HashMap;
+use hashbrown::hash_map::Entry;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
 
 use super::{Claim, Space, freeze, thaw};
+use crate::event::Key;
 use crate::runtime::store::{RowState, StateError};
 use crate::runtime::timers::Timers;
-use crate::runtime::{Rules, trim_table};
+use crate::runtime::{Rules, WARMED, trim_table};
 
 /// The entries' size is estimated from so many of them.
 const SAMPLE: usize = 64;
 /// Roughly how much larger a value is in memory than in its serde form.
 const SWELLING: usize = 4;
+/// So many entries stay in a core's cache unaided. Tests are small, and must warm too.
+const CACHED: usize = if cfg!(debug_assertions) { 2 } else { 2048 };
 
 pub(crate) trait Spillable: Serialize + DeserializeOwned {
     /// What even the smallest value has on the heap.
@@ -30,6 +35,11 @@ pub(crate) trait Spillable: Serialize + DeserializeOwned {
 
     fn row(&self) -> RowState {
         RowState::default()
+    }
+
+    /// Anything that is read from the part of its heap that will be needed next.
+    fn probe(&self) -> i64 {
+        0
     }
 }
 
@@ -52,7 +62,7 @@ struct Cold {
 }
 
 pub(crate) struct Table<K, V> {
-    slots: HashMap<K, Slot<V>>,
+    slots: HashMap<K, Slot<V>, foldhash::fast::RandomState>,
     cold: Option<Box<Cold>>,
     durable: bool,
     /// Stored rows whose entries have been removed since, and entries that were spilled with a changed row.
@@ -214,5 +224,22 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> Table<K,
             cold.credit = cold.credit.max(self.slots.len() / 8);
         }
         cold.credit = cold.credit.min(cold.claim.allowance() / 256);
+    }
+}
+
+impl<V: Spillable> Table<Key, V> {
+    /// Loads some entries into the processor's cache. Each step is taken for all of them before the next, so that their
+    /// misses overlap, where a lookup would wait for three in a row.
+    #[inline]
+    pub fn warm<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        if self.slots.len() <= CACHED {
+            return;
+        }
+        let hashes: SmallVec<[u64; WARMED]> = names.map(|name| self.slots.hasher().hash_one(name)).collect();
+        // Comparing keys would wait for the slot, and a wrong one does no harm.
+        let find = |hash: &u64| self.slots.raw_entry().from_hash(*hash, |_| true);
+        let found: SmallVec<[_; WARMED]> = hashes.iter().filter_map(find).collect();
+        black_box(found.iter().fold(0, |read, (key, slot)| read ^ key.len() ^ slot.used as usize));
+        black_box(found.iter().fold(0, |read, (_, slot)| read ^ slot.value.probe()));
     }
 }

@@ -22,10 +22,10 @@ use crate::finding::Identity;
 use crate::module::Module;
 use crate::packed::{Packed, Sign};
 use crate::pattern::Pattern;
-use crate::runtime::Rules;
 use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, MINUS_INFINITY, Time};
 use crate::windows::Window;
 use ledger::{Context, Ledger};
@@ -51,6 +51,10 @@ impl<S> Spillable for Entity<S> {
 
     fn is_pinned(&self) -> bool {
         self.ledger.is_some()
+    }
+
+    fn probe(&self) -> Time {
+        self.events.probe()
     }
 }
 
@@ -137,6 +141,10 @@ impl<S> Attempts<S> {
 }
 
 impl<M: Module> Gate<M> for Attempts<M::Summary> {
+    fn warm<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        self.entities.warm(names);
+    }
+
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         let name = event.entity_text();
         let entity = self.entities.get_or_insert(name.into(), Entity::new);
@@ -170,7 +178,10 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
             }
         }
         while let Some(names) = self.sweeps.pop(outlet.settled()) {
-            names.into_iter().for_each(|name| self.sweep(name, outlet));
+            for names in names.chunks(WARMED) {
+                self.entities.warm(names.iter().map(Key::as_str));
+                names.iter().for_each(|name| self.sweep(name.clone(), outlet));
+            }
         }
         self.entities.trim();
     }

@@ -15,11 +15,11 @@ use crate::event::{Event, Key};
 use crate::finding::Identity;
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
-use crate::runtime::Rules;
 use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
 use crate::runtime::timers::{Timers, earliest};
 use crate::runtime::usage::FOLDED_ENTITY_BYTES;
+use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, Time};
 use crate::windows::Window;
 use one::{Published, Session};
@@ -44,6 +44,11 @@ impl<S: Storable> Spillable for Entity<S> {
 
     fn row(&self) -> RowState {
         self.row
+    }
+
+    fn probe(&self) -> Time {
+        let probe = |session: &Session<S>| session.window.end ^ session.events.last().map_or(0, Event::time);
+        self.sessions.front().map_or(0, probe) ^ self.sessions.back().map_or(0, probe)
     }
 }
 
@@ -163,6 +168,10 @@ impl<S: Storable> Sessions<S> {
 }
 
 impl<M: Module> Gate<M> for Sessions<M::Summary> {
+    fn warm<'a>(&self, names: impl Iterator<Item = &'a str>) {
+        self.entities.warm(names);
+    }
+
     fn offer(&mut self, event: Packed<'_>, outlet: &Outlet<M>) {
         match event.sign() {
             Sign::Add => self.insert(event.entity_text(), Session::of(event.unpack(), self.gap), outlet),
@@ -197,7 +206,10 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
             }
         }
         while let Some(names) = self.sweeps.pop(outlet.settled()) {
-            names.into_iter().for_each(|name| self.sweep(name, outlet));
+            for names in names.chunks(WARMED) {
+                self.entities.warm(names.iter().map(Key::as_str));
+                names.iter().for_each(|name| self.sweep(name.clone(), outlet));
+            }
         }
         self.entities.trim();
     }
