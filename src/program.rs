@@ -6,8 +6,6 @@ use crate::cli;
 use crate::pipeline::Operators;
 use crate::text::complain;
 
-const PURGE_DELAY_MS: std::ffi::c_long = 25;
-
 /// The whole command line, with the built-in operators and any that are added. [`module`](crate::module) shows its use.
 #[must_use]
 pub struct Program {
@@ -35,8 +33,7 @@ impl Program {
 
     /// Runs the command with the arguments of this process, and then ends the process.
     pub fn main(self) -> ! {
-        // A replay goes through many windows in the second for which freed memory would otherwise stay resident.
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
+        crate::memory::return_promptly();
         if let Some((name, key)) = self.operators.hidden_key() {
             complain(format_args!("the operator `{name}` has a setting `{key}`, a key of corrflow's own; rename it"));
             exit(1)

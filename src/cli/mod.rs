@@ -148,6 +148,7 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
         layout: &layout,
     };
     arguments.watching.open(&layout, options.out)?;
+    crate::memory::keep_between_ticks();
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
 }
 

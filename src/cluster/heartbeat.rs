@@ -39,6 +39,7 @@ impl Heartbeats {
 
     pub fn finish(self) -> Result<()> {
         self.done.store(true, Ordering::Release);
+        self.watchers.iter().for_each(|watcher| watcher.thread().unpark());
         self.watchers.into_iter().try_for_each(|watcher| watcher.join().unwrap_or(Err(Error::Abandoned)))
     }
 }
@@ -65,6 +66,8 @@ fn watch(mut stream: &TcpStream, done: &AtomicBool) -> Result<(), &'static str> 
         if heard.elapsed() > LONGEST_SILENCE {
             return Err("has been silent for 15 s");
         }
-        std::thread::sleep(BEAT.saturating_sub(sent.elapsed()));
+        if !done.load(Ordering::Acquire) {
+            std::thread::park_timeout(BEAT.saturating_sub(sent.elapsed()));
+        }
     }
 }

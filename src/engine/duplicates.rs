@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use corrflow_dataflows::Tick;
-use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting, WARMED};
+use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
@@ -122,32 +122,21 @@ impl Duplicates {
         let mut runs: Vec<_> = runs.collect();
         runs.sort_by_key(|(tick, id, ..)| (*tick, *id));
         let mut answers = vec![Vec::new(); asked.len()];
-        for (tick, PartitionId { source, .. }, asker, bytes) in runs {
+        for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
             let (window, forgotten) = (context.plan.sources[source as usize].dedup_window, OnceCell::new());
-            let mut ahead = sightings(bytes).map(|(_, sighting)| sighting.id);
-            for (index, (number, sighting)) in sightings(bytes).enumerate() {
-                if index % WARMED == 0 {
-                    dedup.warm(ahead.by_ref().take(WARMED));
-                }
+            while let Some((number, rest)) = bytes.split_first_chunk()
+                && let Some((sighting, rest)) = Sighting::unpack(rest)
+            {
                 if dedup.is_duplicate(sighting, || *forgotten.get_or_init(|| context.forgotten(source as usize, tick)))
                 {
-                    answers[asker].push(number);
+                    answers[asker].push(u32::from_le_bytes(*number));
                 } else {
                     self.meters[source as usize].count(sighting.id, sighting.when, window);
                 }
+                bytes = rest;
             }
         }
         answers
     }
-}
-
-/// Reads [`Questions::bytes`].
-fn sightings(mut bytes: &[u8]) -> impl Iterator<Item = (u32, Sighting<'_>)> {
-    std::iter::from_fn(move || {
-        let (number, rest) = bytes.split_first_chunk()?;
-        let sighting;
-        (sighting, bytes) = Sighting::unpack(rest)?;
-        Some((u32::from_le_bytes(*number), sighting))
-    })
 }

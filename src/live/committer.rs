@@ -199,6 +199,7 @@ impl Committer {
         self.outlet.summarize(&self.account.counts)?;
         self.account.diagnoses =
             self.observer.conclude(Phase::Stopped, &self.account.counts, &self.outlet.lengths())?;
+        self.outlet.close();
         Ok(self.account)
     }
 }

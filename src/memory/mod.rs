@@ -5,6 +5,7 @@
 #[cfg(feature = "state")]
 mod disk;
 
+use std::ffi::c_long;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -22,6 +23,9 @@ const LEAST: u64 = 64 << 20;
 /// About what those take.
 const FIXED: usize = 40 << 20;
 const WATCH_EVERY: Duration = Duration::from_millis(500);
+/// How long the allocator keeps memory that was freed.
+const PROMPT_PURGE_MS: c_long = 25;
+const LIVE_PURGE_MS: c_long = 500;
 
 static LIMIT: OnceLock<Limit> = OnceLock::new();
 
@@ -90,6 +94,18 @@ mod disk {
 
     pub fn open(_: &std::path::Path, _: usize) -> Result<((), Box<dyn corrflow_dataflows::runtime::Disk>)> {
         Err(Error::not_built("state"))
+    }
+}
+
+/// A replay goes through many windows in the second for which freed memory would otherwise stay resident.
+pub(crate) fn return_promptly() {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PROMPT_PURGE_MS);
+}
+
+/// What a live tick frees the next one needs, and the system would clear it again. A limit goes first.
+pub(crate) fn keep_between_ticks() {
+    if Limit::get().is_none() {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, LIVE_PURGE_MS);
     }
 }
 

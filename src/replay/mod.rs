@@ -152,7 +152,7 @@ fn shelf(plan: &Arc<Plan>, layout: &Layout, opener: &mut Opener, spans: &[(Parti
             }
         }
     }
-    Ok(Shelf::new(readers, layout.threads))
+    Ok(Shelf::new(readers, layout))
 }
 
 fn start(

@@ -10,12 +10,16 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use corrflow_connectors::{Chunk, FileReader};
 use corrflow_dataflows::runtime::PartitionId;
 
+use crate::cluster::Layout;
 use crate::error::Error;
 use crate::input::{Block, Cursor, Extractor, Messages};
+use crate::memory::Limit;
 use crate::plan::Plan;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
 const ROUND_BYTES: usize = 512 << 10;
+/// The same in a cluster, where workers take far longer to hear from each other.
+const CLUSTER_ROUND_BYTES: usize = 4 << 20;
 /// A chunk and what is decoded from it fit a core's cache.
 const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 
@@ -91,10 +95,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Shelf {
-    pub fn new(readers: Vec<(PartitionId, Supply, Extractor)>, threads: usize) -> Self {
+    pub fn new(readers: Vec<(PartitionId, Supply, Extractor)>, layout: &Layout) -> Self {
+        let is_ample = layout.peers.len() > 1 && Limit::get().is_none();
+        let round_bytes = if is_ample { CLUSTER_ROUND_BYTES } else { ROUND_BYTES };
         let quota_bytes = match crate::faults::is_set("small-rounds") {
             true => 256,
-            false => (ROUND_BYTES * threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
+            false => (round_bytes * layout.threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
         };
         let chunk_bytes = (quota_bytes / 4).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end()).min(quota_bytes);
         let files = readers.into_iter().map(|(id, reader, extractor)| {

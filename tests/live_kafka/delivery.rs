@@ -64,6 +64,23 @@ fn output_needs_no_checkpoint_and_a_stopped_run_reads_nothing_again() {
 }
 
 #[test]
+fn the_ledger_is_trimmed_to_the_checkpoint_before_last() {
+    let Some(site) = Site::eager("trimmed").map(Site::with_topics) else { return };
+    let manifests = || -> Vec<_> {
+        site.values("manifest.NAME").iter().filter_map(|it| it["entry"]["manifest"]["number"].as_u64()).collect()
+    };
+    let mut last_ticks = Vec::new();
+    for count in 1..=3 {
+        site.produce(0, [payment(&format!("p-{count}"), &format!("c-{count}"), 0)]);
+        let mut run = site.run("");
+        run.sees(count, || site.entities());
+        run.stop();
+        last_ticks.push(*manifests().last().unwrap());
+    }
+    assert_eq!(manifests(), Vec::from_iter(last_ticks[1] + 1..=last_ticks[2]));
+}
+
+#[test]
 fn a_second_instance_fences_the_first() {
     let Some(site) = Site::eager("fenced").map(Site::with_topics) else { return };
     site.produce(0, [payment("p-1", "c-1", 0)]);

@@ -50,7 +50,7 @@ use crate::event::Column;
 use crate::time::{Duration, INFINITY, Time};
 
 /// How many keys of a large table are loaded into the processor's cache together, before they are looked up.
-pub const WARMED: usize = 32;
+const WARMED: usize = 32;
 
 /// The first status at which a correlation is emitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]

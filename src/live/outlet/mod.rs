@@ -7,6 +7,8 @@ mod oversize;
 mod preview;
 #[cfg(feature = "kafka")]
 mod topics;
+#[cfg(feature = "kafka")]
+mod trimmer;
 
 pub(super) use files::Files;
 pub(super) use preview::Preview;
@@ -41,4 +43,6 @@ pub(super) trait Outlet: Send {
     fn summarize(&mut self, _counts: &Counts) -> Result<()> {
         Ok(())
     }
+    /// Waits for what it does in the background.
+    fn close(self: Box<Self>) {}
 }

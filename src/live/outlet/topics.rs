@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use corrflow_connectors::kafka::{Client, Transactor};
 
+use super::trimmer::Trimmer;
 use super::{Outlet, oversize};
 use crate::cli::Account;
 use crate::error::{Error, Result};
@@ -13,13 +14,13 @@ use crate::live::kafka::{self, OVERSIZE_TOPIC};
 use crate::live::manifest::{Entry, Progress};
 use crate::output::{Line, Stream};
 use crate::plan::{Plan, Stage};
-use crate::text::warn;
 
 pub(in crate::live) struct Topics {
     plan: Arc<Plan>,
     client: Client,
     transactor: Transactor,
     ledger: String,
+    trimmer: Trimmer,
     /// Each output's topic, and its number of partitions.
     topics: HashMap<Stream, (String, u32)>,
     has_unacknowledged_output: bool,
@@ -49,6 +50,7 @@ impl Topics {
             plan: Arc::clone(plan),
             client: client.clone(),
             transactor,
+            trimmer: Trimmer::start(client.clone(), ledger.clone())?,
             ledger,
             topics,
             has_unacknowledged_output: false,
@@ -99,8 +101,7 @@ impl Outlet for Topics {
     }
 
     fn forget_before(&mut self, position: u64) -> Result<()> {
-        // Only space is at stake, and the next checkpoint tries again.
-        self.client.delete_before(&self.ledger, 0, position).unwrap_or_else(warn);
+        self.trimmer.delete_before(position);
         Ok(())
     }
 
@@ -122,5 +123,9 @@ impl Outlet for Topics {
         self.log(Entry::Progress(progress))?;
         faults::crash_at("progress-sent");
         Ok(self.transactor.commit()?)
+    }
+
+    fn close(self: Box<Self>) {
+        self.trimmer.finish();
     }
 }

@@ -18,8 +18,6 @@ use crate::time::{MINUS_INFINITY, Time};
 use cold::ColdIds;
 
 const SEGMENT_BYTES: usize = 1 << 18;
-/// The table of so many ids stays in a core's cache unaided.
-const CACHED: usize = 1 << 15;
 const NOTHING: Newest = Newest { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
 
 /// An id with the time and arrival of its event.
@@ -84,15 +82,6 @@ impl Dedup {
         let (table, hasher, segments, free, open) = Default::default();
         let (cold, unsaved) = (spill.map(|spill| ColdIds::new(spill.claim())), durable.then(Vec::new));
         Self { table, hasher, segments, free, open, cold, unsaved }
-    }
-
-    /// Loads the places of some ids into the processor's cache, so that their misses overlap.
-    #[inline]
-    pub fn warm<'a>(&self, ids: impl Iterator<Item = &'a [u8]>) {
-        if self.table.len() > CACHED {
-            let find = |id| self.table.find(spread(self.hasher.hash_one(id) as u32), |_| true);
-            std::hint::black_box(ids.filter_map(find).fold(0, |read, slot| read ^ slot.hash));
-        }
     }
 
     /// Whether the id is remembered. If it is not, it is from now on.
