@@ -18,13 +18,15 @@ use crate::workload::Workload::W4;
 
 const STREAMS: Contender = Contender::Streams { interval_ms: 100 };
 const P99_OVER_PEER: Target = Target::AtMost(1.0);
+const SECOND_TRY_SLOWER: u32 = 3;
 
 /// How the latencies are compared.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Latency of the peers")]
 #[group(id = "peer-latency")]
 pub struct Settings {
-    /// Events a second. By default the peers' top rates are measured, and it is half the lower.
+    /// Events a second. By default the peers' top rates are measured, and it is half the lower; or a third of
+    /// that, if a peer then falls behind.
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     peer_latency_rate: Option<u32>,
 
@@ -56,8 +58,27 @@ pub fn run(
 ) -> Result<()> {
     let (latency_seconds, latency_warmup) = (settings.peer_latency_seconds, settings.peer_latency_warmup);
     ensure!(latency_warmup < latency_seconds, "--peer-latency-seconds must be more than --peer-latency-warmup");
-    let (load, mut unmatched) = (&super::Settings { latency_seconds, latency_warmup, ..*load }, Vec::new());
-    let rate = settings.peer_latency_rate.map_or_else(|| half_the_top_rate(flat_out, peers, bench), Ok)?;
+    let load = &super::Settings { latency_seconds, latency_warmup, ..*load };
+    let mut rate = settings.peer_latency_rate.map_or_else(|| half_the_top_rate(flat_out, peers, bench), Ok)?;
+    let mut unmatched = compare(rate, settings, load, peers, bench)?;
+    // A short backlog flatters a peer that slows down as its state grows.
+    if !unmatched.is_empty() && settings.peer_latency_rate.is_none() {
+        rate = rate.div_ceil(SECOND_TRY_SLOWER);
+        unmatched = compare(rate, settings, load, peers, bench)?;
+    }
+    ensure!(unmatched.is_empty(), "{} did not keep up; set --peer-latency-rate below {rate}", unmatched.join(" and "));
+    Ok(())
+}
+
+/// Gives the peers that did not keep up.
+fn compare(
+    rate: u32,
+    settings: &Settings,
+    load: &super::Settings,
+    peers: &Peers,
+    bench: &mut Bench,
+) -> Result<Vec<&'static str>> {
+    let mut unmatched = Vec::new();
     let ours = record(time(None, rate, load, peers, bench).context("corrflow")?, bench);
     for (name, contenders) in [("Kafka Streams", &[STREAMS][..]), ("Flink", &settings.flink_intervals)] {
         let mut best = None;
@@ -68,12 +89,15 @@ pub fn run(
             }
         }
         match best {
-            Some(best) => bench.report.ratio(&format!("Latency at p99 over {name}"), ours / best, P99_OVER_PEER),
+            Some(best) => bench.report.ratio(
+                &format!("Latency at p99 over {name}, {rate} events a second"),
+                ours / best,
+                P99_OVER_PEER,
+            ),
             None => unmatched.push(name),
         }
     }
-    ensure!(unmatched.is_empty(), "{} did not keep up; lower --peer-latency-rate", unmatched.join(" and "));
-    Ok(())
+    Ok(unmatched)
 }
 
 fn half_the_top_rate(flat_out: &backlog::Settings, peers: &Peers, bench: &mut Bench) -> Result<u32> {
