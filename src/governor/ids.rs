@@ -48,7 +48,7 @@ impl IdMeter {
         self.0.append(&mut tail);
     }
 
-    /// The oldest lots go first, so that the cost does not grow with those that a stalled watermark keeps.
+    /// Lots go oldest first: one that is still remembered keeps all after it.
     pub fn expire(&mut self, horizon: Horizon) {
         let has_passed =
             |(arrival, (_, time)): &&(Time, Lot)| horizon.has_passed(Newest { time: *time, arrival: *arrival });
