@@ -10,7 +10,7 @@ use crate::output::{Counts, Lengths, ScopeCounts, SourceCounts};
 use crate::plan::{Plan, SourceFingerprints};
 
 /// The version of the header, the database's keys, and the segments and rows under them.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {

@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::governor::Orders;
 use crate::output::Lengths;
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Manifest {
