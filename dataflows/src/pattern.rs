@@ -31,8 +31,10 @@ pub enum Move {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Overlap {
-    /// By due time, then first event, each that starts after the last event of the one chosen before it.
+    /// By due time, then first event, each that shares no event with one chosen before it.
     #[default]
+    Disjoint,
+    /// In the same order, each that starts after the last event of the one chosen before it.
     Skip,
     /// Every one.
     All,
@@ -49,7 +51,7 @@ pub trait Pattern: Debug + Send + Sync {
     /// Whether the attempt is a match if nothing more happens.
     fn is_complete(&self, progress: &Progress) -> bool;
 
-    /// Whether matches may share a stretch of events.
+    /// Which matches may stand together.
     fn overlap(&self) -> Overlap;
 
     /// Whether a match that took these events, each for a role, has a finding. One that has none displaces no other.

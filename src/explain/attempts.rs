@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Ending, Trace};
 use corrflow_dataflows::{
-    Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Setup,
-    Time, Windows, in_order, reduce_in_place,
+    Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Position,
+    Setup, Time, Windows, in_order, reduce_in_place,
 };
 
 use super::facts::Reason;
@@ -77,15 +77,33 @@ impl Inquiry<'_> {
         })
     }
 
+    /// `None` if no event starts that attempt.
+    fn trace(&self, identity: &Identity) -> Option<Trace> {
+        let first = self.echoed(identity.start).find(|event| Some(event.position) >= identity.first_event);
+        let first = first.filter(|it| Some(it.position) == identity.first_event && it.roles.contains(0))?;
+        let end = identity.start + self.declaration.windows.width()?.micros();
+        Trace::of(&self.declaration, first, self.echoed(identity.start).take_while(|event| event.time() < end))
+    }
+
+    /// The match for which `overlap` has left this one out. Evidence may be cut short, so the events are traced.
+    pub fn displaced_by(&self, identity: &Identity) -> Option<&Identity> {
+        let taken = |identity: &Identity| -> Vec<_> {
+            self.trace(identity).into_iter().flat_map(|it| it.taken).map(|(event, _)| event.position).collect()
+        };
+        let (own, skips) = (taken(identity), self.written.text(None, "overlap") == Some("skip"));
+        let mut standing: Vec<_> =
+            self.probes.as_ref()?.exact.standing.values().filter(|it| it.due > Some(identity.start)).collect();
+        standing.sort_by_key(|it| (it.due, it.identity.first_event));
+        let displaces = |event: &Position| if skips { Some(event) >= own.first() } else { own.contains(event) };
+        standing.into_iter().map(|it| &it.identity).find(|other| taken(other).iter().any(displaces))
+    }
+
     /// `None` for a match.
     pub fn why_no_match(&self, identity: &Identity) -> Option<Reason> {
-        let first = self.echoed(identity.start).find(|event| Some(event.position) >= identity.first_event);
-        let Some(first) = first.filter(|it| Some(it.position) == identity.first_event && it.roles.contains(0)) else {
+        let Some(Trace { taken, passed, awaited, ending }) = self.trace(identity) else {
             return Some(Reason::WindowGone);
         };
         let end = identity.start + self.declaration.windows.width()?.micros();
-        let window = self.echoed(identity.start).take_while(|event| event.time() < end);
-        let Trace { taken, passed, awaited, ending } = Trace::of(&self.declaration, first, window)?;
         let awaited = |is_absent: bool| {
             let roles = (0..self.scope.roles.len()).filter(move |role| awaited.contains(*role));
             roles.filter(move |role| self.written.is_absent(*role) == is_absent)

@@ -45,14 +45,7 @@ impl Inquiry<'_> {
             least.filter(|it| confidence < *it).map(|it| Reason::MinConfidence { confidence, min_confidence: it }),
         );
         if reasons.is_empty() && probes.echo.is_some() {
-            let claims = probes
-                .exact
-                .standing
-                .values()
-                .filter(|it| it.content.evidence.last().map(|last| last.event.position) >= identity.first_event);
-            reasons.push(Reason::Overlap {
-                by: claims.min_by_key(|it| it.due).map(|it| self.writer.id_text(&it.identity)),
-            });
+            reasons.push(Reason::Overlap { by: self.displaced_by(identity).map(|it| self.writer.id_text(it)) });
         }
         reasons
     }

@@ -37,7 +37,7 @@ impl Pattern for Triple {
     }
 
     fn overlap(&self) -> Overlap {
-        Overlap::Skip
+        Overlap::Disjoint
     }
 
     fn most_passed(&self) -> u32 {
@@ -92,7 +92,8 @@ fn cost(role_at: RoleAt, emit: Emit, ticks: impl Iterator<Item = (Vec<i64>, i64)
     };
     let script = ticks.map(|(times, watermark)| (times.into_iter().map(event).collect(), watermark));
     let trace = Arc::new(Trace::scripted(emit, EVENTS, script.collect()));
-    let plan = Plan::straight(&mut fastrand::Rng::with_seed(1), &trace);
+    let mut plan = Plan::straight(&mut fastrand::Rng::with_seed(1), &trace);
+    plan.allowance = None;
     let _alone = ALONE.lock();
     QUESTIONS.store(0, Ordering::Relaxed);
     let outcome = run(&Scope::new::<Triple>(json!({}), vec![json!({}); 3]), &trace, &plan);

@@ -1,5 +1,7 @@
 //! Random `sequence` settings, and what they mean, one attempt at a time.
 
+use std::collections::BTreeSet;
+
 use corrflow_dataflows::{Sequence, Time};
 use fastrand::Rng;
 use serde_json::json;
@@ -24,7 +26,8 @@ struct Role {
 pub struct Settings {
     within: Time,
     roles: Vec<Role>,
-    skips: bool,
+    /// `None` for the default.
+    overlap: Option<&'static str>,
     max_skipped: usize,
     /// The amounts of the first role must add up to more than this.
     having: Option<f64>,
@@ -50,7 +53,7 @@ impl Settings {
         let settings = Self {
             roles: (0..count).map(role).collect(),
             within: pick(rng, &[1, 3, 8, 13, 30, 30]),
-            skips: rng.u8(..3) > 0,
+            overlap: pick(rng, &[None, None, Some("disjoint"), Some("skip"), Some("all")]),
             max_skipped: pick(rng, &[0, 2, 256]),
             having: pick(rng, &[None, None, Some(1.0)]),
         };
@@ -122,13 +125,15 @@ impl Settings {
 
 impl Twin for Settings {
     fn scope(&self) -> Scope {
-        let settings = json!({
+        let mut settings = json!({
             "within": format!("{}us", self.within),
-            "overlap": if self.skips { "skip" } else { "all" },
             "max_skipped": self.max_skipped,
             "values": { "total": "sum($r0.amount)" },
             "having": self.having.map(|bound| format!("total > {bound}")),
         });
+        if let Some(overlap) = self.overlap {
+            settings["overlap"] = json!(overlap);
+        }
         let role = |(index, role): (usize, &Role)| {
             let mut keys = match role.step {
                 Step::Times(times) => json!({ "times": times }),
@@ -161,15 +166,20 @@ impl Twin for Settings {
 
     fn matches(&self, events: &[&Record]) -> Vec<Match> {
         let judged = |from| match self.attempt(&events[from..]) {
-            End::Matched(taken) => Some((self.judge(&taken)?, taken[taken.len() - 1].1.position)),
+            End::Matched(taken) => Some((self.judge(&taken)?, Vec::from_iter(taken.iter().map(|it| it.1.position)))),
             End::Unmatched | End::GivenUp => None,
         };
         let mut found: Vec<_> = (0..events.len()).filter_map(judged).collect();
         found.sort_by_key(|(it, _)| (it.due, it.first_event));
-        let (mut kept, mut claimed) = (Vec::new(), None);
-        for (it, last) in found {
-            if !self.skips || it.first_event > claimed {
-                claimed = Some(last);
+        let (mut kept, mut used) = (Vec::new(), BTreeSet::new());
+        for (it, taken) in found {
+            let stands = match self.overlap {
+                Some("all") => true,
+                Some("skip") => taken.first() > used.last(),
+                _ => taken.iter().all(|event| !used.contains(event)),
+            };
+            if stands {
+                used.extend(taken);
                 kept.push(it);
             }
         }

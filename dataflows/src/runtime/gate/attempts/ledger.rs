@@ -105,7 +105,12 @@ impl<S> Ledger<S> {
         for (first, again) in std::mem::take(&mut self.stale) {
             self.follow(first, again, context);
         }
-        for first in self.selection.choose(context.shared.pattern.overlap()) {
+        let (Shared { pattern, within, .. }, events) = (&*context.shared, context.events);
+        let taken = |first| {
+            let taken = events.get(first).map(|first| walk::retrace(first, *within, &**pattern, events));
+            taken.into_iter().flatten().map(|(event, _)| event.position).collect()
+        };
+        for first in self.selection.choose(pattern.overlap(), taken) {
             self.present(first, context);
         }
     }
@@ -175,6 +180,7 @@ impl<S> Ledger<S> {
             }
             self.forget(first, Phase::Expiry, context);
         }
+        self.selection.expire(horizon);
     }
 
     fn forget<M: Module<Summary = S>>(&mut self, first: Position, phase: Phase, context: &mut Context<'_, M>) {

@@ -1,9 +1,11 @@
 //! The attempts of a [`Pattern`]. Each entity has a track of its events; one with a match or many events also has a
 //! ledger of its attempts.
 //!
-//! Attempts are never stored: a restart follows them again from the events. The only row is an entity's claim, the
-//! last event of its last final match, which later ones must start after.
+//! Attempts are never stored: a restart follows them again from the events. The only row is an entity's claims, which
+//! keep later matches off the events of its final ones.
 
+mod claims;
+mod disjoint;
 mod ledger;
 mod selection;
 mod trace;
@@ -23,11 +25,12 @@ use crate::module::Module;
 use crate::packed::{Packed, Sign};
 use crate::pattern::Pattern;
 use crate::runtime::spill::{Spillable, Table};
-use crate::runtime::store::{RowKind, StateError, Store, decode, encode};
+use crate::runtime::store::{RowKind, StateError, Store};
 use crate::runtime::timers::{Timers, earliest};
 use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, MINUS_INFINITY, Time};
 use crate::windows::Window;
+use claims::Claims;
 use ledger::{Context, Ledger};
 pub use trace::{Ending, Trace};
 use walk::{Events, State, Walk};
@@ -63,8 +66,8 @@ impl<S> Entity<S> {
         Self { events: Events::default(), ledger: None, queued: false, sweep: None }
     }
 
-    fn claim(&self) -> Option<Position> {
-        self.ledger.as_ref()?.selection.claimed
+    fn claims(&self) -> Option<&Claims> {
+        Some(self.ledger.as_ref()?.selection.claims()).filter(|claims| **claims != Claims::default())
     }
 
     fn needs_ledger(&self, Shared { pattern, within, .. }: &Shared) -> bool {
@@ -98,7 +101,7 @@ pub(super) struct Attempts<S> {
     /// By the time that must be settled.
     sweeps: Timers<Key>,
     /// The claims as the store has them.
-    stored: HashMap<Key, Position>,
+    stored: HashMap<Key, Claims>,
 }
 
 impl<S> Attempts<S> {
@@ -131,7 +134,7 @@ impl<S> Attempts<S> {
             ledger.expire(horizon, &mut context);
         }
         entity.events.remove_before(horizon);
-        // An attempt that has yet to start does so after every final match, so the claim can go too.
+        // An attempt that has yet to start does so after every final match, so the claims can go too.
         entity.ledger.take_if(|_| !entity.events.tally().roles.contains(0));
         match entity.events.first_from(MINUS_INFINITY, None) {
             Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
@@ -210,11 +213,11 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
 
     fn save(&mut self, _: &Outlet<M>, store: &mut dyn Store) -> Result<(), StateError> {
         let mut before = std::mem::take(&mut self.stored);
-        for (name, claim) in self.entities.resident().filter_map(|(name, entity)| Some((name, entity.claim()?))) {
-            if before.remove(name) != Some(claim) {
-                store.put(RowKind::Folded.key(name)?, encode(&claim)?);
+        for (name, claims) in self.entities.resident().filter_map(|(name, entity)| Some((name, entity.claims()?))) {
+            if before.remove(name).as_ref() != Some(claims) {
+                store.put(RowKind::Folded.key(name)?, claims.encode()?);
             }
-            self.stored.insert(name.clone(), claim);
+            self.stored.insert(name.clone(), claims.clone());
         }
         for name in before.keys() {
             store.delete(RowKind::Folded.key(name)?);
@@ -223,11 +226,11 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
     }
 
     fn restore(&mut self, name: Key, row: &[u8], _: &Outlet<M>) -> Result<(), StateError> {
-        let claim: Position = decode(row)?;
-        // A claim is kept only beside events of the first role, which are restored next and set the sweep.
+        let claims = Claims::decode(row)?;
+        // Claims are kept only beside events of the first role, which are restored next and set the sweep.
         let entity = self.entities.get_or_insert(name.clone(), Entity::new);
-        entity.ledger.get_or_insert_with(|| Ledger::new(&entity.events)).selection.claimed = Some(claim);
-        self.stored.insert(name, claim);
+        entity.ledger.get_or_insert_with(|| Ledger::new(&entity.events)).selection.restore(claims.clone());
+        self.stored.insert(name, claims);
         Ok(())
     }
 

@@ -1,10 +1,12 @@
 //! Which of an entity's matches stand, under a rule for overlap.
 //!
-//! Each choice depends only on the one before it. So a change is followed just until the choices agree again with the
-//! old ones, and all that remains of final matches is one position.
+//! Under `"skip"` each choice depends only on the one before it. So a change is followed just until the choices agree
+//! again with the old ones, and all that remains of final matches is one position.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::claims::Claims;
+use super::disjoint::Disjoint;
 use crate::event::Position;
 use crate::pattern::Overlap;
 use crate::time::Time;
@@ -18,8 +20,8 @@ pub(super) struct Selection {
     matches: BTreeMap<Rank, Option<Position>>,
     chosen: BTreeMap<Rank, Position>,
     changed: BTreeSet<Rank>,
-    /// The last event of the last chosen match that was dropped as final.
-    pub claimed: Option<Position>,
+    disjoint: Disjoint,
+    claims: Claims,
 }
 
 impl Selection {
@@ -33,10 +35,40 @@ impl Selection {
     }
 
     /// Chooses again, and gives the first events of the matches that were set, chosen anew or displaced.
-    pub fn choose(&mut self, overlap: Overlap) -> Vec<Position> {
+    /// `taken` gives the events of the match that an event starts.
+    pub fn choose(&mut self, overlap: Overlap, taken: impl Fn(Position) -> Vec<Position>) -> Vec<Position> {
+        let mut touched = match overlap {
+            Overlap::Disjoint => self.choose_disjoint(taken),
+            Overlap::Skip | Overlap::All => self.choose_in_turn(overlap),
+        };
+        touched.sort_unstable();
+        touched.dedup();
+        touched
+    }
+
+    fn choose_disjoint(&mut self, taken: impl Fn(Position) -> Vec<Position>) -> Vec<Position> {
+        let mut touched = Vec::new();
+        while let Some(rank @ (_, first)) = self.changed.pop_first() {
+            let last = self.matches.get(&rank).copied().flatten();
+            if last.is_none() {
+                self.matches.remove(&rank);
+            }
+            // Of the matches that became final under "skip", it is not known which events they took.
+            let events = if last.is_some() && Some(first) > self.claims.last { taken(first) } else { Vec::new() };
+            let is_chosen = self.disjoint.decide(rank, events, &mut self.changed);
+            match last.filter(|_| is_chosen) {
+                Some(last) => self.chosen.insert(rank, last),
+                None => self.chosen.remove(&rank),
+            };
+            touched.push(first);
+        }
+        touched
+    }
+
+    fn choose_in_turn(&mut self, overlap: Overlap) -> Vec<Position> {
         let (mut touched, mut gone) = (Vec::new(), Vec::new());
         while let Some(&from) = self.changed.first() {
-            let mut claimed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.claimed);
+            let mut claimed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.claims.last);
             let mut claimed_before = claimed;
             for (&rank, &last) in self.matches.range(from..) {
                 gone.extend(last.is_none().then_some(rank));
@@ -57,15 +89,28 @@ impl Selection {
         for rank in gone {
             self.matches.remove(&rank);
         }
-        touched.sort_unstable();
-        touched.dedup();
         touched
     }
 
     /// Drops the earliest match if it is due by `settled`, and gives its first event.
     pub fn pop_final(&mut self, settled: Time, overlap: Overlap) -> Option<Position> {
         let (rank, _) = self.matches.first_entry().filter(|first| first.key().0 <= settled)?.remove_entry();
-        self.claimed = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.claimed);
+        self.claims.last = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.claims.last);
+        self.disjoint.settle(rank);
         Some(rank.1)
+    }
+
+    /// Hears that the events before `horizon` go.
+    pub fn expire(&mut self, horizon: Time) {
+        self.claims.events = self.disjoint.expire(horizon);
+    }
+
+    pub fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
+    pub fn restore(&mut self, claims: Claims) {
+        self.disjoint.restore(&claims.events);
+        self.claims = claims;
     }
 }
