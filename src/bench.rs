@@ -49,7 +49,8 @@ impl Arguments {
         let options =
             replay::Options { out: self.out.as_deref(), pace: Some(Arc::clone(&pace)), ..replay::Options::on(&layout) };
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
-        let counts = self.memory.apply(|| replay::replay(&plan, &options))?.ok_or(Error::Abandoned)?.counts;
+        let account = self.memory.apply(|| replay::replay(&plan, &options))?.ok_or(Error::Abandoned)?;
+        let counts = &account.counts;
         let (seconds, cpu, peak) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu_before, memory::peak_bytes());
         let (read, emitted) = (counts.read(), counts.scopes.iter().map(|scope| scope.emitted()).sum::<u64>());
         if emitted == 0 {
@@ -64,7 +65,7 @@ impl Arguments {
                 "workers": layout.workers(), "records": read, "versions": emitted, "seconds": seconds, "offered_rate": self.rate,
                 "events_per_second": rate, "cpu_seconds": cpu, "peak_bytes": peak, "latency_ms": latencies,
             });
-            return print(figures.to_string());
+            return print(figures.to_string()).and(account.check_complete(&plan));
         }
         let offered = self.rate.map(|offered| format!(", of {} offered", grouped(offered))).unwrap_or_default();
         let rows = [
@@ -77,7 +78,8 @@ impl Arguments {
             ("Peak memory", peak.map_or("not known here".to_owned(), |bytes| HumanBytes(bytes).to_string())),
             ("Latency", latencies.map(|(name, millis)| format!("{name} {millis:.1} ms")).join(", ")),
         ];
-        print(rows.map(|(name, figure)| format!("{name:<17}{figure}")).join("\n"))
+        print(rows.map(|(name, figure)| format!("{name:<17}{figure}")).join("\n"))?;
+        account.check_complete(&plan)
     }
 }
 

@@ -10,6 +10,9 @@ pub(crate) enum Error {
     Usage(String),
     #[error("{0}")]
     Failed(String),
+    /// A replay has finished, and has given something up on the way.
+    #[error("{0}")]
+    Incomplete(String),
     /// Another thread has stopped, and reports the cause itself.
     #[error("the run has stopped")]
     Abandoned,

@@ -6,11 +6,12 @@ use anstyle::Style;
 use corrflow_dataflows::Duration;
 use serde_json::json;
 
+use crate::error::{Error, Result};
 use crate::health::{Diagnosis, Severity};
 use crate::input::Reason;
 use crate::log::{self, Event, Level};
 use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream};
-use crate::plan::Plan;
+use crate::plan::{Plan, Scope};
 use crate::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
 
 /// How many `dlq` records are shown when there is no place for them.
@@ -31,6 +32,8 @@ pub(crate) struct Account {
     pub checkpoints: u64,
     /// A replay was asked to stop before the end of its files.
     pub is_cut_short: bool,
+    /// A replay promises all the results of its files, so it fails if it gives any up.
+    pub is_replay: bool,
     /// How much of the recorded clock a replay went through.
     pub span: Duration,
 }
@@ -46,6 +49,7 @@ impl Account {
             diagnoses: Vec::new(),
             checkpoints: 0,
             is_cut_short: false,
+            is_replay: false,
             span: Duration::ZERO,
         }
     }
@@ -56,6 +60,24 @@ impl Account {
             .filter(|line| matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed));
         let show = |line: &Line<'_>| format!("{}: {}", line.stream.name(plan), String::from_utf8_lossy(line.text));
         self.unkept.extend(set_aside.take(UNKEPT_SHOWN - self.unkept.len()).map(show));
+    }
+
+    /// The failure of a replay that has given something up.
+    pub fn check_complete(&self, plan: &Plan) -> Result<()> {
+        let loss = |(scope, counts): (&Scope, &ScopeCounts)| {
+            let lost = [(counts.events_given_up(), "event"), (counts.withheld, "correlation")];
+            let lost: Vec<_> =
+                lost.into_iter().filter(|it| it.0 > 0).map(|(count, what)| counted(count, what)).collect();
+            (!lost.is_empty()).then(|| format!("scope `{}` gave up {}", scope.name, lost.join(" and ")))
+        };
+        let losses: Vec<_> = plan.scopes.iter().zip(&self.counts.scopes).filter_map(loss).collect();
+        if losses.is_empty() || !self.is_replay {
+            return Ok(());
+        }
+        Err(Error::Incomplete(format!(
+            "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with no state_budget keeps it all",
+            losses.join(", ")
+        )))
     }
 
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {

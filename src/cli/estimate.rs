@@ -12,7 +12,7 @@ pub(super) fn describe(plan: &Plan, counts: &Counts, span: Duration) -> String {
     let mut lines =
         vec![format!("State at its fullest, over a trace of {}:", Duration::from_micros(round_up(span.micros())))];
     for (scope, counts) in plan.scopes.iter().zip(&counts.scopes) {
-        let (estimate, budget) = (steady_state(plan, scope, counts.peak, span), scope.state_budget);
+        let estimate = steady_state(plan, scope, counts.peak, span);
         let parts = estimate.categories().into_iter().filter(|(_, bytes)| *bytes > 0);
         let parts: Vec<_> = parts.map(|(name, bytes)| format!("{name} {}", size(bytes))).collect();
         let scaled = if estimate == counts.peak {
@@ -20,19 +20,14 @@ pub(super) fn describe(plan: &Plan, counts: &Counts, span: Duration) -> String {
         } else {
             format!("; scaled up from {}, as the trace is short", size(counts.peak.total()))
         };
-        let share = estimate.total() as f64 / budget as f64 * 100.0;
-        lines.push(format!(
-            "  scope {}: {}, {share:.0}% of its budget of {} ({}{scaled})",
-            scope.name,
-            size(estimate.total()),
-            size(budget),
-            parts.join(", ")
-        ));
-        if share >= 80.0 {
+        let share = scope.state_budget.map(|budget| (estimate.budgeted() as f64 / budget as f64 * 100.0, size(budget)));
+        let used = share.as_ref().map(|(share, budget)| format!(", {share:.0}% of its budget of {budget}"));
+        let (name, total) = (&scope.name, size(estimate.total()));
+        lines.push(format!("  scope {name}: {total}{} ({}{scaled})", used.unwrap_or_default(), parts.join(", ")));
+        if let Some((share @ 80.0.., _)) = share {
             warn(format_args!(
-                "scope `{}` would use {share:.0}% of its state_budget; raise that, or shorten its window, allowed_lateness or \
-                 dedup_window",
-                scope.name
+                "scope `{name}` would use {share:.0}% of its state_budget; raise or remove that, or shorten its window or \
+                 allowed_lateness"
             ));
         }
     }

@@ -130,8 +130,11 @@ fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
         ..replay::Options::on(&layout)
     };
     let console = arguments.watching.open(&layout, options.out)?;
-    account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options))?;
-    console.iter().try_for_each(|console| console.stay_on_show())
+    let outcome = account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options));
+    if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
+        console.iter().try_for_each(|console| console.stay_on_show())?;
+    }
+    outcome
 }
 
 fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
@@ -174,10 +177,11 @@ pub(crate) fn account_for(
     let Some(mut account) = run()? else { return Ok(()) };
     account.notes.extend(crate::memory::note());
     account.print(plan, started.elapsed(), layout.workers());
+    if account.is_cut_short {
+        return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));
+    }
+    account.check_complete(plan)?;
     match account.counts.set_aside() {
-        _ if account.is_cut_short => {
-            Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"))
-        }
         count @ 1.. if strict => {
             Err(Error::Failed(format!("--strict: {} went to dlq outputs", counted(count, "record"))))
         }

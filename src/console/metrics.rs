@@ -25,7 +25,7 @@ const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 3] = [
         Some(it.watermark.map_or(if it.ended { f64::INFINITY } else { f64::NEG_INFINITY }, seconds))
     }),
     ("scope_suspended", "Whether its budget or overload has suspended it.", |it| Some(flag(it.suspended))),
-    ("scope_state_budget_bytes", "Its state_budget.", |it| Some(it.budget_bytes as f64)),
+    ("scope_state_budget_bytes", "Its state_budget, if it has one.", |it| Some(it.budget_bytes? as f64)),
 ];
 
 pub(super) fn render(report: &Report) -> String {

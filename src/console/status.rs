@@ -136,9 +136,12 @@ fn funnel_row(ScopeReport { name, funnel: it, .. }: &ScopeReport) -> Vec<String>
 }
 
 fn state_row(scope: &ScopeReport) -> Vec<String> {
-    let used = scope.state_bytes.as_ref().map(|bytes| bytes.values().copied().fold(0, u64::saturating_add));
-    let state =
-        used.map_or("released".to_owned(), |it| format!("{} of {}", HumanBytes(it), HumanBytes(scope.budget_bytes)));
+    let state = scope.state_bytes.as_ref().map_or("released".to_owned(), |bytes| {
+        let (all, ids) =
+            (bytes.values().copied().fold(0, u64::saturating_add), bytes.get("dedup").copied().unwrap_or(0));
+        let against = |budget| format!("{} of {}", HumanBytes(all - ids), HumanBytes(budget));
+        scope.budget_bytes.map_or(HumanBytes(all).to_string(), against)
+    });
     let state = state + if scope.suspended { ", suspended" } else { "" };
     vec![scope.name.clone(), if scope.ended { "ended".to_owned() } else { time(scope.watermark) }, state]
 }

@@ -77,6 +77,7 @@ impl<'a> Door<'a> {
         self.turned_away[scope] = self.turned_away[scope].max(original.time);
         let counts = &mut self.output.counts.scopes[scope];
         *if input.usage.is_rows() { &mut counts.updates_set_aside } else { &mut counts.shed } += 1;
+        counts.updates_shed += u64::from(input.usage.is_rows());
         // Only here is a stretch of offsets all shed, and all read by one worker.
         let is_plain = cause != Cause::Narrowed
             && original.partition == original.log.partition

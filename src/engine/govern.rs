@@ -12,9 +12,10 @@ use serde_json::{Value, json};
 
 use super::{Channel, Crew, Engine, Round};
 use crate::error::Result;
-use crate::governor::{IdMeter, Orders, Pen, Reading, Times};
+use crate::governor::{Governed, Orders, Pen, Reading, Times};
 use crate::input::Run;
 use crate::output::{Counts, Output};
+use crate::plan::Scope;
 
 /// What the governor goes by in a round.
 pub(crate) enum Regime {
@@ -55,15 +56,16 @@ impl Engine {
         let growth = self.measure(crew, &runs);
         let (mut runs, mut marks) = (runs.into_iter().peekable(), &marks[..]);
         let mut is_careful = matches!(regime, Regime::Measured);
+        let is_tight =
+            |engine: &Self, it: usize| engine.plan.scopes[it].depth == 0 && !engine.governor.is_at_ease(it, growth[it]);
         loop {
             self.note_peaks(&mut output.counts);
             let next = self.watermarks.next;
             if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
                 self.govern(crew, regime, marks, &mut output);
             }
-            is_careful |= !is_live
-                && (0..growth.len())
-                    .any(|it| self.plan.scopes[it].depth == 0 && !self.is_at_ease(it, growth[it], regime));
+            is_careful |=
+                !is_live && (self.replay_orders(regime).is_some() || (0..growth.len()).any(|it| is_tight(self, it)));
             let cut = self.next_cut(marks, is_careful).filter(|_| !is_live);
             let before;
             (before, marks) = marks.split_at(marks.partition_point(|mark| cut.is_none_or(|cut| mark.tick < cut)));
@@ -80,10 +82,13 @@ impl Engine {
         }
     }
 
-    /// A replay's budgets are taken up at its first tick with input.
-    fn is_at_ease(&self, scope: usize, growth: u64, regime: &Regime) -> bool {
-        let has_budget = self.governor.state.scopes[scope].orders.budget == self.plan.scopes[scope].state_budget;
-        self.governor.is_at_ease(scope, growth) && (has_budget || !matches!(regime, Regime::Replay))
+    /// A replay's budgets, until they are taken up at its first tick with input.
+    fn replay_orders(&self, regime: &Regime) -> Option<Orders> {
+        let differs = |(scope, now): (&Scope, &Governed)| {
+            scope.state_budget.unwrap_or(0) != now.orders.budget || now.orders.is_of_format_1
+        };
+        (matches!(regime, Regime::Replay) && self.plan.scopes.iter().zip(&self.governor.state.scopes).any(differs))
+            .then(|| Orders::new(&self.plan, Default::default(), Default::default()))
     }
 
     /// The next tick at whose start the workers must meet.
@@ -91,9 +96,10 @@ impl Engine {
         let mut last = self.governor.state.last_tick;
         marks.iter().map(|mark| mark.tick).filter(|tick| *tick > self.watermarks.next).find(|tick| {
             let before = std::mem::replace(&mut last, *tick);
-            is_careful
-                || (0..self.plan.scopes.len())
-                    .any(|it| self.plan.scopes[it].depth > 0 && self.is_checked(it, before, *tick))
+            let is_due = |(index, scope): (usize, &Scope)| {
+                scope.depth > 0 && scope.state_budget.is_some() && self.is_checked(index, before, *tick)
+            };
+            is_careful || self.plan.scopes.iter().enumerate().any(is_due)
         })
     }
 
@@ -116,7 +122,7 @@ impl Engine {
         let growth = self.plan.scopes.iter().zip(&self.flows.scopes).map(|(scope, flow)| {
             let inputs = scope.inputs.iter().map(|input| by_source[input.source]);
             let (records, bytes) = inputs.fold((0, 0), |sum, (records, bytes, _)| (sum.0 + records, sum.1 + bytes));
-            flow.most_growth(records) + records * IdMeter::OVERHEAD + 2 * bytes
+            flow.most_growth(records) + 2 * bytes
         });
         let scopes = self.plan.scopes.len();
         let reading = Reading {
@@ -145,13 +151,9 @@ impl Engine {
     fn govern(&mut self, crew: &mut Crew<'_>, regime: &Regime, marks: &[Mark], output: &mut Output) {
         let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
         let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), crew.index() == 0);
-        let is_outdated = || {
-            plan.scopes.iter().zip(&self.governor.state.scopes).any(|(it, now)| it.state_budget != now.orders.budget)
-        };
         let orders = match regime {
             Regime::Live(orders, _) => orders.clone(),
-            Regime::Replay if is_outdated() => Some(Orders::new(&plan, Default::default(), Default::default())),
-            _ => None,
+            _ => self.replay_orders(regime),
         };
         let common = orders.as_ref().filter(|orders| orders.step != self.governor.state.step).map_or(Value::Null, |Orders { step, lag, .. }| {
             json!({ "reason": "overload", "step": step, "lag_seconds": (lag.micros / 1000) as f64 / 1e3, "backlog": lag.backlog })
@@ -178,6 +180,7 @@ impl Engine {
                 && let Some(wanted) = self.governor.judge(index, times.late_before, &mut pen)
             {
                 counts.scopes[index].shed_from_state += self.shed(crew, index, wanted, &mut pen);
+                self.governor.suspend_if_full(index, times.late_before, &mut pen);
             }
         }
         self.restrain();
@@ -197,7 +200,15 @@ impl Engine {
     fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
         let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].watermark);
         let sizes = self.governing.sizes.share(crew, flow.sizes_by_worth(watermark));
-        let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else { return 0 };
+        let mut figures = self.governor.figures(scope);
+        let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {
+            // The record says why a suspension follows.
+            if self.governor.is_full(scope) {
+                (figures["freed"], figures["events"]) = (0.into(), 0.into());
+                pen.audit("shed", figures);
+            }
+            return 0;
+        };
         let events = flow.worth_up_to(watermark, cut);
         events.iter().for_each(|(entity, event)| pen.shed_from_state(entity, event.id(), event.position));
         flow.shed(&events);
@@ -207,7 +218,6 @@ impl Engine {
         let (count, first, last) =
             all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
         self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: Cause::StateShed });
-        let mut figures = self.governor.figures(scope);
         (figures["freed"], figures["events"]) = (freed.into(), count.into());
         figures["gap"] = json!({ "from": crate::output::instant(first), "to": crate::output::instant(last + 1) });
         pen.audit("shed", figures);

@@ -164,7 +164,9 @@ impl<'a> Inquiry<'a> {
             if line.stream == Stream::Audit && line.key == Some(self.scope.name.as_bytes()) {
                 let record: Value = serde_json::from_slice(line.text).unwrap_or_default();
                 let action = record["action"].as_str().unwrap_or_default().to_owned();
-                self.audit.entry(action).or_insert((0, self.plan.tick.clock_of(line.tick))).0 += 1;
+                if record["events"] != 0 {
+                    self.audit.entry(action).or_insert((0, self.plan.tick.clock_of(line.tick))).0 += 1;
+                }
             } else if line.stream == Stream::Correlation(self.index as u32)
                 && line.key == Some(self.asked.entity.as_bytes())
             {

@@ -1,4 +1,4 @@
-//! State budgets: a warning at 80%, shedding at 95%, and suspension at 100%.
+//! State budgets: a warning at 80%, shedding at 95%, and suspension at 100% for as long as shedding makes no room.
 
 use std::collections::BTreeMap;
 
@@ -51,34 +51,63 @@ impl Governor {
         }
     }
 
+    /// The bytes that are held against a scope's budget.
+    fn bytes(&self, scope: usize) -> u64 {
+        let usage = self.usage[scope];
+        if self.state.scopes[scope].orders.is_of_format_1 { usage.total() } else { usage.budgeted() }
+    }
+
     /// Whether there is nothing to decide about a scope's budget while it grows by no more than `growth`.
     pub fn is_at_ease(&self, scope: usize, growth: u64) -> bool {
         let governed = &self.state.scopes[scope];
-        let is_far = self.usage[scope].total().saturating_add(growth) < share(governed.orders.budget, WARN);
-        governed.orders.budget == 0 || governed.is_suspended() || is_far && !governed.is_warned
+        let is_far = self.bytes(scope).saturating_add(growth) < share(governed.orders.budget, WARN);
+        governed.orders.budget == 0 || is_far && !governed.is_warned && !governed.is_over_budget
     }
 
-    /// Warns or suspends. Gives how many bytes to shed, if any. `late_before` is the scope's.
+    pub fn is_full(&self, scope: usize) -> bool {
+        self.bytes(scope) >= self.state.scopes[scope].orders.budget
+    }
+
+    /// Resumes and warns. Gives how many bytes to shed, if any. `late_before` is the scope's.
     pub fn judge(&mut self, scope: usize, late_before: Time, pen: &mut Pen<'_>) -> Option<u64> {
-        let (figures, bytes, governed) = (|| self.figures(scope), self.usage[scope].total(), &self.state.scopes[scope]);
-        let budget = Some(governed.orders.budget).filter(|budget| *budget > 0 && !governed.is_suspended())?;
-        let is_warned = bytes >= share(budget, if governed.is_warned { RELIEVED } else { WARN });
-        if is_warned != governed.is_warned {
-            pen.audit(if is_warned { "warn" } else { "relieved" }, figures());
+        let (orders, bytes) = (self.state.scopes[scope].orders, self.bytes(scope));
+        let budget = Some(orders.budget).filter(|budget| *budget > 0)?;
+        if self.state.scopes[scope].is_over_budget && bytes < share(budget, SHED) && !orders.is_of_format_1 {
+            self.set_over_budget(scope, false, late_before, pen);
         }
-        let figures = (bytes >= budget).then(figures);
+        let was_warned = Some(&self.state.scopes[scope]).filter(|it| !it.is_suspended())?.is_warned;
+        let is_warned = bytes >= share(budget, if was_warned { RELIEVED } else { WARN });
+        if is_warned != was_warned {
+            pen.audit(if is_warned { "warn" } else { "relieved" }, self.figures(scope));
+        }
         let governed = &mut self.state.scopes[scope];
-        (governed.is_warned, governed.is_over_budget) = (is_warned, figures.is_some());
-        if let Some(mut figures) = figures {
-            governed.set_lasting(Cause::Suspended, true, late_before);
-            figures["gap"] = json!({ "from": instant(late_before), "to": null });
-            pen.audit("suspend", figures);
-            return None;
-        } else if bytes < share(budget, SHED) {
+        governed.is_warned = is_warned;
+        if bytes < share(budget, SHED) {
             governed.shed_again_at = 0;
             return None;
+        } else if bytes >= budget && orders.is_of_format_1 {
+            self.set_over_budget(scope, true, late_before, pen);
+            return None;
         }
-        (bytes >= governed.shed_again_at).then(|| bytes - share(budget, SHED_DOWN_TO))
+        (bytes >= governed.shed_again_at.min(budget)).then(|| bytes - share(budget, SHED_DOWN_TO))
+    }
+
+    /// Follows shedding. With less room than a hundredth, each tick would read all the scope's events to shed its own.
+    pub fn suspend_if_full(&mut self, scope: usize, late_before: Time, pen: &mut Pen<'_>) {
+        let governed = &self.state.scopes[scope];
+        if self.is_full(scope) && governed.shed_again_at >= governed.orders.budget {
+            self.set_over_budget(scope, true, late_before, pen);
+        }
+    }
+
+    fn set_over_budget(&mut self, scope: usize, is_over: bool, late_before: Time, pen: &mut Pen<'_>) {
+        let (mut figures, governed) = (self.figures(scope), &mut self.state.scopes[scope]);
+        governed.is_over_budget = is_over;
+        // Overload may keep it suspended.
+        if let Some(gap) = governed.set_lasting(Cause::Suspended, governed.is_suspended(), late_before) {
+            figures["gap"] = json!({ "from": instant(gap.from), "to": instant(gap.to) });
+            pen.audit(if is_over { "suspend" } else { "resume" }, figures);
+        }
     }
 
     /// The worth up to which events go in order to free `wanted` bytes, given all workers' sizes, and what that frees.
@@ -92,15 +121,15 @@ impl Governor {
                 (worth, freed)
             })
         });
-        let (cut, governed) = (taken.last(), &mut self.state.scopes[scope]);
+        let (cut, bytes, governed) = (taken.last(), self.bytes(scope), &mut self.state.scopes[scope]);
         // Each try reads all the scope's events.
-        governed.shed_again_at = self.usage[scope].total().saturating_sub(freed) + share(governed.orders.budget, 1);
+        governed.shed_again_at = bytes.saturating_sub(freed) + share(governed.orders.budget, 1);
         cut
     }
 
     /// What an audit record says of a scope's state.
     pub fn figures(&self, scope: usize) -> Value {
-        let usage = self.usage[scope];
-        json!({ "reason": "state_budget", "budget": self.state.scopes[scope].orders.budget, "bytes": usage.total(), "state": usage })
+        let (budget, bytes) = (self.state.scopes[scope].orders.budget, self.bytes(scope));
+        json!({ "reason": "state_budget", "budget": budget, "bytes": bytes, "state": self.usage[scope] })
     }
 }

@@ -3,6 +3,7 @@
 use corrflow_dataflows::Duration;
 use serde::{Deserialize, Serialize};
 
+use super::Governance;
 use crate::plan::{Plan, Scope};
 
 // They are stored, and are the words of a pipeline's `never` and `last_step`.
@@ -28,7 +29,7 @@ impl Step {
     }
 }
 
-/// The `[overload]` table.
+/// The `[overload]` table. Without one, the last step is backpressure.
 #[derive(Clone, Debug)]
 pub(crate) struct Overload {
     /// `None` goes by the retention of the topics.
@@ -81,6 +82,14 @@ pub(crate) struct ScopeOrders {
     pub narrow_by: u8,
     /// The percentage of ticks whose events are turned away.
     pub shed: u8,
+    /// Format 1 counted ids, and suspended with no shedding first and for good. Recovery must decide as its run did, so
+    /// that holds until the next orders.
+    #[serde(default = "stored_without_it")]
+    pub is_of_format_1: bool,
+}
+
+fn stored_without_it() -> bool {
+    true
 }
 
 impl Orders {
@@ -90,7 +99,7 @@ impl Orders {
             // A topic that can be skipped in is not even read.
             let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || plan.can_skip(input.source));
             ScopeOrders {
-                budget: scope.state_budget,
+                budget: scope.state_budget.unwrap_or(0),
                 suspend: takes(Step::Suspend),
                 min_confidence: if takes(Step::RaiseThreshold) {
                     (plan.overload.min_confidence * 1e6).round() as u32
@@ -99,9 +108,15 @@ impl Orders {
                 },
                 narrow_by: if takes(Step::Narrow) { 100 - plan.overload.narrow_to } else { 0 },
                 shed: if takes(Step::ShedInput) && !is_skipped { plan.overload.max_shed } else { 0 },
+                is_of_format_1: false,
             }
         };
         Self { step, lag, scopes: plan.scopes.iter().map(orders).collect(), resume: Vec::new() }
+    }
+
+    /// Whether the governor goes by them already.
+    pub fn are_in_force(&self, governance: &Governance) -> bool {
+        self.step == governance.step && self.scopes.iter().eq(governance.scopes.iter().map(|scope| &scope.orders))
     }
 }
 

@@ -51,8 +51,8 @@ impl<'a> Pen<'a> {
             ("suspend", Some(scope)) if record["reason"] == "state_budget" => warn(
                 "suspended",
                 format_args!(
-                    "scope `{scope}` is suspended: its state of {} bytes has reached its state_budget of {}; raise that, or \
-                 let its windows close and use `corrflow resume`",
+                    "scope `{scope}` is suspended: its state of {} bytes has reached its state_budget of {}, and shedding \
+                     makes no room; it takes events again once some of that state has gone, or with a larger budget",
                     record["bytes"], record["budget"]
                 ),
             ),

@@ -142,10 +142,12 @@ impl Governed {
         std::mem::take(&mut self.losses).into_iter().for_each(|(_, gap)| self.add_gap(gap));
     }
 
-    /// Takes new orders. A larger budget resumes a scope that had passed the old one.
+    /// Takes new orders. A larger budget, or none, resumes a scope that had passed the old one.
     pub fn obey(&mut self, orders: ScopeOrders, resume: bool, times: Times, pen: &mut Pen<'_>) {
         let before = std::mem::replace(&mut self.orders, orders);
-        if resume || orders.budget > before.budget {
+        let is_eased =
+            orders.budget > before.budget || orders.budget == 0 || before.is_of_format_1 && !orders.is_of_format_1;
+        if resume || is_eased {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
         let changes = [

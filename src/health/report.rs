@@ -181,7 +181,8 @@ pub(crate) struct ScopeReport {
     pub suspended: bool,
     pub funnel: Funnel,
     pub emitted_by_status: BTreeMap<String, u64>,
-    pub budget_bytes: u64,
+    /// `None` without a `state_budget`.
+    pub budget_bytes: Option<u64>,
     /// Logical bytes by category. `None` once a replay has finished.
     pub state_bytes: Option<BTreeMap<String, u64>>,
     pub allowed_lateness_seconds: f64,

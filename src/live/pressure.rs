@@ -32,6 +32,11 @@ impl Pressure {
         Self { step: Step::None, steps, patience, max_lag, judged: None, worst: Duration::ZERO }
     }
 
+    /// Goes on from an earlier run's step, or from the nearest below it that this pipeline takes.
+    pub fn resume_at(&mut self, step: Step) {
+        self.step = self.steps.iter().copied().rfind(|it| *it <= step).unwrap_or_default();
+    }
+
     /// Moves `step` if that is due. Says whether to skip input now, which the last step does each time it is taken.
     pub fn judge(&mut self, lag: Lag, now: Instant) -> bool {
         let age = Duration::from_micros(lag.micros.unsigned_abs());
@@ -86,6 +91,16 @@ mod tests {
         let readings: Vec<_> =
             rising.chain([(70, 5), (40, 4), (20, 3), (20, 2), (20, 2), (20, 2), (20, 1), (1, 0)]).collect();
         assert_eq!(steps(Some(60), &readings), [0, 0, 1, 1, 1, 2, 3, 4, 5, 5, 5, 5, 4, 3, 2, 1, 1, 0]);
+    }
+
+    #[test]
+    fn a_restart_leaves_a_step_that_is_no_longer_taken() {
+        let steps = vec![Step::None, Step::Backpressure];
+        let (patience, max_lag, worst) = (Duration::ZERO, Some(Duration::ZERO), Duration::ZERO);
+        let mut pressure = Pressure { step: Step::None, steps, patience, max_lag, judged: None, worst };
+        pressure.resume_at(Step::ShedInput);
+        assert!((1..5).all(|backlog| !pressure.judge(Lag { micros: 1, backlog }, Instant::now())));
+        assert_eq!(pressure.step, Step::Backpressure);
     }
 
     #[test]

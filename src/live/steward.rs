@@ -26,12 +26,11 @@ impl Steward {
         Self { orders: None, looked: Instant::now(), plan: Arc::clone(plan), pressure, state }
     }
 
-    /// Goes on from where recovery has left the governor. The pipeline may have other budgets now.
+    /// Goes on from where recovery has left the governor. The pipeline may have other budgets and steps now.
     pub fn resume_at(&mut self, standing: &Governance) {
-        self.pressure.step = standing.step;
-        let orders = Orders::new(&self.plan, standing.step, Lag::default());
-        self.orders =
-            Some(orders).filter(|orders| !orders.scopes.iter().eq(standing.scopes.iter().map(|it| &it.orders)));
+        self.pressure.resume_at(standing.step);
+        let orders = Orders::new(&self.plan, self.pressure.step, Lag::default());
+        self.orders = Some(orders).filter(|orders| !orders.are_in_force(standing));
     }
 
     /// New orders, if there are any, and whether to skip input. `lag` is that of all workers.

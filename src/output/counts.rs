@@ -108,6 +108,8 @@ pub(crate) struct ScopeCounts {
     pub shed: u64,
     pub shed_from_state: u64,
     pub withheld: u64,
+    /// Those of the updates set aside that the governor turned away.
+    pub updates_shed: u64,
     /// The most that was seen of each category. Unlike the rest, this depends on where rounds are cut.
     pub peak: Usage,
     pub outcomes: Outcomes,
@@ -123,6 +125,11 @@ impl ScopeCounts {
 
     pub fn unmatched(&self) -> u64 {
         self.offered - self.matched()
+    }
+
+    /// The events and updates that the governor gave up.
+    pub fn events_given_up(&self) -> u64 {
+        self.shed + self.shed_from_state + self.updates_shed
     }
 
     pub fn emitted(&self) -> u64 {
@@ -141,6 +148,7 @@ impl ScopeCounts {
         self.shed += other.shed;
         self.shed_from_state += other.shed_from_state;
         self.withheld += other.withheld;
+        self.updates_shed += other.updates_shed;
         self.peak = self.peak.zip(other.peak, u64::max);
         self.outcomes.merge(&other.outcomes);
         other.late.0.iter().for_each(|(needed, count)| *self.late.0.entry(*needed).or_default() += count);

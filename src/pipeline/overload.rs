@@ -1,4 +1,4 @@
-//! The `[overload]` table.
+//! The `[overload]` table, by which a pipeline agrees to give things up.
 
 use corrflow_dataflows::Duration;
 
@@ -22,7 +22,9 @@ pub(super) fn read(node: Option<&Node>, scopes: &[Option<Scope>], report: &mut R
         narrow_to: 50,
         max_shed: 50,
     };
-    let Some(table) = node.and_then(|node| Table::open(node, &Schema::of(KEYS), report)) else { return usual };
+    let Some(table) = node.and_then(|node| Table::open(node, &Schema::of(KEYS), report)) else {
+        return Overload { last_step: Step::Backpressure, ..usual };
+    };
     let mut share = |key, range: std::ops::RangeInclusive<f64>| {
         let share: f64 = table.optional(key, report)?;
         if !range.contains(&share) {

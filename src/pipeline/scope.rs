@@ -29,7 +29,6 @@ pub(super) const KEYS: Keys = &[
     "context",
     "events",
 ];
-const DEFAULT_STATE_BUDGET: Size = Size(1 << 30);
 const DEFAULT_MAX_BROADCAST_SIZE: Size = Size(64 << 20);
 
 /// `earlier` are the scopes before it in the plan.
@@ -52,7 +51,7 @@ pub(super) fn read(
     let allowed_lateness = table.optional("allowed_lateness", report).unwrap_or_default();
     let emit = table.optional("emit", report);
     let priority = table.optional("priority", report).unwrap_or(0);
-    let Size(state_budget) = table.optional("state_budget", report).unwrap_or(DEFAULT_STATE_BUDGET);
+    let state_budget = table.optional("state_budget", report).map(|Size(bytes)| bytes);
     let never: Vec<Step> = table.optional("never", report).unwrap_or_default();
     if never.iter().any(|step| *step <= Step::Backpressure) {
         let help = "list some of \"suspend\", \"raise_threshold\", \"narrow\" and \"shed_input\"";

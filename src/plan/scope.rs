@@ -24,7 +24,7 @@ pub(crate) struct Scope {
     pub sides: Sides,
     pub max_broadcast_bytes: u64,
     pub priority: u32,
-    pub state_budget: u64,
+    pub state_budget: Option<u64>,
     /// The steps of overload that it is spared.
     pub never: Vec<Step>,
     /// How many scopes' correlations lie between it and the raw events.

@@ -110,7 +110,7 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
         let observe =
             |it| Observer::new(plan, Mode::Replay, options.out, Vitals::at(plan, it, plan.tick), Counts::new(plan));
         let (observer, stretch) = (standing.as_ref().map(observe), options.stretch.clone());
-        let account = Account { is_cut_short: standing.is_some(), ..Account::after(counts) };
+        let account = Account { is_cut_short: standing.is_some(), is_replay: true, ..Account::after(counts) };
         let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account, observer, stretch };
         supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
         leader = Some(Leader { standing, recovery, schedule, deliveries });

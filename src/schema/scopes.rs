@@ -27,7 +27,7 @@ struct Common {
     emit: Option<Emit>,
     /// Under overload the lowest scopes are suspended first.
     priority: Option<u32>,
-    /// By default 1GiB.
+    /// The size of state at which it gives up events. By default none: state that outgrows memory goes to disk.
     state_budget: Option<Size>,
     /// The steps of overload that it is spared.
     never: Option<Vec<Step>>,

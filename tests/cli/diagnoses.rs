@@ -139,12 +139,14 @@ fn other_faults_have_other_codes() {
         ("time = 'at'", "time = 'at'\nevent_id = 'id'", "[missing_id]"),
         ("'orders' }", "'orders', where = \"customer_id = 'bob'\" }", "[nothing_matches]"),
         ("'orders' }", "'orders', min = 11 }", "[no_correlation]"),
-        ("entity =", "state_budget = '1KiB'\nallowed_lateness = '1h'\nentity =", "[suspended]"),
+        ("entity =", "state_budget = '1KiB'\nallowed_lateness = '1h'\nentity =", "[shed]"),
+        ("window =", "state_budget = '100B'\nwindow = 'global' #", "[suspended]"),
     ];
     for (old, new, code) in edits {
         let scratch = with_files(&[orders(0..50)]);
         scratch.edit("p.toml", old, new);
-        let said = scratch.run("corrflow replay p.toml --out out").expect(0, &[code]).stderr;
+        let said =
+            scratch.run("corrflow replay p.toml --out out").expect(new.contains("budget").into(), &[code]).stderr;
         assert_eq!(said.matches("help:").count(), 1, "{said}");
     }
 }

@@ -183,7 +183,7 @@ fn what_a_budget_took_is_told() {
     let events: Vec<_> = (0..).zip(&names).map(|(at, who)| (at / 10, at / 10, who.as_str(), "pay")).collect();
     let scope = "window = { tumbling = '1m' }\nstate_budget = '8KiB'\nevents = [{ role = 'pay', source = 'log' }]";
     let scratch = staged(scope, &events);
-    scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+    scratch.run("corrflow replay p.toml --out out").expect(1, &["gave up"]);
     let shed = scratch.records("out/dlq.shed.jsonl");
     for record in [&shed[0], &shed[shed.len() - 1]] {
         let command = format!("corrflow explain p.toml --entity c{}", record["id"].as_str().unwrap());

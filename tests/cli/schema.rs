@@ -100,7 +100,7 @@ fn what_corrflow_refuses_for_its_shape_the_schemas_refuse_too() {
 fn real_output_fits_and_has_no_field_that_is_not_described() {
     let (mixed, shop) = (crate::trace::scratch(150), crate::shop::shop(1, 60));
     mixed.edit("mixed.toml", "[scopes.tumbling]", "[scopes.tumbling]\nstate_budget = '4KiB'");
-    mixed.run("corrflow replay mixed.toml --out out").expect(0, &[]);
+    mixed.run("corrflow replay mixed.toml --out out").expect(1, &["gave up"]);
     crate::shop::add_feedback(&shop);
     shop.run("corrflow replay shop.toml --out out").expect(0, &[]);
     shop.run("corrflow recanonicalize shop.toml --out rebuilt").expect(0, &[]);

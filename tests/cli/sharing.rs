@@ -55,21 +55,29 @@ fn scratch(seed: u64, scopes: usize) -> Scratch {
     scratch
 }
 
+/// That of a replay which has written `plain`.
+fn status(scratch: &Scratch) -> i32 {
+    i32::from(!scratch.records("plain/dlq.shed.jsonl").is_empty())
+}
+
 #[test]
 fn the_output_is_that_of_scopes_that_share_nothing() {
     let mut actions = Vec::new();
     for (seed, scopes, flags) in [(1, 2, ""), (2, 5, ""), (3, 8, ""), (4, 40, ""), (5, 8, "--batch")] {
         let scratch = scratch(seed, scopes);
-        scratch.run(&format!("CORRFLOW_FAULT=no-shortcuts {REPLAY} --out plain {flags}")).expect(0, &[]);
+        let plain = scratch.run(&format!("CORRFLOW_FAULT=no-shortcuts {REPLAY} --out plain {flags}"));
+        let status = status(&scratch);
+        plain.expect(status, &[]);
         for (faults, workers) in [("", 1), ("small-rounds", 3)] {
             let line = format!("CORRFLOW_FAULT={faults} {REPLAY} --out out --overwrite --workers {workers} {flags}");
-            scratch.run(&line).expect(0, &[]);
+            scratch.run(&line).expect(status, &[]);
             assert_eq!(scratch.tree("out"), scratch.tree("plain"), "seed {seed}, {workers} workers");
         }
         assert!((0..scopes).any(|scope| !scratch.records(&format!("out/correlation.s{scope}.jsonl")).is_empty()));
         actions.extend(scratch.records("out/audit.jsonl").iter().map(|record| record["action"].clone()));
     }
-    assert!(["shed", "suspend"].iter().all(|action| actions.iter().any(|taken| taken == action)));
+    assert!(actions.iter().any(|action| action == "shed"));
+    assert!(actions.windows(2).all(|pair| pair[1] != "suspend" || pair[0] == "shed"));
 }
 
 #[test]
@@ -84,13 +92,13 @@ fn standard_output_does_not_depend_on_the_workers() {
 #[test]
 fn a_checkpoint_has_each_scopes_events_whether_or_not_they_were_shared() {
     let (scratch, mut kills) = (scratch(7, 8), 0);
-    scratch.run(&format!("{REPLAY} --out plain")).expect(0, &[]);
+    scratch.run(&format!("{REPLAY} --out plain")).expect(status(&scratch), &[]);
     loop {
         let (sharing, workers) = (["", "", "no-shortcuts", "tiny-memory"][kills % 4], 1 + kills % 3);
         let faults = format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:{},{sharing}", 4 + kills);
         let ended = scratch.run(&format!("{faults} {REPLAY} --out out --state state --workers {workers}"));
         if ended.status.is_some() {
-            ended.expect(0, &[]);
+            ended.expect(status(&scratch), &[]);
             break;
         }
         kills += 1;

@@ -47,6 +47,11 @@ impl Usage {
         self.categories().iter().map(|(_, bytes)| bytes).sum()
     }
 
+    /// What counts against a budget. Ids do not: they are the source's, and no shedding of events would free them.
+    pub fn budgeted(self) -> u64 {
+        self.total() - self.dedup
+    }
+
     /// Combines each category with that of `other`.
     #[must_use]
     pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {

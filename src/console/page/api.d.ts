@@ -43,7 +43,7 @@ export interface Scope {
   held_by: { source: string; partition: number; behind_seconds: number | null } | null;
   suspended: boolean;
   funnel: Record<Stage, number>;
-  budget_bytes: number;
+  budget_bytes: number | null;
   state_bytes: Record<string, number> | null;
   allowed_lateness_seconds: number;
   too_late: { up_to_seconds: number; events: number }[];

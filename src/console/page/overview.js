@@ -148,13 +148,15 @@ function lateness({ funnel, too_late, allowed_lateness_seconds }) {
 /** @param {Scope} scope */
 function state({ state_bytes, budget_bytes }) {
   const parts = Object.entries(state_bytes ?? {}).filter(([, size]) => size > 0);
-  const used = parts.reduce((sum, [, size]) => sum + size, 0);
-  const share = used / Math.max(budget_bytes, 1);
-  const figures = state_bytes ? `${bytes(used)} of ${bytes(budget_bytes)}` : "released";
+  const counted = parts.filter(([name]) => budget_bytes === null || name !== "dedup");
+  const used = counted.reduce((sum, [, size]) => sum + size, 0);
+  const share = used / (budget_bytes ?? Number.POSITIVE_INFINITY);
+  const against = budget_bytes === null ? "" : ` of ${bytes(budget_bytes)}`;
+  const figure = element("span.figure", state_bytes ? bytes(used) + against : "released");
   const made = element(
     "div.state",
-    element("h3", "State against budget", element("span.figure", figures)),
-    bar(share >= 0.8 ? "late" : "read", 0, share),
+    element("h3", against ? "State against budget" : "State", figure),
+    ...(against ? [bar(share >= 0.8 ? "late" : "read", 0, share)] : []),
   );
   made.title = parts.map(([name, size]) => `${name} ${bytes(size)}`).join(", ");
   return made;

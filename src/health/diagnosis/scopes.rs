@@ -103,14 +103,14 @@ pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
         "the audit output says why, and dlq.shed which. `corrflow replay --from --to` computes such a stretch again";
     if facts.vitals.suspended[index] {
         let remedy = match facts.mode {
-            Mode::Run => "unless overload has suspended it, raise its state_budget or use `corrflow resume`",
-            Mode::Replay => "raise its state_budget",
+            Mode::Run => "unless overload has suspended it, raise or remove its state_budget",
+            Mode::Replay => "raise or remove its state_budget",
         };
         let what =
             format!("scope `{name}` is suspended, and gave up events ({})", grouped(facts.totals.scopes[index].shed));
         return Some(Diagnosis::warning(SUSPENDED, what, format!("{remedy}; {again}")));
     }
-    let lost = Some(counts.shed + counts.shed_from_state + counts.withheld).filter(|lost| *lost > 0)?;
+    let lost = Some(counts.events_given_up() + counts.withheld).filter(|lost| *lost > 0)?;
     Some(Diagnosis::warning(
         "shed",
         format!("scope `{name}` gave up events or correlations ({})", grouped(lost)),

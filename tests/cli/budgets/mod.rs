@@ -1,5 +1,7 @@
 //! State budgets, what a scope says of what it gave up, and computing a stretch again.
 
+mod stages;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
@@ -8,12 +10,14 @@ use crate::replay::finals;
 use crate::story::{play, source, stage, told};
 use crate::support::Scratch;
 
+const INCOMPLETE: &str = "the results are incomplete";
+
 const ROLES: &str = r#"events = [
   { role = "pay", source = "log", where = "kind = 'pay'" },
   { role = "call", source = "log", where = "kind = 'call'" },
 ]"#;
 
-/// Each has the name of its window, and `roomy` is `tumbling` without a budget to speak of.
+/// Each has the name of its window, and `roomy` is `tumbling` without a budget.
 const SCOPES: [(&str, &str); 7] = [
     ("tumbling", "window = { tumbling = '40s' }\nemit = 'early'"),
     ("sliding", "window = { sliding = '40s', every = '20s' }"),
@@ -35,10 +39,8 @@ fn crowded(budget: &str) -> Scratch {
         json!({ "id": format!("{second}-{nth}"), "at": at, "seen": second, "who": who, "kind": kind })
     };
     let scope = |(name, keys): (&str, &str)| {
-        let budget = if name == "roomy" { "1GiB" } else { budget };
-        format!(
-            "[scopes.{name}]\nentity = 'customer'\nallowed_lateness = '10s'\nstate_budget = '{budget}'\n{keys}\n{ROLES}\n"
-        )
+        let budget = if name == "roomy" { String::new() } else { format!("state_budget = '{budget}'") };
+        format!("[scopes.{name}]\nentity = 'customer'\nallowed_lateness = '10s'\n{budget}\n{keys}\n{ROLES}\n")
     };
     let pipeline = "checkpoint_interval = '0s'\n".to_owned()
         + &source("log", "event_id = 'id'\ndedup_window = '10s'")
@@ -62,7 +64,7 @@ fn actions(scratch: &Scratch, scope: &str) -> Vec<String> {
 #[test]
 fn dlq_list_shows_what_was_shed() {
     let scratch = crowded("20KiB");
-    scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+    scratch.run("corrflow replay p.toml --out out").expect(1, &[INCOMPLETE]);
     let shed = of_scope(&scratch, "out/dlq.shed.jsonl", "tumbling");
     let table = scratch.run("corrflow dlq list --out out --scope tumbling --reason state_shed").expect(0, &[]).stdout;
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
@@ -77,11 +79,11 @@ fn a_scope_warns_sheds_the_least_promising_and_accounts_for_every_event() {
     let (scratch, ample) = (crowded("20KiB"), crowded("1GiB"));
     scratch
         .run("corrflow replay p.toml --out out --workers 2")
-        .expect(0, &["80% of its state_budget", "`global` is suspended"]);
+        .expect(1, &["80% of its state_budget", "`global` is suspended"]);
     ample.run("corrflow replay p.toml --out out").expect(0, &[]);
     assert_eq!(actions(&scratch, "tumbling")[..2], ["warn", "shed"]);
     assert_eq!(actions(&scratch, "tumbling").last().unwrap(), "relieved");
-    assert_eq!(actions(&scratch, "global"), ["warn", "suspend"]);
+    assert_eq!(actions(&scratch, "global"), ["warn", "shed", "suspend"]);
     assert_eq!(scratch.records("out/correlation.roomy.jsonl"), ample.records("out/correlation.roomy.jsonl"));
 
     for (scope, _) in &SCOPES[..6] {
@@ -113,12 +115,12 @@ fn a_scope_warns_sheds_the_least_promising_and_accounts_for_every_event() {
 #[test]
 fn shedding_writes_the_same_bytes_for_any_workers_rounds_and_crashes() {
     let scratch = crowded("20KiB");
-    scratch.run("corrflow replay p.toml --out plain --workers 1").expect(0, &[]);
+    scratch.run("corrflow replay p.toml --out plain --workers 1").expect(1, &[INCOMPLETE]);
     let spilling = if cfg!(feature = "state") { "tiny-memory" } else { "" };
     for fault in ["", "small-rounds", "no-shortcuts", spilling] {
         scratch
             .run(&format!("CORRFLOW_FAULT={fault} corrflow replay p.toml --out out --overwrite --workers 3"))
-            .expect(0, &[]);
+            .expect(1, &[INCOMPLETE]);
         assert_eq!(scratch.tree("out"), scratch.tree("plain"), "{fault}");
     }
     if cfg!(feature = "state") {
@@ -127,7 +129,8 @@ fn shedding_writes_the_same_bytes_for_any_workers_rounds_and_crashes() {
             scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:{} {command}", run % 2 + 1))
         };
         let (runs, ended) = (0..).map(|run| (run, attempt(run))).find(|(_, ended)| ended.status.is_some()).unwrap();
-        ended.expect(0, &[]);
+        ended.expect(1, &[INCOMPLETE]);
+        attempt(runs).expect(1, &["has finished already", INCOMPLETE]);
         assert!(runs > 3, "only {runs} kills");
         assert_eq!(scratch.tree("resumed"), scratch.tree("plain"));
     }
@@ -151,7 +154,9 @@ fn a_stretch_is_computed_again_without_the_budget() {
 fn a_sample_estimates_state_against_the_budget() {
     let ended =
         crowded("20KiB").run("corrflow validate p.toml --sample").expect(0, &["`tumbling` would use", "dedup "]);
-    assert!(ended.stdout.contains("0% of its budget of 1.00 GiB") && !ended.stderr.contains("roomy"), "{ended:?}");
+    let roomy = ended.stdout.lines().find(|line| line.contains("roomy")).unwrap();
+    assert!(ended.stdout.contains("% of its budget of 20.00 KiB") && !roomy.contains("budget"), "{ended:?}");
+    assert!(!ended.stderr.contains("roomy"), "{ended:?}");
 }
 
 fn unpaid(keys: &str, more: &str) -> String {
@@ -174,22 +179,20 @@ fn events(times: &[(i64, &str)]) -> Vec<Value> {
 
 #[test]
 fn no_absence_is_asserted_over_a_gap() {
-    let orders = events(&[(1, "ann"), (11, "bob"), (11, "cy"), (11, "di"), (12, "ed"), (13, "flo"), (30, "gus")]);
-    let scratch = play(
-        &unpaid("emit = 'early'\nstate_budget = '350B'", ""),
-        &[("orders", &orders), ("pays", &events(&[(10, "x"), (13, "bob"), (31, "x")]))],
-    );
+    let orders = events(&[(1, "ann"), (10, "bob"), (10, "cy"), (30, "di")]);
+    let pays = events(&[(10, "w"), (12, "x"), (12, "y"), (12, "z"), (13, "bob"), (45, "w")]);
+    let scratch = stage(&unpaid("emit = 'early'\nstate_budget = '530B'", ""), &[("orders", &orders), ("pays", &pays)]);
+    let words = "scope `unpaid` gave up 2 events and 1 correlation;";
+    scratch.run("corrflow replay p.toml --out out --workers 3").expect(1, &[words]);
     let mut last = BTreeMap::new();
     for version in told(&scratch, "correlation.unpaid", &["/entity", "/status", "/gaps/0/reason"]) {
         last.insert(version.split(' ').next().unwrap().to_owned(), version);
     }
     assert_eq!(
         Vec::from_iter(last.into_values()),
-        ["ann final -", "bob retracted suspended", "cy retracted suspended", "di retracted suspended"]
+        ["ann final -", "bob retracted state_shed", "cy retracted state_shed", "di final -"]
     );
-    let withheld =
-        told(&scratch, "dlq.shed", &["/reason", "/entity"]).into_iter().filter(|it| it.starts_with("absence_over_gap"));
-    assert_eq!(withheld.count(), 3);
+    assert_eq!(told(&scratch, "dlq.shed", &["/reason", "/entity"])[2..], ["absence_over_gap cy"]);
 }
 
 #[test]
@@ -212,7 +215,7 @@ fn a_scope_that_waits_for_an_hourly_source_is_warned_of() {
 
 #[cfg(feature = "state")]
 #[test]
-fn live_a_suspended_scope_resumes_at_the_head_and_troubles_are_named() {
+fn live_a_suspended_scope_resumes_once_it_has_room_and_troubles_are_named() {
     use crate::support::eventually;
 
     let pipeline = source("orders", "")
@@ -223,10 +226,10 @@ patience = "1s"
 
 [scopes.each]
 entity = "customer"
-window = { tumbling = "10s" }
+window = { after = "10s" }
 emit = "early"
 state_budget = "500B"
-events = [{ role = "order", source = "orders" }]
+events = [{ role = "order", source = "orders", where = "who <> 'slow' AND who <> 'nobody'" }]
 
 [scopes.stuck]
 entity = "customer"
@@ -238,7 +241,8 @@ entity = "customer"
 window = { tumbling = "10s" }
 events = [{ role = "order", source = "orders", where = "who = 'slow'" }]
 "#;
-    let scratch = stage(&pipeline, &[("orders", &events(&[(1, "ann"); 6])), ("quiet", &[])]);
+    let orders = events(&[[(1, "ann"); 6].as_slice(), &[(2, "nobody")]].concat());
+    let scratch = stage(&pipeline, &[("orders", &orders), ("quiet", &[])]);
     scratch.edit("p.toml", "tick = '1s'", "tick = '20ms'");
     let start = || scratch.start("corrflow run p.toml --out out --workers 2").until_it_says("running");
     let add = |times: &[(i64, &str)], until: &str, records: usize| {
@@ -247,18 +251,21 @@ events = [{ role = "order", source = "orders", where = "who = 'slow'" }]
     };
     let running = start();
     add(&[], "correlation.each", 1);
-    add(&[(12, "bob"), (13, "bob")], "dlq.shed", 1);
+    add(&[(3, "bob"), (4, "bob")], "dlq.shed", 1);
     drop(running);
     let running = start();
     scratch.run("corrflow resume p.toml eech --state out/.corrflow-state").expect(2, &["the scopes are each"]);
     scratch.run("corrflow resume p.toml each --state out/.corrflow-state").expect(0, &[]);
-    eventually("the resume", || actions(&scratch, "each").contains(&"resume".to_owned()));
-    add(&[(15, "cy"), (25, "di")], "correlation.each", 4);
-    assert_eq!(actions(&scratch, "each")[..3], ["warn", "suspend", "resume"]);
-    assert_eq!(told(&scratch, "dlq.shed", &["/scope", "/reason", "/from", "/to", "/events"]), ["each suspended 6 8 2"]);
+    add(&[], "audit", 7);
+    let tried = ["warn", "shed", "suspend", "resume"];
+    assert_eq!(actions(&scratch, "each"), [&tried[..], &tried[..3]].concat());
+    add(&[(25, "nobody")], "correlation.each", 3);
+    add(&[(25, "cy")], "correlation.each", 4);
+    assert_eq!(actions(&scratch, "each")[7..], ["resume", "relieved"]);
+    assert_eq!(told(&scratch, "dlq.shed", &["/scope", "/reason", "/from", "/to", "/events"]), ["each suspended 7 9 2"]);
     assert_eq!(
-        told(&scratch, "correlation.each", &["/entity", "/gaps/0/to"])[2..4],
-        ["cy 1970-01-01T00:00:13.000001Z", "di -"]
+        told(&scratch, "correlation.each", &["/entity", "/gaps/0/reason"]),
+        ["ann -", "ann suspended", "ann suspended", "cy -"]
     );
 
     eventually("the warning of lateness", || {
