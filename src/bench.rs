@@ -48,8 +48,9 @@ impl Arguments {
         let pace = Arc::new(Pace::new(self.rate, LONGEST_ROUND.min(plan.tick.into())));
         let options =
             replay::Options { out: self.out.as_deref(), pace: Some(Arc::clone(&pace)), ..replay::Options::on(&layout) };
+        self.memory.apply()?;
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
-        let account = self.memory.apply(|| replay::replay(&plan, &options))?.ok_or(Error::Abandoned)?;
+        let account = replay::replay(&plan, &options)?.ok_or(Error::Abandoned)?;
         let counts = &account.counts;
         let (seconds, cpu, peak) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu_before, memory::peak_bytes());
         let (read, emitted) = (counts.read(), counts.scopes.iter().map(|scope| scope.emitted()).sum::<u64>());

@@ -71,6 +71,7 @@ fn explain_panics(operators: String) {
 }
 
 fn exit(status: u8) -> ! {
+    crate::memory::remove_spilled();
     // After a failure, threads of RocksDB and librdkafka still run, and would crash on what exit handlers tear down.
     // Each output has been flushed already, at a point where a failure could still be reported.
     signal_hook::low_level::exit(status.into())

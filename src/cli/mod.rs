@@ -32,8 +32,8 @@ pub(crate) fn main(operators: &Operators) -> u8 {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let loader: Load<'_> = &|path, purpose| load(path, purpose, operators);
     let outcome = match Arguments::parse().command {
-        Command::Replay(arguments) => arguments.memory.apply(|| replay(&arguments, operators)),
-        Command::Run(arguments) => arguments.memory.apply(|| run(&arguments, operators)),
+        Command::Replay(arguments) => arguments.memory.apply().and_then(|()| replay(&arguments, operators)),
+        Command::Run(arguments) => arguments.memory.apply().and_then(|()| run(&arguments, operators)),
         Command::Resume(arguments) => load_quietly(&arguments.pipeline, Purpose::Run(Stage::All), operators)
             .and_then(|(plan, _)| live::ask_to_resume(&plan, &arguments.state, &arguments.scope))
             .and_then(print),

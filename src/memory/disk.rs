@@ -1,6 +1,7 @@
 //! RocksDB as the disk of the dataflows.
 
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use corrflow_connectors::state::{SpillDatabase, SpillFolder, StateError};
 use corrflow_dataflows::runtime::{Disk, Pair, SpillFault};
@@ -9,11 +10,27 @@ use crate::error::{Error, Result};
 
 const ADVICE: &str = "--spill names the folder for state beyond --memory";
 
-/// The database takes `memory` bytes, and its files go with the folder.
-pub(super) fn open(parent: &Path, memory: usize) -> Result<(SpillFolder, Box<dyn Disk>)> {
-    let opened = SpillFolder::create(parent).and_then(|folder| Ok((folder.open(memory)?, folder)));
-    let (database, folder) = opened.map_err(|cause| Error::Failed(format!("{cause}; {ADVICE}")))?;
-    Ok((folder, Box::new(Rocks(database))))
+static FOLDER: Mutex<Option<SpillFolder>> = Mutex::new(None);
+
+/// The database takes `memory` bytes. Its files hold raw records, and stay until [`remove_spilled`].
+pub(super) fn open(parent: &Path, memory: usize) -> Result<Box<dyn Disk>> {
+    crate::signals::before_dying(remove_spilled)?;
+    let mut kept = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+    let opened = SpillFolder::create(parent).and_then(|folder| kept.insert(folder).open(memory));
+    Ok(Box::new(Rocks(opened.map_err(|cause| Error::Failed(format!("{cause}; {ADVICE}")))?)))
+}
+
+/// Removes what killed processes have spilled.
+pub(super) fn sweep(parent: &Path) {
+    SpillFolder::sweep(parent);
+}
+
+/// For the end of the process. The lock is kept, so that no folder is made afterwards, and no other thread ends the
+/// process halfway through.
+pub(crate) fn remove_spilled() {
+    let mut kept = FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+    *kept = None;
+    std::mem::forget(kept);
 }
 
 struct Rocks(SpillDatabase);

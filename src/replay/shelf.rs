@@ -96,7 +96,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Shelf {
     pub fn new(readers: Vec<(PartitionId, Supply, Extractor)>, layout: &Layout) -> Self {
-        let is_ample = layout.peers.len() > 1 && Limit::get().is_none();
+        let is_ample = layout.peers.len() > 1 && !Limit::is_tight();
         let round_bytes = if is_ample { CLUSTER_ROUND_BYTES } else { ROUND_BYTES };
         let quota_bytes = match crate::faults::is_set("small-rounds") {
             true => 256,

@@ -1,9 +1,11 @@
 //! `--memory`: state goes to RocksDB and comes back, and no byte of output changes.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
+use crate::story::{source, stage};
 use crate::support::{Scratch, eventually, project};
 use crate::trace;
 
@@ -70,12 +72,63 @@ fn a_run_leaves_the_spill_folder_of_another_alone() {
     assert_eq!(spill_folders(&scratch), 0);
 }
 
+/// Ids and events of many times what a small machine keeps in memory, for two scopes that share a buffer. The last
+/// records are duplicates of the first, and the second payments of a few customers.
+fn large() -> Scratch {
+    let event = |id: usize, who: usize| json!({ "id": format!("{id:02000}"), "at": 0, "seen": 0, "who": who });
+    let log =
+        (0..20_000).map(|it| event(it, it)).chain((0..50).flat_map(|it| [event(it, it), event(20_000 + it, 7 * it)]));
+    let scope = |name| {
+        format!(
+            "[scopes.{name}]\nentity = 'customer'\nwindow = {{ tumbling = '1h' }}\nevents = [{{ role = 'pay', source = 'log', min = 2 }}]\n"
+        )
+    };
+    stage(&(source("log", "event_id = 'id'") + &scope("a") + &scope("b")), &[("log", &log.collect::<Vec<_>>())])
+}
+
+const SMALL_MACHINE: &str = "CORRFLOW_FAULT=small-machine TMPDIR=spill corrflow";
+
+#[test]
+fn with_no_flag_state_goes_to_disk_only_once_it_outgrows_the_machine() {
+    let scratch = large();
+    let ample = scratch.run("TMPDIR=spill corrflow replay p.toml --out plain").expect(0, &["50 duplicates"]);
+    assert!(!ample.stderr.contains(SPILLED) && !scratch.path("spill").exists());
+    assert_eq!(scratch.records("plain/correlation.b.jsonl").len(), 50);
+    scratch.run(&format!("{SMALL_MACHINE} replay p.toml --out out --workers 2")).expect(0, &[SPILLED]);
+    assert_eq!((scratch.tree("out"), spill_folders(&scratch)), (scratch.tree("plain"), 0));
+
+    // With nowhere to go it stays, and none is lost.
+    fs::remove_dir(scratch.path("spill")).unwrap();
+    scratch.write("spill", "");
+    scratch.run(&format!("{SMALL_MACHINE} replay p.toml --out kept")).expect(0, &["stays in memory", "--spill"]);
+    assert_eq!(scratch.tree("kept"), scratch.tree("plain"));
+}
+
+#[test]
+fn spilled_records_are_their_owners_alone_and_go_however_the_process_ends() {
+    let scratch = trace::scratch(10);
+    scratch.edit("mixed.toml", "events-*.jsonl", "-");
+    scratch.run("mkfifo pipe").expect(0, &[]);
+    // The replay waits for input for as long as this is open.
+    let _pipe = fs::File::options().read(true).write(true).open(scratch.path("pipe")).unwrap();
+    for (signal, left) in [("TERM", 0), ("INT", 0), ("KILL", 1)] {
+        let replay = scratch.start("umask 0; corrflow replay mixed.toml --spill spill < pipe");
+        let folder = || Some(fs::read_dir(scratch.path("spill")).ok()?.next()?.ok()?.path());
+        eventually("a database", || folder().is_some_and(|folder| folder.join("db/CURRENT").exists()));
+        assert_eq!(folder().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+        replay.signal(signal);
+        assert_eq!((replay.wait().status, spill_folders(&scratch)), (None, left), "{signal}");
+    }
+    scratch.run("TMPDIR=spill corrflow replay mixed.toml < events-0.jsonl").expect(0, &[]);
+    assert_eq!(spill_folders(&scratch), 0);
+}
+
 #[test]
 fn a_bad_limit_a_bad_folder_and_a_full_disk_are_explained() {
     let scratch = trace::scratch(10);
     scratch.run("corrflow replay mixed.toml --memory 4G").expect(2, &["is not a size", "256MiB"]);
     scratch.run("corrflow replay mixed.toml --memory 1MiB").expect(2, &["64MiB or more"]);
-    scratch.run("corrflow replay mixed.toml --spill spill").expect(2, &["--memory"]);
+    scratch.run("corrflow replay mixed.toml --spill mixed.toml").expect(1, &["cannot create", "--spill"]);
     scratch.run("corrflow replay mixed.toml --memory 1GiB --spill mixed.toml").expect(1, &["cannot create", "--spill"]);
 
     // Events that no window emits, and more of them than the write buffers hold.

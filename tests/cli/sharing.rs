@@ -68,7 +68,8 @@ fn the_output_is_that_of_scopes_that_share_nothing() {
         let plain = scratch.run(&format!("CORRFLOW_FAULT=no-shortcuts {REPLAY} --out plain {flags}"));
         let status = status(&scratch);
         plain.expect(status, &[]);
-        for (faults, workers) in [("", 1), ("small-rounds", 3)] {
+        let spilling = if cfg!(feature = "state") { "small-rounds,tiny-memory" } else { "" };
+        for (faults, workers) in [("", 1), ("small-rounds", 3), (spilling, 2)] {
             let line = format!("CORRFLOW_FAULT={faults} {REPLAY} --out out --overwrite --workers {workers} {flags}");
             scratch.run(&line).expect(status, &[]);
             assert_eq!(scratch.tree("out"), scratch.tree("plain"), "seed {seed}, {workers} workers");

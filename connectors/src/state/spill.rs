@@ -13,8 +13,9 @@ use super::{StateError, rocks};
 
 const PREFIX: &str = "corrflow-spill-";
 const ALIVE: &str = "alive";
+const DATABASE: &str = "db";
 
-/// A private folder that goes when this is dropped, or, after a crash, when the next one is made beside it.
+/// A private folder that goes when this is dropped, or, after a crash, at the next [sweep](Self::sweep).
 #[derive(Debug)]
 pub struct SpillFolder {
     folder: Scratch,
@@ -26,13 +27,7 @@ impl SpillFolder {
     pub fn create(parent: &Path) -> Result<Self, StateError> {
         let parent = path::absolute(parent).doing("find", parent)?;
         fs::create_dir_all(&parent).doing("create", &parent)?;
-        for name in disk::names(&parent)?.iter().filter(|name| name.starts_with(PREFIX)) {
-            let alive = parent.join(name).join(ALIVE);
-            // Another user's folder cannot be read, and is not ours to remove.
-            if alive.exists() && LockFile::is_held(alive).is_ok_and(|is_held| !is_held) {
-                drop(Scratch(parent.join(name)));
-            }
-        }
+        Self::sweep(&parent);
         let nanos = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
         let path = parent.join(format!("{PREFIX}{}-{nanos}", std::process::id()));
         DirBuilder::new().mode(0o700).create(&path).doing("create", &path)?;
@@ -45,11 +40,38 @@ impl SpillFolder {
         Ok(Self { folder, _alive: alive })
     }
 
+    /// Removes what killed processes have left inside `parent`, as far as it can.
+    pub fn sweep(parent: &Path) {
+        for name in disk::names(parent).unwrap_or_default().iter().filter(|name| name.starts_with(PREFIX)) {
+            let alive = parent.join(name).join(ALIVE);
+            // Another user's folder cannot be read, and is not ours to remove.
+            if alive.is_file() && LockFile::is_held(alive).is_ok_and(|is_held| !is_held) {
+                remove(&parent.join(name));
+            }
+        }
+    }
+
     /// Opens its database, whose buffers and caches take `memory` bytes in all.
     pub fn open(&self, memory: usize) -> Result<SpillDatabase, StateError> {
-        let path = self.folder.0.join("db");
+        let path = self.folder.0.join(DATABASE);
         let options = rocks::spill_options(memory).doing("configure", &path)?;
         Ok(SpillDatabase { db: DB::open(&options, &path).doing("open", &path)?, path, writing: rocks::write_options() })
+    }
+}
+
+impl Drop for SpillFolder {
+    fn drop(&mut self) {
+        remove(&self.folder.0);
+    }
+}
+
+/// The lock goes last, so that a removal which is cut short leaves a folder that the next sweep knows.
+fn remove(folder: &Path) {
+    // A database that is still open can then add no file behind the removal.
+    let (database, closed) = (folder.join(DATABASE), folder.join("closed"));
+    if fs::symlink_metadata(folder).is_ok_and(|it| it.is_dir()) {
+        let _ = fs::rename(database, &closed);
+        drop([closed, folder.to_owned()].map(Scratch));
     }
 }
 

@@ -58,7 +58,10 @@ impl<T> Timers<T> {
         self.near.entry(at).or_default().push(item);
         let Some(pages) = &mut self.pages else { return };
         pages.near += 1;
-        if pages.near % (pages.claim.allowance() >> 16).clamp(1, PAGE) == 0 && pages.is_over(self.near.len()) {
+        if pages.claim.is_active()
+            && pages.near % (pages.claim.allowance() >> 16).clamp(1, PAGE) == 0
+            && pages.is_over(self.near.len())
+        {
             pages.write(std::mem::take(&mut self.near));
         }
     }
@@ -81,12 +84,14 @@ impl<T> Timers<T> {
     pub fn pop(&mut self, time: Time) -> Option<SmallVec<[T; 1]>> {
         let at = self.next().filter(|at| *at <= time)?;
         let Some(pages) = &mut self.pages else { return self.near.pop_first().map(|(_, items)| items) };
-        if !self.near.contains_key(&at) {
+        if !pages.index.is_empty() && !self.near.contains_key(&at) {
             pages.read_first().into_iter().for_each(|(at, item)| self.near.entry(at).or_default().push(item));
         }
-        let items = self.near.remove(&at)?;
+        let (_, items) = self.near.pop_first()?;
         pages.near -= items.len();
-        pages.is_over(self.near.len());
+        if pages.claim.is_active() {
+            pages.is_over(self.near.len());
+        }
         Some(items)
     }
 }

@@ -1,6 +1,8 @@
 //! State budgets, what a scope says of what it gave up, and computing a stretch again.
 
 mod stages;
+#[cfg(feature = "state")]
+mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -179,8 +181,8 @@ fn events(times: &[(i64, &str)]) -> Vec<Value> {
 
 #[test]
 fn no_absence_is_asserted_over_a_gap() {
-    let orders = events(&[(1, "ann"), (10, "bob"), (10, "cy"), (30, "di")]);
-    let pays = events(&[(10, "w"), (12, "x"), (12, "y"), (12, "z"), (13, "bob"), (45, "w")]);
+    let orders = events(&[(1, "ann"), (10, "bob"), (10, "cy"), (21, "di")]);
+    let pays = events(&[(10, "w"), (12, "x"), (12, "y"), (12, "z"), (13, "bob"), (21, "w"), (45, "w")]);
     let scratch = stage(&unpaid("emit = 'early'\nstate_budget = '530B'", ""), &[("orders", &orders), ("pays", &pays)]);
     let words = "scope `unpaid` gave up 2 events and 1 correlation;";
     scratch.run("corrflow replay p.toml --out out --workers 3").expect(1, &[words]);

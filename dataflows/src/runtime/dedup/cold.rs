@@ -35,6 +35,10 @@ impl ColdIds {
         Self { claim, generations: VecDeque::new(), is_open: false }
     }
 
+    pub fn is_active(&self) -> bool {
+        self.claim.is_active()
+    }
+
     /// The latest sighting of an id.
     pub fn get(&self, id: &[u8]) -> Option<Newest> {
         let mut likely = self.generations.iter().rev().filter(|generation| generation.filter.contains(id));

@@ -156,7 +156,7 @@ impl Dedup {
     }
 
     fn relieve(&mut self) {
-        let Some(cold) = &mut self.cold else { return };
+        let Some(cold) = self.cold.as_mut().filter(|cold| cold.is_active()) else { return };
         // The table is at least half full, and spilling needs a list of all sightings.
         let beside_segments = self.table.len() * (2 * size_of::<Slot>() + size_of::<Sighting<'_>>());
         let bytes = self.segments.iter().map(|segment| segment.bytes.len()).sum::<usize>() + beside_segments;

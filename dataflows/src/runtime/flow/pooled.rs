@@ -17,7 +17,7 @@ impl ScopeFlow {
     }
 
     pub(in crate::runtime) fn can_spill(&self) -> bool {
-        self.rules.spill.is_some()
+        self.rules.spill.as_ref().is_some_and(|spill| spill.claim().is_active())
     }
 
     pub(in crate::runtime) fn settled(&self, watermark: Time) -> Time {

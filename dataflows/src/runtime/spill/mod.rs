@@ -1,14 +1,14 @@
 //! State beyond memory: an allowance that all buffers and tables share, and a disk for what does not fit in it.
 //!
 //! What is on the disk is a part of the working set, and is gone with the process. No output and no checkpoint depends
-//! on what was moved there, or when.
+//! on what was moved there, or when. Until there is a disk, sizes are not even estimated, so a run that fits pays nothing.
 
 mod table;
 
 use std::cell::Cell;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -49,7 +49,7 @@ impl SpillFault {
 }
 
 struct Shared {
-    disk: Box<dyn Disk>,
+    disk: OnceLock<Box<dyn Disk>>,
     allowance: usize,
     /// The sum of all claims, and their number.
     held: AtomicUsize,
@@ -71,8 +71,25 @@ impl fmt::Debug for Spill {
 impl Spill {
     /// What can be spilled may take about `allowance` bytes of memory.
     pub fn new(disk: Box<dyn Disk>, allowance: usize) -> Self {
-        let (held, claims, spaces, written) = Default::default();
+        let spill = Self::deferred(allowance);
+        spill.start(disk);
+        spill
+    }
+
+    /// The same, with no limit until it is [started](Self::start).
+    pub fn deferred(allowance: usize) -> Self {
+        let (disk, held, claims, spaces, written) = Default::default();
         Self(Arc::new(Shared { disk, allowance, held, claims, spaces, written }))
+    }
+
+    /// Gives it its disk, at any moment and from any thread. A second one is dropped.
+    pub fn start(&self, disk: Box<dyn Disk>) {
+        let _ = self.0.disk.set(disk);
+    }
+
+    /// Nothing is written before the start, so this never waits.
+    fn disk(&self) -> &dyn Disk {
+        &**self.0.disk.wait()
     }
 
     /// How many bytes have gone to the disk.
@@ -97,16 +114,27 @@ impl Claim {
         self.spill.0.allowance
     }
 
+    /// Whether spilling has started. Until then its owner need not work out its size.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.spill.0.disk.get().is_some()
+    }
+
     /// Notes how much memory its owner holds.
+    #[inline]
     pub fn set(&mut self, bytes: usize) {
-        self.spill.0.held.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)), Relaxed);
+        if bytes != self.bytes {
+            self.spill.0.held.fetch_add(bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes)), Relaxed);
+        }
     }
 
     /// The same, and says whether the owner should spill. Large claims are told first, and trifling ones never.
     pub fn is_over(&mut self, bytes: usize) -> bool {
         self.set(bytes);
         let Shared { allowance, held, claims, .. } = &*self.spill.0;
-        held.load(Relaxed) + bytes / 4 > *allowance && bytes > allowance / (4 * claims.load(Relaxed))
+        self.is_active()
+            && held.load(Relaxed) + bytes / 4 > *allowance
+            && bytes > allowance / (4 * claims.load(Relaxed))
     }
 
     pub fn space(&self) -> Space {
@@ -150,7 +178,7 @@ impl Space {
             batch.push((key, value));
             if bytes + batch.len() * size_of::<Pair>() >= BATCH_BYTES || pairs.peek().is_none() {
                 self.is_used.set(true);
-                self.spill.0.disk.put(&batch);
+                self.spill.disk().put(&batch);
                 self.spill.0.written.fetch_add(std::mem::take(&mut bytes) as u64, Relaxed);
                 batch.clear();
             }
@@ -158,24 +186,24 @@ impl Space {
     }
 
     pub fn get(&self, key: &[u8]) -> Option<Vec<u8>> {
-        self.spill.0.disk.get(&self.key(key))
+        self.spill.disk().get(&self.key(key))
     }
 
     pub fn delete(&self, key: &[u8]) {
-        self.spill.0.disk.delete(&self.key(key));
+        self.spill.disk().delete(&self.key(key));
     }
 
     /// Visits the keys from `from` on, and before `to` if there is one.
     pub fn scan(&self, from: &[u8], to: Option<&[u8]>, mut visit: impl FnMut(&[u8], &[u8])) {
         let to = to.map_or_else(|| self.end().to_vec(), |to| self.key(to));
-        self.spill.0.disk.scan(&self.key(from), &to, &mut |key, value| visit(&key[size_of::<u64>()..], value));
+        self.spill.disk().scan(&self.key(from), &to, &mut |key, value| visit(&key[size_of::<u64>()..], value));
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
         if self.is_used.get() && !std::thread::panicking() {
-            self.spill.0.disk.clear(&self.key(&[]), &self.end());
+            self.spill.disk().clear(&self.key(&[]), &self.end());
         }
     }
 }

@@ -88,7 +88,7 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> Table<K,
     where
         K: 'a,
     {
-        if self.cold.is_some() {
+        if self.cold.as_ref().is_some_and(|cold| cold.claim.is_active()) {
             self.relieve();
             keys.into_iter().for_each(|key| self.fetch(key));
         }
@@ -210,7 +210,9 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> Table<K,
             let middle = ages.len() / 2;
             let oldest_kept = if ages.is_empty() { u32::MAX } else { *ages.select_nth_unstable(middle).1 };
             let mut pairs = Vec::with_capacity(ages.len() - middle);
-            for (key, slot) in self.slots.extract_if(|_, slot| age(slot) >= oldest_kept && !slot.value.is_pinned()) {
+            let old = self.slots.extract_if(|_, slot| age(slot) >= oldest_kept && !slot.value.is_pinned());
+            // All that was last used before spilling started is of one age.
+            for (key, slot) in old.take(ages.len() - middle) {
                 pairs.push((freeze(&key), freeze(&slot.value)));
                 if self.durable && slot.value.row().changed {
                     self.unsaved.set(0, key);
