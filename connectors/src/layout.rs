@@ -21,10 +21,12 @@ pub enum Format {
 }
 
 impl Format {
-    /// CSV for `.csv` and `.tsv`, in any letter case and also before `.gz` or `.zst`; JSON for all else.
+    /// CSV for `.csv` and `.tsv`, in any letter case and also before a rotation's number or date and before `.gz` or
+    /// `.zst`; JSON for all else.
     pub fn of_path(path: &Path) -> Self {
         let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let name = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+        let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || ".-_".contains(it));
         if name.ends_with(".csv") || name.ends_with(".tsv") { Self::Csv } else { Self::Json }
     }
 }

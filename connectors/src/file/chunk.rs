@@ -146,6 +146,11 @@ impl Chunk {
         }
     }
 
+    /// Where a record that is not malformed starts.
+    pub fn position_of(&self, span: RecordSpan) -> u64 {
+        self.base + span.start as u64
+    }
+
     /// What to give [`FileReader::seek`](super::FileReader::seek) to go on with the record after this one.
     pub fn position_after(&self, span: RecordSpan) -> u64 {
         self.base + span.next as u64

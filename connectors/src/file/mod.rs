@@ -3,6 +3,7 @@
 mod chunk;
 mod error;
 mod reader;
+mod rewrite;
 mod source;
 mod syntax;
 mod utf16;

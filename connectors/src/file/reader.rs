@@ -1,6 +1,6 @@
 //! Cuts a file into chunks of whole records. It does the I/O and finds boundaries, and leaves decoding to the chunks.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -30,6 +30,8 @@ pub struct FileReader {
     /// Text that was read but not handed out yet, and its position.
     pending: Vec<u8>,
     position: u64,
+    /// Where the file counts as ending, whatever follows.
+    end: Option<u64>,
     /// The start of a record over the size limit, while its rest is being dropped.
     oversized: Option<(Vec<u8>, EndSearch)>,
 }
@@ -37,7 +39,8 @@ pub struct FileReader {
 impl FileReader {
     /// Opens a file and, for CSV, reads its header.
     ///
-    /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for.
+    /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for,
+    /// unless the file is compressed.
     pub fn open(path: &Path, layout: &Layout, follow: bool) -> Result<Self, FileError> {
         let format = if layout.format == Format::ByExtension { Format::of_path(path) } else { layout.format };
         Self::new(Source::open(path, follow)?, Layout { format, ..layout.clone() }, follow)
@@ -62,6 +65,7 @@ impl FileReader {
             first: 0,
             pending: Vec::new(),
             position: 0,
+            end: None,
             oversized: None,
         };
         if reader.layout.format == Format::ByExtension {
@@ -97,23 +101,56 @@ impl FileReader {
     /// `None` is the end of the file. When following, it means "nothing new now", and the call may be repeated.
     pub fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>, FileError> {
         let Some(syntax) = self.syntax()? else { return Ok(None) };
-        let mut wanted = target_bytes.max(1);
+        let left = self.end.map(|end| end.saturating_sub(self.position));
+        let (mut wanted, left) = (target_bytes.max(1), left.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX));
         while self.oversized.is_none() {
+            wanted = wanted.min(left);
             let is_full = self.source.fill(&mut self.pending, wanted)?;
             let window = &self.pending[..wanted.min(self.pending.len())];
-            let len = if is_full || self.follow { syntax.whole_len(window) } else { window.len() };
+            let is_last = if is_full { wanted == left } else { !self.grows() };
+            let len = if is_last { window.len() } else { syntax.whole_len(window) };
             if len > 0 {
                 let position = self.position;
                 return Ok(Some(Chunk::new(syntax, self.take(len), position)));
             } else if window.len() > syntax.max_record_bytes {
                 self.oversized = Some((Chunk::excerpt(window, syntax.max_record_bytes).to_vec(), syntax.end_search()));
-            } else if is_full {
+            } else if is_full && !is_last {
                 wanted = wanted.saturating_mul(2);
             } else {
                 return Ok(None);
             }
         }
         self.drop_oversized(syntax)
+    }
+
+    /// Makes the file end at a position, so that a record that ends there needs no line end. `None` undoes that.
+    pub fn end_at(&mut self, end: Option<u64>) {
+        self.end = end;
+    }
+
+    /// After [`FileReader::next_chunk`] has given `None`: the end of a last record that still lacks its line end.
+    pub fn unfinished(&self) -> Option<u64> {
+        (self.oversized.is_some() || !self.pending.is_empty()).then(|| self.position + self.pending.len() as u64)
+    }
+
+    /// About how many bytes have not been handed out yet.
+    pub fn unread(&self) -> u64 {
+        self.size().unwrap_or(0).saturating_sub(self.consumed()) + self.pending.len() as u64
+    }
+
+    /// Of the file that is open, whatever has become of its name.
+    pub fn metadata(&self) -> Result<Metadata, FileError> {
+        self.source.metadata()
+    }
+
+    /// Whether it is gzip or zstd.
+    pub fn is_compressed(&self) -> bool {
+        self.source.is_compressed()
+    }
+
+    /// A number that changes when the file grows, and not when it is gzipped: its uncompressed size, modulo 2³².
+    pub fn length(&self) -> u32 {
+        self.source.length()
     }
 
     /// The file's size on disk; `None` for a pipe.
@@ -136,6 +173,10 @@ impl FileReader {
             Some(_) => Vec::new(),
             None => vec!["it has no header, and so no records".to_owned()],
         }
+    }
+
+    fn grows(&self) -> bool {
+        self.follow && !self.is_compressed()
     }
 
     fn syntax(&mut self) -> Result<Option<Arc<Syntax>>, FileError> {
@@ -167,9 +208,9 @@ impl FileReader {
         let mut wanted = HEAD_BYTES;
         let (header, may_grow) = loop {
             let is_full = self.source.fill(&mut self.pending, wanted)?;
-            let header = Header::find(&self.pending, fields, *limit, !is_full && !self.follow);
+            let header = Header::find(&self.pending, fields, *limit, !is_full && !self.grows());
             if !is_full || wanted > *limit || header.as_ref().is_some_and(|header| !header.looks_like_title()) {
-                break (header, !is_full && self.follow);
+                break (header, !is_full && self.grows());
             }
             wanted *= 2;
         };
@@ -198,7 +239,7 @@ impl FileReader {
             let is_full = self.source.fill(&mut self.pending, HEAD_BYTES)?;
             let end = search.find(&self.pending);
             self.discard(end.unwrap_or(self.pending.len()));
-            if end.is_some() || !(is_full || self.follow) {
+            if end.is_some() || !(is_full || self.grows()) || self.end.is_some_and(|end| end <= self.position) {
                 break;
             } else if !is_full {
                 return Ok(None);

@@ -2,8 +2,9 @@
 //!
 //! All of that is told from the first bytes, not from the name. Positions count bytes of this text.
 
-use std::fs::File;
-use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::fs::{File, Metadata};
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use flate2::read::MultiGzDecoder;
 
 use super::FileError;
+use super::rewrite::Samples;
 use super::utf16::Utf16;
 use super::zstd::Zstd;
 
@@ -18,6 +20,7 @@ type Stream = Box<dyn Read + Send>;
 
 /// Enough bytes to tell every mark below.
 const MARK_BYTES: u64 = 6;
+const HOLE: [u8; MARK_BYTES as usize] = [0; MARK_BYTES as usize];
 
 pub(super) struct Source {
     path: PathBuf,
@@ -26,6 +29,9 @@ pub(super) struct Source {
     /// Bytes taken from the file, by this or by a decoder.
     taken: Arc<AtomicU64>,
     text: Text,
+    is_compressed: bool,
+    /// Of a file that grows.
+    samples: Samples,
 }
 
 enum Text {
@@ -49,7 +55,8 @@ impl Source {
 
     /// `path` is only for messages.
     pub fn new(file: File, path: &Path, grows: bool) -> Self {
-        Self { path: path.to_owned(), file: file.into(), grows, taken: Arc::default(), text: Text::Unknown(Vec::new()) }
+        let (taken, text, samples) = (Arc::default(), Text::Unknown(Vec::new()), Samples::default());
+        Self { path: path.to_owned(), file: file.into(), grows, taken, text, is_compressed: false, samples }
     }
 
     pub fn path(&self) -> PathBuf {
@@ -61,6 +68,22 @@ impl Source {
         self.file.metadata().ok().filter(|metadata| metadata.is_file()).map(|metadata| metadata.len())
     }
 
+    pub fn metadata(&self) -> Result<Metadata, FileError> {
+        self.file.metadata().map_err(|cause| self.failed(cause))
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        self.is_compressed
+    }
+
+    /// The size on disk, or the size that a gzip file's trailer states, modulo 2³².
+    pub fn length(&self) -> u32 {
+        let (size, mut magic, mut trailer) = (self.size().unwrap_or(0), [0; 2], [0; 4]);
+        let is_gzip = self.is_compressed && self.file.read_exact_at(&mut magic, 0).is_ok() && magic == [0x1f, 0x8b];
+        let is_stated = is_gzip && self.file.read_exact_at(&mut trailer, size.saturating_sub(4)).is_ok();
+        if is_stated { u32::from_le_bytes(trailer) } else { size as u32 }
+    }
+
     pub fn consumed(&self) -> u64 {
         self.taken.load(Ordering::Relaxed)
     }
@@ -68,7 +91,7 @@ impl Source {
     /// Reads until `buffer` has `len` bytes. False if the text ends before that, for now.
     pub fn fill(&mut self, buffer: &mut Vec<u8>, len: usize) -> Result<bool, FileError> {
         self.identify()?;
-        let wanted = len.saturating_sub(buffer.len());
+        let (held, wanted) = (buffer.len(), len.saturating_sub(buffer.len()));
         // A huge request is met by growing, as far as there is text.
         buffer.reserve_exact(wanted.min(1 << 24));
         let read = match &mut self.text {
@@ -81,7 +104,11 @@ impl Source {
             }
         };
         let is_full = read.map_err(|cause| self.failed(cause))? == wanted;
-        if !is_full && self.size().is_some_and(|size| size < self.consumed()) {
+        let is_watched = self.grows && !self.is_compressed && wanted > 0 && self.size().is_some();
+        if !is_full && self.size().is_some_and(|size| size < self.consumed())
+            || is_watched && !self.samples.still_hold(&self.file, self.taken.load(Ordering::Relaxed))
+        {
+            buffer.truncate(held);
             return Err(self.truncated(self.consumed()));
         }
         Ok(is_full)
@@ -121,8 +148,19 @@ impl Source {
         let mut first = std::mem::take(first);
         let mut disk = Counted { file: self.file.clone(), taken: self.taken.clone() };
         read_mark(&mut disk, &mut first).map_err(|cause| self.failed(cause))?;
+        // A writer that does not append leaves a hole before what it writes to a file that was truncated.
+        let mut hole = 0;
+        if self.grows && first == HOLE && self.size().is_some() {
+            hole = self.skip_hole().map_err(|cause| self.failed(cause))?;
+            first.clear();
+            read_mark(&mut disk, &mut first).map_err(|cause| self.failed(cause))?;
+        }
         // A line end among the first bytes shows that no mark is still being written.
         if self.grows && first.len() < MARK_BYTES as usize && !first.contains(&b'\n') {
+            if hole > 0 {
+                self.seek_file(0).map_err(|cause| self.failed(cause))?;
+                first.clear();
+            }
             self.text = Text::Unknown(first);
             return Ok(());
         }
@@ -134,22 +172,38 @@ impl Source {
             }
             _ => (Box::new(whole), false),
         };
-        if is_compressed && self.grows {
-            return Err(self.unsupported("a compressed file cannot be followed as it grows; replay it, or unpack it"));
+        self.is_compressed = is_compressed;
+        if self.grows {
+            self.samples = Samples::from(&self.file, hole);
         }
         first.clear();
         read_mark(&mut stream, &mut first).map_err(|cause| self.failed(cause))?;
+        if self.grows && first == HOLE {
+            let mut rest = BufReader::new(stream);
+            first.clear();
+            skip_zeros(&mut rest).and_then(|_| read_mark(&mut rest, &mut first)).map_err(|cause| self.failed(cause))?;
+            stream = Box::new(rest);
+        }
+        let grows = self.grows && !is_compressed;
         let (mark, unit) = encoding(&first).map_err(|reason| self.unsupported(reason))?;
         let text = Cursor::new(first.split_off(mark)).chain(stream);
         self.text = match unit {
-            Some(unit) => Text::Decoded { stream: Box::new(Utf16::new(text, unit, self.grows)), position: 0 },
+            Some(unit) => Text::Decoded { stream: Box::new(Utf16::new(text, unit, grows)), position: 0 },
             None if is_compressed || self.size().is_none() => Text::Decoded { stream: Box::new(text), position: 0 },
             None => {
-                self.seek_file(mark as u64).map_err(|cause| self.failed(cause))?;
-                Text::Plain { mark: mark as u64 }
+                self.seek_file(hole + mark as u64).map_err(|cause| self.failed(cause))?;
+                Text::Plain { mark: hole + mark as u64 }
             }
         };
         Ok(())
+    }
+
+    /// Goes to the first byte that is not zero, and gives its offset.
+    fn skip_hole(&self) -> io::Result<u64> {
+        let data = rustix::fs::seek(&*self.file, rustix::fs::SeekFrom::Data(0)).unwrap_or(0);
+        self.seek_file(data)?;
+        let end = data + skip_zeros(&mut BufReader::new(&*self.file))?;
+        self.seek_file(end).map(|()| end)
     }
 
     fn failed(&self, cause: io::Error) -> FileError {
@@ -167,6 +221,18 @@ impl Source {
 
 fn read_mark(stream: &mut impl Read, first: &mut Vec<u8>) -> io::Result<usize> {
     stream.take(MARK_BYTES - first.len() as u64).read_to_end(first)
+}
+
+fn skip_zeros(stream: &mut impl BufRead) -> io::Result<u64> {
+    let mut skipped = 0;
+    loop {
+        let zeros = stream.fill_buf()?.iter().take_while(|byte| **byte == 0).count();
+        if zeros == 0 {
+            return Ok(skipped);
+        }
+        stream.consume(zeros);
+        skipped += zeros as u64;
+    }
 }
 
 type Utf16Unit = fn([u8; 2]) -> u16;

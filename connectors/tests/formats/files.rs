@@ -177,6 +177,15 @@ fn unreadable_files_name_the_cause() {
 }
 
 #[test]
+fn a_followed_file_that_is_written_anew_is_noticed_though_it_has_grown() {
+    let (layout, file) = (layout(Format::Csv, &FIELDS), file_of("id,full_name,amount\n1,Zoë,12.5\n"));
+    let mut reader = FileReader::open(file.path(), &layout, true).unwrap();
+    assert_eq!(brief(&drain(&mut reader, &layout, 64).unwrap()), &CLEAN[..1]);
+    std::fs::write(file.path(), "id,full_name,amount\n7,Zoë,12.5\n8,Al,3\n").unwrap();
+    assert!(matches!(reader.next_chunk(64), Err(FileError::Truncated { .. })));
+}
+
+#[test]
 fn a_followed_file_waits_for_whole_lines_and_must_not_shrink() {
     let layout = layout(Format::Csv, &FIELDS);
     let mut file = file_of("");
