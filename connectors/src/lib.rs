@@ -13,6 +13,7 @@ pub mod kafka;
 mod layout;
 mod malformed;
 mod notes;
+pub mod private;
 mod refine;
 mod row;
 #[cfg(feature = "state")]

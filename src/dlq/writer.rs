@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 #[cfg(feature = "kafka")]
 use corrflow_connectors::kafka::{Client, KafkaError, Retention, TopicSpec, Transactor};
+use corrflow_connectors::private;
 
 use super::retry::{Retry, retry_file};
 use crate::error::{Error, Result};
@@ -35,7 +36,8 @@ impl Writer {
     fn file(out: &Path) -> Result<Self> {
         let path = retry_file(out);
         let failed = |cause| Error::writing(format_args!("{path:?}"), &cause);
-        let mut file = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        let mut file = private::file().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        private::close(&path);
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Failed(format!("another command is writing {path:?}; wait for it")),
             TryLockError::Error(cause) => failed(cause),

@@ -1,25 +1,29 @@
 //! The report that an output folder keeps.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Read};
+use std::io::{ErrorKind, Read, Write};
 use std::path::Path;
+
+use corrflow_connectors::private;
 
 use super::report::{FORMAT, Report};
 use crate::error::{Error, Result};
+use crate::output::REPORT;
 
-const NAME: &str = ".corrflow-status.json";
 const MOST_BYTES: u64 = 64 << 20;
 
-/// It appears whole or not at all.
+/// It appears whole or not at all. Its diagnoses quote raw records, so it is private.
 pub(super) fn save(folder: &Path, report: &Report) -> Result<()> {
-    let (draft, path) = (folder.join(format!("{NAME}.partial")), folder.join(NAME));
-    fs::write(&draft, serde_json::to_vec(report).map_err(Error::failed)?)
+    let (draft, path) = (folder.join(format!("{REPORT}.partial")), folder.join(REPORT));
+    let bytes = serde_json::to_vec(report).map_err(Error::failed)?;
+    let file = private::file().write(true).create(true).truncate(true).open(&draft);
+    file.and_then(|mut file| file.write_all(&bytes))
         .and_then(|()| fs::rename(&draft, &path))
         .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
 }
 
 pub(crate) fn load(folder: &Path) -> Result<Report> {
-    let (path, mut bytes) = (folder.join(NAME), Vec::new());
+    let (path, mut bytes) = (folder.join(REPORT), Vec::new());
     match File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)) {
         Ok(_) => Report::read(&format!("{path:?}"), &bytes).map(Report::checked_for_silence),
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {

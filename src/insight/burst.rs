@@ -129,6 +129,7 @@ impl Burst {
             "version": version,
             "supersedes": (version > 1).then(|| format!("{id}@{}", version - 1)),
             "status": crate::output::status_name(*status),
+            "pipeline": plan.name,
             "insight": rule.name,
             "emitted_at": instant(clock),
             "subject": { "class": plan.scopes[rule.scopes[0]].class, "entity": self.entity },

@@ -139,6 +139,7 @@ impl Ledger {
     fn notify(&self, id: &str, consumer: &str, acted_on: u64, (tick, clock): (Tick, Time), output: &mut Output) {
         let Some(entry) = self.entries.get(id) else { return };
         let notice = json!({
+            "pipeline": self.plan.name,
             "consumer": consumer,
             "insight": id,
             "name": entry.insight,

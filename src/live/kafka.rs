@@ -6,7 +6,10 @@ pub(super) use corrflow_connectors::kafka::Client as Broker;
 use corrflow_connectors::kafka::{self, TopicInfo};
 use corrflow_dataflows::runtime::SHARDS;
 
+use super::manifest::Entry;
 use super::outlet::{Outlet, Topics};
+use super::{recover, retention};
+use crate::checkpoint::State;
 use crate::error::{Error, Result};
 use crate::output::Stream;
 use crate::plan::{Content, Kafka, Plan, Setting, Source, Stage};
@@ -14,7 +17,6 @@ use crate::text::warn;
 
 /// Where records that were too large for their own topic are named.
 pub(crate) const OVERSIZE_TOPIC: &str = "dlq.output";
-const LEAST_COMPACTION_LAG_MS: i64 = 3_600_000;
 
 /// Checks the settings and reads the secrets; nothing is connected yet.
 pub(crate) fn connect(settings: &Kafka) -> Result<Broker> {
@@ -31,12 +33,20 @@ pub(crate) fn connect(settings: &Kafka) -> Result<Broker> {
     Ok(Broker::new(&brokers, &settings.settings.iter().map(convert).collect::<Vec<_>>())?)
 }
 
-pub(super) fn outlet(broker: &Broker, plan: &Arc<Plan>, stage: Stage) -> Result<Box<dyn Outlet>> {
+/// Fences the instance before.
+pub(super) fn outlet(broker: &Broker, plan: &Arc<Plan>, stage: Stage, state: &State) -> Result<Box<dyn Outlet>> {
     if stage == Stage::All && plan.generation() > 1 && plan.sources.iter().any(|it| !it.published().is_empty()) {
         return Err(Error::Usage(format!(
             "the canonical topics of generation {} belong to its own ledger; run --stage ingest and --stage correlate",
             plan.generation()
         )));
+    }
+    // Another pipeline of the same name, which has no state for this ledger, must not cost a healthy instance its place.
+    if state.checkpoints()?.is_empty() {
+        let topic = ledger_topic(plan, stage);
+        let ledger = format!("the ledger topic {topic:?}");
+        let entries = broker.tail(&topic, u64::MAX)?.into_iter().map(|entry| Entry::read(&ledger, &entry));
+        recover::check_without_checkpoint(plan, state.path(), &ledger, entries.collect::<Result<_>>()?)?;
     }
     Ok(Box::new(Topics::open(broker, plan, stage)?))
 }
@@ -48,8 +58,11 @@ pub(crate) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
 pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
     let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
     let canonical = published.flat_map(|(source, _)| [Stream::Canonical(source), Stream::Watermark(source)]);
-    let domain = &plan.domain;
-    let topic = |stream: Stream| if stream == Stream::Audit { format!("audit.{domain}") } else { stream.name(plan) };
+    let topic = |stream: Stream| match stream {
+        Stream::Audit => format!("audit.{}", plan.domain),
+        Stream::Correlation(scope) => plan.scopes[scope as usize].topic.clone().unwrap_or_else(|| stream.name(plan)),
+        _ => stream.name(plan),
+    };
     Stream::files(plan).chain(canonical).map(|stream| (stream, topic(stream))).collect()
 }
 
@@ -75,14 +88,14 @@ pub(super) fn holds_table(source: &Source) -> bool {
 pub(super) fn check_inputs(broker: &Broker, plan: &Plan) -> Result<Option<u32>> {
     let sources: Vec<_> = plan.sources.iter().filter_map(|source| Some((source, source.topic.as_deref()?))).collect();
     let found = require_topics(broker, &sources.iter().map(|(_, topic)| *topic).collect::<Vec<_>>())?;
-    let outputs = output_topics(plan);
+    let (outputs, mut warned) = (output_topics(plan), Vec::new());
+    let events = sources.iter().zip(&found).filter(|((source, _), _)| !holds_table(source));
+    let events_ms = events.filter_map(|(_, info)| info.retention_ms).min();
     for ((source, topic), info) in sources.iter().zip(&found) {
         let is_table = holds_table(source);
-        if is_table && info.compacted && info.min_compaction_lag_ms < LEAST_COMPACTION_LAG_MS {
-            warn(format_args!(
-                "topic {topic:?} may be compacted before a restart has read its last records again, which would stop \
-                 that restart; set its min.compaction.lag.ms to an hour or more"
-            ));
+        if is_table && !warned.contains(topic) {
+            warned.push(*topic);
+            retention::warn_of_table(source, topic, info, events_ms);
         }
         let fault = match () {
             () if info.compacted && !is_table => "is compacted, so recovery could not read the same records again",

@@ -22,6 +22,8 @@ mod provision;
 mod recover;
 mod redo;
 mod resume;
+#[cfg(feature = "kafka")]
+mod retention;
 mod steward;
 mod tick;
 mod worker;
@@ -145,7 +147,7 @@ fn lead(
     }
     let mut outlet: Box<dyn Outlet> = match (options.out, &job.broker) {
         (Some(out), _) => state.take_over().and_then(|()| Files::open(out, plan, state.path())).map(Box::new)?,
-        (None, Some(broker)) => kafka::outlet(broker, plan, options.stage)?,
+        (None, Some(broker)) => kafka::outlet(broker, plan, options.stage, &state)?,
         (None, None) => {
             return Err(Error::Usage("--state needs output that lasts; add --out DIR, or a [kafka] table".to_owned()));
         }

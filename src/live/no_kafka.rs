@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::outlet::Outlet;
+use crate::checkpoint::State;
 use crate::error::{Error, Result};
 use crate::plan::{Kafka, Plan, Stage};
 
@@ -12,7 +13,7 @@ pub(super) fn connect(_: &Kafka) -> Result<Broker> {
     Err(Error::not_built("kafka"))
 }
 
-pub(super) fn outlet(broker: &Broker, _: &Arc<Plan>, _: Stage) -> Result<Box<dyn Outlet>> {
+pub(super) fn outlet(broker: &Broker, _: &Arc<Plan>, _: Stage, _: &State) -> Result<Box<dyn Outlet>> {
     match *broker {}
 }
 

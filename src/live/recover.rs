@@ -2,6 +2,8 @@
 //! The earlier instance has been fenced by now, so none of them can change.
 
 use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
 
 use corrflow_connectors::state::Database;
 
@@ -44,22 +46,7 @@ pub(super) fn recover(
     let (number, position) = progress.checkpoints.first().map_or((0, 0), |it| (it.id.number(), it.ledger_position));
     let (manifests, digests) = since(outlet.read_from(position)?, number);
     let last_manifest = number + manifests.len() as u64;
-    if !manifests.iter().map(|manifest| manifest.number).eq(number + 1..=last_manifest)
-        || last_manifest < progress.done_through
-    {
-        return Err(Error::Failed(format!(
-            "{path:?} holds no whole checkpoint that {ledger} can be continued from; restore the folder, or give the \
-             --state and --state-remote that this pipeline ran with. To start over, which emits everything again, remove \
-             both the folder and the ledger"
-        )));
-    }
-    if manifests.iter().any(|manifest| manifest.pipeline != plan.fingerprint) {
-        return Err(Error::Usage(
-            "the pipeline has changed, and its last run did not stop at a checkpoint; run the earlier pipeline once more, \
-             stop it with SIGTERM, and then make the change"
-                .to_owned(),
-        ));
-    }
+    check(plan, path, &ledger, &manifests, number..progress.done_through)?;
     let carried = match &loaded {
         Some((_, header)) => Carried::over(header, plan, &options.reset_scopes)?,
         None => Carried::nothing(plan, Standing::new(plan, 0)),
@@ -70,6 +57,36 @@ pub(super) fn recover(
         say(format_args!("Resuming after tick {number}; reading {ticks} with {records} again."));
     }
     Ok(Recovered { carried, database, number, manifests, resumed: Resumed { progress, digests, last_manifest } })
+}
+
+/// Refuses a ledger that a run with no checkpoint cannot go on from. It needs no fencing first.
+pub(super) fn check_without_checkpoint(plan: &Plan, path: &Path, ledger: &str, entries: Vec<Entry>) -> Result<()> {
+    let done = entries.iter().filter_map(|it| if let Entry::Progress(it) = it { Some(it.done_through) } else { None });
+    let done_through = done.max().unwrap_or(0);
+    check(plan, path, ledger, &since(entries, 0).0, 0..done_through)
+}
+
+/// `ticks` go from the checkpoint's to the last whose output is committed.
+fn check(plan: &Plan, path: &Path, ledger: &str, manifests: &[Manifest], ticks: Range<u64>) -> Result<()> {
+    let last = ticks.start + manifests.len() as u64;
+    let namesake = match ticks.start {
+        0 => format!(". If {ledger} is another pipeline's, give this one another `name`, or another --out"),
+        _ => String::new(),
+    };
+    if !manifests.iter().map(|manifest| manifest.number).eq(ticks.start + 1..=last) || last < ticks.end {
+        return Err(Error::Failed(format!(
+            "{path:?} holds no whole checkpoint that {ledger} can be continued from; restore the folder, or give the \
+             --state and --state-remote that this pipeline ran with. To start over, which emits everything again, remove \
+             both the folder and the ledger{namesake}"
+        )));
+    }
+    if manifests.iter().any(|manifest| manifest.pipeline != plan.fingerprint) {
+        return Err(Error::Usage(format!(
+            "the pipeline has changed, and its last run did not stop at a checkpoint; run the earlier pipeline once more, \
+             stop it with SIGTERM, and then make the change{namesake}"
+        )));
+    }
+    Ok(())
 }
 
 /// The manifests after tick `number`, and the digests of their output if this release computed them all.

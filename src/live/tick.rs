@@ -141,10 +141,10 @@ impl Runner<'_> {
         if self.leader.is_some() {
             manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));
             let relays = (0..).zip(&plan.sources).zip(relayed.into_iter().zip(relays(&self.engine.watermarks)));
-            for ((number, source), (_, relay)) in
+            for ((number, _), (_, relay)) in
                 relays.filter(|((_, it), (old, new))| old != new && !it.published().is_empty())
             {
-                publish_watermark(source, number, manifest.clock - 1, relay, &mut output.lines);
+                publish_watermark(plan, number, manifest.clock - 1, relay, &mut output.lines);
             }
         }
         let share = Share::of(&self.engine, self.intake.cursors().into_iter().map(|(id, it)| (id, it.records)));

@@ -29,7 +29,7 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: 
         let entity = resolution.as_ref().map_or_else(|| text(key), |(_, it)| it.as_ref().map(|it| it.key.as_str()));
         let order = [&run.id.partition.to_be_bytes()[..], &record.offset.to_be_bytes(), &(number as u32).to_be_bytes()];
         lines.push(run.tick, Stream::Canonical(run.id.source), &order, entity.map(str::as_bytes), |out| {
-            write_head("event", source, out);
+            write_head("event", plan, source, out);
             field("partition", out, |out| write_number(block.first_partition(index, run.id.partition), out));
             field("offset", out, |out| write_number(record.offset, out));
             write_key(block.key(index), out);
@@ -63,14 +63,14 @@ fn write_rule(class: &Class, resolved: Option<&Resolved>, out: &mut Vec<u8>) {
 }
 
 pub(crate) fn publish_watermark(
-    source: &Source,
+    plan: &Plan,
     number: u32,
     tick: Tick,
     (watermark, idle): (Time, bool),
     lines: &mut Lines,
 ) {
     lines.push(tick, Stream::Watermark(number), &[], None, |out| {
-        write_head("watermark", source, out);
+        write_head("watermark", plan, &plan.sources[number as usize], out);
         field("watermark", out, |out| {
             write_instant(if watermark < EARLIEST { MINUS_INFINITY } else { watermark }, out)
         });
@@ -78,10 +78,11 @@ pub(crate) fn publish_watermark(
     });
 }
 
-fn write_head(kind: &str, source: &Source, out: &mut Vec<u8>) {
+fn write_head(kind: &str, plan: &Plan, source: &Source, out: &mut Vec<u8>) {
     out.extend_from_slice(b"{\"format\":");
     write_number(CANONICAL_FORMAT, out);
     field("kind", out, |out| write_json_string(kind, out));
+    field("pipeline", out, |out| write_json_string(&plan.name, out));
     field("source", out, |out| write_json_string(&source.name, out));
 }
 

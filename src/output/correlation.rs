@@ -46,6 +46,8 @@ struct Role {
 
 pub(crate) struct CorrelationWriter {
     name: String,
+    /// `,"pipeline":"…","scope":"…"`
+    origin: Vec<u8>,
     depth: u32,
     /// Of all sources, by position in the plan.
     sources: Vec<String>,
@@ -65,6 +67,7 @@ impl CorrelationWriter {
         let values = scope.operator.declaration().values.iter().map(|name| json_key(name)).collect();
         Self {
             name: scope.name.clone(),
+            origin: [&b",\"pipeline\":"[..], &quoted(&plan.name), b",\"scope\":", &quoted(&scope.name)].concat(),
             depth: scope.depth,
             sources: plan.sources.iter().map(|it| it.name.clone()).collect(),
             roles: roles.collect(),
@@ -103,8 +106,7 @@ impl CorrelationWriter {
         if let Some(other) = &version.replaced_by {
             extend(out, &[b",\"replaced_by\":\"", &self.id(other), b"\""]);
         }
-        out.extend_from_slice(b",\"scope\":");
-        write_json_string(&self.name, out);
+        out.extend_from_slice(&self.origin);
         if self.depth > 0 {
             super::field("depth", out, |out| write_number(self.depth, out));
         }

@@ -9,11 +9,13 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Counts, Line, Stream};
+use corrflow_connectors::private;
+
+use super::earlier::{Earlier, LEDGER, SUMMARY};
+use super::{Claim, Counts, Line, Stream};
 use crate::error::{Error, Result};
 use crate::plan::Plan;
 
-const SUMMARY: &str = "summary.json";
 const BUFFER_BYTES: usize = 1 << 18;
 
 /// The length of each file that is not empty, by its output's name.
@@ -54,48 +56,28 @@ impl OutFile {
 
 pub(crate) struct Folder {
     plan: Arc<Plan>,
-    path: PathBuf,
     files: BTreeMap<Stream, OutFile>,
+    /// After the files, so that it outlasts their last writes.
+    claim: Claim,
 }
 
 impl Folder {
-    /// Makes the folder, or checks that it holds nothing but `state`. With `overwrite`, it may hold anything, and an
-    /// earlier run's files are removed.
+    /// See [`Claim::clear`].
     pub fn claim(path: &Path, plan: &Plan, overwrite: bool, state: Option<&Path>) -> Result<()> {
-        if path.exists() && !path.is_dir() {
-            return Err(Error::Usage(format!("--out {path:?} is not a folder; name a new or empty one")));
-        }
-        let failed = |cause| Error::writing(format_args!("{path:?}"), &cause);
-        fs::create_dir_all(path).map_err(failed)?;
-        let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-        let entries: Vec<PathBuf> = entries.map_err(failed)?;
-        let state = state.and_then(|state| state.canonicalize().ok());
-        let entries: Vec<_> =
-            entries.into_iter().filter(|it| state.is_none() || it.canonicalize().ok() != state).collect();
-        if !overwrite && !entries.is_empty() {
-            return Err(Error::Usage(format!(
-                "--out {path:?} is not empty; name a new folder, or add --overwrite to replace an earlier run's output"
-            )));
-        }
-        let earlier: Vec<_> = entries.iter().filter(|entry| is_output(entry)).collect();
-        let inputs: Vec<_> = plan.sources.iter().flat_map(|source| &source.files).flat_map(fs::canonicalize).collect();
-        if let Some(input) = earlier.iter().find(|entry| entry.canonicalize().is_ok_and(|it| inputs.contains(&it))) {
-            return Err(Error::Usage(format!("--overwrite would remove the input {input:?}; name another --out")));
-        }
-        let remove = |entry: &PathBuf| if entry.is_dir() { fs::remove_dir_all(entry) } else { fs::remove_file(entry) };
-        earlier.into_iter().try_for_each(remove).map_err(failed)
+        Claim::take(path)?.clear(plan, overwrite, state)
     }
 
     /// Starts the files of a folder that was just claimed.
     pub fn create(path: &Path, plan: &Arc<Plan>) -> Result<Self> {
-        Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() }.with_result_files()
+        let claim = Claim::take(path)?;
+        Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() }.with_result_files()
     }
 
     /// Goes on with the files of an earlier run, from these lengths.
-    pub fn resume(path: &Path, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
-        let mut folder = Self { plan: Arc::clone(plan), path: path.to_owned(), files: BTreeMap::new() };
-        let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
-        for stream in Stream::files(plan).chain(published.map(|(source, _)| Stream::Canonical(source))) {
+    pub fn resume(claim: Claim, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
+        let earlier = Earlier::in_folder(&claim.path, plan);
+        let mut folder = Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() };
+        for stream in Stream::in_folder(plan) {
             let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
             let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
             if found < length {
@@ -104,19 +86,27 @@ impl Folder {
                      start again with a new --state and --out"
                 )));
             }
+            if length == 0 && path.symlink_metadata().is_ok() && !earlier.wrote(&path) {
+                return Err(Error::Usage(format!(
+                    "{path:?} is not output of corrflow, which needs that name; move it"
+                )));
+            }
             let open = || {
                 let mut ahead = File::open(&path)?;
                 ahead.seek(SeekFrom::Start(length))?;
                 Ok(OutFile::new(File::options().append(true).open(&path)?, length, Some(ahead)))
             };
             if path.exists() {
+                if stream.is_private() {
+                    private::close(&path);
+                }
                 folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
             }
         }
         folder.with_result_files()
     }
 
-    /// An empty file says that a scope found nothing, and a second run into the same new folder stops here.
+    /// An empty file says that a scope found nothing.
     fn with_result_files(mut self) -> Result<Self> {
         for stream in Stream::files(&self.plan)
             .filter(|stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice))
@@ -127,18 +117,21 @@ impl Folder {
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        &self.claim.path
     }
 
     fn path_of(&self, stream: Stream) -> PathBuf {
-        self.path.join(stream.name(&self.plan) + ".jsonl")
+        self.path().join(stream.name(&self.plan) + ".jsonl")
     }
 
     fn with_file(&mut self, stream: Stream, act: impl FnOnce(&mut OutFile) -> io::Result<()>) -> Result<()> {
         let outcome = match self.files.get_mut(&stream) {
             Some(file) => act(file),
-            None => File::create_new(self.path_of(stream))
-                .and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None)))),
+            None => {
+                let mut options = if stream.is_private() { private::file() } else { File::options() };
+                let file = options.write(true).create_new(true).open(self.path_of(stream));
+                file.and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None))))
+            }
         };
         outcome.map_err(|cause| Error::writing(format_args!("{:?}", self.path_of(stream)), &cause))
     }
@@ -168,8 +161,9 @@ impl Folder {
             Ok(())
         })?;
         if !files.is_empty() {
-            files
-                .push(File::open(&self.path).map_err(|cause| Error::writing(format_args!("{:?}", self.path), &cause))?);
+            files.push(
+                File::open(self.path()).map_err(|cause| Error::writing(format_args!("{:?}", self.path()), &cause))?,
+            );
         }
         Ok(files)
     }
@@ -181,7 +175,7 @@ impl Folder {
 
     /// The summary appears whole or not at all, so that it can mark a finished replay.
     pub fn write_summary(&self, counts: &Counts) -> Result<()> {
-        let (draft, path) = (self.path.join(format!("{SUMMARY}.partial")), self.path.join(SUMMARY));
+        let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
         fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
             .and_then(|()| fs::rename(&draft, &path))
             .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
@@ -193,15 +187,6 @@ impl Folder {
 
     /// Where a live run keeps its ledger among the files in `path`. A replay has none.
     pub fn ledger_path(path: &Path) -> PathBuf {
-        path.join(".corrflow-ledger")
+        path.join(LEDGER)
     }
-}
-
-fn is_output(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_stream = name.ends_with(".jsonl")
-        && ["canonical.", "correlation.", "dlq.", "audit.", "insight.", "notice."]
-            .iter()
-            .any(|it| name.starts_with(it));
-    is_stream || name.starts_with(".corrflow-") || matches!(name.strip_prefix(SUMMARY), Some("" | ".partial"))
 }

@@ -37,6 +37,17 @@ impl Stream {
             .chain(optional.into_iter().flatten())
     }
 
+    /// The same, and the canonical events.
+    pub fn in_folder(plan: &Plan) -> impl Iterator<Item = Self> {
+        let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
+        Self::files(plan).chain(published.map(|(source, _)| Self::Canonical(source)))
+    }
+
+    /// Whether it holds raw records or is a `dlq` output, so that its file is for its owner alone.
+    pub fn is_private(self) -> bool {
+        matches!(self.output(), Self::Ingest | Self::Resolution | Self::Late | Self::Shed | Self::Canonical(_))
+    }
+
     /// The stream whose file or topic takes its records.
     pub fn output(self) -> Self {
         if let Self::Watermark(source) = self { Self::Canonical(source) } else { self }

@@ -1,9 +1,11 @@
 //! What a run puts out: lines of JSON in a fixed order, counts, and the places that they are written to.
 
 mod canonical;
+mod claim;
 mod correlation;
 mod counts;
 mod dlq;
+mod earlier;
 mod folder;
 mod lines;
 mod outcomes;
@@ -13,9 +15,11 @@ mod table;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use canonical::{publish_event, publish_watermark};
+pub(crate) use claim::Claim;
 pub(crate) use correlation::{CorrelationWriter, Emitted, sortable, status_name};
 pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
 pub(crate) use dlq::SetAside;
+pub(crate) use earlier::{REPORT, UNFINISHED};
 pub(crate) use folder::{Folder, Lengths};
 pub(crate) use lines::{Line, Lines, Stream};
 pub(crate) use stdout::Stdout;

@@ -15,7 +15,7 @@ use super::{broadcast, role, suggest};
 use crate::plan::{ColumnRead, ColumnValue, Content, Input, Scope, Subject, Usage};
 
 /// The keys of a scope that can change without a loss of state.
-const LIMITS: Keys = &["priority", "state_budget", "never", "max_broadcast_size"];
+const LIMITS: Keys = &["topic", "priority", "state_budget", "never", "max_broadcast_size"];
 
 /// A scope's table and its roles.
 pub(super) struct Draft {

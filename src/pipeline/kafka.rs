@@ -10,11 +10,13 @@ use super::table::{Schema, Table, entries};
 use super::{decode, names};
 use crate::plan::{Kafka, Setting, Start};
 
-pub(super) const KEYS: Keys = &["brokers", "domain", "partitions", "replication", "generation", "settings"];
+pub(super) const KEYS: Keys =
+    &["brokers", "domain", "partitions", "replication", "generation", "shared_topics", "settings"];
 const DEFAULT_PARTITIONS: u32 = 12;
 const MAX_TOPIC_CHARS: usize = 249;
 /// The topics that corrflow writes, which a source would feed back into itself.
 const OWN_FAMILIES: [&str; 2] = ["canonical.", "manifest."];
+const OTHER_OUTPUTS: [&str; 5] = ["dlq.", "audit.", "insight.", "notice.", "feedback."];
 
 /// The cluster, and the domain.
 pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<(Kafka, String)> {
@@ -32,12 +34,13 @@ pub(super) fn read(node: &Node, pipeline: &str, report: &mut Report) -> Option<(
     }
     let replication = table.optional::<std::num::NonZeroU16>("replication", report).map(u16::from);
     let generation = table.optional::<std::num::NonZeroU32>("generation", report).map_or(1, u32::from);
+    let shared_topics = table.optional("shared_topics", report).unwrap_or_default();
     let mut settings = Vec::new();
     for entry in table.get("settings").and_then(|settings| entries(settings, report)).unwrap_or_default() {
         read_settings(entry, entry.name.clone(), &mut settings, report);
     }
     let domain = domain.unwrap_or_else(|| pipeline.to_owned());
-    Some((Kafka { brokers: brokers?, partitions, replication, generation, settings }, domain))
+    Some((Kafka { brokers: brokers?, partitions, replication, generation, shared_topics, settings }, domain))
 }
 
 /// TOML reads an unquoted `sasl.password` as a table inside a table, so the names are joined again.
@@ -65,13 +68,31 @@ fn setting(node: &Node, report: &mut Report) -> Option<Setting> {
     }
 }
 
-pub(super) fn topic(source: &Table, report: &mut Report) -> Option<String> {
-    let topic: String = source.optional("topic", report)?;
+fn legal_topic(table: &Table, report: &mut Report) -> Option<String> {
+    let topic: String = table.optional("topic", report)?;
     let is_legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
     if !topic.chars().all(is_legal) || topic.len() > MAX_TOPIC_CHARS || matches!(topic.as_str(), "" | "." | "..") {
         let help = "use up to 249 letters, digits, `.`, `_` and `-`, as in \"raw.cards.customer\"";
-        report.error(source.at("topic"), format!("{topic:?} is not a topic name"), help);
-    } else if OWN_FAMILIES.iter().any(|family| topic.starts_with(family)) {
+        report.error(table.at("topic"), format!("{topic:?} is not a topic name"), help);
+    }
+    Some(topic)
+}
+
+pub(super) fn scope_topic(scope: &Table, has_cluster: bool, report: &mut Report) -> Option<String> {
+    let topic = legal_topic(scope, report)?;
+    if !has_cluster {
+        let help = "add a [kafka] table, or move a source's topic below its [sources.NAME] header";
+        report.error(scope.at("topic"), "the pipeline names no Kafka cluster", help);
+    } else if OWN_FAMILIES.iter().chain(&OTHER_OUTPUTS).any(|family| topic.starts_with(family)) {
+        let help = "choose a name such as \"correlation.PIPELINE.SCOPE\"";
+        report.error(scope.at("topic"), format!("{topic:?} is in a family that holds other records"), help);
+    }
+    Some(topic)
+}
+
+pub(super) fn topic(source: &Table, report: &mut Report) -> Option<String> {
+    let topic = legal_topic(source, report)?;
+    if OWN_FAMILIES.iter().any(|family| topic.starts_with(family)) {
         let help = "to read a canonical topic, give the source `canonical` and use `run --stage correlate`";
         report.error(source.at("topic"), format!("{topic:?} is in a family that corrflow writes"), help);
     }

@@ -13,7 +13,7 @@ use super::size::Size;
 use super::source;
 use super::sources::Sources;
 use super::table::{Schema, Table};
-use super::{broadcast, context, role, suggest};
+use super::{broadcast, context, kafka, role, suggest};
 use crate::governor::Step;
 use crate::plan::{Role, Scope};
 
@@ -22,6 +22,7 @@ pub(super) const KEYS: Keys = &[
     "entity",
     "allowed_lateness",
     "emit",
+    "topic",
     "priority",
     "state_budget",
     "never",
@@ -50,6 +51,7 @@ pub(super) fn read(
     let class: Option<String> = table.required("entity", report);
     let allowed_lateness = table.optional("allowed_lateness", report).unwrap_or_default();
     let emit = table.optional("emit", report);
+    let topic = kafka::scope_topic(&table, sources.surroundings.domain.is_some(), report);
     let priority = table.optional("priority", report).unwrap_or(0);
     let state_budget = table.optional("state_budget", report).map(|Size(bytes)| bytes);
     let never: Vec<Step> = table.optional("never", report).unwrap_or_default();
@@ -95,6 +97,7 @@ pub(super) fn read(
     let fingerprint = draft.check_inputs(node, is_global, &inputs, earlier, sources, report);
     Some(Scope {
         name: node.name.clone(),
+        topic,
         fingerprint: fingerprint?,
         class: class?,
         operator: built.operator.filter(|_| !report.has_errors())?,

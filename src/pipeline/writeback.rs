@@ -99,7 +99,7 @@ pub(super) fn figures(scope: &Scope) -> Vec<String> {
 
 /// All the fields of a scope's correlations.
 pub(super) fn fields(scope: &Scope) -> Vec<String> {
-    let fixed = "id version supersedes status scope depth entity window window.start window.end confidence counts values \
+    let fixed = "id version supersedes status pipeline scope depth entity window window.start window.end confidence counts values \
                  emitted_at evidence";
     fixed.split(' ').map(str::to_owned).chain(figures(scope)).collect()
 }

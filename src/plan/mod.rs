@@ -80,6 +80,8 @@ pub(crate) struct Kafka {
     pub replication: Option<u16>,
     /// Of the canonical events, from 1.
     pub generation: u32,
+    /// Those that it may write although another pipeline does.
+    pub shared_topics: Vec<String>,
     pub settings: Vec<(String, Setting)>,
 }
 

@@ -11,6 +11,8 @@ use crate::governor::Step;
 
 pub(crate) struct Scope {
     pub name: String,
+    /// Where its correlations go on Kafka, if not to `correlation.NAME`.
+    pub topic: Option<String>,
     pub fingerprint: String,
     /// Its entity class.
     pub class: String,

@@ -15,12 +15,9 @@ use super::{Options, Start, beginning};
 use crate::checkpoint::{Carried, Header, Keeper, State, StateOptions};
 use crate::engine::{Snapshot, Standing, Supervisor};
 use crate::error::{Error, Result};
-use crate::output::{Counts, Folder, Lengths};
+use crate::output::{Claim, Counts, Folder, Lengths, UNFINISHED};
 use crate::plan::{Plan, Purpose};
 use crate::text::{counted, say};
-
-/// A file in the output folder of an unfinished replay. It names the state, which may write there again.
-const MARKER: &str = ".corrflow-unfinished";
 
 pub(super) fn start(
     plan: &Arc<Plan>,
@@ -34,23 +31,25 @@ pub(super) fn start(
     let candidates = state.checkpoints()?;
     state.peek(&candidates)?.map(|header| carry(&header, plan, options, &fresh, wanted)).transpose()?;
     let (loaded, database) = state.load(&candidates)?;
-    let (marker, owner) = (out.join(MARKER), state.path().as_os_str().as_encoded_bytes());
+    let (marker, owner) = (out.join(UNFINISHED), state.path().as_os_str().as_encoded_bytes());
     let (carried, lengths, sealed) = match &loaded {
         Some((_, header)) => carry(header, plan, options, &fresh, wanted)?,
         None => (Carried::nothing(plan, fresh), Lengths::new(), false),
     };
+    let claim = Claim::take(out)?;
     if loaded.is_none() && fs::read(&marker).ok().is_none_or(|named| named != owner) {
-        Folder::claim(out, plan, options.overwrite, Some(state.path()))?;
+        claim.clear(plan, options.overwrite, Some(state.path()))?;
     } else if !marker.exists() && !Folder::has_summary(out) {
         return Err(Error::Usage(format!(
             "{out:?} does not hold the output of the replay in {:?}; name its --out, or a new --state",
             wanted.path
         )));
     }
+    claim.require_own(plan)?;
     if !sealed {
         fs::write(&marker, owner).map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))?;
     }
-    let mut folder = Folder::resume(out, plan, &lengths)?;
+    let mut folder = Folder::resume(claim, plan, &lengths)?;
     if sealed {
         say(format_args!("This replay has finished already; its output is in {out:?}."));
         conclude(&folder, &carried.counts)?;
@@ -103,7 +102,7 @@ fn carry(
 
 fn conclude(folder: &Folder, counts: &Counts) -> Result<()> {
     folder.write_summary(counts)?;
-    let marker: PathBuf = folder.path().join(MARKER);
+    let marker: PathBuf = folder.path().join(UNFINISHED);
     let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
     removed.map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))
 }

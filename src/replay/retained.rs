@@ -52,7 +52,7 @@ impl Span {
         Ok(Supply::Topic(Box::new(move |max_bytes| {
             let asked = Instant::now();
             while reader.position(partition).is_some_and(|position| position < offsets.end) {
-                if let Some(messages) = reader.poll(partition, max_bytes)? {
+                if let Some(messages) = reader.poll_before(partition, offsets.end, max_bytes)? {
                     return Ok(Some(Box::new(AsWritten(messages)) as _));
                 } else if asked.elapsed() > LONGEST_SILENCE {
                     let cause =

@@ -32,7 +32,8 @@ pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<Inputs>
 }
 
 pub(super) fn scratch() -> Result<tempfile::TempDir> {
-    tempfile::tempdir().map_err(|cause| Error::writing(format_args!("to {:?}", std::env::temp_dir()), &cause))
+    let folder = tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
+    folder.map_err(|cause| Error::writing(format_args!("to {:?}", std::env::temp_dir()), &cause))
 }
 
 /// What is not as expected, in lines; none if the test passes.

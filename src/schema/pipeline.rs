@@ -68,6 +68,8 @@ struct Kafka {
     replication: Option<std::num::NonZeroU16>,
     /// Of the canonical topics. Raise it to rebuild them.
     generation: Option<std::num::NonZeroU32>,
+    /// Topics that it may write although another pipeline does.
+    shared_topics: Option<Vec<String>>,
     /// Settings of librdkafka.
     settings: Option<BTreeMap<String, Setting>>,
 }

@@ -94,6 +94,7 @@ struct Finding {
 pub(crate) struct Correlation {
     #[serde(flatten)]
     finding: Finding,
+    pipeline: String,
     /// `ID@VERSION` of the version before.
     supersedes: Option<String>,
     /// On a retraction: the correlation that absorbed it.
@@ -116,6 +117,7 @@ pub(crate) struct Insight {
     version: Version,
     supersedes: Option<String>,
     status: Status,
+    pipeline: String,
     /// The name of its table.
     insight: String,
     emitted_at: Instant,
@@ -147,6 +149,7 @@ struct Action {
 /// A record of `notice.DOMAIN`: a version that a consumer acted on no longer holds.
 #[derive(JsonSchema)]
 pub(crate) struct Notice {
+    pipeline: String,
     consumer: String,
     insight: Id,
     name: String,
@@ -171,6 +174,7 @@ enum NoticeReason {
 pub(crate) enum Canonical {
     Event {
         format: Version,
+        pipeline: String,
         source: String,
         partition: u32,
         offset: u64,
@@ -193,6 +197,7 @@ pub(crate) enum Canonical {
     },
     Watermark {
         format: Version,
+        pipeline: String,
         source: String,
         watermark: Option<Instant>,
         idle: bool,

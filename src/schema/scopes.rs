@@ -29,6 +29,8 @@ struct Common {
     priority: Option<u32>,
     /// The size of state at which it gives up events. By default none: state that outgrows memory goes to disk.
     state_budget: Option<Size>,
+    /// Where its correlations go on Kafka. By default correlation.NAME.
+    topic: Option<String>,
     /// The steps of overload that it is spared.
     never: Option<Vec<Step>>,
     /// The limit on its broadcast events and tables. By default 64MiB.

@@ -27,9 +27,12 @@ fn a_bad_pipeline_gets_all_its_faults_at_once() {
 #[test]
 fn an_existing_folder_is_neither_mixed_with_nor_emptied_unasked() {
     let scratch = pumps(&[event("a", 10, 10, "fault")]);
-    for name in ["notes.txt", "correlation.old.jsonl", "dlq.late.jsonl"] {
-        scratch.write(&format!("out/{name}"), "mine");
-    }
+    scratch.edit("pumps.toml", "scopes.faults]", "scopes.old]");
+    scratch.edit("pumps.toml", "scopes.faults.", "scopes.old.");
+    scratch.run("corrflow replay pumps.toml --out out").expect(0, &[]);
+    scratch.edit("pumps.toml", "scopes.old]", "scopes.faults]");
+    scratch.edit("pumps.toml", "scopes.old.", "scopes.faults.");
+    scratch.write("out/notes.txt", "mine");
     let before = scratch.tree("out");
     scratch.run("corrflow replay pumps.toml --out out").expect(2, &["is not empty", "--overwrite"]);
     assert_eq!(scratch.tree("out"), before);

@@ -11,6 +11,12 @@ use crate::support::{Scratch, eventually};
 
 const SCOPES: [&str; 5] = ["tumbling", "sliding", "session", "around", "global"];
 
+/// Release 0.1 wrote no `pipeline` in its results.
+fn unnamed(mut records: Vec<serde_json::Value>) -> Vec<serde_json::Value> {
+    records.iter_mut().filter_map(|it| it.as_object_mut()).for_each(|it| _ = it.shift_remove("pipeline"));
+    records
+}
+
 #[test]
 fn a_replay_of_format_1_resumes() {
     let scratch = Scratch::copy_of("tests/fixtures/format-1");
@@ -23,7 +29,7 @@ fn a_replay_of_format_1_resumes() {
             records.iter().map(|it| format!("{} {}", it["id"], it["version"])).collect::<Vec<_>>()
         };
         assert_eq!(versions(&resumed), versions(&plain), "{scope}");
-        assert_eq!(finals(resumed), finals(plain), "{scope}");
+        assert_eq!(finals(unnamed(resumed)), finals(unnamed(plain)), "{scope}");
     }
     assert_eq!(scratch.summary("replay/out"), scratch.summary("plain"));
 }
@@ -36,7 +42,8 @@ fn a_replay_of_format_1_with_every_kind_of_state_resumes() {
     scratch.run("corrflow replay shop.toml --out out --state state --workers 3").expect(0, &["Resuming after"]);
     for file in fs::read_dir(scratch.path("plain")).unwrap().map(|entry| entry.unwrap().file_name()) {
         let Some(name) = file.to_str().filter(|name| name.ends_with(".jsonl")) else { continue };
-        assert_eq!(scratch.records(&format!("out/{name}")), scratch.records(&format!("plain/{name}")), "{name}");
+        let [resumed, plain] = ["out", "plain"].map(|out| unnamed(scratch.records(&format!("{out}/{name}"))));
+        assert_eq!(resumed, plain, "{name}");
     }
     assert_eq!(scratch.summary("out"), scratch.summary("plain"));
     assert!((1..scratch.records("out/notice.shop.jsonl").len()).contains(&notices));

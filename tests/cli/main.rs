@@ -32,6 +32,8 @@ mod live;
 mod memory;
 #[cfg(feature = "state")]
 mod metrics;
+#[cfg(feature = "state")]
+mod ownership;
 mod page;
 mod recanonicalize;
 #[cfg(feature = "s3")]

@@ -1,7 +1,9 @@
 //! `corrflow topics`, and the topics that a run refuses.
 
+use std::fs;
+
 use crate::process::assert_says;
-use crate::site::Site;
+use crate::site::{Site, payment};
 
 /// The cells after the name in the topic's row.
 fn row(table: &str, topic: &str) -> String {
@@ -51,4 +53,15 @@ fn a_compacted_input_is_refused() {
     let Some(site) = Site::new("compacted") else { return };
     site.broker.create_topic(&site.raw(), 2, &[("cleanup.policy", "compact")]);
     assert_says(&site.run("").exits(2), &["source `cards`", "\"raw.compacted.customer\" is compacted"]);
+}
+
+#[test]
+fn a_replay_ends_on_a_topic_whose_last_offset_is_a_transaction_marker() {
+    let Some(site) = Site::new("marked") else { return };
+    let site = site.add("[sources.cards]", "path = \"cards.jsonl\"").with_topics();
+    fs::write(site.path("cards.jsonl"), [payment("a", "ann", 1), payment("b", "bob", 2)].join("\n")).unwrap();
+    site.spawn("topics load").exits(0);
+    site.spawn("replay --topics --out out").exits(0);
+    assert_eq!(fs::read_to_string(site.path("out/correlation.marked.jsonl")).unwrap().lines().count(), 2);
+    site.spawn("explain --topics --entity ann").exits(0);
 }

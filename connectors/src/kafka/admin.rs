@@ -27,6 +27,10 @@ pub struct TopicInfo {
     pub min_compaction_lag_ms: i64,
     /// For how long it keeps a record; `None` for ever, or if the broker does not tell.
     pub retention_ms: Option<u64>,
+    /// How many bytes it keeps of each partition; `None` for no limit.
+    pub retention_bytes: Option<u64>,
+    /// For how long compaction keeps a tombstone, if the broker tells.
+    pub delete_retention_ms: Option<u64>,
     /// The largest batch of records that the broker takes.
     pub max_message_bytes: usize,
 }
@@ -38,12 +42,17 @@ impl Client {
         let describe = |&topic: &&str| {
             let Some(identity) = admin.link.identity(topic)? else { return Ok(None) };
             let config = admin.topic_config(topic)?;
+            let number = |name: &str| config.get(name).and_then(|number| number.parse().ok());
+            // A topic that is only compacted has limits too, but they do not apply.
+            let deletes = config.get("cleanup.policy").is_none_or(|policy| policy.contains("delete"));
             Ok(Some(TopicInfo {
                 partitions: identity.partitions,
                 id: identity.id,
                 compacted: config.get("cleanup.policy").is_some_and(|policy| policy.contains("compact")),
                 min_compaction_lag_ms: config.get("min.compaction.lag.ms").and_then(|n| n.parse().ok()).unwrap_or(0),
-                retention_ms: config.get("retention.ms").and_then(|n| n.parse().ok()),
+                retention_ms: number("retention.ms").filter(|_| deletes),
+                retention_bytes: number("retention.bytes").filter(|_| deletes),
+                delete_retention_ms: number("delete.retention.ms"),
                 // Some lookalikes of Kafka do not tell; this is librdkafka's default.
                 max_message_bytes: config.get("max.message.bytes").and_then(|n| n.parse().ok()).unwrap_or(1_000_000),
             }))

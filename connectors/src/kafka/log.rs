@@ -8,7 +8,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::link::Link;
-use super::{Client, KafkaError, Message, TopicReader};
+use super::{Client, KafkaError, Message, Messages, TopicReader};
 
 pub(super) fn true_bounds(client: &Client, topic: &str) -> Result<(u64, u64), KafkaError> {
     Link::uncommitted(&client.settings)?.bounds(topic, 0)
@@ -51,9 +51,45 @@ impl Client {
         Ok(())
     }
 
+    /// The values of at least the last `count` records of each partition, of those before any open transaction.
+    pub fn tail(&self, topic: &str, count: u64) -> Result<Vec<Vec<u8>>, KafkaError> {
+        let partitions = self.link()?.identity(topic)?.map_or(0, |identity| identity.partitions);
+        let (mut reader, mut values) = (None, Vec::new());
+        for partition in 0..partitions {
+            let ((first, mut end), before, mut step) = (self.bounds(topic, partition)?, values.len(), count);
+            // Markers and aborted records take offsets too, so it looks ever further back.
+            while first < end && ((values.len() - before) as u64) < count {
+                let start = end.saturating_sub(step.saturating_mul(2)).max(first);
+                let reader = match &mut reader {
+                    Some(reader) => reader,
+                    none => none.insert(TopicReader::open(self, topic)?),
+                };
+                read_range(reader, (topic, partition), start..end, self.stall_limit(), |message| {
+                    values.push(message.value.unwrap_or_default().to_vec());
+                    Ok::<_, KafkaError>(())
+                })?;
+                (end, step) = (start, step.saturating_mul(4));
+            }
+        }
+        Ok(values)
+    }
+
     /// By then, the broker has ended any transaction: it looks for overdue ones every 10 s.
     pub(super) fn stall_limit(&self) -> Duration {
         self.settings.transaction_timeout() + Duration::from_secs(20)
+    }
+}
+
+impl TopicReader {
+    /// Like [`poll`](Self::poll), but without the records from `end` on. [`position`](Self::position) reaches `end` even
+    /// if the last offsets before it are transaction markers or aborted records.
+    pub fn poll_before(&mut self, partition: u32, end: u64, max_bytes: usize) -> Result<Option<Messages>, KafkaError> {
+        let Some(mut messages) = self.poll(partition, max_bytes)? else {
+            self.update_positions();
+            return Ok(None);
+        };
+        messages.keep_before(end);
+        Ok(Some(messages).filter(|messages| !messages.is_empty()))
     }
 }
 
@@ -67,12 +103,9 @@ fn read_range<E: From<KafkaError>>(
     reader.add(partition, start)?;
     let (mut position, mut moved) = (start, Instant::now());
     while position < end {
-        match reader.poll(partition, 1 << 20)? {
-            Some(messages) => messages.iter().filter(|message| message.offset < end).try_for_each(&mut each)?,
-            None => {
-                thread::sleep(Duration::from_millis(2));
-                reader.update_positions();
-            }
+        match reader.poll_before(partition, end, 1 << 20)? {
+            Some(messages) => messages.iter().try_for_each(&mut each)?,
+            None => thread::sleep(Duration::from_millis(2)),
         }
         if let Some(reached) = reader.position(partition).filter(|&reached| reached > position) {
             (position, moved) = (reached, Instant::now());

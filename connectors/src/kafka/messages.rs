@@ -73,6 +73,10 @@ impl Messages {
         self.entries.push(Entry { offset, key, value, timestamp_ms, is_brokers_timestamp: appended_at_ms.is_some() });
     }
 
+    pub(super) fn keep_before(&mut self, offset: u64) {
+        self.entries.truncate(self.entries.partition_point(|entry| entry.offset < offset));
+    }
+
     fn view(&self, entry: &Entry) -> Message<'_> {
         let slice = |range: &Option<Range<usize>>| range.clone().map(|range| &self.data[range]);
         Message {

@@ -1,17 +1,17 @@
 //! File system steps that must survive a power cut, or tolerate another run's work in the same folder.
 
-use std::fs::{self, File, OpenOptions, TryLockError};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::StateError;
 use super::error::Context;
+use crate::private;
 
 /// Writes a new file through to the disk. Its folder still needs a [`sync`].
 pub fn write_new(path: &Path, bytes: &[u8]) -> Result<(), StateError> {
-    File::create_new(path)
-        .and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all()))
-        .doing("write", path)
+    let file = private::file().write(true).create_new(true).open(path);
+    file.and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_all())).doing("write", path)
 }
 
 /// Makes a file's content or a folder's entries durable.
@@ -19,10 +19,10 @@ pub fn sync(path: &Path) -> Result<(), StateError> {
     File::open(path).and_then(|file| file.sync_all()).doing("sync", path)
 }
 
-/// Creates a folder and its missing parents durably.
+/// Creates a private folder and its missing parents durably.
 pub fn create_folder(path: &Path) -> Result<(), StateError> {
     let missing = path.ancestors().take_while(|folder| !folder.exists()).count();
-    fs::create_dir_all(path).doing("create", path)?;
+    private::create_folder(path).doing("create", path)?;
     path.ancestors().skip(1).take(missing).try_for_each(sync)
 }
 
@@ -65,7 +65,7 @@ pub struct LockFile {
 
 impl LockFile {
     pub fn open(path: PathBuf) -> Result<Self, StateError> {
-        let file = OpenOptions::new().read(true).write(true).create(true).truncate(false).open(&path);
+        let file = private::file().read(true).write(true).create(true).truncate(false).open(&path);
         Ok(Self { file: file.doing("open", &path)?, path })
     }
 

@@ -4,9 +4,10 @@ use std::path::{self, Path};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use super::disk::LockFile;
 use super::error::Context;
 use super::identity::{self, Identity};
-use super::run::Run;
+use super::run::{self, Run};
 use super::shelf::Shelf;
 use super::{CheckpointId, Database, Lease, Remote, StateError, rocks};
 
@@ -56,6 +57,17 @@ impl StateFolder {
         let Some(found) = Identity::read(&root)? else { return Ok(None) };
         found.require(pipeline, None, &identity::place(&root))?;
         Ok(Some(Self::new(Shelf { root, remote: None }, found.kind, false)))
+    }
+
+    /// Whether a run, of any pipeline, is using the folder now.
+    pub fn is_in_use(path: &Path) -> Result<bool, StateError> {
+        Ok(LockFile::is_held(path.join("lease"))? || run::any_alive(&Shelf { root: path.to_owned(), remote: None })?)
+    }
+
+    /// Whether a state folder has an entry of this name by itself.
+    pub fn is_own_name(name: &str) -> bool {
+        [identity::FILE, "checkpoints", "runs", "lease", "knock"].contains(&name)
+            || name.starts_with(identity::DRAFT_PREFIX)
     }
 
     fn new(shelf: Shelf, kind: String, writable: bool) -> Self {

@@ -9,7 +9,7 @@ use super::error::Context;
 use super::{FORMAT, StateError, disk, id};
 
 pub const FILE: &str = "corrflow-state.json";
-const DRAFT_PREFIX: &str = ".corrflow-state-";
+pub const DRAFT_PREFIX: &str = ".corrflow-state-";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Identity {
@@ -84,7 +84,10 @@ impl Identity {
 
     /// Marks an empty folder as ours, unless another process gets there first with another identity.
     pub fn write(&self, folder: &Path) -> Result<(), StateError> {
-        disk::create_folder(folder)?;
+        // One that is there may be a volume's root. What holds records is in private folders below it.
+        if !folder.exists() {
+            disk::create_folder(folder)?;
+        }
         let (draft, file) = (folder.join(format!("{DRAFT_PREFIX}{:016x}", id::nonce())), folder.join(FILE));
         let placed = disk::write_new(&draft, &self.encode()).and_then(|()| match fs::hard_link(&draft, &file) {
             // A link never replaces a file, as a rename would, but not every file system has links.

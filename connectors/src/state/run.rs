@@ -12,6 +12,7 @@ use super::id::Generation;
 use super::index::{self, Index};
 use super::shelf::Shelf;
 use super::{CheckpointId, Remote, StateError};
+use crate::private;
 
 const ALIVE: &str = "alive";
 
@@ -40,6 +41,7 @@ impl Run {
         sweep(&shelf, generation)?;
 
         let folder = folder_of(&shelf, generation);
+        disk::create_folder(&shelf.root.join("runs"))?;
         disk::create_folder(&folder)?;
         let alive = LockFile::open(folder.join(ALIVE))?;
         // This fails only if a newer run is sweeping the folder at this moment, and then our next step in it fails.
@@ -65,6 +67,9 @@ impl Run {
     pub fn publish(&self, draft: &Path, index: &Index) -> Result<(), StateError> {
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = index.encode();
+        // RocksDB goes by the umask, and a checkpoint may be copied elsewhere.
+        private::close(draft);
+        index.files.iter().for_each(|entry| private::close(&draft.join(&entry.name)));
         disk::write_new(&draft.join(index::FILE), &bytes)?;
         disk::sync(draft)?;
         // The remote goes first, so that a checkpoint which is listed here is never missing there.
@@ -131,6 +136,12 @@ impl Run {
     fn may_remove(&self, generation: Generation) -> bool {
         generation == self.generation || generation.is_older_than(self.generation)
     }
+}
+
+/// Whether a run that has loaded from the folder still lives.
+pub fn any_alive(shelf: &Shelf) -> Result<bool, StateError> {
+    let held = local_runs(shelf)?.into_iter().map(|it| LockFile::is_held(folder_of(shelf, it).join(ALIVE)));
+    Ok(held.collect::<Result<Vec<_>, _>>()?.contains(&true))
 }
 
 fn local_runs(shelf: &Shelf) -> Result<Vec<Generation>, StateError> {

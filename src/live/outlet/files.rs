@@ -12,7 +12,7 @@ use super::ledger::Ledger;
 use crate::cli::Account;
 use crate::error::{Error, Result};
 use crate::live::manifest::{Entry, Progress};
-use crate::output::{Counts, Folder, Lengths, Line};
+use crate::output::{Claim, Counts, Folder, Lengths, Line};
 use crate::plan::Plan;
 
 pub(in crate::live) struct Files {
@@ -23,19 +23,20 @@ pub(in crate::live) struct Files {
 
 impl Files {
     pub fn open(out: &Path, plan: &Arc<Plan>, state: &Path) -> Result<Self> {
-        let path = Folder::ledger_path(out);
+        let (claim, path) = (Claim::take(out)?, Folder::ledger_path(out));
         if !path.exists() {
-            Folder::claim(out, plan, false, Some(state)).map_err(|error| match error {
+            claim.clear(plan, false, Some(state)).map_err(|error| match error {
                 Error::Usage(_) => {
                     Error::Usage(format!("--out {out:?} holds something else; name a new or empty folder"))
                 }
                 other => other,
             })?;
         }
+        claim.require_own(plan)?;
         let ledger = Ledger::open(&path)?;
         let last = ledger.read_from(0)?.pop().map(|entry| Entry::read(&format!("{path:?}"), &entry)).transpose()?;
         let progress = last.and_then(Entry::into_progress);
-        let folder = Folder::resume(out, plan, &progress.as_ref().map(|it| it.lengths.clone()).unwrap_or_default())?;
+        let folder = Folder::resume(claim, plan, &progress.as_ref().map(|it| it.lengths.clone()).unwrap_or_default())?;
         Ok(Self { folder, ledger, progress })
     }
 }

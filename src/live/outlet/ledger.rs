@@ -7,6 +7,8 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use corrflow_connectors::private;
+
 use crate::error::{Error, Result};
 
 const CHECKSUM_CHARS: usize = 16;
@@ -21,7 +23,7 @@ pub(super) struct Ledger {
 
 impl Ledger {
     pub fn open(folder: &Path) -> Result<Self> {
-        let names = fs::create_dir_all(folder).and_then(|()| fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>());
+        let names = private::create_folder(folder).and_then(|()| fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>());
         let names = names.map_err(|cause| Error::writing(format_args!("{folder:?}"), &cause))?;
         let mut positions: Vec<_> = names.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         positions.sort_unstable();
@@ -81,7 +83,7 @@ impl Ledger {
             Some(file) => file,
             None => {
                 let position = self.roll();
-                let file = File::create_new(self.path(position))?;
+                let file = private::file().write(true).create_new(true).open(self.path(position))?;
                 self.positions.push(position);
                 [&self.folder, &self.folder.join("..")].into_iter().try_for_each(|it| File::open(it)?.sync_all())?;
                 file

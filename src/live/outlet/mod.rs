@@ -4,6 +4,8 @@ mod files;
 mod ledger;
 #[cfg(feature = "kafka")]
 mod oversize;
+#[cfg(feature = "kafka")]
+mod ownership;
 mod preview;
 #[cfg(feature = "kafka")]
 mod topics;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use corrflow_connectors::kafka::{Client, Transactor};
 
+use super::ownership::Ownership;
 use super::trimmer::Trimmer;
 use super::{Outlet, oversize};
 use crate::cli::Account;
@@ -12,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::faults;
 use crate::live::kafka::{self, OVERSIZE_TOPIC};
 use crate::live::manifest::{Entry, Progress};
+use crate::live::retention;
 use crate::output::{Line, Stream};
 use crate::plan::{Plan, Stage};
 
@@ -21,6 +23,7 @@ pub(in crate::live) struct Topics {
     transactor: Transactor,
     ledger: String,
     trimmer: Trimmer,
+    _ownership: Ownership,
     /// Each output's topic, and its number of partitions.
     topics: HashMap<Stream, (String, u32)>,
     has_unacknowledged_output: bool,
@@ -35,6 +38,8 @@ impl Topics {
         if found.last().is_some_and(|ledger| ledger.compacted) {
             return Err(Error::Usage(format!("topic {ledger:?} is compacted; set its cleanup.policy to \"delete\"")));
         }
+        found.last().iter().for_each(|info| retention::warn_of_ledger(&ledger, info));
+        let ownership = Ownership::take(client, plan, &outputs)?;
         let max_message_bytes = found.iter().map(|topic| topic.max_message_bytes).min().unwrap_or(0);
         let id = format!("corrflow.{ledger}");
         let transactor = match () {
@@ -51,6 +56,7 @@ impl Topics {
             client: client.clone(),
             transactor,
             trimmer: Trimmer::start(client.clone(), ledger.clone())?,
+            _ownership: ownership,
             ledger,
             topics,
             has_unacknowledged_output: false,
