@@ -12,7 +12,7 @@ use std::sync::Arc;
 use cap::Cap;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{
-    Broadcast, Deferred, Emit, Fill, Lookup, Placement, Rules, ScopeFlow, Sides, Sign, Status, Timeline,
+    Broadcast, Deferred, Emit, Fill, Lookup, Placement, Rules, ScopeFlow, Sides, Sign, Status, Timeline, WatermarkPair,
 };
 use corrflow_dataflows::{
     CoOccurrence, Deviation, Duration, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup, Tick, Time,
@@ -54,14 +54,14 @@ impl Run<'_> {
             (record.entity, record.roles) = (key.to_string(), Roles::default().with(role));
             self.scope.pack(Sign::Add, &record, &mut packed);
         }
-        let mut timeline = Timeline::new(Duration::from_micros(HOUR), self.tick, self.watermark);
-        timeline.extend(self.tick + 1, (self.tick + 1) * HOUR, None);
+        let before = Timeline::new(Duration::from_micros(HOUR), self.tick, WatermarkPair::both(self.watermark));
+        let timeline = before.followed_by((self.tick + 1) * HOUR);
         self.flow.feed(&[(self.tick, &packed)], &timeline);
         for version in finish_round(self.worker, &mut self.flow, &timeline) {
             self.finals += i64::from(version.status == Status::Final);
             self.retractions += i64::from(version.status == Status::Retracted);
         }
-        (self.tick, self.watermark) = (self.tick + 1, timeline.last());
+        (self.tick, self.watermark) = (self.tick + 1, timeline.settled.last());
     }
 }
 

@@ -74,7 +74,7 @@ impl Carried {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
             if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
                 (carried.standing.watermarks[index], carried.counts.scopes[index]) =
-                    (saved.watermark, saved.counts.clone());
+                    (saved.reached(), saved.counts.clone());
                 if plan.scopes[index].fingerprint == saved.fingerprint {
                     let governed = &mut carried.standing.governance.scopes[index];
                     *governed = saved.governed.clone();

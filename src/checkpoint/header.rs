@@ -1,5 +1,6 @@
 //! What a checkpoint says besides its segments and rows. It is JSON, and files everything by name.
 
+use corrflow_dataflows::runtime::WatermarkPair;
 use corrflow_dataflows::{Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -46,10 +47,18 @@ pub(crate) struct SavedSource {
 pub(crate) struct SavedScope {
     pub name: String,
     pub fingerprint: String,
-    pub watermark: Time,
+    watermark: Time,
+    /// Format 1 has none, as its one watermark did the work of both.
+    settled: Option<Time>,
     pub counts: ScopeCounts,
     #[serde(default)]
     pub governed: Governed,
+}
+
+impl SavedScope {
+    pub fn reached(&self) -> WatermarkPair {
+        WatermarkPair { watermark: self.watermark, settled: self.settled.unwrap_or(self.watermark) }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,10 +90,11 @@ impl Header {
             ids,
         });
         let scopes = plan.scopes.iter().zip(standing.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
-        let scopes = scopes.map(|((scope, watermark), (counts, governed))| SavedScope {
+        let scopes = scopes.map(|((scope, reached), (counts, governed))| SavedScope {
             name: scope.name.clone(),
             fingerprint: scope.fingerprint.clone(),
-            watermark,
+            watermark: reached.watermark,
+            settled: Some(reached.settled),
             counts,
             governed,
         });

@@ -102,7 +102,7 @@ impl<'a> Door<'a> {
         let (aside, scope, is_rows) =
             (SetAside { plan, original }, &plan.scopes[index], self.input(found).usage.is_rows());
         let Output { lines, counts } = &mut *self.output;
-        let (counts, watermark) = (&mut counts.scopes[index], timelines[index].at(original.tick - 1));
+        let (counts, watermark) = (&mut counts.scopes[index], timelines[index].settled.at(original.tick - 1));
         match refusal {
             Refusal::Shed(cause) => return self.turn_away(cause, found, original),
             Refusal::Unresolved(reason) => aside.unresolved(scope, reason, lines),

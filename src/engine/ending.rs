@@ -52,7 +52,7 @@ impl Engine {
         let mut output = Output::new(&self.plan);
         self.flows.render(scope, &ending.portion, self.watermarks.tick, &mut output, &mut Vec::new());
         ending.versions = output.lines.len();
-        self.flows.endings[scope] = (ending.portion.last() < INFINITY).then_some(ending);
+        self.flows.endings[scope] = (ending.portion.settled.last() < INFINITY).then_some(ending);
         Some(output)
     }
 }

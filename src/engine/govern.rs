@@ -189,16 +189,19 @@ impl Engine {
     fn times(&self, scope: usize) -> Times {
         let (clock, lateness) = (&self.watermarks.scopes[scope], &self.lateness[scope]);
         let partitions = clock.sources.iter().flat_map(|source| &self.watermarks.sources[*source].partitions);
-        let newest =
-            partitions.map(|partition| partition.newest).chain([clock.watermark]).max().unwrap_or(MINUS_INFINITY);
+        let newest = partitions
+            .map(|partition| partition.newest)
+            .chain([clock.reached.watermark])
+            .max()
+            .unwrap_or(MINUS_INFINITY);
         let unopened =
             if matches!(newest, MINUS_INFINITY | INFINITY) { newest } else { lateness.windows.first_end(newest) };
-        Times { late_before: lateness.late_before(clock.watermark), unopened }
+        Times { late_before: lateness.late_before(clock.reached.settled), unopened }
     }
 
     /// Gives how many events this worker has shed.
     fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
-        let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].watermark);
+        let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].reached.settled);
         let sizes = self.governing.sizes.share(crew, flow.sizes_by_worth(watermark));
         let mut figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {

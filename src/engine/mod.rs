@@ -81,8 +81,8 @@ struct Lateness {
 }
 
 impl Lateness {
-    fn late_before(&self, watermark: Time) -> Time {
-        self.windows.late_before(self.rules.settled(watermark))
+    fn late_before(&self, settled: Time) -> Time {
+        self.windows.late_before(self.rules.settled(settled))
     }
 }
 
@@ -226,7 +226,7 @@ impl Context<'_> {
 
     /// In `tick`, events before this time are too late for the scope.
     fn late_before(&self, scope: usize, tick: Tick) -> Time {
-        self.lateness[scope].late_before(self.timelines[scope].at(tick - 1))
+        self.lateness[scope].late_before(self.timelines[scope].settled.at(tick - 1))
     }
 
     /// The ids of `source` that are forgotten by the start of `tick`.

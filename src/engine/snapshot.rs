@@ -99,9 +99,9 @@ impl Engine {
             }
         }
         for (index, (flow, clock)) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes).enumerate() {
-            flow.save(clock.watermark, &mut Collector(Owner::Scope(index), &mut changes))?;
+            flow.save(clock.reached.settled, &mut Collector(Owner::Scope(index), &mut changes))?;
             let (kept, mut store) = (&mut self.amends.scopes[index], Collector(Owner::Amends(index), &mut changes));
-            kept.movers.save(self.lateness[index].late_before(clock.watermark), &mut store);
+            kept.movers.save(self.lateness[index].late_before(clock.reached.settled), &mut store);
             kept.rows.save(&mut store)?;
         }
         for (index, aliases) in self.amends.aliases.iter_mut().enumerate() {
@@ -139,7 +139,7 @@ impl Engine {
         if begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
             let flows = self.flows.scopes.iter_mut().zip(scopes);
-            let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.watermark)).collect();
+            let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.reached)).collect();
             let mut output = Output::new(&self.plan);
             for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
                 self.flows.finish(crew, depth, &timelines, *tick, &mut output);

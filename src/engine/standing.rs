@@ -1,6 +1,6 @@
 //! Where a run stands between two rounds, by position in the plan. The leader tells every worker at the start.
 
-use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
+use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, SourceClock, WatermarkPair, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -16,7 +16,7 @@ pub(crate) struct Standing {
     pub begun: bool,
     pub sources: Vec<SourceStanding>,
     /// Of the scopes.
-    pub watermarks: Vec<Time>,
+    pub watermarks: Vec<WatermarkPair>,
     pub governance: Governance,
 }
 
@@ -41,7 +41,7 @@ impl Standing {
     /// No partition is known yet.
     pub fn new(plan: &Plan, next: Tick) -> Self {
         let source = SourceStanding { read_until: MINUS_INFINITY, declared_idle: false, partitions: Vec::new() };
-        let (sources, watermarks) = (vec![source; plan.sources.len()], vec![MINUS_INFINITY; plan.scopes.len()]);
+        let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
         Self { next, begun: false, sources, watermarks, governance: Governance::new(plan) }
     }
 
@@ -60,14 +60,15 @@ impl Standing {
     pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
         let sources = plan.sources.iter().zip(&self.sources).map(|(source, standing)| SourceClock {
             max_skew: source.max_skew,
-            idle_timeout: source.idle_timeout,
+            idleness: source.idleness,
             declared_idle: standing.declared_idle,
+            declared_settled: None,
             partitions: standing.partitions.iter().map(|partition| partition.clock).collect(),
         });
-        let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, watermark)| ScopeClock {
+        let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, reached)| ScopeClock {
             sources: scope.inputs.iter().map(|input| input.source).collect(),
             upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].allowed_lateness)).collect(),
-            watermark: *watermark,
+            reached: *reached,
         });
         Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }
     }
@@ -75,7 +76,7 @@ impl Standing {
     /// The reverse of [`Standing::clocks`].
     pub fn set_clocks(&mut self, clocks: &Watermarks) {
         self.next = clocks.next;
-        self.watermarks = clocks.scopes.iter().map(|scope| scope.watermark).collect();
+        self.watermarks = clocks.scopes.iter().map(|scope| scope.reached).collect();
         for (source, clocks) in self.sources.iter_mut().zip(&clocks.sources) {
             source.declared_idle = clocks.declared_idle;
             source

@@ -67,8 +67,9 @@ impl Inquiry<'_> {
     pub fn causes(&self, told: &Told, before: Option<&Told>, tick: Tick, timeline: &Timeline) -> Vec<Cause> {
         let (before, window) = (before.filter(|before| before.stands()), told.window());
         let found = self.probes.as_ref().and_then(|it| it.open.standing.get(self.identities.get(&told.id)?)?.due);
-        let (due, earlier, watermark) = (found.unwrap_or(window.end), timeline.at(tick - 1), timeline.at(tick));
         let is_final = told.status == "final";
+        let curve = if is_final { &timeline.settled } else { &timeline.watermark };
+        let (due, earlier, watermark) = (found.unwrap_or(window.end), curve.at(tick - 1), curve.at(tick));
         let passed = if is_final { due.saturating_add(self.scope.allowed_lateness.micros()) } else { due };
         let is_new_status = before.is_none_or(|before| before.status != told.status);
         let by_clock = match told.status.as_str() {
@@ -105,7 +106,8 @@ impl Inquiry<'_> {
         let cause = |Change { event, fate, .. }: &&Change| Cause::Event {
             event: event.clone(),
             fate: fate.clone(),
-            is_late: earlier >= due || before.is_some_and(|before| before.status == "confirmed"),
+            is_late: timeline.watermark.at(tick - 1) >= due
+                || before.is_some_and(|before| before.status == "confirmed"),
         };
         let mut causes: Vec<_> = events.iter().take(MOST_EVENTS).map(cause).collect();
         causes.extend((events.len() > MOST_EVENTS).then(|| Cause::MoreEvents { count: events.len() - MOST_EVENTS }));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, PartitionId, Rules, Timeline};
+use corrflow_dataflows::runtime::{Emit, PartitionId, Rules, Timeline, WatermarkPair};
 use corrflow_dataflows::{Declaration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -54,7 +54,7 @@ pub(super) struct Inquiry<'a> {
     pub last_tick: Tick,
     /// The first of those with a record of the entity.
     pub first_later: Option<Tick>,
-    pub watermark: Time,
+    pub watermarks: WatermarkPair,
     /// The clock up to which the input proves an absence, once it has ended.
     pub observed: Option<Time>,
     /// The newest time in each partition.
@@ -101,7 +101,7 @@ impl<'a> Inquiry<'a> {
             probes: None,
             last_tick: asked.as_of.map_or(Tick::MAX, |clock| plan.tick.tick_of(clock) - 1),
             first_later: None,
-            watermark: MINUS_INFINITY,
+            watermarks: WatermarkPair::START,
             observed: None,
             reached,
             records,
@@ -176,7 +176,7 @@ impl<'a> Inquiry<'a> {
         let last = self.last_tick.min(timeline.ticks().end - 1);
         self.probes.iter_mut().flat_map(Probes::all).for_each(|probe| probe.reach(last));
         self.changes.retain(|change| change.tick > last);
-        self.watermark = timeline.at(last);
+        self.watermarks = timeline.at(last);
     }
 
     fn note_version(&mut self, text: &[u8], tick: Tick, timeline: &Timeline) {
@@ -237,7 +237,7 @@ impl<'a> Inquiry<'a> {
         let reasons = match last.and_then(|last| last.replaced_by) {
             _ if stands => Vec::new(),
             Some(by) => vec![Reason::Absorbed { by }],
-            None => self.reasons(&id, self.watermark),
+            None => self.reasons(&id, self.watermarks),
         };
         Case {
             start: Moment(window.start),

@@ -1,5 +1,7 @@
 //! What an explanation cannot see: records that name no entity, and all that a live run does otherwise.
 
+use std::collections::BTreeMap;
+
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 
 use super::facts::{Case, Cause, Moment, Reason};
@@ -48,9 +50,15 @@ impl Inquiry<'_> {
     /// The partition that holds a live run back when nothing more arrives: its watermark, and in words.
     fn slowest(&self) -> Option<(Time, String)> {
         let feeding = self.plan.feeding(self.scope);
-        let partitions = self.reached.iter().filter_map(|(id, newest)| {
+        // Live, the silent partitions of a source do not hold back the one that is furthest on.
+        let mut furthest = BTreeMap::new();
+        for (id, newest) in &self.reached {
+            let known = furthest.entry(id.source).or_insert((id, newest));
+            *known = if newest > known.1 { (id, newest) } else { *known };
+        }
+        let partitions = furthest.into_values().filter_map(|(id, newest)| {
             let source = &self.plan.sources[id.source as usize];
-            let waits = matches!(source.content, Content::Events | Content::Changes) && source.idle_timeout.is_none();
+            let waits = matches!(source.content, Content::Events | Content::Changes) && source.idle_timeout().is_none();
             let watermark = source.max_skew.map_or(MINUS_INFINITY, |skew| newest.saturating_sub(skew.micros()));
             (waits && feeding.contains(&(id.source as usize))).then_some((watermark, id.partition, source))
         });
@@ -84,7 +92,7 @@ impl Inquiry<'_> {
                 ));
             }
         }
-        if self.declaration.windows.width().is_none() && self.watermark == INFINITY {
+        if self.declaration.windows.width().is_none() && self.watermarks.settled == INFINITY {
             lines.push("A global window never closes live.".to_owned());
         }
         let reads_topics = self.plan.sources.iter().any(|source| source.topic.is_some());

@@ -1,6 +1,6 @@
 //! Why a window has no correlation, from which probes find one in it.
 
-use corrflow_dataflows::runtime::Emit;
+use corrflow_dataflows::runtime::{Emit, WatermarkPair};
 use corrflow_dataflows::{Content, INFINITY, Time, Windows};
 use serde_json::{Map, Value};
 
@@ -10,15 +10,15 @@ use super::inquiry::Inquiry;
 const DEFAULT_THRESHOLD: f64 = 3.0;
 
 impl Inquiry<'_> {
-    /// As things stand in the probes, at this watermark. The replay has no standing version of `id`.
-    pub fn reasons(&self, id: &str, watermark: Time) -> Vec<Reason> {
+    /// As things stand in the probes, at these watermarks. The replay has no standing version of `id`.
+    pub fn reasons(&self, id: &str, reached: WatermarkPair) -> Vec<Reason> {
         let given_up = || Reason::GivenUp { reason: self.withheld.get(id).cloned() };
         let Some(probes) = &self.probes else {
             return vec![if self.withheld.contains_key(id) { given_up() } else { Reason::Operator }];
         };
         let Some(identity) = self.identities.get(id) else { return vec![given_up()] };
         if let Some(due) = probes.exact.standing.get(identity).and_then(|version| version.due) {
-            return vec![self.why_not_emitted(due, watermark).unwrap_or_else(given_up)];
+            return vec![self.why_not_emitted(due, reached).unwrap_or_else(given_up)];
         }
         if let Some(reason) = probes.echo.as_ref().and_then(|_| self.why_no_match(identity)) {
             return vec![reason];
@@ -51,11 +51,11 @@ impl Inquiry<'_> {
     }
 
     /// For a window that passes every test.
-    fn why_not_emitted(&self, due: Time, watermark: Time) -> Option<Reason> {
-        let needs = match self.scope.emit {
-            Emit::Early => Time::MIN,
-            Emit::OnClose => due,
-            Emit::Final => due.saturating_add(self.scope.allowed_lateness.micros()),
+    fn why_not_emitted(&self, due: Time, reached: WatermarkPair) -> Option<Reason> {
+        let (watermark, needs) = match self.scope.emit {
+            Emit::Early => (reached.watermark, Time::MIN),
+            Emit::OnClose => (reached.watermark, due),
+            Emit::Final => (reached.settled, due.saturating_add(self.scope.allowed_lateness.micros())),
         };
         if watermark < needs {
             return Some(Reason::NotDue { watermark: Moment(watermark), needs: Moment(needs) });

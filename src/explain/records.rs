@@ -179,7 +179,8 @@ impl Inquiry<'_> {
             };
             let fate = match line.stream {
                 Stream::Late => {
-                    let (watermark, time) = (timeline.at(line.tick - 1), aside.replaces_time.as_ref().unwrap_or(&time));
+                    let (watermark, time) =
+                        (timeline.settled.at(line.tick - 1), aside.replaces_time.as_ref().unwrap_or(&time));
                     let needs =
                         watermark.saturating_sub(self.declaration.windows.first_end(time_of(time))).saturating_add(1);
                     let needs = Duration::from_micros(round_up(Duration::from_micros(needs).micros()));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::runtime::PartitionId;
+use corrflow_dataflows::runtime::{PartitionId, WatermarkPair};
 use corrflow_dataflows::{Duration, INFINITY};
 
 use super::board::Beat;
@@ -58,14 +58,14 @@ impl Facts<'_> {
 
     fn source(&self, index: usize, holders: &[Option<(PartitionId, Option<Duration>)>]) -> SourceReport {
         let (counts, clocks) = (&self.totals.sources[index], &self.vitals.clocks.sources[index]);
+        let active = clocks.active(self.vitals.clock());
         let partitions = (0..).zip(&clocks.partitions).filter_map(|(partition, clock)| {
             let id = PartitionId { source: index as u32, partition };
             let (partition, log) = self.vitals.name(self.plan, id)?;
-            let is_silent = |timeout: Duration| self.vitals.clock() >= clock.alive_at + timeout.micros();
             let state = match () {
                 () if clock.ended_in.is_some() => PartitionState::Ended,
-                () if clocks.declared_idle || clocks.idle_timeout.is_some_and(is_silent) => PartitionState::Idle,
-                () => PartitionState::Active,
+                () if active.binary_search(&(id.partition as usize)).is_ok() => PartitionState::Active,
+                () => PartitionState::Idle,
             };
             let lag = self.beat.as_ref().and_then(|beat| beat.lags.get(&id));
             let held = self.plan.scopes.iter().zip(holders).filter(|(_, holder)| holder.is_some_and(|it| it.0 == id));
@@ -92,7 +92,7 @@ impl Facts<'_> {
 
     fn scope(&self, index: usize, holder: Option<(PartitionId, Option<Duration>)>) -> ScopeReport {
         let (scope, counts) = (&self.plan.scopes[index], &self.totals.scopes[index]);
-        let watermark = self.vitals.clocks.scopes[index].watermark;
+        let WatermarkPair { watermark, .. } = self.vitals.clocks.scopes[index].reached;
         let usage = Some(self.vitals.usage[index]).filter(|_| self.phase != Phase::Finished);
         let held_by = holder.and_then(|(id, behind)| {
             Some(Holder {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use corrflow_connectors::{FileError, FileReader};
-use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::runtime::{Mark, PartitionId, Relay};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +24,15 @@ pub(crate) struct Cursor {
     pub first: Option<u64>,
     /// Whether the last watermark in a canonical partition said that its source was idle.
     pub idle: bool,
+    /// What it said of the settled watermark, if anything.
+    pub settled: Option<Relay>,
+    /// Live: the time of the last usable record.
+    pub last_time: Option<Time>,
 }
 
 impl Cursor {
     pub fn at(position: u64) -> Self {
-        Self { position, records: 0, arrival: UNKNOWN, first: None, idle: false }
+        Self { position, records: 0, arrival: UNKNOWN, first: None, idle: false, settled: None, last_time: None }
     }
 
     /// Whether the file that `reader` has just opened starts with the record that this one did.
@@ -66,17 +70,12 @@ impl Run {
         self.range.clone().zip(&self.block.records()[self.range.clone()])
     }
 
-    /// What the records that are not quarantined say of their partition. In a canonical topic only watermarks do.
+    /// What the records that are not quarantined say of their partition in a replay.
     pub fn mark(&self, max_future: Time) -> Mark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
-        for (index, record) in self.records() {
-            let arrival = record.arrival_or(self.clock);
-            match self.block.relayed(index) {
-                None if record.quarantine(arrival, max_future).is_none() => {
-                    (newest, alive_at) = (newest.max(record.time.min(arrival)), arrival);
-                }
-                Some(Relayed::Watermark { .. }) => newest = newest.max(record.time),
-                _ => {}
+        for (_, record) in self.records() {
+            if record.quarantine(record.arrival, max_future).is_none() {
+                (newest, alive_at) = (newest.max(record.time.min(record.arrival)), record.arrival);
             }
         }
         Mark { tick: self.tick, id: self.id, newest, alive_at, ended: false }
@@ -137,16 +136,19 @@ impl Backlog {
     pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Run {
         let (block, range) = (Rc::clone(&self.blocks[0]), self.taken..self.taken + count);
         let is_first = self.cursor.position == 0 && matches!(block.raw, Raw::File(..));
-        let said_idle = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
-            Relayed::Watermark { idle } => Some(*idle),
+        let said = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
+            Relayed::Watermark { idle, settled } => Some((*idle, *settled)),
             _ => None,
         });
+        let (idle, settled) = said.unwrap_or((self.cursor.idle, self.cursor.settled));
         self.cursor = Cursor {
             position: block.position_after(range.end - 1),
             records: self.cursor.records + count as u64,
             arrival: block.records()[range.end - 1].arrival_or(clock),
             first: if is_first { Some(hash(block.text(range.start))) } else { self.cursor.first },
-            idle: said_idle.unwrap_or(self.cursor.idle),
+            idle,
+            settled,
+            ..self.cursor
         };
         (self.taken, self.waiting) = (range.end, self.waiting - count);
         if self.taken == block.records().len() {

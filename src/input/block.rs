@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use corrflow_connectors::{Chunk, RecordSpan};
+use corrflow_dataflows::runtime::Relay;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Time};
 use serde::{Deserialize, Serialize};
 
@@ -155,6 +156,7 @@ pub(crate) enum Relayed {
     /// No event: the record's time is its source's watermark.
     Watermark {
         idle: bool,
+        settled: Option<Relay>,
     },
     Unreadable,
 }

@@ -63,8 +63,8 @@ impl Builder<'_> {
     /// A record of a canonical topic. `place` puts a record that has no origin of its own where it was read.
     pub fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
         let read = canonical::open(value).and_then(|envelope| match envelope {
-            Envelope::Watermark { time, idle } => {
-                Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle }))
+            Envelope::Watermark { time, idle, settled } => {
+                Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle, settled }))
             }
             Envelope::Event(head, data) => {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))

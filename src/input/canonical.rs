@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use corrflow_connectors::TimeParser;
+use corrflow_dataflows::runtime::Relay;
 use corrflow_dataflows::{Key, MINUS_INFINITY, Time};
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -19,6 +20,8 @@ pub(super) enum Envelope<'a> {
     Watermark {
         time: Time,
         idle: bool,
+        /// A deployment of release 0.1.0 does not tell it.
+        settled: Option<Relay>,
     },
 }
 
@@ -41,6 +44,8 @@ struct Watermark {
     format: u32,
     watermark: Option<String>,
     idle: bool,
+    settled: Option<String>,
+    settled_idle: Option<bool>,
 }
 
 fn time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Time, D::Error> {
@@ -62,8 +67,11 @@ pub(super) fn open(value: &[u8]) -> Result<Envelope<'_>, String> {
             (head.format, Envelope::Event(head, data))
         }
         None => {
-            let Watermark { format, watermark, idle } = serde_json::from_slice(value).map_err(foreign)?;
-            (format, Envelope::Watermark { time: watermark.as_deref().and_then(parse).unwrap_or(MINUS_INFINITY), idle })
+            let Watermark { format, watermark, idle, settled, settled_idle } =
+                serde_json::from_slice(value).map_err(foreign)?;
+            let time = |text: Option<String>| text.as_deref().and_then(parse).unwrap_or(MINUS_INFINITY);
+            let settled = settled_idle.map(|idle| Relay { watermark: time(settled), idle });
+            (format, Envelope::Watermark { time: time(watermark), idle, settled })
         }
     };
     match format {

@@ -8,6 +8,7 @@ mod extract;
 mod keys;
 mod offer;
 mod original;
+mod outlier;
 mod subjects;
 
 pub(crate) use backlog::{Backlog, Cursor, Run};
@@ -18,6 +19,7 @@ pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;
 pub(crate) use keys::Normalization;
 pub(crate) use original::Original;
+pub(crate) use outlier::{NEIGHBOURS, Outliers, Verdict};
 pub(crate) use subjects::each_subject;
 
 #[cfg(test)]
@@ -28,7 +30,10 @@ mod tests {
     fn canonical_records_of_format_1_open() {
         let fixture = include_str!("../../tests/fixtures/format-1/canonical.jsonl");
         let records: Vec<_> = fixture.lines().map(|line| open(line.as_bytes()).unwrap()).collect();
-        let [Envelope::Event(head, data), Envelope::Watermark { time, idle: false }] = &records[..] else { panic!() };
+        let [Envelope::Event(head, data), Envelope::Watermark { time, idle: false, settled: None }] = &records[..]
+        else {
+            panic!()
+        };
         assert_eq!((head.partition, head.offset, head.id.as_deref()), (3, 41, Some("p-1")));
         assert_eq!((head.class.as_str(), head.entity.as_deref()), ("customer", Some("c-17")));
         assert_eq!(

@@ -67,7 +67,8 @@ impl Bursts {
     pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Timeline], length: Duration) -> Vec<Issued> {
         let (plan, mut issued) = (Arc::clone(&self.plan), Vec::new());
         let rule = &plan.insights[self.insight];
-        let clocks = || rule.scopes.iter().map(|it| (&timelines[*it], plan.scopes[*it].allowed_lateness.micros()));
+        let clocks =
+            || rule.scopes.iter().map(|it| (&timelines[*it].settled, plan.scopes[*it].allowed_lateness.micros()));
         let place = |version: &Emitted| rule.scopes.iter().position(|scope| *scope == version.scope);
         let mut emitted: Vec<_> = emitted.iter().filter_map(|version| Some((place(version)?, version))).collect();
         // By time, so that a tick with many correlations, as in a batch, chains them as many ticks would.

@@ -7,13 +7,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::runtime::{PartitionId, Relay, Watermarks};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Job;
 use super::logs::{self, Log, Lost};
-use super::manifest::{Gap, Loss, Move};
+use super::manifest::{Gap, Loss, Move, SourceTick};
 use super::partition::Partition;
 use crate::engine::{PartitionStanding, Standing};
 use crate::error::{Error, Result};
@@ -40,9 +40,8 @@ pub(super) struct Stock {
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Taken {
     pub moves: Vec<Move>,
-    pub marks: Vec<Mark>,
-    /// For each partition: the arrival time up to which it had been read, and whether it is idle by its source's word.
-    pub reports: Vec<(u32, Time, bool)>,
+    /// For each partition: its source, and its part of what the manifest says of that.
+    pub reports: Vec<(u32, SourceTick)>,
     /// Whether any partition has moved, if only over markers.
     pub has_moved: bool,
 }
@@ -86,7 +85,8 @@ impl Intake {
 
     /// Starts reading a partition, or starts again elsewhere.
     pub fn open(&mut self, id: PartitionId, standing: &PartitionStanding, clock: Time) -> Result<()> {
-        self.partitions.insert(id, Partition::open(id, standing, clock, &mut *self.logs[id.source as usize])?);
+        let (source, log) = (&self.plan.sources[id.source as usize], &mut *self.logs[id.source as usize]);
+        self.partitions.insert(id, Partition::open(id, source, standing, clock, log)?);
         Ok(())
     }
 
@@ -97,15 +97,11 @@ impl Intake {
         (TICK_BYTES / self.partitions.len().max(1)).max(LEAST_QUOTA)
     }
 
-    fn max_future(&self, id: PartitionId) -> Time {
-        self.plan.sources[id.source as usize].max_future.micros()
-    }
-
     /// Reads on in one partition.
     pub fn fill(&mut self, id: PartitionId, now: Time) -> Result<Option<Lost>> {
-        let (quota, max_future) = (self.quota(), self.max_future(id));
+        let quota = self.quota();
         let Some(partition) = self.partitions.get_mut(&id) else { return Ok(None) };
-        partition.fill(&mut *self.logs[id.source as usize], quota, now, max_future)
+        partition.fill(&mut *self.logs[id.source as usize], quota, now)
     }
 
     /// Reads on in all. A partition with a gap waits until that is in a manifest.
@@ -150,7 +146,7 @@ impl Intake {
             is_pressing |= is_full;
             if is_full || partition.headway.behind {
                 let limit = &mut limits[self.groups[id.source as usize]];
-                *limit = partition.reach.min(*limit);
+                *limit = partition.reach().min(*limit);
                 let is_alias = |source: usize| matches!(self.plan.sources[source].content, Content::Aliases(..));
                 if self.aliases_go_first && is_alias(id.source as usize) {
                     (0..limits.len()).filter(|it| !is_alias(*it)).for_each(|source| limits[source] = MINUS_INFINITY);
@@ -174,42 +170,41 @@ impl Intake {
     }
 
     /// Takes all that the limits of all workers allow, for the tick that ends at `clock`.
-    pub fn take(&mut self, stocks: &[&Stock], clock: Time, runs: &mut Vec<Run>) -> Taken {
+    pub fn take(&mut self, stocks: &[&Stock], clocks: &Watermarks, clock: Time, runs: &mut Vec<Run>) -> Taken {
         let mut taken = Taken::default();
         for (id, partition) in &mut self.partitions {
             let (source, group) = (&self.plan.sources[id.source as usize], self.groups[id.source as usize]);
-            let (limit, max_future) =
-                (stocks.iter().map(|it| it.limits[group]).min().unwrap_or(INFINITY), source.max_future.micros());
-            let (before, count) = (partition.backlog.cursor, partition.count_until(limit, clock, max_future));
+            let limit = stocks.iter().map(|it| it.limits[group]).min().unwrap_or(INFINITY);
+            let (before, count) = (partition.backlog.cursor, partition.count_until(limit, clock));
             let has_backlog = partition.backlog.len() > 0 || partition.headway.behind;
-            partition.take(count, clock, max_future, runs, &mut taken.marks);
+            partition.take(count, clock, runs);
             let is_drained = partition.backlog.len() == 0;
-            let Cursor { position, idle, .. } = &mut partition.backlog.cursor;
+            let Cursor { position, idle, settled, .. } = &mut partition.backlog.cursor;
             *position = partition.headway.position.filter(|_| is_drained).map_or(*position, |it| it.max(*position));
-            let (position, idle) = (*position, *idle && is_drained && !partition.headway.behind);
-            taken.reports.push((id.source, if has_backlog { before.arrival } else { clock }, idle));
+            let (position, is_read) = (*position, is_drained && !partition.headway.behind);
+            let report = SourceTick {
+                read_until: if has_backlog { before.arrival } else { clock },
+                declared_idle: *idle && is_read,
+                declared_settled: settled.map(|it| Relay { idle: it.idle && is_read, ..it }),
+            };
+            taken.reports.push((id.source, report));
             taken.has_moved |= position != partition.logged;
-            if position != partition.logged || source.idle_timeout.is_some() {
-                let alive_at = if is_drained { clock - partition.silence } else { clock };
-                taken.moves.push(Move { id: *id, records: count as u64, position, alive_at });
+            let known = clocks.sources[id.source as usize].partitions[id.partition as usize];
+            let alive_at = if is_drained { clock - partition.silence } else { clock };
+            let newest = partition.advance(known.newest, clock);
+            if position != partition.logged
+                || newest.is_some()
+                || source.idleness.is_some() && alive_at > known.alive_at
+            {
+                taken.moves.push(Move { id: *id, records: count as u64, position, alive_at, newest });
             }
         }
         taken
     }
 
-    /// Takes `count` waiting records of one partition, as a manifest says.
-    pub fn take_again(
-        &mut self,
-        id: PartitionId,
-        count: usize,
-        clock: Time,
-        runs: &mut Vec<Run>,
-        marks: &mut Vec<Mark>,
-    ) {
-        let max_future = self.max_future(id);
-        if let Some(partition) = self.partitions.get_mut(&id) {
-            partition.take(count, clock, max_future, runs, marks);
-        }
+    /// Takes `count` waiting records of one partition, as a manifest says. Gives the newest of their times.
+    pub fn take_again(&mut self, id: PartitionId, count: usize, clock: Time, runs: &mut Vec<Run>) -> Time {
+        self.partitions.get_mut(&id).map_or(MINUS_INFINITY, |partition| partition.take(count, clock, runs))
     }
 
     pub fn lags(&self) -> Vec<(PartitionId, Lag)> {

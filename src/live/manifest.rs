@@ -4,8 +4,8 @@
 //! records are JSON, each with its `format`, and live in a *ledger* beside the output.
 
 use corrflow_connectors::state::CheckpointId;
-use corrflow_dataflows::Time;
-use corrflow_dataflows::runtime::{Cause, PartitionId};
+use corrflow_dataflows::runtime::{Cause, PartitionId, Relay};
+use corrflow_dataflows::{INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -29,6 +29,10 @@ pub(super) struct Manifest {
     pub sources: Vec<SourceTick>,
     /// What the governor goes by from this tick on, if that has changed.
     pub orders: Option<Orders>,
+    /// Whether its moves say how far watermarks went. In format 1 every record moved them, only `idle_timeout` made a
+    /// partition idle, and that made results final too. Such a tick must be run again as it was run then.
+    #[serde(default)]
+    pub has_watermarks: bool,
 }
 
 impl Manifest {
@@ -86,6 +90,8 @@ pub(super) struct Move {
     pub position: u64,
     /// The clock less the time that it has been caught up and silent.
     pub alive_at: Time,
+    /// Its watermark plus `max_skew`, if that has gone on.
+    pub newest: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -93,6 +99,23 @@ pub(super) struct SourceTick {
     /// The arrival time up to which all its partitions had been read.
     pub read_until: Time,
     pub declared_idle: bool,
+    pub declared_settled: Option<Relay>,
+}
+
+impl SourceTick {
+    pub const NO_PARTITIONS: Self = Self { read_until: INFINITY, declared_idle: true, declared_settled: None };
+
+    /// For the partitions of both.
+    pub fn and(self, other: Self) -> Self {
+        let settled = |it: Self| it.declared_settled.unwrap_or(Relay { watermark: INFINITY, idle: it.declared_idle });
+        let (a, b) = (settled(self), settled(other));
+        let both = Relay { watermark: a.watermark.min(b.watermark), idle: a.idle && b.idle };
+        Self {
+            read_until: self.read_until.min(other.read_until),
+            declared_idle: self.declared_idle && other.declared_idle,
+            declared_settled: self.declared_settled.or(other.declared_settled).and(Some(both)),
+        }
+    }
 }
 
 /// How far the output is complete. It is committed together with that output.

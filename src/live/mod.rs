@@ -26,6 +26,7 @@ mod resume;
 mod retention;
 mod steward;
 mod tick;
+mod watermark;
 mod worker;
 
 use std::sync::Arc;

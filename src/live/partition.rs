@@ -2,14 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use super::logs::{Headway, Log, Lost, Polled};
+use super::watermark::WatermarkGenerator;
 use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::governor::Lag;
-use crate::input::{Backlog, Block, Record, Relayed, Run};
+use crate::input::{Backlog, Block, Outliers, Record, Relayed, Run};
+use crate::plan::Source;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// The most silence that one look at the log can show. A longer gap between looks was a pause or an outage, in which
@@ -21,8 +23,12 @@ pub(super) struct Partition {
     pub headway: Headway,
     /// Its position in the last manifest.
     pub logged: u64,
-    /// The newest event time among the records polled.
-    pub reach: Time,
+    watermark: WatermarkGenerator,
+    /// The newest event time among the records taken, outliers too.
+    taken: Time,
+    max_future: Time,
+    /// Whether it has a watermark that follows its records' times.
+    judges: bool,
     /// The time spent caught up since its last sign of life, counted up to `counted_until`.
     pub silence: Time,
     counted_until: Instant,
@@ -31,13 +37,27 @@ pub(super) struct Partition {
 
 impl Partition {
     /// `clock` is that of the last tick.
-    pub fn open(id: PartitionId, standing: &PartitionStanding, clock: Time, log: &mut dyn Log) -> Result<Self> {
+    pub fn open(
+        id: PartitionId,
+        source: &Source,
+        standing: &PartitionStanding,
+        clock: Time,
+        log: &mut dyn Log,
+    ) -> Result<Self> {
         log.open(id.partition, &standing.log, &standing.cursor)?;
+        let (outliers, skew) = (Outliers::new(source.max_skew, source.max_future), source.max_skew.unwrap_or_default());
+        let mut watermark = WatermarkGenerator::new(outliers, skew.micros(), standing.clock.newest);
+        // It may have been a jump that was not decided yet.
+        let last = standing.cursor.last_time.filter(|time| *time > standing.clock.newest);
+        watermark.observe(last.as_slice(), Instant::now(), clock, 0);
         Ok(Self {
             backlog: Backlog::new(id, standing.cursor),
             headway: Headway { behind: true, ..Headway::default() },
             logged: standing.cursor.position,
-            reach: standing.clock.newest,
+            watermark,
+            taken: last.unwrap_or(standing.clock.newest),
+            max_future: source.max_future.micros(),
+            judges: source.max_skew.is_some() && !source.is_relayed(),
             silence: clock.saturating_sub(standing.clock.alive_at).max(0),
             counted_until: Instant::now(),
             opened: Instant::now(),
@@ -45,14 +65,12 @@ impl Partition {
     }
 
     /// Reads what has arrived, until `quota` bytes wait. A loss is given only once all before it has been taken.
-    pub fn fill(&mut self, log: &mut dyn Log, quota: usize, now: Time, max_future: Time) -> Result<Option<Lost>> {
+    pub fn fill(&mut self, log: &mut dyn Log, quota: usize, now: Time) -> Result<Option<Lost>> {
         let mut lost = None;
         while self.backlog.bytes() < quota {
             match log.poll(self.backlog.id.partition, BLOCK_BYTES.min(quota))? {
                 Polled::Records(block) => {
-                    let times =
-                        block.records().iter().enumerate().map(|(at, it)| event_time(&block, at, it, now, max_future));
-                    self.reach = times.fold(self.reach, Time::max);
+                    self.observe(&block, now);
                     self.backlog.push(block);
                 }
                 Polled::Nothing => break,
@@ -63,44 +81,69 @@ impl Partition {
             }
         }
         self.headway = log.headway(self.backlog.id.partition);
-        if let Some(at) = self.headway.caught_up_at.filter(|at| *at > self.counted_until) {
+        self.watermark.decide(self.headway.caught_up_at);
+        if self.headway.in_transaction {
+            self.note_sign_of_life();
+        } else if let Some(at) = self.headway.caught_up_at.filter(|at| *at > self.counted_until) {
             self.silence += (at - self.counted_until).min(LONGEST_STEP).as_micros() as Time;
             self.counted_until = at;
         }
         Ok(lost)
     }
 
-    /// How many of the waiting records come before the first that is newer than `limit`.
-    pub fn count_until(&self, limit: Time, now: Time, max_future: Time) -> usize {
-        if self.reach <= limit {
-            return self.backlog.len();
+    fn observe(&mut self, block: &Block, now: Time) {
+        let times = block.records().iter().enumerate().map(|(at, it)| event_time(block, at, it, now, self.max_future));
+        if self.judges {
+            let times: Vec<_> = times.filter(|time| *time > MINUS_INFINITY).collect();
+            self.watermark.observe(&times, Instant::now(), now, self.silence);
+        } else {
+            self.watermark.trust(times.fold(MINUS_INFINITY, Time::max));
         }
-        self.backlog
-            .waiting()
-            .take_while(|(block, at, it)| event_time(block, *at, it, now, max_future) <= limit)
-            .count()
     }
 
-    /// Puts the first `count` waiting records in the tick that ends at `clock`, and adds the marks that they leave.
-    pub fn take(
-        &mut self,
-        mut count: usize,
-        clock: Time,
-        max_future: Time,
-        runs: &mut Vec<Run>,
-        marks: &mut Vec<Mark>,
-    ) {
-        let first = runs.len();
+    /// The newest event time among the records polled, outliers aside.
+    pub fn reach(&self) -> Time {
+        self.watermark.level
+    }
+
+    fn waiting_times(&self, now: Time) -> impl Iterator<Item = Time> {
+        self.backlog.waiting().map(move |(block, at, it)| event_time(block, at, it, now, self.max_future))
+    }
+
+    /// How many of the waiting records come before the first that is newer than `limit`, outliers aside.
+    pub fn count_until(&self, limit: Time, now: Time) -> usize {
+        if self.reach() <= limit {
+            return self.backlog.len();
+        }
+        self.waiting_times(now).take_while(|time| *time <= limit || *time > self.reach()).count()
+    }
+
+    /// Puts the first `count` waiting records in the tick that ends at `clock`. Gives the newest of their times.
+    pub fn take(&mut self, mut count: usize, clock: Time, runs: &mut Vec<Run>) -> Time {
+        let mut newest = MINUS_INFINITY;
         while count > 0 {
             let run = self.backlog.take(count.min(self.backlog.front().len()), clock - 1, clock);
+            let times = run.records().map(|(at, it)| event_time(&run.block, at, it, clock, self.max_future));
+            for time in times.filter(|time| *time > MINUS_INFINITY) {
+                (newest, self.backlog.cursor.last_time) = (newest.max(time), Some(time));
+            }
             count -= run.range.len();
             runs.push(run);
         }
-        for mark in runs[first..].iter().map(|run| run.mark(max_future)).filter(|mark| mark.newest > MINUS_INFINITY) {
+        if newest > MINUS_INFINITY {
             self.note_sign_of_life();
-            // Live, silence is what the manifest says, and not a matter of arrivals.
-            marks.push(Mark { alive_at: MINUS_INFINITY, ..mark });
         }
+        self.taken = self.taken.max(newest);
+        newest
+    }
+
+    /// Where what has been taken puts its watermark plus `max_skew`, if that is beyond `newest`.
+    pub fn advance(&self, newest: Time, clock: Time) -> Option<Time> {
+        let Headway { behind, caught_up_at, .. } = self.headway;
+        let is_caught_up = !behind && caught_up_at.is_some_and(|at| at.elapsed() < LONGEST_STEP);
+        let waiting = self.waiting_times(clock).filter(|time| *time > MINUS_INFINITY);
+        let next = (self.taken > newest).then(|| self.taken.min(self.watermark.limit(newest, waiting, is_caught_up)));
+        next.filter(|next| *next > newest)
     }
 
     pub fn lag(&self) -> Lag {

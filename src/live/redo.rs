@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use corrflow_dataflows::MINUS_INFINITY;
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 
 use super::committer::Delivery;
@@ -59,7 +60,9 @@ impl Runner<'_> {
             } else if wanted == 0 {
                 return Ok(true);
             } else if waiting > 0 {
-                self.intake.take_again(id, waiting.min(wanted), manifest.clock, runs, marks);
+                let newest = self.intake.take_again(id, waiting.min(wanted), manifest.clock, runs);
+                let mark = Mark { tick: manifest.clock - 1, id, newest, alive_at: MINUS_INFINITY, ended: false };
+                marks.extend((!manifest.has_watermarks).then_some(mark));
                 wanted -= waiting.min(wanted);
             } else if let Some(lost) = self.intake.fill(id, manifest.clock)? {
                 break lost.message;

@@ -1,11 +1,11 @@
 //! One live tick: taking its records, writing it down in a manifest, and computing it.
 
-use corrflow_dataflows::runtime::{Mark, PartitionId, Watermarks};
-use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
+use corrflow_dataflows::runtime::{Idleness, Mark, PartitionId, Watermarks};
+use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use super::committer::Delivery;
 use super::intake::Stock;
-use super::manifest::{Added, Gap, Manifest, SourceTick};
+use super::manifest::{Added, Gap, Manifest, Move, SourceTick};
 use super::worker::{Offer, Runner};
 use super::{audit, logs};
 use crate::engine::{Crew, DedupClock, PartitionStanding, Regime, Round};
@@ -14,6 +14,7 @@ use crate::governor::Lag;
 use crate::health::{Share, Vitals};
 use crate::input::{Cursor, Run};
 use crate::output::publish_watermark;
+use crate::plan::Plan;
 
 /// Ticks in which only time passes are at least this far apart.
 const QUIET_TICK: Time = 1_000_000;
@@ -31,18 +32,13 @@ impl Runner<'_> {
         };
         let stocks: Vec<_> =
             offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &standstill)).collect();
-        let taken = self.intake.take(&stocks, clock, &mut runs);
+        let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut runs);
         let taken = self.takings.share(crew, taken);
-        let mut sources = vec![SourceTick { read_until: INFINITY, declared_idle: true }; self.standing.sources.len()];
-        let newcomers = added.iter().map(|added| (added.id.source, MINUS_INFINITY, false));
-        for (source, read_until, is_idle) in
-            taken.iter().flat_map(|taken| taken.reports.iter().copied()).chain(newcomers)
-        {
-            let source = &mut sources[source as usize];
-            *source = SourceTick {
-                read_until: source.read_until.min(read_until),
-                declared_idle: source.declared_idle && is_idle,
-            };
+        let mut sources = vec![SourceTick::NO_PARTITIONS; self.standing.sources.len()];
+        let unread = SourceTick { read_until: MINUS_INFINITY, declared_idle: false, declared_settled: None };
+        let newcomers = added.iter().map(|added| (added.id.source, unread));
+        for (source, report) in taken.iter().flat_map(|taken| taken.reports.iter().copied()).chain(newcomers) {
+            sources[source as usize] = sources[source as usize].and(report);
         }
         let mut moves: Vec<_> = taken.iter().flat_map(|taken| taken.moves.clone()).collect();
         moves.sort_by_key(|it| it.id);
@@ -56,6 +52,7 @@ impl Runner<'_> {
             moves,
             sources,
             orders: offers[0].orders.clone(),
+            has_watermarks: true,
         };
         let has_input = manifest.moves.iter().any(|it| it.records > 0)
             || !manifest.added.is_empty()
@@ -67,17 +64,17 @@ impl Runner<'_> {
         }
         self.deliver(Delivery::Manifest(manifest.clone()))?;
         self.admit(crew, &manifest)?;
-        self.compute(crew, &manifest, runs, taken.into_iter().flat_map(|taken| taken.marks).collect())
+        self.compute(crew, &manifest, runs, Vec::new())
     }
 
     /// Whether a tick without records would move a watermark.
     fn time_matters(&self, manifest: &Manifest) -> bool {
         let (before, mut after) = (&self.engine.watermarks, self.engine.watermarks.clone());
-        let marks = prepare(&mut after, manifest);
+        let marks = prepare(&self.job.plan, &mut after, manifest);
         after.advance(&marks, manifest.clock);
         let mut published =
             (0..after.sources.len()).filter(|source| !self.job.plan.sources[*source].published().is_empty());
-        before.scopes.iter().zip(&after.scopes).any(|(before, after)| before.watermark != after.watermark)
+        before.scopes.iter().zip(&after.scopes).any(|(before, after)| before.reached != after.reached)
             || published.any(|it| before.sources[it].relay(before.next) != after.sources[it].relay(after.next))
     }
 
@@ -104,6 +101,7 @@ impl Runner<'_> {
         let Some(partition) = self.intake.partitions.get(&id) else { return Ok(()) };
         let cursor = Cursor {
             position,
+            last_time: None,
             first: partition.backlog.cursor.first.filter(|_| position > 0),
             ..partition.backlog.cursor
         };
@@ -112,7 +110,7 @@ impl Runner<'_> {
         self.intake.open(id, &standing, self.engine.watermarks.next)
     }
 
-    /// Runs a tick, for the first time or again. `marks` are those of all workers' records.
+    /// Runs a tick, for the first time or again. `marks` are those that the manifest does not hold.
     pub fn compute(
         &mut self,
         crew: &mut Crew<'_>,
@@ -124,7 +122,7 @@ impl Runner<'_> {
         let relays =
             |clocks: &Watermarks| clocks.sources.iter().map(|source| source.relay(clocks.next)).collect::<Vec<_>>();
         let relayed = relays(&self.engine.watermarks);
-        marks.extend(prepare(&mut self.engine.watermarks, manifest));
+        marks.extend(prepare(plan, &mut self.engine.watermarks, manifest));
         for (standing, tick) in self.standing.sources.iter_mut().zip(&manifest.sources) {
             standing.read_until = standing.read_until.max(tick.read_until);
         }
@@ -156,10 +154,21 @@ impl Runner<'_> {
     }
 }
 
-/// Sets the clocks to the manifest's tick, and gives the marks that carry what it says of silence.
-fn prepare(clocks: &mut Watermarks, manifest: &Manifest) -> Vec<Mark> {
+/// Sets the clocks to the manifest's tick, and gives the marks that carry what it says of watermarks and silence.
+fn prepare(plan: &Plan, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<Mark> {
     clocks.next = manifest.clock - 1;
-    clocks.sources.iter_mut().zip(&manifest.sources).for_each(|(clock, tick)| clock.declared_idle = tick.declared_idle);
-    let mark = |id, alive_at| Mark { tick: clocks.next, id, newest: MINUS_INFINITY, alive_at, ended: false };
-    manifest.moves.iter().map(|moved| mark(moved.id, moved.alive_at)).collect()
+    for ((clock, tick), source) in clocks.sources.iter_mut().zip(&manifest.sources).zip(&plan.sources) {
+        (clock.declared_idle, clock.declared_settled) = (tick.declared_idle, tick.declared_settled);
+        let as_in_format_1 = |it| Idleness { idle_timeout: it, max_silence: it, of_whole_source: true };
+        clock.idleness =
+            if manifest.has_watermarks { source.idleness } else { source.idle_timeout().map(as_in_format_1) };
+    }
+    let mark = |&Move { id, alive_at, newest, .. }: &Move| Mark {
+        tick: clocks.next,
+        id,
+        newest: newest.unwrap_or(MINUS_INFINITY),
+        alive_at,
+        ended: false,
+    };
+    manifest.moves.iter().map(mark).collect()
 }

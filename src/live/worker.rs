@@ -208,7 +208,7 @@ impl Runner<'_> {
 
     /// How far the input has come in event time.
     fn reached(&self) -> Time {
-        self.engine.watermarks.scopes.iter().map(|scope| scope.watermark).max().unwrap_or(MINUS_INFINITY)
+        self.engine.watermarks.scopes.iter().map(|scope| scope.reached.watermark).max().unwrap_or(MINUS_INFINITY)
     }
 
     /// The leader looks for new partitions, and tells of outages.

@@ -2,8 +2,8 @@
 
 use base64::Engine;
 use corrflow_connectors::write_json_string;
-use corrflow_dataflows::runtime::{Aliases, Basis, Resolved};
-use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
+use corrflow_dataflows::runtime::{Aliases, Basis, Relay, Resolved};
+use corrflow_dataflows::{MINUS_INFINITY, Tick};
 
 use super::{Lines, Stream, field, write_instant, write_number};
 use crate::input::{CANONICAL_FORMAT, EARLIEST, Run};
@@ -66,15 +66,19 @@ pub(crate) fn publish_watermark(
     plan: &Plan,
     number: u32,
     tick: Tick,
-    (watermark, idle): (Time, bool),
+    [watermark, settled]: [Relay; 2],
     lines: &mut Lines,
 ) {
     lines.push(tick, Stream::Watermark(number), &[], None, |out| {
         write_head("watermark", plan, &plan.sources[number as usize], out);
-        field("watermark", out, |out| {
-            write_instant(if watermark < EARLIEST { MINUS_INFINITY } else { watermark }, out)
-        });
-        out.extend_from_slice(if idle { b",\"idle\":true}" } else { b",\"idle\":false}" });
+        for (Relay { watermark, idle }, names) in
+            [(watermark, ["watermark", "idle"]), (settled, ["settled", "settled_idle"])]
+        {
+            let time = if watermark < EARLIEST { MINUS_INFINITY } else { watermark };
+            field(names[0], out, |out| write_instant(time, out));
+            field(names[1], out, |out| out.extend_from_slice(if idle { b"true" } else { b"false" }));
+        }
+        out.push(b'}');
     });
 }
 

@@ -29,13 +29,13 @@ pub(super) fn warn_of_slow_source(scope: &Scope, node: &Node, sources: &[(Source
     };
     let latencies: Vec<_> = scope.inputs.iter().filter_map(|input| latency_of(input.source)).collect();
     for (latency, slow, written) in &latencies {
-        let waits = *latency >= Latency::Hourly && slow.idle_timeout.is_none() && scope.emit != Emit::Early;
+        let waits = *latency >= Latency::Hourly && slow.idle_timeout().is_none() && scope.emit != Emit::Early;
         if waits && let Some((_, fast, _)) = latencies.iter().find(|(other, ..)| other < latency) {
             let (slow, fast) = (&slow.name, &fast.name);
             let message =
                 format!("`{slow}` is {written}, so every result waits for it, however soon `{fast}` delivers");
             let help = format!(
-                "split the scope; or give `{slow}` an idle_timeout, and the scope an allowed_lateness that covers it; \
+                "split the scope; or give `{slow}` an idle_timeout, and a max_silence that covers its delay; \
                  or set emit = \"early\""
             );
             report.warn(&node.at_name(), message, help);

@@ -43,7 +43,11 @@ impl Recipe<'_> {
         let (mut root, mut report) = file::parse(self.path, "pipeline")?;
         self.inputs.iter().for_each(|inputs| inputs.replace_in(&mut root));
         edit(&mut root);
-        let plan = root::plan(&root, self.path, self.purpose, self.operators, &mut report);
+        let mut plan = root::plan(&root, self.path, self.purpose, self.operators, &mut report);
+        // A test's times are all meant, so they stand for recorded arrivals and none is an outlier.
+        for source in plan.iter_mut().flat_map(|plan| &mut plan.sources).filter(|_| self.inputs.is_some()) {
+            source.arrival.get_or_insert_with(|| source.time.clone());
+        }
         match (plan, report.finish()) {
             (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
             (_, faults) => Err(faults),

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use corrflow_connectors::{Format, Layout};
+use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, FieldNames};
 use serde::Deserialize;
 
@@ -40,11 +41,14 @@ pub(super) const KEYS: Keys = &[
     "unresolved",
     "max_skew",
     "idle_timeout",
+    "max_silence",
     "max_future",
     "dedup_window",
     "latency",
 ];
 const HOUR: Duration = Duration::from_secs(3600);
+/// Live, with no `idle_timeout`: how long a partition may be silent before the others of its source go on.
+const PARTITION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The keys that decide what an event is, and so what a scope's stored events mean.
 const EVENT_KEYS: Keys =
@@ -98,6 +102,13 @@ pub(super) fn event_fingerprint(log: &str, node: &Node) -> String {
     Fingerprint::default().text(log).only(node, EVENT_KEYS).finish()
 }
 
+fn idleness(table: &Table, purpose: Purpose, report: &mut Report) -> Option<Idleness> {
+    let declared: Option<Duration> = table.optional("idle_timeout", report);
+    let max_silence = table.optional("max_silence", report).unwrap_or(HOUR);
+    let idle_timeout = declared.or(matches!(purpose, Purpose::Run(_)).then_some(PARTITION_TIMEOUT))?;
+    Some(Idleness { idle_timeout, max_silence: max_silence.max(idle_timeout), of_whole_source: declared.is_some() })
+}
+
 impl Draft {
     /// Nothing is known of it yet.
     pub fn new(name: String, node: &Node) -> Self {
@@ -149,7 +160,7 @@ impl Draft {
         let canonical = canonical.or_else(|| (is_rebuilt && has_entities).then(|| format!("canonical.{}", draft.name)));
         let canonical = canonical.map(|topic| draft.canonical(topic, table, surroundings.purpose, report));
         let patterns = Patterns::of(table.get("path"), surroundings.folder);
-        let source = draft.read_timing(table, kind, report).map(|rest| Source {
+        let source = draft.read_timing(table, kind, surroundings.purpose, report).map(|rest| Source {
             topic,
             canonical,
             patterns,
@@ -158,7 +169,7 @@ impl Draft {
         });
         draft.source = source.map(|source| match source.is_relayed() {
             // The deployment that wrote the topic has made these checks, and says what the watermark is.
-            true => Source { max_skew: Some(Duration::ZERO), idle_timeout: None, max_future: Duration::MAX, ..source },
+            true => Source { max_skew: Some(Duration::ZERO), idleness: None, max_future: Duration::MAX, ..source },
             false => source,
         });
         draft
@@ -177,7 +188,7 @@ impl Draft {
     }
 
     /// The keys about time, ids and order.
-    fn read_timing(&mut self, table: &Table, kind: Kind, report: &mut Report) -> Option<Source> {
+    fn read_timing(&mut self, table: &Table, kind: Kind, purpose: Purpose, report: &mut Report) -> Option<Source> {
         let revises = self.revises(table, report);
         let mut slots = |key, names: Option<FieldNames>| Some(self.fields.slots(&names?, table.get(key)?));
         let is_timeless = kind == Kind::Side && table.get("time").is_none();
@@ -187,8 +198,7 @@ impl Draft {
         let event_id = slots(id_key, table.optional(id_key, report));
         let time_parser = reading::time_parser(table, report);
         let max_skew = if kind == Kind::Side { Some(None) } else { reading::max_skew(table, report) };
-        let idle_timeout =
-            if kind == Kind::Side { Some(Duration::ZERO) } else { table.optional("idle_timeout", report) };
+        let idleness = if kind == Kind::Side { Some(Idleness::AT_ONCE) } else { idleness(table, purpose, report) };
         let max_future = table.optional("max_future", report).unwrap_or(HOUR);
         let dedup_window = table.optional("dedup_window", report).unwrap_or(HOUR);
         // Only checked here, as the plan does not keep it.
@@ -202,7 +212,7 @@ impl Draft {
             time_parser: time_parser?,
             event_id,
             max_skew: max_skew?,
-            idle_timeout,
+            idleness,
             max_future,
             dedup_window,
             ..Source::passive(self.name.clone(), self.layout.clone()?)?

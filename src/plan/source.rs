@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use corrflow_connectors::{Layout, TimeParser};
+use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Time};
 
 use super::{Identifiers, Slots, Subject};
@@ -71,7 +72,8 @@ pub(crate) struct Source {
     pub event_id: Option<Slots>,
     /// `None` is `"unbounded"`.
     pub max_skew: Option<Duration>,
-    pub idle_timeout: Option<Duration>,
+    /// `None` is never idle.
+    pub idleness: Option<Idleness>,
     pub max_future: Duration,
     pub dedup_window: Duration,
 }
@@ -94,7 +96,7 @@ impl Source {
             time_parser: TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok()?,
             event_id: None,
             max_skew: None,
-            idle_timeout: Some(Duration::ZERO),
+            idleness: Some(Idleness::AT_ONCE),
             max_future: Duration::MAX,
             dedup_window: Duration::ZERO,
         })
@@ -108,6 +110,11 @@ impl Source {
     /// The entity classes under which this run writes its events to a canonical topic.
     pub fn published(&self) -> &[(String, Subject)] {
         self.canonical.as_ref().map_or(&[], |canonical| &canonical.written)
+    }
+
+    /// The silence after which time goes on without it, if there is one.
+    pub fn idle_timeout(&self) -> Option<Duration> {
+        self.idleness.filter(|it| it.of_whole_source).map(|it| it.idle_timeout)
     }
 
     pub fn deduplicates(&self) -> bool {

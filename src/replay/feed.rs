@@ -1,53 +1,49 @@
 //! One file on its recorded clock: which tick each record is in, and how far the file can be vouched for.
 
+use std::sync::Arc;
+
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
+use super::arrivals::Arrivals;
 use super::shelf::{Shelf, Supply};
 use crate::error::Result;
-use crate::input::{Backlog, Cursor, Extractor, Run, UNKNOWN};
+use crate::input::{Backlog, Cursor, Extractor, Run};
+use crate::plan::{Plan, Source};
 
-/// The first readable arrival in a file, which is also that of the records above it.
-pub(super) fn first_arrival(mut reader: Supply, extractor: &Extractor) -> Result<Option<Time>> {
-    let mut chunk_bytes = 4 << 10;
-    while let Some(chunk) = reader.next(chunk_bytes)? {
-        let first = chunk.decode(extractor).records().iter().map(|record| record.arrival).find(|time| *time != UNKNOWN);
-        if first.is_some() {
-            return Ok(first);
-        }
-        chunk_bytes = 256 << 10;
-    }
-    Ok(None)
+/// The arrival that the records at the top of a file get.
+pub(super) fn first_arrival(plan: &Arc<Plan>, source: usize, mut reader: Supply) -> Result<Option<Time>> {
+    let (extractor, mut chunk_bytes) = (Extractor::new(plan, source, true), 4 << 10);
+    Arrivals::first(&plan.sources[source], || {
+        let chunk = reader.next(std::mem::replace(&mut chunk_bytes, 256 << 10))?;
+        Ok(chunk.map(|chunk| chunk.decode(&extractor)))
+    })
 }
 
 pub(super) struct Feed {
     pub backlog: Backlog,
     tick: Duration,
     max_future: Time,
-    /// The arrival of the last record decoded.
-    latest: Time,
+    arrivals: Arrivals,
     exhausted: bool,
     has_ended: bool,
 }
 
 impl Feed {
     /// `cursor` holds an arrival even before the first record: the one that records without their own would get.
-    pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, max_future: Duration) -> Self {
-        let (backlog, max_future) = (Backlog::new(id, cursor), max_future.micros());
-        Self { backlog, tick, max_future, latest: cursor.arrival, exhausted: false, has_ended: false }
+    pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, source: &Source) -> Self {
+        let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
+        let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
+        Self { backlog, tick, max_future, arrivals, exhausted: false, has_ended: false }
     }
 
     /// Takes blocks off the shelf until a round's worth waits, and gives their records their arrivals.
     pub fn top_up(&mut self, shelf: &Shelf) -> Result<()> {
         while !self.exhausted && self.backlog.bytes() < shelf.quota_bytes {
-            let Some(mut block) = shelf.take(self.backlog.id)? else {
+            let Some(block) = self.arrivals.next(|| shelf.take(self.backlog.id))? else {
                 self.exhausted = true;
                 break;
             };
-            for record in &mut block.decoded.records {
-                self.latest = self.latest.max(record.arrival);
-                record.arrival = self.latest;
-            }
             self.backlog.push(block);
         }
         Ok(())
@@ -55,7 +51,7 @@ impl Feed {
 
     /// The tick of the last record decoded.
     pub fn last_tick(&self) -> Tick {
-        self.tick.tick_of(self.latest)
+        self.tick.tick_of(self.arrivals.latest)
     }
 
     /// The first place in the input's order that may hold records not yet decoded, or beyond the next `most`.

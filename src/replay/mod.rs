@@ -1,5 +1,6 @@
 //! `corrflow replay`: files on the clock recorded in them, as fast as they can be read.
 
+mod arrivals;
 mod feed;
 mod lookalikes;
 mod pace;
@@ -181,17 +182,16 @@ fn start(
 fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)]) -> Result<Standing> {
     let mut files = Vec::new();
     for (source, span) in spans.iter().map(|(id, span)| (id.source as usize, span)) {
-        files.push((source, String::new(), feed::first_arrival(span.open()?, &Extractor::new(plan, source, true))?));
+        files.push((source, String::new(), feed::first_arrival(plan, source, span.open()?)?));
     }
     for (index, source) in plan.sources.iter().enumerate() {
-        let extractor = Extractor::new(plan, index, true);
         if let Some(first) = source.files.first() {
             lookalikes::warn_of(plan, index, opener.open(first, source)?);
         }
         for file in &source.files {
             let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
-            files.push((index, log, feed::first_arrival(Supply::File(reader.into()), &extractor)?));
+            files.push((index, log, feed::first_arrival(plan, index, Supply::File(reader.into()))?));
         }
     }
     let next = plan.tick.tick_of(files.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));

@@ -70,7 +70,7 @@ pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Lead
     let mut feeds = Vec::new();
     for (id, partition) in standing.partitions().filter(|(id, _)| reader_of(plan, *id, crew.size()) == crew.index()) {
         job.shelf.resume(plan, id, &partition.cursor)?;
-        feeds.push(Feed::new(id, partition.cursor, plan.tick, plan.sources[id.source as usize].max_future));
+        feeds.push(Feed::new(id, partition.cursor, plan.tick, &plan.sources[id.source as usize]));
     }
     let mut engine = Engine::new(
         plan,

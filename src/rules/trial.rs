@@ -63,7 +63,12 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
     // Without their arrival all records fall in one tick, so a test of lateness would test nothing.
     for (source, counts) in plan.sources.iter().zip(&counts.sources).filter(|(_, counts)| counts.read > 0) {
         let unseen = || counts.unseen.iter().flatten().copied();
-        if let Some(arrival) = source.arrival.as_ref().filter(|slots| unseen().any(|slot| slots.contains(&slot))) {
+        if let Some(arrival) = source
+            .arrival
+            .as_ref()
+            .filter(|it| **it != source.time)
+            .filter(|slots| unseen().any(|slot| slots.contains(&slot)))
+        {
             let (name, field) = (&source.name, source.describe(arrival));
             lines.push(format!(
                 "  no record of `{name}` has {field}, which says when it arrives; add that, or set `arrival`"

@@ -147,8 +147,10 @@ struct Source {
     /// How far out of order a partition may be: a duration, or "unbounded".
     #[schemars(pattern("^([0-9]+(us|ms|s|m|h|d)|unbounded)$"))]
     max_skew: Option<String>,
-    /// The silence after which a partition stops holding back the watermark.
+    /// The silence after which results are confirmed without a partition.
     idle_timeout: Option<Duration>,
+    /// The silence after which they can become final without it. By default 1h.
+    max_silence: Option<Duration>,
     /// The least time for which an id is remembered. By default 1h.
     dedup_window: Option<Duration>,
     /// How soon it delivers. It only gives warnings.

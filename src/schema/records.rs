@@ -201,5 +201,7 @@ pub(crate) enum Canonical {
         source: String,
         watermark: Option<Instant>,
         idle: bool,
+        settled: Option<Instant>,
+        settled_idle: Option<bool>,
     },
 }

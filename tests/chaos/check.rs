@@ -9,7 +9,7 @@ use std::fmt::{self, Debug};
 use serde_json::Value;
 
 use crate::batch;
-use crate::input::{ON_TIME, PARTITIONS, SOURCES, raw_topic};
+use crate::input::{FAST, ON_TIME, PARTITIONS, SOURCES, raw_topic};
 use crate::rig::{Rig, SCOPES, canonical_topic};
 
 const LOST: &str = "lost";
@@ -143,9 +143,9 @@ impl Verdict {
     /// An id may pass again once it is forgotten, but by then it is too late for every scope.
     fn admitted<'a>(&mut self, scope: &str, events: &'a Records, late: Vec<Place>) -> Vec<(&'a str, &'a Value)> {
         let late = self.once_each(&format!("dlq.late for {scope}"), late);
-        for place @ (source, ..) in &late {
-            // No partition of `cards` goes idle, so no fault may make its punctual events late.
-            let may_be_late = events.get(place).is_some_and(|event| *source != "cards" || made(event) != ON_TIME);
+        for place in &late {
+            // No silence lasts for `max_silence`, so no fault may make a punctual event late.
+            let may_be_late = events.get(place).is_some_and(|event| ![ON_TIME, FAST].contains(&made(event)));
             self.require(may_be_late, WRONG, || format!("dlq.late for {scope}: {place:?}"));
         }
         // The records that end the input play no role. They stay, because the end of a file proves no absence.

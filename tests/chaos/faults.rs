@@ -34,12 +34,13 @@ pub enum Fault {
     Zombie,
     FullDisk,
     Rescale,
+    Pause,
 }
 
 impl Fault {
     pub fn kinds() -> impl Iterator<Item = Self> {
         use Fault::*;
-        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale]
+        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale, Pause]
             .into_iter()
             .chain(STEPS.map(|it| KillAt(it.0)))
     }
@@ -54,6 +55,7 @@ impl Fault {
             Self::Zombie => zombie(rig),
             Self::FullDisk => fill_disk(rig),
             Self::Rescale => rescale(rig),
+            Self::Pause => pause(rig),
         }
     }
 }
@@ -69,6 +71,7 @@ impl fmt::Display for Fault {
             Self::Zombie => "zombie fenced",
             Self::FullDisk => "disk full",
             Self::Rescale => "new number of workers or processes",
+            Self::Pause => "producers paused for longer than idle_timeout",
         })
     }
 }
@@ -111,6 +114,15 @@ fn freeze(rig: &mut Rig) {
     rig.started().processes[victim].signal("CONT");
     // On a starved machine the pause may outlast a peer's patience.
     rig.await_output_despite(&[PEER_GONE]);
+}
+
+fn pause(rig: &mut Rig) {
+    rig.await_output();
+    rig.input.headway().is_paused = true;
+    std::thread::sleep(Duration::from_secs(1));
+    linger(rig, 2000);
+    rig.input.headway().is_paused = false;
+    rig.await_output();
 }
 
 /// Puts a deployment of this many processes in place, for one fault.

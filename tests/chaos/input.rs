@@ -1,4 +1,4 @@
-//! Seeded input that flows until it is told to end: mostly in order, with late, too-late, repeated and bad records.
+//! Seeded input that flows until it is told to end: mostly in order, with late, too-late, fast, repeated and bad records.
 //!
 //! Each record says in `made` how it was meant, so the check needs only the raw topics to know what must come out.
 
@@ -17,6 +17,8 @@ pub const PARTITIONS: u32 = 3;
 /// Of the records that end the input, one in each partition.
 pub const END: &str = "end";
 pub const ON_TIME: &str = "on_time";
+/// Of a producer whose clock is minutes ahead.
+pub const FAST: &str = "fast";
 
 const PAUSE: Duration = Duration::from_millis(12);
 /// With this many records yet to come out the input slows to a trickle, so that any machine can catch up.
@@ -40,6 +42,7 @@ pub struct Headway {
     follower: Follower,
     pub sent: u64,
     pub published: u64,
+    pub is_paused: bool,
     ends: HashSet<u64>,
 }
 
@@ -67,12 +70,15 @@ pub struct Input {
 impl Input {
     /// `follower` reads the canonical topics.
     pub fn start(writer: Writer, follower: Follower, random: Rng) -> Self {
-        let headway = Arc::new(Mutex::new(Headway { follower, sent: 0, published: 0, ends: HashSet::new() }));
+        let headway =
+            Arc::new(Mutex::new(Headway { follower, sent: 0, published: 0, is_paused: false, ends: HashSet::new() }));
         let (flowing, ended) = channel();
         let mut maker = Maker { writer, random, headway: Arc::clone(&headway), recent: VecDeque::new() };
         let flow = thread::spawn(move || {
             while ended.recv_timeout(maker.pause()) == Err(RecvTimeoutError::Timeout) {
-                maker.send_one();
+                if !maker.headway.lock().unwrap().is_paused {
+                    maker.send_one();
+                }
             }
             maker.send_ends();
         });
@@ -119,6 +125,10 @@ impl Maker {
             18 => ("future_time", 0),
             19 => ("missing_id", 0),
             20 => ("no_entity", 0),
+            21 => {
+                self.send_fast(source, partition);
+                (ON_TIME, 0)
+            }
             _ => (ON_TIME, self.random.i64(0..SECOND / 2)),
         };
         let mut event = self.event(made, behind);
@@ -131,6 +141,13 @@ impl Maker {
             _ => self.recent.push_front((source, event.clone())),
         }
         self.recent.truncate(REMEMBERED);
+        self.send(source, partition, &event);
+    }
+
+    /// A record on time must follow, as a jump that nothing contradicts is a quiet stretch.
+    fn send_fast(&mut self, source: &str, partition: u32) {
+        let lead = self.random.i64(120 * SECOND..1800 * SECOND);
+        let event = self.event(FAST, -lead);
         self.send(source, partition, &event);
     }
 

@@ -65,7 +65,7 @@ fn output_is_exactly_once_through_hundreds_of_faults() {
         Fault::Kill => 46,
         Fault::KillAt(_) => 80usize.div_ceil(STEPS.len()),
         Fault::Freeze | Fault::Zombie | Fault::Rescale => 18,
-        Fault::FullDisk => 14,
+        Fault::FullDisk | Fault::Pause => 14,
         // Each of these takes a quarter of a minute.
         Fault::FreezePeer | Fault::RestartBroker => 3,
     };

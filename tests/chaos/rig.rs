@@ -27,7 +27,7 @@ pub struct Rig {
     pub switches: &'static str,
     pub random: Rng,
     launches: Cell<u32>,
-    input: Input,
+    pub input: Input,
     folder: TempDir,
     pub broker: Broker,
 }

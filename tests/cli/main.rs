@@ -6,6 +6,7 @@ mod browser;
 mod budgets;
 mod changes;
 #[cfg(feature = "state")]
+mod clocks;
 mod cluster;
 mod console;
 #[cfg(feature = "state")]

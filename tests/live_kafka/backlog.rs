@@ -20,7 +20,7 @@ fn payments(site: &Site) -> u64 {
 fn a_backlog_of_uneven_partitions_makes_nothing_late_or_idle() {
     let Some(site) = Site::new("backlog") else { return };
     // Any wait for the busy partition is longer than this, and its 20 MB need at least three ticks.
-    let site = site.add("[sources.cards]", "idle_timeout = \"1ms\"").with_topics();
+    let site = site.add("[sources.cards]", "idle_timeout = \"1ms\"\nmax_silence = \"1ms\"").with_topics();
     site.produce(0, bulk("busy", 5000).chain([beat(0, 1200)]));
     site.produce(1, bulk("calm", 20).chain([beat(1, 1200)]));
     let mut run = site.run("");
@@ -30,9 +30,9 @@ fn a_backlog_of_uneven_partitions_makes_nothing_late_or_idle() {
 }
 
 #[test]
-fn a_silent_partition_goes_idle_and_holds_nothing_back() {
+fn after_max_silence_results_are_final_without_a_partition() {
     let Some(site) = Site::new("silent") else { return };
-    let site = site.add("[sources.cards]", "idle_timeout = \"1s\"").with_topics();
+    let site = site.add("[sources.cards]", "idle_timeout = \"1s\"\nmax_silence = \"2s\"").with_topics();
     site.produce(0, [payment("p-1", "c-1", 0), beat(0, 60)]);
     let mut run = site.run("");
     assert_eq!(run.sees(1, || site.finals())[0]["entity"], "c-1");

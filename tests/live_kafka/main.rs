@@ -4,6 +4,7 @@
 
 mod backlog;
 mod canonical;
+mod clocks;
 mod context;
 mod debezium;
 mod delivery;

@@ -16,6 +16,7 @@ time = "at"
 entities = { customer = "caller" }
 max_skew = "0s"
 idle_timeout = "1s"
+max_silence = "2s"
 
 [sources.chats]
 topic = "raw.NAME.chats"
@@ -24,6 +25,7 @@ time = "at"
 entities = { customer = "customer" }
 max_skew = "0s"
 idle_timeout = "1s"
+max_silence = "2s"
 
 [[scopes.NAME.events]]
 role = "call"

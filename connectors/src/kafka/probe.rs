@@ -56,7 +56,7 @@ pub(super) struct Probe {
 
 impl Probe {
     pub fn start(
-        link: Link,
+        [link, uncommitted]: [Link; 2],
         consumer: Arc<BaseConsumer<Observer>>,
         topic: &str,
         identity: Identity,
@@ -64,7 +64,7 @@ impl Probe {
         let findings = Findings { identity, partitions: BTreeMap::new(), outage: None, denials: 0 };
         let findings = Arc::new(Mutex::new(findings));
         let (wake, woken) = mpsc::sync_channel(1);
-        let prober = Prober { link, consumer, topic: topic.to_owned(), findings: Arc::clone(&findings) };
+        let prober = Prober { link, uncommitted, consumer, topic: topic.to_owned(), findings: Arc::clone(&findings) };
         let thread = thread::Builder::new().name("kafka-probe".to_owned()).spawn(move || prober.run(&woken));
         let thread = thread.map_err(|error| KafkaError::Failed {
             action: format!("start a thread to watch topic {topic:?}"),
@@ -98,6 +98,8 @@ impl Drop for Probe {
 
 struct Prober {
     link: Link,
+    /// To which partitions end after their open transactions.
+    uncommitted: Link,
     consumer: Arc<BaseConsumer<Observer>>,
     topic: String,
     findings: Arc<Mutex<Findings>>,
@@ -149,10 +151,13 @@ impl Prober {
         }
         let started = Instant::now();
         let ends = self.link.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT)?;
+        let written =
+            self.uncommitted.observe(self.uncommitted.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT))?;
         let mut findings = lock(&self.findings);
-        for (partition, end) in partitions.iter().zip(ends) {
+        for ((partition, end), written) in partitions.iter().zip(ends).zip(written) {
             if let (Some(watch), Some(end)) = (findings.partitions.get_mut(partition), end) {
                 watch.ends.record(started, end);
+                watch.ends.in_transaction = written > Some(end);
             }
         }
         Ok(())

@@ -18,10 +18,12 @@ pub struct Progress {
     pub behind: bool,
     /// The number of offsets up to that end, markers and aborted records included.
     pub lag: u64,
+    /// Whether records lay beyond that end, which are not readable until a transaction has ended.
+    pub in_transaction: bool,
 }
 
 impl Progress {
-    pub(super) const UNKNOWN: Self = Self { caught_up_at: None, behind: true, lag: 0 };
+    pub(super) const UNKNOWN: Self = Self { caught_up_at: None, behind: true, lag: 0, in_transaction: false };
 }
 
 /// The probes of one partition.
@@ -30,6 +32,7 @@ pub(super) struct Ends {
     /// Start and end offset of those not yet reached, oldest first.
     ahead: VecDeque<(Instant, u64)>,
     caught_up_at: Option<Instant>,
+    pub in_transaction: bool,
 }
 
 impl Ends {
@@ -48,7 +51,8 @@ impl Ends {
             self.ahead.pop_front();
         }
         let lag = self.ahead.back().map_or(0, |&(_, end)| end - position);
-        Progress { caught_up_at: self.caught_up_at, behind: lag > 0 || self.caught_up_at.is_none(), lag }
+        let Self { caught_up_at, in_transaction, .. } = *self;
+        Progress { caught_up_at, behind: lag > 0 || caught_up_at.is_none(), lag, in_transaction }
     }
 }
 
@@ -68,9 +72,15 @@ mod tests {
         for (second, end) in [(1, 10), (2, 10), (3, 20)] {
             ends.record(at(second), end);
         }
-        assert_eq!(ends.progress(9), Progress { caught_up_at: None, behind: true, lag: 11 });
-        assert_eq!(ends.progress(15), Progress { caught_up_at: Some(at(2)), behind: true, lag: 5 });
-        assert_eq!(ends.progress(25), Progress { caught_up_at: Some(at(3)), behind: false, lag: 0 });
+        assert_eq!(ends.progress(9), Progress { caught_up_at: None, behind: true, lag: 11, in_transaction: false });
+        assert_eq!(
+            ends.progress(15),
+            Progress { caught_up_at: Some(at(2)), behind: true, lag: 5, in_transaction: false }
+        );
+        assert_eq!(
+            ends.progress(25),
+            Progress { caught_up_at: Some(at(3)), behind: false, lag: 0, in_transaction: false }
+        );
     }
 
     #[test]

@@ -70,7 +70,7 @@ impl TopicReader {
         let identity = link.identity(topic)?.ok_or_else(|| KafkaError::NoSuchTopic { topic: topic.to_owned() })?;
         let consumer = settings.config(DEFAULTS, FIXED).create_with_context(Observer::new(settings));
         let consumer = Arc::new(consumer.map_err(|error| settings.unusable(&error))?);
-        let probe = Probe::start(link, Arc::clone(&consumer), topic, identity)?;
+        let probe = Probe::start([link, Link::uncommitted(settings)?], Arc::clone(&consumer), topic, identity)?;
         Ok(Self {
             topic: topic.to_owned(),
             probe,

@@ -4,6 +4,7 @@
 
 mod amend;
 mod buffer;
+mod curve;
 mod dedup;
 mod flow;
 mod gap;
@@ -18,6 +19,7 @@ mod segment;
 mod shard;
 mod shed;
 mod sides;
+mod source_clock;
 mod spill;
 mod store;
 mod timeline;
@@ -29,6 +31,7 @@ use serde::Deserialize;
 
 pub use crate::packed::{Sign, push_event, push_text, split_text};
 pub use amend::{Aliases, Basis, Move, Movers, Resolved, Row, RowKey, Rows, StoredEvent, push_identifier};
+pub use curve::Curve;
 pub use dedup::{Dedup, Sighting};
 pub use flow::{Operator, ScopeFlow, worker_config};
 pub use gap::{Cause, Gap, Restraint};
@@ -39,12 +42,13 @@ pub use revise::{Status, Version, Withheld};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use shed::Worth;
 pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};
+pub use source_clock::{Idleness, PartitionClock, Relay, SourceClock};
 pub use spill::{Disk, Pair, Spill, SpillFault};
 pub use store::{Horizon, Newest, StateError, Store};
-pub use timeline::Timeline;
+pub use timeline::{Timeline, WatermarkPair};
 pub use timers::Timers;
 pub use usage::Usage;
-pub use watermarks::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
+pub use watermarks::{Mark, PartitionId, ScopeClock, Watermarks};
 
 use crate::event::Column;
 use crate::time::{Duration, INFINITY, Time};
@@ -86,12 +90,12 @@ pub struct Rules {
 }
 
 impl Rules {
-    /// Results due by this time are final at `watermark`.
+    /// Results due by this time are final at this settled watermark.
     pub fn settled(&self, watermark: Time) -> Time {
         if watermark == INFINITY { INFINITY } else { watermark.saturating_sub(self.allowed_lateness.micros()) }
     }
 
-    /// The watermark at which a result is final.
+    /// The settled watermark at which a result is final.
     pub fn final_at(&self, due: Time) -> Time {
         due.saturating_add(self.allowed_lateness.micros())
     }

@@ -1,35 +1,49 @@
-//! A scope's watermark at the end of every tick of a round.
+//! A scope's two watermarks over the ticks of a round.
 //!
-//! A round can span millions of empty ticks, in which the watermark stands still or follows the clock. So it is kept
-//! as stretches, and whoever waits for a watermark asks for the tick that reaches it instead of visiting each.
+//! The *watermark* confirms results, and goes on without a partition after `idle_timeout`. The *settled* one is never
+//! ahead of it, and waits for `max_silence`. It alone makes results final, makes events too late and lets state go.
 
-use std::cell::Cell;
 use std::ops::Range;
 
-use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
+use serde::{Deserialize, Serialize};
 
-/// So many stretches are looked at before all are searched.
-const NEAR: usize = 6;
+use super::curve::Curve;
+use super::timers::earliest;
+use crate::time::{Duration, MINUS_INFINITY, Tick, Time};
 
-/// Ticks in which the watermark is the larger of `floor` and the clock plus `lead`.
-#[derive(Clone, Copy, Debug)]
-struct Stretch {
-    from: Tick,
-    floor: Time,
-    lead: Option<Time>,
-    /// The watermark at its last tick.
-    last: Time,
+/// Both watermarks of a scope at the end of one tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WatermarkPair {
+    /// The one that confirms results.
+    pub watermark: Time,
+    /// The one that makes them final.
+    pub settled: Time,
+}
+
+impl WatermarkPair {
+    /// Before any input.
+    pub const START: Self = Self::both(MINUS_INFINITY);
+
+    /// Where no partition is idle.
+    pub const fn both(time: Time) -> Self {
+        Self { watermark: time, settled: time }
+    }
+}
+
+/// For each watermark, the least at which there is work without any new event.
+#[derive(Clone, Copy)]
+pub(crate) struct Deadline {
+    pub watermark: Option<Time>,
+    pub settled: Option<Time>,
 }
 
 /// The watermarks of one scope over consecutive ticks.
 #[derive(Clone, Debug)]
 pub struct Timeline {
-    tick: Duration,
-    ticks: Range<Tick>,
-    before: Time,
-    stretches: Vec<Stretch>,
-    /// How many had begun by the tick last asked for. The next is mostly the same or a little later.
-    begun: Cell<usize>,
+    /// The one that confirms results.
+    pub watermark: Curve,
+    /// The one that makes them final.
+    pub settled: Curve,
     /// From each of these ticks on: the sources that have an idle partition, each with the least watermark of those.
     idle: Vec<(Tick, Vec<(usize, Time)>)>,
     /// Once all its partitions have ended: the clock up to which the scope has seen its sources.
@@ -37,34 +51,20 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    /// No ticks yet. `before` is the watermark at the end of the tick before `from`.
-    pub fn new(tick: Duration, from: Tick, before: Time) -> Self {
-        Self {
-            tick,
-            ticks: from..from,
-            before,
-            stretches: Vec::new(),
-            begun: Cell::new(0),
-            idle: Vec::new(),
-            observed: None,
-        }
+    /// No ticks yet. `before` is the end of the tick before `from`.
+    pub fn new(tick: Duration, from: Tick, before: WatermarkPair) -> Self {
+        Self::of(Curve::new(tick, from, before.watermark), Curve::new(tick, from, before.settled))
     }
 
-    /// Adds the ticks up to `until`, in which the watermark is at least `floor` and the clock plus `lead`.
-    pub fn extend(&mut self, until: Tick, floor: Time, lead: Option<Time>) {
-        let from = std::mem::replace(&mut self.ticks.end, until);
-        let mut stretch = Stretch { from, floor: floor.max(self.last()), lead, last: MINUS_INFINITY };
-        stretch.last = self.value(&stretch, until - 1);
-        if stretch.last > self.last() {
-            self.stretches.push(stretch);
-        }
+    fn of(watermark: Curve, settled: Curve) -> Self {
+        Self { watermark, settled, idle: Vec::new(), observed: None }
     }
 
     /// Says which sources are idle in the ticks that are added next.
     pub(crate) fn note_idle(&mut self, sources: impl Iterator<Item = (usize, Time)> + Clone) {
         let before = self.idle.last().map_or(&[][..], |(_, before)| before);
         if sources.clone().ne(before.iter().copied()) {
-            self.idle.push((self.ticks.end, sources.collect()));
+            self.idle.push((self.ticks().end, sources.collect()));
         }
     }
 
@@ -79,58 +79,38 @@ impl Timeline {
             .collect()
     }
 
-    /// If its last tick is the first with an infinite watermark: the same ticks, but with one that stands still there.
+    /// If the input ends in its last tick: the same ticks, but with watermarks that stand still there.
     pub(crate) fn short_of_end(&self) -> Option<Self> {
-        let (last, stretches) = self.stretches.split_last()?;
-        let is_end = last.last == INFINITY && last.from == self.ticks.end - 1;
-        is_end.then(|| Self { stretches: stretches.to_vec(), ..self.clone() })
+        let (watermark, settled) = (self.watermark.short_of_end()?, self.settled.short_of_end()?);
+        Some(Self { watermark, settled, idle: self.idle.clone(), observed: self.observed })
     }
 
-    /// The one tick after these, with this watermark.
+    /// The one tick after these, in which both watermarks are at least `time`.
     #[must_use]
-    pub fn followed_by(&self, watermark: Time) -> Self {
-        let mut next = Self::new(self.tick, self.ticks.end, self.last());
-        next.extend(self.ticks.end + 1, watermark, None);
-        next
-    }
-
-    fn value(&self, stretch: &Stretch, tick: Tick) -> Time {
-        stretch.lead.map_or(stretch.floor, |lead| stretch.floor.max(self.tick.clock_of(tick) + lead))
+    pub fn followed_by(&self, time: Time) -> Self {
+        Self::of(self.watermark.followed_by(time), self.settled.followed_by(time))
     }
 
     /// The ticks that it covers.
     pub fn ticks(&self) -> Range<Tick> {
-        self.ticks.clone()
+        self.settled.ticks()
     }
 
-    /// The watermark after all of them.
-    pub fn last(&self) -> Time {
-        self.stretches.last().map_or(self.before, |stretch| stretch.last)
+    /// The end of `tick`, or of the nearest tick that is known.
+    pub fn at(&self, tick: Tick) -> WatermarkPair {
+        WatermarkPair { watermark: self.watermark.at(tick), settled: self.settled.at(tick) }
     }
 
-    /// The watermark at the end of `tick`, or at the nearest tick that is known.
-    pub fn at(&self, tick: Tick) -> Time {
-        let has_begun = |stretch: &Stretch| stretch.from <= tick;
-        let near = self.begun.get().saturating_sub(1);
-        self.begun.set(match self.stretches.get(near..).and_then(<[_]>::first_chunk::<NEAR>) {
-            Some(some @ [first, .., last]) if has_begun(first) && !has_begun(last) => {
-                near + some.iter().filter(|stretch| has_begun(stretch)).count()
-            }
-            _ => self.stretches.partition_point(has_begun),
-        });
-        self.stretches[..self.begun.get()]
-            .last()
-            .map_or(self.before, |stretch| self.value(stretch, tick).min(stretch.last))
+    /// The end of its last tick.
+    pub fn last(&self) -> WatermarkPair {
+        WatermarkPair { watermark: self.watermark.last(), settled: self.settled.last() }
     }
 
-    /// The first of its ticks at whose end the watermark is at least `time`.
-    pub fn first_reaching(&self, time: Time) -> Option<Tick> {
-        if time <= self.before {
-            return self.ticks().next();
-        }
-        let stretch = self.stretches.get(self.stretches.partition_point(|stretch| stretch.last < time))?;
-        let by_clock =
-            stretch.lead.filter(|_| stretch.floor < time).map(|lead| self.tick.first_tick_reaching(time - lead));
-        Some(by_clock.map_or(stretch.from, |tick| tick.max(stretch.from)))
+    /// The first of its ticks at whose end either watermark has reached its part of `deadline`.
+    pub(crate) fn first_reaching(&self, Deadline { watermark, settled }: Deadline) -> Option<Tick> {
+        earliest([
+            watermark.and_then(|time| self.watermark.first_reaching(time)),
+            settled.and_then(|time| self.settled.first_reaching(time)),
+        ])
     }
 }

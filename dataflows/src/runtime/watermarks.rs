@@ -1,11 +1,12 @@
-//! Watermarks per partition and per scope, with idleness.
+//! The watermarks of each scope, from the clocks of its sources.
 //!
 //! Every worker hears each partition's marks and so computes the same timelines; no watermark travels with the data.
 
 use serde::{Deserialize, Serialize};
 
 use super::ramp::Ramp;
-use super::timeline::Timeline;
+use super::source_clock::{Kind, Outlook, SourceClock};
+use super::timeline::{Timeline, WatermarkPair};
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 
 /// A partition of a source.
@@ -32,38 +33,7 @@ pub struct Mark {
     pub ended: bool,
 }
 
-/// Where a partition stands. It is stored in checkpoints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PartitionClock {
-    /// Its watermark plus its source's `max_skew`.
-    pub newest: Time,
-    /// When its silence began.
-    pub alive_at: Time,
-    /// The tick in which its last record arrived, once it has.
-    pub ended_in: Option<Tick>,
-}
-
-impl PartitionClock {
-    /// A partition that has shown nothing since `start`.
-    pub fn new(start: Time) -> Self {
-        Self { newest: MINUS_INFINITY, alive_at: start, ended_in: None }
-    }
-}
-
-/// The timing keys of a source, and where its partitions stand.
-#[derive(Clone, Debug)]
-pub struct SourceClock {
-    /// `None` is unbounded.
-    pub max_skew: Option<Duration>,
-    /// `None` is never idle.
-    pub idle_timeout: Option<Duration>,
-    /// For a source whose watermark is told to it: that it is idle as a whole, and so holds back no other.
-    pub declared_idle: bool,
-    /// By partition number.
-    pub partitions: Vec<PartitionClock>,
-}
-
-/// The sources that a scope reads, and its watermark.
+/// The sources that a scope reads, and its watermarks.
 #[derive(Clone, Debug)]
 pub struct ScopeClock {
     /// Their positions in the pipeline.
@@ -71,87 +41,24 @@ pub struct ScopeClock {
     /// The earlier scopes whose correlations it reads, each with its `allowed_lateness`. Such a source's watermark is
     /// the time up to which its scope is final.
     pub upstream: Vec<(usize, Duration)>,
-    /// The watermark at the end of the last complete tick.
-    pub watermark: Time,
+    /// At the end of the last complete tick.
+    pub reached: WatermarkPair,
 }
 
-/// What some partitions say of the watermark, at one clock reading.
-#[derive(Clone, Copy)]
-struct Outlook {
-    slowest_active: Option<Time>,
-    slowest_idle: Option<Time>,
-    furthest: Time,
-    /// The idle partition that is furthest on counts as the clock plus this.
-    lead: Option<Time>,
-    all_ended: bool,
-    /// The clock at which the next active partition goes idle.
-    changes_at: Time,
-}
-
-impl Outlook {
-    const NO_PARTITIONS: Self = Self {
-        slowest_active: None,
-        slowest_idle: None,
-        furthest: MINUS_INFINITY,
-        lead: None,
-        all_ended: true,
-        changes_at: INFINITY,
-    };
-
-    /// It holds at no clock reading.
-    const OUTDATED: Self = Self { changes_at: MINUS_INFINITY, ..Self::NO_PARTITIONS };
-
-    #[inline(always)]
-    fn and(self, other: Self) -> Self {
-        let least = |a: Option<Time>, b: Option<Time>| a.map_or(b, |a| Some(a.min(b.unwrap_or(a))));
-        Self {
-            slowest_active: least(self.slowest_active, other.slowest_active),
-            slowest_idle: least(self.slowest_idle, other.slowest_idle),
-            furthest: self.furthest.max(other.furthest),
-            lead: self.lead.max(other.lead),
-            all_ended: self.all_ended && other.all_ended,
-            changes_at: self.changes_at.min(other.changes_at),
-        }
-    }
-}
-
-impl SourceClock {
-    /// Whether it can neither hold back a watermark nor advance one, as a table cannot.
-    fn is_passive(&self) -> bool {
-        self.max_skew.is_none() && self.idle_timeout == Some(Duration::ZERO)
-    }
-
-    /// The watermark of one of its partitions.
-    pub fn watermark(&self, partition: &PartitionClock) -> Time {
-        self.max_skew.map_or(MINUS_INFINITY, |skew| partition.newest.saturating_sub(skew.micros()))
-    }
-
-    fn outlook(&self, clock: Time) -> Outlook {
-        let outlook = |partition: &PartitionClock| {
-            let watermark = self.watermark(partition);
-            let ended = Outlook { furthest: watermark, ..Outlook::NO_PARTITIONS };
-            let idle_at = self.idle_timeout.map_or(INFINITY, |timeout| partition.alive_at + timeout.micros());
-            if partition.ended_in.is_some() {
-                ended
-            } else if clock < idle_at {
-                Outlook { slowest_active: Some(watermark), changes_at: idle_at, all_ended: false, ..ended }
-            } else {
-                let (lead, slowest_idle) = ((watermark > MINUS_INFINITY).then(|| watermark - idle_at), Some(watermark));
-                Outlook { lead, slowest_idle, all_ended: false, ..ended }
-            }
+impl ScopeClock {
+    /// One of its watermarks from `clock` on, and the clock at which an upstream scope bends it.
+    /// `outlooks` are by source, and `ramps` by scope.
+    #[inline]
+    fn ramp(&self, outlooks: &[Outlook], ramps: &[Ramp], clock: Time) -> (Ramp, Time) {
+        let own = match self.sources.iter().map(|it| outlooks[*it]).fold(Outlook::NO_PARTITIONS, Outlook::and) {
+            Outlook { all_ended: true, .. } => Ramp::flat(INFINITY),
+            Outlook { slowest_active: Some(slowest), .. } => Ramp::flat(slowest),
+            Outlook { furthest, lead, .. } => Ramp { floor: furthest, lead },
         };
-        let all = self.partitions.iter().map(outlook).fold(Outlook::NO_PARTITIONS, Outlook::and);
-        match all.slowest_active.filter(|_| self.declared_idle) {
-            Some(slowest) => Outlook { slowest_active: None, slowest_idle: Some(slowest), furthest: slowest, ..all },
-            None => all,
-        }
-    }
-
-    /// What to tell another deployment at this clock reading: the source's watermark, and whether it is idle.
-    pub fn relay(&self, clock: Time) -> (Time, bool) {
-        let Outlook { slowest_active, furthest, lead, .. } = self.outlook(clock);
-        let drifting = lead.map_or(furthest, |lead| furthest.max(clock + lead));
-        (slowest_active.unwrap_or(drifting), slowest_active.is_none())
+        self.upstream.iter().fold((own, INFINITY), |(ramp, bends_at), (upstream, lateness)| {
+            let (lower, bends) = ramp.lower(ramps[*upstream].behind(*lateness), clock);
+            (lower, bends.min(bends_at))
+        })
     }
 }
 
@@ -173,51 +80,48 @@ impl Watermarks {
     ///
     /// `marks` are sorted by tick. Those of tick `until` and later count from the next tick that ends.
     pub fn advance(&mut self, marks: &[Mark], until: Tick) -> Vec<Timeline> {
-        let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.watermark);
+        let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.reached);
         let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
         let mut marks = marks.iter().peekable();
-        let (mut outlooks, mut ramps) = (vec![Outlook::OUTDATED; self.sources.len()], Vec::new());
+        // Each of these has one part for the watermark, and one for the settled one.
+        let mut outlooks = [(); 2].map(|()| vec![Outlook::OUTDATED; self.sources.len()]);
+        let mut ramps = [(); 2].map(|()| vec![Ramp::flat(MINUS_INFINITY); self.scopes.len()]);
         while self.next < until {
             while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
                 self.note(mark);
-                outlooks[mark.id.source as usize] = Outlook::OUTDATED;
+                outlooks.iter_mut().for_each(|outlooks| outlooks[mark.id.source as usize] = Outlook::OUTDATED);
             }
             let (clock, mut changes_at) = (self.tick.clock_of(self.next), INFINITY);
-            for (outlook, source) in outlooks.iter_mut().zip(&self.sources) {
-                if outlook.changes_at <= clock {
-                    *outlook = source.outlook(clock);
+            for (kind, outlooks) in [Kind::Watermark, Kind::Settled].into_iter().zip(&mut outlooks) {
+                for (outlook, source) in outlooks.iter_mut().zip(&self.sources) {
+                    if outlook.changes_at <= clock {
+                        *outlook = source.outlook(clock, kind);
+                    }
+                    changes_at = changes_at.min(outlook.changes_at);
                 }
-                changes_at = changes_at.min(outlook.changes_at);
             }
-            let mut next = marks.peek().map_or(until, |mark| mark.tick.min(until));
-            if changes_at <= self.tick.clock_of(next) {
-                next = next.min(self.tick.first_tick_reaching(changes_at));
-            }
-            ramps.clear();
-            for (scope, timeline) in self.scopes.iter().zip(&mut timelines) {
+            for (index, (scope, timeline)) in self.scopes.iter().zip(&mut timelines).enumerate() {
                 let events = scope.sources.iter().filter(|source| !self.sources[**source].is_passive());
-                timeline.note_idle(events.filter_map(|source| Some((*source, outlooks[*source].slowest_idle?))));
-                let own =
-                    scope.sources.iter().map(|source| outlooks[*source]).fold(Outlook::NO_PARTITIONS, Outlook::and);
-                let mut ramp = match own {
-                    Outlook { all_ended: true, .. } => Ramp::flat(INFINITY),
-                    Outlook { slowest_active: Some(slowest), .. } => Ramp::flat(slowest),
-                    Outlook { furthest, lead, .. } => Ramp { floor: furthest, lead },
-                };
-                for (upstream, lateness) in &scope.upstream {
-                    let bends_at;
-                    (ramp, bends_at) = ramp.lower(Ramp::behind(ramps[*upstream], *lateness), clock);
-                    next = next.min(self.tick.first_tick_reaching(bends_at));
+                timeline.note_idle(events.filter_map(|source| Some((*source, outlooks[0][*source].slowest_idle?))));
+                for (part, curve) in [&timeline.watermark, &timeline.settled].into_iter().enumerate() {
+                    let (ramp, bends_at) = scope.ramp(&outlooks[part], &ramps[part], clock);
+                    ramps[part][index] = Ramp { floor: ramp.floor.max(curve.last()), ..ramp };
+                    changes_at = changes_at.min(bends_at);
                 }
-                ramps.push(Ramp { floor: ramp.floor.max(timeline.last()), ..ramp });
             }
-            self.next = next;
-            timelines.iter_mut().zip(&ramps).for_each(|(timeline, ramp)| timeline.extend(next, ramp.floor, ramp.lead));
+            self.next = marks.peek().map_or(until, |mark| mark.tick.min(until));
+            if changes_at <= self.tick.clock_of(self.next) {
+                self.next = self.next.min(self.tick.first_tick_reaching(changes_at));
+            }
+            for (index, timeline) in timelines.iter_mut().enumerate() {
+                timeline.watermark.extend(self.next, ramps[0][index]);
+                timeline.settled.extend(self.next, ramps[1][index]);
+            }
         }
         marks.for_each(|mark| self.note(mark));
         for (index, scope) in self.scopes.iter_mut().enumerate() {
-            scope.watermark = timelines[index].last();
-            if scope.watermark == INFINITY {
+            scope.reached = timelines[index].last();
+            if scope.reached.settled == INFINITY {
                 let sources = scope.sources.iter().map(|source| &self.sources[*source]).filter(|it| !it.is_passive());
                 let last = sources.flat_map(|source| &source.partitions).filter_map(|it| it.ended_in).max();
                 let upstream = scope.upstream.iter().filter_map(|(upstream, _)| timelines[*upstream].observed).max();
@@ -232,25 +136,23 @@ impl Watermarks {
     pub fn holder(&self, scope: usize) -> Option<(PartitionId, Option<Duration>)> {
         let (clock, sources) = (self.tick.clock_of(self.next - 1), &self.scopes[scope].sources);
         let newest = sources.iter().flat_map(|it| &self.sources[*it].partitions).map(|it| it.newest).max()?;
-        let active =
-            sources.iter().map(|it| (*it as u32, &self.sources[*it])).filter(|(_, it)| !it.declared_idle).flat_map(
-                |(source, clocks)| {
-                    let is_active = move |it: &PartitionClock| {
-                        it.ended_in.is_none()
-                            && clocks.idle_timeout.is_none_or(|timeout| clock < it.alive_at + timeout.micros())
-                    };
-                    let partitions = (0..).zip(&clocks.partitions).filter(move |(_, it)| is_active(it));
-                    partitions.map(move |(partition, it)| (clocks.watermark(it), PartitionId { source, partition }))
-                },
-            );
+        let active = sources.iter().map(|it| (*it as u32, &self.sources[*it])).flat_map(|(source, clocks)| {
+            let of = move |at: usize| {
+                (clocks.watermark(&clocks.partitions[at]), PartitionId { source, partition: at as u32 })
+            };
+            clocks.active(clock).into_iter().map(of)
+        });
         let (watermark, id) = active.min().filter(|_| newest > MINUS_INFINITY)?;
         let own = self.sources[id.source as usize].partitions[id.partition as usize].newest;
         Some((id, (watermark > MINUS_INFINITY).then(|| Duration::from_micros(newest - own))))
     }
 
     fn note(&mut self, mark: &Mark) {
-        let partitions = &mut self.sources[mark.id.source as usize].partitions;
-        let partition = &mut partitions[mark.id.partition as usize];
+        let source = &mut self.sources[mark.id.source as usize];
+        if mark.alive_at > source.partitions[mark.id.partition as usize].alive_at {
+            source.note_return(mark.alive_at);
+        }
+        let partition = &mut source.partitions[mark.id.partition as usize];
         partition.newest = partition.newest.max(mark.newest);
         partition.alive_at = partition.alive_at.max(mark.alive_at);
         partition.ended_in = partition.ended_in.or(mark.ended.then_some(mark.tick));

@@ -57,7 +57,7 @@ impl Sided {
                     record.entity = record.field("card").unwrap_or("k0").to_owned();
                 }
             }
-            watermark = input.watermark;
+            watermark = input.reached.settled;
         }
         trace
     }

@@ -1,6 +1,8 @@
 //! Random partitions, and their watermarks by the definition: every partition is looked at in every tick.
 
-use corrflow_dataflows::runtime::{Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, Watermarks};
+use corrflow_dataflows::runtime::{
+    Idleness, Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, WatermarkPair, Watermarks,
+};
 use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 use fastrand::Rng;
 
@@ -12,7 +14,8 @@ pub struct Partition {
     /// The tick in which its last record arrives.
     pub last_tick: Tick,
     max_skew: Option<Time>,
-    idle_timeout: Option<Time>,
+    /// Its `idle_timeout` and `max_silence`.
+    limits: Option<[Time; 2]>,
     watermark: Option<Time>,
     alive_at: Time,
 }
@@ -33,10 +36,11 @@ impl Clocks {
         for source in 0..sources {
             let max_skew = (rng.u8(..12) > 0).then(|| pick(rng, &[0, 0, 1, 3, 8]) * unit);
             let idle_timeout = (rng.u8(..3) > 0).then(|| pick(rng, &[0, 1, 2, 5, 11]) * unit);
+            let limits = idle_timeout.map(|least| [least, least + pick(rng, &[0, 1, 4, 15, 1000]) * unit]);
             for partition in 0..rng.u32(1..=2) {
                 let last_tick = first + if rng.u8(..3) == 0 { rng.i64(0..ticks) } else { ticks - 1 };
                 let (id, alive_at) = (PartitionId { source, partition }, first * tick.micros());
-                partitions.push(Partition { id, last_tick, max_skew, idle_timeout, watermark: None, alive_at });
+                partitions.push(Partition { id, last_tick, max_skew, limits, watermark: None, alive_at });
             }
         }
         Self { tick, first, partitions }
@@ -65,18 +69,23 @@ impl Clocks {
         ending.map(move |it| Mark { tick, id: it.id, newest: MINUS_INFINITY, alive_at: MINUS_INFINITY, ended: true })
     }
 
-    /// The watermark over `sources` at the end of `tick`, where it was `before` until then.
-    pub fn watermark(&self, sources: &[usize], tick: Tick, before: Time) -> Time {
+    /// The watermarks over `sources` at the end of `tick`, where they were `before` until then.
+    pub fn watermarks(&self, sources: &[usize], tick: Tick, before: WatermarkPair) -> WatermarkPair {
+        let [watermark, settled] = [0, 1].map(|limit| self.watermark(sources, tick, limit));
+        WatermarkPair { watermark: watermark.max(before.watermark), settled: settled.max(before.settled) }
+    }
+
+    fn watermark(&self, sources: &[usize], tick: Tick, limit: usize) -> Time {
         let read = || self.partitions.iter().filter(|partition| sources.contains(&(partition.id.source as usize)));
         let open = || read().filter(|partition| tick < partition.last_tick);
-        let idle_for = |it: &Partition| Some(self.clock(tick) - it.alive_at - it.idle_timeout?).filter(|by| *by >= 0);
+        let idle_for = |it: &Partition| Some(self.clock(tick) - it.alive_at - it.limits?[limit]).filter(|by| *by >= 0);
         if open().count() == 0 {
             return INFINITY;
         }
         let slowest_active = open().filter(|it| idle_for(it).is_none()).map(|it| it.watermark).min();
         let drifted = open().filter_map(|it| Some(it.watermark? + idle_for(it)?));
         let furthest = drifted.chain(read().filter_map(|it| it.watermark)).max();
-        before.max(slowest_active.unwrap_or(furthest).unwrap_or(MINUS_INFINITY))
+        slowest_active.unwrap_or(furthest).unwrap_or(MINUS_INFINITY)
     }
 
     /// The engine's clocks before the first tick, for scopes that read these sources.
@@ -84,13 +93,17 @@ impl Clocks {
         let source = |partitions: &[Partition]| SourceClock {
             declared_idle: false,
             max_skew: partitions[0].max_skew.map(Duration::from_micros),
-            idle_timeout: partitions[0].idle_timeout.map(Duration::from_micros),
+            declared_settled: None,
+            idleness: partitions[0].limits.map(|limits| {
+                let [idle_timeout, max_silence] = limits.map(Duration::from_micros);
+                Idleness { idle_timeout, max_silence, of_whole_source: true }
+            }),
             partitions: vec![PartitionClock::new(self.clock(self.first - 1)); partitions.len()],
         };
         let scope = |sources: &Vec<usize>| ScopeClock {
             sources: sources.clone(),
             upstream: Vec::new(),
-            watermark: MINUS_INFINITY,
+            reached: WatermarkPair::START,
         };
         Watermarks {
             tick: self.tick,

@@ -167,7 +167,7 @@ impl Process {
             flow.feed(&packed.iter().map(|(tick, bytes)| (*tick, &bytes[..])).collect::<Vec<_>>(), &timeline);
             versions.extend(finish_round(worker, &mut flow, &timeline));
             if saves {
-                flow.save(timeline.last(), &mut *self.store.lock().unwrap()).unwrap();
+                flow.save(timeline.settled.last(), &mut *self.store.lock().unwrap()).unwrap();
             }
             from = to;
         }
@@ -181,7 +181,7 @@ impl Process {
         self.checkpoint.rows.iter().for_each(|(key, value)| flow.restore_row(key, value).unwrap());
         self.checkpoint.segments.iter().for_each(|(_, segment)| flow.restore_segment(segment));
         if self.from.0 > 0 {
-            let timeline = flow.resume(self.clocks.tick, self.clocks.next - 1, self.clocks.scopes[0].watermark);
+            let timeline = flow.resume(self.clocks.tick, self.clocks.next - 1, self.clocks.scopes[0].reached);
             assert_eq!(finish_round(worker, &mut flow, &timeline), [], "resuming emits nothing");
         }
         flow

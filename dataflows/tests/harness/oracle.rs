@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corrflow_dataflows::runtime::{Emit, Sign, Status};
+use corrflow_dataflows::runtime::{Emit, Sign, Status, WatermarkPair};
 use corrflow_dataflows::{INFINITY, Identity, Position, Time};
 use fastrand::Rng;
 
@@ -63,7 +63,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             with_sides.as_ref().map(|all| all.iter().map(|(entity, own)| (&**entity, own.iter().collect())).collect());
         let events = with_sides.as_ref().unwrap_or(&records);
         let mut found = correlations(twin, events);
-        if input.watermark == INFINITY && twin.rests_on_absence() {
+        if input.reached.settled == INFINITY && twin.rests_on_absence() {
             let observed = (input.tick + 1) * trace.clocks.tick.micros();
             outcome.undecided += found.values().filter(|it| it.due > observed).count() as u64;
             found.retain(|_, it| it.due <= observed);
@@ -73,7 +73,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             let standing = last.filter(|last| last.status != Status::Retracted);
             let (status, said, replaced_by) = match (found.remove(&identity), standing) {
                 (Some(Match { due, said, .. }), _) => {
-                    let status = status(input.watermark, due, trace.lateness);
+                    let status = status(input.reached, due, trace.lateness);
                     let is_news = |last: &Line| last.status != status || last.said != said;
                     if !standing.map_or(is_first_shown(status, trace.emit), is_news) {
                         continue;
@@ -108,10 +108,10 @@ fn correlations(twin: &impl Twin, events: &BTreeMap<&str, Vec<&Record>>) -> BTre
         .collect()
 }
 
-fn status(watermark: Time, due: Time, lateness: Time) -> Status {
+fn status(WatermarkPair { watermark, settled }: WatermarkPair, due: Time, lateness: Time) -> Status {
     if watermark < due {
         Status::Provisional
-    } else if watermark < due.saturating_add(lateness) {
+    } else if settled < due.saturating_add(lateness) {
         Status::Confirmed
     } else {
         Status::Final

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::runtime::{Emit, Mark, PartitionClock, PartitionId, ScopeClock, Sign, SourceClock, Watermarks};
-use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Position, Roles, Tick, Time};
+use corrflow_dataflows::runtime::{
+    Emit, Mark, PartitionClock, PartitionId, ScopeClock, Sign, SourceClock, WatermarkPair, Watermarks,
+};
+use corrflow_dataflows::{Duration, INFINITY, Position, Roles, Tick, Time};
 use fastrand::Rng;
 
 use super::{Clocks, Twin, pick};
@@ -46,7 +48,7 @@ pub struct TickInput {
     pub updates: Vec<(Sign, Record)>,
     pub marks: Vec<Mark>,
     /// At its end, by the naive evaluation.
-    pub watermark: Time,
+    pub reached: WatermarkPair,
 }
 
 #[derive(Debug)]
@@ -71,9 +73,9 @@ impl Trace {
         let clocks = naive.engine(std::slice::from_ref(&sources));
         let mut maker = Maker::random(rng, twin.roles(), traffic, unit);
         let withdrawn_share = if withdrawals { pick(rng, &[0.1, 0.3, 0.5]) } else { 0.0 };
-        let (mut ticks, mut standing, mut watermark, mut quiet) = (Vec::new(), Vec::new(), MINUS_INFINITY, false);
+        let (mut ticks, mut standing, mut reached, mut quiet) = (Vec::new(), Vec::new(), WatermarkPair::START, false);
         for tick in naive.ticks() {
-            let is_in_time = |it: &Record| watermark < twin.first_end(it.time()).saturating_add(lateness);
+            let is_in_time = |it: &Record| reached.settled < twin.first_end(it.time()).saturating_add(lateness);
             let (mut updates, mut marks) = (Vec::new(), Vec::new());
             quiet ^= rng.u8(..if quiet { 4 } else { 12 }) == 0;
             standing.retain(is_in_time);
@@ -100,8 +102,8 @@ impl Trace {
                 }
             }
             marks.extend(naive.endings(tick));
-            watermark = naive.watermark(&sources, tick, watermark);
-            ticks.push(TickInput { tick, updates, marks, watermark });
+            reached = naive.watermarks(&sources, tick, reached);
+            ticks.push(TickInput { tick, updates, marks, reached });
         }
         Self { emit, lateness, ticks, clocks }
     }
@@ -111,7 +113,7 @@ impl Trace {
         let id = PartitionId { source: 0, partition: 0 };
         let input = |(tick, (updates, watermark))| {
             let mark = Mark { tick, id, newest: watermark, alive_at: 0, ended: watermark == INFINITY };
-            TickInput { tick, updates, marks: vec![mark], watermark }
+            TickInput { tick, updates, marks: vec![mark], reached: WatermarkPair::both(watermark) }
         };
         let ticks = (0..).zip(script.into_iter().chain([(Vec::new(), INFINITY)])).map(input).collect();
         let partitions = vec![PartitionClock::new(0)];
@@ -120,11 +122,12 @@ impl Trace {
             next: 0,
             sources: vec![SourceClock {
                 max_skew: Some(Duration::ZERO),
-                idle_timeout: None,
+                idleness: None,
+                declared_settled: None,
                 declared_idle: false,
                 partitions,
             }],
-            scopes: vec![ScopeClock { sources: vec![0], upstream: Vec::new(), watermark: MINUS_INFINITY }],
+            scopes: vec![ScopeClock { sources: vec![0], upstream: Vec::new(), reached: WatermarkPair::START }],
         };
         Self { emit, lateness, ticks, clocks }
     }

@@ -37,15 +37,19 @@ fn holding(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'st
     let source = &facts.vitals.clocks.sources[id.source as usize];
     // One that has records waiting is being caught up with, and one that is merely quiet will time out.
     let is_waiting = facts.beat.as_ref()?.lags.get(&id).is_none_or(|lag| lag.backlog > 0);
-    let tolerated = facts.plan.overload.patience.max(source.idle_timeout.unwrap_or_default());
+    let timeout = facts.plan.sources[id.source as usize].idle_timeout();
+    let tolerated = facts.plan.overload.patience.max(source.idleness.map(|it| it.idle_timeout).unwrap_or_default());
+    let is_last = source.active(facts.vitals.clock()).len() == 1
+        && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY);
     match behind {
         _ if is_waiting => None,
         None if source.max_skew.is_none() && source.partitions[id.partition as usize].newest > MINUS_INFINITY => {
             Some((id, "has no watermark".to_owned(), "give the source a max_skew other than \"unbounded\""))
         }
-        None => source.idle_timeout.is_none().then(|| (id, "has shown no usable record".to_owned(), IF_QUIET)),
+        None => (source.idleness.is_none() || timeout.is_none() && is_last)
+            .then(|| (id, "has shown no usable record".to_owned(), IF_QUIET)),
         Some(behind) => (behind > tolerated).then(|| {
-            let advice = if source.idle_timeout.is_some() { "check the clock of what writes to it" } else { IF_QUIET };
+            let advice = if timeout.is_some() { "check the clock of what writes to it" } else { IF_QUIET };
             (id, format!("is {} behind the newest", roughly(behind.micros())), advice)
         }),
     }
@@ -60,7 +64,7 @@ fn once_silent(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, 
             facts.totals.sources[source].silences.iter().map(move |(partition, silence)| (id(*partition), *silence))
         })
     };
-    let never_idle = silences().filter(|(id, _)| clocks.sources[id.source as usize].idle_timeout.is_none());
+    let never_idle = silences().filter(|(id, _)| clocks.sources[id.source as usize].idleness.is_none());
     let (id, longest) = never_idle.max_by_key(|(_, silence)| silence.length())?;
     let went_on = |(other, silence): (PartitionId, Silence)| {
         let clock = clocks.sources[other.source as usize].partitions[other.partition as usize];

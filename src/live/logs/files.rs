@@ -73,7 +73,7 @@ impl Log for Files {
             // A file that was removed, as old ones are, is merely silent.
             None => named.is_some() && file.position > 0,
         };
-        file.headway = Headway { caught_up_at: Some(now), behind: false, backlog: 0, position: None };
+        file.headway = Headway { caught_up_at: Some(now), ..Headway::default() };
         if !is_replaced {
             return Ok(Polled::Nothing);
         }

@@ -56,6 +56,8 @@ pub(super) struct Headway {
     pub behind: bool,
     /// How much more, as far as is known: offsets of a topic, or bytes of a file.
     pub backlog: u64,
+    /// Whether it has records that cannot be read until their transaction ends.
+    pub in_transaction: bool,
     /// Where to resume, if that is past the last record given.
     pub position: Option<u64>,
 }

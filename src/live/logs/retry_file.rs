@@ -56,7 +56,8 @@ impl Tail for RetryFile {
         let lines = if end > self.position { self.whole_lines(max_bytes) } else { Ok(Vec::new()) };
         let lines = lines.map_err(|cause| Error::Failed(format!("cannot read {:?}: {cause}", self.path)))?;
         let caught_up_at = if lines.is_empty() { Some(now) } else { self.headway.caught_up_at };
-        self.headway = Headway { caught_up_at, behind: !lines.is_empty(), backlog: 0, position: Some(self.position) };
+        self.headway =
+            Headway { caught_up_at, behind: !lines.is_empty(), position: Some(self.position), ..Headway::default() };
         if end < self.position && lines.is_empty() {
             let message = format!("{:?} was cut short or removed after {} bytes were read", self.path, self.position);
             return Ok(Fetched::Lost(Lost { reason: Loss::Replaced, message, log: String::new(), position: end }));

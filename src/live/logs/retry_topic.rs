@@ -63,7 +63,7 @@ impl Tail for RetryTopic {
     fn headway(&mut self) -> Headway {
         self.reader.as_mut().map_or_else(Headway::default, |reader| {
             let Progress { caught_up_at, behind, .. } = reader.progress(0);
-            Headway { caught_up_at, behind, backlog: 0, position: reader.position(0) }
+            Headway { caught_up_at, behind, position: reader.position(0), ..Headway::default() }
         })
     }
 }

@@ -72,8 +72,8 @@ impl Log for Topic {
     }
 
     fn headway(&mut self, partition: u32) -> Headway {
-        let kafka::Progress { caught_up_at, behind, lag } = self.reader.progress(partition);
-        Headway { caught_up_at, behind, backlog: lag, position: self.reader.position(partition) }
+        let kafka::Progress { caught_up_at, behind, lag, in_transaction } = self.reader.progress(partition);
+        Headway { caught_up_at, behind, backlog: lag, in_transaction, position: self.reader.position(partition) }
     }
 
     /// `start` is for the partitions that the topic has at first. Later ones are read whole.

@@ -20,7 +20,7 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
             "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `scope`, `start`, `canonical`, \
              `format`, `nulls`, \
              `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
-             `max_skew`, `idle_timeout`, `max_future`, `dedup_window`, `latency`)",
+             `max_skew`, `idle_timeout`, `max_silence`, `max_future`, `dedup_window`, `latency`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
             "20: scopes.fraud.entty: unknown key (did you mean `entity`?)",
             "21: scopes.fraud.window.tumblng: unknown key (did you mean `tumbling`?)",

@@ -37,7 +37,7 @@ fn defaults_apply() {
     let plan = folder.loaded(&[("name = \"payments\"\ntick = \"1s\"", "")]).plan;
     let (source, scope, hour) = (&plan.sources[0], &plan.scopes[0], Duration::from_secs(3600));
     assert_eq!((plan.name.as_str(), plan.tick.micros()), ("my_pipeline", 100_000));
-    assert_eq!((source.max_future, source.dedup_window, source.idle_timeout), (hour, hour, None));
+    assert_eq!((source.max_future, source.dedup_window, source.idleness), (hour, hour, None));
     assert_eq!((scope.allowed_lateness, scope.emit), (Duration::ZERO, Emit::OnClose));
 
     let emit = |window| folder.loaded(&[("{ tumbling = \"5m\" }", window)]).plan.scopes[0].emit;

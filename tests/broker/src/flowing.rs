@@ -22,6 +22,15 @@ impl Broker {
         Writer(config.set("enable.idempotence", "true").create_with_context(Failures::default()).expect("a producer"))
     }
 
+    /// Connects a [`Writer`] whose records are hidden until it commits them.
+    pub fn begin_transaction(&self, id: &str) -> Writer {
+        let mut config = self.client_config();
+        config.set("transactional.id", id).set("transaction.timeout.ms", "600000");
+        let producer: BaseProducer<Failures> = config.create_with_context(Failures::default()).expect("a producer");
+        producer.init_transactions(PATIENCE).and_then(|()| producer.begin_transaction()).expect("a transaction");
+        Writer(producer)
+    }
+
     /// Connects a [`Follower`] at the start of all partitions of `topics`.
     pub fn follow(&self, topics: &[&str]) -> Follower {
         let (consumer, mut list) = (self.consumer(), TopicPartitionList::new());
@@ -42,6 +51,11 @@ impl Writer {
         let record = BaseRecord::<[u8], [u8]>::to(topic).partition(partition.cast_signed()).payload(value);
         self.0.send(record).unwrap_or_else(|(error, _)| panic!("cannot write to {topic:?}: {error}"));
         self.0.poll(Duration::ZERO);
+    }
+
+    /// Ends the transaction of [`Broker::begin_transaction`].
+    pub fn commit(self) {
+        self.0.commit_transaction(PATIENCE).expect("commit");
     }
 
     /// Waits until the broker has all that was sent.

@@ -23,6 +23,7 @@ impl ScopeFlow {
     pub fn await_portion(&mut self) -> Option<Time> {
         // Only final versions are left to emit, and a pane that enters and leaves in one tick costs least.
         self.intake.publish_only_finals();
-        earliest([self.intake.deadline(), self.revise.deadline()])
+        let (gate, versions) = (self.intake.deadline(), self.revise.deadline());
+        earliest([gate.watermark, gate.settled, versions.watermark, versions.settled])
     }
 }

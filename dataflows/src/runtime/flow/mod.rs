@@ -71,10 +71,10 @@ impl ScopeFlow {
             let open = ticks.clone().next().filter(|_| self.tick_is_open);
             let arriving = earliest([events.peek().map(|(tick, _)| *tick), self.handed.front().map(|(tick, _)| *tick)]);
             let arriving = arriving.map(|tick| ticks.start.max(tick)).filter(|tick| *tick < ticks.end);
-            let woken = self.intake.deadline().and_then(|at| timeline.first_reaching(at));
+            let woken = timeline.first_reaching(self.intake.deadline());
             let Some(tick) = earliest([open, arriving, woken]) else { break };
             if !self.rules.sides.is_empty() && !self.tick_is_open {
-                self.expire(timeline.at(tick - 1));
+                self.expire(timeline.settled.at(tick - 1));
             }
             while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
                 self.offer(packed);
@@ -85,7 +85,7 @@ impl ScopeFlow {
             self.tick_is_open = false;
         }
         if !ticks.is_empty() {
-            self.expire(timeline.last());
+            self.expire(timeline.settled.last());
         }
         events.for_each(|(_, packed)| self.offer(packed));
         self.offer_handed(Tick::MAX);
@@ -104,7 +104,7 @@ impl ScopeFlow {
         }
     }
 
-    /// Drops what is kept beside the gate and is of no use at this watermark.
+    /// Drops what is kept beside the gate and is of no use at this settled watermark.
     fn expire(&mut self, watermark: Time) {
         let (late_before, horizon) =
             (self.windows.late_before(self.rules.settled(watermark)), self.intake.horizon(watermark));

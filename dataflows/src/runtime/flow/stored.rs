@@ -5,7 +5,7 @@ use crate::event::Key;
 use crate::finding::Identity;
 use crate::runtime::lookup::RowName;
 use crate::runtime::store::{RowKind, StateError, Store};
-use crate::runtime::{Timeline, segment};
+use crate::runtime::{Timeline, WatermarkPair, segment};
 use crate::time::{Duration, Tick, Time};
 
 impl ScopeFlow {
@@ -15,10 +15,10 @@ impl ScopeFlow {
     }
 
     /// Writes what changed since the last call. Call it between ticks, or before any tick has ended.
-    pub fn save(&mut self, watermark: Time, store: &mut dyn Store) -> Result<(), StateError> {
+    pub fn save(&mut self, settled: Time, store: &mut dyn Store) -> Result<(), StateError> {
         self.offered_bytes = 0;
         if let Some(journal) = &mut self.journal {
-            journal.save(self.intake.horizon(watermark), store);
+            journal.save(self.intake.horizon(settled), store);
         }
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;
@@ -54,8 +54,8 @@ impl ScopeFlow {
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.
     /// Finish the round as any other, with the timeline that this returns; it gives no versions.
-    pub fn resume(&mut self, length: Duration, last_tick: Tick, watermark: Time) -> Timeline {
-        let timeline = Timeline::new(length, last_tick, watermark).followed_by(watermark);
+    pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Timeline {
+        let timeline = Timeline::new(length, last_tick, reached).followed_by(reached.settled);
         self.feed(&[], &timeline);
         timeline
     }

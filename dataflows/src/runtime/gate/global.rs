@@ -103,7 +103,11 @@ impl<M: Module> Gate<M> for Global<M::Summary> {
         }
     }
 
-    fn deadline(&self, _: &Outlet<M>) -> Option<Time> {
+    fn next_ripening(&self) -> Option<Time> {
+        None
+    }
+
+    fn next_sweep(&self) -> Option<Time> {
         (self.entities.len() > 0).then_some(INFINITY)
     }
 

@@ -31,7 +31,7 @@ use timely::dataflow::InputHandleVec;
 
 use super::revise::Changes;
 use super::store::{StateError, Store};
-use super::timers::earliest;
+use super::timeline::{Deadline, WatermarkPair};
 use super::usage::Usage;
 use super::{Rules, WARMED};
 use crate::event::{Event, Key};
@@ -85,8 +85,10 @@ trait Gate<M: Module> {
     fn relieve(&mut self) {}
     /// Publishes what the tick's events and watermark call for, and drops what is no longer needed.
     fn end_tick(&mut self, outlet: &mut Outlet<M>);
-    /// The least watermark at which there is work without any new event.
-    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time>;
+    /// The earliest end of a pane that it holds back.
+    fn next_ripening(&self) -> Option<Time>;
+    /// The earliest time that must be settled for it to drop or fold something.
+    fn next_sweep(&self) -> Option<Time>;
     /// Does the work that it has put off. [`Gate::each_group`] needs that.
     fn catch_up(&mut self, _outlet: &Outlet<M>) {}
     /// Visits the events that are kept one by one: each entity's together, and window by window if those tile time.
@@ -137,7 +139,7 @@ trait Companion<M: Module> {
 /// A gate and its outlet, whatever the module.
 pub(crate) trait Intake {
     fn offer(&mut self, packed: &[u8]);
-    fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes);
+    fn end_tick(&mut self, tick: Tick, reached: WatermarkPair, notes: &mut Changes);
     /// Hands the dataflow all that comes before `step`.
     fn flush(&mut self, step: Step);
     fn publish_only_finals(&mut self);
@@ -147,7 +149,7 @@ pub(crate) trait Intake {
     fn declared_least(&self) -> Tally;
     fn catch_up(&mut self);
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event]));
-    fn deadline(&self) -> Option<Time>;
+    fn deadline(&self) -> Deadline;
     fn slice_of(&self, time: Time) -> Option<Window>;
     fn horizon(&self, watermark: Time) -> Time;
     fn grace(&self) -> Time;
@@ -211,8 +213,8 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
         self.gate.relieve();
     }
 
-    fn end_tick(&mut self, tick: Tick, watermark: Time, notes: &mut Changes) {
-        self.outlet.begin(tick, watermark);
+    fn end_tick(&mut self, tick: Tick, reached: WatermarkPair, notes: &mut Changes) {
+        self.outlet.begin(tick, reached);
         self.gate.end_tick(&mut self.outlet);
         if let Some(companion) = &mut self.companion {
             companion.end_tick(self.outlet.touched.replace(BTreeSet::new()).unwrap_or_default(), &mut self.outlet);
@@ -248,8 +250,8 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
         self.gate.each_group(visit);
     }
 
-    fn deadline(&self) -> Option<Time> {
-        earliest([self.gate.deadline(&self.outlet), self.outlet.deadline()])
+    fn deadline(&self) -> Deadline {
+        self.outlet.deadline(self.gate.next_ripening(), self.gate.next_sweep())
     }
 
     fn slice_of(&self, time: Time) -> Option<Window> {

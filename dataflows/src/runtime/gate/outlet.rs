@@ -9,6 +9,8 @@ use crate::event::{Event, Key};
 use crate::finding::Identity;
 use crate::module::{Module, Pane, Step, Tally};
 use crate::runtime::revise::{Change, Changes};
+use crate::runtime::timeline::{Deadline, WatermarkPair};
+use crate::runtime::timers::earliest;
 use crate::runtime::{Emit, Rules};
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 
@@ -27,7 +29,7 @@ pub(super) struct Outlet<M: Module> {
     pub touched: Option<BTreeSet<Pane>>,
     notes: Changes,
     tick: Tick,
-    watermark: Time,
+    reached: WatermarkPair,
 }
 
 impl<M: Module> Outlet<M> {
@@ -50,12 +52,12 @@ impl<M: Module> Outlet<M> {
             touched: None,
             notes: Vec::new(),
             tick: 0,
-            watermark: MINUS_INFINITY,
+            reached: WatermarkPair::START,
         }
     }
 
-    pub fn begin(&mut self, tick: Tick, watermark: Time) {
-        (self.tick, self.watermark) = (tick, watermark);
+    pub fn begin(&mut self, tick: Tick, reached: WatermarkPair) {
+        (self.tick, self.reached) = (tick, reached);
     }
 
     /// Retracts the panes that the tick made final.
@@ -72,20 +74,23 @@ impl<M: Module> Outlet<M> {
         self.input.advance_to(step);
     }
 
-    pub fn deadline(&self) -> Option<Time> {
-        self.published.first_key_value().map(|(pane, _)| self.rules.final_at(pane.window.end))
+    /// When there is work, for it or for a gate with this next ripening and sweep.
+    pub fn deadline(&self, ripening: Option<Time>, sweep: Option<Time>) -> Deadline {
+        let (watermark, finals) = if self.emit == Emit::Final { (None, ripening) } else { (ripening, None) };
+        let published = self.published.first_key_value().map(|(pane, _)| pane.window.end);
+        Deadline { watermark, settled: earliest([finals, sweep, published]).map(|due| self.rules.final_at(due)) }
     }
 
     /// Results due by this are final at the end of the current tick.
     pub fn settled(&self) -> Time {
-        self.rules.settled(self.watermark)
+        self.rules.settled(self.reached.settled)
     }
 
     /// Panes that end by this could be emitted at the end of the current tick.
     pub fn ripe_until(&self) -> Time {
         match self.emit {
             Emit::Early => INFINITY,
-            Emit::OnClose => self.watermark,
+            Emit::OnClose => self.reached.watermark,
             Emit::Final => self.settled().max(self.ripe_before),
         }
     }
@@ -93,11 +98,6 @@ impl<M: Module> Outlet<M> {
     /// From now on, holds panes back until they are final.
     pub fn publish_only_finals(&mut self) {
         (self.ripe_before, self.emit) = (self.ripe_until(), Emit::Final);
-    }
-
-    /// The watermark at which a pane that is held back, and ends at `end`, could be emitted.
-    pub fn ripe_at(&self, end: Time) -> Time {
-        if self.emit == Emit::Final { self.rules.final_at(end) } else { end }
     }
 
     #[inline]

@@ -13,7 +13,7 @@ use crate::event::{Event, Key};
 use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
 use crate::runtime::spill::{Spillable, Table};
-use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::timers::Timers;
 use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
 use crate::windows::{Window, first_sliding};
@@ -146,9 +146,12 @@ impl<M: Module> Gate<M> for Overlapping<M::Summary> {
         self.sweep(outlet.settled());
     }
 
-    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
-        let ripens = self.ripening.next().map(|end| outlet.ripe_at(end));
-        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    fn next_ripening(&self) -> Option<Time> {
+        self.ripening.next()
+    }
+
+    fn next_sweep(&self) -> Option<Time> {
+        self.sweeps.next()
     }
 
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {

@@ -188,7 +188,8 @@ impl Pool {
 
     /// Drops the windows that each scope is done with or has taken. `timelines` are by position in the pipeline.
     pub fn expire(&mut self, timelines: &[Timeline], flows: &[ScopeFlow]) {
-        let done = |it: &Member| it.own_until.max(flows[it.view.scope].settled(timelines[it.view.scope].last()));
+        let done =
+            |it: &Member| it.own_until.max(flows[it.view.scope].settled(timelines[it.view.scope].settled.last()));
         let done = self.members.iter().map(done).min().unwrap_or(INFINITY);
         while let Some(first) = self.tiles.first_entry().filter(|first| *first.key() <= done) {
             first.remove();

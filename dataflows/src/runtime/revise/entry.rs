@@ -44,13 +44,16 @@ pub(super) struct Entry {
     /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
     pub found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
     pub replaced_by: Option<Box<Identity>>,
-    pub wake: Option<Time>,
+    /// Its earliest timers, on the watermark and on the settled one.
+    pub confirms_at: Option<Time>,
+    pub settles_at: Option<Time>,
     pub row: RowState,
 }
 
 impl Entry {
     pub fn new(emitted: Emitted, row: RowState) -> Self {
-        Self { emitted, shown: None, causes: None, found: SmallVec::new(), replaced_by: None, wake: None, row }
+        let (shown, causes, found, replaced_by, confirms_at, settles_at) = Default::default();
+        Self { emitted, shown, causes, found, replaced_by, confirms_at, settles_at, row }
     }
 
     pub fn apply(&mut self, change: Change, grace: Time) {

@@ -16,7 +16,7 @@ pub use version::{Status, Version, Withheld};
 
 use super::gap::Restraint;
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
-use super::timeline::Timeline;
+use super::timeline::{Deadline, Timeline, WatermarkPair};
 use super::timers::{Timers, earliest};
 use super::{Emit, Rules, trim_table};
 use crate::finding::{Content, Identity};
@@ -34,7 +34,9 @@ pub(crate) struct Revise {
     /// How long past its due time a retracted correlation waits to hear that its window has grown.
     grace: Time,
     entries: HashMap<Identity, Entry>,
-    timers: Timers<Identity>,
+    /// By the watermark, and by the settled one.
+    confirming: Timers<Identity>,
+    settling: Timers<Identity>,
     /// Stored rows whose correlations have been forgotten since.
     gone: Vec<Identity>,
     pub undecided: u64,
@@ -44,7 +46,7 @@ pub(crate) struct Revise {
 
 impl Revise {
     pub fn new(rules: Arc<Rules>, rests_on_absence: bool, grace: Time) -> Self {
-        let (restraint, withheld, entries, timers, gone) = Default::default();
+        let (restraint, withheld, entries, confirming, settling, gone) = Default::default();
         Self {
             rules,
             rests_on_absence,
@@ -53,7 +55,8 @@ impl Revise {
             withheld,
             grace,
             entries,
-            timers,
+            confirming,
+            settling,
             gone,
             undecided: 0,
             ending: None,
@@ -69,8 +72,8 @@ impl Revise {
         self.restraint != Restraint::default()
     }
 
-    pub fn deadline(&self) -> Option<Time> {
-        self.timers.next()
+    pub fn deadline(&self) -> Deadline {
+        Deadline { watermark: self.confirming.next(), settled: self.settling.next() }
     }
 
     /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
@@ -79,13 +82,13 @@ impl Revise {
         let mut changes = changes.into_iter().peekable();
         let (mut touched, ending) = (Vec::new(), self.ending.take());
         loop {
-            let woken = self.timers.next().and_then(|at| timeline.first_reaching(at));
+            let woken = timeline.first_reaching(self.deadline());
             let first = timeline.ticks().next().filter(|_| self.is_restrained_anew);
             let Some(tick) = earliest([first, woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
             if std::mem::take(&mut self.is_restrained_anew) {
                 touched.extend(self.entries.keys().cloned());
             }
-            let settled_before = self.rules.settled(timeline.at(tick - 1));
+            let settled_before = self.rules.settled(timeline.settled.at(tick - 1));
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
                 let entry = match change {
                     Change::Finding { due, .. } if due <= settled_before => None,
@@ -104,15 +107,15 @@ impl Revise {
                     touched.push(identity);
                 }
             }
-            let watermark = timeline.at(tick);
-            while let Some(woken) = self.timers.pop(watermark) {
+            let WatermarkPair { watermark, settled } = timeline.at(tick);
+            while let Some(woken) = self.confirming.pop(watermark).or_else(|| self.settling.pop(settled)) {
                 touched.extend(woken);
             }
             touched.sort();
             touched.dedup();
             let end = ending.as_ref().map(|whole| (whole.ticks().end - 1, whole)).filter(|(last, _)| *last <= tick);
             if end.is_some() {
-                touched.retain(|identity| self.is_final_or_put_off(identity, watermark));
+                touched.retain(|identity| self.is_final_or_put_off(identity, settled));
             }
             let (tick, timeline) = end.unwrap_or((tick, timeline));
             versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, timeline)));
@@ -124,23 +127,23 @@ impl Revise {
     }
 
     /// A correlation has one version at most in the last tick, so it waits for the portion in which it is final.
-    fn is_final_or_put_off(&mut self, identity: &Identity, watermark: Time) -> bool {
+    fn is_final_or_put_off(&mut self, identity: &Identity, settled: Time) -> bool {
         let Some(entry) = self.entries.get_mut(identity) else { return false };
         let final_at = self.rules.final_at(entry.emitted.lives_until);
-        if watermark < final_at {
-            entry.wake.take_if(|at| *at <= watermark);
-            self.timers.arm(&mut entry.wake, final_at, || identity.clone());
+        if settled < final_at {
+            entry.settles_at.take_if(|at| *at <= settled);
+            self.settling.arm(&mut entry.settles_at, final_at, || identity.clone());
         }
-        final_at <= watermark
+        final_at <= settled
     }
 
     fn revise(&mut self, identity: Identity, tick: Tick, timeline: &Timeline) -> Option<Version> {
-        let watermark = timeline.at(tick);
+        let reached @ WatermarkPair { watermark, .. } = timeline.at(tick);
         // A finding due after this would assert an absence beyond the end of the input. A global one is never due.
         let provable = timeline.observed.filter(|_| watermark == INFINITY && self.rests_on_absence).unwrap_or(INFINITY);
         let rules = &*self.rules;
         let entry = self.entries.get_mut(&identity)?;
-        let settled = rules.settled(watermark);
+        let settled = rules.settled(reached.settled);
         let mut found =
             entry.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
         if found.take_if(|(due, _)| *due > provable && *due < INFINITY).is_some() {
@@ -189,16 +192,13 @@ impl Revise {
             entry.row.changed = true;
         }
         let (number, due) = (entry.emitted.versions, found.map(|(due, _)| due));
-        let wake = match found {
-            Some((due, _)) if watermark < due => Some(due),
-            Some((due, _)) => (settled < due).then(|| rules.final_at(due)),
-            None => {
-                (number > 0 && settled < entry.emitted.lives_until).then(|| rules.final_at(entry.emitted.lives_until))
+        entry.confirms_at.take_if(|at| *at <= watermark);
+        entry.settles_at.take_if(|at| *at <= reached.settled);
+        match due.or((number > 0).then_some(entry.emitted.lives_until)).filter(|until| settled < *until) {
+            Some(until) if due.is_some() && watermark < until => {
+                self.confirming.arm(&mut entry.confirms_at, until, || identity.clone());
             }
-        };
-        entry.wake.take_if(|at| *at <= watermark);
-        match wake {
-            Some(at) => self.timers.arm(&mut entry.wake, at, || identity.clone()),
+            Some(until) => self.settling.arm(&mut entry.settles_at, rules.final_at(until), || identity.clone()),
             None if self.entries.remove(&identity).is_some_and(|entry| entry.row.stored) => {
                 self.gone.push(identity.clone())
             }
@@ -226,7 +226,7 @@ impl Revise {
 
     pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {
         let mut entry = Entry::new(decode(row)?, RowState::SAVED);
-        self.timers.arm(&mut entry.wake, self.rules.final_at(entry.emitted.lives_until), || identity.clone());
+        self.settling.arm(&mut entry.settles_at, self.rules.final_at(entry.emitted.lives_until), || identity.clone());
         self.entries.insert(identity, entry);
         Ok(())
     }

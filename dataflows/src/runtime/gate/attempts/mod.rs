@@ -189,9 +189,12 @@ impl<M: Module> Gate<M> for Attempts<M::Summary> {
         self.entities.trim();
     }
 
-    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
-        let ripens = earliest([self.shared.ripening.next(), self.shared.put_off.next()]).map(|due| outlet.ripe_at(due));
-        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    fn next_ripening(&self) -> Option<Time> {
+        earliest([self.shared.ripening.next(), self.shared.put_off.next()])
+    }
+
+    fn next_sweep(&self) -> Option<Time> {
+        self.sweeps.next()
     }
 
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {

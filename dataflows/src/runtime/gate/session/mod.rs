@@ -17,7 +17,7 @@ use crate::module::{Module, Pane};
 use crate::packed::{Packed, Sign};
 use crate::runtime::spill::{Spillable, Table};
 use crate::runtime::store::{RowKind, RowState, StateError, Store, decode, encode};
-use crate::runtime::timers::{Timers, earliest};
+use crate::runtime::timers::Timers;
 use crate::runtime::usage::FOLDED_ENTITY_BYTES;
 use crate::runtime::{Rules, WARMED};
 use crate::time::{Duration, Time};
@@ -214,9 +214,12 @@ impl<M: Module> Gate<M> for Sessions<M::Summary> {
         self.entities.trim();
     }
 
-    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
-        let ripens = self.ripening.next().map(|end| outlet.ripe_at(end));
-        earliest([ripens, self.sweeps.next().map(|settled| outlet.rules.final_at(settled))])
+    fn next_ripening(&self) -> Option<Time> {
+        self.ripening.next()
+    }
+
+    fn next_sweep(&self) -> Option<Time> {
+        self.sweeps.next()
     }
 
     fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {

@@ -20,7 +20,6 @@ use crate::module::Module;
 use crate::packed::{Packed, Sign};
 use crate::runtime::Rules;
 use crate::runtime::spill::Claim;
-use crate::runtime::timers::earliest;
 use crate::time::{Duration, Time};
 use crate::windows::{Window, aligned, local_day};
 use slice::Slice;
@@ -117,9 +116,12 @@ impl<M: Module> Gate<M> for Tumbling {
         }
     }
 
-    fn deadline(&self, outlet: &Outlet<M>) -> Option<Time> {
-        let ripens = self.waiting.first().map(|end| outlet.ripe_at(*end));
-        earliest([ripens, self.tiles.first_key_value().map(|(end, _)| outlet.rules.final_at(*end))])
+    fn next_ripening(&self) -> Option<Time> {
+        self.waiting.first().copied()
+    }
+
+    fn next_sweep(&self) -> Option<Time> {
+        self.tiles.first_key_value().map(|(end, _)| *end)
     }
 
     fn catch_up(&mut self, outlet: &Outlet<M>) {

@@ -1,0 +1,150 @@
+//! How far a live partition's records take its watermark.
+//!
+//! An outlier must not move it, so a jump waits for the records after it. And in a backlog the clock says nothing of
+//! when a record came, so even a small lead is believed only as far as most records around it have come.
+//! All this depends on timing, so the manifest holds the outcome.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use corrflow_dataflows::{MINUS_INFINITY, Time};
+
+use crate::input::{NEIGHBOURS, Outliers, Verdict};
+
+/// How long a jump waits for more neighbours once its partition is caught up.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Fewer records than this do not show where a backlog stands.
+const LEAST_SAMPLE: usize = 16;
+
+/// Times are those of usable records, and none is after the clock.
+pub(super) struct WatermarkGenerator {
+    outliers: Outliers,
+    max_skew: Time,
+    /// The newest time polled that is known to be no outlier.
+    pub level: Time,
+    /// From the first jump that is not decided on: each time, and when it was polled.
+    undecided: VecDeque<Time>,
+    polled_at: VecDeque<Instant>,
+    /// The last times polled, of those that need judging.
+    recent: VecDeque<Time>,
+}
+
+impl WatermarkGenerator {
+    pub fn new(outliers: Outliers, max_skew: Time, level: Time) -> Self {
+        let (undecided, polled_at, recent) = Default::default();
+        Self { outliers, max_skew, level, undecided, polled_at, recent }
+    }
+
+    /// Takes the newest time of some records that need no judging.
+    pub fn trust(&mut self, newest: Time) {
+        self.level = self.level.max(newest);
+    }
+
+    /// Takes the times that were polled `at` the clock reading `now`, after so much `silence`.
+    pub fn observe(&mut self, times: &[Time], at: Instant, now: Time, silence: Time) {
+        let expected = if self.level == MINUS_INFINITY { now } else { self.level.saturating_add(silence) };
+        if let Some(&first) = times.first().filter(|_| self.undecided.is_empty())
+            && first.abs_diff(expected) <= self.outliers.threshold.unsigned_abs()
+        {
+            self.level = self.level.max(first);
+        }
+        for &time in times {
+            if self.undecided.is_empty() && !self.outliers.is_jump(self.level, time) {
+                self.level = self.level.max(time);
+            } else {
+                self.undecided.push_back(time);
+            }
+        }
+        self.polled_at.resize(self.undecided.len(), at);
+        let last = &times[times.len().saturating_sub(NEIGHBOURS)..];
+        self.recent.drain(..(self.recent.len() + last.len()).saturating_sub(NEIGHBOURS));
+        self.recent.extend(last);
+    }
+
+    /// Decides the jumps that have neighbours enough, or had no more for a while before `caught_up_at`.
+    pub fn decide(&mut self, caught_up_at: Option<Instant>) {
+        let (times, mut decided) = (self.undecided.make_contiguous(), 0);
+        while let Some((&time, after)) = times[decided..].split_first() {
+            let mut is_outlier = false;
+            if self.outliers.is_jump(self.level, time) {
+                let verdict = self.outliers.judge(self.level, time, after);
+                let waited = caught_up_at.and_then(|at| at.checked_duration_since(self.polled_at[decided]));
+                // Else every run on old records would begin with a wait.
+                let is_plain_start = self.level == MINUS_INFINITY
+                    && waited.is_some()
+                    && after.iter().min().is_some_and(|least| !self.outliers.is_jump(*least, time));
+                let is_complete = after.len() >= NEIGHBOURS || waited >= Some(PATIENCE) || is_plain_start;
+                if verdict != Verdict::Outlier && !is_complete {
+                    break;
+                }
+                is_outlier = verdict.is_outlier();
+            }
+            self.level = if is_outlier { self.level } else { self.level.max(time) };
+            decided += 1;
+        }
+        self.undecided.drain(..decided);
+        self.polled_at.drain(..decided);
+    }
+
+    /// How far the watermark plus `max_skew`, now at `newest`, may go with these times `waiting` for a later tick.
+    /// Unless it is known that the partition `is_caught_up`, more are yet to be polled.
+    pub fn limit(&self, newest: Time, waiting: impl Iterator<Item = Time>, is_caught_up: bool) -> Time {
+        if self.recent.is_empty() {
+            return self.level;
+        }
+        // What is far too late already must not hold the others back.
+        let can_count = |time: &Time| !self.outliers.is_jump(*time, newest);
+        let lower_quartile = |mut times: Vec<Time>, least: usize| {
+            let index = times.len() / 4;
+            (times.len() >= least).then(|| times.select_nth_unstable(index).1.saturating_add(self.max_skew))
+        };
+        let waiting = lower_quartile(waiting.take(NEIGHBOURS).filter(can_count).collect(), 1);
+        let unread = (!is_caught_up).then(|| {
+            lower_quartile(self.recent.iter().copied().filter(can_count).collect(), LEAST_SAMPLE).unwrap_or(newest)
+        });
+        waiting.into_iter().chain(unread).fold(self.level, Time::min)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Time = 1_000_000;
+    const NOW: Time = 1_000_000 * SECOND;
+
+    fn generator(level: Time) -> WatermarkGenerator {
+        let hour = corrflow_dataflows::Duration::from_secs(3600);
+        WatermarkGenerator::new(Outliers::new(Some(corrflow_dataflows::Duration::ZERO), hour), 0, level)
+    }
+
+    #[test]
+    fn a_jump_at_the_end_is_believed_only_if_nothing_contradicts_it_for_a_while() {
+        for (next, level) in [(&[][..], 600 * SECOND), (&[SECOND, 2 * SECOND], 2 * SECOND)] {
+            let (mut generator, start) = (generator(0), Instant::now());
+            generator.observe(&[600 * SECOND], start, NOW, 0);
+            generator.decide(Some(start + PATIENCE / 2));
+            assert_eq!(generator.level, 0);
+            generator.observe(next, start + PATIENCE / 2, NOW, 0);
+            generator.decide(Some(start + PATIENCE));
+            assert_eq!(generator.level, level);
+        }
+    }
+
+    #[test]
+    fn a_jump_that_silence_explains_is_believed_at_once() {
+        let mut generator = generator(0);
+        generator.observe(&[600 * SECOND], Instant::now(), NOW, 590 * SECOND);
+        assert_eq!(generator.level, 600 * SECOND);
+    }
+
+    #[test]
+    fn a_small_lead_counts_only_once_the_backlog_is_read() {
+        let mut generator = generator(0);
+        let times: Vec<_> = (0..1000).map(|number| if number == 500 { 25 * SECOND } else { number * 1000 }).collect();
+        generator.observe(&times, Instant::now(), NOW, 0);
+        assert_eq!(generator.limit(0, std::iter::empty(), false), 250_000);
+        assert_eq!(generator.limit(0, times[600..].iter().copied(), true), 700_000);
+        assert_eq!(generator.limit(0, std::iter::empty(), true), 25 * SECOND);
+    }
+}
