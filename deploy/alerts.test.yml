@@ -72,6 +72,36 @@ tests:
               description: The audit output says whether its state_budget or overload is the cause.
       - { alertname: CorrflowScopeSuspended, eval_time: 5m }
 
+  - name: input near retention, overload and shedding
+    interval: 1m
+    input_series:
+      - { series: 'corrflow_diagnosis{code="retention",source="cards"}', values: 1x20 }
+      - { series: 'corrflow_diagnosis{code="shed",scope="greedy"}', values: 1x20 }
+      - { series: 'corrflow_overload_step{pipeline="slow"}', values: 1x20 }
+      - { series: 'corrflow_overload_step{pipeline="bursty"}', values: 1x5 0x14 }
+    alert_rule_test:
+      - alertname: CorrflowInputNearRetention
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { severity: critical, code: retention, source: cards }
+            exp_annotations:
+              summary: Unread input of source cards has used half of its topic's retention
+              description: Raise the topic's retention before that input is deleted, and add workers if the backlog is not shrinking.
+      - alertname: CorrflowScopeShedding
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, code: shed, scope: greedy }
+            exp_annotations:
+              summary: Scope greedy gives up events or correlations
+              description: The audit output says why, and dlq.shed which.
+      - alertname: CorrflowOverloaded
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, pipeline: slow }
+            exp_annotations:
+              summary: Pipeline slow does not keep up with its input
+              description: Add workers or processes. Results are late meanwhile.
+
   - name: unusable input, and a run that is not ready
     interval: 1m
     input_series:

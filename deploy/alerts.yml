@@ -36,6 +36,32 @@ groups:
           summary: Scope {{ $labels.scope }} is suspended, and takes no events
           description: The audit output says whether its state_budget or overload is the cause.
 
+      - alert: CorrflowInputNearRetention
+        expr: corrflow_diagnosis{code="retention"} == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: Unread input of source {{ $labels.source }} has used half of its topic's retention
+          description: Raise the topic's retention before that input is deleted, and add workers if the backlog is not shrinking.
+
+      - alert: CorrflowOverloaded
+        expr: corrflow_overload_step > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pipeline {{ $labels.pipeline }} does not keep up with its input
+          description: Add workers or processes. Results are late meanwhile.
+
+      - alert: CorrflowScopeShedding
+        expr: corrflow_diagnosis{code="shed"} == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: Scope {{ $labels.scope }} gives up events or correlations
+          description: The audit output says why, and dlq.shed which.
+
       - alert: CorrflowInputUnusable
         expr: corrflow_diagnosis{code=~"wrong_format|wrong_time|future_time|missing_id|wrong_key"} == 1
         for: 5m

@@ -12,6 +12,9 @@ mod latency;
 mod observer;
 mod periods;
 mod report;
+// Only a topic has a retention.
+#[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+mod retention;
 mod saved;
 mod vitals;
 
@@ -21,5 +24,8 @@ pub(crate) use observer::Observer;
 pub(crate) use report::{
     Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, SourceReport, Stamp,
 };
+pub(crate) use retention::RetentionWatch;
+#[cfg(feature = "kafka")]
+pub(crate) use retention::{RetentionLimit, Unread};
 pub(crate) use saved::load;
 pub(crate) use vitals::{Share, Silence, Vitals, note_silences, now};

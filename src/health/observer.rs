@@ -13,7 +13,7 @@ use super::describe::Facts;
 use super::herald::Herald;
 use super::latency::Latencies;
 use super::periods::Periods;
-use super::{Diagnosis, Mode, Phase, Pulse, Report, Vitals, examples, now, saved};
+use super::{Diagnosis, Mode, Phase, Pulse, Report, RetentionWatch, Vitals, examples, now, saved};
 use crate::error::Result;
 use crate::output::{Counts, Lengths, Line, Output, Stream};
 use crate::plan::Plan;
@@ -28,6 +28,7 @@ pub(crate) struct Observer {
     folder: Option<PathBuf>,
     board: Option<&'static Board>,
     pub pulse: Pulse,
+    pub retention: RetentionWatch,
     vitals: Vitals,
     /// Of the ticks that are not committed yet: when they began, and their versions by scope if the board keeps those.
     began: Vec<Time>,
@@ -49,6 +50,7 @@ impl Observer {
             folder: folder.map(Path::to_owned),
             board: Board::if_watched(),
             pulse: Pulse::default(),
+            retention: RetentionWatch::default(),
             samples: VecDeque::new(),
             vitals,
             began: Vec::new(),
@@ -151,7 +153,9 @@ impl Observer {
             rates: self.rates(),
             lengths: self.folder.as_ref().map(|_| lengths),
         };
-        facts.describe(self.latencies.describe())
+        let mut report = facts.describe(self.latencies.describe());
+        self.retention.review(&mut report);
+        report
     }
 }
 

@@ -24,6 +24,8 @@ mod redo;
 mod resume;
 #[cfg(feature = "kafka")]
 mod retention;
+#[cfg(feature = "kafka")]
+mod retention_watch;
 mod steward;
 mod tick;
 mod watermark;
@@ -126,7 +128,9 @@ fn lead(
         let names = Some(logs::names(standing));
         let vitals = Vitals { names, ..Vitals::at(plan, standing, Duration::from_micros(1)) };
         let observer = Observer::new(plan, Mode::Run, options.out, vitals, earlier);
-        (observer.pulse.clone(), observer)
+        #[cfg(feature = "kafka")]
+        job.broker.iter().try_for_each(|it| retention_watch::start(it, plan, retention, observer.retention.clone()))?;
+        Ok::<_, Error>((observer.pulse.clone(), observer))
     };
     let Some(wanted) = &options.state else {
         say(
@@ -134,7 +138,7 @@ fn lead(
         );
         let (standing, recovery) = (Standing::new(plan, 0), Box::new(std::iter::empty()));
         let account = Account::after(Counts::new(plan));
-        let (pulse, observer) = observe(&standing, Counts::new(plan));
+        let (pulse, observer) = observe(&standing, Counts::new(plan))?;
         let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, observer, Resumed::default());
         return Ok((
             Leader { standing, number: 0, manifests: Vec::new(), recovery, schedule: None, deliveries, steward, pulse },
@@ -158,7 +162,7 @@ fn lead(
     let state = Arc::new(state);
     let (keeper, recovery, schedule) = Keeper::start(supervisor, plan, &state, database, &carried)?;
     let earlier = if carried.is_changed { Counts::new(plan) } else { carried.counts.clone() };
-    let (pulse, observer) = observe(&carried.standing, earlier);
+    let (pulse, observer) = observe(&carried.standing, earlier)?;
     let committer =
         Committer::new(plan, outlet, Some((state, keeper)), Account::after(carried.counts), observer, resumed);
     Ok((

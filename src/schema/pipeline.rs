@@ -256,7 +256,7 @@ struct Feedback {
     retain: Option<Duration>,
 }
 
-/// What a live run gives up when it cannot keep up.
+/// What a live run gives up when it cannot keep up. Without this table there is only backpressure.
 #[derive(JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Overload {

@@ -1,11 +1,13 @@
-//! A run that is slowed down goes through every step of overload and back, and accounts for every event.
+//! A run that is slowed down goes through every step of overload and back, and accounts for every event. With no
+//! `[overload]` table it gives nothing up, and warns of retention.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::process::Process;
+use crate::process::{Process, assert_says};
 use crate::site::{Site, finals, payment};
 
 /// `NAME` is spared everything. The others may be degraded, and only `side` reads a topic that can be skipped.
@@ -73,7 +75,7 @@ fn every_step_is_taken_in_order_and_undone_in_reverse() {
                 [&site.raw(), side]
                     .iter()
                     .for_each(|topic| site.broker.produce(topic, 0, (batch * 200..(batch + 1) * 200).map(event)));
-                std::thread::sleep(std::time::Duration::from_millis(150));
+                std::thread::sleep(Duration::from_millis(150));
             };
             (0..1000).take_while(|_| !is_enough.load(Ordering::Relaxed)).inspect(batch).count() as u64 * 200
         });
@@ -140,4 +142,62 @@ fn cited(correlations: &[Value]) -> BTreeSet<u64> {
         .flat_map(|it| it["evidence"].as_array().unwrap())
         .map(|it| it["id"].as_str().unwrap().parse().unwrap())
         .collect()
+}
+
+/// A run with no `[overload]` table, on a topic of one partition with these settings.
+fn retaining(name: &str, settings: &[(&str, &str)]) -> Option<Site> {
+    let site = Site::eager(name)?;
+    site.broker.create_topic(&site.raw(), 1, settings);
+    Some(site.with_topics())
+}
+
+fn slowly(site: &Site) -> Process {
+    Process::spawn(site.command("run --workers 1").env("CORRFLOW_FAULT", "slow")).running()
+}
+
+const ALERT: &str = "retention may delete input before it is read";
+
+#[test]
+fn after_a_stop_the_age_of_unread_records_raises_the_alert_and_nothing_is_given_up() {
+    let Some(site) = retaining("aging", &[("retention.ms", "3600000")]) else { return };
+    let payments = (0..20_000).map(|offset| payment(&offset.to_string(), "ann", 0));
+    site.broker.produce_aged(&site.raw(), 0, Duration::from_secs(40 * 60), payments);
+    let said = slowly(&site).until_it_says(ALERT).stop();
+    assert_says(&said, &["partition 0 of source `cards`", "over half of the 1h", "retention.ms", "[retention]"]);
+
+    let mut run = site.run("");
+    run.until("every event", || (site.correlations().last()?["counts"]["payment"] == 20_000).then_some(()));
+    assert!(!run.stop().contains("[retention]") && site.values("dlq.shed").is_empty());
+}
+
+#[test]
+fn so_does_their_size_and_a_fresh_backlog_with_room_does_not() {
+    let limited = |name, bytes| retaining(name, &[("retention.ms", "3600000"), ("retention.bytes", bytes)]);
+    let Some((full, roomy)) = limited("filling", "4000000").zip(limited("roomy", "40000000")) else { return };
+    [&full, &roomy].iter().for_each(|site| site.produce(0, (0..25_000).map(event)));
+    let roomy_run = slowly(&roomy);
+    assert_says(&slowly(&full).until_it_says(ALERT).stop(), &["over half of the 3.81 MiB", "retention.bytes"]);
+    assert!(!roomy_run.stop().contains("retention"));
+}
+
+#[test]
+fn a_restart_without_the_table_undoes_every_step_but_backpressure() {
+    let Some(site) = retaining("relenting", &[]) else { return };
+    let table = "[overload]\nmax_lag = \"1s\"\npatience = \"1s\"\nsuspend_below = 1\n";
+    let site = site.replace("[sources.cards]", &format!("{table}[sources.cards]"));
+    let actions = || crate::site::told(&site.values("audit.NAME"), &["/action"]);
+    let (mut run, mut produced) = (slowly(&site), 0);
+    run.until("a suspension", || {
+        site.produce(0, (produced..produced + 500).map(event));
+        produced += 500;
+        actions().contains(&"suspend".to_owned()).then_some(())
+    });
+    run.kill();
+    let site = site.replace(table, "");
+    let mut run = site.run("").running();
+    site.produce(0, [payment("last", "zoe", produced)]);
+    run.until("a new result", || site.entities().contains(&"zoe".to_owned()).then_some(()));
+    let audit = site.values("audit.NAME");
+    let since: Vec<_> = audit.iter().skip_while(|it| it["action"] != "suspend").skip(1).take(2).collect();
+    assert_eq!(crate::site::told(since, &["/action", "/step"]), ["overload backpressure", "resume backpressure"]);
 }

@@ -66,9 +66,14 @@ impl Process {
     }
 
     #[track_caller]
-    pub fn running(mut self) -> Self {
+    pub fn running(self) -> Self {
+        self.until_it_says(": running;")
+    }
+
+    #[track_caller]
+    pub fn until_it_says(mut self, words: &str) -> Self {
         let log = self.log.path().to_owned();
-        self.until("it running", || fs::read_to_string(&log).ok()?.contains(": running;").then_some(()));
+        self.until(words, || fs::read_to_string(&log).ok()?.contains(words).then_some(()));
         self
     }
 

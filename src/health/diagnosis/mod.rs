@@ -54,11 +54,15 @@ fn outage(facts: &Facts<'_>) -> Option<Diagnosis> {
 fn overload(facts: &Facts<'_>) -> Option<Diagnosis> {
     let step = Some(facts.vitals.step).filter(|step| *step > Step::None)?;
     let what = format!("input comes faster than it is taken, and the run is at the overload step `{}`", step.name());
-    Some(Diagnosis::warning(OVERLOAD, what, "add workers or processes; if this is a backlog, use --backfill"))
+    let advice = match facts.plan.overload.last_step > Step::Backpressure {
+        true => "add workers or processes; if this is a backlog, use --backfill",
+        false => "add workers or processes; the input waits in its log, and nothing is given up",
+    };
+    Some(Diagnosis::warning(OVERLOAD, what, advice))
 }
 
 impl Diagnosis {
-    fn warning(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {
+    pub(super) fn warning(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {
         let (code, what, advice) = (code.to_owned(), what.into(), advice.into());
         Self { code, severity: Severity::Warning, source: None, scope: None, what, advice, example: None }
     }

@@ -1,7 +1,7 @@
 //! Setting up topics and looking into them, straight on `rdkafka`, so that no check leans on the code under test.
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use pollster::block_on;
 use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
@@ -76,17 +76,23 @@ impl Broker {
 
     /// Appends values without keys to one partition, and waits until the broker has them.
     pub fn produce(&self, topic: &str, partition: u32, values: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        self.write(topic, values.into_iter().map(|value| (Some(partition), None::<&[u8]>, Some(value))));
+        self.write(topic, None, values.into_iter().map(|value| (Some(partition), None::<&[u8]>, Some(value))));
+    }
+
+    /// The same, with timestamps that lie `age` in the past.
+    pub fn produce_aged(&self, topic: &str, partition: u32, age: Duration, values: impl IntoIterator<Item = String>) {
+        let stamp = (SystemTime::UNIX_EPOCH.elapsed().expect("a clock") - age).as_millis() as i64;
+        self.write(topic, Some(stamp), values.into_iter().map(|value| (Some(partition), None::<&[u8]>, Some(value))));
     }
 
     /// Appends keys and values, each to the partition that the Java client would choose.
     pub fn produce_keyed(&self, topic: &str, records: impl IntoIterator<Item = (impl AsRef<[u8]>, impl AsRef<[u8]>)>) {
-        self.write(topic, records.into_iter().map(|(key, value)| (None, Some(key), Some(value))));
+        self.write(topic, None, records.into_iter().map(|(key, value)| (None, Some(key), Some(value))));
     }
 
     /// Appends a record with a key and no value, to the same partition.
     pub fn produce_tombstone(&self, topic: &str, key: &str) {
-        self.write(topic, [(None, Some(key), None::<&[u8]>)].into_iter());
+        self.write(topic, None, [(None, Some(key), None::<&[u8]>)].into_iter());
     }
 
     /// What a `read_committed` consumer sees of the topic now, by partition and offset.
@@ -131,6 +137,7 @@ impl Broker {
     fn write(
         &self,
         topic: &str,
+        stamp: Option<i64>,
         records: impl Iterator<Item = (Option<u32>, Option<impl AsRef<[u8]>>, Option<impl AsRef<[u8]>>)>,
     ) {
         let mut config = self.client_config();
@@ -140,7 +147,7 @@ impl Broker {
         let _ = producer.client().fetch_metadata(Some(topic), ATTEMPT);
         for (partition, key, value) in records {
             let mut record = BaseRecord::<[u8], [u8]>::to(topic);
-            record.payload = value.as_ref().map(AsRef::as_ref);
+            (record.payload, record.timestamp) = (value.as_ref().map(AsRef::as_ref), stamp);
             (record.partition, record.key) = (partition.map(u32::cast_signed), key.as_ref().map(AsRef::as_ref));
             while let Err((error, returned)) = producer.send(record) {
                 assert_eq!(error.rdkafka_error_code(), Some(RDKafkaErrorCode::QueueFull), "cannot write to {topic:?}");

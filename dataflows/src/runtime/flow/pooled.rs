@@ -3,9 +3,13 @@
 use super::ScopeFlow;
 use crate::module::Tally;
 use crate::packed::Packed;
+use crate::runtime::spill::{Claim, Spill};
 use crate::runtime::usage::event_bytes;
 use crate::time::{Tick, Time};
 use crate::windows::{Window, Windows};
+
+/// Tests are small, and must hand over in pieces too.
+const PIECE_BYTES: usize = if cfg!(debug_assertions) { 128 } else { 64 << 10 };
 
 impl ScopeFlow {
     pub(in crate::runtime) fn windows(&self) -> &Windows {
@@ -16,8 +20,8 @@ impl ScopeFlow {
         self.intake.declared_least()
     }
 
-    pub(in crate::runtime) fn can_spill(&self) -> bool {
-        self.rules.spill.as_ref().is_some_and(|spill| spill.claim().is_active())
+    pub(in crate::runtime) fn claim(&self) -> Option<Claim> {
+        self.rules.spill.as_ref().map(Spill::claim)
     }
 
     pub(in crate::runtime) fn settled(&self, watermark: Time) -> Time {
@@ -53,6 +57,13 @@ impl ScopeFlow {
         }
         let last = self.handed.len() - 1;
         &mut self.handed[last].1
+    }
+
+    /// Gives the gate what waits for no tick, once that is much. The gate can spill it.
+    pub(in crate::runtime) fn offer_piece(&mut self) {
+        if self.handed.front().is_some_and(|(_, packed)| packed.len() >= PIECE_BYTES) {
+            self.offer_handed(Tick::MIN);
+        }
     }
 
     /// Gives the gate what was handed in for the ticks up to `tick`.

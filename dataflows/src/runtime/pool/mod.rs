@@ -5,6 +5,7 @@
 //! To its budget and its checkpoints all its events count from the start, so nothing but cost depends on the pool.
 //!
 //! A scope that gets an event by another way takes its copy of the windows concerned, and if one must shed, all do.
+//! So do all when memory is short, as a scope's own buffer can be spilled.
 
 mod view;
 
@@ -16,6 +17,7 @@ use hashbrown::HashTable;
 pub use view::View;
 
 use super::buffer::{Buffer, Link, Place};
+use super::spill::Claim;
 use super::{ScopeFlow, Timeline, spread};
 use crate::event::Roles;
 use crate::module::{Declaration, Tally};
@@ -60,6 +62,9 @@ pub struct Pool {
     hasher: foldhash::fast::RandomState,
     /// By their ends.
     tiles: BTreeMap<Time, Tile>,
+    claim: Option<Claim>,
+    /// Events since the claim was brought up to date.
+    unclaimed: usize,
 }
 
 impl Pool {
@@ -71,12 +76,8 @@ impl Pool {
 
     /// `views` are at least one, and at most [`Roles::MAX`].
     pub fn new(views: &[View], flows: &[ScopeFlow]) -> Self {
-        let member = |view: &View| {
-            let flow = &flows[view.scope];
-            // A scope's own buffer can be spilled.
-            let own_until = if flow.can_spill() { INFINITY } else { MINUS_INFINITY };
-            Member { view: view.clone(), least: flow.least(), own_until }
-        };
+        let member =
+            |view: &View| Member { view: view.clone(), least: flows[view.scope].least(), own_until: MINUS_INFINITY };
         let readers = |role: usize| (0..views.len()).filter(|at| !views[*at].roles[role].is_empty()).collect();
         Self {
             windows: flows[views[0].scope].windows().clone(),
@@ -85,6 +86,8 @@ impl Pool {
             readers: (0..views[0].roles.len()).map(readers).collect(),
             hasher: foldhash::fast::RandomState::default(),
             tiles: BTreeMap::new(),
+            claim: flows[views[0].scope].claim(),
+            unclaimed: 0,
         }
     }
 
@@ -101,6 +104,7 @@ impl Pool {
         if let Some(until) = self.tiles.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
             scopes.into_iter().for_each(|scope| self.give_until(scope, until, flows));
             self.tiles.clear();
+            self.claim.iter_mut().for_each(|claim| claim.set(0));
         }
     }
 
@@ -121,15 +125,29 @@ impl Pool {
             for cell in tile.cells.iter().filter(|cell| !cell.served.contains(number)) {
                 tile.buffer.chain(cell.latest, Place::FIRST, &mut chain);
                 chain.drain(..).for_each(|event| member.view.push_event(event, flows[scope].handed_in(Tick::MIN)));
+                flows[scope].offer_piece();
             }
         }
     }
 
     /// Takes a round's events, sorted by tick, before its scopes are fed. They count for those that are `open`.
     pub fn sift(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut [ScopeFlow]) {
+        self.relieve(flows);
         let open: Members = (0..self.members.len()).filter(|at| is_open(self.members[*at].view.scope)).collect();
         for (tick, packed) in events {
             Packed::all(packed).for_each(|event| self.take(event, *tick, open, flows));
+        }
+    }
+
+    fn relieve(&mut self, flows: &mut [ScopeFlow]) {
+        // Adding up the windows waits until events have paid for it.
+        let Some(claim) = self.claim.as_mut().filter(|it| it.is_active() && self.unclaimed >= self.tiles.len()) else {
+            return;
+        };
+        self.unclaimed = 0;
+        let bytes = |tile: &Tile| tile.buffer.len() + 2 * tile.cells.len() * size_of::<Cell>();
+        if claim.is_over(self.tiles.values().map(bytes).sum()) {
+            self.give_all(self.members[0].view.scope, flows);
         }
     }
 
@@ -163,6 +181,7 @@ impl Pool {
     /// Keeps an event unless all those `sharing` it have its cell, or get that now.
     #[inline]
     fn keep(&mut self, event: Packed<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut [ScopeFlow]) {
+        self.unclaimed += 1;
         let Tile { buffer, cells } = self.tiles.entry(window.end).or_default();
         let hash = self.hasher.hash_one(event.entity) as u32;
         let fresh = || Cell { hash, tally: Tally::default(), served: Members::default(), latest: Place::NOWHERE };

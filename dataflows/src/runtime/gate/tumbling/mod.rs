@@ -25,6 +25,8 @@ use crate::windows::{Window, aligned, local_day};
 use slice::Slice;
 use tile::Tile;
 
+const FEW_WINDOWS: usize = 16;
+
 pub(super) enum Grid {
     Even(Duration),
     Days(TimeZone),
@@ -94,10 +96,17 @@ impl<M: Module> Gate<M> for Tumbling {
 
     fn relieve(&mut self) {
         // Adding up the windows waits until events have paid for it.
-        let Some(claim) = self.claim.as_mut().filter(|_| self.unclaimed >= self.tiles.len()) else { return };
+        let Some(claim) = self.claim.as_mut().filter(|it| it.is_active() && self.unclaimed >= self.tiles.len()) else {
+            return;
+        };
         self.unclaimed = 0;
         if claim.is_over(self.tiles.values().map(Tile::bytes).sum()) {
-            self.tiles.values_mut().filter(|tile| tile.bytes() > 0).for_each(|tile| tile.spill(claim));
+            // Any of a few windows may yet grow large, and so may the newest. Millions cannot each have pages for that.
+            let share = claim.allowance() / self.tiles.len().div_ceil(FEW_WINDOWS).max(1);
+            for (age, tile) in self.tiles.values_mut().rev().enumerate().filter(|(_, tile)| tile.bytes() > 0) {
+                let expected = if age == 0 { usize::MAX } else { share.max(4 * tile.bytes()) };
+                tile.spill(claim, expected.min(claim.allowance()));
+            }
             claim.set(0);
         }
     }

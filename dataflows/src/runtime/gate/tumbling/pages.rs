@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::packed::Packed;
 use crate::runtime::spill::{Claim, Space};
 
-/// A window has one bucket for so many bytes of the allowance, so that a page is worth a write.
+/// A window has one bucket for so many bytes of a spill, so that a page is worth a write.
 const BYTES_PER_BUCKET: usize = 4 << 10;
 
 /// A packed event, and the hash of its cell.
@@ -25,10 +25,9 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// For each of a window's slices.
-    pub fn for_slices(claim: &Claim, slices: usize) -> impl Iterator<Item = Self> + use<> {
-        let (space, bits) =
-            (Rc::new(claim.space()), (claim.allowance() / BYTES_PER_BUCKET / slices).clamp(2, 1 << 20).ilog2());
+    /// For each of the slices of a window that will spill about so many `bytes` at a time.
+    pub fn for_slices(claim: &Claim, slices: usize, bytes: usize) -> impl Iterator<Item = Self> + use<> {
+        let (space, bits) = (Rc::new(claim.space()), (bytes / BYTES_PER_BUCKET / slices).clamp(2, 1 << 20).ilog2());
         (0..slices as u32).map(move |slice| {
             let (space, is_unchecked) = (Rc::clone(&space), vec![false; 1 << bits]);
             Self { space, slice, shift: u32::BITS - bits, spills: 0, unchecked: Vec::new(), is_unchecked }

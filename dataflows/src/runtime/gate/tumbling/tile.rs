@@ -50,13 +50,15 @@ impl Tile {
         self.slices.iter().map(Slice::bytes).sum()
     }
 
-    pub fn spill(&mut self, claim: &Claim) {
+    /// `expected` is a guess at the most that one spill will take from it.
+    pub fn spill(&mut self, claim: &Claim, expected: usize) {
         if !self.has_spilled() {
             // It cannot be split later.
-            if self.is_putting_off && self.slices.len() < MOST_SLICES {
-                self.split(MOST_SLICES);
+            let count = (expected / (SLICE_BYTES / 4)).next_power_of_two().min(MOST_SLICES);
+            if self.is_putting_off && self.slices.len() < count {
+                self.split(count);
             }
-            let pages = Pages::for_slices(claim, self.slices.len());
+            let pages = Pages::for_slices(claim, self.slices.len(), expected);
             self.slices.iter_mut().zip(pages).for_each(|(slice, pages)| slice.pages = Some(pages));
         }
         self.slices.iter_mut().for_each(if self.is_putting_off { Slice::spill_put_off } else { Slice::spill });
@@ -71,7 +73,7 @@ impl Tile {
             return slice.offer(hash as u32, event, outlet);
         }
         slice.put_off([a, b, c, d, lot], event);
-        if slice.buffered() > 4 * SLICE_BYTES && count < MOST_SLICES {
+        if slice.buffered() > 4 * SLICE_BYTES && count < MOST_SLICES && slice.pages.is_none() {
             self.split(MOST_SLICES.min(8 * count));
         }
         false
