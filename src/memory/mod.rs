@@ -78,7 +78,8 @@ impl Limiting {
             let mut limit = Limit::of(self.memory.unwrap_or_else(usual_bytes));
             let mut disk = Some(disk::open(&self.spill.clone().unwrap_or_else(usual_folder), limit.for_database)?);
             if let Some(disk) = disk.take_if(|_| is_tiny) {
-                (limit.spill, limit.unsaved) = (Spill::new(disk, 1 << 10), 8 << 10);
+                (limit.spill, limit.unsaved) = (Spill::new(1 << 10), 8 << 10);
+                limit.spill.start(disk);
             }
             LIMIT.get_or_init(|| if is_tiny { limit } else { limit.watched(disk) });
         }
@@ -117,7 +118,7 @@ impl Limit {
         let all = usize::try_from(bytes).unwrap_or(usize::MAX);
         // The database sets aside address space by the size of its buffers, and gains little from more.
         let for_database = (all / 8).min(1 << 30);
-        Self { bytes, for_database, unsaved: all / 16, spill: Spill::deferred((all - FIXED) / 8 * 3) }
+        Self { bytes, for_database, unsaved: all / 16, spill: Spill::new((all - FIXED) / 8 * 3) }
     }
 
     /// Starts the thread that starts spilling, to `disk` or else to the usual folder.

@@ -120,7 +120,8 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
         let process = Process {
             scope: scope.clone(),
             trace: Arc::clone(trace),
-            rules: Rules { spill: plan.allowance.map(|it| Spill::new(Box::new(disk.clone()), it)), ..rules.clone() },
+            rules: Rules { spill: plan.allowance.map(Spill::new), ..rules.clone() },
+            disk: disk.clone(),
             placement: Placement::even(leg.workers),
             leg: leg.clone(),
             checkpoint: store.lock().unwrap().clone(),
@@ -147,6 +148,7 @@ struct Process {
     scope: Scope,
     trace: Arc<Trace>,
     rules: Rules,
+    disk: MemoryDisk,
     placement: Placement,
     leg: Leg,
     checkpoint: MemoryStore,
@@ -157,9 +159,17 @@ struct Process {
 
 impl Process {
     fn work(&self, worker: &mut Worker) -> (Outcome, Watermarks) {
+        // In every other leg, memory gets short only on the way.
+        let spills_from = Some(self.leg.rounds.len()).filter(|rounds| rounds % 2 == 1).map(|rounds| rounds / 3);
+        let start_spilling = |round: Option<usize>| {
+            let due = self.rules.spill.iter().filter(|_| round == spills_from);
+            due.for_each(|spill| spill.start(Box::new(self.disk.clone())));
+        };
+        start_spilling(None);
         let mut flow = self.restore(worker);
         let (mut clocks, mut from, mut versions) = (self.clocks.clone(), self.from, Vec::new());
-        for &(to, saves) in &self.leg.rounds {
+        for (round, &(to, saves)) in self.leg.rounds.iter().enumerate() {
+            start_spilling(Some(round));
             let ended = &self.trace.ticks[from.0..to.0];
             let marks: Vec<_> = ended.iter().flat_map(|input| input.marks.iter().copied()).collect();
             let timeline = clocks.advance(&marks, clocks.next + ended.len() as i64).remove(0);

@@ -69,15 +69,8 @@ impl fmt::Debug for Spill {
 }
 
 impl Spill {
-    /// What can be spilled may take about `allowance` bytes of memory.
-    pub fn new(disk: Box<dyn Disk>, allowance: usize) -> Self {
-        let spill = Self::deferred(allowance);
-        spill.start(disk);
-        spill
-    }
-
-    /// The same, with no limit until it is [started](Self::start).
-    pub fn deferred(allowance: usize) -> Self {
+    /// Once it has [started](Self::start), what can be spilled may take about `allowance` bytes of memory.
+    pub fn new(allowance: usize) -> Self {
         let (disk, held, claims, spaces, written) = Default::default();
         Self(Arc::new(Shared { disk, allowance, held, claims, spaces, written }))
     }
