@@ -46,12 +46,14 @@ pub struct Layout {
     pub derived: Vec<DerivedField>,
     /// The slot of the event's time, and its format. Where a Debezium snapshot row has 0 there, it reads `ts_ms`.
     pub time: Option<(usize, TimeParser)>,
+    /// Whether [`Row::old`](crate::Row::old) is wanted.
+    pub old_rows: bool,
 }
 
 impl Layout {
     /// A layout with these fields, and the usual values for all else.
     pub fn new(format: Format, fields: Vec<String>) -> Self {
         let (nulls, derived, time) = Default::default();
-        Self { format, fields, nulls, max_record_bytes: DEFAULT_MAX_RECORD_BYTES, derived, time }
+        Self { format, fields, nulls, max_record_bytes: DEFAULT_MAX_RECORD_BYTES, derived, time, old_rows: false }
     }
 }

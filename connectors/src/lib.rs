@@ -21,7 +21,7 @@ pub mod state;
 mod words;
 
 pub use corrflow_times::{TimeParser, write_time, zone_named};
-pub use debezium::Change;
+pub use debezium::{Change, Origin, RecordKey};
 pub use derived::{Computed, DerivedField, Formula};
 pub use file::{Chunk, FileError, FileReader, RecordSpan};
 pub use json::{MessageDecoder, write_json_string};

@@ -3,7 +3,7 @@
 //! The decoders pick out the *inputs*. This makes the layout's row of them: it opens a Debezium envelope, and then
 //! computes the derived fields. Other layouts have no [`Refinery`], and do not come here.
 
-use crate::debezium::{self, Change, Decimals, Envelope};
+use crate::debezium::{self, Change, Details, Envelope, Image, Opened, Origin, Schemas};
 use crate::json::Names;
 use crate::malformed::Flaw;
 use crate::row::{Cell, Cells, Kind, Slot};
@@ -17,6 +17,7 @@ pub(crate) struct Refinery {
     envelope: Option<Envelope>,
     derived: Vec<DerivedField>,
     time: Option<(usize, TimeParser)>,
+    old_rows: bool,
     /// Each slot has a cell of its own.
     slots: Vec<Slot>,
 }
@@ -25,7 +26,7 @@ pub(crate) struct Refinery {
 #[derive(Debug)]
 pub(crate) struct Workspace {
     cells: Cells,
-    decimals: Decimals,
+    schemas: Schemas,
     text: String,
 }
 
@@ -43,6 +44,7 @@ impl Refinery {
                 input_slots,
                 derived: layout.derived.clone(),
                 time: layout.time.clone(),
+                old_rows: layout.old_rows,
                 slots: all.map(|cell| Slot { cell, fallback: cell }).collect(),
             }
         })
@@ -58,7 +60,11 @@ impl Refinery {
     }
 
     pub fn workspace(&self) -> Workspace {
-        Workspace { cells: Cells::new(self.slots.len()), decimals: Decimals::default(), text: String::new() }
+        let cells = |second| {
+            let details = self.envelope.as_ref().map(|_| Details::new(self.slots.len(), second));
+            Cells { details, ..Cells::new(self.slots.len()) }
+        };
+        Workspace { cells: cells(Some(cells(None))), schemas: Schemas::default(), text: String::new() }
     }
 
     /// The layout's row, from what a decoder made of the record `raw`.
@@ -76,44 +82,62 @@ impl Refinery {
             }
             decoded => decoded?,
         };
-        space.cells.rewritten.push_str(&input.cells.rewritten);
-        let mut snapshot_millis = None;
-        if let Some(envelope) = &self.envelope {
-            snapshot_millis = envelope.open(&input, &self.input_slots, &mut space.decimals, &mut space.cells)?;
-        } else {
+        let Workspace { cells, schemas, text } = space;
+        let Some(envelope) = &self.envelope else {
+            cells.rewritten.push_str(&input.cells.rewritten);
             for (from, &slot) in self.input_slots.iter().enumerate() {
-                space.cells.values[slot] = input.cell(from);
+                cells.values[slot] = input.cell(from);
             }
+            self.derive(input.record, cells, text);
+            return Ok(self.row(input.record, cells));
+        };
+        let opened = envelope.open(&input)?;
+        let mut read = |image, cells: &mut Cells| {
+            cells.reset(Kind::Missing);
+            cells.change = Some(opened.change);
+            cells.rewritten.push_str(&input.cells.rewritten);
+            envelope.fill(&input, (opened, image), &self.input_slots, schemas, cells)?;
+            if opened.change != Change::Tombstone {
+                self.mend_time(input.record, opened, cells);
+                self.derive(input.record, cells, text);
+                // The time may itself be derived.
+                self.mend_time(input.record, opened, cells);
+            }
+            Ok::<_, Flaw>(())
+        };
+        read(Image::Usual, cells)?;
+        if let Some(details) = &mut cells.details {
+            let second =
+                opened.second.filter(|image| *image != Image::Old || self.old_rows).zip(details.second.as_mut());
+            details.has_second = second.is_some_and(|(image, cells)| read(image, cells).is_ok());
+            details.changed_at = opened.changed_at;
         }
-        if space.cells.change != Some(Change::Tombstone) {
-            self.mend_time(input.record, snapshot_millis, &mut space.cells);
-            self.derive(input.record, space);
-            // The time may itself be derived.
-            self.mend_time(input.record, snapshot_millis, &mut space.cells);
-        }
-        Ok(self.row(input.record, &space.cells))
+        Ok(self.row(input.record, cells))
     }
 
-    fn derive(&self, record: &str, Workspace { cells, text, .. }: &mut Workspace) {
-        const NULL: Cell = Cell { kind: Kind::Null, start: 0, end: 0 };
+    fn derive(&self, record: &str, cells: &mut Cells, text: &mut String) {
         for DerivedField { slot, formula } in &self.derived {
             text.clear();
             let row = self.row(record, cells);
-            cells.values[*slot] = match formula.compute(&row, text) {
+            let computed = formula.compute(&row, text);
+            let origin = if let Computed::SameAs(other) = computed { row.origin(other) } else { Origin::Column };
+            cells.values[*slot] = match computed {
                 Computed::SameAs(other) if row.has(other) => row.cell(other),
-                Computed::Null | Computed::SameAs(_) => NULL,
+                Computed::Null | Computed::SameAs(_) => Cell::NULL,
                 Computed::Text => cells.rewrite(|out| out.push_str(text)),
                 Computed::Literal => cells.rewrite_literal(|out| out.push_str(text)),
             };
+            cells.details.iter_mut().for_each(|details| details.origins[*slot] = origin);
         }
     }
 
     /// Gives a snapshot row whose time is 0 the time at which it was read.
-    fn mend_time(&self, record: &str, snapshot_millis: Option<&str>, cells: &mut Cells) {
-        if let (Some((slot, parser)), Some(millis)) = (&self.time, snapshot_millis)
+    fn mend_time(&self, record: &str, opened: Opened<'_>, cells: &mut Cells) {
+        if let (Some((slot, parser)), Some(millis)) = (&self.time, opened.read_at)
             && self.row(record, cells).text(*slot) == Some("0")
         {
             cells.values[*slot] = cells.rewrite_literal(|out| parser.write_millis(millis, out));
+            cells.details.iter_mut().for_each(|details| details.origins[*slot] = Origin::Envelope);
         }
     }
 

@@ -1,6 +1,6 @@
 //! A decoded record: the wanted fields, as ranges of the record's text wherever that needs no rewriting.
 
-use crate::Change;
+use crate::debezium::{Change, Details, Origin};
 use crate::json::{write_compact, write_json_string};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,17 +27,23 @@ pub(crate) struct Cell {
     pub end: usize,
 }
 
+impl Cell {
+    pub const NULL: Self = Self { kind: Kind::Null, start: 0, end: 0 };
+}
+
 /// The space that a decoder fills anew for each record.
 #[derive(Debug)]
 pub(crate) struct Cells {
     pub values: Vec<Cell>,
     pub rewritten: String,
     pub change: Option<Change>,
+    /// Only for Debezium.
+    pub details: Option<Box<Details>>,
 }
 
 impl Cells {
     pub fn new(count: usize) -> Self {
-        Self { values: vec![Cell::default(); count], rewritten: String::new(), change: None }
+        Self { values: vec![Cell::default(); count], rewritten: String::new(), change: None, details: None }
     }
 
     #[inline]
@@ -122,6 +128,32 @@ impl Row<'_> {
     #[inline]
     pub fn change(&self) -> Option<Change> {
         self.cells.change
+    }
+
+    /// When the database made the change, in microseconds; failing that, when Debezium read it.
+    pub fn changed_at(&self) -> Option<i64> {
+        self.cells.details.as_ref()?.changed_at
+    }
+
+    /// Where in a change the field comes from.
+    pub fn origin(&self, slot: usize) -> Origin {
+        self.cells.details.as_ref().and_then(|it| it.origins.get(slot).copied()).unwrap_or(Origin::Column)
+    }
+
+    /// The row as it was before an update, if the change tells and the layout asks for it.
+    pub fn old(&self) -> Option<Self> {
+        self.second().filter(|_| self.change() == Some(Change::Update))
+    }
+
+    /// The row to take entities from. That of a delete lacks the zeros that the connector may have invented.
+    #[inline(always)]
+    pub fn for_entities(&self) -> Self {
+        if self.change() == Some(Change::Delete) { self.second().unwrap_or(*self) } else { *self }
+    }
+
+    fn second(&self) -> Option<Self> {
+        let details = self.cells.details.as_ref().filter(|details| details.has_second)?;
+        Some(Row { cells: details.second.as_ref()?, ..*self })
     }
 
     /// The text of a JSON string.

@@ -75,13 +75,14 @@ pub(super) fn offer(
         };
         push_text(cells, value);
     }
+    let named = row.for_entities();
     let subject = match (&input.subject, record.entity) {
         (Subject::Key(_), Some(entity)) if !input.usage.is_everywhere() => entity.map(str::as_bytes),
-        (Subject::Key(slots), _) => key(row, slots, joined),
+        (Subject::Key(slots), _) => key(&named, slots, joined),
         (Subject::Message, _) => text_key(record.message_key),
         (Subject::Identifiers(wanted), _) => {
             json.clear();
-            keys::identifiers(row, wanted, &classes[wanted.class], json);
+            keys::identifiers(&named, wanted, &classes[wanted.class], json);
             Some(&json[..]).filter(|identifiers| !identifiers.is_empty())
         }
     };

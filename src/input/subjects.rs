@@ -10,7 +10,8 @@ use crate::plan::{Input, Plan, Subject};
 pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: impl FnMut(usize, &[u8])) {
     let (mut joined, mut identifiers, mut next) = (String::new(), Vec::new(), 0);
     let mut read = |row: Option<&Row<'_>>| {
-        let subject = row.and_then(|row| match &input.subject {
+        let row = row.map(Row::for_entities);
+        let subject = row.as_ref().and_then(|row| match &input.subject {
             Subject::Key(slots) => keys::key(row, slots, &mut joined),
             Subject::Identifiers(wanted) => {
                 identifiers.clear();

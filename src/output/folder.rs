@@ -62,14 +62,10 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// See [`Claim::clear`].
-    pub fn claim(path: &Path, plan: &Plan, overwrite: bool, state: Option<&Path>) -> Result<()> {
-        Claim::take(path)?.clear(plan, overwrite, state)
-    }
-
-    /// Starts the files of a folder that was just claimed.
-    pub fn create(path: &Path, plan: &Arc<Plan>) -> Result<Self> {
+    /// Starts the files of a folder that is new or empty, or with `overwrite` is cleared of an earlier run's.
+    pub fn create(path: &Path, plan: &Arc<Plan>, overwrite: bool) -> Result<Self> {
         let claim = Claim::take(path)?;
+        claim.clear(plan, overwrite, None)?;
         Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() }.with_result_files()
     }
 

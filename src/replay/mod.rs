@@ -168,9 +168,7 @@ fn start(
         (Some(out), Some(state)) => return resume::start(plan, options, (out, state), supervisor),
         #[cfg(not(feature = "state"))]
         (Some(_), Some(_)) => return Err(Error::not_built("state")),
-        (Some(out), None) => Folder::claim(out, plan, options.overwrite, None)
-            .and_then(|()| Folder::create(out, plan))
-            .map(Destination::Folder)?,
+        (Some(out), None) => Destination::Folder(Folder::create(out, plan, options.overwrite)?),
         (None, _) if options.pace.is_some() => Destination::Nowhere,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };

@@ -84,6 +84,12 @@ impl TimeParser {
         }
     }
 
+    /// The instant at which the zone's clocks show what those of UTC do at `micros`.
+    pub fn in_zone(&self, micros: i64) -> Option<i64> {
+        let civil = Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?);
+        self.resolve(Reading { civil, offset: None })
+    }
+
     /// Writes a whole number of milliseconds since the Unix epoch as a JSON number in the format's unit.
     pub fn write_millis(&self, millis: &str, out: &mut String) {
         out.push_str(millis);

@@ -1,7 +1,5 @@
 //! Kafka Connect's decimals: the digits as a big-endian signed integer in base64, and a scale that places the point.
 
-use std::collections::HashMap;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use num_bigint::{BigInt, Sign};
@@ -13,7 +11,6 @@ use crate::malformed::Flaw;
 /// Writing an integer's digits takes the square of its length.
 const MAX_BYTES: usize = 1024;
 const MAX_SCALE: u64 = 2000;
-const MAX_SCHEMAS: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Encoding {
@@ -23,50 +20,31 @@ pub(super) enum Encoding {
     Variable,
 }
 
-/// The decimal columns of the schemas seen lately. Every record repeats its schema, which is longer than the rest.
-#[derive(Debug, Default)]
-pub(crate) struct Decimals(Vec<(String, HashMap<String, Encoding>)>);
-
-impl Decimals {
-    pub(super) fn of(&mut self, schema: &str) -> &HashMap<String, Encoding> {
-        let index = self.0.iter().position(|(known, _)| known == schema).unwrap_or_else(|| {
-            self.0.truncate(MAX_SCHEMAS - 1);
-            self.0.insert(0, (schema.to_owned(), columns(schema)));
-            0
-        });
-        &self.0[index].1
-    }
-}
-
-fn columns(schema: &str) -> HashMap<String, Encoding> {
-    fn fields(parent: &Value) -> impl Iterator<Item = &Value> {
-        parent["fields"].as_array().into_iter().flatten()
-    }
-    let schema = serde_json::from_str(schema).unwrap_or(Value::Null);
-    let rows = fields(&schema).filter(|part| part["field"] == "before" || part["field"] == "after");
-    let decimal = |column: &Value| {
-        let encoding = match column["name"].as_str()? {
+impl Encoding {
+    /// That of a column of a schema, if it is a decimal.
+    pub(super) fn of(column: &Value) -> Option<Self> {
+        match column["name"].as_str()? {
             "org.apache.kafka.connect.data.Decimal" => {
                 let scale = &column["parameters"]["scale"];
-                Encoding::Fixed(scale.as_str().map_or(scale.as_i64(), |scale| scale.parse().ok()))
+                Some(Self::Fixed(scale.as_str().map_or(scale.as_i64(), |scale| scale.parse().ok())))
             }
-            "io.debezium.data.VariableScaleDecimal" => Encoding::Variable,
-            _ => return None,
-        };
-        Some((column["field"].as_str()?.to_owned(), encoding))
-    };
-    rows.flat_map(fields).filter_map(decimal).collect()
-}
+            "io.debezium.data.VariableScaleDecimal" => Some(Self::Variable),
+            _ => None,
+        }
+    }
 
-impl Encoding {
+    pub(super) fn read_value(self, value: &Value) -> Option<String> {
+        match self {
+            Self::Fixed(scale) => number(value.as_str()?, scale?),
+            Self::Variable => number(value["value"].as_str()?, value["scale"].as_i64()?),
+        }
+    }
+
     /// The slot's value as a JSON number. `None` if it is null, or a number already.
     pub(super) fn read(self, record: &Row<'_>, slot: usize) -> Result<Option<String>, Flaw> {
         let number = match (self, record.string(slot), record.nested(slot)) {
             (Self::Fixed(scale), Some(digits), _) => scale.and_then(|scale| number(digits, scale)),
-            (Self::Variable, _, Some(object)) => {
-                let object = serde_json::from_str(object).unwrap_or(Value::Null);
-                object["value"].as_str().zip(object["scale"].as_i64()).and_then(|(digits, scale)| number(digits, scale))
-            }
+            (Self::Variable, _, Some(object)) => self.read_value(&serde_json::from_str(object).unwrap_or(Value::Null)),
             _ => return Ok(None),
         };
         number.map(Some).ok_or(Flaw::BadDecimal)

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use corrflow_connectors::{Change, Format, Layout, MessageDecoder, TimeParser};
+use corrflow_connectors::{Change, Format, Layout, MessageDecoder, RecordKey, TimeParser};
 use fastrand::Rng;
 use jiff::tz::TimeZone;
 use serde_json::{Value, json};
@@ -100,6 +100,39 @@ fn decimals_are_numbers_where_the_schema_says_so() {
         let written = read(json!(BASE64_STANDARD.encode(integer.to_be_bytes())), decimal(scale)).unwrap();
         assert_eq!(written.replace('.', "").parse(), Ok(integer));
         assert_eq!(written.split_once('.').map_or(0, |(_, fraction)| fraction.len()), scale as usize);
+    }
+}
+
+#[test]
+fn the_placeholder_of_an_unchanged_column_is_null_in_every_type() {
+    const TEXT: &str = "__debezium_unavailable_value";
+    let layout = layout(Format::Debezium, &["a", "before.a"]);
+    let read = |value: Value| decode(&layout, change("u", json!({"a": value}), json!({"a": value}))).unwrap().1;
+    let (bytes, map) = (BASE64_STANDARD.encode(TEXT), json!({ TEXT: TEXT }));
+    for value in [json!(TEXT), json!(bytes), json!([TEXT]), json!(TEXT.as_bytes()), json!(map.to_string()), map] {
+        assert_eq!(read(value), "|");
+    }
+    for value in [json!(format!("{TEXT}!")), json!([TEXT, TEXT]), json!([]), json!("{")] {
+        assert_eq!(read(value.clone()), format!("{value}|{value}"));
+    }
+}
+
+#[test]
+fn a_record_key_reads_as_its_columns() {
+    let read = |key: &str| RecordKey::read(key.as_bytes()).map(|key| key.values().collect::<Vec<_>>().join(" "));
+    let wrapped = json!({"schema": {"fields": [decimal(2)]}, "payload": {"a": "MDk=", "b": "x"}}).to_string();
+    for (key, expected) in [
+        (r#"{"id": 7, "region": "eu"}"#, Some("7 eu")),
+        (&wrapped, Some("123.45 x")),
+        (r#"{"schema": {"type": "string"}, "payload": "A"}"#, Some("A")),
+        ("\"A\"", Some("A")),
+        ("A", Some("A")),
+        ("123456789012345678901234567890", Some("123456789012345678901234567890")),
+        (r#"{"schema": null, "payload": null}"#, None),
+        (r#"{"id": null}"#, None),
+        ("", None),
+    ] {
+        assert_eq!(read(key).as_deref(), expected, "{key}");
     }
 }
 
