@@ -20,6 +20,7 @@ pub(crate) fn listen() -> Result<()> {
 }
 
 /// Has `clean_up` run before one of these signals ends the process.
+#[cfg(feature = "state")]
 pub(crate) fn before_dying(clean_up: fn()) -> Result<()> {
     CLEAN_UP.get_or_init(|| clean_up);
     handle()
