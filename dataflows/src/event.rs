@@ -17,6 +17,7 @@ pub struct Roles(pub(crate) u32);
 impl Roles {
     /// The most roles that a scope can have.
     pub const MAX: usize = 32;
+    pub(crate) const ALL: Self = Self(u32::MAX);
 
     /// This set and `role`.
     #[must_use]

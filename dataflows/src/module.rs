@@ -16,7 +16,7 @@ use timely::dataflow::channels::pact::Pipeline;
 
 use crate::event::{Event, Key, Roles};
 use crate::finding::Finding;
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, Search};
 use crate::setup::Setup;
 use crate::time::Duration;
 use crate::windows::{Window, Windows};
@@ -79,8 +79,8 @@ pub struct Declaration {
     /// Has each pane hold, as one more summary, what [`Module::recall`] kept of its entity's windows in this time
     /// before it. The windows must be tumbling ones. The oldest sixteenth of the time may be left out.
     pub history: Option<Duration>,
-    /// If the panes are the matches of a pattern: that pattern. [`Declaration::following`] sets it.
-    pub(crate) pattern: Option<Arc<dyn Pattern>>,
+    /// If the panes are the matches of a pattern: how to find them. [`Declaration::following`] sets it.
+    pub(crate) pattern: Option<Arc<Search>>,
     /// Whether each finding is sure to start with its pane, and to be due at that pane's end.
     pub(crate) finds_in_panes: bool,
 }
@@ -94,8 +94,12 @@ impl Declaration {
 
     /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.
     pub fn following(pattern: Arc<dyn Pattern>, within: Duration) -> Self {
+        Self::searching(Arc::new(Search::new(pattern)), within)
+    }
+
+    pub(crate) fn searching(search: Arc<Search>, within: Duration) -> Self {
         let windows = Windows::Around { before: Duration::ZERO, after: within.max(Duration::from_micros(1)) };
-        Self { pattern: Some(pattern), ..Self::new(windows) }
+        Self { pattern: Some(search), ..Self::new(windows) }
     }
 
     /// Whether its panes are the matches of a pattern.

@@ -88,6 +88,7 @@ impl Settings {
         listed.sort_by_key(|(position, role, _)| (*position, *role));
         let doubt: f64 = departures.iter().map(|score| 1.0 / (1.0 + score * score)).product();
         (departures.len() >= self.min_departures).then(|| Said {
+            has_gap: false,
             end: (now + 1) * self.width,
             confidence: format!("{:.6}", 1.0 - doubt).parse().unwrap(),
             counts,

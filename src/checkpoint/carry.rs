@@ -51,6 +51,7 @@ impl Carried {
             )));
         }
         let mut carried = Self::nothing(plan, Standing { begun: header.begun, ..Standing::new(plan, header.next) });
+        carried.standing.follows_format_1 = header.follows_format_1();
         carried.is_changed = header.fingerprint != plan.fingerprint;
         for (kind, name, _) in dropped {
             let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };

@@ -19,6 +19,9 @@ pub(crate) struct Header {
     pub fingerprint: String,
     pub next: Tick,
     pub begun: bool,
+    /// Whether its last tick was recovered from a manifest of format 1.
+    #[serde(default)]
+    after_format_1: bool,
     pub sources: Vec<SavedSource>,
     pub scopes: Vec<SavedScope>,
     #[serde(default)]
@@ -108,6 +111,7 @@ impl Header {
             fingerprint: plan.fingerprint.clone(),
             next: standing.next,
             begun: standing.begun,
+            after_format_1: standing.follows_format_1,
             sources: sources.collect(),
             scopes: scopes.collect(),
             insights: insights.collect(),
@@ -116,6 +120,11 @@ impl Header {
             last_tick: Some(last_tick),
             replay: None,
         }
+    }
+
+    /// Whether its last tick was run by the rules of format 1.
+    pub fn follows_format_1(&self) -> bool {
+        self.begun && (self.format == 1 || self.after_format_1)
     }
 
     pub fn for_replay(self, tick_micros: i64, batch: bool, lengths: Lengths, sealed: bool) -> Self {

@@ -74,8 +74,14 @@ impl Account {
         if losses.is_empty() || !self.is_replay {
             return Ok(());
         }
+        let mut scopes = plan.scopes.iter().zip(&self.counts.scopes);
+        let remedy =
+            match scopes.any(|(scope, counts)| counts.withheld > 0 && scope.operator.declaration().follows_pattern()) {
+                true => "a higher max_skipped and no state_budget",
+                false => "no state_budget",
+            };
         Err(Error::Incomplete(format!(
-            "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with no state_budget keeps it all",
+            "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with {remedy} keeps it all",
             losses.join(", ")
         )))
     }

@@ -127,7 +127,7 @@ impl Engine {
         &mut self,
         crew: &mut Crew<'_>,
         mut batches: impl Iterator<Item = Result<Vec<Stored>>>,
-        begun: bool,
+        standing: &Standing,
     ) -> Result<()> {
         let mut channel: Channel<Option<Vec<Stored>>> = crew.channel();
         let worker = crew.index();
@@ -136,7 +136,10 @@ impl Engine {
         }
         self.flows.pools.iter_mut().for_each(|pool| pool.leave_restored(&mut self.flows.scopes));
         self.restrain();
-        if begun {
+        if standing.follows_format_1 {
+            self.follow_format_1(true);
+        }
+        if standing.begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
             let flows = self.flows.scopes.iter_mut().zip(scopes);
             let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.reached)).collect();
@@ -147,6 +150,13 @@ impl Engine {
             debug_assert!(output.lines.is_empty(), "every version up to the checkpoint had been emitted");
         }
         Ok(())
+    }
+
+    /// From the next tick on, has sequences choose their matches as for state of format 1, or as they do today.
+    pub fn follow_format_1(&mut self, follows: bool) {
+        for (flow, clock) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes) {
+            flow.follow_format_1(follows, clock.reached.settled);
+        }
     }
 
     /// Keeps this worker's share of a piece. A class's links come before the events that they resolve.

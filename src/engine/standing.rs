@@ -14,6 +14,8 @@ pub(crate) struct Standing {
     pub next: Tick,
     /// Whether any has.
     pub begun: bool,
+    /// Whether the last one was run by the rules of format 1.
+    pub follows_format_1: bool,
     pub sources: Vec<SourceStanding>,
     /// Of the scopes.
     pub watermarks: Vec<WatermarkPair>,
@@ -42,7 +44,7 @@ impl Standing {
     pub fn new(plan: &Plan, next: Tick) -> Self {
         let source = SourceStanding { read_until: MINUS_INFINITY, declared_idle: false, partitions: Vec::new() };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
-        Self { next, begun: false, sources, watermarks, governance: Governance::new(plan) }
+        Self { next, begun: false, follows_format_1: false, sources, watermarks, governance: Governance::new(plan) }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionStanding)> {

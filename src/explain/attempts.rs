@@ -100,7 +100,7 @@ impl Inquiry<'_> {
 
     /// `None` for a match.
     pub fn why_no_match(&self, identity: &Identity) -> Option<Reason> {
-        let Some(Trace { taken, passed, awaited, ending }) = self.trace(identity) else {
+        let Some(Trace { taken, passed, awaited, has_others, ending }) = self.trace(identity) else {
             return Some(Reason::WindowGone);
         };
         let end = identity.start + self.declaration.windows.width()?.micros();
@@ -115,7 +115,8 @@ impl Inquiry<'_> {
                 let played = awaited(true).filter(|role| event.roles.contains(*role));
                 // One with no `provided` is sure to fit.
                 let role = played.min_by_key(|role| self.written.text(Some(*role), "provided").is_some())?;
-                Some(Reason::ForbiddenStep { role: self.scope.roles[role].name.clone(), event: self.mention(&event) })
+                let (role, event) = (self.scope.roles[role].name.clone(), self.mention(&event));
+                Some(Reason::ForbiddenStep { role, event, has_other_choices: has_others })
             }
             Ending::Short => {
                 let role = awaited(false).next()?;
@@ -124,6 +125,7 @@ impl Inquiry<'_> {
                     after: self.mention(&taken.last()?.0),
                     skipped: passed.iter().filter(|event| event.roles.contains(role)).count(),
                     provided: self.written.text(Some(role), "provided").map(str::to_owned),
+                    has_other_choices: has_others,
                     next: self.echoed(end).find(|event| event.roles.contains(role)).map(|event| self.mention(event)),
                 })
             }

@@ -212,10 +212,13 @@ pub(super) enum Reason {
         skipped: usize,
         provided: Option<String>,
         next: Option<Mention>,
+        /// Whether other events were tried for an earlier step, and came no further.
+        has_other_choices: bool,
     },
     ForbiddenStep {
         role: String,
         event: Mention,
+        has_other_choices: bool,
     },
     MaxSkipped,
     /// `by` is the id of the match that was taken.

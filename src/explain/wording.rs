@@ -11,6 +11,7 @@ use super::inquiry::time_of;
 use crate::text::{counted, printable};
 
 const MAX_ID_CHARS: usize = 60;
+const OTHER_CHOICES: &str = "; no other choice of events for the earlier steps is a match either";
 
 impl Display for Moment {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -102,15 +103,21 @@ impl Display for Reason {
             Self::MinConfidence { confidence, min_confidence } => {
                 write!(out, "its confidence is {confidence}, and `min_confidence` is {min_confidence}")
             }
-            Self::MissingStep { role, after, skipped, provided, next } => {
+            Self::MissingStep { role, after, skipped, provided, next, has_other_choices } => {
                 write!(out, "step `{role}` does not follow {after} within the window")?;
                 if let Some(provided) = provided.as_ref().filter(|_| *skipped > 0) {
                     write!(out, "; provided = {provided:?} is not true of {}", counted(*skipped as u64, "such event"))?;
                 }
-                next.iter().try_for_each(|next| write!(out, "; the next after the window is {next}"))
+                next.iter().try_for_each(|next| write!(out, "; the next after the window is {next}"))?;
+                out.write_str(if *has_other_choices { OTHER_CHOICES } else { "" })
             }
-            Self::ForbiddenStep { role, event } => write!(out, "{event} fits step `{role}`, which must be absent"),
-            Self::MaxSkipped => write!(out, "it was given up, as `provided` failed more than `max_skipped` times"),
+            Self::ForbiddenStep { role, event, has_other_choices } => {
+                let others = if *has_other_choices { OTHER_CHOICES } else { "" };
+                write!(out, "{event} fits step `{role}`, which must be absent{others}")
+            }
+            Self::MaxSkipped => {
+                write!(out, "it was given up at the limit on the events that it skips or tries; raise `max_skipped`")
+            }
             Self::Overlap { by } => {
                 let by = by.as_deref().unwrap_or("an earlier match");
                 write!(out, "it is a match, but overlaps {by}; overlap = \"all\" would keep both")

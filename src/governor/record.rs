@@ -112,15 +112,17 @@ impl<'a> Pen<'a> {
     }
 }
 
-/// A correlation that would have been final.
-pub(crate) fn write_withheld(pen: &mut Pen<'_>, id: &str, Withheld { identity, content, is_absence, .. }: &Withheld) {
-    let reason = if *is_absence { "absence_over_gap" } else { "below_threshold" };
-    let correlation = json!({
+/// A correlation that would have been final, or an attempt that might have been one.
+pub(crate) fn write_withheld(pen: &mut Pen<'_>, id: &str, withheld: &Withheld) {
+    let Withheld { identity, end, confidence, reason, .. } = withheld;
+    let mut correlation = json!({
         "correlation": id,
         "entity": identity.subject.as_str(),
-        "window": { "start": instant(identity.start), "end": instant(content.end) },
-        "confidence": content.confidence.get(),
+        "window": { "start": instant(identity.start), "end": instant(*end) },
     });
+    if let Some(confidence) = confidence {
+        correlation["confidence"] = json!(confidence.get());
+    }
     pen.shed(
         &[WITHHELD, &sortable(identity.start), id.as_bytes()],
         Some(identity.subject.as_bytes()),

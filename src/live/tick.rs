@@ -134,6 +134,10 @@ impl Runner<'_> {
             manifest.orders.clone(),
             manifest.gaps.iter().map(|gap| (gap.id, gap.reason.cause())).collect(),
         );
+        let follows_format_1 = !manifest.has_watermarks;
+        if std::mem::replace(&mut self.standing.follows_format_1, follows_format_1) != follows_format_1 {
+            self.engine.follow_format_1(follows_format_1);
+        }
         let mut output = self.engine.run(crew, Round { runs, marks, until: manifest.clock, dedup_clock }, &regime)?;
         (self.number, self.standing.begun) = (manifest.number, true);
         if self.leader.is_some() {

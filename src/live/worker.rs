@@ -93,7 +93,7 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         placement,
         durable,
     );
-    engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
+    engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &standing)?;
     let mut intake = Intake::new(job)?;
     for (id, partition) in
         standing.partitions().filter(|(id, it)| logs::reader(&job.plan, *id, &it.log, crew.size()) == crew.index())

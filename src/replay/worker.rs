@@ -62,7 +62,7 @@ struct Replayer<'a> {
 
 pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Leader>) -> Result<()> {
     let start = leader.as_ref().and_then(|leader| Some((leader.standing.clone()?, leader.schedule.is_some())));
-    let Some((standing, durable)) = crew.channel().announce(&mut crew, start) else {
+    let Some((mut standing, durable)) = crew.channel().announce(&mut crew, start) else {
         // The thread that reads the checkpoint out waits for that to be taken.
         return leader.into_iter().flat_map(|leader| leader.recovery).try_for_each(|batch| batch.map(drop));
     };
@@ -79,7 +79,10 @@ pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Lead
         placement,
         durable,
     );
-    engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), standing.begun)?;
+    engine.restore(&mut crew, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &standing)?;
+    if std::mem::take(&mut standing.follows_format_1) {
+        engine.follow_format_1(false);
+    }
     crew.spare_time = Box::new(|| job.shelf.decode_ahead());
     let (offers, outputs) = (crew.channel(), crew.channel());
     let mut replayer =

@@ -119,6 +119,7 @@ enum ShedReason {
     InputShed,
     BelowThreshold,
     AbsenceOverGap,
+    MaxSkipped,
 }
 
 /// A record of `dlq.output`: another was too large for its topic.

@@ -56,6 +56,7 @@ enum GapReason {
     Narrowed,
     InputShed,
     InputLost,
+    MaxSkipped,
 }
 
 #[derive(JsonSchema)]

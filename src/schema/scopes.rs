@@ -157,9 +157,10 @@ pub(crate) struct Sequence {
     scoring: Scoring,
     /// The time from the first step in which all others must happen.
     within: Duration,
-    /// Whether matches may share a stretch of events. By default skip.
+    /// Which matches may stand together. By default disjoint: those that share no event.
     overlap: Option<Overlap>,
-    /// The most events that an attempt may skip for a `provided`. By default 256.
+    /// The most events that an attempt may skip for a `provided`, equalities aside. By default only attempts that
+    /// compete for the same events have a limit.
     max_skipped: Option<u32>,
     values: Option<BTreeMap<String, String>>,
     #[schemars(length(min = 1, max = 32))]
@@ -169,6 +170,7 @@ pub(crate) struct Sequence {
 #[derive(JsonSchema)]
 #[serde(rename_all = "snake_case")]
 enum Overlap {
+    Disjoint,
     Skip,
     All,
 }

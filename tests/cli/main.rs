@@ -44,6 +44,7 @@ mod replay;
 mod resume;
 mod rules;
 mod schema;
+mod sequences;
 mod sharing;
 mod shop;
 #[cfg(feature = "state")]

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use sqlparser::ast::{BinaryOperator, Expr};
+
 use super::term::Term;
 use super::tree::Text;
 use super::{ConditionError, Fields, compile, parse};
@@ -50,6 +52,33 @@ impl Expression {
     ) -> Result<Self, ConditionError> {
         let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
         Ok(Self { term, warning })
+    }
+
+    /// The two sides of each `=` without which a condition cannot be true, with the slots that they read. `names` has
+    /// the name of each slot. Comparisons of truth values are left out, as they read text in another way.
+    pub(crate) fn equalities(condition: &str, names: &[String]) -> Vec<[(Self, Vec<usize>); 2]> {
+        let side = |expression: &Expr| {
+            let mut slots = Vec::new();
+            let compiled = compile::compile(expression, &mut |name| {
+                let slot = names.iter().position(|other| other == name).inspect(|slot| slots.push(*slot));
+                slot.ok_or_else(|| ConditionError::new(format!("`{name}` has no slot"), "compile the condition first"))
+            });
+            let (term, warning) = compiled.ok().filter(|(term, _)| !matches!(term, Term::Test(_)))?;
+            Some((Self { term, warning }, slots))
+        };
+        let (whole, mut found) = (parse::parse(condition), Vec::new());
+        let mut parts: Vec<_> = whole.iter().collect();
+        while let Some(part) = parts.pop() {
+            match part {
+                Expr::Nested(inner) => parts.push(inner),
+                Expr::BinaryOp { left, op: BinaryOperator::And, right } => parts.extend([&**left, &**right]),
+                Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => {
+                    found.extend(side(left).zip(side(right)).map(<[_; 2]>::from));
+                }
+                _ => {}
+            }
+        }
+        found
     }
 
     /// Its value for one record.

@@ -18,6 +18,8 @@ pub enum Cause {
     InputShed,
     /// Input was gone before it was read.
     InputLost,
+    /// An attempt of a sequence reached its limit, and did not read on.
+    MaxSkipped,
 }
 
 /// A stretch of event time in which events may be missing. It is stored in checkpoints.

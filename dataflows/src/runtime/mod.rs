@@ -38,7 +38,7 @@ pub use gap::{Cause, Gap, Restraint};
 pub use gate::{Ending, Trace};
 pub use inquiry::Glimpse;
 pub use pool::{Pool, View};
-pub use revise::{Status, Version, Withheld};
+pub use revise::{Status, Version, Withheld, Withholding};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use shed::Worth;
 pub use sides::{Broadcast, Deferred, Fill, Lookup, Sides};

@@ -2,7 +2,10 @@
 //!
 //! Each event of the first step starts an attempt. An event that fits an absent step in the gap where the attempt
 //! stands fails it; else one that fits the next step takes it; others are skipped. Absent steps at the end must hold
-//! until the window ends. The steps are a [`Pattern`](crate::Pattern), so the engine shows the dataflow only matches.
+//! until the window ends. For a step that a later `provided` reads, and that is neither the first nor repeated, the
+//! attempt tries every event that fits, and takes the choice that ends first, then the one with the earliest events.
+//!
+//! The steps are a [`Pattern`](crate::Pattern), so the engine shows the dataflow only matches.
 
 mod proviso;
 mod settings;
@@ -13,7 +16,7 @@ use std::sync::Arc;
 use crate::event::{Event, in_order};
 use crate::finding::{Finding, Identity};
 use crate::module::{Collection, Declaration, Module, Pane};
-use crate::pattern::Course;
+use crate::pattern::{Course, Search};
 use crate::setup::Setup;
 use crate::time::Duration;
 use steps::Steps;
@@ -23,6 +26,7 @@ use steps::Steps;
 pub struct Sequence {
     within: Duration,
     steps: Arc<Steps>,
+    search: Arc<Search>,
 }
 
 impl Module for Sequence {
@@ -39,7 +43,7 @@ impl Module for Sequence {
             least: self.steps.least(),
             rests_on_absence: !self.steps.absent_at_end.is_empty(),
             values: self.steps.scoring.measures.names(),
-            ..Declaration::following(Arc::clone(&self.steps) as _, self.within)
+            ..Declaration::searching(Arc::clone(&self.search), self.within)
         }
     }
 

@@ -1,32 +1,56 @@
 //! `provided`: a condition on an event and on those that an attempt took before it.
 
-use crate::condition::{Condition, ConditionError, Fields};
+use crate::condition::{Condition, ConditionError, Expression};
 use crate::event::{Column, Event};
-use crate::pattern::Progress;
+use crate::pattern::{Join, Progress, Slot, View};
 use crate::setup::{Place, Reading, Setup};
 
 #[derive(Debug)]
 pub(super) struct Proviso {
     condition: Condition,
-    /// For each name: the role whose last event it reads, or `None` for the event itself, and the column.
-    slots: Vec<(Option<usize>, Column)>,
+    /// The names in it, and what each reads.
+    names: Vec<String>,
+    slots: Vec<Slot>,
 }
 
 impl Proviso {
     /// Compiles the `provided` of `role`. `roles` names all of the scope's.
     pub fn configure(text: &str, role: usize, roles: &[&str], setup: &mut Setup) -> Option<Self> {
-        let (place, mut slots) = (Place::role(role, "provided"), Vec::new());
+        let (place, mut names, mut slots) = (Place::role(role, "provided"), Vec::new(), Vec::new());
         let compiled = Condition::compile(text, &mut |name| {
             let (earlier, field) = if setup.is_context(name) { (None, name) } else { split(name, roles)? };
+            names.push(name.to_owned());
             slots.push((earlier, setup.column(earlier.unwrap_or(role), Reading::Text(field.into()), place.clone())));
             Ok(slots.len() - 1)
         });
         let condition = compiled.map_err(|error| setup.fault(place, error.message, error.help)).ok()?;
-        Some(Self { condition, slots })
+        Some(Self { condition, names, slots })
     }
 
     pub fn holds(&self, progress: &Progress, event: &Event) -> bool {
-        self.condition.holds(&View { slots: &self.slots, progress, event })
+        self.condition.holds(&View { slots: &self.slots, progress: Some(progress), event: Some(event) })
+    }
+
+    /// The roles and columns that it reads of earlier events.
+    pub fn recalls(&self) -> impl Iterator<Item = (usize, Column)> {
+        self.slots.iter().filter_map(|(role, column)| Some(((*role)?, *column)))
+    }
+
+    /// Those of its equalities that compare the event with earlier ones, if it has any.
+    pub fn join(&self) -> Option<Join> {
+        let (mut own, mut earlier) = (Vec::new(), Vec::new());
+        let reads_only = |slots: &[usize], is_earlier: bool| {
+            !slots.is_empty() && slots.iter().all(|slot| self.slots[*slot].0.is_some() == is_earlier)
+        };
+        for mut sides in Expression::equalities(self.condition.text(), &self.names) {
+            sides.sort_by_key(|(_, slots)| reads_only(slots, true));
+            let [(left, left_slots), (right, right_slots)] = sides;
+            if reads_only(&left_slots, false) && reads_only(&right_slots, true) {
+                own.push(left);
+                earlier.push(right);
+            }
+        }
+        (!own.is_empty()).then(|| Join { slots: self.slots.clone(), own, earlier })
     }
 }
 
@@ -42,18 +66,4 @@ fn split<'a>(name: &'a str, roles: &[&str]) -> Result<(Option<usize>, &'a str), 
         return Err(ConditionError::new(format!("`{name}` names no field"), format!("write ${role}.FIELD")));
     }
     Ok((Some(index), field))
-}
-
-/// An event and an attempt's earlier ones, as the fields of a proviso.
-struct View<'a> {
-    slots: &'a [(Option<usize>, Column)],
-    progress: &'a Progress,
-    event: &'a Event,
-}
-
-impl Fields for View<'_> {
-    fn text(&self, slot: usize) -> Option<&str> {
-        let (earlier, column) = self.slots[slot];
-        earlier.map_or(Some(self.event), |role| self.progress.last(role))?.get(column)
-    }
 }

@@ -18,15 +18,15 @@ use crate::totals::NamedValues;
 
 /// Each event of a repeated step is read by up to this many attempts.
 const MAX_TIMES: u32 = 1_000;
-const DEFAULT_MAX_SKIPPED: u32 = 256;
+/// What an attempt may skip however many compete with it, unless `max_skipped` says otherwise.
+const DEFAULT_PATIENCE: u32 = 256;
 
 /// The keys of a `sequence` scope.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
     within: Duration,
-    #[serde(default)]
-    overlap: Overlap,
+    overlap: Option<Overlap>,
     max_skipped: Option<u32>,
     #[serde(default)]
     values: NamedValues,
@@ -104,9 +104,14 @@ pub(super) fn configure(settings: Settings, roles: &[(String, RoleSettings)], se
         let message = "a sequence of one event has no gap in which to forbid this step";
         setup.fault(Place::role(role, "absent"), message, "write absent = true to forbid it until the window ends");
     }
-    let max_skipped = max_skipped.unwrap_or(DEFAULT_MAX_SKIPPED);
+    let (patience, has_provisos) = (max_skipped.unwrap_or(DEFAULT_PATIENCE), provisos.iter().any(Option::is_some));
+    let in_format_1 = (overlap.unwrap_or(Overlap::Skip), patience);
+    let (overlap, max_skipped) = (overlap.unwrap_or_default(), max_skipped.unwrap_or(u32::MAX));
     let steps = Steps { stages, absent_throughout, absent_at_end: absent, provisos, overlap, max_skipped, scoring };
-    Sequence { within, steps: Arc::new(steps) }
+    let steps = Arc::new(steps);
+    let mut search = steps.search();
+    (search.patience, search.in_format_1) = (has_provisos.then_some(patience), in_format_1);
+    Sequence { within, steps, search: Arc::new(search) }
 }
 
 fn check(role: usize, step: &RoleSettings, setup: &mut Setup) {

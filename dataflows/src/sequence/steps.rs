@@ -1,10 +1,12 @@
 //! The steps of a sequence as a pattern: what an attempt awaits after so many events, and what fits.
 
+use std::sync::Arc;
+
 use super::proviso::Proviso;
 use crate::event::{Event, Roles};
 use crate::finding::Content;
 use crate::module::Tally;
-use crate::pattern::{Move, Overlap, Pattern, Progress};
+use crate::pattern::{Move, Overlap, Pattern, Progress, Recall, Search};
 use crate::scoring::Scoring;
 use crate::time::{INFINITY, Time};
 
@@ -48,6 +50,31 @@ impl Steps {
             return Tally { roles: Roles::default().with(0), events: 2.min(self.length()) };
         }
         Tally { roles: self.stages.iter().map(|stage| stage.role).collect(), events: self.length() }
+    }
+
+    /// Indexes events by what provisos ask to be equal, and tries every event for a step that a later one reads.
+    pub fn search(self: &Arc<Self>) -> Search {
+        let mut search = Search::new(Arc::clone(self) as _);
+        search.joins = self.provisos.iter().map(|proviso| proviso.as_ref()?.join()).collect();
+        for (reader, proviso) in self.provisos.iter().enumerate() {
+            let (until, recalls) = (self.awaited_until(reader), proviso.iter().flat_map(Proviso::recalls));
+            search.recalls.extend(recalls.map(|(role, column)| Recall { role, column, until }));
+        }
+        let is_read_later =
+            |stage: &Stage| search.recalls.iter().any(|it| it.role == stage.role && stage.taken.end < it.until);
+        let middle = self.stages.iter().skip(1).filter(|stage| stage.taken.len() == 1 && is_read_later(stage));
+        search.choosing = middle.map(|stage| stage.role).collect();
+        search
+    }
+
+    /// An attempt that has taken so many events does not await `role` any more.
+    fn awaited_until(&self, role: usize) -> u32 {
+        match self.stages.iter().find(|stage| stage.role >= role) {
+            _ if self.absent_throughout.contains(role) => self.length(),
+            Some(stage) if stage.role == role => stage.taken.end,
+            Some(next) => next.taken.start + 1,
+            None => u32::MAX,
+        }
     }
 
     fn length(&self) -> u32 {

@@ -79,7 +79,7 @@ impl Settings {
         listed.sort_by_key(|(role, event)| (event.position, *role));
         let evidence = listed.into_iter().map(|(role, event)| Cited::of(role, event)).collect();
         let counts = groups.iter().map(|group| Some(group.len() as u64)).collect();
-        Some(Said { end, confidence, counts, values, evidence })
+        Some(Said { end, confidence, counts, values, evidence, has_gap: false })
     }
 }
 

@@ -36,6 +36,7 @@ pub struct Said {
     pub counts: Vec<Option<u64>>,
     pub values: Vec<Option<f64>>,
     pub evidence: Vec<Cited>,
+    pub has_gap: bool,
 }
 
 /// One version.

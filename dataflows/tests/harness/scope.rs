@@ -73,7 +73,7 @@ impl Scope {
     }
 
     pub fn read(&self, version: Version) -> Line {
-        let Version { tick, identity, number, status, content, replaced_by, .. } = version;
+        let Version { tick, identity, number, status, content, replaced_by, gaps, .. } = version;
         let cite = |Citation { event, role }: &Citation| {
             let role = usize::from(*role);
             Cited::new(role, event.position, event.id(), event.get(self.shown[role]))
@@ -84,6 +84,7 @@ impl Scope {
             counts: content.counts.to_vec(),
             values: content.values.iter().map(|value| value.as_ref().map(|number| number.to_f64())).collect(),
             evidence: content.evidence.iter().map(cite).collect(),
+            has_gap: !gaps.is_empty(),
         };
         Line { tick, identity, number, status, replaced_by, said }
     }

@@ -18,8 +18,48 @@ enum Step {
 #[derive(Debug)]
 struct Role {
     step: Step,
-    /// The role whose last card the event's must equal.
-    same_card_as: Option<usize>,
+    /// With the role whose last event it reads.
+    proviso: Option<(Test, usize)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Test {
+    SameCard,
+    SameAmount,
+    OtherCard,
+    SameCardAndMore,
+    SameCardOrMore,
+}
+
+impl Test {
+    const ALL: [Self; 5] =
+        [Self::SameCard, Self::SameAmount, Self::OtherCard, Self::SameCardAndMore, Self::SameCardOrMore];
+
+    fn text(self, role: usize) -> String {
+        let text = match self {
+            Self::SameCard => "card = $R.card",
+            Self::SameAmount => "$R.amount = amount",
+            Self::OtherCard => "card <> $R.card",
+            Self::SameCardAndMore => "amount + 0 > $R.amount AND (upper(card) = upper($R.card))",
+            Self::SameCardOrMore => "card = $R.card OR amount + 0 > $R.amount",
+        };
+        text.replace("$R", &format!("$r{role}"))
+    }
+
+    /// Whether the equalities hold that it cannot do without, and whether the rest does.
+    fn compare(self, event: &Record, earlier: Option<&Record>) -> (bool, bool) {
+        let both = |name| event.field(name).zip(earlier?.field(name));
+        let numbers = both("amount").and_then(|(own, other)| own.parse::<f64>().ok().zip(other.parse::<f64>().ok()));
+        let is_same = |name| both(name).is_some_and(|(own, other)| own == other);
+        let is_more = numbers.is_some_and(|(own, other)| own > other);
+        match self {
+            Self::SameCard => (is_same("card"), true),
+            Self::SameAmount => (numbers.map_or(is_same("amount"), |(own, other)| own == other), true),
+            Self::OtherCard => (true, both("card").is_some() && !is_same("card")),
+            Self::SameCardAndMore => (is_same("card"), is_more),
+            Self::SameCardOrMore => (true, is_same("card") || is_more),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -28,7 +68,7 @@ pub struct Settings {
     roles: Vec<Role>,
     /// `None` for the default.
     overlap: Option<&'static str>,
-    max_skipped: usize,
+    pub max_skipped: Option<usize>,
     /// The amounts of the first role must add up to more than this.
     having: Option<f64>,
 }
@@ -39,26 +79,28 @@ type Taken<'a> = Vec<(usize, &'a Record)>;
 enum End<'a> {
     Matched(Taken<'a>),
     Unmatched,
-    GivenUp,
+    GivenUp(Time),
 }
 
 impl Settings {
-    pub fn random(rng: &mut Rng) -> Self {
+    /// With `choices`, a later step reads a middle one.
+    pub fn random(rng: &mut Rng, choices: bool) -> Self {
         let steps = [Step::Times(1), Step::Times(1), Step::Times(2), Step::Times(3), Step::Absent, Step::Throughout];
-        let count = rng.usize(1..=4);
+        let count = rng.usize(if choices { 3..=4 } else { 1..=4 });
         let role = |index: usize| Role {
             step: pick(rng, if index == 0 { &steps[..3] } else { &steps }),
-            same_card_as: (index > 0 && rng.u8(..3) == 0).then(|| rng.usize(..=index)),
+            proviso: (index > 0 && rng.u8(..3) <= u8::from(choices))
+                .then(|| (pick(rng, &Test::ALL), rng.usize(..index + usize::from(!choices)))),
         };
         let settings = Self {
             roles: (0..count).map(role).collect(),
-            within: pick(rng, &[1, 3, 8, 13, 30, 30]),
+            within: pick(rng, &[1, 3, 8, 13, 30, 30][if choices { 3 } else { 0 }..]),
             overlap: pick(rng, &[None, None, Some("disjoint"), Some("skip"), Some("all")]),
-            max_skipped: pick(rng, &[0, 2, 256]),
+            max_skipped: pick(rng, &[Some(0), Some(2), Some(256)]).filter(|_| !choices),
             having: pick(rng, &[None, None, Some(1.0)]),
         };
         let lacks_gap = settings.steps().len() == 1 && settings.roles.iter().any(|it| it.step == Step::Throughout);
-        if lacks_gap { Self::random(rng) } else { settings }
+        if lacks_gap || settings.has_choices() != choices { Self::random(rng, choices) } else { settings }
     }
 
     /// The role of each event that a match takes.
@@ -77,30 +119,53 @@ impl Settings {
         (0..self.roles.len()).filter(forbids).collect()
     }
 
-    /// The attempt that the first of `events` starts.
+    /// Whether every event that fits this role is tried.
+    fn is_chosen(&self, role: usize) -> bool {
+        let is_last = self.steps().last() == Some(&role);
+        let reads_it = |(index, other): (usize, &Role)| {
+            let is_later = if other.step == Step::Throughout { !is_last } else { index > role };
+            is_later && other.proviso.is_some_and(|(_, read)| read == role)
+        };
+        role > 0 && self.roles[role].step == Step::Times(1) && self.roles.iter().enumerate().any(reads_it)
+    }
+
+    pub fn has_choices(&self) -> bool {
+        (0..self.roles.len()).any(|role| self.is_chosen(role))
+    }
+
+    /// The attempt that the first of `events` starts, with every choice followed by itself.
     fn attempt<'a>(&self, events: &[&'a Record]) -> End<'a> {
         if !events[0].roles.contains(0) {
             return End::Unmatched;
         }
-        let (steps, mut taken, mut skipped) = (self.steps(), vec![(0, events[0])], 0);
+        let (steps, mut partial, mut skipped) = (self.steps(), vec![vec![(0, events[0])]], 0);
         for &event in events[1..].iter().take_while(|event| event.time() < events[0].time() + self.within) {
-            let card_of = |role| taken.iter().rfind(|(other, _)| *other == role)?.1.field("card");
-            let same_card = |role| card_of(role).is_some_and(|card| event.field("card") == Some(card));
-            let plays = |role: &usize| event.roles.contains(*role);
-            let fits = |role: &usize| plays(role) && self.roles[*role].same_card_as.is_none_or(same_card);
-            let (forbidden, next) = (self.forbidden(&steps, taken.len()), steps.get(taken.len()).copied());
-            if forbidden.iter().any(fits) {
-                return End::Unmatched;
-            } else if let Some(role) = next.filter(fits) {
-                taken.push((role, event));
-            } else if forbidden.iter().chain(&next).any(plays) {
-                skipped += 1;
-                if skipped > self.max_skipped {
-                    return End::GivenUp;
+            for taken in std::mem::take(&mut partial) {
+                let compare = |role: &usize| {
+                    let Some((test, read)) = self.roles[*role].proviso else { return (true, true) };
+                    test.compare(event, taken.iter().rfind(|(other, _)| *other == read).map(|it| it.1))
+                };
+                let is_seen = |role: &usize| event.roles.contains(*role) && compare(role).0;
+                let fits = |role: &usize| is_seen(role) && compare(role).1;
+                let (forbidden, next) = (self.forbidden(&steps, taken.len()), steps.get(taken.len()).copied());
+                if forbidden.iter().any(fits) {
+                    continue;
                 }
+                let taken_as = next.filter(fits);
+                skipped += usize::from(taken_as.is_none() && forbidden.iter().chain(&next).any(is_seen));
+                partial.extend(taken_as.map(|role| [&taken[..], &[(role, event)]].concat()));
+                partial.extend(taken_as.is_none_or(|role| self.is_chosen(role)).then_some(taken));
+            }
+            if self.max_skipped.is_some_and(|most| skipped > most) {
+                return End::GivenUp(event.time());
+            }
+            if !self.rests_on_absence() && partial.iter().any(|taken| taken.len() == steps.len()) {
+                break;
             }
         }
-        if taken.len() == steps.len() { End::Matched(taken) } else { End::Unmatched }
+        let positions = |taken: &Taken<'_>| Vec::from_iter(taken.iter().map(|(_, event)| event.position));
+        let whole = partial.into_iter().filter(|taken| taken.len() == steps.len());
+        whole.min_by_key(|taken| (positions(taken).pop(), positions(taken))).map_or(End::Unmatched, End::Matched)
     }
 
     fn judge(&self, taken: &Taken<'_>) -> Option<Match> {
@@ -118,7 +183,7 @@ impl Settings {
             start: first.time(),
             first_event: Some(first.position),
             due: if self.rests_on_absence() { end } else { last.time() + 1 },
-            said: Said { end, confidence, counts, values: vec![total], evidence },
+            said: Said { end, confidence, counts, values: vec![total], evidence, has_gap: false },
         })
     }
 }
@@ -140,7 +205,7 @@ impl Twin for Settings {
                 Step::Absent => json!({ "absent": true }),
                 Step::Throughout => json!({ "absent": "throughout" }),
             };
-            keys["provided"] = json!(role.same_card_as.map(|other| format!("card = $r{other}.card")));
+            keys["provided"] = json!(role.proviso.map(|(test, read)| test.text(read)));
             keys["weight"] = json!((index == 0).then_some(0.5));
             keys
         };
@@ -165,14 +230,17 @@ impl Twin for Settings {
     }
 
     fn matches(&self, events: &[&Record]) -> Vec<Match> {
-        let judged = |from| match self.attempt(&events[from..]) {
-            End::Matched(taken) => Some((self.judge(&taken)?, Vec::from_iter(taken.iter().map(|it| it.1.position)))),
-            End::Unmatched | End::GivenUp => None,
+        let ends: Vec<_> = (0..events.len()).map(|from| self.attempt(&events[from..])).collect();
+        let judged = |end: &End<'_>| match end {
+            End::Matched(taken) => Some((self.judge(taken)?, Vec::from_iter(taken.iter().map(|it| it.1.position)))),
+            End::Unmatched | End::GivenUp(_) => None,
         };
-        let mut found: Vec<_> = (0..events.len()).filter_map(judged).collect();
+        let mut found: Vec<_> = ends.iter().filter_map(judged).collect();
         found.sort_by_key(|(it, _)| (it.due, it.first_event));
         let (mut kept, mut used) = (Vec::new(), BTreeSet::new());
-        for (it, taken) in found {
+        for (mut it, taken) in found {
+            let is_near = |time: Time| time < it.due && it.start <= time + self.within;
+            it.said.has_gap = ends.iter().any(|end| matches!(end, End::GivenUp(time) if is_near(*time)));
             let stands = match self.overlap {
                 Some("all") => true,
                 Some("skip") => taken.first() > used.last(),
@@ -187,6 +255,6 @@ impl Twin for Settings {
     }
 
     fn given_up(&self, events: &[&Record]) -> u64 {
-        (0..events.len()).filter(|from| matches!(self.attempt(&events[*from..]), End::GivenUp)).count() as u64
+        (0..events.len()).filter(|from| matches!(self.attempt(&events[*from..]), End::GivenUp(_))).count() as u64
     }
 }

@@ -111,6 +111,11 @@ pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
         return Some(Diagnosis::warning(SUSPENDED, what, format!("{remedy}; {again}")));
     }
     let lost = Some(counts.events_given_up() + counts.withheld).filter(|lost| *lost > 0)?;
+    let is_sequence = facts.plan.scopes[index].operator.declaration().follows_pattern();
+    let again = match is_sequence && counts.events_given_up() == 0 {
+        true => "dlq.shed says which, and why. For `max_skipped`, add an equality to `provided`, or raise that key",
+        false => again,
+    };
     Some(Diagnosis::warning(
         "shed",
         format!("scope `{name}` gave up events or correlations ({})", grouped(lost)),

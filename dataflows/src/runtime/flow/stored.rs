@@ -52,6 +52,13 @@ impl ScopeFlow {
         self.fill_events();
     }
 
+    /// From the next tick on, has a sequence choose its matches as for state of format 1, or as it does today.
+    ///
+    /// Versions that stand in such state, or that its manifests gave, can be found again only by the rules of then.
+    pub fn follow_format_1(&mut self, follows: bool, settled: Time) {
+        self.tick_is_open |= self.intake.follow_format_1(follows, self.rules.settled(settled));
+    }
+
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.
     /// Finish the round as any other, with the timeline that this returns; it gives no versions.
     pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Timeline {

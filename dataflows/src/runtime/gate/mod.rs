@@ -115,6 +115,10 @@ trait Gate<M: Module> {
     }
     /// A version of `identity` may stand, so the next tick must publish its pane even if it is not ripe.
     fn expect_version(&mut self, _identity: &Identity) {}
+    /// Has results that are due after `settled` follow the rules of format 1, or today's. False if those are the same.
+    fn follow_format_1(&mut self, _follows: bool, _settled: Time) -> bool {
+        false
+    }
 }
 
 /// Adds summaries from elsewhere to the panes that a gate publishes, and retracts them when those go.
@@ -156,6 +160,7 @@ pub(crate) trait Intake {
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError>;
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError>;
     fn expect_version(&mut self, identity: &Identity);
+    fn follow_format_1(&mut self, follows: bool, settled: Time) -> bool;
 }
 
 pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M::Summary>) -> Box<dyn Intake> {
@@ -281,5 +286,9 @@ impl<M: Module, G: Gate<M>> Intake for Gated<M, G> {
 
     fn expect_version(&mut self, identity: &Identity) {
         self.gate.expect_version(identity);
+    }
+
+    fn follow_format_1(&mut self, follows: bool, settled: Time) -> bool {
+        self.gate.follow_format_1(follows, settled)
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::parts::{self, Part, Parts};
 use super::{Input, Phase};
-use crate::event::{Event, Key};
+use crate::event::{Event, Key, Position};
 use crate::finding::Identity;
 use crate::module::{Module, Pane, Step, Tally};
 use crate::runtime::revise::{Change, Changes};
@@ -176,9 +176,10 @@ impl<M: Module> Outlet<M> {
         self.input.send(((pane, summary), phase.of(self.tick), diff));
     }
 
-    /// Says that the gate gave up on what might have been a correlation.
-    pub fn note_undecided(&mut self, entity: &Key, start: Time) {
-        self.notes.push((self.tick, Identity::new(entity.clone(), start), Change::GivenUp));
+    /// Says something of the attempt that an event starts.
+    pub fn note_attempt(&mut self, entity: &Key, first: Position, change: Change) {
+        let identity = Identity { start: first.time, subject: entity.clone(), first_event: Some(first) };
+        self.notes.push((self.tick, identity, change));
     }
 
     /// Says that the events of `old` are now in `new`, which the module cannot know.

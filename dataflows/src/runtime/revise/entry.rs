@@ -21,8 +21,12 @@ pub(crate) enum Change {
     ReplacedBy(Box<Identity>),
     /// Its window has grown, so a retracted correlation may hold again until this is settled.
     LivesUntil(Time),
-    /// An attempt reached its cap, so whether it is a correlation is not known.
-    GivenUp,
+    /// An attempt reached its limit, so whether it is a correlation in the window up to `end` is not known.
+    GivenUp {
+        end: Time,
+    },
+    /// Whether that happened to an attempt near this match, which then carries a gap.
+    NearLimit(bool),
 }
 
 pub(crate) type Changes = Vec<(Tick, Identity, Change)>;
@@ -41,6 +45,7 @@ pub(super) struct Entry {
     pub shown: Option<Arc<Content>>,
     /// The causes of its gaps, as bits; not known after a restart.
     pub causes: Option<u8>,
+    pub is_near_limit: bool,
     /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
     pub found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
     pub replaced_by: Option<Box<Identity>>,
@@ -53,7 +58,7 @@ pub(super) struct Entry {
 impl Entry {
     pub fn new(emitted: Emitted, row: RowState) -> Self {
         let (shown, causes, found, replaced_by, confirms_at, settles_at) = Default::default();
-        Self { emitted, shown, causes, found, replaced_by, confirms_at, settles_at, row }
+        Self { emitted, shown, causes, is_near_limit: false, found, replaced_by, confirms_at, settles_at, row }
     }
 
     pub fn apply(&mut self, change: Change, grace: Time) {
@@ -68,7 +73,8 @@ impl Entry {
             }
             Change::ReplacedBy(other) => self.replaced_by = self.replaced_by.take().into_iter().chain([other]).min(),
             Change::LivesUntil(end) => self.emitted.lives_until = self.emitted.lives_until.max(end),
-            Change::GivenUp => {}
+            Change::NearLimit(is_near) => self.is_near_limit = is_near,
+            Change::GivenUp { .. } => {}
         }
         self.row.changed = true;
     }

@@ -12,9 +12,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub(crate) use entry::{Change, Changes};
-pub use version::{Status, Version, Withheld};
+pub use version::{Status, Version, Withheld, Withholding};
 
-use super::gap::Restraint;
+use super::gap::{Cause, Gap, Restraint};
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timeline::{Deadline, Timeline, WatermarkPair};
 use super::timers::{Timers, earliest};
@@ -92,13 +92,22 @@ impl Revise {
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
                 let entry = match change {
                     Change::Finding { due, .. } if due <= settled_before => None,
-                    Change::Finding { .. } => Some(self.entries.entry(identity.clone()).or_insert_with(|| {
-                        let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
-                        Entry::new(never, RowState::default())
-                    })),
-                    Change::GivenUp => {
+                    Change::Finding { .. } | Change::NearLimit(true) => {
+                        Some(self.entries.entry(identity.clone()).or_insert_with(|| {
+                            let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
+                            Entry::new(never, RowState::default())
+                        }))
+                    }
+                    Change::GivenUp { end } => {
                         self.undecided += 1;
-                        None
+                        self.withheld.push(Withheld {
+                            tick,
+                            identity,
+                            end,
+                            confidence: None,
+                            reason: Withholding::MaxSkipped,
+                        });
+                        continue;
                     }
                     _ => self.entries.get_mut(&identity),
                 };
@@ -152,21 +161,20 @@ impl Revise {
         let replaced_by = entry.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
         let stands = entry.emitted.status != Status::Retracted;
         let end = found.map(|(_, content)| content).or(entry.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
-        let gaps = self.restraint.gaps_in(identity.start.saturating_sub(rules.looks_back.micros()), end);
+        let mut gaps = self.restraint.gaps_in(identity.start.saturating_sub(rules.looks_back.micros()), end);
+        let is_absence = self.rests_on_absence && !gaps.is_empty();
+        // A match has read all its own events, so another attempt's limit casts no doubt on an absence.
+        gaps.extend(entry.is_near_limit.then_some(Gap { from: identity.start, to: end, cause: Cause::MaxSkipped }));
         let causes = gaps.iter().fold(0, |causes, gap| causes | 1 << gap.cause as u8);
         let has_new_causes = entry.causes.replace(causes).is_some_and(|before| before != causes);
-        let is_absence = self.rests_on_absence && !gaps.is_empty();
         let is_weak = |content: &Content| !stands && content.confidence.get() < self.restraint.min_confidence;
         let next = match found {
             Some((due, content)) if is_absence || is_weak(content) => {
                 if due <= settled {
                     self.undecided += u64::from(is_absence);
-                    self.withheld.push(Withheld {
-                        tick,
-                        identity: identity.clone(),
-                        content: Arc::clone(content),
-                        is_absence,
-                    });
+                    let reason = if is_absence { Withholding::AbsenceOverGap } else { Withholding::BelowThreshold };
+                    let confidence = Some(content.confidence);
+                    self.withheld.push(Withheld { tick, identity: identity.clone(), end, confidence, reason });
                 }
                 entry.shown.take().map(|content| (Status::Retracted, content))
             }

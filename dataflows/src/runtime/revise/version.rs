@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Citation, Content, Identity};
+use crate::finding::{Citation, Confidence, Content, Identity};
 use crate::runtime::{Gap, Rules};
 use crate::time::{Tick, Time};
 
@@ -51,10 +51,24 @@ pub struct Withheld {
     pub tick: Tick,
     /// The correlation.
     pub identity: Identity,
-    /// What it would have said.
-    pub content: Arc<Content>,
-    /// Whether it rests on an absence over a gap. Else it was below the emission threshold.
-    pub is_absence: bool,
+    /// The end of its window.
+    pub end: Time,
+    /// Its score, if it is known to hold.
+    pub confidence: Option<Confidence>,
+    /// Why.
+    pub reason: Withholding,
+}
+
+/// Why a correlation was not emitted.
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withholding {
+    /// It rests on an absence over a gap.
+    AbsenceOverGap,
+    /// It was below the emission threshold.
+    BelowThreshold,
+    /// Its attempt was given up, so it may be none.
+    MaxSkipped,
 }
 
 /// Whether two contents give the same output. Two records with one id can differ in what is not shown.

@@ -2,6 +2,7 @@
 
 use crate::event::Position;
 use crate::runtime::store::{StateError, decode, encode};
+use crate::time::Time;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Claims {
@@ -9,17 +10,19 @@ pub(super) struct Claims {
     pub last: Option<Position>,
     /// Under `"disjoint"`, the events of final matches whose first event has gone. A restart finds the others again.
     pub events: Vec<Position>,
+    /// The latest time at which one of them reached its limit.
+    pub capped_at: Option<Time>,
 }
 
 impl Claims {
     pub fn encode(&self) -> Result<Vec<u8>, StateError> {
-        encode(&(self.last.unwrap_or(Position::LEAST), &self.events))
+        encode(&(self.last.unwrap_or(Position::LEAST), &self.events, self.capped_at))
     }
 
     pub fn decode(row: &[u8]) -> Result<Self, StateError> {
         let (last, rest) = postcard::take_from_bytes::<Position>(row)?;
         // A row of format 1 ends here.
-        let events = if rest.is_empty() { Vec::new() } else { decode(rest)? };
-        Ok(Self { last: (last != Position::LEAST).then_some(last), events })
+        let (events, capped_at) = if rest.is_empty() { Default::default() } else { decode(rest)? };
+        Ok(Self { last: (last != Position::LEAST).then_some(last), events, capped_at })
     }
 }

@@ -24,6 +24,11 @@ pub(super) struct Disjoint {
 }
 
 impl Disjoint {
+    /// Takes up what [`Self::expire`] gave.
+    pub fn holding(events: &[Position]) -> Self {
+        Self { holders: events.iter().map(|event| (*event, LEAST)).collect(), ..Self::default() }
+    }
+
     /// Says whether the match that takes `events` is chosen; with none it has gone. All earlier matches must have been
     /// decided. Adds to `changed` the later ones that need deciding again.
     pub fn decide(&mut self, rank: Rank, events: Vec<Position>, changed: &mut BTreeSet<Rank>) -> bool {
@@ -77,10 +82,5 @@ impl Disjoint {
     pub fn expire(&mut self, horizon: Time) -> Vec<Position> {
         self.holders.retain(|event, _| event.time >= horizon);
         self.holders.iter().filter(|(_, (_, first))| first.time < horizon).map(|(event, _)| *event).collect()
-    }
-
-    /// Takes up what [`Self::expire`] gave.
-    pub fn restore(&mut self, events: &[Position]) {
-        self.holders.extend(events.iter().map(|event| (*event, LEAST)));
     }
 }

@@ -4,8 +4,8 @@
 //! again with the old ones, and all that remains of final matches is one position.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
-use super::claims::Claims;
 use super::disjoint::Disjoint;
 use crate::event::Position;
 use crate::pattern::Overlap;
@@ -21,10 +21,16 @@ pub(super) struct Selection {
     chosen: BTreeMap<Rank, Position>,
     changed: BTreeSet<Rank>,
     disjoint: Disjoint,
-    claims: Claims,
+    /// What final matches leave to later ones; see [`Claims`](super::claims::Claims).
+    pub claimed: Option<Position>,
+    pub held: Vec<Position>,
 }
 
 impl Selection {
+    pub fn new(claimed: Option<Position>, held: Vec<Position>) -> Self {
+        Self { disjoint: Disjoint::holding(&held), claimed, held, ..Self::default() }
+    }
+
     pub fn set(&mut self, rank: Rank, last: Option<Position>) {
         self.matches.insert(rank, last);
         self.changed.insert(rank);
@@ -34,16 +40,19 @@ impl Selection {
         self.chosen.contains_key(&rank)
     }
 
+    /// The first events of the chosen matches with these due times.
+    pub fn chosen_in(&self, dues: RangeInclusive<Time>) -> impl Iterator<Item = Position> {
+        let from = self.chosen.range((*dues.start(), Position::LEAST)..);
+        from.map_while(move |((due, first), _)| dues.contains(due).then_some(*first))
+    }
+
     /// Chooses again, and gives the first events of the matches that were set, chosen anew or displaced.
     /// `taken` gives the events of the match that an event starts.
     pub fn choose(&mut self, overlap: Overlap, taken: impl Fn(Position) -> Vec<Position>) -> Vec<Position> {
-        let mut touched = match overlap {
+        match overlap {
             Overlap::Disjoint => self.choose_disjoint(taken),
             Overlap::Skip | Overlap::All => self.choose_in_turn(overlap),
-        };
-        touched.sort_unstable();
-        touched.dedup();
-        touched
+        }
     }
 
     fn choose_disjoint(&mut self, taken: impl Fn(Position) -> Vec<Position>) -> Vec<Position> {
@@ -54,7 +63,7 @@ impl Selection {
                 self.matches.remove(&rank);
             }
             // Of the matches that became final under "skip", it is not known which events they took.
-            let events = if last.is_some() && Some(first) > self.claims.last { taken(first) } else { Vec::new() };
+            let events = if last.is_some() && Some(first) > self.claimed { taken(first) } else { Vec::new() };
             let is_chosen = self.disjoint.decide(rank, events, &mut self.changed);
             match last.filter(|_| is_chosen) {
                 Some(last) => self.chosen.insert(rank, last),
@@ -68,7 +77,7 @@ impl Selection {
     fn choose_in_turn(&mut self, overlap: Overlap) -> Vec<Position> {
         let (mut touched, mut gone) = (Vec::new(), Vec::new());
         while let Some(&from) = self.changed.first() {
-            let mut claimed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.claims.last);
+            let mut claimed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.claimed);
             let mut claimed_before = claimed;
             for (&rank, &last) in self.matches.range(from..) {
                 gone.extend(last.is_none().then_some(rank));
@@ -95,22 +104,13 @@ impl Selection {
     /// Drops the earliest match if it is due by `settled`, and gives its first event.
     pub fn pop_final(&mut self, settled: Time, overlap: Overlap) -> Option<Position> {
         let (rank, _) = self.matches.first_entry().filter(|first| first.key().0 <= settled)?.remove_entry();
-        self.claims.last = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.claims.last);
+        self.claimed = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.claimed);
         self.disjoint.settle(rank);
         Some(rank.1)
     }
 
     /// Hears that the events before `horizon` go.
     pub fn expire(&mut self, horizon: Time) {
-        self.claims.events = self.disjoint.expire(horizon);
-    }
-
-    pub fn claims(&self) -> &Claims {
-        &self.claims
-    }
-
-    pub fn restore(&mut self, claims: Claims) {
-        self.disjoint.restore(&claims.events);
-        self.claims = claims;
+        self.held = self.disjoint.expire(horizon);
     }
 }

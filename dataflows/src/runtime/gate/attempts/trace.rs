@@ -1,18 +1,22 @@
 //! The story of one attempt, told by the same walk that finds the matches.
 
-use super::walk::{Events, State, Walk};
+use super::branches::Branch;
+use super::index::{Events, Index, Input, playing};
+use super::walk::{Observer, Walk};
 use crate::event::{Event, Roles};
 use crate::module::Declaration;
 
-/// How an attempt went.
+/// How an attempt went. If it tried several events for a step and is no match, how the choice went that came furthest.
 #[derive(Debug)]
 pub struct Trace {
     /// The events that it took, the first included, each with its role.
     pub taken: Vec<(Event, usize)>,
-    /// The events of an awaited role that did not fit, since the last that it took.
+    /// If it lacks a step: the events of an awaited role that did not fit, since the last that it took.
     pub passed: Vec<Event>,
-    /// The roles that it awaited last, the forbidden ones included.
+    /// If it lacks a step or has failed: the roles that it awaited last, the forbidden ones included.
     pub awaited: Roles,
+    /// Whether other choices came as far.
+    pub has_others: bool,
     /// Where it stopped.
     pub ending: Ending,
 }
@@ -26,30 +30,51 @@ pub enum Ending {
     Short,
     /// This event failed it.
     Failed(Event),
-    /// It passed too many events.
+    /// It reached its limit, and found no match.
     GivenUp,
+}
+
+/// The branch that took the most events, then the earliest ones, with the event that failed it.
+#[derive(Default)]
+struct Furthest {
+    branch: Option<(Branch, Option<Event>)>,
+    has_others: bool,
+}
+
+impl Observer for Furthest {
+    fn ended(&mut self, branch: &Branch, failed_by: Option<&Event>) {
+        let (taken, most) = (branch.progress.taken(), self.branch.as_ref().map_or(0, |(it, _)| it.progress.taken()));
+        if taken >= most {
+            self.has_others = taken == most;
+            if self.branch.as_ref().is_none_or(|(other, _)| taken > most || branch.is_preferred_to(other)) {
+                self.branch = Some((branch.clone(), failed_by.cloned()));
+            }
+        }
+    }
 }
 
 impl Trace {
     /// The attempt that `first` starts among the `later` events. `None` for a module that follows no pattern.
     pub fn of<'a>(declaration: &Declaration, first: &Event, later: impl Iterator<Item = &'a Event>) -> Option<Self> {
-        let (pattern, mut events) = (&**declaration.pattern.as_ref()?, Events::default());
-        let mut walk = Walk::start(first, declaration.windows.width()?.micros());
-        later.filter(|event| event.time() < walk.end).for_each(|event| events.insert(event.clone()));
-        let (mut taken, mut passed) = (vec![(first.clone(), 0)], Vec::new());
-        walk.advance(pattern, &events, |read| match read.taken_as {
-            Some(role) => {
-                taken.push((read.event.clone(), role));
-                passed.clear();
-            }
-            None => passed.push(read.event.clone()),
-        });
-        let ending = match walk.state {
-            State::Failed => Ending::Failed(passed.pop()?),
-            State::GivenUp => Ending::GivenUp,
-            _ if walk.due(pattern).is_some() => Ending::Matched,
-            _ => Ending::Short,
+        let (search, within) = (&**declaration.pattern.as_ref()?, declaration.windows.width()?.micros());
+        let (mut events, mut furthest) = (Events::default(), Furthest::default());
+        let later = later.filter(|event| event.position > first.position && event.time() < first.time() + within);
+        events.insert(first.clone());
+        later.for_each(|event| events.insert(event.clone()));
+        let input = Input { search, events: &events, index: &Index::of(search, &events) };
+        let mut walk = Walk::start(first, within, search, &mut furthest);
+        walk.advance(input, &mut furthest);
+        walk.finish(&mut furthest);
+        let (branch, failed_by) = furthest.branch?;
+        let (route, ending) = match (&walk.found, failed_by) {
+            (Some(found), _) => (&found.route, Ending::Matched),
+            _ if walk.capped_at.is_some() => (&branch.route, Ending::GivenUp),
+            (_, Some(event)) => (&branch.route, Ending::Failed(event)),
+            _ => (&branch.route, Ending::Short),
         };
-        Some(Self { taken, passed, awaited: pattern.awaits(&walk.progress), ending })
+        let taken = route.retrace(first.position, input).into_iter().map(|(event, role)| (event.clone(), role));
+        let awaited = search.pattern.awaits(&branch.progress);
+        let passed = playing(&events, route.last, awaited).cloned().collect();
+        Some(Self { taken: taken.collect(), passed, awaited, has_others: furthest.has_others, ending })
     }
 }

@@ -4,9 +4,11 @@
 //! ends. An attempt that is complete, and has not failed, is a *match*. It is due just after the last event that it
 //! took if it awaits nothing more, and else when its window ends.
 //!
-//! A match reaches the module as a pane with exactly one summary, of events that start with the attempt's first and
-//! include all that it took. [`Course::of`] finds the match in them again. When a late event changes an attempt, that
-//! summary is retracted and another is added.
+//! A match reaches the module as a pane with exactly one summary, of the events that it took. [`Course::of`] finds the
+//! match in them again. When a late event changes an attempt, that summary is retracted and another is added.
+
+mod search;
+mod view;
 
 use std::fmt::Debug;
 
@@ -15,6 +17,8 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::event::{Event, Roles};
 use crate::time::Time;
+pub(crate) use search::{Join, Lane, Lanes, Recall, Search};
+pub(crate) use view::{Slot, View};
 
 /// What an event does to an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,7 +63,7 @@ pub trait Pattern: Debug + Send + Sync {
         true
     }
 
-    /// The most events that an attempt may pass. At one more it is given up, and counted as undecided.
+    /// The most events that an attempt may pass. At one more it is given up, which is counted and reported.
     ///
     /// This keeps the cost of a busy entity linear: otherwise each of its attempts could read each of its events.
     fn most_passed(&self) -> u32;

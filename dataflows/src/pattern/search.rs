@@ -1,0 +1,158 @@
+//! How the engine looks for a pattern's matches: which events an attempt reads, where it tries several, and its limits.
+
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Overlap, Pattern, Progress, Slot, View};
+use crate::condition::{Expression, Value};
+use crate::event::{Column, Event, Roles};
+use crate::number::Number;
+
+/// Some of an entity's events, which an attempt can read without coming across the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lane {
+    /// Those that play one of these roles.
+    Roles(Roles),
+    /// Those that are indexed under this key.
+    Key(u64),
+}
+
+pub(crate) type Lanes = SmallVec<[Lane; 2]>;
+
+/// The key of every event that starts an attempt.
+const ALL_STARTS: u64 = 0;
+
+/// The equalities without which no event fits a role.
+#[derive(Clone, Debug)]
+pub(crate) struct Join {
+    pub slots: Vec<Slot>,
+    /// The sides that read only the event, and those that read only earlier ones, in the same order.
+    pub own: Vec<Expression>,
+    pub earlier: Vec<Expression>,
+}
+
+/// A column of a role's last event that is read while an attempt has taken fewer than `until` events.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Recall {
+    pub role: usize,
+    pub column: Column,
+    pub until: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Search {
+    pub pattern: Arc<dyn Pattern>,
+    pub overlap: Overlap,
+    /// The roles for which an attempt tries every event that fits.
+    pub choosing: Roles,
+    /// By role.
+    pub joins: Vec<Option<Join>>,
+    /// All that the pattern reads of earlier events. It is needed only where there are choices.
+    pub recalls: Vec<Recall>,
+    /// The most events that any attempt may pass.
+    pub most_passed: u32,
+    /// The scale of the limit on attempts that compete for the same events, if there is one.
+    pub patience: Option<u32>,
+    /// Whether the results near an attempt that reached a limit carry a gap.
+    pub marks_gaps: bool,
+    /// What `overlap` and `most_passed` were for state of format 1.
+    pub in_format_1: (Overlap, u32),
+    /// Keyed anew in each run, so that no input can be made to collide. No result depends on the order of hashes.
+    hasher: RandomState,
+}
+
+impl Search {
+    /// Reads every event of the awaited roles, and takes the first that fits.
+    pub fn new(pattern: Arc<dyn Pattern>) -> Self {
+        let (overlap, most_passed) = (pattern.overlap(), pattern.most_passed());
+        let (choosing, joins, recalls, patience, hasher) = Default::default();
+        let (marks_gaps, in_format_1) = (true, (overlap, most_passed));
+        Self { pattern, overlap, choosing, joins, recalls, most_passed, patience, marks_gaps, in_format_1, hasher }
+    }
+
+    /// The search that wrote state of format 1, and that gives the versions which stand in such state.
+    pub fn of_format_1(&self) -> Self {
+        let (overlap, most_passed) = self.in_format_1;
+        Self { overlap, most_passed, marks_gaps: false, ..Self::new(Arc::clone(&self.pattern)) }
+    }
+
+    /// Whether an attempt can reach a limit.
+    pub fn has_limit(&self) -> bool {
+        self.patience.is_some() || self.most_passed < u32::MAX
+    }
+
+    /// The lanes that hold every event which can move an attempt on or fail it.
+    pub fn lanes(&self, progress: &Progress) -> Lanes {
+        let (mut lanes, mut whole) = (Lanes::new(), Roles::default());
+        for role in self.pattern.awaits(progress).iter() {
+            match self.join(role) {
+                Some(Join { slots, earlier, .. }) => {
+                    let view = View { slots, progress: Some(progress), event: None };
+                    lanes.extend(self.key(role, earlier, &view).map(Lane::Key));
+                }
+                None => whole = whole.with(role),
+            }
+        }
+        lanes.extend((!whole.is_empty()).then_some(Lane::Roles(whole)));
+        lanes
+    }
+
+    /// The keys under which an event is indexed.
+    pub fn keys(&self, event: &Event) -> SmallVec<[u64; 2]> {
+        let own_key = |role| {
+            let Join { slots, own, .. } = self.join(role)?;
+            self.key(role, own, &View { slots, progress: None, event: Some(event) })
+        };
+        let mut keys: SmallVec<_> = event.roles.iter().filter_map(own_key).collect();
+        if self.patience.is_some() && event.roles.contains(0) {
+            let progress = Progress::start(event);
+            let rivals = self.lanes(&progress).into_iter().map(|lane| Self::rivals(&progress, lane));
+            keys.extend(rivals.filter(|key| *key != ALL_STARTS).chain([ALL_STARTS]));
+        }
+        keys
+    }
+
+    /// The key of the first events of all the attempts that may read `lane` at this point.
+    pub fn rivals(progress: &Progress, lane: Lane) -> u64 {
+        match lane {
+            Lane::Key(key) if progress.taken() == 1 => !key,
+            _ => ALL_STARTS,
+        }
+    }
+
+    /// The same for two choices of an attempt if every later event does the same to both.
+    pub fn outlook(&self, progress: &Progress) -> u64 {
+        if self.choosing.is_empty() {
+            return 0;
+        }
+        let mut hasher = self.hasher.build_hasher();
+        progress.taken().hash(&mut hasher);
+        for recall in self.recalls.iter().filter(|recall| progress.taken() < recall.until) {
+            progress.last(recall.role).and_then(|event| event.get(recall.column)).hash(&mut hasher);
+        }
+        hasher.finish()
+    }
+
+    fn join(&self, role: usize) -> Option<&Join> {
+        self.joins.get(role)?.as_ref()
+    }
+
+    /// `None` if a side is null, and so equals nothing. `7` and `7.0` have one key, as they are equal.
+    fn key(&self, role: usize, sides: &[Expression], view: &View<'_>) -> Option<u64> {
+        let mut hasher = self.hasher.build_hasher();
+        role.hash(&mut hasher);
+        for side in sides {
+            match side.evaluate(view) {
+                Value::Text(text) => match Number::parse(&text) {
+                    Some(number) => number.to_string().hash(&mut hasher),
+                    None => text.hash(&mut hasher),
+                },
+                Value::Number(number) => number.to_string().hash(&mut hasher),
+                Value::Null | Value::Truth(_) => return None,
+            }
+        }
+        Some(hasher.finish())
+    }
+}
