@@ -145,7 +145,7 @@ mod tests {
         assert_eq!(outliers(evening.clone().chain([morning.start, 100])), [0; 0]);
         // A device wakes up and sends what it had kept.
         assert_eq!(outliers(evening.chain([morning.start]).chain(100..150).chain(morning)), [0; 0]);
-        assert_eq!(outliers([0, FAR]), [0; 0]);
+        assert_eq!(outliers([0, FAR, FAR + 1]), [0; 0]);
     }
 
     #[test]

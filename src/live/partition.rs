@@ -137,6 +137,13 @@ impl Partition {
         newest
     }
 
+    /// Hears that the run stops.
+    pub fn conclude(&mut self) {
+        if !self.headway.behind {
+            self.watermark.conclude();
+        }
+    }
+
     /// Where what has been taken puts its watermark plus `max_skew`, if that is beyond `newest`.
     pub fn advance(&self, newest: Time, clock: Time) -> Option<Time> {
         let Headway { behind, caught_up_at, .. } = self.headway;

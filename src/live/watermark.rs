@@ -5,14 +5,19 @@
 //! All this depends on timing, so the manifest holds the outcome.
 
 use std::collections::VecDeque;
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use crate::input::{NEIGHBOURS, Outliers, Verdict};
 
-/// How long a jump waits for more neighbours once its partition is caught up.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a jump waits for more neighbours once its partition is caught up, at least and at most.
+const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
+/// The least after an outlier, as there will be more.
+const PATIENCE_AFTER_OUTLIER: Duration = Duration::from_secs(10);
+/// A jump waits for as long as the partition took to give records so many times.
+const ARRIVALS: usize = 8;
 /// Fewer records than this do not show where a backlog stands.
 const LEAST_SAMPLE: usize = 16;
 
@@ -27,12 +32,14 @@ pub(super) struct WatermarkGenerator {
     polled_at: VecDeque<Instant>,
     /// The last times polled, of those that need judging.
     recent: VecDeque<Time>,
+    arrivals: VecDeque<Instant>,
+    has_had_outlier: bool,
 }
 
 impl WatermarkGenerator {
     pub fn new(outliers: Outliers, max_skew: Time, level: Time) -> Self {
-        let (undecided, polled_at, recent) = Default::default();
-        Self { outliers, max_skew, level, undecided, polled_at, recent }
+        let (undecided, polled_at, recent, arrivals) = Default::default();
+        Self { outliers, max_skew, level, undecided, polled_at, recent, arrivals, has_had_outlier: false }
     }
 
     /// Takes the newest time of some records that need no judging.
@@ -59,11 +66,24 @@ impl WatermarkGenerator {
         let last = &times[times.len().saturating_sub(NEIGHBOURS)..];
         self.recent.drain(..(self.recent.len() + last.len()).saturating_sub(NEIGHBOURS));
         self.recent.extend(last);
+        self.arrivals.extend(times.first().map(|_| at));
+        self.arrivals.drain(..self.arrivals.len().saturating_sub(ARRIVALS));
+    }
+
+    fn patience(&self) -> Duration {
+        let pace = self.arrivals.get(ARRIVALS - 1).map(|last| *last - self.arrivals[0]).unwrap_or_default();
+        let least = if self.has_had_outlier { PATIENCE_AFTER_OUTLIER } else { *PATIENCE.start() };
+        pace.clamp(least, *PATIENCE.end())
+    }
+
+    /// At a stop, a partition that gave no cause for more than the least patience is decided as at the end of a file.
+    pub fn conclude(&mut self) {
+        self.decide(Some(Instant::now() + *PATIENCE.start()).filter(|_| self.patience() == *PATIENCE.start()));
     }
 
     /// Decides the jumps that have neighbours enough, or had no more for a while before `caught_up_at`.
     pub fn decide(&mut self, caught_up_at: Option<Instant>) {
-        let (times, mut decided) = (self.undecided.make_contiguous(), 0);
+        let (mut patience, times, mut decided) = (self.patience(), self.undecided.make_contiguous(), 0);
         while let Some((&time, after)) = times[decided..].split_first() {
             let mut is_outlier = false;
             if self.outliers.is_jump(self.level, time) {
@@ -73,11 +93,15 @@ impl WatermarkGenerator {
                 let is_plain_start = self.level == MINUS_INFINITY
                     && waited.is_some()
                     && after.iter().min().is_some_and(|least| !self.outliers.is_jump(*least, time));
-                let is_complete = after.len() >= NEIGHBOURS || waited >= Some(PATIENCE) || is_plain_start;
+                let is_complete = after.len() >= NEIGHBOURS || waited >= Some(patience) || is_plain_start;
                 if verdict != Verdict::Outlier && !is_complete {
                     break;
                 }
                 is_outlier = verdict.is_outlier();
+                if is_outlier {
+                    self.has_had_outlier = true;
+                    patience = patience.max(PATIENCE_AFTER_OUTLIER);
+                }
             }
             self.level = if is_outlier { self.level } else { self.level.max(time) };
             decided += 1;
@@ -123,11 +147,29 @@ mod tests {
         for (next, level) in [(&[][..], 600 * SECOND), (&[SECOND, 2 * SECOND], 2 * SECOND)] {
             let (mut generator, start) = (generator(0), Instant::now());
             generator.observe(&[600 * SECOND], start, NOW, 0);
-            generator.decide(Some(start + PATIENCE / 2));
+            generator.decide(Some(start + *PATIENCE.start() / 2));
             assert_eq!(generator.level, 0);
-            generator.observe(next, start + PATIENCE / 2, NOW, 0);
-            generator.decide(Some(start + PATIENCE));
+            generator.observe(next, start + *PATIENCE.start() / 2, NOW, 0);
+            generator.decide(Some(start + *PATIENCE.start()));
             assert_eq!(generator.level, level);
+        }
+    }
+
+    #[test]
+    fn a_jump_waits_longer_in_a_partition_that_is_slow_or_has_had_an_outlier() {
+        let start = Instant::now();
+        let at = |second: u64| start + Duration::from_secs(second);
+        let (mut slow, mut burnt) = (generator(0), generator(0));
+        (1..=8).for_each(|second| slow.observe(&[0], at(2 * second), NOW, 0));
+        burnt.observe(&[600 * SECOND, 0, 0], at(0), NOW, 0);
+        for generator in [&mut slow, &mut burnt] {
+            generator.decide(Some(at(17)));
+            generator.observe(&[600 * SECOND], at(18), NOW, 0);
+            generator.decide(Some(at(27)));
+            generator.conclude();
+            assert_eq!(generator.level, 0);
+            generator.decide(Some(at(32)));
+            assert_eq!(generator.level, 600 * SECOND);
         }
     }
 

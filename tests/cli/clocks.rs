@@ -63,9 +63,9 @@ fn outliers_are_the_same_wherever_blocks_are_cut() {
         100..180 => 1800,
         _ => 0,
     };
-    let scratch = timed((0..3000).map(|number| START + number + lead(number)));
+    let scratch = timed((0..3100).map(|number| START + number + lead(number)));
     scratch.edit("pumps.toml", "where = \"kind = 'fault'\"\nmax = 2\n", "");
-    scratch.run(REPLAY).expect(0, &["5 quarantined", "2,995 admitted", " 0 late"]);
+    scratch.run(REPLAY).expect(0, &["5 quarantined", "3,095 admitted", " 0 late"]);
     scratch.run("CORRFLOW_FAULT=small-rounds corrflow replay pumps.toml --out small --workers 3").expect(0, &[]);
     assert_eq!(scratch.records("small/correlation.faults.jsonl"), scratch.records("out/correlation.faults.jsonl"));
 }

@@ -38,7 +38,9 @@ fn with_files(files: &[String]) -> Scratch {
 }
 
 pub fn stalled() -> Scratch {
-    with_files(&[orders(0..1000), order(0)])
+    let scratch = with_files(&[orders(0..1000), order(0)]);
+    scratch.edit("p.toml", "max_skew", "idle_timeout = '10m'\nmax_skew");
+    scratch
 }
 
 pub struct Broken {
@@ -65,10 +67,10 @@ pub const BROKEN: [Broken; 4] = [
     Broken {
         code: "late",
         advice: "allowed_lateness = \"17m\"",
-        stage: || with_files(&[order(1000)]),
+        stage: || with_files(&[orders(999..1001)]),
         rest: || Some(("orders-0.jsonl", (0..99).map(|second| delayed(second, 1001)).collect())),
     },
-    Broken { code: "stalled_partition", advice: "give the source an idle_timeout", stage: stalled, rest: || None },
+    Broken { code: "stalled_partition", advice: "check the clock", stage: stalled, rest: || None },
 ];
 
 fn warnings(report: &Value) -> Vec<&str> {
@@ -106,12 +108,14 @@ fn a_live_run_names_each_fault_in_its_console_its_status_and_its_account() {
 
 #[test]
 fn a_replay_names_each_fault_in_its_account_and_in_the_folder_that_it_leaves() {
-    for case in BROKEN {
+    for mut case in BROKEN {
         let scratch = (case.stage)();
         (case.rest)().iter().for_each(|(file, text)| scratch.append(file, text));
         // A file that has ended holds nothing back.
         if case.code == "stalled_partition" {
             scratch.append("orders-1.jsonl", &order(1000));
+            scratch.edit("p.toml", "idle_timeout = '10m'", "");
+            case.advice = "give the source an idle_timeout";
         }
         case.is_all_in(&scratch.run("corrflow replay p.toml --out out --workers 1").expect(0, &[]).stderr);
         case.is_all_in(&scratch.run("corrflow status out").expect(0, &["replay, finished"]).stdout);

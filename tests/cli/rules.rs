@@ -38,7 +38,7 @@ fn a_failure_shows_what_differs() {
         (
             "allowed_lateness = \"5m\"",
             "",
-            &["+   versions = [\"final\"]", "+ dlq.late = 2", "record 4 of `cards`: too late"],
+            &["+   versions = [\"confirmed\", \"final\"]", "+ dlq.late = 2", "record 4 of `cards`: too late"],
         ),
         ("time = \"started_at\"", "time = \"begun\"", &["+ dlq.ingest = 1", "`begun` is null or missing"]),
         ("time = \"started_at\"", "time = \"started_at\"\narrival = \"seen\"", &["no record of `calls` has `seen`"]),

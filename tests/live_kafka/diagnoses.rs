@@ -7,7 +7,8 @@ use crate::site::{Site, beat, payment};
 
 #[test]
 fn a_stalled_partition_is_named_until_it_moves() {
-    let Some(site) = Site::new("stalled").map(Site::with_topics) else { return };
+    let Some(site) = Site::new("stalled") else { return };
+    let site = site.add("[sources.cards]", "idle_timeout = \"9m\"").with_topics();
     site.produce(0, [payment("p-1", "ann", 1), beat(0, 600)]);
     site.produce(1, [beat(1, 0)]);
     let mut run = site.run("--listen 0").running();
