@@ -177,6 +177,8 @@ pub(crate) struct Decoded {
     pub relayed: Vec<Relayed>,
     /// Each record's own partition, where that is not the one that it is read as.
     pub origins: Vec<u32>,
+    /// In a replay of a topic: the indices of the records whose times must move no watermark.
+    pub outliers: Vec<usize>,
 }
 
 pub(crate) struct Block {
@@ -198,6 +200,11 @@ impl Block {
     #[inline]
     pub fn matches(&self, record: &Record) -> &[Match] {
         &self.decoded.matches[record.matches.start as usize..record.matches.end as usize]
+    }
+
+    #[inline]
+    pub fn is_outlier(&self, index: usize) -> bool {
+        self.decoded.outliers.binary_search(&index).is_ok()
     }
 
     pub fn complaint(&self, index: usize) -> Option<&str> {

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use corrflow_dataflows::runtime::PartitionId;
-use corrflow_dataflows::{MINUS_INFINITY, Time};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 
 use super::logs::{Headway, Log, Lost, Polled};
 use super::watermark::WatermarkGenerator;
 use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::governor::Lag;
-use crate::input::{Backlog, Block, Outliers, Record, Relayed, Run};
+use crate::input::{Backlog, Block, EARLIEST, Outliers, Record, Relayed, Run};
 use crate::plan::Source;
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -103,7 +103,7 @@ impl Partition {
 
     /// The newest event time among the records polled, outliers aside.
     pub fn reach(&self) -> Time {
-        self.watermark.level
+        self.watermark.reach()
     }
 
     fn waiting_times(&self, now: Time) -> impl Iterator<Item = Time> {
@@ -112,10 +112,12 @@ impl Partition {
 
     /// How many of the waiting records come before the first that is newer than `limit`, outliers aside.
     pub fn count_until(&self, limit: Time, now: Time) -> usize {
-        if self.reach() <= limit {
+        // With no time to its limit, a tick waits for a table or a new partition, and so must an outlier.
+        let reach = if limit > EARLIEST { self.reach() } else { INFINITY };
+        if reach <= limit {
             return self.backlog.len();
         }
-        self.waiting_times(now).take_while(|time| *time <= limit || *time > self.reach()).count()
+        self.waiting_times(now).take_while(|time| *time <= limit || *time > reach).count()
     }
 
     /// Puts the first `count` waiting records in the tick that ends at `clock`. Gives the newest of their times.

@@ -26,7 +26,7 @@ pub(super) struct WatermarkGenerator {
     outliers: Outliers,
     max_skew: Time,
     /// The newest time polled that is known to be no outlier.
-    pub level: Time,
+    level: Time,
     /// From the first jump that is not decided on: each time, and when it was polled.
     undecided: VecDeque<Time>,
     polled_at: VecDeque<Instant>,
@@ -40,6 +40,11 @@ impl WatermarkGenerator {
     pub fn new(outliers: Outliers, max_skew: Time, level: Time) -> Self {
         let (undecided, polled_at, recent, arrivals) = Default::default();
         Self { outliers, max_skew, level, undecided, polled_at, recent, arrivals, has_had_outlier: false }
+    }
+
+    /// The newest time polled that is not known to be an outlier.
+    pub fn reach(&self) -> Time {
+        self.undecided.iter().copied().fold(self.level, Time::max)
     }
 
     /// Takes the newest time of some records that need no judging.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use corrflow_dataflows::Time;
 
 use crate::error::Result;
-use crate::input::{Block, NEIGHBOURS, Outliers, UNKNOWN};
+use crate::input::{Block, NEIGHBOURS, Outliers, Record, UNKNOWN};
 use crate::plan::Source;
 
 pub(super) struct Arrivals {
@@ -13,6 +13,8 @@ pub(super) struct Arrivals {
     outliers: Option<Outliers>,
     /// The arrival of the last record given.
     pub latest: Time,
+    /// For a topic, whose timestamps need not follow its events' times: the newest of those that was no outlier.
+    newest: Option<Time>,
     /// How many have been given.
     records: u64,
     /// Blocks that were read in order to judge a jump.
@@ -24,7 +26,8 @@ impl Arrivals {
     pub fn new(source: &Source, latest: Time, records: u64) -> Self {
         let is_recorded = source.arrival.is_some() && source.topic.is_none();
         let outliers = (!is_recorded).then(|| Outliers::new(source.max_skew, source.max_future));
-        Self { outliers, latest, records, ahead: VecDeque::new(), is_read: false }
+        let newest = source.topic.as_ref().map(|_| UNKNOWN);
+        Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false }
     }
 
     /// The next block, of those that `read` gives.
@@ -33,29 +36,51 @@ impl Arrivals {
             self.read_more(&mut read)?;
         }
         let Some(mut block) = self.ahead.pop_front() else { return Ok(None) };
-        let (records, mut times) = (&mut block.decoded.records, Vec::new());
-        for index in 0..records.len() {
-            let time = records[index].arrival;
-            let mut is_outlier = false;
-            if let Some(outliers) = self.outliers.filter(|it| it.is_jump(self.latest, time)) {
+        let outliers = self.find(&block, self.latest, |record| record.arrival, &mut read)?;
+        let mut outliers = outliers.into_iter().peekable();
+        for (index, record) in block.decoded.records.iter_mut().enumerate() {
+            if outliers.next_if_eq(&index).is_none() {
+                self.latest = self.latest.max(record.arrival);
+            }
+            record.arrival = self.latest;
+        }
+        if let Some(newest) = self.newest {
+            block.decoded.outliers = self.find(&block, newest, |record| record.time, &mut read)?;
+            let others = block.records().iter().enumerate().filter(|(index, _)| !block.is_outlier(*index));
+            self.newest = Some(others.fold(newest, |newest, (_, record)| newest.max(record.time)));
+        }
+        self.records += block.records().len() as u64;
+        Ok(Some(block))
+    }
+
+    /// The indices of the records whose `time_of` is an outlier, in a block that starts at `level`.
+    fn find(
+        &mut self,
+        block: &Block,
+        mut level: Time,
+        time_of: impl Fn(&Record) -> Time,
+        read: &mut impl FnMut() -> Result<Option<Block>>,
+    ) -> Result<Vec<usize>> {
+        let (mut found, mut times) = (Vec::new(), Vec::new());
+        let Some(outliers) = self.outliers else { return Ok(found) };
+        for (index, time) in block.records().iter().map(&time_of).enumerate() {
+            if outliers.is_jump(level, time) {
                 if times.is_empty() {
-                    times.extend(records.iter().map(|record| record.arrival));
-                    times.extend(self.look_ahead(&mut read)?);
+                    times.extend(block.records().iter().chain(self.look_ahead(read)?).map(&time_of));
                 }
                 // Counted in records, readable or not, so that it makes no difference where blocks are cut.
                 let after = times[index + 1..].iter().take(NEIGHBOURS);
                 let (count, before) = (after.len(), self.records + index as u64);
                 let after: Vec<_> = after.copied().filter(|time| *time != UNKNOWN).collect();
-                is_outlier = outliers.judge(self.latest, time, &after).is_outlier()
-                    || outliers.ends_too_far(self.latest, time, before, count);
+                if outliers.judge(level, time, &after).is_outlier() || outliers.ends_too_far(level, time, before, count)
+                {
+                    found.push(index);
+                    continue;
+                }
             }
-            if !is_outlier {
-                self.latest = self.latest.max(time);
-            }
-            records[index].arrival = self.latest;
+            level = level.max(time);
         }
-        self.records += records.len() as u64;
-        Ok(Some(block))
+        Ok(found)
     }
 
     /// The first arrival in a file, which is also that of the records above it.
@@ -77,12 +102,15 @@ impl Arrivals {
         Ok(records)
     }
 
-    /// The times of the records after the current block, as far as they can be its neighbours.
-    fn look_ahead(&mut self, read: &mut impl FnMut() -> Result<Option<Block>>) -> Result<impl Iterator<Item = Time>> {
+    /// The records after the current block, as far as they can be its neighbours.
+    fn look_ahead(
+        &mut self,
+        read: &mut impl FnMut() -> Result<Option<Block>>,
+    ) -> Result<impl Iterator<Item = &Record>> {
         let mut records: usize = self.ahead.iter().map(|block| block.records().len()).sum();
         while records < NEIGHBOURS && !self.is_read {
             records += self.read_more(read)?;
         }
-        Ok(self.ahead.iter().flat_map(Block::records).map(|record| record.arrival).take(NEIGHBOURS))
+        Ok(self.ahead.iter().flat_map(Block::records).take(NEIGHBOURS))
     }
 }

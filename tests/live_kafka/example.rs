@@ -15,6 +15,7 @@ fn the_example_gives_the_same_finals_live_as_in_a_replay() {
     fs::copy(example.join("payments.toml"), site.path("pipeline.toml")).unwrap();
     // The files are not there yet: only a replay needs them.
     let site = site.replace("127.0.0.1:9092", "BROKERS");
+    let site = site.add("[sources.cards]", "max_silence = \"5s\"").add("[sources.calls]", "max_silence = \"5s\"");
     let site = site.add("partitions = 2", "settings.socket.connection.setup.timeout.ms = 120000").with_topics();
     for source in ["cards", "calls"] {
         let file = format!("{source}.jsonl");

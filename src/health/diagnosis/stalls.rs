@@ -50,8 +50,13 @@ fn holding(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'st
             .then(|| (id, "has shown no usable record".to_owned(), IF_QUIET)),
         Some(behind) => (behind > tolerated).then(|| {
             let own = source.partitions[id.partition as usize].newest;
-            let times_out = timeout.is_some() || source.idleness.is_some() && source.partitions.iter().any(|it| it.newest > own);
-            let advice = if times_out { "check the clock of what writes to it; if it is just quiet, it will go idle" } else { IF_QUIET };
+            let times_out =
+                timeout.is_some() || source.idleness.is_some() && source.partitions.iter().any(|it| it.newest > own);
+            let advice = if times_out {
+                "check the clock of what writes to it; if it is just quiet, it will go idle"
+            } else {
+                IF_QUIET
+            };
             (id, format!("is {} behind the newest", roughly(behind.micros())), advice)
         }),
     }
