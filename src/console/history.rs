@@ -126,7 +126,7 @@ fn changes((old, had): &(Head, Body), (new, has): &(Head, Body)) -> Vec<String> 
             (_, "retracted", Some(other)) => format!("retracted: absorbed by {other}"),
             (_, "retracted", None) => "retracted: it no longer holds".to_owned(),
             ("retracted", status, _) => format!("it holds again, as {status}"),
-            (_, "final", _) => "final: the watermark passed the allowed lateness".to_owned(),
+            (_, "final", _) => "final: the settled watermark passed the allowed lateness".to_owned(),
             (_, "confirmed", _) => "confirmed: the watermark passed the time at which it was due".to_owned(),
             (before, after, _) => format!("{before} → {after}"),
         });

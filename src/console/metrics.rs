@@ -20,9 +20,12 @@ const OF_PARTITIONS: [(&str, &str, Figure<PartitionReport>); 5] = [
     }),
 ];
 
-const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 3] = [
+const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 4] = [
     ("scope_watermark_timestamp_seconds", "The scope's watermark; infinite before and after its input.", |it| {
         Some(it.watermark.map_or(if it.ended { f64::INFINITY } else { f64::NEG_INFINITY }, seconds))
+    }),
+    ("scope_settled_timestamp_seconds", "The same of the watermark that makes results final.", |it| {
+        Some(it.settled.map_or(if it.ended { f64::INFINITY } else { f64::NEG_INFINITY }, seconds))
     }),
     ("scope_suspended", "Whether its budget or overload has suspended it.", |it| Some(flag(it.suspended))),
     ("scope_state_budget_bytes", "Its state_budget, if it has one.", |it| Some(it.budget_bytes? as f64)),

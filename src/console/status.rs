@@ -105,7 +105,7 @@ fn describe(report: &Report) -> String {
             "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED",
             report.scopes.iter().map(funnel_row).collect(),
         ),
-        table("SCOPE WATERMARK STATE", report.scopes.iter().map(state_row).collect()),
+        table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()),
         if diagnoses.is_empty() { "No trouble found.".to_owned() } else { diagnoses.join("\n") },
     ]
     .join("\n\n")
@@ -143,7 +143,8 @@ fn state_row(scope: &ScopeReport) -> Vec<String> {
         scope.budget_bytes.map_or(HumanBytes(all).to_string(), against)
     });
     let state = state + if scope.suspended { ", suspended" } else { "" };
-    vec![scope.name.clone(), if scope.ended { "ended".to_owned() } else { time(scope.watermark) }, state]
+    let shown = |watermark| if scope.ended { "ended".to_owned() } else { time(watermark) };
+    vec![scope.name.clone(), shown(scope.watermark), shown(scope.settled), state]
 }
 
 fn time(stamp: Option<Stamp>) -> String {

@@ -92,7 +92,7 @@ impl Facts<'_> {
 
     fn scope(&self, index: usize, holder: Option<(PartitionId, Option<Duration>)>) -> ScopeReport {
         let (scope, counts) = (&self.plan.scopes[index], &self.totals.scopes[index]);
-        let WatermarkPair { watermark, .. } = self.vitals.clocks.scopes[index].reached;
+        let WatermarkPair { watermark, settled } = self.vitals.clocks.scopes[index].reached;
         let usage = Some(self.vitals.usage[index]).filter(|_| self.phase != Phase::Finished);
         let held_by = holder.and_then(|(id, behind)| {
             Some(Holder {
@@ -105,6 +105,7 @@ impl Facts<'_> {
         ScopeReport {
             name: scope.name.clone(),
             watermark: Stamp::of(watermark),
+            settled: Stamp::of(settled),
             ended: watermark == INFINITY,
             held_by,
             suspended: self.vitals.suspended[index],

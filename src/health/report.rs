@@ -175,6 +175,8 @@ pub(crate) struct PartitionReport {
 pub(crate) struct ScopeReport {
     pub name: String,
     pub watermark: Option<Stamp>,
+    /// The watermark that makes results final. It is behind the other while a partition is idle.
+    pub settled: Option<Stamp>,
     /// Whether all its input has ended, so that its watermark is infinite.
     pub ended: bool,
     pub held_by: Option<Holder>,

@@ -16,6 +16,7 @@ fn a_live_run_has_valid_metrics_and_all_that_the_alerts_and_the_manual_name() {
         r#"corrflow_partition_records_total{pipeline="p",source="orders",partition="0"} 1000"#,
         r#"corrflow_scope_events_total{pipeline="p",scope="each",outcome="admitted"} 1001"#,
         r#"corrflow_scope_watermark_timestamp_seconds{pipeline="p",scope="each"} 1700000000"#,
+        r#"corrflow_scope_settled_timestamp_seconds{pipeline="p",scope="each"} 1700000000"#,
         r#"corrflow_scope_held_by{pipeline="p",scope="each",source="orders",partition="1"} 1"#,
     ];
     samples.iter().for_each(|sample| assert!(metrics.lines().any(|line| line == *sample), "no {sample} in {metrics}"));

@@ -39,6 +39,7 @@ export type Stage =
 export interface Scope {
   name: string;
   watermark: string | null;
+  settled: string | null;
   ended: boolean;
   held_by: { source: string; partition: number; behind_seconds: number | null } | null;
   suspended: boolean;

@@ -62,7 +62,8 @@ function scopeCard(scope) {
   const holder = scope.held_by;
   const behind = holder?.behind_seconds ? `, ${span(holder.behind_seconds)} behind` : "";
   const waits = holder ? ` · waits for ${holder.source}, partition ${holder.partition}${behind}` : "";
-  const watermark = scope.ended ? "All input has ended" : `Watermark ${time(scope.watermark)}${waits}`;
+  const settled = scope.settled === scope.watermark ? "" : `, settled ${time(scope.settled)}`;
+  const watermark = scope.ended ? "All input has ended" : `Watermark ${time(scope.watermark)}${settled}${waits}`;
   return element(
     "article.card.scope",
     element(
