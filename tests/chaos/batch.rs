@@ -16,6 +16,9 @@ pub fn correlations(scope: &str, admitted: &[(&str, &Value)]) -> Vec<Value> {
     let mut pipeline: toml::Table = PIPELINE.parse().unwrap();
     pipeline["scopes"].as_table_mut().unwrap().retain(|name, _| name == scope);
     fs::write(folder.path().join("pipeline.toml"), pipeline.to_string()).unwrap();
+    // In the order of time, so that none is an outlier.
+    let mut admitted = admitted.to_vec();
+    admitted.sort_by_key(|(_, event)| event["time"].as_i64());
     for source in SOURCES {
         let lines = admitted.iter().filter(|(own, _)| *own == source).map(|(_, event)| format!("{event}\n"));
         fs::write(folder.path().join(format!("{source}.jsonl")), lines.collect::<String>()).unwrap();
