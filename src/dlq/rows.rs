@@ -1,15 +1,17 @@
 //! Turns CSV rows that were set aside into JSON objects.
 //!
 //! A row means nothing without its file's header and dialect, and an entry does not name its file. So the row is looked
-//! for, at its offset and with its very bytes, in each of the source's CSV files.
+//! for, with its very bytes, in each of the source's CSV files and those that were rotated from them. One at its offset
+//! counts first, though after a rotation it lies before that.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use corrflow_connectors::{FileReader, Format};
 
 use super::entry::Entry;
 use crate::error::Result;
+use crate::pipeline::folder_of;
 use crate::plan::Source;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -24,24 +26,46 @@ pub(super) fn csv_files(source: &Source) -> impl Iterator<Item = &PathBuf> {
     })
 }
 
+/// Those files that are there, and those beside them whose names go on from theirs.
+fn with_rotated(source: &Source) -> BTreeSet<PathBuf> {
+    let mut files: BTreeSet<_> = csv_files(source).cloned().collect();
+    let folders: BTreeSet<_> = csv_files(source).map(|file| folder_of(file)).collect();
+    let stems: BTreeSet<_> = csv_files(source).filter_map(|file| file.file_name()?.to_str()).collect();
+    for entry in folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let is_rotated = name.match_indices(['.', '-', '_']).any(|(at, _)| stems.contains(&name[..at]));
+        let opens = || FileReader::open(&entry.path(), &source.layout, true).is_ok();
+        files.extend((is_rotated && entry.path().is_file() && opens()).then(|| entry.path()));
+    }
+    files.retain(|file| file.exists());
+    files
+}
+
 pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a Entry>) -> Result<Rows> {
-    let (mut wanted, mut rows) = (HashMap::<_, Vec<_>>::new(), Rows::new());
-    entries.for_each(|entry| wanted.entry(entry.offset).or_default().push(entry.bytes()));
-    let Some(&last) = wanted.keys().max() else { return Ok(rows) };
-    for file in csv_files(source) {
-        let (mut reader, mut offset) = (FileReader::open(file, &source.layout, true)?, 0);
+    let (mut wanted, [mut rows, mut elsewhere]) = (HashMap::<_, Vec<_>>::new(), [Rows::new(), Rows::new()]);
+    entries.for_each(|entry| wanted.entry(entry.bytes()).or_default().push(entry.offset));
+    wanted.values_mut().for_each(|offsets| offsets.sort_unstable());
+    let Some(&last) = wanted.values().flatten().max() else { return Ok(rows) };
+    for file in with_rotated(source) {
+        let (mut reader, mut offset) = (FileReader::open(&file, &source.layout, true)?, 0);
         while offset <= last
             && let Some(chunk) = reader.next_chunk(CHUNK_BYTES)?
         {
             chunk.decode(|span, row| {
                 let raw = chunk.raw(span);
-                if wanted.get(&offset).is_some_and(|texts| texts.iter().any(|text| text == raw)) {
+                if let Some(offsets) = wanted.get(raw) {
                     let object = row.map_err(|flaw| format!("still malformed: {flaw}")).map(|_| {
                         let mut object = Vec::new();
                         chunk.write_object(span, &mut object);
                         String::from_utf8_lossy(&object).into_owned()
                     });
-                    let known = rows.entry((offset, raw.to_vec())).or_insert_with(|| object.clone());
+                    // Those found elsewhere are filed under the first offset that has these bytes.
+                    let (found, at) = if offsets.binary_search(&offset).is_ok() {
+                        (&mut rows, offset)
+                    } else {
+                        (&mut elsewhere, offsets[0])
+                    };
+                    let known = found.entry((at, raw.to_vec())).or_insert_with(|| object.clone());
                     if *known != object {
                         *known = Err("in two files with different headers".to_owned());
                     }
@@ -49,6 +73,13 @@ pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a Entry>
                 offset += 1;
             });
         }
+    }
+    for (raw, offsets) in wanted {
+        let first = (offsets[0], raw);
+        let Some(object) = elsewhere.get(&first) else { continue };
+        offsets
+            .into_iter()
+            .for_each(|offset| _ = rows.entry((offset, first.1.clone())).or_insert_with(|| object.clone()));
     }
     Ok(rows)
 }

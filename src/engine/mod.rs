@@ -22,7 +22,7 @@ mod watch;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, Timeline, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, ScopeFlow, Timeline, Watermarks};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 pub(crate) use crew::{Channel, Crew};
@@ -108,6 +108,11 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
+    /// A scope on this worker, and the time before which its events are too late.
+    pub fn scope(&self, scope: usize) -> (&ScopeFlow, Time) {
+        (&self.flows.scopes[scope], self.lateness[scope].late_before(self.watermarks.scopes[scope].reached.settled))
+    }
+
     /// Builds the dataflows. `durable` says whether there will be checkpoints.
     pub fn new(
         plan: &Arc<Plan>,

@@ -1,11 +1,13 @@
 //! Where a run stands between two rounds, by position in the plan. The leader tells every worker at the start.
 
+use std::collections::BTreeMap;
+
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, SourceClock, WatermarkPair, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::governor::Governance;
-use crate::input::Cursor;
+use crate::input::{Cursor, TableStanding, Trail};
 use crate::plan::Plan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,6 +31,11 @@ pub(crate) struct SourceStanding {
     pub read_until: Time,
     pub declared_idle: bool,
     pub partitions: Vec<PartitionStanding>,
+    /// Live: of the partitions that follow files.
+    #[serde(default)]
+    pub trails: BTreeMap<u32, Trail>,
+    #[serde(default)]
+    pub table: TableStanding,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +49,13 @@ pub(crate) struct PartitionStanding {
 impl Standing {
     /// No partition is known yet.
     pub fn new(plan: &Plan, next: Tick) -> Self {
-        let source = SourceStanding { read_until: MINUS_INFINITY, declared_idle: false, partitions: Vec::new() };
+        let source = SourceStanding {
+            read_until: MINUS_INFINITY,
+            declared_idle: false,
+            partitions: Vec::new(),
+            trails: BTreeMap::new(),
+            table: TableStanding::default(),
+        };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
         Self { next, begun: false, follows_format_1: false, sources, watermarks, governance: Governance::new(plan) }
     }

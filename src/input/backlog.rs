@@ -40,7 +40,7 @@ impl Cursor {
         let mut found = None;
         while let Some(expected) = self.first {
             let Some(chunk) = reader.next_chunk(1)? else { return Ok(false) };
-            chunk.decode(|span, _| _ = found.get_or_insert_with(|| hash(chunk.raw(span))));
+            chunk.decode(|span, _| _ = found.get_or_insert_with(|| record_hash(chunk.raw(span))));
             if let Some(found) = found {
                 return Ok(found == expected);
             }
@@ -49,7 +49,8 @@ impl Cursor {
     }
 }
 
-fn hash(record: &[u8]) -> u64 {
+/// It is stored, so it must never change.
+pub(crate) fn record_hash(record: &[u8]) -> u64 {
     blake3::hash(record).as_bytes().iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }
 
@@ -145,7 +146,7 @@ impl Backlog {
             position: block.position_after(range.end - 1),
             records: self.cursor.records + count as u64,
             arrival: block.records()[range.end - 1].arrival_or(clock),
-            first: if is_first { Some(hash(block.text(range.start))) } else { self.cursor.first },
+            first: if is_first { Some(record_hash(block.text(range.start))) } else { self.cursor.first },
             idle,
             settled,
             ..self.cursor

@@ -10,10 +10,12 @@ mod offer;
 mod original;
 mod outlier;
 mod subjects;
+mod table;
+mod trail;
 
-pub(crate) use backlog::{Backlog, Cursor, Run};
+pub(crate) use backlog::{Backlog, Cursor, Run, record_hash};
 pub(crate) use block::{
-    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Reason, Record, Relayed, Target, UNKNOWN,
+    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
 };
 pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use extract::Extractor;
@@ -21,6 +23,8 @@ pub(crate) use keys::Normalization;
 pub(crate) use original::Original;
 pub(crate) use outlier::{NEIGHBOURS, Outliers, Verdict};
 pub(crate) use subjects::each_subject;
+pub(crate) use table::{FileDigest, TableStanding};
+pub(crate) use trail::{Bookmark, FileChange, Head, Identity, Start, Tracked, Trail};
 
 #[cfg(test)]
 mod tests {

@@ -12,9 +12,11 @@ use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Job;
+use super::follow::FileChanges;
 use super::logs::{self, Log, Lost};
 use super::manifest::{Gap, Loss, Move, SourceTick};
 use super::partition::Partition;
+use super::tables::TableEdit;
 use crate::engine::{PartitionStanding, Standing};
 use crate::error::{Error, Result};
 use crate::governor::Lag;
@@ -44,6 +46,9 @@ pub(super) struct Taken {
     pub reports: Vec<(u32, SourceTick)>,
     /// Whether any partition has moved, if only over markers.
     pub has_moved: bool,
+    pub files: FileChanges,
+    /// Only the leader has any.
+    pub tables: Vec<TableEdit>,
 }
 
 pub(super) struct Intake {
@@ -53,7 +58,7 @@ pub(super) struct Intake {
     pub logs: Vec<Box<dyn Log>>,
     pub partitions: BTreeMap<PartitionId, Partition>,
     /// For each source, the first of those that are linked with it through scopes.
-    groups: Vec<usize>,
+    pub groups: Vec<usize>,
     /// Found since the last tick.
     pub gaps: Vec<Gap>,
 }
@@ -109,7 +114,10 @@ impl Intake {
         let readable = self.partitions.keys().filter(|id| self.gaps.iter().all(|gap| gap.id != **id));
         for id in readable.copied().collect::<Vec<_>>() {
             if let Some(Lost { reason, message, log, position }) = self.fill(id, now)? {
-                self.consent(&message)?;
+                match reason {
+                    Loss::Vanished => log::limited(Level::Warning, Event::named("gap"), message),
+                    _ => self.consent(&message)?,
+                }
                 let (from, to) =
                     (self.partitions[&id].backlog.cursor.position, (reason == Loss::Retention).then_some(position));
                 self.gaps.push(Gap { id, reason, from, to, log, position });
@@ -199,7 +207,7 @@ impl Intake {
                 taken.moves.push(Move { id: *id, records: count as u64, position, alive_at, newest });
             }
         }
-        taken
+        Taken { files: self.file_changes(runs), ..taken }
     }
 
     /// Takes `count` waiting records of one partition, as a manifest says. Gives the newest of their times.

@@ -8,8 +8,10 @@ use corrflow_dataflows::runtime::{Cause, PartitionId, Relay};
 use corrflow_dataflows::{INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
+use super::tables::TableEdit;
 use crate::error::{Error, Result};
 use crate::governor::Orders;
+use crate::input::FileChange;
 use crate::output::Lengths;
 
 const FORMAT: u32 = 2;
@@ -33,6 +35,11 @@ pub(super) struct Manifest {
     /// partition idle, and that made results final too. Such a tick must be run again as it was run then.
     #[serde(default)]
     pub has_watermarks: bool,
+    /// What has become of followed files, after this tick's records.
+    #[serde(default)]
+    pub files: Vec<(PartitionId, FileChange)>,
+    #[serde(default)]
+    pub tables: Vec<TableEdit>,
 }
 
 impl Manifest {
@@ -45,7 +52,7 @@ impl Manifest {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Added {
     pub id: PartitionId,
-    /// A file's name, or a topic's id.
+    /// A log's name, or a topic's id.
     pub log: String,
     pub position: u64,
 }
@@ -69,6 +76,8 @@ pub(super) enum Loss {
     Retention,
     /// The topic or file was made anew, or has lost its end.
     Replaced,
+    /// A file was not found again after a stop. It may or may not have held more, so the run goes on.
+    Vanished,
     /// Records that had been read were gone when recovery needed them again.
     Recovery,
     /// Records were passed over under overload.

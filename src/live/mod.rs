@@ -6,6 +6,7 @@
 
 mod audit;
 mod committer;
+mod follow;
 mod intake;
 #[cfg_attr(not(feature = "kafka"), path = "no_kafka.rs")]
 pub(crate) mod kafka;
@@ -27,6 +28,7 @@ mod retention;
 #[cfg(feature = "kafka")]
 mod retention_watch;
 mod steward;
+mod tables;
 mod tick;
 mod watermark;
 mod worker;

@@ -30,6 +30,7 @@ impl Runner<'_> {
                 if !broken.contains_key(&moved.id) && !self.take_again(crew, &manifest, moved, &mut runs, &mut marks)? {
                     broken.insert(moved.id, from);
                 }
+                self.intake.read_until(moved.id, None);
                 self.intake.partitions.entry(moved.id).and_modify(|it| it.backlog.cursor.position = moved.position);
             }
             if damage.share(crew, !broken.is_empty()).contains(&true) {
@@ -52,6 +53,7 @@ impl Runner<'_> {
     ) -> Result<bool> {
         let (id, mut wanted) = (moved.id, moved.records as usize);
         let (first_run, first_mark) = (runs.len(), marks.len());
+        self.intake.read_until(id, Some(moved.position));
         let loss = loop {
             let partition = &self.intake.partitions[&id];
             let (waiting, position) = (partition.backlog.len(), partition.backlog.cursor.position);

@@ -4,7 +4,7 @@ use corrflow_dataflows::runtime::{Idleness, Mark, PartitionId, Watermarks};
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use super::committer::Delivery;
-use super::intake::Stock;
+use super::intake::{Stock, Taken};
 use super::manifest::{Added, Gap, Manifest, Move, SourceTick};
 use super::worker::{Offer, Runner};
 use super::{audit, logs};
@@ -12,7 +12,7 @@ use crate::engine::{Crew, DedupClock, PartitionStanding, Regime, Round};
 use crate::error::Result;
 use crate::governor::Lag;
 use crate::health::{Share, Vitals};
-use crate::input::{Cursor, Run};
+use crate::input::{Cursor, FileChange, Run};
 use crate::output::publish_watermark;
 use crate::plan::Plan;
 
@@ -24,16 +24,18 @@ impl Runner<'_> {
     pub fn tick(&mut self, crew: &mut Crew<'_>, offers: &[Offer], clock: Time, is_last: bool) -> Result<()> {
         let (mut runs, added) = (Vec::new(), offers[0].added.clone());
         let gaps: Vec<_> = offers.iter().flat_map(|offer| offer.gaps.clone()).collect();
-        // A new partition may hold what the others have passed, so its tick takes nothing.
+        // A new partition or file may hold what the others have passed, so its tick takes nothing.
+        let is_new = |(_, change): &(_, FileChange)| matches!(change, FileChange::Started(_) | FileChange::Added(_));
+        let has_news = !added.is_empty() || offers[0].files.iter().any(is_new);
         let standstill = Stock {
             limits: vec![MINUS_INFINITY; self.standing.sources.len()],
             is_pressing: false,
             lag: Lag::default(),
         };
-        let stocks: Vec<_> =
-            offers.iter().map(|offer| &offer.stock).chain(added.first().map(|_| &standstill)).collect();
+        let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(has_news.then_some(&standstill)).collect();
+        let tables = self.take_table_edits(&stocks);
         let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut runs);
-        let taken = self.takings.share(crew, taken);
+        let taken = self.takings.share(crew, Taken { tables, ..taken });
         let mut sources = vec![SourceTick::NO_PARTITIONS; self.standing.sources.len()];
         let unread = SourceTick { read_until: MINUS_INFINITY, declared_idle: false, declared_settled: None };
         let newcomers = added.iter().map(|added| (added.id.source, unread));
@@ -53,10 +55,14 @@ impl Runner<'_> {
             sources,
             orders: offers[0].orders.clone(),
             has_watermarks: true,
+            files: taken.iter().flat_map(|taken| &taken.files).chain(&offers[0].files).cloned().collect(),
+            tables: taken[0].tables.clone(),
         };
         let has_input = manifest.moves.iter().any(|it| it.records > 0)
             || !manifest.added.is_empty()
             || !manifest.gaps.is_empty()
+            || !manifest.files.is_empty()
+            || !manifest.tables.is_empty()
             || manifest.orders.is_some();
         let may_be_quiet = is_last || clock - self.engine.watermarks.next >= QUIET_TICK;
         if !(has_input || may_be_quiet && (taken.iter().any(|it| it.has_moved) || self.time_matters(&manifest))) {
@@ -115,7 +121,7 @@ impl Runner<'_> {
         &mut self,
         crew: &mut Crew<'_>,
         manifest: &Manifest,
-        runs: Vec<Run>,
+        mut runs: Vec<Run>,
         mut marks: Vec<Mark>,
     ) -> Result<()> {
         let plan = &self.job.plan;
@@ -129,6 +135,8 @@ impl Runner<'_> {
         for moved in manifest.moves_without_gaps() {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
+        self.apply_file_changes(manifest);
+        self.apply_table_edits(manifest, &mut runs);
         let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
         let regime = Regime::Live(
             manifest.orders.clone(),

@@ -11,9 +11,11 @@ use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
 use super::committer::Delivery;
+use super::follow::FileChanges;
 use super::intake::{Intake, Stock, Taken};
 use super::manifest::{Added, Gap, Manifest};
 use super::steward::Steward;
+use super::tables::Table;
 use super::{Job, logs};
 use crate::checkpoint::{Recovery, Schedule};
 use crate::engine::{Channel, Crew, Engine, Standing};
@@ -54,6 +56,7 @@ pub(super) struct Offer {
     /// The rest counts only from the leader.
     now: Time,
     pub added: Vec<Added>,
+    pub files: FileChanges,
     pub orders: Option<Orders>,
     skips: bool,
 }
@@ -63,11 +66,15 @@ pub(super) struct Runner<'a> {
     pub job: &'a Job,
     pub leader: Option<Leader>,
     pub intake: Intake,
+    /// Only the leader has any.
+    pub tables: Vec<Table>,
     pub engine: Engine,
     pub standing: Standing,
     /// Of the last tick, and of the last tick in a checkpoint.
     pub number: u64,
     saved: u64,
+    /// Whether a file is gone that the ticks since then may need.
+    pub has_lost_a_file: bool,
     durable: bool,
     offers: Channel<Offer>,
     pub takings: Channel<Taken>,
@@ -104,12 +111,14 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
     let (due, wait, surveyed, outage) = (MINUS_INFINITY, Elapsed::ZERO, None, None);
     let mut runner = Runner {
         job,
+        tables: if leader.is_some() { Table::all(&job.plan) } else { Vec::new() },
         leader,
         intake,
         engine,
         standing,
         number,
         saved: number,
+        has_lost_a_file: false,
         durable,
         offers,
         takings,
@@ -120,6 +129,7 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         outage,
         lag: Lag::default(),
     };
+    runner.follow_all();
     runner.redo(&mut crew)?;
     runner.leader.iter_mut().for_each(|leader| leader.steward.resume_at(&runner.engine.governor.state));
     // The first round fixes where `start = "latest"` is, so whatever is written after the message is read.
@@ -175,7 +185,7 @@ impl Runner<'_> {
         let wait = if is_pressing { POLL } else { Duration::from_micros((self.due - now).min(LONGEST_WAIT)).into() };
         self.wait = wait.saturating_sub(heard.elapsed());
         // The ticks before a gap may rest on input that is gone too, so recovery must not need them.
-        let has_gaps = offers.iter().any(|offer| !offer.gaps.is_empty());
+        let has_gaps = std::mem::take(&mut self.has_lost_a_file) || offers.iter().any(|offer| !offer.gaps.is_empty());
         let is_wanted = offers.iter().any(|offer| offer.wants_checkpoint);
         if self.durable && (is_wanted || stops || has_gaps) && self.saved < self.number {
             self.checkpoint(crew)?;
@@ -190,19 +200,22 @@ impl Runner<'_> {
     }
 
     fn offer(&mut self, crew: &Crew<'_>) -> Result<Offer> {
-        let (added, reached) = (self.survey()?, self.reached());
+        let ((added, files), reached, mut stock) = (self.survey()?, self.reached(), self.intake.stock());
+        stock.is_pressing |= !files.is_empty() || self.intake.has_file_to_close();
+        self.watch_tables(&mut stock)?;
         let (orders, skips) = self.leader.as_mut().map(|leader| leader.steward.orders(self.lag)).unwrap_or_default();
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
         Ok(Offer {
             orders,
             skips,
             wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)) || self.engine.must_save(crew),
-            stock: self.intake.stock(),
+            stock,
             lags: self.intake.lags(),
             gaps: std::mem::take(&mut self.intake.gaps),
             wants_to_stop: signals::stop_requested(),
             now: now(),
             added,
+            files,
         })
     }
 
@@ -211,13 +224,7 @@ impl Runner<'_> {
         self.engine.watermarks.scopes.iter().map(|scope| scope.reached.watermark).max().unwrap_or(MINUS_INFINITY)
     }
 
-    /// The leader looks for new partitions, and tells of outages.
-    fn survey(&mut self) -> Result<Vec<Added>> {
-        let mut added = Vec::new();
-        if self.leader.is_none() || self.surveyed.is_some_and(|at| at.elapsed() < SURVEY_EVERY) {
-            return Ok(added);
-        }
-        self.surveyed = Some(Instant::now());
+    fn tell_of_outages(&mut self) {
         let outage = self.intake.logs.iter().find_map(|log| log.outage());
         match (std::mem::replace(&mut self.outage, outage), &self.outage) {
             (None, Some(outage)) => {
@@ -226,7 +233,26 @@ impl Runner<'_> {
             (Some(_), None) => log::limited(Level::Info, Event::named("resolved"), "Kafka answers again."),
             _ => {}
         }
+    }
+
+    /// The leader looks for new partitions, and at what has become of files.
+    fn survey(&mut self) -> Result<(Vec<Added>, FileChanges)> {
+        let (mut added, mut changes) = (Vec::new(), Vec::new());
+        if self.leader.is_none() {
+            return Ok((added, changes));
+        }
+        let is_due = self.surveyed.is_none_or(|at| at.elapsed() >= SURVEY_EVERY);
+        if is_due {
+            self.surveyed = Some(Instant::now());
+            self.tell_of_outages();
+        }
         for (source, (log, standing)) in (0..).zip(self.intake.logs.iter_mut().zip(&self.standing.sources)) {
+            if let Some(files) = log.files().filter(|files| is_due || files.is_due()) {
+                let found = files.survey(standing)?.into_iter();
+                changes.extend(found.map(|(partition, change)| (PartitionId { source, partition }, change)));
+            } else if !is_due {
+                continue;
+            }
             let found = (standing.partitions.len() as u32..).zip(log.discover(&standing.partitions)?);
             added.extend(found.map(|(partition, (log, position))| Added {
                 id: PartitionId { source, partition },
@@ -242,7 +268,7 @@ impl Runner<'_> {
                 return Err(Error::Failed(format!("source `{name}` has no file to read; check its `path`")));
             }
         }
-        Ok(added)
+        Ok((added, changes))
     }
 
     fn checkpoint(&mut self, crew: &mut Crew<'_>) -> Result<()> {

@@ -89,7 +89,8 @@ impl Fields {
     }
 
     /// Opens each file. A missing column is reported for the first file that lacks it, at each key that names it.
-    pub fn check(&self, files: &[PathBuf], layout: &Layout, path_at: &Location, report: &mut Report) {
+    /// A live run judges for itself what cannot be read, as that may be a rotated file that it does not need.
+    pub fn check(&self, files: &[PathBuf], layout: &Layout, is_live: bool, path_at: &Location, report: &mut Report) {
         let mut seen = HashSet::new();
         let names = self.mentions.iter().map(|mention| &mention.name).filter(|name| seen.insert(*name));
         let layout = Layout { fields: names.cloned().collect(), ..layout.clone() };
@@ -106,6 +107,7 @@ impl Fields {
                         report.error(&mention.at, message, mention.help(&header));
                     }
                 }
+                Err(_) if is_live => {}
                 Err(error) => report.error_in_one(path_at, &error.to_string()),
             }
         }

@@ -1,6 +1,7 @@
 //! From a source's `path` to its files, one for each partition.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
@@ -16,8 +17,26 @@ const WILDCARDS: [char; 3] = ['*', '?', '['];
 const DASH: &str = "-";
 const STANDARD_INPUT: &str = "<stdin>";
 
-/// A message and its help.
-type Fault = (String, String);
+struct Fault {
+    message: String,
+    help: String,
+    /// Whether it is only that no file is there just now.
+    is_absence: bool,
+}
+
+impl Fault {
+    fn new(message: String, help: impl Into<String>) -> Self {
+        Self { message, help: help.into(), is_absence: false }
+    }
+
+    fn absence(message: String, help: impl Into<String>) -> Self {
+        Self { is_absence: true, ..Self::new(message, help) }
+    }
+
+    fn unlisted(folder: &Path, cause: &io::Error) -> Self {
+        Self::new(format!("cannot list {folder:?}: {cause}"), "check its permissions")
+    }
+}
 
 /// A source's `path` as written, to look for files again while a run goes on.
 #[derive(Clone, Default)]
@@ -36,18 +55,32 @@ impl Patterns {
         Self { folder: folder.to_owned(), written: vec![path] }
     }
 
-    /// The names of the files that are there now. They do not depend on where the program was started.
-    pub fn names(&self) -> Vec<String> {
-        let files = self.written.iter().flat_map(|written| expand(written, &self.folder).unwrap_or_default());
-        files.map(|file| self.name(&file)).collect()
+    /// The files that are there now, each once. Unless `all_needed`, an item that finds none is no fault.
+    pub fn find(&self, all_needed: bool) -> Result<Vec<PathBuf>, String> {
+        let mut files = Vec::new();
+        for written in &self.written {
+            match expand(written, &self.folder) {
+                Ok(found) => files.extend(found),
+                Err(fault) if fault.is_absence && !all_needed => {}
+                Err(Fault { message, help, .. }) => return Err(format!("{message}; {help}")),
+            }
+        }
+        Ok(each_once(files))
+    }
+
+    /// Whether every file that is named without a wildcard is there, and at least one in all.
+    pub fn is_complete(&self, found: &[PathBuf]) -> bool {
+        !found.is_empty() && self.written.iter().all(|it| it.contains(WILDCARDS) || self.path(it).exists())
     }
 
     /// Where more records go: the last file that is there, or else the first that is named without a wildcard.
     pub fn last(&self) -> Option<PathBuf> {
         let plain = || self.written.iter().find(|written| !written.contains(WILDCARDS)).cloned();
-        self.names().pop().or_else(plain).filter(|name| !is_standard_input(name.as_ref())).map(|name| self.path(&name))
+        let last = self.find(false).ok()?.pop().map(|file| self.name(&file));
+        last.or_else(plain).filter(|name| !is_standard_input(name.as_ref())).map(|name| self.path(&name))
     }
 
+    /// It does not depend on where the program was started.
     pub fn name(&self, file: &Path) -> String {
         file.strip_prefix(&self.folder).unwrap_or(file).to_string_lossy().into_owned()
     }
@@ -87,7 +120,10 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, report: &
 }
 
 /// The files that could be found, in the order of the list and sorted within each glob. `folder` is the pipeline's.
-pub(super) fn files(node: &Node, folder: &Path, report: &mut Report) -> Vec<PathBuf> {
+///
+/// A live run may resume between a log's rotation and its next line. So there, what is absent stays in the list as it is
+/// written, and is a fault only if the run turns out to be new.
+pub(super) fn files(node: &Node, folder: &Path, is_live: bool, report: &mut Report) -> Vec<PathBuf> {
     let items = match &node.value {
         Value::List(items) => items.as_slice(),
         _ => std::slice::from_ref(node),
@@ -101,21 +137,39 @@ pub(super) fn files(node: &Node, folder: &Path, report: &mut Report) -> Vec<Path
         match expand(&written, folder) {
             Ok(found) => {
                 if let Some(repeated) = found.iter().find(|file| seen.contains(*file)) {
-                    let message = format!("{repeated:?} is listed twice, so its records are read twice");
+                    let message = format!("{repeated:?} is listed twice, and is read once");
                     report.warn(&item.at, message, "list each file once");
                 }
                 seen.extend(found.iter().cloned());
                 files.extend(found);
             }
-            Err((message, help)) => report.error(&item.at, message, help),
+            Err(Fault { message, help, is_absence: true }) if is_live => {
+                report.warn(&item.at, message, help);
+                files.push(folder.join(written));
+            }
+            Err(Fault { message, help, .. }) => report.error(&item.at, message, help),
         }
     }
-    files
+    each_once(files)
+}
+
+/// Keeps one name of each file: the first of those that go through the fewest symbolic links.
+fn each_once(files: Vec<PathBuf>) -> Vec<PathBuf> {
+    let links = |index: usize| files[index].ancestors().filter(|it| it.is_symlink()).count();
+    let (mut best, mut is_kept) = (HashMap::new(), vec![true; files.len()]);
+    for (index, file) in files.iter().enumerate() {
+        let Some(metadata) = file.metadata().ok().filter(fs::Metadata::is_file) else { continue };
+        let kept = best.entry((metadata.dev(), metadata.ino())).or_insert(index);
+        if *kept != index {
+            is_kept[if links(index) < links(*kept) { std::mem::replace(kept, index) } else { index }] = false;
+        }
+    }
+    files.into_iter().zip(is_kept).filter_map(|(file, is_kept)| is_kept.then_some(file)).collect()
 }
 
 fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     if written.is_empty() {
-        return Err(("the path is empty".to_owned(), "write it like path = \"cards.jsonl\"".to_owned()));
+        return Err(Fault::new("the path is empty".to_owned(), "write it like path = \"cards.jsonl\""));
     }
     if written == DASH {
         return Ok(vec![STANDARD_INPUT.into()]);
@@ -125,31 +179,57 @@ fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
     match fs::metadata(&path) {
         Ok(metadata) if metadata.is_dir() => {
             let pattern = Path::new(written).join("*.jsonl");
-            Err((format!("{path:?} is a directory"), format!("name the files in it, such as {pattern:?}")))
+            Err(Fault::new(format!("{path:?} is a directory"), format!("name the files in it, such as {pattern:?}")))
         }
         Ok(_) => Ok(vec![path]),
         Err(_) if written.contains(WILDCARDS) => matches(written, folder),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            Err((format!("there is no file {path:?}"), neighbour(written, &path)))
+            Err(Fault::absence(format!("there is no file {path:?}"), neighbour(written, &path)))
         }
-        Err(error) => Err((format!("cannot read {path:?}: {error}"), "check the path and its permissions".to_owned())),
+        Err(error) => Err(Fault::new(format!("cannot read {path:?}: {error}"), "check the path and its permissions")),
     }
 }
 
 fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
-    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(written);
+    let mut files = glob(Path::new(written), folder, written)?;
+    // The library takes a name that it may not look up for one that is not there.
+    for parent in Path::new(written).ancestors().skip(1) {
+        let found =
+            if parent.as_os_str().is_empty() { vec![folder.to_owned()] } else { glob(parent, folder, written)? };
+        for parent in found {
+            match fs::metadata(parent.join(".")) {
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
+                    return Err(Fault::unlisted(&parent, &cause));
+                }
+                _ => {}
+            }
+        }
+    }
+    files.retain(|file| !file.is_dir());
+    files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
+    if files.is_empty() {
+        return Err(Fault::absence(format!("no file matches {:?}", folder.join(written)), RELATIVE));
+    }
+    Ok(files)
+}
+
+/// What `part`, which is `written` or a start of it, matches.
+fn glob(part: &Path, folder: &Path, written: &str) -> Result<Vec<PathBuf>, Fault> {
+    let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(part);
     let found = glob::glob(&pattern.to_string_lossy()).map_err(|error| {
-        (format!("{written:?} is not a valid glob: {}", error.msg), "write it like \"logs/*.jsonl\"".to_owned())
-    })?;
-    // A folder that cannot be listed is a fault, as skipping it would silently lose a partition.
-    let mut files = found.collect::<Result<Vec<_>, _>>().map_err(|error| {
-        (format!("cannot list {:?}: {}", error.path(), error.error()), "check its permissions".to_owned())
+        Fault::new(format!("{written:?} is not a valid glob: {}", error.msg), "write it like \"logs/*.jsonl\"")
     })?;
     // As in a shell, a wildcard does not find hidden files, such as those that editors leave.
-    let wanted = folder.join(written);
-    files.retain(|file| !file.is_dir() && hidden_parts(file) <= hidden_parts(&wanted));
-    files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
-    if files.is_empty() { Err((format!("no file matches {wanted:?}"), RELATIVE.to_owned())) } else { Ok(files) }
+    let (mut paths, hidden) = (Vec::new(), hidden_parts(&folder.join(part)));
+    for path in found {
+        match path {
+            Ok(path) => paths.extend(Some(path).filter(|path| hidden_parts(path) <= hidden)),
+            Err(error) if error.error().kind() == io::ErrorKind::NotFound || hidden_parts(error.path()) > hidden => {}
+            // Skipping a folder that cannot be listed would silently lose its files.
+            Err(error) => return Err(Fault::unlisted(error.path(), error.error())),
+        }
+    }
+    Ok(paths)
 }
 
 fn hidden_parts(path: &Path) -> usize {

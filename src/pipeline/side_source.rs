@@ -94,6 +94,7 @@ pub(super) fn feedback(node: &Node, surroundings: &Surroundings<'_>, report: &mu
     let layout = Layout::new(Format::ByExtension, REPORT_FIELDS.map(str::to_owned).into());
     let mut source = Source::passive("insights.feedback".to_owned(), layout)?;
     source.fingerprints.log = topic.clone().unwrap_or_else(|| "files".to_owned());
-    let files = patterns.names().iter().filter(|_| topic.is_none()).map(|name| patterns.path(name)).collect();
+    let files = if topic.is_none() { patterns.find(false) } else { Ok(Vec::new()) };
+    let files = files.map_err(|fault| report.error_in_one(table.at("path"), &fault)).ok()?;
     Some(Source { content, files, patterns, topic, arrival: Some(vec![REPORT_FIELDS.len() - 1]), ..source })
 }

@@ -89,6 +89,8 @@ pub(super) struct Draft {
     pub namings: Option<Vec<Naming>>,
     pub is_read: bool,
     pub has_event_id: bool,
+    /// Whether its files are followed, and so may be in the midst of a rotation.
+    pub is_live: bool,
     pub files: Vec<PathBuf>,
     /// Of what it reads, and of what makes an event of a record.
     pub fingerprint: String,
@@ -121,6 +123,7 @@ impl Draft {
             namings: None,
             is_read,
             has_event_id,
+            is_live: false,
             files,
             fingerprint,
             layout: None,
@@ -129,7 +132,8 @@ impl Draft {
     }
 
     pub fn read(name: String, table: &Table, kind: Kind, surroundings: &Surroundings<'_>, report: &mut Report) -> Self {
-        let mut draft = Self { is_read: kind == Kind::Side, ..Self::new(name, &table.node) };
+        let is_live = matches!(surroundings.purpose, Purpose::Run(_));
+        let mut draft = Self { is_read: kind == Kind::Side, is_live, ..Self::new(name, &table.node) };
         let (topic, canonical) = reading::topics(table, surroundings, report);
         let reads_files = match surroundings.purpose {
             Purpose::Replay | Purpose::Rebuild => true,
@@ -137,7 +141,7 @@ impl Draft {
             Purpose::Run(_) | Purpose::ReplayTopics => topic.is_none(),
         };
         match table.get("path").filter(|_| reads_files) {
-            Some(path) => draft.files = paths::files(path, surroundings.folder, report),
+            Some(path) => draft.files = paths::files(path, surroundings.folder, draft.is_live, report),
             None if reads_files && table.get("topic").is_some() => {
                 let help = "add `path` beside `topic`, or read the topic with `corrflow run` or `replay --topics`";
                 report.error(&table.node.at, "a replay reads files, and this source has only a topic", help);
@@ -255,7 +259,7 @@ impl Draft {
             report.warn(&self.node.at_name(), "no scope reads this source", help);
         }
         let layout = self.layout?;
-        self.fields.check(&self.files, &layout, &self.node.get("path").unwrap_or(&self.node).at, report);
+        self.fields.check(&self.files, &layout, self.is_live, &self.node.get("path").unwrap_or(&self.node).at, report);
         let source = self.source?;
         if let Content::Correlations(scope) = source.content {
             self.fields.check_among(&writeback::fields(scopes[scope].as_ref()?), report);

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use corrflow_connectors::{Layout, TimeParser};
+use corrflow_connectors::{Format, Layout, TimeParser};
 use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Time};
 
@@ -115,6 +115,11 @@ impl Source {
     /// The silence after which time goes on without it, if there is one.
     pub fn idle_timeout(&self) -> Option<Duration> {
         self.idleness.filter(|it| it.of_whole_source).map(|it| it.idle_timeout)
+    }
+
+    /// Whether it is a table whose files hold its rows, and not a log of changes to them.
+    pub fn is_table_in_files(&self) -> bool {
+        matches!(self.content, Content::Table) && self.topic.is_none() && self.layout.format != Format::Debezium
     }
 
     pub fn deduplicates(&self) -> bool {

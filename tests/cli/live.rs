@@ -1,7 +1,6 @@
 //! `corrflow run` on files that grow.
 
 use std::collections::HashMap;
-use std::fs;
 
 use serde_json::json;
 
@@ -59,21 +58,23 @@ fn a_new_file_is_read_from_its_start() {
 }
 
 #[test]
-fn a_replaced_file_stops_the_run_unless_gaps_are_accepted() {
-    let scratch = live_pumps(&[event("a", 10, 0, "fault"), event("b", 61, 0, "ok")]);
+fn a_file_that_is_edited_within_what_was_read_stops_the_run_unless_gaps_are_accepted() {
+    let start = event("a", 10, 0, "fault").repeat(20);
+    let scratch = live_pumps(&[start.clone(), event("b", 61, 0, "ok")]);
     let running = scratch.start(PUMPS);
     wait_for_versions(&scratch, 1);
     running.stop().expect(0, &[]);
     let running = scratch.start(PUMPS).until_it_says("running");
-    scratch.write("next", [event("c", 20, 0, "fault"), event("d", 62, 0, "ok"), event("e", 63, 0, "ok")].concat());
-    fs::rename(scratch.path("next"), scratch.path("log.jsonl")).unwrap();
-    running.wait().expect(1, &["was cut short or replaced", "--accept-gaps"]);
-    scratch.run(PUMPS).expect(1, &["was cut short or replaced"]);
+    scratch.write("log.jsonl", [start, event("c", 20, 0, "fault"), event("d", 62, 0, "ok")].concat());
+    running.wait().expect(1, &["was cut short or edited", "--accept-gaps"]);
+    scratch.run(PUMPS).expect(1, &["was cut short or edited"]);
     let running = scratch.start(&format!("{PUMPS} --accept-gaps"));
     // "At most two faults" cannot be asserted of a window that may have lost some.
     assert_eq!(wait_for_versions(&scratch, 2)[1], json!([2, "retracted", 1]));
+    scratch.append("log.jsonl", "bad\n");
+    eventually("the file's end", || !scratch.records("out/dlq.ingest.jsonl").is_empty());
     running.stop().expect(0, &[]);
-    assert_eq!(scratch.summary("out")["sources"]["log"]["read"], 5);
+    assert_eq!(scratch.summary("out")["sources"]["log"]["read"], 44);
     let audit = scratch.records("out/audit.jsonl");
     assert_eq!(
         audit.iter().map(|it| json!([it["scope"], it["action"], it["reason"]])).collect::<Vec<_>>(),

@@ -42,6 +42,8 @@ mod remote;
 mod replay;
 #[cfg(feature = "state")]
 mod resume;
+#[cfg(feature = "state")]
+mod rotation;
 mod rules;
 mod schema;
 mod sequences;
@@ -54,6 +56,8 @@ mod story;
 // A build without the default features has no use for part of it.
 #[cfg_attr(not(feature = "state"), allow(dead_code))]
 mod support;
+#[cfg(feature = "state")]
+mod tables;
 mod trace;
 mod untidy;
 mod web;

@@ -12,14 +12,14 @@ use std::time::Instant;
 
 #[cfg(feature = "kafka")]
 use corrflow_connectors::kafka::KafkaError;
-pub(super) use retries::{RetryLog, first_clock, names, own_number, reader};
+pub(super) use files::{Files, Follower, Stamp, bookmark_after};
+pub(super) use retries::{RetryLog, first_clock, is_retries, names, own_log, own_number, reader};
 
 use super::Job;
 use super::manifest::Loss;
 use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::input::{Block, Cursor, Extractor};
-use crate::plan::Source;
 
 pub(super) enum Polled {
     Records(Block),
@@ -70,6 +70,14 @@ pub(super) trait Log {
     fn headway(&mut self, partition: u32) -> Headway;
     /// The log and first position of each partition that is not `known`. Only the leader asks.
     fn discover(&mut self, known: &[PartitionStanding]) -> Result<Vec<(String, u64)>>;
+    /// Itself, if it is one of files.
+    fn files(&mut self) -> Option<&mut Files> {
+        None
+    }
+    /// The reader of a partition that follows files.
+    fn follower(&mut self, _partition: u32) -> Option<&mut Follower> {
+        None
+    }
     /// Why it cannot be reached just now.
     fn outage(&self) -> Option<String> {
         None
@@ -78,11 +86,10 @@ pub(super) trait Log {
 
 pub(super) fn open(job: &Job, source: usize) -> Result<Box<dyn Log>> {
     let (extractor, settings) = (Extractor::new(&job.plan, source, false), &job.plan.sources[source]);
-    let Source { topic, layout, patterns, .. } = settings;
-    let own: Box<dyn Log> = match topic.as_ref().zip(job.broker.as_ref()) {
+    let own: Box<dyn Log> = match settings.topic.as_ref().zip(job.broker.as_ref()) {
         #[cfg(feature = "kafka")]
         Some((name, broker)) => Box::new(topic::Topic::open(broker, name, settings.start, extractor)?),
-        _ => Box::new(files::Files::new(layout.clone(), patterns.clone(), extractor)),
+        _ => Box::new(Files::new(settings, extractor)),
     };
     let retries = job.retries.tail(job.broker.as_ref()).filter(|_| !settings.is_relayed());
     Ok(match retries {

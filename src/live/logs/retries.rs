@@ -11,7 +11,7 @@ use std::sync::Arc;
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
-use super::{Headway, Log, Lost, Polled};
+use super::{Files, Follower, Headway, Log, Lost, Polled};
 use crate::dlq::{self, Retry};
 use crate::engine::{PartitionStanding, Standing, reader_of};
 use crate::error::Result;
@@ -78,8 +78,12 @@ pub(in crate::live) fn own_number(partition: u32, log: &str) -> u32 {
     partition - u32::from(log.starts_with(AFTER_RETRIES))
 }
 
+pub(in crate::live) fn is_retries(log: &str) -> bool {
+    log == RETRIES
+}
+
 /// A partition's log as the source itself names it.
-fn own_log(log: &str) -> &str {
+pub(in crate::live) fn own_log(log: &str) -> &str {
     log.strip_prefix(AFTER_RETRIES).unwrap_or(log)
 }
 
@@ -173,6 +177,15 @@ impl Log for WithRetries {
             found.extend((end > 0).then(|| (RETRIES.to_owned(), if known.is_empty() { end } else { 0 })));
         }
         Ok(found)
+    }
+
+    fn files(&mut self) -> Option<&mut Files> {
+        self.own.files()
+    }
+
+    fn follower(&mut self, partition: u32) -> Option<&mut Follower> {
+        let own = partition - u32::from(self.later.contains(&partition));
+        self.own.follower(own).filter(|_| self.retries != Some(partition))
     }
 
     fn outage(&self) -> Option<String> {

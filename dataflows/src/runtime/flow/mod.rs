@@ -95,6 +95,13 @@ impl ScopeFlow {
         }
     }
 
+    /// Visits each key of the table whose updates have this number, with the updates that are held, in order.
+    pub fn each_row(&self, source: u8, visit: impl FnMut(&str, &[(crate::Position, Option<&[u8]>)])) {
+        if let Some(lookups) = &self.lookups {
+            lookups.each_row(source, visit);
+        }
+    }
+
     /// Gives the gate the events that read rows, as those stand now.
     fn fill_events(&mut self) {
         if let Some(lookups) = &mut self.lookups {

@@ -136,6 +136,16 @@ impl Lookups {
         });
     }
 
+    /// Visits each key of the lookup whose updates have this number, with those that are held, in order.
+    pub fn each_row(&self, source: u8, mut visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
+        self.histories.each(|(index, key), history| {
+            if self.rules.sides.lookups[usize::from(*index)].source == source && !history.updates.is_empty() {
+                let updates = history.updates.iter().map(|(position, update)| (*position, update.cells.as_deref()));
+                visit(key, &updates.collect::<Vec<_>>());
+            }
+        });
+    }
+
     fn release(&mut self, reader: Reader) -> Option<Held> {
         let held = self.held.remove(reader.clone())?;
         for name in rows_read(&self.rules.sides, Packed::first(&held.original)?) {

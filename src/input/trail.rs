@@ -1,0 +1,125 @@
+//! The files that a followed log has had, and how far each is read. It is stored in checkpoints.
+//!
+//! A partition is a log's name; rotation gives it one file after another. A trail changes only as manifests say, so it
+//! is the same on every worker and in recovery.
+
+use serde::{Deserialize, Serialize};
+
+use super::Cursor;
+
+/// Hashes of a file's first records.
+pub(crate) type Head = Vec<u64>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Trail {
+    /// The oldest first.
+    pub files: Vec<Tracked>,
+    /// The serial number of the next file.
+    pub next: u64,
+    /// `None` for a trail that was made from format 1, until its files have been looked for.
+    pub start: Option<Start>,
+}
+
+/// What tells the files that were rotated before a log was first followed. They are not read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// The newest time of modification among the log's files then, in nanoseconds.
+    pub modified: i64,
+    /// Of the newest rotated file, which may yet be compressed or get a late line.
+    pub rotated: Head,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Tracked {
+    pub serial: u64,
+    pub identity: Identity,
+    pub bookmark: Bookmark,
+    /// Whether it is being read, or waits for that.
+    pub is_open: bool,
+    /// Whether it has ever been read to its end and closed, and its length then.
+    pub was_closed: bool,
+    pub length: u32,
+}
+
+/// The head decides. Name and inode say where to look first, since a copy or another host has others.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Identity {
+    pub name: String,
+    pub inode: Option<u64>,
+    pub head: Head,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Bookmark {
+    pub position: u64,
+    /// The position and the hash of the record before it.
+    pub last: Option<(u64, u64)>,
+    /// Whether more is known to follow.
+    pub has_more: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum FileChange {
+    Started(Start),
+    /// The log's next file.
+    Added(Identity),
+    /// A file has moved, or more of its head is known.
+    Seen(u64, Identity),
+    /// The current file was read up to here.
+    Read(Bookmark),
+    Closed {
+        serial: u64,
+        length: Option<u32>,
+        /// Whether it was deleted or cut short, so that recovery may not find it.
+        is_gone: bool,
+    },
+    /// A closed file has another length now.
+    Reopened(u64, u32),
+    Forgotten(u64),
+}
+
+impl Trail {
+    /// Format 1 knew a partition's one file by its name and first record.
+    pub fn of_format_1(name: &str, cursor: &Cursor) -> Self {
+        let identity = Identity { name: name.to_owned(), inode: None, head: cursor.first.into_iter().collect() };
+        let bookmark = Bookmark { position: cursor.position, ..Bookmark::default() };
+        Self { files: vec![Tracked { identity, bookmark, is_open: true, ..Tracked::default() }], next: 1, start: None }
+    }
+
+    /// The file that the partition's records and positions come from.
+    pub fn current(&self) -> Option<&Tracked> {
+        self.files.iter().find(|file| file.is_open)
+    }
+
+    pub fn current_mut(&mut self) -> Option<&mut Tracked> {
+        self.files.iter_mut().find(|file| file.is_open)
+    }
+
+    pub fn apply(&mut self, change: &FileChange) {
+        match change {
+            FileChange::Started(start) => self.start = Some(start.clone()),
+            FileChange::Added(identity) => {
+                let (identity, bookmark) = (identity.clone(), Bookmark { has_more: true, ..Bookmark::default() });
+                self.files.push(Tracked { serial: self.next, identity, bookmark, is_open: true, ..Tracked::default() });
+                self.next += 1;
+            }
+            FileChange::Seen(serial, identity) => self.change(*serial, |file| file.identity = identity.clone()),
+            FileChange::Read(bookmark) => self.current_mut().into_iter().for_each(|file| file.bookmark = *bookmark),
+            FileChange::Closed { serial, length, .. } => self.change(*serial, |file| {
+                (file.is_open, file.was_closed, file.bookmark.has_more) = (false, true, false);
+                file.length = length.unwrap_or(file.length);
+            }),
+            FileChange::Reopened(serial, length) => {
+                self.change(*serial, |file| (file.is_open, file.length) = (true, *length));
+            }
+            FileChange::Forgotten(serial) => self.files.retain(|file| file.serial != *serial),
+        }
+    }
+
+    fn change(&mut self, serial: u64, change: impl FnOnce(&mut Tracked)) {
+        if let Some(file) = self.files.iter_mut().find(|file| file.serial == serial) {
+            change(file);
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The names that rotation gives a log's earlier files.
+
+const PACKED: [&str; 9] = [".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4", ".lzo", ".zip", ".Z"];
+const SET_ASIDE: [&str; 4] = [".tmp", ".old", ".bak", ".backup"];
+const SEPARATORS: [char; 3] = ['.', '-', '_'];
+const DATE_DIGITS: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Likeness {
+    /// Such as `app.log.1`, `app.log-20260302` and `app.log.gz`.
+    Sure,
+    /// Such as `app-1.log`, which may as well be a log of its own.
+    Possible,
+}
+
+fn unpacked(name: &str) -> &str {
+    PACKED.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
+}
+
+/// Each way to split a number or a date off the end.
+fn splits(name: &str) -> impl Iterator<Item = (&str, &str)> {
+    let start = name.trim_end_matches(|it: char| it.is_ascii_digit() || SEPARATORS.contains(&it) || it == 'T').len();
+    let cuts = name.match_indices(SEPARATORS).map(|(at, _)| at).filter(move |at| *at >= start.max(1));
+    cuts.map(|at| name.split_at(at)).filter(|(_, suffix)| digits(suffix) > 0)
+}
+
+fn digits(text: &str) -> usize {
+    text.bytes().filter(u8::is_ascii_digit).count()
+}
+
+/// The logs that a file of this name may have been rotated from.
+pub(super) fn origins(name: &str) -> Vec<(String, Likeness)> {
+    let plain = unpacked(name);
+    let mut origins = Vec::from_iter((plain != name).then(|| (plain.to_owned(), Likeness::Sure)));
+    origins.extend(splits(plain).map(|(log, suffix)| {
+        let is_sure = suffix.starts_with('.') || digits(suffix) >= DATE_DIGITS;
+        (log.to_owned(), if is_sure { Likeness::Sure } else { Likeness::Possible })
+    }));
+    let aside = SET_ASIDE.iter().filter_map(|suffix| plain.strip_suffix(suffix)).map(str::to_owned);
+    let parts = plain.rsplit_once('.').into_iter();
+    let inner = parts.flat_map(|(stem, extension)| splits(stem).map(move |(stem, _)| format!("{stem}.{extension}")));
+    origins.extend(aside.chain(inner).map(|log| (log, Likeness::Possible)));
+    origins
+}
+
+/// Whether two names differ only in their numbers and their compression.
+pub(super) fn are_of_one_series(one: &str, other: &str) -> bool {
+    let words = |name| unpacked(name).split(|it: char| it.is_ascii_digit()).filter(|word| !word.is_empty());
+    words(one).eq(words(other))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Likeness::*;
+    use super::*;
+
+    #[test]
+    fn rotated_names_lead_back_to_their_log() {
+        let likeness = |name| origins(name).into_iter().find(|(log, _)| log == "app.log").map(|(_, it)| it);
+        for name in ["app.log.1", "app.log.12.gz", "app.log.gz", "app.log-20260302", "app.log.2026-03-02T10.zst"] {
+            assert_eq!(likeness(name), Some(Sure), "{name}");
+        }
+        for name in ["app.1.log", "app-20260302.log.gz", "app.log-2", "app.log.tmp"] {
+            assert_eq!(likeness(name), Some(Possible), "{name}");
+        }
+        for name in ["app.log", "app.log~", "app.logs.1", "app-b.log", "app.log.", ".1", "é.1", ""] {
+            assert_eq!(likeness(name), None, "{name}");
+        }
+        assert!(are_of_one_series("app.1.log", "app.10.log.gz") && !are_of_one_series("app.1.log", "app-1.log"));
+    }
+}

@@ -1,0 +1,112 @@
+//! A piece of the difference between a table's file and a scope's rows, as a manifest holds it.
+//!
+//! The file may have changed again by the time of a recovery, so the rows themselves are there, already decoded.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use corrflow_dataflows::{Roles, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::input::{
+    Block, Decoded, Effect, FileDigest, Match, Message, Messages, Raw, Reason, Record, Target, UNKNOWN,
+};
+
+/// About what a row takes in a manifest besides its bytes.
+const ROW_OVERHEAD: usize = 120;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(in crate::live) struct TableEdit {
+    pub source: u32,
+    pub rows: Vec<Row>,
+    /// The slots of the fields that no record had.
+    pub unseen: Vec<usize>,
+    /// Changes to [`TableStanding::set_aside`](crate::input::TableStanding::set_aside): whether each is in it now.
+    pub set_aside: Vec<(u64, bool)>,
+    /// In an edit's last piece.
+    pub digests: Option<Vec<FileDigest>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(in crate::live) struct Row {
+    /// Of two updates of a key at one time, that with the higher of these holds.
+    pub partition: u32,
+    pub offset: u64,
+    pub time: Time,
+    pub effect: RowEffect,
+    /// In Base64, if a `dlq` output may need it.
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(in crate::live) enum RowEffect {
+    /// Its key and cells, packed, in Base64. With no role it removes the row.
+    Update(Roles, String),
+    NoKey(Roles),
+    /// With what is wrong.
+    Malformed(String),
+    BadTime(String),
+}
+
+pub(super) fn encode(bytes: &[u8]) -> String {
+    BASE64_STANDARD.encode(bytes)
+}
+
+fn decode(text: &str) -> Vec<u8> {
+    BASE64_STANDARD.decode(text).unwrap_or_default()
+}
+
+impl Row {
+    pub(super) fn size(&self) -> usize {
+        let own = match &self.effect {
+            RowEffect::Update(_, text) | RowEffect::Malformed(text) | RowEffect::BadTime(text) => text.len(),
+            RowEffect::NoKey(_) => 0,
+        };
+        ROW_OVERHEAD + own + self.text.len()
+    }
+}
+
+impl TableEdit {
+    /// The rows as records for the table's scope, in which it is the input at `place`.
+    pub(super) fn block(&self, scope: usize, place: usize) -> Block {
+        let mut decoded = Decoded { unseen: self.unseen.clone(), ..Decoded::default() };
+        for (index, Row { partition, offset, time, effect, .. }) in self.rows.iter().enumerate() {
+            let mut flawed = |reason, complaint: &String| {
+                decoded.complaints.push((index, complaint.clone()));
+                Err(Record::flawed(reason, UNKNOWN))
+            };
+            let found = match effect {
+                RowEffect::Update(roles, body) => Ok((*roles, Target::Everywhere, decode(body))),
+                RowEffect::NoKey(roles) => Ok((*roles, Target::Null, Vec::new())),
+                RowEffect::Malformed(complaint) => flawed(Reason::Malformed, complaint),
+                RowEffect::BadTime(complaint) => flawed(Reason::BadTime, complaint),
+            };
+            let record = found.map(|(roles, target, body)| {
+                let (start, first) = (decoded.bytes.len() as u32, decoded.matches.len() as u32);
+                decoded.bytes.extend(body);
+                let body = start..decoded.bytes.len() as u32;
+                decoded.matches.push(Match { scope: scope as u32, roles, source: place as u8, target, body });
+                Record { time: *time, effect: Effect::Set, matches: first..first + 1, ..Record::BLANK }
+            });
+            decoded.records.push(Record { offset: *offset, ..record.unwrap_or_else(|flawed| flawed) });
+            decoded.origins.push(*partition);
+        }
+        Block { raw: Raw::Topic(Box::new(Texts(self.rows.iter().map(|row| decode(&row.text)).collect()))), decoded }
+    }
+}
+
+struct Texts(Vec<Vec<u8>>);
+
+impl Messages for Texts {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn bytes(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
+    }
+
+    fn get(&self, index: usize) -> Message<'_> {
+        Message { offset: index as u64, key: None, value: Some(&self.0[index]), arrival: UNKNOWN, written: UNKNOWN }
+    }
+}

@@ -1,0 +1,333 @@
+//! Followed files that are rotated, by the real `logrotate` and by hand.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::support::{Running, Scratch, eventually};
+
+const RUN: &str = "corrflow run p.toml --out out";
+
+/// A log whose records are numbered. Each is an entity of its own, and none may be out of order.
+struct Log {
+    scratch: Scratch,
+    name: &'static str,
+    written: Cell<u64>,
+    rotations: Cell<u32>,
+}
+
+impl Log {
+    fn new(name: &'static str, path: &str) -> Self {
+        let scratch = Scratch::new();
+        let pipeline = format!(
+            "tick = '20ms'\ncheckpoint_interval = '1h'\n\
+             [sources.log]\npath = {path}\ntime = 'n'\nentities = {{ number = 'n' }}\nmax_skew = '0s'\n\
+             [scopes.each]\nentity = 'number'\nwindow = {{ tumbling = '1s' }}\nemit = 'early'\n\
+             events = [{{ role = 'seen', source = 'log' }}]\n"
+        );
+        scratch.write("p.toml", pipeline);
+        scratch.write(name, "");
+        Self { scratch, name, written: Cell::new(0), rotations: Cell::new(0) }
+    }
+
+    fn plain() -> Self {
+        Self::new("logs/app.log", "'logs/app.log'")
+    }
+
+    fn lines(&self, count: u64) -> String {
+        let first = self.written.replace(self.written.get() + count) + 1;
+        let line =
+            |n| if self.name.ends_with(".csv") { format!("{n},x\n") } else { format!("{}\n", json!({ "n": n })) };
+        (first..first + count).map(line).collect()
+    }
+
+    fn write(&self, count: u64) {
+        let is_empty = fs::metadata(self.scratch.path(self.name)).map_or(true, |it| it.len() == 0);
+        let header = if is_empty && self.name.ends_with(".csv") { "n,other\n" } else { "" };
+        self.scratch.append(self.name, &(header.to_owned() + &self.lines(count)));
+    }
+
+    fn shell(&self, line: &str) {
+        self.scratch.run(line).expect(0, &[]);
+    }
+
+    fn rotate(&self, directives: &str) {
+        let directives =
+            directives.replace("NUMBER", &format!("{:03}", self.rotations.replace(self.rotations.get() + 1)));
+        let log = self.scratch.path(self.name);
+        self.scratch.write("rotate.conf", format!("{log:?} {{\nrotate 4\n{}\n}}\n", directives.replace(", ", "\n")));
+        self.shell("chmod -R go-w . && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf");
+    }
+
+    fn start(&self, flags: &str) -> Running {
+        self.scratch.start(&format!("{RUN} {flags}")).until_it_says("running")
+    }
+
+    fn counts(&self) -> BTreeMap<u64, u64> {
+        let records = self.scratch.records("out/correlation.each.jsonl").into_iter();
+        records
+            .map(|it| (it["entity"].as_str().unwrap().parse().unwrap(), it["counts"]["seen"].as_u64().unwrap()))
+            .collect()
+    }
+
+    #[track_caller]
+    fn await_last(&self, running: &mut Running) {
+        eventually("the last record", || {
+            assert!(!running.has_ended(), "{}", running.stderr());
+            self.counts().contains_key(&self.written.get())
+        });
+    }
+
+    #[track_caller]
+    fn expect_each_once(&self, mut running: Running) -> String {
+        self.await_last(&mut running);
+        let (said, written) = (running.stop().expect(0, &[]).stderr, self.written.get());
+        assert_eq!(self.counts(), (1..=written).map(|n| (n, 1)).collect(), "{said}");
+        assert_eq!(self.scratch.summary("out")["sources"]["log"]["read"], written, "{said}");
+        assert_eq!(self.scratch.records("out/audit.jsonl"), [] as [serde_json::Value; 0]);
+        said
+    }
+}
+
+fn has_logrotate() -> bool {
+    let found = Command::new("sh").args(["-c", "PATH=$PATH:/usr/sbin command -v logrotate"]).output().unwrap();
+    assert!(found.status.success() || std::env::var("CI").as_deref() != Ok("true"), "logrotate is not installed");
+    if !found.status.success() {
+        eprintln!("skipped: logrotate is not installed");
+    }
+    found.status.success()
+}
+
+/// Rotates while it runs, during a stop and after a kill, with a path and with a glob that finds the rotated files too.
+fn survives(name: &'static str, directives: &str) {
+    for path in [format!("'{name}'"), "'**/app*'".to_owned()].into_iter().filter(|_| has_logrotate()) {
+        let log = Log::new(name, &path);
+        let write_and_rotate = |counts: &[u64]| {
+            for count in counts {
+                log.write(*count);
+                log.rotate(directives);
+            }
+        };
+        log.write(3);
+        let mut running = log.start("");
+        write_and_rotate(&[100, 1, 150]);
+        log.write(20);
+        log.await_last(&mut running);
+        running.stop().expect(0, &[]);
+
+        write_and_rotate(&[5, 40]);
+        let mut running = log.start("--workers 2");
+        log.await_last(&mut running);
+        write_and_rotate(&[30]);
+        log.await_last(&mut running);
+        drop(running);
+
+        write_and_rotate(&[7]);
+        log.write(2);
+        let mut running = log.start("--workers 3");
+        log.await_last(&mut running);
+        log.write(1);
+        log.expect_each_once(running);
+    }
+}
+
+macro_rules! modes {
+    ($($test:ident: $name:literal, $directives:literal;)*) => {
+        $(#[test]
+        fn $test() {
+            survives($name, $directives);
+        })*
+    };
+}
+
+modes! {
+    create: "logs/app.log", "create";
+    nocreate: "logs/app.log", "nocreate";
+    copytruncate: "logs/app.log", "copytruncate";
+    copy: "logs/app.log", "copy";
+    compress: "logs/app.log", "create, compress";
+    delaycompress: "logs/app.log", "create, compress, delaycompress";
+    dateext: "logs/app.log", "create, compress, dateext, dateformat -%Y%m%dNUMBER";
+    olddir: "logs/app.log", "copytruncate, compress, olddir old, createolddir";
+    olddir_beside: "var/logs/app.log", "create, compress, olddir ../old, createolddir";
+    renamecopy: "logs/app.log", "renamecopy, create";
+    extension: "logs/app.log", "copytruncate, extension .log";
+    csv: "logs/app.csv", "nocreate, compress, delaycompress";
+}
+
+#[test]
+fn files_that_were_rotated_before_the_first_start_are_read_only_if_the_path_finds_them() {
+    for (path, first) in [("'logs/app.log'", 21), ("'logs/app.log*'", 1)].into_iter().filter(|_| has_logrotate()) {
+        let log = Log::new("logs/app.log", path);
+        for _ in 0..2 {
+            log.write(10);
+            log.rotate("create, compress, delaycompress");
+        }
+        let mut running = log.start("");
+        log.write(10);
+        log.rotate("create, compress, delaycompress");
+        log.write(10);
+        log.await_last(&mut running);
+        running.stop().expect(0, &[]);
+        assert_eq!(log.counts(), (first..=40).map(|n| (n, 1)).collect());
+        assert_eq!(log.scratch.summary("out")["sources"]["log"]["read"], 41 - first);
+    }
+}
+
+#[test]
+fn lines_that_reach_a_file_after_its_rotation_are_read() {
+    let log = Log::plain();
+    log.scratch.edit("p.toml", "max_skew = '0s'", "max_skew = '1h'");
+    log.write(5);
+    let mut running = log.start("");
+    log.shell("mv logs/app.log logs/app.log.1");
+    log.write(5);
+    log.await_last(&mut running);
+    log.scratch.append("logs/app.log.1", &log.lines(2));
+    log.await_last(&mut running);
+    drop(running);
+    // Its last line has no end, and never gets one.
+    log.scratch.append("logs/app.log.1", log.lines(2).trim_end());
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    drop(running);
+    log.shell("gzip logs/app.log.1");
+    log.write(1);
+    log.expect_each_once(log.start(""));
+}
+
+#[test]
+fn a_writer_that_does_not_append_leaves_a_hole_that_is_passed_over() {
+    let log = Log::plain();
+    let (mut writer, mut running) = (File::create(log.scratch.path(log.name)).unwrap(), log.start(""));
+    for number in 1..=3 {
+        writer.write_all(log.lines(600).as_bytes()).unwrap();
+        log.await_last(&mut running);
+        log.shell(&format!("gzip < logs/app.log > logs/app.log.{number}.gz && : > logs/app.log"));
+    }
+    drop(running);
+    writer.write_all(log.lines(1).as_bytes()).unwrap();
+    log.expect_each_once(log.start(""));
+}
+
+#[test]
+fn a_file_that_is_replaced_by_a_longer_copy_is_read_on() {
+    let log = Log::plain();
+    log.write(30);
+    let mut running = log.start("");
+    for aside in ["true", "mv logs/app.log logs/app.log~"] {
+        log.await_last(&mut running);
+        log.shell("cp logs/app.log next");
+        log.scratch.append("next", &log.lines(3));
+        log.shell(&format!("{aside} && mv next logs/app.log"));
+    }
+    log.expect_each_once(running);
+}
+
+#[test]
+fn files_that_start_alike_are_told_apart() {
+    let log = Log::new("logs/a.log", "'logs/*.log'");
+    let banner = "starting\n".repeat(300);
+    log.scratch.edit("p.toml", "max_skew = '0s'", "max_skew = '1h'");
+    log.scratch.write("logs/a.log", banner.clone() + &log.lines(3));
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    log.scratch.write("logs/b.log", banner.clone() + &log.lines(3));
+    log.await_last(&mut running);
+    running.stop().expect(0, &[]);
+    log.shell("cp logs/a.log logs/a.log.1");
+    log.scratch.write("logs/a.log", banner + &log.lines(9));
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    running.stop().expect(0, &["900 quarantined"]);
+    assert_eq!(log.counts(), (1..=15).map(|n| (n, 1)).collect());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_renamed_file_is_read_once_and_a_deleted_one_is_closed() {
+    let log = Log::new("logs/a.log", "'logs/*'");
+    log.write(5);
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    log.shell("mv logs/a.log logs/done.txt");
+    log.scratch.append("logs/done.txt", &log.lines(1));
+    log.await_last(&mut running);
+    log.scratch.write("logs/b.log", log.lines(5));
+    log.await_last(&mut running);
+    log.shell("gzip logs/b.log && rm logs/done.txt");
+    eventually("the files to be closed", || {
+        let open = fs::read_dir(format!("/proc/{}/fd", running.id())).unwrap().flatten();
+        !open.flat_map(|entry| fs::read_link(entry.path())).any(|file| file.to_string_lossy().contains("/logs/"))
+    });
+    log.scratch.write("logs/c.log", log.lines(5));
+    log.expect_each_once(running);
+}
+
+#[test]
+fn a_file_with_two_names_is_read_once() {
+    let log = Log::new("logs/b.log", "['logs/*.log', 'logs/b.log']");
+    log.write(5);
+    symlink("b.log", log.scratch.path("logs/a.log")).unwrap();
+    log.shell("ln logs/b.log logs/c.log");
+    log.scratch.run("corrflow replay p.toml --out replayed").expect(0, &["read 5 records"]);
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    log.scratch.write("logs/d.log", log.lines(5));
+    log.shell("ln -sfn d.log logs/a.log");
+    log.expect_each_once(running);
+}
+
+#[test]
+fn a_link_that_moves_from_file_to_file_is_one_log() {
+    let log = Log::new("logs/first", "'current'");
+    log.write(5);
+    symlink("logs/first", log.scratch.path("current")).unwrap();
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    drop(running);
+    log.write(5);
+    log.scratch.write("logs/second", log.lines(5));
+    log.shell("ln -sfn logs/second current");
+    log.expect_each_once(log.start(""));
+}
+
+#[test]
+fn a_file_that_vanishes_during_a_stop_leaves_a_gap_on_record() {
+    let log = Log::plain();
+    log.write(5);
+    log.expect_each_once(log.start(""));
+    log.scratch.write(log.name, log.lines(9));
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    running.stop().expect(0, &["it may have held more", "read 9 records"]);
+    assert_eq!(log.scratch.records("out/audit.jsonl").iter().map(|it| &it["reason"]).collect::<Vec<_>>(), ["vanished"]);
+}
+
+#[test]
+fn a_missing_file_is_a_fault_only_at_the_first_start() {
+    let log = Log::new("logs/app.log", "['logs/app.log', 'logs/ap.log']");
+    log.scratch.run(RUN).expect(2, &["p.toml:", "there is no file", "did you mean"]);
+}
+
+#[test]
+fn a_folder_that_cannot_be_read_is_an_error() {
+    for (path, mode) in [("'*/app.log'", 0o600), ("'*/app.log'", 0), ("['logs/app.log', 'shut/deep/*.log']", 0)] {
+        let log = Log::new("logs/app.log", path);
+        log.scratch.write("shut/deep/app.log", "");
+        // Root may read anything, unless it gives that up.
+        let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
+        let plain = if is_root { "setpriv --bounding-set -dac_override,-dac_read_search" } else { "" };
+        let command = |arguments: &str| format!("exec {plain} \"$PROGRAM\" {arguments}");
+        let running = log.scratch.start(&command("run p.toml --out out")).until_it_says("running");
+        fs::set_permissions(log.scratch.path("shut"), fs::Permissions::from_mode(mode)).unwrap();
+        running.wait().expect(1, &["shut", "check its permissions"]);
+        log.scratch.run(&command("replay p.toml")).expect(2, &["shut", "check its permissions"]);
+        fs::set_permissions(log.scratch.path("shut"), fs::Permissions::from_mode(0o700)).unwrap();
+    }
+}
