@@ -84,6 +84,22 @@ fn equality_has_no_limit() {
 }
 
 #[test]
+fn attempts_that_would_try_the_same_events_share_them() {
+    let steps =
+        format!("{{ role = 'device', source = 'log', where = \"kind = 'device'\" }}, {}", payment("n = $added.n"));
+    let events =
+        (0..2_000).flat_map(|n| [("device", 0, 0), ("added", n, 0)]).chain([("paid", 700, 0), ("paid", 1_500, 0)]);
+    let scratch = staged("", &steps, events);
+    assert_eq!(finals(&scratch, 0), ["0 1401 4000", "1402 3001 4001"]);
+
+    let events =
+        [("device", 0, 0), ("added", 1, 0), ("device", 0, 0), ("added", 2, 0), ("paid", 2, 0), ("device", 0, 0)];
+    let windows = explained(&staged("", &steps, events));
+    assert_eq!(windows[1]["reasons"][0]["by"], windows[0]["id"]);
+    assert_eq!(windows[2]["reasons"][0]["role"], "added");
+}
+
+#[test]
 fn choices_do_not_multiply_along_a_chain() {
     let step = |index| match index {
         0 => "{ role = 'r0', source = 'log', where = \"kind = 'start'\" }".to_owned(),
@@ -120,7 +136,8 @@ fn what_the_limit_gives_up_is_listed_and_marks_the_results() {
 fn at_the_limit_an_attempt_goes_on_with_its_earliest_choice() {
     let editors = (0..9).map(|_| ("editor", 0, -1));
     let shells = (1..20).map(|n| ("shell", n, 0));
-    let scratch = staged("max_skipped = 4", PROCESSES, editors.chain(shells).chain([("script", 0, 1)]));
+    let steps = PROCESSES.replace("of = $shell.n", "of >= $shell.n");
+    let scratch = staged("max_skipped = 4", &steps, editors.chain(shells).chain([("script", 0, 1)]));
     assert_eq!(finals(&scratch, 0), ["0 9 28 max_skipped"]);
 }
 

@@ -31,6 +31,9 @@ pub struct Expression {
     warning: Option<ConditionError>,
 }
 
+/// A side of a comparison, and the slots that it reads.
+type Side = (Expression, Vec<usize>);
+
 /// What an [`Expression`] gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value<'a> {
@@ -54,9 +57,9 @@ impl Expression {
         Ok(Self { term, warning })
     }
 
-    /// The two sides of each `=` without which a condition cannot be true, with the slots that they read. `names` has
-    /// the name of each slot. Comparisons of truth values are left out, as they read text in another way.
-    pub(crate) fn equalities(condition: &str, names: &[String]) -> Vec<[(Self, Vec<usize>); 2]> {
+    /// For each part that `AND` joins in a condition, if it is an `=`: the two sides, with the slots that they read.
+    /// `names` has the name of each slot. Comparisons of truth values do not count, as they read text in another way.
+    pub(crate) fn equalities(condition: &str, names: &[String]) -> Vec<Option<[Side; 2]>> {
         let side = |expression: &Expr| {
             let mut slots = Vec::new();
             let compiled = compile::compile(expression, &mut |name| {
@@ -73,9 +76,9 @@ impl Expression {
                 Expr::Nested(inner) => parts.push(inner),
                 Expr::BinaryOp { left, op: BinaryOperator::And, right } => parts.extend([&**left, &**right]),
                 Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => {
-                    found.extend(side(left).zip(side(right)).map(<[_; 2]>::from));
+                    found.push(side(left).zip(side(right)).map(<[_; 2]>::from));
                 }
-                _ => {}
+                _ => found.push(None),
             }
         }
         found

@@ -31,6 +31,8 @@ pub(crate) struct Join {
     /// The sides that read only the event, and those that read only earlier ones, in the same order.
     pub own: Vec<Expression>,
     pub earlier: Vec<Expression>,
+    /// Whether they are all that it takes.
+    pub is_whole: bool,
 }
 
 /// A column of a role's last event that is read while an attempt has taken fewer than `until` events.
@@ -51,6 +53,8 @@ pub(crate) struct Search {
     pub joins: Vec<Option<Join>>,
     /// All that the pattern reads of earlier events. It is needed only where there are choices.
     pub recalls: Vec<Recall>,
+    /// Whether an attempt leaves later choices for its second step to the next attempt with the same outlook.
+    pub has_successors: bool,
     /// The most events that any attempt may pass.
     pub most_passed: u32,
     /// The scale of the limit on attempts that compete for the same events, if there is one.
@@ -67,9 +71,21 @@ impl Search {
     /// Reads every event of the awaited roles, and takes the first that fits.
     pub fn new(pattern: Arc<dyn Pattern>) -> Self {
         let (overlap, most_passed) = (pattern.overlap(), pattern.most_passed());
-        let (choosing, joins, recalls, patience, hasher) = Default::default();
+        let (choosing, joins, recalls, has_successors, patience, hasher) = Default::default();
         let (marks_gaps, in_format_1) = (true, (overlap, most_passed));
-        Self { pattern, overlap, choosing, joins, recalls, most_passed, patience, marks_gaps, in_format_1, hasher }
+        Self {
+            pattern,
+            overlap,
+            choosing,
+            joins,
+            recalls,
+            has_successors,
+            most_passed,
+            patience,
+            marks_gaps,
+            in_format_1,
+            hasher,
+        }
     }
 
     /// The search that wrote state of format 1, and that gives the versions which stand in such state.
@@ -110,8 +126,14 @@ impl Search {
             let progress = Progress::start(event);
             let rivals = self.lanes(&progress).into_iter().map(|lane| Self::rivals(&progress, lane));
             keys.extend(rivals.filter(|key| *key != ALL_STARTS).chain([ALL_STARTS]));
+            keys.extend(self.succession(event));
         }
         keys
+    }
+
+    /// The key that the first events of attempts share which can succeed each other.
+    pub fn succession(&self, first: &Event) -> Option<u64> {
+        self.has_successors.then(|| self.outlook(&Progress::start(first)))
     }
 
     /// The key of the first events of all the attempts that may read `lane` at this point.

@@ -42,7 +42,9 @@ impl Proviso {
         let reads_only = |slots: &[usize], is_earlier: bool| {
             !slots.is_empty() && slots.iter().all(|slot| self.slots[*slot].0.is_some() == is_earlier)
         };
-        for mut sides in Expression::equalities(self.condition.text(), &self.names) {
+        let parts = Expression::equalities(self.condition.text(), &self.names);
+        let count = parts.len();
+        for mut sides in parts.into_iter().flatten() {
             sides.sort_by_key(|(_, slots)| reads_only(slots, true));
             let [(left, left_slots), (right, right_slots)] = sides;
             if reads_only(&left_slots, false) && reads_only(&right_slots, true) {
@@ -50,7 +52,7 @@ impl Proviso {
                 earlier.push(right);
             }
         }
-        (!own.is_empty()).then(|| Join { slots: self.slots.clone(), own, earlier })
+        (!own.is_empty()).then(|| Join { slots: self.slots.clone(), is_whole: own.len() == count, own, earlier })
     }
 }
 

@@ -64,6 +64,13 @@ impl Steps {
             |stage: &Stage| search.recalls.iter().any(|it| it.role == stage.role && stage.taken.end < it.until);
         let middle = self.stages.iter().skip(1).filter(|stage| stage.taken.len() == 1 && is_read_later(stage));
         search.choosing = middle.map(|stage| stage.role).collect();
+        // An attempt's own branches read on past a successor's match, so they must not be able to pass or try events.
+        // And an absence at the end is a matter of each attempt's own window.
+        let mut joined = self.provisos.iter().zip(&search.joins).filter(|(proviso, _)| proviso.is_some());
+        let second = self.stages.get(1).filter(|stage| stage.taken.start == 1);
+        search.has_successors = second.is_some_and(|stage| search.choosing.iter().eq([stage.role]))
+            && joined.all(|(_, join)| join.as_ref().is_some_and(|join| join.is_whole))
+            && self.absent_at_end.is_empty();
         search
     }
 

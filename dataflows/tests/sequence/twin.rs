@@ -87,10 +87,12 @@ impl Settings {
     pub fn random(rng: &mut Rng, choices: bool) -> Self {
         let steps = [Step::Times(1), Step::Times(1), Step::Times(2), Step::Times(3), Step::Absent, Step::Throughout];
         let count = rng.usize(if choices { 3..=4 } else { 1..=4 });
+        // Equalities alone let attempts share their choices.
+        let tests = &Test::ALL[..pick(rng, &[2, Test::ALL.len()])];
         let role = |index: usize| Role {
             step: pick(rng, if index == 0 { &steps[..3] } else { &steps }),
             proviso: (index > 0 && rng.u8(..3) <= u8::from(choices))
-                .then(|| (pick(rng, &Test::ALL), rng.usize(..index + usize::from(!choices)))),
+                .then(|| (pick(rng, tests), rng.usize(..index + usize::from(!choices)))),
         };
         let settings = Self {
             roles: (0..count).map(role).collect(),

@@ -48,6 +48,11 @@ impl Index {
         self.0.retain(|(_, position)| position.time >= time);
     }
 
+    /// The last event of `key` before `position`.
+    pub fn before(&self, key: u64, position: Position) -> Option<Position> {
+        self.0.range((key, Position::LEAST)..(key, position)).next_back().map(|(_, position)| *position)
+    }
+
     /// The events of `key` after `position`, in order.
     pub fn after(&self, key: u64, position: Position) -> impl Iterator<Item = Position> {
         self.0.range((Excluded((key, position)), Unbounded)).map_while(move |it| (it.0 == key).then_some(it.1))

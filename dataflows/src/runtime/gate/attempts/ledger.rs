@@ -1,43 +1,24 @@
 //! The attempts of one entity: where each stands, and what the dataflow holds of it.
 
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use super::Shared;
+use super::attempt::{Attempt, Outcome, Stale};
 use super::claims::Claims;
 use super::index::{self, Events, Index, Input};
 use super::limits::Limits;
-use super::selection::{Rank, Selection};
-use super::walk::Walk;
-use super::watch::{Reads, Trail, Watch};
+use super::selection::Selection;
+use super::walk::Found;
+use super::watch::Watch;
 use crate::event::{Event, Key, Position};
 use crate::module::{Module, Pane};
 use crate::packed::Sign;
-use crate::pattern::{Lanes, Overlap, Search};
+use crate::pattern::{Overlap, Search};
 use crate::runtime::gate::{Outlet, Phase};
 use crate::runtime::revise::Change;
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
 use crate::windows::Window;
-
-struct Attempt<S> {
-    walk: Walk,
-    reads: Reads,
-    /// Its place in the selection, if it is a match.
-    rank: Option<Rank>,
-    published: Option<Arc<S>>,
-    /// A version of it may stand, so it is published even before it is due.
-    shown: bool,
-    /// It was last published with a gap.
-    marked: bool,
-}
-
-impl<S> Attempt<S> {
-    /// The events that it takes if it is a match, with their roles.
-    fn taken<'a>(&self, first: Position, input: Input<'a>) -> Vec<(&'a Event, usize)> {
-        self.walk.found.as_ref().map(|found| found.route.retrace(first, input)).unwrap_or_default()
-    }
-}
 
 /// What a ledger works with.
 pub(super) struct Context<'a, M: Module> {
@@ -67,8 +48,8 @@ pub(super) struct Ledger<S> {
     /// By their first events.
     attempts: BTreeMap<Position, Box<Attempt<S>>>,
     index: Index,
-    /// Those that events since the last refresh may have changed, with these events' lanes. `None` must start again.
-    stale: BTreeMap<Position, Option<Lanes>>,
+    /// Those that events since the last refresh may have changed.
+    stale: BTreeMap<Position, Stale>,
     /// Those events change no match that is due before this.
     stale_from: Time,
     /// No published match is due after this.
@@ -83,7 +64,7 @@ pub(super) struct Ledger<S> {
 impl<S> Ledger<S> {
     /// A ledger that has yet to start the attempts of `events`.
     pub fn new(events: &Events, search: &Search, Claims { last, events: held, capped_at }: Claims) -> Box<Self> {
-        let stale = index::firsts(events).map(|first| (first.position, None)).collect();
+        let stale = index::firsts(events).map(|first| (first.position, Stale::default())).collect();
         let (index, selection) = (Index::of(search, events), Selection::new(last, held));
         let (attempts, wake, watch) = Default::default();
         let (stale_from, published_until, limits) = (MINUS_INFINITY, MINUS_INFINITY, Limits::after(capped_at));
@@ -109,10 +90,10 @@ impl<S> Ledger<S> {
         }
         self.stale_from = self.stale_from.min(at.time + 1);
         self.watch.disturb(event, &keys, |first, lane| {
-            self.stale.entry(first).or_insert(Some(Lanes::new())).iter_mut().for_each(|lanes| lanes.push(lane));
+            self.stale.entry(first).or_default().lanes.push(lane);
         });
         if event.roles.contains(0) {
-            self.stale.insert(at, None);
+            self.stale.entry(at).or_default().is_new = true;
         }
     }
 
@@ -128,8 +109,9 @@ impl<S> Ledger<S> {
             return;
         }
         self.stale_from = INFINITY;
-        for (first, disturbed) in std::mem::take(&mut self.stale) {
-            self.follow(first, disturbed, context);
+        // Latest first, as an attempt may depend on a later one.
+        while let Some((first, stale)) = self.stale.pop_last() {
+            self.follow(first, &stale, context);
         }
         self.watch.end_refresh();
         let input = context.input(&self.index);
@@ -148,46 +130,52 @@ impl<S> Ledger<S> {
         }
     }
 
-    fn follow<M: Module<Summary = S>>(&mut self, first: Position, lanes: Option<Lanes>, context: &mut Context<'_, M>) {
-        let (input, within, mut trail) = (context.input(&self.index), context.shared.within, Trail::default());
+    fn follow<M: Module<Summary = S>>(&mut self, first: Position, stale: &Stale, context: &mut Context<'_, M>) {
+        let (input, within) = (context.input(&self.index), context.shared.within);
         let Some(event) = input.events.get(first).filter(|event| event.roles.contains(0)) else {
             if let Some(time) = self.forget(first, Phase::Output, context) {
                 self.limits.set(time, first, false, within);
             }
             return;
         };
-        let search = input.search;
-        let (attempt, changed_from, found, capped_at) = match self.attempts.entry(first) {
-            Entry::Vacant(entry) => {
-                let (walk, reads) = (Walk::start(event, within, search, &mut trail), Reads::default());
+        let (search, old) = (input.search, self.attempts.remove(&first));
+        let (before, capped_at) = old.as_ref().map(|it| (it.outcome(), it.walk.capped_at)).unwrap_or_default();
+        let (changed_from, mut attempt) = match old {
+            Some(attempt) if !stale.is_new && stale.lanes.is_empty() => (None, attempt),
+            Some(mut attempt) => (Some(attempt.update(event, within, stale, input, &mut self.watch)), attempt),
+            None => {
                 let shown = context.shared.expected.contains(&first);
-                let attempt = Attempt { walk, reads, rank: None, published: None, shown, marked: false };
-                (entry.insert(Box::new(attempt)), first, None, None)
-            }
-            Entry::Occupied(entry) => {
-                let attempt = entry.into_mut();
-                let (found, capped_at) = (attempt.walk.found.clone(), attempt.walk.capped_at);
-                let lanes = lanes.as_deref().unwrap_or_default();
-                let at = self.watch.earliest_change(&attempt.reads, lanes).unwrap_or(first);
-                if !attempt.walk.rewind(at, lanes, &mut trail) {
-                    self.watch.forget(first, std::mem::take(&mut attempt.reads));
-                    attempt.walk = Walk::start(event, within, search, &mut trail);
-                }
-                (attempt, at, found, capped_at)
+                (Some(first), Attempt::new(event, within, shown, input, &mut self.watch))
             }
         };
-        attempt.walk.advance(input, &mut trail);
-        self.watch.follow(first, &attempt.walk, &mut attempt.reads, trail, lanes.as_deref().unwrap_or_default());
+        match attempt.walk.successor.map(|successor| self.attempts.get(&successor)) {
+            Some(Some(successor)) => attempt.inherit(successor.outcome(), first.time + within),
+            // It was final, so what it has left stands.
+            Some(None) => {}
+            None => attempt.inherit(Outcome::default(), first.time),
+        }
+        // A predecessor that was final must not come back.
+        let predecessor = search.succession(event).and_then(|key| self.index.before(key, first));
+        let predecessor = predecessor.filter(|predecessor| self.attempts.contains_key(predecessor));
+        let attempt = self.attempts.entry(first).or_insert(attempt);
         if attempt.walk.capped_at != capped_at && search.marks_gaps {
             capped_at.into_iter().for_each(|time| self.limits.set(time, first, false, within));
             attempt.walk.capped_at.into_iter().for_each(|time| self.limits.set(time, first, true, within));
         }
-        if attempt.walk.found == found && found.is_none_or(|found| found.route.last < changed_from) {
+        // The same route leads to other events if one on it has been replaced.
+        let is_touched = |found: &Found| {
+            changed_from.is_some_and(|at| at <= found.route.last)
+                || stale.by_successor && attempt.walk.found.as_ref() != Some(found)
+        };
+        if attempt.outcome() == before && !attempt.found().is_some_and(is_touched) {
             return;
+        }
+        if let Some(predecessor) = predecessor {
+            self.stale.entry(predecessor).or_default().by_successor = true;
         }
         // Where matches displace no others, the dataflow is left to test them.
         let is_accepted = || search.overlap == Overlap::All || search.pattern.accepts(&attempt.taken(first, input));
-        let found = attempt.walk.found.as_ref().filter(|_| is_accepted());
+        let found = attempt.found().filter(|_| is_accepted());
         let (rank, last) = found.map(|found| ((found.due, first), found.route.last)).unzip();
         if let Some(old) = std::mem::replace(&mut attempt.rank, rank) {
             self.selection.set(old, None);
@@ -230,7 +218,7 @@ impl<S> Ledger<S> {
         }
         while let Some((&first, attempt)) = self.attempts.first_key_value().filter(|(first, _)| first.time < horizon) {
             // Told as its first event goes, so that a restart cannot tell it again.
-            if attempt.walk.capped_at.is_some() && attempt.walk.found.is_none() {
+            if let Outcome { found: None, capped_at: Some(_) } = attempt.outcome() {
                 let end = context.pane(first).window.end;
                 context.outlet.note_attempt(context.name, first, Change::GivenUp { end });
             }

@@ -4,6 +4,7 @@
 //! Attempts are never stored: a restart follows them again from the events. The only row is an entity's claims, which
 //! keep later matches off the events of its final ones.
 
+mod attempt;
 mod branches;
 mod claims;
 mod disjoint;

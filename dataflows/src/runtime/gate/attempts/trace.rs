@@ -62,19 +62,26 @@ impl Trace {
         events.insert(first.clone());
         later.for_each(|event| events.insert(event.clone()));
         let input = Input { search, events: &events, index: &Index::of(search, &events) };
-        let mut walk = Walk::start(first, within, search, &mut furthest);
-        walk.advance(input, &mut furthest);
-        walk.finish(&mut furthest);
+        let (mut routes, mut is_capped, mut next) = (Vec::new(), false, Some(first));
+        while let Some(start) = next {
+            let mut walk = Walk::start(start, first.time() + within - start.time(), search, &mut furthest);
+            walk.advance(input, &mut furthest);
+            walk.finish(&mut furthest);
+            routes.extend(walk.found.map(|found| found.route));
+            is_capped |= walk.capped_at.is_some();
+            next = walk.successor.and_then(|successor| events.get(successor));
+        }
         let (branch, failed_by) = furthest.branch?;
-        let (route, ending) = match (&walk.found, failed_by) {
-            (Some(found), _) => (&found.route, Ending::Matched),
-            _ if walk.capped_at.is_some() => (&branch.route, Ending::GivenUp),
+        let (route, ending) = match (routes.iter().min(), failed_by) {
+            (Some(route), _) => (route, Ending::Matched),
+            _ if is_capped => (&branch.route, Ending::GivenUp),
             (_, Some(event)) => (&branch.route, Ending::Failed(event)),
             _ => (&branch.route, Ending::Short),
         };
-        let taken = route.retrace(first.position, input).into_iter().map(|(event, role)| (event.clone(), role));
+        let taken = route.retrace(first.position, input);
         let awaited = search.pattern.awaits(&branch.progress);
-        let passed = playing(&events, route.last, awaited).cloned().collect();
+        let passed = playing(&events, taken.last()?.0.position, awaited).cloned().collect();
+        let taken = taken.into_iter().map(|(event, role)| (event.clone(), role));
         Some(Self { taken: taken.collect(), passed, awaited, has_others: furthest.has_others, ending })
     }
 }

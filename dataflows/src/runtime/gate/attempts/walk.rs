@@ -2,6 +2,9 @@
 //!
 //! An attempt that reaches its limit while it has choices keeps one branch, and from then on takes the first event that
 //! fits. One that reaches it with no choice left is given up.
+//!
+//! Where the search allows it, an attempt tries events for its second step only up to its *successor*, the next attempt
+//! with the same outlook. That one would try the same events from there on, with the same results.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -74,14 +77,20 @@ pub(super) struct Walk {
     pub found: Option<Found>,
     /// The time of the event at which it first reached its limit.
     pub capped_at: Option<Time>,
+    /// The lane of the attempts that can succeed it, and the one that has.
+    succession: Option<Lane>,
+    pub successor: Option<Position>,
 }
 
 impl Walk {
     pub fn start(first: &Event, within: Time, search: &Search, observer: &mut impl Observer) -> Self {
-        let (branches, unread, effort, log, found, capped_at) = Default::default();
-        let (cursor, end) = (first.position, first.time() + within);
-        let mut walk = Self { first: cursor, end, cursor, branches, unread, effort, log, found, capped_at };
-        let branch = Branch::start(first, search);
+        let (branches, unread, effort, log, found, capped_at, successor) = Default::default();
+        let (cursor, end, succession) =
+            (first.position, first.time() + within, search.succession(first).map(Lane::Key));
+        let mut walk =
+            Self { first: cursor, end, cursor, branches, unread, effort, log, found, capped_at, succession, successor };
+        let mut branch = Branch::start(first, search);
+        branch.lanes.extend(succession);
         walk.replace(search.outlook(&branch.progress), Some(branch), observer);
         walk.conclude(search, observer);
         walk
@@ -112,6 +121,7 @@ impl Walk {
             }
         }
         self.log = log;
+        self.successor.take_if(|successor| at <= *successor);
         self.unread.extend_from_slice(lanes);
         true
     }
@@ -157,7 +167,16 @@ impl Walk {
             // An event in several of a branch's lanes counts once, against the most rivals.
             let lane = if let [(_, only)] = own { *only } else { Lane::Roles(event.roles) };
             let rivals = Search::rivals(&branch.progress, lane);
-            match search.pattern.judge(&branch.progress, event) {
+            let step = search.pattern.judge(&branch.progress, event);
+            let is_succeeded = step != Move::Fail && own.iter().any(|(_, lane)| Some(*lane) == self.succession);
+            match step {
+                Move::Pass | Move::Take(_) if is_succeeded => {
+                    self.successor = Some(at);
+                    let branch = self.replace(outlook, None, observer);
+                    if let Move::Take(role) = step {
+                        taken.extend(branch.map(|it| (it, role)));
+                    }
+                }
                 Move::Pass => self.effort.note(first, rivals, true),
                 Move::Take(role) if search.choosing.contains(role) && self.capped_at.is_none() => {
                     self.effort.note(first, rivals, false);
