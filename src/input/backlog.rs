@@ -74,8 +74,8 @@ impl Run {
     /// What the records that are not quarantined say of their partition in a replay.
     pub fn mark(&self, max_future: Time) -> Mark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
-        for (_, record) in self.records() {
-            if record.quarantine(record.arrival, max_future).is_none() {
+        for (index, record) in self.records() {
+            if record.quarantine(record.arrival, max_future).is_none() && !self.block.is_outlier(index) {
                 (newest, alive_at) = (newest.max(record.time.min(record.arrival)), record.arrival);
             }
         }

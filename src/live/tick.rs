@@ -6,6 +6,7 @@ use corrflow_dataflows::{MINUS_INFINITY, Time};
 use super::committer::Delivery;
 use super::intake::{Stock, Taken};
 use super::manifest::{Added, Gap, Manifest, Move, SourceTick};
+use super::partition::Partition;
 use super::worker::{Offer, Runner};
 use super::{audit, logs};
 use crate::engine::{Crew, DedupClock, PartitionStanding, Regime, Round};
@@ -34,6 +35,7 @@ impl Runner<'_> {
         };
         let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(has_news.then_some(&standstill)).collect();
         let tables = self.take_table_edits(&stocks);
+        self.intake.partitions.values_mut().filter(|_| is_last).for_each(Partition::conclude);
         let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut runs);
         let taken = self.takings.share(crew, Taken { tables, ..taken });
         let mut sources = vec![SourceTick::NO_PARTITIONS; self.standing.sources.len()];
@@ -58,7 +60,7 @@ impl Runner<'_> {
             files: taken.iter().flat_map(|taken| &taken.files).chain(&offers[0].files).cloned().collect(),
             tables: taken[0].tables.clone(),
         };
-        let has_input = manifest.moves.iter().any(|it| it.records > 0)
+        let has_input = manifest.moves.iter().any(|it| it.records > 0 || it.newest.is_some())
             || !manifest.added.is_empty()
             || !manifest.gaps.is_empty()
             || !manifest.files.is_empty()
