@@ -17,6 +17,7 @@ pub(crate) struct Schedule {
     last: Instant,
     /// How far the input had come at the last checkpoint, or when it was first seen to move.
     reached: Time,
+    is_brought_forward: bool,
     /// Set while a checkpoint is being written, so that slow storage spaces them out.
     writing: Arc<AtomicBool>,
 }
@@ -26,7 +27,19 @@ impl Schedule {
         let shortest_window = plan.scopes.iter().filter_map(|scope| scope.operator.declaration().windows.width()).min();
         let by_default = shortest_window.map_or(LONGEST_DEFAULT, |window| window.min(LONGEST_DEFAULT));
         let interval = plan.checkpoint_interval.unwrap_or(by_default).into();
-        Self { interval, shortest_window, last: Instant::now(), reached: MINUS_INFINITY, writing }
+        Self {
+            interval,
+            shortest_window,
+            last: Instant::now(),
+            reached: MINUS_INFINITY,
+            is_brought_forward: false,
+            writing,
+        }
+    }
+
+    /// Makes the next one due as soon as the last is written.
+    pub fn bring_forward(&mut self) {
+        self.is_brought_forward = true;
     }
 
     /// Whether one is due, now that the input has `reached` this time.
@@ -38,7 +51,7 @@ impl Schedule {
         let is_catching_up = moved / 2 > elapsed.as_micros() as Time;
         let moved_on = is_catching_up && self.shortest_window.is_some_and(|window| moved >= window.micros());
         let wait = if moved_on { self.interval.min(LEAST_WHILE_CATCHING_UP) } else { self.interval };
-        elapsed >= wait && !self.writing.load(Ordering::Acquire)
+        (elapsed >= wait || self.is_brought_forward) && !self.writing.load(Ordering::Acquire)
     }
 
     /// Waits until the one before is written. That holds back the input when memory calls for checkpoints.
@@ -46,7 +59,7 @@ impl Schedule {
         while self.writing.load(Ordering::Acquire) {
             std::thread::sleep(Elapsed::from_millis(2));
         }
-        (self.last, self.reached) = (Instant::now(), reached);
+        (self.last, self.reached, self.is_brought_forward) = (Instant::now(), reached, false);
         self.writing.store(true, Ordering::Release);
     }
 }
@@ -60,7 +73,14 @@ mod tests {
         let is_due = |wall_seconds, input_seconds: i64| {
             let (interval, shortest_window) = (Elapsed::from_secs(3600), Some(Duration::from_secs(30)));
             let last = Instant::now() - Elapsed::from_secs(wall_seconds);
-            let mut schedule = Schedule { interval, shortest_window, last, reached: 0, writing: Arc::default() };
+            let mut schedule = Schedule {
+                interval,
+                shortest_window,
+                last,
+                reached: 0,
+                is_brought_forward: false,
+                writing: Arc::default(),
+            };
             schedule.is_due(input_seconds * 1_000_000)
         };
         assert_eq!([is_due(2, 600), is_due(2, 29), is_due(31, 31)], [true, false, false]);

@@ -71,8 +71,6 @@ pub(crate) enum FileChange {
     Closed {
         serial: u64,
         length: Option<u32>,
-        /// Whether it was deleted or cut short, so that recovery may not find it.
-        is_gone: bool,
     },
     /// A closed file has another length now.
     Reopened(u64, u32),
@@ -106,7 +104,7 @@ impl Trail {
             }
             FileChange::Seen(serial, identity) => self.change(*serial, |file| file.identity = identity.clone()),
             FileChange::Read(bookmark) => self.current_mut().into_iter().for_each(|file| file.bookmark = *bookmark),
-            FileChange::Closed { serial, length, .. } => self.change(*serial, |file| {
+            FileChange::Closed { serial, length } => self.change(*serial, |file| {
                 (file.is_open, file.was_closed, file.bookmark.has_more) = (false, true, false);
                 file.length = length.unwrap_or(file.length);
             }),

@@ -71,13 +71,17 @@ impl Runner<'_> {
                 // Format 1 went on from the start of whatever had the name.
                 *trail = Trail::of_format_1(logs::own_log(&gap.log), &Cursor::at(0));
             } else if let Some(serial) = trail.current().map(|file| file.serial) {
-                trail.apply(&FileChange::Closed { serial, length: None, is_gone: true });
+                trail.apply(&FileChange::Closed { serial, length: None });
             }
         }
         for (id, change) in &manifest.files {
             self.standing.sources[id.source as usize].trails.entry(id.partition).or_default().apply(change);
             changed.insert(*id);
-            self.has_lost_a_file |= matches!(change, FileChange::Closed { is_gone: true, .. });
+            // Rotation may remove a closed file at any time, so recovery must soon cease to need it.
+            let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
+            if let (FileChange::Closed { .. }, Some(schedule)) = (change, schedule) {
+                schedule.bring_forward();
+            }
         }
         // A partition that has been moved by a gap must start from its bookmark as it is now.
         let rewound = manifest.gaps.iter().map(|gap| gap.id).collect();

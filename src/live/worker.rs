@@ -73,8 +73,6 @@ pub(super) struct Runner<'a> {
     /// Of the last tick, and of the last tick in a checkpoint.
     pub number: u64,
     saved: u64,
-    /// Whether a file is gone that the ticks since then may need.
-    pub has_lost_a_file: bool,
     durable: bool,
     offers: Channel<Offer>,
     pub takings: Channel<Taken>,
@@ -118,7 +116,6 @@ pub(super) fn work(mut crew: Crew<'_>, job: &Job, mut leader: Option<Leader>) ->
         standing,
         number,
         saved: number,
-        has_lost_a_file: false,
         durable,
         offers,
         takings,
@@ -185,7 +182,7 @@ impl Runner<'_> {
         let wait = if is_pressing { POLL } else { Duration::from_micros((self.due - now).min(LONGEST_WAIT)).into() };
         self.wait = wait.saturating_sub(heard.elapsed());
         // The ticks before a gap may rest on input that is gone too, so recovery must not need them.
-        let has_gaps = std::mem::take(&mut self.has_lost_a_file) || offers.iter().any(|offer| !offer.gaps.is_empty());
+        let has_gaps = offers.iter().any(|offer| !offer.gaps.is_empty());
         let is_wanted = offers.iter().any(|offer| offer.wants_checkpoint);
         if self.durable && (is_wanted || stops || has_gaps) && self.saved < self.number {
             self.checkpoint(crew)?;

@@ -1,7 +1,7 @@
 //! Followed files that are rotated, by the real `logrotate` and by hand.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -61,7 +61,7 @@ impl Log {
             directives.replace("NUMBER", &format!("{:03}", self.rotations.replace(self.rotations.get() + 1)));
         let log = self.scratch.path(self.name);
         self.scratch.write("rotate.conf", format!("{log:?} {{\nrotate 4\n{}\n}}\n", directives.replace(", ", "\n")));
-        self.shell("chmod -R go-w . && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf");
+        self.shell("chmod go-w rotate.conf */ && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf");
     }
 
     fn start(&self, flags: &str) -> Running {
@@ -305,8 +305,72 @@ fn a_file_that_vanishes_during_a_stop_leaves_a_gap_on_record() {
     log.scratch.write(log.name, log.lines(9));
     let mut running = log.start("");
     log.await_last(&mut running);
-    running.stop().expect(0, &["it may have held more", "read 9 records"]);
+    running.stop().expect(0, &["may have held more", "read 9 records"]);
     assert_eq!(log.scratch.records("out/audit.jsonl").iter().map(|it| &it["reason"]).collect::<Vec<_>>(), ["vanished"]);
+}
+
+#[test]
+fn a_line_that_is_deleted_from_a_log_stops_the_run_and_doubles_nothing() {
+    let log = Log::plain();
+    log.write(40);
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    log.shell("sed -i.old 30d logs/app.log && rm logs/app.log.old");
+    running.wait().expect(1, &["was cut short or edited", "--accept-gaps"]);
+    assert_eq!(log.scratch.records("out/dlq.late.jsonl").len(), 0);
+}
+
+#[test]
+fn a_file_that_is_removed_with_records_unread_stops_the_run() {
+    let log = Log::plain();
+    log.write(3000);
+    let mut running = log.scratch.start(&format!("CORRFLOW_FAULT=slow {RUN}"));
+    eventually("a record", || running.has_ended() || !log.counts().is_empty());
+    running.stop().expect(0, &[]);
+    log.shell("mkdir -p far/away/old && mv logs/app.log far/away/old/kept && : > logs/app.log");
+    log.scratch.run(RUN).expect(1, &["no copy of the rest was found", "--accept-gaps"]);
+    log.scratch.edit("p.toml", "'logs/app.log'", "['logs/app.log', 'far/away/old/*']");
+    log.write(1);
+    log.expect_each_once(log.start(""));
+}
+
+#[test]
+fn recovery_soon_ceases_to_need_a_rotated_file() {
+    let log = Log::plain();
+    log.scratch.edit("p.toml", "tumbling = '1s'", "tumbling = '1d'");
+    log.write(5);
+    let mut running = log.start("");
+    log.await_last(&mut running);
+    log.shell("mv logs/app.log logs/app.log.1");
+    log.write(5);
+    eventually("a checkpoint", || log.scratch.path("out/summary.json").exists());
+    drop(running);
+    log.shell("rm logs/app.log.1");
+    log.write(1);
+    log.expect_each_once(log.start(""));
+}
+
+#[test]
+fn a_run_of_format_1_resumes_after_a_rotation() {
+    let [rotated, plain] = [true, false].map(|is_rotated| {
+        let scratch = Scratch::copy_of("tests/fixtures/format-1");
+        for file in ["events-0.jsonl", "events-1.jsonl"] {
+            scratch.append(file, "before\n");
+            if is_rotated {
+                scratch.run(&format!("gzip < {file} > {file}.1.gz && rm {file}")).expect(0, &[]);
+            }
+            scratch.append(file, "after\n");
+        }
+        let mut running = scratch.start("corrflow run mixed.toml --out live/out --state live/state");
+        let quarantined = || scratch.records("live/out/dlq.ingest.jsonl");
+        eventually("the ends", || {
+            running.has_ended() || quarantined().iter().filter(|it| it["raw"] == "after").count() == 2
+        });
+        running.stop().expect(0, &["Resuming after"]);
+        let places = quarantined().into_iter().map(|it| json!([it["partition"], it["offset"], it["raw"]]).to_string());
+        (scratch.summary("live/out")["sources"]["events"]["read"].clone(), places.collect::<BTreeSet<_>>())
+    });
+    assert_eq!(rotated, plain);
 }
 
 #[test]

@@ -21,6 +21,9 @@ const PATIENCE: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs
 /// How often it is sought; less so if it could not be read, as each try may decompress it again.
 const SEEK_EVERY: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
 
+/// So little can be written between the copy and the truncation of a busy log, which then loses it for all readers.
+const WRITTEN_MEANWHILE: u64 = 256 << 10;
+
 pub(in crate::live) struct Follower {
     /// The log's name, and that as a path.
     name: String,
@@ -39,8 +42,8 @@ struct Visit {
     file: Tracked,
     reader: Option<FileReader>,
     has_opened: bool,
-    /// Whether it was cut short in place, or has left the places where it can be found.
-    is_gone: bool,
+    /// How many bytes were known to follow those that were polled.
+    unread: u64,
     /// Its stamp when it was last read to its end, and since when it has had that.
     end: Option<(Stamp, Instant)>,
     /// Since when a last line has kept the next file waiting.
@@ -124,7 +127,7 @@ impl Follower {
                 let (block, unread) = (extractor.chunk(chunk), visit.reader.as_ref().map_or(0, FileReader::unread));
                 let last = block.records().len().checked_sub(1);
                 visit.file.bookmark = last.map_or(visit.file.bookmark, |last| bookmark_after(&block, last, unread > 0));
-                (self.headway.behind, self.headway.backlog) = (true, unread);
+                (self.headway.behind, self.headway.backlog, visit.unread) = (true, unread, unread);
                 Ok(Polled::Records(block))
             }
             Ok(None) if visit.reader.is_none() && visit.closing.is_none() => {
@@ -173,7 +176,7 @@ impl Follower {
                 Ok(None) if self.bound.is_some() => return Ok(None),
                 Ok(None) => (visit.end, visit.sought, visit.error) = (Some((stamp, Instant::now())), None, None),
                 Err(FileError::Truncated { .. }) => {
-                    (visit.reader, visit.is_gone) = (None, true);
+                    visit.reader = None;
                     return Ok(None);
                 }
                 // It may still be being written.
@@ -197,13 +200,13 @@ impl Follower {
             true => !is_torn || visit.in_the_way.get_or_insert_with(Instant::now).elapsed() > QUIET * 2,
             false => reader.is_compressed() || is_deleted && quiet >= Some(QUIET),
         };
-        if is_done {
+        if is_done && is_deleted && !has_next && self.is_edited(&visit.file, finder) {
+            (visit.reader, visit.end) = (None, None);
+        } else if is_done {
             // A file that is left with a line unfinished gets a length that makes the leader open it again.
             let length = if reader.is_compressed() { reader.length() } else { stamp.size as u32 };
             let length = if is_torn { Some(0) } else { Some(length).filter(|_| !visit.file.was_closed) };
-            let is_gone = visit.is_gone || Stamp::at(&finder.last_seen(&visit.file)).is_none() || is_deleted;
-            (visit.closing, visit.reader) =
-                (Some(FileChange::Closed { serial: visit.file.serial, length, is_gone }), None);
+            (visit.closing, visit.reader) = (Some(FileChange::Closed { serial: visit.file.serial, length }), None);
         }
         Ok(None)
     }
@@ -218,6 +221,13 @@ impl Follower {
             return true;
         }
         false
+    }
+
+    /// Whether the log's name leads to a file that starts as this one did, but lacks some of what was read.
+    fn is_edited(&self, file: &Tracked, finder: &mut Finder) -> bool {
+        let home = finder.home(&self.path);
+        let starts_alike = |found: &Found| found.content.head.starts_with(&file.identity.head);
+        finder.at_home(&home).ok().flatten().filter(starts_alike).is_some_and(|it| it.fit(&home, file) != Fit::Whole)
     }
 
     fn seek(&self, visit: &mut Visit, finder: &mut Finder) {
@@ -249,37 +259,31 @@ impl Follower {
         let Some(waited) = visit.sought.map(|(first, last)| last - first).filter(|it| *it >= PATIENCE[0]) else {
             return Ok(Polled::Nothing);
         };
-        let (file, path, home) = (&visit.file, &self.path, finder.home(&self.path));
-        let (at_home, Bookmark { position, has_more, .. }) = (finder.at_home(&home), file.bookmark);
-        let is_edited = |found: &Found| {
-            let starts_alike = found.content.head.starts_with(&file.identity.head);
-            starts_alike && found.fit(&home, file) != Fit::Whole && !has_next
-        };
+        let (file, path) = (&visit.file, &self.path);
+        let Bookmark { position, has_more, .. } = file.bookmark;
         let lost = |reason, message| Ok(Polled::Lost(Lost { reason, message, log: self.name.clone(), position }));
         let gone =
             format!("the file that was {path:?} was cut short, removed or moved after {position} bytes were read");
-        let message = match at_home {
-            Ok(Some(found)) if is_edited(&found) => {
-                format!("{path:?} was cut short or edited within the {position} bytes that were read")
+        let is_little = visit.has_opened && visit.unread < WRITTEN_MEANWHILE;
+        let is_unseen = !file.was_closed && !visit.has_opened;
+        let at_home = finder.at_home(&finder.home(path));
+        let message = if !has_next && self.is_edited(file, finder) {
+            format!("{path:?} was cut short or edited within the {position} bytes that were read")
+        } else if visit.error.is_some() || has_more && !is_little || self.bound.is_some() {
+            format!("{gone}, and no copy of the rest was found; put it back, or add where it is to `path`")
+        } else if is_unseen && !has_next && at_home.is_err() {
+            // It may be this very file.
+            return if waited >= PATIENCE[1] { Ok(at_home.map(|_| Polled::Nothing)?) } else { Ok(Polled::Nothing) };
+        } else {
+            let advice = "if rotation puts files where they are not found, add that place to `path`";
+            let message = format!("{gone}, and may have held more; {advice}");
+            if has_more || is_unseen && (has_next || matches!(at_home, Ok(Some(_)))) {
+                return lost(Loss::Vanished, message);
+            } else if !file.was_closed {
+                log::limited(Level::Warning, Event::named("file_gone"), message);
             }
-            _ if visit.error.is_some() || has_more || self.bound.is_some() => {
-                format!("{gone}, and no copy of the rest was found; put it back, or add where it is to `path`")
-            }
-            Err(error) if !has_next && !file.was_closed && !visit.has_opened && waited >= PATIENCE[1] => {
-                return Err(error.into());
-            }
-            Err(_) if !has_next && !file.was_closed && !visit.has_opened => return Ok(Polled::Nothing),
-            _ => {
-                let advice = "if rotation puts files where they are not found, add that place to `path`";
-                let message = format!("{gone}; it may have held more, so {advice}");
-                if !file.was_closed && !visit.has_opened && (has_next || home.target.is_some()) {
-                    return lost(Loss::Vanished, message);
-                } else if !file.was_closed {
-                    log::limited(Level::Warning, Event::named("file_gone"), message);
-                }
-                visit.closing = Some(FileChange::Closed { serial: file.serial, length: None, is_gone: true });
-                return Ok(Polled::Nothing);
-            }
+            visit.closing = Some(FileChange::Closed { serial: file.serial, length: None });
+            return Ok(Polled::Nothing);
         };
         match visit.error.take_if(|_| waited >= PATIENCE[1] && self.bound.is_none()) {
             Some(error) => Err(error.into()),

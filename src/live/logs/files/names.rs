@@ -1,7 +1,7 @@
 //! The names that rotation gives a log's earlier files.
 
 const PACKED: [&str; 9] = [".gz", ".zst", ".zstd", ".xz", ".bz2", ".lz4", ".lzo", ".zip", ".Z"];
-const SET_ASIDE: [&str; 4] = [".tmp", ".old", ".bak", ".backup"];
+const SET_ASIDE: [&str; 3] = [".old", ".bak", ".backup"];
 const SEPARATORS: [char; 3] = ['.', '-', '_'];
 const DATE_DIGITS: usize = 8;
 
@@ -32,6 +32,8 @@ fn digits(text: &str) -> usize {
 pub(super) fn origins(name: &str) -> Vec<(String, Likeness)> {
     let plain = unpacked(name);
     let mut origins = Vec::from_iter((plain != name).then(|| (plain.to_owned(), Likeness::Sure)));
+    // As `renamecopy` calls a file until it is copied.
+    origins.extend(name.strip_suffix(".tmp").map(|log| (log.to_owned(), Likeness::Sure)));
     origins.extend(splits(plain).map(|(log, suffix)| {
         let is_sure = suffix.starts_with('.') || digits(suffix) >= DATE_DIGITS;
         (log.to_owned(), if is_sure { Likeness::Sure } else { Likeness::Possible })
@@ -57,10 +59,12 @@ mod tests {
     #[test]
     fn rotated_names_lead_back_to_their_log() {
         let likeness = |name| origins(name).into_iter().find(|(log, _)| log == "app.log").map(|(_, it)| it);
-        for name in ["app.log.1", "app.log.12.gz", "app.log.gz", "app.log-20260302", "app.log.2026-03-02T10.zst"] {
+        for name in
+            ["app.log.1", "app.log.12.gz", "app.log.gz", "app.log.tmp", "app.log-20260302", "app.log.2026-03-02T10.zst"]
+        {
             assert_eq!(likeness(name), Some(Sure), "{name}");
         }
-        for name in ["app.1.log", "app-20260302.log.gz", "app.log-2", "app.log.tmp"] {
+        for name in ["app.1.log", "app-20260302.log.gz", "app.log-2", "app.log.old"] {
             assert_eq!(likeness(name), Some(Possible), "{name}");
         }
         for name in ["app.log", "app.log~", "app.logs.1", "app-b.log", "app.log.", ".1", "é.1", ""] {

@@ -238,6 +238,13 @@ impl<'a> Survey<'a> {
         let homes: HashSet<_> = self.known.iter().map(|log| &log.home.path).collect();
         matched.retain(|(_, home, _)| !homes.contains(&home.path));
         matched.sort_by_cached_key(|(_, home, _)| likeness(&home.path, logs) == Some(Likeness::Sure));
+        // What starts like a file that a known log has only just got is judged in the next survey.
+        let added = self.findings.changes.iter().filter_map(|(_, change)| match change {
+            FileChange::Added(identity) => identity.head.first().copied(),
+            _ => None,
+        });
+        let added: HashSet<_> = added.collect();
+        matched.retain(|(.., found)| found.content.head.first().is_none_or(|first| !added.contains(first)));
         for (path, home, found) in matched {
             let inode = found.content.stamp.inode;
             let may_be_rotated = match likeness(&home.path, logs) {

@@ -120,7 +120,7 @@ impl Tracker {
         for (stamp, (path, error, is_rotated)) in unreadable {
             let is_lasting = lasting.contains(&still(stamp, &path));
             if !is_rotated && (is_lasting || is_new && findings.logs.is_empty()) {
-                return Err(error.into());
+                return Err(if is_new { Error::Usage(error.to_string()) } else { error.into() });
             } else if is_lasting && self.warned.insert(stamp) && !warned.contains(&stamp) {
                 let message = format_args!("{error}; as it is named like a rotated file, the run goes on without it");
                 log::limited(Level::Warning, Event::named("file_unreadable"), message);
