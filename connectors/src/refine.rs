@@ -120,7 +120,13 @@ impl Refinery {
             text.clear();
             let row = self.row(record, cells);
             let computed = formula.compute(&row, text);
-            let origin = if let Computed::SameAs(other) = computed { row.origin(other) } else { Origin::Column };
+            // What only chooses among fields, as `coalesce` does, is what it chose.
+            let chosen = match computed {
+                Computed::SameAs(other) => Some(other),
+                _ if row.change().is_none() => None,
+                _ => self.input_slots.iter().copied().find(|input| row.text(*input) == Some(text.as_str())),
+            };
+            let origin = chosen.map_or(Origin::Column, |slot| row.origin(slot));
             cells.values[*slot] = match computed {
                 Computed::SameAs(other) if row.has(other) => row.cell(other),
                 Computed::Null | Computed::SameAs(_) => Cell::NULL,

@@ -8,6 +8,7 @@ use corrflow_dataflows::{Roles, Time};
 
 use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
 use super::canonical::{self, Envelope, EventHead};
+use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
 use super::offer::{self, Candidate, Reader, Scratch, append, offer};
 use crate::insight::Report;
@@ -43,15 +44,21 @@ impl Builder<'_> {
 
     /// A Kafka record without a value removes a table's row.
     pub fn tombstone(&mut self, message: &Message<'_>) -> Record {
+        let is_change = self.source.layout.format == Format::Debezium;
         match (&self.source.content, offer::text_key(message.key)) {
-            _ if self.source.layout.format == Format::Debezium => Record::BLANK,
             (Content::Table, Some(key)) => {
-                let (first, body) = (self.decoded.matches.len() as u32, offer::body(&mut self.decoded.bytes, key, &[]));
-                let removal = |reader: &Reader<'_>| Match { body: body.clone(), ..reader.passes(Target::Everywhere) };
-                self.decoded.matches.extend(self.readers.iter().map(removal));
+                let first = self.decoded.matches.len() as u32;
+                if is_change {
+                    self.change_table(None, message.key);
+                } else {
+                    let body = offer::body(&mut self.decoded.bytes, key, &[]);
+                    let removal = |it: &Reader<'_>| Match { body: body.clone(), ..it.passes(Target::Everywhere) };
+                    self.decoded.matches.extend(self.readers.iter().map(removal));
+                }
                 let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
             }
+            _ if is_change => Record::BLANK,
             (Content::Aliases(..), _) => self.flawed(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
             (Content::Table, None) => {
                 self.flawed(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
@@ -136,21 +143,25 @@ impl Builder<'_> {
         let mut id = 0..0;
         if let Some(slots) = &source.event_id {
             let Some(text) = key(row, slots, &mut self.scratch.joined) else {
-                let setting = if source.revises() { "primary_key" } else { "event_id" };
+                let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
                 let complaint = format!("{} is null or missing; check `{setting}`", source.describe(slots));
                 return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
         }
         let first = self.decoded.matches.len() as u32;
-        self.offer(row, &id, effect, message_key);
+        if row.change().is_some() && matches!(source.content, Content::Table) {
+            self.change_table(Some(row), message_key);
+        } else {
+            self.offer(row, &id, effect, message_key);
+        }
         if self.readers.is_empty()
             && let Err(complaint) = self.read_for_no_scope(row)
         {
             return self.flawed(Reason::Malformed, arrival, complaint);
         }
         if source.canonical.is_some() {
-            self.note_entities(row);
+            self.note_entities(&row.for_entities());
         }
         Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
     }
@@ -163,6 +174,20 @@ impl Builder<'_> {
                 Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
                 _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
+        }
+    }
+
+    #[inline(never)]
+    fn change_table(&mut self, row: Option<&Row<'_>>, message_key: Option<&[u8]>) {
+        let change = TableChange { source: self.source, row, message_key };
+        for reader in &self.readers {
+            let plain = row.and_then(|row| {
+                let record = Candidate { row, id: &(0..0), entity: None, message_key };
+                offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded);
+                self.decoded.matches.pop()
+            });
+            let update = change.update(*reader, plain, &mut self.decoded);
+            self.decoded.matches.push(update);
         }
     }
 
@@ -209,6 +234,9 @@ impl Builder<'_> {
 
     #[inline(always)]
     fn time(&mut self, row: &Row<'_>, slots: &[usize]) -> Time {
+        if row.change().is_some() {
+            return changes::time(self.source, &self.readers, row, slots);
+        }
         let text = time_text(row, slots, &mut self.scratch.joined);
         text.and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_connectors::{Chunk, MessageDecoder};
+use corrflow_connectors::{Change, Chunk, MessageDecoder};
 
 use super::block::{Block, Decoded, Effect, Messages, Raw, Reason, Record, Target, UNKNOWN};
 use super::builder::Builder;
@@ -57,7 +57,10 @@ impl Extractor {
             let place = |record| Record { offset: message.offset, arrival: message.arrival, ..record };
             let record = match message.value {
                 value if builder.source.is_relayed() => builder.relayed(value.unwrap_or_default(), &mut decoder, place),
-                Some(value) => place(decoder.decode(value, |row| builder.record(row, message.key))),
+                Some(value) => place(decoder.decode(value, |row| match row {
+                    Ok(row) if row.change() == Some(Change::Tombstone) => builder.tombstone(&message),
+                    row => builder.record(row, message.key),
+                })),
                 None => place(builder.tombstone(&message)),
             };
             builder.push(record);

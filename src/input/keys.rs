@@ -34,8 +34,8 @@ impl Normalization {
         if let [slot] = slots {
             return part(slot);
         }
-        let escaped = slots.iter().map(|slot| Some(part(slot)?.replace('\\', "\\\\").replace('|', "\\|")));
-        Some(escaped.collect::<Option<Vec<_>>>()?.join("|"))
+        let parts = slots.iter().map(|slot| Some(escaped(&part(slot)?)));
+        Some(parts.collect::<Option<Vec<_>>>()?.join("|"))
     }
 }
 
@@ -71,6 +71,16 @@ pub(super) fn key<'a>(row: &'a Row<'_>, slots: &[usize], joined: &'a mut String)
     } else {
         join(row, slots, '|', |byte| matches!(byte, b'\\' | b'|'), joined).map(str::as_bytes)
     }
+}
+
+/// The [`key`] of fields with these texts.
+pub(super) fn of_parts<'a>(parts: impl ExactSizeIterator<Item = &'a str>) -> String {
+    let is_composite = parts.len() > 1;
+    parts.map(|part| if is_composite { escaped(part) } else { part.to_owned() }).collect::<Vec<_>>().join("|")
+}
+
+fn escaped(part: &str) -> String {
+    part.replace('\\', "\\\\").replace('|', "\\|")
 }
 
 #[inline(always)]

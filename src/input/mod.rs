@@ -4,6 +4,7 @@ mod backlog;
 mod block;
 mod builder;
 mod canonical;
+mod changes;
 mod extract;
 mod keys;
 mod offer;

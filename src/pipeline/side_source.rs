@@ -22,7 +22,7 @@ macro_rules! with_reading_keys {
     };
 }
 
-pub(super) const TABLE_KEYS: Keys = with_reading_keys!("key", "removed");
+pub(super) const TABLE_KEYS: Keys = with_reading_keys!("key", "primary_key", "removed");
 pub(super) const ALIAS_KEYS: Keys = with_reading_keys!("entity", "identifiers");
 pub(super) const FEEDBACK_KEYS: Keys = &["path", "topic", "retain"];
 const DEFAULT_RETAIN: Duration = Duration::from_secs(30 * 86_400);
@@ -46,7 +46,10 @@ pub(super) fn table(
         report_missing(&node.at, "key", report);
     }
     let removed = role::own_condition(&table, "removed", &mut draft.fields, report);
-    draft.source.iter_mut().for_each(|source| source.content = Content::Table);
+    if table.get("primary_key").is_some() && draft.layout.as_ref().is_some_and(|it| it.format != Format::Debezium) {
+        report.error(table.at("primary_key"), "only change data has a primary key", "add format = \"debezium\"");
+    }
+    draft.source.iter_mut().for_each(|it| (it.content, it.dedup_window) = (Content::Table, Duration::ZERO));
     Some((draft, subject, Usage::Rows { everywhere: true, removed }))
 }
 

@@ -193,12 +193,12 @@ impl Draft {
 
     /// The keys about time, ids and order.
     fn read_timing(&mut self, table: &Table, kind: Kind, purpose: Purpose, report: &mut Report) -> Option<Source> {
-        let revises = self.revises(table, report);
+        let revises = kind == Kind::Events && self.revises(table, report);
         let mut slots = |key, names: Option<FieldNames>| Some(self.fields.slots(&names?, table.get(key)?));
         let is_timeless = kind == Kind::Side && table.get("time").is_none();
         let time = if is_timeless { Some(Vec::new()) } else { slots("time", table.required("time", report)) };
         let arrival = slots("arrival", table.optional("arrival", report));
-        let id_key = if revises { "primary_key" } else { "event_id" };
+        let id_key = if revises || kind == Kind::Side { "primary_key" } else { "event_id" };
         let event_id = slots(id_key, table.optional(id_key, report));
         let time_parser = reading::time_parser(table, report);
         let max_skew = if kind == Kind::Side { Some(None) } else { reading::max_skew(table, report) };
@@ -265,7 +265,8 @@ impl Draft {
             self.fields.check_among(&writeback::fields(scopes[scope].as_ref()?), report);
         }
         let time = if let [slot] = source.time[..] { Some((slot, source.time_parser.clone())) } else { None };
-        let layout = Layout { fields: self.fields.read, derived: self.fields.derived, time, ..layout };
+        let old_rows = matches!(source.content, Content::Table);
+        let layout = Layout { fields: self.fields.read, derived: self.fields.derived, time, old_rows, ..layout };
         Some((Source { files: self.files, layout, ..source }, self.node))
     }
 }

@@ -188,6 +188,8 @@ struct Table {
     reading: Reading,
     /// The key that names a row. For a topic, by default its Kafka key.
     key: Option<Names>,
+    /// For change data: the primary key in the database, if that is not `key`. By default the Kafka key.
+    primary_key: Option<Names>,
     /// A condition under which a record removes its row.
     removed: Option<String>,
 }

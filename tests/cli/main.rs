@@ -13,6 +13,7 @@ mod console;
 mod consumer;
 mod context;
 mod debezium;
+mod debezium_rows;
 mod derive;
 mod deviation;
 #[cfg(feature = "state")]

@@ -1,8 +1,8 @@
 //! Debezium changes and derived fields, from a topic and through a canonical one.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::site::{Site, beat, payment, with};
+use crate::site::{Site, beat, payment, told, with};
 
 #[test]
 fn both_stages_read_a_change_and_derive_from_it_alike() {
@@ -20,4 +20,68 @@ fn both_stages_read_a_change_and_derive_from_it_alike() {
     correlate.stop();
     let found = &site.finals()[0];
     assert_eq!((&found["entity"], &found["evidence"][0]["fields"]), (&json!("ann"), &json!({"note": "c:42"})));
+}
+
+/// Payments whose `note` is in the table, as a correlation each.
+fn watching(name: &str, keys: &str) -> Option<Site> {
+    let table = format!("[tables.watch]\ntopic = \"NAME.watch\"\nformat = \"debezium\"\n{keys}\n[sources.cards]");
+    let site = Site::new(name)?.add("[scopes.NAME]", "context.listed = { table = \"watch\", matches = \"note\" }");
+    Some(site.replace("beat IS NULL", "$listed").replace("[sources.cards]", &table).with_topics())
+}
+
+fn send(site: &Site, key: &Value, op: &str, second: u64, account: &str) {
+    let (row, source) = (json!({ "account": account }), json!({ "ts_ms": (1_700_000_040 + second) * 1000 }));
+    let change = json!({ "op": op, if op == "d" { "before" } else { "after" }: row, "source": source });
+    site.broker.produce_keyed(&format!("{}.watch", site.name), [(key.to_string(), change.to_string())]);
+}
+
+fn bury(site: &Site, key: &Value) {
+    site.broker.produce_tombstone(&format!("{}.watch", site.name), &key.to_string());
+}
+
+/// Pays each account once, and gives those that were listed.
+fn listed(site: &Site, second: u64, accounts: &[&str]) -> Vec<String> {
+    site.produce(0, accounts.iter().map(|account| with(&payment(account, account, second), "note", *account)));
+    site.advance(3600);
+    let mut run = site.run("");
+    run.sees(1, || site.finals());
+    run.stop();
+    assert!(site.values("dlq.resolution").is_empty() && site.values("dlq.ingest").is_empty());
+    told(&site.finals(), &["/entity"])
+}
+
+#[test]
+fn a_table_without_a_key_goes_by_the_records_and_tombstones_remove_rows() {
+    let Some(site) = watching("buried", "") else { return };
+    let wrapped = |id: u32| json!({ "schema": { "type": "struct" }, "payload": { "id": id } });
+    let keys = [json!({ "id": 1 }), json!({ "id": 2 }), wrapped(3), wrapped(4), json!({ "id": 5, "line": "a|b" })];
+    keys.iter().for_each(|key| send(&site, key, "c", 0, "unread"));
+    [&keys[1], &keys[3]].into_iter().for_each(|key| bury(&site, key));
+    assert_eq!(listed(&site, 10, &["1", "2", "3", "4", "5|a\\|b"]), ["1", "3", "5|a\\|b"]);
+}
+
+#[test]
+fn the_records_key_finds_a_row_that_is_listed_under_another_column() {
+    let Some(site) = watching("rekeyed", "key = \"account\"") else { return };
+    let id = |id: u32| json!({ "id": id });
+    (1..).zip(["buried", "deleted", "renamed", "1"]).for_each(|(n, account)| send(&site, &id(n), "c", 0, account));
+    send(&site, &json!({ "account": "own" }), "c", 0, "own");
+    bury(&site, &json!({ "account": "own" }));
+    bury(&site, &id(1));
+    send(&site, &id(2), "d", 1, "");
+    send(&site, &id(3), "u", 1, "new");
+    assert_eq!(listed(&site, 10, &["buried", "deleted", "renamed", "new", "own", "1"]), ["1", "new"]);
+}
+
+/// The tombstone's timestamp is years after the row's return.
+#[test]
+fn a_tombstone_does_not_outlast_a_row_that_is_inserted_again() {
+    let Some(site) = watching("returned", "key = \"account\"\ntime = \"source.ts_ms\"") else { return };
+    for account in ["back", "gone"] {
+        send(&site, &json!({ "account": account }), "c", 0, account);
+        send(&site, &json!({ "account": account }), "d", 5, account);
+        bury(&site, &json!({ "account": account }));
+    }
+    send(&site, &json!({ "account": "back" }), "c", 6, "back");
+    assert_eq!(listed(&site, 10, &["back", "gone"]), ["back"]);
 }

@@ -37,6 +37,7 @@ pub use flow::{Operator, ScopeFlow, worker_config};
 pub use gap::{Cause, Gap, Restraint};
 pub use gate::{Ending, Trace};
 pub use inquiry::Glimpse;
+pub use lookup::RowChange;
 pub use pool::{Pool, View};
 pub use revise::{Status, Version, Withheld, Withholding};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};

@@ -4,6 +4,7 @@
 //! added again, and the dataflow revises its findings as for any late event. An update that is itself too late holds
 //! from the first time that is not: dropping it would leave its key wrong for good.
 
+mod changes;
 mod fill;
 mod history;
 
@@ -19,6 +20,8 @@ use super::timers::Timers;
 use crate::event::{Event, Key, Position, Roles};
 use crate::packed::{Packed, Sign, push_event};
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
+use changes::BY_PRIMARY_KEY;
+pub use changes::RowChange;
 use fill::{fill, rows_read};
 use history::{History, Reader, Update};
 
@@ -49,6 +52,8 @@ pub(crate) struct Lookups {
     stale: Vec<Reader>,
     /// The tick's updates, each with the time from which it holds.
     updated: Vec<(RowName, Position, Time)>,
+    /// The tick's updates from change data, packed, until they are applied.
+    changes: Vec<u8>,
     sweeps: Timers<RowName>,
     late_before: Time,
     /// The logical size of the entity context, and of the tables.
@@ -68,33 +73,55 @@ impl Lookups {
             releases: Timers::spilling(rules),
             stale: Vec::new(),
             updated: Vec::new(),
+            changes: Vec::new(),
             sweeps: Timers::spilling(rules),
             late_before: MINUS_INFINITY,
             bytes: [0; 2],
         })
     }
 
+    fn lookup_of(&self, record: Packed<'_>) -> Option<u8> {
+        let source = record.position().source;
+        self.rules.sides.lookups.iter().position(|lookup| lookup.source == source).map(|index| index as u8)
+    }
+
+    fn lookup(&self, name: &RowName) -> Option<&Lookup> {
+        self.rules.sides.lookups.get(usize::from(name.0 & !BY_PRIMARY_KEY))
+    }
+
     /// Takes the record if it is an update, and says whether it was.
     pub fn take_update(&mut self, record: Packed<'_>) -> bool {
+        let Some(index) = self.lookup_of(record) else { return false };
+        if RowChange::read(record.cells()).is_some() {
+            self.changes.extend_from_slice(record.bytes);
+            return true;
+        }
+        let (name, is_removal) = ((index, Key::from(record.entity_text())), record.roles().is_empty());
         let mut position = record.position();
-        let lookups = &self.rules.sides.lookups;
-        let Some(index) = lookups.iter().position(|lookup| lookup.source == position.source) else { return false };
-        let (name, is_removal) = ((index as u8, Key::from(record.entity_text())), record.roles().is_empty());
-        let history = self.histories.get_or_insert(name.clone(), History::default);
         // A tombstone's time is by another clock than the rows', and must not put it before the row that it follows.
-        if let Some((last, _)) = history.updates.last_key_value().filter(|_| is_removal && record.cells().is_empty())
+        if is_removal
+            && record.cells().is_empty()
+            && let Some((last, _)) = self.histories.get_mut(&name).and_then(|it| it.updates.last_key_value())
             && last.partition == position.partition
         {
             position.time = position.time.max(last.time);
         }
+        self.update(name, position, (!is_removal).then(|| record.cells()), record.sign());
+        true
+    }
+
+    /// Adds or withdraws an update. One without cells removes the row.
+    fn update(&mut self, name: RowName, position: Position, cells: Option<&[u8]>, sign: Sign) {
+        let is_table = self.lookup(&name).is_some_and(|lookup| lookup.matches.is_some());
+        let history = self.histories.get_or_insert(name.clone(), History::default);
         let from = position.time.max(self.late_before);
-        let update = Update { from, cells: (!is_removal).then(|| record.cells().into()) };
-        let added = if record.sign() == Sign::Add { update.bytes(&name.1) } else { 0 };
-        let replaced = match record.sign() {
+        let update = Update { from, cells: cells.map(Into::into) };
+        let added = if sign == Sign::Add { update.bytes(&name.1) } else { 0 };
+        let replaced = match sign {
             Sign::Add => history.updates.insert(position, update),
             Sign::Withdraw => history.updates.remove(&position),
         };
-        let bytes = &mut self.bytes[usize::from(lookups[index].matches.is_some())];
+        let bytes = &mut self.bytes[usize::from(is_table)];
         *bytes = *bytes + added - replaced.map_or(0, |old| old.bytes(&name.1));
         self.sweeps.arm(&mut history.sweep, from, || name.clone());
         history.row.changed = true;
@@ -102,7 +129,6 @@ impl Lookups {
         if !history.readers.is_empty() {
             self.updated.push((name, position, from));
         }
-        true
     }
 
     /// Takes an event. What the gate can have at once is appended to `out`.
@@ -139,7 +165,8 @@ impl Lookups {
     /// Visits each key of the lookup whose updates have this number, with those that are held, in order.
     pub fn each_row(&self, source: u8, mut visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
         self.histories.each(|(index, key), history| {
-            if self.rules.sides.lookups[usize::from(*index)].source == source && !history.updates.is_empty() {
+            let lookup = self.rules.sides.lookups.get(usize::from(*index));
+            if lookup.is_some_and(|it| it.source == source) && !history.updates.is_empty() {
                 let updates = history.updates.iter().map(|(position, update)| (*position, update.cells.as_deref()));
                 visit(key, &updates.collect::<Vec<_>>());
             }
@@ -158,6 +185,7 @@ impl Lookups {
 
     /// Appends the withdrawals and additions that bring the gate up to date with the tick's events and updates.
     pub fn end_tick(&mut self, out: &mut Vec<u8>) {
+        self.apply_changes();
         let mut stale = std::mem::take(&mut self.stale);
         for (name, position, from) in std::mem::take(&mut self.updated) {
             let history = self.histories.get_mut(&name);
@@ -202,7 +230,7 @@ impl Lookups {
     }
 
     fn sweep(&mut self, name: RowName, horizon: Time) {
-        let Lookup { ttl, matches, .. } = self.rules.sides.lookups[usize::from(name.0)];
+        let Some(&Lookup { ttl, matches, .. }) = self.lookup(&name) else { return };
         let Some(history) = self.histories.get_mut(&name) else { return };
         let dropped = history.prune(horizon, ttl);
         self.bytes[usize::from(matches.is_some())] -= dropped.values().map(|update| update.bytes(&name.1)).sum::<u64>();
@@ -216,6 +244,7 @@ impl Lookups {
 
     /// Writes the changed histories of the keys that this worker `owns`.
     pub fn save(&mut self, owns: impl Fn(&Key) -> bool, store: &mut dyn Store) -> Result<(), StateError> {
+        self.apply_changes();
         self.histories.save(|name, mut history| {
             history.iter_mut().for_each(|it| it.row = RowState { stored: !it.updates.is_empty(), changed: false });
             match history.filter(|history| history.row.stored) {
@@ -228,7 +257,7 @@ impl Lookups {
     }
 
     pub fn restore(&mut self, name: RowName, row: &[u8], is_own: bool) -> Result<(), StateError> {
-        let is_table = self.rules.sides.lookups.get(usize::from(name.0)).map(|lookup| lookup.matches.is_some());
+        let is_table = self.lookup(&name).map(|lookup| lookup.matches.is_some());
         let Some(is_table) = is_table.filter(|is_table| *is_table || is_own) else { return Ok(()) };
         let mut history = History { updates: decode(row)?, row: RowState::SAVED, ..History::default() };
         self.bytes[usize::from(is_table)] += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
