@@ -81,6 +81,8 @@ pub struct Declaration {
     pub history: Option<Duration>,
     /// If the panes are the matches of a pattern: how to find them. [`Declaration::following`] sets it.
     pub(crate) pattern: Option<Arc<Search>>,
+    /// Whether a finding can rest on events not having happened between those that it lists.
+    pub(crate) forbids_between: bool,
     /// Whether each finding is sure to start with its pane, and to be due at that pane's end.
     pub(crate) finds_in_panes: bool,
 }
@@ -88,8 +90,8 @@ pub struct Declaration {
 impl Declaration {
     /// A module that sees every pane of these windows and has no values.
     pub fn new(windows: Windows) -> Self {
-        let (least, values) = Default::default();
-        Self { windows, least, rests_on_absence: false, values, history: None, pattern: None, finds_in_panes: false }
+        let (least, rests_on_absence, values, history, pattern, forbids_between, finds_in_panes) = Default::default();
+        Self { windows, least, rests_on_absence, values, history, pattern, forbids_between, finds_in_panes }
     }
 
     /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.

@@ -42,6 +42,7 @@ impl Module for Sequence {
         Declaration {
             least: self.steps.least(),
             rests_on_absence: !self.steps.absent_at_end.is_empty(),
+            forbids_between: self.steps.forbids_between(),
             values: self.steps.scoring.measures.names(),
             ..Declaration::searching(Arc::clone(&self.search), self.within)
         }

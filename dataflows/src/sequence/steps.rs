@@ -84,6 +84,10 @@ impl Steps {
         }
     }
 
+    pub fn forbids_between(&self) -> bool {
+        !self.absent_throughout.is_empty() || self.stages.iter().any(|stage| !stage.absent_before.is_empty())
+    }
+
     fn length(&self) -> u32 {
         self.stages.last().map_or(0, |stage| stage.taken.end)
     }

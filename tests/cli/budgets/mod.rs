@@ -198,6 +198,20 @@ fn no_absence_is_asserted_over_a_gap() {
 }
 
 #[test]
+fn no_absence_between_two_steps_is_asserted_over_a_gap() {
+    let scope = "[scopes.s]\noperator = 'sequence'\nentity = 'customer'\nwithin = '10s'\nstate_budget = '2KiB'\nevents = [
+        { role = 'order', source = 'orders' }, { role = 'check', source = 'checks', absent = true }, { role = 'again', source = 'orders' }]";
+    let orders = events(&[(1, "ann"), (2, "ann"), (41, "bob"), (44, "bob"), (90, "di"), (91, "di")]);
+    let others: Vec<_> = (0..100).map(|number| format!("c{number}")).collect();
+    let checks = events(&Vec::from_iter(others.iter().map(|who| (42, who.as_str())).chain([(99, "x")])));
+    let scratch =
+        stage(&(source("orders", "") + &source("checks", "") + scope), &[("orders", &orders), ("checks", &checks)]);
+    scratch.run("corrflow replay p.toml --out out").expect(1, &[INCOMPLETE]);
+    assert_eq!(told(&scratch, "correlation.s", &["/entity", "/status"]), ["ann final", "di final"]);
+    assert!(told(&scratch, "dlq.shed", &["/reason", "/entity"]).contains(&"absence_over_gap bob".to_owned()));
+}
+
+#[test]
 fn an_absence_that_rests_on_an_idle_source_says_so() {
     let (orders, pays) =
         (events(&[(1, "ann"), (12, "bob"), (25, "cy"), (40, "di")]), events(&[(2, "x"), (11, "x"), (41, "x")]));

@@ -58,9 +58,9 @@ impl<M: Module> Operator for M {
             lookups: Lookups::new(&rules),
             is_orderly: declaration.finds_in_panes
                 && !matches!(declaration.windows, Windows::Session(_) | Windows::Global),
-            windows: declaration.windows,
+            windows: declaration.windows.clone(),
             rules: Arc::clone(&rules),
-            revise: Revise::new(rules, declaration.rests_on_absence, intake.grace()),
+            revise: Revise::new(rules, &declaration, intake.grace()),
             intake,
             worker: worker.index(),
             tick_is_open: false,

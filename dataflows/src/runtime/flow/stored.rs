@@ -56,6 +56,7 @@ impl ScopeFlow {
     ///
     /// Versions that stand in such state, or that its manifests gave, can be found again only by the rules of then.
     pub fn follow_format_1(&mut self, follows: bool, settled: Time) {
+        self.revise.follow_format_1(follows);
         self.tick_is_open |= self.intake.follow_format_1(follows, self.rules.settled(settled));
     }
 

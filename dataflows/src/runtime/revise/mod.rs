@@ -20,6 +20,7 @@ use super::timeline::{Deadline, Timeline, WatermarkPair};
 use super::timers::{Timers, earliest};
 use super::{Emit, Rules, trim_table};
 use crate::finding::{Content, Identity};
+use crate::module::Declaration;
 use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
 use entry::{Emitted, Entry};
 use version::reads_the_same;
@@ -27,6 +28,9 @@ use version::reads_the_same;
 pub(crate) struct Revise {
     rules: Arc<Rules>,
     rests_on_absence: bool,
+    forbids_between: bool,
+    /// Format 1 asserted such an absence over a gap.
+    follows_format_1: bool,
     restraint: Restraint,
     /// Whether the next tick must look at every correlation, as the restraint has changed.
     is_restrained_anew: bool,
@@ -45,11 +49,13 @@ pub(crate) struct Revise {
 }
 
 impl Revise {
-    pub fn new(rules: Arc<Rules>, rests_on_absence: bool, grace: Time) -> Self {
+    pub fn new(rules: Arc<Rules>, declaration: &Declaration, grace: Time) -> Self {
         let (restraint, withheld, entries, confirming, settling, gone) = Default::default();
         Self {
             rules,
-            rests_on_absence,
+            rests_on_absence: declaration.rests_on_absence,
+            forbids_between: declaration.forbids_between,
+            follows_format_1: false,
             restraint,
             is_restrained_anew: false,
             withheld,
@@ -66,6 +72,11 @@ impl Revise {
     pub fn restrain(&mut self, restraint: Restraint) {
         self.is_restrained_anew |= restraint != self.restraint;
         self.restraint = restraint;
+    }
+
+    pub fn follow_format_1(&mut self, follows: bool) {
+        self.follows_format_1 = follows;
+        self.is_restrained_anew |= self.forbids_between;
     }
 
     pub fn is_restrained(&self) -> bool {
@@ -162,7 +173,9 @@ impl Revise {
         let stands = entry.emitted.status != Status::Retracted;
         let end = found.map(|(_, content)| content).or(entry.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
         let mut gaps = self.restraint.gaps_in(identity.start.saturating_sub(rules.looks_back.micros()), end);
-        let is_absence = self.rests_on_absence && !gaps.is_empty();
+        let is_interrupted = || found.is_some_and(|(due, _)| gaps.iter().any(|gap| gap.from < due));
+        let is_absence = self.rests_on_absence && !gaps.is_empty()
+            || self.forbids_between && !self.follows_format_1 && is_interrupted();
         // A match has read all its own events, so another attempt's limit casts no doubt on an absence.
         gaps.extend(entry.is_near_limit.then_some(Gap { from: identity.start, to: end, cause: Cause::MaxSkipped }));
         let causes = gaps.iter().fold(0, |causes, gap| causes | 1 << gap.cause as u8);
