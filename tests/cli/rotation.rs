@@ -61,7 +61,9 @@ impl Log {
             directives.replace("NUMBER", &format!("{:03}", self.rotations.replace(self.rotations.get() + 1)));
         let log = self.scratch.path(self.name);
         self.scratch.write("rotate.conf", format!("{log:?} {{\nrotate 4\n{}\n}}\n", directives.replace(", ", "\n")));
-        self.shell("chmod go-w rotate.conf */ && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf");
+        self.shell(
+            "chmod go-w rotate.conf */ && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf",
+        );
     }
 
     fn start(&self, flags: &str) -> Running {
@@ -227,6 +229,21 @@ fn a_file_that_is_replaced_by_a_longer_copy_is_read_on() {
         log.shell(&format!("{aside} && mv next logs/app.log"));
     }
     log.expect_each_once(running);
+}
+
+#[test]
+fn of_several_copies_the_fullest_is_read() {
+    let log = Log::plain();
+    log.write(20);
+    log.expect_each_once(log.start(""));
+    for number in [3, 1] {
+        log.write(20);
+        log.shell(&format!("cp logs/app.log logs/app.log.{}", number + 1));
+        log.write(5);
+        log.shell(&format!("mv logs/app.log logs/app.log.{number} && gzip logs/app.log.{number}"));
+    }
+    log.write(1);
+    log.expect_each_once(log.start(""));
 }
 
 #[test]

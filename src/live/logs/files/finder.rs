@@ -41,6 +41,16 @@ impl Found {
         name_of(&self.path)
     }
 
+    /// Orders copies of one file, the fullest last. One that is still being compressed does not yet state its length.
+    pub fn fullness(&self) -> (u64, bool) {
+        let Content { is_compressed, length, stamp, .. } = *self.content;
+        match is_compressed {
+            true if self.path.with_extension("").exists() => (0, false),
+            true => (length.into(), false),
+            false => (stamp.size, true),
+        }
+    }
+
     pub fn fit(&self, home: &Home, file: &Tracked) -> Fit {
         self.content.fit(&self.path, &home.layout, file)
     }
@@ -220,7 +230,7 @@ impl Finder {
             let has_inode = Some(found.content.stamp.inode.1) == file.identity.inode;
             let is_home = Some(&found.path) == home.target.as_ref();
             let is_rotated = has_inode && !is_home && home.may_rotate_to(found.name());
-            (is_rotated, is_home, has_inode, !found.content.is_compressed, found.content.length)
+            (is_rotated, is_home, has_inode, found.fullness())
         };
         let unmoved = self.look(&seen, home).ok().flatten();
         if let Some(found) = unmoved.as_ref().filter(|it| matches!(rank(it), (true, ..) | (_, true, true, ..)))

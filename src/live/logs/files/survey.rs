@@ -220,9 +220,7 @@ impl<'a> Survey<'a> {
         };
         files.extend(at_home.filter(|found| self.is_unknown(found) && !is_awaited(found)));
         for (index, found) in files.iter().enumerate() {
-            let worth = |index: usize, it: &Found| {
-                (Some(&it.path) == log.home.target.as_ref(), !it.content.is_compressed, it.content.length, index)
-            };
+            let worth = |index: usize, it: &Found| (Some(&it.path) == log.home.target.as_ref(), it.fullness(), index);
             let is_better = |(other, it): (usize, &Found)| {
                 it.content.starts_like(&found.content.head) && worth(other, it) > worth(index, found)
             };

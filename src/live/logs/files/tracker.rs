@@ -20,6 +20,8 @@ const LEAST_REST: u32 = 20;
 const LONGEST_REST: Duration = Duration::from_secs(2);
 /// How long a file may be unreadable, as one is while it is being made, or be mistaken for a copy.
 const GRACE: Duration = Duration::from_secs(2);
+/// Among many logs, some may be in the midst of a rotation at any time.
+const MOST_SURVEYS: usize = 8;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 /// Since when each of some things has been so, without a break.
@@ -82,19 +84,26 @@ impl Tracker {
             let known: Vec<_> = known.collect();
             survey(finder, &known, paths, next, &cleared)
         };
-        // A survey in the midst of a rotation can miss a file or see it twice, so new files count once two agree.
-        let added = |findings: &Findings| {
-            let added = findings.changes.iter().filter_map(|(number, change)| match change {
+        // A survey in the midst of a rotation can miss a file or see it twice, so news counts once two agree on it.
+        let news = |findings: &Findings| {
+            let news = findings.changes.iter().filter_map(|(number, change)| match change {
                 FileChange::Added(identity) if *number < next => Some((*number, identity.head.first().copied())),
+                FileChange::Seen(serial, identity) => {
+                    let known = standing.trails.get(number)?.files.iter().find(|file| file.serial == *serial)?;
+                    (known.identity.inode != identity.inode).then_some((*number, identity.inode))
+                }
                 _ => None,
             });
-            added.collect::<Vec<_>>()
+            news.collect::<Vec<_>>()
         };
         let mut findings = once(finder, &paths);
-        while !added(&findings).is_empty() {
+        for _ in 0..MOST_SURVEYS {
+            if news(&findings).is_empty() {
+                break;
+            }
             let paths = finder.patterns.find(false).map_err(Error::Failed)?;
             let earlier = std::mem::replace(&mut findings, once(finder, &paths));
-            if added(&earlier) == added(&findings) {
+            if news(&earlier) == news(&findings) {
                 break;
             }
         }
