@@ -8,9 +8,9 @@ use std::fmt::{self, Debug};
 
 use serde_json::Value;
 
-use crate::batch;
 use crate::input::{FAST, ON_TIME, PARTITIONS, SOURCES, raw_topic};
 use crate::rig::{Rig, SCOPES, canonical_topic};
+use crate::{batch, files};
 
 const LOST: &str = "lost";
 pub const DOUBLED: &str = "doubled";
@@ -61,6 +61,7 @@ pub fn all(rig: &Rig) -> Verdict {
         let equal = verdict.same(scope, expected.into_iter().map(content), finals.into_iter().map(content));
         verdict.count("finals equal to batch", equal);
     }
+    verdict.visits(rig, &late);
     verdict.same("dlq.output", [], read(rig, "dlq.output").iter().map(Value::to_string));
     verdict.same("audit.chaos", [], read(rig, "audit.chaos").iter().map(Value::to_string));
     verdict
@@ -68,7 +69,8 @@ pub fn all(rig: &Rig) -> Verdict {
 
 /// Kafka's own consumer must see the very correlations that librdkafka does. Gives their number.
 pub fn with_java_consumer(rig: &Rig) -> usize {
-    let records = SCOPES.iter().flat_map(|scope| rig.broker.read_topic(&format!("correlation.{scope}")));
+    let records =
+        SCOPES.iter().chain([&files::SCOPE]).flat_map(|scope| rig.broker.read_topic(&format!("correlation.{scope}")));
     let mut expected: Vec<_> = records.map(|record| String::from_utf8(record.value).unwrap()).collect();
     let count = expected.len().to_string();
     let what = ["--include", r"correlation\..*", "--from-beginning", "--isolation-level", "read_committed"];
@@ -154,6 +156,22 @@ impl Verdict {
             events.iter().filter(|(place, it)| is_admitted(*place, it)).map(|(place, it)| (place.0, it)).collect();
         self.once_each(&format!("admitted by {scope}"), admitted.iter().map(|(_, event)| text(&event["id"])));
         admitted
+    }
+
+    /// Each visit is final once, and saw a table no older than one that was in effect before it was written.
+    fn visits(&mut self, rig: &Rig, late: &[Value]) {
+        let (written, scope) = (rig.files.written(), files::SCOPE);
+        let finals = self.versions(scope, read(rig, &format!("correlation.{scope}")));
+        let serial = |visit: &Value| text(&visit["entity"]).parse::<usize>().unwrap();
+        let equal = self.same(scope, 0..written.visits.len(), finals.iter().map(serial));
+        for visit in &finals {
+            self.require(visit["counts"]["visit"] == 1, DOUBLED, || format!("{scope}: {visit}"));
+            let is_current = files::edition_of(visit).is_some_and(|it| written.visits.get(serial(visit)) <= Some(&it));
+            self.require(is_current, WRONG, || format!("{scope}: {visit}"));
+        }
+        self.same("dlq.late", [], late.iter().filter(|it| it["scope"] == scope).map(Value::to_string));
+        self.count("visits in rotated logs", equal);
+        self.count("rotations", written.rotations);
     }
 
     /// Each id's versions must count up from 1 in the order read, and end on its only final or on a retraction.

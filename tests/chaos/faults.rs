@@ -35,12 +35,13 @@ pub enum Fault {
     FullDisk,
     Rescale,
     Pause,
+    EditTable,
 }
 
 impl Fault {
     pub fn kinds() -> impl Iterator<Item = Self> {
         use Fault::*;
-        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale, Pause]
+        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale, Pause, EditTable]
             .into_iter()
             .chain(STEPS.map(|it| KillAt(it.0)))
     }
@@ -56,6 +57,7 @@ impl Fault {
             Self::FullDisk => fill_disk(rig),
             Self::Rescale => rescale(rig),
             Self::Pause => pause(rig),
+            Self::EditTable => edit_table(rig),
         }
     }
 }
@@ -72,6 +74,7 @@ impl fmt::Display for Fault {
             Self::FullDisk => "disk full",
             Self::Rescale => "new number of workers or processes",
             Self::Pause => "producers paused for longer than idle_timeout",
+            Self::EditTable => "table edited",
         })
     }
 }
@@ -123,6 +126,20 @@ fn pause(rig: &mut Rig) {
     linger(rig, 2000);
     rig.input.headway().is_paused = false;
     rig.await_output();
+}
+
+/// During a run or a stop, and with or without a kill before the edit has taken effect.
+fn edit_table(rig: &mut Rig) {
+    rig.await_table();
+    let (is_stopped, in_place, pause) = (rig.random.u32(..3) == 0, rig.random.bool(), rig.random.u64(..3000));
+    if is_stopped {
+        rig.stop();
+    }
+    rig.files.edit_table(in_place, || std::thread::sleep(Duration::from_millis(pause)));
+    if !is_stopped && rig.random.bool() {
+        kill(rig);
+    }
+    rig.await_table();
 }
 
 /// Puts a deployment of this many processes in place, for one fault.

@@ -11,6 +11,7 @@ mod batch;
 mod check;
 mod deployment;
 mod faults;
+mod files;
 mod input;
 mod process;
 mod rig;
@@ -45,7 +46,14 @@ fn survive(mut rig: Rig, mut faults: Vec<Fault>) -> String {
     write!(counts, "Records\n{by_java:8}  correlation versions, the same to Kafka's Java consumer\n{verdict}").unwrap();
     assert!(verdict.breaches.is_empty(), "{counts}");
     // Without these the input would have been too tame to prove anything.
-    for seen in ["duplicates dropped", "in dlq.ingest", "in dlq.late", "in dlq.resolution", "finals equal to batch"] {
+    for seen in [
+        "duplicates dropped",
+        "in dlq.ingest",
+        "in dlq.late",
+        "in dlq.resolution",
+        "finals equal to batch",
+        "rotations",
+    ] {
         assert!(verdict.counts[seen] > 0, "there were no records {seen}\n{counts}");
     }
     counts
@@ -65,7 +73,7 @@ fn output_is_exactly_once_through_hundreds_of_faults() {
         Fault::Kill => 46,
         Fault::KillAt(_) => 80usize.div_ceil(STEPS.len()),
         Fault::Freeze | Fault::Zombie | Fault::Rescale => 18,
-        Fault::FullDisk | Fault::Pause => 14,
+        Fault::FullDisk | Fault::Pause | Fault::EditTable => 14,
         // Each of these takes a quarter of a minute.
         Fault::FreezePeer | Fault::RestartBroker => 3,
     };

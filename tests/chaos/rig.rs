@@ -9,6 +9,7 @@ use fastrand::Rng;
 use tempfile::TempDir;
 
 use crate::deployment::{Deployment, Shape};
+use crate::files::{self, Files};
 use crate::input::{Input, SOURCES};
 use crate::process::{PROGRAM, Process};
 
@@ -28,6 +29,7 @@ pub struct Rig {
     pub random: Rng,
     launches: Cell<u32>,
     pub input: Input,
+    pub files: Files,
     folder: TempDir,
     pub broker: Broker,
 }
@@ -36,7 +38,8 @@ impl Rig {
     /// Starts the broker and the input. `None` if there is no broker to be had.
     pub fn start(seed: u64) -> Option<Self> {
         let (broker, folder) = (Broker::start(Options::default())?, tempfile::tempdir().unwrap());
-        fs::write(folder.path().join("pipeline.toml"), PIPELINE).unwrap();
+        fs::write(folder.path().join("pipeline.toml"), [PIPELINE, files::PIPELINE].concat()).unwrap();
+        Files::prepare(folder.path());
         SOURCES.iter().for_each(|source| fs::write(folder.path().join(format!("{source}.jsonl")), "").unwrap());
         let mut apply = Command::new(PROGRAM);
         apply.args(["topics", "apply", "pipeline.toml"]).current_dir(&folder).env("CHAOS_BROKERS", broker.address());
@@ -51,6 +54,11 @@ impl Rig {
             switches: "",
             launches: Cell::new(0),
             input: Input::start(broker.writer(), follower, random.fork()),
+            files: Files::start(
+                folder.path(),
+                broker.follow(&[&format!("correlation.{}", files::SCOPE)]),
+                random.fork(),
+            ),
             random,
             folder,
             broker,
@@ -103,10 +111,17 @@ impl Rig {
         self.supervise("new input comes out", excuses, |rig| rig.input.headway().published > sent);
     }
 
+    /// Waits until a result has come out that saw the table as it is now.
+    pub fn await_table(&mut self) {
+        self.supervise("the table is in effect", &[], |rig| rig.files.is_table_in_effect());
+    }
+
     /// Ends the input, waits until all of it has come out, and stops the deployment.
     pub fn finish(&mut self) {
         self.await_output();
         self.input.end();
+        self.files.end();
+        self.supervise("all visits are final", &[], |rig| rig.files.is_all_final());
         self.supervise("all input has come out", &[], |rig| rig.input.headway().is_all_published());
         self.stop();
     }
@@ -118,6 +133,7 @@ impl Rig {
                 self.deployment = None;
                 return None;
             }
+            self.files.is_table_in_effect();
             is_done(self).then_some(())
         });
     }
