@@ -43,8 +43,8 @@ fn each_event_is_written_once_for_each_class_where_the_java_client_puts_its_enti
     let mut found = events.into_iter().find(|it| it.value["entity"] == "foobar").unwrap().value;
     assert!(found["arrival"].take().is_string());
     let expected = json!({
-        "format": 1, "kind": "event", "source": "cards", "partition": 1, "offset": 0, "key": null, "arrival": null,
-        "time": "2023-11-14T22:14:00Z", "id": "p-1", "class": "customer", "entity": "foobar",
+        "format": 1, "kind": "event", "pipeline": "classes", "source": "cards", "partition": 1, "offset": 0, "key": null,
+        "arrival": null, "time": "2023-11-14T22:14:00Z", "id": "p-1", "class": "customer", "entity": "foobar",
         "data": serde_json::from_str::<Value>(&first).unwrap(),
     });
     assert_eq!(found, expected);

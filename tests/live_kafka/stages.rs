@@ -73,7 +73,7 @@ fn outcome(name: &str, stages: &[&str]) -> Option<(Vec<Value>, Vec<Value>)> {
     runs.into_iter().for_each(|run| drop(run.stop()));
 
     let mut finals = site.finals();
-    finals.iter_mut().for_each(|it| (it["id"], it["scope"]) = Default::default());
+    finals.iter_mut().for_each(|it| (it["id"], it["pipeline"], it["scope"]) = Default::default());
     let mut dlq = Vec::new();
     for topic in ["dlq.ingest", "dlq.resolution", "dlq.late"] {
         for record in site.read(topic) {

@@ -111,6 +111,7 @@ fn prepare(shell: &mut Shell, page: &str, uses_kafka: bool) {
     let own = page.trim_start_matches("docs/").trim_end_matches(".md");
     let text = shell.read("examples/payments/payments.toml").replace("\"payments\"", &format!("\"{own}\""));
     let text = text.replace("\"raw.", &format!("\"raw.{own}."));
+    let text = text.replace("\nentity =", &format!("\ntopic = \"correlation.{own}\"\nentity ="));
     let is_of_kafka =
         |line: &str| ["[kafka]", "brokers", "partitions", "topic", "canonical"].iter().any(|it| line.starts_with(it));
     let lines: Vec<_> = text.lines().filter(|line| uses_kafka || !is_of_kafka(line)).collect();
