@@ -47,4 +47,11 @@ mod tests {
         );
         assert_eq!(*data, br#"{"amount":620,"note":",\"data\":"}"#);
     }
+
+    #[test]
+    fn a_watermark_that_is_not_settled_opens() {
+        let record = open(include_bytes!("../../tests/fixtures/format-2/canonical.jsonl")).unwrap();
+        let Envelope::Watermark { time, idle: true, settled: Some(settled) } = record else { panic!() };
+        assert_eq!((time, time - settled.watermark, settled.idle), (1_772_445_600_000_000, 60_000_000, false));
+    }
 }

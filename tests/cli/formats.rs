@@ -11,6 +11,8 @@ use crate::support::{Scratch, eventually};
 
 const SCOPES: [&str; 5] = ["tumbling", "sliding", "session", "around", "global"];
 
+const SHOPS: [&str; 2] = ["tests/fixtures/format-1/shop", "tests/fixtures/format-2/shop"];
+
 /// Release 0.1 wrote no `pipeline` in its results.
 fn unnamed(mut records: Vec<serde_json::Value>) -> Vec<serde_json::Value> {
     records.iter_mut().filter_map(|it| it.as_object_mut()).for_each(|it| _ = it.shift_remove("pipeline"));
@@ -35,8 +37,12 @@ fn a_replay_of_format_1_resumes() {
 }
 
 #[test]
-fn a_replay_of_format_1_with_every_kind_of_state_resumes() {
-    let scratch = Scratch::copy_of("tests/fixtures/format-1/shop");
+fn a_replay_with_every_kind_of_state_resumes() {
+    SHOPS.into_iter().for_each(resumes);
+}
+
+fn resumes(shop: &str) {
+    let scratch = Scratch::copy_of(shop);
     let notices = scratch.records("out/notice.shop.jsonl").len();
     scratch.run("corrflow replay shop.toml --out plain").expect(0, &[]);
     scratch.run("corrflow replay shop.toml --out out --state state --workers 3").expect(0, &["Resuming after"]);
@@ -51,8 +57,12 @@ fn a_replay_of_format_1_with_every_kind_of_state_resumes() {
 
 /// The letters and numbers are those of `src/checkpoint/keys.rs` and of `RowKind`.
 #[test]
-fn that_checkpoint_holds_every_kind_of_state() {
-    let scratch = Scratch::copy_of("tests/fixtures/format-1/shop");
+fn those_checkpoints_hold_every_kind_of_state() {
+    SHOPS.into_iter().for_each(holds_every_kind_of_state);
+}
+
+fn holds_every_kind_of_state(shop: &str) {
+    let scratch = Scratch::copy_of(shop);
     let folder = StateFolder::open(&scratch.path("state"), "shop", "replay", None).unwrap();
     let database = folder.load(folder.checkpoints().unwrap().first()).unwrap();
     let kind = |key: &[u8]| {
@@ -90,6 +100,22 @@ fn a_live_run_of_format_1_recovers_from_its_ledger() {
             .iter()
             .any(|new| new["status"] == "final" && before.iter().any(|old| old["id"] == new["id"]))
     );
+}
+
+/// Its log was rotated before the checkpoint. After that came an outlier, an edit of its table and ticks of silence.
+#[test]
+fn a_live_run_of_format_2_recovers_from_its_ledger() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-2/live");
+    let records = || scratch.records("out/correlation.burst.jsonl");
+    let (before, running) = (records(), scratch.start("corrflow run run.toml --out out --state state"));
+    let running = running.until_it_says("running");
+    scratch.append("app.log", "{\"user\":\"zoe\",\"at\":\"2026-03-02T10:01:00Z\"}\n");
+    eventually("two finals", || records().len() >= before.len() + 2);
+    running.stop().expect(0, &["Resuming after tick 12", "with 3 records again"]);
+    let told = |it: &serde_json::Value| format!("{} {} {} {}", it["entity"], it["version"], it["status"], it["counts"]);
+    let added: Vec<_> = records().strip_prefix(&before[..]).unwrap().iter().map(told).collect();
+    assert_eq!(added, [r#""ann" 4 "final" {"hit":4}"#, r#""bob" 2 "final" {"hit":2}"#]);
+    assert_eq!(scratch.summary("out")["sources"]["log"]["read"], 9);
 }
 
 #[test]
