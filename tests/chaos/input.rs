@@ -44,16 +44,24 @@ pub struct Headway {
     pub published: u64,
     pub is_paused: bool,
     ends: HashSet<u64>,
+    /// The sources whose settled watermark has come to the end of the input.
+    settled: HashSet<String>,
 }
 
 impl Headway {
     pub fn is_all_published(&self) -> bool {
-        self.ends.len() == SOURCES.len() * PARTITIONS as usize
+        self.ends.len() == SOURCES.len() * PARTITIONS as usize && self.settled.len() == SOURCES.len()
     }
 
     fn update(&mut self) {
         for value in self.follower.news() {
-            let event = &serde_json::from_slice::<Value>(&value).unwrap()["data"];
+            let record: Value = serde_json::from_slice(&value).unwrap();
+            // The jump to the last records is believed only once nothing has followed them for a while.
+            let settled = record["settled"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
+            let is_at_end =
+                settled.is_some_and(|it| it.as_microsecond() > START + self.sent.cast_signed() * STEP + 3000 * SECOND);
+            self.settled.extend(is_at_end.then(|| record["source"].to_string()));
+            let event = &record["data"];
             let serial = event["serial"].as_u64().unwrap_or(0);
             self.published = self.published.max(serial);
             self.ends.extend((event["made"] == END).then_some(serial));
@@ -70,8 +78,14 @@ pub struct Input {
 impl Input {
     /// `follower` reads the canonical topics.
     pub fn start(writer: Writer, follower: Follower, random: Rng) -> Self {
-        let headway =
-            Arc::new(Mutex::new(Headway { follower, sent: 0, published: 0, is_paused: false, ends: HashSet::new() }));
+        let headway = Arc::new(Mutex::new(Headway {
+            follower,
+            sent: 0,
+            published: 0,
+            is_paused: false,
+            ends: HashSet::new(),
+            settled: HashSet::new(),
+        }));
         let (flowing, ended) = channel();
         let mut maker = Maker { writer, random, headway: Arc::clone(&headway), recent: VecDeque::new() };
         let flow = thread::spawn(move || {

@@ -59,6 +59,19 @@ fn mend(scratch: &Scratch) -> String {
 }
 
 #[test]
+fn rows_are_found_after_their_file_was_rotated() {
+    let scratch = quarantined();
+    scratch.run("gzip < log-b.csv > log-b.csv.1.gz && rm log-b.csv").expect(0, &[]);
+    scratch.write("log-b.csv", "at,sent,who,till,amount\n,5,ann,t,5\n");
+    let running = scratch.start(RUN);
+    eventually("the dlq", || scratch.records("out/dlq.ingest.jsonl").len() == 5);
+    running.stop().expect(0, &[]);
+    assert_eq!(scratch.records("out/dlq.ingest.jsonl")[4]["offset"], 2);
+    mend(&scratch);
+    scratch.run(&format!("{FEED} --dry-run")).expect(0, &["Would feed 4 records"]);
+}
+
+#[test]
 fn list_groups_and_filters_and_is_safe_to_show() {
     let scratch = quarantined();
     let table = scratch.run("corrflow dlq list --out out").expect(0, &["offset 1: ;2;ann", "check `time`"]).stdout;

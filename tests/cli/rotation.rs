@@ -391,6 +391,29 @@ fn a_run_of_format_1_resumes_after_a_rotation() {
 }
 
 #[test]
+fn a_file_of_aliases_may_be_edited_and_needs_no_last_line_end() {
+    let log = Log::plain();
+    log.scratch.edit("p.toml", "entities = { number = 'n' }", "identifiers = { n = 'n' }");
+    log.scratch.edit("p.toml", "tumbling = '1s'", "tumbling = '1d'");
+    let aliases = "[entities.number]\nidentifiers = { name = 'exact', n = 'exact' }\n\
+                   [aliases.names]\npath = 'names.csv'\nentity = 'number'\nidentifiers = { name = 'name', n = 'n' }\n";
+    log.scratch.append("p.toml", aliases);
+    let others: String = (100..130).map(|n| format!("n{n},{n}\n")).collect();
+    log.scratch.write("names.csv", format!("name,n\n{others}one,1"));
+    log.write(2);
+    let mut running = log.start("");
+    let mut await_entity = |name: &str| {
+        eventually(name, || {
+            assert!(!running.has_ended(), "{}", running.stderr());
+            log.scratch.records("out/correlation.each.jsonl").iter().any(|it| it["entity"] == name)
+        });
+    };
+    await_entity("one");
+    log.scratch.write("names.csv", format!("name,n\n{others}two,2\none,1\n"));
+    await_entity("two");
+}
+
+#[test]
 fn a_missing_file_is_a_fault_only_at_the_first_start() {
     let log = Log::new("logs/app.log", "['logs/app.log', 'logs/ap.log']");
     log.scratch.run(RUN).expect(2, &["p.toml:", "there is no file", "did you mean"]);

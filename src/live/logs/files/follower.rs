@@ -28,6 +28,8 @@ pub(in crate::live) struct Follower {
     /// The log's name, and that as a path.
     name: String,
     path: PathBuf,
+    /// Aliases are kept by hand, so their last line may never get an end; and to read one again does no harm.
+    is_aliases: bool,
     trail: Trail,
     pub(super) headway: Headway,
     /// In recovery: where the records end that the next tick needs.
@@ -42,6 +44,7 @@ struct Visit {
     file: Tracked,
     reader: Option<FileReader>,
     has_opened: bool,
+    first_size: Option<u64>,
     /// How many bytes were known to follow those that were polled.
     unread: u64,
     /// Its stamp when it was last read to its end, and since when it has had that.
@@ -67,9 +70,9 @@ pub(in crate::live) fn bookmark_after(block: &Block, index: usize, has_more: boo
 }
 
 impl Follower {
-    pub(super) fn new(name: String, path: PathBuf) -> Self {
+    pub(super) fn new(name: String, path: PathBuf, is_aliases: bool) -> Self {
         let headway = Headway { behind: true, ..Headway::default() };
-        Self { name, path, trail: Trail::default(), headway, bound: None, visit: None }
+        Self { name, path, is_aliases, trail: Trail::default(), headway, bound: None, visit: None }
     }
 
     /// Takes the trail as the last manifest left it. Says whether reading starts again, at its current file's bookmark.
@@ -164,7 +167,9 @@ impl Follower {
         let metadata = reader.metadata()?;
         let (stamp, is_deleted) = (Stamp::of(&metadata), metadata.nlink() == 0);
         let quiet = visit.end.filter(|(end, _)| *end == stamp && self.bound.is_none()).map(|(_, it)| it.elapsed());
-        let is_left = has_next || is_deleted;
+        // A line that came piece by piece is a program's, which will finish it.
+        let is_as_saved = *visit.first_size.get_or_insert(stamp.size) == stamp.size;
+        let is_left = has_next || is_deleted || self.is_aliases && is_as_saved;
         let finish = reader.unfinished().filter(|_| is_left && quiet >= Some(QUIET));
         if quiet.is_none() || finish.is_some() {
             reader.end_at(self.bound.or(finish));
@@ -217,7 +222,7 @@ impl Follower {
         if Stamp::at(&self.path).is_some_and(is_known)
             && let Ok(Some(reader)) = open_at_bookmark(&self.path, &finder.home(&self.path).layout, &visit.file)
         {
-            (visit.reader, visit.end) = (Some(reader), None);
+            (visit.reader, visit.end, visit.first_size) = (Some(reader), None, None);
             return true;
         }
         false
@@ -267,7 +272,13 @@ impl Follower {
         let is_little = visit.has_opened && visit.unread < WRITTEN_MEANWHILE;
         let is_unseen = !file.was_closed && !visit.has_opened;
         let at_home = finder.at_home(&finder.home(path));
-        let message = if !has_next && self.is_edited(file, finder) {
+        let message = if self.is_aliases && self.bound.is_none() && matches!(at_home, Ok(Some(_))) {
+            let message =
+                format_args!("{path:?} was edited, and is read again; links that it no longer has stay in effect");
+            log::limited(Level::Warning, Event::named("file_gone"), message);
+            visit.closing = Some(FileChange::Closed { serial: file.serial, length: None });
+            return Ok(Polled::Nothing);
+        } else if !has_next && self.is_edited(file, finder) {
             format!("{path:?} was cut short or edited within the {position} bytes that were read")
         } else if visit.error.is_some() || has_more && !is_little || self.bound.is_some() {
             format!("{gone}, and no copy of the rest was found; put it back, or add where it is to `path`")

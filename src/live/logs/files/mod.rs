@@ -30,6 +30,7 @@ pub(in crate::live) struct Files {
     may_be_absent: bool,
     /// A table's files are not followed, unless recovery needs what format 1 had read of them.
     is_table: bool,
+    is_aliases: bool,
     extractor: Extractor,
     finder: Finder,
     followers: HashMap<u32, Follower>,
@@ -44,6 +45,7 @@ impl Files {
             source: source.name.clone(),
             may_be_absent: matches!(source.content, Content::Feedback(_) | Content::Correlations(_)),
             is_table: source.is_table_in_files(),
+            is_aliases: matches!(source.content, Content::Aliases(..)),
             extractor,
             finder: Finder::new(source.patterns.clone(), &source.layout),
             followers: HashMap::new(),
@@ -75,7 +77,7 @@ impl Files {
 
 impl Log for Files {
     fn open(&mut self, partition: u32, log: &str, _: &Cursor) -> Result<()> {
-        let follower = || Follower::new(log.to_owned(), self.finder.patterns.path(log));
+        let follower = || Follower::new(log.to_owned(), self.finder.patterns.path(log), self.is_aliases);
         self.followers.entry(partition).or_insert_with(follower).restart();
         Ok(())
     }
