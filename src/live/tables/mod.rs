@@ -147,6 +147,11 @@ impl Runner<'_> {
 
     /// Adds a manifest's rows to the runs of the worker that has the table's first partition.
     pub fn apply_table_edits(&mut self, manifest: &Manifest, runs: &mut Vec<Run>) {
+        // The leader needs to know which rows format 1 had read, also since its checkpoint.
+        for moved in manifest.moves.iter().filter(|it| self.job.plan.sources[it.id.source as usize].is_table_in_files())
+        {
+            self.standing.partition(moved.id).cursor.records += moved.records;
+        }
         for edit in &manifest.tables {
             let standing = &mut self.standing.sources[edit.source as usize].table;
             for (hash, is_set_aside) in &edit.set_aside {

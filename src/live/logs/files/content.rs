@@ -81,9 +81,9 @@ impl Content {
         let fit = match open_at_bookmark(path, layout, file) {
             Ok(Some(_)) => Fit::Whole,
             _ if self.stamp.size < file.bookmark.position => Fit::Shorter,
-            Ok(None) => Fit::Other,
-            // It has just been moved or cut, and the next look will tell.
-            Err(_) => return Fit::Shorter,
+            Ok(None) if Stamp::at(path) == Some(self.stamp) => Fit::Other,
+            // It has just been moved or changed, and the next look will tell.
+            _ => return Fit::Shorter,
         };
         self.fitted.set(Some((file.bookmark, fit)));
         fit
@@ -120,5 +120,27 @@ pub(super) fn open_at_bookmark(path: &Path, layout: &Layout, file: &Tracked) -> 
     match open() {
         Err(FileError::Truncated { .. }) => Ok(None),
         outcome => outcome,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use corrflow_connectors::Format;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_is_renamed_during_a_look_is_not_taken_for_another() {
+        let (folder, layout) = (tempfile::tempdir().unwrap(), Layout::new(Format::Json, Vec::new()));
+        let [first, second] = ["app.log.1", "app.log.2"].map(|name| folder.path().join(name));
+        fs::write(&first, "{}\n").unwrap();
+        let (content, mut file) = (Content::read(&first, &layout).unwrap(), Tracked::default());
+        (file.identity.head, file.bookmark.position) = (content.head.clone(), 3);
+        fs::rename(&first, &second).unwrap();
+        fs::write(&first, "{\"next\":1}\n").unwrap();
+        assert!(content.fit(&first, &layout, &file) != Fit::Other);
+        assert!(content.fit(&second, &layout, &file) == Fit::Whole);
     }
 }
