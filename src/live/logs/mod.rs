@@ -21,6 +21,7 @@ use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::input::{Block, Cursor, Extractor};
 
+#[expect(clippy::large_enum_variant, reason = "it is taken apart at once, and never kept")]
 pub(super) enum Polled {
     Records(Block),
     Nothing,
