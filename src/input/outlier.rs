@@ -12,8 +12,10 @@ use super::UNKNOWN;
 /// How many of the records after a jump decide about it.
 pub(crate) const NEIGHBOURS: usize = 1024;
 const MINUTE: Time = 60_000_000;
-/// A jump of more than this is not taken for a quiet stretch without records after it that agree.
-const YEAR: Time = 400 * 24 * 60 * MINUTE;
+const DAY: Time = 24 * 60 * MINUTE;
+/// A jump of more than this may be a wrong year, and is not taken for a quiet stretch without records that agree.
+const FAR: Time = 300 * DAY;
+const YEAR: Time = 365 * DAY;
 /// The score at which the rest of the neighbours need not be heard.
 const ENOUGH: i32 = 8;
 
@@ -39,7 +41,7 @@ pub(crate) struct Outliers {
 
 impl Outliers {
     pub fn new(max_skew: Option<Duration>, max_future: Duration) -> Self {
-        let threshold = max_skew.map_or(YEAR, |skew| skew.micros().saturating_add(MINUTE));
+        let threshold = max_skew.map_or(FAR, |skew| skew.micros().saturating_add(MINUTE));
         Self { threshold, max_future: max_future.micros() }
     }
 
@@ -58,36 +60,53 @@ impl Outliers {
         let behind: Vec<_> = after.iter().copied().filter(|next| self.is_jump(*next, time)).collect();
         let Some(&level) = behind.first() else { return Verdict::SoFar(false) };
         let [rises, falls] = [i64::lt, i64::gt].map(|is| behind.windows(2).filter(|it| is(&it[0], &it[1])).count());
-        let is_newest_first = 4 * rises <= falls && (falls > 0 || time - level <= YEAR);
+        let is_newest_first = 4 * rises <= falls && (falls > 0 || time - level <= FAR);
         Verdict::SoFar(!is_newest_first && self.weigh(level, time, after).is_outlier())
     }
 
     /// Whether a jump so near the end of a file, with so many records `before` and `after` it, is too far to believe.
     pub fn ends_too_far(self, level: Time, time: Time, before: u64, after: usize) -> bool {
-        level != UNKNOWN && time - level > YEAR && (after as u64) < before.min(ENOUGH as u64)
+        let is_few = after < ENOUGH as usize && (before == 0 || (after as u64) < before);
+        level != UNKNOWN && time - level > FAR && is_few && !sets_clock(level, time)
+    }
+
+    /// Where a file that starts at `first` is judged from, beside the files of its source that start at `firsts`.
+    /// One that is decades after all those before it may hold nothing but outliers.
+    pub fn starting_level(first: Time, firsts: &[Time]) -> Time {
+        let earlier = firsts[..firsts.partition_point(|other| *other < first)].last().copied();
+        earlier.filter(|earlier| first - earlier > 20 * YEAR).unwrap_or(first)
     }
 
     fn weigh(self, level: Time, time: Time, after: &[Time]) -> Verdict {
+        if sets_clock(level, time) {
+            return Verdict::SoFar(false);
+        }
         let lead = time - level;
         // Within `max_future` a wrong suspicion loses nothing, so it takes less: a fifth of the records is enough.
         let is_quarantined = lead > self.max_future;
         let (credit, tolerance) = (if is_quarantined { 1 } else { 4 }, self.threshold.max(lead / 16));
-        let (mut score, mut first, mut previous) = (0, None, level);
+        let (mut score, mut first, mut previous, mut in_a_row) = (0, None, level, 0);
         for &next in after {
             if !self.is_jump(next, time) || next < level.saturating_sub(tolerance) {
-                score -= 1;
+                (score, in_a_row) = (score - 1, 0);
                 continue;
             }
             let first = *first.get_or_insert(next);
             score += if next < previous.max(first).saturating_sub(tolerance) { -3 * credit } else { credit };
-            previous = next;
+            (previous, in_a_row) = (next, if next - level < lead / 16 { in_a_row + 1 } else { 0 });
             // Stragglers from before a quiet night would not come half way to the morning.
             if score >= ENOUGH && (!is_quarantined || next - first >= (time - first) / 2) {
                 return Verdict::Outlier;
             }
         }
-        Verdict::SoFar(score > i32::from(lead <= YEAR))
+        // No straggler is nearly a year old, so it is enough that the records come back and stay.
+        Verdict::SoFar(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { score > 1 })
     }
+}
+
+/// Whether a jump is from 1970, where a clock starts that has not been set, to our own time.
+fn sets_clock(level: Time, time: Time) -> bool {
+    level.abs() < YEAR && (30 * YEAR..100 * YEAR).contains(&time)
 }
 
 #[cfg(test)]
@@ -95,7 +114,8 @@ mod tests {
     use super::*;
 
     const HOUR: i64 = 3600;
-    const FAR: i64 = 73 * 365 * 24 * HOUR;
+    const YEAR: i64 = 365 * 24 * HOUR;
+    const FAR: i64 = 129 * YEAR;
 
     /// The outliers among times in seconds, with a `max_skew` of 5 s and a `max_future` of an hour.
     fn outliers(seconds: impl IntoIterator<Item = i64>) -> Vec<i64> {
@@ -125,6 +145,20 @@ mod tests {
                 assert_eq!(outliers(times), [FAR], "every {step} s, at {place}");
             }
         }
+    }
+
+    #[test]
+    fn a_wrong_year_is_an_outlier_at_the_end_and_in_a_long_run() {
+        assert_eq!(outliers([0, 1, 2, YEAR]), [YEAR]);
+        assert_eq!(outliers([0, 1, YEAR, 2]), [YEAR]);
+        assert_eq!(outliers((0..5).chain([FAR; 900]).chain(5..20)), [FAR; 900]);
+    }
+
+    #[test]
+    fn a_clock_that_is_set_after_a_boot_makes_no_outliers() {
+        let today = 56 * YEAR..56 * YEAR + 5;
+        assert_eq!(outliers((0..10).chain(today.clone())), [0; 0]);
+        assert_eq!(outliers((0..10).chain(today).chain(0..30)), [0; 0]);
     }
 
     #[test]

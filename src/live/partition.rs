@@ -94,7 +94,8 @@ impl Partition {
     fn observe(&mut self, block: &Block, now: Time) {
         let times = block.records().iter().enumerate().map(|(at, it)| event_time(block, at, it, now, self.max_future));
         if self.judges {
-            let times: Vec<_> = times.filter(|time| *time > MINUS_INFINITY).collect();
+            let usable = times.zip(block.records()).filter(|(time, _)| *time > MINUS_INFINITY);
+            let times: Vec<_> = usable.map(|(_, record)| record.time).collect();
             self.watermark.observe(&times, Instant::now(), now, self.silence);
         } else {
             self.watermark.trust(times.fold(MINUS_INFINITY, Time::max));

@@ -21,7 +21,7 @@ const ARRIVALS: usize = 8;
 /// Fewer records than this do not show where a backlog stands.
 const LEAST_SAMPLE: usize = 16;
 
-/// Times are those of usable records, and none is after the clock.
+/// Times are those of usable records. Its caller holds the outcome to the clock.
 pub(super) struct WatermarkGenerator {
     outliers: Outliers,
     max_skew: Time,
@@ -34,12 +34,24 @@ pub(super) struct WatermarkGenerator {
     recent: VecDeque<Time>,
     arrivals: VecDeque<Instant>,
     has_had_outlier: bool,
+    /// When it last polled.
+    clock: Time,
 }
 
 impl WatermarkGenerator {
     pub fn new(outliers: Outliers, max_skew: Time, level: Time) -> Self {
         let (undecided, polled_at, recent, arrivals) = Default::default();
-        Self { outliers, max_skew, level, undecided, polled_at, recent, arrivals, has_had_outlier: false }
+        Self {
+            outliers,
+            max_skew,
+            level,
+            undecided,
+            polled_at,
+            recent,
+            arrivals,
+            has_had_outlier: false,
+            clock: MINUS_INFINITY,
+        }
     }
 
     /// The newest time polled that is not known to be an outlier.
@@ -54,6 +66,7 @@ impl WatermarkGenerator {
 
     /// Takes the times that were polled `at` the clock reading `now`, after so much `silence`.
     pub fn observe(&mut self, times: &[Time], at: Instant, now: Time, silence: Time) {
+        self.clock = now;
         let expected = if self.level == MINUS_INFINITY { now } else { self.level.saturating_add(silence) };
         if let Some(&first) = times.first().filter(|_| self.undecided.is_empty())
             && first.abs_diff(expected) <= self.outliers.threshold.unsigned_abs()
@@ -98,7 +111,9 @@ impl WatermarkGenerator {
                 let is_plain_start = self.level == MINUS_INFINITY
                     && waited.is_some()
                     && after.iter().min().is_some_and(|least| !self.outliers.is_jump(*least, time));
-                let is_complete = after.len() >= NEIGHBOURS || waited >= Some(patience) || is_plain_start;
+                // No quiet stretch ends in the future, so that takes records which agree, or all patience.
+                let needed = if self.outliers.is_jump(self.clock, time) { *PATIENCE.end() } else { patience };
+                let is_complete = after.len() >= NEIGHBOURS || waited >= Some(needed) || is_plain_start;
                 if verdict != Verdict::Outlier && !is_complete {
                     break;
                 }
@@ -176,6 +191,16 @@ mod tests {
             generator.decide(Some(at(32)));
             assert_eq!(generator.level, 600 * SECOND);
         }
+    }
+
+    #[test]
+    fn a_jump_into_the_future_waits_longest() {
+        let (mut generator, start) = (generator(NOW - 60 * SECOND), Instant::now());
+        generator.observe(&[NOW + 600 * SECOND], start, NOW, 0);
+        generator.decide(Some(start + *PATIENCE.end() / 2));
+        assert_eq!(generator.level, NOW - 60 * SECOND);
+        generator.decide(Some(start + *PATIENCE.end()));
+        assert_eq!(generator.level, NOW + 600 * SECOND);
     }
 
     #[test]

@@ -22,10 +22,21 @@ pub(super) struct Arrivals {
     is_read: bool,
 }
 
+fn has_outliers(source: &Source) -> bool {
+    source.arrival.is_none() || source.topic.is_some()
+}
+
+/// Takes back the [first](Arrivals::first) arrival of any file of a source that may hold only outliers.
+pub(super) fn doubt_far_files<'a>(source: &Source, firsts: impl Iterator<Item = &'a mut Time>) {
+    let mut firsts: Vec<_> = firsts.filter(|_| has_outliers(source)).collect();
+    firsts.sort();
+    let sorted: Vec<_> = firsts.iter().map(|first| **first).collect();
+    firsts.into_iter().for_each(|first| *first = Outliers::starting_level(*first, &sorted));
+}
+
 impl Arrivals {
     pub fn new(source: &Source, latest: Time, records: u64) -> Self {
-        let is_recorded = source.arrival.is_some() && source.topic.is_none();
-        let outliers = (!is_recorded).then(|| Outliers::new(source.max_skew, source.max_future));
+        let outliers = has_outliers(source).then(|| Outliers::new(source.max_skew, source.max_future));
         let newest = source.topic.as_ref().map(|_| UNKNOWN);
         Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false }
     }

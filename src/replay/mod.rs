@@ -192,6 +192,9 @@ fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)
             files.push((index, log, feed::first_arrival(plan, index, Supply::File(reader.into()))?));
         }
     }
+    for own in files.chunk_by_mut(|a, b| a.0 == b.0) {
+        arrivals::doubt_far_files(&plan.sources[own[0].0], own.iter_mut().filter_map(|(.., first)| first.as_mut()));
+    }
     let next = plan.tick.tick_of(files.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));
     let (start, mut standing) = (plan.tick.clock_of(next - 1), Standing::new(plan, next));
     for (source, log, first) in files {

@@ -57,6 +57,14 @@ fn a_record_of_2099_is_set_aside_and_proves_no_absence() {
 }
 
 #[test]
+fn a_file_that_holds_only_a_record_of_2099_proves_no_absence() {
+    let scratch = timed([START, START + 1]);
+    scratch.edit("pumps.toml", "log.jsonl", "*log.jsonl");
+    scratch.write("other-log.jsonl", event("far", YEAR_2099, 0, "ok"));
+    scratch.run(REPLAY).expect(0, &["1 future_time", "1 undecided"]);
+}
+
+#[test]
 fn outliers_are_the_same_wherever_blocks_are_cut() {
     let lead = |number: i64| match number % 700 {
         0 => YEAR_2099 - START,
