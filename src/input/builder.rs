@@ -15,6 +15,8 @@ use crate::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
 
 const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
+const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
+                            give the database's table REPLICA IDENTITY FULL";
 
 pub(super) struct Builder<'a> {
     pub plan: &'a Plan,
@@ -151,6 +153,10 @@ impl Builder<'_> {
         }
         let first = self.decoded.matches.len() as u32;
         if row.change().is_some() && matches!(source.content, Content::Table) {
+            let change = TableChange { source, row: Some(row), message_key };
+            if self.readers.iter().any(|reader| change.withholds_key(reader)) {
+                return Record { time, ..self.flawed(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
+            }
             self.change_table(Some(row), message_key);
         } else {
             self.offer(row, &id, effect, message_key);

@@ -54,6 +54,15 @@ pub(super) struct TableChange<'a> {
 }
 
 impl TableChange<'_> {
+    /// Whether it is an update that does not tell its row's key, which has not changed.
+    pub fn withholds_key(&self, reader: &Reader<'_>) -> bool {
+        let (Subject::Key(slots), Some(row)) = (&reader.input.subject, self.row) else { return false };
+        let names = slots.iter().map(|slot| self.source.layout.fields[*slot].as_str());
+        row.change() == Some(Change::Update)
+            && slots.iter().any(|slot| row.origin(*slot) == Origin::Unchanged)
+            && self.message_key.and_then(RecordKey::read).is_none_or(|key| key.named(names).is_none())
+    }
+
     /// Makes the update that one scope gets, given what the row alone would be to it.
     pub fn update(&self, reader: Reader<'_>, plain: Option<Match>, to: &mut Decoded) -> Match {
         let (record_key, mut joined) = (self.message_key.and_then(RecordKey::read), String::new());

@@ -25,7 +25,7 @@ pub(crate) use original::Original;
 pub(crate) use outlier::{NEIGHBOURS, Outliers, Verdict};
 pub(crate) use subjects::each_subject;
 pub(crate) use table::{FileDigest, TableStanding};
-pub(crate) use trail::{Bookmark, FileChange, Head, Identity, Start, Tracked, Trail};
+pub(crate) use trail::{Bookmark, FileChange, Head, Identity, Obstacle, Start, Tracked, Trail};
 
 #[cfg(test)]
 mod tests {

@@ -18,6 +18,12 @@ pub(crate) struct Trail {
     pub next: u64,
     /// `None` for a trail that was made from format 1, until its files have been looked for.
     pub start: Option<Start>,
+    /// A rotated file that was modified no later than this, in nanoseconds, is not missed if it cannot be read.
+    #[serde(default)]
+    pub accounted: i64,
+    /// The last CSV header that the log has had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
 }
 
 /// What tells the files that were rotated before a log was first followed. They are not read.
@@ -27,6 +33,9 @@ pub(crate) struct Start {
     pub modified: i64,
     /// Of the newest rotated file, which may yet be compressed or get a late line.
     pub rotated: Head,
+    /// Of the file that had the log's name. While that is empty, nothing else tells it.
+    #[serde(default)]
+    pub inode: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,6 +56,23 @@ pub(crate) struct Identity {
     pub name: String,
     pub inode: Option<u64>,
     pub head: Head,
+    /// The CSV header that applies to a file without one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
+}
+
+/// Why a file that takes its turn in a log is not read. It has no head then.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Obstacle {
+    Unreadable {
+        modified: i64,
+        error: String,
+    },
+    /// It may as well be another log.
+    Doubtful,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,14 +101,21 @@ pub(crate) enum FileChange {
     /// A closed file has another length now.
     Reopened(u64, u32),
     Forgotten(u64),
+    Accounted(i64),
+    Header(String),
 }
 
 impl Trail {
     /// Format 1 knew a partition's one file by its name and first record.
     pub fn of_format_1(name: &str, cursor: &Cursor) -> Self {
-        let identity = Identity { name: name.to_owned(), inode: None, head: cursor.first.into_iter().collect() };
+        let identity =
+            Identity { name: name.to_owned(), head: cursor.first.into_iter().collect(), ..Identity::default() };
         let bookmark = Bookmark { position: cursor.position, ..Bookmark::default() };
-        Self { files: vec![Tracked { identity, bookmark, is_open: true, ..Tracked::default() }], next: 1, start: None }
+        Self {
+            files: vec![Tracked { identity, bookmark, is_open: true, ..Tracked::default() }],
+            next: 1,
+            ..Self::default()
+        }
     }
 
     /// The file that the partition's records and positions come from.
@@ -112,6 +145,8 @@ impl Trail {
                 self.change(*serial, |file| (file.is_open, file.length) = (true, *length));
             }
             FileChange::Forgotten(serial) => self.files.retain(|file| file.serial != *serial),
+            FileChange::Accounted(modified) => self.accounted = self.accounted.max(*modified),
+            FileChange::Header(header) => self.header = Some(header.clone()),
         }
     }
 

@@ -6,9 +6,10 @@ use corrflow_dataflows::runtime::PartitionId;
 
 use super::intake::Intake;
 use super::logs::{self, bookmark_after};
-use super::manifest::{Loss, Manifest};
+use super::manifest::{Loss, Manifest, Move};
 use super::worker::Runner;
-use crate::input::{Backlog, Bookmark, Cursor, FileChange, Run, Trail};
+use crate::error::Result;
+use crate::input::{Backlog, Bookmark, Cursor, FileChange, Identity, Run, Trail};
 
 pub(super) type FileChanges = Vec<(PartitionId, FileChange)>;
 
@@ -50,6 +51,28 @@ impl Runner<'_> {
     pub fn follow_all(&mut self) {
         let ids: Vec<_> = self.standing.partitions().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.follow(id, false));
+    }
+
+    /// In recovery: finds the file of a move that format 1 made, if no checkpoint tells its first record.
+    pub fn identify_file(&mut self, manifest: &Manifest, moved: &Move) -> Result<()> {
+        let (id, standing) = (moved.id, &mut self.standing.sources[moved.id.source as usize]);
+        let trail = standing.trails.get_mut(&id.partition).filter(|trail| trail.start.is_none() && moved.records > 0);
+        let file = trail.and_then(Trail::current_mut).filter(|file| file.identity.head.is_empty());
+        let files = self.intake.logs[id.source as usize].files().filter(|files| !files.is_table());
+        let Some((file, files)) = file.zip(files) else { return Ok(()) };
+        let (log, range) = (file.identity.name.clone(), file.bookmark.position..moved.position);
+        let identity = files.identify(&log, range, moved.records, manifest.clock);
+        if identity.is_none() && self.intake.partitions.contains_key(&id) {
+            self.intake.consent(&format!(
+                "recovery needs the file that was {log:?} when the earlier release crashed, but it has been rotated or \
+                 changed, and cannot be told among the files that are there; give it that name again, or add where it is \
+                 to `path`"
+            ))?;
+        }
+        // No file has this head, so none is read from the wrong place.
+        file.identity = identity.unwrap_or(Identity { name: log, head: vec![0], ..Identity::default() });
+        self.follow(id, false);
+        Ok(())
     }
 
     /// Applies what a manifest says of files. The tick's records are those of the files that were current before it.

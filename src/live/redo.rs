@@ -24,6 +24,7 @@ impl Runner<'_> {
             self.admit(crew, &manifest)?;
             let (mut runs, mut marks) = (Vec::new(), Vec::new());
             for moved in manifest.moves_without_gaps() {
+                self.identify_file(&manifest, moved)?;
                 let Some(from) = self.intake.partitions.get(&moved.id).map(|it| it.backlog.cursor.position) else {
                     continue;
                 };

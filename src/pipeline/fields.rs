@@ -99,6 +99,11 @@ impl Fields {
         for file in files.iter().filter(|file| file.is_file()) {
             match FileReader::open(file, &layout, false) {
                 Ok(_) => {}
+                // It looks like a record, to which a run may apply the header of the log's earlier file.
+                Err(FileError::MissingColumns { missing, header, .. })
+                    if is_live
+                        && missing.len() == layout.fields.len()
+                        && header.iter().any(|cell| cell.contains(|it: char| it.is_ascii_digit())) => {}
                 Err(FileError::MissingColumns { mut missing, mut header, .. }) => {
                     header.extend(self.derived.iter().map(|field| self.read[field.slot].clone()));
                     missing.retain(|name| reported.insert(name.clone()));

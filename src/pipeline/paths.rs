@@ -205,6 +205,12 @@ fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, Fault> {
             }
         }
     }
+    for file in &files {
+        if let Some(cause) = fs::metadata(file).err().filter(|it| it.kind() == io::ErrorKind::PermissionDenied) {
+            let help = "check its permissions, and those of the folders that it leads through";
+            return Err(Fault::new(format!("cannot read {file:?}: {cause}"), help));
+        }
+    }
     files.retain(|file| !file.is_dir());
     files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
     if files.is_empty() {

@@ -104,6 +104,14 @@ fn an_update_takes_the_old_key_off_the_table() {
     assert_eq!(listed(&watched(BY_COLUMN, &changes), ""), "A0");
 }
 
+#[test]
+fn an_update_with_a_placeholder_for_its_key_leaves_the_row() {
+    let changes = [create(0, row(1, "A", 0)), change("u", 6, Value::Null, row(1, "__debezium_unavailable_value", 6))];
+    let scratch = watched(&format!("{BY_COLUMN}primary_key = \"id\""), &changes);
+    assert_eq!(listed(&scratch, ""), "A0 A1 A2");
+    assert!(scratch.records("out/dlq.ingest.jsonl")[0].to_string().contains("REPLICA IDENTITY FULL"));
+}
+
 /// PostgreSQL's default: an update has no `before`, and a delete has only the primary key.
 fn without_old_values() -> [Value; 5] {
     [

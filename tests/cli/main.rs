@@ -44,7 +44,9 @@ mod replay;
 #[cfg(feature = "state")]
 mod resume;
 #[cfg(feature = "state")]
+mod rotated_log;
 mod rotation;
+mod rotation_unseen;
 mod rules;
 mod schema;
 mod sequences;

@@ -1,7 +1,6 @@
 //! Followed files that are rotated, by the real `logrotate` and by hand.
 
-use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -9,101 +8,8 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::support::{Running, Scratch, eventually};
-
-const RUN: &str = "corrflow run p.toml --out out";
-
-/// A log whose records are numbered. Each is an entity of its own, and none may be out of order.
-struct Log {
-    scratch: Scratch,
-    name: &'static str,
-    written: Cell<u64>,
-    rotations: Cell<u32>,
-}
-
-impl Log {
-    fn new(name: &'static str, path: &str) -> Self {
-        let scratch = Scratch::new();
-        let pipeline = format!(
-            "tick = '20ms'\ncheckpoint_interval = '1h'\n\
-             [sources.log]\npath = {path}\ntime = 'n'\nentities = {{ number = 'n' }}\nmax_skew = '0s'\n\
-             [scopes.each]\nentity = 'number'\nwindow = {{ tumbling = '1s' }}\nemit = 'early'\n\
-             events = [{{ role = 'seen', source = 'log' }}]\n"
-        );
-        scratch.write("p.toml", pipeline);
-        scratch.write(name, "");
-        Self { scratch, name, written: Cell::new(0), rotations: Cell::new(0) }
-    }
-
-    fn plain() -> Self {
-        Self::new("logs/app.log", "'logs/app.log'")
-    }
-
-    fn lines(&self, count: u64) -> String {
-        let first = self.written.replace(self.written.get() + count) + 1;
-        let line =
-            |n| if self.name.ends_with(".csv") { format!("{n},x\n") } else { format!("{}\n", json!({ "n": n })) };
-        (first..first + count).map(line).collect()
-    }
-
-    fn write(&self, count: u64) {
-        let is_empty = fs::metadata(self.scratch.path(self.name)).map_or(true, |it| it.len() == 0);
-        let header = if is_empty && self.name.ends_with(".csv") { "n,other\n" } else { "" };
-        self.scratch.append(self.name, &(header.to_owned() + &self.lines(count)));
-    }
-
-    fn shell(&self, line: &str) {
-        self.scratch.run(line).expect(0, &[]);
-    }
-
-    fn rotate(&self, directives: &str) {
-        let directives =
-            directives.replace("NUMBER", &format!("{:03}", self.rotations.replace(self.rotations.get() + 1)));
-        let log = self.scratch.path(self.name);
-        self.scratch.write("rotate.conf", format!("{log:?} {{\nrotate 4\n{}\n}}\n", directives.replace(", ", "\n")));
-        self.shell(
-            "chmod go-w rotate.conf */ && PATH=$PATH:/usr/sbin logrotate --force --state rotate.state rotate.conf",
-        );
-    }
-
-    fn start(&self, flags: &str) -> Running {
-        self.scratch.start(&format!("{RUN} {flags}")).until_it_says("running")
-    }
-
-    fn counts(&self) -> BTreeMap<u64, u64> {
-        let records = self.scratch.records("out/correlation.each.jsonl").into_iter();
-        records
-            .map(|it| (it["entity"].as_str().unwrap().parse().unwrap(), it["counts"]["seen"].as_u64().unwrap()))
-            .collect()
-    }
-
-    #[track_caller]
-    fn await_last(&self, running: &mut Running) {
-        eventually("the last record", || {
-            assert!(!running.has_ended(), "{}", running.stderr());
-            self.counts().contains_key(&self.written.get())
-        });
-    }
-
-    #[track_caller]
-    fn expect_each_once(&self, mut running: Running) -> String {
-        self.await_last(&mut running);
-        let (said, written) = (running.stop().expect(0, &[]).stderr, self.written.get());
-        assert_eq!(self.counts(), (1..=written).map(|n| (n, 1)).collect(), "{said}");
-        assert_eq!(self.scratch.summary("out")["sources"]["log"]["read"], written, "{said}");
-        assert_eq!(self.scratch.records("out/audit.jsonl"), [] as [serde_json::Value; 0]);
-        said
-    }
-}
-
-fn has_logrotate() -> bool {
-    let found = Command::new("sh").args(["-c", "PATH=$PATH:/usr/sbin command -v logrotate"]).output().unwrap();
-    assert!(found.status.success() || std::env::var("CI").as_deref() != Ok("true"), "logrotate is not installed");
-    if !found.status.success() {
-        eprintln!("skipped: logrotate is not installed");
-    }
-    found.status.success()
-}
+use crate::rotated_log::{Log, RUN, has_logrotate};
+use crate::support::{Scratch, eventually};
 
 /// Rotates while it runs, during a stop and after a kill, with a path and with a glob that finds the rotated files too.
 fn survives(name: &'static str, directives: &str) {
@@ -159,6 +65,9 @@ modes! {
     olddir_beside: "var/logs/app.log", "create, compress, olddir ../old, createolddir";
     renamecopy: "logs/app.log", "renamecopy, create";
     extension: "logs/app.log", "copytruncate, extension .log";
+    addextension: "logs/app.log", "create, addextension .old";
+    addextension_copy: "logs/app.log", "copy, addextension .old";
+    addextension_copytruncate: "logs/app.log", "copytruncate, compress, addextension .old";
     csv: "logs/app.csv", "nocreate, compress, delaycompress";
 }
 

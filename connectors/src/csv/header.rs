@@ -51,6 +51,35 @@ impl Header {
         best
     }
 
+    /// The text that it was found in, up to its end.
+    pub fn text(&self, head: &[u8]) -> String {
+        format!("{}\n", encoding::lenient(&head[..self.end]).trim_end_matches(['\r', '\n']))
+    }
+
+    /// Whether `head` starts with rows that fit below this header, and so has none of its own.
+    pub fn is_continued_by(&self, head: &[u8], fields: &[String], limit: usize, at_end: bool) -> bool {
+        // The first row may be the rest of one that a truncation has cut.
+        let (mut rest, mut tries) = (head, 2);
+        while tries > 0
+            && !rest.is_empty()
+            && let Some(len) = self.dialect.row_len(rest, limit, at_end)
+        {
+            if !self.dialect.is_empty_row(&rest[..len]) {
+                let cells = names(self.dialect, &rest[..len]).unwrap_or_default();
+                let is_title = cells.len() > 1 && cells[1..].iter().all(String::is_empty);
+                if fields.iter().any(|field| !columns_named(field, &cells).is_empty()) {
+                    return false;
+                } else if cells.len() == self.names.len() && !is_title {
+                    // Titles above a header of the file's own look no different from such a rest.
+                    return tries == 2 || !Self::find(head, fields, limit, at_end).is_some_and(|it| it.is_complete());
+                }
+                tries -= 1;
+            }
+            rest = rest.get(len + 1..).unwrap_or_default();
+        }
+        false
+    }
+
     pub fn is_complete(&self) -> bool {
         self.columns.iter().all(|columns| !columns.is_empty())
     }

@@ -51,6 +51,8 @@ pub enum Origin {
     Column,
     /// A number in the row that, if it is a time, counts as if the database's clocks showed UTC, as a `DATETIME` does.
     WallClock,
+    /// The placeholder of a column that has not changed. It reads as null.
+    Unchanged,
 }
 
 /// What a change has besides its fields.
@@ -218,6 +220,7 @@ impl Envelope {
             };
             cells.details.iter_mut().for_each(|details| details.origins[slot] = origin);
             if parent.is_some() && absent::is_placeholder(record, place) {
+                cells.details.iter_mut().for_each(|details| details.origins[slot] = Origin::Unchanged);
                 cells.values[slot] = Cell::NULL;
                 continue;
             }

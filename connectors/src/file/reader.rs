@@ -25,6 +25,9 @@ pub struct FileReader {
     follow: bool,
     /// `None` until a CSV header has been read.
     syntax: Option<Arc<Syntax>>,
+    /// The text of its own CSV header, and of one that applies if it has none.
+    header: Option<String>,
+    earlier_header: Option<String>,
     /// The position of the first record.
     first: u64,
     /// Text that was read but not handed out yet, and its position.
@@ -42,16 +45,25 @@ impl FileReader {
     /// `follow` says that the file grows: a last record without a line end, or a header, is then waited for,
     /// unless the file is compressed.
     pub fn open(path: &Path, layout: &Layout, follow: bool) -> Result<Self, FileError> {
+        Self::at(path, layout, follow, None)
+    }
+
+    /// Opens a file that grows. If it is CSV without a header, an earlier file's [`FileReader::header`] applies.
+    pub fn continuing(path: &Path, layout: &Layout, header: Option<&str>) -> Result<Self, FileError> {
+        Self::at(path, layout, true, header)
+    }
+
+    fn at(path: &Path, layout: &Layout, follow: bool, header: Option<&str>) -> Result<Self, FileError> {
         let format = if layout.format == Format::ByExtension { Format::of_path(path) } else { layout.format };
-        Self::new(Source::open(path, follow)?, Layout { format, ..layout.clone() }, follow)
+        Self::new(Source::open(path, follow)?, Layout { format, ..layout.clone() }, follow, header)
     }
 
     /// Reads a file that has no extension, so that its start must tell JSON from CSV. Messages call it `name`.
     pub fn of_unnamed(file: File, name: &Path, layout: &Layout) -> Result<Self, FileError> {
-        Self::new(Source::new(file, name, false), layout.clone(), false)
+        Self::new(Source::new(file, name, false), layout.clone(), false, None)
     }
 
-    fn new(source: Source, mut layout: Layout, follow: bool) -> Result<Self, FileError> {
+    fn new(source: Source, mut layout: Layout, follow: bool, header: Option<&str>) -> Result<Self, FileError> {
         let refinery = Refinery::of(&layout);
         if let Some(refinery) = &refinery {
             layout.fields = refinery.inputs().to_vec();
@@ -62,6 +74,8 @@ impl FileReader {
             refinery,
             follow,
             syntax: None,
+            header: None,
+            earlier_header: header.map(str::to_owned),
             first: 0,
             pending: Vec::new(),
             position: 0,
@@ -131,6 +145,19 @@ impl FileReader {
     /// After [`FileReader::next_chunk`] has given `None`: the end of a last record that still lacks its line end.
     pub fn unfinished(&self) -> Option<u64> {
         (self.oversized.is_some() || !self.pending.is_empty()).then(|| self.position + self.pending.len() as u64)
+    }
+
+    /// Whether that record is a whole JSON object, so that nothing but its line end can be missing.
+    pub fn is_unfinished_whole(&self) -> bool {
+        self.layout.format != Format::Csv
+            && self.oversized.is_none()
+            && self.pending.ends_with(b"}")
+            && serde_json::from_slice::<serde_json::Value>(&self.pending).is_ok()
+    }
+
+    /// The text of its CSV header, if it has one of its own.
+    pub fn header(&self) -> Option<&str> {
+        self.header.as_deref()
     }
 
     /// About how many bytes have not been handed out yet.
@@ -214,8 +241,15 @@ impl FileReader {
             }
             wanted *= 2;
         };
+        if let Some(text) = self.earlier_header.as_deref().map(str::as_bytes)
+            && let Some(earlier) = Header::find(text, fields, *limit, true).filter(Header::is_complete)
+            && earlier.is_continued_by(&self.pending, fields, *limit, self.pending.len() < wanted && !self.grows())
+        {
+            return Ok(Some(Table::new(&earlier, &self.layout, &[text, &self.pending].concat())));
+        }
         match header {
             Some(header) if header.is_complete() => {
+                self.header = self.follow.then(|| header.text(&self.pending));
                 let table = Table::new(&header, &self.layout, &self.pending);
                 self.discard(header.end);
                 self.first = self.position;

@@ -247,6 +247,9 @@ fn encoding(first: &[u8]) -> Result<(usize, Option<Utf16Unit>), &'static str> {
         [0xfd, b'7', b'z', b'X', b'Z', 0] | [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => {
             Err("it is compressed with xz or bzip2; unpack it, or use gzip or zstd")
         }
+        [4, 0x22, 0x4d, 0x18, ..] | [0x89, b'L', b'Z', b'O', ..] | [0x1f, 0x9d, ..] => {
+            Err("it is compressed with lz4, lzop or compress; unpack it, or use gzip or zstd")
+        }
         [0xef, 0xbb, 0xbf, ..] => Ok((3, None)),
         [0xff, 0xfe, ..] => Ok((2, Some(u16::from_le_bytes))),
         [0xfe, 0xff, ..] => Ok((2, Some(u16::from_be_bytes))),

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use corrflow_connectors::{FileError, Format, Layout};
 
 use super::content::{Content, Fit, Stamp};
-use super::names::{Likeness, origins};
+use super::names::{Likeness, are_of_one_series, origins, unpacked};
 use crate::input::{Identity, Tracked, Trail};
 use crate::pipeline::{Patterns, folder_of};
 
@@ -26,6 +26,8 @@ pub(super) struct Home {
     pub target: Option<PathBuf>,
     /// With the format that the log's name implies, whatever its files are called later.
     pub layout: Rc<Layout>,
+    /// The CSV header for files that have none.
+    pub header: Option<String>,
 }
 
 /// A file as it is now.
@@ -52,8 +54,25 @@ impl Found {
     }
 
     pub fn fit(&self, home: &Home, file: &Tracked) -> Fit {
-        self.content.fit(&self.path, &home.layout, file)
+        self.content.fit(&self.path, &home.layout, file, false)
     }
+
+    /// For when a head is not enough. It may have to decompress the file.
+    pub fn fit_thoroughly(&self, home: &Home, file: &Tracked) -> Fit {
+        let is_known = Some(self.content.stamp.inode.1) == file.identity.inode;
+        self.content.fit(&self.path, &home.layout, file, !is_known && !is_being_packed(&self.path))
+    }
+
+    pub fn is_start_of(&self, other: &Self, home: &Home) -> bool {
+        let (paths, header) = ([&*self.path, &*other.path], home.header.as_deref());
+        is_being_packed(&self.path) && self.path.with_extension("") == other.path
+            || self.content.is_start_of(&other.content, paths, &home.layout, header)
+    }
+}
+
+/// Whether it is named as compressed, and what it is made from is still there.
+pub(super) fn is_being_packed(path: &Path) -> bool {
+    unpacked(name_of(path)) != name_of(path) && path.with_extension("").exists()
 }
 
 pub(super) fn name_of(path: &Path) -> &str {
@@ -142,12 +161,28 @@ impl Finder {
     pub fn home(&self, path: &Path) -> Home {
         let layout = Rc::clone(&self.layouts[usize::from(Format::of_path(path) != Format::Csv)]);
         let folder = folder_of(path).canonicalize().unwrap_or_else(|_| folder_of(path).to_owned());
-        Home { path: folder.join(path.file_name().unwrap_or_default()), target: path.canonicalize().ok(), layout }
+        let (target, header) = (path.canonicalize().ok(), None);
+        Home { path: folder.join(path.file_name().unwrap_or_default()), target, layout, header }
     }
 
-    pub fn identity(&self, found: &Found) -> Identity {
-        let name = found.path.strip_prefix(&self.root).unwrap_or(&found.path).to_string_lossy().into_owned();
-        Identity { name, inode: Some(found.content.stamp.inode.1), head: found.content.head.clone() }
+    pub fn home_of(&self, path: &Path, trail: &Trail) -> Home {
+        Home { header: trail.header.clone(), ..self.home(path) }
+    }
+
+    pub fn name(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    /// `header` applies if the file has none.
+    pub fn identity(&self, found: &Found, header: Option<&String>) -> Identity {
+        let (name, header) = (self.name(&found.path), header.filter(|_| found.content.header.is_none()).cloned());
+        Identity {
+            name,
+            inode: Some(found.content.stamp.inode.1),
+            head: found.content.head.clone(),
+            header,
+            obstacle: None,
+        }
     }
 
     pub fn last_seen(&self, file: &Tracked) -> PathBuf {
@@ -165,7 +200,8 @@ impl Finder {
             let (key, [recent, older]) =
                 ((Stamp::of(&metadata), home.layout.format == Format::Csv), &mut self.contents);
             let known = recent.get(&key).or_else(|| older.get(&key)).cloned();
-            let content = known.map_or_else(|| Content::read(path, &home.layout).map(Rc::new), Ok)?;
+            let content =
+                known.map_or_else(|| Content::read(path, &home.layout, home.header.as_deref()).map(Rc::new), Ok)?;
             recent.insert((content.stamp, key.1), Rc::clone(&content));
             Ok(content)
         });
@@ -198,14 +234,36 @@ impl Finder {
         own.into_iter().chain(inner).chain(seen.map(|path| folder_of(&path).to_owned())).collect()
     }
 
-    /// The readable files in these folders that are named as if they were rotated from one of `logs`.
-    pub fn rotated(&mut self, home: &Home, folders: &BTreeSet<PathBuf>, logs: &[&str]) -> Vec<(Found, Likeness)> {
+    pub fn beside(&mut self, home: &Home) -> BTreeSet<PathBuf> {
+        // What lies beside a folder in /tmp is anybody's.
+        let is_private = |folder: &&Path| folder.metadata().is_ok_and(|metadata| metadata.mode() & 0o002 == 0);
+        let parent = folder_of(&home.path).parent().filter(is_private);
+        parent.map(|parent| self.inside(parent, home)).into_iter().flatten().collect()
+    }
+
+    /// The files in its folder whose names differ from this one's only in their numbers.
+    pub fn series(&mut self, path: &Path) -> Vec<PathBuf> {
+        let is_like = |other: &&PathBuf| are_of_one_series(name_of(path), name_of(other));
+        self.list(folder_of(path)).by_inode.values().filter(is_like).cloned().collect()
+    }
+
+    /// Those of [`Finder::rotated_names`] that can be read.
+    pub fn rotated(&mut self, home: &Home, folders: &BTreeSet<PathBuf>, logs: &[&str]) -> Vec<Found> {
+        let names = self.rotated_names(home, folders, logs).into_iter();
+        names.filter_map(|(path, _)| self.look(&path, home).ok().flatten()).collect()
+    }
+
+    /// The files in these folders that are named as if they were rotated from the log or one of `logs`.
+    pub fn rotated_names(
+        &mut self,
+        home: &Home,
+        folders: &BTreeSet<PathBuf>,
+        logs: &[&str],
+    ) -> Vec<(PathBuf, Likeness)> {
         let mut found = Vec::new();
         let logs: BTreeSet<_> = home.paths().map(|path| name_of(path)).chain(logs.iter().copied()).collect();
         for listing in folders.iter().map(|folder| self.list(folder)).collect::<Vec<_>>() {
-            for (path, likeness) in logs.iter().filter_map(|log| listing.rotated.get(*log)).flatten() {
-                found.extend(self.look(path, home).ok().flatten().map(|it| (it, *likeness)));
-            }
+            found.extend(logs.iter().filter_map(|log| listing.rotated.get(*log)).flatten().cloned());
         }
         found
     }
@@ -243,20 +301,19 @@ impl Finder {
         let seen_all: Vec<_> = trail.files.iter().map(|file| self.last_seen(file)).collect();
         let near = self.folders(home, seen_all.into_iter());
         let mut best_in = |finder: &mut Self, folders: BTreeSet<PathBuf>| {
-            candidates.extend(finder.rotated(home, &folders, &[name_of(&seen)]).into_iter().map(|(found, _)| found));
+            candidates.extend(finder.rotated(home, &folders, &[name_of(&seen)]));
             for folder in &folders {
                 let path = file.identity.inode.and_then(|inode| finder.list(folder).by_inode.get(&inode).cloned());
                 candidates.extend(path.and_then(|path| finder.look(&path, home).ok().flatten()));
             }
             candidates.retain(|found| found.content.starts_like(&file.identity.head));
             candidates.sort_by_cached_key(rank);
-            candidates.drain(..).rfind(is_it)
+            // Files that share a banner have one head.
+            let has_rivals = candidates.windows(2).any(|pair| pair[0].path != pair[1].path);
+            candidates.drain(..).rfind(|it| is_it(it) && (!has_rivals || it.fit_thoroughly(home, file) == Fit::Whole))
         };
         best_in(self, near).or_else(|| {
-            // What lies beside a folder in /tmp is anybody's.
-            let is_private = |folder: &&Path| folder.metadata().is_ok_and(|metadata| metadata.mode() & 0o002 == 0);
-            let parent = folder_of(&home.path).parent().filter(|_| file.is_open).filter(is_private)?;
-            let beside = self.inside(parent, home).into_iter().collect();
+            let beside = file.is_open.then(|| self.beside(home))?;
             best_in(self, beside)
         })
     }

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use corrflow_connectors::{Chunk, FileError, FileReader};
 
 use super::content::{Fit, Stamp, open_at_bookmark};
-use super::finder::{Finder, Found};
+use super::finder::{Finder, Found, name_of};
+use super::names::{differ_in_date, numbers};
 use crate::error::Result;
-use crate::input::{Block, Bookmark, Extractor, FileChange, Raw, Tracked, Trail, record_hash};
+use crate::input::{Block, Bookmark, Extractor, FileChange, Obstacle, Raw, Tracked, Trail, record_hash};
 use crate::live::logs::{Headway, Lost, Polled};
 use crate::live::manifest::Loss;
 use crate::log::{self, Event, Level};
@@ -51,6 +52,11 @@ struct Visit {
     end: Option<(Stamp, Instant)>,
     /// Since when a last line has kept the next file waiting.
     in_the_way: Option<Instant>,
+    /// When a later file of its series was last looked for.
+    series_seen: Option<Instant>,
+    /// Since when an obstacle has kept it from being read.
+    blocked: Option<Instant>,
+    has_warned: bool,
     /// When it was first and last sought in vain, and why it could not be read.
     sought: Option<(Instant, Instant)>,
     error: Option<FileError>,
@@ -124,6 +130,12 @@ impl Follower {
             self.note_caught_up(now);
             return Ok(Polled::Nothing);
         };
+        if visit.file.identity.obstacle.is_some() {
+            (self.headway.behind, self.headway.backlog) = (true, 0);
+            let polled = self.report_obstacle(&mut visit, finder);
+            self.visit = Some(visit);
+            return Ok(polled);
+        }
         let has_next = self.trail.files.iter().any(|file| file.is_open && file.serial != visit.file.serial);
         let polled = match self.read(&mut visit, finder, has_next, max_bytes) {
             Ok(Some(chunk)) => {
@@ -170,7 +182,12 @@ impl Follower {
         // A line that came piece by piece is a program's, which will finish it.
         let is_as_saved = *visit.first_size.get_or_insert(stamp.size) == stamp.size;
         let is_left = has_next || is_deleted || self.is_aliases && is_as_saved;
-        let finish = reader.unfinished().filter(|_| is_left && quiet >= Some(QUIET));
+        let mut is_superseded = || {
+            let is_due = visit.series_seen.is_none_or(|at| at.elapsed() >= SEEK_EVERY[1]);
+            visit.series_seen = if is_due { Some(Instant::now()) } else { visit.series_seen };
+            is_due && self.is_superseded(finder, stamp, reader.is_unfinished_whole())
+        };
+        let finish = reader.unfinished().filter(|_| quiet >= Some(QUIET) && (is_left || is_superseded()));
         if quiet.is_none() || finish.is_some() {
             reader.end_at(self.bound.or(finish));
             match reader.next_chunk(max_bytes) {
@@ -216,6 +233,44 @@ impl Follower {
         Ok(None)
     }
 
+    /// Whether its writer has gone on to a later file of its series. Without a date, that may be another writer's, so
+    /// the last record must be seen to be whole.
+    fn is_superseded(&self, finder: &mut Finder, own: Stamp, is_whole: bool) -> bool {
+        finder.list_anew_after(SEEK_EVERY[1]);
+        let name = name_of(&self.path);
+        finder.series(&self.path).iter().any(|path| {
+            numbers(name_of(path)) > numbers(name)
+                && (is_whole || differ_in_date(name, name_of(path)))
+                && Stamp::at(path).is_some_and(|it| it.size > 0 && it.modified >= own.modified)
+        })
+    }
+
+    fn report_obstacle(&self, visit: &mut Visit, finder: &Finder) -> Polled {
+        let (path, waited) = (&self.path, visit.blocked.get_or_insert_with(Instant::now).elapsed());
+        let (reason, message) = match &visit.file.identity.obstacle {
+            Some(Obstacle::Doubtful) => {
+                let file = finder.last_seen(&visit.file);
+                let advice = "it is not read, as it may be another log; to read it, add it to `path`";
+                (Loss::Vanished, format!("{file:?} may have been rotated from {path:?} during the stop; {advice}"))
+            }
+            // The leader may yet find that it can be read.
+            Some(Obstacle::Unreadable { error, .. }) if waited >= PATIENCE[1] => {
+                (Loss::Replaced, format!("a file was rotated from {path:?} before it was read: {error}"))
+            }
+            Some(Obstacle::Unreadable { error, .. }) if waited >= PATIENCE[0] && !visit.has_warned => {
+                log::limited(
+                    Level::Warning,
+                    Event::named("file_unreadable"),
+                    format_args!("{error}; {path:?} waits for it"),
+                );
+                visit.has_warned = true;
+                return Polled::Nothing;
+            }
+            _ => return Polled::Nothing,
+        };
+        Polled::Lost(Lost { reason, message, log: self.name.clone(), position: 0 })
+    }
+
     /// Goes on in a file that has taken the log's name and holds all that was read, as rsync and editors leave one.
     fn take_replacement(&self, visit: &mut Visit, finder: &Finder, own: Stamp) -> bool {
         let is_known = |stamp: Stamp| visit.file.identity.inode == Some(stamp.inode.1) && stamp.inode != own.inode;
@@ -230,13 +285,13 @@ impl Follower {
 
     /// Whether the log's name leads to a file that starts as this one did, but lacks some of what was read.
     fn is_edited(&self, file: &Tracked, finder: &mut Finder) -> bool {
-        let home = finder.home(&self.path);
+        let home = finder.home_of(&self.path, &self.trail);
         let starts_alike = |found: &Found| found.content.head.starts_with(&file.identity.head);
         finder.at_home(&home).ok().flatten().filter(starts_alike).is_some_and(|it| it.fit(&home, file) != Fit::Whole)
     }
 
     fn seek(&self, visit: &mut Visit, finder: &mut Finder) {
-        let (home, file) = (finder.home(&self.path), &visit.file);
+        let (home, file) = (finder.home_of(&self.path, &self.trail), &visit.file);
         let is_free = |found: &Found| {
             let is_at = |it: &Tracked| it.identity.inode == Some(found.content.stamp.inode.1);
             let owns = |it: &Tracked| is_at(it) && found.content.starts_like(&it.identity.head);
@@ -271,7 +326,7 @@ impl Follower {
             format!("the file that was {path:?} was cut short, removed or moved after {position} bytes were read");
         let is_little = visit.has_opened && visit.unread < WRITTEN_MEANWHILE;
         let is_unseen = !file.was_closed && !visit.has_opened;
-        let at_home = finder.at_home(&finder.home(path));
+        let at_home = finder.at_home(&finder.home_of(path, &self.trail));
         let message = if self.is_aliases && self.bound.is_none() && matches!(at_home, Ok(Some(_))) {
             let message =
                 format_args!("{path:?} was edited, and is read again; links that it no longer has stay in effect");

@@ -10,8 +10,12 @@ mod follower;
 mod names;
 mod survey;
 mod tracker;
+mod upgrade;
 
 use std::collections::HashMap;
+use std::ops::Range;
+
+use corrflow_dataflows::Time;
 
 pub(in crate::live) use content::Stamp;
 pub(in crate::live) use follower::bookmark_after;
@@ -19,7 +23,7 @@ pub(in crate::live) use follower::bookmark_after;
 use super::{Headway, Log, Polled};
 use crate::engine::{PartitionStanding, SourceStanding};
 use crate::error::{Error, Result};
-use crate::input::{Cursor, Extractor, FileChange};
+use crate::input::{Cursor, Extractor, FileChange, Identity};
 use crate::plan::{Content, Source};
 use finder::Finder;
 pub(in crate::live) use follower::Follower;
@@ -56,6 +60,15 @@ impl Files {
 
     pub fn is_due(&self) -> bool {
         !self.is_table && self.tracker.is_due()
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.is_table
+    }
+
+    /// See [`upgrade::identify`].
+    pub fn identify(&mut self, log: &str, range: Range<u64>, records: u64, clock: Time) -> Option<Identity> {
+        upgrade::identify(&mut self.finder, log, range, records, clock)
     }
 
     /// What has become of the files, by partition. The partitions that it adds are those that `discover` gives next.

@@ -13,7 +13,7 @@ pub(super) enum Likeness {
     Possible,
 }
 
-fn unpacked(name: &str) -> &str {
+pub(super) fn unpacked(name: &str) -> &str {
     PACKED.iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
 }
 
@@ -34,14 +34,18 @@ pub(super) fn origins(name: &str) -> Vec<(String, Likeness)> {
     let mut origins = Vec::from_iter((plain != name).then(|| (plain.to_owned(), Likeness::Sure)));
     // As `renamecopy` calls a file until it is copied.
     origins.extend(name.strip_suffix(".tmp").map(|log| (log.to_owned(), Likeness::Sure)));
-    origins.extend(splits(plain).map(|(log, suffix)| {
+    // `addextension` puts a word after the number.
+    let aside = SET_ASIDE.iter().find_map(|suffix| plain.strip_suffix(suffix));
+    origins.extend(splits(aside.unwrap_or(plain)).map(|(log, suffix)| {
         let is_sure = suffix.starts_with('.') || digits(suffix) >= DATE_DIGITS;
         (log.to_owned(), if is_sure { Likeness::Sure } else { Likeness::Possible })
     }));
-    let aside = SET_ASIDE.iter().filter_map(|suffix| plain.strip_suffix(suffix)).map(str::to_owned);
     let parts = plain.rsplit_once('.').into_iter();
-    let inner = parts.flat_map(|(stem, extension)| splits(stem).map(move |(stem, _)| format!("{stem}.{extension}")));
-    origins.extend(aside.chain(inner).map(|log| (log, Likeness::Possible)));
+    let inner = parts.flat_map(|(stem, extension)| {
+        let added = move |stem: &str| (aside.is_none() && digits(extension) == 0).then(|| stem.to_owned());
+        splits(stem).flat_map(move |(stem, _)| added(stem).into_iter().chain([format!("{stem}.{extension}")]))
+    });
+    origins.extend(aside.map(str::to_owned).into_iter().chain(inner).map(|log| (log, Likeness::Possible)));
     origins
 }
 
@@ -49,6 +53,22 @@ pub(super) fn origins(name: &str) -> Vec<(String, Likeness)> {
 pub(super) fn are_of_one_series(one: &str, other: &str) -> bool {
     let words = |name| unpacked(name).split(|it: char| it.is_ascii_digit()).filter(|word| !word.is_empty());
     words(one).eq(words(other))
+}
+
+/// Orders the names of a series that counts upwards.
+pub(super) fn numbers(name: &str) -> Vec<u128> {
+    unpacked(name).split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+/// Whether two names of one series differ in a date, and so are not those of two hosts.
+pub(super) fn differ_in_date(one: &str, other: &str) -> bool {
+    let runs = |name| unpacked(name).split(|it: char| !it.is_ascii_digit()).filter(|run| !run.is_empty());
+    let is_year = |run: &str| matches!(run.len(), 4 | DATE_DIGITS..) && run.starts_with("20");
+    let Some(year) = runs(one).position(is_year) else { return false };
+    // Past the day, a number may be a host's again.
+    let mut before = runs(one).skip(year).scan(0, |seen, run| Some(std::mem::replace(seen, *seen + run.len())));
+    let differing = runs(one).zip(runs(other)).position(|(one, other)| one != other);
+    differing.and_then(|at| before.nth(at.checked_sub(year)?)).is_some_and(|seen| seen < DATE_DIGITS)
 }
 
 #[cfg(test)]
@@ -59,17 +79,27 @@ mod tests {
     #[test]
     fn rotated_names_lead_back_to_their_log() {
         let likeness = |name| origins(name).into_iter().find(|(log, _)| log == "app.log").map(|(_, it)| it);
-        for name in
-            ["app.log.1", "app.log.12.gz", "app.log.gz", "app.log.tmp", "app.log-20260302", "app.log.2026-03-02T10.zst"]
-        {
+        for name in [
+            "app.log.1",
+            "app.log.12.gz",
+            "app.log.gz",
+            "app.log.tmp",
+            "app.log.1.old",
+            "app.log.2.old.gz",
+            "app.log-20260302",
+            "app.log.2026-03-02T10.zst",
+        ] {
             assert_eq!(likeness(name), Some(Sure), "{name}");
         }
-        for name in ["app.1.log", "app-20260302.log.gz", "app.log-2", "app.log.old"] {
+        for name in ["app.1.log", "app-20260302.log.gz", "app.log-2", "app.log.1.done", "app.log.old"] {
             assert_eq!(likeness(name), Some(Possible), "{name}");
         }
         for name in ["app.log", "app.log~", "app.logs.1", "app-b.log", "app.log.", ".1", "é.1", ""] {
             assert_eq!(likeness(name), None, "{name}");
         }
         assert!(are_of_one_series("app.1.log", "app.10.log.gz") && !are_of_one_series("app.1.log", "app-1.log"));
+        assert!(differ_in_date("web1-2026-03-01.log", "web1-2026-03-02.log"));
+        assert!(!differ_in_date("web1-20260301.log", "web2-20260302.log"));
+        assert!(!differ_in_date("20260301-1.log", "20260301-2.log"));
     }
 }

@@ -2,6 +2,8 @@
 //!
 //! The outcome goes into a manifest. A file is never taken for new while it could be a known one or a copy of one.
 
+mod succession;
+
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -9,8 +11,8 @@ use corrflow_connectors::FileError;
 
 use super::content::{Fit, Inode, Stamp};
 use super::finder::{Finder, Found, Home, name_of};
-use super::names::{Likeness, are_of_one_series, origins};
-use crate::input::{FileChange, Start, Tracked, Trail};
+use super::names::{Likeness, origins};
+use crate::input::{FileChange, Tracked, Trail};
 use crate::pipeline::folder_of;
 
 /// So that a manifest stays far below the size of a Kafka record.
@@ -46,6 +48,12 @@ pub(super) struct Survey<'a> {
     is_matched: HashSet<Inode>,
     /// The files that are accounted for.
     claimed: HashSet<Inode>,
+    /// Where the known files are, by partition and serial number.
+    places: HashMap<(u32, u64), Found>,
+    /// Whether it is the first since the process started, so that anything may have happened unseen.
+    is_first: bool,
+    /// How much text of CSV headers it has put in the findings.
+    header_bytes: usize,
     findings: Findings,
 }
 
@@ -57,14 +65,17 @@ pub(super) fn survey(
     paths: &[PathBuf],
     next: u32,
     cleared: &HashSet<Inode>,
+    is_first: bool,
 ) -> Findings {
     finder.refresh();
-    let (by_first, matched, is_matched, claimed, findings) = Default::default();
-    let mut survey = Survey { finder, known, by_first, matched, is_matched, claimed, findings };
+    let (by_first, matched, is_matched, claimed, places, header_bytes, findings) = Default::default();
+    let mut survey =
+        Survey { finder, known, by_first, matched, is_matched, claimed, places, is_first, header_bytes, findings };
     for (log, file) in known.iter().flat_map(|log| log.trail.files.iter().map(move |file| (log, file))) {
         file.identity.head.first().into_iter().for_each(|it| survey.by_first.entry(*it).or_default().push((log, file)));
     }
-    let homes: Vec<_> = paths.iter().map(|path| survey.finder.home(path)).collect();
+    let mut homes: Vec<_> = paths.iter().map(|path| survey.finder.home(path)).collect();
+    lend_headers(known, &mut homes);
     let all_homes = homes.iter().chain(known.iter().map(|log| &log.home));
     let logs: HashSet<_> = all_homes.map(|home| home.path.clone()).collect();
     let mut by_first = HashMap::<_, Vec<_>>::new();
@@ -90,12 +101,27 @@ pub(super) fn survey(
     let places: Vec<_> = known.iter().map(|log| survey.locate(log, &by_first)).collect();
     let is_all_claimed = survey.claimed.is_superset(&survey.is_matched);
     for (log, places) in known.iter().zip(places) {
-        if !is_all_claimed || has_rotated(log, &places) || log.trail.start.is_none() {
+        let lacks_header = log.trail.header.is_none() && places.iter().flatten().any(|it| it.content.header.is_some());
+        let is_unsettled = log.trail.start.is_none() || lacks_header || places.iter().any(Option::is_none);
+        if !is_all_claimed || has_rotated(log, &places) || is_unsettled {
             survey.continue_log(log, &places);
         }
     }
     survey.start_logs(&logs, next, cleared);
     survey.findings
+}
+
+/// Gives the files that `path` finds the CSV header of the log that they belong to by name.
+fn lend_headers(known: &[Known<'_>], homes: &mut [Home]) {
+    let logs = known.iter().filter_map(|log| Some((log, log.trail.header.as_ref()?)));
+    let by_path: HashMap<_, _> = logs.clone().map(|(log, header)| (&log.home.path, header)).collect();
+    let by_name: HashMap<_, _> = logs.map(|(log, header)| (name_of(&log.home.path), header)).collect();
+    for home in homes.iter_mut().filter(|_| !by_path.is_empty()) {
+        let origins = origins(name_of(&home.path));
+        let in_folder = origins.iter().find_map(|(log, _)| by_path.get(&home.path.with_file_name(log)));
+        let anywhere = || origins.iter().find_map(|(log, _)| by_name.get(log.as_str()));
+        home.header = by_path.get(&home.path).or(in_folder).or_else(anywhere).map(|header| (*header).clone());
+    }
 }
 
 /// Whether the log's name no longer leads to its last known file.
@@ -124,8 +150,19 @@ impl<'a> Survey<'a> {
             let seen = self.finder.last_seen(file);
             let is_related = log.home.may_rotate_to(found.name())
                 || origins(found.name()).iter().any(|(origin, _)| origin == name_of(&seen));
-            is_related && found.fit(&log.home, file) != Fit::Other
+            is_related && found.fit(&log.home, file) != Fit::Other && self.holds_no_more(found, log, file)
         })
+    }
+
+    /// Tells a copy from a later file that only shares a banner with a known one.
+    fn holds_no_more(&self, found: &Found, log: &Known<'_>, file: &Tracked) -> bool {
+        if let Some(place) = self.places.get(&(log.number, file.serial)) {
+            return found.is_start_of(place, &log.home);
+        }
+        let later = log.trail.files.iter().filter(|it| it.serial > file.serial);
+        let mut later = later.filter_map(|it| self.places.get(&(log.number, it.serial)));
+        !later.any(|it| it.content.stamp.modified < found.content.stamp.modified)
+            && found.fit_thoroughly(&log.home, file) != Fit::Other
     }
 
     fn is_unknown(&self, found: &Found) -> bool {
@@ -136,6 +173,13 @@ impl<'a> Survey<'a> {
     fn locate(&mut self, log: &Known<'_>, matched: &HashMap<u64, Vec<PathBuf>>) -> Vec<Option<Found>> {
         let mut places = Vec::new();
         for file in log.trail.files.iter().rev() {
+            if file.identity.obstacle.is_some() {
+                self.findings
+                    .changes
+                    .extend((!file.is_open).then_some((log.number, FileChange::Forgotten(file.serial))));
+                places.push(None);
+                continue;
+            }
             let (first, claimed) = (file.identity.head.first(), &self.claimed);
             let rivals = first.and_then(|first| self.by_first.get(first)).map_or(&[][..], Vec::as_slice);
             let is_free = |found: &Found| {
@@ -150,7 +194,12 @@ impl<'a> Survey<'a> {
             match &place {
                 Some(found) => {
                     self.claimed.insert(found.content.stamp.inode);
-                    let identity = self.finder.identity(found);
+                    self.places.insert((log.number, file.serial), found.clone());
+                    let modified = found.content.stamp.modified;
+                    if Some(&found.path) != log.home.target.as_ref() && modified > log.trail.accounted {
+                        change(FileChange::Accounted(modified));
+                    }
+                    let identity = self.finder.identity(found, file.identity.header.as_ref());
                     if identity != file.identity {
                         change(FileChange::Seen(file.serial, identity));
                     }
@@ -181,53 +230,7 @@ impl<'a> Survey<'a> {
     fn has_remains(&mut self, log: &Known<'_>, file: &Tracked, matched: &[PathBuf]) -> bool {
         let folders = self.finder.folders(&log.home, std::iter::once(self.finder.last_seen(file)));
         let rotated = self.finder.rotated(&log.home, &folders, &[]);
-        !matched.is_empty() || rotated.iter().any(|(found, _)| found.content.starts_like(&file.identity.head))
-    }
-
-    /// Adds the files that have had the log's name since its last known one, in order.
-    fn continue_log(&mut self, log: &Known<'_>, places: &[Option<Found>]) {
-        let at_home = self.finder.at_home(&log.home).ok().flatten();
-        let (last, has_rotated) = (places.last().and_then(Option::as_ref), has_rotated(log, places));
-        let folders = self.finder.folders(&log.home, places.iter().flatten().map(|found| found.path.clone()));
-        let mut rotated = self.finder.rotated(&log.home, &folders, &[]);
-        let is_of_series = |found: &Found| {
-            let is_like =
-                |it: &Found| it.path.parent() == found.path.parent() && are_of_one_series(it.name(), found.name());
-            places.iter().flatten().filter(|it| Some(&it.path) != log.home.target.as_ref()).any(is_like)
-        };
-        rotated.retain(|(found, likeness)| *likeness == Likeness::Sure || is_of_series(found));
-        let start = log.trail.start.clone().unwrap_or_else(|| {
-            let start = match last.filter(|_| has_rotated) {
-                // It was rotated while format 1 was being upgraded.
-                Some(last) => Start { modified: last.content.stamp.modified, rotated: Vec::new() },
-                None => start_of(at_home.as_ref(), &rotated),
-            };
-            self.findings.changes.push((log.number, FileChange::Started(start.clone())));
-            start
-        });
-        let is_wanted = |found: &Found| {
-            let is_later = found.content.stamp.modified > start.modified && found.content.head != start.rotated;
-            self.is_matched.contains(&found.content.stamp.inode) || has_rotated && is_later
-        };
-        let mut files: Vec<_> = rotated.into_iter().map(|(found, _)| found).collect();
-        files.retain(|found| is_wanted(found) && self.is_unknown(found));
-        // Within one tick of the file system's clock, a higher number is older and a later date is newer.
-        files.sort_by_cached_key(|found| (found.content.stamp.modified, age_by_name(found.name())));
-        // A file that is being written anew with its old records is its reader's to wait for.
-        let is_awaited = |found: &Found| {
-            let mut unplaced = log.trail.files.iter().zip(places).filter(|(it, place)| it.is_open && place.is_none());
-            unplaced.any(|(file, _)| found.content.starts_like(&file.identity.head))
-        };
-        files.extend(at_home.filter(|found| self.is_unknown(found) && !is_awaited(found)));
-        for (index, found) in files.iter().enumerate() {
-            let worth = |index: usize, it: &Found| (Some(&it.path) == log.home.target.as_ref(), it.fullness(), index);
-            let is_better = |(other, it): (usize, &Found)| {
-                it.content.starts_like(&found.content.head) && worth(other, it) > worth(index, found)
-            };
-            if self.claimed.insert(found.content.stamp.inode) && !files.iter().enumerate().any(is_better) {
-                self.findings.changes.push((log.number, FileChange::Added(self.finder.identity(found))));
-            }
-        }
+        !matched.is_empty() || rotated.iter().any(|found| found.content.starts_like(&file.identity.head))
     }
 
     /// Makes a partition of each file that is left. Those named as rotated go last, as their log may take them.
@@ -269,18 +272,4 @@ impl<'a> Survey<'a> {
             self.continue_log(&Known { number, home, trail: &trail }, &[]);
         }
     }
-}
-
-fn start_of(at_home: Option<&Found>, rotated: &[(Found, Likeness)]) -> Start {
-    let newest = rotated.iter().map(|(found, _)| found).max_by_key(|found| found.content.stamp.modified);
-    let modified = at_home.into_iter().chain(newest).map(|found| found.content.stamp.modified).max();
-    Start { modified: modified.unwrap_or(0), rotated: newest.map(|it| it.content.head.clone()).unwrap_or_default() }
-}
-
-/// Orders the names of one series, the oldest first.
-fn age_by_name(name: &str) -> i128 {
-    const LEAST_DATE: i128 = 10_000_000;
-    let mut numbers = name.rsplit(|it: char| !it.is_ascii_digit()).filter(|digits| !digits.is_empty());
-    let number = numbers.next().and_then(|digits| digits.parse().ok()).unwrap_or(0);
-    if number < LEAST_DATE { -number } else { number }
 }

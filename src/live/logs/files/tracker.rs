@@ -43,6 +43,8 @@ impl<K: Hash + Eq> Durations<K> {
 
 pub(super) struct Tracker {
     due: Instant,
+    /// Whether it has looked since the process started.
+    has_looked: bool,
     missing: Durations<(u32, u64)>,
     unreadable: Durations<(PathBuf, Option<Stamp>)>,
     lookalikes: Durations<Inode>,
@@ -53,6 +55,7 @@ impl Tracker {
     pub fn new() -> Self {
         Self {
             due: Instant::now(),
+            has_looked: false,
             missing: Durations(HashMap::new()),
             unreadable: Durations(HashMap::new()),
             lookalikes: Durations(HashMap::new()),
@@ -76,13 +79,14 @@ impl Tracker {
 
     fn survey(&mut self, finder: &mut Finder, paths: Vec<PathBuf>, standing: &SourceStanding) -> Result<Findings> {
         let (next, cleared) = (standing.partitions.len() as u32, self.lookalikes.longer_than(GRACE).copied().collect());
+        let is_first = !std::mem::replace(&mut self.has_looked, true);
         let once = |finder: &mut Finder, paths: &[PathBuf]| {
             let known = standing.trails.iter().map(|(&number, trail)| {
                 let path = finder.patterns.path(own_log(&standing.partitions[number as usize].log));
-                Known { number, home: finder.home(&path), trail }
+                Known { number, home: finder.home_of(&path, trail), trail }
             });
             let known: Vec<_> = known.collect();
-            survey(finder, &known, paths, next, &cleared)
+            survey(finder, &known, paths, next, &cleared, is_first)
         };
         // A survey in the midst of a rotation can miss a file or see it twice, so news counts once two agree on it.
         let news = |findings: &Findings| {
@@ -131,7 +135,9 @@ impl Tracker {
             if !is_rotated && (is_lasting || is_new && findings.logs.is_empty()) {
                 return Err(if is_new { Error::Usage(error.to_string()) } else { error.into() });
             } else if is_lasting && self.warned.insert(stamp) && !warned.contains(&stamp) {
-                let message = format_args!("{error}; as it is named like a rotated file, the run goes on without it");
+                let message = format_args!(
+                    "{error}; it is named like a rotated file, so the run stops only if it may hold unread records"
+                );
                 log::limited(Level::Warning, Event::named("file_unreadable"), message);
             }
         }
