@@ -1,7 +1,7 @@
 //! The files that a followed log has had, and how far each is read. It is stored in checkpoints.
 //!
 //! A partition is a log's name; rotation gives it one file after another. A trail changes only as manifests say, so it
-//! is the same on every worker and in recovery.
+//! is the same on every worker and in recovery. Processes exchange it with bincode, so no field may be left out.
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ pub(crate) struct Trail {
     #[serde(default)]
     pub accounted: i64,
     /// The last CSV header that the log has had.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub header: Option<String>,
 }
 
@@ -57,9 +57,9 @@ pub(crate) struct Identity {
     pub inode: Option<u64>,
     pub head: Head,
     /// The CSV header that applies to a file without one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub header: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub obstacle: Option<Obstacle>,
 }
 
