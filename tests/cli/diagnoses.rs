@@ -70,7 +70,7 @@ pub const BROKEN: [Broken; 4] = [
         stage: || with_files(&[orders(999..1001)]),
         rest: || Some(("orders-0.jsonl", (0..99).map(|second| delayed(second, 1001)).collect())),
     },
-    Broken { code: "stalled_partition", advice: "check the clock", stage: stalled, rest: || None },
+    Broken { code: "stalled_partition", advice: "the clock of what writes to it", stage: stalled, rest: || None },
 ];
 
 fn warnings(report: &Value) -> Vec<&str> {
