@@ -55,6 +55,25 @@ fn a_log_that_was_empty_until_a_stop_keeps_its_rotated_files() {
 }
 
 #[test]
+fn the_rest_of_a_file_is_read_although_a_copy_of_its_start_was_found_first() {
+    for path in ["'logs/app.log'", "'logs/app.log*'"] {
+        let log = Log::new("logs/app.log", path);
+        log.scratch.edit("p.toml", "emit =", "allowed_lateness = '1h'\nemit =");
+        log.write(5);
+        log.expect_each_once(log.start(""));
+        log.shell("cp logs/app.log logs/app.log.2");
+        write_later(&log, 22);
+        log.shell("gzip < logs/app.log > hidden && touch logs/new && mv logs/new logs/app.log");
+        write_later(&log, 5);
+        let mut running = log.start("");
+        log.await_last(&mut running);
+        log.shell("mv hidden logs/app.log.1.gz");
+        eventually("the rest", || log.counts().len() == 32);
+        log.expect_each_once(running);
+    }
+}
+
+#[test]
 fn a_file_that_may_be_another_log_leaves_a_gap_on_record() {
     let log = Log::plain();
     run_briefly(&log);

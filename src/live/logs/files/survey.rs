@@ -103,7 +103,8 @@ pub(super) fn survey(
     for (log, places) in known.iter().zip(places) {
         let lacks_header = log.trail.header.is_none() && places.iter().flatten().any(|it| it.content.header.is_some());
         let is_unsettled = log.trail.start.is_none() || lacks_header || places.iter().any(Option::is_none);
-        if !is_all_claimed || has_rotated(log, &places) || is_unsettled {
+        // An earlier file's place may be only a copy of its start.
+        if !is_all_claimed || has_rotated(log, &places) || is_unsettled || places.len() > 1 {
             survey.continue_log(log, &places);
         }
     }

@@ -10,7 +10,7 @@ use super::finder::Finder;
 use super::survey::{Findings, Known, MOST_NEW_LOGS, survey};
 use crate::engine::SourceStanding;
 use crate::error::{Error, Result};
-use crate::input::FileChange;
+use crate::input::{FileChange, Identity};
 use crate::live::logs::retries::own_log;
 use crate::log::{self, Event, Level};
 
@@ -89,12 +89,14 @@ impl Tracker {
             survey(finder, &known, paths, next, &cleared, is_first)
         };
         // A survey in the midst of a rotation can miss a file or see it twice, so news counts once two agree on it.
+        // A copy of a file's start has its first record, so they must agree on the inode too.
+        let said = |number: &u32, it: &Identity| (*number, it.inode, it.head.first().copied());
         let news = |findings: &Findings| {
             let news = findings.changes.iter().filter_map(|(number, change)| match change {
-                FileChange::Added(identity) if *number < next => Some((*number, identity.head.first().copied())),
+                FileChange::Added(identity) if *number < next => Some(said(number, identity)),
                 FileChange::Seen(serial, identity) => {
                     let known = standing.trails.get(number)?.files.iter().find(|file| file.serial == *serial)?;
-                    (known.identity.inode != identity.inode).then_some((*number, identity.inode))
+                    (known.identity.inode != identity.inode).then(|| said(number, identity))
                 }
                 _ => None,
             });

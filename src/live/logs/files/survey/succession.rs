@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Known, Survey, has_rotated};
 use crate::input::{FileChange, Identity, Obstacle, Start};
-use crate::live::logs::files::content::Stamp;
+use crate::live::logs::files::content::{Fit, Stamp};
 use crate::live::logs::files::finder::{Found, is_being_packed, name_of};
 use crate::live::logs::files::names::{Likeness, are_of_one_series, numbers, unpacked};
 
@@ -49,7 +49,8 @@ impl Survey<'_> {
             self.is_matched.contains(&found.content.stamp.inode) || has_rotated && is_later
         };
         let mut files = rotated.readable.clone();
-        files.retain(|found| is_wanted(found) && self.is_unknown(found));
+        files.retain(|found| self.is_unknown(found));
+        let unwanted: Vec<_> = files.extract_if(.., |found| !is_wanted(found)).collect();
         // Within one tick of the file system's clock, a higher number is older and a later date is newer.
         files.sort_by_cached_key(|found| (modified(found), age_by_name(found.name())));
         // A file that is being written anew with its old records is its reader's to wait for.
@@ -58,6 +59,8 @@ impl Survey<'_> {
             unplaced.any(|(file, _)| found.content.starts_like(&file.identity.head))
         };
         files.extend(at_home.clone().filter(|found| self.is_unknown(found) && !is_awaited(found)));
+        self.leave_short_copies(log, places, unwanted.iter().chain(&files).collect());
+        files.retain(|found| !self.claimed.contains(&found.content.stamp.inode));
 
         let mut added = self.obstacles(log, places, &rotated, &start);
         let mut accounted = rotated.unreadable.last().map_or(0, |(modified, ..)| *modified);
@@ -88,6 +91,20 @@ impl Survey<'_> {
             changes.push(FileChange::Header(header));
         }
         self.findings.changes.extend(changes.into_iter().map(|change| (log.number, change)));
+    }
+
+    /// Moves a known file from a copy of its start to the one of the new `files` that holds the rest. That one may have
+    /// been between two names when it was sought.
+    fn leave_short_copies(&mut self, log: &Known<'_>, places: &[Option<Found>], mut files: Vec<&Found>) {
+        for (file, place) in log.trail.files.iter().zip(places) {
+            let Some(copy) = place.as_ref().filter(|it| Some(&it.path) != log.home.target.as_ref()) else { continue };
+            let is_fuller = |it: &&Found| copy.is_start_of(it, &log.home) && it.fit(&log.home, file) == Fit::Whole;
+            if let Some(fuller) = files.iter().position(is_fuller).map(|index| files.remove(index)) {
+                self.claimed.insert(fuller.content.stamp.inode);
+                let identity = self.finder.identity(fuller, file.identity.header.as_ref());
+                self.findings.changes.push((log.number, FileChange::Seen(file.serial, identity)));
+            }
+        }
     }
 
     fn rotated(&mut self, log: &Known<'_>, places: &[Option<Found>]) -> Rotated {
