@@ -86,12 +86,14 @@ impl Outliers {
         let is_quarantined = lead > self.max_future;
         let (credit, tolerance) = (if is_quarantined { 1 } else { 4 }, self.threshold.max(lead / 16));
         let (mut score, mut first, mut previous, mut in_a_row) = (0, None, level, 0);
+        let mut behind = 0;
         for &next in after {
             if !self.is_jump(next, time) || next < level.saturating_sub(tolerance) {
                 (score, in_a_row) = (score - 1, 0);
                 continue;
             }
             let first = *first.get_or_insert(next);
+            behind += 1;
             score += if next < previous.max(first).saturating_sub(tolerance) { -3 * credit } else { credit };
             (previous, in_a_row) = (next, if next - level < lead / 16 { in_a_row + 1 } else { 0 });
             // Stragglers from before a quiet night would not come half way to the morning.
@@ -99,8 +101,10 @@ impl Outliers {
                 return Verdict::Outlier;
             }
         }
+        // One record that is behind, among others that are not, is merely late.
+        let is_supported = score > 1 && (behind > 1 || after.len() == 1);
         // No straggler is nearly a year old, so it is enough that the records come back and stay.
-        Verdict::SoFar(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { score > 1 })
+        Verdict::SoFar(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { is_supported })
     }
 }
 
@@ -180,6 +184,11 @@ mod tests {
         // A device wakes up and sends what it had kept.
         assert_eq!(outliers(evening.chain([morning.start]).chain(100..150).chain(morning)), [0; 0]);
         assert_eq!(outliers([0, FAR, FAR + 1]), [0; 0]);
+    }
+
+    #[test]
+    fn one_late_record_among_sparse_ones_makes_no_outlier() {
+        assert_eq!(outliers([10, 40, 65, 75, 50, 150].map(|minute| minute * 60)), [0; 0]);
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod budgets;
 mod changes;
 #[cfg(feature = "state")]
 mod clocks;
+#[cfg(feature = "state")]
 mod cluster;
 mod console;
 #[cfg(feature = "state")]
@@ -45,7 +46,9 @@ mod replay;
 mod resume;
 #[cfg(feature = "state")]
 mod rotated_log;
+#[cfg(feature = "state")]
 mod rotation;
+#[cfg(feature = "state")]
 mod rotation_unseen;
 mod rules;
 mod schema;
