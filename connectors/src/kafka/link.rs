@@ -101,6 +101,11 @@ impl Link {
         })
     }
 
+    /// Replaces what librdkafka has cached of a topic's partitions, if the broker answers.
+    pub fn refresh(&self, topic: &str, timeout: Duration) {
+        let _ = self.consumer.fetch_metadata(Some(topic), timeout);
+    }
+
     pub fn try_identity(&self, topic: &str, timeout: Duration) -> Result<Option<Identity>, Code> {
         describe_topic(self.consumer.client(), topic, timeout)
     }
@@ -125,7 +130,7 @@ impl Link {
         let list = self.consumer.offsets_for_times(list, timeout).map_err(|error| {
             // librdkafka would go on trusting its cache, which may be older than the topic or the partition.
             if !is_silence(code_of(&error)) {
-                let _ = self.consumer.fetch_metadata(Some(topic), timeout);
+                self.refresh(topic, timeout);
             }
             code_of(&error)
         })?;

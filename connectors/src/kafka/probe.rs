@@ -151,8 +151,10 @@ impl Prober {
         }
         let started = Instant::now();
         let ends = self.link.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT)?;
+        let written = self.uncommitted.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT);
+        // Nothing else tells this link of a new partition.
         let written =
-            self.uncommitted.observe(self.uncommitted.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT))?;
+            self.uncommitted.observe(written).inspect_err(|_| self.uncommitted.refresh(&self.topic, TIMEOUT))?;
         let mut findings = lock(&self.findings);
         for ((partition, end), written) in partitions.iter().zip(ends).zip(written) {
             if let (Some(watch), Some(end)) = (findings.partitions.get_mut(partition), end) {
