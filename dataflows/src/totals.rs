@@ -131,7 +131,7 @@ impl Measures {
             }
             for (measure, partial) in self.measures.iter().zip(&mut totals.partials) {
                 let text = measure.column.filter(|_| measure.role == role).and_then(|column| event.get(column));
-                match (measure.function, text.and_then(Number::parse)) {
+                match (measure.function, text.and_then(Number::read)) {
                     (Function::Sum | Function::Avg, Some(number)) => partial.sum.add(&number),
                     (function, Some(number)) => partial.consider(function, &number),
                     (_, None) => {}

@@ -8,9 +8,11 @@ use sqlparser::ast::{
 
 use super::ConditionError;
 use super::computed::Check;
+use super::fraction::Operation;
 use super::functions::{Function, Patterns};
+use super::like::{Case, Pattern};
 use super::term::{Term, any_equality};
-use super::tree::{Comparison, Numeric, Operation, Test, Text, by_length};
+use super::tree::{Comparison, Numeric, Test, Text, by_length};
 use crate::number::Number;
 
 /// Bounds the recursion of compiling and of evaluating.
@@ -55,7 +57,7 @@ impl Compiler<'_> {
             Expr::Value(value) => constant(&value.value),
             Expr::Function(call) => self.call(&call.name.to_string(), &call.args),
             Expr::UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => {
-                let operation = if *sign == UnaryOperator::Minus { Number::minus } else { Number::plus };
+                let operation = if *sign == UnaryOperator::Minus { Operation::Minus } else { Operation::Plus };
                 Term::Number(Numeric::Constant(Some(0_i64.into()))).arithmetic(operation, self.term(expr)?)
             }
             Expr::BinaryOp { left, op, right } => match operation(op) {
@@ -78,13 +80,40 @@ impl Compiler<'_> {
                 (*negated, Test::All(vec![from, self.compare(expr, Comparison::AtMost, high)?]))
             }
             Expr::In { expr, target: InTarget::List(items), negated, .. } => (*negated, self.is_in(expr, items)?),
-            Expr::Like { negated, any: false, expr, pattern, escape_char: None } => {
-                (*negated, self.term(expr)?.like(self.term(pattern)?)?)
+            Expr::Like { negated, any: false, expr, pattern, escape_char } => {
+                (*negated, self.like(expr, pattern, escape_char.as_deref(), Case::Sensitive)?)
+            }
+            Expr::ILike { negated, any: false, expr, pattern, escape_char } => {
+                (*negated, self.like(expr, pattern, escape_char.as_deref(), Case::Insensitive)?)
             }
             Expr::Tuple(_) => return Err(ConditionError::new("a list needs IN before it", "write kind IN ('a', 'b')")),
             _ => return Err(ConditionError::unsupported("the condition uses SQL that is not supported")),
         };
         Ok(if negated { Test::Not(Box::new(test)) } else { test })
+    }
+
+    fn like(&mut self, text: &Expr, pattern: &Expr, escape: Option<&Expr>, case: Case) -> Result<Test, ConditionError> {
+        let (text, pattern) = (self.term(text)?, self.term(pattern)?);
+        let (Term::Text(_) | Term::Computed(_), Term::Text(Text::Constant(pattern))) = (&text, pattern) else {
+            let word = if case == Case::Sensitive { "LIKE" } else { "ILIKE" };
+            return Err(ConditionError::new(
+                format!("{word} needs a field on its left and a pattern in single quotes on its right"),
+                format!("write it like name {word} 'card_%'"),
+            ));
+        };
+        let character = |escape| {
+            quoted_text(escape).and_then(|text| text.parse().ok()).ok_or_else(|| {
+                let help = "write it like name LIKE '100!%' ESCAPE '!'";
+                ConditionError::new("ESCAPE needs one character in single quotes", help)
+            })
+        };
+        let compiled = Pattern::new(&pattern, escape.map(character).transpose()?, case)?;
+        match text {
+            text if pattern.is_empty() => text.compare(Comparison::Equal, Term::Text(Text::Constant(pattern))),
+            Term::Text(text) => Ok(Test::Like(text, compiled)),
+            Term::Computed(text) => Ok(Check::Like(text, compiled).into()),
+            _ => Ok(Test::Constant(None)),
+        }
     }
 
     fn call(&mut self, name: &str, arguments: &FunctionArguments) -> Result<Term, ConditionError> {
@@ -102,6 +131,7 @@ impl Compiler<'_> {
         // Computed once, and not once for each item.
         if matches!(left, Expr::Function(_))
             && let Some(mut list) = items.iter().map(quoted_text).collect::<Option<Vec<_>>>()
+            && list.iter().all(|item| !item.is_empty())
             && let Term::Computed(text) = self.term(left)?
         {
             list.sort_by(|left, right| by_length(left, right));
@@ -161,7 +191,7 @@ impl Compiler<'_> {
 
     fn field(&mut self, name: &Ident) -> Result<Term, ConditionError> {
         if name.value.is_empty() {
-            return Err(ConditionError::new("\"\" names no field", "an empty field is null; test it with IS NULL"));
+            return Err(ConditionError::new("\"\" names no field", "empty text is written ''"));
         }
         if let Some(&slot) = self.slots.get(&name.value) {
             return Ok(Term::Text(Text::Field(slot)));
@@ -193,10 +223,10 @@ fn single_quotes(name: &Ident) -> String {
 
 fn operation(operator: &BinaryOperator) -> Option<Operation> {
     match operator {
-        BinaryOperator::Plus => Some(Number::plus),
-        BinaryOperator::Minus => Some(Number::minus),
-        BinaryOperator::Multiply => Some(Number::times),
-        BinaryOperator::Divide => Some(Number::divided_by),
+        BinaryOperator::Plus => Some(Operation::Plus),
+        BinaryOperator::Minus => Some(Operation::Minus),
+        BinaryOperator::Multiply => Some(Operation::Times),
+        BinaryOperator::Divide => Some(Operation::Divide),
         _ => None,
     }
 }

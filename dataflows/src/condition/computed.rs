@@ -12,9 +12,11 @@ use jiff::tz::TimeZone;
 use regex::Regex;
 
 use super::Fields;
+use super::address::{self, Networks};
+use super::fraction::Fraction;
 use super::like::Pattern;
 use super::tree::{Comparison, Numeric, Text, by_value, flag, is_listed};
-use crate::number::Number;
+use crate::number::{DecimalMark, Number};
 
 /// Without a bound, a few derived fields that each double the one above would exhaust memory.
 const MAX_JOINED_BYTES: usize = 1 << 20;
@@ -32,12 +34,14 @@ pub(super) enum Computed {
     Trim(Box<Computed>),
     Concat(Vec<Computed>),
     Extract(Box<Computed>, Arc<Regex>, usize),
+    Converted(Box<Computed>, fn(&str) -> Option<String>),
 }
 
 /// A number or null.
 #[derive(Clone, Debug)]
 pub(super) enum Measure {
-    Parsed(Computed),
+    Parsed(Computed, Option<DecimalMark>),
+    Length(Computed),
     Coalesce(Vec<Numeric>),
     Abs(Numeric),
     SecondsBetween(Moment, Moment),
@@ -54,51 +58,69 @@ pub(super) struct Moment(pub Computed, pub TimeParser);
 pub(super) enum Check {
     Flag(Computed),
     IsNull(Computed),
+    IsEmpty(Computed),
     Texts(Comparison, Computed, Computed),
     /// As numbers if both are numbers, else as text.
     Values(Comparison, Computed, Computed),
     /// The list is sorted by [`by_length`](super::tree::by_length).
     In(Computed, Vec<Box<str>>),
     Like(Computed, Pattern),
+    /// An address, the networks that are constants, and the others.
+    InNetwork(Computed, Networks, Vec<Computed>),
 }
 
 impl Computed {
     pub(super) fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
+        self.compute(fields, false)
+    }
+
+    /// The same, but empty text stays that, in a field or as a result, and does not become null.
+    pub(super) fn or_empty<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
+        self.compute(fields, true)
+    }
+
+    fn compute<'a>(&'a self, fields: &'a impl Fields, keeps_empty: bool) -> Option<Cow<'a, str>> {
+        let inner = |text: &'a Self| text.compute(fields, keeps_empty);
+        let kept = |text: Cow<'a, str>| (keeps_empty || !text.is_empty()).then_some(text);
         Some(match self {
+            Self::Plain(Text::Field(slot)) if keeps_empty && fields.is_empty_text(*slot) => "".into(),
             Self::Plain(text) => text.evaluate(fields)?.into(),
             Self::Written(number) => number.evaluate(fields)?.to_string().into(),
-            Self::Coalesce(choices) => choices.iter().find_map(|choice| choice.evaluate(fields))?,
-            Self::Lower(text) => recase(text.evaluate(fields)?, u8::is_ascii_uppercase, str::to_lowercase),
-            Self::Upper(text) => recase(text.evaluate(fields)?, u8::is_ascii_lowercase, str::to_uppercase),
+            Self::Coalesce(choices) => match choices.iter().find_map(|choice| choice.evaluate(fields)) {
+                None if keeps_empty => choices.iter().find_map(inner)?,
+                first => first?,
+            },
+            Self::Lower(text) => recase(inner(text)?, u8::is_ascii_uppercase, str::to_lowercase),
+            Self::Upper(text) => recase(inner(text)?, u8::is_ascii_lowercase, str::to_uppercase),
             Self::Trim(text) => {
-                let text = text.evaluate(fields)?;
+                let text = inner(text)?;
                 let start = text.len() - text.trim_start().len();
                 let end = start + text.trim().len();
-                part_of(text, start..end)?
+                kept(part_of(text, start..end))?
             }
             Self::Concat(parts) => {
                 let mut joined = String::new();
                 for part in parts {
-                    joined += &part.evaluate(fields).filter(|part| joined.len() + part.len() <= MAX_JOINED_BYTES)?;
+                    joined += &inner(part).filter(|part| joined.len() + part.len() <= MAX_JOINED_BYTES)?;
                 }
                 joined.into()
             }
             Self::Extract(text, regex, group) => {
-                let text = text.evaluate(fields)?;
+                let text = inner(text)?;
                 let found = if *group == 0 { regex.find(&text) } else { regex.captures(&text)?.get(*group) };
                 let range = found?.range();
-                part_of(text, range)?
+                kept(part_of(text, range))?
             }
+            Self::Converted(text, convert) => kept(convert(&inner(text)?)?.into())?,
         })
     }
 }
 
-/// An empty part is null, as an empty field is.
-fn part_of(text: Cow<'_, str>, range: Range<usize>) -> Option<Cow<'_, str>> {
-    (!range.is_empty()).then(|| match text {
+fn part_of(text: Cow<'_, str>, range: Range<usize>) -> Cow<'_, str> {
+    match text {
         Cow::Borrowed(text) => text[range].into(),
         Cow::Owned(text) => text[range].to_owned().into(),
-    })
+    }
 }
 
 fn recase(text: Cow<'_, str>, changes: impl Fn(&u8) -> bool, convert: impl Fn(&str) -> String) -> Cow<'_, str> {
@@ -107,14 +129,26 @@ fn recase(text: Cow<'_, str>, changes: impl Fn(&u8) -> bool, convert: impl Fn(&s
 
 impl Measure {
     #[inline(never)]
+    pub(super) fn fraction(&self, fields: &impl Fields) -> Option<Fraction> {
+        match self {
+            Self::Coalesce(choices) => choices.iter().find_map(|choice| choice.fraction(fields)),
+            Self::Abs(number) => number.fraction(fields)?.abs(),
+            _ => self.evaluate(fields).map(Fraction::from),
+        }
+    }
+
+    #[inline(never)]
     pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
         match self {
-            Self::Parsed(text) => Number::parse(&text.evaluate(fields)?),
-            Self::Coalesce(choices) => choices.iter().find_map(|choice| choice.evaluate(fields)),
-            Self::Abs(number) => {
-                let (number, zero) = (number.evaluate(fields)?, Number::from(0_i64));
-                if number < zero { zero.minus(&number) } else { Some(number) }
+            Self::Parsed(computed, mark) => {
+                let text = computed.evaluate(fields)?;
+                Number::read_with(&text, *mark).or_else(|| {
+                    fields.not_a_number(computed.first_slot()?, &text);
+                    None
+                })
             }
+            Self::Length(text) => Some((text.or_empty(fields)?.chars().count() as u64).into()),
+            Self::Coalesce(_) | Self::Abs(_) => self.fraction(fields)?.into_number(),
             Self::SecondsBetween(from, to) => {
                 Number::from(to.evaluate(fields)? - from.evaluate(fields)?).divided_by(&1_000_000_i64.into())
             }
@@ -155,12 +189,23 @@ impl Check {
         Some(match self {
             Self::Flag(text) => flag(&text.evaluate(fields)?)?,
             Self::IsNull(text) => text.evaluate(fields).is_none(),
+            Self::IsEmpty(text) => text.or_empty(fields)?.is_empty(),
             Self::Texts(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(&right.evaluate(fields)?)),
             Self::Values(sign, left, right) => {
-                sign.accepts(by_value(&left.evaluate(fields)?, &right.evaluate(fields)?))
+                let (sides, texts) = ([left, right], [left.evaluate(fields)?, right.evaluate(fields)?]);
+                by_value(*sign, [&texts[0], &texts[1]], |side| {
+                    sides[side].first_slot().into_iter().for_each(|slot| fields.not_a_number(slot, &texts[side]));
+                })
             }
             Self::In(text, list) => is_listed(&text.evaluate(fields)?, list),
             Self::Like(text, pattern) => pattern.matches(&text.evaluate(fields)?),
+            Self::InNetwork(text, constants, others) => {
+                let address = address::address(&text.evaluate(fields)?)?;
+                let holds = |network: &Computed| Some(address::network(&network.evaluate(fields)?)?.contains(&address));
+                // As `OR` joins them: a null counts only where nothing is true.
+                let is_in = constants.contains(address) || others.iter().any(|it| holds(it) == Some(true));
+                (is_in || others.iter().all(|it| holds(it).is_some())).then_some(is_in)?
+            }
         })
     }
 }

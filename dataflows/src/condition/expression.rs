@@ -96,6 +96,11 @@ impl Expression {
         value.unwrap_or(Value::Null)
     }
 
+    /// For a record of which it is null: whether that is as empty text is, which `= ''` tells from null.
+    pub fn is_empty_text(&self, fields: &impl Fields) -> bool {
+        matches!(&self.term, Term::Computed(text) if text.or_empty(fields).is_some_and(|text| text.is_empty()))
+    }
+
     /// The slot of the field that it consists of, if it is no more than that.
     pub fn as_field(&self) -> Option<usize> {
         if let Term::Text(Text::Field(slot)) = self.term { Some(slot) } else { None }

@@ -93,6 +93,72 @@ impl Fields for One<'_> {
     }
 }
 
+/// The text of an expression whose fields all hold `input`.
+fn of(expression: &str, input: &str) -> Option<String> {
+    match Expression::compile(expression, &mut |_| Ok(0)).unwrap().evaluate(&One(input)) {
+        Value::Null => None,
+        Value::Text(text) => Some(text.into_owned()),
+        Value::Number(number) => Some(number.to_string()),
+        Value::Truth(truth) => Some(truth.to_string()),
+    }
+}
+
+#[test]
+fn an_address_has_one_spelling() {
+    let four = [
+        " 192.0.2.10",
+        "::FFFF:192.0.2.10",
+        "::ffff:c000:20a",
+        "192.0.2.10:443",
+        "[::ffff:192.0.2.10]:1",
+        "192.000.002.010",
+    ];
+    let six = ["2001:0DB8:0:0:0:0:0:1", "[2001:db8::1]", "[2001:db8::1%3]:22", "2001:db8::0:1%eth0"];
+    four.iter().for_each(|text| assert_eq!(of("ip(a)", text).as_deref(), Some("192.0.2.10"), "{text}"));
+    six.iter().for_each(|text| assert_eq!(of("ip(a)", text).as_deref(), Some("2001:db8::1"), "{text}"));
+    for text in ["-", "host", "192.0.2", "192.0.2.010", "192.0.2.256", "1.2.3.4:x", "[::1", "1.2.3.4/8", "1:2", "7"] {
+        assert_eq!(of("ip(a)", text), None, "{text}");
+    }
+}
+
+#[test]
+fn addresses_are_tested_against_networks_of_their_version() {
+    let test = "in_network(a, '10.9.0.0/16', '10.1.2.3/8', '::ffff:172.16.0.0/108', '192.0.2.7', '2001:db8::/32')";
+    for text in ["10.0.0.0", "10.255.255.255", "::ffff:10.9.0.1", "172.31.0.1", "192.0.2.7", "2001:DB8:ffff::1"] {
+        assert_eq!(of(test, text).as_deref(), Some("true"), "{text}");
+    }
+    for text in ["9.255.255.255", "100.1.1.1", "172.32.0.1", "192.0.2.8", "2001:db9::", "::a00:1"] {
+        assert_eq!(of(test, text).as_deref(), Some("false"), "{text}");
+    }
+    assert_eq!(of("in_network(a, '::/0')", "10.0.0.1").as_deref(), Some("false"));
+    assert_eq!(of("in_network('10.0.0.1', '::1', a)", "10.0.0.0/24").as_deref(), Some("true"));
+    assert_eq!([of(test, "-"), of("in_network('10.0.0.1', '::1', a)", "-")], [None, None]);
+}
+
+#[test]
+fn base64_gives_the_text_that_was_encoded() {
+    for (encoded, text) in [
+        ("d2hvYW1pPz8+", Some("whoami??>")),
+        ("d2hv\r\nYW1pPz8-", Some("whoami??>")),
+        ("Wm/Dqw==", Some("Zoë")),
+        ("Wm_Dqw", Some("Zoë")),
+        ("aQBlAHgA", Some("iex")),
+        ("Y3VybCD/", Some("curl \u{fffd}")),
+        ("test", None),
+        ("not base64!", None),
+    ] {
+        assert_eq!(of("base64_decode(a)", encoded).as_deref(), text, "{encoded}");
+    }
+}
+
+#[test]
+fn length_counts_characters_and_number_takes_a_decimal_mark() {
+    assert_all(number("10"), &["length(name)", "length(1234567890)"]);
+    assert_all(number("1250"), &["number('1,250', '.')", "number('1.250 €', ',')"]);
+    assert_all(number("1.25"), &["number('1,250', ',')", "number('1.250', '.')"]);
+    assert_all(Value::Null, &["number('1.25', ',')", "number('1,25', '.')"]);
+}
+
 #[test]
 fn computed_text_is_read_as_what_stands_beside_it() {
     let took = "regexp_extract(line, '[0-9]+', 0)";
@@ -112,7 +178,7 @@ fn calls_that_do_not_fit_are_explained() {
     for (text, expected) in [
         ("lowr(name)", "there is no function `lowr`; did you mean `lower`?"),
         ("hour(at)", "there is no function `hour`; did you mean `hour_of_day`?"),
-        ("sqrt(n)", "there is no function `sqrt`; the functions are abs, coalesce, concat,"),
+        ("sqrt(n)", "there is no function `sqrt`; the functions are abs, base64_decode, coalesce,"),
         ("abs()", "`abs` takes 1 argument, not 0; write it like abs(amount)"),
         ("coalesce(n)", "`coalesce` takes at least 2 arguments, not 1"),
         ("hour_of_day(at, 'UTC', 1)", "`hour_of_day` takes 1 or 2 arguments, not 3"),
@@ -128,6 +194,9 @@ fn calls_that_do_not_fit_are_explained() {
         ("regexp_extract(line, 'a', n)", "argument 3 of `regexp_extract` must be the number of a group"),
         ("regexp_extract(line, '((a{999}){999}){999}', 1)", "the pattern is too large"),
         (&format!("concat({many})"), "there are more than 64 patterns"),
+        ("in_network(name, '10.0.0.0/33')", "'10.0.0.0/33' is not a network"),
+        ("in_network('10.0.0.0/8', name)", "argument 1 of `in_network` must be an address"),
+        ("number(n, ';')", "argument 2 of `number` must be the decimal mark, '.' or ','"),
         ("abs(n) = 'x'", "a number is compared with the text 'x'"),
     ] {
         let error = Expression::compile(text, &mut resolve).expect_err(text).to_string();
@@ -137,7 +206,8 @@ fn calls_that_do_not_fit_are_explained() {
 
 fn any_call(rng: &mut fastrand::Rng, depth: usize) -> String {
     let leaves = "n name line ok none at millis NULL TRUE 0 1 -1.5 1e999 '' 'UTC' '(.)' '(' ) , *";
-    let names = "abs coalesce concat distance_km hour_of_day lower regexp_extract seconds_between trim upper";
+    let names = "abs base64_decode coalesce concat distance_km hour_of_day in_network ip length lower number \
+                 regexp_extract seconds_between trim upper";
     let pick = |rng: &mut fastrand::Rng, words: &'static str| rng.choice(words.split(' ').collect::<Vec<_>>()).unwrap();
     match rng.usize(..6) {
         choice if depth == 0 || choice < 2 => pick(rng, leaves).to_owned(),

@@ -8,11 +8,12 @@ use corrflow_times::{TimeParser, zone_named};
 use jiff::tz::TimeZone;
 use regex::{Regex, RegexBuilder};
 
-use super::ConditionError;
-use super::computed::{Computed, Measure, Moment};
+use super::address::{self, Networks};
+use super::computed::{Check, Computed, Measure, Moment};
 use super::term::Term;
 use super::tree::{Comparison, Numeric, Test, Text};
-use crate::number::Number;
+use super::{ConditionError, decode};
+use crate::number::{DecimalMark, Number};
 
 const MAX_PATTERNS: usize = 64;
 const MAX_COMPILED_PATTERN_BYTES: usize = 10 << 20;
@@ -28,8 +29,14 @@ pub(super) struct Function {
     build: fn(&mut Call<'_>) -> Result<Term>,
 }
 
-static FUNCTIONS: [Function; 10] = [
+static FUNCTIONS: &[Function] = &[
     Function { name: "abs", arity: 1..=1, example: "amount", build: |call| Ok(Measure::Abs(call.number()?).into()) },
+    Function {
+        name: "base64_decode",
+        arity: 1..=1,
+        example: "payload",
+        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), decode::base64))),
+    },
     Function { name: "coalesce", arity: 2..=ANY, example: "amount, 0", build: coalesce },
     Function {
         name: "concat",
@@ -44,12 +51,21 @@ static FUNCTIONS: [Function; 10] = [
         build: |call| Ok(Measure::DistanceKm([call.number()?, call.number()?, call.number()?, call.number()?]).into()),
     },
     Function { name: "hour_of_day", arity: 1..=2, example: "at, 'Europe/Paris'", build: hour_of_day },
+    Function { name: "in_network", arity: 2..=ANY, example: "src_ip, '10.0.0.0/8', 'fd00::/8'", build: in_network },
+    Function {
+        name: "ip",
+        arity: 1..=1,
+        example: "src_ip",
+        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), address::canonical))),
+    },
+    Function { name: "length", arity: 1..=1, example: "query", build: |call| Ok(Measure::Length(call.text()?).into()) },
     Function {
         name: "lower",
         arity: 1..=1,
         example: "email",
         build: |call| Ok(Term::Computed(Computed::Lower(call.text()?.into()))),
     },
+    Function { name: "number", arity: 2..=2, example: "amount, ','", build: number },
     Function { name: "regexp_extract", arity: 3..=3, example: "line, 'user=([a-z]+)', 1", build: regexp_extract },
     Function {
         name: "seconds_between",
@@ -85,7 +101,9 @@ impl Function {
             };
             let help = match FUNCTIONS.iter().find(is_near) {
                 Some(function) => format!("did you mean `{}`?", function.name),
-                None => format!("the functions are {}", FUNCTIONS.each_ref().map(|function| function.name).join(", ")),
+                None => {
+                    format!("the functions are {}", FUNCTIONS.iter().map(|it| it.name).collect::<Vec<_>>().join(", "))
+                }
             };
             ConditionError::new(format!("there is no function `{name}`"), help)
         })
@@ -197,6 +215,33 @@ fn hour_of_day(call: &mut Call<'_>) -> Result<Term> {
         })?;
     }
     Ok(Measure::HourOfDay(time, zone).into())
+}
+
+fn in_network(call: &mut Call<'_>) -> Result<Term> {
+    let (text, mut constants, mut others) = (call.text()?, Vec::new(), Vec::new());
+    if matches!(&text, Computed::Plain(Text::Constant(text)) if address::address(text).is_none()) {
+        return Err(call.must_be("an address, and the networks follow it"));
+    }
+    for network in call.rest(Call::text)? {
+        match network {
+            Computed::Plain(Text::Constant(text)) => constants.push(address::network(&text).ok_or_else(|| {
+                call.fault(format!("'{text}' is not a network, which is an address, a / and a number of bits"))
+            })?),
+            Computed::Written(_) => return Err(call.fault("a network goes in single quotes".to_owned())),
+            other => others.push(other),
+        }
+    }
+    Ok(Term::Test(Check::InNetwork(text, Networks::new(constants), others).into()))
+}
+
+fn number(call: &mut Call<'_>) -> Result<Term> {
+    let text = call.text()?;
+    let mark = match &*call.constant("the decimal mark")? {
+        "." => DecimalMark::Point,
+        "," => DecimalMark::Comma,
+        _ => return Err(call.must_be("the decimal mark, '.' or ','")),
+    };
+    Ok(Measure::Parsed(text, Some(mark)).into())
 }
 
 fn regexp_extract(call: &mut Call<'_>) -> Result<Term> {

@@ -1,52 +1,116 @@
-//! `LIKE` patterns: `%` is any text and `_` is any one character. There is no escape character.
+//! `LIKE` and `ILIKE` patterns: `%` is any text and `_` is any one character, unless an escape character precedes.
+
+use std::borrow::Cow;
+
+use super::ConditionError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Case {
+    Sensitive,
+    Insensitive,
+}
 
 /// A pattern, split at each `%`. Matching takes at most the product of the two lengths.
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
-    first: String,
+    first: Piece,
     /// Empty if the pattern has no `%`.
-    others: Vec<String>,
+    others: Vec<Piece>,
+    case: Case,
+}
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Literal(String),
+    /// `None` is any character.
+    Wild(Vec<Option<char>>),
 }
 
 impl Pattern {
-    pub(super) fn new(pattern: &str) -> Self {
-        let mut pieces = pattern.split('%').map(str::to_owned);
-        Self { first: pieces.next().unwrap_or_default(), others: pieces.collect() }
+    pub(super) fn new(pattern: &str, escape: Option<char>, case: Case) -> Result<Self, ConditionError> {
+        let (mut pieces, mut piece, mut rest) = (Vec::new(), Vec::new(), pattern.chars());
+        let literal = |sign| Some(if case == Case::Insensitive { fold(sign) } else { sign });
+        while let Some(sign) = rest.next() {
+            match sign {
+                _ if Some(sign) == escape => {
+                    let escaped = rest.next().filter(|next| ['%', '_', sign].contains(next)).ok_or_else(|| {
+                        let message = format!("in the pattern, `{sign}` must be followed by `%`, `_` or `{sign}`");
+                        ConditionError::new(message, format!("write {sign}{sign} for the character itself"))
+                    })?;
+                    piece.push(literal(escaped));
+                }
+                '%' => pieces.push(Piece::new(std::mem::take(&mut piece))),
+                '_' => piece.push(None),
+                _ => piece.push(literal(sign)),
+            }
+        }
+        pieces.push(Piece::new(piece));
+        Ok(Self { first: pieces.remove(0), others: pieces, case })
     }
 
     pub(super) fn matches(&self, text: &str) -> bool {
-        let Some(rest) = strip_start(text, &self.first) else { return false };
+        let text: Cow<'_, str> = match self.case {
+            Case::Sensitive => text.into(),
+            Case::Insensitive if text.is_ascii() => text.to_ascii_lowercase().into(),
+            Case::Insensitive => text.chars().map(fold).collect(),
+        };
+        let Some(rest) = self.first.strip_start(&text) else { return false };
         let Some((last, middle)) = self.others.split_last() else { return rest.is_empty() };
         // The earliest place for a piece leaves most room for the others, so no choice is ever revisited.
-        let rest = middle.iter().try_fold(rest, |rest, piece| after_first(rest, piece));
-        rest.is_some_and(|rest| consume(&mut rest.chars().rev(), last.chars().rev()))
+        middle.iter().try_fold(rest, |rest, piece| piece.after_first(rest)).is_some_and(|rest| last.ends(rest))
     }
 }
 
-fn consume(text: &mut impl Iterator<Item = char>, mut piece: impl Iterator<Item = char>) -> bool {
-    piece.all(|wanted| text.next().is_some_and(|found| wanted == '_' || wanted == found))
+/// One character for one, so that `_` counts alike in both cases. The way through the capital joins σ and ς.
+fn fold(sign: char) -> char {
+    let mut capitals = sign.to_uppercase();
+    let capital = capitals.next().filter(|_| capitals.len() == 0).unwrap_or(sign);
+    capital.to_lowercase().next().unwrap_or(sign)
 }
 
-fn strip_start<'a>(text: &'a str, piece: &str) -> Option<&'a str> {
-    let mut rest = text.chars();
-    consume(&mut rest, piece.chars()).then_some(rest.as_str())
-}
-
-fn after_first<'a>(text: &'a str, piece: &str) -> Option<&'a str> {
-    if piece.contains('_') {
-        text.char_indices().find_map(|(start, _)| strip_start(&text[start..], piece))
-    } else {
-        text.split_once(piece).map(|(_, rest)| rest)
+impl Piece {
+    fn new(signs: Vec<Option<char>>) -> Self {
+        signs.iter().copied().collect::<Option<String>>().map_or(Self::Wild(signs), Self::Literal)
     }
+
+    fn strip_start<'a>(&self, text: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Literal(piece) => text.strip_prefix(piece),
+            Self::Wild(signs) => {
+                let mut rest = text.chars();
+                consume(&mut rest, signs.iter()).then_some(rest.as_str())
+            }
+        }
+    }
+
+    fn after_first<'a>(&self, text: &'a str) -> Option<&'a str> {
+        match self {
+            Self::Literal(piece) => text.split_once(piece).map(|(_, rest)| rest),
+            Self::Wild(_) => text.char_indices().find_map(|(start, _)| self.strip_start(&text[start..])),
+        }
+    }
+
+    fn ends(&self, text: &str) -> bool {
+        match self {
+            Self::Literal(piece) => text.ends_with(piece),
+            Self::Wild(signs) => consume(&mut text.chars().rev(), signs.iter().rev()),
+        }
+    }
+}
+
+fn consume<'a>(text: &mut impl Iterator<Item = char>, mut signs: impl Iterator<Item = &'a Option<char>>) -> bool {
+    signs.all(|wanted| text.next().is_some_and(|found| wanted.is_none_or(|wanted| wanted == found)))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Pattern;
+    use super::{Case, Pattern};
 
+    /// `!` is the escape character.
     fn naive(pattern: &[char], text: &[char]) -> bool {
         match pattern {
             [] => text.is_empty(),
+            ['!', wanted, rest @ ..] => text.first() == Some(wanted) && naive(rest, &text[1..]),
             ['%', rest @ ..] => (0..=text.len()).any(|skipped| naive(rest, &text[skipped..])),
             [wanted, rest @ ..] => text.first().is_some_and(|c| ['_', *c].contains(wanted)) && naive(rest, &text[1..]),
         }
@@ -55,16 +119,23 @@ mod tests {
     #[test]
     fn agrees_with_backtracking() {
         let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..20_000 {
-            let mut pick = |from: &[char]| (0..rng.usize(..7)).map(|_| *rng.choice(from).unwrap()).collect::<Vec<_>>();
-            let (pattern, text) = (pick(&['a', 'é', '%', '_']), pick(&['a', 'é', '\n']));
-            let found = Pattern::new(&String::from_iter(&pattern)).matches(&String::from_iter(&text));
-            assert_eq!(found, naive(&pattern, &text), "{pattern:?} on {text:?}");
+        for round in 0..20_000 {
+            let mut pick = |from: &[&str]| (0..rng.usize(..6)).map(|_| *rng.choice(from).unwrap()).collect::<String>();
+            let pattern = pick(&["a", "É", "%", "%", "_", "_", "!%", "!_", "!!"]);
+            let text = pick(&["a", "A", "é", "É", "\n", "%", "_", "!"]);
+            let case = [Case::Sensitive, Case::Insensitive][round % 2];
+            let signs = |text: &str| match case {
+                Case::Sensitive => text.chars().collect::<Vec<_>>(),
+                Case::Insensitive => text.to_lowercase().chars().collect(),
+            };
+            let found = Pattern::new(&pattern, Some('!'), case).unwrap().matches(&text);
+            assert_eq!(found, naive(&signs(&pattern), &signs(&text)), "{pattern:?} on {text:?}, {case:?}");
         }
     }
 
     #[test]
     fn many_wildcards_do_not_backtrack() {
-        assert!(!Pattern::new(&("%a_".repeat(200) + "%b")).matches(&"a".repeat(10_000)));
+        let pattern = Pattern::new(&("%a_".repeat(200) + "%b"), None, Case::Insensitive).unwrap();
+        assert!(!pattern.matches(&"a".repeat(10_000)));
     }
 }

@@ -6,27 +6,55 @@
 //!
 //! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
 //! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `computed` evaluates them.
+//! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding.
 
+mod address;
 mod compile;
 mod computed;
+mod decode;
+mod exclusion;
 mod expression;
+mod fraction;
 #[cfg(test)]
 mod function_tests;
 mod functions;
 mod like;
 mod parse;
+mod reads;
 mod term;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod tree;
 
+pub use exclusion::Exclusion;
 pub use expression::{Expression, Value};
+pub use reads::NumberUse;
+
+use crate::number::Number;
 
 /// The fields of one record, by the slots that their names were resolved to.
 pub trait Fields {
     /// The field's text, or `None` if it is null. An empty field must be given as `None`.
     fn text(&self, slot: usize) -> Option<&str>;
+
+    /// Whether a field that reads as null holds empty text, of which `= ''` is true.
+    fn is_empty_text(&self, _slot: usize) -> bool {
+        false
+    }
+
+    /// The field as a number, or `None` if it is null or no number.
+    #[inline]
+    fn number(&self, slot: usize) -> Option<Number> {
+        let text = self.text(slot)?;
+        Number::read(text).or_else(|| {
+            self.not_a_number(slot, text);
+            None
+        })
+    }
+
+    /// Hears of text that was wanted as a number and is none. It is the field's, or was computed from it.
+    fn not_a_number(&self, _slot: usize, _text: &str) {}
 }
 
 /// A compiled condition.
@@ -66,6 +94,24 @@ impl Condition {
     #[inline]
     pub fn holds(&self, fields: &impl Fields) -> bool {
         self.test.evaluate(fields) == Some(true)
+    }
+
+    /// Whether the condition is true or false; `None` if it is null.
+    #[inline]
+    pub fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
+        self.test.evaluate(fields)
+    }
+
+    /// For a record of which the condition is null: the fields to blame, if nothing else keeps it from holding.
+    pub fn exclusion(&self, fields: &impl Fields) -> Option<Exclusion> {
+        Exclusion::of(&self.test, fields)
+    }
+
+    /// The slots that it reads as numbers, and how. A slot may come more than once.
+    pub fn numbers(&self) -> Vec<(usize, NumberUse)> {
+        let mut found = Vec::new();
+        self.test.reads(&mut |slot, usage| found.extend(usage.map(|usage| (slot, usage))));
+        found
     }
 
     /// As it was written.
@@ -123,7 +169,7 @@ impl ConditionError {
     fn unsupported(message: impl Into<String>) -> Self {
         Self::new(
             message,
-            "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, IS [NOT] NULL, + - * / and functions",
+            "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, ILIKE, IS [NOT] NULL, + - * / and functions",
         )
     }
 

@@ -2,8 +2,8 @@
 
 use super::ConditionError;
 use super::computed::{Check, Computed, Measure};
-use super::like::Pattern;
-use super::tree::{Comparison, Numeric, Operation, Test, Text, by_length, flag};
+use super::fraction::Operation;
+use super::tree::{Comparison, Numeric, Test, Text, by_length, flag};
 use crate::number::Number;
 
 /// A compiled expression whose use is not known yet.
@@ -49,8 +49,8 @@ impl Term {
             Self::Number(number) => Ok(number),
             Self::Test(test) => Ok(Numeric::Truth(Box::new(test))),
             Self::Text(Text::Field(slot)) => Ok(Numeric::Field(slot)),
-            Self::Computed(text) => Ok(Numeric::Measure(Box::new(Measure::Parsed(text)))),
-            Self::Text(Text::Constant(text)) => match Number::parse(&text) {
+            Self::Computed(text) => Ok(Numeric::Measure(Box::new(Measure::Parsed(text, None)))),
+            Self::Text(Text::Constant(text)) => match Number::read(&text) {
                 None => Err(ConditionError::new(format!("'{text}' is not a number"), "+ - * / work on numbers only")),
                 number => Ok(Numeric::Constant(number)),
             },
@@ -67,9 +67,9 @@ impl Term {
 
     pub(super) fn arithmetic(self, operation: Operation, right: Self) -> Result<Self, ConditionError> {
         Ok(Self::Number(match [self.into_number()?, right.into_number()?] {
-            // Folded, so that `-5` is as quick as `5`.
-            [Numeric::Constant(Some(left)), Numeric::Constant(Some(right))] => {
-                Numeric::Constant(operation(&left, &right))
+            // Folded, so that `-5` is as quick as `5`. That would round a quotient.
+            [Numeric::Constant(Some(left)), Numeric::Constant(Some(right))] if operation != Operation::Divide => {
+                Numeric::Constant(operation.apply(&left, &right))
             }
             sides => Numeric::Arithmetic(operation, Box::new(sides)),
         }))
@@ -80,6 +80,12 @@ impl Term {
             (Self::Null, _) | (_, Self::Null) => Test::Constant(None),
             (left @ Self::Test(_), right) | (left, right @ Self::Test(_)) => {
                 Test::Numbers(sign, left.into_truth_number()?, right.into_truth_number()?)
+            }
+            (Self::Text(Text::Constant(empty)), other) | (other, Self::Text(Text::Constant(empty)))
+                if empty.is_empty() && sign.is_equality() && !matches!(other, Self::Number(_)) =>
+            {
+                let test = other.empty_test();
+                if sign == Comparison::Equal { test } else { Test::Not(Box::new(test)) }
             }
             (Self::Text(Text::Field(left)), Self::Text(Text::Field(right))) => Test::Fields(sign, left, right),
             (Self::Text(Text::Field(slot)), Self::Text(Text::Constant(text))) if sign == Comparison::Equal => {
@@ -97,6 +103,15 @@ impl Term {
         })
     }
 
+    fn empty_test(self) -> Test {
+        match self {
+            Self::Text(Text::Field(slot)) => Test::IsEmpty(slot),
+            Self::Text(Text::Constant(text)) => Test::Constant(Some(text.is_empty())),
+            Self::Computed(text) => Check::IsEmpty(text).into(),
+            Self::Null | Self::Number(_) | Self::Test(_) => Test::Constant(None),
+        }
+    }
+
     pub(super) fn null_test(self) -> Test {
         match self {
             Self::Null => Test::Constant(Some(true)),
@@ -104,19 +119,6 @@ impl Term {
             Self::Computed(text) => Check::IsNull(text).into(),
             Self::Number(number) => Test::NumberIsNull(number),
             Self::Test(test) => Test::NumberIsNull(Numeric::Truth(Box::new(test))),
-        }
-    }
-
-    pub(super) fn like(self, pattern: Self) -> Result<Test, ConditionError> {
-        match (self, pattern) {
-            (Self::Text(text), Self::Text(Text::Constant(pattern))) => Ok(Test::Like(text, Pattern::new(&pattern))),
-            (Self::Computed(text), Self::Text(Text::Constant(pattern))) => {
-                Ok(Check::Like(text, Pattern::new(&pattern)).into())
-            }
-            _ => Err(ConditionError::new(
-                "LIKE needs a field on its left and a pattern in single quotes on its right",
-                "write it like name LIKE 'card_%'",
-            )),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{Condition, ConditionError, Fields};
 
-const ROW: [(&str, Option<&str>); 10] = [
+const ROW: [(&str, Option<&str>); 13] = [
     ("n", Some("10")),
     ("nine", Some("9.0")),
     ("kind", Some("call")),
@@ -13,6 +13,9 @@ const ROW: [(&str, Option<&str>); 10] = [
     ("holder.id", Some("7")),
     ("odd:name", Some("2")),
     ("$added.payee", Some("call")),
+    ("empty", None),
+    ("blank", Some("  ")),
+    ("price", Some("$1,250.10")),
 ];
 
 struct Row;
@@ -20,6 +23,10 @@ struct Row;
 impl Fields for Row {
     fn text(&self, slot: usize) -> Option<&str> {
         ROW[slot].1
+    }
+
+    fn is_empty_text(&self, slot: usize) -> bool {
+        ROW[slot].0 == "empty"
     }
 }
 
@@ -67,6 +74,75 @@ fn operators_bind_as_in_sql() {
 }
 
 #[test]
+fn patterns_may_ignore_case_and_have_an_escape() {
+    assert_all(
+        Some(true),
+        &["kind ILIKE 'CA_L'", "kind NOT ilike 'X%'", "upper(note) ILIKE '%Fine'", "'ΟΔΟΣ' ILIKE 'οδος'"],
+    );
+    assert_all(
+        Some(true),
+        &["'5%_' LIKE '5!%!_' ESCAPE '!' AND ok", "'a\\b' LIKE 'a\\b'", "'A\\' ILIKE 'a\\\\' escape '\\'"],
+    );
+    assert_all(Some(false), &["'50' LIKE '5!%' ESCAPE '!'", "kind ILIKE 'cal'"]);
+    assert_all(None, &["none ILIKE '%'", "none NOT LIKE 'a' ESCAPE '!'"]);
+}
+
+#[test]
+fn only_a_comparison_with_empty_text_tells_that_from_null() {
+    assert_all(Some(true), &["empty = ''", "'' = empty", "empty IN ('a', '')", "empty LIKE ''", "empty IS NULL"]);
+    assert_all(Some(true), &["lower(empty) IN ('', 'a')", "trim(blank) = ''", "length(empty) = 0", "kind <> ''"]);
+    assert_all(Some(true), &["coalesce(none, empty) = ''", "coalesce(empty, kind) <> ''", "kind NOT IN ('', 'a')"]);
+    assert_all(Some(false), &["empty <> ''", "empty NOT IN ('', 'a')", "blank = ''", "trim(blank) <> ''"]);
+    assert_all(None, &["none = ''", "none <> ''", "trim(none) = ''", "empty <> 'a'", "length(none) = 0"]);
+}
+
+#[test]
+fn the_nulls_that_alone_exclude_a_record_are_named() {
+    let blamed = |text: &str| {
+        let condition = compile(text).unwrap();
+        assert_eq!(condition.evaluate(&Row), None, "{text}");
+        let found = condition.exclusion(&Row)?;
+        Some((found.slots.iter().map(|slot| ROW[*slot].0).collect::<Vec<_>>().join(" "), found.is_by_exception))
+    };
+    for test in ["none <> 'a'", "none NOT IN ('a', 1)", "NOT none = n", "lower(none) NOT LIKE 'a%'", "none <> ''"] {
+        assert_eq!(blamed(&format!("n = 10 AND {test}")), Some(("none".into(), true)), "{test}");
+    }
+    assert_eq!(blamed("NOT (none = 'a' OR empty = 'b')"), Some(("none empty".into(), true)));
+    assert_eq!(blamed("(empty = 'a' OR n = 10) AND NOT in_network(none, '::1')"), Some(("none".into(), true)));
+    assert_eq!(blamed("NOT in_network(kind, '::1')"), Some(("kind".into(), true)));
+    assert_eq!(blamed("n = 10 AND none BETWEEN 1 AND 5"), Some(("none".into(), false)));
+    // Such a record is simply of another kind.
+    assert_eq!(
+        ["none = 'a'", "empty = 'a' AND none <> 'b'", "ok AND none > 1 AND empty > 1"].map(blamed),
+        [None, None, None]
+    );
+}
+
+#[test]
+fn mutated_conditions_compile_or_are_explained() {
+    let originals = [
+        "kind NOT ILIKE 'c!_%' ESCAPE '!' AND (n + 1.5e1) / nine BETWEEN -1 AND 9 OR \"odd:name\" IN (2, '')",
+        "in_network(ip(kind), '10.0.0.0/8', note) OR length(base64_decode(note)) > number(price, '.') * long",
+    ];
+    let (mut rng, signs): (_, Vec<_>) = (fastrand::Rng::with_seed(3), "'\"()!%_,./-e09 é$\\\0".chars().collect());
+    let mut compiled = 0;
+    for round in 0..4_000 {
+        let mut text: Vec<_> = originals[round % 2].chars().collect();
+        for _ in 0..rng.usize(1..4) {
+            let at = rng.usize(..text.len());
+            let end = text.len().min(at + rng.usize(..4));
+            text.splice(at..end, rng.bool().then(|| *rng.choice(&signs).unwrap()));
+        }
+        match compile(&String::from_iter(&text)) {
+            Ok(condition) if condition.evaluate(&Row).is_none() => drop(condition.exclusion(&Row)),
+            Ok(_) => compiled += 1,
+            Err(error) => assert!(!error.message.is_empty() && !error.help.is_empty(), "{text:?}"),
+        }
+    }
+    assert!(compiled > 50, "{compiled}");
+}
+
+#[test]
 fn names_may_be_dotted_quoted_or_keywords() {
     assert_all(Some(true), &["holder.id = 7", "\"odd:name\" = 2", "kind = $added.payee", "kind = $added.\"payee\""]);
     let keywords = sqlparser::keywords::ALL_KEYWORDS.iter().map(|keyword| keyword.to_lowercase());
@@ -90,7 +166,10 @@ fn slips_are_named() {
         ("n == 1", "expected a field, a number or 'text' after `=`, found `=`; compare with a single ="),
         ("ok && ok", "expected an operator after `ok`, found `&`; join conditions with AND"),
         ("n = 1 kind", "expected an operator after `1`, found `kind`"),
-        ("kind ILIKE 'a'", "expected an operator after `kind`, found `ILIKE`; conditions have ="),
+        ("kind RLIKE 'a'", "expected an operator after `kind`, found `RLIKE`; conditions have ="),
+        ("kind LIKE 'a' ESCAPE '!!'", "ESCAPE needs one character in single quotes"),
+        ("kind LIKE 'C:\\Users%' ESCAPE '\\'", "in the pattern, `\\` must be followed by `%`, `_` or `\\`"),
+        ("kind ILIKE 'a!' ESCAPE '!'", "in the pattern, `!` must be followed by"),
         ("kind = 'call", "a ' is never closed"),
         ("(n = 1", "a `(` is never closed"),
         ("n = 1)", "a `)` closes nothing"),
@@ -138,7 +217,8 @@ fn large_conditions_work_and_huge_ones_are_refused() {
 
 #[test]
 fn any_run_of_tokens_compiles_or_is_explained() {
-    let pieces = "n kind none ( ( ) ) , NOT AND OR IN IS NULL LIKE BETWEEN TRUE = < - + * / 1 1e 'a' ' \" é $ . --";
+    let pieces =
+        "n kind none ( ( ) ) , NOT AND OR IN IS NULL LIKE ILIKE ESCAPE BETWEEN TRUE = < - + * / 1 1e 'a' ' \" é $ . --";
     let pieces: Vec<_> = pieces.split(' ').collect();
     let mut rng = fastrand::Rng::with_seed(2);
     let mut true_ones = 0;

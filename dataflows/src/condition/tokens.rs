@@ -105,7 +105,7 @@ impl<'a> Scanner<'a> {
             return Ok(Token::make_keyword("NOT"));
         }
         self.wants_value = true;
-        let keywords = ["AND", "OR", "IN", "BETWEEN", "LIKE", "IS"];
+        let keywords = ["AND", "OR", "IN", "BETWEEN", "LIKE", "ILIKE", "ESCAPE", "IS"];
         if let Some(keyword) = keywords.into_iter().find(|keyword| self.take_keyword(keyword)) {
             return Ok(Token::make_keyword(keyword));
         }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use super::Fields;
 use super::computed::{Check, Measure};
+use super::fraction::{Fraction, Operation};
 use super::like::Pattern;
 use crate::number::Number;
 
@@ -18,6 +19,8 @@ pub(super) enum Test {
     Any(Vec<Test>),
     TextIsNull(Text),
     NumberIsNull(Numeric),
+    /// `= ''`, the one test that tells empty text from null.
+    IsEmpty(usize),
     /// The commonest test of all, which mostly ends at comparing two lengths.
     FieldEquals(usize, Box<str>),
     Texts(Comparison, Text, Text),
@@ -50,8 +53,6 @@ pub(super) enum Numeric {
     Measure(Box<Measure>),
 }
 
-pub(super) type Operation = fn(&Number, &Number) -> Option<Number>;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Comparison {
     Equal,
@@ -63,6 +64,10 @@ pub(super) enum Comparison {
 }
 
 impl Comparison {
+    pub(super) fn is_equality(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual)
+    }
+
     #[inline]
     pub(super) fn accepts(self, order: Ordering) -> bool {
         match self {
@@ -82,11 +87,21 @@ pub(super) fn by_length(left: &str, right: &str) -> Ordering {
     left.len().cmp(&right.len()).then_with(|| left.cmp(right))
 }
 
-/// As numbers if both are numbers, else as text.
+/// Compares as numbers if both are numbers, else as text. Where text is ranked against a number, `odd` is told which
+/// side that is.
 #[inline]
-pub(super) fn by_value(left: &str, right: &str) -> Ordering {
-    let as_numbers = || Some(Number::parse(left)?.cmp(&Number::parse(right)?));
-    as_numbers().unwrap_or_else(|| left.cmp(right))
+pub(super) fn by_value(sign: Comparison, [left, right]: [&str; 2], odd: impl FnOnce(usize)) -> bool {
+    if sign.is_equality() {
+        let is_same = left == right || Number::read(left).is_some_and(|left| Some(left) == Number::read(right));
+        return is_same == (sign == Comparison::Equal);
+    }
+    match (Number::read(left), Number::read(right)) {
+        (Some(left), Some(right)) => return sign.accepts(left.cmp(&right)),
+        (None, Some(_)) => odd(0),
+        (Some(_), None) => odd(1),
+        (None, None) => {}
+    }
+    sign.accepts(left.cmp(right))
 }
 
 /// Whether `list`, which is sorted by [`by_length`], holds `text`.
@@ -119,13 +134,19 @@ impl Test {
             Self::Any(tests) => any_is(true, tests, fields)?,
             Self::TextIsNull(text) => text.evaluate(fields).is_none(),
             Self::NumberIsNull(number) => number.evaluate(fields).is_none(),
+            Self::IsEmpty(slot) => {
+                fields.text(*slot).map(|_| false).or_else(|| fields.is_empty_text(*slot).then_some(true))?
+            }
             Self::FieldEquals(slot, text) => fields.text(*slot)? == &**text,
             Self::Texts(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(right.evaluate(fields)?)),
             Self::Numbers(sign, Numeric::Field(slot), Numeric::Constant(Some(bound))) => {
-                sign.accepts(Number::parse(fields.text(*slot)?)?.cmp(bound))
+                sign.accepts(fields.number(*slot)?.cmp(bound))
             }
-            Self::Numbers(sign, left, right) => sign.accepts(left.evaluate(fields)?.cmp(&right.evaluate(fields)?)),
-            Self::Fields(sign, left, right) => sign.accepts(by_value(fields.text(*left)?, fields.text(*right)?)),
+            Self::Numbers(sign, left, right) => sign.accepts(left.fraction(fields)?.compare(right.fraction(fields)?)?),
+            Self::Fields(sign, left, right) => {
+                let (slots, texts) = ([*left, *right], [fields.text(*left)?, fields.text(*right)?]);
+                by_value(*sign, texts, |side| fields.not_a_number(slots[side], texts[side]))
+            }
             Self::InTexts(text, list) => is_listed(text.evaluate(fields)?, list),
             Self::InNumbers(number, list) => list.binary_search(&number.evaluate(fields)?).is_ok(),
             Self::Like(text, pattern) => pattern.matches(text.evaluate(fields)?),
@@ -166,10 +187,21 @@ impl Numeric {
     pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
         match self {
             Self::Constant(number) => number.clone(),
-            Self::Field(slot) => Number::parse(fields.text(*slot)?),
+            Self::Field(slot) => fields.number(*slot),
             Self::Truth(test) => Some(i64::from(test.evaluate(fields)?).into()),
-            Self::Arithmetic(operation, sides) => operation(&sides[0].evaluate(fields)?, &sides[1].evaluate(fields)?),
+            Self::Arithmetic(..) => self.fraction(fields)?.into_number(),
             Self::Measure(measure) => measure.evaluate(fields),
+        }
+    }
+
+    /// Its value with no division carried out, and so with nothing rounded.
+    pub(super) fn fraction(&self, fields: &impl Fields) -> Option<Fraction> {
+        match self {
+            Self::Arithmetic(operation, sides) => {
+                sides[0].fraction(fields)?.combine(*operation, sides[1].fraction(fields)?)
+            }
+            Self::Measure(measure) => measure.fraction(fields),
+            _ => self.evaluate(fields).map(Fraction::from),
         }
     }
 }

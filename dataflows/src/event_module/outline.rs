@@ -24,9 +24,9 @@ impl Field {
         event.get(self.column())
     }
 
-    /// The field's value in `event`, if that is a number.
+    /// The field's value in `event`, if that can mean one number.
     pub fn number(&self, event: &Event) -> Option<Number> {
-        Number::parse(self.text(event)?)
+        Number::read(self.text(event)?)
     }
 
     pub(super) fn column(&self) -> Column {

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod dyadic;
+mod spelled;
 mod sum;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use spelled::DecimalMark;
 pub use sum::Sum;
 
 /// 2^63, the first float beyond `i64`.

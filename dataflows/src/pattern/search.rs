@@ -167,7 +167,7 @@ impl Search {
         role.hash(&mut hasher);
         for side in sides {
             match side.evaluate(view) {
-                Value::Text(text) => match Number::parse(&text) {
+                Value::Text(text) => match Number::read(&text) {
                     Some(number) => number.to_string().hash(&mut hasher),
                     None => text.hash(&mut hasher),
                 },
