@@ -109,6 +109,25 @@ fn spread(hash: u32) -> u64 {
 }
 
 /// The capacity to shrink a table to, if it is mostly empty: a burst of keys must not hold memory for ever.
+///
+/// A table that was full and has been emptied reports a fraction of its size as its capacity, hence the low bound.
 fn trim_table(length: usize, capacity: usize) -> Option<usize> {
-    (capacity > 1024 && length < capacity / 8).then_some(length * 2)
+    (capacity > 64 && length < capacity / 8).then_some(length * 2)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_table_that_was_full_is_trimmed_once_it_is_empty() {
+        let hash = |key: &u32| spread(key.wrapping_mul(0x9e37_79b9).rotate_left(13).wrapping_mul(0x85eb_ca6b)) >> 7;
+        for size in [896, 1792, 3584] {
+            let mut table = hashbrown::HashTable::with_capacity(size);
+            (0..size as u32).for_each(|key| _ = table.insert_unique(hash(&key), key, hash));
+            (0..size as u32).for_each(|key| _ = table.find_entry(hash(&key), |it| *it == key).unwrap().remove());
+            assert!(table.capacity() < size, "removals left no marks");
+            assert_eq!(trim_table(table.len(), table.capacity()), Some(0), "{} of {size}", table.capacity());
+        }
+    }
 }
