@@ -20,7 +20,7 @@ mod row;
 pub mod state;
 mod words;
 
-pub use corrflow_times::{TimeParser, write_time, zone_named};
+pub use corrflow_times::{Parsed, TimeParser, Yearless, write_time, zone_named};
 pub use debezium::{Change, Origin, RecordKey};
 pub use derived::{Computed, DerivedField, Formula};
 pub use file::{Chunk, FileError, FileReader, RecordSpan};

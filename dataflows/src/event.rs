@@ -1,10 +1,12 @@
 //! An event as one scope sees it: where it came from, the roles it plays and the columns the scope asked for.
 
 use compact_str::CompactString;
-use serde::{Deserialize, Serialize};
+use serde::de::{Error, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use crate::packed;
+use crate::tie::Tie;
 use crate::time::Time;
 
 /// The text that names an entity. Up to 24 bytes need no allocation.
@@ -72,12 +74,14 @@ impl FromIterator<usize> for Roles {
 }
 
 /// An event's place in its scope's order. No two events of a scope share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
     /// When the event happened.
     pub time: Time,
     /// Its source, numbered in the order in which the scope's roles first name them.
     pub source: u8,
+    /// The rank that its source's `tie_break` gives it.
+    pub tie: Tie,
     /// Its partition within the source.
     pub partition: u32,
     /// Its offset within the partition.
@@ -86,7 +90,43 @@ pub struct Position {
 
 impl Position {
     /// Before every event.
-    pub(crate) const LEAST: Self = Self { time: Time::MIN, source: 0, partition: 0, offset: 0 };
+    pub(crate) const LEAST: Self = Self { time: Time::MIN, source: 0, tie: Tie::NONE, partition: 0, offset: 0 };
+    /// Set in a stored partition, it says that a rank follows the offset.
+    const HAS_TIE: u64 = 1 << 32;
+}
+
+/// This is part of the stored format, in which a position without a rank takes no room for one.
+impl Serialize for Position {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self { time, source, tie, partition, offset } = *self;
+        match tie == Tie::NONE {
+            true => (time, source, u64::from(partition), offset).serialize(serializer),
+            false => (time, source, u64::from(partition) | Self::HAS_TIE, offset, tie).serialize(serializer),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Position {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        fn next<'de, A: SeqAccess<'de>, T: Deserialize<'de>>(parts: &mut A) -> Result<T, A::Error> {
+            parts.next_element()?.ok_or_else(|| A::Error::custom("a position is cut short"))
+        }
+        struct Parts;
+        impl<'de> Visitor<'de> for Parts {
+            type Value = Position;
+            fn expecting(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                out.write_str("a position")
+            }
+            fn visit_seq<A: SeqAccess<'de>>(self, mut parts: A) -> Result<Position, A::Error> {
+                let parts = &mut parts;
+                let (time, source, partition, offset): (_, _, u64, _) =
+                    (next(parts)?, next(parts)?, next(parts)?, next(parts)?);
+                let tie = if partition & Position::HAS_TIE == 0 { Tie::NONE } else { next(parts)? };
+                Ok(Position { time, source, tie, partition: partition as u32, offset })
+            }
+        }
+        deserializer.deserialize_tuple(5, Parts)
+    }
 }
 
 /// A handle to a value that a scope asked to have read from each record.
@@ -130,4 +170,19 @@ pub fn in_order<'a>(lists: impl IntoIterator<Item = &'a Vec<Event>>) -> Vec<Even
     let mut events: Vec<_> = lists.into_iter().flatten().cloned().collect();
     events.sort();
     events
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stored_position_has_a_rank_only_if_it_needs_one() {
+        let plain = Position { time: -5, source: 2, tie: Tie::NONE, partition: u32::MAX, offset: 1 << 40 };
+        let ranked = Position { tie: Tie::from_bytes([200; 11]), ..plain };
+        let format_1 = postcard::to_stdvec(&(-5i64, 2u8, u32::MAX, 1u64 << 40)).unwrap();
+        assert_eq!(postcard::to_stdvec(&plain).unwrap(), format_1);
+        let all = [plain, ranked, plain];
+        assert_eq!(postcard::from_bytes::<[Position; 3]>(&postcard::to_stdvec(&all).unwrap()).unwrap(), all);
+    }
 }

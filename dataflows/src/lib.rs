@@ -3,6 +3,7 @@
 //! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`],
 //! [`Sequence`] and [`Deviation`] are the built-in ones. [`runtime`] holds what the engine puts around a module.
 
+mod calendar;
 mod co_occurrence;
 pub mod condition;
 mod deviation;
@@ -17,6 +18,7 @@ pub mod runtime;
 mod scoring;
 mod sequence;
 mod setup;
+mod tie;
 mod time;
 mod totals;
 mod windows;
@@ -30,5 +32,6 @@ pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_p
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use sequence::Sequence;
 pub use setup::{ColumnRequest, FieldNames, Place, Reading, SettingFault, Setup};
+pub use tie::Tie;
 pub use time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 pub use windows::{Window, Windows};

@@ -3,9 +3,10 @@
 //!
 //! | Bytes | Holds (little-endian) |
 //! |---|---|
-//! | 1 | 0 for an addition, 1 for a withdrawal |
+//! | 1 | 0 for an addition, 1 for a withdrawal; plus 2 if it has a rank |
 //! | 1, 4, 4 | source, partition, roles |
 //! | 8, 8 | time, offset |
+//! | 11 or 0 | its rank by `tie_break` |
 //! | a text | the entity |
 //! | a text | the cells: the id, then each column, each a text, empty for null |
 //!
@@ -13,9 +14,16 @@
 //! stored format.
 
 use crate::event::{Column, Event, Position, Roles};
+use crate::tie::Tie;
 use crate::time::Time;
 
 const HEADER: usize = 26;
+const HAS_TIE: u8 = 2;
+
+#[inline]
+fn tie_len(header: &[u8; HEADER]) -> usize {
+    if header[0] & HAS_TIE == 0 { 0 } else { Tie::BYTES }
+}
 
 /// Appends a number in LEB128.
 #[inline]
@@ -89,7 +97,13 @@ pub fn push_event(out: &mut Vec<u8>, sign: Sign, position: Position, roles: Role
     header[6..10].copy_from_slice(&roles.0.to_le_bytes());
     header[10..18].copy_from_slice(&position.time.to_le_bytes());
     header[18..].copy_from_slice(&position.offset.to_le_bytes());
-    out.extend_from_slice(&header);
+    if position.tie == Tie::NONE {
+        out.extend_from_slice(&header);
+    } else {
+        header[0] |= HAS_TIE;
+        out.extend_from_slice(&header);
+        out.extend_from_slice(&position.tie.to_bytes());
+    }
     out.extend_from_slice(body);
 }
 
@@ -107,7 +121,7 @@ impl<'a> Packed<'a> {
     #[inline]
     pub fn first(bytes: &'a [u8]) -> Option<Self> {
         let (header, rest) = bytes.split_first_chunk()?;
-        let (entity, rest) = split_text(rest)?;
+        let (entity, rest) = split_text(rest.get(tie_len(header)..)?)?;
         let (cells, rest) = split_text(rest)?;
         Some(Self { header, entity, cells, bytes: &bytes[..bytes.len() - rest.len()] })
     }
@@ -128,7 +142,7 @@ impl<'a> Packed<'a> {
 
     #[inline]
     pub fn sign(&self) -> Sign {
-        if self.header[0] == 0 { Sign::Add } else { Sign::Withdraw }
+        if self.header[0] & 1 == 0 { Sign::Add } else { Sign::Withdraw }
     }
 
     #[inline]
@@ -146,6 +160,7 @@ impl<'a> Packed<'a> {
         Position {
             time: self.time(),
             source: self.header[1],
+            tie: self.bytes[HEADER..][..tie_len(self.header)].try_into().map_or(Tie::NONE, Tie::from_bytes),
             partition: u32::from_le_bytes(self.field(2)),
             offset: u64::from_le_bytes(self.field(18)),
         }
@@ -154,7 +169,7 @@ impl<'a> Packed<'a> {
     /// The entity and the cells, as [`push_event`] takes them.
     #[inline]
     pub fn body(&self) -> &'a [u8] {
-        &self.bytes[HEADER..]
+        &self.bytes[HEADER + tie_len(self.header)..]
     }
 
     pub fn cells(&self) -> &'a [u8] {
@@ -190,7 +205,8 @@ mod tests {
 
     #[test]
     fn a_cut_event_is_not_read() {
-        let position = Position { time: -5, source: 2, partition: 70_000, offset: 1 << 40 };
+        let position =
+            Position { time: -5, source: 2, tie: Tie::from_bytes([7; 11]), partition: 70_000, offset: 1 << 40 };
         let (mut body, mut bytes) = (Vec::new(), Vec::new());
         push_text(&mut body, b"c-17");
         push_text(&mut body, b"\x03p-1");

@@ -3,16 +3,15 @@
 use std::fmt;
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, civil::Date};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time};
+use crate::calendar::{Calendar, Period};
+use crate::time::{Duration, INFINITY, MINUS_INFINITY, Time, from_text};
 
 /// The most sliding windows that one event may fall in.
 const MAX_WINDOWS_PER_EVENT: i64 = 10_000;
-const DAY: Duration = Duration::from_secs(86_400);
 
 /// The times from `start` up to, but not including, `end`. Windows sort by their end, the order in which they close.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,8 +38,8 @@ impl Window {
 pub enum Windows {
     /// Back to back, aligned to the Unix epoch.
     Tumbling(Duration),
-    /// The calendar days of a zone.
-    Days(TimeZone),
+    /// The days, weeks or months of a zone.
+    Calendar(Calendar),
     /// Overlapping, starting at the multiples of `every`.
     Sliding {
         /// The length of each window.
@@ -70,7 +69,7 @@ impl Windows {
         }
         match self {
             Self::Tumbling(width) => aligned(settled, *width).start,
-            Self::Days(zone) => local_day(settled, zone).start,
+            Self::Calendar(calendar) => calendar_window(settled, calendar).start,
             Self::Sliding { width, every } => first_sliding(settled, *width, *every).end - every.micros(),
             Self::Session(_) | Self::Around { .. } => settled,
             Self::Global => MINUS_INFINITY,
@@ -80,7 +79,7 @@ impl Windows {
     /// Whether each time is in exactly one window, whatever the events.
     #[doc(hidden)]
     pub fn tiles(&self) -> bool {
-        matches!(self, Self::Tumbling(_) | Self::Days(_))
+        matches!(self, Self::Tumbling(_) | Self::Calendar(_))
     }
 
     /// Where windows [tile](Self::tiles) time, the one that holds `time`.
@@ -88,11 +87,11 @@ impl Windows {
         Window { start: self.late_before(time), end: self.first_end(time) }
     }
 
-    /// The length of one window, or a session's gap. A global window has none.
+    /// The length of one window, or a session's gap. A month counts as 31 days, and a global window has none.
     pub fn width(&self) -> Option<Duration> {
         match self {
             Self::Tumbling(width) | Self::Sliding { width, .. } | Self::Session(width) => Some(*width),
-            Self::Days(_) => Some(DAY),
+            Self::Calendar(calendar) => Some(calendar.length()),
             Self::Around { before, after } => Some(Duration::from_micros(before.micros() + after.micros())),
             Self::Global => None,
         }
@@ -103,7 +102,7 @@ impl Windows {
     pub fn first_end(&self, time: Time) -> Time {
         match self {
             Self::Tumbling(width) => aligned(time, *width).end,
-            Self::Days(zone) => local_day(time, zone).end,
+            Self::Calendar(calendar) => calendar_window(time, calendar).end,
             Self::Sliding { width, every } => first_sliding(time, *width, *every).end,
             Self::Session(_) | Self::Around { .. } => time + 1,
             Self::Global => INFINITY,
@@ -123,27 +122,44 @@ pub(crate) fn first_sliding(time: Time, width: Duration, every: Duration) -> Win
     Window { start, end: start + width.micros() }
 }
 
-/// The calendar day of `zone` that holds `time`. Beyond the calendar's range, days are those of UTC.
-pub(crate) fn local_day(time: Time, zone: &TimeZone) -> Window {
-    let midnight = |date: Date| Some(zone.to_timestamp(date.at(0, 0, 0, 0)).ok()?.as_microsecond());
-    let day = || {
-        let mut date = zone.to_datetime(Timestamp::from_microsecond(time).ok()?).date();
-        // Where clocks change across midnight, a time can lie outside the day whose date it shows.
-        while time < midnight(date)? {
-            date = date.yesterday().ok()?;
+/// The day, week or month that holds `time`. Beyond the calendar's range, they are all of one length.
+pub(crate) fn calendar_window(time: Time, calendar: &Calendar) -> Window {
+    calendar.bounds(time).map_or_else(|| aligned(time, calendar.length()), |[start, end]| Window { start, end })
+}
+
+/// The value of `tumbling`.
+#[derive(Clone, Copy)]
+enum Width {
+    Fixed(Duration),
+    Calendar(Period),
+}
+
+impl Width {
+    fn length(self) -> Duration {
+        match self {
+            Self::Fixed(width) => width,
+            Self::Calendar(period) => period.length(),
         }
-        while time >= midnight(date.tomorrow().ok()?)? {
-            date = date.tomorrow().ok()?;
-        }
-        Some(Window { start: midnight(date)?, end: midnight(date.tomorrow().ok()?)? })
-    };
-    day().unwrap_or_else(|| aligned(time, DAY))
+    }
+}
+
+impl<'de> Deserialize<'de> for Width {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(deserializer, |text| match (text, text.trim_start_matches(|it: char| it.is_ascii_digit())) {
+            ("1w", _) => Ok(Self::Calendar(Period::Week)),
+            ("1mo", _) => Ok(Self::Calendar(Period::Month)),
+            (_, "w" | "mo") => {
+                Err(format!("{text:?} is no calendar window; write \"1w\" or \"1mo\", or a number of days"))
+            }
+            _ => text.parse().map(Self::Fixed),
+        })
+    }
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct WindowKeys {
-    tumbling: Option<Duration>,
+    tumbling: Option<Width>,
     zone: Option<String>,
     sliding: Option<Duration>,
     every: Option<Duration>,
@@ -158,6 +174,12 @@ const FORMS: &str = "{ tumbling = \"5m\" }, { sliding = \"1h\", every = \"5m\" }
 impl WindowKeys {
     fn check(self) -> Result<Windows, String> {
         let Self { tumbling, zone, sliding, every, session, before, after } = self;
+        let period = match tumbling {
+            Some(Width::Calendar(period)) => Some(period),
+            Some(Width::Fixed(width)) if width == Period::Day.length() && zone.is_some() => Some(Period::Day),
+            _ => None,
+        };
+        let tumbling = tumbling.map(Width::length);
         let lengths = [tumbling, sliding, every, session];
         if lengths.contains(&Some(Duration::ZERO)) {
             return Err("a window cannot be of zero length; write at least \"1us\"".into());
@@ -165,14 +187,18 @@ impl WindowKeys {
         if lengths.into_iter().chain([before, after]).flatten().any(|length| length > Duration::MAX_WINDOW) {
             return Err(format!("the window is too long; write at most \"{}\", or \"global\"", Duration::MAX_WINDOW));
         }
-        if zone.is_some() && tumbling != Some(DAY) {
-            return Err("`zone` gives calendar days; write tumbling = \"1d\" with it, or leave it out".into());
+        if zone.is_some() && period.is_none() {
+            return Err(
+                "`zone` gives calendar days, weeks or months; write tumbling = \"1d\", \"1w\" or \"1mo\" with it, \
+                        or leave it out"
+                    .into(),
+            );
         }
         match (tumbling, sliding, every, session, before.or(after)) {
-            (Some(width), None, None, None, None) => match zone {
-                None => Ok(Windows::Tumbling(width)),
-                Some(name) => TimeZone::get(&name)
-                    .map(Windows::Days)
+            (Some(width), None, None, None, None) => match (period, zone.as_deref().unwrap_or("UTC")) {
+                (None, _) => Ok(Windows::Tumbling(width)),
+                (Some(period), name) => TimeZone::get(name)
+                    .map(|zone| Windows::Calendar(Calendar { period, zone }))
                     .map_err(|_| format!("{name:?} is not a time zone; write an IANA name, such as \"Europe/Paris\"")),
             },
             (None, Some(width), Some(every), None, None) => Self::sliding(width, every),
@@ -247,18 +273,21 @@ mod tests {
     }
 
     #[test]
-    fn local_days_tile_time_where_clocks_change_at_midnight() {
+    fn calendar_windows_tile_time_where_clocks_change_at_midnight() {
         let changes = [
             ("America/St_Johns", "2006-10-28T00:00Z"),
             ("America/Sao_Paulo", "2017-10-14T00:00Z"),
             ("Pacific/Apia", "2011-12-29T00:00Z"),
         ];
-        for (zone, from) in changes {
-            let (zone, from) = (TimeZone::get(zone).unwrap(), from.parse::<Timestamp>().unwrap().as_microsecond());
+        for ((zone, from), period) in
+            changes.into_iter().flat_map(|it| [Period::Day, Period::Week, Period::Month].map(|period| (it, period)))
+        {
+            let calendar = Calendar { period, zone: TimeZone::get(zone).unwrap() };
+            let from = from.parse::<jiff::Timestamp>().unwrap().as_microsecond();
             for time in (0..3 * 144).map(|step| from + step * 600_000_000) {
-                let day = local_day(time, &zone);
+                let day = calendar_window(time, &calendar);
                 assert!(day.holds(time));
-                assert_eq!([day.start, day.end - 1].map(|edge| local_day(edge, &zone)), [day; 2]);
+                assert_eq!([day.start, day.end - 1].map(|edge| calendar_window(edge, &calendar)), [day; 2]);
             }
         }
     }

@@ -44,7 +44,7 @@ struct Run<'a> {
 impl Run<'_> {
     /// Ends a tick with these events, each a key, its tick and a role.
     fn tick(&mut self, events: impl Iterator<Item = (i64, Tick, usize)>) {
-        let position = Position { time: 0, source: 0, partition: 0, offset: 0 };
+        let position = Position { time: 0, source: 0, tie: Default::default(), partition: 0, offset: 0 };
         let fields = [("card", "k".to_owned())].into();
         let mut record = Record { position, entity: String::new(), roles: Roles::default(), id: None, fields };
         let mut packed = Vec::new();

@@ -133,6 +133,7 @@ fn as_records(plan: &Plan, source: usize, decoded: &Decoded, versions: &[&Emitte
             partition: 0,
             offset,
             time: version.due.map_or(0, |due| due - 1),
+            tie: corrflow_dataflows::Tie::NONE,
             arrival: tick.clock_of(version.tick),
             id: Some(version.id.as_str().into()),
             key: Some(version.subject.as_bytes().into()),

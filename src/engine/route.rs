@@ -77,8 +77,9 @@ impl Sorter<'_> {
             }
             for found in run.block.matches(record) {
                 let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
-                let partition = run.block.first_partition(index, run.id.partition);
-                let position = Position { time: record.time, source: found.source, partition, offset: record.offset };
+                let (tie, partition) = (run.block.tie(index), run.block.first_partition(index, run.id.partition));
+                let position =
+                    Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
                 if let Some(pool) = plan.pool_in(scope) {
                     sort_pooled(pool, self.late_before[scope], (run, index), found, position, door);
                     continue;

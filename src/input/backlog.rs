@@ -10,6 +10,7 @@ use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Raw, Record, Relayed, UNKNOWN};
+use super::dating::Preceding;
 
 /// How far a partition has been taken. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,11 +29,14 @@ pub(crate) struct Cursor {
     pub settled: Option<Relay>,
     /// Live: the time of the last usable record.
     pub last_time: Option<Time>,
+    #[serde(default)]
+    pub preceding: Preceding,
 }
 
 impl Cursor {
     pub fn at(position: u64) -> Self {
-        Self { position, records: 0, arrival: UNKNOWN, first: None, idle: false, settled: None, last_time: None }
+        let (first, idle, settled, last_time, preceding) = Default::default();
+        Self { position, records: 0, arrival: UNKNOWN, first, idle, settled, last_time, preceding }
     }
 
     /// Whether the file that `reader` has just opened starts with the record that this one did.
@@ -151,6 +155,7 @@ impl Backlog {
             settled,
             ..self.cursor
         };
+        self.cursor.preceding.pass(&block, range.clone());
         (self.taken, self.waiting) = (range.end, self.waiting - count);
         if self.taken == block.records().len() {
             (self.taken, self.bytes) = (0, self.bytes - block.size());

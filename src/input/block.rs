@@ -5,10 +5,11 @@ use std::ops::Range;
 
 use corrflow_connectors::{Chunk, RecordSpan};
 use corrflow_dataflows::runtime::Relay;
-use corrflow_dataflows::{MINUS_INFINITY, Roles, Time};
+use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
 use super::canonical;
+use super::dating::Doubt;
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -179,6 +180,12 @@ pub(crate) struct Decoded {
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
     pub outliers: Vec<usize>,
+    /// Each record's rank, as far as any has one.
+    pub ties: Vec<Tie>,
+    /// The times that depend on the records before, until [`Preceding::date`](super::Preceding::date) has settled them.
+    pub doubts: Vec<Doubt>,
+    /// Each record whose time has no year and is far from the one before, and that one.
+    pub leaps: Vec<(usize, Time)>,
 }
 
 pub(crate) struct Block {
@@ -205,6 +212,11 @@ impl Block {
     #[inline]
     pub fn is_outlier(&self, index: usize) -> bool {
         self.decoded.outliers.binary_search(&index).is_ok()
+    }
+
+    #[inline]
+    pub fn tie(&self, index: usize) -> Tie {
+        self.decoded.ties.get(index).copied().unwrap_or_default()
     }
 
     pub fn complaint(&self, index: usize) -> Option<&str> {
@@ -242,6 +254,14 @@ impl Block {
         match self.relayed(index) {
             Some(Relayed::Event { partition, .. }) => *partition,
             _ => self.decoded.origins.get(index).copied().unwrap_or(current),
+        }
+    }
+
+    /// The record's Kafka timestamp.
+    pub fn written(&self, index: usize) -> Option<Time> {
+        match &self.raw {
+            Raw::File(..) => None,
+            Raw::Topic(messages) => Some(messages.get(index).written).filter(|time| *time > 0),
         }
     }
 

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
-use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Row};
+use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Parsed, Row};
 use corrflow_dataflows::runtime::{push_text, shard_of};
-use corrflow_dataflows::{Roles, Time};
+use corrflow_dataflows::{Roles, Tie, Time};
 
 use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
 use super::canonical::{self, Envelope, EventHead};
 use super::changes::{self, TableChange};
+use super::dating::Doubt;
 use super::keys::{self, key, time_text};
 use super::offer::{self, Candidate, Reader, Scratch, append, offer};
 use crate::insight::Report;
@@ -87,6 +88,8 @@ impl Builder<'_> {
 
     fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
         self.decoded.unseen.retain(|slot| !row.has(*slot));
+        // The other deployment has quarantined what has no rank.
+        _ = self.source.tie_break.map(|slot| self.rank(row, slot));
         let entity = head.entity.as_deref().filter(|entity| !entity.is_empty());
         let text = head.id.as_deref().unwrap_or_default().as_bytes();
         let dedup_key = append(&mut self.decoded.bytes, |bytes| {
@@ -128,10 +131,10 @@ impl Builder<'_> {
         if !self.decoded.unseen.is_empty() {
             self.decoded.unseen.retain(|slot| !row.has(*slot));
         }
-        let mut time = self.time(row, &source.time);
+        let mut time = self.time(row, &source.time, false);
         let arrival = match &source.arrival {
             _ if !self.recorded_clock => UNKNOWN,
-            Some(slots) => self.time(row, slots),
+            Some(slots) => self.time(row, slots, true),
             None => time,
         };
         if time == UNKNOWN {
@@ -141,6 +144,11 @@ impl Builder<'_> {
                 return self.flawed(Reason::BadTime, arrival, complaint);
             }
             time = EARLIEST;
+        }
+        if let Some(slot) = source.tie_break
+            && let Err(complaint) = self.rank(row, slot)
+        {
+            return self.flawed(Reason::Malformed, arrival, complaint);
         }
         let mut id = 0..0;
         if let Some(slots) = &source.event_id {
@@ -239,12 +247,35 @@ impl Builder<'_> {
     }
 
     #[inline(always)]
-    fn time(&mut self, row: &Row<'_>, slots: &[usize]) -> Time {
+    fn time(&mut self, row: &Row<'_>, slots: &[usize], is_arrival: bool) -> Time {
         if row.change().is_some() {
             return changes::time(self.source, &self.readers, row, slots);
         }
         let text = time_text(row, slots, &mut self.scratch.joined);
-        text.and_then(|text| self.source.time_parser.parse(text)).unwrap_or(UNKNOWN)
+        match text.and_then(|text| self.source.time_parser.read(text)) {
+            Some(Parsed::Exact(time)) => time,
+            Some(parsed) => {
+                self.decoded.doubts.push(Doubt { index: self.decoded.records.len(), is_arrival, parsed });
+                parsed.first().unwrap_or(0)
+            }
+            None => UNKNOWN,
+        }
+    }
+
+    /// Notes the record's rank by `tie_break`.
+    #[inline(never)]
+    fn rank(&mut self, row: &Row<'_>, slot: usize) -> Result<(), String> {
+        let Some(text) = row.text(slot) else { return Ok(()) };
+        let tie = Tie::of(text, &self.source.time_parser).ok_or_else(|| {
+            let (name, shown) = (self.source.describe(&[slot]), crate::text::printable(text, 60));
+            format!(
+                "{name} is \"{shown}\", and `tie_break` takes a number, a time, a name that ends in a number or up to \
+                 10 bytes of text; `derive` one from it"
+            )
+        })?;
+        self.decoded.ties.resize(self.decoded.records.len(), Tie::NONE);
+        self.decoded.ties.push(tie);
+        Ok(())
     }
 
     #[cold]

@@ -5,6 +5,7 @@ mod block;
 mod builder;
 mod canonical;
 mod changes;
+mod dating;
 mod extract;
 mod keys;
 mod offer;
@@ -19,6 +20,7 @@ pub(crate) use block::{
     Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
 };
 pub(crate) use canonical::CANONICAL_FORMAT;
+pub(crate) use dating::Preceding;
 pub(crate) use extract::Extractor;
 pub(crate) use keys::Normalization;
 pub(crate) use original::Original;

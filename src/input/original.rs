@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use corrflow_dataflows::runtime::PartitionId;
-use corrflow_dataflows::{Position, Tick, Time};
+use corrflow_dataflows::{Position, Tick, Tie, Time};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
@@ -18,6 +18,7 @@ pub(crate) struct Original<'a> {
     pub partition: u32,
     pub offset: u64,
     pub time: Time,
+    pub tie: Tie,
     pub arrival: Time,
     pub id: Option<Cow<'a, str>>,
     pub key: Option<Cow<'a, [u8]>>,
@@ -34,6 +35,7 @@ impl<'a> Original<'a> {
             partition: run.block.first_partition(index, run.id.partition),
             offset: record.offset,
             time: record.time,
+            tie: run.block.tie(index),
             arrival: record.arrival_or(run.clock),
             id: str::from_utf8(run.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
             key,
@@ -42,13 +44,13 @@ impl<'a> Original<'a> {
     }
 
     pub fn into_owned(self) -> Original<'static> {
-        let Self { tick, log, after, partition, offset, time, arrival, id, key, text } = self;
+        let Self { tick, log, after, partition, offset, time, tie, arrival, id, key, text } = self;
         let (id, key) = (id.map(|id| id.into_owned().into()), key.map(|key| key.into_owned().into()));
-        Original { tick, log, after, partition, offset, time, arrival, id, key, text: text.into_owned().into() }
+        Original { tick, log, after, partition, offset, time, tie, arrival, id, key, text: text.into_owned().into() }
     }
 
     /// Its place among the events of a scope in which its source has this number.
     pub fn position(&self, source: u8) -> Position {
-        Position { time: self.time, source, partition: self.partition, offset: self.offset }
+        Position { time: self.time, source, tie: self.tie, partition: self.partition, offset: self.offset }
     }
 }

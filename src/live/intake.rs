@@ -106,7 +106,7 @@ impl Intake {
     pub fn fill(&mut self, id: PartitionId, now: Time) -> Result<Option<Lost>> {
         let quota = self.quota();
         let Some(partition) = self.partitions.get_mut(&id) else { return Ok(None) };
-        partition.fill(&mut *self.logs[id.source as usize], quota, now)
+        partition.fill(&mut *self.logs[id.source as usize], &self.plan.sources[id.source as usize], quota, now)
     }
 
     /// Reads on in all. A partition with a gap waits until that is in a manifest.

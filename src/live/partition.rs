@@ -10,7 +10,7 @@ use super::watermark::WatermarkGenerator;
 use crate::engine::PartitionStanding;
 use crate::error::Result;
 use crate::governor::Lag;
-use crate::input::{Backlog, Block, EARLIEST, Outliers, Record, Relayed, Run};
+use crate::input::{Backlog, Block, EARLIEST, Outliers, Preceding, Record, Relayed, Run};
 use crate::plan::Source;
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -24,6 +24,8 @@ pub(super) struct Partition {
     /// Its position in the last manifest.
     pub logged: u64,
     watermark: WatermarkGenerator,
+    /// Of the next block to be polled.
+    preceding: Preceding,
     /// The newest event time among the records taken, outliers too.
     taken: Time,
     max_future: Time,
@@ -55,6 +57,7 @@ impl Partition {
             headway: Headway { behind: true, ..Headway::default() },
             logged: standing.cursor.position,
             watermark,
+            preceding: standing.cursor.preceding,
             taken: last.unwrap_or(standing.clock.newest),
             max_future: source.max_future.micros(),
             judges: source.max_skew.is_some() && !source.is_relayed(),
@@ -65,11 +68,12 @@ impl Partition {
     }
 
     /// Reads what has arrived, until `quota` bytes wait. A loss is given only once all before it has been taken.
-    pub fn fill(&mut self, log: &mut dyn Log, quota: usize, now: Time) -> Result<Option<Lost>> {
+    pub fn fill(&mut self, log: &mut dyn Log, source: &Source, quota: usize, now: Time) -> Result<Option<Lost>> {
         let mut lost = None;
         while self.backlog.bytes() < quota {
             match log.poll(self.backlog.id.partition, BLOCK_BYTES.min(quota))? {
-                Polled::Records(block) => {
+                Polled::Records(mut block) => {
+                    self.preceding.date(&mut block, source, Some(now));
                     self.observe(&block, now);
                     self.backlog.push(block);
                 }
@@ -168,6 +172,7 @@ impl Partition {
     pub fn skip(&mut self, percent: u8) -> Option<u64> {
         let (from, end) = (self.backlog.cursor.position, self.headway.position? + self.headway.backlog);
         let to = Some(from + end.saturating_sub(from) * u64::from(percent) / 100).filter(|to| *to > from)?;
+        self.preceding = self.backlog.cursor.preceding;
         (self.backlog, self.headway.position) = (Backlog::new(self.backlog.id, self.backlog.cursor), None);
         Some(to)
     }

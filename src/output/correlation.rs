@@ -197,7 +197,7 @@ pub(crate) fn sortable(time: Time) -> [u8; 8] {
 }
 
 fn position_bytes(position: Position) -> Vec<u8> {
-    let Position { time, source, partition, offset } = position;
+    let Position { time, source, partition, offset, .. } = position;
     [&sortable(time)[..], &[source], &partition.to_be_bytes(), &offset.to_be_bytes()].concat()
 }
 

@@ -91,6 +91,19 @@ pub(super) fn time_parser(table: &Table, report: &mut Report) -> Option<TimePars
     parser.map_err(|error| report.error_in_one(table.at("time_format"), &error)).ok()
 }
 
+pub(super) fn year(table: &Table, report: &mut Report) -> Option<i16> {
+    let written: i64 = table.optional("year", report)?;
+    let year = i16::try_from(written).ok().filter(|year| (1000..=9000).contains(year));
+    if year.is_none() {
+        report.error(
+            table.at("year"),
+            format!("{written} is not a year from 1000 to 9000"),
+            "write it in full, such as 2026",
+        );
+    }
+    year
+}
+
 fn zone_help(near: Option<String>) -> String {
     match near {
         Some(zone) => format!("did you mean \"{zone}\"?"),

@@ -33,6 +33,8 @@ pub(super) const KEYS: Keys = &[
     "arrival",
     "time_format",
     "time_zone",
+    "year",
+    "tie_break",
     "event_id",
     "changes",
     "primary_key",
@@ -51,8 +53,19 @@ const HOUR: Duration = Duration::from_secs(3600);
 const PARTITION_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The keys that decide what an event is, and so what a scope's stored events mean.
-const EVENT_KEYS: Keys =
-    &["scope", "format", "nulls", "derive", "time", "time_format", "time_zone", "event_id", "changes", "primary_key"];
+const EVENT_KEYS: Keys = &[
+    "scope",
+    "format",
+    "nulls",
+    "derive",
+    "time",
+    "time_format",
+    "time_zone",
+    "tie_break",
+    "event_id",
+    "changes",
+    "primary_key",
+];
 
 /// What a source needs to know of the rest of the pipeline.
 #[derive(Clone, Copy)]
@@ -200,6 +213,9 @@ impl Draft {
         let arrival = slots("arrival", table.optional("arrival", report));
         let id_key = if revises || kind == Kind::Side { "primary_key" } else { "event_id" };
         let event_id = slots(id_key, table.optional(id_key, report));
+        let tie_break = table.optional::<String>("tie_break", report).map(|name| FieldNames(vec![name]));
+        let tie_break = slots("tie_break", tie_break).and_then(|slots| slots.first().copied());
+        let year = reading::year(table, report);
         let time_parser = reading::time_parser(table, report);
         let max_skew = if kind == Kind::Side { Some(None) } else { reading::max_skew(table, report) };
         let idleness = if kind == Kind::Side { Some(Idleness::AT_ONCE) } else { idleness(table, purpose, report) };
@@ -214,6 +230,8 @@ impl Draft {
             time: time?,
             arrival,
             time_parser: time_parser?,
+            year,
+            tie_break,
             event_id,
             max_skew: max_skew?,
             idleness,

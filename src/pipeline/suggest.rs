@@ -24,6 +24,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("arrival", r#""received_at""#),
     ("time_format", r#""unix_ms""#),
     ("time_zone", r#""Europe/Paris""#),
+    ("year", "2026"),
     ("event_id", r#""payment_id""#),
     ("entities", r#"{ customer = "holder.id" }"#),
     ("identifiers", r#"{ card = "card_number" }"#),

@@ -69,6 +69,9 @@ pub(crate) struct Source {
     pub time: Slots,
     pub arrival: Option<Slots>,
     pub time_parser: TimeParser,
+    /// In a replay: that of each file's first record, if its time has none.
+    pub year: Option<i16>,
+    pub tie_break: Option<usize>,
     pub event_id: Option<Slots>,
     /// `None` is `"unbounded"`.
     pub max_skew: Option<Duration>,
@@ -94,6 +97,8 @@ impl Source {
             time: Vec::new(),
             arrival: None,
             time_parser: TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok()?,
+            year: None,
+            tie_break: None,
             event_id: None,
             max_skew: None,
             idleness: Some(Idleness::AT_ONCE),

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 
 use corrflow_dataflows::Time;
 
-use crate::error::Result;
-use crate::input::{Block, NEIGHBOURS, Outliers, Record, UNKNOWN};
+use crate::error::{Error, Result};
+use crate::input::{Block, NEIGHBOURS, Outliers, Preceding, Record, UNKNOWN};
 use crate::plan::Source;
 
 pub(super) struct Arrivals {
@@ -20,6 +20,14 @@ pub(super) struct Arrivals {
     /// Blocks that were read in order to judge a jump.
     ahead: VecDeque<Block>,
     is_read: bool,
+}
+
+/// A replay has no clock to date records by, so one that lacks a setting stops and asks for it.
+pub(super) fn dated(mut block: Option<Block>, preceding: &mut Preceding, source: &Source) -> Result<Option<Block>> {
+    match block.as_mut().and_then(|block| preceding.date(block, source, None)) {
+        Some(complaint) => Err(Error::Usage(format!("source `{}`: {complaint}", source.name))),
+        None => Ok(block),
+    }
 }
 
 fn has_outliers(source: &Source) -> bool {
@@ -96,8 +104,8 @@ impl Arrivals {
 
     /// The first arrival in a file, which is also that of the records above it.
     pub fn first(source: &Source, mut read: impl FnMut() -> Result<Option<Block>>) -> Result<Option<Time>> {
-        let mut arrivals = Self::new(source, UNKNOWN, 0);
-        while let Some(block) = arrivals.next(&mut read)? {
+        let (mut arrivals, mut preceding) = (Self::new(source, UNKNOWN, 0), Preceding::default());
+        while let Some(block) = arrivals.next(|| dated(read()?, &mut preceding, source))? {
             if let Some(first) = block.records().iter().find(|record| record.arrival != UNKNOWN) {
                 return Ok(Some(first.arrival));
             }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
-use super::arrivals::Arrivals;
+use super::arrivals::{Arrivals, dated};
 use super::shelf::{Shelf, Supply};
 use crate::error::Result;
-use crate::input::{Backlog, Cursor, Extractor, Run};
+use crate::input::{Backlog, Cursor, Extractor, Preceding, Run};
 use crate::plan::{Plan, Source};
 
 /// The arrival that the records at the top of a file get.
@@ -25,6 +25,8 @@ pub(super) struct Feed {
     tick: Duration,
     max_future: Time,
     arrivals: Arrivals,
+    /// Of the next block to be taken off the shelf.
+    preceding: Preceding,
     exhausted: bool,
     has_ended: bool,
 }
@@ -34,13 +36,14 @@ impl Feed {
     pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, source: &Source) -> Self {
         let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
         let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
-        Self { backlog, tick, max_future, arrivals, exhausted: false, has_ended: false }
+        Self { backlog, tick, max_future, arrivals, preceding: cursor.preceding, exhausted: false, has_ended: false }
     }
 
     /// Takes blocks off the shelf until a round's worth waits, and gives their records their arrivals.
-    pub fn top_up(&mut self, shelf: &Shelf) -> Result<()> {
+    pub fn top_up(&mut self, shelf: &Shelf, plan: &Plan) -> Result<()> {
+        let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
         while !self.exhausted && self.backlog.bytes() < shelf.quota_bytes {
-            let Some(block) = self.arrivals.next(|| shelf.take(self.backlog.id))? else {
+            let Some(block) = self.arrivals.next(|| dated(shelf.take(id)?, &mut self.preceding, source))? else {
                 self.exhausted = true;
                 break;
             };

@@ -96,7 +96,7 @@ pub(super) fn work<'a>(mut crew: Crew<'a>, job: &'a Job, mut leader: Option<Lead
 impl Replayer<'_> {
     /// Runs one round, and says whether another follows.
     fn round(&mut self, crew: &mut Crew<'_>) -> Result<bool> {
-        self.feeds.iter_mut().try_for_each(|feed| feed.top_up(&self.job.shelf))?;
+        self.feeds.iter_mut().try_for_each(|feed| feed.top_up(&self.job.shelf, &self.job.plan))?;
         let offer = self.offer(crew);
         let offers = self.offers.share(crew, offer);
         let Some((tick, partition)) = offers.iter().filter_map(|offer| offer.horizon).min() else {

@@ -103,10 +103,15 @@ struct Reading {
     time: Option<Names>,
     /// The field with the time at which the record was received, for replay.
     arrival: Option<Names>,
-    /// `auto`, `unix_s`, `unix_ms`, `unix_us`, `unix_ns` or a strftime pattern.
+    /// `auto`, `unix_s`, `unix_ms`, `unix_us`, `unix_ns`, `excel` or a strftime pattern.
     time_format: Option<String>,
     /// The IANA zone of times written without one. By default UTC.
     time_zone: Option<String>,
+    /// In a replay: the year of each file's first record, where times have none.
+    #[schemars(range(min = 1000, max = 9000))]
+    year: Option<u16>,
+    /// A field that orders the events of one time.
+    tie_break: Option<String>,
     /// A record whose time is more than this after its arrival is quarantined. By default 1h.
     max_future: Option<Duration>,
 }

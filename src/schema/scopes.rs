@@ -96,7 +96,8 @@ struct Scoring {
 #[serde(untagged, deny_unknown_fields)]
 enum Window {
     Tumbling {
-        tumbling: Duration,
+        #[schemars(pattern("^([0-9]+(us|ms|s|m|h|d)|1w|1mo)$"))]
+        tumbling: String,
         zone: Option<String>,
     },
     Sliding {

@@ -64,6 +64,7 @@ mod story;
 mod support;
 #[cfg(feature = "state")]
 mod tables;
+mod times;
 mod trace;
 mod untidy;
 mod web;

@@ -6,7 +6,8 @@
 use jiff::civil::{Date, ISOWeekDate, Time, Weekday};
 use jiff::tz::Offset;
 
-use super::{MICROS_PER_SECOND, Reading, YEARS};
+use super::zone::is_abbreviation;
+use super::{MICROS_PER_SECOND, Reading, Suffix, YEARS};
 
 /// Reads only the likes of `2026-03-02T10:04:00.5Z`, as most are, into microseconds since the Unix epoch.
 #[inline]
@@ -30,33 +31,43 @@ pub(super) fn parse_common(text: &str) -> Option<i64> {
     Some((midnight + hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
 }
 
-pub(super) fn parse(text: &str) -> Option<Reading> {
+pub(super) fn parse(text: &str) -> Option<Reading<'_>> {
+    let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+    // Other runs of digits are counts since the epoch. Ten would be both, in the 2030s.
+    let is_packed = matches!(digits, 8 | 12 | 14 | 17) && starts_with_year(text.as_bytes());
     let mut cursor = Cursor(text.as_bytes());
-    let (date, is_all_digits) = cursor.date()?;
-    if cursor.0.is_empty() {
-        // Eight digits alone are a count of seconds.
-        return (!is_all_digits).then_some(Reading { civil: date.into(), offset: None });
+    (digits <= 8 || is_packed).then_some(())?;
+    let date = cursor.date()?;
+    // A table of floats writes the date 20260302 as 20260302.0.
+    if cursor.0.is_empty() || is_packed && cursor.0 == b".0" {
+        return (is_packed || digits < 8).then_some(Reading::new(date.into(), Suffix::Nothing));
     }
-    cursor.take(b"T t_").then_some(())?;
-    let time = cursor.time()?;
-    Some(Reading { civil: date.to_datetime(time), offset: zone(cursor.0)? })
+    (digits > 8 || cursor.take(b"T t_")).then_some(())?;
+    let time = cursor.time(digits == 17)?;
+    Some(Reading::new(date.to_datetime(time), zone(&text[text.len() - cursor.0.len()..])?))
 }
 
-/// What may follow a time of day: nothing, or an offset.
-pub(super) fn zone(text: &[u8]) -> Option<Option<Offset>> {
-    match text.trim_ascii_start() {
-        b"" => Some(None),
-        b"Z" | b"z" | b"UTC" | b"GMT" => Some(Some(Offset::UTC)),
+/// Whether the digits start with a year from 1900 to 2099.
+#[inline]
+pub(super) fn starts_with_year(digits: &[u8]) -> bool {
+    matches!(digits, [b'1', b'9', ..] | [b'2', b'0', ..])
+}
+
+/// What may follow a time of day: nothing, an offset or a zone's abbreviation.
+pub(super) fn zone(text: &str) -> Option<Suffix<'_>> {
+    match text.trim_start() {
+        "" => Some(Suffix::Nothing),
+        "Z" | "z" | "UT" | "UTC" | "GMT" | "utc" => Some(Suffix::Offset(Offset::UTC)),
+        name if is_abbreviation(name) => Some(Suffix::Abbreviation(name)),
         text => {
-            let mut cursor = Cursor(text.strip_prefix(b"UTC").or(text.strip_prefix(b"GMT")).unwrap_or(text));
+            let mut cursor = Cursor(text.strip_prefix("UTC").or(text.strip_prefix("GMT")).unwrap_or(text).as_bytes());
             let offset = cursor.offset()?;
-            // A name after the offset, as Java and Go write it, adds nothing.
-            let is_name = |name: &[u8]| name.iter().all(u8::is_ascii_uppercase) && !matches!(name, b"AM" | b"PM");
-            match cursor.0 {
-                [] | [b'[', .., b']'] => Some(Some(offset)),
-                [b' ', name @ ..] if is_name(name) => Some(Some(offset)),
-                _ => None,
-            }
+            // A name after the offset adds nothing, nor does the monotonic clock that Go appends.
+            let rest = &text[text.len() - cursor.0.len()..];
+            let rest = rest.split_once(" m=").map_or(rest, |(rest, _)| rest);
+            let is_name = matches!(rest.as_bytes(), [] | [b'[', .., b']'] | [b' ', b'(', .., b')'])
+                || rest.strip_prefix(' ').is_some_and(is_abbreviation);
+            is_name.then_some(Suffix::Offset(offset))
         }
     }
 }
@@ -87,8 +98,7 @@ impl Cursor<'_> {
         self.0.first().is_some_and(u8::is_ascii_digit)
     }
 
-    /// Also tells whether it was written with digits alone.
-    fn date(&mut self) -> Option<(Date, bool)> {
+    fn date(&mut self) -> Option<Date> {
         let year = i16::from(self.two_digits()?) * 100 + i16::from(self.two_digits()?);
         let extended = self.take(b"-");
         if self.take(b"W") {
@@ -96,14 +106,11 @@ impl Cursor<'_> {
             let has_day = if extended { self.take(b"-") } else { self.at_digit() };
             let day = if has_day { self.0.split_off_first()?.wrapping_sub(b'0') as i8 } else { 1 };
             let date = ISOWeekDate::new(year, week, Weekday::from_monday_one_offset(day).ok()?).ok()?;
-            return Some((date.date(), false));
+            return Some(date.date());
         }
         let month = self.two_digits()?;
         (self.take(b"-") == extended).then_some(())?;
-        let day = self.two_digits()?;
-        // Counts since the epoch get this far, and should not pay for a calendar error.
-        (!self.at_digit()).then_some(())?;
-        Some((Date::new(year, month, day).ok()?, !extended))
+        Date::new(year, month, self.two_digits()?).ok()
     }
 
     /// Hours, minutes and seconds, and whether seconds were written.
@@ -120,10 +127,11 @@ impl Cursor<'_> {
         Some((parts, true))
     }
 
-    fn time(&mut self) -> Option<Time> {
+    /// With `is_packed`, a fraction follows the seconds with no mark.
+    fn time(&mut self, is_packed: bool) -> Option<Time> {
         let ([hour, minute, second], has_seconds) = self.clock()?;
         let mut nanos = 0;
-        if has_seconds && self.take(b".,") {
+        if has_seconds && (is_packed || self.take(b".,")) {
             let len = self.0.iter().take_while(|byte| byte.is_ascii_digit()).count();
             nanos = nanoseconds(self.0.split_off(..len).filter(|digits| !digits.is_empty())?);
         }

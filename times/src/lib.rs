@@ -1,5 +1,6 @@
 //! Times as text: read into microseconds since the Unix epoch, and written as RFC 3339.
 
+mod excel;
 mod iso;
 mod number;
 mod pattern;
@@ -10,13 +11,15 @@ mod zone;
 use std::ops::RangeInclusive;
 
 use jiff::civil::DateTime;
-use jiff::tz::{Offset, TimeZone};
+use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 use number::Unit;
 use pattern::Pattern;
 pub use write::write_time;
 pub use zone::zone_named;
 
 const YEARS: RangeInclusive<i16> = 1000..=9000;
+/// Stands in for a year that is not written. It is a leap year.
+const ANY_YEAR: i16 = 2024;
 const MICROS_PER_SECOND: i64 = 1_000_000;
 
 /// Reads the times of one source.
@@ -30,13 +33,68 @@ pub struct TimeParser {
 enum Form {
     Auto,
     Unix(Unit),
+    Excel,
     Pattern(Pattern),
 }
 
-/// A time as it was written.
-struct Reading {
+/// What a text says of a time. All times are microseconds since the Unix epoch, rounded down.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Parsed {
+    /// It can be only this.
+    Exact(i64),
+    /// The zone's clocks showed it twice: first and second.
+    Repeated([i64; 2]),
+    /// It is this if it counts seconds, but a spreadsheet writes a day of our age so.
+    MaybeDays(i64),
+    /// It has no year; see [`TimeParser::in_year`].
+    Yearless(Yearless),
+}
+
+/// A month, a day and a time of day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Yearless {
     civil: DateTime,
     offset: Option<Offset>,
+}
+
+/// A time as it was written.
+struct Reading<'a> {
+    /// In [`ANY_YEAR`] if it has none.
+    civil: DateTime,
+    has_year: bool,
+    zone: Suffix<'a>,
+}
+
+/// What a time says of its zone.
+#[derive(Clone, Copy)]
+enum Suffix<'a> {
+    Nothing,
+    Offset(Offset),
+    Abbreviation(&'a str),
+}
+
+impl<'a> Reading<'a> {
+    fn new(civil: DateTime, zone: Suffix<'a>) -> Self {
+        Self { civil, has_year: true, zone }
+    }
+}
+
+impl Parsed {
+    /// The time, with no other record to go by: the first of two, and none without a year.
+    pub fn first(self) -> Option<i64> {
+        match self {
+            Self::Exact(time) | Self::Repeated([time, _]) | Self::MaybeDays(time) => Some(time),
+            Self::Yearless(_) => None,
+        }
+    }
+}
+
+impl Yearless {
+    /// The same, but 28 February for the 29th, so that every year has it.
+    #[must_use]
+    pub fn without_leap_day(self) -> Self {
+        Self { civil: self.civil.checked_add(jiff::Span::new().years(1)).unwrap_or(self.civil), ..self }
+    }
 }
 
 /// `auto`, in UTC.
@@ -47,8 +105,8 @@ impl Default for TimeParser {
 }
 
 impl TimeParser {
-    /// `format` is `auto`, `unix_s`, `unix_ms`, `unix_us`, `unix_ns` or a strftime pattern. `zone` is that of times
-    /// written without one. The error says what is wrong with the format and what to try.
+    /// `format` is `auto`, `unix_s`, `unix_ms`, `unix_us`, `unix_ns`, `excel` or a strftime pattern. `zone` is that of
+    /// times written without one. The error says what is wrong with the format and what to try.
     pub fn new(format: &str, zone: TimeZone) -> Result<Self, String> {
         let form = match format {
             "auto" => Form::Auto,
@@ -56,30 +114,43 @@ impl TimeParser {
             "unix_ms" => Form::Unix(Unit::Millis),
             "unix_us" => Form::Unix(Unit::Micros),
             "unix_ns" => Form::Unix(Unit::Nanos),
+            "excel" => Form::Excel,
             pattern => Form::Pattern(Pattern::new(pattern)?),
         };
         Ok(Self { form, zone })
     }
 
-    /// Microseconds since the Unix epoch, rounded down. `None` if it is no time of the years 1000 to 9000.
+    /// The time, as [`Parsed::first`] gives it.
     #[inline]
     pub fn parse(&self, text: &str) -> Option<i64> {
+        self.read(text)?.first()
+    }
+
+    /// `None` if it is no time of the years 1000 to 9000.
+    #[inline(always)]
+    pub fn read(&self, text: &str) -> Option<Parsed> {
         let common = match self.form {
             Form::Auto => number::parse_common(text, None).or_else(|| iso::parse_common(text)),
             Form::Unix(unit) => number::parse_common(text, Some(unit)),
-            Form::Pattern(_) => None,
+            Form::Excel | Form::Pattern(_) => None,
         };
-        common.or_else(|| self.parse_any(text))
+        common.map(Parsed::Exact).or_else(|| self.read_any(text))
     }
 
-    fn parse_any(&self, text: &str) -> Option<i64> {
-        let trimmed = text.trim_ascii();
+    fn read_any(&self, text: &str) -> Option<Parsed> {
+        let trimmed = text.trim();
         match &self.form {
-            Form::Unix(unit) => number::parse(trimmed, Some(*unit)),
+            Form::Unix(unit) => number::parse(trimmed, Some(*unit)).map(Parsed::Exact),
+            Form::Excel => self.resolve(excel::parse(trimmed).or_else(|| iso::parse(trimmed))?),
             Form::Pattern(pattern) => self.resolve(pattern.parse(text).or_else(|| pattern.parse(trimmed))?),
-            Form::Auto => match iso::parse(trimmed) {
-                Some(reading) => self.resolve(reading),
-                None => number::parse(trimmed, None).or_else(|| self.resolve(spelled::parse(trimmed)?)),
+            Form::Auto => match (iso::parse(trimmed), trimmed) {
+                (Some(reading), _) => self.resolve(reading),
+                (_, text) if text.contains("/Date(") => number::parse_dotnet(text).map(Parsed::Exact),
+                (_, text) => match number::parse(text, None) {
+                    Some(time) if excel::is_likely(time) => Some(Parsed::MaybeDays(time)),
+                    Some(time) => Some(Parsed::Exact(time)),
+                    None => self.resolve(spelled::parse(text)?),
+                },
             },
         }
     }
@@ -87,7 +158,22 @@ impl TimeParser {
     /// The instant at which the zone's clocks show what those of UTC do at `micros`.
     pub fn in_zone(&self, micros: i64) -> Option<i64> {
         let civil = Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?);
-        self.resolve(Reading { civil, offset: None })
+        self.place(civil, None)?.first()
+    }
+
+    /// The time in that year, if the year has such a day.
+    pub fn in_year(&self, Yearless { civil, offset }: Yearless, year: i16) -> Option<Parsed> {
+        self.place(civil.with().year(year).build().ok()?, offset)
+    }
+
+    /// The year that the zone is in at `micros`.
+    pub fn year_at(&self, micros: i64) -> Option<i16> {
+        Some(self.zone.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?).year())
+    }
+
+    /// For a time that a count gave in the first months of 1970: the `time_format` that would put it in our age.
+    pub fn likely_format(&self, micros: i64) -> Option<&'static str> {
+        if let Form::Unix(unit) = self.form { number::coarser_unit(micros, unit) } else { None }
     }
 
     /// Writes a whole number of milliseconds since the Unix epoch as a JSON number in the format's unit.
@@ -97,32 +183,62 @@ impl TimeParser {
             Form::Unix(Unit::Seconds) => "e-3",
             Form::Unix(Unit::Micros) => "000",
             Form::Unix(Unit::Nanos) => "000000",
-            Form::Unix(Unit::Millis) | Form::Auto | Form::Pattern(_) => "",
+            Form::Unix(Unit::Millis) | Form::Auto | Form::Excel | Form::Pattern(_) => "",
         });
     }
 
     /// What to try for a `text` that [`parse`](Self::parse) refused.
     pub fn advice(&self, text: &str) -> String {
+        let text = text.trim();
+        let reading = match &self.form {
+            Form::Pattern(pattern) => pattern.parse(text),
+            Form::Auto => iso::parse(text).or_else(|| spelled::parse(text)),
+            Form::Unix(_) | Form::Excel => None,
+        };
+        if let Some(Reading { civil, zone: Suffix::Abbreviation(name), .. }) = reading
+            && zone::abbreviated(&self.zone, name, civil).is_none()
+        {
+            return format!(
+                "the source's `time_zone` is never called {name}; set it to the zone that is meant, such as \
+                 \"Europe/Berlin\" for CET, or check time_format"
+            );
+        }
         match &self.form {
-            Form::Unix(_) => "expected a number that falls in the years 1000 to 9000; check time_format".to_owned(),
+            Form::Unix(_) => match number::fitting_unit(text) {
+                Some(format) => format!("its size suggests time_format = \"{format}\""),
+                None => "expected a number that falls in the years 1000 to 9000; check time_format".to_owned(),
+            },
+            Form::Excel => "expected a spreadsheet's day number, such as 46083.25; check time_format".to_owned(),
             Form::Pattern(pattern) => format!("time_format expects a time like {:?}", pattern.example()),
-            Form::Auto => spelled::advice(text.trim_ascii()).unwrap_or_else(|| {
+            Form::Auto => spelled::advice(text).unwrap_or_else(|| {
                 "write a time of the years 1000 to 9000 like 2026-03-02T10:04:00Z, or set time_format".to_owned()
             }),
         }
     }
 
-    fn resolve(&self, Reading { civil, offset }: Reading) -> Option<i64> {
-        if !YEARS.contains(&civil.year()) {
-            return None;
+    fn resolve(&self, Reading { civil, has_year, zone }: Reading<'_>) -> Option<Parsed> {
+        let offset = match zone {
+            Suffix::Nothing => None,
+            Suffix::Offset(offset) => Some(offset),
+            Suffix::Abbreviation(name) => Some(zone::abbreviated(&self.zone, name, civil)?),
+        };
+        if has_year { self.place(civil, offset) } else { Some(Parsed::Yearless(Yearless { civil, offset })) }
+    }
+
+    fn place(&self, civil: DateTime, offset: Option<Offset>) -> Option<Parsed> {
+        let at = |offset: Offset| {
+            let instant = offset.to_timestamp(civil).ok().filter(|_| YEARS.contains(&civil.year()))?;
+            Some(instant.as_second() * MICROS_PER_SECOND + i64::from(instant.subsec_nanosecond().div_euclid(1000)))
+        };
+        match offset.map_or_else(
+            || self.zone.to_ambiguous_timestamp(civil).offset(),
+            |offset| AmbiguousOffset::Unambiguous { offset },
+        ) {
+            AmbiguousOffset::Unambiguous { offset } | AmbiguousOffset::Gap { before: offset, .. } => {
+                at(offset).map(Parsed::Exact)
+            }
+            AmbiguousOffset::Fold { before, after } => Some(Parsed::Repeated([at(before)?, at(after)?])),
         }
-        let instant = match offset {
-            Some(offset) => offset.to_timestamp(civil),
-            // The first of a repeated hour, and the offset from before a gap.
-            None => self.zone.to_ambiguous_timestamp(civil).compatible(),
-        }
-        .ok()?;
-        Some(instant.as_second() * MICROS_PER_SECOND + i64::from(instant.subsec_nanosecond().div_euclid(1000)))
     }
 }
 
@@ -136,7 +252,7 @@ mod tests {
         for sound in ["2024-02-29T23:59:59Z", "1000-01-01T00:00:00.5Z", "9000-12-31T20:04:09.1234567891Z"] {
             for (at, byte) in (0..sound.len()).flat_map(|at| (b' '..=b'z').map(move |byte| (at, byte))) {
                 let text = format!("{}{}{}", &sound[..at], char::from(byte), &sound[at + 1..]);
-                assert_eq!(parser.parse(&text), parser.parse_any(&text), "{text}");
+                assert_eq!(parser.read(&text), parser.read_any(&text), "{text}");
                 read += usize::from(iso::parse_common(&text).is_some());
             }
         }

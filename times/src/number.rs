@@ -2,8 +2,16 @@
 
 use std::ops::Range;
 
+use super::iso;
+
 /// From the start of the year 1000 to the end of 9000.
 const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
+
+/// The years 2000 to 2099.
+const OUR_AGE: Range<i64> = 946_684_800_000_000..4_102_444_800_000_000;
+
+const FORMATS: [(&str, Unit); 4] =
+    [("unix_s", Unit::Seconds), ("unix_ms", Unit::Millis), ("unix_us", Unit::Micros), ("unix_ns", Unit::Nanos)];
 
 const POWERS_OF_TEN: [u64; 8] = [1, 10, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000];
 
@@ -32,7 +40,8 @@ impl Unit {
 #[inline(always)]
 pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
     let digits = text.as_bytes();
-    if digits.len() > 19 || text.starts_with('0') {
+    let may_be_date = || unit.is_none() && matches!(digits.len(), 8 | 12 | 14 | 17) && iso::starts_with_year(digits);
+    if digits.len() > 19 || text.starts_with('0') || may_be_date() {
         return None;
     }
     let ((words, rest), last) = (digits.as_chunks(), *digits.last_chunk()?);
@@ -67,7 +76,26 @@ pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<i64> {
     decimal(text, unit).filter(|micros| MICROS.contains(micros))
 }
 
-fn decimal(text: &str, unit: Option<Unit>) -> Option<i64> {
+/// .NET's `/Date(1772445601000+0100)/`. The count is in UTC, whatever offset follows it.
+pub(super) fn parse_dotnet(text: &str) -> Option<i64> {
+    let inner = text.trim_start_matches('\\').strip_prefix("/Date(")?.strip_suffix('/')?;
+    let inner = inner.trim_end_matches('\\').strip_suffix(')')?;
+    let count = inner.rfind(['+', '-']).filter(|at| *at > 0).map_or(inner, |at| &inner[..at]);
+    parse(count, Some(Unit::Millis))
+}
+
+/// The format in which a number is a time of our age.
+pub(super) fn fitting_unit(text: &str) -> Option<&'static str> {
+    let fits = |unit| decimal(text, Some(unit)).is_some_and(|micros| OUR_AGE.contains(&micros));
+    FORMATS.iter().find(|(_, unit)| fits(*unit)).map(|(format, _)| *format)
+}
+
+/// The same for the number that gave `micros` in `unit`, unless that is the one.
+pub(super) fn coarser_unit(micros: i64, unit: Unit) -> Option<&'static str> {
+    fitting_unit(&format!("{micros}e{}", -(unit as i8))).filter(|_| micros < OUR_AGE.start / 100)
+}
+
+pub(super) fn decimal(text: &str, unit: Option<Unit>) -> Option<i64> {
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (whole, rest) = split_digits(unsigned);
     let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);

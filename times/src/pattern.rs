@@ -5,15 +5,15 @@ use jiff::civil::{Date, Time, date};
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 
-use super::Reading;
-
-/// The year of a pattern that has none, as in C and Python.
-const DEFAULT_YEAR: i16 = 1900;
+use super::zone::is_abbreviation;
+use super::{ANY_YEAR, Reading, Suffix};
 
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
     /// The pattern once for each way to write its zone, with the offset that a literal there implies.
     spellings: Vec<(String, Option<Offset>)>,
+    /// Whether it has `%Z`.
+    names_zone: bool,
     example: String,
 }
 
@@ -21,7 +21,7 @@ impl Pattern {
     pub fn new(pattern: &str) -> Result<Self, String> {
         let refuse = |what: &str| {
             format!(
-                "{pattern:?} {what}; use auto, unix_s, unix_ms, unix_us, unix_ns or a strftime pattern such as \
+                "{pattern:?} {what}; use auto, unix_s, unix_ms, unix_us, unix_ns, excel or a strftime pattern such as \
                  \"%d/%m/%Y %H:%M:%S\""
             )
         };
@@ -47,7 +47,7 @@ impl Pattern {
         let sample = date(2026, 3, 24).at(15, 4, 5, 123_456_000).to_zoned_datetime(TimeZone::UTC);
         let example = sample.and_then(|sample| strtime::format(&spellings[0].0, &sample));
         let example = example.map_err(|error| refuse(&format!("is not a valid pattern ({error})")))?;
-        let pattern = Self { spellings, example };
+        let pattern = Self { spellings, names_zone: named.is_some(), example };
         match pattern.parse(&pattern.example) {
             Some(_) => Ok(pattern),
             None => Err(refuse("cannot read the times that it writes")),
@@ -58,30 +58,43 @@ impl Pattern {
         &self.example
     }
 
-    pub fn parse(&self, text: &str) -> Option<Reading> {
+    pub fn parse<'a>(&self, text: &'a str) -> Option<Reading<'a>> {
+        self.parse_in_utc(text, None).or_else(|| {
+            // `jiff` reads no abbreviations, so each word that could be one takes a turn as UTC.
+            let words = text.split(|it: char| !it.is_ascii_alphabetic());
+            let mut names = words.filter(|word| self.names_zone && is_abbreviation(word)).take(4);
+            names.find_map(|name| self.parse_in_utc(&text.replacen(name, "UTC", 1), Some(name)))
+        })
+    }
+
+    /// `abbreviation` is what stood in the place of `UTC`.
+    fn parse_in_utc<'a>(&self, text: &str, abbreviation: Option<&'a str>) -> Option<Reading<'a>> {
+        let in_utc = |instant| Reading::new(Offset::UTC.to_datetime(instant), Suffix::Offset(Offset::UTC));
         let (parts, implied) = self
             .spellings
             .iter()
             .find_map(|(pattern, implied)| Some((strtime::parse(pattern, text).ok()?, *implied)))?;
         if let Some(instant) = parts.timestamp() {
-            return Some(Reading { civil: Offset::UTC.to_datetime(instant), offset: Some(Offset::UTC) });
+            return Some(in_utc(instant));
         }
         let [hour, minute, second] = [parts.hour(), parts.minute(), parts.second()].map(|part| part.unwrap_or(0));
         let time = Time::new(hour, minute, second, parts.subsec_nanosecond().unwrap_or(0)).ok()?;
         let civil = date_of(&parts)?.to_datetime(time);
-        let offset = match (parts.offset().or(implied), parts.iana_time_zone()) {
-            (None, Some(name)) => {
-                let instant = TimeZone::get(name).ok()?.to_timestamp(civil).ok()?;
-                return Some(Reading { civil: Offset::UTC.to_datetime(instant), offset: Some(Offset::UTC) });
+        let has_year = parts.year().or(parts.iso_week_year()).is_some();
+        let zone = match (parts.offset(), abbreviation, implied, parts.iana_time_zone()) {
+            (Some(offset), ..) | (_, None, Some(offset), _) => Suffix::Offset(offset),
+            (_, Some(name), ..) => Suffix::Abbreviation(name),
+            (.., Some(name)) => {
+                return Some(in_utc(TimeZone::get(name).ok()?.to_timestamp(civil).ok().filter(|_| has_year)?));
             }
-            (offset, _) => offset,
+            _ => Suffix::Nothing,
         };
-        Some(Reading { civil, offset })
+        Some(Reading { civil, has_year, zone })
     }
 }
 
 fn date_of(parts: &BrokenDownTime) -> Option<Date> {
-    let year = parts.year().unwrap_or(DEFAULT_YEAR);
+    let year = parts.year().unwrap_or(ANY_YEAR);
     let has_week = parts.iso_week().or(parts.sunday_based_week()).or(parts.monday_based_week()).is_some();
     match (parts.day(), parts.day_of_year()) {
         (None, Some(day)) => Date::new(year, 1, 1).and_then(|first| first.with().day_of_year(day).build()),

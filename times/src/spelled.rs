@@ -5,7 +5,7 @@
 
 use jiff::civil::{Date, Time};
 
-use super::{Reading, iso};
+use super::{ANY_YEAR, Reading, Suffix, iso};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -23,30 +23,51 @@ const MONTHS: [&str; 12] = [
 ];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
-pub(super) fn parse(text: &str) -> Option<Reading> {
+pub(super) fn parse(text: &str) -> Option<Reading<'_>> {
+    let text = text.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(text);
     let mut words = Words(text);
     if name_index(&WEEKDAYS, words.next().0).is_none() {
         words = Words(text);
     }
     let [(first, mark), (second, second_mark)] = [words.next(), words.next()];
-    let (third, gap) = words.next();
     let month = |word| name_index(&MONTHS, word).map(|index| index as i8 + 1);
+    if let Some((month, day)) = month(first).zip(Some(second)).or(month(second).zip(Some(first)))
+        && let Some((time, rest)) = time_of_day(words.0)
+    {
+        return with_year_last(month, day_of_month(day)?, time, rest);
+    }
+    let (third, gap) = words.next();
     let (year, month, day) = match (month(first), month(second)) {
         (Some(month), _) => (third, month, second),
         (_, Some(month)) if first.len() == 4 && third.len() <= 2 => (first, month, third),
         (_, Some(month)) => (third, month, first),
         _ if mark != second_mark => return None,
-        _ if first.len() == 4 && matches!(mark, "/" | "." | "-") => (first, small(second)?, third),
+        _ if first.len() == 4 && matches!(mark, "/" | "." | "-" | ":") => (first, small(second)?, third),
         _ if mark == "." => (third, small(second)?, first),
         _ => return None,
     };
-    let day = ["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day);
-    let date = Date::new(year.parse().ok().filter(|_| year.len() == 4)?, month, small(day)?).ok()?;
+    let date = Date::new(full_year(year)?, month, day_of_month(day)?).ok()?;
     if words.0.is_empty() {
-        return matches!(gap, "" | ".").then_some(Reading { civil: date.into(), offset: None });
+        return matches!(gap, "" | ".").then_some(Reading::new(date.into(), Suffix::Nothing));
     }
-    let (time, rest) = time_of_day(words.0.strip_prefix("at ").unwrap_or(words.0))?;
-    Some(Reading { civil: date.to_datetime(time), offset: iso::zone(rest.as_bytes())? })
+    let (time, rest) = time_of_day(words.0.strip_prefix("at ").or(words.0.strip_prefix("@ ")).unwrap_or(words.0))?;
+    Some(Reading::new(date.to_datetime(time), iso::zone(rest)?))
+}
+
+/// As C, Java and `date` write it, with the year at the very end, or as syslog does, with none.
+fn with_year_last(month: i8, day: i8, time: Time, rest: &str) -> Option<Reading<'_>> {
+    let (before, last) = rest.rsplit_once(' ').unwrap_or(("", rest));
+    let (year, zone) = (full_year(last), if full_year(last).is_some() { before } else { rest });
+    let civil = Date::new(year.unwrap_or(ANY_YEAR), month, day).ok()?.to_datetime(time);
+    Some(Reading { civil, has_year: year.is_some(), zone: iso::zone(zone)? })
+}
+
+fn full_year(digits: &str) -> Option<i16> {
+    digits.parse().ok().filter(|_| digits.len() == 4 && !digits.starts_with(['+', '-']))
+}
+
+fn day_of_month(day: &str) -> Option<i8> {
+    small(["st", "nd", "rd", "th"].iter().find_map(|suffix| day.strip_suffix(suffix)).unwrap_or(day))
 }
 
 /// What to try, if `text` starts with a date whose order of day and month cannot be told.
@@ -106,7 +127,9 @@ fn time_of_day(text: &str) -> Option<(Time, &str)> {
     let (mut second, mut nanos) = (0, 0);
     if let Some(digits) = words.digits_after(&[':']) {
         second = two_digits(digits)?;
-        if let Some(digits) = words.digits_after(&['.', ',']) {
+        // Java's loggers and SQL Server may put a colon before the milliseconds.
+        let has_millis = words.0.bytes().skip(1).take_while(u8::is_ascii_digit).count() == 3;
+        if let Some(digits) = words.digits_after(if has_millis { &['.', ',', ':'] } else { &['.', ','] }) {
             nanos = iso::nanoseconds(Some(digits.as_bytes()).filter(|digits| !digits.is_empty())?);
         }
     }

@@ -1,6 +1,8 @@
 //! Time zones by name.
 
-use jiff::tz::TimeZone;
+use jiff::SignedDuration;
+use jiff::civil::DateTime;
+use jiff::tz::{Offset, TimeZone};
 
 /// Comparing names takes the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
@@ -8,6 +10,20 @@ const MAX_COMPARED_BYTES: usize = 200;
 /// The zone with this IANA name. The error holds the name that was probably meant, if there is one.
 pub fn zone_named(name: &str) -> Result<TimeZone, Option<String>> {
     TimeZone::get(name).map_err(|_| nearest(&name.replace(' ', "_").to_lowercase()))
+}
+
+/// The offset that `zone` means by a name such as `CEST`, around that time. People write the winter's name in summer too.
+pub(super) fn abbreviated(zone: &TimeZone, name: &str, civil: DateTime) -> Option<Offset> {
+    let about = Offset::UTC.to_timestamp(civil).ok()?;
+    [0, -1, 1, -91, 91, -183, 183].into_iter().find_map(|days| {
+        let info = zone.to_offset_info(about.checked_add(SignedDuration::from_hours(24 * days)).ok()?);
+        (info.abbreviation() == name).then(|| info.offset())
+    })
+}
+
+/// Whether a word could be such a name.
+pub(super) fn is_abbreviation(word: &str) -> bool {
+    (3..=5).contains(&word.len()) && word.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
 fn nearest(wrong: &str) -> Option<String> {

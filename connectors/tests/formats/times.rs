@@ -1,6 +1,6 @@
 //! Reading and writing times, by example and against `jiff`.
 
-use corrflow_connectors::{TimeParser, write_time};
+use corrflow_connectors::{Parsed, TimeParser, write_time};
 use fastrand::Rng;
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
@@ -47,11 +47,35 @@ fn auto_reads_iso_numbers_and_clear_spellings() {
         "Mon, 02 Mar 2026 15:04:00 GMT",
         "March 2nd, 2026 at 3:04 PM",
         "02/Mar/2026:16:04:00 +0100",
+        "[02/Mar/2026:16:04:00 +0100]",
+        "/Date(1772463840000)/",
+        r"\/Date(1772463840000-0500)\/",
+        "Mon Mar  2 15:04:00 2026",
+        "Mon Mar 02 15:04:00 UTC 2026",
+        "Mon Mar 02 16:04:00.000000 +0100 2026",
+        "Mon Mar  2 03:04:00 PM UTC 2026",
+        "Mon Mar 02 2026 16:04:00 GMT+0100 (Central European Standard Time)",
+        "Mar 2, 2026 @ 15:04:00.000",
+        "Mar 2, 2026, 3:04:00\u{202f}PM",
+        "2026-03-02 15:04:00 +0000 UTC m=+0.001",
+        "2026-03-02 15:04:00:000",
+        "2026:03:02 15:04:00",
+        "202603021504",
+        "20260302150400",
+        "20260302150400000",
+        "20260302150400.0Z",
+        "\u{a0}2026-03-02T15:04Z",
     ];
     assert_reads(&auto, &afternoon, Some("2026-03-02T15:04:00Z"));
-    assert_reads(&auto, &["2026-03-02", "2026W101", "2026-03-02T00", "2-Mar-2026"], Some("2026-03-02T00:00:00Z"));
+    assert_reads(
+        &auto,
+        &["2026-03-02", "2026W101", "2026-03-02T00", "2-Mar-2026", "20260302", "20260302.0"],
+        Some("2026-03-02T00:00:00Z"),
+    );
     assert_reads(&auto, &["1969-12-31T23:59:59.9999999Z", "-1e-30", "-.0000001"], Some("1969-12-31T23:59:59.999999Z"));
-    assert_reads(&auto, &["20260302"], Some("1970-08-23T11:51:42Z"));
+    assert_reads(&auto, &["20261302"], Some("1970-08-23T12:08:22Z"));
+    assert_reads(&auto, &["2026030210"], Some("2034-03-15T10:10:10Z"));
+    assert_reads(&parser("unix_s", "UTC"), &["20260302"], Some("1970-08-23T11:51:42Z"));
     assert_reads(&auto, &["99999999999"], Some("5138-11-16T09:46:39Z"));
     assert_reads(&auto, &["100000000000", "1e14", "1e17"], Some("1973-03-03T09:46:40Z"));
     let bad =
@@ -80,6 +104,45 @@ fn clock_changes_take_the_earlier_offset() {
 }
 
 #[test]
+fn the_zone_settles_its_own_abbreviations() {
+    let local = parser("auto", "America/New_York");
+    assert_reads(&local, &["2026-11-01 01:30 EDT", "Sun Nov 1 00:30:00 EST 2026"], Some("2026-11-01T05:30:00Z"));
+    assert_reads(&local, &["2026-11-01 01:30 EST"], Some("2026-11-01T06:30:00Z"));
+    assert_reads(&local, &["2026-07-01 10:00 EST"], Some("2026-07-01T15:00:00Z"));
+    assert_reads(&local, &["2026-07-01 10:00 CEST"], None);
+    assert!(local.advice("2026-07-01 10:00 CEST").contains("`time_zone` is never called CEST"));
+}
+
+#[test]
+fn a_time_without_a_year_waits_for_one() {
+    for (format, text) in
+        [("auto", "Feb 29 15:04:00"), ("auto", "Thu 29 Feb 16:04 +0100"), ("%b %e %R", "Feb 29 15:04")]
+    {
+        let parser = parser(format, "UTC");
+        let Some(Parsed::Yearless(time)) = parser.read(text) else { panic!("{text}") };
+        let in_year = |year| parser.in_year(time, year).and_then(Parsed::first).map(written);
+        assert_eq!([2028, 2026].map(in_year), [Some("2028-02-29T15:04:00Z".to_owned()), None]);
+        assert_eq!(parser.parse(text), None);
+    }
+}
+
+#[test]
+fn day_numbers_are_local_times_to_the_millisecond() {
+    let sheet = parser("excel", "Europe/Paris");
+    assert_reads(&sheet, &["46083.41666666666", "46083,4166666667", "2026-03-02 10:00"], Some("2026-03-02T09:00:00Z"));
+    assert_reads(&sheet, &["60", "-1", "1e9", "1e5e", ""], None);
+    assert!(matches!(parser("auto", "UTC").read("46083.25"), Some(Parsed::MaybeDays(_))));
+}
+
+#[test]
+fn a_count_in_the_wrong_unit_names_the_right_one() {
+    let (seconds, millis) = (parser("unix_s", "UTC"), parser("unix_ms", "UTC"));
+    assert!(seconds.advice("1772463840000").contains("unix_ms"));
+    let likely = |text| millis.likely_format(millis.parse(text).unwrap());
+    assert_eq!(["1772463840", "1772463840000", "5000"].map(likely), [Some("unix_s"), None, None]);
+}
+
+#[test]
 fn patterns_read_what_strptime_reads() {
     for (pattern, texts) in [
         ("%d/%m/%Y %H:%M", &["02/03/2026 16:04", "2/3/2026  16:04"][..]),
@@ -93,8 +156,11 @@ fn patterns_read_what_strptime_reads() {
     ] {
         assert_reads(&parser(pattern, "Europe/Paris"), texts, Some("2026-03-02T15:04:00Z"));
     }
-    assert_reads(&parser("%b %d %H", "UTC"), &["Mar 2 15"], Some("1900-03-02T15:00:00Z"));
-    assert_reads(&parser("%j", "UTC"), &["061"], Some("1900-03-02T00:00:00Z"));
+    assert_reads(
+        &parser("%a %b %d %X %Z %Y", "Europe/Paris"),
+        &["MON MAR 2 16:04:00 CET 2026"],
+        Some("2026-03-02T15:04:00Z"),
+    );
     assert_reads(&parser("%d/%m/%Y", "UTC"), &["30/02/2026", "02/03/2026 x", "02/03/26"], None);
     for format in ["unix", "yyyy-MM-dd", "%Y-%", "%J"] {
         assert!(TimeParser::new(format, TimeZone::UTC).unwrap_err().contains("use auto"), "{format}");
@@ -128,10 +194,20 @@ fn times_agree_with_jiff() {
 
 #[test]
 fn damaged_times_are_refused_with_advice_or_stay_in_range() {
-    let parsers = [parser("auto", "Asia/Tokyo"), parser("unix_ns", "UTC"), parser("%FT%T%.f%z", "UTC")];
-    let samples =
-        ["2026-03-02T15:04:00.25+01:00", "2026-W10-1", "-1.5e10", "Mon, 2 Mar 2026 3:04:05.5 PM", "3/2/26 1:00"];
-    for seed in seeds(10_000) {
+    let parsers =
+        ["auto", "unix_ns", "excel", "%FT%T%.f%z", "%b %e %T %Z %Y"].map(|format| parser(format, "Asia/Tokyo"));
+    let samples = [
+        "2026-03-02T15:04:00.25+01:00",
+        "2026-W10-1",
+        "-1.5e10",
+        "Mon, 2 Mar 2026 3:04:05.5 PM",
+        "3/2/26 1:00",
+        "Mar  2 15:04:00 JST 2026",
+        "/Date(1772463840000+0100)/",
+        "20260302150400123",
+        "46083.25",
+    ];
+    for seed in seeds(20_000) {
         let random = &mut Rng::with_seed(seed);
         let mut bytes = pick(random, &samples).as_bytes().to_vec();
         damage(random, &mut bytes, b"0199-+:./ TWZe\xc3");

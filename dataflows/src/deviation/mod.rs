@@ -122,7 +122,7 @@ impl Deviation {
     }
 }
 
-/// Rounded, as a calendar day is not always 24 hours.
+/// Rounded, as calendar days and months differ in length.
 fn windows_between(from: Time, to: Time, windows: &Windows) -> u64 {
     let width = windows.width().unwrap_or_default().micros().max(1);
     ((to - from + width / 2) / width).unsigned_abs()

@@ -2,12 +2,15 @@
 //! fixed header, so a segment has that as small numbers.
 //!
 //! Each event is five LEB128 numbers, then its entity and its cells as in `packed`. The numbers are: twice the source,
-//! plus 1 for a withdrawal; the partition; the roles; and the zigzag differences of time and offset from the event
-//! before, or from 0. This is part of the stored format.
+//! plus 1 for a withdrawal and 512 if a rank follows the numbers; the partition; the roles; and the zigzag differences
+//! of time and offset from the event before, or from 0. This is part of the stored format.
 
 use crate::event::{Position, Roles};
 use crate::packed::{Packed, Sign, push_event, push_number, split_number, split_text};
+use crate::tie::Tie;
 use crate::time::Time;
+
+const HAS_TIE: u64 = 512;
 
 #[derive(Default)]
 pub(crate) struct Segment {
@@ -19,13 +22,16 @@ pub(crate) struct Segment {
 impl Segment {
     #[inline]
     pub fn push(&mut self, event: Packed<'_>) {
-        let Position { time, source, partition, offset } = event.position();
+        let Position { time, source, tie, partition, offset } = event.position();
         let zigzag = |difference: i64| (difference << 1 ^ difference >> 63) as u64;
         let steps = [zigzag(time.wrapping_sub(self.time)), zigzag(offset.wrapping_sub(self.offset) as i64)];
         (self.time, self.offset) = (time, offset);
-        let origin = u64::from(source) << 1 | event.sign() as u64;
+        let origin = u64::from(source) << 1 | event.sign() as u64 | if tie == Tie::NONE { 0 } else { HAS_TIE };
         for number in [origin, partition.into(), event.roles().0.into(), steps[0], steps[1]] {
             push_number(&mut self.bytes, number);
+        }
+        if tie != Tie::NONE {
+            self.bytes.extend_from_slice(&tie.to_bytes());
         }
         self.bytes.extend_from_slice(event.body());
     }
@@ -35,6 +41,7 @@ impl Segment {
 pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(u8, &[u8]) -> bool) -> Vec<u8> {
     let (mut packed, mut time, mut offset) = (Vec::new(), 0i64, 0u64);
     while let Some(([origin, partition, roles, time_step, offset_step], body)) = split_numbers(segment)
+        && let Some((tie, body)) = body.split_at_checked(if origin & HAS_TIE == 0 { 0 } else { Tie::BYTES })
         && let Some((entity, rest)) = split_text(body)
         && let Some((_, rest)) = split_text(rest)
     {
@@ -43,7 +50,8 @@ pub(crate) fn unpack(mut segment: &[u8], wanted: impl Fn(u8, &[u8]) -> bool) -> 
             (time.wrapping_add(difference(time_step)), offset.wrapping_add_signed(difference(offset_step)));
         if wanted((origin >> 1) as u8, entity) {
             let sign = if origin & 1 == 0 { Sign::Add } else { Sign::Withdraw };
-            let position = Position { time, source: (origin >> 1) as u8, partition: partition as u32, offset };
+            let tie = tie.try_into().map_or(Tie::NONE, Tie::from_bytes);
+            let position = Position { time, source: (origin >> 1) as u8, tie, partition: partition as u32, offset };
             push_event(&mut packed, sign, position, Roles(roles as u32), &body[..body.len() - rest.len()]);
         }
         segment = rest;
@@ -67,7 +75,13 @@ mod tests {
     fn extreme_positions_come_back() {
         let (mut packed, mut segment) = (Vec::new(), Segment::default());
         for (time, offset) in [(Time::MAX, 0), (Time::MIN, u64::MAX), (-1, 7), (-1, 7)] {
-            let position = Position { time, source: u8::MAX, partition: u32::MAX, offset };
+            let position = Position {
+                time,
+                source: u8::MAX,
+                tie: Tie::from_bytes([offset as u8; 11]),
+                partition: u32::MAX,
+                offset,
+            };
             push_event(&mut packed, Sign::Withdraw, position, Roles(u32::MAX), b"\x01k\x02\x01i");
         }
         Packed::all(&packed).for_each(|event| segment.push(event));

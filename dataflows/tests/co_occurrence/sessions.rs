@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::harness::{Plan, Record, Scope, Trace, for_seeds, run};
 
 fn update(sign: Sign, time: Time, role: usize) -> (Sign, Record) {
-    let position = Position { time, source: 0, partition: 0, offset: time as u64 };
+    let position = Position { time, source: 0, tie: Default::default(), partition: 0, offset: time as u64 };
     (sign, Record { position, entity: "c".into(), roles: Roles::default().with(role), id: None, fields: [].into() })
 }
 

@@ -163,7 +163,13 @@ impl Maker {
         self.offset += 1;
         let fields = [("amount", pick(rng, &AMOUNTS).to_owned()), ("card", format!("k{}", rng.u32(..self.cards)))];
         Record {
-            position: Position { time, source: origin.source as u8, partition: origin.partition, offset: self.offset },
+            position: Position {
+                time,
+                source: origin.source as u8,
+                tie: Default::default(),
+                partition: origin.partition,
+                offset: self.offset,
+            },
             entity: format!("c-{}", rng.u32(..self.entities)),
             roles: (0..pick(rng, &[1, 1, 1, 2])).map(|_| rng.usize(..self.roles)).collect(),
             id: self.ids.map(|ids| format!("e{}", rng.u32(..ids))),

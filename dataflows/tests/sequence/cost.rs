@@ -86,7 +86,7 @@ const EVENTS: i64 = 12_000;
 fn cost(role_at: RoleAt, emit: Emit, ticks: impl Iterator<Item = (Vec<i64>, i64)>) -> (i64, u64) {
     static ALONE: Mutex<()> = Mutex::new(());
     let event = |time: i64| {
-        let position = Position { time, source: 0, partition: 0, offset: time as u64 };
+        let position = Position { time, source: 0, tie: Default::default(), partition: 0, offset: time as u64 };
         let roles = Roles::default().with(role_at(time) as usize);
         (Sign::Add, Record { position, entity: "busy".into(), roles, id: None, fields: Default::default() })
     };

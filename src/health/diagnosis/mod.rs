@@ -6,6 +6,7 @@
 mod scopes;
 mod sources;
 mod stalls;
+mod times;
 
 use corrflow_dataflows::Duration;
 
@@ -28,6 +29,7 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
     let unreadable: Vec<_> = (0..facts.plan.sources.len()).map(|source| sources::unreadable(facts, source)).collect();
     let mut found: Vec<_> = outage(facts).into_iter().chain(overload(facts)).collect();
     found.extend(unreadable.iter().flatten().cloned());
+    found.extend((0..unreadable.len()).filter_map(|source| times::wrong_unit(facts, source)));
     let mut keys = Vec::new();
     for (index, scope) in facts.plan.scopes.iter().enumerate() {
         let mut own = scopes::wrong_keys(facts, index, &mut keys);

@@ -9,7 +9,7 @@ use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
 use super::edit::{Row, RowEffect, encode};
-use crate::input::{Block, EARLIEST, Extractor, FileDigest, Reason, Target, record_hash};
+use crate::input::{Block, EARLIEST, Extractor, FileDigest, Preceding, Reason, Target, record_hash};
 use crate::plan::Source;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -82,8 +82,11 @@ impl Contents {
     pub fn read(source: &Source, extractor: &Extractor, paths: &[PathBuf]) -> Result<Self, FileError> {
         let read = |path: &PathBuf| {
             let (mut reader, mut blocks) = (FileReader::open(path, &source.layout, false)?, Vec::new());
+            let mut preceding = Preceding::default();
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
-                blocks.push(extractor.chunk(chunk));
+                let mut block = extractor.chunk(chunk);
+                preceding.date(&mut block, source, Some(crate::health::now()));
+                blocks.push(block);
             }
             let records = blocks.iter().map(|block| block.records().len()).sum();
             Ok(File { name: source.patterns.name(path), blocks, records })

@@ -179,7 +179,7 @@ pub(crate) fn build<M: Module>(module: Arc<M>, rules: Arc<Rules>, input: Input<M
     }
     match windows {
         Windows::Tumbling(width) => gated(Tumbling::new(Grid::Even(width), rules), rest),
-        Windows::Days(zone) => gated(Tumbling::new(Grid::Days(zone), rules), rest),
+        Windows::Calendar(calendar) => gated(Tumbling::new(Grid::Calendar(calendar), rules), rest),
         Windows::Sliding { width, every } => {
             gated(Overlapping::new(Shape::Sliding { width, every }, slices, rules), rest)
         }

@@ -42,7 +42,7 @@ impl Lookups {
     pub(super) fn apply_changes(&mut self) {
         let waiting = std::mem::take(&mut self.changes);
         let mut changes: Vec<_> = Packed::all(&waiting).collect();
-        changes.sort_by_key(|record| Position { time: 0, ..record.position() });
+        changes.sort_by_key(|record| Position { time: 0, tie: crate::Tie::NONE, ..record.position() });
         for record in changes {
             if let Some((lookup, change)) = self.lookup_of(record).zip(RowChange::read(record.cells())) {
                 self.apply_change(lookup, record, change);

@@ -8,14 +8,18 @@ use std::collections::BTreeMap;
 
 use crate::event::Position;
 use crate::pattern::Lane;
+use crate::tie::Tie;
 
 /// In two halves, as a `u128` would pad the keys.
 type Place = [u64; 2];
 
 /// Keeps the order of positions. Those beyond its range fall together, which only makes spans wider.
-fn number(Position { time, source, partition, offset }: Position) -> u128 {
+fn number(Position { time, source, tie, partition, offset }: Position) -> u128 {
     let time = (i128::from(time) + (1 << 62)).clamp(0, i64::MAX.into()) as u128;
-    let record = (u128::from(partition) << 40 | u128::from(offset.min((1 << 40) - 1))).min((1 << 56) - 1);
+    let record = match tie == Tie::NONE {
+        true => (u128::from(partition) << 40 | u128::from(offset.min((1 << 40) - 1))).min((1 << 55) - 1),
+        false => 1 << 55 | u128::from(tie.leading_bits() >> 9),
+    };
     time << 64 | u128::from(source) << 56 | record
 }
 
@@ -80,8 +84,13 @@ mod tests {
     #[test]
     fn an_event_finds_exactly_the_spans_that_hold_it() {
         let mut rng = fastrand::Rng::with_seed(1);
-        let mut position =
-            || Position { time: rng.i64(-4..4), source: rng.u8(..2), partition: rng.u32(..2), offset: rng.u64(..3) };
+        let mut position = || Position {
+            time: rng.i64(-4..4),
+            source: rng.u8(..2),
+            tie: Tie::NONE,
+            partition: rng.u32(..2),
+            offset: rng.u64(..3),
+        };
         let (mut spans, mut listed) = (Spans::default(), Vec::new());
         for offset in 0..2_000 {
             let (mut ends, first) = ([position(), position()], Position { offset, ..Position::LEAST });

@@ -12,16 +12,15 @@ mod tile;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
-use jiff::tz::TimeZone;
-
 use super::{Gate, Outlet};
+use crate::calendar::Calendar;
 use crate::event::Event;
 use crate::module::Module;
 use crate::packed::{Packed, Sign};
 use crate::runtime::Rules;
 use crate::runtime::spill::Claim;
 use crate::time::{Duration, Time};
-use crate::windows::{Window, aligned, local_day};
+use crate::windows::{Window, aligned, calendar_window};
 use slice::Slice;
 use tile::Tile;
 
@@ -29,14 +28,14 @@ const FEW_WINDOWS: usize = 16;
 
 pub(super) enum Grid {
     Even(Duration),
-    Days(TimeZone),
+    Calendar(Calendar),
 }
 
 impl Grid {
     fn window(&self, time: Time) -> Window {
         match self {
             Self::Even(width) => aligned(time, *width),
-            Self::Days(zone) => local_day(time, zone),
+            Self::Calendar(calendar) => calendar_window(time, calendar),
         }
     }
 }
