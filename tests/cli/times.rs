@@ -76,7 +76,7 @@ fn a_local_log_with_no_years_gives_back_the_instants_that_it_was_written_from() 
         let zone = TimeZone::get(name).unwrap();
         let instants = autumn_and_winter(seed, &zone);
         let written: Vec<_> =
-            instants.iter().map(|it| it.to_zoned(zone.clone()).strftime("%b %e %T").to_string()).collect();
+            instants.iter().map(|it| zone.to_datetime(*it).strftime("%b %e %T").to_string()).collect();
         let scratch = log(&format!("year = 2026\ntime_zone = '{name}'"), EACH, &written);
         if cfg!(feature = "state") {
             // Killed after every few records, so that each has to be dated from what a checkpoint holds.
