@@ -29,6 +29,8 @@ pub enum Computed {
     Text,
     /// A JSON number, `true` or `false`.
     Literal,
+    /// What a [`ListWriter`](crate::ListWriter) wrote.
+    List,
     /// The value of this other slot, as it is.
     SameAs(usize),
 }

@@ -38,8 +38,10 @@ pub struct Layout {
     pub format: Format,
     /// The wanted fields. A field's *slot* is its index here.
     pub fields: Vec<String>,
-    /// CSV cells that mean null.
+    /// CSV cells and JSON strings that mean null.
     pub nulls: Vec<String>,
+    /// The field in which a JSON document holds its array of records.
+    pub records: Option<String>,
     /// A longer record is malformed, and is never held in memory whole.
     pub max_record_bytes: usize,
     /// The slots that are computed, in the order of computing.
@@ -53,7 +55,25 @@ pub struct Layout {
 impl Layout {
     /// A layout with these fields, and the usual values for all else.
     pub fn new(format: Format, fields: Vec<String>) -> Self {
-        let (nulls, derived, time) = Default::default();
-        Self { format, fields, nulls, max_record_bytes: DEFAULT_MAX_RECORD_BYTES, derived, time, old_rows: false }
+        let (nulls, records, derived, time) = Default::default();
+        Self {
+            format,
+            fields,
+            nulls,
+            records,
+            max_record_bytes: DEFAULT_MAX_RECORD_BYTES,
+            derived,
+            time,
+            old_rows: false,
+        }
+    }
+
+    /// The names by which a record is told from its wrapper: those in the slots of its `time`, unless that is derived
+    /// or there is none, and then all that are read.
+    pub fn telling_fields(&self, time: &[usize]) -> Vec<String> {
+        let is_read = |slot: &usize| self.derived.iter().all(|field| field.slot != *slot);
+        let has_time = !time.is_empty() && time.iter().all(is_read);
+        let slots = (0..self.fields.len()).filter(|slot| if has_time { time.contains(slot) } else { is_read(slot) });
+        slots.filter(|_| self.format != Format::Debezium).map(|slot| self.fields[slot].clone()).collect()
     }
 }

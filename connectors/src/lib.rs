@@ -11,6 +11,7 @@ mod json;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod layout;
+mod list;
 mod malformed;
 mod notes;
 pub mod private;
@@ -24,7 +25,8 @@ pub use corrflow_times::{Parsed, TimeParser, Yearless, write_time, zone_named};
 pub use debezium::{Change, Origin, RecordKey};
 pub use derived::{Computed, DerivedField, Formula};
 pub use file::{Chunk, FileError, FileReader, RecordSpan};
-pub use json::{MessageDecoder, write_json_string};
+pub use json::{MessageDecoder, mended_json, whole_number, write_json_string};
 pub use layout::{DEFAULT_MAX_RECORD_BYTES, Format, Layout};
+pub use list::{Item, ListWriter};
 pub use malformed::Malformed;
 pub use row::Row;

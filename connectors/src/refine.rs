@@ -84,7 +84,7 @@ impl Refinery {
         };
         let Workspace { cells, schemas, text } = space;
         let Some(envelope) = &self.envelope else {
-            cells.rewritten.push_str(&input.cells.rewritten);
+            cells.inherit(input.cells);
             for (from, &slot) in self.input_slots.iter().enumerate() {
                 cells.values[slot] = input.cell(from);
             }
@@ -95,7 +95,7 @@ impl Refinery {
         let mut read = |image, cells: &mut Cells| {
             cells.reset(Kind::Missing);
             cells.change = Some(opened.change);
-            cells.rewritten.push_str(&input.cells.rewritten);
+            cells.inherit(input.cells);
             envelope.fill(&input, (opened, image), &self.input_slots, schemas, cells)?;
             if opened.change != Change::Tombstone {
                 self.mend_time(input.record, opened, cells);
@@ -132,6 +132,7 @@ impl Refinery {
                 Computed::Null | Computed::SameAs(_) => Cell::NULL,
                 Computed::Text => cells.rewrite(|out| out.push_str(text)),
                 Computed::Literal => cells.rewrite_literal(|out| out.push_str(text)),
+                Computed::List => cells.rewrite_list(|out| out.push_str(text)),
             };
             cells.details.iter_mut().for_each(|details| details.origins[*slot] = origin);
         }

@@ -1,7 +1,8 @@
 //! A decoded record: the wanted fields, as ranges of the record's text wherever that needs no rewriting.
 
 use crate::debezium::{Change, Details, Origin};
-use crate::json::{write_compact, write_json_string};
+use crate::json::{value_len, whole_number, wrapping_field, write_compact, write_json_string};
+use crate::list::{Item, Items};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -16,8 +17,10 @@ pub(crate) enum Kind {
     RewrittenLiteral,
     /// A JSON number, `true` or `false`.
     Literal,
-    /// A JSON object or array.
+    /// A JSON object. Only while a record is being scanned may it be an array.
     Nested,
+    /// [`Items`] in [`Cells::rewritten`].
+    List,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,6 +39,7 @@ impl Cell {
 pub(crate) struct Cells {
     pub values: Vec<Cell>,
     pub rewritten: String,
+    pub has_lists: bool,
     pub change: Option<Change>,
     /// Only for Debezium.
     pub details: Option<Box<Details>>,
@@ -43,13 +47,27 @@ pub(crate) struct Cells {
 
 impl Cells {
     pub fn new(count: usize) -> Self {
-        Self { values: vec![Cell::default(); count], rewritten: String::new(), change: None, details: None }
+        let values = vec![Cell::default(); count];
+        Self { values, rewritten: String::new(), has_lists: false, change: None, details: None }
     }
 
     #[inline]
     pub fn reset(&mut self, kind: Kind) {
         self.values.iter_mut().for_each(|cell| cell.kind = kind);
         self.rewritten.clear();
+        self.has_lists = false;
+    }
+
+    /// Takes over what the cells of `other` refer to. It must have been reset.
+    pub fn inherit(&mut self, other: &Self) {
+        self.rewritten.push_str(&other.rewritten);
+        self.has_lists = other.has_lists;
+    }
+
+    #[inline(always)]
+    pub fn content<'a>(&'a self, record: &'a str, cell: Cell) -> &'a str {
+        let is_rewritten = matches!(cell.kind, Kind::Rewritten | Kind::RewrittenLiteral | Kind::List);
+        &(if is_rewritten { &self.rewritten } else { record })[cell.start..cell.end]
     }
 
     /// The cell for the text that `write` appends.
@@ -61,6 +79,11 @@ impl Cells {
 
     pub fn rewrite_literal(&mut self, write: impl FnOnce(&mut String)) -> Cell {
         Cell { kind: Kind::RewrittenLiteral, ..self.rewrite(write) }
+    }
+
+    pub fn rewrite_list(&mut self, write: impl FnOnce(&mut String)) -> Cell {
+        self.has_lists = true;
+        Cell { kind: Kind::List, ..self.rewrite(write) }
     }
 }
 
@@ -82,7 +105,8 @@ pub struct Row<'a> {
 impl Row<'_> {
     /// The field's text: strings unescaped, numbers as written, `true` or `false`.
     ///
-    /// `None` for what is missing, null, empty, an object, an array or one of the layout's `nulls`.
+    /// `None` for what is missing, null, empty, an object or one of the layout's `nulls`. A list has the text of its
+    /// item if it has just one.
     #[inline(always)]
     pub fn text(&self, slot: usize) -> Option<&str> {
         let cell = self.cell(slot);
@@ -90,6 +114,7 @@ impl Row<'_> {
             Kind::Text | Kind::Literal | Kind::Rewritten | Kind::RewrittenLiteral if cell.start < cell.end => {
                 Some(self.content(cell))
             }
+            Kind::List => self.sole_text(cell),
             _ => None,
         }
     }
@@ -101,9 +126,70 @@ impl Row<'_> {
         let text = match cell.kind {
             Kind::Text | Kind::Literal => self.record,
             Kind::Rewritten | Kind::RewrittenLiteral => &self.cells.rewritten,
+            Kind::List => return self.sole_text(cell).map(str::as_bytes),
             _ => return None,
         };
         text.as_bytes().get(cell.start..cell.end).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// The field as a key: its text, but a whole JSON number in plain digits, for which `space` may be used.
+    #[inline(always)]
+    pub fn key<'k>(&'k self, slot: usize, space: &'k mut String) -> Option<&'k [u8]> {
+        let bytes = self.bytes(slot)?;
+        // Such a number ends in a zero or has an exponent.
+        let may_differ = || bytes.last() == Some(&b'0') || bytes.iter().any(|byte| *byte > b'9');
+        match self.cell(slot).kind {
+            Kind::Text | Kind::Rewritten => Some(bytes),
+            _ if may_differ() && !bytes.iter().all(u8::is_ascii_digit) => self.plain_key(slot, space),
+            _ => Some(bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn plain_key<'k>(&'k self, slot: usize, space: &'k mut String) -> Option<&'k [u8]> {
+        let (text, is_literal) = (self.text(slot)?, self.is_literal(slot));
+        let Some(digits) = is_literal.then(|| whole_number(text)).flatten() else { return Some(text.as_bytes()) };
+        *space = digits;
+        Some(space.as_bytes())
+    }
+
+    /// Whether the field's text is that of a JSON number, `true` or `false`.
+    pub fn is_literal(&self, slot: usize) -> bool {
+        let first = self.items(slot).and_then(|mut items| items.next());
+        first.is_some_and(|item| item.is_literal)
+            || matches!(self.cell(slot).kind, Kind::Literal | Kind::RewrittenLiteral)
+    }
+
+    /// Whether any field may be a list.
+    #[inline(always)]
+    pub fn has_lists(&self) -> bool {
+        self.cells.has_lists
+    }
+
+    /// The values of a field that is a list: an array, or what its path finds in the items of one.
+    pub fn items(&self, slot: usize) -> Option<impl Iterator<Item = Item<'_>>> {
+        Some(self.cell(slot)).filter(|cell| cell.kind == Kind::List).map(|cell| Items(self.content(cell)))
+    }
+
+    /// Whether the field is an object or a list that is not empty, and so is not null even if it has no text.
+    pub fn is_filled(&self, slot: usize) -> bool {
+        let cell = self.cell(slot);
+        match cell.kind {
+            Kind::Nested => self.content(cell)[1..].trim_ascii_start().len() > 1,
+            Kind::List => Items(self.content(cell)).shown().0,
+            _ => false,
+        }
+    }
+
+    /// The value for `records`, if this JSON record lacks `fields` and holds an array of objects that have one.
+    pub fn wrapping_field(&self, fields: &[String]) -> Option<String> {
+        let record = Some(self.record.as_bytes().trim_ascii_start()).filter(|record| record.starts_with(b"{"))?;
+        wrapping_field(&record[..value_len(record)], fields)
+    }
+
+    #[cold]
+    fn sole_text(&self, cell: Cell) -> Option<&str> {
+        Items(self.content(cell)).sole().map(|item| item.text).filter(|text| !text.is_empty())
     }
 
     /// Appends the field as JSON on one line, a CSV cell as a string. Appends nothing for null or missing.
@@ -114,6 +200,7 @@ impl Row<'_> {
             Kind::Text | Kind::Rewritten => write_json_string(self.content(cell), out),
             Kind::Literal | Kind::RewrittenLiteral => out.extend_from_slice(self.content(cell).as_bytes()),
             Kind::Nested => write_compact(self.content(cell), out),
+            Kind::List => out.extend_from_slice(Items(self.content(cell)).shown().1.as_bytes()),
         }
     }
 
@@ -163,7 +250,12 @@ impl Row<'_> {
 
     /// An object or array, as written.
     pub(crate) fn nested(&self, slot: usize) -> Option<&str> {
-        Some(self.cell(slot)).filter(|cell| cell.kind == Kind::Nested).map(|cell| self.content(cell))
+        let cell = self.cell(slot);
+        match cell.kind {
+            Kind::Nested => Some(self.content(cell)),
+            Kind::List => Some(Items(self.content(cell)).shown().1),
+            _ => None,
+        }
     }
 
     #[inline(always)]
@@ -175,11 +267,6 @@ impl Row<'_> {
 
     #[inline(always)]
     fn content(&self, cell: Cell) -> &str {
-        let text = if matches!(cell.kind, Kind::Rewritten | Kind::RewrittenLiteral) {
-            &self.cells.rewritten
-        } else {
-            self.record
-        };
-        &text[cell.start..cell.end]
+        self.cells.content(self.record, cell)
     }
 }

@@ -117,6 +117,32 @@ impl Fields {
             }
         }
     }
+
+    /// Names the value for `records` if the first file wraps its records. A live run may have taken that file already.
+    pub fn check_wrapping(
+        &self,
+        files: &[PathBuf],
+        layout: &Layout,
+        time: &[usize],
+        is_live: bool,
+        table: &Node,
+        report: &mut Report,
+    ) {
+        let Some(file) = files.first().filter(|file| file.is_file()) else { return };
+        let wanted = Layout { fields: self.read.clone(), derived: self.derived.clone(), ..layout.clone() };
+        let (reader, fields) = (FileReader::open(file, layout, false), wanted.telling_fields(time));
+        let found = reader.ok().filter(|_| !fields.is_empty()).and_then(|reader| reader.wrapping_field(&fields));
+        if let Some(field) = found.filter(|field| layout.records.as_ref().is_none_or(|own| !own.starts_with(field))) {
+            let at = &table.get("records").or(table.get("path")).unwrap_or(table).at;
+            let (message, help) =
+                (format!("{file:?} holds its records in an array"), format!("set records = {field:?}"));
+            if is_live || layout.records.is_some() {
+                report.warn(at, message, help)
+            } else {
+                report.error(at, message, help)
+            }
+        }
+    }
 }
 
 impl Mention {

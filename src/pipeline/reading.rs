@@ -12,7 +12,7 @@ use super::report::Report;
 use super::size::Size;
 use super::source::Surroundings;
 use super::table::Table;
-use super::{kafka, names, paths};
+use super::{kafka, names};
 use crate::plan::{Purpose, Stage, generation_suffix};
 
 /// The topic that the source is read from for this purpose, and its canonical topic.
@@ -56,13 +56,16 @@ pub(super) fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut R
         Some(Size(bytes)) => usize::try_from(bytes).unwrap_or(usize::MAX),
         None => DEFAULT_MAX_RECORD_BYTES,
     };
-    let format = table.optional("format", report);
+    let (format, records) = (table.optional("format", report), table.optional::<String>("records", report));
+    if records.as_deref() == Some("") {
+        report.error(table.at("records"), "a field name is empty", "write it like records = \"Records\"");
+    }
     let Some(files) = files else {
         if matches!(format, Some(FormatName::Csv)) && table.get("path").or(table.get("canonical")).is_none() {
             report.error(table.at("format"), "the records of a topic must be JSON", "remove `format`");
         }
         let format = if matches!(format, Some(FormatName::Debezium)) { Format::Debezium } else { Format::Json };
-        return Some(Layout { max_record_bytes, ..Layout::new(format, Vec::new()) });
+        return Some(Layout { nulls, records, max_record_bytes, ..Layout::new(format, Vec::new()) });
     };
     let format = match format {
         Some(FormatName::Json) => Format::Json,
@@ -72,12 +75,12 @@ pub(super) fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut R
         None if files.is_empty() => return None,
         None => Format::ByExtension,
     };
-    let may_be_csv = |file: &PathBuf| Format::of_path(file) == Format::Csv || paths::is_standard_input(file);
-    let is_csv = |file: &PathBuf| format == Format::Csv || format == Format::ByExtension && may_be_csv(file);
-    if !nulls.is_empty() && !files.is_empty() && !files.iter().any(is_csv) {
-        report.warn(table.at("nulls"), "`nulls` has no effect on JSON", "remove it, or set format = \"csv\"");
+    let format_of = |file: &PathBuf| if format == Format::ByExtension { Format::of_path(file) } else { format };
+    let is_json = |file: &PathBuf| matches!(format_of(file), Format::Json | Format::Debezium);
+    if records.is_some() && !files.is_empty() && !files.iter().any(is_json) {
+        report.warn(table.at("records"), "`records` has no effect but on JSON", "remove it, or set format = \"json\"");
     }
-    Some(Layout { nulls, max_record_bytes, ..Layout::new(format, Vec::new()) })
+    Some(Layout { nulls, records, max_record_bytes, ..Layout::new(format, Vec::new()) })
 }
 
 pub(super) fn time_parser(table: &Table, report: &mut Report) -> Option<TimeParser> {

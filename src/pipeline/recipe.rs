@@ -66,7 +66,7 @@ impl Inputs {
                     continue;
                 }
                 table.set("path", text(given.map_or(&self.empty, |(.., file)| file)));
-                table.remove("nulls");
+                table.remove("records");
                 if table.get("format").and_then(Node::text) == Some("csv") {
                     table.remove("format");
                 }

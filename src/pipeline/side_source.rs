@@ -18,7 +18,7 @@ use crate::plan::{Content, Purpose, Source, Subject, Usage};
 
 macro_rules! with_reading_keys {
     ($($own:literal),*) => {
-        &["path", "topic", $($own,)* "format", "nulls", "max_record_size", "derive", "time", "arrival", "time_format", "time_zone", "year", "tie_break", "max_future"]
+        &["path", "topic", $($own,)* "format", "records", "nulls", "max_record_size", "derive", "time", "arrival", "time_format", "time_zone", "year", "tie_break", "max_future"]
     };
 }
 

@@ -26,6 +26,7 @@ pub(super) const KEYS: Keys = &[
     "start",
     "canonical",
     "format",
+    "records",
     "nulls",
     "max_record_size",
     "derive",
@@ -56,6 +57,7 @@ const PARTITION_TIMEOUT: Duration = Duration::from_secs(30);
 const EVENT_KEYS: Keys = &[
     "scope",
     "format",
+    "records",
     "nulls",
     "derive",
     "time",
@@ -279,6 +281,7 @@ impl Draft {
         let layout = self.layout?;
         self.fields.check(&self.files, &layout, self.is_live, &self.node.get("path").unwrap_or(&self.node).at, report);
         let source = self.source?;
+        self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.node, report);
         if let Content::Correlations(scope) = source.content {
             self.fields.check_among(&writeback::fields(scopes[scope].as_ref()?), report);
         }

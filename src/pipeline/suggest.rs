@@ -17,6 +17,7 @@ const EXAMPLES: &[(&str, &str)] = &[
     ("min_scopes", "2"),
     ("warm_up", "7"),
     ("path", r#""cards.jsonl""#),
+    ("records", r#""Records""#),
     ("nulls", r#"["NA"]"#),
     ("max_record_size", r#""4MiB""#),
     ("derive", r#"{ total = "price * quantity" }"#),

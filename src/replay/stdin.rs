@@ -48,6 +48,14 @@ impl Opener {
             Some(copy) => FileReader::of_unnamed(copy, file, &source.layout),
             None => FileReader::open(file, &source.layout, false),
         };
+        let fields = source.layout.telling_fields(&source.time);
+        let is_unchecked = is_standard_input(file) && source.layout.records.is_none() && !fields.is_empty();
+        if let Some(field) = opened.as_ref().ok().filter(|_| is_unchecked).and_then(|it| it.wrapping_field(&fields)) {
+            return Err(Error::Usage(format!(
+                "standard input holds its records in an array; set records = {field:?} for source `{}`",
+                source.name
+            )));
+        }
         opened.map_err(|error| match error {
             FileError::MissingColumns { .. } if is_standard_input(file) => {
                 Error::Usage(format!("{error}, or set `format` if it is not CSV"))

@@ -93,7 +93,9 @@ struct Reading {
     topic: Option<String>,
     /// By default, CSV for `.csv` and `.tsv`, else JSON.
     format: Option<Format>,
-    /// CSV cells that mean null besides the empty one.
+    /// The field in which a JSON document holds its array of records.
+    records: Option<String>,
+    /// CSV cells and JSON strings that mean null besides the empty one.
     nulls: Option<Vec<String>>,
     /// A longer record is quarantined. By default 1MiB.
     max_record_size: Option<Size>,

@@ -1,10 +1,11 @@
 //! A run of whole records, which any thread can decode.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::syntax::{Frame, Shape, Syntax};
 use crate::csv::Table;
-use crate::json::{Decoder, LineBreaks, Names};
+use crate::json::{Decoder, Framing, LineBreaks, Names, mended_json};
 use crate::malformed::Flaw;
 use crate::refine::Refinery;
 use crate::{Malformed, Row};
@@ -29,15 +30,27 @@ pub struct Chunk {
     base: u64,
     /// The bytes are only the start of one record, which is over the size limit.
     is_excerpt: bool,
+    /// The bytes are just one JSON record, or none, of a frame that starts at this position and was too long to hold.
+    frame_start: Option<u64>,
 }
 
 impl Chunk {
     pub(super) fn new(syntax: Arc<Syntax>, bytes: Vec<u8>, position: u64) -> Self {
-        Self { syntax, bytes, base: position, is_excerpt: false }
+        Self { syntax, bytes, base: position, is_excerpt: false, frame_start: None }
     }
 
     pub(super) fn oversized(syntax: Arc<Syntax>, excerpt: Vec<u8>, position_after: u64) -> Self {
-        Self { syntax, base: position_after - excerpt.len() as u64, bytes: excerpt, is_excerpt: true }
+        let base = position_after - excerpt.len() as u64;
+        Self { is_excerpt: true, ..Self::new(syntax, excerpt, base) }
+    }
+
+    /// `record` is all that is kept of the frame at `frame`.
+    pub(super) fn of_long_frame(syntax: Arc<Syntax>, mut record: Vec<u8>, frame: Range<u64>) -> Self {
+        let is_excerpt = record.len() > syntax.max_record_bytes;
+        if is_excerpt {
+            record = Self::excerpt(&record, syntax.max_record_bytes).to_vec();
+        }
+        Self { is_excerpt, frame_start: Some(frame.start), ..Self::oversized(syntax, record, frame.end) }
     }
 
     /// What to keep of a record that is over `limit`.
@@ -66,8 +79,8 @@ impl Chunk {
 
     fn decode_shape(&self, each: &mut impl FnMut(RecordSpan, Decoded<'_>)) {
         match &self.syntax.shape {
-            Shape::JsonLines(names) => self.decode_json(names, LineBreaks::EndRecords, each),
-            Shape::JsonDocument(names) => self.decode_json(names, LineBreaks::AreSpace, each),
+            Shape::Json(names, Framing::Lines) => self.decode_json(names, LineBreaks::EndRecords, each),
+            Shape::Json(names, _) => self.decode_json(names, LineBreaks::AreSpace, each),
             Shape::Csv(table) => self.decode_csv(table, each),
         }
     }
@@ -117,7 +130,10 @@ impl Chunk {
     }
 
     fn next_record(&self, from: usize) -> Option<(RecordSpan, Result<&[u8], Flaw>)> {
-        let Frame { record, next } = self.syntax.frame(&self.bytes, from, true)?;
+        let Frame { record, next } = match self.frame_start {
+            Some(_) => (from < self.len()).then(|| Frame { record: 0..self.len(), next: self.len() })?,
+            None => self.syntax.frame(&self.bytes, from, true)?,
+        };
         let (start, bytes, limit) = (record.start, &self.bytes[record], self.syntax.max_record_bytes);
         let (kept, record) =
             if bytes.len() > limit { (Self::excerpt(bytes, limit), Err(self.too_long())) } else { (bytes, Ok(bytes)) };
@@ -142,13 +158,19 @@ impl Chunk {
     pub fn write_object(&self, span: RecordSpan, out: &mut Vec<u8>) {
         match &self.syntax.shape {
             Shape::Csv(table) => table.write_object(&table.text(self.raw(span)).unwrap_or_default(), out),
-            Shape::JsonLines(_) | Shape::JsonDocument(_) => out.extend_from_slice(self.raw(span).trim_ascii()),
+            Shape::Json(..) => out.extend(mended_json(self.raw(span)).trim_start_matches('\u{feff}').trim().bytes()),
         }
     }
 
-    /// Where a record that is not malformed starts.
+    /// What to give [`FileReader::seek`](super::FileReader::seek) to read a record that is not malformed again.
     pub fn position_of(&self, span: RecordSpan) -> u64 {
-        self.base + span.start as u64
+        let mut start = span.start;
+        // Without the punctuation before it, an item could be taken for a wrapper.
+        if let Shape::Json(_, Framing::Wrapped(_)) = self.syntax.shape {
+            let starts = std::iter::successors(Some(0), |from| Some(self.next_record(*from)?.0.next));
+            start = starts.take_while(|from| *from <= span.start).last().unwrap_or(0);
+        }
+        self.frame_start.unwrap_or(self.base + start as u64)
     }
 
     /// What to give [`FileReader::seek`](super::FileReader::seek) to go on with the record after this one.

@@ -2,6 +2,7 @@
 
 mod chunk;
 mod error;
+mod overrun;
 mod reader;
 mod rewrite;
 mod source;

@@ -8,7 +8,7 @@ use super::source::Source;
 use super::syntax::{EndSearch, Shape, Syntax};
 use super::{Chunk, FileError};
 use crate::csv::{Header, Table};
-use crate::json::{Names, is_document, is_json};
+use crate::json::{Framing, Names, is_document, is_json, wrapping_field};
 use crate::refine::Refinery;
 use crate::{Format, Layout};
 
@@ -144,7 +144,23 @@ impl FileReader {
 
     /// After [`FileReader::next_chunk`] has given `None`: the end of a last record that still lacks its line end.
     pub fn unfinished(&self) -> Option<u64> {
-        (self.oversized.is_some() || !self.pending.is_empty()).then(|| self.position + self.pending.len() as u64)
+        self.has_begun_record().then(|| self.position + self.pending.len() as u64)
+    }
+
+    fn has_begun_record(&self) -> bool {
+        match (&self.oversized, &self.syntax) {
+            (Some((_, EndSearch::Json(frame))), _) => frame.has_record(),
+            (Some(_), _) => true,
+            (None, Some(syntax)) => !syntax.is_gap(&self.pending),
+            (None, None) => !self.pending.is_empty(),
+        }
+    }
+
+    /// Before any chunk is read: the value for [`Layout::records`], if the JSON at the file's start has none of
+    /// `fields` but holds an array of objects that have one. With no `fields`, any array of objects will do.
+    pub fn wrapping_field(&self, fields: &[String]) -> Option<String> {
+        let is_json = matches!(self.syntax.as_ref()?.shape, Shape::Json(..));
+        is_json.then(|| wrapping_field(&self.pending, fields)).flatten()
     }
 
     /// Whether that record is a whole JSON object, so that nothing but its line end can be missing.
@@ -162,7 +178,8 @@ impl FileReader {
 
     /// About how many bytes have not been handed out yet.
     pub fn unread(&self) -> u64 {
-        self.size().unwrap_or(0).saturating_sub(self.consumed()) + self.pending.len() as u64
+        let held = if self.has_begun_record() { self.pending.len() as u64 } else { 0 };
+        self.size().unwrap_or(0).saturating_sub(self.consumed()) + held
     }
 
     /// Of the file that is open, whatever has become of its name.
@@ -222,12 +239,13 @@ impl FileReader {
     fn read_json_start(&mut self) -> Result<Shape, FileError> {
         self.source.fill(&mut self.pending, HEAD_BYTES)?;
         let names = self.refinery.as_ref().map_or_else(|| Names::new(&self.layout.fields), Refinery::names);
-        // A growing file is always lines: its shape must not depend on how much of it was there at first.
-        Ok(if !self.follow && is_document(&self.pending) {
-            Shape::JsonDocument(names)
-        } else {
-            Shape::JsonLines(names)
-        })
+        let framing = match &self.layout.records {
+            Some(field) => Framing::Wrapped(field.as_str().into()),
+            // The shape of a growing file must not depend on how much of it was there at first.
+            None if !self.follow && is_document(&self.pending) => Framing::Document,
+            None => Framing::Lines,
+        };
+        Ok(Shape::Json(names.with_nulls(&self.layout.nulls), framing))
     }
 
     fn read_header(&mut self) -> Result<Option<Table>, FileError> {
@@ -279,7 +297,13 @@ impl FileReader {
                 return Ok(None);
             }
         }
-        Ok(self.oversized.take().map(|(excerpt, _)| Chunk::oversized(syntax, excerpt, self.position)))
+        Ok(self.oversized.take().map(|(excerpt, search)| match search {
+            EndSearch::Json(frame) => {
+                let (record, len) = frame.finish();
+                Chunk::of_long_frame(syntax, record, self.position - len as u64..self.position)
+            }
+            _ => Chunk::oversized(syntax, excerpt, self.position),
+        }))
     }
 
     /// Hands out the first `len` pending bytes. Usually only the short rest is copied.

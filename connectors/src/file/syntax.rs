@@ -7,8 +7,9 @@ use std::ops::Range;
 
 use memchr::{memchr2, memrchr2};
 
+use super::overrun::Overrun;
 use crate::csv::Table;
-use crate::json::{Names, ValueEnd, is_between_values};
+use crate::json::{Framing, Names};
 use crate::refine::Refinery;
 
 /// What the reader learned from a file's start, shared with all its chunks.
@@ -21,8 +22,7 @@ pub(super) struct Syntax {
 
 #[derive(Debug)]
 pub(super) enum Shape {
-    JsonLines(Names),
-    JsonDocument(Names),
+    Json(Names, Framing),
     Csv(Table),
 }
 
@@ -36,40 +36,43 @@ pub(super) struct Frame {
 impl Syntax {
     /// The first frame from `from` on, if it is whole. With `at_end`, no bytes follow these.
     pub fn frame(&self, bytes: &[u8], from: usize, at_end: bool) -> Option<Frame> {
-        let start = self.skip_gap(bytes, from);
-        let rest = Some(&bytes[start..]).filter(|rest| !rest.is_empty())?;
-        let (len, line_end) = match &self.shape {
-            Shape::JsonLines(_) => (memchr2(b'\n', b'\r', rest), 1),
-            Shape::JsonDocument(_) => (ValueEnd::default().find(rest), 0),
-            Shape::Csv(table) => (table.dialect.row_len(rest, self.max_record_bytes, at_end), 1),
+        let rest = Some(&bytes[from..]).filter(|rest| !rest.is_empty())?;
+        let len = match &self.shape {
+            Shape::Json(_, framing) => {
+                return framing.frame(bytes, from, at_end).map(|(record, next)| Frame { record, next });
+            }
+            Shape::Csv(table) => table.dialect.row_len(rest, self.max_record_bytes, at_end),
         };
-        let end = start + len.or(at_end.then_some(rest.len()))?;
-        Some(Frame { record: start..end, next: bytes.len().min(end + line_end) })
+        let end = from + len.or(at_end.then_some(rest.len()))?;
+        Some(Frame { record: from..end, next: bytes.len().min(end + 1) })
     }
 
     /// How many of `bytes` are whole frames, whatever follows them.
     pub fn whole_len(&self, bytes: &[u8]) -> usize {
         let mut len = match &self.shape {
-            Shape::JsonLines(_) => return memrchr2(b'\n', b'\r', bytes).map_or(0, |end| end + 1),
-            Shape::JsonDocument(_) => 0,
+            Shape::Json(_, Framing::Lines) => match memrchr2(b'\n', b'\r', bytes) {
+                Some(end) => return end + 1,
+                None => 0,
+            },
+            Shape::Json(..) => 0,
             Shape::Csv(table) => table.dialect.late_row_start(bytes),
         };
         while let Some(frame) = self.frame(bytes, len, false) {
             len = frame.next;
         }
-        self.skip_gap(bytes, len)
+        len
     }
 
-    fn skip_gap(&self, bytes: &[u8], from: usize) -> usize {
-        match self.shape {
-            Shape::JsonDocument(_) => from + bytes[from..].iter().take_while(|&&byte| is_between_values(byte)).count(),
-            _ => from,
-        }
+    /// Whether `bytes`, which start a frame, are only what lies between records, such as the end of a wrapper.
+    pub fn is_gap(&self, bytes: &[u8]) -> bool {
+        let Shape::Json(_, framing) = &self.shape else { return bytes.is_empty() };
+        let mut search = framing.search();
+        search.find(bytes).is_none() && search.record().is_none()
     }
 
     pub fn end_search(&self) -> EndSearch {
-        match self.shape {
-            Shape::JsonDocument(_) => EndSearch::Value(ValueEnd::default()),
+        match &self.shape {
+            Shape::Json(_, framing) => EndSearch::Json(Overrun::new(framing.search(), self.max_record_bytes).into()),
             _ => EndSearch::Line,
         }
     }
@@ -78,7 +81,7 @@ impl Syntax {
 /// The search for the end of a record that is too long to hold.
 pub(super) enum EndSearch {
     Line,
-    Value(ValueEnd),
+    Json(Box<Overrun>),
 }
 
 impl EndSearch {
@@ -86,7 +89,7 @@ impl EndSearch {
     pub fn find(&mut self, piece: &[u8]) -> Option<usize> {
         match self {
             Self::Line => memchr2(b'\n', b'\r', piece).map(|end| end + 1),
-            Self::Value(value) => value.find(piece),
+            Self::Json(frame) => frame.find(piece),
         }
     }
 }

@@ -3,10 +3,11 @@
 //! Only brackets and strings are followed here. Each record is validated when it is decoded.
 
 use super::{Decoder, LineBreaks, Names};
+use crate::words::plain_end;
 
 /// Whether a file that starts with `head` is a document. JSON lines with a bad first line are not.
 pub(crate) fn is_document(head: &[u8]) -> bool {
-    let head = head.trim_ascii();
+    let head = head[head.iter().take_while(|byte| is_padding(**byte)).count()..].trim_ascii();
     let has_line_break = |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes).is_some();
     let Some(elements) = head.strip_prefix(b"[") else {
         return first_object(head).is_some_and(has_line_break);
@@ -39,15 +40,21 @@ fn first_object(bytes: &[u8]) -> Option<&[u8]> {
 }
 
 /// Brackets count too, so that reading can resume between any two records without knowing what came before.
-pub(crate) fn is_between_values(byte: u8) -> bool {
-    byte.is_ascii_whitespace() || matches!(byte, b',' | b'[' | b']')
+pub(super) fn is_between_values(byte: u8) -> bool {
+    byte.is_ascii_whitespace() || is_padding(byte) || matches!(byte, b',' | b'[' | b']')
+}
+
+/// NUL, as a crash or a truncation leaves it, and the record separator of RFC 7464.
+pub(super) fn is_padding(byte: u8) -> bool {
+    matches!(byte, 0 | 0x1e)
 }
 
 /// A search for the end of one value, which can be fed in pieces.
 ///
 /// A damaged value ends before the first `{` that cannot belong to it, so that it takes few others with it.
 #[derive(Debug, Default)]
-pub(crate) struct ValueEnd {
+pub(super) struct ValueEnd {
+    ends_with_line: bool,
     depth: usize,
     /// One bit a level, the innermost lowest: set for an object. Levels beyond its width count as arrays.
     objects: u128,
@@ -58,11 +65,21 @@ pub(crate) struct ValueEnd {
 }
 
 impl ValueEnd {
+    pub fn new(ends_with_line: bool) -> Self {
+        Self { ends_with_line, ..Self::default() }
+    }
+
     /// How many of `bytes` still belong to the value, if it ends among them. That is never 0 in the first piece.
     pub fn find(&mut self, bytes: &[u8]) -> Option<usize> {
-        for (at, &byte) in bytes.iter().enumerate() {
+        let mut next = 0;
+        loop {
+            let at = if self.in_string && !self.escaped { plain_end(bytes, next) } else { next };
+            let byte = *bytes.get(at)?;
+            next = at + 1;
             let is_line_break = matches!(byte, b'\n' | b'\r');
-            if self.in_string && !is_line_break {
+            if is_line_break && self.ends_with_line {
+                return Some(at);
+            } else if self.in_string && !is_line_break {
                 self.in_string = self.escaped || byte != b'"';
                 self.escaped = !self.escaped && byte == b'\\';
                 continue;
@@ -87,7 +104,6 @@ impl ValueEnd {
                 self.last = byte.max(1);
             }
         }
-        None
     }
 
     fn expects_value(&self) -> bool {

@@ -5,14 +5,14 @@
 
 use super::keys::Keys;
 use super::names::{Names, ROOT, UNWANTED};
-use super::text::{NON_FINITE, unescape};
+use super::text::{NON_FINITE, replace_bad_bytes, unescape};
 use crate::Row;
 use crate::malformed::Flaw;
 use crate::row::{Cell, Cells, Kind};
 use crate::words::{digits_end, plain_end};
 
 /// Also bounds the scanner's recursion.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum LineBreaks {
@@ -28,21 +28,65 @@ pub(crate) struct Decoder {
     cells: Cells,
     /// Why the last scan failed. Keeping it here lets each step return in registers.
     flaw: Flaw,
+    /// Whether the last scan has put an array in a cell.
+    has_array: bool,
+    /// The last record that had bad bytes, without them.
+    mended: String,
+}
+
+/// Whether `text` is one valid object or array.
+pub(super) fn is_container(text: &str) -> bool {
+    text.starts_with(['{', '[']) && {
+        let names = &Names::new(&[]);
+        let decoder = &mut Decoder::new(names, LineBreaks::AreSpace);
+        Scan { decoder, names, text, members: 0 }.nested(0, UNWANTED, 1) == Some(text.len())
+    }
 }
 
 impl Decoder {
     pub fn new(names: &Names, line_breaks: LineBreaks) -> Self {
-        Self { line_breaks, keys: Keys::default(), cells: Cells::new(names.nodes()), flaw: Flaw::NotAnObject }
+        let (keys, cells, flaw) = (Keys::default(), Cells::new(names.nodes()), Flaw::NotAnObject);
+        Self { line_breaks, keys, cells, flaw, has_array: false, mended: String::new() }
     }
 
     /// Decodes `bytes`, which must hold one object and nothing else.
     pub fn decode<'a>(&'a mut self, names: &'a Names, bytes: &'a [u8]) -> Result<Row<'a>, Flaw> {
-        let record = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes))?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let record = simdutf8::basic::from_utf8(bytes).or_else(|_| str::from_utf8(bytes)).map_err(Flaw::from);
+        match record.and_then(|record| self.scan_whole(names, record).map(|()| record)) {
+            Ok(record) => Ok(self.row(names, record)),
+            Err(_) if self.mend(names, bytes) => Ok(self.row(names, &self.mended)),
+            Err(flaw) => Err(flaw),
+        }
+    }
+
+    #[inline]
+    fn scan_whole(&mut self, names: &Names, record: &str) -> Result<(), Flaw> {
         match self.scan(names, record) {
-            Some(end) if end == record.len() => Ok(self.row(names, record)),
+            Some(end) if end == record.len() => Ok(()),
             Some(at) => Err(Flaw::Syntax { expected: "the end of the record", at }),
             None => Err(self.flaw),
         }
+    }
+
+    /// Scans a record without its bad bytes. None may be in a wanted value, where two keys could become one.
+    #[cold]
+    fn mend(&mut self, names: &Names, bytes: &[u8]) -> bool {
+        // Unlike U+FFFD, this noncharacter is in no record by itself.
+        const MARK: char = '\u{fdd0}';
+        let marked = replace_bad_bytes(bytes, MARK);
+        if !marked.contains(MARK) || self.scan_whole(names, &marked).is_err() {
+            return false;
+        }
+        let row = self.row(names, &marked);
+        let items = (0..names.slots.len()).flat_map(|slot| row.items(slot)).flatten().map(|item| item.text);
+        if (0..names.slots.len()).flat_map(|slot| row.text(slot)).chain(items).any(|text| text.contains(MARK)) {
+            return false;
+        }
+        let mended = replace_bad_bytes(bytes, char::REPLACEMENT_CHARACTER);
+        let is_sound = self.scan_whole(names, &mended).is_ok();
+        self.mended = mended;
+        is_sound
     }
 
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
@@ -56,7 +100,12 @@ impl Decoder {
             return None;
         }
         let end = scan.object(start, ROOT, 1)?;
-        Some(scan.skip_space(end))
+        let end = scan.skip_space(end);
+        if names.has_paths_or_nulls | self.has_array {
+            self.has_array = false;
+            names.complete(text, &mut self.cells);
+        }
+        Some(end)
     }
 
     /// The row of the `text` that was just scanned.
@@ -230,6 +279,7 @@ impl Scan<'_> {
         let end = if self.byte(start) == b'{' { self.object(start, node, depth) } else { self.array(start, depth) }?;
         if let Some(cell) = self.decoder.cells.values.get_mut(node) {
             cell.end = end;
+            self.decoder.has_array |= self.text.as_bytes()[start] == b'[';
         }
         Some(end)
     }

@@ -1,6 +1,60 @@
 //! The text of JSON values: unescaping it and writing it.
 
+use std::borrow::Cow;
+
 use crate::words::plain_end;
+
+/// The index after the string that starts at `quote`, or the length if it does not end.
+pub(super) fn string_end(bytes: &[u8], quote: usize) -> usize {
+    let mut at = quote + 1;
+    loop {
+        at = plain_end(bytes, at);
+        match bytes.get(at) {
+            None => return bytes.len(),
+            Some(b'"') => return at + 1,
+            Some(byte) => at += 1 + usize::from(*byte == b'\\'),
+        }
+    }
+}
+
+/// A record with U+FFFD for each *bad byte*: one that is not UTF-8, or a control character inside a string.
+pub fn mended_json(record: &[u8]) -> Cow<'_, str> {
+    let has_control = record.iter().fold(false, |found, byte| found | (*byte < b' '));
+    match simdutf8::basic::from_utf8(record) {
+        Ok(text) if !has_control => text.into(),
+        _ => replace_bad_bytes(record, char::REPLACEMENT_CHARACTER).into(),
+    }
+}
+
+pub(super) fn replace_bad_bytes(record: &[u8], replacement: char) -> String {
+    let (mut text, mut in_string, mut is_escaped) = (String::with_capacity(record.len()), false, false);
+    for chunk in record.utf8_chunks() {
+        for character in chunk.valid().chars().chain(chunk.invalid().first().map(|_| replacement)) {
+            text.push(if in_string && character < ' ' { replacement } else { character });
+            in_string ^= character == '"' && !is_escaped;
+            is_escaped = character == '\\' && !is_escaped;
+        }
+    }
+    text
+}
+
+/// The plain digits of a JSON number that is whole and has a point or an exponent: `17.0` and `1.7e1` give `17`.
+pub fn whole_number(number: &str) -> Option<String> {
+    const MAX_DIGITS: i64 = 400;
+    let (sign, unsigned) = number.split_at(usize::from(number.starts_with('-')));
+    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    let digits = [whole, fraction].concat();
+    if whole.len() == unsigned.len() || whole.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
+        return None;
+    }
+    let (significant, exponent) = (digits.trim_matches('0'), i64::from(exponent.parse::<i32>().ok()?));
+    if significant.is_empty() {
+        return Some("0".to_owned());
+    }
+    let zeros = exponent + whole.len() as i64 - digits.trim_end_matches('0').len() as i64;
+    (0..MAX_DIGITS).contains(&zeros).then(|| format!("{sign}{significant}{}", "0".repeat(zeros as usize)))
+}
 
 /// Appends what a validated string's content means. Half a surrogate pair becomes U+FFFD.
 pub(super) fn unescape(mut content: &str, out: &mut String) {
@@ -64,10 +118,7 @@ pub(crate) fn write_compact(value: &str, out: &mut Vec<u8>) {
     while let Some(&byte) = rest.first() {
         let mut len = 1;
         if byte == b'"' {
-            len = plain_end(rest, 1) + 1;
-            while rest[len - 1] == b'\\' {
-                len = plain_end(rest, len + 1) + 1;
-            }
+            len = string_end(rest, 0);
             out.extend_from_slice(&rest[..len]);
         } else if let Some(word) = NON_FINITE.iter().find(|word| rest.starts_with(word)) {
             len = word.len();

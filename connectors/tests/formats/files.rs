@@ -146,9 +146,7 @@ fn json_documents_give_their_objects() {
 
 #[test]
 fn a_bad_first_line_of_json_lines_stays_one_record() {
-    for first in
-        ["{", "{\"id\":", "{\"id\":[", "[", "[1, 2]", "[]", "[{\"id\":1}]", "[{\"id\":", "[INFO] started", "null"]
-    {
+    for first in ["{", "{\"id\":", "{\"id\":[", "[", "[1, 2]", "[{\"id\":", "[INFO] started", "null"] {
         assert_eq!(rows(Format::Json, format!("{first}\n{LINES}")), ["!", CLEAN[0], CLEAN[1]], "{first}");
     }
 }

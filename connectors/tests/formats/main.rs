@@ -3,6 +3,8 @@
 mod chunking;
 mod debezium;
 mod files;
+mod framing;
 mod json;
+mod paths;
 mod support;
 mod times;

@@ -32,7 +32,6 @@ fn doubtful_pipelines_load_with_warnings() {
             "11: sources.calls: no scope reads this source (give a role source = \"calls\", or remove the source)",
             "12: sources.calls.path[1]: \"calls.jsonl\" is listed twice, and is read once (list each \
              file once)",
-            "13: sources.calls.nulls: `nulls` has no effect on JSON (remove it, or set format = \"csv\")",
             "27: scopes.fraud.events[0].where: \"bank\" in double quotes is the name of a field, not text (for text, \
              write 'bank'; if you do mean the field, quote both names)",
             "34: scopes.fraud.events[1].weight: the source `cards` has no `event_id`, so a producer's retries would \
