@@ -110,6 +110,12 @@ impl Declaration {
         self.pattern.is_some()
     }
 
+    /// Whether a finding is one pane's, and cites the first events of each role there.
+    #[doc(hidden)]
+    pub fn finds_in_panes(&self) -> bool {
+        self.finds_in_panes
+    }
+
     /// Whether broadcast roles can join its panes.
     #[doc(hidden)]
     pub fn takes_broadcasts(&self) -> bool {

@@ -7,7 +7,7 @@ use super::header::Header;
 use super::keys::{self, prefix_of};
 use crate::engine::Standing;
 use crate::error::{Error, Result};
-use crate::output::Counts;
+use crate::output::{Counts, RoleCounts};
 use crate::plan::Plan;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -76,7 +76,11 @@ impl Carried {
             if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
                 (carried.standing.watermarks[index], carried.counts.scopes[index]) =
                     (saved.reached(), saved.counts.clone());
-                if plan.scopes[index].fingerprint == saved.fingerprint {
+                let roles = &mut carried.counts.scopes[index].roles;
+                if plan.scopes[index].fingerprint != saved.fingerprint {
+                    *roles = RoleCounts::default();
+                } else {
+                    roles.is_partial |= header.lacks_role_counts() && saved.counts.matched() > 0;
                     let governed = &mut carried.standing.governance.scopes[index];
                     *governed = saved.governed.clone();
                     carried.is_changed.then(|| governed.settle_losses());

@@ -22,6 +22,8 @@ pub(crate) struct Header {
     /// Whether its last tick was recovered from a manifest of format 1.
     #[serde(default)]
     after_format_1: bool,
+    #[serde(default)]
+    counts_roles: bool,
     pub sources: Vec<SavedSource>,
     pub scopes: Vec<SavedScope>,
     #[serde(default)]
@@ -112,6 +114,7 @@ impl Header {
             next: standing.next,
             begun: standing.begun,
             after_format_1: standing.follows_format_1,
+            counts_roles: true,
             sources: sources.collect(),
             scopes: scopes.collect(),
             insights: insights.collect(),
@@ -125,6 +128,11 @@ impl Header {
     /// Whether its last tick was run by the rules of format 1.
     pub fn follows_format_1(&self) -> bool {
         self.begun && (self.format == 1 || self.after_format_1)
+    }
+
+    /// Whether it is of a release that did not count events by role.
+    pub fn lacks_role_counts(&self) -> bool {
+        !self.counts_roles
     }
 
     pub fn for_replay(self, tick_micros: i64, batch: bool, lengths: Lengths, sealed: bool) -> Self {

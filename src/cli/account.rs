@@ -4,10 +4,10 @@ use std::time::Duration as Elapsed;
 
 use anstyle::Style;
 use corrflow_dataflows::Duration;
-use serde_json::json;
+use serde_json::{Map, json};
 
 use crate::error::{Error, Result};
-use crate::health::{Diagnosis, Severity};
+use crate::health::{self, Diagnosis, RoleReport, Severity};
 use crate::input::Reason;
 use crate::log::{self, Event, Level};
 use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream};
@@ -88,7 +88,11 @@ impl Account {
 
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         if log::is_json() {
-            let details = json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan) });
+            let roles = plan.scopes.iter().zip(&self.counts.scopes);
+            let roles: Map<_, _> =
+                roles.map(|(scope, it)| (scope.name.clone(), json!(health::roles(plan, scope, &it.roles)))).collect();
+            let details =
+                json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan), "roles": roles });
             let read = counted(self.counts.read() - self.read_before, "record");
             log::write(Level::Info, Event::named("account"), format_args!("{}: read {read}", plan.name), details);
         } else {
@@ -129,9 +133,12 @@ impl Account {
         let width = names.map(String::len).max().unwrap_or(0);
         sources
             .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
-        scopes
-            .clone()
-            .for_each(|(scope, counts)| say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts))));
+        for (scope, counts) in scopes.clone() {
+            say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts)));
+            if scope.roles.len() > 1 {
+                say(format_args!("         {:width$}  {}", "", roles_line(plan, scope, counts)));
+            }
+        }
         for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
             say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
         }
@@ -178,6 +185,15 @@ fn scope_line(counts: &ScopeCounts) -> String {
     let events = always.into_iter().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
     let events: Vec<_> = events.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
     format!("{}; {}", events.join(", "), emitted(counts.versions))
+}
+
+fn roles_line(plan: &Plan, scope: &Scope, counts: &ScopeCounts) -> String {
+    let role = |RoleReport { name, matched, admitted, reads_context, .. }| {
+        let kept = if admitted < matched { format!(" ({} admitted)", grouped(admitted)) } else { String::new() };
+        format!("{name} {}{}{kept}", if reads_context && matched > 0 { "up to " } else { "" }, grouped(matched))
+    };
+    let roles: Vec<_> = health::roles(plan, scope, &counts.roles).into_iter().map(role).collect();
+    format!("by role{}: {}", if counts.roles.is_partial { ", since the upgrade" } else { "" }, roles.join(", "))
 }
 
 fn emitted(versions: [u64; 4]) -> String {

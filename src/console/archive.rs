@@ -1,9 +1,11 @@
 //! A scope's committed versions, the newest first: from its file if there is one, else those that the board has kept.
 
+use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Subject;
 use crate::error::{Error, Result};
@@ -14,17 +16,32 @@ const MOST_SEARCHED_BYTES: u64 = 1 << 30;
 const FIRST_BLOCK_BYTES: u64 = 64 << 10;
 /// A longer line ends the search.
 const LARGEST_BLOCK_BYTES: u64 = 16 << 20;
+/// A search that reads no more of a scope's output waits for no other.
+const QUICK_BYTES: usize = 4 << 20;
+
+/// Long searches take turns, so that together they need one core and one large buffer at most.
+static SEARCHING: Mutex<()> = Mutex::new(());
 
 pub(super) struct Archive<'a> {
     pub report: &'a Report,
-    pub subject: &'a Subject,
+    subject: &'a Subject,
+    turn: OnceCell<MutexGuard<'static, ()>>,
 }
 
-impl Archive<'_> {
+impl<'a> Archive<'a> {
+    pub fn new(report: &'a Report, subject: &'a Subject) -> Self {
+        Self { report, subject, turn: OnceCell::new() }
+    }
+
     /// Calls `each` with the lines that hold `text` until it breaks. Says whether it has seen all that were ever emitted.
     pub fn search(&self, scope: usize, text: &str, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
         let (finder, about) = (memchr::memmem::Finder::new(text), &self.report.scopes[scope]);
+        let mut read = 0;
         let mut visit = |lines: &[u8]| {
+            read += lines.len();
+            if read > QUICK_BYTES {
+                self.turn.get_or_init(|| SEARCHING.lock().unwrap_or_else(PoisonError::into_inner));
+            }
             let found: Vec<_> = finder.find_iter(lines).collect();
             let mut visited = usize::MAX;
             found.into_iter().rev().try_for_each(|at| {

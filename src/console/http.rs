@@ -14,6 +14,8 @@ const MOST_FETCHED_BYTES: u64 = 64 << 20;
 /// For the whole of a request, and for the whole of a response.
 const READ_WITHIN: Duration = Duration::from_secs(5);
 const WRITE_WITHIN: Duration = Duration::from_secs(15);
+/// For the whole of another console's answer.
+const FETCH_WITHIN: Duration = Duration::from_secs(10);
 
 /// The page may use nothing but its own files, and can turn no text into markup or code.
 const HEADERS: &str = "Content-Security-Policy: default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -140,7 +142,7 @@ fn read_request(stream: &mut impl Read) -> io::Result<Result<Request, Response>>
 pub(super) fn fetch(address: SocketAddr, path: &str, token: Option<&str>) -> io::Result<(u16, Vec<u8>)> {
     let stream = TcpStream::connect_timeout(&address, READ_WITHIN)?;
     let authorization = token.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
-    let (mut timed, mut bytes) = (Timed::new(&stream, WRITE_WITHIN), Vec::new());
+    let (mut timed, mut bytes) = (Timed::new(&stream, FETCH_WITHIN), Vec::new());
     timed.write_all(format!("GET {path} HTTP/1.0\r\nHost: {address}\r\n{authorization}\r\n").as_bytes())?;
     timed.take(MOST_FETCHED_BYTES).read_to_end(&mut bytes)?;
     let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];

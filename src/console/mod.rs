@@ -4,10 +4,12 @@
 mod access;
 mod archive;
 mod arguments;
+mod changes;
 mod correlations;
 mod history;
 mod http;
 mod metrics;
+mod query;
 mod routes;
 mod status;
 
@@ -38,7 +40,11 @@ impl Subject {
     fn report(&self) -> Result<Option<Report>> {
         match (self.board, &self.folder) {
             (Some(board), _) => Ok(board.report()),
-            (None, folder) => folder.as_deref().map(health::load).transpose(),
+            (None, Some(folder)) => {
+                let saved_at = health::saved_at(folder);
+                health::load(folder).map(|report| Some(Report { run_id: report.run_id.or(saved_at), ..report }))
+            }
+            (None, None) => Ok(None),
         }
     }
 }

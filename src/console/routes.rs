@@ -1,13 +1,11 @@
 //! What each path gives.
 
-use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
-
 use serde::Serialize;
 
 use super::access::Access;
 use super::archive::Archive;
 use super::http::{Request, Response};
+use super::query::Query;
 use super::{Subject, correlations, history, metrics};
 use crate::error::{Error, Result};
 use crate::health::{Phase, Report};
@@ -15,19 +13,20 @@ use crate::health::{Phase, Report};
 pub(super) const STATUS: &str = "/api/v1/status";
 const CORRELATIONS: &str = "/api/v1/correlations";
 
-const FILES: [(&str, &str, &str); 8] = [
+const FILES: [(&str, &str, &str); 12] = [
     ("/", "text/html", include_str!("page/index.html")),
     ("/console.css", "text/css", include_str!("page/console.css")),
+    ("/correlations.css", "text/css", include_str!("page/correlations.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/app.js", "text/javascript", include_str!("page/app.js")),
     ("/correlation.js", "text/javascript", include_str!("page/correlation.js")),
     ("/dom.js", "text/javascript", include_str!("page/dom.js")),
+    ("/feed.js", "text/javascript", include_str!("page/feed.js")),
+    ("/list.js", "text/javascript", include_str!("page/list.js")),
     ("/overview.js", "text/javascript", include_str!("page/overview.js")),
+    ("/place.js", "text/javascript", include_str!("page/place.js")),
     ("/timeline.js", "text/javascript", include_str!("page/timeline.js")),
 ];
-
-/// Searches take turns, so that together they need one core and one buffer at most.
-static SEARCHING: Mutex<()> = Mutex::new(());
 
 pub(super) fn answer(request: &Request, access: &Access, subject: &Subject) -> Response {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
@@ -69,17 +68,16 @@ fn about(report: &Report, subject: &Subject, path: &str, query: &str) -> Result<
         _ => {}
     }
     let position = |name: &str| report.scopes.iter().position(|scope| scope.name == name);
-    let (archive, _turn) = (Archive { report, subject }, SEARCHING.lock().unwrap_or_else(PoisonError::into_inner));
+    let archive = Archive::new(report, subject);
     match path.strip_prefix(CORRELATIONS).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
         Some([""]) => {
-            let query: BTreeMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
-            let given = |name: &str| query.get(name).map(|value| &**value).filter(|value| !value.is_empty());
-            let scopes = match given("scope").map(position) {
+            let query = Query::parse(query)?;
+            let scopes = match query.scope.as_deref().map(position) {
                 None => 0..report.scopes.len(),
                 Some(Some(scope)) => scope..scope + 1,
                 Some(None) => return missing("the pipeline has no such scope"),
             };
-            json(&correlations::list(&archive, scopes, given("entity"), correlations::limit(given("limit"))?)?)
+            json(&correlations::list(&archive, scopes, &query)?)
         }
         Some(["", scope, id]) => match position(scope).map(|it| history::of(&archive, it, id)).transpose()?.flatten() {
             Some(history) => json(&history),

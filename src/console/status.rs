@@ -1,6 +1,6 @@
 //! `corrflow status`: the console's essentials in a terminal.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::net::ToSocketAddrs;
 use std::path::{Path, PathBuf};
 
@@ -54,7 +54,7 @@ fn ask(target: &Path) -> Result<Report> {
     let addresses = place.to_socket_addrs().map_err(|cause| {
         Error::Usage(format!("{target:?} is neither a folder nor an address such as {DEFAULT_ADDRESS}: {cause}"))
     })?;
-    let (token, mut answer) = (access::token()?, Err(std::io::ErrorKind::AddrNotAvailable.into()));
+    let (token, mut answer) = (access::token()?, Err(ErrorKind::AddrNotAvailable.into()));
     for address in addresses {
         answer = answer.or_else(|_| http::fetch(address, routes::STATUS, token.as_deref()));
     }
@@ -65,6 +65,11 @@ fn ask(target: &Path) -> Result<Report> {
             let body = printable(String::from_utf8_lossy(&body).trim(), 200);
             Err(Error::Failed(format!("{place} answers with status {status}: {body}")))
         }
+        Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+            Err(Error::Failed(format!(
+                "no console answers at {place} in time; the run may be frozen, or its machine overloaded or out of reach"
+            )))
+        }
         Err(cause) => Err(Error::Failed(format!(
             "no console answers at {place}: {cause}; start the run with --listen, or name its --out folder"
         ))),
@@ -74,6 +79,7 @@ fn ask(target: &Path) -> Result<Report> {
 fn describe(report: &Report) -> String {
     let mode = if report.mode == Mode::Run { "live run" } else { "replay" };
     let phase = match report.phase {
+        _ if report.is_unresponsive() => "unresponsive",
         Phase::Starting => "starting",
         Phase::Running => "running",
         Phase::Stopped => "stopped",
@@ -97,7 +103,6 @@ fn describe(report: &Report) -> String {
         }
     }
     let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
-    let diagnoses: Vec<_> = report.diagnoses.iter().map(ToString::to_string).collect();
     [
         head,
         table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more,
@@ -105,10 +110,40 @@ fn describe(report: &Report) -> String {
             "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED",
             report.scopes.iter().map(funnel_row).collect(),
         ),
+        roles(report),
         table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()),
-        if diagnoses.is_empty() { "No trouble found.".to_owned() } else { diagnoses.join("\n") },
+        verdict(report),
     ]
+    .into_iter()
+    .filter(|part| !part.is_empty())
+    .collect::<Vec<_>>()
     .join("\n\n")
+}
+
+/// Only a run that is at work, or has done all of it, is found to be sound.
+fn verdict(report: &Report) -> String {
+    let phase = match (report.phase, report.mode) {
+        (Phase::Starting, _) => Some("The run is starting, and takes no new input yet."),
+        (Phase::Stopped, Mode::Run) => Some("The run has stopped, and takes no input."),
+        (Phase::Stopped, Mode::Replay) => Some("The replay stopped before the end of its input."),
+        _ => report.diagnoses.is_empty().then_some("No trouble found."),
+    };
+    let phase = phase.filter(|_| !report.is_unresponsive()).map(str::to_owned);
+    phase.into_iter().chain(report.diagnoses.iter().map(ToString::to_string)).collect::<Vec<_>>().join("\n")
+}
+
+/// Empty for the report of a release that did not count by role.
+fn roles(report: &Report) -> String {
+    let rows = report.scopes.iter().flat_map(|scope| {
+        scope.roles.iter().map(|role| {
+            let remarks = [(role.reads_context, "before context"), (scope.roles_since_upgrade, "since the upgrade")];
+            let remarks: Vec<_> = remarks.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect();
+            let names = [&scope.name, &role.name, &role.source].map(String::clone);
+            names.into_iter().chain([role.matched, role.admitted].map(grouped)).chain([remarks.join(", ")]).collect()
+        })
+    });
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() { String::new() } else { table("SCOPE ROLE SOURCE MATCHED ADMITTED ", rows) }
 }
 
 fn partition_row(source: &str, it: &PartitionReport) -> Vec<String> {

@@ -103,6 +103,9 @@ impl<'a> Door<'a> {
             (SetAside { plan, original }, &plan.scopes[index], self.input(found).usage.is_rows());
         let Output { lines, counts } = &mut *self.output;
         let (counts, watermark) = (&mut counts.scopes[index], timelines[index].settled.at(original.tick - 1));
+        if !is_rows {
+            counts.roles.set_aside(found.roles);
+        }
         match refusal {
             Refusal::Shed(cause) => return self.turn_away(cause, found, original),
             Refusal::Unresolved(reason) => aside.unresolved(scope, reason, lines),
@@ -139,7 +142,7 @@ impl<'a> Door<'a> {
     pub fn count_admitted(&mut self, found: &Match) {
         let (is_rows, counts) =
             (self.input(found).usage.is_rows(), &mut self.output.counts.scopes[found.scope as usize]);
-        *if is_rows { &mut counts.updates } else { &mut counts.admitted } += 1;
+        if is_rows { counts.updates += 1 } else { counts.admit(found.roles) }
     }
 
     fn add(&mut self, Arrival { tick, found, position, body, keeper }: Arrival<'_>) {

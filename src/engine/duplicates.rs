@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use corrflow_dataflows::Tick;
-use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting};
+use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting, split_text};
 use serde::{Deserialize, Serialize};
 
 use super::{Channel, Context, Crew};
@@ -29,6 +29,11 @@ pub(super) fn owner_of_id(source: &Source, id: &[u8], placement: &Placement) -> 
         Some(shard) => placement.worker(u16::from_le_bytes(*shard)),
         None => placement.owner(id),
     }
+}
+
+/// In a canonical topic, the shard and the entity class come before it.
+fn id_as_written<'a>(source: &Source, key: &'a [u8]) -> &'a [u8] {
+    key.get(2..).filter(|_| source.is_relayed()).and_then(split_text).map_or(key, |(_, id)| id)
 }
 
 pub(super) struct Duplicates {
@@ -69,7 +74,7 @@ impl Duplicates {
         let sent = questions.iter().enumerate().filter(|(to, _)| *to != crew.index());
         counts.exchanged_bytes += sent.map(|(_, questions)| questions.bytes.len() as u64).sum::<u64>();
         let asked = self.questions.exchange(crew, questions);
-        let answers = self.answer(&asked, context);
+        let answers = self.answer(&asked, context, counts);
         let mut duplicates = self.answers.exchange(crew, answers).concat();
         duplicates.sort_unstable();
         for (source, (dedup, horizon)) in
@@ -115,7 +120,7 @@ impl Duplicates {
     }
 
     /// Goes through the ids in the input's order, so that the first copy is the one kept.
-    fn answer(&mut self, asked: &[Questions], context: &Context<'_>) -> Vec<Vec<u32>> {
+    fn answer(&mut self, asked: &[Questions], context: &Context<'_>, counts: &mut Counts) -> Vec<Vec<u32>> {
         let runs = asked.iter().enumerate().flat_map(|(asker, Questions { bytes, runs })| {
             runs.iter().map(move |(tick, id, part)| (*tick, *id, asker, &bytes[part.clone()]))
         });
@@ -124,15 +129,19 @@ impl Duplicates {
         let mut answers = vec![Vec::new(); asked.len()];
         for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
-            let (window, forgotten) = (context.plan.sources[source as usize].dedup_window, OnceCell::new());
+            let (settings, forgotten) = (&context.plan.sources[source as usize], OnceCell::new());
             while let Some((number, rest)) = bytes.split_first_chunk()
                 && let Some((sighting, rest)) = Sighting::unpack(rest)
             {
-                if dedup.is_duplicate(sighting, || *forgotten.get_or_init(|| context.forgotten(source as usize, tick)))
-                {
+                let horizon = || *forgotten.get_or_init(|| context.forgotten(source as usize, tick));
+                if let Some(original) = dedup.original(sighting, horizon) {
                     answers[asker].push(u32::from_le_bytes(*number));
+                    if original.time != sighting.when.time {
+                        let clashes = &mut counts.sources[source as usize].clashes;
+                        clashes.note([original.time, sighting.when.time], id_as_written(settings, sighting.id));
+                    }
                 } else {
-                    self.meters[source as usize].count(sighting.id, sighting.when, window);
+                    self.meters[source as usize].count(sighting.id, sighting.when, settings.dedup_window);
                 }
                 bytes = rest;
             }

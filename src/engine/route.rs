@@ -86,7 +86,7 @@ impl Sorter<'_> {
                 }
                 match found.target {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
-                        door.output.counts.scopes[scope].admitted += 1;
+                        door.output.counts.scopes[scope].admit(found.roles);
                         let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
                         door.post.send_to_shard(shard, heading, body);
                     }
@@ -96,6 +96,10 @@ impl Sorter<'_> {
             }
         }
         let counts = &mut door.output.counts;
+        if let unstamped @ [first, ..] = run.unstamped() {
+            let place = (run.id.partition, run.block.records()[*first].offset);
+            counts.sources[source_index].unstamped.note(unstamped.len(), place, run.block.text(*first));
+        }
         counts.sources[source_index].note_block(&run.block.decoded.unseen, run.range.len() - watermarks);
         for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
             counts.scopes[scope].offered -= run.range.len() as u64 - events;
@@ -125,7 +129,9 @@ fn sort_pooled(
     for view in &pool.views {
         let roles = view.own_roles(found.roles);
         if is_sent && door.context.valves[view.scope] == Valve::Open {
-            door.output.counts.scopes[view.scope].admitted += u64::from(!roles.is_empty());
+            if !roles.is_empty() {
+                door.output.counts.scopes[view.scope].admit(roles);
+            }
         } else if !roles.is_empty() || found.target == Target::OtherClass {
             let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
             view.push_body(found.source, roles, body, &mut own_body);

@@ -43,7 +43,7 @@ impl Board {
     /// `None` until the run has found out where it stands.
     pub fn report(&self) -> Option<Report> {
         let report = lock(&self.report).clone()?;
-        Some(Report::clone(&report).checked_for_silence())
+        Some(Report::clone(&report).checked_for_life(None))
     }
 
     pub fn post(&self, report: Report) {
@@ -76,11 +76,18 @@ pub(super) struct Beat {
     pub lags: BTreeMap<PartitionId, Lag>,
     /// Why the input cannot be reached.
     pub outage: Option<String>,
+    /// Each source that is a table whose files cannot be read, and why.
+    pub stale_tables: Vec<(usize, String)>,
 }
 
 impl Pulse {
-    pub fn beat(&self, lags: impl Iterator<Item = (PartitionId, Lag)>, outage: Option<String>) {
-        let beat = Beat { at: super::now(), lags: lags.collect(), outage };
+    pub fn beat(
+        &self,
+        lags: impl Iterator<Item = (PartitionId, Lag)>,
+        outage: Option<String>,
+        stale_tables: Vec<(usize, String)>,
+    ) {
+        let beat = Beat { at: super::now(), lags: lags.collect(), outage, stale_tables };
         *lock(&self.0) = Some(beat);
     }
 

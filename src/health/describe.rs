@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{PartitionId, WatermarkPair};
-use corrflow_dataflows::{Duration, INFINITY};
+use corrflow_dataflows::{Duration, INFINITY, Time};
 
 use super::board::Beat;
 use super::report::{FORMAT, Funnel, Holder, LateBucket, Latency, seconds};
 use super::{
     Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, SourceReport, Stamp, Vitals, diagnosis, now,
+    rules,
 };
 use crate::input::Reason;
 use crate::output::{Counts, Lengths, ScopeCounts, Stream};
@@ -29,6 +30,9 @@ pub(super) struct Facts<'a> {
     pub plan: &'a Plan,
     pub mode: Mode,
     pub phase: Phase,
+    /// By the wall clock: when the run began, and for how long it has read nothing.
+    pub started: Time,
+    pub quiet: Time,
     pub totals: &'a Counts,
     /// What diagnoses go by. In a replay, the totals.
     pub recent: &'a Counts,
@@ -46,6 +50,7 @@ impl Facts<'_> {
             pipeline: self.plan.name.clone(),
             mode: self.mode,
             phase: self.phase,
+            run_id: Some(format!("{:x}", self.started)),
             reported_at: Stamp::of(self.beat.as_ref().map_or_else(now, |beat| beat.at)),
             clock: Stamp::of(self.vitals.clock()).filter(|_| !self.vitals.records.is_empty()),
             overload_step: self.vitals.step,
@@ -110,6 +115,11 @@ impl Facts<'_> {
             held_by,
             suspended: self.vitals.suspended[index],
             funnel: self.funnel(index),
+            roles: rules::roles(self.plan, scope, &counts.roles),
+            roles_since_upgrade: counts.roles.is_partial,
+            asserts_absence: scope.operator.declaration().rests_on_absence
+                || scope.roles.iter().any(|it| it.most.is_some()),
+            retracted_when: rules::retracted_when(self.plan, scope),
             emitted_by_status: STATUS_NAMES.map(str::to_owned).into_iter().zip(counts.versions).collect(),
             budget_bytes: scope.state_budget,
             state_bytes: usage.map(|it| it.categories().map(|(name, bytes)| (name.to_owned(), bytes)).into()),

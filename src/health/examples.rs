@@ -50,9 +50,16 @@ pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: 
 }
 
 fn read(line: &[u8]) -> Option<Example> {
-    let Example { raw, message, mut fields } = serde_json::from_slice(line).ok()?;
-    list_fields("", &serde_json::from_str(&raw).unwrap_or_default(), &mut fields);
-    Some(Example { raw: printable(&raw, SHOWN_CHARS), message: printable(&message, SHOWN_CHARS * 2), fields })
+    let Example { raw, message, .. } = serde_json::from_slice(line).ok()?;
+    Some(Example { message: printable(&message, SHOWN_CHARS * 2), ..Example::of(&raw) })
+}
+
+impl Example {
+    pub(super) fn of(record: &str) -> Self {
+        let mut fields = Vec::new();
+        list_fields("", &serde_json::from_str(record).unwrap_or_default(), &mut fields);
+        Self { raw: printable(record, SHOWN_CHARS), message: String::new(), fields }
+    }
 }
 
 fn list_fields(prefix: &str, value: &Value, fields: &mut Vec<String>) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use super::diagnosis::{LATE, OUTAGE, OVERLOAD, STALLED, SUSPENDED};
+use super::diagnosis::{LATE, OUTAGE, OVERLOAD, STALLED, SUSPENDED, TABLE_UNREADABLE};
 use super::{Diagnosis, Severity};
 use crate::log::{self, Event, Level};
 
@@ -29,7 +29,7 @@ impl Herald {
     pub fn announce(&mut self, diagnoses: &[Diagnosis]) {
         let mut over = std::mem::take(&mut self.standing);
         // These are logged where they happen.
-        let is_news = |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED].contains(&it.code.as_str());
+        let is_news = |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED, TABLE_UNREADABLE].contains(&it.code.as_str());
         for diagnosis in diagnoses.iter().filter(|it| it.severity == Severity::Warning).filter(is_news) {
             let key = (diagnosis.code.clone(), diagnosis.source.clone(), diagnosis.scope.clone());
             let (since, mut named) = over.remove(&key).unwrap_or((Instant::now(), None));

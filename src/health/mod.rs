@@ -9,12 +9,14 @@ mod diagnosis;
 mod examples;
 mod herald;
 mod latency;
+mod liveness;
 mod observer;
 mod periods;
 mod report;
 // Only a topic has a retention.
 #[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 mod retention;
+mod rules;
 mod saved;
 mod vitals;
 
@@ -22,10 +24,12 @@ pub(crate) use board::{Board, Pulse};
 pub(crate) use examples::Example;
 pub(crate) use observer::Observer;
 pub(crate) use report::{
-    Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, SourceReport, Stamp,
+    Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, RoleReport, ScopeReport, Severity, SourceReport,
+    Stamp,
 };
 pub(crate) use retention::RetentionWatch;
 #[cfg(feature = "kafka")]
 pub(crate) use retention::{RetentionLimit, Unread};
-pub(crate) use saved::load;
+pub(crate) use rules::roles;
+pub(crate) use saved::{load, saved_at};
 pub(crate) use vitals::{Share, Silence, Vitals, note_silences, now};

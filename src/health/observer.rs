@@ -19,7 +19,7 @@ use crate::output::{Counts, Lengths, Line, Output, Stream};
 use crate::plan::Plan;
 
 const POST_EVERY: Duration = Duration::from_millis(250);
-const SAVE_EVERY: Duration = Duration::from_secs(2);
+const SAVE_EVERY: Duration = Duration::from_secs(1);
 const RATES_OVER: Duration = Duration::from_secs(5);
 
 pub(crate) struct Observer {
@@ -37,7 +37,10 @@ pub(crate) struct Observer {
     periods: Periods,
     samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
     posted: Option<Instant>,
-    saved: Instant,
+    saved: Option<Instant>,
+    started: Time,
+    /// How many records have been read, and since when.
+    read: (u64, Instant),
     herald: Herald,
 }
 
@@ -58,7 +61,10 @@ impl Observer {
             latencies: Latencies::default(),
             periods: Periods::new(plan, earlier),
             posted: None,
-            saved: Instant::now(),
+            // A live run replaces the report of the one before at once.
+            saved: (mode == Mode::Replay).then(Instant::now),
+            started: now(),
+            read: (0, Instant::now()),
             herald: Herald::new(plan.overload.patience.into()),
         }
     }
@@ -85,15 +91,18 @@ impl Observer {
         self.posted = Some(Instant::now());
         self.sample();
         self.periods.turn();
+        if self.read.0 != totals.read() {
+            self.read = (totals.read(), Instant::now());
+        }
         let is_recovering = self.mode == Mode::Run && self.pulse.last().is_none();
         let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
         if self.mode == Mode::Run && !is_recovering {
             self.herald.announce(&report.diagnoses);
         }
-        if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.elapsed() > SAVE_EVERY) {
+        if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.is_none_or(|at| at.elapsed() > SAVE_EVERY)) {
             // If the disk fails, so will the output, which says so.
             let _ = saved::save(folder, &report);
-            self.saved = Instant::now();
+            self.saved = Some(Instant::now());
         }
         self.post(report);
     }
@@ -105,7 +114,7 @@ impl Observer {
         let report = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
             // What a finished replay leaves must be the same each time.
-            let timeless = Report { reported_at: None, latency: None, ..report.clone() };
+            let timeless = Report { run_id: None, reported_at: None, latency: None, ..report.clone() };
             saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
         }
         let diagnoses = report.diagnoses.clone();
@@ -146,6 +155,8 @@ impl Observer {
             plan: &self.plan,
             mode: self.mode,
             phase,
+            started: self.started,
+            quiet: self.read.1.elapsed().as_micros() as Time,
             totals,
             recent: recent.as_ref().unwrap_or(totals),
             vitals: &self.vitals,

@@ -79,6 +79,8 @@ pub(crate) struct Report {
     pub pipeline: String,
     pub mode: Mode,
     pub phase: Phase,
+    /// Changes whenever the output may have been replaced by another run's. It is opaque.
+    pub run_id: Option<String>,
     /// By the wall clock: when the run was last known to be working.
     pub reported_at: Option<Stamp>,
     /// The end of the last committed tick.
@@ -182,6 +184,17 @@ pub(crate) struct ScopeReport {
     pub held_by: Option<Holder>,
     pub suspended: bool,
     pub funnel: Funnel,
+    #[serde(default)]
+    pub roles: Vec<RoleReport>,
+    /// Whether those counts began only with an upgrade.
+    #[serde(default)]
+    pub roles_since_upgrade: bool,
+    /// Whether its correlations can rest on events not having happened.
+    #[serde(default)]
+    pub asserts_absence: bool,
+    /// What can make one of its correlations stop holding, as phrases.
+    #[serde(default)]
+    pub retracted_when: Vec<String>,
     pub emitted_by_status: BTreeMap<String, u64>,
     /// `None` without a `state_budget`.
     pub budget_bytes: Option<u64>,
@@ -192,6 +205,19 @@ pub(crate) struct ScopeReport {
     pub too_late: Vec<LateBucket>,
     /// How much of its file is committed, where output goes to a folder.
     pub output_bytes: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RoleReport {
+    pub name: String,
+    pub source: String,
+    /// The events that fit its `where`, and those of them that the scope took.
+    pub matched: u64,
+    pub admitted: u64,
+    /// Whether its `where` reads context, so that the counts are of the events that may fit.
+    pub reads_context: bool,
+    /// Whether one of its events can enter a closed window's evidence only by being late.
+    pub joins_on_arrival: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -75,6 +75,13 @@ impl Run {
         self.range.clone().zip(&self.block.records()[self.range.clone()])
     }
 
+    /// The indices of the records whose `arrival` could not be read.
+    pub fn unstamped(&self) -> &[usize] {
+        let all = &self.block.decoded.unstamped;
+        let [start, end] = [self.range.start, self.range.end].map(|bound| all.partition_point(|index| *index < bound));
+        &all[start..end]
+    }
+
     /// What the records that are not quarantined say of their partition in a replay.
     pub fn mark(&self, max_future: Time) -> Mark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);

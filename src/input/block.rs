@@ -180,6 +180,8 @@ pub(crate) struct Decoded {
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
     pub outliers: Vec<usize>,
+    /// In a replay of files with an `arrival` key: the indices of the sound records in which that gives no time.
+    pub unstamped: Vec<usize>,
     /// Each record's rank, as far as any has one.
     pub ties: Vec<Tie>,
     /// The times that depend on the records before, until [`Preceding::date`](super::Preceding::date) has settled them.

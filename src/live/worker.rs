@@ -191,7 +191,8 @@ impl Runner<'_> {
             self.intake.skip(&mut self.standing);
         }
         if let Some(leader) = &self.leader {
-            leader.pulse.beat(offers.iter().flat_map(|offer| offer.lags.iter().copied()), self.outage.clone());
+            let lags = offers.iter().flat_map(|offer| offer.lags.iter().copied());
+            leader.pulse.beat(lags, self.outage.clone(), self.tables.iter().filter_map(Table::fault).collect());
         }
         Ok(!stops)
     }

@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::Usage;
+use corrflow_dataflows::{Duration, Roles};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::RoleCounts;
 use super::outcomes::Outcomes;
+use super::suspects::{Clashes, Unstamped};
 use crate::health::{Example, Silence};
 use crate::input::Reason;
 use crate::plan::{Content, Plan};
@@ -18,6 +20,8 @@ use crate::plan::{Content, Plan};
 pub(crate) struct SourceCounts {
     pub read: u64,
     pub duplicates: u64,
+    pub clashes: Clashes,
+    pub unstamped: Unstamped,
     /// By [`Reason`].
     pub quarantined: [u64; 4],
     /// Aliases and reports that could not be applied.
@@ -50,6 +54,8 @@ impl SourceCounts {
         self.refused += other.refused;
         self.notices += other.notices;
         self.duplicates += other.duplicates;
+        self.clashes.add(&other.clashes);
+        self.unstamped.add(&other.unstamped);
         self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
     }
 }
@@ -97,6 +103,7 @@ pub(crate) struct ScopeCounts {
     pub unresolved: u64,
     pub late: Late,
     pub admitted: u64,
+    pub roles: RoleCounts,
     pub undecided: u64,
     /// Admitted events that a change took back, and those that an alias gave to another entity.
     pub withdrawn: u64,
@@ -118,6 +125,13 @@ pub(crate) struct ScopeCounts {
 }
 
 impl ScopeCounts {
+    /// Counts an event that the scope takes.
+    #[inline]
+    pub fn admit(&mut self, roles: Roles) {
+        self.admitted += 1;
+        self.roles.admit(roles);
+    }
+
     /// The events that play a role.
     pub fn matched(&self) -> u64 {
         self.unresolved + self.late.count() + self.admitted + self.shed
@@ -140,6 +154,7 @@ impl ScopeCounts {
         self.offered += other.offered;
         self.unresolved += other.unresolved;
         self.admitted += other.admitted;
+        self.roles.add(&other.roles);
         self.undecided += other.undecided;
         self.withdrawn += other.withdrawn;
         self.moved += other.moved;

@@ -9,7 +9,9 @@ mod earlier;
 mod folder;
 mod lines;
 mod outcomes;
+mod roles;
 mod stdout;
+mod suspects;
 mod table;
 
 use serde::{Deserialize, Serialize};
@@ -22,6 +24,7 @@ pub(crate) use dlq::SetAside;
 pub(crate) use earlier::{REPORT, UNFINISHED};
 pub(crate) use folder::{Folder, Lengths};
 pub(crate) use lines::{Line, Lines, Stream};
+pub(crate) use roles::RoleCounts;
 pub(crate) use stdout::Stdout;
 
 /// One worker's output of one round.

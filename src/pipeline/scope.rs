@@ -6,7 +6,7 @@ use corrflow_dataflows::{ColumnRequest, Place, Reading, Setup, Windows};
 use super::decode::decode;
 use super::deserializer::Keys;
 use super::inputs::Draft;
-use super::node::Node;
+use super::node::{Node, Value};
 use super::operators::{self, Kind, Operators};
 use super::report::Report;
 use super::size::Size;
@@ -104,6 +104,7 @@ pub(super) fn read(
         allowed_lateness,
         emit: emit.unwrap_or(if is_global { Emit::Early } else { Emit::OnClose }),
         roles,
+        having: node.get("having").and_then(Node::text).map(str::to_owned),
         inputs,
         sides,
         max_broadcast_bytes,
@@ -147,5 +148,10 @@ fn planned_role(index: usize, role: &role::Draft, sources: &Sources, setup: &mut
     let chain = (is_derived && role.fields.iter().all(|field| field != "evidence")).then(|| "evidence".to_owned());
     let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), Place::role(index, "fields")));
     let fields = role.fields.iter().cloned().chain(chain).map(field).collect();
-    Role { name: role.name.clone(), source: role.source.unwrap_or_default(), fields }
+    let most = match ["max", "absent"].map(|key| role.table.get(key).map(|node| &node.value)) {
+        [Some(Value::Integer(max)), _] => Some(*max),
+        [_, Some(Value::Boolean(true))] => Some(0),
+        _ => None,
+    };
+    Role { name: role.name.clone(), source: role.source.unwrap_or_default(), fields, most }
 }

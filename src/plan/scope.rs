@@ -21,6 +21,8 @@ pub(crate) struct Scope {
     pub allowed_lateness: Duration,
     pub emit: Emit,
     pub roles: Vec<Role>,
+    /// The text of its `having`. Only messages read it.
+    pub having: Option<String>,
     /// One for each source, in the order in which the roles first name them; then one for each context.
     pub inputs: Vec<Input>,
     pub sides: Sides,
@@ -38,6 +40,8 @@ pub(crate) struct Role {
     pub source: usize,
     /// The names in `fields`, and the columns that hold their JSON.
     pub fields: Vec<(String, Column)>,
+    /// Its `max`, or 0 for an absent step. Only messages read it.
+    pub most: Option<i64>,
 }
 
 /// How a scope reads the records of one source.

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use corrflow_dataflows::Time;
 
 use crate::error::{Error, Result};
-use crate::input::{Block, NEIGHBOURS, Outliers, Preceding, Record, UNKNOWN};
-use crate::plan::Source;
+use crate::input::{Block, Effect, NEIGHBOURS, Outliers, Preceding, Record, UNKNOWN};
+use crate::plan::{Content, Source};
 
 pub(super) struct Arrivals {
     /// `None` where the source has an `arrival` key, which is not the producer's word.
@@ -20,6 +20,8 @@ pub(super) struct Arrivals {
     /// Blocks that were read in order to judge a jump.
     ahead: VecDeque<Block>,
     is_read: bool,
+    /// Whether each record should say when it arrived.
+    is_stamped: bool,
 }
 
 /// A replay has no clock to date records by, so one that lacks a setting stops and asks for it.
@@ -46,7 +48,8 @@ impl Arrivals {
     pub fn new(source: &Source, latest: Time, records: u64) -> Self {
         let outliers = has_outliers(source).then(|| Outliers::new(source.max_skew, source.max_future));
         let newest = source.topic.as_ref().map(|_| UNKNOWN);
-        Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false }
+        let is_stamped = outliers.is_none() && !matches!(source.content, Content::Feedback(_));
+        Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false, is_stamped }
     }
 
     /// The next block, of those that `read` gives.
@@ -58,6 +61,9 @@ impl Arrivals {
         let outliers = self.find(&block, self.latest, |record| record.arrival, &mut read)?;
         let mut outliers = outliers.into_iter().peekable();
         for (index, record) in block.decoded.records.iter_mut().enumerate() {
+            if record.arrival == UNKNOWN && self.is_stamped && matches!(record.effect, Effect::Set | Effect::Snapshot) {
+                block.decoded.unstamped.push(index);
+            }
             if outliers.next_if_eq(&index).is_none() {
                 self.latest = self.latest.max(record.arrival);
             }

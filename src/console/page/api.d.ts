@@ -4,6 +4,7 @@ export interface Report {
   pipeline: string;
   mode: "run" | "replay";
   phase: "starting" | "running" | "stopped" | "finished";
+  run_id: string | null;
   clock: string | null;
   overload_step: string;
   latency: { p50_seconds: number; p99_seconds: number } | null;
@@ -44,10 +45,26 @@ export interface Scope {
   held_by: { source: string; partition: number; behind_seconds: number | null } | null;
   suspended: boolean;
   funnel: Record<Stage, number>;
+  roles: Role[];
+  roles_since_upgrade: boolean;
   budget_bytes: number | null;
   state_bytes: Record<string, number> | null;
   allowed_lateness_seconds: number;
   too_late: { up_to_seconds: number; events: number }[];
+}
+
+export interface Role {
+  name: string;
+  source: string;
+  matched: number;
+  admitted: number;
+  reads_context: boolean;
+}
+
+/** What tells the page that a search may have another answer now. */
+export interface Output {
+  run: string;
+  versions: string;
 }
 
 export interface Head {
@@ -65,11 +82,24 @@ export interface Head {
 export interface Listing {
   correlations: Head[];
   complete: boolean;
+  skipped: number;
+  older: string | null;
+  newer: string | null;
+}
+
+export interface Gap {
+  reason: string;
+  from: string | null;
+  to: string | null;
 }
 
 export interface Version extends Head {
   values: Record<string, string>;
+  replaced_by: string | null;
+  gaps: Gap[];
+  idle: string[];
   changes: string[];
+  retracted_because: string[];
 }
 
 export interface Evidence {
@@ -80,11 +110,13 @@ export interface Evidence {
   fields: string | null;
   version: number;
   arrived_by: string;
+  late: boolean;
   cited: boolean;
 }
 
 export interface History {
   versions: Version[];
   evidence: Evidence[];
+  cut: { role: string; count: number; cited: number }[];
   complete: boolean;
 }

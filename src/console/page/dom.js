@@ -2,6 +2,9 @@
 
 /** @typedef {Node | string | null} Child */
 
+/** A release that the page never hears of must not stop it for good. */
+const LONGEST_PRESS_MS = 10000;
+
 /**
  * @param {string} name A tag and its classes, as in `span.badge.late`.
  * @param {...Child} children
@@ -37,33 +40,124 @@ export function find(id, type) {
   return found;
 }
 
+/** What is to be shown once the pointer is released, by id. `null` while it is up. */
+let postponed = /** @type {Map<string, Element[]> | null} */ (null);
+
+function release() {
+  const waiting = postponed ?? [];
+  postponed = null;
+  for (const [id, children] of waiting) show(id, children);
+}
+
+// A click is lost if its target moves while the pointer is down. A tap's click comes a little after its release.
+let releasing = 0;
+addEventListener("pointerdown", ({ button, target }) => {
+  clearTimeout(releasing);
+  // An open menu keeps the release to itself.
+  if (button === 0 && !(target instanceof HTMLSelectElement)) postponed ??= new Map();
+  releasing = setTimeout(release, LONGEST_PRESS_MS);
+});
+for (const name of ["pointerup", "pointercancel"])
+  addEventListener(name, () => {
+    clearTimeout(releasing);
+    releasing = setTimeout(release, 50);
+  });
+
 /**
- * Replaces only what differs, so that a selection and the focus outlive a refresh.
+ * Changes only what differs, so that the focus, a selection and a scroll position outlive a refresh.
  * @param {string} id
  * @param {Element[]} children
  */
 export function show(id, children) {
-  const parent = find(id, HTMLElement);
-  while (parent.children.length > children.length) parent.lastElementChild?.remove();
-  children.forEach((child, at) => {
-    const old = parent.children.item(at);
-    if (!old) parent.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  if (postponed) postponed.set(id, children);
+  else patch(find(id, HTMLElement), children);
+}
+
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof HTMLElement ? node.dataset.key : undefined);
+
+/**
+ * A node with a key takes the place of the one with that key, and others are paired off in order.
+ * @param {Element} parent
+ * @param {Node[]} children
+ */
+function patch(parent, children) {
+  const old = [...parent.childNodes];
+  const keyed = new Map(old.map((node) => [keyOf(node), node]));
+  const others = old.filter((node) => keyOf(node) === undefined);
+  const nodes = children.map((child) => {
+    const kept = keyOf(child) === undefined ? others.shift() : keyed.get(keyOf(child));
+    return kept?.nodeName === child.nodeName ? update(kept, child) : child;
   });
+  const wanted = new Set(nodes);
+  for (const node of old) if (!wanted.has(node)) node.remove();
+  // To move an element is to take the focus from it, so the others are moved around it.
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node === next || (node.parentNode === parent && node.contains(document.activeElement))) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/**
+ * @param {Node} old
+ * @param {Node} model
+ */
+function update(old, model) {
+  if (old.isEqualNode(model)) return old;
+  if (!(old instanceof Element && model instanceof Element)) return Object.assign(old, { nodeValue: model.nodeValue });
+  for (const name of old.getAttributeNames()) if (!model.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of model.attributes) {
+    // The page's security policy allows no style attribute to be set.
+    if (name === "style" && old instanceof HTMLElement) old.style.cssText = value;
+    else if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  patch(old, [...model.childNodes]);
+  return old;
+}
+
+/**
+ * @param {string} name
+ * @param {string} address
+ * @param {string} label
+ */
+export function link(name, address, label) {
+  const made = element(name, label);
+  made.setAttribute("href", address);
+  return made;
 }
 
 /**
  * @param {string[]} columns A name that starts with `#` is that of a column of figures.
- * @param {{ cells: Child[], kind?: string }[]} rows
+ * @param {{ cells: Child[], kind?: string, key?: string }[]} rows
  */
 export function table(columns, rows) {
+  const labels = columns.map((name) => name.replace("#", ""));
   /** @type {(tag: string, cell: Child, at: number) => HTMLElement} */
-  const aligned = (tag, cell, at) => element(columns[at].startsWith("#") ? `${tag}.figure` : tag, cell);
-  const head = element("tr", ...columns.map((name, at) => aligned("th", name.replace("#", ""), at)));
-  const body = rows.map(({ cells, kind }) =>
-    element(kind ? `tr.${kind}` : "tr", ...cells.map((cell, at) => aligned("td", cell, at))),
-  );
+  const aligned = (tag, cell, at) => {
+    const made = element(columns[at].startsWith("#") ? `${tag}.figure` : tag, cell);
+    // On a narrow screen each cell is shown with its label.
+    made.dataset.label = labels[at];
+    return made;
+  };
+  const head = element("tr", ...labels.map((label, at) => aligned("th", label, at)));
+  const body = rows.map(({ cells, kind, key }) => {
+    const row = element(kind ? `tr.${kind}` : "tr", ...cells.map((cell, at) => aligned("td", cell, at)));
+    if (key !== undefined) row.dataset.key = key;
+    return row;
+  });
   return element("table", element("thead", head), element("tbody", ...body));
+}
+
+/**
+ * A message, with what it has in backticks set as code.
+ * @param {string} text
+ */
+export function prose(text, isSentence = true) {
+  const sentence = !isSentence || /^\w*_/.test(text) ? text : text.replace(/^./, (first) => first.toUpperCase());
+  return plain(sentence)
+    .split("`")
+    .map((part, at) => (at % 2 === 1 ? element("code", part) : part));
 }
 
 /**
@@ -82,6 +176,22 @@ export const count = (number) => Math.round(number).toLocaleString("en-US");
 
 /** @param {string | null} stamp */
 export const time = (stamp) => stamp?.replace("T", " ").replace(/(\.\d+)?Z$/, "") ?? "none";
+
+/**
+ * @param {string | null} start
+ * @param {string | null} end
+ */
+export function stretch(start, end) {
+  if (start === null || end === null) return "all time";
+  const isOneDay = start.slice(0, 10) === end.slice(0, 10);
+  return `${time(start)} to ${time(end).slice(isOneDay ? 11 : 0)}`;
+}
+
+/** @param {Record<string, string | number>} figures */
+export const pairs = (figures) =>
+  Object.entries(figures)
+    .map(([name, value]) => plain(`${name}=${value}`))
+    .join(" ");
 
 /** @param {number} seconds */
 export function span(seconds) {

@@ -1,7 +1,7 @@
 // The report: what is wrong, each scope, and each partition.
 
 /** @import { Diagnosis, Report, Scope, Stage } from "./api.js" */
-import { badge, bytes, count, element, plain, show, span, table, time } from "./dom.js";
+import { badge, bytes, count, element, plain, prose, show, span, table, time } from "./dom.js";
 
 const PARTITIONS_SHOWN = 64;
 
@@ -15,20 +15,26 @@ const LOSSES = [
   ["shed", "Shed"],
 ];
 
-/** @param {Report} report */
-export function showReport(report) {
-  document.title = `${report.pipeline} · corrflow`;
-  const { latency } = report;
+/**
+ * @param {Report} report
+ * @param {boolean} isCurrent Whether the console still answers.
+ */
+export function showReport(report, isCurrent) {
+  const { latency, diagnoses } = report;
+  const isAlive = isCurrent && diagnoses.every((it) => it.code !== "unresponsive");
+  const phase = badge(isAlive ? report.phase : isCurrent ? "unresponsive" : "no answer");
+  phase.classList.toggle("troubled", isAlive && diagnoses.some((it) => it.severity === "warning"));
+  document.body.classList.toggle("stale", !isAlive);
+  document.title = `${isAlive ? "" : "No answer · "}${report.pipeline} · corrflow`;
   show("summary", [
     element("h1", plain(report.pipeline)),
-    badge(report.phase),
+    phase,
     fact("Mode", report.mode === "run" ? "live" : "replay"),
     fact("Clock (UTC)", time(report.clock)),
     fact("Overload step", report.overload_step.replace("_", " ")),
     ...(latency ? [fact("Latency, p50 / p99", `${span(latency.p50_seconds)} / ${span(latency.p99_seconds)}`)] : []),
   ]);
-  const findings = report.diagnoses.map(finding);
-  show("diagnoses", findings.length > 0 ? findings : [element("p.finding.fine", "No trouble found.")]);
+  show("diagnoses", [...(isAlive ? verdict(report) : []), ...diagnoses.map(finding)]);
   show("scopes", report.scopes.map(scopeCard));
   show("partitions", partitions(report));
 }
@@ -37,14 +43,15 @@ export function showReport(report) {
 const fact = (name, value) => element("div.fact", element("small", name), value);
 
 /**
- * A message as a sentence, with what it has in backticks set as code.
- * @param {string} text
+ * Green is for a run that is at work, or has done all of it, and has no diagnosis.
+ * @param {Report} report
  */
-function prose(text) {
-  const sentence = /^\w*_/.test(text) ? text : text.replace(/^./, (first) => first.toUpperCase());
-  return plain(sentence)
-    .split("`")
-    .map((part, at) => (at % 2 === 1 ? element("code", part) : part));
+function verdict({ phase, mode, diagnoses }) {
+  if (phase === "starting") return [element("p.finding", "The run is starting, and takes no new input yet.")];
+  if (phase !== "stopped") return diagnoses.length > 0 ? [] : [element("p.finding.fine", "No trouble found.")];
+  const text =
+    mode === "run" ? "The run has stopped, and takes no input." : "The replay stopped before the end of its input.";
+  return [element("p.finding", text)];
 }
 
 /** @param {Diagnosis} diagnosis */
@@ -73,7 +80,24 @@ function scopeCard(scope) {
       element("small", plain(watermark)),
     ),
     element("div.halves", funnel(scope), element("div", lateness(scope), state(scope))),
+    scope.roles.length > 0 ? roles(scope) : null,
   );
+}
+
+/** @param {Scope} scope */
+function roles({ roles, roles_since_upgrade }) {
+  const items = roles.map(({ name, source, matched, admitted, reads_context }) => {
+    const made = element(
+      admitted === 0 ? "li.unplayed" : "li",
+      `${plain(name)} `,
+      element("strong", `${reads_context && matched > 0 ? "up to " : ""}${count(matched)}`),
+      admitted < matched ? element("small", ` ${count(admitted)} admitted`) : null,
+    );
+    made.title = `Events of source ${plain(source)} that fit the role`;
+    return made;
+  });
+  const title = roles_since_upgrade ? "Events by role, since the upgrade" : "Events by role";
+  return element("div.roles", element("h3", title), element("ul", ...items));
 }
 
 /**
@@ -180,7 +204,9 @@ function partitions({ sources, diagnoses }) {
         time(it.watermark),
         it.lag_seconds === null ? "–" : span(it.lag_seconds),
         it.backlog === null ? "–" : count(it.backlog),
-        element("span", ...it.holds_back.map((scope) => element("span.badge.holds", plain(scope)))),
+        it.holds_back.length === 0
+          ? null
+          : element("span", ...it.holds_back.map((scope) => element("span.badge.holds", plain(scope)))),
       ],
     }));
   const columns = ["Source", "Partition", "State", "#Records", "#Rate", "Watermark", "#Lag", "#Backlog", "Holds back"];

@@ -3,6 +3,9 @@
 //! Causes are looked for in the order in which a record meets them, and what merely follows from one is left out: a
 //! source that cannot be read also stalls its scopes, and those emit nothing.
 
+mod arrivals;
+mod duplicates;
+mod roles;
 mod scopes;
 mod sources;
 mod stalls;
@@ -11,7 +14,7 @@ mod times;
 use corrflow_dataflows::Duration;
 
 use super::describe::Facts;
-use super::{Diagnosis, Report, Severity, now};
+use super::{Diagnosis, Mode, Phase, Severity};
 use crate::governor::Step;
 use crate::output::round_up;
 
@@ -20,23 +23,36 @@ pub(super) const STALLED: &str = "stalled_partition";
 pub(super) const SUSPENDED: &str = "suspended";
 pub(super) const OVERLOAD: &str = "overload";
 pub(super) const OUTAGE: &str = "outage";
-const UNRESPONSIVE: &str = "unresponsive";
+pub(super) const UNRESPONSIVE: &str = "unresponsive";
+pub(super) const TABLE_UNREADABLE: &str = "table_unreadable";
 
-/// A run that has not reported for longer is taken to be stuck, or gone.
-const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+/// A live run gets a note once it has read nothing for so many times its `patience`.
+const QUIET: i64 = 10;
 
 pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
     let unreadable: Vec<_> = (0..facts.plan.sources.len()).map(|source| sources::unreadable(facts, source)).collect();
-    let mut found: Vec<_> = outage(facts).into_iter().chain(overload(facts)).collect();
-    found.extend(unreadable.iter().flatten().cloned());
-    found.extend((0..unreadable.len()).filter_map(|source| times::wrong_unit(facts, source)));
+    let mut found: Vec<_> = [outage(facts), overload(facts), quiet(facts)].into_iter().flatten().collect();
     let mut keys = Vec::new();
+    for (source, unreadable) in unreadable.iter().enumerate() {
+        let arrival = arrivals::wrong(facts, source, &mut keys);
+        if !arrivals::explains_quarantine(facts, source) {
+            found.extend(unreadable.clone().or_else(|| sources::quarantined(facts, source)));
+        }
+        let others =
+            [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(facts, source));
+        found.extend(arrival.into_iter().chain(others.into_iter().flatten()));
+    }
     for (index, scope) in facts.plan.scopes.iter().enumerate() {
         let mut own = scopes::wrong_keys(facts, index, &mut keys);
         own.extend(scopes::late(facts, index));
         own.extend(stalls::stalled(facts, index, |source| unreadable[source].is_none()));
         own.extend(scopes::given_up(facts, index));
-        if own.is_empty() && scope.inputs.iter().all(|input| unreadable[input.source].is_none()) {
+        let is_readable = |source: usize| unreadable[source].is_none();
+        own.extend(roles::unplayed(facts, index, is_readable));
+        let has_events = facts.totals.scopes[index].matched() > 0;
+        if !roles::explains_no_output(facts, index, is_readable)
+            && (has_events || scope.inputs.iter().all(|input| is_readable(input.source)))
+        {
             own.extend(scopes::fruitless(facts, index));
         }
         found.extend(own.into_iter().map(|it| Diagnosis { scope: Some(scope.name.clone()), ..it }));
@@ -46,6 +62,15 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
     }
     found.sort_by_key(|diagnosis| diagnosis.severity);
     found
+}
+
+/// One that never had input gets a note for each scope.
+fn quiet(facts: &Facts<'_>) -> Option<Diagnosis> {
+    let is_live = facts.mode == Mode::Run && facts.phase == Phase::Running && facts.totals.read() > 0;
+    (is_live && facts.quiet / QUIET > facts.plan.overload.patience.micros()).then(|| {
+        let what = format!("no source has given a record for {}", roughly(facts.quiet));
+        Diagnosis::note("no_input", what, "if they are not just quiet, check what writes to them")
+    })
 }
 
 fn outage(facts: &Facts<'_>) -> Option<Diagnosis> {
@@ -75,24 +100,11 @@ impl Diagnosis {
 
     /// Whether it keeps the run from doing any work.
     pub fn is_standstill(&self) -> bool {
-        [OUTAGE, UNRESPONSIVE].contains(&self.code.as_str())
+        self.severity == Severity::Warning && [OUTAGE, UNRESPONSIVE].contains(&self.code.as_str())
     }
 }
 
-impl Report {
-    /// A run that is stuck cannot say so itself, so whoever reads its last report does.
-    pub(super) fn checked_for_silence(mut self) -> Self {
-        let silence = self.reported_at.filter(|_| !self.phase.is_over()).map(|at| now().saturating_sub(at.micros()));
-        if let Some(silence) = silence.filter(|silence| *silence > LONGEST_SILENCE.micros()) {
-            let what = format!("the run has not reported for {}, so these figures are that old", roughly(silence));
-            let advice = "check that it is running, and that its brokers, its disk and its peers answer";
-            self.diagnoses.insert(0, Diagnosis::warning(UNRESPONSIVE, what, advice));
-        }
-        self
-    }
-}
-
-fn roughly(micros: i64) -> Duration {
+pub(super) fn roughly(micros: i64) -> Duration {
     Duration::from_micros(round_up(Duration::from_micros(micros).micros()))
 }
 

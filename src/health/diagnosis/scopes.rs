@@ -7,6 +7,8 @@ use crate::text::{counted, grouped};
 
 /// More late events than this share of a scope's get a warning.
 const TOLERATED_LATE: f64 = 0.01;
+/// Up to one event in so many may have no entity, as some kinds of record name none.
+const TOLERATED_UNRESOLVED: u64 = 10;
 const FIELDS_LISTED: usize = 12;
 
 /// Events that play a role have no entity. Adds each key field that no record had to `keys`, with its source.
@@ -16,6 +18,8 @@ pub(super) fn wrong_keys(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize,
     for input in scope.inputs.iter().filter(|input| counts.unresolved > 0 && !input.usage.is_rows()) {
         let (source, totals) = (&facts.plan.sources[input.source], &facts.totals.sources[input.source]);
         let (name, is_most) = (&source.name, counts.unresolved * 2 > counts.matched());
+        let is_many = counts.unresolved * TOLERATED_UNRESOLVED > counts.matched();
+        let code = |of_most| if is_most { of_most } else { "no_entity" };
         let is_unseen = |slot: &&usize| totals.unseen.as_ref().is_some_and(|unseen| unseen.contains(slot));
         let (slots, key): (&[usize], _) = match &input.subject {
             Subject::Key(slots) => (slots, source.describe(slots)),
@@ -36,14 +40,19 @@ pub(super) fn wrong_keys(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize,
                 let advice = format!("correct `{}` in the source's `entities`", input.class);
                 ("wrong_key", what, advice + &choices(&source.layout.fields[slot], example), example)
             }
-            (_, [_, Some(example)]) if is_most && matches!(input.subject, Subject::Identifiers(_)) => {
+            (_, [_, Some(example)]) if is_many && matches!(input.subject, Subject::Identifiers(_)) => {
                 let what = format!("{most}: no alias names the identifiers of source `{name}`");
                 let advice = "check that the aliases are read, and that both spell the identifiers alike";
-                ("no_alias", what, advice.to_owned(), example)
+                (code("no_alias"), what, advice.to_owned(), example)
             }
-            (_, [Some(example), _]) if is_most => {
+            (_, [Some(example), _]) if is_many => {
                 let advice = "check that this is the field that names the entity; dlq.resolution has the records";
-                ("wrong_key", format!("{most}: in source `{name}`, {key} is null or empty"), advice.to_owned(), example)
+                (
+                    code("wrong_key"),
+                    format!("{most}: in source `{name}`, {key} is null or empty"),
+                    advice.to_owned(),
+                    example,
+                )
             }
             _ => continue,
         };
@@ -53,7 +62,7 @@ pub(super) fn wrong_keys(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize,
     found
 }
 
-fn choices(wrong: &str, Example { fields, .. }: &Example) -> String {
+pub(super) fn choices(wrong: &str, Example { fields, .. }: &Example) -> String {
     let likeness = |field: &String| strsim::jaro_winkler(&wrong.to_lowercase(), &field.to_lowercase());
     let nearest = fields.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
     match nearest.map(|field| (field, likeness(field))) {
@@ -123,7 +132,7 @@ pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     ))
 }
 
-/// Nothing is wrong that can be told from the counts, and nothing has come out.
+/// Nothing has come out. That is said beside any warning, whose cause may well not be the only one.
 pub(super) fn fruitless(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     let (name, counts) = (&facts.plan.scopes[index].name, &facts.totals.scopes[index]);
     let inputs = facts.plan.scopes[index].inputs.iter().filter(|input| !input.usage.is_rows());
@@ -131,7 +140,8 @@ pub(super) fn fruitless(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     let diagnosis = match () {
         () if counts.emitted() > 0 => return None,
         // A pipeline that has been mended still has the counts of what it set aside.
-        () if counts.admitted == 0 && (counts.matched() > 0 || counts.offered == 0 && has_read) => return None,
+        () if counts.offered == 0 && has_read => return None,
+        () if counts.matched() > 0 && counts.matched() == counts.unresolved => return None,
         () if counts.offered == 0 => Diagnosis::note(
             "no_input",
             format!("scope `{name}` has been offered no event"),

@@ -69,6 +69,11 @@ impl Table {
         (0..plan.sources.len()).filter(|source| plan.sources[*source].is_table_in_files()).filter_map(table).collect()
     }
 
+    /// Its source, and why its files as they are now cannot be read.
+    pub fn fault(&self) -> Option<(usize, String)> {
+        self.watcher.fault.clone().map(|fault| (self.source, fault))
+    }
+
     /// The event time up to which the next piece has the table's rows, if events must wait for any.
     fn reach(&self) -> Option<Time> {
         let mut bytes = 0;

@@ -37,6 +37,8 @@ pub(super) struct Watcher {
     /// Those of the files that last took effect whole.
     applied: Stamps,
     change: Option<Change>,
+    /// Why the last complete change could not take effect.
+    pub fault: Option<String>,
 }
 
 struct Change {
@@ -65,7 +67,8 @@ fn looks_cut(path: &Path) -> bool {
 
 impl Watcher {
     pub fn new() -> Self {
-        Self { writers: Writers::default(), due: Instant::now(), stamps: None, applied: Vec::new(), change: None }
+        let (writers, stamps, applied, change, fault) = Default::default();
+        Self { writers, due: Instant::now(), stamps, applied, change, fault }
     }
 
     pub fn holds_events(&self) -> bool {
@@ -127,14 +130,14 @@ impl Watcher {
         self.change.iter_mut().for_each(|change| change.is_read = true);
         match contents {
             Ok(contents) if is_complete && after == before => {
-                (self.change, self.applied) = (None, after);
+                (self.change, self.applied, self.fault) = (None, after, None);
                 Ok(Some(contents))
             }
             Ok(mut contents) => {
                 let Some(digests) = digests.filter(|digests| contents.extends(digests)) else { return Ok(None) };
                 let unfinished = (0..paths.len()).filter(|file| cut[*file] || after[*file] != before[*file]);
                 if unfinished.filter(|file| contents.drop_last(*file, digests)).count() == 0 && after == before {
-                    (self.change, self.applied) = (None, after);
+                    (self.change, self.applied, self.fault) = (None, after, None);
                 }
                 self.change.iter_mut().for_each(|change| change.waits_since = Instant::now());
                 Ok(Some(contents))
@@ -147,7 +150,7 @@ impl Watcher {
                     event,
                     format_args!("{fault}\n  `{}` keeps its rows until then.", source.name),
                 );
-                self.change = None;
+                (self.change, self.fault) = (None, Some(fault));
                 Ok(None)
             }
             Err(_) => Ok(None),

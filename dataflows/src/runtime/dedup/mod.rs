@@ -84,10 +84,12 @@ impl Dedup {
         Self { table, hasher, segments, free, open, cold, unsaved }
     }
 
-    /// Whether the id is remembered. If it is not, it is from now on.
+    /// The time and arrival with which the id is remembered. If it is not, it is from now on.
     #[inline]
-    pub fn is_duplicate(&mut self, sighting: Sighting<'_>, horizon: impl FnOnce() -> Horizon) -> bool {
-        !self.remember(sighting, |earlier| horizon().has_passed(earlier))
+    pub fn original(&mut self, sighting: Sighting<'_>, horizon: impl FnOnce() -> Horizon) -> Option<Newest> {
+        let mut original = None;
+        let is_new = self.remember(sighting, |earlier| horizon().has_passed(*original.insert(earlier)));
+        original.filter(|_| !is_new)
     }
 
     #[inline]
@@ -220,9 +222,9 @@ mod tests {
             let horizon = Horizon { time: now - 9_000, arrival: now - 5_000 };
             let id = (now - random.i64(0..20_000)).to_string();
             let when = Newest { time: now - random.i64(0..8_000), arrival: now };
-            let expected = naive.get(&id).is_some_and(|earlier| !horizon.has_passed(*earlier));
-            assert_eq!(dedup.is_duplicate(Sighting { id: id.as_bytes(), when }, || horizon), expected);
-            if !expected {
+            let expected = naive.get(&id).copied().filter(|earlier| !horizon.has_passed(*earlier));
+            assert_eq!(dedup.original(Sighting { id: id.as_bytes(), when }, || horizon), expected);
+            if expected.is_none() {
                 naive.insert(id, when);
             }
             dedup.expire(horizon);

@@ -1,0 +1,94 @@
+//! A run that is stuck, frozen or dead cannot say so itself, so whoever reads its last report does.
+
+use std::fs::{self, File, TryLockError};
+use std::path::Path;
+
+use corrflow_dataflows::Duration;
+use serde::{Deserialize, Serialize};
+
+use super::diagnosis::{UNRESPONSIVE, roughly};
+use super::{Diagnosis, Report, Severity, now};
+
+/// A run that has not reported for longer gets a note, and then a warning.
+const DOUBTFUL_SILENCE: Duration = Duration::from_secs(5);
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+
+/// The process that keeps a folder's report. Only Linux says this much.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Writer {
+    /// A lock on a folder is seen only under the same kernel.
+    boot: String,
+    pid: u32,
+    /// It tells the process from another with its number, later or in another container.
+    started: String,
+}
+
+/// What can be seen of a [`Writer`] that is not at work.
+#[derive(Clone, Copy)]
+pub(super) enum Halt {
+    Dead,
+    Frozen,
+}
+
+impl Writer {
+    pub fn this() -> Option<Self> {
+        let (boot, (_, started)) = (boot()?, state_and_start("self")?);
+        Some(Self { boot, pid: std::process::id(), started })
+    }
+
+    /// `is_unlocked` is whether its folder was, both before and after the report was read.
+    pub fn halt(&self, is_unlocked: bool) -> Option<Halt> {
+        boot().filter(|boot| *boot == self.boot)?;
+        match state_and_start(&self.pid.to_string()).filter(|(_, started)| *started == self.started) {
+            Some((state, _)) if state == "T" => Some(Halt::Frozen),
+            _ => is_unlocked.then_some(Halt::Dead),
+        }
+    }
+}
+
+/// A run holds a lock on its folder for as long as it lives.
+pub(super) fn is_unlocked(folder: &Path) -> bool {
+    File::open(folder).map_err(TryLockError::Error).and_then(|folder| folder.try_lock_shared()).is_ok()
+}
+
+fn boot() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok().map(|id| id.trim().to_owned())
+}
+
+/// Fields 3 and 22 of a process's `stat`, which come after its name in brackets.
+fn state_and_start(process: &str) -> Option<(String, String)> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().map(str::to_owned);
+    Some((fields.next()?, fields.nth(18)?))
+}
+
+impl Report {
+    pub(super) fn checked_for_life(mut self, halt: Option<Halt>) -> Self {
+        let Some(reported) = self.reported_at.filter(|_| !self.phase.is_over()) else { return self };
+        let silence = now().saturating_sub(reported.micros());
+        let age = roughly((silence / 1_000_000).max(1) * 1_000_000);
+        let (what, advice) = match halt {
+            Some(Halt::Dead) => (
+                format!("the run is no longer running, and these figures are {age} old"),
+                "it was killed, or it failed; see what it last wrote to standard error, and start it again",
+            ),
+            Some(Halt::Frozen) => (
+                format!("the run's process is frozen, and these figures are {age} old"),
+                "it got SIGSTOP or Ctrl-Z; `fg` or SIGCONT lets it go on",
+            ),
+            None if silence > DOUBTFUL_SILENCE.micros() => (
+                format!("the run has not reported for {age}, so these figures are that old"),
+                "check that it is running, and that its brokers, its disk and its peers answer",
+            ),
+            None => return self,
+        };
+        let is_sure = halt.is_some() || silence > LONGEST_SILENCE.micros();
+        let severity = if is_sure { Severity::Warning } else { Severity::Note };
+        self.diagnoses.insert(0, Diagnosis { severity, ..Diagnosis::warning(UNRESPONSIVE, what, advice) });
+        self
+    }
+
+    pub fn is_unresponsive(&self) -> bool {
+        self.diagnoses.iter().any(|diagnosis| diagnosis.code == UNRESPONSIVE)
+    }
+}
