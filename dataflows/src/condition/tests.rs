@@ -97,6 +97,16 @@ fn only_a_comparison_with_empty_text_tells_that_from_null() {
 }
 
 #[test]
+fn arithmetic_is_exact() {
+    assert_all(Some(true), &["0.1 * 3 = 0.3", "0.1 + 0.2 = 0.3", "0.3 / 0.1 = 3", "price - 0.1 = 1250", "price > n"]);
+    assert_all(
+        Some(true),
+        &["n / 3 * 3 = n", "1 / 3 + 2 / 3 = 1", "abs(n / -3) * 3 = 10", "1 / -3 < -0.3333333333333333"],
+    );
+    assert_all(None, &["1 / (1 / 0) = 0", "n / (0.3 - 0.1 * 3) > 0"]);
+}
+
+#[test]
 fn the_nulls_that_alone_exclude_a_record_are_named() {
     let blamed = |text: &str| {
         let condition = compile(text).unwrap();

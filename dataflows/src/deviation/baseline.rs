@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::number::{Number, Sum};
+use crate::number::{FloatSum, Number};
 use crate::time::Time;
 
 /// A score is cut off here, so that a departure from a baseline with no spread at all is still a number.
@@ -15,31 +15,31 @@ const MAX_OBSERVED: f64 = 1e145;
 /// One role's observations. They are stored in checkpoints.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Moments {
-    sum: Sum,
-    squares: Sum,
+    sum: FloatSum,
+    squares: FloatSum,
 }
 
 impl Moments {
     /// Over `windows` observations, of which those that were not added are 0. The two terms of the usual formula nearly
     /// cancel where values are large and close together, so they are taken to twice a float's digits.
     fn variance(&self, windows: f64) -> Option<f64> {
-        let (sum, mut scaled) = (split(&self.sum)?, Sum::default());
+        let (sum, mut scaled) = (split(&self.sum)?, FloatSum::default());
         split(&self.squares)?.into_iter().for_each(|part| add_product(&mut scaled, windows, part));
         sum.iter().for_each(|a| sum.iter().for_each(|b| add_product(&mut scaled, -a, *b)));
-        Some(scaled.total()?.to_f64().max(0.0) / (windows * windows))
+        Some(scaled.total()?.max(0.0) / (windows * windows))
     }
 }
 
 /// Adds `a` × `b` without rounding.
-fn add_product(sum: &mut Sum, a: f64, b: f64) {
-    [a * b, a.mul_add(b, -(a * b))].into_iter().filter_map(Number::from_f64).for_each(|part| sum.add(&part));
+fn add_product(sum: &mut FloatSum, a: f64, b: f64) {
+    [a * b, a.mul_add(b, -(a * b))].into_iter().filter(|part| !part.is_nan()).for_each(|part| sum.add(part));
 }
 
 /// The float nearest to a sum, and the one nearest to what that leaves.
-fn split(sum: &Sum) -> Option<[f64; 2]> {
-    let (nearest, mut rest) = (sum.total()?.to_f64(), sum.clone());
-    rest.add(&Number::from_f64(-nearest)?);
-    Some([nearest, rest.total()?.to_f64()])
+fn split(sum: &FloatSum) -> Option<[f64; 2]> {
+    let (nearest, mut rest) = (sum.total()?, sum.clone());
+    rest.add(-nearest);
+    Some([nearest, rest.total()?])
 }
 
 /// Some windows of one entity. They are stored in checkpoints.
@@ -55,7 +55,7 @@ impl Past {
         let moments = |observed: &Option<Number>| {
             let mut moments = Moments::default();
             if let Some(observed) = observed.as_ref().map(Number::to_f64).filter(|it| it.abs() < MAX_OBSERVED) {
-                Number::from_f64(observed).iter().for_each(|it| moments.sum.add(it));
+                moments.sum.add(observed);
                 add_product(&mut moments.squares, observed, observed);
             }
             moments
@@ -107,7 +107,7 @@ impl Role {
     /// `None` while the role warms up. `elapsed` counts the windows since the first of `moments`.
     pub fn judge(&self, observed: &Number, moments: &Moments, elapsed: u64, warm_up: u64) -> Option<Verdict> {
         let windows = Some(if self.is_count { elapsed } else { moments.sum.terms() }).filter(|it| *it >= warm_up)?;
-        let baseline = moments.sum.total()?.to_f64() / windows as f64;
+        let baseline = moments.sum.total()? / windows as f64;
         let usual_floor = if self.is_count { 1.0 } else { baseline.abs() * LEAST_RELATIVE_SPREAD };
         let spread = moments.variance(windows as f64)?.sqrt().max(self.min_spread.unwrap_or(usual_floor));
         let distance = observed.to_f64() - baseline;

@@ -1,72 +1,68 @@
 //! The four operations of conditions.
 //!
-//! Integers stay exact under `+`, `-` and `*`, and their quotient is rounded once. Beside a float an integer is
-//! first rounded to a float. An operation with no answer gives `None`.
+//! `+`, `-` and `*` are exact. So is a quotient that ends within 18 decimal places; any other is rounded once, to a
+//! float. An operation with no answer gives `None`.
 
 use num_bigint::{BigInt, Sign};
 
 use super::dyadic::Dyadic;
-use super::{Number, Repr};
-
-/// Longer integers take no part in arithmetic, whose cost would grow with the square of their length.
-const MAX_DIGITS: usize = 4300;
-/// Integers up to this size are floats too.
-const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
+use super::scaled::Scaled;
+use super::{EXACT_IN_FLOAT, MAX_SCALE, Number, Repr, power_of_ten};
 
 impl Number {
     pub(crate) fn plus(&self, other: &Self) -> Option<Self> {
-        self.combine(other, i64::checked_add, |a, b| a + b, |a, b| a + b)
+        self.combine(other, i64::checked_add, Scaled::plus, |a, b| a + b)
     }
 
     pub(crate) fn minus(&self, other: &Self) -> Option<Self> {
-        self.combine(other, i64::checked_sub, |a, b| a - b, |a, b| a - b)
+        self.combine(other, i64::checked_sub, |a, b| a.plus(&b.times(&Scaled::Small(-1, 0))), |a, b| a - b)
     }
 
     pub(crate) fn times(&self, other: &Self) -> Option<Self> {
-        self.combine(other, i64::checked_mul, |a, b| a * b, |a, b| a * b)
+        self.combine(other, i64::checked_mul, Scaled::times, |a, b| a * b)
     }
 
     pub(crate) fn divided_by(&self, other: &Self) -> Option<Self> {
-        if other.to_f64() == 0.0 {
+        if *other == Self::from(0_i64) {
             return None;
         }
-        let small = |number: &Self| matches!(number.0, Repr::Integer(n) if n.unsigned_abs() <= EXACT_IN_FLOAT);
-        if self.is_float() || other.is_float() || (small(self) && small(other)) {
+        if !self.is_finite() || !other.is_finite() {
             return Self::from_f64(self.to_f64() / other.to_f64());
         }
-        Self::from_f64(quotient(&self.to_big()?, &other.to_big()?))
+        let unit = i128::from(power_of_ten(MAX_SCALE));
+        let is_exact_in_float = |sides: &[i128; 2]| sides.iter().all(|it| it.unsigned_abs() <= EXACT_IN_FLOAT.into());
+        if let Some([dividend, divisor]) = self.aligned(other).filter(is_exact_in_float) {
+            return match dividend * unit % divisor {
+                0 => Some(Scaled::Small(dividend * unit / divisor, MAX_SCALE.into()).to_number()),
+                _ => Self::from_f64(dividend as f64 / divisor as f64),
+            };
+        }
+        let sides = [Scaled::of(self)?, Scaled::of(other)?];
+        let [dividend, divisor] = sides.each_ref().map(|side| side.big_at(sides[0].scale().max(sides[1].scale())));
+        let digits = (&dividend * unit).checked_div(&divisor)?;
+        match &digits * &divisor == &dividend * unit {
+            true => Some(Scaled::new(digits, MAX_SCALE.into()).to_number()),
+            false => Self::from_f64(quotient(&dividend, &divisor)),
+        }
     }
 
     #[inline]
     fn combine(
         &self,
         other: &Self,
-        small: impl Fn(i64, i64) -> Option<i64>,
-        big: impl Fn(BigInt, BigInt) -> BigInt,
-        float: impl Fn(f64, f64) -> f64,
+        integers: impl Fn(i64, i64) -> Option<i64>,
+        decimals: impl Fn(&Scaled, &Scaled) -> Scaled,
+        infinities: impl Fn(f64, f64) -> f64,
     ) -> Option<Self> {
         if let (Repr::Integer(left), Repr::Integer(right)) = (&self.0, &other.0)
-            && let Some(result) = small(*left, *right)
+            && let Some(result) = integers(*left, *right)
         {
             return Some(result.into());
         }
-        if self.is_float() || other.is_float() {
-            return Self::from_f64(float(self.to_f64(), other.to_f64()));
+        if !self.is_finite() || !other.is_finite() {
+            return Self::from_f64(infinities(self.to_f64(), other.to_f64()));
         }
-        Self::parse(&big(self.to_big()?, other.to_big()?).to_string())
-    }
-
-    pub(super) fn is_float(&self) -> bool {
-        matches!(self.0, Repr::Float(_))
-    }
-
-    /// `None` for a float, and for an integer too long to compute with.
-    pub(super) fn to_big(&self) -> Option<BigInt> {
-        match &self.0 {
-            Repr::Integer(integer) => Some(BigInt::from(*integer)),
-            Repr::Long(digits) if digits.trim_start_matches('-').len() <= MAX_DIGITS => digits.parse().ok(),
-            Repr::Long(_) | Repr::Float(_) => None,
-        }
+        Some(decimals(&Scaled::of(self)?, &Scaled::of(other)?).to_number())
     }
 }
 

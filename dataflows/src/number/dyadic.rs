@@ -3,8 +3,6 @@
 use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 
-use super::Number;
-
 /// `mantissa · 2^exponent`. Each value has one form, so derived equality is equality of values: the mantissa is
 /// odd (or both parts are zero), and is `Big` only if it must be. The derived order is not numeric.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -72,12 +70,9 @@ impl Dyadic {
         mantissa as f64 * power_of_two(exponent / 2) * power_of_two(exponent - exponent / 2)
     }
 
-    /// The exact value, which must be whole.
-    pub(super) fn to_integer(&self) -> Option<Number> {
-        match self.small_at(0).and_then(|integer| i64::try_from(integer).ok()) {
-            Some(integer) => Some(integer.into()),
-            None => Number::parse(&self.big_at(0).to_string()),
-        }
+    /// The exact value, if it is whole.
+    pub(super) fn to_integer(&self) -> Option<BigInt> {
+        (self.exponent() >= 0).then(|| self.big_at(0))
     }
 
     fn exponent(&self) -> i32 {

@@ -1,68 +1,60 @@
-//! Numbers as records write them: integers of any length, and 64-bit floats.
+//! Numbers as records write them: decimals of any length.
 //!
-//! A [`Number`] is its exact value, so `1` equals `1.0` and a 30-digit integer differs from its neighbour. A
-//! [`Sum`] keeps every bit until it is read, so its result does not depend on how work was divided.
+//! A [`Number`] is its exact value, so `1` equals `1.0`, `0.1` is a tenth, and a 30-digit integer differs from its
+//! neighbour. A [`Sum`] keeps every digit, so its result does not depend on how work was divided.
 
 mod arithmetic;
 mod dyadic;
+mod float_sum;
+mod scaled;
 mod spelled;
+#[cfg(test)]
+mod spelled_tests;
 mod sum;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use std::cmp::Ordering;
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use float_sum::FloatSum;
 pub(crate) use spelled::DecimalMark;
 pub use sum::Sum;
 
-/// 2^63, the first float beyond `i64`.
-const BEYOND_I64: f64 = -(i64::MIN as f64);
+/// The most decimal places of a number in 64 bits. With that, any two of them can be aligned in 128.
+const MAX_SCALE: u8 = 18;
+/// Integers up to this size are floats too.
+const EXACT_IN_FLOAT: u64 = 1 << f64::MANTISSA_DIGITS;
 
-/// An integer of any length or a float, never NaN. Only integers beyond 64 bits allocate.
+/// A decimal number of any length, or infinity. Only those beyond 18 digits allocate.
 ///
 /// ```
 /// use corrflow_dataflows::number::Number;
 ///
 /// assert_eq!(Number::parse("1.0"), Number::parse("1"));
-/// assert!(Number::parse("9007199254740993") > Number::parse("9007199254740992.0"));
+/// assert!(Number::parse("9007199254740993") > Number::parse("9007199254740992.9"));
 /// ```
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Number(Repr);
 
+/// It is stored in checkpoints, by the places of its variants.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Repr {
     Integer(i64),
+    /// Never NaN. It stands for the shortest decimal that rounds to it, which is what it prints as.
     Float(f64),
-    /// An integer beyond `i64`, with no `+` or leading zero. Decimal text is read and compared in linear time,
-    /// whatever its length.
+    /// What fits no other form, with no `+`, exponent or needless zero. Decimal text is read and compared in linear
+    /// time, whatever its length.
     Long(Arc<String>),
+    /// Its digits, of which the last is not 0, and how many of them follow the point: 1 to [`MAX_SCALE`].
+    Decimal(i64, u8),
 }
 
 impl Number {
-    /// Reads an optional sign, digits with an optional point, and an optional exponent, with no space around them.
-    /// A float too large for 64 bits is infinite.
-    #[inline]
-    pub fn parse(text: &str) -> Option<Self> {
-        if let Ok(integer) = text.parse() {
-            return Some(Self(Repr::Integer(integer)));
-        }
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        // Apart from `inf` and `nan`, the standard library's grammar of floats is ours.
-        if !matches!(unsigned.as_bytes().first(), Some(b'0'..=b'9' | b'.')) {
-            return None;
-        }
-        if unsigned.bytes().all(|byte| byte.is_ascii_digit()) {
-            let sign = if text.starts_with('-') { "-" } else { "" };
-            return Some(Self(Repr::Long(Arc::new([sign, unsigned.trim_start_matches('0')].concat()))));
-        }
-        Self::from_f64(text.parse().ok()?)
-    }
-
-    /// The number with this value, or `None` for NaN.
+    /// The shortest decimal that rounds to this float, or `None` for NaN.
     pub fn from_f64(float: f64) -> Option<Self> {
         // Adding zero turns -0.0 into 0.0.
         (!float.is_nan()).then_some(Self(Repr::Float(float + 0.0)))
@@ -73,34 +65,73 @@ impl Number {
         !matches!(self.0, Repr::Float(float) if float.is_infinite())
     }
 
-    /// The nearest float, which is infinite for an integer beyond the range of floats.
+    /// The nearest float, which is infinite for a number beyond the range of floats.
     pub fn to_f64(&self) -> f64 {
         match &self.0 {
             Repr::Integer(integer) => *integer as f64,
             Repr::Float(float) => *float,
-            Repr::Long(digits) => digits.parse().unwrap_or(f64::INFINITY),
+            // Both sides are exact, so the quotient is rounded once.
+            Repr::Decimal(digits, scale) if digits.unsigned_abs() <= EXACT_IN_FLOAT => {
+                *digits as f64 / power_of_ten(*scale) as f64
+            }
+            Repr::Decimal(..) | Repr::Long(_) => self.plain().parse().unwrap_or(f64::INFINITY),
         }
     }
 
+    /// `scale` is at most [`MAX_SCALE`].
+    #[inline]
+    fn from_small(mut digits: i64, mut scale: u8) -> Self {
+        while scale > 0 && digits % 10 == 0 {
+            (digits, scale) = (digits / 10, scale - 1);
+        }
+        Self(if scale == 0 { Repr::Integer(digits) } else { Repr::Decimal(digits, scale) })
+    }
+
+    /// Its digits and decimal places, if it is held so.
+    #[inline]
+    fn small(&self) -> Option<(i64, u8)> {
+        match self.0 {
+            Repr::Integer(integer) => Some((integer, 0)),
+            Repr::Decimal(digits, scale) => Some((digits, scale)),
+            Repr::Float(_) | Repr::Long(_) => None,
+        }
+    }
+
+    /// The digits of both with the same number of decimal places, if both are small.
+    #[inline]
+    fn aligned(&self, other: &Self) -> Option<[i128; 2]> {
+        let ((left, left_scale), (right, right_scale)) = (self.small()?, other.small()?);
+        let widened = |digits, by| i128::from(digits) * i128::from(power_of_ten(by));
+        Some([
+            widened(left, right_scale.saturating_sub(left_scale)),
+            widened(right, left_scale.saturating_sub(right_scale)),
+        ])
+    }
+
     fn cmp_unlike(&self, other: &Self) -> Ordering {
+        if let Some([left, right]) = self.aligned(other) {
+            return left.cmp(&right);
+        }
         // Rounding keeps order, so only numbers that round to the same float need a closer look.
         let rounded = self.to_f64().total_cmp(&other.to_f64());
         rounded.then_with(|| match (&self.0, &other.0) {
             (Repr::Float(_), Repr::Float(_)) => Ordering::Equal,
-            (Repr::Integer(left), Repr::Integer(right)) => left.cmp(right),
-            (Repr::Integer(left), Repr::Float(right)) => i128::from(*left).cmp(&(*right as i128)),
-            (Repr::Long(left), Repr::Long(right)) => cmp_digits(left, right),
-            (Repr::Long(left), Repr::Integer(right)) => cmp_digits(left, &right.to_string()),
-            (Repr::Long(_), Repr::Float(right)) if right.is_infinite() => 0.0_f64.total_cmp(right),
-            (Repr::Long(left), Repr::Float(right)) => cmp_digits(left, &format!("{right:.0}")),
-            (Repr::Float(_), _) | (_, Repr::Long(_)) => other.cmp_unlike(self).reverse(),
+            (Repr::Float(left), _) if left.is_infinite() => left.total_cmp(&0.0),
+            (_, Repr::Float(right)) if right.is_infinite() => 0.0_f64.total_cmp(right),
+            _ => cmp_plain(&self.plain(), &other.plain()),
         })
     }
 }
 
-/// Compares two integers of the same sign, written without leading zeros.
-fn cmp_digits(left: &str, right: &str) -> Ordering {
-    let by_size = (left.len(), left).cmp(&(right.len(), right));
+#[inline]
+fn power_of_ten(exponent: u8) -> i64 {
+    10_i64.pow(exponent.into())
+}
+
+/// Compares two numbers of the same sign, written without needless zeros.
+fn cmp_plain(left: &str, right: &str) -> Ordering {
+    let point = |text: &str| text.find('.').unwrap_or(text.len());
+    let by_size = (point(left), left).cmp(&(point(right), right));
     if left.starts_with('-') { by_size.reverse() } else { by_size }
 }
 
@@ -139,31 +170,5 @@ impl From<i64> for Number {
 impl From<u64> for Number {
     fn from(integer: u64) -> Self {
         i64::try_from(integer).map_or_else(|_| Self(Repr::Long(Arc::new(integer.to_string()))), Self::from)
-    }
-}
-
-/// Equal numbers print the same, and [`Number::parse`] reads back the same value. A whole number has no point.
-impl fmt::Display for Number {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0 {
-            Repr::Integer(integer) => write!(out, "{integer}"),
-            Repr::Float(float) if float.is_infinite() => out.write_str(if *float < 0.0 { "-1e999" } else { "1e999" }),
-            Repr::Float(float) if float.fract() != 0.0 && float.abs() < 1e-6 => write!(out, "{float:e}"),
-            Repr::Float(float) if float.fract() != 0.0 => write!(out, "{float}"),
-            Repr::Float(float) if float.abs() < BEYOND_I64 => write!(out, "{}", *float as i64),
-            Repr::Float(float) => out.write_str(&self.round_form().unwrap_or_else(|| format!("{float:.0}"))),
-            Repr::Long(digits) => out.write_str(self.round_form().as_ref().unwrap_or(digits)),
-        }
-    }
-}
-
-impl Number {
-    /// The form `1e30`, if it is exact and short. Other large numbers print in full, since they may be integers
-    /// whose every digit matters.
-    fn round_form(&self) -> Option<String> {
-        let float = self.to_f64();
-        let text = format!("{float:e}");
-        let digits = text.bytes().take_while(|&byte| byte != b'e').filter(u8::is_ascii_digit).count();
-        (float.abs() >= 1e21 && digits <= 12 && Self(Repr::Float(float)) == *self).then_some(text)
     }
 }

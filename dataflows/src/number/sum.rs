@@ -1,19 +1,21 @@
 //! A sum that is the same in any order and any grouping.
 
+use num_bigint::BigInt;
 use serde::{Deserialize, Serialize};
 
+use super::Number;
 use super::dyadic::Dyadic;
-use super::{Number, Repr};
+use super::scaled::Scaled;
 
-/// An exact sum and a count. It is rounded only when read, and only if a float went in.
+/// An exact sum and a count.
 ///
 /// Ordinary terms are added in 128 bits. Terms of very different sizes move the sum to the heap, where it takes
-/// less than 300 bytes. Sums of the same terms are equal; their order is arbitrary, not numeric.
+/// less than 2 KiB. Sums of the same terms are equal; their order is arbitrary, not numeric.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "Stored", into = "Stored")]
 pub struct Sum {
-    value: Dyadic,
+    value: Scaled,
     count: u64,
-    has_float: bool,
     /// Whether a term was beyond the range of floats. Leaving those out is what bounds the size of `value`.
     overflowed: bool,
 }
@@ -22,14 +24,7 @@ impl Sum {
     /// Adds one term.
     pub fn add(&mut self, number: &Number) {
         self.count += 1;
-        self.has_float |= number.is_float();
-        let term = match &number.0 {
-            Repr::Integer(integer) => Some(Dyadic::new((*integer).into(), 0)),
-            _ if number.to_f64().is_infinite() => None,
-            Repr::Float(float) => Some(Dyadic::from_f64(*float)),
-            Repr::Long(_) => number.to_big().map(|integer| Dyadic::from_big(integer, 0)),
-        };
-        match term {
+        match is_in_range(number).then(|| Scaled::of(number)).flatten() {
             Some(term) => self.value = self.value.plus(&term),
             None => self.overflowed = true,
         }
@@ -39,21 +34,12 @@ impl Sum {
     pub fn merge(&mut self, other: &Self) {
         self.value = self.value.plus(&other.value);
         self.count += other.count;
-        self.has_float |= other.has_float;
         self.overflowed |= other.overflowed;
     }
 
-    /// The exact total of integers, or the float nearest to the exact total if there was a float among the terms.
-    /// `None` if there was no term, or if a term or the total is beyond the range of floats.
+    /// The exact total. `None` if there was no term, or if a term or the total is beyond the range of floats.
     pub fn total(&self) -> Option<Number> {
-        let nearest = self.value.to_f64();
-        if self.count == 0 || self.overflowed || nearest.is_infinite() {
-            None
-        } else if self.has_float {
-            Number::from_f64(nearest)
-        } else {
-            self.value.to_integer()
-        }
+        (self.count > 0 && !self.overflowed).then(|| self.value.to_number()).filter(is_in_range)
     }
 
     /// The number of terms.
@@ -64,5 +50,59 @@ impl Sum {
     /// The total divided by the number of terms.
     pub fn mean(&self) -> Option<Number> {
         self.total()?.divided_by(&self.count.into())
+    }
+}
+
+fn is_in_range(number: &Number) -> bool {
+    number.small().is_some() || number.to_f64().is_finite()
+}
+
+/// A sum in a checkpoint.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    value: StoredValue,
+    count: u64,
+    /// Of a binary value: whether its terms were rounded to floats.
+    is_rounded: bool,
+    overflowed: bool,
+}
+
+/// Format 1 has the first two, which are those of a [`Dyadic`].
+#[derive(Serialize, Deserialize)]
+enum StoredValue {
+    SmallBinary(i128, i32),
+    BigBinary(Box<BigInt>, i32),
+    Small(i128, u32),
+    Big(Box<BigInt>, u32),
+}
+
+impl From<Sum> for Stored {
+    fn from(Sum { value, count, overflowed }: Sum) -> Self {
+        let value = match value {
+            Scaled::Small(digits, scale) => StoredValue::Small(digits, scale),
+            Scaled::Big(digits, scale) => StoredValue::Big(digits, scale),
+        };
+        Self { value, count, is_rounded: false, overflowed }
+    }
+}
+
+impl From<Stored> for Sum {
+    fn from(Stored { value, count, is_rounded, overflowed }: Stored) -> Self {
+        let value = match value {
+            StoredValue::SmallBinary(bits, exponent) => from_binary(&Dyadic::Small(bits, exponent), is_rounded),
+            StoredValue::BigBinary(bits, exponent) => from_binary(&Dyadic::Big(bits, exponent), is_rounded),
+            StoredValue::Small(digits, scale) => Some(Scaled::Small(digits, scale)),
+            StoredValue::Big(digits, scale) => Some(Scaled::Big(digits, scale)),
+        };
+        Self { count, overflowed: overflowed || value.is_none(), value: value.unwrap_or_default() }
+    }
+}
+
+/// Floats are good for 15 digits, so rounding to those gives back the sum of the decimals that the terms were.
+fn from_binary(value: &Dyadic, is_rounded: bool) -> Option<Scaled> {
+    let nearest = value.to_f64();
+    match value.to_integer() {
+        Some(integer) if !is_rounded || nearest.abs() >= 1e15 => Some(Scaled::new(integer, 0)),
+        _ => Scaled::of(&Number::parse(&format!("{nearest:.14e}"))?),
     }
 }
