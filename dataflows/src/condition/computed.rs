@@ -15,6 +15,7 @@ use super::Fields;
 use super::address::{self, Networks};
 use super::fraction::Fraction;
 use super::like::Pattern;
+use super::pairs::Pairs;
 use super::tree::{Comparison, Numeric, Text, by_value, flag, is_listed};
 use crate::number::{DecimalMark, Number};
 
@@ -35,6 +36,8 @@ pub(super) enum Computed {
     Concat(Vec<Computed>),
     Extract(Box<Computed>, Arc<Regex>, usize),
     Converted(Box<Computed>, fn(&str) -> Option<String>),
+    /// The value of a key.
+    Paired(Box<Computed>, Pairs, Box<str>),
 }
 
 /// A number or null.
@@ -112,6 +115,10 @@ impl Computed {
                 kept(part_of(text, range))?
             }
             Self::Converted(text, convert) => kept(convert(&inner(text)?)?.into())?,
+            Self::Paired(text, pairs, key) => kept(match inner(text)? {
+                Cow::Borrowed(text) => pairs.value(text, key)?,
+                Cow::Owned(text) => pairs.value(&text, key)?.into_owned().into(),
+            })?,
         })
     }
 }

@@ -178,7 +178,7 @@ fn calls_that_do_not_fit_are_explained() {
     for (text, expected) in [
         ("lowr(name)", "there is no function `lowr`; did you mean `lower`?"),
         ("hour(at)", "there is no function `hour`; did you mean `hour_of_day`?"),
-        ("sqrt(n)", "there is no function `sqrt`; the functions are abs, base64_decode, coalesce,"),
+        ("sqrt(n)", "there is no function `sqrt`; the functions are abs, base64_decode, cef, coalesce,"),
         ("abs()", "`abs` takes 1 argument, not 0; write it like abs(amount)"),
         ("coalesce(n)", "`coalesce` takes at least 2 arguments, not 1"),
         ("hour_of_day(at, 'UTC', 1)", "`hour_of_day` takes 1 or 2 arguments, not 3"),

@@ -10,6 +10,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::address::{self, Networks};
 use super::computed::{Check, Computed, Measure, Moment};
+use super::pairs::Pairs;
 use super::term::Term;
 use super::tree::{Comparison, Numeric, Test, Text};
 use super::{ConditionError, decode};
@@ -37,6 +38,7 @@ static FUNCTIONS: &[Function] = &[
         example: "payload",
         build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), decode::base64))),
     },
+    Function { name: "cef", arity: 2..=2, example: "message, 'src'", build: |call| paired(call, Pairs::Cef) },
     Function { name: "coalesce", arity: 2..=ANY, example: "amount, 0", build: coalesce },
     Function {
         name: "concat",
@@ -59,6 +61,7 @@ static FUNCTIONS: &[Function] = &[
         build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), address::canonical))),
     },
     Function { name: "length", arity: 1..=1, example: "query", build: |call| Ok(Measure::Length(call.text()?).into()) },
+    Function { name: "logfmt", arity: 2..=2, example: "message, 'user'", build: |call| paired(call, Pairs::Logfmt) },
     Function {
         name: "lower",
         arity: 1..=1,
@@ -242,6 +245,10 @@ fn number(call: &mut Call<'_>) -> Result<Term> {
         _ => return Err(call.must_be("the decimal mark, '.' or ','")),
     };
     Ok(Measure::Parsed(text, Some(mark)).into())
+}
+
+fn paired(call: &mut Call<'_>, pairs: Pairs) -> Result<Term> {
+    Ok(Term::Computed(Computed::Paired(call.text()?.into(), pairs, call.constant("a key")?)))
 }
 
 fn regexp_extract(call: &mut Call<'_>) -> Result<Term> {

@@ -19,6 +19,7 @@ mod fraction;
 mod function_tests;
 mod functions;
 mod like;
+mod pairs;
 mod parse;
 mod reads;
 mod term;
@@ -29,6 +30,7 @@ mod tree;
 
 pub use exclusion::Exclusion;
 pub use expression::{Expression, Value};
+pub use pairs::Pairs;
 pub use reads::NumberUse;
 
 use crate::number::Number;

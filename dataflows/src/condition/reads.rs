@@ -72,6 +72,7 @@ impl Computed {
             | Self::Upper(text)
             | Self::Trim(text)
             | Self::Extract(text, ..)
+            | Self::Paired(text, ..)
             | Self::Converted(text, _) => text.reads(visit),
         }
     }
