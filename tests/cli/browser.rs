@@ -9,7 +9,9 @@ use crate::support::{Running, Scratch, eventually};
 use crate::web::{exchange, has};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-    --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --window-size=1320,1000";
+    --no-proxy-server --disable-component-update --disable-sync --disable-dev-shm-usage --hide-scrollbars --window-size=1320,1000";
+/// A name that is not loopback to the browser or to the console, though the browser reaches 127.0.0.1 by it.
+pub const ELSEWHERE: &str = "console.test";
 const STARTED: &str = "started successfully on port ";
 
 pub struct Browser {
@@ -28,6 +30,7 @@ impl Browser {
             format!("127.0.0.1:{}", _driver.stderr().split(STARTED).nth(1).unwrap().split('.').next().unwrap());
         let mut flags: Vec<_> = FLAGS.split_whitespace().map(str::to_owned).collect();
         flags.push(format!("--user-data-dir={}", profile.path("profile").display()));
+        flags.push(format!("--host-resolver-rules=MAP {ELSEWHERE} 127.0.0.1"));
         // Chromium does not start as root with its sandbox.
         flags.extend((profile.path("").metadata().unwrap().uid() == 0).then(|| "--no-sandbox".to_owned()));
         let mut browser = Self { address, session: String::new(), _driver, _profile: profile };
@@ -53,7 +56,72 @@ impl Browser {
     }
 
     pub fn visit(&self, address: &str) {
-        self.command("POST", "/url", json!({ "url": format!("http://{address}/") }));
+        self.open(&format!("{address}/"));
+    }
+
+    /// An address with its path.
+    pub fn open(&self, place: &str) {
+        self.command("POST", "/url", json!({ "url": format!("http://{place}") }));
+    }
+
+    pub fn address(&self) -> String {
+        self.command("GET", "/url", Value::Null).as_str().unwrap().to_owned()
+    }
+
+    pub fn back(&self) {
+        self.command("POST", "/back", json!({}));
+    }
+
+    pub fn reload(&self) {
+        self.command("POST", "/refresh", json!({}));
+    }
+
+    #[track_caller]
+    pub fn run(&self, script: &str) -> Value {
+        self.command("POST", "/execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// A window cannot be made so narrow.
+    pub fn resize_to_phone(&self) {
+        let screen = json!({ "width": 360, "height": 740, "deviceScaleFactor": 2, "mobile": true });
+        self.command(
+            "POST",
+            "/goog/cdp/execute",
+            json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": screen }),
+        );
+    }
+
+    /// The texts in a part of the page that reach past the screen's edge, are cut off or are tiny.
+    pub fn illegible(&self, selector: &str) -> Vec<String> {
+        let script = format!(
+            "return [...document.querySelectorAll('{selector} *')].filter(it => {{
+                const hasText = [...it.childNodes].some(node => node.nodeValue?.trim());
+                const box = it.getBoundingClientRect();
+                if (!hasText || box.width === 0) return false;
+                const isCut = it.matches('td') && it.scrollWidth > it.clientWidth;
+                return box.left < 0 || box.right > screen.width || box.height < 11 || isCut;
+            }}).map(it => it.textContent)"
+        );
+        serde_json::from_value(self.run(&script)).unwrap()
+    }
+
+    /// Holds the mouse button down on an element, until [`Browser::release`].
+    pub fn press(&self, selector: &str) {
+        let element =
+            self.run(&format!("const it = document.querySelector('{selector}'); it.scrollIntoView(); return it"));
+        self.point(json!([{ "type": "pointerMove", "origin": element, "x": 0, "y": 0 }, { "type": "pointerDown", "button": 0 }]));
+    }
+
+    pub fn release(&self) {
+        self.point(json!([{ "type": "pointerUp", "button": 0 }]));
+    }
+
+    fn point(&self, actions: Value) {
+        self.command(
+            "POST",
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": actions }] }),
+        );
     }
 
     /// The rendered text of each visible element that the selector matches, with single spaces.

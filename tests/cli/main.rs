@@ -2,8 +2,11 @@
 
 mod aliases;
 mod bench;
+// A build without the default features has no use for part of it.
+#[cfg_attr(not(feature = "state"), allow(dead_code))]
 mod browser;
 mod budgets;
+mod causes;
 mod changes;
 #[cfg(feature = "state")]
 mod clocks;
@@ -29,8 +32,11 @@ mod formats;
 mod init;
 mod insight_bounds;
 mod insights;
+mod listing;
 #[cfg(feature = "state")]
 mod live;
+#[cfg(feature = "state")]
+mod liveness;
 #[cfg(feature = "state")]
 mod memory;
 #[cfg(feature = "state")]
@@ -38,6 +44,8 @@ mod metrics;
 #[cfg(feature = "state")]
 mod ownership;
 mod page;
+mod page_correlation;
+mod page_list;
 mod recanonicalize;
 #[cfg(feature = "s3")]
 mod remote;

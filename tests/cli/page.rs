@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::browser::Browser;
+use crate::browser::{Browser, ELSEWHERE};
 use crate::story::{source, stage};
 use crate::support::{Scratch, eventually};
 use crate::web::Served;
@@ -24,6 +24,7 @@ fn a_finished_replay_shows_its_funnel_and_opens_a_revised_correlation() {
         let shown = browser.texts(&format!(".stage.{stage} .figure"))[0].replace(',', "");
         assert_eq!(shown, counts[stage].to_string(), "{stage}");
     }
+    browser.sees(".roles li", "weather ");
     browser.sees("#partitions tr", "weather 0 weather.csv ended");
     browser.photograph("console");
 
@@ -70,6 +71,33 @@ fn markup_in_the_data_stays_text_behind_a_token() {
     assert!(browser.texts("main img, dialog img, b").is_empty());
     let complaints = browser.complaints();
     assert!(complaints.as_array().unwrap().iter().all(|it| it["message"].to_string().contains("401")), "{complaints}");
+}
+
+/// To the browser this is another machine, and without TLS no secure context.
+#[test]
+fn under_another_name_than_loopback_the_page_works_with_its_token_and_only_so() {
+    let Some(browser) = Browser::start() else { return };
+    let orders = [1, 11].map(|at| json!({ "at": at, "seen": at, "who": format!("c{at}"), "note": "" }));
+    let scratch = stage(&(source("orders", "") + EACH), &[("orders", &orders)]);
+    let open = Served::finished(&scratch, "corrflow replay p.toml --out out");
+    browser.visit(&open.address.replace("127.0.0.1", ELSEWHERE));
+    browser.sees("body", "start it with CORRFLOW_CONSOLE_TOKEN");
+
+    let guarded = Served::finished(&scratch, "CORRFLOW_CONSOLE_TOKEN=0123456789abcdef corrflow console out");
+    let id = &scratch.records("out/correlation.each.jsonl")[1]["id"];
+    let address = guarded.address.replace("127.0.0.1", ELSEWHERE);
+    browser.open(&format!("{address}/?entity=c11#each/{}", id.as_str().unwrap()));
+    browser.sees("#trouble", "needs its token");
+    assert_eq!(browser.run("return isSecureContext"), false);
+    assert!(browser.texts("#content, dialog").is_empty());
+    browser.photograph("token");
+    browser.type_in("#token", "0123456789abcdef\n");
+    browser.sees("dialog h2", "c11");
+    browser.reload();
+    browser.click("#close");
+    eventually("the filter", || browser.texts("a.entity") == ["c11"]);
+    browser.sees(".fine", "No trouble found.");
+    assert!(browser.address().ends_with("/?entity=c11") && browser.texts("#login").is_empty());
 }
 
 #[cfg(feature = "state")]

@@ -3,8 +3,13 @@
 #![cfg(feature = "kafka")]
 
 mod backlog;
+// It and the two that it needs belong to the CLI tests, which use more of them.
+#[allow(dead_code)]
+#[path = "../cli/browser.rs"]
+mod browser;
 mod canonical;
 mod clocks;
+mod console;
 mod context;
 mod debezium;
 mod delivery;
@@ -23,4 +28,10 @@ mod security;
 mod site;
 mod stages;
 mod start;
+#[allow(dead_code)]
+#[path = "../cli/support.rs"]
+mod support;
 mod topics;
+#[allow(dead_code)]
+#[path = "../cli/web.rs"]
+mod web;
