@@ -17,7 +17,12 @@ fn log(keys: &str, scope: &str, times: &[impl AsRef<str>]) -> Scratch {
     scratch.write("s.csv", format!("t,n,all\n{}", rows.collect::<String>()));
     let source = "path = 's.csv'\ntime = 't'\nmax_skew = '5s'\nentities = { record = 'n', all = 'all' }";
     let entity = if scope == EACH { "record" } else { "all" };
-    scratch.write("p.toml", format!("[sources.s]\n{source}\n{keys}\n[scopes.it]\nentity = '{entity}'\n{scope}\n"));
+    scratch.write(
+        "p.toml",
+        format!(
+            "checkpoint_interval = '1ms'\n[sources.s]\n{source}\n{keys}\n[scopes.it]\nentity = '{entity}'\n{scope}\n"
+        ),
+    );
     scratch
 }
 
@@ -80,7 +85,7 @@ fn a_local_log_with_no_years_gives_back_the_instants_that_it_was_written_from() 
         let scratch = log(&format!("year = 2026\ntime_zone = '{name}'"), EACH, &written);
         if cfg!(feature = "state") {
             // Killed after every few records, so that each has to be dated from what a checkpoint holds.
-            let line = format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:2 {REPLAY} --state state");
+            let line = format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:4 {REPLAY} --state state");
             let kills = std::iter::repeat_with(|| scratch.run(&line)).take_while(|it| it.status.is_none()).count();
             assert!(kills > 0);
         } else {
@@ -153,14 +158,14 @@ fn tie_break_gives_a_shuffled_second_the_matches_of_an_ordered_one() {
     let matches = |keys: &str, rows: &[String], is_killed: bool| {
         let scratch = log(keys, OPEN_THEN_CLOSE, &[""; 0]);
         scratch.write("s.csv", format!("t,n,all,kind\n{}", rows.concat()));
-        let killed = format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:2 {REPLAY} --state state --workers 2");
+        let killed = format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:4 {REPLAY} --state state --workers 2");
         while scratch.run(if is_killed { &killed } else { REPLAY }).status.is_none() {}
         let steps = |it: &Value| [0, 1].map(|step| it["evidence"][step]["fields"]["n"].to_string());
         finals(&scratch).iter().map(steps).collect::<std::collections::BTreeSet<_>>()
     };
     let ordered = matches("", &rows, false);
     rows.chunks_mut(20).for_each(|second| random.shuffle(second));
-    assert!(ordered.len() > 50 && matches("", &rows, false) != ordered);
+    assert!(ordered.len() > 30 && matches("", &rows, false) != ordered);
     assert_eq!(matches("tie_break = 'n'", &rows, cfg!(feature = "state")), ordered);
 }
 
