@@ -148,7 +148,7 @@ fn planned_role(index: usize, role: &role::Draft, sources: &Sources, setup: &mut
     let chain = (is_derived && role.fields.iter().all(|field| field != "evidence")).then(|| "evidence".to_owned());
     let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), Place::role(index, "fields")));
     let fields = role.fields.iter().cloned().chain(chain).map(field).collect();
-    let most = match ["max", "absent"].map(|key| role.table.get(key).map(|node| &node.value)) {
+    let most = match ["max", "absent"].map(|key| role.table.node.get(key).map(|node| &node.value)) {
         [Some(Value::Integer(max)), _] => Some(*max),
         [_, Some(Value::Boolean(true))] => Some(0),
         _ => None,
