@@ -1,10 +1,13 @@
 //! An event as one scope sees it: where it came from, the roles it plays and the columns the scope asked for.
 
+use std::cmp::Ordering;
+
 use compact_str::CompactString;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
+use crate::offset::Offset;
 use crate::packed;
 use crate::tie::Tie;
 use crate::time::Time;
@@ -73,8 +76,8 @@ impl FromIterator<usize> for Roles {
     }
 }
 
-/// An event's place in its scope's order. No two events of a scope share one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// An event's place in its scope's order. No two events of an entity share one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Position {
     /// When the event happened.
     pub time: Time,
@@ -84,7 +87,7 @@ pub struct Position {
     pub tie: Tie,
     /// Its partition within the source.
     pub partition: u32,
-    /// Its offset within the partition.
+    /// Its offset within the partition, as [`Offset::packed`] gives it.
     pub offset: u64,
 }
 
@@ -93,6 +96,21 @@ impl Position {
     pub(crate) const LEAST: Self = Self { time: Time::MIN, source: 0, tie: Tie::NONE, partition: 0, offset: 0 };
     /// Set in a stored partition, it says that a rank follows the offset.
     const HAS_TIE: u64 = 1 << 32;
+}
+
+impl Ord for Position {
+    #[inline]
+    fn cmp(&self, other: &Self) -> Ordering {
+        let origin = |it: &Self| (it.source, it.tie, it.partition, Offset::of(it.offset));
+        self.time.cmp(&other.time).then_with(|| origin(self).cmp(&origin(other)))
+    }
+}
+
+impl PartialOrd for Position {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 /// This is part of the stored format, in which a position without a rank takes no room for one.
@@ -155,9 +173,19 @@ impl Event {
         self.cell(0)
     }
 
-    /// The text of a column, or `None` for null.
+    /// The text of a column, or `None` for null and for a list of several items.
     pub fn get(&self, column: Column) -> Option<&str> {
         self.cell(column.0 + 1)
+    }
+
+    /// The texts of a column: the items of a list, or else its text if it has any.
+    pub fn items(&self, column: Column) -> impl Iterator<Item = &str> {
+        crate::list::each_value(self.bytes(column))
+    }
+
+    /// A column as it is stored.
+    pub(crate) fn bytes(&self, column: Column) -> &[u8] {
+        packed::texts(&self.cells).nth(column.0 + 1).unwrap_or_default()
     }
 
     fn cell(&self, index: usize) -> Option<&str> {

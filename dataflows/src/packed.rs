@@ -176,8 +176,9 @@ impl<'a> Packed<'a> {
         self.cells
     }
 
-    pub fn get(&self, column: Column) -> Option<&'a str> {
-        cell(self.cells, column.0 + 1)
+    /// See [`Event::items`].
+    pub fn items(&self, column: Column) -> impl Iterator<Item = &'a str> + use<'a> {
+        crate::list::each_value(texts(self.cells).nth(column.0 + 1).unwrap_or_default())
     }
 
     /// Entities are packed from text, so the fallback is never taken.

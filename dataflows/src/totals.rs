@@ -130,12 +130,11 @@ impl Measures {
                 listed.push((event, role as u8));
             }
             for (measure, partial) in self.measures.iter().zip(&mut totals.partials) {
-                let text = measure.column.filter(|_| measure.role == role).and_then(|column| event.get(column));
-                match (measure.function, text.and_then(Number::read)) {
-                    (Function::Sum | Function::Avg, Some(number)) => partial.sum.add(&number),
-                    (function, Some(number)) => partial.consider(function, &number),
-                    (_, None) => {}
-                }
+                let Some(column) = measure.column.filter(|_| measure.role == role) else { continue };
+                event.items(column).filter_map(Number::read).for_each(|number| match measure.function {
+                    Function::Sum | Function::Avg => partial.sum.add(&number),
+                    function => partial.consider(function, &number),
+                });
             }
         }
         totals.evidence = listed.into_iter().map(|(event, role)| Citation { event: event.clone(), role }).collect();

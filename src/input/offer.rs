@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use corrflow_connectors::{Change, Row};
 use corrflow_dataflows::Roles;
-use corrflow_dataflows::condition::Fields;
+use corrflow_dataflows::condition::{Fields, Item};
 use corrflow_dataflows::runtime::{push_text, shard_of};
 
 use super::block::{Decoded, Match, Target};
 use super::keys::{self, key};
+use super::slots::Slots;
 use crate::plan::{CONTEXT_SLOT, Class, ColumnValue, Input, Subject, Usage};
 
 /// An input, and its place in the plan.
@@ -109,14 +110,16 @@ pub(super) fn offer(
 fn plays(row: &Row<'_>, input: &Input) -> Roles {
     let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
     for (role, condition) in &input.conditions {
-        let holds = condition.as_ref().is_none_or(|condition| match condition.leading_equality() {
-            Some((slot, text, is_all)) => {
-                if field.0 != slot {
-                    field = (slot, row.bytes(slot));
+        let holds = condition.as_ref().is_none_or(|condition| {
+            match condition.leading_equality().filter(|_| !row.has_lists()) {
+                Some((slot, text, is_all)) => {
+                    if field.0 != slot {
+                        field = (slot, row.bytes(slot));
+                    }
+                    field.1 == Some(text.as_bytes()) && (is_all || condition.holds(&Slots(row)))
                 }
-                field.1 == Some(text.as_bytes()) && (is_all || condition.holds(&Slots(row)))
+                None => condition.holds(&Slots(row)),
             }
-            None => condition.holds(&Slots(row)),
         });
         if holds {
             roles = roles.with(*role);
@@ -147,25 +150,28 @@ pub(super) fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> R
 
 /// A condition that fails without having asked for context fails whatever the context is.
 fn may_play(row: &Row<'_>, input: &Input) -> Roles {
-    struct Watched<'a>(&'a Row<'a>, Cell<bool>);
+    struct Watched<'a>(Slots<'a>, Cell<bool>);
     impl Fields for Watched<'_> {
         fn text(&self, slot: usize) -> Option<&str> {
             self.1.set(self.1.get() || slot == CONTEXT_SLOT);
             self.0.text(slot)
         }
+
+        fn is_filled(&self, slot: usize) -> bool {
+            self.0.is_filled(slot)
+        }
+
+        fn has_lists(&self) -> bool {
+            self.0.has_lists()
+        }
+
+        fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
+            self.0.items(slot)
+        }
     }
     let possible = input.deferred.iter().filter(|(_, condition)| {
-        let fields = Watched(row, Cell::new(false));
+        let fields = Watched(Slots(row), Cell::new(false));
         condition.holds(&fields) || fields.1.get()
     });
     possible.map(|(role, _)| *role).collect()
-}
-
-struct Slots<'a>(&'a Row<'a>);
-
-impl Fields for Slots<'_> {
-    #[inline(always)]
-    fn text(&self, slot: usize) -> Option<&str> {
-        self.0.text(slot)
-    }
 }

@@ -5,12 +5,13 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use corrflow_connectors::{Computed, Formula, Row};
-use corrflow_dataflows::condition::{self, ConditionError, Expression, Value};
+use corrflow_dataflows::condition::{ConditionError, Expression, Value};
 
 use super::decode::decode;
 use super::fields::Fields;
 use super::node::Node;
 use super::report::Report;
+use crate::input::Slots;
 
 const MAX_DERIVED: usize = 256;
 
@@ -68,13 +69,5 @@ impl Formula for Derivation {
             Value::Null | Value::Number(_) => Ok(Computed::Null),
         };
         written.unwrap_or(Computed::Null)
-    }
-}
-
-struct Slots<'a>(&'a Row<'a>);
-
-impl condition::Fields for Slots<'_> {
-    fn text(&self, slot: usize) -> Option<&str> {
-        self.0.text(slot)
     }
 }

@@ -3,6 +3,8 @@
 //! A pane's values are hashed into buckets, and the buckets form groups. A change reads one bucket's values, one
 //! group's totals and the totals of the groups: about 150 records in a pane of 100,000 values.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use differential_dataflow::consolidation::consolidate_updates;
@@ -13,6 +15,7 @@ use timely::dataflow::operators::Operator;
 use super::{CoOccurrence, PaneId, Share, Summary};
 use crate::event::Event;
 use crate::finding::Citation;
+use crate::list::{is_list, push_list};
 use crate::module::{Collection, reduce_in_place};
 use crate::time::MINUS_INFINITY;
 
@@ -49,16 +52,23 @@ impl CoOccurrence {
         }))
     }
 
-    fn value<'a>(&self, event: &'a Event, role: usize) -> Option<&'a str> {
-        event.get(self.roles[role].distinct?)
+    /// A list is one value, whatever the order of its items and however often they are repeated.
+    fn value<'a>(&self, event: &'a Event, role: usize) -> Option<Cow<'a, [u8]>> {
+        let column = self.roles[role].distinct?;
+        if !is_list(event.bytes(column)) {
+            return event.get(column).map(|text| text.as_bytes().into());
+        }
+        let (items, mut list) = (BTreeSet::from_iter(event.items(column)), Vec::new());
+        push_list(&mut list, &items);
+        if items.len() > 1 { Some(list.into()) } else { items.first().map(|item| item.as_bytes().into()) }
     }
 
     /// The first event of each role and non-null value.
     pub(super) fn firsts<'a>(&self, plays: impl Iterator<Item = (&'a Event, usize)>) -> Vec<(&'a Event, usize)> {
         let mut valued: Vec<_> =
             plays.filter_map(|(event, role)| Some((role, self.value(event, role)?, event))).collect();
-        valued.sort_by_key(|(role, value, event)| (*role, *value, event.position));
-        valued.dedup_by_key(|(role, value, _)| (*role, *value));
+        valued.sort_by(|a, b| (a.0, &a.1, a.2.position).cmp(&(b.0, &b.1, b.2.position)));
+        valued.dedup_by(|a, b| (a.0, &a.1) == (b.0, &b.1));
         valued.into_iter().map(|(role, _, event)| (event, role)).collect()
     }
 }

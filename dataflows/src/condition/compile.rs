@@ -77,7 +77,7 @@ impl Compiler<'_> {
             Expr::IsNotNull(expr) => (true, self.term(expr)?.null_test()),
             Expr::Between { expr, negated, low, high } => {
                 let from = self.compare(expr, Comparison::AtLeast, low)?;
-                (*negated, Test::All(vec![from, self.compare(expr, Comparison::AtMost, high)?]))
+                (*negated, Test::Between([from, self.compare(expr, Comparison::AtMost, high)?].into()))
             }
             Expr::In { expr, target: InTarget::List(items), negated, .. } => (*negated, self.is_in(expr, items)?),
             Expr::Like { negated, any: false, expr, pattern, escape_char } => {

@@ -34,6 +34,8 @@ pub(super) enum Computed {
     Upper(Box<Computed>),
     Trim(Box<Computed>),
     Concat(Vec<Computed>),
+    /// The text, what to replace, and with what.
+    Replace(Box<Computed>, Box<[Box<str>; 2]>),
     Extract(Box<Computed>, Arc<Regex>, usize),
     Converted(Box<Computed>, fn(&str) -> Option<String>),
     /// The value of a key.
@@ -107,6 +109,12 @@ impl Computed {
                     joined += &inner(part).filter(|part| joined.len() + part.len() <= MAX_JOINED_BYTES)?;
                 }
                 joined.into()
+            }
+            Self::Replace(text, texts) => {
+                let (text, [old, new]) = (inner(text)?, &**texts);
+                let growth = text.matches(&**old).count().saturating_mul(new.len().saturating_sub(old.len()));
+                (growth == 0 || growth.saturating_add(text.len()) <= MAX_JOINED_BYTES).then_some(())?;
+                kept(text.replace(&**old, new).into())?
             }
             Self::Extract(text, regex, group) => {
                 let text = inner(text)?;

@@ -22,7 +22,7 @@ impl Exclusion {
         let is_by_exception = passes(test, true, fields, &mut slots);
         if !is_by_exception {
             let Test::All(tests) = test else { return None };
-            if !tests.iter().any(|test| test.evaluate(fields) == Some(true)) {
+            if !tests.iter().any(|test| test.decide(fields) == Some(true)) {
                 return None;
             }
             blame(test, fields, &mut slots);
@@ -40,7 +40,7 @@ fn passes(test: &Test, wanted: bool, fields: &impl Fields, slots: &mut SmallVec<
             tests.iter().all(|test| passes(test, wanted, fields, slots))
         }
         Test::All(tests) | Test::Any(tests) => tests.iter().any(|test| passes(test, wanted, fields, slots)),
-        _ => test.evaluate(fields).map(|truth| truth == wanted).unwrap_or_else(|| {
+        _ => test.decide(fields).map(|truth| truth == wanted).unwrap_or_else(|| {
             blame_leaf(test, fields, slots);
             is_inequality(test) == wanted
         }),
@@ -54,7 +54,7 @@ fn passes(test: &Test, wanted: bool, fields: &impl Fields, slots: &mut SmallVec<
 /// Blames every test whose null makes this one null.
 fn blame(test: &Test, fields: &impl Fields, slots: &mut SmallVec<[usize; 2]>) {
     match test {
-        _ if test.evaluate(fields).is_some() => {}
+        _ if test.decide(fields).is_some() => {}
         Test::Not(inner) => blame(inner, fields, slots),
         Test::All(tests) | Test::Any(tests) => tests.iter().for_each(|test| blame(test, fields, slots)),
         _ => blame_leaf(test, fields, slots),
@@ -72,7 +72,7 @@ fn blame_leaf(test: &Test, fields: &impl Fields, slots: &mut SmallVec<[usize; 2]
     });
 }
 
-fn is_inequality(test: &Test) -> bool {
+pub(super) fn is_inequality(test: &Test) -> bool {
     match test {
         Test::Texts(sign, ..) | Test::Numbers(sign, ..) | Test::Fields(sign, ..) => *sign == Comparison::NotEqual,
         Test::Check(check) => {

@@ -1,12 +1,13 @@
 //! Any term of the condition language, evaluated for its value.
 
 use std::borrow::Cow;
+use std::ops::ControlFlow;
 
 use sqlparser::ast::{BinaryOperator, Expr};
 
 use super::term::Term;
 use super::tree::Text;
-use super::{ConditionError, Fields, compile, parse};
+use super::{Combination, ConditionError, Fields, compile, parse};
 use crate::number::Number;
 
 /// A compiled expression. Unlike a [`Condition`](super::Condition), it need not be true or false.
@@ -91,9 +92,27 @@ impl Expression {
             Term::Text(text) => text.evaluate(fields).map(|text| Value::Text(text.into())),
             Term::Computed(text) => text.evaluate(fields).map(Value::Text),
             Term::Number(number) => number.evaluate(fields).map(Value::Number),
-            Term::Test(test) => test.evaluate(fields).map(Value::Truth),
+            Term::Test(test) => test.decide(fields).map(Value::Truth),
         };
         value.unwrap_or(Value::Null)
+    }
+
+    /// Where it reads a list and is no test: visits its value for each item, with that item's address.
+    /// Gives whether there were few enough, or `None` if it has just one value.
+    pub fn each_value(
+        &self,
+        fields: &impl Fields,
+        mut visit: impl FnMut(Value<'_>, &str) -> ControlFlow<()>,
+    ) -> Option<bool> {
+        (fields.has_lists() && !matches!(self.term, Term::Test(_))).then_some(())?;
+        let (mut slots, mut has_items) = (Vec::new(), false);
+        self.term.reads(&mut |slot, _| slots.push(slot));
+        let is_whole = Combination::each(fields, &slots, &mut |combination| {
+            let Some(address) = combination.address() else { return ControlFlow::Break(()) };
+            has_items = true;
+            visit(self.evaluate(combination), address)
+        });
+        has_items.then_some(is_whole)
     }
 
     /// For a record of which it is null: whether that is as empty text is, which `= ''` tells from null.

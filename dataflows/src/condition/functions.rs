@@ -68,8 +68,15 @@ static FUNCTIONS: &[Function] = &[
         example: "email",
         build: |call| Ok(Term::Computed(Computed::Lower(call.text()?.into()))),
     },
+    Function {
+        name: "normalize",
+        arity: 1..=1,
+        example: "name",
+        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), |text| Some(normalize(text))))),
+    },
     Function { name: "number", arity: 2..=2, example: "amount, ','", build: number },
     Function { name: "regexp_extract", arity: 3..=3, example: "line, 'user=([a-z]+)', 1", build: regexp_extract },
+    Function { name: "replace", arity: 3..=3, example: "iban, ' ', ''", build: replace },
     Function {
         name: "seconds_between",
         arity: 2..=2,
@@ -249,6 +256,19 @@ fn number(call: &mut Call<'_>) -> Result<Term> {
 
 fn paired(call: &mut Call<'_>, pairs: Pairs) -> Result<Term> {
     Ok(Term::Computed(Computed::Paired(call.text()?.into(), pairs, call.constant("a key")?)))
+}
+
+/// The text in Unicode's form NFKC, in which composed, decomposed and full-width spellings are one.
+pub fn normalize(text: &str) -> String {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfkc().normalize(text).into_owned()
+}
+
+fn replace(call: &mut Call<'_>) -> Result<Term> {
+    let (text, old) = (call.text()?, call.constant("text")?);
+    if old.is_empty() {
+        return Err(call.must_be("text that is not empty"));
+    }
+    Ok(Term::Computed(Computed::Replace(text.into(), [old, call.constant("text")?].into())))
 }
 
 fn regexp_extract(call: &mut Call<'_>) -> Result<Term> {

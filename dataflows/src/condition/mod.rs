@@ -19,6 +19,7 @@ mod fraction;
 mod function_tests;
 mod functions;
 mod like;
+mod lists;
 mod pairs;
 mod parse;
 mod reads;
@@ -30,6 +31,9 @@ mod tree;
 
 pub use exclusion::Exclusion;
 pub use expression::{Expression, Value};
+pub use functions::normalize;
+pub(crate) use lists::MAX_COMBINATIONS;
+pub use lists::{Combination, Item};
 pub use pairs::Pairs;
 pub use reads::NumberUse;
 
@@ -57,6 +61,21 @@ pub trait Fields {
 
     /// Hears of text that was wanted as a number and is none. It is the field's, or was computed from it.
     fn not_a_number(&self, _slot: usize, _text: &str) {}
+
+    /// Whether a field without text is not null all the same, as an object or a list that is not empty.
+    fn is_filled(&self, _slot: usize) -> bool {
+        false
+    }
+
+    /// False only if no field is a list.
+    fn has_lists(&self) -> bool {
+        false
+    }
+
+    /// The items of a field that is a list.
+    fn items(&self, _slot: usize) -> Option<Vec<Item<'_>>> {
+        None
+    }
 }
 
 /// A compiled condition.
@@ -95,13 +114,13 @@ impl Condition {
     /// Whether the condition is true, rather than false or null. Only functions and huge integers make it allocate.
     #[inline]
     pub fn holds(&self, fields: &impl Fields) -> bool {
-        self.test.evaluate(fields) == Some(true)
+        self.test.decide(fields) == Some(true)
     }
 
     /// Whether the condition is true or false; `None` if it is null.
     #[inline]
     pub fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
-        self.test.evaluate(fields)
+        self.test.decide(fields)
     }
 
     /// For a record of which the condition is null: the fields to blame, if nothing else keeps it from holding.

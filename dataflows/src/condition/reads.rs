@@ -1,6 +1,7 @@
 //! Which fields a tree reads, and whether as numbers.
 
 use super::computed::{Check, Computed, Measure};
+use super::term::Term;
 use super::tree::{Numeric, Test, Text};
 
 /// How a field comes to be read as a number.
@@ -14,12 +15,25 @@ pub enum NumberUse {
 
 type Visit<'a> = &'a mut dyn FnMut(usize, Option<NumberUse>);
 
+impl Term {
+    pub(super) fn reads(&self, visit: Visit<'_>) {
+        match self {
+            Self::Null => {}
+            Self::Text(text) => text.reads(visit),
+            Self::Computed(text) => text.reads(visit),
+            Self::Number(number) => number.reads(visit),
+            Self::Test(test) => test.reads(visit),
+        }
+    }
+}
+
 impl Test {
     pub(super) fn reads(&self, visit: Visit<'_>) {
         match self {
             Self::Constant(_) => {}
             Self::Not(test) => test.reads(visit),
             Self::All(tests) | Self::Any(tests) => tests.iter().for_each(|test| test.reads(visit)),
+            Self::Between(bounds) => bounds.iter().for_each(|test| test.reads(visit)),
             Self::IsEmpty(slot) | Self::FieldEquals(slot, _) => visit(*slot, None),
             Self::Flag(text) | Self::TextIsNull(text) | Self::InTexts(text, _) | Self::Like(text, _) => {
                 text.reads(visit)
@@ -71,6 +85,7 @@ impl Computed {
             Self::Lower(text)
             | Self::Upper(text)
             | Self::Trim(text)
+            | Self::Replace(text, _)
             | Self::Extract(text, ..)
             | Self::Paired(text, ..)
             | Self::Converted(text, _) => text.reads(visit),

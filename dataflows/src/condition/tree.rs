@@ -17,6 +17,8 @@ pub(super) enum Test {
     Not(Box<Test>),
     All(Vec<Test>),
     Any(Vec<Test>),
+    /// Unlike two tests that `AND` joins, both bounds are about the same item of a list.
+    Between(Box<[Test; 2]>),
     TextIsNull(Text),
     NumberIsNull(Numeric),
     /// `= ''`, the one test that tells empty text from null.
@@ -132,6 +134,8 @@ impl Test {
             Self::Not(test) => !test.evaluate(fields)?,
             Self::All(tests) => !any_is(false, tests, fields)?,
             Self::Any(tests) => any_is(true, tests, fields)?,
+            Self::Between(bounds) => !any_is(false, &bounds[..], fields)?,
+            Self::TextIsNull(Text::Field(slot)) => fields.text(*slot).is_none() && !fields.is_filled(*slot),
             Self::TextIsNull(text) => text.evaluate(fields).is_none(),
             Self::NumberIsNull(number) => number.evaluate(fields).is_none(),
             Self::IsEmpty(slot) => {
@@ -188,7 +192,7 @@ impl Numeric {
         match self {
             Self::Constant(number) => number.clone(),
             Self::Field(slot) => fields.number(*slot),
-            Self::Truth(test) => Some(i64::from(test.evaluate(fields)?).into()),
+            Self::Truth(test) => Some(i64::from(test.decide(fields)?).into()),
             Self::Arithmetic(..) => self.fraction(fields)?.into_number(),
             Self::Measure(measure) => measure.evaluate(fields),
         }

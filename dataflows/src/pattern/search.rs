@@ -1,12 +1,13 @@
 //! How the engine looks for a pattern's matches: which events an attempt reads, where it tries several, and its limits.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Overlap, Pattern, Progress, Slot, View};
-use crate::condition::{Expression, Value};
+use crate::condition::{Expression, MAX_COMBINATIONS, Value};
 use crate::event::{Column, Event, Roles};
 use crate::number::Number;
 
@@ -106,7 +107,7 @@ impl Search {
             match self.join(role) {
                 Some(Join { slots, earlier, .. }) => {
                     let view = View { slots, progress: Some(progress), event: None };
-                    lanes.extend(self.key(role, earlier, &view).map(Lane::Key));
+                    lanes.extend(self.keys_of(role, earlier, &view).into_iter().map(Lane::Key));
                 }
                 None => whole = whole.with(role),
             }
@@ -119,9 +120,9 @@ impl Search {
     pub fn keys(&self, event: &Event) -> SmallVec<[u64; 2]> {
         let own_key = |role| {
             let Join { slots, own, .. } = self.join(role)?;
-            self.key(role, own, &View { slots, progress: None, event: Some(event) })
+            Some(self.keys_of(role, own, &View { slots, progress: None, event: Some(event) }))
         };
-        let mut keys: SmallVec<_> = event.roles.iter().filter_map(own_key).collect();
+        let mut keys: SmallVec<_> = event.roles.iter().filter_map(own_key).flatten().collect();
         if self.patience.is_some() && event.roles.contains(0) {
             let progress = Progress::start(event);
             let rivals = self.lanes(&progress).into_iter().map(|lane| Self::rivals(&progress, lane));
@@ -152,7 +153,7 @@ impl Search {
         let mut hasher = self.hasher.build_hasher();
         progress.taken().hash(&mut hasher);
         for recall in self.recalls.iter().filter(|recall| progress.taken() < recall.until) {
-            progress.last(recall.role).and_then(|event| event.get(recall.column)).hash(&mut hasher);
+            progress.last(recall.role).map(|event| event.bytes(recall.column)).hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -161,20 +162,33 @@ impl Search {
         self.joins.get(role)?.as_ref()
     }
 
-    /// `None` if a side is null, and so equals nothing. `7` and `7.0` have one key, as they are equal.
-    fn key(&self, role: usize, sides: &[Expression], view: &View<'_>) -> Option<u64> {
-        let mut hasher = self.hasher.build_hasher();
-        role.hash(&mut hasher);
+    /// There is none if a side is null, and so equals nothing, and one for each item of a list.
+    fn keys_of(&self, role: usize, sides: &[Expression], view: &View<'_>) -> SmallVec<[u64; 2]> {
+        let mut keys: SmallVec<[_; 2]> = smallvec![role as u64];
         for side in sides {
-            match side.evaluate(view) {
-                Value::Text(text) => match Number::read(&text) {
-                    Some(number) => number.to_string().hash(&mut hasher),
-                    None => text.hash(&mut hasher),
-                },
-                Value::Number(number) => number.to_string().hash(&mut hasher),
-                Value::Null | Value::Truth(_) => return None,
-            }
+            let mut values = SmallVec::<[_; 2]>::new();
+            let listed = side.each_value(view, |value, _| {
+                values.extend(self.hash(value));
+                ControlFlow::Continue(())
+            });
+            values.extend(listed.is_none().then(|| self.hash(side.evaluate(view))).flatten());
+            values.sort_unstable();
+            values.dedup();
+            let pairs = keys.iter().flat_map(|key| values.iter().map(move |value| (key, value)));
+            keys = pairs.take(MAX_COMBINATIONS).map(|pair| self.hasher.hash_one(pair)).collect();
         }
-        Some(hasher.finish())
+        keys
+    }
+
+    /// `7` and `7.0` have one hash, as they are equal.
+    fn hash(&self, value: Value<'_>) -> Option<u64> {
+        Some(match value {
+            Value::Text(text) => match Number::read(&text) {
+                Some(number) => self.hasher.hash_one(number.to_string()),
+                None => self.hasher.hash_one(text),
+            },
+            Value::Number(number) => self.hasher.hash_one(number.to_string()),
+            Value::Null | Value::Truth(_) => return None,
+        })
     }
 }

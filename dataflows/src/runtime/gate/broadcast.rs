@@ -72,7 +72,7 @@ impl<M: Module> Companion<M> for Broadcasts<M::Summary> {
             self.receive(event);
             return true;
         }
-        let named = sources.iter().filter_map(|it| Some((it.source, Key::from(event.get(it.matches)?))));
+        let named = sources.iter().flat_map(|it| event.items(it.matches).map(|key| (it.source, Key::from(key))));
         for link in named.filter(|_| event.roles().contains(0)) {
             let entity = Key::from(event.entity_text());
             self.mentioned.entry(entity.clone()).or_default().insert(link.clone());

@@ -1,34 +1,38 @@
 //! One event's lookups: which rows it reads, and the columns and roles that it has once they are read.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::RowName;
 use super::history::History;
-use crate::condition::Fields;
+use crate::condition::{Fields, Item};
 use crate::event::{Column, Position};
+use crate::list::{self, is_list};
 use crate::packed::{self, Packed, Sign, push_event, push_text};
 use crate::runtime::sides::{Lookup, Sides};
 use crate::runtime::spill::Table;
 
-fn row_name(sides: &Sides, index: usize, event: Packed<'_>) -> Option<RowName> {
-    let key = sides.lookups[index].matches.map_or(Some(event.entity_text()), |column| event.get(column))?;
-    Some((index as u8, key.into()))
+/// There are several where the event's key is a list.
+fn row_names(sides: &Sides, index: usize, event: Packed<'_>) -> SmallVec<[RowName; 1]> {
+    match sides.lookups[index].matches {
+        Some(column) => event.items(column).map(|key| (index as u8, key.into())).collect(),
+        None => smallvec![(index as u8, event.entity_text().into())],
+    }
 }
 
 /// The rows that the event's roles read, whether or not they exist.
 pub(super) fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 2]> {
     let is_read = |index: &usize| sides.fills.iter().any(|it| it.lookup == *index && it.roles.meets(event.roles()));
-    (0..sides.lookups.len()).filter(is_read).filter_map(|index| row_name(sides, index, event)).collect()
+    (0..sides.lookups.len()).filter(is_read).flat_map(|index| row_names(sides, index, event)).collect()
 }
 
 /// Appends the event with its columns filled and its roles decided, unless it plays none.
 pub(super) fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
     let position = event.position();
-    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_name(sides, index, event)).collect();
+    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_names(sides, index, event)).collect();
     histories.bring(names.iter().flatten());
     let row = |(index, lookup): (usize, &Lookup)| {
         let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
-        histories.peek(names[index].as_ref()?)?.row_at(position.time, itself, lookup.ttl)
+        names[index].iter().find_map(|name| histories.peek(name)?.row_at(position.time, itself, lookup.ttl))
     };
     let rows: SmallVec<[_; 2]> = sides.lookups.iter().enumerate().map(row).collect();
     let mut cells: SmallVec<[&[u8]; 16]> = packed::texts(event.cells()).collect();
@@ -56,8 +60,26 @@ struct Cells<'a> {
     columns: &'a [Column],
 }
 
+impl Cells<'_> {
+    fn bytes(&self, slot: usize) -> &[u8] {
+        self.cells.get(self.columns[slot].0 + 1).copied().unwrap_or_default()
+    }
+}
+
 impl Fields for Cells<'_> {
+    fn is_filled(&self, slot: usize) -> bool {
+        is_list(self.bytes(slot))
+    }
+
+    fn has_lists(&self) -> bool {
+        self.cells.iter().any(|cell| is_list(cell))
+    }
+
+    fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
+        list::items(self.bytes(slot))
+    }
+
     fn text(&self, slot: usize) -> Option<&str> {
-        str::from_utf8(self.cells.get(self.columns[slot].0 + 1)?).ok().filter(|text| !text.is_empty())
+        str::from_utf8(self.bytes(slot)).ok().filter(|text| !text.is_empty())
     }
 }

@@ -16,6 +16,7 @@ type Place = [u64; 2];
 /// Keeps the order of positions. Those beyond its range fall together, which only makes spans wider.
 fn number(Position { time, source, tie, partition, offset }: Position) -> u128 {
     let time = (i128::from(time) + (1 << 62)).clamp(0, i64::MAX.into()) as u128;
+    let offset = crate::Offset::of(offset).offset;
     let record = match tie == Tie::NONE {
         true => (u128::from(partition) << 40 | u128::from(offset.min((1 << 40) - 1))).min((1 << 55) - 1),
         false => 1 << 55 | u128::from(tie.leading_bits() >> 9),
