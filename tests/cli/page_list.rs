@@ -62,19 +62,14 @@ fn pages_and_filters_are_in_the_address_and_back_undoes_each() {
     eventually("the entity", || browser.address().ends_with("?entity=c&status=final"));
     browser.type_in("#entity", "2");
     lists(&browser, "c", 20..30);
-    for (field, value) in [("from", "1970-01-01T00:22"), ("to", "1970-01-01T00:25")] {
-        // What must be typed into such a field depends on the browser's language.
-        browser.click(&format!("#{field}"));
-        browser.run(&format!(
-            "const it = document.getElementById('{field}'); it.value = '{value}'; it.dispatchEvent(new Event('input'))"
-        ));
-        eventually(field, || browser.address().contains(&format!("&{field}=")));
-    }
+    browser.type_in("#from", "1970-01-01 00:22\n");
+    lists(&browser, "c", 22..30);
+    browser.type_in("#to", "1970-01-01T01:25+01:00\n");
     lists(&browser, "c", 22..25);
     let values = "return [...document.querySelectorAll('#filters input, #filters select')].map(it => it.value)";
     browser.reload();
     lists(&browser, "c", 22..25);
-    assert_eq!(browser.run(values), json!(["", "final", "c2", "1970-01-01T00:22", "1970-01-01T00:25"]));
+    assert_eq!(browser.run(values), json!(["", "final", "c2", "1970-01-01 00:22", "1970-01-01T01:25+01:00"]));
     browser.photograph("filters");
     for minutes in [22..30, 20..30, 34..59, 59..60, 10..35] {
         browser.back();

@@ -13,6 +13,7 @@ const COLUMNS = ["Entity", "Scope", "Window", "Status", "#Version", "#Confidence
 
 const form = find("filters", HTMLFormElement);
 const rows = find("correlations", HTMLElement);
+const entity = find("entity", HTMLInputElement);
 const resume = find("resume", HTMLButtonElement);
 const fields = FILTERS.map((name) => /** @type {HTMLInputElement | HTMLSelectElement} */ (find(name, HTMLElement)));
 
@@ -120,19 +121,9 @@ function fillIn() {
     const value = given.get(field.id) ?? "";
     if (field instanceof HTMLSelectElement && ![...field.options].some((option) => option.value === value))
       field.add(new Option(plain(value), value));
-    const shown = field.type === "datetime-local" ? asLocal(value) : value;
-    if (field.value !== shown) field.value = shown;
+    field.value = value;
   }
   find("clear", HTMLButtonElement).disabled = given.size === 0;
-}
-
-/**
- * A time from the address, as a field without a zone takes it. Both are UTC unless the address says otherwise.
- * @param {string} text
- */
-function asLocal(text) {
-  const at = new Date(/[T ][\d:.]+$/.test(text) ? `${text.replace(" ", "T")}Z` : text);
-  return Number.isNaN(at.getTime()) ? "" : at.toISOString().replace(/(:00)?\.\d+Z$/, "");
 }
 
 let typing = 0;
@@ -142,38 +133,30 @@ let isOwnMove = false;
 
 /** @param {HTMLInputElement | HTMLSelectElement} field */
 function apply(field) {
-  const value = field.type === "datetime-local" && field.value !== "" ? `${field.value}Z` : field.value;
+  const value = field === entity ? field.value : field.value.trim();
   if (value === (query().get(field.id) ?? "")) return;
   isOwnMove = true;
   go(addressOf(query({ [field.id]: value, before: "" })) + location.hash, typedIn === field);
-  [isOwnMove, typedIn] = [false, field instanceof HTMLInputElement ? field : null];
+  [isOwnMove, typedIn] = [false, field === entity ? field : null];
   find("clear", HTMLButtonElement).disabled = query().size === 0;
 }
 
-for (const field of fields) {
-  if (field instanceof HTMLSelectElement) {
-    field.addEventListener("change", () => apply(field));
-    continue;
-  }
-  field.addEventListener("input", () => {
-    clearTimeout(typing);
-    typing = setTimeout(() => {
-      typing = 0;
-      apply(field);
-    }, TYPING_MS);
-  });
-  field.addEventListener("blur", () => {
-    clearTimeout(typing);
-    if (typing !== 0) apply(field);
-    [typing, typedIn] = [0, null];
-  });
-}
+// Half a time is another time or none, so only the entity is applied while it is typed.
+for (const field of fields) field.addEventListener("change", () => apply(field));
+for (const field of fields) field.addEventListener("input", () => field.value === "" && apply(field));
+entity.addEventListener("input", () => {
+  clearTimeout(typing);
+  typing = setTimeout(() => apply(entity), TYPING_MS);
+});
+entity.addEventListener("blur", () => {
+  typedIn = null;
+});
 form.addEventListener("submit", (event) => event.preventDefault());
 find("clear", HTMLButtonElement).addEventListener("click", () => go(location.pathname));
 addEventListener("popstate", () => {
   if (isOwnMove) return;
   clearTimeout(typing);
-  [typing, typedIn] = [0, null];
+  typedIn = null;
   fillIn();
 });
 
