@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use crate::{DerivedField, TimeParser};
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::{DerivedField, Pattern, TimeParser};
 
 /// The usual value of [`Layout::max_record_bytes`]: 1 MiB.
 pub const DEFAULT_MAX_RECORD_BYTES: usize = 1 << 20;
@@ -16,11 +18,22 @@ pub enum Format {
     Csv,
     /// One Debezium change a record, as JSON. See [`Row::change`](crate::Row::change).
     Debezium,
+    /// One line of syslog a record.
+    Syslog,
+    /// A container's log, as Kubernetes keeps it.
+    Cri,
+    /// One line a record, cut by [`Layout::pattern`].
+    Text,
     /// For each file, what [`Format::of_path`] says. Messages are JSON.
     ByExtension,
 }
 
 impl Format {
+    /// Whether records are lines of a log, with no header and no JSON around their fields.
+    pub fn is_lines(self) -> bool {
+        matches!(self, Self::Syslog | Self::Cri | Self::Text)
+    }
+
     /// CSV for `.csv` and `.tsv`, in any letter case and also before a rotation's number or date and before `.gz` or
     /// `.zst`; JSON for all else.
     pub fn of_path(path: &Path) -> Self {
@@ -36,6 +49,10 @@ impl Format {
 pub struct Layout {
     /// How records are written.
     pub format: Format,
+    /// What text without a byte-order mark is in.
+    pub encoding: &'static Encoding,
+    /// For [`Format::Text`]. Without one, a line is the field `message`.
+    pub pattern: Option<Pattern>,
     /// The wanted fields. A field's *slot* is its index here.
     pub fields: Vec<String>,
     /// CSV cells and JSON strings that mean null.
@@ -55,17 +72,16 @@ pub struct Layout {
 impl Layout {
     /// A layout with these fields, and the usual values for all else.
     pub fn new(format: Format, fields: Vec<String>) -> Self {
-        let (nulls, records, derived, time) = Default::default();
-        Self {
-            format,
-            fields,
-            nulls,
-            records,
-            max_record_bytes: DEFAULT_MAX_RECORD_BYTES,
-            derived,
-            time,
-            old_rows: false,
-        }
+        let (pattern, nulls, records, derived, time) = Default::default();
+        let (encoding, max_record_bytes) = (UTF_8, DEFAULT_MAX_RECORD_BYTES);
+        Self { format, encoding, pattern, fields, nulls, records, max_record_bytes, derived, time, old_rows: false }
+    }
+
+    /// For its records once they have been written as JSON objects, as for a canonical topic or a retry.
+    #[must_use]
+    pub fn of_objects(&self) -> Self {
+        let format = if self.format.is_lines() { Format::Json } else { self.format };
+        Self { format, encoding: UTF_8, ..self.clone() }
     }
 
     /// The names by which a record is told from its wrapper: those in the slots of its `time`, unless that is derived

@@ -165,7 +165,7 @@ impl Feeder {
             _ if self.fed.would_repeat(entry) => Err("that other scopes have counted"),
             Some(row) => Ok(row.clone()?),
             None if rows::csv_files(source).count() > 0 && !bytes.starts_with(b"{") => Err("in no file any more"),
-            None => String::from_utf8(bytes).map_err(|_| "still malformed: the record is not UTF-8"),
+            None => Ok(rows::object(source, &bytes)?),
         }?;
         let retry = Retry::new(*id, entry, key.clone(), text);
         let block = decode(&self.plan, extractor, vec![(0, retry.clone())]);

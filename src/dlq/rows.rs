@@ -1,4 +1,4 @@
-//! Turns CSV rows that were set aside into JSON objects.
+//! Turns CSV rows and log lines that were set aside into JSON objects.
 //!
 //! A row means nothing without its file's header and dialect, and an entry does not name its file. So the row is looked
 //! for, with its very bytes, in each of the source's CSV files and those that were rotated from them. One at its offset
@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use corrflow_connectors::{FileReader, Format};
+use corrflow_connectors::{FileReader, Format, MessageDecoder, Transcriber, mended_json};
 
 use super::entry::Entry;
 use crate::error::Result;
@@ -18,6 +18,22 @@ const CHUNK_BYTES: usize = 1 << 20;
 
 /// By offset and bytes: the object, or why there is none.
 pub(super) type Rows = HashMap<(u64, Vec<u8>), Result<String, String>>;
+
+/// A record that needs no header, as an object.
+pub(super) fn object(source: &Source, raw: &[u8]) -> Result<String, String> {
+    // A file in any other encoding was UTF-8 before it was cut into records.
+    let mut layout = source.layout.clone();
+    if source.topic.is_none() && !layout.encoding.is_single_byte() {
+        layout.encoding = layout.of_objects().encoding;
+    }
+    MessageDecoder::new(&layout).decode(raw, |row| row.map(drop)).map_err(|flaw| format!("still malformed: {flaw}"))?;
+    let mut object = Vec::new();
+    match Transcriber::of(&layout) {
+        Some(transcriber) => transcriber.write_object(raw, &mut object),
+        None => object.extend_from_slice(raw),
+    }
+    Ok(mended_json(&object).into_owned())
+}
 
 pub(super) fn csv_files(source: &Source) -> impl Iterator<Item = &PathBuf> {
     source.files.iter().filter(|file| match source.layout.format {

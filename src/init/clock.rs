@@ -5,6 +5,7 @@ use corrflow_dataflows::{Duration, Time};
 use jiff::tz::TimeZone;
 
 use super::sample::{Column, Sample};
+use super::year;
 use crate::output::round_up;
 
 const TIME_WORDS: &str = "time timestamp ts t at date datetime when occurred happened epoch";
@@ -26,6 +27,8 @@ pub(super) struct Clock {
     /// All that hold times.
     pub columns: Vec<usize>,
     pub has_zone: bool,
+    /// Of the first record, if times have none.
+    pub year: Option<i16>,
     /// How far each record is behind the newest before it, in order of size.
     lags: Vec<Time>,
 }
@@ -44,15 +47,25 @@ fn texts(sample: &Sample, columns: &[usize]) -> impl Iterator<Item = Option<Stri
 }
 
 fn parse(texts: impl Iterator<Item = Option<String>>, format: &str) -> Vec<Option<Time>> {
-    let parser = TimeParser::new(format, TimeZone::UTC).ok();
-    texts.map(|text| parser.as_ref()?.parse(&text?)).collect()
+    dated(texts, format, TimeZone::UTC, jiff::Timestamp::now().as_microsecond()).0
+}
+
+/// See [`year::place`].
+fn dated(
+    texts: impl Iterator<Item = Option<String>>,
+    format: &str,
+    zone: TimeZone,
+    written: Time,
+) -> (Vec<Option<Time>>, Option<i16>) {
+    let Ok(parser) = TimeParser::new(format, zone) else { return (texts.map(|_| None).collect(), None) };
+    year::place(&texts.map(|text| parser.read(&text?)).collect::<Vec<_>>(), &parser, written)
 }
 
 fn patterns() -> impl Iterator<Item = String> {
     let dates =
         ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d-%b-%y", "%Y%m%d"];
     let times = ["", " %H:%M", " %H:%M:%S%.f", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S%.f %z"];
-    let others = ["%Y%m%d%H%M%S", "%y%m%d %H%M%S", "%b %d %H:%M:%S"].map(str::to_owned);
+    let others = ["%Y%m%d%H%M%S", "%y%m%d %H%M%S"].map(str::to_owned);
     dates.into_iter().flat_map(move |date| times.map(|time| format!("{date}{time}"))).chain(others)
 }
 
@@ -120,18 +133,17 @@ impl Clock {
                 return Err(Trouble::Ambiguous(example, [one.clone(), other.clone()]));
             }
         };
-        let times = parse(texts(sample, &time), &format);
+        let modified = sample.file.metadata().and_then(|metadata| metadata.modified()).ok();
+        let written = modified.and_then(|at| at.try_into().ok()).unwrap_or_else(jiff::Timestamp::now).as_microsecond();
+        let (times, year) = dated(texts(sample, &time), &format, TimeZone::UTC, written);
         let read = |column: usize| parse(texts(sample, &[column]), &format);
         let others = found.iter().map(|(_, columns)| columns[0]).filter(|column| !time.contains(column));
         let arrival = others.into_iter().find(|at| is_arrival(&sample.columns[*at], &read(*at), &times));
-        let elsewhere = TimeParser::new(&format, TimeZone::fixed(jiff::tz::offset(1))).ok();
-        let has_zone = texts(sample, &time)
-            .zip(&times)
-            .take(TRIED)
-            .all(|(text, time)| text.zip(elsewhere.as_ref()).is_none_or(|(text, parser)| parser.parse(&text) == *time));
+        let first = |zone| dated(texts(sample, &time).take(TRIED), &format, zone, written).0;
+        let has_zone = first(TimeZone::UTC) == first(TimeZone::fixed(jiff::tz::offset(1)));
         let columns = found.into_iter().flat_map(|(_, columns)| columns).chain(time.clone()).collect();
         let lags = lags(&times, arrival.map(read).as_deref());
-        Ok(Self { time, format, times, arrival, columns, has_zone, lags })
+        Ok(Self { time, format, times, arrival, columns, has_zone, year, lags })
     }
 
     /// Takes in another partition of the same source.

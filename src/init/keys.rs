@@ -60,6 +60,8 @@ fn is_event_id(sample: &Sample, clock: &Clock, index: usize) -> bool {
     };
     column.is_named(ID_WORDS)
         && !column.is_named(ENTITY_WORDS)
+        // Zeek's addresses and ports.
+        && !column.name.starts_with("id.")
         && (0..sample.records)
             .filter(|row| clock.times[*row].is_some())
             .all(|row| column.cells[row].as_ref().is_some_and(|id| is_copy(*firsts.entry(id).or_insert(row), row)))
@@ -76,6 +78,7 @@ fn entity_score(column: &Column, records: usize) -> Option<i64> {
     let points = [
         (column.is_named(ENTITY_WORDS), 20),
         (column.is_named(ID_WORDS), 10),
+        (column.is_address(), 20),
         (values < filled, 10),
         (values == filled && filled > 50, -30),
         (values == 1, -8),

@@ -1,16 +1,19 @@
 //! `corrflow init`: a first pipeline, guessed from sample data.
 
 mod clock;
+mod formats;
 mod keys;
+mod message;
 mod render;
 mod sample;
 mod starter;
+mod year;
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::TimeParser;
+use corrflow_connectors::{Encoding, Layout, TimeParser};
 
 use crate::cli::print;
 use crate::error::{Error, Result};
@@ -25,7 +28,7 @@ const MAX_NAME_CHARS: usize = 60;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Files of JSON or CSV records, compressed or not; those with the same fields become one source
+    /// Files of JSON or CSV records or logs, compressed or not; those with the same fields become one source
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// The pipeline file to write
@@ -43,6 +46,9 @@ pub(crate) struct Arguments {
     /// The field that names the entity, in each file that has it; may be repeated [default: guessed]
     #[arg(long, value_name = "FIELD")]
     entity: Vec<String>,
+    /// What files without a byte-order mark are in, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = pipeline::encoding_named)]
+    encoding: Option<&'static Encoding>,
 }
 
 /// Some files with the same fields.
@@ -105,7 +111,7 @@ impl Arguments {
                 .map_err(|why| Error::Usage(format!("--time-format: {why}")))?;
         }
         let files = self.files.iter().enumerate().filter(|(index, file)| !self.files[..*index].contains(file));
-        let samples: Vec<_> = files.map(|(_, file)| Sample::read(file)).collect::<Result<_>>()?;
+        let samples: Vec<_> = files.map(|(_, file)| formats::sample(file, self.encoding)).collect::<Result<_>>()?;
         let fields: Vec<_> = samples.iter().flat_map(|it| &it.columns).map(|column| column.name.clone()).collect();
         if let Some(name) = self.time.iter().chain(&self.entity).find(|name| !fields.contains(name)) {
             return Err(Error::Usage(format!(
@@ -183,9 +189,11 @@ impl Arguments {
 impl Source {
     fn takes(&self, sample: &Sample, clock: &Clock) -> bool {
         let names = |sample: &Sample| sample.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
-        let reading = |clock: &Clock| (clock.time.clone(), clock.format.clone(), clock.arrival);
-        (names(&self.sample), self.sample.format, reading(&self.clock))
-            == (names(sample), sample.format, reading(clock))
+        let reading = |clock: &Clock| (clock.time.clone(), clock.format.clone(), clock.arrival, clock.year);
+        let (own, other) = (&self.sample.layout, &sample.layout);
+        let pattern = |layout: &Layout| layout.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
+        (names(&self.sample), own.format, &own.records, pattern(own), reading(&self.clock))
+            == (names(sample), other.format, &other.records, pattern(other), reading(clock))
     }
 
     fn join(&mut self, sample: Sample, clock: Clock, entity: Option<usize>) {

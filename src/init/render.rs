@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use corrflow_connectors::Format;
+use corrflow_connectors::{Format, Layout};
 use corrflow_dataflows::Duration;
 
 use super::sample::Column;
@@ -75,7 +75,10 @@ pub(super) fn pipeline(name: &str, sources: &[Source], paths: &[Vec<String>], st
     }
     starters.iter().for_each(|starter| write_scope(&mut page, sources, starter, &class(starter)));
     page.line("", "");
-    page.line("", "To run on Kafka, give each source a `topic` of JSON records and an `idle_timeout`, and add:");
+    page.line(
+        "",
+        "To run on Kafka, give each source a `topic` of JSON records or log lines and an `idle_timeout`, and add:",
+    );
     page.line("", "[kafka]");
     page.line("", "brokers = \"127.0.0.1:9092\"");
     page.line(
@@ -98,11 +101,9 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
         String::new()
     };
     page.line(format!("path = {}", one_or_list(&paths.iter().map(String::as_str).collect::<Vec<_>>())), read + &flawed);
-    if paths.iter().any(|path| Format::of_path(Path::new(path)) != sample.format) {
-        page.line(format!("format = {}", quoted(if sample.format == Format::Csv { "csv" } else { "json" })), "");
-    }
+    write_layout(page, &sample.layout, paths);
     if !sample.nulls.is_empty() {
-        page.line(format!("nulls = {}", list(sample.nulls.iter().map(String::as_str))), "cells that mean no value");
+        page.line(format!("nulls = {}", list(sample.nulls.iter().map(String::as_str))), "what stands for no value");
     }
     let time: Vec<_> = clock.time.iter().map(|column| field(*column)).collect();
     let others = clock.columns.iter().filter(|it| !clock.time.contains(it) && clock.arrival != Some(**it));
@@ -110,6 +111,9 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
     page.line(format!("time = {}", one_or_list(&time)), format!("when it happened{others}"));
     if clock.format != "auto" {
         page.line(format!("time_format = {}", quoted(&clock.format)), "");
+    }
+    if let Some(year) = clock.year {
+        page.line(format!("year = {year}"), "of the first record, as times have none; by when the file was written");
     }
     if !clock.has_zone {
         page.line("time_zone = \"UTC\"", "the times name no zone; if they are local, write theirs");
@@ -132,8 +136,11 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
             quoted(field(*other))
         ));
     }
+    for (name, formula) in sample.columns.iter().filter_map(|it| Some((&it.name, it.formula.as_ref()?))) {
+        page.line(format!("derive.{name} = {}", quoted(formula)), "");
+    }
     if key.is_none() {
-        page.line(format!("derive = {{ {ALL} = \"'all'\" }}"), "no field looks like a key, so all events share one");
+        page.line(format!("derive.{ALL} = \"'all'\""), "no field looks like a key, so all events share one");
     }
     page.line(format!("entities = {{ {} }}", entities.join(", ")), "whom or what an event is about");
     let (behind, worst) = (counted(clock.out_of_order() as u64, "record"), clock.worst_lag());
@@ -145,6 +152,21 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
         Some(skew) => {
             page.line(format!("max_skew = \"{skew}\""), format!("covers 99%; {behind} out of order, by up to {worst}"))
         }
+    }
+}
+
+fn write_layout(page: &mut Page, layout: &Layout, paths: &[String]) {
+    if paths.iter().any(|path| Format::of_path(Path::new(path)) != layout.format) {
+        page.line(format!("format = {}", quoted(&format!("{:?}", layout.format).to_lowercase())), "");
+    }
+    if let Some(pattern) = &layout.pattern {
+        page.line(format!("pattern = '{}'", pattern.as_str()), "");
+    }
+    if let Some(field) = &layout.records {
+        page.line(format!("records = {}", quoted(field)), "the array that holds the events");
+    }
+    if layout.encoding.name() != "UTF-8" {
+        page.line(format!("encoding = {}", quoted(layout.encoding.name())), "");
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::{Chunk, FileError, FileReader, Format, Layout};
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::text::warn;
 
 const MAX_RECORDS: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;
@@ -20,14 +20,19 @@ pub(super) struct Column {
     pub name: String,
     /// One for each record that is not malformed.
     pub cells: Vec<Option<String>>,
+    /// If it is derived.
+    pub formula: Option<String>,
 }
 
 pub(super) struct Sample {
     pub file: PathBuf,
-    pub format: Format,
+    /// Without fields.
+    pub layout: Layout,
     pub columns: Vec<Column>,
     pub records: usize,
     pub malformed: usize,
+    /// Those of them that are not UTF-8.
+    pub undecodable: usize,
     /// The cells that were taken for null.
     pub nulls: Vec<String>,
     pub is_whole: bool,
@@ -54,6 +59,12 @@ impl Column {
         self.words().iter().any(|own| words.split_whitespace().any(|word| word == own))
     }
 
+    /// Whether it holds IP addresses, and nothing else but dashes.
+    pub fn is_address(&self) -> bool {
+        let mut values = self.values().filter(|value| *value != "-").peekable();
+        values.peek().is_some() && values.all(|value| value.parse::<std::net::IpAddr>().is_ok())
+    }
+
     /// A row of units, or an odd cell, does not make text of it.
     pub fn is_numeric(&self) -> bool {
         self.values().filter(|value| value.parse::<f64>().is_ok()).count() * 4 >= self.values().count() * 3
@@ -61,49 +72,38 @@ impl Column {
 }
 
 impl Sample {
-    /// The format that its name suggests is tried first.
-    pub fn read(file: &Path) -> Result<Self> {
-        if std::fs::metadata(file).is_ok_and(|it| !it.is_file()) {
-            return Err(Error::Usage(format!("{file:?} is not a regular file; name files of records")));
-        }
-        let usual = Format::of_path(file);
-        let mut flaws = [None, None];
-        for (format, flaw) in
-            [usual, if usual == Format::Csv { Format::Json } else { Format::Csv }].into_iter().zip(&mut flaws)
-        {
-            let found = Self::read_as(file, format, flaw).map_err(|cause| Error::Usage(cause.to_string()))?;
-            if let Some(sample) = found {
-                return Ok(sample);
-            }
-        }
-        let why = flaws[0].take().map_or(String::new(), |flaw| format!(" ({flaw})"));
-        Err(Error::Usage(format!(
-            "{file:?} has no records to learn from{why}; give JSON objects, or CSV with a header"
-        )))
-    }
-
-    fn read_as(file: &Path, format: Format, flaw: &mut Option<String>) -> Result<Option<Self>, FileError> {
+    /// `None` if it is not of that layout; `flaw` may then say why.
+    pub fn read_as(file: &Path, layout: Layout, flaw: &mut Option<String>) -> Result<Option<Self>, FileError> {
         // Below a title, the header is the first row under which the others make a table.
         let mut anchors = vec![Vec::new()];
-        if format == Format::Csv {
-            let rows = chunks(file, format, &[])?.next().transpose()?;
+        let is_table = layout.format == Format::Csv;
+        if is_table {
+            let rows = chunks(file, &layout, &[])?.next().transpose()?;
             rows.iter().for_each(|rows| rows.decode(|span, _| anchors.push(first_cells(rows.raw(span)))));
         }
         for anchor in anchors.iter().take(MAX_TITLE_ROWS) {
-            let names = match names(file, format, anchor, flaw) {
-                Err(FileError::MissingColumns { .. }) => continue,
+            let mut names = match names(file, &layout, anchor, flaw) {
+                Err(FileError::MissingColumns { .. } | FileError::RepeatedColumn { .. }) => continue,
                 names => names?,
             };
-            if names.len() > usize::from(format == Format::Csv) {
-                return Self::read_columns(file, format, names).map(Some);
+            while names.len() > usize::from(is_table) {
+                match Self::read_columns(file, layout.clone(), &names) {
+                    Err(FileError::RepeatedColumn { name, .. }) => {
+                        warn(format_args!("{file:?} has the column {name:?} twice, so it is left out; rename one"));
+                        names.retain(|other| *other != name);
+                    }
+                    sample => return sample.map(Some),
+                }
             }
         }
         Ok(None)
     }
 
-    fn read_columns(file: &Path, format: Format, names: Vec<String>) -> Result<Self, FileError> {
-        let mut columns: Vec<_> = names.iter().map(|name| Column { name: name.clone(), cells: Vec::new() }).collect();
-        let (mut chunks, mut records, mut malformed, mut bytes) = (chunks(file, format, &names)?, 0, 0, 0);
+    fn read_columns(file: &Path, layout: Layout, names: &[String]) -> Result<Self, FileError> {
+        let column = |name: &String| Column { name: name.clone(), cells: Vec::new(), formula: None };
+        let mut columns: Vec<_> = names.iter().map(column).collect();
+        let (mut chunks, [mut records, mut malformed, mut undecodable, mut bytes]) =
+            (chunks(file, &layout, names)?, [0; 4]);
         while records < MAX_RECORDS
             && bytes < MAX_BYTES
             && let Some(chunk) = chunks.next().transpose()?
@@ -117,24 +117,30 @@ impl Sample {
                         .for_each(|(slot, it)| it.cells.push(row.text(slot).map(str::to_owned)));
                     records += 1;
                 }
-                Err(_) => malformed += 1,
+                Err(flaw) => {
+                    (malformed, undecodable) = (malformed + 1, undecodable + usize::from(flaw.is_undecodable()))
+                }
             });
         }
-        let nulls: Vec<_> = NULLS.into_iter().filter(|null| format == Format::Csv && is_null(null, &columns)).collect();
+        let nulls = NULLS.into_iter().filter(|null| layout.format == Format::Csv && is_null(null, &columns));
+        // Web servers write a dash for no value, and Windows for no address.
+        let is_dashed = |column: &&Column| column.values().any(|value| value == "-");
+        let has_dashes = columns.iter().filter(is_dashed).any(|it| layout.format == Format::Text || it.is_address());
+        let nulls: Vec<_> = nulls.chain(has_dashes.then_some("-")).collect();
         for cell in columns.iter_mut().flat_map(|column| &mut column.cells) {
             cell.take_if(|text| nulls.contains(&text.as_str()));
         }
         let (nulls, is_whole) = (nulls.into_iter().map(str::to_owned).collect(), chunks.next().is_none());
-        Ok(Self { file: file.to_owned(), format, columns, records, malformed, nulls, is_whole })
+        Ok(Self { file: file.to_owned(), layout, columns, records, malformed, undecodable, nulls, is_whole })
     }
 }
 
 fn chunks(
     file: &Path,
-    format: Format,
+    layout: &Layout,
     fields: &[String],
 ) -> Result<impl Iterator<Item = Result<Chunk, FileError>> + use<>, FileError> {
-    let mut reader = FileReader::open(file, &Layout::new(format, fields.to_vec()), false)?;
+    let mut reader = FileReader::open(file, &Layout { fields: fields.to_vec(), ..layout.clone() }, false)?;
     Ok(std::iter::from_fn(move || reader.next_chunk(CHUNK_BYTES).transpose()))
 }
 
@@ -146,9 +152,9 @@ fn first_cells(row: &[u8]) -> Vec<String> {
 }
 
 /// The names of the fields that hold values. None, if most records are malformed or most columns have no name.
-fn names(file: &Path, format: Format, anchor: &[String], flaw: &mut Option<String>) -> Result<Vec<String>, FileError> {
+fn names(file: &Path, layout: &Layout, anchor: &[String], flaw: &mut Option<String>) -> Result<Vec<String>, FileError> {
     let (mut names, mut sound, mut flawed, mut text, mut widest) = (Vec::new(), 0, 0, Vec::new(), 0);
-    for chunk in chunks(file, format, anchor)?.take(NAMING_CHUNKS) {
+    for chunk in chunks(file, layout, anchor)?.take(NAMING_CHUNKS) {
         let chunk = chunk?;
         chunk.decode(|span, row| match row {
             Ok(_) => {
@@ -166,8 +172,10 @@ fn names(file: &Path, format: Format, anchor: &[String], flaw: &mut Option<Strin
             }
         });
     }
-    let is_title = format == Format::Csv && (flawed > sound || widest >= names.len());
-    Ok(if is_title || sound * 10 < flawed { Vec::new() } else { names })
+    let is_title = layout.format == Format::Csv && (flawed > sound || widest >= names.len());
+    // A log may be mostly stack traces.
+    let most_flawed = if layout.format.is_lines() { sound * 4 } else { sound * 10 };
+    Ok(if is_title || flawed > most_flawed { Vec::new() } else { names })
 }
 
 fn add_names(value: &Value, prefix: &str, names: &mut Vec<String>) {
@@ -176,6 +184,9 @@ fn add_names(value: &Value, prefix: &str, names: &mut Vec<String>) {
         match value {
             Value::Object(_) => add_names(value, &(name + "."), names),
             Value::Array(_) | Value::Null => {}
+            Value::String(text) if text.starts_with("{\"") && name == "message" => {
+                add_names(&serde_json::from_str(text).unwrap_or_default(), &(name + "."), names);
+            }
             _ if names.len() < MAX_COLUMNS && !names.contains(&name) => names.push(name),
             _ => {}
         }

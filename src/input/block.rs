@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use corrflow_connectors::{Chunk, RecordSpan};
+use corrflow_connectors::{Chunk, RecordSpan, Transcriber};
 use corrflow_dataflows::runtime::Relay;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
@@ -176,6 +176,8 @@ pub(crate) struct Decoded {
     pub entities: Vec<[Range<u32>; 2]>,
     /// For a source that is read from one: an entry for each record.
     pub relayed: Vec<Relayed>,
+    /// For messages that are not JSON in UTF-8.
+    pub transcriber: Option<Transcriber>,
     /// Each record's own partition, where that is not the one that it is read as.
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
@@ -236,9 +238,10 @@ impl Block {
 
     /// Appends a record that is not malformed as a JSON object.
     pub fn write_object(&self, index: usize, out: &mut Vec<u8>) {
-        match &self.raw {
-            Raw::File(chunk, spans) => chunk.write_object(spans[index], out),
-            Raw::Topic(_) => {
+        match (&self.raw, &self.decoded.transcriber) {
+            (Raw::File(chunk, spans), _) => chunk.write_object(spans[index], out),
+            (Raw::Topic(_), Some(transcriber)) => transcriber.write_object(self.text(index), out),
+            (Raw::Topic(_), None) => {
                 let text = self.text(index);
                 out.extend_from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii());
             }

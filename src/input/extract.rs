@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_connectors::{Change, Chunk, MessageDecoder};
+use corrflow_connectors::{Change, Chunk, MessageDecoder, Transcriber};
 
 use super::block::{Block, Decoded, Effect, Messages, Raw, Reason, Record, Target, UNKNOWN};
 use super::builder::Builder;
@@ -18,6 +18,8 @@ pub(crate) struct Extractor {
     readers: Vec<(usize, usize)>,
     /// Whether the `arrival` key counts, as it does in a replay.
     recorded_clock: bool,
+    /// Whether its messages are retries, which are JSON whatever the source's records are.
+    is_for_retries: bool,
 }
 
 impl Extractor {
@@ -26,12 +28,18 @@ impl Extractor {
         let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
         let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
         let readers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
-        Self { plan: Arc::clone(plan), source, readers, recorded_clock }
+        Self { plan: Arc::clone(plan), source, readers, recorded_clock, is_for_retries: false }
     }
 
     /// For records that are fed again, each of which may be meant for one scope: it uses no pool.
     pub fn for_retries(plan: &Arc<Plan>, source: usize) -> Self {
-        Self { plan: Arc::clone(plan), source, readers: plan.readers(source).collect(), recorded_clock: false }
+        Self {
+            plan: Arc::clone(plan),
+            source,
+            readers: plan.readers(source).collect(),
+            recorded_clock: false,
+            is_for_retries: true,
+        }
     }
 
     pub fn chunk(&self, chunk: Chunk) -> Block {
@@ -48,7 +56,9 @@ impl Extractor {
 
     pub fn messages(&self, messages: Box<dyn Messages>) -> Block {
         let mut builder = self.builder(messages.len());
-        let mut layout = builder.source.layout.clone();
+        let (own, has_objects) = (&builder.source.layout, self.is_for_retries || builder.source.is_relayed());
+        let mut layout = if has_objects { own.of_objects() } else { own.clone() };
+        builder.decoded.transcriber = Transcriber::of(&layout);
         if builder.source.is_relayed() {
             layout.max_record_bytes = usize::MAX;
         }

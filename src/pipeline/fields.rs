@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use corrflow_connectors::{DerivedField, FileError, FileReader, Formula, Layout};
+use corrflow_connectors::{DerivedField, FileError, FileReader, Format, Formula, Layout};
 use corrflow_dataflows::FieldNames;
 
 use super::node::Node;
@@ -88,6 +88,19 @@ impl Fields {
         }
     }
 
+    /// For lines of a log, which have only the `known` fields and what those hold.
+    pub fn check_in_lines(&self, known: &[String], format: Format, report: &mut Report) {
+        let is_below = |name: &str, field: &str| {
+            name.strip_prefix(field).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
+        };
+        for mention in self.mentions.iter().filter(|it| !known.iter().any(|field| is_below(&it.name, field))) {
+            let remedy =
+                if format == Format::Text { "name a group of `pattern` so" } else { "`derive` it from `message`" };
+            let help = format!("{remedy}; or else {}", suggest::choose(&mention.name, "fields", known));
+            report.error(&mention.at, format!("the source's lines have no field `{}`", mention.name), help);
+        }
+    }
+
     /// Opens each file. A missing column is reported for the first file that lacks it, at each key that names it.
     /// A live run judges for itself what cannot be read, as that may be a rotated file that it does not need.
     pub fn check(&self, files: &[PathBuf], layout: &Layout, is_live: bool, path_at: &Location, report: &mut Report) {
@@ -105,12 +118,17 @@ impl Fields {
                         && missing.len() == layout.fields.len()
                         && header.iter().any(|cell| cell.contains(|it: char| it.is_ascii_digit())) => {}
                 Err(FileError::MissingColumns { mut missing, mut header, .. }) => {
+                    let advice = FileError::encoding_advice(&header);
                     header.extend(self.derived.iter().map(|field| self.read[field.slot].clone()));
                     missing.retain(|name| reported.insert(name.clone()));
                     for mention in self.mentions.iter().filter(|mention| missing.contains(&mention.name)) {
                         let message = format!("the header of {file:?} has no column `{}`", mention.name);
-                        report.error(&mention.at, message, mention.help(&header));
+                        report.error(&mention.at, message, advice.map_or_else(|| mention.help(&header), str::to_owned));
                     }
+                }
+                Err(ref error @ FileError::RepeatedColumn { ref name, .. }) => {
+                    let mention = self.mentions.iter().find(|mention| mention.name == *name);
+                    report.error_in_one(mention.map_or(path_at, |mention| &mention.at), &error.to_string());
                 }
                 Err(_) if is_live => {}
                 Err(error) => report.error_in_one(path_at, &error.to_string()),

@@ -51,6 +51,7 @@ pub(crate) use lenient::{Lenient, Written};
 pub(crate) use names::made_safe;
 pub(crate) use operators::Operators;
 pub(crate) use paths::{Patterns, folder_of, is_standard_input};
+pub(crate) use reading::encoding_named;
 pub(crate) use recipe::{Inputs, Recipe};
 pub(crate) use report::Report;
 pub(crate) use size::Size;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Format, Layout, TimeParser, zone_named};
+use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Encoding, Format, Layout, Pattern, TimeParser, zone_named};
 use corrflow_dataflows::Duration;
 use jiff::tz::TimeZone;
 use serde::Deserialize;
@@ -47,40 +47,78 @@ enum FormatName {
     Json,
     Csv,
     Debezium,
+    Syslog,
+    Cri,
+    Text,
 }
 
-/// `files` is `None` for a topic, whose records are JSON whatever the source's files are.
+impl From<FormatName> for Format {
+    fn from(name: FormatName) -> Self {
+        match name {
+            FormatName::Json => Self::Json,
+            FormatName::Csv => Self::Csv,
+            FormatName::Debezium => Self::Debezium,
+            FormatName::Syslog => Self::Syslog,
+            FormatName::Cri => Self::Cri,
+            FormatName::Text => Self::Text,
+        }
+    }
+}
+
+pub(crate) fn encoding_named(name: &str) -> Result<&'static Encoding, String> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        format!("{name:?} is not an encoding; write a name such as \"windows-1252\", \"utf-16le\" or \"shift_jis\"")
+    })
+}
+
+/// `None` if the pattern is faulty, so that the fields are not known.
+fn pattern(table: &Table, format: Option<Format>, report: &mut Report) -> Option<Option<Pattern>> {
+    let Some(text) = table.optional::<String>("pattern", report) else {
+        return table.get("pattern").is_none().then_some(None);
+    };
+    if format != Some(Format::Text) {
+        report.error(table.at("pattern"), "only lines of text are cut by a pattern", "set format = \"text\"");
+        return None;
+    }
+    Pattern::new(&text).map_err(|error| report.error_in_one(table.at("pattern"), &error)).ok().map(Some)
+}
+
+/// `files` is `None` for a topic, whose records are JSON if the source's files are CSV.
 pub(super) fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut Report) -> Option<Layout> {
     let nulls: Vec<String> = table.optional("nulls", report).unwrap_or_default();
     let max_record_bytes = match table.optional("max_record_size", report) {
         Some(Size(bytes)) => usize::try_from(bytes).unwrap_or(usize::MAX),
         None => DEFAULT_MAX_RECORD_BYTES,
     };
-    let (format, records) = (table.optional("format", report), table.optional::<String>("records", report));
+    let (format, records) =
+        (table.optional::<FormatName>("format", report), table.optional::<String>("records", report));
     if records.as_deref() == Some("") {
         report.error(table.at("records"), "a field name is empty", "write it like records = \"Records\"");
     }
+    let encoding = table.optional::<String>("encoding", report);
+    let encoding = encoding
+        .and_then(|name| encoding_named(&name).map_err(|it| report.error_in_one(table.at("encoding"), &it)).ok());
+    let format = format.map(Format::from);
+    let mut layout = Layout { pattern: pattern(table, format, report)?, ..Layout::new(Format::Json, Vec::new()) };
+    // A source that has both names the encoding of its files.
+    layout.encoding = encoding.filter(|_| files.is_some() || table.get("path").is_none()).unwrap_or(layout.encoding);
     let Some(files) = files else {
-        if matches!(format, Some(FormatName::Csv)) && table.get("path").or(table.get("canonical")).is_none() {
-            report.error(table.at("format"), "the records of a topic must be JSON", "remove `format`");
+        if format == Some(Format::Csv) && table.get("path").or(table.get("canonical")).is_none() {
+            report.error(table.at("format"), "the records of a topic cannot be CSV", "remove `format`");
         }
-        let format = if matches!(format, Some(FormatName::Debezium)) { Format::Debezium } else { Format::Json };
-        return Some(Layout { nulls, records, max_record_bytes, ..Layout::new(format, Vec::new()) });
+        let format = format.filter(|format| *format != Format::Csv).unwrap_or(Format::Json);
+        return Some(Layout { format, nulls, records, max_record_bytes, ..layout });
     };
     let format = match format {
-        Some(FormatName::Json) => Format::Json,
-        Some(FormatName::Csv) => Format::Csv,
-        Some(FormatName::Debezium) => Format::Debezium,
-        None if table.get("format").is_some() => return None,
-        None if files.is_empty() => return None,
-        None => Format::ByExtension,
+        None if table.get("format").is_some() || files.is_empty() => return None,
+        format => format.unwrap_or(Format::ByExtension),
     };
     let format_of = |file: &PathBuf| if format == Format::ByExtension { Format::of_path(file) } else { format };
     let is_json = |file: &PathBuf| matches!(format_of(file), Format::Json | Format::Debezium);
     if records.is_some() && !files.is_empty() && !files.iter().any(is_json) {
         report.warn(table.at("records"), "`records` has no effect but on JSON", "remove it, or set format = \"json\"");
     }
-    Some(Layout { nulls, records, max_record_bytes, ..Layout::new(format, Vec::new()) })
+    Some(Layout { format, nulls, records, max_record_bytes, ..layout })
 }
 
 pub(super) fn time_parser(table: &Table, report: &mut Report) -> Option<TimeParser> {

@@ -18,7 +18,7 @@ use crate::plan::{Content, Purpose, Source, Subject, Usage};
 
 macro_rules! with_reading_keys {
     ($($own:literal),*) => {
-        &["path", "topic", $($own,)* "format", "records", "nulls", "max_record_size", "derive", "time", "arrival", "time_format", "time_zone", "year", "tie_break", "max_future"]
+        &["path", "topic", $($own,)* "format", "pattern", "encoding", "records", "nulls", "max_record_size", "derive", "time", "arrival", "time_format", "time_zone", "year", "tie_break", "max_future"]
     };
 }
 
@@ -37,7 +37,7 @@ pub(super) fn table(
 ) -> Option<(Draft, Subject, Usage)> {
     let table = Table::open(node, &Schema::of(TABLE_KEYS), report)?;
     let mut draft = Draft::read(name, &table.as_if(source::KEYS), Kind::Side, surroundings, report);
-    draft.fingerprint = Fingerprint::default().text(&draft.fingerprint).without(node, &["path"]).finish();
+    draft.fingerprint = Fingerprint::default().text(&draft.fingerprint).without(node, &["path", "encoding"]).finish();
     let subject = match table.optional::<FieldNames>("key", report).zip(table.get("key")) {
         Some((key, setting)) => Subject::Key(draft.fields.slots(&key, setting)),
         None => Subject::Message,

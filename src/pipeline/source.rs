@@ -26,8 +26,10 @@ pub(super) const KEYS: Keys = &[
     "start",
     "canonical",
     "format",
+    "pattern",
     "records",
     "nulls",
+    "encoding",
     "max_record_size",
     "derive",
     "time",
@@ -57,6 +59,7 @@ const PARTITION_TIMEOUT: Duration = Duration::from_secs(30);
 const EVENT_KEYS: Keys = &[
     "scope",
     "format",
+    "pattern",
     "records",
     "nulls",
     "derive",
@@ -279,6 +282,9 @@ impl Draft {
             report.warn(&self.node.at_name(), "no scope reads this source", help);
         }
         let layout = self.layout?;
+        if let Some(known) = layout.possible_fields() {
+            self.fields.check_in_lines(&known, layout.format, report);
+        }
         self.fields.check(&self.files, &layout, self.is_live, &self.node.get("path").unwrap_or(&self.node).at, report);
         let source = self.source?;
         self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.node, report);

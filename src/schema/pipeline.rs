@@ -93,6 +93,10 @@ struct Reading {
     topic: Option<String>,
     /// By default, CSV for `.csv` and `.tsv`, else JSON.
     format: Option<Format>,
+    /// For the format `text`: a regular expression whose named groups are a line's fields.
+    pattern: Option<String>,
+    /// What text without a byte-order mark is in, such as `windows-1252`. By default UTF-8.
+    encoding: Option<String>,
     /// The field in which a JSON document holds its array of records.
     records: Option<String>,
     /// CSV cells and JSON strings that mean null besides the empty one.
@@ -124,6 +128,9 @@ enum Format {
     Json,
     Csv,
     Debezium,
+    Syslog,
+    Cri,
+    Text,
 }
 
 /// A source of events.

@@ -99,3 +99,45 @@ fn nothing_is_overwritten_unasked_and_bad_files_are_refused() {
     scratch.run("corrflow init heartbeats.jsonl --out elsewhere/p.toml").expect(0, &[]);
     scratch.run("corrflow replay elsewhere/p.toml --strict").expect(0, &["pump-1"]);
 }
+
+#[test]
+fn logs_and_wrapped_records_are_recognised() {
+    let cases: [(&str, &str, &[&str]); 9] = [
+        (
+            "",
+            "Feb 29 10:00:0N gate sshd[4N]: Failed for root from 192.0.2.7",
+            &["format = \"syslog\"", "year = 20", "derive.ip"],
+        ),
+        ("", "<14>Mar  2 10:00:0N gate CEF:0|a|b|1|2|c|3|suser=ann", &["derive.suser = \"cef(message, 'suser')\""]),
+        ("", "2026-03-02T10:00:0NZ stdout F {\"user\":\"ann\"}", &["format = \"cri\"", "entities = { message_user"]),
+        (
+            "",
+            "192.0.2.7 - - [02/Mar/2026:10:00:0N +0100] \"GET /N HTTP/1.1\" 200 5",
+            &["pattern = ", "entities = { client"],
+        ),
+        ("", "2026-03-02 10:00:0N,125 info login: from 192.0.2.7", &["format = \"text\"", "entities = { ip"]),
+        ("", "ts=2026-03-02T10:00:0NZ user=ann msg=\"a, b\"", &["time = \"ts\"", "entities = { user"]),
+        (
+            "#path\tconn\n#fields\tts\tid.orig_p\tid.orig_h\n",
+            "177244560N.5\t500N\t192.0.2.7",
+            &["# event_id", "entities = { id_orig_h"],
+        ),
+        ("", "{\"Records\":[{\"at\":\"2026-03-02T10:00:0NZ\",\"user\":\"ann\"}]}", &["records = \"Records\""]),
+        ("at,user,note,note\n", "2026-03-02T10:00:0NZ,ann,a,b,", &["format = \"csv\"", "entities = { user"]),
+    ];
+    for (head, line, lines) in cases {
+        let scratch = Scratch::new();
+        let rows = (0..6).map(|row| line.replace('N', &row.to_string()) + "\n");
+        scratch.write("a.log", head.to_owned() + &rows.collect::<String>());
+        has(&init(&scratch, "a.log"), lines);
+        assert_eq!(scratch.summary("out")["sources"]["a"]["quarantined"], 0, "{line}");
+    }
+}
+
+#[test]
+fn an_encoding_is_asked_for() {
+    let scratch = Scratch::new();
+    scratch.write("a.csv", b"at,user\n2026-03-02,Zo\xeb\n");
+    scratch.run("corrflow init a.csv").expect(2, &["not UTF-8", "--encoding"]);
+    has(&init(&scratch, "a.csv --encoding latin1"), &["encoding = \"windows-1252\""]);
+}

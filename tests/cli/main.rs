@@ -38,6 +38,8 @@ mod live;
 #[cfg(feature = "state")]
 mod liveness;
 #[cfg(feature = "state")]
+mod logs;
+#[cfg(feature = "state")]
 mod memory;
 #[cfg(feature = "state")]
 mod metrics;

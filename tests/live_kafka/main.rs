@@ -18,6 +18,7 @@ mod example;
 mod explain;
 mod gaps;
 mod insights;
+mod logs;
 mod overload;
 mod ownership;
 mod process;

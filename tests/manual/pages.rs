@@ -58,6 +58,7 @@ pages! {
     insights "docs/insights.md" { toml: &[Snippet("")], before: &[("corrflow feedback", &["cp examples/insight/* ."])] }
     install "docs/install.md" { uses_kafka: true }
     kafka "docs/kafka.md" { uses_kafka: true, toml: &[Snippet("")] }
+    logs "docs/logs.md" { toml: &[Snippet(""), Snippet(""), Snippet("")] }
     modules "docs/modules.md" { toml: &[RunBy("tests/modules/tests/modules.rs")] }
     operators "docs/operators.md" { toml: &[Snippet(""), Snippet("")] }
     pipeline "docs/pipeline.md" { toml: &[Snippet("")] }

@@ -133,7 +133,9 @@ fn apply(shell: &mut Shell, text: &str, what: &Toml, page: &str) {
                     own.entry(name).or_insert(table.clone());
                 }
             }
-            shell.run("mkdir -p snippet && cd snippet && touch {bank,calls,cards,logs,profiles}.jsonl");
+            shell.run(
+                "mkdir -p snippet && cd snippet && touch {bank,calls,cards,logs,profiles}.jsonl {access,app,auth}.log",
+            );
             shell.write("snippet/cards.csv", "id,at,holder,status,amount\n");
             shell.write("snippet/crm.csv", "customer_no,card_number,email\n");
             shell.write("snippet/watch.csv", "account,reason\n");

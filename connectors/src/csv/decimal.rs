@@ -1,6 +1,8 @@
 //! Decimal commas, in tables whose separator is not the comma.
 
-use super::{Dialect, encoding};
+use super::Dialect;
+use super::cells::Quotes;
+use super::dialect::Style;
 
 /// What a comma between digits means in one column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,14 +50,16 @@ pub(super) fn write_with_point(cell: &str, out: &mut String) {
 
 /// Judges each column by the table's first rows. One that has anything but numbers with a comma, or a number with a
 /// decimal point, is text.
-pub(super) fn survey(dialect: Dialect, columns: usize, rows: &[u8]) -> Vec<Commas> {
-    if dialect.separator == b',' {
+pub(super) fn survey(dialect: Dialect, rows: &[u8]) -> Vec<Commas> {
+    let columns = dialect.columns;
+    // In a log, commas part the items of a list.
+    if dialect.separator == b',' || dialect.style != Style::Table {
         return vec![Commas::Text; columns];
     }
     let (mut is_text, mut is_certain) = (vec![false; columns], vec![false; columns]);
     // The last line may be cut short.
-    for row in rows.rsplit(|byte| matches!(byte, b'\n' | b'\r')).skip(1).map(encoding::lenient) {
-        for (column, cell) in dialect.cells(row.as_bytes()).flatten().take(columns).enumerate() {
+    for row in rows.rsplit(|byte| matches!(byte, b'\n' | b'\r')).skip(1).map(String::from_utf8_lossy) {
+        for (column, cell) in dialect.cells(row.as_bytes(), Quotes::Doubled).flatten().take(columns).enumerate() {
             let Some(cell) = cell.plain(&row).map(|range| &row[range]) else { continue };
             match CommaNumber::of(cell) {
                 Some(number) => is_certain[column] |= number == CommaNumber::Certain,

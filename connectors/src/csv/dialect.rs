@@ -3,37 +3,47 @@
 //! Well-formed text reads as with the `csv` crate, against which it is tested. That crate cannot give up on an
 //! unclosed quote and go back to the end of its line, and it copies every cell.
 
-use memchr::{memchr, memchr2, memchr3, memrchr, memrchr2};
+use memchr::{memchr, memchr_iter, memchr2, memchr3, memrchr, memrchr2};
 
+use super::cells::{Quotes, RawCell};
 use crate::words;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Dialect {
     pub separator: u8,
     /// Spaces after a separator are not part of the cell.
     pub padded: bool,
+    pub style: Style,
+    /// How many cells the header has; 0 until it is found.
+    pub columns: usize,
 }
 
-/// One cell of a row, as written.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RawCell {
-    pub start: usize,
-    pub end: usize,
-    /// The index of the closing quote, if the cell is quoted.
-    pub closing_quote: Option<usize>,
+/// In both kinds of log, a row is one line, and lines that start with `#` are directives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Table,
+    Zeek,
+    /// The W3C extended log format.
+    W3c,
 }
 
 impl Dialect {
+    pub(super) fn new(separator: u8) -> Self {
+        Self { separator, padded: false, style: Style::Table, columns: 0 }
+    }
+
     /// The length, without its line end, of the row that `bytes` start with. `None` if more bytes must tell.
     ///
     /// A row goes on over line breaks inside quotes, provided that each such quote closes at the end of a cell and
     /// the row stays within `limit` bytes. Otherwise the quote is a stray one, and the row is its first line alone.
     pub fn row_len(self, bytes: &[u8], limit: usize, at_end: bool) -> Option<usize> {
         let view = &bytes[..bytes.len().min(limit.saturating_add(1))];
-        match self.search(view) {
+        match if self.style == Style::Table { self.search(view) } else { Search::FirstLine } {
             Search::Ends(len) => Some(len),
             Search::RunsOut { .. } if bytes.len() <= limit && !at_end => None,
-            Search::RunsOut { in_quotes: false } if bytes.len() <= limit => Some(bytes.len()),
+            Search::RunsOut { in_quotes: false } if bytes.len() <= limit => {
+                Some(self.lone_first_line(bytes, true).unwrap_or(bytes.len()))
+            }
             _ => memchr2(b'\n', b'\r', bytes).or(at_end.then_some(bytes.len())),
         }
     }
@@ -51,29 +61,61 @@ impl Dialect {
             if !self.starts_cell(&bytes[..open]) {
                 continue;
             }
-            let Some(close) = closing_quote(bytes, at) else { return Search::RunsOut { in_quotes: true } };
+            let close = self.closing_quote(bytes, at);
+            let is_broken = close.is_none_or(|close| memchr2(b'\n', b'\r', &bytes[open..close]).is_some());
+            if is_broken && broken_cells == 0 && self.lone_first_line(bytes, false).is_some() {
+                return Search::FirstLine;
+            }
+            let Some(close) = close else { return Search::RunsOut { in_quotes: true } };
             at = close + 1;
-            if memchr2(b'\n', b'\r', &bytes[open..close]).is_some() {
-                broken_cells += 1;
-                if !self.may_end_cell(bytes, close) || broken_cells > MAX_BROKEN_CELLS {
-                    return Search::StrayQuote;
-                }
+            broken_cells += usize::from(is_broken);
+            if is_broken && (!self.may_end_cell(bytes, close) || broken_cells > MAX_BROKEN_CELLS) {
+                return Search::FirstLine;
             }
         }
         Search::RunsOut { in_quotes: false }
+    }
+
+    /// The length of a first line that leaves a quote open and is a row all the same.
+    ///
+    /// It may write its quotes as `\"`. Or it and the next line have all their cells between tabs: programs that write
+    /// tabs seldom quote, and those that do seldom put a row's worth of tabs on each line of a cell.
+    #[cold]
+    fn lone_first_line(self, bytes: &[u8], at_end: bool) -> Option<usize> {
+        let (line, rest) = bytes.split_at(memchr2(b'\n', b'\r', bytes)?);
+        let next_is_row = || {
+            let rest = &rest[rest.iter().position(|byte| !matches!(byte, b'\n' | b'\r'))?..];
+            Some(self.has_all_cells(&rest[..memchr2(b'\n', b'\r', rest).or(at_end.then_some(rest.len()))?]))
+        };
+        let is_row = self.strict_cells(line, Quotes::Escaped) == Some(self.columns)
+            || self.separator == b'\t' && self.has_all_cells(line) && next_is_row() == Some(true);
+        is_row.then_some(line.len())
+    }
+
+    /// The quote that ends a cell whose text goes on at `at`. A `\"` does so only where a cell can end.
+    fn closing_quote(self, bytes: &[u8], mut at: usize) -> Option<usize> {
+        loop {
+            let close = Quotes::Doubled.closing(bytes, at)?;
+            if !bytes[..close].ends_with(b"\\") || self.may_end_cell(bytes, close) {
+                return Some(close);
+            }
+            at = close + 1;
+        }
     }
 
     /// The start of some row, as near the end of `bytes` as can be told without following every quote from their start.
     pub fn late_row_start(self, bytes: &[u8]) -> usize {
         const LINES_TO_TRY: usize = 16;
         let line_start = |at: usize| memrchr2(b'\n', b'\r', &bytes[..at]).map_or(0, |end| end + 1);
-        let Some(first_quote) = memchr(b'"', bytes) else { return line_start(bytes.len()) };
+        let Some(first_quote) = memchr(b'"', bytes).filter(|_| self.style == Style::Table) else {
+            return line_start(bytes.len());
+        };
         let mut start = bytes.len();
         for _ in 0..LINES_TO_TRY {
             let Some(quote) = memrchr(b'"', &bytes[..start]) else { break };
             start = line_start(quote);
             // A quote that was open before this line would close badly, so it would be a stray one.
-            if closing_quote(bytes, start).is_some_and(|close| !self.may_end_cell(bytes, close)) {
+            if self.closing_quote(bytes, start).is_some_and(|close| !self.may_end_cell(bytes, close)) {
                 return start;
             }
         }
@@ -88,8 +130,15 @@ impl Dialect {
         before.iter().rfind(|&&byte| !(self.padded && byte == b' ')).is_none_or(|&byte| byte == self.separator)
     }
 
+    /// Whether it has as many separators as the header, quoted or not.
+    pub(super) fn has_all_cells(self, line: &[u8]) -> bool {
+        self.columns > 1 && memchr_iter(self.separator, line).count() + 1 == self.columns
+    }
+
     /// The cells of one row. The last item is an error, with the quote's index, if a quote is not closed.
-    pub(super) fn cells(self, row: &[u8]) -> impl Iterator<Item = Result<RawCell, usize>> {
+    pub(super) fn cells(self, row: &[u8], quotes: Quotes) -> impl Iterator<Item = Result<RawCell, usize>> {
+        // CloudFront parts the names of its header with spaces, and its cells with tabs.
+        let separator = if self.style == Style::W3c && row.contains(&b'\t') { b'\t' } else { self.separator };
         let mut next = 0;
         std::iter::from_fn(move || {
             let mut start = next;
@@ -97,16 +146,40 @@ impl Dialect {
                 start += 1;
             }
             let mut quote = None;
-            if row.get(start..)?.first() == Some(&b'"') {
-                quote = closing_quote(row, start + 1);
+            if row.get(start..)?.first() == Some(&b'"') && quotes != Quotes::Literal {
+                quote = quotes.closing(row, start + 1);
                 if quote.is_none() {
                     next = row.len() + 1;
                     return Some(Err(start));
                 }
             }
-            let end = words::find(row, quote.unwrap_or(start), self.separator);
+            let end = words::find(row, quote.unwrap_or(start), separator);
             next = end + 1;
             Some(Ok(RawCell { start, end, closing_quote: quote }))
+        })
+    }
+
+    /// What quotes mean in this row. One that is sound by RFC 4180 and has all its cells is read so.
+    pub(super) fn quotes_in(self, row: &[u8]) -> Quotes {
+        let fits = |quotes| self.strict_cells(row, quotes).is_some_and(|cells| cells <= self.columns);
+        let lacks_cells = || self.cells(row, Quotes::Doubled).flatten().count() < self.columns;
+        if self.style == Style::Zeek {
+            Quotes::Literal
+        } else if memchr(b'\\', row).is_some() && !fits(Quotes::Doubled) && fits(Quotes::Escaped) {
+            Quotes::Escaped
+        } else if self.separator == b'\t' && self.has_all_cells(row) && lacks_cells() {
+            Quotes::Literal
+        } else {
+            Quotes::Doubled
+        }
+    }
+
+    /// How many cells a row has, without empty ones past the header's, if quotes stand only around whole cells.
+    fn strict_cells(self, row: &[u8], quotes: Quotes) -> Option<usize> {
+        self.cells(row, quotes).try_fold(0, |count, cell| {
+            let RawCell { start, end, closing_quote } = cell.ok()?;
+            let is_strict = closing_quote.map_or_else(|| !row[start..end].contains(&b'"'), |close| close + 1 == end);
+            is_strict.then_some(count + usize::from(count < self.columns || start < end))
         })
     }
 
@@ -118,41 +191,6 @@ impl Dialect {
 
 enum Search {
     Ends(usize),
-    StrayQuote,
+    FirstLine,
     RunsOut { in_quotes: bool },
-}
-
-/// The quote that ends a cell whose text goes on at `at`.
-fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        at += memchr(b'"', &bytes[at..])?;
-        if bytes.get(at + 1) != Some(&b'"') {
-            return Some(at);
-        }
-        at += 2;
-    }
-}
-
-impl RawCell {
-    /// The range of `row` that is the cell's text, unless quotes stand in the middle of it.
-    #[inline(always)]
-    pub fn plain(self, row: &str) -> Option<std::ops::Range<usize>> {
-        let Some(close) = self.closing_quote else { return Some(self.start..self.end) };
-        (close + 1 == self.end && !row[self.start + 1..close].contains('"')).then_some(self.start + 1..close)
-    }
-
-    pub fn write_text(self, row: &str, out: &mut String) {
-        let Some(close) = self.closing_quote else { return out.push_str(&row[self.start..self.end]) };
-        for (index, part) in row[self.start + 1..close].split("\"\"").enumerate() {
-            out.push_str(if index > 0 { "\"" } else { "" });
-            out.push_str(part);
-        }
-        out.push_str(&row[close + 1..self.end]);
-    }
-
-    pub fn text(self, row: &str) -> String {
-        let mut text = String::new();
-        self.write_text(row, &mut text);
-        text
-    }
 }

@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::{Dialect, encoding};
+use super::Dialect;
+use super::cells::Quotes;
+use super::dialect::Style;
+use crate::Layout;
 
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 50;
@@ -16,6 +19,8 @@ pub(crate) struct Header {
     pub names: Vec<String>,
     /// For each wanted field, the columns that have its name.
     pub columns: Vec<Vec<usize>>,
+    /// As written.
+    pub row: Vec<u8>,
     /// How many rows that are not empty stand above it.
     pub title_rows: usize,
     /// Where the rows below it start.
@@ -24,54 +29,84 @@ pub(crate) struct Header {
 
 impl Header {
     /// The header, or else the row that comes nearest to being one. `None` if `head` has no whole row.
-    pub fn find(head: &[u8], fields: &[String], limit: usize, at_end: bool) -> Option<Self> {
+    pub fn find(head: &[u8], layout: &Layout, at_end: bool) -> Option<Self> {
         let mut best: Option<Self> = None;
-        let (mut start, mut title_rows) = (0, 0);
-        while start < head.len() && title_rows <= MAX_TITLE_ROWS {
-            let rest = &head[start..];
-            let Some(len) = memchr::memchr2(b'\n', b'\r', rest).or(at_end.then_some(rest.len())) else { break };
-            let line = &rest[..len];
-            if !line.iter().all(|byte| SEPARATORS.contains(byte) || byte.is_ascii_whitespace()) {
-                for dialect in dialects(line) {
-                    let Some(len) = dialect.row_len(rest, limit, at_end) else { return best };
-                    let Some(names) = names(dialect, &rest[..len]) else { continue };
-                    let columns = fields.iter().map(|field| columns_named(field, &names)).collect();
-                    let header = Self { dialect, names, columns, title_rows, end: head.len().min(start + len + 1) };
-                    if header.is_complete() {
-                        return Some(header);
-                    }
-                    if best.as_ref().is_none_or(|best| header.rank() > best.rank()) {
-                        best = Some(header);
-                    }
-                }
-                title_rows += 1;
+        let mut title_rows = 0;
+        for (start, line) in lines(head, at_end).filter(|(_, line)| !is_blank(line)).take(MAX_TITLE_ROWS + 1) {
+            if let Some(header) = Self::among_directives(&head[start..], layout, at_end) {
+                return Some(Self { title_rows, end: start + header.end, ..header });
             }
-            start += len + 1;
+            for dialect in dialects(line) {
+                let Some(len) = dialect.row_len(&head[start..], layout.max_record_bytes, at_end) else { return best };
+                let Some(header) = Self::of_row(&head[start..start + len], dialect, layout) else { continue };
+                let header = Self { title_rows, end: head.len().min(start + len + 1), ..header };
+                if header.is_complete() {
+                    return Some(header);
+                }
+                if best.as_ref().is_none_or(|best| header.rank() > best.rank()) {
+                    best = Some(header);
+                }
+            }
+            title_rows += 1;
         }
         best
     }
 
+    fn among_directives(head: &[u8], layout: &Layout, at_end: bool) -> Option<Self> {
+        let lines = lines(head, at_end).filter(|(_, line)| !is_blank(line));
+        lines.take_while(|(_, line)| line.starts_with(b"#")).take(MAX_TITLE_ROWS + 1).find_map(|(start, line)| {
+            Some(Self { end: head.len().min(start + line.len() + 1), ..Self::of_directive(line, layout)? })
+        })
+    }
+
+    /// Zeek's `#fields`, which its separator follows, or the `#Fields:` of a web server.
+    pub(super) fn of_directive(line: &[u8], layout: &Layout) -> Option<Self> {
+        let (names, separator, style) = match (line.strip_prefix(b"#fields"), line.strip_prefix(b"#Fields:")) {
+            (Some([separator @ (b'\t' | b',' | b';' | b'|' | b' '), names @ ..]), _) => {
+                (names, *separator, Style::Zeek)
+            }
+            (_, Some(names)) => (names.trim_ascii(), b' ', Style::W3c),
+            _ => return None,
+        };
+        let header = Self::of_row(names, Dialect { style, ..Dialect::new(separator) }, layout)?;
+        Some(Self { row: line.to_vec(), ..header })
+    }
+
+    pub(super) fn of_row(row: &[u8], dialect: Dialect, layout: &Layout) -> Option<Self> {
+        let text = layout.encoding.decode_without_bom_handling(row).0;
+        let text = text.trim_start_matches('\u{feff}');
+        let cells = dialect.cells(text.as_bytes(), Quotes::Doubled);
+        let names: Vec<_> = cells.map(|cell| Some(cell.ok()?.text(text, Quotes::Doubled))).collect::<Option<_>>()?;
+        let columns = layout.fields.iter().map(|field| columns_named(field, &names)).collect();
+        let dialect = Dialect { columns: names.len(), ..dialect };
+        Some(Self { dialect, names, columns, row: row.to_vec(), title_rows: 0, end: 0 })
+    }
+
     /// The text that it was found in, up to its end.
-    pub fn text(&self, head: &[u8]) -> String {
-        format!("{}\n", encoding::lenient(&head[..self.end]).trim_end_matches(['\r', '\n']))
+    pub fn text(&self, head: &[u8], layout: &Layout) -> String {
+        let text = layout.encoding.decode_without_bom_handling(&head[..self.end]).0;
+        format!("{}\n", text.trim_end_matches(['\r', '\n']))
     }
 
     /// Whether `head` starts with rows that fit below this header, and so has none of its own.
-    pub fn is_continued_by(&self, head: &[u8], fields: &[String], limit: usize, at_end: bool) -> bool {
+    pub fn is_continued_by(&self, head: &[u8], layout: &Layout, at_end: bool) -> bool {
         // The first row may be the rest of one that a truncation has cut.
         let (mut rest, mut tries) = (head, 2);
         while tries > 0
             && !rest.is_empty()
-            && let Some(len) = self.dialect.row_len(rest, limit, at_end)
+            && let Some(len) = self.dialect.row_len(rest, layout.max_record_bytes, at_end)
         {
             if !self.dialect.is_empty_row(&rest[..len]) {
-                let cells = names(self.dialect, &rest[..len]).unwrap_or_default();
+                let row = Self::of_row(&rest[..len], self.dialect, layout);
+                let cells = row.as_ref().map_or(&[][..], |row| &row.names);
                 let is_title = cells.len() > 1 && cells[1..].iter().all(String::is_empty);
-                if fields.iter().any(|field| !columns_named(field, &cells).is_empty()) {
+                let has_all = cells.get(self.names.len()..).is_some_and(|more| more.iter().all(String::is_empty));
+                let is_directive = self.dialect.style != Style::Table && rest.starts_with(b"#");
+                if is_directive || row.as_ref().is_some_and(|row| row.rank().0 > 0) {
                     return false;
-                } else if cells.len() == self.names.len() && !is_title {
+                } else if has_all && !is_title {
                     // Titles above a header of the file's own look no different from such a rest.
-                    return tries == 2 || !Self::find(head, fields, limit, at_end).is_some_and(|it| it.is_complete());
+                    return tries == 2 || !Self::find(head, layout, at_end).is_some_and(|it| it.is_complete());
                 }
                 tries -= 1;
             }
@@ -84,12 +119,13 @@ impl Header {
         self.columns.iter().all(|columns| !columns.is_empty())
     }
 
-    /// Whether it is a single cell with no wanted name, so that the header may still follow.
+    /// Whether it is a single cell or a comment with no wanted name, so that the header may still follow.
     pub fn looks_like_title(&self) -> bool {
-        !self.is_complete() && self.rank() == (0, false)
+        let is_comment = self.dialect.style == Style::Table && self.row.starts_with(b"#");
+        !self.is_complete() && (self.rank() == (0, false) || is_comment && self.rank().0 == 0)
     }
 
-    fn rank(&self) -> (usize, bool) {
+    pub(super) fn rank(&self) -> (usize, bool) {
         (self.columns.iter().filter(|columns| !columns.is_empty()).count(), self.names.len() > 1)
     }
 
@@ -98,10 +134,29 @@ impl Header {
         let absent = fields.iter().zip(&self.columns).filter(|(_, columns)| columns.is_empty());
         absent.map(|(field, _)| field.clone()).collect()
     }
+
+    /// A wanted field that several columns are named for, and the first two of them, counted from 1.
+    pub fn repeated(&self, fields: &[String]) -> Option<(String, [usize; 2])> {
+        let mut all = fields.iter().zip(&self.columns);
+        all.find_map(|(field, columns)| Some((field.clone(), columns.first_chunk()?.map(|column| column + 1))))
+    }
+}
+
+/// The whole lines, each with its start.
+fn lines(bytes: &[u8], at_end: bool) -> impl Iterator<Item = (usize, &[u8])> {
+    let mut start = 0;
+    memchr::memchr2_iter(b'\n', b'\r', bytes).chain(at_end.then_some(bytes.len())).map(move |end| {
+        let start = std::mem::replace(&mut start, end + 1);
+        (start, &bytes[start..end])
+    })
+}
+
+fn is_blank(line: &[u8]) -> bool {
+    line.iter().all(|byte| SEPARATORS.contains(byte) || byte.is_ascii_whitespace())
 }
 
 /// The ways to cut `line`, likeliest first.
-fn dialects(line: &[u8]) -> impl Iterator<Item = Dialect> {
+pub(super) fn dialects(line: &[u8]) -> impl Iterator<Item = Dialect> {
     let count = |separator: u8| memchr::memchr_iter(separator, line).count();
     let mut separators = SEPARATORS;
     separators[..3].sort_by_key(|&separator| Reverse(count(separator)));
@@ -109,15 +164,10 @@ fn dialects(line: &[u8]) -> impl Iterator<Item = Dialect> {
     let others = separators.into_iter().filter(move |&separator| separator != likeliest && count(separator) > 0);
     std::iter::once(likeliest).chain(others).flat_map(move |separator| {
         let spaced = memchr::memmem::find_iter(line, &[separator, b' ']).count();
-        let padded = (spaced > 0 && spaced == count(separator)).then_some(Dialect { separator, padded: true });
+        let padded = Dialect { padded: true, ..Dialect::new(separator) };
         // The unpadded form still follows, for a pipeline that names columns with their spaces.
-        padded.into_iter().chain([Dialect { separator, padded: false }])
+        (spaced > 0 && spaced == count(separator)).then_some(padded).into_iter().chain([Dialect::new(separator)])
     })
-}
-
-fn names(dialect: Dialect, row: &[u8]) -> Option<Vec<String>> {
-    let row = encoding::lenient(row);
-    dialect.cells(row.as_bytes()).map(|cell| cell.ok().map(|cell| cell.text(&row))).collect()
 }
 
 /// The columns with exactly this name, or else the only one that differs just in case and spacing.
@@ -128,10 +178,15 @@ fn columns_named(field: &str, names: &[String]) -> Vec<usize> {
         return exact;
     }
     let folded = fold(field);
-    Some(matching(&|name| fold(name) == folded)).filter(|similar| similar.len() == 1).unwrap_or_default()
+    let similar = matching(&|name| fold(name) == folded);
+    // Those that are spelled alike are one name that stands twice.
+    if similar.iter().all(|&at| names[at] == names[similar[0]]) { similar } else { Vec::new() }
 }
 
-fn fold(name: &str) -> String {
-    let words = name.split(|c: char| c.is_whitespace() || matches!(c, '_' | '\u{feff}'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+pub(super) fn fold(name: &str) -> String {
+    words(name).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+pub(super) fn words(name: &str) -> impl Iterator<Item = &str> {
+    name.split(|c: char| c.is_whitespace() || matches!(c, '_' | '\u{feff}')).filter(|word| !word.is_empty())
 }

@@ -1,14 +1,17 @@
 //! A run of whole records, which any thread can decode.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
+
+use encoding_rs::UTF_8;
 
 use super::syntax::{Frame, Shape, Syntax};
 use crate::csv::Table;
 use crate::json::{Decoder, Framing, LineBreaks, Names, mended_json};
 use crate::malformed::Flaw;
 use crate::refine::Refinery;
-use crate::{Malformed, Row};
+use crate::{Layout, Malformed, MessageDecoder, Row, Transcriber};
 
 /// How much of a record over the size limit is kept to show.
 const EXCERPT_BYTES: usize = 4096;
@@ -19,6 +22,16 @@ pub struct RecordSpan {
     start: usize,
     end: usize,
     next: usize,
+}
+
+/// A record that was put together from lines of a container's log.
+#[derive(Debug)]
+pub(super) struct JoinedRecord {
+    pub range: Range<usize>,
+    /// The position of its last line, and the one after the record.
+    pub last_line: u64,
+    pub after: u64,
+    pub is_too_long: bool,
 }
 
 /// Whole records of one file. There may be none, if all its lines are blank.
@@ -32,11 +45,19 @@ pub struct Chunk {
     is_excerpt: bool,
     /// The bytes are just one JSON record, or none, of a frame that starts at this position and was too long to hold.
     frame_start: Option<u64>,
+    /// Unless it is empty, the bytes are not as in the file, and these are the records in them.
+    joined: Vec<JoinedRecord>,
 }
 
 impl Chunk {
     pub(super) fn new(syntax: Arc<Syntax>, bytes: Vec<u8>, position: u64) -> Self {
-        Self { syntax, bytes, base: position, is_excerpt: false, frame_start: None }
+        Self { syntax, bytes, base: position, is_excerpt: false, frame_start: None, joined: Vec::new() }
+    }
+
+    /// `None` if there are no records.
+    pub(super) fn joined(syntax: Arc<Syntax>, bytes: Vec<u8>, joined: Vec<JoinedRecord>) -> Option<Self> {
+        let base = joined.first()?.after;
+        Some(Self { joined, ..Self::new(syntax, bytes, base) })
     }
 
     pub(super) fn oversized(syntax: Arc<Syntax>, excerpt: Vec<u8>, position_after: u64) -> Self {
@@ -62,7 +83,9 @@ impl Chunk {
 
     /// Calls `each` for every record, in order. Blank lines and empty rows are not records.
     pub fn decode(&self, mut each: impl FnMut(RecordSpan, Result<&Row<'_>, Malformed>)) {
-        if self.is_excerpt {
+        if let Shape::Lines(layout) = &self.syntax.shape {
+            return self.decode_lines(layout, &mut each);
+        } else if self.is_excerpt {
             return each(RecordSpan { start: 0, end: self.len(), next: self.len() }, Err(self.too_long().into()));
         }
         let mut each = |span, row: Result<Row<'_>, Flaw>| each(span, row.as_ref().map_err(|&flaw| flaw.into()));
@@ -82,6 +105,35 @@ impl Chunk {
             Shape::Json(names, Framing::Lines) => self.decode_json(names, LineBreaks::EndRecords, each),
             Shape::Json(names, _) => self.decode_json(names, LineBreaks::AreSpace, each),
             Shape::Csv(table) => self.decode_csv(table, each),
+            Shape::Lines(_) => {}
+        }
+    }
+
+    fn decode_lines(&self, layout: &Layout, each: &mut impl FnMut(RecordSpan, Result<&Row<'_>, Malformed>)) {
+        let mut decoder = MessageDecoder::new(layout);
+        self.lines(|span, is_too_long| match is_too_long {
+            true => each(span, Err(self.too_long().into())),
+            false => decoder.decode(self.raw(span), |row| each(span, row)),
+        });
+        if decoder.has_replaced_bytes() {
+            self.syntax.bad_bytes.raise();
+        }
+    }
+
+    /// Calls `each` for every record of a log, and says whether it is over the size limit.
+    pub(super) fn lines(&self, mut each: impl FnMut(RecordSpan, bool)) {
+        if self.is_excerpt {
+            return each(RecordSpan { start: 0, end: self.len(), next: self.len() }, true);
+        }
+        for JoinedRecord { range, after, is_too_long, .. } in &self.joined {
+            each(RecordSpan { start: range.start, end: range.end, next: (after - self.base) as usize }, *is_too_long);
+        }
+        let mut start = 0;
+        while let Some((span, line)) = self.next_record(start).filter(|_| self.joined.is_empty()) {
+            start = span.next;
+            if !line.is_ok_and(|line| line.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace())) {
+                each(span, line.is_err());
+            }
         }
     }
 
@@ -102,7 +154,9 @@ impl Chunk {
             let Some((span, record)) = self.next_record(start) else { return };
             start = span.next;
             if !record.is_ok_and(is_blank) {
-                each(span, record.and_then(|record| decoder.decode(names, record)));
+                // The decoder sees to bytes that are not UTF-8.
+                let text = (self.syntax.encoding != UTF_8).then(|| self.decoded(span));
+                each(span, record.and_then(|raw| decoder.decode(names, text.as_deref().map_or(raw, str::as_bytes))));
             }
         }
     }
@@ -112,21 +166,42 @@ impl Chunk {
         let mut start = 0;
         while let Some((span, record)) = self.next_record(start) {
             start = span.next;
-            if record.is_ok_and(|record| table.dialect.is_empty_row(record)) {
+            if record.is_ok_and(|record| !table.is_record(record)) {
                 continue;
             }
-            let checked = text.get(span.start..span.end);
-            match record.and_then(|record| checked.map_or_else(|| table.text(record), |text| Ok(text.into()))) {
-                Ok(record) => each(span, table.decode(&record, &mut cells)),
-                Err(flaw) => each(span, Err(flaw)),
+            match (record, text.get(span.start..span.end)) {
+                (Err(flaw), _) => each(span, Err(flaw)),
+                (Ok(_), Some(text)) => each(span, table.decode(text, &mut cells)),
+                (Ok(raw), None) => {
+                    let text = self.decoded(span);
+                    let is_replaced = self.syntax.encoding == UTF_8 && matches!(text, Cow::Owned(_));
+                    let row = table.decode(&text, &mut cells);
+                    each(
+                        span,
+                        match row {
+                            Ok(row) if is_replaced => Flaw::if_replaced(raw, row, 0..row.slots.len()),
+                            row => row,
+                        },
+                    );
+                }
             }
         }
     }
 
-    /// The chunk up to its first byte that is not UTF-8. One check of it all is faster than one for each record.
+    /// The record as text, with U+FFFD for what is not of its encoding.
+    pub fn decoded(&self, span: RecordSpan) -> Cow<'_, str> {
+        self.syntax.encoding.decode_without_bom_handling(self.raw(span)).0
+    }
+
+    /// The chunk as far as it needs no decoding. One check of it all is faster than one for each record.
     fn text(&self) -> &str {
-        simdutf8::basic::from_utf8(&self.bytes)
-            .unwrap_or_else(|_| self.bytes.utf8_chunks().next().map_or("", |text| text.valid()))
+        if self.syntax.encoding != UTF_8 {
+            return "";
+        }
+        simdutf8::basic::from_utf8(&self.bytes).unwrap_or_else(|_| {
+            self.syntax.bad_bytes.raise();
+            self.bytes.utf8_chunks().next().map_or("", |text| text.valid())
+        })
     }
 
     fn next_record(&self, from: usize) -> Option<(RecordSpan, Result<&[u8], Flaw>)> {
@@ -146,7 +221,7 @@ impl Chunk {
 
     /// The record as written, without its line end. Of one over the size limit, only the first 4 KiB.
     ///
-    /// It need not be UTF-8: it may be malformed, or a CSV row in Windows-1252.
+    /// It need not be UTF-8: it may be malformed, or in the layout's encoding.
     ///
     /// # Panics
     /// May panic if the span is from another chunk.
@@ -157,7 +232,11 @@ impl Chunk {
     /// Appends a record that is not malformed as a JSON object with all its fields, wanted or not.
     pub fn write_object(&self, span: RecordSpan, out: &mut Vec<u8>) {
         match &self.syntax.shape {
-            Shape::Csv(table) => table.write_object(&table.text(self.raw(span)).unwrap_or_default(), out),
+            Shape::Csv(table) => table.write_object(&self.decoded(span), out),
+            Shape::Lines(layout) => Transcriber::of(layout).iter().for_each(|it| it.write_object(self.raw(span), out)),
+            Shape::Json(..) if self.syntax.encoding != UTF_8 => {
+                out.extend(mended_json(self.decoded(span).as_bytes()).trim().bytes());
+            }
             Shape::Json(..) => out.extend(mended_json(self.raw(span)).trim_start_matches('\u{feff}').trim().bytes()),
         }
     }
@@ -171,6 +250,16 @@ impl Chunk {
             start = starts.take_while(|from| *from <= span.start).last().unwrap_or(0);
         }
         self.frame_start.unwrap_or(self.base + start as u64)
+    }
+
+    /// The position and the text by which a file can be seen to hold a record that is not malformed: the record's
+    /// own, or those of its last line if it was joined.
+    pub fn landmark(&self, span: RecordSpan) -> (u64, &[u8]) {
+        let raw = self.raw(span);
+        match self.joined.binary_search_by_key(&self.position_after(span), |record| record.after) {
+            Ok(at) => (self.joined[at].last_line, raw.rsplit(|&byte| byte == b'\n').next().unwrap_or(raw)),
+            Err(_) => (self.position_of(span), raw),
+        }
     }
 
     /// What to give [`FileReader::seek`](super::FileReader::seek) to go on with the record after this one.

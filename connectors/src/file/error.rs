@@ -18,9 +18,10 @@ pub enum FileError {
     },
     /// A CSV header lacks wanted names.
     #[error(
-        "the header of {path:?} has no column {}; it has {}; correct the name in the pipeline or in the file",
+        "the header of {path:?} has no column {}; it has {}; {}",
         list(missing),
-        list(header)
+        list(header),
+        FileError::encoding_advice(header).unwrap_or("correct the name in the pipeline or in the file")
     )]
     MissingColumns {
         /// The file.
@@ -29,6 +30,21 @@ pub enum FileError {
         missing: Vec<String>,
         /// The names that it has.
         header: Vec<String>,
+    },
+    /// A CSV header has a wanted name more than once.
+    #[error(
+        "the header of {path:?} has {:?} twice, as columns {} and {}; rename the one that is not meant",
+        shorten(name),
+        columns[0],
+        columns[1]
+    )]
+    RepeatedColumn {
+        /// The file.
+        path: PathBuf,
+        /// The wanted name.
+        name: String,
+        /// The first two columns that have it, counted from 1.
+        columns: [usize; 2],
     },
     /// The file is shorter than what was already read of it.
     #[error("{path:?} has shrunk below the {position} bytes already read; restore it, or start anew with empty state")]
@@ -46,6 +62,14 @@ pub enum FileError {
         /// What it is, and what to try.
         reason: &'static str,
     },
+}
+
+impl FileError {
+    /// What to try where the names of a header could not be decoded.
+    pub fn encoding_advice(header: &[String]) -> Option<&'static str> {
+        let is_undecoded = header.iter().any(|name| name.contains([char::REPLACEMENT_CHARACTER, '\0']));
+        is_undecoded.then_some("the file is not UTF-8, so set `encoding`, such as encoding = \"windows-1252\"")
+    }
 }
 
 fn advice(cause: &io::Error) -> &'static str {

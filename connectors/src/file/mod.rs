@@ -2,12 +2,14 @@
 
 mod chunk;
 mod error;
+mod joiner;
 mod overrun;
 mod reader;
 mod rewrite;
+mod seek;
 mod source;
 mod syntax;
-mod utf16;
+mod tables;
 mod zstd;
 
 pub use chunk::{Chunk, RecordSpan};

@@ -4,39 +4,40 @@ use std::fs::{File, Metadata};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::joiner::{Joined, Joiner, PAST_END};
 use super::source::Source;
 use super::syntax::{EndSearch, Shape, Syntax};
 use super::{Chunk, FileError};
-use crate::csv::{Header, Table};
 use crate::json::{Framing, Names, is_document, is_json, wrapping_field};
 use crate::refine::Refinery;
 use crate::{Format, Layout};
 
 /// How much of a file's start its shape is told from. More is read only for a CSV header that is not in it.
-const HEAD_BYTES: usize = 1 << 16;
+pub(super) const HEAD_BYTES: usize = 1 << 16;
 
 /// Reads one file of records. Which records it finds depends neither on chunk sizes nor on where it resumed.
 pub struct FileReader {
-    source: Source,
+    pub(super) source: Source,
     /// Its fields are those that are not derived.
-    layout: Layout,
-    /// Moves into the syntax.
-    refinery: Option<Refinery>,
-    follow: bool,
+    pub(super) layout: Layout,
+    refinery: Option<Arc<Refinery>>,
+    pub(super) follow: bool,
     /// `None` until a CSV header has been read.
-    syntax: Option<Arc<Syntax>>,
+    pub(super) syntax: Option<Arc<Syntax>>,
     /// The text of its own CSV header, and of one that applies if it has none.
-    header: Option<String>,
-    earlier_header: Option<String>,
-    /// The position of the first record.
-    first: u64,
+    pub(super) header: Option<String>,
+    pub(super) earlier_header: Option<String>,
+    /// The position of the first record, and the syntax there.
+    pub(super) first: Option<(u64, Arc<Syntax>)>,
+    /// For a container's log.
+    pub(super) joiner: Option<Joiner>,
     /// Text that was read but not handed out yet, and its position.
-    pending: Vec<u8>,
-    position: u64,
+    pub(super) pending: Vec<u8>,
+    pub(super) position: u64,
     /// Where the file counts as ending, whatever follows.
-    end: Option<u64>,
+    pub(super) end: Option<u64>,
     /// The start of a record over the size limit, while its rest is being dropped.
-    oversized: Option<(Vec<u8>, EndSearch)>,
+    pub(super) oversized: Option<(Vec<u8>, EndSearch)>,
 }
 
 impl FileReader {
@@ -55,28 +56,29 @@ impl FileReader {
 
     fn at(path: &Path, layout: &Layout, follow: bool, header: Option<&str>) -> Result<Self, FileError> {
         let format = if layout.format == Format::ByExtension { Format::of_path(path) } else { layout.format };
-        Self::new(Source::open(path, follow)?, Layout { format, ..layout.clone() }, follow, header)
+        Self::new(Source::open(path, layout.encoding, follow)?, Layout { format, ..layout.clone() }, follow, header)
     }
 
     /// Reads a file that has no extension, so that its start must tell JSON from CSV. Messages call it `name`.
     pub fn of_unnamed(file: File, name: &Path, layout: &Layout) -> Result<Self, FileError> {
-        Self::new(Source::new(file, name, false), layout.clone(), false, None)
+        Self::new(Source::new(file, name, layout.encoding, false), layout.clone(), false, None)
     }
 
     fn new(source: Source, mut layout: Layout, follow: bool, header: Option<&str>) -> Result<Self, FileError> {
-        let refinery = Refinery::of(&layout);
+        let refinery = Refinery::of(&layout).filter(|_| !layout.format.is_lines()).map(Arc::new);
         if let Some(refinery) = &refinery {
             layout.fields = refinery.inputs().to_vec();
         }
         let mut reader = Self {
             source,
+            joiner: (layout.format == Format::Cri).then(Joiner::default),
             layout,
             refinery,
             follow,
             syntax: None,
             header: None,
             earlier_header: header.map(str::to_owned),
-            first: 0,
+            first: None,
             pending: Vec::new(),
             position: 0,
             end: None,
@@ -90,51 +92,61 @@ impl FileReader {
         Ok(reader)
     }
 
-    /// Goes on at a value of [`Chunk::position_after`], or at the first record for 0.
-    ///
-    /// A compressed or UTF-16 file is read again up to there.
-    pub fn seek(&mut self, position: u64) -> Result<(), FileError> {
-        if self.syntax()?.is_none() {
-            return if position == 0 { Ok(()) } else { Err(self.source.truncated(position)) };
-        }
-        let position = position.max(self.first);
-        self.oversized = None;
-        match position.checked_sub(self.position).filter(|&ahead| ahead <= self.pending.len() as u64) {
-            Some(ahead) => self.discard(ahead as usize),
-            None => {
-                self.source.seek(position)?;
-                self.pending.clear();
-                self.position = position;
-            }
-        }
-        Ok(())
-    }
-
     /// The next records: at most `target_bytes` of them, unless the first needs more.
     ///
     /// `None` is the end of the file. When following, it means "nothing new now", and the call may be repeated.
     pub fn next_chunk(&mut self, target_bytes: usize) -> Result<Option<Chunk>, FileError> {
-        let Some(syntax) = self.syntax()? else { return Ok(None) };
-        let left = self.end.map(|end| end.saturating_sub(self.position));
-        let (mut wanted, left) = (target_bytes.max(1), left.and_then(|it| it.try_into().ok()).unwrap_or(usize::MAX));
-        while self.oversized.is_none() {
+        loop {
+            let lines = self.next_frames(target_bytes)?;
+            let is_over = !self.grows() || self.end.is_some_and(|end| end <= self.position + self.past_end());
+            let (Some(joiner), Some(syntax)) = (&mut self.joiner, self.syntax.clone()) else { return Ok(lines) };
+            let Joined { bytes, records } = match &lines {
+                Some(lines) => joiner.join(lines, syntax.max_record_bytes),
+                None if is_over => joiner.finish(self.position, self.end.unwrap_or(u64::MAX)),
+                None => return Ok(None),
+            };
+            if lines.is_none() || !records.is_empty() {
+                return Ok(Chunk::joined(syntax, bytes, records));
+            }
+        }
+    }
+
+    fn next_frames(&mut self, target_bytes: usize) -> Result<Option<Chunk>, FileError> {
+        let mut wanted = target_bytes.max(1);
+        while let Some(syntax) = self.syntax()? {
+            if self.oversized.is_some() {
+                return self.drop_oversized(syntax);
+            }
+            let left = self.end.and_then(|end| end.saturating_sub(self.position).try_into().ok()).unwrap_or(usize::MAX);
             wanted = wanted.min(left);
             let is_full = self.source.fill(&mut self.pending, wanted)?;
             let window = &self.pending[..wanted.min(self.pending.len())];
-            let is_last = if is_full { wanted == left } else { !self.grows() };
-            let len = if is_last { window.len() } else { syntax.whole_len(window) };
+            let is_last = if is_full { wanted == left } else { self.has_all() };
+            let mut len = if is_last { window.len() } else { syntax.whole_len(window) };
+            // A position past a file's end is inside its next line if it has grown since.
+            if is_last && is_full && self.grows() && self.joiner.is_some() {
+                len = Some(syntax.whole_len(window)).filter(|whole| len - whole <= PAST_END as usize).unwrap_or(len);
+            }
             if len > 0 {
-                let position = self.position;
-                return Ok(Some(Chunk::new(syntax, self.take(len), position)));
+                let (position, len) = (self.position, self.rows_above_header(&syntax, len)?);
+                if len > 0 {
+                    return Ok(Some(Chunk::new(syntax, self.take(len), position)));
+                }
             } else if window.len() > syntax.max_record_bytes {
                 self.oversized = Some((Chunk::excerpt(window, syntax.max_record_bytes).to_vec(), syntax.end_search()));
             } else if is_full && !is_last {
                 wanted = wanted.saturating_mul(2);
             } else {
-                return Ok(None);
+                break;
             }
         }
-        self.drop_oversized(syntax)
+        Ok(None)
+    }
+
+    /// Once the text has run out: whether no more of it is to be waited for.
+    fn has_all(&self) -> bool {
+        let reach = self.position + self.pending.len() as u64 + self.past_end();
+        !self.grows() || self.joiner.is_some() && self.end.is_some_and(|end| end <= reach)
     }
 
     /// Makes the file end at a position, so that a record that ends there needs no line end. `None` undoes that.
@@ -144,7 +156,8 @@ impl FileReader {
 
     /// After [`FileReader::next_chunk`] has given `None`: the end of a last record that still lacks its line end.
     pub fn unfinished(&self) -> Option<u64> {
-        self.has_begun_record().then(|| self.position + self.pending.len() as u64)
+        let is_unfinished = self.has_begun_record() || self.joiner.as_ref().is_some_and(Joiner::is_open);
+        is_unfinished.then(|| self.position + self.pending.len() as u64 + self.past_end())
     }
 
     fn has_begun_record(&self) -> bool {
@@ -211,34 +224,38 @@ impl FileReader {
     ///
     /// Decoding adds to this, so ask once the chunks are decoded. The notes do not name the file.
     pub fn notes(&self) -> Vec<String> {
-        match self.syntax.as_deref() {
-            Some(Syntax { shape: Shape::Csv(table), .. }) => table.notes(),
-            Some(_) if self.position == 0 && self.pending.is_empty() => vec!["it is empty".to_owned()],
-            Some(_) => Vec::new(),
-            None => vec!["it has no header, and so no records".to_owned()],
-        }
+        let Some(syntax) = &self.syntax else { return vec!["it has no header, and so no records".to_owned()] };
+        let notes = match &syntax.shape {
+            Shape::Csv(table) => table.notes(),
+            _ if self.position == 0 && self.pending.is_empty() => vec!["it is empty".to_owned()],
+            _ => Vec::new(),
+        };
+        notes.into_iter().chain(syntax.bad_bytes.if_raised()).collect()
     }
 
-    fn grows(&self) -> bool {
+    pub(super) fn grows(&self) -> bool {
         self.follow && !self.is_compressed()
     }
 
-    fn syntax(&mut self) -> Result<Option<Arc<Syntax>>, FileError> {
-        if self.syntax.is_none() {
+    pub(super) fn syntax(&mut self) -> Result<Option<Arc<Syntax>>, FileError> {
+        if self.syntax.is_none()
+            && let Some(encoding) = self.source.encoding()?
+        {
+            self.layout.encoding = encoding;
             let shape = match self.layout.format {
-                Format::Csv => self.read_header()?.map(Shape::Csv),
+                Format::Csv => self.read_header()?.map(|table| Shape::Csv(table.into())),
+                Format::Syslog | Format::Cri | Format::Text => Some(Shape::Lines(self.layout.clone().into())),
                 Format::Json | Format::Debezium | Format::ByExtension => Some(self.read_json_start()?),
             };
-            let max_record_bytes = self.layout.max_record_bytes;
-            self.syntax =
-                shape.map(|shape| Arc::new(Syntax { shape, max_record_bytes, refinery: self.refinery.take() }));
+            self.syntax = shape.map(|shape| Arc::new(Syntax::new(shape, &self.layout, self.refinery.clone())));
+            self.first = self.syntax.clone().map(|syntax| (self.position, syntax));
         }
         Ok(self.syntax.clone())
     }
 
     fn read_json_start(&mut self) -> Result<Shape, FileError> {
         self.source.fill(&mut self.pending, HEAD_BYTES)?;
-        let names = self.refinery.as_ref().map_or_else(|| Names::new(&self.layout.fields), Refinery::names);
+        let names = self.refinery.as_deref().map_or_else(|| Names::new(&self.layout.fields), Refinery::names);
         let framing = match &self.layout.records {
             Some(field) => Framing::Wrapped(field.as_str().into()),
             // The shape of a growing file must not depend on how much of it was there at first.
@@ -248,50 +265,12 @@ impl FileReader {
         Ok(Shape::Json(names.with_nulls(&self.layout.nulls), framing))
     }
 
-    fn read_header(&mut self) -> Result<Option<Table>, FileError> {
-        let Layout { fields, max_record_bytes: limit, .. } = &self.layout;
-        let mut wanted = HEAD_BYTES;
-        let (header, may_grow) = loop {
-            let is_full = self.source.fill(&mut self.pending, wanted)?;
-            let header = Header::find(&self.pending, fields, *limit, !is_full && !self.grows());
-            if !is_full || wanted > *limit || header.as_ref().is_some_and(|header| !header.looks_like_title()) {
-                break (header, !is_full && self.grows());
-            }
-            wanted *= 2;
-        };
-        if let Some(text) = self.earlier_header.as_deref().map(str::as_bytes)
-            && let Some(earlier) = Header::find(text, fields, *limit, true).filter(Header::is_complete)
-            && earlier.is_continued_by(&self.pending, fields, *limit, self.pending.len() < wanted && !self.grows())
-        {
-            return Ok(Some(Table::new(&earlier, &self.layout, &[text, &self.pending].concat())));
-        }
-        match header {
-            Some(header) if header.is_complete() => {
-                self.header = self.follow.then(|| header.text(&self.pending));
-                let table = Table::new(&header, &self.layout, &self.pending);
-                self.discard(header.end);
-                self.first = self.position;
-                Ok(Some(table))
-            }
-            Some(header) if may_grow && header.looks_like_title() => Ok(None),
-            Some(header) => Err(FileError::MissingColumns {
-                path: self.source.path(),
-                missing: header.missing(fields),
-                header: header.names,
-            }),
-            None if may_grow || (self.pending.len() < wanted && !self.pending.contains(&b'"')) => Ok(None),
-            None => {
-                Err(self.source.unsupported("its header does not end; look for an unclosed quote or missing line ends"))
-            }
-        }
-    }
-
     fn drop_oversized(&mut self, syntax: Arc<Syntax>) -> Result<Option<Chunk>, FileError> {
         while let Some((_, search)) = &mut self.oversized {
             let is_full = self.source.fill(&mut self.pending, HEAD_BYTES)?;
             let end = search.find(&self.pending);
             self.discard(end.unwrap_or(self.pending.len()));
-            if end.is_some() || !(is_full || self.grows()) || self.end.is_some_and(|end| end <= self.position) {
+            if end.is_some() || !is_full && self.has_all() || self.end.is_some_and(|end| end <= self.position) {
                 break;
             } else if !is_full {
                 return Ok(None);
@@ -317,7 +296,7 @@ impl FileReader {
         std::mem::replace(&mut self.pending, rest)
     }
 
-    fn discard(&mut self, len: usize) {
+    pub(super) fn discard(&mut self, len: usize) {
         self.position += len as u64;
         self.pending.drain(..len);
     }

@@ -1,6 +1,7 @@
-//! A file's text as a stream of bytes: decompressed, without a byte-order mark, and UTF-8 if it was UTF-16.
+//! A file's text as a stream of bytes: decompressed, without a byte-order mark, and transcoded to UTF-8.
 //!
-//! All of that is told from the first bytes, not from the name. Positions count bytes of this text.
+//! Positions count bytes of this text. An encoding of one byte a character is left for each record to be decoded from,
+//! so that positions, which are stored, stay the same when a pipeline comes to name it.
 
 use std::fs::{File, Metadata};
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
@@ -9,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use encoding_rs::{Encoding, UTF_8};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::FileError;
 use super::rewrite::Samples;
-use super::utf16::Utf16;
 use super::zstd::Zstd;
 
 type Stream = Box<dyn Read + Send>;
@@ -29,6 +31,10 @@ pub(super) struct Source {
     /// Bytes taken from the file, by this or by a decoder.
     taken: Arc<AtomicU64>,
     text: Text,
+    /// What the file is in, unless it has a byte-order mark.
+    declared: &'static Encoding,
+    /// What `text` is in.
+    encoding: &'static Encoding,
     is_compressed: bool,
     /// Of a file that grows.
     samples: Samples,
@@ -48,15 +54,22 @@ enum Text {
 }
 
 impl Source {
-    pub fn open(path: &Path, grows: bool) -> Result<Self, FileError> {
+    pub fn open(path: &Path, declared: &'static Encoding, grows: bool) -> Result<Self, FileError> {
         let file = File::open(path).map_err(|cause| FileError::Io { path: path.to_owned(), cause })?;
-        Ok(Self::new(file, path, grows))
+        Ok(Self::new(file, path, declared, grows))
     }
 
     /// `path` is only for messages.
-    pub fn new(file: File, path: &Path, grows: bool) -> Self {
+    pub fn new(file: File, path: &Path, declared: &'static Encoding, grows: bool) -> Self {
         let (taken, text, samples) = (Arc::default(), Text::Unknown(Vec::new()), Samples::default());
-        Self { path: path.to_owned(), file: file.into(), grows, taken, text, is_compressed: false, samples }
+        let (path, file) = (path.to_owned(), file.into());
+        Self { path, file, grows, taken, text, declared, encoding: UTF_8, is_compressed: false, samples }
+    }
+
+    /// What the text is in. `None` while that depends on first bytes that are yet to be written.
+    pub fn encoding(&mut self) -> Result<Option<&'static Encoding>, FileError> {
+        self.identify()?;
+        Ok((self.declared == UTF_8 || !matches!(self.text, Text::Unknown(_))).then_some(self.encoding))
     }
 
     pub fn path(&self) -> PathBuf {
@@ -100,7 +113,9 @@ impl Source {
                 self.taken.fetch_add(read as u64, Ordering::Relaxed);
             }),
             Text::Decoded { stream, position } => {
-                stream.take(wanted as u64).read_to_end(buffer).inspect(|&read| *position += read as u64)
+                let outcome = for_now(stream.take(wanted as u64).read_to_end(buffer));
+                *position += (buffer.len() - held) as u64;
+                outcome.map(|()| buffer.len() - held)
             }
         };
         let is_full = read.map_err(|cause| self.failed(cause))? == wanted;
@@ -129,10 +144,10 @@ impl Source {
                 None => Ok(false),
             },
             Text::Decoded { stream, position } => {
-                io::copy(&mut stream.take(target.saturating_sub(*position)), &mut io::sink()).map(|skipped| {
-                    *position += skipped;
-                    *position == target
-                })
+                let mut rest = stream.take(target.saturating_sub(*position));
+                let outcome = for_now(io::copy(&mut rest, &mut io::sink()));
+                *position = target.max(*position) - rest.limit();
+                outcome.map(|()| *position == target)
             }
         };
         if reached.map_err(|cause| self.failed(cause))? { Ok(()) } else { Err(self.truncated(target)) }
@@ -185,15 +200,21 @@ impl Source {
             stream = Box::new(rest);
         }
         let grows = self.grows && !is_compressed;
-        let (mark, unit) = encoding(&first).map_err(|reason| self.unsupported(reason))?;
+        let (encoding, mark) = Encoding::for_bom(&first).unwrap_or((self.declared, 0));
+        if let Some(reason) = refusal(&first, encoding) {
+            return Err(self.unsupported(reason));
+        }
         let text = Cursor::new(first.split_off(mark)).chain(stream);
-        self.text = match unit {
-            Some(unit) => Text::Decoded { stream: Box::new(Utf16::new(text, unit, grows)), position: 0 },
-            None if is_compressed || self.size().is_none() => Text::Decoded { stream: Box::new(text), position: 0 },
-            None => {
-                self.seek_file(hole + mark as u64).map_err(|cause| self.failed(cause))?;
-                Text::Plain { mark: hole + mark as u64 }
-            }
+        let is_transcoded = encoding != UTF_8 && !encoding.is_single_byte();
+        self.encoding = if is_transcoded { UTF_8 } else { encoding };
+        self.text = if is_transcoded {
+            let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).build(Growing { text, grows });
+            Text::Decoded { stream: Box::new(BufReader::new(decoder)), position: 0 }
+        } else if is_compressed || self.size().is_none() {
+            Text::Decoded { stream: Box::new(text), position: 0 }
+        } else {
+            self.seek_file(hole + mark as u64).map_err(|cause| self.failed(cause))?;
+            Text::Plain { mark: hole + mark as u64 }
         };
         Ok(())
     }
@@ -235,28 +256,46 @@ fn skip_zeros(stream: &mut impl BufRead) -> io::Result<u64> {
     }
 }
 
-type Utf16Unit = fn([u8; 2]) -> u16;
-
-/// The length of the byte-order mark and, for UTF-16, how to read a code unit. Or why this is no text to read.
-fn encoding(first: &[u8]) -> Result<(usize, Option<Utf16Unit>), &'static str> {
-    match first {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => Err("it is UTF-32; save it as UTF-8"),
-        [b'P', b'K', 3, 4, ..] => Err("it is a zip archive or a workbook; unpack it, or save the sheet as CSV"),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err("it is a workbook; save the sheet as CSV"),
-        [b'P', b'A', b'R', b'1', 0x15, ..] => Err("it is a Parquet file; export it as CSV or JSON lines"),
+/// Why a file that starts so is no text to read.
+fn refusal(first: &[u8], encoding: &'static Encoding) -> Option<&'static str> {
+    Some(match first {
+        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => {
+            "it is UTF-32, which `encoding` does not take; save it as UTF-8"
+        }
+        [b'P', b'K', 3, 4, ..] => "it is a zip archive or a workbook; unpack it, or save the sheet as CSV",
+        [0xd0, 0xcf, 0x11, 0xe0, ..] => "it is a workbook; save the sheet as CSV",
+        [b'P', b'A', b'R', b'1', 0x15, ..] => "it is a Parquet file; export it as CSV or JSON lines",
         [0xfd, b'7', b'z', b'X', b'Z', 0] | [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => {
-            Err("it is compressed with xz or bzip2; unpack it, or use gzip or zstd")
+            "it is compressed with xz or bzip2; unpack it, or use gzip or zstd"
         }
         [4, 0x22, 0x4d, 0x18, ..] | [0x89, b'L', b'Z', b'O', ..] | [0x1f, 0x9d, ..] => {
-            Err("it is compressed with lz4, lzop or compress; unpack it, or use gzip or zstd")
+            "it is compressed with lz4, lzop or compress; unpack it, or use gzip or zstd"
         }
-        [0xef, 0xbb, 0xbf, ..] => Ok((3, None)),
-        [0xff, 0xfe, ..] => Ok((2, Some(u16::from_le_bytes))),
-        [0xfe, 0xff, ..] => Ok((2, Some(u16::from_be_bytes))),
-        [1..=0x7f, 0, 1..=0x7f, 0, ..] => Ok((0, Some(u16::from_le_bytes))),
-        [0, 1..=0x7f, 0, 1..=0x7f, ..] => Ok((0, Some(u16::from_be_bytes))),
-        _ => Ok((0, None)),
+        [1..=0xff, 0, 1..=0xff, 0, ..] | [0, 1..=0xff, 0, 1..=0xff, ..] if encoding.is_ascii_compatible() => {
+            "it is not UTF-8 text, as every other byte is zero; set `encoding` to \"utf-16le\" or \"utf-16be\""
+        }
+        _ => return None,
+    })
+}
+
+/// Keeps a decoder from taking the present end of a file that grows for its last, which may be inside a character.
+struct Growing<R> {
+    text: R,
+    grows: bool,
+}
+
+impl<R: Read> Read for Growing<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self.text.read(out)? {
+            0 if self.grows => Err(io::ErrorKind::WouldBlock.into()),
+            read => Ok(read),
+        }
     }
+}
+
+/// Takes the error of [`Growing`] for the end of the text.
+fn for_now<T>(outcome: io::Result<T>) -> io::Result<()> {
+    outcome.map(drop).or_else(|error| if error.kind() == io::ErrorKind::WouldBlock { Ok(()) } else { Err(error) })
 }
 
 struct Counted {

@@ -22,8 +22,8 @@ fn messy(random: &mut Rng) -> (Layout, Vec<u8>, bool) {
     for _ in 0..random.usize(..12) {
         let pieces = ["x", "some longer text", "é", ",", ",", ", ", "\"", "\"\"", ",\"y\nz\",", "\r\n"];
         let mut record = match format {
-            Format::Json | Format::Debezium | Format::ByExtension => object(random, 2, spaces).into_bytes(),
             Format::Csv => (0..random.usize(..8)).flat_map(|_| pick(random, &pieces).bytes()).collect(),
+            _ => object(random, 2, spaces).into_bytes(),
         };
         if random.usize(..4) == 0 {
             damage(random, &mut record, b"{}[]\",\\\n\r\xe9\0");
@@ -75,7 +75,12 @@ fn a_new_reader_resumes_far_into_a_file() {
         std::iter::once("a,b\n".into()).chain((0..3000).map(|n| format!("{n},\"{n:40}\né\"\n"))).collect();
     let all = read_from(text.as_bytes(), &layout, 0, WHOLE);
     assert_eq!(all.len(), 3000);
-    for bytes in [text.clone().into(), gzip(text.as_bytes()), zstd(text.as_bytes()), utf16(&text, u16::to_be_bytes)] {
+    for bytes in [
+        text.clone().into(),
+        gzip(text.as_bytes()),
+        zstd(text.as_bytes()),
+        utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+    ] {
         assert_eq!(read_from(&bytes, &layout, all[1999].position_after, 5000), all[2000..]);
     }
 }
@@ -85,7 +90,7 @@ fn a_file_that_grows_gives_the_same_records() {
     for seed in seeds(1000) {
         let random = &mut Rng::with_seed(seed);
         let (layout, text, true) = messy(random) else { continue };
-        // The last lines settle any open quote. It is all UTF-8, as Windows-1252 is judged by the file's start.
+        // The last lines settle any open quote.
         let text = format!("\u{feff}{}\n\"x\"y\n\"x\"y\n", String::from_utf8_lossy(&text).replace('é', "😀"));
         let bytes = if random.bool() { text.into_bytes() } else { utf16(&text, u16::to_le_bytes) };
         let mut file = file_of("");

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use corrflow_connectors::{FileError, FileReader, Format};
+use corrflow_connectors::{Encoding, FileError, FileReader, Format};
 use flate2::write::GzEncoder;
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
@@ -54,7 +54,6 @@ fn encodings_line_ends_and_compression_change_nothing() {
             format!("\n{}", text.replace('\n', "\n \t\n\n")).into(),
             utf16(&marked, u16::to_le_bytes),
             utf16(&marked, u16::to_be_bytes),
-            utf16(text, u16::to_le_bytes),
             gzip(&utf16(&marked, u16::to_le_bytes)),
             [gzip(front), gzip(back)].concat(),
             [b"\x50\x2a\x4d\x18\x02\0\0\0ab".to_vec(), zstd(front), zstd(back)].concat(),
@@ -121,14 +120,30 @@ fn a_comma_is_a_decimal_mark_only_where_that_is_clear() {
 }
 
 #[test]
-fn windows_1252_is_assumed_only_for_western_text_in_tables() {
-    let (read_rows, notes) =
-        read(b"id,full_name,amount\n1,Zo\xeb,12.5\n2,Al,7\n", &layout(Format::Csv, &FIELDS)).unwrap();
-    assert_eq!(read_rows, CLEAN);
-    assert!(notes[0].contains("Windows-1252"), "{notes:?}");
-    assert_eq!(rows(Format::Csv, b"id,full_name,amount\n1,\xc8\xe2\xe0\xed,1\n2,\xff\xfe,2\n"), ["!", "!"]);
-    assert_eq!(rows(Format::Csv, [TABLE.as_bytes(), b"3,Zo\xc3,1\n"].concat())[2], "!");
-    assert_eq!(rows(Format::Json, [b"{\"id\":\"\xeb\"}\n", LINES.as_bytes()].concat()), ["!", CLEAN[0], CLEAN[1]]);
+fn an_encoding_is_that_of_the_mark_or_else_the_one_that_is_named() {
+    let named = |format, label: &str| corrflow_connectors::Layout {
+        encoding: Encoding::for_label(label.as_bytes()).unwrap(),
+        ..layout(format, &FIELDS)
+    };
+    for (format, text) in [(Format::Csv, TABLE), (Format::Json, LINES)] {
+        let encoded = |label: &str| named(format, label).encoding.encode(text).0.into_owned();
+        for (label, bytes) in [
+            ("windows-1252", encoded("windows-1252")),
+            ("gb18030", gzip(&encoded("gb18030"))),
+            ("utf-16be", utf16(text, u16::to_be_bytes)),
+            ("windows-1252", format!("\u{feff}{text}").into()),
+            ("windows-1252", utf16(&format!("\u{feff}{text}"), u16::to_le_bytes)),
+        ] {
+            assert_eq!(read(bytes, &named(format, label)).unwrap(), (CLEAN.map(str::to_owned).into(), vec![]));
+        }
+        let (rows, notes) = read(encoded("windows-1252"), &layout(format, &FIELDS)).unwrap();
+        assert!(rows == ["!", CLEAN[1]] && notes[0].contains("`encoding`"), "{rows:?}, {notes:?}");
+        assert_eq!(read(encoded("windows-1252"), &layout(format, &["id"])).unwrap().0, ["1", "2"]);
+        let unmarked = read(utf16(text, u16::to_le_bytes), &layout(format, &FIELDS)).unwrap_err();
+        assert!(unmarked.to_string().contains("`encoding`"));
+    }
+    let header = read(b"id,pr\xe9nom\n1,a\n", &layout(Format::Csv, &["prénom"])).unwrap_err();
+    assert!(header.to_string().contains("`encoding`"));
 }
 
 #[test]

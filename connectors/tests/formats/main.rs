@@ -5,6 +5,8 @@ mod debezium;
 mod files;
 mod framing;
 mod json;
+mod logs;
 mod paths;
 mod support;
+mod tables;
 mod times;

@@ -116,7 +116,7 @@ impl Content {
         } else if let Some((_, fit)) = self.fitted.borrow().iter().find(|(bookmark, _)| *bookmark == file.bookmark) {
             return *fit;
         }
-        let fit = match open_at_bookmark(path, layout, file) {
+        let fit = match holds(path, layout, file) {
             Ok(Some(_)) => Fit::Whole,
             _ if !self.is_compressed && self.stamp.size < file.bookmark.position => Fit::Shorter,
             // Its reader will say what is wrong with it.
@@ -196,21 +196,52 @@ fn read_head(reader: &mut FileReader) -> Result<Head, FileError> {
 pub(super) fn open_at_bookmark(path: &Path, layout: &Layout, file: &Tracked) -> Result<Option<FileReader>, FileError> {
     let open = || {
         let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
-        let Bookmark { position, last, .. } = file.bookmark;
-        let mut is_same = read_head(&mut reader)?.starts_with(&file.identity.head);
-        if let Some((start, hash)) = last.filter(|_| is_same) {
-            reader.seek(start)?;
-            reader.end_at(Some(position));
-            let mut found = None;
-            if let Some(chunk) = reader.next_chunk(usize::MAX)? {
-                chunk.decode(|span, _| found = Some(record_hash(chunk.raw(span))));
-            }
-            reader.end_at(None);
-            is_same = found == Some(hash);
-        }
-        is_same.then(|| reader.seek(position).map(|()| reader)).transpose()
+        // Such a reader is used up by the check, so that is made of the file that its name leads to afterwards.
+        let is_same = match reader.looks_back() {
+            true => holds(path, layout, file)? == Some(Stamp::of(&reader.metadata()?).inode),
+            false => is_at_bookmark(&mut reader, file)?,
+        };
+        is_same.then(|| reader.seek(file.bookmark.position).map(|()| reader)).transpose()
     };
-    match open() {
+    unless_truncated(open())
+}
+
+/// The inode at `path`, if it holds all that was read of that file. This is asked at every look, and so must be quick.
+fn holds(path: &Path, layout: &Layout, file: &Tracked) -> Result<Option<Inode>, FileError> {
+    let check = || {
+        let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
+        let (inode, Bookmark { position, last, .. }) = (Stamp::of(&reader.metadata()?).inode, file.bookmark);
+        let is_same = if !reader.looks_back() {
+            is_at_bookmark(&mut reader, file)?
+        } else if read_head(&mut reader)?.starts_with(&file.identity.head) {
+            let landmark = reader.into_landmark(last.map(|(start, _)| start), position)?;
+            last.is_none_or(|(_, hash)| hash == record_hash(&landmark))
+        } else {
+            false
+        };
+        Ok(is_same.then_some(inode))
+    };
+    unless_truncated(check())
+}
+
+fn is_at_bookmark(reader: &mut FileReader, file: &Tracked) -> Result<bool, FileError> {
+    let Bookmark { position, last, .. } = file.bookmark;
+    let mut is_same = read_head(reader)?.starts_with(&file.identity.head);
+    if let Some((start, hash)) = last.filter(|_| is_same) {
+        reader.seek(start)?;
+        reader.end_at(Some(position));
+        let mut found = None;
+        if let Some(chunk) = reader.next_chunk(usize::MAX)? {
+            chunk.decode(|span, _| found = Some(record_hash(chunk.raw(span))));
+        }
+        reader.end_at(None);
+        is_same = found == Some(hash);
+    }
+    if is_same { reader.seek(position).map(|()| true) } else { Ok(false) }
+}
+
+fn unless_truncated<T>(outcome: Result<Option<T>, FileError>) -> Result<Option<T>, FileError> {
+    match outcome {
         Err(FileError::Truncated { .. }) => Ok(None),
         outcome => outcome,
     }

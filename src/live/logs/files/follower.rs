@@ -33,6 +33,8 @@ pub(in crate::live) struct Follower {
     is_aliases: bool,
     trail: Trail,
     pub(super) headway: Headway,
+    /// What has been said of how its files are read.
+    notes: Vec<String>,
     /// In recovery: where the records end that the next tick needs.
     bound: Option<u64>,
     visit: Option<Visit>,
@@ -68,7 +70,8 @@ struct Visit {
 pub(in crate::live) fn bookmark_after(block: &Block, index: usize, has_more: bool) -> Bookmark {
     let last = match &block.raw {
         Raw::File(chunk, spans) if block.records()[index].flaw.is_none() => {
-            Some((chunk.position_of(spans[index]), record_hash(block.text(index))))
+            let (position, text) = chunk.landmark(spans[index]);
+            Some((position, record_hash(text)))
         }
         _ => None,
     };
@@ -78,7 +81,7 @@ pub(in crate::live) fn bookmark_after(block: &Block, index: usize, has_more: boo
 impl Follower {
     pub(super) fn new(name: String, path: PathBuf, is_aliases: bool) -> Self {
         let headway = Headway { behind: true, ..Headway::default() };
-        Self { name, path, is_aliases, trail: Trail::default(), headway, bound: None, visit: None }
+        Self { name, path, is_aliases, trail: Trail::default(), headway, notes: Vec::new(), bound: None, visit: None }
     }
 
     /// Takes the trail as the last manifest left it. Says whether reading starts again, at its current file's bookmark.
@@ -140,6 +143,7 @@ impl Follower {
         let polled = match self.read(&mut visit, finder, has_next, max_bytes) {
             Ok(Some(chunk)) => {
                 let (block, unread) = (extractor.chunk(chunk), visit.reader.as_ref().map_or(0, FileReader::unread));
+                self.tell(visit.reader.iter().flat_map(FileReader::notes));
                 let last = block.records().len().checked_sub(1);
                 visit.file.bookmark = last.map_or(visit.file.bookmark, |last| bookmark_after(&block, last, unread > 0));
                 (self.headway.behind, self.headway.backlog, visit.unread) = (true, unread, unread);
@@ -158,6 +162,15 @@ impl Follower {
         };
         self.visit = Some(visit);
         polled
+    }
+
+    fn tell(&mut self, notes: impl Iterator<Item = String>) {
+        for note in notes {
+            if !self.notes.contains(&note) {
+                log::limited(Level::Info, Event::named("file_note"), format_args!("{:?}: {note}", self.path));
+                self.notes.push(note);
+            }
+        }
     }
 
     fn read(

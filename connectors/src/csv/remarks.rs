@@ -1,0 +1,43 @@
+//! What was assumed in reading the tables of one file.
+
+use crate::notes::Note;
+
+#[derive(Debug)]
+pub(super) struct Remarks {
+    title_rows: usize,
+    /// For each wanted field: that a comma was left in a number, and that one was read as a decimal mark.
+    pub commas: Vec<[Note; 2]>,
+    pub further_header: Note,
+    pub joined_lines: Note,
+}
+
+impl Remarks {
+    pub fn new(title_rows: usize, fields: &[String]) -> Self {
+        let commas = |name: &String| {
+            let left = format!(
+                "column {name:?} has cells like 1,234, whose comma may mark decimals or thousands, so they were read \
+                 as text; write them as 1.234 or 1234"
+            );
+            [left, format!("column {name:?} was read with decimal commas, so 1,5 is 1.5")].map(Note::new)
+        };
+        Self {
+            title_rows,
+            commas: fields.iter().map(commas).collect(),
+            further_header: Note::new("it has another header further down, by which the rows below that were read"),
+            joined_lines: Note::new(
+                "a quoted cell spans lines that each have all the cells of a row; they were read as one record, so \
+                 if its quotes are stray ones, remove them",
+            ),
+        }
+    }
+
+    pub fn due(&self) -> Vec<String> {
+        let title = match self.title_rows {
+            0 => None,
+            1 => Some("1 row above the header was skipped".to_owned()),
+            rows => Some(format!("{rows} rows above the header were skipped")),
+        };
+        let notes = self.commas.iter().flatten().chain([&self.further_header, &self.joined_lines]);
+        title.into_iter().chain(notes.filter_map(Note::if_raised)).collect()
+    }
+}
