@@ -166,6 +166,13 @@ impl TimeParser {
         self.place(civil.with().year(year).build().ok()?, offset)
     }
 
+    /// The time, in the year that puts it nearest to `near` if it has none.
+    pub fn nearest(&self, parsed: Parsed, near: i64) -> Option<i64> {
+        let Parsed::Yearless(written) = parsed else { return parsed.first() };
+        let year = self.year_at(near)?;
+        (year - 1..=year + 1).filter_map(|year| self.in_year(written, year)?.first()).min_by_key(|it| it.abs_diff(near))
+    }
+
     /// The year that the zone is in at `micros`.
     pub fn year_at(&self, micros: i64) -> Option<i16> {
         Some(self.zone.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?).year())

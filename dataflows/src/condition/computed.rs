@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_times::TimeParser;
+use corrflow_times::{Parsed, TimeParser};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use regex::Regex;
@@ -21,6 +21,8 @@ use crate::number::{DecimalMark, Number};
 
 /// Without a bound, a few derived fields that each double the one above would exhaust memory.
 const MAX_JOINED_BYTES: usize = 1 << 20;
+/// The middles of a leap year and of a common one, for times that have no year. A condition reads no clock.
+const UNSTATED_YEARS: [i64; 2] = [1_719_878_400_000_000, 1_782_950_400_000_000];
 /// The mean radius.
 const EARTH_RADIUS_KM: f64 = 6371.0088;
 
@@ -54,7 +56,7 @@ pub(super) enum Measure {
     DistanceKm([Numeric; 4]),
 }
 
-/// Microseconds since the Unix epoch, or null.
+/// A time, or null.
 #[derive(Clone, Debug)]
 pub(super) struct Moment(pub Computed, pub TimeParser);
 
@@ -165,10 +167,17 @@ impl Measure {
             Self::Length(text) => Some((text.or_empty(fields)?.chars().count() as u64).into()),
             Self::Coalesce(_) | Self::Abs(_) => self.fraction(fields)?.into_number(),
             Self::SecondsBetween(from, to) => {
-                Number::from(to.evaluate(fields)? - from.evaluate(fields)?).divided_by(&1_000_000_i64.into())
+                let (start, end, parser) = (from.evaluate(fields)?, to.evaluate(fields)?, &from.1);
+                let gap = |year| {
+                    let start = parser.nearest(start, parser.nearest(end, year)?)?;
+                    Some(parser.nearest(end, start)? - start)
+                };
+                let least = UNSTATED_YEARS.into_iter().filter_map(gap).min_by_key(|gap| gap.abs())?;
+                Number::from(least).divided_by(&1_000_000_i64.into())
             }
             Self::HourOfDay(time, zone) => {
-                let instant = Timestamp::from_second(time.evaluate(fields)?.div_euclid(1_000_000)).ok()?;
+                let micros = time.1.nearest(time.evaluate(fields)?, UNSTATED_YEARS[0])?;
+                let instant = Timestamp::from_second(micros.div_euclid(1_000_000)).ok()?;
                 Some(i64::from(zone.to_datetime(instant).hour()).into())
             }
             Self::DistanceKm([latitude_1, longitude_1, latitude_2, longitude_2]) => {
@@ -193,8 +202,8 @@ fn distance_km((latitude_1, longitude_1): (f64, f64), (latitude_2, longitude_2):
 }
 
 impl Moment {
-    fn evaluate(&self, fields: &impl Fields) -> Option<i64> {
-        self.1.parse(&self.0.evaluate(fields)?)
+    fn evaluate(&self, fields: &impl Fields) -> Option<Parsed> {
+        self.1.read(&self.0.evaluate(fields)?)
     }
 }
 

@@ -63,7 +63,10 @@ fn number_functions_give_numbers() {
         number("23"),
         &["hour_of_day(at)", "hour_of_day(-0.5)", "hour_of_day('2026-01-01 22:00', 'Europe/Paris')"],
     );
-    assert_all(number("1"), &["hour_of_day(at, 'Europe/Paris')"]);
+    assert_all(number("1"), &["hour_of_day(at, 'Europe/Paris')", "hour_of_day(trim('Feb 29 01:30:00'))"]);
+    for (from, to) in [("Dec 31", "Jan  1"), ("Feb 28", "Mar  1"), ("Feb 28", "Feb 29"), ("2030-12-31", "Jan  1")] {
+        assert_all(number("1"), &[&format!("seconds_between(trim('{from} 23:59:59'), trim('{to} 00:00:00'))")]);
+    }
     // A degree, and half, of a great circle.
     assert_all(number("111.195"), &["distance_km(0, 179.5, 0, -179.5)", "distance_km(n, 7, -11, 7)"]);
     assert_all(number("20015.114"), &["distance_km(90, 0, -90, 0)", "distance_km(0, 0, 0, 180)"]);
