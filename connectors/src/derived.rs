@@ -16,8 +16,9 @@ pub struct DerivedField {
 
 /// Computes a field. The same row must always give the same result.
 pub trait Formula: Debug + Send + Sync {
-    /// Writes the value's text to `out`, which is empty, and says what kind of value it is.
-    fn compute(&self, row: &Row<'_>, out: &mut String) -> Computed;
+    /// Writes the value's text to `out`, which is empty, and says what kind of value it is. Text that it
+    /// needed as a number in vain is added to `non_numbers`, with its slot.
+    fn compute(&self, row: &Row<'_>, out: &mut String, non_numbers: &mut Vec<(usize, String)>) -> Computed;
 }
 
 /// The kind of value that a [`Formula`] gave.

@@ -116,10 +116,11 @@ impl Refinery {
     }
 
     fn derive(&self, record: &str, cells: &mut Cells, text: &mut String) {
+        let mut non_numbers = Vec::new();
         for DerivedField { slot, formula } in &self.derived {
             text.clear();
             let row = self.row(record, cells);
-            let computed = formula.compute(&row, text);
+            let computed = formula.compute(&row, text, &mut non_numbers);
             // What only chooses among fields, as `coalesce` does, is what it chose.
             let chosen = match computed {
                 Computed::SameAs(other) => Some(other),
@@ -136,6 +137,7 @@ impl Refinery {
             };
             cells.details.iter_mut().for_each(|details| details.origins[*slot] = origin);
         }
+        cells.non_numbers = non_numbers;
     }
 
     /// Gives a snapshot row whose time is 0 the time at which it was read.

@@ -40,6 +40,8 @@ pub(crate) struct Cells {
     pub values: Vec<Cell>,
     pub rewritten: String,
     pub has_lists: bool,
+    /// Only where fields are derived.
+    pub non_numbers: Vec<(usize, String)>,
     pub change: Option<Change>,
     /// Only for Debezium.
     pub details: Option<Box<Details>>,
@@ -48,7 +50,14 @@ pub(crate) struct Cells {
 impl Cells {
     pub fn new(count: usize) -> Self {
         let values = vec![Cell::default(); count];
-        Self { values, rewritten: String::new(), has_lists: false, change: None, details: None }
+        Self {
+            values,
+            rewritten: String::new(),
+            has_lists: false,
+            non_numbers: Vec::new(),
+            change: None,
+            details: None,
+        }
     }
 
     #[inline]
@@ -130,6 +139,19 @@ impl Row<'_> {
             _ => return None,
         };
         text.as_bytes().get(cell.start..cell.end).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// Whether the field is an empty string or cell, of which [`Row::text`] gives nothing. So is a list that has one.
+    pub fn is_empty_text(&self, slot: usize) -> bool {
+        let cell = self.cell(slot);
+        matches!(cell.kind, Kind::Text | Kind::Rewritten) && cell.start == cell.end
+            || self.items(slot).is_some_and(|mut items| items.any(|item| item.text.is_empty()))
+    }
+
+    /// The texts that derived fields needed as numbers in vain, each with its slot.
+    #[inline]
+    pub fn non_numbers(&self) -> &[(usize, String)] {
+        &self.cells.non_numbers
     }
 
     /// The field as a key: its text, but a whole JSON number in plain digits, for which `space` may be used.

@@ -34,7 +34,7 @@ pub use module::{Collection, Declaration, Module, Pane, Step, Tally, reduce_in_p
 pub use offset::Offset;
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use sequence::Sequence;
-pub use setup::{ColumnRequest, FieldNames, Place, Reading, SettingFault, Setup};
+pub use setup::{ColumnRequest, ColumnUses, FieldNames, Place, Reading, SettingFault, Setup};
 pub use tie::Tie;
 pub use time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 pub use windows::{Window, Windows};

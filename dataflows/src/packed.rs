@@ -25,6 +25,9 @@ fn tie_len(header: &[u8; HEADER]) -> usize {
     if header[0] & HAS_TIE == 0 { 0 } else { Tie::BYTES }
 }
 
+/// A cell that holds empty text, where a condition tells that from null. It is not UTF-8, so all else reads it as null.
+pub const EMPTY_TEXT: &[u8] = &[0xc0];
+
 /// Appends a number in LEB128.
 #[inline]
 pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u64) {

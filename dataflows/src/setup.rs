@@ -5,6 +5,7 @@ use std::fmt;
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use crate::condition::{Condition, NumberUse};
 use crate::event::{Column, Roles};
 
 /// One field, or a list of fields that form a composite key.
@@ -58,6 +59,19 @@ pub struct ColumnRequest {
     pub roles: Roles,
     /// The setting that first asked for it.
     pub place: Place,
+    /// What is done with its text.
+    pub uses: ColumnUses,
+}
+
+/// What the reader of a record must know of the use of a column, since only it can count the record once.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ColumnUses {
+    /// The roles in which it is read as a number.
+    pub as_number: Roles,
+    /// Those in which it is ranked against another field.
+    pub ranked: Roles,
+    /// Whether empty text must stay apart from null.
+    pub keeps_empty: bool,
 }
 
 /// A setting of a scope or of one of its roles, for a message to point at.
@@ -121,11 +135,32 @@ impl Setup {
     /// As [`Setup::column`], for several roles.
     pub fn column_for(&mut self, roles: Roles, reading: Reading, place: Place) -> Column {
         let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {
-            self.columns.push(ColumnRequest { reading, roles: Roles::default(), place });
+            self.columns.push(ColumnRequest { reading, roles: Roles::default(), place, uses: ColumnUses::default() });
             self.columns.len() - 1
         });
         self.columns[index].roles = self.columns[index].roles.union(roles);
         Column(index)
+    }
+
+    /// Has the events of `role` counted in which the column holds something other than a number.
+    pub fn expect_number(&mut self, role: usize, column: Column) {
+        if let Some(ColumnRequest { uses, .. }) = self.columns.get_mut(column.0) {
+            uses.as_number = uses.as_number.with(role);
+        }
+    }
+
+    /// Notes what a condition does with its `columns`: for each slot, the role whose events are read, and the column.
+    #[doc(hidden)]
+    pub fn note_uses(&mut self, condition: &Condition, columns: &[(usize, Column)]) {
+        for (slot, usage) in condition.numbers() {
+            let (role, column) = columns[slot];
+            let uses = &mut self.columns[column.0].uses;
+            let roles = if usage == NumberUse::Always { &mut uses.as_number } else { &mut uses.ranked };
+            *roles = roles.with(role);
+        }
+        for (_, column) in columns.iter().filter(|_| condition.may_test_for_empty()) {
+            self.columns[column.0].uses.keeps_empty = true;
+        }
     }
 
     /// The columns that have been asked for so far.

@@ -93,7 +93,7 @@ impl Measures {
             setup.fault(place.clone(), format!("{measure:?} is not a measure"), help);
             (Function::Count, None)
         });
-        let column = field.map(|field| setup.column(role, Reading::Text(field.into()), place));
+        let column = field.map(|field| number_column(role, field, place, setup));
         self.measures.push(Measure { name: String::new(), function, role, column });
         function == Function::Count
     }
@@ -105,7 +105,7 @@ impl Measures {
                 setup.fault(place.clone(), message, help);
                 (Function::Count, 0, None)
             });
-            let column = field.map(|field| setup.column(role, Reading::Text(field.into()), place));
+            let column = field.map(|field| number_column(role, field, place, setup));
             Measure { name, function, role, column }
         };
         Self { measures: values.0.into_iter().map(&mut measure).collect(), ..Self::new(roles.len(), max_evidence) }
@@ -188,6 +188,12 @@ impl Partial {
             self.extreme = Some(number.clone());
         }
     }
+}
+
+fn number_column(role: usize, field: &str, place: Place, setup: &mut Setup) -> Column {
+    let column = setup.column(role, Reading::Text(field.into()), place);
+    setup.expect_number(role, column);
+    column
 }
 
 /// Reads `count($ROLE)` or `FUNCTION($ROLE.FIELD)`. An error is a message and its help.

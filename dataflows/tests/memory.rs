@@ -126,7 +126,7 @@ fn with_side(is_broadcast: bool) -> Scope {
                 events: None,
             }],
             fills: vec![Fill { column, roles: first, lookup: 0, field: None }],
-            deferred: vec![Deferred { role: 0, condition, columns: vec![column] }],
+            deferred: vec![Deferred { role: 0, condition, columns: vec![column], names: vec!["known".into()] }],
         }
     })
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::health::{self, Diagnosis, RoleReport, Severity};
 use crate::input::Reason;
 use crate::log::{self, Event, Level};
-use crate::output::{Counts, Line, ScopeCounts, SourceCounts, Stream};
+use crate::output::{Counts, ExclusionReport, Line, ScopeCounts, SourceCounts, Stream};
 use crate::plan::{Plan, Scope};
 use crate::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
 
@@ -138,6 +138,10 @@ impl Account {
             if scope.roles.len() > 1 {
                 say(format_args!("         {:width$}  {}", "", roles_line(plan, scope, counts)));
             }
+            for ExclusionReport { role, field, events, .. } in counts.excluded.reports() {
+                let (events, field) = (counted(events, "event"), printable(&field, 80));
+                say(format_args!("         {:width$}  {events} kept from {role} by a null in `{field}` alone", ""));
+            }
         }
         for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
             say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
@@ -166,6 +170,11 @@ fn source_line(counts: &SourceCounts) -> String {
     let rarely =
         [(counts.refused, "refused"), (counts.notices, "notified")].into_iter().filter(|(count, _)| *count > 0);
     let rarely: String = rarely.map(|(count, what)| format!(", {} {what}", grouped(count))).collect();
+    let odd = counts
+        .non_numbers
+        .iter()
+        .map(|(_, it)| format!(", {} with no number in `{}`", grouped(it.records), printable(&it.field, 80)));
+    let rarely = rarely + &odd.collect::<String>();
     format!("{read} read, {}, {quarantined} quarantined{reasons}{rarely}", counted(counts.duplicates, "duplicate"))
 }
 

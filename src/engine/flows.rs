@@ -11,7 +11,7 @@ use super::post::{self, Events};
 use crate::error::{Error, Result};
 use crate::governor::{Pen, Valve, write_withheld};
 use crate::output::{CorrelationWriter, Emitted, Output};
-use crate::plan::{Content, Plan};
+use crate::plan::{Content, Plan, Scope};
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
@@ -132,5 +132,14 @@ impl Flows {
             write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
         }
         counts.undecided += flow.take_undecided();
+        let Scope { roles, sides, .. } = &self.plan.scopes[scope];
+        for ((role, cause), events) in flow.take_excluded() {
+            for names in sides.deferred.iter().filter(|it| it.role == role).map(|it| &it.names) {
+                let note = |slot: &usize| {
+                    counts.excluded.note(&roles[role].name, &names[*slot], cause.is_by_exception, events)
+                };
+                cause.slots.iter().for_each(note);
+            }
+        }
     }
 }

@@ -15,6 +15,7 @@ mod govern;
 mod launch;
 mod parcel;
 mod post;
+mod remarks;
 mod route;
 mod snapshot;
 mod standing;

@@ -109,6 +109,10 @@ pub(super) fn derive(
             let aside = SetAside { plan, original: &records[*index].original };
             aside.quarantined(Reason::Malformed, Some(complaint), lines);
         }
+        for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
+            let Original { partition, offset, .. } = records[*index].original;
+            super::remarks::count(plan, *source, remark, (partition, offset), counts);
+        }
         counts.sources[*source].read += own.len() as u64;
         counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.complaints.len() as u64;
         for (scope, _) in

@@ -8,6 +8,7 @@ use corrflow_dataflows::{INFINITY, Position, Time};
 use super::admit::{Arrival, Door};
 use super::parcel::Parcel;
 use super::post::Heading;
+use super::remarks;
 use crate::governor::Valve;
 use crate::input::{Effect, Match, Original, Relayed, Run, Target};
 use crate::output::{SetAside, publish_event};
@@ -52,6 +53,7 @@ impl Sorter<'_> {
         }
         let is_plain = matches!(source.content, Content::Events) && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
+        remarks::count_run(plan, run, self.duplicates, self.number, &mut door.output.counts);
         let (mut events, mut watermarks) = (0, 0);
         for (index, record) in run.records() {
             let number = self.number;

@@ -1,6 +1,6 @@
 //! Watches one entity of one scope go through a replay on one worker, for `corrflow explain`. It decides nothing.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,9 +12,9 @@ use super::admit::Door;
 use super::parcel::Parcel;
 use super::post::{self, Events};
 use crate::explain::Similar;
-use crate::input::{Original, Reason, Run, Target, each_subject};
+use crate::input::{Original, Reason, Remark, Run, Target, each_subject};
 use crate::output::{Lines, Output};
-use crate::plan::{Content, Input, Subject};
+use crate::plan::{Content, Input, Source, Subject};
 
 /// What was seen in a part of a round.
 #[derive(Default)]
@@ -33,7 +33,8 @@ pub(crate) struct Seen {
 pub(crate) enum Reception {
     Quarantined(Reason, Option<String>),
     Duplicate,
-    NoRole,
+    /// With the fields whose nulls alone kept it from one.
+    NoRole(Vec<String>),
     Offered,
 }
 
@@ -79,6 +80,18 @@ impl Watch {
         similar.is_same(&self.entity, resolved.as_deref().or(str::from_utf8(subject).ok()).unwrap_or_default())
     }
 
+    fn null_fields(&self, source: &Source, run: &Run, index: usize) -> Vec<String> {
+        let mut slots = BTreeSet::new();
+        for (_, remark) in run.block.decoded.remarks.on(index..index + 1).iter() {
+            if let Remark::Excluded { lane, cause, .. } = remark
+                && *lane as usize == self.scope
+            {
+                slots.extend(cause.slots.iter().copied());
+            }
+        }
+        slots.into_iter().map(|slot| source.layout.fields[slot].clone()).collect()
+    }
+
     /// A record that plays no role, or is flawed, has left no entity. So each block is decoded once more.
     #[cold]
     pub(super) fn note_records(&self, door: &Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
@@ -104,7 +117,7 @@ impl Watch {
                     Some(reason) => Reception::Quarantined(reason, run.block.complaint(index).map(str::to_owned)),
                     None if duplicates.binary_search(&(number as u32)).is_ok() => Reception::Duplicate,
                     None if matches.any(|found| found.target != Target::Nowhere) => Reception::Offered,
-                    None => Reception::NoRole,
+                    None => Reception::NoRole(self.null_fields(source, run, index)),
                 };
                 seen.records.push((Original::of(run, index).into_owned(), reception));
             }

@@ -127,7 +127,10 @@ pub(super) enum Fate {
     },
     /// It went to another entity, as no alias linked it yet, or it repeats a row.
     NoChange,
-    NoRole,
+    /// `null_fields` are those whose nulls alone kept it from a role.
+    NoRole {
+        null_fields: Vec<String>,
+    },
     Duplicate,
     Quarantined {
         reason: String,

@@ -8,7 +8,7 @@ use super::facts::{Case, Cause, Moment, Reason};
 use super::inquiry::Inquiry;
 use crate::output::Counts;
 use crate::plan::Content;
-use crate::text::{counted, grouped};
+use crate::text::{counted, grouped, printable};
 
 impl Inquiry<'_> {
     pub fn notes(&self, counts: &Counts) -> Vec<String> {
@@ -23,7 +23,15 @@ impl Inquiry<'_> {
             } else if source.read == 0 {
                 notes.push(format!("Source `{name}` gave no record."));
             }
+            notes.extend(source.non_numbers.iter().map(|(_, it)| {
+                let (records, field) = (counted(it.records, "record"), printable(&it.field, 80));
+                format!("In {records} of source `{name}`, `{field}` is not a number, such as \"{}\".", it.example)
+            }));
         }
+        notes.extend(own.excluded.reports().iter().map(|it| {
+            let (events, field) = (counted(it.events, "event"), printable(&it.field, 80));
+            format!("Role `{}` left out {events} only because `{field}` was null, missing or unreadable.", it.role)
+        }));
         if own.unresolved > 0 {
             let events = counted(own.unresolved, "event");
             notes.push(format!(

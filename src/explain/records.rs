@@ -46,6 +46,10 @@ struct SetAside {
 }
 
 impl Fate {
+    fn is_of_no_interest(&self) -> bool {
+        matches!(self, Self::NoRole { null_fields } if null_fields.is_empty())
+    }
+
     fn is_left_out(&self) -> bool {
         !matches!(self, Self::Admitted { .. } | Self::Update | Self::MovedHere { .. } | Self::NoChange)
     }
@@ -68,7 +72,8 @@ impl Records {
         let mut groups = Vec::<LeftOut>::new();
         for record in self.between(times.clone()).filter(|it| it.fate.is_left_out() && times.contains(&it.event.time.0))
         {
-            match groups.iter_mut().find(|group| discriminant(&group.example.fate) == discriminant(&record.fate)) {
+            let kind = |fate: &Fate| (discriminant(fate), fate.is_of_no_interest());
+            match groups.iter_mut().find(|group| kind(&group.example.fate) == kind(&record.fate)) {
                 Some(group) if needs(record) > needs(&group.example) => {
                     *group = LeftOut { count: group.count + 1, example: record.clone() };
                 }
@@ -82,7 +87,7 @@ impl Records {
     /// The last `limit` of those that did not count, then of the others; and how many more there are.
     pub fn shown(&self, times: Range<Time>, limit: usize) -> (Vec<Record>, usize) {
         let mut records: Vec<_> = self.between(times).enumerate().collect();
-        records.sort_by_key(|(index, it)| (it.fate.is_left_out() && it.fate != Fate::NoRole, *index));
+        records.sort_by_key(|(index, it)| (it.fate.is_left_out() && !it.fate.is_of_no_interest(), *index));
         let hidden = records.len().saturating_sub(limit);
         let shown: BTreeMap<_, _> = records.drain(hidden..).collect();
         (shown.into_values().cloned().collect(), hidden)
@@ -131,7 +136,7 @@ impl Inquiry<'_> {
                     message: message.clone().filter(|_| *reason != Reason::FutureTime),
                 },
                 Reception::Duplicate => Fate::Duplicate,
-                Reception::NoRole => Fate::NoRole,
+                Reception::NoRole(fields) => Fate::NoRole { null_fields: fields.clone() },
                 Reception::Offered => {
                     offered.insert((original.tick, source.clone(), place), records.len());
                     Fate::NoChange

@@ -45,7 +45,16 @@ impl Display for Fate {
             Self::NoChange => {
                 write!(out, "changed nothing: it repeats its row, or no alias linked it to this entity yet")
             }
-            Self::NoRole => write!(out, "plays no role: no `where` is true of it"),
+            Self::NoRole { null_fields } if null_fields.is_empty() => {
+                write!(out, "plays no role: no `where` is true of it")
+            }
+            Self::NoRole { null_fields } => {
+                let fields = printable(&null_fields.join("` and `"), 200);
+                write!(
+                    out,
+                    "plays no role, only because the test of `{fields}` is null: that is missing, empty or unreadable"
+                )
+            }
             Self::Duplicate => write!(out, "was dropped as a duplicate of an earlier record with its id"),
             Self::Quarantined { reason, message: Some(message) } => {
                 write!(out, "was quarantined as {reason}: {message}")

@@ -91,6 +91,7 @@ impl Facts<'_> {
             read: counts.read,
             duplicates: counts.duplicates,
             quarantined: Reason::ALL.map(|it| (it.name().to_owned(), counts.quarantined[it as usize])).into(),
+            not_numbers: counts.non_numbers.reports(),
             partitions: partitions.collect(),
         }
     }
@@ -109,6 +110,7 @@ impl Facts<'_> {
         let file = Stream::Correlation(index as u32).name(self.plan);
         ScopeReport {
             name: scope.name.clone(),
+            excluded_by_null: counts.excluded.reports(),
             watermark: Stamp::of(watermark),
             settled: Stamp::of(settled),
             ended: watermark == INFINITY,

@@ -54,7 +54,9 @@ fn move_what_had_input(from: &mut Counts, to: &mut Counts) {
         *to = std::mem::take(from);
     }
     let scopes = from.scopes.iter_mut().zip(&mut to.scopes);
-    for (from, to) in scopes.filter(|(it, _)| it.matched() + it.shed_from_state + it.withheld > 0) {
+    for (from, to) in
+        scopes.filter(|(it, _)| it.matched() + it.shed_from_state + it.withheld > 0 || !it.excluded.is_empty())
+    {
         *to = std::mem::take(from);
     }
 }

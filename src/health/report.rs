@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::governor::Step;
+use crate::output::{ExclusionReport, NonNumberReport};
 use crate::text::printable;
 
 pub(super) const FORMAT: u32 = 1;
@@ -144,6 +145,8 @@ pub(crate) struct SourceReport {
     pub read: u64,
     pub duplicates: u64,
     pub quarantined: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub not_numbers: Vec<NonNumberReport>,
     pub partitions: Vec<PartitionReport>,
 }
 
@@ -176,6 +179,8 @@ pub(crate) struct PartitionReport {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ScopeReport {
     pub name: String,
+    #[serde(default)]
+    pub excluded_by_null: Vec<ExclusionReport>,
     pub watermark: Option<Stamp>,
     /// The watermark that makes results final. It is behind the other while a partition is idle.
     pub settled: Option<Stamp>,

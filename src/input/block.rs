@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::canonical;
 use super::dating::Doubt;
+use super::remarks::Remarks;
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -169,6 +170,7 @@ pub(crate) struct Decoded {
     pub bytes: Vec<u8>,
     /// What is wrong with each flawed record, by its index.
     pub complaints: Vec<(usize, String)>,
+    pub remarks: Remarks,
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
     /// For a source that is written to a canonical topic: each record's key under each entity class, empty for null.

@@ -6,12 +6,13 @@ use std::ops::Range;
 use corrflow_connectors::{Change, Row};
 use corrflow_dataflows::Roles;
 use corrflow_dataflows::condition::{Fields, Item};
-use corrflow_dataflows::runtime::{push_text, shard_of};
+use corrflow_dataflows::runtime::{EMPTY_TEXT, push_text, shard_of};
 
 use super::block::{Decoded, Match, Target};
 use super::keys::{self, key};
+use super::remarks::Noting;
 use super::slots::Slots;
-use crate::plan::{CONTEXT_SLOT, Class, ColumnValue, Input, Subject, Usage};
+use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, Subject, Usage};
 
 /// An input, and its place in the plan.
 #[derive(Clone, Copy)]
@@ -55,7 +56,9 @@ pub(super) fn offer(
     to: &mut Decoded,
 ) {
     let (row, input, Scratch { joined, cells, json }) = (record.row, reader.input, scratch);
-    let mut roles = plays(row, input);
+    let noting = Noting { row, decoded: to };
+    row.non_numbers().iter().for_each(|(slot, text)| noting.fields().not_a_number(*slot, text));
+    let mut roles = plays(noting, reader);
     if !input.deferred.is_empty() {
         roles = roles.union(may_play(row, input));
     }
@@ -65,10 +68,14 @@ pub(super) fn offer(
     cells.clear();
     push_text(cells, &to.bytes[record.id.start as usize..record.id.end as usize]);
     for column in &input.columns {
-        let value = match column.as_ref().filter(|column| column.roles.meets(roles)).map(|column| &column.value) {
+        let value = match column.as_ref().filter(|column| column.roles.meets(roles)) {
             None => &[],
-            Some(ColumnValue::Text(slots)) => key(row, slots, joined).unwrap_or_default(),
-            Some(ColumnValue::Json(slot)) => {
+            Some(ColumnRead { value: ColumnValue::Text(slots), uses, .. }) => {
+                slots.iter().for_each(|slot| noting.check_column(*slot, uses, roles));
+                let is_empty = || uses.keeps_empty && slots.iter().all(|slot| row.is_empty_text(*slot));
+                key(row, slots, joined).unwrap_or_else(|| if is_empty() { EMPTY_TEXT } else { &[] })
+            }
+            Some(ColumnRead { value: ColumnValue::Json(slot), .. }) => {
                 json.clear();
                 row.write_json(*slot, json);
                 &json[..]
@@ -97,7 +104,7 @@ pub(super) fn offer(
         if row.change() == Some(Change::Delete) {
             // Like a tombstone, it need not say when.
             (roles, *cells) = Default::default();
-        } else if removed.as_ref().is_some_and(|removed| removed.holds(&Slots(row))) {
+        } else if removed.as_ref().is_some_and(|removed| removed.holds(&noting.fields())) {
             roles = Roles::default();
         }
     }
@@ -107,21 +114,22 @@ pub(super) fn offer(
 
 /// The roles that the record alone decides. They are mostly told apart by one field, which is then looked up once.
 #[inline(always)]
-fn plays(row: &Row<'_>, input: &Input) -> Roles {
+fn plays(noting: Noting<'_>, Reader { scope, input, .. }: Reader<'_>) -> Roles {
     let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
+    let holds = |condition, role| noting.plays(condition, (!input.usage.is_rows()).then_some((scope, role)));
     for (role, condition) in &input.conditions {
-        let holds = condition.as_ref().is_none_or(|condition| {
-            match condition.leading_equality().filter(|_| !row.has_lists()) {
+        let is_played = condition.as_ref().is_none_or(|condition| {
+            match condition.leading_equality().filter(|_| !noting.row.has_lists()) {
                 Some((slot, text, is_all)) => {
                     if field.0 != slot {
-                        field = (slot, row.bytes(slot));
+                        field = (slot, noting.row.bytes(slot));
                     }
-                    field.1 == Some(text.as_bytes()) && (is_all || condition.holds(&Slots(row)))
+                    field.1 == Some(text.as_bytes()) && (is_all || holds(condition, *role))
                 }
-                None => condition.holds(&Slots(row)),
+                None => holds(condition, *role),
             }
         });
-        if holds {
+        if is_played {
             roles = roles.with(*role);
         }
     }
@@ -150,11 +158,16 @@ pub(super) fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> R
 
 /// A condition that fails without having asked for context fails whatever the context is.
 fn may_play(row: &Row<'_>, input: &Input) -> Roles {
-    struct Watched<'a>(Slots<'a>, Cell<bool>);
-    impl Fields for Watched<'_> {
+    struct Watched<F>(F, Cell<bool>);
+    impl<F: Fields> Fields for Watched<F> {
         fn text(&self, slot: usize) -> Option<&str> {
             self.1.set(self.1.get() || slot == CONTEXT_SLOT);
             self.0.text(slot)
+        }
+
+        fn is_empty_text(&self, slot: usize) -> bool {
+            self.1.set(self.1.get() || slot == CONTEXT_SLOT);
+            self.0.is_empty_text(slot)
         }
 
         fn is_filled(&self, slot: usize) -> bool {
@@ -170,7 +183,7 @@ fn may_play(row: &Row<'_>, input: &Input) -> Roles {
         }
     }
     let possible = input.deferred.iter().filter(|(_, condition)| {
-        let fields = Watched(Slots(row), Cell::new(false));
+        let fields = Watched(Slots(row, |_, _: &str| ()), Cell::new(false));
         condition.holds(&fields) || fields.1.get()
     });
     possible.map(|(role, _)| *role).collect()

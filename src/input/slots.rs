@@ -2,13 +2,32 @@
 
 use corrflow_connectors::Row;
 use corrflow_dataflows::condition::{Fields, Item};
+use corrflow_dataflows::number::Number;
 
-pub(crate) struct Slots<'a>(pub &'a Row<'a>);
+/// The function hears of each slot that is wanted as a number and is none, and of its text.
+pub(crate) struct Slots<'a, F>(pub &'a Row<'a>, pub F);
 
-impl Fields for Slots<'_> {
+impl<F: Fn(usize, &str)> Fields for Slots<'_, F> {
     #[inline(always)]
     fn text(&self, slot: usize) -> Option<&str> {
         self.0.text(slot)
+    }
+
+    fn is_empty_text(&self, slot: usize) -> bool {
+        self.0.is_empty_text(slot)
+    }
+
+    #[inline]
+    fn number(&self, slot: usize) -> Option<Number> {
+        let number = self.0.text(slot).and_then(Number::read);
+        if number.is_none() {
+            self.tell_unless_null(slot);
+        }
+        number
+    }
+
+    fn not_a_number(&self, slot: usize, text: &str) {
+        self.1(slot, text);
     }
 
     fn is_filled(&self, slot: usize) -> bool {
@@ -23,5 +42,19 @@ impl Fields for Slots<'_> {
     fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
         let items = self.0.items(slot)?;
         Some(items.map(|it| Item { text: it.text, is_literal: it.is_literal, address: it.address }).collect())
+    }
+}
+
+impl<F: Fn(usize, &str)> Slots<'_, F> {
+    /// An object has no text, and yet is not null.
+    #[inline(never)]
+    fn tell_unless_null(&self, slot: usize) {
+        if let Some(text) = self.0.text(slot) {
+            self.1(slot, text);
+        } else if self.0.is_filled(slot) {
+            let mut json = Vec::new();
+            self.0.write_json(slot, &mut json);
+            self.1(slot, &String::from_utf8_lossy(&json));
+        }
     }
 }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::RoleCounts;
 use super::outcomes::Outcomes;
+use super::remarks::{Exclusions, NonNumbers};
 use super::suspects::{Clashes, Unstamped};
 use crate::health::{Example, Silence};
 use crate::input::Reason;
@@ -22,6 +23,7 @@ pub(crate) struct SourceCounts {
     pub duplicates: u64,
     pub clashes: Clashes,
     pub unstamped: Unstamped,
+    pub non_numbers: NonNumbers,
     /// By [`Reason`].
     pub quarantined: [u64; 4],
     /// Aliases and reports that could not be applied.
@@ -56,6 +58,7 @@ impl SourceCounts {
         self.duplicates += other.duplicates;
         self.clashes.add(&other.clashes);
         self.unstamped.add(&other.unstamped);
+        self.non_numbers.add(&other.non_numbers);
         self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
     }
 }
@@ -104,6 +107,7 @@ pub(crate) struct ScopeCounts {
     pub late: Late,
     pub admitted: u64,
     pub roles: RoleCounts,
+    pub excluded: Exclusions,
     pub undecided: u64,
     /// Admitted events that a change took back, and those that an alias gave to another entity.
     pub withdrawn: u64,
@@ -155,6 +159,7 @@ impl ScopeCounts {
         self.unresolved += other.unresolved;
         self.admitted += other.admitted;
         self.roles.add(&other.roles);
+        self.excluded.add(&other.excluded);
         self.undecided += other.undecided;
         self.withdrawn += other.withdrawn;
         self.moved += other.moved;
@@ -226,6 +231,7 @@ impl Counts {
                 "duplicates": counts.duplicates,
                 "quarantined": counts.total_quarantined(),
                 "quarantined_by_reason": Map::from_iter(reasons),
+                "not_numbers": counts.non_numbers.reports(),
             });
             if matches!(source.content, Content::Aliases(..) | Content::Feedback(_)) {
                 summary["refused"] = counts.refused.into();
@@ -238,6 +244,7 @@ impl Counts {
         let scopes = plan.scopes.iter().zip(&self.scopes).map(|(scope, counts)| {
             let summary = json!({
                 "unmatched": counts.unmatched(),
+                "excluded_by_null": counts.excluded.reports(),
                 "unresolved": counts.unresolved,
                 "late": counts.late.count(),
                 "admitted": counts.admitted,

@@ -9,6 +9,7 @@ mod earlier;
 mod folder;
 mod lines;
 mod outcomes;
+mod remarks;
 mod roles;
 mod stdout;
 mod suspects;
@@ -24,6 +25,7 @@ pub(crate) use dlq::SetAside;
 pub(crate) use earlier::{REPORT, UNFINISHED};
 pub(crate) use folder::{Folder, Lengths};
 pub(crate) use lines::{Line, Lines, Stream};
+pub(crate) use remarks::{ExclusionReport, NonNumberReport};
 pub(crate) use roles::RoleCounts;
 pub(crate) use stdout::Stdout;
 

@@ -2,7 +2,7 @@
 
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Fill, Lookup, Sides};
-use corrflow_dataflows::{ColumnRequest, Duration, FieldNames, Place, Reading, Roles, Setup};
+use corrflow_dataflows::{ColumnRequest, ColumnUses, Duration, FieldNames, Place, Reading, Roles, Setup};
 
 use super::decode::report_missing;
 use super::deserializer::Keys;
@@ -25,7 +25,7 @@ pub(super) struct Context {
     condition: Option<Condition>,
     ttl: Option<Duration>,
     /// What is kept of each row.
-    columns: Vec<ColumnValue>,
+    columns: Vec<(ColumnValue, ColumnUses)>,
 }
 
 /// The names, even of those that are faulty, so that their use is no further fault.
@@ -136,7 +136,7 @@ impl Context {
     ) {
         let (own, lookup) = (format!("${}", self.table.node.name), sides.lookups.len());
         let (mut readers, fields) = (Roles::default(), &mut sources.drafts[self.source].fields);
-        for ColumnRequest { reading, roles, place } in setup.requests().to_vec() {
+        for ColumnRequest { reading, roles, place, uses } in setup.requests().to_vec() {
             let [name] = names_of(&reading) else { continue };
             let Some(rest) = name.strip_prefix(&own).filter(|rest| rest.is_empty() || rest.starts_with('.')) else {
                 continue;
@@ -148,7 +148,9 @@ impl Context {
                 } else {
                     ColumnValue::Text(vec![slot])
                 };
-                self.columns.push(value);
+                // A row plays one role, whichever roles read it.
+                let [as_number, ranked] = [uses.as_number, uses.ranked].map(|roles| roles.iter().map(|_| 0).collect());
+                self.columns.push((value, ColumnUses { as_number, ranked, ..uses }));
                 self.columns.len() - 1
             });
             sides.fills.push(Fill { column: setup.column_for(roles, reading, place), roles, lookup, field });
@@ -175,7 +177,7 @@ impl Context {
             subject: self.keys.map(|(subject, _)| subject).or_else(|| source.subject(class))?,
             conditions: vec![(0, self.condition)],
             deferred: Vec::new(),
-            columns: self.columns.into_iter().map(|value| Some(ColumnRead { roles, value })).collect(),
+            columns: self.columns.into_iter().map(|(value, uses)| Some(ColumnRead { roles, value, uses })).collect(),
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The `[sources.NAME.derive]` tables: fields that are computed as each record is decoded.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::Arc;
@@ -58,14 +59,17 @@ fn compile(entry: &Node, below: &[Node], fields: &mut Fields, report: &mut Repor
 struct Derivation(Expression);
 
 impl Formula for Derivation {
-    fn compute(&self, row: &Row<'_>, out: &mut String) -> Computed {
+    fn compute(&self, row: &Row<'_>, out: &mut String, non_numbers: &mut Vec<(usize, String)>) -> Computed {
         if let Some(slot) = self.0.as_field() {
             return Computed::SameAs(slot);
         }
-        let written = match self.0.evaluate(&Slots(row)) {
+        let noted = RefCell::new(non_numbers);
+        let fields = Slots(row, |slot, text: &str| noted.borrow_mut().push((slot, text.to_owned())));
+        let written = match self.0.evaluate(&fields) {
             Value::Text(text) => out.write_str(&text).map(|()| Computed::Text),
             Value::Number(number) if number.is_finite() => write!(out, "{number}").map(|()| Computed::Literal),
             Value::Truth(truth) => write!(out, "{truth}").map(|()| Computed::Literal),
+            Value::Null if self.0.is_empty_text(&fields) => Ok(Computed::Text),
             Value::Null | Value::Number(_) => Ok(Computed::Null),
         };
         written.unwrap_or(Computed::Null)

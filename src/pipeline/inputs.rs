@@ -184,7 +184,7 @@ impl Draft {
                     Reading::Json(name) => ColumnValue::Json(source.fields.slot(name, setting)),
                 });
             }
-            Some(ColumnRead { roles: Roles::from_iter(needing), value: value? })
+            Some(ColumnRead { roles: Roles::from_iter(needing), value: value?, uses: request.uses })
         };
         let columns = columns.iter().map(column).collect();
         let classes = source.classes()?;

@@ -38,12 +38,16 @@ impl Draft {
 
     /// Its `where` on columns, if it has to wait for context. `index` is its place in the scope.
     pub fn deferred(&self, index: usize, setup: &mut Setup) -> Option<Deferred> {
-        let (text, mut columns) = (self.table.get("where").filter(|_| self.is_deferred)?.text()?, Vec::new());
-        let condition = Condition::compile(text, &mut |name| {
+        let text = self.table.get("where").filter(|_| self.is_deferred)?.text()?;
+        let (mut columns, mut names) = (Vec::new(), Vec::new());
+        let compiled = Condition::compile(text, &mut |name| {
             columns.push(setup.column(index, Reading::Text(name.into()), Place::role(index, "where")));
+            names.push(name.to_owned());
             Ok(columns.len() - 1)
         });
-        Some(Deferred { role: index, condition: condition.ok()?, columns })
+        let condition = compiled.ok()?;
+        setup.note_uses(&condition, &columns.iter().map(|column| (index, *column)).collect::<Vec<_>>());
+        Some(Deferred { role: index, condition, columns, names })
     }
 }
 

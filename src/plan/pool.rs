@@ -1,8 +1,8 @@
 //! Finds the scopes that can share a buffer, and reads their sources once for all of them.
 
-use corrflow_dataflows::Roles;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{self, View};
+use corrflow_dataflows::{ColumnUses, Roles};
 
 use super::{ColumnRead, Content, Input, Scope, Source, Subject, Usage};
 
@@ -122,10 +122,18 @@ fn add_columns(
             |at: &usize| shared[*at].as_ref().map(|it| &it.value) == value && places.iter().all(|it| it.0 != *at);
         let place = (0..shared.len()).find(fits).unwrap_or(shared.len());
         if place == shared.len() {
-            shared.push(value.map(|value| ColumnRead { roles: Roles::default(), value: value.clone() }));
+            shared.push(value.map(|value| ColumnRead {
+                roles: Roles::default(),
+                value: value.clone(),
+                uses: ColumnUses::default(),
+            }));
         }
-        let needing: Roles = (0..roles.len()).filter(|role| roles[*role].meets(having)).collect();
-        shared[place].iter_mut().for_each(|column| column.roles = column.roles.union(needing));
+        let in_pool = |own: Roles| (0..roles.len()).filter(|role| roles[*role].meets(own)).collect();
+        if let Some((shared, own)) = shared[place].as_mut().zip(column.as_ref()) {
+            shared.roles = shared.roles.union(in_pool(having));
+            // The other uses are those of sequences and context, which join no pool.
+            shared.uses.as_number = shared.uses.as_number.union(in_pool(own.uses.as_number));
+        }
         places.push((place, having));
     }
     places

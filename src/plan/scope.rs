@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Emit, Operator, Sides};
-use corrflow_dataflows::{Column, Duration, Roles, Windows};
+use corrflow_dataflows::{Column, ColumnUses, Duration, Roles, Windows};
 
 use super::{Slots, Subject};
 use crate::governor::Step;
@@ -89,6 +89,7 @@ pub(crate) struct ColumnRead {
     /// Events that play none of these leave the column null.
     pub roles: Roles,
     pub value: ColumnValue,
+    pub uses: ColumnUses,
 }
 
 #[derive(Clone, PartialEq)]

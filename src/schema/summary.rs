@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 
+use crate::output::{ExclusionReport, NonNumberReport};
+
 /// `summary.json`: what became of every record.
 #[derive(JsonSchema)]
 pub(crate) struct Summary {
@@ -19,6 +21,7 @@ struct Source {
     duplicates: u64,
     quarantined: u64,
     quarantined_by_reason: BTreeMap<String, u64>,
+    not_numbers: Vec<NonNumberReport>,
     /// Aliases and reports that could not be applied.
     #[serde(skip_serializing_if = "Option::is_none")]
     refused: Option<u64>,
@@ -30,6 +33,7 @@ struct Source {
 struct Scope {
     /// Events of its sources that play no role.
     unmatched: u64,
+    excluded_by_null: Vec<ExclusionReport>,
     unresolved: u64,
     late: u64,
     admitted: u64,

@@ -77,5 +77,6 @@ mod tables;
 mod times;
 mod trace;
 mod untidy;
+mod values;
 mod web;
 mod writeback;

@@ -13,10 +13,38 @@ pub(super) enum Commas {
     Decimal,
     /// A decimal mark, except where it could group thousands.
     Unsure,
+    /// A decimal mark, as the column itself shows. So a point between groups of three digits marks thousands.
+    Shown,
+    /// Nothing, in a table with decimal commas. The column's points are taken for decimal marks, but could group.
+    OddPoints,
+}
+
+/// How a cell is read, where that is worth telling.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    AmbiguousComma,
+    /// It is rewritten.
+    DecimalComma,
+    AmbiguousPoint,
+}
+
+impl Commas {
+    #[inline]
+    pub fn reading(self, cell: &str) -> Option<Reading> {
+        match self {
+            Self::Text => None,
+            Self::OddPoints => is_grouped(cell).then_some(Reading::AmbiguousPoint),
+            Self::Shown if is_grouped(cell) => Some(Reading::DecimalComma),
+            _ => Some(match (self, CommaNumber::of(cell)?) {
+                (Self::Unsure, CommaNumber::Ambiguous) => Reading::AmbiguousComma,
+                _ => Reading::DecimalComma,
+            }),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum CommaNumber {
+enum CommaNumber {
     /// Such as `12,5`, `0,125` or `1.234,567`.
     Certain,
     /// Such as `1,234`.
@@ -24,7 +52,7 @@ pub(super) enum CommaNumber {
 }
 
 impl CommaNumber {
-    pub fn of(cell: &str) -> Option<Self> {
+    fn of(cell: &str) -> Option<Self> {
         let (whole, fraction) = cell.strip_prefix(['-', '+']).unwrap_or(cell).split_once(',')?;
         let (fraction, exponent) = fraction.split_once(['e', 'E']).unwrap_or((fraction, "0"));
         let mut groups = whole.split('.');
@@ -39,6 +67,13 @@ impl CommaNumber {
     }
 }
 
+/// Such as `1.250`.
+fn is_grouped(cell: &str) -> bool {
+    cell.strip_prefix(['-', '+']).unwrap_or(cell).split_once('.').is_some_and(|(first, last)| {
+        first.len() <= 3 && !first.starts_with('0') && last.len() == 3 && is_digits(first) && is_digits(last)
+    })
+}
+
 fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
@@ -49,25 +84,33 @@ pub(super) fn write_with_point(cell: &str, out: &mut String) {
 }
 
 /// Judges each column by the table's first rows. One that has anything but numbers with a comma, or a number with a
-/// decimal point, is text.
+/// point that cannot group, is text.
 pub(super) fn survey(dialect: Dialect, rows: &[u8]) -> Vec<Commas> {
     let columns = dialect.columns;
     // In a log, commas part the items of a list.
     if dialect.separator == b',' || dialect.style != Style::Table {
         return vec![Commas::Text; columns];
     }
-    let (mut is_text, mut is_certain) = (vec![false; columns], vec![false; columns]);
+    let [mut is_text, mut is_certain, mut has_groups] = std::array::from_fn(|_| vec![false; columns]);
     // The last line may be cut short.
     for row in rows.rsplit(|byte| matches!(byte, b'\n' | b'\r')).skip(1).map(String::from_utf8_lossy) {
         for (column, cell) in dialect.cells(row.as_bytes(), Quotes::Doubled).flatten().take(columns).enumerate() {
             let Some(cell) = cell.plain(&row).map(|range| &row[range]) else { continue };
             match CommaNumber::of(cell) {
                 Some(number) => is_certain[column] |= number == CommaNumber::Certain,
+                None if is_grouped(cell) => has_groups[column] = true,
                 None => is_text[column] |= cell.contains(',') || (cell.contains('.') && cell.parse::<f64>().is_ok()),
             }
         }
     }
     let table_is_certain = is_certain.iter().zip(&is_text).any(|(&certain, &text)| certain && !text);
-    let numeric = if table_is_certain { Commas::Decimal } else { Commas::Unsure };
-    is_text.into_iter().map(|is_text| if is_text { Commas::Text } else { numeric }).collect()
+    let judge = |column: usize| match (has_groups[column], table_is_certain) {
+        _ if is_text[column] => Commas::Text,
+        _ if is_certain[column] => Commas::Shown,
+        (true, true) => Commas::OddPoints,
+        (true, false) => Commas::Text,
+        (false, true) => Commas::Decimal,
+        (false, false) => Commas::Unsure,
+    };
+    (0..columns).map(judge).collect()
 }

@@ -10,7 +10,7 @@ mod remarks;
 use std::sync::Arc;
 
 use cells::{Quotes, RawCell};
-use decimal::{CommaNumber, Commas};
+use decimal::{Commas, Reading};
 pub(crate) use dialect::Dialect;
 use dialect::Style;
 pub(crate) use header::Header;
@@ -173,7 +173,7 @@ impl Table {
                 continue;
             } else if self.is_empty_mark(&text) {
                 text.clear();
-            } else if raw.plain(record).is_some() && is_decimal(*commas, &text) == Some(true) {
+            } else if raw.plain(record).is_some() && commas.reading(&text) == Some(Reading::DecimalComma) {
                 decimal::write_with_point(&std::mem::take(&mut text), &mut text);
             }
             out.push(if out.len() == start { b'{' } else { b',' });
@@ -207,18 +207,12 @@ impl Table {
     }
 
     fn has_decimal_comma(&self, column: Column, text: &str) -> bool {
-        let Some(is_decimal) = is_decimal(column.commas, text) else { return false };
-        self.remarks.commas[column.cell][usize::from(is_decimal)].raise();
-        is_decimal
+        let Some(reading) = column.commas.reading(text) else { return false };
+        self.remarks.commas[column.cell][reading as usize].raise();
+        reading == Reading::DecimalComma
     }
 
     pub fn notes(&self) -> Vec<String> {
         self.remarks.due()
     }
-}
-
-/// Whether the comma in a number marks decimals; `None` if `text` is no such number.
-fn is_decimal(commas: Commas, text: &str) -> Option<bool> {
-    let number = (commas != Commas::Text).then(|| CommaNumber::of(text))??;
-    Some(number == CommaNumber::Certain || commas == Commas::Decimal)
 }

@@ -5,8 +5,8 @@ use crate::notes::Note;
 #[derive(Debug)]
 pub(super) struct Remarks {
     title_rows: usize,
-    /// For each wanted field: that a comma was left in a number, and that one was read as a decimal mark.
-    pub commas: Vec<[Note; 2]>,
+    /// For each wanted field, by [`Reading`](super::decimal::Reading).
+    pub commas: Vec<[Note; 3]>,
     pub further_header: Note,
     pub joined_lines: Note,
 }
@@ -18,7 +18,11 @@ impl Remarks {
                 "column {name:?} has cells like 1,234, whose comma may mark decimals or thousands, so they were read \
                  as text; write them as 1.234 or 1234"
             );
-            [left, format!("column {name:?} was read with decimal commas, so 1,5 is 1.5")].map(Note::new)
+            let point = format!(
+                "column {name:?} has cells like 1.234, which were read with a decimal point although other columns \
+                 have decimal commas; that is ambiguous, and if the point marks thousands, derive it with number(FIELD, ',')"
+            );
+            [left, format!("column {name:?} was read with decimal commas, so 1,5 is 1.5"), point].map(Note::new)
         };
         Self {
             title_rows,

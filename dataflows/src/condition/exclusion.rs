@@ -7,7 +7,7 @@ use super::computed::Check;
 use super::tree::{Comparison, Test};
 
 /// A record that a condition leaves out for no other reason than a null.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Exclusion {
     /// The fields whose tests were null, each once.
     pub slots: SmallVec<[usize; 2]>,
@@ -17,6 +17,10 @@ pub struct Exclusion {
 }
 
 impl Exclusion {
+    pub(super) fn is_possible(test: &Test) -> bool {
+        matches!(test, Test::All(_)) || has_negation(test)
+    }
+
     pub(super) fn of(test: &Test, fields: &impl Fields) -> Option<Self> {
         let mut slots = SmallVec::new();
         let is_by_exception = passes(test, true, fields, &mut slots);
@@ -70,6 +74,14 @@ fn blame_leaf(test: &Test, fields: &impl Fields, slots: &mut SmallVec<[usize; 2]
             slots.push(slot);
         }
     });
+}
+
+fn has_negation(test: &Test) -> bool {
+    match test {
+        Test::Not(_) => true,
+        Test::All(tests) | Test::Any(tests) => tests.iter().any(has_negation),
+        _ => is_inequality(test),
+    }
 }
 
 pub(super) fn is_inequality(test: &Test) -> bool {

@@ -98,6 +98,8 @@ pub trait Fields {
 pub struct Condition {
     text: Box<str>,
     test: tree::Test,
+    /// Whether a null can be all that keeps it from holding, while something else speaks for the record.
+    can_exclude: bool,
     warning: Option<ConditionError>,
 }
 
@@ -108,7 +110,8 @@ impl Condition {
         resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
     ) -> Result<Self, ConditionError> {
         let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
-        Ok(Self { text: text.into(), test: term.into_test()?, warning })
+        let test = term.into_test()?;
+        Ok(Self { text: text.into(), can_exclude: Exclusion::is_possible(&test), test, warning })
     }
 
     /// Whether the condition is true, rather than false or null. Only functions and huge integers make it allocate.
@@ -125,7 +128,7 @@ impl Condition {
 
     /// For a record of which the condition is null: the fields to blame, if nothing else keeps it from holding.
     pub fn exclusion(&self, fields: &impl Fields) -> Option<Exclusion> {
-        Exclusion::of(&self.test, fields)
+        self.can_exclude.then(|| Exclusion::of(&self.test, fields))?
     }
 
     /// The slots that it reads as numbers, and how. A slot may come more than once.
@@ -133,6 +136,11 @@ impl Condition {
         let mut found = Vec::new();
         self.test.reads(&mut |slot, usage| found.extend(usage.map(|usage| (slot, usage))));
         found
+    }
+
+    /// Whether it may tell empty text from null. A needless yes costs a byte in each event that has empty text.
+    pub fn may_test_for_empty(&self) -> bool {
+        self.text.contains("''") || self.text.to_ascii_lowercase().contains("length")
     }
 
     /// As it was written.
@@ -167,7 +175,7 @@ impl Condition {
 /// The condition `TRUE`.
 impl Default for Condition {
     fn default() -> Self {
-        Self { text: "TRUE".into(), test: tree::Test::Constant(Some(true)), warning: None }
+        Self { text: "TRUE".into(), test: tree::Test::Constant(Some(true)), can_exclude: false, warning: None }
     }
 }
 

@@ -4,6 +4,7 @@ use super::Progress;
 use crate::condition::{Fields, Item};
 use crate::event::{Column, Event};
 use crate::list::{self, is_list};
+use crate::packed::EMPTY_TEXT;
 
 /// What a name reads: the role whose last event has it, or `None` for the event itself, and the column.
 pub(crate) type Slot = (Option<usize>, Column);
@@ -25,6 +26,10 @@ impl View<'_> {
 }
 
 impl Fields for View<'_> {
+    fn is_empty_text(&self, slot: usize) -> bool {
+        self.bytes(slot) == EMPTY_TEXT
+    }
+
     fn is_filled(&self, slot: usize) -> bool {
         is_list(self.bytes(slot))
     }

@@ -30,7 +30,7 @@ mod watermarks;
 use serde::Deserialize;
 
 pub use crate::list::{each_value, is_list, push_list};
-pub use crate::packed::{Sign, push_event, push_text, split_text};
+pub use crate::packed::{EMPTY_TEXT, Sign, push_event, push_text, split_text};
 pub use amend::{Aliases, Basis, Move, Movers, Resolved, Row, RowKey, Rows, StoredEvent, push_identifier};
 pub use curve::Curve;
 pub use dedup::{Dedup, Sighting};

@@ -65,6 +65,8 @@ pub struct Deferred {
     pub condition: Condition,
     /// The column of each of its slots.
     pub columns: Vec<Column>,
+    /// The name of each.
+    pub names: Vec<String>,
 }
 
 impl Sides {

@@ -24,6 +24,8 @@ impl Proviso {
             Ok(slots.len() - 1)
         });
         let condition = compiled.map_err(|error| setup.fault(place, error.message, error.help)).ok()?;
+        let columns: Vec<_> = slots.iter().map(|(earlier, column)| (earlier.unwrap_or(role), *column)).collect();
+        setup.note_uses(&condition, &columns);
         Some(Self { condition, names, slots })
     }
 

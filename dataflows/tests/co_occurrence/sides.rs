@@ -103,7 +103,7 @@ impl Twin for Sided {
                 broadcasts: Vec::new(),
                 lookups: vec![Lookup { source: 1, matches, ttl: ttl.map(Duration::from_micros), events: None }],
                 fills: vec![Fill { column: amount, roles: (0..self.roles()).collect(), lookup: 0, field: Some(0) }],
-                deferred: vec![Deferred { role: 0, condition, columns: vec![amount] }],
+                deferred: vec![Deferred { role: 0, condition, columns: vec![amount], names: vec!["amount".into()] }],
             }
         })
     }

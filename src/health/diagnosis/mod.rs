@@ -10,6 +10,7 @@ mod scopes;
 mod sources;
 mod stalls;
 mod times;
+mod values;
 
 use corrflow_dataflows::Duration;
 
@@ -41,12 +42,14 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
         let others =
             [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(facts, source));
         found.extend(arrival.into_iter().chain(others.into_iter().flatten()));
+        found.extend(values::non_numbers(facts, source));
     }
     for (index, scope) in facts.plan.scopes.iter().enumerate() {
         let mut own = scopes::wrong_keys(facts, index, &mut keys);
         own.extend(scopes::late(facts, index));
         own.extend(stalls::stalled(facts, index, |source| unreadable[source].is_none()));
         own.extend(scopes::given_up(facts, index));
+        own.extend(values::excluded(facts, index));
         let is_readable = |source: usize| unreadable[source].is_none();
         own.extend(roles::unplayed(facts, index, is_readable));
         let has_events = facts.totals.scopes[index].matched() > 0;

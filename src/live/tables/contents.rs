@@ -9,7 +9,7 @@ use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
 use super::edit::{Row, RowEffect, encode};
-use crate::input::{Block, EARLIEST, Extractor, FileDigest, Preceding, Reason, Target, record_hash};
+use crate::input::{Block, EARLIEST, Extractor, FileDigest, Preceding, Reason, Remark, Target, record_hash};
 use crate::plan::Source;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -74,7 +74,11 @@ impl Line<'_> {
     fn row(self, effect: RowEffect, has_text: bool) -> Row {
         let text = if has_text { self.block.text(self.index) } else { &[] };
         let ((partition, offset), time) = (self.place, self.block.records()[self.index].time.max(EARLIEST));
-        Row { partition, offset, time, effect, text: encode(&text[..text.len().min(MOST_TEXT_BYTES)]) }
+        let remarks = self.block.decoded.remarks.on(self.index..self.index + 1);
+        let non_numbers =
+            remarks.iter().filter_map(|(_, it)| if let Remark::NonNumber(it) = it { Some(it.clone()) } else { None });
+        let text = encode(&text[..text.len().min(MOST_TEXT_BYTES)]);
+        Row { partition, offset, time, effect, text, non_numbers: non_numbers.collect() }
     }
 }
 
@@ -187,5 +191,5 @@ fn removal(key: &[u8]) -> Row {
     push_text(&mut cells, &[]);
     [key, &cells].into_iter().for_each(|text| push_text(&mut body, text));
     let effect = RowEffect::Update(Roles::default(), encode(&body));
-    Row { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new() }
+    Row { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new(), non_numbers: Vec::new() }
 }

@@ -8,11 +8,12 @@ use corrflow_dataflows::{Roles, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::input::{
-    Block, Decoded, Effect, FileDigest, Match, Message, Messages, Raw, Reason, Record, Target, UNKNOWN,
+    Block, Decoded, Effect, FileDigest, Match, Message, Messages, NonNumber, Raw, Reason, Record, Target, UNKNOWN,
 };
 
 /// About what a row takes in a manifest besides its bytes.
-const ROW_OVERHEAD: usize = 120;
+const ROW_OVERHEAD: usize = 140;
+const NON_NUMBER_OVERHEAD: usize = 50;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(in crate::live) struct TableEdit {
@@ -35,6 +36,8 @@ pub(in crate::live) struct Row {
     pub effect: RowEffect,
     /// In Base64, if a `dlq` output may need it.
     pub text: String,
+    #[serde(default)]
+    pub non_numbers: Vec<NonNumber>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,7 +65,8 @@ impl Row {
             RowEffect::Update(_, text) | RowEffect::Malformed(text) | RowEffect::BadTime(text) => text.len(),
             RowEffect::NoKey(_) => 0,
         };
-        ROW_OVERHEAD + own + self.text.len()
+        let remarks = self.non_numbers.iter().map(|it| NON_NUMBER_OVERHEAD + 2 * it.text.len());
+        ROW_OVERHEAD + own + self.text.len() + remarks.sum::<usize>()
     }
 }
 
@@ -70,7 +74,8 @@ impl TableEdit {
     /// The rows as records for the table's scope, in which it is the input at `place`.
     pub(super) fn block(&self, scope: usize, place: usize) -> Block {
         let mut decoded = Decoded { unseen: self.unseen.clone(), ..Decoded::default() };
-        for (index, Row { partition, offset, time, effect, .. }) in self.rows.iter().enumerate() {
+        for (index, Row { partition, offset, time, effect, non_numbers, .. }) in self.rows.iter().enumerate() {
+            non_numbers.iter().for_each(|it| decoded.remarks.add_non_number(index, it.clone()));
             let mut flawed = |reason, complaint: &String| {
                 decoded.complaints.push((index, complaint.clone()));
                 Err(Record::flawed(reason, UNKNOWN))

@@ -9,7 +9,7 @@ mod pooled;
 mod stored;
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -27,6 +27,7 @@ use super::sides::Sides;
 use super::timeline::Timeline;
 use super::timers::earliest;
 use super::usage::Meter;
+use crate::condition::Exclusion;
 use crate::module::Step;
 use crate::packed::Packed;
 use crate::time::{Tick, Time};
@@ -173,6 +174,11 @@ impl ScopeFlow {
         self.changes.replace(changes.extract_if(.., |(tick, ..)| *tick >= timeline.ticks().end).collect());
         self.revise.run(changes, timeline, &mut versions);
         versions
+    }
+
+    /// By role and cause: how many events a null alone has kept from a role that reads context, since the last call.
+    pub fn take_excluded(&mut self) -> BTreeMap<(usize, Exclusion), u64> {
+        self.lookups.as_mut().map(|lookups| std::mem::take(&mut lookups.excluded)).unwrap_or_default()
     }
 
     /// How many would-be correlations the end of the input, or a pattern's cap, has left undecided since the last call.

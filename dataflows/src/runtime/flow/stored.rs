@@ -50,6 +50,8 @@ impl ScopeFlow {
         self.tick_is_open |= !packed.is_empty();
         self.admit(&packed);
         self.fill_events();
+        // They were counted when they came.
+        self.take_excluded();
     }
 
     /// From the next tick on, has a sequence choose its matches as for state of format 1, or as it does today.

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::RowName;
 use super::history::History;
-use crate::condition::{Fields, Item};
+use crate::condition::{Exclusion, Fields, Item};
 use crate::event::{Column, Position};
 use crate::list::{self, is_list};
 use crate::packed::{self, Packed, Sign, push_event, push_text};
@@ -25,8 +25,15 @@ pub(super) fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 
     (0..sides.lookups.len()).filter(is_read).flat_map(|index| row_names(sides, index, event)).collect()
 }
 
-/// Appends the event with its columns filled and its roles decided, unless it plays none.
-pub(super) fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event: Packed<'_>, out: &mut Vec<u8>) {
+/// Appends the event with its columns filled and its roles decided, unless it plays none. `excluded` hears of each
+/// role that it loses to a null alone.
+pub(super) fn fill(
+    sides: &Sides,
+    histories: &mut Table<RowName, History>,
+    event: Packed<'_>,
+    out: &mut Vec<u8>,
+    mut excluded: impl FnMut(usize, Exclusion),
+) {
     let position = event.position();
     let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_names(sides, index, event)).collect();
     histories.bring(names.iter().flatten());
@@ -44,7 +51,16 @@ pub(super) fn fill(sides: &Sides, histories: &mut Table<RowName, History>, event
         cells.get_mut(fill.column.0 + 1).into_iter().for_each(|cell| *cell = text.unwrap_or_default());
     }
     let undecided = sides.deferred.iter().filter(|it| event.roles().contains(it.role));
-    let failed = undecided.filter(|it| !it.condition.holds(&Cells { cells: &cells, columns: &it.columns }));
+    let failed = undecided.filter(|it| {
+        let fields = Cells { cells: &cells, columns: &it.columns };
+        let truth = it.condition.evaluate(&fields);
+        if truth.is_none()
+            && let Some(exclusion) = it.condition.exclusion(&fields)
+        {
+            excluded(it.role, exclusion);
+        }
+        truth != Some(true)
+    });
     let roles = event.roles().without(failed.map(|it| it.role).collect());
     if !roles.is_empty() {
         let (mut joined, mut body) = (Vec::with_capacity(event.bytes.len()), Vec::new());
@@ -81,5 +97,9 @@ impl Fields for Cells<'_> {
 
     fn text(&self, slot: usize) -> Option<&str> {
         str::from_utf8(self.bytes(slot)).ok().filter(|text| !text.is_empty())
+    }
+
+    fn is_empty_text(&self, slot: usize) -> bool {
+        self.bytes(slot) == packed::EMPTY_TEXT
     }
 }

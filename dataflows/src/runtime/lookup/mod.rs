@@ -8,6 +8,7 @@ mod changes;
 mod fill;
 mod history;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,7 @@ use super::sides::Lookup;
 use super::spill::{Spillable, Table};
 use super::store::{RowKind, RowState, StateError, Store, decode, encode};
 use super::timers::Timers;
+use crate::condition::Exclusion;
 use crate::event::{Event, Key, Position, Roles};
 use crate::packed::{Packed, Sign, push_event};
 use crate::time::{INFINITY, MINUS_INFINITY, Time};
@@ -58,6 +60,8 @@ pub(crate) struct Lookups {
     late_before: Time,
     /// The logical size of the entity context, and of the tables.
     pub bytes: [u64; 2],
+    /// How many events a null alone kept from each role in the tick in which they came.
+    pub excluded: BTreeMap<(usize, Exclusion), u64>,
 }
 
 impl Lookups {
@@ -77,6 +81,7 @@ impl Lookups {
             sweeps: Timers::spilling(rules),
             late_before: MINUS_INFINITY,
             bytes: [0; 2],
+            excluded: BTreeMap::new(),
         })
     }
 
@@ -186,19 +191,29 @@ impl Lookups {
     /// Appends the withdrawals and additions that bring the gate up to date with the tick's events and updates.
     pub fn end_tick(&mut self, out: &mut Vec<u8>) {
         self.apply_changes();
-        let mut stale = std::mem::take(&mut self.stale);
+        let mut stale: Vec<_> = self.stale.drain(..).map(|reader| (reader, false)).collect();
         for (name, position, from) in std::mem::take(&mut self.updated) {
             let history = self.histories.get_mut(&name);
-            stale.extend(history.iter().flat_map(|history| history.readers_of(position, from)).cloned());
+            stale.extend(
+                history
+                    .iter()
+                    .flat_map(|history| history.readers_of(position, from))
+                    .map(|reader| (reader.clone(), true)),
+            );
         }
         stale.sort_unstable();
-        stale.dedup();
+        stale.dedup_by(|later, earlier| later.0 == earlier.0);
         let mut filled = Vec::new();
-        for reader in stale {
+        for (reader, is_again) in stale {
             let Some(held) = self.held.get_mut(&reader) else { continue };
             filled.clear();
-            Packed::all(&held.original)
-                .for_each(|event| fill(&self.rules.sides, &mut self.histories, event, &mut filled));
+            for event in Packed::all(&held.original) {
+                fill(&self.rules.sides, &mut self.histories, event, &mut filled, |role, exclusion| {
+                    if !is_again {
+                        *self.excluded.entry((role, exclusion)).or_default() += 1;
+                    }
+                });
+            }
             if *held.shown != filled {
                 withdraw(&held.shown, out);
                 out.extend_from_slice(&filled);

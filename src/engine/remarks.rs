@@ -1,0 +1,48 @@
+//! Counts what the decoder remarked on in the records that became events.
+
+use corrflow_dataflows::Roles;
+
+use crate::input::{Effect, Remark, Run};
+use crate::output::Counts;
+use crate::plan::Plan;
+
+/// `duplicates` numbers the records that were dropped, in a count in which the run's first has `first_number`.
+pub(super) fn count_run(plan: &Plan, run: &Run, duplicates: &[u32], first_number: u32, counts: &mut Counts) {
+    let source = run.id.source as usize;
+    for (index, remark) in run.block.decoded.remarks.on(run.range.clone()).iter() {
+        let (record, number) = (&run.block.records()[*index], first_number + (index - run.range.start) as u32);
+        if record.quarantine(record.arrival_or(run.clock), plan.sources[source].max_future.micros()).is_none()
+            && duplicates.binary_search(&number).is_err()
+            && record.effect != Effect::Again
+        {
+            count(plan, source, remark, (run.block.first_partition(*index, run.id.partition), record.offset), counts);
+        }
+    }
+}
+
+/// `place` is the record's partition and offset.
+pub(super) fn count(plan: &Plan, source: usize, remark: &Remark, place: (u32, u64), counts: &mut Counts) {
+    let names = &plan.sources[source].layout.fields;
+    match remark {
+        Remark::NonNumber(found) => {
+            names
+                .get(found.slot)
+                .into_iter()
+                .for_each(|name| counts.sources[source].non_numbers.note(name, found, place));
+        }
+        Remark::Excluded { lane, role, cause } => each_role(plan, *lane as usize, *role, |scope, role| {
+            let role = &plan.scopes[scope].roles[role].name;
+            for name in cause.slots.iter().map(|slot| &names[*slot]) {
+                counts.scopes[scope].excluded.note(role, name, cause.is_by_exception, 1);
+            }
+        }),
+    }
+}
+
+/// Visits each scope and role that a lane's role stands for.
+fn each_role(plan: &Plan, lane: usize, role: usize, mut visit: impl FnMut(usize, usize)) {
+    let Some(pool) = plan.pool_in(lane) else { return visit(lane, role) };
+    for view in &pool.views {
+        view.own_roles(Roles::default().with(role)).iter().for_each(|own| visit(view.scope, own));
+    }
+}
