@@ -73,12 +73,13 @@ fn a_retraction_names_its_cause_and_a_command_that_finds_the_event() {
 
     let small =
         format!("window = {{ tumbling = '10s' }}\nvalues = {{ n = 'count($a)' }}\nhaving = 'n < 2'\n{}", role("a", ""));
-    let _served = open(&browser, &log("ann", &small, &[("a1", 1, 1), ("z", 20, 20), ("a2", 2, 21)]), "");
+    let scratch = log("ann", &small, &[("a1", 1, 1), ("z", 20, 20), ("a2", 2, 21)]);
+    let _served = open(&browser, &scratch, "");
     browser.sees(".caveats", "the condition n < 2 became false");
 
-    let _served =
-        open(&browser, &log("ann", &format!("emit = 'early'\n{unanswered}"), &[("a1", 1, 1), ("z", 2, 2)]), "");
-    browser.sees(".caveats li", "the input ended before the absence was proved");
+    let scratch = log("ann", &format!("emit = 'early'\n{unanswered}"), &[("a1", 1, 1), ("z", 2, 2)]);
+    let _served = open(&browser, &scratch, "");
+    browser.sees(".caveats li", "The input ended before the absence was proved");
     assert_eq!(browser.complaints(), json!([]));
 }
 

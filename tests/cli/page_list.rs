@@ -31,6 +31,7 @@ fn lists(browser: &Browser, prefix: &str, minutes: std::ops::Range<u64>) {
 fn pages_and_filters_are_in_the_address_and_back_undoes_each() {
     let Some(browser) = Browser::start() else { return };
     let scratch = shop(&orders("c", 0..60));
+    scratch.append("orders.jsonl", &lines(&[json!({ "at": 3545, "seen": 3545, "who": "last" })]));
     let served = Served::finished(&scratch, "corrflow replay p.toml --out out");
     browser.visit(&served.address);
     lists(&browser, "c", 35..60);
@@ -87,13 +88,13 @@ fn pages_and_filters_are_in_the_address_and_back_undoes_each() {
 #[test]
 fn a_rerun_with_the_same_figures_replaces_the_rows_and_the_open_correlation() {
     let Some(browser) = Browser::start() else { return };
-    let scratch = shop(&orders("a", 0..3));
+    let scratch = shop(&orders("a", 0..4));
     scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
     let served = Served::finished(&scratch, "corrflow console out");
     browser.visit(&served.address);
     browser.click("a.entity");
     browser.sees("dialog h2", "a02");
-    scratch.write("orders.jsonl", lines(&orders("b", 0..3)));
+    scratch.write("orders.jsonl", lines(&orders("b", 0..4)));
     scratch.run("corrflow replay p.toml --out out --overwrite").expect(0, &[]);
     lists(&browser, "b", 0..3);
     browser.sees("dialog", "No such correlation");
