@@ -80,12 +80,12 @@ pub(crate) struct Report {
     pub pipeline: String,
     pub mode: Mode,
     pub phase: Phase,
-    /// Changes whenever the output may have been replaced by another run's. It is opaque.
-    pub run_id: Option<String>,
     /// By the wall clock: when the run was last known to be working.
     pub reported_at: Option<Stamp>,
     /// The end of the last committed tick.
     pub clock: Option<Stamp>,
+    /// Changes whenever the output may have been replaced by another run's. It is opaque.
+    pub run_id: Option<String>,
     pub overload_step: Step,
     pub latency: Option<Latency>,
     pub diagnoses: Vec<Diagnosis>,

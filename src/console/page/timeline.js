@@ -26,7 +26,7 @@ export const roleKind = (roles, role) => `role${roles.indexOf(role) % 4}`;
  */
 export function timeline({ window }, versions, evidence, roles, width) {
   const [left, pitch] = width < NARROW ? [RIGHT, 32] : [190, 20];
-  const letters = Math.floor((width < NARROW ? width : left) / PIXELS_A_LETTER);
+  const letters = Math.floor((width < NARROW ? width : left - 10) / PIXELS_A_LETTER);
   const events = evidence.slice(0, EVENTS_DRAWN);
   const stamps = [window.start, window.end, ...events.map((it) => it.time), ...versions.map((it) => it.emitted_at)];
   const times = stamps.map((stamp) => Date.parse(stamp ?? "")).filter(Number.isFinite);
