@@ -80,8 +80,13 @@ impl Layout {
     /// For its records once they have been written as JSON objects, as for a canonical topic or a retry.
     #[must_use]
     pub fn of_objects(&self) -> Self {
-        let format = if self.format.is_lines() { Format::Json } else { self.format };
-        Self { format, encoding: UTF_8, ..self.clone() }
+        let layout = Self { encoding: UTF_8, ..self.clone() };
+        // The limit has been applied to the line, and its object is longer.
+        if self.format.is_lines() {
+            Self { format: Format::Json, max_record_bytes: usize::MAX, ..layout }
+        } else {
+            layout
+        }
     }
 
     /// The names by which a record is told from its wrapper: those in the slots of its `time`, unless that is derived

@@ -26,9 +26,14 @@ pub(super) fn object(source: &Source, raw: &[u8]) -> Result<String, String> {
     if source.topic.is_none() && !layout.encoding.is_single_byte() {
         layout.encoding = layout.of_objects().encoding;
     }
+    let transcriber = Transcriber::of(&layout);
+    if let (None, Ok(json)) = (&transcriber, str::from_utf8(raw)) {
+        return Ok(json.to_owned());
+    }
+    // Once bad bytes are replaced, nothing would tell whether they were in a field that is used.
     MessageDecoder::new(&layout).decode(raw, |row| row.map(drop)).map_err(|flaw| format!("still malformed: {flaw}"))?;
     let mut object = Vec::new();
-    match Transcriber::of(&layout) {
+    match transcriber {
         Some(transcriber) => transcriber.write_object(raw, &mut object),
         None => object.extend_from_slice(raw),
     }

@@ -50,14 +50,11 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
 fn wrapped(file: &Path, plain: &Layout) -> Result<Option<Layout>, FileError> {
     let Some(field) = FileReader::open(file, plain, false)?.wrapping_field(&[]) else { return Ok(None) };
     let layout = Layout { records: Some(field), ..plain.clone() };
-    let timed = |layout: &Layout| {
-        let sample = Sample::read_as(file, layout.clone(), &mut None)?;
-        let sample = sample.filter(|it| !matches!(Clock::find(it, None, None), Err(Trouble::NoTime)));
-        Ok::<_, FileError>(sample.map(|sample| sample.records))
-    };
-    let is_wrapper = match timed(plain)? {
+    let has_times = |sample: &Sample| !matches!(Clock::find(sample, None, None), Err(Trouble::NoTime));
+    let is_wrapper = match Sample::read_as(file, plain.clone(), &mut None)? {
         None => true,
-        Some(documents) => documents == 1 && timed(&layout)?.is_some(),
+        Some(documents) if documents.records > 1 && has_times(&documents) => false,
+        Some(_) => Sample::read_as(file, layout.clone(), &mut None)?.is_some_and(|items| has_times(&items)),
     };
     Ok(is_wrapper.then_some(layout))
 }
@@ -91,6 +88,12 @@ fn fits(sample: &Sample) -> bool {
     let is_usual = |column: &Column| column.values().count() * 2 > sample.records;
     let has_pairs = || column(message::FIELD).and_then(message::pairs).is_some();
     match sample.layout.format {
+        Format::Syslog
+            if column("host")
+                .is_some_and(|it| it.values().filter(|host| is_host(host)).count() * 2 < it.values().count()) =>
+        {
+            false
+        }
         Format::Syslog => column("app").is_some_and(is_usual) || column("severity").is_some() || has_pairs(),
         // A table may have pairs in a column, but not in its header.
         Format::Text if sample.layout.pattern.is_none() => {
@@ -99,4 +102,12 @@ fn fits(sample: &Sample) -> bool {
         }
         _ => true,
     }
+}
+
+/// Other logs have a level or their first pair after the time.
+fn is_host(word: &str) -> bool {
+    let is_level = "trace debug info notice warn warning error crit critical fatal"
+        .split(' ')
+        .any(|it| word.eq_ignore_ascii_case(it));
+    !is_level && word.chars().all(|it| it.is_alphanumeric() || "._-:".contains(it))
 }

@@ -60,8 +60,8 @@ fn is_event_id(sample: &Sample, clock: &Clock, index: usize) -> bool {
     };
     column.is_named(ID_WORDS)
         && !column.is_named(ENTITY_WORDS)
-        // Zeek's addresses and ports.
-        && !column.name.starts_with("id.")
+        // What Zeek names so are ports and the numbers of protocols, which come again.
+        && sample.columns.iter().all(|column| column.name != "id.orig_h")
         && (0..sample.records)
             .filter(|row| clock.times[*row].is_some())
             .all(|row| column.cells[row].as_ref().is_some_and(|id| is_copy(*firsts.entry(id).or_insert(row), row)))
@@ -72,13 +72,16 @@ fn entity_score(column: &Column, records: usize) -> Option<i64> {
     let (filled, values) = (column.values().count(), distinct(column).len());
     let is_named = column.is_named(ENTITY_WORDS) || column.is_named(ID_WORDS);
     let is_measure = column.is_numeric() && column.values().any(|value| value.contains(['.', '-']));
-    if filled == 0 || filled * 2 < records || !is_named && (is_measure || column.is_named(AMOUNT_WORDS)) {
+    let is_amount = column.is_numeric() && column.is_named(AMOUNT_WORDS) && !column.is_named(ID_WORDS);
+    if filled == 0 || filled * 2 < records || is_amount || !is_named && (is_measure || column.is_named(AMOUNT_WORDS)) {
         return None;
     }
     let points = [
         (column.is_named(ENTITY_WORDS), 20),
         (column.is_named(ID_WORDS), 10),
         (column.is_address(), 20),
+        (column.is_address() && column.is_named("orig src source client"), 10),
+        (column.formula.is_some() && filled * 20 < records * 19, -35),
         (values < filled, 10),
         (values == filled && filled > 50, -30),
         (values == 1, -8),

@@ -46,7 +46,8 @@ impl Column {
     /// The words of its name, in lower case: `customerID` and `customer.id` have the same.
     pub fn words(&self) -> Vec<String> {
         let (mut spaced, mut before) = (String::new(), ' ');
-        for character in self.name.chars() {
+        // A field of the JSON in a log's message is no message itself.
+        for character in self.name.trim_start_matches("message.").chars() {
             spaced.extend((before.is_lowercase() && character.is_uppercase()).then_some(' '));
             spaced.push(if character.is_alphanumeric() { character } else { ' ' });
             before = character;

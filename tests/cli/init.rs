@@ -109,7 +109,11 @@ fn logs_and_wrapped_records_are_recognised() {
             &["format = \"syslog\"", "year = 20", "derive.ip"],
         ),
         ("", "<14>Mar  2 10:00:0N gate CEF:0|a|b|1|2|c|3|suser=ann", &["derive.suser = \"cef(message, 'suser')\""]),
-        ("", "2026-03-02T10:00:0NZ stdout F {\"user\":\"ann\"}", &["format = \"cri\"", "entities = { message_user"]),
+        (
+            "",
+            "2026-03-02T10:00:0NZ stdout F {\"user\":\"ann\"}",
+            &["format = \"cri\"", "entities = { user = \"message.user"],
+        ),
         (
             "",
             "192.0.2.7 - - [02/Mar/2026:10:00:0N +0100] \"GET /N HTTP/1.1\" 200 5",

@@ -78,14 +78,15 @@ impl Dialect {
 
     /// The length of a first line that leaves a quote open and is a row all the same.
     ///
-    /// It may write its quotes as `\"`. Or it and the next line have all their cells between tabs: programs that write
-    /// tabs seldom quote, and those that do seldom put a row's worth of tabs on each line of a cell.
+    /// It may write its quotes as `\"`. Or it and the next line are rows between tabs: programs that write tabs
+    /// seldom quote, and those that do seldom put a whole row inside a cell.
     #[cold]
     fn lone_first_line(self, bytes: &[u8], at_end: bool) -> Option<usize> {
         let (line, rest) = bytes.split_at(memchr2(b'\n', b'\r', bytes)?);
         let next_is_row = || {
             let rest = &rest[rest.iter().position(|byte| !matches!(byte, b'\n' | b'\r'))?..];
-            Some(self.has_all_cells(&rest[..memchr2(b'\n', b'\r', rest).or(at_end.then_some(rest.len()))?]))
+            let next = &rest[..memchr2(b'\n', b'\r', rest).or(at_end.then_some(rest.len()))?];
+            Some(self.has_all_cells(next) && self.times(line).zip(self.times(next)).any(|(one, other)| one && other))
         };
         let is_row = self.strict_cells(line, Quotes::Escaped) == Some(self.columns)
             || self.separator == b'\t' && self.has_all_cells(line) && next_is_row() == Some(true);
@@ -133,6 +134,13 @@ impl Dialect {
     /// Whether it has as many separators as the header, quoted or not.
     pub(super) fn has_all_cells(self, line: &[u8]) -> bool {
         self.columns > 1 && memchr_iter(self.separator, line).count() + 1 == self.columns
+    }
+
+    /// For each piece between separators, whether it has digits enough to be a time.
+    pub(super) fn times(self, line: &[u8]) -> impl Iterator<Item = bool> {
+        const DIGITS: usize = 6;
+        let pieces = line.split(move |byte| *byte == self.separator);
+        pieces.map(|piece| piece.iter().filter(|byte| byte.is_ascii_digit()).count() >= DIGITS)
     }
 
     /// The cells of one row. The last item is an error, with the quote's index, if a quote is not closed.

@@ -2,10 +2,10 @@
 //!
 //! One thread does this for a whole file, so it looks only at lines that have one of the header's rarer words.
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use aho_corasick::AhoCorasick;
-use memchr::{memchr2, memrchr2};
+use memchr::{memchr2, memmem, memrchr2};
 
 use super::dialect::Style;
 use super::header::{dialects, fold, words};
@@ -23,7 +23,8 @@ pub(super) struct HeaderSearch {
     row: Vec<u8>,
     /// Folded.
     names: HashSet<String>,
-    words: Option<AhoCorasick>,
+    /// In lower case.
+    words: Vec<Vec<u8>>,
 }
 
 impl HeaderSearch {
@@ -33,20 +34,20 @@ impl HeaderSearch {
         let rarest = |names: &[String]| {
             let all = names.iter().filter_map(|name| words(name).max_by_key(|word| word.len())).take(WORDS_TRIED);
             let mut all: Vec<_> = all.map(|word| layout.encoding.encode(word).0.to_ascii_lowercase()).collect();
-            all.sort_by_cached_key(|word| memchr::memmem::find_iter(&sample, word).count());
+            all.sort_by_cached_key(|word| (memmem::find_iter(&sample, word).count(), Reverse(word.len())));
             all
         };
         // A header that can be used has the first of these. One that cannot is likely to have another.
         let (wanted, any) = (rarest(&layout.fields), rarest(&header.names));
-        let sought: Vec<_> = match header.dialect.style {
+        let sought: HashSet<_> = match header.dialect.style {
             Style::Table => wanted.into_iter().take(1).chain(any.into_iter().take(WORDS_SOUGHT)).collect(),
-            Style::Zeek | Style::W3c => vec![b"#fields".to_vec()],
+            Style::Zeek | Style::W3c => [b"#fields".to_vec()].into(),
         };
         Self {
             dialect: header.dialect,
             row: header.row.clone(),
             names: header.names.iter().map(|name| fold(name)).filter(|name| !name.is_empty()).collect(),
-            words: AhoCorasick::builder().ascii_case_insensitive(true).build(sought).ok(),
+            words: sought.into_iter().collect(),
         }
     }
 
@@ -58,13 +59,14 @@ impl HeaderSearch {
 
     /// The first other header in these whole rows, and its start.
     pub fn find(&self, rows: &[u8], layout: &Layout) -> Option<(usize, Header)> {
-        let (mut from, mut row_start) = (0, 0);
-        let is_letter = |at: Option<usize>| at.and_then(|at| rows.get(at)).is_some_and(u8::is_ascii_alphanumeric);
-        for word in self.words.as_ref()?.find_overlapping_iter(rows) {
-            if word.start() < from || is_letter(word.start().checked_sub(1)) || is_letter(Some(word.end())) {
+        let (lowered, mut from, mut row_start) = (rows.to_ascii_lowercase(), 0, 0);
+        let mut places: Vec<_> = self.words.iter().map(|word| places(&lowered, word).peekable()).collect();
+        while let Some(at) = places.iter_mut().filter_map(|places| places.peek().copied()).min() {
+            places.iter_mut().for_each(|places| _ = places.next_if_eq(&at));
+            if at < from {
                 continue;
             }
-            let start = memrchr2(b'\n', b'\r', &rows[..word.start()]).map_or(0, |end| end + 1);
+            let start = memrchr2(b'\n', b'\r', &rows[..at]).map_or(0, |end| end + 1);
             from = memchr2(b'\n', b'\r', &rows[start..]).map_or(rows.len(), |len| start + len);
             let Some(header) = self.header_of(&rows[start..from], layout) else { continue };
             // The line may be inside a quoted cell.
@@ -103,4 +105,10 @@ impl HeaderSearch {
                 && !self.names.contains(&fold(&layout.encoding.decode_without_bom_handling(cell).0))
         })
     }
+}
+
+/// Where the word stands on its own.
+fn places<'a>(text: &'a [u8], word: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
+    let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+    memmem::find_iter(text, word).filter(move |at| !is_letter(at.wrapping_sub(1)) && !is_letter(at + word.len()))
 }

@@ -145,16 +145,12 @@ impl Table {
 
     /// Two stray quotes can make one sound row of many. Nothing tells that from a cell into which rows were pasted.
     fn check_line_breaks(&self, record: &str) -> Result<(), Flaw> {
-        /// A time has at least so many digits.
-        const DIGITS: usize = 6;
         let Some(first_end) = memchr::memchr2(b'\n', b'\r', record.as_bytes()) else { return Ok(()) };
-        let cells = |line| str::split(line, char::from(self.dialect.separator));
-        let is_full = |line| cells(line).count() >= self.columns.len().max(2);
         let (first, rest) = record.split_at(first_end);
-        let is_long = |cell: &str| cell.bytes().filter(u8::is_ascii_digit).count() >= DIGITS;
-        let has_times: Vec<_> = cells(first).map(is_long).collect();
-        for line in rest.split(['\n', '\r']).filter(|line| has_times.len() >= self.columns.len() && is_full(line)) {
-            if cells(line).zip(&has_times).any(|(cell, has_time)| *has_time && is_long(cell)) {
+        let (first, columns): (Vec<_>, _) = (self.dialect.times(first.as_bytes()).collect(), self.columns.len().max(2));
+        let others = rest.split(['\n', '\r']).map(|line| self.dialect.times(line.as_bytes()).collect::<Vec<_>>());
+        for other in others.filter(|other| first.len() >= columns && other.len() >= columns) {
+            if first.iter().zip(other).any(|(one, other)| *one && other) {
                 let lines = record.split(['\n', '\r']).filter(|line| !line.is_empty()).count();
                 return Err(Flaw::RowsInQuotes { lines });
             }

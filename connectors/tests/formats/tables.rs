@@ -101,7 +101,7 @@ fn damaged_tables_give_the_same_records_however_they_are_read() {
         "\n",
         "\n",
         "\r\n",
-        "1",
+        "123456",
         "x",
         "\t",
         "\t",
