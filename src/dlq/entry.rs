@@ -1,6 +1,7 @@
 //! A record of a `dlq` output, read back.
 
 use base64::Engine;
+use corrflow_dataflows::Offset;
 use serde::Deserialize;
 
 use crate::error::Result;
@@ -23,6 +24,7 @@ pub(crate) struct Entry {
     pub source: String,
     pub partition: u32,
     pub offset: u64,
+    item: Option<u16>,
     reason: Option<String>,
     pub message: Option<String>,
     pub raw: String,
@@ -56,6 +58,10 @@ impl Entry {
             warn(format_args!("{output} has {} that corrflow did not write; skipped", counted(unreadable, "record")));
         }
         Ok(())
+    }
+
+    pub fn place(&self) -> Offset {
+        Offset { offset: self.offset, item: self.item }
     }
 
     /// Only a late record has none of its own.

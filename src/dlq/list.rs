@@ -84,14 +84,14 @@ impl Arguments {
     }
 }
 
-fn example(output: &str, Entry { partition, offset, raw, message, .. }: &Entry, stored: &[u8]) -> Vec<String> {
+fn example(output: &str, entry @ Entry { partition, raw, message, .. }: &Entry, stored: &[u8]) -> Vec<String> {
     if output == SHED {
         // It has no text: it names an event, a range of offsets or a correlation.
         let mut record: serde_json::Map<_, _> = serde_json::from_slice(stored).unwrap_or_default();
         record.retain(|field, _| !["pipeline", "source", "scope", "reason"].contains(&field.as_str()));
         return vec![printable(&Value::Object(record).to_string(), SHOWN_CHARS * 2)];
     }
-    let place = format!("partition {partition}, offset {offset}: {}", printable(raw, SHOWN_CHARS));
+    let place = format!("partition {partition}, offset {}: {}", entry.place(), printable(raw, SHOWN_CHARS));
     [place].into_iter().chain(message.iter().map(|message| printable(message, SHOWN_CHARS * 2))).collect()
 }
 

@@ -10,7 +10,7 @@ use super::rows::{self, Rows};
 use super::writer::Writer;
 use crate::cli::{Load, print};
 use crate::error::{Error, Result};
-use crate::input::{Extractor, Target};
+use crate::input::{Extractor, Record, Target};
 use crate::output::Folder;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::store::Store;
@@ -167,10 +167,16 @@ impl Feeder {
             None if rows::csv_files(source).count() > 0 && !bytes.starts_with(b"{") => Err("in no file any more"),
             None => Ok(rows::object(source, &bytes)?),
         }?;
-        let retry = Retry::new(*id, entry, key.clone(), text);
+        let mut retry = Retry::new(*id, entry, key.clone(), text);
         let block = decode(&self.plan, extractor, vec![(0, retry.clone())]);
         let (record, now) = (&block.records()[0], jiff::Timestamp::now().as_microsecond());
-        if let Some(reason) = record.quarantine(now, source.max_future.micros()) {
+        let flaw = |record: &Record| record.quarantine(now, source.max_future.micros());
+        if let Some(reason) = flaw(record) {
+            retry.is_batch = entry.scope.is_none() && entry.place().item.is_none();
+            // Those of a batch's events that are still flawed are set aside again, each by itself.
+            if decode(&self.plan, extractor, vec![(0, retry.clone())]).records().iter().any(|it| flaw(it).is_none()) {
+                return Ok(retry);
+            }
             return Err(format!("still {}: {}", reason.name(), block.complaint(0).unwrap_or("see `max_future`")));
         }
         match block.matches(record).iter().find(|found| found.target != Target::OtherClass) {

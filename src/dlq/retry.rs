@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use corrflow_dataflows::Offset;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
@@ -36,19 +37,23 @@ pub(crate) struct Retry {
     entry: String,
     pub source: String,
     partition: u32,
+    /// See [`Offset::packed`].
     offset: u64,
     /// The one scope that is to get it, as the others have had it.
     scope: Option<String>,
     key: Option<Vec<u8>>,
     /// JSON, even if the record was a CSV row.
     text: String,
+    /// Whether the text holds several events, as one does that was read without `records`.
+    #[serde(default)]
+    pub is_batch: bool,
 }
 
 impl Retry {
     pub(super) fn new(id: u128, entry: &Entry, key: Option<Vec<u8>>, text: String) -> Self {
-        let (source, scope, Entry { partition, offset, .. }) = (entry.source.clone(), entry.scope.clone(), entry);
-        let entry = format!("{id:032x}");
-        Self { format: FORMAT, entry, source, partition: *partition, offset: *offset, scope, key, text }
+        let (source, scope, partition) = (entry.source.clone(), entry.scope.clone(), entry.partition);
+        let (entry, offset) = (format!("{id:032x}"), entry.place().packed());
+        Self { format: FORMAT, entry, source, partition, offset, scope, key, text, is_batch: false }
     }
 
     /// `None` is a line that a crash cut short. Its entry has not been fed.
@@ -87,7 +92,8 @@ impl Fed {
 
     /// Whether the entry is for all scopes, though some have had its record: a copy for one scope was quarantined.
     pub fn would_repeat(&self, entry: &Entry) -> bool {
-        entry.scope.is_none() && self.for_one_scope.contains(&record_id(&entry.source, entry.partition, entry.offset))
+        entry.scope.is_none()
+            && self.for_one_scope.contains(&record_id(&entry.source, entry.partition, entry.place().packed()))
     }
 }
 
@@ -97,17 +103,21 @@ fn record_id(source: &str, partition: u32, offset: u64) -> u128 {
 
 /// Decodes retries of the extractor's source, each with the position after it in the log.
 pub(crate) fn decode(plan: &Plan, extractor: &Extractor, retries: Vec<(u64, Retry)>) -> Block {
-    let origins: Vec<_> = retries.iter().map(|(_, it)| (it.partition, it.offset, it.scope.clone())).collect();
+    let origins: Vec<_> =
+        retries.iter().map(|(after, it)| (*after, it.partition, it.offset, it.scope.clone())).collect();
     let bytes = retries.iter().map(|(_, retry)| retry.text.len()).sum();
     let mut block = extractor.messages(Box::new(Batch { retries, bytes }));
     let decoded = &mut block.decoded;
-    for (record, (partition, offset, scope)) in decoded.records.iter_mut().zip(origins) {
-        decoded.origins.push(partition);
-        record.offset = offset;
+    for record in &mut decoded.records {
+        let Offset { offset: in_log, item } = Offset::of(record.offset);
+        let index = origins.partition_point(|(after, ..)| after.saturating_sub(1) < in_log);
+        let Some((_, partition, offset, scope)) = origins.get(index) else { continue };
+        decoded.origins.push(*partition);
+        record.offset = Offset { offset: *offset, item }.packed();
         if let Some(scope) = scope {
             record.effect = Effect::Again;
             let matches = &mut decoded.matches[record.matches.start as usize..record.matches.end as usize];
-            let others = matches.iter_mut().filter(|found| plan.scopes[found.scope as usize].name != scope);
+            let others = matches.iter_mut().filter(|found| plan.scopes[found.scope as usize].name != *scope);
             others.for_each(|found| found.target = Target::OtherClass);
         }
     }
@@ -129,9 +139,17 @@ impl Messages for Batch {
     }
 
     fn get(&self, index: usize) -> Message<'_> {
-        let (after, Retry { key, text, .. }) = &self.retries[index];
+        let (after, Retry { key, text, is_batch, .. }) = &self.retries[index];
         let (key, value) = (key.as_deref(), Some(text.as_bytes()));
-        Message { offset: after.saturating_sub(1), key, value, arrival: UNKNOWN, written: UNKNOWN }
+        Message {
+            offset: after.saturating_sub(1),
+            item: None,
+            may_be_batch: *is_batch,
+            key,
+            value,
+            arrival: UNKNOWN,
+            written: UNKNOWN,
+        }
     }
 }
 

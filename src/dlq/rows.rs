@@ -31,7 +31,11 @@ pub(super) fn object(source: &Source, raw: &[u8]) -> Result<String, String> {
         return Ok(json.to_owned());
     }
     // Once bad bytes are replaced, nothing would tell whether they were in a field that is used.
-    MessageDecoder::new(&layout).decode(raw, |row| row.map(drop)).map_err(|flaw| format!("still malformed: {flaw}"))?;
+    let mut decoder = MessageDecoder::new(&layout);
+    // The events of a batch are tried one by one.
+    if decoder.split(raw).is_none() || mended_json(raw).as_bytes() != raw {
+        decoder.decode(raw, |row| row.map(drop)).map_err(|flaw| format!("still malformed: {flaw}"))?;
+    }
     let mut object = Vec::new();
     match transcriber {
         Some(transcriber) => transcriber.write_object(raw, &mut object),

@@ -1,13 +1,13 @@
 //! Decides whether a scope takes an event, counts the decision, and sends the event on.
 
-use corrflow_dataflows::runtime::{Basis, Cause, Sign, shard_of, split_text};
-use corrflow_dataflows::{Position, Roles, Tick, Time};
+use corrflow_dataflows::runtime::{Basis, Cause, Sign, is_list, shard_of, split_text};
+use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 
 use super::Context;
 use super::amend::Amends;
 use super::post::{Heading, Post};
 use crate::governor::ShedRanges;
-use crate::input::{Match, Original, Target};
+use crate::input::{Match, Original, Target, is_too_many};
 use crate::output::{Output, SetAside};
 use crate::plan::{Input, Subject};
 
@@ -52,6 +52,9 @@ impl<'a> Door<'a> {
     pub fn refusal(&self, Arrival { tick, found, position, body, .. }: Arrival<'_>) -> Option<Refusal> {
         let input = self.input(found);
         match (&input.subject, split_text(body)) {
+            (_, Some((entity, _))) if found.target == Target::Null && is_too_many(entity) => {
+                return Some(Refusal::Unresolved("too_many_keys"));
+            }
             _ if found.target == Target::Null => return Some(Refusal::Unresolved("no_key")),
             (Subject::Identifiers(wanted), Some((identifiers, _)))
                 if wanted.quarantines
@@ -85,7 +88,7 @@ impl<'a> Door<'a> {
             && !input.usage.is_rows()
             && !self.context.plan.sources[input.source].is_relayed();
         match self.ranges.as_mut().filter(|_| is_plain) {
-            Some(ranges) => ranges.add(scope, cause, original.log, original.offset),
+            Some(ranges) => ranges.add(scope, cause, original.log, Offset::of(original.offset).offset),
             None => self.context.pen(scope, original.tick, &mut self.output.lines).turned_away(cause, original),
         }
     }
@@ -177,9 +180,11 @@ impl<'a> Door<'a> {
     }
 
     fn send(&mut self, input: &Input, heading: Heading, body: &[u8]) {
-        match split_text(body).filter(|_| !input.usage.is_everywhere()) {
-            Some((entity, _)) => self.post.send_to_shard(shard_of(entity), heading, body),
-            None => self.post.send_to_all(heading, body),
+        let is_for_all = input.usage.is_everywhere();
+        match split_text(body) {
+            Some((entity, _)) if is_list(entity) => self.post.send_for_each(heading, body, is_for_all),
+            Some((entity, _)) if !is_for_all => self.post.send_to_shard(shard_of(entity), heading, body),
+            _ => self.post.send_to_all(heading, body),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! A withdrawal is too late when its event would be. A replacement has two halves, and a scope takes both or neither.
 
 use corrflow_dataflows::runtime::{Aliases, Move, Movers, Newest, Row, RowKey, Rows, Sign, StoredEvent};
-use corrflow_dataflows::{Duration, INFINITY, Tick};
+use corrflow_dataflows::{Duration, INFINITY, Offset, Tick};
 
 use super::Context;
 use super::admit::{Arrival, Door, Refusal};
@@ -106,7 +106,9 @@ impl Door<'_> {
         let before = self.amends.scopes[scope].rows.get(&key, context.forgotten(source, tick));
         // A row's changes may be in different partitions of a canonical topic, and overtake one another there.
         let (origin, may_overtake) = ((original.partition, original.offset), context.plan.sources[source].is_relayed());
-        if may_overtake && before.is_some_and(|row| row.origin.0 == origin.0 && row.origin.1 >= origin.1) {
+        if may_overtake
+            && before.is_some_and(|row| row.origin.0 == origin.0 && Offset::of(row.origin.1) >= Offset::of(origin.1))
+        {
             return;
         }
         let old = before.and_then(|row| row.event.clone());

@@ -1,6 +1,6 @@
 //! Admitted events on their way to the workers that own their entities.
 
-use corrflow_dataflows::runtime::{Placement, Sign, push_event, push_text, shard_of};
+use corrflow_dataflows::runtime::{Placement, Sign, each_value, push_event, push_text, shard_of, split_text};
 use corrflow_dataflows::{Position, Roles, Tick};
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,13 @@ pub(super) struct Heading {
     pub roles: Roles,
 }
 
+fn with_entity(entity: &str, cells: &[u8]) -> Vec<u8> {
+    let mut body = Vec::with_capacity(entity.len() + cells.len() + 2);
+    push_text(&mut body, entity.as_bytes());
+    body.extend_from_slice(cells);
+    body
+}
+
 /// What one worker has to send. It is filled in the order of the ticks.
 pub(super) struct Post<'a> {
     placement: &'a Placement,
@@ -69,12 +76,21 @@ impl<'a> Post<'a> {
         (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, heading, body));
     }
 
+    /// Sends a copy for each key in the list that `body` has as its entity.
+    #[cold]
+    pub fn send_for_each(&mut self, heading: Heading, body: &[u8], is_for_all: bool) {
+        let Some((list, cells)) = split_text(body) else { return };
+        for key in each_value(list) {
+            match is_for_all {
+                true => self.send_to_all(heading, &with_entity(key, cells)),
+                false => self.send_to_entity(key, heading, cells),
+            }
+        }
+    }
+
     /// `cells` is one text.
     pub fn send_to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
-        let mut body = Vec::with_capacity(entity.len() + cells.len() + 2);
-        push_text(&mut body, entity.as_bytes());
-        body.extend_from_slice(cells);
-        self.send_to_shard(shard_of(entity.as_bytes()), heading, &body);
+        self.send_to_shard(shard_of(entity.as_bytes()), heading, &with_entity(entity, cells));
     }
 
     /// Returns this worker's events, by sender and lane.

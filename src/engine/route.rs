@@ -120,12 +120,13 @@ fn sort_pooled(
     door: &mut Door<'_>,
 ) {
     let (body, mut is_sent) = (run.block.bytes(&found.body), false);
-    if let Target::Shard(shard) = found.target
-        && position.time >= late_before
-    {
+    if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
         let heading =
             Heading { tick: run.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
-        door.post.send_to_shard(shard, heading, body);
+        match found.target {
+            Target::Shard(shard) => door.post.send_to_shard(shard, heading, body),
+            _ => door.post.send_for_each(heading, body, false),
+        }
         is_sent = true;
     }
     for view in &pool.views {

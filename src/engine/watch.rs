@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use corrflow_dataflows::runtime::{Glimpse, Mark, PartitionId, Rules, Sign, Timeline, split_text};
+use corrflow_dataflows::runtime::{Glimpse, Mark, PartitionId, Rules, Sign, Timeline, each_value, split_text};
 use corrflow_dataflows::{Key, Position, Tick};
 
 use super::Context;
@@ -126,8 +126,9 @@ impl Watch {
             if matches!(plan.sources[original.log.source as usize].content, Content::Correlations(_)) {
                 let mut offered = matches.iter().filter(|(it, _)| it.scope as usize == self.scope);
                 let is_own = offered.any(|(found, body)| {
-                    let subject = split_text(body).filter(|_| matches!(found.target, Target::Shard(_)));
-                    subject.is_some_and(|(subject, _)| self.is_own(door, door.input(found), subject, similar))
+                    let subject = split_text(body).filter(|_| matches!(found.target, Target::Shard(_) | Target::Each));
+                    let mut entities = subject.into_iter().flat_map(|(subject, _)| each_value(subject));
+                    entities.any(|entity| self.is_own(door, door.input(found), entity.as_bytes(), similar))
                 });
                 seen.records.extend(is_own.then(|| (original.clone(), Reception::Offered)));
             }

@@ -99,6 +99,9 @@ pub(super) struct Record {
     pub event: Mention,
     pub partition: u32,
     pub offset: u64,
+    /// If the Kafka record is a batch, the event's index in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u16>,
     /// The clock of the tick that took it.
     pub taken_at: Moment,
     #[serde(flatten)]

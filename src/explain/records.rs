@@ -5,7 +5,7 @@ use std::mem::discriminant;
 use std::ops::Range;
 
 use corrflow_dataflows::runtime::{Glimpse, Sign, Timeline};
-use corrflow_dataflows::{Duration, Event, Tick, Time};
+use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
 use serde::Deserialize;
 
 use super::facts::{Fate, LeftOut, Mention, Moment, Record};
@@ -36,6 +36,7 @@ struct SetAside {
     source: Option<String>,
     partition: Option<u32>,
     offset: Option<u64>,
+    item: Option<u16>,
     id: Option<String>,
     time: Option<String>,
     replaces_time: Option<String>,
@@ -99,7 +100,7 @@ impl Inquiry<'_> {
         let (at, sources) = (event.position, &self.plan.sources);
         Mention {
             source: sources[self.scope.inputs[usize::from(at.source)].source].name.clone(),
-            id: event.id().map_or_else(|| format!("{}:{}", at.partition, at.offset), str::to_owned),
+            id: event.id().map_or_else(|| format!("{}:{}", at.partition, Offset::of(at.offset)), str::to_owned),
             time: Moment(at.time),
         }
     }
@@ -124,12 +125,17 @@ impl Inquiry<'_> {
     /// Joins the records of a step to the events and the `dlq` records that came of them.
     pub fn note_records(&mut self, seen: &Seen, timeline: &Timeline) {
         let (mut records, mut offered) = (Vec::new(), HashMap::new());
-        let record = |tick, event, (partition, offset), fate, raw| {
-            (tick, Record { event, partition, offset, taken_at: Moment(self.plan.tick.clock_of(tick)), fate, raw })
+        let record = |tick, event, (partition, Offset { offset, item }), fate, raw| {
+            (
+                tick,
+                Record { event, partition, offset, item, taken_at: Moment(self.plan.tick.clock_of(tick)), fate, raw },
+            )
         };
         for (original, reception) in &seen.records {
-            let (source, place) =
-                (&self.plan.sources[original.log.source as usize].name, (original.partition, original.offset));
+            let (source, place) = (
+                &self.plan.sources[original.log.source as usize].name,
+                (original.partition, Offset::of(original.offset)),
+            );
             let fate = match reception {
                 Reception::Quarantined(reason, message) => Fate::Quarantined {
                     reason: reason.name().to_owned(),
@@ -151,7 +157,7 @@ impl Inquiry<'_> {
         for (tick, glimpse) in seen.events.iter().flat_map(|(tick, all)| Glimpse::all(all).map(|it| (*tick, it))) {
             let (at, event, usual) =
                 (glimpse.position(), self.mention(&glimpse.event()), self.admitted(&glimpse.event()));
-            let (place, is_shared) = ((at.partition, at.offset), self.scope.sides.is_everywhere(at.source));
+            let (place, is_shared) = ((at.partition, Offset::of(at.offset)), self.scope.sides.is_everywhere(at.source));
             match (glimpse.sign(), &usual) {
                 (Sign::Add, Fate::Admitted { roles, .. }) if !is_shared && !roles.is_empty() => self.held.insert(at),
                 _ => self.held.remove(&at),
@@ -178,8 +184,8 @@ impl Inquiry<'_> {
             let Some(aside) = read.filter(|aside| aside.scope == self.scope.name) else { continue };
             let is_own = aside.entity.as_ref() == Some(&self.asked.entity);
             self.withheld.extend(aside.correlation.filter(|_| is_own).map(|id| (id, aside.reason.clone())));
-            let Some(((source, place), time)) = aside.source.zip(aside.partition.zip(aside.offset)).zip(aside.time)
-            else {
+            let offset = aside.offset.map(|offset| Offset { offset, item: aside.item });
+            let Some(((source, place), time)) = aside.source.zip(aside.partition.zip(offset)).zip(aside.time) else {
                 continue;
             };
             let fate = match line.stream {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{Cause, PartitionId, Withheld};
-use corrflow_dataflows::{Position, Tick, Time};
+use corrflow_dataflows::{Offset, Position, Tick, Time};
 use serde_json::{Value, json};
 
 use crate::input::Original;
@@ -81,9 +81,13 @@ impl<'a> Pen<'a> {
     }
 
     fn event(&self, source: usize, id: Option<&str>, Position { time, partition, offset, .. }: Position) -> Value {
+        let (offset, source) = (self.plan.sources[source].offset(offset), &self.plan.sources[source].name);
         let id = id.map_or_else(|| format!("{partition}:{offset}"), str::to_owned);
-        let source = &self.plan.sources[source].name;
-        json!({ "source": source, "id": id, "partition": partition, "offset": offset, "time": instant(time) })
+        joined([
+            json!({ "source": source, "id": id, "partition": partition }),
+            json!(offset),
+            json!({ "time": instant(time) }),
+        ])
     }
 
     /// An event that had been admitted.
@@ -93,13 +97,20 @@ impl<'a> Pen<'a> {
             joined([self.event(scope.inputs[usize::from(at.source)].source, id, at), json!({ "entity": entity })]);
         let order =
             [FROM_STATE, &sortable(at.time), &[at.source], &at.partition.to_be_bytes(), &at.offset.to_be_bytes()];
-        self.shed(&order, Some(entity.as_bytes()), json!(Cause::StateShed), event);
+        self.shed(
+            &[&order[..], &[scope.name.as_bytes(), b"\0", entity.as_bytes()]].concat(),
+            Some(entity.as_bytes()),
+            json!(Cause::StateShed),
+            event,
+        );
     }
 
     pub fn turned_away(&mut self, cause: Cause, original: &Original<'_>) {
         let Original { log, after, id, key, .. } = original;
         let event = self.event(log.source as usize, id.as_deref(), original.position(0));
-        let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &after.to_be_bytes()];
+        let item = Offset::of(original.offset).item.map(u16::to_be_bytes);
+        let place = [&after.to_be_bytes()[..], item.as_ref().map_or(&[], |item| item)].concat();
+        let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &place];
         self.shed(&order, key.as_deref(), json!(cause), event);
     }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use corrflow_connectors::{Chunk, RecordSpan, Transcriber};
+use corrflow_connectors::{Chunk, RecordSpan, Transcriber, mended_json};
 use corrflow_dataflows::runtime::Relay;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,7 @@ impl Reason {
 pub(crate) struct Record {
     pub time: Time,
     pub arrival: Time,
+    /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
     pub offset: u64,
     /// The first check that failed, of those that need no arrival.
     pub flaw: Option<Reason>,
@@ -98,10 +99,12 @@ impl Record {
 pub(crate) enum Target {
     /// To the owner of this shard.
     Shard(u16),
+    /// To the owner of each entity in a list.
+    Each,
     Everywhere,
     /// To the entity that its identifiers resolve to. Its body has them in the entity's place.
     Identified,
-    /// Its entity is null.
+    /// Its entity is null, or a list of too many.
     Null,
     /// It plays no role, but may replace an event that did.
     Nowhere,
@@ -138,6 +141,9 @@ pub(crate) trait Messages: Send {
 
 pub(crate) struct Message<'a> {
     pub offset: u64,
+    /// If it is an event of a batch, its index there.
+    pub item: Option<u16>,
+    pub may_be_batch: bool,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     /// When the broker stamped it, if it did.
@@ -244,8 +250,7 @@ impl Block {
             (Raw::File(chunk, spans), _) => chunk.write_object(spans[index], out),
             (Raw::Topic(_), Some(transcriber)) => transcriber.write_object(self.text(index), out),
             (Raw::Topic(_), None) => {
-                let text = self.text(index);
-                out.extend_from_slice(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).trim_ascii());
+                out.extend(mended_json(self.text(index)).trim_start_matches('\u{feff}').trim().bytes());
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Parsed, Row};
-use corrflow_dataflows::runtime::{push_text, shard_of};
-use corrflow_dataflows::{Roles, Tie, Time};
+use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
+use corrflow_dataflows::{Offset, Roles, Tie, Time};
 
 use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
 use super::canonical::{self, Envelope, EventHead};
@@ -26,6 +26,19 @@ pub(super) struct Builder<'a> {
     pub recorded_clock: bool,
     pub decoded: Decoded,
     pub scratch: Scratch,
+}
+
+/// Says that the fields of a setting give no value.
+#[cold]
+fn absence(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> String {
+    let is_several = |slot: &usize| row.items(*slot).is_some_and(|mut items| items.nth(1).is_some());
+    match slots.iter().any(is_several) {
+        true => format!(
+            "{} is a list, and `{setting}` takes one value; if the items are events, set `records`",
+            source.describe(slots)
+        ),
+        false => format!("{} is null or missing; check `{setting}`", source.describe(slots)),
+    }
 }
 
 impl Builder<'_> {
@@ -98,6 +111,9 @@ impl Builder<'_> {
             bytes.extend_from_slice(text);
         });
         let (id, effect) = (dedup_key.end - text.len() as u32..dedup_key.end, self.effect(row));
+        let mut list = Vec::new();
+        head.entities.iter().for_each(|entities| push_list(&mut list, entities));
+        let entity = Some(&list[..]).filter(|list| !list.is_empty()).or(entity.map(str::as_bytes));
         let (first, record) =
             (self.decoded.matches.len() as u32, Candidate { row, id: &id, entity: Some(entity), message_key: None });
         for reader in &self.readers {
@@ -107,7 +123,8 @@ impl Builder<'_> {
                 _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
-        let EventHead { time, arrival, offset, partition, .. } = *head;
+        let EventHead { time, arrival, offset, item, partition, .. } = *head;
+        let offset = Offset { offset, item }.packed();
         let matches = first..self.decoded.matches.len() as u32;
         (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
     }
@@ -154,7 +171,7 @@ impl Builder<'_> {
         if let Some(slots) = &source.event_id {
             let Some(text) = key(row, slots, &mut self.scratch.joined) else {
                 let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
-                let complaint = format!("{} is null or missing; check `{setting}`", source.describe(slots));
+                let complaint = absence(source, row, slots, setting);
                 return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
@@ -237,7 +254,9 @@ impl Builder<'_> {
         for (_, subject) in self.source.published() {
             self.decoded.entities.push(match subject {
                 Subject::Key(slots) => {
-                    [append(bytes, |bytes| bytes.extend(key(row, slots, joined).unwrap_or_default())), 0..0]
+                    let mut list = Vec::new();
+                    let entity = keys::entity(row, slots, joined, &mut list).filter(|it| !keys::is_too_many(it));
+                    [append(bytes, |bytes| bytes.extend(entity.unwrap_or_default())), 0..0]
                 }
                 Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
                     .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
@@ -283,7 +302,10 @@ impl Builder<'_> {
         const SHOWN: usize = 60;
         let name = self.source.describe(&self.source.time);
         match time_text(row, &self.source.time, &mut self.scratch.joined) {
-            None => format!("{name} is null or missing; check `time`"),
+            None => match row.wrapping_field(&self.source.layout.telling_fields(&self.source.time)) {
+                Some(field) => format!("{name} is in the items of an array; set records = {field:?}"),
+                None => absence(self.source, row, &self.source.time, "time"),
+            },
             Some(text) => {
                 let shown: String = text.chars().take(SHOWN).collect();
                 format!("{name} is {shown:?}, which is not a usable time; {}", self.source.time_parser.advice(text))

@@ -30,6 +30,7 @@ pub(super) struct EventHead {
     format: u32,
     pub partition: u32,
     pub offset: u64,
+    pub item: Option<u16>,
     #[serde(deserialize_with = "time")]
     pub arrival: Time,
     #[serde(deserialize_with = "time")]
@@ -37,6 +38,8 @@ pub(super) struct EventHead {
     pub id: Option<Key>,
     pub class: Key,
     pub entity: Option<Key>,
+    /// All of them, if it has several.
+    pub entities: Option<Vec<Key>>,
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use corrflow_connectors::{Change, Chunk, MessageDecoder, Transcriber};
+use corrflow_dataflows::Offset;
 
+use super::batches::{self, Unbatched};
 use super::block::{Block, Decoded, Effect, Messages, Raw, Reason, Record, Target, UNKNOWN};
 use super::builder::Builder;
 use super::offer::{Reader, Scratch, append};
@@ -51,31 +53,57 @@ impl Extractor {
             let record = builder.record(row, None);
             builder.push(record);
         });
-        Block { raw: Raw::File(chunk, spans), decoded: builder.decoded }
+        self.block(Raw::File(chunk, spans), builder)
     }
 
-    pub fn messages(&self, messages: Box<dyn Messages>) -> Block {
-        let mut builder = self.builder(messages.len());
-        let (own, has_objects) = (&builder.source.layout, self.is_for_retries || builder.source.is_relayed());
-        let mut layout = if has_objects { own.of_objects() } else { own.clone() };
-        builder.decoded.transcriber = Transcriber::of(&layout);
-        if builder.source.is_relayed() {
+    pub fn messages(&self, mut messages: Box<dyn Messages>) -> Block {
+        let source = &self.plan.sources[self.source];
+        let has_objects = self.is_for_retries || source.is_relayed();
+        let mut layout = if has_objects { source.layout.of_objects() } else { source.layout.clone() };
+        if source.is_relayed() {
             layout.max_record_bytes = usize::MAX;
         }
         let mut decoder = MessageDecoder::new(&layout);
+        let mut is_unbatched = false;
+        loop {
+            if (is_unbatched || layout.records.is_none() || source.is_relayed())
+                && let Some(mut builder) = self.read(&*messages, &mut decoder, is_unbatched)
+            {
+                builder.decoded.transcriber = Transcriber::of(&layout);
+                return self.block(Raw::Topic(messages), builder);
+            }
+            (messages, is_unbatched) = (Box::new(Unbatched::new(messages, &decoder)), true);
+        }
+    }
+
+    /// Only a record that is flawed as a whole is tried as a batch, so that others cost nothing. `None` if one is.
+    fn read(&self, messages: &dyn Messages, decoder: &mut MessageDecoder, is_unbatched: bool) -> Option<Builder<'_>> {
+        let mut builder = self.builder(messages.len());
         for message in (0..messages.len()).map(|index| messages.get(index)) {
-            let place = |record| Record { offset: message.offset, arrival: message.arrival, ..record };
+            let offset = Offset { offset: message.offset, item: message.item }.packed();
+            let place = |record| Record { offset, arrival: message.arrival, ..record };
             let record = match message.value {
-                value if builder.source.is_relayed() => builder.relayed(value.unwrap_or_default(), &mut decoder, place),
+                value if builder.source.is_relayed() => builder.relayed(value.unwrap_or_default(), decoder, place),
                 Some(value) => place(decoder.decode(value, |row| match row {
                     Ok(row) if row.change() == Some(Change::Tombstone) => builder.tombstone(&message),
                     row => builder.record(row, message.key),
                 })),
                 None => place(builder.tombstone(&message)),
             };
+            if record.flaw.is_some() && !builder.source.is_relayed() && batches::split(decoder, &message).is_some() {
+                is_unbatched.then_some(())?;
+                let complaint =
+                    format!("the record is a batch of over {} events; send smaller ones", Offset::MAX_ITEMS);
+                builder.decoded.complaints.last_mut().into_iter().for_each(|(_, own)| own.clone_from(&complaint));
+            }
             builder.push(record);
         }
-        Block { raw: Raw::Topic(messages), decoded: builder.decoded }
+        Some(builder)
+    }
+
+    fn block(&self, raw: Raw, builder: Builder<'_>) -> Block {
+        self.plan.spellings.look_at(&self.plan, self.source, &builder.readers, &builder.decoded);
+        Block { raw, decoded: builder.decoded }
     }
 
     /// Decodes versions of correlations, each with its id, as the events of a derived source.

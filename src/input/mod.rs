@@ -1,6 +1,7 @@
 //! From bytes to records: decoding, and the queue of decoded records that each partition keeps.
 
 mod backlog;
+mod batches;
 mod block;
 mod builder;
 mod canonical;
@@ -13,6 +14,7 @@ mod original;
 mod outlier;
 mod remarks;
 mod slots;
+mod spellings;
 mod subjects;
 mod table;
 mod trail;
@@ -24,11 +26,12 @@ pub(crate) use block::{
 pub(crate) use canonical::CANONICAL_FORMAT;
 pub(crate) use dating::Preceding;
 pub(crate) use extract::Extractor;
-pub(crate) use keys::Normalization;
+pub(crate) use keys::{Normalization, is_too_many};
 pub(crate) use original::Original;
 pub(crate) use outlier::{NEIGHBOURS, Outliers, Verdict};
 pub(crate) use remarks::{NonNumber, NonNumberKind, Remark};
 pub(crate) use slots::Slots;
+pub(crate) use spellings::Spellings;
 pub(crate) use subjects::each_subject;
 pub(crate) use table::{FileDigest, TableStanding};
 pub(crate) use trail::{Bookmark, FileChange, Head, Identity, Obstacle, Start, Tracked, Trail};

@@ -6,7 +6,7 @@ use std::ops::Range;
 use corrflow_connectors::{Change, Row};
 use corrflow_dataflows::Roles;
 use corrflow_dataflows::condition::{Fields, Item};
-use corrflow_dataflows::runtime::{EMPTY_TEXT, push_text, shard_of};
+use corrflow_dataflows::runtime::{EMPTY_TEXT, is_list, push_text, shard_of};
 
 use super::block::{Decoded, Match, Target};
 use super::keys::{self, key};
@@ -35,7 +35,7 @@ pub(super) struct Candidate<'a> {
     /// In [`Decoded::bytes`].
     pub id: &'a Range<u32>,
     /// Its entity, where another deployment has read that already.
-    pub entity: Option<Option<&'a str>>,
+    pub entity: Option<Option<&'a [u8]>>,
     pub message_key: Option<&'a [u8]>,
 }
 
@@ -73,7 +73,10 @@ pub(super) fn offer(
             Some(ColumnRead { value: ColumnValue::Text(slots), uses, .. }) => {
                 slots.iter().for_each(|slot| noting.check_column(*slot, uses, roles));
                 let is_empty = || uses.keeps_empty && slots.iter().all(|slot| row.is_empty_text(*slot));
-                key(row, slots, joined).unwrap_or_else(|| if is_empty() { EMPTY_TEXT } else { &[] })
+                key(row, slots, joined).unwrap_or_else(|| match keys::listed(row, slots, json) {
+                    [] if is_empty() => EMPTY_TEXT,
+                    list => list,
+                })
             }
             Some(ColumnRead { value: ColumnValue::Json(slot), .. }) => {
                 json.clear();
@@ -85,8 +88,8 @@ pub(super) fn offer(
     }
     let named = row.for_entities();
     let subject = match (&input.subject, record.entity) {
-        (Subject::Key(_), Some(entity)) if !input.usage.is_everywhere() => entity.map(str::as_bytes),
-        (Subject::Key(slots), _) => key(&named, slots, joined),
+        (Subject::Key(_), Some(entity)) if !input.usage.is_everywhere() => entity,
+        (Subject::Key(slots), _) => keys::entity(&named, slots, joined, json),
         (Subject::Message, _) => text_key(record.message_key),
         (Subject::Identifiers(wanted), _) => {
             json.clear();
@@ -96,6 +99,11 @@ pub(super) fn offer(
     };
     let target = match subject {
         None => Target::Null,
+        Some(list) if is_list(list) && matches!(input.subject, Subject::Key(_)) => match input.usage.is_everywhere() {
+            _ if keys::is_too_many(list) => Target::Null,
+            true => Target::Everywhere,
+            false => Target::Each,
+        },
         Some(_) if input.usage.is_everywhere() => Target::Everywhere,
         Some(_) if matches!(input.subject, Subject::Identifiers(_)) => Target::Identified,
         Some(entity) => Target::Shard(shard_of(entity)),

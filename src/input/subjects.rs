@@ -1,6 +1,7 @@
 //! Reads what each record of a block is about, whether or not it plays a role.
 
 use corrflow_connectors::{MessageDecoder, Row};
+use corrflow_dataflows::runtime::{each_value, is_list};
 
 use super::block::{Block, Raw};
 use super::keys;
@@ -12,7 +13,7 @@ pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: 
     let mut read = |row: Option<&Row<'_>>| {
         let row = row.map(Row::for_entities);
         let subject = row.as_ref().and_then(|row| match &input.subject {
-            Subject::Key(slots) => keys::key(row, slots, &mut joined),
+            Subject::Key(slots) => keys::entity(row, slots, &mut joined, &mut identifiers),
             Subject::Identifiers(wanted) => {
                 identifiers.clear();
                 keys::identifiers(row, wanted, &plan.classes[wanted.class], &mut identifiers);
@@ -20,7 +21,12 @@ pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: 
             }
             Subject::Message => None,
         });
-        subject.inspect(|subject| each(next, subject));
+        match subject {
+            Some(list) if is_list(list) && matches!(input.subject, Subject::Key(_)) => {
+                each_value(list).for_each(|entity| each(next, entity.as_bytes()));
+            }
+            _ => subject.into_iter().for_each(|subject| each(next, subject)),
+        }
         next += 1;
     };
     match &block.raw {

@@ -122,7 +122,12 @@ impl Partition {
         if reach <= limit {
             return self.backlog.len();
         }
-        self.waiting_times(now).take_while(|time| *time <= limit || *time > reach).count()
+        let count = self.waiting_times(now).take_while(|time| *time <= limit || *time > reach).count();
+        // No cursor can stand between the events of one Kafka record.
+        let mut positions =
+            self.backlog.waiting().skip(count.saturating_sub(1)).map(|(it, at, _)| it.position_after(at));
+        let last = positions.next().filter(|_| count > 0);
+        count + positions.take_while(|position| Some(*position) == last).count()
     }
 
     /// Puts the first `count` waiting records in the tick that ends at `clock`. Gives the newest of their times.

@@ -2,10 +2,10 @@
 
 use base64::Engine;
 use corrflow_connectors::write_json_string;
-use corrflow_dataflows::runtime::{Aliases, Basis, Relay, Resolved};
-use corrflow_dataflows::{MINUS_INFINITY, Tick};
+use corrflow_dataflows::runtime::{Aliases, Basis, Relay, Resolved, each_value, is_list};
+use corrflow_dataflows::{MINUS_INFINITY, Offset, Tick};
 
-use super::{Lines, Stream, field, write_instant, write_number};
+use super::{Lines, Stream, field, write_instant, write_number, write_offset};
 use crate::input::{CANONICAL_FORMAT, EARLIEST, Run};
 use crate::plan::{Class, Plan, Source, Subject};
 
@@ -26,18 +26,26 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: 
             }
             _ => None,
         };
-        let entity = resolution.as_ref().map_or_else(|| text(key), |(_, it)| it.as_ref().map(|it| it.key.as_str()));
-        let order = [&run.id.partition.to_be_bytes()[..], &record.offset.to_be_bytes(), &(number as u32).to_be_bytes()];
+        let entity = resolution
+            .as_ref()
+            .map_or_else(|| each_value(block.bytes(key)).next(), |(_, it)| it.as_ref().map(|it| it.key.as_str()));
+        let offset = Offset::of(record.offset);
+        let place = [offset.offset, offset.item.unwrap_or(0).into(), number as u64].map(u64::to_be_bytes);
+        let order = [&run.id.partition.to_be_bytes()[..], place.as_flattened()];
         lines.push(run.tick, Stream::Canonical(run.id.source), &order, entity.map(str::as_bytes), |out| {
             write_head("event", plan, source, out);
             field("partition", out, |out| write_number(block.first_partition(index, run.id.partition), out));
-            field("offset", out, |out| write_number(record.offset, out));
+            write_offset(offset, out);
             write_key(block.key(index), out);
             field("arrival", out, |out| write_instant(record.arrival_or(run.clock), out));
             field("time", out, |out| write_instant(record.time, out));
             field("id", out, |out| write_optional(text(&record.id), out));
             field("class", out, |out| write_json_string(class, out));
             field("entity", out, |out| write_optional(entity, out));
+            if resolution.is_none() && is_list(block.bytes(key)) {
+                let all = serde_json::json!(each_value(block.bytes(key)).collect::<Vec<_>>());
+                field("entities", out, |out| out.extend(all.to_string().bytes()));
+            }
             if let Some((class, resolved)) = &resolution {
                 field("identifiers", out, |out| out.extend_from_slice(block.bytes(as_written)));
                 field("rule", out, |out| write_rule(class, resolved.as_ref(), out));

@@ -4,7 +4,7 @@ use base64::Engine;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::Time;
 
-use super::{Lines, Stream, field, write_event_id, write_instant, write_number};
+use super::{Lines, Stream, field, write_event_id, write_instant, write_number, write_offset};
 use crate::input::{Original, Reason};
 use crate::plan::{Plan, Scope, Source};
 
@@ -75,7 +75,9 @@ impl SetAside<'_> {
     fn push(&self, stream: Stream, scope: Option<&Scope>, lines: &mut Lines, write_details: impl FnOnce(&mut Vec<u8>)) {
         let Original { tick, log, after, partition, offset, key, text, .. } = self.original;
         let scope = scope.map(|scope| scope.name.as_str());
-        let place = [&log.source.to_be_bytes()[..], &log.partition.to_be_bytes(), &after.to_be_bytes()].concat();
+        let offset = self.source().offset(*offset);
+        let item = offset.item.unwrap_or(0).to_be_bytes();
+        let place = [&log.source.to_be_bytes()[..], &log.partition.to_be_bytes(), &after.to_be_bytes(), &item].concat();
         lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], key.as_deref(), |out| {
             out.extend_from_slice(b"{\"pipeline\":");
             write_json_string(&self.plan.name, out);
@@ -85,7 +87,7 @@ impl SetAside<'_> {
             scope.iter().for_each(|scope| field("scope", out, |out| write_json_string(scope, out)));
             field("source", out, |out| write_json_string(&self.source().name, out));
             field("partition", out, |out| write_number(*partition, out));
-            field("offset", out, |out| write_number(*offset, out));
+            write_offset(offset, out);
             write_details(out);
             write_raw(text, out);
             out.push(b'}');

@@ -17,6 +17,8 @@ mod table;
 
 use serde::{Deserialize, Serialize};
 
+use corrflow_dataflows::Offset;
+
 pub(crate) use canonical::{publish_event, publish_watermark};
 pub(crate) use claim::Claim;
 pub(crate) use correlation::{CorrelationWriter, Emitted, sortable, status_name};
@@ -78,8 +80,19 @@ fn write_event_id(id: Option<&str>, partition: u32, offset: u64, out: &mut Vec<u
     out.push(b'"');
     write_number(partition, out);
     out.push(b':');
+    let Offset { offset, item } = Offset::of(offset);
     write_number(offset, out);
+    if let Some(item) = item {
+        out.push(b'.');
+        write_number(item, out);
+    }
     out.push(b'"');
+}
+
+/// The field `offset` and, for an event of a batch, `item`.
+fn write_offset(Offset { offset, item }: Offset, out: &mut Vec<u8>) {
+    field("offset", out, |out| write_number(offset, out));
+    item.into_iter().for_each(|item| field("item", out, |out| write_number(item, out)));
 }
 
 /// A comma, then a name that needs no escapes, then what `write` appends.

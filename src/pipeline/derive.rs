@@ -3,10 +3,11 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use corrflow_connectors::{Computed, Formula, Row};
-use corrflow_dataflows::condition::{ConditionError, Expression, Value};
+use corrflow_connectors::{Computed, Formula, Item, ListWriter, Row};
+use corrflow_dataflows::condition::{self, ConditionError, Expression, Value};
 
 use super::decode::decode;
 use super::fields::Fields;
@@ -15,6 +16,8 @@ use super::report::Report;
 use crate::input::Slots;
 
 const MAX_DERIVED: usize = 256;
+/// Of the items of a derived list.
+const MAX_LIST_BYTES: usize = 4 << 20;
 
 /// Must come before anything else asks `fields` for a slot, so that a derived field shadows an input of its name.
 pub(super) fn read(table: &Node, fields: &mut Fields, report: &mut Report) {
@@ -58,6 +61,29 @@ fn compile(entry: &Node, below: &[Node], fields: &mut Fields, report: &mut Repor
 #[derive(Debug)]
 struct Derivation(Expression);
 
+impl Derivation {
+    /// The list of its values, if it has one for each item of a list.
+    #[cold]
+    fn map_lists(&self, fields: &impl condition::Fields, out: &mut String) -> Option<Computed> {
+        let (mut list, mut bytes) = (ListWriter::default(), 0);
+        let is_whole = self.0.each_value(fields, |value, address| {
+            let (text, is_literal) = match value {
+                Value::Text(text) => (text, false),
+                Value::Number(number) if number.is_finite() => (number.to_string().into(), true),
+                _ => return ControlFlow::Continue(()),
+            };
+            list.push(Item { text: &text, is_literal, address });
+            bytes += text.len();
+            if bytes > MAX_LIST_BYTES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        if !is_whole || bytes > MAX_LIST_BYTES || list.is_empty() {
+            return Some(Computed::Null);
+        }
+        list.finish(out);
+        Some(Computed::List)
+    }
+}
+
 impl Formula for Derivation {
     fn compute(&self, row: &Row<'_>, out: &mut String, non_numbers: &mut Vec<(usize, String)>) -> Computed {
         if let Some(slot) = self.0.as_field() {
@@ -65,6 +91,11 @@ impl Formula for Derivation {
         }
         let noted = RefCell::new(non_numbers);
         let fields = Slots(row, |slot, text: &str| noted.borrow_mut().push((slot, text.to_owned())));
+        if row.has_lists()
+            && let Some(computed) = self.map_lists(&fields, out)
+        {
+            return computed;
+        }
         let written = match self.0.evaluate(&fields) {
             Value::Text(text) => out.write_str(&text).map(|()| Computed::Text),
             Value::Number(number) if number.is_finite() => write!(out, "{number}").map(|()| Computed::Literal),

@@ -122,6 +122,7 @@ pub(super) fn plan(
         classes,
         insights,
         overload,
+        spellings: Default::default(),
         watch: None,
     })
 }

@@ -39,6 +39,8 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
+    /// The keys that have been seen, for a warning.
+    pub spellings: crate::input::Spellings,
     /// Only for `corrflow explain`.
     pub watch: Option<Arc<crate::engine::Watch>>,
 }

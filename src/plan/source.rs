@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use corrflow_connectors::{Format, Layout, TimeParser};
 use corrflow_dataflows::runtime::Idleness;
-use corrflow_dataflows::{Duration, Time};
+use corrflow_dataflows::{Duration, Offset, Time};
 
 use super::{Identifiers, Slots, Subject};
 use crate::pipeline::Patterns;
@@ -134,6 +134,15 @@ impl Source {
     /// Whether a record replaces the earlier event with its id.
     pub fn revises(&self) -> bool {
         matches!(self.content, Content::Changes | Content::Correlations(_))
+    }
+
+    /// What an event's position says of its record. That of a correlation is a hash, whatever its bits look like.
+    pub fn offset(&self, packed: u64) -> Offset {
+        if matches!(self.content, Content::Correlations(_)) {
+            Offset { offset: packed, item: None }
+        } else {
+            Offset::of(packed)
+        }
     }
 
     /// The names of some fields, for a message.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
+use corrflow_dataflows::Offset;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,6 +30,7 @@ struct Event {
     source: String,
     partition: u32,
     offset: u64,
+    item: Option<u16>,
     id: Option<String>,
     class: String,
     entity: Option<String>,
@@ -94,10 +96,12 @@ pub(super) fn report(plan: &Plan, old: &Generation, new: &Generation, json: bool
             tally.count(change, class, from.zip(to))?;
             if json && change != Change::Unchanged {
                 let id = readings.iter().flatten().next_back().and_then(|reading| reading.id.as_ref());
-                let record = json!({
+                let Offset { offset, item } = Offset::of(offset);
+                let mut record = json!({
                     "change": change, "source": source, "partition": partition, "offset": offset, "id": id,
                     "class": class, "from": from, "to": to,
                 });
+                item.into_iter().for_each(|item| record["item"] = item.into());
                 writeln!(stdout, "{}", json_line(&record)).map_err(failed)?;
             }
         }
@@ -116,10 +120,10 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
     for (side, Generation { store, outputs }) in generations.into_iter().enumerate() {
         for output in outputs {
             let exists = store.scan(output, |stored| match serde_json::from_slice(stored.value) {
-                Ok(Event { source, partition, offset, id, class, entity, rule }) => {
+                Ok(Event { source, partition, offset, item, id, class, entity, rule }) => {
                     let is_resolved = entity.is_some() && rule.is_none_or(|rule| rule.by != "own_key");
                     let reading = Reading { id, entity, is_resolved };
-                    findings.add(&(source, partition, offset), &Finding::Event(side, class, reading))
+                    findings.add(&(source, partition, Offset { offset, item }.packed()), &Finding::Event(side, class, reading))
                 }
                 Err(_) if serde_json::from_slice(stored.value).is_ok_and(|it: Head| it.kind == "watermark") => Ok(()),
                 Err(cause) => Err(Error::Failed(format!(
@@ -134,8 +138,8 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
             }
         }
     }
-    Entry::scan(&generations[1].store, INGEST, Some(plan), |Entry { source, partition, offset, .. }, _| {
-        findings.add(&(source, partition, offset), &Finding::Quarantined)
+    Entry::scan(&generations[1].store, INGEST, Some(plan), |entry, _| {
+        findings.add(&(entry.source.clone(), entry.partition, entry.place().packed()), &Finding::Quarantined)
     })?;
     Ok(findings)
 }

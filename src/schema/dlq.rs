@@ -16,6 +16,9 @@ struct SetAside {
     source: String,
     partition: u32,
     offset: u64,
+    /// If the Kafka record is a batch, the event's index in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<u16>,
     /// The record's text.
     raw: String,
     /// Its exact bytes, if they are not UTF-8.
@@ -91,6 +94,9 @@ pub(crate) struct Shed {
     id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     offset: Option<u64>,
+    /// If the Kafka record is a batch, the event's index in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    item: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     time: Option<Instant>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -179,6 +179,9 @@ pub(crate) enum Canonical {
         source: String,
         partition: u32,
         offset: u64,
+        /// If the Kafka record is a batch, the event's index in it.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        item: Option<u16>,
         /// The raw record's Kafka key, in base64 if it is not text.
         #[serde(skip_serializing_if = "Option::is_none")]
         key: Option<String>,
@@ -189,6 +192,9 @@ pub(crate) enum Canonical {
         id: Option<String>,
         class: String,
         entity: Option<String>,
+        /// If its key is a list: all its entities, of which `entity` is the first.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        entities: Option<Vec<String>>,
         /// For a class that is resolved: the identifiers as they were written, and what resolved them.
         #[serde(skip_serializing_if = "Option::is_none")]
         identifiers: Option<BTreeMap<String, String>>,

@@ -32,6 +32,7 @@ mod formats;
 mod init;
 mod insight_bounds;
 mod insights;
+mod json;
 mod listing;
 #[cfg(feature = "state")]
 mod live;

@@ -3,6 +3,7 @@
 #![cfg(feature = "kafka")]
 
 mod backlog;
+mod batches;
 // It and the two that it needs belong to the CLI tests, which use more of them.
 #[allow(dead_code)]
 #[path = "../cli/browser.rs"]

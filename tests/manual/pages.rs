@@ -57,6 +57,7 @@ pages! {
     }
     insights "docs/insights.md" { toml: &[Snippet("")], before: &[("corrflow feedback", &["cp examples/insight/* ."])] }
     install "docs/install.md" { uses_kafka: true }
+    json "docs/json.md" { toml: &[Snippet("")] }
     kafka "docs/kafka.md" { uses_kafka: true, toml: &[Snippet("")] }
     logs "docs/logs.md" { toml: &[Snippet(""), Snippet(""), Snippet("")] }
     modules "docs/modules.md" { toml: &[RunBy("tests/modules/tests/modules.rs")] }

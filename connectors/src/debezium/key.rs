@@ -18,7 +18,7 @@ impl RecordKey {
         let (schema, payload) =
             key.get("payload").filter(|_| is_wrapped).map_or((&Value::Null, &key), |it| (&key["schema"], it));
         let Some(columns) = payload.as_object() else {
-            let bare = if key.is_number() { text.trim().to_owned() } else { written(payload, schema)? };
+            let bare = if key.is_number() { plain(text.trim().to_owned()) } else { written(payload, schema)? };
             return Some(Self(vec![(None, bare)]));
         };
         let column = |(name, value): (&String, &Value)| {
@@ -49,9 +49,14 @@ impl RecordKey {
 }
 
 fn written(value: &Value, column: &Value) -> Option<String> {
-    Encoding::of(column).and_then(|encoding| encoding.read_value(value)).or_else(|| match value {
+    Encoding::of(column).and_then(|encoding| encoding.read_value(value)).map(plain).or_else(|| match value {
         Value::Null => None,
         Value::String(text) => Some(text.clone()).filter(|text| !text.is_empty()),
-        other => Some(other.to_string()),
+        other => Some(plain(other.to_string())),
     })
+}
+
+/// As [`Row::key`](crate::Row::key) gives a number.
+fn plain(number: String) -> String {
+    crate::whole_number(&number).unwrap_or(number)
 }

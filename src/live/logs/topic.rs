@@ -107,6 +107,7 @@ impl Messages for kafka::Messages {
         const YEAR_9000_MS: i64 = 221_845_392_000_000;
         let kafka::Message { offset, key, value, appended_at_ms, timestamp_ms } = self.get(index);
         let time = |ms: Option<i64>| ms.filter(|ms| (0..YEAR_9000_MS).contains(ms)).map_or(UNKNOWN, |ms| ms * 1000);
-        Message { offset, key, value, arrival: time(appended_at_ms), written: time(timestamp_ms) }
+        let (arrival, written) = (time(appended_at_ms), time(timestamp_ms));
+        Message { offset, item: None, may_be_batch: true, key, value, arrival, written }
     }
 }

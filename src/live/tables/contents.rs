@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use corrflow_connectors::{FileError, FileReader};
-use corrflow_dataflows::runtime::{ScopeFlow, push_text, split_text};
+use corrflow_dataflows::runtime::{ScopeFlow, each_value, push_text, split_text};
 use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
@@ -140,8 +140,10 @@ impl Contents {
                 }
                 (None, Some(found)) => {
                     let Some((key, cells)) = split_text(block.bytes(&found.body)).and_then(both) else { continue };
-                    let version = (!found.roles.is_empty()).then_some(Version(cells, Some(line)));
-                    wanted.entry(key).or_default().insert(record.time, version);
+                    for key in each_value(key) {
+                        let version = (!found.roles.is_empty()).then_some(Version(cells, Some(line)));
+                        wanted.entry(key.as_bytes()).or_default().insert(record.time, version);
+                    }
                     continue;
                 }
             };
@@ -158,10 +160,12 @@ impl Contents {
             let places: HashMap<_, _> =
                 updates.iter().map(|(at, _)| (at.time, (at.partition, at.offset + 1))).collect();
             for (time, version) in difference(history, &wanted, held.late_before.max(EARLIEST), held.ttl) {
-                let row = match version.and_then(|Version(_, line)| line) {
-                    Some(line) => {
+                let row = match version.and_then(|Version(cells, line)| Some((cells, line?))) {
+                    Some((cells, line)) => {
                         let found = &line.block.matches(&line.block.records()[line.index])[0];
-                        line.row(RowEffect::Update(found.roles, encode(line.block.bytes(&found.body))), has_time)
+                        let mut body = Vec::new();
+                        [key, cells].into_iter().for_each(|text| push_text(&mut body, text));
+                        line.row(RowEffect::Update(found.roles, encode(&body)), has_time)
                     }
                     None => removal(key),
                 };

@@ -112,6 +112,7 @@ impl Messages for Texts {
     }
 
     fn get(&self, index: usize) -> Message<'_> {
-        Message { offset: index as u64, key: None, value: Some(&self.0[index]), arrival: UNKNOWN, written: UNKNOWN }
+        let (offset, value) = (index as u64, Some(&self.0[index][..]));
+        Message { offset, item: None, may_be_batch: false, key: None, value, arrival: UNKNOWN, written: UNKNOWN }
     }
 }
