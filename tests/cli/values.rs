@@ -198,3 +198,35 @@ fn a_live_run_says_so_in_its_status_and_counts_on_after_a_restart() {
     assert!(has(2));
     assert_eq!(non_numbers(&scratch, "s"), ["x 1 \"lots\""]);
 }
+
+#[cfg(feature = "state")]
+#[test]
+fn what_release_0_1_made_of_stored_numbers_is_revised() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-1-numbers");
+    let versions = |scope: &str| {
+        let told =
+            |it: &Value| format!("{} {} {}", it["version"], it["status"].as_str().unwrap(), it["values"]["total"]);
+        scratch.records(&format!("out/correlation.{scope}.jsonl")).iter().map(told).collect::<Vec<_>>().join(", ")
+    };
+    let running = scratch.start("corrflow run p.toml --out out --state state").until_it_says("running");
+    scratch.append("a.csv", "2026-03-02T10:00:10Z,c3,212.79\n");
+    crate::support::eventually("the exact sum", || !versions("folded").is_empty());
+    scratch.append("a.csv", "2026-03-02T10:15:00Z,c2,1\n");
+    crate::support::eventually("the finals", || versions("big").contains("final"));
+    running.stop().expect(0, &["Resuming after"]);
+    for (scope, expected) in [
+        ("folded", "1 provisional 1000"),
+        ("big", "1 provisional 1255, 2 final 1255"),
+        ("big_closed", "1 confirmed 1255, 2 final 1255"),
+        ("small", "1 provisional 5, 2 retracted null"),
+        ("small_closed", "1 confirmed 5, 2 retracted null"),
+        ("rising", "1 confirmed null, 2 final null"),
+        ("falling", "1 confirmed null, 2 retracted null"),
+    ] {
+        assert_eq!(versions(scope), expected, "{scope}");
+    }
+    for scope in ["small", "small_closed", "falling"] {
+        let records = scratch.records(&format!("out/correlation.{scope}.jsonl"));
+        assert_eq!((&records[0]["id"], &records[0]["window"]), (&records[1]["id"], &records[1]["window"]), "{scope}");
+    }
+}

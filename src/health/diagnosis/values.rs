@@ -14,9 +14,9 @@ pub(super) fn non_numbers(facts: &Facts<'_>, index: usize) -> Vec<Diagnosis> {
     let source = &facts.plan.sources[index].name;
     let diagnose = |(kind, NonNumberReport { field, records, example, partition, offset })| {
         let (name, records) = (in_condition(&field), counted(records, "record"));
-        let effect = if kind == NonNumberKind::Ranked { "was ranked as text" } else { "counted as none" };
+        let effect = if kind == NonNumberKind::Ranked { "and was ranked as text" } else { "but is used as one" };
         let what = format!(
-            "in {records} of source `{source}`, `{}` is not a number and {effect}, such as \"{example}\" at partition \
+            "in {records} of source `{source}`, `{}` is not a number {effect}, such as \"{example}\" at partition \
              {partition}, offset {offset}",
             printable(&field, NAME_CHARS)
         );

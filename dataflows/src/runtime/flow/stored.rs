@@ -66,6 +66,7 @@ impl ScopeFlow {
     /// Finish the round as any other, with the timeline that this returns; it gives no versions.
     pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Timeline {
         let timeline = Timeline::new(length, last_tick, reached).followed_by(reached.settled);
+        self.revise.is_resuming = true;
         self.feed(&[], &timeline);
         timeline
     }

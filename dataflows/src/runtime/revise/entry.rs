@@ -46,6 +46,8 @@ pub(super) struct Entry {
     /// The causes of its gaps, as bits; not known after a restart.
     pub causes: Option<u8>,
     pub is_near_limit: bool,
+    /// Whether a restart found it other than it was emitted.
+    pub is_put_off: bool,
     /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
     pub found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
     pub replaced_by: Option<Box<Identity>>,
@@ -58,7 +60,18 @@ pub(super) struct Entry {
 impl Entry {
     pub fn new(emitted: Emitted, row: RowState) -> Self {
         let (shown, causes, found, replaced_by, confirms_at, settles_at) = Default::default();
-        Self { emitted, shown, causes, is_near_limit: false, found, replaced_by, confirms_at, settles_at, row }
+        Self {
+            emitted,
+            shown,
+            causes,
+            is_near_limit: false,
+            is_put_off: false,
+            found,
+            replaced_by,
+            confirms_at,
+            settles_at,
+            row,
+        }
     }
 
     pub fn apply(&mut self, change: Change, grace: Time) {

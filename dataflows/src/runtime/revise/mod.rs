@@ -5,6 +5,7 @@
 //! correlation is forgotten at once, and changes to what was final before are ignored: they come from expiry.
 
 mod entry;
+mod resume;
 mod version;
 
 use std::sync::Arc;
@@ -32,8 +33,13 @@ pub(crate) struct Revise {
     /// Format 1 asserted such an absence over a gap.
     follows_format_1: bool,
     restraint: Restraint,
-    /// Whether the next tick must look at every correlation, as the restraint has changed.
+    /// Whether the next tick must look at every correlation, as the restraint has changed or a restart found others.
     is_restrained_anew: bool,
+    /// Whether the findings that come are those of a checkpoint, which give no versions.
+    pub is_resuming: bool,
+    has_put_off: bool,
+    /// The length of a match's window, if the findings are matches.
+    within: Option<Time>,
     pub withheld: Vec<Withheld>,
     /// How long past its due time a retracted correlation waits to hear that its window has grown.
     grace: Time,
@@ -58,6 +64,9 @@ impl Revise {
             follows_format_1: false,
             restraint,
             is_restrained_anew: false,
+            is_resuming: false,
+            has_put_off: false,
+            within: declaration.windows.width().filter(|_| declaration.follows_pattern()).map(|it| it.micros()),
             withheld,
             grace,
             entries,
@@ -77,6 +86,7 @@ impl Revise {
     pub fn follow_format_1(&mut self, follows: bool) {
         self.follows_format_1 = follows;
         self.is_restrained_anew |= self.forbids_between;
+        self.wake_put_off();
     }
 
     pub fn is_restrained(&self) -> bool {
@@ -141,6 +151,9 @@ impl Revise {
             versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, timeline)));
         }
         self.ending = ending;
+        if std::mem::take(&mut self.is_resuming) {
+            self.end_resuming();
+        }
         if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {
             self.entries.shrink_to(capacity);
         }
@@ -203,6 +216,8 @@ impl Revise {
                     true => status != entry.emitted.status || has_new_causes || !entry.shown.as_ref().is_none_or(same),
                     false => status >= first_shown(rules.emit),
                 };
+                entry.is_put_off = emits && self.is_resuming;
+                let emits = emits && !self.is_resuming;
                 entry.shown = (stands || emits).then(|| Arc::clone(content));
                 emits.then(|| (status, Arc::clone(content)))
             }
