@@ -73,6 +73,31 @@ fn markup_in_the_data_stays_text_behind_a_token() {
     assert!(complaints.as_array().unwrap().iter().all(|it| it["message"].to_string().contains("401")), "{complaints}");
 }
 
+#[test]
+fn faults_in_values_and_roles_are_shown_with_their_counts_on_any_screen() {
+    let Some(browser) = Browser::start() else { return };
+    let scope = "[scopes.each]\nentity = 'customer'\nwindow = { tumbling = '1m' }\nevents = [
+        { role = 'large', source = 'orders', where = \"amount > 10 AND clerk <> 'backup'\" },
+        { role = 'refund', source = 'orders', where = 'amount < 0' },\n]\n";
+    let orders =
+        [("ann", "20", Some("cy")), ("Ann  ", "30", Some("cy")), ("bob", "40", None), ("bob", "n/a", Some("cy"))];
+    let orders =
+        orders.map(|(who, amount, clerk)| json!({ "at": 1, "seen": 1, "who": who, "amount": amount, "clerk": clerk }));
+    let scratch = stage(&(source("orders", "") + scope), &[("orders", &orders)]);
+    let served = Served::finished(&scratch, "corrflow replay p.toml");
+    browser.visit(&served.address);
+    for code in ["not_a_number", "excluded_by_null", "role_never_matches"] {
+        browser.sees(".finding .code", code);
+    }
+    browser.sees(".roles li", "large 2 · 1 left out by a null in clerk");
+    browser.sees(".roles .unplayed", "refund 0");
+    assert!(browser.texts(".fine").is_empty());
+    browser.photograph("values");
+    browser.resize_to_phone();
+    assert_eq!(browser.illegible("body"), [""; 0]);
+    browser.photograph("values_on_phone");
+}
+
 /// To the browser this is another machine, and without TLS no secure context.
 #[test]
 fn under_another_name_than_loopback_the_page_works_with_its_token_and_only_so() {

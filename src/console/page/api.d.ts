@@ -47,6 +47,7 @@ export interface Scope {
   funnel: Record<Stage, number>;
   roles: Role[];
   roles_since_upgrade: boolean;
+  excluded_by_null: { role: string; field: string; events: number }[];
   budget_bytes: number | null;
   state_bytes: Record<string, number> | null;
   allowed_lateness_seconds: number;

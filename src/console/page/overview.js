@@ -85,13 +85,18 @@ function scopeCard(scope) {
 }
 
 /** @param {Scope} scope */
-function roles({ roles, roles_since_upgrade }) {
+function roles({ roles, roles_since_upgrade, excluded_by_null }) {
   const items = roles.map(({ name, source, matched, admitted, reads_context }) => {
     const made = element(
       admitted === 0 ? "li.unplayed" : "li",
       `${plain(name)} `,
       element("strong", `${reads_context && matched > 0 ? "up to " : ""}${count(matched)}`),
-      admitted < matched ? element("small", ` ${count(admitted)} admitted`) : null,
+      admitted < matched ? element("small", ` · ${count(admitted)} admitted`) : null,
+      ...excluded_by_null
+        .filter(({ role }) => role === name)
+        .map(({ field, events }) =>
+          element("small", ...prose(` · ${count(events)} left out by a null in \`${field}\``)),
+        ),
     );
     made.title = `Events of source ${plain(source)} that fit the role`;
     return made;
