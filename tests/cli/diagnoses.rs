@@ -54,7 +54,7 @@ pub struct Broken {
 pub const BROKEN: [Broken; 4] = [
     Broken {
         code: "wrong_format",
-        advice: "set format = \"csv\"",
+        advice: "set `format` to \"csv\"",
         stage: || with_files(&["at,customer_id\n1700000000,ann\n1700000001,bob\n".to_owned()]),
         rest: || None,
     },

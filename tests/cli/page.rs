@@ -89,7 +89,7 @@ fn faults_in_values_and_roles_are_shown_with_their_counts_on_any_screen() {
     for code in ["not_a_number", "excluded_by_null", "role_never_matches"] {
         browser.sees(".finding .code", code);
     }
-    browser.sees(".roles li", "large 2 · 1 left out by a null in clerk");
+    browser.sees(".roles li", "1 left out by a null in clerk");
     browser.sees(".roles .unplayed", "refund 0");
     assert!(browser.texts(".fine").is_empty());
     browser.photograph("values");

@@ -9,7 +9,7 @@ const TOKEN: &str = "0123456789abcdef";
 #[test]
 fn the_page_follows_a_run_from_its_first_record_to_its_death() {
     let Some((site, browser)) = Site::eager("watched").zip(Browser::start()) else { return };
-    let site = site.add("[scopes.NAME]", "allowed_lateness = \"10m\"").with_topics();
+    let site = site.replace("fields = [\"note\"]", "").add("[scopes.NAME]", "allowed_lateness = \"10m\"").with_topics();
     let run = Process::spawn(site.command("run --workers 2 --listen 0").env("CORRFLOW_CONSOLE_TOKEN", TOKEN)).running();
     let port = run.said().split("http://127.0.0.1").nth(1).unwrap().split('/').next().unwrap().to_owned();
     browser.visit(&format!("{ELSEWHERE}{port}"));
