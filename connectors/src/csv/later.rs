@@ -15,7 +15,9 @@ use crate::Layout;
 const WORDS_SOUGHT: usize = 3;
 /// Words are chosen among so many, by so many bytes of rows.
 const WORDS_TRIED: usize = 32;
-const SAMPLE_BYTES: usize = 4096;
+const SAMPLE_BYTES: usize = 1024;
+/// Rows are searched so many bytes at a time, as a file may have a header every few lines.
+const BLOCK_BYTES: usize = 4096;
 
 #[derive(Debug)]
 pub(super) struct HeaderSearch {
@@ -59,25 +61,42 @@ impl HeaderSearch {
 
     /// The first other header in these whole rows, and its start.
     pub fn find(&self, rows: &[u8], layout: &Layout) -> Option<(usize, Header)> {
-        let (lowered, mut from, mut row_start) = (rows.to_ascii_lowercase(), 0, 0);
-        let mut places: Vec<_> = self.words.iter().map(|word| places(&lowered, word).peekable()).collect();
-        while let Some(at) = places.iter_mut().filter_map(|places| places.peek().copied()).min() {
-            places.iter_mut().for_each(|places| _ = places.next_if_eq(&at));
-            if at < from {
-                continue;
-            }
-            let start = memrchr2(b'\n', b'\r', &rows[..at]).map_or(0, |end| end + 1);
-            from = memchr2(b'\n', b'\r', &rows[start..]).map_or(rows.len(), |len| start + len);
-            let Some(header) = self.header_of(&rows[start..from], layout) else { continue };
-            // The line may be inside a quoted cell.
-            while row_start < start {
-                row_start += self.dialect.row_len(&rows[row_start..], layout.max_record_bytes, true)? + 1;
-            }
-            if row_start == start {
-                return Some((start, Header { end: rows.len().min(from + 1), ..header }));
+        let (mut block_start, mut row_start) = (0, 0);
+        let line_end = |at: usize| memchr2(b'\n', b'\r', &rows[at..]).map_or(rows.len(), |len| at + len);
+        while block_start < rows.len() {
+            let block = block_start..line_end(rows.len().min(block_start + BLOCK_BYTES));
+            block_start = block.end;
+            for start in self.likely_lines(&rows[block.clone()]).into_iter().map(|start| block.start + start) {
+                let end = line_end(start);
+                let Some(header) = self.header_of(&rows[start..end], layout) else { continue };
+                // The line may be inside a quoted cell.
+                while row_start < start {
+                    row_start += self.dialect.row_len(&rows[row_start..], layout.max_record_bytes, true)? + 1;
+                }
+                if row_start == start {
+                    return Some((start, Header { end: rows.len().min(end + 1), ..header }));
+                }
             }
         }
         None
+    }
+
+    /// The starts of the lines in which one of the words stands on its own, in order.
+    fn likely_lines(&self, lines: &[u8]) -> Vec<usize> {
+        let (text, mut starts) = (lines.to_ascii_lowercase(), Vec::new());
+        let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
+        for word in &self.words {
+            let mut line_end = 0;
+            for at in memmem::find_iter(&text, word) {
+                if at >= line_end && !is_letter(at.wrapping_sub(1)) && !is_letter(at + word.len()) {
+                    starts.push(memrchr2(b'\n', b'\r', &text[..at]).map_or(0, |end| end + 1));
+                    line_end = memchr2(b'\n', b'\r', &text[at..]).map_or(text.len(), |len| at + len);
+                }
+            }
+        }
+        starts.sort_unstable();
+        starts.dedup();
+        starts
     }
 
     fn header_of(&self, line: &[u8], layout: &Layout) -> Option<Header> {
@@ -105,10 +124,4 @@ impl HeaderSearch {
                 && !self.names.contains(&fold(&layout.encoding.decode_without_bom_handling(cell).0))
         })
     }
-}
-
-/// Where the word stands on its own.
-fn places<'a>(text: &'a [u8], word: &'a [u8]) -> impl Iterator<Item = usize> + 'a {
-    let is_letter = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
-    memmem::find_iter(text, word).filter(move |at| !is_letter(at.wrapping_sub(1)) && !is_letter(at + word.len()))
 }

@@ -152,6 +152,7 @@ impl Table {
         for other in others.filter(|other| first.len() >= columns && other.len() >= columns) {
             if first.iter().zip(other).any(|(one, other)| *one && other) {
                 let lines = record.split(['\n', '\r']).filter(|line| !line.is_empty()).count();
+                self.remarks.rows_in_quotes.raise();
                 return Err(Flaw::RowsInQuotes { lines });
             }
             self.remarks.joined_lines.raise();

@@ -9,6 +9,7 @@ pub(super) struct Remarks {
     pub commas: Vec<[Note; 3]>,
     pub further_header: Note,
     pub joined_lines: Note,
+    pub rows_in_quotes: Note,
 }
 
 impl Remarks {
@@ -28,6 +29,10 @@ impl Remarks {
             title_rows,
             commas: fields.iter().map(commas).collect(),
             further_header: Note::new("it has another header further down, by which the rows below that were read"),
+            rows_in_quotes: Note::new(
+                "quotes join lines that look like rows of their own, so those were quarantined as one; if \
+                 they are stray quotes, remove them",
+            ),
             joined_lines: Note::new(
                 "a quoted cell spans lines that each have all the cells of a row; they were read as one record, so \
                  if its quotes are stray ones, remove them",
@@ -41,7 +46,8 @@ impl Remarks {
             1 => Some("1 row above the header was skipped".to_owned()),
             rows => Some(format!("{rows} rows above the header were skipped")),
         };
-        let notes = self.commas.iter().flatten().chain([&self.further_header, &self.joined_lines]);
+        let notes =
+            self.commas.iter().flatten().chain([&self.further_header, &self.joined_lines, &self.rows_in_quotes]);
         title.into_iter().chain(notes.filter_map(Note::if_raised)).collect()
     }
 }

@@ -92,6 +92,8 @@ fn a_further_header_applies_to_the_rows_below_it() {
     assert_eq!(rows("at,to,from\n1,\"a\nat,from,to\nb\",c\n2,d,e\n"), ["1|a\nat,from,to\nb|c", "2|d|e"]);
     assert_eq!(rows("at,to,from,x\n1,at,from,to\n2,a,b\n"), ["1|at|from", "2|a|b"]);
     assert!(flaws("at,to,from\n1,a,b\nat,payer,to\n2,d,c\n")[0].contains("header at byte 18 lacks"));
+    let long = ["at,to,from\n1,a,b\n", "to,from,at\n"].join(&"1,a,b\n".repeat(681)) + &"a,b,1\n".repeat(900);
+    assert_eq!(rows(&long.repeat(9)), vec!["1|a|b"; 9 * 1582]);
     assert!(flaws("at,to,from\nat,to,from,to\n2,d,c,e\n")[0].contains("twice"));
 }
 

@@ -18,8 +18,9 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
         [
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
             "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `scope`, `start`, `canonical`, \
-             `format`, `records`, `nulls`, \
-             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
+             `format`, `pattern`, `records`, `nulls`, `encoding`, \
+             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `year`, `tie_break`, \
+             `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
              `max_skew`, `idle_timeout`, `max_silence`, `max_future`, `dedup_window`, `latency`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
             "20: scopes.fraud.entty: unknown key (did you mean `entity`?)",
@@ -70,10 +71,10 @@ fn choices_are_listed() {
     assert_eq!(
         Folder::new().faults(&edits),
         [
-            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`, `debezium`)",
+            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`, `debezium`, `syslog`, `cri`, `text`)",
             r#"8: sources.cards.time_zone: "Paris" is not a time zone (did you mean "Europe/Paris"?)"#,
             "9: sources.cards.time_format: \"iso\" is not a time format (use auto, unix_s, unix_ms, unix_us, \
-             unix_ns or a strftime pattern such as \"%d/%m/%Y %H:%M:%S\")",
+             unix_ns, excel or a strftime pattern such as \"%d/%m/%Y %H:%M:%S\")",
             "21: scopes.fraud.emit: unknown value `onclose` (did you mean `on_close`?)",
             "22: scopes.fraud.priority: expected a whole number from 0 to 4294967295, found -1 (write it like \
              priority = 10)",
