@@ -1,7 +1,7 @@
 //! The "did you mean" and the examples of messages.
 
 /// A longer list of choices is cut short.
-const MAX_LISTED: usize = 25;
+const MAX_LISTED: usize = 32;
 /// Comparing names takes the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
 
