@@ -15,6 +15,7 @@ use super::latency::Latencies;
 use super::periods::Periods;
 use super::{Diagnosis, Mode, Phase, Pulse, Report, RetentionWatch, Vitals, examples, now, saved};
 use crate::error::Result;
+use crate::input::Spellings;
 use crate::output::{Counts, Lengths, Line, Output, Stream};
 use crate::plan::Plan;
 
@@ -39,6 +40,8 @@ pub(crate) struct Observer {
     posted: Option<Instant>,
     saved: Option<Instant>,
     started: Time,
+    /// The lookalike keys that were found before the workers began. What they find depends on who decodes what.
+    first_lookalikes: Vec<String>,
     /// How many records have been read, and since when.
     read: (u64, Instant),
     herald: Herald,
@@ -64,6 +67,7 @@ impl Observer {
             // A live run replaces the report of the one before at once.
             saved: (mode == Mode::Replay).then(Instant::now),
             started: now(),
+            first_lookalikes: plan.spellings.found().into_iter().map(|it| it.what).collect(),
             read: (0, Instant::now()),
             herald: Herald::new(plan.overload.patience.into()),
         }
@@ -114,10 +118,13 @@ impl Observer {
         let report = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
             // What a finished replay leaves must be the same each time.
-            let timeless = Report { run_id: None, reported_at: None, latency: None, ..report.clone() };
+            let mut timeless = Report { run_id: None, reported_at: None, latency: None, ..report.clone() };
+            timeless.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
             saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
         }
-        let diagnoses = report.diagnoses.clone();
+        let mut diagnoses = report.diagnoses.clone();
+        // A replay has only just warned of those.
+        diagnoses.retain(|it| it.code != Spellings::CODE || self.mode == Mode::Run);
         self.post(report);
         Ok(diagnoses)
     }

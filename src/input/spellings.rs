@@ -41,6 +41,15 @@ struct Seen {
     /// By source: how many keys were looked at.
     keys: HashMap<usize, usize>,
     classes: HashMap<String, Class>,
+    found: Vec<Lookalike>,
+}
+
+/// Two keys that differ only so, in words, and the setting that joins them.
+#[derive(Clone)]
+pub(crate) struct Lookalike {
+    pub source: usize,
+    pub what: String,
+    pub advice: String,
 }
 
 #[derive(Default)]
@@ -51,9 +60,20 @@ struct Class {
 }
 
 impl Spellings {
+    pub const CODE: &str = "lookalike_keys";
+
+    pub fn found(&self) -> Vec<Lookalike> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).found.clone()
+    }
+
+    /// The start of the files has been looked at, and is about to be read again.
+    pub fn count_anew(&self) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).keys.clear();
+    }
+
     /// Gives at most one warning for each entity class.
     pub(super) fn look_at(&self, plan: &Plan, source: usize, readers: &[Reader<'_>], decoded: &Decoded) {
-        let Seen { keys, classes } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Seen { keys, classes, found: lookalikes } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let looked_at = keys.entry(source).or_default();
         let most = FIRST_KEYS.saturating_sub(*looked_at).max(KEYS_A_BLOCK);
         for found in decoded.matches.iter().take(most) {
@@ -67,9 +87,10 @@ impl Spellings {
             let Some((class, (subject, _))) = classes.get_mut(&input.class).zip(split_text(body)) else { continue };
             for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_A_BLOCK) {
                 if let Some((other, other_source)) = class.other_spelling(key, source) {
-                    let event = Event { source: Some(&plan.sources[source].name), ..Event::named("lookalike_keys") };
-                    let message = describe(plan, &input.class, [(&other, other_source), (key, source)]);
-                    log::limited(Level::Warning, event, message);
+                    let event = Event { source: Some(&plan.sources[source].name), ..Event::named(Self::CODE) };
+                    let lookalike = describe(plan, &input.class, [(&other, other_source), (key, source)]);
+                    log::limited(Level::Warning, event, format_args!("{}; {}", lookalike.what, lookalike.advice));
+                    lookalikes.push(lookalike);
                 }
             }
         }
@@ -102,7 +123,7 @@ fn apply(remedies: &[Remedy], key: &str) -> String {
     remedies.iter().fold(key.to_owned(), |key, (_, remedy, _)| remedy(&key))
 }
 
-fn describe(plan: &Plan, class: &str, pair: [(&str, usize); 2]) -> String {
+fn describe(plan: &Plan, class: &str, pair: [(&str, usize); 2]) -> Lookalike {
     let mut needed = REMEDIES.to_vec();
     for (name, ..) in REMEDIES {
         let fewer: Vec<_> = needed.iter().copied().filter(|(other, ..)| *other != name).collect();
@@ -116,11 +137,11 @@ fn describe(plan: &Plan, class: &str, pair: [(&str, usize); 2]) -> String {
     let [first, second] =
         pair.map(|(key, source)| format!("\"{}\" in `{}`", printable(key, SHOWN), plan.sources[source].name));
     let differences: Vec<_> = needed.iter().map(|(name, ..)| *name).collect();
-    format!(
-        "the keys {first} and {second} differ only by {}, and are two entities of the class `{class}`; to join them, add {}",
-        differences.join(" and "),
-        advice.join(", and ")
-    )
+    let what = format!(
+        "the keys {first} and {second} differ only by {}, and are two entities of the class `{class}`",
+        differences.join(" and ")
+    );
+    Lookalike { source: pair[1].1, what, advice: format!("to join them, add {}", advice.join(", and ")) }
 }
 
 /// The setting that applies the remedies to the fields of a source's key.

@@ -12,8 +12,16 @@ use crate::input::{Backlog, Cursor, Extractor, Preceding, Run};
 use crate::plan::{Plan, Source};
 
 /// The arrival that the records at the top of a file get.
-pub(super) fn first_arrival(plan: &Arc<Plan>, source: usize, mut reader: Supply) -> Result<Option<Time>> {
-    let (extractor, mut chunk_bytes) = (Extractor::new(plan, source, true), 4 << 10);
+///
+/// If it `is_sample`, enough is decoded for a look at the spellings of its keys.
+pub(super) fn first_arrival(
+    plan: &Arc<Plan>,
+    source: usize,
+    mut reader: Supply,
+    is_sample: bool,
+) -> Result<Option<Time>> {
+    let (extractor, mut chunk_bytes) =
+        (Extractor::new(plan, source, true), if is_sample { 256 << 10 } else { 4 << 10 });
     Arrivals::first(&plan.sources[source], || {
         let chunk = reader.next(std::mem::replace(&mut chunk_bytes, 256 << 10))?;
         Ok(chunk.map(|chunk| chunk.decode(&extractor)))

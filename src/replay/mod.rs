@@ -180,18 +180,19 @@ fn start(
 fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)]) -> Result<Standing> {
     let mut files = Vec::new();
     for (source, span) in spans.iter().map(|(id, span)| (id.source as usize, span)) {
-        files.push((source, String::new(), feed::first_arrival(plan, source, span.open()?)?));
+        files.push((source, String::new(), feed::first_arrival(plan, source, span.open()?, false)?));
     }
     for (index, source) in plan.sources.iter().enumerate() {
         if let Some(first) = source.files.first() {
             lookalikes::warn_of(plan, index, opener.open(first, source)?);
         }
-        for file in &source.files {
+        for (number, file) in source.files.iter().enumerate() {
             let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
-            files.push((index, log, feed::first_arrival(plan, index, Supply::File(reader.into()))?));
+            files.push((index, log, feed::first_arrival(plan, index, Supply::File(reader.into()), number == 0)?));
         }
     }
+    plan.spellings.count_anew();
     for own in files.chunk_by_mut(|a, b| a.0 == b.0) {
         arrivals::doubt_far_files(&plan.sources[own[0].0], own.iter_mut().filter_map(|(.., first)| first.as_mut()));
     }

@@ -174,6 +174,19 @@ fn an_arrival_that_gives_no_time_is_named() {
     diagnosed(&unreadable(200), &[], &[]);
 }
 
+#[test]
+fn keys_that_look_alike_are_in_the_report() {
+    let scratch = log("", |number, record| {
+        if number == 150 {
+            record["who"] = "C-1".into();
+        }
+    });
+    diagnosed(&scratch, &["note lookalike_keys"], &["differ only by letter case", "lower(who)"]);
+    #[cfg(feature = "state")]
+    crate::web::Served::start(&scratch, "corrflow run p.toml")
+        .until("the note", |report| report["diagnoses"][0]["code"] == "lookalike_keys");
+}
+
 #[cfg(feature = "state")]
 #[test]
 fn counts_by_role_outlive_a_restart_and_begin_again_with_a_changed_scope() {

@@ -84,9 +84,10 @@ fn faults_in_values_and_roles_are_shown_with_their_counts_on_any_screen() {
     let orders =
         orders.map(|(who, amount, clerk)| json!({ "at": 1, "seen": 1, "who": who, "amount": amount, "clerk": clerk }));
     let scratch = stage(&(source("orders", "") + scope), &[("orders", &orders)]);
-    let served = Served::finished(&scratch, "corrflow replay p.toml");
+    scratch.run("corrflow replay p.toml --out out").expect(0, &[]);
+    let served = Served::finished(&scratch, "corrflow console out");
     browser.visit(&served.address);
-    for code in ["not_a_number", "excluded_by_null", "role_never_matches"] {
+    for code in ["not_a_number", "excluded_by_null", "role_never_matches", "lookalike_keys"] {
         browser.sees(".finding .code", code);
     }
     browser.sees(".roles li", "1 left out by a null in clerk");

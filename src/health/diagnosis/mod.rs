@@ -17,6 +17,7 @@ use corrflow_dataflows::Duration;
 use super::describe::Facts;
 use super::{Diagnosis, Mode, Phase, Severity};
 use crate::governor::Step;
+use crate::input::Spellings;
 use crate::output::round_up;
 
 pub(super) const LATE: &str = "late";
@@ -63,6 +64,10 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
     for source in (0..unreadable.len()).filter(|source| unreadable[*source].is_none()) {
         found.extend(sources::missing_fields(facts, source, &keys));
     }
+    found.extend(facts.plan.spellings.found().into_iter().map(|it| Diagnosis {
+        source: Some(facts.plan.sources[it.source].name.clone()),
+        ..Diagnosis::note(Spellings::CODE, it.what, it.advice)
+    }));
     found.sort_by_key(|diagnosis| diagnosis.severity);
     found
 }
