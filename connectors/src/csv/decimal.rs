@@ -9,23 +9,24 @@ use super::dialect::Style;
 pub(super) enum Commas {
     /// Nothing: cells stay as written.
     Text,
-    /// A decimal mark.
+    /// A decimal mark. So a point before three digits marks thousands.
     Decimal,
     /// A decimal mark, except where it could group thousands.
     Unsure,
-    /// A decimal mark, as the column itself shows. So a point between groups of three digits marks thousands.
-    Shown,
-    /// Nothing, in a table with decimal commas. The column's points are taken for decimal marks, but could group.
-    OddPoints,
 }
 
 /// How a cell is read, where that is worth telling.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reading {
     AmbiguousComma,
-    /// It is rewritten.
     DecimalComma,
-    AmbiguousPoint,
+    ThousandsPoint,
+}
+
+impl Reading {
+    pub fn rewrites(self) -> bool {
+        self != Self::AmbiguousComma
+    }
 }
 
 impl Commas {
@@ -33,8 +34,7 @@ impl Commas {
     pub fn reading(self, cell: &str) -> Option<Reading> {
         match self {
             Self::Text => None,
-            Self::OddPoints => is_grouped(cell).then_some(Reading::AmbiguousPoint),
-            Self::Shown if is_grouped(cell) => Some(Reading::DecimalComma),
+            Self::Decimal if is_grouped(cell) => Some(Reading::ThousandsPoint),
             _ => Some(match (self, CommaNumber::of(cell)?) {
                 (Self::Unsure, CommaNumber::Ambiguous) => Reading::AmbiguousComma,
                 _ => Reading::DecimalComma,
@@ -91,26 +91,19 @@ pub(super) fn survey(dialect: Dialect, rows: &[u8]) -> Vec<Commas> {
     if dialect.separator == b',' || dialect.style != Style::Table {
         return vec![Commas::Text; columns];
     }
-    let [mut is_text, mut is_certain, mut has_groups] = std::array::from_fn(|_| vec![false; columns]);
+    let [mut is_text, mut is_certain] = std::array::from_fn(|_| vec![false; columns]);
     // The last line may be cut short.
     for row in rows.rsplit(|byte| matches!(byte, b'\n' | b'\r')).skip(1).map(String::from_utf8_lossy) {
         for (column, cell) in dialect.cells(row.as_bytes(), Quotes::Doubled).flatten().take(columns).enumerate() {
             let Some(cell) = cell.plain(&row).map(|range| &row[range]) else { continue };
             match CommaNumber::of(cell) {
                 Some(number) => is_certain[column] |= number == CommaNumber::Certain,
-                None if is_grouped(cell) => has_groups[column] = true,
+                None if is_grouped(cell) => {}
                 None => is_text[column] |= cell.contains(',') || (cell.contains('.') && cell.parse::<f64>().is_ok()),
             }
         }
     }
     let table_is_certain = is_certain.iter().zip(&is_text).any(|(&certain, &text)| certain && !text);
-    let judge = |column: usize| match (has_groups[column], table_is_certain) {
-        _ if is_text[column] => Commas::Text,
-        _ if is_certain[column] => Commas::Shown,
-        (true, true) => Commas::OddPoints,
-        (true, false) => Commas::Text,
-        (false, true) => Commas::Decimal,
-        (false, false) => Commas::Unsure,
-    };
-    (0..columns).map(judge).collect()
+    let numeric = if table_is_certain { Commas::Decimal } else { Commas::Unsure };
+    is_text.into_iter().map(|is_text| if is_text { Commas::Text } else { numeric }).collect()
 }

@@ -170,7 +170,7 @@ impl Table {
                 continue;
             } else if self.is_empty_mark(&text) {
                 text.clear();
-            } else if raw.plain(record).is_some() && commas.reading(&text) == Some(Reading::DecimalComma) {
+            } else if raw.plain(record).is_some() && commas.reading(&text).is_some_and(Reading::rewrites) {
                 decimal::write_with_point(&std::mem::take(&mut text), &mut text);
             }
             out.push(if out.len() == start { b'{' } else { b',' });
@@ -206,7 +206,7 @@ impl Table {
     fn has_decimal_comma(&self, column: Column, text: &str) -> bool {
         let Some(reading) = column.commas.reading(text) else { return false };
         self.remarks.commas[column.cell][reading as usize].raise();
-        reading == Reading::DecimalComma
+        reading.rewrites()
     }
 
     pub fn notes(&self) -> Vec<String> {

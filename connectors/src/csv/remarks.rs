@@ -19,10 +19,7 @@ impl Remarks {
                 "column {name:?} has cells like 1,234, whose comma may mark decimals or thousands, so they were read \
                  as text; write them as 1.234 or 1234"
             );
-            let point = format!(
-                "column {name:?} has cells like 1.234, which were read with a decimal point although other columns \
-                 have decimal commas; that is ambiguous, and if the point marks thousands, derive it with number(FIELD, ',')"
-            );
+            let point = format!("column {name:?} was read with points between thousands, so 1.234 is 1234");
             [left, format!("column {name:?} was read with decimal commas, so 1,5 is 1.5"), point].map(Note::new)
         };
         Self {

@@ -114,8 +114,10 @@ fn a_comma_is_a_decimal_mark_only_where_that_is_clear() {
     assert_eq!(read("a;b\n1,234;-1.000,5\n").0, ["1.234|-1000.5"]);
     assert_eq!(read("a;b\n1,5;1,2\n2.5;1,2,3\n"), (vec!["1,5|1,2".into(), "2.5|1,2,3".into()], vec![]));
     let (rows, notes) = read("a;b\n1.250;1.250\n12,50;7\n");
-    assert_eq!(rows, ["1250|1.250", "12.50|7"]);
-    assert!(notes[1].contains("\"b\" has cells like 1.234"), "{notes:?}");
+    assert_eq!(rows, ["1250|1250", "12.50|7"]);
+    assert!(notes[2].contains("\"b\" was read with points between thousands"), "{notes:?}");
+    assert_eq!(read("a;b\n1,5;1.250\n2;0.250\n").0, ["1.5|1.250", "2|0.250"]);
+    assert_eq!(read("a;b\n1.250;x\n").0, ["1.250|x"]);
     assert_eq!(read("a,b\n\"1,5\",x\n").0, ["1,5|x"]);
     let (rows, notes) = read("a;b\n1,234;x\n");
     assert_eq!(rows, ["1,234|x"]);
