@@ -61,13 +61,17 @@ pub(super) fn retracted_because(head: &Head, body: &Body, scope: &ScopeReport) -
     if let Some(other) = &body.replaced_by {
         return vec![format!("absorbed by {other}")];
     }
-    if scope.asserts_absence && body.gaps.iter().any(|gap| gap.reason != "max_skipped") {
+    let has_gap = body.gaps.iter().any(|gap| gap.reason != "max_skipped");
+    if scope.asserts_absence && has_gap {
         return vec!["it rests on an absence, and events may be missing from its window".to_owned()];
     }
     let was_open = head.window.end.as_deref().and_then(micros) > micros(&head.emitted_at);
-    let ending = (scope.asserts_absence && scope.ended && was_open)
-        .then(|| "the input ended before the absence was proved".to_owned());
-    scope.retracted_when.iter().cloned().chain(ending).collect()
+    let others = [
+        (scope.asserts_absence && scope.ended && was_open, "the input ended before the absence was proved"),
+        (has_gap, "events that it needs, or that would refute it, were given up in a gap"),
+    ];
+    let others = others.into_iter().filter(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned());
+    scope.retracted_when.iter().cloned().chain(others).collect()
 }
 
 pub(super) fn between((old, had): &(Head, Body), (new, has): &(Head, Body), scope: &ScopeReport) -> Vec<String> {

@@ -119,8 +119,7 @@ impl Facts<'_> {
             funnel: self.funnel(index),
             roles: rules::roles(self.plan, scope, &counts.roles),
             roles_since_upgrade: counts.roles.is_partial,
-            asserts_absence: scope.operator.declaration().rests_on_absence
-                || scope.roles.iter().any(|it| it.most.is_some()),
+            asserts_absence: scope.operator.declaration().rests_on_absence,
             retracted_when: rules::retracted_when(self.plan, scope),
             emitted_by_status: STATUS_NAMES.map(str::to_owned).into_iter().zip(counts.versions).collect(),
             budget_bytes: scope.state_budget,

@@ -194,7 +194,7 @@ pub(crate) struct ScopeReport {
     /// Whether those counts began only with an upgrade.
     #[serde(default)]
     pub roles_since_upgrade: bool,
-    /// Whether its correlations can rest on events not having happened.
+    /// Whether its correlations can rest on events not having happened until they were due.
     #[serde(default)]
     pub asserts_absence: bool,
     /// What can make one of its correlations stop holding, as phrases.

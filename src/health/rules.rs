@@ -44,7 +44,7 @@ pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
         }
     });
     let others = [
-        (declaration.follows_pattern(), "an event came out of order, and the steps took other events"),
+        (declaration.follows_pattern(), "an event made its steps take other events, or let another match displace it"),
         (declaration.history.is_some(), "more events brought the window or its baseline back within the threshold"),
         (!declaration.follows_pattern() && !declaration.finds_in_panes(), "its operator found otherwise"),
     ];

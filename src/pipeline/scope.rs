@@ -150,7 +150,7 @@ fn planned_role(index: usize, role: &role::Draft, sources: &Sources, setup: &mut
     let fields = role.fields.iter().cloned().chain(chain).map(field).collect();
     let most = match ["max", "absent"].map(|key| role.table.node.get(key).map(|node| &node.value)) {
         [Some(Value::Integer(max)), _] => Some(*max),
-        [_, Some(Value::Boolean(true))] => Some(0),
+        [_, Some(Value::Boolean(true) | Value::Text(_))] => Some(0),
         _ => None,
     };
     Role { name: role.name.clone(), source: role.source.unwrap_or_default(), fields, most }

@@ -80,6 +80,13 @@ fn a_retraction_names_its_cause_and_a_command_that_finds_the_event() {
     let scratch = log("ann", &format!("emit = 'early'\n{unanswered}"), &[("a1", 1, 1), ("z", 2, 2)]);
     let _served = open(&browser, &scratch, "");
     browser.sees(".caveats li", "The input ended before the absence was proved");
+
+    let scratch = Scratch::copy_of("examples/account_takeover");
+    scratch.run("cp pipeline.toml p.toml").expect(0, &[]);
+    let _served = open(&browser, &scratch, "status=retracted");
+    browser.sees(".caveats li", "An event of role step_up came, which must be absent");
+    assert_eq!(browser.texts(".caveats li").len(), 2);
+    browser.photograph("retraction");
     assert_eq!(browser.complaints(), json!([]));
 }
 
