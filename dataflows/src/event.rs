@@ -117,7 +117,7 @@ impl PartialOrd for Position {
 impl Serialize for Position {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self { time, source, tie, partition, offset } = *self;
-        match tie == Tie::NONE {
+        match tie.is_none() {
             true => (time, source, u64::from(partition), offset).serialize(serializer),
             false => (time, source, u64::from(partition) | Self::HAS_TIE, offset, tie).serialize(serializer),
         }

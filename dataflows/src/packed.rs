@@ -100,14 +100,19 @@ pub fn push_event(out: &mut Vec<u8>, sign: Sign, position: Position, roles: Role
     header[6..10].copy_from_slice(&roles.0.to_le_bytes());
     header[10..18].copy_from_slice(&position.time.to_le_bytes());
     header[18..].copy_from_slice(&position.offset.to_le_bytes());
-    if position.tie == Tie::NONE {
-        out.extend_from_slice(&header);
-    } else {
-        header[0] |= HAS_TIE;
-        out.extend_from_slice(&header);
-        out.extend_from_slice(&position.tie.to_bytes());
+    out.extend_from_slice(&header);
+    if !position.tie.is_none() {
+        push_tie(out, position.tie);
     }
     out.extend_from_slice(body);
+}
+
+/// Adds a rank to the header that `out` ends in.
+#[inline(never)]
+fn push_tie(out: &mut Vec<u8>, tie: Tie) {
+    let header = out.len() - HEADER;
+    out[header] |= HAS_TIE;
+    out.extend_from_slice(&tie.to_bytes());
 }
 
 /// A view of one packed event.
@@ -121,10 +126,13 @@ pub(crate) struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     /// The event at the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub fn first(bytes: &'a [u8]) -> Option<Self> {
-        let (header, rest) = bytes.split_first_chunk()?;
-        let (entity, rest) = split_text(rest.get(tie_len(header)..)?)?;
+        let (header, mut rest) = bytes.split_first_chunk::<HEADER>()?;
+        if header[0] & HAS_TIE != 0 {
+            rest = rest.get(Tie::BYTES..)?;
+        }
+        let (entity, rest) = split_text(rest)?;
         let (cells, rest) = split_text(rest)?;
         Some(Self { header, entity, cells, bytes: &bytes[..bytes.len() - rest.len()] })
     }

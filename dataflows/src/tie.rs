@@ -90,6 +90,12 @@ impl Tie {
         [a, b, c, d, e, f, g, h, i, j, self.2]
     }
 
+    /// The first byte of every other rank is not zero.
+    #[inline]
+    pub(crate) fn is_none(self) -> bool {
+        self.0 == 0
+    }
+
     /// Its first 64 bits, which sort as it does.
     pub(crate) fn leading_bits(self) -> u64 {
         self.0

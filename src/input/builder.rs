@@ -42,7 +42,7 @@ fn absence(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> St
 }
 
 impl Builder<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, record: Record) {
         self.decoded.records.push(record);
         if self.source.canonical.is_some() {
@@ -50,7 +50,7 @@ impl Builder<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
         match row {
             Ok(row) => self.read(row, message_key),
@@ -270,6 +270,15 @@ impl Builder<'_> {
         if row.change().is_some() {
             return changes::time(self.source, &self.readers, row, slots);
         }
+        let text = if let [slot] = slots { row.text(*slot) } else { None };
+        match text.and_then(|text| self.source.time_parser.read_common(text)) {
+            Some(time) => time,
+            None => self.uncommon_time(row, slots, is_arrival),
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon_time(&mut self, row: &Row<'_>, slots: &[usize], is_arrival: bool) -> Time {
         let text = time_text(row, slots, &mut self.scratch.joined);
         match text.and_then(|text| self.source.time_parser.read(text)) {
             Some(Parsed::Exact(time)) => time,

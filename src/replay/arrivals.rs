@@ -58,9 +58,10 @@ impl Arrivals {
             self.read_more(&mut read)?;
         }
         let Some(mut block) = self.ahead.pop_front() else { return Ok(None) };
-        let outliers = self.find(&block, self.latest, |record| record.arrival, &mut read)?;
+        let plain = self.take_until_jump(&mut block.decoded.records);
+        let outliers = self.find(&block, plain, self.latest, |record| record.arrival, &mut read)?;
         let mut outliers = outliers.into_iter().peekable();
-        for (index, record) in block.decoded.records.iter_mut().enumerate() {
+        for (index, record) in block.decoded.records.iter_mut().enumerate().skip(plain) {
             if record.arrival == UNKNOWN && self.is_stamped && matches!(record.effect, Effect::Set | Effect::Snapshot) {
                 block.decoded.unstamped.push(index);
             }
@@ -70,7 +71,7 @@ impl Arrivals {
             record.arrival = self.latest;
         }
         if let Some(newest) = self.newest {
-            block.decoded.outliers = self.find(&block, newest, |record| record.time, &mut read)?;
+            block.decoded.outliers = self.find(&block, 0, newest, |record| record.time, &mut read)?;
             let others = block.records().iter().enumerate().filter(|(index, _)| !block.is_outlier(*index));
             self.newest = Some(others.fold(newest, |newest, (_, record)| newest.max(record.time)));
         }
@@ -78,17 +79,34 @@ impl Arrivals {
         Ok(Some(block))
     }
 
-    /// The indices of the records whose `time_of` is an outlier, in a block that starts at `level`.
+    /// Gives arrivals to the records before the first jump, which mostly are all, and counts them.
+    fn take_until_jump(&mut self, records: &mut [Record]) -> usize {
+        let (outliers, mut latest, count) = (self.outliers, self.latest, records.len());
+        let jump = records.iter_mut().position(|record| {
+            if record.arrival <= latest {
+                record.arrival = latest;
+            } else if outliers.is_some_and(|outliers| outliers.is_jump(latest, record.arrival)) {
+                return true;
+            }
+            latest = record.arrival;
+            false
+        });
+        self.latest = latest;
+        jump.unwrap_or(count)
+    }
+
+    /// The indices of the records whose `time_of` is an outlier, from the index `from`, before which is `level`.
     fn find(
         &mut self,
         block: &Block,
+        from: usize,
         mut level: Time,
         time_of: impl Fn(&Record) -> Time,
         read: &mut impl FnMut() -> Result<Option<Block>>,
     ) -> Result<Vec<usize>> {
         let (mut found, mut times) = (Vec::new(), Vec::new());
         let Some(outliers) = self.outliers else { return Ok(found) };
-        for (index, time) in block.records().iter().map(&time_of).enumerate() {
+        for (index, time) in block.records().iter().map(&time_of).enumerate().skip(from) {
             if outliers.is_jump(level, time) {
                 if times.is_empty() {
                     times.extend(block.records().iter().chain(self.look_ahead(read)?).map(&time_of));

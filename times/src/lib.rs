@@ -127,14 +127,19 @@ impl TimeParser {
     }
 
     /// `None` if it is no time of the years 1000 to 9000.
-    #[inline(always)]
+    #[inline]
     pub fn read(&self, text: &str) -> Option<Parsed> {
-        let common = match self.form {
+        self.read_common(text).map(Parsed::Exact).or_else(|| self.read_any(text))
+    }
+
+    /// A shortcut for the usual counts and ISO times, which are exact. For all else, ask [`read`](Self::read).
+    #[inline(always)]
+    pub fn read_common(&self, text: &str) -> Option<i64> {
+        match self.form {
             Form::Auto => number::parse_common(text, None).or_else(|| iso::parse_common(text)),
             Form::Unix(unit) => number::parse_common(text, Some(unit)),
             Form::Excel | Form::Pattern(_) => None,
-        };
-        common.map(Parsed::Exact).or_else(|| self.read_any(text))
+        }
     }
 
     fn read_any(&self, text: &str) -> Option<Parsed> {

@@ -45,7 +45,11 @@ pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
         return None;
     }
     let ((words, rest), last) = (digits.as_chunks(), *digits.last_chunk()?);
-    let count = words.iter().try_fold(0, |count, &word| Some(count * 100_000_000 + eight_digits(word)?))?;
+    let count = match *words {
+        [first] => eight_digits(first)?,
+        [first, second] => eight_digits(first)? * 100_000_000 + eight_digits(second)?,
+        _ => return None,
+    };
     // The last eight digits, with zeros for those that have been read.
     let read = u64::MAX >> (8 * rest.len());
     let rest_padded = u64::from_le_bytes(last) & !read | u64::from_le_bytes([b'0'; 8]) & read;
@@ -60,7 +64,7 @@ pub(super) fn parse_common(text: &str, unit: Option<Unit>) -> Option<i64> {
 }
 
 /// The number that eight digits spell, if they are digits. All are checked and summed in one register.
-#[inline]
+#[inline(always)]
 fn eight_digits(digits: [u8; 8]) -> Option<u64> {
     let repeated = |byte| u64::from_le_bytes([byte; 8]);
     let ones = u64::from_le_bytes(digits) ^ repeated(b'0');

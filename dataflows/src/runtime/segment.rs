@@ -26,11 +26,11 @@ impl Segment {
         let zigzag = |difference: i64| (difference << 1 ^ difference >> 63) as u64;
         let steps = [zigzag(time.wrapping_sub(self.time)), zigzag(offset.wrapping_sub(self.offset) as i64)];
         (self.time, self.offset) = (time, offset);
-        let origin = u64::from(source) << 1 | event.sign() as u64 | if tie == Tie::NONE { 0 } else { HAS_TIE };
+        let origin = u64::from(source) << 1 | event.sign() as u64 | if tie.is_none() { 0 } else { HAS_TIE };
         for number in [origin, partition.into(), event.roles().0.into(), steps[0], steps[1]] {
             push_number(&mut self.bytes, number);
         }
-        if tie != Tie::NONE {
+        if !tie.is_none() {
             self.bytes.extend_from_slice(&tie.to_bytes());
         }
         self.bytes.extend_from_slice(event.body());

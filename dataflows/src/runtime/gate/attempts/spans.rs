@@ -8,7 +8,6 @@ use std::collections::BTreeMap;
 
 use crate::event::Position;
 use crate::pattern::Lane;
-use crate::tie::Tie;
 
 /// In two halves, as a `u128` would pad the keys.
 type Place = [u64; 2];
@@ -17,7 +16,7 @@ type Place = [u64; 2];
 fn number(Position { time, source, tie, partition, offset }: Position) -> u128 {
     let time = (i128::from(time) + (1 << 62)).clamp(0, i64::MAX.into()) as u128;
     let offset = crate::Offset::of(offset).offset;
-    let record = match tie == Tie::NONE {
+    let record = match tie.is_none() {
         true => (u128::from(partition) << 40 | u128::from(offset.min((1 << 40) - 1))).min((1 << 55) - 1),
         false => 1 << 55 | u128::from(tie.leading_bits() >> 9),
     };
@@ -88,7 +87,7 @@ mod tests {
         let mut position = || Position {
             time: rng.i64(-4..4),
             source: rng.u8(..2),
-            tie: Tie::NONE,
+            tie: crate::Tie::NONE,
             partition: rng.u32(..2),
             offset: rng.u64(..3),
         };
