@@ -79,16 +79,15 @@ impl Arrivals {
         Ok(Some(block))
     }
 
-    /// Gives arrivals to the records before the first jump, which mostly are all, and counts them.
+    /// Gives arrivals to the records before the first that jumps or has none, which mostly are all, and counts them.
     fn take_until_jump(&mut self, records: &mut [Record]) -> usize {
         let (outliers, mut latest, count) = (self.outliers, self.latest, records.len());
         let jump = records.iter_mut().position(|record| {
-            if record.arrival <= latest {
-                record.arrival = latest;
-            } else if outliers.is_some_and(|outliers| outliers.is_jump(latest, record.arrival)) {
+            if record.arrival == UNKNOWN || outliers.is_some_and(|it| it.is_jump(latest, record.arrival)) {
                 return true;
             }
-            latest = record.arrival;
+            latest = latest.max(record.arrival);
+            record.arrival = latest;
             false
         });
         self.latest = latest;
