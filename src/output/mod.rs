@@ -15,9 +15,8 @@ mod stdout;
 mod suspects;
 mod table;
 
-use serde::{Deserialize, Serialize};
-
 use corrflow_dataflows::Offset;
+use serde::{Deserialize, Serialize};
 
 pub(crate) use canonical::{publish_event, publish_watermark};
 pub(crate) use claim::Claim;

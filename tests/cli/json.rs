@@ -128,6 +128,58 @@ fn an_event_belongs_to_each_of_its_keys_and_counts_once() {
     }
 }
 
+#[cfg(feature = "state")]
+#[test]
+fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_key_gives() {
+    let roles = "events = [{ role = \"a\", source = \"s\", where = \"n < 5\" }, { role = \"b\", source = \"s\", where = \"n > 3\" }]";
+    let kinds = [
+        "window = { tumbling = \"20s\" }",
+        "window = { tumbling = \"20s\" }\nemit = \"early\"",
+        "window = { sliding = \"20s\", every = \"5s\" }",
+        "window = { session = \"6s\" }",
+        "window = { before = \"5s\" }",
+        "window = { rolling = \"9s\" }",
+        "window = \"global\"",
+        "operator = \"sequence\"\nwithin = \"20s\"",
+    ];
+    let scope = |(number, kind)| format!("[scopes.k{number}]\nentity = \"e\"\n{kind}\n{roles}\n");
+    let scopes = burst("") + "\n" + &kinds.iter().enumerate().map(scope).collect::<String>();
+    let (scratch, random) = (Scratch::new(), &mut Rng::with_seed(2));
+    let (mut listed, mut lines) = (Vec::new(), String::new());
+    for id in 0..600 {
+        let keys: std::collections::BTreeSet<_> = (0..random.usize(1..5)).map(|_| random.u8(..9)).collect();
+        let (time, number) = (1_772_445_600 + id + random.u64(..9), random.u8(..9));
+        let event = |key: Value| json!({ "id": id, "t": time, "n": number, "u": key });
+        lines.extend(keys.iter().map(|key| format!("{}\n", event(json!(key)))));
+        listed.push(event(json!(keys)));
+    }
+    let source = "event_id = \"id\"\ndedup_window = \"0s\"\narrival = \"t\"";
+    scratch.write("a.jsonl", lines);
+    scratch.write("a.json", json!({ "r": listed }).to_string());
+    scratch.write("lines.toml", pipeline("\"u\"", source, &scopes));
+    scratch.write(
+        "p.toml",
+        pipeline("\"u\"", &format!("{source}\nrecords = \"r\""), &scopes).replace("a.jsonl", "a.json"),
+    );
+    scratch.run("corrflow replay lines.toml --out lines").expect(0, &[]);
+    let resumable = "corrflow replay p.toml --out out --state state --workers";
+    for workers in [3, 1, 2] {
+        let killed = scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:2 {resumable} {workers}"));
+        assert_eq!(killed.status, None, "{}", killed.stderr);
+    }
+    scratch.run(&format!("{resumable} 2")).expect(0, &["Resuming after"]);
+    for number in 0..kinds.len() {
+        let [mut found, mut expected] = ["out", "lines"].map(|out| {
+            let versions = scratch.records(&format!("{out}/correlation.k{number}.jsonl")).into_iter();
+            let parts = ["entity", "window", "version", "status", "counts", "evidence", "emitted_at"];
+            versions.map(|it| json!(parts.map(|part| &it[part])).to_string()).collect::<Vec<_>>()
+        });
+        found.sort();
+        expected.sort();
+        assert!(!found.is_empty() && found == expected, "{}", kinds[number]);
+    }
+}
+
 #[test]
 fn the_parts_of_a_key_come_from_one_item() {
     let events = [json!({ "h": 1.0, "to": [{ "ip": "a", "port": 22 }, { "ip": "b", "port": 80 }, { "ip": "c" }] })];
@@ -237,6 +289,7 @@ fn keys_that_look_alike_are_named_with_the_derive_that_joins_them() {
     let pairs = [
         (["Ann", "ann"], "letter case", "lower(u)"),
         (["DE89 3704", "DE893704"], "spaces", "replace(u, ' ', '')"),
+        (["db.example.", "db.example"], "a final period", "regexp_extract(u, '(?s)^(.*?)[.]?$', 1)"),
         (["Zo\u{eb}", "Zoe\u{308}"], "Unicode form", "normalize(u)"),
         (["\u{ff21}1\t", "a1"], "Unicode form and surrounding spaces and letter case", "lower(trim(normalize(u)))"),
     ];

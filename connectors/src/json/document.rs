@@ -7,7 +7,11 @@ use crate::words::plain_end;
 
 /// Whether a file that starts with `head` is a document. JSON lines with a bad first line are not.
 pub(crate) fn is_document(head: &[u8]) -> bool {
-    let head = head[head.iter().take_while(|byte| is_padding(**byte)).count()..].trim_ascii();
+    let mut head = head[head.iter().take_while(|byte| is_padding(**byte)).count()..].trim_ascii();
+    // A comment above a document is a bad record, and must not make one of each line below it.
+    while matches!(head, [b'#' | b'`', ..] | [b'/', b'/', ..]) {
+        head = head[memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())..].trim_ascii_start();
+    }
     let has_line_break = |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes).is_some();
     let Some(elements) = head.strip_prefix(b"[") else {
         return first_object(head).is_some_and(has_line_break);

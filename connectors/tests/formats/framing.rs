@@ -36,6 +36,7 @@ fn a_line_may_hold_several_records() {
             ("\x1e<1>\n\x1e<2>\n", "1 2"),
             ("<0>\n[<1>, 7, <2>]\n[null, <3>]\n[1, 2]\n", "0 1 ! 2 ! 3 !"),
             ("<0>\n[<1>, {'n':\n<2>\n", "0 1 ! 2"),
+            ("// exported\n[\n<1>,\n{\n'n':2}\n]\n", "! 1 2"),
             // A crash leaves the start of a record, and zeros up to the next.
             ("<1>\n{'n':'cu\0\0\0\0<2>\n{'n':\0\0<3>\n", "1 ! 2 ! 3"),
             ("<1>{'n':'x,'m':1}<2>{'n':{'m':1}<3>", "1 ! 2 ! 3"),
