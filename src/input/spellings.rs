@@ -1,4 +1,4 @@
-//! Warns of entities that differ only by letter case, spaces or Unicode form, and so never meet.
+//! Warns of entities that differ only by letter case, spaces, Unicode form or a final period, and so never meet.
 //!
 //! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps it
 //! off the path of each record, and no result depends on it.
@@ -26,10 +26,15 @@ const SHOWN: usize = 60;
 /// What differs, what undoes that, and the start and the end of the call that does.
 type Remedy = (&'static str, fn(&str) -> String, [&'static str; 2]);
 
-const REMEDIES: [Remedy; 4] = [
+const REMEDIES: [Remedy; 5] = [
     ("Unicode form", normalize, ["normalize(", ")"]),
     ("spaces", |text| text.replace(' ', ""), ["replace(", ", ' ', '')"]),
     ("surrounding spaces", |text| text.trim().to_owned(), ["trim(", ")"]),
+    (
+        "a final period",
+        |text| text.strip_suffix('.').unwrap_or(text).to_owned(),
+        ["regexp_extract(", ", '(?s)^(.*?)[.]?$', 1)"],
+    ),
     ("letter case", str::to_lowercase, ["lower(", ")"]),
 ];
 
@@ -104,7 +109,8 @@ fn is_entity(input: &Input) -> bool {
 impl Class {
     fn other_spelling(&mut self, key: &str, source: usize) -> Option<(Key, usize)> {
         (!self.has_warned).then_some(())?;
-        let is_plain = key.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase());
+        let is_plain =
+            !key.ends_with('.') && key.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase());
         let folded = if is_plain { key.into() } else { Key::from(apply(&REMEDIES, key)) };
         if let Some(known) = self.spellings.iter().find_map(|half| half.get(&folded)) {
             self.has_warned = known.0 != key;

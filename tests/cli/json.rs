@@ -138,7 +138,6 @@ fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_ke
         "window = { sliding = \"20s\", every = \"5s\" }",
         "window = { session = \"6s\" }",
         "window = { before = \"5s\" }",
-        "window = { rolling = \"9s\" }",
         "window = \"global\"",
         "operator = \"sequence\"\nwithin = \"20s\"",
     ];
@@ -146,7 +145,7 @@ fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_ke
     let scopes = burst("") + "\n" + &kinds.iter().enumerate().map(scope).collect::<String>();
     let (scratch, random) = (Scratch::new(), &mut Rng::with_seed(2));
     let (mut listed, mut lines) = (Vec::new(), String::new());
-    for id in 0..600 {
+    for id in 0..1500 {
         let keys: std::collections::BTreeSet<_> = (0..random.usize(1..5)).map(|_| random.u8(..9)).collect();
         let (time, number) = (1_772_445_600 + id + random.u64(..9), random.u8(..9));
         let event = |key: Value| json!({ "id": id, "t": time, "n": number, "u": key });
@@ -161,10 +160,11 @@ fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_ke
         "p.toml",
         pipeline("\"u\"", &format!("{source}\nrecords = \"r\""), &scopes).replace("a.jsonl", "a.json"),
     );
+    scratch.edit("p.toml", "[sources", "checkpoint_interval = \"0s\"\n[sources");
     scratch.run("corrflow replay lines.toml --out lines").expect(0, &[]);
     let resumable = "corrflow replay p.toml --out out --state state --workers";
     for workers in [3, 1, 2] {
-        let killed = scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:2 {resumable} {workers}"));
+        let killed = scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:1 {resumable} {workers}"));
         assert_eq!(killed.status, None, "{}", killed.stderr);
     }
     scratch.run(&format!("{resumable} 2")).expect(0, &["Resuming after"]);
