@@ -78,7 +78,10 @@ fn advice(cause: &io::Error) -> &'static str {
         NotFound | NotADirectory => "check the path",
         PermissionDenied => "check its permissions",
         IsADirectory => "name the files in it, such as with *.jsonl",
-        InvalidData | InvalidInput | UnexpectedEof => "it looks damaged or cut short, so copy or compress it again",
+        // No error of the system is `Other`, and those of zstd are.
+        InvalidData | InvalidInput | UnexpectedEof | Other => {
+            "it looks damaged or cut short, so copy or compress it again"
+        }
         _ => "check the file and its disk",
     }
 }

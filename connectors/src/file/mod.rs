@@ -10,7 +10,6 @@ mod seek;
 mod source;
 mod syntax;
 mod tables;
-mod zstd;
 
 pub use chunk::{Chunk, RecordSpan};
 pub use error::FileError;

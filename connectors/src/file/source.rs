@@ -16,7 +16,6 @@ use flate2::read::MultiGzDecoder;
 
 use super::FileError;
 use super::rewrite::Samples;
-use super::zstd::Zstd;
 
 type Stream = Box<dyn Read + Send>;
 
@@ -183,7 +182,7 @@ impl Source {
         let (mut stream, is_compressed): (Stream, _) = match first[..] {
             [0x1f, 0x8b, ..] => (Box::new(MultiGzDecoder::new(whole)), true),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                (Box::new(Zstd::new(BufReader::new(whole))), true)
+                (Box::new(zstd::Decoder::new(whole).map_err(|cause| self.failed(cause))?), true)
             }
             _ => (Box::new(whole), false),
         };
