@@ -3,12 +3,12 @@
 //! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps it
 //! off the path of each record, and no result depends on it.
 
-use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use corrflow_dataflows::Key;
 use corrflow_dataflows::condition::normalize;
 use corrflow_dataflows::runtime::{each_value, split_text};
+use foldhash::HashMap;
 
 use super::block::Decoded;
 use super::offer::Reader;
@@ -17,7 +17,8 @@ use crate::plan::{Input, Plan, Subject};
 use crate::text::printable;
 
 const FIRST_KEYS: usize = 10_000;
-const KEYS_A_BLOCK: usize = 16;
+const KEYS_A_BLOCK: usize = 4;
+const KEYS_A_LIST: usize = 16;
 /// Beyond this many of a class, the oldest half is forgotten.
 const MOST_KEPT: usize = 40_000;
 const MAX_KEY_BYTES: usize = 256;
@@ -90,7 +91,7 @@ impl Spellings {
                 classes.insert(input.class.clone(), Class::default());
             }
             let Some((class, (subject, _))) = classes.get_mut(&input.class).zip(split_text(body)) else { continue };
-            for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_A_BLOCK) {
+            for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_A_LIST) {
                 if let Some((other, other_source)) = class.other_spelling(key, source) {
                     let event = Event { source: Some(&plan.sources[source].name), ..Event::named(Self::CODE) };
                     let lookalike = describe(plan, &input.class, [(&other, other_source), (key, source)]);
