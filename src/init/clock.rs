@@ -1,6 +1,6 @@
 //! Finds a sample's event time, its format and its arrival, and measures how far out of order it is.
 
-use corrflow_connectors::TimeParser;
+use corrflow_connectors::{Parsed, TimeParser};
 use corrflow_dataflows::{Duration, Time};
 use jiff::tz::TimeZone;
 
@@ -81,6 +81,10 @@ fn formats(sample: &Sample, columns: &[usize], given: Option<&str>, is_named: bo
     let auto = given.unwrap_or("auto").to_owned();
     if reads(&auto, given.is_some() && is_named) {
         return vec![auto];
+    }
+    let is_days = |text: &String| matches!(TimeParser::default().read(text), Some(Parsed::MaybeDays(_)));
+    if given.is_none() && is_named && first.first().is_some_and(is_days) {
+        return vec![if first.iter().all(is_days) { "excel" } else { "unix_s" }.to_owned()];
     }
     let fitting = patterns().filter(|format| given.is_none() && (is_named || !is_numeric) && reads(format, false));
     let read = |format: &String| parse(texts(sample, columns), format);

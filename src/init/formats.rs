@@ -76,10 +76,18 @@ fn candidates(file: &Path, base: &Layout) -> Vec<Layout> {
     let of = |format| Layout { format, ..base.clone() };
     let text = |pattern| Layout { pattern: Pattern::new(pattern).ok(), ..of(Format::Text) };
     let logs = [of(Format::Cri), text(WEB), of(Format::Syslog), text(TIMED), of(Format::Text)];
-    match Format::of_path(file) {
+    match if has_fields_directive(file, &of(Format::Text)) { Format::Csv } else { Format::of_path(file) } {
         Format::Csv => [of(Format::Csv), of(Format::Json)].into_iter().chain(logs).collect(),
         _ => [of(Format::Json)].into_iter().chain(logs).chain([of(Format::Csv)]).collect(),
     }
+}
+
+/// The rows of such a log start with a time, and would pass for plain text.
+fn has_fields_directive(file: &Path, lines: &Layout) -> bool {
+    let start = FileReader::open(file, lines, false).and_then(|mut reader| reader.next_chunk(4096)).ok().flatten();
+    let mut found = false;
+    start.inspect(|chunk| chunk.decode(|span, _| found |= chunk.raw(span).starts_with(b"#Fields:")));
+    found
 }
 
 /// Whether the lines are of the format, and do not just pass for it.

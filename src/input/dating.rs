@@ -122,7 +122,10 @@ impl Preceding {
             }
             Parsed::Repeated([first, second]) => {
                 let disorder = source.max_skew.map_or(Time::MAX, |skew| skew.micros().max(MINUTE));
-                let steps_back = |last: Time| last - first > disorder.min((second - first) / 2) && last < second + DAY;
+                // Once the clocks have gone back, only a near straggler is of the first hour.
+                let most =
+                    |last| if source.time_parser.is_repetition(last) { 5 * MINUTE } else { (second - first) / 2 };
+                let steps_back = |last: Time| last - first > disorder.min(most(last)) && last < second + DAY;
                 Ok(if self.last.is_some_and(steps_back) { second } else { first })
             }
             Parsed::Yearless(written) => {

@@ -54,8 +54,9 @@ fn logs() -> Scratch {
 #[test]
 fn derived_fields_are_times_keys_conditions_values_and_evidence() {
     let scratch = logs();
-    let ended = scratch.run("corrflow replay p.toml --out csv").expect(0, &[]);
-    assert!(!ended.stderr.contains("warning"), "{}", ended.stderr);
+    // The rows repeat an id at another time, and one has no machine.
+    let ended = scratch.run("corrflow replay p.toml --out csv").expect(0, &["[wrong_event_id]", "[no_entity]"]);
+    assert_eq!(ended.stderr.matches("warning").count(), 2, "{}", ended.stderr);
     let found = scratch.records("csv/correlation.slow.jsonl");
     assert_eq!((found.len(), &found[0]["entity"], &found[0]["values"]), (1, &json!("ab-1"), &json!({"total": 4.5})));
     let fields = json!({"seconds": 1.5, "slow": true, "line": "req-1 instance: ab-1 took 1500", "date": "2026-03-02"});

@@ -102,7 +102,7 @@ fn nothing_is_overwritten_unasked_and_bad_files_are_refused() {
 
 #[test]
 fn logs_and_wrapped_records_are_recognised() {
-    let cases: [(&str, &str, &[&str]); 9] = [
+    let cases: [(&str, &str, &[&str]); 11] = [
         (
             "",
             "Feb 29 10:00:0N gate sshd[4N]: Failed for root from 192.0.2.7",
@@ -127,6 +127,8 @@ fn logs_and_wrapped_records_are_recognised() {
             &["# event_id", "entities = { id_orig_h"],
         ),
         ("", "{\"Records\":[{\"at\":\"2026-03-02T10:00:0NZ\",\"user\":\"ann\"}]}", &["records = \"Records\""]),
+        ("#Version: 1.0\n#Fields: date time c-ip\n", "2026-03-02 10:00:0N 192.0.2.7", &["format = \"csv\""]),
+        ("date,user\n", "46083.N,ann", &["time_format = \"excel\""]),
         ("at,user,note,note\n", "2026-03-02T10:00:0NZ,ann,a,b,", &["format = \"csv\"", "entities = { user"]),
     ];
     for (head, line, lines) in cases {

@@ -95,6 +95,15 @@ fn a_local_log_with_no_years_gives_back_the_instants_that_it_was_written_from() 
     }
 }
 
+#[test]
+fn a_sparse_log_stays_in_the_repeated_hour_however_large_its_skew() {
+    let scratch =
+        log("time_zone = 'Europe/Berlin'", EACH, &["10", "50", "10", "50"].map(|it| format!("2026-10-25 02:{it}")));
+    scratch.edit("p.toml", "'5s'", "'unbounded'");
+    scratch.run(REPLAY).expect(0, &[]);
+    assert_eq!(times(&scratch), ["00:10", "00:50", "01:10", "01:50"].map(|it| format!("2026-10-25T{it}:00Z")));
+}
+
 #[cfg(feature = "state")]
 #[test]
 fn a_live_run_takes_the_year_from_its_clock() {

@@ -178,14 +178,24 @@ impl TimeParser {
         (year - 1..=year + 1).filter_map(|year| self.in_year(written, year)?.first()).min_by_key(|it| it.abs_diff(near))
     }
 
+    /// Whether the zone's clocks have shown the time at `micros` before.
+    pub fn is_repetition(&self, micros: i64) -> bool {
+        let civil = jiff::Timestamp::from_microsecond(micros).ok().map(|instant| self.zone.to_datetime(instant));
+        matches!(civil.and_then(|civil| self.place(civil, None)), Some(Parsed::Repeated([_, second])) if second == micros)
+    }
+
     /// The year that the zone is in at `micros`.
     pub fn year_at(&self, micros: i64) -> Option<i16> {
         Some(self.zone.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?).year())
     }
 
-    /// For a time that a count gave in the first months of 1970: the `time_format` that would put it in our age.
+    /// For a time that a count gave in 1970: a `time_format` that would put it in our age.
     pub fn likely_format(&self, micros: i64) -> Option<&'static str> {
-        if let Form::Unix(unit) = self.form { number::coarser_unit(micros, unit) } else { None }
+        match self.form {
+            Form::Auto | Form::Unix(Unit::Seconds) => pattern::spelling_date(micros),
+            Form::Unix(unit) => number::coarser_unit(micros, unit),
+            Form::Excel | Form::Pattern(_) => None,
+        }
     }
 
     /// Writes a whole number of milliseconds since the Unix epoch as a JSON number in the format's unit.

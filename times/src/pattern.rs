@@ -6,7 +6,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 
 use super::zone::is_abbreviation;
-use super::{ANY_YEAR, Reading, Suffix};
+use super::{ANY_YEAR, MICROS_PER_SECOND, Reading, Suffix};
 
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
@@ -91,6 +91,18 @@ impl Pattern {
         };
         Some(Reading { civil, has_year, zone })
     }
+}
+
+/// A pattern by which the whole seconds that gave `micros` spell a date of 2010 to 2039.
+pub(super) fn spelling_date(micros: i64) -> Option<&'static str> {
+    let seconds = Some(micros / MICROS_PER_SECOND).filter(|_| micros % MICROS_PER_SECOND == 0)?;
+    // As a number, 03022026 loses its zero.
+    let digits = if seconds < 1_000_000 { seconds.to_string() } else { format!("{seconds:08}") };
+    let fits = |pattern: &&str| {
+        let date = strtime::parse(pattern, &digits).ok().and_then(|parts| date_of(&parts));
+        date.is_some_and(|date| (2010..2040).contains(&date.year()) && date.strftime(pattern).to_string() == digits)
+    };
+    ["%Y%m%d", "%m%d%Y", "%d%m%Y", "%y%m%d", "%Y%m"].into_iter().find(fits)
 }
 
 fn date_of(parts: &BrokenDownTime) -> Option<Date> {

@@ -34,7 +34,7 @@ impl Commas {
     pub fn reading(self, cell: &str) -> Option<Reading> {
         match self {
             Self::Text => None,
-            Self::Decimal if is_grouped(cell) => Some(Reading::ThousandsPoint),
+            Self::Decimal if is_grouped(amount(cell)) && !cell.contains(',') => Some(Reading::ThousandsPoint),
             _ => Some(match (self, CommaNumber::of(cell)?) {
                 (Self::Unsure, CommaNumber::Ambiguous) => Reading::AmbiguousComma,
                 _ => Reading::DecimalComma,
@@ -65,6 +65,26 @@ impl CommaNumber {
             whole.len() <= 3 && !first.starts_with('0') && fraction.len() == 3 && !cell.contains(['e', 'E']);
         is_number.then_some(if may_group { Self::Ambiguous } else { Self::Certain })
     }
+}
+
+/// The digits of a cell such as `12,00-`, `99,50 €` or `1.250,-`; else the cell.
+fn amount(cell: &str) -> &str {
+    let digits = cell.trim_matches(|it: char| !it.is_alphanumeric());
+    let is_code = |word: &str| word.len() == 3 && word.bytes().all(|byte| byte.is_ascii_uppercase());
+    match digits.split_once(' ') {
+        Some((code, digits) | (digits, code)) if is_code(code) => digits,
+        _ => digits,
+    }
+}
+
+/// Whether it can only be a number by the rules of decimal commas, though it is no [`CommaNumber`].
+fn shows_decimal_commas(cell: &str) -> bool {
+    let digits = amount(cell);
+    let has_two_points =
+        digits.rsplit_once('.').is_some_and(|(first, last)| is_grouped(first) && last.len() == 3 && is_digits(last));
+    has_two_points
+        || cell.ends_with(",-") && (is_digits(digits) || is_grouped(digits))
+        || CommaNumber::of(digits) == Some(CommaNumber::Certain)
 }
 
 /// Such as `1.250`.
@@ -98,6 +118,7 @@ pub(super) fn survey(dialect: Dialect, rows: &[u8]) -> Vec<Commas> {
             let Some(cell) = cell.plain(&row).map(|range| &row[range]) else { continue };
             match CommaNumber::of(cell) {
                 Some(number) => is_certain[column] |= number == CommaNumber::Certain,
+                None if shows_decimal_commas(cell) => is_certain[column] = true,
                 None if is_grouped(cell) => {}
                 None => is_text[column] |= cell.contains(',') || (cell.contains('.') && cell.parse::<f64>().is_ok()),
             }

@@ -63,7 +63,11 @@ impl Dialect {
             }
             let close = self.closing_quote(bytes, at);
             let is_broken = close.is_none_or(|close| memchr2(b'\n', b'\r', &bytes[open..close]).is_some());
-            if is_broken && broken_cells == 0 && self.lone_first_line(bytes, false).is_some() {
+            if is_broken
+                && broken_cells == 0
+                && (self.lone_first_line(bytes, false).is_some()
+                    || self.are_rows(&bytes[..close.unwrap_or(bytes.len())]))
+            {
                 return Search::FirstLine;
             }
             let Some(close) = close else { return Search::RunsOut { in_quotes: true } };
@@ -91,6 +95,20 @@ impl Dialect {
         let is_row = self.strict_cells(line, Quotes::Escaped) == Some(self.columns)
             || self.separator == b'\t' && self.has_all_cells(line) && next_is_row() == Some(true);
         is_row.then_some(line.len())
+    }
+
+    /// Whether the lines below the first start with so many rows, with times where it has one, that no cell would hold
+    /// them. A file that grows would otherwise wait for the closing quote until it had a record's limit of bytes.
+    #[cold]
+    fn are_rows(self, bytes: &[u8]) -> bool {
+        const ROWS: usize = 8;
+        let whole = &bytes[..memrchr2(b'\n', b'\r', bytes).unwrap_or(0)];
+        let mut lines = whole.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !line.is_empty());
+        let first = lines.next().unwrap_or_default();
+        let is_row = |line: &&[u8]| {
+            self.has_all_cells(line) && self.times(first).zip(self.times(line)).any(|(one, other)| one && other)
+        };
+        lines.take(ROWS).take_while(is_row).count() == ROWS
     }
 
     /// The quote that ends a cell whose text goes on at `at`. A `\"` does so only where a cell can end.

@@ -38,6 +38,8 @@ pub struct FileReader {
     pub(super) end: Option<u64>,
     /// The start of a record over the size limit, while its rest is being dropped.
     pub(super) oversized: Option<(Vec<u8>, EndSearch)>,
+    /// Whether what has been handed out ends in a comma.
+    ends_in_comma: bool,
 }
 
 impl FileReader {
@@ -83,6 +85,7 @@ impl FileReader {
             position: 0,
             end: None,
             oversized: None,
+            ends_in_comma: false,
         };
         if reader.layout.format == Format::ByExtension {
             reader.source.fill(&mut reader.pending, HEAD_BYTES)?;
@@ -228,9 +231,16 @@ impl FileReader {
         let notes = match &syntax.shape {
             Shape::Csv(table) => table.notes(),
             _ if self.position == 0 && self.pending.is_empty() => vec!["it is empty".to_owned()],
+            Shape::Json(_, Framing::Document | Framing::Wrapped(_)) if self.ends_in_comma && self.has_ended() => {
+                vec!["it ends after a comma, inside its array, so it may have been cut short".to_owned()]
+            }
             _ => Vec::new(),
         };
         notes.into_iter().chain(syntax.bad_bytes.if_raised()).collect()
+    }
+
+    fn has_ended(&self) -> bool {
+        !self.grows() && self.pending.is_empty() && self.size().is_none_or(|size| size <= self.consumed())
     }
 
     pub(super) fn grows(&self) -> bool {
@@ -288,6 +298,7 @@ impl FileReader {
     /// Hands out the first `len` pending bytes. Usually only the short rest is copied.
     fn take(&mut self, len: usize) -> Vec<u8> {
         self.position += len as u64;
+        self.ends_in_comma = self.pending[..len].trim_ascii_end().last().map_or(self.ends_in_comma, |it| *it == b',');
         if len < self.pending.capacity() / 2 {
             // A small chunk should not hold on to a large buffer.
             return self.pending.drain(..len).collect();

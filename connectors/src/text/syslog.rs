@@ -60,7 +60,7 @@ pub(super) fn write(line: &str, object: &mut Object<'_>) -> Result<(), Flaw> {
 
 /// Whether what looks like a tag is the start of a message in one of these formats.
 fn starts_event(text: &str) -> bool {
-    text.starts_with("CEF:") || text.starts_with("LEEF:")
+    ["CEF:", "LEEF:", "{"].iter().any(|start| text.starts_with(start))
 }
 
 /// The message of an RFC 3164 line, from what follows its time. Without a colon or a process id, a word is no tag.

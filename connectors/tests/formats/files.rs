@@ -111,6 +111,14 @@ fn missing_columns_are_named_beside_the_likeliest_header() {
 }
 
 #[test]
+fn a_document_that_is_cut_after_an_item_is_named() {
+    let read = |text: &str| read(text, &layout(Format::Json, &["a"])).unwrap();
+    let (rows, notes) = read("[\n{\"a\":1},\n{\"a\":2},\n");
+    assert!(rows == ["1", "2"] && notes[0].contains("cut short"), "{notes:?}");
+    assert!(read("[\n{\"a\":1},\n{\"a\":2}\n]").1.is_empty());
+}
+
+#[test]
 fn a_comma_is_a_decimal_mark_only_where_that_is_clear() {
     let read = |text: &str| read(text, &layout(Format::Csv, &["a", "b"])).unwrap();
     assert_eq!(read("a;b\n1,234;-1.000,5\n").0, ["1.234|-1000.5"]);
@@ -119,6 +127,10 @@ fn a_comma_is_a_decimal_mark_only_where_that_is_clear() {
     assert_eq!(rows, ["1250|1250", "12.50|7"]);
     assert!(notes[2].contains("\"b\" was read with points between thousands"), "{notes:?}");
     assert_eq!(read("a;b\n1,5;1.250\n2;0.250\n").0, ["1.5|1.250", "2|0.250"]);
+    for sign in ["12,00-", "99,50 €", "EUR 1.000,50", "(3,5)", "1.200.000", "1.250,-"] {
+        assert_eq!(read(&format!("a;b\n1.250;1.250 €\n{sign};x\n")).0, ["1250|1250 €".into(), format!("{sign}|x")]);
+    }
+    assert_eq!(read("a;b\n1.250;10.100.200.250\n").0, ["1.250|10.100.200.250"]);
     assert_eq!(read("a;b\n1.250;x\n").0, ["1.250|x"]);
     assert_eq!(read("a,b\n\"1,5\",x\n").0, ["1,5|x"]);
     let (rows, notes) = read("a;b\n1,234;x\n");

@@ -52,6 +52,14 @@ fn syslog_is_read_as_its_writers_write_it_from_files_and_messages() {
 }
 
 #[test]
+fn json_with_no_tag_before_it_is_all_message() {
+    let layout = layout(Format::Syslog, &["host", "app", "message.user"]);
+    let file = file_of("Mar  2 10:00:00 h8 {\"user\":\"ann\"}\n<14>Mar  2 10:00:00 {\"user\": \"ann\"}\n");
+    let records = drain(&mut FileReader::open(file.path(), &layout, false).unwrap(), &layout, 64).unwrap();
+    assert_eq!(crate::support::brief(&records), ["h8|-|ann", "-|-|ann"]);
+}
+
+#[test]
 fn structured_data_and_json_in_a_message_have_paths() {
     let names = ["structured_data.auth@1.2.user", "structured_data.origin.ip", "message.a", "facility", "msgid"];
     let line = r#"<86>1 - h a - M [auth@1.2 user="a\"\]b"][origin ip="1" ip="2"] {"a":7}"#;

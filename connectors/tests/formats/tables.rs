@@ -21,6 +21,17 @@ fn flaws(text: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_stray_quote_holds_up_a_growing_file_for_a_few_rows_only() {
+    let (layout, mut file) =
+        (layout(Format::Csv, &["at", "to", "from"]), file_of("at,to,from\n1772445600,a,\"5 inch\n"));
+    let mut reader = FileReader::open(file.path(), &layout, true).unwrap();
+    file.write_all("1772445601,b,c\n".repeat(8).as_bytes()).unwrap();
+    let records = drain(&mut reader, &layout, 64).unwrap();
+    assert!(records[0].fields.is_err());
+    assert_eq!(brief(&records[1..]), ["1772445601|b|c"; 8]);
+}
+
+#[test]
 fn a_fields_directive_is_the_header_and_other_directives_are_no_records() {
     assert_eq!(rows(ZEEK), ["1|\"a|-", "2|80,443|-"]);
     let other = ZEEK.replace("to\tfrom", "from\tto");

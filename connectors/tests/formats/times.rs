@@ -140,6 +140,9 @@ fn a_count_in_the_wrong_unit_names_the_right_one() {
     assert!(seconds.advice("1772463840000").contains("unix_ms"));
     let likely = |text| millis.likely_format(millis.parse(text).unwrap());
     assert_eq!(["1772463840", "1772463840000", "5000"].map(likely), [Some("unix_s"), None, None]);
+    let likely = |text| seconds.likely_format(seconds.parse(text).unwrap());
+    let dates = ["20260302", "03252026", "25032026", "260302", "86400"].map(likely);
+    assert_eq!(dates, [Some("%Y%m%d"), Some("%m%d%Y"), Some("%d%m%Y"), Some("%y%m%d"), None]);
 }
 
 #[test]

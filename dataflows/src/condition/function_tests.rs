@@ -240,3 +240,8 @@ fn any_call_is_explained_or_agrees_with_its_null_test() {
     }
     assert!(values > 50, "{values}");
 }
+
+#[test]
+fn hashes_that_overflow_as_numbers_are_not_equal() {
+    assert_all(Value::Truth(true), &["trim('12e4567') <> trim('99e9999')", "trim('1e3') = trim('1000')"]);
+}

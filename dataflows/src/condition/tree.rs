@@ -94,7 +94,9 @@ pub(super) fn by_length(left: &str, right: &str) -> Ordering {
 #[inline]
 pub(super) fn by_value(sign: Comparison, [left, right]: [&str; 2], odd: impl FnOnce(usize)) -> bool {
     if sign.is_equality() {
-        let is_same = left == right || Number::read(left).is_some_and(|left| Some(left) == Number::read(right));
+        // Hashes such as 12e4567 and 99e9999 both overflow.
+        let finite = |text| Number::read(text).filter(Number::is_finite);
+        let is_same = left == right || finite(left).is_some_and(|left| Some(left) == finite(right));
         return is_same == (sign == Comparison::Equal);
     }
     match (Number::read(left), Number::read(right)) {

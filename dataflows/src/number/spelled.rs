@@ -59,6 +59,7 @@ fn spelled(text: &str, mark: Option<DecimalMark>) -> Option<Number> {
     }
     let body: String = text[start..end].chars().map(plain_sign).collect::<Option<_>>()?;
     let (body, exponent) = body.split_at(body.find('e').unwrap_or(body.len()));
+    let mark = mark.or(text[end..].starts_with(",-").then_some(DecimalMark::Comma));
     let with = |mark| {
         let sign = if around.is_negative == Some(true) { "-" } else { "" };
         Number::parse(&[sign, &ungrouped(body, mark)?, exponent].concat())

@@ -49,7 +49,7 @@ pub(super) fn wrong_keys(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize,
                 let advice = "check that this is the field that names the entity; dlq.resolution has the records";
                 (
                     code("wrong_key"),
-                    format!("{most}: in source `{name}`, {key} is null or empty"),
+                    format!("{most}: in source `{name}`, {key} is null, empty or an object"),
                     advice.to_owned(),
                     example,
                 )
