@@ -168,7 +168,7 @@ fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_ke
         assert_eq!(killed.status, None, "{}", killed.stderr);
     }
     scratch.run(&format!("{resumable} 2")).expect(0, &["Resuming after"]);
-    for number in 0..kinds.len() {
+    for (number, kind) in kinds.iter().enumerate() {
         let [mut found, mut expected] = ["out", "lines"].map(|out| {
             let versions = scratch.records(&format!("{out}/correlation.k{number}.jsonl")).into_iter();
             let parts = ["entity", "window", "version", "status", "counts", "evidence", "emitted_at"];
@@ -176,7 +176,7 @@ fn a_wrapped_file_with_lists_of_keys_gives_through_kills_what_a_line_for_each_ke
         });
         found.sort();
         expected.sort();
-        assert!(!found.is_empty() && found == expected, "{}", kinds[number]);
+        assert!(!found.is_empty() && found == expected, "{kind}");
     }
 }
 
