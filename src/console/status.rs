@@ -3,6 +3,7 @@
 use std::io::{ErrorKind, Write};
 use std::net::ToSocketAddrs;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use indicatif::HumanBytes;
 use unicode_width::UnicodeWidthStr;
@@ -15,6 +16,8 @@ use crate::text::{counted, grouped, json_line, printable};
 
 /// Of each source. One that holds a scope back is always shown.
 const PARTITIONS_SHOWN: usize = 16;
+/// How long a run that is starting is waited for.
+const LONGEST_START: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -51,13 +54,21 @@ fn ask(target: &Path) -> Result<Report> {
     let text = target.to_string_lossy();
     let place = text.strip_prefix("http://").unwrap_or(&text).trim_end_matches('/');
     let place = place.parse::<u16>().map_or(place.to_owned(), |port| format!("127.0.0.1:{port}"));
-    let addresses = place.to_socket_addrs().map_err(|cause| {
+    let addresses = place.to_socket_addrs().map(Vec::from_iter).map_err(|cause| {
         Error::Usage(format!("{target:?} is neither a folder nor an address such as {DEFAULT_ADDRESS}: {cause}"))
     })?;
-    let (token, mut answer) = (access::token()?, Err(ErrorKind::AddrNotAvailable.into()));
-    for address in addresses {
-        answer = answer.or_else(|_| http::fetch(address, routes::STATUS, token.as_deref()));
-    }
+    let (token, began) = (access::token()?, Instant::now());
+    let answer = loop {
+        let mut answer = Err(ErrorKind::AddrNotAvailable.into());
+        for address in &addresses {
+            answer = answer.or_else(|_| http::fetch(*address, routes::STATUS, token.as_deref()));
+        }
+        // A run listens a moment before it has its first report.
+        if !matches!(answer, Ok((503, _))) || began.elapsed() > LONGEST_START {
+            break answer;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    };
     match answer {
         Ok((200, body)) => Report::read(&format!("the answer from {place}"), &body),
         Ok((401, _)) => Err(Error::Usage(format!("the console at {place} wants its token; set {}", access::TOKEN))),
