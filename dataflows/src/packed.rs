@@ -138,12 +138,19 @@ impl<'a> Packed<'a> {
     }
 
     #[inline]
-    pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || {
-            let event = Self::first(bytes)?;
-            bytes = &bytes[event.bytes.len()..];
-            Some(event)
-        })
+    pub fn all(bytes: &'a [u8]) -> impl Iterator<Item = Self> {
+        /// Unlike a closure's, its step is always inlined. An event that is returned through memory stalls its reader.
+        struct All<'a>(&'a [u8]);
+        impl<'a> Iterator for All<'a> {
+            type Item = Packed<'a>;
+            #[inline(always)]
+            fn next(&mut self) -> Option<Packed<'a>> {
+                let event = Packed::first(self.0)?;
+                self.0 = &self.0[event.bytes.len()..];
+                Some(event)
+            }
+        }
+        All(bytes)
     }
 
     #[inline]

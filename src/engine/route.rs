@@ -3,7 +3,7 @@
 //! The worker that read an event decides, as it knows every watermark. So the event's text never travels.
 
 use corrflow_dataflows::runtime::{SHARDS, Sign};
-use corrflow_dataflows::{INFINITY, Position, Time};
+use corrflow_dataflows::{INFINITY, Position, Tie, Time};
 
 use super::admit::{Arrival, Door};
 use super::parcel::Parcel;
@@ -51,7 +51,9 @@ impl Sorter<'_> {
             let open = pool.views.iter().filter(|view| context.valves[view.scope] == Valve::Open);
             self.late_before[lane] = open.map(|view| self.late_before[view.scope]).max().unwrap_or(INFINITY);
         }
-        let is_plain = matches!(source.content, Content::Events) && readers().all(|(_, input)| !input.usage.is_rows());
+        let is_plain = matches!(source.content, Content::Events)
+            && source.tie_break.is_none()
+            && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
         remarks::count_run(plan, run, self.duplicates, self.number, &mut door.output.counts);
         let (mut events, mut watermarks) = (0, 0);
@@ -79,20 +81,22 @@ impl Sorter<'_> {
             }
             for found in run.block.matches(record) {
                 let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
-                let (tie, partition) = (run.block.tie(index), run.block.first_partition(index, run.id.partition));
-                let position =
-                    Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
+                let partition = run.block.first_partition(index, run.id.partition);
+                // Built in each branch, so that the usual one keeps it in registers.
+                let place =
+                    |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
                 if let Some(pool) = plan.pool_in(scope) {
-                    sort_pooled(pool, self.late_before[scope], (run, index), found, position, door);
+                    sort_pooled(pool, self.late_before[scope], (run, index), found, place(run.block.tie(index)), door);
                     continue;
                 }
                 match found.target {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
                         door.output.counts.scopes[scope].admit(found.roles);
+                        let position = place(Tie::NONE);
                         let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
                         door.post.send_to_shard(shard, heading, body);
                     }
-                    _ if is_for_scopes => sort_unusual((run, index), found, position, body, door),
+                    _ if is_for_scopes => sort_unusual((run, index), found, place(run.block.tie(index)), body, door),
                     _ => {}
                 }
             }

@@ -65,6 +65,7 @@ pub(crate) struct Record {
 }
 
 impl Record {
+    #[inline(always)]
     pub fn flawed(flaw: Reason, arrival: Time) -> Self {
         Self { time: UNKNOWN, arrival, flaw: Some(flaw), ..Self::BLANK }
     }

@@ -222,7 +222,7 @@ impl Builder<'_> {
         }
     }
 
-    #[cold]
+    #[inline(always)]
     fn without_row(&mut self, row: &Row<'_>) -> Record {
         if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
             return Record::BLANK;
@@ -322,9 +322,15 @@ impl Builder<'_> {
         }
     }
 
-    #[cold]
+    /// Inlined, so that no record, flawed or sound, is returned through memory.
+    #[inline(always)]
     pub fn flawed(&mut self, flaw: Reason, arrival: Time, complaint: String) -> Record {
-        self.decoded.complaints.push((self.decoded.records.len(), complaint));
+        self.complain(complaint);
         Record::flawed(flaw, arrival)
+    }
+
+    #[cold]
+    fn complain(&mut self, complaint: String) {
+        self.decoded.complaints.push((self.decoded.records.len(), complaint));
     }
 }
