@@ -41,8 +41,8 @@ lint: setup
 	shellcheck --external-sources $(call sources,'*.sh' .ci/run)
 	ruff check --no-cache $(call sources,'*.py')
 	mypy --strict --cache-dir "$(TARGET)/mypy" $(call sources,'*.py' ':!:tests/' ':!:*/tests/*')
-	tsc --project src/console/page
-	cd src/console/page && biome check --error-on-warnings
+	tsc --project src/commands/console/page
+	cd src/commands/console/page && biome check --error-on-warnings
 	cargo clippy --workspace --all-targets -- --deny warnings
 	cargo clippy --workspace --all-targets --no-default-features -- --deny warnings
 

@@ -7,41 +7,18 @@
 // A build without the default features leaves the shared parts of checkpoints and topics unused.
 #![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports, unused_variables))]
 
-mod bench;
-mod checkpoint;
-mod cli;
+mod api;
+mod base;
 mod cluster;
-mod console;
-mod dlq;
+mod commands;
+mod config;
 mod engine;
-mod error;
-mod explain;
-mod faults;
-mod feedback;
-mod governor;
-mod health;
-mod init;
-mod input;
-mod insight;
-#[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
-mod live;
-mod log;
-mod memory;
-pub mod module;
-mod output;
-mod pipeline;
+mod io;
 mod plan;
-mod program;
-mod recanonicalize;
-mod replay;
-mod rules;
-mod schema;
-mod signals;
-mod store;
-pub mod testing;
-mod text;
-mod versioned;
+mod record;
+mod run;
+mod state;
 
+pub use api::{Program, module, testing};
 /// The allocator of the `corrflow` command, for a [`Program`] to name as its `#[global_allocator]`.
 pub use mimalloc::MiMalloc as Allocator;
-pub use program::Program;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::Layout;
 use super::handshake::{Identity, Line, Refusal};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 const PAUSE: Duration = Duration::from_millis(20);

@@ -9,7 +9,7 @@ use std::net::TcpStream;
 use std::time::Duration;
 
 use super::{Layout, SECRET};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const MAGIC: &[u8; 16] = b"corrflow peer 1\n";
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -8,8 +8,8 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Layout;
+use crate::base::error::{Error, Result};
 use crate::engine::Supervisor;
-use crate::error::{Error, Result};
 
 const BEAT: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);

@@ -15,8 +15,8 @@ use timely::communication::allocator::ProcessBuilder;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::{AllocatorBuilder, Hooks};
 
+use crate::base::error::{Error, Result};
 use crate::engine::Supervisor;
-use crate::error::{Error, Result};
 use handshake::Identity;
 use heartbeat::Heartbeats;
 

@@ -5,13 +5,13 @@ use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 
 use super::Context;
 use super::amend::Amends;
-use super::post::{Heading, Post};
-use crate::governor::ShedRanges;
-use crate::input::{Match, Original, Target, is_too_many};
-use crate::output::{Output, SetAside};
+use super::exchange::{ExchangeBuffer, Heading};
+use crate::engine::governor::ShedRanges;
+use crate::engine::input::{Match, Original, Target, is_too_many};
 use crate::plan::{Input, Subject};
+use crate::record::{Output, SetAside};
 
-/// An event at a scope's door.
+/// An event at a scope's admission.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival<'a> {
     pub tick: Tick,
@@ -19,7 +19,7 @@ pub(super) struct Arrival<'a> {
     pub position: Position,
     pub body: &'a [u8],
     /// The shard that keeps it while an alias can move it.
-    pub keeper: u16,
+    pub checkpoint_writer: u16,
 }
 
 /// Why a scope does not take an event.
@@ -33,10 +33,10 @@ pub(super) enum Refusal {
 }
 
 /// All that the events of a round go through on one worker, in the order of the ticks.
-pub(super) struct Door<'a> {
+pub(super) struct Admission<'a> {
     pub context: &'a Context<'a>,
     pub amends: &'a mut Amends,
-    pub post: Post<'a>,
+    pub post: ExchangeBuffer<'a>,
     /// In a live tick.
     pub ranges: Option<ShedRanges>,
     /// By scope: the newest time among the events that were turned away.
@@ -44,7 +44,7 @@ pub(super) struct Door<'a> {
     pub output: &'a mut Output,
 }
 
-impl<'a> Door<'a> {
+impl<'a> Admission<'a> {
     pub fn input(&self, found: &Match) -> &'a Input {
         &self.context.plan.scopes[found.scope as usize].inputs[usize::from(found.source)]
     }
@@ -148,7 +148,7 @@ impl<'a> Door<'a> {
         if is_rows { counts.updates += 1 } else { counts.admit(found.roles) }
     }
 
-    fn add(&mut self, Arrival { tick, found, position, body, keeper }: Arrival<'_>) {
+    fn add(&mut self, Arrival { tick, found, position, body, checkpoint_writer }: Arrival<'_>) {
         let (input, scope, roles) = (self.input(found), found.scope as usize, found.roles);
         let (heading, Some((subject, cells))) =
             (Heading { tick, scope, sign: Sign::Add, position, roles }, split_text(body))
@@ -159,7 +159,7 @@ impl<'a> Door<'a> {
             Subject::Identifiers(wanted) => {
                 let entity = self.amends.aliases[wanted.class].resolve(subject).key;
                 self.post.send_to_entity(&entity, heading, cells);
-                self.amends.scopes[scope].movers.hold(position, roles, keeper, body, entity);
+                self.amends.scopes[scope].movers.hold(position, roles, checkpoint_writer, body, entity);
             }
             _ => self.send(input, heading, body),
         }

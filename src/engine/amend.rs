@@ -6,13 +6,13 @@ use corrflow_dataflows::runtime::{Aliases, Move, Movers, Newest, Row, RowKey, Ro
 use corrflow_dataflows::{Duration, INFINITY, Offset, Tick};
 
 use super::Context;
-use super::admit::{Arrival, Door, Refusal};
-use super::parcel::Parcel;
-use super::post::Heading;
-use crate::error::{Error, Result};
-use crate::input::{Effect, Match, Target};
-use crate::output::SetAside;
+use super::admit::{Admission, Arrival, Refusal};
+use super::exchange::Heading;
+use super::forward::ForwardedRecord;
+use crate::base::error::{Error, Result};
+use crate::engine::input::{Effect, Match, Target};
 use crate::plan::{Content, Identifiers, Plan};
+use crate::record::SetAside;
 
 /// What one worker remembers in order to amend events.
 pub(super) struct Amends {
@@ -62,16 +62,16 @@ impl Amends {
     }
 }
 
-impl Door<'_> {
+impl Admission<'_> {
     /// Applies an alias, a change or a derived event.
-    pub fn amend(&mut self, parcel: &Parcel) {
+    pub fn amend(&mut self, parcel: &ForwardedRecord) {
         match &self.context.plan.sources[parcel.original.log.source as usize].content {
             Content::Aliases(wanted, rule) => self.link(parcel, wanted, *rule),
             _ => parcel.matches.iter().for_each(|(found, body)| self.replace(parcel, found, body)),
         }
     }
 
-    fn link(&mut self, Parcel { original, matches, .. }: &Parcel, wanted: &Identifiers, rule: u8) {
+    fn link(&mut self, ForwardedRecord { original, matches, .. }: &ForwardedRecord, wanted: &Identifiers, rule: u8) {
         let (plan, tick, mut changed) = (self.context.plan, original.tick, Vec::new());
         let (class, aliases) = (&plan.classes[wanted.class], &mut self.amends.aliases[wanted.class]);
         let refused: Vec<_> = matches.iter().flat_map(|(_, body)| aliases.link(rule, body, &mut changed)).collect();
@@ -98,7 +98,12 @@ impl Door<'_> {
         }
     }
 
-    fn replace(&mut self, Parcel { original, shard, effect, is_last, .. }: &Parcel, found: &Match, body: &[u8]) {
+    fn replace(
+        &mut self,
+        ForwardedRecord { original, shard, effect, is_last, .. }: &ForwardedRecord,
+        found: &Match,
+        body: &[u8],
+    ) {
         let (context, tick, scope) = (self.context, original.tick, found.scope as usize);
         let source = original.log.source as usize;
         let key =
@@ -112,7 +117,8 @@ impl Door<'_> {
             return;
         }
         let old = before.and_then(|row| row.event.clone());
-        let arrival = Arrival { tick, found, position: original.position(found.source), body, keeper: *shard };
+        let arrival =
+            Arrival { tick, found, position: original.position(found.source), body, checkpoint_writer: *shard };
         let has_event = found.target != Target::Nowhere;
         let is_same = |old: &StoredEvent| {
             let same_time = old.position.time == original.time || *effect == Effect::Snapshot;

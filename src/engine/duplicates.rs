@@ -6,12 +6,12 @@ use corrflow_dataflows::Tick;
 use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting, split_text};
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Context, Crew};
-use crate::governor::IdMeter;
-use crate::input::{Effect, Relayed, Run};
-use crate::memory::Limit;
-use crate::output::Counts;
+use super::{Channel, Context, WorkerGroup};
+use crate::engine::governor::IdMeter;
+use crate::engine::input::{Effect, Relayed, Run};
 use crate::plan::{Plan, Source};
+use crate::record::Counts;
+use crate::state::memory::Limit;
 
 /// The ids that one worker asks another about.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,22 +46,22 @@ pub(super) struct Duplicates {
 }
 
 impl Duplicates {
-    pub fn new(plan: &Plan, crew: &mut Crew<'_>, durable: bool) -> Self {
+    pub fn new(plan: &Plan, group: &mut WorkerGroup<'_>, durable: bool) -> Self {
         let nothing = Horizon { time: i64::MIN, arrival: i64::MIN };
         let fresh = || (Dedup::new(Limit::get().map(|limit| &limit.spill), durable), nothing);
         let sources = plan.sources.iter().map(|source| source.deduplicates().then(fresh));
         Self {
             sources: sources.collect(),
             meters: vec![IdMeter::default(); plan.sources.len()],
-            questions: crew.channel(),
-            answers: crew.channel(),
+            questions: group.channel(),
+            answers: group.channel(),
         }
     }
 
     /// The numbers, in order, of the records of `runs` that are duplicates, counting all records from 0.
     pub fn find(
         &mut self,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         context: &Context<'_>,
         runs: &[Run],
         until: Tick,
@@ -70,12 +70,12 @@ impl Duplicates {
         if self.sources.iter().all(Option::is_none) {
             return Vec::new();
         }
-        let questions = self.ask(crew.size(), context, runs);
-        let sent = questions.iter().enumerate().filter(|(to, _)| *to != crew.index());
+        let questions = self.ask(group.size(), context, runs);
+        let sent = questions.iter().enumerate().filter(|(to, _)| *to != group.index());
         counts.exchanged_bytes += sent.map(|(_, questions)| questions.bytes.len() as u64).sum::<u64>();
-        let asked = self.questions.exchange(crew, questions);
+        let asked = self.questions.exchange(group, questions);
         let answers = self.answer(&asked, context, counts);
-        let mut duplicates = self.answers.exchange(crew, answers).concat();
+        let mut duplicates = self.answers.exchange(group, answers).concat();
         duplicates.sort_unstable();
         for (source, (dedup, horizon)) in
             self.sources.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?)))

@@ -3,9 +3,9 @@
 use corrflow_dataflows::runtime::Timeline;
 use corrflow_dataflows::{INFINITY, Tick, Time};
 
-use super::{Crew, Engine};
-use crate::output::Output;
+use super::{Engine, WorkerGroup};
 use crate::plan::Scope;
+use crate::record::Output;
 
 /// Portions grow while they give fewer versions than this, and shrink if they give far more. Tests are small.
 const VERSIONS: usize = if cfg!(debug_assertions) { 2 } else { 2048 };
@@ -42,13 +42,13 @@ impl Engine {
     }
 
     /// `None` once all is out.
-    pub fn run_portion(&mut self, crew: &mut Crew<'_>) -> Option<Output> {
+    pub fn run_portion(&mut self, group: &mut WorkerGroup<'_>) -> Option<Output> {
         let (scope, mut ending) =
             self.flows.endings.iter_mut().enumerate().find_map(|(at, it)| Some((at, it.take()?)))?;
         let flow = &mut self.flows.scopes[scope];
-        ending.advance(&self.deadlines.share(crew, (flow.await_portion(), ending.versions)));
+        ending.advance(&self.deadlines.share(group, (flow.await_portion(), ending.versions)));
         flow.feed(&[], &ending.portion);
-        crew.work_until(|| flow.is_computed());
+        group.work_until(|| flow.is_computed());
         let mut output = Output::new(&self.plan);
         self.flows.render(scope, &ending.portion, self.watermarks.tick, &mut output, &mut Vec::new());
         ending.versions = output.lines.len();

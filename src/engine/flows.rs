@@ -5,13 +5,13 @@ use std::sync::Arc;
 use corrflow_dataflows::runtime::{Placement, Pool, Rules, ScopeFlow, Timeline};
 use corrflow_dataflows::{Duration, Tick};
 
-use super::Crew;
+use super::WorkerGroup;
 use super::ending::Ending;
-use super::post::{self, Events};
-use crate::error::{Error, Result};
-use crate::governor::{Pen, Valve, write_withheld};
-use crate::output::{CorrelationWriter, Emitted, Output};
+use super::exchange::{self, Events};
+use crate::base::error::{Error, Result};
+use crate::engine::governor::{AdmissionState, AuditWriter, write_withheld};
 use crate::plan::{Content, Plan, Scope};
+use crate::record::{CorrelationWriter, Emitted, Output};
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
@@ -30,7 +30,7 @@ pub(super) struct Flows {
 impl Flows {
     pub fn new(
         plan: &Arc<Plan>,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         rules: impl Iterator<Item = Rules>,
         placement: &Placement,
     ) -> Self {
@@ -40,7 +40,7 @@ impl Flows {
                 || plan.sources.iter().any(|source| matches!(source.content, Content::Correlations(it) if it == scope))
         };
         let scopes: Vec<_> =
-            operators.zip(rules).map(|(it, rules)| it.install(crew.worker, rules, placement.clone())).collect();
+            operators.zip(rules).map(|(it, rules)| it.install(group.worker, rules, placement.clone())).collect();
         Self {
             pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
             last_tick: None,
@@ -53,12 +53,16 @@ impl Flows {
     }
 
     /// Takes the pools' events, before their scopes are fed.
-    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], valves: &[Valve]) {
+    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], valves: &[AdmissionState]) {
         for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
             for view in &planned.views {
-                pool.make_way_for(view.scope, &post::by_tick(events, view.scope), &mut self.scopes);
+                pool.make_way_for(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
             }
-            pool.sift(&post::by_tick(events, lane), |scope| valves[scope] == Valve::Open, &mut self.scopes);
+            pool.sift(
+                &exchange::by_tick(events, lane),
+                |scope| valves[scope] == AdmissionState::Open,
+                &mut self.scopes,
+            );
             pool.expire(timelines, &self.scopes);
         }
     }
@@ -77,7 +81,10 @@ impl Flows {
             if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] && self.plan.watch.is_none() {
                 self.endings[index] = flow.end_in_portions(timeline).map(|first| Ending::new(first, scope));
             }
-            flow.feed(&post::by_tick(events, index), self.endings[index].as_ref().map_or(timeline, |it| &it.portion));
+            flow.feed(
+                &exchange::by_tick(events, index),
+                self.endings[index].as_ref().map_or(timeline, |it| &it.portion),
+            );
             if self.scopes[index].broadcast_bytes() > scope.max_broadcast_bytes {
                 return Err(Error::Failed(format!(
                     "the broadcast events and tables of scope `{}` take more than its max_broadcast_size of {} bytes; \
@@ -93,13 +100,13 @@ impl Flows {
     /// Gives those versions that are read further, by tick.
     pub fn finish(
         &mut self,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         depth: u32,
         timelines: &[Timeline],
         tick: Duration,
         output: &mut Output,
     ) -> Vec<Emitted> {
-        crew.work_until(|| self.scopes.iter().all(ScopeFlow::is_computed));
+        group.work_until(|| self.scopes.iter().all(ScopeFlow::is_computed));
         let mut emitted = Vec::new();
         for (scope, timeline) in timelines.iter().enumerate() {
             if self.plan.scopes[scope].depth == depth {
@@ -128,7 +135,8 @@ impl Flows {
         }
         for withheld in flow.take_withheld() {
             counts.withheld += 1;
-            let mut pen = Pen::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
+            let mut pen =
+                AuditWriter::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
             write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
         }
         counts.undecided += flow.take_undecided();

@@ -10,12 +10,12 @@ use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId, Restraint, Usag
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
 use serde_json::{Value, json};
 
-use super::{Channel, Crew, Engine, Round};
-use crate::error::Result;
-use crate::governor::{Governed, Orders, Pen, Reading, Times};
-use crate::input::Run;
-use crate::output::{Counts, Output};
+use super::{Channel, Engine, Round, WorkerGroup};
+use crate::base::error::Result;
+use crate::engine::governor::{AuditWriter, Governed, Orders, Reading, Times};
+use crate::engine::input::Run;
 use crate::plan::Scope;
+use crate::record::{Counts, Output};
 
 /// What the governor goes by in a round.
 pub(crate) enum Regime {
@@ -37,23 +37,23 @@ pub(super) struct Channels {
 }
 
 impl Channels {
-    pub fn new(crew: &mut Crew<'_>) -> Self {
-        Self { readings: crew.channel(), sizes: crew.channel(), shed: crew.channel() }
+    pub fn new(group: &mut WorkerGroup<'_>) -> Self {
+        Self { readings: group.channel(), sizes: group.channel(), shed: group.channel() }
     }
 }
 
 impl Engine {
-    pub fn run(&mut self, crew: &mut Crew<'_>, round: Round, regime: &Regime) -> Result<Output> {
+    pub fn run(&mut self, group: &mut WorkerGroup<'_>, round: Round, regime: &Regime) -> Result<Output> {
         let Round { mut runs, mut marks, until, dedup_clock } = round;
         runs.sort_by_key(|run| (run.tick, run.id));
         marks.sort_by_key(|mark| mark.tick);
         let mut output = Output::new(&self.plan);
         let is_live = matches!(regime, Regime::Live(..));
         if let Regime::Free = regime {
-            self.step(crew, Round { runs, marks, until, dedup_clock }, false, &mut output)?;
+            self.step(group, Round { runs, marks, until, dedup_clock }, false, &mut output)?;
             return Ok(output);
         }
-        let growth = self.measure(crew, &runs);
+        let growth = self.measure(group, &runs);
         let (mut runs, mut marks) = (runs.into_iter().peekable(), &marks[..]);
         let mut is_careful = matches!(regime, Regime::Measured);
         let is_tight =
@@ -62,7 +62,7 @@ impl Engine {
             self.note_peaks(&mut output.counts);
             let next = self.watermarks.next;
             if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
-                self.govern(crew, regime, marks, &mut output);
+                self.govern(group, regime, marks, &mut output);
             }
             is_careful |=
                 !is_live && (self.replay_orders(regime).is_some() || (0..growth.len()).any(|it| is_tight(self, it)));
@@ -74,11 +74,11 @@ impl Engine {
             let runs = std::iter::from_fn(|| runs.next_if(|run| cut.is_none_or(|cut| run.tick < cut))).collect();
             let part =
                 Round { runs, marks: before.to_vec(), until: cut.unwrap_or(until), dedup_clock: dedup_clock.clone() };
-            self.step(crew, part, is_live, &mut output)?;
+            self.step(group, part, is_live, &mut output)?;
             if cut.is_none() {
                 return Ok(output);
             }
-            self.measure(crew, &[]);
+            self.measure(group, &[]);
         }
     }
 
@@ -110,7 +110,7 @@ impl Engine {
     }
 
     /// Brings the governor's figures up to date. Gives a bound on what all workers' `runs` can add to each scope.
-    pub(super) fn measure(&mut self, crew: &mut Crew<'_>, runs: &[Run]) -> Vec<u64> {
+    pub(super) fn measure(&mut self, group: &mut WorkerGroup<'_>, runs: &[Run]) -> Vec<u64> {
         let mut by_source = vec![(0, 0, None); self.plan.sources.len()];
         for run in runs {
             let (records, bytes, last) = &mut by_source[run.id.source as usize];
@@ -131,7 +131,7 @@ impl Engine {
             turned_away: std::mem::replace(&mut self.governor.turned_away, vec![MINUS_INFINITY; scopes]),
             ids: self.duplicates.meters.iter_mut().map(std::mem::take).collect(),
         };
-        let readings = self.governing.readings.share(crew, reading);
+        let readings = self.governing.readings.share(group, reading);
         self.governor.read(&readings, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
         (0..scopes).map(|scope| readings.iter().map(|reading| reading.growth[scope]).sum()).collect()
     }
@@ -148,9 +148,9 @@ impl Engine {
     }
 
     /// Decides at the start of the next tick. `marks` start with that tick's.
-    fn govern(&mut self, crew: &mut Crew<'_>, regime: &Regime, marks: &[Mark], output: &mut Output) {
+    fn govern(&mut self, group: &mut WorkerGroup<'_>, regime: &Regime, marks: &[Mark], output: &mut Output) {
         let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
-        let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), crew.index() == 0);
+        let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), group.index() == 0);
         let orders = match regime {
             Regime::Live(orders, _) => orders.clone(),
             _ => self.replay_orders(regime),
@@ -159,7 +159,7 @@ impl Engine {
             json!({ "reason": "overload", "step": step, "lag_seconds": (lag.micros / 1000) as f64 / 1e3, "backlog": lag.backlog })
         });
         let Output { lines, counts } = output;
-        let mut pen = Pen { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
+        let mut pen = AuditWriter { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
         if let Some(orders) = orders.as_ref().filter(|_| !common.is_null()) {
             let before = std::mem::replace(&mut self.governor.state.step, orders.step);
             pen.audit("overload", json!({ "step_before": before }));
@@ -179,7 +179,7 @@ impl Engine {
             if (matches!(regime, Regime::Live(..)) || self.is_checked(index, before, tick))
                 && let Some(wanted) = self.governor.judge(index, times.late_before, &mut pen)
             {
-                counts.scopes[index].shed_from_state += self.shed(crew, index, wanted, &mut pen);
+                counts.scopes[index].shed_from_state += self.shed(group, index, wanted, &mut pen);
                 self.governor.suspend_if_full(index, times.late_before, &mut pen);
             }
         }
@@ -200,9 +200,9 @@ impl Engine {
     }
 
     /// Gives how many events this worker has shed.
-    fn shed(&mut self, crew: &mut Crew<'_>, scope: usize, wanted: u64, pen: &mut Pen<'_>) -> u64 {
+    fn shed(&mut self, group: &mut WorkerGroup<'_>, scope: usize, wanted: u64, pen: &mut AuditWriter<'_>) -> u64 {
         let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].reached.settled);
-        let sizes = self.governing.sizes.share(crew, flow.sizes_by_worth(watermark));
+        let sizes = self.governing.sizes.share(group, flow.sizes_by_worth(watermark));
         let mut figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {
             // The record says why a suspension follows.
@@ -217,12 +217,12 @@ impl Engine {
         flow.shed(&events);
         let times = || events.iter().map(|(_, event)| event.time());
         let own = (events.len() as u64, times().min().unwrap_or(INFINITY), times().max().unwrap_or(MINUS_INFINITY));
-        let all = self.governing.shed.share(crew, own);
+        let all = self.governing.shed.share(group, own);
         let (count, first, last) =
             all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
         self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: Cause::StateShed });
         (figures["freed"], figures["events"]) = (freed.into(), count.into());
-        figures["gap"] = json!({ "from": crate::output::instant(first), "to": crate::output::instant(last + 1) });
+        figures["gap"] = json!({ "from": crate::record::instant(first), "to": crate::record::instant(last + 1) });
         pen.audit("shed", figures);
         own.0
     }

@@ -14,8 +14,8 @@ use corrflow_dataflows::runtime::{SpillFault, worker_config};
 use timely::communication::{AllocatorBuilder, initialize_from};
 use timely::worker::Worker;
 
-use super::Crew;
-use crate::error::{Error, Result};
+use super::WorkerGroup;
+use crate::base::error::{Error, Result};
 
 const DEFECT: &str = "corrflow has a defect, shown above; please report it";
 
@@ -51,7 +51,7 @@ impl Supervisor {
         &mut self,
         allocators: Vec<AllocatorBuilder>,
         leader: Option<L>,
-        work: impl Fn(Crew<'_>, Option<L>) -> Result<()> + Send + Sync + 'static,
+        work: impl Fn(WorkerGroup<'_>, Option<L>) -> Result<()> + Send + Sync + 'static,
     ) -> Result<()> {
         let leader = Mutex::new(leader);
         let report = self.report.clone();
@@ -60,7 +60,7 @@ impl Supervisor {
             // Dropping a worker would let its peers take its inputs for complete, and costs time for nothing.
             let mut worker = ManuallyDrop::new(Worker::new(worker_config(), allocator, Some(Instant::now())));
             let leader = leader.lock().ok().filter(|_| worker.index() == 0).and_then(|mut leader| leader.take());
-            let _ = report.send(guarded(|| work(Crew::new(&mut worker), leader)));
+            let _ = report.send(guarded(|| work(WorkerGroup::new(&mut worker), leader)));
         });
         // Dropping the guards would join the threads.
         guards.map(std::mem::forget).map_err(no_thread)

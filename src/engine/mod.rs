@@ -7,46 +7,49 @@
 
 mod admit;
 mod amend;
-mod crew;
 mod duplicates;
 mod ending;
+mod exchange;
 mod flows;
+mod forward;
 mod govern;
+pub(crate) mod governor;
+pub(crate) mod input;
+pub(crate) mod insight;
 mod launch;
-mod parcel;
-mod post;
 mod remarks;
 mod route;
+mod run_state;
 mod snapshot;
-mod standing;
 mod watch;
+mod worker_group;
 
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, ScopeFlow, Timeline, Watermarks};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
-pub(crate) use crew::{Channel, Crew};
+pub(crate) use forward::ForwardedRecord;
 pub(crate) use govern::Regime;
 pub(crate) use launch::Supervisor;
-pub(crate) use parcel::Parcel;
+pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
-pub(crate) use standing::{PartitionStanding, SourceStanding, Standing};
 pub(crate) use watch::{Reception, Seen, Watch};
+pub(crate) use worker_group::{Channel, WorkerGroup};
 
-use crate::error::Result;
-use crate::governor::{Governance, Governor, Pen, ShedRanges, Valve};
-use crate::input::{Extractor, Run};
-use crate::insight::Insights;
-use crate::memory::Limit;
-use crate::output::{Emitted, Lines, Output};
+use crate::base::error::Result;
+use crate::engine::governor::{AdmissionState, AuditWriter, Governance, Governor, ShedRanges};
+use crate::engine::input::{Extractor, Run};
+use crate::engine::insight::Insights;
 use crate::plan::{Content, Plan};
-use admit::Door;
+use crate::record::{Emitted, Lines, Output};
+use crate::state::memory::Limit;
+use admit::Admission;
 use amend::Amends;
 use duplicates::Duplicates;
+use exchange::{Events, ExchangeBuffer};
 use flows::Flows;
-use parcel::Courier;
-use post::{Events, Post};
+use forward::Forwarder;
 
 /// One worker's share of a round.
 pub(crate) struct Round {
@@ -95,7 +98,7 @@ pub(crate) struct Engine {
     lateness: Vec<Lateness>,
     flows: Flows,
     duplicates: Duplicates,
-    courier: Courier,
+    forwarder: Forwarder,
     amends: Amends,
     /// The derived sources.
     derived: Vec<(usize, Extractor)>,
@@ -117,7 +120,7 @@ impl Engine {
     /// Builds the dataflows. `durable` says whether there will be checkpoints.
     pub fn new(
         plan: &Arc<Plan>,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         (watermarks, governance): (Watermarks, Governance),
         placement: Placement,
         durable: bool,
@@ -130,7 +133,7 @@ impl Engine {
                 evidence: evidence.collect(),
                 sides: scope.sides.clone(),
                 looks_back: scope.looks_back(),
-                shortcuts: !crate::faults::is_set("no-shortcuts"),
+                shortcuts: !crate::base::faults::is_set("no-shortcuts"),
                 durable,
                 spill: Limit::get().map(|limit| limit.spill.clone()),
             };
@@ -140,18 +143,18 @@ impl Engine {
         let derived =
             (0..plan.sources.len()).filter(|it| matches!(plan.sources[*it].content, Content::Correlations(_)));
         Self {
-            flows: Flows::new(plan, crew, lateness.iter().map(|it| it.rules.clone()), &placement),
-            duplicates: Duplicates::new(plan, crew, durable),
-            courier: Courier::new(plan, crew),
-            amends: Amends::new(plan, crew.index() == 0, durable),
+            flows: Flows::new(plan, group, lateness.iter().map(|it| it.rules.clone()), &placement),
+            duplicates: Duplicates::new(plan, group, durable),
+            forwarder: Forwarder::new(plan, group),
+            amends: Amends::new(plan, group.index() == 0, durable),
             derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),
             insights: Insights::new(plan, durable),
             governor: Governor::new(plan, governance),
-            governing: govern::Channels::new(crew),
-            events: crew.channel(),
-            marks: crew.channel(),
-            deadlines: crew.channel(),
-            shares: crew.channel(),
+            governing: govern::Channels::new(group),
+            events: group.channel(),
+            marks: group.channel(),
+            deadlines: group.channel(),
+            shares: group.channel(),
             plan: Arc::clone(plan),
             watermarks,
             placement,
@@ -160,12 +163,12 @@ impl Engine {
     }
 
     /// The marks of all workers.
-    pub fn share_marks(&mut self, crew: &mut Crew<'_>, marks: Vec<Mark>) -> Vec<Mark> {
-        self.marks.share(crew, marks).concat()
+    pub fn share_marks(&mut self, group: &mut WorkerGroup<'_>, marks: Vec<Mark>) -> Vec<Mark> {
+        self.marks.share(group, marks).concat()
     }
 
     /// Runs a part of a round, sorted, in which the governor decides nothing.
-    fn step(&mut self, crew: &mut Crew<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
+    fn step(&mut self, group: &mut WorkerGroup<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
         let Round { mut runs, marks, until, dedup_clock } = round;
         let valves = self.governor.state.scopes.iter().map(|scope| scope.valve(self.watermarks.next)).collect();
         let timelines = self.watermarks.advance(&marks, until);
@@ -178,20 +181,21 @@ impl Engine {
             valves,
             tick: self.watermarks.tick,
         };
-        let duplicates = self.duplicates.find(crew, &context, &runs, until, &mut output.counts);
-        let parcels = self.courier.exchange(crew, &context, &runs, &duplicates, &mut output.counts);
+        let duplicates = self.duplicates.find(group, &context, &runs, until, &mut output.counts);
+        let parcels = self.forwarder.exchange(group, &context, &runs, &duplicates, &mut output.counts);
         let feedback = self.plan.feedback().map(|(source, _)| source as u32);
         let (reports, mut parcels): (Vec<_>, Vec<_>) =
             parcels.into_iter().partition(|it| Some(it.original.log.source) == feedback);
         let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), self.watermarks.tick);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
-            let post = Post::new(&self.placement, crew.size(), self.plan.lanes());
+            let post = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
-            let mut door = Door { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
-            route::route(&mut door, &std::mem::take(&mut runs), &duplicates, &parcels);
-            door.write_ranges(until - 1);
-            events.extend(door.post.send(crew, &mut self.events, &mut door.output.counts));
+            let mut admission =
+                Admission { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
+            route::route(&mut admission, &std::mem::take(&mut runs), &duplicates, &parcels);
+            admission.write_ranges(until - 1);
+            events.extend(admission.post.send(group, &mut self.events, &mut admission.output.counts));
             self.plan.watch.iter().for_each(|watch| watch.note_events(&context, depth, &events));
             if depth == 0 {
                 self.flows.sift(&events, &timelines, &context.valves);
@@ -200,8 +204,8 @@ impl Engine {
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();
             }
-            let versions = self.flows.finish(crew, depth, &timelines, tick, output);
-            parcels = parcel::derive(&self.plan, &self.derived, &versions, tick, output);
+            let versions = self.flows.finish(group, depth, &timelines, tick, output);
+            parcels = forward::derive(&self.plan, &self.derived, &versions, tick, output);
             emitted.extend(versions);
         }
         emitted.sort_by_key(|version: &Emitted| version.tick);
@@ -221,13 +225,13 @@ struct Context<'a> {
     timelines: &'a [Timeline],
     dedup_clock: DedupClock,
     /// By scope.
-    valves: Vec<Valve>,
+    valves: Vec<AdmissionState>,
     tick: Duration,
 }
 
 impl Context<'_> {
-    fn pen<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> Pen<'a> {
-        Pen::of(self.plan, scope, tick, self.tick.clock_of(tick), lines)
+    fn pen<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> AuditWriter<'a> {
+        AuditWriter::of(self.plan, scope, tick, self.tick.clock_of(tick), lines)
     }
 
     /// In `tick`, events before this time are too late for the scope.

@@ -2,9 +2,9 @@
 
 use corrflow_dataflows::Roles;
 
-use crate::input::{Effect, Remark, Run};
-use crate::output::Counts;
+use crate::engine::input::{Effect, Remark, Run};
 use crate::plan::Plan;
+use crate::record::Counts;
 
 /// `duplicates` numbers the records that were dropped, in a count in which the run's first has `first_number`.
 pub(super) fn count_run(plan: &Plan, run: &Run, duplicates: &[u32], first_number: u32, counts: &mut Counts) {

@@ -5,28 +5,28 @@
 use corrflow_dataflows::runtime::{SHARDS, Sign};
 use corrflow_dataflows::{INFINITY, Position, Tie, Time};
 
-use super::admit::{Arrival, Door};
-use super::parcel::Parcel;
-use super::post::Heading;
+use super::admit::{Admission, Arrival};
+use super::exchange::Heading;
+use super::forward::ForwardedRecord;
 use super::remarks;
-use crate::governor::Valve;
-use crate::input::{Effect, Match, Original, Relayed, Run, Target};
-use crate::output::{SetAside, publish_event};
+use crate::engine::governor::AdmissionState;
+use crate::engine::input::{Effect, Match, Original, Relayed, Run, Target};
 use crate::plan::{Content, Pool};
+use crate::record::{SetAside, publish_event};
 
-/// Takes the runs and the parcels through the door together, tick by tick.
+/// Takes the runs and the parcels through the admission together, tick by tick.
 /// `duplicates` numbers the records to drop, in order.
-pub(super) fn route(door: &mut Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
-    let late_before = vec![0; door.context.plan.lanes()];
+pub(super) fn route(admission: &mut Admission<'_>, runs: &[Run], duplicates: &[u32], parcels: &[ForwardedRecord]) {
+    let late_before = vec![0; admission.context.plan.lanes()];
     let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
     for run in runs {
         while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= run.tick) {
-            door.amend(parcel);
+            admission.amend(parcel);
         }
-        sorter.sort(run, door);
+        sorter.sort(run, admission);
     }
-    waiting.for_each(|parcel| door.amend(parcel));
-    door.context.plan.watch.iter().for_each(|watch| watch.note_records(door, runs, duplicates, parcels));
+    waiting.for_each(|parcel| admission.amend(parcel));
+    admission.context.plan.watch.iter().for_each(|watch| watch.note_records(admission, runs, duplicates, parcels));
 }
 
 struct Sorter<'a> {
@@ -38,24 +38,25 @@ struct Sorter<'a> {
 }
 
 impl Sorter<'_> {
-    fn sort(&mut self, run: &Run, door: &mut Door<'_>) {
-        let (context, source_index) = (door.context, run.id.source as usize);
+    fn sort(&mut self, run: &Run, admission: &mut Admission<'_>) {
+        let (context, source_index) = (admission.context, run.id.source as usize);
         let (plan, source) = (context.plan, &context.plan.sources[source_index]);
         let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
         for (scope, input) in readers() {
-            door.output.counts.scopes[scope].offered += if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
-            let is_open = context.valves[scope] == Valve::Open;
+            admission.output.counts.scopes[scope].offered +=
+                if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
+            let is_open = context.valves[scope] == AdmissionState::Open;
             self.late_before[scope] = if is_open { context.late_before(scope, run.tick) } else { INFINITY };
         }
         for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
-            let open = pool.views.iter().filter(|view| context.valves[view.scope] == Valve::Open);
+            let open = pool.views.iter().filter(|view| context.valves[view.scope] == AdmissionState::Open);
             self.late_before[lane] = open.map(|view| self.late_before[view.scope]).max().unwrap_or(INFINITY);
         }
         let is_plain = matches!(source.content, Content::Events)
             && source.tie_break.is_none()
             && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
-        remarks::count_run(plan, run, self.duplicates, self.number, &mut door.output.counts);
+        remarks::count_run(plan, run, self.duplicates, self.number, &mut admission.output.counts);
         let (mut events, mut watermarks) = (0, 0);
         for (index, record) in run.records() {
             let number = self.number;
@@ -65,19 +66,19 @@ impl Sorter<'_> {
                 continue;
             }
             if let Some(reason) = record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
-                door.output.counts.sources[source_index].quarantined[reason as usize] += 1;
+                admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
                 let (original, complaint) = (&Original::of(run, index), run.block.complaint(index));
-                SetAside { plan, original }.quarantined(reason, complaint, &mut door.output.lines);
+                SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
                 continue;
             }
             if self.duplicates.first() == Some(&number) {
                 self.duplicates = &self.duplicates[1..];
-                door.output.counts.sources[source_index].duplicates += 1;
+                admission.output.counts.sources[source_index].duplicates += 1;
                 continue;
             }
             events += 1;
             if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
-                publish_event(plan, &door.amends.aliases, run, index, &mut door.output.lines);
+                publish_event(plan, &admission.amends.aliases, run, index, &mut admission.output.lines);
             }
             for found in run.block.matches(record) {
                 let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
@@ -86,22 +87,31 @@ impl Sorter<'_> {
                 let place =
                     |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
                 if let Some(pool) = plan.pool_in(scope) {
-                    sort_pooled(pool, self.late_before[scope], (run, index), found, place(run.block.tie(index)), door);
+                    sort_pooled(
+                        pool,
+                        self.late_before[scope],
+                        (run, index),
+                        found,
+                        place(run.block.tie(index)),
+                        admission,
+                    );
                     continue;
                 }
                 match found.target {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
-                        door.output.counts.scopes[scope].admit(found.roles);
+                        admission.output.counts.scopes[scope].admit(found.roles);
                         let position = place(Tie::NONE);
                         let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
-                        door.post.send_to_shard(shard, heading, body);
+                        admission.post.send_to_shard(shard, heading, body);
                     }
-                    _ if is_for_scopes => sort_unusual((run, index), found, place(run.block.tie(index)), body, door),
+                    _ if is_for_scopes => {
+                        sort_unusual((run, index), found, place(run.block.tie(index)), body, admission)
+                    }
                     _ => {}
                 }
             }
         }
-        let counts = &mut door.output.counts;
+        let counts = &mut admission.output.counts;
         if let unstamped @ [first, ..] = run.unstamped() {
             let place = (run.id.partition, run.block.records()[*first].offset);
             counts.sources[source_index].unstamped.note(unstamped.len(), place, run.block.text(*first));
@@ -121,41 +131,48 @@ fn sort_pooled(
     (run, index): (&Run, usize),
     found: &Match,
     position: Position,
-    door: &mut Door<'_>,
+    admission: &mut Admission<'_>,
 ) {
     let (body, mut is_sent) = (run.block.bytes(&found.body), false);
     if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
         let heading =
             Heading { tick: run.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
         match found.target {
-            Target::Shard(shard) => door.post.send_to_shard(shard, heading, body),
-            _ => door.post.send_for_each(heading, body, false),
+            Target::Shard(shard) => admission.post.send_to_shard(shard, heading, body),
+            _ => admission.post.send_for_each(heading, body, false),
         }
         is_sent = true;
     }
     for view in &pool.views {
         let roles = view.own_roles(found.roles);
-        if is_sent && door.context.valves[view.scope] == Valve::Open {
+        if is_sent && admission.context.valves[view.scope] == AdmissionState::Open {
             if !roles.is_empty() {
-                door.output.counts.scopes[view.scope].admit(roles);
+                admission.output.counts.scopes[view.scope].admit(roles);
             }
         } else if !roles.is_empty() || found.target == Target::OtherClass {
             let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
             view.push_body(found.source, roles, body, &mut own_body);
             let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
-            sort_unusual((run, index), &own, Position { source, ..position }, &own_body, door);
+            sort_unusual((run, index), &own, Position { source, ..position }, &own_body, admission);
         }
     }
 }
 
 #[inline(never)]
-fn sort_unusual((run, index): (&Run, usize), found: &Match, position: Position, body: &[u8], door: &mut Door<'_>) {
-    let input = door.input(found);
+fn sort_unusual(
+    (run, index): (&Run, usize),
+    found: &Match,
+    position: Position,
+    body: &[u8],
+    admission: &mut Admission<'_>,
+) {
+    let input = admission.input(found);
     if found.target == Target::OtherClass {
-        door.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
+        admission.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
     } else if !input.revises {
         // Any shard will do, as only a restart asks.
-        let keeper = (position.offset % u64::from(SHARDS)) as u16;
-        door.admit(Arrival { tick: run.tick, found, position, body, keeper }, || Original::of(run, index));
+        let checkpoint_writer = (position.offset % u64::from(SHARDS)) as u16;
+        admission
+            .admit(Arrival { tick: run.tick, found, position, body, checkpoint_writer }, || Original::of(run, index));
     }
 }

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::duplicates::owner_of_id;
-use super::{Channel, Crew, Engine, Standing};
-use crate::error::Result;
-use crate::input::Cursor;
-use crate::memory::Limit;
-use crate::output::Output;
+use super::{Channel, Engine, RunState, WorkerGroup};
+use crate::base::error::Result;
+use crate::engine::input::Cursor;
+use crate::record::Output;
+use crate::state::memory::Limit;
 
 /// Whose state something is, by position in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ pub(crate) enum Stored {
 
 /// All that changed since the last checkpoint.
 pub(crate) struct Snapshot {
-    pub standing: Standing,
+    pub standing: RunState,
     pub changes: Vec<(Owner, Change)>,
 }
 
@@ -74,12 +74,12 @@ impl Store for Collector<'_> {
 
 impl Engine {
     /// Whether so much new state waits for a checkpoint that `--memory` calls for one.
-    pub fn must_save(&self, crew: &Crew<'_>) -> bool {
+    pub fn must_save(&self, group: &WorkerGroup<'_>) -> bool {
         Limit::get().is_some_and(|limit| {
             let ids = self.duplicates.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
             let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
             // All workers' changes meet in the leader's process.
-            unsaved * crew.size() > limit.unsaved
+            unsaved * group.size() > limit.unsaved
         })
     }
 
@@ -87,11 +87,11 @@ impl Engine {
     /// `standing` supplies all but the cursors and the clocks.
     pub fn save(
         &mut self,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         cursors: Vec<(PartitionId, Cursor)>,
-        standing: &Standing,
+        standing: &RunState,
     ) -> Result<Option<Snapshot>> {
-        self.measure(crew, &[]);
+        self.measure(group, &[]);
         let mut changes = Vec::new();
         for (index, source) in self.duplicates.sources.iter_mut().enumerate() {
             if let Some((dedup, horizon)) = source {
@@ -111,7 +111,7 @@ impl Engine {
             bursts.save(&mut Collector(Owner::Insight(index), &mut changes))?;
         }
         self.insights.ledger.iter_mut().try_for_each(|it| it.save(&mut Collector(Owner::Feedback, &mut changes)))?;
-        let Some(shares) = self.shares.gather(crew, Share { cursors, changes }) else { return Ok(None) };
+        let Some(shares) = self.shares.gather(group, Share { cursors, changes }) else { return Ok(None) };
         let mut standing = standing.clone();
         standing.set_clocks(&self.watermarks);
         standing.governance = self.governor.state.clone();
@@ -125,13 +125,13 @@ impl Engine {
     /// Takes up a checkpoint, which the leader reads from `batches`, and computes again the findings that it implies.
     pub fn restore(
         &mut self,
-        crew: &mut Crew<'_>,
+        group: &mut WorkerGroup<'_>,
         mut batches: impl Iterator<Item = Result<Vec<Stored>>>,
-        standing: &Standing,
+        standing: &RunState,
     ) -> Result<()> {
-        let mut channel: Channel<Option<Vec<Stored>>> = crew.channel();
-        let worker = crew.index();
-        while let Some(batch) = channel.announce(crew, batches.next().transpose()?) {
+        let mut channel: Channel<Option<Vec<Stored>>> = group.channel();
+        let worker = group.index();
+        while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
             batch.into_iter().try_for_each(|stored| self.take_up(stored, worker))?;
         }
         self.flows.pools.iter_mut().for_each(|pool| pool.leave_restored(&mut self.flows.scopes));
@@ -145,7 +145,7 @@ impl Engine {
             let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.reached)).collect();
             let mut output = Output::new(&self.plan);
             for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
-                self.flows.finish(crew, depth, &timelines, *tick, &mut output);
+                self.flows.finish(group, depth, &timelines, *tick, &mut output);
             }
             debug_assert!(output.lines.is_empty(), "every version up to the checkpoint had been emitted");
         }

@@ -8,13 +8,13 @@ use corrflow_dataflows::runtime::{Glimpse, Mark, PartitionId, Rules, Sign, Timel
 use corrflow_dataflows::{Key, Position, Tick};
 
 use super::Context;
-use super::admit::Door;
-use super::parcel::Parcel;
-use super::post::{self, Events};
-use crate::explain::Similar;
-use crate::input::{Original, Reason, Remark, Run, Target, each_subject};
-use crate::output::{Lines, Output};
+use super::admit::Admission;
+use super::exchange::{self, Events};
+use super::forward::ForwardedRecord;
+use crate::commands::explain::Similar;
+use crate::engine::input::{Original, Reason, Remark, Run, Target, each_subject};
 use crate::plan::{Content, Input, Source, Subject};
+use crate::record::{Lines, Output};
 
 /// What was seen in a part of a round.
 #[derive(Default)]
@@ -29,7 +29,7 @@ pub(crate) struct Seen {
     pub lines: Lines,
 }
 
-/// How far a record came before the scope's door.
+/// How far a record came before the scope's admission.
 pub(crate) enum Reception {
     Quarantined(Reason, Option<String>),
     Duplicate,
@@ -72,9 +72,9 @@ impl Watch {
         let _ = self.steps.send(None);
     }
 
-    fn is_own(&self, door: &Door<'_>, input: &Input, subject: &[u8], similar: &mut Similar) -> bool {
+    fn is_own(&self, admission: &Admission<'_>, input: &Input, subject: &[u8], similar: &mut Similar) -> bool {
         let resolved = match &input.subject {
-            Subject::Identifiers(wanted) => Some(door.amends.aliases[wanted.class].resolve(subject).key),
+            Subject::Identifiers(wanted) => Some(admission.amends.aliases[wanted.class].resolve(subject).key),
             _ => None,
         };
         similar.is_same(&self.entity, resolved.as_deref().or(str::from_utf8(subject).ok()).unwrap_or_default())
@@ -94,8 +94,14 @@ impl Watch {
 
     /// A record that plays no role, or is flawed, has left no entity. So each block is decoded once more.
     #[cold]
-    pub(super) fn note_records(&self, door: &Door<'_>, runs: &[Run], duplicates: &[u32], parcels: &[Parcel]) {
-        let (plan, State { seen, blocks, similar }) = (door.context.plan, &mut *self.state());
+    pub(super) fn note_records(
+        &self,
+        admission: &Admission<'_>,
+        runs: &[Run],
+        duplicates: &[u32],
+        parcels: &[ForwardedRecord],
+    ) {
+        let (plan, State { seen, blocks, similar }) = (admission.context.plan, &mut *self.state());
         let (inputs, mut next_number) = (&plan.scopes[self.scope].inputs, 0);
         for run in runs {
             let (source, first_number) = (&plan.sources[run.id.source as usize], next_number);
@@ -106,7 +112,7 @@ impl Watch {
             if std::mem::replace(block, run.block.position_after(0)) != *block {
                 own.clear();
                 each_subject(plan, input, &run.block, |index, subject| {
-                    own.extend(self.is_own(door, input, subject, similar).then_some(index));
+                    own.extend(self.is_own(admission, input, subject, similar).then_some(index));
                 });
             }
             let own = &own[own.partition_point(|index| *index < run.range.start)..];
@@ -122,13 +128,13 @@ impl Watch {
                 seen.records.push((Original::of(run, index).into_owned(), reception));
             }
         }
-        for Parcel { original, matches, .. } in parcels {
+        for ForwardedRecord { original, matches, .. } in parcels {
             if matches!(plan.sources[original.log.source as usize].content, Content::Correlations(_)) {
                 let mut offered = matches.iter().filter(|(it, _)| it.scope as usize == self.scope);
                 let is_own = offered.any(|(found, body)| {
                     let subject = split_text(body).filter(|_| matches!(found.target, Target::Shard(_) | Target::Each));
                     let mut entities = subject.into_iter().flat_map(|(subject, _)| each_value(subject));
-                    entities.any(|entity| self.is_own(door, door.input(found), entity.as_bytes(), similar))
+                    entities.any(|entity| self.is_own(admission, admission.input(found), entity.as_bytes(), similar))
                 });
                 seen.records.extend(is_own.then(|| (original.clone(), Reception::Offered)));
             }
@@ -138,7 +144,7 @@ impl Watch {
     #[cold]
     pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
         let (scope, seen) = (&context.plan.scopes[self.scope], &mut self.state().seen);
-        for (tick, packed) in post::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
+        for (tick, packed) in exchange::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
             let (mut kept, mut before) = (Vec::new(), None::<Glimpse<'_>>);
             for event in Glimpse::all(packed) {
                 let own = self.entity.as_bytes();

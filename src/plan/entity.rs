@@ -1,7 +1,7 @@
 //! How records name entities.
 
 use super::Slots;
-use crate::input::Normalization;
+use crate::engine::input::Normalization;
 
 /// An entity class whose keys are resolved from identifiers.
 pub(crate) struct Class {

@@ -15,8 +15,8 @@ pub(crate) use pool::{Pool, pools};
 pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, Usage};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
 
-use crate::governor::{Overload, Step};
-use crate::insight::Insight;
+use crate::engine::governor::{Overload, Step};
+use crate::engine::insight::Insight;
 
 /// The slots, in a source's layout, of one field or of the parts of a composite one.
 pub(crate) type Slots = Vec<usize>;
@@ -40,7 +40,7 @@ pub(crate) struct Plan {
     pub insights: Vec<Insight>,
     pub overload: Overload,
     /// The keys that have been seen, for a warning.
-    pub spellings: crate::input::Spellings,
+    pub spellings: crate::engine::input::Spellings,
     /// Only for `corrflow explain`.
     pub watch: Option<Arc<crate::engine::Watch>>,
 }

@@ -7,7 +7,7 @@ use corrflow_dataflows::runtime::{Emit, Operator, Sides};
 use corrflow_dataflows::{Column, ColumnUses, Duration, Roles, Windows};
 
 use super::{Slots, Subject};
-use crate::governor::Step;
+use crate::engine::governor::Step;
 
 pub(crate) struct Scope {
     pub name: String,

@@ -1,0 +1,90 @@
+//! `corrflow bench`: what a pipeline costs on a user's own trace.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::{Args, value_parser};
+use indicatif::HumanBytes;
+use rustix::time::{ClockId, clock_gettime};
+use serde_json::json;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{grouped, warn};
+use crate::commands::cli::{Load, Workers, print};
+use crate::plan::Purpose;
+use crate::run::replay::{self, Pace};
+use crate::state::memory;
+
+/// The default tick. With a coarser one, as a sparse trace has, latency would be that tick and little else.
+const LONGEST_ROUND: Duration = Duration::from_millis(100);
+const QUANTILES: [(&str, f64); 3] = [("p50", 0.5), ("p99", 0.99), ("p99.9", 0.999)];
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// The pipeline file
+    pipeline: PathBuf,
+    /// Offer this many records a second [default: as many as it takes]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    rate: Option<u64>,
+    /// Write the output to this new or empty folder, and count the cost of that [default: it is rendered and dropped]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    workers: Workers,
+    #[command(flatten)]
+    memory: memory::Limiting,
+}
+
+impl Arguments {
+    pub fn run(&self, load: Load<'_>) -> Result<()> {
+        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Replay)?);
+        if !layout.peers.is_empty() {
+            return Err(Error::Usage("`bench` measures one process; leave out --peers".to_owned()));
+        }
+        let pace = Arc::new(Pace::new(self.rate, LONGEST_ROUND.min(plan.tick.into())));
+        let options =
+            replay::Options { out: self.out.as_deref(), pace: Some(Arc::clone(&pace)), ..replay::Options::on(&layout) };
+        self.memory.apply()?;
+        let (started, cpu_before) = (Instant::now(), cpu_seconds());
+        let account = replay::replay(&plan, &options)?.ok_or(Error::Abandoned)?;
+        let counts = &account.counts;
+        let (seconds, cpu, peak) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu_before, memory::peak_bytes());
+        let (read, emitted) = (counts.read(), counts.scopes.iter().map(|scope| scope.emitted()).sum::<u64>());
+        if emitted == 0 {
+            warn("nothing was emitted, so the figures leave out the cost of output; `corrflow replay` says why");
+        }
+        let rate = (read as f64 / seconds) as u64;
+        let latencies = QUANTILES.map(|(name, quantile)| (name, pace.latency_at(quantile).as_secs_f64() * 1e3));
+        if self.json {
+            let latencies =
+                serde_json::Map::from_iter(latencies.map(|(name, millis)| (name.to_owned(), json!(millis))));
+            let figures = json!({
+                "workers": layout.workers(), "records": read, "versions": emitted, "seconds": seconds, "offered_rate": self.rate,
+                "events_per_second": rate, "cpu_seconds": cpu, "peak_bytes": peak, "latency_ms": latencies,
+            });
+            return print(figures.to_string()).and(account.check_complete(&plan));
+        }
+        let offered = self.rate.map(|offered| format!(", of {} offered", grouped(offered))).unwrap_or_default();
+        let rows = [
+            ("Workers", layout.workers().to_string()),
+            ("Records", grouped(read)),
+            ("Versions", grouped(emitted)),
+            ("Seconds", format!("{seconds:.2}")),
+            ("Events a second", grouped(rate) + &offered),
+            ("CPU seconds", format!("{cpu:.2}")),
+            ("Peak memory", peak.map_or("not known here".to_owned(), |bytes| HumanBytes(bytes).to_string())),
+            ("Latency", latencies.map(|(name, millis)| format!("{name} {millis:.1} ms")).join(", ")),
+        ];
+        print(rows.map(|(name, figure)| format!("{name:<17}{figure}")).join("\n"))?;
+        account.check_complete(&plan)
+    }
+}
+
+fn cpu_seconds() -> f64 {
+    let used = clock_gettime(ClockId::ProcessCPUTime);
+    used.tv_sec as f64 + used.tv_nsec as f64 / 1e9
+}

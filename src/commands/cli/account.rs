@@ -1,0 +1,217 @@
+//! The account that ends every run: what became of the records, and what the user should do about it.
+
+use std::time::Duration as Elapsed;
+
+use anstyle::Style;
+use corrflow_dataflows::Duration;
+use serde_json::{Map, json};
+
+use crate::base::error::{Error, Result};
+use crate::base::log::{self, Event, Level};
+use crate::base::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
+use crate::engine::input::Reason;
+use crate::plan::{Plan, Scope};
+use crate::record::{Counts, ExclusionReport, Line, ScopeCounts, SourceCounts, Stream};
+use crate::run::health::{self, Diagnosis, RoleReport, Severity};
+
+/// How many `dlq` records are shown when there is no place for them.
+const UNKEPT_SHOWN: usize = 1;
+
+/// How a run ended.
+pub(crate) struct Account {
+    /// Since the state was new, if there is any.
+    pub counts: Counts,
+    /// Records that earlier runs on the same state had read.
+    pub read_before: u64,
+    /// The first `dlq` record, where there is no place to keep them.
+    pub unkept: Vec<String>,
+    /// What was assumed in order to read the files.
+    pub notes: Vec<String>,
+    pub diagnoses: Vec<Diagnosis>,
+    /// How many this run wrote.
+    pub checkpoints: u64,
+    /// A replay was asked to stop before the end of its files.
+    pub is_cut_short: bool,
+    /// A replay promises all the results of its files, so it fails if it gives any up.
+    pub is_replay: bool,
+    /// How much of the recorded clock a replay went through.
+    pub span: Duration,
+}
+
+impl Account {
+    /// An account that goes on from earlier runs' counts.
+    pub fn after(counts: Counts) -> Self {
+        Self {
+            read_before: counts.read(),
+            counts,
+            unkept: Vec::new(),
+            notes: Vec::new(),
+            diagnoses: Vec::new(),
+            checkpoints: 0,
+            is_cut_short: false,
+            is_replay: false,
+            span: Duration::ZERO,
+        }
+    }
+
+    pub fn note_unkept(&mut self, plan: &Plan, lines: &[Line<'_>]) {
+        let set_aside = lines
+            .iter()
+            .filter(|line| matches!(line.stream, Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed));
+        let show = |line: &Line<'_>| format!("{}: {}", line.stream.name(plan), String::from_utf8_lossy(line.text));
+        self.unkept.extend(set_aside.take(UNKEPT_SHOWN - self.unkept.len()).map(show));
+    }
+
+    /// The failure of a replay that has given something up.
+    pub fn check_complete(&self, plan: &Plan) -> Result<()> {
+        let loss = |(scope, counts): (&Scope, &ScopeCounts)| {
+            let lost = [(counts.events_given_up(), "event"), (counts.withheld, "correlation")];
+            let lost: Vec<_> =
+                lost.into_iter().filter(|it| it.0 > 0).map(|(count, what)| counted(count, what)).collect();
+            (!lost.is_empty()).then(|| format!("scope `{}` gave up {}", scope.name, lost.join(" and ")))
+        };
+        let losses: Vec<_> = plan.scopes.iter().zip(&self.counts.scopes).filter_map(loss).collect();
+        if losses.is_empty() || !self.is_replay {
+            return Ok(());
+        }
+        let mut scopes = plan.scopes.iter().zip(&self.counts.scopes);
+        let remedy =
+            match scopes.any(|(scope, counts)| counts.withheld > 0 && scope.operator.declaration().follows_pattern()) {
+                true => "a higher max_skipped and no state_budget",
+                false => "no state_budget",
+            };
+        Err(Error::Incomplete(format!(
+            "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with {remedy} keeps it all",
+            losses.join(", ")
+        )))
+    }
+
+    pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
+        if log::is_json() {
+            let roles = plan.scopes.iter().zip(&self.counts.scopes);
+            let roles: Map<_, _> =
+                roles.map(|(scope, it)| (scope.name.clone(), json!(health::roles(plan, scope, &it.roles)))).collect();
+            let details =
+                json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan), "roles": roles });
+            let read = counted(self.counts.read() - self.read_before, "record");
+            log::write(Level::Info, Event::named("account"), format_args!("{}: read {read}", plan.name), details);
+        } else {
+            self.print_counts(plan, elapsed, workers);
+        }
+        self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
+        for diagnosis @ Diagnosis { code, source, scope, what, advice, example, .. } in &self.diagnoses {
+            let event = Event { name: code, source: source.as_deref(), scope: scope.as_deref() };
+            let level = if diagnosis.severity == Severity::Warning { Level::Warning } else { Level::Info };
+            match log::is_json() {
+                true => log::write(level, event, format_args!("{what}; {advice}"), json!({ "example": example })),
+                false => say(diagnosis),
+            }
+        }
+        if !self.unkept.is_empty() {
+            let total = counted(self.counts.set_aside(), "record");
+            warn(format_args!("{total} set aside; --out DIR keeps them all in dlq files. The first:"));
+            self.unkept.iter().for_each(|record| say(format_args!("  {}", printable(record.trim_end(), 400))));
+        }
+    }
+
+    fn print_counts(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
+        let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
+        let rate = counted((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64, "event");
+        let before = if self.read_before > 0 {
+            format!(", after {} in earlier runs", grouped(self.read_before))
+        } else {
+            String::new()
+        };
+        let (name, seconds) = (&plan.name, elapsed.as_secs_f64());
+        say(format_args!(
+            "{bold}{name}{bold:#}: read {} in {seconds:.2} s, {rate} a second{before}",
+            counted(read, "record")
+        ));
+        let sources = plan.sources.iter().zip(&self.counts.sources);
+        let scopes = plan.scopes.iter().zip(&self.counts.scopes);
+        let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
+        let width = names.map(String::len).max().unwrap_or(0);
+        sources
+            .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
+        for (scope, counts) in scopes.clone() {
+            say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts)));
+            if scope.roles.len() > 1 {
+                say(format_args!("         {:width$}  {}", "", roles_line(plan, scope, counts)));
+            }
+            for ExclusionReport { role, field, events, .. } in counts.excluded.reports() {
+                let (events, field) = (counted(events, "event"), printable(&field, 80));
+                say(format_args!("         {:width$}  {events} kept from {role} by a null in `{field}` alone", ""));
+            }
+        }
+        for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
+            say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
+        }
+        for (scope, counts) in scopes {
+            for ([from, to], right, all) in counts.outcomes.bands() {
+                say(format_args!("  scope {} at confidence {from} to {to}: {right} of {all} proved right", scope.name));
+            }
+        }
+        if workers > 1 {
+            say(format_args!(
+                "  {workers} workers exchanged {} of events and ids",
+                counted(self.counts.exchanged_bytes, "byte")
+            ));
+        }
+        if self.checkpoints > 0 {
+            say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));
+        }
+    }
+}
+
+fn source_line(counts: &SourceCounts) -> String {
+    let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
+    let reasons = details(reasons.map(|reason| (counts.quarantined[reason as usize], reason.name())));
+    let (read, quarantined) = (grouped(counts.read), grouped(counts.total_quarantined()));
+    let rarely =
+        [(counts.refused, "refused"), (counts.notices, "notified")].into_iter().filter(|(count, _)| *count > 0);
+    let rarely: String = rarely.map(|(count, what)| format!(", {} {what}", grouped(count))).collect();
+    let odd = counts
+        .non_numbers
+        .iter()
+        .map(|(_, it)| format!(", {} with no number in `{}`", grouped(it.records), printable(&it.field, 80)));
+    let rarely = rarely + &odd.collect::<String>();
+    format!("{read} read, {}, {quarantined} quarantined{reasons}{rarely}", counted(counts.duplicates, "duplicate"))
+}
+
+fn scope_line(counts: &ScopeCounts) -> String {
+    let always = [(counts.admitted, "admitted"), (counts.unmatched(), "unmatched"), (counts.late.count(), "late")];
+    let rarely = [
+        (counts.unresolved, "without an entity"),
+        (counts.undecided, "undecided"),
+        (counts.shed, "shed"),
+        (counts.shed_from_state, "shed from its state"),
+        (counts.withheld, "correlations withheld"),
+        (counts.withdrawn, "withdrawn"),
+        (counts.moved, "moved by an alias"),
+        (counts.updates, "context updates"),
+        (counts.updates_set_aside, "context updates set aside"),
+    ];
+    let events = always.into_iter().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
+    let events: Vec<_> = events.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
+    format!("{}; {}", events.join(", "), emitted(counts.versions))
+}
+
+fn roles_line(plan: &Plan, scope: &Scope, counts: &ScopeCounts) -> String {
+    let role = |RoleReport { name, matched, admitted, reads_context, .. }| {
+        let kept = if admitted < matched { format!(" ({} admitted)", grouped(admitted)) } else { String::new() };
+        format!("{name} {}{}{kept}", if reads_context && matched > 0 { "up to " } else { "" }, grouped(matched))
+    };
+    let roles: Vec<_> = health::roles(plan, scope, &counts.roles).into_iter().map(role).collect();
+    format!("by role{}: {}", if counts.roles.is_partial { ", since the upgrade" } else { "" }, roles.join(", "))
+}
+
+fn emitted(versions: [u64; 4]) -> String {
+    let statuses = versions.into_iter().zip(STATUS_NAMES);
+    let statuses = details(statuses.filter(|(count, _)| *count > 0));
+    format!("{} emitted{statuses}", counted(versions.iter().sum(), "version"))
+}
+
+fn details<'a>(counts: impl Iterator<Item = (u64, &'a str)>) -> String {
+    let parts: Vec<_> = counts.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
+    if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) }
+}

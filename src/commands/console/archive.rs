@@ -1,0 +1,111 @@
+//! A scope's committed versions, the newest first: from its file if there is one, else those that the board has kept.
+
+use std::cell::OnceCell;
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+use std::os::unix::fs::FileExt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::Subject;
+use crate::base::error::{Error, Result};
+use crate::run::health::Report;
+
+/// How far back a file is searched.
+const MOST_SEARCHED_BYTES: u64 = 1 << 30;
+const FIRST_BLOCK_BYTES: u64 = 64 << 10;
+/// A longer line ends the search.
+const LARGEST_BLOCK_BYTES: u64 = 16 << 20;
+/// A search that reads no more of a scope's output waits for no other.
+const QUICK_BYTES: usize = 4 << 20;
+
+/// Long searches take turns, so that together they need one core and one large buffer at most.
+static SEARCHING: Mutex<()> = Mutex::new(());
+
+pub(super) struct Archive<'a> {
+    pub report: &'a Report,
+    subject: &'a Subject,
+    turn: OnceCell<MutexGuard<'static, ()>>,
+}
+
+impl<'a> Archive<'a> {
+    pub fn new(report: &'a Report, subject: &'a Subject) -> Self {
+        Self { report, subject, turn: OnceCell::new() }
+    }
+
+    /// Calls `each` with the lines that hold `text` until it breaks. Says whether it has seen all that were ever emitted.
+    pub fn search(&self, scope: usize, text: &str, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
+        let (finder, about) = (memchr::memmem::Finder::new(text), &self.report.scopes[scope]);
+        let mut read = 0;
+        let mut visit = |lines: &[u8]| {
+            read += lines.len();
+            if read > QUICK_BYTES {
+                self.turn.get_or_init(|| SEARCHING.lock().unwrap_or_else(PoisonError::into_inner));
+            }
+            let found: Vec<_> = finder.find_iter(lines).collect();
+            let mut visited = usize::MAX;
+            found.into_iter().rev().try_for_each(|at| {
+                let start = memchr::memrchr(b'\n', &lines[..at]).map_or(0, |newline| newline + 1);
+                let end = memchr::memchr(b'\n', &lines[at..]).map_or(lines.len(), |newline| at + newline);
+                let is_new = std::mem::replace(&mut visited, start) != start;
+                if is_new { each(&lines[start..end]) } else { ControlFlow::Continue(()) }
+            })
+        };
+        match (&self.subject.folder, self.subject.board) {
+            // The name may come from a file, and must not lead out of the folder.
+            (Some(folder), _) if !about.name.contains('/') => {
+                let path = folder.join(format!("correlation.{}.jsonl", about.name));
+                let searched = File::open(&path).and_then(|it| backwards(&it, about.output_bytes.unwrap_or(0), visit));
+                searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
+            }
+            (None, Some(board)) => {
+                let chunks = board.recent(scope);
+                let kept = || chunks.iter().map(|chunk| memchr::memchr_iter(b'\n', chunk).count() as u64).sum::<u64>();
+                Ok(chunks.iter().rev().try_for_each(|it| visit(it)).is_continue() && kept() >= about.funnel.emitted)
+            }
+            _ => Ok(false),
+        }
+    }
+}
+
+/// Gives `visit` blocks of whole lines from the first `length` bytes. Says whether it came to the start.
+fn backwards(file: &File, length: u64, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<bool> {
+    let (mut end, mut size, mut block) = (length, FIRST_BLOCK_BYTES, Vec::new());
+    while end > 0 && length - end < MOST_SEARCHED_BYTES && size <= LARGEST_BLOCK_BYTES {
+        let start = end.saturating_sub(size);
+        block.resize((end - start) as usize, 0);
+        file.read_exact_at(&mut block, start)?;
+        let cut = if start == 0 { 0 } else { memchr::memchr(b'\n', &block).map_or(block.len(), |it| it + 1) };
+        if cut == block.len() {
+            size *= 2;
+        } else if visit(&block[cut..]).is_break() {
+            return Ok(false);
+        }
+        end = start + cut as u64;
+    }
+    Ok(end == 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn every_committed_line_is_given_once_and_whole_whatever_its_length() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let line = |number| format!("{number}{}\n", "x".repeat(1 << random.usize(..19)));
+        let committed: String = (0..200).map(line).collect();
+        let mut file = tempfile::tempfile().unwrap();
+        writeln!(file, "{committed}not committed").unwrap();
+        let mut blocks = Vec::new();
+        let visit = |block: &[u8]| {
+            blocks.insert(0, String::from_utf8(block.to_vec()).unwrap());
+            ControlFlow::Continue(())
+        };
+        assert!(backwards(&file, committed.len() as u64, visit).unwrap());
+        assert!(blocks.len() > 10 && blocks.iter().all(|block| block.ends_with('\n')));
+        assert!(blocks.concat() == committed);
+    }
+}

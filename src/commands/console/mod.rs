@@ -1,0 +1,92 @@
+//! The web console, the metrics and `corrflow status`: ways to look at a [`Report`](crate::run::health::Report) and at the
+//! correlations behind it. Nothing here can change a run, or make it wait.
+
+mod access;
+mod archive;
+mod arguments;
+mod changes;
+mod correlations;
+mod history;
+mod http;
+mod metrics;
+mod query;
+mod routes;
+mod status;
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+
+pub(crate) use arguments::{Open, Watching};
+pub(crate) use status::Status;
+
+use crate::base::error::{Error, Result};
+use crate::base::log::{self, Event, Level};
+use crate::base::signals;
+use crate::run::health::{self, Report, StatusCache};
+use access::Access;
+
+/// What a console shows: a run in this process, an output folder, or both.
+#[derive(Clone)]
+struct Subject {
+    board: Option<&'static StatusCache>,
+    folder: Option<PathBuf>,
+}
+
+impl Subject {
+    /// `None` while a run has nothing to say yet.
+    fn report(&self) -> Result<Option<Report>> {
+        match (self.board, &self.folder) {
+            (Some(board), _) => Ok(board.report()),
+            (None, Some(folder)) => {
+                let saved_at = health::saved_at(folder);
+                health::load(folder).map(|report| Some(Report { run_id: report.run_id.or(saved_at), ..report }))
+            }
+            (None, None) => Ok(None),
+        }
+    }
+}
+
+/// It serves until the process ends.
+pub(crate) struct Console {
+    address: SocketAddr,
+    subject: Subject,
+}
+
+impl Console {
+    fn open(address: SocketAddr, subject: Subject) -> Result<Self> {
+        let access = Access::for_address(address)?;
+        let failed = |cause| Error::Failed(format!("cannot listen on {address}: {cause}; name another with --listen"));
+        let listener = TcpListener::bind(address).map_err(failed)?;
+        let console = Self { address: listener.local_addr().map_err(failed)?, subject: subject.clone() };
+        http::serve(listener, move |request| routes::answer(request, &access, &subject)).map_err(failed)?;
+        console.tell("listening", format_args!("The console is at http://{}/", console.address));
+        Ok(console)
+    }
+
+    /// Keeps a finished replay on show until a signal comes.
+    pub fn stay_on_show(&self) -> Result<()> {
+        // One that had finished before this process started has left its report in the folder.
+        if let Subject { board: Some(board), folder: Some(folder) } = &self.subject
+            && board.report().is_none()
+        {
+            board.post(health::load(folder)?);
+        }
+        self.stay()
+    }
+
+    fn stay(&self) -> Result<()> {
+        signals::listen()?;
+        self.tell("serving", format_args!("The console stays at http://{}/ until SIGTERM or Ctrl-C.", self.address));
+        while !signals::stop_requested() {
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    fn tell(&self, event: &str, message: impl std::fmt::Display) {
+        log::write(Level::Info, Event::named(event), message, json!({ "address": self.address.to_string() }));
+    }
+}

@@ -1,0 +1,93 @@
+//! What each path gives.
+
+use serde::Serialize;
+
+use super::access::Access;
+use super::archive::Archive;
+use super::http::{Request, Response};
+use super::query::Query;
+use super::{Subject, correlations, history, metrics};
+use crate::base::error::{Error, Result};
+use crate::run::health::{Phase, Report};
+
+pub(super) const STATUS: &str = "/api/v1/status";
+const CORRELATIONS: &str = "/api/v1/correlations";
+
+const FILES: [(&str, &str, &str); 12] = [
+    ("/", "text/html", include_str!("page/index.html")),
+    ("/console.css", "text/css", include_str!("page/console.css")),
+    ("/correlations.css", "text/css", include_str!("page/correlations.css")),
+    ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
+    ("/app.js", "text/javascript", include_str!("page/app.js")),
+    ("/correlation.js", "text/javascript", include_str!("page/correlation.js")),
+    ("/dom.js", "text/javascript", include_str!("page/dom.js")),
+    ("/feed.js", "text/javascript", include_str!("page/feed.js")),
+    ("/list.js", "text/javascript", include_str!("page/list.js")),
+    ("/overview.js", "text/javascript", include_str!("page/overview.js")),
+    ("/place.js", "text/javascript", include_str!("page/place.js")),
+    ("/timeline.js", "text/javascript", include_str!("page/timeline.js")),
+];
+
+pub(super) fn answer(request: &Request, access: &Access, subject: &Subject) -> Response {
+    let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+    let file = FILES.into_iter().find(|(name, ..)| *name == path);
+    if let Some(refusal) = access.refusal(request, file.is_some() || matches!(path, "/healthz" | "/readyz")) {
+        return refusal;
+    } else if let Some((_, media_type, body)) = file {
+        return Response { status: 200, media_type, body: body.into() };
+    }
+    let outcome = match (path, subject.report()) {
+        ("/healthz", _) => Ok(Response::text(200, "ok")),
+        ("/readyz", report) => Ok(match report.ok().flatten().as_ref().map_or(Some("starting"), unready) {
+            None => Response::text(200, "ready"),
+            Some(why) => Response::text(503, why),
+        }),
+        (_, Ok(Some(report))) => about(&report, subject, path, query),
+        (_, Ok(None)) => Ok(Response::text(503, "the run is starting; ask again in a moment")),
+        (_, Err(error)) => Err(Error::failed(error)),
+    };
+    outcome.unwrap_or_else(|error| Response::text(if matches!(error, Error::Usage(_)) { 400 } else { 500 }, error))
+}
+
+/// One word on why the run is not taking input and committing it.
+pub(super) fn unready(report: &Report) -> Option<&str> {
+    match report.phase {
+        Phase::Starting => Some("starting"),
+        Phase::Stopped => Some("stopped"),
+        _ => report.diagnoses.iter().find(|it| it.is_standstill()).map(|it| it.code.as_str()),
+    }
+}
+
+fn about(report: &Report, subject: &Subject, path: &str, query: &str) -> Result<Response> {
+    let missing = |what: &str| Ok(Response::text(404, what));
+    match path {
+        STATUS => return json(report),
+        "/metrics" => {
+            return Ok(Response { status: 200, media_type: metrics::MEDIA_TYPE, body: metrics::render(report).into() });
+        }
+        _ => {}
+    }
+    let position = |name: &str| report.scopes.iter().position(|scope| scope.name == name);
+    let archive = Archive::new(report, subject);
+    match path.strip_prefix(CORRELATIONS).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
+        Some([""]) => {
+            let query = Query::parse(query)?;
+            let scopes = match query.scope.as_deref().map(position) {
+                None => 0..report.scopes.len(),
+                Some(Some(scope)) => scope..scope + 1,
+                Some(None) => return missing("the pipeline has no such scope"),
+            };
+            json(&correlations::list(&archive, scopes, &query)?)
+        }
+        Some(["", scope, id]) => match position(scope).map(|it| history::of(&archive, it, id)).transpose()?.flatten() {
+            Some(history) => json(&history),
+            None => missing("no such correlation is among the versions that the console can search"),
+        },
+        _ => missing("there is no such page"),
+    }
+}
+
+fn json(value: &impl Serialize) -> Result<Response> {
+    let body = serde_json::to_string(value).map_err(Error::failed)?.into();
+    Ok(Response { status: 200, media_type: "application/json", body })
+}

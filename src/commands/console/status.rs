@@ -1,0 +1,216 @@
+//! `corrflow status`: the console's essentials in a terminal.
+
+use std::io::{ErrorKind, Write};
+use std::net::ToSocketAddrs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::HumanBytes;
+use unicode_width::UnicodeWidthStr;
+
+use super::arguments::DEFAULT_ADDRESS;
+use super::{access, http, routes};
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, grouped, json_line, printable};
+use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, Stamp};
+
+/// Of each source. One that holds a scope back is always shown.
+const PARTITIONS_SHOWN: usize = 16;
+/// How long a run that is starting is waited for.
+const LONGEST_START: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  corrflow status results           # an --out folder
+  corrflow status 127.0.0.1:7380    # a run or a replay with --listen")]
+pub(crate) struct Status {
+    /// An output folder, or a console's address. Its token is taken from CORRFLOW_CONSOLE_TOKEN
+    #[arg(value_name = "DIR|ADDRESS", default_value = DEFAULT_ADDRESS)]
+    target: PathBuf,
+    /// Print the whole report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if there is a warning
+    #[arg(long)]
+    strict: bool,
+}
+
+impl Status {
+    pub fn run(&self) -> Result<()> {
+        let report = if self.target.exists() { health::load(&self.target) } else { ask(&self.target) }?;
+        let text = match self.json {
+            true => json_line(&serde_json::to_value(&report).map_err(Error::failed)?),
+            false => describe(&report),
+        };
+        writeln!(anstream::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))?;
+        match report.diagnoses.iter().filter(|it| it.severity == Severity::Warning).count() as u64 {
+            count @ 1.. if self.strict => Err(Error::Failed(format!("--strict: {}", counted(count, "warning")))),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn ask(target: &Path) -> Result<Report> {
+    let text = target.to_string_lossy();
+    let place = text.strip_prefix("http://").unwrap_or(&text).trim_end_matches('/');
+    let place = place.parse::<u16>().map_or(place.to_owned(), |port| format!("127.0.0.1:{port}"));
+    let addresses = place.to_socket_addrs().map(Vec::from_iter).map_err(|cause| {
+        Error::Usage(format!("{target:?} is neither a folder nor an address such as {DEFAULT_ADDRESS}: {cause}"))
+    })?;
+    let (token, began) = (access::token()?, Instant::now());
+    let answer = loop {
+        let mut answer = Err(ErrorKind::AddrNotAvailable.into());
+        for address in &addresses {
+            answer = answer.or_else(|_| http::fetch(*address, routes::STATUS, token.as_deref()));
+        }
+        // A run listens a moment before it has its first report.
+        if !matches!(answer, Ok((503, _))) || began.elapsed() > LONGEST_START {
+            break answer;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    };
+    match answer {
+        Ok((200, body)) => Report::read(&format!("the answer from {place}"), &body),
+        Ok((401, _)) => Err(Error::Usage(format!("the console at {place} wants its token; set {}", access::TOKEN))),
+        Ok((status, body)) => {
+            let body = printable(String::from_utf8_lossy(&body).trim(), 200);
+            Err(Error::Failed(format!("{place} answers with status {status}: {body}")))
+        }
+        Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
+            Err(Error::Failed(format!(
+                "no console answers at {place} in time; the run may be frozen, or its machine overloaded or out of reach"
+            )))
+        }
+        Err(cause) => Err(Error::Failed(format!(
+            "no console answers at {place}: {cause}; start the run with --listen, or name its --out folder"
+        ))),
+    }
+}
+
+fn describe(report: &Report) -> String {
+    let mode = if report.mode == Mode::Run { "live run" } else { "replay" };
+    let phase = match report.phase {
+        _ if report.is_unresponsive() => "unresponsive",
+        Phase::Starting => "starting",
+        Phase::Running => "running",
+        Phase::Stopped => "stopped",
+        Phase::Finished => "finished",
+    };
+    let latency = report.latency.as_ref().map(|it| format!("; latency {} at p99", span(it.p99_seconds)));
+    let head = format!(
+        "{}: {mode}, {phase}; clock {}; overload step {}{}",
+        printable(&report.pipeline, 80),
+        time(report.clock),
+        report.overload_step.name(),
+        latency.unwrap_or_default()
+    );
+    let (mut partitions, mut left_out) = (Vec::new(), 0);
+    for source in &report.sources {
+        for (place, partition) in source.partitions.iter().enumerate() {
+            match place < PARTITIONS_SHOWN || !partition.holds_back.is_empty() {
+                true => partitions.push(partition_row(&source.name, partition)),
+                false => left_out += 1,
+            }
+        }
+    }
+    let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
+    [
+        head,
+        table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more,
+        table(
+            "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED",
+            report.scopes.iter().map(funnel_row).collect(),
+        ),
+        roles(report),
+        table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()),
+        verdict(report),
+    ]
+    .into_iter()
+    .filter(|part| !part.is_empty())
+    .collect::<Vec<_>>()
+    .join("\n\n")
+}
+
+/// Only a run that is at work, or has done all of it, is found to be sound.
+fn verdict(report: &Report) -> String {
+    let phase = match (report.phase, report.mode) {
+        (Phase::Starting, _) => Some("The run is starting, and takes no new input yet."),
+        (Phase::Stopped, Mode::Run) => Some("The run has stopped, and takes no input."),
+        (Phase::Stopped, Mode::Replay) => Some("The replay stopped before the end of its input."),
+        _ => report.diagnoses.is_empty().then_some("No trouble found."),
+    };
+    let phase = phase.filter(|_| !report.is_unresponsive()).map(str::to_owned);
+    phase.into_iter().chain(report.diagnoses.iter().map(ToString::to_string)).collect::<Vec<_>>().join("\n")
+}
+
+/// Empty for the report of a release that did not count by role.
+fn roles(report: &Report) -> String {
+    let rows = report.scopes.iter().flat_map(|scope| {
+        scope.roles.iter().map(|role| {
+            let remarks = [(role.reads_context, "before context"), (scope.roles_since_upgrade, "since the upgrade")];
+            let remarks: Vec<_> = remarks.into_iter().filter_map(|(applies, words)| applies.then_some(words)).collect();
+            let names = [&scope.name, &role.name, &role.source].map(String::clone);
+            names.into_iter().chain([role.matched, role.admitted].map(grouped)).chain([remarks.join(", ")]).collect()
+        })
+    });
+    let rows: Vec<_> = rows.collect();
+    if rows.is_empty() { String::new() } else { table("SCOPE ROLE SOURCE MATCHED ADMITTED ", rows) }
+}
+
+fn partition_row(source: &str, it: &PartitionReport) -> Vec<String> {
+    let state = match it.state {
+        PartitionState::Active => "active",
+        PartitionState::Idle => "idle",
+        PartitionState::Ended => "ended",
+    };
+    vec![
+        source.to_owned(),
+        format!("{} {}", it.partition, it.log),
+        state.to_owned(),
+        grouped(it.records),
+        it.rate.map_or("-".to_owned(), |rate| format!("{}/s", grouped(rate.round() as u64))),
+        time(it.watermark),
+        it.lag_seconds.map_or("-".to_owned(), span),
+        it.holds_back.join(", "),
+    ]
+}
+
+fn funnel_row(ScopeReport { name, funnel: it, .. }: &ScopeReport) -> Vec<String> {
+    let counts =
+        [it.read, it.quarantined, it.duplicate, it.unmatched, it.unresolved, it.late, it.shed, it.admitted, it.emitted];
+    [name.clone()].into_iter().chain(counts.map(grouped)).collect()
+}
+
+fn state_row(scope: &ScopeReport) -> Vec<String> {
+    let state = scope.state_bytes.as_ref().map_or("released".to_owned(), |bytes| {
+        let (all, ids) =
+            (bytes.values().copied().fold(0, u64::saturating_add), bytes.get("dedup").copied().unwrap_or(0));
+        let against = |budget| format!("{} of {}", HumanBytes(all - ids), HumanBytes(budget));
+        scope.budget_bytes.map_or(HumanBytes(all).to_string(), against)
+    });
+    let state = state + if scope.suspended { ", suspended" } else { "" };
+    let shown = |watermark| if scope.ended { "ended".to_owned() } else { time(watermark) };
+    vec![scope.name.clone(), shown(scope.watermark), shown(scope.settled), state]
+}
+
+fn time(stamp: Option<Stamp>) -> String {
+    let whole = stamp.and_then(|stamp| Stamp::of(stamp.micros().div_euclid(1_000_000) * 1_000_000));
+    whole.map_or("none".to_owned(), String::from)
+}
+
+fn span(seconds: f64) -> String {
+    if seconds < 1.0 { format!("{:.0} ms", seconds * 1e3) } else { format!("{seconds:.1} s") }
+}
+
+fn table(head: &str, rows: Vec<Vec<String>>) -> String {
+    let head: Vec<_> = head.split(' ').map(|word| word.replace('_', " ")).collect();
+    let rows = rows.into_iter().map(|row| row.iter().map(|cell| printable(cell, 60)).collect());
+    let rows: Vec<Vec<String>> = [head].into_iter().chain(rows).collect();
+    let widths: Vec<_> =
+        (0..rows[0].len()).map(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| cell.clone() + &" ".repeat(width + 2 - cell.width()));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

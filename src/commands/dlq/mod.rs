@@ -1,0 +1,40 @@
+//! `corrflow dlq`: the records that a run has set aside, and feeding them in again.
+//!
+//! They are fed through the deployment's *retry log*, which the live run reads. Each record there names the `dlq` entry
+//! that it came from, so the log is also the only account of what has been fed, and the two cannot disagree.
+
+mod entry;
+mod list;
+mod replay;
+mod retry;
+mod rows;
+mod writer;
+
+pub(crate) use entry::{Entry, INGEST};
+pub(crate) use retry::{Retry, decode, retry_file, retry_topic, takes_retries};
+
+use crate::base::error::Result;
+use crate::commands::cli::Load;
+
+#[derive(clap::Subcommand)]
+pub(crate) enum Command {
+    /// Count them by output, source and reason, with an example of each
+    #[command(after_help = "Examples:
+  corrflow dlq list --out results
+  corrflow dlq list pipeline.toml --reason bad_time --json")]
+    List(list::Arguments),
+    /// Feed those that the mended pipeline can use to its live run, once
+    #[command(after_help = "Examples:
+  corrflow dlq replay pipeline.toml --out results
+  corrflow dlq replay pipeline.toml --source cards --dry-run")]
+    Replay(replay::Arguments),
+}
+
+impl Command {
+    pub fn run(&self, load: Load<'_>) -> Result<()> {
+        match self {
+            Self::List(arguments) => arguments.run(load),
+            Self::Replay(arguments) => arguments.run(load),
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! `corrflow dlq replay`: tries each waiting record against the mended pipeline, and feeds those that pass.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::entry::{Entry, Filter, INGEST, RESOLUTION, entry_id};
+use super::retry::{Fed, IN_FOLDER, Retry, decode, retry_topic, takes_retries};
+use super::rows::{self, Rows};
+use super::writer::Writer;
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, printable, say};
+use crate::commands::cli::{Load, print};
+use crate::engine::input::{Extractor, Record, Target};
+use crate::io::sinks::Folder;
+use crate::io::store::Store;
+use crate::plan::{Plan, Purpose, Source, Stage};
+
+/// Entries are tried and committed in batches of about this size.
+const BATCH_BYTES: usize = 16 << 20;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The mended pipeline file
+    pipeline: PathBuf,
+    /// The output folder of the run [default: the topics of the pipeline's Kafka cluster]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The deployment that is to read them
+    #[arg(long, value_enum, default_value_t = Stage::All)]
+    stage: Stage,
+    #[command(flatten)]
+    filter: Filter,
+    /// Only say what would be fed
+    #[arg(long)]
+    dry_run: bool,
+}
+
+/// An entry that has not been fed.
+struct Waiting {
+    id: u128,
+    entry: Entry,
+    key: Option<Vec<u8>>,
+}
+
+struct Feeder {
+    plan: Arc<Plan>,
+    fed: Fed,
+    writer: Writer,
+    sent: u64,
+    /// By source and by why they stay: how many entries, and more about the first.
+    left: BTreeMap<(String, String), (u64, String)>,
+}
+
+impl Arguments {
+    pub fn run(&self, load: Load<'_>) -> Result<()> {
+        let plan = load(&self.pipeline, Purpose::Run(self.stage))?;
+        if let Some(name) = self.filter.source.as_ref().filter(|it| plan.sources.iter().all(|own| own.name != **it)) {
+            let names: Vec<_> = plan.sources.iter().map(|source| source.name.as_str()).collect();
+            return Err(Error::Usage(format!("there is no source {name:?}; write one of {}", names.join(", "))));
+        }
+        let (store, log) = self.deployment(&plan)?;
+        let writer = if self.dry_run { Writer::Nowhere } else { Writer::open(&store, &plan, &log)? };
+        let fed = Fed::read(&store, &[log])?;
+        let mut feeder = Feeder { plan: Arc::clone(&plan), fed, writer, sent: 0, left: BTreeMap::new() };
+        let (mut batch, mut bytes, mut earlier) = (Vec::new(), 0, 0);
+        for output in [INGEST, RESOLUTION] {
+            Entry::scan(&store, output, Some(&plan), |entry, stored| {
+                let id = entry_id(output, stored);
+                let is_fed = feeder.fed.entries.contains(&id);
+                if !self.filter.passes(&entry) {
+                    return Ok(());
+                } else if is_fed {
+                    earlier += 1;
+                } else if output == RESOLUTION && entry.scope.is_none() {
+                    feeder.leave(&entry, "refused after being read: a link or a report has to be sent anew");
+                } else {
+                    bytes += stored.value.len() + size_of::<Waiting>();
+                    batch.push(Waiting { id, entry, key: stored.key.map(<[u8]>::to_vec) });
+                }
+                if bytes > BATCH_BYTES {
+                    bytes = 0;
+                    feeder.feed(&std::mem::take(&mut batch))?;
+                }
+                Ok(())
+            })?;
+        }
+        feeder.feed(&batch)?;
+        self.report(&feeder, earlier)
+    }
+
+    /// Where its output is, and the name of its retry log there.
+    fn deployment(&self, plan: &Plan) -> Result<(Store, String)> {
+        let Some(out) = &self.out else {
+            let store = Store::topics(plan)?;
+            #[cfg(feature = "kafka")]
+            if let Store::Topics(client) = &store {
+                let ledger = crate::run::live::kafka::ledger_topic(plan, self.stage);
+                if client.describe(&[&ledger])?.iter().all(Option::is_none) || client.bounds(&ledger, 0)?.1 == 0 {
+                    return Err(Error::Usage(format!(
+                        "no run has written to the ledger {ledger:?}; give the --stage or --out that the pipeline runs with"
+                    )));
+                }
+            }
+            return Ok((store, retry_topic(plan, self.stage)));
+        };
+        let store = Store::folder(out)?;
+        if !Folder::ledger_path(out).exists() {
+            return Err(Error::Usage(format!(
+                "{out:?} is not the output of `corrflow run`; after a replay, just replay the mended pipeline"
+            )));
+        }
+        Ok((store, IN_FOLDER.to_owned()))
+    }
+
+    fn report(&self, Feeder { sent, left, .. }: &Feeder, earlier: u64) -> Result<()> {
+        let verb = if self.dry_run { "Would feed" } else { "Fed" };
+        let (now, staying) = (counted(*sent, "record"), left.values().map(|(count, _)| count).sum::<u64>());
+        let mut lines = vec![format!("{verb} {now}; {earlier} fed before, {staying} left.")];
+        for ((source, why), (count, more)) in left {
+            lines.push(format!("  {}: {count} {why}{}", printable(source, 80), printable(more, 400)));
+        }
+        print(lines.join("\n"))?;
+        if *sent > 0 {
+            say(
+                "The run takes them now, or when it next starts. They keep their own times, so those whose windows are \
+                 final by now go to dlq.late; to count those too, replay the mended pipeline over the raw records.",
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Feeder {
+    fn feed(&mut self, batch: &[Waiting]) -> Result<()> {
+        let (plan, mut sources) = (Arc::clone(&self.plan), BTreeMap::new());
+        // Finding rows can take longer than a transaction may last, so it comes first.
+        for (index, source) in plan.sources.iter().enumerate() {
+            let own = batch.iter().map(|waiting| &waiting.entry).filter(|entry| entry.source == source.name);
+            sources.insert(&source.name, (source, Extractor::for_retries(&plan, index), rows::find(source, own)?));
+        }
+        for waiting in batch {
+            let verdict = match sources.get(&waiting.entry.source) {
+                Some((source, extractor, rows)) => self.try_out(waiting, source, extractor, rows),
+                None => Err("of a source that this deployment does not read".to_owned()),
+            };
+            match verdict {
+                Ok(retry) if self.writer.send(&retry)? => self.sent += 1,
+                Ok(_) => self.leave(&waiting.entry, "too large for the retry topic"),
+                Err(why) => self.leave(&waiting.entry, &why),
+            }
+        }
+        self.writer.commit()
+    }
+
+    /// An error says why the entry stays.
+    fn try_out(&self, waiting: &Waiting, source: &Source, extractor: &Extractor, rows: &Rows) -> Result<Retry, String> {
+        let (Waiting { id, entry, key }, bytes) = (waiting, waiting.entry.bytes());
+        let text = match rows.get(&(entry.offset, bytes.clone())) {
+            _ if source.is_relayed() => Err("from a canonical topic: mend those with `corrflow recanonicalize`"),
+            _ if !takes_retries(source) => {
+                Err("changes to rows: they must not follow newer ones, so send the rows anew")
+            }
+            _ if entry.truncated => Err("cut short to fit their topic"),
+            _ if self.fed.would_repeat(entry) => Err("that other scopes have counted"),
+            Some(row) => Ok(row.clone()?),
+            None if rows::csv_files(source).count() > 0 && !bytes.starts_with(b"{") => Err("in no file any more"),
+            None => Ok(rows::object(source, &bytes)?),
+        }?;
+        let mut retry = Retry::new(*id, entry, key.clone(), text);
+        let block = decode(&self.plan, extractor, vec![(0, retry.clone())]);
+        let (record, now) = (&block.records()[0], jiff::Timestamp::now().as_microsecond());
+        let flaw = |record: &Record| record.quarantine(now, source.max_future.micros());
+        if let Some(reason) = flaw(record) {
+            retry.is_batch = entry.scope.is_none() && entry.place().item.is_none();
+            // Those of a batch's events that are still flawed are set aside again, each by itself.
+            if decode(&self.plan, extractor, vec![(0, retry.clone())]).records().iter().any(|it| flaw(it).is_none()) {
+                return Ok(retry);
+            }
+            return Err(format!("still {}: {}", reason.name(), block.complaint(0).unwrap_or("see `max_future`")));
+        }
+        match block.matches(record).iter().find(|found| found.target != Target::OtherClass) {
+            None if entry.scope.is_some() => Err("that play no role in their scope now".to_owned()),
+            Some(found) if entry.scope.is_some() && found.target == Target::Null => Err("still no_key".to_owned()),
+            _ => Ok(retry),
+        }
+    }
+
+    /// What follows a colon in `why` may differ from record to record.
+    fn leave(&mut self, entry: &Entry, why: &str) {
+        let (kind, more) = why.split_at(why.find(':').unwrap_or(why.len()));
+        self.left.entry((entry.source.clone(), kind.to_owned())).or_insert_with(|| (0, more.to_owned())).0 += 1;
+    }
+}

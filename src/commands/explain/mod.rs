@@ -1,0 +1,112 @@
+//! `corrflow explain`: why an entity's correlations were emitted and revised, or why it has none.
+//!
+//! The pipeline is replayed unchanged, and the versions are those of that replay. Beside it the entity's events are fed
+//! to *probes*: the scope's own operator, on the same watermarks, with some of its tests left out.
+
+mod attempts;
+mod causes;
+mod facts;
+mod inquiry;
+mod live;
+mod probe;
+mod reasons;
+mod records;
+mod similar;
+mod text;
+mod wording;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::sync_channel;
+
+use corrflow_dataflows::Time;
+
+pub(crate) use facts::Explanation;
+pub(crate) use similar::Similar;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{parse_time, safe_json};
+use crate::commands::cli::{print, refused, replay_alone};
+use crate::config::{Operators, Recipe, Written, choose};
+use crate::engine::Watch;
+use crate::plan::Purpose;
+use inquiry::Inquiry;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The pipeline file
+    pipeline: PathBuf,
+    #[command(flatten)]
+    question: Question,
+    /// Read what each source's topic still holds, in place of its files
+    #[arg(long)]
+    topics: bool,
+    /// Print one JSON object; `corrflow schema explanation` describes it
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub(crate) struct Question {
+    /// The scope [default: the pipeline's only one]
+    #[arg(long, value_name = "NAME")]
+    pub scope: Option<String>,
+    /// The entity's key, as in a correlation's `entity`
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    pub entity: String,
+    /// Only the windows that hold this event time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub at: Option<Time>,
+    /// As things stood when the clock showed this time [default: at the end of the input]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub as_of: Option<Time>,
+    /// The most windows, and the most records, to show; the latest are kept, and correlations before others
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
+        let explanation = self.question.ask(Recipe { path: &self.pipeline, purpose, operators, inputs: None })?;
+        match self.json {
+            true => print(safe_json(&serde_json::to_string(&explanation).map_err(Error::failed)?)),
+            false => print(text::render(&explanation)),
+        }
+    }
+}
+
+impl Question {
+    pub fn ask(&self, recipe: Recipe<'_>) -> Result<Explanation> {
+        let refuse = |faults| refused(recipe.path, &faults);
+        let mut plan = recipe.load().map_err(refuse)?.plan;
+        let names: Vec<_> = plan.scopes.iter().map(|scope| scope.name.clone()).collect();
+        let scope = match &self.scope {
+            None if names.len() == 1 => 0,
+            None => return Err(Error::Usage(format!("add --scope NAME; {}", choose("", "scopes", &names)))),
+            Some(name) => names.iter().position(|other| other == name).ok_or_else(|| {
+                Error::Usage(format!("the pipeline has no scope {name:?}; {}", choose(name, "scopes", &names)))
+            })?,
+        };
+        let written = Written::read(recipe, &names[scope]).map_err(refuse)?;
+        let written = written.ok_or_else(|| Error::failed("the pipeline has changed meanwhile; run this again"))?;
+        let lenient = written.lenient(recipe).map_err(refuse)?;
+
+        let (sender, steps) = sync_channel(1);
+        let watch = Arc::new(Watch::new(scope, &self.entity, sender));
+        (plan.watch, plan.pools) = (Some(Arc::clone(&watch)), Vec::new());
+        let plan = Arc::new(plan);
+        let (replayed, watched) = (Arc::clone(&plan), Arc::clone(&watch));
+        let replay = std::thread::Builder::new().name("replay".to_owned()).spawn(move || {
+            let counts = catch_unwind(AssertUnwindSafe(|| replay_alone(&replayed, None)));
+            watched.end();
+            counts.unwrap_or(Err(Error::Abandoned))
+        });
+        let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
+        let mut inquiry = Inquiry::new(&plan, scope, self, &written, lenient);
+        steps.iter().map_while(|step| step).for_each(|(seen, rules, timeline)| inquiry.step(seen, rules, timeline));
+        let counts = replay.join().map_err(|_| Error::Abandoned)??;
+        Ok(inquiry.finish(&counts, watch.similar()))
+    }
+}

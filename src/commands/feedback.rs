@@ -1,0 +1,94 @@
+//! `corrflow feedback`: sends one report on an insight to where the pipeline reads them.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use corrflow_connectors::{Format, write_time};
+use corrflow_dataflows::Time;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{parse_time, say};
+use crate::commands::cli::Load;
+use crate::config::folder_of;
+use crate::engine::insight::{Report, Word};
+use crate::io::store::Store;
+use crate::plan::{Plan, Purpose, Source, Stage};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The pipeline file
+    pipeline: PathBuf,
+    report: Word,
+    /// The insight's `id`
+    #[arg(long, value_name = "ID")]
+    insight: String,
+    /// The insight's `version`
+    #[arg(long, value_name = "N")]
+    version: u64,
+    /// Who reports, and is to be told of changes
+    #[arg(long, value_name = "NAME")]
+    consumer: String,
+    /// When the report arrives in a replay [default: now]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    at: Option<Time>,
+}
+
+impl Arguments {
+    pub fn run(self, load: Load<'_>) -> Result<()> {
+        let Self { pipeline, report, insight, version, consumer, at } = self;
+        let report = Report { insight, version, consumer, report }.checked().map_err(Error::Usage)?;
+        let plan = load(&pipeline, Purpose::Run(Stage::All))?;
+        let none = || Error::Usage(format!("the pipeline {pipeline:?} takes no feedback; add a [feedback] table"));
+        let source = &plan.sources[plan.feedback().ok_or_else(none)?.0];
+
+        let (mut record, mut instant) = (serde_json::to_value(&report).map_err(Error::failed)?, Vec::new());
+        write_time(at.unwrap_or_else(|| jiff::Timestamp::now().as_microsecond()), &mut instant);
+        record["at"] = String::from_utf8_lossy(&instant).into();
+        if let Some(topic) = &source.topic {
+            produce(&plan, topic, &report.insight, &record.to_string())?;
+            say(format_args!("The report is in topic {topic:?}."));
+        } else {
+            let path = file_of(source)?;
+            append(&path, &record.to_string()).map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?;
+            say(format_args!("The report is in {path:?}."));
+        }
+        Ok(())
+    }
+}
+
+fn produce(plan: &Plan, topic: &str, key: &str, record: &str) -> Result<()> {
+    let store = Store::topics(plan)?;
+    #[cfg(feature = "kafka")]
+    if let Store::Topics(client) = store {
+        crate::run::live::kafka::require_topics(&client, &[topic])?;
+        client.send_one(topic, key.as_bytes(), record.as_bytes())?;
+    }
+    Ok(())
+}
+
+fn file_of(source: &Source) -> Result<PathBuf> {
+    let is_packed = |path: &Path| ["gz", "zst", "zstd"].iter().any(|it| path.extension().is_some_and(|own| own == *it));
+    source.patterns.last().filter(|path| Format::of_path(path) == Format::Json && !is_packed(path)).ok_or_else(|| {
+        let message = "the `path` under [feedback] leads to no plain file of JSON lines; create one that it matches";
+        Error::Usage(message.to_owned())
+    })
+}
+
+/// One write, so that reports which are sent at the same time do not mix.
+fn append(path: &Path, record: &str) -> io::Result<()> {
+    let mut file = File::options().read(true).append(true).create(true).open(path)?;
+    file.lock()?;
+    let start = if ends_a_line(&file)? { "" } else { "\n" };
+    file.write_all(format!("{start}{record}\n").as_bytes())?;
+    file.sync_all()?;
+    File::open(folder_of(path))?.sync_all()
+}
+
+/// Whether what is appended to the file starts a line.
+pub(crate) fn ends_a_line(file: &File) -> io::Result<bool> {
+    let mut last = [b'\n'];
+    file.metadata()?.len().checked_sub(1).map_or(Ok(()), |at| file.read_exact_at(&mut last, at))?;
+    Ok(last == [b'\n'])
+}

@@ -1,0 +1,224 @@
+//! `corrflow init`: a first pipeline, guessed from sample data.
+
+mod clock;
+mod formats;
+mod keys;
+mod message;
+mod render;
+mod sample;
+mod starter;
+mod year;
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use corrflow_connectors::{Encoding, Layout, TimeParser};
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, printable, say, warn};
+use crate::commands::cli::print;
+use crate::config::{self, Operators, choose, folder_of, made_safe};
+use crate::plan::Purpose;
+use clock::{Clock, Trouble};
+use keys::Keys;
+use sample::Sample;
+
+const MAX_NAME_CHARS: usize = 60;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Files of JSON or CSV records or logs, compressed or not; those with the same fields become one source
+    #[arg(required = true)]
+    files: Vec<PathBuf>,
+    /// The pipeline file to write
+    #[arg(long, value_name = "FILE", default_value = "pipeline.toml")]
+    out: PathBuf,
+    /// Replace that file if it exists
+    #[arg(long)]
+    overwrite: bool,
+    /// The field with the event's time, or several to join, in each file that has them [default: guessed]
+    #[arg(long, value_name = "FIELD,...", value_delimiter = ',')]
+    time: Vec<String>,
+    /// How times are written, such as %d/%m/%Y or unix_ms [default: guessed]
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// The field that names the entity, in each file that has it; may be repeated [default: guessed]
+    #[arg(long, value_name = "FIELD")]
+    entity: Vec<String>,
+    /// What files without a byte-order mark are in, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME", value_parser = config::encoding_named)]
+    encoding: Option<&'static Encoding>,
+}
+
+/// Some files with the same fields.
+struct Source {
+    name: String,
+    sample: Sample,
+    clock: Clock,
+    keys: Keys,
+}
+
+/// A name that a pipeline accepts, and that differs from those `taken` by more than case.
+fn unique(wanted: &str, taken: &mut Vec<String>) -> String {
+    let safe: String = made_safe(wanted).replace('-', "_").trim_matches('_').chars().take(MAX_NAME_CHARS).collect();
+    let safe = if safe.is_empty() { "events".to_owned() } else { safe };
+    let mut names = (1..).map(|number| if number == 1 { safe.clone() } else { format!("{safe}_{number}") });
+    let name = names.find(|name| !taken.iter().any(|other| other.eq_ignore_ascii_case(name))).unwrap_or_default();
+    taken.push(name.clone());
+    name
+}
+
+fn stem(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().split('.').next().unwrap_or_default().to_owned()
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let out = &self.out;
+        if self
+            .files
+            .iter()
+            .any(|file| file.canonicalize().is_ok_and(|file| out.canonicalize().is_ok_and(|it| it == file)))
+        {
+            return Err(Error::Usage(format!("--out {out:?} is one of the files of data; name another")));
+        } else if !self.overwrite && out.symlink_metadata().is_ok() {
+            return Err(self.exists());
+        }
+        let folder = folder_of(out).canonicalize().map_err(|cause| Error::writing(format_args!("{out:?}"), &cause))?;
+        let (sources, files) = self.sources()?;
+        let paths = files.iter().map(|files| files.iter().map(|file| written(file, &folder)).collect());
+        let starters = starter::choose(&sources, !self.entity.is_empty());
+        let name = Some(stem(out)).filter(|name| name != "pipeline").unwrap_or_else(|| sources[0].name.clone());
+        let text =
+            render::pipeline(&unique(&name, &mut Vec::new()), &sources, &paths.collect::<Result<Vec<_>>>()?, &starters);
+        self.write(&text, &folder, operators)?;
+        let (shown, sources) = (printable(&out.to_string_lossy(), usize::MAX), counted(sources.len() as u64, "source"));
+        let argument = if shown.contains([' ', '\'']) { format!("{out:?}") } else { shown.clone() };
+        print(format!(
+            "{text}\nWrote {shown}, with {sources}. Check its guesses, then try:\n\n    corrflow replay {argument}"
+        ))
+    }
+
+    fn exists(&self) -> Error {
+        Error::Usage(format!("{:?} exists; name another with --out, or replace it with --overwrite", self.out))
+    }
+
+    /// The sources, and the files of each.
+    fn sources(&self) -> Result<(Vec<Source>, Vec<Vec<PathBuf>>)> {
+        if let Some(format) = &self.time_format {
+            TimeParser::new(format, jiff::tz::TimeZone::UTC)
+                .map_err(|why| Error::Usage(format!("--time-format: {why}")))?;
+        }
+        let files = self.files.iter().enumerate().filter(|(index, file)| !self.files[..*index].contains(file));
+        let samples: Vec<_> = files.map(|(_, file)| formats::sample(file, self.encoding)).collect::<Result<_>>()?;
+        let fields: Vec<_> = samples.iter().flat_map(|it| &it.columns).map(|column| column.name.clone()).collect();
+        if let Some(name) = self.time.iter().chain(&self.entity).find(|name| !fields.contains(name)) {
+            return Err(Error::Usage(format!(
+                "no file has a field {name:?}; {}",
+                printable(&choose(name, "fields", &fields), 1000)
+            )));
+        }
+        let (mut sources, mut files, mut names, mut timeless) =
+            (Vec::<Source>::new(), Vec::<Vec<_>>::new(), Vec::new(), Vec::new());
+        for sample in samples {
+            let column = |name: &String| sample.columns.iter().position(|column| column.name == *name);
+            let given = self.time.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty());
+            let entity = self.entity.iter().find_map(column);
+            let clock = match Clock::find(&sample, given, self.time_format.as_deref()) {
+                Ok(clock) => clock,
+                Err(Trouble::NoTime) => {
+                    timeless.push(sample);
+                    continue;
+                }
+                Err(Trouble::Ambiguous(example, [one, other])) => {
+                    return Err(Error::Usage(format!(
+                        "in {:?}, times such as {example:?} can be read in two ways; add --time-format '{one}' or \
+                         --time-format '{other}'",
+                        sample.file
+                    )));
+                }
+            };
+            match sources.iter().position(|source| source.takes(&sample, &clock)) {
+                Some(index) => {
+                    files[index].push(sample.file.clone());
+                    sources[index].join(sample, clock, entity);
+                }
+                None => {
+                    files.push(vec![sample.file.clone()]);
+                    let (name, keys) = (unique(&stem(&sample.file), &mut names), Keys::find(&sample, &clock, entity));
+                    sources.push(Source { name, sample, clock, keys });
+                }
+            }
+        }
+        for Sample { file, columns, .. } in timeless {
+            if sources.is_empty() {
+                let fields =
+                    printable(&choose("", "fields", &columns.iter().map(|it| &it.name).collect::<Vec<_>>()), 1000);
+                return Err(Error::Usage(format!(
+                    "found no times that can be read in {file:?}; name their field with --time and their form with \
+                     --time-format; {fields}"
+                )));
+            }
+            warn(format_args!(
+                "{file:?} has no times, and is left out; if it is a reference table, add it under [tables]"
+            ));
+        }
+        Ok((sources, files))
+    }
+
+    /// The file gets its name only once it is known to load.
+    fn write(&self, text: &str, folder: &Path, operators: &Operators) -> Result<()> {
+        let unwritable = |cause| Error::writing(format_args!("{:?}", self.out), &cause);
+        let draft = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder);
+        let mut draft = draft.map_err(unwritable)?;
+        draft.write_all(text.as_bytes()).map_err(unwritable)?;
+        if let Err(faults) = config::load(draft.path(), Purpose::Validate, operators) {
+            say(faults.render());
+            return Err(Error::failed(
+                "the guessed pipeline does not load, so nothing was written; try --time and --entity",
+            ));
+        }
+        match if self.overwrite { draft.persist(&self.out) } else { draft.persist_noclobber(&self.out) } {
+            Err(failure) if failure.error.kind() == std::io::ErrorKind::AlreadyExists => Err(self.exists()),
+            written => written.map(drop).map_err(|failure| unwritable(failure.error)),
+        }
+    }
+}
+
+impl Source {
+    fn takes(&self, sample: &Sample, clock: &Clock) -> bool {
+        let names = |sample: &Sample| sample.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
+        let reading = |clock: &Clock| (clock.time.clone(), clock.format.clone(), clock.arrival, clock.year);
+        let (own, other) = (&self.sample.layout, &sample.layout);
+        let pattern = |layout: &Layout| layout.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
+        (names(&self.sample), own.format, &own.records, pattern(own), reading(&self.clock))
+            == (names(sample), other.format, &other.records, pattern(other), reading(clock))
+    }
+
+    fn join(&mut self, sample: Sample, clock: Clock, entity: Option<usize>) {
+        let own = &mut self.sample;
+        own.columns.iter_mut().zip(sample.columns).for_each(|(own, other)| own.cells.extend(other.cells));
+        own.nulls = sample
+            .nulls
+            .into_iter()
+            .chain(own.nulls.clone())
+            .collect::<std::collections::BTreeSet<_>>()
+            .into_iter()
+            .collect();
+        (own.records, own.malformed) = (own.records + sample.records, own.malformed + sample.malformed);
+        own.is_whole &= sample.is_whole;
+        self.clock.join(clock);
+        self.keys = Keys::find(&self.sample, &self.clock, entity);
+    }
+}
+
+/// A file as a pipeline in `folder` names it: from there if it is below, else in full.
+fn written(file: &Path, folder: &Path) -> Result<String> {
+    let full = folder_of(file).canonicalize().map_err(Error::failed)?.join(file.file_name().unwrap_or_default());
+    match full.strip_prefix(folder).unwrap_or(&full).to_str() {
+        Some("-") => Ok("./-".to_owned()),
+        Some(path) => Ok(path.to_owned()),
+        None => Err(Error::Usage(format!("the path {file:?} is not UTF-8, so a pipeline cannot name it; rename it"))),
+    }
+}

@@ -1,0 +1,205 @@
+//! The start of a file as columns of text, read the way a replay reads it.
+
+use std::path::{Path, PathBuf};
+
+use corrflow_connectors::{Chunk, FileError, FileReader, Format, Layout};
+use serde_json::Value;
+
+use crate::base::text::warn;
+
+const MAX_RECORDS: usize = 50_000;
+const MAX_BYTES: usize = 16 << 20;
+const CHUNK_BYTES: usize = 1 << 16;
+const MAX_COLUMNS: usize = 200;
+/// In so many chunks the names of fields are looked for.
+const NAMING_CHUNKS: usize = 4;
+const MAX_TITLE_ROWS: usize = 50;
+const NULLS: [&str; 7] = ["NA", "N/A", "NULL", "null", "None", "NaN", "\\N"];
+
+pub(super) struct Column {
+    pub name: String,
+    /// One for each record that is not malformed.
+    pub cells: Vec<Option<String>>,
+    /// If it is derived.
+    pub formula: Option<String>,
+}
+
+pub(super) struct Sample {
+    pub file: PathBuf,
+    /// Without fields.
+    pub layout: Layout,
+    pub columns: Vec<Column>,
+    pub records: usize,
+    pub malformed: usize,
+    /// Those of them that are not UTF-8.
+    pub undecodable: usize,
+    /// The cells that were taken for null.
+    pub nulls: Vec<String>,
+    pub is_whole: bool,
+}
+
+impl Column {
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().flatten().map(String::as_str)
+    }
+
+    /// The words of its name, in lower case: `customerID` and `customer.id` have the same.
+    pub fn words(&self) -> Vec<String> {
+        let (mut spaced, mut before) = (String::new(), ' ');
+        // A field of the JSON in a log's message is no message itself.
+        for character in self.name.trim_start_matches("message.").chars() {
+            spaced.extend((before.is_lowercase() && character.is_uppercase()).then_some(' '));
+            spaced.push(if character.is_alphanumeric() { character } else { ' ' });
+            before = character;
+        }
+        spaced.split_whitespace().map(str::to_lowercase).collect()
+    }
+
+    /// `words` are parted by spaces.
+    pub fn is_named(&self, words: &str) -> bool {
+        self.words().iter().any(|own| words.split_whitespace().any(|word| word == own))
+    }
+
+    /// Whether it holds IP addresses, and nothing else but dashes.
+    pub fn is_address(&self) -> bool {
+        let mut values = self.values().filter(|value| *value != "-").peekable();
+        values.peek().is_some() && values.all(|value| value.parse::<std::net::IpAddr>().is_ok())
+    }
+
+    /// A row of units, or an odd cell, does not make text of it.
+    pub fn is_numeric(&self) -> bool {
+        self.values().filter(|value| value.parse::<f64>().is_ok()).count() * 4 >= self.values().count() * 3
+    }
+}
+
+impl Sample {
+    /// `None` if it is not of that layout; `flaw` may then say why.
+    pub fn read_as(file: &Path, layout: Layout, flaw: &mut Option<String>) -> Result<Option<Self>, FileError> {
+        // Below a title, the header is the first row under which the others make a table.
+        let mut anchors = vec![Vec::new()];
+        let is_table = layout.format == Format::Csv;
+        if is_table {
+            let rows = chunks(file, &layout, &[])?.next().transpose()?;
+            rows.iter().for_each(|rows| rows.decode(|span, _| anchors.push(first_cells(rows.raw(span)))));
+        }
+        for anchor in anchors.iter().take(MAX_TITLE_ROWS) {
+            let mut names = match names(file, &layout, anchor, flaw) {
+                Err(FileError::MissingColumns { .. } | FileError::RepeatedColumn { .. }) => continue,
+                names => names?,
+            };
+            while names.len() > usize::from(is_table) {
+                match Self::read_columns(file, layout.clone(), &names) {
+                    Err(FileError::RepeatedColumn { name, .. }) => {
+                        warn(format_args!("{file:?} has the column {name:?} twice, so it is left out; rename one"));
+                        names.retain(|other| *other != name);
+                    }
+                    sample => return sample.map(Some),
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn read_columns(file: &Path, layout: Layout, names: &[String]) -> Result<Self, FileError> {
+        let column = |name: &String| Column { name: name.clone(), cells: Vec::new(), formula: None };
+        let mut columns: Vec<_> = names.iter().map(column).collect();
+        let (mut chunks, [mut records, mut malformed, mut undecodable, mut bytes]) =
+            (chunks(file, &layout, names)?, [0; 4]);
+        while records < MAX_RECORDS
+            && bytes < MAX_BYTES
+            && let Some(chunk) = chunks.next().transpose()?
+        {
+            bytes += chunk.len();
+            chunk.decode(|_, row| match row {
+                Ok(row) => {
+                    columns
+                        .iter_mut()
+                        .enumerate()
+                        .for_each(|(slot, it)| it.cells.push(row.text(slot).map(str::to_owned)));
+                    records += 1;
+                }
+                Err(flaw) => {
+                    (malformed, undecodable) = (malformed + 1, undecodable + usize::from(flaw.is_undecodable()))
+                }
+            });
+        }
+        let nulls = NULLS.into_iter().filter(|null| layout.format == Format::Csv && is_null(null, &columns));
+        // Web servers write a dash for no value, and Windows for no address.
+        let is_dashed = |column: &&Column| column.values().any(|value| value == "-");
+        let has_dashes = columns.iter().filter(is_dashed).any(|it| layout.format == Format::Text || it.is_address());
+        let nulls: Vec<_> = nulls.chain(has_dashes.then_some("-")).collect();
+        for cell in columns.iter_mut().flat_map(|column| &mut column.cells) {
+            cell.take_if(|text| nulls.contains(&text.as_str()));
+        }
+        let (nulls, is_whole) = (nulls.into_iter().map(str::to_owned).collect(), chunks.next().is_none());
+        Ok(Self { file: file.to_owned(), layout, columns, records, malformed, undecodable, nulls, is_whole })
+    }
+}
+
+fn chunks(
+    file: &Path,
+    layout: &Layout,
+    fields: &[String],
+) -> Result<impl Iterator<Item = Result<Chunk, FileError>> + use<>, FileError> {
+    let mut reader = FileReader::open(file, &Layout { fields: fields.to_vec(), ..layout.clone() }, false)?;
+    Ok(std::iter::from_fn(move || reader.next_chunk(CHUNK_BYTES).transpose()))
+}
+
+/// Enough of a row's names for the reader to find it as the header.
+fn first_cells(row: &[u8]) -> Vec<String> {
+    let row = String::from_utf8_lossy(row);
+    let cells = row.split([',', ';', '\t', '|']).map(|cell| cell.trim().trim_matches('"'));
+    cells.filter(|cell| !cell.is_empty() && cell.is_ascii()).take(1).map(str::to_owned).collect()
+}
+
+/// The names of the fields that hold values. None, if most records are malformed or most columns have no name.
+fn names(file: &Path, layout: &Layout, anchor: &[String], flaw: &mut Option<String>) -> Result<Vec<String>, FileError> {
+    let (mut names, mut sound, mut flawed, mut text, mut widest) = (Vec::new(), 0, 0, Vec::new(), 0);
+    for chunk in chunks(file, layout, anchor)?.take(NAMING_CHUNKS) {
+        let chunk = chunk?;
+        chunk.decode(|span, row| match row {
+            Ok(_) => {
+                text.clear();
+                chunk.write_object(span, &mut text);
+                // As Python writes them. What that does to a text is of no matter here.
+                let text = String::from_utf8_lossy(&text).replace(": NaN", ": 0").replace(":NaN", ":0");
+                widest = widest.max(text.matches("\"\":").count());
+                add_names(&serde_json::from_str(&text).unwrap_or_default(), "", &mut names);
+                sound += 1;
+            }
+            Err(malformed) => {
+                flaw.get_or_insert_with(|| malformed.to_string());
+                flawed += 1;
+            }
+        });
+    }
+    let is_title = layout.format == Format::Csv && (flawed > sound || widest >= names.len());
+    // A log may be mostly stack traces.
+    let most_flawed = if layout.format.is_lines() { sound * 4 } else { sound * 10 };
+    Ok(if is_title || flawed > most_flawed { Vec::new() } else { names })
+}
+
+fn add_names(value: &Value, prefix: &str, names: &mut Vec<String>) {
+    for (key, value) in value.as_object().into_iter().flatten().filter(|(key, _)| !key.trim().is_empty()) {
+        let name = format!("{prefix}{key}");
+        match value {
+            Value::Object(_) => add_names(value, &(name + "."), names),
+            Value::Array(_) | Value::Null => {}
+            Value::String(text) if text.starts_with("{\"") && name == "message" => {
+                add_names(&serde_json::from_str(text).unwrap_or_default(), &(name + "."), names);
+            }
+            _ if names.len() < MAX_COLUMNS && !names.contains(&name) => names.push(name),
+            _ => {}
+        }
+    }
+}
+
+/// Among words `NA` may be a region and `None` an answer. Among numbers they are null.
+fn is_null(null: &str, columns: &[Column]) -> bool {
+    let is_among_numbers = |column: &Column| {
+        let mut others = column.values().filter(|value| !NULLS.contains(value)).peekable();
+        others.peek().is_some() && others.all(|value| value.parse::<f64>().is_ok())
+    };
+    let mut holding = columns.iter().filter(|column| column.values().any(|value| value == null));
+    holding.any(|column| !["NA", "None"].contains(&null) || is_among_numbers(column))
+}

@@ -1,0 +1,142 @@
+//! `corrflow recanonicalize`: a new generation of canonical events from the raw ones, and what moved.
+//!
+//! On Kafka the rebuild is the generation's `run --stage ingest`, ended once it has caught up. On files it is a replay
+//! without scopes. Either way the aliases are read before any event.
+
+mod buckets;
+mod compare;
+mod tally;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use corrflow_dataflows::Duration;
+
+use crate::base::error::{Error, Result};
+use crate::base::signals;
+use crate::base::text::{say, warn};
+use crate::cluster::Layout;
+use crate::commands::cli::{Load, Workers, account_for};
+use crate::io::sinks::Folder;
+use crate::io::store::Store;
+use crate::plan::{Content, Plan, Purpose, Stage, Start, generation_suffix};
+use crate::run::live;
+use crate::run::replay;
+use crate::state::checkpoint::StateOptions;
+use compare::Generation;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  corrflow recanonicalize pipeline.toml --out second --against first
+  corrflow recanonicalize pipeline.toml --json > moves.jsonl")]
+pub(crate) struct Arguments {
+    /// The pipeline file, with the new rules
+    pipeline: PathBuf,
+    /// Read the sources' files and write to this new or empty folder [default: write the Kafka topics of the
+    /// pipeline's `generation`]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace an earlier or unfinished rebuild in --out
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+    /// Compare with the rebuild in this folder
+    #[arg(long, value_name = "DIR", requires = "out")]
+    against: Option<PathBuf>,
+    /// Compare with this generation [default: the one before]
+    #[arg(long, value_name = "N", conflicts_with = "out")]
+    against_generation: Option<u32>,
+    /// Keep checkpoints in this folder [default: that of the generation's `run --stage ingest`]
+    #[arg(long, value_name = "DIR", conflicts_with = "out")]
+    state: Option<PathBuf>,
+    /// Go on when input is gone before it was read, and record the gap in the audit output
+    #[arg(long, conflicts_with = "out")]
+    accept_gaps: bool,
+    /// Print each event that has changed as a line of JSON; the summary then goes to standard error
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    workers: Workers,
+}
+
+impl Arguments {
+    pub fn run(&self, load: Load<'_>) -> Result<()> {
+        let purpose = if self.out.is_some() { Purpose::Rebuild } else { Purpose::Run(Stage::Ingest) };
+        let (layout, mut plan) = (self.workers.layout()?, load(&self.pipeline, purpose)?);
+        for source in Arc::get_mut(&mut plan).into_iter().flat_map(|plan| &mut plan.sources) {
+            if source.start == Start::Latest {
+                source.start = Start::Earliest;
+            }
+            // Records without an arrival are in a replay's first tick.
+            if matches!(source.content, Content::Aliases(..)) && self.out.is_some() {
+                (source.arrival, source.max_future) = (Some(Vec::new()), Duration::MAX);
+            }
+        }
+        match &self.out {
+            Some(out) => self.on_files(&plan, &layout, out),
+            None => self.on_kafka(&plan, &layout),
+        }
+    }
+
+    fn on_files(&self, plan: &Arc<Plan>, layout: &Layout, out: &Path) -> Result<()> {
+        if outputs(plan).is_empty() {
+            return Err(Error::Usage("no source has entities; give one `entities` or `identifiers`".to_owned()));
+        }
+        let old = self.against.as_deref().map(|against| earlier_rebuild(against, out)).transpose()?;
+        let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(layout) };
+        account_for(plan, layout, false, || replay::replay(plan, &options))?;
+        let Some(old) = old.filter(|_| layout.is_leader()) else { return Ok(()) };
+        compare::report(plan, &old, &Generation { store: Store::folder(out)?, outputs: outputs(plan) }, self.json)
+    }
+
+    fn on_kafka(&self, plan: &Arc<Plan>, layout: &Layout) -> Result<()> {
+        let (store, generation) = (Store::topics(plan)?, plan.generation());
+        let against = self.against_generation.unwrap_or(generation - 1);
+        let fault = match () {
+            () if outputs(plan).is_empty() => Some("no source has a canonical topic; give one `canonical`".to_owned()),
+            () if generation == 1 => {
+                Some("a rebuild needs topics of its own; add generation = 2 to the [kafka] table".to_owned())
+            }
+            () => (!(1..generation).contains(&against))
+                .then(|| format!("--against-generation must be an earlier one, from 1 to {}", generation - 1)),
+        };
+        fault.map_or(Ok(()), |fault| Err(Error::Usage(fault)))?;
+        let path = self.state.clone().unwrap_or_else(|| plan.state_folder(Stage::Ingest));
+        let state = Some(StateOptions { path, remote: None, reset_scopes: Vec::new() });
+        let (stage, accept_gaps) = (Stage::Ingest, self.accept_gaps);
+        let options = live::Options { out: None, state, stage, accept_gaps, rebuilds: true, backfill: true, layout };
+        account_for(plan, layout, false, || live::run(plan, &options))?;
+        if signals::stop_requested() {
+            return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));
+        } else if !layout.is_leader() {
+            return Ok(());
+        }
+        signals::end_at_once();
+        say(format_args!("Generation {generation} has caught up; `corrflow run --stage ingest` goes on from here."));
+        let (own, other) = (generation_suffix(generation), generation_suffix(against));
+        let older = outputs(plan).into_iter().map(|name| name.strip_suffix(&own).unwrap_or(&name).to_owned() + &other);
+        let old = Generation { store: Store::topics(plan)?, outputs: older.collect() };
+        compare::report(plan, &old, &Generation { store, outputs: outputs(plan) }, self.json)
+    }
+}
+
+fn outputs(plan: &Plan) -> Vec<String> {
+    plan.sources.iter().filter_map(|source| Some(source.canonical.as_ref()?.topic.clone())).collect()
+}
+
+fn earlier_rebuild(folder: &Path, out: &Path) -> Result<Generation> {
+    let store = Store::folder(folder)?;
+    if folder.canonicalize().ok() == out.canonicalize().ok() {
+        return Err(Error::Usage("--against and --out are the same folder; name a new --out".to_owned()));
+    } else if !Folder::has_summary(folder) {
+        return Err(Error::Usage(format!("{folder:?} holds no finished rebuild; make one with the earlier pipeline")));
+    }
+    let entries =
+        std::fs::read_dir(folder).map_err(|cause| Error::Failed(format!("cannot list {folder:?}: {cause}")))?;
+    let names = entries.flatten().filter_map(|it| Some(it.file_name().to_str()?.strip_suffix(".jsonl")?.to_owned()));
+    let mut outputs: Vec<_> = names.filter(|name| name.starts_with("canonical.")).collect();
+    outputs.sort();
+    if outputs.is_empty() {
+        warn(format_args!("{folder:?} holds no canonical events; is it the --out of `corrflow recanonicalize`?"));
+    }
+    Ok(Generation { store, outputs })
+}

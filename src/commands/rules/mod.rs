@@ -1,0 +1,96 @@
+//! `corrflow test`: rule tests, in files named `NAME.test.toml` beside the pipeline `NAME.toml`.
+
+mod compare;
+mod suite;
+mod trial;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use suite::Suite;
+
+use crate::base::error::{Error, Result};
+use crate::base::text::{counted, printable, say};
+use crate::commands::cli::{print, refused};
+use crate::config::{Document, Operators, Recipe};
+use crate::plan::Purpose;
+
+const SUFFIX: &str = ".test.toml";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Files named NAME.test.toml, the pipelines that they stand beside, or folders that hold some
+    #[arg(default_value = ".")]
+    paths: Vec<PathBuf>,
+    /// Only the tests that have this in their names
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let files: Vec<_> = self.paths.iter().map(|path| files(path)).collect::<Result<Vec<_>>>()?.concat();
+        let suites: Vec<_> = files.iter().map(|file| read(file, operators)).collect::<Result<_>>()?;
+        let (mut ran, mut failed) = (0, 0);
+        for (file, (suite, pipeline)) in files.iter().zip(&suites) {
+            let recipe = Recipe { path: pipeline, purpose: Purpose::Replay, operators, inputs: None };
+            for test in suite.tests.iter().filter(|test| self.only.iter().all(|text| test.name.contains(text))) {
+                let lines = trial::run(test, recipe)?;
+                let head =
+                    format!("{} {}: {}", if lines.is_empty() { "ok  " } else { "FAIL" }, file.display(), test.name);
+                (ran, failed) = (ran + 1, failed + u64::from(!lines.is_empty()));
+                let lines = std::iter::once(head).chain(lines.iter().map(|line| format!("     {line}")));
+                print(lines.map(|line| printable(&line, usize::MAX)).collect::<Vec<_>>().join("\n"))?;
+            }
+        }
+        match (ran, failed, &self.only) {
+            (0, _, Some(text)) if !files.is_empty() => Err(Error::Usage(format!("no test has {text:?} in its name"))),
+            (0, ..) => Err(Error::Usage(format!("found no rule tests; write some in NAME{SUFFIX}, beside NAME.toml"))),
+            (_, 0, _) => print(format!("{} passed", counted(ran, "test"))),
+            _ => Err(Error::Failed(format!("{failed} of {} failed; - is expected, + was found", counted(ran, "test")))),
+        }
+    }
+}
+
+fn is_suite(path: &Path) -> bool {
+    path.to_string_lossy().ends_with(SUFFIX)
+}
+
+fn files(path: &Path) -> Result<Vec<PathBuf>> {
+    let unreadable = |cause| Error::Usage(format!("cannot read {path:?}: {cause}; check the path"));
+    if std::fs::metadata(path).map_err(unreadable)?.is_dir() {
+        let entries = std::fs::read_dir(path).and_then(|it| it.map(|entry| Ok(entry?.path())).collect());
+        let mut files: Vec<PathBuf> = entries.map_err(unreadable)?;
+        files.retain(|file| is_suite(file) && file.file_name().is_some_and(|name| name.as_encoded_bytes()[0] != b'.'));
+        files.sort();
+        return Ok(files.iter().map(|file| file.strip_prefix(".").unwrap_or(file).to_owned()).collect());
+    }
+    match path.with_extension(&SUFFIX[1..]) {
+        _ if is_suite(path) => Ok(vec![path.to_owned()]),
+        beside if beside.exists() => Ok(vec![beside]),
+        beside => Err(Error::Usage(format!("{path:?} has no rule tests; write some in {beside:?}"))),
+    }
+}
+
+/// The tests, checked against their pipeline, and its path.
+fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
+    let refuse = |faults: crate::config::Report| {
+        say(faults.render());
+        Error::Usage(format!("the rule tests {file:?} cannot be used"))
+    };
+    let (suite, mut document) = Document::read::<Suite>(file, "rule tests", suite::FORMAT).map_err(refuse)?;
+    let named = suite.pipeline.as_ref().map(|named| file.parent().unwrap_or(Path::new("")).join(named));
+    let pipeline = named.unwrap_or_else(|| file.with_extension("").with_extension("toml"));
+    let folder = trial::scratch()?;
+    let mut inputs = trial::write_inputs(None, folder.path())?;
+    // A table's own file need not be there if every test gives its rows.
+    for (index, (section, _, given)) in
+        suite.tests.iter().take(1).flat_map(|test| test.inputs().into_iter().enumerate())
+    {
+        let in_all = given.keys().filter(|name| suite.tests.iter().all(|it| it.inputs()[index].2.contains_key(*name)));
+        inputs.files.extend(in_all.map(|name| (section, name.clone(), inputs.empty.clone())));
+    }
+    let recipe = Recipe { path: &pipeline, purpose: Purpose::Replay, operators, inputs: Some(&inputs) };
+    suite.check(recipe, &recipe.load().map_err(|faults| refused(&pipeline, &faults))?.plan, &mut document);
+    document.finish().map_err(refuse)?;
+    Ok((suite, pipeline))
+}

@@ -1,0 +1,241 @@
+//! A file of rule tests, and the checks that need its pipeline.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use corrflow_dataflows::Time;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::base::text::parse_time;
+use crate::config::{Document, Recipe, choose};
+use crate::plan::Plan;
+
+pub(super) const FORMAT: i64 = 1;
+
+/// Rule tests for a corrflow pipeline.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Suite {
+    /// The version of this file's format.
+    #[schemars(extend("const" = FORMAT))]
+    #[serde(rename = "format")]
+    _format: u32,
+    /// Relative to this file. For NAME.test.toml it is NAME.toml by default.
+    pub(super) pipeline: Option<PathBuf>,
+    #[schemars(length(min = 1))]
+    pub(super) tests: Vec<Test>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Test {
+    pub name: String,
+    /// By source: its records, in the order in which they arrive. Other sources have none.
+    pub events: BTreeMap<String, Records>,
+    /// By table: the rows to use in place of its file.
+    #[serde(default)]
+    pub tables: BTreeMap<String, Records>,
+    /// The same for aliases.
+    #[serde(default)]
+    pub aliases: BTreeMap<String, Records>,
+    /// The field that says when each event arrives, in place of the sources' own `arrival`.
+    pub arrival: Option<String>,
+    /// The scopes to look at. By default all.
+    pub scopes: Option<Vec<String>>,
+    /// Every correlation that is emitted, in any order; `[]` for none.
+    pub expect: Vec<Expected>,
+    /// How many records go to each `dlq` output. By default none.
+    #[serde(default)]
+    pub dlq: BTreeMap<Dlq, usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected records; write a list of tables, or JSON lines between ''' and '''")]
+pub(super) enum Records {
+    Tables(Vec<Map<String, Value>>),
+    Lines(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Dlq {
+    Ingest,
+    Resolution,
+    Late,
+    Shed,
+}
+
+/// One correlation as it ends. What is left out is not compared.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Expected {
+    /// It may be left out where the test looks at one scope.
+    pub scope: Option<String>,
+    pub entity: String,
+    /// Of its window.
+    pub start: Option<Instant>,
+    pub end: Option<Instant>,
+    pub confidence: Option<f64>,
+    #[serde(default)]
+    pub counts: BTreeMap<String, u64>,
+    /// Each a number, or "null".
+    #[serde(default)]
+    pub values: BTreeMap<String, Figure>,
+    /// The ids of its evidence, in order.
+    pub evidence: Option<Vec<String>>,
+    /// Each version that is emitted. Without this, the last must be final.
+    #[schemars(length(min = 1))]
+    pub versions: Option<Vec<Version>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Version {
+    pub status: Status,
+    /// The clock at which it is emitted.
+    pub at: Option<Instant>,
+    pub confidence: Option<f64>,
+    #[serde(default)]
+    pub counts: BTreeMap<String, u64>,
+    #[serde(default)]
+    pub values: BTreeMap<String, Figure>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Status {
+    Provisional,
+    Confirmed,
+    Final,
+    Retracted,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a value; write a number, or \"null\"")]
+pub(super) enum Figure {
+    Number(serde_json::Number),
+    Null(Null),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Null {
+    Null,
+}
+
+/// A time, such as 2026-03-02T09:00:00Z.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(super) struct Instant(pub Time);
+
+impl TryFrom<String> for Instant {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        parse_time(&text).map(Self).map_err(|help| format!("{text:?} is not a time; {help}"))
+    }
+}
+
+impl Dlq {
+    pub const ALL: [Self; 4] = [Self::Ingest, Self::Resolution, Self::Late, Self::Shed];
+
+    pub fn name(self) -> &'static str {
+        ["ingest", "resolution", "late", "shed"][self as usize]
+    }
+}
+
+impl Records {
+    pub fn lines(&self) -> String {
+        match self {
+            Self::Tables(tables) => tables.iter().map(|table| format!("{}\n", Value::from(table.clone()))).collect(),
+            Self::Lines(lines) => lines.clone(),
+        }
+    }
+}
+
+impl Test {
+    /// Each section of the pipeline that reads records, the test's key for it, and the records.
+    pub fn inputs(&self) -> [(&'static str, &'static str, &BTreeMap<String, Records>); 3] {
+        [("sources", "events", &self.events), ("tables", "tables", &self.tables), ("aliases", "aliases", &self.aliases)]
+    }
+
+    pub fn scopes(&self, plan: &Plan) -> Vec<String> {
+        self.scopes.clone().unwrap_or_else(|| plan.scopes.iter().map(|scope| scope.name.clone()).collect())
+    }
+}
+
+impl Suite {
+    /// Reports each name that the pipeline does not have.
+    pub(super) fn check(&self, recipe: Recipe<'_>, plan: &Plan, document: &mut Document) {
+        if self.tests.is_empty() {
+            document.fault(&["tests"], "there is no test", "add a [[tests]] table");
+        }
+        let known = ["sources", "tables", "aliases", "scopes"].map(|section| recipe.names(section));
+        for (index, test) in self.tests.iter().enumerate() {
+            let number = index.to_string();
+            let mut fault = |keys: &[&str], message: String, help: String| {
+                document.fault(&[&["tests", &number][..], keys].concat(), message, help);
+            };
+            if self.tests[..index].iter().any(|other| other.name == test.name) {
+                fault(&["name"], "another test has this name".to_owned(), "rename one".to_owned());
+            }
+            for ((section, key, given), names) in test.inputs().into_iter().zip(&known) {
+                for name in given.keys().filter(|name| !names.contains(name)) {
+                    fault(
+                        &[key, name],
+                        format!("`{name}` is not among the pipeline's {section}"),
+                        choose(name, section, names),
+                    );
+                }
+            }
+            let scopes = test.scopes(plan);
+            if scopes.is_empty() {
+                fault(&["scopes"], "the list names no scope".to_owned(), choose("", "scopes", &known[3]));
+            }
+            for name in scopes.iter().filter(|name| !known[3].contains(name)) {
+                fault(&["scopes"], format!("there is no scope `{name}`"), choose(name, "scopes", &known[3]));
+            }
+            for (index, expected) in test.expect.iter().enumerate() {
+                let number = index.to_string();
+                expected.check(plan, &scopes, &mut |keys, message, help| {
+                    fault(&[&["expect", &number][..], keys].concat(), message, help);
+                });
+            }
+        }
+    }
+}
+
+impl Expected {
+    pub fn scope<'a>(&'a self, scopes: &'a [String]) -> Option<&'a String> {
+        self.scope.as_ref().or(scopes.first().filter(|_| scopes.len() == 1))
+    }
+
+    fn check(&self, plan: &Plan, scopes: &[String], fault: &mut dyn FnMut(&[&str], String, String)) {
+        let Some(name) = self.scope(scopes).filter(|name| scopes.contains(name)) else {
+            let help = choose(self.scope.as_deref().unwrap_or_default(), "scopes", scopes);
+            return fault(&["scope"], "`scope` must name one of the scopes that the test looks at".to_owned(), help);
+        };
+        let Some(scope) = plan.scopes.iter().find(|scope| scope.name == *name) else { return };
+        let roles: Vec<_> = scope.roles.iter().map(|role| role.name.clone()).collect();
+        let mut check = |place: &[&str], counts: &BTreeMap<String, u64>, values: &BTreeMap<String, Figure>| {
+            let counts = counts.keys().map(|name| ("counts", "roles", name, roles.clone()));
+            let values = values.keys().map(|name| ("values", "values", name, scope.operator.declaration().values));
+            for (key, plural, name, known) in counts.chain(values).filter(|(.., name, known)| !known.contains(name)) {
+                fault(
+                    &[place, &[key, name]].concat(),
+                    format!("`{name}` is not among the scope's {plural}"),
+                    choose(name, plural, &known),
+                );
+            }
+        };
+        check(&[], &self.counts, &self.values);
+        for (index, version) in self.versions.iter().flatten().enumerate() {
+            check(&["versions", &index.to_string()], &version.counts, &version.values);
+        }
+        if self.versions.as_ref().is_some_and(Vec::is_empty) {
+            fault(&["versions"], "a correlation has a version".to_owned(), "to expect none, leave it out".to_owned());
+        }
+    }
+}

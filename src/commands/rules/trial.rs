@@ -1,0 +1,135 @@
+//! Runs one rule test: a real replay of its records, in a scratch folder.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::compare::{Emitted, in_toml, pair};
+use super::suite::{Dlq, Expected, Test};
+use crate::base::error::{Error, Result};
+use crate::commands::cli::{refused, replay_alone};
+use crate::commands::explain::Question;
+use crate::config::{Inputs, Recipe};
+
+const MOST_REASONS: u32 = 5;
+const MOST_EXAMPLES: usize = 3;
+
+/// The records of a test as files in `folder`; of none, only the empty one.
+pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<Inputs> {
+    let write = |name: String, content: String| {
+        let path = folder.join(name);
+        std::fs::write(&path, content).map_err(|cause| Error::writing(format_args!("{path:?}"), &cause)).map(|()| path)
+    };
+    let mut files = Vec::new();
+    for (section, _, given) in test.into_iter().flat_map(Test::inputs) {
+        for (name, records) in given {
+            files.push((section, name.clone(), write(format!("{section}.{name}.jsonl"), records.lines())?));
+        }
+    }
+    let arrival = test.and_then(|test| test.arrival.clone());
+    Ok(Inputs { files, empty: write("empty.jsonl".to_owned(), String::new())?, arrival })
+}
+
+pub(super) fn scratch() -> Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700)).tempdir();
+    folder.map_err(|cause| Error::writing(format_args!("to {:?}", std::env::temp_dir()), &cause))
+}
+
+/// What is not as expected, in lines; none if the test passes.
+pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
+    let folder = scratch()?;
+    let (inputs, out) = (write_inputs(Some(test), folder.path())?, folder.path().join("out"));
+    let recipe = Recipe { inputs: Some(&inputs), ..recipe };
+    let plan = Arc::new(recipe.load().map_err(|faults| refused(recipe.path, &faults))?.plan);
+    let (counts, scopes) = (replay_alone(&plan, Some(&out))?, test.scopes(&plan));
+    let mut emitted = Vec::new();
+    for scope in plan.scopes.iter().filter(|scope| scopes.contains(&scope.name)) {
+        emitted.extend(Emitted::all(records(&out, &format!("correlation.{}", scope.name))?));
+    }
+    let mut lines = compare(test, &scopes, &emitted, recipe)?;
+    for dlq in Dlq::ALL {
+        let mut found = records(&out, &format!("dlq.{}", dlq.name()))?;
+        found.retain(|record| record["scope"].as_str().is_none_or(|scope| scopes.iter().any(|it| it == scope)));
+        let wanted = test.dlq.get(&dlq).copied().unwrap_or(0);
+        if found.len() != wanted {
+            lines.extend([
+                format!("- dlq.{} = {wanted}", dlq.name()),
+                format!("+ dlq.{} = {}", dlq.name(), found.len()),
+            ]);
+            lines.extend(found.iter().take(MOST_EXAMPLES).map(set_aside));
+        }
+    }
+    // Without their arrival all records fall in one tick, so a test of lateness would test nothing.
+    for (source, counts) in plan.sources.iter().zip(&counts.sources).filter(|(_, counts)| counts.read > 0) {
+        let unseen = || counts.unseen.iter().flatten().copied();
+        if let Some(arrival) = source
+            .arrival
+            .as_ref()
+            .filter(|it| **it != source.time)
+            .filter(|slots| unseen().any(|slot| slots.contains(&slot)))
+        {
+            let (name, field) = (&source.name, source.describe(arrival));
+            lines.push(format!(
+                "  no record of `{name}` has {field}, which says when it arrives; add that, or set `arrival`"
+            ));
+        }
+    }
+    Ok(lines)
+}
+
+fn records(out: &Path, name: &str) -> Result<Vec<Value>> {
+    let text = match std::fs::read_to_string(out.join(format!("{name}.jsonl"))) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => String::new(),
+        read => read.map_err(|cause| Error::Failed(format!("cannot read the test's {name}: {cause}")))?,
+    };
+    let read = |line| serde_json::from_str(line).map_err(|cause| Error::Failed(format!("cannot read {name}: {cause}")));
+    text.lines().map(read).collect()
+}
+
+fn set_aside(record: &Value) -> String {
+    let why = ["message", "reason"].iter().find_map(|key| record[key].as_str()).map(str::to_owned);
+    let why =
+        why.unwrap_or_else(|| format!("too late at watermark {}", record["watermark"].as_str().unwrap_or_default()));
+    let number = record["offset"].as_u64().unwrap_or(0).saturating_add(1);
+    format!("    record {number} of `{}`: {why}", record["source"].as_str().unwrap_or_default())
+}
+
+fn compare(test: &Test, scopes: &[String], emitted: &[Emitted], recipe: Recipe<'_>) -> Result<Vec<String>> {
+    let scope_of = |expected: &Expected| expected.scope(scopes).cloned().unwrap_or_default();
+    let differences = |expected: &Expected, at: usize| expected.differences(&scope_of(expected), &emitted[at]);
+    let fitting =
+        |expected| (0..emitted.len()).filter(|at| differences(expected, *at).is_some_and(|it| it.is_empty())).collect();
+    let mut taken_by = pair(&test.expect.iter().map(fitting).collect::<Vec<_>>(), emitted.len());
+    let mut lines = Vec::new();
+    for (index, expected) in test.expect.iter().enumerate() {
+        if taken_by.contains(&Some(index)) {
+            continue;
+        }
+        let (scope, entity) = (scope_of(expected), expected.entity.clone());
+        let free = (0..emitted.len()).filter(|at| taken_by[*at].is_none());
+        match free
+            .filter_map(|at| Some((at, differences(expected, at)?)))
+            .min_by_key(|(_, differences)| differences.len())
+        {
+            Some((nearest, differences)) => {
+                taken_by[nearest] = Some(index);
+                lines.push(format!("  expect[{index}], {entity:?} in `{scope}`, differs:"));
+                for (key, wanted, found) in differences {
+                    lines.extend([
+                        format!("-   {key} = {}", in_toml(&wanted)),
+                        format!("+   {key} = {}", in_toml(&found)),
+                    ]);
+                }
+            }
+            None => {
+                lines.push(format!("- expect[{index}], {entity:?} in `{scope}`, was not emitted"));
+                let question = Question { scope: Some(scope), entity, at: None, as_of: None, limit: MOST_REASONS };
+                lines.extend(question.ask(recipe)?.objections().iter().map(|line| format!("    {line}")));
+            }
+        }
+    }
+    let unexpected = emitted.iter().zip(taken_by).filter(|(_, taken_by)| taken_by.is_none());
+    lines.extend(unexpected.map(|(emitted, _)| format!("+ {}", emitted.as_expected())));
+    Ok(lines)
+}

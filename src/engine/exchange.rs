@@ -1,0 +1,107 @@
+//! Admitted events on their way to the workers that own their entities.
+
+use corrflow_dataflows::runtime::{Placement, Sign, each_value, push_event, push_text, shard_of, split_text};
+use corrflow_dataflows::{Position, Roles, Tick};
+use serde::{Deserialize, Serialize};
+
+use super::{Channel, WorkerGroup};
+use crate::record::Counts;
+
+/// One lane's events, from one worker to another.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Events {
+    #[serde(with = "serde_bytes")]
+    bytes: Vec<u8>,
+    /// Each tick, and where its events start.
+    ticks: Vec<(Tick, usize)>,
+}
+
+/// One lane's events from all senders, sorted by tick.
+pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8])> {
+    let runs = received.iter().flat_map(|lanes| {
+        let Events { bytes, ticks } = &lanes[lane];
+        let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
+        ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
+    });
+    let mut runs: Vec<_> = runs.collect();
+    runs.sort_by_key(|(tick, _)| *tick);
+    runs
+}
+
+/// An event, or its withdrawal, without its body.
+#[derive(Clone, Copy)]
+pub(super) struct Heading {
+    pub tick: Tick,
+    /// Or the lane of a pool.
+    pub scope: usize,
+    pub sign: Sign,
+    pub position: Position,
+    pub roles: Roles,
+}
+
+fn with_entity(entity: &str, cells: &[u8]) -> Vec<u8> {
+    let mut body = Vec::with_capacity(entity.len() + cells.len() + 2);
+    push_text(&mut body, entity.as_bytes());
+    body.extend_from_slice(cells);
+    body
+}
+
+/// What one worker has to send. It is filled in the order of the ticks.
+pub(super) struct ExchangeBuffer<'a> {
+    placement: &'a Placement,
+    /// By worker and lane.
+    outgoing: Vec<Vec<Events>>,
+}
+
+impl<'a> ExchangeBuffer<'a> {
+    pub fn new(placement: &'a Placement, workers: usize, lanes: usize) -> Self {
+        Self { placement, outgoing: vec![vec![Events::default(); lanes]; workers] }
+    }
+
+    #[inline]
+    fn send_to_worker(&mut self, worker: usize, heading: Heading, body: &[u8]) {
+        let Events { bytes, ticks } = &mut self.outgoing[worker][heading.scope];
+        if ticks.last().is_none_or(|(last, _)| *last != heading.tick) {
+            ticks.push((heading.tick, bytes.len()));
+        }
+        push_event(bytes, heading.sign, heading.position, heading.roles, body);
+    }
+
+    #[inline]
+    pub fn send_to_shard(&mut self, shard: u16, heading: Heading, body: &[u8]) {
+        self.send_to_worker(self.placement.worker(shard), heading, body);
+    }
+
+    pub fn send_to_all(&mut self, heading: Heading, body: &[u8]) {
+        (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, heading, body));
+    }
+
+    /// Sends a copy for each key in the list that `body` has as its entity.
+    #[cold]
+    pub fn send_for_each(&mut self, heading: Heading, body: &[u8], is_for_all: bool) {
+        let Some((list, cells)) = split_text(body) else { return };
+        for key in each_value(list) {
+            match is_for_all {
+                true => self.send_to_all(heading, &with_entity(key, cells)),
+                false => self.send_to_entity(key, heading, cells),
+            }
+        }
+    }
+
+    /// `cells` is one text.
+    pub fn send_to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
+        self.send_to_shard(shard_of(entity.as_bytes()), heading, &with_entity(entity, cells));
+    }
+
+    /// Returns this worker's events, by sender and lane.
+    pub fn send(
+        self,
+        group: &mut WorkerGroup<'_>,
+        channel: &mut Channel<Vec<Events>>,
+        counts: &mut Counts,
+    ) -> Vec<Vec<Events>> {
+        let sent = self.outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, it)| it);
+        counts.exchanged_bytes += sent.map(|events| events.bytes.len() as u64).sum::<u64>();
+        channel.exchange(group, self.outgoing)
+    }
+}

@@ -1,0 +1,174 @@
+//! Where the governor stands with one scope, and how orders change that.
+
+use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time, Window, Windows};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::orders::ScopeOrders;
+use super::record::AuditWriter;
+use crate::record::instant;
+
+/// Beyond this many, the two oldest gaps of one cause become one.
+const MAX_GAPS: usize = 32;
+
+/// A scope's orders, its standing against its budget, and its gaps. It is stored in checkpoints.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Governed {
+    pub orders: ScopeOrders,
+    pub is_warned: bool,
+    /// If shedding freed too little: the size from which it is worth trying again.
+    pub shed_again_at: u64,
+    pub is_over_budget: bool,
+    gaps: Vec<Gap>,
+    /// Losses whose end is known only roughly, until the partition shows a record.
+    losses: Vec<(PartitionId, Gap)>,
+    /// The newest time among the events that were turned away.
+    turned_away: Option<Time>,
+}
+
+/// Which of a scope's events get in, in one tick.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AdmissionState {
+    Open,
+    Shut(Cause),
+    /// Of the windows that start at or after this time, the last so many percent are left out.
+    Narrowed(Time, u8),
+}
+
+impl AdmissionState {
+    /// Why an event at `time` is turned away, if it is.
+    pub fn stops(self, time: Time, windows: &Windows) -> Option<Cause> {
+        match self {
+            Self::Open => None,
+            Self::Shut(cause) => Some(cause),
+            Self::Narrowed(from, percent) => {
+                let Window { start, end } = Window { start: windows.late_before(time), end: windows.first_end(time) };
+                (start >= from && time >= end - (end - start) / 100 * Time::from(percent)).then_some(Cause::Narrowed)
+            }
+        }
+    }
+}
+
+/// A scope's event time at the start of a tick.
+#[derive(Clone, Copy)]
+pub(crate) struct Times {
+    /// No earlier event would be admitted.
+    pub late_before: Time,
+    /// No window that starts at this or later has been opened.
+    pub unopened: Time,
+}
+
+impl Governed {
+    pub fn is_suspended(&self) -> bool {
+        self.is_over_budget || self.orders.suspend
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        self.gaps.iter().chain(self.losses.iter().map(|(_, gap)| gap)).copied().collect()
+    }
+
+    pub fn valve(&self, tick: Tick) -> AdmissionState {
+        // A live tick's number is a clock reading, whose last digits may be far from even.
+        let lot = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
+        match self.lasting(Cause::Narrowed).map(|index| self.gaps[index].from) {
+            _ if self.is_suspended() => AdmissionState::Shut(Cause::Suspended),
+            _ if lot < u64::from(self.orders.shed) => AdmissionState::Shut(Cause::InputShed),
+            Some(from) => AdmissionState::Narrowed(from, self.orders.narrow_by),
+            None => AdmissionState::Open,
+        }
+    }
+
+    pub fn note_turned_away(&mut self, newest: Time) {
+        self.turned_away = self.turned_away.max(Some(newest).filter(|time| *time > MINUS_INFINITY));
+    }
+
+    pub fn add_gap(&mut self, mut gap: Gap) {
+        let is_ended = gap.to < INFINITY;
+        let meets = |it: &mut Gap| {
+            is_ended && it.cause == gap.cause && it.to < INFINITY && it.from <= gap.to && gap.from <= it.to
+        };
+        for other in self.gaps.extract_if(.., meets).collect::<Vec<_>>() {
+            (gap.from, gap.to) = (gap.from.min(other.from), gap.to.max(other.to));
+        }
+        self.gaps.extend((gap.from < gap.to).then_some(gap));
+        self.gaps.sort();
+        let alike: Vec<_> = (0..self.gaps.len())
+            .filter(|it| self.gaps[*it].cause == gap.cause && self.gaps[*it].to < INFINITY)
+            .collect();
+        if alike.len() > MAX_GAPS {
+            self.gaps[alike[0]].to = self.gaps.remove(alike[1]).to;
+        }
+    }
+
+    fn lasting(&self, cause: Cause) -> Option<usize> {
+        self.gaps.iter().position(|gap| gap.cause == cause && gap.to == INFINITY)
+    }
+
+    /// Begins a gap at `from`, or ends it after the newest event that was turned away. Gives it if it has changed.
+    pub fn set_lasting(&mut self, cause: Cause, lasts: bool, from: Time) -> Option<Gap> {
+        let gap = match (self.lasting(cause), lasts) {
+            (None, true) => Gap { from, to: INFINITY, cause },
+            (Some(index), false) => {
+                let gap = self.gaps.remove(index);
+                Gap { to: self.turned_away.map_or(gap.from, |newest| gap.from.max(newest + 1)), ..gap }
+            }
+            _ => return None,
+        };
+        self.add_gap(gap);
+        Some(gap)
+    }
+
+    /// Notes input of a partition that will never be read. None of it is newer than `clock`.
+    pub fn note_loss(&mut self, partition: PartitionId, cause: Cause, from: Time, clock: Time) {
+        let earlier = self.losses.extract_if(.., |(id, gap)| *id == partition && gap.cause == cause).next();
+        self.losses.push((partition, Gap { from: earlier.map_or(from, |(_, gap)| gap.from), to: clock + 1, cause }));
+    }
+
+    /// What was lost is no newer than the partition's next records, `skew` aside.
+    pub fn bound_losses(&mut self, marks: &[Mark], skew: impl Fn(PartitionId) -> Option<Time>) {
+        for (id, gap) in std::mem::take(&mut self.losses) {
+            match marks.iter().find(|mark| mark.id == id && mark.newest > MINUS_INFINITY) {
+                Some(mark) => {
+                    self.add_gap(Gap { to: skew(id).map_or(gap.to, |it| gap.to.min(mark.newest + it + 1)), ..gap })
+                }
+                None => self.losses.push((id, gap)),
+            }
+        }
+    }
+
+    /// For a pipeline that has changed, in which the partitions may have other numbers.
+    pub fn settle_losses(&mut self) {
+        std::mem::take(&mut self.losses).into_iter().for_each(|(_, gap)| self.add_gap(gap));
+    }
+
+    /// Takes new orders. A larger budget, or none, resumes a scope that had passed the old one.
+    pub fn obey(&mut self, orders: ScopeOrders, resume: bool, times: Times, pen: &mut AuditWriter<'_>) {
+        let before = std::mem::replace(&mut self.orders, orders);
+        let is_eased =
+            orders.budget > before.budget || orders.budget == 0 || before.is_of_format_1 && !orders.is_of_format_1;
+        if resume || is_eased {
+            (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
+        }
+        let changes = [
+            (Cause::Suspended, self.is_suspended(), times.late_before, ["resume", "suspend"]),
+            (Cause::Narrowed, orders.narrow_by > 0, times.unopened, ["widen", "narrow"]),
+            (Cause::InputShed, orders.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
+        ];
+        for (cause, lasts, from, actions) in changes {
+            if let Some(gap) = self.set_lasting(cause, lasts, from) {
+                let mut figures = json!({ "gap": { "from": instant(gap.from), "to": instant(gap.to) } });
+                match cause {
+                    Cause::Narrowed if lasts => figures["narrow_to"] = json!(f64::from(100 - orders.narrow_by) / 100.0),
+                    Cause::InputShed if lasts => figures["share"] = json!(f64::from(orders.shed) / 100.0),
+                    _ => {}
+                }
+                pen.audit(actions[usize::from(lasts)], figures);
+            }
+        }
+        if orders.min_confidence != before.min_confidence {
+            let action = if orders.min_confidence > 0 { "raise_threshold" } else { "restore_threshold" };
+            pen.audit(action, json!({ "min_confidence": f64::from(orders.min_confidence) / 1e6 }));
+        }
+    }
+}

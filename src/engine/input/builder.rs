@@ -1,0 +1,336 @@
+//! Reads from each record what the plan needs of it. Role conditions run here and leave only a bit mask.
+
+use std::ops::Range;
+
+use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Parsed, Row};
+use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
+use corrflow_dataflows::{Offset, Roles, Tie, Time};
+
+use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
+use super::canonical::{self, Envelope, EventHead};
+use super::changes::{self, TableChange};
+use super::dating::Doubt;
+use super::keys::{self, key, time_text};
+use super::offer::{self, Candidate, Reader, Scratch, append, offer};
+use crate::engine::insight::Report;
+use crate::plan::{Content, Plan, Source, Subject};
+
+const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
+const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
+                            give the database's table REPLICA IDENTITY FULL";
+
+pub(super) struct Builder<'a> {
+    pub plan: &'a Plan,
+    pub source: &'a Source,
+    pub readers: Vec<Reader<'a>>,
+    pub recorded_clock: bool,
+    pub decoded: Decoded,
+    pub scratch: Scratch,
+}
+
+/// Says that the fields of a setting give no value.
+#[cold]
+fn absence(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> String {
+    let is_several = |slot: &usize| row.items(*slot).is_some_and(|mut items| items.nth(1).is_some());
+    match slots.iter().any(is_several) {
+        true => format!(
+            "{} is a list, and `{setting}` takes one value; if the items are events, set `records`",
+            source.describe(slots)
+        ),
+        false => format!("{} is null or missing; check `{setting}`", source.describe(slots)),
+    }
+}
+
+impl Builder<'_> {
+    #[inline(always)]
+    pub fn push(&mut self, record: Record) {
+        self.decoded.records.push(record);
+        if self.source.canonical.is_some() {
+            self.decoded.entities.resize(self.decoded.records.len() * self.source.published().len(), [0..0, 0..0]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
+        match row {
+            Ok(row) => self.read(row, message_key),
+            Err(malformed) => self.flawed(Reason::Malformed, UNKNOWN, malformed.to_string()),
+        }
+    }
+
+    /// A Kafka record without a value removes a table's row.
+    pub fn tombstone(&mut self, message: &Message<'_>) -> Record {
+        let is_change = self.source.layout.format == Format::Debezium;
+        match (&self.source.content, offer::text_key(message.key)) {
+            (Content::Table, Some(key)) => {
+                let first = self.decoded.matches.len() as u32;
+                if is_change {
+                    self.change_table(None, message.key);
+                } else {
+                    let body = offer::body(&mut self.decoded.bytes, key, &[]);
+                    let removal = |it: &Reader<'_>| Match { body: body.clone(), ..it.passes(Target::Everywhere) };
+                    self.decoded.matches.extend(self.readers.iter().map(removal));
+                }
+                let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
+                Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
+            }
+            _ if is_change => Record::BLANK,
+            (Content::Aliases(..), _) => self.flawed(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
+            (Content::Table, None) => {
+                self.flawed(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
+            }
+            _ => self.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
+        }
+    }
+
+    /// A record of a canonical topic. `place` puts a record that has no origin of its own where it was read.
+    pub fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
+        let read = canonical::open(value).and_then(|envelope| match envelope {
+            Envelope::Watermark { time, idle, settled } => {
+                Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle, settled }))
+            }
+            Envelope::Event(head, data) => {
+                decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
+            }
+        });
+        let unreadable = |complaint| (place(self.flawed(Reason::Malformed, UNKNOWN, complaint)), Relayed::Unreadable);
+        let (record, relayed) = read.unwrap_or_else(unreadable);
+        self.decoded.relayed.push(relayed);
+        record
+    }
+
+    fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
+        self.decoded.unseen.retain(|slot| !row.has(*slot));
+        // The other deployment has quarantined what has no rank.
+        _ = self.source.tie_break.map(|slot| self.rank(row, slot));
+        let entity = head.entity.as_deref().filter(|entity| !entity.is_empty());
+        let text = head.id.as_deref().unwrap_or_default().as_bytes();
+        let dedup_key = append(&mut self.decoded.bytes, |bytes| {
+            bytes.extend_from_slice(&shard_of(entity.unwrap_or_default().as_bytes()).to_le_bytes());
+            push_text(bytes, head.class.as_bytes());
+            bytes.extend_from_slice(text);
+        });
+        let (id, effect) = (dedup_key.end - text.len() as u32..dedup_key.end, self.effect(row));
+        let mut list = Vec::new();
+        head.entities.iter().for_each(|entities| push_list(&mut list, entities));
+        let entity = Some(&list[..]).filter(|list| !list.is_empty()).or(entity.map(str::as_bytes));
+        let (first, record) =
+            (self.decoded.matches.len() as u32, Candidate { row, id: &id, entity: Some(entity), message_key: None });
+        for reader in &self.readers {
+            match effect {
+                _ if reader.input.class != head.class => self.decoded.matches.push(reader.passes(Target::OtherClass)),
+                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
+                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
+            }
+        }
+        let EventHead { time, arrival, offset, item, partition, .. } = *head;
+        let offset = Offset { offset, item }.packed();
+        let matches = first..self.decoded.matches.len() as u32;
+        (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
+    }
+
+    #[inline]
+    fn effect(&self, row: &Row<'_>) -> Effect {
+        match row.change() {
+            Some(change) if !change.has_row() => Effect::Nothing,
+            Some(Change::Delete) if self.source.revises() => Effect::Delete,
+            Some(Change::Snapshot) => Effect::Snapshot,
+            _ => Effect::Set,
+        }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, row: &Row<'_>, message_key: Option<&[u8]>) -> Record {
+        let (source, effect) = (self.source, self.effect(row));
+        if effect == Effect::Nothing {
+            return self.without_row(row);
+        }
+        if !self.decoded.unseen.is_empty() {
+            self.decoded.unseen.retain(|slot| !row.has(*slot));
+        }
+        let mut time = self.time(row, &source.time, false);
+        let arrival = match &source.arrival {
+            _ if !self.recorded_clock => UNKNOWN,
+            Some(slots) => self.time(row, slots, true),
+            None => time,
+        };
+        if time == UNKNOWN {
+            // A delete may carry nothing but its primary key.
+            if !source.time.is_empty() && effect != Effect::Delete {
+                let complaint = self.bad_time(row);
+                return self.flawed(Reason::BadTime, arrival, complaint);
+            }
+            time = EARLIEST;
+        }
+        if let Some(slot) = source.tie_break
+            && let Err(complaint) = self.rank(row, slot)
+        {
+            return self.flawed(Reason::Malformed, arrival, complaint);
+        }
+        let mut id = 0..0;
+        if let Some(slots) = &source.event_id {
+            let Some(text) = key(row, slots, &mut self.scratch.joined) else {
+                let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
+                let complaint = absence(source, row, slots, setting);
+                return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
+            };
+            id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
+        }
+        let first = self.decoded.matches.len() as u32;
+        if row.change().is_some() && matches!(source.content, Content::Table) {
+            let change = TableChange { source, row: Some(row), message_key };
+            if self.readers.iter().any(|reader| change.withholds_key(reader)) {
+                return Record { time, ..self.flawed(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
+            }
+            self.change_table(Some(row), message_key);
+        } else {
+            self.offer(row, &id, effect, message_key);
+        }
+        if self.readers.is_empty()
+            && let Err(complaint) = self.read_for_no_scope(row)
+        {
+            return self.flawed(Reason::Malformed, arrival, complaint);
+        }
+        if source.canonical.is_some() {
+            self.note_entities(&row.for_entities());
+        }
+        Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
+        let record = Candidate { row, id, entity: None, message_key };
+        for reader in &self.readers {
+            match effect {
+                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
+                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn change_table(&mut self, row: Option<&Row<'_>>, message_key: Option<&[u8]>) {
+        let change = TableChange { source: self.source, row, message_key };
+        for reader in &self.readers {
+            let plain = row.and_then(|row| {
+                let record = Candidate { row, id: &(0..0), entity: None, message_key };
+                offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded);
+                self.decoded.matches.pop()
+            });
+            let update = change.update(*reader, plain, &mut self.decoded);
+            self.decoded.matches.push(update);
+        }
+    }
+
+    #[inline(always)]
+    fn without_row(&mut self, row: &Row<'_>) -> Record {
+        if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
+            return Record::BLANK;
+        }
+        let complaint = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
+        self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
+    }
+
+    /// Packs an alias, for every worker, or a report, for the owner of its insight.
+    fn read_for_no_scope(&mut self, row: &Row<'_>) -> Result<(), String> {
+        let (bytes, start) = (&mut self.decoded.bytes, self.decoded.matches.len());
+        let from = bytes.len() as u32;
+        let target = match &self.source.content {
+            Content::Aliases(..) if row.change() == Some(Change::Delete) => return Err(UNLINKING.to_owned()),
+            Content::Aliases(wanted, _) => {
+                keys::identifiers(row, wanted, &self.plan.classes[wanted.class], bytes);
+                Target::Everywhere
+            }
+            Content::Feedback(_) => Target::Shard(Report::read(row)?.pack(bytes)),
+            _ => return Ok(()),
+        };
+        let body = from..bytes.len() as u32;
+        self.decoded.matches.insert(start, Match { scope: 0, roles: Roles::default(), source: 0, target, body });
+        Ok(())
+    }
+
+    fn note_entities(&mut self, row: &Row<'_>) {
+        let (bytes, joined) = (&mut self.decoded.bytes, &mut self.scratch.joined);
+        for (_, subject) in self.source.published() {
+            self.decoded.entities.push(match subject {
+                Subject::Key(slots) => {
+                    let mut list = Vec::new();
+                    let entity = keys::entity(row, slots, joined, &mut list).filter(|it| !keys::is_too_many(it));
+                    [append(bytes, |bytes| bytes.extend(entity.unwrap_or_default())), 0..0]
+                }
+                Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
+                    .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
+                Subject::Message => [0..0, 0..0],
+            });
+        }
+    }
+
+    #[inline(always)]
+    fn time(&mut self, row: &Row<'_>, slots: &[usize], is_arrival: bool) -> Time {
+        if row.change().is_some() {
+            return changes::time(self.source, &self.readers, row, slots);
+        }
+        let text = if let [slot] = slots { row.text(*slot) } else { None };
+        match text.and_then(|text| self.source.time_parser.read_common(text)) {
+            Some(time) => time,
+            None => self.uncommon_time(row, slots, is_arrival),
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon_time(&mut self, row: &Row<'_>, slots: &[usize], is_arrival: bool) -> Time {
+        let text = time_text(row, slots, &mut self.scratch.joined);
+        match text.and_then(|text| self.source.time_parser.read(text)) {
+            Some(Parsed::Exact(time)) => time,
+            Some(parsed) => {
+                self.decoded.doubts.push(Doubt { index: self.decoded.records.len(), is_arrival, parsed });
+                parsed.first().unwrap_or(0)
+            }
+            None => UNKNOWN,
+        }
+    }
+
+    /// Notes the record's rank by `tie_break`.
+    #[inline(never)]
+    fn rank(&mut self, row: &Row<'_>, slot: usize) -> Result<(), String> {
+        let Some(text) = row.text(slot) else { return Ok(()) };
+        let tie = Tie::of(text, &self.source.time_parser).ok_or_else(|| {
+            let (name, shown) = (self.source.describe(&[slot]), crate::base::text::printable(text, 60));
+            format!(
+                "{name} is \"{shown}\", and `tie_break` takes a number, a time, a name that ends in a number or up to \
+                 10 bytes of text; `derive` one from it"
+            )
+        })?;
+        self.decoded.ties.resize(self.decoded.records.len(), Tie::NONE);
+        self.decoded.ties.push(tie);
+        Ok(())
+    }
+
+    #[cold]
+    fn bad_time(&mut self, row: &Row<'_>) -> String {
+        const SHOWN: usize = 60;
+        let name = self.source.describe(&self.source.time);
+        match time_text(row, &self.source.time, &mut self.scratch.joined) {
+            None => match row.wrapping_field(&self.source.layout.telling_fields(&self.source.time)) {
+                Some(field) => format!("{name} is in the items of an array; set records = {field:?}"),
+                None => absence(self.source, row, &self.source.time, "time"),
+            },
+            Some(text) => {
+                let shown: String = text.chars().take(SHOWN).collect();
+                format!("{name} is {shown:?}, which is not a usable time; {}", self.source.time_parser.advice(text))
+            }
+        }
+    }
+
+    /// Inlined, so that no record, flawed or sound, is returned through memory.
+    #[inline(always)]
+    pub fn flawed(&mut self, flaw: Reason, arrival: Time, complaint: String) -> Record {
+        self.complain(complaint);
+        Record::flawed(flaw, arrival)
+    }
+
+    #[cold]
+    fn complain(&mut self, complaint: String) {
+        self.decoded.complaints.push((self.decoded.records.len(), complaint));
+    }
+}

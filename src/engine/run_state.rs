@@ -1,0 +1,104 @@
+//! Where a run stands between two rounds, by position in the plan. The leader tells every worker at the start.
+
+use std::collections::BTreeMap;
+
+use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, SourceClock, WatermarkPair, Watermarks};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::governor::Governance;
+use crate::engine::input::{Cursor, TableState, Trail};
+use crate::plan::Plan;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RunState {
+    /// The first tick that has not ended.
+    pub next: Tick,
+    /// Whether any has.
+    pub begun: bool,
+    /// Whether the last one was run by the rules of format 1.
+    pub follows_format_1: bool,
+    pub sources: Vec<SourceState>,
+    /// Of the scopes.
+    pub watermarks: Vec<WatermarkPair>,
+    pub governance: Governance,
+}
+
+/// It is stored in checkpoints.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SourceState {
+    /// Live: the arrival time up to which all its partitions have been read.
+    pub read_until: Time,
+    pub declared_idle: bool,
+    pub partitions: Vec<PartitionProgress>,
+    /// Live: of the partitions that follow files.
+    #[serde(default)]
+    pub trails: BTreeMap<u32, Trail>,
+    #[serde(default)]
+    pub table: TableState,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PartitionProgress {
+    /// What the cursor points into: a file's name, or a topic's id.
+    pub log: String,
+    pub cursor: Cursor,
+    pub clock: PartitionClock,
+}
+
+impl RunState {
+    /// No partition is known yet.
+    pub fn new(plan: &Plan, next: Tick) -> Self {
+        let source = SourceState {
+            read_until: MINUS_INFINITY,
+            declared_idle: false,
+            partitions: Vec::new(),
+            trails: BTreeMap::new(),
+            table: TableState::default(),
+        };
+        let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
+        Self { next, begun: false, follows_format_1: false, sources, watermarks, governance: Governance::new(plan) }
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionProgress)> {
+        (0..).zip(&self.sources).flat_map(|(source, standing)| {
+            (0..)
+                .zip(&standing.partitions)
+                .map(move |(partition, standing)| (PartitionId { source, partition }, standing))
+        })
+    }
+
+    pub fn partition(&mut self, id: PartitionId) -> &mut PartitionProgress {
+        &mut self.sources[id.source as usize].partitions[id.partition as usize]
+    }
+
+    pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
+        let sources = plan.sources.iter().zip(&self.sources).map(|(source, standing)| SourceClock {
+            max_skew: source.max_skew,
+            idleness: source.idleness,
+            declared_idle: standing.declared_idle,
+            declared_settled: None,
+            partitions: standing.partitions.iter().map(|partition| partition.clock).collect(),
+        });
+        let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, reached)| ScopeClock {
+            sources: scope.inputs.iter().map(|input| input.source).collect(),
+            upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].allowed_lateness)).collect(),
+            reached: *reached,
+        });
+        Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }
+    }
+
+    /// The reverse of [`RunState::clocks`].
+    pub fn set_clocks(&mut self, clocks: &Watermarks) {
+        self.next = clocks.next;
+        self.watermarks = clocks.scopes.iter().map(|scope| scope.reached).collect();
+        for (source, clocks) in self.sources.iter_mut().zip(&clocks.sources) {
+            source.declared_idle = clocks.declared_idle;
+            source
+                .partitions
+                .iter_mut()
+                .zip(&clocks.partitions)
+                .for_each(|(partition, clock)| partition.clock = *clock);
+        }
+    }
+}

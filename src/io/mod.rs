@@ -1,0 +1,4 @@
+//! Sources and sinks.
+
+pub(crate) mod sinks;
+pub(crate) mod store;

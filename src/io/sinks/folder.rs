@@ -1,0 +1,189 @@
+//! The `--out` folder: one file of JSON lines for each output, and `summary.json` when the run ends.
+//!
+//! A file's length is its progress. A resumed run is told the lengths that its state accounts for. What lies beyond
+//! them is what it is about to write again, so it is compared and kept, and a reader never sees a line twice.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use corrflow_connectors::private;
+
+use super::Claim;
+use super::earlier::{Earlier, LEDGER, SUMMARY};
+use crate::base::error::{Error, Result};
+use crate::plan::Plan;
+use crate::record::{Counts, Line, Stream};
+
+const BUFFER_BYTES: usize = 1 << 18;
+
+/// The length of each file that is not empty, by its output's name.
+pub(crate) type Lengths = BTreeMap<String, u64>;
+
+struct OutFile {
+    writer: BufWriter<File>,
+    length: u64,
+    /// What an earlier run wrote beyond `length`.
+    ahead: Option<BufReader<File>>,
+    unsynced: bool,
+}
+
+impl OutFile {
+    fn new(file: File, length: u64, ahead: Option<File>) -> Self {
+        let (writer, ahead) = (BufWriter::with_capacity(BUFFER_BYTES, file), ahead.map(BufReader::new));
+        Self { writer, length, ahead, unsynced: true }
+    }
+
+    fn write(&mut self, mut text: &[u8]) -> io::Result<()> {
+        self.unsynced = true;
+        while let Some(ahead) = self.ahead.as_mut().filter(|_| !text.is_empty()) {
+            let same = ahead.fill_buf()?.iter().zip(text).take_while(|(old, new)| old == new).count();
+            ahead.consume(same);
+            (self.length, text) = (self.length + same as u64, &text[same..]);
+            if same == 0 {
+                self.drop_what_is_ahead()?;
+            }
+        }
+        self.length += text.len() as u64;
+        self.writer.write_all(text)
+    }
+
+    fn drop_what_is_ahead(&mut self) -> io::Result<()> {
+        self.ahead.take().map_or(Ok(()), |_| self.writer.get_ref().set_len(self.length))
+    }
+}
+
+pub(crate) struct Folder {
+    plan: Arc<Plan>,
+    files: BTreeMap<Stream, OutFile>,
+    /// After the files, so that it outlasts their last writes.
+    claim: Claim,
+}
+
+impl Folder {
+    /// Starts the files of a folder that is new or empty, or with `overwrite` is cleared of an earlier run's.
+    pub fn create(path: &Path, plan: &Arc<Plan>, overwrite: bool) -> Result<Self> {
+        let claim = Claim::take(path)?;
+        claim.clear(plan, overwrite, None)?;
+        Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() }.with_result_files()
+    }
+
+    /// Goes on with the files of an earlier run, from these lengths.
+    pub fn resume(claim: Claim, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
+        let earlier = Earlier::in_folder(&claim.path, plan);
+        let mut folder = Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() };
+        for stream in Stream::in_folder(plan) {
+            let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
+            let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
+            if found < length {
+                return Err(Error::Failed(format!(
+                    "{path:?} has {found} bytes, but this state has already written {length} to it; restore the file, or \
+                     start again with a new --state and --out"
+                )));
+            }
+            if length == 0 && path.symlink_metadata().is_ok() && !earlier.wrote(&path) {
+                return Err(Error::Usage(format!(
+                    "{path:?} is not output of corrflow, which needs that name; move it"
+                )));
+            }
+            let open = || {
+                let mut ahead = File::open(&path)?;
+                ahead.seek(SeekFrom::Start(length))?;
+                Ok(OutFile::new(File::options().append(true).open(&path)?, length, Some(ahead)))
+            };
+            if path.exists() {
+                if stream.is_private() {
+                    private::close(&path);
+                }
+                folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
+            }
+        }
+        folder.with_result_files()
+    }
+
+    /// An empty file says that a scope found nothing.
+    fn with_result_files(mut self) -> Result<Self> {
+        for stream in Stream::files(&self.plan)
+            .filter(|stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice))
+        {
+            self.with_file(stream, |_| Ok(()))?;
+        }
+        Ok(self)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.claim.path
+    }
+
+    fn path_of(&self, stream: Stream) -> PathBuf {
+        self.path().join(stream.name(&self.plan) + ".jsonl")
+    }
+
+    fn with_file(&mut self, stream: Stream, act: impl FnOnce(&mut OutFile) -> io::Result<()>) -> Result<()> {
+        let outcome = match self.files.get_mut(&stream) {
+            Some(file) => act(file),
+            None => {
+                let mut options = if stream.is_private() { private::file() } else { File::options() };
+                let file = options.write(true).create_new(true).open(self.path_of(stream));
+                file.and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None))))
+            }
+        };
+        outcome.map_err(|cause| Error::writing(format_args!("{:?}", self.path_of(stream)), &cause))
+    }
+
+    fn with_each_file(&mut self, mut act: impl FnMut(&mut OutFile) -> io::Result<()>) -> Result<()> {
+        let streams: Vec<_> = self.files.keys().copied().collect();
+        streams.into_iter().try_for_each(|stream| self.with_file(stream, &mut act))
+    }
+
+    pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
+        for line in lines {
+            self.with_file(line.stream.output(), |file| file.write(line.text))?;
+        }
+        self.with_each_file(|file| file.writer.flush())
+    }
+
+    pub fn lengths(&self) -> Lengths {
+        let written = self.files.iter().filter(|(_, file)| file.length > 0);
+        written.map(|(stream, file)| (stream.name(&self.plan), file.length)).collect()
+    }
+
+    /// What must be synced before [`Folder::lengths`] can be relied on after a power cut.
+    pub fn take_unsynced(&mut self) -> Result<Vec<File>> {
+        let mut files = Vec::new();
+        self.with_each_file(|file| {
+            files.extend(std::mem::take(&mut file.unsynced).then(|| file.writer.get_ref().try_clone()).transpose()?);
+            Ok(())
+        })?;
+        if !files.is_empty() {
+            files.push(
+                File::open(self.path()).map_err(|cause| Error::writing(format_args!("{:?}", self.path()), &cause))?,
+            );
+        }
+        Ok(files)
+    }
+
+    /// Removes whatever an earlier run wrote beyond all that this one did.
+    pub fn trim(&mut self) -> Result<()> {
+        self.with_each_file(OutFile::drop_what_is_ahead)
+    }
+
+    /// The summary appears whole or not at all, so that it can mark a finished replay.
+    pub fn write_summary(&self, counts: &Counts) -> Result<()> {
+        let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
+        fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
+    }
+
+    pub fn has_summary(path: &Path) -> bool {
+        path.join(SUMMARY).exists()
+    }
+
+    /// Where a live run keeps its ledger among the files in `path`. A replay has none.
+    pub fn ledger_path(path: &Path) -> PathBuf {
+        path.join(LEDGER)
+    }
+}

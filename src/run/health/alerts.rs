@@ -1,0 +1,56 @@
+//! Tells a live run's log of the troubles that last, again now and then, and of their end.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::diagnosis::{LATE, OUTAGE, OVERLOAD, STALLED, SUSPENDED, TABLE_UNREADABLE};
+use super::{Diagnosis, Severity};
+use crate::base::log::{self, Event, Level};
+
+/// In multiples of `patience`: how long lateness or a stall must last, and how long until anything is named again.
+const PERSISTENT: u32 = 3;
+const REPEATED: u32 = 20;
+/// How long any other trouble must last.
+const BRIEF: Duration = Duration::from_secs(2);
+
+type Key = (String, Option<String>, Option<String>);
+
+pub(super) struct AlertLogger {
+    patience: Duration,
+    /// Since when each has been so, and when it was last named.
+    standing: BTreeMap<Key, (Instant, Option<Instant>)>,
+}
+
+impl AlertLogger {
+    pub fn new(patience: Duration) -> Self {
+        Self { patience, standing: BTreeMap::new() }
+    }
+
+    pub fn announce(&mut self, diagnoses: &[Diagnosis]) {
+        let mut over = std::mem::take(&mut self.standing);
+        // These are logged where they happen.
+        let is_news = |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED, TABLE_UNREADABLE].contains(&it.code.as_str());
+        for diagnosis in diagnoses.iter().filter(|it| it.severity == Severity::Warning).filter(is_news) {
+            let key = (diagnosis.code.clone(), diagnosis.source.clone(), diagnosis.scope.clone());
+            let (since, mut named) = over.remove(&key).unwrap_or((Instant::now(), None));
+            let wait = if [LATE, STALLED].contains(&key.0.as_str()) { self.patience * PERSISTENT } else { BRIEF };
+            if since.elapsed() >= wait && named.is_none_or(|at| at.elapsed() >= self.patience * REPEATED) {
+                log::limited(Level::Warning, event(&key), format_args!("{}; {}", diagnosis.what, diagnosis.advice));
+                named = Some(Instant::now());
+            }
+            self.standing.insert(key, (since, named));
+        }
+        for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, named))| named.is_some()) {
+            let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);
+            log::limited(
+                Level::Info,
+                Event { name: "resolved", ..event(key) },
+                format_args!("`{about}`: {code} is over"),
+            );
+        }
+    }
+}
+
+fn event((code, source, scope): &Key) -> Event<'_> {
+    Event { name: code, source: source.as_deref(), scope: scope.as_deref() }
+}

@@ -1,0 +1,59 @@
+//! A replay's `arrival` key that gives no time.
+
+use super::scopes::choices;
+use super::{Diagnosis, Facts, share};
+use crate::base::text::grouped;
+use crate::engine::input::Reason;
+use crate::run::health::Example;
+
+/// A record without one arrives with the record before it, which is harmless for up to one in so many.
+const TOLERATED: u64 = 100;
+
+/// Adds each of its fields that no record had to `keys`, with its source.
+pub(super) fn wrong(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Option<Diagnosis> {
+    let (source, counts) = (&facts.plan.sources[index], &facts.totals.sources[index]);
+    let (slots, (_, record)) =
+        source.arrival.as_ref().zip(counts.unstamped.example.as_ref()).filter(|_| is_wrong(facts, index))?;
+    let unseen: Vec<_> =
+        slots.iter().filter(|slot| counts.unseen.as_ref().is_some_and(|it| it.contains(slot))).collect();
+    keys.extend(unseen.iter().map(|slot| (index, **slot)));
+    let (example, name, field) = (Example::of(record), &source.name, source.describe(slots));
+    let (fault, remedy) = match unseen.first() {
+        Some(slot) => (
+            format!("no record of source `{name}` has its `arrival` field {field}"),
+            format!(
+                "correct `arrival`, or remove it to go by `time`{}",
+                choices(&source.layout.fields[**slot], &example)
+            ),
+        ),
+        None => (
+            format!(
+                "{} records of source `{name}` have no readable time in its `arrival` field {field} ({})",
+                share(counts.unstamped.count, counts.read),
+                grouped(counts.unstamped.count)
+            ),
+            "check `arrival`, which is read by the same `time_format` as `time`, or remove it to go by `time`"
+                .to_owned(),
+        ),
+    };
+    let effect = match counts.quarantined[Reason::FutureTime as usize] {
+        count @ 1.. if explains_quarantine(facts, index) => {
+            format!("the clock stood still, and records are quarantined as `future_time` ({})", grouped(count))
+        }
+        _ => "each arrived with the record before it, and results came at the wrong times".to_owned(),
+    };
+    let diagnosis = Diagnosis::warning("wrong_arrival", format!("{fault}, so {effect}"), remedy);
+    Some(Diagnosis { source: Some(name.clone()), example: Some(example.raw), ..diagnosis })
+}
+
+fn is_wrong(facts: &Facts<'_>, index: usize) -> bool {
+    let counts = &facts.totals.sources[index];
+    counts.unstamped.count * TOLERATED > counts.read
+}
+
+/// A record that is taken to have arrived too early seems to be from the future.
+pub(super) fn explains_quarantine(facts: &Facts<'_>, index: usize) -> bool {
+    let counts = &facts.totals.sources[index];
+    let future = counts.quarantined[Reason::FutureTime as usize];
+    is_wrong(facts, index) && future <= counts.unstamped.count && future * 2 > counts.total_quarantined()
+}

@@ -1,0 +1,43 @@
+//! Records that are dropped as duplicates, and may be none.
+//!
+//! A copy has its original's time. So duplicates with other times are different events, whose `event_id` names
+//! something else, such as their customer. Where the times agree, only their number can tell.
+
+use super::{Diagnosis, Facts, Severity, share};
+use crate::base::text::grouped;
+use crate::run::health::Stamp;
+
+/// Up to one record in so many may be a duplicate with another time, and with any.
+const TOLERATED_CLASHES: u64 = 100;
+const TOLERATED_COPIES: u64 = 5;
+
+const REMEDY: &str = "`event_id` must name one event, not an entity: give it a field, or a list of fields, that \
+                      differs between events, or remove it";
+
+pub(super) fn many(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
+    let (source, counts) = (&facts.plan.sources[index], &facts.recent.sources[index]);
+    let dropped = |count| {
+        let key = source.event_id.as_ref().map(|slots| format!(" of an earlier {}", source.describe(slots)));
+        let (part, key) = (share(count, counts.read), key.unwrap_or_default());
+        format!("{part} records of source `{}` are dropped as duplicates{key} ({})", source.name, grouped(count))
+    };
+    let diagnosis = match &counts.clashes.example {
+        Some((times, id)) if counts.clashes.count * TOLERATED_CLASHES > counts.read => {
+            let [first, other] = times.map(|time| Stamp::of(time).map(String::from).unwrap_or_default());
+            let what = format!("{}, though their times differ", dropped(counts.clashes.count));
+            let advice = format!("{REMEDY}. The id \"{id}\" was kept for {first} and dropped for {other}");
+            Diagnosis::warning("wrong_event_id", what, advice)
+        }
+        _ if counts.duplicates * TOLERATED_COPIES > counts.read => Diagnosis {
+            // A file that is given twice comes to just half.
+            severity: if counts.duplicates * 2 > counts.read { Severity::Warning } else { Severity::Note },
+            ..Diagnosis::warning(
+                "duplicates",
+                dropped(counts.duplicates),
+                format!("that is right if the input repeats itself. If not, {REMEDY}"),
+            )
+        },
+        _ => return None,
+    };
+    Some(Diagnosis { source: Some(source.name.clone()), ..diagnosis })
+}

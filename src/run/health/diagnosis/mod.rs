@@ -1,0 +1,122 @@
+//! Why there is no output, or less than there should be, and what to try.
+//!
+//! Causes are looked for in the order in which a record meets them, and what merely follows from one is left out: a
+//! source that cannot be read also stalls its scopes, and those emit nothing.
+
+mod arrivals;
+mod duplicates;
+mod roles;
+mod scopes;
+mod sources;
+mod stalls;
+mod times;
+mod values;
+
+use corrflow_dataflows::Duration;
+
+use super::describe::Facts;
+use super::{Diagnosis, Mode, Phase, Severity};
+use crate::engine::governor::Step;
+use crate::engine::input::Spellings;
+use crate::record::round_up;
+
+pub(super) const LATE: &str = "late";
+pub(super) const STALLED: &str = "stalled_partition";
+pub(super) const SUSPENDED: &str = "suspended";
+pub(super) const OVERLOAD: &str = "overload";
+pub(super) const OUTAGE: &str = "outage";
+pub(super) const UNRESPONSIVE: &str = "unresponsive";
+pub(super) const TABLE_UNREADABLE: &str = "table_unreadable";
+
+/// A live run gets a note once it has read nothing for so many times its `patience`.
+const QUIET: i64 = 10;
+
+pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
+    let unreadable: Vec<_> = (0..facts.plan.sources.len()).map(|source| sources::unreadable(facts, source)).collect();
+    let mut found: Vec<_> = [outage(facts), overload(facts), quiet(facts)].into_iter().flatten().collect();
+    let mut keys = Vec::new();
+    for (source, unreadable) in unreadable.iter().enumerate() {
+        let arrival = arrivals::wrong(facts, source, &mut keys);
+        if !arrivals::explains_quarantine(facts, source) {
+            found.extend(unreadable.clone().or_else(|| sources::quarantined(facts, source)));
+        }
+        let others =
+            [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(facts, source));
+        found.extend(arrival.into_iter().chain(others.into_iter().flatten()));
+        found.extend(values::non_numbers(facts, source));
+    }
+    for (index, scope) in facts.plan.scopes.iter().enumerate() {
+        let mut own = scopes::wrong_keys(facts, index, &mut keys);
+        own.extend(scopes::late(facts, index));
+        own.extend(stalls::stalled(facts, index, |source| unreadable[source].is_none()));
+        own.extend(scopes::given_up(facts, index));
+        own.extend(values::excluded(facts, index));
+        let is_readable = |source: usize| unreadable[source].is_none();
+        own.extend(roles::unplayed(facts, index, is_readable));
+        let has_events = facts.totals.scopes[index].matched() > 0;
+        if !roles::explains_no_output(facts, index, is_readable)
+            && (has_events || scope.inputs.iter().all(|input| is_readable(input.source)))
+        {
+            own.extend(scopes::fruitless(facts, index));
+        }
+        found.extend(own.into_iter().map(|it| Diagnosis { scope: Some(scope.name.clone()), ..it }));
+    }
+    for source in (0..unreadable.len()).filter(|source| unreadable[*source].is_none()) {
+        found.extend(sources::missing_fields(facts, source, &keys));
+    }
+    found.extend(facts.plan.spellings.found().into_iter().map(|it| Diagnosis {
+        source: Some(facts.plan.sources[it.source].name.clone()),
+        ..Diagnosis::note(Spellings::CODE, it.what, it.advice)
+    }));
+    found.sort_by_key(|diagnosis| diagnosis.severity);
+    found
+}
+
+/// One that never had input gets a note for each scope.
+fn quiet(facts: &Facts<'_>) -> Option<Diagnosis> {
+    let is_live = facts.mode == Mode::Run && facts.phase == Phase::Running && facts.totals.read() > 0;
+    (is_live && facts.quiet / QUIET > facts.plan.overload.patience.micros()).then(|| {
+        let what = format!("no source has given a record for {}", roughly(facts.quiet));
+        Diagnosis::note("no_input", what, "if they are not just quiet, check what writes to them")
+    })
+}
+
+fn outage(facts: &Facts<'_>) -> Option<Diagnosis> {
+    let outage = facts.beat.as_ref()?.outage.clone()?;
+    Some(Diagnosis::warning(OUTAGE, outage, "check the brokers and the network; the run goes on once they answer"))
+}
+
+fn overload(facts: &Facts<'_>) -> Option<Diagnosis> {
+    let step = Some(facts.stats.step).filter(|step| *step > Step::None)?;
+    let what = format!("input comes faster than it is taken, and the run is at the overload step `{}`", step.name());
+    let advice = match facts.plan.overload.last_step > Step::Backpressure {
+        true => "add workers or processes; if this is a backlog, use --backfill",
+        false => "add workers or processes; the input waits in its log, and nothing is given up",
+    };
+    Some(Diagnosis::warning(OVERLOAD, what, advice))
+}
+
+impl Diagnosis {
+    pub(super) fn warning(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {
+        let (code, what, advice) = (code.to_owned(), what.into(), advice.into());
+        Self { code, severity: Severity::Warning, source: None, scope: None, what, advice, example: None }
+    }
+
+    fn note(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {
+        Self { severity: Severity::Note, ..Self::warning(code, what, advice) }
+    }
+
+    /// Whether it keeps the run from doing any work.
+    pub fn is_standstill(&self) -> bool {
+        self.severity == Severity::Warning && [OUTAGE, UNRESPONSIVE].contains(&self.code.as_str())
+    }
+}
+
+pub(super) fn roughly(micros: i64) -> Duration {
+    Duration::from_micros(round_up(Duration::from_micros(micros).micros()))
+}
+
+/// `part` of `all`, as the start of a sentence about them.
+fn share(part: u64, all: u64) -> String {
+    if part == all { "all".to_owned() } else { format!("{:.1}% of the", part as f64 * 100.0 / all as f64) }
+}

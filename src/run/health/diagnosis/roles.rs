@@ -1,0 +1,67 @@
+//! A role that has no events, in a scope in which others have.
+
+use super::{Diagnosis, Facts};
+use crate::base::text::{counted, grouped, printable};
+
+/// Looks only at the roles whose sources are `readable`.
+pub(super) fn unplayed(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<Diagnosis> {
+    empty_roles(facts, index, readable).into_iter().map(|role| diagnose(facts, index, role)).collect()
+}
+
+/// Whether [`unplayed`] says that the scope has emitted nothing.
+pub(super) fn explains_no_output(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> bool {
+    empty_roles(facts, index, readable).into_iter().any(|role| prevents_output(facts, index, role))
+}
+
+fn empty_roles(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<usize> {
+    let (roles, counts) = (&facts.plan.scopes[index].roles, &facts.totals.scopes[index].roles);
+    if counts.is_partial || (0..roles.len()).all(|role| counts.admitted(role) == 0) {
+        return Vec::new();
+    }
+    (0..roles.len()).filter(|role| counts.admitted(*role) == 0 && readable(roles[*role].source)).collect()
+}
+
+fn prevents_output(facts: &Facts<'_>, index: usize, role: usize) -> bool {
+    facts.totals.scopes[index].emitted() == 0
+        && facts.plan.scopes[index].operator.declaration().least.roles.contains(role)
+}
+
+fn diagnose(facts: &Facts<'_>, index: usize, number: usize) -> Diagnosis {
+    let (scope, counts) = (&facts.plan.scopes[index], &facts.totals.scopes[index]);
+    let (role, name) = (&scope.roles[number], &scope.roles[number].name);
+    let source = &facts.plan.sources[role.source].name;
+    let effect = match role.most {
+        _ if prevents_output(facts, index, number) => ", so the scope has emitted nothing",
+        Some(0) => ", so its absence has always held",
+        _ => "",
+    };
+    let diagnosis = match counts.roles.matched(number) {
+        0 => {
+            let conditions = scope.inputs.iter().flat_map(|input| {
+                let own = input.conditions.iter().filter_map(|(role, condition)| Some((*role, condition.as_ref()?)));
+                own.chain(input.deferred.iter().map(|(role, condition)| (*role, condition)))
+            });
+            let condition = conditions.into_iter().find(|(role, _)| *role == number);
+            let advice = match (condition, facts.totals.sources[role.source].read) {
+                (Some((_, condition)), read @ 1..) => format!(
+                    "check its `where`: `{}` held for no record of source `{source}` ({} read). Text is compared exactly",
+                    printable(condition.text(), 200),
+                    grouped(read)
+                ),
+                _ => format!("source `{source}` has given no event; check its `path`, or its `topic` and `start`"),
+            };
+            let what = format!("no event has matched role `{name}` of scope `{}`{effect}", scope.name);
+            Diagnosis::note("role_never_matches", what, advice)
+        }
+        matched => Diagnosis::warning(
+            "role_set_aside",
+            format!(
+                "role `{name}` of scope `{}` has matched {} and kept none{effect}",
+                scope.name,
+                counted(matched, "event")
+            ),
+            "they had no entity, came too late or were shed; dlq.resolution, dlq.late and dlq.shed say which",
+        ),
+    };
+    Diagnosis { source: Some(source.clone()), ..diagnosis }
+}

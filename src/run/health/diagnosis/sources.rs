@@ -1,0 +1,89 @@
+//! What is wrong with the way that a source is read.
+
+use super::{Diagnosis, Facts, Severity, TABLE_UNREADABLE, share};
+use crate::base::text::{grouped, printable};
+use crate::engine::input::Reason;
+use crate::plan::Content;
+use crate::record::SourceCounts;
+
+/// Up to one record in so many may be quarantined: of the recent ones, and of all that a live run has ever read.
+const TOLERATED: u64 = 100;
+const TOLERATED_EARLIER: u64 = 10;
+
+/// Most of its records are quarantined.
+pub(super) fn unreadable(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
+    let counts = &facts.recent.sources[index];
+    (counts.total_quarantined() * 2 > counts.read).then(|| quarantine(facts, index, counts))?
+}
+
+/// Fewer are, but enough to change results.
+pub(super) fn quarantined(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
+    let (recent, totals) = (&facts.recent.sources[index], &facts.totals.sources[index]);
+    let diagnosis = if recent.total_quarantined() * TOLERATED > recent.read {
+        quarantine(facts, index, recent)?
+    } else if totals.total_quarantined() * TOLERATED_EARLIER > totals.read {
+        let advice =
+            "the latest records are sound. `corrflow dlq list` shows the others, and `dlq replay` feeds them again";
+        Diagnosis { severity: Severity::Note, advice: advice.to_owned(), ..quarantine(facts, index, totals)? }
+    } else {
+        return None;
+    };
+    Some(Diagnosis { code: "quarantined".to_owned(), ..diagnosis })
+}
+
+/// By the most common reason.
+fn quarantine(facts: &Facts<'_>, index: usize, counts: &SourceCounts) -> Option<Diagnosis> {
+    let source = &facts.plan.sources[index];
+    let reason = Reason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
+    let (code, fault, advice) = match reason {
+        Reason::Malformed if source.topic.is_some() => {
+            ("wrong_format", "cannot be decoded", "check its `format` and its producer, as topics must hold JSON")
+        }
+        Reason::Malformed => ("wrong_format", "cannot be decoded", "check its `format`"),
+        Reason::BadTime => ("wrong_time", "have no readable time", "check its `time` and `time_format`"),
+        Reason::FutureTime => ("future_time", "are dated in the future", "check its `time_zone` and `time_format`"),
+        Reason::MissingId => ("missing_id", "have no id", "check its `event_id`"),
+    };
+    let (count, all) = (counts.quarantined[reason as usize], counts.total_quarantined());
+    let records = format!("{} records of source `{}`", share(all, counts.read), source.name);
+    let what = match count == all {
+        true => format!("{records} {fault}, and are quarantined ({})", grouped(all)),
+        false => format!("{records} are quarantined ({}), of which {} {fault}", grouped(all), grouped(count)),
+    };
+    let example = facts.totals.sources[index].examples.get(reason.name());
+    let last = example.map(|example| format!(". Of the last one, dlq.ingest says: {}", example.message));
+    Some(Diagnosis {
+        source: Some(source.name.clone()),
+        example: example.map(|example| example.raw.clone()),
+        ..Diagnosis::warning(code, what, format!("{advice}{}", last.unwrap_or_default()))
+    })
+}
+
+/// A table's file was edited, and cannot be read now.
+pub(super) fn stale_table(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
+    let (_, fault) = facts.beat.as_ref()?.stale_tables.iter().find(|(source, _)| *source == index)?;
+    let name = &facts.plan.sources[index].name;
+    let what = format!("table `{name}` cannot be read, and keeps its old rows");
+    let advice = printable(&fault.split_whitespace().collect::<Vec<_>>().join(" "), 600);
+    Some(Diagnosis { source: Some(name.clone()), ..Diagnosis::warning(TABLE_UNREADABLE, what, advice) })
+}
+
+/// The fields that no record had, but for the `keys`, by source and slot, which have a diagnosis of their own.
+pub(super) fn missing_fields(facts: &Facts<'_>, index: usize, keys: &[(usize, usize)]) -> Vec<Diagnosis> {
+    let (source, counts) = (&facts.plan.sources[index], &facts.totals.sources[index]);
+    if counts.read == counts.quarantined[Reason::Malformed as usize] || matches!(source.content, Content::Feedback(_)) {
+        return Vec::new();
+    }
+    let slots = counts.unseen.iter().flatten().filter(|slot| !keys.contains(&(index, **slot)));
+    let diagnose = |field: &String| {
+        let field = printable(field, 80);
+        let what = format!("no record of source `{}` had the field `{field}`, so it was always null", source.name);
+        Diagnosis {
+            source: Some(source.name.clone()),
+            // A rare field may still come.
+            severity: if facts.phase.is_over() { Severity::Warning } else { Severity::Note },
+            ..Diagnosis::warning("missing_field", what, "check its spelling, and put text in single quotes")
+        }
+    };
+    slots.filter_map(|slot| source.layout.fields.get(*slot)).map(diagnose).collect()
+}

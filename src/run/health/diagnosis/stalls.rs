@@ -1,0 +1,84 @@
+//! The partition that keeps a scope's windows from closing.
+
+use corrflow_dataflows::runtime::PartitionId;
+use corrflow_dataflows::{MINUS_INFINITY, Windows};
+
+use super::{Diagnosis, Facts, STALLED, roughly};
+use crate::base::text::printable;
+use crate::run::health::{Mode, Silence, Stamp};
+
+const IF_QUIET: &str = "if it is just quiet, give the source an idle_timeout; else check what writes to it";
+/// A replay's partition was stalled if it was silent so many times longer than a window, and than another partition.
+const STARK: i64 = 10;
+
+/// Looks only at the sources that are `readable`.
+pub(super) fn stalled(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Option<Diagnosis> {
+    let scope = &facts.plan.scopes[index];
+    if scope.operator.declaration().windows == Windows::Global {
+        return None;
+    }
+    let (verb, (id, how, advice)) = match facts.mode {
+        Mode::Run => ("is", holding(facts, index)?),
+        Mode::Replay => ("was", once_silent(facts, index)?),
+    };
+    let (source, (partition, log)) = (&facts.plan.sources[id.source as usize], facts.stats.name(facts.plan, id)?);
+    let what = format!(
+        "scope `{}` {verb} held back by partition {partition} of source `{}` (\"{}\"), which {how}",
+        scope.name,
+        source.name,
+        printable(&log, 200)
+    );
+    let diagnosis = Diagnosis { source: Some(source.name.clone()), ..Diagnosis::warning(STALLED, what, advice) };
+    readable(id.source as usize).then_some(diagnosis)
+}
+
+fn holding(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+    let (id, behind) = facts.stats.clocks.holder(scope)?;
+    let source = &facts.stats.clocks.sources[id.source as usize];
+    // One that has records waiting is being caught up with, and one that is merely quiet will time out.
+    let is_waiting = facts.beat.as_ref()?.lags.get(&id).is_none_or(|lag| lag.backlog > 0);
+    let timeout = facts.plan.sources[id.source as usize].idle_timeout();
+    let tolerated = facts.plan.overload.patience.max(source.idleness.map(|it| it.idle_timeout).unwrap_or_default());
+    let is_last =
+        source.active(facts.stats.clock()).len() == 1 && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY);
+    match behind {
+        _ if is_waiting => None,
+        None if source.max_skew.is_none() && source.partitions[id.partition as usize].newest > MINUS_INFINITY => {
+            Some((id, "has no watermark".to_owned(), "give the source a max_skew other than \"unbounded\""))
+        }
+        None => (source.idleness.is_none() || timeout.is_none() && is_last)
+            .then(|| (id, "has shown no usable record".to_owned(), IF_QUIET)),
+        Some(behind) => (behind > tolerated).then(|| {
+            let own = source.partitions[id.partition as usize].newest;
+            let times_out =
+                timeout.is_some() || source.idleness.is_some() && source.partitions.iter().any(|it| it.newest > own);
+            let advice = if times_out {
+                "check the clock of what writes to it; if it is just quiet, it will go idle"
+            } else {
+                IF_QUIET
+            };
+            (id, format!("is {} behind the newest", roughly(behind.micros())), advice)
+        }),
+    }
+}
+
+/// At the end of a replay nothing holds anything back, so this goes by the longest silences on the way.
+fn once_silent(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+    let clocks = &facts.stats.clocks;
+    let silences = || {
+        clocks.scopes[scope].sources.iter().flat_map(|&source| {
+            let id = move |partition| PartitionId { source: source as u32, partition };
+            facts.totals.sources[source].silences.iter().map(move |(partition, silence)| (id(*partition), *silence))
+        })
+    };
+    let never_idle = silences().filter(|(id, _)| clocks.sources[id.source as usize].idleness.is_none());
+    let (id, longest) = never_idle.max_by_key(|(_, silence)| silence.length())?;
+    let went_on = |(other, silence): (PartitionId, Silence)| {
+        let clock = clocks.sources[other.source as usize].partitions[other.partition as usize];
+        clock.alive_at > longest.from + longest.length() / 2 && silence.length() < longest.length() / STARK
+    };
+    let usual = facts.plan.scopes[scope].reach().max(facts.plan.overload.patience);
+    let how = format!("was silent for {} from {}", roughly(longest.length()), Stamp::of(longest.from)?);
+    let advice = "its results came that much later, and its state grew meanwhile; give the source an idle_timeout";
+    (longest.length() / STARK > usual.micros() && silences().any(went_on)).then_some((id, how, advice))
+}

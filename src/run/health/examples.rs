@@ -1,0 +1,73 @@
+//! The last record that was set aside for each source and reason, so that a diagnosis can show one.
+
+use std::collections::BTreeSet;
+
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::base::text::printable;
+use crate::engine::input::Reason;
+use crate::plan::Plan;
+use crate::record::{Counts, Line, Output, Stream};
+
+const SHOWN_CHARS: usize = 200;
+const MOST_FIELDS: usize = 64;
+
+/// It is stored in checkpoints.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Example {
+    pub raw: String,
+    pub message: String,
+    /// The paths of its values, if it is JSON.
+    pub fields: Vec<String>,
+}
+
+/// Reads only the few of a round's `lines` that its counts say are there.
+pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
+    let mut wanted = BTreeSet::new();
+    for Counts { sources, scopes, .. } in outputs.iter().map(|output| &output.counts) {
+        for (source, counts) in sources.iter().enumerate() {
+            let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
+            wanted.extend(reasons.map(|reason| (Stream::Ingest, source, reason.name())));
+        }
+        for (scope, _) in plan.scopes.iter().zip(scopes).filter(|(_, counts)| counts.unresolved > 0) {
+            for input in &scope.inputs {
+                wanted.extend(["no_key", "no_alias"].map(|reason| (Stream::Resolution, input.source, reason)));
+            }
+        }
+    }
+    for (stream, source, reason) in wanted {
+        let (place, pattern) = ((source as u32).to_be_bytes(), format!(",\"reason\":\"{reason}\""));
+        let finder = memmem::Finder::new(&pattern);
+        // The order of a line that is set aside starts with its source.
+        let mut own = lines.iter().filter(|line| line.stream == stream && line.order.starts_with(&place));
+        if let Some(example) = own.rfind(|line| finder.find(line.text).is_some()).and_then(|line| read(line.text)) {
+            totals.sources[source].examples.insert(reason.to_owned(), example);
+        }
+    }
+}
+
+fn read(line: &[u8]) -> Option<Example> {
+    let Example { raw, message, .. } = serde_json::from_slice(line).ok()?;
+    Some(Example { message: printable(&message, SHOWN_CHARS * 2), ..Example::of(&raw) })
+}
+
+impl Example {
+    pub(super) fn of(record: &str) -> Self {
+        let mut fields = Vec::new();
+        list_fields("", &serde_json::from_str(record).unwrap_or_default(), &mut fields);
+        Self { raw: printable(record, SHOWN_CHARS), message: String::new(), fields }
+    }
+}
+
+fn list_fields(prefix: &str, value: &Value, fields: &mut Vec<String>) {
+    for (name, value) in value.as_object().into_iter().flatten() {
+        match value {
+            _ if fields.len() == MOST_FIELDS => return,
+            Value::Object(_) => list_fields(&format!("{prefix}{name}."), value, fields),
+            _ => fields.push(printable(&format!("{prefix}{name}"), 80)),
+        }
+    }
+}

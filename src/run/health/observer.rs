@@ -1,0 +1,192 @@
+//! Follows a run from the thread that writes its output, and reports on what is committed.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::PartitionId;
+
+use super::alerts::AlertLogger;
+use super::board::{RECENT_BYTES, StatusCache};
+use super::describe::Facts;
+use super::latency::Latencies;
+use super::periods::Periods;
+use super::{Diagnosis, InputHealth, Mode, Phase, Report, RetentionWatch, RoundStats, examples, now, saved};
+use crate::base::error::Result;
+use crate::engine::input::Spellings;
+use crate::io::sinks::Lengths;
+use crate::plan::Plan;
+use crate::record::{Counts, Line, Output, Stream};
+
+const POST_EVERY: Duration = Duration::from_millis(250);
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+const RATES_OVER: Duration = Duration::from_secs(5);
+
+pub(crate) struct Observer {
+    plan: Arc<Plan>,
+    mode: Mode,
+    folder: Option<PathBuf>,
+    board: Option<&'static StatusCache>,
+    pub pulse: InputHealth,
+    pub retention: RetentionWatch,
+    stats: RoundStats,
+    /// Of the ticks that are not committed yet: when they began, and their versions by scope if the board keeps those.
+    began: Vec<Time>,
+    versions: Vec<(usize, Vec<u8>)>,
+    latencies: Latencies,
+    periods: Periods,
+    samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
+    posted: Option<Instant>,
+    saved: Option<Instant>,
+    started: Time,
+    /// The lookalike keys that were found before the workers began. What they find depends on who decodes what.
+    first_lookalikes: Vec<String>,
+    /// How many records have been read, and since when.
+    read: (u64, Instant),
+    alerts: AlertLogger,
+}
+
+impl Observer {
+    /// `folder` is the run's `--out`. `earlier` is what live runs of the same pipeline have counted before.
+    pub fn new(plan: &Arc<Plan>, mode: Mode, folder: Option<&Path>, stats: RoundStats, earlier: Counts) -> Self {
+        Self {
+            plan: Arc::clone(plan),
+            mode,
+            folder: folder.map(Path::to_owned),
+            board: StatusCache::if_watched(),
+            pulse: InputHealth::default(),
+            retention: RetentionWatch::default(),
+            samples: VecDeque::new(),
+            stats,
+            began: Vec::new(),
+            versions: Vec::new(),
+            latencies: Latencies::default(),
+            periods: Periods::new(plan, earlier),
+            posted: None,
+            // A live run replaces the report of the one before at once.
+            saved: (mode == Mode::Replay).then(Instant::now),
+            started: now(),
+            first_lookalikes: plan.spellings.found().into_iter().map(|it| it.what).collect(),
+            read: (0, Instant::now()),
+            alerts: AlertLogger::new(plan.overload.patience.into()),
+        }
+    }
+
+    /// Takes in a round, whose counts are in `totals` already.
+    pub fn observe(&mut self, stats: RoundStats, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
+        self.began.extend(stats.began);
+        self.stats = stats;
+        examples::note(&self.plan, outputs, lines, totals);
+        if self.mode == Mode::Run {
+            self.periods.add(outputs);
+        }
+        if self.board.is_some() && self.folder.is_none() {
+            self.versions.extend((0..self.plan.scopes.len()).filter_map(|it| Some((it, last_versions(it, lines)?))));
+        }
+    }
+
+    /// All that was observed is committed. `lengths` are those of the folder's files.
+    pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Lengths) {
+        self.settle();
+        if self.posted.is_some_and(|at| at.elapsed() < POST_EVERY) {
+            return;
+        }
+        self.posted = Some(Instant::now());
+        self.sample();
+        self.periods.turn();
+        if self.read.0 != totals.read() {
+            self.read = (totals.read(), Instant::now());
+        }
+        let is_recovering = self.mode == Mode::Run && self.pulse.last().is_none();
+        let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
+        if self.mode == Mode::Run && !is_recovering {
+            self.alerts.announce(&report.diagnoses);
+        }
+        if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.is_none_or(|at| at.elapsed() > SAVE_EVERY)) {
+            // If the disk fails, so will the output, which says so.
+            let _ = saved::save(folder, &report);
+            self.saved = Some(Instant::now());
+        }
+        self.post(report);
+    }
+
+    /// Makes the last report, about the whole of the run, and gives its diagnoses.
+    pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Result<Vec<Diagnosis>> {
+        self.settle();
+        self.samples.clear();
+        let report = self.report(phase, totals, lengths);
+        if let Some(folder) = &self.folder {
+            // What a finished replay leaves must be the same each time.
+            let mut timeless = Report { run_id: None, reported_at: None, latency: None, ..report.clone() };
+            timeless.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
+            saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
+        }
+        let mut diagnoses = report.diagnoses.clone();
+        // A replay has only just warned of those.
+        diagnoses.retain(|it| it.code != Spellings::CODE || self.mode == Mode::Run);
+        self.post(report);
+        Ok(diagnoses)
+    }
+
+    fn settle(&mut self) {
+        self.began.drain(..).for_each(|began| self.latencies.record(now() - began));
+        if let Some(board) = self.board {
+            self.versions.drain(..).for_each(|(scope, chunk)| board.add(scope, chunk));
+        }
+    }
+
+    fn post(&self, report: Report) {
+        if let Some(board) = self.board {
+            board.post(report);
+        }
+    }
+
+    fn sample(&mut self) {
+        self.samples.push_back((Instant::now(), self.stats.records.clone()));
+        while self.samples.get(1).is_some_and(|(at, _)| at.elapsed() > RATES_OVER) {
+            self.samples.pop_front();
+        }
+    }
+
+    fn rates(&self) -> Option<BTreeMap<PartitionId, f64>> {
+        let ((from, before), (to, after)) = self.samples.front().zip(self.samples.back())?;
+        let seconds = Some((*to - *from).as_secs_f64()).filter(|seconds| *seconds > 0.0)?;
+        let rate = |id, records: &u64| records.saturating_sub(*before.get(id).unwrap_or(&0)) as f64 / seconds;
+        Some(after.iter().map(|(id, records)| (*id, rate(id, records))).collect())
+    }
+
+    fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Report {
+        let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
+        let facts = Facts {
+            plan: &self.plan,
+            mode: self.mode,
+            phase,
+            started: self.started,
+            quiet: self.read.1.elapsed().as_micros() as Time,
+            totals,
+            recent: recent.as_ref().unwrap_or(totals),
+            stats: &self.stats,
+            beat: self.pulse.last(),
+            rates: self.rates(),
+            lengths: self.folder.as_ref().map(|_| lengths),
+        };
+        let mut report = facts.describe(self.latencies.describe());
+        self.retention.review(&mut report);
+        report
+    }
+}
+
+/// As many of the scope's last lines as the board would keep.
+fn last_versions(scope: usize, lines: &[Line<'_>]) -> Option<Vec<u8>> {
+    let own = lines.iter().rev().filter(|line| line.stream == Stream::Correlation(scope as u32)).map(|line| line.text);
+    let mut bytes = 0;
+    let fits = |text: &&[u8]| {
+        bytes += text.len();
+        bytes <= RECENT_BYTES
+    };
+    let mut texts: Vec<_> = own.take_while(fits).collect();
+    texts.reverse();
+    Some(texts.concat()).filter(|chunk| !chunk.is_empty())
+}

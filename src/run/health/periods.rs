@@ -1,0 +1,62 @@
+//! The counts that a live run is judged by, so that a new trouble shows and a mended one clears.
+
+use std::time::{Duration, Instant};
+
+use crate::plan::Plan;
+use crate::record::{Counts, Output};
+
+pub(super) struct Periods {
+    length: Duration,
+    began: Instant,
+    current: Counts,
+    /// For each source and scope, the last period in which it had input.
+    before: Counts,
+    since_start: Counts,
+    /// What earlier runs of the same pipeline counted. It stands in until there is input.
+    earlier: Counts,
+}
+
+impl Periods {
+    pub fn new(plan: &Plan, earlier: Counts) -> Self {
+        let [current, before, since_start] = std::array::from_fn(|_| Counts::new(plan));
+        Self { length: plan.overload.patience.into(), began: Instant::now(), current, before, since_start, earlier }
+    }
+
+    pub fn add(&mut self, outputs: &[Output]) {
+        for Output { counts, .. } in outputs {
+            self.current.add(counts);
+            self.since_start.add(counts);
+        }
+    }
+
+    /// Starts the next period, if it is time. One without input says nothing, so it displaces nothing.
+    pub fn turn(&mut self) {
+        if self.began.elapsed() >= self.length {
+            self.began = Instant::now();
+            move_what_had_input(&mut self.current, &mut self.before);
+        }
+    }
+
+    /// Of this period and the one before; once the run is over, of all of it.
+    pub fn counts(&self, is_over: bool) -> Counts {
+        let mut own = if is_over { self.since_start.clone() } else { self.before.clone() };
+        if !is_over {
+            own.add(&self.current);
+        }
+        let mut counts = self.earlier.clone();
+        move_what_had_input(&mut own, &mut counts);
+        counts
+    }
+}
+
+fn move_what_had_input(from: &mut Counts, to: &mut Counts) {
+    for (from, to) in from.sources.iter_mut().zip(&mut to.sources).filter(|(it, _)| it.read > 0) {
+        *to = std::mem::take(from);
+    }
+    let scopes = from.scopes.iter_mut().zip(&mut to.scopes);
+    for (from, to) in
+        scopes.filter(|(it, _)| it.matched() + it.shed_from_state + it.withheld > 0 || !it.excluded.is_empty())
+    {
+        *to = std::mem::take(from);
+    }
+}

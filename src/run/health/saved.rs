@@ -1,0 +1,64 @@
+//! The report that an output folder keeps.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use corrflow_connectors::private;
+use serde::{Deserialize, Serialize};
+
+use super::liveness::{Writer, is_unlocked};
+use super::report::{FORMAT, Report};
+use crate::base::error::{Error, Result};
+use crate::io::sinks::REPORT;
+
+const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Serialize, Deserialize)]
+struct Saved<R> {
+    #[serde(flatten)]
+    report: R,
+    /// Until the run is over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    writer: Option<Writer>,
+}
+
+/// It appears whole or not at all. Its diagnoses quote raw records, so it is private.
+pub(super) fn save(folder: &Path, report: &Report) -> Result<()> {
+    let (draft, path) = (folder.join(format!("{REPORT}.partial")), folder.join(REPORT));
+    let writer = Writer::this().filter(|_| !report.phase.is_over());
+    let bytes = serde_json::to_vec(&Saved { report, writer }).map_err(Error::failed)?;
+    let file = private::file().write(true).create(true).truncate(true).open(&draft);
+    file.and_then(|mut file| file.write_all(&bytes))
+        .and_then(|()| fs::rename(&draft, &path))
+        .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
+}
+
+pub(crate) fn load(folder: &Path) -> Result<Report> {
+    let (path, mut bytes, was_unlocked) = (folder.join(REPORT), Vec::new(), is_unlocked(folder));
+    match File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)) {
+        Ok(_) => {
+            let Saved::<Report> { report, writer } =
+                crate::base::versioned::read(&format!("{path:?}"), FORMAT, &bytes)?;
+            Ok(report.checked_for_life(writer.and_then(|writer| writer.halt(was_unlocked && is_unlocked(folder)))))
+        }
+        Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Err(Error::Usage(format!("{folder:?} holds no report of a run; name the --out of a run or a replay")))
+        }
+        Err(cause) => Err(Error::Failed(format!("cannot read {path:?}: {cause}; check its permissions"))),
+    }
+}
+
+/// Tells the reports of two finished replays apart, which may well be the same byte for byte.
+pub(crate) fn saved_at(folder: &Path) -> Option<String> {
+    let file = folder.join(REPORT).metadata().ok()?;
+    Some(format!("{:x}-{:x}-{:x}", file.ino(), file.ctime(), file.ctime_nsec()))
+}
+
+impl Report {
+    /// `what` names it in messages.
+    pub fn read(what: &str, bytes: &[u8]) -> Result<Self> {
+        crate::base::versioned::read(what, FORMAT, bytes)
+    }
+}

@@ -1,0 +1,132 @@
+//! What the workers know at the end of a round, beside their counts.
+
+use std::collections::BTreeMap;
+use std::time::SystemTime;
+
+use corrflow_dataflows::runtime::{Mark, PartitionId, Usage, Watermarks};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::governor::{Governance, Step};
+use crate::engine::{Engine, RunState};
+use crate::plan::Plan;
+use crate::record::{Counts, Output};
+
+/// The wall clock.
+pub(crate) fn now() -> Time {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as Time)
+}
+
+/// One worker's part, which travels with its output.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Share {
+    records: Vec<(PartitionId, u64)>,
+    usage: Vec<(i64, Usage)>,
+}
+
+impl Share {
+    /// `records` is how many have been taken from each of the worker's partitions.
+    pub fn of(engine: &Engine, records: impl Iterator<Item = (PartitionId, u64)>) -> Self {
+        Self { records: records.collect(), usage: engine.own_usage() }
+    }
+}
+
+pub(crate) struct RoundStats {
+    /// By the wall clock: when the round began. `None` for one that is run again.
+    pub began: Option<Time>,
+    /// Live: each partition's own number and its log. One that is left out is not shown.
+    pub names: Option<BTreeMap<PartitionId, (u32, String)>>,
+    pub clocks: Watermarks,
+    pub records: BTreeMap<PartitionId, u64>,
+    pub step: Step,
+    /// By scope.
+    pub usage: Vec<Usage>,
+    pub suspended: Vec<bool>,
+}
+
+impl RoundStats {
+    /// Before the first round.
+    pub fn at(plan: &Plan, standing: &RunState, tick: Duration) -> Self {
+        let records = standing.partitions().map(|(id, partition)| (id, partition.cursor.records)).collect();
+        let usage = vec![Usage::default(); plan.scopes.len()];
+        Self::new(standing.clocks(plan, tick), &standing.governance, records, usage)
+    }
+
+    /// From the leader's engine, and what it has gathered from all workers.
+    pub fn gather(engine: &Engine, gathered: Vec<(Output, Share)>) -> (Vec<Output>, Self) {
+        let (outputs, shares): (Vec<_>, Vec<Share>) = gathered.into_iter().unzip();
+        // Ids are metered at the start of a round only, and broadcast state is the same on every worker.
+        let usage = engine.governor.usage.iter().enumerate().map(|(scope, Usage { dedup, .. })| {
+            let parts = || shares.iter().map(|share| share.usage[scope]);
+            let sum = parts().fold(Usage::default(), |sum, (_, part)| sum.zip(part, u64::saturating_add));
+            let events = parts().map(|(events, _)| events).sum::<i64>().max(0).cast_unsigned();
+            Usage { windows: sum.windows + events, broadcast: shares[0].usage[scope].1.broadcast, dedup: *dedup, ..sum }
+        });
+        let records = shares.iter().flat_map(|share| share.records.iter().copied()).collect();
+        (outputs, Self::new(engine.watermarks.clone(), &engine.governor.state, records, usage.collect()))
+    }
+
+    fn new(
+        clocks: Watermarks,
+        governance: &Governance,
+        records: BTreeMap<PartitionId, u64>,
+        usage: Vec<Usage>,
+    ) -> Self {
+        let suspended = governance.scopes.iter().map(|scope| scope.is_suspended()).collect();
+        Self { began: None, names: None, clocks, records, step: governance.step, usage, suspended }
+    }
+
+    /// The end of the last tick.
+    pub(super) fn clock(&self) -> Time {
+        self.clocks.tick.clock_of(self.clocks.next - 1)
+    }
+
+    /// A partition's number and its file or topic, as the user knows them.
+    pub(super) fn name(&self, plan: &Plan, id: PartitionId) -> Option<(u32, String)> {
+        let source = &plan.sources[id.source as usize];
+        let (number, file) = match &self.names {
+            Some(names) => names.get(&id)?.clone(),
+            None => {
+                let file = source.files.get(id.partition as usize);
+                (id.partition, file.map(|file| source.patterns.name(file)).unwrap_or_default())
+            }
+        };
+        Some((number, source.topic.clone().unwrap_or(file)))
+    }
+}
+
+/// A stretch of a replay's clock in which a partition showed no usable record. It is stored in checkpoints.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Silence {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Silence {
+    pub fn length(self) -> Time {
+        self.to - self.from
+    }
+
+    /// Of two that are as long, the earlier stays.
+    pub fn keep_longer(&mut self, later: Self) {
+        if later.length() > self.length() {
+            *self = later;
+        }
+    }
+}
+
+/// Counts each partition's longest silence that these marks end. They are in order for each partition, and `clocks` has
+/// not heard them yet. Whole ticks are measured, so it makes no difference where rounds are cut.
+pub(crate) fn note_silences(clocks: &Watermarks, marks: &[Mark], counts: &mut Counts) {
+    let mut last = BTreeMap::new();
+    for own in marks.chunk_by(|one, next| one.id == next.id) {
+        let PartitionId { source, partition } = own[0].id;
+        let before = clocks.sources[source as usize].partitions[partition as usize].alive_at;
+        let from = last.entry(own[0].id).or_insert(clocks.tick.clock_of(clocks.tick.tick_of(before)));
+        let longest = counts.sources[source as usize].silences.entry(partition).or_default();
+        for mark in own.iter().filter(|mark| mark.alive_at > MINUS_INFINITY) {
+            let to = clocks.tick.clock_of(mark.tick);
+            longest.keep_longer(Silence { from: std::mem::replace(from, to), to });
+        }
+    }
+}

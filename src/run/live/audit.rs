@@ -1,0 +1,43 @@
+//! The `audit` output: whatever a run gave up, so that nothing is lost silently.
+
+use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::PartitionId;
+use serde_json::json;
+
+use super::manifest::{Gap, Loss};
+use crate::engine::governor::AuditWriter;
+use crate::plan::Plan;
+use crate::record::{Lines, Stream, instant};
+
+/// One record for each scope that reads the source, or one with no scope.
+pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
+    let Gap { id, reason, from, to, .. } = gap;
+    let partition = super::logs::own_number(id.partition, &gap.log);
+    for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == Loss::Overload) {
+        AuditWriter::of(plan, scope, clock - 1, clock, lines).turned_away_range(
+            reason.cause(),
+            PartitionId { partition, ..*id },
+            [*from, gap.position],
+            None,
+        );
+    }
+    let mut scopes: Vec<_> =
+        plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();
+    scopes.extend(scopes.is_empty().then_some(None));
+    for scope in scopes {
+        let record = json!({
+            "pipeline": plan.name,
+            "scope": scope,
+            "action": "gap",
+            "clock": instant(clock),
+            "reason": reason,
+            "source": plan.sources[id.source as usize].name,
+            "partition": partition,
+            "from": from,
+            "to": to,
+        });
+        let order = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes()];
+        let key = scope.map(String::as_bytes);
+        lines.push(clock - 1, Stream::Audit, &order, key, |out| out.extend(record.to_string().bytes()));
+    }
+}

@@ -1,0 +1,49 @@
+//! What the leader watches beside the input: overload, and requests to resume.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::pressure::Pressure;
+use super::resume;
+use crate::engine::governor::{Governance, Lag, Orders};
+use crate::plan::Plan;
+
+/// How often the state folder is searched for requests.
+const LOOK_EVERY_MS: u128 = 500;
+
+pub(super) struct Coordinator {
+    plan: Arc<Plan>,
+    pressure: Pressure,
+    state: Option<PathBuf>,
+    /// Orders that are in no manifest yet.
+    orders: Option<Orders>,
+    looked: Instant,
+}
+
+impl Coordinator {
+    pub fn new(plan: &Arc<Plan>, pressure: Pressure, state: Option<PathBuf>) -> Self {
+        Self { orders: None, looked: Instant::now(), plan: Arc::clone(plan), pressure, state }
+    }
+
+    /// Goes on from where recovery has left the governor. The pipeline may have other budgets and steps now.
+    pub fn resume_at(&mut self, standing: &Governance) {
+        self.pressure.resume_at(standing.step);
+        let orders = Orders::new(&self.plan, self.pressure.step, Lag::default());
+        self.orders = Some(orders).filter(|orders| !orders.are_in_force(standing));
+    }
+
+    /// New orders, if there are any, and whether to skip input. `lag` is that of all workers.
+    pub fn orders(&mut self, lag: Lag) -> (Option<Orders>, bool) {
+        let before = self.pressure.step;
+        let skips = self.pressure.judge(lag, Instant::now());
+        let mut requests = Vec::new();
+        if let Some(state) = self.state.as_ref().filter(|_| self.looked.elapsed().as_millis() > LOOK_EVERY_MS) {
+            (requests, self.looked) = (resume::take_requests(&self.plan, state), Instant::now());
+        }
+        if self.pressure.step != before || !requests.is_empty() {
+            self.orders = Some(Orders { resume: requests, ..Orders::new(&self.plan, self.pressure.step, lag) });
+        }
+        (self.orders.take(), skips)
+    }
+}

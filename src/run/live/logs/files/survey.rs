@@ -1,0 +1,276 @@
+//! The leader's look at a source's files: where the known ones are now, which continue a log, and which start one.
+//!
+//! The outcome goes into a manifest. A file is never taken for new while it could be a known one or a copy of one.
+
+mod succession;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use corrflow_connectors::FileError;
+
+use super::content::{Fit, Inode, Stamp};
+use super::finder::{Finder, Found, Home, name_of};
+use super::names::{Likeness, origins};
+use crate::config::folder_of;
+use crate::engine::input::{FileChange, Tracked, Trail};
+
+/// So that a manifest stays far below the size of a Kafka record.
+pub(super) const MOST_NEW_LOGS: usize = 400;
+
+/// A partition that follows files.
+pub(super) struct Known<'a> {
+    pub number: u32,
+    pub home: Home,
+    pub trail: &'a Trail,
+}
+
+#[derive(Default)]
+pub(super) struct Findings {
+    pub changes: Vec<(u32, FileChange)>,
+    /// The names of new partitions, in the order of their numbers.
+    pub logs: Vec<String>,
+    /// The closed files of which nothing was seen, by partition and serial number.
+    pub missing: Vec<(u32, u64)>,
+    /// Files of `path` that cannot be read, and whether each is named like a rotated one.
+    pub unreadable: Vec<(PathBuf, FileError, bool)>,
+    /// Files that were left for later because they start like another.
+    pub lookalikes: Vec<Inode>,
+}
+
+pub(super) struct Survey<'a> {
+    finder: &'a mut Finder,
+    known: &'a [Known<'a>],
+    /// The known files, by the hash of their first record.
+    by_first: HashMap<u64, Vec<(&'a Known<'a>, &'a Tracked)>>,
+    /// What `path` finds, with its names as they were matched.
+    matched: Vec<(&'a Path, Home, Found)>,
+    is_matched: HashSet<Inode>,
+    /// The files that are accounted for.
+    claimed: HashSet<Inode>,
+    /// Where the known files are, by partition and serial number.
+    places: HashMap<(u32, u64), Found>,
+    /// Whether it is the first since the process started, so that anything may have happened unseen.
+    is_first: bool,
+    /// How much text of CSV headers it has put in the findings.
+    header_bytes: usize,
+    findings: Findings,
+}
+
+/// `next` is the number of the next new partition. The `cleared` lookalikes have been so for long enough to be files of
+/// their own.
+pub(super) fn survey(
+    finder: &mut Finder,
+    known: &[Known<'_>],
+    paths: &[PathBuf],
+    next: u32,
+    cleared: &HashSet<Inode>,
+    is_first: bool,
+) -> Findings {
+    finder.refresh();
+    let (by_first, matched, is_matched, claimed, places, header_bytes, findings) = Default::default();
+    let mut survey =
+        Survey { finder, known, by_first, matched, is_matched, claimed, places, is_first, header_bytes, findings };
+    for (log, file) in known.iter().flat_map(|log| log.trail.files.iter().map(move |file| (log, file))) {
+        file.identity.head.first().into_iter().for_each(|it| survey.by_first.entry(*it).or_default().push((log, file)));
+    }
+    let mut homes: Vec<_> = paths.iter().map(|path| survey.finder.home(path)).collect();
+    lend_headers(known, &mut homes);
+    let all_homes = homes.iter().chain(known.iter().map(|log| &log.home));
+    let logs: HashSet<_> = all_homes.map(|home| home.path.clone()).collect();
+    let mut by_first = HashMap::<_, Vec<_>>::new();
+    for (path, home) in paths.iter().zip(homes) {
+        match survey.finder.at_home(&home) {
+            Ok(None) => {}
+            Ok(Some(found)) => {
+                found
+                    .content
+                    .head
+                    .first()
+                    .into_iter()
+                    .for_each(|it| by_first.entry(*it).or_default().push(found.path.clone()));
+                survey.is_matched.insert(found.content.stamp.inode);
+                survey.matched.push((path, home, found));
+            }
+            Err(error) => {
+                let is_rotated = likeness(&home.path, &logs) == Some(Likeness::Sure);
+                survey.findings.unreadable.push((path.clone(), error, is_rotated));
+            }
+        }
+    }
+    let places: Vec<_> = known.iter().map(|log| survey.locate(log, &by_first)).collect();
+    let is_all_claimed = survey.claimed.is_superset(&survey.is_matched);
+    for (log, places) in known.iter().zip(places) {
+        let lacks_header = log.trail.header.is_none() && places.iter().flatten().any(|it| it.content.header.is_some());
+        let is_unsettled = log.trail.start.is_none() || lacks_header || places.iter().any(Option::is_none);
+        // An earlier file's place may be only a copy of its start.
+        if !is_all_claimed || has_rotated(log, &places) || is_unsettled || places.len() > 1 {
+            survey.continue_log(log, &places);
+        }
+    }
+    survey.start_logs(&logs, next, cleared);
+    survey.findings
+}
+
+/// Gives the files that `path` finds the CSV header of the log that they belong to by name.
+fn lend_headers(known: &[Known<'_>], homes: &mut [Home]) {
+    let logs = known.iter().filter_map(|log| Some((log, log.trail.header.as_ref()?)));
+    let by_path: HashMap<_, _> = logs.clone().map(|(log, header)| (&log.home.path, header)).collect();
+    let by_name: HashMap<_, _> = logs.map(|(log, header)| (name_of(&log.home.path), header)).collect();
+    for home in homes.iter_mut().filter(|_| !by_path.is_empty()) {
+        let origins = origins(name_of(&home.path));
+        let in_folder = origins.iter().find_map(|(log, _)| by_path.get(&home.path.with_file_name(log)));
+        let anywhere = || origins.iter().find_map(|(log, _)| by_name.get(log.as_str()));
+        home.header = by_path.get(&home.path).or(in_folder).or_else(anywhere).map(|header| (*header).clone());
+    }
+}
+
+/// Whether the log's name no longer leads to its last known file.
+fn has_rotated(log: &Known<'_>, places: &[Option<Found>]) -> bool {
+    places.last().and_then(Option::as_ref).is_none_or(|last| Some(&last.path) != log.home.target.as_ref())
+}
+
+/// How much a path looks rotated from one of the logs in its folder or the one above.
+fn likeness(path: &Path, logs: &HashSet<PathBuf>) -> Option<Likeness> {
+    let folders = || folder_of(path).ancestors().take(2);
+    let is_log = |(log, _): &(String, Likeness)| folders().any(|folder| logs.contains(&folder.join(log)));
+    let all = origins(name_of(path)).into_iter().filter(is_log).map(|(_, likeness)| likeness);
+    all.min_by_key(|likeness| *likeness != Likeness::Sure)
+}
+
+impl<'a> Survey<'a> {
+    /// The known files that start as this one does.
+    fn alike(&self, found: &Found) -> Vec<(&'a Known<'a>, &'a Tracked)> {
+        let same_first = found.content.head.first().and_then(|first| self.by_first.get(first)).into_iter().flatten();
+        same_first.filter(|(_, file)| found.content.starts_like(&file.identity.head)).copied().collect()
+    }
+
+    /// Whether it holds a known file or the start of one, under a name that rotation would give that.
+    fn is_copy(&self, found: &Found) -> bool {
+        self.alike(found).into_iter().any(|(log, file)| {
+            let seen = self.finder.last_seen(file);
+            let is_related = log.home.may_rotate_to(found.name())
+                || origins(found.name()).iter().any(|(origin, _)| origin == name_of(&seen));
+            is_related && found.fit(&log.home, file) != Fit::Other && self.holds_no_more(found, log, file)
+        })
+    }
+
+    /// Tells a copy from a later file that only shares a banner with a known one.
+    fn holds_no_more(&self, found: &Found, log: &Known<'_>, file: &Tracked) -> bool {
+        if let Some(place) = self.places.get(&(log.number, file.serial)) {
+            return found.is_start_of(place, &log.home);
+        }
+        let later = log.trail.files.iter().filter(|it| it.serial > file.serial);
+        let mut later = later.filter_map(|it| self.places.get(&(log.number, it.serial)));
+        !later.any(|it| it.content.stamp.modified < found.content.stamp.modified)
+            && found.fit_thoroughly(&log.home, file) != Fit::Other
+    }
+
+    fn is_unknown(&self, found: &Found) -> bool {
+        !found.content.head.is_empty() && !self.claimed.contains(&found.content.stamp.inode) && !self.is_copy(found)
+    }
+
+    /// Where each of a log's files is. The newest has the first claim on the log's name.
+    fn locate(&mut self, log: &Known<'_>, matched: &HashMap<u64, Vec<PathBuf>>) -> Vec<Option<Found>> {
+        let mut places = Vec::new();
+        for file in log.trail.files.iter().rev() {
+            if file.identity.obstacle.is_some() {
+                self.findings
+                    .changes
+                    .extend((!file.is_open).then_some((log.number, FileChange::Forgotten(file.serial))));
+                places.push(None);
+                continue;
+            }
+            let (first, claimed) = (file.identity.head.first(), &self.claimed);
+            let rivals = first.and_then(|first| self.by_first.get(first)).map_or(&[][..], Vec::as_slice);
+            let is_free = |found: &Found| {
+                let is_at = |it: &Tracked| it.identity.inode == Some(found.content.stamp.inode.1);
+                let owns = |(_, it): &(_, &Tracked)| is_at(it) && found.content.starts_like(&it.identity.head);
+                !claimed.contains(&found.content.stamp.inode) && (is_at(file) || !rivals.iter().any(owns))
+            };
+            let others = first.and_then(|first| matched.get(first)).map_or(&[][..], Vec::as_slice);
+            let place = self.finder.locate(&log.home, log.trail, file, others, is_free);
+            let place = place.filter(|found| !found.content.head.is_empty());
+            let mut change = |change| self.findings.changes.push((log.number, change));
+            match &place {
+                Some(found) => {
+                    self.claimed.insert(found.content.stamp.inode);
+                    self.places.insert((log.number, file.serial), found.clone());
+                    let modified = found.content.stamp.modified;
+                    if Some(&found.path) != log.home.target.as_ref() && modified > log.trail.accounted {
+                        change(FileChange::Accounted(modified));
+                    }
+                    let identity = self.finder.identity(found, file.identity.header.as_ref());
+                    if identity != file.identity {
+                        change(FileChange::Seen(file.serial, identity));
+                    }
+                    if !file.is_open && found.content.length != file.length {
+                        change(FileChange::Reopened(file.serial, found.content.length));
+                    }
+                }
+                // Format 1 read a file that had two names twice.
+                None if first.is_none()
+                    || file.identity.inode.is_none()
+                        && Stamp::at(&log.home.path).is_some_and(|it| self.claimed.contains(&it.inode))
+                        && log.home.path.is_symlink() =>
+                {
+                    change(FileChange::Forgotten(file.serial));
+                }
+                None if !file.is_open && !self.has_remains(log, file, others) => {
+                    self.findings.missing.push((log.number, file.serial));
+                }
+                None => {}
+            }
+            places.push(place);
+        }
+        places.reverse();
+        places
+    }
+
+    /// Whether a copy of the start of a file is left, which would be taken for a new file if that were forgotten.
+    fn has_remains(&mut self, log: &Known<'_>, file: &Tracked, matched: &[PathBuf]) -> bool {
+        let folders = self.finder.folders(&log.home, std::iter::once(self.finder.last_seen(file)));
+        let rotated = self.finder.rotated(&log.home, &folders, &[]);
+        !matched.is_empty() || rotated.iter().any(|found| found.content.starts_like(&file.identity.head))
+    }
+
+    /// Makes a partition of each file that is left. Those named as rotated go last, as their log may take them.
+    fn start_logs(&mut self, logs: &HashSet<PathBuf>, next: u32, cleared: &HashSet<Inode>) {
+        let (mut matched, trail) = (std::mem::take(&mut self.matched), Trail::default());
+        let homes: HashSet<_> = self.known.iter().map(|log| &log.home.path).collect();
+        matched.retain(|(_, home, _)| !homes.contains(&home.path));
+        matched.sort_by_cached_key(|(_, home, _)| likeness(&home.path, logs) == Some(Likeness::Sure));
+        // What starts like a file that a known log has only just got is judged in the next survey.
+        let added = self.findings.changes.iter().filter_map(|(_, change)| match change {
+            FileChange::Added(identity) => identity.head.first().copied(),
+            _ => None,
+        });
+        let added: HashSet<_> = added.collect();
+        matched.retain(|(.., found)| found.content.head.first().is_none_or(|first| !added.contains(first)));
+        for (path, home, found) in matched {
+            let inode = found.content.stamp.inode;
+            let may_be_rotated = match likeness(&home.path, logs) {
+                Some(Likeness::Possible) => !self.known.is_empty(),
+                other => other.is_some(),
+            };
+            if self.findings.logs.len() == MOST_NEW_LOGS {
+                break;
+            } else if self.claimed.contains(&inode)
+                || self.is_copy(&found)
+                || may_be_rotated && found.content.head.is_empty()
+            {
+                continue;
+            }
+            // It may be a copy whose original is about to be cut short or removed.
+            if self.alike(&found).iter().any(|(log, file)| found.fit(&log.home, file) != Fit::Other) {
+                self.findings.lookalikes.push(inode);
+                if !cleared.contains(&inode) {
+                    continue;
+                }
+            }
+            let number = next + self.findings.logs.len() as u32;
+            self.findings.logs.push(self.finder.patterns.name(path));
+            self.continue_log(&Known { number, home, trail: &trail }, &[]);
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! A table's files, read whole, and how they differ from the rows that a scope holds.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+
+use corrflow_connectors::{FileError, FileReader};
+use corrflow_dataflows::runtime::{ScopeFlow, each_value, push_text, split_text};
+use corrflow_dataflows::{Duration, Roles, Time};
+
+use super::difference::{History, difference};
+use super::edit::{Row, RowEffect, encode};
+use crate::engine::input::{Block, EARLIEST, Extractor, FileDigest, Preceding, Reason, Remark, Target, record_hash};
+use crate::plan::Source;
+
+const CHUNK_BYTES: usize = 1 << 20;
+/// Of a row's text, so that it fits a manifest.
+const MOST_TEXT_BYTES: usize = 64 << 10;
+
+pub(super) struct Contents(Vec<File>);
+
+struct File {
+    name: String,
+    blocks: Vec<Block>,
+    /// How many of its records count.
+    records: usize,
+}
+
+/// A record, with its file's number and its own.
+#[derive(Clone, Copy)]
+struct Line<'a> {
+    place: (u32, u64),
+    block: &'a Block,
+    index: usize,
+}
+
+/// A row's cells, and where the file has it.
+#[derive(Clone, Copy)]
+struct Version<'a>(&'a [u8], Option<Line<'a>>);
+
+impl PartialEq for Version<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// What a scope holds of a table.
+pub(super) struct Held<'a> {
+    pub flow: &'a ScopeFlow,
+    /// The table's number in the scope.
+    pub place: u8,
+    pub ttl: Option<Duration>,
+    /// Earlier events can no longer change.
+    pub late_before: Time,
+}
+
+impl File {
+    fn lines(&self, number: u32) -> impl Iterator<Item = Line<'_>> {
+        let all = self.blocks.iter().flat_map(|block| (0..block.records().len()).map(move |index| (block, index)));
+        (0..).zip(all).take(self.records).map(move |(offset, (block, index))| Line {
+            place: (number, offset),
+            block,
+            index,
+        })
+    }
+
+    fn digest(&self, records: usize) -> FileDigest {
+        let mut hasher = blake3::Hasher::new();
+        self.lines(0).take(records).for_each(|line| _ = hasher.update(line.block.text(line.index)).update(b"\n"));
+        FileDigest { name: self.name.clone(), records, hash: record_hash(hasher.finalize().as_bytes()) }
+    }
+}
+
+impl Line<'_> {
+    fn row(self, effect: RowEffect, has_text: bool) -> Row {
+        let text = if has_text { self.block.text(self.index) } else { &[] };
+        let ((partition, offset), time) = (self.place, self.block.records()[self.index].time.max(EARLIEST));
+        let remarks = self.block.decoded.remarks.on(self.index..self.index + 1);
+        let non_numbers =
+            remarks.iter().filter_map(|(_, it)| if let Remark::NonNumber(it) = it { Some(it.clone()) } else { None });
+        let text = encode(&text[..text.len().min(MOST_TEXT_BYTES)]);
+        Row { partition, offset, time, effect, text, non_numbers: non_numbers.collect() }
+    }
+}
+
+impl Contents {
+    pub fn read(source: &Source, extractor: &Extractor, paths: &[PathBuf]) -> Result<Self, FileError> {
+        let read = |path: &PathBuf| {
+            let (mut reader, mut blocks) = (FileReader::open(path, &source.layout, false)?, Vec::new());
+            let mut preceding = Preceding::default();
+            while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
+                let mut block = extractor.chunk(chunk);
+                preceding.date(&mut block, source, Some(crate::run::health::now()));
+                blocks.push(block);
+            }
+            let records = blocks.iter().map(|block| block.records().len()).sum();
+            Ok(File { name: source.patterns.name(path), blocks, records })
+        };
+        paths.iter().map(read).collect::<Result<_, _>>().map(Self)
+    }
+
+    pub fn digests(&self) -> Vec<FileDigest> {
+        self.0.iter().map(|file| file.digest(file.records)).collect()
+    }
+
+    /// Whether each of the files that these are of is still there, and starts with the same records.
+    pub fn extends(&self, digests: &[FileDigest]) -> bool {
+        let files: HashMap<_, _> = self.0.iter().map(|file| (&file.name, file)).collect();
+        digests.iter().all(|it| files.get(&it.name).is_some_and(|file| file.digest(it.records) == *it))
+    }
+
+    /// Leaves out a file's last record, unless that has taken effect already. Says whether it did.
+    pub fn drop_last(&mut self, file: usize, digests: &[FileDigest]) -> bool {
+        let file = &mut self.0[file];
+        let is_new = file.records > digests.iter().find(|it| it.name == file.name).map_or(0, |it| it.records);
+        file.records -= usize::from(is_new);
+        is_new
+    }
+
+    pub fn unseen(&self) -> Vec<usize> {
+        let mut blocks = self.0.iter().flat_map(|file| &file.blocks).map(|block| &block.decoded.unseen);
+        let first = blocks.next().cloned().unwrap_or_default();
+        blocks.fold(first, |all, unseen| all.into_iter().filter(|slot| unseen.contains(slot)).collect())
+    }
+
+    /// The updates that make what is held the same as the files, by time; and the rows that are of no use, each with a
+    /// hash that tells it from the others. A row that is after `latest` is one of those.
+    pub fn compare(&self, held: &Held<'_>, has_time: bool, latest: Time) -> (Vec<Row>, Vec<(u64, Row)>) {
+        let (mut unusable, mut hashes) = (Vec::new(), BTreeSet::new());
+        let mut wanted = HashMap::<&[u8], History<Version<'_>>>::new();
+        for line in (0..).zip(&self.0).flat_map(|(number, file)| file.lines(number)) {
+            let (block, record) = (line.block, &line.block.records()[line.index]);
+            let complaint = || block.complaint(line.index).unwrap_or_default().to_owned();
+            let effect = match (record.flaw, block.matches(record).first()) {
+                (Some(Reason::BadTime), _) => RowEffect::BadTime(complaint()),
+                (Some(_), _) => RowEffect::Malformed(complaint()),
+                (None, None) => continue,
+                (None, Some(found)) if found.target == Target::Null => RowEffect::NoKey(found.roles),
+                (None, Some(found)) if record.time > latest => {
+                    RowEffect::Update(found.roles, encode(block.bytes(&found.body)))
+                }
+                (None, Some(found)) => {
+                    let Some((key, cells)) = split_text(block.bytes(&found.body)).and_then(both) else { continue };
+                    for key in each_value(key) {
+                        let version = (!found.roles.is_empty()).then_some(Version(cells, Some(line)));
+                        wanted.entry(key.as_bytes()).or_default().insert(record.time, version);
+                    }
+                    continue;
+                }
+            };
+            let mut hash = record_hash(block.text(line.index));
+            while !hashes.insert(hash) {
+                hash = record_hash(&[hash.to_le_bytes(), (unusable.len() as u64).to_le_bytes()].concat());
+            }
+            unusable.push((hash, line.row(effect, true)));
+        }
+        let mut rows = Vec::new();
+        let mut differ = |key: &[u8], updates: &[TableUpdate<'_>], wanted: History<Version<'_>>| {
+            let history =
+                updates.iter().map(|(at, cells)| (at.time, cells.map(|cells| Version(cells, None)))).collect();
+            let places: HashMap<_, _> =
+                updates.iter().map(|(at, _)| (at.time, (at.partition, at.offset + 1))).collect();
+            for (time, version) in difference(history, &wanted, held.late_before.max(EARLIEST), held.ttl) {
+                let row = match version.and_then(|Version(cells, line)| Some((cells, line?))) {
+                    Some((cells, line)) => {
+                        let found = &line.block.matches(&line.block.records()[line.index])[0];
+                        let mut body = Vec::new();
+                        [key, cells].into_iter().for_each(|text| push_text(&mut body, text));
+                        line.row(RowEffect::Update(found.roles, encode(&body)), has_time)
+                    }
+                    None => removal(key),
+                };
+                let (partition, offset) =
+                    (row.partition, row.offset).max(places.get(&time).copied().unwrap_or_default());
+                rows.push(Row { partition, offset, time, ..row });
+            }
+        };
+        held.flow.each_row(held.place, |key, updates| {
+            differ(key.as_bytes(), updates, wanted.remove(key.as_bytes()).unwrap_or_default());
+        });
+        wanted.into_iter().for_each(|(key, wanted)| differ(key, &[], wanted));
+        rows.sort_by_key(|row| (row.time, row.partition, row.offset));
+        (rows, unusable)
+    }
+}
+
+type TableUpdate<'a> = (corrflow_dataflows::Position, Option<&'a [u8]>);
+
+fn both<'a>((key, rest): (&'a [u8], &'a [u8])) -> Option<(&'a [u8], &'a [u8])> {
+    Some((key, split_text(rest)?.0))
+}
+
+/// It has a cell, unlike a tombstone, so that it takes effect at its own time.
+fn removal(key: &[u8]) -> Row {
+    let (mut cells, mut body) = (Vec::new(), Vec::new());
+    push_text(&mut cells, &[]);
+    [key, &cells].into_iter().for_each(|text| push_text(&mut body, text));
+    let effect = RowEffect::Update(Roles::default(), encode(&body));
+    Row { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new(), non_numbers: Vec::new() }
+}

@@ -1,0 +1,6 @@
+//! Runs a plan, as a replay or live, and reports on its health.
+
+pub(crate) mod health;
+#[cfg_attr(not(feature = "state"), path = "live/no_state.rs")]
+pub(crate) mod live;
+pub(crate) mod replay;

@@ -1,0 +1,91 @@
+//! One file on its recorded clock: which tick each record is in, and how far the file can be vouched for.
+
+use std::sync::Arc;
+
+use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
+
+use super::arrivals::{Arrivals, dated};
+use super::prefetch::{Prefetcher, Supply};
+use crate::base::error::Result;
+use crate::engine::input::{Backlog, Cursor, Extractor, Preceding, Run};
+use crate::plan::{Plan, Source};
+
+/// The arrival that the records at the top of a file get.
+///
+/// If it `is_sample`, enough is decoded for a look at the spellings of its keys.
+pub(super) fn first_arrival(
+    plan: &Arc<Plan>,
+    source: usize,
+    mut reader: Supply,
+    is_sample: bool,
+) -> Result<Option<Time>> {
+    let (extractor, mut chunk_bytes) =
+        (Extractor::new(plan, source, true), if is_sample { 256 << 10 } else { 4 << 10 });
+    Arrivals::first(&plan.sources[source], || {
+        let chunk = reader.next(std::mem::replace(&mut chunk_bytes, 256 << 10))?;
+        Ok(chunk.map(|chunk| chunk.decode(&extractor)))
+    })
+}
+
+pub(super) struct Feed {
+    pub backlog: Backlog,
+    tick: Duration,
+    max_future: Time,
+    arrivals: Arrivals,
+    /// Of the next block to be taken off the prefetcher.
+    preceding: Preceding,
+    exhausted: bool,
+    has_ended: bool,
+}
+
+impl Feed {
+    /// `cursor` holds an arrival even before the first record: the one that records without their own would get.
+    pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, source: &Source) -> Self {
+        let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
+        let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
+        Self { backlog, tick, max_future, arrivals, preceding: cursor.preceding, exhausted: false, has_ended: false }
+    }
+
+    /// Takes blocks off the prefetcher until a round's worth waits, and gives their records their arrivals.
+    pub fn top_up(&mut self, prefetcher: &Prefetcher, plan: &Plan) -> Result<()> {
+        let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
+        while !self.exhausted && self.backlog.bytes() < prefetcher.quota_bytes {
+            let Some(block) = self.arrivals.next(|| dated(prefetcher.take(id)?, &mut self.preceding, source))? else {
+                self.exhausted = true;
+                break;
+            };
+            self.backlog.push(block);
+        }
+        Ok(())
+    }
+
+    /// The tick of the last record decoded.
+    pub fn last_tick(&self) -> Tick {
+        self.tick.tick_of(self.arrivals.latest)
+    }
+
+    /// The first place in the input's order that may hold records not yet decoded, or beyond the next `most`.
+    pub fn horizon(&self, most: Option<usize>) -> Option<(Tick, PartitionId)> {
+        let beyond =
+            most.and_then(|most| self.backlog.waiting().nth(most)).map(|(.., it)| self.tick.tick_of(it.arrival));
+        beyond.or((!self.exhausted).then(|| self.last_tick())).map(|tick| (tick, self.backlog.id))
+    }
+
+    /// Takes the waiting records of the ticks up to and including `last`.
+    pub fn take(&mut self, last: Tick, runs: &mut Vec<Run>, marks: &mut Vec<Mark>) {
+        while let Some(tick) =
+            self.backlog.front().first().map(|it| self.tick.tick_of(it.arrival)).filter(|it| *it <= last)
+        {
+            let clock = self.tick.clock_of(tick);
+            let count = self.backlog.front().iter().take_while(|record| record.arrival < clock).count();
+            let run = self.backlog.take(count, tick, clock);
+            marks.push(run.mark(self.max_future));
+            runs.push(run);
+        }
+        if self.exhausted && self.backlog.len() == 0 && !std::mem::replace(&mut self.has_ended, true) {
+            let (tick, id) = (self.last_tick(), self.backlog.id);
+            marks.push(Mark { tick, id, newest: MINUS_INFINITY, alive_at: MINUS_INFINITY, ended: true });
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What a checkpoint says besides its segments and rows. It is JSON, and files everything by name.
+
+use corrflow_dataflows::runtime::WatermarkPair;
+use corrflow_dataflows::{Tick, Time};
+use serde::{Deserialize, Serialize};
+
+use crate::base::error::{Error, Result};
+use crate::engine::governor::{Governance, Governed, IdMeter, Step};
+use crate::engine::{RunState, SourceState};
+use crate::io::sinks::Lengths;
+use crate::plan::{Plan, SourceFingerprints};
+use crate::record::{Counts, ScopeCounts, SourceCounts};
+
+/// The version of the header, the database's keys, and the segments and rows under them.
+const FORMAT: u32 = 2;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Header {
+    format: u32,
+    pub fingerprint: String,
+    pub next: Tick,
+    pub begun: bool,
+    /// Whether its last tick was recovered from a manifest of format 1.
+    #[serde(default)]
+    after_format_1: bool,
+    #[serde(default)]
+    counts_roles: bool,
+    pub sources: Vec<SavedSource>,
+    pub scopes: Vec<SavedScope>,
+    #[serde(default)]
+    pub insights: Vec<SavedInsight>,
+    /// The name and fingerprint of each class that is resolved.
+    #[serde(default)]
+    pub classes: Vec<(String, String)>,
+    /// The step of overload, and the last tick that had input.
+    #[serde(default)]
+    pub step: Step,
+    pub last_tick: Option<Tick>,
+    pub replay: Option<SavedReplay>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedSource {
+    pub name: String,
+    pub fingerprints: SourceFingerprints,
+    pub standing: SourceState,
+    pub counts: SourceCounts,
+    #[serde(default)]
+    pub ids: IdMeter,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedScope {
+    pub name: String,
+    pub fingerprint: String,
+    watermark: Time,
+    /// Format 1 has none, as its one watermark did the work of both.
+    settled: Option<Time>,
+    pub counts: ScopeCounts,
+    #[serde(default)]
+    pub governed: Governed,
+}
+
+impl SavedScope {
+    pub fn reached(&self) -> WatermarkPair {
+        WatermarkPair { watermark: self.watermark, settled: self.settled.unwrap_or(self.watermark) }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedInsight {
+    pub name: String,
+    pub fingerprint: String,
+    pub versions: [u64; 4],
+}
+
+/// A replay has no manifests: its ticks follow from the files and these.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedReplay {
+    pub tick_micros: i64,
+    pub batch: bool,
+    pub lengths: Lengths,
+    /// The replay has finished, and nothing can be added to it.
+    pub sealed: bool,
+}
+
+impl Header {
+    pub fn new(plan: &Plan, standing: RunState, counts: &Counts) -> Self {
+        let Governance { step, last_tick, scopes: governed, ids } = standing.governance;
+        let sources = plan.sources.iter().zip(standing.sources).zip(counts.sources.iter().cloned().zip(ids));
+        let sources = sources.map(|((source, standing), (counts, ids))| SavedSource {
+            name: source.name.clone(),
+            fingerprints: source.fingerprints.clone(),
+            standing,
+            counts,
+            ids,
+        });
+        let scopes = plan.scopes.iter().zip(standing.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
+        let scopes = scopes.map(|((scope, reached), (counts, governed))| SavedScope {
+            name: scope.name.clone(),
+            fingerprint: scope.fingerprint.clone(),
+            watermark: reached.watermark,
+            settled: Some(reached.settled),
+            counts,
+            governed,
+        });
+        let insights = plan.insights.iter().zip(&counts.insights).map(|(insight, versions)| SavedInsight {
+            name: insight.name.clone(),
+            fingerprint: insight.fingerprint.clone(),
+            versions: *versions,
+        });
+        Self {
+            format: FORMAT,
+            fingerprint: plan.fingerprint.clone(),
+            next: standing.next,
+            begun: standing.begun,
+            after_format_1: standing.follows_format_1,
+            counts_roles: true,
+            sources: sources.collect(),
+            scopes: scopes.collect(),
+            insights: insights.collect(),
+            classes: plan.classes.iter().map(|class| (class.name.clone(), class.fingerprint.clone())).collect(),
+            step,
+            last_tick: Some(last_tick),
+            replay: None,
+        }
+    }
+
+    /// Whether its last tick was run by the rules of format 1.
+    pub fn follows_format_1(&self) -> bool {
+        self.begun && (self.format == 1 || self.after_format_1)
+    }
+
+    /// Whether it is of a release that did not count events by role.
+    pub fn lacks_role_counts(&self) -> bool {
+        !self.counts_roles
+    }
+
+    pub fn for_replay(self, tick_micros: i64, batch: bool, lengths: Lengths, sealed: bool) -> Self {
+        Self { replay: Some(SavedReplay { tick_micros, batch, lengths, sealed }), ..self }
+    }
+
+    pub fn read(bytes: &[u8]) -> Result<Self> {
+        crate::base::versioned::read("the checkpoint", FORMAT, bytes)
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec(self).map_err(Error::failed)
+    }
+}
