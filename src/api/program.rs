@@ -33,7 +33,7 @@ impl Program {
 
     /// Runs the command with the arguments of this process, and then ends the process.
     pub fn main(self) -> ! {
-        crate::state::memory::return_promptly();
+        crate::base::memory::return_promptly();
         if let Some((name, key)) = self.operators.hidden_key() {
             complain(format_args!("the operator `{name}` has a setting `{key}`, a key of corrflow's own; rename it"));
             exit(1)
@@ -71,7 +71,7 @@ fn explain_panics(operators: String) {
 }
 
 fn exit(status: u8) -> ! {
-    crate::state::memory::remove_spilled();
+    crate::base::memory::remove_spilled();
     // After a failure, threads of RocksDB and librdkafka still run, and would crash on what exit handlers tear down.
     // Each output has been flushed already, at a point where a failure could still be reported.
     signal_hook::low_level::exit(status.into())

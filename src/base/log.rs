@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anstyle::AnsiColor;
 use serde_json::{Value, json};
 
+use crate::base::clock::{Stamp, now};
 use crate::base::text::json_line;
-use crate::run::health::{Stamp, now};
 
 /// So many messages of one event, source and scope are written in each period.
 const BURST: u32 = 5;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::Layout;
 use crate::base::error::{Error, Result};
-use crate::engine::Supervisor;
+use crate::cluster::Supervisor;
 
 const BEAT: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);

@@ -6,6 +6,8 @@
 mod connect;
 mod handshake;
 mod heartbeat;
+mod supervisor;
+mod worker_group;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -16,9 +18,10 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::{AllocatorBuilder, Hooks};
 
 use crate::base::error::{Error, Result};
-use crate::engine::Supervisor;
 use handshake::Identity;
 use heartbeat::Heartbeats;
+pub(crate) use supervisor::Supervisor;
+pub(crate) use worker_group::{Channel, WorkerGroup};
 
 const SECRET: &str = "CORRFLOW_CLUSTER_SECRET";
 const SHORTEST_SECRET: usize = 16;

@@ -10,11 +10,11 @@ use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
 
 use crate::base::error::{Error, Result};
+use crate::base::memory;
 use crate::base::text::{grouped, warn};
 use crate::commands::cli::{Load, Workers, print};
 use crate::plan::Purpose;
 use crate::run::replay::{self, Pace};
-use crate::state::memory;
 
 /// The default tick. With a coarser one, as a sparse trace has, latency would be that tick and little else.
 const LONGEST_ROUND: Duration = Duration::from_millis(100);

@@ -5,9 +5,9 @@ use super::deserializer::Keys;
 use super::fingerprint::Fingerprint;
 use super::node::Node;
 use super::report::Report;
-use super::size::Size;
 use super::table::{Schema, Table, entries};
 use super::{names, suggest};
+use crate::base::size::Size;
 use crate::engine::input::Normalization;
 use crate::plan::Class;
 

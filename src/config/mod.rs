@@ -34,7 +34,6 @@ mod role;
 mod root;
 mod scope;
 mod side_source;
-mod size;
 mod source;
 mod sources;
 mod suggest;
@@ -54,7 +53,6 @@ pub(crate) use paths::{Patterns, folder_of, is_standard_input};
 pub(crate) use reading::encoding_named;
 pub(crate) use recipe::{Inputs, Recipe};
 pub(crate) use report::Report;
-pub(crate) use size::Size;
 pub(crate) use suggest::choose;
 
 /// A pipeline with no fault.

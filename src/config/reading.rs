@@ -9,10 +9,10 @@ use serde::Deserialize;
 
 use super::node::Node;
 use super::report::Report;
-use super::size::Size;
 use super::source::Surroundings;
 use super::table::Table;
 use super::{kafka, names};
+use crate::base::size::Size;
 use crate::plan::{Purpose, Stage, generation_suffix};
 
 /// The topic that the source is read from for this purpose, and its canonical topic.

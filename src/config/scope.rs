@@ -9,11 +9,11 @@ use super::inputs::Draft;
 use super::node::{Node, Value};
 use super::operators::{self, Kind, Operators};
 use super::report::Report;
-use super::size::Size;
 use super::source;
 use super::sources::Sources;
 use super::table::{Schema, Table};
 use super::{broadcast, context, kafka, role, suggest};
+use crate::base::size::Size;
 use crate::engine::governor::Step;
 use crate::plan::{Role, Scope};
 

@@ -6,12 +6,13 @@ use corrflow_dataflows::Tick;
 use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting, split_text};
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Context, WorkerGroup};
+use super::Context;
+use crate::base::memory::Limit;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::IdMeter;
 use crate::engine::input::{Effect, Relayed, Run};
 use crate::plan::{Plan, Source};
 use crate::record::Counts;
-use crate::state::memory::Limit;
 
 /// The ids that one worker asks another about.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -3,7 +3,8 @@
 use corrflow_dataflows::runtime::Timeline;
 use corrflow_dataflows::{INFINITY, Tick, Time};
 
-use super::{Engine, WorkerGroup};
+use super::Engine;
+use crate::cluster::WorkerGroup;
 use crate::plan::Scope;
 use crate::record::Output;
 

@@ -4,7 +4,7 @@ use corrflow_dataflows::runtime::{Placement, Sign, each_value, push_event, push_
 use corrflow_dataflows::{Position, Roles, Tick};
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, WorkerGroup};
+use crate::cluster::{Channel, WorkerGroup};
 use crate::record::Counts;
 
 /// One lane's events, from one worker to another.

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use corrflow_dataflows::runtime::{Placement, Pool, Rules, ScopeFlow, Timeline};
 use corrflow_dataflows::{Duration, Tick};
 
-use super::WorkerGroup;
 use super::ending::Ending;
 use super::exchange::{self, Events};
 use crate::base::error::{Error, Result};
+use crate::cluster::WorkerGroup;
 use crate::engine::governor::{AdmissionState, AuditWriter, write_withheld};
 use crate::plan::{Content, Plan, Scope};
 use crate::record::{CorrelationWriter, Emitted, Output};

@@ -6,7 +6,8 @@ use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{PartitionId, shard_of};
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Context, WorkerGroup};
+use super::Context;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::input::{Decoded, Effect, Extractor, Match, Original, Reason, Record, Run, Target};
 use crate::plan::{Content, Plan, Source};
 use crate::record::{Counts, Emitted, Output, SetAside};

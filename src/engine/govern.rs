@@ -10,8 +10,9 @@ use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId, Restraint, Usag
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
 use serde_json::{Value, json};
 
-use super::{Channel, Engine, Round, WorkerGroup};
+use super::{Engine, Round};
 use crate::base::error::Result;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::{AuditWriter, Governed, Orders, Reading, Times};
 use crate::engine::input::Run;
 use crate::plan::Scope;

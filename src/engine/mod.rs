@@ -16,13 +16,11 @@ mod govern;
 pub(crate) mod governor;
 pub(crate) mod input;
 pub(crate) mod insight;
-mod launch;
 mod remarks;
 mod route;
 mod run_state;
 mod snapshot;
 mod watch;
-mod worker_group;
 
 use std::sync::Arc;
 
@@ -31,19 +29,18 @@ use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 pub(crate) use forward::ForwardedRecord;
 pub(crate) use govern::Regime;
-pub(crate) use launch::Supervisor;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
 pub(crate) use watch::{Reception, Seen, Watch};
-pub(crate) use worker_group::{Channel, WorkerGroup};
 
 use crate::base::error::Result;
+use crate::base::memory::Limit;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::{AdmissionState, AuditWriter, Governance, Governor, ShedRanges};
 use crate::engine::input::{Extractor, Run};
 use crate::engine::insight::Insights;
 use crate::plan::{Content, Plan};
 use crate::record::{Emitted, Lines, Output};
-use crate::state::memory::Limit;
 use admit::Admission;
 use amend::Amends;
 use duplicates::Duplicates;

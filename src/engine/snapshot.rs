@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use super::duplicates::owner_of_id;
-use super::{Channel, Engine, RunState, WorkerGroup};
+use super::{Engine, RunState};
 use crate::base::error::Result;
+use crate::base::memory::Limit;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::input::Cursor;
 use crate::record::Output;
-use crate::state::memory::Limit;
 
 /// Whose state something is, by position in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -145,7 +145,7 @@ pub(super) struct Replay {
     #[command(flatten)]
     pub workers: Workers,
     #[command(flatten)]
-    pub memory: crate::state::memory::Limiting,
+    pub memory: crate::base::memory::Limiting,
     #[command(flatten)]
     pub watching: crate::commands::console::Watching,
 }
@@ -177,7 +177,7 @@ pub(super) struct Run {
     #[command(flatten)]
     pub workers: Workers,
     #[command(flatten)]
-    pub memory: crate::state::memory::Limiting,
+    pub memory: crate::base::memory::Limiting,
     #[command(flatten)]
     pub watching: crate::commands::console::Watching,
 }

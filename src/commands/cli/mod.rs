@@ -1,6 +1,5 @@
 //! The commands: from arguments to an exit status.
 
-mod account;
 mod arguments;
 mod estimate;
 
@@ -11,7 +10,6 @@ use std::time::Instant;
 
 use clap::{CommandFactory, Parser};
 
-pub(crate) use account::Account;
 pub(crate) use arguments::Workers;
 
 use crate::base::error::{Error, Result};
@@ -20,8 +18,8 @@ use crate::cluster::Layout;
 use crate::config::{self, Loaded, Operators, Report};
 use crate::plan::{Plan, Purpose, Stage};
 use crate::record::Counts;
-use crate::run::live;
 use crate::run::replay;
+use crate::run::{Account, live};
 use crate::state::checkpoint;
 use arguments::{Arguments, Command, TopicAction};
 
@@ -152,7 +150,7 @@ fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
         layout: &layout,
     };
     arguments.watching.open(&layout, options.out)?;
-    crate::state::memory::keep_between_ticks();
+    crate::base::memory::keep_between_ticks();
     account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
 }
 
@@ -176,7 +174,7 @@ pub(crate) fn account_for(
 ) -> Result<()> {
     let started = Instant::now();
     let Some(mut account) = run()? else { return Ok(()) };
-    account.notes.extend(crate::state::memory::note());
+    account.notes.extend(crate::base::memory::note());
     account.print(plan, started.elapsed(), layout.workers());
     if account.is_cut_short {
         return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));

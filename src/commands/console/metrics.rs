@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::routes::unready;
-use crate::run::health::{PartitionReport, PartitionState, Report, ScopeReport, Severity, Stamp};
+use crate::base::clock::Stamp;
+use crate::run::health::{PartitionReport, PartitionState, Report, ScopeReport, Severity};
 
 pub(super) const MEDIA_TYPE: &str = "text/plain; version=0.0.4";
 

@@ -10,9 +10,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::arguments::DEFAULT_ADDRESS;
 use super::{access, http, routes};
+use crate::base::clock::Stamp;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, grouped, json_line, printable};
-use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity, Stamp};
+use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity};
 
 /// Of each source. One that holds a scope back is always shown.
 const PARTITIONS_SHOWN: usize = 16;

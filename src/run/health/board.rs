@@ -87,7 +87,7 @@ impl InputHealth {
         outage: Option<String>,
         stale_tables: Vec<(usize, String)>,
     ) {
-        let beat = Beat { at: super::now(), lags: lags.collect(), outage, stale_tables };
+        let beat = Beat { at: crate::base::clock::now(), lags: lags.collect(), outage, stale_tables };
         *lock(&self.0) = Some(beat);
     }
 

@@ -8,9 +8,9 @@ use corrflow_dataflows::{Duration, INFINITY, Time};
 use super::board::Beat;
 use super::report::{FORMAT, Funnel, Holder, LateBucket, Latency, seconds};
 use super::{
-    Mode, PartitionReport, PartitionState, Phase, Report, RoundStats, ScopeReport, SourceReport, Stamp, diagnosis, now,
-    rules,
+    Mode, PartitionReport, PartitionState, Phase, Report, RoundStats, ScopeReport, SourceReport, diagnosis, rules,
 };
+use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
 use crate::engine::input::Reason;
 use crate::io::sinks::Lengths;

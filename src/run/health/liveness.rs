@@ -7,7 +7,8 @@ use corrflow_dataflows::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::{UNRESPONSIVE, roughly};
-use super::{Diagnosis, Report, Severity, now};
+use super::{Diagnosis, Report, Severity};
+use crate::base::clock::now;
 
 /// A run that has not reported for longer gets a note, and then a warning.
 const DOUBTFUL_SILENCE: Duration = Duration::from_secs(5);

@@ -25,11 +25,10 @@ pub(crate) use examples::Example;
 pub(crate) use observer::Observer;
 pub(crate) use report::{
     Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, RoleReport, ScopeReport, Severity, SourceReport,
-    Stamp,
 };
 pub(crate) use retention::RetentionWatch;
 #[cfg(feature = "kafka")]
 pub(crate) use retention::{RetentionLimit, Unread};
 pub(crate) use rules::roles;
 pub(crate) use saved::{load, saved_at};
-pub(crate) use stats::{RoundStats, Share, Silence, note_silences, now};
+pub(crate) use stats::{RoundStats, Share, Silence, note_silences};

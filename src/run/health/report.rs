@@ -4,50 +4,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anstyle::{AnsiColor, Style};
-use corrflow_dataflows::Time;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::base::clock::Stamp;
 use crate::base::text::printable;
 use crate::engine::governor::Step;
 use crate::record::{ExclusionReport, NonNumberReport};
 
 pub(super) const FORMAT: u32 = 1;
-
-/// A finite time, written as RFC 3339.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct Stamp(Timestamp);
-
-impl Stamp {
-    pub fn of(time: Time) -> Option<Self> {
-        Timestamp::from_microsecond(time).ok().map(Self)
-    }
-
-    pub fn micros(self) -> Time {
-        self.0.as_microsecond()
-    }
-}
-
-impl fmt::Display for Stamp {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(out)
-    }
-}
-
-impl From<Stamp> for String {
-    fn from(stamp: Stamp) -> Self {
-        stamp.to_string()
-    }
-}
-
-impl TryFrom<String> for Stamp {
-    type Error = jiff::Error;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text.parse().map(Self)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

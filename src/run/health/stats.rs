@@ -1,7 +1,6 @@
 //! What the workers know at the end of a round, beside their counts.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
 
 use corrflow_dataflows::runtime::{Mark, PartitionId, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
@@ -11,11 +10,6 @@ use crate::engine::governor::{Governance, Step};
 use crate::engine::{Engine, RunState};
 use crate::plan::Plan;
 use crate::record::{Counts, Output};
-
-/// The wall clock.
-pub(crate) fn now() -> Time {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as Time)
-}
 
 /// One worker's part, which travels with its output.
 #[derive(Clone, Serialize, Deserialize)]

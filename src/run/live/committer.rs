@@ -13,10 +13,10 @@ use super::manifest::{Entry, Manifest, Pointer, Progress};
 use super::outlet::Outlet;
 use crate::base::error::{Error, Result};
 use crate::base::faults;
-use crate::commands::cli::Account;
 use crate::engine::Snapshot;
 use crate::plan::Plan;
 use crate::record::{Line, Output, in_order};
+use crate::run::Account;
 use crate::run::health::{Observer, Phase, RoundStats};
 use crate::state::checkpoint::{CheckpointWriter, Header, State};
 

@@ -8,8 +8,8 @@ use std::sync::Arc;
 pub(crate) use options::Options;
 
 use crate::base::error::{Error, Result};
-use crate::commands::cli::Account;
 use crate::plan::Plan;
+use crate::run::Account;
 
 pub(crate) fn run(_: &Arc<Plan>, _: &Options<'_>) -> Result<Option<Account>> {
     Err(Error::not_built("state"))

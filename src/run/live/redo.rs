@@ -10,7 +10,7 @@ use super::manifest::{Gap, Loss, Manifest, Move};
 use super::worker::{POLL, Runner};
 use crate::base::error::{Error, Result};
 use crate::base::signals;
-use crate::engine::WorkerGroup;
+use crate::cluster::WorkerGroup;
 use crate::engine::input::Run;
 
 impl Runner<'_> {

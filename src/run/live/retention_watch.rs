@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use corrflow_connectors::kafka::{Client, KafkaError, TopicInfo, TopicReader};
 
+use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
-use crate::run::health::{RetentionLimit, RetentionWatch, Unread, now};
+use crate::run::health::{RetentionLimit, RetentionWatch, Unread};
 
 const LEAST_WAIT: Duration = Duration::from_secs(1);
 const SAMPLE_BYTES: usize = 256 << 10;

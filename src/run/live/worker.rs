@@ -17,14 +17,16 @@ use super::intake::{Intake, Stock, Taken};
 use super::manifest::{Added, Gap, Manifest};
 use super::tables::Table;
 use super::{Job, logs};
+use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::signals;
+use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::{Lag, Orders};
-use crate::engine::{Channel, Engine, RunState, WorkerGroup};
+use crate::engine::{Engine, RunState};
 use crate::plan::Content;
 use crate::record::Output;
-use crate::run::health::{InputHealth, Share, now};
+use crate::run::health::{InputHealth, Share};
 use crate::state::checkpoint::{Recovery, Schedule};
 
 pub(super) const POLL: Elapsed = Elapsed::from_millis(4);

@@ -26,14 +26,14 @@ pub(crate) use stretch::Stretch;
 
 use crate::base::error::{Error, Result};
 use crate::base::signals;
-use crate::cluster::{Layout, Membership};
-use crate::commands::cli::Account;
+use crate::cluster::{Layout, Membership, Supervisor};
 use crate::config::is_standard_input;
 use crate::engine::input::{Cursor, Extractor};
-use crate::engine::{PartitionProgress, Regime, RunState, Supervisor, reader_of};
+use crate::engine::{PartitionProgress, Regime, RunState, reader_of};
 use crate::io::sinks::{Folder, Stdout};
 use crate::plan::Plan;
 use crate::record::Counts;
+use crate::run::Account;
 use crate::run::health::{Mode, Observer, RoundStats};
 use crate::state::checkpoint::{Recovery, Schedule, StateOptions};
 use prefetch::{Prefetcher, Supply};

@@ -9,7 +9,7 @@ use std::time::Duration;
 use corrflow_dataflows::Time;
 use hdrhistogram::Histogram;
 
-use crate::run::health::now;
+use crate::base::clock::now;
 
 /// A round's records are timed in so many equal lots.
 const LOTS: u64 = 32;

@@ -11,10 +11,10 @@ use corrflow_connectors::{Chunk, FileReader};
 use corrflow_dataflows::runtime::PartitionId;
 
 use crate::base::error::Error;
+use crate::base::memory::Limit;
 use crate::cluster::Layout;
 use crate::engine::input::{Block, Cursor, Extractor, Messages};
 use crate::plan::Plan;
-use crate::state::memory::Limit;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
 const ROUND_BYTES: usize = 512 << 10;

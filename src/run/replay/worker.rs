@@ -13,7 +13,8 @@ use super::prefetch::Prefetcher;
 use super::writer::Delivery;
 use crate::base::error::{Error, Result};
 use crate::base::signals;
-use crate::engine::{Channel, DedupClock, Engine, Regime, Round, RunState, WorkerGroup, reader_of};
+use crate::cluster::{Channel, WorkerGroup};
+use crate::engine::{DedupClock, Engine, Regime, Round, RunState, reader_of};
 use crate::plan::Plan;
 use crate::record::{Counts, Output};
 use crate::run::health::{self, RoundStats, Share};
@@ -152,7 +153,7 @@ impl Replayer<'_> {
 
     /// Takes each partition's records up to its `last_tick`, and ends the ticks before `until`.
     fn run(&mut self, group: &mut WorkerGroup<'_>, last_tick: impl Fn(PartitionId) -> Tick, until: Tick) -> Result<()> {
-        let (mut runs, mut marks, began) = (Vec::new(), Vec::new(), Some(health::now()));
+        let (mut runs, mut marks, began) = (Vec::new(), Vec::new(), Some(crate::base::clock::now()));
         self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut runs, &mut marks));
         let mut silences = Counts::new(&self.job.plan);
         if !self.job.batch {

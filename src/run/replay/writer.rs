@@ -11,10 +11,10 @@ use super::worker::Job;
 use crate::base::error::Result;
 use crate::base::faults;
 use crate::base::text::grouped;
-use crate::commands::cli::Account;
 use crate::engine::Snapshot;
 use crate::io::sinks::{Folder, Lengths, Stdout};
 use crate::record::{Counts, Line, Output, in_order};
+use crate::run::Account;
 use crate::run::health::{Observer, Phase, RoundStats};
 
 /// A shorter replay shows no progress.

@@ -7,9 +7,9 @@ use corrflow_connectors::state::{CheckpointId, Database, Lease, Remote, StateErr
 
 use super::{Header, StateOptions, carry};
 use crate::base::error::{Error, Result};
+use crate::base::memory::Limit;
 use crate::base::text::warn;
 use crate::plan::{Plan, Purpose, Stage};
-use crate::state::memory::Limit;
 
 /// The names under which a folder knows what it is for. They are stored.
 const KINDS: [(Purpose, &str); 4] = [

@@ -14,7 +14,8 @@ use super::keys::{self, Key};
 use super::{Carried, Header, Recovery, Schedule, State};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
-use crate::engine::{Change, Owner, Stored, Supervisor};
+use crate::cluster::Supervisor;
+use crate::engine::{Change, Owner, Stored};
 use crate::plan::Plan;
 
 /// A checkpoint goes to the workers in batches of about this size.

@@ -4,8 +4,8 @@
 //! something else, such as their customer. Where the times agree, only their number can tell.
 
 use super::{Diagnosis, Facts, Severity, share};
+use crate::base::clock::Stamp;
 use crate::base::text::grouped;
-use crate::run::health::Stamp;
 
 /// Up to one record in so many may be a duplicate with another time, and with any.
 const TOLERATED_CLASHES: u64 = 100;

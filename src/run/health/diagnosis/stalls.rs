@@ -4,8 +4,9 @@ use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{MINUS_INFINITY, Windows};
 
 use super::{Diagnosis, Facts, STALLED, roughly};
+use crate::base::clock::Stamp;
 use crate::base::text::printable;
-use crate::run::health::{Mode, Silence, Stamp};
+use crate::run::health::{Mode, Silence};
 
 const IF_QUIET: &str = "if it is just quiet, give the source an idle_timeout; else check what writes to it";
 /// A replay's partition was stalled if it was silent so many times longer than a window, and than another partition.

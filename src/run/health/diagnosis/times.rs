@@ -1,7 +1,7 @@
 //! Times that can be read, but hardly mean what was read.
 
 use super::{Diagnosis, Facts};
-use crate::run::health::Stamp;
+use crate::base::clock::Stamp;
 
 /// All its times are at the start of 1970, and would be of our age in a larger unit, or as the digits of a date.
 pub(super) fn wrong_unit(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {

@@ -10,10 +10,10 @@ use std::sync::Arc;
 use super::Outlet;
 use super::ledger::Ledger;
 use crate::base::error::{Error, Result};
-use crate::commands::cli::Account;
 use crate::io::sinks::{Claim, Folder, Lengths};
 use crate::plan::Plan;
 use crate::record::{Counts, Line};
+use crate::run::Account;
 use crate::run::live::manifest::{Entry, Progress};
 
 pub(in crate::run::live) struct Files {

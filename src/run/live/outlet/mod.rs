@@ -19,9 +19,9 @@ pub(super) use topics::Topics;
 
 use super::manifest::{Entry, Progress};
 use crate::base::error::Result;
-use crate::commands::cli::Account;
 use crate::io::sinks::Lengths;
 use crate::record::{Counts, Line};
+use crate::run::Account;
 
 pub(super) trait Outlet: Send {
     /// For messages.

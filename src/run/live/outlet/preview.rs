@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::Outlet;
 use crate::base::error::Result;
-use crate::commands::cli::Account;
 use crate::io::sinks::Stdout;
 use crate::plan::Plan;
 use crate::record::Line;
+use crate::run::Account;
 use crate::run::live::manifest::{Entry, Progress};
 
 pub(in crate::run::live) struct Preview(Arc<Plan>, Stdout);

@@ -89,7 +89,7 @@ impl Contents {
             let mut preceding = Preceding::default();
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
                 let mut block = extractor.chunk(chunk);
-                preceding.date(&mut block, source, Some(crate::run::health::now()));
+                preceding.date(&mut block, source, Some(crate::base::clock::now()));
                 blocks.push(block);
             }
             let records = blocks.iter().map(|block| block.records().len()).sum();

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use super::contents::Contents;
 use super::writers::{Writers, Writing};
+use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::input::{Extractor, FileDigest};
 use crate::plan::Source;
-use crate::run::health::now;
 use crate::run::live::logs::Stamp;
 
 /// A change is complete once nothing has followed for this long; twice that if a file is empty or ends within a line.

@@ -21,8 +21,8 @@ pub(crate) use system::peak_bytes;
 
 use crate::base::error::Result;
 use crate::base::faults;
+use crate::base::size::Size;
 use crate::base::text::warn;
-use crate::config::Size;
 
 /// Below this, the program and the input in flight leave nothing for state.
 const LEAST: u64 = 64 << 20;
