@@ -10,7 +10,7 @@ use super::Context;
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::IdMeter;
-use crate::engine::input::{Effect, Relayed, Run};
+use crate::engine::input::{Effect, Relayed, Slice};
 use crate::plan::{Plan, Source};
 use crate::record::Counts;
 
@@ -20,8 +20,8 @@ struct Questions {
     /// Each a record's number in the asker's round, then a sighting.
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
-    /// Each run's tick and partition, and its part of the bytes.
-    runs: Vec<(Tick, PartitionId, std::ops::Range<usize>)>,
+    /// Each slice's tick and partition, and its part of the bytes.
+    slices: Vec<(Tick, PartitionId, std::ops::Range<usize>)>,
 }
 
 /// Copies in a canonical topic share their entity, so there an id stays with its entity's shard, which leads its key.
@@ -59,19 +59,19 @@ impl Duplicates {
         }
     }
 
-    /// The numbers, in order, of the records of `runs` that are duplicates, counting all records from 0.
+    /// The numbers, in order, of the records of `slices` that are duplicates, counting all records from 0.
     pub fn find(
         &mut self,
         group: &mut WorkerGroup<'_>,
         context: &Context<'_>,
-        runs: &[Run],
+        slices: &[Slice],
         until: Tick,
         counts: &mut Counts,
     ) -> Vec<u32> {
         if self.sources.iter().all(Option::is_none) {
             return Vec::new();
         }
-        let questions = self.ask(group.size(), context, runs);
+        let questions = self.ask(group.size(), context, slices);
         let sent = questions.iter().enumerate().filter(|(to, _)| *to != group.index());
         counts.exchanged_bytes += sent.map(|(_, questions)| questions.bytes.len() as u64).sum::<u64>();
         let asked = self.questions.exchange(group, questions);
@@ -87,34 +87,34 @@ impl Duplicates {
         duplicates
     }
 
-    fn ask(&self, workers: usize, context: &Context<'_>, runs: &[Run]) -> Vec<Questions> {
+    fn ask(&self, workers: usize, context: &Context<'_>, slices: &[Slice]) -> Vec<Questions> {
         let mut questions = vec![Questions::default(); workers];
         let mut next_number = 0u32;
-        for run in runs {
+        for slice in slices {
             let numbers = next_number..;
-            next_number += run.range.len() as u32;
-            let source = &context.plan.sources[run.id.source as usize];
+            next_number += slice.range.len() as u32;
+            let source = &context.plan.sources[slice.id.source as usize];
             if !source.deduplicates() {
                 continue;
             }
-            for (number, (index, record)) in numbers.zip(run.records()) {
-                let arrival = record.arrival_or(run.clock);
-                let id = match run.block.relayed(index) {
+            for (number, (index, record)) in numbers.zip(slice.records()) {
+                let arrival = record.arrival_or(slice.clock);
+                let id = match slice.block.relayed(index) {
                     _ if record.id.is_empty() || record.effect == Effect::Again => continue,
                     None => &record.id,
                     Some(Relayed::Event { dedup_key, .. }) => dedup_key,
                     Some(_) => continue,
                 };
                 if record.quarantine(arrival, source.max_future.micros()).is_none() {
-                    let id = run.block.bytes(id);
+                    let id = slice.block.bytes(id);
                     let bytes = &mut questions[owner_of_id(source, id, context.placement)].bytes;
                     bytes.extend_from_slice(&number.to_le_bytes());
                     Sighting { id, when: Newest { time: record.time, arrival } }.pack(bytes);
                 }
             }
-            for Questions { bytes, runs } in &mut questions {
-                let part = runs.last().map_or(0, |(.., part)| part.end)..bytes.len();
-                runs.extend((!part.is_empty()).then_some((run.tick, run.id, part)));
+            for Questions { bytes, slices } in &mut questions {
+                let part = slices.last().map_or(0, |(.., part)| part.end)..bytes.len();
+                slices.extend((!part.is_empty()).then_some((slice.tick, slice.id, part)));
             }
         }
         questions
@@ -122,13 +122,13 @@ impl Duplicates {
 
     /// Goes through the ids in the input's order, so that the first copy is the one kept.
     fn answer(&mut self, asked: &[Questions], context: &Context<'_>, counts: &mut Counts) -> Vec<Vec<u32>> {
-        let runs = asked.iter().enumerate().flat_map(|(asker, Questions { bytes, runs })| {
-            runs.iter().map(move |(tick, id, part)| (*tick, *id, asker, &bytes[part.clone()]))
+        let slices = asked.iter().enumerate().flat_map(|(asker, Questions { bytes, slices })| {
+            slices.iter().map(move |(tick, id, part)| (*tick, *id, asker, &bytes[part.clone()]))
         });
-        let mut runs: Vec<_> = runs.collect();
-        runs.sort_by_key(|(tick, id, ..)| (*tick, *id));
+        let mut slices: Vec<_> = slices.collect();
+        slices.sort_by_key(|(tick, id, ..)| (*tick, *id));
         let mut answers = vec![Vec::new(); asked.len()];
-        for (tick, PartitionId { source, .. }, asker, mut bytes) in runs {
+        for (tick, PartitionId { source, .. }, asker, mut bytes) in slices {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
             let (settings, forgotten) = (&context.plan.sources[source as usize], OnceCell::new());
             while let Some((number, rest)) = bytes.split_first_chunk()

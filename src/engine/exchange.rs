@@ -18,14 +18,14 @@ pub(super) struct Events {
 
 /// One lane's events from all senders, sorted by tick.
 pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8])> {
-    let runs = received.iter().flat_map(|lanes| {
+    let slices = received.iter().flat_map(|lanes| {
         let Events { bytes, ticks } = &lanes[lane];
         let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
         ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
     });
-    let mut runs: Vec<_> = runs.collect();
-    runs.sort_by_key(|(tick, _)| *tick);
-    runs
+    let mut slices: Vec<_> = slices.collect();
+    slices.sort_by_key(|(tick, _)| *tick);
+    slices
 }
 
 /// An event, or its withdrawal, without its body.

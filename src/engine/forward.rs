@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::input::{Decoded, Effect, Extractor, Match, Original, Reason, Record, Run, Target};
+use crate::engine::input::{Decoded, Effect, Extractor, Match, Original, Reason, Record, Slice, Target};
 use crate::plan::{Content, Plan, Source};
 use crate::record::{Counts, Emitted, Output, SetAside};
 
@@ -56,31 +56,31 @@ impl Forwarder {
         &mut self,
         group: &mut WorkerGroup<'_>,
         Context { plan, placement, .. }: &Context<'_>,
-        runs: &[Run],
+        slices: &[Slice],
         duplicates: &[u32],
         counts: &mut Counts,
     ) -> Vec<ForwardedRecord> {
         let Some(channel) = &mut self.channel else { return Vec::new() };
         let (mut outgoing, mut next_number) = (vec![Vec::new(); group.size()], 0u32);
-        for run in runs {
-            let (source, numbers) = (&plan.sources[run.id.source as usize], next_number..);
-            next_number += run.range.len() as u32;
-            for (number, (index, record)) in numbers.zip(run.records()).take_while(|_| sends_parcels(source)) {
-                let is_flawed = record.quarantine(record.arrival_or(run.clock), source.max_future.micros()).is_some();
+        for slice in slices {
+            let (source, numbers) = (&plan.sources[slice.id.source as usize], next_number..);
+            next_number += slice.range.len() as u32;
+            for (number, (index, record)) in numbers.zip(slice.records()).take_while(|_| sends_parcels(source)) {
+                let is_flawed = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()).is_some();
                 if is_flawed || record.effect == Effect::Nothing || duplicates.binary_search(&number).is_ok() {
                     continue;
                 }
-                let shard = match run.block.matches(record).first().map(|found| found.target) {
-                    _ if source.revises() => Some(shard_of(run.block.bytes(&record.id))),
+                let shard = match slice.block.matches(record).first().map(|found| found.target) {
+                    _ if source.revises() => Some(shard_of(slice.block.bytes(&record.id))),
                     Some(Target::Shard(shard)) => Some(shard),
                     _ => None,
                 };
                 let parcel = ForwardedRecord::new(
                     plan,
-                    Original::of(run, index),
+                    Original::of(slice, index),
                     shard.unwrap_or(0),
                     record,
-                    &run.block.decoded,
+                    &slice.block.decoded,
                 );
                 match shard {
                     Some(shard) => outgoing[placement.worker(shard)].push(parcel),

@@ -14,7 +14,7 @@ use super::{Engine, Round};
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::{AuditWriter, Governed, Orders, Reading, Times};
-use crate::engine::input::Run;
+use crate::engine::input::Slice;
 use crate::plan::Scope;
 use crate::record::{Counts, Output};
 
@@ -45,17 +45,17 @@ impl Channels {
 
 impl Engine {
     pub fn run(&mut self, group: &mut WorkerGroup<'_>, round: Round, regime: &Regime) -> Result<Output> {
-        let Round { mut runs, mut marks, until, dedup_clock } = round;
-        runs.sort_by_key(|run| (run.tick, run.id));
+        let Round { mut slices, mut marks, until, dedup_clock } = round;
+        slices.sort_by_key(|slice| (slice.tick, slice.id));
         marks.sort_by_key(|mark| mark.tick);
         let mut output = Output::new(&self.plan);
         let is_live = matches!(regime, Regime::Live(..));
         if let Regime::Free = regime {
-            self.step(group, Round { runs, marks, until, dedup_clock }, false, &mut output)?;
+            self.step(group, Round { slices, marks, until, dedup_clock }, false, &mut output)?;
             return Ok(output);
         }
-        let growth = self.measure(group, &runs);
-        let (mut runs, mut marks) = (runs.into_iter().peekable(), &marks[..]);
+        let growth = self.measure(group, &slices);
+        let (mut slices, mut marks) = (slices.into_iter().peekable(), &marks[..]);
         let mut is_careful = matches!(regime, Regime::Measured);
         let is_tight =
             |engine: &Self, it: usize| engine.plan.scopes[it].depth == 0 && !engine.governor.is_at_ease(it, growth[it]);
@@ -72,9 +72,10 @@ impl Engine {
             (before, marks) = marks.split_at(marks.partition_point(|mark| cut.is_none_or(|cut| mark.tick < cut)));
             let last_tick = &mut self.governor.state.last_tick;
             *last_tick = before.last().map_or(*last_tick, |mark| mark.tick.max(next));
-            let runs = std::iter::from_fn(|| runs.next_if(|run| cut.is_none_or(|cut| run.tick < cut))).collect();
+            let slices =
+                std::iter::from_fn(|| slices.next_if(|slice| cut.is_none_or(|cut| slice.tick < cut))).collect();
             let part =
-                Round { runs, marks: before.to_vec(), until: cut.unwrap_or(until), dedup_clock: dedup_clock.clone() };
+                Round { slices, marks: before.to_vec(), until: cut.unwrap_or(until), dedup_clock: dedup_clock.clone() };
             self.step(group, part, is_live, &mut output)?;
             if cut.is_none() {
                 return Ok(output);
@@ -110,14 +111,14 @@ impl Engine {
         self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
     }
 
-    /// Brings the governor's figures up to date. Gives a bound on what all workers' `runs` can add to each scope.
-    pub(super) fn measure(&mut self, group: &mut WorkerGroup<'_>, runs: &[Run]) -> Vec<u64> {
+    /// Brings the governor's figures up to date. Gives a bound on what all workers' `slices` can add to each scope.
+    pub(super) fn measure(&mut self, group: &mut WorkerGroup<'_>, slices: &[Slice]) -> Vec<u64> {
         let mut by_source = vec![(0, 0, None); self.plan.sources.len()];
-        for run in runs {
-            let (records, bytes, last) = &mut by_source[run.id.source as usize];
-            *records += run.range.len() as u64;
-            if last.replace(Rc::as_ptr(&run.block)) != Some(Rc::as_ptr(&run.block)) {
-                *bytes += run.block.decoded.bytes.len() as u64;
+        for slice in slices {
+            let (records, bytes, last) = &mut by_source[slice.id.source as usize];
+            *records += slice.range.len() as u64;
+            if last.replace(Rc::as_ptr(&slice.block)) != Some(Rc::as_ptr(&slice.block)) {
+                *bytes += slice.block.decoded.bytes.len() as u64;
             }
         }
         let growth = self.plan.scopes.iter().zip(&self.flows.scopes).map(|(scope, flow)| {

@@ -37,7 +37,7 @@ use crate::base::error::Result;
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::governor::{AdmissionState, AuditWriter, Governance, Governor, ShedRanges};
-use crate::engine::input::{Extractor, Run};
+use crate::engine::input::{Extractor, Slice};
 use crate::engine::insight::Insights;
 use crate::plan::{Content, Plan};
 use crate::record::{Emitted, Lines, Output};
@@ -51,7 +51,7 @@ use forward::Forwarder;
 /// One worker's share of a round.
 pub(crate) struct Round {
     /// The records that this worker read.
-    pub runs: Vec<Run>,
+    pub slices: Vec<Slice>,
     /// The marks of all workers.
     pub marks: Vec<Mark>,
     /// The ticks before this one end.
@@ -166,7 +166,7 @@ impl Engine {
 
     /// Runs a part of a round, sorted, in which the governor decides nothing.
     fn step(&mut self, group: &mut WorkerGroup<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
-        let Round { mut runs, marks, until, dedup_clock } = round;
+        let Round { mut slices, marks, until, dedup_clock } = round;
         let valves = self.governor.state.scopes.iter().map(|scope| scope.valve(self.watermarks.next)).collect();
         let timelines = self.watermarks.advance(&marks, until);
         let context = Context {
@@ -178,8 +178,8 @@ impl Engine {
             valves,
             tick: self.watermarks.tick,
         };
-        let duplicates = self.duplicates.find(group, &context, &runs, until, &mut output.counts);
-        let parcels = self.forwarder.exchange(group, &context, &runs, &duplicates, &mut output.counts);
+        let duplicates = self.duplicates.find(group, &context, &slices, until, &mut output.counts);
+        let parcels = self.forwarder.exchange(group, &context, &slices, &duplicates, &mut output.counts);
         let feedback = self.plan.feedback().map(|(source, _)| source as u32);
         let (reports, mut parcels): (Vec<_>, Vec<_>) =
             parcels.into_iter().partition(|it| Some(it.original.log.source) == feedback);
@@ -190,7 +190,7 @@ impl Engine {
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
             let mut admission =
                 Admission { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
-            route::route(&mut admission, &std::mem::take(&mut runs), &duplicates, &parcels);
+            route::route(&mut admission, &std::mem::take(&mut slices), &duplicates, &parcels);
             admission.write_ranges(until - 1);
             events.extend(admission.post.send(group, &mut self.events, &mut admission.output.counts));
             self.plan.watch.iter().for_each(|watch| watch.note_events(&context, depth, &events));

@@ -2,20 +2,26 @@
 
 use corrflow_dataflows::Roles;
 
-use crate::engine::input::{Effect, Remark, Run};
+use crate::engine::input::{Effect, Remark, Slice};
 use crate::plan::Plan;
 use crate::record::Counts;
 
-/// `duplicates` numbers the records that were dropped, in a count in which the run's first has `first_number`.
-pub(super) fn count_run(plan: &Plan, run: &Run, duplicates: &[u32], first_number: u32, counts: &mut Counts) {
-    let source = run.id.source as usize;
-    for (index, remark) in run.block.decoded.remarks.on(run.range.clone()).iter() {
-        let (record, number) = (&run.block.records()[*index], first_number + (index - run.range.start) as u32);
-        if record.quarantine(record.arrival_or(run.clock), plan.sources[source].max_future.micros()).is_none()
+/// `duplicates` numbers the records that were dropped, in a count in which the slice's first has `first_number`.
+pub(super) fn count_slice(plan: &Plan, slice: &Slice, duplicates: &[u32], first_number: u32, counts: &mut Counts) {
+    let source = slice.id.source as usize;
+    for (index, remark) in slice.block.decoded.remarks.on(slice.range.clone()).iter() {
+        let (record, number) = (&slice.block.records()[*index], first_number + (index - slice.range.start) as u32);
+        if record.quarantine(record.arrival_or(slice.clock), plan.sources[source].max_future.micros()).is_none()
             && duplicates.binary_search(&number).is_err()
             && record.effect != Effect::Again
         {
-            count(plan, source, remark, (run.block.first_partition(*index, run.id.partition), record.offset), counts);
+            count(
+                plan,
+                source,
+                remark,
+                (slice.block.first_partition(*index, slice.id.partition), record.offset),
+                counts,
+            );
         }
     }
 }

@@ -10,43 +10,43 @@ use super::exchange::Heading;
 use super::forward::ForwardedRecord;
 use super::remarks;
 use crate::engine::governor::AdmissionState;
-use crate::engine::input::{Effect, Match, Original, Relayed, Run, Target};
+use crate::engine::input::{Effect, Match, Original, Relayed, Slice, Target};
 use crate::plan::{Content, Pool};
 use crate::record::{SetAside, publish_event};
 
-/// Takes the runs and the parcels through the admission together, tick by tick.
+/// Takes the slices and the parcels through the admission together, tick by tick.
 /// `duplicates` numbers the records to drop, in order.
-pub(super) fn route(admission: &mut Admission<'_>, runs: &[Run], duplicates: &[u32], parcels: &[ForwardedRecord]) {
+pub(super) fn route(admission: &mut Admission<'_>, slices: &[Slice], duplicates: &[u32], parcels: &[ForwardedRecord]) {
     let late_before = vec![0; admission.context.plan.lanes()];
     let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
-    for run in runs {
-        while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= run.tick) {
+    for slice in slices {
+        while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= slice.tick) {
             admission.amend(parcel);
         }
-        sorter.sort(run, admission);
+        sorter.sort(slice, admission);
     }
     waiting.for_each(|parcel| admission.amend(parcel));
-    admission.context.plan.watch.iter().for_each(|watch| watch.note_records(admission, runs, duplicates, parcels));
+    admission.context.plan.watch.iter().for_each(|watch| watch.note_records(admission, slices, duplicates, parcels));
 }
 
 struct Sorter<'a> {
     /// Those still to come.
     duplicates: &'a [u32],
     number: u32,
-    /// For each lane of the current run: the time from which events get in with no further check.
+    /// For each lane of the current slice: the time from which events get in with no further check.
     late_before: Vec<Time>,
 }
 
 impl Sorter<'_> {
-    fn sort(&mut self, run: &Run, admission: &mut Admission<'_>) {
-        let (context, source_index) = (admission.context, run.id.source as usize);
+    fn sort(&mut self, slice: &Slice, admission: &mut Admission<'_>) {
+        let (context, source_index) = (admission.context, slice.id.source as usize);
         let (plan, source) = (context.plan, &context.plan.sources[source_index]);
         let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
         for (scope, input) in readers() {
             admission.output.counts.scopes[scope].offered +=
-                if input.usage.is_rows() { 0 } else { run.range.len() as u64 };
+                if input.usage.is_rows() { 0 } else { slice.range.len() as u64 };
             let is_open = context.valves[scope] == AdmissionState::Open;
-            self.late_before[scope] = if is_open { context.late_before(scope, run.tick) } else { INFINITY };
+            self.late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
         }
         for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
             let open = pool.views.iter().filter(|view| context.valves[view.scope] == AdmissionState::Open);
@@ -56,18 +56,18 @@ impl Sorter<'_> {
             && source.tie_break.is_none()
             && readers().all(|(_, input)| !input.usage.is_rows());
         let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
-        remarks::count_run(plan, run, self.duplicates, self.number, &mut admission.output.counts);
+        remarks::count_slice(plan, slice, self.duplicates, self.number, &mut admission.output.counts);
         let (mut events, mut watermarks) = (0, 0);
-        for (index, record) in run.records() {
+        for (index, record) in slice.records() {
             let number = self.number;
             self.number += 1;
-            if let Some(Relayed::Watermark { .. }) = run.block.relayed(index) {
+            if let Some(Relayed::Watermark { .. }) = slice.block.relayed(index) {
                 watermarks += 1;
                 continue;
             }
-            if let Some(reason) = record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
+            if let Some(reason) = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
                 admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
-                let (original, complaint) = (&Original::of(run, index), run.block.complaint(index));
+                let (original, complaint) = (&Original::of(slice, index), slice.block.complaint(index));
                 SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
                 continue;
             }
@@ -78,11 +78,11 @@ impl Sorter<'_> {
             }
             events += 1;
             if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
-                publish_event(plan, &admission.amends.aliases, run, index, &mut admission.output.lines);
+                publish_event(plan, &admission.amends.aliases, slice, index, &mut admission.output.lines);
             }
-            for found in run.block.matches(record) {
-                let (scope, body) = (found.scope as usize, run.block.bytes(&found.body));
-                let partition = run.block.first_partition(index, run.id.partition);
+            for found in slice.block.matches(record) {
+                let (scope, body) = (found.scope as usize, slice.block.bytes(&found.body));
+                let partition = slice.block.first_partition(index, slice.id.partition);
                 // Built in each branch, so that the usual one keeps it in registers.
                 let place =
                     |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
@@ -90,9 +90,9 @@ impl Sorter<'_> {
                     sort_pooled(
                         pool,
                         self.late_before[scope],
-                        (run, index),
+                        (slice, index),
                         found,
-                        place(run.block.tie(index)),
+                        place(slice.block.tie(index)),
                         admission,
                     );
                     continue;
@@ -101,24 +101,25 @@ impl Sorter<'_> {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
                         admission.output.counts.scopes[scope].admit(found.roles);
                         let position = place(Tie::NONE);
-                        let heading = Heading { tick: run.tick, scope, sign: Sign::Add, position, roles: found.roles };
+                        let heading =
+                            Heading { tick: slice.tick, scope, sign: Sign::Add, position, roles: found.roles };
                         admission.post.send_to_shard(shard, heading, body);
                     }
                     _ if is_for_scopes => {
-                        sort_unusual((run, index), found, place(run.block.tie(index)), body, admission)
+                        sort_unusual((slice, index), found, place(slice.block.tie(index)), body, admission)
                     }
                     _ => {}
                 }
             }
         }
         let counts = &mut admission.output.counts;
-        if let unstamped @ [first, ..] = run.unstamped() {
-            let place = (run.id.partition, run.block.records()[*first].offset);
-            counts.sources[source_index].unstamped.note(unstamped.len(), place, run.block.text(*first));
+        if let unstamped @ [first, ..] = slice.unstamped() {
+            let place = (slice.id.partition, slice.block.records()[*first].offset);
+            counts.sources[source_index].unstamped.note(unstamped.len(), place, slice.block.text(*first));
         }
-        counts.sources[source_index].note_block(&run.block.decoded.unseen, run.range.len() - watermarks);
+        counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
         for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
-            counts.scopes[scope].offered -= run.range.len() as u64 - events;
+            counts.scopes[scope].offered -= slice.range.len() as u64 - events;
         }
     }
 }
@@ -128,15 +129,15 @@ impl Sorter<'_> {
 fn sort_pooled(
     pool: &Pool,
     late_before: Time,
-    (run, index): (&Run, usize),
+    (slice, index): (&Slice, usize),
     found: &Match,
     position: Position,
     admission: &mut Admission<'_>,
 ) {
-    let (body, mut is_sent) = (run.block.bytes(&found.body), false);
+    let (body, mut is_sent) = (slice.block.bytes(&found.body), false);
     if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
         let heading =
-            Heading { tick: run.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
+            Heading { tick: slice.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
         match found.target {
             Target::Shard(shard) => admission.post.send_to_shard(shard, heading, body),
             _ => admission.post.send_for_each(heading, body, false),
@@ -153,14 +154,14 @@ fn sort_pooled(
             let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
             view.push_body(found.source, roles, body, &mut own_body);
             let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
-            sort_unusual((run, index), &own, Position { source, ..position }, &own_body, admission);
+            sort_unusual((slice, index), &own, Position { source, ..position }, &own_body, admission);
         }
     }
 }
 
 #[inline(never)]
 fn sort_unusual(
-    (run, index): (&Run, usize),
+    (slice, index): (&Slice, usize),
     found: &Match,
     position: Position,
     body: &[u8],
@@ -172,7 +173,8 @@ fn sort_unusual(
     } else if !input.revises {
         // Any shard will do, as only a restart asks.
         let checkpoint_writer = (position.offset % u64::from(SHARDS)) as u16;
-        admission
-            .admit(Arrival { tick: run.tick, found, position, body, checkpoint_writer }, || Original::of(run, index));
+        admission.admit(Arrival { tick: slice.tick, found, position, body, checkpoint_writer }, || {
+            Original::of(slice, index)
+        });
     }
 }

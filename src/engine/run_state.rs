@@ -7,7 +7,7 @@ use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::governor::Governance;
-use crate::engine::input::{Cursor, TableState, Trail};
+use crate::engine::input::{Cursor, FileHistory, TableState};
 use crate::plan::Plan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,8 +32,8 @@ pub(crate) struct SourceState {
     pub declared_idle: bool,
     pub partitions: Vec<PartitionProgress>,
     /// Live: of the partitions that follow files.
-    #[serde(default)]
-    pub trails: BTreeMap<u32, Trail>,
+    #[serde(default, rename = "trails")]
+    pub histories: BTreeMap<u32, FileHistory>,
     #[serde(default)]
     pub table: TableState,
 }
@@ -53,7 +53,7 @@ impl RunState {
             read_until: MINUS_INFINITY,
             declared_idle: false,
             partitions: Vec::new(),
-            trails: BTreeMap::new(),
+            histories: BTreeMap::new(),
             table: TableState::default(),
         };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);

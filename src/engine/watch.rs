@@ -12,7 +12,7 @@ use super::admit::Admission;
 use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
 use crate::commands::explain::Similar;
-use crate::engine::input::{Original, Reason, Remark, Run, Target, each_subject};
+use crate::engine::input::{Original, Reason, Remark, Slice, Target, each_subject};
 use crate::plan::{Content, Input, Source, Subject};
 use crate::record::{Lines, Output};
 
@@ -80,9 +80,9 @@ impl Watch {
         similar.is_same(&self.entity, resolved.as_deref().or(str::from_utf8(subject).ok()).unwrap_or_default())
     }
 
-    fn null_fields(&self, source: &Source, run: &Run, index: usize) -> Vec<String> {
+    fn null_fields(&self, source: &Source, slice: &Slice, index: usize) -> Vec<String> {
         let mut slots = BTreeSet::new();
-        for (_, remark) in run.block.decoded.remarks.on(index..index + 1).iter() {
+        for (_, remark) in slice.block.decoded.remarks.on(index..index + 1).iter() {
             if let Remark::Excluded { lane, cause, .. } = remark
                 && *lane as usize == self.scope
             {
@@ -97,35 +97,35 @@ impl Watch {
     pub(super) fn note_records(
         &self,
         admission: &Admission<'_>,
-        runs: &[Run],
+        slices: &[Slice],
         duplicates: &[u32],
         parcels: &[ForwardedRecord],
     ) {
         let (plan, State { seen, blocks, similar }) = (admission.context.plan, &mut *self.state());
         let (inputs, mut next_number) = (&plan.scopes[self.scope].inputs, 0);
-        for run in runs {
-            let (source, first_number) = (&plan.sources[run.id.source as usize], next_number);
-            next_number += run.range.len();
-            let is_keyed = |input: &&Input| input.source == run.id.source as usize && !input.usage.is_everywhere();
-            let Some(input) = inputs.iter().find(is_keyed).filter(|_| !run.range.is_empty()) else { continue };
-            let (block, own) = blocks.entry(run.id).or_default();
-            if std::mem::replace(block, run.block.position_after(0)) != *block {
+        for slice in slices {
+            let (source, first_number) = (&plan.sources[slice.id.source as usize], next_number);
+            next_number += slice.range.len();
+            let is_keyed = |input: &&Input| input.source == slice.id.source as usize && !input.usage.is_everywhere();
+            let Some(input) = inputs.iter().find(is_keyed).filter(|_| !slice.range.is_empty()) else { continue };
+            let (block, own) = blocks.entry(slice.id).or_default();
+            if std::mem::replace(block, slice.block.position_after(0)) != *block {
                 own.clear();
-                each_subject(plan, input, &run.block, |index, subject| {
+                each_subject(plan, input, &slice.block, |index, subject| {
                     own.extend(self.is_own(admission, input, subject, similar).then_some(index));
                 });
             }
-            let own = &own[own.partition_point(|index| *index < run.range.start)..];
-            for &index in own.iter().take_while(|index| **index < run.range.end) {
-                let (record, number) = (&run.block.records()[index], first_number + index - run.range.start);
-                let mut matches = run.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
-                let reception = match record.quarantine(record.arrival_or(run.clock), source.max_future.micros()) {
-                    Some(reason) => Reception::Quarantined(reason, run.block.complaint(index).map(str::to_owned)),
+            let own = &own[own.partition_point(|index| *index < slice.range.start)..];
+            for &index in own.iter().take_while(|index| **index < slice.range.end) {
+                let (record, number) = (&slice.block.records()[index], first_number + index - slice.range.start);
+                let mut matches = slice.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
+                let reception = match record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
+                    Some(reason) => Reception::Quarantined(reason, slice.block.complaint(index).map(str::to_owned)),
                     None if duplicates.binary_search(&(number as u32)).is_ok() => Reception::Duplicate,
                     None if matches.any(|found| found.target != Target::Nowhere) => Reception::Offered,
-                    None => Reception::NoRole(self.null_fields(source, run, index)),
+                    None => Reception::NoRole(self.null_fields(source, slice, index)),
                 };
-                seen.records.push((Original::of(run, index).into_owned(), reception));
+                seen.records.push((Original::of(slice, index).into_owned(), reception));
             }
         }
         for ForwardedRecord { original, matches, .. } in parcels {

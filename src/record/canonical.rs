@@ -6,12 +6,12 @@ use corrflow_dataflows::runtime::{Aliases, Basis, Relay, Resolved, each_value, i
 use corrflow_dataflows::{MINUS_INFINITY, Offset, Tick};
 
 use super::{Lines, Stream, field, write_instant, write_number, write_offset};
-use crate::engine::input::{CANONICAL_FORMAT, EARLIEST, Run};
+use crate::engine::input::{CANONICAL_FORMAT, EARLIEST, Slice};
 use crate::plan::{Class, Plan, Source, Subject};
 
 /// `aliases` are those of the plan's classes.
-pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: usize, lines: &mut Lines) {
-    let (block, source) = (&run.block, &plan.sources[run.id.source as usize]);
+pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], slice: &Slice, index: usize, lines: &mut Lines) {
+    let (block, source) = (&slice.block, &plan.sources[slice.id.source as usize]);
     let (record, classes) = (&block.records()[index], source.published());
     let text = |range| str::from_utf8(block.bytes(range)).ok().filter(|text| !text.is_empty());
     for (number, (class, subject)) in classes.iter().enumerate() {
@@ -31,13 +31,13 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], run: &Run, index: 
             .map_or_else(|| each_value(block.bytes(key)).next(), |(_, it)| it.as_ref().map(|it| it.key.as_str()));
         let offset = Offset::of(record.offset);
         let place = [offset.offset, offset.item.unwrap_or(0).into(), number as u64].map(u64::to_be_bytes);
-        let order = [&run.id.partition.to_be_bytes()[..], place.as_flattened()];
-        lines.push(run.tick, Stream::Canonical(run.id.source), &order, entity.map(str::as_bytes), |out| {
+        let order = [&slice.id.partition.to_be_bytes()[..], place.as_flattened()];
+        lines.push(slice.tick, Stream::Canonical(slice.id.source), &order, entity.map(str::as_bytes), |out| {
             write_head("event", plan, source, out);
-            field("partition", out, |out| write_number(block.first_partition(index, run.id.partition), out));
+            field("partition", out, |out| write_number(block.first_partition(index, slice.id.partition), out));
             write_offset(offset, out);
             write_key(block.key(index), out);
-            field("arrival", out, |out| write_instant(record.arrival_or(run.clock), out));
+            field("arrival", out, |out| write_instant(record.arrival_or(slice.clock), out));
             field("time", out, |out| write_instant(record.time, out));
             field("id", out, |out| write_optional(text(&record.id), out));
             field("class", out, |out| write_json_string(class, out));

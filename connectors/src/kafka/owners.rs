@@ -18,12 +18,12 @@ const GROUP: &str = "corrflow.owners";
 const FIXED: &[(&str, &str)] = &[("group.id", GROUP), ("enable.auto.commit", "false")];
 
 /// The names of the pipelines that topics belong to.
-pub struct Owners {
+pub struct TopicOwners {
     consumer: BaseConsumer<Observer>,
     patience: Duration,
 }
 
-impl Owners {
+impl TopicOwners {
     /// Connects on first use.
     pub fn open(client: &Client) -> Result<Self, KafkaError> {
         let settings = &client.settings;

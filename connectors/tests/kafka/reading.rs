@@ -10,7 +10,7 @@ fn open_and_aborted_transactions_are_hidden_and_markers_are_passed() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("hidden", 1, &[]);
     let mut reader = reader(broker, "hidden", 0);
-    let mut first = transactor(broker, "hidden");
+    let mut first = producer(broker, "hidden");
     write(&mut first, "hidden", &["a", "b"]);
     first.commit().unwrap();
     write(&mut first, "hidden", &["open"]);
@@ -21,7 +21,7 @@ fn open_and_aborted_transactions_are_hidden_and_markers_are_passed() {
     assert_eq!(first.log_end("hidden"), Ok(4));
 
     // The log now ends in an aborted record and its marker.
-    let mut second = transactor(broker, "hidden");
+    let mut second = producer(broker, "hidden");
     settle(broker, &second, "hidden");
     assert_eq!(catch_up(&mut reader, 0), [""; 0]);
     assert_eq!((reader.position(0), reader.progress(0).lag), (Some(5), 0));
@@ -112,9 +112,9 @@ fn a_lost_offset_is_named_until_the_reader_is_moved() {
     reader.add(0, 6).unwrap();
     assert_eq!(catch_up(&mut reader, 0), numbers(6..10));
 
-    let transactor = transactor(broker, "lost");
-    assert_eq!(transactor.read_log("lost", 5), Err(lost(5, None)));
-    assert_eq!(transactor.read_log("lost", 11), Err(lost(11, Some(10))));
+    let producer = producer(broker, "lost");
+    assert_eq!(producer.read_log("lost", 5), Err(lost(5, None)));
+    assert_eq!(producer.read_log("lost", 11), Err(lost(11, Some(10))));
 }
 
 #[test]
@@ -168,9 +168,9 @@ fn segments_in_the_remote_tier_are_read() {
     let Some(broker) = shared_broker() else { return };
     let config = [("remote.storage.enable", "true"), ("local.retention.ms", "1"), ("segment.bytes", "1048576")];
     broker.create_topic("remote", 1, &config);
-    let mut aborted = transactor(broker, "remote");
+    let mut aborted = producer(broker, "remote");
     write(&mut aborted, "remote", &["aborted"]);
-    let mut writer = transactor(broker, "remote");
+    let mut writer = producer(broker, "remote");
     let values: Vec<String> = (0..3_000).map(|number| format!("{number:01000}")).collect();
     write(&mut writer, "remote", &values.iter().map(String::as_str).collect::<Vec<_>>());
     writer.commit().unwrap();

@@ -16,7 +16,7 @@ fn readers_and_open_transactions_ride_out_a_restart() {
     let mut reader = reader(&broker, "sturdy", 0);
     assert_eq!(catch_up(&mut reader, 0), ["before"]);
     let topic = reader.topic();
-    let (mut committing, mut sending) = (transactor(&broker, "committing"), transactor(&broker, "sending"));
+    let (mut committing, mut sending) = (producer(&broker, "committing"), producer(&broker, "sending"));
     write(&mut committing, "sturdy", &["acknowledged"]);
 
     broker.kill();

@@ -3,7 +3,7 @@
 use std::env;
 use std::process::Command;
 
-use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, Transactor};
+use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, TransactionalProducer};
 use corrflow_test_broker::Secure;
 
 use crate::support::*;
@@ -60,7 +60,7 @@ fn round_trip(address: &str) -> Result<Vec<String>, KafkaError> {
     // librdkafka reports a refusal only once, and a second call must still know of it.
     let _ = client.bounds("secure", 0);
     let limit = client.describe(&["secure"])?[0].as_ref().unwrap().max_message_bytes;
-    let mut writer = Transactor::open(&client, "secure", limit)?;
+    let mut writer = TransactionalProducer::open(&client, "secure", limit)?;
     writer.send("secure", None, None, b"hello")?;
     writer.commit()?;
     assert_eq!(writer.read_log("secure", 0)?.len(), 1);

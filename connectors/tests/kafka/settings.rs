@@ -2,7 +2,7 @@
 
 use std::net::TcpListener;
 
-use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, Transactor};
+use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, TransactionalProducer};
 
 use crate::support::plain;
 
@@ -54,7 +54,7 @@ fn a_forgotten_mechanism_is_pointed_out() {
 fn a_silent_broker_and_bad_names_are_errors() {
     let (_port, address) = silent_port();
     let client = Client::new(&address, &plain(&[("socket.connection.setup.timeout.ms", "1000")])).unwrap();
-    for error in [client.describe(&["topic"]).err(), Transactor::open(&client, "id", 1 << 20).err()] {
+    for error in [client.describe(&["topic"]).err(), TransactionalProducer::open(&client, "id", 1 << 20).err()] {
         assert!(matches!(&error, Some(KafkaError::Unreachable { brokers, .. }) if *brokers == address), "{error:?}");
     }
     for name in ["", ".", "a b", "a\0b", &"x".repeat(250)] {
@@ -62,6 +62,6 @@ fn a_silent_broker_and_bad_names_are_errors() {
         assert!(matches!(TopicReader::open(&client, name), Err(KafkaError::InvalidTopic { .. })));
     }
     for (id, limit) in [("", 1 << 20), ("a\0b", 1 << 20), ("id", 0)] {
-        assert!(matches!(Transactor::open(&client, id, limit), Err(KafkaError::Setting { .. })));
+        assert!(matches!(TransactionalProducer::open(&client, id, limit), Err(KafkaError::Setting { .. })));
     }
 }

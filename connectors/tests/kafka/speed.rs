@@ -12,7 +12,7 @@ use crate::support::*;
 fn commit_latency() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("latency", 4, &[]);
-    let mut writer = transactor(broker, "latency");
+    let mut writer = producer(broker, "latency");
     for pause in [Duration::from_millis(50), Duration::ZERO] {
         let transaction = |_| {
             thread::sleep(pause);

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, Transactor};
+use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, TransactionalProducer};
 use corrflow_test_broker::{Broker, Options, eventually};
 
 /// A broker with tiered storage and a secure listener. Each test uses topics and ids of its own.
@@ -34,14 +34,14 @@ pub fn client_with(broker: &Broker, settings: &[(&str, &str)]) -> Client {
     Client::new(broker.address(), &plain(&[&patience, settings].concat())).unwrap()
 }
 
-pub fn transactor(broker: &Broker, id: &str) -> Transactor {
-    Transactor::open(&client(broker), id, 1 << 20).unwrap()
+pub fn producer(broker: &Broker, id: &str) -> TransactionalProducer {
+    TransactionalProducer::open(&client(broker), id, 1 << 20).unwrap()
 }
 
 /// Sends values to partition 0, and waits until they are in the log.
-pub fn write(transactor: &mut Transactor, topic: &str, values: &[&str]) {
-    values.iter().for_each(|value| transactor.send(topic, Some(0), None, value.as_bytes()).unwrap());
-    transactor.await_acks().unwrap();
+pub fn write(producer: &mut TransactionalProducer, topic: &str, values: &[&str]) {
+    values.iter().for_each(|value| producer.send(topic, Some(0), None, value.as_bytes()).unwrap());
+    producer.await_acks().unwrap();
 }
 
 pub fn reader(broker: &Broker, topic: &str, offset: u64) -> TopicReader {
@@ -63,10 +63,10 @@ pub fn catch_up(reader: &mut TopicReader, partition: u32) -> Vec<String> {
 }
 
 /// Waits until no transaction is open in partition 0: a commit returns before its markers are written.
-pub fn settle(broker: &Broker, transactor: &Transactor, topic: &str) {
+pub fn settle(broker: &Broker, producer: &TransactionalProducer, topic: &str) {
     let client = client(broker);
     eventually("the markers are written", || {
-        (client.bounds(topic, 0).unwrap().1 == transactor.log_end(topic).unwrap()).then_some(())
+        (client.bounds(topic, 0).unwrap().1 == producer.log_end(topic).unwrap()).then_some(())
     });
 }
 

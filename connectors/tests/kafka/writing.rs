@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use corrflow_connectors::kafka::{KafkaError, Transactor};
+use corrflow_connectors::kafka::{KafkaError, TransactionalProducer};
 use corrflow_test_broker::{Broker, eventually};
 
 use crate::support::*;
@@ -16,23 +16,24 @@ fn a_second_holder_fences_the_first_wherever_that_is() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("fenced", 1, &[]);
     let fenced = Err(KafkaError::Fenced { transactional_id: "fenced".to_owned() });
-    let send =
-        |zombie: &mut Transactor| zombie.send("fenced", None, None, b"zombie").and_then(|()| zombie.await_acks());
+    let send = |zombie: &mut TransactionalProducer| {
+        zombie.send("fenced", None, None, b"zombie").and_then(|()| zombie.await_acks())
+    };
 
-    let mut before_commit = transactor(broker, "fenced");
+    let mut before_commit = producer(broker, "fenced");
     write(&mut before_commit, "fenced", &["aborted"]);
-    let mut while_sending = transactor(broker, "fenced");
+    let mut while_sending = producer(broker, "fenced");
     assert_eq!(before_commit.commit(), fenced);
     assert_eq!(send(&mut before_commit), fenced);
 
     write(&mut while_sending, "fenced", &["aborted"]);
-    let mut between_transactions = transactor(broker, "fenced");
+    let mut between_transactions = producer(broker, "fenced");
     assert_eq!(send(&mut while_sending), fenced);
     assert_eq!(while_sending.commit(), fenced);
 
     write(&mut between_transactions, "fenced", &["kept"]);
     between_transactions.commit().unwrap();
-    let last = transactor(broker, "fenced");
+    let last = producer(broker, "fenced");
     assert_eq!(send(&mut between_transactions), fenced);
     assert_eq!(last.read_log("fenced", 0), Ok(vec![(4, b"kept".to_vec())]));
 }
@@ -41,7 +42,7 @@ fn a_second_holder_fences_the_first_wherever_that_is() {
 fn the_log_is_read_past_a_transaction_that_was_open() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("log", 1, &[]);
-    let (mut slow, mut quick) = (transactor(broker, "log-slow"), transactor(broker, "log-quick"));
+    let (mut slow, mut quick) = (producer(broker, "log-slow"), producer(broker, "log-quick"));
     assert_eq!((quick.read_log("log", 0), quick.commit()), (Ok(vec![]), Ok(())));
     write(&mut slow, "log", &["open"]);
     write(&mut quick, "log", &["behind it"]);
@@ -49,7 +50,7 @@ fn the_log_is_read_past_a_transaction_that_was_open() {
     assert_eq!(client(broker).bounds("log", 0), Ok((0, 0)));
 
     let reading = thread::spawn(move || quick.read_log("log", 0));
-    let successor = transactor(broker, "log-slow");
+    let successor = producer(broker, "log-slow");
     assert_eq!(reading.join().unwrap(), Ok(vec![(1, b"behind it".to_vec())]));
     assert_eq!(successor.read_log("log", 2), Ok(vec![]));
 }
@@ -64,7 +65,7 @@ fn keys_go_where_the_java_client_puts_them() {
     let arguments = ["--topic", "by-java", "--reader-property", "parse.key=true"];
     broker.run_tool("org.apache.kafka.tools.ConsoleProducer", &arguments, &lines);
 
-    let mut writer = transactor(broker, "by-us");
+    let mut writer = producer(broker, "by-us");
     keys.iter().for_each(|key| writer.send("by-us", None, Some(key.as_bytes()), b"value").unwrap());
     writer.commit().unwrap();
     let ours = eventually("all are visible", || Some(placement(broker, "by-us")).filter(|all| all.len() == keys.len()));
@@ -77,7 +78,7 @@ fn records_and_batches_stay_within_the_topics_limit_and_a_full_queue_waits() {
     broker.create_topic("small", 1, &[("max.message.bytes", "4000")]);
     let client = client_with(broker, &[("queue.buffering.max.messages", "100")]);
     let limit = client.describe(&["small"]).unwrap()[0].as_ref().unwrap().max_message_bytes;
-    let mut writer = Transactor::open(&client, "small", limit).unwrap();
+    let mut writer = TransactionalProducer::open(&client, "small", limit).unwrap();
     let largest = vec![b'x'; writer.max_record_bytes()];
 
     let refused = writer.send("small", None, Some(b"k"), &largest);
@@ -93,21 +94,21 @@ fn records_and_batches_stay_within_the_topics_limit_and_a_full_queue_waits() {
 fn a_failed_delivery_is_final_and_commits_nothing() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("torn", 1, &[("max.message.bytes", "4000")]);
-    let mut writer = transactor(broker, "torn");
+    let mut writer = producer(broker, "torn");
     write(&mut writer, "torn", &["half"]);
     writer.send("torn", None, None, &[0; 5000]).unwrap();
 
     let failure = writer.commit().unwrap_err();
     assert!(failure.to_string().contains("max.message.bytes"), "{failure}");
     assert_eq!(writer.send("torn", None, None, b"more"), Err(failure));
-    assert_eq!(transactor(broker, "torn").read_log("torn", 0), Ok(vec![]));
+    assert_eq!(producer(broker, "torn").read_log("torn", 0), Ok(vec![]));
 }
 
 #[test]
 fn writing_creates_no_topic() {
     let Some(broker) = shared_broker() else { return };
     let client = client_with(broker, &[("topic.metadata.propagation.max.ms", "100")]);
-    let mut writer = Transactor::open(&client, "nowhere", 1 << 20).unwrap();
+    let mut writer = TransactionalProducer::open(&client, "nowhere", 1 << 20).unwrap();
     let failure = writer.send("nowhere", None, None, b"value").and_then(|()| writer.commit()).unwrap_err().to_string();
     assert!(failure.contains("topic \"nowhere\"") && failure.contains("none is created"), "{failure}");
     assert_eq!(client.describe(&["nowhere"]), Ok(vec![None]));
@@ -118,7 +119,7 @@ fn writing_creates_no_topic() {
 fn without_transactions_records_show_before_their_commit() {
     let Some(broker) = shared_broker() else { return };
     broker.create_topic("bare", 1, &[]);
-    let mut writer = Transactor::open_without_transactions(&client(broker), "bare", 1 << 20).unwrap();
+    let mut writer = TransactionalProducer::open_without_transactions(&client(broker), "bare", 1 << 20).unwrap();
     write(&mut writer, "bare", &["early"]);
     assert_eq!(broker.read_topic("bare")[0].value, b"early");
     assert_eq!(writer.commit(), Ok(()));

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 #[cfg(feature = "kafka")]
-use corrflow_connectors::kafka::{Client, KafkaError, Retention, TopicSpec, Transactor};
+use corrflow_connectors::kafka::{Client, KafkaError, Retention, TopicSpec, TransactionalProducer};
 use corrflow_connectors::private;
 
 use super::retry::{Retry, retry_file};
@@ -18,7 +18,7 @@ use crate::plan::Plan;
 pub(super) enum Writer {
     File(File, PathBuf),
     #[cfg(feature = "kafka")]
-    Topic(Box<Transactor>, String),
+    Topic(Box<TransactionalProducer>, String),
     /// For a dry run.
     Nowhere,
 }
@@ -58,7 +58,10 @@ impl Writer {
         client.apply_topics(&client.plan_topics(&[wanted])?)?;
         let found = crate::run::live::kafka::require_topics(client, &[name])?;
         let limit = found.first().map_or(0, |topic| topic.max_message_bytes);
-        Ok(Self::Topic(Box::new(Transactor::open(client, &format!("corrflow.{name}"), limit)?), name.to_owned()))
+        Ok(Self::Topic(
+            Box::new(TransactionalProducer::open(client, &format!("corrflow.{name}"), limit)?),
+            name.to_owned(),
+        ))
     }
 
     /// Says whether the record is small enough.
@@ -70,7 +73,7 @@ impl Writer {
                 file.write_all(&bytes).map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?;
             }
             #[cfg(feature = "kafka")]
-            Self::Topic(transactor, name) => match transactor.send(name, Some(0), None, &bytes) {
+            Self::Topic(producer, name) => match producer.send(name, Some(0), None, &bytes) {
                 Err(KafkaError::RecordTooLarge { .. }) => return Ok(false),
                 outcome => outcome?,
             },
@@ -86,10 +89,10 @@ impl Writer {
                 file.sync_data().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
             }
             #[cfg(feature = "kafka")]
-            Self::Topic(transactor, _) => {
-                transactor.await_acks()?;
+            Self::Topic(producer, _) => {
+                producer.await_acks()?;
                 faults::crash_at("retries-acknowledged");
-                Ok(transactor.commit()?)
+                Ok(producer.commit()?)
             }
             Self::Nowhere => Ok(()),
         }

@@ -10,7 +10,7 @@ use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Raw, Record, Relayed, UNKNOWN};
-use super::dating::Preceding;
+use super::time_resolver::TimeResolver;
 
 /// How far a partition has been taken. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,14 +29,14 @@ pub(crate) struct Cursor {
     pub settled: Option<Relay>,
     /// Live: the time of the last usable record.
     pub last_time: Option<Time>,
-    #[serde(default)]
-    pub preceding: Preceding,
+    #[serde(default, rename = "preceding")]
+    pub time_resolver: TimeResolver,
 }
 
 impl Cursor {
     pub fn at(position: u64) -> Self {
-        let (first, idle, settled, last_time, preceding) = Default::default();
-        Self { position, records: 0, arrival: UNKNOWN, first, idle, settled, last_time, preceding }
+        let (first, idle, settled, last_time, time_resolver) = Default::default();
+        Self { position, records: 0, arrival: UNKNOWN, first, idle, settled, last_time, time_resolver }
     }
 
     /// Whether the file that `reader` has just opened starts with the record that this one did.
@@ -59,7 +59,7 @@ pub(crate) fn record_hash(record: &[u8]) -> u64 {
 }
 
 /// Consecutive records of one partition in one tick.
-pub(crate) struct Run {
+pub(crate) struct Slice {
     pub tick: Tick,
     /// The arrival of those records that have none of their own.
     pub clock: Time,
@@ -68,7 +68,7 @@ pub(crate) struct Run {
     pub range: Range<usize>,
 }
 
-impl Run {
+impl Slice {
     /// The records, each with its index in the block.
     #[inline]
     pub fn records(&self) -> impl Iterator<Item = (usize, &Record)> {
@@ -145,7 +145,7 @@ impl Backlog {
     }
 
     /// Puts the first `count` records of [`Backlog::front`], at least one, in a tick.
-    pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Run {
+    pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Slice {
         let (block, range) = (Rc::clone(&self.blocks[0]), self.taken..self.taken + count);
         let is_first = self.cursor.position == 0 && matches!(block.raw, Raw::File(..));
         let said = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
@@ -162,12 +162,12 @@ impl Backlog {
             settled,
             ..self.cursor
         };
-        self.cursor.preceding.pass(&block, range.clone());
+        self.cursor.time_resolver.pass(&block, range.clone());
         (self.taken, self.waiting) = (range.end, self.waiting - count);
         if self.taken == block.records().len() {
             (self.taken, self.bytes) = (0, self.bytes - block.size());
             self.blocks.pop_front();
         }
-        Run { tick, clock, id: self.id, block, range }
+        Slice { tick, clock, id: self.id, block, range }
     }
 }

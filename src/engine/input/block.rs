@@ -9,8 +9,8 @@ use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
 use super::canonical;
-use super::dating::Doubt;
 use super::remarks::Remarks;
+use super::time_resolver::Doubt;
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -195,7 +195,7 @@ pub(crate) struct Decoded {
     pub unstamped: Vec<usize>,
     /// Each record's rank, as far as any has one.
     pub ties: Vec<Tie>,
-    /// The times that depend on the records before, until [`Preceding::date`](super::Preceding::date) has settled them.
+    /// The times that depend on the records before, until [`TimeResolver::resolve`](super::TimeResolver::resolve) has settled them.
     pub doubts: Vec<Doubt>,
     /// Each record whose time has no year and is far from the one before, and that one.
     pub leaps: Vec<(usize, Time)>,

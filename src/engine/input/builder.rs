@@ -9,9 +9,9 @@ use corrflow_dataflows::{Offset, Roles, Tie, Time};
 use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
 use super::canonical::{self, Envelope, EventHead};
 use super::changes::{self, TableChange};
-use super::dating::Doubt;
 use super::keys::{self, key, time_text};
 use super::offer::{self, Candidate, Reader, Scratch, append, offer};
+use super::time_resolver::Doubt;
 use crate::engine::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
 

@@ -6,8 +6,8 @@ mod block;
 mod builder;
 mod canonical;
 mod changes;
-mod dating;
 mod extract;
+mod file_history;
 mod keys;
 mod offer;
 mod original;
@@ -17,24 +17,26 @@ mod slots;
 mod spellings;
 mod subjects;
 mod table;
-mod trail;
+mod time_resolver;
 
-pub(crate) use backlog::{Backlog, Cursor, Run, record_hash};
+pub(crate) use backlog::{Backlog, Cursor, Slice, record_hash};
 pub(crate) use block::{
     Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
 };
 pub(crate) use canonical::CANONICAL_FORMAT;
-pub(crate) use dating::Preceding;
 pub(crate) use extract::Extractor;
+pub(crate) use file_history::{
+    Bookmark, FileChange, FileHistory, FileIdentity, FirstHashes, FollowStart, SkipReason, TrackedFile,
+};
 pub(crate) use keys::{Normalization, is_too_many};
 pub(crate) use original::Original;
-pub(crate) use outlier::{NEIGHBOURS, Outliers, Verdict};
+pub(crate) use outlier::{NEIGHBOURS, OutlierDecision, OutlierRule};
 pub(crate) use remarks::{NonNumber, NonNumberKind, Remark};
 pub(crate) use slots::Slots;
 pub(crate) use spellings::Spellings;
 pub(crate) use subjects::each_subject;
 pub(crate) use table::{FileDigest, TableState};
-pub(crate) use trail::{Bookmark, FileChange, Head, Identity, Obstacle, Start, Tracked, Trail};
+pub(crate) use time_resolver::TimeResolver;
 
 #[cfg(test)]
 mod tests {

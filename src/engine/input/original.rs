@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{Position, Tick, Tie, Time};
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::Slice;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Original<'a> {
@@ -26,18 +26,18 @@ pub(crate) struct Original<'a> {
 }
 
 impl<'a> Original<'a> {
-    pub fn of(run: &'a Run, index: usize) -> Self {
-        let (record, (key, text)) = (&run.block.records()[index], run.block.original(index));
+    pub fn of(slice: &'a Slice, index: usize) -> Self {
+        let (record, (key, text)) = (&slice.block.records()[index], slice.block.original(index));
         Self {
-            tick: run.tick,
-            log: run.id,
-            after: run.block.position_after(index),
-            partition: run.block.first_partition(index, run.id.partition),
+            tick: slice.tick,
+            log: slice.id,
+            after: slice.block.position_after(index),
+            partition: slice.block.first_partition(index, slice.id.partition),
             offset: record.offset,
             time: record.time,
-            tie: run.block.tie(index),
-            arrival: record.arrival_or(run.clock),
-            id: str::from_utf8(run.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
+            tie: slice.block.tie(index),
+            arrival: record.arrival_or(slice.clock),
+            id: str::from_utf8(slice.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
             key,
             text: text.into(),
         }

@@ -20,26 +20,26 @@ const YEAR: Time = 365 * DAY;
 const ENOUGH: i32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Outlier,
+pub(crate) enum OutlierDecision {
+    Certain,
     /// Whether it is one if no more neighbours come.
-    SoFar(bool),
+    Provisional(bool),
 }
 
-impl Verdict {
+impl OutlierDecision {
     pub fn is_outlier(self) -> bool {
-        self != Self::SoFar(false)
+        self != Self::Provisional(false)
     }
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Outliers {
+pub(crate) struct OutlierRule {
     /// The greatest lead that is no jump.
     pub threshold: Time,
     max_future: Time,
 }
 
-impl Outliers {
+impl OutlierRule {
     pub fn new(max_skew: Option<Duration>, max_future: Duration) -> Self {
         let threshold = max_skew.map_or(FAR, |skew| skew.micros().saturating_add(MINUTE));
         Self { threshold, max_future: max_future.micros() }
@@ -52,16 +52,16 @@ impl Outliers {
     }
 
     /// Judges a jump by the times after it. `level` is unknown at the top of a partition.
-    pub fn judge(self, level: Time, time: Time, after: &[Time]) -> Verdict {
+    pub fn decide(self, level: Time, time: Time, after: &[Time]) -> OutlierDecision {
         let after = &after[..after.len().min(NEIGHBOURS)];
         if level != UNKNOWN {
             return self.weigh(level, time, after);
         }
         let behind: Vec<_> = after.iter().copied().filter(|next| self.is_jump(*next, time)).collect();
-        let Some(&level) = behind.first() else { return Verdict::SoFar(false) };
+        let Some(&level) = behind.first() else { return OutlierDecision::Provisional(false) };
         let [rises, falls] = [i64::lt, i64::gt].map(|is| behind.windows(2).filter(|it| is(&it[0], &it[1])).count());
         let is_newest_first = 4 * rises <= falls && (falls > 0 || time - level <= FAR);
-        Verdict::SoFar(!is_newest_first && self.weigh(level, time, after).is_outlier())
+        OutlierDecision::Provisional(!is_newest_first && self.weigh(level, time, after).is_outlier())
     }
 
     /// Whether a jump so near the end of a file, with so many records `before` and `after` it, is too far to believe.
@@ -77,9 +77,9 @@ impl Outliers {
         earlier.filter(|earlier| first - earlier > 20 * YEAR).unwrap_or(first)
     }
 
-    fn weigh(self, level: Time, time: Time, after: &[Time]) -> Verdict {
+    fn weigh(self, level: Time, time: Time, after: &[Time]) -> OutlierDecision {
         if sets_clock(level, time) {
-            return Verdict::SoFar(false);
+            return OutlierDecision::Provisional(false);
         }
         let lead = time - level;
         // Within `max_future` a wrong suspicion loses nothing, so it takes less: a fifth of the records is enough.
@@ -98,13 +98,13 @@ impl Outliers {
             (previous, in_a_row) = (next, if next - level < lead / 16 { in_a_row + 1 } else { 0 });
             // Stragglers from before a quiet night would not come half way to the morning.
             if score >= ENOUGH && (!is_quarantined || next - first >= (time - first) / 2) {
-                return Verdict::Outlier;
+                return OutlierDecision::Certain;
             }
         }
         // One record that is behind, among others that are not, is merely late.
         let is_supported = score > 1 && (behind > 1 || after.len() == 1);
         // No straggler is nearly a year old, so it is enough that the records come back and stay.
-        Verdict::SoFar(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { is_supported })
+        OutlierDecision::Provisional(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { is_supported })
     }
 }
 
@@ -123,13 +123,14 @@ mod tests {
 
     /// The outliers among times in seconds, with a `max_skew` of 5 s and a `max_future` of an hour.
     fn outliers(seconds: impl IntoIterator<Item = i64>) -> Vec<i64> {
-        let rule = Outliers::new(Some(Duration::from_secs(5)), Duration::from_secs(3600));
+        let rule = OutlierRule::new(Some(Duration::from_secs(5)), Duration::from_secs(3600));
         let times: Vec<_> = seconds.into_iter().map(|second| second * 1_000_000).collect();
         let (mut level, mut found) = (UNKNOWN, Vec::new());
         for (index, &time) in times.iter().enumerate() {
             let after = &times[index + 1..];
             let is_outlier = || {
-                rule.judge(level, time, after).is_outlier() || rule.ends_too_far(level, time, index as u64, after.len())
+                rule.decide(level, time, after).is_outlier()
+                    || rule.ends_too_far(level, time, index as u64, after.len())
             };
             if rule.is_jump(level, time) && is_outlier() {
                 found.push(time / 1_000_000);

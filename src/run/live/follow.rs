@@ -1,4 +1,4 @@
-//! Keeps the trails of followed files in step with the manifests, and each reader in step with its trail.
+//! Keeps the histories of followed files in step with the manifests, and each reader in step with its history.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,7 +9,7 @@ use super::logs::{self, bookmark_after};
 use super::manifest::{Loss, Manifest, Move};
 use super::worker::Runner;
 use crate::base::error::Result;
-use crate::engine::input::{Backlog, Bookmark, Cursor, FileChange, Identity, Run, Trail};
+use crate::engine::input::{Backlog, Bookmark, Cursor, FileChange, FileHistory, FileIdentity, Slice};
 
 pub(super) type FileChanges = Vec<(PartitionId, FileChange)>;
 
@@ -22,15 +22,15 @@ impl Intake {
         })
     }
 
-    /// What taking these runs has done to the files.
-    pub fn file_changes(&mut self, runs: &[Run]) -> FileChanges {
-        let (mut changes, last_runs): (_, BTreeMap<_, _>) =
-            (Vec::new(), runs.iter().map(|run| (run.id, run)).collect());
+    /// What taking these slices has done to the files.
+    pub fn file_changes(&mut self, slices: &[Slice]) -> FileChanges {
+        let (mut changes, last_slices): (_, BTreeMap<_, _>) =
+            (Vec::new(), slices.iter().map(|slice| (slice.id, slice)).collect());
         for (id, partition) in &self.partitions {
             let Some(follower) = self.logs[id.source as usize].follower(id.partition) else { continue };
             let is_drained = partition.backlog.len() == 0;
-            if let Some(run) = last_runs.get(id) {
-                let bookmark = bookmark_after(&run.block, run.range.end - 1, !is_drained || follower.has_more());
+            if let Some(slice) = last_slices.get(id) {
+                let bookmark = bookmark_after(&slice.block, slice.range.end - 1, !is_drained || follower.has_more());
                 changes.push((*id, FileChange::Read(bookmark)));
             }
             changes.extend(follower.closing().filter(|_| is_drained).map(|change| (*id, change.clone())));
@@ -47,7 +47,7 @@ impl Intake {
 }
 
 impl Runner<'_> {
-    /// Starts all partitions that follow files where their trails stand.
+    /// Starts all partitions that follow files where their histories stand.
     pub fn follow_all(&mut self) {
         let ids: Vec<_> = self.standing.partitions().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.follow(id, false));
@@ -56,8 +56,9 @@ impl Runner<'_> {
     /// In recovery: finds the file of a move that format 1 made, if no checkpoint tells its first record.
     pub fn identify_file(&mut self, manifest: &Manifest, moved: &Move) -> Result<()> {
         let (id, standing) = (moved.id, &mut self.standing.sources[moved.id.source as usize]);
-        let trail = standing.trails.get_mut(&id.partition).filter(|trail| trail.start.is_none() && moved.records > 0);
-        let file = trail.and_then(Trail::current_mut).filter(|file| file.identity.head.is_empty());
+        let history =
+            standing.histories.get_mut(&id.partition).filter(|history| history.start.is_none() && moved.records > 0);
+        let file = history.and_then(FileHistory::current_mut).filter(|file| file.identity.head.is_empty());
         let files = self.intake.logs[id.source as usize].files().filter(|files| !files.is_table());
         let Some((file, files)) = file.zip(files) else { return Ok(()) };
         let (log, range) = (file.identity.name.clone(), file.bookmark.position..moved.position);
@@ -70,7 +71,7 @@ impl Runner<'_> {
             ))?;
         }
         // No file has this head, so none is read from the wrong place.
-        file.identity = identity.unwrap_or(Identity { name: log, head: vec![0], ..Identity::default() });
+        file.identity = identity.unwrap_or(FileIdentity { name: log, head: vec![0], ..FileIdentity::default() });
         self.follow(id, false);
         Ok(())
     }
@@ -79,26 +80,27 @@ impl Runner<'_> {
     pub fn apply_file_changes(&mut self, manifest: &Manifest) {
         let mut changed = BTreeSet::from_iter(manifest.added.iter().map(|added| added.id));
         for moved in manifest.moves_without_gaps().filter(|moved| moved.records > 0) {
-            let trail = self.standing.sources[moved.id.source as usize].trails.get_mut(&moved.id.partition);
-            if let Some(file) = trail.and_then(Trail::current_mut) {
+            let history = self.standing.sources[moved.id.source as usize].histories.get_mut(&moved.id.partition);
+            if let Some(file) = history.and_then(FileHistory::current_mut) {
                 file.bookmark = Bookmark { position: moved.position, ..Bookmark::default() };
                 changed.insert(moved.id);
             }
         }
         for gap in manifest.gaps.iter().filter(|gap| gap.reason != Loss::Recovery) {
-            let Some(trail) = self.standing.sources[gap.id.source as usize].trails.get_mut(&gap.id.partition) else {
+            let Some(history) = self.standing.sources[gap.id.source as usize].histories.get_mut(&gap.id.partition)
+            else {
                 continue;
             };
             let starts = |(id, change): &(_, FileChange)| *id == gap.id && matches!(change, FileChange::Started(_));
-            if trail.start.is_none() && !manifest.files.iter().any(starts) {
+            if history.start.is_none() && !manifest.files.iter().any(starts) {
                 // Format 1 went on from the start of whatever had the name.
-                *trail = Trail::of_format_1(logs::own_log(&gap.log), &Cursor::at(0));
-            } else if let Some(serial) = trail.current().map(|file| file.serial) {
-                trail.apply(&FileChange::Closed { serial, length: None });
+                *history = FileHistory::of_format_1(logs::own_log(&gap.log), &Cursor::at(0));
+            } else if let Some(serial) = history.current().map(|file| file.serial) {
+                history.apply(&FileChange::Closed { serial, length: None });
             }
         }
         for (id, change) in &manifest.files {
-            self.standing.sources[id.source as usize].trails.entry(id.partition).or_default().apply(change);
+            self.standing.sources[id.source as usize].histories.entry(id.partition).or_default().apply(change);
             changed.insert(*id);
             // Rotation may remove a closed file at any time, so recovery must soon cease to need it.
             let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
@@ -111,7 +113,7 @@ impl Runner<'_> {
         changed.union(&rewound).for_each(|id| self.follow(*id, rewound.contains(id)));
     }
 
-    /// Gives a partition's reader its trail, and moves the partition if another file has become current.
+    /// Gives a partition's reader its history, and moves the partition if another file has become current.
     pub fn follow(&mut self, id: PartitionId, rewinds: bool) {
         let (standing, log) =
             (&mut self.standing.sources[id.source as usize], &mut self.intake.logs[id.source as usize]);
@@ -119,13 +121,13 @@ impl Runner<'_> {
         if log.files().is_none() || logs::is_retries(&known.log) {
             return;
         }
-        let of_format_1 = || Trail::of_format_1(logs::own_log(&known.log), &known.cursor);
-        let trail = standing.trails.entry(id.partition).or_insert_with(of_format_1);
+        let of_format_1 = || FileHistory::of_format_1(logs::own_log(&known.log), &known.cursor);
+        let history = standing.histories.entry(id.partition).or_insert_with(of_format_1);
         let Some((follower, partition)) = log.follower(id.partition).zip(self.intake.partitions.get_mut(&id)) else {
             return;
         };
-        if follower.follow(trail, rewinds) {
-            let position = trail.current().map_or(partition.logged, |file| file.bookmark.position);
+        if follower.follow(history, rewinds) {
+            let position = history.current().map_or(partition.logged, |file| file.bookmark.position);
             partition.backlog = Backlog::new(id, Cursor { position, ..partition.backlog.cursor });
             (partition.logged, partition.headway.behind) = (position, true);
         }

@@ -20,7 +20,7 @@ use super::tables::TableEdit;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::governor::Lag;
-use crate::engine::input::{Cursor, Run};
+use crate::engine::input::{Cursor, Slice};
 use crate::engine::{PartitionProgress, RunState};
 use crate::plan::{Content, Plan};
 
@@ -178,14 +178,14 @@ impl Intake {
     }
 
     /// Takes all that the limits of all workers allow, for the tick that ends at `clock`.
-    pub fn take(&mut self, stocks: &[&Stock], clocks: &Watermarks, clock: Time, runs: &mut Vec<Run>) -> Taken {
+    pub fn take(&mut self, stocks: &[&Stock], clocks: &Watermarks, clock: Time, slices: &mut Vec<Slice>) -> Taken {
         let mut taken = Taken::default();
         for (id, partition) in &mut self.partitions {
             let (source, group) = (&self.plan.sources[id.source as usize], self.groups[id.source as usize]);
             let limit = stocks.iter().map(|it| it.limits[group]).min().unwrap_or(INFINITY);
             let (before, count) = (partition.backlog.cursor, partition.count_until(limit, clock));
             let has_backlog = partition.backlog.len() > 0 || partition.headway.behind;
-            partition.take(count, clock, runs);
+            partition.take(count, clock, slices);
             let is_drained = partition.backlog.len() == 0;
             let Cursor { position, idle, settled, .. } = &mut partition.backlog.cursor;
             *position = partition.headway.position.filter(|_| is_drained).map_or(*position, |it| it.max(*position));
@@ -207,12 +207,12 @@ impl Intake {
                 taken.moves.push(Move { id: *id, records: count as u64, position, alive_at, newest });
             }
         }
-        Taken { files: self.file_changes(runs), ..taken }
+        Taken { files: self.file_changes(slices), ..taken }
     }
 
     /// Takes `count` waiting records of one partition, as a manifest says. Gives the newest of their times.
-    pub fn take_again(&mut self, id: PartitionId, count: usize, clock: Time, runs: &mut Vec<Run>) -> Time {
-        self.partitions.get_mut(&id).map_or(MINUS_INFINITY, |partition| partition.take(count, clock, runs))
+    pub fn take_again(&mut self, id: PartitionId, count: usize, clock: Time, slices: &mut Vec<Slice>) -> Time {
+        self.partitions.get_mut(&id).map_or(MINUS_INFINITY, |partition| partition.take(count, clock, slices))
     }
 
     pub fn lags(&self) -> Vec<(PartitionId, Lag)> {

@@ -1,7 +1,7 @@
 //! `corrflow topics load`: puts the records of each source's files on its topic, so that a pipeline can be tried live.
 
 use corrflow_connectors::FileReader;
-use corrflow_connectors::kafka::Transactor;
+use corrflow_connectors::kafka::TransactionalProducer;
 
 use super::kafka::{Broker, connect, no_cluster, require_topics};
 use crate::base::error::{Error, Result};
@@ -27,8 +27,8 @@ pub(crate) fn load(live: &Plan, replayed: &Plan) -> Result<String> {
             format!("nothing sent, as {topic} has been written to already")
         } else {
             let id = format!("corrflow.load.{topic}");
-            let mut transactor = Transactor::open(&broker, &id, found.max_message_bytes)?;
-            format!("{} sent to {topic}", counted(send(source, topic, found.partitions, &mut transactor)?, "record"))
+            let mut producer = TransactionalProducer::open(&broker, &id, found.max_message_bytes)?;
+            format!("{} sent to {topic}", counted(send(source, topic, found.partitions, &mut producer)?, "record"))
         };
         lines.push(format!("{}: {outcome}", source.name));
     }
@@ -45,7 +45,7 @@ fn was_written(broker: &Broker, topic: &str, partitions: u32) -> Result<bool> {
 }
 
 /// A file goes to one partition, which keeps its order.
-fn send(source: &Source, topic: &str, partitions: u32, transactor: &mut Transactor) -> Result<u64> {
+fn send(source: &Source, topic: &str, partitions: u32, producer: &mut TransactionalProducer) -> Result<u64> {
     let mut sent = 0;
     for (file, partition) in source.files.iter().zip((0..partitions).cycle()) {
         let mut reader = FileReader::open(file, &source.layout, false)?;
@@ -61,8 +61,8 @@ fn send(source: &Source, topic: &str, partitions: u32, transactor: &mut Transact
                 }
                 records.push(record);
             });
-            records.iter().try_for_each(|record| transactor.send(topic, Some(partition), None, record))?;
-            transactor.commit()?;
+            records.iter().try_for_each(|record| producer.send(topic, Some(partition), None, record))?;
+            producer.commit()?;
             sent += records.len() as u64;
         }
     }

@@ -10,7 +10,7 @@ use super::watermark::WatermarkGenerator;
 use crate::base::error::Result;
 use crate::engine::PartitionProgress;
 use crate::engine::governor::Lag;
-use crate::engine::input::{Backlog, Block, EARLIEST, Outliers, Preceding, Record, Relayed, Run};
+use crate::engine::input::{Backlog, Block, EARLIEST, OutlierRule, Record, Relayed, Slice, TimeResolver};
 use crate::plan::Source;
 
 const BLOCK_BYTES: usize = 256 << 10;
@@ -25,7 +25,7 @@ pub(super) struct Partition {
     pub logged: u64,
     watermark: WatermarkGenerator,
     /// Of the next block to be polled.
-    preceding: Preceding,
+    time_resolver: TimeResolver,
     /// The newest event time among the records taken, outliers too.
     taken: Time,
     max_future: Time,
@@ -47,7 +47,8 @@ impl Partition {
         log: &mut dyn Log,
     ) -> Result<Self> {
         log.open(id.partition, &standing.log, &standing.cursor)?;
-        let (outliers, skew) = (Outliers::new(source.max_skew, source.max_future), source.max_skew.unwrap_or_default());
+        let (outliers, skew) =
+            (OutlierRule::new(source.max_skew, source.max_future), source.max_skew.unwrap_or_default());
         let mut watermark = WatermarkGenerator::new(outliers, skew.micros(), standing.clock.newest);
         // It may have been a jump that was not decided yet.
         let last = standing.cursor.last_time.filter(|time| *time > standing.clock.newest);
@@ -57,7 +58,7 @@ impl Partition {
             headway: Headway { behind: true, ..Headway::default() },
             logged: standing.cursor.position,
             watermark,
-            preceding: standing.cursor.preceding,
+            time_resolver: standing.cursor.time_resolver,
             taken: last.unwrap_or(standing.clock.newest),
             max_future: source.max_future.micros(),
             judges: source.max_skew.is_some() && !source.is_relayed(),
@@ -73,7 +74,7 @@ impl Partition {
         while self.backlog.bytes() < quota {
             match log.poll(self.backlog.id.partition, BLOCK_BYTES.min(quota))? {
                 Polled::Records(mut block) => {
-                    self.preceding.date(&mut block, source, Some(now));
+                    self.time_resolver.resolve(&mut block, source, Some(now));
                     self.observe(&block, now);
                     self.backlog.push(block);
                 }
@@ -131,16 +132,16 @@ impl Partition {
     }
 
     /// Puts the first `count` waiting records in the tick that ends at `clock`. Gives the newest of their times.
-    pub fn take(&mut self, mut count: usize, clock: Time, runs: &mut Vec<Run>) -> Time {
+    pub fn take(&mut self, mut count: usize, clock: Time, slices: &mut Vec<Slice>) -> Time {
         let mut newest = MINUS_INFINITY;
         while count > 0 {
-            let run = self.backlog.take(count.min(self.backlog.front().len()), clock - 1, clock);
-            let times = run.records().map(|(at, it)| event_time(&run.block, at, it, clock, self.max_future));
+            let slice = self.backlog.take(count.min(self.backlog.front().len()), clock - 1, clock);
+            let times = slice.records().map(|(at, it)| event_time(&slice.block, at, it, clock, self.max_future));
             for time in times.filter(|time| *time > MINUS_INFINITY) {
                 (newest, self.backlog.cursor.last_time) = (newest.max(time), Some(time));
             }
-            count -= run.range.len();
-            runs.push(run);
+            count -= slice.range.len();
+            slices.push(slice);
         }
         if newest > MINUS_INFINITY {
             self.note_sign_of_life();
@@ -177,7 +178,7 @@ impl Partition {
     pub fn skip(&mut self, percent: u8) -> Option<u64> {
         let (from, end) = (self.backlog.cursor.position, self.headway.position? + self.headway.backlog);
         let to = Some(from + end.saturating_sub(from) * u64::from(percent) / 100).filter(|to| *to > from)?;
-        self.preceding = self.backlog.cursor.preceding;
+        self.time_resolver = self.backlog.cursor.time_resolver;
         (self.backlog, self.headway.position) = (Backlog::new(self.backlog.id, self.backlog.cursor), None);
         Some(to)
     }

@@ -11,7 +11,7 @@ use super::worker::{POLL, Runner};
 use crate::base::error::{Error, Result};
 use crate::base::signals;
 use crate::cluster::WorkerGroup;
-use crate::engine::input::Run;
+use crate::engine::input::Slice;
 
 impl Runner<'_> {
     pub fn redo(&mut self, group: &mut WorkerGroup<'_>) -> Result<()> {
@@ -22,14 +22,14 @@ impl Runner<'_> {
         let mut broken = BTreeMap::new();
         while let Some(manifest) = announcements.announce(group, manifests.next()) {
             self.admit(group, &manifest)?;
-            let (mut runs, mut marks) = (Vec::new(), Vec::new());
+            let (mut slices, mut marks) = (Vec::new(), Vec::new());
             for moved in manifest.moves_without_gaps() {
                 self.identify_file(&manifest, moved)?;
                 let Some(from) = self.intake.partitions.get(&moved.id).map(|it| it.backlog.cursor.position) else {
                     continue;
                 };
                 if !broken.contains_key(&moved.id)
-                    && !self.take_again(group, &manifest, moved, &mut runs, &mut marks)?
+                    && !self.take_again(group, &manifest, moved, &mut slices, &mut marks)?
                 {
                     broken.insert(moved.id, from);
                 }
@@ -40,7 +40,7 @@ impl Runner<'_> {
                 self.deliver(Delivery::Inexact)?;
             }
             let marks = self.engine.share_marks(group, marks);
-            self.compute(group, &manifest, runs, marks)?;
+            self.compute(group, &manifest, slices, marks)?;
         }
         broken.into_iter().try_for_each(|(id, from)| self.note_unrecovered(id, from))
     }
@@ -51,11 +51,11 @@ impl Runner<'_> {
         group: &mut WorkerGroup<'_>,
         manifest: &Manifest,
         moved: &Move,
-        runs: &mut Vec<Run>,
+        slices: &mut Vec<Slice>,
         marks: &mut Vec<Mark>,
     ) -> Result<bool> {
         let (id, mut wanted) = (moved.id, moved.records as usize);
-        let (first_run, first_mark) = (runs.len(), marks.len());
+        let (first_slice, first_mark) = (slices.len(), marks.len());
         self.intake.read_until(id, Some(moved.position));
         let loss = loop {
             let partition = &self.intake.partitions[&id];
@@ -65,7 +65,7 @@ impl Runner<'_> {
             } else if wanted == 0 {
                 return Ok(true);
             } else if waiting > 0 {
-                let newest = self.intake.take_again(id, waiting.min(wanted), manifest.clock, runs);
+                let newest = self.intake.take_again(id, waiting.min(wanted), manifest.clock, slices);
                 let mark = Mark { tick: manifest.clock - 1, id, newest, alive_at: MINUS_INFINITY, ended: false };
                 marks.extend((!manifest.has_watermarks).then_some(mark));
                 wanted -= waiting.min(wanted);
@@ -86,7 +86,7 @@ impl Runner<'_> {
         let place =
             format!("the records of source `{source}`, partition {}, before position {}", id.partition, moved.position);
         self.intake.consent(&format!("recovery needs {place} again, but {loss}"))?;
-        runs.truncate(first_run);
+        slices.truncate(first_slice);
         marks.truncate(first_mark);
         Ok(false)
     }

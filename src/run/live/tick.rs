@@ -12,7 +12,7 @@ use super::{audit, logs};
 use crate::base::error::Result;
 use crate::cluster::WorkerGroup;
 use crate::engine::governor::Lag;
-use crate::engine::input::{Cursor, FileChange, Run};
+use crate::engine::input::{Cursor, FileChange, Slice};
 use crate::engine::{DedupClock, PartitionProgress, Regime, Round};
 use crate::plan::Plan;
 use crate::record::publish_watermark;
@@ -24,7 +24,7 @@ const QUIET_TICK: Time = 1_000_000;
 impl Runner<'_> {
     /// Cuts the tick that ends at `clock` and runs it, unless it would change nothing. The first offer is the leader's.
     pub fn tick(&mut self, group: &mut WorkerGroup<'_>, offers: &[Offer], clock: Time, is_last: bool) -> Result<()> {
-        let (mut runs, added) = (Vec::new(), offers[0].added.clone());
+        let (mut slices, added) = (Vec::new(), offers[0].added.clone());
         let gaps: Vec<_> = offers.iter().flat_map(|offer| offer.gaps.clone()).collect();
         // A new partition or file may hold what the others have passed, so its tick takes nothing.
         let is_new = |(_, change): &(_, FileChange)| matches!(change, FileChange::Started(_) | FileChange::Added(_));
@@ -37,7 +37,7 @@ impl Runner<'_> {
         let stocks: Vec<_> = offers.iter().map(|offer| &offer.stock).chain(has_news.then_some(&standstill)).collect();
         let tables = self.take_table_edits(&stocks);
         self.intake.partitions.values_mut().filter(|_| is_last).for_each(Partition::conclude);
-        let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut runs);
+        let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut slices);
         let taken = self.takings.share(group, Taken { tables, ..taken });
         let mut sources = vec![SourceTick::NO_PARTITIONS; self.standing.sources.len()];
         let unread = SourceTick { read_until: MINUS_INFINITY, declared_idle: false, declared_settled: None };
@@ -73,7 +73,7 @@ impl Runner<'_> {
         }
         self.deliver(Delivery::Manifest(manifest.clone()))?;
         self.admit(group, &manifest)?;
-        self.compute(group, &manifest, runs, Vec::new())
+        self.compute(group, &manifest, slices, Vec::new())
     }
 
     /// Whether a tick without records would move a watermark.
@@ -124,7 +124,7 @@ impl Runner<'_> {
         &mut self,
         group: &mut WorkerGroup<'_>,
         manifest: &Manifest,
-        mut runs: Vec<Run>,
+        mut slices: Vec<Slice>,
         mut marks: Vec<Mark>,
     ) -> Result<()> {
         let plan = &self.job.plan;
@@ -139,7 +139,7 @@ impl Runner<'_> {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
         self.apply_file_changes(manifest);
-        self.apply_table_edits(manifest, &mut runs);
+        self.apply_table_edits(manifest, &mut slices);
         let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
         let regime = Regime::Live(
             manifest.orders.clone(),
@@ -149,7 +149,8 @@ impl Runner<'_> {
         if std::mem::replace(&mut self.standing.follows_format_1, follows_format_1) != follows_format_1 {
             self.engine.follow_format_1(follows_format_1);
         }
-        let mut output = self.engine.run(group, Round { runs, marks, until: manifest.clock, dedup_clock }, &regime)?;
+        let mut output =
+            self.engine.run(group, Round { slices, marks, until: manifest.clock, dedup_clock }, &regime)?;
         (self.number, self.standing.begun) = (manifest.number, true);
         if self.leader.is_some() {
             manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));

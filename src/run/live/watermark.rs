@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
-use crate::engine::input::{NEIGHBOURS, Outliers, Verdict};
+use crate::engine::input::{NEIGHBOURS, OutlierDecision, OutlierRule};
 
 /// How long a jump waits for more neighbours once its partition is caught up, at least and at most.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
@@ -23,7 +23,7 @@ const LEAST_SAMPLE: usize = 16;
 
 /// Times are those of usable records. Its caller holds the outcome to the clock.
 pub(super) struct WatermarkGenerator {
-    outliers: Outliers,
+    outliers: OutlierRule,
     max_skew: Time,
     /// The newest time polled that is known to be no outlier.
     level: Time,
@@ -39,7 +39,7 @@ pub(super) struct WatermarkGenerator {
 }
 
 impl WatermarkGenerator {
-    pub fn new(outliers: Outliers, max_skew: Time, level: Time) -> Self {
+    pub fn new(outliers: OutlierRule, max_skew: Time, level: Time) -> Self {
         let (undecided, polled_at, recent, arrivals) = Default::default();
         Self {
             outliers,
@@ -105,7 +105,7 @@ impl WatermarkGenerator {
         while let Some((&time, after)) = times[decided..].split_first() {
             let mut is_outlier = false;
             if self.outliers.is_jump(self.level, time) {
-                let verdict = self.outliers.judge(self.level, time, after);
+                let decision = self.outliers.decide(self.level, time, after);
                 let waited = caught_up_at.and_then(|at| at.checked_duration_since(self.polled_at[decided]));
                 // Else every run on old records would begin with a wait.
                 let is_plain_start = self.level == MINUS_INFINITY
@@ -114,10 +114,10 @@ impl WatermarkGenerator {
                 // No quiet stretch ends in the future, so that takes records which agree, or all patience.
                 let needed = if self.outliers.is_jump(self.clock, time) { *PATIENCE.end() } else { patience };
                 let is_complete = after.len() >= NEIGHBOURS || waited >= Some(needed) || is_plain_start;
-                if verdict != Verdict::Outlier && !is_complete {
+                if decision != OutlierDecision::Certain && !is_complete {
                     break;
                 }
-                is_outlier = verdict.is_outlier();
+                is_outlier = decision.is_outlier();
                 if is_outlier {
                     self.has_had_outlier = true;
                     patience = patience.max(PATIENCE_AFTER_OUTLIER);
@@ -159,7 +159,7 @@ mod tests {
 
     fn generator(level: Time) -> WatermarkGenerator {
         let hour = corrflow_dataflows::Duration::from_secs(3600);
-        WatermarkGenerator::new(Outliers::new(Some(corrflow_dataflows::Duration::ZERO), hour), 0, level)
+        WatermarkGenerator::new(OutlierRule::new(Some(corrflow_dataflows::Duration::ZERO), hour), 0, level)
     }
 
     #[test]

@@ -5,12 +5,12 @@ use std::collections::VecDeque;
 use corrflow_dataflows::Time;
 
 use crate::base::error::{Error, Result};
-use crate::engine::input::{Block, Effect, NEIGHBOURS, Outliers, Preceding, Record, UNKNOWN};
+use crate::engine::input::{Block, Effect, NEIGHBOURS, OutlierRule, Record, TimeResolver, UNKNOWN};
 use crate::plan::{Content, Source};
 
 pub(super) struct Arrivals {
     /// `None` where the source has an `arrival` key, which is not the producer's word.
-    outliers: Option<Outliers>,
+    outliers: Option<OutlierRule>,
     /// The arrival of the last record given.
     pub latest: Time,
     /// For a topic, whose timestamps need not follow its events' times: the newest of those that was no outlier.
@@ -25,8 +25,12 @@ pub(super) struct Arrivals {
 }
 
 /// A replay has no clock to date records by, so one that lacks a setting stops and asks for it.
-pub(super) fn dated(mut block: Option<Block>, preceding: &mut Preceding, source: &Source) -> Result<Option<Block>> {
-    match block.as_mut().and_then(|block| preceding.date(block, source, None)) {
+pub(super) fn with_resolved_times(
+    mut block: Option<Block>,
+    time_resolver: &mut TimeResolver,
+    source: &Source,
+) -> Result<Option<Block>> {
+    match block.as_mut().and_then(|block| time_resolver.resolve(block, source, None)) {
         Some(complaint) => Err(Error::Usage(format!("source `{}`: {complaint}", source.name))),
         None => Ok(block),
     }
@@ -41,12 +45,12 @@ pub(super) fn doubt_far_files<'a>(source: &Source, firsts: impl Iterator<Item = 
     let mut firsts: Vec<_> = firsts.filter(|_| has_outliers(source)).collect();
     firsts.sort();
     let sorted: Vec<_> = firsts.iter().map(|first| **first).collect();
-    firsts.into_iter().for_each(|first| *first = Outliers::starting_level(*first, &sorted));
+    firsts.into_iter().for_each(|first| *first = OutlierRule::starting_level(*first, &sorted));
 }
 
 impl Arrivals {
     pub fn new(source: &Source, latest: Time, records: u64) -> Self {
-        let outliers = has_outliers(source).then(|| Outliers::new(source.max_skew, source.max_future));
+        let outliers = has_outliers(source).then(|| OutlierRule::new(source.max_skew, source.max_future));
         let newest = source.topic.as_ref().map(|_| UNKNOWN);
         let is_stamped = outliers.is_none() && !matches!(source.content, Content::Feedback(_));
         Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false, is_stamped }
@@ -114,7 +118,8 @@ impl Arrivals {
                 let after = times[index + 1..].iter().take(NEIGHBOURS);
                 let (count, before) = (after.len(), self.records + index as u64);
                 let after: Vec<_> = after.copied().filter(|time| *time != UNKNOWN).collect();
-                if outliers.judge(level, time, &after).is_outlier() || outliers.ends_too_far(level, time, before, count)
+                if outliers.decide(level, time, &after).is_outlier()
+                    || outliers.ends_too_far(level, time, before, count)
                 {
                     found.push(index);
                     continue;
@@ -127,8 +132,8 @@ impl Arrivals {
 
     /// The first arrival in a file, which is also that of the records above it.
     pub fn first(source: &Source, mut read: impl FnMut() -> Result<Option<Block>>) -> Result<Option<Time>> {
-        let (mut arrivals, mut preceding) = (Self::new(source, UNKNOWN, 0), Preceding::default());
-        while let Some(block) = arrivals.next(|| dated(read()?, &mut preceding, source))? {
+        let (mut arrivals, mut time_resolver) = (Self::new(source, UNKNOWN, 0), TimeResolver::default());
+        while let Some(block) = arrivals.next(|| with_resolved_times(read()?, &mut time_resolver, source))? {
             if let Some(first) = block.records().iter().find(|record| record.arrival != UNKNOWN) {
                 return Ok(Some(first.arrival));
             }

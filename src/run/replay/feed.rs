@@ -5,10 +5,10 @@ use std::sync::Arc;
 use corrflow_dataflows::runtime::{Mark, PartitionId};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
-use super::arrivals::{Arrivals, dated};
+use super::arrivals::{Arrivals, with_resolved_times};
 use super::prefetch::{Prefetcher, Supply};
 use crate::base::error::Result;
-use crate::engine::input::{Backlog, Cursor, Extractor, Preceding, Run};
+use crate::engine::input::{Backlog, Cursor, Extractor, Slice, TimeResolver};
 use crate::plan::{Plan, Source};
 
 /// The arrival that the records at the top of a file get.
@@ -34,7 +34,7 @@ pub(super) struct Feed {
     max_future: Time,
     arrivals: Arrivals,
     /// Of the next block to be taken off the prefetcher.
-    preceding: Preceding,
+    time_resolver: TimeResolver,
     exhausted: bool,
     has_ended: bool,
 }
@@ -44,14 +44,24 @@ impl Feed {
     pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, source: &Source) -> Self {
         let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
         let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
-        Self { backlog, tick, max_future, arrivals, preceding: cursor.preceding, exhausted: false, has_ended: false }
+        Self {
+            backlog,
+            tick,
+            max_future,
+            arrivals,
+            time_resolver: cursor.time_resolver,
+            exhausted: false,
+            has_ended: false,
+        }
     }
 
     /// Takes blocks off the prefetcher until a round's worth waits, and gives their records their arrivals.
     pub fn top_up(&mut self, prefetcher: &Prefetcher, plan: &Plan) -> Result<()> {
         let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
         while !self.exhausted && self.backlog.bytes() < prefetcher.quota_bytes {
-            let Some(block) = self.arrivals.next(|| dated(prefetcher.take(id)?, &mut self.preceding, source))? else {
+            let Some(block) =
+                self.arrivals.next(|| with_resolved_times(prefetcher.take(id)?, &mut self.time_resolver, source))?
+            else {
                 self.exhausted = true;
                 break;
             };
@@ -73,15 +83,15 @@ impl Feed {
     }
 
     /// Takes the waiting records of the ticks up to and including `last`.
-    pub fn take(&mut self, last: Tick, runs: &mut Vec<Run>, marks: &mut Vec<Mark>) {
+    pub fn take(&mut self, last: Tick, slices: &mut Vec<Slice>, marks: &mut Vec<Mark>) {
         while let Some(tick) =
             self.backlog.front().first().map(|it| self.tick.tick_of(it.arrival)).filter(|it| *it <= last)
         {
             let clock = self.tick.clock_of(tick);
             let count = self.backlog.front().iter().take_while(|record| record.arrival < clock).count();
-            let run = self.backlog.take(count, tick, clock);
-            marks.push(run.mark(self.max_future));
-            runs.push(run);
+            let slice = self.backlog.take(count, tick, clock);
+            marks.push(slice.mark(self.max_future));
+            slices.push(slice);
         }
         if self.exhausted && self.backlog.len() == 0 && !std::mem::replace(&mut self.has_ended, true) {
             let (tick, id) = (self.last_tick(), self.backlog.id);

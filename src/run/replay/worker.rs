@@ -153,20 +153,20 @@ impl Replayer<'_> {
 
     /// Takes each partition's records up to its `last_tick`, and ends the ticks before `until`.
     fn run(&mut self, group: &mut WorkerGroup<'_>, last_tick: impl Fn(PartitionId) -> Tick, until: Tick) -> Result<()> {
-        let (mut runs, mut marks, began) = (Vec::new(), Vec::new(), Some(crate::base::clock::now()));
-        self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut runs, &mut marks));
+        let (mut slices, mut marks, began) = (Vec::new(), Vec::new(), Some(crate::base::clock::now()));
+        self.feeds.iter_mut().for_each(|feed| feed.take(last_tick(feed.backlog.id), &mut slices, &mut marks));
         let mut silences = Counts::new(&self.job.plan);
         if !self.job.batch {
             health::note_silences(&self.engine.watermarks, &marks, &mut silences);
         }
-        self.job.pace.iter().for_each(|pace| pace.take(runs.iter().map(|run| run.range.len()).sum()));
+        self.job.pace.iter().for_each(|pace| pace.take(slices.iter().map(|run| run.range.len()).sum()));
         let marks = self.engine.share_marks(group, marks);
         self.job.pace.iter().for_each(|pace| pace.wait());
         self.standing.begun |= until > self.engine.watermarks.next;
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
-        let mut output = self.engine.run(group, Round { runs, marks, until, dedup_clock }, &self.job.regime)?;
+        let mut output = self.engine.run(group, Round { slices, marks, until, dedup_clock }, &self.job.regime)?;
         output.counts.add(&silences);
         self.hand_in(group, output, began)
     }

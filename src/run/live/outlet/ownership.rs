@@ -4,7 +4,7 @@
 use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
 use std::time::Duration;
 
-use corrflow_connectors::kafka::{Client, Owners};
+use corrflow_connectors::kafka::{Client, TopicOwners};
 use serde::Deserialize;
 
 use crate::base::error::{Error, Result};
@@ -32,7 +32,7 @@ impl Ownership {
         if topics.is_empty() {
             return Ok(Self { _stop: None });
         }
-        let owners = Owners::open(client)?;
+        let owners = TopicOwners::open(client)?;
         let known = owners.of(&topics).inspect_err(unprotected).ok();
         for (index, topic) in topics.iter().enumerate() {
             match known.as_ref().and_then(|known| known[index].clone()) {
@@ -51,7 +51,7 @@ impl Ownership {
         let ((stop, stopped), client, name) = (channel(), client.clone(), plan.name.clone());
         let renew = move || {
             while stopped.recv_timeout(RENEW_EVERY) == Err(RecvTimeoutError::Timeout) {
-                Owners::open(&client).and_then(|owners| owners.set(&topics, &name)).unwrap_or_else(warn);
+                TopicOwners::open(&client).and_then(|owners| owners.set(&topics, &name)).unwrap_or_else(warn);
             }
         };
         std::thread::Builder::new().name("owner".to_owned()).spawn(renew).map_err(Error::failed)?;

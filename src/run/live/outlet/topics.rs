@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use corrflow_connectors::kafka::{Client, Transactor};
+use corrflow_connectors::kafka::{Client, TransactionalProducer};
 
 use super::ownership::Ownership;
 use super::trimmer::Trimmer;
@@ -20,7 +20,7 @@ use crate::run::live::retention;
 pub(in crate::run::live) struct Topics {
     plan: Arc<Plan>,
     client: Client,
-    transactor: Transactor,
+    producer: TransactionalProducer,
     ledger: String,
     trimmer: Trimmer,
     _ownership: Ownership,
@@ -42,19 +42,19 @@ impl Topics {
         let ownership = Ownership::take(client, plan, &outputs)?;
         let max_message_bytes = found.iter().map(|topic| topic.max_message_bytes).min().unwrap_or(0);
         let id = format!("corrflow.{ledger}");
-        let transactor = match () {
+        let producer = match () {
             #[cfg(debug_assertions)]
             () if faults::is_set("no-transactions") => {
-                Transactor::open_without_transactions(client, &id, max_message_bytes)?
+                TransactionalProducer::open_without_transactions(client, &id, max_message_bytes)?
             }
-            () => Transactor::open(client, &id, max_message_bytes)?,
+            () => TransactionalProducer::open(client, &id, max_message_bytes)?,
         };
         let topics =
             outputs.into_iter().zip(found).map(|((stream, name), topic)| (stream, (name, topic.partitions))).collect();
         Ok(Self {
             plan: Arc::clone(plan),
             client: client.clone(),
-            transactor,
+            producer,
             trimmer: Trimmer::start(client.clone(), ledger.clone())?,
             _ownership: ownership,
             ledger,
@@ -66,15 +66,15 @@ impl Topics {
     fn send(&mut self, line: &Line<'_>) -> Result<()> {
         let ((topic, partitions), value) = (&self.topics[&line.stream], line.text.trim_ascii_end());
         if let Stream::Watermark(_) = line.stream {
-            return Ok((0..*partitions).try_for_each(|it| self.transactor.send(topic, Some(it), None, value))?);
+            return Ok((0..*partitions).try_for_each(|it| self.producer.send(topic, Some(it), None, value))?);
         }
-        let limit = self.transactor.max_record_bytes();
+        let limit = self.producer.max_record_bytes();
         if line.key.map_or(0, <[u8]>::len) + value.len() <= limit {
-            return Ok(self.transactor.send(topic, None, line.key, value)?);
+            return Ok(self.producer.send(topic, None, line.key, value)?);
         }
         let (shortened, notice) = oversize::handle(&self.plan.name, topic, line, limit);
-        shortened.iter().try_for_each(|(key, value)| self.transactor.send(topic, None, *key, value))?;
-        Ok(self.transactor.send(OVERSIZE_TOPIC, None, None, &notice)?)
+        shortened.iter().try_for_each(|(key, value)| self.producer.send(topic, None, *key, value))?;
+        Ok(self.producer.send(OVERSIZE_TOPIC, None, None, &notice)?)
     }
 }
 
@@ -84,7 +84,7 @@ impl Outlet for Topics {
     }
 
     fn last_progress(&mut self) -> Result<Option<Progress>> {
-        let (first, end) = (self.client.bounds(&self.ledger, 0)?.0, self.transactor.log_end(&self.ledger)?);
+        let (first, end) = (self.client.bounds(&self.ledger, 0)?.0, self.producer.log_end(&self.ledger)?);
         // Every commit ends on a progress record, but aborted records may follow it, so look ever further back.
         for back in (1..).map(|step| 16u64.saturating_pow(step)) {
             let from = end.saturating_sub(back).max(first);
@@ -98,12 +98,12 @@ impl Outlet for Topics {
 
     fn read_from(&mut self, position: u64) -> Result<Vec<Entry>> {
         let (first, _) = self.client.bounds(&self.ledger, 0)?;
-        let records = self.transactor.read_log(&self.ledger, position.max(first))?;
+        let records = self.producer.read_log(&self.ledger, position.max(first))?;
         records.iter().map(|(_, entry)| Entry::read(&self.ledger_name(), entry)).collect()
     }
 
     fn ledger_position(&mut self) -> Result<u64> {
-        Ok(self.transactor.log_end(&self.ledger)?)
+        Ok(self.producer.log_end(&self.ledger)?)
     }
 
     fn forget_before(&mut self, position: u64) -> Result<()> {
@@ -112,7 +112,7 @@ impl Outlet for Topics {
     }
 
     fn log(&mut self, entry: Entry) -> Result<()> {
-        Ok(self.transactor.send(&self.ledger, Some(0), None, &entry.into_bytes()?)?)
+        Ok(self.producer.send(&self.ledger, Some(0), None, &entry.into_bytes()?)?)
     }
 
     fn write(&mut self, lines: &[Line<'_>], _: &mut Account) -> Result<()> {
@@ -123,12 +123,12 @@ impl Outlet for Topics {
     fn commit(&mut self, progress: Progress) -> Result<()> {
         // A delayed request can end a transaction early. In this order that repeats output, and never loses it.
         if std::mem::take(&mut self.has_unacknowledged_output) {
-            self.transactor.await_acks()?;
+            self.producer.await_acks()?;
             faults::crash_at("output-acknowledged");
         }
         self.log(Entry::Progress(progress))?;
         faults::crash_at("progress-sent");
-        Ok(self.transactor.commit()?)
+        Ok(self.producer.commit()?)
     }
 
     fn close(self: Box<Self>) {

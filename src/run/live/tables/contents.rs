@@ -9,7 +9,7 @@ use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
 use super::edit::{Row, RowEffect, encode};
-use crate::engine::input::{Block, EARLIEST, Extractor, FileDigest, Preceding, Reason, Remark, Target, record_hash};
+use crate::engine::input::{Block, EARLIEST, Extractor, FileDigest, Reason, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -86,10 +86,10 @@ impl Contents {
     pub fn read(source: &Source, extractor: &Extractor, paths: &[PathBuf]) -> Result<Self, FileError> {
         let read = |path: &PathBuf| {
             let (mut reader, mut blocks) = (FileReader::open(path, &source.layout, false)?, Vec::new());
-            let mut preceding = Preceding::default();
+            let mut time_resolver = TimeResolver::default();
             while let Some(chunk) = reader.next_chunk(CHUNK_BYTES)? {
                 let mut block = extractor.chunk(chunk);
-                preceding.date(&mut block, source, Some(crate::base::clock::now()));
+                time_resolver.resolve(&mut block, source, Some(crate::base::clock::now()));
                 blocks.push(block);
             }
             let records = blocks.iter().map(|block| block.records().len()).sum();

@@ -22,7 +22,7 @@ use super::manifest::Manifest;
 use super::worker::Runner;
 use crate::base::clock::now;
 use crate::base::error::Result;
-use crate::engine::input::{EARLIEST, Extractor, FileDigest, Run};
+use crate::engine::input::{EARLIEST, Extractor, FileDigest, Slice};
 use crate::plan::Plan;
 use contents::Held;
 use edit::Row;
@@ -107,7 +107,7 @@ impl Runner<'_> {
             let (source, standing) = (&self.job.plan.sources[table.source], &self.standing.sources[table.source]);
             // Format 1 kept no digests, but says how many records it had read of each file.
             let read_before: Vec<_> = standing.partitions.iter().map(|partition| partition.cursor.records).collect();
-            let is_new = standing.trails.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
+            let is_new = standing.histories.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
             let digests = standing.table.digests.as_deref().or(is_new.then_some(&[]));
             if table.pending.is_empty()
                 && table.digests.is_none()
@@ -150,8 +150,8 @@ impl Runner<'_> {
         self.tables.iter_mut().filter_map(|table| table.take(limit(table)?, &mut room)).collect()
     }
 
-    /// Adds a manifest's rows to the runs of the worker that has the table's first partition.
-    pub fn apply_table_edits(&mut self, manifest: &Manifest, runs: &mut Vec<Run>) {
+    /// Adds a manifest's rows to the slices of the worker that has the table's first partition.
+    pub fn apply_table_edits(&mut self, manifest: &Manifest, slices: &mut Vec<Slice>) {
         // The leader needs to know which rows format 1 had read, also since its checkpoint.
         for moved in manifest.moves.iter().filter(|it| self.job.plan.sources[it.id.source as usize].is_table_in_files())
         {
@@ -169,7 +169,10 @@ impl Runner<'_> {
             {
                 partition.backlog.cursor.records += range.len() as u64;
                 let (block, clock) = (Rc::new(edit.block(scope, place)), manifest.clock);
-                runs.insert(runs.partition_point(|run| run.id <= id), Run { tick: clock - 1, clock, id, block, range });
+                slices.insert(
+                    slices.partition_point(|slice| slice.id <= id),
+                    Slice { tick: clock - 1, clock, id, block, range },
+                );
             }
         }
     }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use corrflow_connectors::{FileError, FileReader, Layout};
 
-use crate::engine::input::{Bookmark, Head, Tracked, record_hash};
+use crate::engine::input::{Bookmark, FirstHashes, TrackedFile, record_hash};
 
 /// Enough to get past a banner that all of a log's files start with.
 const HEAD_RECORDS: usize = 16;
@@ -53,7 +53,7 @@ pub(super) enum Fit {
 
 pub(super) struct Content {
     pub stamp: Stamp,
-    pub head: Head,
+    pub head: FirstHashes,
     pub is_compressed: bool,
     /// See [`FileReader::length`].
     pub length: u32,
@@ -108,7 +108,7 @@ impl Content {
     }
 
     /// Unless it must be `thorough`, a compressed file is judged by its head alone, as the rest would take long.
-    pub fn fit(&self, path: &Path, layout: &Layout, file: &Tracked, thorough: bool) -> Fit {
+    pub fn fit(&self, path: &Path, layout: &Layout, file: &TrackedFile, thorough: bool) -> Fit {
         if !self.head.starts_with(&file.identity.head) {
             return if self.starts_like(&file.identity.head) { Fit::Shorter } else { Fit::Other };
         } else if self.is_compressed && !thorough || file.bookmark.position == 0 {
@@ -176,8 +176,8 @@ pub(super) fn has_records(path: &Path, layout: &Layout, range: Range<u64>, recor
     Ok(count == records && (end == range.end || is_past && end < range.end))
 }
 
-fn read_head(reader: &mut FileReader) -> Result<Head, FileError> {
-    let mut head = Head::new();
+fn read_head(reader: &mut FileReader) -> Result<FirstHashes, FileError> {
+    let mut head = FirstHashes::new();
     while head.len() < HEAD_RECORDS {
         let mut chunk = reader.next_chunk(HEAD_CHUNK_BYTES)?;
         // A file's only record may never get its line end.
@@ -193,7 +193,11 @@ fn read_head(reader: &mut FileReader) -> Result<Head, FileError> {
 }
 
 /// `None` if what is at `path` is not that file.
-pub(super) fn open_at_bookmark(path: &Path, layout: &Layout, file: &Tracked) -> Result<Option<FileReader>, FileError> {
+pub(super) fn open_at_bookmark(
+    path: &Path,
+    layout: &Layout,
+    file: &TrackedFile,
+) -> Result<Option<FileReader>, FileError> {
     let open = || {
         let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
         // Such a reader is used up by the check, so that is made of the file that its name leads to afterwards.
@@ -207,7 +211,7 @@ pub(super) fn open_at_bookmark(path: &Path, layout: &Layout, file: &Tracked) -> 
 }
 
 /// The inode at `path`, if it holds all that was read of that file. This is asked at every look, and so must be quick.
-fn holds(path: &Path, layout: &Layout, file: &Tracked) -> Result<Option<Inode>, FileError> {
+fn holds(path: &Path, layout: &Layout, file: &TrackedFile) -> Result<Option<Inode>, FileError> {
     let check = || {
         let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
         let (inode, Bookmark { position, last, .. }) = (Stamp::of(&reader.metadata()?).inode, file.bookmark);
@@ -224,7 +228,7 @@ fn holds(path: &Path, layout: &Layout, file: &Tracked) -> Result<Option<Inode>, 
     unless_truncated(check())
 }
 
-fn is_at_bookmark(reader: &mut FileReader, file: &Tracked) -> Result<bool, FileError> {
+fn is_at_bookmark(reader: &mut FileReader, file: &TrackedFile) -> Result<bool, FileError> {
     let Bookmark { position, last, .. } = file.bookmark;
     let mut is_same = read_head(reader)?.starts_with(&file.identity.head);
     if let Some((start, hash)) = last.filter(|_| is_same) {
@@ -260,7 +264,7 @@ mod tests {
         let (folder, layout) = (tempfile::tempdir().unwrap(), Layout::new(Format::Json, Vec::new()));
         let [first, second] = ["app.log.1", "app.log.2"].map(|name| folder.path().join(name));
         fs::write(&first, "{}\n").unwrap();
-        let (content, mut file) = (Content::read(&first, &layout, None).unwrap(), Tracked::default());
+        let (content, mut file) = (Content::read(&first, &layout, None).unwrap(), TrackedFile::default());
         (file.identity.head, file.bookmark.position) = (content.head.clone(), 3);
         fs::rename(&first, &second).unwrap();
         fs::write(&first, "{\"next\":1}\n").unwrap();

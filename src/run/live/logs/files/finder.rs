@@ -16,7 +16,7 @@ use corrflow_connectors::{FileError, Format, Layout};
 use super::content::{Content, Fit, Stamp};
 use super::names::{Likeness, are_of_one_series, origins, unpacked};
 use crate::config::{Patterns, folder_of};
-use crate::engine::input::{Identity, Tracked, Trail};
+use crate::engine::input::{FileHistory, FileIdentity, TrackedFile};
 
 /// A log's name, as a path.
 #[derive(Clone)]
@@ -53,12 +53,12 @@ impl Found {
         }
     }
 
-    pub fn fit(&self, home: &Home, file: &Tracked) -> Fit {
+    pub fn fit(&self, home: &Home, file: &TrackedFile) -> Fit {
         self.content.fit(&self.path, &home.layout, file, false)
     }
 
     /// For when a head is not enough. It may have to decompress the file.
-    pub fn fit_thoroughly(&self, home: &Home, file: &Tracked) -> Fit {
+    pub fn fit_thoroughly(&self, home: &Home, file: &TrackedFile) -> Fit {
         let is_known = Some(self.content.stamp.inode.1) == file.identity.inode;
         self.content.fit(&self.path, &home.layout, file, !is_known && !is_being_packed(&self.path))
     }
@@ -165,8 +165,8 @@ impl Finder {
         Home { path: folder.join(path.file_name().unwrap_or_default()), target, layout, header }
     }
 
-    pub fn home_of(&self, path: &Path, trail: &Trail) -> Home {
-        Home { header: trail.header.clone(), ..self.home(path) }
+    pub fn home_of(&self, path: &Path, history: &FileHistory) -> Home {
+        Home { header: history.header.clone(), ..self.home(path) }
     }
 
     pub fn name(&self, path: &Path) -> String {
@@ -174,18 +174,18 @@ impl Finder {
     }
 
     /// `header` applies if the file has none.
-    pub fn identity(&self, found: &Found, header: Option<&String>) -> Identity {
+    pub fn identity(&self, found: &Found, header: Option<&String>) -> FileIdentity {
         let (name, header) = (self.name(&found.path), header.filter(|_| found.content.header.is_none()).cloned());
-        Identity {
+        FileIdentity {
             name,
             inode: Some(found.content.stamp.inode.1),
             head: found.content.head.clone(),
             header,
-            obstacle: None,
+            skip_reason: None,
         }
     }
 
-    pub fn last_seen(&self, file: &Tracked) -> PathBuf {
+    pub fn last_seen(&self, file: &TrackedFile) -> PathBuf {
         self.root.join(&file.identity.name)
     }
 
@@ -273,8 +273,8 @@ impl Finder {
     pub fn locate(
         &mut self,
         home: &Home,
-        trail: &Trail,
-        file: &Tracked,
+        history: &FileHistory,
+        file: &TrackedFile,
         others: &[PathBuf],
         is_free: impl Fn(&Found) -> bool,
     ) -> Option<Found> {
@@ -298,7 +298,7 @@ impl Finder {
         }
         let mut candidates: Vec<_> = at_home.into_iter().chain(unmoved).collect();
         candidates.extend(others.iter().filter_map(|path| self.look(path, home).ok().flatten()));
-        let seen_all: Vec<_> = trail.files.iter().map(|file| self.last_seen(file)).collect();
+        let seen_all: Vec<_> = history.files.iter().map(|file| self.last_seen(file)).collect();
         let near = self.folders(home, seen_all.into_iter());
         let mut best_in = |finder: &mut Self, folders: BTreeSet<PathBuf>| {
             candidates.extend(finder.rotated(home, &folders, &[name_of(&seen)]));

@@ -11,7 +11,9 @@ use super::finder::{Finder, Found, name_of};
 use super::names::{differ_in_date, numbers};
 use crate::base::error::Result;
 use crate::base::log::{self, Event, Level};
-use crate::engine::input::{Block, Bookmark, Extractor, FileChange, Obstacle, Raw, Tracked, Trail, record_hash};
+use crate::engine::input::{
+    Block, Bookmark, Extractor, FileChange, FileHistory, Raw, SkipReason, TrackedFile, record_hash,
+};
 use crate::run::live::logs::{Headway, Lost, Polled};
 use crate::run::live::manifest::Loss;
 
@@ -31,7 +33,7 @@ pub(in crate::run::live) struct Follower {
     path: PathBuf,
     /// Aliases are kept by hand, so their last line may never get an end; and to read one again does no harm.
     is_aliases: bool,
-    trail: Trail,
+    history: FileHistory,
     pub(super) headway: Headway,
     /// What has been said of how its files are read.
     notes: Vec<String>,
@@ -44,7 +46,7 @@ pub(in crate::run::live) struct Follower {
 #[derive(Default)]
 struct Visit {
     /// Its bookmark is after the records that were polled.
-    file: Tracked,
+    file: TrackedFile,
     reader: Option<FileReader>,
     has_opened: bool,
     first_size: Option<u64>,
@@ -56,7 +58,7 @@ struct Visit {
     in_the_way: Option<Instant>,
     /// When a later file of its series was last looked for.
     series_seen: Option<Instant>,
-    /// Since when an obstacle has kept it from being read.
+    /// Since when it has been unreadable.
     blocked: Option<Instant>,
     has_warned: bool,
     /// When it was first and last sought in vain, and why it could not be read.
@@ -81,14 +83,23 @@ pub(in crate::run::live) fn bookmark_after(block: &Block, index: usize, has_more
 impl Follower {
     pub(super) fn new(name: String, path: PathBuf, is_aliases: bool) -> Self {
         let headway = Headway { behind: true, ..Headway::default() };
-        Self { name, path, is_aliases, trail: Trail::default(), headway, notes: Vec::new(), bound: None, visit: None }
+        Self {
+            name,
+            path,
+            is_aliases,
+            history: FileHistory::default(),
+            headway,
+            notes: Vec::new(),
+            bound: None,
+            visit: None,
+        }
     }
 
-    /// Takes the trail as the last manifest left it. Says whether reading starts again, at its current file's bookmark.
-    pub fn follow(&mut self, trail: &Trail, rewinds: bool) -> bool {
-        self.trail.clone_from(trail);
-        self.headway.behind |= trail.files.iter().filter(|file| file.is_open).count() > 1;
-        match (&mut self.visit, trail.current()) {
+    /// Takes the history as the last manifest left it. Says whether reading starts again, at its current file's bookmark.
+    pub fn follow(&mut self, history: &FileHistory, rewinds: bool) -> bool {
+        self.history.clone_from(history);
+        self.headway.behind |= history.files.iter().filter(|file| file.is_open).count() > 1;
+        match (&mut self.visit, history.current()) {
             (None, None) => return false,
             (Some(visit), Some(file)) if visit.file.serial == file.serial && !rewinds => {
                 visit.file.identity.clone_from(&file.identity);
@@ -100,7 +111,7 @@ impl Follower {
     }
 
     pub(super) fn restart(&mut self) {
-        self.visit = self.trail.current().map(|file| Visit { file: file.clone(), ..Visit::default() });
+        self.visit = self.history.current().map(|file| Visit { file: file.clone(), ..Visit::default() });
         self.headway.behind = true;
     }
 
@@ -133,13 +144,13 @@ impl Follower {
             self.note_caught_up(now);
             return Ok(Polled::Nothing);
         };
-        if visit.file.identity.obstacle.is_some() {
+        if visit.file.identity.skip_reason.is_some() {
             (self.headway.behind, self.headway.backlog) = (true, 0);
-            let polled = self.report_obstacle(&mut visit, finder);
+            let polled = self.report_skip_reason(&mut visit, finder);
             self.visit = Some(visit);
             return Ok(polled);
         }
-        let has_next = self.trail.files.iter().any(|file| file.is_open && file.serial != visit.file.serial);
+        let has_next = self.history.files.iter().any(|file| file.is_open && file.serial != visit.file.serial);
         let polled = match self.read(&mut visit, finder, has_next, max_bytes) {
             Ok(Some(chunk)) => {
                 let (block, unread) = (extractor.chunk(chunk), visit.reader.as_ref().map_or(0, FileReader::unread));
@@ -258,19 +269,19 @@ impl Follower {
         })
     }
 
-    fn report_obstacle(&self, visit: &mut Visit, finder: &Finder) -> Polled {
+    fn report_skip_reason(&self, visit: &mut Visit, finder: &Finder) -> Polled {
         let (path, waited) = (&self.path, visit.blocked.get_or_insert_with(Instant::now).elapsed());
-        let (reason, message) = match &visit.file.identity.obstacle {
-            Some(Obstacle::Doubtful) => {
+        let (reason, message) = match &visit.file.identity.skip_reason {
+            Some(SkipReason::Ambiguous) => {
                 let file = finder.last_seen(&visit.file);
                 let advice = "it is not read, as it may be another log; to read it, add it to `path`";
                 (Loss::Vanished, format!("{file:?} may have been rotated from {path:?} during the stop; {advice}"))
             }
             // The leader may yet find that it can be read.
-            Some(Obstacle::Unreadable { error, .. }) if waited >= PATIENCE[1] => {
+            Some(SkipReason::Unreadable { error, .. }) if waited >= PATIENCE[1] => {
                 (Loss::Replaced, format!("a file was rotated from {path:?} before it was read: {error}"))
             }
-            Some(Obstacle::Unreadable { error, .. }) if waited >= PATIENCE[0] && !visit.has_warned => {
+            Some(SkipReason::Unreadable { error, .. }) if waited >= PATIENCE[0] && !visit.has_warned => {
                 log::limited(
                     Level::Warning,
                     Event::named("file_unreadable"),
@@ -297,26 +308,26 @@ impl Follower {
     }
 
     /// Whether the log's name leads to a file that starts as this one did, but lacks some of what was read.
-    fn is_edited(&self, file: &Tracked, finder: &mut Finder) -> bool {
-        let home = finder.home_of(&self.path, &self.trail);
+    fn is_edited(&self, file: &TrackedFile, finder: &mut Finder) -> bool {
+        let home = finder.home_of(&self.path, &self.history);
         let starts_alike = |found: &Found| found.content.head.starts_with(&file.identity.head);
         finder.at_home(&home).ok().flatten().filter(starts_alike).is_some_and(|it| it.fit(&home, file) != Fit::Whole)
     }
 
     fn seek(&self, visit: &mut Visit, finder: &mut Finder) {
-        let (home, file) = (finder.home_of(&self.path, &self.trail), &visit.file);
+        let (home, file) = (finder.home_of(&self.path, &self.history), &visit.file);
         let is_free = |found: &Found| {
-            let is_at = |it: &Tracked| it.identity.inode == Some(found.content.stamp.inode.1);
-            let owns = |it: &Tracked| is_at(it) && found.content.starts_like(&it.identity.head);
-            is_at(file) || !self.trail.files.iter().any(|other| other.serial != file.serial && owns(other))
+            let is_at = |it: &TrackedFile| it.identity.inode == Some(found.content.stamp.inode.1);
+            let owns = |it: &TrackedFile| is_at(it) && found.content.starts_like(&it.identity.head);
+            is_at(file) || !self.history.files.iter().any(|other| other.serial != file.serial && owns(other))
         };
         finder.list_anew_after(SEEK_EVERY[0] / 2);
-        let mut found = finder.locate(&home, &self.trail, file, &[], is_free);
+        let mut found = finder.locate(&home, &self.history, file, &[], is_free);
         // At other times it is the leader who sees the files that only a glob finds.
         if found.is_none() && self.bound.is_some() {
             let matched = finder.patterns.find(false).unwrap_or_default();
             let others: Vec<_> = matched.iter().flat_map(|path| path.canonicalize()).collect();
-            found = finder.locate(&home, &self.trail, file, &others, is_free);
+            found = finder.locate(&home, &self.history, file, &others, is_free);
         }
         let now = Instant::now();
         visit.sought = Some((visit.sought.map_or(now, |(first, _)| first), now));
@@ -339,7 +350,7 @@ impl Follower {
             format!("the file that was {path:?} was cut short, removed or moved after {position} bytes were read");
         let is_little = visit.has_opened && visit.unread < WRITTEN_MEANWHILE;
         let is_unseen = !file.was_closed && !visit.has_opened;
-        let at_home = finder.at_home(&finder.home_of(path, &self.trail));
+        let at_home = finder.at_home(&finder.home_of(path, &self.history));
         let message = if self.is_aliases && self.bound.is_none() && matches!(at_home, Ok(Some(_))) {
             let message =
                 format_args!("{path:?} was edited, and is read again; links that it no longer has stay in effect");

@@ -1,7 +1,7 @@
 //! Files that grow and are rotated. A partition is a log's name, and its records are those of one file after another.
 //!
 //! The leader surveys the files (`tracker`, `survey`), and what it finds goes through a manifest into each partition's
-//! [`Trail`](crate::engine::input::Trail). The partition's reader (`follower`) reads the trail's current file. Both know a file by
+//! [`FileHistory`](crate::engine::input::FileHistory). The partition's reader (`follower`) reads the history's current file. Both know a file by
 //! its `content`, and look for it with a `finder`.
 
 mod content;
@@ -22,7 +22,7 @@ pub(in crate::run::live) use follower::bookmark_after;
 
 use super::{Headway, Log, Polled};
 use crate::base::error::{Error, Result};
-use crate::engine::input::{Cursor, Extractor, FileChange, Identity};
+use crate::engine::input::{Cursor, Extractor, FileChange, FileIdentity};
 use crate::engine::{PartitionProgress, SourceState};
 use crate::plan::{Content, Source};
 use finder::Finder;
@@ -67,7 +67,7 @@ impl Files {
     }
 
     /// See [`upgrade::identify`].
-    pub fn identify(&mut self, log: &str, range: Range<u64>, records: u64, clock: Time) -> Option<Identity> {
+    pub fn identify(&mut self, log: &str, range: Range<u64>, records: u64, clock: Time) -> Option<FileIdentity> {
         upgrade::identify(&mut self.finder, log, range, records, clock)
     }
 

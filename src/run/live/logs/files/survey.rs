@@ -13,7 +13,7 @@ use super::content::{Fit, Inode, Stamp};
 use super::finder::{Finder, Found, Home, name_of};
 use super::names::{Likeness, origins};
 use crate::config::folder_of;
-use crate::engine::input::{FileChange, Tracked, Trail};
+use crate::engine::input::{FileChange, FileHistory, TrackedFile};
 
 /// So that a manifest stays far below the size of a Kafka record.
 pub(super) const MOST_NEW_LOGS: usize = 400;
@@ -22,7 +22,7 @@ pub(super) const MOST_NEW_LOGS: usize = 400;
 pub(super) struct Known<'a> {
     pub number: u32,
     pub home: Home,
-    pub trail: &'a Trail,
+    pub history: &'a FileHistory,
 }
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ pub(super) struct Survey<'a> {
     finder: &'a mut Finder,
     known: &'a [Known<'a>],
     /// The known files, by the hash of their first record.
-    by_first: HashMap<u64, Vec<(&'a Known<'a>, &'a Tracked)>>,
+    by_first: HashMap<u64, Vec<(&'a Known<'a>, &'a TrackedFile)>>,
     /// What `path` finds, with its names as they were matched.
     matched: Vec<(&'a Path, Home, Found)>,
     is_matched: HashSet<Inode>,
@@ -71,7 +71,7 @@ pub(super) fn survey(
     let (by_first, matched, is_matched, claimed, places, header_bytes, findings) = Default::default();
     let mut survey =
         Survey { finder, known, by_first, matched, is_matched, claimed, places, is_first, header_bytes, findings };
-    for (log, file) in known.iter().flat_map(|log| log.trail.files.iter().map(move |file| (log, file))) {
+    for (log, file) in known.iter().flat_map(|log| log.history.files.iter().map(move |file| (log, file))) {
         file.identity.head.first().into_iter().for_each(|it| survey.by_first.entry(*it).or_default().push((log, file)));
     }
     let mut homes: Vec<_> = paths.iter().map(|path| survey.finder.home(path)).collect();
@@ -101,8 +101,9 @@ pub(super) fn survey(
     let places: Vec<_> = known.iter().map(|log| survey.locate(log, &by_first)).collect();
     let is_all_claimed = survey.claimed.is_superset(&survey.is_matched);
     for (log, places) in known.iter().zip(places) {
-        let lacks_header = log.trail.header.is_none() && places.iter().flatten().any(|it| it.content.header.is_some());
-        let is_unsettled = log.trail.start.is_none() || lacks_header || places.iter().any(Option::is_none);
+        let lacks_header =
+            log.history.header.is_none() && places.iter().flatten().any(|it| it.content.header.is_some());
+        let is_unsettled = log.history.start.is_none() || lacks_header || places.iter().any(Option::is_none);
         // An earlier file's place may be only a copy of its start.
         if !is_all_claimed || has_rotated(log, &places) || is_unsettled || places.len() > 1 {
             survey.continue_log(log, &places);
@@ -114,7 +115,7 @@ pub(super) fn survey(
 
 /// Gives the files that `path` finds the CSV header of the log that they belong to by name.
 fn lend_headers(known: &[Known<'_>], homes: &mut [Home]) {
-    let logs = known.iter().filter_map(|log| Some((log, log.trail.header.as_ref()?)));
+    let logs = known.iter().filter_map(|log| Some((log, log.history.header.as_ref()?)));
     let by_path: HashMap<_, _> = logs.clone().map(|(log, header)| (&log.home.path, header)).collect();
     let by_name: HashMap<_, _> = logs.map(|(log, header)| (name_of(&log.home.path), header)).collect();
     for home in homes.iter_mut().filter(|_| !by_path.is_empty()) {
@@ -140,7 +141,7 @@ fn likeness(path: &Path, logs: &HashSet<PathBuf>) -> Option<Likeness> {
 
 impl<'a> Survey<'a> {
     /// The known files that start as this one does.
-    fn alike(&self, found: &Found) -> Vec<(&'a Known<'a>, &'a Tracked)> {
+    fn alike(&self, found: &Found) -> Vec<(&'a Known<'a>, &'a TrackedFile)> {
         let same_first = found.content.head.first().and_then(|first| self.by_first.get(first)).into_iter().flatten();
         same_first.filter(|(_, file)| found.content.starts_like(&file.identity.head)).copied().collect()
     }
@@ -156,11 +157,11 @@ impl<'a> Survey<'a> {
     }
 
     /// Tells a copy from a later file that only shares a banner with a known one.
-    fn holds_no_more(&self, found: &Found, log: &Known<'_>, file: &Tracked) -> bool {
+    fn holds_no_more(&self, found: &Found, log: &Known<'_>, file: &TrackedFile) -> bool {
         if let Some(place) = self.places.get(&(log.number, file.serial)) {
             return found.is_start_of(place, &log.home);
         }
-        let later = log.trail.files.iter().filter(|it| it.serial > file.serial);
+        let later = log.history.files.iter().filter(|it| it.serial > file.serial);
         let mut later = later.filter_map(|it| self.places.get(&(log.number, it.serial)));
         !later.any(|it| it.content.stamp.modified < found.content.stamp.modified)
             && found.fit_thoroughly(&log.home, file) != Fit::Other
@@ -173,8 +174,8 @@ impl<'a> Survey<'a> {
     /// Where each of a log's files is. The newest has the first claim on the log's name.
     fn locate(&mut self, log: &Known<'_>, matched: &HashMap<u64, Vec<PathBuf>>) -> Vec<Option<Found>> {
         let mut places = Vec::new();
-        for file in log.trail.files.iter().rev() {
-            if file.identity.obstacle.is_some() {
+        for file in log.history.files.iter().rev() {
+            if file.identity.skip_reason.is_some() {
                 self.findings
                     .changes
                     .extend((!file.is_open).then_some((log.number, FileChange::Forgotten(file.serial))));
@@ -184,12 +185,12 @@ impl<'a> Survey<'a> {
             let (first, claimed) = (file.identity.head.first(), &self.claimed);
             let rivals = first.and_then(|first| self.by_first.get(first)).map_or(&[][..], Vec::as_slice);
             let is_free = |found: &Found| {
-                let is_at = |it: &Tracked| it.identity.inode == Some(found.content.stamp.inode.1);
-                let owns = |(_, it): &(_, &Tracked)| is_at(it) && found.content.starts_like(&it.identity.head);
+                let is_at = |it: &TrackedFile| it.identity.inode == Some(found.content.stamp.inode.1);
+                let owns = |(_, it): &(_, &TrackedFile)| is_at(it) && found.content.starts_like(&it.identity.head);
                 !claimed.contains(&found.content.stamp.inode) && (is_at(file) || !rivals.iter().any(owns))
             };
             let others = first.and_then(|first| matched.get(first)).map_or(&[][..], Vec::as_slice);
-            let place = self.finder.locate(&log.home, log.trail, file, others, is_free);
+            let place = self.finder.locate(&log.home, log.history, file, others, is_free);
             let place = place.filter(|found| !found.content.head.is_empty());
             let mut change = |change| self.findings.changes.push((log.number, change));
             match &place {
@@ -197,7 +198,7 @@ impl<'a> Survey<'a> {
                     self.claimed.insert(found.content.stamp.inode);
                     self.places.insert((log.number, file.serial), found.clone());
                     let modified = found.content.stamp.modified;
-                    if Some(&found.path) != log.home.target.as_ref() && modified > log.trail.accounted {
+                    if Some(&found.path) != log.home.target.as_ref() && modified > log.history.accounted {
                         change(FileChange::Accounted(modified));
                     }
                     let identity = self.finder.identity(found, file.identity.header.as_ref());
@@ -228,7 +229,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Whether a copy of the start of a file is left, which would be taken for a new file if that were forgotten.
-    fn has_remains(&mut self, log: &Known<'_>, file: &Tracked, matched: &[PathBuf]) -> bool {
+    fn has_remains(&mut self, log: &Known<'_>, file: &TrackedFile, matched: &[PathBuf]) -> bool {
         let folders = self.finder.folders(&log.home, std::iter::once(self.finder.last_seen(file)));
         let rotated = self.finder.rotated(&log.home, &folders, &[]);
         !matched.is_empty() || rotated.iter().any(|found| found.content.starts_like(&file.identity.head))
@@ -236,7 +237,7 @@ impl<'a> Survey<'a> {
 
     /// Makes a partition of each file that is left. Those named as rotated go last, as their log may take them.
     fn start_logs(&mut self, logs: &HashSet<PathBuf>, next: u32, cleared: &HashSet<Inode>) {
-        let (mut matched, trail) = (std::mem::take(&mut self.matched), Trail::default());
+        let (mut matched, history) = (std::mem::take(&mut self.matched), FileHistory::default());
         let homes: HashSet<_> = self.known.iter().map(|log| &log.home.path).collect();
         matched.retain(|(_, home, _)| !homes.contains(&home.path));
         matched.sort_by_cached_key(|(_, home, _)| likeness(&home.path, logs) == Some(Likeness::Sure));
@@ -270,7 +271,7 @@ impl<'a> Survey<'a> {
             }
             let number = next + self.findings.logs.len() as u32;
             self.findings.logs.push(self.finder.patterns.name(path));
-            self.continue_log(&Known { number, home, trail: &trail }, &[]);
+            self.continue_log(&Known { number, home, history: &history }, &[]);
         }
     }
 }

@@ -11,7 +11,7 @@ use super::survey::{Findings, Known, MOST_NEW_LOGS, survey};
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::SourceState;
-use crate::engine::input::{FileChange, Identity};
+use crate::engine::input::{FileChange, FileIdentity};
 use crate::run::live::logs::retries::own_log;
 
 /// Files are looked at this often, unless that would take more than a twentieth of the time.
@@ -81,21 +81,21 @@ impl Tracker {
         let (next, cleared) = (standing.partitions.len() as u32, self.lookalikes.longer_than(GRACE).copied().collect());
         let is_first = !std::mem::replace(&mut self.has_looked, true);
         let once = |finder: &mut Finder, paths: &[PathBuf]| {
-            let known = standing.trails.iter().map(|(&number, trail)| {
+            let known = standing.histories.iter().map(|(&number, history)| {
                 let path = finder.patterns.path(own_log(&standing.partitions[number as usize].log));
-                Known { number, home: finder.home_of(&path, trail), trail }
+                Known { number, home: finder.home_of(&path, history), history }
             });
             let known: Vec<_> = known.collect();
             survey(finder, &known, paths, next, &cleared, is_first)
         };
         // A survey in the midst of a rotation can miss a file or see it twice, so news counts once two agree on it.
         // A copy of a file's start has its first record, so they must agree on the inode too.
-        let said = |number: &u32, it: &Identity| (*number, it.inode, it.head.first().copied());
+        let said = |number: &u32, it: &FileIdentity| (*number, it.inode, it.head.first().copied());
         let news = |findings: &Findings| {
             let news = findings.changes.iter().filter_map(|(number, change)| match change {
                 FileChange::Added(identity) if *number < next => Some(said(number, identity)),
                 FileChange::Seen(serial, identity) => {
-                    let known = standing.trails.get(number)?.files.iter().find(|file| file.serial == *serial)?;
+                    let known = standing.histories.get(number)?.files.iter().find(|file| file.serial == *serial)?;
                     (known.identity.inode != identity.inode).then(|| said(number, identity))
                 }
                 _ => None,

@@ -11,7 +11,7 @@ use corrflow_dataflows::Time;
 use super::content::has_records;
 use super::finder::{Finder, Found};
 use crate::config::folder_of;
-use crate::engine::input::Identity;
+use crate::engine::input::FileIdentity;
 
 /// `clock` is when the records were read. `None` unless just one file can be it.
 pub(super) fn identify(
@@ -20,7 +20,7 @@ pub(super) fn identify(
     range: Range<u64>,
     records: u64,
     clock: Time,
-) -> Option<Identity> {
+) -> Option<FileIdentity> {
     let home = finder.home(&finder.patterns.path(log));
     let fits = |found: &Found| has_records(&found.path, &home.layout, range.clone(), records).unwrap_or(false);
     let then = UNIX_EPOCH + Duration::from_micros(clock.max(0) as u64);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Known, Survey, has_rotated};
-use crate::engine::input::{FileChange, Identity, Obstacle, Start};
+use crate::engine::input::{FileChange, FileIdentity, FollowStart, SkipReason};
 use crate::run::live::logs::files::content::{Fit, Stamp};
 use crate::run::live::logs::files::finder::{Found, is_being_packed, name_of};
 use crate::run::live::logs::files::names::{Likeness, are_of_one_series, numbers, unpacked};
@@ -29,20 +29,21 @@ impl Survey<'_> {
         let at_home = self.finder.at_home(&log.home).ok().flatten();
         let (last, has_rotated) = (places.last().and_then(Option::as_ref), has_rotated(log, places));
         let rotated = self.rotated(log, places);
-        let start = log.trail.start.clone().unwrap_or_else(|| {
+        let start = log.history.start.clone().unwrap_or_else(|| {
             let start = match last.filter(|_| has_rotated) {
                 // It was rotated while format 1 was being upgraded.
-                Some(last) => Start { modified: modified(last), rotated: Vec::new(), inode: None },
+                Some(last) => FollowStart { modified: modified(last), rotated: Vec::new(), inode: None },
                 None => start_of(at_home.as_ref(), &rotated),
             };
             self.findings.changes.push((log.number, FileChange::Started(start.clone())));
             start
         });
-        let mut header = log.trail.header.clone().or_else(|| last?.content.header.clone()).or(log.home.header.clone());
-        self.clear_obstacles(log, &rotated, header.as_ref());
+        let mut header =
+            log.history.header.clone().or_else(|| last?.content.header.clone()).or(log.home.header.clone());
+        self.clear_skip_reasons(log, &rotated, header.as_ref());
 
         let mut heads =
-            log.trail.files.iter().map(|it| &it.identity.head).chain(at_home.iter().map(|it| &it.content.head));
+            log.history.files.iter().map(|it| &it.identity.head).chain(at_home.iter().map(|it| &it.content.head));
         let is_banner = heads.any(|head| *head == start.rotated);
         let is_wanted = |found: &Found| {
             let is_later = modified(found) > start.modified && (is_banner || found.content.head != start.rotated);
@@ -55,14 +56,14 @@ impl Survey<'_> {
         files.sort_by_cached_key(|found| (modified(found), age_by_name(found.name())));
         // A file that is being written anew with its old records is its reader's to wait for.
         let is_awaited = |found: &Found| {
-            let mut unplaced = log.trail.files.iter().zip(places).filter(|(it, place)| it.is_open && place.is_none());
+            let mut unplaced = log.history.files.iter().zip(places).filter(|(it, place)| it.is_open && place.is_none());
             unplaced.any(|(file, _)| found.content.starts_like(&file.identity.head))
         };
         files.extend(at_home.clone().filter(|found| self.is_unknown(found) && !is_awaited(found)));
         self.leave_short_copies(log, places, unwanted.iter().chain(&files).collect());
         files.retain(|found| !self.claimed.contains(&found.content.stamp.inode));
 
-        let mut added = self.obstacles(log, places, &rotated, &start);
+        let mut added = self.skip_reasons(log, places, &rotated, &start);
         let mut accounted = rotated.unreadable.last().map_or(0, |(modified, ..)| *modified);
         let is_home = |found: &Found| Some(&found.path) == log.home.target.as_ref();
         for (index, found) in files.iter().enumerate() {
@@ -82,10 +83,10 @@ impl Survey<'_> {
         }
         added.sort_by_key(|(turn, _)| *turn);
         let mut changes: Vec<_> = added.into_iter().map(|(_, identity)| FileChange::Added(identity)).collect();
-        changes.extend((accounted > log.trail.accounted).then_some(FileChange::Accounted(accounted)));
+        changes.extend((accounted > log.history.accounted).then_some(FileChange::Accounted(accounted)));
         // A log's first header can wait for the next survey.
         if let Some(header) = at_home.and_then(|found| found.content.header.clone()).or(header)
-            && log.trail.header.as_ref().map_or(self.header_bytes < MOST_HEADER_BYTES, |known| *known != header)
+            && log.history.header.as_ref().map_or(self.header_bytes < MOST_HEADER_BYTES, |known| *known != header)
         {
             self.header_bytes += header.len();
             changes.push(FileChange::Header(header));
@@ -96,7 +97,7 @@ impl Survey<'_> {
     /// Moves a known file from a copy of its start to the one of the new `files` that holds the rest. That one may have
     /// been between two names when it was sought.
     fn leave_short_copies(&mut self, log: &Known<'_>, places: &[Option<Found>], mut files: Vec<&Found>) {
-        for (file, place) in log.trail.files.iter().zip(places) {
+        for (file, place) in log.history.files.iter().zip(places) {
             let Some(copy) = place.as_ref().filter(|it| Some(&it.path) != log.home.target.as_ref()) else { continue };
             let is_fuller = |it: &&Found| copy.is_start_of(it, &log.home) && it.fit(&log.home, file) == Fit::Whole;
             if let Some(fuller) = files.iter().position(is_fuller).map(|index| files.remove(index)) {
@@ -108,19 +109,22 @@ impl Survey<'_> {
     }
 
     fn rotated(&mut self, log: &Known<'_>, places: &[Option<Found>]) -> Rotated {
-        let (home, start) = (&log.home, log.trail.start.as_ref());
-        let files = log.trail.files.iter().zip(places).filter(|(file, _)| file.identity.obstacle.is_none());
+        let (home, start) = (&log.home, log.history.start.as_ref());
+        let files = log.history.files.iter().zip(places).filter(|(file, _)| file.identity.skip_reason.is_none());
         let seen =
             files.map(|(file, place)| place.as_ref().map_or_else(|| self.finder.last_seen(file), |it| it.path.clone()));
         let mut seen: Vec<_> = seen.collect();
-        let blocked =
-            log.trail.files.iter().filter(|it| matches!(it.identity.obstacle, Some(Obstacle::Unreadable { .. })));
+        let blocked = log
+            .history
+            .files
+            .iter()
+            .filter(|it| matches!(it.identity.skip_reason, Some(SkipReason::Unreadable { .. })));
         seen.extend(blocked.map(|file| self.finder.last_seen(file)));
         // A log that has always been empty has no file to show where and how it is rotated.
         let now = home.target.as_deref().and_then(Stamp::at);
         let unguided = start.filter(|start| {
             let is_replaced = now.is_none_or(|now| start.inode.is_some_and(|inode| inode != now.inode.1));
-            log.trail.next == 0
+            log.history.next == 0
                 && (is_replaced || self.is_first && now.is_some_and(|now| now.modified > start.modified))
         });
         let mut folders = self.finder.folders(home, seen.iter().cloned());
@@ -167,7 +171,7 @@ impl Survey<'_> {
         let is_moved = |target: &&PathBuf| **target != log.home.path && has_rotated(log, places);
         let Some(target) = log.home.target.as_ref().filter(is_moved) else { return Vec::new() };
         let mut series = self.finder.series(target);
-        let first_inode = log.trail.start.as_ref().and_then(|start| start.inode);
+        let first_inode = log.history.start.as_ref().and_then(|start| start.inode);
         let first = || series.iter().find(|path| Stamp::at(path).is_some_and(|it| Some(it.inode.1) == first_inode));
         let Some(from) = last.or_else(first).map(|path| name_of(path)) else { return Vec::new() };
         let from = if are_of_one_series(from, name_of(target)) { numbers(from) } else { return Vec::new() };
@@ -178,40 +182,41 @@ impl Survey<'_> {
     }
 
     /// The files that take their turn although they are not read, so that the log's reader reports them.
-    fn obstacles(
+    fn skip_reasons(
         &self,
         log: &Known<'_>,
         places: &[Option<Found>],
         rotated: &Rotated,
-        start: &Start,
-    ) -> Vec<(i64, Identity)> {
-        let blocked = |path: &Path, obstacle| Identity {
+        start: &FollowStart,
+    ) -> Vec<(i64, FileIdentity)> {
+        let blocked = |path: &Path, skip_reason| FileIdentity {
             name: self.finder.name(path),
-            obstacle: Some(obstacle),
-            ..Identity::default()
+            skip_reason: Some(skip_reason),
+            ..FileIdentity::default()
         };
-        let doubtful = rotated.doubtful.iter().map(|found| (modified(found), blocked(&found.path, Obstacle::Doubtful)));
-        let mut obstacles: Vec<_> = doubtful.collect();
+        let doubtful =
+            rotated.doubtful.iter().map(|found| (modified(found), blocked(&found.path, SkipReason::Ambiguous)));
+        let mut skip_reasons: Vec<_> = doubtful.collect();
         // A known file that is not found may be one that cannot be read. After a stop, its own reader reports that.
-        let files = log.trail.files.iter().zip(places);
-        let mut unplaced = files.filter(|(file, place)| place.is_none() && file.identity.obstacle.is_none());
+        let files = log.history.files.iter().zip(places);
+        let mut unplaced = files.filter(|(file, place)| place.is_none() && file.identity.skip_reason.is_none());
         let explained = match self.is_first {
             true => unplaced.filter(|(file, _)| file.is_open).count(),
             false => unplaced.next().map_or(0, |_| usize::MAX),
         };
-        let known = places.iter().flatten().map(modified).fold(start.modified.max(log.trail.accounted), i64::max);
+        let known = places.iter().flatten().map(modified).fold(start.modified.max(log.history.accounted), i64::max);
         let missed = rotated.unreadable.iter().filter(|(modified, ..)| *modified > known && has_rotated(log, places));
         for (modified, path, error) in missed.skip(explained) {
-            obstacles
-                .push((*modified, blocked(path, Obstacle::Unreadable { modified: *modified, error: error.clone() })));
+            skip_reasons
+                .push((*modified, blocked(path, SkipReason::Unreadable { modified: *modified, error: error.clone() })));
         }
-        obstacles
+        skip_reasons
     }
 
     /// Gives a file that has been unpacked, or made readable, the turn that was kept for it.
-    fn clear_obstacles(&mut self, log: &Known<'_>, rotated: &Rotated, header: Option<&String>) {
-        for file in log.trail.files.iter().filter(|file| file.is_open) {
-            let Some(Obstacle::Unreadable { modified: then, .. }) = file.identity.obstacle else { continue };
+    fn clear_skip_reasons(&mut self, log: &Known<'_>, rotated: &Rotated, header: Option<&String>) {
+        for file in log.history.files.iter().filter(|file| file.is_open) {
+            let Some(SkipReason::Unreadable { modified: then, .. }) = file.identity.skip_reason else { continue };
             let seen = self.finder.last_seen(file);
             let by_name =
                 |found: &&Found| found.path == seen || found.path == seen.with_file_name(unpacked(name_of(&seen)));
@@ -238,10 +243,10 @@ fn may_hold_records(path: &Path, stamp: &Stamp) -> bool {
     stamp.size > empty && !is_being_packed(path)
 }
 
-fn start_of(at_home: Option<&Found>, rotated: &Rotated) -> Start {
+fn start_of(at_home: Option<&Found>, rotated: &Rotated) -> FollowStart {
     let newest = rotated.readable.iter().max_by_key(|found| modified(found));
     let times = at_home.into_iter().chain(newest).map(modified).chain(rotated.unreadable.last().map(|it| it.0));
-    Start {
+    FollowStart {
         modified: times.max().unwrap_or(0),
         rotated: newest.map(|it| it.content.head.clone()).unwrap_or_default(),
         inode: at_home.map(|found| found.content.stamp.inode.1),

@@ -1,7 +1,7 @@
 //! Times that cannot be told from their records alone: those with no year, those of an hour that the clocks repeat, and
 //! numbers that may be a spreadsheet's days.
 //!
-//! Chunks are decoded in any order, so this is a second pass, in the partition's order. It goes by [`Preceding`] alone,
+//! Chunks are decoded in any order, so this is a second pass, in the partition's order. It goes by [`TimeResolver`] alone,
 //! which checkpoints keep, so it makes no difference where blocks are cut or where a run resumes.
 
 use corrflow_connectors::{Parsed, TimeParser, Yearless};
@@ -24,7 +24,7 @@ pub(crate) struct Doubt {
 
 /// What the records so far say of the next one's time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Preceding {
+pub(crate) struct TimeResolver {
     last: Option<Time>,
     /// Where times with no year last leapt from.
     before_leap: Option<Time>,
@@ -58,7 +58,7 @@ fn last_time(records: &[Record]) -> Option<Time> {
     records.iter().rev().map(|record| record.time).find(|time| *time > EARLIEST)
 }
 
-impl Preceding {
+impl TimeResolver {
     /// Goes past these records of a block that has been dated.
     pub fn pass(&mut self, block: &Block, range: std::ops::Range<usize>) {
         let leaps = &block.decoded.leaps;
@@ -70,7 +70,7 @@ impl Preceding {
     /// Settles the doubts of the partition's next block. `now` is `None` in a replay.
     ///
     /// A record that cannot be dated is quarantined. If it is the first and lacks a setting, this gives the complaint.
-    pub fn date(&mut self, block: &mut Block, source: &Source, now: Option<Time>) -> Option<String> {
+    pub fn resolve(&mut self, block: &mut Block, source: &Source, now: Option<Time>) -> Option<String> {
         let (mut passed, mut refusal) = (0, None);
         for Doubt { index, is_arrival, parsed } in std::mem::take(&mut block.decoded.doubts) {
             self.last = last_time(&block.records()[passed..index]).or(self.last);

@@ -1,6 +1,6 @@
 //! The files that a followed log has had, and how far each is read. It is stored in checkpoints.
 //!
-//! A partition is a log's name; rotation gives it one file after another. A trail changes only as manifests say, so it
+//! A partition is a log's name; rotation gives it one file after another. A history changes only as manifests say, so it
 //! is the same on every worker and in recovery. Processes exchange it with bincode, so no field may be left out.
 
 use serde::{Deserialize, Serialize};
@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::Cursor;
 
 /// Hashes of a file's first records.
-pub(crate) type Head = Vec<u64>;
+pub(crate) type FirstHashes = Vec<u64>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Trail {
+pub(crate) struct FileHistory {
     /// The oldest first.
-    pub files: Vec<Tracked>,
+    pub files: Vec<TrackedFile>,
     /// The serial number of the next file.
     pub next: u64,
-    /// `None` for a trail that was made from format 1, until its files have been looked for.
-    pub start: Option<Start>,
+    /// `None` for a history that was made from format 1, until its files have been looked for.
+    pub start: Option<FollowStart>,
     /// A rotated file that was modified no later than this, in nanoseconds, is not missed if it cannot be read.
     #[serde(default)]
     pub accounted: i64,
@@ -28,20 +28,20 @@ pub(crate) struct Trail {
 
 /// What tells the files that were rotated before a log was first followed. They are not read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Start {
+pub(crate) struct FollowStart {
     /// The newest time of modification among the log's files then, in nanoseconds.
     pub modified: i64,
     /// Of the newest rotated file, which may yet be compressed or get a late line.
-    pub rotated: Head,
+    pub rotated: FirstHashes,
     /// Of the file that had the log's name. While that is empty, nothing else tells it.
     #[serde(default)]
     pub inode: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Tracked {
+pub(crate) struct TrackedFile {
     pub serial: u64,
-    pub identity: Identity,
+    pub identity: FileIdentity,
     pub bookmark: Bookmark,
     /// Whether it is being read, or waits for that.
     pub is_open: bool,
@@ -52,27 +52,28 @@ pub(crate) struct Tracked {
 
 /// The head decides. Name and inode say where to look first, since a copy or another host has others.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Identity {
+pub(crate) struct FileIdentity {
     pub name: String,
     pub inode: Option<u64>,
-    pub head: Head,
+    pub head: FirstHashes,
     /// The CSV header that applies to a file without one.
     #[serde(default)]
     pub header: Option<String>,
-    #[serde(default)]
-    pub obstacle: Option<Obstacle>,
+    #[serde(default, rename = "obstacle")]
+    pub skip_reason: Option<SkipReason>,
 }
 
 /// Why a file that takes its turn in a log is not read. It has no head then.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Obstacle {
+pub(crate) enum SkipReason {
     Unreadable {
         modified: i64,
         error: String,
     },
     /// It may as well be another log.
-    Doubtful,
+    #[serde(rename = "doubtful")]
+    Ambiguous,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,11 +88,11 @@ pub(crate) struct Bookmark {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum FileChange {
-    Started(Start),
+    Started(FollowStart),
     /// The log's next file.
-    Added(Identity),
+    Added(FileIdentity),
     /// A file has moved, or more of its head is known.
-    Seen(u64, Identity),
+    Seen(u64, FileIdentity),
     /// The current file was read up to here.
     Read(Bookmark),
     Closed {
@@ -105,25 +106,25 @@ pub(crate) enum FileChange {
     Header(String),
 }
 
-impl Trail {
+impl FileHistory {
     /// Format 1 knew a partition's one file by its name and first record.
     pub fn of_format_1(name: &str, cursor: &Cursor) -> Self {
         let identity =
-            Identity { name: name.to_owned(), head: cursor.first.into_iter().collect(), ..Identity::default() };
+            FileIdentity { name: name.to_owned(), head: cursor.first.into_iter().collect(), ..FileIdentity::default() };
         let bookmark = Bookmark { position: cursor.position, ..Bookmark::default() };
         Self {
-            files: vec![Tracked { identity, bookmark, is_open: true, ..Tracked::default() }],
+            files: vec![TrackedFile { identity, bookmark, is_open: true, ..TrackedFile::default() }],
             next: 1,
             ..Self::default()
         }
     }
 
     /// The file that the partition's records and positions come from.
-    pub fn current(&self) -> Option<&Tracked> {
+    pub fn current(&self) -> Option<&TrackedFile> {
         self.files.iter().find(|file| file.is_open)
     }
 
-    pub fn current_mut(&mut self) -> Option<&mut Tracked> {
+    pub fn current_mut(&mut self) -> Option<&mut TrackedFile> {
         self.files.iter_mut().find(|file| file.is_open)
     }
 
@@ -132,7 +133,13 @@ impl Trail {
             FileChange::Started(start) => self.start = Some(start.clone()),
             FileChange::Added(identity) => {
                 let (identity, bookmark) = (identity.clone(), Bookmark { has_more: true, ..Bookmark::default() });
-                self.files.push(Tracked { serial: self.next, identity, bookmark, is_open: true, ..Tracked::default() });
+                self.files.push(TrackedFile {
+                    serial: self.next,
+                    identity,
+                    bookmark,
+                    is_open: true,
+                    ..TrackedFile::default()
+                });
                 self.next += 1;
             }
             FileChange::Seen(serial, identity) => self.change(*serial, |file| file.identity = identity.clone()),
@@ -150,7 +157,7 @@ impl Trail {
         }
     }
 
-    fn change(&mut self, serial: u64, change: impl FnOnce(&mut Tracked)) {
+    fn change(&mut self, serial: u64, change: impl FnOnce(&mut TrackedFile)) {
         if let Some(file) = self.files.iter_mut().find(|file| file.serial == serial) {
             change(file);
         }

@@ -37,7 +37,7 @@ const OUTCOME_UNKNOWN: &str = "it may still be committed; restart once the broke
 /// An idempotent, transactional producer. Keys go to the partitions that the Java client would choose.
 ///
 /// After any error but [`KafkaError::RecordTooLarge`], every write fails with that same error.
-pub struct Transactor {
+pub struct TransactionalProducer {
     producer: BaseProducer<Observer>,
     client: Client,
     id: String,
@@ -51,23 +51,23 @@ pub struct Transactor {
 impl Client {
     /// Writes one small record outside any transaction, and waits until the brokers have it.
     pub fn send_one(&self, topic: &str, key: &[u8], value: &[u8]) -> Result<(), KafkaError> {
-        let mut producer = Transactor::connect(self, "corrflow", MESSAGE_BYTES.1, false)?;
+        let mut producer = TransactionalProducer::connect(self, "corrflow", MESSAGE_BYTES.1, false)?;
         producer.send(topic, None, Some(key), value)?;
         producer.await_acks()
     }
 }
 
-impl Transactor {
+impl TransactionalProducer {
     /// Takes over `transactional_id`: fences its earlier holders, and settles the transaction that they left open.
     ///
     /// `max_message_bytes` is the smallest limit among the topics to be written.
     pub fn open(client: &Client, transactional_id: &str, max_message_bytes: usize) -> Result<Self, KafkaError> {
-        let transactor = Self::connect(client, transactional_id, max_message_bytes, true)?;
+        let producer = Self::connect(client, transactional_id, max_message_bytes, true)?;
         let patience = client.settings.patience() * 2;
-        transactor.persist("start transactions", patience, NO_COORDINATOR, |producer, timeout| {
+        producer.persist("start transactions", patience, NO_COORDINATOR, |producer, timeout| {
             producer.init_transactions(timeout)
         })?;
-        Ok(transactor)
+        Ok(producer)
     }
 
     /// A producer whose records are visible at once and which fences nobody, to show that tests notice the difference.
