@@ -7,9 +7,9 @@ use super::Context;
 use super::amend::Amends;
 use super::exchange::{ExchangeBuffer, Heading};
 use crate::engine::governor::ShedRanges;
-use crate::engine::input::{Match, Original, Target, is_too_many};
+use crate::engine::input::{Match, Target, is_too_many};
 use crate::plan::{Input, Subject};
-use crate::record::{Output, SetAside};
+use crate::record::{Original, Output, SetAside};
 
 /// An event at a scope's admission.
 #[derive(Clone, Copy)]

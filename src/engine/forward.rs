@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Context;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::input::{Decoded, Effect, Extractor, Match, Original, Reason, Record, Slice, Target};
+use crate::engine::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use crate::plan::{Content, Plan, Source};
-use crate::record::{Counts, Emitted, Output, SetAside};
+use crate::record::{Counts, Emitted, Original, Output, Reason, SetAside};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForwardedRecord {
@@ -75,13 +75,8 @@ impl Forwarder {
                     Some(Target::Shard(shard)) => Some(shard),
                     _ => None,
                 };
-                let parcel = ForwardedRecord::new(
-                    plan,
-                    Original::of(slice, index),
-                    shard.unwrap_or(0),
-                    record,
-                    &slice.block.decoded,
-                );
+                let parcel =
+                    ForwardedRecord::new(plan, slice.original(index), shard.unwrap_or(0), record, &slice.block.decoded);
                 match shard {
                     Some(shard) => outgoing[placement.worker(shard)].push(parcel),
                     None => outgoing.iter_mut().for_each(|parcels| parcels.push(parcel.clone())),

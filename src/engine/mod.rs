@@ -16,6 +16,7 @@ mod govern;
 pub(crate) mod governor;
 pub(crate) mod input;
 pub(crate) mod insight;
+mod publish;
 mod remarks;
 mod route;
 mod run_state;

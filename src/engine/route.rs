@@ -10,9 +10,10 @@ use super::exchange::Heading;
 use super::forward::ForwardedRecord;
 use super::remarks;
 use crate::engine::governor::AdmissionState;
-use crate::engine::input::{Effect, Match, Original, Relayed, Slice, Target};
+use crate::engine::input::{Effect, Match, Relayed, Slice, Target};
+use crate::engine::publish::publish_event;
 use crate::plan::{Content, Pool};
-use crate::record::{SetAside, publish_event};
+use crate::record::SetAside;
 
 /// Takes the slices and the parcels through the admission together, tick by tick.
 /// `duplicates` numbers the records to drop, in order.
@@ -67,7 +68,7 @@ impl Sorter<'_> {
             }
             if let Some(reason) = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
                 admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
-                let (original, complaint) = (&Original::of(slice, index), slice.block.complaint(index));
+                let (original, complaint) = (&slice.original(index), slice.block.complaint(index));
                 SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
                 continue;
             }
@@ -173,8 +174,7 @@ fn sort_unusual(
     } else if !input.revises {
         // Any shard will do, as only a restart asks.
         let checkpoint_writer = (position.offset % u64::from(SHARDS)) as u16;
-        admission.admit(Arrival { tick: slice.tick, found, position, body, checkpoint_writer }, || {
-            Original::of(slice, index)
-        });
+        admission
+            .admit(Arrival { tick: slice.tick, found, position, body, checkpoint_writer }, || slice.original(index));
     }
 }

@@ -12,9 +12,9 @@ use super::admit::Admission;
 use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
 use crate::commands::explain::Similar;
-use crate::engine::input::{Original, Reason, Remark, Slice, Target, each_subject};
+use crate::engine::input::{Remark, Slice, Target, each_subject};
 use crate::plan::{Content, Input, Source, Subject};
-use crate::record::{Lines, Output};
+use crate::record::{Lines, Original, Output, Reason};
 
 /// What was seen in a part of a round.
 #[derive(Default)]
@@ -125,7 +125,7 @@ impl Watch {
                     None if matches.any(|found| found.target != Target::Nowhere) => Reception::Offered,
                     None => Reception::NoRole(self.null_fields(source, slice, index)),
                 };
-                seen.records.push((Original::of(slice, index).into_owned(), reception));
+                seen.records.push((slice.original(index).into_owned(), reception));
             }
         }
         for ForwardedRecord { original, matches, .. } in parcels {

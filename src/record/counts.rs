@@ -3,18 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use corrflow_dataflows::runtime::Usage;
-use corrflow_dataflows::{Duration, Roles};
+use corrflow_dataflows::{Duration, Roles, Time};
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::RoleCounts;
 use super::outcomes::Outcomes;
 use super::remarks::{Exclusions, NonNumbers};
 use super::suspects::{Clashes, Unstamped};
-use crate::engine::input::Reason;
+use super::{Example, Reason, RoleCounts};
 use crate::plan::{Content, Plan};
-use crate::run::health::{Example, Silence};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -60,6 +58,26 @@ impl SourceCounts {
         self.unstamped.add(&other.unstamped);
         self.non_numbers.add(&other.non_numbers);
         self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
+    }
+}
+
+/// A stretch of a replay's clock in which a partition showed no usable record. It is stored in checkpoints.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Silence {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Silence {
+    pub fn length(self) -> Time {
+        self.to - self.from
+    }
+
+    /// Of two that are as long, the earlier stays.
+    pub fn keep_longer(&mut self, later: Self) {
+        if later.length() > self.length() {
+            *self = later;
+        }
     }
 }
 

@@ -4,9 +4,25 @@ use base64::Engine;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::Time;
 
-use super::{Lines, Stream, field, write_event_id, write_instant, write_number, write_offset};
-use crate::engine::input::{Original, Reason};
+use super::{Lines, Original, Stream, field, write_event_id, write_instant, write_number, write_offset};
 use crate::plan::{Plan, Scope, Source};
+
+/// Why a record is quarantined, in the order of the checks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Malformed,
+    BadTime,
+    FutureTime,
+    MissingId,
+}
+
+impl Reason {
+    pub const ALL: [Self; 4] = [Self::Malformed, Self::BadTime, Self::FutureTime, Self::MissingId];
+
+    pub fn name(self) -> &'static str {
+        ["malformed", "bad_time", "future_time", "missing_id"][self as usize]
+    }
+}
 
 /// A record that cannot be used.
 pub(crate) struct SetAside<'a> {

@@ -4,21 +4,29 @@ mod canonical;
 mod correlation;
 mod counts;
 mod dlq;
+mod entry;
+mod example;
 mod lines;
+mod original;
 mod outcomes;
 mod remarks;
+mod retry;
 mod roles;
 mod suspects;
 
 use corrflow_dataflows::Offset;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use canonical::{publish_event, publish_watermark};
+pub(crate) use canonical::{CANONICAL_FORMAT, EARLIEST, publish_watermark, write_head};
 pub(crate) use correlation::{CorrelationWriter, Emitted, sortable, status_name};
-pub(crate) use counts::{Counts, ScopeCounts, SourceCounts, round_up};
-pub(crate) use dlq::SetAside;
+pub(crate) use counts::{Counts, ScopeCounts, Silence, SourceCounts, round_up};
+pub(crate) use dlq::{Reason, SetAside};
+pub(crate) use entry::DlqEntry;
+pub(crate) use example::Example;
 pub(crate) use lines::{Line, Lines, Stream};
-pub(crate) use remarks::{ExclusionReport, NonNumberReport};
+pub(crate) use original::Original;
+pub(crate) use remarks::{ExclusionReport, NonNumber, NonNumberKind, NonNumberReport};
+pub(crate) use retry::{RETRY_LOG, Retry, retry_file, retry_topic, takes_retries};
 pub(crate) use roles::RoleCounts;
 
 /// One worker's output of one round.
@@ -41,12 +49,12 @@ pub(crate) fn in_order(outputs: &[Output]) -> Vec<Line<'_>> {
     lines
 }
 
-fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
+pub(crate) fn write_number(number: impl itoa::Integer, out: &mut Vec<u8>) {
     out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes());
 }
 
 /// A time as a JSON string, or null for an infinity.
-fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
+pub(crate) fn write_instant(time: corrflow_dataflows::Time, out: &mut Vec<u8>) {
     if matches!(time, corrflow_dataflows::MINUS_INFINITY | corrflow_dataflows::INFINITY) {
         return out.extend_from_slice(b"null");
     }
@@ -80,13 +88,13 @@ fn write_event_id(id: Option<&str>, partition: u32, offset: u64, out: &mut Vec<u
 }
 
 /// The field `offset` and, for an event of a batch, `item`.
-fn write_offset(Offset { offset, item }: Offset, out: &mut Vec<u8>) {
+pub(crate) fn write_offset(Offset { offset, item }: Offset, out: &mut Vec<u8>) {
     field("offset", out, |out| write_number(offset, out));
     item.into_iter().for_each(|item| field("item", out, |out| write_number(item, out)));
 }
 
 /// A comma, then a name that needs no escapes, then what `write` appends.
-fn field(name: &str, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+pub(crate) fn field(name: &str, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
     [",\"", name, "\":"].iter().for_each(|part| out.extend_from_slice(part.as_bytes()));
     write(out);
 }

@@ -5,7 +5,25 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::input::{NonNumber, NonNumberKind};
+/// That of a table's row is stored in manifests.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct NonNumber {
+    pub slot: usize,
+    pub kind: NonNumberKind,
+    /// Its start, safe to show.
+    pub text: String,
+}
+
+/// The most telling comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum NonNumberKind {
+    /// It can mean two numbers.
+    Ambiguous,
+    Other,
+    /// It is only ranked against another field, which may be meant to be done as text.
+    Ranked,
+}
 
 /// By field.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -9,9 +9,8 @@ use serde_json::{Map, json};
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
-use crate::engine::input::Reason;
 use crate::plan::{Plan, Scope};
-use crate::record::{Counts, ExclusionReport, Line, ScopeCounts, SourceCounts, Stream};
+use crate::record::{Counts, ExclusionReport, Line, Reason, ScopeCounts, SourceCounts, Stream};
 use crate::run::health::{self, Diagnosis, RoleReport, Severity};
 
 /// How many `dlq` records are shown when there is no place for them.

@@ -1,13 +1,10 @@
 //! A record of a `dlq` output, read back.
 
-use base64::Engine;
-use corrflow_dataflows::Offset;
-use serde::Deserialize;
-
 use crate::base::error::Result;
 use crate::base::text::{counted, warn};
 use crate::io::store::{Store, Stored};
 use crate::plan::Plan;
+use crate::record::DlqEntry;
 
 pub(crate) const INGEST: &str = "dlq.ingest";
 pub(super) const RESOLUTION: &str = "dlq.resolution";
@@ -15,65 +12,31 @@ pub(super) const SHED: &str = "dlq.shed";
 const OVERSIZED: &str = "dlq.output";
 pub(super) const OUTPUTS: [&str; 5] = [INGEST, RESOLUTION, "dlq.late", SHED, OVERSIZED];
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Entry {
-    pipeline: Option<String>,
-    generation: Option<u32>,
-    pub scope: Option<String>,
-    pub source: String,
-    pub partition: u32,
-    pub offset: u64,
-    item: Option<u16>,
-    reason: Option<String>,
-    pub message: Option<String>,
-    pub raw: String,
-    raw_base64: Option<String>,
-    pub truncated: bool,
-}
-
-impl Entry {
-    /// Calls `each` with the output's entries; with a `plan`, only those of its pipeline and generation.
-    pub fn scan(
-        store: &Store,
-        output: &str,
-        plan: Option<&Plan>,
-        mut each: impl FnMut(Self, &Stored<'_>) -> Result<()>,
-    ) -> Result<()> {
-        // What was shed, and notices of oversized records, do not say their generation.
-        let is_own = |entry: &Self, plan: &Plan| {
-            entry.pipeline.as_ref() == Some(&plan.name)
-                && (entry.generation.unwrap_or(1) == plan.generation() || [SHED, OVERSIZED].contains(&output))
-        };
-        let mut unreadable = 0;
-        store.scan(output, |stored| {
-            match serde_json::from_slice::<Self>(stored.value).ok().filter(|entry| entry.pipeline.is_some()) {
-                Some(entry) if plan.is_none_or(|plan| is_own(&entry, plan)) => return each(entry, &stored),
-                Some(_) => {}
-                None => unreadable += 1,
-            }
-            Ok(())
-        })?;
-        if unreadable > 0 {
-            warn(format_args!("{output} has {} that corrflow did not write; skipped", counted(unreadable, "record")));
+/// Calls `each` with the output's entries; with a `plan`, only those of its pipeline and generation.
+pub(crate) fn scan_entries(
+    store: &Store,
+    output: &str,
+    plan: Option<&Plan>,
+    mut each: impl FnMut(DlqEntry, &Stored<'_>) -> Result<()>,
+) -> Result<()> {
+    // What was shed, and notices of oversized records, do not say their generation.
+    let is_own = |entry: &DlqEntry, plan: &Plan| {
+        entry.pipeline.as_ref() == Some(&plan.name)
+            && (entry.generation.unwrap_or(1) == plan.generation() || [SHED, OVERSIZED].contains(&output))
+    };
+    let mut unreadable = 0;
+    store.scan(output, |stored| {
+        match serde_json::from_slice::<DlqEntry>(stored.value).ok().filter(|entry| entry.pipeline.is_some()) {
+            Some(entry) if plan.is_none_or(|plan| is_own(&entry, plan)) => return each(entry, &stored),
+            Some(_) => {}
+            None => unreadable += 1,
         }
         Ok(())
+    })?;
+    if unreadable > 0 {
+        warn(format_args!("{output} has {} that corrflow did not write; skipped", counted(unreadable, "record")));
     }
-
-    pub fn place(&self) -> Offset {
-        Offset { offset: self.offset, item: self.item }
-    }
-
-    /// Only a late record has none of its own.
-    pub fn reason(&self) -> &str {
-        self.reason.as_deref().unwrap_or("late")
-    }
-
-    /// The record's exact bytes.
-    pub fn bytes(&self) -> Vec<u8> {
-        let exact = self.raw_base64.as_ref().and_then(|text| base64::prelude::BASE64_STANDARD.decode(text).ok());
-        exact.unwrap_or_else(|| self.raw.clone().into_bytes())
-    }
+    Ok(())
 }
 
 /// Tells an entry from all others, also from a later one about the same record.
@@ -100,7 +63,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub fn passes(&self, entry: &Entry) -> bool {
+    pub fn passes(&self, entry: &DlqEntry) -> bool {
         self.source.as_ref().is_none_or(|source| *source == entry.source)
             && (self.scope.is_none() || self.scope == entry.scope)
             && self.reason.as_ref().is_none_or(|reason| reason == entry.reason())

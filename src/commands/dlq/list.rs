@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::entry::{Entry, Filter, OUTPUTS, SHED, entry_id};
-use super::retry::{Fed, IN_FOLDER, retry_topic};
+use super::entry::{Filter, OUTPUTS, SHED, entry_id, scan_entries};
+use super::fed::Fed;
 use crate::base::error::{Error, Result};
 use crate::base::text::{grouped, json_line, printable};
 use crate::commands::cli::{Load, print};
 use crate::io::store::Store;
 use crate::plan::{Purpose, Stage};
+use crate::record::{DlqEntry, RETRY_LOG, retry_topic};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -54,13 +55,13 @@ impl Arguments {
                 let logs = [Stage::All, Stage::Ingest, Stage::Correlate].map(|stage| retry_topic(plan, stage));
                 (Store::topics(plan)?, logs.into())
             }
-            None => (Store::folder(&self.out.clone().unwrap_or_default())?, vec![IN_FOLDER.to_owned()]),
+            None => (Store::folder(&self.out.clone().unwrap_or_default())?, vec![RETRY_LOG.to_owned()]),
         };
         let (fed, mut groups) = (Fed::read(&store, &logs)?, BTreeMap::new());
         let mut stdout = BufWriter::new(std::io::stdout());
         let failed = |cause| Error::writing("to standard output", &cause);
         for output in OUTPUTS.into_iter().filter(|it| self.output.as_ref().is_none_or(|wanted| wanted == it)) {
-            Entry::scan(&store, output, plan.as_deref(), |entry, stored| {
+            scan_entries(&store, output, plan.as_deref(), |entry, stored| {
                 let is_fed = fed.entries.contains(&entry_id(output, stored));
                 if !self.filter.passes(&entry) || is_fed && self.waiting {
                     return Ok(());
@@ -84,7 +85,7 @@ impl Arguments {
     }
 }
 
-fn example(output: &str, entry @ Entry { partition, raw, message, .. }: &Entry, stored: &[u8]) -> Vec<String> {
+fn example(output: &str, entry @ DlqEntry { partition, raw, message, .. }: &DlqEntry, stored: &[u8]) -> Vec<String> {
     if output == SHED {
         // It has no text: it names an event, a range of offsets or a correlation.
         let mut record: serde_json::Map<_, _> = serde_json::from_slice(stored).unwrap_or_default();

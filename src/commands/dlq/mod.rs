@@ -4,14 +4,13 @@
 //! that it came from, so the log is also the only account of what has been fed, and the two cannot disagree.
 
 mod entry;
+mod fed;
 mod list;
 mod replay;
-mod retry;
 mod rows;
 mod writer;
 
-pub(crate) use entry::{Entry, INGEST};
-pub(crate) use retry::{Retry, decode, retry_file, retry_topic, takes_retries};
+pub(crate) use entry::{INGEST, scan_entries};
 
 use crate::base::error::Result;
 use crate::commands::cli::Load;

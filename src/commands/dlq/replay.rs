@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::entry::{Entry, Filter, INGEST, RESOLUTION, entry_id};
-use super::retry::{Fed, IN_FOLDER, Retry, decode, retry_topic, takes_retries};
+use super::entry::{Filter, INGEST, RESOLUTION, entry_id, scan_entries};
+use super::fed::Fed;
 use super::rows::{self, Rows};
 use super::writer::Writer;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
 use crate::commands::cli::{Load, print};
-use crate::engine::input::{Extractor, Record, Target};
+use crate::engine::input::{Extractor, Record, Target, decode_retries};
 use crate::io::sinks::Folder;
 use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};
+use crate::record::{DlqEntry, RETRY_LOG, Retry, retry_topic, takes_retries};
 
 /// Entries are tried and committed in batches of about this size.
 const BATCH_BYTES: usize = 16 << 20;
@@ -39,7 +40,7 @@ pub(crate) struct Arguments {
 /// An entry that has not been fed.
 struct Waiting {
     id: u128,
-    entry: Entry,
+    entry: DlqEntry,
     key: Option<Vec<u8>>,
 }
 
@@ -65,7 +66,7 @@ impl Arguments {
         let mut feeder = Feeder { plan: Arc::clone(&plan), fed, writer, sent: 0, left: BTreeMap::new() };
         let (mut batch, mut bytes, mut earlier) = (Vec::new(), 0, 0);
         for output in [INGEST, RESOLUTION] {
-            Entry::scan(&store, output, Some(&plan), |entry, stored| {
+            scan_entries(&store, output, Some(&plan), |entry, stored| {
                 let id = entry_id(output, stored);
                 let is_fed = feeder.fed.entries.contains(&id);
                 if !self.filter.passes(&entry) {
@@ -110,7 +111,7 @@ impl Arguments {
                 "{out:?} is not the output of `corrflow run`; after a replay, just replay the mended pipeline"
             )));
         }
-        Ok((store, IN_FOLDER.to_owned()))
+        Ok((store, RETRY_LOG.to_owned()))
     }
 
     fn report(&self, Feeder { sent, left, .. }: &Feeder, earlier: u64) -> Result<()> {
@@ -168,13 +169,17 @@ impl Feeder {
             None => Ok(rows::object(source, &bytes)?),
         }?;
         let mut retry = Retry::new(*id, entry, key.clone(), text);
-        let block = decode(&self.plan, extractor, vec![(0, retry.clone())]);
+        let block = decode_retries(&self.plan, extractor, vec![(0, retry.clone())]);
         let (record, now) = (&block.records()[0], jiff::Timestamp::now().as_microsecond());
         let flaw = |record: &Record| record.quarantine(now, source.max_future.micros());
         if let Some(reason) = flaw(record) {
             retry.is_batch = entry.scope.is_none() && entry.place().item.is_none();
             // Those of a batch's events that are still flawed are set aside again, each by itself.
-            if decode(&self.plan, extractor, vec![(0, retry.clone())]).records().iter().any(|it| flaw(it).is_none()) {
+            if decode_retries(&self.plan, extractor, vec![(0, retry.clone())])
+                .records()
+                .iter()
+                .any(|it| flaw(it).is_none())
+            {
                 return Ok(retry);
             }
             return Err(format!("still {}: {}", reason.name(), block.complaint(0).unwrap_or("see `max_future`")));
@@ -187,7 +192,7 @@ impl Feeder {
     }
 
     /// What follows a colon in `why` may differ from record to record.
-    fn leave(&mut self, entry: &Entry, why: &str) {
+    fn leave(&mut self, entry: &DlqEntry, why: &str) {
         let (kind, more) = why.split_at(why.find(':').unwrap_or(why.len()));
         self.left.entry((entry.source.clone(), kind.to_owned())).or_insert_with(|| (0, more.to_owned())).0 += 1;
     }

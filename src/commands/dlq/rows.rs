@@ -9,10 +9,10 @@ use std::path::PathBuf;
 
 use corrflow_connectors::{FileReader, Format, MessageDecoder, Transcriber, mended_json};
 
-use super::entry::Entry;
 use crate::base::error::Result;
 use crate::config::folder_of;
 use crate::plan::Source;
+use crate::record::DlqEntry;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -66,7 +66,7 @@ fn with_rotated(source: &Source) -> BTreeSet<PathBuf> {
     files
 }
 
-pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a Entry>) -> Result<Rows> {
+pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a DlqEntry>) -> Result<Rows> {
     let (mut wanted, [mut rows, mut elsewhere]) = (HashMap::<_, Vec<_>>::new(), [Rows::new(), Rows::new()]);
     entries.for_each(|entry| wanted.entry(entry.bytes()).or_default().push(entry.offset));
     wanted.values_mut().for_each(|offsets| offsets.sort_unstable());

@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::kafka::{Client, KafkaError, Retention, TopicSpec, TransactionalProducer};
 use corrflow_connectors::private;
 
-use super::retry::{Retry, retry_file};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::commands::feedback::ends_a_line;
 use crate::io::store::Store;
 use crate::plan::Plan;
+use crate::record::{Retry, retry_file};
 
 pub(super) enum Writer {
     File(File, PathBuf),

@@ -10,9 +10,8 @@ use serde::Deserialize;
 
 use super::facts::{Fate, LeftOut, Mention, Moment, Record};
 use super::inquiry::{Inquiry, time_of};
-use crate::engine::input::Reason;
 use crate::engine::{Reception, Seen};
-use crate::record::{Stream, round_up};
+use crate::record::{Reason, Stream, round_up};
 
 const MAX_RAW_CHARS: usize = 300;
 

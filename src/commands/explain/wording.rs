@@ -26,7 +26,7 @@ impl Display for Moment {
 impl Display for Mention {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.source, printable(&self.id, MAX_ID_CHARS))?;
-        if self.time.0 > crate::engine::input::EARLIEST { write!(out, " of {}", self.time) } else { Ok(()) }
+        if self.time.0 > crate::record::EARLIEST { write!(out, " of {}", self.time) } else { Ok(()) }
     }
 }
 

@@ -12,7 +12,7 @@ use super::tally::{Change, Tally};
 use crate::base::error::{Error, Result};
 use crate::base::text::{json_line, say};
 use crate::commands::cli::print;
-use crate::commands::dlq::{Entry, INGEST};
+use crate::commands::dlq::{INGEST, scan_entries};
 use crate::io::store::Store;
 use crate::plan::Plan;
 
@@ -138,7 +138,7 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
             }
         }
     }
-    Entry::scan(&generations[1].store, INGEST, Some(plan), |entry, _| {
+    scan_entries(&generations[1].store, INGEST, Some(plan), |entry, _| {
         findings.add(&(entry.source.clone(), entry.partition, entry.place().packed()), &Finding::Quarantined)
     })?;
     Ok(findings)

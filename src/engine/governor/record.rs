@@ -7,9 +7,8 @@ use corrflow_dataflows::{Offset, Position, Tick, Time};
 use serde_json::{Value, json};
 
 use crate::base::log::{self, Event, Level};
-use crate::engine::input::Original;
 use crate::plan::{Plan, Scope};
-use crate::record::{Lines, Stream, instant, sortable};
+use crate::record::{Lines, Original, Stream, instant, sortable};
 
 /// Within a tick, `dlq.shed` has what went from state, then what was turned away, then what was not emitted.
 const FROM_STATE: &[u8] = b"0";

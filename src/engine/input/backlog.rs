@@ -1,5 +1,6 @@
 //! The records of one partition that are decoded but not yet in a tick.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::rc::Rc;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Raw, Record, Relayed, UNKNOWN};
 use super::time_resolver::TimeResolver;
+use crate::record::Original;
 
 /// How far a partition has been taken. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +71,24 @@ pub(crate) struct Slice {
 }
 
 impl Slice {
+    /// The record at `index` of the block, as it was read.
+    pub fn original(&self, index: usize) -> Original<'_> {
+        let (record, (key, text)) = (&self.block.records()[index], self.block.original(index));
+        Original {
+            tick: self.tick,
+            log: self.id,
+            after: self.block.position_after(index),
+            partition: self.block.first_partition(index, self.id.partition),
+            offset: record.offset,
+            time: record.time,
+            tie: self.block.tie(index),
+            arrival: record.arrival_or(self.clock),
+            id: str::from_utf8(self.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
+            key,
+            text: text.into(),
+        }
+    }
+
     /// The records, each with its index in the block.
     #[inline]
     pub fn records(&self) -> impl Iterator<Item = (usize, &Record)> {

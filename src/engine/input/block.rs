@@ -11,12 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::canonical;
 use super::remarks::Remarks;
 use super::time_resolver::Doubt;
+use crate::record::{EARLIEST, Reason};
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
-
-/// The start of the year 1000, before which no event is. A record without a time has this one.
-pub(crate) const EARLIEST: Time = -30_610_224_000_000_000;
 
 /// What a record does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,23 +28,6 @@ pub(crate) enum Effect {
     Nothing,
     /// It is fed again for one scope, so it is no duplicate, and it has been published already.
     Again,
-}
-
-/// Why a record is quarantined, in the order of the checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Reason {
-    Malformed,
-    BadTime,
-    FutureTime,
-    MissingId,
-}
-
-impl Reason {
-    pub const ALL: [Self; 4] = [Self::Malformed, Self::BadTime, Self::FutureTime, Self::MissingId];
-
-    pub fn name(self) -> &'static str {
-        ["malformed", "bad_time", "future_time", "missing_id"][self as usize]
-    }
 }
 
 #[derive(Clone, Debug)]

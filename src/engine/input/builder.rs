@@ -6,7 +6,7 @@ use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Parsed, Row
 use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
 use corrflow_dataflows::{Offset, Roles, Tie, Time};
 
-use super::block::{Decoded, EARLIEST, Effect, Match, Message, Reason, Record, Relayed, Target, UNKNOWN};
+use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN};
 use super::canonical::{self, Envelope, EventHead};
 use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
@@ -14,6 +14,7 @@ use super::offer::{self, Candidate, Reader, Scratch, append, offer};
 use super::time_resolver::Doubt;
 use crate::engine::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
+use crate::record::{EARLIEST, Reason};
 
 const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
 const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \

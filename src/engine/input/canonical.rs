@@ -8,8 +8,8 @@ use corrflow_dataflows::runtime::Relay;
 use corrflow_dataflows::{Key, MINUS_INFINITY, Time};
 use serde::{Deserialize, Deserializer, de::Error};
 
-/// The version of canonical records. Later releases read all earlier ones.
-pub(crate) const CANONICAL_FORMAT: u32 = 1;
+use crate::record::CANONICAL_FORMAT;
+
 /// The event's own fields come last, so the head can be read without them. Inside a JSON string a quote is escaped,
 /// and a kind of identifier that is called `data` has a string for its value.
 const DATA: &[u8] = b",\"data\":{";

@@ -6,10 +6,11 @@ use corrflow_connectors::{Change, Chunk, MessageDecoder, Transcriber};
 use corrflow_dataflows::Offset;
 
 use super::batches::{self, Unbatched};
-use super::block::{Block, Decoded, Effect, Messages, Raw, Reason, Record, Target, UNKNOWN};
+use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target, UNKNOWN};
 use super::builder::Builder;
 use super::offer::{Reader, Scratch, append};
 use crate::plan::{Plan, Pool};
+use crate::record::Reason;
 
 /// Decodes the records of one source.
 #[derive(Clone)]

@@ -10,9 +10,9 @@ mod extract;
 mod file_history;
 mod keys;
 mod offer;
-mod original;
 mod outlier;
 mod remarks;
+mod retries;
 mod slots;
 mod spellings;
 mod subjects;
@@ -20,18 +20,15 @@ mod table;
 mod time_resolver;
 
 pub(crate) use backlog::{Backlog, Cursor, Slice, record_hash};
-pub(crate) use block::{
-    Block, Decoded, EARLIEST, Effect, Match, Message, Messages, Raw, Reason, Record, Relayed, Target, UNKNOWN,
-};
-pub(crate) use canonical::CANONICAL_FORMAT;
+pub(crate) use block::{Block, Decoded, Effect, Match, Message, Messages, Raw, Record, Relayed, Target, UNKNOWN};
 pub(crate) use extract::Extractor;
 pub(crate) use file_history::{
     Bookmark, FileChange, FileHistory, FileIdentity, FirstHashes, FollowStart, SkipReason, TrackedFile,
 };
 pub(crate) use keys::{Normalization, is_too_many};
-pub(crate) use original::Original;
 pub(crate) use outlier::{NEIGHBOURS, OutlierDecision, OutlierRule};
-pub(crate) use remarks::{NonNumber, NonNumberKind, Remark};
+pub(crate) use remarks::Remark;
+pub(crate) use retries::decode_retries;
 pub(crate) use slots::Slots;
 pub(crate) use spellings::Spellings;
 pub(crate) use subjects::each_subject;

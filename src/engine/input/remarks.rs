@@ -8,11 +8,11 @@ use corrflow_connectors::{Row, TimeParser};
 use corrflow_dataflows::condition::{Condition, Exclusion, Fields};
 use corrflow_dataflows::number::Number;
 use corrflow_dataflows::{ColumnUses, Roles};
-use serde::{Deserialize, Serialize};
 
 use super::block::Decoded;
 use super::slots::Slots;
 use crate::base::text::printable;
+use crate::record::{NonNumber, NonNumberKind};
 
 const SHOWN_CHARS: usize = 40;
 
@@ -24,26 +24,6 @@ pub(crate) enum Remark {
         role: usize,
         cause: Exclusion,
     },
-}
-
-/// That of a table's row is stored in manifests.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct NonNumber {
-    pub slot: usize,
-    pub kind: NonNumberKind,
-    /// Its start, safe to show.
-    pub text: String,
-}
-
-/// The most telling comes first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum NonNumberKind {
-    /// It can mean two numbers.
-    Ambiguous,
-    Other,
-    /// It is only ranked against another field, which may be meant to be done as text.
-    Ranked,
 }
 
 /// Each with the index of its record, in that order. Conditions add to them while they read the record.

@@ -8,8 +8,9 @@ use corrflow_connectors::{Parsed, TimeParser, Yearless};
 use corrflow_dataflows::Time;
 use serde::{Deserialize, Serialize};
 
-use super::block::{Block, EARLIEST, Raw, Reason, Record, UNKNOWN};
+use super::block::{Block, Raw, Record, UNKNOWN};
 use crate::plan::Source;
+use crate::record::{EARLIEST, Reason};
 
 const MINUTE: Time = 60_000_000;
 const DAY: Time = 1440 * MINUTE;

@@ -12,10 +12,9 @@ use super::{
 };
 use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
-use crate::engine::input::Reason;
 use crate::io::sinks::Lengths;
 use crate::plan::Plan;
-use crate::record::{Counts, ScopeCounts, Stream};
+use crate::record::{Counts, Reason, ScopeCounts, Stream};
 
 /// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
 const LADDER: [(f64, &[i32]); 5] = [

@@ -3,26 +3,12 @@
 use std::collections::BTreeSet;
 
 use memchr::memmem;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use crate::base::text::printable;
-use crate::engine::input::Reason;
 use crate::plan::Plan;
-use crate::record::{Counts, Line, Output, Stream};
+use crate::record::{Counts, Example, Line, Output, Reason, Stream};
 
 const SHOWN_CHARS: usize = 200;
-const MOST_FIELDS: usize = 64;
-
-/// It is stored in checkpoints.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Example {
-    pub raw: String,
-    pub message: String,
-    /// The paths of its values, if it is JSON.
-    pub fields: Vec<String>,
-}
 
 /// Reads only the few of a round's `lines` that its counts say are there.
 pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
@@ -52,22 +38,4 @@ pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: 
 fn read(line: &[u8]) -> Option<Example> {
     let Example { raw, message, .. } = serde_json::from_slice(line).ok()?;
     Some(Example { message: printable(&message, SHOWN_CHARS * 2), ..Example::of(&raw) })
-}
-
-impl Example {
-    pub(super) fn of(record: &str) -> Self {
-        let mut fields = Vec::new();
-        list_fields("", &serde_json::from_str(record).unwrap_or_default(), &mut fields);
-        Self { raw: printable(record, SHOWN_CHARS), message: String::new(), fields }
-    }
-}
-
-fn list_fields(prefix: &str, value: &Value, fields: &mut Vec<String>) {
-    for (name, value) in value.as_object().into_iter().flatten() {
-        match value {
-            _ if fields.len() == MOST_FIELDS => return,
-            Value::Object(_) => list_fields(&format!("{prefix}{name}."), value, fields),
-            _ => fields.push(printable(&format!("{prefix}{name}"), 80)),
-        }
-    }
 }

@@ -21,7 +21,6 @@ mod saved;
 mod stats;
 
 pub(crate) use board::{InputHealth, StatusCache};
-pub(crate) use examples::Example;
 pub(crate) use observer::Observer;
 pub(crate) use report::{
     Diagnosis, Mode, PartitionReport, PartitionState, Phase, Report, RoleReport, ScopeReport, Severity, SourceReport,
@@ -31,4 +30,4 @@ pub(crate) use retention::RetentionWatch;
 pub(crate) use retention::{RetentionLimit, Unread};
 pub(crate) use rules::roles;
 pub(crate) use saved::{load, saved_at};
-pub(crate) use stats::{RoundStats, Share, Silence, note_silences};
+pub(crate) use stats::{RoundStats, Share, note_silences};

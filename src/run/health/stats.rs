@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::governor::{Governance, Step};
 use crate::engine::{Engine, RunState};
 use crate::plan::Plan;
+use crate::record::Silence;
 use crate::record::{Counts, Output};
 
 /// One worker's part, which travels with its output.
@@ -86,26 +87,6 @@ impl RoundStats {
             }
         };
         Some((number, source.topic.clone().unwrap_or(file)))
-    }
-}
-
-/// A stretch of a replay's clock in which a partition showed no usable record. It is stored in checkpoints.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Silence {
-    pub from: Time,
-    pub to: Time,
-}
-
-impl Silence {
-    pub fn length(self) -> Time {
-        self.to - self.from
-    }
-
-    /// Of two that are as long, the earlier stays.
-    pub fn keep_longer(&mut self, later: Self) {
-        if later.length() > self.length() {
-            *self = later;
-        }
     }
 }
 

@@ -10,8 +10,9 @@ use super::watermark::WatermarkGenerator;
 use crate::base::error::Result;
 use crate::engine::PartitionProgress;
 use crate::engine::governor::Lag;
-use crate::engine::input::{Backlog, Block, EARLIEST, OutlierRule, Record, Relayed, Slice, TimeResolver};
+use crate::engine::input::{Backlog, Block, OutlierRule, Record, Relayed, Slice, TimeResolver};
 use crate::plan::Source;
+use crate::record::EARLIEST;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// The most silence that one look at the log can show. A longer gap between looks was a pause or an outage, in which

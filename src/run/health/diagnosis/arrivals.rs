@@ -3,8 +3,7 @@
 use super::scopes::choices;
 use super::{Diagnosis, Facts, share};
 use crate::base::text::grouped;
-use crate::engine::input::Reason;
-use crate::run::health::Example;
+use crate::record::{Example, Reason};
 
 /// A record without one arrives with the record before it, which is harmless for up to one in so many.
 const TOLERATED: u64 = 100;

@@ -3,7 +3,8 @@
 use super::{Diagnosis, Facts, LATE, SUSPENDED, roughly, share};
 use crate::base::text::{counted, grouped};
 use crate::plan::Subject;
-use crate::run::health::{Example, Mode};
+use crate::record::Example;
+use crate::run::health::Mode;
 
 /// More late events than this share of a scope's get a warning.
 const TOLERATED_LATE: f64 = 0.01;

@@ -2,9 +2,8 @@
 
 use super::{Diagnosis, Facts, Severity, TABLE_UNREADABLE, share};
 use crate::base::text::{grouped, printable};
-use crate::engine::input::Reason;
 use crate::plan::Content;
-use crate::record::SourceCounts;
+use crate::record::{Reason, SourceCounts};
 
 /// Up to one record in so many may be quarantined: of the recent ones, and of all that a live run has ever read.
 const TOLERATED: u64 = 100;

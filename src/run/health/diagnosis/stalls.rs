@@ -6,7 +6,8 @@ use corrflow_dataflows::{MINUS_INFINITY, Windows};
 use super::{Diagnosis, Facts, STALLED, roughly};
 use crate::base::clock::Stamp;
 use crate::base::text::printable;
-use crate::run::health::{Mode, Silence};
+use crate::record::Silence;
+use crate::run::health::Mode;
 
 const IF_QUIET: &str = "if it is just quiet, give the source an idle_timeout; else check what writes to it";
 /// A replay's partition was stalled if it was silent so many times longer than a window, and than another partition.

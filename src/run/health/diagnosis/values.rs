@@ -4,8 +4,7 @@ use corrflow_dataflows::number::Number;
 
 use super::{Diagnosis, Facts, Severity};
 use crate::base::text::{counted, printable};
-use crate::engine::input::NonNumberKind;
-use crate::record::{ExclusionReport, NonNumberReport};
+use crate::record::{ExclusionReport, NonNumberKind, NonNumberReport};
 
 const NAME_CHARS: usize = 80;
 

@@ -13,10 +13,10 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
 use super::{Files, Follower, Headway, Log, Lost, Polled};
 use crate::base::error::Result;
-use crate::commands::dlq::{self, Retry};
-use crate::engine::input::{Cursor, Extractor};
+use crate::engine::input::{Cursor, Extractor, decode_retries};
 use crate::engine::{PartitionProgress, RunState, reader_of};
 use crate::plan::Plan;
+use crate::record::{Retry, retry_file, retry_topic, takes_retries};
 use crate::run::live::Options;
 use crate::run::live::kafka::Broker;
 
@@ -33,8 +33,8 @@ pub(in crate::run::live) enum RetryLog {
 impl RetryLog {
     pub fn of(plan: &Plan, options: &Options<'_>) -> Self {
         match options.out {
-            Some(out) => Self::File(dlq::retry_file(out)),
-            None => Self::Topic(dlq::retry_topic(plan, options.stage)),
+            Some(out) => Self::File(retry_file(out)),
+            None => Self::Topic(retry_topic(plan, options.stage)),
         }
     }
 
@@ -124,7 +124,7 @@ impl WithRetries {
                 own.extend(retry.map(|retry| (after, retry)));
             }
             if !own.is_empty() {
-                return Ok(Polled::Records(dlq::decode(&self.plan, &self.extractor, own)));
+                return Ok(Polled::Records(decode_retries(&self.plan, &self.extractor, own)));
             }
         }
     }
@@ -170,7 +170,7 @@ impl Log for WithRetries {
             return Ok(found.map(|(log, position)| (format!("{AFTER_RETRIES}{log}"), position)).collect());
         }
         let mut found = self.own.discover(known)?;
-        if dlq::takes_retries(&self.plan.sources[self.source]) && !(known.is_empty() && found.is_empty()) {
+        if takes_retries(&self.plan.sources[self.source]) && !(known.is_empty() && found.is_empty()) {
             let is_first_look = !std::mem::replace(&mut self.has_looked, true);
             let end = self.tail.end(is_first_look || known.is_empty());
             // A source that is read from its start meets the raw records themselves, so it must skip their copies.

@@ -9,8 +9,9 @@ use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
 use super::edit::{Row, RowEffect, encode};
-use crate::engine::input::{Block, EARLIEST, Extractor, FileDigest, Reason, Remark, Target, TimeResolver, record_hash};
+use crate::engine::input::{Block, Extractor, FileDigest, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
+use crate::record::{EARLIEST, Reason};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// Of a row's text, so that it fits a manifest.

@@ -8,8 +8,9 @@ use corrflow_dataflows::{Roles, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::input::{
-    Block, Decoded, Effect, FileDigest, Match, Message, Messages, NonNumber, Raw, Reason, Record, Target, UNKNOWN,
+    Block, Decoded, Effect, FileDigest, Match, Message, Messages, Raw, Record, Target, UNKNOWN,
 };
+use crate::record::{NonNumber, Reason};
 
 /// About what a row takes in a manifest besides its bytes.
 const ROW_OVERHEAD: usize = 140;

@@ -6,8 +6,6 @@ use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{Position, Tick, Tie, Time};
 use serde::{Deserialize, Serialize};
 
-use super::Slice;
-
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Original<'a> {
     pub tick: Tick,
@@ -25,24 +23,7 @@ pub(crate) struct Original<'a> {
     pub text: Cow<'a, [u8]>,
 }
 
-impl<'a> Original<'a> {
-    pub fn of(slice: &'a Slice, index: usize) -> Self {
-        let (record, (key, text)) = (&slice.block.records()[index], slice.block.original(index));
-        Self {
-            tick: slice.tick,
-            log: slice.id,
-            after: slice.block.position_after(index),
-            partition: slice.block.first_partition(index, slice.id.partition),
-            offset: record.offset,
-            time: record.time,
-            tie: slice.block.tie(index),
-            arrival: record.arrival_or(slice.clock),
-            id: str::from_utf8(slice.block.bytes(&record.id)).ok().filter(|id| !id.is_empty()).map(Cow::Borrowed),
-            key,
-            text: text.into(),
-        }
-    }
-
+impl Original<'_> {
     pub fn into_owned(self) -> Original<'static> {
         let Self { tick, log, after, partition, offset, time, tie, arrival, id, key, text } = self;
         let (id, key) = (id.map(|id| id.into_owned().into()), key.map(|key| key.into_owned().into()));

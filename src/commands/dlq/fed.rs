@@ -1,0 +1,42 @@
+//! Which `dlq` entries have been fed in again, according to the retry logs.
+
+use std::collections::HashSet;
+
+use super::entry::hash;
+use crate::base::error::Result;
+use crate::io::store::Store;
+use crate::record::{DlqEntry, Retry};
+
+/// What retry logs hold.
+#[derive(Default)]
+pub(super) struct Fed {
+    pub entries: HashSet<u128>,
+    /// The records that were fed to single scopes.
+    for_one_scope: HashSet<u128>,
+}
+
+impl Fed {
+    pub fn read(store: &Store, logs: &[String]) -> Result<Self> {
+        let mut fed = Self::default();
+        for log in logs {
+            store.scan(log, |stored| {
+                if let Some(Retry { entry, source, partition, offset, scope, .. }) = Retry::read(stored.value)? {
+                    fed.entries.extend(u128::from_str_radix(&entry, 16).ok());
+                    fed.for_one_scope.extend(scope.map(|_| record_id(&source, partition, offset)));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(fed)
+    }
+
+    /// Whether the entry is for all scopes, though some have had its record: a copy for one scope was quarantined.
+    pub fn would_repeat(&self, entry: &DlqEntry) -> bool {
+        entry.scope.is_none()
+            && self.for_one_scope.contains(&record_id(&entry.source, entry.partition, entry.place().packed()))
+    }
+}
+
+fn record_id(source: &str, partition: u32, offset: u64) -> u128 {
+    hash(&[&partition.to_le_bytes(), &offset.to_le_bytes(), source.as_bytes()])
+}

@@ -1,0 +1,78 @@
+//! The retry log: the records that `corrflow dlq replay` feeds to a live run again.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::DlqEntry;
+use crate::base::error::{Error, Result};
+use crate::plan::{Content, Plan, Source, Stage};
+
+const FORMAT: u32 = 1;
+/// The log's name among the outputs of a folder.
+pub(crate) const RETRY_LOG: &str = "dlq.retry";
+
+pub(crate) fn retry_file(out: &Path) -> PathBuf {
+    out.join(format!("{RETRY_LOG}.jsonl"))
+}
+
+pub(crate) fn retry_topic(plan: &Plan, stage: Stage) -> String {
+    format!("dlq.retry.{}", plan.deployment(stage))
+}
+
+/// An old change to a row must not follow the newer ones, and a canonical topic is mended where it is written.
+pub(crate) fn takes_retries(source: &Source) -> bool {
+    matches!(source.content, Content::Events | Content::Aliases(..) | Content::Feedback(_)) && !source.is_relayed()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Retry {
+    format: u32,
+    /// The id of the `dlq` entry, in hexadecimal.
+    pub entry: String,
+    pub source: String,
+    pub partition: u32,
+    /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
+    pub offset: u64,
+    /// The one scope that is to get it, as the others have had it.
+    pub scope: Option<String>,
+    pub key: Option<Vec<u8>>,
+    /// JSON, even if the record was a CSV row.
+    pub text: String,
+    /// Whether the text holds several events, as one does that was read without `records`.
+    #[serde(default)]
+    pub is_batch: bool,
+}
+
+impl Retry {
+    pub fn new(id: u128, entry: &DlqEntry, key: Option<Vec<u8>>, text: String) -> Self {
+        let (source, scope, partition) = (entry.source.clone(), entry.scope.clone(), entry.partition);
+        let (entry, offset) = (format!("{id:032x}"), entry.place().packed());
+        Self { format: FORMAT, entry, source, partition, offset, scope, key, text, is_batch: false }
+    }
+
+    /// `None` is a line that a crash cut short. Its entry has not been fed.
+    pub fn read(bytes: &[u8]) -> Result<Option<Self>> {
+        let is_whole = serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
+        is_whole.then(|| crate::base::versioned::read("the retry log", FORMAT, bytes)).transpose()
+    }
+
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec(self).map_err(Error::failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_record_of_format_1_opens_and_no_part_of_it_does() {
+        let line = include_bytes!("../../tests/fixtures/format-1/retry.jsonl").trim_ascii_end();
+        let Retry { source, partition, offset, scope, key, text, .. } = Retry::read(line).unwrap().unwrap();
+        assert_eq!((source.as_str(), partition, offset, scope.as_deref()), ("cards", 3, 41, Some("declines")));
+        assert_eq!((key, text.as_str()), (Some(vec![107, 254]), r#"{"who":"Zoë"}"#));
+        assert!((0..line.len()).all(|cut| Retry::read(&line[..cut]).unwrap().is_none()));
+    }
+}
