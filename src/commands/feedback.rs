@@ -9,9 +9,9 @@ use corrflow_connectors::{Format, write_time};
 use corrflow_dataflows::Time;
 
 use crate::base::error::{Error, Result};
+use crate::base::paths::folder_of;
 use crate::base::text::{parse_time, say};
 use crate::commands::cli::Load;
-use crate::config::folder_of;
 use crate::engine::insight::{Report, Word};
 use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};

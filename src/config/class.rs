@@ -8,8 +8,7 @@ use super::report::Report;
 use super::table::{Schema, Table, entries};
 use super::{names, suggest};
 use crate::base::size::Size;
-use crate::engine::input::Normalization;
-use crate::plan::Class;
+use crate::plan::{Class, Normalization};
 
 pub(super) const KEYS: Keys = &["identifiers", "ignore", "max_cluster", "max_size"];
 const MAX_KINDS: usize = 32;

@@ -13,7 +13,7 @@ use super::decode::decode;
 use super::fields::Fields;
 use super::node::Node;
 use super::report::Report;
-use crate::engine::input::Slots;
+use crate::plan::RowFields;
 
 const MAX_DERIVED: usize = 256;
 /// Of the items of a derived list.
@@ -90,7 +90,7 @@ impl Formula for Derivation {
             return Computed::SameAs(slot);
         }
         let noted = RefCell::new(non_numbers);
-        let fields = Slots(row, |slot, text: &str| noted.borrow_mut().push((slot, text.to_owned())));
+        let fields = RowFields(row, |slot, text: &str| noted.borrow_mut().push((slot, text.to_owned())));
         if row.has_lists()
             && let Some(computed) = self.map_lists(&fields, out)
         {

@@ -8,8 +8,7 @@ use super::node::Node;
 use super::report::Report;
 use super::table::{Schema, Table};
 use super::{suggest, writeback};
-use crate::engine::insight::{Insight, Severity, Template};
-use crate::plan::Scope;
+use crate::plan::{Insight, Scope, Severity, Template};
 
 pub(super) const KEYS: Keys =
     &["scopes", "min_scopes", "statement", "severity", "action", "irreversible", "suppress", "expires"];

@@ -49,11 +49,9 @@ pub(crate) use document::Document;
 pub(crate) use lenient::{Lenient, Written};
 pub(crate) use names::made_safe;
 pub(crate) use operators::Operators;
-pub(crate) use paths::{Patterns, folder_of, is_standard_input};
 pub(crate) use reading::encoding_named;
 pub(crate) use recipe::{Inputs, Recipe};
 pub(crate) use report::Report;
-pub(crate) use suggest::choose;
 
 /// A pipeline with no fault.
 pub(crate) struct Loaded {

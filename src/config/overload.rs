@@ -6,8 +6,7 @@ use super::deserializer::Keys;
 use super::node::Node;
 use super::report::Report;
 use super::table::{Schema, Table};
-use crate::engine::governor::{Overload, Step};
-use crate::plan::Scope;
+use crate::plan::{Overload, Scope, Step};
 
 pub(super) const KEYS: Keys =
     &["max_lag", "patience", "last_step", "suspend_below", "min_confidence", "narrow_to", "max_shed"];

@@ -14,8 +14,7 @@ use super::sources::Sources;
 use super::table::{Schema, Table};
 use super::{broadcast, context, kafka, role, suggest};
 use crate::base::size::Size;
-use crate::engine::governor::Step;
-use crate::plan::{Role, Scope};
+use crate::plan::{Role, Scope, Step};
 
 pub(super) const KEYS: Keys = &[
     "operator",

@@ -12,9 +12,9 @@ use super::node::Node;
 use super::report::Report;
 use super::source::{self, Draft, Kind, Surroundings};
 use super::table::{Schema, Table};
-use super::{Patterns, kafka, role, suggest};
-use crate::engine::insight::REPORT_FIELDS;
-use crate::plan::{Content, Purpose, Source, Subject, Usage};
+use super::{kafka, role, suggest};
+use crate::base::paths::Patterns;
+use crate::plan::{Content, FEEDBACK_FIELDS, Purpose, Source, Subject, Usage};
 
 macro_rules! with_reading_keys {
     ($($own:literal),*) => {
@@ -92,12 +92,12 @@ pub(super) fn feedback(node: &Node, surroundings: &Surroundings<'_>, report: &mu
     }
     let usual_topic = surroundings.domain.filter(|_| path.is_none()).map(|domain| format!("feedback.{domain}"));
     let topic = topic.or(usual_topic).filter(|_| surroundings.purpose != Purpose::Replay);
-    let patterns = Patterns::one(path.unwrap_or_else(|| "feedback.jsonl".to_owned()), surroundings.folder);
+    let patterns = Patterns::new(vec![path.unwrap_or_else(|| "feedback.jsonl".to_owned())], surroundings.folder);
     let content = Content::Feedback(table.optional("retain", report).unwrap_or(DEFAULT_RETAIN));
-    let layout = Layout::new(Format::ByExtension, REPORT_FIELDS.map(str::to_owned).into());
+    let layout = Layout::new(Format::ByExtension, FEEDBACK_FIELDS.map(str::to_owned).into());
     let mut source = Source::passive("insights.feedback".to_owned(), layout)?;
     source.fingerprints.log = topic.clone().unwrap_or_else(|| "files".to_owned());
     let files = if topic.is_none() { patterns.find(false) } else { Ok(Vec::new()) };
     let files = files.map_err(|fault| report.error_in_one(table.at("path"), &fault)).ok()?;
-    Some(Source { content, files, patterns, topic, arrival: Some(vec![REPORT_FIELDS.len() - 1]), ..source })
+    Some(Source { content, files, patterns, topic, arrival: Some(vec![FEEDBACK_FIELDS.len() - 1]), ..source })
 }

@@ -16,7 +16,7 @@ use super::naming::{self, Naming};
 use super::node::Node;
 use super::report::Report;
 use super::table::Table;
-use super::{Patterns, derive, kafka, paths, reading, writeback};
+use super::{derive, kafka, paths, reading, writeback};
 use crate::plan::{Canonical, Class, Content, Purpose, Scope, Source, SourceFingerprints, Stage, Subject};
 
 pub(super) const KEYS: Keys = &[
@@ -181,7 +181,7 @@ impl Draft {
         let has_entities = draft.namings.as_ref().is_some_and(|namings| !namings.is_empty());
         let canonical = canonical.or_else(|| (is_rebuilt && has_entities).then(|| format!("canonical.{}", draft.name)));
         let canonical = canonical.map(|topic| draft.canonical(topic, table, surroundings.purpose, report));
-        let patterns = Patterns::of(table.get("path"), surroundings.folder);
+        let patterns = paths::patterns(table.get("path"), surroundings.folder);
         let source = draft.read_timing(table, kind, surroundings.purpose, report).map(|rest| Source {
             topic,
             canonical,

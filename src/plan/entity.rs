@@ -1,7 +1,8 @@
 //! How records name entities.
 
+use serde::Deserialize;
+
 use super::Slots;
-use crate::engine::input::Normalization;
 
 /// An entity class whose keys are resolved from identifiers.
 pub(crate) struct Class {
@@ -15,6 +16,29 @@ pub(crate) struct Class {
     pub max_bytes: u64,
     /// The names of its alias sources.
     pub rules: Vec<String>,
+}
+
+/// How the spellings of one identifier are made the same.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Normalization {
+    Exact,
+    Trim,
+    Lower,
+    Digits,
+    Alphanumeric,
+}
+
+impl Normalization {
+    pub fn apply(self, text: &str) -> String {
+        match self {
+            Self::Exact => text.to_owned(),
+            Self::Trim => text.trim().to_owned(),
+            Self::Lower => text.trim().to_lowercase(),
+            Self::Digits => text.chars().filter(char::is_ascii_digit).collect(),
+            Self::Alphanumeric => text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(),
+        }
+    }
 }
 
 /// How a record names what it is about.

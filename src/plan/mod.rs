@@ -1,22 +1,27 @@
 //! A pipeline file after every check: names resolved to numbers, conditions compiled, modules configured.
 
 mod entity;
+mod insight;
+mod overload;
 mod pool;
+mod row;
 mod scope;
 mod source;
+mod template;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
 
-pub(crate) use entity::{Class, Identifiers, Subject};
+pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
+pub(crate) use insight::{FEEDBACK_FIELDS, Insight, Severity};
+pub(crate) use overload::{Overload, Step};
 pub(crate) use pool::{Pool, pools};
+pub(crate) use row::RowFields;
 pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, Usage};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
-
-use crate::engine::governor::{Overload, Step};
-use crate::engine::insight::Insight;
+pub(crate) use template::{Template, TemplateValues};
 
 /// The slots, in a source's layout, of one field or of the parts of a composite one.
 pub(crate) type Slots = Vec<usize>;
@@ -39,8 +44,6 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
-    /// The keys that have been seen, for a warning.
-    pub spellings: crate::engine::input::Spellings,
     /// Only for `corrflow explain`.
     pub watch: Option<Arc<crate::engine::Watch>>,
 }

@@ -6,8 +6,7 @@ use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Emit, Operator, Sides};
 use corrflow_dataflows::{Column, ColumnUses, Duration, Roles, Windows};
 
-use super::{Slots, Subject};
-use crate::engine::governor::Step;
+use super::{Slots, Step, Subject};
 
 pub(crate) struct Scope {
     pub name: String,

@@ -7,7 +7,7 @@ use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Offset, Time};
 
 use super::{Identifiers, Slots, Subject};
-use crate::config::Patterns;
+use crate::base::paths::Patterns;
 
 /// Where a topic is first read from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

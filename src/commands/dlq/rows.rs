@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use corrflow_connectors::{FileReader, Format, MessageDecoder, Transcriber, mended_json};
 
 use crate::base::error::Result;
-use crate::config::folder_of;
+use crate::base::paths::folder_of;
 use crate::plan::Source;
 use crate::record::DlqEntry;
 

@@ -26,9 +26,10 @@ pub(crate) use facts::Explanation;
 pub(crate) use similar::Similar;
 
 use crate::base::error::{Error, Result};
+use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
 use crate::commands::cli::{print, refused, replay_alone};
-use crate::config::{Operators, Recipe, Written, choose};
+use crate::config::{Operators, Recipe, Written};
 use crate::engine::Watch;
 use crate::plan::Purpose;
 use inquiry::Inquiry;

@@ -16,9 +16,11 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::{Encoding, Layout, TimeParser};
 
 use crate::base::error::{Error, Result};
+use crate::base::paths::folder_of;
+use crate::base::suggest::choose;
 use crate::base::text::{counted, printable, say, warn};
 use crate::commands::cli::print;
-use crate::config::{self, Operators, choose, folder_of, made_safe};
+use crate::config::{self, Operators, made_safe};
 use crate::plan::Purpose;
 use clock::{Clock, Trouble};
 use keys::Keys;

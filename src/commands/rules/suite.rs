@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::base::suggest::choose;
 use crate::base::text::parse_time;
-use crate::config::{Document, Recipe, choose};
+use crate::config::{Document, Recipe};
 use crate::plan::Plan;
 
 pub(super) const FORMAT: i64 = 1;

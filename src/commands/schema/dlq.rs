@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::records::{Gap, Id, Instant, Share, Version, Window};
-use crate::engine::governor::Step;
+use crate::plan::Step;
 
 #[derive(JsonSchema)]
 struct SetAside {

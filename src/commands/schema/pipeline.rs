@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::scopes::Scope;
-use crate::engine::governor::Step;
-use crate::engine::insight::Severity;
+use crate::plan::{Severity, Step};
 
 /// A whole number and a unit, such as "90s".
 #[derive(JsonSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 
-use crate::engine::insight::Severity;
+use crate::plan::Severity;
 
 /// A time in UTC, to the microsecond.
 #[derive(JsonSchema)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 
 use super::pipeline::{Duration, Names, Share, Size};
-use crate::engine::governor::Step;
+use crate::plan::Step;
 
 #[derive(JsonSchema)]
 #[serde(untagged)]

@@ -18,11 +18,11 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use budget::Reading;
 pub(crate) use ids::IdMeter;
-pub(crate) use orders::{Lag, Orders, Overload, Step};
+pub(crate) use orders::{Lag, Orders};
 pub(crate) use record::{AuditWriter, ShedRanges, write_withheld};
 pub(crate) use scope::{AdmissionState, Governed, Times};
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 
 /// What checkpoints keep of the governor, by position in the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,47 +1,9 @@
 //! The steps of overload, and what each asks of a scope.
 
-use corrflow_dataflows::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Governance;
-use crate::plan::{Plan, Scope};
-
-// They are stored, and are the words of a pipeline's `never` and `last_step`.
-/// The steps of overload, in the order in which they are taken.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Step {
-    #[default]
-    None,
-    Backpressure,
-    Suspend,
-    RaiseThreshold,
-    Narrow,
-    ShedInput,
-}
-
-impl Step {
-    pub const ALL: [Self; 6] =
-        [Self::None, Self::Backpressure, Self::Suspend, Self::RaiseThreshold, Self::Narrow, Self::ShedInput];
-
-    pub fn name(self) -> &'static str {
-        ["none", "backpressure", "suspend", "raise_threshold", "narrow", "shed_input"][self as usize]
-    }
-}
-
-/// The `[overload]` table. Without one, the last step is backpressure.
-#[derive(Clone, Debug)]
-pub(crate) struct Overload {
-    /// `None` goes by the retention of the topics.
-    pub max_lag: Option<Duration>,
-    pub patience: Duration,
-    pub last_step: Step,
-    pub suspend_below: u32,
-    pub min_confidence: f64,
-    /// In percent.
-    pub narrow_to: u8,
-    pub max_shed: u8,
-}
+use crate::plan::{Plan, Scope, Step};
 
 /// How far a live run is behind its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -117,24 +79,5 @@ impl Orders {
     /// Whether the governor goes by them already.
     pub fn are_in_force(&self, governance: &Governance) -> bool {
         self.step == governance.step && self.scopes.iter().eq(governance.scopes.iter().map(|scope| &scope.orders))
-    }
-}
-
-impl Overload {
-    /// Whether a step applies to a scope.
-    pub fn touches(&self, step: Step, scope: &Scope) -> bool {
-        let declaration = scope.operator.declaration();
-        let is_suspended = scope.priority < self.suspend_below && !scope.never.contains(&Step::Suspend);
-        match step {
-            _ if step > self.last_step || scope.never.contains(&step) => false,
-            Step::None | Step::Backpressure => true,
-            Step::Suspend => is_suspended,
-            _ if is_suspended => false,
-            // Half a window would make an absence of what was left out, and a false baseline.
-            Step::Narrow => {
-                declaration.windows.tiles() && !declaration.rests_on_absence && declaration.history.is_none()
-            }
-            Step::RaiseThreshold | Step::ShedInput => true,
-        }
     }
 }

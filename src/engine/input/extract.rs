@@ -9,6 +9,7 @@ use super::batches::{self, Unbatched};
 use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target, UNKNOWN};
 use super::builder::Builder;
 use super::offer::{Reader, Scratch, append};
+use super::spellings::Spellings;
 use crate::plan::{Plan, Pool};
 use crate::record::Reason;
 
@@ -23,6 +24,7 @@ pub(crate) struct Extractor {
     recorded_clock: bool,
     /// Whether its messages are retries, which are JSON whatever the source's records are.
     is_for_retries: bool,
+    spellings: Spellings,
 }
 
 impl Extractor {
@@ -31,7 +33,14 @@ impl Extractor {
         let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
         let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
         let readers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
-        Self { plan: Arc::clone(plan), source, readers, recorded_clock, is_for_retries: false }
+        Self {
+            plan: Arc::clone(plan),
+            source,
+            readers,
+            recorded_clock,
+            is_for_retries: false,
+            spellings: Spellings::default(),
+        }
     }
 
     /// For records that are fed again, each of which may be meant for one scope: it uses no pool.
@@ -42,7 +51,13 @@ impl Extractor {
             readers: plan.readers(source).collect(),
             recorded_clock: false,
             is_for_retries: true,
+            spellings: Spellings::default(),
         }
+    }
+
+    /// Compares the keys that it decodes with those of the run's other extractors.
+    pub fn sharing(self, spellings: &Spellings) -> Self {
+        Self { spellings: spellings.clone(), ..self }
     }
 
     pub fn chunk(&self, chunk: Chunk) -> Block {
@@ -103,7 +118,7 @@ impl Extractor {
     }
 
     fn block(&self, raw: Raw, builder: Builder<'_>) -> Block {
-        self.plan.spellings.look_at(&self.plan, self.source, &builder.readers, &builder.decoded);
+        self.spellings.look_at(&self.plan, self.source, &builder.readers, &builder.decoded);
         Block { raw, decoded: builder.decoded }
     }
 

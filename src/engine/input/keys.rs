@@ -7,43 +7,18 @@ use std::ops::ControlFlow;
 use corrflow_connectors::{Row, whole_number, write_json_string};
 use corrflow_dataflows::condition::{Combination, Fields};
 use corrflow_dataflows::runtime::{each_value, is_list, push_identifier, push_list};
-use serde::Deserialize;
 
-use super::slots::Slots;
-use crate::plan::{Class, Identifiers};
+use crate::plan::{Class, Identifiers, Normalization, RowFields};
 
 /// The most entities that one event can belong to, as each gets a copy of it.
 const MAX_KEYS: usize = 1000;
 /// Of all the composite keys in one column, which repeat their parts.
 const MAX_COMPOSITE_BYTES: usize = 4 << 20;
 
-/// How the spellings of one identifier are made the same.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Normalization {
-    Exact,
-    Trim,
-    Lower,
-    Digits,
-    Alphanumeric,
-}
-
-impl Normalization {
-    pub fn apply(self, text: &str) -> String {
-        match self {
-            Self::Exact => text.to_owned(),
-            Self::Trim => text.trim().to_owned(),
-            Self::Lower => text.trim().to_lowercase(),
-            Self::Digits => text.chars().filter(char::is_ascii_digit).collect(),
-            Self::Alphanumeric => text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect(),
-        }
-    }
-
-    /// The parts of a composite key must not run together.
-    fn apply_to_key(self, parts: &[Cow<'_, str>]) -> Option<String> {
-        let parts: Vec<_> = parts.iter().map(|part| self.apply(part)).collect();
-        parts.iter().all(|part| !part.is_empty()).then(|| of_parts(parts.iter().map(String::as_str)))
-    }
+/// The normalized key, if no part of it comes out empty. Each part is normalized alone, so they cannot run together.
+fn normalized(normalization: Normalization, parts: &[Cow<'_, str>]) -> Option<String> {
+    let parts: Vec<_> = parts.iter().map(|part| normalization.apply(part)).collect();
+    parts.iter().all(|part| !part.is_empty()).then(|| of_parts(parts.iter().map(String::as_str)))
 }
 
 /// Appends those of a record's identifiers that name someone, normalized. Each item of a list is one.
@@ -51,7 +26,7 @@ pub(super) fn identifiers(row: &Row<'_>, wanted: &Identifiers, class: &Class, ou
     for (kind, slots) in &wanted.fields {
         let mut left = MAX_KEYS;
         each_key(row, slots, |parts| {
-            let value = class.kinds[usize::from(*kind)].1.apply_to_key(parts);
+            let value = normalized(class.kinds[usize::from(*kind)].1, parts);
             if let Some(value) = value.filter(|value| !class.ignored.iter().any(|it| it.0 == *kind && it.1 == *value)) {
                 push_identifier(out, *kind, &value);
             }
@@ -64,7 +39,7 @@ pub(super) fn identifiers(row: &Row<'_>, wanted: &Identifiers, class: &Class, ou
 /// Visits the parts of each key in these slots, while `visit` gives true. Says whether it has visited all.
 fn each_key(row: &Row<'_>, slots: &[usize], mut visit: impl FnMut(&[Cow<'_, str>]) -> bool) -> bool {
     let mut goes_on = true;
-    let is_whole = Combination::each(&Slots(row, |_, _: &str| ()), slots, &mut |combination| {
+    let is_whole = Combination::each(&RowFields(row, |_, _: &str| ()), slots, &mut |combination| {
         let part = |slot: &usize| {
             let item = combination.item(*slot);
             let text = item.map(|item| item.text).or_else(|| combination.text(*slot))?;

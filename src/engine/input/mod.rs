@@ -13,7 +13,6 @@ mod offer;
 mod outlier;
 mod remarks;
 mod retries;
-mod slots;
 mod spellings;
 mod subjects;
 mod table;
@@ -25,11 +24,10 @@ pub(crate) use extract::Extractor;
 pub(crate) use file_history::{
     Bookmark, FileChange, FileHistory, FileIdentity, FirstHashes, FollowStart, SkipReason, TrackedFile,
 };
-pub(crate) use keys::{Normalization, is_too_many};
+pub(crate) use keys::is_too_many;
 pub(crate) use outlier::{NEIGHBOURS, OutlierDecision, OutlierRule};
 pub(crate) use remarks::Remark;
 pub(crate) use retries::decode_retries;
-pub(crate) use slots::Slots;
 pub(crate) use spellings::Spellings;
 pub(crate) use subjects::each_subject;
 pub(crate) use table::{FileDigest, TableState};

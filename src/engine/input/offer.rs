@@ -11,8 +11,7 @@ use corrflow_dataflows::runtime::{EMPTY_TEXT, is_list, push_text, shard_of};
 use super::block::{Decoded, Match, Target};
 use super::keys::{self, key};
 use super::remarks::Noting;
-use super::slots::Slots;
-use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, Subject, Usage};
+use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, RowFields, Subject, Usage};
 
 /// An input, and its place in the plan.
 #[derive(Clone, Copy)]
@@ -191,7 +190,7 @@ fn may_play(row: &Row<'_>, input: &Input) -> Roles {
         }
     }
     let possible = input.deferred.iter().filter(|(_, condition)| {
-        let fields = Watched(Slots(row, |_, _: &str| ()), Cell::new(false));
+        let fields = Watched(RowFields(row, |_, _: &str| ()), Cell::new(false));
         condition.holds(&fields) || fields.1.get()
     });
     possible.map(|(role, _)| *role).collect()

@@ -10,8 +10,8 @@ use corrflow_dataflows::number::Number;
 use corrflow_dataflows::{ColumnUses, Roles};
 
 use super::block::Decoded;
-use super::slots::Slots;
 use crate::base::text::printable;
+use crate::plan::RowFields;
 use crate::record::{NonNumber, NonNumberKind};
 
 const SHOWN_CHARS: usize = 40;
@@ -61,7 +61,7 @@ pub(super) struct Noting<'a> {
 impl<'a> Noting<'a> {
     #[inline(always)]
     pub fn fields(self) -> impl Fields + 'a {
-        Slots(self.row, move |slot, text: &str| self.note(slot, text, NonNumberKind::Other))
+        RowFields(self.row, move |slot, text: &str| self.note(slot, text, NonNumberKind::Other))
     }
 
     /// Whether the `where` of a role holds. That of a context has no lane and role.
@@ -105,7 +105,7 @@ impl<'a> Noting<'a> {
             Some(items) => items
                 .filter(|it| !it.text.is_empty() && Number::read(it.text).is_none())
                 .for_each(|it| tell(slot, it.text)),
-            None => _ = Slots(self.row, tell).number(slot),
+            None => _ = RowFields(self.row, tell).number(slot),
         }
     }
 

@@ -3,7 +3,7 @@
 //! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps it
 //! off the path of each record, and no result depends on it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use corrflow_dataflows::Key;
 use corrflow_dataflows::condition::normalize;
@@ -39,8 +39,9 @@ const REMEDIES: [Remedy; 5] = [
     ("letter case", str::to_lowercase, ["lower(", ")"]),
 ];
 
-#[derive(Default)]
-pub(crate) struct Spellings(Mutex<Seen>);
+/// The keys that one run has seen. Its clones share them.
+#[derive(Clone, Default)]
+pub(crate) struct Spellings(Arc<Mutex<Seen>>);
 
 #[derive(Default)]
 struct Seen {

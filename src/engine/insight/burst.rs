@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
+use super::instant;
 use super::members::{FINAL, FIRM, Member, Members, STANDING};
-use super::template::Facts;
-use super::{Insight, Severity, instant};
-use crate::plan::Plan;
+use crate::plan::{Insight, Plan, Severity, TemplateValues};
 
 /// The correlations that make one insight. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
@@ -147,9 +146,9 @@ impl Burst {
         Some(Issued { tick, insight, id, entity, opened: self.opened, version, status, text, substance, basis })
     }
 
-    fn facts(&self, rule: &Insight, statuses: &[Status]) -> Facts<'_> {
+    fn facts(&self, rule: &Insight, statuses: &[Status]) -> TemplateValues<'_> {
         let doubt: f64 = self.strongest(rule, STANDING).iter().flatten().map(|it| 1.0 - it.confidence).product();
-        Facts {
+        TemplateValues {
             subject: &self.entity,
             count: self.folded + self.members.ids().len() as u64,
             confidence: Confidence::new(1.0 - doubt).get(),
@@ -167,7 +166,7 @@ impl Burst {
         let trusted = if rule.irreversible { FINAL } else { STANDING };
         let action = rule.action.as_ref().filter(|_| self.suffice(rule, trusted));
         let facts = self.facts(rule, STANDING);
-        let (statement, Facts { confidence, count, .. }) = (rule.statement.fill(&facts), facts);
+        let (statement, TemplateValues { confidence, count, .. }) = (rule.statement.fill(&facts), facts);
         let listed = self.members.listed(&self.strongest(rule, STANDING));
         let cited: Vec<Citation<'_>> = listed.iter().filter_map(|it| serde_json::from_str(&it.record).ok()).collect();
         let claims: Vec<_> = cited.iter().map(|it| [it.id, it.window, it.counts, it.values, it.evidence]).collect();

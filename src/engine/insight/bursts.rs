@@ -12,9 +12,9 @@ use serde::Deserialize;
 
 use super::burst::{Burst, Issued};
 use super::members::Member;
-use super::{Insight, owns, read_row, save_row};
+use super::{owns, read_row, save_row};
 use crate::base::error::Result;
-use crate::plan::Plan;
+use crate::plan::{Insight, Plan};
 use crate::record::Emitted;
 
 pub(crate) struct Bursts {

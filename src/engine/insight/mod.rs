@@ -9,17 +9,15 @@ mod entry;
 mod ledger;
 mod members;
 mod report;
-mod template;
 
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{Placement, Store, Timeline};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-pub(crate) use report::{REPORT_FIELDS, Report, Word};
-pub(crate) use template::Template;
+pub(crate) use report::{Report, Word};
 
 use crate::base::error::{Error, Result};
 use crate::engine::ForwardedRecord;
@@ -27,32 +25,6 @@ use crate::plan::Plan;
 use crate::record::{Emitted, Output, Stream, instant};
 use bursts::Bursts;
 use ledger::Ledger;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Severity {
-    Info,
-    Low,
-    Medium,
-    High,
-    Critical,
-}
-
-/// An `[insights.NAME]` table.
-pub(crate) struct Insight {
-    pub name: String,
-    /// Of what its stored state depends on.
-    pub fingerprint: String,
-    /// Positions in the plan. They share an entity class.
-    pub scopes: Vec<usize>,
-    pub min_scopes: usize,
-    pub statement: Template,
-    pub severity: Severity,
-    pub action: Option<Template>,
-    pub irreversible: bool,
-    pub suppress: Duration,
-    pub expires: Duration,
-}
 
 /// One worker's insights.
 pub(crate) struct Insights {

@@ -5,8 +5,6 @@ use serde::{Deserialize, Serialize};
 
 use super::shard_of_id;
 
-/// The fields of a report, in the order of their slots. `at` is its arrival in a replay.
-pub(crate) const REPORT_FIELDS: [&str; 5] = ["insight", "version", "consumer", "report", "at"];
 const MAX_CONSUMER_BYTES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]

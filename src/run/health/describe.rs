@@ -12,6 +12,7 @@ use super::{
 };
 use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
+use crate::engine::input::Spellings;
 use crate::io::sinks::Lengths;
 use crate::plan::Plan;
 use crate::record::{Counts, Reason, ScopeCounts, Stream};
@@ -28,6 +29,7 @@ const MOST_BUCKETS: usize = 7;
 
 pub(super) struct Facts<'a> {
     pub plan: &'a Plan,
+    pub spellings: &'a Spellings,
     pub mode: Mode,
     pub phase: Phase,
     /// By the wall clock: when the run began, and for how long it has read nothing.

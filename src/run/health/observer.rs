@@ -42,6 +42,7 @@ pub(crate) struct Observer {
     posted: Option<Instant>,
     saved: Option<Instant>,
     started: Time,
+    spellings: Spellings,
     /// The lookalike keys that were found before the workers began. What they find depends on who decodes what.
     first_lookalikes: Vec<String>,
     /// How many records have been read, and since when.
@@ -51,7 +52,14 @@ pub(crate) struct Observer {
 
 impl Observer {
     /// `folder` is the run's `--out`. `earlier` is what live runs of the same pipeline have counted before.
-    pub fn new(plan: &Arc<Plan>, mode: Mode, folder: Option<&Path>, stats: RoundStats, earlier: Counts) -> Self {
+    pub fn new(
+        plan: &Arc<Plan>,
+        mode: Mode,
+        folder: Option<&Path>,
+        stats: RoundStats,
+        earlier: Counts,
+        spellings: &Spellings,
+    ) -> Self {
         Self {
             plan: Arc::clone(plan),
             mode,
@@ -69,7 +77,8 @@ impl Observer {
             // A live run replaces the report of the one before at once.
             saved: (mode == Mode::Replay).then(Instant::now),
             started: now(),
-            first_lookalikes: plan.spellings.found().into_iter().map(|it| it.what).collect(),
+            spellings: spellings.clone(),
+            first_lookalikes: spellings.found().into_iter().map(|it| it.what).collect(),
             read: (0, Instant::now()),
             alerts: AlertLogger::new(plan.overload.patience.into()),
         }
@@ -162,6 +171,7 @@ impl Observer {
         let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
         let facts = Facts {
             plan: &self.plan,
+            spellings: &self.spellings,
             mode: self.mode,
             phase,
             started: self.started,

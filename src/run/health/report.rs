@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Stamp;
 use crate::base::text::printable;
-use crate::engine::governor::Step;
+use crate::plan::Step;
 use crate::record::{ExclusionReport, NonNumberReport};
 
 pub(super) const FORMAT: u32 = 1;

@@ -6,9 +6,9 @@ use corrflow_dataflows::runtime::{Mark, PartitionId, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::governor::{Governance, Step};
+use crate::engine::governor::Governance;
 use crate::engine::{Engine, RunState};
-use crate::plan::Plan;
+use crate::plan::{Plan, Step};
 use crate::record::Silence;
 use crate::record::{Counts, Output};
 

@@ -54,6 +54,7 @@ use crate::base::signals;
 use crate::base::text::say;
 use crate::cluster::{Membership, Supervisor};
 use crate::engine::RunState;
+use crate::engine::input::Spellings;
 use crate::plan::{Plan, Purpose, Stage};
 use crate::record::Counts;
 use crate::run::Account;
@@ -79,6 +80,7 @@ struct Job {
     /// See [`Options::rebuilds`].
     rebuilds: bool,
     retries: logs::RetryLog,
+    spellings: Spellings,
 }
 
 /// Runs until it is asked to stop. Only the leader's process gives an account.
@@ -94,7 +96,15 @@ pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Acco
     let broker = plan.kafka.as_ref().filter(|_| needs_broker).map(kafka::connect).transpose()?;
     let canonical_partitions = broker.as_ref().map(|broker| kafka::check_inputs(broker, plan)).transpose()?.flatten();
     let (accept_gaps, rebuilds, retries) = (options.accept_gaps, options.rebuilds, logs::RetryLog::of(plan, options));
-    let job = Job { plan: Arc::clone(plan), broker, canonical_partitions, accept_gaps, rebuilds, retries };
+    let job = Job {
+        plan: Arc::clone(plan),
+        broker,
+        canonical_partitions,
+        accept_gaps,
+        rebuilds,
+        retries,
+        spellings: Spellings::default(),
+    };
     let terms = format!("run {} {} {} {:?}", plan.name, plan.fingerprint, plan.tick, options.stage);
     let mut supervisor = Supervisor::new();
     let (membership, allocators) = Membership::join(options.layout, &terms, &supervisor)?;
@@ -129,7 +139,7 @@ fn lead(
     let observe = |standing: &RunState, earlier: Counts| {
         let names = Some(logs::names(standing));
         let stats = RoundStats { names, ..RoundStats::at(plan, standing, Duration::from_micros(1)) };
-        let observer = Observer::new(plan, Mode::Run, options.out, stats, earlier);
+        let observer = Observer::new(plan, Mode::Run, options.out, stats, earlier, &job.spellings);
         #[cfg(feature = "kafka")]
         job.broker.iter().try_for_each(|it| retention_watch::start(it, plan, retention, observer.retention.clone()))?;
         Ok::<_, Error>((observer.pulse.clone(), observer))

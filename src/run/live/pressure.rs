@@ -5,8 +5,8 @@
 
 use std::time::{Duration, Instant};
 
-use crate::engine::governor::{Lag, Step};
-use crate::plan::Plan;
+use crate::engine::governor::Lag;
+use crate::plan::{Plan, Step};
 
 pub(super) struct Pressure {
     pub step: Step,

@@ -8,7 +8,7 @@ use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use super::arrivals::{Arrivals, with_resolved_times};
 use super::prefetch::{Prefetcher, Supply};
 use crate::base::error::Result;
-use crate::engine::input::{Backlog, Cursor, Extractor, Slice, TimeResolver};
+use crate::engine::input::{Backlog, Cursor, Extractor, Slice, Spellings, TimeResolver};
 use crate::plan::{Plan, Source};
 
 /// The arrival that the records at the top of a file get.
@@ -19,9 +19,10 @@ pub(super) fn first_arrival(
     source: usize,
     mut reader: Supply,
     is_sample: bool,
+    spellings: &Spellings,
 ) -> Result<Option<Time>> {
     let (extractor, mut chunk_bytes) =
-        (Extractor::new(plan, source, true), if is_sample { 256 << 10 } else { 4 << 10 });
+        (Extractor::new(plan, source, true).sharing(spellings), if is_sample { 256 << 10 } else { 4 << 10 });
     Arrivals::first(&plan.sources[source], || {
         let chunk = reader.next(std::mem::replace(&mut chunk_bytes, 256 << 10))?;
         Ok(chunk.map(|chunk| chunk.decode(&extractor)))

@@ -25,10 +25,10 @@ pub(crate) use pace::Pace;
 pub(crate) use stretch::Stretch;
 
 use crate::base::error::{Error, Result};
+use crate::base::paths::is_standard_input;
 use crate::base::signals;
 use crate::cluster::{Layout, Membership, Supervisor};
-use crate::config::is_standard_input;
-use crate::engine::input::{Cursor, Extractor};
+use crate::engine::input::{Cursor, Extractor, Spellings};
 use crate::engine::{PartitionProgress, Regime, RunState, reader_of};
 use crate::io::sinks::{Folder, Stdout};
 use crate::plan::Plan;
@@ -88,7 +88,8 @@ struct Start {
 pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
     let mut opener = Opener::new(plan, options)?;
     let spans = spans(plan, options.stretch.as_deref())?;
-    let prefetcher = prefetcher(plan, options.layout, &mut opener, &spans)?;
+    let spellings = Spellings::default();
+    let prefetcher = prefetcher(plan, options.layout, &mut opener, &spans, &spellings)?;
     let regime = match () {
         () if options.sample => Regime::Measured,
         () if options.batch || options.stretch.is_some() => Regime::Free,
@@ -108,10 +109,18 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     let (mut leader, (accounts, account)) = (None, channel());
     if options.layout.is_leader() {
         let Start { standing, counts, destination, recovery, durable } =
-            start(plan, options, (&mut opener, &spans), &mut supervisor)?;
+            start(plan, options, (&mut opener, &spans), &spellings, &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
-        let observe =
-            |it| Observer::new(plan, Mode::Replay, options.out, RoundStats::at(plan, it, plan.tick), Counts::new(plan));
+        let observe = |it| {
+            Observer::new(
+                plan,
+                Mode::Replay,
+                options.out,
+                RoundStats::at(plan, it, plan.tick),
+                Counts::new(plan),
+                &spellings,
+            )
+        };
         let (observer, stretch) = (standing.as_ref().map(observe), options.stretch.clone());
         let account = Account { is_cut_short: standing.is_some(), is_replay: true, ..Account::after(counts) };
         let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account, observer, stretch };
@@ -139,10 +148,11 @@ fn prefetcher(
     layout: &Layout,
     opener: &mut Opener,
     spans: &[(PartitionId, Span)],
+    spellings: &Spellings,
 ) -> Result<Prefetcher> {
     let mut readers = Vec::new();
     for (id, span) in spans {
-        readers.push((*id, span.open()?, Extractor::new(plan, id.source as usize, true)));
+        readers.push((*id, span.open()?, Extractor::new(plan, id.source as usize, true).sharing(spellings)));
     }
     for (source, settings) in (0..).zip(&plan.sources) {
         for (id, file) in (0..).map(|partition| PartitionId { source, partition }).zip(&settings.files) {
@@ -155,7 +165,7 @@ fn prefetcher(
                 readers.push((
                     id,
                     Supply::File(opener.open(file, settings)?.into()),
-                    Extractor::new(plan, source as usize, true),
+                    Extractor::new(plan, source as usize, true).sharing(spellings),
                 ));
             }
         }
@@ -167,27 +177,33 @@ fn start(
     plan: &Arc<Plan>,
     options: &Options<'_>,
     (opener, spans): (&mut Opener, &[(PartitionId, Span)]),
+    spellings: &Spellings,
     supervisor: &mut Supervisor,
 ) -> Result<Start> {
     let destination = match (options.out, &options.state) {
         _ if options.sample => Destination::Nowhere,
         #[cfg(feature = "state")]
-        (Some(out), Some(state)) => return resume::start(plan, options, (out, state), supervisor),
+        (Some(out), Some(state)) => return resume::start(plan, options, (out, state), spellings, supervisor),
         #[cfg(not(feature = "state"))]
         (Some(_), Some(_)) => return Err(Error::not_built("state")),
         (Some(out), None) => Destination::Folder(Folder::create(out, plan, options.overwrite)?),
         (None, _) if options.pace.is_some() => Destination::Nowhere,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };
-    let (standing, recovery) = (Some(beginning(plan, opener, spans)?), Box::new(std::iter::empty()));
+    let (standing, recovery) = (Some(beginning(plan, opener, spans, spellings)?), Box::new(std::iter::empty()));
     Ok(Start { standing, counts: Counts::new(plan), destination, recovery, durable: None })
 }
 
 /// Where a new replay stands: at the tick of the earliest arrival in any file.
-fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)]) -> Result<RunState> {
+fn beginning(
+    plan: &Arc<Plan>,
+    opener: &mut Opener,
+    spans: &[(PartitionId, Span)],
+    spellings: &Spellings,
+) -> Result<RunState> {
     let mut files = Vec::new();
     for (source, span) in spans.iter().map(|(id, span)| (id.source as usize, span)) {
-        files.push((source, String::new(), feed::first_arrival(plan, source, span.open()?, false)?));
+        files.push((source, String::new(), feed::first_arrival(plan, source, span.open()?, false, spellings)?));
     }
     for (index, source) in plan.sources.iter().enumerate() {
         if let Some(first) = source.files.first() {
@@ -196,10 +212,14 @@ fn beginning(plan: &Arc<Plan>, opener: &mut Opener, spans: &[(PartitionId, Span)
         for (number, file) in source.files.iter().enumerate() {
             let reader = opener.open(file, source)?;
             let log = format!("{} of {} bytes", source.patterns.name(file), reader.size().unwrap_or(0));
-            files.push((index, log, feed::first_arrival(plan, index, Supply::File(reader.into()), number == 0)?));
+            files.push((
+                index,
+                log,
+                feed::first_arrival(plan, index, Supply::File(reader.into()), number == 0, spellings)?,
+            ));
         }
     }
-    plan.spellings.count_anew();
+    spellings.count_anew();
     for own in files.chunk_by_mut(|a, b| a.0 == b.0) {
         arrivals::doubt_far_files(&plan.sources[own[0].0], own.iter_mut().filter_map(|(.., first)| first.as_mut()));
     }

@@ -15,6 +15,7 @@ use super::{Options, Start, beginning};
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, say};
 use crate::cluster::Supervisor;
+use crate::engine::input::Spellings;
 use crate::engine::{RunState, Snapshot};
 use crate::io::sinks::{Claim, Folder, Lengths, UNFINISHED};
 use crate::plan::{Plan, Purpose};
@@ -25,11 +26,12 @@ pub(super) fn start(
     plan: &Arc<Plan>,
     options: &Options<'_>,
     (out, wanted): (&Path, &StateOptions),
+    spellings: &Spellings,
     supervisor: &mut Supervisor,
 ) -> Result<Start> {
     let mut state = State::open(wanted, plan, Purpose::Replay)?;
     state.take_over()?;
-    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default(), &[])?);
+    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default(), &[], spellings)?);
     let candidates = state.checkpoints()?;
     state.peek(&candidates)?.map(|header| carry(&header, plan, options, &fresh, wanted)).transpose()?;
     let (loaded, database) = state.load(&candidates)?;

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use super::Options;
 use crate::base::error::{Error, Result};
-use crate::config::is_standard_input;
+use crate::base::paths::is_standard_input;
 use crate::plan::{Plan, Source};
 
 /// For a sample of values, for the first arrival, and for the replay itself.

@@ -5,10 +5,10 @@ use corrflow_dataflows::{Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::engine::governor::{Governance, Governed, IdMeter, Step};
+use crate::engine::governor::{Governance, Governed, IdMeter};
 use crate::engine::{RunState, SourceState};
 use crate::io::sinks::Lengths;
-use crate::plan::{Plan, SourceFingerprints};
+use crate::plan::{Plan, SourceFingerprints, Step};
 use crate::record::{Counts, ScopeCounts, SourceCounts};
 
 /// The version of the header, the database's keys, and the segments and rows under them.

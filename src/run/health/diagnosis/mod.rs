@@ -16,8 +16,8 @@ use corrflow_dataflows::Duration;
 
 use super::describe::Facts;
 use super::{Diagnosis, Mode, Phase, Severity};
-use crate::engine::governor::Step;
 use crate::engine::input::Spellings;
+use crate::plan::Step;
 use crate::record::round_up;
 
 pub(super) const LATE: &str = "late";
@@ -64,7 +64,7 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
     for source in (0..unreadable.len()).filter(|source| unreadable[*source].is_none()) {
         found.extend(sources::missing_fields(facts, source, &keys));
     }
-    found.extend(facts.plan.spellings.found().into_iter().map(|it| Diagnosis {
+    found.extend(facts.spellings.found().into_iter().map(|it| Diagnosis {
         source: Some(facts.plan.sources[it.source].name.clone()),
         ..Diagnosis::note(Spellings::CODE, it.what, it.advice)
     }));

@@ -86,7 +86,8 @@ pub(super) trait Log {
 }
 
 pub(super) fn open(job: &Job, source: usize) -> Result<Box<dyn Log>> {
-    let (extractor, settings) = (Extractor::new(&job.plan, source, false), &job.plan.sources[source]);
+    let (extractor, settings) =
+        (Extractor::new(&job.plan, source, false).sharing(&job.spellings), &job.plan.sources[source]);
     let own: Box<dyn Log> = match settings.topic.as_ref().zip(job.broker.as_ref()) {
         #[cfg(feature = "kafka")]
         Some((name, broker)) => Box::new(topic::Topic::open(broker, name, settings.start, extractor)?),
@@ -94,7 +95,7 @@ pub(super) fn open(job: &Job, source: usize) -> Result<Box<dyn Log>> {
     };
     let retries = job.retries.tail(job.broker.as_ref()).filter(|_| !settings.is_relayed());
     Ok(match retries {
-        Some(tail) => Box::new(retries::WithRetries::new(&job.plan, source, own, tail)),
+        Some(tail) => Box::new(retries::WithRetries::new(&job.plan, &job.spellings, source, own, tail)),
         None => own,
     })
 }

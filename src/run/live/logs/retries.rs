@@ -13,7 +13,7 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
 
 use super::{Files, Follower, Headway, Log, Lost, Polled};
 use crate::base::error::Result;
-use crate::engine::input::{Cursor, Extractor, decode_retries};
+use crate::engine::input::{Cursor, Extractor, Spellings, decode_retries};
 use crate::engine::{PartitionProgress, RunState, reader_of};
 use crate::plan::Plan;
 use crate::record::{Retry, retry_file, retry_topic, takes_retries};
@@ -106,8 +106,8 @@ pub(super) struct WithRetries {
 }
 
 impl WithRetries {
-    pub fn new(plan: &Arc<Plan>, source: usize, own: Box<dyn Log>, tail: Box<dyn Tail>) -> Self {
-        let (extractor, later) = (Extractor::for_retries(plan, source), HashSet::new());
+    pub fn new(plan: &Arc<Plan>, spellings: &Spellings, source: usize, own: Box<dyn Log>, tail: Box<dyn Tail>) -> Self {
+        let (extractor, later) = (Extractor::for_retries(plan, source).sharing(spellings), HashSet::new());
         Self { plan: Arc::clone(plan), source, extractor, own, tail, retries: None, later, has_looked: false }
     }
 

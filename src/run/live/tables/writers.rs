@@ -40,7 +40,7 @@ impl Writers {
         let flags = WatchFlags::MODIFY | WatchFlags::CREATE | WatchFlags::CLOSE_WRITE | WatchFlags::MOVED_TO;
         // A file that is missing stays watched, as it may be about to be written anew.
         for file in files.iter().flat_map(|file| file.canonicalize()) {
-            let folder = crate::config::folder_of(&file).to_owned();
+            let folder = crate::base::paths::folder_of(&file).to_owned();
             self.folders.extend(inotify::add_watch(inotify, &folder, flags).map(|watch| (watch, folder)));
             self.files.entry(file).or_default();
         }

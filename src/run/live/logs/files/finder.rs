@@ -15,7 +15,7 @@ use corrflow_connectors::{FileError, Format, Layout};
 
 use super::content::{Content, Fit, Stamp};
 use super::names::{Likeness, are_of_one_series, origins, unpacked};
-use crate::config::{Patterns, folder_of};
+use crate::base::paths::{Patterns, folder_of};
 use crate::engine::input::{FileHistory, FileIdentity, TrackedFile};
 
 /// A log's name, as a path.

@@ -12,7 +12,7 @@ use corrflow_connectors::FileError;
 use super::content::{Fit, Inode, Stamp};
 use super::finder::{Finder, Found, Home, name_of};
 use super::names::{Likeness, origins};
-use crate::config::folder_of;
+use crate::base::paths::folder_of;
 use crate::engine::input::{FileChange, FileHistory, TrackedFile};
 
 /// So that a manifest stays far below the size of a Kafka record.

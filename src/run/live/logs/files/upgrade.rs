@@ -10,7 +10,7 @@ use corrflow_dataflows::Time;
 
 use super::content::has_records;
 use super::finder::{Finder, Found};
-use crate::config::folder_of;
+use crate::base::paths::folder_of;
 use crate::engine::input::FileIdentity;
 
 /// `clock` is when the records were read. `None` unless just one file can be it.

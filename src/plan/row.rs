@@ -5,9 +5,9 @@ use corrflow_dataflows::condition::{Fields, Item};
 use corrflow_dataflows::number::Number;
 
 /// The function hears of each slot that is wanted as a number and is none, and of its text.
-pub(crate) struct Slots<'a, F>(pub &'a Row<'a>, pub F);
+pub(crate) struct RowFields<'a, F>(pub &'a Row<'a>, pub F);
 
-impl<F: Fn(usize, &str)> Fields for Slots<'_, F> {
+impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
     #[inline(always)]
     fn text(&self, slot: usize) -> Option<&str> {
         self.0.text(slot)
@@ -45,7 +45,7 @@ impl<F: Fn(usize, &str)> Fields for Slots<'_, F> {
     }
 }
 
-impl<F: Fn(usize, &str)> Slots<'_, F> {
+impl<F: Fn(usize, &str)> RowFields<'_, F> {
     /// An object has no text, and yet is not null.
     #[inline(never)]
     fn tell_unless_null(&self, slot: usize) {

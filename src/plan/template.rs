@@ -23,7 +23,7 @@ enum Piece {
 pub(crate) struct Template(Vec<Piece>);
 
 /// What the places are filled from.
-pub(super) struct Facts<'a> {
+pub(crate) struct TemplateValues<'a> {
     pub subject: &'a str,
     pub count: u64,
     pub confidence: f64,
@@ -61,14 +61,14 @@ impl Template {
     }
 
     /// Nothing that fills a place is read as a template again.
-    pub(super) fn fill(&self, facts: &Facts<'_>) -> String {
+    pub fn fill(&self, values: &TemplateValues<'_>) -> String {
         let fill = |piece: &Piece| {
             let filling = match piece {
                 Piece::Text(text) => return text.clone(),
-                Piece::Subject => facts.subject.to_owned(),
-                Piece::Count => facts.count.to_string(),
-                Piece::Confidence => facts.confidence.to_string(),
-                Piece::Field(scope, path) => match facts.strongest[*scope].and_then(|record| follow(record, path)) {
+                Piece::Subject => values.subject.to_owned(),
+                Piece::Count => values.count.to_string(),
+                Piece::Confidence => values.confidence.to_string(),
+                Piece::Field(scope, path) => match values.strongest[*scope].and_then(|record| follow(record, path)) {
                     None | Some("null") => "?".to_owned(),
                     Some(json) => serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()),
                 },
@@ -131,9 +131,10 @@ mod tests {
         let record =
             json!({ "values": { "total": 7.5 }, "evidence": [{ "role": "pay", "fields": { "to.name": "{count}" } }] });
         let record = record.to_string();
-        let facts = Facts { subject: "{subject}", count: 2, confidence: 0.5, strongest: vec![Some(&record), None] };
+        let values =
+            TemplateValues { subject: "{subject}", count: 2, confidence: 0.5, strongest: vec![Some(&record), None] };
         let template = parse("{{{subject}}} {big.values.total} {big.evidence.pay.fields.to.name} {odd.id} { count }");
-        assert_eq!(template.unwrap().fill(&facts), "{{subject}} 7.5 {count} ? 2");
+        assert_eq!(template.unwrap().fill(&values), "{{subject}} 7.5 {count} ? 2");
     }
 
     #[test]

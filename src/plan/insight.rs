@@ -1,0 +1,35 @@
+//! An insight: which scopes' correlations it gathers, and what it says about their entity.
+
+use corrflow_dataflows::Duration;
+use serde::{Deserialize, Serialize};
+
+use super::Template;
+
+/// The fields of a report, in the order of their slots. `at` is its arrival in a replay.
+pub(crate) const FEEDBACK_FIELDS: [&str; 5] = ["insight", "version", "consumer", "report", "at"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Severity {
+    Info,
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+/// An `[insights.NAME]` table.
+pub(crate) struct Insight {
+    pub name: String,
+    /// Of what its stored state depends on.
+    pub fingerprint: String,
+    /// Positions in the plan. They share an entity class.
+    pub scopes: Vec<usize>,
+    pub min_scopes: usize,
+    pub statement: Template,
+    pub severity: Severity,
+    pub action: Option<Template>,
+    pub irreversible: bool,
+    pub suppress: Duration,
+    pub expires: Duration,
+}
