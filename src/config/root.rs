@@ -126,7 +126,6 @@ pub(super) fn plan(
         classes,
         insights,
         overload,
-        watch: None,
     })
 }
 

@@ -5,7 +5,7 @@ use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 
 use super::Context;
 use super::amend::Amends;
-use super::exchange::{ExchangeBuffer, Heading};
+use super::exchange::{EventHeader, ExchangeBuffer};
 use crate::engine::governor::ShedRanges;
 use crate::engine::input::{Match, Target, is_too_many};
 use crate::plan::{Input, Subject};
@@ -19,7 +19,7 @@ pub(super) struct Arrival<'a> {
     pub position: Position,
     pub body: &'a [u8],
     /// The shard that keeps it while an alias can move it.
-    pub checkpoint_writer: u16,
+    pub owner_shard: u16,
 }
 
 /// Why a scope does not take an event.
@@ -36,7 +36,7 @@ pub(super) enum Refusal {
 pub(super) struct Admission<'a> {
     pub context: &'a Context<'a>,
     pub amends: &'a mut Amends,
-    pub post: ExchangeBuffer<'a>,
+    pub outgoing: ExchangeBuffer<'a>,
     /// In a live tick.
     pub ranges: Option<ShedRanges>,
     /// By scope: the newest time among the events that were turned away.
@@ -66,9 +66,9 @@ impl<'a> Admission<'a> {
         }
         let is_late = position.time < self.context.late_before(found.scope as usize, tick);
         let has_time = !self.context.plan.sources[input.source].time.is_empty() || !input.usage.is_rows();
-        let (scope, Context { valves, lateness, .. }) = (found.scope as usize, self.context);
+        let (scope, Context { admission_states, lateness, .. }) = (found.scope as usize, self.context);
         // A table must stay whole, and context is no part of a window.
-        let cause = valves[scope]
+        let cause = admission_states[scope]
             .stops(position.time, &lateness[scope].windows)
             .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != Cause::Narrowed);
         let shed = cause.filter(|_| !is_late || input.usage.is_rows());
@@ -89,13 +89,20 @@ impl<'a> Admission<'a> {
             && !self.context.plan.sources[input.source].is_relayed();
         match self.ranges.as_mut().filter(|_| is_plain) {
             Some(ranges) => ranges.add(scope, cause, original.log, Offset::of(original.offset).offset),
-            None => self.context.pen(scope, original.tick, &mut self.output.lines).turned_away(cause, original),
+            None => {
+                self.context.audit_writer(scope, original.tick, &mut self.output.lines).turned_away(cause, original)
+            }
         }
     }
 
     pub fn write_ranges(&mut self, tick: Tick) {
         for ((scope, log, cause), (offsets, events)) in self.ranges.take().unwrap_or_default().0 {
-            self.context.pen(scope, tick, &mut self.output.lines).turned_away_range(cause, log, offsets, Some(events));
+            self.context.audit_writer(scope, tick, &mut self.output.lines).turned_away_range(
+                cause,
+                log,
+                offsets,
+                Some(events),
+            );
         }
     }
 
@@ -148,43 +155,43 @@ impl<'a> Admission<'a> {
         if is_rows { counts.updates += 1 } else { counts.admit(found.roles) }
     }
 
-    fn add(&mut self, Arrival { tick, found, position, body, checkpoint_writer }: Arrival<'_>) {
+    fn add(&mut self, Arrival { tick, found, position, body, owner_shard }: Arrival<'_>) {
         let (input, scope, roles) = (self.input(found), found.scope as usize, found.roles);
-        let (heading, Some((subject, cells))) =
-            (Heading { tick, scope, sign: Sign::Add, position, roles }, split_text(body))
+        let (header, Some((subject, cells))) =
+            (EventHeader { tick, scope, sign: Sign::Add, position, roles }, split_text(body))
         else {
             return;
         };
         match &input.subject {
             Subject::Identifiers(wanted) => {
                 let entity = self.amends.aliases[wanted.class].resolve(subject).key;
-                self.post.send_to_entity(&entity, heading, cells);
-                self.amends.scopes[scope].movers.hold(position, roles, checkpoint_writer, body, entity);
+                self.outgoing.send_to_entity(&entity, header, cells);
+                self.amends.scopes[scope].movers.hold(position, roles, owner_shard, body, entity);
             }
-            _ => self.send(input, heading, body),
+            _ => self.send(input, header, body),
         }
     }
 
     /// Takes back an event that was admitted and is not too late.
     pub fn withdraw(&mut self, tick: Tick, found: &Match, position: Position, roles: Roles, body: &[u8]) {
         let (input, scope) = (self.input(found), found.scope as usize);
-        let heading = Heading { tick, scope, sign: Sign::Withdraw, position, roles };
+        let header = EventHeader { tick, scope, sign: Sign::Withdraw, position, roles };
         self.output.counts.scopes[scope].withdrawn += 1;
         if !matches!(input.subject, Subject::Identifiers(_)) {
-            self.send(input, heading, body);
+            self.send(input, header, body);
         } else if let Some((entity, (_, cells))) =
             self.amends.scopes[scope].movers.release(position).zip(split_text(body))
         {
-            self.post.send_to_entity(&entity, heading, cells);
+            self.outgoing.send_to_entity(&entity, header, cells);
         }
     }
 
-    fn send(&mut self, input: &Input, heading: Heading, body: &[u8]) {
+    fn send(&mut self, input: &Input, header: EventHeader, body: &[u8]) {
         let is_for_all = input.usage.is_everywhere();
         match split_text(body) {
-            Some((entity, _)) if is_list(entity) => self.post.send_for_each(heading, body, is_for_all),
-            Some((entity, _)) if !is_for_all => self.post.send_to_shard(shard_of(entity), heading, body),
-            _ => self.post.send_to_all(heading, body),
+            Some((entity, _)) if is_list(entity) => self.outgoing.send_for_each(header, body, is_for_all),
+            Some((entity, _)) if !is_for_all => self.outgoing.send_to_shard(shard_of(entity), header, body),
+            _ => self.outgoing.send_to_all(header, body),
         }
     }
 }

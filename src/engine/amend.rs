@@ -7,7 +7,7 @@ use corrflow_dataflows::{Duration, INFINITY, Offset, Tick};
 
 use super::Context;
 use super::admit::{Admission, Arrival, Refusal};
-use super::exchange::Heading;
+use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
 use crate::base::error::{Error, Result};
 use crate::engine::input::{Effect, Match, Target};
@@ -64,10 +64,10 @@ impl Amends {
 
 impl Admission<'_> {
     /// Applies an alias, a change or a derived event.
-    pub fn amend(&mut self, parcel: &ForwardedRecord) {
-        match &self.context.plan.sources[parcel.original.log.source as usize].content {
-            Content::Aliases(wanted, rule) => self.link(parcel, wanted, *rule),
-            _ => parcel.matches.iter().for_each(|(found, body)| self.replace(parcel, found, body)),
+    pub fn amend(&mut self, forwarded_record: &ForwardedRecord) {
+        match &self.context.plan.sources[forwarded_record.original.log.source as usize].content {
+            Content::Aliases(wanted, rule) => self.link(forwarded_record, wanted, *rule),
+            _ => forwarded_record.matches.iter().for_each(|(found, body)| self.replace(forwarded_record, found, body)),
         }
     }
 
@@ -92,7 +92,7 @@ impl Admission<'_> {
             kept.movers.follow(&changed, aliases, late_before, |Move { position, roles, cells, from, to }| {
                 self.output.counts.scopes[scope].moved += 1;
                 for (entity, sign) in [(from, Sign::Withdraw), (to, Sign::Add)] {
-                    self.post.send_to_entity(entity, Heading { tick, scope, sign, position, roles }, cells);
+                    self.outgoing.send_to_entity(entity, EventHeader { tick, scope, sign, position, roles }, cells);
                 }
             });
         }
@@ -117,8 +117,7 @@ impl Admission<'_> {
             return;
         }
         let old = before.and_then(|row| row.event.clone());
-        let arrival =
-            Arrival { tick, found, position: original.position(found.source), body, checkpoint_writer: *shard };
+        let arrival = Arrival { tick, found, position: original.position(found.source), body, owner_shard: *shard };
         let has_event = found.target != Target::Nowhere;
         let is_same = |old: &StoredEvent| {
             let same_time = old.position.time == original.time || *effect == Effect::Snapshot;

@@ -39,7 +39,8 @@ impl Ending {
 impl Engine {
     /// Says that the input ends with this tick. After its round, [`Engine::run_portion`] gives the rest of its output.
     pub fn expect_end(&mut self, last: Tick) {
-        self.flows.last_tick = Some(last);
+        // A tap takes the output of each round, and would miss that of the portions.
+        self.flows.last_tick = self.tap.is_none().then_some(last);
     }
 
     /// `None` once all is out.

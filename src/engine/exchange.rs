@@ -30,7 +30,7 @@ pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8]
 
 /// An event, or its withdrawal, without its body.
 #[derive(Clone, Copy)]
-pub(super) struct Heading {
+pub(super) struct EventHeader {
     pub tick: Tick,
     /// Or the lane of a pool.
     pub scope: usize,
@@ -59,38 +59,38 @@ impl<'a> ExchangeBuffer<'a> {
     }
 
     #[inline]
-    fn send_to_worker(&mut self, worker: usize, heading: Heading, body: &[u8]) {
-        let Events { bytes, ticks } = &mut self.outgoing[worker][heading.scope];
-        if ticks.last().is_none_or(|(last, _)| *last != heading.tick) {
-            ticks.push((heading.tick, bytes.len()));
+    fn send_to_worker(&mut self, worker: usize, header: EventHeader, body: &[u8]) {
+        let Events { bytes, ticks } = &mut self.outgoing[worker][header.scope];
+        if ticks.last().is_none_or(|(last, _)| *last != header.tick) {
+            ticks.push((header.tick, bytes.len()));
         }
-        push_event(bytes, heading.sign, heading.position, heading.roles, body);
+        push_event(bytes, header.sign, header.position, header.roles, body);
     }
 
     #[inline]
-    pub fn send_to_shard(&mut self, shard: u16, heading: Heading, body: &[u8]) {
-        self.send_to_worker(self.placement.worker(shard), heading, body);
+    pub fn send_to_shard(&mut self, shard: u16, header: EventHeader, body: &[u8]) {
+        self.send_to_worker(self.placement.worker(shard), header, body);
     }
 
-    pub fn send_to_all(&mut self, heading: Heading, body: &[u8]) {
-        (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, heading, body));
+    pub fn send_to_all(&mut self, header: EventHeader, body: &[u8]) {
+        (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, header, body));
     }
 
     /// Sends a copy for each key in the list that `body` has as its entity.
     #[cold]
-    pub fn send_for_each(&mut self, heading: Heading, body: &[u8], is_for_all: bool) {
+    pub fn send_for_each(&mut self, header: EventHeader, body: &[u8], is_for_all: bool) {
         let Some((list, cells)) = split_text(body) else { return };
         for key in each_value(list) {
             match is_for_all {
-                true => self.send_to_all(heading, &with_entity(key, cells)),
-                false => self.send_to_entity(key, heading, cells),
+                true => self.send_to_all(header, &with_entity(key, cells)),
+                false => self.send_to_entity(key, header, cells),
             }
         }
     }
 
     /// `cells` is one text.
-    pub fn send_to_entity(&mut self, entity: &str, heading: Heading, cells: &[u8]) {
-        self.send_to_shard(shard_of(entity.as_bytes()), heading, &with_entity(entity, cells));
+    pub fn send_to_entity(&mut self, entity: &str, header: EventHeader, cells: &[u8]) {
+        self.send_to_shard(shard_of(entity.as_bytes()), header, &with_entity(entity, cells));
     }
 
     /// Returns this worker's events, by sender and lane.

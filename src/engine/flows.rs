@@ -53,14 +53,14 @@ impl Flows {
     }
 
     /// Takes the pools' events, before their scopes are fed.
-    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], valves: &[AdmissionState]) {
+    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], admission_states: &[AdmissionState]) {
         for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
             for view in &planned.views {
                 pool.make_way_for(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
             }
             pool.sift(
                 &exchange::by_tick(events, lane),
-                |scope| valves[scope] == AdmissionState::Open,
+                |scope| admission_states[scope] == AdmissionState::Open,
                 &mut self.scopes,
             );
             pool.expire(timelines, &self.scopes);
@@ -78,7 +78,7 @@ impl Flows {
         for (index, scope) in self.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.depth == depth) {
             let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
             // What reads its correlations needs those of a tick together.
-            if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] && self.plan.watch.is_none() {
+            if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] {
                 self.endings[index] = flow.end_in_portions(timeline).map(|first| Ending::new(first, scope));
             }
             flow.feed(
@@ -135,9 +135,9 @@ impl Flows {
         }
         for withheld in flow.take_withheld() {
             counts.withheld += 1;
-            let mut pen =
+            let mut audit =
                 AuditWriter::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
-            write_withheld(&mut pen, &writer.id_text(&withheld.identity), &withheld);
+            write_withheld(&mut audit, &writer.id_text(&withheld.identity), &withheld);
         }
         counts.undecided += flow.take_undecided();
         let Scope { roles, sides, .. } = &self.plan.scopes[scope];

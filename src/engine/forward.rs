@@ -37,7 +37,7 @@ impl ForwardedRecord {
     }
 }
 
-fn sends_parcels(source: &Source) -> bool {
+fn is_forwarded(source: &Source) -> bool {
     matches!(source.content, Content::Changes | Content::Aliases(..) | Content::Feedback(_))
 }
 
@@ -48,10 +48,10 @@ pub(super) struct Forwarder {
 
 impl Forwarder {
     pub fn new(plan: &Plan, group: &mut WorkerGroup<'_>) -> Self {
-        Self { channel: plan.sources.iter().any(sends_parcels).then(|| group.channel()) }
+        Self { channel: plan.sources.iter().any(is_forwarded).then(|| group.channel()) }
     }
 
-    /// Returns this worker's parcels, in the order of the input. `duplicates` numbers the records to drop, in order.
+    /// Returns this worker's forwarded, in the order of the input. `duplicates` numbers the records to drop, in order.
     pub fn exchange(
         &mut self,
         group: &mut WorkerGroup<'_>,
@@ -65,7 +65,7 @@ impl Forwarder {
         for slice in slices {
             let (source, numbers) = (&plan.sources[slice.id.source as usize], next_number..);
             next_number += slice.range.len() as u32;
-            for (number, (index, record)) in numbers.zip(slice.records()).take_while(|_| sends_parcels(source)) {
+            for (number, (index, record)) in numbers.zip(slice.records()).take_while(|_| is_forwarded(source)) {
                 let is_flawed = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()).is_some();
                 if is_flawed || record.effect == Effect::Nothing || duplicates.binary_search(&number).is_ok() {
                     continue;
@@ -75,19 +75,20 @@ impl Forwarder {
                     Some(Target::Shard(shard)) => Some(shard),
                     _ => None,
                 };
-                let parcel =
+                let whole =
                     ForwardedRecord::new(plan, slice.original(index), shard.unwrap_or(0), record, &slice.block.decoded);
                 match shard {
-                    Some(shard) => outgoing[placement.worker(shard)].push(parcel),
-                    None => outgoing.iter_mut().for_each(|parcels| parcels.push(parcel.clone())),
+                    Some(shard) => outgoing[placement.worker(shard)].push(whole),
+                    None => outgoing.iter_mut().for_each(|forwarded| forwarded.push(whole.clone())),
                 }
             }
         }
-        let sent = outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, parcels)| parcels);
-        counts.exchanged_bytes += sent.map(|parcel| parcel.original.text.len() as u64).sum::<u64>();
-        let mut parcels: Vec<_> = channel.exchange(group, outgoing).into_iter().flatten().collect();
-        parcels.sort_by_key(|parcel| (parcel.original.tick, parcel.original.log));
-        parcels
+        let sent =
+            outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, forwarded)| forwarded);
+        counts.exchanged_bytes += sent.map(|whole| whole.original.text.len() as u64).sum::<u64>();
+        let mut forwarded: Vec<_> = channel.exchange(group, outgoing).into_iter().flatten().collect();
+        forwarded.sort_by_key(|whole| (whole.original.tick, whole.original.log));
+        forwarded
     }
 }
 
@@ -99,7 +100,7 @@ pub(super) fn derive(
     tick: Duration,
     Output { lines, counts }: &mut Output,
 ) -> Vec<ForwardedRecord> {
-    let mut parcels = Vec::new();
+    let mut forwarded = Vec::new();
     for (source, extractor) in sources {
         let is_own =
             |it: &&Emitted| matches!(plan.sources[*source].content, Content::Correlations(scope) if scope == it.scope);
@@ -121,10 +122,10 @@ pub(super) fn derive(
         {
             counts.scopes[scope].offered += (own.len() - decoded.complaints.len()) as u64;
         }
-        parcels.extend(records);
+        forwarded.extend(records);
     }
-    parcels.sort_by_key(|parcel: &ForwardedRecord| parcel.original.tick);
-    parcels
+    forwarded.sort_by_key(|whole: &ForwardedRecord| whole.original.tick);
+    forwarded
 }
 
 fn as_records(
@@ -134,7 +135,7 @@ fn as_records(
     versions: &[&Emitted],
     tick: Duration,
 ) -> Vec<ForwardedRecord> {
-    let parcel = |(version, record): (&&Emitted, &Record)| {
+    let whole = |(version, record): (&&Emitted, &Record)| {
         // The same for all versions of a correlation, and for no other.
         let offset = version.id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
         let original = Original {
@@ -150,11 +151,11 @@ fn as_records(
             key: Some(version.subject.as_bytes().into()),
             text: version.text[..].into(),
         };
-        let mut parcel = ForwardedRecord::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
+        let mut whole = ForwardedRecord::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
         if version.due.is_none() {
-            parcel.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
+            whole.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
         }
-        ForwardedRecord { effect: Effect::Set, is_last: version.is_last(), ..parcel }
+        ForwardedRecord { effect: Effect::Set, is_last: version.is_last(), ..whole }
     };
-    versions.iter().zip(&decoded.records).map(parcel).collect()
+    versions.iter().zip(&decoded.records).map(whole).collect()
 }

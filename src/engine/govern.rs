@@ -13,25 +13,25 @@ use serde_json::{Value, json};
 use super::{Engine, Round};
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::governor::{AuditWriter, Governed, Orders, Reading, Times};
+use crate::engine::governor::{AuditWriter, EventTimeBounds, GovernedScope, Policy, UsageSample};
 use crate::engine::input::Slice;
 use crate::plan::Scope;
 use crate::record::{Counts, Output};
 
 /// What the governor goes by in a round.
-pub(crate) enum Regime {
+pub(crate) enum GovernorMode {
     /// No budget applies.
-    Free,
+    Off,
     /// The same, but state is measured at every tick.
-    Measured,
+    MeasureOnly,
     /// The plan's budgets apply.
     Replay,
-    /// The round is one tick. Its manifest may have new orders, and partitions that have lost input.
-    Live(Option<Orders>, Vec<(PartitionId, Cause)>),
+    /// The round is one tick. Its manifest may have new policy, and partitions that have lost input.
+    Live(Option<Policy>, Vec<(PartitionId, Cause)>),
 }
 
 pub(super) struct Channels {
-    readings: Channel<Reading>,
+    samples: Channel<UsageSample>,
     sizes: Channel<BTreeMap<Worth, u64>>,
     /// How many events went, and the first and last of their times.
     shed: Channel<(u64, Time, Time)>,
@@ -39,34 +39,34 @@ pub(super) struct Channels {
 
 impl Channels {
     pub fn new(group: &mut WorkerGroup<'_>) -> Self {
-        Self { readings: group.channel(), sizes: group.channel(), shed: group.channel() }
+        Self { samples: group.channel(), sizes: group.channel(), shed: group.channel() }
     }
 }
 
 impl Engine {
-    pub fn run(&mut self, group: &mut WorkerGroup<'_>, round: Round, regime: &Regime) -> Result<Output> {
+    pub fn run(&mut self, group: &mut WorkerGroup<'_>, round: Round, mode: &GovernorMode) -> Result<Output> {
         let Round { mut slices, mut marks, until, dedup_clock } = round;
         slices.sort_by_key(|slice| (slice.tick, slice.id));
         marks.sort_by_key(|mark| mark.tick);
         let mut output = Output::new(&self.plan);
-        let is_live = matches!(regime, Regime::Live(..));
-        if let Regime::Free = regime {
+        let is_live = matches!(mode, GovernorMode::Live(..));
+        if let GovernorMode::Off = mode {
             self.step(group, Round { slices, marks, until, dedup_clock }, false, &mut output)?;
             return Ok(output);
         }
         let growth = self.measure(group, &slices);
         let (mut slices, mut marks) = (slices.into_iter().peekable(), &marks[..]);
-        let mut is_careful = matches!(regime, Regime::Measured);
+        let mut is_careful = matches!(mode, GovernorMode::MeasureOnly);
         let is_tight =
             |engine: &Self, it: usize| engine.plan.scopes[it].depth == 0 && !engine.governor.is_at_ease(it, growth[it]);
         loop {
             self.note_peaks(&mut output.counts);
             let next = self.watermarks.next;
             if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
-                self.govern(group, regime, marks, &mut output);
+                self.govern(group, mode, marks, &mut output);
             }
             is_careful |=
-                !is_live && (self.replay_orders(regime).is_some() || (0..growth.len()).any(|it| is_tight(self, it)));
+                !is_live && (self.replay_policy(mode).is_some() || (0..growth.len()).any(|it| is_tight(self, it)));
             let cut = self.next_cut(marks, is_careful).filter(|_| !is_live);
             let before;
             (before, marks) = marks.split_at(marks.partition_point(|mark| cut.is_none_or(|cut| mark.tick < cut)));
@@ -85,12 +85,12 @@ impl Engine {
     }
 
     /// A replay's budgets, until they are taken up at its first tick with input.
-    fn replay_orders(&self, regime: &Regime) -> Option<Orders> {
-        let differs = |(scope, now): (&Scope, &Governed)| {
-            scope.state_budget.unwrap_or(0) != now.orders.budget || now.orders.is_of_format_1
+    fn replay_policy(&self, mode: &GovernorMode) -> Option<Policy> {
+        let differs = |(scope, now): (&Scope, &GovernedScope)| {
+            scope.state_budget.unwrap_or(0) != now.policy.budget || now.policy.is_of_format_1
         };
-        (matches!(regime, Regime::Replay) && self.plan.scopes.iter().zip(&self.governor.state.scopes).any(differs))
-            .then(|| Orders::new(&self.plan, Default::default(), Default::default()))
+        (matches!(mode, GovernorMode::Replay) && self.plan.scopes.iter().zip(&self.governor.state.scopes).any(differs))
+            .then(|| Policy::new(&self.plan, Default::default(), Default::default()))
     }
 
     /// The next tick at whose start the workers must meet.
@@ -127,15 +127,15 @@ impl Engine {
             flow.most_growth(records) + 2 * bytes
         });
         let scopes = self.plan.scopes.len();
-        let reading = Reading {
+        let sample = UsageSample {
             growth: growth.collect(),
             usage: self.own_usage(),
             turned_away: std::mem::replace(&mut self.governor.turned_away, vec![MINUS_INFINITY; scopes]),
             ids: self.duplicates.meters.iter_mut().map(std::mem::take).collect(),
         };
-        let readings = self.governing.readings.share(group, reading);
-        self.governor.read(&readings, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
-        (0..scopes).map(|scope| readings.iter().map(|reading| reading.growth[scope]).sum()).collect()
+        let samples = self.governing.samples.share(group, sample);
+        self.governor.read(&samples, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
+        (0..scopes).map(|scope| samples.iter().map(|sample| sample.growth[scope]).sum()).collect()
     }
 
     /// This worker's part of each scope's state just now: the bytes of its events, and the rest.
@@ -150,45 +150,45 @@ impl Engine {
     }
 
     /// Decides at the start of the next tick. `marks` start with that tick's.
-    fn govern(&mut self, group: &mut WorkerGroup<'_>, regime: &Regime, marks: &[Mark], output: &mut Output) {
+    fn govern(&mut self, group: &mut WorkerGroup<'_>, mode: &GovernorMode, marks: &[Mark], output: &mut Output) {
         let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
         let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), group.index() == 0);
-        let orders = match regime {
-            Regime::Live(orders, _) => orders.clone(),
-            _ => self.replay_orders(regime),
+        let policy = match mode {
+            GovernorMode::Live(policy, _) => policy.clone(),
+            _ => self.replay_policy(mode),
         };
-        let common = orders.as_ref().filter(|orders| orders.step != self.governor.state.step).map_or(Value::Null, |Orders { step, lag, .. }| {
+        let common = policy.as_ref().filter(|policy| policy.step != self.governor.state.step).map_or(Value::Null, |Policy { step, lag, .. }| {
             json!({ "reason": "overload", "step": step, "lag_seconds": (lag.micros / 1000) as f64 / 1e3, "backlog": lag.backlog })
         });
         let Output { lines, counts } = output;
-        let mut pen = AuditWriter { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
-        if let Some(orders) = orders.as_ref().filter(|_| !common.is_null()) {
-            let before = std::mem::replace(&mut self.governor.state.step, orders.step);
-            pen.audit("overload", json!({ "step_before": before }));
+        let mut audit = AuditWriter { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
+        if let Some(policy) = policy.as_ref().filter(|_| !common.is_null()) {
+            let before = std::mem::replace(&mut self.governor.state.step, policy.step);
+            audit.record("overload", json!({ "step_before": before }));
         }
         let before = std::mem::replace(&mut self.governor.state.last_tick, tick);
         for (index, scope) in plan.scopes.iter().enumerate() {
             let times = self.times(index);
-            (pen.scope, pen.common) = (Some(scope), &common);
+            (audit.scope, audit.common) = (Some(scope), &common);
             let governed = &mut self.governor.state.scopes[index];
-            orders.iter().for_each(|it| governed.obey(it.scopes[index], it.resume.contains(&index), times, &mut pen));
-            if let Regime::Live(_, losses) = regime {
+            policy.iter().for_each(|it| governed.obey(it.scopes[index], it.resume.contains(&index), times, &mut audit));
+            if let GovernorMode::Live(_, losses) = mode {
                 governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));
                 let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));
                 own.for_each(|(id, cause)| governed.note_loss(*id, *cause, times.late_before, clock));
             }
-            pen.common = &Value::Null;
-            if (matches!(regime, Regime::Live(..)) || self.is_checked(index, before, tick))
-                && let Some(wanted) = self.governor.judge(index, times.late_before, &mut pen)
+            audit.common = &Value::Null;
+            if (matches!(mode, GovernorMode::Live(..)) || self.is_checked(index, before, tick))
+                && let Some(wanted) = self.governor.judge(index, times.late_before, &mut audit)
             {
-                counts.scopes[index].shed_from_state += self.shed(group, index, wanted, &mut pen);
-                self.governor.suspend_if_full(index, times.late_before, &mut pen);
+                counts.scopes[index].shed_from_state += self.shed(group, index, wanted, &mut audit);
+                self.governor.suspend_if_full(index, times.late_before, &mut audit);
             }
         }
         self.restrain();
     }
 
-    fn times(&self, scope: usize) -> Times {
+    fn times(&self, scope: usize) -> EventTimeBounds {
         let (clock, lateness) = (&self.watermarks.scopes[scope], &self.lateness[scope]);
         let partitions = clock.sources.iter().flat_map(|source| &self.watermarks.sources[*source].partitions);
         let newest = partitions
@@ -198,11 +198,11 @@ impl Engine {
             .unwrap_or(MINUS_INFINITY);
         let unopened =
             if matches!(newest, MINUS_INFINITY | INFINITY) { newest } else { lateness.windows.first_end(newest) };
-        Times { late_before: lateness.late_before(clock.reached.settled), unopened }
+        EventTimeBounds { late_before: lateness.late_before(clock.reached.settled), unopened }
     }
 
     /// Gives how many events this worker has shed.
-    fn shed(&mut self, group: &mut WorkerGroup<'_>, scope: usize, wanted: u64, pen: &mut AuditWriter<'_>) -> u64 {
+    fn shed(&mut self, group: &mut WorkerGroup<'_>, scope: usize, wanted: u64, audit: &mut AuditWriter<'_>) -> u64 {
         let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].reached.settled);
         let sizes = self.governing.sizes.share(group, flow.sizes_by_worth(watermark));
         let mut figures = self.governor.figures(scope);
@@ -210,12 +210,12 @@ impl Engine {
             // The record says why a suspension follows.
             if self.governor.is_full(scope) {
                 (figures["freed"], figures["events"]) = (0.into(), 0.into());
-                pen.audit("shed", figures);
+                audit.record("shed", figures);
             }
             return 0;
         };
         let events = flow.worth_up_to(watermark, cut);
-        events.iter().for_each(|(entity, event)| pen.shed_from_state(entity, event.id(), event.position));
+        events.iter().for_each(|(entity, event)| audit.shed_from_state(entity, event.id(), event.position));
         flow.shed(&events);
         let times = || events.iter().map(|(_, event)| event.time());
         let own = (events.len() as u64, times().min().unwrap_or(INFINITY), times().max().unwrap_or(MINUS_INFINITY));
@@ -225,14 +225,14 @@ impl Engine {
         self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: Cause::StateShed });
         (figures["freed"], figures["events"]) = (freed.into(), count.into());
         figures["gap"] = json!({ "from": crate::record::instant(first), "to": crate::record::instant(last + 1) });
-        pen.audit("shed", figures);
+        audit.record("shed", figures);
         own.0
     }
 
     /// Tells the scopes what the governor holds against their output.
     pub(super) fn restrain(&mut self) {
         for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
-            let min_confidence = f64::from(governed.orders.min_confidence) / 1e6;
+            let min_confidence = f64::from(governed.policy.min_confidence) / 1e6;
             flow.restrain(Restraint { gaps: self.governor.gaps(index), min_confidence });
         }
     }

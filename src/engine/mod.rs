@@ -20,8 +20,9 @@ mod publish;
 mod remarks;
 mod route;
 mod run_state;
+mod similar;
 mod snapshot;
-mod watch;
+mod tap;
 
 use std::sync::Arc;
 
@@ -29,15 +30,15 @@ use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, 
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 pub(crate) use forward::ForwardedRecord;
-pub(crate) use govern::Regime;
+pub(crate) use govern::GovernorMode;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
-pub(crate) use snapshot::{Change, Owner, Snapshot, Stored};
-pub(crate) use watch::{Reception, Seen, Watch};
+pub(crate) use snapshot::{Snapshot, StateOwner, StoreOp, StoredPiece};
+pub(crate) use tap::{Screening, Tap, Tapped};
 
 use crate::base::error::Result;
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::governor::{AdmissionState, AuditWriter, Governance, Governor, ShedRanges};
+use crate::engine::governor::{AdmissionState, AuditWriter, Governor, ShedRanges};
 use crate::engine::input::{Extractor, Slice};
 use crate::engine::insight::Insights;
 use crate::plan::{Content, Plan};
@@ -65,7 +66,7 @@ pub(crate) struct Round {
 pub(crate) enum DedupClock {
     /// The start of the tick.
     Ticks,
-    /// One reading for each source.
+    /// One time for each source.
     Sources(Vec<Time>),
 }
 
@@ -88,6 +89,17 @@ impl Lateness {
     }
 }
 
+/// What an [`Engine`] needs to know about a run, beyond its plan.
+pub(crate) struct EngineOptions {
+    /// The time that one step of the tick number stands for.
+    pub tick: Duration,
+    pub placement: Placement,
+    /// Whether there will be checkpoints, for which changes to the state must be tracked.
+    pub durable: bool,
+    /// Set by `corrflow explain`, which follows one entity through the run.
+    pub tap: Option<Arc<Tap>>,
+}
+
 /// One worker's state.
 pub(crate) struct Engine {
     plan: Arc<Plan>,
@@ -103,10 +115,11 @@ pub(crate) struct Engine {
     insights: Insights,
     pub governor: Governor,
     governing: govern::Channels,
+    tap: Option<Arc<Tap>>,
     events: Channel<Vec<Events>>,
     marks: Channel<Vec<Mark>>,
     deadlines: Channel<(Option<Time>, usize)>,
-    shares: Channel<snapshot::Share>,
+    snapshots: Channel<snapshot::WorkerSnapshot>,
 }
 
 impl Engine {
@@ -115,14 +128,9 @@ impl Engine {
         (&self.flows.scopes[scope], self.lateness[scope].late_before(self.watermarks.scopes[scope].reached.settled))
     }
 
-    /// Builds the dataflows. `durable` says whether there will be checkpoints.
-    pub fn new(
-        plan: &Arc<Plan>,
-        group: &mut WorkerGroup<'_>,
-        (watermarks, governance): (Watermarks, Governance),
-        placement: Placement,
-        durable: bool,
-    ) -> Self {
+    /// Builds the dataflows, with the clocks and the governor of `run_state`. [`Self::restore`] loads the rest.
+    pub fn new(plan: &Arc<Plan>, group: &mut WorkerGroup<'_>, run_state: &RunState, options: EngineOptions) -> Self {
+        let EngineOptions { tick, placement, durable, tap } = options;
         let lateness = plan.scopes.iter().map(|scope| {
             let evidence = scope.roles.iter().map(|role| role.fields.iter().map(|(_, column)| *column).collect());
             let rules = Rules {
@@ -147,16 +155,17 @@ impl Engine {
             amends: Amends::new(plan, group.index() == 0, durable),
             derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),
             insights: Insights::new(plan, durable),
-            governor: Governor::new(plan, governance),
+            governor: Governor::new(plan, run_state.governor.clone()),
             governing: govern::Channels::new(group),
             events: group.channel(),
             marks: group.channel(),
             deadlines: group.channel(),
-            shares: group.channel(),
+            snapshots: group.channel(),
             plan: Arc::clone(plan),
-            watermarks,
+            watermarks: run_state.clocks(plan, tick),
             placement,
             lateness,
+            tap,
         }
     }
 
@@ -168,7 +177,8 @@ impl Engine {
     /// Runs a part of a round, sorted, in which the governor decides nothing.
     fn step(&mut self, group: &mut WorkerGroup<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
         let Round { mut slices, marks, until, dedup_clock } = round;
-        let valves = self.governor.state.scopes.iter().map(|scope| scope.valve(self.watermarks.next)).collect();
+        let admission_states =
+            self.governor.state.scopes.iter().map(|scope| scope.admission_state(self.watermarks.next)).collect();
         let timelines = self.watermarks.advance(&marks, until);
         let context = Context {
             plan: &self.plan,
@@ -176,40 +186,42 @@ impl Engine {
             lateness: &self.lateness,
             timelines: &timelines,
             dedup_clock,
-            valves,
+            admission_states,
             tick: self.watermarks.tick,
         };
         let duplicates = self.duplicates.find(group, &context, &slices, until, &mut output.counts);
-        let parcels = self.forwarder.exchange(group, &context, &slices, &duplicates, &mut output.counts);
+        let forwarded = self.forwarder.exchange(group, &context, &slices, &duplicates, &mut output.counts);
         let feedback = self.plan.feedback().map(|(source, _)| source as u32);
-        let (reports, mut parcels): (Vec<_>, Vec<_>) =
-            parcels.into_iter().partition(|it| Some(it.original.log.source) == feedback);
+        let (reports, mut forwarded): (Vec<_>, Vec<_>) =
+            forwarded.into_iter().partition(|it| Some(it.original.log.source) == feedback);
         let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), self.watermarks.tick);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
-            let post = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
+            let outgoing = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
             let mut admission =
-                Admission { context: &context, amends: &mut self.amends, post, ranges, turned_away, output };
-            route::route(&mut admission, &std::mem::take(&mut slices), &duplicates, &parcels);
+                Admission { context: &context, amends: &mut self.amends, outgoing, ranges, turned_away, output };
+            route::route(&mut admission, &slices, &duplicates, &forwarded);
+            self.tap.iter().for_each(|tap| tap.note_records(&admission, &slices, &duplicates, &forwarded));
+            slices = Vec::new();
             admission.write_ranges(until - 1);
-            events.extend(admission.post.send(group, &mut self.events, &mut admission.output.counts));
-            self.plan.watch.iter().for_each(|watch| watch.note_events(&context, depth, &events));
+            events.extend(admission.outgoing.send(group, &mut self.events, &mut admission.output.counts));
+            self.tap.iter().for_each(|tap| tap.note_events(&context, depth, &events));
             if depth == 0 {
-                self.flows.sift(&events, &timelines, &context.valves);
+                self.flows.sift(&events, &timelines, &context.admission_states);
             }
             self.flows.feed(depth, &events, &timelines)?;
             if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
                 events = Vec::new();
             }
             let versions = self.flows.finish(group, depth, &timelines, tick, output);
-            parcels = forward::derive(&self.plan, &self.derived, &versions, tick, output);
+            forwarded = forward::derive(&self.plan, &self.derived, &versions, tick, output);
             emitted.extend(versions);
         }
         emitted.sort_by_key(|version: &Emitted| version.tick);
         self.insights.run(&emitted, reports, &timelines, tick, output);
-        if let Some(watch) = &self.plan.watch {
-            watch.end_step(&context, marks, output);
+        if let Some(tap) = &self.tap {
+            tap.end_step(&context, marks, output);
         }
         self.amends.expire(&context, until)
     }
@@ -223,12 +235,12 @@ struct Context<'a> {
     timelines: &'a [Timeline],
     dedup_clock: DedupClock,
     /// By scope.
-    valves: Vec<AdmissionState>,
+    admission_states: Vec<AdmissionState>,
     tick: Duration,
 }
 
 impl Context<'_> {
-    fn pen<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> AuditWriter<'a> {
+    fn audit_writer<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> AuditWriter<'a> {
         AuditWriter::of(self.plan, scope, tick, self.tick.clock_of(tick), lines)
     }
 

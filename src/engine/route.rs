@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::{SHARDS, Sign};
 use corrflow_dataflows::{INFINITY, Position, Tie, Time};
 
 use super::admit::{Admission, Arrival};
-use super::exchange::Heading;
+use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
 use super::remarks;
 use crate::engine::governor::AdmissionState;
@@ -15,19 +15,25 @@ use crate::engine::publish::publish_event;
 use crate::plan::{Content, Pool};
 use crate::record::SetAside;
 
-/// Takes the slices and the parcels through the admission together, tick by tick.
+/// Takes the slices and the forwarded through the admission together, tick by tick.
 /// `duplicates` numbers the records to drop, in order.
-pub(super) fn route(admission: &mut Admission<'_>, slices: &[Slice], duplicates: &[u32], parcels: &[ForwardedRecord]) {
+pub(super) fn route(
+    admission: &mut Admission<'_>,
+    slices: &[Slice],
+    duplicates: &[u32],
+    forwarded: &[ForwardedRecord],
+) {
     let late_before = vec![0; admission.context.plan.lanes()];
-    let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, parcels.iter().peekable());
+    let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, forwarded.iter().peekable());
     for slice in slices {
-        while let Some(parcel) = waiting.next_if(|parcel| parcel.original.tick <= slice.tick) {
-            admission.amend(parcel);
+        while let Some(forwarded_record) =
+            waiting.next_if(|forwarded_record| forwarded_record.original.tick <= slice.tick)
+        {
+            admission.amend(forwarded_record);
         }
         sorter.sort(slice, admission);
     }
-    waiting.for_each(|parcel| admission.amend(parcel));
-    admission.context.plan.watch.iter().for_each(|watch| watch.note_records(admission, slices, duplicates, parcels));
+    waiting.for_each(|forwarded_record| admission.amend(forwarded_record));
 }
 
 struct Sorter<'a> {
@@ -46,11 +52,11 @@ impl Sorter<'_> {
         for (scope, input) in readers() {
             admission.output.counts.scopes[scope].offered +=
                 if input.usage.is_rows() { 0 } else { slice.range.len() as u64 };
-            let is_open = context.valves[scope] == AdmissionState::Open;
+            let is_open = context.admission_states[scope] == AdmissionState::Open;
             self.late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
         }
         for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
-            let open = pool.views.iter().filter(|view| context.valves[view.scope] == AdmissionState::Open);
+            let open = pool.views.iter().filter(|view| context.admission_states[view.scope] == AdmissionState::Open);
             self.late_before[lane] = open.map(|view| self.late_before[view.scope]).max().unwrap_or(INFINITY);
         }
         let is_plain = matches!(source.content, Content::Events)
@@ -102,9 +108,9 @@ impl Sorter<'_> {
                     Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
                         admission.output.counts.scopes[scope].admit(found.roles);
                         let position = place(Tie::NONE);
-                        let heading =
-                            Heading { tick: slice.tick, scope, sign: Sign::Add, position, roles: found.roles };
-                        admission.post.send_to_shard(shard, heading, body);
+                        let header =
+                            EventHeader { tick: slice.tick, scope, sign: Sign::Add, position, roles: found.roles };
+                        admission.outgoing.send_to_shard(shard, header, body);
                     }
                     _ if is_for_scopes => {
                         sort_unusual((slice, index), found, place(slice.block.tie(index)), body, admission)
@@ -137,17 +143,22 @@ fn sort_pooled(
 ) {
     let (body, mut is_sent) = (slice.block.bytes(&found.body), false);
     if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
-        let heading =
-            Heading { tick: slice.tick, scope: found.scope as usize, sign: Sign::Add, position, roles: found.roles };
+        let header = EventHeader {
+            tick: slice.tick,
+            scope: found.scope as usize,
+            sign: Sign::Add,
+            position,
+            roles: found.roles,
+        };
         match found.target {
-            Target::Shard(shard) => admission.post.send_to_shard(shard, heading, body),
-            _ => admission.post.send_for_each(heading, body, false),
+            Target::Shard(shard) => admission.outgoing.send_to_shard(shard, header, body),
+            _ => admission.outgoing.send_for_each(header, body, false),
         }
         is_sent = true;
     }
     for view in &pool.views {
         let roles = view.own_roles(found.roles);
-        if is_sent && admission.context.valves[view.scope] == AdmissionState::Open {
+        if is_sent && admission.context.admission_states[view.scope] == AdmissionState::Open {
             if !roles.is_empty() {
                 admission.output.counts.scopes[view.scope].admit(roles);
             }
@@ -173,8 +184,7 @@ fn sort_unusual(
         admission.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
     } else if !input.revises {
         // Any shard will do, as only a restart asks.
-        let checkpoint_writer = (position.offset % u64::from(SHARDS)) as u16;
-        admission
-            .admit(Arrival { tick: slice.tick, found, position, body, checkpoint_writer }, || slice.original(index));
+        let owner_shard = (position.offset % u64::from(SHARDS)) as u16;
+        admission.admit(Arrival { tick: slice.tick, found, position, body, owner_shard }, || slice.original(index));
     }
 }

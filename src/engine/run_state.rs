@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, Sourc
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::governor::Governance;
+use crate::engine::governor::GovernorState;
 use crate::engine::input::{Cursor, FileHistory, TableState};
 use crate::plan::Plan;
 
@@ -21,7 +21,7 @@ pub(crate) struct RunState {
     pub sources: Vec<SourceState>,
     /// Of the scopes.
     pub watermarks: Vec<WatermarkPair>,
-    pub governance: Governance,
+    pub governor: GovernorState,
 }
 
 /// It is stored in checkpoints.
@@ -57,14 +57,12 @@ impl RunState {
             table: TableState::default(),
         };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
-        Self { next, begun: false, follows_format_1: false, sources, watermarks, governance: Governance::new(plan) }
+        Self { next, begun: false, follows_format_1: false, sources, watermarks, governor: GovernorState::new(plan) }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionProgress)> {
-        (0..).zip(&self.sources).flat_map(|(source, standing)| {
-            (0..)
-                .zip(&standing.partitions)
-                .map(move |(partition, standing)| (PartitionId { source, partition }, standing))
+        (0..).zip(&self.sources).flat_map(|(source, state)| {
+            (0..).zip(&state.partitions).map(move |(partition, progress)| (PartitionId { source, partition }, progress))
         })
     }
 
@@ -73,12 +71,12 @@ impl RunState {
     }
 
     pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
-        let sources = plan.sources.iter().zip(&self.sources).map(|(source, standing)| SourceClock {
+        let sources = plan.sources.iter().zip(&self.sources).map(|(source, state)| SourceClock {
             max_skew: source.max_skew,
             idleness: source.idleness,
-            declared_idle: standing.declared_idle,
+            declared_idle: state.declared_idle,
             declared_settled: None,
-            partitions: standing.partitions.iter().map(|partition| partition.clock).collect(),
+            partitions: state.partitions.iter().map(|partition| partition.clock).collect(),
         });
         let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, reached)| ScopeClock {
             sources: scope.inputs.iter().map(|input| input.source).collect(),

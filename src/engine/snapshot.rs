@@ -14,7 +14,7 @@ use crate::record::Output;
 
 /// Whose state something is, by position in the plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) enum Owner {
+pub(crate) enum StateOwner {
     Source(usize),
     Scope(usize),
     /// What a scope keeps in order to amend its events.
@@ -26,7 +26,7 @@ pub(crate) enum Owner {
 
 /// A call to a [`Store`], on its way to the leader.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Change {
+pub(crate) enum StoreOp {
     Append(Newest, ByteBuf),
     Expire(Horizon),
     Put(ByteBuf, ByteBuf),
@@ -35,41 +35,41 @@ pub(crate) enum Change {
 
 /// A piece of a checkpoint, on its way to all workers. An owner's rows come before its segments.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum Stored {
-    Row(Owner, ByteBuf, ByteBuf),
-    Segment(Owner, ByteBuf),
+pub(crate) enum StoredPiece {
+    Row(StateOwner, ByteBuf, ByteBuf),
+    Segment(StateOwner, ByteBuf),
 }
 
 /// All that changed since the last checkpoint.
 pub(crate) struct Snapshot {
-    pub standing: RunState,
-    pub changes: Vec<(Owner, Change)>,
+    pub run_state: RunState,
+    pub changes: Vec<(StateOwner, StoreOp)>,
 }
 
 /// One worker's part of a snapshot.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Share {
+pub(super) struct WorkerSnapshot {
     cursors: Vec<(PartitionId, Cursor)>,
-    changes: Vec<(Owner, Change)>,
+    changes: Vec<(StateOwner, StoreOp)>,
 }
 
-struct Collector<'a>(Owner, &'a mut Vec<(Owner, Change)>);
+struct Collector<'a>(StateOwner, &'a mut Vec<(StateOwner, StoreOp)>);
 
 impl Store for Collector<'_> {
     fn append(&mut self, newest: Newest, segment: Vec<u8>) {
-        self.1.push((self.0, Change::Append(newest, segment.into())));
+        self.1.push((self.0, StoreOp::Append(newest, segment.into())));
     }
 
     fn expire(&mut self, horizon: Horizon) {
-        self.1.push((self.0, Change::Expire(horizon)));
+        self.1.push((self.0, StoreOp::Expire(horizon)));
     }
 
     fn put(&mut self, key: Vec<u8>, value: Vec<u8>) {
-        self.1.push((self.0, Change::Put(key.into(), value.into())));
+        self.1.push((self.0, StoreOp::Put(key.into(), value.into())));
     }
 
     fn delete(&mut self, key: Vec<u8>) {
-        self.1.push((self.0, Change::Delete(key.into())));
+        self.1.push((self.0, StoreOp::Delete(key.into())));
     }
 }
 
@@ -85,62 +85,63 @@ impl Engine {
     }
 
     /// Gathers a snapshot at the leader. `cursors` are those of the partitions that this worker reads.
-    /// `standing` supplies all but the cursors and the clocks.
+    /// `run_state` supplies all but the cursors and the clocks.
     pub fn save(
         &mut self,
         group: &mut WorkerGroup<'_>,
         cursors: Vec<(PartitionId, Cursor)>,
-        standing: &RunState,
+        run_state: &RunState,
     ) -> Result<Option<Snapshot>> {
         self.measure(group, &[]);
         let mut changes = Vec::new();
         for (index, source) in self.duplicates.sources.iter_mut().enumerate() {
             if let Some((dedup, horizon)) = source {
-                dedup.save(*horizon, &mut Collector(Owner::Source(index), &mut changes));
+                dedup.save(*horizon, &mut Collector(StateOwner::Source(index), &mut changes));
             }
         }
         for (index, (flow, clock)) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes).enumerate() {
-            flow.save(clock.reached.settled, &mut Collector(Owner::Scope(index), &mut changes))?;
-            let (kept, mut store) = (&mut self.amends.scopes[index], Collector(Owner::Amends(index), &mut changes));
+            flow.save(clock.reached.settled, &mut Collector(StateOwner::Scope(index), &mut changes))?;
+            let (kept, mut store) =
+                (&mut self.amends.scopes[index], Collector(StateOwner::Amends(index), &mut changes));
             kept.movers.save(self.lateness[index].late_before(clock.reached.settled), &mut store);
             kept.rows.save(&mut store)?;
         }
         for (index, aliases) in self.amends.aliases.iter_mut().enumerate() {
-            aliases.save(&mut Collector(Owner::Class(index), &mut changes));
+            aliases.save(&mut Collector(StateOwner::Class(index), &mut changes));
         }
         for (index, bursts) in self.insights.bursts.iter_mut().enumerate() {
-            bursts.save(&mut Collector(Owner::Insight(index), &mut changes))?;
+            bursts.save(&mut Collector(StateOwner::Insight(index), &mut changes))?;
         }
-        self.insights.ledger.iter_mut().try_for_each(|it| it.save(&mut Collector(Owner::Feedback, &mut changes)))?;
-        let Some(shares) = self.shares.gather(group, Share { cursors, changes }) else { return Ok(None) };
-        let mut standing = standing.clone();
-        standing.set_clocks(&self.watermarks);
-        standing.governance = self.governor.state.clone();
-        shares
-            .iter()
-            .flat_map(|share| &share.cursors)
-            .for_each(|(id, cursor)| standing.partition(*id).cursor = *cursor);
-        Ok(Some(Snapshot { standing, changes: shares.into_iter().flat_map(|share| share.changes).collect() }))
+        self.insights
+            .ledger
+            .iter_mut()
+            .try_for_each(|it| it.save(&mut Collector(StateOwner::Feedback, &mut changes)))?;
+        let Some(parts) = self.snapshots.gather(group, WorkerSnapshot { cursors, changes }) else { return Ok(None) };
+        let mut run_state = run_state.clone();
+        run_state.set_clocks(&self.watermarks);
+        run_state.governor = self.governor.state.clone();
+        parts.iter().flat_map(|part| &part.cursors).for_each(|(id, cursor)| run_state.partition(*id).cursor = *cursor);
+        Ok(Some(Snapshot { run_state, changes: parts.into_iter().flat_map(|part| part.changes).collect() }))
     }
 
     /// Takes up a checkpoint, which the leader reads from `batches`, and computes again the findings that it implies.
     pub fn restore(
         &mut self,
         group: &mut WorkerGroup<'_>,
-        mut batches: impl Iterator<Item = Result<Vec<Stored>>>,
-        standing: &RunState,
+        mut batches: impl Iterator<Item = Result<Vec<StoredPiece>>>,
+        run_state: &RunState,
     ) -> Result<()> {
-        let mut channel: Channel<Option<Vec<Stored>>> = group.channel();
+        let mut channel: Channel<Option<Vec<StoredPiece>>> = group.channel();
         let worker = group.index();
         while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
-            batch.into_iter().try_for_each(|stored| self.take_up(stored, worker))?;
+            batch.into_iter().try_for_each(|stored| self.restore_piece(stored, worker))?;
         }
         self.flows.pools.iter_mut().for_each(|pool| pool.leave_restored(&mut self.flows.scopes));
         self.restrain();
-        if standing.follows_format_1 {
+        if run_state.follows_format_1 {
             self.follow_format_1(true);
         }
-        if standing.begun {
+        if run_state.begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
             let flows = self.flows.scopes.iter_mut().zip(scopes);
             let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.reached)).collect();
@@ -161,33 +162,37 @@ impl Engine {
     }
 
     /// Keeps this worker's share of a piece. A class's links come before the events that they resolve.
-    fn take_up(&mut self, stored: Stored, worker: usize) -> Result<()> {
+    fn restore_piece(&mut self, stored: StoredPiece, worker: usize) -> Result<()> {
         let (plan, placement) = (&self.plan, &self.placement);
         let owns = |shard| placement.worker(shard) == worker;
         match stored {
-            Stored::Row(Owner::Scope(scope), key, value) => self.flows.scopes[scope].restore_row(&key, &value)?,
-            Stored::Segment(Owner::Scope(scope), segment) => self.flows.scopes[scope].restore_segment(&segment),
-            Stored::Segment(Owner::Source(source), segment) => {
+            StoredPiece::Row(StateOwner::Scope(scope), key, value) => {
+                self.flows.scopes[scope].restore_row(&key, &value)?
+            }
+            StoredPiece::Segment(StateOwner::Scope(scope), segment) => {
+                self.flows.scopes[scope].restore_segment(&segment)
+            }
+            StoredPiece::Segment(StateOwner::Source(source), segment) => {
                 let owns = |id: &[u8]| owner_of_id(&plan.sources[source], id, placement) == worker;
                 self.duplicates.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
             }
-            Stored::Segment(Owner::Class(class), segment) => self.amends.aliases[class].restore(&segment),
-            Stored::Row(Owner::Amends(scope), key, value) => {
+            StoredPiece::Segment(StateOwner::Class(class), segment) => self.amends.aliases[class].restore(&segment),
+            StoredPiece::Row(StateOwner::Amends(scope), key, value) => {
                 self.amends.scopes[scope].rows.restore(&key, &value, owns)?
             }
-            Stored::Segment(Owner::Amends(scope), segment) => {
+            StoredPiece::Segment(StateOwner::Amends(scope), segment) => {
                 if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[scope].class) {
                     self.amends.scopes[scope].movers.restore(&segment, &self.amends.aliases[class], owns);
                 }
             }
-            Stored::Row(Owner::Insight(index), key, row) => {
+            StoredPiece::Row(StateOwner::Insight(index), key, row) => {
                 self.insights.bursts[index].restore(&key, &row, placement, worker)?
             }
-            Stored::Row(Owner::Feedback, key, row) => {
+            StoredPiece::Row(StateOwner::Feedback, key, row) => {
                 self.insights.ledger.iter_mut().try_for_each(|ledger| ledger.restore(&key, &row, placement, worker))?;
             }
-            Stored::Row(Owner::Source(_) | Owner::Class(_), ..)
-            | Stored::Segment(Owner::Insight(_) | Owner::Feedback, _) => {}
+            StoredPiece::Row(StateOwner::Source(_) | StateOwner::Class(_), ..)
+            | StoredPiece::Segment(StateOwner::Insight(_) | StateOwner::Feedback, _) => {}
         }
         Ok(())
     }

@@ -10,7 +10,6 @@ mod source;
 mod template;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
 
@@ -44,8 +43,6 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
-    /// Only for `corrflow explain`.
-    pub watch: Option<Arc<crate::engine::Watch>>,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.

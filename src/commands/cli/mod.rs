@@ -159,9 +159,13 @@ fn one_worker() -> Layout {
 }
 
 /// A whole replay for a command that reads the results itself.
-pub(crate) fn replay_alone(plan: &Arc<Plan>, out: Option<&Path>) -> Result<Counts> {
+pub(crate) fn replay_alone(
+    plan: &Arc<Plan>,
+    out: Option<&Path>,
+    tap: Option<Arc<crate::engine::Tap>>,
+) -> Result<Counts> {
     let layout = &one_worker();
-    let options = replay::Options { out, ..replay::Options::on(layout) };
+    let options = replay::Options { out, tap, ..replay::Options::on(layout) };
     Ok(replay::replay(plan, &options)?.ok_or(Error::Abandoned)?.counts)
 }
 

@@ -1,4 +1,4 @@
-//! A scope's committed versions, the newest first: from its file if there is one, else those that the board has kept.
+//! A scope's committed versions, the newest first: from its file if there is one, else those that the cache has kept.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Subject;
 use crate::base::error::{Error, Result};
-use crate::run::health::Report;
+use crate::run::health::StatusReport;
 
 /// How far back a file is searched.
 const MOST_SEARCHED_BYTES: u64 = 1 << 30;
@@ -23,13 +23,13 @@ const QUICK_BYTES: usize = 4 << 20;
 static SEARCHING: Mutex<()> = Mutex::new(());
 
 pub(super) struct Archive<'a> {
-    pub report: &'a Report,
+    pub report: &'a StatusReport,
     subject: &'a Subject,
     turn: OnceCell<MutexGuard<'static, ()>>,
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(report: &'a Report, subject: &'a Subject) -> Self {
+    pub fn new(report: &'a StatusReport, subject: &'a Subject) -> Self {
         Self { report, subject, turn: OnceCell::new() }
     }
 
@@ -51,15 +51,15 @@ impl<'a> Archive<'a> {
                 if is_new { each(&lines[start..end]) } else { ControlFlow::Continue(()) }
             })
         };
-        match (&self.subject.folder, self.subject.board) {
+        match (&self.subject.folder, self.subject.cache) {
             // The name may come from a file, and must not lead out of the folder.
             (Some(folder), _) if !about.name.contains('/') => {
                 let path = folder.join(format!("correlation.{}.jsonl", about.name));
                 let searched = File::open(&path).and_then(|it| backwards(&it, about.output_bytes.unwrap_or(0), visit));
                 searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
             }
-            (None, Some(board)) => {
-                let chunks = board.recent(scope);
+            (None, Some(cache)) => {
+                let chunks = cache.recent(scope);
                 let kept = || chunks.iter().map(|chunk| memchr::memchr_iter(b'\n', chunk).count() as u64).sum::<u64>();
                 Ok(chunks.iter().rev().try_for_each(|it| visit(it)).is_continue() && kept() >= about.funnel.emitted)
             }

@@ -34,7 +34,7 @@ impl Watching {
             say("note: process 0 serves the console for the whole cluster, so this one does not listen");
             return Ok(None);
         }
-        let subject = || Subject { board: Some(StatusCache::put_up()), folder: out.map(Path::to_owned) };
+        let subject = || Subject { cache: Some(StatusCache::enable()), folder: out.map(Path::to_owned) };
         self.listen.map(|address| Console::open(address, subject())).transpose()
     }
 }
@@ -55,7 +55,7 @@ pub(crate) struct Open {
 impl Open {
     pub fn run(&self) -> Result<()> {
         health::load(&self.folder)?;
-        Console::open(self.listen, Subject { board: None, folder: Some(self.folder.clone()) })?.stay()
+        Console::open(self.listen, Subject { cache: None, folder: Some(self.folder.clone()) })?.stay()
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::routes::unready;
 use crate::base::clock::Stamp;
-use crate::run::health::{PartitionReport, PartitionState, Report, ScopeReport, Severity};
+use crate::run::health::{PartitionReport, PartitionState, ScopeReport, Severity, StatusReport};
 
 pub(super) const MEDIA_TYPE: &str = "text/plain; version=0.0.4";
 
@@ -32,7 +32,7 @@ const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 4] = [
     ("scope_state_budget_bytes", "Its state_budget, if it has one.", |it| Some(it.budget_bytes? as f64)),
 ];
 
-pub(super) fn render(report: &Report) -> String {
+pub(super) fn render(report: &StatusReport) -> String {
     let mut page = Page { text: String::new(), pipeline: &report.pipeline, family: "" };
     page.family("build_info", "The release.").sample(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
     page.family("ready", "Whether /readyz says so.").sample(&[], flag(unready(report).is_none()));
@@ -59,7 +59,7 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    fn sources(&mut self, Report { sources, .. }: &Report) {
+    fn sources(&mut self, StatusReport { sources, .. }: &StatusReport) {
         self.family("source_records_total", "Records read.");
         sources.iter().for_each(|it| self.sample(&[("source", &it.name)], it.read as f64));
         self.family("source_duplicates_total", "Records dropped as duplicates.");
@@ -80,7 +80,7 @@ impl Page<'_> {
         }
     }
 
-    fn scopes(&mut self, Report { scopes, .. }: &Report) {
+    fn scopes(&mut self, StatusReport { scopes, .. }: &StatusReport) {
         for (name, help, figure) in OF_SCOPES {
             self.family(name, help);
             for (scope, value) in scopes.iter().filter_map(|scope| Some((scope, figure(scope)?))) {
@@ -113,7 +113,7 @@ impl Page<'_> {
         }
     }
 
-    fn latency(&mut self, report: &Report) {
+    fn latency(&mut self, report: &StatusReport) {
         let Some(latency) = &report.latency else { return };
         self.declare("tick_latency_seconds", "histogram", "From the cut of a tick to its commit.");
         for (bound, count) in latency.buckets.iter().copied().chain([(f64::INFINITY, latency.count)]) {

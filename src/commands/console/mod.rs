@@ -1,4 +1,4 @@
-//! The web console, the metrics and `corrflow status`: ways to look at a [`Report`](crate::run::health::Report) and at the
+//! The web console, the metrics and `corrflow status`: ways to look at a [`StatusReport`](crate::run::health::StatusReport) and at the
 //! correlations behind it. Nothing here can change a run, or make it wait.
 
 mod access;
@@ -25,24 +25,24 @@ pub(crate) use status::Status;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::signals;
-use crate::run::health::{self, Report, StatusCache};
+use crate::run::health::{self, StatusCache, StatusReport};
 use access::Access;
 
 /// What a console shows: a run in this process, an output folder, or both.
 #[derive(Clone)]
 struct Subject {
-    board: Option<&'static StatusCache>,
+    cache: Option<&'static StatusCache>,
     folder: Option<PathBuf>,
 }
 
 impl Subject {
     /// `None` while a run has nothing to say yet.
-    fn report(&self) -> Result<Option<Report>> {
-        match (self.board, &self.folder) {
-            (Some(board), _) => Ok(board.report()),
+    fn report(&self) -> Result<Option<StatusReport>> {
+        match (self.cache, &self.folder) {
+            (Some(cache), _) => Ok(cache.report()),
             (None, Some(folder)) => {
                 let saved_at = health::saved_at(folder);
-                health::load(folder).map(|report| Some(Report { run_id: report.run_id.or(saved_at), ..report }))
+                health::load(folder).map(|report| Some(StatusReport { run_id: report.run_id.or(saved_at), ..report }))
             }
             (None, None) => Ok(None),
         }
@@ -69,10 +69,10 @@ impl Console {
     /// Keeps a finished replay on show until a signal comes.
     pub fn stay_on_show(&self) -> Result<()> {
         // One that had finished before this process started has left its report in the folder.
-        if let Subject { board: Some(board), folder: Some(folder) } = &self.subject
-            && board.report().is_none()
+        if let Subject { cache: Some(cache), folder: Some(folder) } = &self.subject
+            && cache.report().is_none()
         {
-            board.post(health::load(folder)?);
+            cache.publish(health::load(folder)?);
         }
         self.stay()
     }

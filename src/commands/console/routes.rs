@@ -8,7 +8,7 @@ use super::http::{Request, Response};
 use super::query::Query;
 use super::{Subject, correlations, history, metrics};
 use crate::base::error::{Error, Result};
-use crate::run::health::{Phase, Report};
+use crate::run::health::{Phase, StatusReport};
 
 pub(super) const STATUS: &str = "/api/v1/status";
 const CORRELATIONS: &str = "/api/v1/correlations";
@@ -50,7 +50,7 @@ pub(super) fn answer(request: &Request, access: &Access, subject: &Subject) -> R
 }
 
 /// One word on why the run is not taking input and committing it.
-pub(super) fn unready(report: &Report) -> Option<&str> {
+pub(super) fn unready(report: &StatusReport) -> Option<&str> {
     match report.phase {
         Phase::Starting => Some("starting"),
         Phase::Stopped => Some("stopped"),
@@ -58,7 +58,7 @@ pub(super) fn unready(report: &Report) -> Option<&str> {
     }
 }
 
-fn about(report: &Report, subject: &Subject, path: &str, query: &str) -> Result<Response> {
+fn about(report: &StatusReport, subject: &Subject, path: &str, query: &str) -> Result<Response> {
     let missing = |what: &str| Ok(Response::text(404, what));
     match path {
         STATUS => return json(report),

@@ -13,7 +13,7 @@ use super::{access, http, routes};
 use crate::base::clock::Stamp;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, grouped, json_line, printable};
-use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, Report, ScopeReport, Severity};
+use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, ScopeReport, Severity, StatusReport};
 
 /// Of each source. One that holds a scope back is always shown.
 const PARTITIONS_SHOWN: usize = 16;
@@ -51,7 +51,7 @@ impl Status {
     }
 }
 
-fn ask(target: &Path) -> Result<Report> {
+fn ask(target: &Path) -> Result<StatusReport> {
     let text = target.to_string_lossy();
     let place = text.strip_prefix("http://").unwrap_or(&text).trim_end_matches('/');
     let place = place.parse::<u16>().map_or(place.to_owned(), |port| format!("127.0.0.1:{port}"));
@@ -71,7 +71,7 @@ fn ask(target: &Path) -> Result<Report> {
         std::thread::sleep(Duration::from_millis(100));
     };
     match answer {
-        Ok((200, body)) => Report::read(&format!("the answer from {place}"), &body),
+        Ok((200, body)) => StatusReport::read(&format!("the answer from {place}"), &body),
         Ok((401, _)) => Err(Error::Usage(format!("the console at {place} wants its token; set {}", access::TOKEN))),
         Ok((status, body)) => {
             let body = printable(String::from_utf8_lossy(&body).trim(), 200);
@@ -88,7 +88,7 @@ fn ask(target: &Path) -> Result<Report> {
     }
 }
 
-fn describe(report: &Report) -> String {
+fn describe(report: &StatusReport) -> String {
     let mode = if report.mode == Mode::Run { "live run" } else { "replay" };
     let phase = match report.phase {
         _ if report.is_unresponsive() => "unresponsive",
@@ -133,7 +133,7 @@ fn describe(report: &Report) -> String {
 }
 
 /// Only a run that is at work, or has done all of it, is found to be sound.
-fn verdict(report: &Report) -> String {
+fn verdict(report: &StatusReport) -> String {
     let phase = match (report.phase, report.mode) {
         (Phase::Starting, _) => Some("The run is starting, and takes no new input yet."),
         (Phase::Stopped, Mode::Run) => Some("The run has stopped, and takes no input."),
@@ -145,7 +145,7 @@ fn verdict(report: &Report) -> String {
 }
 
 /// Empty for the report of a release that did not count by role.
-fn roles(report: &Report) -> String {
+fn roles(report: &StatusReport) -> String {
     let rows = report.scopes.iter().flat_map(|scope| {
         scope.roles.iter().map(|role| {
             let remarks = [(role.reads_context, "before context"), (scope.roles_since_upgrade, "since the upgrade")];

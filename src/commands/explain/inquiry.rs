@@ -16,7 +16,7 @@ use super::probe::Probe;
 use super::records::{Change, Records};
 use super::{Question, wording};
 use crate::config::{Lenient, Written};
-use crate::engine::Seen;
+use crate::engine::Tapped;
 use crate::plan::{Plan, Scope};
 use crate::record::{CorrelationWriter, Counts, Stream};
 
@@ -133,24 +133,24 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    pub fn step(&mut self, mut seen: Seen, rules: Rules, mut timeline: Timeline) {
+    pub fn step(&mut self, mut tapped: Tapped, rules: Rules, mut timeline: Timeline) {
         if let Some(lenient) = self.lenient.take() {
             self.probes = Some(self.install(lenient, rules));
         }
-        let later = seen.records.iter().map(|(original, _)| original.tick).find(|tick| *tick > self.last_tick);
+        let later = tapped.records.iter().map(|(original, _)| original.tick).find(|tick| *tick > self.last_tick);
         self.first_later = self.first_later.or(later);
         if timeline.ticks().start > self.last_tick {
             return;
         }
-        seen.records.retain(|(original, _)| original.tick <= self.last_tick);
-        seen.events.retain(|(tick, _)| *tick <= self.last_tick);
+        tapped.records.retain(|(original, _)| original.tick <= self.last_tick);
+        tapped.events.retain(|(tick, _)| *tick <= self.last_tick);
         self.observed = timeline.take_observed();
-        self.note_records(&seen, &timeline);
-        for mark in seen.marks.iter().filter(|mark| mark.tick <= self.last_tick) {
+        self.note_records(&tapped, &timeline);
+        for mark in tapped.marks.iter().filter(|mark| mark.tick <= self.last_tick) {
             let newest = self.reached.entry(mark.id).or_insert(MINUS_INFINITY);
             *newest = mark.newest.max(*newest);
         }
-        let events: Vec<_> = seen.events.iter().map(|(tick, packed)| (*tick, &packed[..])).collect();
+        let events: Vec<_> = tapped.events.iter().map(|(tick, packed)| (*tick, &packed[..])).collect();
         for (index, probe) in self.probes.iter_mut().flat_map(Probes::all).enumerate() {
             // All that the others find, the open one does.
             for version in probe.feed(&events, &timeline).filter(|version| index == Probes::OPEN && version.number == 1)
@@ -158,7 +158,7 @@ impl<'a> Inquiry<'a> {
                 self.identities.insert(self.writer.id_text(&version.identity), version.identity.clone());
             }
         }
-        let mut lines: Vec<_> = seen.lines.iter().filter(|line| line.tick <= self.last_tick).collect();
+        let mut lines: Vec<_> = tapped.lines.iter().filter(|line| line.tick <= self.last_tick).collect();
         lines.sort_by_key(|line| (line.tick, line.stream != Stream::Audit));
         for line in lines {
             if line.stream == Stream::Audit && line.key == Some(self.scope.name.as_bytes()) {

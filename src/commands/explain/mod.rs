@@ -11,7 +11,7 @@ mod live;
 mod probe;
 mod reasons;
 mod records;
-mod similar;
+
 mod text;
 mod wording;
 
@@ -23,14 +23,13 @@ use std::sync::mpsc::sync_channel;
 use corrflow_dataflows::Time;
 
 pub(crate) use facts::Explanation;
-pub(crate) use similar::Similar;
 
 use crate::base::error::{Error, Result};
 use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
 use crate::commands::cli::{print, refused, replay_alone};
 use crate::config::{Operators, Recipe, Written};
-use crate::engine::Watch;
+use crate::engine::Tap;
 use crate::plan::Purpose;
 use inquiry::Inquiry;
 
@@ -95,19 +94,21 @@ impl Question {
         let lenient = written.lenient(recipe).map_err(refuse)?;
 
         let (sender, steps) = sync_channel(1);
-        let watch = Arc::new(Watch::new(scope, &self.entity, sender));
-        (plan.watch, plan.pools) = (Some(Arc::clone(&watch)), Vec::new());
+        let tap = Arc::new(Tap::new(scope, &self.entity, sender));
+        // The tap reads the lane of its scope, which events in a pool would bypass.
+        plan.pools.clear();
         let plan = Arc::new(plan);
-        let (replayed, watched) = (Arc::clone(&plan), Arc::clone(&watch));
+        let (replayed, replay_tap) = (Arc::clone(&plan), Arc::clone(&tap));
         let replay = std::thread::Builder::new().name("replay".to_owned()).spawn(move || {
-            let counts = catch_unwind(AssertUnwindSafe(|| replay_alone(&replayed, None)));
-            watched.end();
+            let counts =
+                catch_unwind(AssertUnwindSafe(|| replay_alone(&replayed, None, Some(Arc::clone(&replay_tap)))));
+            replay_tap.end();
             counts.unwrap_or(Err(Error::Abandoned))
         });
         let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
         let mut inquiry = Inquiry::new(&plan, scope, self, &written, lenient);
-        steps.iter().map_while(|step| step).for_each(|(seen, rules, timeline)| inquiry.step(seen, rules, timeline));
+        steps.iter().map_while(|step| step).for_each(|(tapped, rules, timeline)| inquiry.step(tapped, rules, timeline));
         let counts = replay.join().map_err(|_| Error::Abandoned)??;
-        Ok(inquiry.finish(&counts, watch.similar()))
+        Ok(inquiry.finish(&counts, tap.similar()))
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::facts::{Fate, LeftOut, Mention, Moment, Record};
 use super::inquiry::{Inquiry, time_of};
-use crate::engine::{Reception, Seen};
+use crate::engine::{Screening, Tapped};
 use crate::record::{Reason, Stream, round_up};
 
 const MAX_RAW_CHARS: usize = 300;
@@ -122,7 +122,7 @@ impl Inquiry<'_> {
     }
 
     /// Joins the records of a step to the events and the `dlq` records that came of them.
-    pub fn note_records(&mut self, seen: &Seen, timeline: &Timeline) {
+    pub fn note_records(&mut self, tapped: &Tapped, timeline: &Timeline) {
         let (mut records, mut offered) = (Vec::new(), HashMap::new());
         let record = |tick, event, (partition, Offset { offset, item }), fate, raw| {
             (
@@ -130,19 +130,19 @@ impl Inquiry<'_> {
                 Record { event, partition, offset, item, taken_at: Moment(self.plan.tick.clock_of(tick)), fate, raw },
             )
         };
-        for (original, reception) in &seen.records {
+        for (original, screening) in &tapped.records {
             let (source, place) = (
                 &self.plan.sources[original.log.source as usize].name,
                 (original.partition, Offset::of(original.offset)),
             );
-            let fate = match reception {
-                Reception::Quarantined(reason, message) => Fate::Quarantined {
+            let fate = match screening {
+                Screening::Quarantined(reason, message) => Fate::Quarantined {
                     reason: reason.name().to_owned(),
                     message: message.clone().filter(|_| *reason != Reason::FutureTime),
                 },
-                Reception::Duplicate => Fate::Duplicate,
-                Reception::NoRole(fields) => Fate::NoRole { null_fields: fields.clone() },
-                Reception::Offered => {
+                Screening::Duplicate => Fate::Duplicate,
+                Screening::NoRole(fields) => Fate::NoRole { null_fields: fields.clone() },
+                Screening::Offered => {
                     offered.insert((original.tick, source.clone(), place), records.len());
                     Fate::NoChange
                 }
@@ -152,8 +152,8 @@ impl Inquiry<'_> {
             let event = Mention { source: source.clone(), id, time: Moment(original.time) };
             records.push(record(original.tick, event, place, fate, Some(raw)));
         }
-        let moves: HashMap<_, _> = seen.moves.iter().map(|(tick, at, other)| ((*tick, *at), other)).collect();
-        for (tick, glimpse) in seen.events.iter().flat_map(|(tick, all)| Glimpse::all(all).map(|it| (*tick, it))) {
+        let moves: HashMap<_, _> = tapped.moves.iter().map(|(tick, at, other)| ((*tick, *at), other)).collect();
+        for (tick, glimpse) in tapped.events.iter().flat_map(|(tick, all)| Glimpse::all(all).map(|it| (*tick, it))) {
             let (at, event, usual) =
                 (glimpse.position(), self.mention(&glimpse.event()), self.admitted(&glimpse.event()));
             let (place, is_shared) = ((at.partition, Offset::of(at.offset)), self.scope.sides.is_everywhere(at.source));
@@ -176,7 +176,7 @@ impl Inquiry<'_> {
                 None => records.push(record(tick, event, place, fate, None)),
             }
         }
-        for line in seen.lines.iter().filter(|line| line.tick <= self.last_tick) {
+        for line in tapped.lines.iter().filter(|line| line.tick <= self.last_tick) {
             let is_of_use = line.stream == Stream::Shed
                 || matches!(line.stream, Stream::Late | Stream::Resolution) && !offered.is_empty();
             let read = is_of_use.then(|| serde_json::from_slice::<SetAside>(line.text).ok()).flatten();

@@ -42,7 +42,7 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
     let (inputs, out) = (write_inputs(Some(test), folder.path())?, folder.path().join("out"));
     let recipe = Recipe { inputs: Some(&inputs), ..recipe };
     let plan = Arc::new(recipe.load().map_err(|faults| refused(recipe.path, &faults))?.plan);
-    let (counts, scopes) = (replay_alone(&plan, Some(&out))?, test.scopes(&plan));
+    let (counts, scopes) = (replay_alone(&plan, Some(&out), None)?, test.scopes(&plan));
     let mut emitted = Vec::new();
     for scope in plan.scopes.iter().filter(|scope| scopes.contains(&scope.name)) {
         emitted.extend(Emitted::all(records(&out, &format!("correlation.{}", scope.name))?));

@@ -22,91 +22,91 @@ fn share(budget: u64, percent: u64) -> u64 {
 
 /// What one worker tells the others.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Reading {
+pub(crate) struct UsageSample {
     /// By scope: its events, which may be negative on one worker, and the rest of its state.
     pub usage: Vec<(i64, Usage)>,
     /// By scope: a bound on what the rest of the round can add.
     pub growth: Vec<u64>,
     pub turned_away: Vec<Time>,
-    /// By source: the ids that are new since the last reading.
+    /// By source: the ids that are new since the last sample.
     pub ids: Vec<IdMeter>,
 }
 
 impl Governor {
-    /// Takes all workers' readings. `forgotten` is each source's, if it has ids.
-    pub fn read(&mut self, readings: &[Reading], forgotten: impl Iterator<Item = Option<Horizon>>) {
+    /// Takes all workers' samples. `forgotten` is each source's, if it has ids.
+    pub fn read(&mut self, samples: &[UsageSample], forgotten: impl Iterator<Item = Option<Horizon>>) {
         for (source, (meter, horizon)) in self.state.ids.iter_mut().zip(forgotten).enumerate() {
-            readings.iter().for_each(|reading| meter.merge(&reading.ids[source]));
+            samples.iter().for_each(|sample| meter.merge(&sample.ids[source]));
             horizon.into_iter().for_each(|horizon| meter.expire(horizon));
         }
         let ids = |source: usize| self.state.ids[source].bytes() / self.plan.readers(source).count().max(1) as u64;
         let ids: Vec<_> = (0..self.state.ids.len()).map(ids).collect();
         for (index, (scope, governed)) in self.plan.scopes.iter().zip(&mut self.state.scopes).enumerate() {
-            let sum = readings.iter().fold(Usage::default(), |sum, it| sum.zip(it.usage[index].1, |a, b| a + b));
-            let events = readings.iter().map(|reading| reading.usage[index].0).sum::<i64>().max(0).cast_unsigned();
+            let sum = samples.iter().fold(Usage::default(), |sum, it| sum.zip(it.usage[index].1, |a, b| a + b));
+            let events = samples.iter().map(|sample| sample.usage[index].0).sum::<i64>().max(0).cast_unsigned();
             let (broadcast, dedup) =
-                (readings[0].usage[index].1.broadcast, scope.inputs.iter().map(|it| ids[it.source]).sum());
+                (samples[0].usage[index].1.broadcast, scope.inputs.iter().map(|it| ids[it.source]).sum());
             self.usage[index] = Usage { windows: sum.windows + events, broadcast, dedup, ..sum };
-            readings.iter().for_each(|reading| governed.note_turned_away(reading.turned_away[index]));
+            samples.iter().for_each(|sample| governed.note_turned_away(sample.turned_away[index]));
         }
     }
 
     /// The bytes that are held against a scope's budget.
     fn bytes(&self, scope: usize) -> u64 {
         let usage = self.usage[scope];
-        if self.state.scopes[scope].orders.is_of_format_1 { usage.total() } else { usage.budgeted() }
+        if self.state.scopes[scope].policy.is_of_format_1 { usage.total() } else { usage.budgeted() }
     }
 
     /// Whether there is nothing to decide about a scope's budget while it grows by no more than `growth`.
     pub fn is_at_ease(&self, scope: usize, growth: u64) -> bool {
         let governed = &self.state.scopes[scope];
-        let is_far = self.bytes(scope).saturating_add(growth) < share(governed.orders.budget, WARN);
-        governed.orders.budget == 0 || is_far && !governed.is_warned && !governed.is_over_budget
+        let is_far = self.bytes(scope).saturating_add(growth) < share(governed.policy.budget, WARN);
+        governed.policy.budget == 0 || is_far && !governed.is_warned && !governed.is_over_budget
     }
 
     pub fn is_full(&self, scope: usize) -> bool {
-        self.bytes(scope) >= self.state.scopes[scope].orders.budget
+        self.bytes(scope) >= self.state.scopes[scope].policy.budget
     }
 
     /// Resumes and warns. Gives how many bytes to shed, if any. `late_before` is the scope's.
-    pub fn judge(&mut self, scope: usize, late_before: Time, pen: &mut AuditWriter<'_>) -> Option<u64> {
-        let (orders, bytes) = (self.state.scopes[scope].orders, self.bytes(scope));
-        let budget = Some(orders.budget).filter(|budget| *budget > 0)?;
-        if self.state.scopes[scope].is_over_budget && bytes < share(budget, SHED) && !orders.is_of_format_1 {
-            self.set_over_budget(scope, false, late_before, pen);
+    pub fn judge(&mut self, scope: usize, late_before: Time, audit: &mut AuditWriter<'_>) -> Option<u64> {
+        let (policy, bytes) = (self.state.scopes[scope].policy, self.bytes(scope));
+        let budget = Some(policy.budget).filter(|budget| *budget > 0)?;
+        if self.state.scopes[scope].is_over_budget && bytes < share(budget, SHED) && !policy.is_of_format_1 {
+            self.set_over_budget(scope, false, late_before, audit);
         }
         let was_warned = Some(&self.state.scopes[scope]).filter(|it| !it.is_suspended())?.is_warned;
         let is_warned = bytes >= share(budget, if was_warned { RELIEVED } else { WARN });
         if is_warned != was_warned {
-            pen.audit(if is_warned { "warn" } else { "relieved" }, self.figures(scope));
+            audit.record(if is_warned { "warn" } else { "relieved" }, self.figures(scope));
         }
         let governed = &mut self.state.scopes[scope];
         governed.is_warned = is_warned;
         if bytes < share(budget, SHED) {
             governed.shed_again_at = 0;
             return None;
-        } else if bytes >= budget && orders.is_of_format_1 {
-            self.set_over_budget(scope, true, late_before, pen);
+        } else if bytes >= budget && policy.is_of_format_1 {
+            self.set_over_budget(scope, true, late_before, audit);
             return None;
         }
         (bytes >= governed.shed_again_at.min(budget)).then(|| bytes - share(budget, SHED_DOWN_TO))
     }
 
     /// Follows shedding. With less room than a hundredth, each tick would read all the scope's events to shed its own.
-    pub fn suspend_if_full(&mut self, scope: usize, late_before: Time, pen: &mut AuditWriter<'_>) {
+    pub fn suspend_if_full(&mut self, scope: usize, late_before: Time, audit: &mut AuditWriter<'_>) {
         let governed = &self.state.scopes[scope];
-        if self.is_full(scope) && governed.shed_again_at >= governed.orders.budget {
-            self.set_over_budget(scope, true, late_before, pen);
+        if self.is_full(scope) && governed.shed_again_at >= governed.policy.budget {
+            self.set_over_budget(scope, true, late_before, audit);
         }
     }
 
-    fn set_over_budget(&mut self, scope: usize, is_over: bool, late_before: Time, pen: &mut AuditWriter<'_>) {
+    fn set_over_budget(&mut self, scope: usize, is_over: bool, late_before: Time, audit: &mut AuditWriter<'_>) {
         let (mut figures, governed) = (self.figures(scope), &mut self.state.scopes[scope]);
         governed.is_over_budget = is_over;
         // Overload may keep it suspended.
         if let Some(gap) = governed.set_lasting(Cause::Suspended, governed.is_suspended(), late_before) {
             figures["gap"] = json!({ "from": instant(gap.from), "to": instant(gap.to) });
-            pen.audit(if is_over { "suspend" } else { "resume" }, figures);
+            audit.record(if is_over { "suspend" } else { "resume" }, figures);
         }
     }
 
@@ -123,13 +123,13 @@ impl Governor {
         });
         let (cut, bytes, governed) = (taken.last(), self.bytes(scope), &mut self.state.scopes[scope]);
         // Each try reads all the scope's events.
-        governed.shed_again_at = bytes.saturating_sub(freed) + share(governed.orders.budget, 1);
+        governed.shed_again_at = bytes.saturating_sub(freed) + share(governed.policy.budget, 1);
         cut
     }
 
     /// What an audit record says of a scope's state.
     pub fn figures(&self, scope: usize) -> Value {
-        let (budget, bytes) = (self.state.scopes[scope].orders.budget, self.bytes(scope));
+        let (budget, bytes) = (self.state.scopes[scope].policy.budget, self.bytes(scope));
         json!({ "reason": "state_budget", "budget": budget, "bytes": bytes, "state": self.usage[scope] })
     }
 }

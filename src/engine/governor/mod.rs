@@ -1,12 +1,12 @@
 //! The governor: keeps each scope within its budget, carries out the steps of overload, and writes down what it gave up.
 //!
 //! Every worker has the same governor, and it changes only at the start of a tick that has input. What it decides
-//! follows from the input and from *orders*, which a live run has in its manifests. So it decides the same for any
+//! follows from the input and from *policy*, which a live run has in its manifests. So it decides the same for any
 //! number of workers, and again in a recovery.
 
 mod budget;
 mod ids;
-mod orders;
+mod policy;
 mod record;
 mod scope;
 
@@ -16,36 +16,36 @@ use corrflow_dataflows::runtime::{Gap, Usage};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use budget::Reading;
+pub(crate) use budget::UsageSample;
 pub(crate) use ids::IdMeter;
-pub(crate) use orders::{Lag, Orders};
+pub(crate) use policy::{Lag, Policy};
 pub(crate) use record::{AuditWriter, ShedRanges, write_withheld};
-pub(crate) use scope::{AdmissionState, Governed, Times};
+pub(crate) use scope::{AdmissionState, EventTimeBounds, GovernedScope};
 
 use crate::plan::{Plan, Step};
 
 /// What checkpoints keep of the governor, by position in the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Governance {
+pub(crate) struct GovernorState {
     pub step: Step,
     /// The last tick that had input.
     pub last_tick: Tick,
-    pub scopes: Vec<Governed>,
+    pub scopes: Vec<GovernedScope>,
     /// By source.
     pub ids: Vec<IdMeter>,
 }
 
-impl Governance {
+impl GovernorState {
     pub fn new(plan: &Plan) -> Self {
         let (scopes, ids) =
-            (vec![Governed::default(); plan.scopes.len()], vec![IdMeter::default(); plan.sources.len()]);
+            (vec![GovernedScope::default(); plan.scopes.len()], vec![IdMeter::default(); plan.sources.len()]);
         Self { step: Step::None, last_tick: Tick::MIN, scopes, ids }
     }
 }
 
 pub(crate) struct Governor {
     plan: Arc<Plan>,
-    pub state: Governance,
+    pub state: GovernorState,
     /// Each scope's, over all workers, when they last met.
     pub usage: Vec<Usage>,
     /// By scope: the newest time among the events that this worker has turned away since then.
@@ -53,7 +53,7 @@ pub(crate) struct Governor {
 }
 
 impl Governor {
-    pub fn new(plan: &Arc<Plan>, state: Governance) -> Self {
+    pub fn new(plan: &Arc<Plan>, state: GovernorState) -> Self {
         let (usage, turned_away) = (vec![Usage::default(); plan.scopes.len()], vec![MINUS_INFINITY; plan.scopes.len()]);
         Self { plan: Arc::clone(plan), state, usage, turned_away }
     }

@@ -35,7 +35,7 @@ impl<'a> AuditWriter<'a> {
     }
 
     /// Records keep the order in which they are written.
-    pub fn audit(&mut self, action: &str, figures: Value) {
+    pub fn record(&mut self, action: &str, figures: Value) {
         if !self.is_leader {
             return;
         }
@@ -123,7 +123,7 @@ impl<'a> AuditWriter<'a> {
 }
 
 /// A correlation that would have been final, or an attempt that might have been one.
-pub(crate) fn write_withheld(pen: &mut AuditWriter<'_>, id: &str, withheld: &Withheld) {
+pub(crate) fn write_withheld(audit: &mut AuditWriter<'_>, id: &str, withheld: &Withheld) {
     let Withheld { identity, end, confidence, reason, .. } = withheld;
     let mut correlation = json!({
         "correlation": id,
@@ -133,7 +133,7 @@ pub(crate) fn write_withheld(pen: &mut AuditWriter<'_>, id: &str, withheld: &Wit
     if let Some(confidence) = confidence {
         correlation["confidence"] = json!(confidence.get());
     }
-    pen.shed(
+    audit.shed(
         &[WITHHELD, &sortable(identity.start), id.as_bytes()],
         Some(identity.subject.as_bytes()),
         json!(reason),
@@ -146,7 +146,7 @@ fn joined<const N: usize>(objects: [Value; N]) -> Value {
     Value::Object(objects.into_iter().filter_map(fields).flatten().collect())
 }
 
-/// What shut valves turned away in one live tick. A record for each event would cost what shutting them is to save.
+/// What shut admission_states turned away in one live tick. A record for each event would cost what shutting them is to save.
 #[derive(Default)]
 pub(crate) struct ShedRanges(pub BTreeMap<(usize, PartitionId, Cause), ([u64; 2], u64)>);
 

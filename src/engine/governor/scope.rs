@@ -1,21 +1,22 @@
-//! Where the governor stands with one scope, and how orders change that.
+//! Where the governor stands with one scope, and how policy change that.
 
 use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time, Window, Windows};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::orders::ScopeOrders;
+use super::policy::ScopePolicy;
 use super::record::AuditWriter;
 use crate::record::instant;
 
 /// Beyond this many, the two oldest gaps of one cause become one.
 const MAX_GAPS: usize = 32;
 
-/// A scope's orders, its standing against its budget, and its gaps. It is stored in checkpoints.
+/// A scope's policy, its standing against its budget, and its gaps. It is stored in checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Governed {
-    pub orders: ScopeOrders,
+pub(crate) struct GovernedScope {
+    #[serde(rename = "orders")]
+    pub policy: ScopePolicy,
     pub is_warned: bool,
     /// If shedding freed too little: the size from which it is worth trying again.
     pub shed_again_at: u64,
@@ -52,29 +53,29 @@ impl AdmissionState {
 
 /// A scope's event time at the start of a tick.
 #[derive(Clone, Copy)]
-pub(crate) struct Times {
+pub(crate) struct EventTimeBounds {
     /// No earlier event would be admitted.
     pub late_before: Time,
     /// No window that starts at this or later has been opened.
     pub unopened: Time,
 }
 
-impl Governed {
+impl GovernedScope {
     pub fn is_suspended(&self) -> bool {
-        self.is_over_budget || self.orders.suspend
+        self.is_over_budget || self.policy.suspend
     }
 
     pub fn gaps(&self) -> Vec<Gap> {
         self.gaps.iter().chain(self.losses.iter().map(|(_, gap)| gap)).copied().collect()
     }
 
-    pub fn valve(&self, tick: Tick) -> AdmissionState {
+    pub fn admission_state(&self, tick: Tick) -> AdmissionState {
         // A live tick's number is a clock reading, whose last digits may be far from even.
         let lot = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
         match self.lasting(Cause::Narrowed).map(|index| self.gaps[index].from) {
             _ if self.is_suspended() => AdmissionState::Shut(Cause::Suspended),
-            _ if lot < u64::from(self.orders.shed) => AdmissionState::Shut(Cause::InputShed),
-            Some(from) => AdmissionState::Narrowed(from, self.orders.narrow_by),
+            _ if lot < u64::from(self.policy.shed) => AdmissionState::Shut(Cause::InputShed),
+            Some(from) => AdmissionState::Narrowed(from, self.policy.narrow_by),
             None => AdmissionState::Open,
         }
     }
@@ -142,33 +143,33 @@ impl Governed {
         std::mem::take(&mut self.losses).into_iter().for_each(|(_, gap)| self.add_gap(gap));
     }
 
-    /// Takes new orders. A larger budget, or none, resumes a scope that had passed the old one.
-    pub fn obey(&mut self, orders: ScopeOrders, resume: bool, times: Times, pen: &mut AuditWriter<'_>) {
-        let before = std::mem::replace(&mut self.orders, orders);
+    /// Takes new policy. A larger budget, or none, resumes a scope that had passed the old one.
+    pub fn obey(&mut self, policy: ScopePolicy, resume: bool, times: EventTimeBounds, audit: &mut AuditWriter<'_>) {
+        let before = std::mem::replace(&mut self.policy, policy);
         let is_eased =
-            orders.budget > before.budget || orders.budget == 0 || before.is_of_format_1 && !orders.is_of_format_1;
+            policy.budget > before.budget || policy.budget == 0 || before.is_of_format_1 && !policy.is_of_format_1;
         if resume || is_eased {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
         let changes = [
             (Cause::Suspended, self.is_suspended(), times.late_before, ["resume", "suspend"]),
-            (Cause::Narrowed, orders.narrow_by > 0, times.unopened, ["widen", "narrow"]),
-            (Cause::InputShed, orders.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
+            (Cause::Narrowed, policy.narrow_by > 0, times.unopened, ["widen", "narrow"]),
+            (Cause::InputShed, policy.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
         ];
         for (cause, lasts, from, actions) in changes {
             if let Some(gap) = self.set_lasting(cause, lasts, from) {
                 let mut figures = json!({ "gap": { "from": instant(gap.from), "to": instant(gap.to) } });
                 match cause {
-                    Cause::Narrowed if lasts => figures["narrow_to"] = json!(f64::from(100 - orders.narrow_by) / 100.0),
-                    Cause::InputShed if lasts => figures["share"] = json!(f64::from(orders.shed) / 100.0),
+                    Cause::Narrowed if lasts => figures["narrow_to"] = json!(f64::from(100 - policy.narrow_by) / 100.0),
+                    Cause::InputShed if lasts => figures["share"] = json!(f64::from(policy.shed) / 100.0),
                     _ => {}
                 }
-                pen.audit(actions[usize::from(lasts)], figures);
+                audit.record(actions[usize::from(lasts)], figures);
             }
         }
-        if orders.min_confidence != before.min_confidence {
-            let action = if orders.min_confidence > 0 { "raise_threshold" } else { "restore_threshold" };
-            pen.audit(action, json!({ "min_confidence": f64::from(orders.min_confidence) / 1e6 }));
+        if policy.min_confidence != before.min_confidence {
+            let action = if policy.min_confidence > 0 { "raise_threshold" } else { "restore_threshold" };
+            audit.record(action, json!({ "min_confidence": f64::from(policy.min_confidence) / 1e6 }));
         }
     }
 }

@@ -18,16 +18,16 @@ type Key = (String, Option<String>, Option<String>);
 pub(super) struct AlertLogger {
     patience: Duration,
     /// Since when each has been so, and when it was last named.
-    standing: BTreeMap<Key, (Instant, Option<Instant>)>,
+    active: BTreeMap<Key, (Instant, Option<Instant>)>,
 }
 
 impl AlertLogger {
     pub fn new(patience: Duration) -> Self {
-        Self { patience, standing: BTreeMap::new() }
+        Self { patience, active: BTreeMap::new() }
     }
 
     pub fn announce(&mut self, diagnoses: &[Diagnosis]) {
-        let mut over = std::mem::take(&mut self.standing);
+        let mut over = std::mem::take(&mut self.active);
         // These are logged where they happen.
         let is_news = |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED, TABLE_UNREADABLE].contains(&it.code.as_str());
         for diagnosis in diagnoses.iter().filter(|it| it.severity == Severity::Warning).filter(is_news) {
@@ -38,7 +38,7 @@ impl AlertLogger {
                 log::limited(Level::Warning, event(&key), format_args!("{}; {}", diagnosis.what, diagnosis.advice));
                 named = Some(Instant::now());
             }
-            self.standing.insert(key, (since, named));
+            self.active.insert(key, (since, named));
         }
         for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, named))| named.is_some()) {
             let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use corrflow_dataflows::runtime::{PartitionId, WatermarkPair};
 use corrflow_dataflows::{Duration, INFINITY, Time};
 
-use super::board::Beat;
-use super::report::{FORMAT, Funnel, Holder, LateBucket, Latency, seconds};
+use super::cache::InputStatus;
+use super::report::{FORMAT, LateBucket, Latency, RecordBreakdown, SlowestPartition, seconds};
 use super::{
-    Mode, PartitionReport, PartitionState, Phase, Report, RoundStats, ScopeReport, SourceReport, diagnosis, rules,
+    Mode, PartitionReport, PartitionState, Phase, RoundStats, ScopeReport, SourceReport, StatusReport, diagnosis, rules,
 };
 use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
@@ -27,7 +27,7 @@ const LADDER: [(f64, &[i32]); 5] = [
 ];
 const MOST_BUCKETS: usize = 7;
 
-pub(super) struct Facts<'a> {
+pub(super) struct Observation<'a> {
     pub plan: &'a Plan,
     pub spellings: &'a Spellings,
     pub mode: Mode,
@@ -39,21 +39,21 @@ pub(super) struct Facts<'a> {
     /// What diagnoses go by. In a replay, the totals.
     pub recent: &'a Counts,
     pub stats: &'a RoundStats,
-    pub beat: Option<Beat>,
+    pub input: Option<InputStatus>,
     pub rates: Option<BTreeMap<PartitionId, f64>>,
     pub lengths: Option<&'a Lengths>,
 }
 
-impl Facts<'_> {
-    pub fn describe(&self, latency: Option<Latency>) -> Report {
+impl Observation<'_> {
+    pub fn describe(&self, latency: Option<Latency>) -> StatusReport {
         let holders: Vec<_> = (0..self.plan.scopes.len()).map(|scope| self.stats.clocks.holder(scope)).collect();
-        Report {
+        StatusReport {
             format: FORMAT,
             pipeline: self.plan.name.clone(),
             mode: self.mode,
             phase: self.phase,
             run_id: Some(format!("{:x}", self.started)),
-            reported_at: Stamp::of(self.beat.as_ref().map_or_else(now, |beat| beat.at)),
+            reported_at: Stamp::of(self.input.as_ref().map_or_else(now, |input| input.at)),
             clock: Stamp::of(self.stats.clock()).filter(|_| !self.stats.records.is_empty()),
             overload_step: self.stats.step,
             latency,
@@ -74,7 +74,7 @@ impl Facts<'_> {
                 () if active.binary_search(&(id.partition as usize)).is_ok() => PartitionState::Active,
                 () => PartitionState::Idle,
             };
-            let lag = self.beat.as_ref().and_then(|beat| beat.lags.get(&id));
+            let lag = self.input.as_ref().and_then(|input| input.lags.get(&id));
             let held = self.plan.scopes.iter().zip(holders).filter(|(_, holder)| holder.is_some_and(|it| it.0 == id));
             Some(PartitionReport {
                 partition,
@@ -103,7 +103,7 @@ impl Facts<'_> {
         let WatermarkPair { watermark, settled } = self.stats.clocks.scopes[index].reached;
         let usage = Some(self.stats.usage[index]).filter(|_| self.phase != Phase::Finished);
         let held_by = holder.and_then(|(id, behind)| {
-            Some(Holder {
+            Some(SlowestPartition {
                 source: self.plan.sources[id.source as usize].name.clone(),
                 partition: self.stats.name(self.plan, id)?.0,
                 behind_seconds: behind.map(|behind| seconds(behind.micros())),
@@ -132,13 +132,13 @@ impl Facts<'_> {
         }
     }
 
-    fn funnel(&self, scope: usize) -> Funnel {
+    fn funnel(&self, scope: usize) -> RecordBreakdown {
         let counts = &self.totals.scopes[scope];
         let inputs = self.plan.scopes[scope].inputs.iter().filter(|input| !input.usage.is_rows());
         let sources = inputs.map(|input| &self.totals.sources[input.source]);
         let (quarantined, duplicate) =
             sources.fold((0, 0), |sum, it| (sum.0 + it.total_quarantined(), sum.1 + it.duplicates));
-        Funnel {
+        RecordBreakdown {
             read: counts.offered + quarantined + duplicate,
             quarantined,
             duplicate,

@@ -7,7 +7,7 @@ use corrflow_dataflows::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::diagnosis::{UNRESPONSIVE, roughly};
-use super::{Diagnosis, Report, Severity};
+use super::{Diagnosis, Severity, StatusReport};
 use crate::base::clock::now;
 
 /// A run that has not reported for longer gets a note, and then a warning.
@@ -16,7 +16,7 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 
 /// The process that keeps a folder's report. Only Linux says this much.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Writer {
+pub(super) struct RunProcess {
     /// A lock on a folder is seen only under the same kernel.
     boot: String,
     pid: u32,
@@ -24,25 +24,25 @@ pub(super) struct Writer {
     started: String,
 }
 
-/// What can be seen of a [`Writer`] that is not at work.
+/// What can be seen of a [`RunProcess`] that is not at work.
 #[derive(Clone, Copy)]
-pub(super) enum Halt {
+pub(super) enum ProcessFault {
     Dead,
     Frozen,
 }
 
-impl Writer {
+impl RunProcess {
     pub fn this() -> Option<Self> {
         let (boot, (_, started)) = (boot()?, state_and_start("self")?);
         Some(Self { boot, pid: std::process::id(), started })
     }
 
     /// `is_unlocked` is whether its folder was, both before and after the report was read.
-    pub fn halt(&self, is_unlocked: bool) -> Option<Halt> {
+    pub fn fault(&self, is_unlocked: bool) -> Option<ProcessFault> {
         boot().filter(|boot| *boot == self.boot)?;
         match state_and_start(&self.pid.to_string()).filter(|(_, started)| *started == self.started) {
-            Some((state, _)) if state == "T" => Some(Halt::Frozen),
-            _ => is_unlocked.then_some(Halt::Dead),
+            Some((state, _)) if state == "T" => Some(ProcessFault::Frozen),
+            _ => is_unlocked.then_some(ProcessFault::Dead),
         }
     }
 }
@@ -63,17 +63,17 @@ fn state_and_start(process: &str) -> Option<(String, String)> {
     Some((fields.next()?, fields.nth(18)?))
 }
 
-impl Report {
-    pub(super) fn checked_for_life(mut self, halt: Option<Halt>) -> Self {
+impl StatusReport {
+    pub(super) fn checked_for_life(mut self, fault: Option<ProcessFault>) -> Self {
         let Some(reported) = self.reported_at.filter(|_| !self.phase.is_over()) else { return self };
         let silence = now().saturating_sub(reported.micros());
         let age = roughly((silence / 1_000_000).max(1) * 1_000_000);
-        let (what, advice) = match halt {
-            Some(Halt::Dead) => (
+        let (what, advice) = match fault {
+            Some(ProcessFault::Dead) => (
                 format!("the run is no longer running, and these figures are {age} old"),
                 "it was killed, or it failed; see what it last wrote to standard error, and start it again",
             ),
-            Some(Halt::Frozen) => (
+            Some(ProcessFault::Frozen) => (
                 format!("the run's process is frozen, and these figures are {age} old"),
                 "it got SIGSTOP or Ctrl-Z; `fg` or SIGCONT lets it go on",
             ),
@@ -83,7 +83,7 @@ impl Report {
             ),
             None => return self,
         };
-        let is_sure = halt.is_some() || silence > LONGEST_SILENCE.micros();
+        let is_sure = fault.is_some() || silence > LONGEST_SILENCE.micros();
         let severity = if is_sure { Severity::Warning } else { Severity::Note };
         self.diagnoses.insert(0, Diagnosis { severity, ..Diagnosis::warning(UNRESPONSIVE, what, advice) });
         self

@@ -9,11 +9,11 @@ use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
 use super::alerts::AlertLogger;
-use super::board::{RECENT_BYTES, StatusCache};
-use super::describe::Facts;
+use super::cache::{RECENT_BYTES, StatusCache};
+use super::describe::Observation;
 use super::latency::Latencies;
 use super::periods::Periods;
-use super::{Diagnosis, InputHealth, Mode, Phase, Report, RetentionWatch, RoundStats, examples, saved};
+use super::{Diagnosis, InputHealth, Mode, Phase, RetentionWatch, RoundStats, StatusReport, examples, saved};
 use crate::base::clock::now;
 use crate::base::error::Result;
 use crate::engine::input::Spellings;
@@ -21,7 +21,7 @@ use crate::io::sinks::Lengths;
 use crate::plan::Plan;
 use crate::record::{Counts, Line, Output, Stream};
 
-const POST_EVERY: Duration = Duration::from_millis(250);
+const PUBLISH_EVERY: Duration = Duration::from_millis(250);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const RATES_OVER: Duration = Duration::from_secs(5);
 
@@ -29,17 +29,17 @@ pub(crate) struct Observer {
     plan: Arc<Plan>,
     mode: Mode,
     folder: Option<PathBuf>,
-    board: Option<&'static StatusCache>,
-    pub pulse: InputHealth,
+    cache: Option<&'static StatusCache>,
+    pub input_health: InputHealth,
     pub retention: RetentionWatch,
     stats: RoundStats,
-    /// Of the ticks that are not committed yet: when they began, and their versions by scope if the board keeps those.
+    /// Of the ticks that are not committed yet: when they began, and their versions by scope if the cache keeps those.
     began: Vec<Time>,
     versions: Vec<(usize, Vec<u8>)>,
     latencies: Latencies,
     periods: Periods,
     samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
-    posted: Option<Instant>,
+    published: Option<Instant>,
     saved: Option<Instant>,
     started: Time,
     spellings: Spellings,
@@ -64,8 +64,8 @@ impl Observer {
             plan: Arc::clone(plan),
             mode,
             folder: folder.map(Path::to_owned),
-            board: StatusCache::if_watched(),
-            pulse: InputHealth::default(),
+            cache: StatusCache::if_enabled(),
+            input_health: InputHealth::default(),
             retention: RetentionWatch::default(),
             samples: VecDeque::new(),
             stats,
@@ -73,7 +73,7 @@ impl Observer {
             versions: Vec::new(),
             latencies: Latencies::default(),
             periods: Periods::new(plan, earlier),
-            posted: None,
+            published: None,
             // A live run replaces the report of the one before at once.
             saved: (mode == Mode::Replay).then(Instant::now),
             started: now(),
@@ -92,7 +92,7 @@ impl Observer {
         if self.mode == Mode::Run {
             self.periods.add(outputs);
         }
-        if self.board.is_some() && self.folder.is_none() {
+        if self.cache.is_some() && self.folder.is_none() {
             self.versions.extend((0..self.plan.scopes.len()).filter_map(|it| Some((it, last_versions(it, lines)?))));
         }
     }
@@ -100,16 +100,16 @@ impl Observer {
     /// All that was observed is committed. `lengths` are those of the folder's files.
     pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Lengths) {
         self.settle();
-        if self.posted.is_some_and(|at| at.elapsed() < POST_EVERY) {
+        if self.published.is_some_and(|at| at.elapsed() < PUBLISH_EVERY) {
             return;
         }
-        self.posted = Some(Instant::now());
+        self.published = Some(Instant::now());
         self.sample();
         self.periods.turn();
         if self.read.0 != totals.read() {
             self.read = (totals.read(), Instant::now());
         }
-        let is_recovering = self.mode == Mode::Run && self.pulse.last().is_none();
+        let is_recovering = self.mode == Mode::Run && self.input_health.last().is_none();
         let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
         if self.mode == Mode::Run && !is_recovering {
             self.alerts.announce(&report.diagnoses);
@@ -119,7 +119,7 @@ impl Observer {
             let _ = saved::save(folder, &report);
             self.saved = Some(Instant::now());
         }
-        self.post(report);
+        self.publish(report);
     }
 
     /// Makes the last report, about the whole of the run, and gives its diagnoses.
@@ -129,27 +129,27 @@ impl Observer {
         let report = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
             // What a finished replay leaves must be the same each time.
-            let mut timeless = Report { run_id: None, reported_at: None, latency: None, ..report.clone() };
+            let mut timeless = StatusReport { run_id: None, reported_at: None, latency: None, ..report.clone() };
             timeless.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
             saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
         }
         let mut diagnoses = report.diagnoses.clone();
         // A replay has only just warned of those.
         diagnoses.retain(|it| it.code != Spellings::CODE || self.mode == Mode::Run);
-        self.post(report);
+        self.publish(report);
         Ok(diagnoses)
     }
 
     fn settle(&mut self) {
         self.began.drain(..).for_each(|began| self.latencies.record(now() - began));
-        if let Some(board) = self.board {
-            self.versions.drain(..).for_each(|(scope, chunk)| board.add(scope, chunk));
+        if let Some(cache) = self.cache {
+            self.versions.drain(..).for_each(|(scope, chunk)| cache.add(scope, chunk));
         }
     }
 
-    fn post(&self, report: Report) {
-        if let Some(board) = self.board {
-            board.post(report);
+    fn publish(&self, report: StatusReport) {
+        if let Some(cache) = self.cache {
+            cache.publish(report);
         }
     }
 
@@ -167,9 +167,9 @@ impl Observer {
         Some(after.iter().map(|(id, records)| (*id, rate(id, records))).collect())
     }
 
-    fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Report {
+    fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> StatusReport {
         let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
-        let facts = Facts {
+        let observed = Observation {
             plan: &self.plan,
             spellings: &self.spellings,
             mode: self.mode,
@@ -179,17 +179,17 @@ impl Observer {
             totals,
             recent: recent.as_ref().unwrap_or(totals),
             stats: &self.stats,
-            beat: self.pulse.last(),
+            input: self.input_health.last(),
             rates: self.rates(),
             lengths: self.folder.as_ref().map(|_| lengths),
         };
-        let mut report = facts.describe(self.latencies.describe());
+        let mut report = observed.describe(self.latencies.describe());
         self.retention.review(&mut report);
         report
     }
 }
 
-/// As many of the scope's last lines as the board would keep.
+/// As many of the scope's last lines as the cache would keep.
 fn last_versions(scope: usize, lines: &[Line<'_>]) -> Option<Vec<u8>> {
     let own = lines.iter().rev().filter(|line| line.stream == Stream::Correlation(scope as u32)).map(|line| line.text);
     let mut bytes = 0;

@@ -39,7 +39,7 @@ impl Phase {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Report {
+pub(crate) struct StatusReport {
     pub format: u32,
     pub pipeline: String,
     pub mode: Mode,
@@ -150,9 +150,9 @@ pub(crate) struct ScopeReport {
     pub settled: Option<Stamp>,
     /// Whether all its input has ended, so that its watermark is infinite.
     pub ended: bool,
-    pub held_by: Option<Holder>,
+    pub held_by: Option<SlowestPartition>,
     pub suspended: bool,
-    pub funnel: Funnel,
+    pub funnel: RecordBreakdown,
     #[serde(default)]
     pub roles: Vec<RoleReport>,
     /// Whether those counts began only with an upgrade.
@@ -190,7 +190,7 @@ pub(crate) struct RoleReport {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Holder {
+pub(crate) struct SlowestPartition {
     pub source: String,
     pub partition: u32,
     /// In event time, from the scope's partition that is furthest on. `None` if it has no watermark.
@@ -199,7 +199,7 @@ pub(crate) struct Holder {
 
 /// `read` is the sum of the seven after it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Funnel {
+pub(crate) struct RecordBreakdown {
     pub read: u64,
     pub quarantined: u64,
     pub duplicate: u64,

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use corrflow_dataflows::Duration;
 use indicatif::HumanBytes;
 
-use super::board::lock;
-use super::{Diagnosis, Report};
+use super::cache::lock;
+use super::{Diagnosis, StatusReport};
 use crate::base::text::{counted, printable};
 
 /// A partition's unread offsets.
@@ -45,7 +45,7 @@ impl RetentionWatch {
     }
 
     /// Notes what is unread, and puts the risks that still stand at the head of the diagnoses.
-    pub(super) fn review(&self, report: &mut Report) {
+    pub(super) fn review(&self, report: &mut StatusReport) {
         let unread = report.sources.iter().enumerate().flat_map(|(source, report)| {
             let behind =
                 report.partitions.iter().filter_map(|it| Some((it.partition, it.backlog.filter(|it| *it > 0)?)));
@@ -57,7 +57,7 @@ impl RetentionWatch {
     }
 }
 
-fn diagnose(report: &Report, at: &Unread, limit: RetentionLimit) -> Option<Diagnosis> {
+fn diagnose(report: &StatusReport, at: &Unread, limit: RetentionLimit) -> Option<Diagnosis> {
     let source = &report.sources[at.source];
     let partition = source.partitions.iter().find(|it| it.partition == at.partition)?;
     let offsets = counted(partition.backlog.filter(|backlog| *backlog > 0)?, "unread offset");

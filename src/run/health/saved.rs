@@ -8,8 +8,8 @@ use std::path::Path;
 use corrflow_connectors::private;
 use serde::{Deserialize, Serialize};
 
-use super::liveness::{Writer, is_unlocked};
-use super::report::{FORMAT, Report};
+use super::liveness::{RunProcess, is_unlocked};
+use super::report::{FORMAT, StatusReport};
 use crate::base::error::{Error, Result};
 use crate::io::sinks::REPORT;
 
@@ -21,13 +21,13 @@ struct Saved<R> {
     report: R,
     /// Until the run is over.
     #[serde(skip_serializing_if = "Option::is_none")]
-    writer: Option<Writer>,
+    writer: Option<RunProcess>,
 }
 
 /// It appears whole or not at all. Its diagnoses quote raw records, so it is private.
-pub(super) fn save(folder: &Path, report: &Report) -> Result<()> {
+pub(super) fn save(folder: &Path, report: &StatusReport) -> Result<()> {
     let (draft, path) = (folder.join(format!("{REPORT}.partial")), folder.join(REPORT));
-    let writer = Writer::this().filter(|_| !report.phase.is_over());
+    let writer = RunProcess::this().filter(|_| !report.phase.is_over());
     let bytes = serde_json::to_vec(&Saved { report, writer }).map_err(Error::failed)?;
     let file = private::file().write(true).create(true).truncate(true).open(&draft);
     file.and_then(|mut file| file.write_all(&bytes))
@@ -35,13 +35,13 @@ pub(super) fn save(folder: &Path, report: &Report) -> Result<()> {
         .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
 }
 
-pub(crate) fn load(folder: &Path) -> Result<Report> {
+pub(crate) fn load(folder: &Path) -> Result<StatusReport> {
     let (path, mut bytes, was_unlocked) = (folder.join(REPORT), Vec::new(), is_unlocked(folder));
     match File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)) {
         Ok(_) => {
-            let Saved::<Report> { report, writer } =
+            let Saved::<StatusReport> { report, writer } =
                 crate::base::versioned::read(&format!("{path:?}"), FORMAT, &bytes)?;
-            Ok(report.checked_for_life(writer.and_then(|writer| writer.halt(was_unlocked && is_unlocked(folder)))))
+            Ok(report.checked_for_life(writer.and_then(|writer| writer.fault(was_unlocked && is_unlocked(folder)))))
         }
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(Error::Usage(format!("{folder:?} holds no report of a run; name the --out of a run or a replay")))
@@ -56,7 +56,7 @@ pub(crate) fn saved_at(folder: &Path) -> Option<String> {
     Some(format!("{:x}-{:x}-{:x}", file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
-impl Report {
+impl StatusReport {
     /// `what` names it in messages.
     pub fn read(what: &str, bytes: &[u8]) -> Result<Self> {
         crate::base::versioned::read(what, FORMAT, bytes)

@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::{Mark, PartitionId, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::governor::Governance;
+use crate::engine::governor::GovernorState;
 use crate::engine::{Engine, RunState};
 use crate::plan::{Plan, Step};
 use crate::record::Silence;
@@ -14,12 +14,12 @@ use crate::record::{Counts, Output};
 
 /// One worker's part, which travels with its output.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Share {
+pub(crate) struct WorkerStats {
     records: Vec<(PartitionId, u64)>,
     usage: Vec<(i64, Usage)>,
 }
 
-impl Share {
+impl WorkerStats {
     /// `records` is how many have been taken from each of the worker's partitions.
     pub fn of(engine: &Engine, records: impl Iterator<Item = (PartitionId, u64)>) -> Self {
         Self { records: records.collect(), usage: engine.own_usage() }
@@ -41,34 +41,39 @@ pub(crate) struct RoundStats {
 
 impl RoundStats {
     /// Before the first round.
-    pub fn at(plan: &Plan, standing: &RunState, tick: Duration) -> Self {
-        let records = standing.partitions().map(|(id, partition)| (id, partition.cursor.records)).collect();
+    pub fn at(plan: &Plan, run_state: &RunState, tick: Duration) -> Self {
+        let records = run_state.partitions().map(|(id, partition)| (id, partition.cursor.records)).collect();
         let usage = vec![Usage::default(); plan.scopes.len()];
-        Self::new(standing.clocks(plan, tick), &standing.governance, records, usage)
+        Self::new(run_state.clocks(plan, tick), &run_state.governor, records, usage)
     }
 
     /// From the leader's engine, and what it has gathered from all workers.
-    pub fn gather(engine: &Engine, gathered: Vec<(Output, Share)>) -> (Vec<Output>, Self) {
-        let (outputs, shares): (Vec<_>, Vec<Share>) = gathered.into_iter().unzip();
+    pub fn gather(engine: &Engine, gathered: Vec<(Output, WorkerStats)>) -> (Vec<Output>, Self) {
+        let (outputs, workers): (Vec<_>, Vec<WorkerStats>) = gathered.into_iter().unzip();
         // Ids are metered at the start of a round only, and broadcast state is the same on every worker.
         let usage = engine.governor.usage.iter().enumerate().map(|(scope, Usage { dedup, .. })| {
-            let parts = || shares.iter().map(|share| share.usage[scope]);
+            let parts = || workers.iter().map(|worker| worker.usage[scope]);
             let sum = parts().fold(Usage::default(), |sum, (_, part)| sum.zip(part, u64::saturating_add));
             let events = parts().map(|(events, _)| events).sum::<i64>().max(0).cast_unsigned();
-            Usage { windows: sum.windows + events, broadcast: shares[0].usage[scope].1.broadcast, dedup: *dedup, ..sum }
+            Usage {
+                windows: sum.windows + events,
+                broadcast: workers[0].usage[scope].1.broadcast,
+                dedup: *dedup,
+                ..sum
+            }
         });
-        let records = shares.iter().flat_map(|share| share.records.iter().copied()).collect();
+        let records = workers.iter().flat_map(|worker| worker.records.iter().copied()).collect();
         (outputs, Self::new(engine.watermarks.clone(), &engine.governor.state, records, usage.collect()))
     }
 
     fn new(
         clocks: Watermarks,
-        governance: &Governance,
+        governor: &GovernorState,
         records: BTreeMap<PartitionId, u64>,
         usage: Vec<Usage>,
     ) -> Self {
-        let suspended = governance.scopes.iter().map(|scope| scope.is_suspended()).collect();
-        Self { began: None, names: None, clocks, records, step: governance.step, usage, suspended }
+        let suspended = governor.scopes.iter().map(|scope| scope.is_suspended()).collect();
+        Self { began: None, names: None, clocks, records, step: governor.step, usage, suspended }
     }
 
     /// The end of the last tick.

@@ -162,7 +162,7 @@ impl Committer {
         Ok(())
     }
 
-    fn save(&mut self, number: u64, Snapshot { standing, changes }: Snapshot) -> Result<()> {
+    fn save(&mut self, number: u64, Snapshot { run_state, changes }: Snapshot) -> Result<()> {
         // Recovery refuses a checkpoint beside an empty ledger, so the first must not overtake its manifest.
         if self.committed < number {
             self.commit()?;
@@ -170,7 +170,7 @@ impl Committer {
         let Some((_, checkpoint_writer)) = &mut self.durable else { return Ok(()) };
         self.account.checkpoints += 1;
         self.positions.push_back(self.outlet.ledger_position()?);
-        checkpoint_writer.save(number, Header::new(&self.plan, standing, &self.account.counts), changes, Vec::new())
+        checkpoint_writer.save(number, Header::new(&self.plan, run_state, &self.account.counts), changes, Vec::new())
     }
 
     /// A checkpoint counts once a committed progress record points to it. Only then does the one before last go.

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::pressure::Pressure;
 use super::resume;
-use crate::engine::governor::{Governance, Lag, Orders};
+use crate::engine::governor::{GovernorState, Lag, Policy};
 use crate::plan::Plan;
 
 /// How often the state folder is searched for requests.
@@ -16,25 +16,25 @@ pub(super) struct Coordinator {
     plan: Arc<Plan>,
     pressure: Pressure,
     state: Option<PathBuf>,
-    /// Orders that are in no manifest yet.
-    orders: Option<Orders>,
+    /// A policy that is in no manifest yet.
+    policy: Option<Policy>,
     looked: Instant,
 }
 
 impl Coordinator {
     pub fn new(plan: &Arc<Plan>, pressure: Pressure, state: Option<PathBuf>) -> Self {
-        Self { orders: None, looked: Instant::now(), plan: Arc::clone(plan), pressure, state }
+        Self { policy: None, looked: Instant::now(), plan: Arc::clone(plan), pressure, state }
     }
 
     /// Goes on from where recovery has left the governor. The pipeline may have other budgets and steps now.
-    pub fn resume_at(&mut self, standing: &Governance) {
-        self.pressure.resume_at(standing.step);
-        let orders = Orders::new(&self.plan, self.pressure.step, Lag::default());
-        self.orders = Some(orders).filter(|orders| !orders.are_in_force(standing));
+    pub fn resume_at(&mut self, governor: &GovernorState) {
+        self.pressure.resume_at(governor.step);
+        let policy = Policy::new(&self.plan, self.pressure.step, Lag::default());
+        self.policy = Some(policy).filter(|policy| !policy.is_in_force(governor));
     }
 
-    /// New orders, if there are any, and whether to skip input. `lag` is that of all workers.
-    pub fn orders(&mut self, lag: Lag) -> (Option<Orders>, bool) {
+    /// A new policy, if there is one, and whether to skip input. `lag` is that of all workers.
+    pub fn policy(&mut self, lag: Lag) -> (Option<Policy>, bool) {
         let before = self.pressure.step;
         let skips = self.pressure.judge(lag, Instant::now());
         let mut requests = Vec::new();
@@ -42,8 +42,8 @@ impl Coordinator {
             (requests, self.looked) = (resume::take_requests(&self.plan, state), Instant::now());
         }
         if self.pressure.step != before || !requests.is_empty() {
-            self.orders = Some(Orders { resume: requests, ..Orders::new(&self.plan, self.pressure.step, lag) });
+            self.policy = Some(Policy { resume: requests, ..Policy::new(&self.plan, self.pressure.step, lag) });
         }
-        (self.orders.take(), skips)
+        (self.policy.take(), skips)
     }
 }

@@ -49,15 +49,17 @@ impl Intake {
 impl Runner<'_> {
     /// Starts all partitions that follow files where their histories stand.
     pub fn follow_all(&mut self) {
-        let ids: Vec<_> = self.standing.partitions().map(|(id, _)| id).collect();
+        let ids: Vec<_> = self.run_state.partitions().map(|(id, _)| id).collect();
         ids.into_iter().for_each(|id| self.follow(id, false));
     }
 
     /// In recovery: finds the file of a move that format 1 made, if no checkpoint tells its first record.
     pub fn identify_file(&mut self, manifest: &Manifest, moved: &Move) -> Result<()> {
-        let (id, standing) = (moved.id, &mut self.standing.sources[moved.id.source as usize]);
-        let history =
-            standing.histories.get_mut(&id.partition).filter(|history| history.start.is_none() && moved.records > 0);
+        let (id, source_state) = (moved.id, &mut self.run_state.sources[moved.id.source as usize]);
+        let history = source_state
+            .histories
+            .get_mut(&id.partition)
+            .filter(|history| history.start.is_none() && moved.records > 0);
         let file = history.and_then(FileHistory::current_mut).filter(|file| file.identity.head.is_empty());
         let files = self.intake.logs[id.source as usize].files().filter(|files| !files.is_table());
         let Some((file, files)) = file.zip(files) else { return Ok(()) };
@@ -80,14 +82,14 @@ impl Runner<'_> {
     pub fn apply_file_changes(&mut self, manifest: &Manifest) {
         let mut changed = BTreeSet::from_iter(manifest.added.iter().map(|added| added.id));
         for moved in manifest.moves_without_gaps().filter(|moved| moved.records > 0) {
-            let history = self.standing.sources[moved.id.source as usize].histories.get_mut(&moved.id.partition);
+            let history = self.run_state.sources[moved.id.source as usize].histories.get_mut(&moved.id.partition);
             if let Some(file) = history.and_then(FileHistory::current_mut) {
                 file.bookmark = Bookmark { position: moved.position, ..Bookmark::default() };
                 changed.insert(moved.id);
             }
         }
         for gap in manifest.gaps.iter().filter(|gap| gap.reason != Loss::Recovery) {
-            let Some(history) = self.standing.sources[gap.id.source as usize].histories.get_mut(&gap.id.partition)
+            let Some(history) = self.run_state.sources[gap.id.source as usize].histories.get_mut(&gap.id.partition)
             else {
                 continue;
             };
@@ -100,7 +102,7 @@ impl Runner<'_> {
             }
         }
         for (id, change) in &manifest.files {
-            self.standing.sources[id.source as usize].histories.entry(id.partition).or_default().apply(change);
+            self.run_state.sources[id.source as usize].histories.entry(id.partition).or_default().apply(change);
             changed.insert(*id);
             // Rotation may remove a closed file at any time, so recovery must soon cease to need it.
             let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
@@ -115,14 +117,14 @@ impl Runner<'_> {
 
     /// Gives a partition's reader its history, and moves the partition if another file has become current.
     pub fn follow(&mut self, id: PartitionId, rewinds: bool) {
-        let (standing, log) =
-            (&mut self.standing.sources[id.source as usize], &mut self.intake.logs[id.source as usize]);
-        let known = &standing.partitions[id.partition as usize];
+        let (source_state, log) =
+            (&mut self.run_state.sources[id.source as usize], &mut self.intake.logs[id.source as usize]);
+        let known = &source_state.partitions[id.partition as usize];
         if log.files().is_none() || logs::is_retries(&known.log) {
             return;
         }
         let of_format_1 = || FileHistory::of_format_1(logs::own_log(&known.log), &known.cursor);
-        let history = standing.histories.entry(id.partition).or_insert_with(of_format_1);
+        let history = source_state.histories.entry(id.partition).or_insert_with(of_format_1);
         let Some((follower, partition)) = log.follower(id.partition).zip(self.intake.partitions.get_mut(&id)) else {
             return;
         };

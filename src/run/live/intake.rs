@@ -89,9 +89,9 @@ impl Intake {
     }
 
     /// Starts reading a partition, or starts again elsewhere.
-    pub fn open(&mut self, id: PartitionId, standing: &PartitionProgress, clock: Time) -> Result<()> {
+    pub fn open(&mut self, id: PartitionId, progress: &PartitionProgress, clock: Time) -> Result<()> {
         let (source, log) = (&self.plan.sources[id.source as usize], &mut *self.logs[id.source as usize]);
-        self.partitions.insert(id, Partition::open(id, source, standing, clock, log)?);
+        self.partitions.insert(id, Partition::open(id, source, progress, clock, log)?);
         Ok(())
     }
 
@@ -164,14 +164,14 @@ impl Intake {
         Stock { limits, is_pressing, lag: Lag::of_all(self.partitions.values().map(Partition::lag)) }
     }
 
-    /// Passes over part of the backlog of each topic that no scope needs whole. `standing` knows the topics' ids.
-    pub fn skip(&mut self, standing: &mut RunState) {
+    /// Passes over part of the backlog of each topic that no scope needs whole. `run_state` knows the topics' ids.
+    pub fn skip(&mut self, run_state: &mut RunState) {
         for (id, partition) in &mut self.partitions {
             if self.plan.can_skip(id.source as usize)
                 && self.gaps.iter().all(|gap| gap.id != *id)
                 && let Some(position) = partition.skip(self.plan.overload.max_shed)
             {
-                let (from, log) = (partition.backlog.cursor.position, standing.partition(*id).log.clone());
+                let (from, log) = (partition.backlog.cursor.position, run_state.partition(*id).log.clone());
                 self.gaps.push(Gap { id: *id, reason: Loss::Overload, from, to: Some(position), log, position });
             }
         }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tables::TableEdit;
 use crate::base::error::{Error, Result};
-use crate::engine::governor::Orders;
+use crate::engine::governor::Policy;
 use crate::engine::input::FileChange;
 use crate::io::sinks::Lengths;
 
@@ -30,7 +30,8 @@ pub(super) struct Manifest {
     pub moves: Vec<Move>,
     pub sources: Vec<SourceTick>,
     /// What the governor goes by from this tick on, if that has changed.
-    pub orders: Option<Orders>,
+    #[serde(rename = "orders")]
+    pub policy: Option<Policy>,
     /// Whether its moves say how far watermarks went. In format 1 every record moved them, only `idle_timeout` made a
     /// partition idle, and that made results final too. Such a tick must be run again as it was run then.
     #[serde(default)]

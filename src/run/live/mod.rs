@@ -136,32 +136,32 @@ fn lead(
         Pressure::new(plan, retention, options.backfill),
         options.state.as_ref().map(|it| it.path.clone()),
     );
-    let observe = |standing: &RunState, earlier: Counts| {
-        let names = Some(logs::names(standing));
-        let stats = RoundStats { names, ..RoundStats::at(plan, standing, Duration::from_micros(1)) };
+    let observe = |run_state: &RunState, earlier: Counts| {
+        let names = Some(logs::names(run_state));
+        let stats = RoundStats { names, ..RoundStats::at(plan, run_state, Duration::from_micros(1)) };
         let observer = Observer::new(plan, Mode::Run, options.out, stats, earlier, &job.spellings);
         #[cfg(feature = "kafka")]
         job.broker.iter().try_for_each(|it| retention_watch::start(it, plan, retention, observer.retention.clone()))?;
-        Ok::<_, Error>((observer.pulse.clone(), observer))
+        Ok::<_, Error>((observer.input_health.clone(), observer))
     };
     let Some(wanted) = &options.state else {
         say(
             "With no --out and no [kafka] this is a preview: nothing is kept, and the next start reads everything again.",
         );
-        let (standing, recovery) = (RunState::new(plan, 0), Box::new(std::iter::empty()));
+        let (run_state, recovery) = (RunState::new(plan, 0), Box::new(std::iter::empty()));
         let account = Account::after(Counts::new(plan));
-        let (pulse, observer) = observe(&standing, Counts::new(plan))?;
+        let (input_health, observer) = observe(&run_state, Counts::new(plan))?;
         let committer = Committer::new(plan, Box::new(Preview::new(plan)), None, account, observer, Resumed::default());
         return Ok((
             Leader {
-                standing,
+                run_state,
                 number: 0,
                 manifests: Vec::new(),
                 recovery,
                 schedule: None,
                 deliveries,
                 coordinator,
-                pulse,
+                input_health,
             },
             committer,
         ));
@@ -184,7 +184,7 @@ fn lead(
     let (checkpoint_writer, recovery, schedule) =
         CheckpointWriter::start(supervisor, plan, &state, database, &carried)?;
     let earlier = if carried.is_changed { Counts::new(plan) } else { carried.counts.clone() };
-    let (pulse, observer) = observe(&carried.standing, earlier)?;
+    let (input_health, observer) = observe(&carried.run_state, earlier)?;
     let committer = Committer::new(
         plan,
         outlet,
@@ -195,14 +195,14 @@ fn lead(
     );
     Ok((
         Leader {
-            standing: carried.standing,
+            run_state: carried.run_state,
             number,
             manifests,
             recovery,
             schedule: Some(schedule),
             deliveries,
             coordinator,
-            pulse,
+            input_health,
         },
         committer,
     ))

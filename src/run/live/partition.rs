@@ -43,27 +43,27 @@ impl Partition {
     pub fn open(
         id: PartitionId,
         source: &Source,
-        standing: &PartitionProgress,
+        progress: &PartitionProgress,
         clock: Time,
         log: &mut dyn Log,
     ) -> Result<Self> {
-        log.open(id.partition, &standing.log, &standing.cursor)?;
+        log.open(id.partition, &progress.log, &progress.cursor)?;
         let (outliers, skew) =
             (OutlierRule::new(source.max_skew, source.max_future), source.max_skew.unwrap_or_default());
-        let mut watermark = WatermarkGenerator::new(outliers, skew.micros(), standing.clock.newest);
+        let mut watermark = WatermarkGenerator::new(outliers, skew.micros(), progress.clock.newest);
         // It may have been a jump that was not decided yet.
-        let last = standing.cursor.last_time.filter(|time| *time > standing.clock.newest);
+        let last = progress.cursor.last_time.filter(|time| *time > progress.clock.newest);
         watermark.observe(last.as_slice(), Instant::now(), clock, 0);
         Ok(Self {
-            backlog: Backlog::new(id, standing.cursor),
+            backlog: Backlog::new(id, progress.cursor),
             headway: Headway { behind: true, ..Headway::default() },
-            logged: standing.cursor.position,
+            logged: progress.cursor.position,
             watermark,
-            time_resolver: standing.cursor.time_resolver,
-            taken: last.unwrap_or(standing.clock.newest),
+            time_resolver: progress.cursor.time_resolver,
+            taken: last.unwrap_or(progress.clock.newest),
             max_future: source.max_future.micros(),
             judges: source.max_skew.is_some() && !source.is_relayed(),
-            silence: clock.saturating_sub(standing.clock.alive_at).max(0),
+            silence: clock.saturating_sub(progress.clock.alive_at).max(0),
             counted_until: Instant::now(),
             opened: Instant::now(),
         })

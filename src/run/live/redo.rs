@@ -93,7 +93,7 @@ impl Runner<'_> {
 
     fn note_unrecovered(&mut self, id: PartitionId, from: u64) -> Result<()> {
         let (position, log) =
-            (self.intake.partitions[&id].backlog.cursor.position, self.standing.partition(id).log.clone());
+            (self.intake.partitions[&id].backlog.cursor.position, self.run_state.partition(id).log.clone());
         self.intake.gaps.push(Gap { id, reason: Loss::Recovery, from, to: Some(position), log, position });
         self.reopen(id, position)
     }

@@ -13,10 +13,10 @@ use crate::base::error::Result;
 use crate::cluster::WorkerGroup;
 use crate::engine::governor::Lag;
 use crate::engine::input::{Cursor, FileChange, Slice};
-use crate::engine::{DedupClock, PartitionProgress, Regime, Round};
+use crate::engine::{DedupClock, GovernorMode, PartitionProgress, Round};
 use crate::plan::Plan;
 use crate::record::publish_watermark;
-use crate::run::health::{RoundStats, Share};
+use crate::run::health::{RoundStats, WorkerStats};
 
 /// Ticks in which only time passes are at least this far apart.
 const QUIET_TICK: Time = 1_000_000;
@@ -30,7 +30,7 @@ impl Runner<'_> {
         let is_new = |(_, change): &(_, FileChange)| matches!(change, FileChange::Started(_) | FileChange::Added(_));
         let has_news = !added.is_empty() || offers[0].files.iter().any(is_new);
         let standstill = Stock {
-            limits: vec![MINUS_INFINITY; self.standing.sources.len()],
+            limits: vec![MINUS_INFINITY; self.run_state.sources.len()],
             is_pressing: false,
             lag: Lag::default(),
         };
@@ -39,7 +39,7 @@ impl Runner<'_> {
         self.intake.partitions.values_mut().filter(|_| is_last).for_each(Partition::conclude);
         let taken = self.intake.take(&stocks, &self.engine.watermarks, clock, &mut slices);
         let taken = self.takings.share(group, Taken { tables, ..taken });
-        let mut sources = vec![SourceTick::NO_PARTITIONS; self.standing.sources.len()];
+        let mut sources = vec![SourceTick::NO_PARTITIONS; self.run_state.sources.len()];
         let unread = SourceTick { read_until: MINUS_INFINITY, declared_idle: false, declared_settled: None };
         let newcomers = added.iter().map(|added| (added.id.source, unread));
         for (source, report) in taken.iter().flat_map(|taken| taken.reports.iter().copied()).chain(newcomers) {
@@ -56,7 +56,7 @@ impl Runner<'_> {
             gaps,
             moves,
             sources,
-            orders: offers[0].orders.clone(),
+            policy: offers[0].policy.clone(),
             has_watermarks: true,
             files: taken.iter().flat_map(|taken| &taken.files).chain(&offers[0].files).cloned().collect(),
             tables: taken[0].tables.clone(),
@@ -66,7 +66,7 @@ impl Runner<'_> {
             || !manifest.gaps.is_empty()
             || !manifest.files.is_empty()
             || !manifest.tables.is_empty()
-            || manifest.orders.is_some();
+            || manifest.policy.is_some();
         let may_be_quiet = is_last || clock - self.engine.watermarks.next >= QUIET_TICK;
         if !(has_input || may_be_quiet && (taken.iter().any(|it| it.has_moved) || self.time_matters(&manifest))) {
             return Ok(());
@@ -96,10 +96,10 @@ impl Runner<'_> {
             if logs::reader(&self.job.plan, *id, log, group.size()) == group.index() {
                 self.intake.open(*id, &partition, manifest.clock)?;
             }
-            self.standing.sources[id.source as usize].partitions.push(partition);
+            self.run_state.sources[id.source as usize].partitions.push(partition);
         }
         for Gap { id, log, position, .. } in &manifest.gaps {
-            self.standing.partition(*id).log.clone_from(log);
+            self.run_state.partition(*id).log.clone_from(log);
             self.reopen(*id, *position)?;
         }
         Ok(())
@@ -115,8 +115,8 @@ impl Runner<'_> {
             ..partition.backlog.cursor
         };
         let clock = self.engine.watermarks.sources[id.source as usize].partitions[id.partition as usize];
-        let standing = PartitionProgress { log: self.standing.partition(id).log.clone(), cursor, clock };
-        self.intake.open(id, &standing, self.engine.watermarks.next)
+        let progress = PartitionProgress { log: self.run_state.partition(id).log.clone(), cursor, clock };
+        self.intake.open(id, &progress, self.engine.watermarks.next)
     }
 
     /// Runs a tick, for the first time or again. `marks` are those that the manifest does not hold.
@@ -132,26 +132,26 @@ impl Runner<'_> {
             |clocks: &Watermarks| clocks.sources.iter().map(|source| source.relay(clocks.next)).collect::<Vec<_>>();
         let relayed = relays(&self.engine.watermarks);
         marks.extend(prepare(plan, &mut self.engine.watermarks, manifest));
-        for (standing, tick) in self.standing.sources.iter_mut().zip(&manifest.sources) {
-            standing.read_until = standing.read_until.max(tick.read_until);
+        for (source_state, tick) in self.run_state.sources.iter_mut().zip(&manifest.sources) {
+            source_state.read_until = source_state.read_until.max(tick.read_until);
         }
         for moved in manifest.moves_without_gaps() {
             self.intake.partitions.entry(moved.id).and_modify(|partition| partition.logged = moved.position);
         }
         self.apply_file_changes(manifest);
         self.apply_table_edits(manifest, &mut slices);
-        let dedup_clock = DedupClock::Sources(self.standing.sources.iter().map(|source| source.read_until).collect());
-        let regime = Regime::Live(
-            manifest.orders.clone(),
+        let dedup_clock = DedupClock::Sources(self.run_state.sources.iter().map(|source| source.read_until).collect());
+        let governor_mode = GovernorMode::Live(
+            manifest.policy.clone(),
             manifest.gaps.iter().map(|gap| (gap.id, gap.reason.cause())).collect(),
         );
         let follows_format_1 = !manifest.has_watermarks;
-        if std::mem::replace(&mut self.standing.follows_format_1, follows_format_1) != follows_format_1 {
+        if std::mem::replace(&mut self.run_state.follows_format_1, follows_format_1) != follows_format_1 {
             self.engine.follow_format_1(follows_format_1);
         }
         let mut output =
-            self.engine.run(group, Round { slices, marks, until: manifest.clock, dedup_clock }, &regime)?;
-        (self.number, self.standing.begun) = (manifest.number, true);
+            self.engine.run(group, Round { slices, marks, until: manifest.clock, dedup_clock }, &governor_mode)?;
+        (self.number, self.run_state.begun) = (manifest.number, true);
         if self.leader.is_some() {
             manifest.gaps.iter().for_each(|gap| audit::write_gap(plan, gap, manifest.clock, &mut output.lines));
             let relays = (0..).zip(&plan.sources).zip(relayed.into_iter().zip(relays(&self.engine.watermarks)));
@@ -161,11 +161,12 @@ impl Runner<'_> {
                 publish_watermark(plan, number, manifest.clock - 1, relay, &mut output.lines);
             }
         }
-        let share = Share::of(&self.engine, self.intake.cursors().into_iter().map(|(id, it)| (id, it.records)));
-        let Some(gathered) = self.outputs.gather(group, (output, share)) else { return Ok(()) };
+        let stats = WorkerStats::of(&self.engine, self.intake.cursors().into_iter().map(|(id, it)| (id, it.records)));
+        let Some(gathered) = self.outputs.gather(group, (output, stats)) else { return Ok(()) };
         let (outputs, stats) = RoundStats::gather(&self.engine, gathered);
         // No tick is due before recovery is over.
-        let (began, names) = ((self.due > MINUS_INFINITY).then_some(manifest.clock), Some(logs::names(&self.standing)));
+        let (began, names) =
+            ((self.due > MINUS_INFINITY).then_some(manifest.clock), Some(logs::names(&self.run_state)));
         self.deliver(Delivery::Output(manifest.number, outputs, RoundStats { began, names, ..stats }))
     }
 }

@@ -22,11 +22,11 @@ use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::signals;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::governor::{Lag, Orders};
-use crate::engine::{Engine, RunState};
+use crate::engine::governor::{Lag, Policy};
+use crate::engine::{Engine, EngineOptions, RunState};
 use crate::plan::Content;
 use crate::record::Output;
-use crate::run::health::{InputHealth, Share};
+use crate::run::health::{InputHealth, WorkerStats};
 use crate::state::checkpoint::{Recovery, Schedule};
 
 pub(super) const POLL: Elapsed = Elapsed::from_millis(4);
@@ -36,7 +36,7 @@ const SURVEY_EVERY: Elapsed = Elapsed::from_secs(1);
 
 /// What only the first worker has.
 pub(super) struct Leader {
-    pub standing: RunState,
+    pub run_state: RunState,
     /// The number of the checkpoint's last tick, and the manifests after it.
     pub number: u64,
     pub manifests: Vec<Manifest>,
@@ -44,7 +44,7 @@ pub(super) struct Leader {
     pub schedule: Option<Schedule>,
     pub deliveries: SyncSender<Delivery>,
     pub coordinator: Coordinator,
-    pub pulse: InputHealth,
+    pub input_health: InputHealth,
 }
 
 /// What a worker tells the others when they meet.
@@ -59,7 +59,7 @@ pub(super) struct Offer {
     now: Time,
     pub added: Vec<Added>,
     pub files: FileChanges,
-    pub orders: Option<Orders>,
+    pub policy: Option<Policy>,
     skips: bool,
 }
 
@@ -71,14 +71,14 @@ pub(super) struct Runner<'a> {
     /// Only the leader has any.
     pub tables: Vec<Table>,
     pub engine: Engine,
-    pub standing: RunState,
+    pub run_state: RunState,
     /// Of the last tick, and of the last tick in a checkpoint.
     pub number: u64,
     saved: u64,
     durable: bool,
     offers: Channel<Offer>,
     pub takings: Channel<Taken>,
-    pub outputs: Channel<(Output, Share)>,
+    pub outputs: Channel<(Output, WorkerStats)>,
     /// When the next tick is due by the leader's clock, and how long to collect input before asking again.
     pub due: Time,
     wait: Elapsed,
@@ -89,23 +89,18 @@ pub(super) struct Runner<'a> {
 }
 
 pub(super) fn work(mut group: WorkerGroup<'_>, job: &Job, mut leader: Option<Leader>) -> Result<()> {
-    let start = leader.as_ref().map(|leader| (leader.standing.clone(), leader.number, leader.schedule.is_some()));
-    let (standing, number, durable) = group.channel().announce(&mut group, start).ok_or(Error::Abandoned)?;
+    let start = leader.as_ref().map(|leader| (leader.run_state.clone(), leader.number, leader.schedule.is_some()));
+    let (run_state, number, durable) = group.channel().announce(&mut group, start).ok_or(Error::Abandoned)?;
     let partitions = group.channel().announce(&mut group, job.canonical_partitions.filter(|_| leader.is_some()));
     let placement = Placement::beside_partitions(partitions.unwrap_or(SHARDS), group.size());
-    let mut engine = Engine::new(
-        &job.plan,
-        &mut group,
-        (standing.clocks(&job.plan, Duration::from_micros(1)), standing.governance.clone()),
-        placement,
-        durable,
-    );
-    engine.restore(&mut group, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &standing)?;
+    let options = EngineOptions { tick: Duration::from_micros(1), placement, durable, tap: None };
+    let mut engine = Engine::new(&job.plan, &mut group, &run_state, options);
+    engine.restore(&mut group, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &run_state)?;
     let mut intake = Intake::new(job)?;
     for (id, partition) in
-        standing.partitions().filter(|(id, it)| logs::reader(&job.plan, *id, &it.log, group.size()) == group.index())
+        run_state.partitions().filter(|(id, it)| logs::reader(&job.plan, *id, &it.log, group.size()) == group.index())
     {
-        intake.open(id, partition, standing.next)?;
+        intake.open(id, partition, run_state.next)?;
     }
     let (offers, takings, outputs) = (group.channel(), group.channel(), group.channel());
     let (due, wait, surveyed, outage) = (MINUS_INFINITY, Elapsed::ZERO, None, None);
@@ -115,7 +110,7 @@ pub(super) fn work(mut group: WorkerGroup<'_>, job: &Job, mut leader: Option<Lea
         leader,
         intake,
         engine,
-        standing,
+        run_state,
         number,
         saved: number,
         durable,
@@ -176,7 +171,7 @@ impl Runner<'_> {
             || stops
             || is_pressing
             || !added.is_empty()
-            || offers[0].orders.is_some()
+            || offers[0].policy.is_some()
         {
             self.due = length.clock_of(length.tick_of(*now));
             self.tick(group, &offers, (*now).max(self.engine.watermarks.next + 1), stops)?;
@@ -190,11 +185,15 @@ impl Runner<'_> {
             self.checkpoint(group)?;
         }
         if offers[0].skips {
-            self.intake.skip(&mut self.standing);
+            self.intake.skip(&mut self.run_state);
         }
         if let Some(leader) = &self.leader {
             let lags = offers.iter().flat_map(|offer| offer.lags.iter().copied());
-            leader.pulse.beat(lags, self.outage.clone(), self.tables.iter().filter_map(Table::fault).collect());
+            leader.input_health.update(
+                lags,
+                self.outage.clone(),
+                self.tables.iter().filter_map(Table::fault).collect(),
+            );
         }
         Ok(!stops)
     }
@@ -203,11 +202,11 @@ impl Runner<'_> {
         let ((added, files), reached, mut stock) = (self.survey()?, self.reached(), self.intake.stock());
         stock.is_pressing |= !files.is_empty() || self.intake.has_file_to_close();
         self.watch_tables(&mut stock)?;
-        let (orders, skips) =
-            self.leader.as_mut().map(|leader| leader.coordinator.orders(self.lag)).unwrap_or_default();
+        let (policy, skips) =
+            self.leader.as_mut().map(|leader| leader.coordinator.policy(self.lag)).unwrap_or_default();
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
         Ok(Offer {
-            orders,
+            policy,
             skips,
             wants_checkpoint: schedule.is_some_and(|schedule| schedule.is_due(reached)) || self.engine.must_save(group),
             stock,
@@ -247,14 +246,14 @@ impl Runner<'_> {
             self.surveyed = Some(Instant::now());
             self.tell_of_outages();
         }
-        for (source, (log, standing)) in (0..).zip(self.intake.logs.iter_mut().zip(&self.standing.sources)) {
+        for (source, (log, source_state)) in (0..).zip(self.intake.logs.iter_mut().zip(&self.run_state.sources)) {
             if let Some(files) = log.files().filter(|files| is_due || files.is_due()) {
-                let found = files.survey(standing)?.into_iter();
+                let found = files.survey(source_state)?.into_iter();
                 changes.extend(found.map(|(partition, change)| (PartitionId { source, partition }, change)));
             } else if !is_due {
                 continue;
             }
-            let found = (standing.partitions.len() as u32..).zip(log.discover(&standing.partitions)?);
+            let found = (source_state.partitions.len() as u32..).zip(log.discover(&source_state.partitions)?);
             added.extend(found.map(|(partition, (log, position))| Added {
                 id: PartitionId { source, partition },
                 log,
@@ -264,7 +263,10 @@ impl Runner<'_> {
                 self.job.plan.sources[source as usize].content,
                 Content::Correlations(_) | Content::Feedback(_)
             );
-            if standing.partitions.is_empty() && !may_be_empty && added.last().is_none_or(|it| it.id.source != source) {
+            if source_state.partitions.is_empty()
+                && !may_be_empty
+                && added.last().is_none_or(|it| it.id.source != source)
+            {
                 let name = &self.job.plan.sources[source as usize].name;
                 return Err(Error::Failed(format!("source `{name}` has no file to read; check its `path`")));
             }
@@ -274,7 +276,7 @@ impl Runner<'_> {
 
     fn checkpoint(&mut self, group: &mut WorkerGroup<'_>) -> Result<()> {
         self.saved = self.number;
-        let Some(snapshot) = self.engine.save(group, self.intake.cursors(), &self.standing)? else { return Ok(()) };
+        let Some(snapshot) = self.engine.save(group, self.intake.cursors(), &self.run_state)? else { return Ok(()) };
         let reached = self.reached();
         self.leader.iter_mut().flat_map(|leader| &mut leader.schedule).for_each(|schedule| schedule.taken(reached));
         self.deliver(Delivery::Checkpoint(self.number, snapshot))

@@ -29,7 +29,7 @@ use crate::base::paths::is_standard_input;
 use crate::base::signals;
 use crate::cluster::{Layout, Membership, Supervisor};
 use crate::engine::input::{Cursor, Extractor, Spellings};
-use crate::engine::{PartitionProgress, Regime, RunState, reader_of};
+use crate::engine::{GovernorMode, PartitionProgress, RunState, Tap, reader_of};
 use crate::io::sinks::{Folder, Stdout};
 use crate::plan::Plan;
 use crate::record::Counts;
@@ -55,6 +55,8 @@ pub(crate) struct Options<'a> {
     pub sample: bool,
     /// Times the records. Without `out`, nothing is written.
     pub pace: Option<Arc<Pace>>,
+    /// Takes the output in place of any sink.
+    pub tap: Option<Arc<Tap>>,
     pub layout: &'a Layout,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Options<'a> {
             stretch: None,
             sample: false,
             pace: None,
+            tap: None,
             layout,
         }
     }
@@ -77,7 +80,7 @@ impl<'a> Options<'a> {
 /// What the leader's process starts from.
 struct Start {
     /// `None` if the replay has finished already.
-    standing: Option<RunState>,
+    run_state: Option<RunState>,
     counts: Counts,
     destination: Destination,
     recovery: Recovery,
@@ -90,13 +93,19 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     let spans = spans(plan, options.stretch.as_deref())?;
     let spellings = Spellings::default();
     let prefetcher = prefetcher(plan, options.layout, &mut opener, &spans, &spellings)?;
-    let regime = match () {
-        () if options.sample => Regime::Measured,
-        () if options.batch || options.stretch.is_some() => Regime::Free,
-        () => Regime::Replay,
+    let governor_mode = match () {
+        () if options.sample => GovernorMode::MeasureOnly,
+        () if options.batch || options.stretch.is_some() => GovernorMode::Off,
+        () => GovernorMode::Replay,
     };
-    let job =
-        Arc::new(Job { plan: Arc::clone(plan), prefetcher, batch: options.batch, regime, pace: options.pace.clone() });
+    let job = Arc::new(Job {
+        plan: Arc::clone(plan),
+        prefetcher,
+        batch: options.batch,
+        governor_mode,
+        pace: options.pace.clone(),
+        tap: options.tap.clone(),
+    });
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let budgets: Vec<_> = plan.scopes.iter().filter(|_| options.stretch.is_none()).map(|it| it.state_budget).collect();
     let terms =
@@ -108,7 +117,7 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     }
     let (mut leader, (accounts, account)) = (None, channel());
     if options.layout.is_leader() {
-        let Start { standing, counts, destination, recovery, durable } =
+        let Start { run_state, counts, destination, recovery, durable } =
             start(plan, options, (&mut opener, &spans), &spellings, &mut supervisor)?;
         let ((schedule, checkpoints), (deliveries, delivered)) = (durable.unzip(), sync_channel(ROUNDS_QUEUED));
         let observe = |it| {
@@ -121,11 +130,11 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
                 &spellings,
             )
         };
-        let (observer, stretch) = (standing.as_ref().map(observe), options.stretch.clone());
-        let account = Account { is_cut_short: standing.is_some(), is_replay: true, ..Account::after(counts) };
+        let (observer, stretch) = (run_state.as_ref().map(observe), options.stretch.clone());
+        let account = Account { is_cut_short: run_state.is_some(), is_replay: true, ..Account::after(counts) };
         let writer = Writer { job: Arc::clone(&job), destination, checkpoints, account, observer, stretch };
         supervisor.spawn("writer", move || writer.run(delivered).map(|account| drop(accounts.send(account))))?;
-        leader = Some(Leader { standing, recovery, schedule, deliveries });
+        leader = Some(Leader { run_state, recovery, schedule, deliveries });
     }
     supervisor.spawn_workers(allocators, leader, move |group, leader| worker::work(group, &job, leader))?;
     supervisor.wait()?;
@@ -190,8 +199,8 @@ fn start(
         (None, _) if options.pace.is_some() => Destination::Nowhere,
         (None, _) => Destination::Stdout(Stdout::new(plan)),
     };
-    let (standing, recovery) = (Some(beginning(plan, opener, spans, spellings)?), Box::new(std::iter::empty()));
-    Ok(Start { standing, counts: Counts::new(plan), destination, recovery, durable: None })
+    let (run_state, recovery) = (Some(beginning(plan, opener, spans, spellings)?), Box::new(std::iter::empty()));
+    Ok(Start { run_state, counts: Counts::new(plan), destination, recovery, durable: None })
 }
 
 /// Where a new replay stands: at the tick of the earliest arrival in any file.
@@ -224,10 +233,10 @@ fn beginning(
         arrivals::doubt_far_files(&plan.sources[own[0].0], own.iter_mut().filter_map(|(.., first)| first.as_mut()));
     }
     let next = plan.tick.tick_of(files.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));
-    let (start, mut standing) = (plan.tick.clock_of(next - 1), RunState::new(plan, next));
+    let (start, mut run_state) = (plan.tick.clock_of(next - 1), RunState::new(plan, next));
     for (source, log, first) in files {
         let cursor = Cursor { arrival: first.unwrap_or(start), ..Cursor::at(0) };
-        standing.sources[source].partitions.push(PartitionProgress { log, cursor, clock: PartitionClock::new(start) });
+        run_state.sources[source].partitions.push(PartitionProgress { log, cursor, clock: PartitionClock::new(start) });
     }
-    Ok(standing)
+    Ok(run_state)
 }

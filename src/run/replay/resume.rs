@@ -72,10 +72,10 @@ pub(super) fn start(
         state,
         checkpoint_writer,
         kept,
-        standing: carried.standing.clone(),
+        run_state: carried.run_state.clone(),
     };
     Ok(Start {
-        standing: Some(carried.standing).filter(|_| !sealed),
+        run_state: Some(carried.run_state).filter(|_| !sealed),
         counts: carried.counts,
         destination: Destination::Folder(folder),
         recovery,
@@ -101,8 +101,8 @@ fn carry(
         header.replay.as_ref().filter(|saved| (saved.tick_micros, saved.batch) == (plan.tick.micros(), options.batch));
     let saved = saved.ok_or_else(|| refuse("had another `tick` or --batch"))?;
     let carried = Carried::over(header, plan, &state.reset_scopes)?;
-    let logs = |standing: &RunState| standing.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
-    if logs(&carried.standing) != logs(fresh) || header.sources.len() != plan.sources.len() {
+    let logs = |run_state: &RunState| run_state.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
+    if logs(&carried.run_state) != logs(fresh) || header.sources.len() != plan.sources.len() {
         return Err(refuse("read other files, or these when they had other sizes"));
     }
     if saved.sealed && carried.is_changed {
@@ -125,12 +125,12 @@ struct Saver {
     checkpoint_writer: CheckpointWriter,
     /// The last two checkpoints, the newer last.
     kept: Vec<CheckpointId>,
-    standing: RunState,
+    run_state: RunState,
 }
 
 impl Saver {
     fn write(&mut self, snapshot: Snapshot, counts: &Counts, folder: &mut Folder, sealed: bool) -> Result<()> {
-        let header = Header::new(&self.plan, snapshot.standing, counts);
+        let header = Header::new(&self.plan, snapshot.run_state, counts);
         let header = header.for_replay(self.plan.tick.micros(), self.batch, folder.lengths(), sealed);
         self.checkpoint_writer.save(counts.read(), header, snapshot.changes, folder.take_unsynced()?)
     }
@@ -153,7 +153,7 @@ impl Checkpoints for Saver {
 
     fn seal(&mut self, counts: &Counts, folder: &mut Folder) -> Result<()> {
         folder.trim()?;
-        self.write(Snapshot { standing: self.standing.clone(), changes: Vec::new() }, counts, folder, true)?;
+        self.write(Snapshot { run_state: self.run_state.clone(), changes: Vec::new() }, counts, folder, true)?;
         self.tend(true)?;
         conclude(folder, counts)
     }

@@ -14,10 +14,10 @@ use super::writer::Delivery;
 use crate::base::error::{Error, Result};
 use crate::base::signals;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::{DedupClock, Engine, Regime, Round, RunState, reader_of};
+use crate::engine::{DedupClock, Engine, EngineOptions, GovernorMode, Round, RunState, Tap, reader_of};
 use crate::plan::Plan;
 use crate::record::{Counts, Output};
-use crate::run::health::{self, RoundStats, Share};
+use crate::run::health::{self, RoundStats, WorkerStats};
 use crate::state::checkpoint::{Recovery, Schedule};
 
 /// What the workers of one process share.
@@ -25,14 +25,15 @@ pub(super) struct Job {
     pub plan: Arc<Plan>,
     pub prefetcher: Prefetcher,
     pub batch: bool,
-    pub regime: Regime,
+    pub governor_mode: GovernorMode,
     pub pace: Option<Arc<Pace>>,
+    pub tap: Option<Arc<Tap>>,
 }
 
 /// What only the first worker has.
 pub(super) struct Leader {
     /// `None` if there is nothing left to do.
-    pub standing: Option<RunState>,
+    pub run_state: Option<RunState>,
     pub recovery: Recovery,
     /// `None` without `--state`.
     pub schedule: Option<Schedule>,
@@ -54,40 +55,36 @@ struct Replayer<'a> {
     engine: Engine,
     feeds: Vec<Feed>,
     offers: Channel<Offer>,
-    outputs: Channel<(Output, Share)>,
+    outputs: Channel<(Output, WorkerStats)>,
     /// All records of the ticks before this one have been taken.
     open_tick: Tick,
-    standing: RunState,
+    run_state: RunState,
     durable: bool,
 }
 
 pub(super) fn work<'a>(mut group: WorkerGroup<'a>, job: &'a Job, mut leader: Option<Leader>) -> Result<()> {
-    let start = leader.as_ref().and_then(|leader| Some((leader.standing.clone()?, leader.schedule.is_some())));
-    let Some((mut standing, durable)) = group.channel().announce(&mut group, start) else {
+    let start = leader.as_ref().and_then(|leader| Some((leader.run_state.clone()?, leader.schedule.is_some())));
+    let Some((mut run_state, durable)) = group.channel().announce(&mut group, start) else {
         // The thread that reads the checkpoint out waits for that to be taken.
         return leader.into_iter().flat_map(|leader| leader.recovery).try_for_each(|batch| batch.map(drop));
     };
     let (plan, placement) = (&job.plan, Placement::even(group.size()));
     let mut feeds = Vec::new();
-    for (id, partition) in standing.partitions().filter(|(id, _)| reader_of(plan, *id, group.size()) == group.index()) {
+    for (id, partition) in run_state.partitions().filter(|(id, _)| reader_of(plan, *id, group.size()) == group.index())
+    {
         job.prefetcher.resume(plan, id, &partition.cursor)?;
         feeds.push(Feed::new(id, partition.cursor, plan.tick, &plan.sources[id.source as usize]));
     }
-    let mut engine = Engine::new(
-        plan,
-        &mut group,
-        (standing.clocks(plan, plan.tick), standing.governance.clone()),
-        placement,
-        durable,
-    );
-    engine.restore(&mut group, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &standing)?;
-    if std::mem::take(&mut standing.follows_format_1) {
+    let options = EngineOptions { tick: plan.tick, placement, durable, tap: job.tap.clone() };
+    let mut engine = Engine::new(plan, &mut group, &run_state, options);
+    engine.restore(&mut group, leader.iter_mut().flat_map(|leader| &mut leader.recovery), &run_state)?;
+    if std::mem::take(&mut run_state.follows_format_1) {
         engine.follow_format_1(false);
     }
     group.spare_time = Box::new(|| job.prefetcher.decode_ahead());
     let (offers, outputs) = (group.channel(), group.channel());
     let mut replayer =
-        Replayer { job, leader, engine, feeds, offers, outputs, open_tick: standing.next, standing, durable };
+        Replayer { job, leader, engine, feeds, offers, outputs, open_tick: run_state.next, run_state, durable };
     while replayer.round(&mut group)? {}
     // A peer may still wait for this worker's last word on the dataflows' progress.
     group.channel().share(&mut group, ());
@@ -111,10 +108,10 @@ impl Replayer<'_> {
         self.run(group, |id| if between_ticks || id > partition { tick - 1 } else { tick }, until)?;
 
         let stops = offers.iter().any(|offer| offer.wants_to_stop);
-        let can_save = between_ticks || !self.standing.begun;
+        let can_save = between_ticks || !self.run_state.begun;
         if can_save && (stops || offers.iter().any(|offer| offer.wants_checkpoint)) {
             let cursors = self.feeds.iter().map(|feed| (feed.backlog.id, feed.backlog.cursor)).collect();
-            if let Some(snapshot) = self.engine.save(group, cursors, &self.standing)? {
+            if let Some(snapshot) = self.engine.save(group, cursors, &self.run_state)? {
                 let reached = self.job.plan.tick.clock_of(self.open_tick);
                 self.leader.iter_mut().flat_map(|leader| &mut leader.schedule).for_each(|it| it.taken(reached));
                 self.deliver(Delivery::Checkpoint(snapshot))?;
@@ -125,7 +122,7 @@ impl Replayer<'_> {
 
     fn offer(&mut self, group: &WorkerGroup<'_>) -> Offer {
         let schedule = self.leader.as_mut().and_then(|leader| leader.schedule.as_mut());
-        let most = self.job.pace.as_ref().and_then(|pace| pace.share(self.standing.partitions().count()));
+        let most = self.job.pace.as_ref().and_then(|pace| pace.share(self.run_state.partitions().count()));
         Offer {
             horizon: self.feeds.iter().filter_map(|feed| feed.horizon(most)).min(),
             last_tick: self.feeds.iter().map(Feed::last_tick).max(),
@@ -147,7 +144,7 @@ impl Replayer<'_> {
         }
         let tick = self.job.plan.tick;
         self.deliver(Delivery::Finished(Duration::from_micros(
-            tick.clock_of(last) - tick.clock_of(self.standing.next - 1),
+            tick.clock_of(last) - tick.clock_of(self.run_state.next - 1),
         )))
     }
 
@@ -162,19 +159,21 @@ impl Replayer<'_> {
         self.job.pace.iter().for_each(|pace| pace.take(slices.iter().map(|run| run.range.len()).sum()));
         let marks = self.engine.share_marks(group, marks);
         self.job.pace.iter().for_each(|pace| pace.wait());
-        self.standing.begun |= until > self.engine.watermarks.next;
+        self.run_state.begun |= until > self.engine.watermarks.next;
         // In a batch no time passes, so no id is forgotten.
         let stopped = || DedupClock::Sources(vec![MINUS_INFINITY; self.job.plan.sources.len()]);
         let dedup_clock = if self.job.batch { stopped() } else { DedupClock::Ticks };
-        let mut output = self.engine.run(group, Round { slices, marks, until, dedup_clock }, &self.job.regime)?;
+        let mut output =
+            self.engine.run(group, Round { slices, marks, until, dedup_clock }, &self.job.governor_mode)?;
         output.counts.add(&silences);
         self.hand_in(group, output, began)
     }
 
     /// `began` is when the round did, by the wall clock.
     fn hand_in(&mut self, group: &mut WorkerGroup<'_>, output: Output, began: Option<Time>) -> Result<()> {
-        let share = Share::of(&self.engine, self.feeds.iter().map(|it| (it.backlog.id, it.backlog.cursor.records)));
-        let Some(gathered) = self.outputs.gather(group, (output, share)) else { return Ok(()) };
+        let stats =
+            WorkerStats::of(&self.engine, self.feeds.iter().map(|it| (it.backlog.id, it.backlog.cursor.records)));
+        let Some(gathered) = self.outputs.gather(group, (output, stats)) else { return Ok(()) };
         let (outputs, stats) = RoundStats::gather(&self.engine, gathered);
         self.deliver(Delivery::Round(outputs, RoundStats { began, ..stats }))
     }

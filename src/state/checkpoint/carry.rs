@@ -20,7 +20,7 @@ enum Fate {
 
 /// What a run starts from.
 pub(crate) struct Carried {
-    pub standing: RunState,
+    pub run_state: RunState,
     pub counts: Counts,
     /// Whether the pipeline is not the one that wrote the checkpoint.
     pub is_changed: bool,
@@ -29,8 +29,8 @@ pub(crate) struct Carried {
 }
 
 impl Carried {
-    pub fn nothing(plan: &Plan, standing: RunState) -> Self {
-        Self { standing, counts: Counts::new(plan), is_changed: false, dropped: Vec::new() }
+    pub fn nothing(plan: &Plan, run_state: RunState) -> Self {
+        Self { run_state, counts: Counts::new(plan), is_changed: false, dropped: Vec::new() }
     }
 
     /// A reset applies only to a scope that has changed, so the same command can be used for every restart.
@@ -51,7 +51,7 @@ impl Carried {
             )));
         }
         let mut carried = Self::nothing(plan, RunState { begun: header.begun, ..RunState::new(plan, header.next) });
-        carried.standing.follows_format_1 = header.follows_format_1();
+        carried.run_state.follows_format_1 = header.follows_format_1();
         carried.is_changed = header.fingerprint != plan.fingerprint;
         for (kind, name, _) in dropped {
             let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
@@ -69,19 +69,19 @@ impl Carried {
             *versions =
                 header.insights.iter().find(|saved| saved.name == insight.name).map_or([0; 4], |it| it.versions);
         }
-        let governance = &mut carried.standing.governance;
-        (governance.step, governance.last_tick) = (header.step, header.last_tick.unwrap_or(governance.last_tick));
+        let governor = &mut carried.run_state.governor;
+        (governor.step, governor.last_tick) = (header.step, header.last_tick.unwrap_or(governor.last_tick));
         for saved in &header.scopes {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
             if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
-                (carried.standing.watermarks[index], carried.counts.scopes[index]) =
+                (carried.run_state.watermarks[index], carried.counts.scopes[index]) =
                     (saved.reached(), saved.counts.clone());
                 let roles = &mut carried.counts.scopes[index].roles;
                 if plan.scopes[index].fingerprint != saved.fingerprint {
                     *roles = RoleCounts::default();
                 } else {
                     roles.is_partial |= header.lacks_role_counts() && saved.counts.matched() > 0;
-                    let governed = &mut carried.standing.governance.scopes[index];
+                    let governed = &mut carried.run_state.governor.scopes[index];
                     *governed = saved.governed.clone();
                     carried.is_changed.then(|| governed.settle_losses());
                 }
@@ -92,11 +92,11 @@ impl Carried {
             if now.is_none_or(|(_, source)| source.fingerprints != saved.fingerprints || !source.deduplicates()) {
                 carried.dropped.push(prefix_of(keys::IDS, &saved.name));
             } else if let Some((index, _)) = now {
-                carried.standing.governance.ids[index] = saved.ids.clone();
+                carried.run_state.governor.ids[index] = saved.ids.clone();
             }
             if let Some((index, _)) = now.filter(|(_, source)| source.fingerprints.log == saved.fingerprints.log) {
-                (carried.standing.sources[index], carried.counts.sources[index]) =
-                    (saved.standing.clone(), saved.counts.clone());
+                (carried.run_state.sources[index], carried.counts.sources[index]) =
+                    (saved.state.clone(), saved.counts.clone());
                 carried.counts.sources[index].unseen.take_if(|_| carried.is_changed);
             }
         }

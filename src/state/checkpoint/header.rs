@@ -5,7 +5,7 @@ use corrflow_dataflows::{Tick, Time};
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::engine::governor::{Governance, Governed, IdMeter};
+use crate::engine::governor::{GovernedScope, GovernorState, IdMeter};
 use crate::engine::{RunState, SourceState};
 use crate::io::sinks::Lengths;
 use crate::plan::{Plan, SourceFingerprints, Step};
@@ -43,7 +43,8 @@ pub(crate) struct Header {
 pub(crate) struct SavedSource {
     pub name: String,
     pub fingerprints: SourceFingerprints,
-    pub standing: SourceState,
+    #[serde(rename = "standing")]
+    pub state: SourceState,
     pub counts: SourceCounts,
     #[serde(default)]
     pub ids: IdMeter,
@@ -58,7 +59,7 @@ pub(crate) struct SavedScope {
     settled: Option<Time>,
     pub counts: ScopeCounts,
     #[serde(default)]
-    pub governed: Governed,
+    pub governed: GovernedScope,
 }
 
 impl SavedScope {
@@ -85,17 +86,17 @@ pub(crate) struct SavedReplay {
 }
 
 impl Header {
-    pub fn new(plan: &Plan, standing: RunState, counts: &Counts) -> Self {
-        let Governance { step, last_tick, scopes: governed, ids } = standing.governance;
-        let sources = plan.sources.iter().zip(standing.sources).zip(counts.sources.iter().cloned().zip(ids));
-        let sources = sources.map(|((source, standing), (counts, ids))| SavedSource {
+    pub fn new(plan: &Plan, run_state: RunState, counts: &Counts) -> Self {
+        let GovernorState { step, last_tick, scopes: governed, ids } = run_state.governor;
+        let sources = plan.sources.iter().zip(run_state.sources).zip(counts.sources.iter().cloned().zip(ids));
+        let sources = sources.map(|((source, state), (counts, ids))| SavedSource {
             name: source.name.clone(),
             fingerprints: source.fingerprints.clone(),
-            standing,
+            state,
             counts,
             ids,
         });
-        let scopes = plan.scopes.iter().zip(standing.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
+        let scopes = plan.scopes.iter().zip(run_state.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
         let scopes = scopes.map(|((scope, reached), (counts, governed))| SavedScope {
             name: scope.name.clone(),
             fingerprint: scope.fingerprint.clone(),
@@ -112,9 +113,9 @@ impl Header {
         Self {
             format: FORMAT,
             fingerprint: plan.fingerprint.clone(),
-            next: standing.next,
-            begun: standing.begun,
-            after_format_1: standing.follows_format_1,
+            next: run_state.next,
+            begun: run_state.begun,
+            after_format_1: run_state.follows_format_1,
             counts_roles: true,
             sources: sources.collect(),
             scopes: scopes.collect(),

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use corrflow_dataflows::runtime::Newest;
 
-use crate::engine::Owner;
+use crate::engine::StateOwner;
 use crate::plan::Plan;
 
 const ROW: u8 = 0;
@@ -32,27 +32,28 @@ pub(super) fn prefix_of(kind: u8, name: &str) -> Vec<u8> {
     [&[kind], name.as_bytes(), b"\0"].concat()
 }
 
-pub(super) fn prefix(plan: &Plan, owner: Owner) -> Vec<u8> {
+pub(super) fn prefix(plan: &Plan, owner: StateOwner) -> Vec<u8> {
     match owner {
-        Owner::Scope(scope) => prefix_of(SCOPE, &plan.scopes[scope].name),
-        Owner::Amends(scope) => prefix_of(AMENDS, &plan.scopes[scope].name),
-        Owner::Source(source) => prefix_of(IDS, &plan.sources[source].name),
-        Owner::Class(class) => prefix_of(CLASS, &plan.classes[class].name),
-        Owner::Insight(insight) => prefix_of(INSIGHT, &plan.insights[insight].name),
-        Owner::Feedback => prefix_of(FEEDBACK, ""),
+        StateOwner::Scope(scope) => prefix_of(SCOPE, &plan.scopes[scope].name),
+        StateOwner::Amends(scope) => prefix_of(AMENDS, &plan.scopes[scope].name),
+        StateOwner::Source(source) => prefix_of(IDS, &plan.sources[source].name),
+        StateOwner::Class(class) => prefix_of(CLASS, &plan.classes[class].name),
+        StateOwner::Insight(insight) => prefix_of(INSIGHT, &plan.insights[insight].name),
+        StateOwner::Feedback => prefix_of(FEEDBACK, ""),
     }
 }
 
 /// All that can own state under this plan, each with the start of its keys.
-pub(super) fn owners(plan: &Plan) -> HashMap<Vec<u8>, Owner> {
-    let scopes = (0..plan.scopes.len()).flat_map(|scope| [Owner::Scope(scope), Owner::Amends(scope)]);
-    let inputs = (0..plan.sources.len()).map(Owner::Source).chain((0..plan.classes.len()).map(Owner::Class));
-    let insights = (0..plan.insights.len()).map(Owner::Insight).chain(plan.feedback().map(|_| Owner::Feedback));
+pub(super) fn owners(plan: &Plan) -> HashMap<Vec<u8>, StateOwner> {
+    let scopes = (0..plan.scopes.len()).flat_map(|scope| [StateOwner::Scope(scope), StateOwner::Amends(scope)]);
+    let inputs = (0..plan.sources.len()).map(StateOwner::Source).chain((0..plan.classes.len()).map(StateOwner::Class));
+    let insights =
+        (0..plan.insights.len()).map(StateOwner::Insight).chain(plan.feedback().map(|_| StateOwner::Feedback));
     scopes.chain(inputs).chain(insights).map(|owner| (prefix(plan, owner), owner)).collect()
 }
 
 impl<'a> Key<'a> {
-    pub fn write(&self, plan: &Plan, owner: Owner) -> Vec<u8> {
+    pub fn write(&self, plan: &Plan, owner: StateOwner) -> Vec<u8> {
         let rest = match self {
             Self::Row(key) => [&[ROW], *key].concat(),
             Self::Segment(number, Newest { time, arrival }) => {
@@ -62,7 +63,7 @@ impl<'a> Key<'a> {
         [prefix(plan, owner), rest].concat()
     }
 
-    pub fn read(owners: &HashMap<Vec<u8>, Owner>, key: &'a [u8]) -> Option<(Owner, Self)> {
+    pub fn read(owners: &HashMap<Vec<u8>, StateOwner>, key: &'a [u8]) -> Option<(StateOwner, Self)> {
         let (prefix, rest) = key.split_at(key.iter().position(|byte| *byte == 0)? + 1);
         let owner = *owners.get(prefix)?;
         match rest.split_first()? {

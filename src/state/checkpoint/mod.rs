@@ -22,10 +22,10 @@ pub(crate) use schedule::Schedule;
 pub(crate) use {carry::Carried, header::Header, state::State, state::preview, writer::CheckpointWriter};
 
 use crate::base::error::Result;
-use crate::engine::Stored;
+use crate::engine::StoredPiece;
 
 /// The pieces of a checkpoint, in batches.
-pub(crate) type Recovery = Box<dyn Iterator<Item = Result<Vec<Stored>>> + Send>;
+pub(crate) type Recovery = Box<dyn Iterator<Item = Result<Vec<StoredPiece>>> + Send>;
 
 /// Where state is kept, and what the user allows to be dropped from it.
 #[derive(Clone)]

@@ -15,7 +15,7 @@ use super::{Carried, Header, Recovery, Schedule, State};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::cluster::Supervisor;
-use crate::engine::{Change, Owner, Stored};
+use crate::engine::{StateOwner, StoreOp, StoredPiece};
 use crate::plan::Plan;
 
 /// A checkpoint goes to the workers in batches of about this size.
@@ -26,7 +26,7 @@ enum Request {
     Save {
         number: u64,
         header: Box<Header>,
-        changes: Vec<(Owner, Change)>,
+        changes: Vec<(StateOwner, StoreOp)>,
         files: Vec<File>,
     },
     Prune(Vec<CheckpointId>),
@@ -71,7 +71,13 @@ impl CheckpointWriter {
         Ok((Self { requests, saved, pending: 0 }, Box::new(recovery.into_iter()), schedule))
     }
 
-    pub fn save(&mut self, number: u64, header: Header, changes: Vec<(Owner, Change)>, files: Vec<File>) -> Result<()> {
+    pub fn save(
+        &mut self,
+        number: u64,
+        header: Header,
+        changes: Vec<(StateOwner, StoreOp)>,
+        files: Vec<File>,
+    ) -> Result<()> {
         self.pending += 1;
         self.requests
             .send(Request::Save { number, header: header.into(), changes, files })
@@ -101,12 +107,12 @@ impl CheckpointWriter {
 struct Archive {
     plan: Arc<Plan>,
     database: Database,
-    segments: HashMap<Owner, Vec<(u64, Newest)>>,
+    segments: HashMap<StateOwner, Vec<(u64, Newest)>>,
     next_segment: u64,
 }
 
 impl Archive {
-    fn read_out(&mut self, batches: &SyncSender<Result<Vec<Stored>>>) -> Result<()> {
+    fn read_out(&mut self, batches: &SyncSender<Result<Vec<StoredPiece>>>) -> Result<()> {
         let (mut batch, mut bytes, owners) = (Vec::new(), 0, keys::owners(&self.plan));
         for pair in self.database.scan() {
             let (key, value) = pair?;
@@ -114,11 +120,11 @@ impl Archive {
             let unknown =
                 || Error::failed("the checkpoint holds state that its header does not name; use an earlier one");
             batch.push(match Key::read(&owners, &key).ok_or_else(unknown)? {
-                (owner, Key::Row(key)) => Stored::Row(owner, key.to_vec().into(), value.into_vec().into()),
+                (owner, Key::Row(key)) => StoredPiece::Row(owner, key.to_vec().into(), value.into_vec().into()),
                 (owner, Key::Segment(number, newest)) => {
                     self.segments.entry(owner).or_default().push((number, newest));
                     self.next_segment = self.next_segment.max(number + 1);
-                    Stored::Segment(owner, value.into_vec().into())
+                    StoredPiece::Segment(owner, value.into_vec().into())
                 }
             });
             if bytes >= BATCH_BYTES {
@@ -133,7 +139,7 @@ impl Archive {
         &mut self,
         number: u64,
         header: &Header,
-        changes: Vec<(Owner, Change)>,
+        changes: Vec<(StateOwner, StoreOp)>,
         files: &[File],
     ) -> Result<CheckpointId> {
         changes.into_iter().try_for_each(|(owner, change)| self.apply(owner, change))?;
@@ -147,17 +153,17 @@ impl Archive {
         Ok(id)
     }
 
-    fn apply(&mut self, owner: Owner, change: Change) -> Result<()> {
+    fn apply(&mut self, owner: StateOwner, change: StoreOp) -> Result<()> {
         let (database, key) = (&mut self.database, |key: Key<'_>| key.write(&self.plan, owner));
         match change {
-            Change::Put(row, value) => database.put(&key(Key::Row(&row)), &value)?,
-            Change::Delete(row) => database.delete(&key(Key::Row(&row)))?,
-            Change::Append(newest, segment) => {
+            StoreOp::Put(row, value) => database.put(&key(Key::Row(&row)), &value)?,
+            StoreOp::Delete(row) => database.delete(&key(Key::Row(&row)))?,
+            StoreOp::Append(newest, segment) => {
                 database.put(&key(Key::Segment(self.next_segment, newest)), &segment)?;
                 self.segments.entry(owner).or_default().push((self.next_segment, newest));
                 self.next_segment += 1;
             }
-            Change::Expire(horizon) => {
+            StoreOp::Expire(horizon) => {
                 let segments = self.segments.entry(owner).or_default();
                 for (number, newest) in segments.extract_if(.., |(_, newest)| horizon.has_passed(*newest)) {
                     database.delete(&key(Key::Segment(number, newest)))?;

@@ -1,7 +1,7 @@
 //! A replay's `arrival` key that gives no time.
 
 use super::scopes::choices;
-use super::{Diagnosis, Facts, share};
+use super::{Diagnosis, Observation, share};
 use crate::base::text::grouped;
 use crate::record::{Example, Reason};
 
@@ -9,10 +9,10 @@ use crate::record::{Example, Reason};
 const TOLERATED: u64 = 100;
 
 /// Adds each of its fields that no record had to `keys`, with its source.
-pub(super) fn wrong(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Option<Diagnosis> {
-    let (source, counts) = (&facts.plan.sources[index], &facts.totals.sources[index]);
+pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Option<Diagnosis> {
+    let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
     let (slots, (_, record)) =
-        source.arrival.as_ref().zip(counts.unstamped.example.as_ref()).filter(|_| is_wrong(facts, index))?;
+        source.arrival.as_ref().zip(counts.unstamped.example.as_ref()).filter(|_| is_wrong(observed, index))?;
     let unseen: Vec<_> =
         slots.iter().filter(|slot| counts.unseen.as_ref().is_some_and(|it| it.contains(slot))).collect();
     keys.extend(unseen.iter().map(|slot| (index, **slot)));
@@ -36,7 +36,7 @@ pub(super) fn wrong(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize, usiz
         ),
     };
     let effect = match counts.quarantined[Reason::FutureTime as usize] {
-        count @ 1.. if explains_quarantine(facts, index) => {
+        count @ 1.. if explains_quarantine(observed, index) => {
             format!("the clock stood still, and records are quarantined as `future_time` ({})", grouped(count))
         }
         _ => "each arrived with the record before it, and results came at the wrong times".to_owned(),
@@ -45,14 +45,14 @@ pub(super) fn wrong(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize, usiz
     Some(Diagnosis { source: Some(name.clone()), example: Some(example.raw), ..diagnosis })
 }
 
-fn is_wrong(facts: &Facts<'_>, index: usize) -> bool {
-    let counts = &facts.totals.sources[index];
+fn is_wrong(observed: &Observation<'_>, index: usize) -> bool {
+    let counts = &observed.totals.sources[index];
     counts.unstamped.count * TOLERATED > counts.read
 }
 
 /// A record that is taken to have arrived too early seems to be from the future.
-pub(super) fn explains_quarantine(facts: &Facts<'_>, index: usize) -> bool {
-    let counts = &facts.totals.sources[index];
+pub(super) fn explains_quarantine(observed: &Observation<'_>, index: usize) -> bool {
+    let counts = &observed.totals.sources[index];
     let future = counts.quarantined[Reason::FutureTime as usize];
-    is_wrong(facts, index) && future <= counts.unstamped.count && future * 2 > counts.total_quarantined()
+    is_wrong(observed, index) && future <= counts.unstamped.count && future * 2 > counts.total_quarantined()
 }

@@ -3,7 +3,7 @@
 //! A copy has its original's time. So duplicates with other times are different events, whose `event_id` names
 //! something else, such as their customer. Where the times agree, only their number can tell.
 
-use super::{Diagnosis, Facts, Severity, share};
+use super::{Diagnosis, Observation, Severity, share};
 use crate::base::clock::Stamp;
 use crate::base::text::grouped;
 
@@ -14,8 +14,8 @@ const TOLERATED_COPIES: u64 = 5;
 const REMEDY: &str = "`event_id` must name one event, not an entity: give it a field, or a list of fields, that \
                       differs between events, or remove it";
 
-pub(super) fn many(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (source, counts) = (&facts.plan.sources[index], &facts.recent.sources[index]);
+pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (source, counts) = (&observed.plan.sources[index], &observed.recent.sources[index]);
     let dropped = |count| {
         let key = source.event_id.as_ref().map(|slots| format!(" of an earlier {}", source.describe(slots)));
         let (part, key) = (share(count, counts.read), key.unwrap_or_default());

@@ -14,7 +14,7 @@ mod values;
 
 use corrflow_dataflows::Duration;
 
-use super::describe::Facts;
+use super::describe::Observation;
 use super::{Diagnosis, Mode, Phase, Severity};
 use crate::engine::input::Spellings;
 use crate::plan::Step;
@@ -31,41 +31,42 @@ pub(super) const TABLE_UNREADABLE: &str = "table_unreadable";
 /// A live run gets a note once it has read nothing for so many times its `patience`.
 const QUIET: i64 = 10;
 
-pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
-    let unreadable: Vec<_> = (0..facts.plan.sources.len()).map(|source| sources::unreadable(facts, source)).collect();
-    let mut found: Vec<_> = [outage(facts), overload(facts), quiet(facts)].into_iter().flatten().collect();
+pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
+    let unreadable: Vec<_> =
+        (0..observed.plan.sources.len()).map(|source| sources::unreadable(observed, source)).collect();
+    let mut found: Vec<_> = [outage(observed), overload(observed), quiet(observed)].into_iter().flatten().collect();
     let mut keys = Vec::new();
     for (source, unreadable) in unreadable.iter().enumerate() {
-        let arrival = arrivals::wrong(facts, source, &mut keys);
-        if !arrivals::explains_quarantine(facts, source) {
-            found.extend(unreadable.clone().or_else(|| sources::quarantined(facts, source)));
+        let arrival = arrivals::wrong(observed, source, &mut keys);
+        if !arrivals::explains_quarantine(observed, source) {
+            found.extend(unreadable.clone().or_else(|| sources::quarantined(observed, source)));
         }
         let others =
-            [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(facts, source));
+            [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(observed, source));
         found.extend(arrival.into_iter().chain(others.into_iter().flatten()));
-        found.extend(values::non_numbers(facts, source));
+        found.extend(values::non_numbers(observed, source));
     }
-    for (index, scope) in facts.plan.scopes.iter().enumerate() {
-        let mut own = scopes::wrong_keys(facts, index, &mut keys);
-        own.extend(scopes::late(facts, index));
-        own.extend(stalls::stalled(facts, index, |source| unreadable[source].is_none()));
-        own.extend(scopes::given_up(facts, index));
-        own.extend(values::excluded(facts, index));
+    for (index, scope) in observed.plan.scopes.iter().enumerate() {
+        let mut own = scopes::wrong_keys(observed, index, &mut keys);
+        own.extend(scopes::late(observed, index));
+        own.extend(stalls::stalled(observed, index, |source| unreadable[source].is_none()));
+        own.extend(scopes::given_up(observed, index));
+        own.extend(values::excluded(observed, index));
         let is_readable = |source: usize| unreadable[source].is_none();
-        own.extend(roles::unplayed(facts, index, is_readable));
-        let has_events = facts.totals.scopes[index].matched() > 0;
-        if !roles::explains_no_output(facts, index, is_readable)
+        own.extend(roles::unplayed(observed, index, is_readable));
+        let has_events = observed.totals.scopes[index].matched() > 0;
+        if !roles::explains_no_output(observed, index, is_readable)
             && (has_events || scope.inputs.iter().all(|input| is_readable(input.source)))
         {
-            own.extend(scopes::fruitless(facts, index));
+            own.extend(scopes::fruitless(observed, index));
         }
         found.extend(own.into_iter().map(|it| Diagnosis { scope: Some(scope.name.clone()), ..it }));
     }
     for source in (0..unreadable.len()).filter(|source| unreadable[*source].is_none()) {
-        found.extend(sources::missing_fields(facts, source, &keys));
+        found.extend(sources::missing_fields(observed, source, &keys));
     }
-    found.extend(facts.spellings.found().into_iter().map(|it| Diagnosis {
-        source: Some(facts.plan.sources[it.source].name.clone()),
+    found.extend(observed.spellings.found().into_iter().map(|it| Diagnosis {
+        source: Some(observed.plan.sources[it.source].name.clone()),
         ..Diagnosis::note(Spellings::CODE, it.what, it.advice)
     }));
     found.sort_by_key(|diagnosis| diagnosis.severity);
@@ -73,23 +74,23 @@ pub(super) fn diagnose(facts: &Facts<'_>) -> Vec<Diagnosis> {
 }
 
 /// One that never had input gets a note for each scope.
-fn quiet(facts: &Facts<'_>) -> Option<Diagnosis> {
-    let is_live = facts.mode == Mode::Run && facts.phase == Phase::Running && facts.totals.read() > 0;
-    (is_live && facts.quiet / QUIET > facts.plan.overload.patience.micros()).then(|| {
-        let what = format!("no source has given a record for {}", roughly(facts.quiet));
+fn quiet(observed: &Observation<'_>) -> Option<Diagnosis> {
+    let is_live = observed.mode == Mode::Run && observed.phase == Phase::Running && observed.totals.read() > 0;
+    (is_live && observed.quiet / QUIET > observed.plan.overload.patience.micros()).then(|| {
+        let what = format!("no source has given a record for {}", roughly(observed.quiet));
         Diagnosis::note("no_input", what, "if they are not just quiet, check what writes to them")
     })
 }
 
-fn outage(facts: &Facts<'_>) -> Option<Diagnosis> {
-    let outage = facts.beat.as_ref()?.outage.clone()?;
+fn outage(observed: &Observation<'_>) -> Option<Diagnosis> {
+    let outage = observed.input.as_ref()?.outage.clone()?;
     Some(Diagnosis::warning(OUTAGE, outage, "check the brokers and the network; the run goes on once they answer"))
 }
 
-fn overload(facts: &Facts<'_>) -> Option<Diagnosis> {
-    let step = Some(facts.stats.step).filter(|step| *step > Step::None)?;
+fn overload(observed: &Observation<'_>) -> Option<Diagnosis> {
+    let step = Some(observed.stats.step).filter(|step| *step > Step::None)?;
     let what = format!("input comes faster than it is taken, and the run is at the overload step `{}`", step.name());
-    let advice = match facts.plan.overload.last_step > Step::Backpressure {
+    let advice = match observed.plan.overload.last_step > Step::Backpressure {
         true => "add workers or processes; if this is a backlog, use --backfill",
         false => "add workers or processes; the input waits in its log, and nothing is given up",
     };

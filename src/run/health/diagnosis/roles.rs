@@ -1,37 +1,37 @@
 //! A role that has no events, in a scope in which others have.
 
-use super::{Diagnosis, Facts};
+use super::{Diagnosis, Observation};
 use crate::base::text::{counted, grouped, printable};
 
 /// Looks only at the roles whose sources are `readable`.
-pub(super) fn unplayed(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<Diagnosis> {
-    empty_roles(facts, index, readable).into_iter().map(|role| diagnose(facts, index, role)).collect()
+pub(super) fn unplayed(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<Diagnosis> {
+    empty_roles(observed, index, readable).into_iter().map(|role| diagnose(observed, index, role)).collect()
 }
 
 /// Whether [`unplayed`] says that the scope has emitted nothing.
-pub(super) fn explains_no_output(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> bool {
-    empty_roles(facts, index, readable).into_iter().any(|role| prevents_output(facts, index, role))
+pub(super) fn explains_no_output(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> bool {
+    empty_roles(observed, index, readable).into_iter().any(|role| prevents_output(observed, index, role))
 }
 
-fn empty_roles(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<usize> {
-    let (roles, counts) = (&facts.plan.scopes[index].roles, &facts.totals.scopes[index].roles);
+fn empty_roles(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<usize> {
+    let (roles, counts) = (&observed.plan.scopes[index].roles, &observed.totals.scopes[index].roles);
     if counts.is_partial || (0..roles.len()).all(|role| counts.admitted(role) == 0) {
         return Vec::new();
     }
     (0..roles.len()).filter(|role| counts.admitted(*role) == 0 && readable(roles[*role].source)).collect()
 }
 
-fn prevents_output(facts: &Facts<'_>, index: usize, role: usize) -> bool {
-    facts.totals.scopes[index].emitted() == 0
-        && facts.plan.scopes[index].operator.declaration().least.roles.contains(role)
+fn prevents_output(observed: &Observation<'_>, index: usize, role: usize) -> bool {
+    observed.totals.scopes[index].emitted() == 0
+        && observed.plan.scopes[index].operator.declaration().least.roles.contains(role)
 }
 
-fn diagnose(facts: &Facts<'_>, index: usize, number: usize) -> Diagnosis {
-    let (scope, counts) = (&facts.plan.scopes[index], &facts.totals.scopes[index]);
+fn diagnose(observed: &Observation<'_>, index: usize, number: usize) -> Diagnosis {
+    let (scope, counts) = (&observed.plan.scopes[index], &observed.totals.scopes[index]);
     let (role, name) = (&scope.roles[number], &scope.roles[number].name);
-    let source = &facts.plan.sources[role.source].name;
+    let source = &observed.plan.sources[role.source].name;
     let effect = match role.most {
-        _ if prevents_output(facts, index, number) => ", so the scope has emitted nothing",
+        _ if prevents_output(observed, index, number) => ", so the scope has emitted nothing",
         Some(0) => ", so its absence has always held",
         _ => "",
     };
@@ -42,7 +42,7 @@ fn diagnose(facts: &Facts<'_>, index: usize, number: usize) -> Diagnosis {
                 own.chain(input.deferred.iter().map(|(role, condition)| (*role, condition)))
             });
             let condition = conditions.into_iter().find(|(role, _)| *role == number);
-            let advice = match (condition, facts.totals.sources[role.source].read) {
+            let advice = match (condition, observed.totals.sources[role.source].read) {
                 (Some((_, condition)), read @ 1..) => format!(
                     "check its `where`: `{}` held for no record of source `{source}` ({} read). Text is compared exactly",
                     printable(condition.text(), 200),

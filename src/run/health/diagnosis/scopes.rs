@@ -1,6 +1,6 @@
 //! Why a scope does not take its events, or makes nothing of them.
 
-use super::{Diagnosis, Facts, LATE, SUSPENDED, roughly, share};
+use super::{Diagnosis, LATE, Observation, SUSPENDED, roughly, share};
 use crate::base::text::{counted, grouped};
 use crate::plan::Subject;
 use crate::record::Example;
@@ -13,11 +13,11 @@ const TOLERATED_UNRESOLVED: u64 = 10;
 const FIELDS_LISTED: usize = 12;
 
 /// Events that play a role have no entity. Adds each key field that no record had to `keys`, with its source.
-pub(super) fn wrong_keys(facts: &Facts<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Vec<Diagnosis> {
-    let (scope, counts) = (&facts.plan.scopes[index], &facts.recent.scopes[index]);
+pub(super) fn wrong_keys(observed: &Observation<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Vec<Diagnosis> {
+    let (scope, counts) = (&observed.plan.scopes[index], &observed.recent.scopes[index]);
     let mut found = Vec::new();
     for input in scope.inputs.iter().filter(|input| counts.unresolved > 0 && !input.usage.is_rows()) {
-        let (source, totals) = (&facts.plan.sources[input.source], &facts.totals.sources[input.source]);
+        let (source, totals) = (&observed.plan.sources[input.source], &observed.totals.sources[input.source]);
         let (name, is_most) = (&source.name, counts.unresolved * 2 > counts.matched());
         let is_many = counts.unresolved * TOLERATED_UNRESOLVED > counts.matched();
         let code = |of_most| if is_most { of_most } else { "no_entity" };
@@ -73,19 +73,19 @@ pub(super) fn choices(wrong: &str, Example { fields, .. }: &Example) -> String {
     }
 }
 
-pub(super) fn late(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (scope, counts) = (&facts.plan.scopes[index], &facts.recent.scopes[index]);
+pub(super) fn late(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (scope, counts) = (&observed.plan.scopes[index], &observed.recent.scopes[index]);
     let late = counts.late.count();
     let share = Some(late as f64 / (late + counts.admitted) as f64).filter(|share| *share > TOLERATED_LATE)?;
     let events = format!("{:.1}% of the events of scope `{}`", share * 100.0, scope.name);
-    let (what, mut advice) = if facts.mode == Mode::Run && !facts.phase.is_over() {
+    let (what, mut advice) = if observed.mode == Mode::Run && !observed.phase.is_over() {
         let (most, nearly_all) = (counts.late.needed_for(0.99)?, counts.late.needed_for(0.999)?);
         let advice = format!("allowed_lateness = \"{most}\" would cover 99% of those, and \"{nearly_all}\" 99.9%");
         (format!("{events} keep coming too late"), advice)
     } else {
         let (most, all) = (counts.late.needed_for(0.9)?, counts.late.needed_for(1.0)?);
         let more = all.micros() - scope.allowed_lateness.micros();
-        let skews = scope.inputs.iter().map(|input| &facts.plan.sources[input.source]).filter_map(|source| {
+        let skews = scope.inputs.iter().map(|input| &observed.plan.sources[input.source]).filter_map(|source| {
             Some(format!("max_skew = \"{}\" on source `{}`", roughly(source.max_skew?.micros() + more), source.name))
         });
         let advice = format!(
@@ -96,7 +96,7 @@ pub(super) fn late(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
         (format!("{events} came too late to count ({})", counted(late, "event")), advice)
     };
     if share > 0.5 {
-        advice += match facts.mode {
+        advice += match observed.mode {
             Mode::Replay => {
                 ". With so many, check that `time` and `arrival` are the right fields, in the same zone, and that no \
                  file is newest first; --batch takes any order"
@@ -107,21 +107,23 @@ pub(super) fn late(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
     Some(Diagnosis::warning(LATE, what, advice))
 }
 
-pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (name, counts) = (&facts.plan.scopes[index].name, &facts.recent.scopes[index]);
+pub(super) fn given_up(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (name, counts) = (&observed.plan.scopes[index].name, &observed.recent.scopes[index]);
     let again =
         "the audit output says why, and dlq.shed which. `corrflow replay --from --to` computes such a stretch again";
-    if facts.stats.suspended[index] {
-        let remedy = match facts.mode {
+    if observed.stats.suspended[index] {
+        let remedy = match observed.mode {
             Mode::Run => "unless overload has suspended it, raise or remove its state_budget",
             Mode::Replay => "raise or remove its state_budget",
         };
-        let what =
-            format!("scope `{name}` is suspended, and gave up events ({})", grouped(facts.totals.scopes[index].shed));
+        let what = format!(
+            "scope `{name}` is suspended, and gave up events ({})",
+            grouped(observed.totals.scopes[index].shed)
+        );
         return Some(Diagnosis::warning(SUSPENDED, what, format!("{remedy}; {again}")));
     }
     let lost = Some(counts.events_given_up() + counts.withheld).filter(|lost| *lost > 0)?;
-    let is_sequence = facts.plan.scopes[index].operator.declaration().follows_pattern();
+    let is_sequence = observed.plan.scopes[index].operator.declaration().follows_pattern();
     let again = match is_sequence && counts.events_given_up() == 0 {
         true => "dlq.shed says which, and why. For `max_skipped`, add an equality to `provided`, or raise that key",
         false => again,
@@ -134,10 +136,10 @@ pub(super) fn given_up(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
 }
 
 /// Nothing has come out. That is said beside any warning, whose cause may well not be the only one.
-pub(super) fn fruitless(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (name, counts) = (&facts.plan.scopes[index].name, &facts.totals.scopes[index]);
-    let inputs = facts.plan.scopes[index].inputs.iter().filter(|input| !input.usage.is_rows());
-    let has_read = inputs.map(|input| &facts.totals.sources[input.source]).any(|source| source.read > 0);
+pub(super) fn fruitless(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (name, counts) = (&observed.plan.scopes[index].name, &observed.totals.scopes[index]);
+    let inputs = observed.plan.scopes[index].inputs.iter().filter(|input| !input.usage.is_rows());
+    let has_read = inputs.map(|input| &observed.totals.sources[input.source]).any(|source| source.read > 0);
     let diagnosis = match () {
         () if counts.emitted() > 0 => return None,
         // A pipeline that has been mended still has the counts of what it set aside.
@@ -158,7 +160,7 @@ pub(super) fn fruitless(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
             format!("scope `{name}` has admitted {} and emitted nothing", counted(counts.admitted, "event")),
             format!(
                 "{}`corrflow explain` tells what an entity lacks; check too that all sources spell an entity alike",
-                if facts.mode == Mode::Run { "a window closes only when later events come. " } else { "" }
+                if observed.mode == Mode::Run { "a window closes only when later events come. " } else { "" }
             ),
         ),
     };

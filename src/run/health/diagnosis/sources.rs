@@ -1,6 +1,6 @@
 //! What is wrong with the way that a source is read.
 
-use super::{Diagnosis, Facts, Severity, TABLE_UNREADABLE, share};
+use super::{Diagnosis, Observation, Severity, TABLE_UNREADABLE, share};
 use crate::base::text::{grouped, printable};
 use crate::plan::Content;
 use crate::record::{Reason, SourceCounts};
@@ -10,20 +10,20 @@ const TOLERATED: u64 = 100;
 const TOLERATED_EARLIER: u64 = 10;
 
 /// Most of its records are quarantined.
-pub(super) fn unreadable(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let counts = &facts.recent.sources[index];
-    (counts.total_quarantined() * 2 > counts.read).then(|| quarantine(facts, index, counts))?
+pub(super) fn unreadable(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let counts = &observed.recent.sources[index];
+    (counts.total_quarantined() * 2 > counts.read).then(|| quarantine(observed, index, counts))?
 }
 
 /// Fewer are, but enough to change results.
-pub(super) fn quarantined(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (recent, totals) = (&facts.recent.sources[index], &facts.totals.sources[index]);
+pub(super) fn quarantined(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (recent, totals) = (&observed.recent.sources[index], &observed.totals.sources[index]);
     let diagnosis = if recent.total_quarantined() * TOLERATED > recent.read {
-        quarantine(facts, index, recent)?
+        quarantine(observed, index, recent)?
     } else if totals.total_quarantined() * TOLERATED_EARLIER > totals.read {
         let advice =
             "the latest records are sound. `corrflow dlq list` shows the others, and `dlq replay` feeds them again";
-        Diagnosis { severity: Severity::Note, advice: advice.to_owned(), ..quarantine(facts, index, totals)? }
+        Diagnosis { severity: Severity::Note, advice: advice.to_owned(), ..quarantine(observed, index, totals)? }
     } else {
         return None;
     };
@@ -31,8 +31,8 @@ pub(super) fn quarantined(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> 
 }
 
 /// By the most common reason.
-fn quarantine(facts: &Facts<'_>, index: usize, counts: &SourceCounts) -> Option<Diagnosis> {
-    let source = &facts.plan.sources[index];
+fn quarantine(observed: &Observation<'_>, index: usize, counts: &SourceCounts) -> Option<Diagnosis> {
+    let source = &observed.plan.sources[index];
     let reason = Reason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
     let (code, fault, advice) = match reason {
         Reason::Malformed if source.topic.is_some() => {
@@ -49,7 +49,7 @@ fn quarantine(facts: &Facts<'_>, index: usize, counts: &SourceCounts) -> Option<
         true => format!("{records} {fault}, and are quarantined ({})", grouped(all)),
         false => format!("{records} are quarantined ({}), of which {} {fault}", grouped(all), grouped(count)),
     };
-    let example = facts.totals.sources[index].examples.get(reason.name());
+    let example = observed.totals.sources[index].examples.get(reason.name());
     let last = example.map(|example| format!(". Of the last one, dlq.ingest says: {}", example.message));
     Some(Diagnosis {
         source: Some(source.name.clone()),
@@ -59,17 +59,17 @@ fn quarantine(facts: &Facts<'_>, index: usize, counts: &SourceCounts) -> Option<
 }
 
 /// A table's file was edited, and cannot be read now.
-pub(super) fn stale_table(facts: &Facts<'_>, index: usize) -> Option<Diagnosis> {
-    let (_, fault) = facts.beat.as_ref()?.stale_tables.iter().find(|(source, _)| *source == index)?;
-    let name = &facts.plan.sources[index].name;
+pub(super) fn stale_table(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (_, fault) = observed.input.as_ref()?.stale_tables.iter().find(|(source, _)| *source == index)?;
+    let name = &observed.plan.sources[index].name;
     let what = format!("table `{name}` cannot be read, and keeps its old rows");
     let advice = printable(&fault.split_whitespace().collect::<Vec<_>>().join(" "), 600);
     Some(Diagnosis { source: Some(name.clone()), ..Diagnosis::warning(TABLE_UNREADABLE, what, advice) })
 }
 
 /// The fields that no record had, but for the `keys`, by source and slot, which have a diagnosis of their own.
-pub(super) fn missing_fields(facts: &Facts<'_>, index: usize, keys: &[(usize, usize)]) -> Vec<Diagnosis> {
-    let (source, counts) = (&facts.plan.sources[index], &facts.totals.sources[index]);
+pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(usize, usize)]) -> Vec<Diagnosis> {
+    let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
     if counts.read == counts.quarantined[Reason::Malformed as usize] || matches!(source.content, Content::Feedback(_)) {
         return Vec::new();
     }
@@ -80,7 +80,7 @@ pub(super) fn missing_fields(facts: &Facts<'_>, index: usize, keys: &[(usize, us
         Diagnosis {
             source: Some(source.name.clone()),
             // A rare field may still come.
-            severity: if facts.phase.is_over() { Severity::Warning } else { Severity::Note },
+            severity: if observed.phase.is_over() { Severity::Warning } else { Severity::Note },
             ..Diagnosis::warning("missing_field", what, "check its spelling, and put text in single quotes")
         }
     };

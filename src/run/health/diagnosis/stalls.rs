@@ -3,7 +3,7 @@
 use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{MINUS_INFINITY, Windows};
 
-use super::{Diagnosis, Facts, STALLED, roughly};
+use super::{Diagnosis, Observation, STALLED, roughly};
 use crate::base::clock::Stamp;
 use crate::base::text::printable;
 use crate::record::Silence;
@@ -14,16 +14,17 @@ const IF_QUIET: &str = "if it is just quiet, give the source an idle_timeout; el
 const STARK: i64 = 10;
 
 /// Looks only at the sources that are `readable`.
-pub(super) fn stalled(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Option<Diagnosis> {
-    let scope = &facts.plan.scopes[index];
+pub(super) fn stalled(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Option<Diagnosis> {
+    let scope = &observed.plan.scopes[index];
     if scope.operator.declaration().windows == Windows::Global {
         return None;
     }
-    let (verb, (id, how, advice)) = match facts.mode {
-        Mode::Run => ("is", holding(facts, index)?),
-        Mode::Replay => ("was", once_silent(facts, index)?),
+    let (verb, (id, how, advice)) = match observed.mode {
+        Mode::Run => ("is", holding(observed, index)?),
+        Mode::Replay => ("was", once_silent(observed, index)?),
     };
-    let (source, (partition, log)) = (&facts.plan.sources[id.source as usize], facts.stats.name(facts.plan, id)?);
+    let (source, (partition, log)) =
+        (&observed.plan.sources[id.source as usize], observed.stats.name(observed.plan, id)?);
     let what = format!(
         "scope `{}` {verb} held back by partition {partition} of source `{}` (\"{}\"), which {how}",
         scope.name,
@@ -34,15 +35,15 @@ pub(super) fn stalled(facts: &Facts<'_>, index: usize, readable: impl Fn(usize) 
     readable(id.source as usize).then_some(diagnosis)
 }
 
-fn holding(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
-    let (id, behind) = facts.stats.clocks.holder(scope)?;
-    let source = &facts.stats.clocks.sources[id.source as usize];
+fn holding(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+    let (id, behind) = observed.stats.clocks.holder(scope)?;
+    let source = &observed.stats.clocks.sources[id.source as usize];
     // One that has records waiting is being caught up with, and one that is merely quiet will time out.
-    let is_waiting = facts.beat.as_ref()?.lags.get(&id).is_none_or(|lag| lag.backlog > 0);
-    let timeout = facts.plan.sources[id.source as usize].idle_timeout();
-    let tolerated = facts.plan.overload.patience.max(source.idleness.map(|it| it.idle_timeout).unwrap_or_default());
-    let is_last =
-        source.active(facts.stats.clock()).len() == 1 && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY);
+    let is_waiting = observed.input.as_ref()?.lags.get(&id).is_none_or(|lag| lag.backlog > 0);
+    let timeout = observed.plan.sources[id.source as usize].idle_timeout();
+    let tolerated = observed.plan.overload.patience.max(source.idleness.map(|it| it.idle_timeout).unwrap_or_default());
+    let is_last = source.active(observed.stats.clock()).len() == 1
+        && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY);
     match behind {
         _ if is_waiting => None,
         None if source.max_skew.is_none() && source.partitions[id.partition as usize].newest > MINUS_INFINITY => {
@@ -65,12 +66,12 @@ fn holding(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'st
 }
 
 /// At the end of a replay nothing holds anything back, so this goes by the longest silences on the way.
-fn once_silent(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
-    let clocks = &facts.stats.clocks;
+fn once_silent(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+    let clocks = &observed.stats.clocks;
     let silences = || {
         clocks.scopes[scope].sources.iter().flat_map(|&source| {
             let id = move |partition| PartitionId { source: source as u32, partition };
-            facts.totals.sources[source].silences.iter().map(move |(partition, silence)| (id(*partition), *silence))
+            observed.totals.sources[source].silences.iter().map(move |(partition, silence)| (id(*partition), *silence))
         })
     };
     let never_idle = silences().filter(|(id, _)| clocks.sources[id.source as usize].idleness.is_none());
@@ -79,7 +80,7 @@ fn once_silent(facts: &Facts<'_>, scope: usize) -> Option<(PartitionId, String, 
         let clock = clocks.sources[other.source as usize].partitions[other.partition as usize];
         clock.alive_at > longest.from + longest.length() / 2 && silence.length() < longest.length() / STARK
     };
-    let usual = facts.plan.scopes[scope].reach().max(facts.plan.overload.patience);
+    let usual = observed.plan.scopes[scope].reach().max(observed.plan.overload.patience);
     let how = format!("was silent for {} from {}", roughly(longest.length()), Stamp::of(longest.from)?);
     let advice = "its results came that much later, and its state grew meanwhile; give the source an idle_timeout";
     (longest.length() / STARK > usual.micros() && silences().any(went_on)).then_some((id, how, advice))

@@ -2,15 +2,15 @@
 
 use corrflow_dataflows::number::Number;
 
-use super::{Diagnosis, Facts, Severity};
+use super::{Diagnosis, Observation, Severity};
 use crate::base::text::{counted, printable};
 use crate::record::{ExclusionReport, NonNumberKind, NonNumberReport};
 
 const NAME_CHARS: usize = 80;
 
 /// One for each field of the source that has lately held something other than a number.
-pub(super) fn non_numbers(facts: &Facts<'_>, index: usize) -> Vec<Diagnosis> {
-    let source = &facts.plan.sources[index].name;
+pub(super) fn non_numbers(observed: &Observation<'_>, index: usize) -> Vec<Diagnosis> {
+    let source = &observed.plan.sources[index].name;
     let diagnose = |(kind, NonNumberReport { field, records, example, partition, offset })| {
         let (name, records) = (in_condition(&field), counted(records, "record"));
         let effect = if kind == NonNumberKind::Ranked { "and was ranked as text" } else { "but is used as one" };
@@ -33,12 +33,12 @@ pub(super) fn non_numbers(facts: &Facts<'_>, index: usize) -> Vec<Diagnosis> {
         let severity = if kind == NonNumberKind::Ranked { Severity::Note } else { Severity::Warning };
         Diagnosis { source: Some(source.clone()), severity, ..Diagnosis::warning("not_a_number", what, advice) }
     };
-    facts.recent.sources[index].non_numbers.iter().map(diagnose).collect()
+    observed.recent.sources[index].non_numbers.iter().map(diagnose).collect()
 }
 
 /// That a plain test fails on a null is expected, and worth a note only where it leaves the role with nothing.
-pub(super) fn excluded(facts: &Facts<'_>, index: usize) -> Vec<Diagnosis> {
-    let (scope, totals) = (&facts.plan.scopes[index], &facts.totals.scopes[index]);
+pub(super) fn excluded(observed: &Observation<'_>, index: usize) -> Vec<Diagnosis> {
+    let (scope, totals) = (&observed.plan.scopes[index], &observed.totals.scopes[index]);
     let diagnose = |ExclusionReport { role, field, events, by_exception }| {
         let number = scope.roles.iter().position(|it| it.name == role)?;
         let (name, events) = (in_condition(&field), if by_exception > 0 { by_exception } else { events });
@@ -60,9 +60,9 @@ pub(super) fn excluded(facts: &Facts<'_>, index: usize) -> Vec<Diagnosis> {
                 ),
             ),
         };
-        Some(Diagnosis { source: Some(facts.plan.sources[scope.roles[number].source].name.clone()), ..diagnosis })
+        Some(Diagnosis { source: Some(observed.plan.sources[scope.roles[number].source].name.clone()), ..diagnosis })
     };
-    facts.recent.scopes[index].excluded.reports().into_iter().filter_map(diagnose).collect()
+    observed.recent.scopes[index].excluded.reports().into_iter().filter_map(diagnose).collect()
 }
 
 /// A field's name as a condition spells it.

@@ -88,9 +88,9 @@ pub(in crate::run::live) fn own_log(log: &str) -> &str {
 }
 
 /// The number and the log by which the user knows each partition, the retry logs aside.
-pub(in crate::run::live) fn names(standing: &RunState) -> BTreeMap<PartitionId, (u32, String)> {
+pub(in crate::run::live) fn names(run_state: &RunState) -> BTreeMap<PartitionId, (u32, String)> {
     let name = |id: PartitionId, log: &str| (own_number(id.partition, log), own_log(log).to_owned());
-    standing.partitions().filter(|(_, it)| it.log != RETRIES).map(|(id, it)| (id, name(id, &it.log))).collect()
+    run_state.partitions().filter(|(_, it)| it.log != RETRIES).map(|(id, it)| (id, name(id, &it.log))).collect()
 }
 
 pub(super) struct WithRetries {

@@ -105,14 +105,16 @@ impl Runner<'_> {
     /// The leader looks for edits, and keeps events from passing the rows that they are to see.
     pub fn watch_tables(&mut self, stock: &mut Stock) -> Result<()> {
         for table in &mut self.tables {
-            let (source, standing) = (&self.job.plan.sources[table.source], &self.standing.sources[table.source]);
+            let (source, source_state) = (&self.job.plan.sources[table.source], &self.run_state.sources[table.source]);
             // Format 1 kept no digests, but says how many records it had read of each file.
-            let read_before: Vec<_> = standing.partitions.iter().map(|partition| partition.cursor.records).collect();
-            let is_new = standing.histories.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
-            let digests = standing.table.digests.as_deref().or(is_new.then_some(&[]));
+            let read_before: Vec<_> =
+                source_state.partitions.iter().map(|partition| partition.cursor.records).collect();
+            let is_new =
+                source_state.histories.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
+            let digests = source_state.table.digests.as_deref().or(is_new.then_some(&[]));
             if table.pending.is_empty()
                 && table.digests.is_none()
-                && !standing.partitions.is_empty()
+                && !source_state.partitions.is_empty()
                 && let Some(contents) = table.watcher.look(source, &table.extractor, digests)?
             {
                 let (flow, late_before) = self.engine.scope(table.scope);
@@ -122,7 +124,7 @@ impl Runner<'_> {
                 let latest = now().saturating_add(source.max_future.micros());
                 let (rows, unusable) = contents.compare(&held, !source.time.is_empty(), latest);
                 let (known, hashes) =
-                    (&standing.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
+                    (&source_state.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
                 let mended = known.iter().filter(|hash| !hashes.contains(hash));
                 table.pending.extend(mended.map(|hash| Step(None, Some((*hash, false)))));
                 let is_old =
@@ -132,7 +134,7 @@ impl Runner<'_> {
                     .pending
                     .extend(unusable.map(|(hash, row)| Step(Some(row).filter(|it| !is_old(it)), Some((hash, true)))));
                 table.pending.extend(rows.into_iter().map(|row| Step(Some(row), None)));
-                let digests = Some(contents.digests()).filter(|new| Some(new) != standing.table.digests.as_ref());
+                let digests = Some(contents.digests()).filter(|new| Some(new) != source_state.table.digests.as_ref());
                 (table.unseen, table.digests) = (contents.unseen(), digests);
             }
             if let Some(reach) = table.reach() {
@@ -156,14 +158,18 @@ impl Runner<'_> {
         // The leader needs to know which rows format 1 had read, also since its checkpoint.
         for moved in manifest.moves.iter().filter(|it| self.job.plan.sources[it.id.source as usize].is_table_in_files())
         {
-            self.standing.partition(moved.id).cursor.records += moved.records;
+            self.run_state.partition(moved.id).cursor.records += moved.records;
         }
         for edit in &manifest.tables {
-            let standing = &mut self.standing.sources[edit.source as usize].table;
+            let table_state = &mut self.run_state.sources[edit.source as usize].table;
             for (hash, is_set_aside) in &edit.set_aside {
-                _ = if *is_set_aside { standing.set_aside.insert(*hash) } else { standing.set_aside.remove(hash) };
+                _ = if *is_set_aside {
+                    table_state.set_aside.insert(*hash)
+                } else {
+                    table_state.set_aside.remove(hash)
+                };
             }
-            standing.digests = edit.digests.clone().or(standing.digests.take());
+            table_state.digests = edit.digests.clone().or(table_state.digests.take());
             let (id, range) = (PartitionId { source: edit.source, partition: 0 }, 0..edit.rows.len());
             if let Some(partition) = self.intake.partitions.get_mut(&id).filter(|_| !range.is_empty())
                 && let Some((scope, place)) = self.job.plan.readers(edit.source as usize).next()

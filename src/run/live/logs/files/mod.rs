@@ -72,8 +72,8 @@ impl Files {
     }
 
     /// What has become of the files, by partition. The partitions that it adds are those that `discover` gives next.
-    pub fn survey(&mut self, standing: &SourceState) -> Result<Vec<(u32, FileChange)>> {
-        if standing.partitions.is_empty() && !self.may_be_absent {
+    pub fn survey(&mut self, source_state: &SourceState) -> Result<Vec<(u32, FileChange)>> {
+        if source_state.partitions.is_empty() && !self.may_be_absent {
             let found = self.finder.patterns.find(true);
             let found = found.map_err(|fault| Error::Usage(format!("source `{}`: {fault}", self.source)))?;
             let first = found.first().filter(|_| self.is_table);
@@ -82,7 +82,7 @@ impl Files {
         if !self.is_due() {
             return Ok(Vec::new());
         }
-        let findings = self.tracker.look(&mut self.finder, standing)?;
+        let findings = self.tracker.look(&mut self.finder, source_state)?;
         self.discovered = findings.logs;
         Ok(findings.changes)
     }

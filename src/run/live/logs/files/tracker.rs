@@ -67,22 +67,23 @@ impl Tracker {
         Instant::now() >= self.due
     }
 
-    pub fn look(&mut self, finder: &mut Finder, standing: &SourceState) -> Result<Findings> {
+    pub fn look(&mut self, finder: &mut Finder, source_state: &SourceState) -> Result<Findings> {
         let began = Instant::now();
         let paths = finder.patterns.find(false).map_err(Error::Failed)?;
-        let findings = self.survey(finder, paths, standing)?;
+        let findings = self.survey(finder, paths, source_state)?;
         if findings.logs.len() < MOST_NEW_LOGS {
             self.due = Instant::now() + (began.elapsed() * LEAST_REST).clamp(LOOK_EVERY, LONGEST_REST);
         }
         Ok(findings)
     }
 
-    fn survey(&mut self, finder: &mut Finder, paths: Vec<PathBuf>, standing: &SourceState) -> Result<Findings> {
-        let (next, cleared) = (standing.partitions.len() as u32, self.lookalikes.longer_than(GRACE).copied().collect());
+    fn survey(&mut self, finder: &mut Finder, paths: Vec<PathBuf>, source_state: &SourceState) -> Result<Findings> {
+        let (next, cleared) =
+            (source_state.partitions.len() as u32, self.lookalikes.longer_than(GRACE).copied().collect());
         let is_first = !std::mem::replace(&mut self.has_looked, true);
         let once = |finder: &mut Finder, paths: &[PathBuf]| {
-            let known = standing.histories.iter().map(|(&number, history)| {
-                let path = finder.patterns.path(own_log(&standing.partitions[number as usize].log));
+            let known = source_state.histories.iter().map(|(&number, history)| {
+                let path = finder.patterns.path(own_log(&source_state.partitions[number as usize].log));
                 Known { number, home: finder.home_of(&path, history), history }
             });
             let known: Vec<_> = known.collect();
@@ -95,7 +96,7 @@ impl Tracker {
             let news = findings.changes.iter().filter_map(|(number, change)| match change {
                 FileChange::Added(identity) if *number < next => Some(said(number, identity)),
                 FileChange::Seen(serial, identity) => {
-                    let known = standing.histories.get(number)?.files.iter().find(|file| file.serial == *serial)?;
+                    let known = source_state.histories.get(number)?.files.iter().find(|file| file.serial == *serial)?;
                     (known.identity.inode != identity.inode).then(|| said(number, identity))
                 }
                 _ => None,

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
-use super::Report;
+use super::StatusReport;
 use crate::engine::governor::Lag;
 
 /// What is kept of each scope's versions, where they go to no folder: bytes, and ticks or rounds.
@@ -14,11 +14,11 @@ pub(super) const RECENT_BYTES: usize = 8 << 20;
 const RECENT_CHUNKS: usize = 8192;
 
 /// A process has one console at most, as it has one standard error.
-static BOARD: OnceLock<StatusCache> = OnceLock::new();
+static CACHE: OnceLock<StatusCache> = OnceLock::new();
 
 #[derive(Default)]
 pub(crate) struct StatusCache {
-    report: Mutex<Option<Arc<Report>>>,
+    report: Mutex<Option<Arc<StatusReport>>>,
     /// By scope.
     recent: Mutex<BTreeMap<usize, Recent>>,
 }
@@ -32,21 +32,21 @@ struct Recent {
 
 impl StatusCache {
     /// From now on, runs in this process keep it up to date.
-    pub fn put_up() -> &'static Self {
-        BOARD.get_or_init(Self::default)
+    pub fn enable() -> &'static Self {
+        CACHE.get_or_init(Self::default)
     }
 
-    pub(super) fn if_watched() -> Option<&'static Self> {
-        BOARD.get()
+    pub(super) fn if_enabled() -> Option<&'static Self> {
+        CACHE.get()
     }
 
     /// `None` until the run has found out where it stands.
-    pub fn report(&self) -> Option<Report> {
+    pub fn report(&self) -> Option<StatusReport> {
         let report = lock(&self.report).clone()?;
-        Some(Report::clone(&report).checked_for_life(None))
+        Some(StatusReport::clone(&report).checked_for_life(None))
     }
 
-    pub fn post(&self, report: Report) {
+    pub fn publish(&self, report: StatusReport) {
         *lock(&self.report) = Some(Arc::new(report));
     }
 
@@ -68,10 +68,10 @@ impl StatusCache {
 
 /// What the workers of a live run saw when they last met, which they also do when there is no tick.
 #[derive(Clone, Default)]
-pub(crate) struct InputHealth(Arc<Mutex<Option<Beat>>>);
+pub(crate) struct InputHealth(Arc<Mutex<Option<InputStatus>>>);
 
 #[derive(Clone)]
-pub(super) struct Beat {
+pub(super) struct InputStatus {
     pub at: Time,
     pub lags: BTreeMap<PartitionId, Lag>,
     /// Why the input cannot be reached.
@@ -81,17 +81,17 @@ pub(super) struct Beat {
 }
 
 impl InputHealth {
-    pub fn beat(
+    pub fn update(
         &self,
         lags: impl Iterator<Item = (PartitionId, Lag)>,
         outage: Option<String>,
         stale_tables: Vec<(usize, String)>,
     ) {
-        let beat = Beat { at: crate::base::clock::now(), lags: lags.collect(), outage, stale_tables };
-        *lock(&self.0) = Some(beat);
+        let input = InputStatus { at: crate::base::clock::now(), lags: lags.collect(), outage, stale_tables };
+        *lock(&self.0) = Some(input);
     }
 
-    pub(super) fn last(&self) -> Option<Beat> {
+    pub(super) fn last(&self) -> Option<InputStatus> {
         lock(&self.0).clone()
     }
 }
@@ -106,11 +106,11 @@ mod tests {
 
     #[test]
     fn a_busy_scope_keeps_only_its_newest_versions_and_takes_no_room_from_another() {
-        let board = StatusCache::default();
-        board.add(0, b"quiet\n".to_vec());
-        (0..20).for_each(|number| board.add(1, vec![number; RECENT_BYTES / 4]));
-        (0..=RECENT_CHUNKS).for_each(|_| board.add(2, vec![b'\n']));
-        assert_eq!(board.recent(1).iter().map(|chunk| chunk[0]).collect::<Vec<_>>(), [16, 17, 18, 19]);
-        assert_eq!([0, 2].map(|scope| board.recent(scope).len()), [1, RECENT_CHUNKS]);
+        let cache = StatusCache::default();
+        cache.add(0, b"quiet\n".to_vec());
+        (0..20).for_each(|number| cache.add(1, vec![number; RECENT_BYTES / 4]));
+        (0..=RECENT_CHUNKS).for_each(|_| cache.add(2, vec![b'\n']));
+        assert_eq!(cache.recent(1).iter().map(|chunk| chunk[0]).collect::<Vec<_>>(), [16, 17, 18, 19]);
+        assert_eq!([0, 2].map(|scope| cache.recent(scope).len()), [1, RECENT_CHUNKS]);
     }
 }

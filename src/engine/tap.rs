@@ -11,16 +11,16 @@ use super::Context;
 use super::admit::Admission;
 use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
-use crate::commands::explain::Similar;
+use super::similar::SimilarNames;
 use crate::engine::input::{Remark, Slice, Target, each_subject};
 use crate::plan::{Content, Input, Source, Subject};
 use crate::record::{Lines, Original, Output, Reason};
 
 /// What was seen in a part of a round.
 #[derive(Default)]
-pub(crate) struct Seen {
+pub(crate) struct Tapped {
     /// The records that name the entity.
-    pub records: Vec<(Original<'static>, Reception)>,
+    pub records: Vec<(Original<'static>, Screening)>,
     /// The entity's events, and those that all entities share, packed.
     pub events: Vec<(Tick, Vec<u8>)>,
     /// The events that an alias gave to the entity or took from it, each with the other entity.
@@ -30,7 +30,7 @@ pub(crate) struct Seen {
 }
 
 /// How far a record came before the scope's admission.
-pub(crate) enum Reception {
+pub(crate) enum Screening {
     Quarantined(Reason, Option<String>),
     Duplicate,
     /// With the fields whose nulls alone kept it from one.
@@ -38,24 +38,24 @@ pub(crate) enum Reception {
     Offered,
 }
 
-pub(crate) struct Watch {
+pub(crate) struct Tap {
     scope: usize,
     entity: String,
     /// `None` is the end of the replay.
-    steps: SyncSender<Option<(Seen, Rules, Timeline)>>,
+    steps: SyncSender<Option<(Tapped, Rules, Timeline)>>,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    seen: Seen,
+    tapped: Tapped,
     /// For the block that each partition is in: where its first record ends, and which records name the entity.
     blocks: HashMap<PartitionId, (u64, Vec<usize>)>,
-    similar: Similar,
+    similar: SimilarNames,
 }
 
-impl Watch {
-    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Seen, Rules, Timeline)>>) -> Self {
+impl Tap {
+    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Tapped, Rules, Timeline)>>) -> Self {
         Self { scope, entity: entity.to_owned(), steps, state: Mutex::default() }
     }
 
@@ -72,7 +72,7 @@ impl Watch {
         let _ = self.steps.send(None);
     }
 
-    fn is_own(&self, admission: &Admission<'_>, input: &Input, subject: &[u8], similar: &mut Similar) -> bool {
+    fn is_own(&self, admission: &Admission<'_>, input: &Input, subject: &[u8], similar: &mut SimilarNames) -> bool {
         let resolved = match &input.subject {
             Subject::Identifiers(wanted) => Some(admission.amends.aliases[wanted.class].resolve(subject).key),
             _ => None,
@@ -99,9 +99,9 @@ impl Watch {
         admission: &Admission<'_>,
         slices: &[Slice],
         duplicates: &[u32],
-        parcels: &[ForwardedRecord],
+        forwarded: &[ForwardedRecord],
     ) {
-        let (plan, State { seen, blocks, similar }) = (admission.context.plan, &mut *self.state());
+        let (plan, State { tapped, blocks, similar }) = (admission.context.plan, &mut *self.state());
         let (inputs, mut next_number) = (&plan.scopes[self.scope].inputs, 0);
         for slice in slices {
             let (source, first_number) = (&plan.sources[slice.id.source as usize], next_number);
@@ -119,16 +119,16 @@ impl Watch {
             for &index in own.iter().take_while(|index| **index < slice.range.end) {
                 let (record, number) = (&slice.block.records()[index], first_number + index - slice.range.start);
                 let mut matches = slice.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
-                let reception = match record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
-                    Some(reason) => Reception::Quarantined(reason, slice.block.complaint(index).map(str::to_owned)),
-                    None if duplicates.binary_search(&(number as u32)).is_ok() => Reception::Duplicate,
-                    None if matches.any(|found| found.target != Target::Nowhere) => Reception::Offered,
-                    None => Reception::NoRole(self.null_fields(source, slice, index)),
+                let screening = match record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
+                    Some(reason) => Screening::Quarantined(reason, slice.block.complaint(index).map(str::to_owned)),
+                    None if duplicates.binary_search(&(number as u32)).is_ok() => Screening::Duplicate,
+                    None if matches.any(|found| found.target != Target::Nowhere) => Screening::Offered,
+                    None => Screening::NoRole(self.null_fields(source, slice, index)),
                 };
-                seen.records.push((slice.original(index).into_owned(), reception));
+                tapped.records.push((slice.original(index).into_owned(), screening));
             }
         }
-        for ForwardedRecord { original, matches, .. } in parcels {
+        for ForwardedRecord { original, matches, .. } in forwarded {
             if matches!(plan.sources[original.log.source as usize].content, Content::Correlations(_)) {
                 let mut offered = matches.iter().filter(|(it, _)| it.scope as usize == self.scope);
                 let is_own = offered.any(|(found, body)| {
@@ -136,14 +136,14 @@ impl Watch {
                     let mut entities = subject.into_iter().flat_map(|(subject, _)| each_value(subject));
                     entities.any(|entity| self.is_own(admission, admission.input(found), entity.as_bytes(), similar))
                 });
-                seen.records.extend(is_own.then(|| (original.clone(), Reception::Offered)));
+                tapped.records.extend(is_own.then(|| (original.clone(), Screening::Offered)));
             }
         }
     }
 
     #[cold]
     pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
-        let (scope, seen) = (&context.plan.scopes[self.scope], &mut self.state().seen);
+        let (scope, tapped) = (&context.plan.scopes[self.scope], &mut self.state().tapped);
         for (tick, packed) in exchange::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
             let (mut kept, mut before) = (Vec::new(), None::<Glimpse<'_>>);
             for event in Glimpse::all(packed) {
@@ -156,18 +156,19 @@ impl Watch {
                     && (old.entity() == own) != (event.entity() == own)
                 {
                     let other = if old.entity() == own { event.entity() } else { old.entity() };
-                    seen.moves.push((tick, event.position(), Key::from_utf8_lossy(other)));
+                    tapped.moves.push((tick, event.position(), Key::from_utf8_lossy(other)));
                 }
             }
-            seen.events.extend((!kept.is_empty()).then_some((tick, kept)));
+            tapped.events.extend((!kept.is_empty()).then_some((tick, kept)));
         }
     }
 
     /// Takes the output too, so that the replay writes none.
     #[cold]
     pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<Mark>, output: &mut Output) {
-        let seen = Seen { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().seen) };
+        let tapped =
+            Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().tapped) };
         let (rules, timeline) = (context.lateness[self.scope].rules.clone(), context.timelines[self.scope].clone());
-        let _ = self.steps.send(Some((seen, rules, timeline)));
+        let _ = self.steps.send(Some((tapped, rules, timeline)));
     }
 }

@@ -6,13 +6,13 @@ const MAX_COMPARED_BYTES: usize = 200;
 const MOST_SLIPS: usize = 2;
 
 #[derive(Default)]
-pub(crate) struct Similar {
+pub(super) struct SimilarNames {
     /// The best so far, each with how far it is off. One that is not alike at all still shows what keys look like.
     best: Vec<(usize, String)>,
     is_found: bool,
 }
 
-impl Similar {
+impl SimilarNames {
     /// Whether a name that was read is the one wanted. Until one is, the most similar are kept.
     pub fn is_same(&mut self, wanted: &str, name: &str) -> bool {
         self.is_found |= name == wanted;

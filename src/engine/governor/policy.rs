@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Governance;
+use super::GovernorState;
 use crate::plan::{Plan, Scope, Step};
 
 /// How far a live run is behind its input.
@@ -25,16 +25,16 @@ impl Lag {
 
 /// All that the governor goes by besides the input. It is stored in a manifest whenever it changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Orders {
+pub(crate) struct Policy {
     pub step: Step,
     pub lag: Lag,
-    pub scopes: Vec<ScopeOrders>,
+    pub scopes: Vec<ScopePolicy>,
     /// The scopes that the user has asked to resume.
     pub resume: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct ScopeOrders {
+pub(crate) struct ScopePolicy {
     /// 0 for none.
     pub budget: u64,
     pub suspend: bool,
@@ -45,7 +45,7 @@ pub(crate) struct ScopeOrders {
     /// The percentage of ticks whose events are turned away.
     pub shed: u8,
     /// Format 1 counted ids, and suspended with no shedding first and for good. Recovery must decide as its run did, so
-    /// that holds until the next orders.
+    /// that holds until the next policy.
     #[serde(default = "stored_without_it")]
     pub is_of_format_1: bool,
 }
@@ -54,13 +54,13 @@ fn stored_without_it() -> bool {
     true
 }
 
-impl Orders {
+impl Policy {
     pub fn new(plan: &Plan, step: Step, lag: Lag) -> Self {
-        let orders = |scope: &Scope| {
+        let policy = |scope: &Scope| {
             let takes = |other: Step| other <= step && plan.overload.touches(other, scope);
             // A topic that can be skipped in is not even read.
             let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || plan.can_skip(input.source));
-            ScopeOrders {
+            ScopePolicy {
                 budget: scope.state_budget.unwrap_or(0),
                 suspend: takes(Step::Suspend),
                 min_confidence: if takes(Step::RaiseThreshold) {
@@ -73,11 +73,11 @@ impl Orders {
                 is_of_format_1: false,
             }
         };
-        Self { step, lag, scopes: plan.scopes.iter().map(orders).collect(), resume: Vec::new() }
+        Self { step, lag, scopes: plan.scopes.iter().map(policy).collect(), resume: Vec::new() }
     }
 
     /// Whether the governor goes by them already.
-    pub fn are_in_force(&self, governance: &Governance) -> bool {
-        self.step == governance.step && self.scopes.iter().eq(governance.scopes.iter().map(|scope| &scope.orders))
+    pub fn is_in_force(&self, governor: &GovernorState) -> bool {
+        self.step == governor.step && self.scopes.iter().eq(governor.scopes.iter().map(|scope| &scope.policy))
     }
 }
