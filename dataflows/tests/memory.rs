@@ -12,7 +12,8 @@ use std::sync::Arc;
 use cap::Cap;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{
-    Broadcast, Deferred, Emit, Fill, Lookup, Placement, Rules, ScopeFlow, Sides, Sign, Status, Timeline, WatermarkPair,
+    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Placement, ScopeFlow, ScopeOptions, SideInputs, Sign,
+    Status, Timeline, WatermarkPair,
 };
 use corrflow_dataflows::{
     CoOccurrence, Deviation, Duration, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup, Tick, Time,
@@ -74,7 +75,7 @@ fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 
     // A wave and the quiet after it, in whole days so that both waves meet the windows alike.
     let wave_ticks = (wave / KEYS_PER_TICK / 24 + 3) * 24;
     let measure = move |worker: &mut Worker| {
-        let rules = Rules { durable: true, ..scope.rules(emit, 3 * HOUR) };
+        let rules = ScopeOptions { durable: true, ..scope.rules(emit, 3 * HOUR) };
         let flow = Arc::clone(&scope.operator).install(worker, rules, Placement::even(1));
         let mut run =
             Run { worker, scope: &scope, flow, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
@@ -99,7 +100,7 @@ fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 
     on_workers(1, false, measure).remove(0)
 }
 
-fn co_occurrence(window: Value, distinct: bool, sides: impl FnOnce(&mut Setup) -> Sides) -> Scope {
+fn co_occurrence(window: Value, distinct: bool, sides: impl FnOnce(&mut Setup) -> SideInputs) -> Scope {
     let roles = vec![json!({}), json!({ "distinct": distinct.then_some("card") }), json!({ "max": 0 })];
     Scope::with_sides::<CoOccurrence>(json!({ "window": window }), roles, sides)
 }
@@ -111,13 +112,13 @@ fn with_side(is_broadcast: bool) -> Scope {
         let column = setup.column(0, Reading::Text("key".into()), Place::role(0, "where"));
         let [first, second] = [0, 1].map(|role| Roles::default().with(role));
         if is_broadcast {
-            return Sides {
+            return SideInputs {
                 broadcasts: vec![Broadcast { source: 1, roles: second, matches: column }],
-                ..Sides::default()
+                ..SideInputs::default()
             };
         }
         let condition = Condition::compile("known", &mut |_| Ok(0)).unwrap();
-        Sides {
+        SideInputs {
             broadcasts: Vec::new(),
             lookups: vec![Lookup {
                 source: 1,
@@ -125,19 +126,24 @@ fn with_side(is_broadcast: bool) -> Scope {
                 ttl: Some(Duration::from_micros(9 * HOUR)),
                 events: None,
             }],
-            fills: vec![Fill { column, roles: first, lookup: 0, field: None }],
-            deferred: vec![Deferred { role: 0, condition, columns: vec![column], names: vec!["known".into()] }],
+            fills: vec![LookupColumn { column, roles: first, lookup: 0, field: None }],
+            deferred: vec![DeferredCondition {
+                role: 0,
+                condition,
+                columns: vec![column],
+                names: vec!["known".into()],
+            }],
         }
     })
 }
 
 #[test]
 fn passing_keys_leave_nothing_behind() {
-    let plain = |window| co_occurrence(window, false, |_| Sides::default());
+    let plain = |window| co_occurrence(window, false, |_| SideInputs::default());
     let steps = vec![json!({}), json!({}), json!({ "absent": true })];
     let baseline = json!({ "window": { "tumbling": "1h" }, "horizon": "5h", "warm_up": 1 });
     let cases = [
-        ("tumbling", co_occurrence(json!({ "tumbling": "1h" }), true, |_| Sides::default()), Emit::OnClose),
+        ("tumbling", co_occurrence(json!({ "tumbling": "1h" }), true, |_| SideInputs::default()), Emit::OnClose),
         ("days", plain(json!({ "tumbling": "1d", "zone": "Europe/Paris" })), Emit::Early),
         ("sliding", plain(json!({ "sliding": "3h", "every": "2h" })), Emit::Early),
         ("session", plain(json!({ "session": "1h" })), Emit::OnClose),

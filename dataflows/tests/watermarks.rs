@@ -3,7 +3,8 @@
 mod harness;
 
 use corrflow_dataflows::runtime::{
-    Idleness, Mark, PartitionClock, PartitionId, Relay, ScopeClock, SourceClock, WatermarkPair, Watermarks,
+    Idleness, PartitionClock, PartitionId, ProgressMark, RelayedWatermark, ScopeClock, SourceClock, WatermarkPair,
+    Watermarks,
 };
 use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Time};
 use harness::{Clocks, for_seeds, pick};
@@ -69,7 +70,7 @@ fn by_default() -> Watermarks {
 
 /// Both watermarks at `clock`, after records that are each a partition, an arrival and a time.
 fn after(clocks: &mut Watermarks, records: &[(u32, Time, Time)], clock: Time) -> [Time; 2] {
-    let mark = |&(partition, alive_at, newest)| Mark {
+    let mark = |&(partition, alive_at, newest)| ProgressMark {
         tick: alive_at,
         id: PartitionId { source: 0, partition },
         newest,
@@ -104,6 +105,6 @@ fn a_source_that_is_declared_idle_settles_only_as_far_as_is_declared() {
     clocks.sources[0].idleness = None;
     clocks.sources[0].partitions.truncate(1);
     clocks.sources[0].declared_idle = true;
-    clocks.sources[0].declared_settled = Some(Relay { watermark: 200, idle: false });
+    clocks.sources[0].declared_settled = Some(RelayedWatermark { watermark: 200, idle: false });
     assert_eq!(after(&mut clocks, &[(0, 10, 500)], 20), [500, 200]);
 }

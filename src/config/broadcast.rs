@@ -1,6 +1,6 @@
 //! A role's `broadcast` key, and the rules that the broadcast roles of a scope must keep together.
 
-use corrflow_dataflows::runtime::{self, Sides};
+use corrflow_dataflows::runtime::{self, SideInputs};
 use corrflow_dataflows::{Declaration, FieldNames, Place, Reading, Setup};
 use serde::Deserialize;
 
@@ -43,7 +43,7 @@ pub(super) fn join(
     (0..).zip(sources).filter_map(join).collect()
 }
 
-pub(super) fn check(roles: &[Draft], declaration: Option<&Declaration>, sides: &Sides, report: &mut Report) {
+pub(super) fn check(roles: &[Draft], declaration: Option<&Declaration>, sides: &SideInputs, report: &mut Report) {
     for (index, role) in roles.iter().enumerate().filter(|(_, role)| role.is_broadcast()) {
         let at = role.table.at("broadcast");
         if declaration.is_some_and(|declaration| !declaration.takes_broadcasts()) {

@@ -1,7 +1,7 @@
 //! The `[scopes.NAME.context.NAME]` tables: rows that a scope's events look up, as `$NAME` and `$NAME.FIELD`.
 
 use corrflow_dataflows::condition::Condition;
-use corrflow_dataflows::runtime::{Fill, Lookup, Sides};
+use corrflow_dataflows::runtime::{Lookup, LookupColumn, SideInputs};
 use corrflow_dataflows::{ColumnRequest, ColumnUses, Duration, FieldNames, Place, Reading, Roles, Setup};
 
 use super::decode::report_missing;
@@ -132,7 +132,7 @@ impl Context {
         events: Option<u8>,
         setup: &mut Setup,
         sources: &mut Sources,
-        sides: &mut Sides,
+        sides: &mut SideInputs,
     ) {
         let (own, lookup) = (format!("${}", self.table.node.name), sides.lookups.len());
         let (mut readers, fields) = (Roles::default(), &mut sources.drafts[self.source].fields);
@@ -153,7 +153,7 @@ impl Context {
                 self.columns.push((value, ColumnUses { as_number, ranked, ..uses }));
                 self.columns.len() - 1
             });
-            sides.fills.push(Fill { column: setup.column_for(roles, reading, place), roles, lookup, field });
+            sides.fills.push(LookupColumn { column: setup.column_for(roles, reading, place), roles, lookup, field });
             readers = readers.union(roles);
         }
         let place = Place::scope(&["context", &self.table.node.name, "matches"]);

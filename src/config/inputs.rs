@@ -1,6 +1,6 @@
 //! What a scope reads from each of its sources, once its roles and its module are known.
 
-use corrflow_dataflows::runtime::Sides;
+use corrflow_dataflows::runtime::SideInputs;
 use corrflow_dataflows::{ColumnRequest, Reading, Roles, SettingFault, Setup, Windows};
 
 use super::context::Context;
@@ -42,12 +42,12 @@ impl Draft {
         setup: &mut Setup,
         sources: &mut Sources,
         report: &mut Report,
-    ) -> Sides {
+    ) -> SideInputs {
         let read = self.sources();
-        let mut sides = Sides {
+        let mut sides = SideInputs {
             deferred: self.roles.iter().enumerate().filter_map(|(index, role)| role.deferred(index, setup)).collect(),
             broadcasts: broadcast::join(&self.roles, &read, setup, report),
-            ..Sides::default()
+            ..SideInputs::default()
         };
         for (number, context) in (read.len() as u8..).zip(contexts) {
             let events = read.iter().position(|source| *source == context.source).map(|events| events as u8);

@@ -1,7 +1,7 @@
 //! The `[[scopes.NAME.events]]` tables: the keys that a role has under every operator.
 
 use corrflow_dataflows::condition::{Condition, ConditionError};
-use corrflow_dataflows::runtime::Deferred;
+use corrflow_dataflows::runtime::DeferredCondition;
 use corrflow_dataflows::{Place, Reading, Roles, Setup};
 
 use super::broadcast::Broadcast;
@@ -37,7 +37,7 @@ impl Draft {
     }
 
     /// Its `where` on columns, if it has to wait for context. `index` is its place in the scope.
-    pub fn deferred(&self, index: usize, setup: &mut Setup) -> Option<Deferred> {
+    pub fn deferred(&self, index: usize, setup: &mut Setup) -> Option<DeferredCondition> {
         let text = self.table.get("where").filter(|_| self.is_deferred)?.text()?;
         let (mut columns, mut names) = (Vec::new(), Vec::new());
         let compiled = Condition::compile(text, &mut |name| {
@@ -47,7 +47,7 @@ impl Draft {
         });
         let condition = compiled.ok()?;
         setup.note_uses(&condition, &columns.iter().map(|column| (index, *column)).collect::<Vec<_>>());
-        Some(Deferred { role: index, condition, columns, names })
+        Some(DeferredCondition { role: index, condition, columns, names })
     }
 }
 

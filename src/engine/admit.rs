@@ -1,6 +1,6 @@
 //! Decides whether a scope takes an event, counts the decision, and sends the event on.
 
-use corrflow_dataflows::runtime::{Basis, Cause, Sign, is_list, shard_of, split_text};
+use corrflow_dataflows::runtime::{GapCause, ResolvedBy, Sign, is_list, shard_of, split_text};
 use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 
 use super::Context;
@@ -29,7 +29,7 @@ pub(super) enum Refusal {
     /// It, or the event that it would replace, is at this time.
     Late(Time),
     /// The governor turns it away.
-    Shed(Cause),
+    Shed(GapCause),
 }
 
 /// All that the events of a round go through on one worker, in the order of the ticks.
@@ -58,7 +58,7 @@ impl<'a> Admission<'a> {
             _ if found.target == Target::Null => return Some(Refusal::Unresolved("no_key")),
             (Subject::Identifiers(wanted), Some((identifiers, _)))
                 if wanted.quarantines
-                    && self.amends.aliases[wanted.class].resolve(identifiers).basis == Basis::Unresolved =>
+                    && self.amends.aliases[wanted.class].resolve(identifiers).basis == ResolvedBy::Unresolved =>
             {
                 return Some(Refusal::Unresolved("no_alias"));
             }
@@ -70,19 +70,19 @@ impl<'a> Admission<'a> {
         // A table must stay whole, and context is no part of a window.
         let cause = admission_states[scope]
             .stops(position.time, &lateness[scope].windows)
-            .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != Cause::Narrowed);
+            .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != GapCause::Narrowed);
         let shed = cause.filter(|_| !is_late || input.usage.is_rows());
         shed.map(Refusal::Shed).or((is_late && has_time).then_some(Refusal::Late(position.time)))
     }
 
-    fn turn_away(&mut self, cause: Cause, found: &Match, original: &Original<'_>) {
+    fn turn_away(&mut self, cause: GapCause, found: &Match, original: &Original<'_>) {
         let (scope, input) = (found.scope as usize, self.input(found));
         self.turned_away[scope] = self.turned_away[scope].max(original.time);
         let counts = &mut self.output.counts.scopes[scope];
         *if input.usage.is_rows() { &mut counts.updates_set_aside } else { &mut counts.shed } += 1;
         counts.updates_shed += u64::from(input.usage.is_rows());
         // Only here is a stretch of offsets all shed, and all read by one worker.
-        let is_plain = cause != Cause::Narrowed
+        let is_plain = cause != GapCause::Narrowed
             && original.partition == original.log.partition
             && !input.revises
             && !input.usage.is_rows()

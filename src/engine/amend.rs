@@ -2,7 +2,9 @@
 //!
 //! A withdrawal is too late when its event would be. A replacement has two halves, and a scope takes both or neither.
 
-use corrflow_dataflows::runtime::{Aliases, Move, Movers, Newest, Row, RowKey, Rows, Sign, StoredEvent};
+use corrflow_dataflows::runtime::{
+    Aliases, MovableEvents, Reassignment, RecordTimes, Sign, StoredEvent, UpsertKey, UpsertRow, UpsertState,
+};
 use corrflow_dataflows::{Duration, INFINITY, Offset, Tick};
 
 use super::Context;
@@ -23,8 +25,8 @@ pub(super) struct Amends {
 }
 
 pub(super) struct Amendable {
-    pub movers: Movers,
-    pub rows: Rows,
+    pub movers: MovableEvents,
+    pub rows: UpsertState,
 }
 
 impl Amends {
@@ -36,7 +38,7 @@ impl Amends {
         let scopes = plan.scopes.iter().map(|scope| {
             let width = scope.operator.declaration().windows.width().unwrap_or_default();
             let life = Duration::from_micros(width.micros() + scope.allowed_lateness.micros());
-            Amendable { movers: Movers::new(life, durable), rows: Rows::new(durable) }
+            Amendable { movers: MovableEvents::new(life, durable), rows: UpsertState::new(durable) }
         });
         Self { aliases: aliases.collect(), scopes: scopes.collect(), is_leader }
     }
@@ -89,7 +91,7 @@ impl Admission<'_> {
         let kept = self.amends.scopes.iter_mut().enumerate();
         for (scope, kept) in kept.filter(|(scope, _)| !changed.is_empty() && plan.scopes[*scope].class == class.name) {
             let late_before = self.context.late_before(scope, tick);
-            kept.movers.follow(&changed, aliases, late_before, |Move { position, roles, cells, from, to }| {
+            kept.movers.follow(&changed, aliases, late_before, |Reassignment { position, roles, cells, from, to }| {
                 self.output.counts.scopes[scope].moved += 1;
                 for (entity, sign) in [(from, Sign::Withdraw), (to, Sign::Add)] {
                     self.outgoing.send_to_entity(entity, EventHeader { tick, scope, sign, position, roles }, cells);
@@ -107,7 +109,7 @@ impl Admission<'_> {
         let (context, tick, scope) = (self.context, original.tick, found.scope as usize);
         let source = original.log.source as usize;
         let key =
-            RowKey { shard: *shard, source: found.source, key: original.id.as_deref().unwrap_or_default().into() };
+            UpsertKey { shard: *shard, source: found.source, key: original.id.as_deref().unwrap_or_default().into() };
         let before = self.amends.scopes[scope].rows.get(&key, context.forgotten(source, tick));
         // A row's changes may be in different partitions of a canonical topic, and overtake one another there.
         let (origin, may_overtake) = ((original.partition, original.offset), context.plan.sources[source].is_relayed());
@@ -143,8 +145,8 @@ impl Admission<'_> {
         // A correlation's row goes with its last version, and is never forgotten before.
         let is_derived = matches!(context.plan.sources[source].content, Content::Correlations(_));
         let time = event.as_ref().map_or(original.time, |event| event.position.time);
-        let when = Newest { time, arrival: if is_derived { INFINITY } else { original.arrival } };
+        let when = RecordTimes { time, arrival: if is_derived { INFINITY } else { original.arrival } };
         let is_needed = !is_last && (event.is_some() || may_overtake);
-        self.amends.scopes[scope].rows.set(key, is_needed.then_some(Row { event, origin, when }));
+        self.amends.scopes[scope].rows.set(key, is_needed.then_some(UpsertRow { event, origin, when }));
     }
 }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use corrflow_dataflows::Tick;
-use corrflow_dataflows::runtime::{Dedup, Horizon, Newest, PartitionId, Placement, Sighting, split_text};
+use corrflow_dataflows::runtime::{Dedup, Horizon, PartitionId, Placement, RecordTimes, SeenId, split_text};
 use serde::{Deserialize, Serialize};
 
 use super::Context;
@@ -109,7 +109,7 @@ impl Duplicates {
                     let id = slice.block.bytes(id);
                     let bytes = &mut questions[owner_of_id(source, id, context.placement)].bytes;
                     bytes.extend_from_slice(&number.to_le_bytes());
-                    Sighting { id, when: Newest { time: record.time, arrival } }.pack(bytes);
+                    SeenId { id, when: RecordTimes { time: record.time, arrival } }.pack(bytes);
                 }
             }
             for Questions { bytes, slices } in &mut questions {
@@ -132,7 +132,7 @@ impl Duplicates {
             let Some((dedup, _)) = &mut self.sources[source as usize] else { continue };
             let (settings, forgotten) = (&context.plan.sources[source as usize], OnceCell::new());
             while let Some((number, rest)) = bytes.split_first_chunk()
-                && let Some((sighting, rest)) = Sighting::unpack(rest)
+                && let Some((sighting, rest)) = SeenId::unpack(rest)
             {
                 let horizon = || *forgotten.get_or_init(|| context.forgotten(source as usize, tick));
                 if let Some(original) = dedup.original(sighting, horizon) {

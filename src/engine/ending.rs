@@ -48,7 +48,7 @@ impl Engine {
         let (scope, mut ending) =
             self.flows.endings.iter_mut().enumerate().find_map(|(at, it)| Some((at, it.take()?)))?;
         let flow = &mut self.flows.scopes[scope];
-        ending.advance(&self.deadlines.share(group, (flow.await_portion(), ending.versions)));
+        ending.advance(&self.deadlines.share(group, (flow.next_drain_watermark(), ending.versions)));
         flow.feed(&[], &ending.portion);
         group.work_until(|| flow.is_computed());
         let mut output = Output::new(&self.plan);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Placement, Pool, Rules, ScopeFlow, Timeline};
+use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Timeline};
 use corrflow_dataflows::{Duration, Tick};
 
 use super::ending::Ending;
@@ -31,7 +31,7 @@ impl Flows {
     pub fn new(
         plan: &Arc<Plan>,
         group: &mut WorkerGroup<'_>,
-        rules: impl Iterator<Item = Rules>,
+        rules: impl Iterator<Item = ScopeOptions>,
         placement: &Placement,
     ) -> Self {
         let operators = plan.scopes.iter().map(|scope| Arc::clone(&scope.operator));
@@ -56,9 +56,9 @@ impl Flows {
     pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], admission_states: &[AdmissionState]) {
         for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
             for view in &planned.views {
-                pool.make_way_for(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
+                pool.unshare_through(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
             }
-            pool.sift(
+            pool.feed(
                 &exchange::by_tick(events, lane),
                 |scope| admission_states[scope] == AdmissionState::Open,
                 &mut self.scopes,
@@ -69,7 +69,7 @@ impl Flows {
 
     /// A scope, with those of its events that a pool had.
     pub fn whole(&mut self, scope: usize) -> &mut ScopeFlow {
-        self.pools.iter_mut().for_each(|pool| pool.give_all(scope, &mut self.scopes));
+        self.pools.iter_mut().for_each(|pool| pool.unshare_all(scope, &mut self.scopes));
         &mut self.scopes[scope]
     }
 
@@ -79,7 +79,7 @@ impl Flows {
             let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
             // What reads its correlations needs those of a tick together.
             if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] {
-                self.endings[index] = flow.end_in_portions(timeline).map(|first| Ending::new(first, scope));
+                self.endings[index] = flow.start_drain(timeline).map(|first| Ending::new(first, scope));
             }
             flow.feed(
                 &exchange::by_tick(events, index),
@@ -146,7 +146,7 @@ impl Flows {
                 let note = |slot: &usize| {
                     counts.excluded.note(&roles[role].name, &names[*slot], cause.is_by_exception, events)
                 };
-                cause.slots.iter().for_each(note);
+                cause.slots().iter().for_each(note);
             }
         }
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId, Restraint, Usage, Worth};
+use corrflow_dataflows::runtime::{Gap, GapCause, OutputLimits, PartitionId, ProgressMark, ShedRank, Usage};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
 use serde_json::{Value, json};
 
@@ -27,12 +27,12 @@ pub(crate) enum GovernorMode {
     /// The plan's budgets apply.
     Replay,
     /// The round is one tick. Its manifest may have new policy, and partitions that have lost input.
-    Live(Option<Policy>, Vec<(PartitionId, Cause)>),
+    Live(Option<Policy>, Vec<(PartitionId, GapCause)>),
 }
 
 pub(super) struct Channels {
     samples: Channel<UsageSample>,
-    sizes: Channel<BTreeMap<Worth, u64>>,
+    sizes: Channel<BTreeMap<ShedRank, u64>>,
     /// How many events went, and the first and last of their times.
     shed: Channel<(u64, Time, Time)>,
 }
@@ -94,7 +94,7 @@ impl Engine {
     }
 
     /// The next tick at whose start the workers must meet.
-    fn next_cut(&self, marks: &[Mark], is_careful: bool) -> Option<Tick> {
+    fn next_cut(&self, marks: &[ProgressMark], is_careful: bool) -> Option<Tick> {
         let mut last = self.governor.state.last_tick;
         marks.iter().map(|mark| mark.tick).filter(|tick| *tick > self.watermarks.next).find(|tick| {
             let before = std::mem::replace(&mut last, *tick);
@@ -150,7 +150,13 @@ impl Engine {
     }
 
     /// Decides at the start of the next tick. `marks` start with that tick's.
-    fn govern(&mut self, group: &mut WorkerGroup<'_>, mode: &GovernorMode, marks: &[Mark], output: &mut Output) {
+    fn govern(
+        &mut self,
+        group: &mut WorkerGroup<'_>,
+        mode: &GovernorMode,
+        marks: &[ProgressMark],
+        output: &mut Output,
+    ) {
         let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
         let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), group.index() == 0);
         let policy = match mode {
@@ -204,7 +210,7 @@ impl Engine {
     /// Gives how many events this worker has shed.
     fn shed(&mut self, group: &mut WorkerGroup<'_>, scope: usize, wanted: u64, audit: &mut AuditWriter<'_>) -> u64 {
         let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].reached.settled);
-        let sizes = self.governing.sizes.share(group, flow.sizes_by_worth(watermark));
+        let sizes = self.governing.sizes.share(group, flow.sizes_by_rank(watermark));
         let mut figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {
             // The record says why a suspension follows.
@@ -214,7 +220,7 @@ impl Engine {
             }
             return 0;
         };
-        let events = flow.worth_up_to(watermark, cut);
+        let events = flow.events_up_to(watermark, cut);
         events.iter().for_each(|(entity, event)| audit.shed_from_state(entity, event.id(), event.position));
         flow.shed(&events);
         let times = || events.iter().map(|(_, event)| event.time());
@@ -222,7 +228,7 @@ impl Engine {
         let all = self.governing.shed.share(group, own);
         let (count, first, last) =
             all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
-        self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: Cause::StateShed });
+        self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: GapCause::StateShed });
         (figures["freed"], figures["events"]) = (freed.into(), count.into());
         figures["gap"] = json!({ "from": crate::record::instant(first), "to": crate::record::instant(last + 1) });
         audit.record("shed", figures);
@@ -233,7 +239,7 @@ impl Engine {
     pub(super) fn restrain(&mut self) {
         for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
             let min_confidence = f64::from(governed.policy.min_confidence) / 1e6;
-            flow.restrain(Restraint { gaps: self.governor.gaps(index), min_confidence });
+            flow.limit_output(OutputLimits { gaps: self.governor.gaps(index), min_confidence });
         }
     }
 }

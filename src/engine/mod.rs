@@ -26,7 +26,9 @@ mod tap;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Horizon, Mark, PartitionId, Placement, Rules, ScopeFlow, Timeline, Watermarks};
+use corrflow_dataflows::runtime::{
+    Horizon, PartitionId, Placement, ProgressMark, ScopeFlow, ScopeOptions, Timeline, Watermarks,
+};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 pub(crate) use forward::ForwardedRecord;
@@ -55,7 +57,7 @@ pub(crate) struct Round {
     /// The records that this worker read.
     pub slices: Vec<Slice>,
     /// The marks of all workers.
-    pub marks: Vec<Mark>,
+    pub marks: Vec<ProgressMark>,
     /// The ticks before this one end.
     pub until: Tick,
     pub dedup_clock: DedupClock,
@@ -80,7 +82,7 @@ pub(crate) fn reader_of(plan: &Plan, id: PartitionId, workers: usize) -> usize {
 /// What decides when a scope's events are too late.
 struct Lateness {
     windows: Windows,
-    rules: Rules,
+    rules: ScopeOptions,
 }
 
 impl Lateness {
@@ -117,7 +119,7 @@ pub(crate) struct Engine {
     governing: govern::Channels,
     tap: Option<Arc<Tap>>,
     events: Channel<Vec<Events>>,
-    marks: Channel<Vec<Mark>>,
+    marks: Channel<Vec<ProgressMark>>,
     deadlines: Channel<(Option<Time>, usize)>,
     snapshots: Channel<snapshot::WorkerSnapshot>,
 }
@@ -133,11 +135,11 @@ impl Engine {
         let EngineOptions { tick, placement, durable, tap } = options;
         let lateness = plan.scopes.iter().map(|scope| {
             let evidence = scope.roles.iter().map(|role| role.fields.iter().map(|(_, column)| *column).collect());
-            let rules = Rules {
+            let rules = ScopeOptions {
                 allowed_lateness: scope.allowed_lateness,
                 emit: scope.emit,
                 evidence: evidence.collect(),
-                sides: scope.sides.clone(),
+                side_inputs: scope.sides.clone(),
                 looks_back: scope.looks_back(),
                 shortcuts: !crate::base::faults::is_set("no-shortcuts"),
                 durable,
@@ -170,7 +172,7 @@ impl Engine {
     }
 
     /// The marks of all workers.
-    pub fn share_marks(&mut self, group: &mut WorkerGroup<'_>, marks: Vec<Mark>) -> Vec<Mark> {
+    pub fn share_marks(&mut self, group: &mut WorkerGroup<'_>, marks: Vec<ProgressMark>) -> Vec<ProgressMark> {
         self.marks.share(group, marks).concat()
     }
 

@@ -3,7 +3,7 @@
 use base64::Engine;
 use corrflow_connectors::write_json_string;
 use corrflow_dataflows::Offset;
-use corrflow_dataflows::runtime::{Aliases, Basis, Resolved, each_value, is_list};
+use corrflow_dataflows::runtime::{Aliases, Resolved, ResolvedBy, each_value, is_list};
 
 use crate::engine::input::Slice;
 use crate::plan::{Class, Plan, Subject};
@@ -21,7 +21,7 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], slice: &Slice, ind
                 let resolved = (!key.is_empty()).then(|| aliases[wanted.class].resolve(block.bytes(key)));
                 Some((
                     &plan.classes[wanted.class],
-                    resolved.filter(|it| !wanted.quarantines || it.basis != Basis::Unresolved),
+                    resolved.filter(|it| !wanted.quarantines || it.basis != ResolvedBy::Unresolved),
                 ))
             }
             _ => None,
@@ -59,9 +59,9 @@ pub(crate) fn publish_event(plan: &Plan, aliases: &[Aliases], slice: &Slice, ind
 fn write_rule(class: &Class, resolved: Option<&Resolved>, out: &mut Vec<u8>) {
     let Some(Resolved { kind, basis, .. }) = resolved else { return out.extend_from_slice(b"null") };
     let (by, alias) = match basis {
-        Basis::Direct => ("direct", None),
-        Basis::Alias(rule) => ("alias", class.rules.get(usize::from(*rule)).map(String::as_str)),
-        Basis::Unresolved => ("own_key", None),
+        ResolvedBy::Direct => ("direct", None),
+        ResolvedBy::Alias(rule) => ("alias", class.rules.get(usize::from(*rule)).map(String::as_str)),
+        ResolvedBy::Unresolved => ("own_key", None),
     };
     out.extend_from_slice(b"{\"by\":");
     write_json_string(by, out);

@@ -38,7 +38,7 @@ pub(super) fn count(plan: &Plan, source: usize, remark: &Remark, place: (u32, u6
         }
         Remark::Excluded { lane, role, cause } => each_role(plan, *lane as usize, *role, |scope, role| {
             let role = &plan.scopes[scope].roles[role].name;
-            for name in cause.slots.iter().map(|slot| &names[*slot]) {
+            for name in cause.slots().iter().map(|slot| &names[*slot]) {
                 counts.scopes[scope].excluded.note(role, name, cause.is_by_exception, 1);
             }
         }),

@@ -1,6 +1,6 @@
 //! Saving the workers' state at the end of a round, and taking it up again on any number of workers.
 
-use corrflow_dataflows::runtime::{Horizon, Newest, PartitionId, ScopeFlow, Store, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, ScopeFlow, Store, Watermarks};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -27,7 +27,7 @@ pub(crate) enum StateOwner {
 /// A call to a [`Store`], on its way to the leader.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum StoreOp {
-    Append(Newest, ByteBuf),
+    Append(RecordTimes, ByteBuf),
     Expire(Horizon),
     Put(ByteBuf, ByteBuf),
     Delete(ByteBuf),
@@ -56,7 +56,7 @@ pub(super) struct WorkerSnapshot {
 struct Collector<'a>(StateOwner, &'a mut Vec<(StateOwner, StoreOp)>);
 
 impl Store for Collector<'_> {
-    fn append(&mut self, newest: Newest, segment: Vec<u8>) {
+    fn append(&mut self, newest: RecordTimes, segment: Vec<u8>) {
         self.1.push((self.0, StoreOp::Append(newest, segment.into())));
     }
 
@@ -136,7 +136,7 @@ impl Engine {
         while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
             batch.into_iter().try_for_each(|stored| self.restore_piece(stored, worker))?;
         }
-        self.flows.pools.iter_mut().for_each(|pool| pool.leave_restored(&mut self.flows.scopes));
+        self.flows.pools.iter_mut().for_each(|pool| pool.unshare_restored(&mut self.flows.scopes));
         self.restrain();
         if run_state.follows_format_1 {
             self.follow_format_1(true);

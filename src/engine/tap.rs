@@ -4,7 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::SyncSender;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use corrflow_dataflows::runtime::{Glimpse, Mark, PartitionId, Rules, Sign, Timeline, each_value, split_text};
+use corrflow_dataflows::runtime::{
+    PackedEvent, PartitionId, ProgressMark, ScopeOptions, Sign, Timeline, each_value, split_text,
+};
 use corrflow_dataflows::{Key, Position, Tick};
 
 use super::Context;
@@ -25,7 +27,7 @@ pub(crate) struct Tapped {
     pub events: Vec<(Tick, Vec<u8>)>,
     /// The events that an alias gave to the entity or took from it, each with the other entity.
     pub moves: Vec<(Tick, Position, Key)>,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<ProgressMark>,
     pub lines: Lines,
 }
 
@@ -42,7 +44,7 @@ pub(crate) struct Tap {
     scope: usize,
     entity: String,
     /// `None` is the end of the replay.
-    steps: SyncSender<Option<(Tapped, Rules, Timeline)>>,
+    steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>,
     state: Mutex<State>,
 }
 
@@ -55,7 +57,7 @@ struct State {
 }
 
 impl Tap {
-    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Tapped, Rules, Timeline)>>) -> Self {
+    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>) -> Self {
         Self { scope, entity: entity.to_owned(), steps, state: Mutex::default() }
     }
 
@@ -86,7 +88,7 @@ impl Tap {
             if let Remark::Excluded { lane, cause, .. } = remark
                 && *lane as usize == self.scope
             {
-                slots.extend(cause.slots.iter().copied());
+                slots.extend(cause.slots().iter().copied());
             }
         }
         slots.into_iter().map(|slot| source.layout.fields[slot].clone()).collect()
@@ -145,17 +147,17 @@ impl Tap {
     pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
         let (scope, tapped) = (&context.plan.scopes[self.scope], &mut self.state().tapped);
         for (tick, packed) in exchange::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
-            let (mut kept, mut before) = (Vec::new(), None::<Glimpse<'_>>);
-            for event in Glimpse::all(packed) {
+            let (mut kept, mut before) = (Vec::new(), None::<PackedEvent<'_>>);
+            for event in PackedEvent::all(packed) {
                 let own = self.entity.as_bytes();
-                if event.entity() == own || scope.sides.is_everywhere(event.position().source) {
-                    kept.extend_from_slice(event.bytes());
+                if event.entity == own || scope.sides.is_everywhere(event.position().source) {
+                    kept.extend_from_slice(event.bytes);
                 }
                 if let Some(old) = before.replace(event)
                     && (old.sign(), old.position()) == (Sign::Withdraw, event.position())
-                    && (old.entity() == own) != (event.entity() == own)
+                    && (old.entity == own) != (event.entity == own)
                 {
-                    let other = if old.entity() == own { event.entity() } else { old.entity() };
+                    let other = if old.entity == own { event.entity } else { old.entity };
                     tapped.moves.push((tick, event.position(), Key::from_utf8_lossy(other)));
                 }
             }
@@ -165,7 +167,7 @@ impl Tap {
 
     /// Takes the output too, so that the replay writes none.
     #[cold]
-    pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<Mark>, output: &mut Output) {
+    pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<ProgressMark>, output: &mut Output) {
         let tapped =
             Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().tapped) };
         let (rules, timeline) = (context.lateness[self.scope].rules.clone(), context.timelines[self.scope].clone());

@@ -1,7 +1,7 @@
 //! Finds the scopes that can share a buffer, and reads their sources once for all of them.
 
 use corrflow_dataflows::condition::Condition;
-use corrflow_dataflows::runtime::{self, View};
+use corrflow_dataflows::runtime::{self, PoolView};
 use corrflow_dataflows::{ColumnUses, Roles};
 
 use super::{ColumnRead, Content, Input, Scope, Source, Subject, Usage};
@@ -10,7 +10,7 @@ use super::{ColumnRead, Content, Input, Scope, Source, Subject, Usage};
 pub(crate) struct Pool {
     /// As a scope's. Its roles are those of all the scopes, with each source and condition once.
     pub inputs: Vec<Input>,
-    pub views: Vec<View>,
+    pub views: Vec<PoolView>,
 }
 
 /// A pool has no more conditions than a scope has roles, nor more scopes. Any beyond that form the next.
@@ -96,7 +96,8 @@ impl Pool {
     fn add(&mut self, index: usize, scope: &Scope, shared: &[SharedRole<'_>]) {
         let own =
             |shared: &SharedRole<'_>| roles(scope).filter(|(_, it)| is_same(*it, *shared)).map(|it| it.0).collect();
-        let mut view = View { scope: index, roles: shared.iter().map(own).collect(), sources: vec![], columns: vec![] };
+        let mut view =
+            PoolView { scope: index, roles: shared.iter().map(own).collect(), sources: vec![], columns: vec![] };
         for input in &mut self.inputs {
             for (place, own) in (0..).zip(&scope.inputs).filter(|(_, own)| own.source == input.source) {
                 view.sources.push(place);

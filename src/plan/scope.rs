@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::condition::Condition;
-use corrflow_dataflows::runtime::{Emit, Operator, Sides};
+use corrflow_dataflows::runtime::{Emit, Operator, SideInputs};
 use corrflow_dataflows::{Column, ColumnUses, Duration, Roles, Windows};
 
 use super::{Slots, Step, Subject};
@@ -24,7 +24,7 @@ pub(crate) struct Scope {
     pub having: Option<String>,
     /// One for each source, in the order in which the roles first name them; then one for each context.
     pub inputs: Vec<Input>,
-    pub sides: Sides,
+    pub sides: SideInputs,
     pub max_broadcast_bytes: u64,
     pub priority: u32,
     pub state_budget: Option<u64>,

@@ -1,7 +1,7 @@
 //! Renders the records of a canonical topic: each event once for each entity class, and the source's watermark.
 
 use corrflow_connectors::write_json_string;
-use corrflow_dataflows::runtime::Relay;
+use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 
 use super::{Lines, Stream, field, write_instant, write_number};
@@ -17,12 +17,12 @@ pub(crate) fn publish_watermark(
     plan: &Plan,
     number: u32,
     tick: Tick,
-    [watermark, settled]: [Relay; 2],
+    [watermark, settled]: [RelayedWatermark; 2],
     lines: &mut Lines,
 ) {
     lines.push(tick, Stream::Watermark(number), &[], None, |out| {
         write_head("watermark", plan, &plan.sources[number as usize], out);
-        for (Relay { watermark, idle }, names) in
+        for (RelayedWatermark { watermark, idle }, names) in
             [(watermark, ["watermark", "idle"]), (settled, ["settled", "settled_idle"])]
         {
             let time = if watermark < EARLIEST { MINUS_INFINITY } else { watermark };

@@ -9,14 +9,18 @@ use super::tree::{Comparison, Test};
 /// A record that a condition leaves out for no other reason than a null.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Exclusion {
-    /// The fields whose tests were null, each once.
-    pub slots: SmallVec<[usize; 2]>,
+    slots: SmallVec<[usize; 2]>,
     /// Whether those tests are negated, as in `user <> 'backup'`, which most people expect to be true of no user.
     /// Otherwise there is one field, and all else that `AND` joins to its tests is true.
     pub is_by_exception: bool,
 }
 
 impl Exclusion {
+    /// The fields whose tests were null, each once.
+    pub fn slots(&self) -> &[usize] {
+        &self.slots
+    }
+
     pub(super) fn is_possible(test: &Test) -> bool {
         matches!(test, Test::All(_)) || has_negation(test)
     }

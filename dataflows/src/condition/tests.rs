@@ -112,7 +112,7 @@ fn the_nulls_that_alone_exclude_a_record_are_named() {
         let condition = compile(text).unwrap();
         assert_eq!(condition.evaluate(&Row), None, "{text}");
         let found = condition.exclusion(&Row)?;
-        Some((found.slots.iter().map(|slot| ROW[*slot].0).collect::<Vec<_>>().join(" "), found.is_by_exception))
+        Some((found.slots().iter().map(|slot| ROW[*slot].0).collect::<Vec<_>>().join(" "), found.is_by_exception))
     };
     for test in ["none <> 'a'", "none NOT IN ('a', 1)", "NOT none = n", "lower(none) NOT LIKE 'a%'", "none <> ''"] {
         assert_eq!(blamed(&format!("n = 10 AND {test}")), Some(("none".into(), true)), "{test}");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use corrflow_dataflows::condition::Condition;
-use corrflow_dataflows::runtime::{Broadcast, Deferred, Fill, Lookup, Sides};
+use corrflow_dataflows::runtime::{Broadcast, DeferredCondition, Lookup, LookupColumn, SideInputs};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Place, Reading, Roles, Setup, Time};
 use fastrand::Rng;
 
@@ -95,15 +95,25 @@ impl Twin for Sided {
                 Side::Broadcast => {
                     let broadcast =
                         Broadcast { source: 1, roles: Roles::default().with(self.roles() - 1), matches: card };
-                    return Sides { broadcasts: vec![broadcast], ..Sides::default() };
+                    return SideInputs { broadcasts: vec![broadcast], ..SideInputs::default() };
                 }
             };
             let condition = Condition::compile("amount >= 1", &mut |_| Ok(0)).unwrap();
-            Sides {
+            SideInputs {
                 broadcasts: Vec::new(),
                 lookups: vec![Lookup { source: 1, matches, ttl: ttl.map(Duration::from_micros), events: None }],
-                fills: vec![Fill { column: amount, roles: (0..self.roles()).collect(), lookup: 0, field: Some(0) }],
-                deferred: vec![Deferred { role: 0, condition, columns: vec![amount], names: vec!["amount".into()] }],
+                fills: vec![LookupColumn {
+                    column: amount,
+                    roles: (0..self.roles()).collect(),
+                    lookup: 0,
+                    field: Some(0),
+                }],
+                deferred: vec![DeferredCondition {
+                    role: 0,
+                    condition,
+                    columns: vec![amount],
+                    names: vec!["amount".into()],
+                }],
             }
         })
     }

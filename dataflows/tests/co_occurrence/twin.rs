@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use corrflow_dataflows::runtime::Sides;
+use corrflow_dataflows::runtime::SideInputs;
 use corrflow_dataflows::{CoOccurrence, Setup, Time};
 use fastrand::Rng;
 use serde_json::{Map, json};
@@ -96,7 +96,7 @@ fn value(function: &str, events: &[&Record]) -> Option<f64> {
 }
 
 impl Settings {
-    pub fn scope_with(&self, sides: impl FnOnce(&mut Setup) -> Sides) -> Scope {
+    pub fn scope_with(&self, sides: impl FnOnce(&mut Setup) -> SideInputs) -> Scope {
         let named = |(index, (function, role)): (usize, &(&str, usize))| {
             let field = if *function == "count" { "" } else { ".amount" };
             (format!("v{index}"), json!(format!("{function}($r{role}{field})")))
@@ -115,7 +115,7 @@ impl Settings {
 
 impl Twin for Settings {
     fn scope(&self) -> Scope {
-        self.scope_with(|_| Sides::default())
+        self.scope_with(|_| SideInputs::default())
     }
 
     fn roles(&self) -> usize {

@@ -1,7 +1,7 @@
 //! Random partitions, and their watermarks by the definition: every partition is looked at in every tick.
 
 use corrflow_dataflows::runtime::{
-    Idleness, Mark, PartitionClock, PartitionId, ScopeClock, SourceClock, WatermarkPair, Watermarks,
+    Idleness, PartitionClock, PartitionId, ProgressMark, ScopeClock, SourceClock, WatermarkPair, Watermarks,
 };
 use corrflow_dataflows::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 use fastrand::Rng;
@@ -56,17 +56,29 @@ impl Clocks {
     }
 
     /// Takes a record of the partition at `index`, and gives the mark that tells the engine of it.
-    pub fn record(&mut self, index: usize, time: Time, arrival: Time) -> Mark {
+    pub fn record(&mut self, index: usize, time: Time, arrival: Time) -> ProgressMark {
         let (partition, newest) = (&mut self.partitions[index], time.min(arrival));
         partition.alive_at = partition.alive_at.max(arrival);
         partition.watermark = partition.watermark.max(partition.max_skew.map(|skew| newest - skew));
-        Mark { tick: arrival.div_euclid(self.tick.micros()), id: partition.id, newest, alive_at: arrival, ended: false }
+        ProgressMark {
+            tick: arrival.div_euclid(self.tick.micros()),
+            id: partition.id,
+            newest,
+            alive_at: arrival,
+            ended: false,
+        }
     }
 
     /// The marks of the partitions that end in `tick`.
-    pub fn endings(&self, tick: Tick) -> impl Iterator<Item = Mark> {
+    pub fn endings(&self, tick: Tick) -> impl Iterator<Item = ProgressMark> {
         let ending = self.partitions.iter().filter(move |partition| partition.last_tick == tick);
-        ending.map(move |it| Mark { tick, id: it.id, newest: MINUS_INFINITY, alive_at: MINUS_INFINITY, ended: true })
+        ending.map(move |it| ProgressMark {
+            tick,
+            id: it.id,
+            newest: MINUS_INFINITY,
+            alive_at: MINUS_INFINITY,
+            ended: true,
+        })
     }
 
     /// The watermarks over `sources` at the end of `tick`, where they were `before` until then.

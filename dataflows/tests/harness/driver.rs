@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use corrflow_dataflows::runtime::{Placement, Rules, ScopeFlow, Spill, Timeline, Version, Watermarks, worker_config};
+use corrflow_dataflows::runtime::{
+    Placement, ScopeFlow, ScopeOptions, Spill, Timeline, Version, Watermarks, worker_config,
+};
 use fastrand::Rng;
 use timely::CommunicationConfig;
 use timely::worker::Worker;
@@ -112,7 +114,7 @@ pub fn finish_round(worker: &mut Worker, flow: &mut ScopeFlow, timeline: &Timeli
 /// What the engine emits for `trace`. Whatever was saved must be gone once the input has ended.
 pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
     let durable = plan.legs.iter().flat_map(|leg| &leg.rounds).any(|(_, saves)| *saves);
-    let rules = Rules { shortcuts: plan.shortcuts, durable, ..scope.rules(trace.emit, trace.lateness) };
+    let rules = ScopeOptions { shortcuts: plan.shortcuts, durable, ..scope.rules(trace.emit, trace.lateness) };
     let store = Arc::new(Mutex::new(MemoryStore::default()));
     let (mut outcome, mut clocks, mut from) = (Outcome::default(), trace.clocks.clone(), (0, 0));
     for leg in &plan.legs {
@@ -120,7 +122,7 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
         let process = Process {
             scope: scope.clone(),
             trace: Arc::clone(trace),
-            rules: Rules { spill: plan.allowance.map(Spill::new), ..rules.clone() },
+            rules: ScopeOptions { spill: plan.allowance.map(Spill::new), ..rules.clone() },
             disk: disk.clone(),
             placement: Placement::even(leg.workers),
             leg: leg.clone(),
@@ -147,7 +149,7 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
 struct Process {
     scope: Scope,
     trace: Arc<Trace>,
-    rules: Rules,
+    rules: ScopeOptions,
     disk: MemoryDisk,
     placement: Placement,
     leg: Leg,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, Operator, Rules, Sides, Sign, Version, push_event, push_text};
+use corrflow_dataflows::runtime::{Emit, Operator, ScopeOptions, SideInputs, Sign, Version, push_event, push_text};
 use corrflow_dataflows::{Citation, Column, ColumnRequest, Duration, Module, Place, Reading, Setup, Time};
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::{Cited, Record, Said};
 #[derive(Clone)]
 pub struct Scope {
     pub operator: Arc<dyn Operator>,
-    pub sides: Sides,
+    pub sides: SideInputs,
     columns: Vec<ColumnRequest>,
     /// The column of each role's evidence.
     shown: Vec<Column>,
@@ -21,11 +21,15 @@ pub struct Scope {
 impl Scope {
     /// The roles are named `r0`, `r1` and so on.
     pub fn new<M: Module>(settings: Value, roles: Vec<Value>) -> Self {
-        Self::with_sides::<M>(settings, roles, |_| Sides::default())
+        Self::with_sides::<M>(settings, roles, |_| SideInputs::default())
     }
 
     /// The one field of a lookup's rows is `amount`.
-    pub fn with_sides<M: Module>(settings: Value, roles: Vec<Value>, sides: impl FnOnce(&mut Setup) -> Sides) -> Self {
+    pub fn with_sides<M: Module>(
+        settings: Value,
+        roles: Vec<Value>,
+        sides: impl FnOnce(&mut Setup) -> SideInputs,
+    ) -> Self {
         let (mut setup, count) = (Setup::default(), roles.len());
         let named = |(index, role)| (format!("r{index}"), serde_json::from_value(role).unwrap());
         let roles = roles.into_iter().enumerate().map(named).collect();
@@ -38,14 +42,14 @@ impl Scope {
         Self { operator: Arc::new(module), sides, columns, shown }
     }
 
-    pub fn rules(&self, emit: Emit, lateness: Time) -> Rules {
+    pub fn rules(&self, emit: Emit, lateness: Time) -> ScopeOptions {
         let evidence = self.shown.iter().map(|column| vec![*column]).collect();
         let (allowed_lateness, sides) = (Duration::from_micros(lateness), self.sides.clone());
-        Rules {
+        ScopeOptions {
             allowed_lateness,
             emit,
             evidence,
-            sides,
+            side_inputs: sides,
             looks_back: Duration::ZERO,
             shortcuts: true,
             durable: false,

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use corrflow_dataflows::runtime::{Disk, Horizon, Newest, Pair, Store};
+use corrflow_dataflows::runtime::{Disk, Horizon, KeyValue, RecordTimes, Store};
 
 #[derive(Clone, Debug, Default)]
 pub struct MemoryStore {
     pub rows: BTreeMap<Vec<u8>, Vec<u8>>,
-    pub segments: Vec<(Newest, Vec<u8>)>,
+    pub segments: Vec<(RecordTimes, Vec<u8>)>,
 }
 
 impl Store for MemoryStore {
-    fn append(&mut self, newest: Newest, segment: Vec<u8>) {
+    fn append(&mut self, newest: RecordTimes, segment: Vec<u8>) {
         self.segments.push((newest, segment));
     }
 
@@ -37,7 +37,7 @@ impl MemoryDisk {
         self.0.lock().unwrap().is_empty()
     }
 
-    fn range(&self, from: &[u8], to: &[u8]) -> Vec<Pair> {
+    fn range(&self, from: &[u8], to: &[u8]) -> Vec<KeyValue> {
         self.0
             .lock()
             .unwrap()
@@ -48,7 +48,7 @@ impl MemoryDisk {
 }
 
 impl Disk for MemoryDisk {
-    fn put(&self, pairs: &[Pair]) {
+    fn put(&self, pairs: &[KeyValue]) {
         self.0.lock().unwrap().extend(pairs.iter().cloned());
     }
 

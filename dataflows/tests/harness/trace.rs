@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{
-    Emit, Mark, PartitionClock, PartitionId, ScopeClock, Sign, SourceClock, WatermarkPair, Watermarks,
+    Emit, PartitionClock, PartitionId, ProgressMark, ScopeClock, Sign, SourceClock, WatermarkPair, Watermarks,
 };
 use corrflow_dataflows::{Duration, INFINITY, Position, Roles, Tick, Time};
 use fastrand::Rng;
@@ -46,7 +46,7 @@ pub enum Traffic {
 pub struct TickInput {
     pub tick: Tick,
     pub updates: Vec<(Sign, Record)>,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<ProgressMark>,
     /// At its end, by the naive evaluation.
     pub reached: WatermarkPair,
 }
@@ -112,7 +112,7 @@ impl Trace {
     pub fn scripted(emit: Emit, lateness: Time, script: Vec<(Vec<(Sign, Record)>, Time)>) -> Self {
         let id = PartitionId { source: 0, partition: 0 };
         let input = |(tick, (updates, watermark))| {
-            let mark = Mark { tick, id, newest: watermark, alive_at: 0, ended: watermark == INFINITY };
+            let mark = ProgressMark { tick, id, newest: watermark, alive_at: 0, ended: watermark == INFINITY };
             TickInput { tick, updates, marks: vec![mark], reached: WatermarkPair::both(watermark) }
         };
         let ticks = (0..).zip(script.into_iter().chain([(Vec::new(), INFINITY)])).map(input).collect();

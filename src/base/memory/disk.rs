@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use corrflow_connectors::state::{SpillDatabase, SpillFolder, StateError};
-use corrflow_dataflows::runtime::{Disk, Pair, SpillFault};
+use corrflow_dataflows::runtime::{Disk, KeyValue, SpillFault};
 
 use crate::base::error::{Error, Result};
 
@@ -40,7 +40,7 @@ fn or_stop<T>(outcome: Result<T, StateError>) -> T {
 }
 
 impl Disk for Rocks {
-    fn put(&self, pairs: &[Pair]) {
+    fn put(&self, pairs: &[KeyValue]) {
         or_stop(self.0.put(pairs));
     }
 

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Ending, Trace};
+use corrflow_dataflows::runtime::{AttemptEnd, AttemptTrace};
 use corrflow_dataflows::{
     Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Position,
     Setup, Time, Windows, in_order, reduce_in_place,
@@ -78,11 +78,11 @@ impl Inquiry<'_> {
     }
 
     /// `None` if no event starts that attempt.
-    fn trace(&self, identity: &Identity) -> Option<Trace> {
+    fn trace(&self, identity: &Identity) -> Option<AttemptTrace> {
         let first = self.echoed(identity.start).find(|event| Some(event.position) >= identity.first_event);
         let first = first.filter(|it| Some(it.position) == identity.first_event && it.roles.contains(0))?;
         let end = identity.start + self.declaration.windows.width()?.micros();
-        Trace::of(&self.declaration, first, self.echoed(identity.start).take_while(|event| event.time() < end))
+        AttemptTrace::of(&self.declaration, first, self.echoed(identity.start).take_while(|event| event.time() < end))
     }
 
     /// The match for which `overlap` has left this one out. Evidence may be cut short, so the events are traced.
@@ -100,7 +100,7 @@ impl Inquiry<'_> {
 
     /// `None` for a match.
     pub fn why_no_match(&self, identity: &Identity) -> Option<Reason> {
-        let Some(Trace { taken, passed, awaited, has_others, ending }) = self.trace(identity) else {
+        let Some(AttemptTrace { taken, passed, awaited, has_others, ending }) = self.trace(identity) else {
             return Some(Reason::WindowGone);
         };
         let end = identity.start + self.declaration.windows.width()?.micros();
@@ -109,16 +109,16 @@ impl Inquiry<'_> {
             roles.filter(move |role| self.written.is_absent(*role) == is_absent)
         };
         match ending {
-            Ending::Matched => None,
-            Ending::GivenUp => Some(Reason::MaxSkipped),
-            Ending::Failed(event) => {
+            AttemptEnd::Matched => None,
+            AttemptEnd::GivenUp => Some(Reason::MaxSkipped),
+            AttemptEnd::Failed(event) => {
                 let played = awaited(true).filter(|role| event.roles.contains(*role));
                 // One with no `provided` is sure to fit.
                 let role = played.min_by_key(|role| self.written.text(Some(*role), "provided").is_some())?;
                 let (role, event) = (self.scope.roles[role].name.clone(), self.mention(&event));
                 Some(Reason::ForbiddenStep { role, event, has_other_choices: has_others })
             }
-            Ending::Short => {
+            AttemptEnd::Short => {
                 let role = awaited(false).next()?;
                 Some(Reason::MissingStep {
                     role: self.scope.roles[role].name.clone(),

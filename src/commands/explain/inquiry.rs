@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, PartitionId, Rules, Timeline, WatermarkPair};
+use corrflow_dataflows::runtime::{Emit, PartitionId, ScopeOptions, Timeline, WatermarkPair};
 use corrflow_dataflows::{Declaration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -118,11 +118,11 @@ impl<'a> Inquiry<'a> {
         self.probes.is_some() && self.declaration.history.is_some()
     }
 
-    fn install(&self, Lenient { open, unscored, having }: Lenient, rules: Rules) -> Probes {
+    fn install(&self, Lenient { open, unscored, having }: Lenient, rules: ScopeOptions) -> Probes {
         // Open windows cost more to follow, and count only where one may be asked about.
         let is_early = rules.emit == Emit::Early || self.asked.as_of.is_some() || self.declaration.follows_pattern();
         let is_early = is_early || matches!(self.declaration.windows, corrflow_dataflows::Windows::Session(_));
-        let rules = Rules { emit: if is_early { Emit::Early } else { Emit::OnClose }, ..rules };
+        let rules = ScopeOptions { emit: if is_early { Emit::Early } else { Emit::OnClose }, ..rules };
         let probe = |operator| Probe::new(operator, rules.clone());
         Probes {
             exact: probe(Arc::clone(&self.scope.operator)),
@@ -133,7 +133,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    pub fn step(&mut self, mut tapped: Tapped, rules: Rules, mut timeline: Timeline) {
+    pub fn step(&mut self, mut tapped: Tapped, rules: ScopeOptions, mut timeline: Timeline) {
         if let Some(lenient) = self.lenient.take() {
             self.probes = Some(self.install(lenient, rules));
         }

@@ -5,7 +5,9 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
 
-use corrflow_dataflows::runtime::{Operator, Placement, Rules, ScopeFlow, Status, Timeline, Version, worker_config};
+use corrflow_dataflows::runtime::{
+    Operator, Placement, ScopeFlow, ScopeOptions, Status, Timeline, Version, worker_config,
+};
 use corrflow_dataflows::{Identity, Tick};
 use timely::communication::Allocator;
 use timely::worker::Worker;
@@ -20,7 +22,7 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    pub fn new(operator: Arc<dyn Operator>, rules: Rules) -> Self {
+    pub fn new(operator: Arc<dyn Operator>, rules: ScopeOptions) -> Self {
         let mut worker = Worker::new(worker_config(), Allocator::Thread(Default::default()), Some(Instant::now()));
         let flow = operator.install(&mut worker, rules, Placement::even(1));
         Self { running: ManuallyDrop::new((worker, flow)), ahead: VecDeque::new(), standing: BTreeMap::new() }

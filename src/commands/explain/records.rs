@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::mem::discriminant;
 use std::ops::Range;
 
-use corrflow_dataflows::runtime::{Glimpse, Sign, Timeline};
+use corrflow_dataflows::runtime::{PackedEvent, Sign, Timeline};
 use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
 use serde::Deserialize;
 
@@ -153,22 +153,22 @@ impl Inquiry<'_> {
             records.push(record(original.tick, event, place, fate, Some(raw)));
         }
         let moves: HashMap<_, _> = tapped.moves.iter().map(|(tick, at, other)| ((*tick, *at), other)).collect();
-        for (tick, glimpse) in tapped.events.iter().flat_map(|(tick, all)| Glimpse::all(all).map(|it| (*tick, it))) {
+        for (tick, packed) in tapped.events.iter().flat_map(|(tick, all)| PackedEvent::all(all).map(|it| (*tick, it))) {
             let (at, event, usual) =
-                (glimpse.position(), self.mention(&glimpse.event()), self.admitted(&glimpse.event()));
+                (packed.position(), self.mention(&packed.unpack()), self.admitted(&packed.unpack()));
             let (place, is_shared) = ((at.partition, Offset::of(at.offset)), self.scope.sides.is_everywhere(at.source));
-            match (glimpse.sign(), &usual) {
+            match (packed.sign(), &usual) {
                 (Sign::Add, Fate::Admitted { roles, .. }) if !is_shared && !roles.is_empty() => self.held.insert(at),
                 _ => self.held.remove(&at),
             };
-            let fate = match (glimpse.sign(), moves.get(&(tick, at))) {
+            let fate = match (packed.sign(), moves.get(&(tick, at))) {
                 (Sign::Add, None) => usual,
                 (Sign::Add, Some(other)) => Fate::MovedHere { from: other.to_string() },
                 (Sign::Withdraw, None) => Fate::Withdrawn,
                 (Sign::Withdraw, Some(other)) => Fate::MovedAway { to: other.to_string() },
             };
             self.changes.push(Change { tick, event: event.clone(), fate: fate.clone(), is_shared });
-            let known = offered.get(&(tick, event.source.clone(), place)).filter(|_| glimpse.sign() == Sign::Add);
+            let known = offered.get(&(tick, event.source.clone(), place)).filter(|_| packed.sign() == Sign::Add);
             match known.map(|index| &mut records[*index].1) {
                 _ if is_shared => {}
                 Some(Record { fate: Fate::Admitted { .. }, .. }) => {}

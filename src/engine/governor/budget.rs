@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::Time;
-use corrflow_dataflows::runtime::{Cause, Horizon, Usage, Worth};
+use corrflow_dataflows::runtime::{GapCause, Horizon, ShedRank, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -104,15 +104,15 @@ impl Governor {
         let (mut figures, governed) = (self.figures(scope), &mut self.state.scopes[scope]);
         governed.is_over_budget = is_over;
         // Overload may keep it suspended.
-        if let Some(gap) = governed.set_lasting(Cause::Suspended, governed.is_suspended(), late_before) {
+        if let Some(gap) = governed.set_lasting(GapCause::Suspended, governed.is_suspended(), late_before) {
             figures["gap"] = json!({ "from": instant(gap.from), "to": instant(gap.to) });
             audit.record(if is_over { "suspend" } else { "resume" }, figures);
         }
     }
 
     /// The worth up to which events go in order to free `wanted` bytes, given all workers' sizes, and what that frees.
-    pub fn cut(&mut self, scope: usize, wanted: u64, sizes: &[BTreeMap<Worth, u64>]) -> Option<(Worth, u64)> {
-        let mut all = BTreeMap::<Worth, u64>::new();
+    pub fn cut(&mut self, scope: usize, wanted: u64, sizes: &[BTreeMap<ShedRank, u64>]) -> Option<(ShedRank, u64)> {
+        let mut all = BTreeMap::<ShedRank, u64>::new();
         sizes.iter().flatten().for_each(|(worth, bytes)| *all.entry(*worth).or_default() += bytes);
         let mut freed = 0;
         let taken = all.into_iter().map_while(|(worth, bytes)| {

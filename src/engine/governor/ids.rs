@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::runtime::{Horizon, Newest};
+use corrflow_dataflows::runtime::{Horizon, RecordTimes};
 use corrflow_dataflows::{Duration, Time};
 use serde::{Deserialize, Serialize};
 
@@ -23,7 +23,7 @@ impl IdMeter {
     pub const OVERHEAD: u64 = 32;
 
     #[inline]
-    pub fn count(&mut self, id: &[u8], when: Newest, window: Duration) {
+    pub fn count(&mut self, id: &[u8], when: RecordTimes, window: Duration) {
         let (width, lot) = (window.micros() / LOTS + 1, (Self::OVERHEAD + id.len() as u64, when.time));
         match self.0.last_mut() {
             Some((end, last)) if (*end - width..*end).contains(&when.arrival) => add(last, lot),
@@ -51,7 +51,7 @@ impl IdMeter {
     /// Lots go oldest first: one that is still remembered keeps all after it.
     pub fn expire(&mut self, horizon: Horizon) {
         let has_passed =
-            |(arrival, (_, time)): &&(Time, Lot)| horizon.has_passed(Newest { time: *time, arrival: *arrival });
+            |(arrival, (_, time)): &&(Time, Lot)| horizon.has_passed(RecordTimes { time: *time, arrival: *arrival });
         self.0.drain(..self.0.iter().take_while(has_passed).count());
     }
 
@@ -87,7 +87,7 @@ mod tests {
         for round in 0..50 {
             let mut meter = IdMeter::default();
             for _ in 0..random.usize(..20) {
-                let when = Newest { time: random.i64(0..1000), arrival: 20 * round + random.i64(0..90) };
+                let when = RecordTimes { time: random.i64(0..1000), arrival: 20 * round + random.i64(0..90) };
                 meter.count(b"id", when, Duration::from_micros(9 * LOTS));
                 add(naive.entry(when.arrival / 10 * 10 + 10).or_default(), (IdMeter::OVERHEAD + 2, when.time));
             }

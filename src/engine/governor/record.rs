@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::runtime::{Cause, PartitionId, Withheld};
+use corrflow_dataflows::runtime::{GapCause, PartitionId, Withheld};
 use corrflow_dataflows::{Offset, Position, Tick, Time};
 use serde_json::{Value, json};
 
@@ -99,12 +99,12 @@ impl<'a> AuditWriter<'a> {
         self.shed(
             &[&order[..], &[scope.name.as_bytes(), b"\0", entity.as_bytes()]].concat(),
             Some(entity.as_bytes()),
-            json!(Cause::StateShed),
+            json!(GapCause::StateShed),
             event,
         );
     }
 
-    pub fn turned_away(&mut self, cause: Cause, original: &Original<'_>) {
+    pub fn turned_away(&mut self, cause: GapCause, original: &Original<'_>) {
         let Original { log, after, id, key, .. } = original;
         let event = self.event(log.source as usize, id.as_deref(), original.position(0));
         let item = Offset::of(original.offset).item.map(u16::to_be_bytes);
@@ -114,7 +114,7 @@ impl<'a> AuditWriter<'a> {
     }
 
     /// The scope's events among the offsets `from` up to `to`; how many, if they were read.
-    pub fn turned_away_range(&mut self, cause: Cause, log: PartitionId, [from, to]: [u64; 2], events: Option<u64>) {
+    pub fn turned_away_range(&mut self, cause: GapCause, log: PartitionId, [from, to]: [u64; 2], events: Option<u64>) {
         let source = &self.plan.sources[log.source as usize].name;
         let range = json!({ "source": source, "partition": log.partition, "from": from, "to": to, "events": events });
         let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &from.to_be_bytes()];
@@ -148,11 +148,11 @@ fn joined<const N: usize>(objects: [Value; N]) -> Value {
 
 /// What shut admission_states turned away in one live tick. A record for each event would cost what shutting them is to save.
 #[derive(Default)]
-pub(crate) struct ShedRanges(pub BTreeMap<(usize, PartitionId, Cause), ([u64; 2], u64)>);
+pub(crate) struct ShedRanges(pub BTreeMap<(usize, PartitionId, GapCause), ([u64; 2], u64)>);
 
 impl ShedRanges {
     /// Offsets come in order.
-    pub fn add(&mut self, scope: usize, cause: Cause, log: PartitionId, offset: u64) {
+    pub fn add(&mut self, scope: usize, cause: GapCause, log: PartitionId, offset: u64) {
         let ([_, to], events) = self.0.entry((scope, log, cause)).or_insert(([offset; 2], 0));
         (*to, *events) = (offset + 1, *events + 1);
     }

@@ -1,6 +1,6 @@
 //! Where the governor stands with one scope, and how policy change that.
 
-use corrflow_dataflows::runtime::{Cause, Gap, Mark, PartitionId};
+use corrflow_dataflows::runtime::{Gap, GapCause, PartitionId, ProgressMark};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time, Window, Windows};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -32,20 +32,20 @@ pub(crate) struct GovernedScope {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum AdmissionState {
     Open,
-    Shut(Cause),
+    Shut(GapCause),
     /// Of the windows that start at or after this time, the last so many percent are left out.
     Narrowed(Time, u8),
 }
 
 impl AdmissionState {
     /// Why an event at `time` is turned away, if it is.
-    pub fn stops(self, time: Time, windows: &Windows) -> Option<Cause> {
+    pub fn stops(self, time: Time, windows: &Windows) -> Option<GapCause> {
         match self {
             Self::Open => None,
             Self::Shut(cause) => Some(cause),
             Self::Narrowed(from, percent) => {
                 let Window { start, end } = Window { start: windows.late_before(time), end: windows.first_end(time) };
-                (start >= from && time >= end - (end - start) / 100 * Time::from(percent)).then_some(Cause::Narrowed)
+                (start >= from && time >= end - (end - start) / 100 * Time::from(percent)).then_some(GapCause::Narrowed)
             }
         }
     }
@@ -72,9 +72,9 @@ impl GovernedScope {
     pub fn admission_state(&self, tick: Tick) -> AdmissionState {
         // A live tick's number is a clock reading, whose last digits may be far from even.
         let lot = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
-        match self.lasting(Cause::Narrowed).map(|index| self.gaps[index].from) {
-            _ if self.is_suspended() => AdmissionState::Shut(Cause::Suspended),
-            _ if lot < u64::from(self.policy.shed) => AdmissionState::Shut(Cause::InputShed),
+        match self.lasting(GapCause::Narrowed).map(|index| self.gaps[index].from) {
+            _ if self.is_suspended() => AdmissionState::Shut(GapCause::Suspended),
+            _ if lot < u64::from(self.policy.shed) => AdmissionState::Shut(GapCause::InputShed),
             Some(from) => AdmissionState::Narrowed(from, self.policy.narrow_by),
             None => AdmissionState::Open,
         }
@@ -102,12 +102,12 @@ impl GovernedScope {
         }
     }
 
-    fn lasting(&self, cause: Cause) -> Option<usize> {
+    fn lasting(&self, cause: GapCause) -> Option<usize> {
         self.gaps.iter().position(|gap| gap.cause == cause && gap.to == INFINITY)
     }
 
     /// Begins a gap at `from`, or ends it after the newest event that was turned away. Gives it if it has changed.
-    pub fn set_lasting(&mut self, cause: Cause, lasts: bool, from: Time) -> Option<Gap> {
+    pub fn set_lasting(&mut self, cause: GapCause, lasts: bool, from: Time) -> Option<Gap> {
         let gap = match (self.lasting(cause), lasts) {
             (None, true) => Gap { from, to: INFINITY, cause },
             (Some(index), false) => {
@@ -121,13 +121,13 @@ impl GovernedScope {
     }
 
     /// Notes input of a partition that will never be read. None of it is newer than `clock`.
-    pub fn note_loss(&mut self, partition: PartitionId, cause: Cause, from: Time, clock: Time) {
+    pub fn note_loss(&mut self, partition: PartitionId, cause: GapCause, from: Time, clock: Time) {
         let earlier = self.losses.extract_if(.., |(id, gap)| *id == partition && gap.cause == cause).next();
         self.losses.push((partition, Gap { from: earlier.map_or(from, |(_, gap)| gap.from), to: clock + 1, cause }));
     }
 
     /// What was lost is no newer than the partition's next records, `skew` aside.
-    pub fn bound_losses(&mut self, marks: &[Mark], skew: impl Fn(PartitionId) -> Option<Time>) {
+    pub fn bound_losses(&mut self, marks: &[ProgressMark], skew: impl Fn(PartitionId) -> Option<Time>) {
         for (id, gap) in std::mem::take(&mut self.losses) {
             match marks.iter().find(|mark| mark.id == id && mark.newest > MINUS_INFINITY) {
                 Some(mark) => {
@@ -152,16 +152,18 @@ impl GovernedScope {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
         let changes = [
-            (Cause::Suspended, self.is_suspended(), times.late_before, ["resume", "suspend"]),
-            (Cause::Narrowed, policy.narrow_by > 0, times.unopened, ["widen", "narrow"]),
-            (Cause::InputShed, policy.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
+            (GapCause::Suspended, self.is_suspended(), times.late_before, ["resume", "suspend"]),
+            (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, ["widen", "narrow"]),
+            (GapCause::InputShed, policy.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
         ];
         for (cause, lasts, from, actions) in changes {
             if let Some(gap) = self.set_lasting(cause, lasts, from) {
                 let mut figures = json!({ "gap": { "from": instant(gap.from), "to": instant(gap.to) } });
                 match cause {
-                    Cause::Narrowed if lasts => figures["narrow_to"] = json!(f64::from(100 - policy.narrow_by) / 100.0),
-                    Cause::InputShed if lasts => figures["share"] = json!(f64::from(policy.shed) / 100.0),
+                    GapCause::Narrowed if lasts => {
+                        figures["narrow_to"] = json!(f64::from(100 - policy.narrow_by) / 100.0)
+                    }
+                    GapCause::InputShed if lasts => figures["share"] = json!(f64::from(policy.shed) / 100.0),
                     _ => {}
                 }
                 audit.record(actions[usize::from(lasts)], figures);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use corrflow_connectors::{FileError, FileReader};
-use corrflow_dataflows::runtime::{Mark, PartitionId, Relay};
+use corrflow_dataflows::runtime::{PartitionId, ProgressMark, RelayedWatermark};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -28,7 +28,7 @@ pub(crate) struct Cursor {
     /// Whether the last watermark in a canonical partition said that its source was idle.
     pub idle: bool,
     /// What it said of the settled watermark, if anything.
-    pub settled: Option<Relay>,
+    pub settled: Option<RelayedWatermark>,
     /// Live: the time of the last usable record.
     pub last_time: Option<Time>,
     #[serde(default, rename = "preceding")]
@@ -103,14 +103,14 @@ impl Slice {
     }
 
     /// What the records that are not quarantined say of their partition in a replay.
-    pub fn mark(&self, max_future: Time) -> Mark {
+    pub fn mark(&self, max_future: Time) -> ProgressMark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
         for (index, record) in self.records() {
             if record.quarantine(record.arrival, max_future).is_none() && !self.block.is_outlier(index) {
                 (newest, alive_at) = (newest.max(record.time.min(record.arrival)), record.arrival);
             }
         }
-        Mark { tick: self.tick, id: self.id, newest, alive_at, ended: false }
+        ProgressMark { tick: self.tick, id: self.id, newest, alive_at, ended: false }
     }
 }
 

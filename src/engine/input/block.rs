@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use corrflow_connectors::{Chunk, RecordSpan, Transcriber, mended_json};
-use corrflow_dataflows::runtime::Relay;
+use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
@@ -146,7 +146,7 @@ pub(crate) enum Relayed {
     /// No event: the record's time is its source's watermark.
     Watermark {
         idle: bool,
-        settled: Option<Relay>,
+        settled: Option<RelayedWatermark>,
     },
     Unreadable,
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use corrflow_connectors::TimeParser;
-use corrflow_dataflows::runtime::Relay;
+use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{Key, MINUS_INFINITY, Time};
 use serde::{Deserialize, Deserializer, de::Error};
 
@@ -21,7 +21,7 @@ pub(super) enum Envelope<'a> {
         time: Time,
         idle: bool,
         /// A deployment of release 0.1.0 does not tell it.
-        settled: Option<Relay>,
+        settled: Option<RelayedWatermark>,
     },
 }
 
@@ -73,7 +73,7 @@ pub(super) fn open(value: &[u8]) -> Result<Envelope<'_>, String> {
             let Watermark { format, watermark, idle, settled, settled_idle } =
                 serde_json::from_slice(value).map_err(foreign)?;
             let time = |text: Option<String>| text.as_deref().and_then(parse).unwrap_or(MINUS_INFINITY);
-            let settled = settled_idle.map(|idle| Relay { watermark: time(settled), idle });
+            let settled = settled_idle.map(|idle| RelayedWatermark { watermark: time(settled), idle });
             (format, Envelope::Watermark { time: time(watermark), idle, settled })
         }
     };

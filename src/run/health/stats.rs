@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::runtime::{Mark, PartitionId, Usage, Watermarks};
+use corrflow_dataflows::runtime::{PartitionId, ProgressMark, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
@@ -97,7 +97,7 @@ impl RoundStats {
 
 /// Counts each partition's longest silence that these marks end. They are in order for each partition, and `clocks` has
 /// not heard them yet. Whole ticks are measured, so it makes no difference where rounds are cut.
-pub(crate) fn note_silences(clocks: &Watermarks, marks: &[Mark], counts: &mut Counts) {
+pub(crate) fn note_silences(clocks: &Watermarks, marks: &[ProgressMark], counts: &mut Counts) {
     let mut last = BTreeMap::new();
     for own in marks.chunk_by(|one, next| one.id == next.id) {
         let PartitionId { source, partition } = own[0].id;

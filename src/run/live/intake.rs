@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{PartitionId, Relay, Watermarks};
+use corrflow_dataflows::runtime::{PartitionId, RelayedWatermark, Watermarks};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
@@ -193,7 +193,7 @@ impl Intake {
             let report = SourceTick {
                 read_until: if has_backlog { before.arrival } else { clock },
                 declared_idle: *idle && is_read,
-                declared_settled: settled.map(|it| Relay { idle: it.idle && is_read, ..it }),
+                declared_settled: settled.map(|it| RelayedWatermark { idle: it.idle && is_read, ..it }),
             };
             taken.reports.push((id.source, report));
             taken.has_moved |= position != partition.logged;

@@ -4,7 +4,7 @@
 //! records are JSON, each with its `format`, and live in a *ledger* beside the output.
 
 use corrflow_connectors::state::CheckpointId;
-use corrflow_dataflows::runtime::{Cause, PartitionId, Relay};
+use corrflow_dataflows::runtime::{GapCause, PartitionId, RelayedWatermark};
 use corrflow_dataflows::{INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
@@ -86,8 +86,8 @@ pub(super) enum Loss {
 }
 
 impl Loss {
-    pub fn cause(self) -> Cause {
-        if self == Self::Overload { Cause::InputShed } else { Cause::InputLost }
+    pub fn cause(self) -> GapCause {
+        if self == Self::Overload { GapCause::InputShed } else { GapCause::InputLost }
     }
 }
 
@@ -109,7 +109,7 @@ pub(super) struct SourceTick {
     /// The arrival time up to which all its partitions had been read.
     pub read_until: Time,
     pub declared_idle: bool,
-    pub declared_settled: Option<Relay>,
+    pub declared_settled: Option<RelayedWatermark>,
 }
 
 impl SourceTick {
@@ -117,9 +117,10 @@ impl SourceTick {
 
     /// For the partitions of both.
     pub fn and(self, other: Self) -> Self {
-        let settled = |it: Self| it.declared_settled.unwrap_or(Relay { watermark: INFINITY, idle: it.declared_idle });
+        let settled =
+            |it: Self| it.declared_settled.unwrap_or(RelayedWatermark { watermark: INFINITY, idle: it.declared_idle });
         let (a, b) = (settled(self), settled(other));
-        let both = Relay { watermark: a.watermark.min(b.watermark), idle: a.idle && b.idle };
+        let both = RelayedWatermark { watermark: a.watermark.min(b.watermark), idle: a.idle && b.idle };
         Self {
             read_until: self.read_until.min(other.read_until),
             declared_idle: self.declared_idle && other.declared_idle,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::MINUS_INFINITY;
-use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::runtime::{PartitionId, ProgressMark};
 
 use super::committer::Delivery;
 use super::manifest::{Gap, Loss, Manifest, Move};
@@ -52,7 +52,7 @@ impl Runner<'_> {
         manifest: &Manifest,
         moved: &Move,
         slices: &mut Vec<Slice>,
-        marks: &mut Vec<Mark>,
+        marks: &mut Vec<ProgressMark>,
     ) -> Result<bool> {
         let (id, mut wanted) = (moved.id, moved.records as usize);
         let (first_slice, first_mark) = (slices.len(), marks.len());
@@ -66,7 +66,8 @@ impl Runner<'_> {
                 return Ok(true);
             } else if waiting > 0 {
                 let newest = self.intake.take_again(id, waiting.min(wanted), manifest.clock, slices);
-                let mark = Mark { tick: manifest.clock - 1, id, newest, alive_at: MINUS_INFINITY, ended: false };
+                let mark =
+                    ProgressMark { tick: manifest.clock - 1, id, newest, alive_at: MINUS_INFINITY, ended: false };
                 marks.extend((!manifest.has_watermarks).then_some(mark));
                 wanted -= waiting.min(wanted);
             } else if let Some(lost) = self.intake.fill(id, manifest.clock)? {

@@ -1,6 +1,6 @@
 //! One live tick: taking its records, writing it down in a manifest, and computing it.
 
-use corrflow_dataflows::runtime::{Idleness, Mark, PartitionId, Watermarks};
+use corrflow_dataflows::runtime::{Idleness, PartitionId, ProgressMark, Watermarks};
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use super::committer::Delivery;
@@ -125,7 +125,7 @@ impl Runner<'_> {
         group: &mut WorkerGroup<'_>,
         manifest: &Manifest,
         mut slices: Vec<Slice>,
-        mut marks: Vec<Mark>,
+        mut marks: Vec<ProgressMark>,
     ) -> Result<()> {
         let plan = &self.job.plan;
         let relays =
@@ -172,7 +172,7 @@ impl Runner<'_> {
 }
 
 /// Sets the clocks to the manifest's tick, and gives the marks that carry what it says of watermarks and silence.
-fn prepare(plan: &Plan, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<Mark> {
+fn prepare(plan: &Plan, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<ProgressMark> {
     clocks.next = manifest.clock - 1;
     for ((clock, tick), source) in clocks.sources.iter_mut().zip(&manifest.sources).zip(&plan.sources) {
         (clock.declared_idle, clock.declared_settled) = (tick.declared_idle, tick.declared_settled);
@@ -180,7 +180,7 @@ fn prepare(plan: &Plan, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<Mar
         clock.idleness =
             if manifest.has_watermarks { source.idleness } else { source.idle_timeout().map(as_in_format_1) };
     }
-    let mark = |&Move { id, alive_at, newest, .. }: &Move| Mark {
+    let mark = |&Move { id, alive_at, newest, .. }: &Move| ProgressMark {
         tick: clocks.next,
         id,
         newest: newest.unwrap_or(MINUS_INFINITY),

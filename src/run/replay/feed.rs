@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Mark, PartitionId};
+use corrflow_dataflows::runtime::{PartitionId, ProgressMark};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
 use super::arrivals::{Arrivals, with_resolved_times};
@@ -84,7 +84,7 @@ impl Feed {
     }
 
     /// Takes the waiting records of the ticks up to and including `last`.
-    pub fn take(&mut self, last: Tick, slices: &mut Vec<Slice>, marks: &mut Vec<Mark>) {
+    pub fn take(&mut self, last: Tick, slices: &mut Vec<Slice>, marks: &mut Vec<ProgressMark>) {
         while let Some(tick) =
             self.backlog.front().first().map(|it| self.tick.tick_of(it.arrival)).filter(|it| *it <= last)
         {
@@ -96,7 +96,7 @@ impl Feed {
         }
         if self.exhausted && self.backlog.len() == 0 && !std::mem::replace(&mut self.has_ended, true) {
             let (tick, id) = (self.last_tick(), self.backlog.id);
-            marks.push(Mark { tick, id, newest: MINUS_INFINITY, alive_at: MINUS_INFINITY, ended: true });
+            marks.push(ProgressMark { tick, id, newest: MINUS_INFINITY, alive_at: MINUS_INFINITY, ended: true });
         }
     }
 }

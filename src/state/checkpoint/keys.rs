@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use corrflow_dataflows::runtime::Newest;
+use corrflow_dataflows::runtime::RecordTimes;
 
 use crate::engine::StateOwner;
 use crate::plan::Plan;
@@ -16,7 +16,7 @@ const SEGMENT: u8 = 1;
 
 pub(super) enum Key<'a> {
     Row(&'a [u8]),
-    Segment(u64, Newest),
+    Segment(u64, RecordTimes),
 }
 
 pub(super) const CLASS: u8 = b'e';
@@ -56,7 +56,7 @@ impl<'a> Key<'a> {
     pub fn write(&self, plan: &Plan, owner: StateOwner) -> Vec<u8> {
         let rest = match self {
             Self::Row(key) => [&[ROW], *key].concat(),
-            Self::Segment(number, Newest { time, arrival }) => {
+            Self::Segment(number, RecordTimes { time, arrival }) => {
                 [&[SEGMENT][..], &number.to_be_bytes(), &time.to_be_bytes(), &arrival.to_be_bytes()].concat()
             }
         };
@@ -70,7 +70,7 @@ impl<'a> Key<'a> {
             (&ROW, key) => Some((owner, Self::Row(key))),
             (&SEGMENT, numbers) => {
                 let (&[number, time, arrival], []) = numbers.as_chunks() else { return None };
-                let newest = Newest { time: i64::from_be_bytes(time), arrival: i64::from_be_bytes(arrival) };
+                let newest = RecordTimes { time: i64::from_be_bytes(time), arrival: i64::from_be_bytes(arrival) };
                 Some((owner, Self::Segment(u64::from_be_bytes(number), newest)))
             }
             _ => None,

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use corrflow_connectors::state::{CheckpointId, Database};
-use corrflow_dataflows::runtime::Newest;
+use corrflow_dataflows::runtime::RecordTimes;
 
 use super::keys::{self, Key};
 use super::{Carried, Header, Recovery, Schedule, State};
@@ -107,7 +107,7 @@ impl CheckpointWriter {
 struct Archive {
     plan: Arc<Plan>,
     database: Database,
-    segments: HashMap<StateOwner, Vec<(u64, Newest)>>,
+    segments: HashMap<StateOwner, Vec<(u64, RecordTimes)>>,
     next_segment: u64,
 }
 

@@ -5,11 +5,8 @@
 
 use foldhash::HashMap;
 
-use crate::event::Key;
-use crate::packed::{push_text, split_text, texts};
-use crate::runtime::sides::RECORD_OVERHEAD;
-use crate::runtime::store::{Newest, Store};
-use crate::time::INFINITY;
+use crate::event::{INFINITY, Key, push_text, split_text, texts};
+use crate::runtime::state::{RECORD_OVERHEAD, RecordTimes, Store};
 
 /// Appends one of a record's identifiers. They go in the order of their kinds, of which there are fewer than 128.
 pub fn push_identifier(identifiers: &mut Vec<u8>, kind: u8, value: &str) {
@@ -23,7 +20,7 @@ pub(super) fn split_identifiers(identifiers: &[u8]) -> impl Iterator<Item = &str
 
 /// Why a record has the key that it has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub enum ResolvedBy {
     /// It names the entity by the first kind of identifier.
     Direct,
     /// The alias source with this number linked one of its identifiers.
@@ -40,7 +37,7 @@ pub struct Resolved {
     /// The kind of the record's identifier that decided.
     pub kind: u8,
     /// The rule that matched.
-    pub basis: Basis,
+    pub basis: ResolvedBy,
 }
 
 struct Member {
@@ -79,14 +76,14 @@ impl Aliases {
                 let name = &self.clusters[member.cluster][0];
                 Some((
                     self.key(name),
-                    if name == own && kind(own) == 0 { Basis::Direct } else { Basis::Alias(member.rule) },
+                    if name == own && kind(own) == 0 { ResolvedBy::Direct } else { ResolvedBy::Alias(member.rule) },
                 ))
             }
-            None => (kind(own) == 0).then(|| (self.key(own), Basis::Direct)),
+            None => (kind(own) == 0).then(|| (self.key(own), ResolvedBy::Direct)),
         };
         let found = split_identifiers(identifiers).find_map(|own| Some((own, known(own)?)));
         let first = split_identifiers(identifiers).next().unwrap_or("\0");
-        let (own, (key, basis)) = found.unwrap_or_else(|| (first, (self.key(first), Basis::Unresolved)));
+        let (own, (key, basis)) = found.unwrap_or_else(|| (first, (self.key(first), ResolvedBy::Unresolved)));
         Resolved { key, kind: kind(own), basis }
     }
 
@@ -145,7 +142,7 @@ impl Aliases {
     /// Appends the new links. They never expire.
     pub fn save(&mut self, store: &mut dyn Store) {
         if let Some(links) = self.unsaved.as_mut().map(std::mem::take).filter(|links| !links.is_empty()) {
-            store.append(Newest { time: INFINITY, arrival: INFINITY }, links);
+            store.append(RecordTimes { time: INFINITY, arrival: INFINITY }, links);
         }
     }
 

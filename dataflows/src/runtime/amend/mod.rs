@@ -3,9 +3,9 @@
 //! Both become a withdrawal and an addition, which the gate takes like any other input.
 
 mod aliases;
-mod movers;
-mod rows;
+mod movable;
+mod upsert;
 
-pub use aliases::{Aliases, Basis, Resolved, push_identifier};
-pub use movers::{Move, Movers};
-pub use rows::{Row, RowKey, Rows, StoredEvent};
+pub use aliases::{Aliases, Resolved, ResolvedBy, push_identifier};
+pub use movable::{MovableEvents, Reassignment};
+pub use upsert::{StoredEvent, UpsertKey, UpsertRow, UpsertState};

@@ -3,33 +3,30 @@
 //! Ids lie one after another in segments, each with its event's time and arrival, and a table points into them. An id
 //! counts as forgotten from the moment the horizon passes it; its memory goes when the whole segment has.
 
-mod cold;
+mod spilled;
 
 use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::spill::Spill;
-use super::store::{Horizon, Newest, Store};
-use super::{spread, trim_table};
-use crate::packed::{push_text, split_text};
-use crate::time::{MINUS_INFINITY, Time};
-use cold::ColdIds;
+use super::state::{Horizon, RecordTimes, Spill, Store, shrunk_capacity, spread};
+use crate::event::{MINUS_INFINITY, Time, push_text, split_text};
+use spilled::SpilledIds;
 
 const SEGMENT_BYTES: usize = 1 << 18;
-const NOTHING: Newest = Newest { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
+const NOTHING: RecordTimes = RecordTimes { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
 
 /// An id with the time and arrival of its event.
 #[derive(Clone, Copy, Debug)]
-pub struct Sighting<'a> {
+pub struct SeenId<'a> {
     /// The id.
     pub id: &'a [u8],
     /// Its event's time and arrival.
-    pub when: Newest,
+    pub when: RecordTimes,
 }
 
-impl<'a> Sighting<'a> {
+impl<'a> SeenId<'a> {
     /// Appends it: time and arrival in little-endian, then the id as a text. This is part of the stored format.
     #[inline]
     pub fn pack(&self, out: &mut Vec<u8>) {
@@ -38,20 +35,20 @@ impl<'a> Sighting<'a> {
         push_text(out, self.id);
     }
 
-    /// The first sighting in `bytes`, and what follows it.
+    /// The first seen in `bytes`, and what follows it.
     #[inline]
     pub fn unpack(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (time, rest) = bytes.split_first_chunk()?;
         let (arrival, rest) = rest.split_first_chunk()?;
         let (id, rest) = split_text(rest)?;
-        let when = Newest { time: Time::from_le_bytes(*time), arrival: Time::from_le_bytes(*arrival) };
+        let when = RecordTimes { time: Time::from_le_bytes(*time), arrival: Time::from_le_bytes(*arrival) };
         Some((Self { id, when }, rest))
     }
 }
 
 struct Segment {
     bytes: Vec<u8>,
-    newest: Newest,
+    newest: RecordTimes,
     /// How much of it the last checkpoint holds.
     saved: usize,
 }
@@ -71,37 +68,37 @@ pub struct Dedup {
     segments: Vec<Segment>,
     free: Vec<u32>,
     open: Option<u32>,
-    cold: Option<ColdIds>,
+    spilled: Option<SpilledIds>,
     /// If there are checkpoints: the parts of spilled segments that the last one lacks.
-    unsaved: Option<Vec<(Newest, Vec<u8>)>>,
+    unsaved: Option<Vec<(RecordTimes, Vec<u8>)>>,
 }
 
 impl Dedup {
     /// No ids yet. `durable` says whether they will be saved.
     pub fn new(spill: Option<&Spill>, durable: bool) -> Self {
         let (table, hasher, segments, free, open) = Default::default();
-        let (cold, unsaved) = (spill.map(|spill| ColdIds::new(spill.claim())), durable.then(Vec::new));
-        Self { table, hasher, segments, free, open, cold, unsaved }
+        let (spilled, unsaved) = (spill.map(|spill| SpilledIds::new(spill.reserve())), durable.then(Vec::new));
+        Self { table, hasher, segments, free, open, spilled, unsaved }
     }
 
     /// The time and arrival with which the id is remembered. If it is not, it is from now on.
     #[inline]
-    pub fn original(&mut self, sighting: Sighting<'_>, horizon: impl FnOnce() -> Horizon) -> Option<Newest> {
+    pub fn original(&mut self, seen: SeenId<'_>, horizon: impl FnOnce() -> Horizon) -> Option<RecordTimes> {
         let mut original = None;
-        let is_new = self.remember(sighting, |earlier| horizon().has_passed(*original.insert(earlier)));
+        let is_new = self.remember(seen, |earlier| horizon().has_passed(*original.insert(earlier)));
         original.filter(|_| !is_new)
     }
 
     #[inline]
-    fn remember(&mut self, sighting: Sighting<'_>, replaces: impl FnOnce(Newest) -> bool) -> bool {
+    fn remember(&mut self, seen: SeenId<'_>, replaces: impl FnOnce(RecordTimes) -> bool) -> bool {
         let segment = self.open_segment();
-        let hash = self.hasher.hash_one(sighting.id) as u32;
+        let hash = self.hasher.hash_one(seen.id) as u32;
         let slot = Slot { hash, segment, at: self.segments[segment as usize].bytes.len() as u32 };
-        let read = |slot: &Slot| Sighting::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
-        let same = |slot: &Slot| slot.hash == hash && read(slot).is_some_and(|(other, _)| other.id == sighting.id);
+        let read = |slot: &Slot| SeenId::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
+        let same = |slot: &Slot| slot.hash == hash && read(slot).is_some_and(|(other, _)| other.id == seen.id);
         match self.table.entry(spread(hash), same, |slot| spread(slot.hash)) {
             Entry::Vacant(entry) => {
-                match self.cold.as_ref().and_then(|cold| cold.get(sighting.id)).is_none_or(replaces) {
+                match self.spilled.as_ref().and_then(|spilled| spilled.get(seen.id)).is_none_or(replaces) {
                     true => drop(entry.insert(slot)),
                     false => return false,
                 }
@@ -112,8 +109,8 @@ impl Dedup {
             },
         }
         let Segment { bytes, newest, .. } = &mut self.segments[segment as usize];
-        sighting.pack(bytes);
-        *newest = newest.max(sighting.when);
+        seen.pack(bytes);
+        *newest = newest.max(seen.when);
         true
     }
 
@@ -140,8 +137,8 @@ impl Dedup {
             let Segment { bytes, .. } =
                 std::mem::replace(segment, Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 });
             let mut at = 0;
-            while let Some((sighting, rest)) = Sighting::unpack(&bytes[at..]) {
-                let slot = Slot { hash: self.hasher.hash_one(sighting.id) as u32, segment: number, at: at as u32 };
+            while let Some((seen, rest)) = SeenId::unpack(&bytes[at..]) {
+                let slot = Slot { hash: self.hasher.hash_one(seen.id) as u32, segment: number, at: at as u32 };
                 if let Ok(entry) = self.table.find_entry(spread(slot.hash), |other| *other == slot) {
                     entry.remove();
                 }
@@ -150,25 +147,25 @@ impl Dedup {
             self.open.take_if(|open| *open == number);
             self.free.push(number);
         }
-        if let Some(capacity) = trim_table(self.table.len(), self.table.capacity()) {
+        if let Some(capacity) = shrunk_capacity(self.table.len(), self.table.capacity()) {
             self.table.shrink_to(capacity, |slot| spread(slot.hash));
         }
-        self.cold.iter_mut().for_each(|cold| cold.expire(horizon));
-        self.relieve();
+        self.spilled.iter_mut().for_each(|spilled| spilled.expire(horizon));
+        self.spill_if_needed();
     }
 
-    fn relieve(&mut self) {
-        let Some(cold) = self.cold.as_mut().filter(|cold| cold.is_active()) else { return };
-        // The table is at least half full, and spilling needs a list of all sightings.
-        let beside_segments = self.table.len() * (2 * size_of::<Slot>() + size_of::<Sighting<'_>>());
+    fn spill_if_needed(&mut self) {
+        let Some(spilled) = self.spilled.as_mut().filter(|spilled| spilled.is_active()) else { return };
+        // The table is at least half full, and spilling needs a list of all ids.
+        let beside_segments = self.table.len() * (2 * size_of::<Slot>() + size_of::<SeenId<'_>>());
         let bytes = self.segments.iter().map(|segment| segment.bytes.len()).sum::<usize>() + beside_segments;
-        if !cold.is_over(bytes) {
+        if !spilled.is_over(bytes) {
             return;
         }
-        let read = |slot: Slot| Sighting::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
-        let mut sightings = Vec::with_capacity(self.table.len());
-        sightings.extend(std::mem::take(&mut self.table).into_iter().filter_map(read).map(|(sighting, _)| sighting));
-        cold.put(sightings, bytes);
+        let read = |slot: Slot| SeenId::unpack(&self.segments[slot.segment as usize].bytes[slot.at as usize..]);
+        let mut ids = Vec::with_capacity(self.table.len());
+        ids.extend(std::mem::take(&mut self.table).into_iter().filter_map(read).map(|(seen, _)| seen));
+        spilled.put(ids, bytes);
         self.unsaved.iter_mut().for_each(|unsaved| unsaved.extend(take_unsaved(&mut self.segments)));
         (self.segments, self.free, self.open) = Default::default();
     }
@@ -190,18 +187,18 @@ impl Dedup {
 
     /// Takes up the ids of a stored segment that this worker `owns`.
     pub fn restore(&mut self, mut segment: &[u8], owns: impl Fn(&[u8]) -> bool) {
-        while let Some((sighting, rest)) = Sighting::unpack(segment) {
-            if owns(sighting.id) {
-                self.remember(sighting, |earlier| earlier.arrival < sighting.when.arrival);
+        while let Some((seen, rest)) = SeenId::unpack(segment) {
+            if owns(seen.id) {
+                self.remember(seen, |earlier| earlier.arrival < seen.when.arrival);
             }
             segment = rest;
         }
         self.segments.iter_mut().for_each(|segment| segment.saved = segment.bytes.len());
-        self.relieve();
+        self.spill_if_needed();
     }
 }
 
-fn take_unsaved(segments: &mut [Segment]) -> impl Iterator<Item = (Newest, Vec<u8>)> {
+fn take_unsaved(segments: &mut [Segment]) -> impl Iterator<Item = (RecordTimes, Vec<u8>)> {
     segments
         .iter_mut()
         .filter(|segment| segment.saved < segment.bytes.len())
@@ -221,9 +218,9 @@ mod tests {
         for now in 0..60_000 {
             let horizon = Horizon { time: now - 9_000, arrival: now - 5_000 };
             let id = (now - random.i64(0..20_000)).to_string();
-            let when = Newest { time: now - random.i64(0..8_000), arrival: now };
+            let when = RecordTimes { time: now - random.i64(0..8_000), arrival: now };
             let expected = naive.get(&id).copied().filter(|earlier| !horizon.has_passed(*earlier));
-            assert_eq!(dedup.original(Sighting { id: id.as_bytes(), when }, || horizon), expected);
+            assert_eq!(dedup.original(SeenId { id: id.as_bytes(), when }, || horizon), expected);
             if expected.is_none() {
                 naive.insert(id, when);
             }

@@ -15,24 +15,22 @@ use timely::dataflow::{InputHandleVec, ProbeHandle};
 use timely::worker::Worker;
 
 use super::ScopeFlow;
-use crate::event_module::ModuleFault;
-use crate::finding::{Finding, Identity};
-use crate::module::{Collection, Declaration, Module, Step};
-use crate::runtime::gate::{self, Phase};
-use crate::runtime::journal::Journal;
+use crate::event::Tick;
+use crate::module::{Collection, Declaration, Finding, Identity, Module, ModuleFault, Step};
 use crate::runtime::lookup::Lookups;
+use crate::runtime::options::ScopeOptions;
 use crate::runtime::revise::{Change, Changes, Revise};
-use crate::runtime::usage::{FOLDED_ENTITY_BYTES, Meter, SPAN_BYTES};
-use crate::runtime::{Placement, Rules};
-use crate::time::Tick;
-use crate::windows::Windows;
+use crate::runtime::shard::Placement;
+use crate::runtime::state::{Changelog, FOLDED_ENTITY_BYTES, SPAN_BYTES, UsageMeter};
+use crate::runtime::windowing::{Phase, new_windower};
+use crate::window::Windows;
 
 /// A configured module, whatever its type.
 pub trait Operator: Send + Sync {
     /// What the module declares.
     fn declaration(&self) -> Declaration;
     /// Builds the scope's dataflow. Every worker must install the same scopes in the same order.
-    fn install(self: Arc<Self>, worker: &mut Worker, rules: Rules, placement: Placement) -> ScopeFlow;
+    fn install(self: Arc<Self>, worker: &mut Worker, options: ScopeOptions, placement: Placement) -> ScopeFlow;
 }
 
 impl<M: Module> Operator for M {
@@ -40,34 +38,34 @@ impl<M: Module> Operator for M {
         self.declare()
     }
 
-    fn install(self: Arc<Self>, worker: &mut Worker, rules: Rules, placement: Placement) -> ScopeFlow {
-        let (rules, declaration) = (Arc::new(rules), self.declare());
+    fn install(self: Arc<Self>, worker: &mut Worker, options: ScopeOptions, placement: Placement) -> ScopeFlow {
+        let (options, declaration) = (Arc::new(options), self.declare());
         let (mut input, probe, changes) = (InputHandleVec::new(), ProbeHandle::new(), Rc::default());
         worker.dataflow(|scope| {
             let findings = Arc::clone(&self).correlate(input.to_stream(scope).as_collection());
-            let findings = check_shapes::<M>(findings, rules.evidence.len(), declaration.values.len());
+            let findings = check_shapes::<M>(findings, options.evidence.len(), declaration.values.len());
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
         let folded_bytes = match declaration.windows {
             Windows::Global | Windows::Session(_) => FOLDED_ENTITY_BYTES,
-            _ => declaration.history.map_or(0, |_| SPAN_BYTES * rules.evidence.len() as u64),
+            _ => declaration.history.map_or(0, |_| SPAN_BYTES * options.evidence.len() as u64),
         };
-        let intake = gate::build(self, Arc::clone(&rules), input);
+        let windower = new_windower(self, Arc::clone(&options), input);
         ScopeFlow {
-            journal: rules.durable.then(Journal::default),
-            lookups: Lookups::new(&rules),
+            changelog: options.durable.then(Changelog::default),
+            lookups: Lookups::new(&options),
             is_orderly: declaration.finds_in_panes
                 && !matches!(declaration.windows, Windows::Session(_) | Windows::Global),
             windows: declaration.windows.clone(),
-            rules: Arc::clone(&rules),
-            revise: Revise::new(rules, &declaration, intake.grace()),
-            intake,
+            options: Arc::clone(&options),
+            revise: Revise::new(options, &declaration, windower.grace()),
+            windower,
             worker: worker.index(),
             tick_is_open: false,
             awaited: 0,
             most_broadcast_bytes: 0,
             offered_bytes: 0,
-            meter: Meter::new(),
+            meter: UsageMeter::new(),
             handed: VecDeque::new(),
             scratch: Vec::new(),
             folded_bytes,

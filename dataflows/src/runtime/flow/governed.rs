@@ -1,17 +1,14 @@
-//! What the governor can ask of a running scope: its size, shedding, and restraint. Each is for the start of a tick.
+//! What the governor can ask of a running scope: its size, shedding, and limits. Each is for the start of a tick.
 
 use std::collections::BTreeMap;
 
 use super::ScopeFlow;
-use crate::event::{Event, Key};
+use super::shed::{ShedRank, Terms};
+use crate::event::{Event, Key, Sign, Tick, Time, push_event, push_text};
 use crate::module::Tally;
-use crate::packed::{Sign, push_event, push_text};
-use crate::runtime::shed::{Terms, Worth};
-use crate::runtime::sides::RECORD_OVERHEAD;
-use crate::runtime::usage::event_bytes;
-use crate::runtime::{Restraint, Usage, Withheld};
-use crate::time::{Tick, Time};
-use crate::windows::Windows;
+use crate::runtime::revise::{OutputLimits, Withheld};
+use crate::runtime::state::{RECORD_OVERHEAD, Usage, event_bytes};
+use crate::window::Windows;
 
 impl ScopeFlow {
     /// This worker's share of the state: its events, which may be negative here, and all the rest but event ids.
@@ -20,7 +17,7 @@ impl ScopeFlow {
     }
 
     pub(super) fn usage_beside_events(&self) -> Usage {
-        let (usage, [context, tables]) = (self.intake.usage(), self.lookups.as_ref().map_or([0; 2], |it| it.bytes));
+        let (usage, [context, tables]) = (self.windower.usage(), self.lookups.as_ref().map_or([0; 2], |it| it.bytes));
         Usage { context, broadcast: usage.broadcast + tables, ..usage }
     }
 
@@ -31,14 +28,14 @@ impl ScopeFlow {
     }
 
     /// How many bytes of this worker's events there are of each worth. `watermark` is that of the last tick.
-    pub fn sizes_by_worth(&mut self, watermark: Time) -> BTreeMap<Worth, u64> {
+    pub fn sizes_by_rank(&mut self, watermark: Time) -> BTreeMap<ShedRank, u64> {
         let mut sizes = BTreeMap::new();
         self.rank(watermark, |_, event, worth| *sizes.entry(worth).or_default() += event_bytes(event.cells.len()));
         sizes
     }
 
     /// This worker's events that are worth no more than `cut`.
-    pub fn worth_up_to(&mut self, watermark: Time, cut: Worth) -> Vec<(Key, Event)> {
+    pub fn events_up_to(&mut self, watermark: Time, cut: ShedRank) -> Vec<(Key, Event)> {
         let mut events = Vec::new();
         self.rank(watermark, |entity, event, worth| {
             events.extend((worth <= cut).then(|| (entity.into(), event.clone())))
@@ -47,23 +44,23 @@ impl ScopeFlow {
     }
 
     /// Visits the events that can be shed, one entity at a time, as they may not fit in memory together.
-    fn rank(&mut self, watermark: Time, mut visit: impl FnMut(&str, &Event, Worth)) {
-        let (horizon, is_session) = (self.intake.horizon(watermark), matches!(self.windows, Windows::Session(_)));
+    fn rank(&mut self, watermark: Time, mut visit: impl FnMut(&str, &Event, ShedRank)) {
+        let (horizon, is_session) = (self.windower.horizon(watermark), matches!(self.windows, Windows::Session(_)));
         let terms = Terms {
-            least: self.intake.declared_least(),
+            least: self.windower.declared_least(),
             is_session,
-            late_before: self.windows.late_before(self.rules.settled(watermark)),
+            late_before: self.windows.late_before(self.options.settled(watermark)),
             takes_strays: !is_session && self.lookups.is_none(),
         };
         self.offer_handed(Tick::MAX);
-        self.intake.catch_up();
+        self.windower.catch_up();
         let is_kept = |event: &&Event| event.time() >= horizon;
         let mut judge = |entity: &str, event: &Event, tally: Tally| {
-            let worth = self.intake.slice_of(event.time()).and_then(|it| terms.worth(entity, event, it.start, tally));
+            let worth = self.windower.slice_of(event.time()).and_then(|it| terms.worth(entity, event, it.start, tally));
             worth.into_iter().for_each(|worth| visit(entity, event, worth));
         };
         self.lookups.iter().for_each(|it| it.each_idle(|entity, event| judge(entity, &event, Tally::default())));
-        self.intake.each_group(&mut |entity, events| {
+        self.windower.each_group(&mut |entity, events| {
             let tally = Tally::of(events.iter().filter(is_kept));
             for event in events.iter().filter(is_kept) {
                 // An event that reads rows is withdrawn as it came, and not as the gate has it.
@@ -85,11 +82,11 @@ impl ScopeFlow {
     }
 
     /// Holds back its output from the next tick on.
-    pub fn restrain(&mut self, restraint: Restraint) {
-        self.revise.restrain(restraint);
+    pub fn limit_output(&mut self, limits: OutputLimits) {
+        self.revise.limit_output(limits);
     }
 
-    /// The correlations that restraint has kept from being emitted, since the last call.
+    /// The correlations that limits has kept from being emitted, since the last call.
     pub fn take_withheld(&mut self) -> Vec<Withheld> {
         std::mem::take(&mut self.revise.withheld)
     }

@@ -3,9 +3,10 @@
 //! A round goes: [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], [`ScopeFlow::revise`].
 
 mod build;
-mod ending;
+mod drain;
 mod governed;
 mod pooled;
+mod shed;
 mod stored;
 
 use std::cell::RefCell;
@@ -15,33 +16,31 @@ use std::sync::Arc;
 
 use timely::dataflow::ProbeHandle;
 
-pub use build::{Operator, worker_config};
-
-use super::Rules;
-use super::gate::{Intake, Phase};
-use super::journal::Journal;
 use super::lookup::Lookups;
+use super::options::ScopeOptions;
 use super::revise::{Changes, Revise, Version};
 use super::shard::Placement;
-use super::sides::Sides;
-use super::timeline::Timeline;
-use super::timers::earliest;
-use super::usage::Meter;
+use super::side_inputs::SideInputs;
+use super::state::{Changelog, UsageMeter};
+use super::watermark::Timeline;
+use super::windowing::{Phase, Windower};
 use crate::condition::Exclusion;
+use crate::event::{PackedEvent, Position, Tick, Time, earliest};
 use crate::module::Step;
-use crate::packed::Packed;
-use crate::time::{Tick, Time};
-use crate::windows::Windows;
+use crate::window::Windows;
+
+pub use build::{Operator, worker_config};
+pub use shed::ShedRank;
 
 /// A running scope.
 pub struct ScopeFlow {
-    rules: Arc<Rules>,
+    options: Arc<ScopeOptions>,
     windows: Windows,
     /// Whether the correlations that fall due first also start first.
     is_orderly: bool,
     lookups: Option<Lookups>,
-    intake: Box<dyn Intake>,
-    journal: Option<Journal>,
+    windower: Box<dyn Windower>,
+    changelog: Option<Changelog>,
     revise: Revise,
     changes: Rc<RefCell<Changes>>,
     probe: ProbeHandle<Step>,
@@ -49,7 +48,7 @@ pub struct ScopeFlow {
     most_broadcast_bytes: u64,
     /// Since the last save.
     offered_bytes: usize,
-    meter: Meter,
+    meter: UsageMeter,
     /// What a pool has handed in, by tick, and room to pack one of its events in.
     handed: VecDeque<(Tick, Vec<u8>)>,
     scratch: Vec<u8>,
@@ -72,9 +71,9 @@ impl ScopeFlow {
             let open = ticks.clone().next().filter(|_| self.tick_is_open);
             let arriving = earliest([events.peek().map(|(tick, _)| *tick), self.handed.front().map(|(tick, _)| *tick)]);
             let arriving = arriving.map(|tick| ticks.start.max(tick)).filter(|tick| *tick < ticks.end);
-            let woken = timeline.first_reaching(self.intake.deadline());
+            let woken = timeline.first_reaching(self.windower.deadline());
             let Some(tick) = earliest([open, arriving, woken]) else { break };
-            if !self.rules.sides.is_empty() && !self.tick_is_open {
+            if !self.options.side_inputs.is_empty() && !self.tick_is_open {
                 self.expire(timeline.settled.at(tick - 1));
             }
             while let Some((_, packed)) = events.next_if(|(at, _)| *at <= tick) {
@@ -82,7 +81,7 @@ impl ScopeFlow {
             }
             self.offer_handed(tick);
             self.fill_events();
-            self.intake.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
+            self.windower.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
             self.tick_is_open = false;
         }
         if !ticks.is_empty() {
@@ -92,12 +91,12 @@ impl ScopeFlow {
         self.offer_handed(Tick::MAX);
         if !ticks.is_empty() {
             self.awaited = Phase::Output.of(ticks.end);
-            self.intake.flush(self.awaited);
+            self.windower.flush(self.awaited);
         }
     }
 
     /// Visits each key of the table whose updates have this number, with the updates that are held, in order.
-    pub fn each_row(&self, source: u8, visit: impl FnMut(&str, &[(crate::Position, Option<&[u8]>)])) {
+    pub fn each_row(&self, source: u8, visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
         if let Some(lookups) = &self.lookups {
             lookups.each_row(source, visit);
         }
@@ -108,52 +107,54 @@ impl ScopeFlow {
         if let Some(lookups) = &mut self.lookups {
             let mut changed = Vec::new();
             lookups.end_tick(&mut changed);
-            self.intake.offer(&changed);
+            self.windower.offer(&changed);
         }
     }
 
     /// Drops what is kept beside the gate and is of no use at this settled watermark.
     fn expire(&mut self, watermark: Time) {
         let (late_before, horizon) =
-            (self.windows.late_before(self.rules.settled(watermark)), self.intake.horizon(watermark));
+            (self.windows.late_before(self.options.settled(watermark)), self.windower.horizon(watermark));
         self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
-        self.journal.iter_mut().for_each(|journal| journal.expire(horizon));
+        self.changelog.iter_mut().for_each(|changelog| changelog.expire(horizon));
         self.meter.expire(horizon);
-        self.intake.sweep(horizon);
+        self.windower.sweep(horizon);
     }
 
     fn offer(&mut self, packed: &[u8]) {
         self.tick_is_open = true;
         self.admit(packed);
         self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.usage_beside_events().broadcast);
-        let Some(journal) = &mut self.journal else { return };
+        let Some(changelog) = &mut self.changelog else { return };
         self.offered_bytes += packed.len();
-        let Sides { broadcasts, lookups, .. } = &self.rules.sides;
-        for event in Packed::all(packed) {
+        let SideInputs { broadcasts, lookups, .. } = &self.options.side_inputs;
+        for event in PackedEvent::all(packed) {
             // Updates are stored as rows, and an event that all workers have is stored by one.
             let source = event.position().source;
             if lookups.iter().all(|lookup| lookup.source != source)
                 && (broadcasts.iter().all(|it| it.source != source)
                     || self.placement.owner(event.entity) == self.worker)
             {
-                journal.record(event, |time| self.intake.slice_of(time));
+                changelog.record(event, |time| self.windower.slice_of(time));
             }
         }
     }
 
     fn admit(&mut self, packed: &[u8]) {
-        let sides = &self.rules.sides;
-        for event in Packed::all(packed).filter(|event| sides.is_empty() || !sides.has(event.position().source)) {
-            self.meter.count(event, |time| self.intake.slice_of(time));
+        let side_inputs = &self.options.side_inputs;
+        for event in
+            PackedEvent::all(packed).filter(|event| side_inputs.is_empty() || !side_inputs.has(event.position().source))
+        {
+            self.meter.count(event, |time| self.windower.slice_of(time));
         }
-        let Some(lookups) = &mut self.lookups else { return self.intake.offer(packed) };
+        let Some(lookups) = &mut self.lookups else { return self.windower.offer(packed) };
         let mut ready = Vec::new();
-        for record in Packed::all(packed) {
+        for record in PackedEvent::all(packed) {
             if !lookups.take_update(record) {
                 lookups.offer(record, &mut ready);
             }
         }
-        self.intake.offer(&ready);
+        self.windower.offer(&ready);
     }
 
     /// The greatest size so far of what every worker holds: broadcast events and tables.

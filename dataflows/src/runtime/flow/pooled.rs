@@ -1,12 +1,10 @@
 //! What a [pool](crate::runtime::Pool) asks of a scope whose events it keeps.
 
 use super::ScopeFlow;
+use crate::event::{PackedEvent, Tick, Time};
 use crate::module::Tally;
-use crate::packed::Packed;
-use crate::runtime::spill::{Claim, Spill};
-use crate::runtime::usage::event_bytes;
-use crate::time::{Tick, Time};
-use crate::windows::{Window, Windows};
+use crate::runtime::state::{Reservation, Spill, event_bytes};
+use crate::window::{Window, Windows};
 
 /// Tests are small, and must hand over in pieces too.
 const PIECE_BYTES: usize = if cfg!(debug_assertions) { 128 } else { 64 << 10 };
@@ -17,15 +15,15 @@ impl ScopeFlow {
     }
 
     pub(in crate::runtime) fn least(&self) -> Tally {
-        self.intake.declared_least()
+        self.windower.declared_least()
     }
 
-    pub(in crate::runtime) fn claim(&self) -> Option<Claim> {
-        self.rules.spill.as_ref().map(Spill::claim)
+    pub(in crate::runtime) fn reservation(&self) -> Option<Reservation> {
+        self.options.spill.as_ref().map(Spill::reserve)
     }
 
     pub(in crate::runtime) fn settled(&self, watermark: Time) -> Time {
-        self.rules.settled(watermark)
+        self.options.settled(watermark)
     }
 
     pub(in crate::runtime) fn last_slice_end(&mut self) -> Option<Time> {
@@ -41,11 +39,11 @@ impl ScopeFlow {
         pack: impl FnOnce(&mut Vec<u8>),
     ) {
         self.meter.add(window.start, event_bytes(cell_bytes).cast_signed(), |_| Some(window));
-        if let Some(journal) = &mut self.journal {
+        if let Some(changelog) = &mut self.changelog {
             self.scratch.clear();
             pack(&mut self.scratch);
             self.offered_bytes += self.scratch.len();
-            Packed::all(&self.scratch).for_each(|event| journal.record(event, |_| Some(window)));
+            PackedEvent::all(&self.scratch).for_each(|event| changelog.record(event, |_| Some(window)));
         }
     }
 
@@ -72,7 +70,7 @@ impl ScopeFlow {
             && let Some((_, packed)) = self.handed.pop_front()
         {
             self.tick_is_open = true;
-            self.intake.offer(&packed);
+            self.windower.offer(&packed);
         }
     }
 }

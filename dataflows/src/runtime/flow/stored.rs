@@ -1,12 +1,11 @@
 //! Saving a scope's state, and taking it up again.
 
 use super::ScopeFlow;
-use crate::event::Key;
-use crate::finding::Identity;
+use crate::event::{Duration, Key, Tick, Time};
+use crate::module::Identity;
 use crate::runtime::lookup::RowName;
-use crate::runtime::store::{RowKind, StateError, Store};
-use crate::runtime::{Timeline, WatermarkPair, segment};
-use crate::time::{Duration, Tick, Time};
+use crate::runtime::state::{RowKind, StateError, Store, unpack_segment};
+use crate::runtime::watermark::{Timeline, WatermarkPair};
 
 impl ScopeFlow {
     /// About how much a save would write, at most; nothing if there are no checkpoints.
@@ -17,12 +16,12 @@ impl ScopeFlow {
     /// Writes what changed since the last call. Call it between ticks, or before any tick has ended.
     pub fn save(&mut self, settled: Time, store: &mut dyn Store) -> Result<(), StateError> {
         self.offered_bytes = 0;
-        if let Some(journal) = &mut self.journal {
-            journal.save(self.intake.horizon(settled), store);
+        if let Some(changelog) = &mut self.changelog {
+            changelog.save(self.windower.horizon(settled), store);
         }
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;
-        self.intake.save(store)?;
+        self.windower.save(store)?;
         self.revise.save(store)
     }
 
@@ -31,9 +30,9 @@ impl ScopeFlow {
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         if let Some(entity) = RowKind::Folded.read(key)?.filter(owns) {
             self.tick_is_open = true;
-            self.intake.restore(entity, value)?;
+            self.windower.restore(entity, value)?;
         } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
-            self.intake.expect_version(&identity);
+            self.windower.expect_version(&identity);
             self.revise.restore(identity, value)?;
         } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
             let is_own = owns(&name.1);
@@ -44,8 +43,8 @@ impl ScopeFlow {
 
     /// Takes up this worker's share of a stored segment.
     pub fn restore_segment(&mut self, segment: &[u8]) {
-        let packed = segment::unpack(segment, |source, entity| {
-            self.placement.owner(entity) == self.worker || self.rules.sides.is_everywhere(source)
+        let packed = unpack_segment(segment, |source, entity| {
+            self.placement.owner(entity) == self.worker || self.options.side_inputs.is_everywhere(source)
         });
         self.tick_is_open |= !packed.is_empty();
         self.admit(&packed);
@@ -56,10 +55,10 @@ impl ScopeFlow {
 
     /// From the next tick on, has a sequence choose its matches as for state of format 1, or as it does today.
     ///
-    /// Versions that stand in such state, or that its manifests gave, can be found again only by the rules of then.
+    /// Versions that stand in such state, or that its manifests gave, can be found again only by the options of then.
     pub fn follow_format_1(&mut self, follows: bool, settled: Time) {
         self.revise.follow_format_1(follows);
-        self.tick_is_open |= self.intake.follow_format_1(follows, self.rules.settled(settled));
+        self.tick_is_open |= self.windower.follow_format_1(follows, self.options.settled(settled));
     }
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.

@@ -2,8 +2,7 @@
 //! not be the table's key, and it may not say which key the row had. So the key of each such row is remembered.
 
 use super::{Lookups, RowName};
-use crate::event::{Key, Position};
-use crate::packed::{Packed, Sign, push_text, split_text};
+use crate::event::{Key, PackedEvent, Position, Sign, Tie, push_text, split_text};
 
 /// Set in the number of a lookup, it names the history of a primary key. Its cells are the table's key.
 pub(super) const BY_PRIMARY_KEY: u8 = 0x80;
@@ -41,8 +40,8 @@ impl Lookups {
     /// Applies the changes that wait in the order of the input, which is not that of the workers that sent them.
     pub(super) fn apply_changes(&mut self) {
         let waiting = std::mem::take(&mut self.changes);
-        let mut changes: Vec<_> = Packed::all(&waiting).collect();
-        changes.sort_by_key(|record| Position { time: 0, tie: crate::Tie::NONE, ..record.position() });
+        let mut changes: Vec<_> = PackedEvent::all(&waiting).collect();
+        changes.sort_by_key(|record| Position { time: 0, tie: Tie::NONE, ..record.position() });
         for record in changes {
             if let Some((lookup, change)) = self.lookup_of(record).zip(RowChange::read(record.cells())) {
                 self.apply_change(lookup, record, change);
@@ -50,7 +49,7 @@ impl Lookups {
         }
     }
 
-    fn apply_change(&mut self, lookup: u8, record: Packed<'_>, change: RowChange<'_>) {
+    fn apply_change(&mut self, lookup: u8, record: PackedEvent<'_>, change: RowChange<'_>) {
         let (position, cells) = (record.position(), (!record.roles().is_empty()).then(|| record.cells()));
         let text = |bytes: &[u8]| Key::from(str::from_utf8(bytes).unwrap_or_default());
         let mut old_keys = vec![text(change.old_key)];

@@ -3,54 +3,56 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::RowName;
-use super::history::History;
+use super::history::RowHistory;
 use crate::condition::{Exclusion, Fields, Item};
-use crate::event::{Column, Position};
-use crate::list::{self, is_list};
-use crate::packed::{self, Packed, Sign, push_event, push_text};
-use crate::runtime::sides::{Lookup, Sides};
-use crate::runtime::spill::Table;
+use crate::event::{
+    Column, EMPTY_TEXT, PackedEvent, Position, Sign, is_list, list_items, push_event, push_text, texts,
+};
+use crate::runtime::side_inputs::{Lookup, SideInputs};
+use crate::runtime::state::StateMap;
 
 /// There are several where the event's key is a list.
-fn row_names(sides: &Sides, index: usize, event: Packed<'_>) -> SmallVec<[RowName; 1]> {
-    match sides.lookups[index].matches {
+fn row_names(side_inputs: &SideInputs, index: usize, event: PackedEvent<'_>) -> SmallVec<[RowName; 1]> {
+    match side_inputs.lookups[index].matches {
         Some(column) => event.items(column).map(|key| (index as u8, key.into())).collect(),
         None => smallvec![(index as u8, event.entity_text().into())],
     }
 }
 
 /// The rows that the event's roles read, whether or not they exist.
-pub(super) fn rows_read(sides: &Sides, event: Packed<'_>) -> SmallVec<[RowName; 2]> {
-    let is_read = |index: &usize| sides.fills.iter().any(|it| it.lookup == *index && it.roles.meets(event.roles()));
-    (0..sides.lookups.len()).filter(is_read).flat_map(|index| row_names(sides, index, event)).collect()
+pub(super) fn rows_read(side_inputs: &SideInputs, event: PackedEvent<'_>) -> SmallVec<[RowName; 2]> {
+    let is_read =
+        |index: &usize| side_inputs.fills.iter().any(|it| it.lookup == *index && it.roles.meets(event.roles()));
+    (0..side_inputs.lookups.len()).filter(is_read).flat_map(|index| row_names(side_inputs, index, event)).collect()
 }
 
 /// Appends the event with its columns filled and its roles decided, unless it plays none. `excluded` hears of each
 /// role that it loses to a null alone.
 pub(super) fn fill(
-    sides: &Sides,
-    histories: &mut Table<RowName, History>,
-    event: Packed<'_>,
+    side_inputs: &SideInputs,
+    histories: &mut StateMap<RowName, RowHistory>,
+    event: PackedEvent<'_>,
     out: &mut Vec<u8>,
     mut excluded: impl FnMut(usize, Exclusion),
 ) {
     let position = event.position();
-    let names: SmallVec<[_; 2]> = (0..sides.lookups.len()).map(|index| row_names(sides, index, event)).collect();
+    let names: SmallVec<[_; 2]> =
+        (0..side_inputs.lookups.len()).map(|index| row_names(side_inputs, index, event)).collect();
     histories.bring(names.iter().flatten());
     let row = |(index, lookup): (usize, &Lookup)| {
         let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
         names[index].iter().find_map(|name| histories.peek(name)?.row_at(position.time, itself, lookup.ttl))
     };
-    let rows: SmallVec<[_; 2]> = sides.lookups.iter().enumerate().map(row).collect();
-    let mut cells: SmallVec<[&[u8]; 16]> = packed::texts(event.cells()).collect();
-    for fill in sides.fills.iter().filter(|fill| fill.roles.meets(event.roles())) {
+    let rows: SmallVec<[_; 2]> = side_inputs.lookups.iter().enumerate().map(row).collect();
+    let mut cells: SmallVec<[&[u8]; 16]> = texts(event.cells()).collect();
+    for fill in side_inputs.fills.iter().filter(|fill| fill.roles.meets(event.roles())) {
         let text = match (fill.field, rows[fill.lookup]) {
             (None, row) => Some(if row.is_some() { &b"true"[..] } else { b"false" }),
-            (Some(field), row) => row.and_then(|row| packed::texts(row).nth(field + 1)),
+            (Some(field), row) => row.and_then(|row| texts(row).nth(field + 1)),
         };
         cells.get_mut(fill.column.0 + 1).into_iter().for_each(|cell| *cell = text.unwrap_or_default());
     }
-    let undecided = sides.deferred.iter().filter(|it| event.roles().contains(it.role));
+    let undecided = side_inputs.deferred.iter().filter(|it| event.roles().contains(it.role));
     let failed = undecided.filter(|it| {
         let fields = Cells { cells: &cells, columns: &it.columns };
         let truth = it.condition.evaluate(&fields);
@@ -92,7 +94,7 @@ impl Fields for Cells<'_> {
     }
 
     fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
-        list::items(self.bytes(slot))
+        list_items(self.bytes(slot))
     }
 
     fn text(&self, slot: usize) -> Option<&str> {
@@ -100,6 +102,6 @@ impl Fields for Cells<'_> {
     }
 
     fn is_empty_text(&self, slot: usize) -> bool {
-        self.bytes(slot) == packed::EMPTY_TEXT
+        self.bytes(slot) == EMPTY_TEXT
     }
 }

@@ -4,11 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::event::{Key, Position};
-use crate::runtime::sides::RECORD_OVERHEAD;
-use crate::runtime::spill::Spillable;
-use crate::runtime::store::RowState;
-use crate::time::{Duration, INFINITY, Time};
+use crate::event::{Duration, INFINITY, Key, Position, Time};
+use crate::runtime::state::{RECORD_OVERHEAD, RowState, Spillable};
 
 /// An event, and its entity: while it moves to another, one worker can hold it under both.
 pub(super) type Reader = (Position, Key);
@@ -29,7 +26,7 @@ impl Update {
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct History {
+pub(super) struct RowHistory {
     pub updates: BTreeMap<Position, Update>,
     pub readers: BTreeSet<Reader>,
     /// Something can go once the horizon is past this.
@@ -37,7 +34,7 @@ pub(super) struct History {
     pub row: RowState,
 }
 
-impl Spillable for History {
+impl Spillable for RowHistory {
     /// A node of each tree.
     const HEAP_BYTES: usize = 12 * (size_of::<(Position, Update)>() + size_of::<Reader>());
 
@@ -50,7 +47,7 @@ fn first_at(time: Time) -> Position {
     Position { time, ..Position::LEAST }
 }
 
-impl History {
+impl RowHistory {
     pub fn is_unused(&self) -> bool {
         self.updates.is_empty() && self.readers.is_empty()
     }
@@ -81,7 +78,7 @@ impl History {
         std::mem::replace(&mut self.updates, kept)
     }
 
-    /// The time that the horizon must pass before more can go. Call it after [`History::prune`].
+    /// The time that the horizon must pass before more can go. Call it after [`RowHistory::prune`].
     pub fn next_sweep(&self, horizon: Time, ttl: Option<Duration>) -> Option<Time> {
         let old = self.updates.range(..first_at(horizon));
         let old = old.filter_map(|(position, update)| match update.from < horizon {

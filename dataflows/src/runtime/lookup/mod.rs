@@ -13,28 +13,25 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Rules;
-use super::sides::Lookup;
-use super::spill::{Spillable, Table};
-use super::store::{RowKind, RowState, StateError, Store, decode, encode};
-use super::timers::Timers;
+use super::options::ScopeOptions;
+use super::side_inputs::Lookup;
+use super::state::{RowKind, RowState, Spillable, StateError, StateMap, Store, Timers, decode, encode};
 use crate::condition::Exclusion;
-use crate::event::{Event, Key, Position, Roles};
-use crate::packed::{Packed, Sign, push_event};
-use crate::time::{INFINITY, MINUS_INFINITY, Time};
+use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Position, Roles, Sign, Time, push_event};
 use changes::BY_PRIMARY_KEY;
-pub use changes::RowChange;
 use fill::{fill, rows_read};
-use history::{History, Reader, Update};
+use history::{Reader, RowHistory, Update};
 
-/// A position in [`Sides::lookups`](super::sides::Sides::lookups), and a key. It is the key of a stored row too.
+pub use changes::RowChange;
+
+/// A position in [`SideInputs::lookups`](super::side_inputs::SideInputs::lookups), and a key. It is the key of a stored row too.
 pub(crate) type RowName = (u8, Key);
 
 #[derive(Serialize, Deserialize)]
 struct Held {
-    /// Packed, as it came.
+    /// PackedEvent, as it came.
     original: Box<[u8]>,
-    /// Packed, as the gate has it; empty if the gate does not.
+    /// PackedEvent, as the gate has it; empty if the gate does not.
     shown: Box<[u8]>,
 }
 
@@ -43,11 +40,11 @@ impl Spillable for Held {
 }
 
 pub(crate) struct Lookups {
-    rules: Arc<Rules>,
+    options: Arc<ScopeOptions>,
     /// The roles that read rows.
     reading: Roles,
-    histories: Table<RowName, History>,
-    held: Table<Reader, Held>,
+    histories: StateMap<RowName, RowHistory>,
+    held: StateMap<Reader, Held>,
     /// The events that are held, by their times.
     releases: Timers<Reader>,
     /// The tick's new events.
@@ -65,37 +62,37 @@ pub(crate) struct Lookups {
 }
 
 impl Lookups {
-    pub fn new(rules: &Arc<Rules>) -> Option<Self> {
-        if rules.sides.lookups.is_empty() {
+    pub fn new(options: &Arc<ScopeOptions>) -> Option<Self> {
+        if options.side_inputs.lookups.is_empty() {
             return None;
         }
         Some(Self {
-            rules: Arc::clone(rules),
-            reading: rules.sides.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles)),
-            histories: Table::new(rules),
-            held: Table::new(rules),
-            releases: Timers::spilling(rules),
+            options: Arc::clone(options),
+            reading: options.side_inputs.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles)),
+            histories: options.new_map(),
+            held: options.new_map(),
+            releases: options.new_timers(),
             stale: Vec::new(),
             updated: Vec::new(),
             changes: Vec::new(),
-            sweeps: Timers::spilling(rules),
+            sweeps: options.new_timers(),
             late_before: MINUS_INFINITY,
             bytes: [0; 2],
             excluded: BTreeMap::new(),
         })
     }
 
-    fn lookup_of(&self, record: Packed<'_>) -> Option<u8> {
+    fn lookup_of(&self, record: PackedEvent<'_>) -> Option<u8> {
         let source = record.position().source;
-        self.rules.sides.lookups.iter().position(|lookup| lookup.source == source).map(|index| index as u8)
+        self.options.side_inputs.lookups.iter().position(|lookup| lookup.source == source).map(|index| index as u8)
     }
 
     fn lookup(&self, name: &RowName) -> Option<&Lookup> {
-        self.rules.sides.lookups.get(usize::from(name.0 & !BY_PRIMARY_KEY))
+        self.options.side_inputs.lookups.get(usize::from(name.0 & !BY_PRIMARY_KEY))
     }
 
     /// Takes the record if it is an update, and says whether it was.
-    pub fn take_update(&mut self, record: Packed<'_>) -> bool {
+    pub fn take_update(&mut self, record: PackedEvent<'_>) -> bool {
         let Some(index) = self.lookup_of(record) else { return false };
         if RowChange::read(record.cells()).is_some() {
             self.changes.extend_from_slice(record.bytes);
@@ -118,7 +115,7 @@ impl Lookups {
     /// Adds or withdraws an update. One without cells removes the row.
     fn update(&mut self, name: RowName, position: Position, cells: Option<&[u8]>, sign: Sign) {
         let is_table = self.lookup(&name).is_some_and(|lookup| lookup.matches.is_some());
-        let history = self.histories.get_or_insert(name.clone(), History::default);
+        let history = self.histories.get_or_insert(name.clone(), RowHistory::default);
         let from = position.time.max(self.late_before);
         let update = Update { from, cells: cells.map(Into::into) };
         let added = if sign == Sign::Add { update.bytes(&name.1) } else { 0 };
@@ -137,7 +134,7 @@ impl Lookups {
     }
 
     /// Takes an event. What the gate can have at once is appended to `out`.
-    pub fn offer(&mut self, event: Packed<'_>, out: &mut Vec<u8>) {
+    pub fn offer(&mut self, event: PackedEvent<'_>, out: &mut Vec<u8>) {
         if !event.roles().meets(self.reading) {
             return out.extend_from_slice(event.bytes);
         }
@@ -145,8 +142,8 @@ impl Lookups {
         if event.sign() == Sign::Withdraw {
             return self.release(reader).into_iter().for_each(|held| withdraw(&held.shown, out));
         }
-        for name in rows_read(&self.rules.sides, event) {
-            self.histories.get_or_insert(name, History::default).readers.insert(reader.clone());
+        for name in rows_read(&self.options.side_inputs, event) {
+            self.histories.get_or_insert(name, RowHistory::default).readers.insert(reader.clone());
         }
         let fresh = || Held { original: event.bytes.into(), shown: Box::default() };
         self.held.get_or_insert(reader.clone(), fresh);
@@ -156,13 +153,13 @@ impl Lookups {
 
     /// An event as it came, if it is held.
     pub fn original(&mut self, position: Position, entity: &str) -> Option<Event> {
-        Packed::first(&self.held.get_mut(&(position, entity.into()))?.original).map(|event| event.unpack())
+        PackedEvent::first(&self.held.get_mut(&(position, entity.into()))?.original).map(|event| event.unpack())
     }
 
     /// Visits the events that play no role for now, and so are not in the gate.
     pub fn each_idle(&self, mut visit: impl FnMut(&str, Event)) {
         self.held.each(|(_, entity), held| {
-            let idle = Packed::first(&held.original).filter(|_| held.shown.is_empty());
+            let idle = PackedEvent::first(&held.original).filter(|_| held.shown.is_empty());
             idle.into_iter().for_each(|event| visit(entity, event.unpack()));
         });
     }
@@ -170,7 +167,7 @@ impl Lookups {
     /// Visits each key of the lookup whose updates have this number, with those that are held, in order.
     pub fn each_row(&self, source: u8, mut visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
         self.histories.each(|(index, key), history| {
-            let lookup = self.rules.sides.lookups.get(usize::from(*index));
+            let lookup = self.options.side_inputs.lookups.get(usize::from(*index));
             if lookup.is_some_and(|it| it.source == source) && !history.updates.is_empty() {
                 let updates = history.updates.iter().map(|(position, update)| (*position, update.cells.as_deref()));
                 visit(key, &updates.collect::<Vec<_>>());
@@ -180,7 +177,7 @@ impl Lookups {
 
     fn release(&mut self, reader: Reader) -> Option<Held> {
         let held = self.held.remove(reader.clone())?;
-        for name in rows_read(&self.rules.sides, Packed::first(&held.original)?) {
+        for name in rows_read(&self.options.side_inputs, PackedEvent::first(&held.original)?) {
             if self.histories.get_mut(&name).is_some_and(|it| it.readers.remove(&reader) && it.is_unused()) {
                 self.histories.remove(name);
             }
@@ -207,8 +204,8 @@ impl Lookups {
         for (reader, is_again) in stale {
             let Some(held) = self.held.get_mut(&reader) else { continue };
             filled.clear();
-            for event in Packed::all(&held.original) {
-                fill(&self.rules.sides, &mut self.histories, event, &mut filled, |role, exclusion| {
+            for event in PackedEvent::all(&held.original) {
+                fill(&self.options.side_inputs, &mut self.histories, event, &mut filled, |role, exclusion| {
                     if !is_again {
                         *self.excluded.entry((role, exclusion)).or_default() += 1;
                     }
@@ -274,7 +271,7 @@ impl Lookups {
     pub fn restore(&mut self, name: RowName, row: &[u8], is_own: bool) -> Result<(), StateError> {
         let is_table = self.lookup(&name).map(|lookup| lookup.matches.is_some());
         let Some(is_table) = is_table.filter(|is_table| *is_table || is_own) else { return Ok(()) };
-        let mut history = History { updates: decode(row)?, row: RowState::SAVED, ..History::default() };
+        let mut history = RowHistory { updates: decode(row)?, row: RowState::SAVED, ..RowHistory::default() };
         self.bytes[usize::from(is_table)] += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
         self.sweeps.arm(&mut history.sweep, MINUS_INFINITY, || name.clone());
         self.histories.get_or_insert(name, || history);
@@ -283,5 +280,6 @@ impl Lookups {
 }
 
 fn withdraw(shown: &[u8], out: &mut Vec<u8>) {
-    Packed::all(shown).for_each(|event| push_event(out, Sign::Withdraw, event.position(), event.roles(), event.body()));
+    PackedEvent::all(shown)
+        .for_each(|event| push_event(out, Sign::Withdraw, event.position(), event.roles(), event.body()));
 }

@@ -14,23 +14,21 @@ use std::hash::BuildHasher;
 
 use hashbrown::HashTable;
 
-pub use view::View;
-
-use super::buffer::{Buffer, Link, Place};
-use super::spill::Claim;
-use super::{ScopeFlow, Timeline, spread};
-use crate::event::Roles;
+use super::flow::ScopeFlow;
+use super::state::{Address, EventArena, Link, Reservation, spread};
+use super::watermark::Timeline;
+use crate::event::{INFINITY, MINUS_INFINITY, PackedEvent, Roles, Tick, Time, texts};
 use crate::module::{Declaration, Tally};
-use crate::packed::{Packed, texts};
-use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
-use crate::windows::{Window, Windows};
+use crate::window::{Window, Windows};
 use view::Cells;
+
+pub use view::PoolView;
 
 /// A set of a pool's scopes. There are as many at most as a scope has roles.
 type Members = Roles;
 
 /// The entities with one short hash, in one window. A collision can only make a candidate test pass sooner.
-struct Cell {
+struct SharedGroup {
     hash: u32,
     tally: Tally,
     /// The scopes that have their copy.
@@ -39,13 +37,13 @@ struct Cell {
 }
 
 #[derive(Default)]
-struct Tile {
-    buffer: Buffer,
-    cells: HashTable<Cell>,
+struct SharedWindow {
+    buffer: EventArena,
+    cells: HashTable<SharedGroup>,
 }
 
 struct Member {
-    view: View,
+    view: PoolView,
     least: Tally,
     /// It keeps the windows that end by this itself.
     own_until: Time,
@@ -61,10 +59,10 @@ pub struct Pool {
     readers: Vec<Members>,
     hasher: foldhash::fast::RandomState,
     /// By their ends.
-    tiles: BTreeMap<Time, Tile>,
-    claim: Option<Claim>,
-    /// Events since the claim was brought up to date.
-    unclaimed: usize,
+    buffered: BTreeMap<Time, SharedWindow>,
+    reservation: Option<Reservation>,
+    /// Events since the reservation was brought up to date.
+    uncounted: usize,
 }
 
 impl Pool {
@@ -75,9 +73,12 @@ impl Pool {
     }
 
     /// `views` are at least one, and at most [`Roles::MAX`].
-    pub fn new(views: &[View], flows: &[ScopeFlow]) -> Self {
-        let member =
-            |view: &View| Member { view: view.clone(), least: flows[view.scope].least(), own_until: MINUS_INFINITY };
+    pub fn new(views: &[PoolView], flows: &[ScopeFlow]) -> Self {
+        let member = |view: &PoolView| Member {
+            view: view.clone(),
+            least: flows[view.scope].least(),
+            own_until: MINUS_INFINITY,
+        };
         let readers = |role: usize| (0..views.len()).filter(|at| !views[*at].roles[role].is_empty()).collect();
         Self {
             windows: flows[views[0].scope].windows().clone(),
@@ -85,45 +86,46 @@ impl Pool {
             members: views.iter().map(member).collect(),
             readers: (0..views[0].roles.len()).map(readers).collect(),
             hasher: foldhash::fast::RandomState::default(),
-            tiles: BTreeMap::new(),
-            claim: flows[views[0].scope].claim(),
-            unclaimed: 0,
+            buffered: BTreeMap::new(),
+            reservation: flows[views[0].scope].reservation(),
+            uncounted: 0,
         }
     }
 
     /// Leaves to each scope the windows of which a checkpoint has given it events.
-    pub fn leave_restored(&mut self, flows: &mut [ScopeFlow]) {
+    pub fn unshare_restored(&mut self, flows: &mut [ScopeFlow]) {
         for Member { view, own_until, .. } in &mut self.members {
             *own_until = flows[view.scope].last_slice_end().map_or(*own_until, |end| end.max(*own_until));
         }
     }
 
     /// If `scope` is a member, gives all of them all their events: what it sheds must leave the pool too.
-    pub fn give_all(&mut self, scope: usize, flows: &mut [ScopeFlow]) {
+    pub fn unshare_all(&mut self, scope: usize, flows: &mut [ScopeFlow]) {
         let scopes: Vec<_> = self.members.iter().map(|member| member.view.scope).collect();
-        if let Some(until) = self.tiles.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
-            scopes.into_iter().for_each(|scope| self.give_until(scope, until, flows));
-            self.tiles.clear();
-            self.claim.iter_mut().for_each(|claim| claim.set(0));
+        if let Some(until) = self.buffered.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
+            scopes.into_iter().for_each(|scope| self.unshare_until(scope, until, flows));
+            self.buffered.clear();
+            self.reservation.iter_mut().for_each(|reservation| reservation.set(0));
         }
     }
 
     /// Gives `scope` its events in all windows up to those of `packed`, which it is about to be fed beside the pool.
-    pub fn make_way_for(&mut self, scope: usize, packed: &[(Tick, &[u8])], flows: &mut [ScopeFlow]) {
-        let newest = packed.iter().flat_map(|(_, bytes)| Packed::all(bytes)).map(|event| event.time()).max();
-        newest.into_iter().for_each(|time| self.give_until(scope, self.windows.first_end(time), flows));
+    pub fn unshare_through(&mut self, scope: usize, packed: &[(Tick, &[u8])], flows: &mut [ScopeFlow]) {
+        let newest = packed.iter().flat_map(|(_, bytes)| PackedEvent::all(bytes)).map(|event| event.time()).max();
+        newest.into_iter().for_each(|time| self.unshare_until(scope, self.windows.first_end(time), flows));
     }
 
-    fn give_until(&mut self, scope: usize, until: Time, flows: &mut [ScopeFlow]) {
+    fn unshare_until(&mut self, scope: usize, until: Time, flows: &mut [ScopeFlow]) {
         let mut members = self.members.iter_mut().enumerate();
         let Some((number, member)) = members.find(|(_, it)| it.view.scope == scope && it.own_until < until) else {
             return;
         };
         let mut chain = Vec::new();
-        for tile in self.tiles.range(std::mem::replace(&mut member.own_until, until) + 1..=until).map(|(_, tile)| tile)
+        for tile in
+            self.buffered.range(std::mem::replace(&mut member.own_until, until) + 1..=until).map(|(_, tile)| tile)
         {
             for cell in tile.cells.iter().filter(|cell| !cell.served.contains(number)) {
-                tile.buffer.chain(cell.latest, Place::FIRST, &mut chain);
+                tile.buffer.chain(cell.latest, Address::FIRST, &mut chain);
                 chain.drain(..).for_each(|event| member.view.push_event(event, flows[scope].handed_in(Tick::MIN)));
                 flows[scope].offer_piece();
             }
@@ -131,28 +133,30 @@ impl Pool {
     }
 
     /// Takes a round's events, sorted by tick, before its scopes are fed. They count for those that are `open`.
-    pub fn sift(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut [ScopeFlow]) {
-        self.relieve(flows);
+    pub fn feed(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut [ScopeFlow]) {
+        self.spill_if_needed(flows);
         let open: Members = (0..self.members.len()).filter(|at| is_open(self.members[*at].view.scope)).collect();
         for (tick, packed) in events {
-            Packed::all(packed).for_each(|event| self.take(event, *tick, open, flows));
+            PackedEvent::all(packed).for_each(|event| self.take(event, *tick, open, flows));
         }
     }
 
-    fn relieve(&mut self, flows: &mut [ScopeFlow]) {
+    fn spill_if_needed(&mut self, flows: &mut [ScopeFlow]) {
         // Adding up the windows waits until events have paid for it.
-        let Some(claim) = self.claim.as_mut().filter(|it| it.is_active() && self.unclaimed >= self.tiles.len()) else {
+        let Some(reservation) =
+            self.reservation.as_mut().filter(|it| it.is_active() && self.uncounted >= self.buffered.len())
+        else {
             return;
         };
-        self.unclaimed = 0;
-        let bytes = |tile: &Tile| tile.buffer.len() + 2 * tile.cells.len() * size_of::<Cell>();
-        if claim.is_over(self.tiles.values().map(bytes).sum()) {
-            self.give_all(self.members[0].view.scope, flows);
+        self.uncounted = 0;
+        let bytes = |tile: &SharedWindow| tile.buffer.len() + 2 * tile.cells.len() * size_of::<SharedGroup>();
+        if reservation.is_over(self.buffered.values().map(bytes).sum()) {
+            self.unshare_all(self.members[0].view.scope, flows);
         }
     }
 
     #[inline]
-    fn take(&mut self, event: Packed<'_>, tick: Tick, open: Members, flows: &mut [ScopeFlow]) {
+    fn take(&mut self, event: PackedEvent<'_>, tick: Tick, open: Members, flows: &mut [ScopeFlow]) {
         let (time, roles, source) = (event.time(), event.roles(), event.position().source);
         let readers = roles.iter().fold(Members::default(), |all, role| all.union(self.readers[role]));
         if !self.window.holds(time) {
@@ -160,7 +164,7 @@ impl Pool {
         }
         let window = self.window;
         // What the pool keeps of this window would no longer be what they have admitted.
-        readers.without(open).iter().for_each(|it| self.give_until(self.members[it].view.scope, window.end, flows));
+        readers.without(open).iter().for_each(|it| self.unshare_until(self.members[it].view.scope, window.end, flows));
 
         let (cells, mut sharing) = (texts(event.cells()).collect::<Cells<'_>>(), Members::default());
         for number in readers.iter().filter(|number| open.contains(*number)) {
@@ -180,11 +184,12 @@ impl Pool {
 
     /// Keeps an event unless all those `sharing` it have its cell, or get that now.
     #[inline]
-    fn keep(&mut self, event: Packed<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut [ScopeFlow]) {
-        self.unclaimed += 1;
-        let Tile { buffer, cells } = self.tiles.entry(window.end).or_default();
+    fn keep(&mut self, event: PackedEvent<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut [ScopeFlow]) {
+        self.uncounted += 1;
+        let SharedWindow { buffer, cells } = self.buffered.entry(window.end).or_default();
         let hash = self.hasher.hash_one(event.entity) as u32;
-        let fresh = || Cell { hash, tally: Tally::default(), served: Members::default(), latest: Place::NOWHERE };
+        let fresh =
+            || SharedGroup { hash, tally: Tally::default(), served: Members::default(), latest: Address::NOWHERE };
         let entry = cells.entry(spread(hash), |cell| cell.hash == hash, |cell| spread(cell.hash));
         let (cell, mut earlier) = (entry.or_insert_with(fresh).into_mut(), Vec::new());
         cell.tally = cell.tally.plus(Tally::one(event.roles()));
@@ -195,7 +200,7 @@ impl Pool {
                     continue;
                 }
                 cell.served = cell.served.with(number);
-                buffer.chain(cell.latest, Place::FIRST, &mut earlier);
+                buffer.chain(cell.latest, Address::FIRST, &mut earlier);
             }
             let handed = flows[view.scope].handed_in(tick);
             earlier.drain(..).chain([event]).for_each(|event| view.push_event(event, handed));
@@ -210,7 +215,7 @@ impl Pool {
         let done =
             |it: &Member| it.own_until.max(flows[it.view.scope].settled(timelines[it.view.scope].settled.last()));
         let done = self.members.iter().map(done).min().unwrap_or(INFINITY);
-        while let Some(first) = self.tiles.first_entry().filter(|first| *first.key() <= done) {
+        while let Some(first) = self.buffered.first_entry().filter(|first| *first.key() <= done) {
             first.remove();
         }
     }

@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
-use crate::event::{Position, Roles};
-use crate::packed::{Packed, Sign, number_len, push_event, push_number, push_text, split_text, texts};
+use crate::event::{
+    PackedEvent, Position, Roles, Sign, number_len, push_event, push_number, push_text, split_text, texts,
+};
 
 /// One of the scopes that share a pool.
 #[derive(Clone, Debug)]
-pub struct View {
+pub struct PoolView {
     /// Its position in the pipeline.
     pub scope: usize,
     /// For each of the pool's roles, those of its own that have the same source and condition.
@@ -18,7 +19,7 @@ pub struct View {
     pub columns: Vec<Vec<(usize, Roles)>>,
 }
 
-impl View {
+impl PoolView {
     /// Its own roles, of an event that plays these in the pool.
     #[inline]
     pub fn own_roles(&self, shared: Roles) -> Roles {
@@ -35,7 +36,7 @@ impl View {
     }
 
     /// Appends the whole event likewise, if it plays one of its roles.
-    pub(super) fn push_event(&self, event: Packed<'_>, out: &mut Vec<u8>) {
+    pub(super) fn push_event(&self, event: PackedEvent<'_>, out: &mut Vec<u8>) {
         let (roles, shared) = (self.own_roles(event.roles()), event.position());
         if !roles.is_empty() {
             push_event(

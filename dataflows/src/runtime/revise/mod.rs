@@ -4,7 +4,8 @@
 //! changes the finding, or whose watermark changes its status, it emits one version if the two differ. A final
 //! correlation is forgotten at once, and changes to what was final before are ignored: they come from expiry.
 
-mod entry;
+mod correlation;
+mod gap;
 mod resume;
 mod version;
 
@@ -12,38 +13,36 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use entry::{Change, Changes};
-pub use version::{Status, Version, Withheld, Withholding};
-
-use super::gap::{Cause, Gap, Restraint};
-use super::store::{RowKind, RowState, StateError, Store, decode, encode};
-use super::timeline::{Deadline, Timeline, WatermarkPair};
-use super::timers::{Timers, earliest};
-use super::{Emit, Rules, trim_table};
-use crate::finding::{Content, Identity};
-use crate::module::Declaration;
-use crate::time::{INFINITY, MINUS_INFINITY, Tick, Time};
-use entry::{Emitted, Entry};
+use super::options::{Emit, ScopeOptions};
+use super::state::{RowKind, RowState, StateError, Store, Timers, decode, encode, shrunk_capacity};
+use super::watermark::{Deadline, Timeline, WatermarkPair};
+use crate::event::{INFINITY, MINUS_INFINITY, Tick, Time, earliest};
+use crate::module::{Content, Declaration, Identity};
+use correlation::{Correlation, Emitted};
 use version::reads_the_same;
 
+pub(crate) use correlation::{Change, Changes};
+pub use gap::{Gap, GapCause, OutputLimits};
+pub use version::{Status, Version, Withheld, WithheldReason};
+
 pub(crate) struct Revise {
-    rules: Arc<Rules>,
+    options: Arc<ScopeOptions>,
     rests_on_absence: bool,
     forbids_between: bool,
     /// Format 1 asserted such an absence over a gap.
     follows_format_1: bool,
-    restraint: Restraint,
-    /// Whether the next tick must look at every correlation, as the restraint has changed or a restart found others.
-    is_restrained_anew: bool,
+    limits: OutputLimits,
+    /// Whether the next tick must look at every correlation, as the limits has changed or a restart found others.
+    revisits_all: bool,
     /// Whether the findings that come are those of a checkpoint, which give no versions.
     pub is_resuming: bool,
-    has_put_off: bool,
+    has_differences: bool,
     /// The length of a match's window, if the findings are matches.
     within: Option<Time>,
     pub withheld: Vec<Withheld>,
     /// How long past its due time a retracted correlation waits to hear that its window has grown.
     grace: Time,
-    entries: HashMap<Identity, Entry>,
+    correlations: HashMap<Identity, Correlation>,
     /// By the watermark, and by the settled one.
     confirming: Timers<Identity>,
     settling: Timers<Identity>,
@@ -51,46 +50,46 @@ pub(crate) struct Revise {
     gone: Vec<Identity>,
     pub undecided: u64,
     /// While the input's last tick is run in portions: the timeline that truly ends with it.
-    pub ending: Option<Timeline>,
+    pub draining: Option<Timeline>,
 }
 
 impl Revise {
-    pub fn new(rules: Arc<Rules>, declaration: &Declaration, grace: Time) -> Self {
-        let (restraint, withheld, entries, confirming, settling, gone) = Default::default();
+    pub fn new(options: Arc<ScopeOptions>, declaration: &Declaration, grace: Time) -> Self {
+        let (limits, withheld, correlations, confirming, settling, gone) = Default::default();
         Self {
-            rules,
+            options,
             rests_on_absence: declaration.rests_on_absence,
             forbids_between: declaration.forbids_between,
             follows_format_1: false,
-            restraint,
-            is_restrained_anew: false,
+            limits,
+            revisits_all: false,
             is_resuming: false,
-            has_put_off: false,
+            has_differences: false,
             within: declaration.windows.width().filter(|_| declaration.follows_pattern()).map(|it| it.micros()),
             withheld,
             grace,
-            entries,
+            correlations,
             confirming,
             settling,
             gone,
             undecided: 0,
-            ending: None,
+            draining: None,
         }
     }
 
-    pub fn restrain(&mut self, restraint: Restraint) {
-        self.is_restrained_anew |= restraint != self.restraint;
-        self.restraint = restraint;
+    pub fn limit_output(&mut self, limits: OutputLimits) {
+        self.revisits_all |= limits != self.limits;
+        self.limits = limits;
     }
 
     pub fn follow_format_1(&mut self, follows: bool) {
         self.follows_format_1 = follows;
-        self.is_restrained_anew |= self.forbids_between;
-        self.wake_put_off();
+        self.revisits_all |= self.forbids_between;
+        self.revisit_differences();
     }
 
-    pub fn is_restrained(&self) -> bool {
-        self.restraint != Restraint::default()
+    pub fn is_limited(&self) -> bool {
+        self.limits != OutputLimits::default()
     }
 
     pub fn deadline(&self) -> Deadline {
@@ -101,22 +100,22 @@ impl Revise {
     pub fn run(&mut self, mut changes: Changes, timeline: &Timeline, versions: &mut Vec<Version>) {
         changes.sort_by_key(|(tick, ..)| *tick);
         let mut changes = changes.into_iter().peekable();
-        let (mut touched, ending) = (Vec::new(), self.ending.take());
+        let (mut touched, draining) = (Vec::new(), self.draining.take());
         loop {
             let woken = timeline.first_reaching(self.deadline());
-            let first = timeline.ticks().next().filter(|_| self.is_restrained_anew);
+            let first = timeline.ticks().next().filter(|_| self.revisits_all);
             let Some(tick) = earliest([first, woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
-            if std::mem::take(&mut self.is_restrained_anew) {
-                touched.extend(self.entries.keys().cloned());
+            if std::mem::take(&mut self.revisits_all) {
+                touched.extend(self.correlations.keys().cloned());
             }
-            let settled_before = self.rules.settled(timeline.settled.at(tick - 1));
+            let settled_before = self.options.settled(timeline.settled.at(tick - 1));
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
-                let entry = match change {
+                let correlation = match change {
                     Change::Finding { due, .. } if due <= settled_before => None,
                     Change::Finding { .. } | Change::NearLimit(true) => {
-                        Some(self.entries.entry(identity.clone()).or_insert_with(|| {
+                        Some(self.correlations.entry(identity.clone()).or_insert_with(|| {
                             let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
-                            Entry::new(never, RowState::default())
+                            Correlation::new(never, RowState::default())
                         }))
                     }
                     Change::GivenUp { end } => {
@@ -126,14 +125,14 @@ impl Revise {
                             identity,
                             end,
                             confidence: None,
-                            reason: Withholding::MaxSkipped,
+                            reason: WithheldReason::MaxSkipped,
                         });
                         continue;
                     }
-                    _ => self.entries.get_mut(&identity),
+                    _ => self.correlations.get_mut(&identity),
                 };
-                if let Some(entry) = entry {
-                    entry.apply(change, self.grace);
+                if let Some(correlation) = correlation {
+                    correlation.apply(change, self.grace);
                     touched.push(identity);
                 }
             }
@@ -143,29 +142,29 @@ impl Revise {
             }
             touched.sort();
             touched.dedup();
-            let end = ending.as_ref().map(|whole| (whole.ticks().end - 1, whole)).filter(|(last, _)| *last <= tick);
+            let end = draining.as_ref().map(|whole| (whole.ticks().end - 1, whole)).filter(|(last, _)| *last <= tick);
             if end.is_some() {
-                touched.retain(|identity| self.is_final_or_put_off(identity, settled));
+                touched.retain(|identity| self.is_final_or_postponed(identity, settled));
             }
             let (tick, timeline) = end.unwrap_or((tick, timeline));
             versions.extend(touched.drain(..).filter_map(|identity| self.revise(identity, tick, timeline)));
         }
-        self.ending = ending;
+        self.draining = draining;
         if std::mem::take(&mut self.is_resuming) {
             self.end_resuming();
         }
-        if let Some(capacity) = trim_table(self.entries.len(), self.entries.capacity()) {
-            self.entries.shrink_to(capacity);
+        if let Some(capacity) = shrunk_capacity(self.correlations.len(), self.correlations.capacity()) {
+            self.correlations.shrink_to(capacity);
         }
     }
 
     /// A correlation has one version at most in the last tick, so it waits for the portion in which it is final.
-    fn is_final_or_put_off(&mut self, identity: &Identity, settled: Time) -> bool {
-        let Some(entry) = self.entries.get_mut(identity) else { return false };
-        let final_at = self.rules.final_at(entry.emitted.lives_until);
+    fn is_final_or_postponed(&mut self, identity: &Identity, settled: Time) -> bool {
+        let Some(correlation) = self.correlations.get_mut(identity) else { return false };
+        let final_at = self.options.final_at(correlation.emitted.lives_until);
         if settled < final_at {
-            entry.settles_at.take_if(|at| *at <= settled);
-            self.settling.arm(&mut entry.settles_at, final_at, || identity.clone());
+            correlation.settles_at.take_if(|at| *at <= settled);
+            self.settling.arm(&mut correlation.settles_at, final_at, || identity.clone());
         }
         final_at <= settled
     }
@@ -174,35 +173,40 @@ impl Revise {
         let reached @ WatermarkPair { watermark, .. } = timeline.at(tick);
         // A finding due after this would assert an absence beyond the end of the input. A global one is never due.
         let provable = timeline.observed.filter(|_| watermark == INFINITY && self.rests_on_absence).unwrap_or(INFINITY);
-        let rules = &*self.rules;
-        let entry = self.entries.get_mut(&identity)?;
-        let settled = rules.settled(reached.settled);
+        let options = &*self.options;
+        let correlation = self.correlations.get_mut(&identity)?;
+        let settled = options.settled(reached.settled);
         let mut found =
-            entry.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
+            correlation.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
         if found.take_if(|(due, _)| *due > provable && *due < INFINITY).is_some() {
             self.undecided += 1;
         }
-        let replaced_by = entry.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
-        let stands = entry.emitted.status != Status::Retracted;
-        let end = found.map(|(_, content)| content).or(entry.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
-        let mut gaps = self.restraint.gaps_in(identity.start.saturating_sub(rules.looks_back.micros()), end);
+        let replaced_by = correlation.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
+        let stands = correlation.emitted.status != Status::Retracted;
+        let end = found.map(|(_, content)| content).or(correlation.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
+        let mut gaps = self.limits.gaps_in(identity.start.saturating_sub(options.looks_back.micros()), end);
         let is_interrupted = || found.is_some_and(|(due, _)| gaps.iter().any(|gap| gap.from < due));
         let is_absence = self.rests_on_absence && !gaps.is_empty()
             || self.forbids_between && !self.follows_format_1 && is_interrupted();
         // A match has read all its own events, so another attempt's limit casts no doubt on an absence.
-        gaps.extend(entry.is_near_limit.then_some(Gap { from: identity.start, to: end, cause: Cause::MaxSkipped }));
+        gaps.extend(correlation.is_near_limit.then_some(Gap {
+            from: identity.start,
+            to: end,
+            cause: GapCause::MaxSkipped,
+        }));
         let causes = gaps.iter().fold(0, |causes, gap| causes | 1 << gap.cause as u8);
-        let has_new_causes = entry.causes.replace(causes).is_some_and(|before| before != causes);
-        let is_weak = |content: &Content| !stands && content.confidence.get() < self.restraint.min_confidence;
+        let has_new_causes = correlation.causes.replace(causes).is_some_and(|before| before != causes);
+        let is_weak = |content: &Content| !stands && content.confidence.get() < self.limits.min_confidence;
         let next = match found {
             Some((due, content)) if is_absence || is_weak(content) => {
                 if due <= settled {
                     self.undecided += u64::from(is_absence);
-                    let reason = if is_absence { Withholding::AbsenceOverGap } else { Withholding::BelowThreshold };
+                    let reason =
+                        if is_absence { WithheldReason::AbsenceOverGap } else { WithheldReason::BelowThreshold };
                     let confidence = Some(content.confidence);
                     self.withheld.push(Withheld { tick, identity: identity.clone(), end, confidence, reason });
                 }
-                entry.shown.take().map(|content| (Status::Retracted, content))
+                correlation.shown.take().map(|content| (Status::Retracted, content))
             }
             Some((due, content)) => {
                 let status = match () {
@@ -211,31 +215,36 @@ impl Revise {
                     () => Status::Final,
                 };
                 // After a restart a standing version has no content yet: it is the one that was just found again.
-                let same = |shown: &Arc<Content>| Arc::ptr_eq(shown, content) || reads_the_same(shown, content, rules);
+                let same =
+                    |shown: &Arc<Content>| Arc::ptr_eq(shown, content) || reads_the_same(shown, content, options);
                 let emits = match stands {
-                    true => status != entry.emitted.status || has_new_causes || !entry.shown.as_ref().is_none_or(same),
-                    false => status >= first_shown(rules.emit),
+                    true => {
+                        status != correlation.emitted.status
+                            || has_new_causes
+                            || !correlation.shown.as_ref().is_none_or(same)
+                    }
+                    false => status >= first_shown(options.emit),
                 };
-                entry.is_put_off = emits && self.is_resuming;
+                correlation.differs_after_restart = emits && self.is_resuming;
                 let emits = emits && !self.is_resuming;
-                entry.shown = (stands || emits).then(|| Arc::clone(content));
+                correlation.shown = (stands || emits).then(|| Arc::clone(content));
                 emits.then(|| (status, Arc::clone(content)))
             }
-            None => entry.shown.take().map(|content| (Status::Retracted, content)),
+            None => correlation.shown.take().map(|content| (Status::Retracted, content)),
         };
         if let Some((status, _)) = next {
-            entry.emitted = Emitted { versions: entry.emitted.versions + 1, status, ..entry.emitted };
-            entry.row.changed = true;
+            correlation.emitted = Emitted { versions: correlation.emitted.versions + 1, status, ..correlation.emitted };
+            correlation.row.changed = true;
         }
-        let (number, due) = (entry.emitted.versions, found.map(|(due, _)| due));
-        entry.confirms_at.take_if(|at| *at <= watermark);
-        entry.settles_at.take_if(|at| *at <= reached.settled);
-        match due.or((number > 0).then_some(entry.emitted.lives_until)).filter(|until| settled < *until) {
+        let (number, due) = (correlation.emitted.versions, found.map(|(due, _)| due));
+        correlation.confirms_at.take_if(|at| *at <= watermark);
+        correlation.settles_at.take_if(|at| *at <= reached.settled);
+        match due.or((number > 0).then_some(correlation.emitted.lives_until)).filter(|until| settled < *until) {
             Some(until) if due.is_some() && watermark < until => {
-                self.confirming.arm(&mut entry.confirms_at, until, || identity.clone());
+                self.confirming.arm(&mut correlation.confirms_at, until, || identity.clone());
             }
-            Some(until) => self.settling.arm(&mut entry.settles_at, rules.final_at(until), || identity.clone()),
-            None if self.entries.remove(&identity).is_some_and(|entry| entry.row.stored) => {
+            Some(until) => self.settling.arm(&mut correlation.settles_at, options.final_at(until), || identity.clone()),
+            None if self.correlations.remove(&identity).is_some_and(|correlation| correlation.row.stored) => {
                 self.gone.push(identity.clone())
             }
             None => {}
@@ -251,19 +260,21 @@ impl Revise {
         for identity in std::mem::take(&mut self.gone) {
             store.delete(RowKind::Version.key(&identity)?);
         }
-        for (identity, entry) in self.entries.iter_mut().filter(|(_, entry)| entry.row.changed) {
-            if entry.emitted.versions > 0 {
-                store.put(RowKind::Version.key(identity)?, encode(&entry.emitted)?);
-                entry.row = RowState::SAVED;
+        for (identity, correlation) in self.correlations.iter_mut().filter(|(_, correlation)| correlation.row.changed) {
+            if correlation.emitted.versions > 0 {
+                store.put(RowKind::Version.key(identity)?, encode(&correlation.emitted)?);
+                correlation.row = RowState::SAVED;
             }
         }
         Ok(())
     }
 
     pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {
-        let mut entry = Entry::new(decode(row)?, RowState::SAVED);
-        self.settling.arm(&mut entry.settles_at, self.rules.final_at(entry.emitted.lives_until), || identity.clone());
-        self.entries.insert(identity, entry);
+        let mut correlation = Correlation::new(decode(row)?, RowState::SAVED);
+        self.settling.arm(&mut correlation.settles_at, self.options.final_at(correlation.emitted.lives_until), || {
+            identity.clone()
+        });
+        self.correlations.insert(identity, correlation);
         Ok(())
     }
 }

@@ -3,29 +3,31 @@
 
 use std::sync::Arc;
 
-use super::{Revise, Status};
-use crate::finding::{Confidence, Content};
-use crate::time::INFINITY;
+use super::Revise;
+use super::version::Status;
+use crate::event::INFINITY;
+use crate::module::{Confidence, Content};
 
 impl Revise {
     pub(super) fn end_resuming(&mut self) {
-        for (identity, entry) in &mut self.entries {
-            let is_lost = entry.emitted.status != Status::Retracted && entry.found.is_empty();
+        for (identity, correlation) in &mut self.correlations {
+            let is_lost = correlation.emitted.status != Status::Retracted && correlation.found.is_empty();
             if is_lost {
                 // Content is not stored, so the retraction can repeat only the window.
-                let due =
-                    Some(entry.emitted.lives_until).filter(|it| *it < INFINITY).map_or(INFINITY, |it| it - self.grace);
+                let due = Some(correlation.emitted.lives_until)
+                    .filter(|it| *it < INFINITY)
+                    .map_or(INFINITY, |it| it - self.grace);
                 let end = self.within.map_or(due, |within| identity.start + within);
                 let (confidence, (counts, values, evidence)) = (Confidence::new(0.0), Default::default());
-                entry.shown = Some(Arc::new(Content { end, confidence, counts, values, evidence }));
+                correlation.shown = Some(Arc::new(Content { end, confidence, counts, values, evidence }));
             }
-            self.has_put_off |= is_lost || entry.is_put_off;
+            self.has_differences |= is_lost || correlation.differs_after_restart;
         }
-        self.wake_put_off();
+        self.revisit_differences();
     }
 
     /// Ticks of format 1 are only run again, and their output is suppressed.
-    pub(super) fn wake_put_off(&mut self) {
-        self.is_restrained_anew |= !self.follows_format_1 && std::mem::take(&mut self.has_put_off);
+    pub(super) fn revisit_differences(&mut self) {
+        self.revisits_all |= !self.follows_format_1 && std::mem::take(&mut self.has_differences);
     }
 }

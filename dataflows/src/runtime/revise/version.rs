@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::{Citation, Confidence, Content, Identity};
-use crate::runtime::{Gap, Rules};
-use crate::time::{Tick, Time};
+use super::gap::Gap;
+use crate::event::{Tick, Time};
+use crate::module::{Citation, Confidence, Content, Identity};
+use crate::runtime::options::ScopeOptions;
 
 /// How far a version can be relied on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,13 +57,13 @@ pub struct Withheld {
     /// Its score, if it is known to hold.
     pub confidence: Option<Confidence>,
     /// Why.
-    pub reason: Withholding,
+    pub reason: WithheldReason,
 }
 
 /// Why a correlation was not emitted.
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Withholding {
+pub enum WithheldReason {
     /// It rests on an absence over a gap.
     AbsenceOverGap,
     /// It was below the emission threshold.
@@ -72,9 +73,9 @@ pub enum Withholding {
 }
 
 /// Whether two contents give the same output. Two records with one id can differ in what is not shown.
-pub(super) fn reads_the_same(a: &Content, b: &Content, rules: &Rules) -> bool {
+pub(super) fn reads_the_same(a: &Content, b: &Content, options: &ScopeOptions) -> bool {
     let same_citation = |(a, b): (&Citation, &Citation)| {
-        let shown = &rules.evidence[usize::from(a.role)];
+        let shown = &options.evidence[usize::from(a.role)];
         let (role, a, b) = (a.role == b.role, &a.event, &b.event);
         let same_id = a.position == b.position || a.time() == b.time() && a.id().is_some_and(|id| b.id() == Some(id));
         role && same_id && shown.iter().all(|column| a.get(*column) == b.get(*column))

@@ -1,0 +1,10 @@
+//! The built-in operators.
+
+mod co_occurrence;
+mod deviation;
+mod scoring;
+mod sequence;
+
+pub use co_occurrence::CoOccurrence;
+pub use deviation::Deviation;
+pub use sequence::Sequence;

@@ -1,0 +1,122 @@
+//! From a match to a correlation: its values and confidence, and the tests `having` and `min_confidence`.
+
+mod totals;
+
+use crate::condition::{Condition, ConditionError, Fields};
+use crate::event::Time;
+use crate::module::{Confidence, Content, Place, Setup};
+use crate::number::Number;
+
+pub(crate) use totals::{Aggregates, NamedValues, Totals};
+
+const DEFAULT_MAX_EVIDENCE: u32 = 20;
+
+/// The keys of a scope that say how a match is scored.
+pub(crate) struct ScoreSettings {
+    pub values: NamedValues,
+    pub having: Option<String>,
+    pub min_confidence: Option<f64>,
+    pub max_evidence: Option<u32>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Scoring {
+    pub aggregates: Aggregates,
+    /// `None` if no role has a weight.
+    weights: Option<Vec<f64>>,
+    threshold: Threshold,
+}
+
+impl Scoring {
+    /// `roles` holds each role's name and weight.
+    pub fn configure(settings: ScoreSettings, roles: &[(&str, Option<f64>)], setup: &mut Setup) -> Self {
+        let max_evidence = max_evidence(settings.max_evidence, setup);
+        let weights = roles.iter().enumerate().map(|(role, (_, it))| share(*it, Place::role(role, "weight"), setup));
+        let weights = Some(weights.collect()).filter(|_| roles.iter().any(|(_, weight)| weight.is_some()));
+        let names: Vec<_> = roles.iter().map(|(name, _)| *name).collect();
+        let aggregates = Aggregates::configure(settings.values, &names, max_evidence, setup);
+        let threshold = Threshold::configure(settings.having, settings.min_confidence, &aggregates.names(), setup);
+        Self { aggregates, weights, threshold }
+    }
+
+    /// The content of a match, if it passes the tests.
+    pub fn score(&self, totals: Totals, end: Time) -> Option<Content> {
+        let confidence = self.weights.as_ref().map_or(Confidence::CERTAIN, |weights| {
+            let doubts = weights.iter().zip(totals.counts()).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
+            Confidence::new(1.0 - doubts.product::<f64>())
+        });
+        let values =
+            Some(self.aggregates.values(&totals)).filter(|values| self.threshold.passes(confidence, values))?;
+        let counts = totals.counts().iter().copied().map(Some).collect();
+        Some(Content { end, confidence, counts, values, evidence: totals.evidence })
+    }
+}
+
+/// `having` and `min_confidence`.
+#[derive(Debug)]
+pub(crate) struct Threshold {
+    having: Option<Condition>,
+    min_confidence: f64,
+}
+
+impl Threshold {
+    pub fn configure(
+        having: Option<String>,
+        min_confidence: Option<f64>,
+        values: &[String],
+        setup: &mut Setup,
+    ) -> Self {
+        let min_confidence = share(min_confidence, Place::scope(&["min_confidence"]), setup);
+        let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
+        Self { having: having.and_then(|text| compile_having(&text, values).map_err(report).ok()), min_confidence }
+    }
+
+    pub fn passes(&self, confidence: Confidence, values: &[Option<Number>]) -> bool {
+        confidence.get() >= self.min_confidence
+            && self.having.as_ref().is_none_or(|it| it.holds(&ValueTexts::of(values)))
+    }
+}
+
+pub(crate) fn max_evidence(setting: Option<u32>, setup: &mut Setup) -> u32 {
+    if setting == Some(0) {
+        let message = "a correlation lists at least one event of each role";
+        let help = format!("write 1 or more; the default is {DEFAULT_MAX_EVIDENCE}");
+        setup.fault(Place::scope(&["max_evidence"]), message, help);
+    }
+    setting.unwrap_or(DEFAULT_MAX_EVIDENCE)
+}
+
+/// A setting that must be from 0 to 1, and is 0 if left out.
+fn share(setting: Option<f64>, place: Place, setup: &mut Setup) -> f64 {
+    if let Some(share) = setting.filter(|share| !(0.0..=1.0).contains(share)) {
+        setup.fault(place, format!("{share} is not between 0 and 1"), "write a share, such as 0.6 for 60%");
+    }
+    setting.unwrap_or(0.0)
+}
+
+fn compile_having(text: &str, values: &[String]) -> Result<Condition, ConditionError> {
+    Condition::compile(text, &mut |name| {
+        values.iter().position(|value| value == name).ok_or_else(|| ConditionError {
+            message: format!("`having` reads the scope's values, and `{name}` is not one"),
+            help: match values {
+                [] => "declare it first, as in values = { total = \"sum($role.amount)\" }".to_owned(),
+                _ => format!("its values are {}", values.join(", ")),
+            },
+        })
+    })
+}
+
+/// A match's values as the fields of `having`, which reads text.
+struct ValueTexts(Vec<Option<String>>);
+
+impl ValueTexts {
+    fn of(values: &[Option<Number>]) -> Self {
+        Self(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect())
+    }
+}
+
+impl Fields for ValueTexts {
+    fn text(&self, slot: usize) -> Option<&str> {
+        self.0[slot].as_deref()
+    }
+}

@@ -1,0 +1,229 @@
+//! Counts, values and evidence of some events, in a form that merges to the same result in any order.
+
+use std::fmt;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+use smallvec::{SmallVec, smallvec};
+
+use crate::event::{Column, Event};
+use crate::module::{Citation, Place, Reading, Setup};
+use crate::number::{Number, Sum};
+
+/// A scope's `values`: names and their formulas, in the order of the pipeline file.
+#[derive(Debug, Default)]
+pub(crate) struct NamedValues(Vec<(String, String)>);
+
+impl<'de> Deserialize<'de> for NamedValues {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct InOrder;
+        impl<'de> Visitor<'de> for InOrder {
+            type Value = NamedValues;
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str("a table such as { total = \"sum($decline.amount)\" }")
+            }
+            fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<NamedValues, A::Error> {
+                std::iter::from_fn(|| table.next_entry().transpose()).collect::<Result<_, _>>().map(NamedValues)
+            }
+        }
+        deserializer.deserialize_map(InOrder)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Function {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+}
+
+#[derive(Debug)]
+struct Aggregate {
+    name: String,
+    function: Function,
+    role: usize,
+    column: Option<Column>,
+}
+
+/// What is known of one measure so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Partial {
+    sum: Sum,
+    extreme: Option<Number>,
+}
+
+/// Counts, partial values and the first evidence of some events.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Totals {
+    counts: SmallVec<[u64; 3]>,
+    pub evidence: Vec<Citation>,
+    partials: Vec<Partial>,
+}
+
+impl Totals {
+    pub fn counts(&self) -> &[u64] {
+        &self.counts
+    }
+}
+
+/// What a scope totals up.
+#[derive(Debug)]
+pub(crate) struct Aggregates {
+    roles: usize,
+    max_evidence: u64,
+    aggregates: Vec<Aggregate>,
+}
+
+impl Aggregates {
+    /// With no values yet.
+    pub fn new(roles: usize, max_evidence: u32) -> Self {
+        Self { roles, max_evidence: max_evidence.into(), aggregates: Vec::new() }
+    }
+
+    /// Adds the value of a role's `measure`, which is `count` or `FUNCTION(FIELD)`. Says whether it is the count.
+    pub fn observe(&mut self, role: usize, measure: &str, setup: &mut Setup) -> bool {
+        let place = Place::role(role, "measure");
+        let call = measure.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let (name, field) = call.map_or((measure, None), |(name, field)| (name, Some(field.trim())));
+        let (function, field) = read_call(name, field).unwrap_or_else(|| {
+            let help = "write count, or sum, min, max or avg of a field, as in sum(amount)";
+            setup.fault(place.clone(), format!("{measure:?} is not a measure"), help);
+            (Function::Count, None)
+        });
+        let column = field.map(|field| number_column(role, field, place, setup));
+        self.aggregates.push(Aggregate { name: String::new(), function, role, column });
+        function == Function::Count
+    }
+
+    pub fn configure(values: NamedValues, roles: &[&str], max_evidence: u32, setup: &mut Setup) -> Self {
+        let mut measure = |(name, formula): (String, String)| {
+            let place = Place::scope(&["values", &name]);
+            let (function, role, field) = parse(&formula, roles).unwrap_or_else(|(message, help)| {
+                setup.fault(place.clone(), message, help);
+                (Function::Count, 0, None)
+            });
+            let column = field.map(|field| number_column(role, field, place, setup));
+            Aggregate { name, function, role, column }
+        };
+        Self { aggregates: values.0.into_iter().map(&mut measure).collect(), ..Self::new(roles.len(), max_evidence) }
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.aggregates.iter().map(|measure| measure.name.clone()).collect()
+    }
+
+    fn empty(&self) -> Totals {
+        let partials = vec![Partial::default(); self.aggregates.len()];
+        Totals { counts: smallvec![0; self.roles], evidence: Vec::new(), partials }
+    }
+
+    /// Totals up events, each with a role that it counts for, in the order in which evidence is listed.
+    pub fn total<'a>(&self, counted: impl Iterator<Item = (&'a Event, usize)>) -> Totals {
+        let mut totals = self.empty();
+        let mut listed = SmallVec::<[_; 16]>::new();
+        for (event, role) in counted {
+            totals.counts[role] += 1;
+            if totals.counts[role] <= self.max_evidence {
+                listed.push((event, role as u8));
+            }
+            for (measure, partial) in self.aggregates.iter().zip(&mut totals.partials) {
+                let Some(column) = measure.column.filter(|_| measure.role == role) else { continue };
+                event.items(column).filter_map(Number::read).for_each(|number| match measure.function {
+                    Function::Sum | Function::Avg => partial.sum.add(&number),
+                    function => partial.consider(function, &number),
+                });
+            }
+        }
+        totals.evidence = listed.into_iter().map(|(event, role)| Citation { event: event.clone(), role }).collect();
+        totals
+    }
+
+    pub fn merge<'a>(&self, mut parts: impl ExactSizeIterator<Item = &'a Totals>) -> Totals {
+        if parts.len() == 1 {
+            return parts.next().map_or_else(|| self.empty(), Totals::clone);
+        }
+        let mut totals = self.empty();
+        let mut listed = vec![Vec::<&Citation>::new(); self.roles];
+        for part in parts {
+            totals.counts.iter_mut().zip(&part.counts).for_each(|(total, count)| *total += count);
+            for ((measure, total), partial) in self.aggregates.iter().zip(&mut totals.partials).zip(&part.partials) {
+                total.sum.merge(&partial.sum);
+                partial.extreme.iter().for_each(|number| total.consider(measure.function, number));
+            }
+            part.evidence.iter().for_each(|citation| self.list(&mut listed[usize::from(citation.role)], citation));
+        }
+        let mut listed = listed.concat();
+        listed.sort_by_key(|citation| (citation.event.position, citation.role));
+        totals.evidence = listed.into_iter().cloned().collect();
+        totals
+    }
+
+    /// Keeps `listed` the sorted first citations of one role.
+    fn list<'a>(&self, listed: &mut Vec<&'a Citation>, citation: &'a Citation) {
+        let position = citation.event.position;
+        if listed.len() as u64 == self.max_evidence && listed.pop_if(|last| position < last.event.position).is_none() {
+            return;
+        }
+        listed.insert(listed.partition_point(|other| other.event.position < position), citation);
+    }
+
+    pub fn values(&self, totals: &Totals) -> Vec<Option<Number>> {
+        let value = |(measure, partial): (&Aggregate, &Partial)| match measure.function {
+            Function::Count => Some(Number::from(totals.counts[measure.role])),
+            Function::Sum => partial.sum.total(),
+            Function::Avg => partial.sum.mean(),
+            Function::Min | Function::Max => partial.extreme.clone().filter(Number::is_finite),
+        };
+        self.aggregates.iter().zip(&totals.partials).map(value).collect()
+    }
+}
+
+impl Partial {
+    fn consider(&mut self, function: Function, number: &Number) {
+        let beats = |best: &Number| if function == Function::Min { number < best } else { number > best };
+        if self.extreme.as_ref().is_none_or(beats) {
+            self.extreme = Some(number.clone());
+        }
+    }
+}
+
+fn number_column(role: usize, field: &str, place: Place, setup: &mut Setup) -> Column {
+    let column = setup.column(role, Reading::Text(field.into()), place);
+    setup.expect_number(role, column);
+    column
+}
+
+/// Reads `count($ROLE)` or `FUNCTION($ROLE.FIELD)`. An error is a message and its help.
+fn parse<'a>(formula: &'a str, roles: &[&str]) -> Result<(Function, usize, Option<&'a str>), (String, String)> {
+    let first = roles.first().copied().unwrap_or("role");
+    let forms = || format!("write count(${first}), or sum, min, max or avg of a field, as in sum(${first}.amount)");
+    let unreadable = || (format!("{formula:?} is not a value"), forms());
+    let (function, argument) =
+        formula.trim().strip_suffix(')').and_then(|f| f.split_once('(')).ok_or_else(unreadable)?;
+    let argument = argument.trim().strip_prefix('$').ok_or_else(unreadable)?;
+    let (role, field) = argument.split_once('.').map_or((argument, None), |(role, field)| (role, Some(field)));
+    let (function, field) = read_call(function, field).ok_or_else(unreadable)?;
+    let unknown = || (format!("the scope has no role `{role}`"), format!("its roles are {}", roles.join(", ")));
+    Ok((function, roles.iter().position(|name| *name == role).ok_or_else(unknown)?, field))
+}
+
+/// A function by its name, and its field without quotes.
+fn read_call<'a>(function: &str, field: Option<&'a str>) -> Option<(Function, Option<&'a str>)> {
+    let field = match field.map(|field| (field, field.strip_prefix('"').and_then(|field| field.strip_suffix('"')))) {
+        None => None,
+        Some((_, Some(quoted))) if !quoted.is_empty() => Some(quoted),
+        Some((bare, None)) if !bare.is_empty() && !bare.contains([' ', '(', ')', '*', '+', '/', '"']) => Some(bare),
+        Some(_) => return None,
+    };
+    let function = match (function.trim().to_ascii_lowercase().as_str(), field) {
+        ("count", None) => Function::Count,
+        ("sum", Some(_)) => Function::Sum,
+        ("avg", Some(_)) => Function::Avg,
+        ("min", Some(_)) => Function::Min,
+        ("max", Some(_)) => Function::Max,
+        _ => return None,
+    };
+    Some((function, field))
+}

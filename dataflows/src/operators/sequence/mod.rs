@@ -1,0 +1,72 @@
+//! `sequence`: an entity's events take the scope's roles as steps, in order and within a time.
+//!
+//! Each event of the first step starts an attempt. An event that fits an absent step in the gap where the attempt
+//! stands fails it; else one that fits the next step takes it; others are skipped. Absent steps at the end must hold
+//! until the window ends. For a step that a later `provided` reads, and that is neither the first nor repeated, the
+//! attempt tries every event that fits, and takes the choice that ends first, then the one with the earliest events.
+//!
+//! The steps are a [`Pattern`](crate::Pattern), so the engine shows the dataflow only matches.
+
+mod provided;
+mod settings;
+mod steps;
+
+use std::sync::Arc;
+
+use crate::event::{Duration, Event, in_order};
+use crate::module::{Collection, Course, Declaration, Finding, Identity, Module, Pane, SearchPlan, Setup};
+use steps::Steps;
+
+/// The module behind `operator = "sequence"`.
+#[derive(Debug)]
+pub struct Sequence {
+    within: Duration,
+    steps: Arc<Steps>,
+    search: Arc<SearchPlan>,
+}
+
+impl Module for Sequence {
+    type Settings = settings::Settings;
+    type RoleSettings = settings::RoleSettings;
+    type Summary = Vec<Event>;
+
+    fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
+        settings::configure(settings, &roles, setup)
+    }
+
+    fn declare(&self) -> Declaration {
+        Declaration {
+            least: self.steps.least(),
+            rests_on_absence: !self.steps.absent_at_end.is_empty(),
+            forbids_between: self.steps.forbids_between(),
+            values: self.steps.scoring.aggregates.names(),
+            ..Declaration::searching(Arc::clone(&self.search), self.within)
+        }
+    }
+
+    fn summarize(&self, events: &[Event]) -> Vec<Event> {
+        events.to_vec()
+    }
+
+    fn merge(&self, summaries: &[&Vec<Event>]) -> Vec<Event> {
+        in_order(summaries.iter().copied())
+    }
+
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
+    ) -> Collection<'scope, Finding> {
+        panes.flat_map(move |(pane, events)| self.find(pane, &events))
+    }
+}
+
+impl Sequence {
+    fn find(&self, Pane { window, entity }: Pane, events: &[Event]) -> Option<Finding> {
+        let Course { taken, due } = Course::of(&*self.steps, events, window.end)?;
+        let mut content = self.steps.score(&taken, window.end)?;
+        // Every step that is not absent has taken an event.
+        content.counts.iter_mut().for_each(|count| *count = count.filter(|count| *count > 0));
+        let identity = Identity { start: window.start, subject: entity, first_event: Some(events.first()?.position) };
+        Some(Finding { identity, due, content: Arc::new(content), replaces: Vec::new() })
+    }
+}

@@ -1,0 +1,72 @@
+//! `provided`: a condition on an event and on those that an attempt took before it.
+
+use crate::condition::{Condition, ConditionError, Expression};
+use crate::event::{Column, Event};
+use crate::module::{AttemptFields, Join, Place, Progress, Reading, Setup, Slot};
+
+#[derive(Debug)]
+pub(super) struct Provided {
+    condition: Condition,
+    /// The names in it, and what each reads.
+    names: Vec<String>,
+    slots: Vec<Slot>,
+}
+
+impl Provided {
+    /// Compiles the `provided` of `role`. `roles` names all of the scope's.
+    pub fn configure(text: &str, role: usize, roles: &[&str], setup: &mut Setup) -> Option<Self> {
+        let (place, mut names, mut slots) = (Place::role(role, "provided"), Vec::new(), Vec::new());
+        let compiled = Condition::compile(text, &mut |name| {
+            let (earlier, field) = if setup.is_context(name) { (None, name) } else { split(name, roles)? };
+            names.push(name.to_owned());
+            slots.push((earlier, setup.column(earlier.unwrap_or(role), Reading::Text(field.into()), place.clone())));
+            Ok(slots.len() - 1)
+        });
+        let condition = compiled.map_err(|error| setup.fault(place, error.message, error.help)).ok()?;
+        let columns: Vec<_> = slots.iter().map(|(earlier, column)| (earlier.unwrap_or(role), *column)).collect();
+        setup.note_uses(&condition, &columns);
+        Some(Self { condition, names, slots })
+    }
+
+    pub fn holds(&self, progress: &Progress, event: &Event) -> bool {
+        self.condition.holds(&AttemptFields { slots: &self.slots, progress: Some(progress), event: Some(event) })
+    }
+
+    /// The roles and columns that it reads of earlier events.
+    pub fn back_references(&self) -> impl Iterator<Item = (usize, Column)> {
+        self.slots.iter().filter_map(|(role, column)| Some(((*role)?, *column)))
+    }
+
+    /// Those of its equalities that compare the event with earlier ones, if it has any.
+    pub fn join(&self) -> Option<Join> {
+        let (mut own, mut earlier) = (Vec::new(), Vec::new());
+        let reads_only = |slots: &[usize], is_earlier: bool| {
+            !slots.is_empty() && slots.iter().all(|slot| self.slots[*slot].0.is_some() == is_earlier)
+        };
+        let parts = Expression::equalities(self.condition.text(), &self.names);
+        let count = parts.len();
+        for mut sides in parts.into_iter().flatten() {
+            sides.sort_by_key(|(_, slots)| reads_only(slots, true));
+            let [(left, left_slots), (right, right_slots)] = sides;
+            if reads_only(&left_slots, false) && reads_only(&right_slots, true) {
+                own.push(left);
+                earlier.push(right);
+            }
+        }
+        (!own.is_empty()).then(|| Join { slots: self.slots.clone(), is_whole: own.len() == count, own, earlier })
+    }
+}
+
+/// Reads `FIELD` or `$ROLE.FIELD`.
+fn split<'a>(name: &'a str, roles: &[&str]) -> Result<(Option<usize>, &'a str), ConditionError> {
+    let Some(reference) = name.strip_prefix('$') else { return Ok((None, name)) };
+    let (role, field) = reference.split_once('.').unwrap_or((reference, ""));
+    let Some(index) = roles.iter().position(|other| *other == role) else {
+        let help = format!("its roles are {}", roles.join(", "));
+        return Err(ConditionError::new(format!("the scope has no role `{role}`"), help));
+    };
+    if field.is_empty() {
+        return Err(ConditionError::new(format!("`{name}` names no field"), format!("write ${role}.FIELD")));
+    }
+    Ok((Some(index), field))
+}

@@ -1,0 +1,125 @@
+//! A scope's state in logical bytes: a formula over what it retains, and so the same for any workers and any machine.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::{PackedEvent, Sign, Time};
+use crate::window::Window;
+
+/// What one record is taken to cost beyond its texts. Sizes are a formula, so they are the same on every machine.
+pub(crate) const RECORD_OVERHEAD: u64 = 96;
+/// What the folded events of an entity count for, in a global window or a session.
+pub(crate) const FOLDED_ENTITY_BYTES: u64 = 512;
+/// What one span of an entity's history counts for, for each role.
+pub(crate) const SPAN_BYTES: u64 = 160;
+
+/// Logical bytes, by category.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Events in windows that are not final.
+    pub windows: u64,
+    /// Entity context.
+    pub context: u64,
+    /// Entities' histories.
+    pub baselines: u64,
+    /// Broadcast events and tables, counted once.
+    pub broadcast: u64,
+    /// Its share of its sources' event ids.
+    pub dedup: u64,
+}
+
+impl Usage {
+    /// Each category's name and size.
+    pub fn categories(self) -> [(&'static str, u64); 5] {
+        let Self { windows, context, baselines, broadcast, dedup } = self;
+        [
+            ("windows", windows),
+            ("context", context),
+            ("baselines", baselines),
+            ("broadcast", broadcast),
+            ("dedup", dedup),
+        ]
+    }
+
+    /// The sum of the categories.
+    pub fn total(self) -> u64 {
+        self.categories().iter().map(|(_, bytes)| bytes).sum()
+    }
+
+    /// What counts against a budget. Ids do not: they are the source's, and no shedding of events would free them.
+    pub fn budgeted(self) -> u64 {
+        self.total() - self.dedup
+    }
+
+    /// Combines each category with that of `other`.
+    #[must_use]
+    pub fn zip(self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            windows: combine(self.windows, other.windows),
+            context: combine(self.context, other.context),
+            baselines: combine(self.baselines, other.baselines),
+            broadcast: combine(self.broadcast, other.broadcast),
+            dedup: combine(self.dedup, other.dedup),
+        }
+    }
+}
+
+/// An event's size leaves out its entity, so that an alias which moves it changes nothing.
+pub(crate) fn event_bytes(cell_bytes: usize) -> u64 {
+    RECORD_OVERHEAD + cell_bytes as u64
+}
+
+/// The size of the events that one worker retains, by time slice.
+pub(crate) struct UsageMeter {
+    /// The slice of the last event, and what has been added to it since that slice was looked up.
+    current: (Window, i64),
+    /// By the slice's end.
+    slices: BTreeMap<Time, i64>,
+}
+
+impl UsageMeter {
+    pub fn new() -> Self {
+        Self { current: (Window { start: 0, end: 0 }, 0), slices: BTreeMap::new() }
+    }
+
+    #[inline]
+    pub fn count(&mut self, event: PackedEvent<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
+        let bytes = event_bytes(event.cells().len()).cast_signed();
+        self.add(event.time(), if event.sign() == Sign::Add { bytes } else { -bytes }, slice_of);
+    }
+
+    #[inline]
+    pub fn add(&mut self, time: Time, bytes: i64, slice_of: impl FnOnce(Time) -> Option<Window>) {
+        if !self.current.0.holds(time) {
+            self.settle();
+            let Some(slice) = slice_of(time) else { return };
+            self.current.0 = slice;
+        }
+        self.current.1 += bytes;
+    }
+
+    /// The end of the last slice that has events.
+    pub fn last_end(&mut self) -> Option<Time> {
+        self.settle();
+        self.slices.last_key_value().map(|(end, _)| *end)
+    }
+
+    fn settle(&mut self) {
+        if self.current.1 != 0 {
+            *self.slices.entry(self.current.0.end).or_default() += std::mem::take(&mut self.current.1);
+        }
+    }
+
+    pub fn expire(&mut self, horizon: Time) {
+        self.settle();
+        while let Some(first) = self.slices.first_entry().filter(|first| *first.key() <= horizon) {
+            first.remove();
+        }
+    }
+
+    /// It is negative if an event that was shed is withdrawn as well.
+    pub fn bytes(&self) -> i64 {
+        self.current.1 + self.slices.values().sum::<i64>()
+    }
+}

@@ -1,0 +1,238 @@
+//! Broadcast roles: adds to each published pane the broadcast events in its window whose keys its first role names.
+//!
+//! Every worker has a tree of each key's events, so a pane gets one summary for a key, in logarithmic time, however
+//! many events that sums up and however many panes ask.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::event_tree::EventTree;
+use super::parts::{Part, Parts, push_part};
+use super::publisher::Publisher;
+use super::{PaneJoin, Phase};
+use crate::event::{Event, Key, PackedEvent, Position, Sign, Time};
+use crate::module::{Module, Pane};
+use crate::runtime::state::{RECORD_OVERHEAD, Timers, Usage, shrunk_capacity};
+use crate::window::Window;
+
+/// A broadcast source's number, and a key.
+type Link = (u8, Key);
+
+/// One link's events.
+struct Channel<S> {
+    events: EventTree<S>,
+    /// The panes that have these events.
+    panes: BTreeSet<Pane>,
+}
+
+impl<S> Default for Channel<S> {
+    fn default() -> Self {
+        Self { events: EventTree::default(), panes: BTreeSet::new() }
+    }
+}
+
+/// Something that goes when the horizon has passed its time.
+enum Kept {
+    /// A broadcast event, and its size.
+    Broadcast(Link, Position, u64),
+    /// An event of this entity's first role that names the link.
+    Mention(Key, Link, Position),
+}
+
+pub(super) struct Broadcasts<S> {
+    channels: HashMap<Link, Channel<S>>,
+    /// For each entity, the events of its first role that name each link.
+    mentions: HashMap<Key, BTreeMap<Link, BTreeSet<Position>>>,
+    /// What each published pane has been given.
+    joined: BTreeMap<Pane, BTreeMap<Link, Parts<S>>>,
+    /// The tick's broadcast events, and the times of those that it withdrew.
+    arrived: BTreeMap<Link, (Vec<Event>, Vec<Time>)>,
+    /// The links whose mentions the tick changed, by entity.
+    mentioned: HashMap<Key, BTreeSet<Link>>,
+    kept: Timers<Kept>,
+    bytes: u64,
+}
+
+impl<S> Default for Broadcasts<S> {
+    fn default() -> Self {
+        let (channels, mentions, joined, arrived, mentioned, kept) = Default::default();
+        Self { channels, mentions, joined, arrived, mentioned, kept, bytes: 0 }
+    }
+}
+
+impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
+    fn offer(&mut self, event: PackedEvent<'_>, publisher: &Publisher<M>) -> bool {
+        let (sources, position) = (&publisher.options.side_inputs.broadcasts, event.position());
+        if sources.iter().any(|it| it.source == position.source) {
+            self.receive(event);
+            return true;
+        }
+        let named = sources.iter().flat_map(|it| event.items(it.matches).map(|key| (it.source, Key::from(key))));
+        for link in named.filter(|_| event.roles().contains(0)) {
+            let entity = Key::from(event.entity_text());
+            self.mentioned.entry(entity.clone()).or_default().insert(link.clone());
+            if event.sign() == Sign::Withdraw {
+                self.forget_mention(&entity, &link, position);
+                continue;
+            }
+            self.mentions.entry(entity.clone()).or_default().entry(link.clone()).or_default().insert(position);
+            self.kept.set(position.time, Kept::Mention(entity, link, position));
+        }
+        false
+    }
+
+    fn end_tick(&mut self, touched: BTreeSet<Pane>, publisher: &mut Publisher<M>) {
+        for (link, (added, withdrawn)) in std::mem::take(&mut self.arrived) {
+            self.spread(&link, added, &withdrawn, publisher);
+        }
+        let mentioned = std::mem::take(&mut self.mentioned);
+        for pane in touched {
+            if publisher.parts(&pane).is_none() {
+                self.leave(&pane, Phase::Output, publisher);
+                continue;
+            }
+            let links: Vec<_> = match self.joined.contains_key(&pane) {
+                true => mentioned.get(&pane.entity).into_iter().flatten().cloned().collect(),
+                false => self.mentions.get(&pane.entity).into_iter().flat_map(BTreeMap::keys).cloned().collect(),
+            };
+            self.joined.entry(pane.clone()).or_default();
+            links.iter().for_each(|link| self.reconsider(&pane, link, publisher));
+        }
+        while let Some(pane) = self.joined.keys().next().filter(|pane| pane.window.end <= publisher.settled()) {
+            self.leave(&pane.clone(), Phase::Expiry, publisher);
+        }
+    }
+
+    fn sweep(&mut self, horizon: Time) {
+        while let Some(expired) = self.kept.pop(horizon.saturating_sub(1)) {
+            for kept in expired {
+                match kept {
+                    Kept::Mention(entity, link, position) => self.forget_mention(&entity, &link, position),
+                    Kept::Broadcast(link, position, bytes) => {
+                        self.bytes -= bytes;
+                        self.channels.entry(link.clone()).and_modify(|channel| channel.events.remove(position));
+                        self.close_if_unused(&link);
+                    }
+                }
+            }
+        }
+        if let Some(capacity) = shrunk_capacity(self.mentions.len(), self.mentions.capacity()) {
+            self.mentions.shrink_to(capacity);
+        }
+        if let Some(capacity) = shrunk_capacity(self.channels.len(), self.channels.capacity()) {
+            self.channels.shrink_to(capacity);
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { broadcast: self.bytes, ..Usage::default() }
+    }
+}
+
+impl<S> Broadcasts<S> {
+    fn receive(&mut self, event: PackedEvent<'_>) {
+        let (position, link) = (event.position(), (event.position().source, Key::from(event.entity_text())));
+        let (added, withdrawn) = self.arrived.entry(link.clone()).or_default();
+        let events = &mut self.channels.entry(link.clone()).or_default().events;
+        if event.sign() == Sign::Withdraw {
+            events.remove(position);
+            return withdrawn.push(position.time);
+        }
+        events.insert(event.unpack());
+        added.push(event.unpack());
+        let bytes = RECORD_OVERHEAD + event.body().len() as u64;
+        self.bytes += bytes;
+        self.kept.set(position.time, Kept::Broadcast(link, position, bytes));
+    }
+
+    fn forget_mention(&mut self, entity: &Key, link: &Link, position: Position) {
+        let Some(links) = self.mentions.get_mut(entity) else { return };
+        if links.get_mut(link).is_some_and(|positions| positions.remove(&position) && positions.is_empty()) {
+            links.remove(link);
+        }
+        if links.is_empty() {
+            self.mentions.remove(entity);
+        }
+    }
+
+    fn close_if_unused(&mut self, link: &Link) {
+        if self.channels.get(link).is_some_and(|it| it.panes.is_empty() && it.events.tally().events == 0) {
+            self.channels.remove(link);
+        }
+    }
+
+    /// Brings the panes that have a link's events up to date with the tick's.
+    fn spread<M: Module<Summary = S>>(
+        &mut self,
+        link: &Link,
+        added: Vec<Event>,
+        withdrawn: &[Time],
+        publisher: &mut Publisher<M>,
+    ) {
+        let Some(Channel { events, panes }) = self.channels.get_mut(link).filter(|it| !it.panes.is_empty()) else {
+            return;
+        };
+        let times: BTreeSet<_> = added.iter().map(Event::time).chain(withdrawn.iter().copied()).collect();
+        let (Some(first), Some(last)) = (times.first(), times.last()) else { return };
+        let (withdrawn, mut fresh) = (BTreeSet::from_iter(withdrawn), EventTree::default());
+        added.into_iter().for_each(|event| fresh.insert(event));
+        let from = Pane { window: Window { end: first + 1, start: Time::MIN }, entity: Key::default() };
+        for pane in panes.range(from..).take_while(|pane| pane.window.start <= *last) {
+            let Some(given) = self.joined.get_mut(pane).and_then(|links| links.get_mut(link)) else { continue };
+            // A summary cannot be subtracted from.
+            if withdrawn.range::<Time, _>(pane.window.start..pane.window.end).next().is_some() {
+                take_back(pane, std::mem::take(given), Phase::Output, publisher);
+                give(pane, events, given, publisher);
+            } else {
+                give(pane, &mut fresh, given, publisher);
+            }
+        }
+    }
+
+    /// Gives a pane a link's events, or takes them back, by whether its first role names the link.
+    fn reconsider<M: Module<Summary = S>>(&mut self, pane: &Pane, link: &Link, publisher: &mut Publisher<M>) {
+        let [start, end] = [pane.window.start, pane.window.end].map(|time| Position { time, ..Position::LEAST });
+        let mentions = self.mentions.get(&pane.entity).and_then(|links| links.get(link));
+        let is_named = mentions.is_some_and(|positions| positions.range(start..end).next().is_some());
+        let Some(links) = self.joined.get_mut(pane).filter(|links| links.contains_key(link) != is_named) else {
+            return;
+        };
+        let channel = self.channels.entry(link.clone()).or_default();
+        if is_named {
+            channel.panes.insert(pane.clone());
+            give(pane, &mut channel.events, links.entry(link.clone()).or_default(), publisher);
+        } else {
+            channel.panes.remove(pane);
+            take_back(pane, links.remove(link).unwrap_or_default(), Phase::Output, publisher);
+            self.close_if_unused(link);
+        }
+    }
+
+    fn leave<M: Module<Summary = S>>(&mut self, pane: &Pane, phase: Phase, publisher: &mut Publisher<M>) {
+        for (link, given) in self.joined.remove(pane).unwrap_or_default() {
+            take_back(pane, given, phase, publisher);
+            self.channels.entry(link.clone()).and_modify(|channel| _ = channel.panes.remove(pane));
+            self.close_if_unused(&link);
+        }
+    }
+}
+
+/// Adds those of `events` that are in the pane's window.
+fn give<M: Module>(
+    pane: &Pane,
+    events: &mut EventTree<M::Summary>,
+    given: &mut Parts<M::Summary>,
+    publisher: &mut Publisher<M>,
+) {
+    let module = Arc::clone(&publisher.module);
+    let Some(part) = events.summarize(pane.window, &*module) else { return };
+    let mut send = |part: Part<M::Summary>, diff| publisher.send(pane.clone(), part.summary, Phase::Output, diff);
+    push_part(given, part, &*module, |absorbed| send(absorbed, -1));
+    given.last().into_iter().for_each(|added| send(added.clone(), 1));
+}
+
+fn take_back<M: Module>(pane: &Pane, given: Parts<M::Summary>, phase: Phase, publisher: &mut Publisher<M>) {
+    given.into_iter().for_each(|part| publisher.send(pane.clone(), part.summary, phase, -1));
+}

@@ -1,0 +1,197 @@
+//! The gate's way into the dataflow. It remembers what each published pane holds, so that it can be retracted.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::parts::{Part, Parts, push_part};
+use super::{PaneInput, Phase};
+use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Tick, Time, earliest};
+use crate::module::{Identity, Module, Pane, Step, Tally};
+use crate::runtime::options::{Emit, ScopeOptions};
+use crate::runtime::revise::{Change, Changes};
+use crate::runtime::watermark::{Deadline, WatermarkPair};
+
+pub(super) struct Publisher<M: Module> {
+    pub module: Arc<M>,
+    pub options: Arc<ScopeOptions>,
+    /// The candidate test, and what is applied of it.
+    pub declared_least: Tally,
+    least: Tally,
+    /// When panes are published, and up to where they were when that last changed.
+    emit: Emit,
+    ready_before: Time,
+    input: PaneInput<M::Summary>,
+    published: BTreeMap<Pane, Parts<M::Summary>>,
+    /// For a join: the panes that the tick has added to or retracted.
+    pub touched: Option<BTreeSet<Pane>>,
+    notes: Changes,
+    tick: Tick,
+    reached: WatermarkPair,
+}
+
+impl<M: Module> Publisher<M> {
+    pub fn new(module: Arc<M>, options: Arc<ScopeOptions>, input: PaneInput<M::Summary>) -> Self {
+        let declaration = module.declare();
+        // A window that is no candidate is still part of later ones' history.
+        let mut least = if declaration.history.is_none() { declaration.least } else { Tally::default() };
+        for broadcast in &options.side_inputs.broadcasts {
+            least = Tally { roles: least.roles.without(broadcast.roles), events: 0 };
+        }
+        Self {
+            declared_least: least,
+            least: if options.shortcuts { least } else { Tally::default() },
+            emit: if options.shortcuts { options.emit } else { Emit::Early },
+            ready_before: MINUS_INFINITY,
+            module,
+            options,
+            input,
+            published: BTreeMap::new(),
+            touched: None,
+            notes: Vec::new(),
+            tick: 0,
+            reached: WatermarkPair::START,
+        }
+    }
+
+    pub fn begin(&mut self, tick: Tick, reached: WatermarkPair) {
+        (self.tick, self.reached) = (tick, reached);
+    }
+
+    /// Retracts the panes that the tick made final.
+    pub fn finish(&mut self, notes: &mut Changes) {
+        notes.append(&mut self.notes);
+        let (settled, step) = (self.settled(), Phase::Expiry.of(self.tick));
+        while let Some(first) = self.published.first_entry().filter(|first| first.key().window.end <= settled) {
+            let (pane, parts) = first.remove_entry();
+            parts.into_iter().for_each(|part| self.input.send(((pane.clone(), part.summary), step, -1)));
+        }
+    }
+
+    pub fn flush(&mut self, step: Step) {
+        self.input.advance_to(step);
+    }
+
+    /// When there is work, for it or for a gate with this next ready_timers and sweep.
+    pub fn deadline(&self, ready_timers: Option<Time>, sweep: Option<Time>) -> Deadline {
+        let (watermark, finals) = if self.emit == Emit::Final { (None, ready_timers) } else { (ready_timers, None) };
+        let published = self.published.first_key_value().map(|(pane, _)| pane.window.end);
+        Deadline { watermark, settled: earliest([finals, sweep, published]).map(|due| self.options.final_at(due)) }
+    }
+
+    /// Results due by this are final at the end of the current tick.
+    pub fn settled(&self) -> Time {
+        self.options.settled(self.reached.settled)
+    }
+
+    /// Panes that end by this could be emitted at the end of the current tick.
+    pub fn ready_until(&self) -> Time {
+        match self.emit {
+            Emit::Early => INFINITY,
+            Emit::OnClose => self.reached.watermark,
+            Emit::Final => self.settled().max(self.ready_before),
+        }
+    }
+
+    /// From now on, holds panes back until they are final.
+    pub fn publish_only_finals(&mut self) {
+        (self.ready_before, self.emit) = (self.ready_until(), Emit::Final);
+    }
+
+    #[inline]
+    pub fn is_candidate(&self, tally: Tally) -> bool {
+        tally.reaches(self.least)
+    }
+
+    pub fn parts(&self, pane: &Pane) -> Option<&Parts<M::Summary>> {
+        self.published.get(pane)
+    }
+
+    /// Sums up sorted events: in one part, or with shortcuts off in one each.
+    pub fn summarize<'a>(&self, events: &'a [Event]) -> impl Iterator<Item = Part<M::Summary>> + use<'a, M> {
+        let module = Arc::clone(&self.module);
+        let each = if self.options.shortcuts { usize::MAX } else { 1 };
+        events
+            .chunks(each)
+            .map(move |events| Part { summary: Arc::new(module.summarize(events)), events: events.len() as u64 })
+    }
+
+    /// Adds sorted events to a pane.
+    pub fn add_events(&mut self, pane: &Pane, events: &[Event]) {
+        self.add(pane, self.summarize(events));
+    }
+
+    /// Adds summed-up events to a pane.
+    pub fn add(&mut self, pane: &Pane, new: impl IntoIterator<Item = Part<M::Summary>>) {
+        let mut new = new.into_iter().peekable();
+        if new.peek().is_none() {
+            return;
+        }
+        let step = Phase::Output.of(self.tick);
+        self.touch(pane);
+        let parts = self.published.entry(pane.clone()).or_default();
+        for part in new {
+            let mut send = |part: Part<M::Summary>, diff| self.input.send(((pane.clone(), part.summary), step, diff));
+            match self.options.shortcuts {
+                true => push_part(parts, part, &*self.module, |absorbed| send(absorbed, -1)),
+                false => parts.push(part),
+            }
+            parts.last().into_iter().for_each(|added| send(added.clone(), 1));
+        }
+    }
+
+    /// Takes a pane out of the collection, and gives what it held.
+    pub fn retract(&mut self, pane: &Pane) -> Parts<M::Summary> {
+        self.touch(pane);
+        let (parts, step) = (self.published.remove(pane).unwrap_or_default(), Phase::Output.of(self.tick));
+        parts.iter().for_each(|part| self.input.send(((pane.clone(), Arc::clone(&part.summary)), step, -1)));
+        parts
+    }
+
+    /// Takes a pane's last parts out until it has at most `events`, and gives how many it has then.
+    pub fn truncate(&mut self, pane: &Pane, events: u64) -> u64 {
+        self.touch(pane);
+        let Some(parts) = self.published.get_mut(pane) else { return 0 };
+        let mut held: u64 = parts.iter().map(|part| part.events).sum();
+        while held > events
+            && let Some(part) = parts.pop()
+        {
+            held -= part.events;
+            self.input.send(((pane.clone(), part.summary), Phase::Output.of(self.tick), -1));
+        }
+        if parts.is_empty() {
+            self.published.remove(pane);
+        }
+        held
+    }
+
+    fn touch(&mut self, pane: &Pane) {
+        self.touched.iter_mut().for_each(|touched| _ = touched.insert(pane.clone()));
+    }
+
+    /// Adds or retracts a summary that the gate itself keeps tree of.
+    pub fn send(&mut self, pane: Pane, summary: Arc<M::Summary>, phase: Phase, diff: isize) {
+        self.input.send(((pane, summary), phase.of(self.tick), diff));
+    }
+
+    /// Says something of the attempt that an event starts.
+    pub fn note_attempt(&mut self, entity: &Key, first: Position, change: Change) {
+        let identity = Identity { start: first.time, subject: entity.clone(), first_event: Some(first) };
+        self.notes.push((self.tick, identity, change));
+    }
+
+    /// Says that the events of `old` are now in `new`, which the module cannot know.
+    pub fn note_move(&mut self, old: &Pane, new: &Pane) {
+        if new.window.start < old.window.start && old.window.start < new.window.end {
+            self.notes.push((self.tick, identity(old), Change::ReplacedBy(identity(new).into())));
+        }
+    }
+
+    /// Says that the correlation of `pane`, if it is retracted, may hold again until `time` is settled.
+    pub fn note_life(&mut self, pane: &Pane, time: Time) {
+        self.notes.push((self.tick, identity(pane), Change::LivesUntil(time)));
+    }
+}
+
+fn identity(pane: &Pane) -> Identity {
+    Identity::new(pane.entity.clone(), pane.window.start)
+}
