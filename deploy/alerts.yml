@@ -1,4 +1,5 @@
-# Prometheus alert rules for corrflow. docs/console.md explains the metrics; `promtool test rules alerts.test.yml` checks these.
+# Prometheus alert rules for corrflow. docs/reference/monitoring.md explains the metrics.
+# `promtool test rules alerts.test.yml` checks the rules.
 groups:
   - name: corrflow
     rules:

@@ -1,7 +1,8 @@
 //! The edges of corrflow: files, formats and storage. Nothing here correlates.
 //!
 //! A [`FileReader`] cuts a file into [`Chunk`]s of whole records, which is cheap. Any thread can then decode a chunk
-//! into [`Row`]s, which hold only the fields that the [`Layout`] names. `docs/formats.md` states the rules.
+//! into [`Row`]s, which hold only the fields that the [`Layout`] names.
+//! `docs/reference/formats.md` states the rules.
 
 mod csv;
 mod debezium;

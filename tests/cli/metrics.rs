@@ -21,7 +21,7 @@ fn a_live_run_has_valid_metrics_and_all_that_the_alerts_and_the_manual_name() {
     ];
     samples.iter().for_each(|sample| assert!(metrics.lines().any(|line| line == *sample), "no {sample} in {metrics}"));
     let [alerts, manual] =
-        ["deploy/alerts.yml", "docs/console.md"].map(|it| std::fs::read_to_string(project(it)).unwrap());
+        ["deploy/alerts.yml", "docs/reference/monitoring.md"].map(|it| std::fs::read_to_string(project(it)).unwrap());
     for name in alerts.split(|it: char| it != '_' && !it.is_alphanumeric()).filter(|it| it.starts_with("corrflow_")) {
         assert!(metrics.contains(&format!("\n{name}{{")), "{name}");
     }

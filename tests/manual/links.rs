@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::markdown::{Block, blocks};
-use crate::{manual, project};
+use crate::{manual, pages, project};
 
 fn prose(page: &Path) -> Vec<String> {
     let text = |block| if let Block::Prose(text) = block { Some(text) } else { None };
@@ -22,9 +22,9 @@ fn anchors(page: &Path) -> Vec<String> {
 
 #[test]
 fn every_link_resolves() {
-    let examples = glob::glob(project("examples/**/README.md").to_str().unwrap()).unwrap().map(Result::unwrap);
+    let names = [manual(), pages("examples/**/README.md"), pages("CHANGELOG.md")].concat();
     let mut broken = Vec::new();
-    for page in manual().iter().map(|page| project(page)).chain(examples) {
+    for page in names.iter().map(|name| project(name)) {
         let text = prose(&page).join("\n");
         let links = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
         for link in links.filter(|link| !link.contains("://")) {

@@ -19,7 +19,11 @@ fn project(path: &str) -> PathBuf {
 
 /// The README and the pages under `docs`, named from the top of the project.
 fn manual() -> Vec<String> {
-    let names = std::fs::read_dir(project("docs")).unwrap().map(|it| it.unwrap().file_name().into_string().unwrap());
-    let pages = names.filter(|name| name.ends_with(".md")).map(|name| format!("docs/{name}"));
-    pages.chain(["README.md".to_owned()]).collect()
+    pages("docs/**/*.md").into_iter().chain(["README.md".to_owned()]).collect()
+}
+
+/// The files that match a glob, named from the top of the project.
+fn pages(pattern: &str) -> Vec<String> {
+    let paths = glob::glob(project(pattern).to_str().unwrap()).unwrap().map(Result::unwrap);
+    paths.map(|path| path.strip_prefix(project("")).unwrap().to_str().unwrap().to_owned()).collect()
 }

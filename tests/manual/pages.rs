@@ -1,7 +1,7 @@
 //! What each page takes for granted, and the commands that cannot run here.
 
 use crate::manual;
-use crate::reader::Toml::{Added, RunBy, Saved, Snippet};
+use crate::reader::Toml::{Added, Quoted, RunBy, Saved, Snippet};
 use crate::reader::{Page, STOP, follow};
 
 /// How such a command starts, and where it is checked instead.
@@ -39,39 +39,63 @@ macro_rules! pages {
 }
 
 pages! {
-    readme "README.md" { uses_kafka: true, starts_empty: true, toml: &[Added("pipeline.toml"), Added("pipeline.toml")] }
+    readme "README.md" { toml: &[Quoted("examples/flights/disruption.toml")] }
     tutorial "docs/tutorial.md" {
         uses_kafka: true,
         starts_empty: true,
         toml: &[Saved("doors.toml"), Saved("doors.test.toml"), Added("doors.toml")],
     }
-    console "docs/console.md" { before: &[("corrflow console", &["corrflow replay pipeline.toml --out results"])] }
-    context "docs/context.md" { toml: &[Snippet("")] }
-    flink "docs/flink.md" { toml: &[Saved("declines.toml")] }
-    formats "docs/formats.md" {
+    reading_data "docs/guides/reading-data.md" {
+        starts_empty: true,
         toml: &[
-            Snippet("kafka.brokers = '127.0.0.1:9092'"),
+            Snippet(""),
+            Snippet(""),
+            Snippet(""),
             Snippet("sources.logs = { path = 'logs.jsonl', time = 'at', max_skew = '0s' }"),
+            Snippet(""),
+            Snippet(""),
+            Snippet(""),
+            Snippet("kafka.brokers = '127.0.0.1:9092'"),
         ],
-        before: &[("zcat", &["gzip < cards.jsonl > day-1.jsonl.gz", "sed -i s/cards.jsonl/-/ pipeline.toml"])],
+        before: &[("zcat", &[
+            "gzip < examples/payments/cards.jsonl > day-1.jsonl.gz",
+            "sed -i s,examples/payments/cards.jsonl,-, pipeline.toml",
+        ])],
     }
-    insights "docs/insights.md" { toml: &[Snippet("")], before: &[("corrflow feedback", &["cp examples/insight/* ."])] }
-    install "docs/install.md" { uses_kafka: true }
-    json "docs/json.md" { toml: &[Snippet("")] }
-    kafka "docs/kafka.md" { uses_kafka: true, toml: &[Snippet("")] }
-    logs "docs/logs.md" { toml: &[Snippet(""), Snippet(""), Snippet("")] }
-    modules "docs/modules.md" { toml: &[RunBy("tests/modules/tests/modules.rs")] }
-    operators "docs/operators.md" { toml: &[Snippet(""), Snippet("")] }
-    pipeline "docs/pipeline.md" { toml: &[Snippet("")] }
-    repair "docs/repair.md" {
+    writing_rules "docs/guides/writing-rules.md" {
+        toml: &[
+            Quoted("examples/payments/payments.toml"),
+            Quoted("examples/password_spraying/pipeline.toml"),
+            Quoted("examples/transfers_over_limit/pipeline.toml"),
+            Quoted("examples/account_takeover/pipeline.toml"),
+            Quoted("examples/order_without_payment/pipeline.toml"),
+            Quoted("examples/unusual_spending/pipeline.toml"),
+            Saved("examples/payments/payments.test.toml"),
+        ],
+    }
+    enriching_events "docs/guides/enriching-events.md" {
+        toml: &[
+            Quoted("examples/watch_list/pipeline.toml"),
+            Quoted("examples/flights/aircraft.toml"),
+            Snippet(""),
+            Snippet(""),
+            Snippet(""),
+        ],
+        before: &[("corrflow feedback", &["cp examples/insight/* ."])],
+    }
+    running_live "docs/guides/running-live.md" { uses_kafka: true, toml: &[Snippet("")] }
+    operating "docs/guides/operating.md" {
         uses_kafka: true,
+        toml: &[Added("pipeline.toml"), Added("pipeline.toml")],
         before: &[
-            ("corrflow dlq list", &[APPLY, LOAD, "corrflow run pipeline.toml --out results"]),
+            ("corrflow run pipeline.toml --state state", &[APPLY, LOAD]),
+            ("corrflow validate pipeline.toml", &[STOP]),
+            ("corrflow dlq list", &["corrflow run pipeline.toml --out results"]),
             ("corrflow dlq replay", &[
                 STOP,
                 "corrflow run pipeline.toml --out results",
                 STOP,
-                "test $(grep -c '\"kind\":\"event\"' results/canonical.repair.card.jsonl) = 7",
+                "test $(grep -c '\"kind\":\"event\"' results/canonical.operating.card.jsonl) = 7",
             ]),
             (APPLY, &[
                 "corrflow run pipeline.toml --stage ingest",
@@ -79,15 +103,11 @@ pages! {
                 "sed -i '/^brokers/a generation = 2' pipeline.toml",
             ]),
             ("corrflow recanonicalize old.toml", &[
+                STOP,
                 "cp examples/payments/payments.toml old.toml",
                 "sed s/holder.id/payment_id/ old.toml > new.toml",
             ]),
         ],
     }
-    resolution "docs/resolution.md" { toml: &[Snippet(""), Snippet("")] }
-    running "docs/running.md" {
-        uses_kafka: true,
-        before: &[("corrflow validate", &[APPLY, LOAD, "corrflow run pipeline.toml --state state", STOP])],
-    }
-    tools "docs/tools.md" { starts_empty: true, toml: &[Saved("examples/payments/payments.test.toml")] }
+    modules "docs/modules.md" { toml: &[RunBy("tests/modules/tests/modules.rs")] }
 }

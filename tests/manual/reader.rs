@@ -36,6 +36,8 @@ pub enum Toml {
     /// With these keys, and the sources and scopes that snippets may name, it is a pipeline. That is validated, and
     /// replayed unless it names a topic.
     Snippet(&'static str),
+    /// It is part of this example's pipeline, which is replayed.
+    Quoted(&'static str),
     /// This file's test runs it.
     RunBy(&'static str),
 }
@@ -108,7 +110,7 @@ fn run(shell: &mut Shell, line: &str, before: &mut Vec<(&str, &[&str])>, is_show
 /// The payments example, under names of the page's own, or without Kafka.
 fn prepare(shell: &mut Shell, page: &str, uses_kafka: bool) {
     shell.run("cp examples/payments/*.jsonl .");
-    let own = page.trim_start_matches("docs/").trim_end_matches(".md");
+    let own = page.rsplit('/').next().unwrap().trim_end_matches(".md");
     let text = shell.read("examples/payments/payments.toml").replace("\"payments\"", &format!("\"{own}\""));
     let text = text.replace("\"raw.", &format!("\"raw.{own}."));
     let text = text.replace("\nentity =", &format!("\ntopic = \"correlation.{own}\"\nentity ="));
@@ -145,6 +147,11 @@ fn apply(shell: &mut Shell, text: &str, what: &Toml, page: &str) {
                 shell.run("corrflow replay snippet/p.toml");
             }
         }
+        Toml::Quoted(file) => {
+            let pipeline = shell.read(file);
+            assert_eq!(merged(&pipeline, text), pipeline.parse().unwrap(), "{page} misquotes {file}");
+            shell.run(&format!("corrflow replay {file}"));
+        }
         Toml::RunBy(test) => {
             assert!(fs::read_to_string(project(test)).unwrap().contains(page), "{test} ignores {page}")
         }
@@ -168,13 +175,13 @@ fn merged(text: &str, more: &str) -> Table {
 #[test]
 #[should_panic(expected = "must account for each TOML block")]
 fn a_block_that_nothing_accounts_for_fails_its_page() {
-    follow("docs/operators.md", &Page { toml: &[Toml::Snippet("")], ..Page::default() });
+    follow("docs/guides/writing-rules.md", &Page { toml: &[Toml::Snippet("")], ..Page::default() });
 }
 
 #[test]
-#[should_panic(expected = "`corrflow replay pipeline.toml --out results --memory")]
+#[should_panic(expected = "`corrflow replay pipeline.toml --out results` said")]
 fn a_command_that_fails_fails_its_page() {
-    follow("docs/memory.md", &Page { starts_empty: true, ..Page::default() });
+    follow("docs/reference/monitoring.md", &Page { starts_empty: true, ..Page::default() });
 }
 
 /// The README shows this after some prose, and `make demo` would compile the program anew.

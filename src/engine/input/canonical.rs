@@ -1,4 +1,4 @@
-//! Opens the records of a canonical topic, which `output::canonical` writes and `docs/kafka.md` describes.
+//! Opens the records of a canonical topic, which `output::canonical` writes and `docs/reference/outputs.md` describes.
 
 use std::sync::LazyLock;
 
