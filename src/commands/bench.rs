@@ -12,7 +12,9 @@ use serde_json::json;
 use crate::base::error::{Error, Result};
 use crate::base::memory;
 use crate::base::text::{grouped, warn};
-use crate::commands::cli::{Load, Workers, print};
+use crate::commands::common::{load, print};
+use crate::commands::flags::Workers;
+use crate::config::Operators;
 use crate::plan::Purpose;
 use crate::run::replay::{self, Pace};
 
@@ -40,8 +42,8 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(&self, load: Load<'_>) -> Result<()> {
-        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Replay)?);
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Replay, operators)?);
         if !layout.peers.is_empty() {
             return Err(Error::Usage("`bench` measures one process; leave out --peers".to_owned()));
         }

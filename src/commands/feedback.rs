@@ -11,7 +11,8 @@ use corrflow_dataflows::Time;
 use crate::base::error::{Error, Result};
 use crate::base::paths::folder_of;
 use crate::base::text::{parse_time, say};
-use crate::commands::cli::Load;
+use crate::commands::common::load;
+use crate::config::Operators;
 use crate::engine::insight::{Report, Word};
 use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};
@@ -36,10 +37,10 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(self, load: Load<'_>) -> Result<()> {
+    pub fn run(self, operators: &Operators) -> Result<()> {
         let Self { pipeline, report, insight, version, consumer, at } = self;
         let report = Report { insight, version, consumer, report }.checked().map_err(Error::Usage)?;
-        let plan = load(&pipeline, Purpose::Run(Stage::All))?;
+        let plan = load(&pipeline, Purpose::Run(Stage::All), operators)?;
         let none = || Error::Usage(format!("the pipeline {pipeline:?} takes no feedback; add a [feedback] table"));
         let source = &plan.sources[plan.feedback().ok_or_else(none)?.0];
 

@@ -1,193 +1,176 @@
-//! The commands: from arguments to an exit status.
+//! The command line: the list of commands, and the way from arguments to an exit status.
+//!
+//! Each command is a sibling module with its own arguments and a `run` method. None of them imports this one.
 
-mod arguments;
-mod estimate;
-
-use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Instant;
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, Parser, Subcommand};
 
-pub(crate) use arguments::Workers;
+use super::common::print;
+use super::{
+    bench, console, dlq, explain, feedback, init, recanonicalize, replay, resume, rules, run, schema, status, topics,
+    validate,
+};
+use crate::base::text::complain;
+use crate::config::Operators;
 
-use crate::base::error::{Error, Result};
-use crate::base::text::{complain, counted, say};
-use crate::cluster::Layout;
-use crate::config::{self, Loaded, Operators, Report};
-use crate::plan::{Plan, Purpose, Stage};
-use crate::record::Counts;
-use crate::run::replay;
-use crate::run::{Account, live};
-use crate::state::checkpoint;
-use arguments::{Arguments, Command, TopicAction};
+/// Finds what happened to the same entity, close together in time, in sources that are late, out of order and repeat
+/// themselves.
+#[derive(Parser)]
+#[command(name = "corrflow", version)]
+#[command(after_help = "Examples:
+  corrflow init logins.csv
+  corrflow replay pipeline.toml --out results
+  corrflow explain pipeline.toml --entity ann
 
-/// Loads a pipeline, and shows its faults and warnings.
-pub(crate) type Load<'a> = &'a dyn Fn(&Path, Purpose) -> Result<Arc<Plan>>;
+Each command has examples under `corrflow COMMAND --help`.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
 
-/// Runs the command, and gives its exit status.
+#[derive(Subcommand)]
+enum Command {
+    /// Write a first pipeline for some sample data
+    #[command(after_help = "Examples:
+  corrflow init logins.csv
+  corrflow init cards.jsonl.gz calls.csv --out payments.toml
+  corrflow init export.tsv --time date,time --entity customer")]
+    Init(init::Arguments),
+    /// Read files on the clock recorded in them, as fast as possible
+    #[command(after_help = "Examples:
+  corrflow replay pipeline.toml
+  corrflow replay pipeline.toml --out results --state state")]
+    Replay(replay::Arguments),
+    /// Run live, on Kafka topics or on files that grow, until SIGTERM
+    #[command(after_help = "Examples:
+  corrflow run pipeline.toml --state state
+  corrflow run pipeline.toml --state state --out results")]
+    Run(run::Arguments),
+    /// Say how a run or a replay is doing, and what keeps its results from coming
+    #[command(after_help = "Examples:
+  corrflow status results           # an --out folder
+  corrflow status 127.0.0.1:7380    # a run or a replay with --listen")]
+    Status(status::Arguments),
+    /// Open the web console on the output folder of a run or a replay
+    #[command(after_help = "Examples:
+  corrflow console results
+  corrflow console results --listen 8000")]
+    Console(console::Open),
+    /// Have a live run take up a scope that its state budget has suspended
+    #[command(after_help = "Examples:
+  corrflow resume pipeline.toml takeover --state state")]
+    Resume(resume::Arguments),
+    /// Check a pipeline file and the headers of its files
+    #[command(after_help = "Examples:
+  corrflow validate pipeline.toml
+  corrflow validate pipeline.toml --sample
+  corrflow validate pipeline.toml --state state")]
+    Validate(validate::Arguments),
+    /// Run rule tests: events in, expected correlations out, with no broker
+    #[command(after_help = "Examples:
+  corrflow test
+  corrflow test pipeline.toml --only late")]
+    Test(rules::Arguments),
+    /// Say why an entity's correlations were emitted and revised, or why it has none
+    #[command(after_help = "Examples:
+  corrflow explain pipeline.toml --scope takeover --entity c-17
+  corrflow explain pipeline.toml --scope takeover --entity c-17 --at 2026-03-02T09:05:00Z --topics --json")]
+    Explain(explain::Arguments),
+    /// Measure a pipeline on its files: events a second, CPU, memory and latency
+    #[command(after_help = "Examples:
+  corrflow bench pipeline.toml
+  corrflow bench pipeline.toml --rate 50000 --workers 4")]
+    Bench(bench::Arguments),
+    /// Show or create the Kafka topics of a pipeline, or load its files into them
+    #[command(after_help = "Examples:
+  corrflow topics plan pipeline.toml
+  corrflow topics apply pipeline.toml
+  corrflow topics load pipeline.toml")]
+    Topics(topics::Arguments),
+    /// See the records that were set aside, or feed them in again
+    #[command(subcommand)]
+    #[command(after_help = "Examples:
+  corrflow dlq list --out results
+  corrflow dlq replay pipeline.toml --out results")]
+    Dlq(dlq::Command),
+    /// Rebuild the canonical events from the raw ones, and report what moved
+    #[command(after_help = "Examples:
+  corrflow recanonicalize pipeline.toml
+  corrflow recanonicalize pipeline.toml --out after --against before")]
+    Recanonicalize(recanonicalize::Arguments),
+    /// Report that a consumer acted on an insight, or how that turned out
+    #[command(after_help = "Examples:
+  corrflow feedback pipeline.toml acted --insight 0a41c6f2d9e84b7fa3d05e1c88b2f647 --version 2 --consumer case-manager")]
+    Feedback(feedback::Arguments),
+    /// Print the JSON Schema of the pipeline file, of rule tests or of an output
+    #[command(after_help = "Examples:
+  corrflow schema pipeline > pipeline.schema.json
+  corrflow schema correlation")]
+    Schema(schema::Arguments),
+    /// Print the script that lets a shell complete corrflow's commands and options
+    #[command(after_help = "Examples:
+  corrflow completions bash > ~/.local/share/bash-completion/completions/corrflow
+  corrflow completions fish > ~/.config/fish/completions/corrflow.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command that the process's arguments name, and returns its exit status.
 pub(crate) fn main(operators: &Operators) -> u8 {
     // Each file of a glob stays open. If the limit cannot be raised, opening one says so.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let loader: Load<'_> = &|path, purpose| load(path, purpose, operators);
     let outcome = match Arguments::parse().command {
-        Command::Replay(arguments) => arguments.memory.apply().and_then(|()| replay(&arguments, operators)),
-        Command::Run(arguments) => arguments.memory.apply().and_then(|()| run(&arguments, operators)),
-        Command::Resume(arguments) => load_quietly(&arguments.pipeline, Purpose::Run(Stage::All), operators)
-            .and_then(|(plan, _)| live::ask_to_resume(&plan, &arguments.state, &arguments.scope))
-            .and_then(print),
+        Command::Init(arguments) => arguments.run(operators),
+        Command::Replay(arguments) => arguments.run(operators),
+        Command::Run(arguments) => arguments.run(operators),
         Command::Status(arguments) => arguments.run(),
         Command::Console(arguments) => arguments.run(),
-        Command::Validate(arguments) => validate(&arguments, operators),
-        Command::Dlq(command) => command.run(loader),
-        Command::Recanonicalize(arguments) => arguments.run(loader),
-        Command::Feedback(arguments) => arguments.run(loader),
-        Command::Init(arguments) => arguments.run(operators),
+        Command::Resume(arguments) => arguments.run(operators),
+        Command::Validate(arguments) => arguments.run(operators),
         Command::Test(arguments) => arguments.run(operators),
         Command::Explain(arguments) => arguments.run(operators),
-        Command::Bench(arguments) => arguments.run(loader),
+        Command::Bench(arguments) => arguments.run(operators),
+        Command::Topics(arguments) => arguments.run(operators),
+        Command::Dlq(arguments) => arguments.run(operators),
+        Command::Recanonicalize(arguments) => arguments.run(operators),
+        Command::Feedback(arguments) => arguments.run(operators),
         Command::Schema(arguments) => arguments.run(),
         Command::Completions { shell } => print(completions(shell)),
-        // Loaded as for a run, so that the files of a replay need not be there.
-        Command::Topics(arguments) => load(&arguments.pipeline, Purpose::Run(Stage::All), operators)
-            .and_then(|plan| match arguments.action {
-                TopicAction::Load => {
-                    live::load(&plan, &load_quietly(&arguments.pipeline, Purpose::Replay, operators)?.0)
-                }
-                action => live::topics(&plan, action == TopicAction::Apply),
-            })
-            .and_then(print),
     };
-    outcome.map_or_else(
-        |error| {
-            complain(&error);
-            error.exit_status()
-        },
-        |()| 0,
-    )
+    let Err(error) = outcome else { return 0 };
+    complain(&error);
+    error.exit_status()
 }
 
-/// Shows a pipeline's faults.
-pub(crate) fn refused(path: &Path, faults: &Report) -> Error {
-    say(faults.render());
-    Error::Usage(format!("the pipeline {path:?} cannot be used"))
-}
-
-fn load_quietly(path: &Path, purpose: Purpose, operators: &Operators) -> Result<(Arc<Plan>, Report)> {
-    let Loaded { plan, warnings } = config::load(path, purpose, operators).map_err(|faults| refused(path, &faults))?;
-    Ok((Arc::new(plan), warnings))
-}
-
-fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan>> {
-    let (plan, warnings) = load_quietly(path, purpose, operators)?;
-    if !warnings.is_empty() {
-        say(warnings.render());
-    }
-    Ok(plan)
-}
-
-pub(crate) fn print(text: String) -> Result<()> {
-    writeln!(std::io::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))
-}
-
-/// The generator panics at a closed pipe, so it writes to memory. A program with its own operators has its own name.
 fn completions(shell: clap_complete::Shell) -> String {
+    // A program that adds its own operators has its own name.
     let called = std::env::args_os().next().unwrap_or_default();
     let name = Path::new(&called).file_name().and_then(|name| name.to_str()).filter(|name| !name.contains(' '));
+    // The generator panics at a closed pipe, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), name.unwrap_or("corrflow"), &mut script);
     String::from_utf8_lossy(&script).into_owned()
 }
 
-fn validate(arguments: &arguments::Validate, operators: &Operators) -> Result<()> {
-    let plan = load(&arguments.pipeline, Purpose::Validate, operators)?;
-    let (sources, scopes) = (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
-    print(format!("{} is valid: {sources}, {scopes}", plan.name))?;
-    let load_for = |purpose| load_quietly(&arguments.pipeline, purpose, operators).map(|(plan, _)| plan);
-    if arguments.sample {
-        // At each tick the workers would only wait for one another.
-        let (plan, layout) = (load_for(Purpose::Replay)?, &one_worker());
-        let options = replay::Options { sample: true, ..replay::Options::on(layout) };
-        replay::replay(&plan, &options)?
-            .iter()
-            .try_for_each(|it| print(estimate::describe(&plan, &it.counts, it.span)))?;
-    }
-    arguments.state.iter().try_for_each(|state| checkpoint::preview(state, &load_for, &plan.name).and_then(print))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn replay(arguments: &arguments::Replay, operators: &Operators) -> Result<()> {
-    arguments.watching.set_log_format();
-    let purpose = if arguments.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-    let (layout, plan) = (arguments.workers.layout()?, load(&arguments.pipeline, purpose, operators)?);
-    let options = replay::Options {
-        out: arguments.out.as_deref(),
-        overwrite: arguments.overwrite,
-        batch: arguments.batch,
-        stretch: replay::Stretch::new(arguments.from.as_deref(), arguments.to.as_deref())?.map(Arc::new),
-        state: arguments.keeping.options(arguments.state.clone()),
-        ..replay::Options::on(&layout)
-    };
-    let console = arguments.watching.open(&layout, options.out)?;
-    let outcome = account_for(&plan, &layout, arguments.strict, || replay::replay(&plan, &options));
-    if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
-        console.iter().try_for_each(|console| console.stay_on_show())?;
-    }
-    outcome
-}
-
-fn run(arguments: &arguments::Run, operators: &Operators) -> Result<()> {
-    arguments.watching.set_log_format();
-    let (layout, plan) =
-        (arguments.workers.layout()?, load(&arguments.pipeline, Purpose::Run(arguments.stage), operators)?);
-    let options = live::Options {
-        out: arguments.out.as_deref(),
-        state: arguments.keeping.options(arguments.state_folder(&plan)),
-        stage: arguments.stage,
-        accept_gaps: arguments.accept_gaps,
-        rebuilds: false,
-        backfill: arguments.backfill,
-        layout: &layout,
-    };
-    arguments.watching.open(&layout, options.out)?;
-    crate::base::memory::keep_between_ticks();
-    account_for(&plan, &layout, arguments.strict, || live::run(&plan, &options))
-}
-
-fn one_worker() -> Layout {
-    Layout { threads: 1, process: 0, peers: Vec::new() }
-}
-
-/// A whole replay for a command that reads the results itself.
-pub(crate) fn replay_alone(
-    plan: &Arc<Plan>,
-    out: Option<&Path>,
-    tap: Option<Arc<crate::engine::Tap>>,
-) -> Result<Counts> {
-    let layout = &one_worker();
-    let options = replay::Options { out, tap, ..replay::Options::on(layout) };
-    Ok(replay::replay(plan, &options)?.ok_or(Error::Abandoned)?.counts)
-}
-
-/// Times `run` and prints its account, if this process is the one that has it.
-pub(crate) fn account_for(
-    plan: &Plan,
-    layout: &Layout,
-    strict: bool,
-    run: impl FnOnce() -> Result<Option<Account>>,
-) -> Result<()> {
-    let started = Instant::now();
-    let Some(mut account) = run()? else { return Ok(()) };
-    account.notes.extend(crate::base::memory::note());
-    account.print(plan, started.elapsed(), layout.workers());
-    if account.is_cut_short {
-        return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));
-    }
-    account.check_complete(plan)?;
-    match account.counts.set_aside() {
-        count @ 1.. if strict => {
-            Err(Error::Failed(format!("--strict: {} went to dlq outputs", counted(count, "record"))))
+    #[test]
+    fn every_command_has_examples_that_parse() {
+        let mut commands = vec![Arguments::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter(|line| line.starts_with("  corrflow ")).collect();
+            assert!(!examples.is_empty(), "`{}` has no example", command.get_name());
+            for example in examples {
+                let words = example.split_whitespace().take_while(|word| !["|", ">", "<", "#"].contains(word));
+                assert!(Arguments::try_parse_from(words).is_ok(), "{example}");
+            }
+            commands.extend(command.get_subcommands().cloned());
         }
-        _ => Ok(()),
     }
 }

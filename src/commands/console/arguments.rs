@@ -10,7 +10,7 @@ use crate::base::text::say;
 use crate::cluster::Layout;
 use crate::run::health::{self, StatusCache};
 
-pub(super) const DEFAULT_ADDRESS: &str = "127.0.0.1:7380";
+pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7380";
 
 #[derive(clap::Args)]
 pub(crate) struct Watching {
@@ -40,9 +40,6 @@ impl Watching {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  corrflow console results
-  corrflow console results --listen 8000")]
 pub(crate) struct Open {
     /// The --out of a replay or a run
     #[arg(value_name = "DIR")]

@@ -1,17 +1,17 @@
-//! The web console, the metrics and `corrflow status`: ways to look at a [`StatusReport`](crate::run::health::StatusReport) and at the
+//! The web console and the metrics: ways to look at a [`StatusReport`](crate::run::health::StatusReport) and at the
 //! correlations behind it. Nothing here can change a run, or make it wait.
 
 mod access;
 mod archive;
 mod arguments;
 mod changes;
+mod client;
 mod correlations;
 mod history;
 mod http;
 mod metrics;
 mod query;
 mod routes;
-mod status;
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
@@ -19,8 +19,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-pub(crate) use arguments::{Open, Watching};
-pub(crate) use status::Status;
+pub(crate) use arguments::{DEFAULT_ADDRESS, Open, Watching};
+pub(crate) use client::fetch_status;
 
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};

@@ -10,7 +10,8 @@ use super::entry::{Filter, OUTPUTS, SHED, entry_id, scan_entries};
 use super::fed::Fed;
 use crate::base::error::{Error, Result};
 use crate::base::text::{grouped, json_line, printable};
-use crate::commands::cli::{Load, print};
+use crate::commands::common::{load, print};
+use crate::config::Operators;
 use crate::io::store::Store;
 use crate::plan::{Purpose, Stage};
 use crate::record::{DlqEntry, RETRY_LOG, retry_topic};
@@ -47,9 +48,9 @@ struct Group {
 }
 
 impl Arguments {
-    pub fn run(&self, load: Load<'_>) -> Result<()> {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
         let pipeline = self.pipeline.as_ref().filter(|_| self.out.is_none());
-        let plan = pipeline.map(|path| load(path, Purpose::Run(Stage::All))).transpose()?;
+        let plan = pipeline.map(|path| load(path, Purpose::Run(Stage::All), operators)).transpose()?;
         let (store, logs) = match &plan {
             Some(plan) => {
                 let logs = [Stage::All, Stage::Ingest, Stage::Correlate].map(|stage| retry_topic(plan, stage));

@@ -13,7 +13,7 @@ mod writer;
 pub(crate) use entry::{INGEST, scan_entries};
 
 use crate::base::error::Result;
-use crate::commands::cli::Load;
+use crate::config::Operators;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -30,10 +30,10 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub fn run(&self, load: Load<'_>) -> Result<()> {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
         match self {
-            Self::List(arguments) => arguments.run(load),
-            Self::Replay(arguments) => arguments.run(load),
+            Self::List(arguments) => arguments.run(operators),
+            Self::Replay(arguments) => arguments.run(operators),
         }
     }
 }

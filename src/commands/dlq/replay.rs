@@ -10,7 +10,8 @@ use super::rows::{self, Rows};
 use super::writer::Writer;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
-use crate::commands::cli::{Load, print};
+use crate::commands::common::{load, print};
+use crate::config::Operators;
 use crate::engine::input::{Extractor, Record, Target, decode_retries};
 use crate::io::sinks::Folder;
 use crate::io::store::Store;
@@ -54,8 +55,8 @@ struct Feeder {
 }
 
 impl Arguments {
-    pub fn run(&self, load: Load<'_>) -> Result<()> {
-        let plan = load(&self.pipeline, Purpose::Run(self.stage))?;
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let plan = load(&self.pipeline, Purpose::Run(self.stage), operators)?;
         if let Some(name) = self.filter.source.as_ref().filter(|it| plan.sources.iter().all(|own| own.name != **it)) {
             let names: Vec<_> = plan.sources.iter().map(|source| source.name.as_str()).collect();
             return Err(Error::Usage(format!("there is no source {name:?}; write one of {}", names.join(", "))));

@@ -27,7 +27,7 @@ pub(crate) use facts::Explanation;
 use crate::base::error::{Error, Result};
 use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
-use crate::commands::cli::{print, refused, replay_alone};
+use crate::commands::common::{print, refused, replay_alone};
 use crate::config::{Operators, Recipe, Written};
 use crate::engine::Tap;
 use crate::plan::Purpose;

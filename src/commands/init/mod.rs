@@ -19,7 +19,7 @@ use crate::base::error::{Error, Result};
 use crate::base::paths::folder_of;
 use crate::base::suggest::choose;
 use crate::base::text::{counted, printable, say, warn};
-use crate::commands::cli::print;
+use crate::commands::common::print;
 use crate::config::{self, Operators, made_safe};
 use crate::plan::Purpose;
 use clock::{Clock, Trouble};

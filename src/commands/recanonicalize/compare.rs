@@ -11,7 +11,7 @@ use super::buckets::Buckets;
 use super::tally::{Change, Tally};
 use crate::base::error::{Error, Result};
 use crate::base::text::{json_line, say};
-use crate::commands::cli::print;
+use crate::commands::common::print;
 use crate::commands::dlq::{INGEST, scan_entries};
 use crate::io::store::Store;
 use crate::plan::Plan;

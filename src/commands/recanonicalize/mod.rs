@@ -16,7 +16,9 @@ use crate::base::error::{Error, Result};
 use crate::base::signals;
 use crate::base::text::{say, warn};
 use crate::cluster::Layout;
-use crate::commands::cli::{Load, Workers, account_for};
+use crate::commands::common::{account_for, load};
+use crate::commands::flags::Workers;
+use crate::config::Operators;
 use crate::io::sinks::Folder;
 use crate::io::store::Store;
 use crate::plan::{Content, Plan, Purpose, Stage, Start, generation_suffix};
@@ -59,9 +61,9 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub fn run(&self, load: Load<'_>) -> Result<()> {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
         let purpose = if self.out.is_some() { Purpose::Rebuild } else { Purpose::Run(Stage::Ingest) };
-        let (layout, mut plan) = (self.workers.layout()?, load(&self.pipeline, purpose)?);
+        let (layout, mut plan) = (self.workers.layout()?, load(&self.pipeline, purpose, operators)?);
         for source in Arc::get_mut(&mut plan).into_iter().flat_map(|plan| &mut plan.sources) {
             if source.start == Start::Latest {
                 source.start = Start::Earliest;

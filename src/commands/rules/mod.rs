@@ -10,7 +10,7 @@ pub(crate) use suite::Suite;
 
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
-use crate::commands::cli::{print, refused};
+use crate::commands::common::{print, refused};
 use crate::config::{Document, Operators, Recipe};
 use crate::plan::Purpose;
 

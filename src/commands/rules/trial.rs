@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::compare::{Emitted, in_toml, pair};
 use super::suite::{Dlq, Expected, Test};
 use crate::base::error::{Error, Result};
-use crate::commands::cli::{refused, replay_alone};
+use crate::commands::common::{refused, replay_alone};
 use crate::commands::explain::Question;
 use crate::config::{Inputs, Recipe};
 

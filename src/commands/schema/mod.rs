@@ -13,7 +13,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 
 use crate::base::error::Result;
-use crate::commands::cli::print;
+use crate::commands::common::print;
 #[cfg(test)]
 pub(crate) use pipeline::Pipeline;
 

@@ -1,15 +1,13 @@
 //! `corrflow status`: the console's essentials in a terminal.
 
-use std::io::{ErrorKind, Write};
-use std::net::ToSocketAddrs;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::io::Write;
+
+use std::path::PathBuf;
 
 use indicatif::HumanBytes;
 use unicode_width::UnicodeWidthStr;
 
-use super::arguments::DEFAULT_ADDRESS;
-use super::{access, http, routes};
+use super::console::{DEFAULT_ADDRESS, fetch_status};
 use crate::base::clock::Stamp;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, grouped, json_line, printable};
@@ -17,14 +15,9 @@ use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, Sco
 
 /// Of each source. One that holds a scope back is always shown.
 const PARTITIONS_SHOWN: usize = 16;
-/// How long a run that is starting is waited for.
-const LONGEST_START: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  corrflow status results           # an --out folder
-  corrflow status 127.0.0.1:7380    # a run or a replay with --listen")]
-pub(crate) struct Status {
+pub(crate) struct Arguments {
     /// An output folder, or a console's address. Its token is taken from CORRFLOW_CONSOLE_TOKEN
     #[arg(value_name = "DIR|ADDRESS", default_value = DEFAULT_ADDRESS)]
     target: PathBuf,
@@ -36,9 +29,9 @@ pub(crate) struct Status {
     strict: bool,
 }
 
-impl Status {
+impl Arguments {
     pub fn run(&self) -> Result<()> {
-        let report = if self.target.exists() { health::load(&self.target) } else { ask(&self.target) }?;
+        let report = if self.target.exists() { health::load(&self.target) } else { fetch_status(&self.target) }?;
         let text = match self.json {
             true => json_line(&serde_json::to_value(&report).map_err(Error::failed)?),
             false => describe(&report),
@@ -48,43 +41,6 @@ impl Status {
             count @ 1.. if self.strict => Err(Error::Failed(format!("--strict: {}", counted(count, "warning")))),
             _ => Ok(()),
         }
-    }
-}
-
-fn ask(target: &Path) -> Result<StatusReport> {
-    let text = target.to_string_lossy();
-    let place = text.strip_prefix("http://").unwrap_or(&text).trim_end_matches('/');
-    let place = place.parse::<u16>().map_or(place.to_owned(), |port| format!("127.0.0.1:{port}"));
-    let addresses = place.to_socket_addrs().map(Vec::from_iter).map_err(|cause| {
-        Error::Usage(format!("{target:?} is neither a folder nor an address such as {DEFAULT_ADDRESS}: {cause}"))
-    })?;
-    let (token, began) = (access::token()?, Instant::now());
-    let answer = loop {
-        let mut answer = Err(ErrorKind::AddrNotAvailable.into());
-        for address in &addresses {
-            answer = answer.or_else(|_| http::fetch(*address, routes::STATUS, token.as_deref()));
-        }
-        // A run listens a moment before it has its first report.
-        if !matches!(answer, Ok((503, _))) || began.elapsed() > LONGEST_START {
-            break answer;
-        }
-        std::thread::sleep(Duration::from_millis(100));
-    };
-    match answer {
-        Ok((200, body)) => StatusReport::read(&format!("the answer from {place}"), &body),
-        Ok((401, _)) => Err(Error::Usage(format!("the console at {place} wants its token; set {}", access::TOKEN))),
-        Ok((status, body)) => {
-            let body = printable(String::from_utf8_lossy(&body).trim(), 200);
-            Err(Error::Failed(format!("{place} answers with status {status}: {body}")))
-        }
-        Err(cause) if matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut) => {
-            Err(Error::Failed(format!(
-                "no console answers at {place} in time; the run may be frozen, or its machine overloaded or out of reach"
-            )))
-        }
-        Err(cause) => Err(Error::Failed(format!(
-            "no console answers at {place}: {cause}; start the run with --listen, or name its --out folder"
-        ))),
     }
 }
 

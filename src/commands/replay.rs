@@ -1,0 +1,75 @@
+//! `corrflow replay`: runs a pipeline over recorded input, on the clock recorded in it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::common::{account_for, load};
+use super::console::Watching;
+use super::flags::{StateFlags, Workers};
+use crate::base::error::{Error, Result};
+use crate::base::memory;
+use crate::config::Operators;
+use crate::plan::Purpose;
+use crate::run::replay;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The pipeline file
+    pipeline: PathBuf,
+    /// Write correlations, dlq records and a summary to this new or empty folder [default: correlations go to standard
+    /// output]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace an earlier run's output in DIR
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+    /// Take all records in one tick, so that nothing is late
+    #[arg(long)]
+    batch: bool,
+    /// Write only the final results whose windows end after this time, and apply no budget
+    #[arg(long, value_name = "TIME", conflicts_with = "state")]
+    from: Option<String>,
+    /// The same for those that start before this time
+    #[arg(long, value_name = "TIME", conflicts_with = "state")]
+    to: Option<String>,
+    /// Read what each source's topic still holds, in place of its files
+    #[arg(long, conflicts_with_all = ["state", "peers"])]
+    topics: bool,
+    /// Exit with status 1 if any record goes to a dlq output
+    #[arg(long)]
+    strict: bool,
+    /// Keep checkpoints in this folder, so that the same command resumes
+    #[arg(long, value_name = "DIR", requires = "out")]
+    state: Option<PathBuf>,
+    #[command(flatten)]
+    state_flags: StateFlags,
+    #[command(flatten)]
+    workers: Workers,
+    #[command(flatten)]
+    memory: memory::Limiting,
+    #[command(flatten)]
+    watching: Watching,
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        self.memory.apply()?;
+        self.watching.set_log_format();
+        let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
+        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, purpose, operators)?);
+        let options = replay::Options {
+            out: self.out.as_deref(),
+            overwrite: self.overwrite,
+            batch: self.batch,
+            stretch: replay::Stretch::new(self.from.as_deref(), self.to.as_deref())?.map(Arc::new),
+            state: self.state_flags.options(self.state.clone()),
+            ..replay::Options::on(&layout)
+        };
+        let console = self.watching.open(&layout, options.out)?;
+        let outcome = account_for(&plan, &layout, self.strict, || replay::replay(&plan, &options));
+        if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
+            console.iter().try_for_each(|console| console.stay_on_show())?;
+        }
+        outcome
+    }
+}

@@ -1,0 +1,42 @@
+//! `corrflow topics`: shows, creates or fills the Kafka topics of a pipeline.
+
+use std::path::PathBuf;
+
+use super::common::{load, load_quietly, print};
+use crate::base::error::Result;
+use crate::config::Operators;
+use crate::plan::{Purpose, Stage};
+use crate::run::live;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// What to do
+    action: Action,
+    /// The pipeline file
+    pipeline: PathBuf,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    /// Show which topics exist and which would be created
+    Plan,
+    /// Create the missing topics; existing ones are never altered
+    Apply,
+    /// Send each source's files to its topic as JSON, unless that has been written to
+    Load,
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        // Loaded as for a run, so that the files of a replay need not be there.
+        let plan = load(&self.pipeline, Purpose::Run(Stage::All), operators)?;
+        print(match self.action {
+            Action::Plan => live::topics(&plan, false)?,
+            Action::Apply => live::topics(&plan, true)?,
+            Action::Load => {
+                let with_files = load_quietly(&self.pipeline, Purpose::Replay, operators)?;
+                live::load(&plan, &with_files)?
+            }
+        })
+    }
+}
