@@ -36,8 +36,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             );
         }
     });
-    measure_decoding("JSON", Format::Json, &json)?;
-    measure_decoding("CSV", Format::Csv, &csv)?;
+    measure_decoding("JSON", Format::JSON, &json)?;
+    measure_decoding("CSV", Format::CSV, &csv)?;
     for (format, zone, text) in [
         ("auto", "UTC", "1772409599199"),
         ("auto", "UTC", "2026-03-02T10:04:00.123Z"),

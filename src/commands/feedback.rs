@@ -71,7 +71,7 @@ fn produce(plan: &Plan, topic: &str, key: &str, record: &str) -> Result<()> {
 
 fn file_of(source: &Source) -> Result<PathBuf> {
     let is_packed = |path: &Path| ["gz", "zst", "zstd"].iter().any(|it| path.extension().is_some_and(|own| own == *it));
-    source.patterns.last().filter(|path| Format::of_path(path) == Format::Json && !is_packed(path)).ok_or_else(|| {
+    source.patterns.last().filter(|path| Format::of_path(path) == Format::JSON && !is_packed(path)).ok_or_else(|| {
         let message = "the `path` under [feedback] leads to no plain file of JSON lines; create one that it matches";
         Error::Usage(message.to_owned())
     })

@@ -89,13 +89,16 @@ impl Fields {
     }
 
     /// For lines of a log, which have only the `known` fields and what those hold.
-    pub fn check_in_lines(&self, known: &[String], format: Format, report: &mut Report) {
+    pub fn check_in_lines(&self, known: &[String], format: Option<Format>, report: &mut Report) {
         let is_below = |name: &str, field: &str| {
             name.strip_prefix(field).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
         };
         for mention in self.mentions.iter().filter(|it| !known.iter().any(|field| is_below(&it.name, field))) {
-            let remedy =
-                if format == Format::Text { "name a group of `pattern` so" } else { "`derive` it from `message`" };
+            let remedy = if format == Some(Format::TEXT) {
+                "name a group of `pattern` so"
+            } else {
+                "`derive` it from `message`"
+            };
             let help = format!("{remedy}; or else {}", suggest::choose(&mention.name, "fields", known));
             report.error(&mention.at, format!("the source's lines have no field `{}`", mention.name), help);
         }

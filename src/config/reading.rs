@@ -1,11 +1,12 @@
 //! The keys that say where a source's records are and how they are written.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use corrflow_connectors::{DEFAULT_MAX_RECORD_BYTES, Encoding, Format, Layout, Pattern, TimeParser, zone_named};
 use corrflow_dataflows::Duration;
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::{Deserialize, de};
 
 use super::node::Node;
 use super::report::Report;
@@ -41,27 +42,27 @@ pub(super) fn topics(
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum FormatName {
-    Json,
-    Csv,
-    Debezium,
-    Syslog,
-    Cri,
-    Text,
-}
+/// The value of `format`.
+struct FormatName(Format);
 
-impl From<FormatName> for Format {
-    fn from(name: FormatName) -> Self {
-        match name {
-            FormatName::Json => Self::Json,
-            FormatName::Csv => Self::Csv,
-            FormatName::Debezium => Self::Debezium,
-            FormatName::Syslog => Self::Syslog,
-            FormatName::Cri => Self::Cri,
-            FormatName::Text => Self::Text,
+impl<'de> Deserialize<'de> for FormatName {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        static NAMES: LazyLock<Vec<&str>> = LazyLock::new(|| Format::ALL.iter().map(|format| format.name()).collect());
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = FormatName;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("a format")
+            }
+
+            fn visit_enum<A: de::EnumAccess<'de>>(self, value: A) -> Result<FormatName, A::Error> {
+                let (name, content) = value.variant::<String>()?;
+                let format = Format::named(&name).ok_or_else(|| de::Error::unknown_variant(&name, &NAMES))?;
+                de::VariantAccess::unit_variant(content).map(|()| FormatName(format))
+            }
         }
+        deserializer.deserialize_enum("Format", &NAMES, Visitor)
     }
 }
 
@@ -76,7 +77,7 @@ fn pattern(table: &Table, format: Option<Format>, report: &mut Report) -> Option
     let Some(text) = table.optional::<String>("pattern", report) else {
         return table.get("pattern").is_none().then_some(None);
     };
-    if format != Some(Format::Text) {
+    if format != Some(Format::TEXT) {
         report.error(table.at("pattern"), "only lines of text are cut by a pattern", "set format = \"text\"");
         return None;
     }
@@ -98,23 +99,21 @@ pub(super) fn layout(table: &Table, files: Option<&Vec<PathBuf>>, report: &mut R
     let encoding = table.optional::<String>("encoding", report);
     let encoding = encoding
         .and_then(|name| encoding_named(&name).map_err(|it| report.error_in_one(table.at("encoding"), &it)).ok());
-    let format = format.map(Format::from);
-    let mut layout = Layout { pattern: pattern(table, format, report)?, ..Layout::new(Format::Json, Vec::new()) };
+    let format = format.map(|name| name.0);
+    let mut layout = Layout { pattern: pattern(table, format, report)?, ..Layout::new(Format::JSON, Vec::new()) };
     // A source that has both names the encoding of its files.
     layout.encoding = encoding.filter(|_| files.is_some() || table.get("path").is_none()).unwrap_or(layout.encoding);
     let Some(files) = files else {
-        if format == Some(Format::Csv) && table.get("path").or(table.get("canonical")).is_none() {
+        if format.is_some_and(Format::has_header) && table.get("path").or(table.get("canonical")).is_none() {
             report.error(table.at("format"), "the records of a topic cannot be CSV", "remove `format`");
         }
-        let format = format.filter(|format| *format != Format::Csv).unwrap_or(Format::Json);
+        let format = format.filter(|format| !format.has_header()).or(Some(Format::JSON));
         return Some(Layout { format, nulls, records, max_record_bytes, ..layout });
     };
-    let format = match format {
-        None if table.get("format").is_some() || files.is_empty() => return None,
-        format => format.unwrap_or(Format::ByExtension),
-    };
-    let format_of = |file: &PathBuf| if format == Format::ByExtension { Format::of_path(file) } else { format };
-    let is_json = |file: &PathBuf| matches!(format_of(file), Format::Json | Format::Debezium);
+    if format.is_none() && (table.get("format").is_some() || files.is_empty()) {
+        return None;
+    }
+    let is_json = |file: &PathBuf| format.unwrap_or_else(|| Format::of_path(file)).is_json();
     if records.is_some() && !files.is_empty() && !files.iter().any(is_json) {
         report.warn(table.at("records"), "`records` has no effect but on JSON", "remove it, or set format = \"json\"");
     }

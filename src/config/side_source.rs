@@ -2,7 +2,7 @@
 //!
 //! None of them holds back a watermark, as each may be silent for weeks. Their names have a dot, which no other has.
 
-use corrflow_connectors::{Format, Layout};
+use corrflow_connectors::Layout;
 use corrflow_dataflows::{Duration, FieldNames};
 
 use super::decode::report_missing;
@@ -46,7 +46,7 @@ pub(super) fn table(
         report_missing(&node.at, "key", report);
     }
     let removed = role::own_condition(&table, "removed", &mut draft.fields, report);
-    if table.get("primary_key").is_some() && draft.layout.as_ref().is_some_and(|it| it.format != Format::Debezium) {
+    if table.get("primary_key").is_some() && draft.layout.as_ref().is_some_and(|it| !it.has_changes()) {
         report.error(table.at("primary_key"), "only change data has a primary key", "add format = \"debezium\"");
     }
     draft.source.iter_mut().for_each(|it| (it.content, it.dedup_window) = (Content::Table, Duration::ZERO));
@@ -94,7 +94,7 @@ pub(super) fn feedback(node: &Node, surroundings: &Surroundings<'_>, report: &mu
     let topic = topic.or(usual_topic).filter(|_| surroundings.purpose != Purpose::Replay);
     let patterns = Patterns::new(vec![path.unwrap_or_else(|| "feedback.jsonl".to_owned())], surroundings.folder);
     let content = Content::Feedback(table.optional("retain", report).unwrap_or(DEFAULT_RETAIN));
-    let layout = Layout::new(Format::ByExtension, FEEDBACK_FIELDS.map(str::to_owned).into());
+    let layout = Layout::new(None, FEEDBACK_FIELDS.map(str::to_owned).into());
     let mut source = Source::passive("insights.feedback".to_owned(), layout)?;
     source.fingerprints.log = topic.clone().unwrap_or_else(|| "files".to_owned());
     let files = if topic.is_none() { patterns.find(false) } else { Ok(Vec::new()) };

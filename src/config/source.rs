@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::{Format, Layout};
+use corrflow_connectors::Layout;
 use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, FieldNames};
 use serde::Deserialize;
@@ -248,7 +248,7 @@ impl Draft {
 
     fn revises(&self, table: &Table, report: &mut Report) -> bool {
         let changes = table.optional::<Changes>("changes", report);
-        if changes.is_some() && self.layout.as_ref().is_some_and(|layout| layout.format != Format::Debezium) {
+        if changes.is_some() && self.layout.as_ref().is_some_and(|layout| !layout.has_changes()) {
             report.error(table.at("changes"), "only change data has changes", "add format = \"debezium\"");
         }
         let revises = changes == Some(Changes::Revise);

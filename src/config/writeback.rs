@@ -85,7 +85,7 @@ pub(super) fn read(node: &Node, scopes: &[&Node], report: &mut Report) -> Draft 
     }
     draft.has_event_id = true;
     draft.fingerprint = source::event_fingerprint("scope", node);
-    draft.layout = Some(Layout { max_record_bytes: usize::MAX, ..Layout::new(Format::Json, Vec::new()) });
+    draft.layout = Some(Layout { max_record_bytes: usize::MAX, ..Layout::new(Format::JSON, Vec::new()) });
     let source = draft.layout.clone().and_then(|layout| Source::passive(node.name.clone(), layout));
     draft.source = source.map(|source| Source { content: Content::Correlations(scope), ..source });
     draft

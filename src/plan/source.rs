@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use corrflow_connectors::{Format, Layout, TimeParser};
+use corrflow_connectors::{Layout, TimeParser};
 use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Offset, Time};
 
@@ -124,7 +124,7 @@ impl Source {
 
     /// Whether it is a table whose files hold its rows, and not a log of changes to them.
     pub fn is_table_in_files(&self) -> bool {
-        matches!(self.content, Content::Table) && self.topic.is_none() && self.layout.format != Format::Debezium
+        matches!(self.content, Content::Table) && self.topic.is_none() && !self.layout.has_changes()
     }
 
     pub fn deduplicates(&self) -> bool {

@@ -1,16 +1,9 @@
-//! Files of records, read in chunks that other threads decode.
+//! Files of records, which are read in chunks that other threads decode.
 
 mod chunk;
-mod error;
-mod joiner;
-mod overrun;
+mod merge;
 mod reader;
-mod rewrite;
 mod seek;
-mod source;
-mod syntax;
-mod tables;
 
-pub use chunk::{Chunk, RecordSpan};
-pub use error::FileError;
+pub use chunk::Chunk;
 pub use reader::FileReader;

@@ -14,16 +14,16 @@ const WHOLE: usize = 1 << 20;
 /// Messy text, and whether it is of a shape that can be followed.
 fn messy(random: &mut Rng) -> (Layout, Vec<u8>, bool) {
     let (format, start, spaces, between): (_, _, &[_], _) = match random.usize(..5) {
-        0 => (Format::Json, "{}\n", &["", " "], pick(random, &["\n", "\r\n", "\n\n"])),
-        1 => (Format::Json, pick(random, &["[{},", "{\n}\n"]), &["", "\n"], pick(random, &[",", "\n"])),
-        _ => (Format::Csv, pick(random, &["a,b,c\n", "Title\r\na, b, c\r\n"]), &[], "\n"),
+        0 => (Format::JSON, "{}\n", &["", " "], pick(random, &["\n", "\r\n", "\n\n"])),
+        1 => (Format::JSON, pick(random, &["[{},", "{\n}\n"]), &["", "\n"], pick(random, &[",", "\n"])),
+        _ => (Format::CSV, pick(random, &["a,b,c\n", "Title\r\na, b, c\r\n"]), &[], "\n"),
     };
     let mut body = Vec::new();
     for _ in 0..random.usize(..12) {
         let pieces = ["x", "some longer text", "é", ",", ",", ", ", "\"", "\"\"", ",\"y\nz\",", "\r\n"];
-        let mut record = match format {
-            Format::Csv => (0..random.usize(..8)).flat_map(|_| pick(random, &pieces).bytes()).collect(),
-            _ => object(random, 2, spaces).into_bytes(),
+        let mut record = match format.has_header() {
+            true => (0..random.usize(..8)).flat_map(|_| pick(random, &pieces).bytes()).collect(),
+            false => object(random, 2, spaces).into_bytes(),
         };
         if random.usize(..4) == 0 {
             damage(random, &mut record, b"{}[]\",\\\n\r\xe9\0");
@@ -33,7 +33,7 @@ fn messy(random: &mut Rng) -> (Layout, Vec<u8>, bool) {
     body.truncate(body.len().saturating_sub(random.usize(..3)));
     let max_record_bytes = pick(random, &[10, 25, 60, WHOLE]);
     let layout = Layout { max_record_bytes, ..layout(format, &["a", "b", "c"]) };
-    (layout, [start.as_bytes(), &body].concat(), format == Format::Csv || start == "{}\n")
+    (layout, [start.as_bytes(), &body].concat(), format == Format::CSV || start == "{}\n")
 }
 
 fn encode(random: &mut Rng, text: Vec<u8>) -> Vec<u8> {
@@ -70,7 +70,7 @@ fn chunk_sizes_and_seeks_change_nothing() {
 
 #[test]
 fn a_new_reader_resumes_far_into_a_file() {
-    let layout = layout(Format::Csv, &["a", "b"]);
+    let layout = layout(Format::CSV, &["a", "b"]);
     let text: String =
         std::iter::once("a,b\n".into()).chain((0..3000).map(|n| format!("{n},\"{n:40}\né\"\n"))).collect();
     let all = read_from(text.as_bytes(), &layout, 0, WHOLE);
@@ -137,7 +137,7 @@ fn tables_written_by_the_csv_crate_read_back() {
             .from_writer(Vec::new());
         writer.write_record(["a", "b", "c"]).unwrap();
         rows.iter().for_each(|row| writer.write_record(row).unwrap());
-        let layout = layout(Format::Csv, &["a", "b", "c"]);
+        let layout = layout(Format::CSV, &["a", "b", "c"]);
         let records = read_from(&writer.into_inner().unwrap(), &layout, 0, random.usize(..80));
         let texts = |record: Record| record.fields.unwrap().into_iter().map(|field| field.text.unwrap_or_default());
         assert_eq!(records.into_iter().flat_map(texts).collect::<Vec<_>>(), rows.concat(), "seed {seed}");

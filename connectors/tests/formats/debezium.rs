@@ -34,7 +34,7 @@ fn decode(layout: &Layout, record: impl ToString) -> Result<(Change, String), St
 
 #[test]
 fn a_change_reads_as_its_row_with_or_without_the_wrapper() {
-    let layout = layout(Format::Debezium, &["id", "geo.city", "row.op", "op", "ts_ms", "source.ts_ms", "before.id"]);
+    let layout = layout(Format::DEBEZIUM, &["id", "geo.city", "row.op", "op", "ts_ms", "source.ts_ms", "before.id"]);
     let (old, new) = (json!({"id": 1, "geo.city": "A"}), json!({"id": 2, "geo": {"city": "\"B"}, "op": "x"}));
     for (record, kind, expected) in [
         (change("c", Value::Null, new.clone()), Change::Create, r#"2|"\"B"|"x"|"c"|9|5|"#),
@@ -58,14 +58,14 @@ fn files_hold_changes_and_tombstones_in_any_shape() {
     let lines = records.each_ref().map(Value::to_string).join("\r\n");
     let pretty = records.each_ref().map(|record| format!("{record:#}")).join("\n");
     for text in [lines, pretty, format!("{:#}", json!(records))] {
-        assert_eq!(read(&text, &layout(Format::Debezium, &["id"])).unwrap().0, ["1", "-", "-", "!", "1"], "{text}");
+        assert_eq!(read(&text, &layout(Format::DEBEZIUM, &["id"])).unwrap().0, ["1", "-", "-", "!", "1"], "{text}");
     }
 }
 
 #[test]
 fn a_snapshot_row_at_time_zero_reads_when_it_was_taken() {
     let time = Some((0, TimeParser::new("unix_us", TimeZone::UTC).unwrap()));
-    let layout = Layout { time, ..layout(Format::Debezium, &["at", "n", "source.ts_ms"]) };
+    let layout = Layout { time, ..layout(Format::DEBEZIUM, &["at", "n", "source.ts_ms"]) };
     let record = |op, snapshot: Value| json!({"after": {"at": 0, "n": 0}, "source": {"ts_ms": 0, "snapshot": snapshot}, "op": op, "ts_ms": 9});
     for (op, snapshot) in [("r", json!("last")), ("c", json!("true")), ("c", json!(true))] {
         assert_eq!(decode(&layout, record(op, snapshot)), Ok((Change::Snapshot, "9000|0|9".to_owned())));
@@ -75,7 +75,7 @@ fn a_snapshot_row_at_time_zero_reads_when_it_was_taken() {
 
 #[test]
 fn decimals_are_numbers_where_the_schema_says_so() {
-    let layout = layout(Format::Debezium, &["a"]);
+    let layout = layout(Format::DEBEZIUM, &["a"]);
     let read = |value, column| {
         decode(&layout, wrapped(change("c", Value::Null, json!({"a": value})), column)).map(|(_, written)| written)
     };
@@ -106,7 +106,7 @@ fn decimals_are_numbers_where_the_schema_says_so() {
 #[test]
 fn the_placeholder_of_an_unchanged_column_is_null_in_every_type() {
     const TEXT: &str = "__debezium_unavailable_value";
-    let layout = layout(Format::Debezium, &["a", "before.a"]);
+    let layout = layout(Format::DEBEZIUM, &["a", "before.a"]);
     let read = |value: Value| decode(&layout, change("u", json!({"a": value}), json!({"a": value}))).unwrap().1;
     let (bytes, map) = (BASE64_STANDARD.encode(TEXT), json!({ TEXT: TEXT }));
     for value in [json!(TEXT), json!(bytes), json!([TEXT]), json!(TEXT.as_bytes()), json!(map.to_string()), map] {
@@ -138,7 +138,7 @@ fn a_record_key_reads_as_its_columns() {
 
 #[test]
 fn what_is_no_change_is_explained() {
-    let layout = layout(Format::Debezium, &["id"]);
+    let layout = layout(Format::DEBEZIUM, &["id"]);
     for record in [json!({"id": 1}), json!({"payload": {"ts_ms": 1}}), change("x", Value::Null, json!({}))] {
         assert!(decode(&layout, record).unwrap_err().starts_with("not a Debezium change"));
     }
@@ -148,7 +148,7 @@ fn what_is_no_change_is_explained() {
 /// One decoder takes all records, so that anything left over from one would show in the next.
 #[test]
 fn damaged_changes_read_as_serde_json_reads_them_or_are_malformed() {
-    let layout = layout(Format::Debezium, &["id", "a"]);
+    let layout = layout(Format::DEBEZIUM, &["id", "a"]);
     let (mut decoder, mut rows) = (MessageDecoder::new(&layout), 0);
     for mut random in seeds(3000).map(Rng::with_seed) {
         let mut row = || json!({"id": format!("é\n{}", random.u8(..)), "a": "MDk="});

@@ -37,7 +37,7 @@ pub fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
 #[test]
 fn the_format_follows_the_extension() {
     for (name, format) in
-        [("a.csv", Format::Csv), ("a.TSV", Format::Csv), ("a.csv.gz", Format::Csv), ("csv", Format::Json)]
+        [("a.csv", Format::CSV), ("a.TSV", Format::CSV), ("a.csv.gz", Format::CSV), ("csv", Format::JSON)]
     {
         assert_eq!(Format::of_path(Path::new(name)), format, "{name}");
     }
@@ -45,7 +45,7 @@ fn the_format_follows_the_extension() {
 
 #[test]
 fn encodings_line_ends_and_compression_change_nothing() {
-    for (format, text) in [(Format::Csv, TABLE), (Format::Json, LINES)] {
+    for (format, text) in [(Format::CSV, TABLE), (Format::JSON, LINES)] {
         let (marked, (front, back)) = (format!("\u{feff}{text}"), text.as_bytes().split_at(25));
         let variants = [
             text.into(),
@@ -80,13 +80,13 @@ fn tables_read_alike_however_they_were_saved() {
         format!("sep=;\n{}", TABLE.replace(',', ";")),
     ];
     for text in variants {
-        assert_eq!(rows(Format::Csv, &text), CLEAN, "{text}");
+        assert_eq!(rows(Format::CSV, &text), CLEAN, "{text}");
     }
 }
 
 #[test]
 fn cells_follow_the_contract() {
-    let layout = layout(Format::Csv, &["a", "b", "a"]);
+    let layout = layout(Format::CSV, &["a", "b", "a"]);
     let file = file_of("a,b\n\"x\r\n\"\"y\"\"\", z\nNA,\n1\n1,2,3\n");
     let records = drain(&mut FileReader::open(file.path(), &layout, false).unwrap(), &layout, 1).unwrap();
     assert_eq!(brief(&records), ["x\r\n\"y\"| z|x\r\n\"y\"", "-|-|-", "1|-|1", "!"]);
@@ -99,12 +99,12 @@ fn cells_follow_the_contract() {
 #[test]
 fn an_unclosed_quote_costs_only_its_own_line() {
     let text = "id,full_name,amount\n1,\"Zoë,1\n2,Al,2\n3,\"Bo\",3\n4,5\" nail,4\n5,\"Cy,5\n6,Di,6\n";
-    assert_eq!(rows(Format::Csv, text), ["!", "2|Al|2", "3|Bo|3", "4|5\" nail|4", "!", "6|Di|6"]);
+    assert_eq!(rows(Format::CSV, text), ["!", "2|Al|2", "3|Bo|3", "4|5\" nail|4", "!", "6|Di|6"]);
 }
 
 #[test]
 fn missing_columns_are_named_beside_the_likeliest_header() {
-    let error = read("Report\nid;name;Amount;AMOUNT\n1;a;2;3\n", &layout(Format::Csv, &FIELDS)).unwrap_err();
+    let error = read("Report\nid;name;Amount;AMOUNT\n1;a;2;3\n", &layout(Format::CSV, &FIELDS)).unwrap_err();
     let FileError::MissingColumns { missing, header, .. } = error else { panic!("{error}") };
     assert_eq!(missing, ["full_name", "amount"]);
     assert_eq!(header, ["id", "name", "Amount", "AMOUNT"]);
@@ -112,7 +112,7 @@ fn missing_columns_are_named_beside_the_likeliest_header() {
 
 #[test]
 fn a_document_that_is_cut_after_an_item_is_named() {
-    let read = |text: &str| read(text, &layout(Format::Json, &["a"])).unwrap();
+    let read = |text: &str| read(text, &layout(Format::JSON, &["a"])).unwrap();
     let (rows, notes) = read("[\n{\"a\":1},\n{\"a\":2},\n");
     assert!(rows == ["1", "2"] && notes[0].contains("cut short"), "{notes:?}");
     assert!(read("[\n{\"a\":1},\n{\"a\":2}\n]").1.is_empty());
@@ -120,7 +120,7 @@ fn a_document_that_is_cut_after_an_item_is_named() {
 
 #[test]
 fn a_comma_is_a_decimal_mark_only_where_that_is_clear() {
-    let read = |text: &str| read(text, &layout(Format::Csv, &["a", "b"])).unwrap();
+    let read = |text: &str| read(text, &layout(Format::CSV, &["a", "b"])).unwrap();
     assert_eq!(read("a;b\n1,234;-1.000,5\n").0, ["1.234|-1000.5"]);
     assert_eq!(read("a;b\n1,5;1,2\n2.5;1,2,3\n"), (vec!["1,5|1,2".into(), "2.5|1,2,3".into()], vec![]));
     let (rows, notes) = read("a;b\n1.250;1.250\n12,50;7\n");
@@ -144,7 +144,7 @@ fn an_encoding_is_that_of_the_mark_or_else_the_one_that_is_named() {
         encoding: Encoding::for_label(label.as_bytes()).unwrap(),
         ..layout(format, &FIELDS)
     };
-    for (format, text) in [(Format::Csv, TABLE), (Format::Json, LINES)] {
+    for (format, text) in [(Format::CSV, TABLE), (Format::JSON, LINES)] {
         let encoded = |label: &str| named(format, label).encoding.encode(text).0.into_owned();
         for (label, bytes) in [
             ("windows-1252", encoded("windows-1252")),
@@ -161,7 +161,7 @@ fn an_encoding_is_that_of_the_mark_or_else_the_one_that_is_named() {
         let unmarked = read(utf16(text, u16::to_le_bytes), &layout(format, &FIELDS)).unwrap_err();
         assert!(unmarked.to_string().contains("`encoding`"));
     }
-    let header = read(b"id,pr\xe9nom\n1,a\n", &layout(Format::Csv, &["prénom"])).unwrap_err();
+    let header = read(b"id,pr\xe9nom\n1,a\n", &layout(Format::CSV, &["prénom"])).unwrap_err();
     assert!(header.to_string().contains("`encoding`"));
 }
 
@@ -171,23 +171,23 @@ fn json_documents_give_their_objects() {
     let pretty = |text: &str| text.replace('{', "{\n  ").replace(',', ",\n  ").replace('}', "\n}");
     let array = format!("[{first},{second}]");
     for text in [pretty(LINES), pretty(&array), format!("[\n{first},\n{second},\n]\n"), array] {
-        assert_eq!(rows(Format::Json, &text), CLEAN, "{text}");
+        assert_eq!(rows(Format::JSON, &text), CLEAN, "{text}");
     }
-    assert_eq!(rows(Format::Json, "[]\n"), [""; 0]);
+    assert_eq!(rows(Format::JSON, "[]\n"), [""; 0]);
     let damaged = format!("[{first}, 7, {{\"id\":3,\n{second}, {{\"id\":");
-    assert_eq!(rows(Format::Json, damaged), [CLEAN[0], "!", "!", CLEAN[1], "!"]);
+    assert_eq!(rows(Format::JSON, damaged), [CLEAN[0], "!", "!", CLEAN[1], "!"]);
 }
 
 #[test]
 fn a_bad_first_line_of_json_lines_stays_one_record() {
     for first in ["{", "{\"id\":", "{\"id\":[", "[", "[1, 2]", "[{\"id\":", "[INFO] started", "null"] {
-        assert_eq!(rows(Format::Json, format!("{first}\n{LINES}")), ["!", CLEAN[0], CLEAN[1]], "{first}");
+        assert_eq!(rows(Format::JSON, format!("{first}\n{LINES}")), ["!", CLEAN[0], CLEAN[1]], "{first}");
     }
 }
 
 #[test]
 fn an_oversized_record_is_never_held_whole() {
-    let layout = layout(Format::Json, &FIELDS);
+    let layout = layout(Format::JSON, &FIELDS);
     let file = file_of(format!("{{\"id\":\"{}\"}}\n{LINES}", "x".repeat(5 << 20)));
     let mut reader = FileReader::open(file.path(), &layout, false).unwrap();
     assert_eq!(reader.next_chunk(1 << 16).unwrap().unwrap().len(), 4096);
@@ -197,20 +197,20 @@ fn an_oversized_record_is_never_held_whole() {
 
 #[test]
 fn unreadable_files_name_the_cause() {
-    let message = |bytes: &[u8]| read(bytes, &layout(Format::Csv, &FIELDS)).unwrap_err().to_string();
+    let message = |bytes: &[u8]| read(bytes, &layout(Format::CSV, &FIELDS)).unwrap_err().to_string();
     let (gzipped, mut zstded) = (gzip(TABLE.as_bytes()), zstd(TABLE.as_bytes()));
     assert!(message(&gzipped[..gzipped.len() - 12]).contains("cut short"));
     assert!(message(&zstded[..zstded.len() - 12]).contains("cut short"));
     *zstded.last_mut().unwrap() ^= 1;
     assert!(message(&zstded).contains("checksum"));
     assert!(message(b"PK\x03\x04....").contains("workbook"));
-    let absent = FileReader::open(Path::new("absent.csv"), &layout(Format::Csv, &FIELDS), false).err().unwrap();
+    let absent = FileReader::open(Path::new("absent.csv"), &layout(Format::CSV, &FIELDS), false).err().unwrap();
     assert!(absent.to_string().starts_with("cannot read \"absent.csv\""));
 }
 
 #[test]
 fn a_followed_file_that_is_written_anew_is_noticed_though_it_has_grown() {
-    let (layout, file) = (layout(Format::Csv, &FIELDS), file_of("id,full_name,amount\n1,Zoë,12.5\n"));
+    let (layout, file) = (layout(Format::CSV, &FIELDS), file_of("id,full_name,amount\n1,Zoë,12.5\n"));
     let mut reader = FileReader::open(file.path(), &layout, true).unwrap();
     assert_eq!(brief(&drain(&mut reader, &layout, 64).unwrap()), &CLEAN[..1]);
     std::fs::write(file.path(), "id,full_name,amount\n7,Zoë,12.5\n8,Al,3\n").unwrap();
@@ -219,7 +219,7 @@ fn a_followed_file_that_is_written_anew_is_noticed_though_it_has_grown() {
 
 #[test]
 fn a_followed_file_waits_for_whole_lines_and_must_not_shrink() {
-    let layout = layout(Format::Csv, &FIELDS);
+    let layout = layout(Format::CSV, &FIELDS);
     let mut file = file_of("");
     let mut reader = FileReader::open(file.path(), &layout, true).unwrap();
     for (more, expected) in [("Title\nid,full", &[][..]), ("_name,amount\n1,Zoë,12", &[]), (".5\n2,Al", &CLEAN[..1])] {

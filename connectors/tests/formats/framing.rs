@@ -10,7 +10,7 @@ use crate::json::object;
 use crate::support::{brief, damage, drain, file_of, layout, pick, read, seeds};
 
 fn wrapped(field: Option<&str>) -> Layout {
-    Layout { records: field.map(str::to_owned), ..layout(Format::Json, &["n"]) }
+    Layout { records: field.map(str::to_owned), ..layout(Format::JSON, &["n"]) }
 }
 
 /// `<1>` stands for `{"n":1}`.

@@ -119,7 +119,7 @@ fn compact(raw: &str) -> String {
 
 #[test]
 fn messages_decode_as_with_serde_json() {
-    let layout = layout(Format::Json, &NAMES);
+    let layout = layout(Format::JSON, &NAMES);
     let mut decoder = MessageDecoder::new(&layout);
     let mut sound = 0;
     for seed in seeds(10_000) {
@@ -132,7 +132,7 @@ fn messages_decode_as_with_serde_json() {
 /// Lines are near copies of each other, so that keys are guessed, rightly and wrongly.
 #[test]
 fn lines_decode_as_with_serde_json() {
-    let layout = layout(Format::Json, &NAMES);
+    let layout = layout(Format::JSON, &NAMES);
     for seed in seeds(500) {
         let random = &mut Rng::with_seed(seed);
         let mut lines = vec![b"{}".to_vec()];
@@ -159,7 +159,7 @@ fn lines_decode_as_with_serde_json() {
 /// Values are searched sixteen bytes at a time, so these end on either side of that, and each byte is spoilt in turn.
 #[test]
 fn each_flaw_in_an_expected_member_is_found() {
-    let layout = layout(Format::Json, &NAMES);
+    let layout = layout(Format::JSON, &NAMES);
     let (mut decoder, digits) = (MessageDecoder::new(&layout), "1234567890".repeat(2));
     let numbers = (13..=18).flat_map(|len| [digits[..len].to_owned(), format!("{}.5", &digits[..len - 2])]);
     for value in numbers.chain((14..=18).map(|len| format!("\"{}\"", &digits[..len]))) {
@@ -175,7 +175,7 @@ fn each_flaw_in_an_expected_member_is_found() {
 }
 
 fn decode(record: &str) -> Result<Field, String> {
-    let layout = layout(Format::Json, &["a"]);
+    let layout = layout(Format::JSON, &["a"]);
     MessageDecoder::new(&layout)
         .decode(record.as_bytes(), |row| row.map(|row| fields(row, &layout).remove(0)).map_err(|flaw| flaw.to_string()))
 }

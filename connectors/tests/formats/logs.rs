@@ -34,7 +34,7 @@ const SYSLOG_FIELDS: [&str; 6] = ["time", "host", "app", "pid", "severity", "mes
 const WHOLE: usize = 1 << 20;
 
 fn cri() -> Layout {
-    layout(Format::Cri, &["time", "stream", "message"])
+    layout(Format::CRI, &["time", "stream", "message"])
 }
 
 fn message(bytes: &[u8], layout: &Layout) -> String {
@@ -44,7 +44,7 @@ fn message(bytes: &[u8], layout: &Layout) -> String {
 
 #[test]
 fn syslog_is_read_as_its_writers_write_it_from_files_and_messages() {
-    let layout = layout(Format::Syslog, &SYSLOG_FIELDS);
+    let layout = layout(Format::SYSLOG, &SYSLOG_FIELDS);
     for (line, expected) in SYSLOG {
         assert_eq!(read(format!("\r\n{line}\r\n\0\0\n"), &layout).unwrap().0, [expected], "{line}");
         assert_eq!(message(format!("{line}\n").as_bytes(), &layout), expected, "{line}");
@@ -53,7 +53,7 @@ fn syslog_is_read_as_its_writers_write_it_from_files_and_messages() {
 
 #[test]
 fn json_with_no_tag_before_it_is_all_message() {
-    let layout = layout(Format::Syslog, &["host", "app", "message.user"]);
+    let layout = layout(Format::SYSLOG, &["host", "app", "message.user"]);
     let file = file_of("Mar  2 10:00:00 h8 {\"user\":\"ann\"}\n<14>Mar  2 10:00:00 {\"user\": \"ann\"}\n");
     let records = drain(&mut FileReader::open(file.path(), &layout, false).unwrap(), &layout, 64).unwrap();
     assert_eq!(crate::support::brief(&records), ["h8|-|ann", "-|-|ann"]);
@@ -63,7 +63,7 @@ fn json_with_no_tag_before_it_is_all_message() {
 fn structured_data_and_json_in_a_message_have_paths() {
     let names = ["structured_data.auth@1.2.user", "structured_data.origin.ip", "message.a", "facility", "msgid"];
     let line = r#"<86>1 - h a - M [auth@1.2 user="a\"\]b"][origin ip="1" ip="2"] {"a":7}"#;
-    let (layout, file) = (layout(Format::Syslog, &names), file_of(line));
+    let (layout, file) = (layout(Format::SYSLOG, &names), file_of(line));
     let records = drain(&mut FileReader::open(file.path(), &layout, false).unwrap(), &layout, 1).unwrap();
     let json: Vec<_> = records[0].fields.iter().flatten().map(|field| field.json.as_str()).collect();
     assert_eq!(json, [r#""a\"]b""#, r#"["1","2"]"#, "7", "\"authpriv\"", "\"M\""]);
@@ -72,7 +72,7 @@ fn structured_data_and_json_in_a_message_have_paths() {
 #[test]
 fn a_bad_byte_costs_a_line_only_where_it_could_join_two_keys() {
     let (text, layout) =
-        (b"Mar  2 10:00:00 a b: Zo\xeb\nMar  2 10:00:00 Zo\xeb b: c\n", layout(Format::Syslog, &["host", "message"]));
+        (b"Mar  2 10:00:00 a b: Zo\xeb\nMar  2 10:00:00 Zo\xeb b: c\n", layout(Format::SYSLOG, &["host", "message"]));
     let (rows, notes) = read(text, &layout).unwrap();
     assert_eq!(rows, ["a|Zo\u{fffd}", "!"]);
     assert!(notes[0].contains("`encoding`"), "{notes:?}");
@@ -83,7 +83,7 @@ fn a_bad_byte_costs_a_line_only_where_it_could_join_two_keys() {
 #[test]
 fn a_pattern_gives_its_named_groups() {
     let pattern = Pattern::new(r"^(?<who>\S+) (\d+)(?: (?<note>.*))?$").ok();
-    let layout = Layout { pattern, ..layout(Format::Text, &["who", "note"]) };
+    let layout = Layout { pattern, ..layout(Format::TEXT, &["who", "note"]) };
     assert_eq!(read("ann 1 a\t\"b\"\r\nNA 2\n\n{}\n", &layout).unwrap().0, ["ann|a\t\"b\"", "-|-", "!"]);
     assert!(Pattern::new("(a)").unwrap_err().contains("names no group"));
     assert!(Pattern::new("(?<a>").unwrap_err().contains("unclosed group"));
@@ -164,7 +164,7 @@ fn container_logs_give_the_same_records_however_they_are_read() {
 
 #[test]
 fn a_damaged_syslog_line_is_a_record_or_is_no_syslog() {
-    let layout = layout(Format::Syslog, &["structured_data"]);
+    let layout = layout(Format::SYSLOG, &["structured_data"]);
     let mut decoder = MessageDecoder::new(&layout);
     for seed in seeds(5000) {
         let random = &mut Rng::with_seed(seed);

@@ -53,7 +53,7 @@ fn texts(value: &Value) -> Vec<String> {
 
 #[test]
 fn paths_find_what_a_naive_walk_finds() {
-    let (mut decoder, mut through_arrays) = (MessageDecoder::new(&layout(Format::Json, &NAMES)), 0);
+    let (mut decoder, mut through_arrays) = (MessageDecoder::new(&layout(Format::JSON, &NAMES)), 0);
     for seed in seeds(5000) {
         let random = &mut Rng::with_seed(seed);
         let record = object(random, 0);
@@ -96,13 +96,13 @@ fn strings_in_arrays_in_strings_cannot_exhaust_the_stack() {
         format!("{}\"{escaped}\"{}", "[".repeat(100), "]".repeat(100))
     };
     let record = format!("{{\"a\":{}}}", (0..200).fold("{\"b\":1}".to_owned(), wrap));
-    let mut decoder = MessageDecoder::new(&layout(Format::Json, &["a.b"]));
+    let mut decoder = MessageDecoder::new(&layout(Format::JSON, &["a.b"]));
     assert!(decoder.decode(record.as_bytes(), |row| !row.unwrap().has(0)));
 }
 
 #[test]
 fn a_bad_byte_costs_a_record_only_where_it_is_used() {
-    let mut decoder = MessageDecoder::new(&layout(Format::Json, &["a", "b.c"]));
+    let mut decoder = MessageDecoder::new(&layout(Format::JSON, &["a", "b.c"]));
     let mut read = |record: &[u8]| decoder.decode(record, |row| row.ok()?.text(0).map(str::to_owned));
     assert_eq!(read(b"{\"x\":\"caf\xe9\",\"\xff\":\"\t\0\",\"a\":\"\xef\xbf\xbd\"}").unwrap(), "\u{fffd}");
     assert_eq!(read(b"{\"a\":1,\"b\":[{\"c\":1,\"d\":\"\xc3\"}]}").unwrap(), "1");
@@ -115,7 +115,7 @@ fn a_bad_byte_costs_a_record_only_where_it_is_used() {
 
 #[test]
 fn a_whole_number_is_one_key_however_it_is_written() {
-    let mut decoder = MessageDecoder::new(&layout(Format::Json, &["a"]));
+    let mut decoder = MessageDecoder::new(&layout(Format::JSON, &["a"]));
     let mut key = |value: &str| {
         let record = format!("{{\"a\":{value}}}");
         decoder.decode(record.as_bytes(), |row| row.unwrap().key(0, &mut String::new()).map(<[u8]>::to_vec)).unwrap()

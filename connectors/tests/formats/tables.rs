@@ -11,11 +11,11 @@ const ZEEK: &str = "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n
                     #fields\tat\tto\tfrom\n#types\ttime\tstring\taddr\n1\t\"a\t-\n2\t80,443\t(empty)\n#close\tnow\n";
 
 fn rows(text: &str) -> Vec<String> {
-    read(text, &layout(Format::Csv, &["at", "to", "from"])).unwrap().0
+    read(text, &layout(Format::CSV, &["at", "to", "from"])).unwrap().0
 }
 
 fn flaws(text: &str) -> Vec<String> {
-    let (layout, file) = (layout(Format::Csv, &["at", "to", "from"]), file_of(text));
+    let (layout, file) = (layout(Format::CSV, &["at", "to", "from"]), file_of(text));
     let records = drain(&mut FileReader::open(file.path(), &layout, false).unwrap(), &layout, 64).unwrap();
     records.into_iter().filter_map(|record| record.fields.err()).collect()
 }
@@ -23,7 +23,7 @@ fn flaws(text: &str) -> Vec<String> {
 #[test]
 fn a_stray_quote_holds_up_a_growing_file_for_a_few_rows_only() {
     let (layout, mut file) =
-        (layout(Format::Csv, &["at", "to", "from"]), file_of("at,to,from\n1772445600,a,\"5 inch\n"));
+        (layout(Format::CSV, &["at", "to", "from"]), file_of("at,to,from\n1772445600,a,\"5 inch\n"));
     let mut reader = FileReader::open(file.path(), &layout, true).unwrap();
     file.write_all("1772445601,b,c\n".repeat(8).as_bytes()).unwrap();
     let records = drain(&mut reader, &layout, 64).unwrap();
@@ -40,7 +40,7 @@ fn a_fields_directive_is_the_header_and_other_directives_are_no_records() {
     let web = "#Software: IIS\r\n#Fields: at to from\r\n1 a -\r\n#Fields: from at to\r\n\"b c\" 2 d\r\ne f\t3\tg\r\n";
     assert_eq!(rows(web), ["1|a|-", "2|d|b c", "3|g|e f"]);
 
-    let (layout, mut file) = (layout(Format::Csv, &["at", "to", "from"]), file_of(""));
+    let (layout, mut file) = (layout(Format::CSV, &["at", "to", "from"]), file_of(""));
     let (mut reader, mut records) = (FileReader::open(file.path(), &layout, true).unwrap(), Vec::new());
     for byte in ZEEK.bytes() {
         file.write_all(&[byte]).unwrap();
@@ -75,14 +75,14 @@ fn stray_quotes_swallow_no_rows_unreported() {
     assert_eq!(rows(&table.replace(',', "\t")), ["100001|\"open|a", "100002|b|c", "100003|5\"|d", "100004|e\tf\t5|-"]);
     assert_eq!(rows("at\tto\tfrom\n1\t\"a\t5\"\n2\t\"b\nc\"\td\n"), ["1|\"a|5\"", "2|b\nc|d"]);
     assert!(matches!(&flaws(table)[..], [flaw] if flaw.contains("quote joins 3 lines")), "{:?}", flaws(table));
-    let (rows, notes) = read("at,to\n1,\"a\n2,b\"\n", &layout(Format::Csv, &["to"])).unwrap();
+    let (rows, notes) = read("at,to\n1,\"a\n2,b\"\n", &layout(Format::CSV, &["to"])).unwrap();
     assert_eq!(rows, ["a\n2,b"]);
     assert!(notes[0].contains("stray"), "{notes:?}");
 }
 
 #[test]
 fn only_a_column_that_is_used_must_not_stand_twice() {
-    let read = |text, fields: &[&str]| read(text, &layout(Format::Csv, fields));
+    let read = |text, fields: &[&str]| read(text, &layout(Format::CSV, fields));
     assert_eq!(read("at,to,to\n1,a,b\n", &["at"]).unwrap().0, ["1"]);
     for text in ["at,to,to\n1,a,b\n", "at,To,To\n1,a,b\n"] {
         assert!(matches!(read(text, &["at", "to"]), Err(FileError::RepeatedColumn { columns: [2, 3], .. })));
@@ -134,7 +134,7 @@ fn damaged_tables_give_the_same_records_however_they_are_read() {
         let mut body = body.replace('\t', separator).into_bytes();
         damage(random, &mut body, b"\"\n\t,#\xe9");
         let header = pick(random, &["a\tb\tc\n", "a\tb\tc\n", "#fields\ta\tb\tc\n"]).replace('\t', separator);
-        let (mut layout, text) = (layout(Format::Csv, &["a", "b", "c"]), [header.as_bytes(), &body].concat());
+        let (mut layout, text) = (layout(Format::CSV, &["a", "b", "c"]), [header.as_bytes(), &body].concat());
         layout.max_record_bytes = pick(random, &[20, 1 << 20]);
         let file = file_of(&text);
         let mut reader = FileReader::open(file.path(), &layout, false).unwrap();

@@ -7,7 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use corrflow_connectors::{FileReader, Format, MessageDecoder, Transcriber, mended_json};
+use corrflow_connectors::{FileReader, MessageDecoder, mended_json};
 
 use crate::base::error::Result;
 use crate::base::paths::folder_of;
@@ -26,8 +26,7 @@ pub(super) fn object(source: &Source, raw: &[u8]) -> Result<String, String> {
     if source.topic.is_none() && !layout.encoding.is_single_byte() {
         layout.encoding = layout.of_objects().encoding;
     }
-    let transcriber = Transcriber::of(&layout);
-    if let (None, Ok(json)) = (&transcriber, str::from_utf8(raw)) {
+    if let (true, Ok(json)) = (layout.is_plain_json(), str::from_utf8(raw)) {
         return Ok(json.to_owned());
     }
     // Once bad bytes are replaced, nothing would tell whether they were in a field that is used.
@@ -37,18 +36,15 @@ pub(super) fn object(source: &Source, raw: &[u8]) -> Result<String, String> {
         decoder.decode(raw, |row| row.map(drop)).map_err(|flaw| format!("still malformed: {flaw}"))?;
     }
     let mut object = Vec::new();
-    match transcriber {
-        Some(transcriber) => transcriber.write_object(raw, &mut object),
-        None => object.extend_from_slice(raw),
+    match layout.is_plain_json() {
+        true => object.extend_from_slice(raw),
+        false => layout.write_object(raw, &mut object),
     }
     Ok(mended_json(&object).into_owned())
 }
 
 pub(super) fn csv_files(source: &Source) -> impl Iterator<Item = &PathBuf> {
-    source.files.iter().filter(|file| match source.layout.format {
-        Format::ByExtension => Format::of_path(file) == Format::Csv,
-        format => format == Format::Csv,
-    })
+    source.files.iter().filter(|file| source.layout.format_of(file).has_header())
 }
 
 /// Those files that are there, and those beside them whose names go on from theirs.

@@ -26,13 +26,13 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
     if std::fs::metadata(file).is_ok_and(|it| !it.is_file()) {
         return Err(Error::Usage(format!("{file:?} is not a regular file; name files of records")));
     }
-    let (mut base, mut flaw) = (Layout::new(Format::Json, Vec::new()), None);
+    let (mut base, mut flaw) = (Layout::new(Format::JSON, Vec::new()), None);
     base.encoding = encoding.unwrap_or(base.encoding);
     let unreadable = |cause: FileError| Error::Usage(cause.to_string().replace("set `encoding` to", "give --encoding"));
     let wrapped = wrapped(file, &base).map_err(unreadable)?;
     for layout in wrapped.into_iter().chain(candidates(file, &base)) {
         if let Some(mut sample) = Sample::read_as(file, layout, &mut flaw).map_err(unreadable)?.filter(fits) {
-            if sample.layout.format.is_lines() {
+            if sample.layout.is_log() {
                 sample.columns.extend(message::derive(&sample.columns));
             }
             return decoded(sample);
@@ -73,12 +73,13 @@ fn decoded(sample: Sample) -> Result<Sample> {
 
 /// The format that its name suggests is first. Nearly any text can pass for CSV, so that is otherwise last.
 fn candidates(file: &Path, base: &Layout) -> Vec<Layout> {
-    let of = |format| Layout { format, ..base.clone() };
-    let text = |pattern| Layout { pattern: Pattern::new(pattern).ok(), ..of(Format::Text) };
-    let logs = [of(Format::Cri), text(WEB), of(Format::Syslog), text(TIMED), of(Format::Text)];
-    match if has_fields_directive(file, &of(Format::Text)) { Format::Csv } else { Format::of_path(file) } {
-        Format::Csv => [of(Format::Csv), of(Format::Json)].into_iter().chain(logs).collect(),
-        _ => [of(Format::Json)].into_iter().chain(logs).chain([of(Format::Csv)]).collect(),
+    let of = |format| Layout { format: Some(format), ..base.clone() };
+    let text = |pattern| Layout { pattern: Pattern::new(pattern).ok(), ..of(Format::TEXT) };
+    let logs = [of(Format::CRI), text(WEB), of(Format::SYSLOG), text(TIMED), of(Format::TEXT)];
+    if has_fields_directive(file, &of(Format::TEXT)) || Format::of_path(file) == Format::CSV {
+        [of(Format::CSV), of(Format::JSON)].into_iter().chain(logs).collect()
+    } else {
+        [of(Format::JSON)].into_iter().chain(logs).chain([of(Format::CSV)]).collect()
     }
 }
 
@@ -95,20 +96,16 @@ fn fits(sample: &Sample) -> bool {
     let column = |name: &str| sample.columns.iter().find(|column| column.name == name);
     let is_usual = |column: &Column| column.values().count() * 2 > sample.records;
     let has_pairs = || column(message::FIELD).and_then(message::pairs).is_some();
-    match sample.layout.format {
-        Format::Syslog
-            if column("host")
-                .is_some_and(|it| it.values().filter(|host| is_host(host)).count() * 2 < it.values().count()) =>
-        {
-            false
-        }
-        Format::Syslog => column("app").is_some_and(is_usual) || column("severity").is_some() || has_pairs(),
+    if sample.format() == Format::SYSLOG {
+        let has_hosts = |it: &Column| it.values().filter(|host| is_host(host)).count() * 2 >= it.values().count();
+        column("host").is_none_or(has_hosts)
+            && (column("app").is_some_and(is_usual) || column("severity").is_some() || has_pairs())
+    } else if sample.format() == Format::TEXT && sample.layout.pattern.is_none() {
         // A table may have pairs in a column, but not in its header.
-        Format::Text if sample.layout.pattern.is_none() => {
-            let first = column(message::FIELD).and_then(|column| column.values().next());
-            has_pairs() && first.is_some_and(|line| line.contains('='))
-        }
-        _ => true,
+        let first = column(message::FIELD).and_then(|column| column.values().next());
+        has_pairs() && first.is_some_and(|line| line.contains('='))
+    } else {
+        true
     }
 }
 

@@ -156,8 +156,8 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
 }
 
 fn write_layout(page: &mut Page, layout: &Layout, paths: &[String]) {
-    if paths.iter().any(|path| Format::of_path(Path::new(path)) != layout.format) {
-        page.line(format!("format = {}", quoted(&format!("{:?}", layout.format).to_lowercase())), "");
+    if let Some(format) = layout.format.filter(|it| paths.iter().any(|path| Format::of_path(Path::new(path)) != *it)) {
+        page.line(format!("format = {}", quoted(format.name())), "");
     }
     if let Some(pattern) = &layout.pattern {
         page.line(format!("pattern = '{}'", pattern.as_str()), "");

@@ -73,11 +73,15 @@ impl Column {
 }
 
 impl Sample {
+    pub fn format(&self) -> Format {
+        self.layout.format_of(&self.file)
+    }
+
     /// `None` if it is not of that layout; `flaw` may then say why.
     pub fn read_as(file: &Path, layout: Layout, flaw: &mut Option<String>) -> Result<Option<Self>, FileError> {
         // Below a title, the header is the first row under which the others make a table.
         let mut anchors = vec![Vec::new()];
-        let is_table = layout.format == Format::Csv;
+        let is_table = layout.format_of(file).has_header();
         if is_table {
             let rows = chunks(file, &layout, &[])?.next().transpose()?;
             rows.iter().for_each(|rows| rows.decode(|span, _| anchors.push(first_cells(rows.raw(span)))));
@@ -123,10 +127,11 @@ impl Sample {
                 }
             });
         }
-        let nulls = NULLS.into_iter().filter(|null| layout.format == Format::Csv && is_null(null, &columns));
+        let nulls = NULLS.into_iter().filter(|null| layout.format_of(file).has_header() && is_null(null, &columns));
         // Web servers write a dash for no value, and Windows for no address.
         let is_dashed = |column: &&Column| column.values().any(|value| value == "-");
-        let has_dashes = columns.iter().filter(is_dashed).any(|it| layout.format == Format::Text || it.is_address());
+        let has_dashes =
+            columns.iter().filter(is_dashed).any(|it| layout.format == Some(Format::TEXT) || it.is_address());
         let nulls: Vec<_> = nulls.chain(has_dashes.then_some("-")).collect();
         for cell in columns.iter_mut().flat_map(|column| &mut column.cells) {
             cell.take_if(|text| nulls.contains(&text.as_str()));
@@ -173,9 +178,9 @@ fn names(file: &Path, layout: &Layout, anchor: &[String], flaw: &mut Option<Stri
             }
         });
     }
-    let is_title = layout.format == Format::Csv && (flawed > sound || widest >= names.len());
+    let is_title = layout.format_of(file).has_header() && (flawed > sound || widest >= names.len());
     // A log may be mostly stack traces.
-    let most_flawed = if layout.format.is_lines() { sound * 4 } else { sound * 10 };
+    let most_flawed = if layout.is_log() { sound * 4 } else { sound * 10 };
     Ok(if is_title || flawed > most_flawed { Vec::new() } else { names })
 }
 

@@ -1,6 +1,5 @@
 //! What a sound pipeline becomes.
 
-use corrflow_connectors::Format;
 use corrflow_dataflows::runtime::Emit;
 use corrflow_dataflows::{Duration, Roles};
 
@@ -12,10 +11,7 @@ fn names_become_slots_and_order_is_kept() {
     let loaded = Folder::new().loaded(&[]);
     assert!(loaded.warnings.is_empty());
     let [cards, calls] = &loaded.plan.sources[..] else { panic!("two sources") };
-    assert_eq!(
-        (cards.name.as_str(), cards.layout.format, calls.layout.format),
-        ("cards", Format::ByExtension, Format::ByExtension)
-    );
+    assert_eq!((cards.name.as_str(), cards.layout.format, calls.layout.format), ("cards", None, None));
     assert_eq!(cards.layout.fields, ["at", "id", "status", "holder", "amount"]);
     assert_eq!(calls.layout.fields, ["day", "hour", "caller.id", "amount"]);
     assert_eq!((&cards.time, &cards.event_id, &calls.time), (&vec![0], &Some(vec![1]), &vec![0, 1]));

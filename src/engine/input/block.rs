@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use corrflow_connectors::{Chunk, RecordSpan, Transcriber, mended_json};
+use corrflow_connectors::{Chunk, Layout, RecordSpan, mended_json};
 use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
@@ -166,8 +166,8 @@ pub(crate) struct Decoded {
     pub entities: Vec<[Range<u32>; 2]>,
     /// For a source that is read from one: an entry for each record.
     pub relayed: Vec<Relayed>,
-    /// For messages that are not JSON in UTF-8.
-    pub transcriber: Option<Transcriber>,
+    /// The layout of messages that are not JSON in UTF-8.
+    pub message_layout: Option<Box<Layout>>,
     /// Each record's own partition, where that is not the one that it is read as.
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
@@ -228,9 +228,9 @@ impl Block {
 
     /// Appends a record that is not malformed as a JSON object.
     pub fn write_object(&self, index: usize, out: &mut Vec<u8>) {
-        match (&self.raw, &self.decoded.transcriber) {
+        match (&self.raw, &self.decoded.message_layout) {
             (Raw::File(chunk, spans), _) => chunk.write_object(spans[index], out),
-            (Raw::Topic(_), Some(transcriber)) => transcriber.write_object(self.text(index), out),
+            (Raw::Topic(_), Some(layout)) => layout.write_object(self.text(index), out),
             (Raw::Topic(_), None) => {
                 out.extend(mended_json(self.text(index)).trim_start_matches('\u{feff}').trim().bytes());
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use corrflow_connectors::{Change, Format, Malformed, MessageDecoder, Parsed, Row};
+use corrflow_connectors::{Change, Malformed, MessageDecoder, Parsed, Row};
 use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
 use corrflow_dataflows::{Offset, Roles, Tie, Time};
 
@@ -61,7 +61,7 @@ impl Builder<'_> {
 
     /// A Kafka record without a value removes a table's row.
     pub fn tombstone(&mut self, message: &Message<'_>) -> Record {
-        let is_change = self.source.layout.format == Format::Debezium;
+        let is_change = self.source.layout.has_changes();
         match (&self.source.content, offer::text_key(message.key)) {
             (Content::Table, Some(key)) => {
                 let first = self.decoded.matches.len() as u32;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use corrflow_connectors::{Change, Chunk, MessageDecoder, Transcriber};
+use corrflow_connectors::{Change, Chunk, MessageDecoder};
 use corrflow_dataflows::Offset;
 
 use super::batches::{self, Unbatched};
@@ -85,7 +85,7 @@ impl Extractor {
             if (is_unbatched || layout.records.is_none() || source.is_relayed())
                 && let Some(mut builder) = self.read(&*messages, &mut decoder, is_unbatched)
             {
-                builder.decoded.transcriber = Transcriber::of(&layout);
+                builder.decoded.message_layout = (!layout.is_plain_json()).then(|| layout.into());
                 return self.block(Raw::Topic(messages), builder);
             }
             (messages, is_unbatched) = (Box::new(Unbatched::new(messages, &decoder)), true);

@@ -54,7 +54,7 @@ fn send(source: &Source, topic: &str, partitions: u32, producer: &mut Transactio
             chunk.decode(|span, row| {
                 let mut record = Vec::new();
                 match row {
-                    Ok(_) if source.layout.format.is_lines() => record.extend(chunk.decoded(span).bytes()),
+                    Ok(_) if source.layout.is_log() => record.extend(chunk.decoded(span).bytes()),
                     Ok(_) => chunk.write_object(span, &mut record),
                     // The run will quarantine it, as a replay does.
                     Err(_) => record.extend_from_slice(chunk.raw(span)),

@@ -261,7 +261,7 @@ mod tests {
 
     #[test]
     fn a_file_that_is_renamed_during_a_look_is_not_taken_for_another() {
-        let (folder, layout) = (tempfile::tempdir().unwrap(), Layout::new(Format::Json, Vec::new()));
+        let (folder, layout) = (tempfile::tempdir().unwrap(), Layout::new(Format::JSON, Vec::new()));
         let [first, second] = ["app.log.1", "app.log.2"].map(|name| folder.path().join(name));
         fs::write(&first, "{}\n").unwrap();
         let (content, mut file) = (Content::read(&first, &layout, None).unwrap(), TrackedFile::default());

@@ -131,10 +131,8 @@ pub(super) struct Finder {
 
 impl Finder {
     pub fn new(patterns: Patterns, layout: &Layout) -> Self {
-        let layouts = [Format::Csv, Format::Json].map(|named| {
-            let format = if layout.format == Format::ByExtension { named } else { layout.format };
-            Rc::new(Layout { format, ..layout.clone() })
-        });
+        let layouts = [Format::CSV, Format::JSON]
+            .map(|named| Rc::new(Layout { format: layout.format.or(Some(named)), ..layout.clone() }));
         let root = patterns.path(".").canonicalize().unwrap_or_default();
         Self {
             patterns,
@@ -159,7 +157,7 @@ impl Finder {
     }
 
     pub fn home(&self, path: &Path) -> Home {
-        let layout = Rc::clone(&self.layouts[usize::from(Format::of_path(path) != Format::Csv)]);
+        let layout = Rc::clone(&self.layouts[usize::from(Format::of_path(path) != Format::CSV)]);
         let folder = folder_of(path).canonicalize().unwrap_or_else(|_| folder_of(path).to_owned());
         let (target, header) = (path.canonicalize().ok(), None);
         Home { path: folder.join(path.file_name().unwrap_or_default()), target, layout, header }
@@ -198,7 +196,7 @@ impl Finder {
                 return Err(FileError::Unsupported { path: path.to_owned(), reason });
             }
             let (key, [recent, older]) =
-                ((Stamp::of(&metadata), home.layout.format == Format::Csv), &mut self.contents);
+                ((Stamp::of(&metadata), home.layout.format == Some(Format::CSV)), &mut self.contents);
             let known = recent.get(&key).or_else(|| older.get(&key)).cloned();
             let content =
                 known.map_or_else(|| Content::read(path, &home.layout, home.header.as_deref()).map(Rc::new), Ok)?;

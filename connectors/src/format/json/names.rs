@@ -1,0 +1,121 @@
+//! The wanted names as a tree of object keys. Each node has the cell of the same index.
+//!
+//! `a.b` has two nodes: the key `a.b` of the record, and as its fallback the key `b` below the key `a`. The scanner
+//! fills the cells of plain objects. `path::complete` then follows the names that go on in other ways.
+
+use crate::row::{Cell, Cells, Kind, Slot};
+
+/// The node of the record itself.
+pub(super) const ROOT: usize = 0;
+/// The node of every value that no name leads to or through.
+pub(super) const UNWANTED: usize = usize::MAX;
+/// Any consecutive parts of a name may be one key with dots in it, and so need a node. This limits their number.
+const MOST_PARTS_IN_A_KEY: usize = 16;
+
+#[derive(Debug)]
+pub(crate) struct Names {
+    children: Vec<Vec<(String, usize)>>,
+    pub(super) slots: Vec<Slot>,
+    /// One for each slot. Longer paths come first, as they may start at a cell that a shorter one rewrites.
+    pub(super) routes: Vec<Route>,
+    pub(super) nulls: Vec<String>,
+    /// Whether even a record without arrays must be completed.
+    pub(super) has_paths_or_nulls: bool,
+}
+
+/// The ways in which a wanted name can lead to a value.
+#[derive(Debug)]
+pub(super) struct Route {
+    pub slot: Slot,
+    pub name: String,
+    depth: usize,
+    /// In the order in which they are tried.
+    pub forks: Vec<Fork>,
+}
+
+/// A node for the start of a name, whose value may hold the rest of the name.
+#[derive(Debug)]
+pub(super) struct Fork {
+    pub node: usize,
+    /// Where the rest of the name starts, which is beyond its end if there is none.
+    pub rest: usize,
+    /// Whether the node's members have nodes too, so that an object there has been followed already.
+    is_scanned: bool,
+}
+
+impl Names {
+    pub fn new(fields: &[String]) -> Self {
+        let (slots, routes, nulls) = Default::default();
+        let mut names = Self { children: vec![Vec::new()], slots, routes, nulls, has_paths_or_nulls: false };
+        fields.iter().for_each(|field| names.want([], field));
+        names
+    }
+
+    /// These strings read as null.
+    pub fn with_nulls(self, nulls: &[String]) -> Self {
+        Self { nulls: nulls.to_vec(), has_paths_or_nulls: self.has_paths_or_nulls || !nulls.is_empty(), ..self }
+    }
+
+    /// Gives the next slot to a field of the object that the keys `within` lead to.
+    pub fn want<'a>(&mut self, within: impl IntoIterator<Item = &'a str>, field: &str) {
+        let (object, depth) = within.into_iter().fold((ROOT, 0), |(node, depth), key| (self.add(node, key), depth + 1));
+        let cell = self.add(object, field);
+        let ends: Vec<_> = field.match_indices('.').map(|(at, _)| at).chain([field.len()]).collect();
+        let (mut parent, mut start, mut forks) = (object, 0, Vec::new());
+        for (part, &end) in ends.iter().enumerate() {
+            for &end in ends[part + 1..].iter().take(MOST_PARTS_IN_A_KEY - 1).rev() {
+                let node = self.add(parent, &field[start..end]);
+                forks.extend((node != cell).then_some(Fork { node, rest: end + 1, is_scanned: false }));
+            }
+            (parent, start) = (self.add(parent, &field[start..end]), end + 1);
+            forks.extend((end < field.len()).then_some(Fork { node: parent, rest: start, is_scanned: true }));
+        }
+        forks.reverse();
+        let (slot, depth) = (Slot { cell, fallback: parent }, depth + ends.len());
+        self.slots.push(slot);
+        self.has_paths_or_nulls |= !forks.is_empty();
+        let place = self.routes.partition_point(|other| other.depth >= depth);
+        self.routes.insert(place, Route { slot, name: field.to_owned(), depth, forks });
+    }
+
+    fn add(&mut self, parent: usize, key: &str) -> usize {
+        let mut node = self.child(parent, key);
+        if node == UNWANTED {
+            node = self.children.len();
+            self.children.push(Vec::new());
+            self.children[parent].push((key.to_owned(), node));
+        }
+        node
+    }
+
+    pub(super) fn nodes(&self) -> usize {
+        self.children.len()
+    }
+
+    pub(super) fn child(&self, parent: usize, key: &str) -> usize {
+        let mut children = self.children.get(parent).into_iter().flatten();
+        children.find(|(name, _)| name == key).map_or(UNWANTED, |&(_, node)| node)
+    }
+
+    /// Empties the cells below `node`: a repeated key replaces all of its earlier value.
+    #[cold]
+    pub(super) fn forget_below(&self, node: usize, cells: &mut [Cell]) {
+        for &(_, child) in &self.children[node] {
+            cells[child] = Cell::default();
+            self.forget_below(child, cells);
+        }
+    }
+}
+
+impl Fork {
+    #[inline]
+    /// Whether the record has a value here that the scanner has not followed.
+    pub fn is_open(&self, record: &str, cells: &Cells) -> bool {
+        let cell = cells.values[self.node];
+        match cell.kind {
+            Kind::Missing => false,
+            Kind::Nested => !self.is_scanned || record.as_bytes()[cell.start] == b'[',
+            _ => true,
+        }
+    }
+}
