@@ -2,28 +2,28 @@
 
 use serde_json::{Value, json};
 
+use crate::pipeline::{Pipeline, Written, payment, with};
 use crate::process::assert_says;
-use crate::site::{Site, Written, payment, with};
 
-fn events(site: &Site) -> Vec<Written> {
-    site.read("canonical.NAME.card").into_iter().filter(|record| record.value["kind"] == "event").collect()
+fn events(pipeline: &Pipeline) -> Vec<Written> {
+    pipeline.read("canonical.NAME.card").into_iter().filter(|record| record.value["kind"] == "event").collect()
 }
 
 #[test]
 fn each_event_is_written_once_for_each_class_where_the_java_client_puts_its_entity() {
-    let Some(site) = Site::new("classes") else { return };
-    site.broker.create_topic("canonical.classes.card", 12, &[]);
-    let site = site.replace("customer = \"customer\"", "customer = \"customer\", shop = \"shop\"");
-    let site = site.add("[sources.cards]", "canonical = \"card\"").with_topics();
+    let Some(pipeline) = Pipeline::new("classes") else { return };
+    pipeline.broker.create_topic("canonical.classes.card", 12, &[]);
+    let pipeline = pipeline.replace("customer = \"customer\"", "customer = \"customer\", shop = \"shop\"");
+    let pipeline = pipeline.add("[sources.cards]", "canonical = \"card\"").with_topics();
     let first = with(&payment("p-1", "foobar", 0), "shop", 21);
-    site.produce(
+    pipeline.produce(
         1,
         [first.clone(), first.clone(), with(&payment("p-2", "abc", 1), "shop", "a-little-bit-long-string")],
     );
-    site.advance(60);
-    let mut run = site.run("--stage ingest");
+    pipeline.advance(60);
+    let mut run = pipeline.run("--stage ingest");
     let is_last = |record: &Written| record.value["watermark"] == "2023-11-14T22:15:00Z";
-    run.sees(12, || site.read("canonical.NAME.card").into_iter().filter(is_last).collect());
+    run.sees(12, || pipeline.read("canonical.NAME.card").into_iter().filter(is_last).collect());
     run.stop();
 
     // The hashes are those in the tests of Kafka's own `Utils.murmur2`.
@@ -33,7 +33,7 @@ fn each_event_is_written_once_for_each_class_where_the_java_client_puts_its_enti
         ("p-2", "customer", "abc", 479_470_107),
         ("p-2", "shop", "a-little-bit-long-string", -985_981_536_i32),
     ];
-    let events: Vec<_> = events(&site).into_iter().filter(|it| it.value["data"]["beat"].is_null()).collect();
+    let events: Vec<_> = events(&pipeline).into_iter().filter(|it| it.value["data"]["beat"].is_null()).collect();
     assert_eq!(events.len(), expected.len());
     for (id, class, entity, hash) in expected {
         let found = events.iter().find(|it| it.value["id"] == id && it.value["class"] == class).unwrap();
@@ -48,22 +48,23 @@ fn each_event_is_written_once_for_each_class_where_the_java_client_puts_its_enti
         "data": serde_json::from_str::<Value>(&first).unwrap(),
     });
     assert_eq!(found, expected);
-    let marked = site.read("canonical.NAME.card").into_iter().filter(is_last).map(|record| record.partition);
+    let marked = pipeline.read("canonical.NAME.card").into_iter().filter(is_last).map(|record| record.partition);
     assert!(marked.eq(0..12));
 }
 
 #[test]
 fn a_scope_on_canonical_topics_moves_no_event_between_workers() {
-    let [Some(raw), Some(canonical)] = ["shuffled", "colocated"].map(Site::new) else { return };
+    let [Some(raw), Some(canonical)] = ["shuffled", "colocated"].map(Pipeline::new) else { return };
     // Without ids, all that can travel is events.
     let raw = raw.replace("event_id = \"id\"", "");
     let canonical = canonical.add("[sources.cards]", "canonical = \"card\"");
-    let [raw, canonical] = [raw, canonical].map(Site::with_topics);
-    for site in [&raw, &canonical] {
+    let [raw, canonical] = [raw, canonical].map(Pipeline::with_topics);
+    for pipeline in [&raw, &canonical] {
         for partition in 0..2 {
-            site.produce(partition, (0..40).map(|it| payment(&format!("p-{partition}-{it}"), &format!("c-{it}"), it)));
+            pipeline
+                .produce(partition, (0..40).map(|it| payment(&format!("p-{partition}-{it}"), &format!("c-{it}"), it)));
         }
-        site.advance(60);
+        pipeline.advance(60);
     }
     let mut run = raw.run("");
     run.sees(40, || raw.finals());

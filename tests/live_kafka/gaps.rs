@@ -4,28 +4,28 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use crate::pipeline::{Pipeline, payment};
 use crate::process::{Process, assert_says};
-use crate::site::{Site, payment};
 
 /// A run that has read the payments of `c-0` and `c-1`, at offsets 0 and 1 of the only partition.
-fn after_two_payments(name: &str) -> Option<(Site, Process)> {
-    let site = Site::eager(name)?;
-    site.broker.create_topic(&site.raw(), 1, &[]);
-    let site = site.with_topics();
-    pay(&site, 0..2);
-    let mut run = site.run("");
-    run.sees(2, || site.entities());
-    Some((site, run))
+fn after_two_payments(name: &str) -> Option<(Pipeline, Process)> {
+    let pipeline = Pipeline::eager(name)?;
+    pipeline.broker.create_topic(&pipeline.raw(), 1, &[]);
+    let pipeline = pipeline.with_topics();
+    pay(&pipeline, 0..2);
+    let mut run = pipeline.run("");
+    run.sees(2, || pipeline.entities());
+    Some((pipeline, run))
 }
 
 /// All at the same time, so that no watermark moves and causes a checkpoint.
-fn pay(site: &Site, customers: std::ops::Range<u32>) {
-    site.produce(0, customers.map(|it| payment(&format!("p-{it}"), &format!("c-{it}"), 0)));
+fn pay(pipeline: &Pipeline, customers: std::ops::Range<u32>) {
+    pipeline.produce(0, customers.map(|it| payment(&format!("p-{it}"), &format!("c-{it}"), 0)));
 }
 
 /// The entities whose latest versions say that input was lost.
-fn doubted(site: &Site) -> Vec<String> {
-    let latest: BTreeMap<_, _> = site.correlations().into_iter().map(|it| (it["id"].to_string(), it)).collect();
+fn doubted(pipeline: &Pipeline) -> Vec<String> {
+    let latest: BTreeMap<_, _> = pipeline.correlations().into_iter().map(|it| (it["id"].to_string(), it)).collect();
     let doubted = latest.values().filter(|it| it["gaps"][0]["reason"] == "input_lost");
     let mut entities: Vec<_> = doubted.map(|it| it["entity"].as_str().unwrap().to_owned()).collect();
     entities.sort();
@@ -33,52 +33,52 @@ fn doubted(site: &Site) -> Vec<String> {
 }
 
 /// Goes on until `count` correlations are in doubt, and gives the one audit record's reason and range.
-fn accept(site: &Site, count: usize) -> Value {
-    let mut run = site.run("--accept-gaps");
-    run.sees(count, || doubted(site));
-    run.sees(1, || site.values("audit.NAME"));
+fn accept(pipeline: &Pipeline, count: usize) -> Value {
+    let mut run = pipeline.run("--accept-gaps");
+    run.sees(count, || doubted(pipeline));
+    run.sees(1, || pipeline.values("audit.NAME"));
     assert_says(&run.stop(), &["Going on, as --accept-gaps says"]);
     // The gap is behind it now.
-    site.run("").stop();
-    let [gap] = &site.values("audit.NAME")[..] else { panic!("more than one audit record") };
-    assert_eq!([&gap["action"], &gap["scope"], &gap["source"]], ["gap", &site.name, "cards"]);
+    pipeline.run("").stop();
+    let [gap] = &pipeline.values("audit.NAME")[..] else { panic!("more than one audit record") };
+    assert_eq!([&gap["action"], &gap["scope"], &gap["source"]], ["gap", &pipeline.name, "cards"]);
     json!([gap["reason"], gap["partition"], gap["from"], gap["to"]])
 }
 
 #[test]
 fn offsets_lost_to_retention() {
-    let Some((site, run)) = after_two_payments("retention") else { return };
+    let Some((pipeline, run)) = after_two_payments("retention") else { return };
     run.stop();
-    pay(&site, 2..6);
-    site.broker.delete_records(&site.raw(), 0, 5);
+    pay(&pipeline, 2..6);
+    pipeline.broker.delete_records(&pipeline.raw(), 0, 5);
     let phrases = ["\"raw.retention.customer\", partition 0", "offsets 2 to 4 were deleted", "--accept-gaps"];
-    assert_says(&site.run("").exits(1), &phrases);
-    assert_eq!(accept(&site, 3), json!(["retention", 0, 2, 5]));
-    assert_eq!(doubted(&site), ["c-0", "c-1", "c-5"]);
+    assert_says(&pipeline.run("").exits(1), &phrases);
+    assert_eq!(accept(&pipeline, 3), json!(["retention", 0, 2, 5]));
+    assert_eq!(doubted(&pipeline), ["c-0", "c-1", "c-5"]);
 }
 
 #[test]
 fn a_topic_created_anew() {
-    let Some((site, run)) = after_two_payments("recreated") else { return };
+    let Some((pipeline, run)) = after_two_payments("recreated") else { return };
     run.stop();
-    site.broker.delete_topic(&site.raw());
-    site.broker.create_topic(&site.raw(), 1, &[]);
+    pipeline.broker.delete_topic(&pipeline.raw());
+    pipeline.broker.create_topic(&pipeline.raw(), 1, &[]);
     // The old offset exists in the new topic too, so only the topic's id tells.
-    pay(&site, 2..5);
+    pay(&pipeline, 2..5);
     let phrases = ["\"raw.recreated.customer\" was created anew", "from 2 on in partition 0", "--accept-gaps"];
-    assert_says(&site.run("").exits(1), &phrases);
-    assert_eq!(accept(&site, 5), json!(["replaced", 0, 2, null]));
-    assert_eq!(doubted(&site), ["c-0", "c-1", "c-2", "c-3", "c-4"]);
+    assert_says(&pipeline.run("").exits(1), &phrases);
+    assert_eq!(accept(&pipeline, 5), json!(["replaced", 0, 2, null]));
+    assert_eq!(doubted(&pipeline), ["c-0", "c-1", "c-2", "c-3", "c-4"]);
 }
 
 #[test]
 fn records_that_recovery_needs_again() {
-    let Some((site, run)) = after_two_payments("unrecovered") else { return };
+    let Some((pipeline, run)) = after_two_payments("unrecovered") else { return };
     run.kill();
-    pay(&site, 2..3);
-    site.broker.delete_records(&site.raw(), 0, 2);
-    assert_says(&site.run("").exits(1), &["recovery needs", "offsets 0 to 1 were deleted", "--accept-gaps"]);
-    assert_eq!(accept(&site, 1), json!(["recovery", 0, 0, 2]));
-    assert_eq!(site.entities(), ["c-0", "c-1", "c-2"]);
-    assert_eq!(doubted(&site), ["c-2"]);
+    pay(&pipeline, 2..3);
+    pipeline.broker.delete_records(&pipeline.raw(), 0, 2);
+    assert_says(&pipeline.run("").exits(1), &["recovery needs", "offsets 0 to 1 were deleted", "--accept-gaps"]);
+    assert_eq!(accept(&pipeline, 1), json!(["recovery", 0, 0, 2]));
+    assert_eq!(pipeline.entities(), ["c-0", "c-1", "c-2"]);
+    assert_eq!(doubted(&pipeline), ["c-2"]);
 }

@@ -4,10 +4,6 @@
 
 mod backlog;
 mod batches;
-// It and the two that it needs belong to the CLI tests, which use more of them.
-#[allow(dead_code)]
-#[path = "../cli/browser.rs"]
-mod browser;
 mod canonical;
 mod clocks;
 mod console;
@@ -22,18 +18,15 @@ mod insights;
 mod logs;
 mod overload;
 mod ownership;
+mod pipeline;
 mod process;
 mod repair;
 mod resolution;
 mod retention;
 mod security;
-mod site;
 mod stages;
 mod start;
-#[allow(dead_code)]
-#[path = "../cli/support.rs"]
+#[allow(dead_code, reason = "the tests in `cli` use the rest of it")]
+#[path = "../support/mod.rs"]
 mod support;
 mod topics;
-#[allow(dead_code)]
-#[path = "../cli/web.rs"]
-mod web;

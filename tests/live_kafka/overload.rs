@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::pipeline::{Pipeline, finals, payment};
 use crate::process::{Process, assert_says};
-use crate::site::{Site, finals, payment};
 
 /// `NAME` is spared everything. The others may be degraded, and only `side` reads a topic that can be skipped.
 const MORE: &str = r#"
@@ -54,15 +54,18 @@ fn event(offset: u64) -> String {
 
 #[test]
 fn every_step_is_taken_in_order_and_undone_in_reverse() {
-    let Some(site) = Site::new("overload") else { return };
+    let Some(pipeline) = Pipeline::new("overload") else { return };
     let spared =
         "priority = 9\nmax_evidence = 100\nnever = [\"suspend\", \"raise_threshold\", \"narrow\", \"shed_input\"]";
-    let site =
-        site.replace("[sources.cards]", MORE).add("[scopes.NAME]", spared).replace("partitions = 2", "partitions = 1");
-    let (site, side) = (site.with_topics(), "raw.overload.side");
-    let slow = || Process::spawn(site.command("run --workers 2").env("CORRFLOW_FAULT", "slow")).running();
+    let pipeline = pipeline
+        .replace("[sources.cards]", MORE)
+        .add("[scopes.NAME]", spared)
+        .replace("partitions = 2", "partitions = 1");
+    let (pipeline, side) = (pipeline.with_topics(), "raw.overload.side");
+    let slow = || Process::spawn(pipeline.command("run --workers 2").env("CORRFLOW_FAULT", "slow")).running();
     let steps = || {
-        site.values("audit.NAME")
+        pipeline
+            .values("audit.NAME")
             .into_iter()
             .filter(|it| it["action"] == "overload")
             .map(|it| it["step"].as_str().unwrap().to_owned())
@@ -72,15 +75,15 @@ fn every_step_is_taken_in_order_and_undone_in_reverse() {
     let produced = std::thread::scope(|scope| {
         let producer = scope.spawn(|| {
             let batch = |batch: &u64| {
-                [&site.raw(), side]
+                [&pipeline.raw(), side]
                     .iter()
-                    .for_each(|topic| site.broker.produce(topic, 0, (batch * 200..(batch + 1) * 200).map(event)));
+                    .for_each(|topic| pipeline.broker.produce(topic, 0, (batch * 200..(batch + 1) * 200).map(event)));
                 std::thread::sleep(Duration::from_millis(150));
             };
             (0..1000).take_while(|_| !is_enough.load(Ordering::Relaxed)).inspect(batch).count() as u64 * 200
         });
         run.until("input being shed", || {
-            let shed = site.values("dlq.shed");
+            let shed = pipeline.values("dlq.shed");
             let has = |scope: &str| shed.iter().any(|it| it["scope"] == scope && it["reason"] == "input_shed");
             (has("overload_mid") && has("overload_side")).then_some(())
         });
@@ -88,7 +91,7 @@ fn every_step_is_taken_in_order_and_undone_in_reverse() {
         producer.join().unwrap()
     });
     run.kill();
-    let mut run = site.run("");
+    let mut run = pipeline.run("");
     run.until("the way down", || (steps().last()? == "none").then_some(()));
     let mut order = steps();
     order.drain(
@@ -102,22 +105,23 @@ fn every_step_is_taken_in_order_and_undone_in_reverse() {
     assert_eq!(order, [&up[..], &["narrow", "raise_threshold", "suspend", "backpressure", "none"]].concat());
 
     let end = produced + 120;
-    for topic in [&site.raw(), side] {
-        site.broker.produce(topic, 0, (produced..end).map(event).chain([crate::site::beat(0, end + 600)]));
+    for topic in [&pipeline.raw(), side] {
+        pipeline.broker.produce(topic, 0, (produced..end).map(event).chain([crate::pipeline::beat(0, end + 600)]));
     }
-    let last_is_in = |scope: &str| cited(&site.values(&format!("correlation.{scope}"))).contains(&(end - 1));
+    let last_is_in = |scope: &str| cited(&pipeline.values(&format!("correlation.{scope}"))).contains(&(end - 1));
     run.until("the last windows", || {
         ["NAME", "NAME_low", "NAME_mid", "NAME_side"].into_iter().all(last_is_in).then_some(())
     });
     run.stop();
 
-    site.spawn("replay --topics --batch --out again --from 2023-01-01").exits(0);
-    let again = |scope: &str| std::fs::read_to_string(site.path(&format!("again/correlation.{scope}.jsonl"))).unwrap();
+    pipeline.spawn("replay --topics --batch --out again --from 2023-01-01").exits(0);
+    let again =
+        |scope: &str| std::fs::read_to_string(pipeline.path(&format!("again/correlation.{scope}.jsonl"))).unwrap();
     let again = |scope: &str| finals(again(scope).lines().map(|line| serde_json::from_str(line).unwrap()).collect());
-    assert_eq!(site.finals(), again("overload"));
-    let shed = site.values("dlq.shed");
+    assert_eq!(pipeline.finals(), again("overload"));
+    let shed = pipeline.values("dlq.shed");
     for scope in ["overload_low", "overload_mid", "overload_side"] {
-        let (emitted, whole) = (finals(site.values(&format!("correlation.{scope}"))), again(scope));
+        let (emitted, whole) = (finals(pipeline.values(&format!("correlation.{scope}"))), again(scope));
         assert!(emitted.iter().all(|it| it.get("gaps").is_some() || whole.contains(it)), "{scope}");
         let by_id: BTreeMap<_, _> = whole.iter().map(|it| (it["id"].to_string(), it.clone())).collect();
         let (mut turned_away, mut withheld) = (BTreeSet::new(), Vec::new());
@@ -145,36 +149,36 @@ fn cited(correlations: &[Value]) -> BTreeSet<u64> {
 }
 
 /// A run with no `[overload]` table, on a topic of one partition with these settings.
-fn retaining(name: &str, settings: &[(&str, &str)]) -> Option<Site> {
-    let site = Site::eager(name)?;
-    site.broker.create_topic(&site.raw(), 1, settings);
-    Some(site.with_topics())
+fn retaining(name: &str, settings: &[(&str, &str)]) -> Option<Pipeline> {
+    let pipeline = Pipeline::eager(name)?;
+    pipeline.broker.create_topic(&pipeline.raw(), 1, settings);
+    Some(pipeline.with_topics())
 }
 
-fn slowly(site: &Site) -> Process {
-    Process::spawn(site.command("run --workers 1").env("CORRFLOW_FAULT", "slow")).running()
+fn slowly(pipeline: &Pipeline) -> Process {
+    Process::spawn(pipeline.command("run --workers 1").env("CORRFLOW_FAULT", "slow")).running()
 }
 
 const ALERT: &str = "retention may delete input before it is read";
 
 #[test]
 fn after_a_stop_the_age_of_unread_records_raises_the_alert_and_nothing_is_given_up() {
-    let Some(site) = retaining("aging", &[("retention.ms", "3600000")]) else { return };
+    let Some(pipeline) = retaining("aging", &[("retention.ms", "3600000")]) else { return };
     let payments = (0..20_000).map(|offset| payment(&offset.to_string(), "ann", 0));
-    site.broker.produce_aged(&site.raw(), 0, Duration::from_secs(40 * 60), payments);
-    let said = slowly(&site).until_it_says(ALERT).stop();
+    pipeline.broker.produce_aged(&pipeline.raw(), 0, Duration::from_secs(40 * 60), payments);
+    let said = slowly(&pipeline).until_it_says(ALERT).stop();
     assert_says(&said, &["partition 0 of source `cards`", "over half of the 1h", "retention.ms", "[retention]"]);
 
-    let mut run = site.run("");
-    run.until("every event", || (site.correlations().last()?["counts"]["payment"] == 20_000).then_some(()));
-    assert!(!run.stop().contains("[retention]") && site.values("dlq.shed").is_empty());
+    let mut run = pipeline.run("");
+    run.until("every event", || (pipeline.correlations().last()?["counts"]["payment"] == 20_000).then_some(()));
+    assert!(!run.stop().contains("[retention]") && pipeline.values("dlq.shed").is_empty());
 }
 
 #[test]
 fn so_does_their_size_and_a_fresh_backlog_with_room_does_not() {
     let limited = |name, bytes| retaining(name, &[("retention.ms", "3600000"), ("retention.bytes", bytes)]);
     let Some((full, roomy)) = limited("filling", "4000000").zip(limited("roomy", "40000000")) else { return };
-    [&full, &roomy].iter().for_each(|site| site.produce(0, (0..25_000).map(event)));
+    [&full, &roomy].iter().for_each(|pipeline| pipeline.produce(0, (0..25_000).map(event)));
     let roomy_run = slowly(&roomy);
     assert_says(&slowly(&full).until_it_says(ALERT).stop(), &["over half of the 3.81 MiB", "retention.bytes"]);
     assert!(!roomy_run.stop().contains("retention"));
@@ -182,22 +186,25 @@ fn so_does_their_size_and_a_fresh_backlog_with_room_does_not() {
 
 #[test]
 fn a_restart_without_the_table_undoes_every_step_but_backpressure() {
-    let Some(site) = retaining("relenting", &[]) else { return };
+    let Some(pipeline) = retaining("relenting", &[]) else { return };
     let table = "[overload]\nmax_lag = \"1s\"\npatience = \"1s\"\nsuspend_below = 1\n";
-    let site = site.replace("[sources.cards]", &format!("{table}[sources.cards]"));
-    let actions = || crate::site::told(&site.values("audit.NAME"), &["/action"]);
-    let (mut run, mut produced) = (slowly(&site), 0);
+    let pipeline = pipeline.replace("[sources.cards]", &format!("{table}[sources.cards]"));
+    let actions = || crate::pipeline::columns(&pipeline.values("audit.NAME"), &["/action"]);
+    let (mut run, mut produced) = (slowly(&pipeline), 0);
     run.until("a suspension", || {
-        site.produce(0, (produced..produced + 500).map(event));
+        pipeline.produce(0, (produced..produced + 500).map(event));
         produced += 500;
         actions().contains(&"suspend".to_owned()).then_some(())
     });
     run.kill();
-    let site = site.replace(table, "");
-    let mut run = site.run("").running();
-    site.produce(0, [payment("last", "zoe", produced)]);
-    run.until("a new result", || site.entities().contains(&"zoe".to_owned()).then_some(()));
-    let audit = site.values("audit.NAME");
+    let pipeline = pipeline.replace(table, "");
+    let mut run = pipeline.run("").running();
+    pipeline.produce(0, [payment("last", "zoe", produced)]);
+    run.until("a new result", || pipeline.entities().contains(&"zoe".to_owned()).then_some(()));
+    let audit = pipeline.values("audit.NAME");
     let since: Vec<_> = audit.iter().skip_while(|it| it["action"] != "suspend").skip(1).take(2).collect();
-    assert_eq!(crate::site::told(since, &["/action", "/step"]), ["overload backpressure", "resume backpressure"]);
+    assert_eq!(
+        crate::pipeline::columns(since, &["/action", "/step"]),
+        ["overload backpressure", "resume backpressure"]
+    );
 }

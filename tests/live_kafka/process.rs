@@ -53,7 +53,7 @@ impl Process {
 
     /// Waits until `read` gives just this.
     #[track_caller]
-    pub fn comes_to(&mut self, expected: &[&str], read: impl Fn() -> Vec<String>) {
+    pub fn until_equal(&mut self, expected: &[&str], read: impl Fn() -> Vec<String>) {
         let mut last = Vec::new();
         self.until(&format!("{expected:?}"), || {
             let found = read();

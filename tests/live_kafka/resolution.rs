@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::pipeline::{Pipeline, beat, columns, latest, payment, with};
 use crate::process::Process;
-use crate::site::{Site, beat, latest, payment, told, with};
 
 const MORE: &str = r#"
 min = 0
@@ -61,67 +61,67 @@ fn order(op: &str, id: &str, customer: &str, amount: u32) -> String {
 }
 
 fn play(name: &str, stages: &[&str]) {
-    let Some(site) = Site::new(name) else { return };
+    let Some(pipeline) = Pipeline::new(name) else { return };
     let [aliases, orders, news] = ["aliases.{}", "raw.{}.orders", "raw.{}.news"].map(|it| it.replace("{}", name));
-    [&aliases, &orders, &news].into_iter().for_each(|topic| site.broker.create_topic(topic, 1, &[]));
-    let site = site.replace("entities = { customer = \"customer\" }", CARDS).add("[scopes.NAME]", SCOPE);
-    let site = site.add("fields = [\"note\"]", MORE).with_topics();
-    let start = || stages.iter().map(|stage| site.run(&format!("--stage {stage}"))).collect::<Vec<_>>();
-    let link = |id, card| site.broker.produce(&aliases, 0, [json!({ "id": id, "card": card }).to_string()]);
+    [&aliases, &orders, &news].into_iter().for_each(|topic| pipeline.broker.create_topic(topic, 1, &[]));
+    let pipeline = pipeline.replace("entities = { customer = \"customer\" }", CARDS).add("[scopes.NAME]", SCOPE);
+    let pipeline = pipeline.add("fields = [\"note\"]", MORE).with_topics();
+    let start = || stages.iter().map(|stage| pipeline.run(&format!("--stage {stage}"))).collect::<Vec<_>>();
+    let link = |id, card| pipeline.broker.produce(&aliases, 0, [json!({ "id": id, "card": card }).to_string()]);
     let advance = |second| {
-        site.advance(second);
-        site.broker.produce(&orders, 0, [change("c", &beat(0, second))]);
-        site.broker.produce(&news, 0, [with(&beat(0, second), "shop", "none")]);
+        pipeline.advance(second);
+        pipeline.broker.produce(&orders, 0, [change("c", &beat(0, second))]);
+        pipeline.broker.produce(&news, 0, [with(&beat(0, second), "shop", "none")]);
     };
     let standing = || {
-        let versions = latest(site.correlations());
-        told(versions.iter().filter(|it| it["status"] != "retracted"), &SAID)
+        let versions = latest(pipeline.correlations());
+        columns(versions.iter().filter(|it| it["status"] != "retracted"), &SAID)
     };
 
     link("ann", 411);
     let first = with(&with(&payment("p-1", "4-11", 1), "shop", "s-1"), "plan", "Flat");
-    site.produce(0, [first, payment("p-2", "4-22", 2)]);
-    site.broker.produce(&news, 0, [with(&with(&beat(0, 5), "shop", "s-1"), "town", "Ely")]);
+    pipeline.produce(0, [first, payment("p-2", "4-22", 2)]);
+    pipeline.broker.produce(&news, 0, [with(&with(&beat(0, 5), "shop", "s-1"), "town", "Ely")]);
     let created = [order("r", "o-1", "ann", 5), order("c", "o-2", "bob", 7), order("c", "o-3", "bob", 1)];
-    site.broker.produce(&orders, 0, created);
+    pipeline.broker.produce(&orders, 0, created);
     advance(60);
     let mut runs = start();
-    runs[0].comes_to(&["confirmed ann 1 5 1", "confirmed bob 0 8 0", "confirmed card:422 1 null 0"], standing);
+    runs[0].until_equal(&["confirmed ann 1 5 1", "confirmed bob 0 8 0", "confirmed card:422 1 null 0"], standing);
     runs.into_iter().for_each(Process::kill);
 
     // In the canonical topic the change to `gus` is in the second partition, so the one after it can overtake it.
     link("bob", 422);
     let moves = [order("u", "o-1", "cy", 6), order("u", "o-1", "gus", 6), order("u", "o-1", "bob", 2)];
-    site.broker.produce(&orders, 0, moves.into_iter().chain([change("d", r#"{"id":"o-2"}"#)]));
-    site.broker.produce_tombstone(&orders, "o-2");
-    site.broker.produce_tombstone(&aliases, "ann");
+    pipeline.broker.produce(&orders, 0, moves.into_iter().chain([change("d", r#"{"id":"o-2"}"#)]));
+    pipeline.broker.produce_tombstone(&orders, "o-2");
+    pipeline.broker.produce_tombstone(&aliases, "ann");
     let mut runs = start();
-    runs[0].comes_to(&["confirmed ann 1 null 1", "confirmed bob 1 3 0"], standing);
+    runs[0].until_equal(&["confirmed ann 1 null 1", "confirmed bob 1 3 0"], standing);
     runs.into_iter().for_each(Process::kill);
 
     advance(120);
     let mut runs = start();
-    runs[0].comes_to(&["final ann 1 null 1", "final bob 1 3 0"], standing);
+    runs[0].until_equal(&["final ann 1 null 1", "final bob 1 3 0"], standing);
     runs.into_iter().for_each(|run| drop(run.stop()));
 
     let events = |kind: &str| {
-        let records = site.values(&format!("canonical.NAME.{kind}")).into_iter();
+        let records = pipeline.values(&format!("canonical.NAME.{kind}")).into_iter();
         records.filter(|it| it["kind"] == "event" && !it["id"].to_string().contains("beat")).collect::<Vec<_>>()
     };
     assert_eq!(
-        told(&events("card"), &["/id", "/entity", "/identifiers", "/rule"]),
+        columns(&events("card"), &["/id", "/entity", "/identifiers", "/rule"]),
         [
             r#"p-1 ann {"card":"4-11","data":"Flat"} {"by":"alias","identifier":"card","aliases":"crm"}"#,
             r#"p-2 card:422 {"card":"4-22"} {"by":"own_key","identifier":"card","aliases":null}"#,
         ]
     );
     assert_eq!(
-        told(&events("order"), &["/offset", "/entity", "/data/op"]),
+        columns(&events("order"), &["/offset", "/entity", "/data/op"]),
         ["0 ann r", "1 bob c", "2 bob c", "4 cy u", "5 gus u", "6 bob u", "7 null d"]
     );
     // Each deployment reads the aliases.
-    let set_aside = ["dlq.ingest", "dlq.resolution", "dlq.late"].map(|topic| site.values(topic)).concat();
-    assert_eq!(told(&set_aside, &["/source", "/offset"]), vec!["aliases.crm 2"; stages.len()]);
+    let set_aside = ["dlq.ingest", "dlq.resolution", "dlq.late"].map(|topic| pipeline.values(topic)).concat();
+    assert_eq!(columns(&set_aside, &["/source", "/offset"]), vec!["aliases.crm 2"; stages.len()]);
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! Warnings about topics that would lose rows, aliases or the ledger.
 
+use crate::pipeline::Pipeline;
 use crate::process::assert_says;
-use crate::site::Site;
 
 #[test]
 fn each_setting_that_can_lose_rows_is_named_at_the_start_and_no_other() {
-    let Some(site) = Site::new("keeping") else { return };
+    let Some(pipeline) = Pipeline::new("keeping") else { return };
     let (compact, lag) = (("cleanup.policy", "compact"), ("min.compaction.lag.ms", "3600000"));
     let tables: [(&str, &[(&str, &str)]); 6] = [
         ("timed", &[("retention.ms", "172800000")]),
@@ -15,20 +15,22 @@ fn each_setting_that_can_lose_rows_is_named_at_the_start_and_no_other() {
         ("sound", &[compact, lag, ("retention.ms", "1000"), ("delete.retention.ms", "604800000")]),
         ("provisioned", &[]),
     ];
-    let mut site = site;
+    let mut pipeline = pipeline;
     for (name, config) in tables {
         if !config.is_empty() {
-            site.broker.create_topic(&format!("keeping.{name}"), 1, config);
+            pipeline.broker.create_topic(&format!("keeping.{name}"), 1, config);
         }
-        site = site.add("[scopes.NAME]", &format!("context.{name} = {{ table = \"{name}\", matches = \"note\" }}"));
-        site = site.replace("[sources.cards]", &format!("[tables.{name}]\ntopic = \"NAME.{name}\"\n[sources.cards]"));
+        pipeline =
+            pipeline.add("[scopes.NAME]", &format!("context.{name} = {{ table = \"{name}\", matches = \"note\" }}"));
+        pipeline =
+            pipeline.replace("[sources.cards]", &format!("[tables.{name}]\ntopic = \"NAME.{name}\"\n[sources.cards]"));
     }
     let aliases = "[entities.person]\nidentifiers = { id = \"exact\", card = \"exact\" }\n\
                    [aliases.links]\ntopic = \"NAME.links\"\n\
                    entity = \"person\"\nidentifiers = { id = \"id\", card = \"card\" }\n[sources.cards]";
-    site.broker.create_topic("keeping.links", 1, &[("retention.ms", "7200000")]);
-    site.broker.create_topic("manifest.keeping", 1, &[("retention.ms", "604800000")]);
-    let said = site.replace("[sources.cards]", aliases).with_topics().run("").stop();
+    pipeline.broker.create_topic("keeping.links", 1, &[("retention.ms", "7200000")]);
+    pipeline.broker.create_topic("manifest.keeping", 1, &[("retention.ms", "604800000")]);
+    let said = pipeline.replace("[sources.cards]", aliases).with_topics().run("").stop();
     let warnings = [
         "\"keeping.timed\" deletes records after 2d, so rows",
         "\"keeping.sized\" deletes records beyond 1000000 bytes",

@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use crate::pipeline::{Pipeline, payment};
 use crate::process::{Process, assert_says};
-use crate::site::{Site, payment};
 
 fn contents(folder: &Path) -> Vec<String> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
@@ -14,16 +14,16 @@ fn contents(folder: &Path) -> Vec<String> {
 
 #[test]
 fn a_run_logs_in_over_tls_and_keeps_the_password_to_itself() {
-    let Some(site) = Site::eager("secure") else { return };
-    let secure = site.broker.secure();
+    let Some(pipeline) = Pipeline::eager("secure") else { return };
+    let secure = pipeline.broker.secure();
     let settings = format!(
         "security.protocol = \"SASL_SSL\"\nssl.ca.location = {:?}\nsasl.mechanism = {:?}\nsasl.username = {:?}\n\
          sasl.password = {{ env = \"KAFKA_PASSWORD\" }}\ndebug = \"all\"",
         secure.ca_file, secure.mechanism, secure.username
     );
-    let site = site.replace("\"BROKERS\"", "{ env = \"KAFKA_ADDRESS\" }").add("[kafka.settings]", &settings);
+    let pipeline = pipeline.replace("\"BROKERS\"", "{ env = \"KAFKA_ADDRESS\" }").add("[kafka.settings]", &settings);
     let spawn = |words: &str, password: Option<&str>| {
-        let mut command = site.command(words);
+        let mut command = pipeline.command(words);
         command.env("KAFKA_ADDRESS", &secure.address).env_remove("KAFKA_PASSWORD");
         Process::spawn(command.envs(password.map(|password| ("KAFKA_PASSWORD", password))))
     };
@@ -33,23 +33,23 @@ fn a_run_logs_in_over_tls_and_keeps_the_password_to_itself() {
     assert!(!refused.contains("not-the-password"));
 
     let mut seen = vec![spawn("topics apply", Some(secure.password)).exits(0)];
-    site.produce(0, [payment("p-1", "c-1", 0)]);
+    pipeline.produce(0, [payment("p-1", "c-1", 0)]);
     let mut run = spawn("run --workers 1 --state state", Some(secure.password));
-    assert_eq!(run.sees(1, || site.entities()), ["c-1"]);
+    assert_eq!(run.sees(1, || pipeline.entities()), ["c-1"]);
     seen.push(run.stop());
     assert!(seen.iter().all(|said| said.contains("librdkafka: ")));
 
-    let (state, ledger) = (contents(&site.path("state")), site.values("manifest.NAME"));
+    let (state, ledger) = (contents(&pipeline.path("state")), pipeline.values("manifest.NAME"));
     assert!(!state.is_empty() && !ledger.is_empty());
-    seen.extend(state.into_iter().chain(ledger.iter().chain(&site.correlations()).map(ToString::to_string)));
+    seen.extend(state.into_iter().chain(ledger.iter().chain(&pipeline.correlations()).map(ToString::to_string)));
     assert!(seen.iter().all(|text| !text.contains(secure.password)));
 }
 
 #[test]
 fn a_password_in_the_pipeline_file_is_refused_without_being_shown() {
-    let Some(site) = Site::new("careless") else { return };
-    let site = site.add("[kafka.settings]", "sasl.password = \"written-down\"");
-    let said = site.run("").exits(2);
+    let Some(pipeline) = Pipeline::new("careless") else { return };
+    let pipeline = pipeline.add("[kafka.settings]", "sasl.password = \"written-down\"");
+    let said = pipeline.run("").exits(2);
     assert_says(&said, &["`sasl.password`", "is a secret"]);
     assert!(!said.contains("written-down"), "{said}");
 }

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::pipeline::{Pipeline, payment};
 use crate::process::Process;
-use crate::site::{Site, payment};
 
 /// A CSV file that falls silent, and a topic that never speaks.
 const MORE_SOURCES: &str = r#"
@@ -49,34 +49,35 @@ never,c-2,lost
 
 /// The finals, and the `dlq` records with their keys, of the same input to a deployment for each of `stages`.
 fn outcome(name: &str, stages: &[&str]) -> Option<(Vec<Value>, Vec<Value>)> {
-    let site = Site::new(name)?.add("[sources.cards]", "canonical = \"card\"").add("fields = [\"note\"]", MORE_SOURCES);
-    fs::write(site.path("calls.csv"), CALLS).unwrap();
-    let site = site.with_topics();
-    let start = || stages.iter().map(|stage| site.run(&format!("--stage {stage}"))).collect::<Vec<_>>();
-    let produce = |records: &[(&[u8], String)]| site.broker.produce_keyed(&site.raw(), records.iter().cloned());
+    let pipeline =
+        Pipeline::new(name)?.add("[sources.cards]", "canonical = \"card\"").add("fields = [\"note\"]", MORE_SOURCES);
+    fs::write(pipeline.path("calls.csv"), CALLS).unwrap();
+    let pipeline = pipeline.with_topics();
+    let start = || stages.iter().map(|stage| pipeline.run(&format!("--stage {stage}"))).collect::<Vec<_>>();
+    let produce = |records: &[(&[u8], String)]| pipeline.broker.produce_keyed(&pipeline.raw(), records.iter().cloned());
 
     let (first, second) = (payment("p-1", "c-1", 0), payment("p-2", "c-2", 70));
     produce(&[(b"a", first.clone()), (b"a", first), (b"b", "{".to_owned()), (b"\xfe", payment("p-0", "", 1))]);
     produce(&[(b"c", second.clone())]);
-    site.advance(80);
+    pipeline.advance(80);
     let mut runs = start();
-    runs[0].sees(1, || site.finals());
+    runs[0].sees(1, || pipeline.finals());
     // Once the idle sources have let the watermark go, it rests here until the next beat.
     produce(&[(b"d", payment("p-3", "c-1", 2))]);
-    runs[0].sees(1, || site.values("dlq.late"));
+    runs[0].sees(1, || pipeline.values("dlq.late"));
     runs.into_iter().for_each(Process::kill);
 
     produce(&[(b"c", second), (b"e", payment("p-4", "c-2", 90))]);
-    site.advance(120);
+    pipeline.advance(120);
     let mut runs = start();
-    runs[0].sees(2, || site.finals());
+    runs[0].sees(2, || pipeline.finals());
     runs.into_iter().for_each(|run| drop(run.stop()));
 
-    let mut finals = site.finals();
+    let mut finals = pipeline.finals();
     finals.iter_mut().for_each(|it| (it["id"], it["pipeline"], it["scope"]) = Default::default());
     let mut dlq = Vec::new();
     for topic in ["dlq.ingest", "dlq.resolution", "dlq.late"] {
-        for record in site.read(topic) {
+        for record in pipeline.read(topic) {
             let mut value = record.value;
             // How far the watermark had come is a matter of timing.
             (value["pipeline"], value["scope"], value["watermark"]) = Default::default();

@@ -1,0 +1,9 @@
+//! What a run reports about its own health: diagnoses, `status` and metrics.
+
+mod causes;
+#[cfg(feature = "state")]
+pub mod diagnoses;
+#[cfg(feature = "state")]
+mod liveness;
+#[cfg(feature = "state")]
+mod metrics;

@@ -1,0 +1,10 @@
+//! `replay` and `run`, in one process or in several.
+
+#[cfg(feature = "state")]
+mod cluster;
+mod failures;
+#[cfg(feature = "state")]
+mod live;
+#[cfg(feature = "state")]
+mod ownership;
+mod replay;

@@ -1,0 +1,17 @@
+//! What scopes and insights compute.
+
+mod aliases;
+mod all_features;
+#[cfg(feature = "state")]
+mod all_features_live;
+mod budgets;
+mod changes;
+mod context;
+mod deviation;
+mod insight_bounds;
+mod insights;
+mod sequences;
+mod sharing;
+#[cfg(feature = "state")]
+mod tables;
+mod writeback;
