@@ -1,43 +1,47 @@
-//! Decides whether a scope takes an event, counts the decision, and sends the event on.
+//! Admission: the decision whether a scope takes an event.
+//!
+//! A scope refuses an event that has no entity, comes too late, or is turned away by the governor. Each refusal is
+//! counted and written to a `dlq` output. An admitted event is counted and queued for the worker that owns its entity.
 
 use corrflow_dataflows::runtime::{GapCause, ResolvedBy, Sign, is_list, shard_of, split_text};
 use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 
-use super::Context;
-use super::amend::Amends;
+use super::amendable::Amendables;
+use super::context::Context;
 use super::exchange::{EventHeader, ExchangeBuffer};
-use crate::engine::governor::ShedRanges;
-use crate::engine::input::{Match, Target, is_too_many};
+use super::governor::ShedRanges;
+use super::input::{Match, Target, is_too_many};
 use crate::plan::{Input, Subject};
 use crate::record::{Original, Output, SetAside};
 
-/// An event at a scope's admission.
+/// An event that is offered to one scope.
 #[derive(Clone, Copy)]
 pub(super) struct Arrival<'a> {
     pub tick: Tick,
     pub found: &'a Match,
     pub position: Position,
     pub body: &'a [u8],
-    /// The shard that keeps it while an alias can move it.
+    /// The shard under which it is stored for as long as an alias can move it.
     pub owner_shard: u16,
 }
 
 /// Why a scope does not take an event.
 #[derive(Clone, Copy)]
 pub(super) enum Refusal {
+    /// It has no entity. This holds the `reason` for `dlq.resolution`.
     Unresolved(&'static str),
-    /// It, or the event that it would replace, is at this time.
+    /// It is too late. This holds its time, or that of the event that it would replace.
     Late(Time),
     /// The governor turns it away.
     Shed(GapCause),
 }
 
-/// All that the events of a round go through on one worker, in the order of the ticks.
+/// One worker's admission during one step. Events must be offered in the order of their ticks.
 pub(super) struct Admission<'a> {
     pub context: &'a Context<'a>,
-    pub amends: &'a mut Amends,
+    pub amendables: &'a mut Amendables,
     pub outgoing: ExchangeBuffer<'a>,
-    /// In a live tick.
+    /// Set in a live run, which writes one `dlq.shed` record for a range of offsets and not one for each event.
     pub ranges: Option<ShedRanges>,
     /// By scope: the newest time among the events that were turned away.
     pub turned_away: &'a mut [Time],
@@ -58,7 +62,7 @@ impl<'a> Admission<'a> {
             _ if found.target == Target::Null => return Some(Refusal::Unresolved("no_key")),
             (Subject::Identifiers(wanted), Some((identifiers, _)))
                 if wanted.quarantines
-                    && self.amends.aliases[wanted.class].resolve(identifiers).basis == ResolvedBy::Unresolved =>
+                    && self.amendables.aliases[wanted.class].resolve(identifiers).basis == ResolvedBy::Unresolved =>
             {
                 return Some(Refusal::Unresolved("no_alias"));
             }
@@ -67,7 +71,7 @@ impl<'a> Admission<'a> {
         let is_late = position.time < self.context.late_before(found.scope as usize, tick);
         let has_time = !self.context.plan.sources[input.source].time.is_empty() || !input.usage.is_rows();
         let (scope, Context { admission_states, lateness, .. }) = (found.scope as usize, self.context);
-        // A table must stay whole, and context is no part of a window.
+        // The rows of a table are never shed, as it must stay whole. Narrowing a window does not apply to context.
         let cause = admission_states[scope]
             .stops(position.time, &lateness[scope].windows)
             .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != GapCause::Narrowed);
@@ -81,7 +85,7 @@ impl<'a> Admission<'a> {
         let counts = &mut self.output.counts.scopes[scope];
         *if input.usage.is_rows() { &mut counts.updates_set_aside } else { &mut counts.shed } += 1;
         counts.updates_shed += u64::from(input.usage.is_rows());
-        // Only here is a stretch of offsets all shed, and all read by one worker.
+        // A range can stand for the events only if all within it are shed, and this worker has read them all.
         let is_plain = cause != GapCause::Narrowed
             && original.partition == original.log.partition
             && !input.revises
@@ -131,13 +135,13 @@ impl<'a> Admission<'a> {
         }
     }
 
-    /// Admits an event, or sets it aside. Says whether the scope has it.
+    /// Admits an event or sets it aside, and returns whether the scope took it.
     pub fn admit<'r>(&mut self, arrival: Arrival<'_>, original: impl FnOnce() -> Original<'r>) -> bool {
         let (refusal, found) = (self.refusal(arrival), arrival.found);
         if let Some(refusal) = refusal {
             self.set_aside(refusal, found, &original());
         }
-        // An update that is too late still holds for what is not final.
+        // A late update of context is reported, but still applies to the windows that are not final.
         let is_taken = match refusal {
             Some(Refusal::Late(_)) => self.input(found).usage.is_rows(),
             other => other.is_none(),
@@ -158,15 +162,15 @@ impl<'a> Admission<'a> {
     fn add(&mut self, Arrival { tick, found, position, body, owner_shard }: Arrival<'_>) {
         let (input, scope, roles) = (self.input(found), found.scope as usize, found.roles);
         let (header, Some((subject, cells))) =
-            (EventHeader { tick, scope, sign: Sign::Add, position, roles }, split_text(body))
+            (EventHeader { tick, lane: scope, sign: Sign::Add, position, roles }, split_text(body))
         else {
             return;
         };
         match &input.subject {
             Subject::Identifiers(wanted) => {
-                let entity = self.amends.aliases[wanted.class].resolve(subject).key;
+                let entity = self.amendables.aliases[wanted.class].resolve(subject).key;
                 self.outgoing.send_to_entity(&entity, header, cells);
-                self.amends.scopes[scope].movers.hold(position, roles, owner_shard, body, entity);
+                self.amendables.scopes[scope].movers.hold(position, roles, owner_shard, body, entity);
             }
             _ => self.send(input, header, body),
         }
@@ -175,12 +179,12 @@ impl<'a> Admission<'a> {
     /// Takes back an event that was admitted and is not too late.
     pub fn withdraw(&mut self, tick: Tick, found: &Match, position: Position, roles: Roles, body: &[u8]) {
         let (input, scope) = (self.input(found), found.scope as usize);
-        let header = EventHeader { tick, scope, sign: Sign::Withdraw, position, roles };
+        let header = EventHeader { tick, lane: scope, sign: Sign::Withdraw, position, roles };
         self.output.counts.scopes[scope].withdrawn += 1;
         if !matches!(input.subject, Subject::Identifiers(_)) {
             self.send(input, header, body);
         } else if let Some((entity, (_, cells))) =
-            self.amends.scopes[scope].movers.release(position).zip(split_text(body))
+            self.amendables.scopes[scope].movers.release(position).zip(split_text(body))
         {
             self.outgoing.send_to_entity(&entity, header, cells);
         }

@@ -1,4 +1,6 @@
-//! Admitted events on their way to the workers that own their entities.
+//! Sends admitted events to the workers that own their entities.
+//!
+//! Events travel packed as bytes, in *lanes*: one for each scope, and after those one for each pool of scopes.
 
 use corrflow_dataflows::runtime::{Placement, Sign, each_value, push_event, push_text, shard_of, split_text};
 use corrflow_dataflows::{Position, Roles, Tick};
@@ -18,22 +20,21 @@ pub(super) struct Events {
 
 /// One lane's events from all senders, sorted by tick.
 pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8])> {
-    let slices = received.iter().flat_map(|lanes| {
+    let parts = received.iter().flat_map(|lanes| {
         let Events { bytes, ticks } = &lanes[lane];
         let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
         ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
     });
-    let mut slices: Vec<_> = slices.collect();
-    slices.sort_by_key(|(tick, _)| *tick);
-    slices
+    let mut parts: Vec<_> = parts.collect();
+    parts.sort_by_key(|(tick, _)| *tick);
+    parts
 }
 
 /// An event, or its withdrawal, without its body.
 #[derive(Clone, Copy)]
 pub(super) struct EventHeader {
     pub tick: Tick,
-    /// Or the lane of a pool.
-    pub scope: usize,
+    pub lane: usize,
     pub sign: Sign,
     pub position: Position,
     pub roles: Roles,
@@ -60,7 +61,7 @@ impl<'a> ExchangeBuffer<'a> {
 
     #[inline]
     fn send_to_worker(&mut self, worker: usize, header: EventHeader, body: &[u8]) {
-        let Events { bytes, ticks } = &mut self.outgoing[worker][header.scope];
+        let Events { bytes, ticks } = &mut self.outgoing[worker][header.lane];
         if ticks.last().is_none_or(|(last, _)| *last != header.tick) {
             ticks.push((header.tick, bytes.len()));
         }
@@ -88,12 +89,12 @@ impl<'a> ExchangeBuffer<'a> {
         }
     }
 
-    /// `cells` is one text.
+    /// Sends an event whose body is `cells`, its packed columns, with `entity` in front.
     pub fn send_to_entity(&mut self, entity: &str, header: EventHeader, cells: &[u8]) {
         self.send_to_shard(shard_of(entity.as_bytes()), header, &with_entity(entity, cells));
     }
 
-    /// Returns this worker's events, by sender and lane.
+    /// Exchanges the events with all workers, and returns those for this one, by sender and lane.
     pub fn send(
         self,
         group: &mut WorkerGroup<'_>,

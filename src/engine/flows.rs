@@ -1,21 +1,21 @@
-//! One worker's scopes: feeding their dataflows, and rendering the versions that come out.
+//! The dataflows of all scopes on one worker: feeds them events, and writes out the versions that they compute.
 
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Timeline};
 use corrflow_dataflows::{Duration, Tick};
 
-use super::ending::Ending;
+use super::drain::Drain;
 use super::exchange::{self, Events};
+use super::governor::{AdmissionState, AuditWriter, write_withheld};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
-use crate::engine::governor::{AdmissionState, AuditWriter, write_withheld};
-use crate::plan::{Content, Plan, Scope};
+use crate::plan::{Content, Plan, Scope, ScopeIndex};
 use crate::record::{CorrelationWriter, Emitted, Output};
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
-    /// By position in the plan, as are the next two.
+    /// This and the other lists but `pools` have one entry for each scope.
     pub scopes: Vec<ScopeFlow>,
     writers: Vec<CorrelationWriter>,
     /// Whether an insight or another scope reads its correlations.
@@ -23,15 +23,15 @@ pub(super) struct Flows {
     pub pools: Vec<Pool>,
     /// The last tick of the input, once that is known.
     pub last_tick: Option<Tick>,
-    /// By scope, while that tick is run in portions.
-    pub endings: Vec<Option<Ending>>,
+    /// Set while a scope's last tick is being drained.
+    pub drains: Vec<Option<Drain>>,
 }
 
 impl Flows {
     pub fn new(
         plan: &Arc<Plan>,
         group: &mut WorkerGroup<'_>,
-        rules: impl Iterator<Item = ScopeOptions>,
+        options: impl Iterator<Item = ScopeOptions>,
         placement: &Placement,
     ) -> Self {
         let operators = plan.scopes.iter().map(|scope| Arc::clone(&scope.operator));
@@ -40,11 +40,11 @@ impl Flows {
                 || plan.sources.iter().any(|source| matches!(source.content, Content::Correlations(it) if it == scope))
         };
         let scopes: Vec<_> =
-            operators.zip(rules).map(|(it, rules)| it.install(group.worker, rules, placement.clone())).collect();
+            operators.zip(options).map(|(it, options)| it.install(group.worker, options, placement.clone())).collect();
         Self {
             pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
             last_tick: None,
-            endings: scopes.iter().map(|_| None).collect(),
+            drains: scopes.iter().map(|_| None).collect(),
             scopes,
             writers: plan.scopes.iter().map(|scope| CorrelationWriter::new(plan, scope)).collect(),
             is_read: (0..plan.scopes.len()).map(is_read).collect(),
@@ -52,23 +52,20 @@ impl Flows {
         }
     }
 
-    /// Takes the pools' events, before their scopes are fed.
-    pub fn sift(&mut self, events: &[Vec<Events>], timelines: &[Timeline], admission_states: &[AdmissionState]) {
+    /// Feeds the pools. This must come before their scopes are fed.
+    pub fn feed_pools(&mut self, events: &[Vec<Events>], timelines: &[Timeline], admission_states: &[AdmissionState]) {
         for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
             for view in &planned.views {
                 pool.unshare_through(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
             }
-            pool.feed(
-                &exchange::by_tick(events, lane),
-                |scope| admission_states[scope] == AdmissionState::Open,
-                &mut self.scopes,
-            );
+            let is_open = |scope: ScopeIndex| admission_states[scope] == AdmissionState::Open;
+            pool.feed(&exchange::by_tick(events, lane), is_open, &mut self.scopes);
             pool.expire(timelines, &self.scopes);
         }
     }
 
-    /// A scope, with those of its events that a pool had.
-    pub fn whole(&mut self, scope: usize) -> &mut ScopeFlow {
+    /// Returns a scope, after moving to it all its events that a pool was holding.
+    pub fn unshared(&mut self, scope: ScopeIndex) -> &mut ScopeFlow {
         self.pools.iter_mut().for_each(|pool| pool.unshare_all(scope, &mut self.scopes));
         &mut self.scopes[scope]
     }
@@ -77,15 +74,13 @@ impl Flows {
     pub fn feed(&mut self, depth: u32, events: &[Vec<Events>], timelines: &[Timeline]) -> Result<()> {
         for (index, scope) in self.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.depth == depth) {
             let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
-            // What reads its correlations needs those of a tick together.
+            // A scope or an insight that reads this one needs all of a tick's versions at once, so that rules out draining.
             if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] {
-                self.endings[index] = flow.start_drain(timeline).map(|first| Ending::new(first, scope));
+                self.drains[index] = flow.start_drain(timeline).map(|first| Drain::new(first, scope));
             }
-            flow.feed(
-                &exchange::by_tick(events, index),
-                self.endings[index].as_ref().map_or(timeline, |it| &it.portion),
-            );
-            if self.scopes[index].broadcast_bytes() > scope.max_broadcast_bytes {
+            let timeline = self.drains[index].as_ref().map_or(timeline, |drain| &drain.timeline);
+            flow.feed(&exchange::by_tick(events, index), timeline);
+            if flow.broadcast_bytes() > scope.max_broadcast_bytes {
                 return Err(Error::Failed(format!(
                     "the broadcast events and tables of scope `{}` take more than its max_broadcast_size of {} bytes; \
                      every worker holds them all, so narrow them with `where`, or raise it and run this again",
@@ -96,8 +91,8 @@ impl Flows {
         Ok(())
     }
 
-    /// Runs the dataflows to the end of what they were fed, and renders the versions of the scopes of one depth.
-    /// Gives those versions that are read further, by tick.
+    /// Runs the dataflows until they have caught up, and writes the versions of the scopes of one depth.
+    /// Returns those that an insight or another scope reads, sorted by tick.
     pub fn finish(
         &mut self,
         group: &mut WorkerGroup<'_>,
@@ -110,8 +105,8 @@ impl Flows {
         let mut emitted = Vec::new();
         for (scope, timeline) in timelines.iter().enumerate() {
             if self.plan.scopes[scope].depth == depth {
-                let portion = self.endings[scope].as_ref().map(|ending| ending.portion.clone());
-                self.render(scope, portion.as_ref().unwrap_or(timeline), tick, output, &mut emitted);
+                let drained = self.drains[scope].as_ref().map(|drain| drain.timeline.clone());
+                self.render(scope, drained.as_ref().unwrap_or(timeline), tick, output, &mut emitted);
             }
         }
         emitted.sort_by_key(|version| version.tick);
@@ -121,7 +116,7 @@ impl Flows {
     /// Renders the versions that a scope's dataflow has computed.
     pub fn render(
         &mut self,
-        scope: usize,
+        scope: ScopeIndex,
         timeline: &Timeline,
         tick: Duration,
         output: &mut Output,

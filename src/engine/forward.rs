@@ -1,26 +1,30 @@
-//! Records whose fate the worker that read them cannot decide: aliases, changes to rows, and reports on insights.
+//! Records that must be handled by a worker other than the one that read them: aliases, change data and feedback.
 //!
-//! They travel whole, text and all, which is slower than the way of plain events and costs those nothing.
+//! What becomes of such a record depends on state that its owner keeps, so it is forwarded whole, with its text. That is
+//! slower than the path of plain events, which pay nothing for it. A scope's correlations reach the scopes that read
+//! them in the same form.
 
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{PartitionId, shard_of};
 use serde::{Deserialize, Serialize};
 
-use super::Context;
+use super::context::Context;
+use super::dedup::DedupedSlice;
+use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
+use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
-use crate::plan::{Content, Plan, Source};
+use crate::plan::{Content, Plan, ScopeIndex, Source};
 use crate::record::{Counts, Emitted, Original, Output, Reason, SetAside};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForwardedRecord {
     pub original: Original<'static>,
-    /// Its owner decides.
+    /// The worker that owns this shard handles the record.
     pub shard: u16,
     pub effect: Effect,
     /// Whether no change to its row can follow.
     pub is_last: bool,
-    /// Each with its body.
+    /// What it is to each scope, with the packed event.
     pub matches: Vec<(Match, Vec<u8>)>,
 }
 
@@ -51,81 +55,89 @@ impl Forwarder {
         Self { channel: plan.sources.iter().any(is_forwarded).then(|| group.channel()) }
     }
 
-    /// Returns this worker's forwarded, in the order of the input. `duplicates` numbers the records to drop, in order.
-    pub fn exchange(
+    /// Returns the records that were forwarded to this worker, in the order of the input.
+    pub fn exchange<'a>(
         &mut self,
         group: &mut WorkerGroup<'_>,
         Context { plan, placement, .. }: &Context<'_>,
-        slices: &[Slice],
-        duplicates: &[u32],
+        slices: impl Iterator<Item = DedupedSlice<'a>>,
         counts: &mut Counts,
     ) -> Vec<ForwardedRecord> {
         let Some(channel) = &mut self.channel else { return Vec::new() };
-        let (mut outgoing, mut next_number) = (vec![Vec::new(); group.size()], 0u32);
-        for slice in slices {
-            let (source, numbers) = (&plan.sources[slice.id.source as usize], next_number..);
-            next_number += slice.range.len() as u32;
-            for (number, (index, record)) in numbers.zip(slice.records()).take_while(|_| is_forwarded(source)) {
-                let is_flawed = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()).is_some();
-                if is_flawed || record.effect == Effect::Nothing || duplicates.binary_search(&number).is_ok() {
+        let mut outgoing = vec![Vec::new(); group.size()];
+        for deduped @ DedupedSlice { slice, source, .. } in slices.filter(|it| is_forwarded(it.source)) {
+            for (index, record) in slice.records() {
+                if deduped.is_dropped(index) || record.effect == Effect::Nothing {
                     continue;
                 }
-                let shard = match slice.block.matches(record).first().map(|found| found.target) {
-                    _ if source.revises() => Some(shard_of(slice.block.bytes(&record.id))),
+                let Slice { block, .. } = slice;
+                // An alias has no shard, as every worker needs it.
+                let shard = match block.matches(record).first().map(|found| found.target) {
+                    _ if source.revises() => Some(shard_of(block.bytes(&record.id))),
                     Some(Target::Shard(shard)) => Some(shard),
                     _ => None,
                 };
-                let whole =
-                    ForwardedRecord::new(plan, slice.original(index), shard.unwrap_or(0), record, &slice.block.decoded);
+                let record =
+                    ForwardedRecord::new(plan, slice.original(index), shard.unwrap_or(0), record, &block.decoded);
                 match shard {
-                    Some(shard) => outgoing[placement.worker(shard)].push(whole),
-                    None => outgoing.iter_mut().for_each(|forwarded| forwarded.push(whole.clone())),
+                    Some(shard) => outgoing[placement.worker(shard)].push(record),
+                    None => outgoing.iter_mut().for_each(|records| records.push(record.clone())),
                 }
             }
         }
-        let sent =
-            outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, forwarded)| forwarded);
-        counts.exchanged_bytes += sent.map(|whole| whole.original.text.len() as u64).sum::<u64>();
-        let mut forwarded: Vec<_> = channel.exchange(group, outgoing).into_iter().flatten().collect();
-        forwarded.sort_by_key(|whole| (whole.original.tick, whole.original.log));
-        forwarded
+        let sent = outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, records)| records);
+        counts.exchanged_bytes += sent.map(|record| record.original.text.len() as u64).sum::<u64>();
+        let mut received: Vec<_> = channel.exchange(group, outgoing).into_iter().flatten().collect();
+        received.sort_by_key(|record| (record.original.tick, record.original.log));
+        received
     }
 }
 
-/// Versions, sorted by tick, as records of the derived sources. They stay on this worker, which emitted them.
-pub(super) fn derive(
-    plan: &Plan,
-    sources: &[(usize, Extractor)],
-    versions: &[Emitted],
-    tick: Duration,
-    Output { lines, counts }: &mut Output,
-) -> Vec<ForwardedRecord> {
-    let mut forwarded = Vec::new();
-    for (source, extractor) in sources {
-        let is_own =
-            |it: &&Emitted| matches!(plan.sources[*source].content, Content::Correlations(scope) if scope == it.scope);
-        let own: Vec<_> = versions.iter().filter(is_own).collect();
-        let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
-        let records = as_records(plan, *source, &decoded, &own, tick);
-        for (index, complaint) in &decoded.complaints {
-            let aside = SetAside { plan, original: &records[*index].original };
-            aside.quarantined(Reason::Malformed, Some(complaint), lines);
-        }
-        for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
-            let Original { partition, offset, .. } = records[*index].original;
-            super::remarks::count(plan, *source, remark, (partition, offset), counts);
-        }
-        counts.sources[*source].read += own.len() as u64;
-        counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.complaints.len() as u64;
-        for (scope, _) in
-            plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
-        {
-            counts.scopes[scope].offered += (own.len() - decoded.complaints.len()) as u64;
-        }
-        forwarded.extend(records);
+/// The sources whose records are the correlations of a scope: each source, that scope, and a decoder.
+pub(super) struct DerivedSources(Vec<(usize, ScopeIndex, Extractor)>);
+
+impl DerivedSources {
+    pub fn new(plan: &Plan) -> Self {
+        let derived = plan.sources.iter().enumerate().filter_map(|(index, source)| match source.content {
+            Content::Correlations(scope) => Some((index, scope, Extractor::new(plan, index, false))),
+            _ => None,
+        });
+        Self(derived.collect())
     }
-    forwarded.sort_by_key(|whole: &ForwardedRecord| whole.original.tick);
-    forwarded
+
+    /// Turns versions, sorted by tick, into records. They stay on this worker, which emitted them.
+    pub fn records(
+        &self,
+        plan: &Plan,
+        versions: &[Emitted],
+        tick: Duration,
+        output: &mut Output,
+    ) -> Vec<ForwardedRecord> {
+        let (Output { lines, counts }, mut forwarded) = (output, Vec::new());
+        for (source, upstream, extractor) in &self.0 {
+            let own: Vec<_> = versions.iter().filter(|version| version.scope == *upstream).collect();
+            let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
+            let records = as_records(plan, *source, &decoded, &own, tick);
+            for (index, complaint) in &decoded.complaints {
+                let aside = SetAside { plan, original: &records[*index].original };
+                aside.quarantined(Reason::Malformed, Some(complaint), lines);
+            }
+            for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
+                let Original { partition, offset, .. } = records[*index].original;
+                remarks::count(plan, *source, remark, (partition, offset), counts);
+            }
+            counts.sources[*source].read += own.len() as u64;
+            counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.complaints.len() as u64;
+            for (scope, _) in
+                plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
+            {
+                counts.scopes[scope].offered += (own.len() - decoded.complaints.len()) as u64;
+            }
+            forwarded.extend(records);
+        }
+        forwarded.sort_by_key(|record| record.original.tick);
+        forwarded
+    }
 }
 
 fn as_records(
@@ -135,8 +147,8 @@ fn as_records(
     versions: &[&Emitted],
     tick: Duration,
 ) -> Vec<ForwardedRecord> {
-    let whole = |(version, record): (&&Emitted, &Record)| {
-        // The same for all versions of a correlation, and for no other.
+    let forward = |(version, record): (&&Emitted, &Record)| {
+        // A derived event needs an offset that all versions of its correlation share, and no other has.
         let offset = version.id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
         let original = Original {
             tick: version.tick,
@@ -151,11 +163,11 @@ fn as_records(
             key: Some(version.subject.as_bytes().into()),
             text: version.text[..].into(),
         };
-        let mut whole = ForwardedRecord::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
+        let mut derived = ForwardedRecord::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
         if version.due.is_none() {
-            whole.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
+            derived.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
         }
-        ForwardedRecord { effect: Effect::Set, is_last: version.is_last(), ..whole }
+        ForwardedRecord { effect: Effect::Set, is_last: version.is_last(), ..derived }
     };
-    versions.iter().zip(&decoded.records).map(whole).collect()
+    versions.iter().zip(&decoded.records).map(forward).collect()
 }

@@ -10,12 +10,12 @@ use corrflow_dataflows::runtime::{Gap, GapCause, OutputLimits, PartitionId, Prog
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
 use serde_json::{Value, json};
 
+use super::governor::{AuditWriter, EventTimeBounds, GovernedScope, Policy, UsageSample};
+use super::input::Slice;
 use super::{Engine, Round};
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::governor::{AuditWriter, EventTimeBounds, GovernedScope, Policy, UsageSample};
-use crate::engine::input::Slice;
-use crate::plan::Scope;
+use crate::plan::{Scope, ScopeIndex};
 use crate::record::{Counts, Output};
 
 /// What the governor goes by in a round.
@@ -106,7 +106,7 @@ impl Engine {
     }
 
     /// Nothing bounds beforehand what derived events will add, so in a replay their scope is checked at fixed times.
-    fn is_checked(&self, scope: usize, before: Tick, tick: Tick) -> bool {
+    fn is_checked(&self, scope: ScopeIndex, before: Tick, tick: Tick) -> bool {
         let stride = (self.plan.scopes[scope].reach().micros() / 4 / self.watermarks.tick.micros()).max(1);
         self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
     }
@@ -131,10 +131,10 @@ impl Engine {
             growth: growth.collect(),
             usage: self.own_usage(),
             turned_away: std::mem::replace(&mut self.governor.turned_away, vec![MINUS_INFINITY; scopes]),
-            ids: self.duplicates.meters.iter_mut().map(std::mem::take).collect(),
+            ids: self.dedup.meters.iter_mut().map(std::mem::take).collect(),
         };
         let samples = self.governing.samples.share(group, sample);
-        self.governor.read(&samples, self.duplicates.sources.iter().map(|source| Some(source.as_ref()?.1)));
+        self.governor.read(&samples, self.dedup.sources.iter().map(|source| Some(source.as_ref()?.1)));
         (0..scopes).map(|scope| samples.iter().map(|sample| sample.growth[scope]).sum()).collect()
     }
 
@@ -194,7 +194,7 @@ impl Engine {
         self.restrain();
     }
 
-    fn times(&self, scope: usize) -> EventTimeBounds {
+    fn times(&self, scope: ScopeIndex) -> EventTimeBounds {
         let (clock, lateness) = (&self.watermarks.scopes[scope], &self.lateness[scope]);
         let partitions = clock.sources.iter().flat_map(|source| &self.watermarks.sources[*source].partitions);
         let newest = partitions
@@ -208,8 +208,14 @@ impl Engine {
     }
 
     /// Gives how many events this worker has shed.
-    fn shed(&mut self, group: &mut WorkerGroup<'_>, scope: usize, wanted: u64, audit: &mut AuditWriter<'_>) -> u64 {
-        let (flow, watermark) = (self.flows.whole(scope), self.watermarks.scopes[scope].reached.settled);
+    fn shed(
+        &mut self,
+        group: &mut WorkerGroup<'_>,
+        scope: ScopeIndex,
+        wanted: u64,
+        audit: &mut AuditWriter<'_>,
+    ) -> u64 {
+        let (flow, watermark) = (self.flows.unshared(scope), self.watermarks.scopes[scope].reached.settled);
         let sizes = self.governing.sizes.share(group, flow.sizes_by_rank(watermark));
         let mut figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {

@@ -1,14 +1,26 @@
-//! What every worker does with a round of records, in a replay and live alike.
+//! What every worker does with a round of records, in a replay and in a live run alike.
 //!
-//! A *round* is a stretch of the input in its total order: by tick, source, partition and offset. It may hold
-//! thousands of small ticks or part of a large one. Workers go through it together: they agree on the watermarks, drop
-//! duplicates, send events to the owners of their entities, run the dataflows, and render the versions. Output depends
-//! on the ticks alone, never on where rounds are cut or on who did the work.
+//! The input has a total order: by tick, source, partition and offset. A *round* is a stretch of that order, which may
+//! hold thousands of small ticks or part of a large one. [`Engine::run`] cuts a round into *steps* wherever the
+//! [`governor`] has something to decide. All workers take each step together, through these stages:
+//!
+//! | Stage | Module |
+//! |---|---|
+//! | Find the duplicates | [`dedup`] |
+//! | Send aliases, changes and feedback to the workers that keep their state | [`forward`] |
+//! | Admit each event to its scopes, or set it aside | [`route`], [`admit`], [`amend`] |
+//! | Send the admitted events to the workers that own their entities | [`exchange`] |
+//! | Run the scopes' dataflows, and write the versions that come out | [`flows`] |
+//! | Combine correlations into insights | [`insight`] |
+//!
+//! Output depends only on the ticks, never on where rounds are cut or on which worker did the work.
 
 mod admit;
 mod amend;
-mod duplicates;
-mod ending;
+mod amendable;
+mod context;
+mod dedup;
+mod drain;
 mod exchange;
 mod flows;
 mod forward;
@@ -26,11 +38,10 @@ mod tap;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{
-    Horizon, PartitionId, Placement, ProgressMark, ScopeFlow, ScopeOptions, Timeline, Watermarks,
-};
-use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
+use corrflow_dataflows::runtime::{PartitionId, Placement, ProgressMark, ScopeFlow, Watermarks};
+use corrflow_dataflows::{Duration, Tick, Time};
 
+pub(crate) use context::DedupClock;
 pub(crate) use forward::ForwardedRecord;
 pub(crate) use govern::GovernorMode;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
@@ -38,38 +49,30 @@ pub(crate) use snapshot::{Snapshot, StateOwner, StoreOp, StoredPiece};
 pub(crate) use tap::{Screening, Tap, Tapped};
 
 use crate::base::error::Result;
-use crate::base::memory::Limit;
+
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::governor::{AdmissionState, AuditWriter, Governor, ShedRanges};
-use crate::engine::input::{Extractor, Slice};
-use crate::engine::insight::Insights;
-use crate::plan::{Content, Plan};
-use crate::record::{Emitted, Lines, Output};
+use crate::plan::{Plan, ScopeIndex};
+use crate::record::Output;
 use admit::Admission;
-use amend::Amends;
-use duplicates::Duplicates;
+use amendable::Amendables;
+use context::{Context, Lateness};
+use dedup::{DedupedSlice, Deduplicator};
 use exchange::{Events, ExchangeBuffer};
 use flows::Flows;
-use forward::Forwarder;
+use forward::{DerivedSources, Forwarder};
+use governor::{Governor, ShedRanges};
+use input::Slice;
+use insight::Insights;
 
-/// One worker's share of a round.
+/// One worker's part of a round.
 pub(crate) struct Round {
     /// The records that this worker read.
     pub slices: Vec<Slice>,
-    /// The marks of all workers.
+    /// How far each partition has come, from all workers. See [`Engine::share_marks`].
     pub marks: Vec<ProgressMark>,
-    /// The ticks before this one end.
+    /// The round completes every tick before this one.
     pub until: Tick,
     pub dedup_clock: DedupClock,
-}
-
-/// The time against which `dedup_window` is measured.
-#[derive(Clone)]
-pub(crate) enum DedupClock {
-    /// The start of the tick.
-    Ticks,
-    /// One time for each source.
-    Sources(Vec<Time>),
 }
 
 /// The worker that reads a partition. It stays the same when partitions are added. Partitions of canonical topics
@@ -77,18 +80,6 @@ pub(crate) enum DedupClock {
 pub(crate) fn reader_of(plan: &Plan, id: PartitionId, workers: usize) -> usize {
     let first = if plan.sources[id.source as usize].is_relayed() { 0 } else { id.source as usize };
     (first + id.partition as usize) % workers
-}
-
-/// What decides when a scope's events are too late.
-struct Lateness {
-    windows: Windows,
-    rules: ScopeOptions,
-}
-
-impl Lateness {
-    fn late_before(&self, settled: Time) -> Time {
-        self.windows.late_before(self.rules.settled(settled))
-    }
 }
 
 /// What an [`Engine`] needs to know about a run, beyond its plan.
@@ -102,66 +93,49 @@ pub(crate) struct EngineOptions {
     pub tap: Option<Arc<Tap>>,
 }
 
-/// One worker's state.
+/// One worker's dataflows and state. Every worker must make the same calls in the same order.
 pub(crate) struct Engine {
     plan: Arc<Plan>,
     pub watermarks: Watermarks,
     placement: Placement,
     lateness: Vec<Lateness>,
     flows: Flows,
-    duplicates: Duplicates,
+    dedup: Deduplicator,
     forwarder: Forwarder,
-    amends: Amends,
-    /// The derived sources.
-    derived: Vec<(usize, Extractor)>,
+    amendables: Amendables,
+    derived: DerivedSources,
     insights: Insights,
     pub governor: Governor,
     governing: govern::Channels,
     tap: Option<Arc<Tap>>,
     events: Channel<Vec<Events>>,
     marks: Channel<Vec<ProgressMark>>,
-    deadlines: Channel<(Option<Time>, usize)>,
+    drain_progress: Channel<drain::Progress>,
     snapshots: Channel<snapshot::WorkerSnapshot>,
 }
 
 impl Engine {
     /// A scope on this worker, and the time before which its events are too late.
-    pub fn scope(&self, scope: usize) -> (&ScopeFlow, Time) {
+    pub fn scope(&self, scope: ScopeIndex) -> (&ScopeFlow, Time) {
         (&self.flows.scopes[scope], self.lateness[scope].late_before(self.watermarks.scopes[scope].reached.settled))
     }
 
     /// Builds the dataflows, with the clocks and the governor of `run_state`. [`Self::restore`] loads the rest.
     pub fn new(plan: &Arc<Plan>, group: &mut WorkerGroup<'_>, run_state: &RunState, options: EngineOptions) -> Self {
         let EngineOptions { tick, placement, durable, tap } = options;
-        let lateness = plan.scopes.iter().map(|scope| {
-            let evidence = scope.roles.iter().map(|role| role.fields.iter().map(|(_, column)| *column).collect());
-            let rules = ScopeOptions {
-                allowed_lateness: scope.allowed_lateness,
-                emit: scope.emit,
-                evidence: evidence.collect(),
-                side_inputs: scope.sides.clone(),
-                looks_back: scope.looks_back(),
-                shortcuts: !crate::base::faults::is_set("no-shortcuts"),
-                durable,
-                spill: Limit::get().map(|limit| limit.spill.clone()),
-            };
-            Lateness { windows: scope.operator.declaration().windows, rules }
-        });
-        let lateness: Vec<_> = lateness.collect();
-        let derived =
-            (0..plan.sources.len()).filter(|it| matches!(plan.sources[*it].content, Content::Correlations(_)));
+        let lateness: Vec<_> = plan.scopes.iter().map(|scope| Lateness::new(scope, durable)).collect();
         Self {
-            flows: Flows::new(plan, group, lateness.iter().map(|it| it.rules.clone()), &placement),
-            duplicates: Duplicates::new(plan, group, durable),
+            flows: Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement),
+            dedup: Deduplicator::new(plan, group, durable),
             forwarder: Forwarder::new(plan, group),
-            amends: Amends::new(plan, group.index() == 0, durable),
-            derived: derived.map(|source| (source, Extractor::new(plan, source, false))).collect(),
+            amendables: Amendables::new(plan, group.index() == 0, durable),
+            derived: DerivedSources::new(plan),
             insights: Insights::new(plan, durable),
             governor: Governor::new(plan, run_state.governor.clone()),
             governing: govern::Channels::new(group),
             events: group.channel(),
             marks: group.channel(),
-            deadlines: group.channel(),
+            drain_progress: group.channel(),
             snapshots: group.channel(),
             plan: Arc::clone(plan),
             watermarks: run_state.clocks(plan, tick),
@@ -171,12 +145,12 @@ impl Engine {
         }
     }
 
-    /// The marks of all workers.
+    /// Sends this worker's marks to all others, and returns everyone's.
     pub fn share_marks(&mut self, group: &mut WorkerGroup<'_>, marks: Vec<ProgressMark>) -> Vec<ProgressMark> {
         self.marks.share(group, marks).concat()
     }
 
-    /// Runs a part of a round, sorted, in which the governor decides nothing.
+    /// Runs a part of a round in which the governor has nothing to decide. Its slices and marks must be sorted.
     fn step(&mut self, group: &mut WorkerGroup<'_>, round: Round, is_live: bool, output: &mut Output) -> Result<()> {
         let Round { mut slices, marks, until, dedup_clock } = round;
         let admission_states =
@@ -191,75 +165,51 @@ impl Engine {
             admission_states,
             tick: self.watermarks.tick,
         };
-        let duplicates = self.duplicates.find(group, &context, &slices, until, &mut output.counts);
-        let forwarded = self.forwarder.exchange(group, &context, &slices, &duplicates, &mut output.counts);
+        let duplicates = self.dedup.find(group, &context, &slices, until, &mut output.counts);
+        let deduped = DedupedSlice::all(&self.plan, &slices, &duplicates);
+        let forwarded = self.forwarder.exchange(group, &context, deduped, &mut output.counts);
         let feedback = self.plan.feedback().map(|(source, _)| source as u32);
         let (reports, mut forwarded): (Vec<_>, Vec<_>) =
             forwarded.into_iter().partition(|it| Some(it.original.log.source) == feedback);
-        let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), self.watermarks.tick);
+        let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), context.tick);
+        let last_depth = self.plan.scopes.last().map_or(0, |scope| scope.depth);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
-        for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
+        for depth in 0..=last_depth {
             let outgoing = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
-            let mut admission =
-                Admission { context: &context, amends: &mut self.amends, outgoing, ranges, turned_away, output };
-            route::route(&mut admission, &slices, &duplicates, &forwarded);
-            self.tap.iter().for_each(|tap| tap.note_records(&admission, &slices, &duplicates, &forwarded));
-            slices = Vec::new();
+            let mut admission = Admission {
+                context: &context,
+                amendables: &mut self.amendables,
+                outgoing,
+                ranges,
+                turned_away,
+                output,
+            };
+            let deduped = || DedupedSlice::all(&self.plan, &slices, &duplicates);
+            route::route(&mut admission, deduped(), &forwarded);
+            self.tap.iter().for_each(|tap| tap.note_records(&admission, deduped(), &forwarded));
+            // Later passes take only derived events, and the blocks can be freed now.
+            slices.clear();
             admission.write_ranges(until - 1);
             events.extend(admission.outgoing.send(group, &mut self.events, &mut admission.output.counts));
             self.tap.iter().for_each(|tap| tap.note_events(&context, depth, &events));
             if depth == 0 {
-                self.flows.sift(&events, &timelines, &context.admission_states);
+                self.flows.feed_pools(&events, &timelines, &context.admission_states);
             }
             self.flows.feed(depth, &events, &timelines)?;
-            if self.plan.scopes.last().is_none_or(|scope| scope.depth == depth) {
-                events = Vec::new();
+            if depth == last_depth {
+                // The dataflows have their own copies, and are about to need the memory.
+                events.clear();
             }
             let versions = self.flows.finish(group, depth, &timelines, tick, output);
-            forwarded = forward::derive(&self.plan, &self.derived, &versions, tick, output);
+            forwarded = self.derived.records(&self.plan, &versions, tick, output);
             emitted.extend(versions);
         }
-        emitted.sort_by_key(|version: &Emitted| version.tick);
+        emitted.sort_by_key(|version| version.tick);
         self.insights.run(&emitted, reports, &timelines, tick, output);
         if let Some(tap) = &self.tap {
             tap.end_step(&context, marks, output);
         }
-        self.amends.expire(&context, until)
-    }
-}
-
-/// What the stages of a round look up.
-struct Context<'a> {
-    plan: &'a Plan,
-    placement: &'a Placement,
-    lateness: &'a [Lateness],
-    timelines: &'a [Timeline],
-    dedup_clock: DedupClock,
-    /// By scope.
-    admission_states: Vec<AdmissionState>,
-    tick: Duration,
-}
-
-impl Context<'_> {
-    fn audit_writer<'a>(&'a self, scope: usize, tick: Tick, lines: &'a mut Lines) -> AuditWriter<'a> {
-        AuditWriter::of(self.plan, scope, tick, self.tick.clock_of(tick), lines)
-    }
-
-    /// In `tick`, events before this time are too late for the scope.
-    fn late_before(&self, scope: usize, tick: Tick) -> Time {
-        self.lateness[scope].late_before(self.timelines[scope].settled.at(tick - 1))
-    }
-
-    /// The ids of `source` that are forgotten by the start of `tick`.
-    fn forgotten(&self, source: usize, tick: Tick) -> Horizon {
-        let readers = self.plan.readers(source).filter(|(scope, _)| self.lateness[*scope].windows != Windows::Global);
-        let late_before = readers.map(|(scope, _)| self.late_before(scope, tick));
-        let clock = match &self.dedup_clock {
-            DedupClock::Ticks => self.plan.tick.clock_of(tick - 1),
-            DedupClock::Sources(clocks) => clocks[source],
-        };
-        let arrival = clock.saturating_sub(self.plan.sources[source].dedup_window.micros());
-        Horizon { time: late_before.min().unwrap_or(INFINITY), arrival }
+        self.amendables.expire(&context, until)
     }
 }

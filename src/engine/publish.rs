@@ -5,7 +5,7 @@ use corrflow_connectors::write_json_string;
 use corrflow_dataflows::Offset;
 use corrflow_dataflows::runtime::{Aliases, Resolved, ResolvedBy, each_value, is_list};
 
-use crate::engine::input::Slice;
+use super::input::Slice;
 use crate::plan::{Class, Plan, Subject};
 use crate::record::{Lines, Stream, field, write_head, write_instant, write_number, write_offset};
 

@@ -1,27 +1,20 @@
-//! Counts what the decoder remarked on in the records that became events.
+//! Counts the decoder's remarks: values that are not numbers, and events that a null kept from a role.
 
 use corrflow_dataflows::Roles;
 
-use crate::engine::input::{Effect, Remark, Slice};
-use crate::plan::Plan;
+use super::dedup::DedupedSlice;
+use super::input::{Effect, Remark, Slice};
+use crate::plan::{Plan, ScopeIndex};
 use crate::record::Counts;
 
-/// `duplicates` numbers the records that were dropped, in a count in which the slice's first has `first_number`.
-pub(super) fn count_slice(plan: &Plan, slice: &Slice, duplicates: &[u32], first_number: u32, counts: &mut Counts) {
-    let source = slice.id.source as usize;
-    for (index, remark) in slice.block.decoded.remarks.on(slice.range.clone()).iter() {
-        let (record, number) = (&slice.block.records()[*index], first_number + (index - slice.range.start) as u32);
-        if record.quarantine(record.arrival_or(slice.clock), plan.sources[source].max_future.micros()).is_none()
-            && duplicates.binary_search(&number).is_err()
-            && record.effect != Effect::Again
-        {
-            count(
-                plan,
-                source,
-                remark,
-                (slice.block.first_partition(*index, slice.id.partition), record.offset),
-                counts,
-            );
+/// Counts the remarks on those records of a slice that are new events.
+pub(super) fn count_slice(plan: &Plan, deduped: &DedupedSlice<'_>, counts: &mut Counts) {
+    let Slice { block, range, id, .. } = deduped.slice;
+    for (index, remark) in block.decoded.remarks.on(range.clone()).iter() {
+        let record = &block.records()[*index];
+        if !deduped.is_dropped(*index) && record.effect != Effect::Again {
+            let place = (block.first_partition(*index, id.partition), record.offset);
+            count(plan, id.source as usize, remark, place, counts);
         }
     }
 }
@@ -31,10 +24,9 @@ pub(super) fn count(plan: &Plan, source: usize, remark: &Remark, place: (u32, u6
     let names = &plan.sources[source].layout.fields;
     match remark {
         Remark::NonNumber(found) => {
-            names
-                .get(found.slot)
-                .into_iter()
-                .for_each(|name| counts.sources[source].non_numbers.note(name, found, place));
+            if let Some(name) = names.get(found.slot) {
+                counts.sources[source].non_numbers.note(name, found, place);
+            }
         }
         Remark::Excluded { lane, role, cause } => each_role(plan, *lane as usize, *role, |scope, role| {
             let role = &plan.scopes[scope].roles[role].name;
@@ -45,8 +37,8 @@ pub(super) fn count(plan: &Plan, source: usize, remark: &Remark, place: (u32, u6
     }
 }
 
-/// Visits each scope and role that a lane's role stands for.
-fn each_role(plan: &Plan, lane: usize, role: usize, mut visit: impl FnMut(usize, usize)) {
+/// Visits each scope and role that a role of a lane stands for. In a pool's lane there can be several.
+fn each_role(plan: &Plan, lane: usize, role: usize, mut visit: impl FnMut(ScopeIndex, usize)) {
     let Some(pool) = plan.pool_in(lane) else { return visit(lane, role) };
     for view in &pool.views {
         view.own_roles(Roles::default().with(role)).iter().for_each(|own| visit(view.scope, own));

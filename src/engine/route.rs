@@ -1,139 +1,121 @@
-//! Decides what becomes of each record that this worker has read.
+//! Decides what becomes of each record that this worker has read. This is the engine's innermost loop.
 //!
-//! The worker that read an event decides, as it knows every watermark. So the event's text never travels.
+//! Every worker knows all watermarks, so the one that read a record can decide. Only packed events are sent on, and the
+//! record's text stays where it is, for the `dlq` outputs.
 
 use corrflow_dataflows::runtime::{SHARDS, Sign};
 use corrflow_dataflows::{INFINITY, Position, Tie, Time};
 
 use super::admit::{Admission, Arrival};
+use super::dedup::DedupedSlice;
 use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
+use super::governor::AdmissionState;
+use super::input::{Effect, Match, Relayed, Slice, Target};
+use super::publish::publish_event;
 use super::remarks;
-use crate::engine::governor::AdmissionState;
-use crate::engine::input::{Effect, Match, Relayed, Slice, Target};
-use crate::engine::publish::publish_event;
 use crate::plan::{Content, Pool};
 use crate::record::SetAside;
 
-/// Takes the slices and the forwarded through the admission together, tick by tick.
-/// `duplicates` numbers the records to drop, in order.
-pub(super) fn route(
+/// Passes the slices and the forwarded records through admission, merged by tick.
+pub(super) fn route<'a>(
     admission: &mut Admission<'_>,
-    slices: &[Slice],
-    duplicates: &[u32],
+    slices: impl Iterator<Item = DedupedSlice<'a>>,
     forwarded: &[ForwardedRecord],
 ) {
-    let late_before = vec![0; admission.context.plan.lanes()];
-    let (mut sorter, mut waiting) = (Sorter { duplicates, number: 0, late_before }, forwarded.iter().peekable());
-    for slice in slices {
-        while let Some(forwarded_record) =
-            waiting.next_if(|forwarded_record| forwarded_record.original.tick <= slice.tick)
-        {
-            admission.amend(forwarded_record);
+    let (mut late_before, mut waiting) = (vec![0; admission.context.plan.lanes()], forwarded.iter().peekable());
+    for deduped in slices {
+        while let Some(record) = waiting.next_if(|record| record.original.tick <= deduped.slice.tick) {
+            admission.amend(record);
         }
-        sorter.sort(slice, admission);
+        remarks::count_slice(admission.context.plan, &deduped, &mut admission.output.counts);
+        route_slice(&deduped, &mut late_before, admission);
     }
-    waiting.for_each(|forwarded_record| admission.amend(forwarded_record));
+    waiting.for_each(|record| admission.amend(record));
 }
 
-struct Sorter<'a> {
-    /// Those still to come.
-    duplicates: &'a [u32],
-    number: u32,
-    /// For each lane of the current slice: the time from which events get in with no further check.
-    late_before: Vec<Time>,
-}
+/// `late_before` is scratch space: for each lane, the time from which events are admitted with no further check.
+fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: &mut Admission<'_>) {
+    let DedupedSlice { slice, source, first_number, mut duplicates } = *deduped;
+    let (context, plan, source_index) = (admission.context, admission.context.plan, slice.id.source as usize);
+    let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
+    for (scope, input) in readers() {
+        // Records that turn out to be no events are taken off again below.
+        admission.output.counts.scopes[scope].offered +=
+            if input.usage.is_rows() { 0 } else { slice.range.len() as u64 };
 
-impl Sorter<'_> {
-    fn sort(&mut self, slice: &Slice, admission: &mut Admission<'_>) {
-        let (context, source_index) = (admission.context, slice.id.source as usize);
-        let (plan, source) = (context.plan, &context.plan.sources[source_index]);
-        let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
-        for (scope, input) in readers() {
-            admission.output.counts.scopes[scope].offered +=
-                if input.usage.is_rows() { 0 } else { slice.range.len() as u64 };
-            let is_open = context.admission_states[scope] == AdmissionState::Open;
-            self.late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
+        let is_open = context.admission_states[scope] == AdmissionState::Open;
+        late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
+    }
+    for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
+        let open = pool.views.iter().filter(|view| context.admission_states[view.scope] == AdmissionState::Open);
+        late_before[lane] = open.map(|view| late_before[view.scope]).max().unwrap_or(INFINITY);
+    }
+    let is_plain = matches!(source.content, Content::Events)
+        && source.tie_break.is_none()
+        && readers().all(|(_, input)| !input.usage.is_rows());
+    let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
+
+    let (mut events, mut watermarks) = (0, 0);
+    for (number, (index, record)) in (first_number..).zip(slice.records()) {
+        if let Some(Relayed::Watermark { .. }) = slice.block.relayed(index) {
+            watermarks += 1;
+            continue;
         }
-        for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
-            let open = pool.views.iter().filter(|view| context.admission_states[view.scope] == AdmissionState::Open);
-            self.late_before[lane] = open.map(|view| self.late_before[view.scope]).max().unwrap_or(INFINITY);
+        if let Some(reason) = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
+            admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
+            let (original, complaint) = (&slice.original(index), slice.block.complaint(index));
+            SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
+            continue;
         }
-        let is_plain = matches!(source.content, Content::Events)
-            && source.tie_break.is_none()
-            && readers().all(|(_, input)| !input.usage.is_rows());
-        let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
-        remarks::count_slice(plan, slice, self.duplicates, self.number, &mut admission.output.counts);
-        let (mut events, mut watermarks) = (0, 0);
-        for (index, record) in slice.records() {
-            let number = self.number;
-            self.number += 1;
-            if let Some(Relayed::Watermark { .. }) = slice.block.relayed(index) {
-                watermarks += 1;
+        if duplicates.first() == Some(&number) {
+            duplicates = &duplicates[1..];
+            admission.output.counts.sources[source_index].duplicates += 1;
+            continue;
+        }
+        events += 1;
+        if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
+            publish_event(plan, &admission.amendables.aliases, slice, index, &mut admission.output.lines);
+        }
+        for found in slice.block.matches(record) {
+            let (scope, body) = (found.scope as usize, slice.block.bytes(&found.body));
+            let partition = slice.block.first_partition(index, slice.id.partition);
+            // Built in each branch, so that the usual one keeps it in registers.
+            let place =
+                |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
+            if let Some(pool) = plan.pool_in(scope) {
+                route_pooled(pool, late_before[scope], (slice, index), found, place(slice.block.tie(index)), admission);
                 continue;
             }
-            if let Some(reason) = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
-                admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
-                let (original, complaint) = (&slice.original(index), slice.block.complaint(index));
-                SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
-                continue;
-            }
-            if self.duplicates.first() == Some(&number) {
-                self.duplicates = &self.duplicates[1..];
-                admission.output.counts.sources[source_index].duplicates += 1;
-                continue;
-            }
-            events += 1;
-            if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
-                publish_event(plan, &admission.amends.aliases, slice, index, &mut admission.output.lines);
-            }
-            for found in slice.block.matches(record) {
-                let (scope, body) = (found.scope as usize, slice.block.bytes(&found.body));
-                let partition = slice.block.first_partition(index, slice.id.partition);
-                // Built in each branch, so that the usual one keeps it in registers.
-                let place =
-                    |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
-                if let Some(pool) = plan.pool_in(scope) {
-                    sort_pooled(
-                        pool,
-                        self.late_before[scope],
-                        (slice, index),
-                        found,
-                        place(slice.block.tie(index)),
-                        admission,
-                    );
-                    continue;
+            match found.target {
+                Target::Shard(shard) if is_plain && record.time >= late_before[scope] => {
+                    admission.output.counts.scopes[scope].admit(found.roles);
+                    let position = place(Tie::NONE);
+                    let header =
+                        EventHeader { tick: slice.tick, lane: scope, sign: Sign::Add, position, roles: found.roles };
+                    admission.outgoing.send_to_shard(shard, header, body);
                 }
-                match found.target {
-                    Target::Shard(shard) if is_plain && record.time >= self.late_before[scope] => {
-                        admission.output.counts.scopes[scope].admit(found.roles);
-                        let position = place(Tie::NONE);
-                        let header =
-                            EventHeader { tick: slice.tick, scope, sign: Sign::Add, position, roles: found.roles };
-                        admission.outgoing.send_to_shard(shard, header, body);
-                    }
-                    _ if is_for_scopes => {
-                        sort_unusual((slice, index), found, place(slice.block.tie(index)), body, admission)
-                    }
-                    _ => {}
+                _ if is_for_scopes => {
+                    route_unusual((slice, index), found, place(slice.block.tie(index)), body, admission)
                 }
+                _ => {}
             }
         }
-        let counts = &mut admission.output.counts;
-        if let unstamped @ [first, ..] = slice.unstamped() {
-            let place = (slice.id.partition, slice.block.records()[*first].offset);
-            counts.sources[source_index].unstamped.note(unstamped.len(), place, slice.block.text(*first));
-        }
-        counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
-        for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
-            counts.scopes[scope].offered -= slice.range.len() as u64 - events;
-        }
+    }
+    let counts = &mut admission.output.counts;
+    if let unstamped @ [first, ..] = slice.unstamped() {
+        let place = (slice.id.partition, slice.block.records()[*first].offset);
+        counts.sources[source_index].unstamped.note(unstamped.len(), place, slice.block.text(*first));
+    }
+    counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
+    for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
+        counts.scopes[scope].offered -= slice.range.len() as u64 - events;
     }
 }
 
-/// An event that simply gets into all open scopes of a pool is sent once. All else is decided scope by scope.
+/// Sends an event once, in the pool's lane, if every open scope of the pool admits it. Otherwise each scope decides.
 #[inline(never)]
-fn sort_pooled(
+fn route_pooled(
     pool: &Pool,
     late_before: Time,
     (slice, index): (&Slice, usize),
@@ -143,13 +125,8 @@ fn sort_pooled(
 ) {
     let (body, mut is_sent) = (slice.block.bytes(&found.body), false);
     if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
-        let header = EventHeader {
-            tick: slice.tick,
-            scope: found.scope as usize,
-            sign: Sign::Add,
-            position,
-            roles: found.roles,
-        };
+        let (tick, lane) = (slice.tick, found.scope as usize);
+        let header = EventHeader { tick, lane, sign: Sign::Add, position, roles: found.roles };
         match found.target {
             Target::Shard(shard) => admission.outgoing.send_to_shard(shard, header, body),
             _ => admission.outgoing.send_for_each(header, body, false),
@@ -166,13 +143,14 @@ fn sort_pooled(
             let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
             view.push_body(found.source, roles, body, &mut own_body);
             let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
-            sort_unusual((slice, index), &own, Position { source, ..position }, &own_body, admission);
+            route_unusual((slice, index), &own, Position { source, ..position }, &own_body, admission);
         }
     }
 }
 
+/// The full admission, for all but plain events that are on time. It is kept out of line so that the loop stays small.
 #[inline(never)]
-fn sort_unusual(
+fn route_unusual(
     (slice, index): (&Slice, usize),
     found: &Match,
     position: Position,
@@ -183,7 +161,7 @@ fn sort_unusual(
     if found.target == Target::OtherClass {
         admission.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
     } else if !input.revises {
-        // Any shard will do, as only a restart asks.
+        // Any shard will do: it only decides which worker restores the event after a restart.
         let owner_shard = (position.offset % u64::from(SHARDS)) as u16;
         admission.admit(Arrival { tick: slice.tick, found, position, body, owner_shard }, || slice.original(index));
     }

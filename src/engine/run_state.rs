@@ -1,4 +1,7 @@
-//! Where a run stands between two rounds, by position in the plan. The leader tells every worker at the start.
+//! Where a run stands between two rounds: how far each partition has been read, the watermarks and the governor's state.
+//!
+//! The leader sends it to every worker at the start. Its lists follow the order of the plan; a checkpoint stores their
+//! entries by name.
 
 use std::collections::BTreeMap;
 
@@ -6,20 +9,20 @@ use corrflow_dataflows::runtime::{PartitionClock, PartitionId, ScopeClock, Sourc
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::governor::GovernorState;
-use crate::engine::input::{Cursor, FileHistory, TableState};
+use super::governor::GovernorState;
+use super::input::{Cursor, FileHistory, TableState};
 use crate::plan::Plan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RunState {
     /// The first tick that has not ended.
     pub next: Tick,
-    /// Whether any has.
+    /// Whether any tick has ended.
     pub begun: bool,
-    /// Whether the last one was run by the rules of format 1.
+    /// Whether the last tick was run by the rules of stored format 1.
     pub follows_format_1: bool,
     pub sources: Vec<SourceState>,
-    /// Of the scopes.
+    /// For each scope.
     pub watermarks: Vec<WatermarkPair>,
     pub governor: GovernorState,
 }
@@ -31,7 +34,7 @@ pub(crate) struct SourceState {
     pub read_until: Time,
     pub declared_idle: bool,
     pub partitions: Vec<PartitionProgress>,
-    /// Live: of the partitions that follow files.
+    /// Live: the files that each partition has followed.
     #[serde(default, rename = "trails")]
     pub histories: BTreeMap<u32, FileHistory>,
     #[serde(default)]
@@ -47,7 +50,7 @@ pub(crate) struct PartitionProgress {
 }
 
 impl RunState {
-    /// No partition is known yet.
+    /// The state of a new run, in which no partition is known yet.
     pub fn new(plan: &Plan, next: Tick) -> Self {
         let source = SourceState {
             read_until: MINUS_INFINITY,
@@ -70,6 +73,7 @@ impl RunState {
         &mut self.sources[id.source as usize].partitions[id.partition as usize]
     }
 
+    /// The watermarks of all partitions and scopes, in the form in which the engine advances them.
     pub fn clocks(&self, plan: &Plan, tick: Duration) -> Watermarks {
         let sources = plan.sources.iter().zip(&self.sources).map(|(source, state)| SourceClock {
             max_skew: source.max_skew,
@@ -92,11 +96,9 @@ impl RunState {
         self.watermarks = clocks.scopes.iter().map(|scope| scope.reached).collect();
         for (source, clocks) in self.sources.iter_mut().zip(&clocks.sources) {
             source.declared_idle = clocks.declared_idle;
-            source
-                .partitions
-                .iter_mut()
-                .zip(&clocks.partitions)
-                .for_each(|(partition, clock)| partition.clock = *clock);
+            for (partition, clock) in source.partitions.iter_mut().zip(&clocks.partitions) {
+                partition.clock = *clock;
+            }
         }
     }
 }

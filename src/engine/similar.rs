@@ -1,9 +1,9 @@
-//! The entities whose names are most like one that no record has.
+//! Suggests what the user may have meant when `corrflow explain` is asked about an entity that no record names.
 
 const KEPT: usize = 5;
 /// Comparing names takes the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
-const MOST_SLIPS: usize = 2;
+const MAX_EDITS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct SimilarNames {
@@ -36,11 +36,11 @@ impl SimilarNames {
 
 fn distance(wanted: &str, name: &str) -> usize {
     let (wanted, name) = (wanted.trim().to_lowercase(), name.trim().to_lowercase());
-    let slips = (wanted.len().abs_diff(name.len()) <= MOST_SLIPS).then(|| strsim::osa_distance(&wanted, &name));
-    match slips.filter(|slips| *slips <= MOST_SLIPS && *slips < wanted.len()) {
-        Some(slips) => slips,
+    let edits = (wanted.len().abs_diff(name.len()) <= MAX_EDITS).then(|| strsim::osa_distance(&wanted, &name));
+    match edits.filter(|edits| *edits <= MAX_EDITS && *edits < wanted.len()) {
+        Some(edits) => edits,
         // A part of a composite key, or an identifier without its kind.
-        None if name.contains(&wanted) || wanted.contains(&name) => MOST_SLIPS + 1,
+        None if name.contains(&wanted) || wanted.contains(&name) => MAX_EDITS + 1,
         None => usize::MAX,
     }
 }

@@ -4,12 +4,12 @@ use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, ScopeFlow, 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::duplicates::owner_of_id;
+use super::dedup::owner_of_id;
+use super::input::Cursor;
 use super::{Engine, RunState};
 use crate::base::error::Result;
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::engine::input::Cursor;
 use crate::record::Output;
 
 /// Whose state something is, by position in the plan.
@@ -77,7 +77,7 @@ impl Engine {
     /// Whether so much new state waits for a checkpoint that `--memory` calls for one.
     pub fn must_save(&self, group: &WorkerGroup<'_>) -> bool {
         Limit::get().is_some_and(|limit| {
-            let ids = self.duplicates.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
+            let ids = self.dedup.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
             let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
             // All workers' changes meet in the leader's process.
             unsaved * group.size() > limit.unsaved
@@ -94,7 +94,7 @@ impl Engine {
     ) -> Result<Option<Snapshot>> {
         self.measure(group, &[]);
         let mut changes = Vec::new();
-        for (index, source) in self.duplicates.sources.iter_mut().enumerate() {
+        for (index, source) in self.dedup.sources.iter_mut().enumerate() {
             if let Some((dedup, horizon)) = source {
                 dedup.save(*horizon, &mut Collector(StateOwner::Source(index), &mut changes));
             }
@@ -102,11 +102,11 @@ impl Engine {
         for (index, (flow, clock)) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes).enumerate() {
             flow.save(clock.reached.settled, &mut Collector(StateOwner::Scope(index), &mut changes))?;
             let (kept, mut store) =
-                (&mut self.amends.scopes[index], Collector(StateOwner::Amends(index), &mut changes));
+                (&mut self.amendables.scopes[index], Collector(StateOwner::Amends(index), &mut changes));
             kept.movers.save(self.lateness[index].late_before(clock.reached.settled), &mut store);
             kept.rows.save(&mut store)?;
         }
-        for (index, aliases) in self.amends.aliases.iter_mut().enumerate() {
+        for (index, aliases) in self.amendables.aliases.iter_mut().enumerate() {
             aliases.save(&mut Collector(StateOwner::Class(index), &mut changes));
         }
         for (index, bursts) in self.insights.bursts.iter_mut().enumerate() {
@@ -174,15 +174,15 @@ impl Engine {
             }
             StoredPiece::Segment(StateOwner::Source(source), segment) => {
                 let owns = |id: &[u8]| owner_of_id(&plan.sources[source], id, placement) == worker;
-                self.duplicates.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
+                self.dedup.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
             }
-            StoredPiece::Segment(StateOwner::Class(class), segment) => self.amends.aliases[class].restore(&segment),
+            StoredPiece::Segment(StateOwner::Class(class), segment) => self.amendables.aliases[class].restore(&segment),
             StoredPiece::Row(StateOwner::Amends(scope), key, value) => {
-                self.amends.scopes[scope].rows.restore(&key, &value, owns)?
+                self.amendables.scopes[scope].rows.restore(&key, &value, owns)?
             }
             StoredPiece::Segment(StateOwner::Amends(scope), segment) => {
                 if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[scope].class) {
-                    self.amends.scopes[scope].movers.restore(&segment, &self.amends.aliases[class], owns);
+                    self.amendables.scopes[scope].movers.restore(&segment, &self.amendables.aliases[class], owns);
                 }
             }
             StoredPiece::Row(StateOwner::Insight(index), key, row) => {

@@ -1,4 +1,6 @@
-//! Watches one entity of one scope go through a replay on one worker, for `corrflow explain`. It decides nothing.
+//! Copies out all that happens to one entity in one scope, for `corrflow explain`.
+//!
+//! A tap only observes: the replay decides exactly as it would without one. It needs a replay on one worker.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::mpsc::SyncSender;
@@ -9,16 +11,17 @@ use corrflow_dataflows::runtime::{
 };
 use corrflow_dataflows::{Key, Position, Tick};
 
-use super::Context;
 use super::admit::Admission;
+use super::context::Context;
+use super::dedup::DedupedSlice;
 use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
+use super::input::{Remark, Slice, Target, each_subject};
 use super::similar::SimilarNames;
-use crate::engine::input::{Remark, Slice, Target, each_subject};
-use crate::plan::{Content, Input, Source, Subject};
+use crate::plan::{Content, Input, ScopeIndex, Source, Subject};
 use crate::record::{Lines, Original, Output, Reason};
 
-/// What was seen in a part of a round.
+/// What the tap saw in one step of the engine.
 #[derive(Default)]
 pub(crate) struct Tapped {
     /// The records that name the entity.
@@ -31,19 +34,19 @@ pub(crate) struct Tapped {
     pub lines: Lines,
 }
 
-/// How far a record came before the scope's admission.
+/// What became of a record before it reached the scope's admission.
 pub(crate) enum Screening {
     Quarantined(Reason, Option<String>),
     Duplicate,
-    /// With the fields whose nulls alone kept it from one.
+    /// It plays no role. This lists the fields whose nulls were the only reason.
     NoRole(Vec<String>),
     Offered,
 }
 
 pub(crate) struct Tap {
-    scope: usize,
+    scope: ScopeIndex,
     entity: String,
-    /// `None` is the end of the replay.
+    /// Gets what was seen in each step, and `None` at the end of the replay.
     steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>,
     state: Mutex<State>,
 }
@@ -57,7 +60,7 @@ struct State {
 }
 
 impl Tap {
-    pub fn new(scope: usize, entity: &str, steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>) -> Self {
+    pub fn new(scope: ScopeIndex, entity: &str, steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>) -> Self {
         Self { scope, entity: entity.to_owned(), steps, state: Mutex::default() }
     }
 
@@ -76,7 +79,7 @@ impl Tap {
 
     fn is_own(&self, admission: &Admission<'_>, input: &Input, subject: &[u8], similar: &mut SimilarNames) -> bool {
         let resolved = match &input.subject {
-            Subject::Identifiers(wanted) => Some(admission.amends.aliases[wanted.class].resolve(subject).key),
+            Subject::Identifiers(wanted) => Some(admission.amendables.aliases[wanted.class].resolve(subject).key),
             _ => None,
         };
         similar.is_same(&self.entity, resolved.as_deref().or(str::from_utf8(subject).ok()).unwrap_or_default())
@@ -94,20 +97,18 @@ impl Tap {
         slots.into_iter().map(|slot| source.layout.fields[slot].clone()).collect()
     }
 
-    /// A record that plays no role, or is flawed, has left no entity. So each block is decoded once more.
+    /// Notes the records that name the entity. Decoding keeps no entity for a record that is flawed or plays no role,
+    /// so each block is decoded once more.
     #[cold]
-    pub(super) fn note_records(
+    pub(super) fn note_records<'a>(
         &self,
         admission: &Admission<'_>,
-        slices: &[Slice],
-        duplicates: &[u32],
+        slices: impl Iterator<Item = DedupedSlice<'a>>,
         forwarded: &[ForwardedRecord],
     ) {
         let (plan, State { tapped, blocks, similar }) = (admission.context.plan, &mut *self.state());
-        let (inputs, mut next_number) = (&plan.scopes[self.scope].inputs, 0);
-        for slice in slices {
-            let (source, first_number) = (&plan.sources[slice.id.source as usize], next_number);
-            next_number += slice.range.len();
+        let inputs = &plan.scopes[self.scope].inputs;
+        for deduped @ DedupedSlice { slice, source, .. } in slices {
             let is_keyed = |input: &&Input| input.source == slice.id.source as usize && !input.usage.is_everywhere();
             let Some(input) = inputs.iter().find(is_keyed).filter(|_| !slice.range.is_empty()) else { continue };
             let (block, own) = blocks.entry(slice.id).or_default();
@@ -119,11 +120,11 @@ impl Tap {
             }
             let own = &own[own.partition_point(|index| *index < slice.range.start)..];
             for &index in own.iter().take_while(|index| **index < slice.range.end) {
-                let (record, number) = (&slice.block.records()[index], first_number + index - slice.range.start);
+                let record = &slice.block.records()[index];
                 let mut matches = slice.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
-                let screening = match record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
+                let screening = match deduped.quarantine(record) {
                     Some(reason) => Screening::Quarantined(reason, slice.block.complaint(index).map(str::to_owned)),
-                    None if duplicates.binary_search(&(number as u32)).is_ok() => Screening::Duplicate,
+                    None if deduped.is_dropped(index) => Screening::Duplicate,
                     None if matches.any(|found| found.target != Target::Nowhere) => Screening::Offered,
                     None => Screening::NoRole(self.null_fields(source, slice, index)),
                 };
@@ -143,6 +144,7 @@ impl Tap {
         }
     }
 
+    /// Notes the entity's admitted events. A withdrawal followed by the same event under another entity is a move.
     #[cold]
     pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
         let (scope, tapped) = (&context.plan.scopes[self.scope], &mut self.state().tapped);
@@ -165,12 +167,12 @@ impl Tap {
         }
     }
 
-    /// Takes the output too, so that the replay writes none.
+    /// Sends what was seen in the step. It takes the step's output too, so that the replay writes none.
     #[cold]
     pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<ProgressMark>, output: &mut Output) {
         let tapped =
             Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().tapped) };
-        let (rules, timeline) = (context.lateness[self.scope].rules.clone(), context.timelines[self.scope].clone());
-        let _ = self.steps.send(Some((tapped, rules, timeline)));
+        let (options, timeline) = (context.lateness[self.scope].options.clone(), context.timelines[self.scope].clone());
+        let _ = self.steps.send(Some((tapped, options, timeline)));
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use insight::{FEEDBACK_FIELDS, Insight, Severity};
 pub(crate) use overload::{Overload, Step};
 pub(crate) use pool::{Pool, pools};
 pub(crate) use row::RowFields;
-pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, Usage};
+pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, ScopeId, ScopeIndex, Usage};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
 pub(crate) use template::{Template, TemplateValues};
 

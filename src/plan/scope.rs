@@ -4,9 +4,31 @@ use std::sync::Arc;
 
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Emit, Operator, SideInputs};
-use corrflow_dataflows::{Column, ColumnUses, Duration, Roles, Windows};
+use corrflow_dataflows::{Column, ColumnUses, Duration, Key, Roles, Windows};
+use serde::{Deserialize, Serialize};
 
 use super::{Slots, Step, Subject};
+
+/// Identifies a scope from one plan to the next, wherever it stands in the pipeline file. It is the scope's name.
+///
+/// Whatever can outlive a plan refers to scopes by this: checkpoints, and the console's cache of recent versions.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(crate) struct ScopeId(Key);
+
+impl ScopeId {
+    pub fn new(name: &str) -> Self {
+        Self(name.into())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A scope's position in [`Plan::scopes`](super::Plan::scopes), and in the lists that run parallel to it. It changes when
+/// scopes are added, removed or reordered, so it means nothing without its plan.
+pub(crate) type ScopeIndex = usize;
 
 pub(crate) struct Scope {
     pub name: String,
@@ -98,6 +120,10 @@ pub(crate) enum ColumnValue {
 }
 
 impl Scope {
+    pub fn id(&self) -> ScopeId {
+        ScopeId::new(&self.name)
+    }
+
     /// How long before its window the events can be that a correlation depends on.
     pub fn looks_back(&self) -> Duration {
         let declaration = self.operator.declaration();
