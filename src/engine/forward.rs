@@ -4,6 +4,8 @@
 //! slower than the path of plain events, which pay nothing for it. A scope's correlations reach the scopes that read
 //! them in the same form.
 
+use std::sync::Arc;
+
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{PartitionId, shard_of};
 use serde::{Deserialize, Serialize};
@@ -97,7 +99,7 @@ impl Forwarder {
 pub(super) struct DerivedSources(Vec<(usize, ScopeIndex, Extractor)>);
 
 impl DerivedSources {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Arc<Plan>) -> Self {
         let derived = plan.sources.iter().enumerate().filter_map(|(index, source)| match source.content {
             Content::Correlations(scope) => Some((index, scope, Extractor::new(plan, index, false))),
             _ => None,

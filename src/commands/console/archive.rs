@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::Subject;
 use crate::base::error::{Error, Result};
+use crate::plan::ScopeId;
 use crate::run::health::StatusReport;
 
 /// How far back a file is searched.
@@ -59,7 +60,7 @@ impl<'a> Archive<'a> {
                 searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
             }
             (None, Some(cache)) => {
-                let chunks = cache.recent(scope);
+                let chunks = cache.recent(&ScopeId::new(&about.name));
                 let kept = || chunks.iter().map(|chunk| memchr::memchr_iter(b'\n', chunk).count() as u64).sum::<u64>();
                 Ok(chunks.iter().rev().try_for_each(|it| visit(it)).is_continue() && kept() >= about.funnel.emitted)
             }

@@ -32,6 +32,14 @@ pub(crate) struct UsageSample {
     pub ids: Vec<IdMeter>,
 }
 
+/// Adds up the workers' parts of one scope's state, each as in [`UsageSample::usage`].
+pub(crate) fn total_usage(parts: impl Iterator<Item = (i64, Usage)>) -> Usage {
+    // Every worker has the same broadcast state, so it counts once.
+    let add = |a: Usage, b| Usage { broadcast: a.broadcast, ..a.zip(b, u64::saturating_add) };
+    let (events, sum) = parts.reduce(|a, b| (a.0 + b.0, add(a.1, b.1))).unwrap_or_default();
+    Usage { windows: sum.windows + events.max(0).cast_unsigned(), ..sum }
+}
+
 impl Governor {
     /// Takes all workers' samples. `forgotten` is each source's, if it has ids.
     pub fn read(&mut self, samples: &[UsageSample], forgotten: impl Iterator<Item = Option<Horizon>>) {
@@ -42,11 +50,8 @@ impl Governor {
         let ids = |source: usize| self.state.ids[source].bytes() / self.plan.readers(source).count().max(1) as u64;
         let ids: Vec<_> = (0..self.state.ids.len()).map(ids).collect();
         for (index, (scope, governed)) in self.plan.scopes.iter().zip(&mut self.state.scopes).enumerate() {
-            let sum = samples.iter().fold(Usage::default(), |sum, it| sum.zip(it.usage[index].1, |a, b| a + b));
-            let events = samples.iter().map(|sample| sample.usage[index].0).sum::<i64>().max(0).cast_unsigned();
-            let (broadcast, dedup) =
-                (samples[0].usage[index].1.broadcast, scope.inputs.iter().map(|it| ids[it.source]).sum());
-            self.usage[index] = Usage { windows: sum.windows + events, broadcast, dedup, ..sum };
+            let dedup = scope.inputs.iter().map(|input| ids[input.source]).sum();
+            self.usage[index] = Usage { dedup, ..total_usage(samples.iter().map(|sample| sample.usage[index])) };
             samples.iter().for_each(|sample| governed.note_turned_away(sample.turned_away[index]));
         }
     }

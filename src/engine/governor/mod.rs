@@ -16,7 +16,7 @@ use corrflow_dataflows::runtime::{Gap, Usage};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use budget::UsageSample;
+pub(crate) use budget::{UsageSample, total_usage};
 pub(crate) use ids::IdMeter;
 pub(crate) use policy::{Lag, Policy};
 pub(crate) use record::{AuditWriter, ShedRanges, write_withheld};

@@ -1,4 +1,4 @@
-//! Tells a live run's log of the troubles that last, again now and then, and of their end.
+//! Logs a live run's warnings: once a problem has lasted a while, again from time to time, and when it is over.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -7,17 +7,18 @@ use super::diagnosis::{LATE, OUTAGE, OVERLOAD, STALLED, SUSPENDED, TABLE_UNREADA
 use super::{Diagnosis, Severity};
 use crate::base::log::{self, Event, Level};
 
-/// In multiples of `patience`: how long lateness or a stall must last, and how long until anything is named again.
+/// In multiples of `patience`: how long lateness or a stall must last, and how long until a warning is repeated.
 const PERSISTENT: u32 = 3;
 const REPEATED: u32 = 20;
-/// How long any other trouble must last.
+/// How long any other problem must last.
 const BRIEF: Duration = Duration::from_secs(2);
 
+/// A diagnosis's code, source and scope.
 type Key = (String, Option<String>, Option<String>);
 
 pub(super) struct AlertLogger {
     patience: Duration,
-    /// Since when each has been so, and when it was last named.
+    /// For each current problem: when it began, and when it was last logged.
     active: BTreeMap<Key, (Instant, Option<Instant>)>,
 }
 
@@ -29,18 +30,19 @@ impl AlertLogger {
     pub fn announce(&mut self, diagnoses: &[Diagnosis]) {
         let mut over = std::mem::take(&mut self.active);
         // These are logged where they happen.
-        let is_news = |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED, TABLE_UNREADABLE].contains(&it.code.as_str());
-        for diagnosis in diagnoses.iter().filter(|it| it.severity == Severity::Warning).filter(is_news) {
+        let is_unlogged =
+            |it: &&Diagnosis| ![OUTAGE, OVERLOAD, SUSPENDED, TABLE_UNREADABLE].contains(&it.code.as_str());
+        for diagnosis in diagnoses.iter().filter(|it| it.severity == Severity::Warning).filter(is_unlogged) {
             let key = (diagnosis.code.clone(), diagnosis.source.clone(), diagnosis.scope.clone());
-            let (since, mut named) = over.remove(&key).unwrap_or((Instant::now(), None));
+            let (since, mut logged) = over.remove(&key).unwrap_or((Instant::now(), None));
             let wait = if [LATE, STALLED].contains(&key.0.as_str()) { self.patience * PERSISTENT } else { BRIEF };
-            if since.elapsed() >= wait && named.is_none_or(|at| at.elapsed() >= self.patience * REPEATED) {
+            if since.elapsed() >= wait && logged.is_none_or(|at| at.elapsed() >= self.patience * REPEATED) {
                 log::limited(Level::Warning, event(&key), format_args!("{}; {}", diagnosis.what, diagnosis.advice));
-                named = Some(Instant::now());
+                logged = Some(Instant::now());
             }
-            self.active.insert(key, (since, named));
+            self.active.insert(key, (since, logged));
         }
-        for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, named))| named.is_some()) {
+        for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, logged))| logged.is_some()) {
             let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);
             log::limited(
                 Level::Info,

@@ -1,15 +1,14 @@
-//! Where a run leaves what the console shows. A lock here is held only to add or to copy pointers, never for a client.
+//! The latest report and the most recent versions, kept in memory for a console in the same process.
+//!
+//! A lock here is held only to copy pointers, so a slow client cannot hold up the run.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use corrflow_dataflows::Time;
-use corrflow_dataflows::runtime::PartitionId;
+use super::{StatusReport, lock};
+use crate::plan::ScopeId;
 
-use super::StatusReport;
-use crate::engine::governor::Lag;
-
-/// What is kept of each scope's versions, where they go to no folder: bytes, and ticks or rounds.
+/// The limits on each scope's recent versions, which are kept only if no output folder has them. A chunk is one round's.
 pub(super) const RECENT_BYTES: usize = 8 << 20;
 const RECENT_CHUNKS: usize = 8192;
 
@@ -19,8 +18,7 @@ static CACHE: OnceLock<StatusCache> = OnceLock::new();
 #[derive(Default)]
 pub(crate) struct StatusCache {
     report: Mutex<Option<Arc<StatusReport>>>,
-    /// By scope.
-    recent: Mutex<BTreeMap<usize, Recent>>,
+    recent: Mutex<BTreeMap<ScopeId, Recent>>,
 }
 
 #[derive(Default)]
@@ -31,7 +29,7 @@ struct Recent {
 }
 
 impl StatusCache {
-    /// From now on, runs in this process keep it up to date.
+    /// Creates the cache. Runs that start in this process from now on keep it up to date.
     pub fn enable() -> &'static Self {
         CACHE.get_or_init(Self::default)
     }
@@ -40,10 +38,10 @@ impl StatusCache {
         CACHE.get()
     }
 
-    /// `None` until the run has found out where it stands.
+    /// `None` until the run has made its first report.
     pub fn report(&self) -> Option<StatusReport> {
         let report = lock(&self.report).clone()?;
-        Some(StatusReport::clone(&report).checked_for_life(None))
+        Some(StatusReport::clone(&report).with_liveness(None))
     }
 
     pub fn publish(&self, report: StatusReport) {
@@ -51,11 +49,11 @@ impl StatusCache {
     }
 
     /// The scope's last versions, in chunks of whole lines, the oldest first.
-    pub fn recent(&self, scope: usize) -> VecDeque<Arc<Vec<u8>>> {
-        lock(&self.recent).get(&scope).map(|recent| recent.chunks.clone()).unwrap_or_default()
+    pub fn recent(&self, scope: &ScopeId) -> VecDeque<Arc<Vec<u8>>> {
+        lock(&self.recent).get(scope).map(|recent| recent.chunks.clone()).unwrap_or_default()
     }
 
-    pub(super) fn add(&self, scope: usize, chunk: Vec<u8>) {
+    pub(super) fn add(&self, scope: ScopeId, chunk: Vec<u8>) {
         let mut recent = lock(&self.recent);
         let Recent { chunks, bytes } = recent.entry(scope).or_default();
         *bytes += chunk.len();
@@ -66,40 +64,6 @@ impl StatusCache {
     }
 }
 
-/// What the workers of a live run saw when they last met, which they also do when there is no tick.
-#[derive(Clone, Default)]
-pub(crate) struct InputHealth(Arc<Mutex<Option<InputStatus>>>);
-
-#[derive(Clone)]
-pub(super) struct InputStatus {
-    pub at: Time,
-    pub lags: BTreeMap<PartitionId, Lag>,
-    /// Why the input cannot be reached.
-    pub outage: Option<String>,
-    /// Each source that is a table whose files cannot be read, and why.
-    pub stale_tables: Vec<(usize, String)>,
-}
-
-impl InputHealth {
-    pub fn update(
-        &self,
-        lags: impl Iterator<Item = (PartitionId, Lag)>,
-        outage: Option<String>,
-        stale_tables: Vec<(usize, String)>,
-    ) {
-        let input = InputStatus { at: crate::base::clock::now(), lags: lags.collect(), outage, stale_tables };
-        *lock(&self.0) = Some(input);
-    }
-
-    pub(super) fn last(&self) -> Option<InputStatus> {
-        lock(&self.0).clone()
-    }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -107,10 +71,11 @@ mod tests {
     #[test]
     fn a_busy_scope_keeps_only_its_newest_versions_and_takes_no_room_from_another() {
         let cache = StatusCache::default();
-        cache.add(0, b"quiet\n".to_vec());
-        (0..20).for_each(|number| cache.add(1, vec![number; RECENT_BYTES / 4]));
-        (0..=RECENT_CHUNKS).for_each(|_| cache.add(2, vec![b'\n']));
-        assert_eq!(cache.recent(1).iter().map(|chunk| chunk[0]).collect::<Vec<_>>(), [16, 17, 18, 19]);
-        assert_eq!([0, 2].map(|scope| cache.recent(scope).len()), [1, RECENT_CHUNKS]);
+        let [quiet, large, frequent] = ["quiet", "large", "frequent"].map(ScopeId::new);
+        cache.add(quiet.clone(), b"quiet\n".to_vec());
+        (0..20).for_each(|number| cache.add(large.clone(), vec![number; RECENT_BYTES / 4]));
+        (0..=RECENT_CHUNKS).for_each(|_| cache.add(frequent.clone(), vec![b'\n']));
+        assert_eq!(cache.recent(&large).iter().map(|chunk| chunk[0]).collect::<Vec<_>>(), [16, 17, 18, 19]);
+        assert_eq!([quiet, frequent].map(|scope| cache.recent(&scope).len()), [1, RECENT_CHUNKS]);
     }
 }

@@ -1,52 +1,33 @@
-//! From counts and clocks to a report.
-
-use std::collections::BTreeMap;
+//! Builds the status report from a run's counts and watermarks.
 
 use corrflow_dataflows::runtime::{PartitionId, WatermarkPair};
-use corrflow_dataflows::{Duration, INFINITY, Time};
+use corrflow_dataflows::{Duration, INFINITY};
 
-use super::cache::InputStatus;
+use super::observation::Observation;
 use super::report::{FORMAT, LateBucket, Latency, RecordBreakdown, SlowestPartition, seconds};
-use super::{
-    Mode, PartitionReport, PartitionState, Phase, RoundStats, ScopeReport, SourceReport, StatusReport, diagnosis, rules,
-};
+use super::{PartitionReport, PartitionState, Phase, ScopeReport, SourceReport, StatusReport, diagnosis, rules};
 use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
-use crate::engine::input::Spellings;
-use crate::io::sinks::Lengths;
-use crate::plan::Plan;
-use crate::record::{Counts, Reason, ScopeCounts, Stream};
+
+use crate::plan::ScopeIndex;
+use crate::record::{Reason, ScopeCounts, Stream};
 
 /// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
-const LADDER: [(f64, &[i32]); 5] = [
+const BUCKET_BOUNDS: [(f64, &[i32]); 5] = [
     (0.001, &[1, 10, 50, 100, 250, 500]),
     (1.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
     (60.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
     (3600.0, &[1, 2, 3, 4, 5, 6, 8, 12, 18]),
     (86_400.0, &[1, 2, 3, 7, 14, 30, 90, 365, 3650, 3_650_000]),
 ];
-const MOST_BUCKETS: usize = 7;
+const MAX_BUCKETS: usize = 7;
 
-pub(super) struct Observation<'a> {
-    pub plan: &'a Plan,
-    pub spellings: &'a Spellings,
-    pub mode: Mode,
-    pub phase: Phase,
-    /// By the wall clock: when the run began, and for how long it has read nothing.
-    pub started: Time,
-    pub quiet: Time,
-    pub totals: &'a Counts,
-    /// What diagnoses go by. In a replay, the totals.
-    pub recent: &'a Counts,
-    pub stats: &'a RoundStats,
-    pub input: Option<InputStatus>,
-    pub rates: Option<BTreeMap<PartitionId, f64>>,
-    pub lengths: Option<&'a Lengths>,
-}
+/// The partition that holds back a scope's watermark, and how far it is behind the newest.
+type Slowest = Option<(PartitionId, Option<Duration>)>;
 
 impl Observation<'_> {
     pub fn describe(&self, latency: Option<Latency>) -> StatusReport {
-        let holders: Vec<_> = (0..self.plan.scopes.len()).map(|scope| self.stats.clocks.holder(scope)).collect();
+        let slowest: Vec<_> = (0..self.plan.scopes.len()).map(|scope| self.stats.clocks.holder(scope)).collect();
         StatusReport {
             format: FORMAT,
             pipeline: self.plan.name.clone(),
@@ -58,12 +39,12 @@ impl Observation<'_> {
             overload_step: self.stats.step,
             latency,
             diagnoses: diagnosis::diagnose(self),
-            sources: (0..self.plan.sources.len()).map(|source| self.source(source, &holders)).collect(),
-            scopes: holders.iter().enumerate().map(|(scope, holder)| self.scope(scope, *holder)).collect(),
+            sources: (0..self.plan.sources.len()).map(|source| self.source(source, &slowest)).collect(),
+            scopes: slowest.iter().enumerate().map(|(scope, slowest)| self.scope(scope, *slowest)).collect(),
         }
     }
 
-    fn source(&self, index: usize, holders: &[Option<(PartitionId, Option<Duration>)>]) -> SourceReport {
+    fn source(&self, index: usize, slowest: &[Slowest]) -> SourceReport {
         let (counts, clocks) = (&self.totals.sources[index], &self.stats.clocks.sources[index]);
         let active = clocks.active(self.stats.clock());
         let partitions = (0..).zip(&clocks.partitions).filter_map(|(partition, clock)| {
@@ -75,7 +56,7 @@ impl Observation<'_> {
                 () => PartitionState::Idle,
             };
             let lag = self.input.as_ref().and_then(|input| input.lags.get(&id));
-            let held = self.plan.scopes.iter().zip(holders).filter(|(_, holder)| holder.is_some_and(|it| it.0 == id));
+            let held = self.plan.scopes.iter().zip(slowest).filter(|(_, slowest)| slowest.is_some_and(|it| it.0 == id));
             Some(PartitionReport {
                 partition,
                 log,
@@ -98,11 +79,11 @@ impl Observation<'_> {
         }
     }
 
-    fn scope(&self, index: usize, holder: Option<(PartitionId, Option<Duration>)>) -> ScopeReport {
+    fn scope(&self, index: ScopeIndex, slowest: Slowest) -> ScopeReport {
         let (scope, counts) = (&self.plan.scopes[index], &self.totals.scopes[index]);
         let WatermarkPair { watermark, settled } = self.stats.clocks.scopes[index].reached;
         let usage = Some(self.stats.usage[index]).filter(|_| self.phase != Phase::Finished);
-        let held_by = holder.and_then(|(id, behind)| {
+        let held_by = slowest.and_then(|(id, behind)| {
             Some(SlowestPartition {
                 source: self.plan.sources[id.source as usize].name.clone(),
                 partition: self.stats.name(self.plan, id)?.0,
@@ -118,7 +99,7 @@ impl Observation<'_> {
             ended: watermark == INFINITY,
             held_by,
             suspended: self.stats.suspended[index],
-            funnel: self.funnel(index),
+            funnel: self.breakdown(index),
             roles: rules::roles(self.plan, scope, &counts.roles),
             roles_since_upgrade: counts.roles.is_partial,
             asserts_absence: scope.operator.declaration().rests_on_absence,
@@ -132,7 +113,7 @@ impl Observation<'_> {
         }
     }
 
-    fn funnel(&self, scope: usize) -> RecordBreakdown {
+    fn breakdown(&self, scope: ScopeIndex) -> RecordBreakdown {
         let counts = &self.totals.scopes[scope];
         let inputs = self.plan.scopes[scope].inputs.iter().filter(|input| !input.usage.is_rows());
         let sources = inputs.map(|input| &self.totals.sources[input.source]);
@@ -154,21 +135,21 @@ impl Observation<'_> {
 
 /// From the first bucket that has an event to the last.
 fn histogram(counts: &ScopeCounts) -> Vec<LateBucket> {
-    let bounds = LADDER.iter().flat_map(|(unit, steps)| steps.iter().map(move |step| unit * f64::from(*step)));
-    let mut rungs: Vec<_> = bounds.map(|up_to_seconds| LateBucket { up_to_seconds, events: 0 }).collect();
+    let bounds = BUCKET_BOUNDS.iter().flat_map(|(unit, steps)| steps.iter().map(move |step| unit * f64::from(*step)));
+    let mut buckets: Vec<_> = bounds.map(|up_to_seconds| LateBucket { up_to_seconds, events: 0 }).collect();
     for (needed, count) in counts.late.iter() {
-        let rung = rungs.partition_point(|rung| rung.up_to_seconds < seconds(needed)).min(rungs.len() - 1);
-        rungs[rung].events += count;
+        let bucket = buckets.partition_point(|bucket| bucket.up_to_seconds < seconds(needed)).min(buckets.len() - 1);
+        buckets[bucket].events += count;
     }
-    let is_used = |rung: &LateBucket| rung.events > 0;
-    let Some((first, last)) = rungs.iter().position(is_used).zip(rungs.iter().rposition(is_used)) else {
+    let is_used = |bucket: &LateBucket| bucket.events > 0;
+    let Some((first, last)) = buckets.iter().position(is_used).zip(buckets.iter().rposition(is_used)) else {
         return Vec::new();
     };
-    let joined = |rungs: &[LateBucket]| LateBucket {
-        events: rungs.iter().map(|rung| rung.events).sum(),
-        ..rungs[rungs.len() - 1]
+    let joined = |buckets: &[LateBucket]| LateBucket {
+        events: buckets.iter().map(|bucket| bucket.events).sum(),
+        ..buckets[buckets.len() - 1]
     };
-    rungs[first..=last].chunks((last + 1 - first).div_ceil(MOST_BUCKETS)).map(joined).collect()
+    buckets[first..=last].chunks((last + 1 - first).div_ceil(MAX_BUCKETS)).map(joined).collect()
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! How long ticks have taken since the process started, to three significant digits.
+//! The distribution of tick latencies since the process started, to three significant digits.
 
 use hdrhistogram::Histogram;
 
@@ -8,14 +8,14 @@ const BOUNDS_MILLIS: [u64; 15] = [1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500
 
 #[derive(Default)]
 pub(super) struct Latencies {
-    /// Of microseconds; `None` before the first.
+    /// In microseconds. It is `None` until a latency is recorded.
     histogram: Option<Histogram<u64>>,
     sum: i64,
 }
 
 impl Latencies {
     pub fn record(&mut self, micros: i64) {
-        // A clock that is set back gives a negative one.
+        // A clock that is set back gives a negative latency.
         let micros = micros.max(0);
         self.histogram = self.histogram.take().or_else(|| Histogram::new(3).ok());
         if self.histogram.as_mut().is_some_and(|histogram| histogram.record(micros.cast_unsigned()).is_ok()) {

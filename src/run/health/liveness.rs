@@ -1,4 +1,6 @@
-//! A run that is stuck, frozen or dead cannot say so itself, so whoever reads its last report does.
+//! Tells whether the run behind a report is still working.
+//!
+//! A run that is stuck, frozen or dead cannot say so itself, so the reader of its last report adds that diagnosis.
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
@@ -14,17 +16,16 @@ use crate::base::clock::now;
 const DOUBTFUL_SILENCE: Duration = Duration::from_secs(5);
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 
-/// The process that keeps a folder's report. Only Linux says this much.
+/// The process that writes a folder's report, as `/proc` describes it. Other systems than Linux give `None`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct RunProcess {
-    /// A lock on a folder is seen only under the same kernel.
+    /// The kernel's boot id. Process ids and locks can be checked only under the same kernel.
     boot: String,
     pid: u32,
-    /// It tells the process from another with its number, later or in another container.
+    /// Its start time, which tells it from a later process with the same id, or one in another container.
     started: String,
 }
 
-/// What can be seen of a [`RunProcess`] that is not at work.
 #[derive(Clone, Copy)]
 pub(super) enum ProcessFault {
     Dead,
@@ -37,7 +38,7 @@ impl RunProcess {
         Some(Self { boot, pid: std::process::id(), started })
     }
 
-    /// `is_unlocked` is whether its folder was, both before and after the report was read.
+    /// `is_unlocked` says whether its folder was unlocked both before and after the report was read.
     pub fn fault(&self, is_unlocked: bool) -> Option<ProcessFault> {
         boot().filter(|boot| *boot == self.boot)?;
         match state_and_start(&self.pid.to_string()).filter(|(_, started)| *started == self.started) {
@@ -47,7 +48,8 @@ impl RunProcess {
     }
 }
 
-/// A run holds a lock on its folder for as long as it lives.
+/// A run holds a lock on its folder for as long as it lives. This test takes a shared lock for an instant, which does not
+/// turn away a run that is starting, as that keeps trying for a second.
 pub(super) fn is_unlocked(folder: &Path) -> bool {
     File::open(folder).map_err(TryLockError::Error).and_then(|folder| folder.try_lock_shared()).is_ok()
 }
@@ -64,7 +66,8 @@ fn state_and_start(process: &str) -> Option<(String, String)> {
 }
 
 impl StatusReport {
-    pub(super) fn checked_for_life(mut self, fault: Option<ProcessFault>) -> Self {
+    /// Adds a diagnosis if the run has a `fault`, or has not reported for a while.
+    pub(super) fn with_liveness(mut self, fault: Option<ProcessFault>) -> Self {
         let Some(reported) = self.reported_at.filter(|_| !self.phase.is_over()) else { return self };
         let silence = now().saturating_sub(reported.micros());
         let age = roughly((silence / 1_000_000).max(1) * 1_000_000);

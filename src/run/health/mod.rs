@@ -1,15 +1,18 @@
-//! How a run is doing: one [`StatusReport`], from which the account, `status`, the console and the metrics all tell.
+//! How a run is doing. One [`StatusReport`] is behind the closing summary, `corrflow status`, the console and the metrics.
 //!
-//! Nothing here runs for each event. The workers add a few figures to each round's output, and the thread that writes
-//! that output makes a report of them a few times a second, once it is committed.
+//! Nothing here runs for each event. The workers add a few figures to each round's output ([`stats`]). A few times a
+//! second the [`Observer`] turns those that are committed into a report ([`describe`]), with advice on anything that
+//! looks wrong ([`diagnosis`]). It leaves the report in memory ([`cache`]) and in the output folder ([`saved`]).
 
 mod alerts;
 mod cache;
 mod describe;
 mod diagnosis;
 mod examples;
+mod input;
 mod latency;
 mod liveness;
+mod observation;
 mod observer;
 mod periods;
 mod report;
@@ -20,7 +23,10 @@ mod rules;
 mod saved;
 mod stats;
 
-pub(crate) use cache::{InputHealth, StatusCache};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use cache::StatusCache;
+pub(crate) use input::InputHealth;
 pub(crate) use observer::Observer;
 pub(crate) use report::{
     Diagnosis, Mode, PartitionReport, PartitionState, Phase, RoleReport, ScopeReport, Severity, SourceReport,
@@ -32,3 +38,8 @@ pub(crate) use retention::{RetentionLimit, Unread};
 pub(crate) use rules::roles;
 pub(crate) use saved::{load, saved_at};
 pub(crate) use stats::{RoundStats, WorkerStats, note_silences};
+
+/// The figures behind these locks are replaced whole, so they are still usable after a panic on another thread.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -10,15 +10,15 @@ use corrflow_dataflows::runtime::PartitionId;
 
 use super::alerts::AlertLogger;
 use super::cache::{RECENT_BYTES, StatusCache};
-use super::describe::Observation;
 use super::latency::Latencies;
+use super::observation::Observation;
 use super::periods::Periods;
 use super::{Diagnosis, InputHealth, Mode, Phase, RetentionWatch, RoundStats, StatusReport, examples, saved};
 use crate::base::clock::now;
 use crate::base::error::Result;
 use crate::engine::input::Spellings;
 use crate::io::sinks::Lengths;
-use crate::plan::Plan;
+use crate::plan::{Plan, ScopeId, ScopeIndex};
 use crate::record::{Counts, Line, Output, Stream};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(250);
@@ -33,19 +33,21 @@ pub(crate) struct Observer {
     pub input_health: InputHealth,
     pub retention: RetentionWatch,
     stats: RoundStats,
-    /// Of the ticks that are not committed yet: when they began, and their versions by scope if the cache keeps those.
+    /// For the rounds that are not committed yet: when each began, and the versions that the cache is to keep.
     began: Vec<Time>,
-    versions: Vec<(usize, Vec<u8>)>,
+    versions: Vec<(ScopeId, Vec<u8>)>,
     latencies: Latencies,
     periods: Periods,
+    /// How many records each partition had given at recent moments, from which rates are computed.
     samples: VecDeque<(Instant, BTreeMap<PartitionId, u64>)>,
     published: Option<Instant>,
     saved: Option<Instant>,
     started: Time,
     spellings: Spellings,
-    /// The lookalike keys that were found before the workers began. What they find depends on who decodes what.
+    /// The lookalike keys that were found before the workers began. Later finds depend on which worker decodes what, so
+    /// the report of a finished replay leaves them out.
     first_lookalikes: Vec<String>,
-    /// How many records have been read, and since when.
+    /// How many records have been read, and when that number last changed.
     read: (u64, Instant),
     alerts: AlertLogger,
 }
@@ -93,13 +95,16 @@ impl Observer {
             self.periods.add(outputs);
         }
         if self.cache.is_some() && self.folder.is_none() {
-            self.versions.extend((0..self.plan.scopes.len()).filter_map(|it| Some((it, last_versions(it, lines)?))));
+            let scopes = self.plan.scopes.iter().enumerate();
+            self.versions
+                .extend(scopes.filter_map(|(index, scope)| last_versions(index, lines).map(|it| (scope.id(), it))));
         }
     }
 
-    /// All that was observed is committed. `lengths` are those of the folder's files.
+    /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths of
+    /// the output folder's files.
     pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Lengths) {
-        self.settle();
+        self.note_commit();
         if self.published.is_some_and(|at| at.elapsed() < PUBLISH_EVERY) {
             return;
         }
@@ -115,32 +120,32 @@ impl Observer {
             self.alerts.announce(&report.diagnoses);
         }
         if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.is_none_or(|at| at.elapsed() > SAVE_EVERY)) {
-            // If the disk fails, so will the output, which says so.
+            // If the disk has failed, writing the output will fail too, and that error is reported.
             let _ = saved::save(folder, &report);
             self.saved = Some(Instant::now());
         }
         self.publish(report);
     }
 
-    /// Makes the last report, about the whole of the run, and gives its diagnoses.
+    /// Makes the last report, about the whole of the run, and returns its diagnoses.
     pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Result<Vec<Diagnosis>> {
-        self.settle();
+        self.note_commit();
         self.samples.clear();
         let report = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
-            // What a finished replay leaves must be the same each time.
-            let mut timeless = StatusReport { run_id: None, reported_at: None, latency: None, ..report.clone() };
-            timeless.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
-            saved::save(folder, if phase == Phase::Finished { &timeless } else { &report })?;
+            // A finished replay must leave the same bytes each time, so its report has no wall-clock figures.
+            let mut reproducible = StatusReport { run_id: None, reported_at: None, latency: None, ..report.clone() };
+            reproducible.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
+            saved::save(folder, if phase == Phase::Finished { &reproducible } else { &report })?;
         }
         let mut diagnoses = report.diagnoses.clone();
-        // A replay has only just warned of those.
+        // A replay has already warned of lookalike keys on standard error.
         diagnoses.retain(|it| it.code != Spellings::CODE || self.mode == Mode::Run);
         self.publish(report);
         Ok(diagnoses)
     }
 
-    fn settle(&mut self) {
+    fn note_commit(&mut self) {
         self.began.drain(..).for_each(|began| self.latencies.record(now() - began));
         if let Some(cache) = self.cache {
             self.versions.drain(..).for_each(|(scope, chunk)| cache.add(scope, chunk));
@@ -190,7 +195,7 @@ impl Observer {
 }
 
 /// As many of the scope's last lines as the cache would keep.
-fn last_versions(scope: usize, lines: &[Line<'_>]) -> Option<Vec<u8>> {
+fn last_versions(scope: ScopeIndex, lines: &[Line<'_>]) -> Option<Vec<u8>> {
     let own = lines.iter().rev().filter(|line| line.stream == Stream::Correlation(scope as u32)).map(|line| line.text);
     let mut bytes = 0;
     let fits = |text: &&[u8]| {

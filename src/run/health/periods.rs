@@ -1,4 +1,5 @@
-//! The counts that a live run is judged by, so that a new trouble shows and a mended one clears.
+//! The recent counts of a live run. Diagnoses go by these and not by the totals, so that a new problem shows quickly and
+//! one that is fixed goes away.
 
 use std::time::{Duration, Instant};
 
@@ -29,7 +30,7 @@ impl Periods {
         }
     }
 
-    /// Starts the next period, if it is time. One without input says nothing, so it displaces nothing.
+    /// Starts the next period, if it is time. A period without input tells nothing, so it does not replace the one before.
     pub fn turn(&mut self) {
         if self.began.elapsed() >= self.length {
             self.began = Instant::now();
@@ -37,7 +38,7 @@ impl Periods {
         }
     }
 
-    /// Of this period and the one before; once the run is over, of all of it.
+    /// The counts of this period and the one before, or of the whole run once it is over.
     pub fn counts(&self, is_over: bool) -> Counts {
         let mut own = if is_over { self.since_start.clone() } else { self.before.clone() };
         if !is_over {

@@ -1,4 +1,4 @@
-//! The report: what `/api/v1/status` and `corrflow status --json` give, and what an output folder keeps.
+//! The status report, as `/api/v1/status` and `corrflow status --json` give it and an output folder keeps it.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -89,7 +89,7 @@ pub(crate) struct Diagnosis {
     pub example: Option<String>,
 }
 
-/// For a terminal. It may have been read from anywhere, so none of it is trusted.
+/// The form for a terminal. A report may come from any file or server, so control characters in it are escaped.
 impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (label, style, bold) = match self.severity {
@@ -155,7 +155,7 @@ pub(crate) struct ScopeReport {
     pub funnel: RecordBreakdown,
     #[serde(default)]
     pub roles: Vec<RoleReport>,
-    /// Whether those counts began only with an upgrade.
+    /// Whether the counts in `roles` cover only the time since an upgrade from a release that did not keep them.
     #[serde(default)]
     pub roles_since_upgrade: bool,
     /// Whether its correlations can rest on events not having happened until they were due.
@@ -193,11 +193,11 @@ pub(crate) struct RoleReport {
 pub(crate) struct SlowestPartition {
     pub source: String,
     pub partition: u32,
-    /// In event time, from the scope's partition that is furthest on. `None` if it has no watermark.
+    /// How far its watermark is behind the scope's newest partition. `None` if it has no watermark.
     pub behind_seconds: Option<f64>,
 }
 
-/// `read` is the sum of the seven after it.
+/// What became of the records of a scope's sources. `read` is the sum of the seven fields after it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RecordBreakdown {
     pub read: u64,

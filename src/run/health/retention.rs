@@ -1,13 +1,13 @@
-//! Unread input that a topic's retention is coming close to. The reports say what is unread, and a thread of the run
-//! asks the broker how safe that is.
+//! Warns when a topic's retention may delete input before it has been read.
+//!
+//! Each report notes what is unread. Another thread of the run asks the broker how close that is to being deleted.
 
 use std::sync::{Arc, Mutex};
 
 use corrflow_dataflows::Duration;
 use indicatif::HumanBytes;
 
-use super::cache::lock;
-use super::{Diagnosis, StatusReport};
+use super::{Diagnosis, StatusReport, lock};
 use crate::base::text::{counted, printable};
 
 /// A partition's unread offsets.
@@ -18,7 +18,7 @@ pub(crate) struct Unread {
     pub offsets: u64,
 }
 
-/// The setting of a topic of which unread input has used half.
+/// A topic's retention setting, of which the unread input has used more than half.
 #[derive(Clone, Copy)]
 pub(crate) enum RetentionLimit {
     Time(Duration),
@@ -32,7 +32,7 @@ pub(crate) struct RetentionWatch {
 }
 
 impl RetentionWatch {
-    /// As of the last report, the largest first.
+    /// The backlogs as of the last report, the largest first.
     pub fn unread(&self) -> Vec<Unread> {
         let mut unread = lock(&self.unread).clone();
         unread.sort_by_key(|it| std::cmp::Reverse(it.offsets));
@@ -76,5 +76,5 @@ fn diagnose(report: &StatusReport, at: &Unread, limit: RetentionLimit) -> Option
     );
     let advice =
         format!("raise the topic's {setting} now, and add workers or processes if the backlog is not shrinking");
-    Some(Diagnosis { source: Some(source.name.clone()), ..Diagnosis::warning("retention", what, advice) })
+    Some(Diagnosis::warning("retention", what, advice).about_source(&source.name))
 }

@@ -1,4 +1,4 @@
-//! The report that an output folder keeps.
+//! Saves the status report in the output folder, and loads it from there.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
@@ -11,20 +11,21 @@ use serde::{Deserialize, Serialize};
 use super::liveness::{RunProcess, is_unlocked};
 use super::report::{FORMAT, StatusReport};
 use crate::base::error::{Error, Result};
+use crate::base::versioned;
 use crate::io::sinks::REPORT;
 
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Saved<R> {
     #[serde(flatten)]
     report: R,
-    /// Until the run is over.
+    /// Left out once the run is over.
     #[serde(skip_serializing_if = "Option::is_none")]
     writer: Option<RunProcess>,
 }
 
-/// It appears whole or not at all. Its diagnoses quote raw records, so it is private.
+/// The file is replaced atomically. Only its owner may read it, as diagnoses quote raw records.
 pub(super) fn save(folder: &Path, report: &StatusReport) -> Result<()> {
     let (draft, path) = (folder.join(format!("{REPORT}.partial")), folder.join(REPORT));
     let writer = RunProcess::this().filter(|_| !report.phase.is_over());
@@ -37,11 +38,10 @@ pub(super) fn save(folder: &Path, report: &StatusReport) -> Result<()> {
 
 pub(crate) fn load(folder: &Path) -> Result<StatusReport> {
     let (path, mut bytes, was_unlocked) = (folder.join(REPORT), Vec::new(), is_unlocked(folder));
-    match File::open(&path).and_then(|file| file.take(MOST_BYTES).read_to_end(&mut bytes)) {
+    match File::open(&path).and_then(|file| file.take(MAX_BYTES).read_to_end(&mut bytes)) {
         Ok(_) => {
-            let Saved::<StatusReport> { report, writer } =
-                crate::base::versioned::read(&format!("{path:?}"), FORMAT, &bytes)?;
-            Ok(report.checked_for_life(writer.and_then(|writer| writer.fault(was_unlocked && is_unlocked(folder)))))
+            let Saved::<StatusReport> { report, writer } = versioned::read(&format!("{path:?}"), FORMAT, &bytes)?;
+            Ok(report.with_liveness(writer.and_then(|writer| writer.fault(was_unlocked && is_unlocked(folder)))))
         }
         Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Err(Error::Usage(format!("{folder:?} holds no report of a run; name the --out of a run or a replay")))
@@ -50,15 +50,15 @@ pub(crate) fn load(folder: &Path) -> Result<StatusReport> {
     }
 }
 
-/// Tells the reports of two finished replays apart, which may well be the same byte for byte.
+/// Identifies the saved file itself, because two finished replays can leave reports with the same bytes.
 pub(crate) fn saved_at(folder: &Path) -> Option<String> {
     let file = folder.join(REPORT).metadata().ok()?;
     Some(format!("{:x}-{:x}-{:x}", file.ino(), file.ctime(), file.ctime_nsec()))
 }
 
 impl StatusReport {
-    /// `what` names it in messages.
+    /// `what` names the source of the bytes in error messages.
     pub fn read(what: &str, bytes: &[u8]) -> Result<Self> {
-        crate::base::versioned::read(what, FORMAT, bytes)
+        versioned::read(what, FORMAT, bytes)
     }
 }

@@ -1,4 +1,4 @@
-//! What the workers know at the end of a round, beside their counts.
+//! The figures that the workers report at the end of a round, besides their counts.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::{PartitionId, ProgressMark, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
 use serde::{Deserialize, Serialize};
 
-use crate::engine::governor::GovernorState;
+use crate::engine::governor::{GovernorState, total_usage};
 use crate::engine::{Engine, RunState};
 use crate::plan::{Plan, Step};
 use crate::record::Silence;
@@ -27,14 +27,14 @@ impl WorkerStats {
 }
 
 pub(crate) struct RoundStats {
-    /// By the wall clock: when the round began. `None` for one that is run again.
+    /// By the wall clock: when the round began. `None` for a round that recovery runs again.
     pub began: Option<Time>,
-    /// Live: each partition's own number and its log. One that is left out is not shown.
+    /// Live: each partition's number and log, as the user knows them. A partition that is missing here is not shown.
     pub names: Option<BTreeMap<PartitionId, (u32, String)>>,
     pub clocks: Watermarks,
     pub records: BTreeMap<PartitionId, u64>,
     pub step: Step,
-    /// By scope.
+    /// This and the next have one entry for each scope.
     pub usage: Vec<Usage>,
     pub suspended: Vec<bool>,
 }
@@ -50,17 +50,10 @@ impl RoundStats {
     /// From the leader's engine, and what it has gathered from all workers.
     pub fn gather(engine: &Engine, gathered: Vec<(Output, WorkerStats)>) -> (Vec<Output>, Self) {
         let (outputs, workers): (Vec<_>, Vec<WorkerStats>) = gathered.into_iter().unzip();
-        // Ids are metered at the start of a round only, and broadcast state is the same on every worker.
-        let usage = engine.governor.usage.iter().enumerate().map(|(scope, Usage { dedup, .. })| {
-            let parts = || workers.iter().map(|worker| worker.usage[scope]);
-            let sum = parts().fold(Usage::default(), |sum, (_, part)| sum.zip(part, u64::saturating_add));
-            let events = parts().map(|(events, _)| events).sum::<i64>().max(0).cast_unsigned();
-            Usage {
-                windows: sum.windows + events,
-                broadcast: workers[0].usage[scope].1.broadcast,
-                dedup: *dedup,
-                ..sum
-            }
+        // Ids are measured only at the start of a round, so their size is the governor's.
+        let usage = engine.governor.usage.iter().enumerate().map(|(scope, Usage { dedup, .. })| Usage {
+            dedup: *dedup,
+            ..total_usage(workers.iter().map(|worker| worker.usage[scope]))
         });
         let records = workers.iter().flat_map(|worker| worker.records.iter().copied()).collect();
         (outputs, Self::new(engine.watermarks.clone(), &engine.governor.state, records, usage.collect()))
@@ -95,8 +88,10 @@ impl RoundStats {
     }
 }
 
-/// Counts each partition's longest silence that these marks end. They are in order for each partition, and `clocks` has
-/// not heard them yet. Whole ticks are measured, so it makes no difference where rounds are cut.
+/// Notes each partition's longest silence that ends with one of `marks`. The marks of a partition must be in order, and
+/// not yet applied to `clocks`.
+///
+/// Whole ticks are measured, so it makes no difference where rounds are cut.
 pub(crate) fn note_silences(clocks: &Watermarks, marks: &[ProgressMark], counts: &mut Counts) {
     let mut last = BTreeMap::new();
     for own in marks.chunk_by(|one, next| one.id == next.id) {

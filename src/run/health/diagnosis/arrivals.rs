@@ -1,14 +1,14 @@
-//! A replay's `arrival` key that gives no time.
+//! Diagnoses a replay's `arrival` key whose field holds no time.
 
 use super::scopes::choices;
 use super::{Diagnosis, Observation, share};
 use crate::base::text::grouped;
 use crate::record::{Example, Reason};
 
-/// A record without one arrives with the record before it, which is harmless for up to one in so many.
+/// A record without an arrival time arrives with the record before it, which is harmless for up to one in so many.
 const TOLERATED: u64 = 100;
 
-/// Adds each of its fields that no record had to `keys`, with its source.
+/// Adds to `keys` each field of `arrival` that no record had.
 pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Option<Diagnosis> {
     let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
     let (slots, (_, record)) =
@@ -42,7 +42,7 @@ pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(us
         _ => "each arrived with the record before it, and results came at the wrong times".to_owned(),
     };
     let diagnosis = Diagnosis::warning("wrong_arrival", format!("{fault}, so {effect}"), remedy);
-    Some(Diagnosis { source: Some(name.clone()), example: Some(example.raw), ..diagnosis })
+    Some(Diagnosis { example: Some(example.raw), ..diagnosis })
 }
 
 fn is_wrong(observed: &Observation<'_>, index: usize) -> bool {
@@ -50,7 +50,7 @@ fn is_wrong(observed: &Observation<'_>, index: usize) -> bool {
     counts.unstamped.count * TOLERATED > counts.read
 }
 
-/// A record that is taken to have arrived too early seems to be from the future.
+/// Whether the missing arrivals explain the quarantine: a record that is given too early an arrival looks future-dated.
 pub(super) fn explains_quarantine(observed: &Observation<'_>, index: usize) -> bool {
     let counts = &observed.totals.sources[index];
     let future = counts.quarantined[Reason::FutureTime as usize];

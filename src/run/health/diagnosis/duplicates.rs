@@ -1,14 +1,15 @@
-//! Records that are dropped as duplicates, and may be none.
+//! Diagnoses records that are dropped as duplicates, but may be different events.
 //!
-//! A copy has its original's time. So duplicates with other times are different events, whose `event_id` names
-//! something else, such as their customer. Where the times agree, only their number can tell.
+//! A true copy has the time of its original. So duplicates with other times are different events, whose `event_id` names
+//! something else, such as their customer. Where the times agree, only their number can be suspicious.
 
 use super::{Diagnosis, Observation, Severity, share};
 use crate::base::clock::Stamp;
 use crate::base::text::grouped;
 
-/// Up to one record in so many may be a duplicate with another time, and with any.
+/// One record in this many may be a duplicate whose time differs.
 const TOLERATED_CLASHES: u64 = 100;
+/// One record in this many may be a duplicate of any kind.
 const TOLERATED_COPIES: u64 = 5;
 
 const REMEDY: &str = "`event_id` must name one event, not an entity: give it a field, or a list of fields, that \
@@ -21,7 +22,7 @@ pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
         let (part, key) = (share(count, counts.read), key.unwrap_or_default());
         format!("{part} records of source `{}` are dropped as duplicates{key} ({})", source.name, grouped(count))
     };
-    let diagnosis = match &counts.clashes.example {
+    Some(match &counts.clashes.example {
         Some((times, id)) if counts.clashes.count * TOLERATED_CLASHES > counts.read => {
             let [first, other] = times.map(|time| Stamp::of(time).map(String::from).unwrap_or_default());
             let what = format!("{}, though their times differ", dropped(counts.clashes.count));
@@ -29,7 +30,7 @@ pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
             Diagnosis::warning("wrong_event_id", what, advice)
         }
         _ if counts.duplicates * TOLERATED_COPIES > counts.read => Diagnosis {
-            // A file that is given twice comes to just half.
+            // A file that is listed twice makes exactly half the records duplicates, which is harmless.
             severity: if counts.duplicates * 2 > counts.read { Severity::Warning } else { Severity::Note },
             ..Diagnosis::warning(
                 "duplicates",
@@ -38,6 +39,5 @@ pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
             )
         },
         _ => return None,
-    };
-    Some(Diagnosis { source: Some(source.name.clone()), ..diagnosis })
+    })
 }

@@ -1,7 +1,7 @@
-//! Why there is no output, or less than there should be, and what to try.
+//! Diagnoses: why there is no output, or less than there should be, and what to try.
 //!
-//! Causes are looked for in the order in which a record meets them, and what merely follows from one is left out: a
-//! source that cannot be read also stalls its scopes, and those emit nothing.
+//! Causes are looked for in the order in which a record meets them. What merely follows from a cause is left out: a
+//! source that cannot be read also stalls its scopes, and only the source is reported.
 
 mod arrivals;
 mod duplicates;
@@ -9,12 +9,12 @@ mod roles;
 mod scopes;
 mod sources;
 mod stalls;
-mod times;
+
 mod values;
 
 use corrflow_dataflows::Duration;
 
-use super::describe::Observation;
+use super::observation::Observation;
 use super::{Diagnosis, Mode, Phase, Severity};
 use crate::engine::input::Spellings;
 use crate::plan::Step;
@@ -35,34 +35,38 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
     let unreadable: Vec<_> =
         (0..observed.plan.sources.len()).map(|source| sources::unreadable(observed, source)).collect();
     let mut found: Vec<_> = [outage(observed), overload(observed), quiet(observed)].into_iter().flatten().collect();
+    // The missing fields that have a diagnosis already, by source and slot.
     let mut keys = Vec::new();
     for (source, unreadable) in unreadable.iter().enumerate() {
         let arrival = arrivals::wrong(observed, source, &mut keys);
+        let mut own = Vec::new();
         if !arrivals::explains_quarantine(observed, source) {
-            found.extend(unreadable.clone().or_else(|| sources::quarantined(observed, source)));
+            own.extend(unreadable.clone().or_else(|| sources::quarantined(observed, source)));
         }
-        let others =
-            [times::wrong_unit, duplicates::many, sources::stale_table].map(|diagnose| diagnose(observed, source));
-        found.extend(arrival.into_iter().chain(others.into_iter().flatten()));
-        found.extend(values::non_numbers(observed, source));
+        let others = [sources::wrong_time_unit, duplicates::many, sources::stale_table]
+            .map(|diagnose| diagnose(observed, source));
+        own.extend(arrival.into_iter().chain(others.into_iter().flatten()));
+        own.extend(values::non_numbers(observed, source));
+        found.extend(own.into_iter().map(|it| it.about_source(&observed.plan.sources[source].name)));
     }
+    let is_readable = |source: usize| unreadable[source].is_none();
     for (index, scope) in observed.plan.scopes.iter().enumerate() {
         let mut own = scopes::wrong_keys(observed, index, &mut keys);
         own.extend(scopes::late(observed, index));
-        own.extend(stalls::stalled(observed, index, |source| unreadable[source].is_none()));
+        own.extend(stalls::stalled(observed, index, is_readable));
         own.extend(scopes::given_up(observed, index));
         own.extend(values::excluded(observed, index));
-        let is_readable = |source: usize| unreadable[source].is_none();
-        own.extend(roles::unplayed(observed, index, is_readable));
+        let empty_roles = roles::without_events(observed, index, is_readable);
+        own.extend(empty_roles.iter().map(|role| roles::diagnose(observed, index, *role)));
         let has_events = observed.totals.scopes[index].matched() > 0;
-        if !roles::explains_no_output(observed, index, is_readable)
+        if !empty_roles.iter().any(|role| roles::prevents_output(observed, index, *role))
             && (has_events || scope.inputs.iter().all(|input| is_readable(input.source)))
         {
-            own.extend(scopes::fruitless(observed, index));
+            own.extend(scopes::no_output(observed, index));
         }
         found.extend(own.into_iter().map(|it| Diagnosis { scope: Some(scope.name.clone()), ..it }));
     }
-    for source in (0..unreadable.len()).filter(|source| unreadable[*source].is_none()) {
+    for source in (0..unreadable.len()).filter(|source| is_readable(*source)) {
         found.extend(sources::missing_fields(observed, source, &keys));
     }
     found.extend(observed.spellings.found().into_iter().map(|it| Diagnosis {
@@ -73,7 +77,7 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
     found
 }
 
-/// One that never had input gets a note for each scope.
+/// A live run whose input has stopped. One that never had any gets a note for each scope instead.
 fn quiet(observed: &Observation<'_>) -> Option<Diagnosis> {
     let is_live = observed.mode == Mode::Run && observed.phase == Phase::Running && observed.totals.read() > 0;
     (is_live && observed.quiet / QUIET > observed.plan.overload.patience.micros()).then(|| {
@@ -107,12 +111,17 @@ impl Diagnosis {
         Self { severity: Severity::Note, ..Self::warning(code, what, advice) }
     }
 
+    pub(super) fn about_source(self, name: &str) -> Self {
+        Self { source: Some(name.to_owned()), ..self }
+    }
+
     /// Whether it keeps the run from doing any work.
     pub fn is_standstill(&self) -> bool {
         self.severity == Severity::Warning && [OUTAGE, UNRESPONSIVE].contains(&self.code.as_str())
     }
 }
 
+/// A duration rounded up to a figure that reads well in a message.
 pub(super) fn roughly(micros: i64) -> Duration {
     Duration::from_micros(round_up(Duration::from_micros(micros).micros()))
 }

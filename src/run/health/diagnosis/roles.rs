@@ -1,19 +1,15 @@
-//! A role that has no events, in a scope in which others have.
+//! Diagnoses a role that has no events, in a scope whose other roles have some.
 
 use super::{Diagnosis, Observation};
 use crate::base::text::{counted, grouped, printable};
+use crate::plan::ScopeIndex;
 
-/// Looks only at the roles whose sources are `readable`.
-pub(super) fn unplayed(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<Diagnosis> {
-    empty_roles(observed, index, readable).into_iter().map(|role| diagnose(observed, index, role)).collect()
-}
-
-/// Whether [`unplayed`] says that the scope has emitted nothing.
-pub(super) fn explains_no_output(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> bool {
-    empty_roles(observed, index, readable).into_iter().any(|role| prevents_output(observed, index, role))
-}
-
-fn empty_roles(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Vec<usize> {
+/// The roles to diagnose. Those on sources that are not `readable` are left out.
+pub(super) fn without_events(
+    observed: &Observation<'_>,
+    index: ScopeIndex,
+    readable: impl Fn(usize) -> bool,
+) -> Vec<usize> {
     let (roles, counts) = (&observed.plan.scopes[index].roles, &observed.totals.scopes[index].roles);
     if counts.is_partial || (0..roles.len()).all(|role| counts.admitted(role) == 0) {
         return Vec::new();
@@ -21,12 +17,13 @@ fn empty_roles(observed: &Observation<'_>, index: usize, readable: impl Fn(usize
     (0..roles.len()).filter(|role| counts.admitted(*role) == 0 && readable(roles[*role].source)).collect()
 }
 
-fn prevents_output(observed: &Observation<'_>, index: usize, role: usize) -> bool {
+/// Whether the scope has emitted nothing, and cannot without an event of this role.
+pub(super) fn prevents_output(observed: &Observation<'_>, index: ScopeIndex, role: usize) -> bool {
     observed.totals.scopes[index].emitted() == 0
         && observed.plan.scopes[index].operator.declaration().least.roles.contains(role)
 }
 
-fn diagnose(observed: &Observation<'_>, index: usize, number: usize) -> Diagnosis {
+pub(super) fn diagnose(observed: &Observation<'_>, index: ScopeIndex, number: usize) -> Diagnosis {
     let (scope, counts) = (&observed.plan.scopes[index], &observed.totals.scopes[index]);
     let (role, name) = (&scope.roles[number], &scope.roles[number].name);
     let source = &observed.plan.sources[role.source].name;
@@ -63,5 +60,5 @@ fn diagnose(observed: &Observation<'_>, index: usize, number: usize) -> Diagnosi
             "they had no entity, came too late or were shed; dlq.resolution, dlq.late and dlq.shed say which",
         ),
     };
-    Diagnosis { source: Some(source.clone()), ..diagnosis }
+    diagnosis.about_source(source)
 }

@@ -1,8 +1,8 @@
-//! Why a scope does not take its events, or makes nothing of them.
+//! Diagnoses of scopes that refuse their events, give them up, or emit nothing.
 
 use super::{Diagnosis, LATE, Observation, SUSPENDED, roughly, share};
 use crate::base::text::{counted, grouped};
-use crate::plan::Subject;
+use crate::plan::{ScopeIndex, Subject};
 use crate::record::Example;
 use crate::run::health::Mode;
 
@@ -12,8 +12,12 @@ const TOLERATED_LATE: f64 = 0.01;
 const TOLERATED_UNRESOLVED: u64 = 10;
 const FIELDS_LISTED: usize = 12;
 
-/// Events that play a role have no entity. Adds each key field that no record had to `keys`, with its source.
-pub(super) fn wrong_keys(observed: &Observation<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Vec<Diagnosis> {
+/// Diagnoses events that play a role but have no entity. Adds to `keys` each key field that no record had.
+pub(super) fn wrong_keys(
+    observed: &Observation<'_>,
+    index: ScopeIndex,
+    keys: &mut Vec<(usize, usize)>,
+) -> Vec<Diagnosis> {
     let (scope, counts) = (&observed.plan.scopes[index], &observed.recent.scopes[index]);
     let mut found = Vec::new();
     for input in scope.inputs.iter().filter(|input| counts.unresolved > 0 && !input.usage.is_rows()) {
@@ -63,6 +67,7 @@ pub(super) fn wrong_keys(observed: &Observation<'_>, index: usize, keys: &mut Ve
     found
 }
 
+/// The end of a piece of advice, which offers the example's fields in place of a `wrong` one.
 pub(super) fn choices(wrong: &str, Example { fields, .. }: &Example) -> String {
     let likeness = |field: &String| strsim::jaro_winkler(&wrong.to_lowercase(), &field.to_lowercase());
     let nearest = fields.iter().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
@@ -73,7 +78,7 @@ pub(super) fn choices(wrong: &str, Example { fields, .. }: &Example) -> String {
     }
 }
 
-pub(super) fn late(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+pub(super) fn late(observed: &Observation<'_>, index: ScopeIndex) -> Option<Diagnosis> {
     let (scope, counts) = (&observed.plan.scopes[index], &observed.recent.scopes[index]);
     let late = counts.late.count();
     let share = Some(late as f64 / (late + counts.admitted) as f64).filter(|share| *share > TOLERATED_LATE)?;
@@ -107,7 +112,7 @@ pub(super) fn late(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
     Some(Diagnosis::warning(LATE, what, advice))
 }
 
-pub(super) fn given_up(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+pub(super) fn given_up(observed: &Observation<'_>, index: ScopeIndex) -> Option<Diagnosis> {
     let (name, counts) = (&observed.plan.scopes[index].name, &observed.recent.scopes[index]);
     let again =
         "the audit output says why, and dlq.shed which. `corrflow replay --from --to` computes such a stretch again";
@@ -135,12 +140,12 @@ pub(super) fn given_up(observed: &Observation<'_>, index: usize) -> Option<Diagn
     ))
 }
 
-/// Nothing has come out. That is said beside any warning, whose cause may well not be the only one.
-pub(super) fn fruitless(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+/// The scope has emitted nothing. This is noted even beside a warning, which may not be the only cause.
+pub(super) fn no_output(observed: &Observation<'_>, index: ScopeIndex) -> Option<Diagnosis> {
     let (name, counts) = (&observed.plan.scopes[index].name, &observed.totals.scopes[index]);
     let inputs = observed.plan.scopes[index].inputs.iter().filter(|input| !input.usage.is_rows());
     let has_read = inputs.map(|input| &observed.totals.sources[input.source]).any(|source| source.read > 0);
-    let diagnosis = match () {
+    Some(match () {
         () if counts.emitted() > 0 => return None,
         // A pipeline that has been mended still has the counts of what it set aside.
         () if counts.offered == 0 && has_read => return None,
@@ -163,6 +168,5 @@ pub(super) fn fruitless(observed: &Observation<'_>, index: usize) -> Option<Diag
                 if observed.mode == Mode::Run { "a window closes only when later events come. " } else { "" }
             ),
         ),
-    };
-    Some(diagnosis)
+    })
 }

@@ -1,6 +1,7 @@
-//! What is wrong with the way that a source is read.
+//! Diagnoses of sources whose records cannot be read as the pipeline describes them.
 
 use super::{Diagnosis, Observation, Severity, TABLE_UNREADABLE, share};
+use crate::base::clock::Stamp;
 use crate::base::text::{grouped, printable};
 use crate::plan::Content;
 use crate::record::{Reason, SourceCounts};
@@ -9,13 +10,13 @@ use crate::record::{Reason, SourceCounts};
 const TOLERATED: u64 = 100;
 const TOLERATED_EARLIER: u64 = 10;
 
-/// Most of its records are quarantined.
+/// Most of the source's recent records are quarantined.
 pub(super) fn unreadable(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
     let counts = &observed.recent.sources[index];
     (counts.total_quarantined() * 2 > counts.read).then(|| quarantine(observed, index, counts))?
 }
 
-/// Fewer are, but enough to change results.
+/// Fewer of its records are quarantined, but enough to change results.
 pub(super) fn quarantined(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
     let (recent, totals) = (&observed.recent.sources[index], &observed.totals.sources[index]);
     let diagnosis = if recent.total_quarantined() * TOLERATED > recent.read {
@@ -30,7 +31,7 @@ pub(super) fn quarantined(observed: &Observation<'_>, index: usize) -> Option<Di
     Some(Diagnosis { code: "quarantined".to_owned(), ..diagnosis })
 }
 
-/// By the most common reason.
+/// Describes the quarantined records by their most common reason.
 fn quarantine(observed: &Observation<'_>, index: usize, counts: &SourceCounts) -> Option<Diagnosis> {
     let source = &observed.plan.sources[index];
     let reason = Reason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
@@ -52,7 +53,6 @@ fn quarantine(observed: &Observation<'_>, index: usize, counts: &SourceCounts) -
     let example = observed.totals.sources[index].examples.get(reason.name());
     let last = example.map(|example| format!(". Of the last one, dlq.ingest says: {}", example.message));
     Some(Diagnosis {
-        source: Some(source.name.clone()),
         example: example.map(|example| example.raw.clone()),
         ..Diagnosis::warning(code, what, format!("{advice}{}", last.unwrap_or_default()))
     })
@@ -64,10 +64,10 @@ pub(super) fn stale_table(observed: &Observation<'_>, index: usize) -> Option<Di
     let name = &observed.plan.sources[index].name;
     let what = format!("table `{name}` cannot be read, and keeps its old rows");
     let advice = printable(&fault.split_whitespace().collect::<Vec<_>>().join(" "), 600);
-    Some(Diagnosis { source: Some(name.clone()), ..Diagnosis::warning(TABLE_UNREADABLE, what, advice) })
+    Some(Diagnosis::warning(TABLE_UNREADABLE, what, advice))
 }
 
-/// The fields that no record had, but for the `keys`, by source and slot, which have a diagnosis of their own.
+/// The fields that no record had. Those in `keys`, by source and slot, have a diagnosis already.
 pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(usize, usize)]) -> Vec<Diagnosis> {
     let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
     if counts.read == counts.quarantined[Reason::Malformed as usize] || matches!(source.content, Content::Feedback(_)) {
@@ -85,4 +85,14 @@ pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(
         }
     };
     slots.filter_map(|slot| source.layout.fields.get(*slot)).map(diagnose).collect()
+}
+
+/// The source's times are all early in 1970, but would be recent if read in a larger unit, or as the digits of a date.
+pub(super) fn wrong_time_unit(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
+    let (source, partitions) = (&observed.plan.sources[index], &observed.stats.clocks.sources.get(index)?.partitions);
+    let newest = partitions.iter().map(|partition| partition.newest).max()?;
+    let (format, stamp) = (source.time_parser.likely_format(newest)?, Stamp::of(newest)?);
+    let what = format!("the newest time of source `{}` is {stamp}, so its times seem to be misread", source.name);
+    let advice = format!("set time_format = \"{format}\", or whatever else fits them");
+    Some(Diagnosis::warning("wrong_time_unit", what, advice))
 }

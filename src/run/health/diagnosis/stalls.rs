@@ -1,4 +1,4 @@
-//! The partition that keeps a scope's windows from closing.
+//! Diagnoses a partition that holds back a scope's watermark, and so keeps its windows from closing.
 
 use corrflow_dataflows::runtime::PartitionId;
 use corrflow_dataflows::{MINUS_INFINITY, Windows};
@@ -6,15 +6,20 @@ use corrflow_dataflows::{MINUS_INFINITY, Windows};
 use super::{Diagnosis, Observation, STALLED, roughly};
 use crate::base::clock::Stamp;
 use crate::base::text::printable;
+use crate::plan::ScopeIndex;
 use crate::record::Silence;
 use crate::run::health::Mode;
 
 const IF_QUIET: &str = "if it is just quiet, give the source an idle_timeout; else check what writes to it";
 /// A replay's partition was stalled if it was silent so many times longer than a window, and than another partition.
-const STARK: i64 = 10;
+const STALL_FACTOR: i64 = 10;
 
 /// Looks only at the sources that are `readable`.
-pub(super) fn stalled(observed: &Observation<'_>, index: usize, readable: impl Fn(usize) -> bool) -> Option<Diagnosis> {
+pub(super) fn stalled(
+    observed: &Observation<'_>,
+    index: ScopeIndex,
+    readable: impl Fn(usize) -> bool,
+) -> Option<Diagnosis> {
     let scope = &observed.plan.scopes[index];
     if scope.operator.declaration().windows == Windows::Global {
         return None;
@@ -31,11 +36,11 @@ pub(super) fn stalled(observed: &Observation<'_>, index: usize, readable: impl F
         source.name,
         printable(&log, 200)
     );
-    let diagnosis = Diagnosis { source: Some(source.name.clone()), ..Diagnosis::warning(STALLED, what, advice) };
-    readable(id.source as usize).then_some(diagnosis)
+    readable(id.source as usize).then(|| Diagnosis::warning(STALLED, what, advice).about_source(&source.name))
 }
 
-fn holding(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+/// The partition that a live run is waiting for, what is wrong with it, and what to try.
+fn holding(observed: &Observation<'_>, scope: ScopeIndex) -> Option<(PartitionId, String, &'static str)> {
     let (id, behind) = observed.stats.clocks.holder(scope)?;
     let source = &observed.stats.clocks.sources[id.source as usize];
     // One that has records waiting is being caught up with, and one that is merely quiet will time out.
@@ -66,7 +71,7 @@ fn holding(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId, Str
 }
 
 /// At the end of a replay nothing holds anything back, so this goes by the longest silences on the way.
-fn once_silent(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId, String, &'static str)> {
+fn once_silent(observed: &Observation<'_>, scope: ScopeIndex) -> Option<(PartitionId, String, &'static str)> {
     let clocks = &observed.stats.clocks;
     let silences = || {
         clocks.scopes[scope].sources.iter().flat_map(|&source| {
@@ -78,10 +83,10 @@ fn once_silent(observed: &Observation<'_>, scope: usize) -> Option<(PartitionId,
     let (id, longest) = never_idle.max_by_key(|(_, silence)| silence.length())?;
     let went_on = |(other, silence): (PartitionId, Silence)| {
         let clock = clocks.sources[other.source as usize].partitions[other.partition as usize];
-        clock.alive_at > longest.from + longest.length() / 2 && silence.length() < longest.length() / STARK
+        clock.alive_at > longest.from + longest.length() / 2 && silence.length() < longest.length() / STALL_FACTOR
     };
     let usual = observed.plan.scopes[scope].reach().max(observed.plan.overload.patience);
     let how = format!("was silent for {} from {}", roughly(longest.length()), Stamp::of(longest.from)?);
     let advice = "its results came that much later, and its state grew meanwhile; give the source an idle_timeout";
-    (longest.length() / STARK > usual.micros() && silences().any(went_on)).then_some((id, how, advice))
+    (longest.length() / STALL_FACTOR > usual.micros() && silences().any(went_on)).then_some((id, how, advice))
 }

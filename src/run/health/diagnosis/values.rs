@@ -1,9 +1,10 @@
-//! Values that silently change results: text where a number is needed, and nulls that switch a rule off.
+//! Diagnoses of values that silently change results: text where a number is needed, and nulls that switch a rule off.
 
 use corrflow_dataflows::number::Number;
 
 use super::{Diagnosis, Observation, Severity};
 use crate::base::text::{counted, printable};
+use crate::plan::ScopeIndex;
 use crate::record::{ExclusionReport, NonNumberKind, NonNumberReport};
 
 const NAME_CHARS: usize = 80;
@@ -31,13 +32,13 @@ pub(super) fn non_numbers(observed: &Observation<'_>, index: usize) -> Vec<Diagn
             }
         };
         let severity = if kind == NonNumberKind::Ranked { Severity::Note } else { Severity::Warning };
-        Diagnosis { source: Some(source.clone()), severity, ..Diagnosis::warning("not_a_number", what, advice) }
+        Diagnosis { severity, ..Diagnosis::warning("not_a_number", what, advice) }
     };
     observed.recent.sources[index].non_numbers.iter().map(diagnose).collect()
 }
 
 /// That a plain test fails on a null is expected, and worth a note only where it leaves the role with nothing.
-pub(super) fn excluded(observed: &Observation<'_>, index: usize) -> Vec<Diagnosis> {
+pub(super) fn excluded(observed: &Observation<'_>, index: ScopeIndex) -> Vec<Diagnosis> {
     let (scope, totals) = (&observed.plan.scopes[index], &observed.totals.scopes[index]);
     let diagnose = |ExclusionReport { role, field, events, by_exception }| {
         let number = scope.roles.iter().position(|it| it.name == role)?;
@@ -60,7 +61,7 @@ pub(super) fn excluded(observed: &Observation<'_>, index: usize) -> Vec<Diagnosi
                 ),
             ),
         };
-        Some(Diagnosis { source: Some(observed.plan.sources[scope.roles[number].source].name.clone()), ..diagnosis })
+        Some(diagnosis.about_source(&observed.plan.sources[scope.roles[number].source].name))
     };
     observed.recent.scopes[index].excluded.reports().into_iter().filter_map(diagnose).collect()
 }
