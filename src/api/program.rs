@@ -4,7 +4,7 @@ use corrflow_dataflows::{Adapter, EventModule, Module, ModuleFault};
 
 use crate::base::text::complain;
 use crate::commands::cli;
-use crate::config::Operators;
+use crate::config::{Operators, shadowed_key};
 
 /// The whole command line, with the built-in operators and any that are added. [`module`](crate::api::module) shows its use.
 #[must_use]
@@ -34,7 +34,7 @@ impl Program {
     /// Runs the command with the arguments of this process, and then ends the process.
     pub fn main(self) -> ! {
         crate::base::memory::return_promptly();
-        if let Some((name, key)) = self.operators.hidden_key() {
+        if let Some((name, key)) = shadowed_key(&self.operators) {
             complain(format_args!("the operator `{name}` has a setting `{key}`, a key of corrflow's own; rename it"));
             exit(1)
         }

@@ -18,7 +18,8 @@ const UNITS: [(&str, u64); 9] = [
 ];
 
 /// A number of bytes above zero, written as a whole number and a unit, such as `256MiB`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(with = "String", title = "Size", extend("pattern" = "^[0-9]+(B|[KMGT]i?B)$"))]
 pub(crate) struct Size(pub u64);
 
 impl<'de> Deserialize<'de> for Size {

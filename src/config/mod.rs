@@ -1,65 +1,30 @@
-//! From a pipeline file to a [`Plan`], or to a report of everything that is wrong with it.
+//! Turns a pipeline file into a [`Plan`](crate::plan::Plan), or into a list of everything that is wrong with it.
 //!
-//! Each step reports its faults and carries on with what it could read. A step that depends on something faulty
-//! is skipped in silence, so one slip gives one message. `docs/pipeline.md` is the reference of the keys.
+//! Each module uses only those above it:
 //!
-//! To add a key, put it in the `KEYS` of its table (in `root`, `source`, `scope` or `role`) and read it with
-//! `Table::optional` or `Table::required` into any serde type.
+//! - [`toml`] reads any TOML file into a tree whose values know where they are, and reports problems there.
+//! - [`operators`] is the registry of the modules that a scope can name.
+//! - [`keys`] declares every key of a pipeline, once. The JSON Schema and the manual's reference are made from it.
+//! - [`compile`] reads those keys, checks them against one another and builds the plan.
+//! - [`loader`] and [`written`] are what the commands call.
+//!
+//! To add a key, declare it in its table in [`keys`] and read it in [`compile`].
 
-mod broadcast;
-mod class;
-mod context;
-mod decode;
-mod derive;
-mod deserializer;
-mod document;
-mod fields;
-mod file;
-mod fingerprint;
-mod inputs;
-mod insight;
-mod kafka;
-mod latency;
-mod lenient;
-mod names;
-mod naming;
-mod node;
+mod compile;
+mod keys;
+mod loader;
 mod operators;
-mod overload;
-mod paths;
-mod reading;
-mod recipe;
-mod report;
-mod role;
-mod root;
-mod scope;
-mod side_source;
-mod source;
-mod sources;
-mod suggest;
-mod table;
 #[cfg(test)]
 mod tests;
-mod writeback;
+mod toml;
+mod written;
 
-use std::path::Path;
-
-use crate::plan::{Plan, Purpose};
-pub(crate) use document::Document;
-pub(crate) use lenient::{Lenient, Written};
-pub(crate) use names::made_safe;
+pub(crate) use self::toml::{Document, Problems};
+pub(crate) use compile::{encoding_named, made_safe};
+pub(crate) use keys::{json_schema, shadowed_key};
+pub(crate) use loader::{InputFiles, Loaded, Loader, load, read_document};
 pub(crate) use operators::Operators;
-pub(crate) use reading::encoding_named;
-pub(crate) use recipe::{Inputs, Recipe};
-pub(crate) use report::Report;
-
-/// A pipeline with no fault.
-pub(crate) struct Loaded {
-    pub plan: Plan,
-    pub warnings: Report,
-}
-
-/// Reads and checks a pipeline file, and the start of each file that it names.
-pub(crate) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Loaded, Report> {
-    Recipe { path, purpose, operators, inputs: None }.load()
-}
+pub(crate) use written::{RelaxedOperators, WrittenScope};
+pub(crate) use {
+    InputFiles as Inputs, Loader as Recipe, Problems as Report, RelaxedOperators as Lenient, WrittenScope as Written,
+};

@@ -1,109 +1,111 @@
-//! The modules that a scope's `operator` can name, and how each is built from its share of the keys.
+//! The modules that a scope's `operator` can name, and how each is built from its keys.
 
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Operator;
 use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::deserializer::{Keys, keys_of};
-use super::report::Report;
-use super::role::Draft;
-use super::table::Table;
-use super::{role, scope};
+use super::toml::{KeyNames, Node, Problems, decode, keys_of};
 
-/// The operator of a scope that names none.
-pub(super) const DEFAULT: &str = "co_occurrence";
+pub(super) const DEFAULT_OPERATOR: &str = "co_occurrence";
 
-/// Modules by name.
-pub(crate) struct Operators(Vec<Kind>);
+/// The registered modules.
+pub(crate) struct Operators(Vec<OperatorType>);
 
-/// A module with its type erased.
+/// A registered module, with its Rust type erased.
 #[derive(Clone)]
-pub(super) struct Kind {
+pub(super) struct OperatorType {
     pub name: String,
-    is_built_in: bool,
-    pub scope_keys: Option<Keys>,
-    pub role_keys: Option<Keys>,
-    pub build: fn(&Table, &[Draft], &mut Setup, &mut Report) -> Built,
+    /// The keys that it adds to a scope and to a role. `None` if its settings do not say which they take.
+    pub scope_keys: Option<KeyNames>,
+    pub role_keys: Option<KeyNames>,
+    /// The schemas of those two sets of keys. Only a built-in operator has them.
+    pub describe: Option<fn(&mut SchemaGenerator) -> [Schema; 2]>,
+    pub build: fn(&OperatorKeys, &mut Setup, &mut Problems) -> Built,
+}
+
+/// The keys of a scope that belong to its operator, and those of each role, with the role's name.
+pub(super) struct OperatorKeys {
+    pub scope: Node,
+    pub roles: Vec<(String, Node)>,
 }
 
 #[derive(Default)]
 pub(super) struct Built {
     pub operator: Option<Arc<dyn Operator>>,
-    /// The keys that the module did not get as they were written.
+    /// The keys that were faulty, so that the module did not get them as they were written.
     pub mended: Vec<String>,
 }
 
 impl Operators {
     /// The modules that come with corrflow.
     pub(crate) fn built_in() -> Self {
-        let mut operators = Self(Vec::new());
-        operators.register::<CoOccurrence>(DEFAULT);
-        operators.register::<Sequence>("sequence");
-        operators.register::<Deviation>("deviation");
-        operators.0.iter_mut().for_each(|kind| kind.is_built_in = true);
-        operators
+        Self(vec![
+            OperatorType::built_in::<CoOccurrence>(DEFAULT_OPERATOR),
+            OperatorType::built_in::<Sequence>("sequence"),
+            OperatorType::built_in::<Deviation>("deviation"),
+        ])
     }
 
     /// Adds a module, in place of any other of that name.
     pub(crate) fn register<M: Module>(&mut self, name: &str) {
-        self.0.retain(|kind| kind.name != name);
-        let (scope_keys, role_keys) = (keys_of::<M::Settings>(), keys_of::<M::RoleSettings>());
-        let build =
-            |scope: &_, roles: &_, setup: &mut _, report: &mut _| build::<M>(scope, roles, setup, report, |it| it);
-        self.0.push(Kind { name: name.to_owned(), scope_keys, role_keys, is_built_in: false, build });
+        self.0.retain(|it| it.name != name);
+        self.0.push(OperatorType::of::<M>(name));
     }
 
-    pub(super) fn is_built_in(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|kind| kind.is_built_in)
+    pub(super) fn iter(&self) -> impl Iterator<Item = &OperatorType> {
+        self.0.iter()
     }
 
-    /// The same, but a `deviation` has a finding whether or not it departs.
-    pub(super) fn reporting_every_window(&self) -> Self {
-        let mut kinds = self.0.clone();
-        for kind in kinds.iter_mut().filter(|kind| kind.is_built_in && kind.name == "deviation") {
-            kind.build =
-                |scope, roles, setup, report| build(scope, roles, setup, report, Deviation::reporting_every_window);
-        }
-        Self(kinds)
-    }
-
-    /// The name of a module, and a key of its settings that it would never get because the engine reads it.
-    pub(crate) fn hidden_key(&self) -> Option<(&str, &str)> {
-        let shared = |keys: Option<Keys>, own: Keys| keys?.iter().copied().find(|key| own.contains(key));
-        self.0.iter().find_map(|kind| {
-            Some((kind.name.as_str(), shared(kind.scope_keys, scope::KEYS).or(shared(kind.role_keys, role::KEYS))?))
-        })
-    }
-
-    pub(super) fn get(&self, name: &str) -> Option<&Kind> {
-        self.0.iter().find(|kind| kind.name == name)
+    pub(super) fn get(&self, name: &str) -> Option<&OperatorType> {
+        self.iter().find(|it| it.name == name)
     }
 
     pub(super) fn names(&self) -> Vec<&str> {
-        self.0.iter().map(|kind| kind.name.as_str()).collect()
+        self.iter().map(|it| it.name.as_str()).collect()
+    }
+
+    /// The same modules, but a `deviation` has a finding for every window, whether or not it departs.
+    pub(super) fn reporting_every_window(&self) -> Self {
+        let mut types = self.0.clone();
+        for deviation in types.iter_mut().filter(|it| it.is_built_in() && it.name == "deviation") {
+            deviation.build = |keys, setup, problems| build(keys, setup, problems, Deviation::reporting_every_window);
+        }
+        Self(types)
     }
 }
 
-/// A module is configured with mended settings too, so that it can add its own faults to the report.
-fn build<M: Module>(
-    scope: &Table,
-    roles: &[Draft],
-    setup: &mut Setup,
-    report: &mut Report,
-    finish: fn(M) -> M,
-) -> Built {
-    let settings = scope.rest::<M::Settings>(report);
-    let mut mended = settings.mended;
-    let mut configured = Vec::new();
-    for role in roles {
-        let settings = role.table.rest::<M::RoleSettings>(report);
-        mended.extend(settings.mended);
-        configured.extend(settings.value.map(|settings| (role.name.clone(), settings)));
+impl OperatorType {
+    fn of<M: Module>(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            scope_keys: keys_of::<M::Settings>(),
+            role_keys: keys_of::<M::RoleSettings>(),
+            describe: None,
+            build: |keys, setup, problems| build::<M>(keys, setup, problems, |module| module),
+        }
     }
-    let settings = settings.value.filter(|_| !roles.is_empty() && configured.len() == roles.len());
-    Built {
-        operator: settings.map(|settings| Arc::new(finish(M::configure(settings, configured, setup))) as _),
-        mended,
+
+    fn built_in<M: Module<Settings: JsonSchema, RoleSettings: JsonSchema>>(name: &str) -> Self {
+        let describe = |it: &mut SchemaGenerator| [M::Settings::json_schema(it), M::RoleSettings::json_schema(it)];
+        Self { describe: Some(describe), ..Self::of::<M>(name) }
     }
+
+    pub fn is_built_in(&self) -> bool {
+        self.describe.is_some()
+    }
+}
+
+/// A module is configured even if some of its settings had to be mended, so that it can report its own problems too.
+fn build<M: Module>(keys: &OperatorKeys, setup: &mut Setup, problems: &mut Problems, finish: fn(M) -> M) -> Built {
+    let scope = decode::<M::Settings>(&keys.scope, problems);
+    let (mut mended, mut roles) = (scope.mended, Vec::new());
+    for (name, table) in &keys.roles {
+        let role = decode::<M::RoleSettings>(table, problems);
+        mended.extend(role.mended);
+        roles.extend(role.value.map(|settings| (name.clone(), settings)));
+    }
+    let settings = scope.value.filter(|_| !roles.is_empty() && roles.len() == keys.roles.len());
+    Built { operator: settings.map(|settings| Arc::new(finish(M::configure(settings, roles, setup))) as _), mended }
 }

@@ -19,7 +19,7 @@ pub(crate) struct Class {
 }
 
 /// How the spellings of one identifier are made the same.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Normalization {
     Exact,

@@ -1,5 +1,6 @@
 //! A pipeline file after every check: names resolved to numbers, conditions compiled, modules configured.
 
+mod derivation;
 mod entity;
 mod insight;
 mod overload;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 use corrflow_dataflows::Duration;
 
+pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
 pub(crate) use insight::{FEEDBACK_FIELDS, Insight, Severity};
 pub(crate) use overload::{Overload, Step};

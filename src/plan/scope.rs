@@ -124,6 +124,12 @@ impl Scope {
         ScopeId::new(&self.name)
     }
 
+    /// The paths below `counts` and `values` that its correlations have, such as `values.total`.
+    pub fn figure_paths(&self) -> Vec<String> {
+        let values = self.operator.declaration().values.into_iter().map(|value| format!("values.{value}"));
+        self.roles.iter().map(|role| format!("counts.{}", role.name)).chain(values).collect()
+    }
+
     /// How long before its window the events can be that a correlation depends on.
     pub fn looks_back(&self) -> Duration {
         let declaration = self.operator.declaration();

@@ -110,4 +110,5 @@ pages! {
         ],
     }
     modules "docs/modules.md" { toml: &[RunBy("tests/modules/tests/modules.rs")] }
+    pipeline_reference "docs/reference/pipeline.md" { toml: &[RunBy("src/config/tests/reference.rs")] }
 }

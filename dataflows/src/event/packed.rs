@@ -226,7 +226,7 @@ mod tests {
         let mut bytes = Vec::new();
         originals.iter().for_each(|text| push_text(&mut bytes, text));
         assert!(texts(&bytes).eq(originals.iter().map(Vec::as_slice)));
-        assert_eq!(bytes.len(), originals.iter().map(|text| number_len(text.len() as u64) + text.len()).sum());
+        assert_eq!(bytes.len(), originals.iter().map(|text| number_len(text.len() as u64) + text.len()).sum::<usize>());
     }
 
     #[test]

@@ -9,7 +9,8 @@ use crate::condition::{Condition, NumberUse};
 use crate::event::{Column, Roles};
 
 /// One field, or a list of fields that form a composite key.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, schemars::JsonSchema)]
+#[schemars(title = "Key", extend("type" = ["string", "array"], "minItems" = 1))]
 pub struct FieldNames(pub Vec<String>);
 
 impl From<&str> for FieldNames {

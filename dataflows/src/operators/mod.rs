@@ -4,6 +4,7 @@ mod co_occurrence;
 mod deviation;
 mod scoring;
 mod sequence;
+mod window_schema;
 
 pub use co_occurrence::CoOccurrence;
 pub use deviation::Deviation;

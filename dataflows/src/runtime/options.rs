@@ -10,7 +10,7 @@ use super::state::{Spill, Spillable, StateMap, Timers};
 use crate::event::{Column, Duration, INFINITY, Time};
 
 /// The first status at which a correlation is emitted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Emit {
     /// As soon as it holds.

@@ -91,7 +91,7 @@ impl Question {
         };
         let written = Written::read(recipe, &names[scope]).map_err(refuse)?;
         let written = written.ok_or_else(|| Error::failed("the pipeline has changed meanwhile; run this again"))?;
-        let lenient = written.lenient(recipe).map_err(refuse)?;
+        let lenient = written.relaxed(recipe).map_err(refuse)?;
 
         let (sender, steps) = sync_channel(1);
         let tap = Arc::new(Tap::new(scope, &self.entity, sender));

@@ -11,7 +11,7 @@ pub(crate) use suite::Suite;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
 use crate::commands::common::{print, refused};
-use crate::config::{Document, Operators, Recipe};
+use crate::config::{Operators, Recipe};
 use crate::plan::Purpose;
 
 const SUFFIX: &str = ".test.toml";
@@ -77,7 +77,8 @@ fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
         say(faults.render());
         Error::Usage(format!("the rule tests {file:?} cannot be used"))
     };
-    let (suite, mut document) = Document::read::<Suite>(file, "rule tests", suite::FORMAT).map_err(refuse)?;
+    let (suite, mut document) =
+        crate::config::read_document::<Suite>(file, "rule tests", suite::FORMAT).map_err(refuse)?;
     let named = suite.pipeline.as_ref().map(|named| file.parent().unwrap_or(Path::new("")).join(named));
     let pipeline = named.unwrap_or_else(|| file.with_extension("").with_extension("toml"));
     let folder = trial::scratch()?;

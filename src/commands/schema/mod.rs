@@ -4,9 +4,7 @@
 #![allow(dead_code, clippy::large_enum_variant)]
 
 mod dlq;
-mod pipeline;
 pub(crate) mod records;
-mod scopes;
 mod summary;
 
 use schemars::generate::SchemaSettings;
@@ -14,8 +12,6 @@ use schemars::{JsonSchema, Schema};
 
 use crate::base::error::Result;
 use crate::commands::common::print;
-#[cfg(test)]
-pub(crate) use pipeline::Pipeline;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -49,7 +45,7 @@ enum Name {
 impl Arguments {
     pub fn run(&self) -> Result<()> {
         let schema = match self.name {
-            Name::Pipeline => of_file::<pipeline::Pipeline>(),
+            Name::Pipeline => crate::config::json_schema(),
             Name::Tests => of_file::<crate::commands::rules::Suite>(),
             Name::Correlation => of_output::<records::Correlation>(),
             Name::Insight => of_output::<records::Insight>(),

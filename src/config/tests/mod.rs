@@ -1,10 +1,10 @@
 //! Pipelines in a scratch folder, from text to plan or report.
 
-mod manual;
 mod messages;
 mod modules;
 mod mutations;
 mod plans;
+mod reference;
 mod reports;
 mod schema;
 
@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use tempfile::TempDir;
 
-use super::{Loaded, Operators, Report, load};
+use super::{Loaded, Operators, Problems, load};
 
 /// Tests change a line or two of this, and pin the numbers of its lines.
 const PIPELINE: &str = r#"name = "payments"
@@ -73,13 +73,13 @@ impl Folder {
         fs::write(path, content).unwrap();
     }
 
-    fn load_text(&self, text: impl AsRef<[u8]>) -> Result<Loaded, Report> {
+    fn load_text(&self, text: impl AsRef<[u8]>) -> Result<Loaded, Problems> {
         self.write("my pipeline.toml", text);
         load(&self.path.join("my pipeline.toml"), crate::plan::Purpose::Validate, &self.operators)
     }
 
     /// Loads [`PIPELINE`] with the first occurrence of each text replaced.
-    fn load(&self, edits: &[(&str, &str)]) -> Result<Loaded, Report> {
+    fn load(&self, edits: &[(&str, &str)]) -> Result<Loaded, Problems> {
         self.load_text(edits.iter().fold(PIPELINE.to_owned(), |text, (from, to)| {
             assert!(text.contains(from), "no {from:?} to replace");
             text.replacen(from, to, 1)
@@ -94,7 +94,7 @@ impl Folder {
         self.lines(&self.load(edits).err().expect("the pipeline is faulty"))
     }
 
-    fn lines(&self, report: &Report) -> Vec<String> {
+    fn lines(&self, report: &Problems) -> Vec<String> {
         report.lines().iter().map(|line| line.replace(&format!("{}/", self.path.display()), "")).collect()
     }
 }

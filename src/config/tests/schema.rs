@@ -1,46 +1,60 @@
 //! The JSON Schema of the pipeline file against the keys that are read.
 
-use std::collections::BTreeSet;
+use serde_json::{Value, json};
 
-use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence};
+use crate::config::keys::{
+    ALIASES, CLASS, CONTEXT, FEEDBACK, INSIGHT, KAFKA, OVERLOAD, PIPELINE, ROLE, SCOPE, SOURCE, TABLE, TableKeys,
+};
+use crate::config::{Operators, json_schema};
 
-use crate::commands::schema::{Pipeline, of_file};
-use crate::config::deserializer::{Keys, keys_of};
-use crate::config::root::KEYS;
-use crate::config::{class, context, insight, kafka, overload, role, scope, side_source, source};
+/// The schema of the tables that a key holds: of the one, of each named one or of each listed one.
+pub(super) fn table_at<'a>(table: &'a Value, key: &str) -> &'a Value {
+    let value = &table["properties"][key];
+    [&value["additionalProperties"], &value["items"]].into_iter().find(|it| it.is_object()).unwrap_or(value)
+}
 
-fn of_module<M: Module>(name: &str) -> [(String, Vec<&'static str>); 2] {
-    [
-        (name.to_owned(), [scope::KEYS, keys_of::<M::Settings>().unwrap()].concat()),
-        (format!("{name}Role"), [role::KEYS, keys_of::<M::RoleSettings>().unwrap()].concat()),
-    ]
+/// The schema of each table, with the keys that the table is read with.
+fn tables(root: &Value) -> Vec<(&Value, Vec<&'static str>)> {
+    let mut tables = vec![
+        (root, PIPELINE.names()),
+        (table_at(root, "kafka"), KAFKA.names()),
+        (table_at(root, "sources"), SOURCE.names()),
+        (table_at(root, "tables"), TABLE.names()),
+        (table_at(root, "aliases"), ALIASES.names()),
+        (table_at(root, "feedback"), FEEDBACK.names()),
+        (table_at(root, "entities"), CLASS.names()),
+        (table_at(root, "insights"), INSIGHT.names()),
+        (table_at(root, "overload"), OVERLOAD.names()),
+    ];
+    for (operator, scope) in Operators::built_in().iter().zip(table_at(root, "scopes")["anyOf"].as_array().unwrap()) {
+        tables.push((scope, [&SCOPE.names(), operator.scope_keys.unwrap()].concat()));
+        tables.push((table_at(scope, "events"), [&ROLE.names(), operator.role_keys.unwrap()].concat()));
+        tables.push((table_at(scope, "context"), CONTEXT.names()));
+    }
+    tables
 }
 
 #[test]
 fn each_table_has_exactly_the_keys_that_are_read() {
-    let mut schema = of_file::<Pipeline>().to_value();
-    schema["definitions"]["Pipeline"] = schema.clone();
-    let tables: [(&str, Keys); 10] = [
-        ("Pipeline", KEYS),
-        ("Kafka", kafka::KEYS),
-        ("Source", source::KEYS),
-        ("Table", side_source::TABLE_KEYS),
-        ("Aliases", side_source::ALIAS_KEYS),
-        ("Feedback", side_source::FEEDBACK_KEYS),
-        ("Class", class::KEYS),
-        ("Context", context::KEYS),
-        ("Insight", insight::KEYS),
-        ("Overload", overload::KEYS),
-    ];
-    let modules = [
-        of_module::<CoOccurrence>("CoOccurrence"),
-        of_module::<Sequence>("Sequence"),
-        of_module::<Deviation>("Deviation"),
-    ];
-    for (name, keys) in tables.into_iter().map(|(name, keys)| (name.to_owned(), keys.to_vec())).chain(modules.concat())
+    for (table, keys) in tables(json_schema().as_value()) {
+        let described: Vec<_> = table["properties"].as_object().unwrap().keys().map(String::as_str).collect();
+        assert_eq!((described, &table["additionalProperties"]), (keys, &json!(false)));
+    }
+}
+
+#[test]
+fn each_default_and_example_fits_its_key() {
+    let schema = json_schema();
+    for (name, key) in tables(schema.as_value()).iter().flat_map(|(table, _)| table["properties"].as_object().unwrap())
     {
-        let table = &schema["definitions"][&name];
-        let described: BTreeSet<_> = table["properties"].as_object().unwrap().keys().map(String::as_str).collect();
-        assert_eq!((described, &table["additionalProperties"]), (keys.into_iter().collect(), &false.into()), "{name}");
+        for value in [&key["default"], &key["examples"][0]].into_iter().filter(|value| !value.is_null()) {
+            let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+            // Under one operator, `operator` has no other value than that one's name.
+            let mut key = key.clone();
+            key.as_object_mut().unwrap().remove("const");
+            compiler.add_resource("urn:key", key).unwrap();
+            let index = compiler.compile("urn:key", &mut schemas).unwrap();
+            assert!(schemas.validate(value, index).is_ok(), "{name} = {value}");
+        }
     }
 }

@@ -32,7 +32,7 @@ pub enum Move {
 }
 
 /// Which of an entity's matches reach the module.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Overlap {
     /// By due time, then first event, each that shares no event with one chosen before it.

@@ -1,32 +1,44 @@
 //! The pipeline keys of `co_occurrence`, and their checks.
+//!
+//! The doc comments of the settings are written for users: they go into the JSON Schema and the manual.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::CoOccurrence;
 use crate::event::Column;
 use crate::module::{FieldNames, Place, Reading, Setup};
-use crate::operators::scoring::{NamedValues, ScoreSettings, Scoring};
+use crate::operators::scoring::{Having, MaxEvidence, MinConfidence, NamedValues, ScoreSettings, Scoring, Weight};
 use crate::window::Windows;
 
-/// The keys of a `co_occurrence` scope.
-#[derive(Debug, Deserialize)]
+/// A window that holds an event of the entity matches when the count of every role is from its `min` to its `max`.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// How the entity's events are grouped in time.
+    #[schemars(extend("examples" = [{ "tumbling": "5m" }]))]
     window: Windows,
     #[serde(default)]
     values: NamedValues,
-    having: Option<String>,
-    min_confidence: Option<f64>,
-    max_evidence: Option<u32>,
+    having: Option<Having>,
+    min_confidence: Option<MinConfidence>,
+    max_evidence: Option<MaxEvidence>,
 }
 
-/// The keys of one of its roles.
-#[derive(Debug, Deserialize)]
+/// A role whose events are counted.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RoleSettings {
+    /// The fewest events of the role that a match needs. The default is 1, or 0 if `max` is given.
+    #[schemars(extend("examples" = [1]))]
     min: Option<u64>,
+    /// The most events of the role that a match may have. `max = 0` asks for their absence.
+    #[schemars(extend("examples" = [0]))]
     max: Option<u64>,
-    weight: Option<f64>,
+    weight: Option<Weight>,
+    /// Only the first event with each value of this key counts, in the evidence and the values too. An event whose key
+    /// is null does not count.
+    #[schemars(extend("examples" = ["card_number"]))]
     distinct: Option<FieldNames>,
 }
 

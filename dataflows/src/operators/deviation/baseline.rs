@@ -77,7 +77,7 @@ impl Past {
 }
 
 /// The side of its baseline on which an observation can depart.
-#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Direction {
     #[default]

@@ -1,39 +1,57 @@
 //! The pipeline keys of `deviation`, and their checks.
+//!
+//! The doc comments of the settings are written for users: they go into the JSON Schema and the manual.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Deviation;
 use super::baseline::{Direction, MAX_SCORE, Role};
 use crate::event::Duration;
 use crate::module::{Declaration, Place, Setup};
-use crate::operators::scoring::{Aggregates, Threshold, max_evidence};
+use crate::operators::scoring::{Aggregates, Having, MaxEvidence, MinConfidence, Threshold, max_evidence};
 use crate::window::Windows;
 
 const MAX_HORIZON: Duration = Duration::from_secs(90 * 86_400);
 const DEFAULT_WARM_UP: u64 = 7;
+const DEFAULT_MEASURE: &str = "count";
 const DEFAULT_THRESHOLD: f64 = 3.0;
 
-/// The keys of a `deviation` scope.
-#[derive(Debug, Deserialize)]
+/// A window is a correlation when what the entity did in it departs from its baseline, the mean of its earlier windows.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// The window that is observed. It must be a tumbling one, with or without `zone`.
     window: Windows,
+    /// How far back the baseline reaches. It is at most `"90d"`.
+    #[schemars(extend("examples" = ["30d"]))]
     horizon: Duration,
+    /// How many earlier observations a role needs before it has a score.
+    #[schemars(extend("default" = DEFAULT_WARM_UP, "examples" = [DEFAULT_WARM_UP], "minimum" = 1))]
     warm_up: Option<u64>,
+    /// How many roles must depart in the same window. By default all of them must.
+    #[schemars(extend("minimum" = 1))]
     min_departures: Option<usize>,
-    having: Option<String>,
-    min_confidence: Option<f64>,
-    max_evidence: Option<u32>,
+    having: Option<Having>,
+    min_confidence: Option<MinConfidence>,
+    max_evidence: Option<MaxEvidence>,
 }
 
-/// The keys of one of its roles.
-#[derive(Debug, Deserialize)]
+/// A role, which gives one observation for each window.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RoleSettings {
+    /// What is observed: `"count"`, or the `sum`, `min`, `max` or `avg` of a field.
+    #[schemars(extend("default" = DEFAULT_MEASURE, "examples" = ["sum(amount)"]))]
     measure: Option<String>,
+    /// The side of the baseline on which the role can depart.
     #[serde(default)]
     direction: Direction,
+    /// The score from which the role departs. The score is the distance from the baseline in standard deviations.
+    #[schemars(extend("default" = DEFAULT_THRESHOLD))]
     threshold: Option<f64>,
+    /// The least standard deviation that is assumed, so that a steady entity does not depart by a tiny change. By
+    /// default it is 1 for a count, and otherwise 5% of the baseline.
     min_spread: Option<f64>,
 }
 
@@ -94,6 +112,6 @@ fn configure_role(index: usize, settings: &RoleSettings, aggregates: &mut Aggreg
     if let Some(spread) = min_spread.filter(|spread| !(0.0..f64::INFINITY).contains(spread)) {
         setup.fault(Place::role(index, "min_spread"), format!("{spread} is not a spread"), "write 0 or more");
     }
-    let is_count = aggregates.observe(index, measure.as_deref().unwrap_or("count"), setup);
+    let is_count = aggregates.observe(index, measure.as_deref().unwrap_or(DEFAULT_MEASURE), setup);
     Role { is_count, direction, threshold, min_spread }
 }

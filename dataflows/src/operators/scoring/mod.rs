@@ -2,6 +2,9 @@
 
 mod totals;
 
+use schemars::JsonSchema;
+use serde::Deserialize;
+
 use crate::condition::{Condition, ConditionError, Fields};
 use crate::event::Time;
 use crate::module::{Confidence, Content, Place, Setup};
@@ -11,12 +14,35 @@ pub(crate) use totals::{Aggregates, NamedValues, Totals};
 
 const DEFAULT_MAX_EVIDENCE: u32 = 20;
 
+// Several operators have the keys below. Each has a type of its own, so that it is described once, for users.
+
+/// A condition on the values, by their names. A match for which it is not true is no correlation.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(extend("examples" = ["total > 500"]))]
+pub(crate) struct Having(String);
+
+/// A match with less confidence than this is no correlation.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(extend("default" = 0, "examples" = [0.5], "minimum" = 0, "maximum" = 1))]
+pub(crate) struct MinConfidence(f64);
+
+/// How many of the first events of each role are listed as evidence.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[schemars(extend("default" = DEFAULT_MAX_EVIDENCE, "examples" = [DEFAULT_MAX_EVIDENCE], "minimum" = 1))]
+pub(crate) struct MaxEvidence(u32);
+
+/// How much each event of the role adds to the confidence, which is 1 − ∏ (1 − weight)^count over the roles. If no
+/// role has a weight, the confidence is 1.
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[schemars(extend("default" = 0, "examples" = [0.6], "minimum" = 0, "maximum" = 1))]
+pub(crate) struct Weight(f64);
+
 /// The keys of a scope that say how a match is scored.
 pub(crate) struct ScoreSettings {
     pub values: NamedValues,
-    pub having: Option<String>,
-    pub min_confidence: Option<f64>,
-    pub max_evidence: Option<u32>,
+    pub having: Option<Having>,
+    pub min_confidence: Option<MinConfidence>,
+    pub max_evidence: Option<MaxEvidence>,
 }
 
 #[derive(Debug)]
@@ -29,9 +55,12 @@ pub(crate) struct Scoring {
 
 impl Scoring {
     /// `roles` holds each role's name and weight.
-    pub fn configure(settings: ScoreSettings, roles: &[(&str, Option<f64>)], setup: &mut Setup) -> Self {
+    pub fn configure(settings: ScoreSettings, roles: &[(&str, Option<Weight>)], setup: &mut Setup) -> Self {
         let max_evidence = max_evidence(settings.max_evidence, setup);
-        let weights = roles.iter().enumerate().map(|(role, (_, it))| share(*it, Place::role(role, "weight"), setup));
+        let weights = roles
+            .iter()
+            .enumerate()
+            .map(|(role, (_, it))| share(it.map(|it| it.0), Place::role(role, "weight"), setup));
         let weights = Some(weights.collect()).filter(|_| roles.iter().any(|(_, weight)| weight.is_some()));
         let names: Vec<_> = roles.iter().map(|(name, _)| *name).collect();
         let aggregates = Aggregates::configure(settings.values, &names, max_evidence, setup);
@@ -61,14 +90,17 @@ pub(crate) struct Threshold {
 
 impl Threshold {
     pub fn configure(
-        having: Option<String>,
-        min_confidence: Option<f64>,
+        having: Option<Having>,
+        min_confidence: Option<MinConfidence>,
         values: &[String],
         setup: &mut Setup,
     ) -> Self {
-        let min_confidence = share(min_confidence, Place::scope(&["min_confidence"]), setup);
+        let min_confidence = share(min_confidence.map(|it| it.0), Place::scope(&["min_confidence"]), setup);
         let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
-        Self { having: having.and_then(|text| compile_having(&text, values).map_err(report).ok()), min_confidence }
+        Self {
+            having: having.and_then(|Having(text)| compile_having(&text, values).map_err(report).ok()),
+            min_confidence,
+        }
     }
 
     pub fn passes(&self, confidence: Confidence, values: &[Option<Number>]) -> bool {
@@ -77,7 +109,8 @@ impl Threshold {
     }
 }
 
-pub(crate) fn max_evidence(setting: Option<u32>, setup: &mut Setup) -> u32 {
+pub(crate) fn max_evidence(setting: Option<MaxEvidence>, setup: &mut Setup) -> u32 {
+    let setting = setting.map(|it| it.0);
     if setting == Some(0) {
         let message = "a correlation lists at least one event of each role";
         let help = format!("write 1 or more; the default is {DEFAULT_MAX_EVIDENCE}");

@@ -1,5 +1,6 @@
 //! Counts, values and evidence of some events, in a form that merges to the same result in any order.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{MapAccess, Visitor};
@@ -10,8 +11,11 @@ use crate::event::{Column, Event};
 use crate::module::{Citation, Place, Reading, Setup};
 use crate::number::{Number, Sum};
 
-/// A scope's `values`: names and their formulas, in the order of the pipeline file.
-#[derive(Debug, Default)]
+// The names and formulas keep the order of the pipeline file, which is that of the stored summaries.
+/// Named values to compute for each match. Each is `count($ROLE)`, or the `sum`, `min`, `max` or `avg` of
+/// `$ROLE.FIELD`.
+#[derive(Debug, Default, schemars::JsonSchema)]
+#[schemars(with = "BTreeMap<String, String>", extend("examples" = [{ "total": "sum($decline.amount)" }]))]
 pub(crate) struct NamedValues(Vec<(String, String)>);
 
 impl<'de> Deserialize<'de> for NamedValues {

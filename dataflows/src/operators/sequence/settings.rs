@@ -1,8 +1,11 @@
 //! The pipeline keys of `sequence`, and their checks.
+//!
+//! The doc comments of the settings are written for users: they go into the JSON Schema and the manual.
 
 use std::fmt;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer};
 
@@ -11,39 +14,59 @@ use super::provided::Provided;
 use super::steps::{Stage, Steps};
 use crate::event::{Duration, Roles};
 use crate::module::{Overlap, Place, Setup};
-use crate::operators::scoring::{NamedValues, ScoreSettings, Scoring};
+use crate::operators::scoring::{Having, MaxEvidence, MinConfidence, NamedValues, ScoreSettings, Scoring, Weight};
 
 /// Each event of a repeated step is read by up to this many attempts.
 const MAX_TIMES: u32 = 1_000;
 /// What an attempt may skip however many compete with it, unless `max_skipped` says otherwise.
 const DEFAULT_WORK_LIMIT: u32 = 256;
 
-/// The keys of a `sequence` scope.
-#[derive(Debug, Deserialize)]
+/// The roles are steps that the events of one entity must take in order. Each event of the first step starts an
+/// attempt.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// The time after the first step in which all the others must happen.
+    #[schemars(extend("examples" = ["10m"]))]
     within: Duration,
+    /// Which matches are kept where several share events. Matches are taken by due time, then by first event.
+    /// `"disjoint"` leaves out any that shares an event with one taken before. `"skip"` also leaves out any that does
+    /// not start after the last event of the one before. `"all"` keeps every match.
+    #[schemars(extend("default" = "disjoint", "examples" = ["all"]))]
     overlap: Option<Overlap>,
+    /// The most events that one attempt may skip because a `provided` was not true, equalities aside. It also scales
+    /// the limit on attempts that compete for the same events, which is the only limit by default.
+    #[schemars(extend("examples" = [256]))]
     max_skipped: Option<u32>,
     #[serde(default)]
     values: NamedValues,
-    having: Option<String>,
-    min_confidence: Option<f64>,
-    max_evidence: Option<u32>,
+    having: Option<Having>,
+    min_confidence: Option<MinConfidence>,
+    max_evidence: Option<MaxEvidence>,
 }
 
-/// The keys of one of its steps.
-#[derive(Debug, Deserialize)]
+/// A step of the sequence.
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RoleSettings {
+    /// How many events the step takes.
+    #[schemars(extend("default" = 1, "examples" = [3], "minimum" = 1, "maximum" = MAX_TIMES))]
     times: Option<u32>,
+    /// `true` forbids the step between its neighbours, but not between their repeats. For the last step, it forbids it
+    /// until the window ends. `"throughout"` forbids it anywhere between the first event taken and the last, wherever
+    /// the step is listed. The first step cannot be absent, nor can a step with `times`.
     #[serde(default)]
+    #[schemars(extend("default" = false, "examples" = [true]))]
     absent: Absent,
+    /// A further condition for taking the step. In it, `$ROLE.FIELD` reads the last event that the attempt took for
+    /// that role, or null if there is none yet. The first step cannot have one.
+    #[schemars(extend("examples" = ["payee = $added.payee"]))]
     provided: Option<String>,
-    weight: Option<f64>,
+    weight: Option<Weight>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, JsonSchema)]
+#[schemars(with = "bool", extend("type" = ["boolean", "string"], "enum" = [true, false, "throughout"]))]
 enum Absent {
     #[default]
     No,

@@ -1,0 +1,158 @@
+//! Builds a plan from the tables of a pipeline file.
+//!
+//! Each step reports its problems and carries on with what it could read. A step that depends on something faulty is
+//! skipped without a message, so that one mistake gives one error. `None` therefore means "already reported".
+
+mod class;
+mod condition;
+mod fingerprint;
+mod insight;
+mod kafka;
+mod latency;
+mod names;
+mod order;
+mod overload;
+mod scope;
+mod source;
+
+use std::path::Path;
+
+use corrflow_dataflows::Duration;
+
+pub(crate) use names::made_safe;
+pub(crate) use source::encoding_named;
+
+use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
+use super::operators::Operators;
+use super::toml::{Node, Problems};
+use crate::base::faults;
+use crate::plan::{self, Class, Content, Plan, Purpose, Scope, Source, Stage};
+use fingerprint::Fingerprint;
+use source::Sources;
+
+/// What sources and scopes need to know of the pipeline as a whole.
+#[derive(Clone, Copy)]
+struct Globals<'a> {
+    /// The folder of the pipeline file, which its paths are relative to.
+    folder: &'a Path,
+    purpose: Purpose,
+    /// `None` without a `[kafka]` table.
+    domain: Option<&'a str>,
+    generation: u32,
+    classes: &'a [Class],
+}
+
+pub(super) fn plan(
+    root: &Node,
+    path: &Path,
+    purpose: Purpose,
+    operators: &Operators,
+    problems: &mut Problems,
+) -> Option<Plan> {
+    let root = &PIPELINE.open(root, problems)?;
+    let name = names::read(root, PIPELINE.name, "a pipeline", problems);
+    let name = name.unwrap_or_else(|| made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
+    let (tick, checkpoint_interval) = (tick(root, problems), root.optional(PIPELINE.checkpoint_interval, problems));
+    let (kafka, domain) = root.get(PIPELINE.kafka).and_then(|node| kafka::read(node, problems)).unzip();
+    let domain = domain.flatten().unwrap_or_else(|| name.clone());
+
+    let alias_tables = sections(root, PIPELINE.aliases, "alias source", problems);
+    let reference_tables = sections(root, PIPELINE.tables, "table", problems);
+    let class_tables = sections(root, PIPELINE.entities, "class", problems);
+    let insight_tables = sections(root, PIPELINE.insights, "insight", problems);
+    let source_tables = sections(root, PIPELINE.sources, "source", problems);
+    let ordered = order::of_scopes(root, sections(root, PIPELINE.scopes, "scope", problems), source_tables, problems);
+    let scope_tables: Vec<_> = ordered.iter().map(|(table, _)| *table).collect();
+
+    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, alias_tables, problems)).collect();
+    let globals = Globals {
+        folder: path.parent().unwrap_or(Path::new("")),
+        purpose,
+        domain: root.has(PIPELINE.kafka).then_some(&domain),
+        generation: kafka.as_ref().map_or(1, |kafka| kafka.generation),
+        classes: &classes,
+    };
+    let mut sources = Sources::read(alias_tables, source_tables, reference_tables, &scope_tables, globals, problems);
+    let mut scopes = Vec::new();
+    for (table, depth) in ordered {
+        scopes.push(scope::read(table, depth, &scopes, &mut sources, operators, problems));
+    }
+    let insights: Vec<_> =
+        insight_tables.iter().map(|it| insight::read(it, &scope_tables, &scopes, problems)).collect();
+    let feedback = root.get(PIPELINE.feedback).and_then(|node| {
+        if insight_tables.is_empty() {
+            let help = "add an [insights.NAME] table";
+            problems.error(&node.at_name(), "feedback is about insights, and there is none", help);
+        }
+        Some((source::feedback(node, &globals, problems)?, node.clone()))
+    });
+    let overload = overload::read(root, &scopes, problems);
+
+    let mut sources: Vec<_> = sources.finish(&scopes, problems)?.into_iter().chain(feedback).collect();
+    let mut scopes = scopes.into_iter().collect::<Option<Vec<_>>>()?;
+    let mut insights = insights.into_iter().collect::<Option<Vec<_>>>()?;
+    for (scope, table) in scopes.iter().zip(scope_tables) {
+        latency::warn_of_slow_source(scope, table, &sources, problems);
+    }
+    // These runs only write canonical events.
+    if matches!(purpose, Purpose::Run(Stage::Ingest) | Purpose::Rebuild) {
+        (scopes, insights) = Default::default();
+        sources.retain(|(source, _)| source.canonical.is_some() || matches!(source.content, Content::Aliases(..)));
+    }
+    let fingerprint = fingerprint(&sources, &scopes, &classes, &insight_tables[..insights.len()]);
+    let sources: Vec<_> = sources.into_iter().map(|(source, _)| source).collect();
+    let pools = if faults::is_set("no-shortcuts") { Vec::new() } else { plan::pools(&scopes, &sources) };
+    Some(Plan {
+        name,
+        tick,
+        checkpoint_interval,
+        kafka,
+        fingerprint,
+        domain,
+        sources,
+        scopes,
+        pools,
+        classes,
+        insights,
+        overload,
+    })
+}
+
+fn tick(root: &Node, problems: &mut Problems) -> Duration {
+    let tick = root.or_default(PIPELINE.tick, problems);
+    if tick == Duration::ZERO || tick > Duration::MAX_WINDOW {
+        let message = format!("a tick must be above zero and at most {}", Duration::MAX_WINDOW);
+        problems.error(root.locate(PIPELINE.tick), message, format!("the default is \"{}\"", PIPELINE.tick.default()));
+    }
+    tick
+}
+
+/// The tables `[KEY.NAME]`, each of which declares one thing of this `kind`.
+fn sections<'a, T, P>(root: &'a Node, key: Key<T, P>, kind: &str, problems: &mut Problems) -> &'a [Node] {
+    let sections = match root.get(key) {
+        Some(node) => node.entries(problems),
+        None => key.is_required().then_some(&[][..]),
+    };
+    let (Some(sections), at, key) = (sections, root.locate(key), key.name()) else { return &[] };
+    if sections.is_empty() {
+        problems.error(at, format!("the pipeline has no {kind}"), format!("add a [{key}.NAME] table"));
+    } else if sections.iter().all(|section| !section.is_table()) {
+        let help = format!("name the {kind} in its header, as in [{key}.NAME], in single brackets");
+        problems.error(at, format!("expected a table for each {kind}"), help);
+        return &[];
+    }
+    names::check_sections(sections, kind, problems);
+    sections
+}
+
+/// The fingerprint of all that the output depends on, except the tick.
+fn fingerprint(sources: &[(Source, Node)], scopes: &[Scope], classes: &[Class], insights: &[Node]) -> String {
+    let (mut hash, free) = (Fingerprint::default(), SOURCE.costing(Change::Free));
+    for (source, table) in sources {
+        hash.text(&source.name).text(&source.fingerprints.log).without(table, &free);
+    }
+    scopes.iter().for_each(|scope| _ = hash.text(&scope.name).text(&scope.fingerprint));
+    classes.iter().for_each(|class| _ = hash.text(&class.name).text(&class.fingerprint));
+    insights.iter().for_each(|table| _ = hash.text(&table.name).without(table, &INSIGHT.costing(Change::Free)));
+    hash.finish()
+}

@@ -1,0 +1,49 @@
+//! Orders the scopes so that each comes after those whose correlations it reads.
+
+use crate::config::keys::{CONTEXT, MAX_DEPTH, PIPELINE, ROLE, SCOPE, SOURCE};
+use crate::config::toml::{Node, Problems};
+
+/// Each scope with its *depth*, the number of scopes between it and the raw events.
+pub(super) fn of_scopes<'a>(
+    root: &Node,
+    scopes: &'a [Node],
+    sources: &[Node],
+    problems: &mut Problems,
+) -> Vec<(&'a Node, u32)> {
+    let max_depth = root.or_default(PIPELINE.max_depth, problems);
+    if max_depth > MAX_DEPTH {
+        let help = format!("write at most {MAX_DEPTH}");
+        problems.error(root.locate(PIPELINE.max_depth), format!("{max_depth} is too deep"), help);
+    }
+    let upstream: Vec<_> = scopes.iter().map(|scope| upstream(scope, scopes, sources)).collect();
+    // Depths stop changing after a few passes, except in and below a circle, where they grow with each pass.
+    let mut depths = vec![0; scopes.len()];
+    for _ in 0..=2 * MAX_DEPTH {
+        depths = upstream.iter().map(|own| own.iter().map(|it| depths[*it] + 1).max().unwrap_or(0)).collect();
+    }
+    let mut ordered: Vec<_> = scopes.iter().zip(depths).collect();
+    ordered.sort_by_key(|(_, depth)| *depth);
+    match ordered.iter().find(|(_, depth)| *depth > max_depth) {
+        Some((scope, depth)) if *depth > 2 * MAX_DEPTH => {
+            let help = "a scope cannot read what follows from its own correlations; take one source out of the circle";
+            problems.error(&scope.at_name(), "this scope's sources lead round in a circle", help);
+        }
+        Some((scope, depth)) => {
+            let message = format!("this scope is {depth} steps from the raw events, and `max_depth` is {max_depth}");
+            problems.error(&scope.at_name(), message, "raise `max_depth`, at the top of the file");
+        }
+        None => {}
+    }
+    ordered
+}
+
+/// The positions among `scopes` of those that `scope` reads, through a role or a context.
+fn upstream(scope: &Node, scopes: &[Node], sources: &[Node]) -> Vec<usize> {
+    let of_roles = scope.children_of(SCOPE.events).iter().map(|role| role.text_of(ROLE.source));
+    let of_contexts = scope.children_of(SCOPE.context).iter().map(|context| context.text_of(CONTEXT.source));
+    let scope_behind = |name: &str| {
+        let read = sources.iter().find(|source| source.name == name)?.text_of(SOURCE.scope)?;
+        scopes.iter().position(|scope| scope.name == read)
+    };
+    of_roles.chain(of_contexts).flatten().filter_map(scope_behind).collect()
+}

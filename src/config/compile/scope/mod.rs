@@ -1,0 +1,163 @@
+//! Reads a `[scopes.NAME]` table, and has its operator configured.
+//!
+//! A scope's events carry *columns*, which are the only fields that the scope keeps of a record. The operator asks for
+//! its columns through a [`Setup`]; the evidence, broadcast roles and contexts then add theirs. At the end each column is
+//! traced to the fields of each source.
+
+mod broadcast;
+mod context;
+mod draft;
+mod role;
+
+use corrflow_dataflows::runtime::Emit;
+use corrflow_dataflows::{ColumnRequest, Setup, Windows};
+
+use super::fingerprint::Fingerprint;
+use super::kafka;
+use super::source::Sources;
+use crate::base::suggest;
+use crate::config::keys::{Allowed, Change, ROLE, SCOPE, SOURCE, TableKeys};
+use crate::config::operators::{DEFAULT_OPERATOR, OperatorType, Operators};
+use crate::config::toml::{Node, Problems, decode};
+use crate::plan::{Content, Input, Scope, Step, Subject};
+use draft::ScopeDraft;
+
+/// `earlier` are the scopes before this one in the plan.
+pub(super) fn read(
+    node: &Node,
+    depth: u32,
+    earlier: &[Option<Scope>],
+    sources: &mut Sources,
+    operators: &Operators,
+    problems: &mut Problems,
+) -> Option<Scope> {
+    let operator = operator(node, operators, problems);
+    let table = allowed_keys(operator).open(node, problems)?;
+    let class = table.required(SCOPE.entity, problems);
+    let allowed_lateness = table.or_default(SCOPE.allowed_lateness, problems);
+    let emit = table.optional(SCOPE.emit, problems);
+    let topic = kafka::output_topic(&table, sources.globals.domain.is_some(), problems);
+    let priority = table.or_default(SCOPE.priority, problems);
+    let state_budget = table.optional(SCOPE.state_budget, problems).map(|size| size.0);
+    let never = never(&table, problems);
+    let max_broadcast_bytes = table.or_default(SCOPE.max_broadcast_size, problems).0;
+
+    let mut setup = Setup::with_context(context::names(&table));
+    let contexts = context::read_all(&table, sources, problems);
+    let roles = role::read_all(&table, operator, &setup, sources, problems);
+    let mut draft = ScopeDraft { table: &table, roles, contexts };
+    let built = operator.map(|it| (it.build)(&draft.operator_keys(), &mut setup, problems)).unwrap_or_default();
+    let roles = draft.roles.iter().enumerate().map(|(index, role)| role.planned(index, sources, &mut setup)).collect();
+    let sides = draft.side_inputs(&mut setup, sources, problems);
+    let declaration = built.operator.as_ref().filter(|_| built.mended.is_empty()).map(|it| it.declaration());
+    broadcast::check(&draft.roles, declaration.as_ref(), &sides, problems);
+
+    let from_context: Vec<_> = setup.requests().to_vec().iter().map(|it| context::supplies(it, &mut setup)).collect();
+    let (columns, faults) = setup.finish();
+    let from_records: Vec<Option<&ColumnRequest>> =
+        columns.iter().zip(from_context).map(|(it, is_context)| (!is_context).then_some(it)).collect();
+    draft.report_operator_faults(faults, built.mended, problems);
+    let inputs = draft.inputs(class.as_deref(), &from_records, sources, problems)?;
+
+    let is_global = declaration.is_some_and(|declaration| declaration.windows == Windows::Global);
+    if is_global {
+        check_global_window(&table, &inputs, sources, problems);
+    }
+    let fingerprint = fingerprint(node, &inputs, earlier, sources, problems)?;
+    Some(Scope {
+        name: node.name.clone(),
+        topic,
+        fingerprint,
+        class: class?,
+        operator: built.operator.filter(|_| !problems.has_errors())?,
+        allowed_lateness,
+        emit: emit.unwrap_or(if is_global { Emit::Early } else { SCOPE.emit.default() }),
+        roles,
+        having: node.child("having").and_then(Node::text).map(str::to_owned),
+        inputs,
+        sides,
+        max_broadcast_bytes,
+        priority,
+        state_budget,
+        never,
+        depth,
+    })
+}
+
+/// The operator decides which keys the table may have. So it is found first, even if its key or its name is misspelt.
+fn operator<'a>(scope: &Node, operators: &'a Operators, problems: &mut Problems) -> Option<&'a OperatorType> {
+    let misspelt = || scope.children().iter().find(|it| suggest::nearest(&it.name, &[SCOPE.operator.name()]).is_some());
+    let Some(setting) = scope.get(SCOPE.operator).or_else(misspelt).filter(|_| scope.is_table()) else {
+        return operators.get(DEFAULT_OPERATOR);
+    };
+    let name: String = decode(setting, problems).intact()?;
+    operators.get(&name).or_else(|| {
+        let names = operators.names();
+        problems.no_such(&setting.at, "operator", &name, &names);
+        operators.get(suggest::nearest(&name, &names)?)
+    })
+}
+
+fn allowed_keys(operator: Option<&OperatorType>) -> Allowed {
+    let of_role = "it belongs to a role, so move it below a [[...events]] header";
+    Allowed::keys(SCOPE.names())
+        .and_operator(operator.and_then(|it| it.scope_keys))
+        .misplaced(&ROLE.names(), of_role)
+        .misplaced(operator.and_then(|it| it.role_keys).unwrap_or_default(), of_role)
+        .misplaced(&SOURCE.names(), "it belongs to a source, so move it below a [sources.NAME] header")
+}
+
+fn never(table: &Node, problems: &mut Problems) -> Vec<Step> {
+    let never = table.or_default(SCOPE.never, problems);
+    if never.iter().any(|step| *step <= Step::Backpressure) {
+        let help = "list some of \"suspend\", \"raise_threshold\", \"narrow\" and \"shed_input\"";
+        problems.error(
+            table.locate(SCOPE.never),
+            "backpressure gives nothing up, and is the same for all scopes",
+            help,
+        );
+    }
+    never
+}
+
+/// A global window keeps no events, so it cannot take an input that may change an event later.
+fn check_global_window(table: &Node, inputs: &[Input], sources: &Sources, problems: &mut Problems) {
+    for input in
+        inputs.iter().filter(|it| it.revises || it.usage.is_rows() || matches!(it.subject, Subject::Identifiers(_)))
+    {
+        let name = &sources.drafts[input.source].name;
+        let message = format!("a global window cannot take an event back, which `{name}` may ask for");
+        problems.error(&table.child("window").unwrap_or(table).at, message, "use a window that ends");
+    }
+}
+
+/// The fingerprint of the scope's table and of all that it reads.
+fn fingerprint(
+    node: &Node,
+    inputs: &[Input],
+    earlier: &[Option<Scope>],
+    sources: &mut Sources,
+    problems: &mut Problems,
+) -> Option<String> {
+    let mut hash = Fingerprint::default();
+    hash.without(node, &SCOPE.costing(Change::Free));
+    for input in inputs {
+        let source = &sources.drafts[input.source];
+        hash.text(&source.fingerprint);
+        source.entity_keys(&input.class).iter().for_each(|keys| keys.add_to(&mut hash));
+        if let Content::Correlations(upstream) = source.source.as_ref()?.content {
+            let upstream = earlier.get(upstream)?.as_ref()?;
+            if upstream.operator.declaration().windows == Windows::Global {
+                let message = "the correlations of a global window have no time, so they cannot be events";
+                problems.error(source.table.locate(SOURCE.scope), message, "give that scope a window that ends");
+            }
+            hash.text(&upstream.fingerprint);
+        }
+    }
+    let fingerprint = hash.finish();
+    // A scope that starts afresh needs the whole of each table again, so those sources must then count as new.
+    for input in inputs.iter().filter(|input| input.usage.is_rows() && input.usage.is_everywhere()) {
+        sources.drafts[input.source].source.as_mut()?.fingerprints.log += &fingerprint;
+    }
+    Some(fingerprint)
+}

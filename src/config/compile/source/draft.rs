@@ -1,0 +1,181 @@
+//! One source while the scopes are being read, and where its records come from.
+
+use std::path::PathBuf;
+
+use corrflow_connectors::Layout;
+use corrflow_dataflows::Duration;
+
+use super::entities::{self, EntityKeys};
+use super::fields::Fields;
+use super::{derive, format, paths, timing};
+use crate::config::compile::fingerprint::Fingerprint;
+use crate::config::compile::{Globals, kafka, names};
+use crate::config::keys::{Change, SOURCE, TableKeys};
+use crate::config::toml::{Node, Problems};
+use crate::plan::{Canonical, Content, Purpose, Scope, Source, SourceFingerprints, Stage, Subject, generation_suffix};
+
+pub(crate) struct SourceDraft {
+    pub name: String,
+    pub table: Node,
+    pub fields: Fields,
+    /// How it names the entities of each class. `None` if an error hides that.
+    pub entities: Option<Vec<EntityKeys>>,
+    /// Whether anything reads it. If not, that gets a warning.
+    pub is_read: bool,
+    pub has_event_id: bool,
+    /// Whether its files are followed as they grow, so that one may be missing because it is being rotated.
+    pub is_live: bool,
+    pub files: Vec<PathBuf>,
+    /// The fingerprint of what it reads, and of how a record becomes an event.
+    pub fingerprint: String,
+    /// It gets its fields when the draft is finished.
+    pub layout: Option<Layout>,
+    /// It gets its files and its final layout when the draft is finished.
+    pub source: Option<Source>,
+}
+
+/// The fingerprint of the keys that decide what a scope's stored events mean. `log` is what the records are read from.
+pub(super) fn event_fingerprint(log: &str, table: &Node) -> String {
+    Fingerprint::default().text(log).only(table, &SOURCE.costing(Change::Reset)).finish()
+}
+
+impl SourceDraft {
+    /// A draft of which nothing has been read yet.
+    pub(super) fn blank(name: String, table: &Node) -> Self {
+        Self {
+            name,
+            table: table.clone(),
+            fields: Fields::default(),
+            entities: None,
+            is_read: false,
+            has_event_id: false,
+            is_live: false,
+            files: Vec::new(),
+            fingerprint: String::new(),
+            layout: None,
+            source: None,
+        }
+    }
+
+    pub(super) fn of_events(table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> Self {
+        Self::read(table.name.clone(), table, false, globals, problems)
+    }
+
+    /// For a reference table or aliases. Their tables have only some of a source's keys, and lack the others.
+    pub(super) fn of_side_input(name: String, table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> Self {
+        Self::read(name, table, true, globals, problems)
+    }
+
+    fn read(name: String, table: &Node, is_side: bool, globals: &Globals<'_>, problems: &mut Problems) -> Self {
+        let is_live = matches!(globals.purpose, Purpose::Run(_));
+        let mut draft = Self { is_read: is_side, is_live, ..Self::blank(name, table) };
+        let (topic, canonical) = topics(table, globals, problems);
+        let reads_files = match globals.purpose {
+            Purpose::Replay | Purpose::Rebuild => true,
+            Purpose::Validate => table.has(SOURCE.path) || topic.is_none() && canonical.is_none(),
+            Purpose::Run(_) | Purpose::ReplayTopics => topic.is_none(),
+        };
+        if reads_files && table.has(SOURCE.topic) && !table.has(SOURCE.path) {
+            let help = "add `path` beside `topic`, or read the topic with `corrflow run` or `replay --topics`";
+            problems.error(&table.at, "a replay reads files, and this source has only a topic", help);
+        } else if reads_files && let Some(path) = table.demand(SOURCE.path, problems) {
+            draft.files = paths::files(path, globals.folder, is_live, problems);
+        }
+        draft.layout = format::layout(table, reads_files.then_some(&draft.files[..]), problems);
+        derive::read(table, &mut draft.fields, problems);
+        draft.entities = entities::read(table, globals.classes, &mut draft.fields, problems);
+        draft.has_event_id = table.has(SOURCE.event_id) || table.has(SOURCE.primary_key);
+
+        let log = topic.clone().unwrap_or_else(|| "files".to_owned());
+        draft.fingerprint = event_fingerprint(&log, table);
+        let fingerprints = SourceFingerprints { ids: draft.id_fingerprint(&log), log };
+        // A rebuild writes canonical events for every source that has entities, whether or not it names a topic.
+        let is_rebuilt =
+            globals.purpose == Purpose::Rebuild && !is_side && draft.classes().is_some_and(|it| !it.is_empty());
+        let canonical = canonical.or_else(|| is_rebuilt.then(|| format!("canonical.{}", draft.name)));
+        let canonical = canonical.map(|topic| draft.canonical(topic, globals.purpose, problems));
+        let patterns = paths::patterns(table.get(SOURCE.path), globals.folder);
+        let timed = timing::read(table, draft.layout.as_ref(), is_side, is_live, &mut draft.fields, problems);
+        draft.source =
+            timed.map(|it| Source { name: draft.name.clone(), topic, canonical, patterns, fingerprints, ..it });
+        if let Some(source) = draft.source.as_mut().filter(|source| source.is_relayed()) {
+            // The deployment that wrote the canonical topic has made these checks, and says what the watermark is.
+            (source.max_skew, source.idleness, source.max_future) = (Some(Duration::ZERO), None, Duration::MAX);
+        }
+        draft
+    }
+
+    /// The fingerprint of what the source's remembered ids mean.
+    fn id_fingerprint(&self, log: &str) -> String {
+        let mut keys = vec![SOURCE.event_id.name()];
+        keys.extend(self.fields.any_derived(self.table.get(SOURCE.event_id)).then_some(SOURCE.derive.name()));
+        Fingerprint::default().text(log).only(&self.table, &keys).finish()
+    }
+
+    fn canonical(&mut self, topic: String, purpose: Purpose, problems: &mut Problems) -> Canonical {
+        self.is_read = true;
+        if self.entities.as_ref().is_some_and(Vec::is_empty) {
+            let help = "give the source `entities`, such as { customer = \"holder.id\" }";
+            problems.error(
+                self.table.locate(SOURCE.canonical),
+                "canonical events are keyed by entity, and there is none",
+                help,
+            );
+        }
+        let is_written = matches!(purpose, Purpose::Run(Stage::All | Stage::Ingest) | Purpose::Rebuild);
+        let classes = self.entities.iter().flatten().filter(|_| is_written);
+        let written = classes.filter_map(|it| Some((it.class.clone(), it.subject(&mut self.fields)?))).collect();
+        Canonical { topic, is_read: purpose == Purpose::Run(Stage::Correlate), written }
+    }
+
+    /// The source's entity classes, unless an error hides them.
+    pub fn classes(&self) -> Option<Vec<&str>> {
+        Some(self.entities.as_ref()?.iter().map(|keys| keys.class.as_str()).collect())
+    }
+
+    pub fn entity_keys(&self, class: &str) -> Option<&EntityKeys> {
+        self.entities.as_ref()?.iter().find(|keys| keys.class == class)
+    }
+
+    /// How its records name an entity of the class. The fields concerned get their slots.
+    pub fn subject(&mut self, class: &str) -> Option<Subject> {
+        self.entities.as_ref()?.iter().find(|keys| keys.class == class)?.subject(&mut self.fields)
+    }
+
+    /// Checks that the source has the fields that the scopes have asked for.
+    pub(super) fn finish(self, scopes: &[Option<Scope>], problems: &mut Problems) -> Option<(Source, Node)> {
+        if !self.is_read {
+            let help = format!("give a role source = \"{}\", or remove the source", self.name);
+            problems.warn(&self.table.at_name(), "no scope reads this source", help);
+        }
+        let layout = self.layout?;
+        self.fields.check_in_lines(&layout, problems);
+        self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path), problems);
+        let source = self.source?;
+        self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table, problems);
+        if let Content::Correlations(scope) = source.content {
+            self.fields.check_in_correlations(scopes[scope].as_ref()?, problems);
+        }
+        let time = if let [slot] = source.time[..] { Some((slot, source.time_parser.clone())) } else { None };
+        let old_rows = matches!(source.content, Content::Table);
+        let layout = Layout { fields: self.fields.read, derived: self.fields.derived, time, old_rows, ..layout };
+        Some((Source { files: self.files, layout, ..source }, self.table))
+    }
+}
+
+/// The topic that this run reads the source from, and the source's canonical topic if this run uses it.
+fn topics(table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> (Option<String>, Option<String>) {
+    let raw = kafka::input_topic(table, SOURCE.topic, problems);
+    let kind = names::read(table, SOURCE.canonical, "a canonical type", problems);
+    if let Some(key) = table.get(SOURCE.topic).or(table.get(SOURCE.canonical)).filter(|_| globals.domain.is_none()) {
+        problems.error(&key.at, kafka::NO_CLUSTER, "add a [kafka] table with brokers = \"HOST:9092\"");
+    }
+    let (domain, generation) = (globals.domain.unwrap_or_default(), generation_suffix(globals.generation));
+    let canonical = kind.map(|kind| format!("canonical.{domain}.{kind}{generation}"));
+    match globals.purpose {
+        Purpose::Replay | Purpose::Rebuild => (None, None),
+        Purpose::ReplayTopics => (raw, None),
+        Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
+        Purpose::Run(_) | Purpose::Validate => (raw, canonical),
+    }
+}

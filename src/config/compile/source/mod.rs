@@ -1,0 +1,100 @@
+//! Reads everything that records come from: sources of events, reference tables, aliases and feedback.
+//!
+//! Sources are read before the scopes but finished after them, because the scopes decide which fields are needed. In
+//! between, each is a [`SourceDraft`].
+
+mod derive;
+mod draft;
+mod entities;
+mod fields;
+mod format;
+mod paths;
+mod side;
+mod timing;
+mod writeback;
+
+pub(super) use draft::SourceDraft;
+pub(crate) use format::encoding_named;
+pub(super) use side::{feedback, table};
+
+use super::Globals;
+use crate::config::keys::{Allowed, PIPELINE, SOURCE, TableKeys};
+use crate::config::toml::{Location, Node, Problems};
+use crate::plan::{Scope, Source};
+
+pub(super) struct Sources<'a> {
+    /// In the plan's order: the aliases, then the sources as the file lists them, then each use of a reference table.
+    pub drafts: Vec<SourceDraft>,
+    /// The `[tables.NAME]` tables, which become drafts only when a scope uses them.
+    pub tables: &'a [Node],
+    pub globals: Globals<'a>,
+}
+
+impl<'a> Sources<'a> {
+    /// `scopes` are in the plan's order.
+    pub fn read(
+        aliases: &[Node],
+        sources: &[Node],
+        tables: &'a [Node],
+        scopes: &[&Node],
+        globals: Globals<'a>,
+        problems: &mut Problems,
+    ) -> Self {
+        let top = [
+            PIPELINE.name.name(),
+            PIPELINE.tick.name(),
+            PIPELINE.checkpoint_interval.name(),
+            PIPELINE.max_depth.name(),
+        ];
+        let allowed =
+            Allowed::keys(SOURCE.names()).misplaced(&top, "move it to the top of the file, above all headers");
+        let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals, problems)).collect();
+        for node in sources {
+            drafts.push(if node.has(SOURCE.scope) {
+                writeback::read(node, scopes, problems)
+            } else if let Some(table) = allowed.open(node, problems) {
+                SourceDraft { table: node.clone(), ..SourceDraft::of_events(&table, &globals, problems) }
+            } else {
+                SourceDraft::blank(node.name.clone(), node)
+            });
+        }
+        paths::check_standard_input(&[aliases, sources, tables].concat(), globals.purpose, problems);
+        let types: Vec<_> = sources.iter().filter_map(|source| source.get(SOURCE.canonical)).collect();
+        for (index, own) in types.iter().enumerate() {
+            if types[..index].iter().any(|other| other.text() == own.text()) {
+                problems.error(&own.at, "another source has this canonical type", "give each source its own");
+            }
+        }
+        Self { drafts, tables, globals }
+    }
+
+    /// The position of the source that a role or a context names. From then on that source counts as read.
+    pub fn find(&mut self, name: &str, at: &Location, problems: &mut Problems) -> Option<usize> {
+        // Aliases and tables have drafts too, but under other names than those of their tables.
+        let is_source = |draft: &&SourceDraft| draft.name == draft.table.name;
+        let found = self.drafts.iter().position(|draft| is_source(&draft) && draft.name == name);
+        let names: Vec<_> = self.drafts.iter().filter(is_source).map(|source| &source.name).collect();
+        match found {
+            Some(index) => self.drafts[index].is_read = true,
+            None if self.tables.iter().any(|table| table.name == name) => {
+                let help = format!("look into it with a context that has table = \"{name}\"");
+                problems.error(at, format!("`{name}` is a table, not a source"), help);
+            }
+            None if names.is_empty() => {}
+            None => problems.no_such(at, "source", name, &names),
+        }
+        found
+    }
+
+    /// Each source, with the table that declares it. `scopes` are in the plan's order.
+    pub fn finish(self, scopes: &[Option<Scope>], problems: &mut Problems) -> Option<Vec<(Source, Node)>> {
+        for unused in self.tables.iter().filter(|table| self.drafts.iter().all(|draft| draft.table.at != table.at)) {
+            let help = format!("give a scope a context with table = \"{}\", or remove the table", unused.name);
+            problems.warn(&unused.at_name(), "no scope reads this table", help);
+            // It is read only for its errors.
+            table(unused, String::new(), &self.globals, problems);
+        }
+        let finished: Vec<_> = self.drafts.into_iter().map(|draft| draft.finish(scopes, problems)).collect();
+        finished.into_iter().collect()
+    }
+}

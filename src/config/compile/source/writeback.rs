@@ -1,0 +1,39 @@
+//! Reads a source that has `scope = ...`, whose events are the correlations of that scope.
+
+use corrflow_connectors::{Format, Layout};
+
+use super::derive;
+use super::draft::{SourceDraft, event_fingerprint};
+use super::entities::{self, EntityKeys};
+use crate::config::keys::{Allowed, SCOPE, SOURCE, TableKeys};
+use crate::config::toml::{Node, Problems};
+use crate::plan::{Content, Source};
+
+/// `scopes` are in the plan's order.
+pub(super) fn read(node: &Node, scopes: &[&Node], problems: &mut Problems) -> SourceDraft {
+    let mut draft = SourceDraft::blank(node.name.clone(), node);
+    let allowed = Allowed::keys(vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name()])
+        .misplaced(&SOURCE.names(), "a scope gives its correlations their ids and times, so remove it");
+    let Some(table) = allowed.open(node, problems) else { return draft };
+    derive::read(&table, &mut draft.fields, problems);
+    let Some(name) = table.optional(SOURCE.scope, problems) else { return draft };
+    let Some(scope) = scopes.iter().position(|scope| scope.name == name) else {
+        let names: Vec<_> = scopes.iter().map(|scope| &scope.name).collect();
+        problems.no_such(table.locate(SOURCE.scope), "scope", &name, &names);
+        return draft;
+    };
+    // No class is resolved here, because a correlation's entity has been resolved already.
+    draft.entities = entities::read(&table, &[], &mut draft.fields, problems);
+    if let Some((entities, class)) = draft.entities.as_mut().zip(scopes[scope].text_of(SCOPE.entity))
+        && entities.iter().all(|keys| keys.class != class)
+    {
+        entities.push(EntityKeys::plain(class, Some("entity".into()), node));
+    }
+    draft.has_event_id = true;
+    draft.fingerprint = event_fingerprint("scope", node);
+    let layout = Layout { max_record_bytes: usize::MAX, ..Layout::new(Format::JSON, Vec::new()) };
+    let source = Source::passive(node.name.clone(), layout.clone());
+    draft.source = source.map(|source| Source { content: Content::Correlations(scope), ..source });
+    draft.layout = Some(layout);
+    draft
+}

@@ -1,0 +1,111 @@
+//! Loads a pipeline file, as it is or with edits. Messages about an edited pipeline still point into the file.
+
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+use super::compile;
+use super::keys::{FEEDBACK, PIPELINE, SOURCE, example_line};
+use super::operators::Operators;
+use super::toml::{Document, Node, Problems, parse_file};
+use crate::plan::{Plan, Purpose};
+
+/// A pipeline that has no errors.
+pub(crate) struct Loaded {
+    pub plan: Plan,
+    pub warnings: Problems,
+}
+
+/// Reads and checks a pipeline file, and the start of each file that it names.
+pub(crate) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Loaded, Problems> {
+    Loader { path, purpose, operators, inputs: None }.load()
+}
+
+/// Reads another kind of TOML file as strictly as a pipeline. See [`Document::read`].
+pub(crate) fn read_document<T: DeserializeOwned>(
+    path: &Path,
+    kind: &str,
+    newest: i64,
+) -> Result<(T, Document), Problems> {
+    let (root, problems) = parse_file(path, kind, example_line)?;
+    Document::read(root, problems, kind, newest)
+}
+
+/// All that it takes to load one pipeline, as often as a command needs to.
+#[derive(Clone, Copy)]
+pub(crate) struct Loader<'a> {
+    pub path: &'a Path,
+    pub purpose: Purpose,
+    pub operators: &'a Operators,
+    pub inputs: Option<&'a InputFiles>,
+}
+
+/// The files of JSON lines that a rule test reads in place of the pipeline's own inputs.
+pub(crate) struct InputFiles {
+    /// Each file with its section, such as `sources`, and its name in that section.
+    pub files: Vec<(&'static str, String, PathBuf)>,
+    /// An empty file for the inputs that are not listed. Tables and aliases keep their own files, if they have any.
+    pub empty: PathBuf,
+    /// The field that becomes the `arrival` of every source.
+    pub arrival: Option<String>,
+}
+
+impl Loader<'_> {
+    pub fn load(&self) -> Result<Loaded, Problems> {
+        self.load_edited(|_| {})
+    }
+
+    /// The names in a section, without the sources that read a scope. There are none if the file does not parse.
+    pub fn names(&self, section: &str) -> Vec<String> {
+        let root = self.parse().ok().map(|(root, _)| root);
+        let tables = root.iter().filter_map(|root| root.child(section)).flat_map(Node::children);
+        tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
+    }
+
+    fn parse(&self) -> Result<(Node, Problems), Problems> {
+        parse_file(self.path, "pipeline", example_line)
+    }
+
+    pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
+        let (mut root, mut problems) = self.parse()?;
+        if let Some(inputs) = self.inputs {
+            inputs.replace_in(&mut root);
+        }
+        edit(&mut root);
+        let mut plan = compile::plan(&root, self.path, self.purpose, self.operators, &mut problems);
+        // Every time in a test is meant as written. Using it as the arrival keeps it from being taken for an outlier.
+        for source in plan.iter_mut().flat_map(|plan| &mut plan.sources).filter(|_| self.inputs.is_some()) {
+            source.arrival.get_or_insert_with(|| source.time.clone());
+        }
+        match (plan, problems.finish()) {
+            (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
+            (_, errors) => Err(errors),
+        }
+    }
+}
+
+impl InputFiles {
+    fn replace_in(&self, root: &mut Node) {
+        for section in [PIPELINE.sources.name(), PIPELINE.tables.name(), PIPELINE.aliases.name()] {
+            let is_events = section == PIPELINE.sources.name();
+            let tables = root.child_mut(section).into_iter().flat_map(Node::children_mut);
+            for table in tables.filter(|table| !table.has(SOURCE.scope)) {
+                let given = self.files.iter().find(|(at, name, _)| *at == section && *name == table.name);
+                if given.is_none() && !is_events && table.has(SOURCE.path) {
+                    continue;
+                }
+                table.set_text(SOURCE.path, given.map_or(&self.empty, |(.., file)| file).to_string_lossy());
+                table.remove(SOURCE.records.name());
+                if table.text_of(SOURCE.format) == Some("csv") {
+                    table.remove(SOURCE.format.name());
+                }
+                if let Some(arrival) = self.arrival.as_ref().filter(|_| is_events) {
+                    table.set_text(SOURCE.arrival, arrival);
+                }
+            }
+        }
+        if let Some(feedback) = root.child_mut(PIPELINE.feedback.name()) {
+            feedback.set_text(FEEDBACK.path, self.empty.to_string_lossy());
+        }
+    }
+}
