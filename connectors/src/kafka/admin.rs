@@ -8,9 +8,9 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, Top
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
+use super::callbacks::Callbacks;
 use super::error::code_of;
-use super::link::Link;
-use super::observer::Observer;
+use super::metadata::MetadataClient;
 use super::plan::{Existing, Tiering, distinct_specs};
 use super::{Client, KafkaError, TopicPlan, TopicSpec};
 
@@ -40,7 +40,7 @@ impl Client {
     pub fn describe(&self, topics: &[&str]) -> Result<Vec<Option<TopicInfo>>, KafkaError> {
         let admin = Admin::open(self)?;
         let describe = |&topic: &&str| {
-            let Some(identity) = admin.link.identity(topic)? else { return Ok(None) };
+            let Some(identity) = admin.metadata.identity(topic)? else { return Ok(None) };
             let config = admin.topic_config(topic)?;
             let number = |name: &str| config.get(name).and_then(|number| number.parse().ok());
             // A topic that is only compacted has limits too, but they do not apply.
@@ -63,9 +63,9 @@ impl Client {
     /// Lets the broker delete the records before `offset`.
     pub fn delete_before(&self, topic: &str, partition: u32, offset: u64) -> Result<(), KafkaError> {
         let admin = Admin::open(self)?;
-        admin.link.require(topic, partition)?;
+        admin.metadata.require(topic, partition)?;
         let action = format!("delete the records before offset {offset} of topic {topic:?}, partition {partition}");
-        admin.link.retry(&action, |timeout| {
+        admin.metadata.retry(&action, |timeout| {
             // Wrapped round to -1, the offset would mean every record.
             let offset = Offset::Offset(i64::try_from(offset).map_err(|_| Code::OffsetOutOfRange)?);
             let mut list = TopicPartitionList::new();
@@ -81,10 +81,10 @@ impl Client {
         let admin = Admin::open(self)?;
         let mut plan = TopicPlan::new(admin.tiering()?);
         for spec in wanted {
-            let existing = match admin.link.identity(&spec.name)? {
+            let existing = match admin.metadata.identity(&spec.name)? {
                 Some(identity) => Some(Existing {
                     partitions: identity.partitions,
-                    replication: admin.link.replication(&spec.name)?,
+                    replication: admin.metadata.replication(&spec.name)?,
                     config: admin.topic_config(&spec.name)?,
                 }),
                 None => None,
@@ -103,15 +103,15 @@ impl Client {
 
 /// An admin client. It lives for one call, as nothing can empty its queue of connection errors.
 struct Admin<'a> {
-    client: AdminClient<Observer>,
-    link: &'a Link,
+    client: AdminClient<Callbacks>,
+    metadata: &'a MetadataClient,
 }
 
 impl<'a> Admin<'a> {
     fn open(client: &'a Client) -> Result<Self, KafkaError> {
         let settings = &client.settings;
-        let admin = settings.config(&[], &[]).create_with_context(Observer::new(settings));
-        Ok(Self { client: admin.map_err(|error| settings.unusable(&error))?, link: client.link()? })
+        let admin = settings.config(&[], &[]).create_with_context(Callbacks::new(settings));
+        Ok(Self { client: admin.map_err(|error| settings.unusable(&error))?, metadata: client.metadata()? })
     }
 
     /// Empty if the broker refused: the wrapper drops the error of a single resource.
@@ -124,7 +124,7 @@ impl<'a> Admin<'a> {
     fn topic_config(&self, topic: &str) -> Result<BTreeMap<String, String>, KafkaError> {
         let action = format!("read the configuration of topic {topic:?}, which takes the DescribeConfigs right");
         let mut refusals = 0;
-        self.link.retry(&action, |timeout| {
+        self.metadata.retry(&action, |timeout| {
             let config = self.try_config(ResourceSpecifier::Topic(topic), timeout)?;
             if !config.is_empty() {
                 return Ok(config);
@@ -136,8 +136,9 @@ impl<'a> Admin<'a> {
     }
 
     fn tiering(&self) -> Result<Tiering, KafkaError> {
-        let broker = ResourceSpecifier::Broker(self.link.any_broker()?);
-        let config = self.link.retry("read the broker's configuration", |timeout| self.try_config(broker, timeout))?;
+        let broker = ResourceSpecifier::Broker(self.metadata.any_broker()?);
+        let config =
+            self.metadata.retry("read the broker's configuration", |timeout| self.try_config(broker, timeout))?;
         Ok(match config.get("remote.log.storage.system.enable") {
             Some(enabled) if enabled == "true" => Tiering::Present,
             None if config.is_empty() => Tiering::Unknown,
@@ -151,7 +152,7 @@ impl<'a> Admin<'a> {
         let topic = NewTopic::new(&spec.name, spec.partitions.cast_signed(), replication);
         let topic = config.iter().fold(topic, |topic, (name, value)| topic.set(name, value));
         let action = format!("create topic {:?}", spec.name);
-        self.link.retry(&action, |timeout| {
+        self.metadata.retry(&action, |timeout| {
             let answers = block_on(self.client.create_topics([&topic], &options(timeout)));
             match answers.map_err(|error| code_of(&error))?.pop().ok_or(Code::Fail)? {
                 // An attempt that timed out, or another process, got there first.
@@ -159,10 +160,10 @@ impl<'a> Admin<'a> {
                 Err((_, code)) => Err(code),
             }
         })?;
-        self.link.retry(&action, |timeout| {
-            let identity = self.link.try_identity(&spec.name, timeout)?.ok_or(Code::UnknownTopic)?;
+        self.metadata.retry(&action, |timeout| {
+            let identity = self.metadata.try_identity(&spec.name, timeout)?.ok_or(Code::UnknownTopic)?;
             let partitions: Vec<u32> = (0..identity.partitions).collect();
-            self.link.try_offsets(&spec.name, &partitions, Offset::End, timeout).map(drop)
+            self.metadata.try_offsets(&spec.name, &partitions, Offset::End, timeout).map(drop)
         })
     }
 }

@@ -1,11 +1,11 @@
-//! The way into a cluster, and questions about offsets.
+//! A Kafka cluster's settings and shared connection, and queries for offsets.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use rdkafka::Offset;
 
-use super::link::Link;
+use super::metadata::MetadataClient;
 use super::settings::Settings;
 use super::{KafkaError, Setting};
 
@@ -16,7 +16,7 @@ use super::{KafkaError, Setting};
 #[derive(Clone)]
 pub struct Client {
     pub(super) settings: Arc<Settings>,
-    link: Arc<OnceLock<Result<Link, KafkaError>>>,
+    metadata: Arc<OnceLock<Result<MetadataClient, KafkaError>>>,
 }
 
 impl Client {
@@ -25,28 +25,28 @@ impl Client {
     /// Any librdkafka setting passes through, except secrets that are written down and settings that would weaken
     /// exactly-once.
     pub fn new(brokers: &str, settings: &[(String, Setting)]) -> Result<Self, KafkaError> {
-        Ok(Self { settings: Arc::new(Settings::new(brokers, settings)?), link: Arc::default() })
+        Ok(Self { settings: Arc::new(Settings::new(brokers, settings)?), metadata: Arc::default() })
     }
 
     /// The first retained offset and the last stable offset, before which no transaction is open.
     pub fn bounds(&self, topic: &str, partition: u32) -> Result<(u64, u64), KafkaError> {
-        self.link()?.bounds(topic, partition)
+        self.metadata()?.bounds(topic, partition)
     }
 
     /// The offset of the first record stamped `millis` since the epoch or later, else the last stable offset.
     pub fn offset_at(&self, topic: &str, partition: u32, millis: i64) -> Result<u64, KafkaError> {
-        let link = self.link()?;
+        let metadata = self.metadata()?;
         // Asked first, so that a record written between the two questions is not skipped.
-        let (_, end) = link.bounds(topic, partition)?;
+        let (_, end) = metadata.bounds(topic, partition)?;
         // Negative times are codes for other questions.
         let time = Offset::Offset(millis.max(0));
         let action = format!("look up a time in topic {topic:?}, partition {partition}");
-        let mut found = link.retry(&action, |timeout| link.try_offsets(topic, &[partition], time, timeout))?;
+        let mut found = metadata.retry(&action, |timeout| metadata.try_offsets(topic, &[partition], time, timeout))?;
         Ok(found.pop().flatten().unwrap_or(end))
     }
 
-    pub(super) fn link(&self) -> Result<&Link, KafkaError> {
-        self.link.get_or_init(|| Link::committed(&self.settings)).as_ref().map_err(Clone::clone)
+    pub(super) fn metadata(&self) -> Result<&MetadataClient, KafkaError> {
+        self.metadata.get_or_init(|| MetadataClient::committed(&self.settings)).as_ref().map_err(Clone::clone)
     }
 }
 

@@ -13,7 +13,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 
 /// What tells a topic from an earlier one of the same name, or from itself before it grew.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Identity {
+pub(super) struct TopicIdentity {
     pub partitions: u32,
     /// Brokers before Kafka 2.8 have none.
     pub id: Option<String>,
@@ -40,7 +40,7 @@ pub(super) fn describe_topic<C: ClientContext>(
     client: &Client<C>,
     topic: &str,
     timeout: Duration,
-) -> Result<Option<Identity>, Code> {
+) -> Result<Option<TopicIdentity>, Code> {
     let name = CString::new(topic).map_err(|_| Code::InvalidTopic)?;
     let millis = i32::try_from(timeout.as_millis()).unwrap_or(i32::MAX).clamp(1, 60_000);
     let handle = client.native_ptr();
@@ -78,6 +78,6 @@ pub(super) fn describe_topic<C: ClientContext>(
         let id = (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy());
         // All "A" is the zero id. Kafka's own tools print the URL-safe alphabet.
         let id = id.filter(|id| id.bytes().any(|digit| digit != b'A')).map(|id| id.replace('+', "-").replace('/', "_"));
-        Ok(Some(Identity { partitions: u32::try_from(count).map_err(|_| Code::Fail)?, id }))
+        Ok(Some(TopicIdentity { partitions: u32::try_from(count).map_err(|_| Code::Fail)?, id }))
     }
 }

@@ -1,4 +1,4 @@
-//! What can go wrong with Kafka, and which of librdkafka's errors pass by themselves.
+//! What can go wrong with Kafka, and which of librdkafka's errors are transient.
 
 use rdkafka::error::RDKafkaErrorCode as Code;
 
@@ -137,7 +137,7 @@ pub(super) fn code_of(error: &rdkafka::error::KafkaError) -> Code {
 
 /// Whether a broker's restart or a change of leader explains the error.
 pub(super) fn is_transient(code: Code) -> bool {
-    is_silence(code)
+    is_unanswered(code)
         || matches!(
             code,
             Code::BrokerNotAvailable
@@ -158,7 +158,7 @@ pub(super) fn is_transient(code: Code) -> bool {
 }
 
 /// Whether the error only says that no broker answered.
-pub(super) fn is_silence(code: Code) -> bool {
+pub(super) fn is_unanswered(code: Code) -> bool {
     matches!(
         code,
         Code::AllBrokersDown

@@ -1,4 +1,4 @@
-//! Reading a log to its true end, as recovery must.
+//! Reads a topic to its very end, as recovery must.
 //!
 //! A committed reader's end stops at the first open transaction, and committed records may lie behind that. So the end
 //! is taken from an uncommitted view, and then read up to with a committed one.
@@ -7,16 +7,20 @@ use std::ops::Range;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::link::Link;
+use super::metadata::MetadataClient;
 use super::{Client, KafkaError, Message, Messages, TopicReader};
 
-pub(super) fn true_bounds(client: &Client, topic: &str) -> Result<(u64, u64), KafkaError> {
-    Link::uncommitted(&client.settings)?.bounds(topic, 0)
+pub(super) fn uncommitted_bounds(client: &Client, topic: &str) -> Result<(u64, u64), KafkaError> {
+    MetadataClient::uncommitted(&client.settings)?.bounds(topic, 0)
 }
 
 /// Gives up when it has not moved for the client's [`stall_limit`](Client::stall_limit).
-pub(super) fn read_to_true_end(client: &Client, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
-    let (first_retained, end) = true_bounds(client, topic)?;
+pub(super) fn read_to_uncommitted_end(
+    client: &Client,
+    topic: &str,
+    offset: u64,
+) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
+    let (first_retained, end) = uncommitted_bounds(client, topic)?;
     if !(first_retained..=end).contains(&offset) {
         let (topic, beyond_end) = (topic.to_owned(), (offset > end).then_some(end));
         return Err(KafkaError::OffsetLost { topic, partition: 0, wanted: offset, first_retained, beyond_end });
@@ -41,9 +45,9 @@ impl Client {
         topic: &str,
         mut each: impl FnMut(u32, Message<'_>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (link, mut reader) = (Link::uncommitted(&self.settings)?, TopicReader::open(self, topic)?);
+        let (metadata, mut reader) = (MetadataClient::uncommitted(&self.settings)?, TopicReader::open(self, topic)?);
         // Asked first, so that what `each` causes to be written is not read.
-        let bounds = (0..reader.topic().0).map(|partition| link.bounds(topic, partition));
+        let bounds = (0..reader.topic().0).map(|partition| metadata.bounds(topic, partition));
         let bounds = bounds.collect::<Result<Vec<_>, _>>()?;
         for (partition, (first, end)) in (0..).zip(bounds).filter(|(_, (first, end))| first < end) {
             read_range(&mut reader, (topic, partition), first..end, self.stall_limit(), |it| each(partition, it))?;
@@ -53,7 +57,7 @@ impl Client {
 
     /// The values of at least the last `count` records of each partition, of those before any open transaction.
     pub fn tail(&self, topic: &str, count: u64) -> Result<Vec<Vec<u8>>, KafkaError> {
-        let partitions = self.link()?.identity(topic)?.map_or(0, |identity| identity.partitions);
+        let partitions = self.metadata()?.identity(topic)?.map_or(0, |identity| identity.partitions);
         let (mut reader, mut values) = (None, Vec::new());
         for partition in 0..partitions {
             let ((first, mut end), before, mut step) = (self.bounds(topic, partition)?, values.len(), count);
@@ -74,7 +78,7 @@ impl Client {
         Ok(values)
     }
 
-    /// By then, the broker has ended any transaction: it looks for overdue ones every 10 s.
+    /// How long an open transaction can hold up a reader. The broker looks for overdue ones every 10 s.
     pub(super) fn stall_limit(&self) -> Duration {
         self.settings.transaction_timeout() + Duration::from_secs(20)
     }

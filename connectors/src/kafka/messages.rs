@@ -1,4 +1,4 @@
-//! A run of records, copied out of librdkafka's buffers so that any thread can decode them.
+//! Consecutive records, copied out of librdkafka's buffers so that any thread can decode them.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use std::ops::Range;
 #[derive(Clone, Debug, Default)]
 pub struct Messages {
     data: Vec<u8>,
-    entries: Vec<Entry>,
+    spans: Vec<MessageSpan>,
 }
 
 /// One record.
@@ -25,7 +25,7 @@ pub struct Message<'a> {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct MessageSpan {
     offset: u64,
     key: Option<Range<usize>>,
     value: Option<Range<usize>>,
@@ -36,12 +36,12 @@ struct Entry {
 impl Messages {
     /// The number of records.
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.spans.len()
     }
 
     /// Whether there is no record.
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.spans.is_empty()
     }
 
     /// The size of all keys and values.
@@ -55,12 +55,12 @@ impl Messages {
     ///
     /// Like a slice, if `index` is not below [`len`](Self::len).
     pub fn get(&self, index: usize) -> Message<'_> {
-        self.view(&self.entries[index])
+        self.view(&self.spans[index])
     }
 
     /// The records, by rising offset.
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Message<'_>> + ExactSizeIterator {
-        self.entries.iter().map(|entry| self.view(entry))
+        self.spans.iter().map(|span| self.view(span))
     }
 
     pub(super) fn push(&mut self, message: Message<'_>) {
@@ -70,21 +70,27 @@ impl Messages {
         };
         let (key, value) = (message.key.map(&mut copy), message.value.map(&mut copy));
         let Message { offset, timestamp_ms, appended_at_ms, .. } = message;
-        self.entries.push(Entry { offset, key, value, timestamp_ms, is_brokers_timestamp: appended_at_ms.is_some() });
+        self.spans.push(MessageSpan {
+            offset,
+            key,
+            value,
+            timestamp_ms,
+            is_brokers_timestamp: appended_at_ms.is_some(),
+        });
     }
 
     pub(super) fn keep_before(&mut self, offset: u64) {
-        self.entries.truncate(self.entries.partition_point(|entry| entry.offset < offset));
+        self.spans.truncate(self.spans.partition_point(|span| span.offset < offset));
     }
 
-    fn view(&self, entry: &Entry) -> Message<'_> {
+    fn view(&self, span: &MessageSpan) -> Message<'_> {
         let slice = |range: &Option<Range<usize>>| range.clone().map(|range| &self.data[range]);
         Message {
-            offset: entry.offset,
-            key: slice(&entry.key),
-            value: slice(&entry.value),
-            appended_at_ms: entry.timestamp_ms.filter(|_| entry.is_brokers_timestamp),
-            timestamp_ms: entry.timestamp_ms,
+            offset: span.offset,
+            key: slice(&span.key),
+            value: slice(&span.value),
+            appended_at_ms: span.timestamp_ms.filter(|_| span.is_brokers_timestamp),
+            timestamp_ms: span.timestamp_ms,
         }
     }
 }

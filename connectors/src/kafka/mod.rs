@@ -5,13 +5,13 @@
 //! stops for good at its first failure: the way on is to restart and recover.
 
 mod admin;
+mod callbacks;
 mod client;
 mod describe;
 mod error;
-mod link;
 mod log;
 mod messages;
-mod observer;
+mod metadata;
 mod owners;
 mod plan;
 mod probe;

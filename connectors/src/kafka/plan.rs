@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::KafkaError;
-use super::link::check_topic_name;
+use super::metadata::check_topic_name;
 
 const DAY_MS: u64 = 86_400_000;
 
@@ -90,11 +90,11 @@ pub(super) struct Existing {
 #[derive(Clone, Debug)]
 pub struct TopicPlan {
     tiering: Tiering,
-    entries: Vec<Entry>,
+    entries: Vec<PlannedTopic>,
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct PlannedTopic {
     /// With the retention that this broker can give.
     spec: TopicSpec,
     fell_back: bool,
@@ -121,7 +121,7 @@ impl TopicPlan {
             spec.retention = Retention::Days(local_days);
         }
         let differences = existing.map(|existing| differences(&spec, existing));
-        self.entries.push(Entry { fell_back: spec.retention != wanted, spec, differences });
+        self.entries.push(PlannedTopic { fell_back: spec.retention != wanted, spec, differences });
     }
 
     /// The topics to create, each with its settings.
@@ -138,7 +138,7 @@ impl TopicPlan {
 impl fmt::Display for TopicPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows = vec![["topic", "partitions", "replicas", "retention", "state"].map(str::to_owned)];
-        rows.extend(self.entries.iter().map(Entry::cells));
+        rows.extend(self.entries.iter().map(PlannedTopic::cells));
         let [a, b, c, d] = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
         for [topic, partitions, replicas, retention, state] in &rows {
             writeln!(f, "{topic:a$}  {partitions:>b$}  {replicas:>c$}  {retention:d$}  {state}")?;
@@ -158,7 +158,7 @@ impl fmt::Display for TopicPlan {
     }
 }
 
-impl Entry {
+impl PlannedTopic {
     fn cells(&self) -> [String; 5] {
         let TopicSpec { name, partitions, replication, retention } = &self.spec;
         let replicas = replication.map_or("default".to_owned(), |replicas| replicas.to_string());

@@ -13,69 +13,70 @@ use rdkafka::consumer::BaseConsumer;
 use rdkafka::error::RDKafkaErrorCode as Code;
 
 use super::KafkaError;
-use super::describe::Identity;
-use super::link::{Link, drain};
-use super::observer::{Observer, lock};
-use super::progress::Ends;
+use super::callbacks::{Callbacks, lock};
+use super::describe::TopicIdentity;
+use super::metadata::{MetadataClient, drain};
+use super::progress::EndOffsets;
 
 const ENDS_EVERY: Duration = Duration::from_millis(250);
 const IDENTITY_EVERY: Duration = Duration::from_secs(1);
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// One broker may be slow to hear of a new topic, so a single denial is not believed.
-const DENIALS_BELIEVED: u32 = 3;
+/// One broker may be slow to hear of a new topic, so a single answer that it does not exist is not believed.
+const MISSES_UNTIL_GONE: u32 = 3;
 
 /// What the probe has found out.
-pub(super) struct Findings {
-    pub identity: Identity,
+pub(super) struct TopicStatus {
+    pub identity: TopicIdentity,
     /// The partitions to ask about.
-    pub partitions: BTreeMap<u32, Watch>,
+    pub partitions: BTreeMap<u32, PartitionStatus>,
     /// Why the latest round failed.
     pub outage: Option<KafkaError>,
-    denials: u32,
+    misses: u32,
 }
 
-impl Findings {
+impl TopicStatus {
     pub fn topic_is_gone(&self) -> bool {
-        self.denials >= DENIALS_BELIEVED
+        self.misses >= MISSES_UNTIL_GONE
     }
 }
 
 #[derive(Default)]
-pub(super) struct Watch {
-    pub ends: Ends,
+pub(super) struct PartitionStatus {
+    pub ends: EndOffsets,
     /// Set by the reader when a fetch was out of range, to ask for `bounds`.
     pub wants_bounds: bool,
     pub bounds: Option<(u64, u64)>,
 }
 
 pub(super) struct Probe {
-    findings: Arc<Mutex<Findings>>,
+    status: Arc<Mutex<TopicStatus>>,
     /// Sending wakes the thread; dropping ends it.
     running: Option<(SyncSender<()>, JoinHandle<()>)>,
 }
 
 impl Probe {
     pub fn start(
-        [link, uncommitted]: [Link; 2],
-        consumer: Arc<BaseConsumer<Observer>>,
+        [metadata, uncommitted]: [MetadataClient; 2],
+        consumer: Arc<BaseConsumer<Callbacks>>,
         topic: &str,
-        identity: Identity,
+        identity: TopicIdentity,
     ) -> Result<Self, KafkaError> {
-        let findings = Findings { identity, partitions: BTreeMap::new(), outage: None, denials: 0 };
-        let findings = Arc::new(Mutex::new(findings));
+        let status = TopicStatus { identity, partitions: BTreeMap::new(), outage: None, misses: 0 };
+        let status = Arc::new(Mutex::new(status));
         let (wake, woken) = mpsc::sync_channel(1);
-        let prober = Prober { link, uncommitted, consumer, topic: topic.to_owned(), findings: Arc::clone(&findings) };
+        let prober =
+            ProbeThread { metadata, uncommitted, consumer, topic: topic.to_owned(), status: Arc::clone(&status) };
         let thread = thread::Builder::new().name("kafka-probe".to_owned()).spawn(move || prober.run(&woken));
         let thread = thread.map_err(|error| KafkaError::Failed {
             action: format!("start a thread to watch topic {topic:?}"),
             detail: error.to_string(),
             hint: None,
         })?;
-        Ok(Self { findings, running: Some((wake, thread)) })
+        Ok(Self { status, running: Some((wake, thread)) })
     }
 
-    pub fn findings(&self) -> MutexGuard<'_, Findings> {
-        lock(&self.findings)
+    pub fn status(&self) -> MutexGuard<'_, TopicStatus> {
+        lock(&self.status)
     }
 
     /// Starts the next round now.
@@ -96,20 +97,20 @@ impl Drop for Probe {
     }
 }
 
-struct Prober {
-    link: Link,
-    /// To which partitions end after their open transactions.
-    uncommitted: Link,
-    consumer: Arc<BaseConsumer<Observer>>,
+struct ProbeThread {
+    metadata: MetadataClient,
+    /// A client for which partitions end after their open transactions.
+    uncommitted: MetadataClient,
+    consumer: Arc<BaseConsumer<Callbacks>>,
     topic: String,
-    findings: Arc<Mutex<Findings>>,
+    status: Arc<Mutex<TopicStatus>>,
 }
 
-impl Prober {
+impl ProbeThread {
     fn run(self, woken: &Receiver<()>) {
         let mut identified = Instant::now();
         while woken.recv_timeout(ENDS_EVERY) != Err(RecvTimeoutError::Disconnected) {
-            // Records go to the partitions' queues. This one gets connection errors, which librdkafka mends itself.
+            // Records go to the partitions' queues. This one gets connection errors, which librdkafka recovers from.
             drain(&self.consumer);
             let mut round = Ok(());
             if identified.elapsed() >= IDENTITY_EVERY {
@@ -117,28 +118,28 @@ impl Prober {
                 identified = Instant::now();
             }
             let round = round.and_then(|()| self.ask_bounds()).and_then(|()| self.ask_ends());
-            let explain = |code| self.link.explain(&format!("watch topic {:?}", self.topic), code);
-            let outage = self.link.observe(round).err().map(explain);
-            lock(&self.findings).outage = outage;
+            let explain = |code| self.metadata.explain(&format!("watch topic {:?}", self.topic), code);
+            let outage = self.metadata.collect_errors(round).err().map(explain);
+            lock(&self.status).outage = outage;
         }
     }
 
     fn ask_identity(&self) -> Result<(), Code> {
-        let answer = self.link.try_identity(&self.topic, TIMEOUT)?;
-        let mut findings = lock(&self.findings);
+        let answer = self.metadata.try_identity(&self.topic, TIMEOUT)?;
+        let mut status = lock(&self.status);
         match answer {
-            Some(identity) => (findings.identity, findings.denials) = (identity, 0),
-            None => findings.denials = findings.denials.saturating_add(1),
+            Some(identity) => (status.identity, status.misses) = (identity, 0),
+            None => status.misses = status.misses.saturating_add(1),
         }
         Ok(())
     }
 
     fn ask_bounds(&self) -> Result<(), Code> {
-        for partition in self.partitions(|watch| watch.wants_bounds && watch.bounds.is_none()) {
-            let bounds = self.link.try_bounds(&self.topic, partition, TIMEOUT)?;
-            if let Some(watch) = lock(&self.findings).partitions.get_mut(&partition).filter(|watch| watch.wants_bounds)
+        for partition in self.partitions(|probed| probed.wants_bounds && probed.bounds.is_none()) {
+            let bounds = self.metadata.try_bounds(&self.topic, partition, TIMEOUT)?;
+            if let Some(probed) = lock(&self.status).partitions.get_mut(&partition).filter(|probed| probed.wants_bounds)
             {
-                watch.bounds = Some(bounds);
+                probed.bounds = Some(bounds);
             }
         }
         Ok(())
@@ -150,23 +151,23 @@ impl Prober {
             return Ok(());
         }
         let started = Instant::now();
-        let ends = self.link.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT)?;
+        let ends = self.metadata.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT)?;
         let written = self.uncommitted.try_offsets(&self.topic, &partitions, Offset::End, TIMEOUT);
-        // Nothing else tells this link of a new partition.
+        // Nothing else tells this client of a new partition.
         let written =
-            self.uncommitted.observe(written).inspect_err(|_| self.uncommitted.refresh(&self.topic, TIMEOUT))?;
-        let mut findings = lock(&self.findings);
+            self.uncommitted.collect_errors(written).inspect_err(|_| self.uncommitted.refresh(&self.topic, TIMEOUT))?;
+        let mut status = lock(&self.status);
         for ((partition, end), written) in partitions.iter().zip(ends).zip(written) {
-            if let (Some(watch), Some(end)) = (findings.partitions.get_mut(partition), end) {
-                watch.ends.record(started, end);
-                watch.ends.in_transaction = written > Some(end);
+            if let (Some(probed), Some(end)) = (status.partitions.get_mut(partition), end) {
+                probed.ends.record(started, end);
+                probed.ends.in_transaction = written > Some(end);
             }
         }
         Ok(())
     }
 
-    fn partitions(&self, wanted: impl Fn(&Watch) -> bool) -> Vec<u32> {
-        let findings = lock(&self.findings);
-        findings.partitions.iter().filter(|(_, watch)| wanted(watch)).map(|(&partition, _)| partition).collect()
+    fn partitions(&self, wanted: impl Fn(&PartitionStatus) -> bool) -> Vec<u32> {
+        let status = lock(&self.status);
+        status.partitions.iter().filter(|(_, probed)| wanted(probed)).map(|(&partition, _)| partition).collect()
     }
 }

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use rdkafka::error::{KafkaError as RdError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
+use super::callbacks::Callbacks;
 use super::error::{code_of, hint};
-use super::link::check_topic_name;
-use super::observer::Observer;
+use super::metadata::check_topic_name;
 use super::{Client, KafkaError, log};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -38,7 +38,7 @@ const OUTCOME_UNKNOWN: &str = "it may still be committed; restart once the broke
 ///
 /// After any error but [`KafkaError::RecordTooLarge`], every write fails with that same error.
 pub struct TransactionalProducer {
-    producer: BaseProducer<Observer>,
+    producer: BaseProducer<Callbacks>,
     client: Client,
     id: String,
     transactional: bool,
@@ -63,8 +63,8 @@ impl TransactionalProducer {
     /// `max_message_bytes` is the smallest limit among the topics to be written.
     pub fn open(client: &Client, transactional_id: &str, max_message_bytes: usize) -> Result<Self, KafkaError> {
         let producer = Self::connect(client, transactional_id, max_message_bytes, true)?;
-        let patience = client.settings.patience() * 2;
-        producer.persist("start transactions", patience, NO_COORDINATOR, |producer, timeout| {
+        let time_limit = client.settings.request_timeout() * 2;
+        producer.retry("start transactions", time_limit, NO_COORDINATOR, |producer, timeout| {
             producer.init_transactions(timeout)
         })?;
         Ok(producer)
@@ -92,7 +92,7 @@ impl TransactionalProducer {
         let chosen = settings.number("message.max.bytes").and_then(|bytes| usize::try_from(bytes).ok());
         let limit = max_message_bytes.min(chosen.unwrap_or(MESSAGE_BYTES.1)).max(MESSAGE_BYTES.0);
         // Tells a wrong address or password from a missing coordinator: to the producer, all are timeouts.
-        client.link()?.any_broker()?;
+        client.metadata()?.any_broker()?;
 
         let bytes = limit.to_string();
         let fixed = [("enable.idempotence", "true"), ("partitioner", "murmur2_random"), ("message.max.bytes", &bytes)];
@@ -104,7 +104,9 @@ impl TransactionalProducer {
         let queue_bytes = config.get("queue.buffering.max.kbytes").and_then(|kib| kib.parse::<usize>().ok());
         let limit = limit.min(queue_bytes.map_or(usize::MAX, |kib| kib.saturating_mul(1024)));
         Ok(Self {
-            producer: config.create_with_context(Observer::new(settings)).map_err(|error| settings.unusable(&error))?,
+            producer: config
+                .create_with_context(Callbacks::new(settings))
+                .map_err(|error| settings.unusable(&error))?,
             client: client.clone(),
             id: id.to_owned(),
             transactional,
@@ -165,8 +167,8 @@ impl TransactionalProducer {
         self.await_acks()?;
         self.unless_failed(|this| {
             if std::mem::take(&mut this.in_transaction) {
-                let patience = this.client.stall_limit();
-                this.persist("commit a transaction", patience, OUTCOME_UNKNOWN, |producer, timeout| {
+                let time_limit = this.client.stall_limit();
+                this.retry("commit a transaction", time_limit, OUTCOME_UNKNOWN, |producer, timeout| {
                     producer.commit_transaction(timeout)
                 })?;
             }
@@ -178,12 +180,12 @@ impl TransactionalProducer {
     ///
     /// Waits for the transactions that are open in that partition to end, as committed records may lie behind them.
     pub fn read_log(&self, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
-        log::read_to_true_end(&self.client, topic, offset)
+        log::read_to_uncommitted_end(&self.client, topic, offset)
     }
 
     /// The offset after everything in partition 0, open transactions included.
     pub fn log_end(&self, topic: &str) -> Result<u64, KafkaError> {
-        Ok(log::true_bounds(&self.client, topic)?.1)
+        Ok(log::uncommitted_bounds(&self.client, topic)?.1)
     }
 
     fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<(), KafkaError>) -> Result<(), KafkaError> {
@@ -230,14 +232,14 @@ impl TransactionalProducer {
     }
 
     /// Repeats a transactional call while librdkafka says that it may be resumed.
-    fn persist(
+    fn retry(
         &self,
         action: &str,
-        patience: Duration,
+        time_limit: Duration,
         timeout_hint: &'static str,
-        call: impl Fn(&BaseProducer<Observer>, Duration) -> KafkaResult<()>,
+        call: impl Fn(&BaseProducer<Callbacks>, Duration) -> KafkaResult<()>,
     ) -> Result<(), KafkaError> {
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + time_limit;
         loop {
             let left = deadline.saturating_duration_since(Instant::now());
             match call(&self.producer, left.max(SLICE)) {

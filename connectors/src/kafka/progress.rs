@@ -28,14 +28,14 @@ impl Progress {
 
 /// The probes of one partition.
 #[derive(Default)]
-pub(super) struct Ends {
+pub(super) struct EndOffsets {
     /// Start and end offset of those not yet reached, oldest first.
     ahead: VecDeque<(Instant, u64)>,
     caught_up_at: Option<Instant>,
     pub in_transaction: bool,
 }
 
-impl Ends {
+impl EndOffsets {
     pub fn record(&mut self, started: Instant, end: u64) {
         // Forgetting a probe is safe: it can only delay `caught_up_at`.
         while self.ahead.len() >= MAX_AHEAD || self.ahead.back().is_some_and(|&(_, earlier)| earlier >= end) {
@@ -66,7 +66,7 @@ mod tests {
     fn a_reader_that_always_trails_is_caught_up_to_earlier_probes() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut ends = Ends::default();
+        let mut ends = EndOffsets::default();
         assert_eq!(ends.progress(0), Progress::UNKNOWN);
 
         for (second, end) in [(1, 10), (2, 10), (3, 20)] {
@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn an_unread_partition_keeps_a_bounded_history_with_the_latest_end() {
-        let mut ends = Ends::default();
+        let mut ends = EndOffsets::default();
         (1..=5000).for_each(|end| ends.record(Instant::now(), end));
         assert_eq!((ends.ahead.len(), ends.progress(0).lag), (MAX_AHEAD, 5000));
     }

@@ -9,10 +9,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Message as _, Offset, Timestamp, TopicPartitionList};
 
+use super::callbacks::Callbacks;
 use super::error::{code_of, is_transient};
-use super::link::{Link, plain_offset};
-use super::observer::Observer;
-use super::probe::{Probe, Watch};
+use super::metadata::{MetadataClient, plain_offset};
+use super::probe::{PartitionStatus, Probe};
 use super::{Client, KafkaError, Message, Messages, Progress};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -46,12 +46,12 @@ pub struct TopicReader {
     topic: String,
     probe: Probe,
     partitions: BTreeMap<u32, Partition>,
-    consumer: Arc<BaseConsumer<Observer>>,
+    consumer: Arc<BaseConsumer<Callbacks>>,
     positions_asked: Instant,
 }
 
 struct Partition {
-    queue: PartitionQueue<Observer>,
+    queue: PartitionQueue<Callbacks>,
     /// The offset that was given to `add`.
     start: u64,
     /// Every committed record from `start` up to here has been handed out.
@@ -66,11 +66,12 @@ impl TopicReader {
     /// Connects, and checks that the topic exists. The reader starts without partitions.
     pub fn open(client: &Client, topic: &str) -> Result<Self, KafkaError> {
         let settings = &client.settings;
-        let link = Link::committed(settings)?;
-        let identity = link.identity(topic)?.ok_or_else(|| KafkaError::NoSuchTopic { topic: topic.to_owned() })?;
-        let consumer = settings.config(DEFAULTS, FIXED).create_with_context(Observer::new(settings));
+        let metadata = MetadataClient::committed(settings)?;
+        let identity = metadata.identity(topic)?.ok_or_else(|| KafkaError::NoSuchTopic { topic: topic.to_owned() })?;
+        let consumer = settings.config(DEFAULTS, FIXED).create_with_context(Callbacks::new(settings));
         let consumer = Arc::new(consumer.map_err(|error| settings.unusable(&error))?);
-        let probe = Probe::start([link, Link::uncommitted(settings)?], Arc::clone(&consumer), topic, identity)?;
+        let probe =
+            Probe::start([metadata, MetadataClient::uncommitted(settings)?], Arc::clone(&consumer), topic, identity)?;
         Ok(Self {
             topic: topic.to_owned(),
             probe,
@@ -106,7 +107,7 @@ impl TopicReader {
         self.consumer.incremental_assign(&list).map_err(failed)?;
         self.partitions
             .insert(partition, Partition { queue, start: offset, position: offset, drained: false, stopped: None });
-        self.probe.findings().partitions.insert(partition, Watch::default());
+        self.probe.status().partitions.insert(partition, PartitionStatus::default());
         self.probe.wake();
         Ok(())
     }
@@ -120,7 +121,7 @@ impl TopicReader {
         let messages = state.take(max_bytes);
         match state.stopped {
             _ if !messages.is_empty() => Ok(Some(messages)),
-            _ if self.probe.findings().topic_is_gone() => Err(KafkaError::NoSuchTopic { topic: self.topic.clone() }),
+            _ if self.probe.status().topic_is_gone() => Err(KafkaError::NoSuchTopic { topic: self.topic.clone() }),
             None => Ok(None),
             Some(Code::AutoOffsetReset) => self.explain_out_of_range(partition).map(|()| None),
             Some(code) => {
@@ -150,18 +151,18 @@ impl TopicReader {
 
     /// The topic's partition count and id, as of about a second ago.
     pub fn topic(&self) -> (u32, Option<String>) {
-        let findings = self.probe.findings();
-        (findings.identity.partitions, findings.identity.id.clone())
+        let status = self.probe.status();
+        (status.identity.partitions, status.identity.id.clone())
     }
 
     /// Why the latest probe failed, if it did. The reader keeps trying, so this is for telling the user.
     pub fn outage(&self) -> Option<KafkaError> {
-        self.probe.findings().outage.clone()
+        self.probe.status().outage.clone()
     }
 
     fn known_progress(&self, partition: u32) -> Progress {
-        match (self.partitions.get(&partition), self.probe.findings().partitions.get_mut(&partition)) {
-            (Some(state), Some(watch)) if state.stopped.is_none() => watch.ends.progress(state.position),
+        match (self.partitions.get(&partition), self.probe.status().partitions.get_mut(&partition)) {
+            (Some(state), Some(probed)) if state.stopped.is_none() => probed.ends.progress(state.position),
             _ => Progress::UNKNOWN,
         }
     }
@@ -181,12 +182,12 @@ impl TopicReader {
     /// Names the lost range, once the probe has found the partition's bounds.
     fn explain_out_of_range(&mut self, partition: u32) -> Result<(), KafkaError> {
         let bounds = {
-            let mut findings = self.probe.findings();
-            let watch = findings.partitions.entry(partition).or_default();
-            if !std::mem::replace(&mut watch.wants_bounds, true) {
+            let mut status = self.probe.status();
+            let probed = status.partitions.entry(partition).or_default();
+            if !std::mem::replace(&mut probed.wants_bounds, true) {
                 self.probe.wake();
             }
-            watch.bounds
+            probed.bounds
         };
         let Some((first_retained, end)) = bounds else { return Ok(()) };
         self.update_positions();

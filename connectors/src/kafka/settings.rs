@@ -109,7 +109,7 @@ impl Settings {
     }
 
     /// How long a question to the broker may go unanswered.
-    pub fn patience(&self) -> Duration {
+    pub fn request_timeout(&self) -> Duration {
         self.millis("socket.connection.setup.timeout.ms", 15_000)
     }
 
@@ -122,7 +122,7 @@ impl Settings {
         Duration::from_millis(self.number(name).unwrap_or(default).min(i32::MAX as u64 / 4))
     }
 
-    /// `text` without the secrets. Everything that librdkafka words goes through here.
+    /// `text` without the secrets. Every message from librdkafka goes through here.
     pub fn redact(&self, text: &str) -> String {
         self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
     }

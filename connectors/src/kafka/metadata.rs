@@ -9,54 +9,55 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::KafkaError;
-use super::describe::{Identity, describe_topic};
-use super::error::{code_of, is_silence, is_transient};
-use super::observer::{Complaint, Observer};
+use super::callbacks::{Callbacks, ConnectionError};
+use super::describe::{TopicIdentity, describe_topic};
+use super::error::{code_of, is_transient, is_unanswered};
 use super::settings::Settings;
 
 /// Attempts are short at first, as a refused login is only seen between them.
 const FIRST_TIMEOUT: Duration = Duration::from_millis(500);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(8);
 
-pub(super) struct Link {
-    consumer: BaseConsumer<Observer>,
+pub(super) struct MetadataClient {
+    consumer: BaseConsumer<Callbacks>,
     settings: Arc<Settings>,
 }
 
-impl Link {
-    /// A link to which a partition ends at its last stable offset.
+impl MetadataClient {
+    /// A client for which a partition ends at its last stable offset.
     pub fn committed(settings: &Arc<Settings>) -> Result<Self, KafkaError> {
         Self::new(settings, "read_committed")
     }
 
-    /// A link to which a partition ends after the records of open transactions.
+    /// A client for which a partition ends after the records of open transactions.
     pub fn uncommitted(settings: &Arc<Settings>) -> Result<Self, KafkaError> {
         Self::new(settings, "read_uncommitted")
     }
 
     fn new(settings: &Arc<Settings>, isolation: &str) -> Result<Self, KafkaError> {
         let mut config = settings.config(&[], &[("isolation.level", isolation)]);
-        let consumer = config.remove("group.id").create_with_context(Observer::new(settings));
+        let consumer = config.remove("group.id").create_with_context(Callbacks::new(settings));
         Ok(Self { consumer: consumer.map_err(|error| settings.unusable(&error))?, settings: Arc::clone(settings) })
     }
 
-    /// Repeats `attempt`, which is given a timeout, for as long as its failure may pass and patience lasts.
+    /// Repeats `attempt`, which is given a timeout, while its failure may be transient, up to the request timeout.
     pub fn retry<T>(
         &self,
         action: &str,
         mut attempt: impl FnMut(Duration) -> Result<T, Code>,
     ) -> Result<T, KafkaError> {
-        let deadline = Instant::now() + self.settings.patience();
+        let deadline = Instant::now() + self.settings.request_timeout();
         let mut timeout = FIRST_TIMEOUT;
         loop {
-            let code = match self.observe(attempt(timeout)) {
+            let code = match self.collect_errors(attempt(timeout)) {
                 Ok(answer) => return Ok(answer),
                 Err(code) => code,
             };
             let left = deadline.saturating_duration_since(Instant::now());
-            let passing = is_transient(code) || matches!(code, Code::Authentication | Code::SSL);
-            let refused = self.consumer.context().complaint().is_some_and(|complaint| complaint.refused);
-            if !passing || refused || left.is_zero() {
+            let may_pass = is_transient(code) || matches!(code, Code::Authentication | Code::SSL);
+            let refused =
+                self.consumer.context().connection_error().is_some_and(|connection_error| connection_error.refused);
+            if !may_pass || refused || left.is_zero() {
                 return Err(self.explain(action, code));
             }
             thread::sleep(Duration::from_millis(50));
@@ -65,20 +66,20 @@ impl Link {
     }
 
     /// Collects the connection errors that came during an attempt, and forgets them if it succeeded.
-    pub fn observe<T>(&self, outcome: Result<T, Code>) -> Result<T, Code> {
+    pub fn collect_errors<T>(&self, outcome: Result<T, Code>) -> Result<T, Code> {
         drain(&self.consumer);
-        outcome.inspect(|_| self.consumer.context().forget_complaint())
+        outcome.inspect(|_| self.consumer.context().forget_connection_error())
     }
 
-    /// The error for an observed attempt that failed with `code`.
+    /// The error for an attempt that failed with `code`. Call `collect_errors` first.
     pub fn explain(&self, action: &str, code: Code) -> KafkaError {
         let (brokers, action) = (self.settings.brokers.clone(), action.to_owned());
-        match self.consumer.context().complaint() {
-            Some(Complaint { reason, refused: true }) => KafkaError::Login { brokers, detail: reason },
-            Some(Complaint { reason, .. }) if is_silence(code) => {
+        match self.consumer.context().connection_error() {
+            Some(ConnectionError { reason, refused: true }) => KafkaError::Login { brokers, detail: reason },
+            Some(ConnectionError { reason, .. }) if is_unanswered(code) => {
                 KafkaError::Unreachable { brokers, action, detail: reason }
             }
-            None if is_silence(code) => KafkaError::Unreachable { brokers, action, detail: code.to_string() },
+            None if is_unanswered(code) => KafkaError::Unreachable { brokers, action, detail: code.to_string() },
             _ => KafkaError::from_code(action, code),
         }
     }
@@ -87,16 +88,16 @@ impl Link {
     pub fn any_broker(&self) -> Result<i32, KafkaError> {
         self.retry("list the brokers", |timeout| {
             // Naming a topic, existing or not, spares the broker from listing all of them.
-            let metadata = self.consumer.fetch_metadata(Some("corrflow"), timeout).map_err(|error| code_of(&error))?;
-            metadata.brokers().first().map(|broker| broker.id()).ok_or(Code::BrokerNotAvailable)
+            let answer = self.consumer.fetch_metadata(Some("corrflow"), timeout).map_err(|error| code_of(&error))?;
+            answer.brokers().first().map(|broker| broker.id()).ok_or(Code::BrokerNotAvailable)
         })
     }
 
     /// The number of replicas of the topic's first partition.
     pub fn replication(&self, topic: &str) -> Result<usize, KafkaError> {
         self.retry(&format!("describe topic {topic:?}"), |timeout| {
-            let metadata = self.consumer.fetch_metadata(Some(topic), timeout).map_err(|error| code_of(&error))?;
-            let first = metadata.topics().first().and_then(|topic| topic.partitions().first());
+            let answer = self.consumer.fetch_metadata(Some(topic), timeout).map_err(|error| code_of(&error))?;
+            let first = answer.topics().first().and_then(|topic| topic.partitions().first());
             Ok(first.ok_or(Code::UnknownTopic)?.replicas().len())
         })
     }
@@ -106,16 +107,17 @@ impl Link {
         let _ = self.consumer.fetch_metadata(Some(topic), timeout);
     }
 
-    pub fn try_identity(&self, topic: &str, timeout: Duration) -> Result<Option<Identity>, Code> {
+    pub fn try_identity(&self, topic: &str, timeout: Duration) -> Result<Option<TopicIdentity>, Code> {
         describe_topic(self.consumer.client(), topic, timeout)
     }
 
-    pub fn identity(&self, topic: &str) -> Result<Option<Identity>, KafkaError> {
+    pub fn identity(&self, topic: &str) -> Result<Option<TopicIdentity>, KafkaError> {
         check_topic_name(topic)?;
         self.retry(&format!("describe topic {topic:?}"), |timeout| self.try_identity(topic, timeout))
     }
 
-    /// The offset at `place` in each partition. There, `Offset::Offset` is a time, and `None` means no record as late.
+    /// The offset at `place` in each partition. `Offset::Offset` stands for a time, and gives `None` if no record is
+    /// that late.
     pub fn try_offsets(
         &self,
         topic: &str,
@@ -129,7 +131,7 @@ impl Link {
         }
         let list = self.consumer.offsets_for_times(list, timeout).map_err(|error| {
             // librdkafka would go on trusting its cache, which may be older than the topic or the partition.
-            if !is_silence(code_of(&error)) {
+            if !is_unanswered(code_of(&error)) {
                 self.refresh(topic, timeout);
             }
             code_of(&error)
@@ -165,8 +167,8 @@ impl Link {
     }
 }
 
-/// Hands the events in a consumer's main queue to its observer.
-pub(super) fn drain(consumer: &BaseConsumer<Observer>) {
+/// Hands the events in a consumer's main queue to its callbacks.
+pub(super) fn drain(consumer: &BaseConsumer<Callbacks>) {
     loop {
         // `poll` gives `None` for a log line as well as for an empty queue.
         let notices = consumer.context().notices();

@@ -15,25 +15,25 @@ use super::settings::Settings;
 
 /// Why a connection failed. Calls themselves only report that they timed out.
 #[derive(Clone)]
-pub(super) struct Complaint {
+pub(super) struct ConnectionError {
     pub reason: String,
     /// The login or the certificate was refused, so waiting will not help.
     pub refused: bool,
 }
 
-pub(super) struct Observer {
+pub(super) struct Callbacks {
     settings: Arc<Settings>,
-    complaint: Mutex<Option<Complaint>>,
+    connection_error: Mutex<Option<ConnectionError>>,
     notices: AtomicU64,
     acknowledged: AtomicU64,
     undelivered: OnceLock<(String, Code)>,
 }
 
-impl Observer {
+impl Callbacks {
     pub fn new(settings: &Arc<Settings>) -> Self {
         Self {
             settings: Arc::clone(settings),
-            complaint: Mutex::default(),
+            connection_error: Mutex::default(),
             notices: AtomicU64::new(0),
             acknowledged: AtomicU64::new(0),
             undelivered: OnceLock::new(),
@@ -45,13 +45,13 @@ impl Observer {
         self.notices.load(Ordering::Relaxed)
     }
 
-    /// It stands until it is forgotten, as librdkafka does not repeat an error for 30 s.
-    pub fn complaint(&self) -> Option<Complaint> {
-        lock(&self.complaint).clone()
+    /// The latest error. It is kept until it is forgotten, because librdkafka does not repeat an error for 30 s.
+    pub fn connection_error(&self) -> Option<ConnectionError> {
+        lock(&self.connection_error).clone()
     }
 
-    pub fn forget_complaint(&self) {
-        *lock(&self.complaint) = None;
+    pub fn forget_connection_error(&self) {
+        *lock(&self.connection_error) = None;
     }
 
     /// How many records the brokers have taken.
@@ -65,7 +65,7 @@ impl Observer {
     }
 }
 
-impl ClientContext for Observer {
+impl ClientContext for Callbacks {
     fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
         self.notices.fetch_add(1, Ordering::Relaxed);
         if self.settings.logs() {
@@ -86,16 +86,16 @@ impl ClientContext for Observer {
             Code::SSL => reason.contains("certificate verify failed"),
             _ => false,
         };
-        let mut complaint = lock(&self.complaint);
-        if !complaint.as_ref().is_some_and(|earlier| earlier.refused) {
-            *complaint = Some(Complaint { reason: self.settings.redact(reason), refused });
+        let mut connection_error = lock(&self.connection_error);
+        if !connection_error.as_ref().is_some_and(|earlier| earlier.refused) {
+            *connection_error = Some(ConnectionError { reason: self.settings.redact(reason), refused });
         }
     }
 }
 
-impl ConsumerContext for Observer {}
+impl ConsumerContext for Callbacks {}
 
-impl ProducerContext for Observer {
+impl ProducerContext for Callbacks {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult<'_>, (): ()) {
