@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use corrflow_times::Decimal;
+
 use crate::simd::plain_end;
 
 /// The index after the string that starts at `quote`, or the length if it does not end.
@@ -40,20 +42,16 @@ pub(crate) fn replace_bad_bytes(record: &[u8], replacement: char) -> String {
 
 /// The plain digits of a JSON number that is whole and has a point or an exponent: `17.0` and `1.7e1` give `17`.
 pub fn whole_number(number: &str) -> Option<String> {
-    const MAX_DIGITS: i64 = 400;
-    let (sign, unsigned) = number.split_at(usize::from(number.starts_with('-')));
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let digits = [whole, fraction].concat();
-    if whole.len() == unsigned.len() || whole.is_empty() || !digits.bytes().all(|digit| digit.is_ascii_digit()) {
-        return None;
-    }
-    let (significant, exponent) = (digits.trim_matches('0'), i64::from(exponent.parse::<i32>().ok()?));
+    const MAX_ZEROS: i64 = 400;
+    let decimal = Decimal::parse(number).filter(|_| number.contains(['.', 'e', 'E']))?;
+    let (digits, size): (String, _) =
+        (decimal.digits().map(|digit| char::from(b'0' + digit)).collect(), decimal.magnitude()?);
+    let (sign, significant) = (if decimal.is_negative { "-" } else { "" }, digits.trim_end_matches('0'));
     if significant.is_empty() {
         return Some("0".to_owned());
     }
-    let zeros = exponent + whole.len() as i64 - digits.trim_end_matches('0').len() as i64;
-    (0..MAX_DIGITS).contains(&zeros).then(|| format!("{sign}{significant}{}", "0".repeat(zeros as usize)))
+    let zeros = size - significant.len() as i64;
+    (0..MAX_ZEROS).contains(&zeros).then(|| format!("{sign}{significant}{}", "0".repeat(zeros as usize)))
 }
 
 /// Appends the content of a validated string, without its escapes. Half a surrogate pair becomes U+FFFD.

@@ -40,8 +40,7 @@ impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
     }
 
     fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
-        let items = self.0.items(slot)?;
-        Some(items.map(|it| Item { text: it.text, is_literal: it.is_literal, address: it.address }).collect())
+        Some(self.0.items(slot)?.collect())
     }
 }
 

@@ -5,8 +5,8 @@ use std::ops::Range;
 use jiff::SignedDuration;
 use jiff::civil::date;
 
-use super::number::{self, Unit};
-use super::{MICROS_PER_SECOND, Reading, Suffix};
+use super::unix::{self, Unit};
+use super::{MICROS_PER_SECOND, WrittenTime, ZoneSuffix};
 
 /// The years 1990 to 2059.
 const LIKELY_DAYS: Range<i64> = 32_874..58_441;
@@ -18,12 +18,12 @@ pub(super) fn is_likely(micros: i64) -> bool {
     LIKELY_DAYS.contains(&(micros / MICROS_PER_SECOND))
 }
 
-pub(super) fn parse(text: &str) -> Option<Reading<'static>> {
+pub(super) fn parse(text: &str) -> Option<WrittenTime<'static>> {
     const PARTS: i128 = 1_000_000_000_000;
-    // As seconds, a number comes back in millionths, so this gives it in 10^-12 days.
-    let parts = i128::from(number::decimal(&format!("{}e6", text.replace(',', ".")), Some(Unit::Seconds))?);
-    // A spreadsheet shows milliseconds at most, and 10:00 is 0.41666 of a day.
+    // Seconds are converted to millionths, so with `e6` the result is in units of 10^-12 days.
+    let parts = i128::from(unix::to_micros(&format!("{}e6", text.replace(',', ".")), Some(Unit::Seconds))?);
+    // Rounded, since 10:00 is 0.41666 of a day. A spreadsheet shows milliseconds at most.
     let millis = i64::try_from((parts * 86_400_000 + PARTS / 2) / PARTS).ok()?;
     let civil = date(1899, 12, 30).at(0, 0, 0, 0).checked_add(SignedDuration::from_millis(millis)).ok()?;
-    (parts >= i128::from(FIRST_DAY) * PARTS).then_some(Reading::new(civil, Suffix::Nothing))
+    (parts >= i128::from(FIRST_DAY) * PARTS).then_some(WrittenTime::new(civil, ZoneSuffix::Nothing))
 }

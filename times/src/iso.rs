@@ -7,9 +7,9 @@ use jiff::civil::{Date, ISOWeekDate, Time, Weekday};
 use jiff::tz::Offset;
 
 use super::zone::is_abbreviation;
-use super::{MICROS_PER_SECOND, Reading, Suffix, YEARS};
+use super::{MICROS_PER_SECOND, WrittenTime, YEARS, ZoneSuffix};
 
-/// Reads only the likes of `2026-03-02T10:04:00.5Z`, as most are, into microseconds since the Unix epoch.
+/// Reads only times like `2026-03-02T10:04:00.5Z`, which most are, into microseconds since the Unix epoch.
 #[inline]
 pub(super) fn parse_common(text: &str) -> Option<i64> {
     const SHAPE: &[u8; 19] = b"0000-00-00T00:00:00";
@@ -31,20 +31,20 @@ pub(super) fn parse_common(text: &str) -> Option<i64> {
     Some((midnight + hour * 3600 + minute * 60 + second) * MICROS_PER_SECOND + i64::from(micros))
 }
 
-pub(super) fn parse(text: &str) -> Option<Reading<'_>> {
+pub(super) fn parse(text: &str) -> Option<WrittenTime<'_>> {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
-    // Other runs of digits are counts since the epoch. Ten would be both, in the 2030s.
+    // Other lengths are Unix times. Ten digits could be either in the 2030s, and are taken as Unix seconds.
     let is_packed = matches!(digits, 8 | 12 | 14 | 17) && starts_with_year(text.as_bytes());
     let mut cursor = Cursor(text.as_bytes());
     (digits <= 8 || is_packed).then_some(())?;
     let date = cursor.date()?;
     // A table of floats writes the date 20260302 as 20260302.0.
     if cursor.0.is_empty() || is_packed && cursor.0 == b".0" {
-        return (is_packed || digits < 8).then_some(Reading::new(date.into(), Suffix::Nothing));
+        return (is_packed || digits < 8).then_some(WrittenTime::new(date.into(), ZoneSuffix::Nothing));
     }
     (digits > 8 || cursor.take(b"T t_")).then_some(())?;
     let time = cursor.time(digits == 17)?;
-    Some(Reading::new(date.to_datetime(time), zone(&text[text.len() - cursor.0.len()..])?))
+    Some(WrittenTime::new(date.to_datetime(time), zone(&text[text.len() - cursor.0.len()..])?))
 }
 
 /// Whether the digits start with a year from 1900 to 2099.
@@ -54,11 +54,11 @@ pub(super) fn starts_with_year(digits: &[u8]) -> bool {
 }
 
 /// What may follow a time of day: nothing, an offset or a zone's abbreviation.
-pub(super) fn zone(text: &str) -> Option<Suffix<'_>> {
+pub(super) fn zone(text: &str) -> Option<ZoneSuffix<'_>> {
     match text.trim_start() {
-        "" => Some(Suffix::Nothing),
-        "Z" | "z" | "UT" | "UTC" | "GMT" | "utc" => Some(Suffix::Offset(Offset::UTC)),
-        name if is_abbreviation(name) => Some(Suffix::Abbreviation(name)),
+        "" => Some(ZoneSuffix::Nothing),
+        "Z" | "z" | "UT" | "UTC" | "GMT" | "utc" => Some(ZoneSuffix::Offset(Offset::UTC)),
+        name if is_abbreviation(name) => Some(ZoneSuffix::Abbreviation(name)),
         text => {
             let mut cursor = Cursor(text.strip_prefix("UTC").or(text.strip_prefix("GMT")).unwrap_or(text).as_bytes());
             let offset = cursor.offset()?;
@@ -67,7 +67,7 @@ pub(super) fn zone(text: &str) -> Option<Suffix<'_>> {
             let rest = rest.split_once(" m=").map_or(rest, |(rest, _)| rest);
             let is_name = matches!(rest.as_bytes(), [] | [b'[', .., b']'] | [b' ', b'(', .., b')'])
                 || rest.strip_prefix(' ').is_some_and(is_abbreviation);
-            is_name.then_some(Suffix::Offset(offset))
+            is_name.then_some(ZoneSuffix::Offset(offset))
         }
     }
 }

@@ -1,20 +1,29 @@
 //! Times as text: read into microseconds since the Unix epoch, and written as RFC 3339.
+//!
+//! Sources and conditions must read a value alike, and this is the one crate that both depend on. So it also holds
+//! the two other things that they share: [`Decimal`] and [`Item`].
 
+mod decimal;
 mod excel;
 mod iso;
-mod number;
+mod list;
 mod pattern;
 mod spelled;
+mod unix;
 mod write;
+mod year;
 mod zone;
 
 use std::ops::RangeInclusive;
 
+pub use decimal::Decimal;
 use jiff::civil::DateTime;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
-use number::Unit;
+pub use list::Item;
 use pattern::Pattern;
+use unix::Unit;
 pub use write::write_time;
+pub use year::Yearless;
 pub use zone::zone_named;
 
 const YEARS: RangeInclusive<i16> = 1000..=9000;
@@ -40,60 +49,45 @@ enum Form {
 /// What a text says of a time. All times are microseconds since the Unix epoch, rounded down.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Parsed {
-    /// It can be only this.
+    /// An unambiguous time.
     Exact(i64),
-    /// The zone's clocks showed it twice: first and second.
+    /// A local time that occurred twice, because the zone's clocks went back. The earlier comes first.
     Repeated([i64; 2]),
-    /// It is this if it counts seconds, but a spreadsheet writes a day of our age so.
+    /// A number, read as seconds. It is so small that it may be a spreadsheet's day number instead.
     MaybeDays(i64),
-    /// It has no year; see [`TimeParser::in_year`].
+    /// A time without a year; see [`TimeParser::in_year`].
     Yearless(Yearless),
 }
 
-/// A month, a day and a time of day.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Yearless {
-    civil: DateTime,
-    offset: Option<Offset>,
-}
-
 /// A time as it was written.
-struct Reading<'a> {
+struct WrittenTime<'a> {
     /// In [`ANY_YEAR`] if it has none.
     civil: DateTime,
     has_year: bool,
-    zone: Suffix<'a>,
+    zone: ZoneSuffix<'a>,
 }
 
 /// What a time says of its zone.
 #[derive(Clone, Copy)]
-enum Suffix<'a> {
+enum ZoneSuffix<'a> {
     Nothing,
     Offset(Offset),
     Abbreviation(&'a str),
 }
 
-impl<'a> Reading<'a> {
-    fn new(civil: DateTime, zone: Suffix<'a>) -> Self {
+impl<'a> WrittenTime<'a> {
+    fn new(civil: DateTime, zone: ZoneSuffix<'a>) -> Self {
         Self { civil, has_year: true, zone }
     }
 }
 
 impl Parsed {
-    /// The time, with no other record to go by: the first of two, and none without a year.
+    /// The time, where no other record helps to decide: the earlier of two, and none without a year.
     pub fn first(self) -> Option<i64> {
         match self {
             Self::Exact(time) | Self::Repeated([time, _]) | Self::MaybeDays(time) => Some(time),
             Self::Yearless(_) => None,
         }
-    }
-}
-
-impl Yearless {
-    /// The same, but 28 February for the 29th, so that every year has it.
-    #[must_use]
-    pub fn without_leap_day(self) -> Self {
-        Self { civil: self.civil.checked_add(jiff::Span::new().years(1)).unwrap_or(self.civil), ..self }
     }
 }
 
@@ -132,12 +126,12 @@ impl TimeParser {
         self.read_common(text).map(Parsed::Exact).or_else(|| self.read_any(text))
     }
 
-    /// A shortcut for the usual counts and ISO times, which are exact. For all else, ask [`read`](Self::read).
+    /// A fast path for the usual Unix and ISO times. If it returns `None`, try [`read`](Self::read).
     #[inline(always)]
     pub fn read_common(&self, text: &str) -> Option<i64> {
         match self.form {
-            Form::Auto => number::parse_common(text, None).or_else(|| iso::parse_common(text)),
-            Form::Unix(unit) => number::parse_common(text, Some(unit)),
+            Form::Auto => unix::parse_common(text, None).or_else(|| iso::parse_common(text)),
+            Form::Unix(unit) => unix::parse_common(text, Some(unit)),
             Form::Excel | Form::Pattern(_) => None,
         }
     }
@@ -145,13 +139,13 @@ impl TimeParser {
     fn read_any(&self, text: &str) -> Option<Parsed> {
         let trimmed = text.trim();
         match &self.form {
-            Form::Unix(unit) => number::parse(trimmed, Some(*unit)).map(Parsed::Exact),
+            Form::Unix(unit) => unix::parse(trimmed, Some(*unit)).map(Parsed::Exact),
             Form::Excel => self.resolve(excel::parse(trimmed).or_else(|| iso::parse(trimmed))?),
             Form::Pattern(pattern) => self.resolve(pattern.parse(text).or_else(|| pattern.parse(trimmed))?),
             Form::Auto => match (iso::parse(trimmed), trimmed) {
-                (Some(reading), _) => self.resolve(reading),
-                (_, text) if text.contains("/Date(") => number::parse_dotnet(text).map(Parsed::Exact),
-                (_, text) => match number::parse(text, None) {
+                (Some(written), _) => self.resolve(written),
+                (_, text) if text.contains("/Date(") => unix::parse_dotnet(text).map(Parsed::Exact),
+                (_, text) => match unix::parse(text, None) {
                     Some(time) if excel::is_likely(time) => Some(Parsed::MaybeDays(time)),
                     Some(time) => Some(Parsed::Exact(time)),
                     None => self.resolve(spelled::parse(text)?),
@@ -160,40 +154,23 @@ impl TimeParser {
         }
     }
 
-    /// The instant at which the zone's clocks show what those of UTC do at `micros`.
+    /// Reinterprets a time that was read as UTC as a local time of the zone.
     pub fn in_zone(&self, micros: i64) -> Option<i64> {
         let civil = Offset::UTC.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?);
-        self.place(civil, None)?.first()
+        self.to_instant(civil, None)?.first()
     }
 
-    /// The time in that year, if the year has such a day.
-    pub fn in_year(&self, Yearless { civil, offset }: Yearless, year: i16) -> Option<Parsed> {
-        self.place(civil.with().year(year).build().ok()?, offset)
-    }
-
-    /// The time, in the year that puts it nearest to `near` if it has none.
-    pub fn nearest(&self, parsed: Parsed, near: i64) -> Option<i64> {
-        let Parsed::Yearless(written) = parsed else { return parsed.first() };
-        let year = self.year_at(near)?;
-        (year - 1..=year + 1).filter_map(|year| self.in_year(written, year)?.first()).min_by_key(|it| it.abs_diff(near))
-    }
-
-    /// Whether the zone's clocks have shown the time at `micros` before.
+    /// Whether `micros` is in the second pass of an hour that the zone's clocks repeat.
     pub fn is_repetition(&self, micros: i64) -> bool {
         let civil = jiff::Timestamp::from_microsecond(micros).ok().map(|instant| self.zone.to_datetime(instant));
-        matches!(civil.and_then(|civil| self.place(civil, None)), Some(Parsed::Repeated([_, second])) if second == micros)
+        matches!(civil.and_then(|civil| self.to_instant(civil, None)), Some(Parsed::Repeated([_, second])) if second == micros)
     }
 
-    /// The year that the zone is in at `micros`.
-    pub fn year_at(&self, micros: i64) -> Option<i16> {
-        Some(self.zone.to_datetime(jiff::Timestamp::from_microsecond(micros).ok()?).year())
-    }
-
-    /// For a time that a count gave in 1970: a `time_format` that would put it in our age.
+    /// For a number that was read as a time in 1970: a `time_format` that would make it a recent one.
     pub fn likely_format(&self, micros: i64) -> Option<&'static str> {
         match self.form {
-            Form::Auto | Form::Unix(Unit::Seconds) => pattern::spelling_date(micros),
-            Form::Unix(unit) => number::coarser_unit(micros, unit),
+            Form::Auto | Form::Unix(Unit::Seconds) => pattern::pattern_for_digits(micros),
+            Form::Unix(unit) => unix::coarser_unit(micros, unit),
             Form::Excel | Form::Pattern(_) => None,
         }
     }
@@ -212,12 +189,12 @@ impl TimeParser {
     /// What to try for a `text` that [`parse`](Self::parse) refused.
     pub fn advice(&self, text: &str) -> String {
         let text = text.trim();
-        let reading = match &self.form {
+        let written = match &self.form {
             Form::Pattern(pattern) => pattern.parse(text),
             Form::Auto => iso::parse(text).or_else(|| spelled::parse(text)),
             Form::Unix(_) | Form::Excel => None,
         };
-        if let Some(Reading { civil, zone: Suffix::Abbreviation(name), .. }) = reading
+        if let Some(WrittenTime { civil, zone: ZoneSuffix::Abbreviation(name), .. }) = written
             && zone::abbreviated(&self.zone, name, civil).is_none()
         {
             return format!(
@@ -226,7 +203,7 @@ impl TimeParser {
             );
         }
         match &self.form {
-            Form::Unix(_) => match number::fitting_unit(text) {
+            Form::Unix(_) => match unix::fitting_unit(text) {
                 Some(format) => format!("its size suggests time_format = \"{format}\""),
                 None => "expected a number that falls in the years 1000 to 9000; check time_format".to_owned(),
             },
@@ -238,16 +215,16 @@ impl TimeParser {
         }
     }
 
-    fn resolve(&self, Reading { civil, has_year, zone }: Reading<'_>) -> Option<Parsed> {
+    fn resolve(&self, WrittenTime { civil, has_year, zone }: WrittenTime<'_>) -> Option<Parsed> {
         let offset = match zone {
-            Suffix::Nothing => None,
-            Suffix::Offset(offset) => Some(offset),
-            Suffix::Abbreviation(name) => Some(zone::abbreviated(&self.zone, name, civil)?),
+            ZoneSuffix::Nothing => None,
+            ZoneSuffix::Offset(offset) => Some(offset),
+            ZoneSuffix::Abbreviation(name) => Some(zone::abbreviated(&self.zone, name, civil)?),
         };
-        if has_year { self.place(civil, offset) } else { Some(Parsed::Yearless(Yearless { civil, offset })) }
+        if has_year { self.to_instant(civil, offset) } else { Some(Parsed::Yearless(Yearless { civil, offset })) }
     }
 
-    fn place(&self, civil: DateTime, offset: Option<Offset>) -> Option<Parsed> {
+    fn to_instant(&self, civil: DateTime, offset: Option<Offset>) -> Option<Parsed> {
         let at = |offset: Offset| {
             let instant = offset.to_timestamp(civil).ok().filter(|_| YEARS.contains(&civil.year()))?;
             Some(instant.as_second() * MICROS_PER_SECOND + i64::from(instant.subsec_nanosecond().div_euclid(1000)))

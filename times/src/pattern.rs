@@ -6,7 +6,7 @@ use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::tz::{Offset, TimeZone};
 
 use super::zone::is_abbreviation;
-use super::{ANY_YEAR, MICROS_PER_SECOND, Reading, Suffix};
+use super::{ANY_YEAR, MICROS_PER_SECOND, WrittenTime, ZoneSuffix};
 
 #[derive(Clone, Debug)]
 pub(super) struct Pattern {
@@ -58,9 +58,9 @@ impl Pattern {
         &self.example
     }
 
-    pub fn parse<'a>(&self, text: &'a str) -> Option<Reading<'a>> {
+    pub fn parse<'a>(&self, text: &'a str) -> Option<WrittenTime<'a>> {
         self.parse_in_utc(text, None).or_else(|| {
-            // `jiff` reads no abbreviations, so each word that could be one takes a turn as UTC.
+            // `jiff` reads no abbreviations, so each word that could be one is replaced with UTC in turn.
             let words = text.split(|it: char| !it.is_ascii_alphabetic());
             let mut names = words.filter(|word| self.names_zone && is_abbreviation(word)).take(4);
             names.find_map(|name| self.parse_in_utc(&text.replacen(name, "UTC", 1), Some(name)))
@@ -68,8 +68,8 @@ impl Pattern {
     }
 
     /// `abbreviation` is what stood in the place of `UTC`.
-    fn parse_in_utc<'a>(&self, text: &str, abbreviation: Option<&'a str>) -> Option<Reading<'a>> {
-        let in_utc = |instant| Reading::new(Offset::UTC.to_datetime(instant), Suffix::Offset(Offset::UTC));
+    fn parse_in_utc<'a>(&self, text: &str, abbreviation: Option<&'a str>) -> Option<WrittenTime<'a>> {
+        let in_utc = |instant| WrittenTime::new(Offset::UTC.to_datetime(instant), ZoneSuffix::Offset(Offset::UTC));
         let (parts, implied) = self
             .spellings
             .iter()
@@ -82,19 +82,19 @@ impl Pattern {
         let civil = date_of(&parts)?.to_datetime(time);
         let has_year = parts.year().or(parts.iso_week_year()).is_some();
         let zone = match (parts.offset(), abbreviation, implied, parts.iana_time_zone()) {
-            (Some(offset), ..) | (_, None, Some(offset), _) => Suffix::Offset(offset),
-            (_, Some(name), ..) => Suffix::Abbreviation(name),
+            (Some(offset), ..) | (_, None, Some(offset), _) => ZoneSuffix::Offset(offset),
+            (_, Some(name), ..) => ZoneSuffix::Abbreviation(name),
             (.., Some(name)) => {
                 return Some(in_utc(TimeZone::get(name).ok()?.to_timestamp(civil).ok().filter(|_| has_year)?));
             }
-            _ => Suffix::Nothing,
+            _ => ZoneSuffix::Nothing,
         };
-        Some(Reading { civil, has_year, zone })
+        Some(WrittenTime { civil, has_year, zone })
     }
 }
 
-/// A pattern by which the whole seconds that gave `micros` spell a date of 2010 to 2039.
-pub(super) fn spelling_date(micros: i64) -> Option<&'static str> {
+/// For a number that was read as seconds, such as 20260302: a pattern that reads it as a date of 2010 to 2039.
+pub(super) fn pattern_for_digits(micros: i64) -> Option<&'static str> {
     let seconds = Some(micros / MICROS_PER_SECOND).filter(|_| micros % MICROS_PER_SECOND == 0)?;
     // As a number, 03022026 loses its zero.
     let digits = if seconds < 1_000_000 { seconds.to_string() } else { format!("{seconds:08}") };

@@ -2,13 +2,14 @@
 
 use std::ops::Range;
 
+use super::decimal::Decimal;
 use super::iso;
 
 /// From the start of the year 1000 to the end of 9000.
 const MICROS: Range<i64> = -30_610_224_000_000_000..221_876_928_000_000_000;
 
 /// The years 2000 to 2099.
-const OUR_AGE: Range<i64> = 946_684_800_000_000..4_102_444_800_000_000;
+const THIS_CENTURY: Range<i64> = 946_684_800_000_000..4_102_444_800_000_000;
 
 const FORMATS: [(&str, Unit); 4] =
     [("unix_s", Unit::Seconds), ("unix_ms", Unit::Millis), ("unix_us", Unit::Micros), ("unix_ns", Unit::Nanos)];
@@ -77,7 +78,7 @@ fn eight_digits(digits: [u8; 8]) -> Option<u64> {
 
 /// Reads any decimal number. Without a `unit`, the size tells it.
 pub(super) fn parse(text: &str, unit: Option<Unit>) -> Option<i64> {
-    decimal(text, unit).filter(|micros| MICROS.contains(micros))
+    to_micros(text, unit).filter(|micros| MICROS.contains(micros))
 }
 
 /// .NET's `/Date(1772445601000+0100)/`. The count is in UTC, whatever offset follows it.
@@ -88,37 +89,27 @@ pub(super) fn parse_dotnet(text: &str) -> Option<i64> {
     parse(count, Some(Unit::Millis))
 }
 
-/// The format in which a number is a time of our age.
+/// The format in which a number is a time of this century.
 pub(super) fn fitting_unit(text: &str) -> Option<&'static str> {
-    let fits = |unit| decimal(text, Some(unit)).is_some_and(|micros| OUR_AGE.contains(&micros));
+    let fits = |unit| to_micros(text, Some(unit)).is_some_and(|micros| THIS_CENTURY.contains(&micros));
     FORMATS.iter().find(|(_, unit)| fits(*unit)).map(|(format, _)| *format)
 }
 
-/// The same for the number that gave `micros` in `unit`, unless that is the one.
+/// [`fitting_unit`] for the number that gave `micros` in `unit`, if that time is too early to be meant.
 pub(super) fn coarser_unit(micros: i64, unit: Unit) -> Option<&'static str> {
-    fitting_unit(&format!("{micros}e{}", -(unit as i8))).filter(|_| micros < OUR_AGE.start / 100)
+    fitting_unit(&format!("{micros}e{}", -(unit as i8))).filter(|_| micros < THIS_CENTURY.start / 100)
 }
 
-pub(super) fn decimal(text: &str, unit: Option<Unit>) -> Option<i64> {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (whole, rest) = split_digits(unsigned);
-    let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-    let exponent: i32 = if rest.is_empty() { 0 } else { rest.strip_prefix(['e', 'E'])?.parse().ok()? };
-    if whole.is_empty() && fraction.is_empty() {
-        return None;
+/// The number in microseconds, rounded down, whatever year that is.
+pub(super) fn to_micros(text: &str, unit: Option<Unit>) -> Option<i64> {
+    let number = Decimal::parse(text)?;
+    let (size, mut digits, mut micros) = (number.magnitude()?, number.digits().map(i64::from).peekable(), 0i64);
+    if digits.peek().is_none() {
+        return Some(0);
     }
-    let digits = whole.bytes().chain(fraction.bytes()).map(|digit| i64::from(digit - b'0'));
-    let Some(zeros) = digits.clone().position(|digit| digit != 0) else { return Some(0) };
-    let mut digits = digits.skip(zeros);
-    let size = whole.len() as i64 - zeros as i64 + i64::from(exponent);
-    let mut micros = 0i64;
     // The first digit is not zero, so overflow ends this within 20 rounds.
     for _ in 0..size + unit.unwrap_or(Unit::by_size(size)) as i64 {
         micros = micros.checked_mul(10)?.checked_add(digits.next().unwrap_or(0))?;
     }
-    Some(if text.starts_with('-') { -micros - i64::from(digits.any(|digit| digit != 0)) } else { micros })
-}
-
-fn split_digits(text: &str) -> (&str, &str) {
-    text.split_at(text.bytes().take_while(u8::is_ascii_digit).count())
+    Some(if number.is_negative { -micros - i64::from(digits.any(|digit| digit != 0)) } else { micros })
 }

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
-/// Comparing names takes the product of their lengths.
+/// A limit, because comparing two names takes time proportional to the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
 
 /// The zone with this IANA name. The error holds the name that was probably meant, if there is one.
@@ -12,7 +12,9 @@ pub fn zone_named(name: &str) -> Result<TimeZone, Option<String>> {
     TimeZone::get(name).map_err(|_| nearest(&name.replace(' ', "_").to_lowercase()))
 }
 
-/// The offset that `zone` means by a name such as `CEST`, around that time. People write the winter's name in summer too.
+/// The offset that `zone` means by a name such as `CEST`, around that time.
+///
+/// It looks half a year each way, because people write the winter's name in summer too.
 pub(super) fn abbreviated(zone: &TimeZone, name: &str, civil: DateTime) -> Option<Offset> {
     let about = Offset::UTC.to_timestamp(civil).ok()?;
     [0, -1, 1, -91, 91, -183, 183].into_iter().find_map(|days| {

@@ -5,24 +5,14 @@
 
 use std::fmt::Write;
 
+pub use corrflow_times::Item;
+
 use crate::json_text::{write_compact, write_json_string};
 
 const TEXT: char = 't';
 const LITERAL: char = 'l';
 const FILLED: char = '+';
 const NULL: char = '-';
-
-/// A value in a list. Nulls and objects are left out, and arrays give their items.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Item<'a> {
-    /// Its text, which may be empty.
-    pub text: &'a str,
-    /// Whether it is a JSON number, `true` or `false`.
-    pub is_literal: bool,
-    /// For each array that its path went on through, outermost first: eight bytes that stand for the array's name, and
-    /// eight that sort as the index in it does.
-    pub address: &'a str,
-}
 
 /// The [`Item::address`] of a value inside these arrays, each given as a hash of its name and an index.
 pub(crate) fn address(steps: &[(u32, u32)]) -> String {

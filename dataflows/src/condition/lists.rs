@@ -6,6 +6,8 @@
 use std::cmp::Ordering;
 use std::ops::ControlFlow;
 
+pub use corrflow_times::Item;
+
 use super::Fields;
 use super::computed::Check;
 use super::exclusion::is_inequality;
@@ -16,30 +18,17 @@ pub(crate) const MAX_COMBINATIONS: usize = 250_000;
 /// The length of an array's name in an address, and of an index.
 const STEP: usize = 8;
 
-/// A value in a list.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Item<'a> {
-    /// Its text, which may be empty.
-    pub text: &'a str,
-    /// Whether it was written without quotes.
-    pub is_literal: bool,
-    /// For each array that its path runs through, outermost first: eight bytes for its name, and eight that sort as
-    /// the index in it does.
-    pub address: &'a str,
+/// Orders two items by their index in an array that both are in. They are equal if no array tells them apart.
+fn by_address(one: &Item<'_>, other: &Item<'_>) -> Ordering {
+    let steps = one.address.as_bytes().chunks_exact(2 * STEP).zip(other.address.as_bytes().chunks_exact(2 * STEP));
+    let mut shared = steps.take_while(|(one, other)| one[..STEP] == other[..STEP]);
+    shared.find(|(one, other)| one != other).map_or(Ordering::Equal, |(one, other)| one.cmp(other))
 }
 
-impl Item<'_> {
-    /// Equal unless the two are in different items of one array.
-    fn beside(&self, other: &Item<'_>) -> Ordering {
-        let steps = self.address.as_bytes().chunks_exact(2 * STEP).zip(other.address.as_bytes().chunks_exact(2 * STEP));
-        let mut shared = steps.take_while(|(own, other)| own[..STEP] == other[..STEP]);
-        shared.find(|(own, other)| own != other).map_or(Ordering::Equal, |(own, other)| own.cmp(other))
-    }
-
-    fn partners<'l, 'i>(&self, items: &'l [Item<'i>]) -> &'l [Item<'i>] {
-        let rest = &items[items.partition_point(|item| item.beside(self).is_lt())..];
-        &rest[..rest.partition_point(|item| item.beside(self).is_eq())]
-    }
+/// Those of `items` that can be combined with `chosen`.
+fn partners<'l, 'i>(chosen: &Item<'_>, items: &'l [Item<'i>]) -> &'l [Item<'i>] {
+    let rest = &items[items.partition_point(|item| by_address(item, chosen).is_lt())..];
+    &rest[..rest.partition_point(|item| by_address(item, chosen).is_eq())]
 }
 
 /// A record in which some lists read as one of their items.
@@ -75,9 +64,10 @@ impl<'a> Combination<'a> {
             return if is_first && !lists.is_empty() { ControlFlow::Continue(()) } else { visit(self) };
         };
         let picked = self.picks.iter().filter_map(|(_, item)| *item);
-        let items = picked.fold(&items[..], |items, picked| picked.partners(items));
+        let items = picked.fold(&items[..], |items, picked| partners(&picked, items));
         // An item that goes with one of an earlier list has been visited with that.
-        let is_new = |item: &&Item<'_>| !is_first || earlier.iter().all(|(_, others)| item.partners(others).is_empty());
+        let is_new =
+            |item: &&Item<'_>| !is_first || earlier.iter().all(|(_, others)| partners(item, others).is_empty());
         for item in items.iter().filter(is_new).copied().map(Some).chain((is_first || items.is_empty()).then_some(None))
         {
             self.picks.push((*slot, item));

@@ -11,7 +11,7 @@
 //! | 129 to 254 | A positive number, whose first byte is its power of ten: its first 24 digits, big-endian |
 //! | 255 | Text: up to ten bytes; or two bytes, then the number that it ends in |
 
-use corrflow_times::TimeParser;
+use corrflow_times::{Decimal, TimeParser};
 use serde::{Deserialize, Serialize};
 
 const DIGITS: usize = 24;
@@ -38,20 +38,16 @@ impl Tie {
     }
 
     fn of_number(text: &str) -> Option<Self> {
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let digits = || whole.bytes().chain(fraction.bytes());
-        (digits().next().is_some() && digits().all(|digit| digit.is_ascii_digit())).then_some(())?;
-        let (mut bytes, exponent) = ([0; Self::BYTES], i64::from(exponent.parse::<i32>().ok()?));
+        let number = Decimal::parse(text)?;
+        let (mut bytes, magnitude) = ([0; Self::BYTES], number.magnitude()?);
         bytes[0] = ZERO;
-        if let Some(zeros) = digits().position(|digit| digit != b'0') {
-            let first = digits().skip(zeros).chain(std::iter::repeat(b'0')).take(DIGITS);
-            let first = first.fold(0, |number, digit| number * 10 + u128::from(digit - b'0'));
-            let power = u8::try_from(BIAS + whole.len() as i64 - zeros as i64 + exponent).ok();
+        if number.digits().next().is_some() {
+            let first = number.digits().chain(std::iter::repeat(0)).take(DIGITS);
+            let first = first.fold(0, |sum, digit| sum * 10 + u128::from(digit));
+            let power = u8::try_from(BIAS + magnitude).ok();
             bytes[0] = power.filter(|power| (ZERO + 1..TEXT).contains(power))?;
             bytes[1..].copy_from_slice(&first.to_be_bytes()[6..]);
-            if text.starts_with('-') {
+            if number.is_negative {
                 bytes = bytes.map(|byte| !byte);
             }
         }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use corrflow_times::Decimal;
+
 use super::{MAX_SCALE, Number, Repr};
 
 /// The exponents that floats reach. Beyond them a short text would take any number of digits.
@@ -18,14 +20,14 @@ impl Number {
     pub fn parse(text: &str) -> Option<Self> {
         let (unsigned, is_negative) = (text.strip_prefix(['+', '-']).unwrap_or(text), text.starts_with('-'));
         if unsigned.len() > MAX_SCALE.into() {
-            return Self::parse_any(is_negative, unsigned);
+            return Self::parse_any(text);
         }
         let (mut digits, mut point) = (0, None);
         for (at, byte) in unsigned.bytes().enumerate() {
             match byte {
                 b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
                 b'.' if point.is_none() => point = Some(at),
-                b'e' | b'E' => return Self::parse_any(is_negative, unsigned),
+                b'e' | b'E' => return Self::parse_any(text),
                 _ => return None,
             }
         }
@@ -34,14 +36,8 @@ impl Number {
         has_digits.then(|| Self::from_small(if is_negative { -digits } else { digits }, scale))
     }
 
-    fn parse_any(is_negative: bool, unsigned: &str) -> Option<Self> {
-        let split_digits = |text| str::split_at(text, text.bytes().take_while(u8::is_ascii_digit).count());
-        let (whole, rest) = split_digits(unsigned);
-        let (fraction, rest) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        if whole.is_empty() && fraction.is_empty() {
-            return None;
-        }
-        let exponent = if rest.is_empty() { None } else { Some(parse_exponent(rest.strip_prefix(['e', 'E'])?)?) };
+    fn parse_any(text: &str) -> Option<Self> {
+        let Decimal { is_negative, whole, fraction, exponent } = Decimal::parse(text)?;
         let digits = [whole, fraction].concat();
         let (digits, last) = (digits.trim_start_matches('0'), exponent.unwrap_or(0) - fraction.len() as i64);
         let first = last + digits.len() as i64 - 1;
@@ -80,13 +76,6 @@ impl Number {
 }
 
 /// One that is too large for 32 bits is as good as the largest.
-fn parse_exponent(text: &str) -> Option<i64> {
-    let digits = text.strip_prefix(['+', '-']).unwrap_or(text);
-    let is_number = !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let size = i64::from(digits.parse().unwrap_or(u32::MAX));
-    is_number.then_some(if text.starts_with('-') { -size } else { size })
-}
-
 /// An integer with a point before its last `scale` digits.
 fn with_point(integer: &str, scale: usize) -> String {
     let (sign, digits) = integer.split_at(integer.starts_with('-').into());

@@ -17,23 +17,23 @@ const LIKELY: std::ops::Range<Time> = 788_918_400_000_000..4_102_444_800_000_000
 /// How many values of a column a guess is first tried on.
 const TRIED: usize = 200;
 
-pub(super) struct Clock {
+pub(super) struct EventTime {
     /// Columns, which are joined with a space.
     pub time: Vec<usize>,
     pub format: String,
     /// One for each record.
     pub times: Vec<Option<Time>>,
     pub arrival: Option<usize>,
-    /// All that hold times.
+    /// All the columns that hold times.
     pub columns: Vec<usize>,
     pub has_zone: bool,
-    /// Of the first record, if times have none.
+    /// The year of the first record, if times are written without one.
     pub year: Option<i16>,
     /// How far each record is behind the newest before it, in order of size.
     lags: Vec<Time>,
 }
 
-pub(super) enum Trouble {
+pub(super) enum TimeProblem {
     NoTime,
     /// A value, and two formats that read it differently.
     Ambiguous(String, [String; 2]),
@@ -47,11 +47,11 @@ fn texts(sample: &Sample, columns: &[usize]) -> impl Iterator<Item = Option<Stri
 }
 
 fn parse(texts: impl Iterator<Item = Option<String>>, format: &str) -> Vec<Option<Time>> {
-    dated(texts, format, TimeZone::UTC, jiff::Timestamp::now().as_microsecond()).0
+    parse_in_zone(texts, format, TimeZone::UTC, jiff::Timestamp::now().as_microsecond()).0
 }
 
 /// See [`year::place`].
-fn dated(
+fn parse_in_zone(
     texts: impl Iterator<Item = Option<String>>,
     format: &str,
     zone: TimeZone,
@@ -104,8 +104,8 @@ fn is_time_of_day(column: &Column) -> bool {
     column.values().next().is_some() && column.values().take(TRIED).all(is_one)
 }
 
-impl Clock {
-    pub fn find(sample: &Sample, given: Option<Vec<usize>>, format: Option<&str>) -> Result<Self, Trouble> {
+impl EventTime {
+    pub fn find(sample: &Sample, given: Option<Vec<usize>>, format: Option<&str>) -> Result<Self, TimeProblem> {
         let mut found = Vec::new();
         for (index, column) in sample.columns.iter().enumerate().filter(|(_, column)| !is_time_of_day(column)) {
             let is_named = column.is_named(TIME_WORDS) || column.is_named(ARRIVAL_WORDS);
@@ -127,23 +127,23 @@ impl Clock {
         };
         let (formats, time) = match given {
             Some(columns) => (formats(sample, &columns, format, true), columns),
-            None => found.iter().min_by_key(rank).ok_or(Trouble::NoTime)?.clone(),
+            None => found.iter().min_by_key(rank).ok_or(TimeProblem::NoTime)?.clone(),
         };
         let format = match &formats[..] {
-            [] => return Err(Trouble::NoTime),
+            [] => return Err(TimeProblem::NoTime),
             [format] => format.clone(),
             [one, other, ..] => {
                 let example = texts(sample, &time).flatten().next().unwrap_or_default();
-                return Err(Trouble::Ambiguous(example, [one.clone(), other.clone()]));
+                return Err(TimeProblem::Ambiguous(example, [one.clone(), other.clone()]));
             }
         };
         let modified = sample.file.metadata().and_then(|metadata| metadata.modified()).ok();
         let written = modified.and_then(|at| at.try_into().ok()).unwrap_or_else(jiff::Timestamp::now).as_microsecond();
-        let (times, year) = dated(texts(sample, &time), &format, TimeZone::UTC, written);
+        let (times, year) = parse_in_zone(texts(sample, &time), &format, TimeZone::UTC, written);
         let read = |column: usize| parse(texts(sample, &[column]), &format);
         let others = found.iter().map(|(_, columns)| columns[0]).filter(|column| !time.contains(column));
         let arrival = others.into_iter().find(|at| is_arrival(&sample.columns[*at], &read(*at), &times));
-        let first = |zone| dated(texts(sample, &time).take(TRIED), &format, zone, written).0;
+        let first = |zone| parse_in_zone(texts(sample, &time).take(TRIED), &format, zone, written).0;
         let has_zone = first(TimeZone::UTC) == first(TimeZone::fixed(jiff::tz::offset(1)));
         let columns = found.into_iter().flat_map(|(_, columns)| columns).chain(time.clone()).collect();
         let lags = lags(&times, arrival.map(read).as_deref());
@@ -165,7 +165,7 @@ impl Clock {
         Duration::from_micros(round_up(self.lags.last().copied().unwrap_or(0)))
     }
 
-    /// What covers 99 records in 100; `None` for a file in no order of time.
+    /// The `max_skew` that covers 99 records in 100; `None` for a file in no order of time.
     pub fn max_skew(&self) -> Option<Duration> {
         let times = || self.times.iter().flatten();
         let span = times().max()? - times().min()?;
@@ -175,7 +175,8 @@ impl Clock {
     }
 }
 
-/// It is nearly in order and seldom long before the event. Unless it is named so, it must be in better order too.
+/// Whether a column holds arrival times: it is nearly in order, and seldom long before the event's time. Unless its name
+/// says so, it must also be in better order than the events' times.
 fn is_arrival(column: &Column, arrivals: &[Option<Time>], times: &[Option<Time>]) -> bool {
     const HOUR: Time = 3_600_000_000;
     let disorder = |times: &[Option<Time>]| lags(times, None).iter().filter(|lag| **lag > 0).count();
@@ -188,7 +189,8 @@ fn is_arrival(column: &Column, arrivals: &[Option<Time>], times: &[Option<Time>]
     count * 2 > times.len() && early * 4 <= count && is_in_order
 }
 
-/// As the watermark would see them: a time ahead of its arrival counts as that.
+/// How far each record is behind the newest before it, sorted. As for the watermark, no time counts as later than
+/// its arrival.
 fn lags(times: &[Option<Time>], arrivals: Option<&[Option<Time>]>) -> Vec<Time> {
     let (mut newest, mut arrival, mut lags) = (None::<Time>, None, Vec::new());
     for (row, time) in times.iter().enumerate() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use corrflow_connectors::{Encoding, FileError, FileReader, Format, Layout, Pattern};
 
-use super::clock::{Clock, Trouble};
+use super::event_time::{EventTime, TimeProblem};
 use super::message;
 use super::sample::{Column, Sample};
 use crate::base::error::{Error, Result};
@@ -26,19 +26,19 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
     if std::fs::metadata(file).is_ok_and(|it| !it.is_file()) {
         return Err(Error::Usage(format!("{file:?} is not a regular file; name files of records")));
     }
-    let (mut base, mut flaw) = (Layout::new(Format::JSON, Vec::new()), None);
+    let (mut base, mut first_error) = (Layout::new(Format::JSON, Vec::new()), None);
     base.encoding = encoding.unwrap_or(base.encoding);
     let unreadable = |cause: FileError| Error::Usage(cause.to_string().replace("set `encoding` to", "give --encoding"));
     let wrapped = wrapped(file, &base).map_err(unreadable)?;
     for layout in wrapped.into_iter().chain(candidates(file, &base)) {
-        if let Some(mut sample) = Sample::read_as(file, layout, &mut flaw).map_err(unreadable)?.filter(fits) {
+        if let Some(mut sample) = Sample::read_as(file, layout, &mut first_error).map_err(unreadable)?.filter(fits) {
             if sample.layout.is_log() {
                 sample.columns.extend(message::derive(&sample.columns));
             }
             return decoded(sample);
         }
     }
-    let why = flaw.map_or(String::new(), |flaw| format!(" ({flaw})"));
+    let why = first_error.map_or(String::new(), |first_error| format!(" ({first_error})"));
     Err(Error::Usage(format!(
         "{file:?} has no records to learn from{why}; give JSON objects, CSV with a header, or a log whose lines \
          have times"
@@ -50,7 +50,7 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
 fn wrapped(file: &Path, plain: &Layout) -> Result<Option<Layout>, FileError> {
     let Some(field) = FileReader::open(file, plain, false)?.wrapping_field(&[]) else { return Ok(None) };
     let layout = Layout { records: Some(field), ..plain.clone() };
-    let has_times = |sample: &Sample| !matches!(Clock::find(sample, None, None), Err(Trouble::NoTime));
+    let has_times = |sample: &Sample| !matches!(EventTime::find(sample, None, None), Err(TimeProblem::NoTime));
     let is_wrapper = match Sample::read_as(file, plain.clone(), &mut None)? {
         None => true,
         Some(documents) if documents.records > 1 && has_times(&documents) => false,
@@ -59,7 +59,7 @@ fn wrapped(file: &Path, plain: &Layout) -> Result<Option<Layout>, FileError> {
     Ok(is_wrapper.then_some(layout))
 }
 
-/// A few bad bytes are damage. More of them are another encoding.
+/// Refuses a sample with many bad bytes. A few are damage, but more mean another encoding.
 fn decoded(sample: Sample) -> Result<Sample> {
     let is_replaced = |text: &str| text.contains(char::REPLACEMENT_CHARACTER);
     if sample.undecodable * 100 > sample.records || sample.columns.iter().any(|column| is_replaced(&column.name)) {
@@ -83,7 +83,7 @@ fn candidates(file: &Path, base: &Layout) -> Vec<Layout> {
     }
 }
 
-/// The rows of such a log start with a time, and would pass for plain text.
+/// Whether it is a W3C log. Its rows start with a time, so it would otherwise pass for plain text.
 fn has_fields_directive(file: &Path, lines: &Layout) -> bool {
     let start = FileReader::open(file, lines, false).and_then(|mut reader| reader.next_chunk(4096)).ok().flatten();
     let mut found = false;
@@ -109,7 +109,7 @@ fn fits(sample: &Sample) -> bool {
     }
 }
 
-/// Other logs have a level or their first pair after the time.
+/// Whether the word after a line's time can be a host. In logs that are not syslog, it is a level or a `key=value`.
 fn is_host(word: &str) -> bool {
     let is_level = "trace debug info notice warn warning error crit critical fatal"
         .split(' ')

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::clock::Clock;
+use super::event_time::EventTime;
 use super::sample::{Column, Sample};
 
 const ID_WORDS: &str = "id uuid guid";
@@ -27,10 +27,10 @@ pub(super) fn distinct(column: &Column) -> HashSet<&str> {
 }
 
 impl Keys {
-    pub fn find(sample: &Sample, clock: &Clock, entity: Option<usize>) -> Self {
-        let columns = || sample.columns.iter().enumerate().filter(|(index, _)| !clock.columns.contains(index));
-        let ids = columns().filter(|(index, _)| Some(*index) != entity && is_event_id(sample, clock, *index));
-        let event_id = ids.min_by_key(|(_, column)| column.words().len()).map(|(index, _)| index);
+    pub fn find(sample: &Sample, event_time: &EventTime, entity: Option<usize>) -> Self {
+        let columns = || sample.columns.iter().enumerate().filter(|(index, _)| !event_time.columns.contains(index));
+        let ids = columns().filter(|(index, _)| Some(*index) != entity && is_event_id(sample, event_time, *index));
+        let event_id = ids.min_by_key(|(_, column)| column.name_words().len()).map(|(index, _)| index);
         let others = || columns().filter(|(index, _)| Some(*index) != event_id);
         let mut scored: Vec<_> =
             others().filter_map(|(index, it)| Some((entity_score(it, sample.records)?, index))).collect();
@@ -52,18 +52,19 @@ impl Keys {
     }
 }
 
-/// A wrong guess would drop events as duplicates. So each must have one, and those that share one must be copies.
-fn is_event_id(sample: &Sample, clock: &Clock, index: usize) -> bool {
+/// A wrong guess would drop events as duplicates, so every record must have an id, and those that share one must be
+/// copies of each other.
+fn is_event_id(sample: &Sample, event_time: &EventTime, index: usize) -> bool {
     let (column, mut firsts) = (&sample.columns[index], HashMap::new());
     let is_copy = |a: usize, b: usize| {
-        sample.columns.iter().enumerate().all(|(at, it)| Some(at) == clock.arrival || it.cells[a] == it.cells[b])
+        sample.columns.iter().enumerate().all(|(at, it)| Some(at) == event_time.arrival || it.cells[a] == it.cells[b])
     };
     column.is_named(ID_WORDS)
         && !column.is_named(ENTITY_WORDS)
-        // What Zeek names so are ports and the numbers of protocols, which come again.
+        // In Zeek's logs, the fields called `id` hold ports and protocol numbers, which repeat.
         && sample.columns.iter().all(|column| column.name != "id.orig_h")
         && (0..sample.records)
-            .filter(|row| clock.times[*row].is_some())
+            .filter(|row| event_time.times[*row].is_some())
             .all(|row| column.cells[row].as_ref().is_some_and(|id| is_copy(*firsts.entry(id).or_insert(row), row)))
 }
 

@@ -1,6 +1,9 @@
 //! `corrflow init`: a first pipeline, guessed from sample data.
+//!
+//! Each file is read into a `sample`, in the first of the `formats` that fits. Its `event_time` and its `keys` are
+//! guessed from that. Then `starter` chooses scopes that give results for the data, and `render` writes the TOML.
 
-mod clock;
+mod event_time;
 mod formats;
 mod keys;
 mod message;
@@ -22,7 +25,7 @@ use crate::base::text::{counted, printable, say, warn};
 use crate::commands::common::print;
 use crate::config::{self, Operators, made_safe};
 use crate::plan::Purpose;
-use clock::{Clock, Trouble};
+use event_time::{EventTime, TimeProblem};
 use keys::Keys;
 use sample::Sample;
 
@@ -57,7 +60,7 @@ pub(crate) struct Arguments {
 struct Source {
     name: String,
     sample: Sample,
-    clock: Clock,
+    event_time: EventTime,
     keys: Keys,
 }
 
@@ -78,11 +81,8 @@ fn stem(file: &Path) -> String {
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let out = &self.out;
-        if self
-            .files
-            .iter()
-            .any(|file| file.canonicalize().is_ok_and(|file| out.canonicalize().is_ok_and(|it| it == file)))
-        {
+        let is_out = |file: &PathBuf| file.canonicalize().is_ok_and(|it| out.canonicalize().is_ok_and(|out| out == it));
+        if self.files.iter().any(is_out) {
             return Err(Error::Usage(format!("--out {out:?} is one of the files of data; name another")));
         } else if !self.overwrite && out.symlink_metadata().is_ok() {
             return Err(self.exists());
@@ -127,13 +127,13 @@ impl Arguments {
             let column = |name: &String| sample.columns.iter().position(|column| column.name == *name);
             let given = self.time.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty());
             let entity = self.entity.iter().find_map(column);
-            let clock = match Clock::find(&sample, given, self.time_format.as_deref()) {
-                Ok(clock) => clock,
-                Err(Trouble::NoTime) => {
+            let event_time = match EventTime::find(&sample, given, self.time_format.as_deref()) {
+                Ok(event_time) => event_time,
+                Err(TimeProblem::NoTime) => {
                     timeless.push(sample);
                     continue;
                 }
-                Err(Trouble::Ambiguous(example, [one, other])) => {
+                Err(TimeProblem::Ambiguous(example, [one, other])) => {
                     return Err(Error::Usage(format!(
                         "in {:?}, times such as {example:?} can be read in two ways; add --time-format '{one}' or \
                          --time-format '{other}'",
@@ -141,15 +141,16 @@ impl Arguments {
                     )));
                 }
             };
-            match sources.iter().position(|source| source.takes(&sample, &clock)) {
+            match sources.iter().position(|source| source.is_like(&sample, &event_time)) {
                 Some(index) => {
                     files[index].push(sample.file.clone());
-                    sources[index].join(sample, clock, entity);
+                    sources[index].join(sample, event_time, entity);
                 }
                 None => {
                     files.push(vec![sample.file.clone()]);
-                    let (name, keys) = (unique(&stem(&sample.file), &mut names), Keys::find(&sample, &clock, entity));
-                    sources.push(Source { name, sample, clock, keys });
+                    let (name, keys) =
+                        (unique(&stem(&sample.file), &mut names), Keys::find(&sample, &event_time, entity));
+                    sources.push(Source { name, sample, event_time, keys });
                 }
             }
         }
@@ -189,33 +190,32 @@ impl Arguments {
 }
 
 impl Source {
-    fn takes(&self, sample: &Sample, clock: &Clock) -> bool {
+    /// Whether another file is read in just the same way, and so belongs to this source.
+    fn is_like(&self, sample: &Sample, event_time: &EventTime) -> bool {
         let names = |sample: &Sample| sample.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
-        let reading = |clock: &Clock| (clock.time.clone(), clock.format.clone(), clock.arrival, clock.year);
+        let reading = |event_time: &EventTime| {
+            (event_time.time.clone(), event_time.format.clone(), event_time.arrival, event_time.year)
+        };
         let (own, other) = (&self.sample.layout, &sample.layout);
         let pattern = |layout: &Layout| layout.pattern.as_ref().map(|pattern| pattern.as_str().to_owned());
-        (names(&self.sample), own.format, &own.records, pattern(own), reading(&self.clock))
-            == (names(sample), other.format, &other.records, pattern(other), reading(clock))
+        (names(&self.sample), own.format, &own.records, pattern(own), reading(&self.event_time))
+            == (names(sample), other.format, &other.records, pattern(other), reading(event_time))
     }
 
-    fn join(&mut self, sample: Sample, clock: Clock, entity: Option<usize>) {
+    fn join(&mut self, sample: Sample, event_time: EventTime, entity: Option<usize>) {
         let own = &mut self.sample;
         own.columns.iter_mut().zip(sample.columns).for_each(|(own, other)| own.cells.extend(other.cells));
-        own.nulls = sample
-            .nulls
-            .into_iter()
-            .chain(own.nulls.clone())
-            .collect::<std::collections::BTreeSet<_>>()
-            .into_iter()
-            .collect();
+        own.nulls.extend(sample.nulls);
+        own.nulls.sort();
+        own.nulls.dedup();
         (own.records, own.malformed) = (own.records + sample.records, own.malformed + sample.malformed);
         own.is_whole &= sample.is_whole;
-        self.clock.join(clock);
-        self.keys = Keys::find(&self.sample, &self.clock, entity);
+        self.event_time.join(event_time);
+        self.keys = Keys::find(&self.sample, &self.event_time, entity);
     }
 }
 
-/// A file as a pipeline in `folder` names it: from there if it is below, else in full.
+/// The path by which a pipeline in `folder` names a file: relative if the file is below that, and else absolute.
 fn written(file: &Path, folder: &Path) -> Result<String> {
     let full = folder_of(file).canonicalize().map_err(Error::failed)?.join(file.file_name().unwrap_or_default());
     match full.strip_prefix(folder).unwrap_or(&full).to_str() {

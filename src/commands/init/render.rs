@@ -6,7 +6,7 @@ use corrflow_connectors::{Format, Layout};
 use corrflow_dataflows::Duration;
 
 use super::sample::Column;
-use super::starter::Starter;
+use super::starter::StarterScope;
 use super::{Source, unique};
 use crate::base::text::{counted, grouped, json_line, printable};
 use crate::record::round_up;
@@ -38,9 +38,9 @@ fn is_plain(name: &str) -> bool {
 }
 
 #[derive(Default)]
-struct Page(String);
+struct Toml(String);
 
-impl Page {
+impl Toml {
     fn line(&mut self, code: impl AsRef<str>, comment: impl AsRef<str>) {
         let (code, comment) = (code.as_ref(), printable(comment.as_ref(), 200));
         self.0 += &match (code, comment.as_str()) {
@@ -52,80 +52,81 @@ impl Page {
 }
 
 fn class_name(column: &Column) -> String {
-    let mut words = column.words();
+    let mut words = column.name_words();
     words.retain(|word| word.is_ascii());
     words.pop_if(|word| ["id", "key", "uuid"].contains(&word.as_str()));
     if words.is_empty() { "entity".to_owned() } else { words.join("_") }
 }
 
 /// `paths` are those of each source's files, as the pipeline names them.
-pub(super) fn pipeline(name: &str, sources: &[Source], paths: &[Vec<String>], starters: &[Starter]) -> String {
-    let mut page = Page::default();
-    page.line("", "Written by `corrflow init`. Each line is a guess from the data, so read it through.");
-    page.line(format!("name = {}", quoted(name)), "");
-    let class = |starter: &Starter| {
+pub(super) fn pipeline(name: &str, sources: &[Source], paths: &[Vec<String>], starters: &[StarterScope]) -> String {
+    let mut toml = Toml::default();
+    toml.line("", "Written by `corrflow init`. Each line is a guess from the data, so read it through.");
+    toml.line(format!("name = {}", quoted(name)), "");
+    let class = |starter: &StarterScope| {
         let (source, key) = starter.roles[0];
         key.map_or(ALL.to_owned(), |key| unique(&class_name(&sources[source].sample.columns[key]), &mut Vec::new()))
     };
     for (index, source) in sources.iter().enumerate() {
         let mut roles = starters.iter().flat_map(|starter| starter.roles.iter().map(move |role| (starter, role)));
         if let Some((starter, (_, key))) = roles.find(|(_, (source, _))| *source == index) {
-            write_source(&mut page, source, &paths[index], &class(starter), *key);
+            write_source(&mut toml, source, &paths[index], &class(starter), *key);
         }
     }
-    starters.iter().for_each(|starter| write_scope(&mut page, sources, starter, &class(starter)));
-    page.line("", "");
-    page.line(
+    starters.iter().for_each(|starter| write_scope(&mut toml, sources, starter, &class(starter)));
+    toml.line("", "");
+    toml.line(
         "",
         "To run on Kafka, give each source a `topic` of JSON records or log lines and an `idle_timeout`, and add:",
     );
-    page.line("", "[kafka]");
-    page.line("", "brokers = \"127.0.0.1:9092\"");
-    page.line(
+    toml.line("", "[kafka]");
+    toml.line("", "brokers = \"127.0.0.1:9092\"");
+    toml.line(
         "",
         "Then `corrflow topics apply` creates the topics, and `corrflow topics load` sends these files there.",
     );
-    page.0
+    toml.0
 }
 
-fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str, key: Option<usize>) {
-    let Source { name, sample, clock, keys } = source;
+fn write_source(toml: &mut Toml, source: &Source, paths: &[String], class: &str, key: Option<usize>) {
+    let Source { name, sample, event_time, keys } = source;
     let field = |column: usize| sample.columns[column].name.as_str();
-    page.line(format!("\n[sources.{name}]"), "");
+    toml.line(format!("\n[sources.{name}]"), "");
     let read =
         format!("{}{}", if sample.is_whole { "" } else { "from its first " }, counted(sample.records as u64, "record"));
-    let flawed = sample.malformed + clock.times.iter().filter(|time| time.is_none()).count();
+    let flawed = sample.malformed + event_time.times.iter().filter(|time| time.is_none()).count();
     let flawed = if flawed > 0 {
         format!("; {} malformed or without a usable time", grouped(flawed as u64))
     } else {
         String::new()
     };
-    page.line(format!("path = {}", one_or_list(&paths.iter().map(String::as_str).collect::<Vec<_>>())), read + &flawed);
-    write_layout(page, &sample.layout, paths);
+    toml.line(format!("path = {}", one_or_list(&paths.iter().map(String::as_str).collect::<Vec<_>>())), read + &flawed);
+    write_layout(toml, &sample.layout, paths);
     if !sample.nulls.is_empty() {
-        page.line(format!("nulls = {}", list(sample.nulls.iter().map(String::as_str))), "what stands for no value");
+        toml.line(format!("nulls = {}", list(sample.nulls.iter().map(String::as_str))), "what stands for no value");
     }
-    let time: Vec<_> = clock.time.iter().map(|column| field(*column)).collect();
-    let others = clock.columns.iter().filter(|it| !clock.time.contains(it) && clock.arrival != Some(**it));
+    let time: Vec<_> = event_time.time.iter().map(|column| field(*column)).collect();
+    let others =
+        event_time.columns.iter().filter(|it| !event_time.time.contains(it) && event_time.arrival != Some(**it));
     let others: String = others.take(MOST_FIELDS).map(|column| format!("; or {}", quoted(field(*column)))).collect();
-    page.line(format!("time = {}", one_or_list(&time)), format!("when it happened{others}"));
-    if clock.format != "auto" {
-        page.line(format!("time_format = {}", quoted(&clock.format)), "");
+    toml.line(format!("time = {}", one_or_list(&time)), format!("when it happened{others}"));
+    if event_time.format != "auto" {
+        toml.line(format!("time_format = {}", quoted(&event_time.format)), "");
     }
-    if let Some(year) = clock.year {
-        page.line(format!("year = {year}"), "of the first record, as times have none; by when the file was written");
+    if let Some(year) = event_time.year {
+        toml.line(format!("year = {year}"), "of the first record, as times have none; by when the file was written");
     }
-    if !clock.has_zone {
-        page.line("time_zone = \"UTC\"", "the times name no zone; if they are local, write theirs");
+    if !event_time.has_zone {
+        toml.line("time_zone = \"UTC\"", "the times name no zone; if they are local, write theirs");
     }
-    if let Some(arrival) = clock.arrival {
-        page.line(format!("arrival = {}", quoted(field(arrival))), "when it was received, which is a replay's clock");
+    if let Some(arrival) = event_time.arrival {
+        toml.line(format!("arrival = {}", quoted(field(arrival))), "when it was received, which is a replay's clock");
     }
     match keys.event_id {
         Some(id) => {
-            page.line(format!("event_id = {}", quoted(field(id))), "a second record with the same one is dropped")
+            toml.line(format!("event_id = {}", quoted(field(id))), "a second record with the same one is dropped")
         }
-        None => page.line("# event_id = \"id\"", "a field that names one event lets duplicates be dropped"),
+        None => toml.line("# event_id = \"id\"", "a field that names one event lets duplicates be dropped"),
     }
     let mut taken = vec![class.to_owned()];
     let mut entities = vec![format!("{class} = {}", quoted(key.map_or(ALL, field)))];
@@ -137,40 +138,40 @@ fn write_source(page: &mut Page, source: &Source, paths: &[String], class: &str,
         ));
     }
     for (name, formula) in sample.columns.iter().filter_map(|it| Some((&it.name, it.formula.as_ref()?))) {
-        page.line(format!("derive.{name} = {}", quoted(formula)), "");
+        toml.line(format!("derive.{name} = {}", quoted(formula)), "");
     }
     if key.is_none() {
-        page.line(format!("derive.{ALL} = \"'all'\""), "no field looks like a key, so all events share one");
+        toml.line(format!("derive.{ALL} = \"'all'\""), "no field looks like a key, so all events share one");
     }
-    page.line(format!("entities = {{ {} }}", entities.join(", ")), "whom or what an event is about");
-    let (behind, worst) = (counted(clock.out_of_order() as u64, "record"), clock.worst_lag());
-    match clock.max_skew() {
-        None => page.line("max_skew = \"unbounded\"", "it is in no order of time, so results wait for its end"),
+    toml.line(format!("entities = {{ {} }}", entities.join(", ")), "whom or what an event is about");
+    let (behind, worst) = (counted(event_time.out_of_order() as u64, "record"), event_time.worst_lag());
+    match event_time.max_skew() {
+        None => toml.line("max_skew = \"unbounded\"", "it is in no order of time, so results wait for its end"),
         Some(_) if worst == Duration::ZERO => {
-            page.line("max_skew = \"0s\"", "it is in order; a live source needs some seconds")
+            toml.line("max_skew = \"0s\"", "it is in order; a live source needs some seconds")
         }
         Some(skew) => {
-            page.line(format!("max_skew = \"{skew}\""), format!("covers 99%; {behind} out of order, by up to {worst}"))
+            toml.line(format!("max_skew = \"{skew}\""), format!("covers 99%; {behind} out of order, by up to {worst}"))
         }
     }
 }
 
-fn write_layout(page: &mut Page, layout: &Layout, paths: &[String]) {
+fn write_layout(toml: &mut Toml, layout: &Layout, paths: &[String]) {
     if let Some(format) = layout.format.filter(|it| paths.iter().any(|path| Format::of_path(Path::new(path)) != *it)) {
-        page.line(format!("format = {}", quoted(format.name())), "");
+        toml.line(format!("format = {}", quoted(format.name())), "");
     }
     if let Some(pattern) = &layout.pattern {
-        page.line(format!("pattern = '{}'", pattern.as_str()), "");
+        toml.line(format!("pattern = '{}'", pattern.as_str()), "");
     }
     if let Some(field) = &layout.records {
-        page.line(format!("records = {}", quoted(field)), "the array that holds the events");
+        toml.line(format!("records = {}", quoted(field)), "the array that holds the events");
     }
     if layout.encoding.name() != "UTF-8" {
-        page.line(format!("encoding = {}", quoted(layout.encoding.name())), "");
+        toml.line(format!("encoding = {}", quoted(layout.encoding.name())), "");
     }
 }
 
-fn write_scope(page: &mut Page, sources: &[Source], Starter { roles, width, min }: &Starter, class: &str) {
+fn write_scope(toml: &mut Toml, sources: &[Source], StarterScope { roles, width, min }: &StarterScope, class: &str) {
     let members = || roles.iter().map(|(source, key)| (&sources[*source], *key));
     let first = &sources[roles[0].0];
     let (ending, question) = match (roles.len(), min) {
@@ -179,34 +180,35 @@ fn write_scope(page: &mut Page, sources: &[Source], Starter { roles, width, min 
         _ => ("any", "has an event"),
     };
     let name = format!("{}_{ending}", first.name);
-    page.line("", "");
-    page.line("", format!("A first question, to be replaced by yours: which {class} {question} in the same {width}?"));
-    page.line(format!("[scopes.{name}]"), "");
-    page.line(format!("entity = {}", quoted(class)), "");
-    page.line(
+    toml.line("", "");
+    toml.line("", format!("A first question, to be replaced by yours: which {class} {question} in the same {width}?"));
+    toml.line(format!("[scopes.{name}]"), "");
+    toml.line(format!("entity = {}", quoted(class)), "");
+    toml.line(
         format!("window = {{ tumbling = \"{width}\" }}"),
         "or sliding with `every`, session, or before and after",
     );
-    let rest = members().filter_map(|(it, _)| Some(it.clock.worst_lag().micros() - it.clock.max_skew()?.micros()));
+    let rest =
+        members().filter_map(|(it, _)| Some(it.event_time.worst_lag().micros() - it.event_time.max_skew()?.micros()));
     let lateness = Duration::from_micros(round_up(rest.max().unwrap_or(0)));
-    page.line(format!("allowed_lateness = \"{lateness}\""), "for so long a late event still revises a result");
+    toml.line(format!("allowed_lateness = \"{lateness}\""), "for so long a late event still revises a result");
     let amount = first.keys.amount.map(|column| &first.sample.columns[column].name);
     if let Some(amount) = amount.filter(|name| is_plain(name) && is_plain(&first.name)) {
-        page.line(format!("values = {{ total = \"sum(${}.{amount})\" }}", first.name), "");
-        page.line("# having = \"total > 100\"", "");
+        toml.line(format!("values = {{ total = \"sum(${}.{amount})\" }}", first.name), "");
+        toml.line("# having = \"total > 100\"", "");
     }
-    for (Source { name: source, sample, clock, keys }, key) in members() {
-        page.line(format!("\n[[scopes.{name}.events]]\nrole = \"{source}\"\nsource = \"{source}\""), "");
+    for (Source { name: source, sample, event_time, keys }, key) in members() {
+        toml.line(format!("\n[[scopes.{name}.events]]\nrole = \"{source}\"\nsource = \"{source}\""), "");
         if let Some((column, value)) = &keys.kind {
             let (field, value) = (sample.columns[*column].name.replace('"', "\"\""), value.replace('\'', "''"));
             let field = if is_plain(&field) { field } else { format!("\"{field}\"") };
-            page.line(format!("# where = {}", quoted(&format!("{field} = '{value}'"))), "a condition in SQL");
+            toml.line(format!("# where = {}", quoted(&format!("{field} = '{value}'"))), "a condition in SQL");
         }
-        page.line(format!("min = {min}"), "");
-        let is_shown = |at: &usize| !clock.columns.contains(at) && ![key, keys.event_id].contains(&Some(*at));
+        toml.line(format!("min = {min}"), "");
+        let is_shown = |at: &usize| !event_time.columns.contains(at) && ![key, keys.event_id].contains(&Some(*at));
         let shown: Vec<_> = (0..sample.columns.len()).filter(is_shown).take(MOST_FIELDS).collect();
         if !shown.is_empty() {
-            page.line(
+            toml.line(
                 format!("fields = {}", list(shown.iter().map(|at| sample.columns[*at].name.as_str()))),
                 "copied into the evidence",
             );

@@ -11,7 +11,7 @@ const MAX_RECORDS: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;
 const CHUNK_BYTES: usize = 1 << 16;
 const MAX_COLUMNS: usize = 200;
-/// In so many chunks the names of fields are looked for.
+/// How many chunks are searched for the names of fields.
 const NAMING_CHUNKS: usize = 4;
 const MAX_TITLE_ROWS: usize = 50;
 const NULLS: [&str; 7] = ["NA", "N/A", "NULL", "null", "None", "NaN", "\\N"];
@@ -20,18 +20,18 @@ pub(super) struct Column {
     pub name: String,
     /// One for each record that is not malformed.
     pub cells: Vec<Option<String>>,
-    /// If it is derived.
+    /// The expression for `derive`, if the column is derived.
     pub formula: Option<String>,
 }
 
 pub(super) struct Sample {
     pub file: PathBuf,
-    /// Without fields.
+    /// Its `fields` are empty.
     pub layout: Layout,
     pub columns: Vec<Column>,
     pub records: usize,
     pub malformed: usize,
-    /// Those of them that are not UTF-8.
+    /// How many of the malformed records are not UTF-8.
     pub undecodable: usize,
     /// The cells that were taken for null.
     pub nulls: Vec<String>,
@@ -44,9 +44,9 @@ impl Column {
     }
 
     /// The words of its name, in lower case: `customerID` and `customer.id` have the same.
-    pub fn words(&self) -> Vec<String> {
+    pub fn name_words(&self) -> Vec<String> {
         let (mut spaced, mut before) = (String::new(), ' ');
-        // A field of the JSON in a log's message is no message itself.
+        // A field of the JSON in a log's message should not be taken for free text by its name.
         for character in self.name.trim_start_matches("message.").chars() {
             spaced.extend((before.is_lowercase() && character.is_uppercase()).then_some(' '));
             spaced.push(if character.is_alphanumeric() { character } else { ' ' });
@@ -55,9 +55,9 @@ impl Column {
         spaced.split_whitespace().map(str::to_lowercase).collect()
     }
 
-    /// `words` are parted by spaces.
+    /// Whether its name has one of `words`, which are separated by spaces.
     pub fn is_named(&self, words: &str) -> bool {
-        self.words().iter().any(|own| words.split_whitespace().any(|word| word == own))
+        self.name_words().iter().any(|own| words.split_whitespace().any(|word| word == own))
     }
 
     /// Whether it holds IP addresses, and nothing else but dashes.
@@ -66,7 +66,7 @@ impl Column {
         values.peek().is_some() && values.all(|value| value.parse::<std::net::IpAddr>().is_ok())
     }
 
-    /// A row of units, or an odd cell, does not make text of it.
+    /// Whether most of its values are numbers, which allows for a row of units or an odd cell.
     pub fn is_numeric(&self) -> bool {
         self.values().filter(|value| value.parse::<f64>().is_ok()).count() * 4 >= self.values().count() * 3
     }
@@ -77,17 +77,17 @@ impl Sample {
         self.layout.format_of(&self.file)
     }
 
-    /// `None` if it is not of that layout; `flaw` may then say why.
-    pub fn read_as(file: &Path, layout: Layout, flaw: &mut Option<String>) -> Result<Option<Self>, FileError> {
+    /// `None` if it is not of that layout; `first_error` may then say why.
+    pub fn read_as(file: &Path, layout: Layout, first_error: &mut Option<String>) -> Result<Option<Self>, FileError> {
         // Below a title, the header is the first row under which the others make a table.
-        let mut anchors = vec![Vec::new()];
+        let mut header_hints = vec![Vec::new()];
         let is_table = layout.format_of(file).has_header();
         if is_table {
             let rows = chunks(file, &layout, &[])?.next().transpose()?;
-            rows.iter().for_each(|rows| rows.decode(|span, _| anchors.push(first_cells(rows.raw(span)))));
+            rows.iter().for_each(|rows| rows.decode(|span, _| header_hints.push(first_cells(rows.raw(span)))));
         }
-        for anchor in anchors.iter().take(MAX_TITLE_ROWS) {
-            let mut names = match names(file, &layout, anchor, flaw) {
+        for header_hint in header_hints.iter().take(MAX_TITLE_ROWS) {
+            let mut names = match names(file, &layout, header_hint, first_error) {
                 Err(FileError::MissingColumns { .. } | FileError::RepeatedColumn { .. }) => continue,
                 names => names?,
             };
@@ -122,8 +122,8 @@ impl Sample {
                         .for_each(|(slot, it)| it.cells.push(row.text(slot).map(str::to_owned)));
                     records += 1;
                 }
-                Err(flaw) => {
-                    (malformed, undecodable) = (malformed + 1, undecodable + usize::from(flaw.is_undecodable()))
+                Err(error) => {
+                    (malformed, undecodable) = (malformed + 1, undecodable + usize::from(error.is_undecodable()))
                 }
             });
         }
@@ -158,30 +158,35 @@ fn first_cells(row: &[u8]) -> Vec<String> {
 }
 
 /// The names of the fields that hold values. None, if most records are malformed or most columns have no name.
-fn names(file: &Path, layout: &Layout, anchor: &[String], flaw: &mut Option<String>) -> Result<Vec<String>, FileError> {
-    let (mut names, mut sound, mut flawed, mut text, mut widest) = (Vec::new(), 0, 0, Vec::new(), 0);
-    for chunk in chunks(file, layout, anchor)?.take(NAMING_CHUNKS) {
+fn names(
+    file: &Path,
+    layout: &Layout,
+    header_hint: &[String],
+    first_error: &mut Option<String>,
+) -> Result<Vec<String>, FileError> {
+    let (mut names, mut decoded, mut malformed, mut text, mut widest) = (Vec::new(), 0, 0, Vec::new(), 0);
+    for chunk in chunks(file, layout, header_hint)?.take(NAMING_CHUNKS) {
         let chunk = chunk?;
         chunk.decode(|span, row| match row {
             Ok(_) => {
                 text.clear();
                 chunk.write_object(span, &mut text);
-                // As Python writes them. What that does to a text is of no matter here.
+                // `serde_json` refuses the NaN that Python writes. Only names matter here, so values may be altered.
                 let text = String::from_utf8_lossy(&text).replace(": NaN", ": 0").replace(":NaN", ":0");
                 widest = widest.max(text.matches("\"\":").count());
                 add_names(&serde_json::from_str(&text).unwrap_or_default(), "", &mut names);
-                sound += 1;
+                decoded += 1;
             }
-            Err(malformed) => {
-                flaw.get_or_insert_with(|| malformed.to_string());
-                flawed += 1;
+            Err(error) => {
+                first_error.get_or_insert_with(|| error.to_string());
+                malformed += 1;
             }
         });
     }
-    let is_title = layout.format_of(file).has_header() && (flawed > sound || widest >= names.len());
+    let is_title = layout.format_of(file).has_header() && (malformed > decoded || widest >= names.len());
     // A log may be mostly stack traces.
-    let most_flawed = if layout.is_log() { sound * 4 } else { sound * 10 };
-    Ok(if is_title || flawed > most_flawed { Vec::new() } else { names })
+    let most_malformed = if layout.is_log() { decoded * 4 } else { decoded * 10 };
+    Ok(if is_title || malformed > most_malformed { Vec::new() } else { names })
 }
 
 fn add_names(value: &Value, prefix: &str, names: &mut Vec<String>) {
@@ -199,7 +204,7 @@ fn add_names(value: &Value, prefix: &str, names: &mut Vec<String>) {
     }
 }
 
-/// Among words `NA` may be a region and `None` an answer. Among numbers they are null.
+/// Whether a word stands for null in this sample. `NA` and `None` can be real values, so they do only among numbers.
 fn is_null(null: &str, columns: &[Column]) -> bool {
     let is_among_numbers = |column: &Column| {
         let mut others = column.values().filter(|value| !NULLS.contains(value)).peekable();

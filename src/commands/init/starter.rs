@@ -10,16 +10,16 @@ use super::keys::distinct;
 const WIDTHS_SECONDS: [i64; 8] = [60, 300, 900, 3_600, 21_600, 86_400, 7 * 86_400, 30 * 86_400];
 const MOST_ROLES: usize = 8;
 
-pub(super) struct Starter {
-    /// Each a source, and the column of its entity. With none, all its events are of one entity.
+pub(super) struct StarterScope {
+    /// Each role's source, and the column of its entity. Without a column, all its events belong to one entity.
     pub roles: Vec<(usize, Option<usize>)>,
     pub width: Duration,
-    /// Of each role.
+    /// The `min` of each role.
     pub min: usize,
 }
 
-/// Every source is in one. Sources that name the same entities at the same times share theirs.
-pub(super) fn choose(sources: &[Source], is_entity_given: bool) -> Vec<Starter> {
+/// Puts every source in one scope. Sources that name the same entities at the same times share a scope.
+pub(super) fn choose(sources: &[Source], is_entity_given: bool) -> Vec<StarterScope> {
     let (mut starters, mut left): (_, Vec<_>) = (Vec::new(), (0..sources.len()).collect());
     while !left.is_empty() {
         let first = left.remove(0);
@@ -39,7 +39,7 @@ pub(super) fn choose(sources: &[Source], is_entity_given: bool) -> Vec<Starter> 
         let mins = if roles.len() > 1 { 1..=1 } else { 1..=2 };
         let found = mins.rev().find_map(|min| Some((width(sources, &roles, min)?, min)));
         let (width, min) = found.unwrap_or((Duration::from_secs(WIDTHS_SECONDS[0]), 1));
-        starters.push(Starter { roles, width, min });
+        starters.push(StarterScope { roles, width, min });
     }
     starters
 }
@@ -55,9 +55,9 @@ fn width(sources: &[Source], roles: &[(usize, Option<usize>)], min: usize) -> Op
     let matches = WIDTHS_SECONDS.map(Duration::from_secs).map(|width| {
         let mut panes = HashMap::<_, Vec<usize>>::new();
         for (role, (source, key)) in roles.iter().enumerate() {
-            let Source { sample, clock, keys, .. } = &sources[*source];
+            let Source { sample, event_time, keys, .. } = &sources[*source];
             let mut ids = std::collections::HashSet::new();
-            for (row, time) in clock.times.iter().enumerate() {
+            for (row, time) in event_time.times.iter().enumerate() {
                 let entity = key.map_or(Some(""), |key| sample.columns[key].cells[row].as_deref());
                 if let Some(pane) = entity.zip(time.map(|time| width.tick_of(time)))
                     && keys.event_id.is_none_or(|id| ids.insert(&sample.columns[id].cells[row]))

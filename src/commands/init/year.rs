@@ -1,6 +1,6 @@
 //! Guesses the year of times that have none, from when their file was last written.
 
-use corrflow_connectors::{Parsed, TimeParser};
+use corrflow_connectors::{Parsed, TimeParser, Yearless};
 use corrflow_dataflows::Time;
 
 const DAY: Time = 86_400_000_000;
@@ -18,19 +18,28 @@ pub(super) fn place(read: &[Option<Parsed>], parser: &TimeParser, written: Time)
     tried.max_by_key(|(times, _)| usable(times)).unwrap_or_default()
 }
 
-/// Each time is in the year that brings it nearest to the one before.
+/// The times that a replay would read with `year = first`.
 fn from_year(read: &[Option<Parsed>], parser: &TimeParser, first: i16) -> Vec<Option<Time>> {
-    let mut before = None;
+    let (mut last, mut before_gap) = (None, None);
     let place = |parsed: &Option<Parsed>| {
-        let Parsed::Yearless(yearless) = (*parsed)? else { return (*parsed)?.first() };
-        let year = before.map_or(Some(first), |(year, before): (i16, Time)| {
-            let distance =
-                |year: &i16| Some((parser.in_year(yearless.without_leap_day(), *year)?.first()? - before).abs());
-            (year - 1..=year + 1).min_by_key(|year| distance(year).unwrap_or(Time::MAX))
-        })?;
-        let time = parser.in_year(yearless, year)?.first()?;
-        before = Some((year, time));
+        let Parsed::Yearless(written) = (*parsed)? else { return (*parsed)?.first() };
+        let year = last.map_or(Some(first), |last| parser.year_after(written, last, before_gap))?;
+        let time = parser.in_year(written, year)?.first()?;
+        before_gap = last.replace(time).filter(|last| Yearless::is_gap(time, *last)).or(before_gap);
         Some(time)
     };
     read.iter().map(place).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_that_was_silent_for_seven_months_stays_in_order_as_in_a_replay() {
+        let parser = TimeParser::default();
+        let read = ["Jan 10 10:00:00", "Aug 20 10:00:00"].map(|text| parser.read(text));
+        let times = ["2026-01-10T10:00:00Z", "2026-08-20T10:00:00Z"].map(|text| parser.parse(text));
+        assert_eq!(place(&read, &parser, parser.parse("2026-09-01").unwrap()), (times.to_vec(), Some(2026)));
+    }
 }

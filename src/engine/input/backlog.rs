@@ -23,11 +23,11 @@ pub(crate) struct Cursor {
     pub records: u64,
     /// The arrival of the last of them.
     pub arrival: Time,
-    /// A hash of a file's first record, by which another file under its name is told from it.
+    /// A hash of a file's first record, which shows whether another file has taken its name.
     pub first: Option<u64>,
     /// Whether the last watermark in a canonical partition said that its source was idle.
     pub idle: bool,
-    /// What it said of the settled watermark, if anything.
+    /// The settled watermark that came with it, if any.
     pub settled: Option<RelayedWatermark>,
     /// Live: the time of the last usable record.
     pub last_time: Option<Time>,
@@ -55,7 +55,7 @@ impl Cursor {
     }
 }
 
-/// It is stored, so it must never change.
+/// Checkpoints store these hashes, so the function must never change.
 pub(crate) fn record_hash(record: &[u8]) -> u64 {
     blake3::hash(record).as_bytes().iter().take(8).fold(0, |hash, byte| hash << 8 | u64::from(*byte))
 }
@@ -102,7 +102,7 @@ impl Slice {
         &all[start..end]
     }
 
-    /// What the records that are not quarantined say of their partition in a replay.
+    /// The partition's progress in a replay. Quarantined records and outliers do not count.
     pub fn mark(&self, max_future: Time) -> ProgressMark {
         let (mut newest, mut alive_at) = (MINUS_INFINITY, MINUS_INFINITY);
         for (index, record) in self.records() {
@@ -114,6 +114,7 @@ impl Slice {
     }
 }
 
+/// A queue of one partition's blocks, from which ticks take [`Slice`]s.
 pub(crate) struct Backlog {
     pub id: PartitionId,
     pub cursor: Cursor,
@@ -146,7 +147,7 @@ impl Backlog {
         all.skip(self.taken)
     }
 
-    /// The offset of a file's record is the number of those before it.
+    /// Adds the partition's next block. Records of a file get their offsets here, by counting.
     pub fn push(&mut self, mut block: Block) {
         if matches!(block.raw, Raw::File(..)) {
             let offsets = self.cursor.records + self.waiting as u64..;
@@ -168,11 +169,11 @@ impl Backlog {
     pub fn take(&mut self, count: usize, tick: Tick, clock: Time) -> Slice {
         let (block, range) = (Rc::clone(&self.blocks[0]), self.taken..self.taken + count);
         let is_first = self.cursor.position == 0 && matches!(block.raw, Raw::File(..));
-        let said = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
+        let relayed = block.decoded.relayed.get(range.clone()).into_iter().flatten().rev().find_map(|it| match it {
             Relayed::Watermark { idle, settled } => Some((*idle, *settled)),
             _ => None,
         });
-        let (idle, settled) = said.unwrap_or((self.cursor.idle, self.cursor.settled));
+        let (idle, settled) = relayed.unwrap_or((self.cursor.idle, self.cursor.settled));
         self.cursor = Cursor {
             position: block.position_after(range.end - 1),
             records: self.cursor.records + count as u64,
@@ -182,7 +183,7 @@ impl Backlog {
             settled,
             ..self.cursor
         };
-        self.cursor.time_resolver.pass(&block, range.clone());
+        self.cursor.time_resolver.advance(&block, range.clone());
         (self.taken, self.waiting) = (range.end, self.waiting - count);
         if self.taken == block.records().len() {
             (self.taken, self.bytes) = (0, self.bytes - block.size());

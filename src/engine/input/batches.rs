@@ -1,7 +1,7 @@
-//! Kafka records that each hold several events, as if each event were a record.
+//! Presents Kafka messages that each hold several events as if each event were a message.
 //!
-//! The events of one record share its offset, and a cursor stands only between records. So a tick takes all of a
-//! record's events or none.
+//! The events of a message share its offset, and a cursor can stand only between messages. So a tick takes all of a
+//! message's events or none.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ pub(super) fn split(decoder: &MessageDecoder, message: &Message<'_>) -> Option<V
 }
 
 /// Whether each of a batch's events can have an offset of its own.
-pub(super) fn fits(message: &Message<'_>, events: usize) -> bool {
+fn fits(message: &Message<'_>, events: usize) -> bool {
     events <= Offset::MAX_ITEMS && message.offset <= Offset::MAX_OF_BATCH
 }
 

@@ -1,16 +1,17 @@
-//! A run of one partition's records, decoded as far as can be done without knowing what came before.
+//! A block is consecutive records of one partition, decoded as far as is possible without the records before them.
+//!
+//! Decoding keeps only what the plan needs. A record's values are ranges of buffers that the whole block shares.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use corrflow_connectors::{Chunk, Layout, RecordSpan, mended_json};
+use corrflow_connectors::{Chunk, Layout, Parsed, RecordSpan, mended_json};
 use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
 use super::canonical;
 use super::remarks::Remarks;
-use super::time_resolver::Doubt;
 use crate::record::{EARLIEST, Reason};
 
 /// Stands for a time that could not be read.
@@ -21,22 +22,23 @@ pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
 pub(crate) enum Effect {
     /// It is an event, or the new version of one.
     Set,
-    /// The same, but it may only repeat a row, with a new time.
+    /// A row of a database's snapshot. It is like `Set`, but may merely repeat a known row with a new time.
     Snapshot,
     Delete,
-    /// A tombstone in change data.
+    /// It has no event, like a tombstone in change data or a watermark.
     Nothing,
-    /// It is fed again for one scope, so it is no duplicate, and it has been published already.
+    /// A retry for one scope. It does not count as a duplicate, and is not published again.
     Again,
 }
 
+/// What the engine knows of a record, whichever scopes it goes to.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub time: Time,
     pub arrival: Time,
     /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
     pub offset: u64,
-    /// The first check that failed, of those that need no arrival.
+    /// Why it is quarantined, as far as that is known without its arrival time.
     pub flaw: Option<Reason>,
     pub effect: Effect,
     /// Its `event_id`, in [`Block::bytes`]; empty where the source has none.
@@ -67,6 +69,7 @@ impl Record {
         if self.arrival == UNKNOWN { clock } else { self.arrival }
     }
 
+    /// Why it is quarantined, if it is.
     #[inline]
     pub fn quarantine(&self, arrival: Time, max_future: Time) -> Option<Reason> {
         match self.flaw {
@@ -84,9 +87,9 @@ pub(crate) enum Target {
     /// To the owner of each entity in a list.
     Each,
     Everywhere,
-    /// To the entity that its identifiers resolve to. Its body has them in the entity's place.
+    /// To the entity that its identifiers resolve to. Its body holds those instead of an entity.
     Identified,
-    /// Its entity is null, or a list of too many.
+    /// Nowhere, because its entity is null or is a list of too many.
     Null,
     /// It plays no role, but may replace an event that did.
     Nowhere,
@@ -94,10 +97,10 @@ pub(crate) enum Target {
     OtherClass,
 }
 
-/// What a record is to one input of a scope. An alias or a report has one of these too, for no scope.
+/// What a record is to one input of a scope. Aliases and feedback go to no scope, but are routed by a match too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Match {
-    /// Or the lane of a pool, until it is routed.
+    /// The scope's index. Until the match is routed it may be a pool's lane, which counts on from the scopes.
     pub scope: u32,
     pub roles: Roles,
     /// The input's place in the scope.
@@ -123,12 +126,12 @@ pub(crate) trait Messages: Send {
 
 pub(crate) struct Message<'a> {
     pub offset: u64,
-    /// If it is an event of a batch, its index there.
+    /// Its index in the message, if that holds a batch of records.
     pub item: Option<u16>,
     pub may_be_batch: bool,
     pub key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
-    /// When the broker stamped it, if it did.
+    /// The broker's timestamp (`LogAppendTime`), or [`UNKNOWN`].
     pub arrival: Time,
     /// Its timestamp, whether the broker's or the producer's.
     pub written: Time,
@@ -138,7 +141,7 @@ pub(crate) struct Message<'a> {
 #[derive(Clone)]
 pub(crate) enum Relayed {
     Event {
-        /// Where the other deployment read it.
+        /// The partition in which the ingest stage read it.
         partition: u32,
         /// In [`Block::bytes`]: its entity's shard, its entity class and its id, which together tell a duplicate.
         dedup_key: Range<u32>,
@@ -151,6 +154,14 @@ pub(crate) enum Relayed {
     Unreadable,
 }
 
+/// A time that depends on the records before it, and so waits for the [`TimeResolver`](super::TimeResolver).
+pub(crate) struct UnresolvedTime {
+    pub index: usize,
+    pub is_arrival: bool,
+    pub parsed: Parsed,
+}
+
+/// The records of a block. What only few records or few sources have is kept beside them, so that they stay small.
 #[derive(Default)]
 pub(crate) struct Decoded {
     pub records: Vec<Record>,
@@ -162,24 +173,23 @@ pub(crate) struct Decoded {
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
     /// For a source that is written to a canonical topic: each record's key under each entity class, empty for null.
-    /// Where the class is resolved: its identifiers instead, and the same as they were written, in JSON.
+    /// For a class with entity resolution: its normalized identifiers, and then those as written, in JSON.
     pub entities: Vec<[Range<u32>; 2]>,
-    /// For a source that is read from one: an entry for each record.
+    /// For a source that is read from a canonical topic: an entry for each record.
     pub relayed: Vec<Relayed>,
     /// The layout of messages that are not JSON in UTF-8.
     pub message_layout: Option<Box<Layout>>,
-    /// Each record's own partition, where that is not the one that it is read as.
+    /// For retries and table rows: the partition that each record first came from.
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
     pub outliers: Vec<usize>,
-    /// In a replay of files with an `arrival` key: the indices of the sound records in which that gives no time.
+    /// In a replay of files with an `arrival` key: the indices of the usable records whose arrival cannot be read.
     pub unstamped: Vec<usize>,
-    /// Each record's rank, as far as any has one.
+    /// Each record's `tie_break`, up to the last record that has one.
     pub ties: Vec<Tie>,
-    /// The times that depend on the records before, until [`TimeResolver::resolve`](super::TimeResolver::resolve) has settled them.
-    pub doubts: Vec<Doubt>,
-    /// Each record whose time has no year and is far from the one before, and that one.
-    pub leaps: Vec<(usize, Time)>,
+    pub unresolved_times: Vec<UnresolvedTime>,
+    /// The index of each record after a gap in times without a year, and the time before that gap.
+    pub gaps: Vec<(usize, Time)>,
 }
 
 pub(crate) struct Block {
@@ -267,7 +277,7 @@ impl Block {
         }
     }
 
-    /// The record's key and text where it was first read, which for a canonical event is in another deployment.
+    /// The record's key and text where it was first read, which for a canonical event was in the ingest stage.
     pub fn original(&self, index: usize) -> (Option<Cow<'_, [u8]>>, &[u8]) {
         let is_relayed = matches!(self.relayed(index), Some(Relayed::Event { .. }));
         match is_relayed.then(|| canonical::original(self.text(index))).flatten() {

@@ -1,4 +1,6 @@
-//! Reads from each record what the plan needs of it. Role conditions run here and leave only a bit mask.
+//! Turns rows into a block's records: reads each row's times and id, checks them, and matches it against the scopes.
+//!
+//! This runs for every record, so the usual path is inlined and the rare ones are kept out of line.
 
 use std::ops::Range;
 
@@ -6,12 +8,11 @@ use corrflow_connectors::{Change, Malformed, MessageDecoder, Parsed, Row};
 use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
 use corrflow_dataflows::{Offset, Roles, Tie, Time};
 
-use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN};
+use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN, UnresolvedTime};
 use super::canonical::{self, Envelope, EventHead};
 use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
-use super::offer::{self, Candidate, Reader, Scratch, append, offer};
-use super::time_resolver::Doubt;
+use super::matching::{self, Consumer, Incoming, Scratch, append, match_input};
 use crate::engine::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
 use crate::record::{EARLIEST, Reason};
@@ -20,18 +21,18 @@ const UNLINKING: &str = "the record removes an alias, but a link between identif
 const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
                             give the database's table REPLICA IDENTITY FULL";
 
-pub(super) struct Builder<'a> {
+pub(super) struct BlockBuilder<'a> {
     pub plan: &'a Plan,
     pub source: &'a Source,
-    pub readers: Vec<Reader<'a>>,
-    pub recorded_clock: bool,
+    pub consumers: Vec<Consumer<'a>>,
+    pub reads_arrival: bool,
     pub decoded: Decoded,
     pub scratch: Scratch,
 }
 
-/// Says that the fields of a setting give no value.
+/// The message for a record that has no value in the fields of a setting.
 #[cold]
-fn absence(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> String {
+fn missing_value(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> String {
     let is_several = |slot: &usize| row.items(*slot).is_some_and(|mut items| items.nth(1).is_some());
     match slots.iter().any(is_several) {
         true => format!(
@@ -42,7 +43,7 @@ fn absence(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str) -> St
     }
 }
 
-impl Builder<'_> {
+impl BlockBuilder<'_> {
     #[inline(always)]
     pub fn push(&mut self, record: Record) {
         self.decoded.records.push(record);
@@ -62,15 +63,16 @@ impl Builder<'_> {
     /// A Kafka record without a value removes a table's row.
     pub fn tombstone(&mut self, message: &Message<'_>) -> Record {
         let is_change = self.source.layout.has_changes();
-        match (&self.source.content, offer::text_key(message.key)) {
+        match (&self.source.content, matching::text_key(message.key)) {
             (Content::Table, Some(key)) => {
                 let first = self.decoded.matches.len() as u32;
                 if is_change {
                     self.change_table(None, message.key);
                 } else {
-                    let body = offer::body(&mut self.decoded.bytes, key, &[]);
-                    let removal = |it: &Reader<'_>| Match { body: body.clone(), ..it.passes(Target::Everywhere) };
-                    self.decoded.matches.extend(self.readers.iter().map(removal));
+                    let body = matching::body(&mut self.decoded.bytes, key, &[]);
+                    let removal =
+                        |it: &Consumer<'_>| Match { body: body.clone(), ..it.without_role(Target::Everywhere) };
+                    self.decoded.matches.extend(self.consumers.iter().map(removal));
                 }
                 let time = if self.source.time.is_empty() { EARLIEST } else { message.written.max(EARLIEST) };
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
@@ -84,7 +86,7 @@ impl Builder<'_> {
         }
     }
 
-    /// A record of a canonical topic. `place` puts a record that has no origin of its own where it was read.
+    /// Reads a record of a canonical topic. An event brings its own offset and arrival; `place` gives them to all else.
     pub fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
         let read = canonical::open(value).and_then(|envelope| match envelope {
             Envelope::Watermark { time, idle, settled } => {
@@ -102,7 +104,7 @@ impl Builder<'_> {
 
     fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
         self.decoded.unseen.retain(|slot| !row.has(*slot));
-        // The other deployment has quarantined what has no rank.
+        // The ingest stage has quarantined the records for which this fails.
         _ = self.source.tie_break.map(|slot| self.rank(row, slot));
         let entity = head.entity.as_deref().filter(|entity| !entity.is_empty());
         let text = head.id.as_deref().unwrap_or_default().as_bytes();
@@ -116,12 +118,16 @@ impl Builder<'_> {
         head.entities.iter().for_each(|entities| push_list(&mut list, entities));
         let entity = Some(&list[..]).filter(|list| !list.is_empty()).or(entity.map(str::as_bytes));
         let (first, record) =
-            (self.decoded.matches.len() as u32, Candidate { row, id: &id, entity: Some(entity), message_key: None });
-        for reader in &self.readers {
+            (self.decoded.matches.len() as u32, Incoming { row, id: &id, entity: Some(entity), message_key: None });
+        for consumer in &self.consumers {
             match effect {
-                _ if reader.input.class != head.class => self.decoded.matches.push(reader.passes(Target::OtherClass)),
-                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
-                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
+                _ if consumer.input.class != head.class => {
+                    self.decoded.matches.push(consumer.without_role(Target::OtherClass))
+                }
+                Effect::Delete if consumer.input.revises => {
+                    self.decoded.matches.push(consumer.without_role(Target::Nowhere))
+                }
+                _ => match_input(record, *consumer, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
         let EventHead { time, arrival, offset, item, partition, .. } = *head;
@@ -151,7 +157,7 @@ impl Builder<'_> {
         }
         let mut time = self.time(row, &source.time, false);
         let arrival = match &source.arrival {
-            _ if !self.recorded_clock => UNKNOWN,
+            _ if !self.reads_arrival => UNKNOWN,
             Some(slots) => self.time(row, slots, true),
             None => time,
         };
@@ -172,7 +178,7 @@ impl Builder<'_> {
         if let Some(slots) = &source.event_id {
             let Some(text) = key(row, slots, &mut self.scratch.joined) else {
                 let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
-                let complaint = absence(source, row, slots, setting);
+                let complaint = missing_value(source, row, slots, setting);
                 return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
@@ -180,14 +186,14 @@ impl Builder<'_> {
         let first = self.decoded.matches.len() as u32;
         if row.change().is_some() && matches!(source.content, Content::Table) {
             let change = TableChange { source, row: Some(row), message_key };
-            if self.readers.iter().any(|reader| change.withholds_key(reader)) {
+            if self.consumers.iter().any(|consumer| change.withholds_key(consumer)) {
                 return Record { time, ..self.flawed(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
             }
             self.change_table(Some(row), message_key);
         } else {
-            self.offer(row, &id, effect, message_key);
+            self.match_inputs(row, &id, effect, message_key);
         }
-        if self.readers.is_empty()
+        if self.consumers.is_empty()
             && let Err(complaint) = self.read_for_no_scope(row)
         {
             return self.flawed(Reason::Malformed, arrival, complaint);
@@ -199,12 +205,14 @@ impl Builder<'_> {
     }
 
     #[inline(always)]
-    pub fn offer(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
-        let record = Candidate { row, id, entity: None, message_key };
-        for reader in &self.readers {
+    pub fn match_inputs(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
+        let record = Incoming { row, id, entity: None, message_key };
+        for consumer in &self.consumers {
             match effect {
-                Effect::Delete if reader.input.revises => self.decoded.matches.push(reader.passes(Target::Nowhere)),
-                _ => offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded),
+                Effect::Delete if consumer.input.revises => {
+                    self.decoded.matches.push(consumer.without_role(Target::Nowhere))
+                }
+                _ => match_input(record, *consumer, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
     }
@@ -212,17 +220,18 @@ impl Builder<'_> {
     #[inline(never)]
     fn change_table(&mut self, row: Option<&Row<'_>>, message_key: Option<&[u8]>) {
         let change = TableChange { source: self.source, row, message_key };
-        for reader in &self.readers {
+        for consumer in &self.consumers {
             let plain = row.and_then(|row| {
-                let record = Candidate { row, id: &(0..0), entity: None, message_key };
-                offer(record, *reader, &self.plan.classes, &mut self.scratch, &mut self.decoded);
+                let record = Incoming { row, id: &(0..0), entity: None, message_key };
+                match_input(record, *consumer, &self.plan.classes, &mut self.scratch, &mut self.decoded);
                 self.decoded.matches.pop()
             });
-            let update = change.update(*reader, plain, &mut self.decoded);
+            let update = change.update(*consumer, plain, &mut self.decoded);
             self.decoded.matches.push(update);
         }
     }
 
+    /// A change that is about no row.
     #[inline(always)]
     fn without_row(&mut self, row: &Row<'_>) -> Record {
         if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
@@ -232,7 +241,7 @@ impl Builder<'_> {
         self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
     }
 
-    /// Packs an alias, for every worker, or a report, for the owner of its insight.
+    /// Packs an alias, which every worker gets, or feedback, which goes to the owner of its insight.
     fn read_for_no_scope(&mut self, row: &Row<'_>) -> Result<(), String> {
         let (bytes, start) = (&mut self.decoded.bytes, self.decoded.matches.len());
         let from = bytes.len() as u32;
@@ -250,6 +259,7 @@ impl Builder<'_> {
         Ok(())
     }
 
+    /// Keeps the entities that the canonical record will name.
     fn note_entities(&mut self, row: &Row<'_>) {
         let (bytes, joined) = (&mut self.decoded.bytes, &mut self.scratch.joined);
         for (_, subject) in self.source.published() {
@@ -269,7 +279,7 @@ impl Builder<'_> {
     #[inline(always)]
     fn time(&mut self, row: &Row<'_>, slots: &[usize], is_arrival: bool) -> Time {
         if row.change().is_some() {
-            return changes::time(self.source, &self.readers, row, slots);
+            return changes::time(self.source, &self.consumers, row, slots);
         }
         let text = if let [slot] = slots { row.text(*slot) } else { None };
         match text.and_then(|text| self.source.time_parser.read_common(text)) {
@@ -284,7 +294,11 @@ impl Builder<'_> {
         match text.and_then(|text| self.source.time_parser.read(text)) {
             Some(Parsed::Exact(time)) => time,
             Some(parsed) => {
-                self.decoded.doubts.push(Doubt { index: self.decoded.records.len(), is_arrival, parsed });
+                self.decoded.unresolved_times.push(UnresolvedTime {
+                    index: self.decoded.records.len(),
+                    is_arrival,
+                    parsed,
+                });
                 parsed.first().unwrap_or(0)
             }
             None => UNKNOWN,
@@ -314,7 +328,7 @@ impl Builder<'_> {
         match time_text(row, &self.source.time, &mut self.scratch.joined) {
             None => match row.wrapping_field(&self.source.layout.telling_fields(&self.source.time)) {
                 Some(field) => format!("{name} is in the items of an array; set records = {field:?}"),
-                None => absence(self.source, row, &self.source.time, "time"),
+                None => missing_value(self.source, row, &self.source.time, "time"),
             },
             Some(text) => {
                 let shown: String = text.chars().take(SHOWN).collect();
@@ -323,7 +337,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Inlined, so that no record, flawed or sound, is returned through memory.
+    /// Inlined, because otherwise every record, quarantined or not, would be returned through memory.
     #[inline(always)]
     pub fn flawed(&mut self, flaw: Reason, arrival: Time, complaint: String) -> Record {
         self.complain(complaint);

@@ -6,22 +6,24 @@ use corrflow_dataflows::{Roles, Time};
 
 use super::block::{Decoded, Match, Target, UNKNOWN};
 use super::keys::{self, key, time_text};
-use super::offer::{self, Reader};
+use super::matching::{self, Consumer};
 use crate::plan::{Content, Source, Subject};
 
-/// The time in these slots. That in a deleted row is its last update's, so a delete has the time at which it was made.
-/// So has an update that moves a row to another key and leaves its time as it was.
+/// The time of a change, which is usually the one in these slots.
+///
+/// A deleted row still has the time of its last update, so a delete gets the time at which the database made it. So
+/// does an update that moves a row to another key without changing its time.
 #[inline(never)]
-pub(super) fn time(source: &Source, readers: &[Reader<'_>], row: &Row<'_>, slots: &[usize]) -> Time {
+pub(super) fn time(source: &Source, consumers: &[Consumer<'_>], row: &Row<'_>, slots: &[usize]) -> Time {
     let written = written_time(source, row, slots);
     if slots.iter().all(|slot| row.origin(*slot) == Origin::Envelope) || source.revises() {
         return written;
     }
     let moves_key = |old: &Row<'_>| {
-        let differs = |reader: &Reader<'_>| old_key(row, &reader.input.subject).is_some();
+        let differs = |consumer: &Consumer<'_>| old_key(row, &consumer.input.subject).is_some();
         matches!(source.content, Content::Table)
             && written_time(source, old, slots) == written
-            && readers.iter().any(differs)
+            && consumers.iter().any(differs)
     };
     match (row.change(), row.changed_at()) {
         (Some(Change::Delete), Some(changed_at)) => changed_at,
@@ -39,7 +41,7 @@ fn written_time(source: &Source, row: &Row<'_>, slots: &[usize]) -> Time {
     time.and_then(|time| if is_wall_clock { source.time_parser.in_zone(time) } else { Some(time) }).unwrap_or(UNKNOWN)
 }
 
-/// The key that an update takes from its row.
+/// The row's key before an update, if the update has changed it.
 fn old_key(row: &Row<'_>, subject: &Subject) -> Option<Vec<u8>> {
     let (Subject::Key(slots), old) = (subject, row.old()?) else { return None };
     let (mut before, mut after) = Default::default();
@@ -54,23 +56,23 @@ pub(super) struct TableChange<'a> {
 }
 
 impl TableChange<'_> {
-    /// Whether it is an update that does not tell its row's key, which has not changed.
-    pub fn withholds_key(&self, reader: &Reader<'_>) -> bool {
-        let (Subject::Key(slots), Some(row)) = (&reader.input.subject, self.row) else { return false };
+    /// Whether it is an update whose key is Debezium's placeholder for an unchanged value, and is not in the Kafka key.
+    pub fn withholds_key(&self, consumer: &Consumer<'_>) -> bool {
+        let (Subject::Key(slots), Some(row)) = (&consumer.input.subject, self.row) else { return false };
         let names = slots.iter().map(|slot| self.source.layout.fields[*slot].as_str());
         row.change() == Some(Change::Update)
             && slots.iter().any(|slot| row.origin(*slot) == Origin::Unchanged)
             && self.message_key.and_then(RecordKey::read).is_none_or(|key| key.named(names).is_none())
     }
 
-    /// Makes the update that one scope gets, given what the row alone would be to it.
-    pub fn update(&self, reader: Reader<'_>, plain: Option<Match>, to: &mut Decoded) -> Match {
+    /// The match for one scope. `plain` is the match that the row would have if it were not a change.
+    pub fn update(&self, consumer: Consumer<'_>, plain: Option<Match>, to: &mut Decoded) -> Match {
         let (record_key, mut joined) = (self.message_key.and_then(RecordKey::read), String::new());
         let whole = record_key.as_ref().map(|it| keys::of_parts(it.values())).unwrap_or_default();
         let declared =
             self.row.zip(self.source.event_id.as_ref()).and_then(|(row, slots)| key(row, slots, &mut joined));
         let mut primary_key = declared.unwrap_or(whole.as_bytes()).to_vec();
-        let subject = match &reader.input.subject {
+        let subject = match &consumer.input.subject {
             Subject::Key(slots) => {
                 let names = slots.iter().map(|slot| self.source.layout.fields[*slot].as_str());
                 let named = record_key.as_ref().and_then(|it| it.named(names)).map(|it| keys::of_parts(it.into_iter()));
@@ -84,10 +86,10 @@ impl TableChange<'_> {
             }
             _ => Some(std::mem::take(&mut primary_key)).filter(|key| !key.is_empty()),
         };
-        let old_key = self.row.and_then(|row| old_key(row, &reader.input.subject)).unwrap_or_default();
+        let old_key = self.row.and_then(|row| old_key(row, &consumer.input.subject)).unwrap_or_default();
         let may_be_listed = self.row.is_none_or(|row| matches!(row.change(), Some(Change::Update | Change::Delete)));
         if subject.is_none() && !(may_be_listed && primary_key.len() + old_key.len() > 0) {
-            return reader.passes(Target::Null);
+            return consumer.without_role(Target::Null);
         }
         // A row that no longer has a key leaves the table.
         let plain = plain.filter(|_| subject.is_some());
@@ -97,8 +99,12 @@ impl TableChange<'_> {
         cells.extend(
             plain.as_ref().and_then(|plain| columns(&to.bytes[plain.body.start as usize..])).unwrap_or_default(),
         );
-        let body = offer::body(&mut to.bytes, &subject.unwrap_or_default(), &cells);
-        Match { roles: plain.map_or(Roles::default(), |it| it.roles), body, ..reader.passes(Target::Everywhere) }
+        let body = matching::body(&mut to.bytes, &subject.unwrap_or_default(), &cells);
+        Match {
+            roles: plain.map_or(Roles::default(), |it| it.roles),
+            body,
+            ..consumer.without_role(Target::Everywhere)
+        }
     }
 }
 

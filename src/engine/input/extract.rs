@@ -7,8 +7,8 @@ use corrflow_dataflows::Offset;
 
 use super::batches::{self, Unbatched};
 use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target, UNKNOWN};
-use super::builder::Builder;
-use super::offer::{Reader, Scratch, append};
+use super::builder::BlockBuilder;
+use super::matching::{Consumer, Scratch, append};
 use super::spellings::Spellings;
 use crate::plan::{Plan, Pool};
 use crate::record::Reason;
@@ -18,41 +18,34 @@ use crate::record::Reason;
 pub(crate) struct Extractor {
     plan: Arc<Plan>,
     source: usize,
-    /// Each lane that takes the source's events, and the source's place among its inputs.
-    readers: Vec<(usize, usize)>,
-    /// Whether the `arrival` key counts, as it does in a replay.
-    recorded_clock: bool,
+    /// Each scope or pool that takes the source's events, with the index of that input in it.
+    consumers: Vec<(usize, usize)>,
+    /// Whether arrival times come from the records, as in a replay, and not from a clock.
+    reads_arrival: bool,
     /// Whether its messages are retries, which are JSON whatever the source's records are.
     is_for_retries: bool,
     spellings: Spellings,
 }
 
 impl Extractor {
-    pub fn new(plan: &Arc<Plan>, source: usize, recorded_clock: bool) -> Self {
+    pub fn new(plan: &Arc<Plan>, source: usize, reads_arrival: bool) -> Self {
         let is_pooled = |scope: usize| plan.pools.iter().flat_map(|pool| &pool.views).any(|view| view.scope == scope);
         let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
         let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
-        let readers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
+        let consumers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
         Self {
             plan: Arc::clone(plan),
             source,
-            readers,
-            recorded_clock,
+            consumers,
+            reads_arrival,
             is_for_retries: false,
             spellings: Spellings::default(),
         }
     }
 
-    /// For records that are fed again, each of which may be meant for one scope: it uses no pool.
+    /// An extractor for retries. It uses no pools, because a retry may be meant for just one scope.
     pub fn for_retries(plan: &Arc<Plan>, source: usize) -> Self {
-        Self {
-            plan: Arc::clone(plan),
-            source,
-            readers: plan.readers(source).collect(),
-            recorded_clock: false,
-            is_for_retries: true,
-            spellings: Spellings::default(),
-        }
+        Self { consumers: plan.readers(source).collect(), is_for_retries: true, ..Self::new(plan, source, false) }
     }
 
     /// Compares the keys that it decodes with those of the run's other extractors.
@@ -92,8 +85,14 @@ impl Extractor {
         }
     }
 
-    /// Only a record that is flawed as a whole is tried as a batch, so that others cost nothing. `None` if one is.
-    fn read(&self, messages: &dyn Messages, decoder: &mut MessageDecoder, is_unbatched: bool) -> Option<Builder<'_>> {
+    /// Returns `None` on meeting a message that is a batch, so that the caller can split the messages and try again.
+    /// Only those that fail as single records are tested for that, so the others cost nothing.
+    fn read(
+        &self,
+        messages: &dyn Messages,
+        decoder: &mut MessageDecoder,
+        is_unbatched: bool,
+    ) -> Option<BlockBuilder<'_>> {
         let mut builder = self.builder(messages.len());
         for message in (0..messages.len()).map(|index| messages.get(index)) {
             let offset = Offset { offset: message.offset, item: message.item }.packed();
@@ -117,8 +116,8 @@ impl Extractor {
         Some(builder)
     }
 
-    fn block(&self, raw: Raw, builder: Builder<'_>) -> Block {
-        self.spellings.look_at(&self.plan, self.source, &builder.readers, &builder.decoded);
+    fn block(&self, raw: Raw, builder: BlockBuilder<'_>) -> Block {
+        self.spellings.sample(&self.plan, self.source, &builder.consumers, &builder.decoded);
         Block { raw, decoded: builder.decoded }
     }
 
@@ -131,12 +130,12 @@ impl Extractor {
             let first = builder.decoded.matches.len() as u32;
             let record = decoder.decode(text, |row| match row {
                 Ok(row) => {
-                    builder.offer(row, &id, Effect::Set, None);
+                    builder.match_inputs(row, &id, Effect::Set, None);
                     Record::BLANK
                 }
-                // Its evidence can be nested too deeply. An earlier version must go all the same.
+                // Its evidence can be nested too deeply to decode. Its earlier version must still be withdrawn.
                 Err(malformed) => {
-                    builder.decoded.matches.extend(builder.readers.iter().map(|it| it.passes(Target::Nowhere)));
+                    builder.decoded.matches.extend(builder.consumers.iter().map(|it| it.without_role(Target::Nowhere)));
                     builder.flawed(Reason::Malformed, UNKNOWN, malformed.to_string())
                 }
             });
@@ -145,22 +144,22 @@ impl Extractor {
         builder.decoded
     }
 
-    fn builder(&self, records: usize) -> Builder<'_> {
+    fn builder(&self, records: usize) -> BlockBuilder<'_> {
         let (plan, source) = (&*self.plan, &self.plan.sources[self.source]);
         let is_arrival = |slot: &usize| source.arrival.as_ref().is_some_and(|slots| slots.contains(slot));
         let decoded = Decoded {
             records: Vec::with_capacity(records),
             matches: Vec::with_capacity(records),
             bytes: Vec::with_capacity(records * 32),
-            unseen: (0..source.layout.fields.len()).filter(|slot| self.recorded_clock || !is_arrival(slot)).collect(),
+            unseen: (0..source.layout.fields.len()).filter(|slot| self.reads_arrival || !is_arrival(slot)).collect(),
             ..Decoded::default()
         };
-        let readers = self.readers.iter().map(|&(scope, place)| Reader {
+        let consumers = self.consumers.iter().map(|&(scope, place)| Consumer {
             scope: scope as u32,
             place: place as u8,
             input: &plan.pool_in(scope).map_or_else(|| &plan.scopes[scope].inputs, |pool| &pool.inputs)[place],
         });
-        let (readers, recorded_clock) = (readers.collect(), self.recorded_clock);
-        Builder { plan, source, readers, recorded_clock, decoded, scratch: Scratch::default() }
+        let (consumers, reads_arrival) = (consumers.collect(), self.reads_arrival);
+        BlockBuilder { plan, source, consumers, reads_arrival, decoded, scratch: Scratch::default() }
     }
 }

@@ -1,7 +1,8 @@
 //! The files that a followed log has had, and how far each is read. It is stored in checkpoints.
 //!
-//! A partition is a log's name; rotation gives it one file after another. A history changes only as manifests say, so it
-//! is the same on every worker and in recovery. Processes exchange it with bincode, so no field may be left out.
+//! A log is one partition, and rotation gives it one file after another. Its history changes only through the
+//! [`FileChange`]s in manifests, so it is the same on every worker and in recovery. Processes exchange it with bincode,
+//! so no field may be skipped in serializing.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +19,7 @@ pub(crate) struct FileHistory {
     pub next: u64,
     /// `None` for a history that was made from format 1, until its files have been looked for.
     pub start: Option<FollowStart>,
-    /// A rotated file that was modified no later than this, in nanoseconds, is not missed if it cannot be read.
+    /// Rotated files modified up to this time, in nanoseconds, are accounted for. An unreadable one is then no loss.
     #[serde(default)]
     pub accounted: i64,
     /// The last CSV header that the log has had.
@@ -26,14 +27,14 @@ pub(crate) struct FileHistory {
     pub header: Option<String>,
 }
 
-/// What tells the files that were rotated before a log was first followed. They are not read.
+/// The state of a log when it was first followed. Files that had been rotated by then are not read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct FollowStart {
     /// The newest time of modification among the log's files then, in nanoseconds.
     pub modified: i64,
-    /// Of the newest rotated file, which may yet be compressed or get a late line.
+    /// Identifies the newest rotated file, which may yet be compressed or get a late line.
     pub rotated: FirstHashes,
-    /// Of the file that had the log's name. While that is empty, nothing else tells it.
+    /// The inode of the file that had the log's name. Nothing else identifies that while it is empty.
     #[serde(default)]
     pub inode: Option<u64>,
 }
@@ -45,12 +46,13 @@ pub(crate) struct TrackedFile {
     pub bookmark: Bookmark,
     /// Whether it is being read, or waits for that.
     pub is_open: bool,
-    /// Whether it has ever been read to its end and closed, and its length then.
+    /// Whether it has ever been read to its end and closed.
     pub was_closed: bool,
+    /// Its [length](corrflow_connectors::FileReader::length) when it was last closed or reopened.
     pub length: u32,
 }
 
-/// The head decides. Name and inode say where to look first, since a copy or another host has others.
+/// A file is identified by its `head`. Its name and inode only say where to look first, since a copy has others.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FileIdentity {
     pub name: String,
@@ -63,7 +65,7 @@ pub(crate) struct FileIdentity {
     pub skip_reason: Option<SkipReason>,
 }
 
-/// Why a file that takes its turn in a log is not read. It has no head then.
+/// Why a file in a log is not read. Such a file has an empty `head`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum SkipReason {
@@ -71,11 +73,12 @@ pub(crate) enum SkipReason {
         modified: i64,
         error: String,
     },
-    /// It may as well be another log.
+    /// Its name fits a rotated file, but it could be a log of its own.
     #[serde(rename = "doubtful")]
     Ambiguous,
 }
 
+/// How far a file has been read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Bookmark {
     pub position: u64,

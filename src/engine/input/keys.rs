@@ -12,7 +12,7 @@ use crate::plan::{Class, Identifiers, Normalization, RowFields};
 
 /// The most entities that one event can belong to, as each gets a copy of it.
 const MAX_KEYS: usize = 1000;
-/// Of all the composite keys in one column, which repeat their parts.
+/// A limit on all the composite keys in one column. They repeat their parts, so a small record can give many bytes.
 const MAX_COMPOSITE_BYTES: usize = 4 << 20;
 
 /// The normalized key, if no part of it comes out empty. Each part is normalized alone, so they cannot run together.
@@ -36,7 +36,7 @@ pub(super) fn identifiers(row: &Row<'_>, wanted: &Identifiers, class: &Class, ou
     }
 }
 
-/// Visits the parts of each key in these slots, while `visit` gives true. Says whether it has visited all.
+/// Visits the parts of each key in these slots, until `visit` returns false. Returns whether it has visited them all.
 fn each_key(row: &Row<'_>, slots: &[usize], mut visit: impl FnMut(&[Cow<'_, str>]) -> bool) -> bool {
     let mut goes_on = true;
     let is_whole = Combination::each(&RowFields(row, |_, _: &str| ()), slots, &mut |combination| {

@@ -1,4 +1,5 @@
-//! Offers a record to one input of a scope: the roles that it plays there, where it goes, and what is kept of it.
+//! Matches a record against one input of a scope: which roles it plays there, which worker gets it, and which of its
+//! fields are kept.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -9,36 +10,37 @@ use corrflow_dataflows::condition::{Fields, Item};
 use corrflow_dataflows::runtime::{EMPTY_TEXT, is_list, push_text, shard_of};
 
 use super::block::{Decoded, Match, Target};
+use super::checked_row::CheckedRow;
 use super::keys::{self, key};
-use super::remarks::Noting;
 use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, RowFields, Subject, Usage};
 
-/// An input, and its place in the plan.
+/// An input that takes a source's records, with its scope or pool and its index among the inputs of that.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(super) struct Consumer<'a> {
     pub scope: u32,
     pub place: u8,
     pub input: &'a Input,
 }
 
-impl Reader<'_> {
-    pub fn passes(self, target: Target) -> Match {
+impl Consumer<'_> {
+    /// The match of a record that plays no role here.
+    pub fn without_role(self, target: Target) -> Match {
         Match { scope: self.scope, roles: Roles::default(), source: self.place, target, body: 0..0 }
     }
 }
 
-/// A record that is on offer.
+/// The record to be matched.
 #[derive(Clone, Copy)]
-pub(super) struct Candidate<'a> {
+pub(super) struct Incoming<'a> {
     pub row: &'a Row<'a>,
     /// In [`Decoded::bytes`].
     pub id: &'a Range<u32>,
-    /// Its entity, where another deployment has read that already.
+    /// Its entity, if the record is from a canonical topic and so comes with one, which may be null.
     pub entity: Option<Option<&'a [u8]>>,
     pub message_key: Option<&'a [u8]>,
 }
 
-/// Space that is used again for each record.
+/// Buffers that are reused for each record.
 #[derive(Default)]
 pub(super) struct Scratch {
     pub joined: String,
@@ -46,23 +48,24 @@ pub(super) struct Scratch {
     json: Vec<u8>,
 }
 
+/// Pushes a [`Match`] to `to`, unless the record means nothing to the input.
 #[inline(always)]
-pub(super) fn offer(
-    record: Candidate<'_>,
-    reader: Reader<'_>,
+pub(super) fn match_input(
+    record: Incoming<'_>,
+    consumer: Consumer<'_>,
     classes: &[Class],
     scratch: &mut Scratch,
     to: &mut Decoded,
 ) {
-    let (row, input, Scratch { joined, cells, json }) = (record.row, reader.input, scratch);
-    let noting = Noting { row, decoded: to };
-    row.non_numbers().iter().for_each(|(slot, text)| noting.fields().not_a_number(*slot, text));
-    let mut roles = plays(noting, reader);
+    let (row, input, Scratch { joined, cells, json }) = (record.row, consumer.input, scratch);
+    let checked = CheckedRow { row, decoded: to };
+    row.non_numbers().iter().for_each(|(slot, text)| checked.fields().not_a_number(*slot, text));
+    let mut roles = plays(checked, consumer);
     if !input.deferred.is_empty() {
         roles = roles.union(may_play(row, input));
     }
     if roles.is_empty() {
-        return to.matches.extend(input.revises.then(|| reader.passes(Target::Nowhere)));
+        return to.matches.extend(input.revises.then(|| consumer.without_role(Target::Nowhere)));
     }
     cells.clear();
     push_text(cells, &to.bytes[record.id.start as usize..record.id.end as usize]);
@@ -70,7 +73,7 @@ pub(super) fn offer(
         let value = match column.as_ref().filter(|column| column.roles.meets(roles)) {
             None => &[],
             Some(ColumnRead { value: ColumnValue::Text(slots), uses, .. }) => {
-                slots.iter().for_each(|slot| noting.check_column(*slot, uses, roles));
+                slots.iter().for_each(|slot| checked.check_column(*slot, uses, roles));
                 let is_empty = || uses.keeps_empty && slots.iter().all(|slot| row.is_empty_text(*slot));
                 key(row, slots, joined).unwrap_or_else(|| match keys::listed(row, slots, json) {
                     [] if is_empty() => EMPTY_TEXT,
@@ -109,27 +112,27 @@ pub(super) fn offer(
     };
     if let Usage::Rows { removed, .. } = &input.usage {
         if row.change() == Some(Change::Delete) {
-            // Like a tombstone, it need not say when.
+            // A delete removes the row as a tombstone does, so it has no cells.
             (roles, *cells) = Default::default();
-        } else if removed.as_ref().is_some_and(|removed| removed.holds(&noting.fields())) {
+        } else if removed.as_ref().is_some_and(|removed| removed.holds(&checked.fields())) {
             roles = Roles::default();
         }
     }
     let body = body(&mut to.bytes, subject.unwrap_or_default(), cells);
-    to.matches.push(Match { roles, body, ..reader.passes(target) });
+    to.matches.push(Match { roles, body, ..consumer.without_role(target) });
 }
 
-/// The roles that the record alone decides. They are mostly told apart by one field, which is then looked up once.
+/// The roles whose conditions need only the record. They often start by comparing the same field, so that is cached.
 #[inline(always)]
-fn plays(noting: Noting<'_>, Reader { scope, input, .. }: Reader<'_>) -> Roles {
+fn plays(checked: CheckedRow<'_>, Consumer { scope, input, .. }: Consumer<'_>) -> Roles {
     let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
-    let holds = |condition, role| noting.plays(condition, (!input.usage.is_rows()).then_some((scope, role)));
+    let holds = |condition, role| checked.plays(condition, (!input.usage.is_rows()).then_some((scope, role)));
     for (role, condition) in &input.conditions {
         let is_played = condition.as_ref().is_none_or(|condition| {
-            match condition.leading_equality().filter(|_| !noting.row.has_lists()) {
+            match condition.leading_equality().filter(|_| !checked.row.has_lists()) {
                 Some((slot, text, is_all)) => {
                     if field.0 != slot {
-                        field = (slot, noting.row.bytes(slot));
+                        field = (slot, checked.row.bytes(slot));
                     }
                     field.1 == Some(text.as_bytes()) && (is_all || holds(condition, *role))
                 }
@@ -148,6 +151,7 @@ pub(super) fn text_key(key: Option<&[u8]>) -> Option<&[u8]> {
     key.filter(|key| !key.is_empty() && str::from_utf8(key).is_ok())
 }
 
+/// Appends a [`Match::body`], and returns its range.
 #[inline]
 pub(super) fn body(bytes: &mut Vec<u8>, subject: &[u8], cells: &[u8]) -> Range<u32> {
     append(bytes, |bytes| {
@@ -163,10 +167,12 @@ pub(super) fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> R
     start..bytes.len() as u32
 }
 
-/// A condition that fails without having asked for context fails whatever the context is.
+/// The roles whose conditions need context, and might hold once it is known. A condition that fails without reading
+/// any context fails whatever the context is.
 fn may_play(row: &Row<'_>, input: &Input) -> Roles {
-    struct Watched<F>(F, Cell<bool>);
-    impl<F: Fields> Fields for Watched<F> {
+    /// Fields, and whether context has been read from them.
+    struct ContextSpy<F>(F, Cell<bool>);
+    impl<F: Fields> Fields for ContextSpy<F> {
         fn text(&self, slot: usize) -> Option<&str> {
             self.1.set(self.1.get() || slot == CONTEXT_SLOT);
             self.0.text(slot)
@@ -190,7 +196,7 @@ fn may_play(row: &Row<'_>, input: &Input) -> Roles {
         }
     }
     let possible = input.deferred.iter().filter(|(_, condition)| {
-        let fields = Watched(RowFields(row, |_, _: &str| ()), Cell::new(false));
+        let fields = ContextSpy(RowFields(row, |_, _: &str| ()), Cell::new(false));
         condition.holds(&fields) || fields.1.get()
     });
     possible.map(|(role, _)| *role).collect()

@@ -1,4 +1,8 @@
-//! From bytes to records: decoding, and the queue of decoded records that each partition keeps.
+//! From decoded rows to the records that ticks take.
+//!
+//! An [`Extractor`] turns a chunk or a batch of messages into a [`Block`], on any thread. That is where role conditions
+//! are evaluated, so most of a record is never looked at again. The [`TimeResolver`] then settles the times that depend
+//! on earlier records, and the block waits in its partition's [`Backlog`] until ticks take [`Slice`]s of it.
 
 mod backlog;
 mod batches;
@@ -6,10 +10,11 @@ mod block;
 mod builder;
 mod canonical;
 mod changes;
+mod checked_row;
 mod extract;
 mod file_history;
 mod keys;
-mod offer;
+mod matching;
 mod outlier;
 mod remarks;
 mod retries;

@@ -1,5 +1,4 @@
-//! Tells a record whose clock is wrong from one that follows a quiet stretch, where only the producer says what time
-//! it is.
+//! Tells a record whose clock is wrong from one that follows a quiet period, when there is no arrival time to go by.
 //!
 //! A record *jumps* if it is more than a minute plus `max_skew` ahead of its partition. It is an *outlier* if the
 //! records after it go on, in order, from where the partition was. After a quiet night they follow the jump instead,
@@ -13,14 +12,15 @@ use super::UNKNOWN;
 pub(crate) const NEIGHBOURS: usize = 1024;
 const MINUTE: Time = 60_000_000;
 const DAY: Time = 24 * 60 * MINUTE;
-/// A jump of more than this may be a wrong year, and is not taken for a quiet stretch without records that agree.
+/// A longer jump may be a wrong year, so it counts as a quiet period only if later records follow it.
 const FAR: Time = 300 * DAY;
 const YEAR: Time = 365 * DAY;
-/// The score at which the rest of the neighbours need not be heard.
-const ENOUGH: i32 = 8;
+/// The score at which the remaining neighbours are not looked at.
+const DECISIVE_SCORE: i32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OutlierDecision {
+    /// It is an outlier, whatever follows.
     Certain,
     /// Whether it is one if no more neighbours come.
     Provisional(bool),
@@ -51,38 +51,39 @@ impl OutlierRule {
         time > level.saturating_add(self.threshold)
     }
 
-    /// Judges a jump by the times after it. `level` is unknown at the top of a partition.
+    /// Decides about a jump by the times after it. `level` is [`UNKNOWN`] at the start of a partition.
     pub fn decide(self, level: Time, time: Time, after: &[Time]) -> OutlierDecision {
         let after = &after[..after.len().min(NEIGHBOURS)];
         if level != UNKNOWN {
-            return self.weigh(level, time, after);
+            return self.score_neighbours(level, time, after);
         }
         let behind: Vec<_> = after.iter().copied().filter(|next| self.is_jump(*next, time)).collect();
         let Some(&level) = behind.first() else { return OutlierDecision::Provisional(false) };
         let [rises, falls] = [i64::lt, i64::gt].map(|is| behind.windows(2).filter(|it| is(&it[0], &it[1])).count());
         let is_newest_first = 4 * rises <= falls && (falls > 0 || time - level <= FAR);
-        OutlierDecision::Provisional(!is_newest_first && self.weigh(level, time, after).is_outlier())
+        OutlierDecision::Provisional(!is_newest_first && self.score_neighbours(level, time, after).is_outlier())
     }
 
     /// Whether a jump so near the end of a file, with so many records `before` and `after` it, is too far to believe.
     pub fn ends_too_far(self, level: Time, time: Time, before: u64, after: usize) -> bool {
-        let is_few = after < ENOUGH as usize && (before == 0 || (after as u64) < before);
+        let is_few = after < DECISIVE_SCORE as usize && (before == 0 || (after as u64) < before);
         level != UNKNOWN && time - level > FAR && is_few && !sets_clock(level, time)
     }
 
-    /// Where a file that starts at `first` is judged from, beside the files of its source that start at `firsts`.
-    /// One that is decades after all those before it may hold nothing but outliers.
+    /// The initial level of a file whose first time is `first`, given the sorted first times of all its source's files.
+    /// A file that starts decades after the one before it may hold nothing but outliers, so it gets that one's.
     pub fn starting_level(first: Time, firsts: &[Time]) -> Time {
         let earlier = firsts[..firsts.partition_point(|other| *other < first)].last().copied();
         earlier.filter(|earlier| first - earlier > 20 * YEAR).unwrap_or(first)
     }
 
-    fn weigh(self, level: Time, time: Time, after: &[Time]) -> OutlierDecision {
+    /// Each later time that goes on in order from `level` adds to the score, and any other subtracts from it.
+    fn score_neighbours(self, level: Time, time: Time, after: &[Time]) -> OutlierDecision {
         if sets_clock(level, time) {
             return OutlierDecision::Provisional(false);
         }
         let lead = time - level;
-        // Within `max_future` a wrong suspicion loses nothing, so it takes less: a fifth of the records is enough.
+        // An outlier within `max_future` is not quarantined, so a mistake costs little and less evidence is needed.
         let is_quarantined = lead > self.max_future;
         let (credit, tolerance) = (if is_quarantined { 1 } else { 4 }, self.threshold.max(lead / 16));
         let (mut score, mut first, mut previous, mut in_a_row) = (0, None, level, 0);
@@ -97,18 +98,18 @@ impl OutlierRule {
             score += if next < previous.max(first).saturating_sub(tolerance) { -3 * credit } else { credit };
             (previous, in_a_row) = (next, if next - level < lead / 16 { in_a_row + 1 } else { 0 });
             // Stragglers from before a quiet night would not come half way to the morning.
-            if score >= ENOUGH && (!is_quarantined || next - first >= (time - first) / 2) {
+            if score >= DECISIVE_SCORE && (!is_quarantined || next - first >= (time - first) / 2) {
                 return OutlierDecision::Certain;
             }
         }
         // One record that is behind, among others that are not, is merely late.
         let is_supported = score > 1 && (behind > 1 || after.len() == 1);
         // No straggler is nearly a year old, so it is enough that the records come back and stay.
-        OutlierDecision::Provisional(if lead > FAR { score > 0 || in_a_row >= ENOUGH } else { is_supported })
+        OutlierDecision::Provisional(if lead > FAR { score > 0 || in_a_row >= DECISIVE_SCORE } else { is_supported })
     }
 }
 
-/// Whether a jump is from 1970, where a clock starts that has not been set, to our own time.
+/// Whether a jump is from 1970, where a clock starts that has not been set, to the present.
 fn sets_clock(level: Time, time: Time) -> bool {
     level.abs() < YEAR && (30 * YEAR..100 * YEAR).contains(&time)
 }

@@ -1,4 +1,4 @@
-//! Warns of entities that differ only by letter case, spaces, Unicode form or a final period, and so never meet.
+//! Warns of entities that differ only by letter case, spaces, Unicode form or a final period, and so are never correlated.
 //!
 //! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps it
 //! off the path of each record, and no result depends on it.
@@ -11,23 +11,23 @@ use corrflow_dataflows::runtime::{each_value, split_text};
 use foldhash::HashMap;
 
 use super::block::Decoded;
-use super::offer::Reader;
+use super::matching::Consumer;
 use crate::base::log::{self, Event, Level};
 use crate::base::text::printable;
 use crate::plan::{Input, Plan, Subject};
 
 const FIRST_KEYS: usize = 10_000;
-const KEYS_A_BLOCK: usize = 4;
-const KEYS_A_LIST: usize = 16;
+const KEYS_PER_BLOCK: usize = 4;
+const KEYS_PER_LIST: usize = 16;
 /// Beyond this many of a class, the oldest half is forgotten.
 const MOST_KEPT: usize = 40_000;
 const MAX_KEY_BYTES: usize = 256;
 const SHOWN: usize = 60;
 
-/// What differs, what undoes that, and the start and the end of the call that does.
-type Remedy = (&'static str, fn(&str) -> String, [&'static str; 2]);
+/// A kind of difference: its name, a function that removes it, and the start and the end of a `derive` that does.
+type Folding = (&'static str, fn(&str) -> String, [&'static str; 2]);
 
-const REMEDIES: [Remedy; 5] = [
+const FOLDINGS: [Folding; 5] = [
     ("Unicode form", normalize, ["normalize(", ")"]),
     ("spaces", |text| text.replace(' ', ""), ["replace(", ", ' ', '')"]),
     ("surrounding spaces", |text| text.trim().to_owned(), ["trim(", ")"]),
@@ -51,7 +51,7 @@ struct Seen {
     found: Vec<Lookalike>,
 }
 
-/// Two keys that differ only so, in words, and the setting that joins them.
+/// A description of two keys that look alike, and of the setting that would make them one.
 #[derive(Clone)]
 pub(crate) struct Lookalike {
     pub source: usize,
@@ -61,7 +61,7 @@ pub(crate) struct Lookalike {
 
 #[derive(Default)]
 struct Class {
-    /// By what is left of a key after all remedies: its spelling, and its source. The newer half comes first.
+    /// Each key's spelling and source, by what is left of it after all foldings. The newer half comes first.
     spellings: [HashMap<Key, (Key, usize)>; 2],
     has_warned: bool,
 }
@@ -73,26 +73,29 @@ impl Spellings {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).found.clone()
     }
 
-    /// The start of the files has been looked at, and is about to be read again.
+    /// Resets the counts, because the start of the files has been sampled and is about to be read again.
     pub fn count_anew(&self) {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).keys.clear();
     }
 
     /// Gives at most one warning for each entity class.
-    pub(super) fn look_at(&self, plan: &Plan, source: usize, readers: &[Reader<'_>], decoded: &Decoded) {
+    pub(super) fn sample(&self, plan: &Plan, source: usize, consumers: &[Consumer<'_>], decoded: &Decoded) {
         let Seen { keys, classes, found: lookalikes } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let looked_at = keys.entry(source).or_default();
-        let most = FIRST_KEYS.saturating_sub(*looked_at).max(KEYS_A_BLOCK);
+        let sampled = keys.entry(source).or_default();
+        let most = FIRST_KEYS.saturating_sub(*sampled).max(KEYS_PER_BLOCK);
         for found in decoded.matches.iter().take(most) {
-            *looked_at += 1;
-            let reader = readers.iter().find(|reader| (reader.scope, reader.place) == (found.scope, found.source));
-            let Some(input) = reader.map(|reader| reader.input).filter(|input| is_entity(input)) else { continue };
+            *sampled += 1;
+            let consumer =
+                consumers.iter().find(|consumer| (consumer.scope, consumer.place) == (found.scope, found.source));
+            let Some(input) = consumer.map(|consumer| consumer.input).filter(|input| is_entity(input)) else {
+                continue;
+            };
             let body = &decoded.bytes[found.body.start as usize..found.body.end as usize];
             if !classes.contains_key(&input.class) {
                 classes.insert(input.class.clone(), Class::default());
             }
             let Some((class, (subject, _))) = classes.get_mut(&input.class).zip(split_text(body)) else { continue };
-            for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_A_LIST) {
+            for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_PER_LIST) {
                 if let Some((other, other_source)) = class.other_spelling(key, source) {
                     let event = Event { source: Some(&plan.sources[source].name), ..Event::named(Self::CODE) };
                     let lookalike = describe(plan, &input.class, [(&other, other_source), (key, source)]);
@@ -113,7 +116,7 @@ impl Class {
         (!self.has_warned).then_some(())?;
         let is_plain =
             !key.ends_with('.') && key.bytes().all(|byte| byte.is_ascii_graphic() && !byte.is_ascii_uppercase());
-        let folded = if is_plain { key.into() } else { Key::from(apply(&REMEDIES, key)) };
+        let folded = if is_plain { key.into() } else { Key::from(apply(&FOLDINGS, key)) };
         if let Some(known) = self.spellings.iter().find_map(|half| half.get(&folded)) {
             self.has_warned = known.0 != key;
             return self.has_warned.then(|| known.clone());
@@ -127,13 +130,13 @@ impl Class {
     }
 }
 
-fn apply(remedies: &[Remedy], key: &str) -> String {
-    remedies.iter().fold(key.to_owned(), |key, (_, remedy, _)| remedy(&key))
+fn apply(foldings: &[Folding], key: &str) -> String {
+    foldings.iter().fold(key.to_owned(), |key, (_, fold, _)| fold(&key))
 }
 
 fn describe(plan: &Plan, class: &str, pair: [(&str, usize); 2]) -> Lookalike {
-    let mut needed = REMEDIES.to_vec();
-    for (name, ..) in REMEDIES {
+    let mut needed = FOLDINGS.to_vec();
+    for (name, ..) in FOLDINGS {
         let fewer: Vec<_> = needed.iter().copied().filter(|(other, ..)| *other != name).collect();
         if apply(&fewer, pair[0].0) == apply(&fewer, pair[1].0) {
             needed = fewer;
@@ -152,8 +155,8 @@ fn describe(plan: &Plan, class: &str, pair: [(&str, usize); 2]) -> Lookalike {
     Lookalike { source: pair[1].1, what, advice: format!("to join them, add {}", advice.join(", and ")) }
 }
 
-/// The setting that applies the remedies to the fields of a source's key.
-fn derivation(plan: &Plan, source: usize, class: &str, remedies: &[Remedy]) -> String {
+/// The setting that applies the foldings to the fields of a source's key.
+fn derivation(plan: &Plan, source: usize, class: &str, foldings: &[Folding]) -> String {
     let inputs = plan.readers(source).map(|(scope, input)| &plan.scopes[scope].inputs[input]);
     let slots =
         inputs.filter(|input| input.class == class && is_entity(input)).find_map(|input| match &input.subject {
@@ -170,7 +173,7 @@ fn derivation(plan: &Plan, source: usize, class: &str, remedies: &[Remedy]) -> S
             true => (name.clone(), name.clone()),
             false => (serde_json::json!(name).to_string(), format!("\"{}\"", name.replace('"', "\"\""))),
         };
-        let call = remedies.iter().fold(field, |inner, (.., [start, end])| format!("{start}{inner}{end}"));
+        let call = foldings.iter().fold(field, |inner, (.., [start, end])| format!("{start}{inner}{end}"));
         format!("{key} = {}", serde_json::json!(call))
     });
     let entries = entries.collect::<Vec<_>>().join(", ");

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TableState {
-    /// Of the files as they last took effect.
+    /// The digests of the files as they were when they last took effect.
     pub digests: Option<Vec<FileDigest>>,
     /// Hashes of the rows that are in a `dlq` output, so that they go there once and not at every edit.
     pub set_aside: BTreeSet<u64>,
 }
 
-/// By it a file that was only appended to is told from one that was edited.
+/// Tells a file that was only appended to from one that was edited.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct FileDigest {
     pub name: String,
