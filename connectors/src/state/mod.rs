@@ -38,8 +38,6 @@
 //! Checkpoints share their unchanged files, so damage to one of those spoils each checkpoint that holds it. Only a
 //! remote mends that.
 
-#[cfg_attr(not(feature = "s3"), path = "no_bucket.rs")]
-mod bucket;
 mod database;
 mod disk;
 mod error;

@@ -1,8 +1,10 @@
 //! The remote copy of the checkpoints: which object holds what.
 
+#[cfg(feature = "s3")]
+mod s3;
+
 use std::{env, fmt};
 
-use super::bucket::Bucket;
 use super::id::Generation;
 use super::identity::{self, Identity};
 use super::index::Entry;
@@ -12,9 +14,21 @@ const CHECKPOINTS: &str = "checkpoints";
 const FILES: &str = "files";
 const RUNS: &str = "runs";
 
+/// The objects under one prefix of an object store. Keys are relative to that prefix.
+trait Bucket: Send + Sync {
+    fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StateError>;
+
+    fn put(&self, key: &str, bytes: Vec<u8>) -> Result<(), StateError>;
+
+    /// Up to `limit` keys under `folder`, relative to it.
+    fn list(&self, folder: &str, limit: usize) -> Result<Vec<String>, StateError>;
+
+    fn delete(&self, keys: Vec<String>) -> Result<(), StateError>;
+}
+
 /// A prefix in S3-compatible storage that keeps a copy of every checkpoint.
 pub struct Remote {
-    bucket: Bucket,
+    bucket: Box<dyn Bucket>,
     url: String,
 }
 
@@ -33,7 +47,12 @@ impl Remote {
 
     /// As [`new`](Self::new), but looks the variables up with `variable` and not in the environment.
     pub fn with_variables(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, StateError> {
-        Ok(Self { bucket: Bucket::new(url, &variable)?, url: url.to_owned() })
+        #[cfg(feature = "s3")]
+        let bucket = s3::S3Bucket::new(url, &variable).map(|bucket| Box::new(bucket) as _);
+        #[cfg(not(feature = "s3"))]
+        let (bucket, _) =
+            (Err("this corrflow was built without S3; build it with the cargo feature \"s3\"".to_owned()), variable);
+        Ok(Self { bucket: bucket.map_err(|reason| StateError::RemoteSettings { reason })?, url: url.to_owned() })
     }
 
     /// True if the prefix has this identity, false if it is empty, and a refusal otherwise.
@@ -47,7 +66,7 @@ impl Remote {
         }
     }
 
-    /// The put is not conditional, as not every S3 lookalike has those.
+    /// The put is not conditional, as not every S3-compatible store supports that.
     pub(super) fn claim(&self, identity: &Identity) -> Result<(), StateError> {
         self.bucket.put(identity::FILE, identity.encode())
     }
@@ -118,7 +137,7 @@ fn index_key(id: &CheckpointId) -> String {
     format!("{CHECKPOINTS}/{id}")
 }
 
-/// If runs shared uploads, a zombie could prune a file just as its successor came to rely on it.
+/// If runs shared uploads, a fenced run could prune a file just as its successor came to rely on it.
 fn file_key(generation: Generation, hash: &str) -> String {
     format!("{FILES}/{generation}/{hash}")
 }

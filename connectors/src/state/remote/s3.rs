@@ -11,7 +11,8 @@ use object_store::{ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig};
 use reqwest::Url;
 use tokio::runtime::{self, Runtime};
 
-use super::StateError;
+use super::Bucket;
+use crate::state::StateError;
 
 /// Enough for the largest file over a link of 3 Mbit/s.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
@@ -19,7 +20,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(120);
 const RETRIES: usize = 8;
 const RETRY_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Bucket {
+pub(super) struct S3Bucket {
     store: AmazonS3,
     name: String,
     prefix: Path,
@@ -27,12 +28,9 @@ pub struct Bucket {
     runtime: Runtime,
 }
 
-impl Bucket {
-    pub fn new(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self, StateError> {
-        Self::configure(url, variable).map_err(|reason| StateError::RemoteSettings { reason })
-    }
-
-    fn configure(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
+impl S3Bucket {
+    /// `variable` looks up an environment variable. The error says what is wrong and what to try.
+    pub fn new(url: &str, variable: &dyn Fn(&str) -> Option<String>) -> Result<Self, String> {
         let (name, prefix) = split_url(url).ok_or("its address must have the form s3://bucket/prefix")?;
         let first_set = |names: &[&str]| {
             let found = names.iter().find_map(|name| Some((name, variable(name).filter(|value| !value.is_empty())?)));
@@ -73,7 +71,17 @@ impl Bucket {
         Ok(Self { store, name: name.to_owned(), prefix, runtime })
     }
 
-    pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StateError> {
+    fn path(&self, key: &str) -> Path {
+        self.prefix.parts().chain(Path::from(key).parts()).collect()
+    }
+
+    fn failure(&self, action: &'static str, key: &str, cause: &object_store::Error) -> StateError {
+        StateError::Remote { action, url: format!("s3://{}/{}", self.name, self.path(key)), cause: describe(cause) }
+    }
+}
+
+impl Bucket for S3Bucket {
+    fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StateError> {
         match self.runtime.block_on(async { self.store.get(&self.path(key)).await?.bytes().await }) {
             Ok(bytes) => Ok(Some(bytes.into())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -82,13 +90,12 @@ impl Bucket {
     }
 
     /// One request and not a multipart upload, whose parts a crash would leave behind unseen.
-    pub fn put(&self, key: &str, bytes: Vec<u8>) -> Result<(), StateError> {
+    fn put(&self, key: &str, bytes: Vec<u8>) -> Result<(), StateError> {
         let outcome = self.runtime.block_on(self.store.put(&self.path(key), bytes.into()));
         outcome.map(drop).map_err(|cause| self.failure("upload", key, &cause))
     }
 
-    /// Up to `limit` keys under `folder`, relative to it.
-    pub fn list(&self, folder: &str, limit: usize) -> Result<Vec<String>, StateError> {
+    fn list(&self, folder: &str, limit: usize) -> Result<Vec<String>, StateError> {
         let path = self.path(folder);
         let names = self.store.list(Some(&path)).try_filter_map(|object| {
             let name = object.location.prefix_match(&path).map(|parts| Path::from_iter(parts).to_string());
@@ -98,18 +105,10 @@ impl Bucket {
         self.runtime.block_on(names.take(limit).try_collect()).map_err(|cause| self.failure("list", folder, &cause))
     }
 
-    pub fn delete(&self, keys: Vec<String>) -> Result<(), StateError> {
+    fn delete(&self, keys: Vec<String>) -> Result<(), StateError> {
         let paths: Vec<_> = keys.iter().map(|key| Ok(self.path(key))).collect();
         let deleted = self.store.delete_stream(stream::iter(paths).boxed()).try_for_each(|_| future::ready(Ok(())));
         self.runtime.block_on(deleted).map_err(|cause| self.failure("delete from", "", &cause))
-    }
-
-    fn path(&self, key: &str) -> Path {
-        self.prefix.parts().chain(Path::from(key).parts()).collect()
-    }
-
-    fn failure(&self, action: &'static str, key: &str, cause: &object_store::Error) -> StateError {
-        StateError::Remote { action, url: format!("s3://{}/{}", self.name, self.path(key)), cause: describe(cause) }
     }
 }
 
