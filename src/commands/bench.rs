@@ -26,10 +26,10 @@ const QUANTILES: [(&str, f64); 3] = [("p50", 0.5), ("p99", 0.99), ("p99.9", 0.99
 pub(crate) struct Arguments {
     /// The pipeline file
     pipeline: PathBuf,
-    /// Offer this many records a second [default: as many as it takes]
+    /// Offer this many records a second [default: as many as the pipeline can take]
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     rate: Option<u64>,
-    /// Write the output to this new or empty folder, and count the cost of that [default: it is rendered and dropped]
+    /// Write the output to this new or empty folder, and count the cost of that [default: render it and drop it]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Print the figures as JSON

@@ -21,6 +21,7 @@ use crate::plan::{Plan, Purpose, Source, Stage};
 pub(crate) struct Arguments {
     /// The pipeline file
     pipeline: PathBuf,
+    /// What is reported
     report: Word,
     /// The insight's `id`
     #[arg(long, value_name = "ID")]
@@ -28,7 +29,7 @@ pub(crate) struct Arguments {
     /// The insight's `version`
     #[arg(long, value_name = "N")]
     version: u64,
-    /// Who reports, and is to be told of changes
+    /// The name of the consumer that reports, and is to be told of changes
     #[arg(long, value_name = "NAME")]
     consumer: String,
     /// When the report arrives in a replay [default: now]

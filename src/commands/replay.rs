@@ -20,16 +20,16 @@ pub(crate) struct Arguments {
     /// output]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Replace an earlier run's output in DIR
+    /// Replace an earlier run's output in the --out folder
     #[arg(long, requires = "out")]
     overwrite: bool,
     /// Take all records in one tick, so that nothing is late
     #[arg(long)]
     batch: bool,
-    /// Write only the final results whose windows end after this time, and apply no budget
+    /// Write only the final results whose windows end after this time, and ignore state budgets
     #[arg(long, value_name = "TIME", conflicts_with = "state")]
     from: Option<String>,
-    /// The same for those that start before this time
+    /// Write only the final results whose windows start before this time, and ignore state budgets
     #[arg(long, value_name = "TIME", conflicts_with = "state")]
     to: Option<String>,
     /// Read what each source's topic still holds, in place of its files

@@ -12,9 +12,9 @@ use crate::run::live;
 pub(crate) struct Arguments {
     /// The pipeline file
     pipeline: PathBuf,
-    /// The scope
+    /// The name of the suspended scope
     scope: String,
-    /// The run's state folder, which is .corrflow-state inside its --out unless it was named
+    /// The run's state folder, which is .corrflow-state inside its --out unless it was given --state
     #[arg(long, value_name = "DIR")]
     state: PathBuf,
 }

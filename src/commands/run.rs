@@ -21,10 +21,10 @@ pub(crate) struct Arguments {
     /// Which part of the pipeline this deployment runs
     #[arg(long, value_enum, default_value_t = Stage::All)]
     stage: Stage,
-    /// Go on when input is gone before it was read, and record the gap in the audit output
+    /// Continue when input was deleted before it was read, and record the gap in the audit output
     #[arg(long)]
     accept_gaps: bool,
-    /// Meet any lag with backpressure alone, as the input is being filled on purpose
+    /// Take no overload step beyond backpressure, because the backlog is intended
     #[arg(long)]
     backfill: bool,
     /// Exit with status 1, once stopped, if any record has gone to a dlq output

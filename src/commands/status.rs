@@ -18,7 +18,7 @@ const PARTITIONS_SHOWN: usize = 16;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// An output folder, or a console's address. Its token is taken from CORRFLOW_CONSOLE_TOKEN
+    /// An output folder, or the address of a console. A console's token is read from CORRFLOW_CONSOLE_TOKEN
     #[arg(value_name = "DIR|ADDRESS", default_value = DEFAULT_ADDRESS)]
     target: PathBuf,
     /// Print the whole report as JSON

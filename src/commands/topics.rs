@@ -22,7 +22,7 @@ enum Action {
     Plan,
     /// Create the missing topics; existing ones are never altered
     Apply,
-    /// Send each source's files to its topic as JSON, unless that has been written to
+    /// Send each source's files to its topic as JSON, unless the topic has records already
     Load,
 }
 

@@ -47,7 +47,7 @@ pub(crate) struct Limiting {
     /// same [default: half of what the machine or cgroup has]
     #[arg(long, value_name = "SIZE", value_parser = parse)]
     memory: Option<u64>,
-    /// Where that state goes [default: $TMPDIR, or else /var/tmp]
+    /// The folder for the state that is moved to disk [default: $TMPDIR, or else /var/tmp]
     #[arg(long, value_name = "DIR")]
     spill: Option<PathBuf>,
 }

@@ -2,6 +2,9 @@
 //!
 //! Each command is a sibling module with its own arguments and a `run` method. None of them imports this one.
 
+#[cfg(test)]
+mod reference;
+
 use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -37,17 +40,17 @@ enum Command {
   corrflow init cards.jsonl.gz calls.csv --out payments.toml
   corrflow init export.tsv --time date,time --entity customer")]
     Init(init::Arguments),
-    /// Read files on the clock recorded in them, as fast as possible
+    /// Run a pipeline over recorded input, as fast as possible and on the clock recorded in it
     #[command(after_help = "Examples:
   corrflow replay pipeline.toml
   corrflow replay pipeline.toml --out results --state state")]
     Replay(replay::Arguments),
-    /// Run live, on Kafka topics or on files that grow, until SIGTERM
+    /// Run a pipeline live, on Kafka topics or on growing files, until SIGTERM or Ctrl-C
     #[command(after_help = "Examples:
   corrflow run pipeline.toml --state state
   corrflow run pipeline.toml --state state --out results")]
     Run(run::Arguments),
-    /// Say how a run or a replay is doing, and what keeps its results from coming
+    /// Show how a run or a replay is doing, and why results may be missing
     #[command(after_help = "Examples:
   corrflow status results           # an --out folder
   corrflow status 127.0.0.1:7380    # a run or a replay with --listen")]
@@ -57,7 +60,7 @@ enum Command {
   corrflow console results
   corrflow console results --listen 8000")]
     Console(console::Open),
-    /// Have a live run take up a scope that its state budget has suspended
+    /// Ask a live run to resume a scope that its state budget has suspended
     #[command(after_help = "Examples:
   corrflow resume pipeline.toml takeover --state state")]
     Resume(resume::Arguments),
@@ -67,7 +70,7 @@ enum Command {
   corrflow validate pipeline.toml --sample
   corrflow validate pipeline.toml --state state")]
     Validate(validate::Arguments),
-    /// Run rule tests: events in, expected correlations out, with no broker
+    /// Run rule tests, which give events to a pipeline and check its correlations
     #[command(after_help = "Examples:
   corrflow test
   corrflow test pipeline.toml --only late")]
@@ -94,7 +97,7 @@ enum Command {
   corrflow dlq list --out results
   corrflow dlq replay pipeline.toml --out results")]
     Dlq(dlq::Command),
-    /// Rebuild the canonical events from the raw ones, and report what moved
+    /// Rebuild the canonical events from the raw ones, and report which have changed
     #[command(after_help = "Examples:
   corrflow recanonicalize pipeline.toml
   corrflow recanonicalize pipeline.toml --out after --against before")]

@@ -17,12 +17,12 @@ use crate::config::Operators;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Count them by output, source and reason, with an example of each
+    /// Count the records that were set aside by output, source and reason, with an example of each
     #[command(after_help = "Examples:
   corrflow dlq list --out results
   corrflow dlq list pipeline.toml --reason bad_time --json")]
     List(list::Arguments),
-    /// Feed those that the mended pipeline can use to its live run, once
+    /// Feed the records that the corrected pipeline can use to its live run, each only once
     #[command(after_help = "Examples:
   corrflow dlq replay pipeline.toml --out results
   corrflow dlq replay pipeline.toml --source cards --dry-run")]

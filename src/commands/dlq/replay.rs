@@ -23,12 +23,12 @@ const BATCH_BYTES: usize = 16 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The mended pipeline file
+    /// The corrected pipeline file
     pipeline: PathBuf,
     /// The output folder of the run [default: the topics of the pipeline's Kafka cluster]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The deployment that is to read them
+    /// The deployment that is to read the records
     #[arg(long, value_enum, default_value_t = Stage::All)]
     stage: Stage,
     #[command(flatten)]

@@ -55,13 +55,13 @@ pub(crate) struct Question {
     /// The entity's key, as in a correlation's `entity`
     #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
     pub entity: String,
-    /// Only the windows that hold this event time
+    /// Show only the windows that hold this event time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub at: Option<Time>,
-    /// As things stood when the clock showed this time [default: at the end of the input]
+    /// Show how things stood when the clock showed this time [default: at the end of the input]
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     pub as_of: Option<Time>,
-    /// The most windows, and the most records, to show; the latest are kept, and correlations before others
+    /// Show at most this many windows and this many records, preferring correlations and then the latest
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     pub limit: u32,
 }

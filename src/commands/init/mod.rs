@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     /// The pipeline file to write
     #[arg(long, value_name = "FILE", default_value = "pipeline.toml")]
     out: PathBuf,
-    /// Replace that file if it exists
+    /// Replace the pipeline file if it exists
     #[arg(long)]
     overwrite: bool,
     /// The field with the event's time, or several to join, in each file that has them [default: guessed]
@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
     /// The field that names the entity, in each file that has it; may be repeated [default: guessed]
     #[arg(long, value_name = "FIELD")]
     entity: Vec<String>,
-    /// What files without a byte-order mark are in, such as windows-1252 [default: UTF-8]
+    /// The encoding of files without a byte-order mark, such as windows-1252 [default: UTF-8]
     #[arg(long, value_name = "NAME", value_parser = config::encoding_named)]
     encoding: Option<&'static Encoding>,
 }

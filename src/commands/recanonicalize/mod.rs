@@ -50,7 +50,7 @@ pub(crate) struct Arguments {
     /// Keep checkpoints in this folder [default: that of the generation's `run --stage ingest`]
     #[arg(long, value_name = "DIR", conflicts_with = "out")]
     state: Option<PathBuf>,
-    /// Go on when input is gone before it was read, and record the gap in the audit output
+    /// Continue when input was deleted before it was read, and record the gap in the audit output
     #[arg(long, conflicts_with = "out")]
     accept_gaps: bool,
     /// Print each event that has changed as a line of JSON; the summary then goes to standard error

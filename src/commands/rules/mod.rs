@@ -18,10 +18,10 @@ const SUFFIX: &str = ".test.toml";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Files named NAME.test.toml, the pipelines that they stand beside, or folders that hold some
+    /// Test files named NAME.test.toml, pipeline files that have one beside them, or folders of such files
     #[arg(default_value = ".")]
     paths: Vec<PathBuf>,
-    /// Only the tests that have this in their names
+    /// Run only the tests whose names contain this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
 }
