@@ -1,6 +1,6 @@
 //! Counts the decoder's remarks: values that are not numbers, and events that a null kept from a role.
 
-use corrflow_dataflows::Roles;
+use corrflow_dataflows::{Offset, Roles};
 
 use super::dedup::DedupedSlice;
 use super::input::{Effect, Remark, Slice};
@@ -13,7 +13,7 @@ pub(super) fn count_slice(plan: &Plan, deduped: &DedupedSlice<'_>, counts: &mut 
     for (index, remark) in block.decoded.remarks.on(range.clone()).iter() {
         let record = &block.records()[*index];
         if !deduped.is_dropped(*index) && record.effect != Effect::Again {
-            let place = (block.first_partition(*index, id.partition), record.offset);
+            let place = (block.first_partition(*index, id.partition), Offset::of(record.offset).offset);
             count(plan, id.source as usize, remark, place, counts);
         }
     }

@@ -77,3 +77,14 @@ fn batches_and_lists_of_keys_pass_through_a_canonical_topic() {
         pipeline.values("canonical.NAME.card").into_iter().filter(|it| it["item"].is_number()).collect::<Vec<_>>();
     assert_eq!(columns(&events, &["/item", "/entity", "/entities"]), [r#"0 c-1 ["c-1","c-2"]"#, "1 c-2 -"]);
 }
+
+#[test]
+fn a_value_that_is_no_number_is_reported_at_the_offset_of_its_batch() {
+    let Some(pipeline) = Pipeline::eager("batched_text") else { return };
+    let pipeline = pipeline.add("[scopes.NAME]", "values = { total = 'sum($payment.amount)' }").with_topics();
+    let paid = |id, amount| with(&payment(id, "c-1", 0), "amount", amount);
+    pipeline.produce(0, [paid("p-1", "1"), format!("[{},{}]", paid("p-2", "2"), paid("p-3", "much"))]);
+    let mut run = pipeline.run("");
+    run.until("all events", || pipeline.correlations().into_iter().find(|it| it["counts"]["payment"] == 3));
+    assert_says(&run.stop(), &["such as \"much\" at partition 0, offset 1 [not_a_number]"]);
+}
