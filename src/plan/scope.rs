@@ -11,7 +11,7 @@ use super::{Slots, Step, Subject};
 
 /// Identifies a scope from one plan to the next, wherever it stands in the pipeline file. It is the scope's name.
 ///
-/// Whatever can outlive a plan refers to scopes by this: checkpoints, and the console's cache of recent versions.
+/// Whatever can outlive a plan refers to scopes by this: checkpoints, and the console's cache and page cursors.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub(crate) struct ScopeId(Key);

@@ -2,7 +2,7 @@
 //!
 //! They are listed by the clock of that version, the newest first; then by scope; then from the end of the scope's output.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::collections::{HashSet, VecDeque};
 use std::ops::{ControlFlow, Range};
 
@@ -14,6 +14,7 @@ use serde_json::{Map, Value};
 use super::archive::Archive;
 use super::query::{Cursor, Query};
 use crate::base::error::Result;
+use crate::plan::ScopeId;
 
 /// Of the versions behind one answer, for each scope.
 pub(super) const MOST_BYTES: usize = 16 << 20;
@@ -60,8 +61,13 @@ pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -
     corrflow_connectors::write_json_string(&query.entity, &mut text);
     text.pop();
     let (mut page, mut passed, mut skipped, mut complete) = (Vec::new(), Vec::new(), 0, true);
+    let cursor_scope = query
+        .before
+        .as_ref()
+        .and_then(|cursor| archive.report.scopes.iter().position(|it| it.name == cursor.scope.name()));
     for scope in scopes {
-        let mut scan = Scan::new(query, scope, &text);
+        let id = ScopeId::new(&archive.report.scopes[scope].name);
+        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), &text);
         complete &= archive.search(scope, &String::from_utf8_lossy(&text), |line| scan.take(line))?;
         page.extend(scan.page);
         passed.extend(scan.passed);
@@ -84,7 +90,9 @@ pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -
 /// Goes through one scope's versions, the newest first. Only those on the page are parsed whole.
 struct Scan<'a> {
     query: &'a Query,
-    scope: usize,
+    scope: ScopeId,
+    /// Whether this scope is listed before or after the scope of the query's cursor.
+    order: Ordering,
     entity: &'a [u8],
     /// The ids whose earlier versions are still to come.
     revised: HashSet<Vec<u8>>,
@@ -98,9 +106,9 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(query: &'a Query, scope: usize, entity: &'a [u8]) -> Self {
+    fn new(query: &'a Query, scope: ScopeId, order: Ordering, entity: &'a [u8]) -> Self {
         let (revised, is_past_cursor, skipped, passed, page, bytes) = Default::default();
-        Self { query, scope, entity, revised, is_past_cursor, skipped, passed, page, bytes }
+        Self { query, scope, order, entity, revised, is_past_cursor, skipped, passed, page, bytes }
     }
 
     fn take(&mut self, line: &[u8]) -> ControlFlow<()> {
@@ -123,9 +131,9 @@ impl<'a> Scan<'a> {
         if !is_latest || !self.fits(line)? {
             return None;
         }
-        let cursor = Cursor { emitted_at: micros(emitted_at)?, scope: self.scope, id: id.to_owned() };
-        let place = |cursor: &Cursor| (Reverse(cursor.emitted_at), cursor.scope);
-        if before.is_some_and(|it| place(&cursor) < place(it) || place(&cursor) == place(it) && !is_past_cursor) {
+        let cursor = Cursor { emitted_at: micros(emitted_at)?, scope: self.scope.clone(), id: id.to_owned() };
+        let order = before.map(|it| it.emitted_at.cmp(&cursor.emitted_at).then(self.order));
+        if order.is_some_and(|order| order.is_lt() || order.is_eq() && !is_past_cursor) {
             self.skipped += 1;
             self.passed.drain(..self.passed.len().saturating_sub(self.query.limit));
             self.passed.push_back(cursor);

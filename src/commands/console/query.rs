@@ -7,6 +7,7 @@ use corrflow_dataflows::Time;
 
 use crate::base::error::{Error, Result};
 use crate::base::text::{STATUS_NAMES, parse_time};
+use crate::plan::ScopeId;
 
 const USUAL_LIMIT: usize = 50;
 const GREATEST_LIMIT: usize = 500;
@@ -28,7 +29,7 @@ pub(super) struct Query {
 #[derive(Clone)]
 pub(super) struct Cursor {
     pub emitted_at: Time,
-    pub scope: usize,
+    pub scope: ScopeId,
     pub id: String,
 }
 
@@ -68,7 +69,7 @@ impl Cursor {
         let mut parts = text.splitn(3, '.');
         Some(Self {
             emitted_at: parts.next()?.parse().ok()?,
-            scope: parts.next()?.parse().ok()?,
+            scope: ScopeId::new(parts.next()?),
             id: parts.next()?.into(),
         })
     }
@@ -76,6 +77,6 @@ impl Cursor {
 
 impl fmt::Display for Cursor {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}.{}.{}", self.emitted_at, self.scope, self.id)
+        write!(out, "{}.{}.{}", self.emitted_at, self.scope.name(), self.id)
     }
 }

@@ -116,3 +116,28 @@ fn a_changed_scope_needs_a_reset_and_the_others_keep_their_state() {
         assert_eq!(out[name] == *hash, !name.ends_with("correlation.session.jsonl"), "{name:?}");
     }
 }
+
+#[test]
+fn a_scope_keeps_its_id_and_its_state_when_others_are_added_removed_or_reordered() {
+    let scratch = with_plain_output(400, "");
+    interrupt(&scratch);
+    let pipeline = mixed::pipeline();
+    let mut parts = pipeline.split("\n[scopes.");
+    let (sources, mut scopes) = (parts.next().unwrap(), parts.collect::<Vec<_>>());
+    // The copy has the windows of the original, so the two now share a pool.
+    let added = scopes[0].replace("tumbling]", "added]").replace("tumbling.events", "added.events");
+    scopes.retain(|scope| !scope.starts_with("sliding]"));
+    scopes.extend([added.as_str(), sources]);
+    scopes.reverse();
+    scratch.write("mixed.toml", scopes.join("\n[scopes."));
+
+    let kept = ["tumbling", "session", "around", "global", "sequence"];
+    let preview = scratch.run("corrflow validate mixed.toml --state state");
+    let preview = preview.expect(0, &["scope added: new", "scope sliding: removed"]);
+    assert!(kept.iter().all(|scope| preview.stdout.contains(&format!("scope {scope}: unchanged"))));
+    scratch.run(&format!("{RESUMABLE} --reset-scope sliding --workers 3")).expect(0, &["Resuming after"]);
+    for scope in kept {
+        let [out, plain] = ["out", "plain"].map(|folder| scratch.read(&format!("{folder}/correlation.{scope}.jsonl")));
+        assert!(out == plain && !out.is_empty(), "{scope}");
+    }
+}
