@@ -17,7 +17,7 @@ use crate::config::Operators;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
-    /// Count the records that were set aside by output, source and reason, with an example of each
+    /// Count the set-aside records by output, source and reason, with an example of each
     #[command(after_help = "Examples:
   corrflow dlq list --out results
   corrflow dlq list pipeline.toml --reason bad_time --json")]
