@@ -137,7 +137,8 @@ fn a_scope_keeps_its_id_and_its_state_when_others_are_added_removed_or_reordered
     assert!(kept.iter().all(|scope| preview.stdout.contains(&format!("scope {scope}: unchanged"))));
     scratch.run(&format!("{RESUMABLE} --reset-scope sliding --workers 3")).expect(0, &["Resuming after"]);
     for scope in kept {
-        let [out, plain] = ["out", "plain"].map(|folder| scratch.read(&format!("{folder}/correlation.{scope}.jsonl")));
+        let [out, plain] =
+            ["out", "plain"].map(|folder| scratch.records(&format!("{folder}/correlation.{scope}.jsonl")));
         assert!(out == plain && !out.is_empty(), "{scope}");
     }
 }
