@@ -5,24 +5,25 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::{Format, write_time};
+use corrflow_connectors::Format;
 use corrflow_dataflows::Time;
 
+use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::paths::folder_of;
 use crate::base::text::{parse_time, say};
 use crate::commands::common::load;
 use crate::config::Operators;
-use crate::engine::insight::{Report, Word};
 use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};
+use crate::record::{Feedback, FeedbackKind, Instant};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
     /// The pipeline file
     pipeline: PathBuf,
     /// What is reported
-    report: Word,
+    report: FeedbackKind,
     /// The insight's `id`
     #[arg(long, value_name = "ID")]
     insight: String,
@@ -40,14 +41,13 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub fn run(self, operators: &Operators) -> Result<()> {
         let Self { pipeline, report, insight, version, consumer, at } = self;
-        let report = Report { insight, version, consumer, report }.checked().map_err(Error::Usage)?;
+        let report = Feedback { insight, version, consumer, kind: report }.checked().map_err(Error::Usage)?;
         let plan = load(&pipeline, Purpose::Run(Stage::All), operators)?;
         let none = || Error::Usage(format!("the pipeline {pipeline:?} takes no feedback; add a [feedback] table"));
         let source = &plan.sources[plan.feedback().ok_or_else(none)?.0];
 
-        let (mut record, mut instant) = (serde_json::to_value(&report).map_err(Error::failed)?, Vec::new());
-        write_time(at.unwrap_or_else(|| jiff::Timestamp::now().as_microsecond()), &mut instant);
-        record["at"] = String::from_utf8_lossy(&instant).into();
+        let mut record = serde_json::to_value(&report).map_err(Error::failed)?;
+        record["at"] = Instant(at.unwrap_or_else(clock::now)).to_string().into();
         if let Some(topic) = &source.topic {
             produce(&plan, topic, &report.insight, &record.to_string())?;
             say(format_args!("The report is in topic {topic:?}."));

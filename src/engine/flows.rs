@@ -6,12 +6,13 @@ use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Time
 use corrflow_dataflows::{Duration, Tick};
 
 use super::drain::Drain;
+use super::emitted::Emitted;
 use super::exchange::{self, Events};
 use super::governor::{AdmissionState, AuditWriter, write_withheld};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
-use crate::record::{CorrelationWriter, Emitted, Output};
+use crate::record::{CorrelationWriter, Output, correlation_id};
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
@@ -109,7 +110,7 @@ impl Flows {
                 self.render(scope, drained.as_ref().unwrap_or(timeline), tick, output, &mut emitted);
             }
         }
-        emitted.sort_by_key(|version| version.tick);
+        emitted.sort_by_key(|emitted| emitted.version.tick);
         emitted
     }
 
@@ -126,13 +127,16 @@ impl Flows {
         for version in flow.revise(timeline) {
             counts.versions[version.status as usize] += 1;
             let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut output.lines);
-            emitted.extend(self.is_read[scope].then(|| writer.emitted(scope, &version, text)));
+            if self.is_read[scope] {
+                let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
+                emitted.push(Emitted { scope, id, version, text: text.to_vec() });
+            }
         }
         for withheld in flow.take_withheld() {
             counts.withheld += 1;
             let mut audit =
                 AuditWriter::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
-            write_withheld(&mut audit, &writer.id_text(&withheld.identity), &withheld);
+            write_withheld(&mut audit, &withheld);
         }
         counts.undecided += flow.take_undecided();
         let Scope { roles, sides, .. } = &self.plan.scopes[scope];

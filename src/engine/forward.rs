@@ -7,16 +7,17 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
-use corrflow_dataflows::runtime::{PartitionId, shard_of};
+use corrflow_dataflows::runtime::{PartitionId, Status, shard_of};
 use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::dedup::DedupedSlice;
+use super::emitted::Emitted;
 use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Content, Plan, ScopeIndex, Source};
-use crate::record::{Counts, Emitted, Original, Output, Reason, SetAside};
+use crate::record::{Counts, Original, Output, Reason, SetAside};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForwardedRecord {
@@ -149,9 +150,9 @@ fn as_records(
     versions: &[&Emitted],
     tick: Duration,
 ) -> Vec<ForwardedRecord> {
-    let forward = |(version, record): (&&Emitted, &Record)| {
+    let forward = |(Emitted { id, version, text, .. }, record): (&&Emitted, &Record)| {
         // A derived event needs an offset that all versions of its correlation share, and no other has.
-        let offset = version.id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
+        let offset = id.get(..16).and_then(|digits| u64::from_str_radix(digits, 16).ok()).unwrap_or(0);
         let original = Original {
             tick: version.tick,
             log: PartitionId { source: source as u32, partition: 0 },
@@ -161,15 +162,17 @@ fn as_records(
             time: version.due.map_or(0, |due| due - 1),
             tie: corrflow_dataflows::Tie::NONE,
             arrival: tick.clock_of(version.tick),
-            id: Some(version.id.as_str().into()),
-            key: Some(version.subject.as_bytes().into()),
-            text: version.text[..].into(),
+            id: Some(id.as_str().into()),
+            key: Some(version.identity.subject.as_bytes().into()),
+            text: text[..].into(),
         };
-        let mut derived = ForwardedRecord::new(plan, original, shard_of(version.subject.as_bytes()), record, decoded);
+        let mut derived =
+            ForwardedRecord::new(plan, original, shard_of(version.identity.subject.as_bytes()), record, decoded);
         if version.due.is_none() {
             derived.matches.iter_mut().for_each(|(found, _)| found.target = Target::Nowhere);
         }
-        ForwardedRecord { effect: Effect::Set, is_last: version.is_last(), ..derived }
+        let is_last = matches!(version.status, Status::Final | Status::Retracted);
+        ForwardedRecord { effect: Effect::Set, is_last, ..derived }
     };
     versions.iter().zip(&decoded.records).map(forward).collect()
 }

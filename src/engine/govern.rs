@@ -8,7 +8,6 @@ use std::rc::Rc;
 
 use corrflow_dataflows::runtime::{Gap, GapCause, OutputLimits, PartitionId, ProgressMark, ShedRank, Usage};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
-use serde_json::{Value, json};
 
 use super::governor::{AuditWriter, EventTimeBounds, GovernedScope, Policy, UsageSample};
 use super::input::Slice;
@@ -16,7 +15,7 @@ use super::{Engine, Round};
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Scope, ScopeIndex};
-use crate::record::{Counts, Output};
+use crate::record::{AuditAction, AuditFigures, Counts, Output, OverloadFigures, TimeRange};
 
 /// What the governor goes by in a round.
 pub(crate) enum GovernorMode {
@@ -163,19 +162,22 @@ impl Engine {
             GovernorMode::Live(policy, _) => policy.clone(),
             _ => self.replay_policy(mode),
         };
-        let common = policy.as_ref().filter(|policy| policy.step != self.governor.state.step).map_or(Value::Null, |Policy { step, lag, .. }| {
-            json!({ "reason": "overload", "step": step, "lag_seconds": (lag.micros / 1000) as f64 / 1e3, "backlog": lag.backlog })
+        let new_step = policy.as_ref().filter(|policy| policy.step != self.governor.state.step);
+        let overload = new_step.map(|Policy { step, lag, .. }| OverloadFigures {
+            step: *step,
+            lag_seconds: (lag.micros / 1000) as f64 / 1e3,
+            backlog: lag.backlog,
         });
         let Output { lines, counts } = output;
-        let mut audit = AuditWriter { plan: &plan, scope: None, tick, clock, common: &common, is_leader, lines };
-        if let Some(policy) = policy.as_ref().filter(|_| !common.is_null()) {
-            let before = std::mem::replace(&mut self.governor.state.step, policy.step);
-            audit.record("overload", json!({ "step_before": before }));
+        let mut audit = AuditWriter { plan: &plan, scope: None, tick, clock, overload, is_leader, lines };
+        if let Some(policy) = new_step {
+            let step_before = Some(std::mem::replace(&mut self.governor.state.step, policy.step));
+            audit.record(AuditAction::Overload, AuditFigures { step_before, ..AuditFigures::default() });
         }
         let before = std::mem::replace(&mut self.governor.state.last_tick, tick);
         for (index, scope) in plan.scopes.iter().enumerate() {
             let times = self.times(index);
-            (audit.scope, audit.common) = (Some(scope), &common);
+            (audit.scope, audit.overload) = (Some(scope), overload);
             let governed = &mut self.governor.state.scopes[index];
             policy.iter().for_each(|it| governed.obey(it.scopes[index], it.resume.contains(&index), times, &mut audit));
             if let GovernorMode::Live(_, losses) = mode {
@@ -183,7 +185,7 @@ impl Engine {
                 let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));
                 own.for_each(|(id, cause)| governed.note_loss(*id, *cause, times.late_before, clock));
             }
-            audit.common = &Value::Null;
+            audit.overload = None;
             if (matches!(mode, GovernorMode::Live(..)) || self.is_checked(index, before, tick))
                 && let Some(wanted) = self.governor.judge(index, times.late_before, &mut audit)
             {
@@ -217,12 +219,11 @@ impl Engine {
     ) -> u64 {
         let (flow, watermark) = (self.flows.unshared(scope), self.watermarks.scopes[scope].reached.settled);
         let sizes = self.governing.sizes.share(group, flow.sizes_by_rank(watermark));
-        let mut figures = self.governor.figures(scope);
+        let figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {
             // The record says why a suspension follows.
             if self.governor.is_full(scope) {
-                (figures["freed"], figures["events"]) = (0.into(), 0.into());
-                audit.record("shed", figures);
+                audit.record(AuditAction::Shed, AuditFigures { freed: Some(0), events: Some(0), ..figures });
             }
             return 0;
         };
@@ -235,9 +236,8 @@ impl Engine {
         let (count, first, last) =
             all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
         self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: GapCause::StateShed });
-        (figures["freed"], figures["events"]) = (freed.into(), count.into());
-        figures["gap"] = json!({ "from": crate::record::instant(first), "to": crate::record::instant(last + 1) });
-        audit.record("shed", figures);
+        let gap = Some(TimeRange::new(first, last + 1));
+        audit.record(AuditAction::Shed, AuditFigures { freed: Some(freed), events: Some(count), gap, ..figures });
         own.0
     }
 

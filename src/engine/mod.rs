@@ -21,6 +21,7 @@ mod amendable;
 mod context;
 mod dedup;
 mod drain;
+mod emitted;
 mod exchange;
 mod flows;
 mod forward;
@@ -42,7 +43,6 @@ use corrflow_dataflows::runtime::{PartitionId, Placement, ProgressMark, ScopeFlo
 use corrflow_dataflows::{Duration, Tick, Time};
 
 pub(crate) use context::DedupClock;
-pub(crate) use forward::ForwardedRecord;
 pub(crate) use govern::GovernorMode;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{Snapshot, StateOwner, StoreOp, StoredPiece};
@@ -205,7 +205,7 @@ impl Engine {
             forwarded = self.derived.records(&self.plan, &versions, tick, output);
             emitted.extend(versions);
         }
-        emitted.sort_by_key(|version| version.tick);
+        emitted.sort_by_key(|emitted| emitted.version.tick);
         self.insights.run(&emitted, reports, &timelines, tick, output);
         if let Some(tap) = &self.tap {
             tap.end_step(&context, marks, output);

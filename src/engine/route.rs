@@ -12,7 +12,7 @@ use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
 use super::governor::AdmissionState;
 use super::input::{Effect, Match, Relayed, Slice, Target};
-use super::publish::publish_event;
+use super::publish::Publisher;
 use super::remarks;
 use crate::plan::{Content, Pool};
 use crate::record::SetAside;
@@ -56,7 +56,7 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
         && readers().all(|(_, input)| !input.usage.is_rows());
     let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
 
-    let (mut events, mut watermarks) = (0, 0);
+    let (mut events, mut watermarks, mut publisher) = (0, 0, Publisher::default());
     for (number, (index, record)) in (first_number..).zip(slice.records()) {
         if let Some(Relayed::Watermark { .. }) = slice.block.relayed(index) {
             watermarks += 1;
@@ -75,7 +75,7 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
         }
         events += 1;
         if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
-            publish_event(plan, &admission.amendables.aliases, slice, index, &mut admission.output.lines);
+            publisher.publish(plan, &admission.amendables.aliases, slice, index, &mut admission.output.lines);
         }
         for found in slice.block.matches(record) {
             let (scope, body) = (found.scope as usize, slice.block.bytes(&found.body));

@@ -113,7 +113,7 @@ impl Engine {
             bursts.save(&mut Collector(StateOwner::Insight(index), &mut changes))?;
         }
         self.insights
-            .ledger
+            .feedback
             .iter_mut()
             .try_for_each(|it| it.save(&mut Collector(StateOwner::Feedback, &mut changes)))?;
         let Some(parts) = self.snapshots.gather(group, WorkerSnapshot { cursors, changes }) else { return Ok(None) };
@@ -189,7 +189,10 @@ impl Engine {
                 self.insights.bursts[index].restore(&key, &row, placement, worker)?
             }
             StoredPiece::Row(StateOwner::Feedback, key, row) => {
-                self.insights.ledger.iter_mut().try_for_each(|ledger| ledger.restore(&key, &row, placement, worker))?;
+                self.insights
+                    .feedback
+                    .iter_mut()
+                    .try_for_each(|tracker| tracker.restore(&key, &row, placement, worker))?;
             }
             StoredPiece::Row(StateOwner::Source(_) | StateOwner::Class(_), ..)
             | StoredPiece::Segment(StateOwner::Insight(_) | StateOwner::Feedback, _) => {}

@@ -22,7 +22,7 @@ pub(crate) use pool::{Pool, pools};
 pub(crate) use row::RowFields;
 pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, ScopeId, ScopeIndex, Usage};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
-pub(crate) use template::{Template, TemplateValues};
+pub(crate) use template::{Piece, Template};
 
 /// The slots, in a source's layout, of one field or of the parts of a composite one.
 pub(crate) type Slots = Vec<usize>;

@@ -1,16 +1,10 @@
 //! The text of a statement or an action, with places such as `{subject}` and `{takeover.values.total}`.
 
-use std::collections::HashMap;
-
-use serde_json::value::RawValue;
-
 /// The fields of a correlation that a place can start with.
 const FIELDS: [&str; 6] = ["confidence", "counts", "values", "window", "evidence", "id"];
-/// What one place can add. Its text comes from records, and an insight must stay small enough to be delivered.
-const MAX_PLACE_CHARS: usize = 200;
 
 #[derive(Debug, PartialEq)]
-enum Piece {
+pub(crate) enum Piece {
     Text(String),
     Subject,
     Count,
@@ -21,15 +15,6 @@ enum Piece {
 
 #[derive(Debug)]
 pub(crate) struct Template(Vec<Piece>);
-
-/// What the places are filled from.
-pub(crate) struct TemplateValues<'a> {
-    pub subject: &'a str,
-    pub count: u64,
-    pub confidence: f64,
-    /// The JSON of each scope's most confident correlation, if it has one.
-    pub strongest: Vec<Option<&'a str>>,
-}
 
 impl Template {
     /// `scopes` has each scope's name and the paths below `counts` and `values` that it has.
@@ -60,22 +45,8 @@ impl Template {
         Ok(Self(pieces))
     }
 
-    /// Nothing that fills a place is read as a template again.
-    pub fn fill(&self, values: &TemplateValues<'_>) -> String {
-        let fill = |piece: &Piece| {
-            let filling = match piece {
-                Piece::Text(text) => return text.clone(),
-                Piece::Subject => values.subject.to_owned(),
-                Piece::Count => values.count.to_string(),
-                Piece::Confidence => values.confidence.to_string(),
-                Piece::Field(scope, path) => match values.strongest[*scope].and_then(|record| follow(record, path)) {
-                    None | Some("null") => "?".to_owned(),
-                    Some(json) => serde_json::from_str(json).unwrap_or_else(|_| json.to_owned()),
-                },
-            };
-            filling.chars().take(MAX_PLACE_CHARS).collect()
-        };
-        self.0.iter().map(fill).collect()
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
     }
 }
 
@@ -104,37 +75,12 @@ fn place(name: &str, scopes: &[(&str, Vec<String>)]) -> Result<Piece, (String, S
     }
 }
 
-/// In the evidence a step is a role, and means its first event. The rest of a path is tried as one name first.
-fn follow<'a>(json: &'a str, path: &[String]) -> Option<&'a str> {
-    let Some((step, rest)) = path.split_first() else { return Some(json) };
-    if let Ok(events) = serde_json::from_str::<Vec<&RawValue>>(json) {
-        let role = serde_json::to_string(step).ok()?;
-        let plays = |event: &&str| follow(event, &["role".to_owned()]) == Some(&role);
-        return follow(events.into_iter().map(RawValue::get).find(plays)?, rest);
-    }
-    let fields: HashMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-    fields.get(&path.join(".")).map(|field| field.get()).or_else(|| follow(fields.get(step)?.get(), rest))
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn parse(text: &str) -> Result<Template, (String, String)> {
         Template::parse(text, &[("big", vec!["values.total".to_owned()]), ("odd", Vec::new())])
-    }
-
-    #[test]
-    fn places_are_filled_once() {
-        let record =
-            json!({ "values": { "total": 7.5 }, "evidence": [{ "role": "pay", "fields": { "to.name": "{count}" } }] });
-        let record = record.to_string();
-        let values =
-            TemplateValues { subject: "{subject}", count: 2, confidence: 0.5, strongest: vec![Some(&record), None] };
-        let template = parse("{{{subject}}} {big.values.total} {big.evidence.pay.fields.to.name} {odd.id} { count }");
-        assert_eq!(template.unwrap().fill(&values), "{{subject}} 7.5 {count} ? 2");
     }
 
     #[test]

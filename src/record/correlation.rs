@@ -1,224 +1,233 @@
-//! Renders versions as JSON. Output can be larger than input, so what a scope repeats is escaped once, beforehand.
+//! A version of a correlation, as its consumers see it.
 
-use std::io::Write;
+use std::fmt;
 
-use corrflow_connectors::write_json_string;
-use corrflow_dataflows::runtime::{Status, Version};
-use corrflow_dataflows::{Citation, Column, Content, Identity, Key, Position, Tick, Time};
-use serde_json::json;
+use corrflow_dataflows::number::Number;
+use corrflow_dataflows::runtime::{self, GapCause, Status, Version};
+use corrflow_dataflows::{Citation, Identity, Offset, Position, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Lines, Stream, instant, write_event_id, write_instant, write_number};
+use super::fields::{ID_PATTERN, Instant, StatusName, Window, event_id, sortable, superseded};
+use super::json::{OrderedMap, OutputRecord, Verbatim, write_plain};
 use crate::plan::{Plan, Scope};
 
-/// A version as it was written, for the insights and scopes that read it.
-pub(crate) struct Emitted {
-    pub tick: Tick,
-    /// A position in the plan.
-    pub scope: usize,
+/// One version of a correlation. Records are in the order of their ticks, and within a tick by window start and entity.
+/// To get the current state, keep the highest version of each id and drop the retracted ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Correlation {
+    /// The same in every run and release. It depends on the scope's name, but not on the pipeline's.
+    #[schemars(pattern(ID_PATTERN))]
     pub id: String,
-    pub number: u64,
+    /// Counts from 1, without gaps.
+    #[schemars(range(min = 1))]
+    pub version: u64,
+    /// The version before, as `ID@VERSION`.
+    pub supersedes: Option<String>,
+    #[serde(with = "StatusName")]
     pub status: Status,
-    pub subject: Key,
-    /// `None` for a retraction.
-    pub due: Option<Time>,
-    /// The time of the last event in its evidence.
-    pub last_cited: Time,
-    pub text: Vec<u8>,
+    /// On a retraction, the id of the correlation that absorbed this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(pattern(ID_PATTERN))]
+    pub replaced_by: Option<String>,
+    /// The pipeline's name.
+    #[serde(default)]
+    pub pipeline: String,
+    /// The scope's name.
+    pub scope: String,
+    /// If the scope reads other scopes' correlations, 1 more than the greatest depth among them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub depth: Option<u32>,
+    /// Where events that the correlation depends on may be missing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<Gap>,
+    /// If it asserts an absence, the sources that were idle and had not come that far themselves.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub idle: Vec<String>,
+    /// The key of the entity that it is about.
+    pub entity: String,
+    pub window: Window,
+    /// A score from 0 to 1, with at most six decimals. It is a heuristic until you calibrate it.
+    #[schemars(range(min = 0, max = 1))]
+    pub confidence: f64,
+    /// The number of events in each role.
+    pub counts: OrderedMap<u64>,
+    /// The scope's values, by name.
+    pub values: OrderedMap<Figure>,
+    /// The clock of the tick that emitted this version.
+    pub emitted_at: Instant,
+    /// The first `max_evidence` events of each role, sorted by time, source, partition, offset and role.
+    pub evidence: Vec<Evidence>,
+    /// True if evidence was cut to fit the record into its topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncated: Option<bool>,
 }
 
-impl Emitted {
-    pub fn is_last(&self) -> bool {
-        matches!(self.status, Status::Final | Status::Retracted)
-    }
+/// An event that a correlation rests on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Evidence {
+    /// The role that the event plays.
+    pub role: String,
+    /// The source that it came from.
+    pub source: String,
+    /// Its `event_id`. Without one, `PARTITION:OFFSET`, followed by `.ITEM` for an event of a batch.
+    pub id: String,
+    /// Its event time.
+    pub time: Instant,
+    /// The fields that the role lists, as the producer wrote them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fields: Option<OrderedMap<Verbatim>>,
 }
 
-pub(crate) fn status_name(status: Status) -> &'static str {
-    crate::base::text::STATUS_NAMES[status as usize]
+/// A stretch of event time in which the scope may lack events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Gap {
+    #[serde(with = "GapReason")]
+    pub reason: GapCause,
+    /// The first time in the gap.
+    pub from: Option<Instant>,
+    /// The first time after it, or null while it lasts.
+    pub to: Option<Instant>,
 }
 
-struct Role {
-    /// `"name":`
-    key: Vec<u8>,
-    /// A citation up to its id.
-    citation: Vec<u8>,
-    fields: Vec<(Vec<u8>, Column)>,
+/// Why events may be missing.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(remote = "GapCause", rename = "GapReason", rename_all = "snake_case")]
+enum GapReason {
+    /// State was shed to stay within the scope's budget.
+    StateShed,
+    /// The scope was suspended.
+    Suspended,
+    /// The scope's windows were narrowed under overload.
+    Narrowed,
+    /// Input was shed under overload.
+    InputShed,
+    /// Input was gone before it was read.
+    InputLost,
+    /// An attempt of a sequence reached its limit. This gap concerns one entity, and the others the whole scope.
+    MaxSkipped,
 }
 
-pub(crate) struct CorrelationWriter {
-    name: String,
-    /// `,"pipeline":"…","scope":"…"`
-    origin: Vec<u8>,
-    depth: u32,
-    /// Of all sources, by position in the plan.
-    sources: Vec<String>,
-    roles: Vec<Role>,
-    values: Vec<Vec<u8>>,
-}
+/// An exact number, or null if there is none or it is infinite.
+#[derive(Clone, Debug, Default, PartialEq, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct Figure(#[schemars(with = "Option<f64>")] pub Option<Number>);
 
-impl CorrelationWriter {
-    pub fn new(plan: &Plan, scope: &Scope) -> Self {
-        let roles = scope.roles.iter().map(|role| {
-            let source = &plan.sources[role.source].name;
-            let citation =
-                [&b"{\"role\":"[..], &quoted(&role.name), b",\"source\":", &quoted(source), b",\"id\":"].concat();
-            let fields = role.fields.iter().map(|(name, column)| (json_key(name), *column)).collect();
-            Role { key: json_key(&role.name), citation, fields }
-        });
-        let values = scope.operator.declaration().values.iter().map(|name| json_key(name)).collect();
+impl Correlation {
+    /// The record of a version that `scope` emitted at `clock`.
+    pub fn new(plan: &Plan, scope: &Scope, version: &Version, clock: Time) -> Self {
+        let (id, content) = (correlation_id(&scope.name, &version.identity), &version.content);
+        let counts = scope.roles.iter().zip(&content.counts).filter_map(|(role, count)| Some((&role.name, (*count)?)));
+        let values = content.values.iter().map(Figure::new);
         Self {
-            name: scope.name.clone(),
-            origin: [&b",\"pipeline\":"[..], &quoted(&plan.name), b",\"scope\":", &quoted(&scope.name)].concat(),
-            depth: scope.depth,
-            sources: plan.sources.iter().map(|it| it.name.clone()).collect(),
-            roles: roles.collect(),
-            values,
+            version: version.number,
+            supersedes: superseded(&id, version.number),
+            id,
+            status: version.status,
+            replaced_by: version.replaced_by.as_ref().map(|other| correlation_id(&scope.name, other)),
+            pipeline: plan.name.clone(),
+            scope: scope.name.clone(),
+            depth: (scope.depth > 0).then_some(scope.depth),
+            gaps: version.gaps.iter().map(Gap::from).collect(),
+            idle: version.idle.iter().map(|source| plan.sources[*source].name.clone()).collect(),
+            entity: version.identity.subject.to_string(),
+            window: Window::new(version.identity.start, content.end),
+            confidence: content.confidence.get(),
+            counts: counts.collect(),
+            values: scope.operator.declaration().values.into_iter().zip(values).collect(),
+            emitted_at: Instant(clock),
+            evidence: content.evidence.iter().map(|citation| Evidence::new(plan, scope, citation)).collect(),
+            truncated: None,
         }
     }
 
-    /// Gives the text that it added.
-    pub fn write<'a>(&self, scope: usize, version: &Version, clock: Time, lines: &'a mut Lines) -> &'a [u8] {
-        let Identity { start, subject, first_event } = &version.identity;
-        let first_event = first_event.map(position_bytes);
-        let order = [&sortable(*start)[..], first_event.as_ref().map_or(&[], |bytes| bytes)];
-        let stream = Stream::Correlation(scope as u32);
-        lines.push(version.tick, stream, &order, Some(subject.as_bytes()), |out| self.render(version, clock, out))
+    pub fn stands(&self) -> bool {
+        self.status != Status::Retracted
     }
 
-    pub fn emitted(&self, scope: usize, version: &Version, text: &[u8]) -> Emitted {
-        let Version { tick, number, status, due, .. } = *version;
-        let (id, subject) = (self.id_text(&version.identity), version.identity.subject.clone());
-        let last_cited = version.content.evidence.last().map_or(0, |citation| citation.event.time());
-        Emitted { tick, scope, id, number, status, subject, due, last_cited, text: text.to_vec() }
-    }
-
-    fn render(&self, version: &Version, clock: Time, out: &mut Vec<u8>) {
-        let id = self.id(&version.identity);
-        extend(out, &[b"{\"id\":\"", &id, b"\",\"version\":"]);
-        write_number(version.number, out);
-        if version.number == 1 {
-            out.extend_from_slice(b",\"supersedes\":null");
-        } else {
-            extend(out, &[b",\"supersedes\":\"", &id, b"@"]);
-            write_number(version.number - 1, out);
-            out.push(b'"');
-        }
-        extend(out, &[b",\"status\":\"", status_name(version.status).as_bytes(), b"\""]);
-        if let Some(other) = &version.replaced_by {
-            extend(out, &[b",\"replaced_by\":\"", &self.id(other), b"\""]);
-        }
-        out.extend_from_slice(&self.origin);
-        if self.depth > 0 {
-            super::field("depth", out, |out| write_number(self.depth, out));
-        }
-        if !version.gaps.is_empty() || !version.idle.is_empty() {
-            self.render_doubts(version, out);
-        }
-        out.extend_from_slice(b",\"entity\":");
-        write_json_string(&version.identity.subject, out);
-        out.extend_from_slice(b",\"window\":{\"start\":");
-        write_instant(version.identity.start, out);
-        self.render_content(&version.content, clock, out);
-    }
-
-    #[cold]
-    fn render_doubts(&self, Version { gaps, idle, .. }: &Version, out: &mut Vec<u8>) {
-        let gaps =
-            gaps.iter().map(|gap| json!({ "reason": gap.cause, "from": instant(gap.from), "to": instant(gap.to) }));
-        let idle = idle.iter().map(|source| json!(self.sources[*source]));
-        for (name, list) in [("gaps", gaps.collect::<Vec<_>>()), ("idle", idle.collect())] {
-            if !list.is_empty() {
-                super::field(name, out, |out| out.extend(json!(list).to_string().bytes()));
-            }
-        }
-    }
-
-    pub fn id_text(&self, identity: &Identity) -> String {
-        self.id(identity).map(char::from).iter().collect()
-    }
-
-    fn render_content(&self, content: &Content, clock: Time, out: &mut Vec<u8>) {
-        out.extend_from_slice(b",\"end\":");
-        write_instant(content.end, out);
-        // Writing to a vector cannot fail.
-        let _ = write!(out, "}},\"confidence\":{},\"counts\":{{", content.confidence.get());
-        let counts = self.roles.iter().zip(&content.counts).filter_map(|(role, count)| Some((role, (*count)?)));
-        separated(counts, out, |(role, count), out| {
-            out.extend_from_slice(&role.key);
-            write_number(count, out);
-        });
-        out.extend_from_slice(b"},\"values\":{");
-        separated(self.values.iter().zip(&content.values), out, |(key, value), out| {
-            out.extend_from_slice(key);
-            match value.as_ref().filter(|number| number.is_finite()) {
-                Some(number) => drop(write!(out, "{number}")),
-                None => out.extend_from_slice(b"null"),
-            }
-        });
-        out.extend_from_slice(b"},\"emitted_at\":");
-        write_instant(clock, out);
-        out.extend_from_slice(b",\"evidence\":[");
-        separated(content.evidence.iter(), out, |citation, out| self.render_citation(citation, out));
-        out.extend_from_slice(b"]}");
-    }
-
-    fn render_citation(&self, Citation { event, role }: &Citation, out: &mut Vec<u8>) {
-        let role = &self.roles[usize::from(*role)];
-        out.extend_from_slice(&role.citation);
-        write_event_id(event.id(), event.position.partition, event.position.offset, out);
-        out.extend_from_slice(b",\"time\":");
-        write_instant(event.time(), out);
-        if !role.fields.is_empty() {
-            out.extend_from_slice(b",\"fields\":{");
-            separated(role.fields.iter(), out, |(key, column), out| {
-                extend(out, &[key, event.get(*column).unwrap_or("null").as_bytes()]);
-            });
-            out.push(b'}');
-        }
-        out.push(b'}');
-    }
-
-    /// Ids are promised to stay the same in every release, and entities are chosen by outsiders: hence a fixed layout
-    /// and a cryptographic hash.
-    fn id(&self, identity: &Identity) -> [u8; 32] {
-        let mut hasher = blake3::Hasher::new();
-        for text in [self.name.as_str(), &identity.subject] {
-            hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
-        }
-        hasher.update(&sortable(identity.start));
-        identity.first_event.iter().for_each(|position| _ = hasher.update(&position_bytes(*position)));
-        let hash = hasher.finalize();
-        std::array::from_fn(|at| b"0123456789abcdef"[usize::from(hash.as_bytes()[at / 2] >> (4 - at % 2 * 4) & 15)])
+    /// The counts and then the values, each with its name.
+    pub fn figures(&self) -> impl Iterator<Item = (&str, String)> {
+        let counts = self.counts.iter().map(|(role, count)| (role, count.to_string()));
+        counts.chain(self.values.iter().map(|(name, value)| (name, value.to_string())))
     }
 }
 
-/// Bytes that sort as the times do.
-pub(crate) fn sortable(time: Time) -> [u8; 8] {
-    (time ^ Time::MIN).to_be_bytes()
+impl OutputRecord for Correlation {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        write_plain(self, out);
+    }
 }
 
-fn position_bytes(position: Position) -> Vec<u8> {
+impl Evidence {
+    fn new(plan: &Plan, scope: &Scope, Citation { event, role }: &Citation) -> Self {
+        let role = &scope.roles[usize::from(*role)];
+        let value = |column| Verbatim(event.get(column).unwrap_or("null").to_owned());
+        let fields = role.fields.iter().map(|(name, column)| (name, value(*column)));
+        Self {
+            role: role.name.clone(),
+            source: plan.sources[role.source].name.clone(),
+            id: event_id(event.id(), event.position.partition, Offset::of(event.position.offset)),
+            time: Instant(event.time()),
+            fields: (!role.fields.is_empty()).then(|| fields.collect()),
+        }
+    }
+}
+
+impl From<&runtime::Gap> for Gap {
+    fn from(gap: &runtime::Gap) -> Self {
+        Self { reason: gap.cause, from: Instant::finite(gap.from), to: Instant::finite(gap.to) }
+    }
+}
+
+impl Figure {
+    pub fn new(value: &Option<Number>) -> Self {
+        Self(value.clone().filter(Number::is_finite))
+    }
+}
+
+impl fmt::Display for Figure {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Some(number) => number.fmt(out),
+            None => out.write_str("null"),
+        }
+    }
+}
+
+impl Serialize for Figure {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Verbatim(self.to_string()).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Figure {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let parse = |Verbatim(text): Verbatim| Number::parse(&text).ok_or_else(|| de::Error::custom("not a number"));
+        Option::deserialize(deserializer)?.map(parse).transpose().map(Self)
+    }
+}
+
+/// The public id of a correlation of the scope with this name.
+pub(crate) fn correlation_id(scope: &str, identity: &Identity) -> String {
+    id_digits(scope, identity).map(char::from).iter().collect()
+}
+
+/// Ids must stay the same in every release, so the hash's input has a fixed layout. Outsiders choose the entities, so
+/// the hash is a cryptographic one.
+pub(super) fn id_digits(scope: &str, identity: &Identity) -> [u8; 32] {
+    let mut hasher = blake3::Hasher::new();
+    for text in [scope, &identity.subject] {
+        hasher.update(&(text.len() as u64).to_le_bytes()).update(text.as_bytes());
+    }
+    hasher.update(&sortable(identity.start));
+    if let Some(position) = identity.first_event {
+        hasher.update(&position_bytes(position));
+    }
+    let hash = hasher.finalize();
+    std::array::from_fn(|at| b"0123456789abcdef"[usize::from(hash.as_bytes()[at / 2] >> (4 - at % 2 * 4) & 15)])
+}
+
+pub(super) fn position_bytes(position: Position) -> Vec<u8> {
     let Position { time, source, partition, offset, .. } = position;
     [&sortable(time)[..], &[source], &partition.to_be_bytes(), &offset.to_be_bytes()].concat()
-}
-
-fn quoted(text: &str) -> Vec<u8> {
-    let mut out = Vec::new();
-    write_json_string(text, &mut out);
-    out
-}
-
-fn json_key(name: &str) -> Vec<u8> {
-    [&quoted(name)[..], b":"].concat()
-}
-
-#[inline]
-fn extend(out: &mut Vec<u8>, parts: &[&[u8]]) {
-    parts.iter().for_each(|part| out.extend_from_slice(part));
-}
-
-fn separated<T>(items: impl Iterator<Item = T>, out: &mut Vec<u8>, mut write: impl FnMut(T, &mut Vec<u8>)) {
-    for (index, item) in items.enumerate() {
-        out.extend((index > 0).then_some(b','));
-        write(item, out);
-    }
 }

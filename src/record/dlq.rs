@@ -1,18 +1,41 @@
-//! Renders the records that are set aside, each with its reason and its text.
+//! The records of `dlq.ingest`, `dlq.resolution` and `dlq.late`. Each holds an input record that could not be used.
 
 use base64::Engine;
-use corrflow_connectors::write_json_string;
-use corrflow_dataflows::Time;
+use base64::prelude::BASE64_STANDARD;
+use corrflow_dataflows::Offset;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Lines, Original, Stream, field, write_event_id, write_instant, write_number, write_offset};
-use crate::plan::{Plan, Scope, Source};
+use super::fields::Instant;
+use super::json::{OutputRecord, present, write_plain};
 
-/// Why a record is quarantined, in the order of the checks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A record that was quarantined, so that no scope saw it.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Quarantined {
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub reason: Reason,
+    /// What is wrong, and what to try.
+    pub message: String,
+    #[serde(flatten)]
+    pub text: RawText,
+}
+
+/// Why a record is quarantined.
+// The variants are in the order of the checks, which is also that of the stored counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "QuarantineReason")]
 pub(crate) enum Reason {
+    /// It cannot be read in the source's format.
     Malformed,
+    /// Its time is missing or cannot be read.
     BadTime,
+    /// Its time is more than `max_future` after its arrival.
     FutureTime,
+    /// The source names an id, and the record has none.
     MissingId,
 }
 
@@ -24,103 +47,127 @@ impl Reason {
     }
 }
 
-/// A record that cannot be used.
-pub(crate) struct SetAside<'a> {
-    pub plan: &'a Plan,
-    pub original: &'a Original<'a>,
+/// An event that plays a role but has no entity, once for each such scope. An alias or feedback that could be read but
+/// not applied comes here too.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Unresolved {
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    /// For an event, the scope.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// For an event, its id as evidence would give it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// For an event, its event time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Instant>,
+    /// For an event, `no_key`, `no_alias` or `too_many_keys`. Otherwise a code for the `message`.
+    pub reason: String,
+    /// For an alias or feedback, why it was refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    #[serde(flatten)]
+    pub text: RawText,
 }
 
-impl SetAside<'_> {
-    #[cold]
-    pub fn quarantined(&self, reason: Reason, complaint: Option<&str>, lines: &mut Lines) {
-        let message = match complaint.filter(|_| reason != Reason::FutureTime) {
-            Some(complaint) => complaint,
-            None => &format!(
-                "its time is more than {} after its arrival; check the producer's clock and `time_zone`, or raise \
-                 `max_future`",
-                self.source().max_future
-            ),
-        };
-        self.push(Stream::Ingest, None, lines, |out| write_reason(reason.name(), message, out));
-    }
+/// An event that came too late, once for each scope that it was too late for.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub(crate) struct TooLate {
+    #[serde(flatten)]
+    pub deployment: Deployment,
+    /// The scope's name.
+    pub scope: String,
+    #[serde(flatten)]
+    pub origin: Origin,
+    /// The event's id, as evidence would give it.
+    pub id: String,
+    /// Its event time.
+    pub time: Instant,
+    /// The scope's settled watermark when the event came.
+    pub watermark: Option<Instant>,
+    /// For an update of context, the later time from which it applies all the same.
+    #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
+    pub applies_from: Option<Option<Instant>>,
+    /// For a change to a row, the time of the event that it would have replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replaces_time: Option<Instant>,
+    #[serde(flatten)]
+    pub text: RawText,
+}
 
-    /// An alias or a report that could be read, and cannot be applied.
-    #[cold]
-    pub fn refused(&self, reason: &str, message: &str, lines: &mut Lines) {
-        self.push(Stream::Resolution, None, lines, |out| write_reason(reason, message, out));
-    }
+/// Who set a record aside. All pipelines on a Kafka cluster share the `dlq` topics.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Deployment {
+    /// The pipeline's name.
+    pub pipeline: String,
+    /// The generation of its canonical topics, from the second on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub generation: Option<u32>,
+}
 
-    #[cold]
-    pub fn unresolved(&self, scope: &Scope, reason: &str, lines: &mut Lines) {
-        self.push(Stream::Resolution, Some(scope), lines, |out| {
-            self.write_event(out);
-            field("reason", out, |out| write_json_string(reason, out));
-        });
-    }
+/// Where a record was first read.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Origin {
+    /// The source that the record came from.
+    pub source: String,
+    /// Its partition. Each file of a source is one.
+    pub partition: u32,
+    /// Its offset in Kafka, or its number in the file, from 0.
+    pub offset: u64,
+    /// For an event of a batch in Kafka, its index in the batch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<u16>,
+}
 
-    /// An update of context `applies_from` a later time than its own. A change can be too late for the event that it
-    /// `replaces`, which is at that time.
-    #[cold]
-    pub fn late(
-        &self,
-        scope: &Scope,
-        watermark: Time,
-        applies_from: Option<Time>,
-        replaces: Option<Time>,
-        lines: &mut Lines,
-    ) {
-        self.push(Stream::Late, Some(scope), lines, |out| {
-            self.write_event(out);
-            let times = [("watermark", Some(watermark)), ("applies_from", applies_from), ("replaces_time", replaces)];
-            for (name, time) in times.into_iter().filter_map(|(name, time)| Some((name, time?))) {
-                field(name, out, |out| write_instant(time, out));
-            }
-        });
-    }
-
-    fn source(&self) -> &Source {
-        &self.plan.sources[self.original.log.source as usize]
-    }
-
-    fn write_event(&self, out: &mut Vec<u8>) {
-        let Original { id, partition, offset, time, .. } = self.original;
-        field("id", out, |out| write_event_id(id.as_deref(), *partition, *offset, out));
-        field("time", out, |out| write_instant(*time, out));
-    }
-
-    fn push(&self, stream: Stream, scope: Option<&Scope>, lines: &mut Lines, write_details: impl FnOnce(&mut Vec<u8>)) {
-        let Original { tick, log, after, partition, offset, key, text, .. } = self.original;
-        let scope = scope.map(|scope| scope.name.as_str());
-        let offset = self.source().offset(*offset);
-        let item = offset.item.unwrap_or(0).to_be_bytes();
-        let place = [&log.source.to_be_bytes()[..], &log.partition.to_be_bytes(), &after.to_be_bytes(), &item].concat();
-        lines.push(*tick, stream, &[&place, scope.unwrap_or_default().as_bytes()], key.as_deref(), |out| {
-            out.extend_from_slice(b"{\"pipeline\":");
-            write_json_string(&self.plan.name, out);
-            if self.plan.generation() > 1 {
-                field("generation", out, |out| write_number(self.plan.generation(), out));
-            }
-            scope.iter().for_each(|scope| field("scope", out, |out| write_json_string(scope, out)));
-            field("source", out, |out| write_json_string(&self.source().name, out));
-            field("partition", out, |out| write_number(*partition, out));
-            write_offset(offset, out);
-            write_details(out);
-            write_raw(text, out);
-            out.push(b'}');
-        });
+impl Origin {
+    pub fn place(&self) -> Offset {
+        Offset { offset: self.offset, item: self.item }
     }
 }
 
-fn write_reason(reason: &str, message: &str, out: &mut Vec<u8>) {
-    field("reason", out, |out| write_json_string(reason, out));
-    field("message", out, |out| write_json_string(message, out));
+/// The content of a record that was set aside.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct RawText {
+    /// The record's text.
+    pub raw: String,
+    /// Its exact bytes, if they are not UTF-8.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub raw_base64: Option<String>,
+    /// True if the text was cut to fit the topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub truncated: Option<bool>,
 }
 
-/// Bytes that are not text are kept exactly, beside a readable rendering.
-fn write_raw(raw: &[u8], out: &mut Vec<u8>) {
-    let text = String::from_utf8_lossy(raw);
-    field("raw", out, |out| write_json_string(&text, out));
-    if text.as_bytes() != raw {
-        field("raw_base64", out, |out| write_json_string(&base64::prelude::BASE64_STANDARD.encode(raw), out));
+impl RawText {
+    pub(super) fn new(bytes: &[u8]) -> Self {
+        let raw = String::from_utf8_lossy(bytes).into_owned();
+        Self { raw_base64: (raw.as_bytes() != bytes).then(|| BASE64_STANDARD.encode(bytes)), raw, truncated: None }
+    }
+
+    /// The record's exact bytes.
+    pub fn bytes(&self) -> Vec<u8> {
+        let exact = self.raw_base64.as_ref().and_then(|text| BASE64_STANDARD.decode(text).ok());
+        exact.unwrap_or_else(|| self.raw.clone().into_bytes())
+    }
+}
+
+impl OutputRecord for Quarantined {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        write_plain(self, out);
+    }
+}
+
+impl OutputRecord for Unresolved {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        write_plain(self, out);
+    }
+}
+
+impl OutputRecord for TooLate {
+    fn write_json(&self, out: &mut Vec<u8>) {
+        write_plain(self, out);
     }
 }

@@ -1,33 +1,34 @@
-//! Rendered records, each with what the leader needs to order and deliver it.
+//! Encoded records on their way from a worker to the sinks, each with what is needed to order and deliver it.
 
 use std::ops::Range;
 
 use corrflow_dataflows::Tick;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::json::OutputRecord;
 use crate::plan::Plan;
 
-/// An output: a file of a folder, or a topic.
+/// The output that a record belongs to. Within a tick, records are written in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Stream {
     Ingest,
     Resolution,
     Late,
     Shed,
-    /// Of the scope at this position.
+    /// The versions of the scope at this position in the plan.
     Correlation(u32),
-    /// The events of the source at this position.
+    /// The canonical events of the source at this position in the plan.
     Canonical(u32),
     /// Its watermark, which follows them into every partition of their topic.
     Watermark(u32),
     Audit,
     Insight,
-    /// For consumers that acted on an insight that has changed.
     Notice,
 }
 
 impl Stream {
-    /// Those that a folder can hold.
+    /// The outputs that any run of `plan` writes.
     pub fn files(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
         let correlations = (0..plan.scopes.len() as u32).map(Self::Correlation);
         let optional = [(!plan.insights.is_empty()).then_some(Self::Insight), plan.feedback().map(|_| Self::Notice)];
@@ -37,15 +38,19 @@ impl Stream {
             .chain(optional.into_iter().flatten())
     }
 
-    /// The same, and the canonical events.
+    /// Those outputs, and the canonical events that it publishes.
     pub fn in_folder(plan: &Plan) -> impl Iterator<Item = Self> {
         let published = (0..).zip(&plan.sources).filter(|(_, source)| !source.published().is_empty());
         Self::files(plan).chain(published.map(|(source, _)| Self::Canonical(source)))
     }
 
-    /// Whether it holds raw records or is a `dlq` output, so that its file is for its owner alone.
+    pub fn is_dlq(self) -> bool {
+        matches!(self, Self::Ingest | Self::Resolution | Self::Late | Self::Shed)
+    }
+
+    /// Whether it can hold raw input, so that only its owner may read its file.
     pub fn is_private(self) -> bool {
-        matches!(self.output(), Self::Ingest | Self::Resolution | Self::Late | Self::Shed | Self::Canonical(_))
+        self.is_dlq() || matches!(self.output(), Self::Canonical(_))
     }
 
     /// The stream whose file or topic takes its records.
@@ -82,26 +87,47 @@ pub(crate) struct Line<'a> {
     pub text: &'a [u8],
 }
 
+impl Line<'_> {
+    /// Reads the record back. That is for the few that are looked at again, such as an example for a diagnosis.
+    pub fn read<R: OutputRecord + DeserializeOwned>(&self) -> Option<R> {
+        serde_json::from_slice(self.text).ok()
+    }
+}
+
+/// Where one record is in the buffer of [`Lines`].
 #[derive(Clone, Serialize, Deserialize)]
-struct Entry {
+struct Span {
     tick: Tick,
     stream: Stream,
-    /// The order ends where this starts, and the text starts where it ends.
+    /// A record's bytes are its order, its key and its text, one after another.
     key: Range<usize>,
     has_key: bool,
     end: usize,
 }
 
+/// One worker's records, in one buffer, so that a record costs no allocation.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Lines {
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
-    entries: Vec<Entry>,
+    spans: Vec<Span>,
 }
 
 impl Lines {
-    /// Adds a record, whose order is `order` joined and whose JSON `write` appends. Gives that JSON.
+    /// Encodes a record. The parts of `order` are joined.
     pub fn push(
+        &mut self,
+        tick: Tick,
+        stream: Stream,
+        order: &[&[u8]],
+        key: Option<&[u8]>,
+        record: &impl OutputRecord,
+    ) {
+        self.push_with(tick, stream, order, key, |out| record.write_json(out));
+    }
+
+    /// The same for a record whose JSON `write` appends. Returns that JSON.
+    pub(super) fn push_with(
         &mut self,
         tick: Tick,
         stream: Stream,
@@ -116,21 +142,21 @@ impl Lines {
         write(&mut self.bytes);
         self.bytes.push(b'\n');
         let text = key_range.end..self.bytes.len() - 1;
-        self.entries.push(Entry { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
+        self.spans.push(Span { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
         &self.bytes[text]
     }
 
     pub fn len(&self) -> usize {
-        self.entries.len()
+        self.spans.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.spans.is_empty()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Line<'_>> {
-        let starts = std::iter::once(0).chain(self.entries.iter().map(|entry| entry.end));
-        starts.zip(&self.entries).map(|(start, Entry { tick, stream, key, has_key, end })| Line {
+        let starts = std::iter::once(0).chain(self.spans.iter().map(|span| span.end));
+        starts.zip(&self.spans).map(|(start, Span { tick, stream, key, has_key, end })| Line {
             tick: *tick,
             stream: *stream,
             order: &self.bytes[start..key.start],

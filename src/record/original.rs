@@ -1,4 +1,4 @@
-//! A record as it was read, with all that a `dlq` output says of it. It can travel to the worker that decides its fate.
+//! An input record as it was read, with all that a `dlq` output would say of it. It can be sent to another worker.
 
 use std::borrow::Cow;
 
@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Original<'a> {
     pub tick: Tick,
-    /// Where this run read it, and where reading went on after it. With the tick they order the input.
+    /// The partition from which this run read it.
     pub log: PartitionId,
+    /// The position in `log` after it. The tick, `log` and this give the order of the input.
     pub after: u64,
-    /// Where it was first read, which for a canonical event is in another deployment.
+    /// The partition in which it was first read. For a canonical event, that was in another deployment.
     pub partition: u32,
     pub offset: u64,
     pub time: Time,

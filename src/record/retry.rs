@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::DlqEntry;
+use super::dlq::Origin;
 use crate::base::error::{Error, Result};
 use crate::plan::{Content, Plan, Source, Stage};
 
@@ -21,11 +21,13 @@ pub(crate) fn retry_topic(plan: &Plan, stage: Stage) -> String {
     format!("dlq.retry.{}", plan.deployment(stage))
 }
 
-/// An old change to a row must not follow the newer ones, and a canonical topic is mended where it is written.
+/// Changes to rows are not fed again, because an old one must not follow newer ones. Nor are canonical events, which
+/// are mended in the deployment that writes them.
 pub(crate) fn takes_retries(source: &Source) -> bool {
     matches!(source.content, Content::Events | Content::Aliases(..) | Content::Feedback(_)) && !source.is_relayed()
 }
 
+/// A record of the retry log.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Retry {
     format: u32,
@@ -35,7 +37,7 @@ pub(crate) struct Retry {
     pub partition: u32,
     /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
     pub offset: u64,
-    /// The one scope that is to get it, as the others have had it.
+    /// If only one scope set the record aside, that scope. The others must not get it twice.
     pub scope: Option<String>,
     pub key: Option<Vec<u8>>,
     /// JSON, even if the record was a CSV row.
@@ -46,13 +48,22 @@ pub(crate) struct Retry {
 }
 
 impl Retry {
-    pub fn new(id: u128, entry: &DlqEntry, key: Option<Vec<u8>>, text: String) -> Self {
-        let (source, scope, partition) = (entry.source.clone(), entry.scope.clone(), entry.partition);
-        let (entry, offset) = (format!("{id:032x}"), entry.place().packed());
-        Self { format: FORMAT, entry, source, partition, offset, scope, key, text, is_batch: false }
+    pub fn new(entry: u128, origin: &Origin, scope: Option<String>, key: Option<Vec<u8>>, text: String) -> Self {
+        let (source, partition, offset) = (origin.source.clone(), origin.partition, origin.place().packed());
+        Self {
+            format: FORMAT,
+            entry: format!("{entry:032x}"),
+            source,
+            partition,
+            offset,
+            scope,
+            key,
+            text,
+            is_batch: false,
+        }
     }
 
-    /// `None` is a line that a crash cut short. Its entry has not been fed.
+    /// Returns `None` for a line that a crash cut short. Its `dlq` entry then counts as not fed.
     pub fn read(bytes: &[u8]) -> Result<Option<Self>> {
         let is_whole = serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
         is_whole.then(|| crate::base::versioned::read("the retry log", FORMAT, bytes)).transpose()

@@ -10,7 +10,7 @@ use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
 use crate::plan::{Plan, Scope};
-use crate::record::{Counts, ExclusionReport, Line, Reason, ScopeCounts, SourceCounts, Stream};
+use crate::record::{Counts, ExclusionReport, Line, PrecisionBand, Reason, ScopeCounts, SourceCounts, Stream};
 use crate::run::health::{self, Diagnosis, RoleReport, Severity};
 
 /// How many `dlq` records are shown when there is no place for them.
@@ -146,7 +146,8 @@ impl Account {
             say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
         }
         for (scope, counts) in scopes {
-            for ([from, to], right, all) in counts.outcomes.bands() {
+            for PrecisionBand { from, to, right, wrong, .. } in counts.outcomes.bands() {
+                let all = right + wrong;
                 say(format_args!("  scope {} at confidence {from} to {to}: {right} of {all} proved right", scope.name));
             }
         }

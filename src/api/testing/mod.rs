@@ -2,8 +2,8 @@
 //!
 //! It runs a built program on files, as a user would, so it tests the operator together with the real engine.
 
+mod checks;
 mod input;
-mod verdict;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -96,15 +96,15 @@ impl Trial {
 
     fn check(&self, folder: &Path, seen: &mut Seen) -> Result<(), String> {
         let streamed = self.replay(folder, "workers-1", &["--workers", "1"])?;
-        let finals = verdict::finals(&streamed, seen)?;
+        let finals = checks::finals(&streamed, seen)?;
         let batch = self.replay(folder, "batch", &["--workers", "1", "--batch"])?;
-        verdict::same_finals(&finals, &verdict::finals(&batch, &mut Seen::default())?)?;
+        checks::same_finals(&finals, &checks::finals(&batch, &mut Seen::default())?)?;
         if finals.is_empty() {
             return Err("the events give no correlation, so nothing was checked; add some that do".to_owned());
         }
         (2..=MOST_WORKERS).try_for_each(|workers| {
             let other = self.replay(folder, &format!("workers-{workers}"), &["--workers", &workers.to_string()])?;
-            verdict::same_bytes(&streamed, &other, workers)
+            checks::same_bytes(&streamed, &other, workers)
         })
     }
 

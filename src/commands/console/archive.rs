@@ -35,7 +35,7 @@ impl<'a> Archive<'a> {
     }
 
     /// Calls `each` with the lines that hold `text` until it breaks. Says whether it has seen all that were ever emitted.
-    pub fn search(&self, scope: usize, text: &str, mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
+    pub fn search(&self, scope: usize, text: &[u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
         let (finder, about) = (memchr::memmem::Finder::new(text), &self.report.scopes[scope]);
         let mut read = 0;
         let mut visit = |lines: &[u8]| {

@@ -1,71 +1,38 @@
 //! What changed from one version of a correlation to the next, as far as the two and the scope's rules tell.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
+use corrflow_dataflows::runtime::{GapCause, Status};
 
-use super::correlations::{Head, micros};
+use crate::record::{Correlation, Evidence, Instant, name_of, status_name};
 use crate::run::health::ScopeReport;
 
-/// Of the events that one version adds or drops, so many are named.
+/// How many of the events that a version adds or drops are named. The rest are counted.
 const EVENTS_NAMED: usize = 5;
 
-/// Numbers stay text, as a browser would round them.
-type Raw = Box<RawValue>;
-
-/// What a version has beside its [`Head`].
-#[derive(Deserialize)]
-pub(super) struct Body {
-    pub replaced_by: Option<String>,
-    #[serde(default)]
-    pub gaps: Vec<Gap>,
-    #[serde(default)]
-    pub idle: Vec<String>,
-    pub values: BTreeMap<String, Raw>,
-    pub evidence: Vec<Citation>,
+/// What makes an item of evidence the same in two versions. Items sort by it in the order of their times.
+pub(super) fn key(event: &Evidence) -> (Instant, [&str; 3]) {
+    (event.time, [&event.source, &event.id, &event.role])
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Gap {
-    reason: String,
-    from: Option<String>,
-    to: Option<String>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Citation {
-    pub role: String,
-    pub source: String,
-    pub id: String,
-    pub time: String,
-    pub fields: Option<Raw>,
-}
-
-impl Citation {
-    pub fn key(&self) -> [&str; 4] {
-        [&self.time, &self.source, &self.id, &self.role]
-    }
-
-    /// Of an event that the version after `old` is the first to cite. One that came in time can be new too: a late
-    /// event joins two sessions, an alias moves it, or a sequence takes other events. So only what is sure counts.
-    pub fn was_late(&self, old: &Head, scope: &ScopeReport) -> bool {
-        old.status == "confirmed"
-            && scope.roles.iter().any(|role| role.name == self.role && role.joins_on_arrival)
-            && micros(&self.time).zip(old.window.end.as_deref().and_then(micros)).is_some_and(|(time, end)| time < end)
-    }
+/// Whether an event that the version after `old` is the first to cite is sure to have come late. An event that came in
+/// time can be new too: when a late one joins two sessions, an alias moves it, or a sequence takes other events.
+pub(super) fn was_late(event: &Evidence, old: &Correlation, scope: &ScopeReport) -> bool {
+    old.status == Status::Confirmed
+        && scope.roles.iter().any(|role| role.name == event.role && role.joins_on_arrival)
+        && old.window.end.is_some_and(|end| event.time < end)
 }
 
 /// Why a version is a retraction: one cause, or all that the scope's rules leave open.
-pub(super) fn retracted_because(head: &Head, body: &Body, scope: &ScopeReport) -> Vec<String> {
-    if let Some(other) = &body.replaced_by {
+pub(super) fn retracted_because(version: &Correlation, scope: &ScopeReport) -> Vec<String> {
+    if let Some(other) = &version.replaced_by {
         return vec![format!("absorbed by {other}")];
     }
-    let has_gap = body.gaps.iter().any(|gap| gap.reason != "max_skipped");
+    let has_gap = version.gaps.iter().any(|gap| gap.reason != GapCause::MaxSkipped);
     if scope.asserts_absence && has_gap {
         return vec!["it rests on an absence, and events may be missing from its window".to_owned()];
     }
-    let was_open = head.window.end.as_deref().and_then(micros) > micros(&head.emitted_at);
+    let was_open = version.window.end > Some(version.emitted_at);
     let others = [
         (scope.asserts_absence && scope.ended && was_open, "the input ended before the absence was proved"),
         (has_gap, "events that it needs, or that would refute it, were given up in a gap"),
@@ -74,48 +41,46 @@ pub(super) fn retracted_because(head: &Head, body: &Body, scope: &ScopeReport) -
     scope.retracted_when.iter().cloned().chain(others).collect()
 }
 
-pub(super) fn between((old, had): &(Head, Body), (new, has): &(Head, Body), scope: &ScopeReport) -> Vec<String> {
+/// Each change, as a phrase.
+pub(super) fn between(old: &Correlation, new: &Correlation, scope: &ScopeReport) -> Vec<String> {
     let mut changes = Vec::new();
     if old.status != new.status {
-        changes.push(match (old.status.as_str(), new.status.as_str()) {
-            (_, "retracted") => match &retracted_because(new, has, scope)[..] {
+        changes.push(match (old.status, new.status) {
+            (_, Status::Retracted) => match &retracted_because(new, scope)[..] {
                 [cause] => format!("retracted: {cause}"),
                 _ => "retracted: it no longer holds".to_owned(),
             },
-            ("retracted", status) => format!("it holds again, as {status}"),
-            (_, "final") => "final: the settled watermark passed the allowed lateness".to_owned(),
-            (_, "confirmed") => "confirmed: the watermark passed the time at which it was due".to_owned(),
-            (before, after) => format!("{before} → {after}"),
+            (Status::Retracted, status) => format!("it holds again, as {}", status_name(status)),
+            (_, Status::Final) => "final: the settled watermark passed the allowed lateness".to_owned(),
+            (_, Status::Confirmed) => "confirmed: the watermark passed the time at which it was due".to_owned(),
+            (before, after) => format!("{} → {}", status_name(before), status_name(after)),
         });
     }
-    let (late, added): (Vec<_>, Vec<_>) = only_in(has, had).into_iter().partition(|it| it.was_late(old, scope));
-    for (verb, events) in [("added late", late), ("added", added), ("no longer cited", only_in(had, has))] {
+    let (late, added): (Vec<_>, Vec<_>) = only_in(new, old).into_iter().partition(|it| was_late(it, old, scope));
+    for (verb, events) in [("added late", late), ("added", added), ("no longer cited", only_in(old, new))] {
         changes.extend(events.iter().take(EVENTS_NAMED).map(|it| format!("{verb}: {} {}", it.role, it.id)));
         changes.extend((events.len() > EVENTS_NAMED).then(|| format!("{verb}: {} more", events.len() - EVENTS_NAMED)));
     }
-    let (before, after) = (figures(old, had), figures(new, has));
-    let moved = before.into_iter().zip(after).filter(|(before, after)| before != after);
+    let moved = figures(old).into_iter().zip(figures(new)).filter(|(before, after)| before != after);
     changes.extend(moved.map(|((name, before), (_, after))| format!("{name} {before} → {after}")));
-    let reasons = |body: &Body| body.gaps.iter().map(|gap| gap.reason.clone()).collect::<BTreeSet<_>>();
-    let (before, after) = (reasons(had), reasons(has));
+    let reasons = |version: &Correlation| version.gaps.iter().map(|gap| name_of(gap.reason)).collect::<BTreeSet<_>>();
+    let (before, after) = (reasons(old), reasons(new));
     changes.extend(after.difference(&before).map(|reason| format!("new gap: {reason}")));
     changes.extend(before.difference(&after).map(|reason| format!("no longer a gap: {reason}")));
     changes.extend(changes.is_empty().then(|| "the fields of its evidence changed".to_owned()));
     changes
 }
 
-fn only_in<'a>(these: &'a Body, others: &Body) -> Vec<&'a Citation> {
-    let others: BTreeSet<_> = others.evidence.iter().map(Citation::key).collect();
-    these.evidence.iter().filter(|it| !others.contains(&it.key())).collect()
+fn only_in<'a>(this: &'a Correlation, other: &Correlation) -> Vec<&'a Evidence> {
+    let others: BTreeSet<_> = other.evidence.iter().map(key).collect();
+    this.evidence.iter().filter(|event| !others.contains(&key(event))).collect()
 }
 
-/// All versions of a correlation have the same ones.
-fn figures<'a>(head: &'a Head, body: &'a Body) -> Vec<(&'a str, String)> {
-    let counts = head.counts.iter().map(|(role, count)| (role.as_str(), count.to_string()));
-    let values = body.values.iter().map(|(name, value)| (name.as_str(), value.get().to_owned()));
-    let rest = [
-        ("confidence", format!("{:.3}", head.confidence)),
-        ("window end", head.window.end.clone().unwrap_or_default()),
-    ];
-    counts.chain(values).chain(rest).collect()
+/// All versions of a correlation have the same names here, so two lists can be compared item by item.
+fn figures(version: &Correlation) -> Vec<(&str, String)> {
+    let mut figures: Vec<_> = version.figures().collect();
+    figures[version.counts.iter().count()..].sort();
+    figures.push(("confidence", format!("{:.3}", version.confidence)));
+    figures.push(("window end", version.window.end.map(|end| end.to_string()).unwrap_or_default()));
+    figures
 }

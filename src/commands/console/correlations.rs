@@ -6,60 +6,62 @@ use std::cmp::{Ordering, Reverse};
 use std::collections::{HashSet, VecDeque};
 use std::ops::{ControlFlow, Range};
 
-use corrflow_dataflows::Time;
-use memchr::memmem;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::Serialize;
 
 use super::archive::Archive;
 use super::query::{Cursor, Query};
 use crate::base::error::Result;
 use crate::plan::ScopeId;
+use crate::record::{Correlation, CorrelationLine, Instant, OrderedMap, Window, status_name};
 
-/// Of the versions behind one answer, for each scope.
+/// The most that one answer holds of each scope's versions.
 pub(super) const MOST_BYTES: usize = 16 << 20;
 
-/// A version without its values and evidence.
-#[derive(Serialize, Deserialize)]
+/// The fields of a version that a row of the list shows.
+#[derive(Serialize)]
 pub(super) struct Head {
-    pub id: String,
-    pub version: u64,
-    pub status: String,
-    pub scope: String,
-    pub entity: String,
-    pub window: Window,
-    pub confidence: f64,
-    pub counts: Map<String, Value>,
-    pub emitted_at: String,
+    id: String,
+    version: u64,
+    status: &'static str,
+    scope: String,
+    entity: String,
+    window: Window,
+    confidence: f64,
+    counts: OrderedMap<u64>,
+    emitted_at: Instant,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Window {
-    pub start: Option<String>,
-    pub end: Option<String>,
+impl From<&Correlation> for Head {
+    fn from(whole: &Correlation) -> Self {
+        Self {
+            id: whole.id.clone(),
+            version: whole.version,
+            status: status_name(whole.status),
+            scope: whole.scope.clone(),
+            entity: whole.entity.clone(),
+            window: whole.window,
+            confidence: whole.confidence,
+            counts: whole.counts.clone(),
+            emitted_at: whole.emitted_at,
+        }
+    }
 }
 
 #[derive(Serialize)]
 pub(super) struct Listing {
     correlations: Vec<Head>,
-    /// Whether none comes after them.
+    /// Whether this is the last page.
     complete: bool,
-    /// How many come before them.
+    /// The number of correlations on the pages before.
     skipped: u64,
-    /// The `before` of the next page, and of the one before this unless that is the first.
+    /// The `before` that asks for the next page.
     older: Option<String>,
+    /// The same for the previous page, unless that is the first.
     newer: Option<String>,
 }
 
-pub(super) fn micros(stamp: &str) -> Option<Time> {
-    stamp.parse::<jiff::Timestamp>().ok().map(jiff::Timestamp::as_microsecond)
-}
-
 pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -> Result<Listing> {
-    // Within a string its quotes would be escaped, but a field of the evidence can have this name too.
-    let mut text = b",\"entity\":".to_vec();
-    corrflow_connectors::write_json_string(&query.entity, &mut text);
-    text.pop();
+    let pattern = CorrelationLine::entity_pattern(&query.entity);
     let (mut page, mut passed, mut skipped, mut complete) = (Vec::new(), Vec::new(), 0, true);
     let cursor_scope = query
         .before
@@ -67,8 +69,8 @@ pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -
         .and_then(|cursor| archive.report.scopes.iter().position(|it| it.name == cursor.scope.name()));
     for scope in scopes {
         let id = ScopeId::new(&archive.report.scopes[scope].name);
-        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), &text);
-        complete &= archive.search(scope, &String::from_utf8_lossy(&text), |line| scan.take(line))?;
+        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), &pattern);
+        complete &= archive.search(scope, &pattern, |line| scan.take(line))?;
         page.extend(scan.page);
         passed.extend(scan.passed);
         skipped += scan.skipped;
@@ -95,11 +97,11 @@ struct Scan<'a> {
     order: Ordering,
     entity: &'a [u8],
     /// The ids whose earlier versions are still to come.
-    revised: HashSet<Vec<u8>>,
+    revised: HashSet<String>,
     /// Whether the cursor's own version has gone by.
     is_past_cursor: bool,
     skipped: u64,
-    /// The last of those, enough to find the page before.
+    /// The last correlations that were skipped, enough to find the previous page.
     passed: VecDeque<Cursor>,
     page: Vec<(Cursor, Head)>,
     bytes: usize,
@@ -113,25 +115,25 @@ impl<'a> Scan<'a> {
 
     fn take(&mut self, line: &[u8]) -> ControlFlow<()> {
         let is_full = self.bytes > MOST_BYTES;
-        match self.consider(line) {
+        match self.consider(CorrelationLine(line)) {
             Some(()) if is_full || self.page.len() > self.query.limit => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         }
     }
 
-    /// Gives something if it has put the version on the page.
-    fn consider(&mut self, line: &[u8]) -> Option<()> {
-        let (id, emitted_at) = (text_after(line, b"{\"id\":\"")?, text_after(line, b"},\"emitted_at\":\"")?);
+    /// Returns `Some` if it has put the version on the page.
+    fn consider(&mut self, line: CorrelationLine<'_>) -> Option<()> {
+        let (id, Instant(emitted_at)) = (line.id()?, line.emitted_at()?);
         let (before, is_past_cursor) = (self.query.before.as_ref(), self.is_past_cursor);
-        self.is_past_cursor |= before.is_some_and(|it| it.id == id && Some(it.emitted_at) == micros(emitted_at));
-        let is_latest = match line.split(|byte| *byte == b',').nth(1)? {
-            b"\"version\":1" => !self.revised.remove(id.as_bytes()),
-            _ => !self.revised.contains(id.as_bytes()) && self.revised.insert(id.into()),
+        self.is_past_cursor |= before.is_some_and(|it| it.id == id && it.emitted_at == emitted_at);
+        let is_latest = match line.is_first_version() {
+            true => !self.revised.remove(id),
+            false => !self.revised.contains(id) && self.revised.insert(id.to_owned()),
         };
         if !is_latest || !self.fits(line)? {
             return None;
         }
-        let cursor = Cursor { emitted_at: micros(emitted_at)?, scope: self.scope.clone(), id: id.to_owned() };
+        let cursor = Cursor { emitted_at, scope: self.scope.clone(), id: id.to_owned() };
         let order = before.map(|it| it.emitted_at.cmp(&cursor.emitted_at).then(self.order));
         if order.is_some_and(|order| order.is_lt() || order.is_eq() && !is_past_cursor) {
             self.skipped += 1;
@@ -139,31 +141,19 @@ impl<'a> Scan<'a> {
             self.passed.push_back(cursor);
             return None;
         }
-        let head: Head = serde_json::from_slice(line).ok()?;
+        let head = Head::from(&serde_json::from_slice(line.0).ok()?);
         self.bytes += head.entity.len();
         self.page.push((cursor, head));
         Some(())
     }
 
-    fn fits(&self, line: &[u8]) -> Option<bool> {
+    fn fits(&self, line: CorrelationLine<'_>) -> Option<bool> {
         let Query { statuses, from, to, .. } = self.query;
-        if !statuses.contains(&text_after(line, b",\"status\":\"")?) {
-            return Some(false);
+        let is_wanted = statuses.contains(&line.status_name()?) && line.has_entity(self.entity);
+        if !is_wanted || from.or(*to).is_none() {
+            return Some(is_wanted);
         }
-        let rest = &line[memmem::find(line, b",\"entity\":")?..];
-        if !rest.starts_with(self.entity) || from.or(*to).is_none() {
-            return Some(rest.starts_with(self.entity));
-        }
-        let window = &rest[memmem::find(rest, b",\"window\":")?..];
-        let window = &window[..memchr::memchr(b'}', window)?];
-        // A global window has no bounds, and meets any stretch.
-        let [start, end] = [&b"\"start\":\""[..], b"\"end\":\""].map(|key| text_after(window, key).and_then(micros));
-        Some(start.zip(*to).is_none_or(|(start, to)| start < to) && end.zip(*from).is_none_or(|(end, from)| from < end))
+        let window = line.window()?.range();
+        Some(to.is_none_or(|to| window.start < to) && from.is_none_or(|from| from < window.end))
     }
-}
-
-/// The string that follows the first `key`, if it has no escapes. A version's own fields come before its evidence.
-fn text_after<'a>(line: &'a [u8], key: &[u8]) -> Option<&'a str> {
-    let rest = &line[memmem::find(line, key)? + key.len()..];
-    str::from_utf8(&rest[..memchr::memchr(b'"', rest)?]).ok()
 }

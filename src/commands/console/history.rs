@@ -6,9 +6,10 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 
 use super::archive::Archive;
-use super::changes::{self, Body, Citation, Gap};
-use super::correlations::{Head, MOST_BYTES, micros};
+use super::changes;
+use super::correlations::{Head, MOST_BYTES};
 use crate::base::error::Result;
+use crate::record::{Correlation, CorrelationLine, Gap, Instant, plain_json};
 use crate::run::health::ScopeReport;
 
 const MOST_VERSIONS: usize = 200;
@@ -20,7 +21,7 @@ pub(super) struct History {
     evidence: Vec<Event>,
     /// The roles of which the last version counts more events than it cites.
     cut: Vec<Cut>,
-    /// Whether they go back to the first.
+    /// Whether the versions go back to the first.
     complete: bool,
 }
 
@@ -28,12 +29,13 @@ pub(super) struct History {
 struct Version {
     #[serde(flatten)]
     head: Head,
+    /// The numbers are text, because a browser would round them.
     values: BTreeMap<String, String>,
     replaced_by: Option<String>,
     gaps: Vec<Gap>,
     idle: Vec<String>,
     changes: Vec<String>,
-    /// Of a retraction: its cause, or all that are possible.
+    /// For a retraction, its cause or all that are possible.
     retracted_because: Vec<String>,
 }
 
@@ -42,11 +44,13 @@ struct Event {
     role: String,
     source: String,
     id: String,
-    time: String,
+    time: Instant,
+    /// JSON as text, for the same reason as the values.
     fields: Option<String>,
-    /// The first version that cites it, and that version's clock. No output has the arrival itself.
+    /// The first version that cites it.
     version: u64,
-    arrived_by: String,
+    /// The clock of that version. No output has the arrival itself.
+    arrived_by: Instant,
     /// Whether it is sure to have come after its window had closed.
     late: bool,
     /// Whether the last version cites it.
@@ -61,59 +65,61 @@ struct Cut {
 }
 
 pub(super) fn of(archive: &Archive<'_>, scope: usize, id: &str) -> Result<Option<History>> {
-    let (start, mut found, mut bytes) = (format!("{{\"id\":\"{id}\","), Vec::<(Head, Body)>::new(), 0);
+    let (start, mut found, mut bytes) = (CorrelationLine::start_for(id), Vec::<Correlation>::new(), 0);
     archive.search(scope, &start, |line| {
-        if line.starts_with(start.as_bytes()) {
-            found.extend(serde_json::from_slice(line).ok().zip(serde_json::from_slice(line).ok()));
+        if line.starts_with(&start) {
+            found.extend(serde_json::from_slice(line));
             bytes += line.len();
         }
-        let is_first = found.last().is_some_and(|(head, _)| head.version == 1);
+        let is_first = found.last().is_some_and(|oldest| oldest.version == 1);
         let is_enough = is_first || found.len() == MOST_VERSIONS || bytes > MOST_BYTES;
         if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     found.reverse();
-    let Some(((first, _), last)) = found.first().zip(found.last()) else { return Ok(None) };
+    let Some((first, last)) = found.first().zip(found.last()) else { return Ok(None) };
     let scope = &archive.report.scopes[scope];
     let (complete, evidence, cut) = (first.version == 1, evidence(&found, scope), cut(last));
     let opening = if complete { "first emitted" } else { "the oldest version shown" };
     let changes = found.windows(2).map(|pair| changes::between(&pair[0], &pair[1], scope));
-    let changes: Vec<_> = [vec![opening.to_owned()]].into_iter().chain(changes).collect();
-    let versions = found.into_iter().zip(changes).map(|((head, body), changes)| {
-        let because = (head.status == "retracted").then(|| changes::retracted_because(&head, &body, scope));
-        let Body { values, replaced_by, gaps, idle, .. } = body;
-        let values = values.into_iter().map(|(name, value)| (name, value.get().to_owned())).collect();
-        Version { head, values, replaced_by, gaps, idle, changes, retracted_because: because.unwrap_or_default() }
+    let changes = [vec![opening.to_owned()]].into_iter().chain(changes);
+    let versions = found.iter().zip(changes).map(|(version, changes)| Version {
+        head: Head::from(version),
+        values: version.values.iter().map(|(name, value)| (name.to_owned(), value.to_string())).collect(),
+        replaced_by: version.replaced_by.clone(),
+        gaps: version.gaps.clone(),
+        idle: version.idle.clone(),
+        changes,
+        retracted_because: if version.stands() { Vec::new() } else { changes::retracted_because(version, scope) },
     });
     Ok(Some(History { versions: versions.collect(), evidence, cut, complete }))
 }
 
-fn evidence(versions: &[(Head, Body)], scope: &ScopeReport) -> Vec<Event> {
+/// Every event that any of the versions cites, by time.
+fn evidence(versions: &[Correlation], scope: &ScopeReport) -> Vec<Event> {
     let mut events = BTreeMap::new();
-    for (place, (head, body)) in versions.iter().enumerate() {
-        for citation @ Citation { role, source, id, time, fields } in &body.evidence {
-            let event = events.entry(citation.key()).or_insert_with(|| Event {
-                role: role.clone(),
-                source: source.clone(),
-                id: id.clone(),
-                time: time.clone(),
-                fields: fields.as_ref().map(|fields| fields.get().to_owned()),
-                version: head.version,
-                arrived_by: head.emitted_at.clone(),
-                late: versions[..place].last().is_some_and(|(old, _)| citation.was_late(old, scope)),
+    for (place, version) in versions.iter().enumerate() {
+        for cited in &version.evidence {
+            let event = events.entry(changes::key(cited)).or_insert_with(|| Event {
+                role: cited.role.clone(),
+                source: cited.source.clone(),
+                id: cited.id.clone(),
+                time: cited.time,
+                fields: cited.fields.as_ref().map(plain_json),
+                version: version.version,
+                arrived_by: version.emitted_at,
+                late: versions[..place].last().is_some_and(|old| changes::was_late(cited, old, scope)),
                 cited: false,
             });
             event.cited = place + 1 == versions.len();
         }
     }
-    let mut events: Vec<_> = events.into_values().collect();
-    events.sort_by_cached_key(|event| micros(&event.time));
-    events
+    events.into_values().collect()
 }
 
-fn cut((head, body): &(Head, Body)) -> Vec<Cut> {
-    let roles = head.counts.iter().map(|(role, count)| {
-        let cited = body.evidence.iter().filter(|citation| citation.role == *role).count() as u64;
-        Cut { role: role.clone(), count: count.as_u64().unwrap_or(0), cited }
+fn cut(version: &Correlation) -> Vec<Cut> {
+    let roles = version.counts.iter().map(|(role, count)| {
+        let cited = version.evidence.iter().filter(|event| event.role == role).count() as u64;
+        Cut { role: role.to_owned(), count: *count, cited }
     });
     roles.filter(|role| role.cited < role.count).collect()
 }

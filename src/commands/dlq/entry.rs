@@ -1,35 +1,84 @@
-//! A record of a `dlq` output, read back.
+//! The entries of the `dlq` outputs, read back into the fields that they have in common.
+
+use serde_json::from_slice;
 
 use crate::base::error::Result;
 use crate::base::text::{counted, warn};
 use crate::io::store::{Store, Stored};
 use crate::plan::Plan;
-use crate::record::DlqEntry;
+use crate::record::{Deployment, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of};
 
 pub(crate) const INGEST: &str = "dlq.ingest";
 pub(super) const RESOLUTION: &str = "dlq.resolution";
+const LATE: &str = "dlq.late";
 pub(super) const SHED: &str = "dlq.shed";
 const OVERSIZED: &str = "dlq.output";
-pub(super) const OUTPUTS: [&str; 5] = [INGEST, RESOLUTION, "dlq.late", SHED, OVERSIZED];
+pub(super) const OUTPUTS: [&str; 5] = [INGEST, RESOLUTION, LATE, SHED, OVERSIZED];
 
-/// Calls `each` with the output's entries; with a `plan`, only those of its pipeline and generation.
+/// A record of any `dlq` output. What its output does not have is empty.
+#[derive(Default)]
+pub(crate) struct DlqEntry {
+    deployment: Deployment,
+    pub scope: Option<String>,
+    pub origin: Origin,
+    pub reason: String,
+    pub message: Option<String>,
+    pub text: RawText,
+}
+
+impl DlqEntry {
+    fn read(output: &str, json: &[u8]) -> serde_json::Result<Self> {
+        let of = |pipeline| Self { deployment: Deployment { pipeline, generation: None }, ..Self::default() };
+        Ok(match output {
+            INGEST => {
+                let Quarantined { deployment, origin, reason, message, text } = from_slice(json)?;
+                Self { deployment, scope: None, origin, reason: reason.name().to_owned(), message: Some(message), text }
+            }
+            RESOLUTION => {
+                let Unresolved { deployment, scope, origin, reason, message, text, .. } = from_slice(json)?;
+                Self { deployment, scope, origin, reason, message, text }
+            }
+            LATE => {
+                let TooLate { deployment, scope, origin, text, .. } = from_slice(json)?;
+                Self { deployment, scope: Some(scope), origin, reason: "late".to_owned(), message: None, text }
+            }
+            SHED => {
+                let Shed { pipeline, scope, reason, item, .. } = from_slice(json)?;
+                let origin = match item {
+                    ShedItem::Event { source, .. } | ShedItem::Offsets { source, .. } => {
+                        Origin { source, ..Origin::default() }
+                    }
+                    ShedItem::Correlation { .. } => Origin::default(),
+                };
+                Self { scope: Some(scope), origin, reason: name_of(reason), ..of(pipeline) }
+            }
+            _ => {
+                let Oversize { pipeline, reason, record, .. } = from_slice(json)?;
+                let (partition, offset) = (record.partition.unwrap_or(0), record.offset.unwrap_or(0));
+                let origin = Origin { source: record.source.unwrap_or_default(), partition, offset, item: None };
+                Self { scope: record.scope, origin, reason, ..of(pipeline) }
+            }
+        })
+    }
+}
+
+/// Calls `each` with the output's entries. With a `plan`, it leaves out those of other pipelines and generations.
 pub(crate) fn scan_entries(
     store: &Store,
     output: &str,
     plan: Option<&Plan>,
     mut each: impl FnMut(DlqEntry, &Stored<'_>) -> Result<()>,
 ) -> Result<()> {
-    // What was shed, and notices of oversized records, do not say their generation.
-    let is_own = |entry: &DlqEntry, plan: &Plan| {
-        entry.pipeline.as_ref() == Some(&plan.name)
-            && (entry.generation.unwrap_or(1) == plan.generation() || [SHED, OVERSIZED].contains(&output))
+    let tells_generation = ![SHED, OVERSIZED].contains(&output);
+    let is_own = |Deployment { pipeline, generation }: &Deployment, plan: &Plan| {
+        *pipeline == plan.name && (!tells_generation || generation.unwrap_or(1) == plan.generation())
     };
     let mut unreadable = 0;
     store.scan(output, |stored| {
-        match serde_json::from_slice::<DlqEntry>(stored.value).ok().filter(|entry| entry.pipeline.is_some()) {
-            Some(entry) if plan.is_none_or(|plan| is_own(&entry, plan)) => return each(entry, &stored),
-            Some(_) => {}
-            None => unreadable += 1,
+        match DlqEntry::read(output, stored.value) {
+            Ok(entry) if plan.is_none_or(|plan| is_own(&entry.deployment, plan)) => return each(entry, &stored),
+            Ok(_) => {}
+            Err(_) => unreadable += 1,
         }
         Ok(())
     })?;
@@ -39,7 +88,7 @@ pub(crate) fn scan_entries(
     Ok(())
 }
 
-/// Tells an entry from all others, also from a later one about the same record.
+/// The id by which the retry log names an entry. A later entry about the same input record has another.
 pub(super) fn entry_id(output: &str, Stored { place: (partition, offset), value, .. }: &Stored<'_>) -> u128 {
     hash(&[output.as_bytes(), &partition.to_le_bytes(), &offset.to_le_bytes(), value])
 }
@@ -64,8 +113,8 @@ pub(super) struct Filter {
 
 impl Filter {
     pub fn passes(&self, entry: &DlqEntry) -> bool {
-        self.source.as_ref().is_none_or(|source| *source == entry.source)
+        self.source.as_ref().is_none_or(|source| *source == entry.origin.source)
             && (self.scope.is_none() || self.scope == entry.scope)
-            && self.reason.as_ref().is_none_or(|reason| reason == entry.reason())
+            && self.reason.as_ref().is_none_or(|reason| reason == entry.reason.as_str())
     }
 }

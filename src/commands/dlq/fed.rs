@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::entry::hash;
+use super::entry::{DlqEntry, hash};
 use crate::base::error::Result;
 use crate::io::store::Store;
-use crate::record::{DlqEntry, Retry};
+use crate::record::Retry;
 
-/// What retry logs hold.
 #[derive(Default)]
 pub(super) struct Fed {
+    /// The ids of the entries.
     pub entries: HashSet<u128>,
     /// The records that were fed to single scopes.
     for_one_scope: HashSet<u128>,
@@ -30,10 +30,15 @@ impl Fed {
         Ok(fed)
     }
 
-    /// Whether the entry is for all scopes, though some have had its record: a copy for one scope was quarantined.
+    /// Whether feeding the entry would give some scopes its record twice. That is so if the record was fed to a single
+    /// scope and that copy was quarantined, since an entry of `dlq.ingest` goes to all scopes.
     pub fn would_repeat(&self, entry: &DlqEntry) -> bool {
         entry.scope.is_none()
-            && self.for_one_scope.contains(&record_id(&entry.source, entry.partition, entry.place().packed()))
+            && self.for_one_scope.contains(&record_id(
+                &entry.origin.source,
+                entry.origin.partition,
+                entry.origin.place().packed(),
+            ))
     }
 }
 

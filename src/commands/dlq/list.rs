@@ -1,4 +1,4 @@
-//! `corrflow dlq list`.
+//! `corrflow dlq list`: counts the records that were set aside, by output, source, scope and reason, or prints them.
 
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use super::entry::{Filter, OUTPUTS, SHED, entry_id, scan_entries};
+use super::entry::{DlqEntry, Filter, OUTPUTS, SHED, entry_id, scan_entries};
 use super::fed::Fed;
 use crate::base::error::{Error, Result};
 use crate::base::text::{grouped, json_line, printable};
@@ -14,7 +14,7 @@ use crate::commands::common::{load, print};
 use crate::config::Operators;
 use crate::io::store::Store;
 use crate::plan::{Purpose, Stage};
-use crate::record::{DlqEntry, RETRY_LOG, retry_topic};
+use crate::record::{RETRY_LOG, retry_topic};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -43,7 +43,7 @@ pub(crate) struct Arguments {
 struct Group {
     waiting: u64,
     fed: u64,
-    /// The first that waits, if any does.
+    /// The lines that show the first entry that waits, or the last one if all have been fed.
     example: Vec<String>,
 }
 
@@ -71,8 +71,8 @@ impl Arguments {
                     record.extend([("output".to_owned(), output.into()), ("fed".to_owned(), is_fed.into())]);
                     return writeln!(stdout, "{}", json_line(&Value::Object(record))).map_err(failed);
                 }
-                let source = if entry.source.is_empty() { "-" } else { &entry.source };
-                let names = [output, source, entry.scope.as_deref().unwrap_or("-"), entry.reason()];
+                let source = if entry.origin.source.is_empty() { "-" } else { &entry.origin.source };
+                let names = [output, source, entry.scope.as_deref().unwrap_or("-"), entry.reason.as_str()];
                 let group = groups.entry(names.map(|name| printable(name, 80)));
                 let group = group.or_insert_with(|| Group { waiting: 0, fed: 0, example: Vec::new() });
                 if group.waiting == 0 {
@@ -86,14 +86,15 @@ impl Arguments {
     }
 }
 
-fn example(output: &str, entry @ DlqEntry { partition, raw, message, .. }: &DlqEntry, stored: &[u8]) -> Vec<String> {
+fn example(output: &str, DlqEntry { origin, text, message, .. }: &DlqEntry, stored: &[u8]) -> Vec<String> {
     if output == SHED {
         // It has no text: it names an event, a range of offsets or a correlation.
         let mut record: serde_json::Map<_, _> = serde_json::from_slice(stored).unwrap_or_default();
         record.retain(|field, _| !["pipeline", "source", "scope", "reason"].contains(&field.as_str()));
         return vec![printable(&Value::Object(record).to_string(), SHOWN_CHARS * 2)];
     }
-    let place = format!("partition {partition}, offset {}: {}", entry.place(), printable(raw, SHOWN_CHARS));
+    let place =
+        format!("partition {}, offset {}: {}", origin.partition, origin.place(), printable(&text.raw, SHOWN_CHARS));
     [place].into_iter().chain(message.iter().map(|message| printable(message, SHOWN_CHARS * 2))).collect()
 }
 

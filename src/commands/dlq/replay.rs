@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::entry::{Filter, INGEST, RESOLUTION, entry_id, scan_entries};
+use super::entry::{DlqEntry, Filter, INGEST, RESOLUTION, entry_id, scan_entries};
 use super::fed::Fed;
 use super::rows::{self, Rows};
 use super::writer::Writer;
+use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
 use crate::commands::common::{load, print};
@@ -16,7 +17,7 @@ use crate::engine::input::{Extractor, Record, Target, decode_retries};
 use crate::io::sinks::Folder;
 use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};
-use crate::record::{DlqEntry, RETRY_LOG, Retry, retry_topic, takes_retries};
+use crate::record::{RETRY_LOG, Retry, retry_topic, takes_retries};
 
 /// Entries are tried and committed in batches of about this size.
 const BATCH_BYTES: usize = 16 << 20;
@@ -50,7 +51,7 @@ struct Feeder {
     fed: Fed,
     writer: Writer,
     sent: u64,
-    /// By source and by why they stay: how many entries, and more about the first.
+    /// The entries that were not fed, by source and by cause: their number, and the details of the first.
     left: BTreeMap<(String, String), (u64, String)>,
 }
 
@@ -88,10 +89,10 @@ impl Arguments {
             })?;
         }
         feeder.feed(&batch)?;
-        self.report(&feeder, earlier)
+        self.print_result(&feeder, earlier)
     }
 
-    /// Where its output is, and the name of its retry log there.
+    /// Where the deployment's output is, and the name of its retry log there.
     fn deployment(&self, plan: &Plan) -> Result<(Store, String)> {
         let Some(out) = &self.out else {
             let store = Store::topics(plan)?;
@@ -115,7 +116,7 @@ impl Arguments {
         Ok((store, RETRY_LOG.to_owned()))
     }
 
-    fn report(&self, Feeder { sent, left, .. }: &Feeder, earlier: u64) -> Result<()> {
+    fn print_result(&self, Feeder { sent, left, .. }: &Feeder, earlier: u64) -> Result<()> {
         let verb = if self.dry_run { "Would feed" } else { "Fed" };
         let (now, staying) = (counted(*sent, "record"), left.values().map(|(count, _)| count).sum::<u64>());
         let mut lines = vec![format!("{verb} {now}; {earlier} fed before, {staying} left.")];
@@ -138,15 +139,15 @@ impl Feeder {
         let (plan, mut sources) = (Arc::clone(&self.plan), BTreeMap::new());
         // Finding rows can take longer than a transaction may last, so it comes first.
         for (index, source) in plan.sources.iter().enumerate() {
-            let own = batch.iter().map(|waiting| &waiting.entry).filter(|entry| entry.source == source.name);
+            let own = batch.iter().map(|waiting| &waiting.entry).filter(|entry| entry.origin.source == source.name);
             sources.insert(&source.name, (source, Extractor::for_retries(&plan, index), rows::find(source, own)?));
         }
         for waiting in batch {
-            let verdict = match sources.get(&waiting.entry.source) {
+            let tried = match sources.get(&waiting.entry.origin.source) {
                 Some((source, extractor, rows)) => self.try_out(waiting, source, extractor, rows),
                 None => Err("of a source that this deployment does not read".to_owned()),
             };
-            match verdict {
+            match tried {
                 Ok(retry) if self.writer.send(&retry)? => self.sent += 1,
                 Ok(_) => self.leave(&waiting.entry, "too large for the retry topic"),
                 Err(why) => self.leave(&waiting.entry, &why),
@@ -155,26 +156,26 @@ impl Feeder {
         self.writer.commit()
     }
 
-    /// An error says why the entry stays.
+    /// Decodes the entry as the run would. An error says why it cannot be fed.
     fn try_out(&self, waiting: &Waiting, source: &Source, extractor: &Extractor, rows: &Rows) -> Result<Retry, String> {
-        let (Waiting { id, entry, key }, bytes) = (waiting, waiting.entry.bytes());
-        let text = match rows.get(&(entry.offset, bytes.clone())) {
+        let (Waiting { id, entry, key }, bytes) = (waiting, waiting.entry.text.bytes());
+        let text = match rows.get(&(entry.origin.offset, bytes.clone())) {
             _ if source.is_relayed() => Err("from a canonical topic: mend those with `corrflow recanonicalize`"),
             _ if !takes_retries(source) => {
                 Err("changes to rows: they must not follow newer ones, so send the rows anew")
             }
-            _ if entry.truncated => Err("cut short to fit their topic"),
+            _ if entry.text.truncated == Some(true) => Err("cut short to fit their topic"),
             _ if self.fed.would_repeat(entry) => Err("that other scopes have counted"),
             Some(row) => Ok(row.clone()?),
             None if rows::csv_files(source).count() > 0 && !bytes.starts_with(b"{") => Err("in no file any more"),
             None => Ok(rows::object(source, &bytes)?),
         }?;
-        let mut retry = Retry::new(*id, entry, key.clone(), text);
+        let mut retry = Retry::new(*id, &entry.origin, entry.scope.clone(), key.clone(), text);
         let block = decode_retries(&self.plan, extractor, vec![(0, retry.clone())]);
-        let (record, now) = (&block.records()[0], jiff::Timestamp::now().as_microsecond());
+        let (record, now) = (&block.records()[0], clock::now());
         let flaw = |record: &Record| record.quarantine(now, source.max_future.micros());
         if let Some(reason) = flaw(record) {
-            retry.is_batch = entry.scope.is_none() && entry.place().item.is_none();
+            retry.is_batch = entry.scope.is_none() && entry.origin.place().item.is_none();
             // Those of a batch's events that are still flawed are set aside again, each by itself.
             if decode_retries(&self.plan, extractor, vec![(0, retry.clone())])
                 .records()
@@ -192,9 +193,9 @@ impl Feeder {
         }
     }
 
-    /// What follows a colon in `why` may differ from record to record.
+    /// Entries are grouped by the part of `why` before its first colon. The rest may differ from record to record.
     fn leave(&mut self, entry: &DlqEntry, why: &str) {
         let (kind, more) = why.split_at(why.find(':').unwrap_or(why.len()));
-        self.left.entry((entry.source.clone(), kind.to_owned())).or_insert_with(|| (0, more.to_owned())).0 += 1;
+        self.left.entry((entry.origin.source.clone(), kind.to_owned())).or_insert_with(|| (0, more.to_owned())).0 += 1;
     }
 }

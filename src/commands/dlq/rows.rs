@@ -9,10 +9,10 @@ use std::path::PathBuf;
 
 use corrflow_connectors::{FileReader, MessageDecoder, mended_json};
 
+use super::entry::DlqEntry;
 use crate::base::error::Result;
 use crate::base::paths::folder_of;
 use crate::plan::Source;
-use crate::record::DlqEntry;
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -64,7 +64,7 @@ fn with_rotated(source: &Source) -> BTreeSet<PathBuf> {
 
 pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a DlqEntry>) -> Result<Rows> {
     let (mut wanted, [mut rows, mut elsewhere]) = (HashMap::<_, Vec<_>>::new(), [Rows::new(), Rows::new()]);
-    entries.for_each(|entry| wanted.entry(entry.bytes()).or_default().push(entry.offset));
+    entries.for_each(|entry| wanted.entry(entry.text.bytes()).or_default().push(entry.origin.offset));
     wanted.values_mut().for_each(|offsets| offsets.sort_unstable());
     let Some(&last) = wanted.values().flatten().max() else { return Ok(rows) };
     for file in with_rotated(source) {

@@ -6,17 +6,16 @@ use corrflow_dataflows::Time;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
 
-use crate::commands::schema::records;
+use crate::record::{Correlation, Figure, Instant, OrderedMap};
 
 /// A time, or null for one without bound.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
-pub(super) struct Moment(#[schemars(with = "Option<records::Instant>")] pub Time);
+pub(super) struct Moment(#[schemars(with = "Option<Instant>")] pub Time);
 
 impl Serialize for Moment {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        crate::record::instant(self.0).serialize(serializer)
+        Instant::finite(self.0).serialize(serializer)
     }
 }
 
@@ -61,7 +60,7 @@ pub(super) struct Case {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Version {
     /// As a replay writes it.
-    #[schemars(with = "records::Correlation")]
+    #[schemars(with = "Correlation")]
     pub record: Box<RawValue>,
     /// One line on what it says, and on what has changed.
     pub text: String,
@@ -205,7 +204,7 @@ pub(super) enum Reason {
     },
     Having {
         having: String,
-        values: Map<String, Value>,
+        values: OrderedMap<Figure>,
     },
     MinConfidence {
         confidence: f64,
@@ -240,7 +239,7 @@ pub(super) enum Reason {
     },
     NoDeparture {
         role: String,
-        observed: Value,
+        observed: Figure,
         baseline: f64,
         spread: f64,
         score: f64,

@@ -6,11 +6,9 @@ use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Emit, PartitionId, ScopeOptions, Timeline, WatermarkPair};
 use corrflow_dataflows::{Declaration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::attempts::Echo;
-use super::causes::Told;
 use super::facts::{Case, Cause, Explanation, Moment, Reason, Said, Version};
 use super::probe::Probe;
 use super::records::{Change, Records};
@@ -18,7 +16,7 @@ use super::{Question, wording};
 use crate::config::{Lenient, Written};
 use crate::engine::Tapped;
 use crate::plan::{Plan, Scope};
-use crate::record::{CorrelationWriter, Counts, Stream};
+use crate::record::{Audit, Correlation, Counts, Stream, correlation_id, name_of};
 
 pub(super) struct Probes {
     /// The scope's own operator, which the governor and the end of the input leave alone.
@@ -46,7 +44,6 @@ pub(super) struct Inquiry<'a> {
     pub asked: &'a Question,
     pub written: &'a Written,
     pub declaration: Declaration,
-    pub writer: CorrelationWriter,
     /// Becomes the probes at the first step.
     lenient: Option<Lenient>,
     pub probes: Option<Probes>,
@@ -69,14 +66,9 @@ pub(super) struct Inquiry<'a> {
     /// By id: why the scope withheld it.
     pub withheld: HashMap<String, String>,
     /// By id: the last version, and all so far.
-    versions: HashMap<String, (Told, Vec<Version>)>,
+    versions: HashMap<String, (Correlation, Vec<Version>)>,
     /// How often the governor took each action on the scope, and when it first did.
     pub audit: BTreeMap<String, (u64, Time)>,
-}
-
-/// Reads a time that corrflow has written.
-pub(super) fn time_of(text: &str) -> Time {
-    text.parse().map_or(MINUS_INFINITY, jiff::Timestamp::as_microsecond)
 }
 
 impl<'a> Inquiry<'a> {
@@ -96,7 +88,6 @@ impl<'a> Inquiry<'a> {
             asked,
             written,
             declaration: scope.operator.declaration(),
-            writer: CorrelationWriter::new(plan, scope),
             lenient,
             probes: None,
             last_tick: asked.as_of.map_or(Tick::MAX, |clock| plan.tick.tick_of(clock) - 1),
@@ -155,17 +146,17 @@ impl<'a> Inquiry<'a> {
             // All that the others find, the open one does.
             for version in probe.feed(&events, &timeline).filter(|version| index == Probes::OPEN && version.number == 1)
             {
-                self.identities.insert(self.writer.id_text(&version.identity), version.identity.clone());
+                self.identities.insert(correlation_id(&self.scope.name, &version.identity), version.identity.clone());
             }
         }
         let mut lines: Vec<_> = tapped.lines.iter().filter(|line| line.tick <= self.last_tick).collect();
         lines.sort_by_key(|line| (line.tick, line.stream != Stream::Audit));
         for line in lines {
             if line.stream == Stream::Audit && line.key == Some(self.scope.name.as_bytes()) {
-                let record: Value = serde_json::from_slice(line.text).unwrap_or_default();
-                let action = record["action"].as_str().unwrap_or_default().to_owned();
-                if record["events"] != 0 {
-                    self.audit.entry(action).or_insert((0, self.plan.tick.clock_of(line.tick))).0 += 1;
+                if let Some(Audit { action, figures, .. }) = line.read()
+                    && figures.events != Some(0)
+                {
+                    self.audit.entry(name_of(action)).or_insert((0, self.plan.tick.clock_of(line.tick))).0 += 1;
                 }
             } else if line.stream == Stream::Correlation(self.index as u32)
                 && line.key == Some(self.asked.entity.as_bytes())
@@ -181,7 +172,7 @@ impl<'a> Inquiry<'a> {
 
     fn note_version(&mut self, text: &[u8], tick: Tick, timeline: &Timeline) {
         let record = serde_json::from_slice::<Box<RawValue>>(text).ok();
-        let Some((record, told)) = record.zip(serde_json::from_slice::<Told>(text).ok()) else { return };
+        let Some((record, told)) = record.zip(serde_json::from_slice::<Correlation>(text).ok()) else { return };
         self.probes.iter_mut().flat_map(Probes::all).for_each(|probe| probe.reach(tick));
         let (before, mut versions) = self.versions.remove(&told.id).unzip();
         let reasons = match &told.replaced_by {
@@ -220,9 +211,9 @@ impl<'a> Inquiry<'a> {
             found.insert(Identity::new(subject.into(), windows.late_before(time)), windows.first_end(time));
         }
         let mut windows: HashMap<_, _> =
-            self.versions.iter().map(|(id, (last, _))| (id.clone(), last.window())).collect();
+            self.versions.iter().map(|(id, (last, _))| (id.clone(), last.window.range())).collect();
         for (identity, end) in found {
-            let id = self.writer.id_text(&identity);
+            let id = correlation_id(&self.scope.name, &identity);
             if !self.versions.get(&id).is_some_and(|(last, _)| last.stands()) {
                 windows.insert(id.clone(), identity.start..end);
             }
@@ -233,7 +224,7 @@ impl<'a> Inquiry<'a> {
 
     fn case(&mut self, id: String, window: Range<Time>) -> Case {
         let (last, versions) = self.versions.remove(&id).unzip();
-        let stands = last.as_ref().is_some_and(Told::stands);
+        let stands = last.as_ref().is_some_and(Correlation::stands);
         let reasons = match last.and_then(|last| last.replaced_by) {
             _ if stands => Vec::new(),
             Some(by) => vec![Reason::Absorbed { by }],

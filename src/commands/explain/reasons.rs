@@ -2,10 +2,10 @@
 
 use corrflow_dataflows::runtime::{Emit, WatermarkPair};
 use corrflow_dataflows::{Content, INFINITY, Time, Windows};
-use serde_json::{Map, Value};
 
 use super::facts::{Fate, Moment, Reason};
 use super::inquiry::Inquiry;
+use crate::record::{Figure, OrderedMap, correlation_id};
 
 const DEFAULT_THRESHOLD: f64 = 3.0;
 
@@ -45,7 +45,9 @@ impl Inquiry<'_> {
             least.filter(|it| confidence < *it).map(|it| Reason::MinConfidence { confidence, min_confidence: it }),
         );
         if reasons.is_empty() && probes.echo.is_some() {
-            reasons.push(Reason::Overlap { by: self.displaced_by(identity).map(|it| self.writer.id_text(it)) });
+            reasons.push(Reason::Overlap {
+                by: self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it)),
+            });
         }
         reasons
     }
@@ -77,11 +79,12 @@ impl Inquiry<'_> {
     }
 
     fn why_no_departure(&self, index: usize, content: &Content) -> Option<Reason> {
-        let (role, mut values) = (self.scope.roles[index].name.clone(), self.values(content));
+        let (role, values) = (self.scope.roles[index].name.clone(), self.values(content));
         let [observed, baseline, spread, score] = ["observed", "baseline", "spread", "score"]
-            .map(|it| values.remove(&format!("{role}_{it}")).unwrap_or_default());
-        let Some(((baseline, spread), score)) = baseline.as_f64().zip(spread.as_f64()).zip(score.as_f64()) else {
-            return Some(if observed.is_null() { Reason::NotObserved { role } } else { Reason::WarmingUp { role } });
+            .map(|it| values.get(&format!("{role}_{it}")).cloned().unwrap_or_default());
+        let [Some(baseline), Some(spread), Some(score)] = [baseline, spread, score].map(|it| Some(it.0?.to_f64()))
+        else {
+            return Some(if observed.0.is_none() { Reason::NotObserved { role } } else { Reason::WarmingUp { role } });
         };
         let threshold = self.written.number(Some(index), "threshold").unwrap_or(DEFAULT_THRESHOLD);
         let direction = self.written.text(Some(index), "direction").unwrap_or("above").to_owned();
@@ -101,14 +104,8 @@ impl Inquiry<'_> {
         })
     }
 
-    fn values(&self, content: &Content) -> Map<String, Value> {
-        let value = |number: &Option<_>| serde_json::from_str(&ToString::to_string(number.as_ref()?)).ok();
-        self.declaration
-            .values
-            .iter()
-            .cloned()
-            .zip(content.values.iter().map(|it| value(it).unwrap_or_default()))
-            .collect()
+    fn values(&self, content: &Content) -> OrderedMap<Figure> {
+        self.declaration.values.iter().zip(content.values.iter().map(Figure::new)).collect()
     }
 
     /// Why the entity has no window at all, or none at the time that was asked for.

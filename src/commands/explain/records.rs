@@ -6,12 +6,11 @@ use std::ops::Range;
 
 use corrflow_dataflows::runtime::{PackedEvent, Sign, Timeline};
 use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
-use serde::Deserialize;
 
 use super::facts::{Fate, LeftOut, Mention, Moment, Record};
-use super::inquiry::{Inquiry, time_of};
+use super::inquiry::Inquiry;
 use crate::engine::{Screening, Tapped};
-use crate::record::{Reason, Stream, round_up};
+use crate::record::{Line, Origin, Reason, Shed, ShedItem, Stream, TooLate, Unresolved, event_id, name_of, round_up};
 
 const MAX_RAW_CHARS: usize = 300;
 
@@ -26,23 +25,6 @@ pub(super) struct Change {
     pub fate: Fate,
     /// Whether it is a broadcast event or a row of a table.
     pub is_shared: bool,
-}
-
-/// The fields that the `dlq` outputs have in common.
-#[derive(Deserialize)]
-struct SetAside {
-    scope: String,
-    source: Option<String>,
-    partition: Option<u32>,
-    offset: Option<u64>,
-    item: Option<u16>,
-    id: Option<String>,
-    time: Option<String>,
-    replaces_time: Option<String>,
-    entity: Option<String>,
-    correlation: Option<String>,
-    #[serde(default)]
-    reason: String,
 }
 
 impl Fate {
@@ -124,11 +106,9 @@ impl Inquiry<'_> {
     /// Joins the records of a step to the events and the `dlq` records that came of them.
     pub fn note_records(&mut self, tapped: &Tapped, timeline: &Timeline) {
         let (mut records, mut offered) = (Vec::new(), HashMap::new());
+        let length = self.plan.tick;
         let record = |tick, event, (partition, Offset { offset, item }), fate, raw| {
-            (
-                tick,
-                Record { event, partition, offset, item, taken_at: Moment(self.plan.tick.clock_of(tick)), fate, raw },
-            )
+            (tick, Record { event, partition, offset, item, taken_at: Moment(length.clock_of(tick)), fate, raw })
         };
         for (original, screening) in &tapped.records {
             let (source, place) = (
@@ -147,7 +127,7 @@ impl Inquiry<'_> {
                     Fate::NoChange
                 }
             };
-            let id = original.id.as_deref().map_or_else(|| format!("{}:{}", place.0, place.1), str::to_owned);
+            let id = event_id(original.id.as_deref(), place.0, place.1);
             let raw = String::from_utf8_lossy(&original.text).chars().take(MAX_RAW_CHARS).collect();
             let event = Mention { source: source.clone(), id, time: Moment(original.time) };
             records.push(record(original.tick, event, place, fate, Some(raw)));
@@ -176,31 +156,14 @@ impl Inquiry<'_> {
                 None => records.push(record(tick, event, place, fate, None)),
             }
         }
-        for line in tapped.lines.iter().filter(|line| line.tick <= self.last_tick) {
-            let is_of_use = line.stream == Stream::Shed
-                || matches!(line.stream, Stream::Late | Stream::Resolution) && !offered.is_empty();
-            let read = is_of_use.then(|| serde_json::from_slice::<SetAside>(line.text).ok()).flatten();
-            let Some(aside) = read.filter(|aside| aside.scope == self.scope.name) else { continue };
-            let is_own = aside.entity.as_ref() == Some(&self.asked.entity);
-            self.withheld.extend(aside.correlation.filter(|_| is_own).map(|id| (id, aside.reason.clone())));
-            let offset = aside.offset.map(|offset| Offset { offset, item: aside.item });
-            let Some(((source, place), time)) = aside.source.zip(aside.partition.zip(offset)).zip(aside.time) else {
+        for line in tapped.lines.iter() {
+            if line.tick > self.last_tick || line.stream != Stream::Shed && offered.is_empty() {
+                continue;
+            }
+            let Some((event, place, fate, is_own)) = self.set_aside(&line, timeline) else {
                 continue;
             };
-            let fate = match line.stream {
-                Stream::Late => {
-                    let (watermark, time) =
-                        (timeline.settled.at(line.tick - 1), aside.replaces_time.as_ref().unwrap_or(&time));
-                    let needs =
-                        watermark.saturating_sub(self.declaration.windows.first_end(time_of(time))).saturating_add(1);
-                    let needs = Duration::from_micros(round_up(Duration::from_micros(needs).micros()));
-                    Fate::Late { watermark: Moment(watermark), needs: needs.to_string() }
-                }
-                Stream::Shed => Fate::Shed { reason: aside.reason },
-                _ => Fate::Unresolved { reason: aside.reason },
-            };
             if is_own {
-                let event = Mention { source, id: aside.id.unwrap_or_default(), time: Moment(time_of(&time)) };
                 self.changes.push(Change {
                     tick: line.tick,
                     event: event.clone(),
@@ -208,12 +171,52 @@ impl Inquiry<'_> {
                     is_shared: false,
                 });
                 records.push(record(line.tick, event, place, fate, None));
-            } else if let Some(index) = offered.get(&(line.tick, source, place)) {
+            } else if let Some(index) = offered.get(&(line.tick, event.source, place)) {
                 records[*index].1.fate = fate;
             }
         }
         records.sort_by_key(|(tick, _)| *tick);
         self.records.0.extend(records);
         self.changes.sort_by_key(|change| change.tick);
+    }
+
+    /// The event that a `dlq` record of this scope is about, its place, its fate and whether the record names the entity.
+    /// A correlation of the entity that was withheld is only noted.
+    fn set_aside(&mut self, line: &Line<'_>, timeline: &Timeline) -> Option<(Mention, (u32, Offset), Fate, bool)> {
+        let (scope, origin, id, time, fate, entity) = match line.stream {
+            Stream::Late => {
+                let TooLate { scope, origin, id, time, replaces_time, .. } = line.read()?;
+                let watermark = timeline.settled.at(line.tick - 1);
+                let end = self.declaration.windows.first_end(replaces_time.unwrap_or(time).0);
+                let needs = Duration::from_micros(watermark.saturating_sub(end).saturating_add(1));
+                let needs = Duration::from_micros(round_up(needs.micros())).to_string();
+                (scope, origin, id, time, Fate::Late { watermark: Moment(watermark), needs }, None)
+            }
+            Stream::Resolution => {
+                let Unresolved { scope, origin, id, time, reason, .. } = line.read()?;
+                (scope?, origin, id?, time?, Fate::Unresolved { reason }, None)
+            }
+            Stream::Shed => match line.read()? {
+                Shed {
+                    scope,
+                    reason,
+                    item: ShedItem::Event { source, id, partition, offset, item, time, entity },
+                    ..
+                } => {
+                    let origin = Origin { source, partition, offset, item };
+                    (scope, origin, id, time, Fate::Shed { reason: name_of(reason) }, entity)
+                }
+                Shed { scope, reason, item: ShedItem::Correlation { correlation, entity, .. }, .. } => {
+                    let is_own = scope == self.scope.name && entity == self.asked.entity;
+                    self.withheld.extend(is_own.then(|| (correlation, name_of(reason))));
+                    return None;
+                }
+                _ => return None,
+            },
+            _ => return None,
+        };
+        let (place, is_own) = ((origin.partition, origin.place()), entity.as_ref() == Some(&self.asked.entity));
+        let event = Mention { source: origin.source, id, time: Moment(time.0) };
+        (scope == self.scope.name).then_some((event, place, fate, is_own))
     }
 }

@@ -3,12 +3,10 @@
 use std::fmt::{self, Display, Formatter};
 
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY};
-use serde_json::{Map, Value};
 
-use super::causes::Told;
 use super::facts::{Cause, Fate, LeftOut, Mention, Moment, Reason};
-use super::inquiry::time_of;
 use crate::base::text::{counted, printable};
+use crate::record::{Correlation, Instant, OrderedMap, status_name};
 
 const MAX_ID_CHARS: usize = 60;
 const OTHER_CHOICES: &str = "; no other choice of events for the earlier steps is a match either";
@@ -18,7 +16,7 @@ impl Display for Moment {
         match self.0 {
             MINUS_INFINITY => out.write_str("minus infinity"),
             INFINITY => out.write_str("the end of time"),
-            time => out.write_str(crate::record::instant(time).as_str().unwrap_or_default()),
+            time => out.write_str(&Instant(time).to_string()),
         }
     }
 }
@@ -168,7 +166,7 @@ impl Display for Reason {
 }
 
 /// `name=value` for each, with the value before where that differs.
-fn pairs(now: &Map<String, Value>, before: Option<&Map<String, Value>>) -> String {
+fn pairs<T: std::fmt::Display + PartialEq>(now: &OrderedMap<T>, before: Option<&OrderedMap<T>>) -> String {
     let pair = |(name, value)| match before.and_then(|before| before.get(name)).filter(|old| *old != value) {
         Some(old) => format!("{name}={value} (was {old})"),
         None => format!("{name}={value}"),
@@ -176,14 +174,14 @@ fn pairs(now: &Map<String, Value>, before: Option<&Map<String, Value>>) -> Strin
     now.iter().map(pair).collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn version(told: &Told, before: Option<&Told>) -> String {
-    let mut text = format!("version {}, {}, at {}", told.version, told.status, Moment(time_of(&told.emitted_at)));
+pub(super) fn version(told: &Correlation, before: Option<&Correlation>) -> String {
+    let mut text = format!("version {}, {}, at {}", told.version, status_name(told.status), told.emitted_at);
     if told.stands() {
         let counts = pairs(&told.counts, before.map(|it| &it.counts));
         let figures = [counts, pairs(&told.values, before.map(|it| &it.values))].join(" ");
         text += &format!(": confidence {}, {}", told.confidence, figures.trim());
-        if before.is_some_and(|before| before.window() != told.window()) {
-            text += &format!("; it now ends at {}", Moment(told.window().end));
+        if before.is_some_and(|before| before.window != told.window) {
+            text += &format!("; it now ends at {}", Moment(told.window.range().end));
         }
         if !told.gaps.is_empty() {
             text += "; events may be missing";

@@ -3,78 +3,64 @@
 use std::collections::BTreeMap;
 use std::io::{BufWriter, Write};
 
-use corrflow_dataflows::Offset;
+use corrflow_dataflows::{Key, Offset};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::buckets::Buckets;
-use super::tally::{Change, Tally};
+use super::changes::{Change, ChangeCounts};
 use crate::base::error::{Error, Result};
 use crate::base::text::{json_line, say};
 use crate::commands::common::print;
 use crate::commands::dlq::{INGEST, scan_entries};
 use crate::io::store::Store;
 use crate::plan::Plan;
+use crate::record::{Canonical, CanonicalEvent, ResolutionMethod};
 
 pub(super) struct Generation {
     pub store: Store,
-    /// Those that hold its canonical events, if they exist.
+    /// The names of the outputs that hold its canonical events. Some may not exist.
     pub outputs: Vec<String>,
 }
 
 /// A raw record's source, partition and offset.
 type Origin = (String, u32, u64);
 
-#[derive(Deserialize)]
-struct Event {
-    source: String,
-    partition: u32,
-    offset: u64,
-    item: Option<u16>,
-    id: Option<String>,
-    class: String,
-    entity: Option<String>,
-    rule: Option<Rule>,
-}
-
-#[derive(Deserialize)]
-struct Rule {
-    by: String,
-}
-
-/// What one generation made of a record, in one class.
+/// The entity that one generation gave a record, in one class.
 #[derive(Serialize, Deserialize)]
-struct Reading {
-    id: Option<String>,
-    entity: Option<String>,
+struct Assignment {
+    id: Option<Key>,
+    entity: Option<Key>,
     /// Whether it has an entity, and not just an identifier that is linked to none.
     is_resolved: bool,
 }
 
+/// Something that an output says about a raw record.
 #[derive(Serialize, Deserialize)]
-enum Finding {
+enum Fact {
     /// The side, which is 0 for the old generation and 1 for the new, and the class.
-    Event(usize, String, Reading),
+    Event(usize, String, Assignment),
     Quarantined,
 }
 
+/// All that the two generations say about one raw record.
 #[derive(Default)]
-struct Findings {
-    by_class: BTreeMap<String, [Option<Reading>; 2]>,
+struct RecordFacts {
+    by_class: BTreeMap<String, [Option<Assignment>; 2]>,
     is_quarantined: bool,
 }
 
-impl Findings {
-    fn add(&mut self, finding: Finding) {
-        match finding {
-            Finding::Event(side, class, reading) => self.by_class.entry(class).or_default()[side] = Some(reading),
-            Finding::Quarantined => self.is_quarantined = true,
+impl RecordFacts {
+    fn add(&mut self, fact: Fact) {
+        match fact {
+            Fact::Event(side, class, assignment) => self.by_class.entry(class).or_default()[side] = Some(assignment),
+            Fact::Quarantined => self.is_quarantined = true,
         }
     }
 }
 
-fn change(readings: &[Option<Reading>; 2], is_quarantined: bool) -> Change {
-    match readings {
+fn change(assignments: &[Option<Assignment>; 2], is_quarantined: bool) -> Change {
+    match assignments {
         [None, _] => Change::New,
         [_, None] if is_quarantined => Change::NewlyQuarantined,
         [_, None] => Change::Gone,
@@ -85,17 +71,18 @@ fn change(readings: &[Option<Reading>; 2], is_quarantined: bool) -> Change {
     }
 }
 
-/// Prints the summary; with `json`, each change, and the summary on standard error.
-pub(super) fn report(plan: &Plan, old: &Generation, new: &Generation, json: bool) -> Result<()> {
-    let (mut tally, mut stdout) = (Tally::new(), BufWriter::new(std::io::stdout()));
+/// Prints the summary. With `json` it prints each change instead, and the summary goes to standard error.
+pub(super) fn print_changes(plan: &Plan, old: &Generation, new: &Generation, json: bool) -> Result<()> {
+    let (mut counts, mut stdout) = (ChangeCounts::new(), BufWriter::new(std::io::stdout()));
     let failed = |cause| Error::writing("to standard output", &cause);
-    gather(plan, [old, new])?.fold(Findings::add, |(source, partition, offset), findings| {
-        for (class, readings) in &findings.by_class {
-            let change = change(readings, findings.is_quarantined);
-            let [from, to] = readings.each_ref().map(|it| it.as_ref().and_then(|reading| reading.entity.as_deref()));
-            tally.count(change, class, from.zip(to))?;
+    gather(plan, [old, new])?.fold(RecordFacts::add, |(source, partition, offset), facts| {
+        for (class, assignments) in &facts.by_class {
+            let change = change(assignments, facts.is_quarantined);
+            let [from, to] =
+                assignments.each_ref().map(|it| it.as_ref().and_then(|assignment| assignment.entity.as_deref()));
+            counts.count(change, class, from.zip(to))?;
             if json && change != Change::Unchanged {
-                let id = readings.iter().flatten().next_back().and_then(|reading| reading.id.as_ref());
+                let id = assignments.iter().flatten().next_back().and_then(|assignment| assignment.id.as_ref());
                 let Offset { offset, item } = Offset::of(offset);
                 let mut record = json!({
                     "change": change, "source": source, "partition": partition, "offset": offset, "id": id,
@@ -108,24 +95,22 @@ pub(super) fn report(plan: &Plan, old: &Generation, new: &Generation, json: bool
         Ok(())
     })?;
     stdout.flush().map_err(failed)?;
-    if json { tally.summary().map(say) } else { tally.summary().and_then(print) }
+    if json { counts.summary().map(say) } else { counts.summary().and_then(print) }
 }
 
-fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, Finding>> {
-    #[derive(Deserialize)]
-    struct Head {
-        kind: String,
-    }
-    let mut findings = Buckets::new();
+fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, Fact>> {
+    let mut facts = Buckets::new();
     for (side, Generation { store, outputs }) in generations.into_iter().enumerate() {
         for output in outputs {
-            let exists = store.scan(output, |stored| match serde_json::from_slice(stored.value) {
-                Ok(Event { source, partition, offset, item, id, class, entity, rule }) => {
-                    let is_resolved = entity.is_some() && rule.is_none_or(|rule| rule.by != "own_key");
-                    let reading = Reading { id, entity, is_resolved };
-                    findings.add(&(source, partition, Offset { offset, item }.packed()), &Finding::Event(side, class, reading))
+            let exists = store.scan(output, |stored| match Canonical::read(stored.value) {
+                Ok((Canonical::Event(event), _)) => {
+                    let CanonicalEvent { source, partition, offset, item, id, class, entity, rule, .. } = event;
+                    let has_own_key = rule.flatten().is_some_and(|rule| rule.by == ResolutionMethod::OwnKey);
+                    let assignment = Assignment { is_resolved: entity.is_some() && !has_own_key, id, entity };
+                    let origin = (source.into(), partition, Offset { offset, item }.packed());
+                    facts.add(&origin, &Fact::Event(side, class.into(), assignment))
                 }
-                Err(_) if serde_json::from_slice(stored.value).is_ok_and(|it: Head| it.kind == "watermark") => Ok(()),
+                Ok((Canonical::Watermark(_), _)) => Ok(()),
                 Err(cause) => Err(Error::Failed(format!(
                     "record {} in partition {} of {output} is not a canonical event (column {}); only corrflow may write there",
                     stored.place.1,
@@ -139,7 +124,10 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
         }
     }
     scan_entries(&generations[1].store, INGEST, Some(plan), |entry, _| {
-        findings.add(&(entry.source.clone(), entry.partition, entry.place().packed()), &Finding::Quarantined)
+        facts.add(
+            &(entry.origin.source.clone(), entry.origin.partition, entry.origin.place().packed()),
+            &Fact::Quarantined,
+        )
     })?;
-    Ok(findings)
+    Ok(facts)
 }

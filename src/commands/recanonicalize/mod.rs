@@ -4,8 +4,8 @@
 //! without scopes. Either way the aliases are read before any event.
 
 mod buckets;
+mod changes;
 mod compare;
-mod tally;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -68,7 +68,7 @@ impl Arguments {
             if source.start == Start::Latest {
                 source.start = Start::Earliest;
             }
-            // Records without an arrival are in a replay's first tick.
+            // A replay takes records without an arrival in its first tick, which puts the aliases before every event.
             if matches!(source.content, Content::Aliases(..)) && self.out.is_some() {
                 (source.arrival, source.max_future) = (Some(Vec::new()), Duration::MAX);
             }
@@ -87,7 +87,12 @@ impl Arguments {
         let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(layout) };
         account_for(plan, layout, false, || replay::replay(plan, &options))?;
         let Some(old) = old.filter(|_| layout.is_leader()) else { return Ok(()) };
-        compare::report(plan, &old, &Generation { store: Store::folder(out)?, outputs: outputs(plan) }, self.json)
+        compare::print_changes(
+            plan,
+            &old,
+            &Generation { store: Store::folder(out)?, outputs: outputs(plan) },
+            self.json,
+        )
     }
 
     fn on_kafka(&self, plan: &Arc<Plan>, layout: &Layout) -> Result<()> {
@@ -117,7 +122,7 @@ impl Arguments {
         let (own, other) = (generation_suffix(generation), generation_suffix(against));
         let older = outputs(plan).into_iter().map(|name| name.strip_suffix(&own).unwrap_or(&name).to_owned() + &other);
         let old = Generation { store: Store::topics(plan)?, outputs: older.collect() };
-        compare::report(plan, &old, &Generation { store, outputs: outputs(plan) }, self.json)
+        compare::print_changes(plan, &old, &Generation { store, outputs: outputs(plan) }, self.json)
     }
 }
 

@@ -1,52 +1,58 @@
-//! Holds the correlations that were emitted against those that a test expects.
+//! Compares the correlations that were emitted with those that a test expects.
 
 use std::collections::BTreeMap;
 
+use corrflow_dataflows::runtime::Status;
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::suite::{Expected, Figure, Instant, Version};
-use crate::base::text::STATUS_NAMES;
-use crate::record::instant;
+use super::suite::{Expected, ExpectedTime, ExpectedValue, ExpectedVersion};
+use crate::record::{Correlation, Instant, plain_json, status_name};
 
-/// The versions of one id. There is at least one.
-pub(super) struct Emitted(pub Vec<Value>);
+/// The versions of one correlation. There is at least one.
+pub(super) struct Versions(Vec<Correlation>);
 
 /// A key as a test writes it, what the test expects there, and what there is.
 pub(super) type Difference = (String, Value, Value);
 
-impl Emitted {
-    /// From a scope's output, in the order of their first versions.
-    pub fn all(records: Vec<Value>) -> Vec<Self> {
+impl Versions {
+    /// Groups a scope's output by id, in the order of the first versions.
+    pub fn group(records: Vec<Correlation>) -> Vec<Self> {
         let (mut all, mut places) = (Vec::<Self>::new(), BTreeMap::new());
         for record in records {
-            let place = *places.entry(record["id"].to_string()).or_insert(all.len());
+            let place = *places.entry(record.id.clone()).or_insert(all.len());
             all.resize_with(all.len().max(place + 1), || Self(Vec::new()));
             all[place].0.push(record);
         }
         all
     }
 
-    pub fn last(&self) -> &Value {
+    fn last(&self) -> &Correlation {
         &self.0[self.0.len() - 1]
     }
 
     fn statuses(&self) -> Value {
-        self.0.iter().map(|version| version["status"].clone()).collect()
+        self.0.iter().map(|version| status_name(version.status)).collect()
     }
 
-    /// As an item of `expect`.
+    /// The item of `expect` that it would meet.
     pub fn as_expected(&self) -> String {
         let last = self.last();
-        let mut keys = json!({ "scope": last["scope"], "entity": last["entity"], "start": last["window"]["start"] });
-        (keys["counts"], keys["values"]) = (last["counts"].clone(), last["values"].clone());
-        if last["status"] != "final" {
-            keys["versions"] = self.0.iter().map(|version| json!({ "status": version["status"] })).collect();
+        let mut keys = json!({ "scope": last.scope, "entity": last.entity, "start": last.window.start });
+        (keys["counts"], keys["values"]) = (as_value(&last.counts), as_value(&last.values));
+        if last.status != Status::Final {
+            keys["versions"] = self.0.iter().map(|version| json!({ "status": status_name(version.status) })).collect();
         }
-        keys.as_object_mut()
-            .into_iter()
-            .for_each(|keys| keys.retain(|_, value| !value.is_null() && *value != json!({})));
+        if let Some(keys) = keys.as_object_mut() {
+            keys.retain(|_, value| !value.is_null() && *value != json!({}));
+        }
         in_toml(&keys)
     }
+}
+
+/// Goes by way of the record's spelling, so that a difference shows a confidence of 1 as `1`.
+fn as_value(field: &impl Serialize) -> Value {
+    serde_json::from_str(&plain_json(field)).unwrap_or_default()
 }
 
 pub(super) fn in_toml(value: &Value) -> String {
@@ -72,34 +78,35 @@ fn is_same(a: &Value, b: &Value) -> bool {
 
 fn figures(
     prefix: &str,
-    (confidence, counts, values): (Option<f64>, &BTreeMap<String, u64>, &BTreeMap<String, Figure>),
-    record: &Value,
+    (confidence, counts, values): (Option<f64>, &BTreeMap<String, u64>, &BTreeMap<String, ExpectedValue>),
+    record: &Correlation,
 ) -> Vec<Difference> {
-    let confidence = confidence.map(|it| (format!("{prefix}confidence"), json!(it), record["confidence"].clone()));
-    let counts = counts.iter().map(|(role, count)| ("counts", role, json!(count)));
-    let values = values.iter().map(|(name, figure)| match figure {
-        Figure::Number(number) => ("values", name, json!(number)),
-        Figure::Null(_) => ("values", name, Value::Null),
+    let confidence = confidence.map(|it| (format!("{prefix}confidence"), json!(it), as_value(&record.confidence)));
+    let counts = counts
+        .iter()
+        .map(|(role, count)| (format!("{prefix}counts.{role}"), json!(count), json!(record.counts.get(role))));
+    let values = values.iter().map(|(name, value)| {
+        let wanted = if let ExpectedValue::Number(number) = value { json!(number) } else { Value::Null };
+        (format!("{prefix}values.{name}"), wanted, as_value(&record.values.get(name)))
     });
-    let pairs = counts
-        .chain(values)
-        .map(|(key, name, wanted)| (format!("{prefix}{key}.{name}"), wanted, record[key][name].clone()));
-    confidence.into_iter().chain(pairs).collect()
+    confidence.into_iter().chain(counts).chain(values).collect()
 }
 
 impl Expected {
     /// `None` for a correlation of another scope or entity.
-    pub fn differences(&self, scope: &str, emitted: &Emitted) -> Option<Vec<Difference>> {
-        let last = Some(emitted.last()).filter(|last| last["scope"] == scope && last["entity"] == *self.entity)?;
-        let time = |key: String, wanted: Option<Instant>, found: &Value| Some((key, instant(wanted?.0), found.clone()));
+    pub fn differences(&self, scope: &str, emitted: &Versions) -> Option<Vec<Difference>> {
+        let last = Some(emitted.last()).filter(|last| last.scope == scope && last.entity == self.entity)?;
+        let time = |key: String, wanted: Option<ExpectedTime>, found: Option<Instant>| {
+            Some((key, json!(Instant(wanted?.0)), json!(found)))
+        };
         let mut pairs = figures("", (self.confidence, &self.counts, &self.values), last);
-        pairs.extend(time("start".to_owned(), self.start, &last["window"]["start"]));
-        pairs.extend(time("end".to_owned(), self.end, &last["window"]["end"]));
-        let cited = last["evidence"].as_array().into_iter().flatten().map(|citation| citation["id"].clone());
+        pairs.extend(time("start".to_owned(), self.start, last.window.start));
+        pairs.extend(time("end".to_owned(), self.end, last.window.end));
+        let cited = last.evidence.iter().map(|event| event.id.as_str());
         pairs.extend(self.evidence.as_ref().map(|ids| ("evidence".to_owned(), json!(ids), cited.collect())));
-        let name = |version: &Version| STATUS_NAMES[version.status as usize];
+        let name = |version: &ExpectedVersion| status_name(version.status);
         match self.versions.as_ref().map(|versions| (versions, versions.iter().map(name).collect::<Value>())) {
-            None => pairs.push(("its last version".to_owned(), json!("final"), last["status"].clone())),
+            None => pairs.push(("its last version".to_owned(), json!("final"), status_name(last.status).into())),
             Some((_, statuses)) if statuses != emitted.statuses() => {
                 pairs.push(("versions".to_owned(), statuses, emitted.statuses()))
             }
@@ -107,7 +114,7 @@ impl Expected {
                 for (index, (wanted, found)) in versions.iter().zip(&emitted.0).enumerate() {
                     let prefix = format!("versions[{index}].");
                     pairs.extend(figures(&prefix, (wanted.confidence, &wanted.counts, &wanted.values), found));
-                    pairs.extend(time(prefix + "at", wanted.at, &found["emitted_at"]));
+                    pairs.extend(time(prefix + "at", wanted.at, Some(found.emitted_at)));
                 }
             }
         }

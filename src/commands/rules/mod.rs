@@ -1,8 +1,8 @@
 //! `corrflow test`: rule tests, in files named `NAME.test.toml` beside the pipeline `NAME.toml`.
 
 mod compare;
+mod runner;
 mod suite;
-mod trial;
 
 use std::path::{Path, PathBuf};
 
@@ -34,7 +34,7 @@ impl Arguments {
         for (file, (suite, pipeline)) in files.iter().zip(&suites) {
             let recipe = Recipe { path: pipeline, purpose: Purpose::Replay, operators, inputs: None };
             for test in suite.tests.iter().filter(|test| self.only.iter().all(|text| test.name.contains(text))) {
-                let lines = trial::run(test, recipe)?;
+                let lines = runner::run(test, recipe)?;
                 let head =
                     format!("{} {}: {}", if lines.is_empty() { "ok  " } else { "FAIL" }, file.display(), test.name);
                 (ran, failed) = (ran + 1, failed + u64::from(!lines.is_empty()));
@@ -81,8 +81,8 @@ fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
         crate::config::read_document::<Suite>(file, "rule tests", suite::FORMAT).map_err(refuse)?;
     let named = suite.pipeline.as_ref().map(|named| file.parent().unwrap_or(Path::new("")).join(named));
     let pipeline = named.unwrap_or_else(|| file.with_extension("").with_extension("toml"));
-    let folder = trial::scratch()?;
-    let mut inputs = trial::write_inputs(None, folder.path())?;
+    let folder = runner::scratch()?;
+    let mut inputs = runner::write_inputs(None, folder.path())?;
     // A table's own file need not be there if every test gives its rows.
     for (index, (section, _, given)) in
         suite.tests.iter().take(1).flat_map(|test| test.inputs().into_iter().enumerate())

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::Status;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,6 +13,7 @@ use crate::base::suggest::choose;
 use crate::base::text::parse_time;
 use crate::config::{Document, Recipe};
 use crate::plan::Plan;
+use crate::record::StatusName;
 
 pub(super) const FORMAT: i64 = 1;
 
@@ -75,47 +77,40 @@ pub(super) struct Expected {
     /// It may be left out where the test looks at one scope.
     pub scope: Option<String>,
     pub entity: String,
-    /// Of its window.
-    pub start: Option<Instant>,
-    pub end: Option<Instant>,
+    /// The start of its window.
+    pub start: Option<ExpectedTime>,
+    /// The end of its window.
+    pub end: Option<ExpectedTime>,
     pub confidence: Option<f64>,
     #[serde(default)]
     pub counts: BTreeMap<String, u64>,
     /// Each a number, or "null".
     #[serde(default)]
-    pub values: BTreeMap<String, Figure>,
+    pub values: BTreeMap<String, ExpectedValue>,
     /// The ids of its evidence, in order.
     pub evidence: Option<Vec<String>>,
     /// Each version that is emitted. Without this, the last must be final.
     #[schemars(length(min = 1))]
-    pub versions: Option<Vec<Version>>,
+    pub versions: Option<Vec<ExpectedVersion>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Version {
+pub(super) struct ExpectedVersion {
+    #[serde(with = "StatusName")]
     pub status: Status,
     /// The clock at which it is emitted.
-    pub at: Option<Instant>,
+    pub at: Option<ExpectedTime>,
     pub confidence: Option<f64>,
     #[serde(default)]
     pub counts: BTreeMap<String, u64>,
     #[serde(default)]
-    pub values: BTreeMap<String, Figure>,
-}
-
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Status {
-    Provisional,
-    Confirmed,
-    Final,
-    Retracted,
+    pub values: BTreeMap<String, ExpectedValue>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a value; write a number, or \"null\"")]
-pub(super) enum Figure {
+pub(super) enum ExpectedValue {
     Number(serde_json::Number),
     Null(Null),
 }
@@ -129,9 +124,9 @@ pub(super) enum Null {
 /// A time, such as 2026-03-02T09:00:00Z.
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
-pub(super) struct Instant(pub Time);
+pub(super) struct ExpectedTime(pub Time);
 
-impl TryFrom<String> for Instant {
+impl TryFrom<String> for ExpectedTime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -220,7 +215,7 @@ impl Expected {
         };
         let Some(scope) = plan.scopes.iter().find(|scope| scope.name == *name) else { return };
         let roles: Vec<_> = scope.roles.iter().map(|role| role.name.clone()).collect();
-        let mut check = |place: &[&str], counts: &BTreeMap<String, u64>, values: &BTreeMap<String, Figure>| {
+        let mut check = |place: &[&str], counts: &BTreeMap<String, u64>, values: &BTreeMap<String, ExpectedValue>| {
             let counts = counts.keys().map(|name| ("counts", "roles", name, roles.clone()));
             let values = values.keys().map(|name| ("values", "values", name, scope.operator.declaration().values));
             for (key, plural, name, known) in counts.chain(values).filter(|(.., name, known)| !known.contains(name)) {

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::{GapCause, Horizon, ShedRank, Usage};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
 use super::{AuditWriter, Governor, IdMeter};
-use crate::record::instant;
+use crate::record::{AuditAction, AuditFigures, BudgetFigures, TimeRange};
 
 /// Percentages of the budget.
 const RELIEVED: u64 = 70;
@@ -83,7 +82,7 @@ impl Governor {
         let was_warned = Some(&self.state.scopes[scope]).filter(|it| !it.is_suspended())?.is_warned;
         let is_warned = bytes >= share(budget, if was_warned { RELIEVED } else { WARN });
         if is_warned != was_warned {
-            audit.record(if is_warned { "warn" } else { "relieved" }, self.figures(scope));
+            audit.record(if is_warned { AuditAction::Warn } else { AuditAction::Relieved }, self.figures(scope));
         }
         let governed = &mut self.state.scopes[scope];
         governed.is_warned = is_warned;
@@ -110,8 +109,8 @@ impl Governor {
         governed.is_over_budget = is_over;
         // Overload may keep it suspended.
         if let Some(gap) = governed.set_lasting(GapCause::Suspended, governed.is_suspended(), late_before) {
-            figures["gap"] = json!({ "from": instant(gap.from), "to": instant(gap.to) });
-            audit.record(if is_over { "suspend" } else { "resume" }, figures);
+            figures.gap = Some(TimeRange::new(gap.from, gap.to));
+            audit.record(if is_over { AuditAction::Suspend } else { AuditAction::Resume }, figures);
         }
     }
 
@@ -133,8 +132,11 @@ impl Governor {
     }
 
     /// What an audit record says of a scope's state.
-    pub fn figures(&self, scope: usize) -> Value {
+    pub fn figures(&self, scope: usize) -> AuditFigures {
         let (budget, bytes) = (self.state.scopes[scope].policy.budget, self.bytes(scope));
-        json!({ "reason": "state_budget", "budget": budget, "bytes": bytes, "state": self.usage[scope] })
+        AuditFigures {
+            budget: Some(BudgetFigures { budget, bytes, state: self.usage[scope] }),
+            ..AuditFigures::default()
+        }
     }
 }

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{GapCause, PartitionId, Withheld};
 use corrflow_dataflows::{Offset, Position, Tick, Time};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::base::log::{self, Event, Level};
 use crate::plan::{Plan, Scope};
-use crate::record::{Lines, Original, Stream, instant, sortable};
+use crate::record::{
+    Audit, AuditAction, AuditFigures, BudgetFigures, Instant, Lines, Original, OverloadFigures, Shed, ShedItem,
+    ShedReason, Stream, Window, correlation_id, event_id, sortable,
+};
 
 /// Within a tick, `dlq.shed` has what went from state, then what was turned away, then what was not emitted.
 const FROM_STATE: &[u8] = b"0";
@@ -21,8 +24,8 @@ pub(crate) struct AuditWriter<'a> {
     pub scope: Option<&'a Scope>,
     pub tick: Tick,
     pub clock: Time,
-    /// What is added to each audit record.
-    pub common: &'a Value,
+    /// Set while the decisions follow from a new step of overload, whose figures each record then has.
+    pub overload: Option<OverloadFigures>,
     /// All workers decide the same, and one writes it down.
     pub is_leader: bool,
     pub lines: &'a mut Lines,
@@ -31,119 +34,111 @@ pub(crate) struct AuditWriter<'a> {
 impl<'a> AuditWriter<'a> {
     /// For `dlq.shed`, which each worker writes for its own events.
     pub fn of(plan: &'a Plan, scope: usize, tick: Tick, clock: Time, lines: &'a mut Lines) -> Self {
-        Self { plan, scope: Some(&plan.scopes[scope]), tick, clock, common: &Value::Null, is_leader: false, lines }
+        Self { plan, scope: Some(&plan.scopes[scope]), tick, clock, overload: None, is_leader: false, lines }
     }
 
     /// Records keep the order in which they are written.
-    pub fn record(&mut self, action: &str, figures: Value) {
+    pub fn record(&mut self, action: AuditAction, figures: AuditFigures) {
         if !self.is_leader {
             return;
         }
-        let scope = self.scope.map(|scope| scope.name.as_str());
-        let head =
-            json!({ "pipeline": self.plan.name, "scope": scope, "action": action, "clock": instant(self.clock) });
-        let record = joined([head, self.common.clone(), figures]);
-        let warn = |name, message: std::fmt::Arguments<'_>| {
-            log::limited(Level::Warning, Event { scope, ..Event::named(name) }, message);
+        let (scope, figures) =
+            (self.scope.map(|it| it.name.as_str()), AuditFigures { overload: self.overload, ..figures });
+        warn_of(action, scope, &figures);
+        let reason = figures.budget.map(|_| "state_budget").or(figures.overload.map(|_| "overload"));
+        let record = Audit {
+            pipeline: self.plan.name.clone(),
+            scope: scope.map(str::to_owned),
+            action,
+            clock: Instant(self.clock),
+            reason: reason.map(str::to_owned),
+            figures,
         };
-        match (action, scope) {
-            ("suspend", Some(scope)) if record["reason"] == "state_budget" => warn(
-                "suspended",
-                format_args!(
-                    "scope `{scope}` is suspended: its state of {} bytes has reached its state_budget of {}, and shedding \
-                     makes no room; it takes events again once some of that state has gone, or with a larger budget",
-                    record["bytes"], record["budget"]
-                ),
-            ),
-            ("warn", Some(scope)) => warn(
-                "state_budget",
-                format_args!("scope `{scope}` has used 80% of its state_budget: {}", record["state"]),
-            ),
-            ("overload", _) => warn(
-                "overload",
-                format_args!("overload: at step {} with a lag of {} s", record["step"], record["lag_seconds"]),
-            ),
-            _ => {}
-        }
         let order = [&[u8::MAX][..], &self.lines.len().to_be_bytes()];
-        self.lines.push(self.tick, Stream::Audit, &order, scope.map(str::as_bytes), |out| {
-            out.extend(record.to_string().bytes())
-        });
+        self.lines.push(self.tick, Stream::Audit, &order, scope.map(str::as_bytes), &record);
     }
 
-    fn shed(&mut self, order: &[&[u8]], key: Option<&[u8]>, reason: Value, details: Value) {
-        let scope = self.scope.map_or("", |scope| &scope.name);
-        let head =
-            json!({ "pipeline": self.plan.name, "scope": scope, "reason": reason, "clock": instant(self.clock) });
-        let (record, order) = (joined([head, details]), [order, &[scope.as_bytes()]].concat());
-        self.lines.push(self.tick, Stream::Shed, &order, key, |out| out.extend(record.to_string().bytes()));
+    fn shed(&mut self, order: &[&[u8]], key: Option<&[u8]>, reason: ShedReason, item: ShedItem) {
+        let (pipeline, scope) = (self.plan.name.clone(), self.scope.map_or("", |scope| &scope.name));
+        let record = Shed { pipeline, scope: scope.to_owned(), reason, clock: Instant(self.clock), item };
+        self.lines.push(self.tick, Stream::Shed, &[order, &[scope.as_bytes()]].concat(), key, &record);
     }
 
-    fn event(&self, source: usize, id: Option<&str>, Position { time, partition, offset, .. }: Position) -> Value {
-        let (offset, source) = (self.plan.sources[source].offset(offset), &self.plan.sources[source].name);
-        let id = id.map_or_else(|| format!("{partition}:{offset}"), str::to_owned);
-        joined([
-            json!({ "source": source, "id": id, "partition": partition }),
-            json!(offset),
-            json!({ "time": instant(time) }),
-        ])
+    fn event(&self, source: usize, id: Option<&str>, at: Position, entity: Option<&str>) -> ShedItem {
+        let source = &self.plan.sources[source];
+        let place = source.offset(at.offset);
+        ShedItem::Event {
+            source: source.name.clone(),
+            id: event_id(id, at.partition, place),
+            partition: at.partition,
+            offset: place.offset,
+            item: place.item,
+            time: Instant(at.time),
+            entity: entity.map(str::to_owned),
+        }
     }
 
     /// An event that had been admitted.
     pub fn shed_from_state(&mut self, entity: &str, id: Option<&str>, at: Position) {
         let Some(scope) = self.scope else { return };
-        let event =
-            joined([self.event(scope.inputs[usize::from(at.source)].source, id, at), json!({ "entity": entity })]);
+        let event = self.event(scope.inputs[usize::from(at.source)].source, id, at, Some(entity));
         let order =
             [FROM_STATE, &sortable(at.time), &[at.source], &at.partition.to_be_bytes(), &at.offset.to_be_bytes()];
-        self.shed(
-            &[&order[..], &[scope.name.as_bytes(), b"\0", entity.as_bytes()]].concat(),
-            Some(entity.as_bytes()),
-            json!(GapCause::StateShed),
-            event,
-        );
+        let order = [&order[..], &[scope.name.as_bytes(), b"\0", entity.as_bytes()]].concat();
+        self.shed(&order, Some(entity.as_bytes()), ShedReason::StateShed, event);
     }
 
     pub fn turned_away(&mut self, cause: GapCause, original: &Original<'_>) {
         let Original { log, after, id, key, .. } = original;
-        let event = self.event(log.source as usize, id.as_deref(), original.position(0));
+        let event = self.event(log.source as usize, id.as_deref(), original.position(0), None);
         let item = Offset::of(original.offset).item.map(u16::to_be_bytes);
         let place = [&after.to_be_bytes()[..], item.as_ref().map_or(&[], |item| item)].concat();
         let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &place];
-        self.shed(&order, key.as_deref(), json!(cause), event);
+        self.shed(&order, key.as_deref(), cause.into(), event);
     }
 
     /// The scope's events among the offsets `from` up to `to`; how many, if they were read.
     pub fn turned_away_range(&mut self, cause: GapCause, log: PartitionId, [from, to]: [u64; 2], events: Option<u64>) {
-        let source = &self.plan.sources[log.source as usize].name;
-        let range = json!({ "source": source, "partition": log.partition, "from": from, "to": to, "events": events });
+        let source = self.plan.sources[log.source as usize].name.clone();
+        let range = ShedItem::Offsets { source, partition: log.partition, from, to, events };
         let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &from.to_be_bytes()];
-        self.shed(&order, None, json!(cause), range);
+        self.shed(&order, None, cause.into(), range);
     }
 }
 
 /// A correlation that would have been final, or an attempt that might have been one.
-pub(crate) fn write_withheld(audit: &mut AuditWriter<'_>, id: &str, withheld: &Withheld) {
+pub(crate) fn write_withheld(audit: &mut AuditWriter<'_>, withheld: &Withheld) {
     let Withheld { identity, end, confidence, reason, .. } = withheld;
-    let mut correlation = json!({
-        "correlation": id,
-        "entity": identity.subject.as_str(),
-        "window": { "start": instant(identity.start), "end": instant(*end) },
-    });
-    if let Some(confidence) = confidence {
-        correlation["confidence"] = json!(confidence.get());
-    }
-    audit.shed(
-        &[WITHHELD, &sortable(identity.start), id.as_bytes()],
-        Some(identity.subject.as_bytes()),
-        json!(reason),
-        correlation,
-    );
+    let id = correlation_id(audit.scope.map_or("", |scope| &scope.name), identity);
+    let item = ShedItem::Correlation {
+        correlation: id.clone(),
+        entity: identity.subject.to_string(),
+        window: Window::new(identity.start, *end),
+        confidence: confidence.map(|confidence| confidence.get()),
+    };
+    let order = [WITHHELD, &sortable(identity.start), id.as_bytes()];
+    audit.shed(&order, Some(identity.subject.as_bytes()), (*reason).into(), item);
 }
 
-fn joined<const N: usize>(objects: [Value; N]) -> Value {
-    let fields = |object| if let Value::Object(fields) = object { Some(fields) } else { None };
-    Value::Object(objects.into_iter().filter_map(fields).flatten().collect())
+/// Logs the decisions that whoever operates the run should hear of at once.
+fn warn_of(action: AuditAction, scope: Option<&str>, figures: &AuditFigures) {
+    let (name, message) = match (action, scope.zip(figures.budget), figures.overload) {
+        (AuditAction::Suspend, Some((scope, BudgetFigures { budget, bytes, .. })), _) => (
+            "suspended",
+            format!(
+                "scope `{scope}` is suspended: its state of {bytes} bytes has reached its state_budget of {budget}, and \
+                 shedding makes no room; it takes events again once some of that state has gone, or with a larger budget"
+            ),
+        ),
+        (AuditAction::Warn, Some((scope, BudgetFigures { state, .. })), _) => {
+            ("state_budget", format!("scope `{scope}` has used 80% of its state_budget: {}", json!(state)))
+        }
+        (AuditAction::Overload, _, Some(OverloadFigures { step, lag_seconds, .. })) => {
+            ("overload", format!("overload: at step {} with a lag of {lag_seconds:?} s", json!(step)))
+        }
+        _ => return,
+    };
+    log::limited(Level::Warning, Event { scope, ..Event::named(name) }, message);
 }
 
 /// What shut admission_states turned away in one live tick. A record for each event would cost what shutting them is to save.

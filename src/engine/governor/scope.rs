@@ -3,11 +3,10 @@
 use corrflow_dataflows::runtime::{Gap, GapCause, PartitionId, ProgressMark};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time, Window, Windows};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::policy::ScopePolicy;
 use super::record::AuditWriter;
-use crate::record::instant;
+use crate::record::{AuditAction, AuditFigures, TimeRange};
 
 /// Beyond this many, the two oldest gaps of one cause become one.
 const MAX_GAPS: usize = 32;
@@ -152,26 +151,32 @@ impl GovernedScope {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
         let changes = [
-            (GapCause::Suspended, self.is_suspended(), times.late_before, ["resume", "suspend"]),
-            (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, ["widen", "narrow"]),
-            (GapCause::InputShed, policy.shed > 0, times.late_before, ["stop_shedding_input", "shed_input"]),
+            (GapCause::Suspended, self.is_suspended(), times.late_before, [AuditAction::Resume, AuditAction::Suspend]),
+            (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, [AuditAction::Widen, AuditAction::Narrow]),
+            (
+                GapCause::InputShed,
+                policy.shed > 0,
+                times.late_before,
+                [AuditAction::StopSheddingInput, AuditAction::ShedInput],
+            ),
         ];
         for (cause, lasts, from, actions) in changes {
             if let Some(gap) = self.set_lasting(cause, lasts, from) {
-                let mut figures = json!({ "gap": { "from": instant(gap.from), "to": instant(gap.to) } });
+                let mut figures =
+                    AuditFigures { gap: Some(TimeRange::new(gap.from, gap.to)), ..AuditFigures::default() };
                 match cause {
-                    GapCause::Narrowed if lasts => {
-                        figures["narrow_to"] = json!(f64::from(100 - policy.narrow_by) / 100.0)
-                    }
-                    GapCause::InputShed if lasts => figures["share"] = json!(f64::from(policy.shed) / 100.0),
+                    GapCause::Narrowed if lasts => figures.narrow_to = Some(f64::from(100 - policy.narrow_by) / 100.0),
+                    GapCause::InputShed if lasts => figures.share = Some(f64::from(policy.shed) / 100.0),
                     _ => {}
                 }
                 audit.record(actions[usize::from(lasts)], figures);
             }
         }
         if policy.min_confidence != before.min_confidence {
-            let action = if policy.min_confidence > 0 { "raise_threshold" } else { "restore_threshold" };
-            audit.record(action, json!({ "min_confidence": f64::from(policy.min_confidence) / 1e6 }));
+            let action =
+                if policy.min_confidence > 0 { AuditAction::RaiseThreshold } else { AuditAction::RestoreThreshold };
+            let min_confidence = Some(f64::from(policy.min_confidence) / 1e6);
+            audit.record(action, AuditFigures { min_confidence, ..AuditFigures::default() });
         }
     }
 }

@@ -6,16 +6,15 @@ use std::ops::Range;
 
 use corrflow_connectors::{Change, Malformed, MessageDecoder, Parsed, Row};
 use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
-use corrflow_dataflows::{Offset, Roles, Tie, Time};
+use corrflow_dataflows::{Key, Offset, Roles, Tie, Time};
 
 use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN, UnresolvedTime};
-use super::canonical::{self, Envelope, EventHead};
+use super::canonical;
 use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
 use super::matching::{self, Consumer, Incoming, Scratch, append, match_input};
-use crate::engine::insight::Report;
 use crate::plan::{Content, Plan, Source, Subject};
-use crate::record::{EARLIEST, Reason};
+use crate::record::{Canonical, CanonicalEvent, EARLIEST, Feedback, Instant, Reason};
 
 const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
 const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
@@ -88,11 +87,12 @@ impl BlockBuilder<'_> {
 
     /// Reads a record of a canonical topic. An event brings its own offset and arrival; `place` gives them to all else.
     pub fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
-        let read = canonical::open(value).and_then(|envelope| match envelope {
-            Envelope::Watermark { time, idle, settled } => {
+        let read = canonical::open(value).and_then(|(record, data)| match record {
+            Canonical::Watermark(record) => {
+                let (time, idle, settled) = (record.relay().watermark, record.relay().idle, record.settled_relay());
                 Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle, settled }))
             }
-            Envelope::Event(head, data) => {
+            Canonical::Event(head) => {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
             }
         });
@@ -102,7 +102,7 @@ impl BlockBuilder<'_> {
         record
     }
 
-    fn relayed_event(&mut self, head: &EventHead, row: &Row<'_>) -> (Record, Relayed) {
+    fn relayed_event(&mut self, head: &CanonicalEvent<Key>, row: &Row<'_>) -> (Record, Relayed) {
         self.decoded.unseen.retain(|slot| !row.has(*slot));
         // The ingest stage has quarantined the records for which this fails.
         _ = self.source.tie_break.map(|slot| self.rank(row, slot));
@@ -130,7 +130,7 @@ impl BlockBuilder<'_> {
                 _ => match_input(record, *consumer, &self.plan.classes, &mut self.scratch, &mut self.decoded),
             }
         }
-        let EventHead { time, arrival, offset, item, partition, .. } = *head;
+        let CanonicalEvent { time: Instant(time), arrival: Instant(arrival), offset, item, partition, .. } = *head;
         let offset = Offset { offset, item }.packed();
         let matches = first..self.decoded.matches.len() as u32;
         (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
@@ -251,7 +251,7 @@ impl BlockBuilder<'_> {
                 keys::identifiers(row, wanted, &self.plan.classes[wanted.class], bytes);
                 Target::Everywhere
             }
-            Content::Feedback(_) => Target::Shard(Report::read(row)?.pack(bytes)),
+            Content::Feedback(_) => Target::Shard(Feedback::read(row)?.pack(bytes)),
             _ => return Ok(()),
         };
         let body = from..bytes.len() as u32;

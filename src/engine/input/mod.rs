@@ -37,32 +37,3 @@ pub(crate) use spellings::Spellings;
 pub(crate) use subjects::each_subject;
 pub(crate) use table::{FileDigest, TableState};
 pub(crate) use time_resolver::TimeResolver;
-
-#[cfg(test)]
-mod tests {
-    use super::canonical::{Envelope, open};
-
-    #[test]
-    fn canonical_records_of_format_1_open() {
-        let fixture = include_str!("../../../tests/fixtures/format-1/canonical.jsonl");
-        let records: Vec<_> = fixture.lines().map(|line| open(line.as_bytes()).unwrap()).collect();
-        let [Envelope::Event(head, data), Envelope::Watermark { time, idle: false, settled: None }] = &records[..]
-        else {
-            panic!()
-        };
-        assert_eq!((head.partition, head.offset, head.id.as_deref()), (3, 41, Some("p-1")));
-        assert_eq!((head.class.as_str(), head.entity.as_deref()), ("customer", Some("c-17")));
-        assert_eq!(
-            (head.time, head.arrival - head.time, head.time - time),
-            (1_772_445_597_500_000, 5_500_000, 5_000_000)
-        );
-        assert_eq!(*data, br#"{"amount":620,"note":",\"data\":"}"#);
-    }
-
-    #[test]
-    fn a_watermark_that_is_not_settled_opens() {
-        let record = open(include_bytes!("../../../tests/fixtures/format-2/canonical.jsonl")).unwrap();
-        let Envelope::Watermark { time, idle: true, settled: Some(settled) } = record else { panic!() };
-        assert_eq!((time, time - settled.watermark, settled.idle), (1_772_445_600_000_000, 60_000_000, false));
-    }
-}

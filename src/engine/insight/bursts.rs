@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Placement, Store, Timeline, Timers, shard_of};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time};
-use serde::Deserialize;
 
-use super::burst::{Burst, Issued};
+use super::burst::{Burst, Revision};
 use super::members::Member;
-use super::{owns, read_row, save_row};
+use super::rows::{owns, read_row, save_row};
 use crate::base::error::Result;
+use crate::engine::emitted::Emitted;
 use crate::plan::{Insight, Plan};
-use crate::record::Emitted;
+use crate::record::Correlation;
 
 pub(crate) struct Bursts {
     plan: Arc<Plan>,
@@ -23,23 +23,21 @@ pub(crate) struct Bursts {
     insight: usize,
     /// By the insight's id.
     open: HashMap<String, Burst>,
-    /// Each one's entity, `opened` and id.
+    /// The entity, `opened` and id of each open burst, to find the one nearest to a time.
     by_entity: BTreeSet<(String, Time, String)>,
-    /// The burst of each correlation.
+    /// The id of each correlation's burst, by the correlation's id.
     by_member: HashMap<String, String>,
-    /// By the time up to which all the scopes must be final.
+    /// When each burst can close: all the scopes must be final up to that time.
     closings: Timers<String>,
+    /// The bursts that have changed since the last checkpoint, or `None` if there are no checkpoints.
     unsaved: Option<BTreeSet<String>>,
 }
 
-#[derive(Deserialize)]
-struct Scored {
-    confidence: f64,
-}
-
-/// `None` for a retraction. A global window is never due, so its last evidence stands in.
-fn time_of(version: &Emitted) -> Option<Time> {
-    version.due.map(|due| if due == INFINITY { version.last_cited } else { due })
+/// The time by which a correlation joins a burst, or `None` for a retraction. A global window is never due, so it goes
+/// by its last evidence.
+fn time_of(Emitted { version, .. }: &Emitted) -> Option<Time> {
+    let last_cited = || version.content.evidence.last().map_or(0, |citation| citation.event.time());
+    version.due.map(|due| if due == INFINITY { last_cited() } else { due })
 }
 
 impl Bursts {
@@ -64,59 +62,68 @@ impl Bursts {
         self.open.contains_key(id)
     }
 
-    pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Timeline], length: Duration) -> Vec<Issued> {
-        let (plan, mut issued) = (Arc::clone(&self.plan), Vec::new());
+    /// Runs each tick in which a correlation was emitted or a burst can close. Ticks have the given `length`.
+    pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Timeline], length: Duration) -> Vec<Revision> {
+        let (plan, mut revisions) = (Arc::clone(&self.plan), Vec::new());
         let rule = &plan.insights[self.insight];
-        let clocks =
+        // A scope is final up to its settled watermark less its allowed lateness.
+        let scopes =
             || rule.scopes.iter().map(|it| (&timelines[*it].settled, plan.scopes[*it].allowed_lateness.micros()));
-        let place = |version: &Emitted| rule.scopes.iter().position(|scope| *scope == version.scope);
-        let mut emitted: Vec<_> = emitted.iter().filter_map(|version| Some((place(version)?, version))).collect();
-        // By time, so that a tick with many correlations, as in a batch, chains them as many ticks would.
-        emitted.sort_by_key(|(scope, version)| (version.tick, time_of(version), *scope, &version.id));
-        let mut emitted = emitted.into_iter().peekable();
+        let first_tick_final_to = |time: Time| {
+            scopes().try_fold(Tick::MIN, |tick, (settled, lateness)| {
+                Some(tick.max(settled.first_reaching(time.saturating_add(lateness))?))
+            })
+        };
+        let final_at = |tick: Tick| {
+            let times = scopes().map(|(settled, lateness)| match settled.at(tick) {
+                INFINITY => INFINITY,
+                watermark => watermark.saturating_sub(lateness),
+            });
+            times.min().unwrap_or(INFINITY)
+        };
+
+        let place = |emitted: &Emitted| rule.scopes.iter().position(|scope| *scope == emitted.scope);
+        let mut own: Vec<_> = emitted.iter().filter_map(|emitted| Some((place(emitted)?, emitted))).collect();
+        // Sorted by time, the many correlations of a batch's one tick form the same bursts as they would over many ticks.
+        own.sort_by_key(|(scope, emitted)| (emitted.version.tick, time_of(emitted), *scope, &emitted.id));
+        let mut own = own.into_iter().peekable();
         loop {
-            let reached = |at: Time| {
-                clocks().try_fold(Tick::MIN, |last, (it, by)| Some(last.max(it.first_reaching(at.saturating_add(by))?)))
-            };
-            let woken = self.closings.next().and_then(reached);
-            let Some(tick) = woken.into_iter().chain(emitted.peek().map(|(_, version)| version.tick)).min() else {
-                break;
-            };
-            let mut touched = BTreeSet::new();
-            while let Some((scope, version)) = emitted.next_if(|(_, version)| version.tick == tick) {
-                touched.extend(self.take(scope, version));
+            let next_closing = self.closings.next().and_then(first_tick_final_to);
+            let next_version = own.peek().map(|(_, emitted)| emitted.version.tick);
+            let Some(tick) = next_closing.into_iter().chain(next_version).min() else { return revisions };
+            let (mut changed, final_to, clock) = (BTreeSet::new(), final_at(tick), length.clock_of(tick));
+            while let Some((scope, emitted)) = own.next_if(|(_, emitted)| emitted.version.tick == tick) {
+                changed.extend(self.apply(scope, emitted, clock));
             }
-            let settled = clocks()
-                .map(|(it, by)| if it.at(tick) == INFINITY { INFINITY } else { it.at(tick).saturating_sub(by) });
-            let settled = settled.min().unwrap_or(INFINITY);
-            while let Some(ids) = self.closings.pop(settled) {
-                touched.extend(ids);
+            while let Some(ids) = self.closings.pop(final_to) {
+                changed.extend(ids);
             }
-            issued.extend(touched.into_iter().filter_map(|id| self.revise(id, settled, (tick, length.clock_of(tick)))));
+            revisions.extend(changed.into_iter().filter_map(|id| self.revise(id, final_to, (tick, clock))));
         }
-        issued
     }
 
-    /// Gives the id of the burst that changed.
-    fn take(&mut self, scope: usize, version: &Emitted) -> Option<String> {
-        let Some(time) = time_of(version) else {
-            let id = self.by_member.remove(&version.id)?;
-            self.open.get_mut(&id)?.members.remove(&version.id);
+    /// Puts a version into its burst, or takes a retracted correlation out. Returns the id of that burst.
+    fn apply(&mut self, scope: usize, emitted: &Emitted, clock: Time) -> Option<String> {
+        let Some(time) = time_of(emitted) else {
+            let id = self.by_member.remove(&emitted.id)?;
+            self.open.get_mut(&id)?.members.remove(&emitted.id);
             return Some(id);
         };
-        let id = self.by_member.get(&version.id).cloned().or_else(|| self.near(&version.subject, time));
-        let id = id.unwrap_or_else(|| self.begin(version, time));
+        let id =
+            self.by_member.get(&emitted.id).cloned().or_else(|| self.near(&emitted.version.identity.subject, time));
+        let id = id.unwrap_or_else(|| self.begin(emitted, time));
         let (suppress, burst) = (self.rule().suppress.micros(), self.open.get_mut(&id)?);
         if time > burst.last {
             self.closings.set(time.saturating_add(suppress), id.clone());
         }
-        let (record, status) = (String::from_utf8_lossy(&version.text).into_owned(), version.status);
-        let confidence = serde_json::from_str(&record).map_or(0.0, |Scored { confidence }| confidence);
-        burst.set(Member { id: version.id.clone(), scope, time, status, confidence, record });
-        self.by_member.insert(version.id.clone(), id.clone());
+        let record = Correlation::new(&self.plan, &self.plan.scopes[emitted.scope], &emitted.version, clock);
+        let (status, confidence) = (record.status, record.confidence);
+        burst.set(Member { id: emitted.id.clone(), scope, time, status, confidence, record: Arc::new(record.into()) });
+        self.by_member.insert(emitted.id.clone(), id.clone());
         Some(id)
     }
 
+    /// The entity's open burst that is within `suppress` of `time`.
     fn near(&self, entity: &str, time: Time) -> Option<String> {
         let (suppress, from) = (self.rule().suppress.micros(), (entity.to_owned(), time + 1, String::new()));
         let neighbours =
@@ -126,11 +133,12 @@ impl Bursts {
         neighbours.map(|(.., id)| id).find(|id| self.open.get(*id).is_some_and(reaches)).cloned()
     }
 
-    /// A correlation's version opens a burst once, so no two insights share an id.
-    fn begin(&mut self, version: &Emitted, time: Time) -> String {
-        let hash = blake3::hash(format!("{}\0{}@{}", self.rule().name, version.id, version.number).as_bytes());
-        let id = format!("{:03x}{}", shard_of(version.subject.as_bytes()), &hash.to_hex()[..29]);
-        self.insert(id.clone(), Burst::new(version.subject.to_string(), time));
+    /// Opens a burst and returns its id. That is a hash of the version, which opens no other burst.
+    fn begin(&mut self, Emitted { id, version, .. }: &Emitted, time: Time) -> String {
+        let hash = blake3::hash(format!("{}\0{id}@{}", self.rule().name, version.number).as_bytes());
+        let entity = &version.identity.subject;
+        let id = format!("{:03x}{}", shard_of(entity.as_bytes()), &hash.to_hex()[..29]);
+        self.insert(id.clone(), Burst::new(entity.to_string(), time));
         id
     }
 
@@ -141,18 +149,18 @@ impl Bursts {
         self.open.insert(id, burst);
     }
 
-    fn revise(&mut self, id: String, settled: Time, now: (Tick, Time)) -> Option<Issued> {
+    fn revise(&mut self, id: String, final_to: Time, now: (Tick, Time)) -> Option<Revision> {
         let (suppress, burst) = (self.rule().suppress.micros(), self.open.get_mut(&id)?);
-        let is_closed = burst.last.saturating_add(suppress) <= settled && burst.members.are_all_final();
+        let is_closed = burst.last.saturating_add(suppress) <= final_to && burst.members.are_all_final();
         let mut gone = burst.fold();
-        let issued = burst.revise(&self.plan, self.insight, &id, is_closed, now);
+        let revision = burst.revise(&self.plan, self.insight, &id, is_closed, now);
         if is_closed && let Some(burst) = self.open.remove(&id) {
             self.by_entity.remove(&(burst.entity, burst.opened, id.clone()));
             gone.extend(burst.members.ids().cloned());
         }
         gone.iter().for_each(|member| _ = self.by_member.remove(member));
         self.unsaved.iter_mut().for_each(|unsaved| _ = unsaved.insert(id.clone()));
-        issued
+        revision
     }
 
     pub fn save(&mut self, store: &mut dyn Store) -> Result<()> {

@@ -1,20 +1,23 @@
-//! The correlations of one burst, indexed so that a new version costs a logarithm however many are open.
+//! The correlations of one burst. They are indexed so that a new version takes logarithmic time in their number.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Status;
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::record::{CitedCorrelation, json_in_string};
+
 /// How many correlations an insight lists, besides each scope's strongest.
 const LISTED: usize = 20;
 
-pub(super) const STANDING: &[Status] = &[Status::Provisional, Status::Confirmed, Status::Final];
-pub(super) const FIRM: &[Status] = &[Status::Confirmed, Status::Final];
+pub(super) const NOT_RETRACTED: &[Status] = &[Status::Provisional, Status::Confirmed, Status::Final];
+pub(super) const CONFIRMED_OR_FINAL: &[Status] = &[Status::Confirmed, Status::Final];
 pub(super) const FINAL: &[Status] = &[Status::Final];
 
-/// A correlation that stands. It is stored in checkpoints.
+/// The last version of a correlation that has not been retracted. It is stored in checkpoints.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Member {
     pub id: String,
@@ -23,12 +26,13 @@ pub(super) struct Member {
     pub time: Time,
     pub status: Status,
     pub confidence: f64,
-    /// Its JSON, as text: parsing would round numbers, and fail on some that producers write.
-    pub record: String,
+    #[serde(with = "json_in_string")]
+    pub record: Arc<CitedCorrelation>,
 }
 
+/// Sorts members by time, and then by id.
 type Place = (Time, String);
-/// A confidence is not negative, so its bits are in its order.
+/// Sorts the most confident member first. The bits of a float that is not negative sort as the float does.
 type Strength = (Reverse<u64>, Place);
 
 impl Member {
@@ -76,7 +80,7 @@ impl Members {
         self.finals.len() == self.by_id.len()
     }
 
-    /// The most confident of a scope's members that have one of the `statuses`; of equals, the first.
+    /// The most confident of a scope's members that have one of the `statuses`. In a tie, the earliest.
     pub fn strongest(&self, scope: usize, statuses: &[Status]) -> Option<&Member> {
         let best = |status: &Status| {
             let from = (scope, *status, (Reverse(u64::MAX), (MINUS_INFINITY, String::new())));
@@ -85,7 +89,7 @@ impl Members {
         statuses.iter().filter_map(best).min().and_then(|(_, (_, id))| self.by_id.get(id))
     }
 
-    /// The first few and the `strongest`, by time.
+    /// The members that make the insight's evidence: the earliest ones and the `strongest`, sorted by time.
     pub fn listed<'a>(&'a self, strongest: &[Option<&'a Member>]) -> Vec<&'a Member> {
         let first = self.by_time.iter().take(LISTED).filter_map(|(_, id)| self.by_id.get(id));
         let mut listed: Vec<_> = first.chain(strongest.iter().flatten().copied()).collect();
@@ -94,7 +98,7 @@ impl Members {
         listed
     }
 
-    /// Keeps an endless burst small: drops the final members that can never be listed, and gives their ids.
+    /// Keeps an endless burst small: drops the final members that can never be listed, and returns their ids.
     pub fn fold(&mut self) -> Vec<String> {
         let is_strongest = |id: &String| self.strongest(self.by_id[id].scope, FINAL).is_some_and(|it| it.id == *id);
         let spare = self.finals.iter().skip(LISTED).map(|(_, id)| id).filter(|id| !is_strongest(id));

@@ -20,7 +20,7 @@ impl Stdout {
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         let mut correlations = lines.iter().filter(|line| matches!(line.stream, Stream::Correlation(_)));
         let outcome = match &mut self.table {
-            Some(table) => anstream::stdout().write_all(table.rows(correlations.map(|line| line.text)).as_bytes()),
+            Some(table) => anstream::stdout().write_all(table.rows(correlations.filter_map(Line::read)).as_bytes()),
             None => {
                 let mut out = io::BufWriter::with_capacity(1 << 16, io::stdout().lock());
                 correlations.try_for_each(|line| out.write_all(line.text)).and_then(|()| out.flush())

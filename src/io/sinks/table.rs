@@ -1,13 +1,14 @@
-//! Correlations as rows for a person to read. A row is made from the JSON record, so the two cannot disagree.
+//! Correlations as the rows of a table, for a person at a terminal.
 
 use std::fmt::Write;
 
 use anstyle::{AnsiColor, Style};
-use serde_json::Value;
+use corrflow_dataflows::runtime::Status;
 use unicode_width::UnicodeWidthStr;
 
 use crate::base::text::printable;
 use crate::plan::Plan;
+use crate::record::{Correlation, Window, status_name};
 
 const HEADINGS: [&str; 8] = ["EMITTED (UTC)", "SCOPE", "ENTITY", "WINDOW", "V", "STATUS", "CONF", "COUNTS"];
 const STATUS: usize = 5;
@@ -28,21 +29,21 @@ impl Table {
         Self { widths: HEADINGS.map(str::len), has_headings: false, time_chars }
     }
 
-    pub fn rows<'a>(&mut self, records: impl Iterator<Item = &'a [u8]>) -> String {
-        let rows: Vec<_> = records.flat_map(serde_json::from_slice).map(|record| self.cells(&record)).collect();
-        for row in &rows {
+    pub fn rows(&mut self, correlations: impl Iterator<Item = Correlation>) -> String {
+        let rows: Vec<_> = correlations.map(|correlation| (correlation.status, self.cells(&correlation))).collect();
+        for (_, row) in &rows {
             self.widths.iter_mut().zip(row).for_each(|(width, cell)| *width = cell.width().max(*width));
         }
         let mut text = String::new();
         if !rows.is_empty() && !std::mem::replace(&mut self.has_headings, true) {
             self.print(&HEADINGS.map(str::to_owned), |_| Style::new().bold(), &mut text);
         }
-        for row in &rows {
-            let colour = match row[STATUS].as_str() {
-                "provisional" => AnsiColor::Cyan,
-                "confirmed" => AnsiColor::Yellow,
-                "final" => AnsiColor::Green,
-                _ => AnsiColor::Red,
+        for (status, row) in &rows {
+            let colour = match status {
+                Status::Provisional => AnsiColor::Cyan,
+                Status::Confirmed => AnsiColor::Yellow,
+                Status::Final => AnsiColor::Green,
+                Status::Retracted => AnsiColor::Red,
             };
             self.print(row, |column| if column == STATUS { colour.on_default() } else { Style::new() }, &mut text);
         }
@@ -57,34 +58,33 @@ impl Table {
         text.push('\n');
     }
 
-    fn cells(&self, record: &Value) -> [String; HEADINGS.len()] {
-        let text = |key: &str| record[key].as_str().unwrap_or_default();
-        let pairs = ["counts", "values"].into_iter().filter_map(|key| record[key].as_object()).flatten();
-        let pairs: Vec<_> = pairs.map(|(name, value)| format!("{}={value}", printable(name, usize::MAX))).collect();
-        let emitted = text("emitted_at");
+    fn cells(&self, correlation: &Correlation) -> [String; HEADINGS.len()] {
+        let figures = correlation.figures().map(|(name, value)| format!("{}={value}", printable(name, usize::MAX)));
+        let emitted = correlation.emitted_at.to_string();
         [
             emitted.replace('T', " ").chars().take(11 + self.time_chars).collect(),
-            text("scope").to_owned(),
-            printable(text("entity"), MAX_ENTITY_CHARS),
-            window(&record["window"], emitted),
-            record["version"].to_string(),
-            text("status").to_owned(),
-            format!("{:.3}", record["confidence"].as_f64().unwrap_or_default()),
-            pairs.join(" "),
+            correlation.scope.clone(),
+            printable(&correlation.entity, MAX_ENTITY_CHARS),
+            window(correlation.window, &emitted),
+            correlation.version.to_string(),
+            status_name(correlation.status).to_owned(),
+            format!("{:.3}", correlation.confidence),
+            figures.collect::<Vec<_>>().join(" "),
         ]
     }
 }
 
 /// A window's bounds, each without its date if that is the date just before it in the row.
-fn window(bounds: &Value, emitted: &str) -> String {
-    let (Some(start), Some(end)) = (bounds["start"].as_str(), bounds["end"].as_str()) else { return "all time".into() };
+fn window(bounds: Window, emitted: &str) -> String {
+    let (Some(start), Some(end)) = (bounds.start, bounds.end) else { return "all time".into() };
+    let (start, end) = (start.to_string(), end.to_string());
     let whole_minutes = start.ends_with(":00Z") && end.ends_with(":00Z");
     let short = |time: &str, before: &str| {
         let time = time.strip_suffix(if whole_minutes { ":00Z" } else { "Z" }).unwrap_or(time);
         let repeated = [11, 5].into_iter().find(|length| time.get(..*length) == before.get(..*length));
         time[repeated.unwrap_or(0)..].replace('T', " ")
     };
-    format!("{} to {}", short(start, emitted), short(end, start))
+    format!("{} to {}", short(&start, emitted), short(&end, &start))
 }
 
 #[cfg(test)]
@@ -93,11 +93,11 @@ mod tests {
 
     #[test]
     fn an_entity_cannot_drive_the_terminal() {
-        let record = br#"{"version":2,"status":"final","scope":"s","entity":"a\u001b[2J\nb","confidence":0.84,
+        let record = br#"{"id":"a","evidence":[],"version":2,"status":"final","scope":"s","entity":"a\u001b[2J\nb","confidence":0.84,
             "window":{"start":"2026-03-02T23:55:00Z","end":"2026-03-03T00:00:00Z"},"counts":{"fault":2},
             "values":{"total":null},"emitted_at":"2026-03-03T00:04:00.1Z"}"#;
         let mut table = Table { widths: HEADINGS.map(str::len), has_headings: true, time_chars: 8 };
-        let row = anstream::adapter::strip_str(&table.rows([&record[..]].into_iter())).to_string();
+        let row = anstream::adapter::strip_str(&table.rows(serde_json::from_slice(record).into_iter())).to_string();
         let cells: Vec<_> = row.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
         let window = "03-02 23:55 to 03-03 00:00";
         assert_eq!(

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::base::text::printable;
 use crate::plan::Plan;
-use crate::record::{Counts, Example, Line, Output, Reason, Stream};
+use crate::record::{Counts, Example, Line, Output, Quarantined, Reason, Stream, Unresolved};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -29,13 +29,16 @@ pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: 
         let finder = memmem::Finder::new(&pattern);
         // The order of a line that is set aside starts with its source.
         let mut own = lines.iter().filter(|line| line.stream == stream && line.order.starts_with(&place));
-        if let Some(example) = own.rfind(|line| finder.find(line.text).is_some()).and_then(|line| read(line.text)) {
+        if let Some(example) = own.rfind(|line| finder.find(line.text).is_some()).and_then(|line| read(line)) {
             totals.sources[source].examples.insert(reason.to_owned(), example);
         }
     }
 }
 
-fn read(line: &[u8]) -> Option<Example> {
-    let Example { raw, message, .. } = serde_json::from_slice(line).ok()?;
-    Some(Example { message: printable(&message, SHOWN_CHARS * 2), ..Example::of(&raw) })
+fn read(line: &Line<'_>) -> Option<Example> {
+    let (text, message) = match line.stream {
+        Stream::Ingest => line.read().map(|Quarantined { text, message, .. }| (text, message))?,
+        _ => line.read().map(|Unresolved { text, message, .. }| (text, message.unwrap_or_default()))?,
+    };
+    Some(Example { message: printable(&message, SHOWN_CHARS * 2), ..Example::of(&text.raw) })
 }

@@ -2,12 +2,11 @@
 
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
-use serde_json::json;
 
 use super::manifest::{Gap, Loss};
 use crate::engine::governor::AuditWriter;
 use crate::plan::Plan;
-use crate::record::{Lines, Stream, instant};
+use crate::record::{Audit, AuditAction, AuditFigures, Instant, Lines, LostOffsets, Stream, name_of};
 
 /// One record for each scope that reads the source, or one with no scope.
 pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
@@ -25,19 +24,18 @@ pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) 
         plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();
     scopes.extend(scopes.is_empty().then_some(None));
     for scope in scopes {
-        let record = json!({
-            "pipeline": plan.name,
-            "scope": scope,
-            "action": "gap",
-            "clock": instant(clock),
-            "reason": reason,
-            "source": plan.sources[id.source as usize].name,
-            "partition": partition,
-            "from": from,
-            "to": to,
-        });
+        let source = plan.sources[id.source as usize].name.clone();
+        let lost = Some(LostOffsets { source, partition, from: *from, to: *to });
+        let record = Audit {
+            pipeline: plan.name.clone(),
+            scope: scope.cloned(),
+            action: AuditAction::Gap,
+            clock: Instant(clock),
+            reason: Some(name_of(reason)),
+            figures: AuditFigures { lost, ..AuditFigures::default() },
+        };
         let order = [&id.source.to_be_bytes()[..], &id.partition.to_be_bytes()];
         let key = scope.map(String::as_bytes);
-        lines.push(clock - 1, Stream::Audit, &order, key, |out| out.extend(record.to_string().bytes()));
+        lines.push(clock - 1, Stream::Audit, &order, key, &record);
     }
 }

@@ -14,7 +14,9 @@ impl Schema {
     fn named(name: &str) -> Self {
         fn close(schema: &mut Value) {
             if schema["properties"].is_object() && schema["additionalProperties"].is_null() {
-                schema["additionalProperties"] = false.into();
+                schema["unevaluatedProperties"] = false.into();
+                // Its variants share its fields, so they are closed together with it.
+                return schema["properties"].as_object_mut().unwrap().values_mut().for_each(close);
             }
             match schema {
                 Value::Object(keys) => keys.values_mut().for_each(close),
@@ -24,9 +26,10 @@ impl Schema {
         }
         let printed = Scratch::new().run(&format!("corrflow schema {name}")).expect(0, &[]).stdout;
         let (mut schema, mut schemas, mut compiler) =
-            (serde_json::from_str(&printed).unwrap(), boon::Schemas::new(), boon::Compiler::new());
+            (serde_json::from_str::<Value>(&printed).unwrap(), boon::Schemas::new(), boon::Compiler::new());
         if !["pipeline", "tests", "explanation"].contains(&name) {
             close(&mut schema);
+            schema.get_mut("$defs").into_iter().for_each(close);
         }
         compiler.add_resource("urn:schema", schema).unwrap();
         let index = compiler.compile("urn:schema", &mut schemas).unwrap();

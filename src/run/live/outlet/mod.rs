@@ -3,8 +3,6 @@
 mod files;
 mod ledger;
 #[cfg(feature = "kafka")]
-mod oversize;
-#[cfg(feature = "kafka")]
 mod ownership;
 mod preview;
 #[cfg(feature = "kafka")]

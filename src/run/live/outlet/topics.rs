@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use corrflow_connectors::kafka::{Client, TransactionalProducer};
 
+use super::Outlet;
 use super::ownership::Ownership;
 use super::trimmer::Trimmer;
-use super::{Outlet, oversize};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::plan::{Plan, Stage};
-use crate::record::{Line, Stream};
+use crate::record::{Line, Stream, fit_to_limit};
 use crate::run::Account;
 use crate::run::live::kafka::{self, OVERSIZE_TOPIC};
 use crate::run::live::manifest::{Entry, Progress};
@@ -72,7 +72,7 @@ impl Topics {
         if line.key.map_or(0, <[u8]>::len) + value.len() <= limit {
             return Ok(self.producer.send(topic, None, line.key, value)?);
         }
-        let (shortened, notice) = oversize::handle(&self.plan.name, topic, line, limit);
+        let (shortened, notice) = fit_to_limit(&self.plan.name, topic, line, limit);
         shortened.iter().try_for_each(|(key, value)| self.producer.send(topic, None, *key, value))?;
         Ok(self.producer.send(OVERSIZE_TOPIC, None, None, &notice)?)
     }

@@ -2,48 +2,52 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use corrflow_dataflows::runtime::Status;
 use serde_json::{Map, Value};
 
 use super::Seen;
+use crate::record::{Correlation, plain_json, status_name};
 
 /// What a correlation says, without the fields that tell of its history.
-type Said = Map<String, Value>;
+type Content = Map<String, Value>;
 
-/// The last version of an id.
-struct Latest {
-    version: u64,
-    status: Value,
-    said: Said,
+fn content(version: &Correlation) -> Content {
+    let mut content: Content = serde_json::from_str(&plain_json(version)).unwrap_or_default();
+    content.retain(|key, _| !["id", "version", "status", "supersedes", "emitted_at", "replaced_by"].contains(&&**key));
+    content
 }
 
 /// The final correlations by id, if every id's versions are in order.
-pub(super) fn finals(output: &str, seen: &mut Seen) -> Result<BTreeMap<String, Said>, String> {
-    let mut latest = BTreeMap::<String, Latest>::new();
+pub(super) fn finals(output: &str, seen: &mut Seen) -> Result<BTreeMap<String, Content>, String> {
+    let mut latest = BTreeMap::<String, Correlation>::new();
     for line in output.lines() {
-        let mut said: Said = serde_json::from_str(line).map_err(|cause| format!("{cause} in the output {line}"))?;
-        let [id, version, status, ..] = ["id", "version", "status", "supersedes", "emitted_at", "replaced_by"]
-            .map(|key| said.shift_remove(key).unwrap_or_default());
-        let before = latest.get(&id.to_string());
+        let new: Correlation = serde_json::from_str(line).map_err(|cause| format!("{cause} in the output {line}"))?;
+        let before = latest.get(&new.id);
         let expected = before.map_or(1, |before| before.version + 1);
-        if version != expected {
+        if new.version != expected {
             return Err(format!("version {expected} of an id should come next, and this does: {line}"));
         }
-        if before.is_some_and(|before| before.status == "final") {
+        if before.is_some_and(|before| before.status == Status::Final) {
             return Err(format!("a final correlation is revised: {line}"));
         }
-        seen.finals += u64::from(status == "final");
-        seen.retractions += u64::from(status == "retracted");
-        seen.revisions += u64::from(before.is_some_and(|before| before.said != said));
-        latest.insert(id.to_string(), Latest { version: expected, status, said });
+        seen.finals += u64::from(new.status == Status::Final);
+        seen.retractions += u64::from(!new.stands());
+        seen.revisions += u64::from(before.is_some_and(|before| content(before) != content(&new)));
+        latest.insert(new.id.clone(), new);
     }
-    latest.retain(|_, last| last.status != "retracted");
-    match latest.iter().find(|(_, last)| last.status != "final") {
-        Some((id, last)) => Err(format!("the id {id} ends on {}, and not on \"final\" or \"retracted\"", last.status)),
-        None => Ok(latest.into_iter().map(|(id, last)| (id, last.said)).collect()),
+    latest.retain(|_, last| last.stands());
+    match latest.values().find(|last| last.status != Status::Final) {
+        Some(Correlation { id, status, .. }) => {
+            Err(format!("the id {id:?} ends on {:?}, and not on \"final\" or \"retracted\"", status_name(*status)))
+        }
+        None => Ok(latest.into_iter().map(|(id, last)| (id, content(&last))).collect()),
     }
 }
 
-pub(super) fn same_finals(streamed: &BTreeMap<String, Said>, batch: &BTreeMap<String, Said>) -> Result<(), String> {
+pub(super) fn same_finals(
+    streamed: &BTreeMap<String, Content>,
+    batch: &BTreeMap<String, Content>,
+) -> Result<(), String> {
     let ids: BTreeSet<_> = streamed.keys().chain(batch.keys()).collect();
     let mut pairs = ids.into_iter().map(|id| [streamed.get(id), batch.get(id)]);
     let Some(pair) = pairs.find(|[streamed, batch]| streamed != batch) else { return Ok(()) };
@@ -53,7 +57,7 @@ pub(super) fn same_finals(streamed: &BTreeMap<String, Said>, batch: &BTreeMap<St
     };
     let field = field.map(|field| format!(" in `{field}`")).unwrap_or_default();
     let [streamed, batch] =
-        pair.map(|said| said.map_or("nothing".to_owned(), |it| Value::from(it.clone()).to_string()));
+        pair.map(|content| content.map_or("nothing".to_owned(), |it| Value::from(it.clone()).to_string()));
     Err(format!(
         "a final correlation differs from that of --batch{field}, so the operator depends on how events arrive\n\
          streamed: {streamed}\n   batch: {batch}"
@@ -76,7 +80,12 @@ mod tests {
     use super::*;
 
     fn history(versions: &[(u64, &str)]) -> Result<usize, String> {
-        let line = |(version, status): &(u64, &str)| format!(r#"{{"id":"a","version":{version},"status":"{status}"}}"#);
+        let rest = r#""scope":"s","entity":"e","window":{},"confidence":1,"counts":{},"values":{},"evidence":[]"#;
+        let line = |(version, status): &(u64, &str)| {
+            format!(
+                r#"{{"id":"a","version":{version},"status":"{status}","emitted_at":"2026-03-02T10:00:00Z",{rest}}}"#
+            )
+        };
         let output = versions.iter().map(line).collect::<Vec<_>>().join("\n");
         finals(&output, &mut Seen::default()).map(|finals| finals.len())
     }

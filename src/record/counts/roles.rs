@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RoleCounts {
-    /// By role, up to the last that has any.
+    /// By position of the role. The list ends with the last role that has had an event.
     admitted: Vec<u64>,
-    /// Without an entity, too late or shed.
+    /// The same for events that had no entity, came too late or were shed.
     set_aside: Vec<u64>,
     /// Whether the scope had events under a release that did not count them by role.
     pub is_partial: bool,

@@ -8,7 +8,7 @@ use crate::base::text::printable;
 const SHOWN_CHARS: usize = 200;
 const MOST_FIELDS: usize = 64;
 
-/// It is stored in checkpoints.
+/// Examples are stored in checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Example {

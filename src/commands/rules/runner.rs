@@ -3,19 +3,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 
-use super::compare::{Emitted, in_toml, pair};
+use super::compare::{Versions, in_toml, pair};
 use super::suite::{Dlq, Expected, Test};
 use crate::base::error::{Error, Result};
 use crate::commands::common::{refused, replay_alone};
 use crate::commands::explain::Question;
 use crate::config::{Inputs, Recipe};
+use crate::io::store::Store;
+use crate::record::{Quarantined, Shed, ShedItem, TooLate, Unresolved, name_of};
 
 const MOST_REASONS: u32 = 5;
 const MOST_EXAMPLES: usize = 3;
 
-/// The records of a test as files in `folder`; of none, only the empty one.
+/// Writes a test's records as files in `folder`, and an empty file for the sources that it does not name.
 pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<Inputs> {
     let write = |name: String, content: String| {
         let path = folder.join(name);
@@ -36,7 +38,7 @@ pub(super) fn scratch() -> Result<tempfile::TempDir> {
     folder.map_err(|cause| Error::writing(format_args!("to {:?}", std::env::temp_dir()), &cause))
 }
 
-/// What is not as expected, in lines; none if the test passes.
+/// Returns lines that say what is not as expected. There are none if the test passes.
 pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
     let folder = scratch()?;
     let (inputs, out) = (write_inputs(Some(test), folder.path())?, folder.path().join("out"));
@@ -45,19 +47,19 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
     let (counts, scopes) = (replay_alone(&plan, Some(&out), None)?, test.scopes(&plan));
     let mut emitted = Vec::new();
     for scope in plan.scopes.iter().filter(|scope| scopes.contains(&scope.name)) {
-        emitted.extend(Emitted::all(records(&out, &format!("correlation.{}", scope.name))?));
+        emitted.extend(Versions::group(records(&out, &format!("correlation.{}", scope.name))?));
     }
     let mut lines = compare(test, &scopes, &emitted, recipe)?;
     for dlq in Dlq::ALL {
-        let mut found = records(&out, &format!("dlq.{}", dlq.name()))?;
-        found.retain(|record| record["scope"].as_str().is_none_or(|scope| scopes.iter().any(|it| it == scope)));
+        let mut found = set_aside(&out, dlq)?;
+        found.retain(|(scope, _)| scope.as_ref().is_none_or(|scope| scopes.contains(scope)));
         let wanted = test.dlq.get(&dlq).copied().unwrap_or(0);
         if found.len() != wanted {
             lines.extend([
                 format!("- dlq.{} = {wanted}", dlq.name()),
                 format!("+ dlq.{} = {}", dlq.name(), found.len()),
             ]);
-            lines.extend(found.iter().take(MOST_EXAMPLES).map(set_aside));
+            lines.extend(found.into_iter().take(MOST_EXAMPLES).map(|(_, line)| line));
         }
     }
     // Without their arrival all records fall in one tick, so a test of lateness would test nothing.
@@ -78,24 +80,40 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn records(out: &Path, name: &str) -> Result<Vec<Value>> {
-    let text = match std::fs::read_to_string(out.join(format!("{name}.jsonl"))) {
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => String::new(),
-        read => read.map_err(|cause| Error::Failed(format!("cannot read the test's {name}: {cause}")))?,
+fn records<R: DeserializeOwned>(out: &Path, name: &str) -> Result<Vec<R>> {
+    let (mut records, failed) = (Vec::new(), |cause| Error::Failed(format!("cannot read {name}: {cause}")));
+    Store::Folder(out.to_owned()).scan(name, |stored| {
+        records.push(serde_json::from_slice(stored.value).map_err(failed)?);
+        Ok(())
+    })?;
+    Ok(records)
+}
+
+/// For each record of a `dlq` output: the scope that set it aside, if one did, and a line about it.
+fn set_aside(out: &Path, dlq: Dlq) -> Result<Vec<(Option<String>, String)>> {
+    let name = format!("dlq.{}", dlq.name());
+    let line =
+        |source: &str, offset: u64, why: &str| format!("    record {} of `{source}`: {why}", offset.saturating_add(1));
+    let quarantined = |it: Quarantined| (None, line(&it.origin.source, it.origin.offset, &it.message));
+    let unresolved =
+        |it: Unresolved| (it.scope, line(&it.origin.source, it.origin.offset, &it.message.unwrap_or(it.reason)));
+    let late = |it: TooLate| {
+        let why = format!("too late at watermark {}", it.watermark.map(|time| time.to_string()).unwrap_or_default());
+        (Some(it.scope), line(&it.origin.source, it.origin.offset, &why))
     };
-    let read = |line| serde_json::from_str(line).map_err(|cause| Error::Failed(format!("cannot read {name}: {cause}")));
-    text.lines().map(read).collect()
+    let shed = |it: Shed| match it.item {
+        ShedItem::Event { source, offset, .. } => (Some(it.scope), line(&source, offset, &name_of(it.reason))),
+        _ => (Some(it.scope), line("", 0, &name_of(it.reason))),
+    };
+    Ok(match dlq {
+        Dlq::Ingest => records(out, &name)?.into_iter().map(quarantined).collect(),
+        Dlq::Resolution => records(out, &name)?.into_iter().map(unresolved).collect(),
+        Dlq::Late => records(out, &name)?.into_iter().map(late).collect(),
+        Dlq::Shed => records(out, &name)?.into_iter().map(shed).collect(),
+    })
 }
 
-fn set_aside(record: &Value) -> String {
-    let why = ["message", "reason"].iter().find_map(|key| record[key].as_str()).map(str::to_owned);
-    let why =
-        why.unwrap_or_else(|| format!("too late at watermark {}", record["watermark"].as_str().unwrap_or_default()));
-    let number = record["offset"].as_u64().unwrap_or(0).saturating_add(1);
-    format!("    record {number} of `{}`: {why}", record["source"].as_str().unwrap_or_default())
-}
-
-fn compare(test: &Test, scopes: &[String], emitted: &[Emitted], recipe: Recipe<'_>) -> Result<Vec<String>> {
+fn compare(test: &Test, scopes: &[String], emitted: &[Versions], recipe: Recipe<'_>) -> Result<Vec<String>> {
     let scope_of = |expected: &Expected| expected.scope(scopes).cloned().unwrap_or_default();
     let differences = |expected: &Expected, at: usize| expected.differences(&scope_of(expected), &emitted[at]);
     let fitting =

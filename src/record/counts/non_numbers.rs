@@ -1,35 +1,34 @@
-//! Counts of values that are no numbers, and of events that a null alone kept from a role.
+//! Counts the values that a rule needed as numbers and could not read as such.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// That of a table's row is stored in manifests.
+/// One such value. For a row of a table, it is stored in manifests.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct NonNumber {
     pub slot: usize,
     pub kind: NonNumberKind,
-    /// Its start, safe to show.
+    /// The start of the value, made safe to print.
     pub text: String,
 }
 
-/// The most telling comes first.
+/// The kind that makes the best example comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum NonNumberKind {
-    /// It can mean two numbers.
+    /// It can be read as two numbers, as `1,234` can.
     Ambiguous,
     Other,
-    /// It is only ranked against another field, which may be meant to be done as text.
+    /// It is only compared with another field, and the author may mean that to be done as text.
     Ranked,
 }
 
-/// By field.
+/// A count and an example for each field.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct NonNumbers(BTreeMap<String, (u64, Example)>);
 
-/// The least is kept, which is the same one for any number of workers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Example {
     kind: NonNumberKind,
@@ -41,12 +40,15 @@ struct Example {
 /// A field that is used as a number, and held something else.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct NonNumberReport {
+    /// The field's name.
     pub field: String,
     /// How many records had such a value.
     pub records: u64,
-    /// One of the values, and where its record is.
+    /// The start of one of the values.
     pub example: String,
+    /// The partition of that value's record.
     pub partition: u32,
+    /// Its offset.
     pub offset: u64,
 }
 
@@ -70,7 +72,7 @@ impl NonNumbers {
         }
     }
 
-    /// Each with the kind of its example.
+    /// Each field's report, with the kind of its example.
     pub fn iter(&self) -> impl Iterator<Item = (NonNumberKind, NonNumberReport)> {
         self.0.iter().map(|(field, (records, Example { kind, place: (partition, offset), text }))| {
             let (field, example) = (field.clone(), text.clone());
@@ -80,53 +82,5 @@ impl NonNumbers {
 
     pub fn reports(&self) -> Vec<NonNumberReport> {
         self.iter().map(|(_, report)| report).collect()
-    }
-}
-
-/// By role and field: the events that any test excluded, and those that a negated one did.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Exclusions(BTreeMap<String, BTreeMap<String, [u64; 2]>>);
-
-/// Events that would have played a role but for a null.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct ExclusionReport {
-    pub role: String,
-    /// The field whose test was null.
-    pub field: String,
-    pub events: u64,
-    /// For how many of them that test is negated, as in `user <> 'backup'`.
-    pub by_exception: u64,
-}
-
-impl Exclusions {
-    pub fn note(&mut self, role: &str, field: &str, is_by_exception: bool, events: u64) {
-        self.merge(role, field, [events, if is_by_exception { events } else { 0 }]);
-    }
-
-    pub(super) fn add(&mut self, other: &Self) {
-        other.reports().iter().for_each(|it| self.merge(&it.role, &it.field, [it.events, it.by_exception]));
-    }
-
-    fn merge(&mut self, role: &str, field: &str, counts: [u64; 2]) {
-        match self.0.get_mut(role).and_then(|fields| fields.get_mut(field)) {
-            Some(totals) => *totals = [totals[0] + counts[0], totals[1] + counts[1]],
-            None => _ = self.0.entry(role.to_owned()).or_default().insert(field.to_owned(), counts),
-        }
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn reports(&self) -> Vec<ExclusionReport> {
-        let all =
-            self.0.iter().flat_map(|(role, fields)| fields.iter().map(move |(field, counts)| (role, field, *counts)));
-        all.map(|(role, field, [events, by_exception])| ExclusionReport {
-            role: role.clone(),
-            field: field.clone(),
-            events,
-            by_exception,
-        })
-        .collect()
     }
 }

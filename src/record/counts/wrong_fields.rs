@@ -1,6 +1,4 @@
-//! Records that go to no `dlq` output, and yet suggest that a source's `event_id` or `arrival` is the wrong field.
-//!
-//! Each count keeps the least of its examples, which is the same one for any number of workers.
+//! Counts the signs that a source's `event_id` or `arrival` names the wrong field. No `dlq` output shows them.
 
 use corrflow_dataflows::Time;
 use serde::{Deserialize, Serialize};
@@ -14,13 +12,13 @@ const RECORD_BYTES: usize = 16 << 10;
 /// Duplicates whose time is not that of the first record with their id.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Clashes {
+pub(crate) struct IdConflicts {
     pub count: u64,
     /// The times of the first record and of the duplicate, and their id.
     pub example: Option<([Time; 2], String)>,
 }
 
-impl Clashes {
+impl IdConflicts {
     #[cold]
     pub fn note(&mut self, times: [Time; 2], id: &[u8]) {
         self.count += 1;
@@ -38,13 +36,13 @@ impl Clashes {
 /// Records of a replay whose `arrival` is missing, or is no time.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Unstamped {
+pub(crate) struct MissingArrivals {
     pub count: u64,
     /// A record's partition and offset, and the start of its text.
     pub example: Option<((u32, u64), String)>,
 }
 
-impl Unstamped {
+impl MissingArrivals {
     #[cold]
     pub fn note(&mut self, count: usize, place: (u32, u64), text: &[u8]) {
         self.count += count as u64;

@@ -23,13 +23,13 @@ pub(super) enum Change {
     New,
 }
 
-pub(super) struct Tally {
+pub(super) struct ChangeCounts {
     counts: [u64; NAMES.len()],
     /// By class, old key and new key.
     moves: Buckets<[String; 3], ()>,
 }
 
-impl Tally {
+impl ChangeCounts {
     pub fn new() -> Self {
         Self { counts: Default::default(), moves: Buckets::new() }
     }

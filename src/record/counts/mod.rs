@@ -1,0 +1,220 @@
+//! What became of every record. Counts add up across rounds and workers, and are stored in checkpoints.
+//!
+//! Where a count comes with an example, the least example is kept. That is the same one for any number of workers.
+
+mod example;
+mod exclusions;
+mod late;
+mod non_numbers;
+mod outcomes;
+mod roles;
+mod wrong_fields;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corrflow_dataflows::runtime::Usage;
+use corrflow_dataflows::{Roles, Time};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use example::Example;
+pub(crate) use exclusions::ExclusionReport;
+pub(crate) use late::round_up;
+pub(crate) use non_numbers::{NonNumber, NonNumberKind, NonNumberReport};
+pub(crate) use outcomes::PrecisionBand;
+pub(crate) use roles::RoleCounts;
+
+use crate::plan::Plan;
+use exclusions::Exclusions;
+use late::LateEvents;
+use non_numbers::NonNumbers;
+use outcomes::Outcomes;
+use wrong_fields::{IdConflicts, MissingArrivals};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SourceCounts {
+    pub read: u64,
+    pub duplicates: u64,
+    pub clashes: IdConflicts,
+    pub unstamped: MissingArrivals,
+    pub non_numbers: NonNumbers,
+    /// By [`Reason`](super::Reason).
+    pub quarantined: [u64; 4],
+    /// Aliases and feedback that could not be applied.
+    pub refused: u64,
+    /// For the source of feedback, the notices that it led to.
+    pub notices: u64,
+    /// The slots of the fields that no record had; `None` before the first record.
+    pub unseen: Option<BTreeSet<usize>>,
+    /// In a replay, the longest silence of each partition.
+    pub silences: BTreeMap<u32, Silence>,
+    /// The last record that was set aside for each reason. Only the totals of all workers have these.
+    pub examples: BTreeMap<String, Example>,
+}
+
+impl SourceCounts {
+    /// Counts records read from a block in which no record had the fields `unseen`.
+    pub fn note_block(&mut self, unseen: &[usize], records: usize) {
+        self.read += records as u64;
+        self.unseen.get_or_insert_with(|| unseen.iter().copied().collect()).retain(|slot| unseen.contains(slot));
+    }
+
+    pub fn total_quarantined(&self) -> u64 {
+        self.quarantined.iter().sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        other.unseen.iter().for_each(|unseen| self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), 0));
+        other.silences.iter().for_each(|(partition, it)| self.silences.entry(*partition).or_default().keep_longer(*it));
+        self.read += other.read;
+        self.refused += other.refused;
+        self.notices += other.notices;
+        self.duplicates += other.duplicates;
+        self.clashes.add(&other.clashes);
+        self.unstamped.add(&other.unstamped);
+        self.non_numbers.add(&other.non_numbers);
+        self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
+    }
+}
+
+/// A stretch of a replay's clock in which a partition had no usable record.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Silence {
+    pub from: Time,
+    pub to: Time,
+}
+
+impl Silence {
+    pub fn length(self) -> Time {
+        self.to - self.from
+    }
+
+    /// If the two are equally long, the earlier one stays.
+    pub fn keep_longer(&mut self, later: Self) {
+        if later.length() > self.length() {
+            *self = later;
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ScopeCounts {
+    /// All events of its sources. The summary's doc comments explain the counts that have none here.
+    pub offered: u64,
+    pub unresolved: u64,
+    pub late: LateEvents,
+    pub admitted: u64,
+    pub roles: RoleCounts,
+    pub excluded: Exclusions,
+    pub undecided: u64,
+    pub withdrawn: u64,
+    pub moved: u64,
+    /// Updates of context and tables. One that is too late counts both as taken and as set aside.
+    pub updates: u64,
+    pub updates_set_aside: u64,
+    pub shed: u64,
+    pub shed_from_state: u64,
+    pub withheld: u64,
+    /// The part of `updates_set_aside` that the governor turned away.
+    pub updates_shed: u64,
+    /// The largest size that each category of state was seen to have. This depends on where rounds are cut.
+    pub peak: Usage,
+    pub outcomes: Outcomes,
+    /// By status: provisional, confirmed, final, retracted.
+    pub versions: [u64; 4],
+}
+
+impl ScopeCounts {
+    /// Counts an event that the scope takes.
+    #[inline]
+    pub fn admit(&mut self, roles: Roles) {
+        self.admitted += 1;
+        self.roles.admit(roles);
+    }
+
+    /// The events that play a role.
+    pub fn matched(&self) -> u64 {
+        self.unresolved + self.late.count() + self.admitted + self.shed
+    }
+
+    pub fn unmatched(&self) -> u64 {
+        self.offered - self.matched()
+    }
+
+    /// The events and updates that the governor gave up.
+    pub fn events_given_up(&self) -> u64 {
+        self.shed + self.shed_from_state + self.updates_shed
+    }
+
+    pub fn emitted(&self) -> u64 {
+        self.versions.iter().sum()
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.offered += other.offered;
+        self.unresolved += other.unresolved;
+        self.admitted += other.admitted;
+        self.roles.add(&other.roles);
+        self.excluded.add(&other.excluded);
+        self.undecided += other.undecided;
+        self.withdrawn += other.withdrawn;
+        self.moved += other.moved;
+        self.updates += other.updates;
+        self.updates_set_aside += other.updates_set_aside;
+        self.shed += other.shed;
+        self.shed_from_state += other.shed_from_state;
+        self.withheld += other.withheld;
+        self.updates_shed += other.updates_shed;
+        self.peak = self.peak.zip(other.peak, u64::max);
+        self.outcomes.add_all(&other.outcomes);
+        self.late.add(&other.late);
+        self.versions.iter_mut().zip(other.versions).for_each(|(total, count)| *total += count);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Counts {
+    pub sources: Vec<SourceCounts>,
+    pub scopes: Vec<ScopeCounts>,
+    /// The versions of each `[insights.NAME]` table, by status.
+    pub insights: Vec<[u64; 4]>,
+    /// The size of what went from one worker to another. This depends on the number of workers.
+    pub exchanged_bytes: u64,
+}
+
+impl Counts {
+    pub fn new(plan: &Plan) -> Self {
+        Self {
+            sources: vec![SourceCounts::default(); plan.sources.len()],
+            scopes: vec![ScopeCounts::default(); plan.scopes.len()],
+            insights: vec![[0; 4]; plan.insights.len()],
+            exchanged_bytes: 0,
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.sources.iter_mut().zip(&other.sources).for_each(|(total, counts)| total.add(counts));
+        self.scopes.iter_mut().zip(&other.scopes).for_each(|(total, counts)| total.add(counts));
+        let insights = self.insights.as_flattened_mut().iter_mut().zip(other.insights.as_flattened());
+        insights.for_each(|(total, count)| *total += count);
+        self.exchanged_bytes += other.exchanged_bytes;
+    }
+
+    pub fn read(&self) -> u64 {
+        self.sources.iter().map(|source| source.read).sum()
+    }
+
+    /// The records in all `dlq` outputs.
+    pub fn set_aside(&self) -> u64 {
+        let by_scopes = self.scopes.iter().map(|scope| {
+            scope.unresolved
+                + scope.late.count()
+                + scope.updates_set_aside
+                + scope.shed
+                + scope.shed_from_state
+                + scope.withheld
+        });
+        self.sources.iter().map(|source| source.total_quarantined() + source.refused).chain(by_scopes).sum()
+    }
+}
