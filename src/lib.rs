@@ -4,9 +4,6 @@
 //!
 //! To add an operator, write it with [`module`], run it with [`Program`] and check it with [`testing`].
 
-// A build without the default features leaves the shared parts of checkpoints and topics unused.
-#![cfg_attr(not(feature = "kafka"), allow(dead_code, unused_imports, unused_variables))]
-
 mod api;
 mod base;
 mod cluster;

@@ -26,7 +26,6 @@ pub mod kafka;
 pub mod private;
 mod row;
 mod simd;
-#[cfg(feature = "state")]
 pub mod state;
 mod stream;
 

@@ -37,9 +37,13 @@ impl Error {
         Self::Failed(format!("cannot write {target}: {cause}; {advice}"))
     }
 
-    #[cfg(not(feature = "kafka"))]
     pub fn not_built(feature: &str) -> Self {
         Self::Usage(format!("this corrflow was built without the feature `{feature}`; build it with `make build`"))
+    }
+
+    /// Fails in a build without RocksDB.
+    pub fn require_state() -> Result<()> {
+        if cfg!(feature = "state") { Ok(()) } else { Err(Self::not_built("state")) }
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -59,7 +63,6 @@ impl From<corrflow_dataflows::runtime::StateError> for Error {
     }
 }
 
-#[cfg(feature = "state")]
 impl From<corrflow_connectors::state::StateError> for Error {
     fn from(error: corrflow_connectors::state::StateError) -> Self {
         if error.is_refusal() { Self::Usage(error.to_string()) } else { Self::failed(error) }

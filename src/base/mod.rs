@@ -10,4 +10,5 @@ pub(crate) mod signals;
 pub(crate) mod size;
 pub(crate) mod suggest;
 pub(crate) mod text;
+pub(crate) mod threads;
 pub(crate) mod versioned;

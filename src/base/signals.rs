@@ -20,7 +20,6 @@ pub(crate) fn listen() -> Result<()> {
 }
 
 /// Has `clean_up` run before one of these signals ends the process.
-#[cfg(feature = "state")]
 pub(crate) fn before_dying(clean_up: fn()) -> Result<()> {
     CLEAN_UP.get_or_init(|| clean_up);
     handle()
@@ -51,5 +50,5 @@ pub(crate) fn end_at_once() {
 }
 
 pub(crate) fn stop_requested() -> bool {
-    STOP.load(Ordering::Relaxed)
+    STOP.load(Ordering::Relaxed) && IS_LISTENING.load(Ordering::Relaxed)
 }

@@ -16,6 +16,7 @@ use timely::worker::Worker;
 
 use super::WorkerGroup;
 use crate::base::error::{Error, Result};
+use crate::base::threads;
 
 const DEFECT: &str = "corrflow has a defect, shown above; please report it";
 
@@ -35,7 +36,7 @@ impl Supervisor {
     pub fn spawn(&mut self, name: &str, work: impl FnOnce() -> Result<()> + Send + 'static) -> Result<()> {
         let report = self.report.clone();
         let run = move || drop(report.send(guarded(work)));
-        std::thread::Builder::new().name(name.to_owned()).spawn(run).map_err(no_thread)?;
+        threads::spawn(name, run)?;
         self.running += 1;
         Ok(())
     }
@@ -63,7 +64,7 @@ impl Supervisor {
             let _ = report.send(guarded(|| work(WorkerGroup::new(&mut worker), leader)));
         });
         // Dropping the guards would join the threads.
-        guards.map(std::mem::forget).map_err(no_thread)
+        guards.map(std::mem::forget).map_err(threads::cannot_spawn)
     }
 
     /// Waits for all threads, or for the first failure.
@@ -89,8 +90,4 @@ fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
         Err(_) => Err(crate::cluster::lost_link().unwrap_or_else(|| Error::failed(DEFECT))),
     };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)
-}
-
-fn no_thread(cause: impl std::fmt::Display) -> Error {
-    Error::Failed(format!("cannot start a thread: {cause}; try fewer --workers"))
 }

@@ -16,7 +16,7 @@ use crate::commands::common::{load, print};
 use crate::commands::flags::Workers;
 use crate::config::Operators;
 use crate::plan::Purpose;
-use crate::run::replay::{self, Pace};
+use crate::run::{Pacer, replay};
 
 /// The default tick. With a coarser one, as a sparse trace has, latency would be that tick and little else.
 const LONGEST_ROUND: Duration = Duration::from_millis(100);
@@ -47,9 +47,12 @@ impl Arguments {
         if !layout.peers.is_empty() {
             return Err(Error::Usage("`bench` measures one process; leave out --peers".to_owned()));
         }
-        let pace = Arc::new(Pace::new(self.rate, LONGEST_ROUND.min(plan.tick.into())));
-        let options =
-            replay::Options { out: self.out.as_deref(), pace: Some(Arc::clone(&pace)), ..replay::Options::on(&layout) };
+        let pacer = Arc::new(Pacer::new(self.rate, LONGEST_ROUND.min(plan.tick.into())));
+        let options = replay::Options {
+            out: self.out.as_deref(),
+            pacer: Some(Arc::clone(&pacer)),
+            ..replay::Options::on(&layout)
+        };
         self.memory.apply()?;
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
         let account = replay::replay(&plan, &options)?.ok_or(Error::Abandoned)?;
@@ -60,7 +63,7 @@ impl Arguments {
             warn("nothing was emitted, so the figures leave out the cost of output; `corrflow replay` says why");
         }
         let rate = (read as f64 / seconds) as u64;
-        let latencies = QUANTILES.map(|(name, quantile)| (name, pace.latency_at(quantile).as_secs_f64() * 1e3));
+        let latencies = QUANTILES.map(|(name, quantile)| (name, pacer.latency_at(quantile).as_secs_f64() * 1e3));
         if self.json {
             let latencies =
                 serde_json::Map::from_iter(latencies.map(|(name, millis)| (name.to_owned(), json!(millis))));

@@ -64,7 +64,7 @@ fn produce(plan: &Plan, topic: &str, key: &str, record: &str) -> Result<()> {
     let store = Store::topics(plan)?;
     #[cfg(feature = "kafka")]
     if let Store::Topics(client) = store {
-        crate::run::live::kafka::require_topics(&client, &[topic])?;
+        crate::io::kafka::require_topics(&client, &[topic])?;
         client.send_one(topic, key.as_bytes(), record.as_bytes())?;
     }
     Ok(())

@@ -61,7 +61,7 @@ impl Arguments {
             out: self.out.as_deref(),
             overwrite: self.overwrite,
             batch: self.batch,
-            stretch: replay::Stretch::new(self.from.as_deref(), self.to.as_deref())?.map(Arc::new),
+            range: crate::run::TimeRange::new(self.from.as_deref(), self.to.as_deref())?.map(Arc::new),
             state: self.state_flags.options(self.state.clone()),
             ..replay::Options::on(&layout)
         };

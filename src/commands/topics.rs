@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 
 use super::common::{load, load_quietly, print};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::config::Operators;
 use crate::plan::{Purpose, Stage};
-use crate::run::live;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -30,12 +29,15 @@ impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         // Loaded as for a run, so that the files of a replay need not be there.
         let plan = load(&self.pipeline, Purpose::Run(Stage::All), operators)?;
+        let no_cluster = "the pipeline names no Kafka cluster; add a [kafka] table with `brokers`";
+        let settings = plan.kafka.as_ref().ok_or_else(|| Error::Usage(no_cluster.to_owned()))?;
+        let broker = crate::io::connect(settings)?;
         print(match self.action {
-            Action::Plan => live::topics(&plan, false)?,
-            Action::Apply => live::topics(&plan, true)?,
+            Action::Plan => broker.provision(&plan, settings, false)?,
+            Action::Apply => broker.provision(&plan, settings, true)?,
             Action::Load => {
                 let with_files = load_quietly(&self.pipeline, Purpose::Replay, operators)?;
-                live::load(&plan, &with_files)?
+                broker.load(&plan, &with_files)?
             }
         })
     }

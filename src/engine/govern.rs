@@ -18,6 +18,7 @@ use crate::plan::{Scope, ScopeIndex};
 use crate::record::{AuditAction, AuditFigures, Counts, Output, OverloadFigures, TimeRange};
 
 /// What the governor goes by in a round.
+#[derive(Clone)]
 pub(crate) enum GovernorMode {
     /// No budget applies.
     Off,

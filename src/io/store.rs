@@ -36,7 +36,7 @@ impl Store {
         match &plan.kafka {
             None => Err(Error::Usage("the pipeline names no Kafka cluster; add --out DIR".to_owned())),
             #[cfg(feature = "kafka")]
-            Some(settings) => crate::run::live::kafka::connect(settings).map(Self::Topics),
+            Some(settings) => crate::io::kafka::connect(settings).map(Self::Topics),
             #[cfg(not(feature = "kafka"))]
             Some(_) => Err(Error::not_built("kafka")),
         }

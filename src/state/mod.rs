@@ -1,3 +1,4 @@
-//! What a run keeps: checkpoints, the commit log, and the state that does not fit in memory.
+//! What a run keeps so that it can go on after a crash: checkpoints and, for a live run, the commit log.
 
 pub(crate) mod checkpoint;
+pub(crate) mod commit_log;

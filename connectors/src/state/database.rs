@@ -1,29 +1,22 @@
 //! A run's working copy of the state, and the checkpoints cut from it.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, fs};
-
-use rocksdb::checkpoint::Checkpoint;
-use rocksdb::{DB, IteratorMode, ReadOptions, WriteBatch, WriteOptions};
 
 use super::disk::{self, Scratch};
 use super::error::Context;
 use super::index::{Entry, Index};
 use super::run::Run;
 use super::shelf::Shelf;
-use super::{CheckpointId, StateError, rocks};
-
-type Pair = (Box<[u8]>, Box<[u8]>);
+use super::{CheckpointId, KeyValue, KeyValueStore, StateError, Workload, open_store};
 
 /// An ordered map of bytes. Changes last only once they are in a [checkpoint](Self::checkpoint).
 pub struct Database {
     // Fields are dropped in order: RocksDB closes before its folder goes, and that before the run's lock.
-    db: DB,
+    db: Box<dyn KeyValueStore>,
     folder: Scratch,
     run: Arc<Run>,
-    write_options: WriteOptions,
     /// The immutable files of the last checkpoint, by name, which need not be hashed again.
     hashed: HashMap<String, Entry>,
 }
@@ -44,49 +37,35 @@ impl Database {
             files.iter().try_for_each(|entry| shelf.restore(id, entry, path))?;
             hashed = immutable(files);
         }
-        let mut options = rocks::options(memory).doing("configure", path)?;
-        options.create_if_missing(id.is_none());
-        let db = match (DB::open(&options, path), id) {
+        let workload = if id.is_some() { Workload::RestoredCheckpoints } else { Workload::NewCheckpoints };
+        let db = match (open_store(path, workload, memory), id) {
             // The files are as they were hashed, so they were spoilt before that.
-            (Err(cause), Some(id)) if cause.kind() == rocksdb::ErrorKind::Corruption => {
-                let reason = cause.into_string();
+            (Err(StateError::Corrupt(reason)), Some(id)) => {
                 return Err(StateError::Damaged { path: shelf.root.clone(), id: id.clone(), reason });
             }
-            (outcome, _) => outcome.doing("open", path)?,
+            (outcome, _) => outcome?,
         };
-        Ok(Self { db, folder, run, write_options: rocks::write_options(), hashed })
+        Ok(Self { db, folder, run, hashed })
     }
 
     /// Sets the value of a key.
     pub fn put(&mut self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
-        self.db.put_opt(key, value, &self.write_options).doing("write to", self.path())
+        self.db.put(key, value)
     }
 
     /// Removes a key, if it is there.
     pub fn delete(&mut self, key: &[u8]) -> Result<(), StateError> {
-        self.db.delete_opt(key, &self.write_options).doing("write to", self.path())
+        self.db.delete(key)
     }
 
-    /// Removes every key that starts with `prefix`, at a cost that does not depend on their number.
+    /// Removes every key that starts with `prefix`.
     pub fn delete_prefix(&mut self, prefix: &[u8]) -> Result<(), StateError> {
-        let end = match prefix.iter().rposition(|&byte| byte != u8::MAX) {
-            Some(last) => [&prefix[..last], &[prefix[last] + 1]].concat(),
-            // No key lies beyond such a prefix, so the range ends just after the last one that there is.
-            None => match self.db.iterator(IteratorMode::End).next().transpose().doing("read", self.path())? {
-                Some((last, _)) if last.starts_with(prefix) => [&last[..], &[0]].concat(),
-                _ => return Ok(()),
-            },
-        };
-        let mut batch = WriteBatch::default();
-        batch.delete_range(prefix, &end);
-        self.db.write_opt(batch, &self.write_options).doing("write to", self.path())
+        self.db.delete_prefix(prefix)
     }
 
     /// Every key with its value, in key order.
-    pub fn scan(&self) -> impl Iterator<Item = Result<Pair, StateError>> {
-        let mut options = ReadOptions::default();
-        options.fill_cache(false);
-        self.db.iterator_opt(IteratorMode::Start, options).map(|pair| pair.doing("read", self.path()))
+    pub fn scan(&self) -> impl Iterator<Item = Result<KeyValue, StateError>> {
+        self.db.iter()
     }
 
     /// Saves the present content with `header`. Only files that are new since the last checkpoint are written, hashed
@@ -96,9 +75,7 @@ impl Database {
     /// or not listed, and earlier ones are as they were.
     pub fn checkpoint(&mut self, number: u64, header: &[u8]) -> Result<CheckpointId, StateError> {
         let draft = self.run.scratch();
-        // This flushes the write buffers, links the immutable files, copies the few others, and syncs them all.
-        let made = Checkpoint::new(&self.db).and_then(|checkpoint| checkpoint.create_checkpoint(&draft.0));
-        made.doing("checkpoint", self.path())?;
+        self.db.checkpoint(&draft.0)?;
         let describe = |name: &String| match self.hashed.get(name) {
             Some(entry) => Ok(entry.clone()),
             None => Entry::of_file(&draft.0, name).doing("read", &draft.0.join(name)),
@@ -109,15 +86,11 @@ impl Database {
         self.hashed = immutable(index.files);
         Ok(index.id)
     }
-
-    fn path(&self) -> &Path {
-        &self.folder.0
-    }
 }
 
 impl fmt::Debug for Database {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Database").field(&self.path()).finish()
+        f.debug_tuple("Database").field(&self.folder.0).finish()
     }
 }
 

@@ -94,6 +94,9 @@ pub enum StateError {
         /// What RocksDB said.
         cause: String,
     },
+    /// RocksDB found its files to be corrupt when it opened them.
+    #[error("the database is corrupt: {0}")]
+    Corrupt(String),
     /// The remote's address or settings cannot be used.
     #[error("cannot use the remote state storage: {reason}")]
     RemoteSettings {
@@ -132,12 +135,6 @@ pub(super) trait Context<T> {
 impl<T> Context<T> for io::Result<T> {
     fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError> {
         self.map_err(|cause| StateError::Io { action, path: path.to_owned(), cause })
-    }
-}
-
-impl<T> Context<T> for Result<T, rocksdb::Error> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError> {
-        self.map_err(|cause| StateError::Database { action, path: path.to_owned(), cause: cause.into_string() })
     }
 }
 

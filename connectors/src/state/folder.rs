@@ -9,7 +9,7 @@ use super::error::Context;
 use super::identity::{self, Identity};
 use super::run::{self, Run};
 use super::shelf::Shelf;
-use super::{CheckpointId, Database, Lease, Remote, StateError, rocks};
+use super::{CheckpointId, Database, Lease, Remote, StateError, USUAL_MEMORY};
 
 /// Long enough for the holder to commit and make a last checkpoint.
 const TAKE_OVER_PATIENCE: Duration = Duration::from_secs(30);
@@ -71,7 +71,7 @@ impl StateFolder {
     }
 
     fn new(shelf: Shelf, kind: String, writable: bool) -> Self {
-        Self { shelf: Arc::new(shelf), kind, writable, memory: rocks::USUAL_MEMORY, run: Mutex::new(None) }
+        Self { shelf: Arc::new(shelf), kind, writable, memory: USUAL_MEMORY, run: Mutex::new(None) }
     }
 
     /// Keeps the buffers and the cache of each database that it loads within so many bytes.

@@ -47,10 +47,12 @@ mod identity;
 mod index;
 mod lease;
 mod remote;
+#[cfg(feature = "state")]
 mod rocks;
 mod run;
 mod shelf;
 mod spill;
+mod store;
 
 pub use database::Database;
 pub use error::StateError;
@@ -58,7 +60,27 @@ pub use folder::StateFolder;
 pub use id::CheckpointId;
 pub use lease::Lease;
 pub use remote::Remote;
-pub use spill::{SpillDatabase, SpillFolder};
+pub use spill::SpillFolder;
+pub use store::{KeyValue, KeyValueStore};
+
+#[cfg(feature = "state")]
+use rocks::open as open_store;
 
 /// The version of the layout and of the index. A reader refuses any higher one.
 const FORMAT: u32 = 1;
+/// What the checkpoints' database takes, unless it is told to take less.
+const USUAL_MEMORY: usize = 40 << 20;
+
+/// What a key-value store is tuned for.
+#[derive(Clone, Copy)]
+enum Workload {
+    NewCheckpoints,
+    /// The same, from files that must be there.
+    RestoredCheckpoints,
+    Spill,
+}
+
+#[cfg(not(feature = "state"))]
+fn open_store(path: &std::path::Path, _: Workload, _: usize) -> Result<Box<dyn KeyValueStore>, StateError> {
+    Err(StateError::Database { action: "open", path: path.to_owned(), cause: "RocksDB is not built in".to_owned() })
+}

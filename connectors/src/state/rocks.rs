@@ -1,14 +1,103 @@
-//! RocksDB's settings. Its memory is two write buffers and one cache, whatever the size of the state.
+//! RocksDB as the key-value store, and its settings. It takes two write buffers and one cache, whatever the state's size.
 
+use std::path::{Path, PathBuf};
+
+use rocksdb::checkpoint::Checkpoint;
 use rocksdb::{
-    BlockBasedIndexType, BlockBasedOptions, Cache, DBCompactionStyle, DBCompressionType, LogLevel, Options,
-    WriteOptions,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompactionStyle, DBCompressionType, IteratorMode, LogLevel,
+    Options, ReadOptions, WriteBatch, WriteOptions,
 };
+
+use super::error::Context;
+use super::{KeyValue, KeyValueStore, StateError, USUAL_MEMORY, Workload};
 
 const MIB: usize = 1 << 20;
 
-/// What the checkpoints' database takes, unless it is told to take less.
-pub const USUAL_MEMORY: usize = 40 * MIB;
+struct Rocks {
+    db: DB,
+    path: PathBuf,
+    write_options: WriteOptions,
+}
+
+pub fn open(path: &Path, workload: Workload, memory: usize) -> Result<Box<dyn KeyValueStore>, StateError> {
+    let options = if matches!(workload, Workload::Spill) { spill_options(memory) } else { checkpoint_options(memory) };
+    let (mut options, mut write_options) = (options.doing("configure", path)?, WriteOptions::default());
+    options.create_if_missing(!matches!(workload, Workload::RestoredCheckpoints));
+    write_options.disable_wal(true);
+    match DB::open(&options, path) {
+        Err(cause) if cause.kind() == rocksdb::ErrorKind::Corruption => Err(StateError::Corrupt(cause.into_string())),
+        db => Ok(Box::new(Rocks { db: db.doing("open", path)?, path: path.to_owned(), write_options })),
+    }
+}
+
+impl KeyValueStore for Rocks {
+    fn put(&self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
+        self.db.put_opt(key, value, &self.write_options).doing("write to", &self.path)
+    }
+
+    fn put_all(&self, pairs: &[(Vec<u8>, Vec<u8>)]) -> Result<(), StateError> {
+        let mut batch = WriteBatch::default();
+        pairs.iter().for_each(|(key, value)| batch.put(key, value));
+        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)
+    }
+
+    fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StateError> {
+        self.db.get(key).doing("read", &self.path)
+    }
+
+    fn delete(&self, key: &[u8]) -> Result<(), StateError> {
+        self.db.delete_opt(key, &self.write_options).doing("write to", &self.path)
+    }
+
+    fn scan(&self, from: &[u8], to: &[u8], visit: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), StateError> {
+        let mut options = ReadOptions::default();
+        options.set_iterate_upper_bound(to);
+        let mut cursor = self.db.raw_iterator_opt(options);
+        cursor.seek(from);
+        while let Some((key, value)) = cursor.item() {
+            visit(key, value);
+            cursor.next();
+        }
+        cursor.status().doing("read", &self.path)
+    }
+
+    fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError> {
+        let mut batch = WriteBatch::default();
+        batch.delete_range(from, to);
+        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)?;
+        self.db.delete_file_in_range(from, to).doing("write to", &self.path)
+    }
+
+    fn delete_prefix(&self, prefix: &[u8]) -> Result<(), StateError> {
+        let end = match prefix.iter().rposition(|&byte| byte != u8::MAX) {
+            Some(last) => [&prefix[..last], &[prefix[last] + 1]].concat(),
+            // No key lies beyond such a prefix, so the range ends just after the last one that there is.
+            None => match self.db.iterator(IteratorMode::End).next().transpose().doing("read", &self.path)? {
+                Some((last, _)) if last.starts_with(prefix) => [&last[..], &[0]].concat(),
+                _ => return Ok(()),
+            },
+        };
+        let mut batch = WriteBatch::default();
+        batch.delete_range(prefix, &end);
+        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)
+    }
+
+    fn iter(&self) -> Box<dyn Iterator<Item = Result<KeyValue, StateError>> + '_> {
+        let mut options = ReadOptions::default();
+        options.fill_cache(false);
+        Box::new(self.db.iterator_opt(IteratorMode::Start, options).map(|pair| pair.doing("read", &self.path)))
+    }
+
+    fn checkpoint(&self, folder: &Path) -> Result<(), StateError> {
+        Checkpoint::new(&self.db).and_then(|it| it.create_checkpoint(folder)).doing("checkpoint", &self.path)
+    }
+}
+
+impl<T> Context<T> for Result<T, rocksdb::Error> {
+    fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError> {
+        self.map_err(|cause| StateError::Database { action, path: path.to_owned(), cause: cause.into_string() })
+    }
+}
 
 fn common(write_buffer_bytes: usize, cache_bytes: usize) -> Result<(Options, BlockBasedOptions), rocksdb::Error> {
     // A database is thrown away when it is closed. This setting has no method of its own.
@@ -35,7 +124,7 @@ fn common(write_buffer_bytes: usize, cache_bytes: usize) -> Result<(Options, Blo
 }
 
 /// For checkpoints: large values that are written once, soon deleted and read only at start-up.
-pub fn options(memory: usize) -> Result<Options, rocksdb::Error> {
+fn checkpoint_options(memory: usize) -> Result<Options, rocksdb::Error> {
     let fifth = memory.min(USUAL_MEMORY) / 5;
     let (mut options, mut table) = common(2 * fifth, fifth)?;
     // Files go to and from the remote in one piece, through memory.
@@ -56,9 +145,8 @@ pub fn options(memory: usize) -> Result<Options, rocksdb::Error> {
 }
 
 /// For spilled state: batches in key order, and reads of single keys or short ranges.
-pub fn spill_options(memory: usize) -> Result<Options, rocksdb::Error> {
+fn spill_options(memory: usize) -> Result<Options, rocksdb::Error> {
     let (mut options, mut table) = common(memory / 4, memory / 2)?;
-    options.create_if_missing(true);
     // With write buffers as small as these, levels would rewrite each byte dozens of times.
     options.set_compaction_style(DBCompactionStyle::Universal);
     options.set_level_zero_file_num_compaction_trigger(8);
@@ -73,10 +161,4 @@ pub fn spill_options(memory: usize) -> Result<Options, rocksdb::Error> {
     table.set_pin_top_level_index_and_filter(true);
     options.set_block_based_table_factory(&table);
     Ok(options)
-}
-
-pub fn write_options() -> WriteOptions {
-    let mut options = WriteOptions::default();
-    options.disable_wal(true);
-    options
 }

@@ -2,14 +2,12 @@
 
 use std::fs::{self, DirBuilder};
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{self, Path, PathBuf};
+use std::path::{self, Path};
 use std::time::SystemTime;
-
-use rocksdb::{DB, ReadOptions, WriteBatch, WriteOptions};
 
 use super::disk::{self, LockFile, Scratch};
 use super::error::Context;
-use super::{StateError, rocks};
+use super::{KeyValueStore, StateError, Workload, open_store};
 
 const PREFIX: &str = "corrflow-spill-";
 const ALIVE: &str = "alive";
@@ -52,10 +50,8 @@ impl SpillFolder {
     }
 
     /// Opens its database, whose buffers and caches take `memory` bytes in all.
-    pub fn open(&self, memory: usize) -> Result<SpillDatabase, StateError> {
-        let path = self.folder.0.join(DATABASE);
-        let options = rocks::spill_options(memory).doing("configure", &path)?;
-        Ok(SpillDatabase { db: DB::open(&options, &path).doing("open", &path)?, path, writing: rocks::write_options() })
+    pub fn open(&self, memory: usize) -> Result<Box<dyn KeyValueStore>, StateError> {
+        open_store(&self.folder.0.join(DATABASE), Workload::Spill, memory)
     }
 }
 
@@ -72,52 +68,5 @@ fn remove(folder: &Path) {
     if fs::symlink_metadata(folder).is_ok_and(|it| it.is_dir()) {
         let _ = fs::rename(database, &closed);
         drop([closed, folder.to_owned()].map(Scratch));
-    }
-}
-
-/// An ordered map of bytes that any thread can use.
-pub struct SpillDatabase {
-    db: DB,
-    path: PathBuf,
-    writing: WriteOptions,
-}
-
-impl SpillDatabase {
-    /// Sets the values of these keys.
-    pub fn put(&self, pairs: &[(Vec<u8>, Vec<u8>)]) -> Result<(), StateError> {
-        let mut batch = WriteBatch::default();
-        pairs.iter().for_each(|(key, value)| batch.put(key, value));
-        self.db.write_opt(batch, &self.writing).doing("write to", &self.path)
-    }
-
-    /// The value of a key.
-    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StateError> {
-        self.db.get(key).doing("read", &self.path)
-    }
-
-    /// Removes a key, if it is there.
-    pub fn delete(&self, key: &[u8]) -> Result<(), StateError> {
-        self.db.delete_opt(key, &self.writing).doing("write to", &self.path)
-    }
-
-    /// Visits, in order, the keys from `from` up to but not including `to`.
-    pub fn scan(&self, from: &[u8], to: &[u8], visit: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), StateError> {
-        let mut options = ReadOptions::default();
-        options.set_iterate_upper_bound(to);
-        let mut cursor = self.db.raw_iterator_opt(options);
-        cursor.seek(from);
-        while let Some((key, value)) = cursor.item() {
-            visit(key, value);
-            cursor.next();
-        }
-        cursor.status().doing("read", &self.path)
-    }
-
-    /// Removes the keys from `from` up to but not including `to`. Files that hold no others go at once.
-    pub fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError> {
-        let mut batch = WriteBatch::default();
-        batch.delete_range(from, to);
-        self.db.write_opt(batch, &self.writing).doing("write to", &self.path)?;
-        self.db.delete_file_in_range(from, to).doing("write to", &self.path)
     }
 }

@@ -3,7 +3,6 @@
 //! The limit is the process's, as the allocator is, so it is set once and read wherever state is made. Spilling starts
 //! when the process holds half of it.
 
-#[cfg_attr(not(feature = "state"), path = "no_disk.rs")]
 mod disk;
 mod system;
 

@@ -98,7 +98,7 @@ impl Arguments {
             let store = Store::topics(plan)?;
             #[cfg(feature = "kafka")]
             if let Store::Topics(client) = &store {
-                let ledger = crate::run::live::kafka::ledger_topic(plan, self.stage);
+                let ledger = crate::io::kafka::ledger_topic(plan, self.stage);
                 if client.describe(&[&ledger])?.iter().all(Option::is_none) || client.bounds(&ledger, 0)?.1 == 0 {
                     return Err(Error::Usage(format!(
                         "no run has written to the ledger {ledger:?}; give the --stage or --out that the pipeline runs with"

@@ -56,7 +56,7 @@ impl Writer {
         let (replication, retention) = (plan.kafka.as_ref().and_then(|kafka| kafka.replication), Retention::Forever);
         let wanted = TopicSpec { name: name.to_owned(), partitions: 1, replication, retention };
         client.apply_topics(&client.plan_topics(&[wanted])?)?;
-        let found = crate::run::live::kafka::require_topics(client, &[name])?;
+        let found = crate::io::kafka::require_topics(client, &[name])?;
         let limit = found.first().map_or(0, |topic| topic.max_message_bytes);
         Ok(Self::Topic(
             Box::new(TransactionalProducer::open(client, &format!("corrflow.{name}"), limit)?),

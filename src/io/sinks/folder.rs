@@ -11,16 +11,13 @@ use std::sync::Arc;
 
 use corrflow_connectors::private;
 
-use super::Claim;
-use super::earlier::{Earlier, LEDGER, SUMMARY};
+use super::existing::{ExistingOutput, LEDGER, SUMMARY, UNFINISHED};
+use super::{FolderLock, PendingSync, Positions, Sink};
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
 use crate::record::{Counts, Line, Stream};
 
 const BUFFER_BYTES: usize = 1 << 18;
-
-/// The length of each file that is not empty, by its output's name.
-pub(crate) type Lengths = BTreeMap<String, u64>;
 
 struct OutFile {
     writer: BufWriter<File>,
@@ -59,21 +56,14 @@ pub(crate) struct Folder {
     plan: Arc<Plan>,
     files: BTreeMap<Stream, OutFile>,
     /// After the files, so that it outlasts their last writes.
-    claim: Claim,
+    lock: FolderLock,
 }
 
 impl Folder {
-    /// Starts the files of a folder that is new or empty, or with `overwrite` is cleared of an earlier run's.
-    pub fn create(path: &Path, plan: &Arc<Plan>, overwrite: bool) -> Result<Self> {
-        let claim = Claim::take(path)?;
-        claim.clear(plan, overwrite, None)?;
-        Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() }.with_result_files()
-    }
-
-    /// Goes on with the files of an earlier run, from these lengths.
-    pub fn resume(claim: Claim, plan: &Arc<Plan>, lengths: &Lengths) -> Result<Self> {
-        let earlier = Earlier::in_folder(&claim.path, plan);
-        let mut folder = Self { plan: Arc::clone(plan), claim, files: BTreeMap::new() };
+    /// Starts the files, or goes on with those of an earlier run from these lengths.
+    pub(super) fn open(lock: FolderLock, plan: &Arc<Plan>, lengths: &Positions) -> Result<Self> {
+        let existing = ExistingOutput::in_folder(&lock.path, plan);
+        let mut folder = Self { plan: Arc::clone(plan), lock, files: BTreeMap::new() };
         for stream in Stream::in_folder(plan) {
             let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
             let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
@@ -83,7 +73,7 @@ impl Folder {
                      start again with a new --state and --out"
                 )));
             }
-            if length == 0 && path.symlink_metadata().is_ok() && !earlier.wrote(&path) {
+            if length == 0 && path.symlink_metadata().is_ok() && !existing.wrote(&path) {
                 return Err(Error::Usage(format!(
                     "{path:?} is not output of corrflow, which needs that name; move it"
                 )));
@@ -113,8 +103,8 @@ impl Folder {
         Ok(self)
     }
 
-    pub fn path(&self) -> &Path {
-        &self.claim.path
+    fn path(&self) -> &Path {
+        &self.lock.path
     }
 
     fn path_of(&self, stream: Stream) -> PathBuf {
@@ -138,46 +128,6 @@ impl Folder {
         streams.into_iter().try_for_each(|stream| self.with_file(stream, &mut act))
     }
 
-    pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
-        for line in lines {
-            self.with_file(line.stream.output(), |file| file.write(line.text))?;
-        }
-        self.with_each_file(|file| file.writer.flush())
-    }
-
-    pub fn lengths(&self) -> Lengths {
-        let written = self.files.iter().filter(|(_, file)| file.length > 0);
-        written.map(|(stream, file)| (stream.name(&self.plan), file.length)).collect()
-    }
-
-    /// What must be synced before [`Folder::lengths`] can be relied on after a power cut.
-    pub fn take_unsynced(&mut self) -> Result<Vec<File>> {
-        let mut files = Vec::new();
-        self.with_each_file(|file| {
-            files.extend(std::mem::take(&mut file.unsynced).then(|| file.writer.get_ref().try_clone()).transpose()?);
-            Ok(())
-        })?;
-        if !files.is_empty() {
-            files.push(
-                File::open(self.path()).map_err(|cause| Error::writing(format_args!("{:?}", self.path()), &cause))?,
-            );
-        }
-        Ok(files)
-    }
-
-    /// Removes whatever an earlier run wrote beyond all that this one did.
-    pub fn trim(&mut self) -> Result<()> {
-        self.with_each_file(OutFile::drop_what_is_ahead)
-    }
-
-    /// The summary appears whole or not at all, so that it can mark a finished replay.
-    pub fn write_summary(&self, counts: &Counts) -> Result<()> {
-        let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
-        fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
-            .and_then(|()| fs::rename(&draft, &path))
-            .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
-    }
-
     pub fn has_summary(path: &Path) -> bool {
         path.join(SUMMARY).exists()
     }
@@ -185,5 +135,51 @@ impl Folder {
     /// Where a live run keeps its ledger among the files in `path`. A replay has none.
     pub fn ledger_path(path: &Path) -> PathBuf {
         path.join(LEDGER)
+    }
+}
+
+impl Sink for Folder {
+    fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
+        for line in lines {
+            self.with_file(line.stream.output(), |file| file.write(line.text))?;
+        }
+        self.with_each_file(|file| file.writer.flush())
+    }
+
+    fn sync(&mut self) -> Result<Option<PendingSync>> {
+        let (mut files, folder) = (Vec::new(), self.path().to_owned());
+        self.with_each_file(|file| {
+            files.extend(std::mem::take(&mut file.unsynced).then(|| file.writer.get_ref().try_clone()).transpose()?);
+            Ok(())
+        })?;
+        if files.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Box::new(move || {
+            // A new file's name is durable only once its folder is synced too.
+            let synced = files.iter().try_for_each(File::sync_all).and_then(|()| File::open(&folder)?.sync_all());
+            synced.map_err(|cause| Error::writing(format_args!("{folder:?}"), &cause))
+        })))
+    }
+
+    /// The length of each file that is not empty, by its output's name.
+    fn positions(&self) -> Positions {
+        let written = self.files.iter().filter(|(_, file)| file.length > 0);
+        written.map(|(stream, file)| (stream.name(&self.plan), file.length)).collect()
+    }
+
+    fn truncate(&mut self) -> Result<()> {
+        self.with_each_file(OutFile::drop_what_is_ahead)
+    }
+
+    /// The summary appears whole or not at all, so that it can mark a finished replay.
+    fn summarize(&mut self, counts: &Counts) -> Result<()> {
+        let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
+        fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
+            .and_then(|()| fs::rename(&draft, &path))
+            .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?;
+        let marker = self.path().join(UNFINISHED);
+        let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
+        removed.map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))
     }
 }

@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use super::Sink;
 use super::table::Table;
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
 use crate::record::{Line, Stream};
 
-pub(crate) struct Stdout {
+pub(super) struct Stdout {
     table: Option<Table>,
 }
 
@@ -15,9 +16,11 @@ impl Stdout {
     pub fn new(plan: &Plan) -> Self {
         Self { table: io::stdout().is_terminal().then(|| Table::new(plan)) }
     }
+}
 
-    /// Writes the correlations among `lines`.
-    pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
+impl Sink for Stdout {
+    /// Writes the correlations, and drops all other records.
+    fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         let mut correlations = lines.iter().filter(|line| matches!(line.stream, Stream::Correlation(_)));
         let outcome = match &mut self.table {
             Some(table) => anstream::stdout().write_all(table.rows(correlations.filter_map(Line::read)).as_bytes()),

@@ -5,7 +5,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::{StatusReport, lock};
+use super::StatusReport;
+use crate::base::threads::lock;
 use crate::plan::ScopeId;
 
 /// The limits on each scope's recent versions, which are kept only if no output folder has them. A chunk is one round's.

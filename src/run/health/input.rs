@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
-use super::lock;
 use crate::base::clock::now;
+use crate::base::threads::lock;
 use crate::engine::governor::Lag;
 
 /// A handle through which the leader tells the observer the latest [`InputStatus`].

@@ -16,14 +16,10 @@ mod observation;
 mod observer;
 mod periods;
 mod report;
-// Only a topic has a retention.
-#[cfg_attr(not(feature = "kafka"), allow(dead_code))]
 mod retention;
 mod rules;
 mod saved;
 mod stats;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use cache::StatusCache;
 pub(crate) use input::InputHealth;
@@ -33,13 +29,6 @@ pub(crate) use report::{
     StatusReport,
 };
 pub(crate) use retention::RetentionWatch;
-#[cfg(feature = "kafka")]
-pub(crate) use retention::{RetentionLimit, Unread};
 pub(crate) use rules::roles;
 pub(crate) use saved::{load, saved_at};
 pub(crate) use stats::{RoundStats, WorkerStats, note_silences};
-
-/// The figures behind these locks are replaced whole, so they are still usable after a panic on another thread.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

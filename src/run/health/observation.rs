@@ -8,7 +8,7 @@ use corrflow_dataflows::runtime::PartitionId;
 use super::input::InputStatus;
 use super::{Mode, Phase, RoundStats};
 use crate::engine::input::Spellings;
-use crate::io::sinks::Lengths;
+use crate::io::sinks::Positions;
 use crate::plan::Plan;
 use crate::record::Counts;
 
@@ -28,5 +28,5 @@ pub(super) struct Observation<'a> {
     /// Records a second.
     pub rates: Option<BTreeMap<PartitionId, f64>>,
     /// Of the files in the output folder, if there is one.
-    pub lengths: Option<&'a Lengths>,
+    pub lengths: Option<&'a Positions>,
 }

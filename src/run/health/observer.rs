@@ -17,7 +17,7 @@ use super::{Diagnosis, InputHealth, Mode, Phase, RetentionWatch, RoundStats, Sta
 use crate::base::clock::now;
 use crate::base::error::Result;
 use crate::engine::input::Spellings;
-use crate::io::sinks::Lengths;
+use crate::io::sinks::Positions;
 use crate::plan::{Plan, ScopeId, ScopeIndex};
 use crate::record::{Counts, Line, Output, Stream};
 
@@ -103,7 +103,7 @@ impl Observer {
 
     /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths of
     /// the output folder's files.
-    pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Lengths) {
+    pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Positions) {
         self.note_commit();
         if self.published.is_some_and(|at| at.elapsed() < PUBLISH_EVERY) {
             return;
@@ -128,7 +128,7 @@ impl Observer {
     }
 
     /// Makes the last report, about the whole of the run, and returns its diagnoses.
-    pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Lengths) -> Result<Vec<Diagnosis>> {
+    pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Positions) -> Result<Vec<Diagnosis>> {
         self.note_commit();
         self.samples.clear();
         let report = self.report(phase, totals, lengths);
@@ -172,7 +172,7 @@ impl Observer {
         Some(after.iter().map(|(id, records)| (*id, rate(id, records))).collect())
     }
 
-    fn report(&self, phase: Phase, totals: &Counts, lengths: &Lengths) -> StatusReport {
+    fn report(&self, phase: Phase, totals: &Counts, lengths: &Positions) -> StatusReport {
         let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
         let observed = Observation {
             plan: &self.plan,

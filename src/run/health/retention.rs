@@ -3,45 +3,45 @@
 //! Each report notes what is unread. Another thread of the run asks the broker how close that is to being deleted.
 
 use std::sync::{Arc, Mutex};
+use std::thread::sleep;
+use std::time::Duration;
 
-use corrflow_dataflows::Duration;
-use indicatif::HumanBytes;
-
-use super::{Diagnosis, StatusReport, lock};
+use super::{Diagnosis, StatusReport};
+use crate::base::error::Result;
 use crate::base::text::{counted, printable};
+use crate::base::threads::{lock, spawn};
+use crate::io::broker::{Broker, RetentionRisk, Unread};
+use crate::plan::Plan;
 
-/// A partition's unread offsets.
-#[derive(Clone, Copy)]
-pub(crate) struct Unread {
-    pub source: usize,
-    pub partition: u32,
-    pub offsets: u64,
-}
-
-/// A topic's retention setting, of which the unread input has used more than half.
-#[derive(Clone, Copy)]
-pub(crate) enum RetentionLimit {
-    Time(Duration),
-    Bytes(u64),
-}
+const LEAST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Default)]
 pub(crate) struct RetentionWatch {
+    /// As of the last report.
     unread: Arc<Mutex<Vec<Unread>>>,
-    risks: Arc<Mutex<Vec<(Unread, RetentionLimit)>>>,
+    risks: Arc<Mutex<Vec<RetentionRisk>>>,
 }
 
 impl RetentionWatch {
-    /// The backlogs as of the last report, the largest first.
-    pub fn unread(&self) -> Vec<Unread> {
-        let mut unread = lock(&self.unread).clone();
-        unread.sort_by_key(|it| std::cmp::Reverse(it.offsets));
-        unread
-    }
-
-    /// Takes at most one partition of each source.
-    pub fn set_risks(&self, risks: Vec<(Unread, RetentionLimit)>) {
-        *lock(&self.risks) = risks;
+    /// Asks every `patience`, or ten times in the `shortest` retention, for as long as the process lives.
+    pub fn start(&self, broker: Arc<dyn Broker>, plan: &Arc<Plan>, shortest: Option<Duration>) -> Result<()> {
+        let (watch, plan) = (self.clone(), Arc::clone(plan));
+        let period = shortest.map_or(Duration::MAX, |it| it / 10).min(plan.overload.patience.into());
+        let work = move || {
+            loop {
+                sleep(LEAST_WAIT);
+                let mut unread = lock(&watch.unread).clone();
+                unread.sort_by_key(|it| std::cmp::Reverse(it.offsets));
+                // In an outage, which has its own diagnosis, the last findings stand.
+                if let Ok(risks) = broker.retention_risks(&plan, &unread) {
+                    *lock(&watch.risks) = risks;
+                }
+                if !unread.is_empty() {
+                    sleep(period.saturating_sub(LEAST_WAIT));
+                }
+            }
+        };
+        spawn("retention", work).map(drop)
     }
 
     /// Notes what is unread, and puts the risks that still stand at the head of the diagnoses.
@@ -52,23 +52,17 @@ impl RetentionWatch {
             behind.map(move |(partition, offsets)| Unread { source, partition, offsets })
         });
         *lock(&self.unread) = unread.collect();
-        let found: Vec<_> = lock(&self.risks).iter().filter_map(|(at, limit)| diagnose(report, at, *limit)).collect();
+        let found: Vec<_> = lock(&self.risks).iter().filter_map(|risk| diagnose(report, risk)).collect();
         report.diagnoses.splice(..0, found);
     }
 }
 
-fn diagnose(report: &StatusReport, at: &Unread, limit: RetentionLimit) -> Option<Diagnosis> {
+fn diagnose(report: &StatusReport, RetentionRisk { unread: at, setting, usage }: &RetentionRisk) -> Option<Diagnosis> {
     let source = &report.sources[at.source];
     let partition = source.partitions.iter().find(|it| it.partition == at.partition)?;
     let offsets = counted(partition.backlog.filter(|backlog| *backlog > 0)?, "unread offset");
-    let (setting, how) = match limit {
-        RetentionLimit::Time(time) => ("retention.ms", format!("the oldest has used over half of the {time}")),
-        RetentionLimit::Bytes(bytes) => {
-            ("retention.bytes", format!("uncompressed, they fill over half of the {}", HumanBytes(bytes)))
-        }
-    };
     let what = format!(
-        "retention may delete input before it is read: partition {} of source `{}` (\"{}\") has {offsets}, and {how} that \
+        "retention may delete input before it is read: partition {} of source `{}` (\"{}\") has {offsets}, and {usage} that \
          the topic keeps",
         at.partition,
         source.name,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::pressure::Pressure;
+use super::overload::OverloadDetector;
 use super::resume;
 use crate::engine::governor::{GovernorState, Lag, Policy};
 use crate::plan::Plan;
@@ -14,7 +14,7 @@ const LOOK_EVERY_MS: u128 = 500;
 
 pub(super) struct Coordinator {
     plan: Arc<Plan>,
-    pressure: Pressure,
+    overload: OverloadDetector,
     state: Option<PathBuf>,
     /// A policy that is in no manifest yet.
     policy: Option<Policy>,
@@ -22,27 +22,27 @@ pub(super) struct Coordinator {
 }
 
 impl Coordinator {
-    pub fn new(plan: &Arc<Plan>, pressure: Pressure, state: Option<PathBuf>) -> Self {
-        Self { policy: None, looked: Instant::now(), plan: Arc::clone(plan), pressure, state }
+    pub fn new(plan: &Arc<Plan>, overload: OverloadDetector, state: Option<PathBuf>) -> Self {
+        Self { policy: None, looked: Instant::now(), plan: Arc::clone(plan), overload, state }
     }
 
     /// Goes on from where recovery has left the governor. The pipeline may have other budgets and steps now.
     pub fn resume_at(&mut self, governor: &GovernorState) {
-        self.pressure.resume_at(governor.step);
-        let policy = Policy::new(&self.plan, self.pressure.step, Lag::default());
+        self.overload.resume_at(governor.step);
+        let policy = Policy::new(&self.plan, self.overload.step, Lag::default());
         self.policy = Some(policy).filter(|policy| !policy.is_in_force(governor));
     }
 
     /// A new policy, if there is one, and whether to skip input. `lag` is that of all workers.
     pub fn policy(&mut self, lag: Lag) -> (Option<Policy>, bool) {
-        let before = self.pressure.step;
-        let skips = self.pressure.judge(lag, Instant::now());
+        let before = self.overload.step;
+        let skips = self.overload.judge(lag, Instant::now());
         let mut requests = Vec::new();
         if let Some(state) = self.state.as_ref().filter(|_| self.looked.elapsed().as_millis() > LOOK_EVERY_MS) {
             (requests, self.looked) = (resume::take_requests(&self.plan, state), Instant::now());
         }
-        if self.pressure.step != before || !requests.is_empty() {
-            self.policy = Some(Policy { resume: requests, ..Policy::new(&self.plan, self.pressure.step, lag) });
+        if self.overload.step != before || !requests.is_empty() {
+            self.policy = Some(Policy { resume: requests, ..Policy::new(&self.plan, self.overload.step, lag) });
         }
         (self.policy.take(), skips)
     }

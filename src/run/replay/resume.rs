@@ -1,160 +1,82 @@
-//! `replay --state`: checkpoints on the way, and going on from the last one.
+//! `replay --state`: finds the checkpoint to go on from, and checks that it belongs to these files and this output.
 //!
-//! A replay's ticks follow from its files, so it needs no manifests, and with no whole checkpoint left it can always
-//! start over. A checkpoint holds the lengths of the output files.
+//! A replay's ticks follow from its files, so with no whole checkpoint left it can always start over.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use corrflow_connectors::state::CheckpointId;
-
-use super::stdin::Opener;
-use super::writer::{Checkpoints, Destination};
-use super::{Options, Start, beginning};
+use super::sources::ReplaySources;
+use super::{Found, Options};
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, say};
-use crate::cluster::Supervisor;
-use crate::engine::input::Spellings;
-use crate::engine::{RunState, Snapshot};
-use crate::io::sinks::{Claim, Folder, Lengths, UNFINISHED};
+use crate::engine::RunState;
+use crate::io::sinks::{Destination, Folder, FolderLock, Sinks, UNFINISHED};
 use crate::plan::{Plan, Purpose};
-use crate::record::Counts;
-use crate::state::checkpoint::{Carried, CheckpointWriter, Header, State, StateOptions};
+use crate::state::checkpoint::{CheckpointStore, Header, Restored, StateOptions};
 
-pub(super) fn start(
+pub(super) fn open(
     plan: &Arc<Plan>,
     options: &Options<'_>,
-    (out, wanted): (&Path, &StateOptions),
-    spellings: &Spellings,
-    supervisor: &mut Supervisor,
-) -> Result<Start> {
-    let mut state = State::open(wanted, plan, Purpose::Replay)?;
-    state.take_over()?;
-    let (state, fresh) = (Arc::new(state), beginning(plan, &mut Opener::default(), &[], spellings)?);
-    let candidates = state.checkpoints()?;
-    state.peek(&candidates)?.map(|header| carry(&header, plan, options, &fresh, wanted)).transpose()?;
-    let (loaded, database) = state.load(&candidates)?;
-    let (marker, owner) = (out.join(UNFINISHED), state.path().as_os_str().as_encoded_bytes());
-    let (carried, lengths, sealed) = match &loaded {
-        Some((_, header)) => carry(header, plan, options, &fresh, wanted)?,
-        None => (Carried::nothing(plan, fresh), Lengths::new(), false),
-    };
-    let claim = Claim::take(out)?;
-    if loaded.is_none() && fs::read(&marker).ok().is_none_or(|named| named != owner) {
-        claim.clear(plan, options.overwrite, Some(state.path()))?;
+    (out, state): (&Path, &StateOptions),
+    sources: &mut ReplaySources,
+) -> Result<Found> {
+    let mut store = CheckpointStore::open(state, plan, Purpose::Replay)?;
+    store.take_over()?;
+    let (initial, candidates, owner) = (sources.initial_state()?, store.list()?, store.path().to_owned());
+    let restore = |header: &Header| restore(header, plan, options.batch, &initial, state);
+    let (restored, loaded) = store.load(&candidates, restore)?;
+    let restored = restored.unwrap_or_else(|| Restored::fresh(plan, initial));
+    let saved = loaded.header.as_ref().and_then(|header| header.replay.as_ref());
+    let is_finished = saved.is_some_and(|saved| saved.sealed);
+
+    // While the replay is unfinished, a marker in the output names the state that may write there again.
+    let (lock, marker) = (FolderLock::take(out)?, out.join(UNFINISHED));
+    let owner_name = owner.as_os_str().as_encoded_bytes();
+    if saved.is_none() && fs::read(&marker).ok().is_none_or(|named| named != owner_name) {
+        lock.clear(plan, options.overwrite, Some(&owner))?;
     } else if !marker.exists() && !Folder::has_summary(out) {
         return Err(Error::Usage(format!(
             "{out:?} does not hold the output of the replay in {:?}; name its --out, or a new --state",
-            wanted.path
+            state.path
         )));
     }
-    claim.require_own(plan)?;
-    if !sealed {
-        fs::write(&marker, owner).map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))?;
+    lock.require_own(plan)?;
+    if !is_finished {
+        fs::write(&marker, owner_name).map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))?;
     }
-    let mut folder = Folder::resume(claim, plan, &lengths)?;
-    if sealed {
+
+    let positions = saved.map(|saved| saved.positions.clone()).unwrap_or_default();
+    let mut sinks = Sinks::open(plan, Destination::Folder(lock), &positions)?;
+    if is_finished {
         say(format_args!("This replay has finished already; its output is in {out:?}."));
-        conclude(&folder, &carried.counts)?;
-    } else if carried.is_changed {
-        folder.trim()?;
+        sinks.summarize(&restored.counts)?;
+        return Ok(Found::Finished(restored.counts));
     }
-    if loaded.is_some() && !sealed {
-        say(format_args!("Resuming after {}.", counted(carried.counts.read(), "record")));
+    if restored.is_changed {
+        sinks.truncate()?;
     }
-    let (checkpoint_writer, recovery, schedule) =
-        CheckpointWriter::start(supervisor, plan, &state, database, &carried)?;
-    let kept = loaded.map(|(index, _)| candidates[index].clone()).into_iter().collect();
-    let saver = Saver {
-        plan: Arc::clone(plan),
-        batch: options.batch,
-        state,
-        checkpoint_writer,
-        kept,
-        run_state: carried.run_state.clone(),
-    };
-    Ok(Start {
-        run_state: Some(carried.run_state).filter(|_| !sealed),
-        counts: carried.counts,
-        destination: Destination::Folder(folder),
-        recovery,
-        durable: Some((schedule, Box::new(saver))),
-    })
+    if saved.is_some() {
+        say(format_args!("Resuming after {}.", counted(restored.counts.read(), "record")));
+    }
+    Ok(Found::Unfinished(restored, Some(loaded), sinks))
 }
 
-/// What to start from, the lengths of the output there, and whether the replay has finished.
-fn carry(
-    header: &Header,
-    plan: &Plan,
-    options: &Options<'_>,
-    fresh: &RunState,
-    state: &StateOptions,
-) -> Result<(Carried, Lengths, bool)> {
+/// What the replay keeps of a checkpoint. It refuses one whose ticks would not follow from the files as they are now.
+fn restore(header: &Header, plan: &Plan, batch: bool, initial: &RunState, state: &StateOptions) -> Result<Restored> {
+    let path = &state.path;
     let refuse = |why: &str| {
-        Error::Usage(format!(
-            "{:?} holds a replay that {why}; undo the change, or name a new --state and --out",
-            state.path
-        ))
+        Error::Usage(format!("{path:?} holds a replay that {why}; undo the change, or name a new --state and --out"))
     };
-    let saved =
-        header.replay.as_ref().filter(|saved| (saved.tick_micros, saved.batch) == (plan.tick.micros(), options.batch));
+    let saved = header.replay.as_ref().filter(|saved| (saved.tick_micros, saved.batch) == (plan.tick.micros(), batch));
     let saved = saved.ok_or_else(|| refuse("had another `tick` or --batch"))?;
-    let carried = Carried::over(header, plan, &state.reset_scopes)?;
-    let logs = |run_state: &RunState| run_state.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
-    if logs(&carried.run_state) != logs(fresh) || header.sources.len() != plan.sources.len() {
+    let restored = Restored::from_header(header, plan, &state.reset_scopes)?;
+    let logs = |state: &RunState| state.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
+    if logs(&restored.run_state) != logs(initial) || header.sources.len() != plan.sources.len() {
         return Err(refuse("read other files, or these when they had other sizes"));
     }
-    if saved.sealed && carried.is_changed {
+    if saved.sealed && restored.is_changed {
         return Err(refuse("has finished, with another pipeline"));
     }
-    Ok((carried, saved.lengths.clone(), saved.sealed))
-}
-
-fn conclude(folder: &Folder, counts: &Counts) -> Result<()> {
-    folder.write_summary(counts)?;
-    let marker: PathBuf = folder.path().join(UNFINISHED);
-    let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
-    removed.map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))
-}
-
-struct Saver {
-    plan: Arc<Plan>,
-    batch: bool,
-    state: Arc<State>,
-    checkpoint_writer: CheckpointWriter,
-    /// The last two checkpoints, the newer last.
-    kept: Vec<CheckpointId>,
-    run_state: RunState,
-}
-
-impl Saver {
-    fn write(&mut self, snapshot: Snapshot, counts: &Counts, folder: &mut Folder, sealed: bool) -> Result<()> {
-        let header = Header::new(&self.plan, snapshot.run_state, counts);
-        let header = header.for_replay(self.plan.tick.micros(), self.batch, folder.lengths(), sealed);
-        self.checkpoint_writer.save(counts.read(), header, snapshot.changes, folder.take_unsynced()?)
-    }
-}
-
-impl Checkpoints for Saver {
-    fn save(&mut self, snapshot: Snapshot, counts: &Counts, folder: &mut Folder) -> Result<()> {
-        self.write(snapshot, counts, folder, false)
-    }
-
-    fn tend(&mut self, wait: bool) -> Result<()> {
-        self.state.check_not_fenced()?;
-        while let Some(id) = self.checkpoint_writer.saved(wait)? {
-            self.kept.drain(..self.kept.len().saturating_sub(1));
-            self.kept.push(id);
-            self.checkpoint_writer.prune(self.kept.clone())?;
-        }
-        Ok(())
-    }
-
-    fn seal(&mut self, counts: &Counts, folder: &mut Folder) -> Result<()> {
-        folder.trim()?;
-        self.write(Snapshot { run_state: self.run_state.clone(), changes: Vec::new() }, counts, folder, true)?;
-        self.tend(true)?;
-        conclude(folder, counts)
-    }
+    Ok(restored)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::error::{Error, Result};
 use crate::engine::governor::{GovernedScope, GovernorState, IdMeter};
 use crate::engine::{RunState, SourceState};
-use crate::io::sinks::Lengths;
+use crate::io::sinks::Positions;
 use crate::plan::{Plan, SourceFingerprints, Step};
 use crate::record::{Counts, ScopeCounts, SourceCounts};
 
@@ -80,13 +80,14 @@ pub(crate) struct SavedInsight {
 pub(crate) struct SavedReplay {
     pub tick_micros: i64,
     pub batch: bool,
-    pub lengths: Lengths,
+    #[serde(rename = "lengths")]
+    pub positions: Positions,
     /// The replay has finished, and nothing can be added to it.
     pub sealed: bool,
 }
 
 impl Header {
-    pub fn new(plan: &Plan, run_state: RunState, counts: &Counts) -> Self {
+    pub fn new(plan: &Plan, run_state: RunState, counts: &Counts, replay: Option<SavedReplay>) -> Self {
         let GovernorState { step, last_tick, scopes: governed, ids } = run_state.governor;
         let sources = plan.sources.iter().zip(run_state.sources).zip(counts.sources.iter().cloned().zip(ids));
         let sources = sources.map(|((source, state), (counts, ids))| SavedSource {
@@ -123,7 +124,7 @@ impl Header {
             classes: plan.classes.iter().map(|class| (class.name.clone(), class.fingerprint.clone())).collect(),
             step,
             last_tick: Some(last_tick),
-            replay: None,
+            replay,
         }
     }
 
@@ -135,10 +136,6 @@ impl Header {
     /// Whether it is of a release that did not count events by role.
     pub fn lacks_role_counts(&self) -> bool {
         !self.counts_roles
-    }
-
-    pub fn for_replay(self, tick_micros: i64, batch: bool, lengths: Lengths, sealed: bool) -> Self {
-        Self { replay: Some(SavedReplay { tick_micros, batch, lengths, sealed }), ..self }
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {

@@ -1,8 +1,7 @@
-//! The thread that owns the database. It reads the checkpoint out to the workers, then writes new ones, so that
-//! neither the workers nor the output ever wait for a disk or a bucket.
+//! The thread that owns the checkpoint database. It reads the loaded checkpoint out to the workers and then writes new
+//! ones, so that neither the workers nor the output ever wait for a disk or a bucket.
 
 use std::collections::HashMap;
-use std::fs::File;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
@@ -10,108 +9,136 @@ use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 use corrflow_connectors::state::{CheckpointId, Database};
 use corrflow_dataflows::runtime::RecordTimes;
 
+use super::header::Header;
 use super::keys::{self, Key};
-use super::{Carried, Header, Recovery, Schedule, State};
+use super::restore::Restored;
+use super::schedule::Schedule;
+use super::store::{CheckpointRef, CheckpointStore, Loaded};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::cluster::Supervisor;
 use crate::engine::{StateOwner, StoreOp, StoredPiece};
+use crate::io::sinks::PendingSync;
 use crate::plan::Plan;
 
 /// A checkpoint goes to the workers in batches of about this size.
 const BATCH_BYTES: usize = 4 << 20;
+/// With two checkpoints, a damaged one still leaves a way to go on.
+const RETAINED: usize = 2;
+
+/// The pieces of the loaded checkpoint, on their way to the workers.
+pub(crate) type StoredBatches = Receiver<Result<Vec<StoredPiece>>>;
+
+/// A checkpoint that is to be written.
+pub(crate) struct NewCheckpoint {
+    pub number: u64,
+    pub header: Header,
+    pub changes: Vec<(StateOwner, StoreOp)>,
+    /// See [`CheckpointRef::ledger_position`].
+    pub ledger_position: u64,
+    /// Makes the output durable first, if the header holds the sinks' positions.
+    pub sync: Option<PendingSync>,
+}
 
 enum Request {
-    /// The files are synced first, as the header counts on their lengths.
-    Save {
-        number: u64,
-        header: Box<Header>,
-        changes: Vec<(StateOwner, StoreOp)>,
-        files: Vec<File>,
-    },
+    Save(Box<NewCheckpoint>),
     Prune(Vec<CheckpointId>),
 }
 
-/// The way to the thread, which ends when this is dropped. [`Schedule`] keeps at most two saves waiting.
+/// The handle of the thread, which ends when this is dropped. The [`Schedule`] keeps at most two saves waiting.
 pub(crate) struct CheckpointWriter {
+    store: Arc<CheckpointStore>,
     requests: Sender<Request>,
-    saved: Receiver<CheckpointId>,
+    saved: Receiver<CheckpointRef>,
     pending: usize,
+    retained: Vec<CheckpointRef>,
 }
 
 impl CheckpointWriter {
     pub fn start(
         supervisor: &mut Supervisor,
         plan: &Arc<Plan>,
-        state: &Arc<State>,
-        mut database: Database,
-        carried: &Carried,
-    ) -> Result<(Self, Recovery, Schedule)> {
-        carried.dropped.iter().try_for_each(|prefix| database.delete_prefix(prefix))?;
-        let ((requests, requested), (report, saved), (batches, recovery)) = (channel(), channel(), sync_channel(1));
+        Loaded { retained, mut database, store, .. }: Loaded,
+        restored: &Restored,
+    ) -> Result<(Self, StoredBatches, Schedule)> {
+        restored.dropped.iter().try_for_each(|prefix| database.delete_prefix(prefix))?;
+        let ((requests, requested), (report, saved), (batches, stored)) = (channel(), channel(), sync_channel(1));
         let writing = Arc::new(AtomicBool::new(false));
         let schedule = Schedule::new(plan, Arc::clone(&writing));
-        let mut archive = Archive { plan: Arc::clone(plan), database, segments: HashMap::new(), next_segment: 0 };
-        let state = Arc::clone(state);
-        supervisor.spawn("checkpoint_writer", move || {
+        let mut copy = WorkingCopy { plan: Arc::clone(plan), database, segments: HashMap::new(), next_segment: 0 };
+        let store = Arc::new(store);
+        let writer = Self { store: Arc::clone(&store), requests, saved, pending: 0, retained };
+        supervisor.spawn("checkpoints", move || {
             // The workers must hear of a failure: the mere end of the batches would mean that they have everything.
-            if let Err(error) = archive.read_out(&batches) {
-                return batches.send(Err(error)).map_or(Err(Error::Abandoned), |()| Ok(()));
+            if let Err(error) = copy.read_out(&batches) {
+                return batches.send(Err(error)).map_err(|_| Error::Abandoned);
             }
             drop(batches);
             requested.into_iter().try_for_each(|request| match request {
-                Request::Prune(keep) => Ok(state.folder.prune(&keep)?),
-                Request::Save { number, header, changes, files } => {
-                    let id = archive.save(number, &header, changes, &files)?;
+                Request::Prune(keep) => Ok(store.folder.prune(&keep)?),
+                Request::Save(checkpoint) => {
+                    let saved = copy.save(*checkpoint)?;
                     writing.store(false, Ordering::Release);
-                    report.send(id).map_err(|_| Error::Abandoned)
+                    report.send(saved).map_err(|_| Error::Abandoned)
                 }
             })
         })?;
-        Ok((Self { requests, saved, pending: 0 }, Box::new(recovery.into_iter()), schedule))
+        Ok((writer, stored, schedule))
     }
 
-    pub fn save(
-        &mut self,
-        number: u64,
-        header: Header,
-        changes: Vec<(StateOwner, StoreOp)>,
-        files: Vec<File>,
-    ) -> Result<()> {
+    /// Fails if another instance has taken the state folder over.
+    pub fn check_not_fenced(&self) -> Result<()> {
+        self.store.check_not_fenced()
+    }
+
+    pub fn save(&mut self, checkpoint: NewCheckpoint) -> Result<()> {
         self.pending += 1;
-        self.requests
-            .send(Request::Save { number, header: header.into(), changes, files })
-            .map_err(|_| Error::Abandoned)
+        self.requests.send(Request::Save(Box::new(checkpoint))).map_err(|_| Error::Abandoned)
     }
 
-    /// The next checkpoint that has become durable. With `wait`, it is `None` only if none is being written.
-    pub fn saved(&mut self, wait: bool) -> Result<Option<CheckpointId>> {
+    /// Adds the next checkpoint that has become durable to the retained ones, and says whether there was one.
+    /// With `wait`, it waits for a checkpoint that is being written.
+    pub fn collect_saved(&mut self, wait: bool) -> Result<bool> {
         let saved = match wait && self.pending > 0 {
             true => Some(self.saved.recv().map_err(|_| Error::Abandoned)?),
             false => self.saved.try_recv().ok(),
         };
-        self.pending -= usize::from(saved.is_some());
-        Ok(saved)
+        let Some(saved) = saved else { return Ok(false) };
+        self.pending -= 1;
+        self.retained.insert(0, saved);
+        self.retained.truncate(RETAINED);
+        Ok(true)
     }
 
-    /// Removes all checkpoints but these. A checkpoint that is still being written would go too, so this waits for a
-    /// later call if there is one.
-    pub fn prune(&self, keep: Vec<CheckpointId>) -> Result<()> {
+    /// The checkpoints that a restart may use, the newest first.
+    pub fn retained(&self) -> &[CheckpointRef] {
+        &self.retained
+    }
+
+    /// The checkpoint that no recovery will go back beyond. Until there are enough, one may go back to the very start.
+    pub fn oldest_needed(&self) -> Option<&CheckpointRef> {
+        self.retained.get(RETAINED - 1)
+    }
+
+    /// Removes all but the retained checkpoints. One that is still being written would go too, so then it does nothing.
+    pub fn prune(&self) -> Result<()> {
         if self.pending > 0 {
             return Ok(());
         }
+        let keep = self.retained.iter().map(|checkpoint| checkpoint.id.clone()).collect();
         self.requests.send(Request::Prune(keep)).map_err(|_| Error::Abandoned)
     }
 }
 
-struct Archive {
+/// The database that the next checkpoint is made from, with an index of its segments so that they can expire.
+struct WorkingCopy {
     plan: Arc<Plan>,
     database: Database,
     segments: HashMap<StateOwner, Vec<(u64, RecordTimes)>>,
     next_segment: u64,
 }
 
-impl Archive {
+impl WorkingCopy {
     fn read_out(&mut self, batches: &SyncSender<Result<Vec<StoredPiece>>>) -> Result<()> {
         let (mut batch, mut bytes, owners) = (Vec::new(), 0, keys::owners(&self.plan));
         for pair in self.database.scan() {
@@ -135,22 +162,17 @@ impl Archive {
         batches.send(Ok(batch)).map_err(|_| Error::Abandoned)
     }
 
-    fn save(
-        &mut self,
-        number: u64,
-        header: &Header,
-        changes: Vec<(StateOwner, StoreOp)>,
-        files: &[File],
-    ) -> Result<CheckpointId> {
+    fn save(&mut self, checkpoint: NewCheckpoint) -> Result<CheckpointRef> {
+        let NewCheckpoint { number, header, changes, ledger_position, sync } = checkpoint;
         changes.into_iter().try_for_each(|(owner, change)| self.apply(owner, change))?;
         if header.replay.as_ref().is_some_and(|replay| replay.sealed) {
             keys::owners(&self.plan).keys().try_for_each(|prefix| self.database.delete_prefix(prefix))?;
         }
-        files.iter().try_for_each(File::sync_all).map_err(|cause| Error::writing("the output", &cause))?;
+        sync.map_or(Ok(()), |finish| finish())?;
         faults::crash_at("before-checkpoint");
         let id = self.database.checkpoint(number, &header.to_bytes()?)?;
         faults::crash_at("after-checkpoint");
-        Ok(id)
+        Ok(CheckpointRef { id, ledger_position })
     }
 
     fn apply(&mut self, owner: StateOwner, change: StoreOp) -> Result<()> {

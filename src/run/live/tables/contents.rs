@@ -8,10 +8,10 @@ use corrflow_dataflows::runtime::{ScopeFlow, each_value, push_text, split_text};
 use corrflow_dataflows::{Duration, Roles, Time};
 
 use super::difference::{History, difference};
-use super::edit::{Row, RowEffect, encode};
 use crate::engine::input::{Block, Extractor, FileDigest, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
 use crate::record::{EARLIEST, Reason};
+use crate::state::commit_log::table_edit::{Row, RowEffect, encode};
 
 const CHUNK_BYTES: usize = 1 << 20;
 /// Of a row's text, so that it fits a manifest.

@@ -1,11 +1,10 @@
 //! Tables in files. The file is the table, so an edit takes effect as the difference from the rows that a scope holds.
 //!
 //! The leader watches the files (`watcher`, `writers`), reads them whole (`contents`), and compares them with its own
-//! copy of the rows (`difference`). The updates go to all workers in manifests (`edit`), a bounded piece a tick.
+//! copy of the rows (`difference`). The updates go to all workers in manifests, a bounded piece a tick.
 
 mod contents;
 mod difference;
-mod edit;
 mod watcher;
 mod writers;
 
@@ -15,25 +14,29 @@ use std::sync::Arc;
 
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
-pub(super) use edit::TableEdit;
 
-use super::intake::Stock;
-use super::manifest::Manifest;
-use super::worker::Runner;
+use super::reader::{Buffered, LiveReader};
 use crate::base::clock::now;
 use crate::base::error::Result;
+use crate::engine::RunState;
 use crate::engine::input::{Extractor, FileDigest, Slice};
 use crate::plan::Plan;
 use crate::record::EARLIEST;
+use crate::run::worker::Worker;
+use crate::state::commit_log::Manifest;
+use crate::state::commit_log::table_edit::{Row, TableEdit};
 use contents::Held;
-use edit::Row;
 use watcher::Watcher;
 
 /// Of all tables in one manifest, which must fit a Kafka record.
 const PIECE_BYTES: usize = 256 << 10;
 const HASH_BYTES: usize = 32;
 
-pub(super) struct Table {
+/// The tables whose files a worker watches.
+#[derive(Default)]
+pub(super) struct Tables(Vec<Table>);
+
+struct Table {
     source: usize,
     /// Its scope, and its number there.
     scope: usize,
@@ -41,15 +44,15 @@ pub(super) struct Table {
     extractor: Extractor,
     watcher: Watcher,
     /// What is in no manifest yet, by time.
-    pending: VecDeque<Step>,
+    pending: VecDeque<Update>,
     unseen: Vec<usize>,
     digests: Option<Vec<FileDigest>>,
 }
 
 /// A row, a change to the rows that are set aside, or both.
-struct Step(Option<Row>, Option<(u64, bool)>);
+struct Update(Option<Row>, Option<(u64, bool)>);
 
-impl Step {
+impl Update {
     fn size(&self) -> usize {
         self.0.as_ref().map_or(HASH_BYTES, Row::size)
     }
@@ -61,18 +64,44 @@ impl Step {
 }
 
 impl Table {
-    pub fn all(plan: &Arc<Plan>) -> Vec<Self> {
-        let table = |source| {
-            let ((scope, place), extractor) = (plan.readers(source).next()?, Extractor::new(plan, source, false));
-            let (pending, unseen, digests) = Default::default();
-            Some(Self { source, scope, place, extractor, watcher: Watcher::new(), pending, unseen, digests })
-        };
-        (0..plan.sources.len()).filter(|source| plan.sources[*source].is_table_in_files()).filter_map(table).collect()
+    fn new(plan: &Arc<Plan>, source: usize) -> Option<Self> {
+        let ((scope, place), extractor) = (plan.readers(source).next()?, Extractor::new(plan, source, false));
+        let (pending, unseen, digests) = Default::default();
+        Some(Self { source, scope, place, extractor, watcher: Watcher::new(), pending, unseen, digests })
     }
 
-    /// Its source, and why its files as they are now cannot be read.
-    pub fn fault(&self) -> Option<(usize, String)> {
-        self.watcher.fault.clone().map(|fault| (self.source, fault))
+    /// Whether part of an edit is in no manifest yet.
+    fn has_pending(&self) -> bool {
+        !self.pending.is_empty() || self.digests.is_some()
+    }
+
+    /// If the files have changed, queues their difference from the rows that the scope holds.
+    fn look_for_edit(&mut self, worker: &Worker) -> Result<()> {
+        let (source, source_state) = (&worker.plan.sources[self.source], &worker.run_state.sources[self.source]);
+        // Format 1 kept no digests, but says how many records it had read of each file.
+        let read_before: Vec<_> = source_state.partitions.iter().map(|partition| partition.cursor.records).collect();
+        let is_new = source_state.histories.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
+        let digests = source_state.table.digests.as_deref().or(is_new.then_some(&[]));
+        if self.has_pending() || source_state.partitions.is_empty() {
+            return Ok(());
+        }
+        let Some(contents) = self.watcher.look(source, &self.extractor, digests)? else { return Ok(()) };
+        let (flow, late_before) = worker.engine.scope(self.scope);
+        let mut lookups = worker.plan.scopes[self.scope].sides.lookups.iter();
+        let ttl = lookups.find(|it| usize::from(it.source) == self.place).and_then(|lookup| lookup.ttl);
+        let held = Held { flow, place: self.place as u8, ttl, late_before };
+        let latest = now().saturating_add(source.max_future.micros());
+        let (rows, unusable) = contents.compare(&held, !source.time.is_empty(), latest);
+        let (known, hashes) = (&source_state.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
+        let mended = known.iter().filter(|hash| !hashes.contains(hash));
+        self.pending.extend(mended.map(|hash| Update(None, Some((*hash, false)))));
+        let is_old = |row: &Row| digests.is_none() && read_before.get(row.partition as usize) > Some(&row.offset);
+        let unusable = unusable.into_iter().filter(|(hash, _)| !known.contains(hash));
+        self.pending.extend(unusable.map(|(hash, row)| Update(Some(row).filter(|it| !is_old(it)), Some((hash, true)))));
+        self.pending.extend(rows.into_iter().map(|row| Update(Some(row), None)));
+        let digests = Some(contents.digests()).filter(|new| Some(new) != source_state.table.digests.as_ref());
+        (self.unseen, self.digests) = (contents.unseen(), digests);
+        Ok(())
     }
 
     /// The event time up to which the next piece has the table's rows, if events must wait for any.
@@ -83,7 +112,7 @@ impl Table {
             bytes += step.size();
             has_room
         });
-        piece.last().map(Step::time).or(self.watcher.holds_events().then_some(EARLIEST))
+        piece.last().map(Update::time).or(self.watcher.holds_events().then_some(EARLIEST))
     }
 
     fn take(&mut self, limit: Time, room: &mut usize) -> Option<TableEdit> {
@@ -101,86 +130,63 @@ impl Table {
     }
 }
 
-impl Runner<'_> {
-    /// The leader looks for edits, and keeps events from passing the rows that they are to see.
-    pub fn watch_tables(&mut self, stock: &mut Stock) -> Result<()> {
-        for table in &mut self.tables {
-            let (source, source_state) = (&self.job.plan.sources[table.source], &self.run_state.sources[table.source]);
-            // Format 1 kept no digests, but says how many records it had read of each file.
-            let read_before: Vec<_> =
-                source_state.partitions.iter().map(|partition| partition.cursor.records).collect();
-            let is_new =
-                source_state.histories.values().flat_map(|it| &it.files).all(|file| file.bookmark.position == 0);
-            let digests = source_state.table.digests.as_deref().or(is_new.then_some(&[]));
-            if table.pending.is_empty()
-                && table.digests.is_none()
-                && !source_state.partitions.is_empty()
-                && let Some(contents) = table.watcher.look(source, &table.extractor, digests)?
-            {
-                let (flow, late_before) = self.engine.scope(table.scope);
-                let mut lookups = self.job.plan.scopes[table.scope].sides.lookups.iter();
-                let ttl = lookups.find(|it| usize::from(it.source) == table.place).and_then(|lookup| lookup.ttl);
-                let held = Held { flow, place: table.place as u8, ttl, late_before };
-                let latest = now().saturating_add(source.max_future.micros());
-                let (rows, unusable) = contents.compare(&held, !source.time.is_empty(), latest);
-                let (known, hashes) =
-                    (&source_state.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
-                let mended = known.iter().filter(|hash| !hashes.contains(hash));
-                table.pending.extend(mended.map(|hash| Step(None, Some((*hash, false)))));
-                let is_old =
-                    |row: &Row| digests.is_none() && read_before.get(row.partition as usize) > Some(&row.offset);
-                let unusable = unusable.into_iter().filter(|(hash, _)| !known.contains(hash));
-                table
-                    .pending
-                    .extend(unusable.map(|(hash, row)| Step(Some(row).filter(|it| !is_old(it)), Some((hash, true)))));
-                table.pending.extend(rows.into_iter().map(|row| Step(Some(row), None)));
-                let digests = Some(contents.digests()).filter(|new| Some(new) != source_state.table.digests.as_ref());
-                (table.unseen, table.digests) = (contents.unseen(), digests);
-            }
-            if let Some(reach) = table.reach() {
-                let limit = &mut stock.limits[self.intake.groups[table.source]];
-                *limit = reach.min(*limit);
-            }
-            stock.is_pressing |= !table.pending.is_empty() || table.digests.is_some();
+impl Tables {
+    pub fn watch(plan: &Arc<Plan>) -> Self {
+        let in_files = (0..plan.sources.len()).filter(|source| plan.sources[*source].is_table_in_files());
+        Self(in_files.filter_map(|source| Table::new(plan, source)).collect())
+    }
+
+    /// Each source whose files, as they are now, cannot be read, and why.
+    pub fn faults(&self) -> Vec<(usize, String)> {
+        self.0.iter().filter_map(|table| Some((table.source, table.watcher.fault.clone()?))).collect()
+    }
+
+    /// Looks for edits, and lowers the limits so that no event passes the rows that it is to see.
+    pub fn look_for_edits(&mut self, worker: &Worker, groups: &[usize], buffered: &mut Buffered) -> Result<()> {
+        for table in &mut self.0 {
+            table.look_for_edit(worker)?;
+            let limit = &mut buffered.limits[groups[table.source]];
+            *limit = table.reach().map_or(*limit, |reach| reach.min(*limit));
+            buffered.is_urgent |= table.has_pending();
         }
         Ok(())
     }
 
-    /// The pieces that go into a tick with these stocks.
-    pub fn take_table_edits(&mut self, stocks: &[&Stock]) -> Vec<TableEdit> {
-        let (mut room, groups) = (PIECE_BYTES, &self.intake.groups);
-        let limit = |table: &Table| stocks.iter().map(|stock| stock.limits[groups[table.source]]).min();
-        self.tables.iter_mut().filter_map(|table| table.take(limit(table)?, &mut room)).collect()
+    /// The pieces that go into a tick with these limits, one for each of the `groups` of sources.
+    pub fn take_edits(&mut self, limits: &[Time], groups: &[usize]) -> Vec<TableEdit> {
+        let mut room = PIECE_BYTES;
+        self.0.iter_mut().filter_map(|table| table.take(limits[groups[table.source]], &mut room)).collect()
     }
+}
 
-    /// Adds a manifest's rows to the slices of the worker that has the table's first partition.
-    pub fn apply_table_edits(&mut self, manifest: &Manifest, slices: &mut Vec<Slice>) {
-        // The leader needs to know which rows format 1 had read, also since its checkpoint.
-        for moved in manifest.moves.iter().filter(|it| self.job.plan.sources[it.id.source as usize].is_table_in_files())
-        {
-            self.run_state.partition(moved.id).cursor.records += moved.records;
+/// Adds a manifest's rows to the slices of the worker that has the table's first partition.
+pub(super) fn apply_edits(
+    plan: &Plan,
+    run_state: &mut RunState,
+    reader: &mut LiveReader,
+    manifest: &Manifest,
+    slices: &mut Vec<Slice>,
+) {
+    // The leader needs to know which rows format 1 had read, also since its checkpoint.
+    for advance in manifest.advances.iter().filter(|it| plan.sources[it.id.source as usize].is_table_in_files()) {
+        run_state.partition(advance.id).cursor.records += advance.records;
+    }
+    for edit in &manifest.tables {
+        let table_state = &mut run_state.sources[edit.source as usize].table;
+        for (hash, is_set_aside) in &edit.set_aside {
+            _ = if *is_set_aside { table_state.set_aside.insert(*hash) } else { table_state.set_aside.remove(hash) };
         }
-        for edit in &manifest.tables {
-            let table_state = &mut self.run_state.sources[edit.source as usize].table;
-            for (hash, is_set_aside) in &edit.set_aside {
-                _ = if *is_set_aside {
-                    table_state.set_aside.insert(*hash)
-                } else {
-                    table_state.set_aside.remove(hash)
-                };
-            }
-            table_state.digests = edit.digests.clone().or(table_state.digests.take());
-            let (id, range) = (PartitionId { source: edit.source, partition: 0 }, 0..edit.rows.len());
-            if let Some(partition) = self.intake.partitions.get_mut(&id).filter(|_| !range.is_empty())
-                && let Some((scope, place)) = self.job.plan.readers(edit.source as usize).next()
-            {
-                partition.backlog.cursor.records += range.len() as u64;
-                let (block, clock) = (Rc::new(edit.block(scope, place)), manifest.clock);
-                slices.insert(
-                    slices.partition_point(|slice| slice.id <= id),
-                    Slice { tick: clock - 1, clock, id, block, range },
-                );
-            }
+        table_state.digests = edit.digests.clone().or(table_state.digests.take());
+        let (id, range) = (PartitionId { source: edit.source, partition: 0 }, 0..edit.rows.len());
+        if let Some(partition) = reader.partitions.get_mut(&id).filter(|_| !range.is_empty())
+            && let Some((scope, place)) = plan.readers(edit.source as usize).next()
+        {
+            partition.backlog.cursor.records += range.len() as u64;
+            let (block, clock) = (Rc::new(edit.block(scope, place)), manifest.clock);
+            slices.insert(
+                slices.partition_point(|slice| slice.id <= id),
+                Slice { tick: clock - 1, clock, id, block, range },
+            );
         }
     }
 }

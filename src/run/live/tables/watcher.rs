@@ -14,8 +14,8 @@ use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::input::{Extractor, FileDigest};
+use crate::io::sources::Stamp;
 use crate::plan::Source;
-use crate::run::live::logs::Stamp;
 
 /// A change is complete once nothing has followed for this long; twice that if a file is empty or ends within a line.
 const QUIET: Duration = Duration::from_secs(2);

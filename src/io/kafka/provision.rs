@@ -1,0 +1,41 @@
+//! `corrflow topics`: the topics that a pipeline needs, with their partitions and retention.
+
+use corrflow_connectors::kafka::{Client, Retention, TopicSpec};
+
+use super::topics::{OVERSIZE_TOPIC, holds_table, ledger_topic, output_topics};
+use crate::base::error::Result;
+use crate::plan::{Kafka, Plan, Stage};
+use crate::record::Stream;
+
+const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
+const DLQ: Retention = Retention::Days(30);
+
+pub(super) fn provision(broker: &Client, plan: &Plan, settings: &Kafka, apply: bool) -> Result<String> {
+    let (Kafka { partitions, replication, .. }, domain) = (settings, &plan.domain);
+    let may_split = plan.sources.iter().any(|source| source.canonical.is_some());
+    let stages = if may_split { &[Stage::All, Stage::Ingest, Stage::Correlate][..] } else { &[Stage::All] };
+    // Tables and aliases are read from their start whenever a scope begins, so nothing in them may expire.
+    let raw = plan.sources.iter().filter_map(|source| {
+        Some((source.topic.clone()?, *partitions, if holds_table(source) { Retention::Table } else { TIERED }))
+    });
+    let mut wanted: Vec<_> = raw.chain([(format!("insight.{domain}"), *partitions, TIERED)]).collect();
+    wanted.extend(output_topics(plan).into_iter().map(|(stream, name)| match stream {
+        Stream::Correlation(_) | Stream::Canonical(_) | Stream::Watermark(_) => (name, *partitions, TIERED),
+        Stream::Insight | Stream::Notice => (name, *partitions, TIERED),
+        Stream::Audit => (name, 1, TIERED),
+        Stream::Ingest | Stream::Resolution | Stream::Late | Stream::Shed => (name, *partitions, DLQ),
+    }));
+    wanted.push((OVERSIZE_TOPIC.to_owned(), 1, DLQ));
+    // corrflow trims a ledger itself: after a long stop, retention would take the only record of what is committed.
+    wanted.extend(stages.iter().map(|stage| (ledger_topic(plan, *stage), 1, Retention::Forever)));
+    wanted.sort_by(|a, b| a.0.cmp(&b.0));
+    wanted.dedup_by(|a, b| a.0 == b.0);
+    let spec = |(name, partitions, retention)| TopicSpec { name, partitions, replication: *replication, retention };
+    let changes = broker.plan_topics(&wanted.into_iter().map(spec).collect::<Vec<_>>())?;
+    let outcome = match (changes.is_done(), apply) {
+        (true, _) => "No topic is missing.",
+        (false, true) => broker.apply_topics(&changes).map(|()| "The missing topics have been created.")?,
+        (false, false) => "Nothing was changed; `corrflow topics apply` creates the missing topics.",
+    };
+    Ok(format!("{}\n{outcome}", changes.to_string().trim_end()))
+}

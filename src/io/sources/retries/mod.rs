@@ -1,0 +1,177 @@
+//! A source's records that `corrflow dlq replay` has fed in again, as one more partition of that source.
+//!
+//! It is added once the deployment's retry log holds anything, and never holds back a watermark. Its records keep the
+//! partition and offset that they had. Partitions that appear after it are one further on in the engine's numbering; the
+//! names of their logs say so, which lets any worker give them their own numbers back.
+
+mod file;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use corrflow_dataflows::Time;
+use corrflow_dataflows::runtime::{PartitionClock, PartitionId};
+
+pub(crate) use file::RetryFile;
+
+use super::{DataLoss, FollowedFiles, Follower, Polled, ReadProgress, SourceReader};
+use crate::base::error::Result;
+use crate::engine::input::{Cursor, Extractor, Spellings, decode_retries};
+use crate::engine::{PartitionProgress, RunState, reader_of};
+use crate::plan::Plan;
+use crate::record::{Retry, takes_retries};
+
+/// These are stored. No file's name and no topic's id has a NUL.
+const RETRIES: &str = "\0retries";
+const AFTER_RETRIES: &str = "\0after:";
+
+pub(crate) enum Fetched {
+    /// Each with the position after it.
+    Records(Vec<(u64, Vec<u8>)>),
+    Lost(DataLoss),
+}
+
+/// Reads a retry log as it grows.
+pub(crate) trait RetryReader {
+    /// Its end, or 0 if there is none. Unless it may `wait`, the answer can be a few seconds old.
+    fn end(&mut self, wait: bool) -> u64;
+    fn seek(&mut self, position: u64) -> Result<()>;
+    fn fetch(&mut self, max_bytes: usize) -> Result<Fetched>;
+    fn progress(&mut self) -> ReadProgress;
+}
+
+/// The worker that reads a partition. Only the first is sure to have the output's folder.
+pub(crate) fn reader(plan: &Plan, id: PartitionId, log: &str, workers: usize) -> usize {
+    if log == RETRIES { 0 } else { reader_of(plan, id, workers) }
+}
+
+/// The clock of a new partition. A retry log's has ended from the start, so that it holds back no watermark.
+pub(crate) fn first_clock(log: &str, clock: Time) -> PartitionClock {
+    PartitionClock { ended_in: (log == RETRIES).then_some(clock), ..PartitionClock::new(clock) }
+}
+
+/// A partition's number among the source's own.
+pub(crate) fn own_number(partition: u32, log: &str) -> u32 {
+    partition - u32::from(log.starts_with(AFTER_RETRIES))
+}
+
+pub(crate) fn is_retries(log: &str) -> bool {
+    log == RETRIES
+}
+
+/// A partition's log as the source itself names it.
+pub(crate) fn own_log(log: &str) -> &str {
+    log.strip_prefix(AFTER_RETRIES).unwrap_or(log)
+}
+
+/// The number and the log by which the user knows each partition, the retry logs aside.
+pub(crate) fn names(run_state: &RunState) -> BTreeMap<PartitionId, (u32, String)> {
+    let name = |id: PartitionId, log: &str| (own_number(id.partition, log), own_log(log).to_owned());
+    run_state.partitions().filter(|(_, it)| it.log != RETRIES).map(|(id, it)| (id, name(id, &it.log))).collect()
+}
+
+pub(crate) struct WithRetries {
+    plan: Arc<Plan>,
+    source: usize,
+    extractor: Extractor,
+    own: Box<dyn SourceReader>,
+    retry_log: Box<dyn RetryReader>,
+    /// Of the partitions that this worker reads: the retry log's, and those after it.
+    retries: Option<u32>,
+    later: HashSet<u32>,
+    has_looked: bool,
+}
+
+impl WithRetries {
+    pub fn new(
+        plan: &Arc<Plan>,
+        spellings: &Spellings,
+        source: usize,
+        own: Box<dyn SourceReader>,
+        retry_log: Box<dyn RetryReader>,
+    ) -> Self {
+        let (extractor, later) = (Extractor::for_retries(plan, source).sharing(spellings), HashSet::new());
+        Self { plan: Arc::clone(plan), source, extractor, own, retry_log, retries: None, later, has_looked: false }
+    }
+
+    fn poll_retries(&mut self, max_bytes: usize) -> Result<Polled> {
+        loop {
+            let records = match self.retry_log.fetch(max_bytes)? {
+                Fetched::Lost(lost) => return Ok(Polled::Lost(DataLoss { log: RETRIES.to_owned(), ..lost })),
+                Fetched::Records(records) if records.is_empty() => return Ok(Polled::Nothing),
+                Fetched::Records(records) => records,
+            };
+            let mut own = Vec::new();
+            for (after, text) in records {
+                let retry = Retry::read(&text)?.filter(|retry| retry.source == self.plan.sources[self.source].name);
+                own.extend(retry.map(|retry| (after, retry)));
+            }
+            if !own.is_empty() {
+                return Ok(Polled::Records(decode_retries(&self.plan, &self.extractor, own)));
+            }
+        }
+    }
+}
+
+impl SourceReader for WithRetries {
+    fn open(&mut self, partition: u32, log: &str, cursor: &Cursor) -> Result<()> {
+        if log == RETRIES {
+            self.retries = Some(partition);
+            return self.retry_log.seek(cursor.position);
+        }
+        self.later.extend(log.starts_with(AFTER_RETRIES).then_some(partition));
+        self.own.open(own_number(partition, log), own_log(log), cursor)
+    }
+
+    fn poll(&mut self, partition: u32, max_bytes: usize) -> Result<Polled> {
+        if self.retries == Some(partition) {
+            return self.poll_retries(max_bytes);
+        } else if !self.later.contains(&partition) {
+            return self.own.poll(partition, max_bytes);
+        }
+        let mut polled = self.own.poll(partition - 1, max_bytes)?;
+        match &mut polled {
+            Polled::Records(block) => block.decoded.origins = vec![partition - 1; block.records().len()],
+            Polled::Lost(lost) => lost.log.insert_str(0, AFTER_RETRIES),
+            Polled::Nothing => {}
+        }
+        Ok(polled)
+    }
+
+    fn progress(&mut self, partition: u32) -> ReadProgress {
+        if self.retries == Some(partition) {
+            return self.retry_log.progress();
+        }
+        self.own.progress(partition - u32::from(self.later.contains(&partition)))
+    }
+
+    fn discover(&mut self, known: &[PartitionProgress]) -> Result<Vec<(String, u64)>> {
+        if known.iter().any(|partition| partition.log == RETRIES) {
+            let plain = |it: &PartitionProgress| PartitionProgress { log: own_log(&it.log).to_owned(), ..*it };
+            let own: Vec<_> = known.iter().filter(|partition| partition.log != RETRIES).map(plain).collect();
+            let found = self.own.discover(&own)?.into_iter();
+            return Ok(found.map(|(log, position)| (format!("{AFTER_RETRIES}{log}"), position)).collect());
+        }
+        let mut found = self.own.discover(known)?;
+        if takes_retries(&self.plan.sources[self.source]) && !(known.is_empty() && found.is_empty()) {
+            let is_first_look = !std::mem::replace(&mut self.has_looked, true);
+            let end = self.retry_log.end(is_first_look || known.is_empty());
+            // A source that is read from its start meets the raw records themselves, so it must skip their copies.
+            found.extend((end > 0).then(|| (RETRIES.to_owned(), if known.is_empty() { end } else { 0 })));
+        }
+        Ok(found)
+    }
+
+    fn files(&mut self) -> Option<&mut FollowedFiles> {
+        self.own.files()
+    }
+
+    fn follower(&mut self, partition: u32) -> Option<&mut Follower> {
+        let own = partition - u32::from(self.later.contains(&partition));
+        self.own.follower(own).filter(|_| self.retries != Some(partition))
+    }
+
+    fn outage(&self) -> Option<String> {
+        self.own.outage()
+    }
+}

@@ -1,0 +1,150 @@
+//! Matches a checkpoint with a pipeline that may have changed since.
+//!
+//! A scope keeps its state if its table, and all that makes events of its sources' records, are the same. No scope's
+//! or insight's state is dropped unless the user names it.
+
+use super::header::Header;
+use super::keys::{self, prefix_of};
+use crate::base::error::{Error, Result};
+use crate::engine::RunState;
+use crate::plan::Plan;
+use crate::record::{Counts, RoleCounts};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Difference {
+    Kept,
+    New,
+    Changed,
+    Removed,
+}
+
+/// What a run starts from.
+pub(crate) struct Restored {
+    pub run_state: RunState,
+    pub counts: Counts,
+    /// Whether the pipeline is not the one that wrote the checkpoint.
+    pub is_changed: bool,
+    /// The starts of the keys whose stored state is of no more use.
+    pub dropped: Vec<Vec<u8>>,
+}
+
+impl Restored {
+    pub fn fresh(plan: &Plan, run_state: RunState) -> Self {
+        Self { run_state, counts: Counts::new(plan), is_changed: false, dropped: Vec::new() }
+    }
+
+    /// A reset applies only to a scope that has changed, so the same command can be used for every restart.
+    pub fn from_header(header: &Header, plan: &Plan, resets: &[String]) -> Result<Self> {
+        let differences = differences(header, plan);
+        let dropped = differences
+            .iter()
+            .filter(|(.., difference)| matches!(difference, Difference::Changed | Difference::Removed));
+        let unasked: Vec<_> =
+            dropped.clone().filter(|(_, name, _)| !resets.iter().any(|reset| reset == name)).collect();
+        if !unasked.is_empty() {
+            let what = |(kind, name, difference): &&(&str, &str, Difference)| {
+                format!(
+                    "{kind} `{name}` has {}",
+                    if *difference == Difference::Changed { "changed" } else { "been removed" }
+                )
+            };
+            let flags: Vec<_> = unasked.iter().map(|(_, name, _)| format!("--reset-scope {name}")).collect();
+            return Err(Error::Usage(format!(
+                "{} since the state was written; undo that, or add {} to drop the open windows",
+                unasked.iter().map(what).collect::<Vec<_>>().join(", "),
+                flags.join(" ")
+            )));
+        }
+        let mut restored = Self::fresh(plan, RunState { begun: header.begun, ..RunState::new(plan, header.next) });
+        restored.run_state.follows_format_1 = header.follows_format_1();
+        restored.is_changed = header.fingerprint != plan.fingerprint;
+        for (kind, name, _) in dropped {
+            let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
+            restored.dropped.extend(kinds.iter().map(|kind| prefix_of(*kind, name)));
+        }
+        // Such a class's alias sources count as new, and are read again.
+        let is_kept = |saved: &(String, String)| {
+            plan.classes.iter().any(|it| (&it.name, &it.fingerprint) == (&saved.0, &saved.1))
+        };
+        restored
+            .dropped
+            .extend(header.classes.iter().filter(|it| !is_kept(it)).map(|(name, _)| prefix_of(keys::CLASS, name)));
+        restored.dropped.extend(plan.feedback().is_none().then(|| prefix_of(keys::FEEDBACK, "")));
+        for (insight, versions) in plan.insights.iter().zip(&mut restored.counts.insights) {
+            *versions =
+                header.insights.iter().find(|saved| saved.name == insight.name).map_or([0; 4], |it| it.versions);
+        }
+        let governor = &mut restored.run_state.governor;
+        (governor.step, governor.last_tick) = (header.step, header.last_tick.unwrap_or(governor.last_tick));
+        for saved in &header.scopes {
+            // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
+            if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
+                (restored.run_state.watermarks[index], restored.counts.scopes[index]) =
+                    (saved.reached(), saved.counts.clone());
+                let roles = &mut restored.counts.scopes[index].roles;
+                if plan.scopes[index].fingerprint != saved.fingerprint {
+                    *roles = RoleCounts::default();
+                } else {
+                    roles.is_partial |= header.lacks_role_counts() && saved.counts.matched() > 0;
+                    let governed = &mut restored.run_state.governor.scopes[index];
+                    *governed = saved.governed.clone();
+                    restored.is_changed.then(|| governed.settle_losses());
+                }
+            }
+        }
+        for saved in &header.sources {
+            let now = plan.sources.iter().enumerate().find(|(_, source)| source.name == saved.name);
+            if now.is_none_or(|(_, source)| source.fingerprints != saved.fingerprints || !source.deduplicates()) {
+                restored.dropped.push(prefix_of(keys::IDS, &saved.name));
+            } else if let Some((index, _)) = now {
+                restored.run_state.governor.ids[index] = saved.ids.clone();
+            }
+            if let Some((index, _)) = now.filter(|(_, source)| source.fingerprints.log == saved.fingerprints.log) {
+                (restored.run_state.sources[index], restored.counts.sources[index]) =
+                    (saved.state.clone(), saved.counts.clone());
+                restored.counts.sources[index].unseen.take_if(|_| restored.is_changed);
+            }
+        }
+        Ok(restored)
+    }
+}
+
+/// Each scope and insight: which of the two it is, its name and its fate.
+fn differences<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'static str, &'a str, Difference)> {
+    let scopes = header.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
+    let saved: Vec<_> = scopes.chain(header.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
+    let scopes = plan.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
+    let now: Vec<_> = scopes.chain(plan.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
+    let present = now.iter().map(|&(kind, name, fingerprint)| {
+        let same = saved.iter().find(|it| (it.0, it.1) == (kind, name)).map(|it| it.2 == fingerprint);
+        (
+            kind,
+            name.as_str(),
+            same.map_or(Difference::New, |same| if same { Difference::Kept } else { Difference::Changed }),
+        )
+    });
+    let removed = saved.iter().filter(|old| now.iter().all(|it| (it.0, it.1) != (old.0, old.1)));
+    present.chain(removed.map(|&(kind, name, _)| (kind, name.as_str(), Difference::Removed))).collect()
+}
+
+/// A line for each scope and source, on what a run of `plan` would keep.
+pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
+    let scopes = differences(header, plan).into_iter().map(|(kind, name, difference)| match difference {
+        Difference::Kept => format!("{kind} {name}: unchanged, its state is kept"),
+        Difference::New => format!("{kind} {name}: new, it starts where its sources stand"),
+        Difference::Changed => format!("{kind} {name}: changed, it needs --reset-scope {name}"),
+        Difference::Removed => format!("{kind} {name}: removed, it needs --reset-scope {name}"),
+    });
+    let sources = plan.sources.iter().map(|source| {
+        let difference =
+            match header.sources.iter().find(|saved| saved.name == source.name).map(|saved| &saved.fingerprints) {
+                Some(saved) if *saved == source.fingerprints => "it goes on where it stood",
+                Some(saved) if saved.log == source.fingerprints.log => {
+                    "it goes on where it stood, and forgets its event ids"
+                }
+                _ => "new, it is read from its start",
+            };
+        format!("source {}: {difference}", source.name)
+    });
+    scopes.chain(sources).collect()
+}
