@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::LazyLock;
 
-use corrflow_test_broker::{Broker, Options};
+use corrflow_test_broker::Broker;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -48,12 +47,6 @@ where = "beat IS NULL"
 fields = ["note"]
 "#;
 
-pub fn broker() -> Option<&'static Broker> {
-    static BROKER: LazyLock<Option<Broker>> =
-        LazyLock::new(|| Broker::start(Options { tiered: true, secure: true, ..Options::default() }));
-    BROKER.as_ref()
-}
-
 pub fn payment(id: &str, customer: &str, second: u64) -> String {
     json!({ "id": id, "customer": customer, "at": EPOCH + second }).to_string()
 }
@@ -88,7 +81,7 @@ pub struct Pipeline {
 impl Pipeline {
     /// `None` if there is no broker to be had.
     pub fn new(name: &str) -> Option<Self> {
-        let pipeline = Self { name: name.to_owned(), broker: broker()?, folder: TempDir::new().unwrap() };
+        let pipeline = Self { name: name.to_owned(), broker: Broker::shared()?, folder: TempDir::new().unwrap() };
         fs::write(pipeline.path("pipeline.toml"), pipeline.fill_in(PIPELINE)).unwrap();
         Some(pipeline)
     }

@@ -47,10 +47,11 @@ pub fn follow(name: &str, page: &Page) {
     // Pipelines share the `dlq` topics, and would race to create them.
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = page.uses_kafka.then(|| TURN.lock().unwrap_or_else(PoisonError::into_inner));
-    let broker = match page.uses_kafka.then(|| BROKER.get_or_init(|| Broker::start(Options::default()))) {
-        Some(None) => return,
-        broker => broker.and_then(Option::as_ref),
-    };
+    if page.uses_kafka && !Broker::is_available() {
+        return;
+    }
+    let broker =
+        page.uses_kafka.then(|| BROKER.get_or_init(|| Broker::start(Options::default()))).and_then(Option::as_ref);
     println!("Following {name}");
     let blocks = blocks(&fs::read_to_string(project(name)).unwrap());
     let count = blocks.iter().filter(|block| matches!(block, Block::Toml(_))).count();

@@ -3,9 +3,10 @@
 use std::os::unix::fs::MetadataExt;
 
 use base64::Engine;
+use corrflow_test_tools::has;
 use serde_json::{Value, json};
 
-use crate::support::web::{exchange, has};
+use crate::support::web::exchange;
 use crate::support::{Running, Scratch, eventually};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \

@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
 
 use serde_json::json;
 
@@ -92,13 +91,4 @@ impl Log {
         assert_eq!(self.scratch.records("out/audit.jsonl"), [] as [serde_json::Value; 0]);
         said
     }
-}
-
-pub fn has_logrotate() -> bool {
-    let found = Command::new("sh").args(["-c", "PATH=$PATH:/usr/sbin command -v logrotate"]).output().unwrap();
-    assert!(found.status.success() || std::env::var("CI").as_deref() != Ok("true"), "logrotate is not installed");
-    if !found.status.success() {
-        eprintln!("skipped: logrotate is not installed");
-    }
-    found.status.success()
 }

@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
 use serde_json::Value;
 
@@ -67,15 +66,4 @@ impl Served {
         });
         report
     }
-}
-
-/// Whether a program is installed. If not, the test is skipped, or fails under `CI=true`.
-pub fn has(program: &str) -> bool {
-    let is_there = Command::new(program).arg("--version").output().is_ok();
-    assert!(is_there || std::env::var_os("CI").is_none_or(|ci| ci != "true"), "{program} is not on the PATH");
-    if !is_there {
-        // The harness would swallow what `eprintln!` writes.
-        std::io::stderr().write_all(format!("skipped: {program} is not on the PATH\n").as_bytes()).unwrap();
-    }
-    is_there
 }

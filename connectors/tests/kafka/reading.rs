@@ -1,13 +1,13 @@
 //! What a reader hands out, and what it says about its progress.
 
 use corrflow_connectors::kafka::{KafkaError, Message, TopicReader};
-use corrflow_test_broker::eventually;
+use corrflow_test_broker::{Broker, eventually};
 
 use crate::support::*;
 
 #[test]
 fn open_and_aborted_transactions_are_hidden_and_markers_are_passed() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("hidden", 1, &[]);
     let mut reader = reader(broker, "hidden", 0);
     let mut first = producer(broker, "hidden");
@@ -35,7 +35,7 @@ fn open_and_aborted_transactions_are_hidden_and_markers_are_passed() {
 
 #[test]
 fn a_partition_can_be_left_unread_or_moved_without_disturbing_another() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("apart", 2, &[]);
     // More than is prefetched.
     let many = numbers(0..120_000);
@@ -64,7 +64,7 @@ fn a_partition_can_be_left_unread_or_moved_without_disturbing_another() {
 
 #[test]
 fn the_brokers_timestamps_are_told_from_the_producers() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     let first = |topic, stamps| {
         // The broker compresses, which shows that zstd can be read.
         broker.create_topic(topic, 1, &[("message.timestamp.type", stamps), ("compression.type", "zstd")]);
@@ -88,7 +88,7 @@ fn the_brokers_timestamps_are_told_from_the_producers() {
 
 #[test]
 fn a_lost_offset_is_named_until_the_reader_is_moved() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("lost", 1, &[]);
     broker.produce("lost", 0, numbers(0..10));
     let client = client(broker);
@@ -119,7 +119,7 @@ fn a_lost_offset_is_named_until_the_reader_is_moved() {
 
 #[test]
 fn new_partitions_are_noticed() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("grows", 1, &[]);
     let client = client(broker);
     let mut reader = reader(broker, "grows", 0);
@@ -141,7 +141,7 @@ fn new_partitions_are_noticed() {
 
 #[test]
 fn a_deleted_topic_is_an_error_and_a_recreated_one_has_another_id() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("reborn", 1, &[]);
     broker.produce("reborn", 0, numbers(0..5));
     let mut reader = reader(broker, "reborn", 0);
@@ -165,7 +165,7 @@ fn a_deleted_topic_is_an_error_and_a_recreated_one_has_another_id() {
 
 #[test]
 fn segments_in_the_remote_tier_are_read() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     let config = [("remote.storage.enable", "true"), ("local.retention.ms", "1"), ("segment.bytes", "1048576")];
     broker.create_topic("remote", 1, &config);
     let mut aborted = producer(broker, "remote");

@@ -4,7 +4,7 @@ use std::env;
 use std::process::Command;
 
 use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, TransactionalProducer};
-use corrflow_test_broker::Secure;
+use corrflow_test_broker::{Broker, Secure};
 
 use crate::support::*;
 
@@ -16,7 +16,7 @@ fn scram_over_tls_works_and_no_output_shows_a_password() {
     if let Ok(address) = env::var("SECURE_ADDRESS") {
         return println!("outcome: {:?}", round_trip(&address).map_err(|error| error.to_string()));
     }
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("secure", 1, &[]);
     let Secure { address, ca_file, mechanism, username, password } = broker.secure();
     let run = |password: &str, mechanism: &str, trusted: bool| {

@@ -3,14 +3,14 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use corrflow_test_broker::eventually;
+use corrflow_test_broker::{Broker, eventually};
 
 use crate::support::*;
 
 #[test]
 #[ignore = "a measurement"]
 fn commit_latency() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("latency", 4, &[]);
     let mut writer = producer(broker, "latency");
     for pause in [Duration::from_millis(50), Duration::ZERO] {
@@ -34,7 +34,7 @@ fn commit_latency() {
 #[ignore = "a measurement"]
 fn read_throughput() {
     const RECORDS: usize = 2_000_000;
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("throughput", 1, &[]);
     broker.produce("throughput", 0, std::iter::repeat_n([b'x'; 100], RECORDS));
     let mut reader = reader(broker, "throughput", 0);

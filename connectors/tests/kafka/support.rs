@@ -1,4 +1,4 @@
-//! The brokers that the tests share, and ways to wait for a reader.
+//! Clients for the tests, and ways to wait for a reader.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
@@ -6,18 +6,11 @@ use std::time::Instant;
 use corrflow_connectors::kafka::{Client, KafkaError, Setting, TopicReader, TransactionalProducer};
 use corrflow_test_broker::{Broker, Options, eventually};
 
-/// A broker with tiered storage and a secure listener. Each test uses topics and ids of its own.
-pub fn shared_broker() -> Option<&'static Broker> {
-    static BROKER: LazyLock<Option<Broker>> =
-        LazyLock::new(|| Broker::start(Options { tiered: true, secure: true, ..Options::default() }));
-    BROKER.as_ref()
-}
-
 /// A plain broker that the caller has to itself, and may restart.
 pub fn exclusive_broker() -> Option<MutexGuard<'static, Broker>> {
     static BROKER: LazyLock<Option<Mutex<Broker>>> =
         LazyLock::new(|| Broker::start(Options::default()).map(Mutex::new));
-    Some(BROKER.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner))
+    Some(Broker::is_available().then(|| BROKER.as_ref())??.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub fn plain(settings: &[(&str, &str)]) -> Vec<(String, Setting)> {

@@ -18,7 +18,7 @@ fn described(broker: &Broker, topic: &str) -> String {
 
 #[test]
 fn missing_topics_are_created_and_existing_ones_left_alone() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("plan.old", 2, &[("cleanup.policy", "compact"), ("retention.ms", "86400000")]);
     let client = client(broker);
     let forever = TopicSpec { replication: Some(1), ..spec("plan.log", 1, Retention::Forever) };
@@ -69,7 +69,7 @@ Topics marked * were meant to be tiered, and keep only their local days instead.
 
 #[test]
 fn impossible_topics_are_refused() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     let client = client(broker);
     for wanted in [
         vec![spec("no spaces", 1, TIERED)],
@@ -87,7 +87,7 @@ fn impossible_topics_are_refused() {
 
 #[test]
 fn the_compaction_lag_is_told() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("lagging", 1, &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", "90000")]);
     assert_eq!(client(broker).describe(&["lagging"]).unwrap()[0].as_ref().unwrap().min_compaction_lag_ms, 90_000);
 }

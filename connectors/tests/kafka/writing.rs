@@ -13,7 +13,7 @@ fn placement(broker: &Broker, topic: &str) -> Vec<(u32, Option<Vec<u8>>)> {
 
 #[test]
 fn a_second_holder_fences_the_first_wherever_that_is() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("fenced", 1, &[]);
     let fenced = Err(KafkaError::Fenced { transactional_id: "fenced".to_owned() });
     let send = |zombie: &mut TransactionalProducer| {
@@ -40,7 +40,7 @@ fn a_second_holder_fences_the_first_wherever_that_is() {
 
 #[test]
 fn the_log_is_read_past_a_transaction_that_was_open() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("log", 1, &[]);
     let (mut slow, mut quick) = (producer(broker, "log-slow"), producer(broker, "log-quick"));
     assert_eq!((quick.read_log("log", 0), quick.commit()), (Ok(vec![]), Ok(())));
@@ -57,7 +57,7 @@ fn the_log_is_read_past_a_transaction_that_was_open() {
 
 #[test]
 fn keys_go_where_the_java_client_puts_them() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("by-java", 7, &[]);
     broker.create_topic("by-us", 7, &[]);
     let keys: Vec<String> = (0..200).map(|n| format!("{}{n}", "k".repeat(n % 9))).chain([String::new()]).collect();
@@ -74,7 +74,7 @@ fn keys_go_where_the_java_client_puts_them() {
 
 #[test]
 fn records_and_batches_stay_within_the_topics_limit_and_a_full_queue_waits() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("small", 1, &[("max.message.bytes", "4000")]);
     let client = client_with(broker, &[("queue.buffering.max.messages", "100")]);
     let limit = client.describe(&["small"]).unwrap()[0].as_ref().unwrap().max_message_bytes;
@@ -92,7 +92,7 @@ fn records_and_batches_stay_within_the_topics_limit_and_a_full_queue_waits() {
 
 #[test]
 fn a_failed_delivery_is_final_and_commits_nothing() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("torn", 1, &[("max.message.bytes", "4000")]);
     let mut writer = producer(broker, "torn");
     write(&mut writer, "torn", &["half"]);
@@ -106,7 +106,7 @@ fn a_failed_delivery_is_final_and_commits_nothing() {
 
 #[test]
 fn writing_creates_no_topic() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     let client = client_with(broker, &[("topic.metadata.propagation.max.ms", "100")]);
     let mut writer = TransactionalProducer::open(&client, "nowhere", 1 << 20).unwrap();
     let failure = writer.send("nowhere", None, None, b"value").and_then(|()| writer.commit()).unwrap_err().to_string();
@@ -117,7 +117,7 @@ fn writing_creates_no_topic() {
 #[cfg(debug_assertions)]
 #[test]
 fn without_transactions_records_show_before_their_commit() {
-    let Some(broker) = shared_broker() else { return };
+    let Some(broker) = Broker::shared() else { return };
     broker.create_topic("bare", 1, &[]);
     let mut writer = TransactionalProducer::open_without_transactions(&client(broker), "bare", 1 << 20).unwrap();
     write(&mut writer, "bare", &["early"]);

@@ -1,10 +1,9 @@
 //! A MinIO server of the test's own on loopback, and a way to its objects that bypasses the code under test.
 
-use std::io::{self, Write};
 use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use corrflow_connectors::state::{Remote, StateError};
 use futures_util::TryStreamExt;
@@ -27,14 +26,7 @@ pub struct Minio {
 impl Minio {
     /// A server with the empty bucket `state`, or `None` if the test must be skipped.
     pub fn start() -> Option<Self> {
-        let found = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../scripts/minio.sh")).output().unwrap();
-        if !found.status.success() {
-            let reason = String::from_utf8_lossy(&found.stderr);
-            assert!(env::var("CI").as_deref() != Ok("true"), "CI must run the S3 tests: {reason}");
-            // The test runner would hide what `eprintln!` prints.
-            io::stderr().write_all(format!("SKIPPED the tests of S3 storage: {reason}").as_bytes()).unwrap();
-            return None;
-        }
+        let program = corrflow_test_tools::minio()?;
         let data = TempDir::new().unwrap();
         fs::create_dir_all(data.path().join("drive/state")).unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
@@ -42,7 +34,7 @@ impl Minio {
         let store = AmazonS3Builder::new().with_endpoint(&endpoint).with_allow_http(true).with_bucket_name("state");
         let store = store.with_access_key_id(KEY).with_secret_access_key(SECRET).build().unwrap();
         let runtime = runtime::Builder::new_current_thread().enable_all().build().unwrap();
-        let server = Command::new(String::from_utf8(found.stdout).unwrap().trim_end())
+        let server = Command::new(program)
             .args(["server", "--quiet", "--address", &address, "--certs-dir", "certs", "drive"])
             .current_dir(&data)
             .envs([("MINIO_ROOT_USER", KEY), ("MINIO_ROOT_PASSWORD", SECRET)])

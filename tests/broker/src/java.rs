@@ -1,28 +1,16 @@
 //! Finding Kafka's jars and running classes from them.
 
-use std::env;
-use std::io::{self, Seek, Write};
+use std::io::{Seek, Write};
 use std::process::Command;
 use std::sync::OnceLock;
 
-/// The class path, fetched on first use. `None`, with a note, if the tests that need it are to be skipped.
+use corrflow_test_tools::{run_script, skip};
+
+/// The class path, fetched on first use. Without one, the calling test is skipped.
 pub fn classpath() -> Option<&'static str> {
     static FOUND: OnceLock<Result<String, String>> = OnceLock::new();
-    let reason = match FOUND.get_or_init(ask_script) {
-        Ok(classpath) => return Some(classpath),
-        Err(reason) => reason,
-    };
-    assert!(env::var("CI").as_deref() != Ok("true"), "CI must run the Kafka tests, but: {reason}");
-    // Not `eprintln!`, which the test harness swallows when a test passes.
-    let _ = writeln!(io::stderr(), "skipped, as there is no Kafka broker to be had: {reason}");
-    None
-}
-
-fn ask_script() -> Result<String, String> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/kafka.sh");
-    let output = Command::new(script).arg("classpath").output().map_err(|error| format!("{script}: {error}"))?;
-    let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();
-    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    let found = FOUND.get_or_init(|| run_script("kafka.sh", &["classpath"]));
+    found.as_deref().inspect_err(|reason| skip(reason.trim_start_matches("kafka.sh: "))).ok()
 }
 
 /// The arguments of `java`, tuned for a quick start and for leaving nothing outside the working folder.

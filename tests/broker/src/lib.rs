@@ -13,8 +13,8 @@
 
 #![cfg(feature = "kafka")]
 
+mod clients;
 mod config;
-mod flowing;
 mod java;
 mod process;
 mod topics;
@@ -23,13 +23,13 @@ use std::fs;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use clients::{Follower, Writer};
 use config::Ports;
 pub use config::Secure;
-pub use flowing::{Follower, Writer};
 use process::{Folder, Process};
 pub use topics::Record;
 
@@ -63,7 +63,7 @@ pub struct Broker {
 impl Broker {
     /// Starts a broker and waits until it serves.
     ///
-    /// Where Java or the jars cannot be had, it prints "skipped" and returns `None`, or panics under `CI=true`.
+    /// Where Java or the jars cannot be had, it reports the calling test as skipped and returns `None`.
     pub fn start(options: Options) -> Option<Self> {
         let classpath = java::classpath()?;
         let mut log = String::new();
@@ -85,6 +85,19 @@ impl Broker {
             }
         }
         panic!("the broker did not start:\n{log}");
+    }
+
+    /// The broker that the tests of this process share, with tiered storage and a secure listener. Each test must use
+    /// topics and ids of its own. `None` as for [`Broker::start`].
+    pub fn shared() -> Option<&'static Self> {
+        static SHARED: OnceLock<Option<Broker>> = OnceLock::new();
+        let start = || Self::start(Options { tiered: true, secure: true, ..Options::default() });
+        Self::is_available().then(|| SHARED.get_or_init(start))?.as_ref()
+    }
+
+    /// Whether a broker can be started. If not, it reports the calling test as skipped.
+    pub fn is_available() -> bool {
+        java::classpath().is_some()
     }
 
     /// The plaintext listener, as `host:port`.

@@ -23,22 +23,22 @@ kill -KILL "$watcher" 2>/dev/null
 const REMOVE: &str = r#"read -r _; rm -rf "$1" 2>/dev/null || { sleep 2; rm -rf "$1"; }"#;
 
 /// A shell that is told to clean up, and waited for, when this is dropped.
-struct Keeper(Child);
+struct Watchdog(Child);
 
-impl Keeper {
+impl Watchdog {
     fn spawn(shell: &mut Command) -> Self {
         Self(shell.stdin(Stdio::piped()).process_group(0).spawn().expect("run sh"))
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Watchdog {
     fn drop(&mut self) {
         // Closes stdin first.
         let _ = self.0.wait();
     }
 }
 
-pub struct Process(Keeper);
+pub struct Process(Watchdog);
 
 impl Process {
     /// Starts `command`, with its output in the file `log`.
@@ -47,7 +47,7 @@ impl Process {
         let mut shell = Command::new("sh");
         shell.args(["-c", SUPERVISE, "sh"]).arg(command.get_program()).args(command.get_args());
         shell.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
-        Self(Keeper::spawn(shell.stdout(log.try_clone().expect("share the broker's log")).stderr(log)))
+        Self(Watchdog::spawn(shell.stdout(log.try_clone().expect("share the broker's log")).stderr(log)))
     }
 
     pub fn has_ended(&mut self) -> bool {
@@ -58,7 +58,7 @@ impl Process {
 /// A temporary folder.
 pub struct Folder {
     path: PathBuf,
-    _keeper: Keeper,
+    _watchdog: Watchdog,
 }
 
 impl Folder {
@@ -66,7 +66,7 @@ impl Folder {
         let path = tempfile::TempDir::with_prefix("corrflow-broker-").expect("create a temporary folder").keep();
         let mut shell = Command::new("sh");
         shell.args(["-c", REMOVE, "sh"]).arg(&path).stdout(Stdio::null()).stderr(Stdio::null());
-        Self { _keeper: Keeper::spawn(&mut shell), path }
+        Self { _watchdog: Watchdog::spawn(&mut shell), path }
     }
 
     pub fn path(&self) -> &Path {

@@ -1,7 +1,9 @@
 //! `/metrics` and the alert rules, as Prometheus's own tool judges them.
 
+use corrflow_test_tools::has;
+
 use crate::health::diagnoses::stalled;
-use crate::support::web::{Served, has};
+use crate::support::web::Served;
 use crate::support::{Scratch, eventually, project};
 
 #[test]

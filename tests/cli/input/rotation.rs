@@ -6,14 +6,15 @@ use std::io::Write;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
+use corrflow_test_tools::has;
 use serde_json::json;
 
-use crate::support::rotated_log::{Log, RUN, has_logrotate};
+use crate::support::rotated_log::{Log, RUN};
 use crate::support::{Scratch, eventually};
 
 /// Rotates while it runs, during a stop and after a kill, with a path and with a glob that finds the rotated files too.
 fn survives(name: &'static str, directives: &str) {
-    for path in [format!("'{name}'"), "'**/app*'".to_owned()].into_iter().filter(|_| has_logrotate()) {
+    for path in [format!("'{name}'"), "'**/app*'".to_owned()].into_iter().filter(|_| has("logrotate")) {
         let log = Log::new(name, &path);
         let write_and_rotate = |counts: &[u64]| {
             for count in counts {
@@ -73,7 +74,7 @@ modes! {
 
 #[test]
 fn files_that_were_rotated_before_the_first_start_are_read_only_if_the_path_finds_them() {
-    for (path, first) in [("'logs/app.log'", 21), ("'logs/app.log*'", 1)].into_iter().filter(|_| has_logrotate()) {
+    for (path, first) in [("'logs/app.log'", 21), ("'logs/app.log*'", 1)].into_iter().filter(|_| has("logrotate")) {
         let log = Log::new("logs/app.log", path);
         for _ in 0..2 {
             log.write(10);

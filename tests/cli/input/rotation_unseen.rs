@@ -3,9 +3,10 @@
 use std::fs;
 use std::process::Command;
 
+use corrflow_test_tools::has;
 use serde_json::json;
 
-use crate::support::rotated_log::{Log, RUN, has_logrotate};
+use crate::support::rotated_log::{Log, RUN};
 use crate::support::{Scratch, eventually};
 
 /// Starts and stops a run, once it knows the log.
@@ -42,7 +43,7 @@ fn a_log_that_was_empty_until_a_stop_keeps_its_rotated_files() {
         "create, olddir ../old, createolddir",
         "copytruncate, olddir ../old, createolddir",
     ];
-    for directives in modes.into_iter().filter(|_| has_logrotate()) {
+    for directives in modes.into_iter().filter(|_| has("logrotate")) {
         let log = Log::new("var/logs/app.log", "'var/logs/app.log'");
         run_briefly(&log);
         for _ in 0..3 {
@@ -164,7 +165,7 @@ fn files_that_share_a_long_banner_are_all_read() {
 
 #[test]
 fn a_header_goes_on_applying_to_files_that_have_none() {
-    for path in ["'logs/app.csv'", "'logs/*'"].into_iter().filter(|_| has_logrotate()) {
+    for path in ["'logs/app.csv'", "'logs/*'"].into_iter().filter(|_| has("logrotate")) {
         let log = Log::new("logs/app.csv", path);
         let rotate_and_write = || {
             log.rotate("copytruncate, compress, delaycompress");

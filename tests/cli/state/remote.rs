@@ -1,21 +1,13 @@
 //! `--state-remote`, on a MinIO server of the test's own.
 
-use std::io::Write;
-use std::process::Command;
-
-use crate::support::{eventually, free_peers, mixed, project};
+use crate::support::{eventually, free_peers, mixed};
 
 #[test]
 fn a_replay_goes_on_from_s3_when_its_state_folder_is_gone() {
-    let found = Command::new(project("scripts/minio.sh")).output().unwrap();
-    if !found.status.success() {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "CI must run the S3 tests: {found:?}");
-        // The test runner would hide what `eprintln!` prints.
-        return std::io::stderr().write_all(b"SKIPPED the test of --state-remote: there is no MinIO\n").unwrap();
-    }
-    let (scratch, address, minio) = (mixed::scratch(200), free_peers(1), String::from_utf8(found.stdout).unwrap());
+    let Some(minio) = corrflow_test_tools::minio() else { return };
+    let (scratch, address) = (mixed::scratch(200), free_peers(1));
     std::fs::create_dir_all(scratch.path("drive/state")).unwrap();
-    std::os::unix::fs::symlink(minio.trim_end(), scratch.path("minio")).unwrap();
+    std::os::unix::fs::symlink(minio, scratch.path("minio")).unwrap();
     let settings = "MINIO_ROOT_USER=tester MINIO_ROOT_PASSWORD=test-secret MINIO_BROWSER=off MINIO_UPDATE=off";
     let _server =
         scratch.start(&format!("{settings} exec ./minio server --quiet --address {address} --certs-dir certs drive"));

@@ -67,7 +67,7 @@ impl Writer {
 
 impl Follower {
     /// The values that have come since the last call. It does not wait for more.
-    pub fn news(&self) -> Vec<Vec<u8>> {
+    pub fn poll(&self) -> Vec<Vec<u8>> {
         // Errors are ends of partitions and lost connections, which librdkafka mends.
         let messages = std::iter::from_fn(|| self.0.poll(Duration::ZERO)).flatten();
         messages.map(|message| message.payload().unwrap_or_default().to_vec()).collect()
