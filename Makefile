@@ -1,10 +1,12 @@
 # make demo    replay a week of flights; needs only Rust
 # make build   leave the whole program in target/release/corrflow
-# make test    run the tests
+# make test    run the tests, and name those that are skipped for want of a tool
+# make quick   run a minute's worth of the tests, with no servers
 # make lint    check format and lints; needs ruff, mypy, shellcheck, tsc and biome too
 # make bench   time corrflow beside Flink; BENCH_ARGS=--help lists the options
 # make kafka   start a Kafka broker on loopback
 # make chaos   check exactly-once output under faults
+# make test-release    run the conformance check and a short chaos run on the release build
 # make check-install   install from git and from the packages, and run that; INSTALL_ARGS=--full for all features
 # make setup   check the tools and provide RocksDB; the targets that need it do this themselves
 #
@@ -14,9 +16,10 @@
 # RocksDB loads it from there; CORRFLOW_ROCKSDB=bundled makes one that can be copied to other machines.
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
+CHAOS = cargo test --workspace --test chaos --target-dir "$(TARGET)" -- --ignored --nocapture
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build setup test demo bench lint kafka chaos check-install
+.PHONY: build setup test quick test-release demo bench lint kafka chaos check-install
 
 build: setup
 	cargo build --release --target-dir "$(TARGET)"
@@ -26,7 +29,16 @@ setup:
 	@scripts/setup.sh
 
 test: setup
-	cargo test --workspace
+	scripts/test.py
+
+quick: setup
+	scripts/test.py --quick
+
+# The chaos run mostly waits, so the conformance check runs beside it.
+test-release: build
+	scripts/conformance.sh "$(TARGET)/release/corrflow" 500 & \
+	CHAOS_PROGRAM="$(TARGET)/release/corrflow" $(CHAOS) release_build; \
+	status=$$?; wait $$! && exit $$status
 
 # Unoptimised, because a week of flights takes far less time to replay than the optimiser would.
 demo:
@@ -54,5 +66,5 @@ kafka:
 
 # A debug build, as only that has the switches to crash at each step of a commit. CHAOS_SEED=N gives other faults.
 chaos: setup
-	cargo test --workspace --test chaos --target-dir "$(TARGET)" -- --ignored --nocapture
+	$(CHAOS) hundreds_of_faults
 	@cat "$(TARGET)/tmp/chaos.txt"

@@ -1,16 +1,16 @@
 //! What a scope's finals must be: `corrflow replay --batch` over the events that it admitted.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 
+use crate::harness::PIPELINE;
 use crate::input::SOURCES;
-use crate::process::PROGRAM;
-use crate::rig::PIPELINE;
 
 /// `admitted` holds each event with the name of its source.
-pub fn correlations(scope: &str, admitted: &[(&str, &Value)]) -> Vec<Value> {
+pub fn correlations(program: &Path, scope: &str, admitted: &[(&str, &Value)]) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
     // The other scopes admitted other events, and would only cost time.
     let mut pipeline: toml::Table = PIPELINE.parse().unwrap();
@@ -24,7 +24,7 @@ pub fn correlations(scope: &str, admitted: &[(&str, &Value)]) -> Vec<Value> {
         fs::write(folder.path().join(format!("{source}.jsonl")), lines.collect::<String>()).unwrap();
     }
     let arguments = ["replay", "pipeline.toml", "--batch", "--strict", "--out", "out"];
-    let replay = Command::new(PROGRAM).args(arguments).current_dir(&folder).output().unwrap();
+    let replay = Command::new(program).args(arguments).current_dir(&folder).output().unwrap();
     assert!(replay.status.success(), "{}", String::from_utf8_lossy(&replay.stderr));
     let output = fs::read_to_string(folder.path().join(format!("out/correlation.{scope}.jsonl"))).unwrap_or_default();
     output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()

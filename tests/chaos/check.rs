@@ -8,14 +8,14 @@ use std::fmt::{self, Debug};
 
 use serde_json::Value;
 
+use crate::harness::{Harness, SCOPES, canonical_topic};
 use crate::input::{FAST, ON_TIME, PARTITIONS, SOURCES, raw_topic};
-use crate::rig::{Rig, SCOPES, canonical_topic};
 use crate::{batch, files};
 
 const LOST: &str = "lost";
 pub const DOUBLED: &str = "doubled";
 const WRONG: &str = "wrong";
-const BREACHES_SHOWN: usize = 20;
+const VIOLATIONS_SHOWN: usize = 20;
 const REASONS: [&str; 4] = ["malformed", "bad_time", "future_time", "missing_id"];
 
 /// A raw record's source, partition and offset.
@@ -26,19 +26,19 @@ type Records = BTreeMap<Place, Value>;
 pub struct Verdict {
     pub counts: BTreeMap<&'static str, usize>,
     /// Each with its kind.
-    pub breaches: Vec<(&'static str, String)>,
+    pub violations: Vec<(&'static str, String)>,
 }
 
-pub fn all(rig: &Rig) -> Verdict {
+pub fn all(harness: &Harness) -> Verdict {
     let mut verdict = Verdict::default();
     let mut raw = Records::new();
     for source in SOURCES {
-        let records = rig.broker.read_topic(&raw_topic(source));
+        let records = harness.broker.read_topic(&raw_topic(source));
         raw.extend(records.iter().map(|it| ((source, it.partition.into(), it.offset), parse(&it.value))));
     }
     verdict.count("read", raw.len());
     let (bad, usable): (Records, Records) = raw.into_iter().partition(|(_, record)| REASONS.contains(&made(record)));
-    let quarantined = read(rig, "dlq.ingest");
+    let quarantined = read(harness, "dlq.ingest");
     verdict.count("in dlq.ingest", quarantined.len());
     verdict.same(
         "dlq.ingest",
@@ -46,8 +46,8 @@ pub fn all(rig: &Rig) -> Verdict {
         quarantined.iter().map(|record| (place(record), text(&record["reason"]))),
     );
 
-    let events = verdict.canonical(rig, &usable);
-    let (late, unresolved) = (read(rig, "dlq.late"), read(rig, "dlq.resolution"));
+    let events = verdict.canonical(harness, &usable);
+    let (late, unresolved) = (read(harness, "dlq.late"), read(harness, "dlq.resolution"));
     verdict.count("in dlq.late", late.len());
     verdict.count("in dlq.resolution", unresolved.len());
     for scope in SCOPES {
@@ -56,27 +56,29 @@ pub fn all(rig: &Rig) -> Verdict {
         let nameless = events.iter().filter(|(_, event)| event["customer"].is_null()).map(|(place, _)| *place);
         verdict.same(&format!("dlq.resolution for {scope}"), nameless, places(&unresolved));
         let admitted = verdict.admitted(scope, &events, places(&late));
-        let finals = verdict.versions(scope, read(rig, &format!("correlation.{scope}")));
-        let expected = batch::correlations(scope, &admitted);
+        let finals = verdict.versions(scope, read(harness, &format!("correlation.{scope}")));
+        let expected = batch::correlations(&harness.program, scope, &admitted);
         let equal = verdict.same(scope, expected.into_iter().map(content), finals.into_iter().map(content));
         verdict.count("finals equal to batch", equal);
     }
-    verdict.visits(rig, &late);
-    verdict.same("dlq.output", [], read(rig, "dlq.output").iter().map(Value::to_string));
-    verdict.same("audit.chaos", [], read(rig, "audit.chaos").iter().map(Value::to_string));
+    verdict.visits(harness, &late);
+    verdict.same("dlq.output", [], read(harness, "dlq.output").iter().map(Value::to_string));
+    verdict.same("audit.chaos", [], read(harness, "audit.chaos").iter().map(Value::to_string));
     verdict
 }
 
 /// Kafka's own consumer must see the very correlations that librdkafka does. Gives their number.
-pub fn with_java_consumer(rig: &Rig) -> usize {
-    let records =
-        SCOPES.iter().chain([&files::SCOPE]).flat_map(|scope| rig.broker.read_topic(&format!("correlation.{scope}")));
+pub fn with_java_consumer(harness: &Harness) -> usize {
+    let records = SCOPES
+        .iter()
+        .chain([&files::SCOPE])
+        .flat_map(|scope| harness.broker.read_topic(&format!("correlation.{scope}")));
     let mut expected: Vec<_> = records.map(|record| String::from_utf8(record.value).unwrap()).collect();
     let count = expected.len().to_string();
     let what = ["--include", r"correlation\..*", "--from-beginning", "--isolation-level", "read_committed"];
     let limits = ["--max-messages", &count, "--timeout-ms", "240000"];
     let output =
-        rig.broker.run_tool("org.apache.kafka.tools.consumer.ConsoleConsumer", &[&what[..], &limits].concat(), "");
+        harness.broker.run_tool("org.apache.kafka.tools.consumer.ConsoleConsumer", &[&what[..], &limits].concat(), "");
     let mut found: Vec<_> = output.lines().filter(|line| line.starts_with('{')).collect();
     expected.sort_unstable();
     found.sort_unstable();
@@ -90,12 +92,12 @@ impl Verdict {
     }
 
     fn require(&mut self, holds: bool, kind: &'static str, what: impl FnOnce() -> String) {
-        self.breaches.extend((!holds).then(|| (kind, what())));
+        self.violations.extend((!holds).then(|| (kind, what())));
     }
 
     fn once_each<T: Ord + Debug>(&mut self, output: &str, found: impl IntoIterator<Item = T>) -> BTreeSet<T> {
         let mut seen = BTreeSet::new();
-        self.breaches.extend(
+        self.violations.extend(
             found.into_iter().filter_map(|it| seen.replace(it)).map(|it| (DOUBLED, format!("{output}: {it:?}"))),
         );
         seen
@@ -109,17 +111,17 @@ impl Verdict {
         found: impl IntoIterator<Item = T>,
     ) -> usize {
         let (expected, found) = (BTreeSet::from_iter(expected), self.once_each(output, found));
-        self.breaches.extend(expected.difference(&found).map(|it| (LOST, format!("{output}: {it:?}"))));
-        self.breaches.extend(found.difference(&expected).map(|it| (WRONG, format!("{output}: {it:?}"))));
+        self.violations.extend(expected.difference(&found).map(|it| (LOST, format!("{output}: {it:?}"))));
+        self.violations.extend(found.difference(&expected).map(|it| (WRONG, format!("{output}: {it:?}"))));
         expected.intersection(&found).count()
     }
 
     /// Gives the records that passed deduplication. Every id must, and no record twice.
-    fn canonical(&mut self, rig: &Rig, usable: &Records) -> Records {
+    fn canonical(&mut self, harness: &Harness, usable: &Records) -> Records {
         let mut published = Vec::new();
         for topic in SOURCES.map(canonical_topic) {
             let mut watermarks = vec![Vec::new(); PARTITIONS as usize];
-            for record in rig.broker.read_topic(&topic) {
+            for record in harness.broker.read_topic(&topic) {
                 match parse(&record.value) {
                     event if event["kind"] == "event" => published.push(event),
                     watermark => watermarks[record.partition as usize].push(watermark),
@@ -159,9 +161,9 @@ impl Verdict {
     }
 
     /// Each visit is final once, and saw a table no older than one that was in effect before it was written.
-    fn visits(&mut self, rig: &Rig, late: &[Value]) {
-        let (written, scope) = (rig.files.written(), files::SCOPE);
-        let finals = self.versions(scope, read(rig, &format!("correlation.{scope}")));
+    fn visits(&mut self, harness: &Harness, late: &[Value]) {
+        let (written, scope) = (harness.files.written(), files::SCOPE);
+        let finals = self.versions(scope, read(harness, &format!("correlation.{scope}")));
         let serial = |visit: &Value| text(&visit["entity"]).parse::<usize>().unwrap();
         let equal = self.same(scope, 0..written.visits.len(), finals.iter().map(serial));
         for visit in &finals {
@@ -202,9 +204,9 @@ impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.counts.iter().try_for_each(|(what, count)| writeln!(f, "{count:8}  {what}"))?;
         for kind in [LOST, DOUBLED, WRONG] {
-            let breaches = self.breaches.iter().filter(|(own, _)| *own == kind);
-            writeln!(f, "{:8}  {kind}", breaches.clone().count())?;
-            breaches.take(BREACHES_SHOWN).try_for_each(|(_, what)| writeln!(f, "{:10}{what}", ""))?;
+            let violations = self.violations.iter().filter(|(own, _)| *own == kind);
+            writeln!(f, "{:8}  {kind}", violations.clone().count())?;
+            violations.take(VIOLATIONS_SHOWN).try_for_each(|(_, what)| writeln!(f, "{:10}{what}", ""))?;
         }
         Ok(())
     }
@@ -219,8 +221,8 @@ fn content(mut correlation: Value) -> String {
     correlation.to_string()
 }
 
-fn read(rig: &Rig, topic: &str) -> Vec<Value> {
-    rig.broker.read_topic(topic).iter().map(|record| parse(&record.value)).collect()
+fn read(harness: &Harness, topic: &str) -> Vec<Value> {
+    harness.broker.read_topic(topic).iter().map(|record| parse(&record.value)).collect()
 }
 
 fn parse(bytes: &[u8]) -> Value {

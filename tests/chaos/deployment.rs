@@ -8,7 +8,7 @@ use crate::process::Process;
 pub const PEER_GONE: &str = "a peer has gone";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shape {
+pub struct Topology {
     pub processes: usize,
     pub workers: usize,
 }
@@ -20,17 +20,17 @@ pub struct Deployment {
 
 impl Deployment {
     /// `command` gives the part that all processes have in common.
-    pub fn start(shape: Shape, command: impl Fn() -> Command) -> Self {
-        let peers = free_addresses(shape.processes).join(",");
+    pub fn start(topology: Topology, command: impl Fn() -> Command) -> Self {
+        let peers = free_addresses(topology.processes).join(",");
         let start = |number: usize| {
             let mut command = command();
-            command.args(["--workers", &shape.workers.to_string()]);
-            if shape.processes > 1 {
+            command.args(["--workers", &topology.workers.to_string()]);
+            if topology.processes > 1 {
                 command.args(["--peers", &peers, "--process", &number.to_string()]);
             }
             Process::spawn(&mut command)
         };
-        Self { processes: (0..shape.processes).map(start).collect() }
+        Self { processes: (0..topology.processes).map(start).collect() }
     }
 
     pub fn leader(&mut self) -> &mut Process {

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use signal_hook::consts::SIGKILL;
 
-use crate::deployment::{PEER_GONE, Shape};
-use crate::rig::Rig;
+use crate::deployment::{PEER_GONE, Topology};
+use crate::harness::Harness;
 
 /// The steps of a commit and of a checkpoint, in order, each with the latest pass at which to strike.
 pub const STEPS: [(&str, u32); 9] = [
@@ -39,25 +39,28 @@ pub enum Fault {
 }
 
 impl Fault {
-    pub fn kinds() -> impl Iterator<Item = Self> {
+    /// The faults that need no help from the program, and so also work on a release build.
+    pub fn from_outside() -> impl Iterator<Item = Self> {
         use Fault::*;
-        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale, Pause, EditTable]
-            .into_iter()
-            .chain(STEPS.map(|it| KillAt(it.0)))
+        [Kill, Freeze, FreezePeer, RestartBroker, Zombie, FullDisk, Rescale, Pause, EditTable].into_iter()
     }
 
-    pub fn strike(self, rig: &mut Rig) {
+    pub fn kinds() -> impl Iterator<Item = Self> {
+        Self::from_outside().chain(STEPS.map(|it| Self::KillAt(it.0)))
+    }
+
+    pub fn inject(self, harness: &mut Harness) {
         match self {
-            Self::Kill => kill(rig),
-            Self::KillAt(step) => kill_at(rig, step),
-            Self::Freeze => freeze(rig),
-            Self::FreezePeer => freeze_peer(rig),
-            Self::RestartBroker => restart_broker(rig),
-            Self::Zombie => zombie(rig),
-            Self::FullDisk => fill_disk(rig),
-            Self::Rescale => rescale(rig),
-            Self::Pause => pause(rig),
-            Self::EditTable => edit_table(rig),
+            Self::Kill => kill(harness),
+            Self::KillAt(step) => kill_at(harness, step),
+            Self::Freeze => freeze(harness),
+            Self::FreezePeer => freeze_peer(harness),
+            Self::RestartBroker => restart_broker(harness),
+            Self::Zombie => zombie(harness),
+            Self::FullDisk => fill_disk(harness),
+            Self::Rescale => rescale(harness),
+            Self::Pause => pause(harness),
+            Self::EditTable => edit_table(harness),
         }
     }
 }
@@ -80,81 +83,82 @@ impl fmt::Display for Fault {
 }
 
 /// Moves the moment of a fault. No verdict depends on it.
-fn linger(rig: &mut Rig, most_millis: u64) {
-    std::thread::sleep(Duration::from_millis(rig.random.u64(..most_millis)));
+fn wait_at_random(harness: &mut Harness, most_millis: u64) {
+    std::thread::sleep(Duration::from_millis(harness.random.u64(..most_millis)));
 }
 
-fn kill(rig: &mut Rig) {
+fn kill(harness: &mut Harness) {
     // A peer that dies before it has joined is waited for, for a minute.
-    if rig.random.u32(..3) == 0 && rig.shape.processes == 1 {
-        rig.started();
+    if harness.random.u32(..3) == 0 && harness.topology.processes == 1 {
+        harness.started();
     } else {
-        rig.running();
+        harness.running();
     }
-    linger(rig, 700);
-    let mut deployment = rig.deployment.take().unwrap();
-    let victim = rig.random.usize(..deployment.processes.len());
+    wait_at_random(harness, 700);
+    let mut deployment = harness.deployment.take().unwrap();
+    let victim = harness.random.usize(..deployment.processes.len());
     deployment.processes[victim].signal("KILL");
     assert_eq!(deployment.processes[victim].wait().signal(), Some(SIGKILL));
     deployment.expect_others_to_leave(victim);
 }
 
-fn kill_at(rig: &mut Rig, step: &str) {
-    rig.stop();
+fn kill_at(harness: &mut Harness, step: &str) {
+    harness.stop();
     let (_, latest) = STEPS.into_iter().find(|(name, _)| *name == step).unwrap();
-    let pass = rig.random.u32(1..=latest);
-    let mut deployment = rig.launch(rig.shape, &format!("{step}:{pass}"));
+    let pass = harness.random.u32(1..=latest);
+    let mut deployment = harness.launch(harness.topology, &format!("{step}:{pass}"));
     assert_eq!(deployment.leader().wait().signal(), Some(SIGKILL));
     deployment.expect_others_to_leave(0);
 }
 
-fn freeze(rig: &mut Rig) {
-    let victim = rig.random.usize(..rig.shape.processes);
-    rig.running();
-    linger(rig, 300);
-    rig.started().processes[victim].freeze();
-    linger(rig, 800);
-    rig.started().processes[victim].signal("CONT");
+fn freeze(harness: &mut Harness) {
+    let victim = harness.random.usize(..harness.topology.processes);
+    harness.running();
+    wait_at_random(harness, 300);
+    harness.started().processes[victim].freeze();
+    wait_at_random(harness, 800);
+    harness.started().processes[victim].signal("CONT");
     // On a starved machine the pause may outlast a peer's patience.
-    rig.await_output_despite(&[PEER_GONE]);
+    harness.await_output_despite(&[PEER_GONE]);
 }
 
-fn pause(rig: &mut Rig) {
-    rig.await_output();
-    rig.input.headway().is_paused = true;
+fn pause(harness: &mut Harness) {
+    harness.await_output();
+    harness.input.progress().is_paused = true;
     std::thread::sleep(Duration::from_secs(1));
-    linger(rig, 2000);
-    rig.input.headway().is_paused = false;
-    rig.await_output();
+    wait_at_random(harness, 2000);
+    harness.input.progress().is_paused = false;
+    harness.await_output();
 }
 
 /// During a run or a stop, and with or without a kill before the edit has taken effect.
-fn edit_table(rig: &mut Rig) {
-    rig.await_table();
-    let (is_stopped, in_place, pause) = (rig.random.u32(..3) == 0, rig.random.bool(), rig.random.u64(..3000));
+fn edit_table(harness: &mut Harness) {
+    harness.await_table();
+    let (is_stopped, in_place, pause) =
+        (harness.random.u32(..3) == 0, harness.random.bool(), harness.random.u64(..3000));
     if is_stopped {
-        rig.stop();
+        harness.stop();
     }
-    rig.files.edit_table(in_place, || std::thread::sleep(Duration::from_millis(pause)));
-    if !is_stopped && rig.random.bool() {
-        kill(rig);
+    harness.files.edit_table(in_place, || std::thread::sleep(Duration::from_millis(pause)));
+    if !is_stopped && harness.random.bool() {
+        kill(harness);
     }
-    rig.await_table();
+    harness.await_table();
 }
 
 /// Puts a deployment of this many processes in place, for one fault.
-fn deploy(rig: &mut Rig, processes: usize) {
-    if rig.shape.processes != processes {
-        rig.stop();
-        rig.deployment = Some(rig.launch(Shape { processes, ..rig.shape }, ""));
+fn deploy(harness: &mut Harness, processes: usize) {
+    if harness.topology.processes != processes {
+        harness.stop();
+        harness.deployment = Some(harness.launch(Topology { processes, ..harness.topology }, ""));
     }
-    rig.running();
+    harness.running();
 }
 
-fn freeze_peer(rig: &mut Rig) {
-    deploy(rig, 2);
-    linger(rig, 500);
-    let (mut deployment, victim) = (rig.deployment.take().unwrap(), rig.random.usize(..2));
+fn freeze_peer(harness: &mut Harness) {
+    deploy(harness, 2);
+    wait_at_random(harness, 500);
+    let (mut deployment, victim) = (harness.deployment.take().unwrap(), harness.random.usize(..2));
     deployment.processes[victim].freeze();
     deployment.processes[1 - victim].expect_failure(&["has been silent"]);
     deployment.processes[victim].signal("CONT");
@@ -162,45 +166,45 @@ fn freeze_peer(rig: &mut Rig) {
     deployment.processes[victim].expect_failure(&[PEER_GONE, "fenced"]);
 }
 
-fn restart_broker(rig: &mut Rig) {
-    rig.await_output();
-    linger(rig, 300);
-    rig.broker.restart();
+fn restart_broker(harness: &mut Harness) {
+    harness.await_output();
+    wait_at_random(harness, 300);
+    harness.broker.restart();
     // A run may ride out the outage, or give up on it for its supervisor to try again.
-    rig.await_output_despite(&["Kafka", "corrflow.manifest.chaos", PEER_GONE]);
+    harness.await_output_despite(&["Kafka", "corrflow.manifest.chaos", PEER_GONE]);
 }
 
-fn zombie(rig: &mut Rig) {
+fn zombie(harness: &mut Harness) {
     // Of a frozen cluster, a process might notice the silence of its peer before the fence.
-    deploy(rig, 1);
-    linger(rig, 600);
-    let mut zombie = rig.deployment.take().unwrap();
+    deploy(harness, 1);
+    wait_at_random(harness, 600);
+    let mut zombie = harness.deployment.take().unwrap();
     zombie.leader().freeze();
-    rig.running();
-    linger(rig, 600);
+    harness.running();
+    wait_at_random(harness, 600);
     zombie.leader().signal("CONT");
     zombie.leader().expect_failure(&["fenced"]);
 }
 
-fn fill_disk(rig: &mut Rig) {
-    rig.running();
-    linger(rig, 500);
-    let mut deployment = rig.deployment.take().unwrap();
+fn fill_disk(harness: &mut Harness) {
+    harness.running();
+    wait_at_random(harness, 500);
+    let mut deployment = harness.deployment.take().unwrap();
     // Every checkpoint has a file larger than this, which is then left half written.
-    deployment.leader().limit_files(rig.random.u64(..1000));
+    deployment.leader().limit_files(harness.random.u64(..1000));
     deployment.leader().expect_failure(&["File too large"]);
     deployment.expect_others_to_leave(0);
 }
 
 /// After a crash, the new workers must also repeat the ticks of the old ones exactly.
-fn rescale(rig: &mut Rig) {
-    if rig.random.bool() {
-        rig.stop();
+fn rescale(harness: &mut Harness) {
+    if harness.random.bool() {
+        harness.stop();
     }
-    rig.deployment = None;
-    let shapes =
-        [(1, 1), (1, 2), (1, 3), (1, 4), (2, 1), (2, 2)].map(|(processes, workers)| Shape { processes, workers });
-    let others: Vec<_> = shapes.into_iter().filter(|shape| *shape != rig.shape).collect();
-    rig.shape = rig.random.choice(others).unwrap();
-    rig.await_output();
+    harness.deployment = None;
+    let topologies =
+        [(1, 1), (1, 2), (1, 3), (1, 4), (2, 1), (2, 2)].map(|(processes, workers)| Topology { processes, workers });
+    let others: Vec<_> = topologies.into_iter().filter(|topology| *topology != harness.topology).collect();
+    harness.topology = harness.random.choice(others).unwrap();
+    harness.await_output();
 }

@@ -120,7 +120,7 @@ impl Files {
     /// Whether a final has shown the last edition.
     pub fn is_table_in_effect(&mut self) -> bool {
         let mut written = self.written.lock().unwrap();
-        for value in self.follower.news() {
+        for value in self.follower.poll() {
             self.finals += 1;
             written.edition = written.edition.max(edition_of(&serde_json::from_slice(&value).unwrap()).unwrap_or(0));
         }

@@ -1,17 +1,18 @@
-//! A broker, flowing input and a deployment between them, with the test as its supervisor.
+//! All that a chaos test runs: a broker, input that keeps coming, and the `corrflow` processes, which it restarts.
 
 use std::cell::Cell;
 use std::fs;
+use std::path::PathBuf;
 use std::process::Command;
 
 use corrflow_test_broker::{Broker, Options, eventually};
 use fastrand::Rng;
 use tempfile::TempDir;
 
-use crate::deployment::{Deployment, Shape};
+use crate::deployment::{Deployment, Topology};
 use crate::files::{self, Files};
 use crate::input::{Input, SOURCES};
-use crate::process::{PROGRAM, Process};
+use crate::process::Process;
 
 pub const PIPELINE: &str = include_str!("pipeline.toml");
 pub const SCOPES: [&str; 3] = ["tumbling", "session", "sliding"];
@@ -20,10 +21,12 @@ pub fn canonical_topic(source: &str) -> String {
     format!("canonical.chaos.{source}")
 }
 
-pub struct Rig {
+pub struct Harness {
     // Fields are dropped in order: the processes go before their folder and their broker.
     pub deployment: Option<Deployment>,
-    pub shape: Shape,
+    pub topology: Topology,
+    /// The `corrflow` under test.
+    pub program: PathBuf,
     /// For `CORRFLOW_FAULT`, in every deployment.
     pub switches: &'static str,
     pub random: Rng,
@@ -34,14 +37,17 @@ pub struct Rig {
     pub broker: Broker,
 }
 
-impl Rig {
-    /// Starts the broker and the input. `None` if there is no broker to be had.
-    pub fn start(seed: u64) -> Option<Self> {
+impl Harness {
+    /// Starts the broker and the input. `None` if the test is skipped, for want of a broker or of `logrotate`.
+    pub fn start(program: PathBuf, seed: u64) -> Option<Self> {
+        if !corrflow_test_tools::has("logrotate") {
+            return None;
+        }
         let (broker, folder) = (Broker::start(Options::default())?, tempfile::tempdir().unwrap());
         fs::write(folder.path().join("pipeline.toml"), [PIPELINE, files::PIPELINE].concat()).unwrap();
         Files::prepare(folder.path());
         SOURCES.iter().for_each(|source| fs::write(folder.path().join(format!("{source}.jsonl")), "").unwrap());
-        let mut apply = Command::new(PROGRAM);
+        let mut apply = Command::new(&program);
         apply.args(["topics", "apply", "pipeline.toml"]).current_dir(&folder).env("CHAOS_BROKERS", broker.address());
         let applied = apply.output().unwrap();
         assert!(applied.status.success(), "{}", String::from_utf8_lossy(&applied.stderr));
@@ -50,7 +56,8 @@ impl Rig {
         let follower = broker.follow(&SOURCES.map(canonical_topic).each_ref().map(String::as_str));
         Some(Self {
             deployment: None,
-            shape: Shape { processes: 1, workers: 2 },
+            topology: Topology { processes: 1, workers: 2 },
+            program,
             switches: "",
             launches: Cell::new(0),
             input: Input::start(broker.writer(), follower, random.fork()),
@@ -66,11 +73,11 @@ impl Rig {
     }
 
     /// Starts a deployment that the caller looks after. All share one state folder.
-    pub fn launch(&self, shape: Shape, switch: &str) -> Deployment {
+    pub fn launch(&self, topology: Topology, switch: &str) -> Deployment {
         // Restarts go back and forth between spilling and not.
         let memory = if self.launches.replace(self.launches.get() + 1) % 3 == 1 { "tiny-memory" } else { "" };
-        Deployment::start(shape, || {
-            let mut command = Process::command();
+        Deployment::start(topology, || {
+            let mut command = Process::command(&self.program);
             command.args(["run", "pipeline.toml", "--state", "state"]).current_dir(&self.folder);
             command.env("CHAOS_BROKERS", self.broker.address());
             command
@@ -82,13 +89,13 @@ impl Rig {
 
     /// The deployment, which is started if there is none. It may still be recovering.
     pub fn started(&mut self) -> &mut Deployment {
-        let deployment = self.deployment.take().unwrap_or_else(|| self.launch(self.shape, ""));
+        let deployment = self.deployment.take().unwrap_or_else(|| self.launch(self.topology, ""));
         self.deployment.insert(deployment)
     }
 
     /// The deployment, once it has recovered.
     pub fn running(&mut self) -> &mut Deployment {
-        self.supervise("the run has recovered", &[], |rig| rig.started().has_recovered());
+        self.supervise("the run has recovered", &[], |harness| harness.started().has_recovered());
         self.started()
     }
 
@@ -106,14 +113,14 @@ impl Rig {
     }
 
     /// The same, and starts the deployment again whenever it fails for one of these reasons.
-    pub fn await_output_despite(&mut self, excuses: &[&str]) {
-        let sent = self.input.headway().sent;
-        self.supervise("new input comes out", excuses, |rig| rig.input.headway().published > sent);
+    pub fn await_output_despite(&mut self, allowed_failures: &[&str]) {
+        let sent = self.input.progress().sent;
+        self.supervise("new input comes out", allowed_failures, |harness| harness.input.progress().published > sent);
     }
 
     /// Waits until a result has come out that saw the table as it is now.
     pub fn await_table(&mut self) {
-        self.supervise("the table is in effect", &[], |rig| rig.files.is_table_in_effect());
+        self.supervise("the table is in effect", &[], |harness| harness.files.is_table_in_effect());
     }
 
     /// Ends the input, waits until all of it has come out, and stops the deployment.
@@ -121,15 +128,15 @@ impl Rig {
         self.await_output();
         self.input.end();
         self.files.end();
-        self.supervise("all visits are final", &[], |rig| rig.files.is_all_final());
-        self.supervise("all input has come out", &[], |rig| rig.input.headway().is_all_published());
+        self.supervise("all visits are final", &[], |harness| harness.files.is_all_final());
+        self.supervise("all input has come out", &[], |harness| harness.input.progress().is_all_published());
         self.stop();
     }
 
-    fn supervise(&mut self, what: &str, excuses: &[&str], mut is_done: impl FnMut(&mut Self) -> bool) {
+    fn supervise(&mut self, what: &str, allowed_failures: &[&str], mut is_done: impl FnMut(&mut Self) -> bool) {
         eventually(what, || {
             if self.started().has_lost_a_process() {
-                self.started().processes.iter_mut().for_each(|process| process.expect_failure(excuses));
+                self.started().processes.iter_mut().for_each(|process| process.expect_failure(allowed_failures));
                 self.deployment = None;
                 return None;
             }

@@ -38,7 +38,7 @@ pub fn raw_topic(source: &str) -> String {
 }
 
 /// How far the input has come, in `serial` numbers, and how far the canonical topics.
-pub struct Headway {
+pub struct Progress {
     follower: Follower,
     pub sent: u64,
     pub published: u64,
@@ -48,13 +48,13 @@ pub struct Headway {
     settled: HashSet<String>,
 }
 
-impl Headway {
+impl Progress {
     pub fn is_all_published(&self) -> bool {
         self.ends.len() == SOURCES.len() * PARTITIONS as usize && self.settled.len() == SOURCES.len()
     }
 
     fn update(&mut self) {
-        for value in self.follower.news() {
+        for value in self.follower.poll() {
             let record: Value = serde_json::from_slice(&value).unwrap();
             // The jump to the last records is believed only once nothing has followed them for a while.
             let settled = record["settled"].as_str().and_then(|time| time.parse::<jiff::Timestamp>().ok());
@@ -70,7 +70,7 @@ impl Headway {
 }
 
 pub struct Input {
-    headway: Arc<Mutex<Headway>>,
+    progress: Arc<Mutex<Progress>>,
     /// Dropping the sender ends the thread.
     flow: Option<(Sender<()>, JoinHandle<()>)>,
 }
@@ -78,7 +78,7 @@ pub struct Input {
 impl Input {
     /// `follower` reads the canonical topics.
     pub fn start(writer: Writer, follower: Follower, random: Rng) -> Self {
-        let headway = Arc::new(Mutex::new(Headway {
+        let progress = Arc::new(Mutex::new(Progress {
             follower,
             sent: 0,
             published: 0,
@@ -87,22 +87,22 @@ impl Input {
             settled: HashSet::new(),
         }));
         let (flowing, ended) = channel();
-        let mut maker = Maker { writer, random, headway: Arc::clone(&headway), recent: VecDeque::new() };
+        let mut generator = Generator { writer, random, progress: Arc::clone(&progress), recent: VecDeque::new() };
         let flow = thread::spawn(move || {
-            while ended.recv_timeout(maker.pause()) == Err(RecvTimeoutError::Timeout) {
-                if !maker.headway.lock().unwrap().is_paused {
-                    maker.send_one();
+            while ended.recv_timeout(generator.pause()) == Err(RecvTimeoutError::Timeout) {
+                if !generator.progress.lock().unwrap().is_paused {
+                    generator.send_one();
                 }
             }
-            maker.send_ends();
+            generator.send_ends();
         });
-        Self { headway, flow: Some((flowing, flow)) }
+        Self { progress, flow: Some((flowing, flow)) }
     }
 
-    pub fn headway(&self) -> MutexGuard<'_, Headway> {
-        let mut headway = self.headway.lock().unwrap();
-        headway.update();
-        headway
+    pub fn progress(&self) -> MutexGuard<'_, Progress> {
+        let mut progress = self.progress.lock().unwrap();
+        progress.update();
+        progress
     }
 
     /// Ends the input with records that make every window final, and waits until the broker has it all.
@@ -113,18 +113,18 @@ impl Input {
     }
 }
 
-struct Maker {
+struct Generator {
     writer: Writer,
     random: Rng,
-    headway: Arc<Mutex<Headway>>,
+    progress: Arc<Mutex<Progress>>,
     recent: VecDeque<(&'static str, Value)>,
 }
 
-impl Maker {
+impl Generator {
     fn pause(&self) -> Duration {
-        let mut headway = self.headway.lock().unwrap();
-        headway.update();
-        if headway.sent - headway.published < MOST_AHEAD { PAUSE } else { LONG_PAUSE }
+        let mut progress = self.progress.lock().unwrap();
+        progress.update();
+        if progress.sent - progress.published < MOST_AHEAD { PAUSE } else { LONG_PAUSE }
     }
 
     fn send_one(&mut self) {
@@ -183,9 +183,9 @@ impl Maker {
     }
 
     fn event(&mut self, made: &str, behind: i64) -> Value {
-        let mut headway = self.headway.lock().unwrap();
-        headway.sent += 1;
-        let serial = headway.sent.cast_signed();
+        let mut progress = self.progress.lock().unwrap();
+        progress.sent += 1;
+        let serial = progress.sent.cast_signed();
         // The last digits keep times apart. Ties go by partition and offset, which the batch run does not share.
         let time = (START + serial * STEP - behind) / STEP * STEP + serial % STEP;
         json!({

@@ -1,13 +1,12 @@
 //! One `corrflow` process: its signals and what it says. It is killed when dropped.
 
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 
 use corrflow_test_broker::eventually;
-
-pub const PROGRAM: &str = env!("CARGO_BIN_EXE_corrflow");
 
 pub struct Process {
     child: Child,
@@ -17,9 +16,9 @@ pub struct Process {
 
 impl Process {
     /// A command for [`Process::spawn`]. With SIGXFSZ ignored, a write beyond the limit fails as on a full disk.
-    pub fn command() -> Command {
+    pub fn command(program: &Path) -> Command {
         let mut command = Command::new("sh");
-        command.args(["-c", r#"trap "" XFSZ; exec "$@""#, "sh", PROGRAM]);
+        command.args(["-c", r#"trap "" XFSZ; exec "$@""#, "sh"]).arg(program);
         command
     }
 

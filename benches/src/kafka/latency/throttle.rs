@@ -116,7 +116,7 @@ impl Watch<'_> {
         let start = Instant::now();
         loop {
             self.engine.check_running()?;
-            self.ledger.news().iter().try_for_each(|record| self.note(record)).context("cannot read the ledger")?;
+            self.ledger.poll().iter().try_for_each(|record| self.note(record)).context("cannot read the ledger")?;
             if start.elapsed() >= longest || is_over(self)? {
                 return Ok(start.elapsed());
             }
