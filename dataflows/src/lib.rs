@@ -1,7 +1,4 @@
-//! The correlation logic of corrflow, on timely and differential dataflow. It has no I/O and reads no clock.
-//!
-//! A scope is a [`Module`]: a function from a collection of events to a collection of findings. [`CoOccurrence`],
-//! [`Sequence`] and [`Deviation`] are the built-in ones. [`runtime`] holds what the engine puts around a module.
+#![doc = include_str!("../README.md")]
 
 pub mod condition;
 mod event;

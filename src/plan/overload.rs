@@ -54,7 +54,7 @@ impl Overload {
             _ if is_suspended => false,
             // Half a window would make an absence of what was left out, and a false baseline.
             Step::Narrow => {
-                declaration.windows.tiles() && !declaration.rests_on_absence && declaration.history.is_none()
+                declaration.windows.is_tumbling() && !declaration.rests_on_absence && declaration.history.is_none()
             }
             Step::RaiseThreshold | Step::ShedInput => true,
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Emit, Operator, SideInputs};
-use corrflow_dataflows::{Column, ColumnUses, Duration, Key, Roles, Windows};
+use corrflow_dataflows::{Column, ColumnUses, Duration, Key, Roles};
 use serde::{Deserialize, Serialize};
 
 use super::{Slots, Step, Subject};
@@ -134,7 +134,7 @@ impl Scope {
     pub fn looks_back(&self) -> Duration {
         let declaration = self.operator.declaration();
         // An earlier event can open the same session, or a match that displaces this one.
-        let is_chained = matches!(declaration.windows, Windows::Session(_)) || declaration.follows_pattern();
+        let is_chained = declaration.windows.is_session() || declaration.follows_pattern();
         let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
         context
             .chain([declaration.history, declaration.windows.width().filter(|_| is_chained)])

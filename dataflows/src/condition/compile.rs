@@ -7,12 +7,11 @@ use sqlparser::ast::{
 };
 
 use super::ConditionError;
-use super::computed::Check;
 use super::fraction::Operation;
 use super::functions::{Function, Patterns};
 use super::like::{Case, Pattern};
 use super::term::{Term, any_equality};
-use super::tree::{Comparison, Numeric, Test, Text, by_length};
+use super::tree::{Check, Comparison, Numeric, Test, Text, by_length};
 use crate::number::Number;
 
 /// Bounds the recursion of compiling and of evaluating.

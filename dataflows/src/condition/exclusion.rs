@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Fields;
-use super::computed::Check;
-use super::tree::{Comparison, Test};
+use super::tree::{Check, Comparison, Test};
 
 /// A record that a condition leaves out for no other reason than a null.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -9,10 +9,9 @@ use jiff::tz::TimeZone;
 use regex::{Regex, RegexBuilder};
 
 use super::address::{self, Networks};
-use super::computed::{Check, Computed, Measure, Moment};
 use super::pairs::Pairs;
 use super::term::Term;
-use super::tree::{Comparison, Numeric, Test, Text};
+use super::tree::{Check, Comparison, Computed, Measure, Moment, Numeric, Test, Text};
 use super::{ConditionError, decode};
 use crate::number::{DecimalMark, Number};
 
@@ -32,12 +31,7 @@ pub(super) struct Function {
 
 static FUNCTIONS: &[Function] = &[
     Function { name: "abs", arity: 1..=1, example: "amount", build: |call| Ok(Measure::Abs(call.number()?).into()) },
-    Function {
-        name: "base64_decode",
-        arity: 1..=1,
-        example: "payload",
-        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), decode::base64))),
-    },
+    Function { name: "base64_decode", arity: 1..=1, example: "payload", build: |call| converted(call, decode::base64) },
     Function { name: "cef", arity: 2..=2, example: "message, 'src'", build: |call| paired(call, Pairs::Cef) },
     Function { name: "coalesce", arity: 2..=ANY, example: "amount, 0", build: coalesce },
     Function {
@@ -54,25 +48,15 @@ static FUNCTIONS: &[Function] = &[
     },
     Function { name: "hour_of_day", arity: 1..=2, example: "at, 'Europe/Paris'", build: hour_of_day },
     Function { name: "in_network", arity: 2..=ANY, example: "src_ip, '10.0.0.0/8', 'fd00::/8'", build: in_network },
-    Function {
-        name: "ip",
-        arity: 1..=1,
-        example: "src_ip",
-        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), address::canonical))),
-    },
+    Function { name: "ip", arity: 1..=1, example: "src_ip", build: |call| converted(call, address::canonical) },
     Function { name: "length", arity: 1..=1, example: "query", build: |call| Ok(Measure::Length(call.text()?).into()) },
     Function { name: "logfmt", arity: 2..=2, example: "message, 'user'", build: |call| paired(call, Pairs::Logfmt) },
-    Function {
-        name: "lower",
-        arity: 1..=1,
-        example: "email",
-        build: |call| Ok(Term::Computed(Computed::Lower(call.text()?.into()))),
-    },
+    Function { name: "lower", arity: 1..=1, example: "email", build: |call| unary(call, Computed::Lower) },
     Function {
         name: "normalize",
         arity: 1..=1,
         example: "name",
-        build: |call| Ok(Term::Computed(Computed::Converted(call.text()?.into(), |text| Some(normalize(text))))),
+        build: |call| converted(call, |text| Some(normalize(text))),
     },
     Function { name: "number", arity: 2..=2, example: "amount, ','", build: number },
     Function { name: "regexp_extract", arity: 3..=3, example: "line, 'user=([a-z]+)', 1", build: regexp_extract },
@@ -83,18 +67,8 @@ static FUNCTIONS: &[Function] = &[
         example: "ordered_at, paid_at",
         build: |call| Ok(Measure::SecondsBetween(call.time()?, call.time()?).into()),
     },
-    Function {
-        name: "trim",
-        arity: 1..=1,
-        example: "name",
-        build: |call| Ok(Term::Computed(Computed::Trim(call.text()?.into()))),
-    },
-    Function {
-        name: "upper",
-        arity: 1..=1,
-        example: "country",
-        build: |call| Ok(Term::Computed(Computed::Upper(call.text()?.into()))),
-    },
+    Function { name: "trim", arity: 1..=1, example: "name", build: |call| unary(call, Computed::Trim) },
+    Function { name: "upper", arity: 1..=1, example: "country", build: |call| unary(call, Computed::Upper) },
 ];
 
 /// The patterns of one condition. `IN` and `BETWEEN` repeat their left side, which should not compile them again.
@@ -252,6 +226,14 @@ fn number(call: &mut Call<'_>) -> Result<Term> {
         _ => return Err(call.must_be("the decimal mark, '.' or ','")),
     };
     Ok(Measure::Parsed(text, Some(mark)).into())
+}
+
+fn unary(call: &mut Call<'_>, node: fn(Box<Computed>) -> Computed) -> Result<Term> {
+    Ok(Term::Computed(node(call.text()?.into())))
+}
+
+fn converted(call: &mut Call<'_>, convert: fn(&str) -> Option<String>) -> Result<Term> {
+    Ok(Term::Computed(Computed::Converted(call.text()?.into(), convert)))
 }
 
 fn paired(call: &mut Call<'_>, pairs: Pairs) -> Result<Term> {

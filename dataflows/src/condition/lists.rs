@@ -9,9 +9,8 @@ use std::ops::ControlFlow;
 pub use corrflow_times::Item;
 
 use super::Fields;
-use super::computed::Check;
 use super::exclusion::is_inequality;
-use super::tree::Test;
+use super::tree::{Check, Test, any_is};
 
 /// How many more combinations than items are tried.
 pub(crate) const MAX_COMBINATIONS: usize = 250_000;
@@ -131,21 +130,10 @@ impl Test {
 
     #[inline(never)]
     fn over_items(&self, fields: &dyn Fields) -> Option<bool> {
-        let joined = |tests: &[Self], wanted: bool| {
-            let mut found = Some(!wanted);
-            let mut truths = tests.iter().map(|test| test.over_items(fields));
-            if truths.any(|truth| {
-                found = found.and(truth);
-                truth == Some(wanted)
-            }) {
-                return Some(wanted);
-            }
-            found
-        };
         match self {
             Self::Not(test) => test.over_items(fields).map(|truth| !truth),
-            Self::All(tests) => joined(tests, false),
-            Self::Any(tests) => joined(tests, true),
+            Self::All(tests) => any_is(false, tests, |test| test.over_items(fields)).map(|any| !any),
+            Self::Any(tests) => any_is(true, tests, |test| test.over_items(fields)),
             _ => {
                 // `<>` is the negation of `=`, and `IS NULL` that of `IS NOT NULL`.
                 let (decisive, mut slots, mut found) = (!is_inequality(self) && !self.is_null_test(), Vec::new(), None);

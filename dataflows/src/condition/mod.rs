@@ -5,12 +5,12 @@
 //! the last is settled when the condition is compiled.
 //!
 //! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
-//! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `computed` evaluates them.
+//! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `lists` handles fields that are lists.
 //! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding.
 
 mod address;
 mod compile;
-mod computed;
+
 mod decode;
 mod exclusion;
 mod expression;
@@ -38,6 +38,7 @@ pub use pairs::Pairs;
 pub use reads::NumberUse;
 
 use crate::number::Number;
+use reads::FieldUse;
 
 /// The fields of one record, by the slots that their names were resolved to.
 pub trait Fields {
@@ -134,13 +135,19 @@ impl Condition {
     /// The slots that it reads as numbers, and how. A slot may come more than once.
     pub fn numbers(&self) -> Vec<(usize, NumberUse)> {
         let mut found = Vec::new();
-        self.test.reads(&mut |slot, usage| found.extend(usage.map(|usage| (slot, usage))));
+        self.test.reads(&mut |slot, usage| {
+            if let FieldUse::Number(usage) = usage {
+                found.push((slot, usage));
+            }
+        });
         found
     }
 
-    /// Whether it may tell empty text from null. A needless yes costs a byte in each event that has empty text.
-    pub fn may_test_for_empty(&self) -> bool {
-        self.text.contains("''") || self.text.to_ascii_lowercase().contains("length")
+    /// Whether it tells empty text from null, which costs a byte in each event that has empty text.
+    pub fn tests_for_empty(&self) -> bool {
+        let mut does = false;
+        self.test.reads(&mut |_, usage| does |= usage == FieldUse::Emptiness);
+        does
     }
 
     /// As it was written.

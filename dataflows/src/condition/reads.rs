@@ -1,8 +1,7 @@
-//! Which fields a tree reads, and whether as numbers.
+//! Which fields a tree reads, and in what way.
 
-use super::computed::{Check, Computed, Measure};
 use super::term::Term;
-use super::tree::{Numeric, Test, Text};
+use super::tree::{Check, Computed, Measure, Numeric, Test, Text};
 
 /// How a field comes to be read as a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -13,7 +12,15 @@ pub enum NumberUse {
     Ranked,
 }
 
-type Visit<'a> = &'a mut dyn FnMut(usize, Option<NumberUse>);
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FieldUse {
+    Text,
+    Number(NumberUse),
+    /// Empty text must be told from null.
+    Emptiness,
+}
+
+type Visit<'a> = &'a mut dyn FnMut(usize, FieldUse);
 
 impl Term {
     pub(super) fn reads(&self, visit: Visit<'_>) {
@@ -34,7 +41,8 @@ impl Test {
             Self::Not(test) => test.reads(visit),
             Self::All(tests) | Self::Any(tests) => tests.iter().for_each(|test| test.reads(visit)),
             Self::Between(bounds) => bounds.iter().for_each(|test| test.reads(visit)),
-            Self::IsEmpty(slot) | Self::FieldEquals(slot, _) => visit(*slot, None),
+            Self::IsEmpty(slot) => visit(*slot, FieldUse::Emptiness),
+            Self::FieldEquals(slot, _) => visit(*slot, FieldUse::Text),
             Self::Flag(text) | Self::TextIsNull(text) | Self::InTexts(text, _) | Self::Like(text, _) => {
                 text.reads(visit)
             }
@@ -42,7 +50,8 @@ impl Test {
             Self::NumberIsNull(number) | Self::InNumbers(number, _) => number.reads(visit),
             Self::Numbers(_, left, right) => [left, right].iter().for_each(|number| number.reads(visit)),
             Self::Fields(sign, left, right) => {
-                [left, right].iter().for_each(|slot| visit(**slot, (!sign.is_equality()).then_some(NumberUse::Ranked)));
+                let usage = if sign.is_equality() { FieldUse::Text } else { FieldUse::Number(NumberUse::Ranked) };
+                [left, right].iter().for_each(|slot| visit(**slot, usage));
             }
             Self::Check(check) => check.reads(visit),
         }
@@ -52,7 +61,7 @@ impl Test {
 impl Text {
     fn reads(&self, visit: Visit<'_>) {
         if let Self::Field(slot) = self {
-            visit(*slot, None);
+            visit(*slot, FieldUse::Text);
         }
     }
 }
@@ -61,7 +70,7 @@ impl Numeric {
     fn reads(&self, visit: Visit<'_>) {
         match self {
             Self::Constant(_) => {}
-            Self::Field(slot) => visit(*slot, Some(NumberUse::Always)),
+            Self::Field(slot) => visit(*slot, FieldUse::Number(NumberUse::Always)),
             Self::Truth(test) => test.reads(visit),
             Self::Arithmetic(_, sides) => sides.iter().for_each(|side| side.reads(visit)),
             Self::Measure(measure) => measure.reads(visit),
@@ -75,6 +84,11 @@ impl Computed {
         let mut first = None;
         self.reads(&mut |slot, _| first = first.or(Some(slot)));
         first
+    }
+
+    /// For where [`Computed::or_empty`] evaluates it. A field that it reads as a number is null when empty in any case.
+    fn reads_or_empty(&self, visit: Visit<'_>) {
+        self.reads(&mut |slot, usage| visit(slot, if usage == FieldUse::Text { FieldUse::Emptiness } else { usage }));
     }
 
     fn reads(&self, visit: Visit<'_>) {
@@ -96,7 +110,8 @@ impl Computed {
 impl Measure {
     fn reads(&self, visit: Visit<'_>) {
         match self {
-            Self::Parsed(text, _) | Self::Length(text) => text.reads(visit),
+            Self::Parsed(text, _) => text.reads(visit),
+            Self::Length(text) => text.reads_or_empty(visit),
             Self::Coalesce(choices) => choices.iter().for_each(|choice| choice.reads(visit)),
             Self::Abs(number) => number.reads(visit),
             Self::SecondsBetween(from, to) => [from, to].iter().for_each(|time| time.0.reads(visit)),
@@ -109,9 +124,8 @@ impl Measure {
 impl Check {
     fn reads(&self, visit: Visit<'_>) {
         match self {
-            Self::Flag(text) | Self::IsNull(text) | Self::IsEmpty(text) | Self::In(text, _) | Self::Like(text, _) => {
-                text.reads(visit);
-            }
+            Self::Flag(text) | Self::IsNull(text) | Self::In(text, _) | Self::Like(text, _) => text.reads(visit),
+            Self::IsEmpty(text) => text.reads_or_empty(visit),
             Self::Texts(_, left, right) | Self::Values(_, left, right) => {
                 [left, right].iter().for_each(|text| text.reads(visit));
             }

@@ -1,9 +1,8 @@
 //! The typing rules: how a value is read, given what stands beside it.
 
 use super::ConditionError;
-use super::computed::{Check, Computed, Measure};
 use super::fraction::Operation;
-use super::tree::{Comparison, Numeric, Test, Text, by_length, flag};
+use super::tree::{Check, Comparison, Computed, Measure, Numeric, Test, Text, by_length, flag};
 use crate::number::Number;
 
 /// A compiled expression whose use is not known yet.

@@ -46,6 +46,17 @@ fn assert_all(expected: Option<bool>, conditions: &[&str]) {
 }
 
 #[test]
+fn only_a_test_of_emptiness_keeps_empty_text() {
+    let tests = |text| compile(text).unwrap().tests_for_empty();
+    assert!(
+        ["kind <> ''", "kind IN ('a', '')", "kind LIKE ''", "trim(kind) = ''", "LENGTH(kind) < 3"]
+            .iter()
+            .all(|it| tests(it))
+    );
+    assert!(!["note = 'it''s'", "kind = 'length'", "replace(kind, 'a', '') = 'b'"].iter().any(|it| tests(it)));
+}
+
+#[test]
 fn a_field_is_read_as_what_stands_beside_it() {
     assert_all(Some(true), &["n > 9", "n < '9'", "n > nine", "nine = 9", "nine <> '9'", "n < kind", "ok = TRUE", "ok"]);
     assert_all(Some(true), &["long > 123456789012345678901234567889", "long - 1 < long", "'call' = kind"]);

@@ -1,9 +1,9 @@
-//! Several values in the place of one: in a cell, or as an event's entity on its way to the scope.
+//! Lists: several values in a cell, or in the entity of an event on its way to a scope.
 //!
-//! A list is a byte that starts no text, then its items as packed texts. An object, which is not null and has no text, is
-//! a list of no items. This is part of the stored format.
+//! A list is a marker byte that is not valid UTF-8, followed by its items as packed texts. An object is not null and
+//! has no text, so it is a list of no items. This is part of the stored format.
 
-use super::packed::{push_text, texts};
+use super::text::{push_text, texts};
 use crate::condition::Item;
 
 const MARK: u8 = 0xf8;
@@ -20,7 +20,7 @@ pub fn is_list(value: &[u8]) -> bool {
     value.first() == Some(&MARK)
 }
 
-/// The items of a list, or a plain value by itself, that are not null.
+/// The items of a list that are not null, or else the value itself unless it is null.
 #[inline]
 pub fn each_value(value: &[u8]) -> impl Iterator<Item = &str> {
     let (plain, packed) = if is_list(value) { (&[][..], &value[1..]) } else { (value, &[][..]) };
@@ -31,9 +31,4 @@ pub fn each_value(value: &[u8]) -> impl Iterator<Item = &str> {
 pub(crate) fn list_items(value: &[u8]) -> Option<Vec<Item<'_>>> {
     let item = |text| Some(Item { text: str::from_utf8(text).ok()?, is_literal: false, address: "" });
     is_list(value).then(|| texts(&value[1..]).filter_map(item).collect())
-}
-
-/// False only if none of these packed cells is a list.
-pub(crate) fn may_have_lists(cells: &[u8]) -> bool {
-    cells.contains(&MARK)
 }

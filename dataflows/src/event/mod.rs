@@ -1,8 +1,10 @@
 //! An event as one scope sees it: where it came from, the roles it plays and the columns the scope asked for.
 
+mod fields;
 mod list;
 mod offset;
 mod packed;
+mod text;
 mod tie;
 mod time;
 
@@ -13,13 +15,14 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use packed::cell_text;
+use text::cell_text;
 
+pub(crate) use fields::cell_fields;
 pub use list::{each_value, is_list, push_list};
-pub(crate) use list::{list_items, may_have_lists};
 pub use offset::Offset;
-pub use packed::{EMPTY_TEXT, PackedEvent, Sign, push_event, push_text, split_text};
-pub(crate) use packed::{number_len, push_number, split_number, texts};
+pub use packed::{PackedEvent, Sign, push_event};
+pub use text::{EMPTY_TEXT, push_text, split_text};
+pub(crate) use text::{number_len, push_number, split_number, texts};
 pub use tie::Tie;
 pub use time::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 pub(crate) use time::{earliest, from_text};

@@ -1,7 +1,7 @@
-//! An event's place in its partition, where one Kafka record may hold many events.
+//! An event's place in its partition, where one Kafka record may hold a batch of events.
 //!
-//! A [`Position`](crate::Position) has one number for it. That of an event in a batch is the byte 0x80, 40 bits of the
-//! record's offset and 16 of the event's index. This is part of the stored format.
+//! A [`Position`](crate::Position) packs it into one number. For an event in a batch that is the byte 0x80, 40 bits of
+//! the record's offset and 16 bits of the event's index. This is part of the stored format.
 
 use std::fmt;
 
@@ -13,9 +13,9 @@ const OFFSET_BITS: u32 = 40;
 /// A record's offset and, if the record is a batch, the index of an event in it. They sort as they were written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Offset {
-    /// The record's.
+    /// The record's offset.
     pub offset: u64,
-    /// From 0.
+    /// The event's index in a batch, from 0.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub item: Option<u16>,
 }
@@ -26,7 +26,7 @@ impl Offset {
     /// The highest offset of a batch.
     pub const MAX_OF_BATCH: u64 = (1 << OFFSET_BITS) - 1;
 
-    /// Reads what [`Offset::packed`] gave.
+    /// Reads the result of [`Offset::packed`].
     #[inline]
     pub fn of(packed: u64) -> Self {
         match packed >> (OFFSET_BITS + u16::BITS) {
@@ -35,7 +35,7 @@ impl Offset {
         }
     }
 
-    /// As one number.
+    /// Packs it into one number.
     #[inline]
     pub fn packed(self) -> u64 {
         self.item.map_or(self.offset, |item| (MARK << OFFSET_BITS | self.offset) << u16::BITS | u64::from(item))

@@ -10,10 +10,10 @@
 //! | a text | the entity |
 //! | a text | the cells: the id, then each column, each a text, empty for null |
 //!
-//! A *text* is a length in LEB128 and so many bytes. Texts, and so the entity and the cells, are part of the
-//! stored format.
+//! Each *text* is a length and that many bytes. The entity and the cells are stored in this form too.
 
 use super::list::each_value;
+use super::text::{split_text, texts};
 use super::tie::Tie;
 use super::time::Time;
 use super::{Column, Event, Position, Roles};
@@ -24,62 +24,6 @@ const HAS_TIE: u8 = 2;
 #[inline]
 fn tie_len(header: &[u8; HEADER]) -> usize {
     if header[0] & HAS_TIE == 0 { 0 } else { Tie::BYTES }
-}
-
-/// A cell that holds empty text, where a condition tells that from null. It is not UTF-8, so all else reads it as null.
-pub const EMPTY_TEXT: &[u8] = &[0xc0];
-
-/// Appends a number in LEB128.
-#[inline]
-pub(crate) fn push_number(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
-}
-
-/// How many bytes [`push_number`] takes for it.
-#[inline]
-pub(crate) fn number_len(number: u64) -> usize {
-    (number | 1).ilog2() as usize / 7 + 1
-}
-
-/// The LEB128 number at the start of `bytes`, and what follows it.
-pub(crate) fn split_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
-    let (digits, rest) = bytes.split_at(bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1);
-    Some((digits.iter().rev().fold(0, |number, byte| number << 7 | u64::from(byte & 0x7f)), rest))
-}
-
-/// Appends `text` with its length.
-#[inline]
-pub fn push_text(out: &mut Vec<u8>, text: &[u8]) {
-    push_number(out, text.len() as u64);
-    out.extend_from_slice(text);
-}
-
-/// The first text of `bytes`, and what follows it.
-#[inline]
-pub fn split_text(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (&first, rest) = bytes.split_first()?;
-    if first < 0x80 {
-        return rest.split_at_checked(first.into());
-    }
-    let (length, rest) = split_number(bytes)?;
-    rest.split_at_checked(length.try_into().ok()?)
-}
-
-pub(crate) fn texts(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
-    std::iter::from_fn(move || {
-        let text;
-        (text, bytes) = split_text(bytes)?;
-        Some(text)
-    })
-}
-
-/// One of the cells as text, or `None` for null.
-pub(crate) fn cell_text(cells: &[u8], index: usize) -> Option<&str> {
-    str::from_utf8(texts(cells).nth(index).filter(|bytes| !bytes.is_empty())?).ok()
 }
 
 /// Whether an event joins its scope or leaves it.
@@ -143,7 +87,8 @@ impl<'a> PackedEvent<'a> {
     /// The events that lie one after another in `bytes`.
     #[inline]
     pub fn all(bytes: &'a [u8]) -> impl Iterator<Item = Self> {
-        /// Unlike a closure's, its step is always inlined. An event that is returned through memory stalls its reader.
+        /// A named iterator, so that `next` is always inlined. An event that is returned through memory stalls its
+        /// reader.
         struct All<'a>(&'a [u8]);
         impl<'a> Iterator for All<'a> {
             type Item = PackedEvent<'a>;
@@ -205,9 +150,14 @@ impl<'a> PackedEvent<'a> {
         each_value(texts(self.cells).nth(column.0 + 1).unwrap_or_default())
     }
 
-    /// Entities are packed from text, so the fallback is never taken.
+    /// The entity as text. Entities are packed from text, so the fallback is never taken.
     pub(crate) fn entity_text(&self) -> &'a str {
         str::from_utf8(self.entity).unwrap_or_default()
+    }
+
+    /// Appends the withdrawal of this event.
+    pub(crate) fn push_withdrawal(&self, out: &mut Vec<u8>) {
+        push_event(out, Sign::Withdraw, self.position(), self.roles(), self.body());
     }
 
     /// The event as a value of its own.
@@ -219,15 +169,7 @@ impl<'a> PackedEvent<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn texts_of_any_length_come_back() {
-        let originals = [0, 1, 127, 128, 16_383, 16_384, 70_000].map(|length| vec![b'x'; length]);
-        let mut bytes = Vec::new();
-        originals.iter().for_each(|text| push_text(&mut bytes, text));
-        assert!(texts(&bytes).eq(originals.iter().map(Vec::as_slice)));
-        assert_eq!(bytes.len(), originals.iter().map(|text| number_len(text.len() as u64) + text.len()).sum::<usize>());
-    }
+    use crate::event::push_text;
 
     #[test]
     fn a_cut_event_is_not_read() {

@@ -26,11 +26,11 @@ const BIAS: i64 = 190;
 pub struct Tie(u64, u16, u8);
 
 impl Tie {
-    /// That of an event without one.
+    /// The rank of an event with no `tie_break` value.
     pub const NONE: Self = Self(0, 0, 0);
     pub(crate) const BYTES: usize = 11;
 
-    /// The rank of a number, a time, a name that ends in a number or a short text. Other text has too many values.
+    /// Ranks a number, a time, a name that ends in a number or a short text. Other text does not fit, and gives `None`.
     #[doc(hidden)]
     pub fn of(text: &str, times: &TimeParser) -> Option<Self> {
         let text = text.trim();
@@ -54,7 +54,7 @@ impl Tie {
         Some(Self::from_bytes(bytes))
     }
 
-    /// A time is wanted here for the digits that `time` lacks, so those beyond microseconds count too.
+    /// A time serves as `tie_break` for the digits that event time lacks, so those beyond microseconds count too.
     fn of_time(text: &str, times: &TimeParser) -> Option<Self> {
         let micros = times.parse(text).or_else(|| TimeParser::default().parse(text))?;
         let fraction = text.rsplit_once(['.', ',']).map_or("", |(_, fraction)| fraction);
@@ -86,7 +86,7 @@ impl Tie {
         [a, b, c, d, e, f, g, h, i, j, self.2]
     }
 
-    /// The first byte of every other rank is not zero.
+    /// Every other rank has a first byte that is not zero.
     #[inline]
     pub(crate) fn is_none(self) -> bool {
         self.0 == 0

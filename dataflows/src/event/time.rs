@@ -39,7 +39,7 @@ impl Duration {
     /// About 100 years: the bounds of a window or tick stay within four-digit years.
     pub const MAX_WINDOW: Self = Self(36_500 * DAY_MICROS);
 
-    /// The duration of so many microseconds, held between zero and [`Duration::MAX`].
+    /// A duration in microseconds, clamped between zero and [`Duration::MAX`].
     pub const fn from_micros(micros: i64) -> Self {
         match micros {
             ..0 => Self::ZERO,
@@ -48,7 +48,7 @@ impl Duration {
         }
     }
 
-    /// The duration of so many seconds.
+    /// A duration in seconds.
     pub const fn from_secs(seconds: i64) -> Self {
         Self::from_micros(seconds.saturating_mul(1_000_000))
     }

@@ -15,7 +15,7 @@ pub struct Identity {
     pub start: Time,
     /// The entity that it is about.
     pub subject: Key,
-    /// The event that tells it from others with the same subject and start, where there can be such.
+    /// For a match, its first event, which tells it from others with the same subject and start.
     pub first_event: Option<Position>,
 }
 

@@ -19,12 +19,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use timely::dataflow::channels::pact::Pipeline;
 
-use crate::event::{Duration, Event, Key, Roles};
+use crate::event::{Duration, Event, Key, Roles, Time};
 use crate::window::{Window, Windows};
 
 pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest, joined};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
-pub(crate) use pattern::{AttemptFields, BackReference, Join, SearchPlan, Slot, Subset, Subsets};
+pub(crate) use pattern::{BackReference, Join, SearchPlan, Slot, Subset, Subsets, attempt_fields};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use setup::{ColumnRequest, ColumnUses, FieldNames, Place, Reading, SettingFault, Setup};
 
@@ -43,7 +43,7 @@ pub struct Pane {
     pub entity: Key,
 }
 
-/// A set of events, as far as the candidate test looks at it.
+/// What the candidate test knows of a set of events.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tally {
     /// The roles that they play between them.
@@ -83,7 +83,7 @@ pub struct Declaration {
     pub rests_on_absence: bool,
     /// The names of a finding's values.
     pub values: Vec<String>,
-    /// Has each pane hold, as one more summary, what [`Module::recall`] kept of its entity's windows in this time
+    /// Adds one more summary to each pane: what [`Module::recall`] kept of its entity's windows in this much time
     /// before it. The windows must be tumbling ones. The oldest sixteenth of the time may be left out.
     pub history: Option<Duration>,
     /// If the panes are the matches of a pattern: how to find them. [`Declaration::following`] sets it.
@@ -117,6 +117,11 @@ impl Declaration {
         self.pattern.is_some()
     }
 
+    /// If its panes are matches: the length of their windows.
+    pub(crate) fn within(&self) -> Option<Time> {
+        self.pattern.as_ref().and(self.windows.width()).map(Duration::micros)
+    }
+
     /// Whether a finding is one pane's, and cites the first events of each role there.
     #[doc(hidden)]
     pub fn finds_in_panes(&self) -> bool {
@@ -126,9 +131,7 @@ impl Declaration {
     /// Whether broadcast roles can join its panes.
     #[doc(hidden)]
     pub fn takes_broadcasts(&self) -> bool {
-        !matches!(self.windows, Windows::Session(_) | Windows::Global)
-            && self.pattern.is_none()
-            && self.history.is_none()
+        !self.windows.is_unbounded() && self.pattern.is_none() && self.history.is_none()
     }
 }
 
@@ -138,8 +141,8 @@ pub trait Module: Sized + Send + Sync + 'static {
     type Settings: DeserializeOwned;
     /// The keys of a role's table that are the module's own.
     type RoleSettings: DeserializeOwned;
-    /// All that the module needs of some events of one pane. It is stored in checkpoints, so its serde form is a
-    /// stored format. The events themselves, as a list, always serve.
+    /// All that the module needs of some events of one pane. A list of the events themselves always works. It is stored
+    /// in checkpoints, so its serde form is a stored format.
     type Summary: Data + Serialize + DeserializeOwned + Send + Sync;
 
     /// Builds the module from its settings and its roles' names and settings, of which there is at least one.
@@ -149,10 +152,10 @@ pub trait Module: Sized + Send + Sync + 'static {
     /// What the engine needs to know.
     fn declare(&self) -> Declaration;
 
-    /// Sums up events, which are sorted.
+    /// Summarizes events, which are sorted.
     fn summarize(&self, events: &[Event]) -> Self::Summary;
 
-    /// Sums up the events of several summaries. Findings must not depend on how events were split or ordered.
+    /// Merges summaries into one. Findings must not depend on how events were split or ordered.
     fn merge(&self, summaries: &[&Self::Summary]) -> Self::Summary;
 
     /// For a module with a [`Declaration::history`]: what later panes need to know of a whole window. The results

@@ -64,7 +64,7 @@ pub struct ColumnRequest {
     pub uses: ColumnUses,
 }
 
-/// What the reader of a record must know of the use of a column, since only it can count the record once.
+/// How a column is used. The decoder needs to know, as only it sees a record once and can count its bad values.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ColumnUses {
     /// The roles in which it is read as a number.
@@ -128,7 +128,7 @@ impl Setup {
         self.context.iter().any(|context| Some(context.as_str()) == head)
     }
 
-    /// Has every event of `role` carry a value. `place` is the setting to blame if the source lacks the field.
+    /// Makes every event of `role` carry a value. `place` is the setting to blame if the source lacks the field.
     pub fn column(&mut self, role: usize, reading: Reading, place: Place) -> Column {
         self.column_for(Roles::default().with(role), reading, place)
     }
@@ -143,7 +143,7 @@ impl Setup {
         Column(index)
     }
 
-    /// Has the events of `role` counted in which the column holds something other than a number.
+    /// Asks for a count of the events of `role` in which the column holds something other than a number.
     pub fn expect_number(&mut self, role: usize, column: Column) {
         if let Some(ColumnRequest { uses, .. }) = self.columns.get_mut(column.0) {
             uses.as_number = uses.as_number.with(role);
@@ -159,7 +159,7 @@ impl Setup {
             let roles = if usage == NumberUse::Always { &mut uses.as_number } else { &mut uses.ranked };
             *roles = roles.with(role);
         }
-        for (_, column) in columns.iter().filter(|_| condition.may_test_for_empty()) {
+        for (_, column) in columns.iter().filter(|_| condition.tests_for_empty()) {
             self.columns[column.0].uses.keeps_empty = true;
         }
     }

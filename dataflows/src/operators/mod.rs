@@ -1,10 +1,10 @@
-//! The built-in operators.
+//! The built-in operators, one folder each. Start at a folder's `mod.rs`: its `correlate` is the whole operator, as a
+//! function from a differential collection of panes to one of findings. `scoring` is what they share.
 
 mod co_occurrence;
 mod deviation;
 mod scoring;
 mod sequence;
-mod window_schema;
 
 pub use co_occurrence::CoOccurrence;
 pub use deviation::Deviation;

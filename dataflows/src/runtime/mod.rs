@@ -1,4 +1,5 @@
-//! What runs a module: watermarks, deduplication, the gate before it and the versions after it.
+//! What the engine puts around a module: watermarks, deduplication, lookups and windowing before it, and versions after
+//! it. [`ScopeFlow`] joins them up for one scope on one worker.
 //!
 //! This is the interface between the corrflow crates. Modules do not need it, and it may change in any release.
 

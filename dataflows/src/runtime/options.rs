@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::side_inputs::SideInputs;
 use super::state::{Spill, Spillable, StateMap, Timers};
 use crate::event::{Column, Duration, INFINITY, Time};
+use crate::module::{Declaration, Tally};
 
 /// The first status at which a correlation is emitted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, schemars::JsonSchema)]
@@ -21,7 +22,7 @@ pub enum Emit {
     Final,
 }
 
-/// The keys of a scope that the engine applies, whatever its module.
+/// How one scope is run.
 #[derive(Clone, Debug)]
 pub struct ScopeOptions {
     /// How long after its due time a correlation can be revised.
@@ -32,9 +33,10 @@ pub struct ScopeOptions {
     pub evidence: Vec<Vec<Column>>,
     /// Its broadcast roles, entity context and tables.
     pub side_inputs: SideInputs,
-    /// How long before its window the events can be that a correlation depends on.
+    /// How far before its window a correlation can depend on events.
     pub looks_back: Duration,
-    /// Whether the gate may hold events back, test panes and sum events up. No output depends on it.
+    /// Whether the windower may hold events back, test panes and summarize events. Tests turn it off to check that no
+    /// output depends on it.
     pub shortcuts: bool,
     /// Whether the state will be saved.
     pub durable: bool,
@@ -51,6 +53,14 @@ impl ScopeOptions {
     /// The settled watermark at which a result is final.
     pub fn final_at(&self, due: Time) -> Time {
         due.saturating_add(self.allowed_lateness.micros())
+    }
+
+    /// As much of a module's candidate test as the windower can apply to an entity's own events.
+    pub(crate) fn candidate_test(&self, declaration: &Declaration) -> Tally {
+        // A window that is no candidate is still part of later ones' history.
+        let least = if declaration.history.is_none() { declaration.least } else { Tally::default() };
+        let broadcasts = self.side_inputs.broadcasts.iter();
+        broadcasts.fold(least, |least, broadcast| Tally { roles: least.roles.without(broadcast.roles), events: 0 })
     }
 
     pub(crate) fn new_map<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable>(&self) -> StateMap<K, V> {

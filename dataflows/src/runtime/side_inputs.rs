@@ -32,17 +32,17 @@ pub struct Broadcast {
 /// Rows by key, over time. An update is packed as an event of its key; one that plays no role removes the row.
 #[derive(Clone, Debug)]
 pub struct Lookup {
-    /// The number of its updates in the scope.
+    /// The source number that its updates carry.
     pub source: u8,
-    /// For a table, which every worker holds whole: the column that names the row. Else the entity does.
+    /// For a table, which every worker holds whole: the column that names the row. Context is keyed by the entity.
     pub matches: Option<Column>,
     /// How long after its time an update holds.
     pub ttl: Option<Duration>,
-    /// The number under which the same records are events too. No event sees itself.
+    /// If the same records are events too, their source number as events. An event never sees its own update.
     pub events: Option<u8>,
 }
 
-/// A column of events that is taken from a row.
+/// A column of events that is filled in from a lookup.
 #[derive(Clone, Debug)]
 pub struct LookupColumn {
     /// The column.
@@ -55,7 +55,8 @@ pub struct LookupColumn {
     pub field: Option<usize>,
 }
 
-/// A role's condition that only the entity's owner can decide. Until then an event has the role if it may play it.
+/// A role's condition that reads a lookup, and so is decided on the entity's worker. Until then, every event that may
+/// have the role is given it.
 #[derive(Clone, Debug)]
 pub struct DeferredCondition {
     /// The role.
@@ -64,7 +65,7 @@ pub struct DeferredCondition {
     pub condition: Condition,
     /// The column of each of its slots.
     pub columns: Vec<Column>,
-    /// The name of each.
+    /// The name of each of its slots.
     pub names: Vec<String>,
 }
 
@@ -77,7 +78,7 @@ impl SideInputs {
         self.broadcasts.iter().any(|it| it.source == source) || self.lookups.iter().any(|it| it.source == source)
     }
 
-    /// Whether the records with this number go to every worker.
+    /// Whether the records with this source number go to every worker.
     pub fn is_everywhere(&self, source: u8) -> bool {
         self.broadcasts.iter().any(|broadcast| broadcast.source == source)
             || self.lookups.iter().any(|lookup| lookup.source == source && lookup.matches.is_some())

@@ -1,21 +1,27 @@
-//! The kinds of window, and the arithmetic that decides which windows hold an event and when it is too late.
+//! The kinds of window: which windows hold an event, and when the event is too late for them.
+//!
+//! Each kind is one file, with a [`WindowKind`] for its arithmetic and a [`WindowForm`] for its pipeline keys. The rest
+//! of corrflow asks only those two.
 
+mod around;
 mod calendar;
+mod form;
+mod global;
+mod session;
+mod sliding;
+mod tumbling;
 
-use std::fmt;
+use std::fmt::Debug;
+use std::sync::Arc;
 
-use jiff::tz::TimeZone;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::event::{Duration, INFINITY, MINUS_INFINITY, Time, from_text};
-use calendar::Period;
+use crate::event::{Duration, INFINITY, MINUS_INFINITY, Time};
+use calendar::Calendar;
+use form::WindowForm;
 
-pub(crate) use calendar::Calendar;
-
-/// The most sliding windows that one event may fall in.
-const MAX_WINDOWS_PER_EVENT: i64 = 10_000;
+/// The tables that a pipeline's `window` can be. They are tried in this order.
+const FORMS: &[WindowForm] = &[tumbling::FORM, sliding::FORM, session::FORM, around::FORM];
 
 /// The times from `start` up to, but not including, `end`. Windows sort by their end, the order in which they close.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -30,9 +36,52 @@ impl Window {
     /// All of time.
     pub const GLOBAL: Self = Self { start: MINUS_INFINITY, end: INFINITY };
 
+    /// The window of this width, aligned to the epoch, that holds `time`.
+    pub(crate) fn aligned(time: Time, width: Duration) -> Self {
+        let start = time - time.rem_euclid(width.micros());
+        Self { start, end: start + width.micros() }
+    }
+
     /// Whether `time` is in the window.
     pub fn holds(self, time: Time) -> bool {
         self.start <= time && time < self.end
+    }
+}
+
+/// How windows lie in time, which decides the buffer that holds their events.
+#[derive(Clone, Copy)]
+pub enum WindowLayout {
+    /// Each time is in exactly one window, whatever the events. Where widths differ, this is the usual longest.
+    Tumbling { width: Duration },
+    /// Windows have one width and may overlap.
+    Overlapping { width: Duration },
+    /// Windows grow and merge with their events.
+    Sessions { gap: Duration },
+    /// One window that never closes.
+    Global,
+}
+
+/// Finds the time of an entity's first event from some time on, of one role or of any.
+pub(crate) type FirstEvent<'a> = &'a dyn Fn(Time, Option<usize>) -> Option<Time>;
+
+/// The arithmetic of one kind of window. Its `Debug` form must show all its settings, as kinds are compared by that.
+pub trait WindowKind: Debug + Send + Sync {
+    /// How its windows lie.
+    fn layout(&self) -> WindowLayout;
+
+    /// The earliest window that an event at `time` can change. Where bounds depend on events, that is just its instant.
+    fn first_window(&self, time: Time) -> Window {
+        Window { start: time, end: time + 1 }
+    }
+
+    /// The earliest time whose first window ends after `settled`.
+    fn late_before(&self, settled: Time) -> Time {
+        self.first_window(settled).start
+    }
+
+    /// For [`WindowLayout::Overlapping`]: an entity's first window that ends after `time`.
+    fn next_window(&self, _time: Time, _first_event: FirstEvent<'_>) -> Option<Window> {
+        None
     }
 }
 
@@ -62,196 +111,87 @@ pub enum Windows {
     },
     /// One window for all time.
     Global,
+    /// A kind that modules have no need to name, and that therefore has no variant.
+    #[doc(hidden)]
+    Other(Arc<dyn WindowKind>),
 }
 
+impl PartialEq for dyn WindowKind {
+    fn eq(&self, other: &Self) -> bool {
+        format!("{self:?}") == format!("{other:?}")
+    }
+}
+
+impl Eq for dyn WindowKind {}
+
 impl Windows {
-    /// Events before this time are too late once results due at `settled` are final: one could change such a result.
-    #[doc(hidden)]
-    pub fn late_before(&self, settled: Time) -> Time {
-        if settled == MINUS_INFINITY || settled == INFINITY {
-            return settled;
+    /// Asks its kind. Once this is inlined, only `Other` makes a dynamic call.
+    #[inline(always)]
+    fn ask<R>(&self, question: impl FnOnce(&dyn WindowKind) -> R) -> R {
+        match *self {
+            Self::Tumbling(width) => question(&tumbling::Tumbling { width }),
+            Self::Calendar(ref calendar) => question(calendar),
+            Self::Sliding { width, every } => question(&sliding::Sliding { width, every }),
+            Self::Session(gap) => question(&session::Session { gap }),
+            Self::Around { before, after } => question(&around::Around { before, after }),
+            Self::Global => question(&global::Global),
+            Self::Other(ref kind) => question(&**kind),
         }
-        match self {
-            Self::Tumbling(width) => aligned(settled, *width).start,
-            Self::Calendar(calendar) => calendar_window(settled, calendar).start,
-            Self::Sliding { width, every } => first_sliding(settled, *width, *every).end - every.micros(),
-            Self::Session(_) | Self::Around { .. } => settled,
-            Self::Global => MINUS_INFINITY,
-        }
-    }
-
-    /// Whether each time is in exactly one window, whatever the events.
-    #[doc(hidden)]
-    pub fn tiles(&self) -> bool {
-        matches!(self, Self::Tumbling(_) | Self::Calendar(_))
-    }
-
-    /// Where windows [tile](Self::tiles) time, the one that holds `time`.
-    pub(crate) fn tile(&self, time: Time) -> Window {
-        Window { start: self.late_before(time), end: self.first_end(time) }
     }
 
     /// The length of one window, or a session's gap. A month counts as 31 days, and a global window has none.
     pub fn width(&self) -> Option<Duration> {
-        match self {
-            Self::Tumbling(width) | Self::Sliding { width, .. } | Self::Session(width) => Some(*width),
-            Self::Calendar(calendar) => Some(calendar.length()),
-            Self::Around { before, after } => Some(Duration::from_micros(before.micros() + after.micros())),
-            Self::Global => None,
+        match self.layout() {
+            WindowLayout::Tumbling { width } | WindowLayout::Overlapping { width } => Some(width),
+            WindowLayout::Sessions { gap } => Some(gap),
+            WindowLayout::Global => None,
+        }
+    }
+
+    pub(crate) fn layout(&self) -> WindowLayout {
+        self.ask(|kind| kind.layout())
+    }
+
+    /// Whether each time is in exactly one window, whatever the events.
+    #[doc(hidden)]
+    pub fn is_tumbling(&self) -> bool {
+        matches!(self.layout(), WindowLayout::Tumbling { .. })
+    }
+
+    /// Whether windows grow and merge with their events.
+    #[doc(hidden)]
+    pub fn is_session(&self) -> bool {
+        matches!(self.layout(), WindowLayout::Sessions { .. })
+    }
+
+    /// Whether a window can grow without limit, and so must fold its old events.
+    pub(crate) fn is_unbounded(&self) -> bool {
+        matches!(self.layout(), WindowLayout::Sessions { .. } | WindowLayout::Global)
+    }
+
+    /// Events before this time are too late once results due at `settled` are final: one could change such a result.
+    #[doc(hidden)]
+    pub fn late_before(&self, settled: Time) -> Time {
+        match settled {
+            MINUS_INFINITY | INFINITY => settled,
+            _ => self.ask(|kind| kind.late_before(settled)),
         }
     }
 
     /// The end of the first result that an event at `time` can change.
     #[doc(hidden)]
     pub fn first_end(&self, time: Time) -> Time {
-        match self {
-            Self::Tumbling(width) => aligned(time, *width).end,
-            Self::Calendar(calendar) => calendar_window(time, calendar).end,
-            Self::Sliding { width, every } => first_sliding(time, *width, *every).end,
-            Self::Session(_) | Self::Around { .. } => time + 1,
-            Self::Global => INFINITY,
-        }
-    }
-}
-
-/// The window of this width, aligned to the epoch, that holds `time`.
-pub(crate) fn aligned(time: Time, width: Duration) -> Window {
-    let start = time - time.rem_euclid(width.micros());
-    Window { start, end: start + width.micros() }
-}
-
-/// The earliest sliding window that holds `time`.
-pub(crate) fn first_sliding(time: Time, width: Duration, every: Duration) -> Window {
-    let start = aligned(time - width.micros(), every).end;
-    Window { start, end: start + width.micros() }
-}
-
-/// The day, week or month that holds `time`. Beyond the calendar's range, they are all of one length.
-pub(crate) fn calendar_window(time: Time, calendar: &Calendar) -> Window {
-    calendar.bounds(time).map_or_else(|| aligned(time, calendar.length()), |[start, end]| Window { start, end })
-}
-
-/// The value of `tumbling`.
-#[derive(Clone, Copy)]
-enum Width {
-    Fixed(Duration),
-    Calendar(Period),
-}
-
-impl Width {
-    fn length(self) -> Duration {
-        match self {
-            Self::Fixed(width) => width,
-            Self::Calendar(period) => period.length(),
-        }
-    }
-}
-
-impl<'de> Deserialize<'de> for Width {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_text(deserializer, |text| match (text, text.trim_start_matches(|it: char| it.is_ascii_digit())) {
-            ("1w", _) => Ok(Self::Calendar(Period::Week)),
-            ("1mo", _) => Ok(Self::Calendar(Period::Month)),
-            (_, "w" | "mo") => {
-                Err(format!("{text:?} is no calendar window; write \"1w\" or \"1mo\", or a number of days"))
-            }
-            _ => text.parse().map(Self::Fixed),
-        })
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct WindowKeys {
-    tumbling: Option<Width>,
-    zone: Option<String>,
-    sliding: Option<Duration>,
-    every: Option<Duration>,
-    session: Option<Duration>,
-    before: Option<Duration>,
-    after: Option<Duration>,
-}
-
-const FORMS: &str = "{ tumbling = \"5m\" }, { sliding = \"1h\", every = \"5m\" }, { session = \"30m\" }, \
-                     { before = \"2h\", after = \"10m\" } or \"global\"";
-
-impl WindowKeys {
-    fn check(self) -> Result<Windows, String> {
-        let Self { tumbling, zone, sliding, every, session, before, after } = self;
-        let period = match tumbling {
-            Some(Width::Calendar(period)) => Some(period),
-            Some(Width::Fixed(width)) if width == Period::Day.length() && zone.is_some() => Some(Period::Day),
-            _ => None,
-        };
-        let tumbling = tumbling.map(Width::length);
-        let lengths = [tumbling, sliding, every, session];
-        if lengths.contains(&Some(Duration::ZERO)) {
-            return Err("a window cannot be of zero length; write at least \"1us\"".into());
-        }
-        if lengths.into_iter().chain([before, after]).flatten().any(|length| length > Duration::MAX_WINDOW) {
-            return Err(format!("the window is too long; write at most \"{}\", or \"global\"", Duration::MAX_WINDOW));
-        }
-        if zone.is_some() && period.is_none() {
-            return Err(
-                "`zone` gives calendar days, weeks or months; write tumbling = \"1d\", \"1w\" or \"1mo\" with it, \
-                        or leave it out"
-                    .into(),
-            );
-        }
-        match (tumbling, sliding, every, session, before.or(after)) {
-            (Some(width), None, None, None, None) => match (period, zone.as_deref().unwrap_or("UTC")) {
-                (None, _) => Ok(Windows::Tumbling(width)),
-                (Some(period), name) => TimeZone::get(name)
-                    .map(|zone| Windows::Calendar(Calendar { period, zone }))
-                    .map_err(|_| format!("{name:?} is not a time zone; write an IANA name, such as \"Europe/Paris\"")),
-            },
-            (None, Some(width), Some(every), None, None) => Self::sliding(width, every),
-            (None, Some(_), None, None, None) => {
-                Err("a sliding window needs a step; add one, such as every = \"1m\"".into())
-            }
-            (None, None, None, Some(gap), None) => Ok(Windows::Session(gap)),
-            (None, None, None, None, Some(_)) => Ok(Windows::Around {
-                before: before.unwrap_or_default(),
-                after: after.unwrap_or_default().max(Duration::from_micros(1)),
-            }),
-            _ => Err(format!("these keys do not make one window; write {FORMS}")),
-        }
+        self.first_window(time).end
     }
 
-    fn sliding(width: Duration, every: Duration) -> Result<Windows, String> {
-        if every > width {
-            return Err(format!("windows of {width} every {every} leave gaps; write at most every = \"{width}\""));
-        }
-        let least = Duration::from_micros((width.micros() + MAX_WINDOWS_PER_EVENT - 1) / MAX_WINDOWS_PER_EVENT);
-        if every < least {
-            return Err(format!(
-                "each event would fall in more than {MAX_WINDOWS_PER_EVENT} windows; write at least \
-                 every = \"{least}\", or use before = \"{width}\" for one window per event"
-            ));
-        }
-        Ok(if every == width { Windows::Tumbling(width) } else { Windows::Sliding { width, every } })
+    pub(crate) fn first_window(&self, time: Time) -> Window {
+        self.ask(|kind| kind.first_window(time))
     }
-}
 
-impl<'de> Deserialize<'de> for Windows {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Forms;
-        impl<'de> Visitor<'de> for Forms {
-            type Value = Windows;
-            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.write_str(FORMS)
-            }
-            fn visit_str<E: Error>(self, text: &str) -> Result<Windows, E> {
-                match text {
-                    "global" => Ok(Windows::Global),
-                    _ => Err(E::custom(format!("{text:?} is not a window; write {FORMS}"))),
-                }
-            }
-            fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<Windows, A::Error> {
-                WindowKeys::deserialize(MapAccessDeserializer::new(keys))?.check().map_err(A::Error::custom)
-            }
-        }
-        deserializer.deserialize_any(Forms)
+    #[inline]
+    pub(crate) fn next_window(&self, time: Time, first_event: FirstEvent<'_>) -> Option<Window> {
+        // No event is as early or late as these, and a kind's arithmetic cannot overflow between them.
+        self.ask(|kind| kind.next_window(time.clamp(Time::MIN / 2, Time::MAX / 2), first_event))
     }
 }
 
@@ -269,29 +209,10 @@ mod tests {
             Windows::Around { before: us(3), after: us(2) },
             Windows::Global,
         ];
-        for windows in kinds {
+        let examples = FORMS.iter().flat_map(|form| Vec::<Windows>::deserialize(form.examples_as_json()).unwrap());
+        for windows in kinds.into_iter().chain(examples) {
             for (time, settled) in (-25..25).flat_map(|time| (-25..25).map(move |settled| (time, settled))) {
                 assert_eq!(time < windows.late_before(settled), windows.first_end(time) <= settled, "{windows:?}");
-            }
-        }
-    }
-
-    #[test]
-    fn calendar_windows_tile_time_where_clocks_change_at_midnight() {
-        let changes = [
-            ("America/St_Johns", "2006-10-28T00:00Z"),
-            ("America/Sao_Paulo", "2017-10-14T00:00Z"),
-            ("Pacific/Apia", "2011-12-29T00:00Z"),
-        ];
-        for ((zone, from), period) in
-            changes.into_iter().flat_map(|it| [Period::Day, Period::Week, Period::Month].map(|period| (it, period)))
-        {
-            let calendar = Calendar { period, zone: TimeZone::get(zone).unwrap() };
-            let from = from.parse::<jiff::Timestamp>().unwrap().as_microsecond();
-            for time in (0..3 * 144).map(|step| from + step * 600_000_000) {
-                let day = calendar_window(time, &calendar);
-                assert!(day.holds(time));
-                assert_eq!([day.start, day.end - 1].map(|edge| calendar_window(edge, &calendar)), [day; 2]);
             }
         }
     }

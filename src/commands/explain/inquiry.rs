@@ -112,7 +112,7 @@ impl<'a> Inquiry<'a> {
     fn install(&self, Lenient { open, unscored, having }: Lenient, rules: ScopeOptions) -> Probes {
         // Open windows cost more to follow, and count only where one may be asked about.
         let is_early = rules.emit == Emit::Early || self.asked.as_of.is_some() || self.declaration.follows_pattern();
-        let is_early = is_early || matches!(self.declaration.windows, corrflow_dataflows::Windows::Session(_));
+        let is_early = is_early || self.declaration.windows.is_session();
         let rules = ScopeOptions { emit: if is_early { Emit::Early } else { Emit::OnClose }, ..rules };
         let probe = |operator| Probe::new(operator, rules.clone());
         Probes {
@@ -194,7 +194,7 @@ impl<'a> Inquiry<'a> {
     pub fn around(&self) -> Range<Time> {
         let windows = &self.declaration.windows;
         match self.asked.at.zip(windows.width()) {
-            Some((at, _)) if windows.tiles() => windows.late_before(at)..windows.first_end(at),
+            Some((at, _)) if windows.is_tumbling() => windows.late_before(at)..windows.first_end(at),
             Some((at, width)) => at - width.micros()..at + width.micros(),
             None => MINUS_INFINITY..INFINITY,
         }

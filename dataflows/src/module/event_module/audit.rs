@@ -20,7 +20,7 @@ const OWN_WINDOW: &str = "build it with `Finding::about` and the window of the p
 pub struct ModuleFault(pub String);
 
 impl ModuleFault {
-    /// A dataflow has no other way to fail.
+    /// Stops the run by a panic, as a dataflow has no other way to fail.
     pub(crate) fn raise(message: String) -> ! {
         std::panic::panic_any(Self(message))
     }
@@ -34,7 +34,7 @@ enum Topic {
     Correlation(Identity),
 }
 
-/// Ends sort first.
+/// What is checked within a topic. Ends sort first, so they are known before the findings are read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 enum Fact {
     /// A pane ends then.

@@ -1,7 +1,7 @@
 //! The easy way to write an operator: one function from a collection of events to a collection of findings.
 //!
-//! [`Adapter`] makes a [`Module`] of it. Its summaries are the events themselves, which the gate merges now and then
-//! into longer lists. The adapter cancels those moves, so the function sees an event come once and go once.
+//! [`Adapter`] makes a [`Module`] of it, whose summaries are lists of events. The windower merges those now and then,
+//! and the adapter cancels out such merges, so the function sees an event come once and go once.
 
 mod audit;
 mod builder;
@@ -88,11 +88,12 @@ impl<M: EventModule> Module for Adapter<M> {
 
 impl<M> Adapter<M> {
     fn has_sessions(&self) -> bool {
-        matches!(self.declaration.windows, Windows::Session(_))
+        self.declaration.windows.is_session()
     }
 }
 
-/// The events of the summaries. The gate sends a retraction together with the addition that replaces it.
+/// Flattens summaries into events. The windower sends a retraction together with the addition that replaces it, so
+/// consolidating each batch cancels the events that only moved.
 fn one_by_one(panes: Collection<'_, (Pane, Arc<Events>)>, hide_ends: bool) -> Collection<'_, (Pane, Event)> {
     let events = panes.inner.unary(Pipeline, "OneByOne", move |_, _| {
         move |input, output| {
@@ -107,7 +108,7 @@ fn one_by_one(panes: Collection<'_, (Pane, Arc<Events>)>, hide_ends: bool) -> Co
                     events.extend(summary.0.iter().map(|event| ((pane, event), *step, *diff)));
                 }
                 consolidate_updates(&mut events);
-                // As they would come in a live run, so that a replay shows up a function that depends on their order.
+                // In the order of a live run, so that a replay exposes a function that depends on the order.
                 events.sort_by_key(|(_, step, _)| *step);
                 let owned = events.into_iter().map(|((pane, it), step, diff)| ((pane.clone(), it.clone()), step, diff));
                 output.session(&time).give_iterator(owned);
@@ -119,8 +120,8 @@ fn one_by_one(panes: Collection<'_, (Pane, Arc<Events>)>, hide_ends: bool) -> Co
 
 impl Ord for Events {
     fn cmp(&self, other: &Self) -> Ordering {
-        // Lists are long. A retraction shares its list with the addition that it cancels, and a merged list starts as
-        // one of its parts does.
+        // Lists are long, so avoid comparing their events. A retraction shares its list with the addition that it
+        // cancels, and a merged list differs from its parts in length but not in its first events.
         if std::ptr::eq(self, other) {
             return Ordering::Equal;
         }

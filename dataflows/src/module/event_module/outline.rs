@@ -81,12 +81,12 @@ impl<'a> Outline<'a> {
         })
     }
 
-    /// Has the events of every role carry `field`.
+    /// Makes the events of every role carry `field`.
     pub fn read(&mut self, key: &str, field: &mut Field) {
         (0..self.roles.len()).for_each(|role| self.read_in_role(role, key, field));
     }
 
-    /// Has the events of one role carry `field`, so that the sources of the others need not have it.
+    /// Makes the events of one role carry `field`. The sources of the other roles need not have it.
     pub fn read_in_role(&mut self, role: usize, key: &str, field: &mut Field) {
         if role >= self.roles.len() {
             let message = format!("this operator reads `{key}` in the role numbered {role}, counting from 0");

@@ -8,7 +8,6 @@
 //! match in them again. When a late event changes an attempt, that summary is retracted and another is added.
 
 mod search;
-mod view;
 
 use std::fmt::Debug;
 
@@ -17,8 +16,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::event::{Event, Roles, Time};
 
-pub(crate) use search::{BackReference, Join, SearchPlan, Subset, Subsets};
-pub(crate) use view::{AttemptFields, Slot};
+pub(crate) use search::{BackReference, Join, SearchPlan, Slot, Subset, Subsets, attempt_fields};
 
 /// What an event does to an attempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

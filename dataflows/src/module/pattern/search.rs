@@ -1,4 +1,4 @@
-//! How the engine looks for a pattern's matches: which events an attempt reads, where it tries several, and its limits.
+//! The plan for finding a pattern's matches: which events an attempt reads, where it tries several, and its limits.
 
 use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::ops::ControlFlow;
@@ -6,13 +6,12 @@ use std::sync::Arc;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::view::{AttemptFields, Slot};
 use super::{Overlap, Pattern, Progress};
-use crate::condition::{Expression, MAX_COMBINATIONS, Value};
-use crate::event::{Column, Event, Roles};
+use crate::condition::{Expression, Fields, MAX_COMBINATIONS, Value};
+use crate::event::{Column, Event, Roles, cell_fields};
 use crate::number::Number;
 
-/// Some of an entity's events, which an attempt can read without coming across the others.
+/// Some of an entity's events, which an attempt can read without stepping over the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Subset {
     /// Those that play one of these roles.
@@ -26,14 +25,29 @@ pub(crate) type Subsets = SmallVec<[Subset; 2]>;
 /// The key of every event that starts an attempt.
 const ALL_STARTS: u64 = 0;
 
-/// The equalities without which no event fits a role.
+/// What a name in a condition reads: the role whose last event has it, or `None` for the event itself, and the column.
+pub(crate) type Slot = (Option<usize>, Column);
+
+/// An event and an attempt's earlier events, as the fields of a condition.
+pub(crate) fn attempt_fields<'a>(
+    slots: &'a [Slot],
+    progress: Option<&'a Progress>,
+    event: Option<&'a Event>,
+) -> impl Fields {
+    cell_fields(slots.len(), move |slot| {
+        let (role, column) = slots[slot];
+        role.map_or(event, |role| progress?.last(role)).map_or(&[][..], |event| event.bytes(column))
+    })
+}
+
+/// The equalities that an event must satisfy to fit a role. They let the role's events be indexed by value.
 #[derive(Clone, Debug)]
 pub(crate) struct Join {
     pub slots: Vec<Slot>,
     /// The sides that read only the event, and those that read only earlier ones, in the same order.
     pub own: Vec<Expression>,
     pub earlier: Vec<Expression>,
-    /// Whether they are all that it takes.
+    /// Whether the condition consists of nothing else.
     pub is_whole: bool,
 }
 
@@ -55,11 +69,11 @@ pub(crate) struct SearchPlan {
     pub joins: Vec<Option<Join>>,
     /// All that the pattern reads of earlier events. It is needed only where there are choices.
     pub back_references: Vec<BackReference>,
-    /// Whether an attempt leaves later choices for its second step to the next attempt with the same state_hash.
+    /// Whether an attempt leaves later choices for its second step to the next attempt in the same state.
     pub has_successors: bool,
     /// The most events that any attempt may pass.
     pub most_passed: u32,
-    /// The scale of the limit on attempts that compete for the same events, if there is one.
+    /// The scale of the limit on attempts that compete for the same events, if there is such a limit.
     pub work_limit: Option<u32>,
     /// Whether the results near an attempt that reached a limit carry a gap.
     pub marks_gaps: bool,
@@ -90,7 +104,7 @@ impl SearchPlan {
         }
     }
 
-    /// The search that wrote state of format 1, and that gives the versions which stand in such state.
+    /// The plan that wrote state of format 1. Only it finds the versions that such state holds.
     pub fn of_format_1(&self) -> Self {
         let (overlap, most_passed) = self.in_format_1;
         Self { overlap, most_passed, marks_gaps: false, ..Self::new(Arc::clone(&self.pattern)) }
@@ -107,8 +121,8 @@ impl SearchPlan {
         for role in self.pattern.awaits(progress).iter() {
             match self.join(role) {
                 Some(Join { slots, earlier, .. }) => {
-                    let view = AttemptFields { slots, progress: Some(progress), event: None };
-                    subsets.extend(self.keys_of(role, earlier, &view).into_iter().map(Subset::Key));
+                    let fields = attempt_fields(slots, Some(progress), None);
+                    subsets.extend(self.keys_of(role, earlier, &fields).into_iter().map(Subset::Key));
                 }
                 None => whole = whole.with(role),
             }
@@ -121,7 +135,7 @@ impl SearchPlan {
     pub fn keys(&self, event: &Event) -> SmallVec<[u64; 2]> {
         let own_key = |role| {
             let Join { slots, own, .. } = self.join(role)?;
-            Some(self.keys_of(role, own, &AttemptFields { slots, progress: None, event: Some(event) }))
+            Some(self.keys_of(role, own, &attempt_fields(slots, None, Some(event))))
         };
         let mut keys: SmallVec<_> = event.roles.iter().filter_map(own_key).flatten().collect();
         if self.work_limit.is_some() && event.roles.contains(0) {
@@ -133,7 +147,7 @@ impl SearchPlan {
         keys
     }
 
-    /// The key that the first events of attempts share which can succeed each other.
+    /// The key that an attempt's first event shares with those of the attempts that can succeed it.
     pub fn succession(&self, first: &Event) -> Option<u64> {
         self.has_successors.then(|| self.state_hash(&Progress::start(first)))
     }
@@ -146,7 +160,7 @@ impl SearchPlan {
         }
     }
 
-    /// The same for two choices of an attempt if every later event does the same to both.
+    /// A hash of all that decides a branch's future. Two with the same hash react alike to every later event.
     pub fn state_hash(&self, progress: &Progress) -> u64 {
         if self.choosing.is_empty() {
             return 0;
@@ -163,16 +177,17 @@ impl SearchPlan {
         self.joins.get(role)?.as_ref()
     }
 
-    /// There is none if a side is null, and so equals nothing, and one for each item of a list.
-    fn keys_of(&self, role: usize, sides: &[Expression], view: &AttemptFields<'_>) -> SmallVec<[u64; 2]> {
+    /// The index keys for the values of `sides`: one for each item of a list, and none for a null, which equals
+    /// nothing.
+    fn keys_of(&self, role: usize, sides: &[Expression], fields: &impl Fields) -> SmallVec<[u64; 2]> {
         let mut keys: SmallVec<[_; 2]> = smallvec![role as u64];
         for side in sides {
             let mut values = SmallVec::<[_; 2]>::new();
-            let listed = side.each_value(view, |value, _| {
+            let listed = side.each_value(fields, |value, _| {
                 values.extend(self.hash(value));
                 ControlFlow::Continue(())
             });
-            values.extend(listed.is_none().then(|| self.hash(side.evaluate(view))).flatten());
+            values.extend(listed.is_none().then(|| self.hash(side.evaluate(fields))).flatten());
             values.sort_unstable();
             values.dedup();
             let pairs = keys.iter().flat_map(|key| values.iter().map(move |value| (key, value)));

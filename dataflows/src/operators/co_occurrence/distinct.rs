@@ -73,7 +73,7 @@ impl CoOccurrence {
     }
 }
 
-/// Cancels what can be cancelled among the updates that arrive together, without an exchange and without waiting.
+/// Consolidates the updates that arrive together, without an exchange and without waiting for their time to close.
 fn consolidate_in_place<D: Data>(collection: Collection<'_, D>) -> Collection<'_, D> {
     let consolidated = collection.inner.unary(Pipeline, "ConsolidateInPlace", |_, _| {
         |input, output| {

@@ -1,9 +1,12 @@
-//! `co_occurrence`: a pane is a match when every role has between `min` and `max` events in it.
+//! `co_occurrence`: one finding for each pane in which every role has between `min` and `max` events.
 //!
-//! A role with `distinct` counts only the first event of each non-null value, first in the scope's order.
+//! The finding has each role's count and first events, and the scope's `values`. It must also pass `having` and
+//! `min_confidence`. A role with `distinct` counts only the first event of each non-null value.
 //!
-//! `reduce` reads all of a key again at each change. So plain roles arrive already summed up, a few summaries to a
-//! pane, and the values of `distinct` roles are reduced in several levels.
+//! Ties: "first" is in the order of [`Position`](crate::Position), so no result depends on the order of arrival.
+//!
+//! Limits: differential's `reduce` reads all of a key again at each change. So plain roles arrive as a few summaries a
+//! pane, and the values of `distinct` roles, which are all kept, are reduced in several levels.
 
 mod distinct;
 mod settings;
@@ -24,7 +27,7 @@ use settings::Role;
 /// A pane without its end: the start of its window, and its entity. It stays the same while a session grows.
 type PaneId = (Time, Key);
 
-/// Some events of a pane, with the end of its window or with minus infinity.
+/// One summary of a pane, with the end of its window. Totals of `distinct` roles have minus infinity there.
 type PanePart = (Time, Arc<Summary>);
 
 /// The module behind `operator = "co_occurrence"`.
@@ -123,7 +126,7 @@ impl Summary {
 
 impl Ord for Summary {
     fn cmp(&self, other: &Self) -> Ordering {
-        // A retraction parts its summary with the addition that it cancels, and `firsts` can be long.
+        // A retraction shares its summary with the addition that it cancels, and `firsts` can be long.
         if std::ptr::eq(self, other) {
             return Ordering::Equal;
         }

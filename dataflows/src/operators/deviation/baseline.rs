@@ -1,4 +1,4 @@
-//! An entity's earlier observations, in a form that merges exactly, and how a new one is held against them.
+//! An entity's earlier observations, in a form that merges exactly, and the score of a new one against them.
 
 use serde::{Deserialize, Serialize};
 
@@ -20,8 +20,8 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    /// Over `windows` observations, of which those that were not added are 0. The two terms of the usual formula nearly
-    /// cancel where values are large and close together, so they are taken to twice a float's digits.
+    /// The variance of `windows` observations, of which those that were not added are 0. The two terms of the usual
+    /// formula nearly cancel where values are large and close together, so they are computed to twice a float's digits.
     fn variance(&self, windows: f64) -> Option<f64> {
         let (sum, mut scaled) = (split(&self.sum)?, FloatSum::default());
         split(&self.squares)?.into_iter().for_each(|part| add_product(&mut scaled, windows, part));
@@ -35,7 +35,7 @@ fn add_product(sum: &mut FloatSum, a: f64, b: f64) {
     [a * b, a.mul_add(b, -(a * b))].into_iter().filter(|part| !part.is_nan()).for_each(|part| sum.add(part));
 }
 
-/// The float nearest to a sum, and the one nearest to what that leaves.
+/// Splits an exact sum into the nearest float and the nearest float to the remainder.
 fn split(sum: &FloatSum) -> Option<[f64; 2]> {
     let (nearest, mut rest) = (sum.total()?, sum.clone());
     rest.add(-nearest);
@@ -88,14 +88,14 @@ pub(super) enum Direction {
 
 #[derive(Debug)]
 pub(super) struct Role {
-    /// Whether it counts events, so that a window without any is an observation too, of 0.
+    /// Whether it counts events. If so, a window without any is an observation of 0.
     pub is_count: bool,
     pub direction: Direction,
     pub threshold: f64,
     pub min_spread: Option<f64>,
 }
 
-/// One role in one window. The figures are rounded as they are shown, and it is the rounded score that departs or not.
+/// One role in one window. The figures are rounded as they are shown, and the rounded score decides `departs`.
 pub(super) struct RoleScore {
     pub baseline: f64,
     pub spread: f64,
@@ -122,7 +122,7 @@ impl Role {
     }
 }
 
-/// Nine significant digits.
+/// Rounds to nine significant digits.
 fn shown(figure: f64) -> f64 {
     format!("{figure:.8e}").parse().unwrap_or(figure)
 }

@@ -1,9 +1,13 @@
-//! `deviation`: a window is a correlation when what an entity did in it departs from what it did before.
+//! `deviation`: one finding for each pane in which enough roles depart from what the entity did before.
 //!
-//! Each role gives one *observation* a window: its number of events, or a value of one of their fields. Its *baseline*
-//! is the mean of the entity's earlier observations within the horizon, and its *score* the distance from that in
-//! standard deviations. The engine adds the earlier windows to each pane as one more summary, so a late event revises
-//! its own window and every later one that is not final, and no window is part of its own baseline.
+//! Each role gives one *observation* a window: its number of events, or an aggregate of one of their fields. Its
+//! *baseline* is the mean of the entity's earlier observations within the horizon, and its *score* the distance from
+//! that in standard deviations. The runtime adds the earlier windows to each pane as one more summary. So a late event
+//! revises its own window and every later one that is not final, and no window is part of its own baseline.
+//!
+//! Ties: the score is rounded to three decimals, and one that equals the `threshold` departs.
+//!
+//! Limits: windows must be tumbling ones, the horizon is at most 90 days, and a score is at most 1,000.
 
 mod baseline;
 mod settings;
@@ -25,7 +29,7 @@ use baseline::{Past, Role, RoleScore};
 #[derive(Debug)]
 pub struct Deviation {
     declaration: Declaration,
-    /// One measure for each role.
+    /// One aggregate for each role.
     aggregates: Aggregates,
     roles: Vec<Role>,
     warm_up: u64,
@@ -120,7 +124,7 @@ impl Deviation {
     }
 }
 
-/// Rounded, as calendar days and months differ in length.
+/// The number of windows between two starts. It is rounded, as calendar days and months differ in length.
 fn windows_between(from: Time, to: Time, windows: &Windows) -> u64 {
     let width = windows.width().unwrap_or_default().micros().max(1);
     ((to - from + width / 2) / width).unsigned_abs()

@@ -86,7 +86,7 @@ pub(super) fn configure(settings: Settings, roles: &[(String, RoleSettings)], se
 }
 
 fn check_lengths(Settings { window, horizon, .. }: &Settings, warm_up: u64, setup: &mut Setup) {
-    let Some(width) = window.width().filter(|_| window.tiles()) else {
+    let Some(width) = window.width().filter(|_| window.is_tumbling()) else {
         let message = "a baseline is made of windows that follow one another";
         return setup.fault(Place::scope(&["window"]), message, "write window = { tumbling = \"1h\" }");
     };

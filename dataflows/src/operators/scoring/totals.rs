@@ -51,7 +51,7 @@ struct Aggregate {
     column: Option<Column>,
 }
 
-/// What is known of one measure so far.
+/// The partial result of one aggregate.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Partial {
     sum: Sum,
@@ -72,7 +72,7 @@ impl Totals {
     }
 }
 
-/// What a scope totals up.
+/// The aggregates that a scope computes.
 #[derive(Debug)]
 pub(crate) struct Aggregates {
     roles: usize,
@@ -87,13 +87,13 @@ impl Aggregates {
     }
 
     /// Adds the value of a role's `measure`, which is `count` or `FUNCTION(FIELD)`. Says whether it is the count.
-    pub fn observe(&mut self, role: usize, measure: &str, setup: &mut Setup) -> bool {
+    pub fn observe(&mut self, role: usize, aggregate: &str, setup: &mut Setup) -> bool {
         let place = Place::role(role, "measure");
-        let call = measure.trim().strip_suffix(')').and_then(|call| call.split_once('('));
-        let (name, field) = call.map_or((measure, None), |(name, field)| (name, Some(field.trim())));
+        let call = aggregate.trim().strip_suffix(')').and_then(|call| call.split_once('('));
+        let (name, field) = call.map_or((aggregate, None), |(name, field)| (name, Some(field.trim())));
         let (function, field) = read_call(name, field).unwrap_or_else(|| {
             let help = "write count, or sum, min, max or avg of a field, as in sum(amount)";
-            setup.fault(place.clone(), format!("{measure:?} is not a measure"), help);
+            setup.fault(place.clone(), format!("{aggregate:?} is not a measure"), help);
             (Function::Count, None)
         });
         let column = field.map(|field| number_column(role, field, place, setup));
@@ -102,7 +102,7 @@ impl Aggregates {
     }
 
     pub fn configure(values: NamedValues, roles: &[&str], max_evidence: u32, setup: &mut Setup) -> Self {
-        let mut measure = |(name, formula): (String, String)| {
+        let mut aggregate = |(name, formula): (String, String)| {
             let place = Place::scope(&["values", &name]);
             let (function, role, field) = parse(&formula, roles).unwrap_or_else(|(message, help)| {
                 setup.fault(place.clone(), message, help);
@@ -111,11 +111,11 @@ impl Aggregates {
             let column = field.map(|field| number_column(role, field, place, setup));
             Aggregate { name, function, role, column }
         };
-        Self { aggregates: values.0.into_iter().map(&mut measure).collect(), ..Self::new(roles.len(), max_evidence) }
+        Self { aggregates: values.0.into_iter().map(&mut aggregate).collect(), ..Self::new(roles.len(), max_evidence) }
     }
 
     pub fn names(&self) -> Vec<String> {
-        self.aggregates.iter().map(|measure| measure.name.clone()).collect()
+        self.aggregates.iter().map(|aggregate| aggregate.name.clone()).collect()
     }
 
     fn empty(&self) -> Totals {
@@ -132,9 +132,9 @@ impl Aggregates {
             if totals.counts[role] <= self.max_evidence {
                 listed.push((event, role as u8));
             }
-            for (measure, partial) in self.aggregates.iter().zip(&mut totals.partials) {
-                let Some(column) = measure.column.filter(|_| measure.role == role) else { continue };
-                event.items(column).filter_map(Number::read).for_each(|number| match measure.function {
+            for (aggregate, partial) in self.aggregates.iter().zip(&mut totals.partials) {
+                let Some(column) = aggregate.column.filter(|_| aggregate.role == role) else { continue };
+                event.items(column).filter_map(Number::read).for_each(|number| match aggregate.function {
                     Function::Sum | Function::Avg => partial.sum.add(&number),
                     function => partial.consider(function, &number),
                 });
@@ -152,9 +152,9 @@ impl Aggregates {
         let mut listed = vec![Vec::<&Citation>::new(); self.roles];
         for part in parts {
             totals.counts.iter_mut().zip(&part.counts).for_each(|(total, count)| *total += count);
-            for ((measure, total), partial) in self.aggregates.iter().zip(&mut totals.partials).zip(&part.partials) {
+            for ((aggregate, total), partial) in self.aggregates.iter().zip(&mut totals.partials).zip(&part.partials) {
                 total.sum.merge(&partial.sum);
-                partial.extreme.iter().for_each(|number| total.consider(measure.function, number));
+                partial.extreme.iter().for_each(|number| total.consider(aggregate.function, number));
             }
             part.evidence.iter().for_each(|citation| self.list(&mut listed[usize::from(citation.role)], citation));
         }
@@ -164,7 +164,7 @@ impl Aggregates {
         totals
     }
 
-    /// Keeps `listed` the sorted first citations of one role.
+    /// Inserts a citation into `listed`, which holds the first `max_evidence` citations of one role in order.
     fn list<'a>(&self, listed: &mut Vec<&'a Citation>, citation: &'a Citation) {
         let position = citation.event.position;
         if listed.len() as u64 == self.max_evidence && listed.pop_if(|last| position < last.event.position).is_none() {
@@ -174,8 +174,8 @@ impl Aggregates {
     }
 
     pub fn values(&self, totals: &Totals) -> Vec<Option<Number>> {
-        let value = |(measure, partial): (&Aggregate, &Partial)| match measure.function {
-            Function::Count => Some(Number::from(totals.counts[measure.role])),
+        let value = |(aggregate, partial): (&Aggregate, &Partial)| match aggregate.function {
+            Function::Count => Some(Number::from(totals.counts[aggregate.role])),
             Function::Sum => partial.sum.total(),
             Function::Avg => partial.sum.mean(),
             Function::Min | Function::Max => partial.extreme.clone().filter(Number::is_finite),

@@ -1,11 +1,15 @@
-//! `sequence`: an entity's events take the scope's roles as steps, in order and within a time.
+//! `sequence`: one finding for each run of an entity's events that takes the roles as steps, in order and in time.
 //!
 //! Each event of the first step starts an attempt. An event that fits an absent step in the gap where the attempt
-//! stands fails it; else one that fits the next step takes it; others are skipped. Absent steps at the end must hold
-//! until the window ends. For a step that a later `provided` reads, and that is neither the first nor repeated, the
-//! attempt tries every event that fits, and takes the choice that ends first, then the one with the earliest events.
+//! stands fails it. Otherwise, one that fits the next step takes that step, and any other is skipped. Absent steps at
+//! the end must hold until the window ends. The steps are a [`Pattern`](crate::Pattern), so each pane is one match.
 //!
-//! The steps are a [`Pattern`](crate::Pattern), so the engine shows the dataflow only matches.
+//! Ties: a step takes the first event that fits. If a later `provided` reads the step, and it is neither the first nor
+//! repeated, the attempt tries every event that fits, and takes the choice that ends first, then the one with the
+//! earliest events. [`Overlap`](crate::Overlap) chooses among matches that overlap.
+//!
+//! Limits: a step repeats at most 1,000 times. An attempt that skips more events than `max_skipped`, or too many that
+//! other attempts also read, is given up and reported.
 
 mod provided;
 mod settings;

@@ -2,7 +2,7 @@
 
 use crate::condition::{Condition, ConditionError, Expression};
 use crate::event::{Column, Event};
-use crate::module::{AttemptFields, Join, Place, Progress, Reading, Setup, Slot};
+use crate::module::{Join, Place, Progress, Reading, Setup, Slot, attempt_fields};
 
 #[derive(Debug)]
 pub(super) struct Provided {
@@ -29,7 +29,7 @@ impl Provided {
     }
 
     pub fn holds(&self, progress: &Progress, event: &Event) -> bool {
-        self.condition.holds(&AttemptFields { slots: &self.slots, progress: Some(progress), event: Some(event) })
+        self.condition.holds(&attempt_fields(&self.slots, Some(progress), Some(event)))
     }
 
     /// The roles and columns that it reads of earlier events.
@@ -37,7 +37,7 @@ impl Provided {
         self.slots.iter().filter_map(|(role, column)| Some(((*role)?, *column)))
     }
 
-    /// Those of its equalities that compare the event with earlier ones, if it has any.
+    /// The equalities in it that compare the event with earlier ones, if there are any.
     pub fn join(&self) -> Option<Join> {
         let (mut own, mut earlier) = (Vec::new(), Vec::new());
         let reads_only = |slots: &[usize], is_earlier: bool| {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::Sequence;
 use super::provided::Provided;
-use super::steps::{Stage, Steps};
+use super::steps::{RequiredStep, Steps};
 use crate::event::{Duration, Roles};
 use crate::module::{Overlap, Place, Setup};
 use crate::operators::scoring::{Having, MaxEvidence, MinConfidence, NamedValues, ScoreSettings, Scoring, Weight};
@@ -105,7 +105,7 @@ pub(super) fn configure(settings: Settings, roles: &[(String, RoleSettings)], se
     let weights: Vec<_> = roles.iter().map(|(name, role)| (name.as_str(), role.weight)).collect();
     let names: Vec<_> = weights.iter().map(|(name, _)| *name).collect();
     let scoring = Scoring::configure(ScoreSettings { values, having, min_confidence, max_evidence }, &weights, setup);
-    let (mut stages, mut provided) = (Vec::new(), Vec::new());
+    let (mut required, mut provided) = (Vec::new(), Vec::new());
     let (mut taken, mut absent, mut absent_throughout) = (0, Roles::default(), Roles::default());
     for (role, (_, step)) in roles.iter().enumerate() {
         check(role, step, setup);
@@ -116,7 +116,7 @@ pub(super) fn configure(settings: Settings, roles: &[(String, RoleSettings)], se
             Absent::No => {
                 let reached = taken;
                 taken += step.times.unwrap_or(1).clamp(1, MAX_TIMES);
-                stages.push(Stage { role, taken: reached..taken, absent_before: std::mem::take(&mut absent) });
+                required.push(RequiredStep { role, taken: reached..taken, absent_before: std::mem::take(&mut absent) });
             }
         }
     }
@@ -127,7 +127,7 @@ pub(super) fn configure(settings: Settings, roles: &[(String, RoleSettings)], se
     let (work_limit, has_provided) = (max_skipped.unwrap_or(DEFAULT_WORK_LIMIT), provided.iter().any(Option::is_some));
     let in_format_1 = (overlap.unwrap_or(Overlap::Skip), work_limit);
     let (overlap, max_skipped) = (overlap.unwrap_or_default(), max_skipped.unwrap_or(u32::MAX));
-    let steps = Steps { stages, absent_throughout, absent_at_end: absent, provided, overlap, max_skipped, scoring };
+    let steps = Steps { required, absent_throughout, absent_at_end: absent, provided, overlap, max_skipped, scoring };
     let steps = Arc::new(steps);
     let mut search = steps.search();
     (search.work_limit, search.in_format_1) = (has_provided.then_some(work_limit), in_format_1);

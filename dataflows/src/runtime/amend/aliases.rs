@@ -18,7 +18,7 @@ pub(super) fn split_identifiers(identifiers: &[u8]) -> impl Iterator<Item = &str
     texts(identifiers).filter_map(|text| str::from_utf8(text).ok()).filter(|text| !text.is_empty())
 }
 
-/// Why a record has the key that it has.
+/// How a record's entity was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResolvedBy {
     /// It names the entity by the first kind of identifier.
@@ -58,13 +58,13 @@ pub struct Aliases {
 }
 
 impl Aliases {
-    /// No links yet. One worker `saves` them.
+    /// Starts with no links. Every worker has the same ones, so `saves` is true on only one.
     pub fn new(kinds: Vec<String>, max_cluster: usize, saves: bool) -> Self {
         let (members, clusters) = Default::default();
         Self { kinds, max_cluster, members, clusters, unsaved: saves.then(Vec::new), bytes: 0 }
     }
 
-    /// The size of the links, by a formula, so that it is the same on every machine.
+    /// The logical size of the links, for the state budget.
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
@@ -94,8 +94,8 @@ impl Aliases {
         }
     }
 
-    /// Links a record's first identifier with each of its others, and adds to `changed` those that resolve otherwise
-    /// now. Gives the key of each that was left out because its cluster would have grown too large.
+    /// Links a record's first identifier with each of its others, and adds to `changed` the identifiers whose entity
+    /// has changed. Returns the key of each identifier that was refused because its cluster would grow too large.
     pub fn link(&mut self, rule: u8, identifiers: &[u8], changed: &mut Vec<Key>) -> Vec<Key> {
         let (mut others, mut refused) = (split_identifiers(identifiers), Vec::new());
         let Some(first) = others.next() else { return refused };
@@ -146,7 +146,7 @@ impl Aliases {
         }
     }
 
-    /// Makes the links of a stored segment again.
+    /// Restores the links of a stored segment.
     pub fn restore(&mut self, mut segment: &[u8]) {
         while let Some((rule, rest)) = segment.split_first()
             && let Some((first, rest)) = split_text(rest)

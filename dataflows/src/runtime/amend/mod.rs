@@ -1,6 +1,6 @@
 //! What can change an event after it was admitted: a late alias, or a newer version of its row.
 //!
-//! Both become a withdrawal and an addition, which the gate takes like any other input.
+//! Both become a withdrawal and an addition, which the windower takes like any other input.
 
 mod aliases;
 mod movable;

@@ -1,4 +1,4 @@
-//! One scope's events that an alias may yet give to another entity. Each is kept until it is too late to move.
+//! The events of one scope that a late alias could still move to another entity. Each is kept until it is too late.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,8 +6,8 @@ use foldhash::HashMap;
 
 use super::aliases::{Aliases, split_identifiers};
 use crate::event::{Duration, Key, PackedEvent, Position, Roles, Sign, Time, push_event, push_text, split_text};
-use crate::runtime::state::{Changelog, Store, shrunk_capacity, unpack_segment};
-use crate::window::aligned;
+use crate::runtime::state::{Changelog, Store, trim, unpack_segment};
+use crate::window::Window;
 
 /// An event that has gone to another entity.
 pub struct Reassignment<'a> {
@@ -15,7 +15,7 @@ pub struct Reassignment<'a> {
     pub position: Position,
     /// Its roles.
     pub roles: Roles,
-    /// Its cells, as one text.
+    /// Its cells, packed.
     pub cells: &'a [u8],
     /// The entity that had it.
     pub from: &'a str,
@@ -24,12 +24,12 @@ pub struct Reassignment<'a> {
 }
 
 struct Held {
-    /// In place of its entity it has the shard that keeps it, then its identifiers.
+    /// The packed event. Its entity field holds its shard, followed by its identifiers.
     packed: Box<[u8]>,
     entity: Key,
 }
 
-/// The events that one worker keeps.
+/// One worker's movable events, indexed by their identifiers.
 pub struct MovableEvents {
     held: BTreeMap<Position, Held>,
     by_identifier: HashMap<Key, BTreeSet<Position>>,
@@ -37,7 +37,7 @@ pub struct MovableEvents {
     slice: Duration,
 }
 
-/// What follows the shard in the entity of a held event.
+/// The identifiers of a held event.
 fn identifiers(event: PackedEvent<'_>) -> &[u8] {
     event.entity.get(size_of::<u16>()..).unwrap_or_default()
 }
@@ -49,8 +49,8 @@ impl MovableEvents {
         Self { held: BTreeMap::new(), by_identifier: HashMap::default(), changelog, slice }
     }
 
-    /// Keeps an event that was given to `entity`. `body` is its identifiers and its cells, each a text. After a restart
-    /// the owner of `shard` has it.
+    /// Keeps an event that was given to `entity`. `body` is its identifiers and its cells, each a packed text. After a
+    /// restart, the worker that owns `shard` restores it.
     pub fn hold(&mut self, position: Position, roles: Roles, shard: u16, body: &[u8], entity: Key) {
         let Some((identifiers, cells)) = split_text(body) else { return };
         let (mut marked, mut packed) = (Vec::with_capacity(body.len() + 4), Vec::with_capacity(body.len() + 32));
@@ -61,18 +61,17 @@ impl MovableEvents {
         PackedEvent::all(&packed).for_each(|event| self.insert(event, entity.clone()));
     }
 
-    /// Lets go of an event that is withdrawn, and gives the entity that has it.
+    /// Forgets an event that is withdrawn, and returns its current entity.
     pub fn release(&mut self, position: Position) -> Option<Key> {
         let (Held { packed, entity }, mut withdrawal) = (self.remove(position)?, Vec::new());
-        PackedEvent::all(&packed)
-            .for_each(|it| push_event(&mut withdrawal, Sign::Withdraw, position, it.roles(), it.body()));
+        PackedEvent::all(&packed).for_each(|event| event.push_withdrawal(&mut withdrawal));
         self.record(&withdrawal);
         Some(entity)
     }
 
     fn record(&mut self, packed: &[u8]) {
         if let Some((changelog, event)) = self.changelog.as_mut().zip(PackedEvent::first(packed)) {
-            changelog.record(event, |time| Some(aligned(time, self.slice)));
+            changelog.record(event, |time| Some(Window::aligned(time, self.slice)));
         }
     }
 
@@ -86,11 +85,8 @@ impl MovableEvents {
     fn remove(&mut self, position: Position) -> Option<Held> {
         let held = self.held.remove(&position)?;
         for identifier in split_identifiers(identifiers(PackedEvent::first(&held.packed)?)) {
-            if self
-                .by_identifier
-                .get_mut(identifier)
-                .is_some_and(|events| events.remove(&position) && events.is_empty())
-            {
+            let events = self.by_identifier.get_mut(identifier);
+            if events.is_some_and(|events| events.remove(&position) && events.is_empty()) {
                 self.by_identifier.remove(identifier);
             }
         }
@@ -123,9 +119,7 @@ impl MovableEvents {
             self.remove(*first);
         }
         self.changelog.iter_mut().for_each(|changelog| changelog.expire(late_before));
-        if let Some(capacity) = shrunk_capacity(self.by_identifier.len(), self.by_identifier.capacity()) {
-            self.by_identifier.shrink_to(capacity);
-        }
+        trim(&mut self.by_identifier);
     }
 
     /// Writes the events that came and went since the last call.
@@ -133,7 +127,7 @@ impl MovableEvents {
         self.changelog.iter_mut().for_each(|changelog| changelog.save(late_before, store));
     }
 
-    /// Takes up the events of the shards that this worker `owns`. `aliases` must be as they were at the checkpoint.
+    /// Restores the events of the shards that this worker `owns`. `aliases` must be as they were at the checkpoint.
     pub fn restore(&mut self, segment: &[u8], aliases: &Aliases, owns: impl Fn(u16) -> bool) {
         let is_own = |_, entity: &[u8]| entity.first_chunk().is_some_and(|shard| owns(u16::from_le_bytes(*shard)));
         for event in PackedEvent::all(&unpack_segment(segment, is_own)) {

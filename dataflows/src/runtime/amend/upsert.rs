@@ -1,15 +1,16 @@
-//! For sources whose records replace one another: the event that each primary key last gave one scope.
+//! State for sources whose records replace one another: the last event of each primary key, so that the next change can
+//! withdraw it.
 
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Key, Position, Roles};
-use crate::runtime::state::{Horizon, RecordTimes, RowKind, StateError, Store, decode, encode, shrunk_capacity};
+use crate::runtime::state::{Horizon, RecordTimes, RowKind, StateError, Store, decode, encode, trim};
 
 /// Names a row. It is stored in checkpoints.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct UpsertKey {
-    /// Its owner has the row.
+    /// The shard whose worker holds the row.
     pub shard: u16,
     /// The source's number in the scope.
     pub source: u8,
@@ -31,11 +32,11 @@ pub struct StoredEvent {
 /// What is remembered of a primary key. It is stored in checkpoints.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct UpsertRow {
-    /// What the scope has of it.
+    /// The event that the scope admitted for it, if any.
     pub event: Option<StoredEvent>,
     /// The partition and offset of its last change.
     pub origin: (u32, u64),
-    /// By which it is forgotten, as an event id is.
+    /// The times that decide when it is forgotten, by the same rule as for event ids.
     pub when: RecordTimes,
 }
 
@@ -44,7 +45,8 @@ pub struct UpsertState {
     rows: HashMap<UpsertKey, UpsertRow>,
     /// If there are checkpoints: the keys that changed since the last.
     unsaved: Option<HashSet<UpsertKey>>,
-    /// Grows with each change and round. A sweep reads every row, so it waits until this has paid for it.
+    /// Grows with each change and round. A sweep reads every row, so it waits until this reaches the number of rows,
+    /// which keeps its cost constant for each change.
     credit: usize,
 }
 
@@ -78,9 +80,7 @@ impl UpsertState {
         for (key, _) in self.rows.extract_if(|key, row| forgotten(key.source).has_passed(row.when)) {
             self.unsaved.iter_mut().for_each(|unsaved| _ = unsaved.insert(key.clone()));
         }
-        if let Some(capacity) = shrunk_capacity(self.rows.len(), self.rows.capacity()) {
-            self.rows.shrink_to(capacity);
-        }
+        trim(&mut self.rows);
     }
 
     /// Writes what changed since the last call.
@@ -94,7 +94,7 @@ impl UpsertState {
         Ok(())
     }
 
-    /// Takes up a stored row, if this worker `owns` its shard.
+    /// Restores a stored row, if this worker `owns` its shard.
     pub fn restore(&mut self, key: &[u8], row: &[u8], owns: impl Fn(u16) -> bool) -> Result<(), StateError> {
         if let Some(key) = RowKind::Changed.read(key)?.filter(|key: &UpsertKey| owns(key.shard)) {
             self.rows.insert(key, decode(row)?);

@@ -1,7 +1,7 @@
-//! The event ids that a source remembers.
+//! Deduplication: the event ids that a source remembers.
 //!
-//! Ids lie one after another in segments, each with its event's time and arrival, and a table points into them. An id
-//! counts as forgotten from the moment the horizon passes it; its memory goes when the whole segment has.
+//! Ids are appended to segments, each with its event's time and arrival, and a hash table points into those. An id
+//! counts as forgotten as soon as the horizon passes it. Its memory is freed later, with its whole segment.
 
 mod spilled;
 
@@ -35,7 +35,7 @@ impl<'a> SeenId<'a> {
         push_text(out, self.id);
     }
 
-    /// The first seen in `bytes`, and what follows it.
+    /// Reads the first id in `bytes`, and returns it with the rest.
     #[inline]
     pub fn unpack(bytes: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (time, rest) = bytes.split_first_chunk()?;
@@ -49,7 +49,7 @@ impl<'a> SeenId<'a> {
 struct Segment {
     bytes: Vec<u8>,
     newest: RecordTimes,
-    /// How much of it the last checkpoint holds.
+    /// How many of its bytes the last checkpoint holds.
     saved: usize,
 }
 
@@ -81,7 +81,7 @@ impl Dedup {
         Self { table, hasher, segments, free, open, spilled, unsaved }
     }
 
-    /// The time and arrival with which the id is remembered. If it is not, it is from now on.
+    /// If the id is a duplicate, returns the time and arrival of the original. Otherwise remembers it.
     #[inline]
     pub fn original(&mut self, seen: SeenId<'_>, horizon: impl FnOnce() -> Horizon) -> Option<RecordTimes> {
         let mut original = None;
@@ -185,7 +185,7 @@ impl Dedup {
         store.expire(horizon);
     }
 
-    /// Takes up the ids of a stored segment that this worker `owns`.
+    /// Restores the ids of a stored segment that this worker `owns`.
     pub fn restore(&mut self, mut segment: &[u8], owns: impl Fn(&[u8]) -> bool) {
         while let Some((seen, rest)) = SeenId::unpack(segment) {
             if owns(seen.id) {

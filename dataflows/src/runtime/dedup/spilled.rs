@@ -10,13 +10,13 @@ use fastbloom::BloomFilter;
 use super::{NOTHING, SeenId};
 use crate::runtime::state::{Horizon, Keyspace, RecordTimes, Reservation, decode_spilled, encode_spilled};
 
-/// Right for four or five bits to an id, and cheap when there are more.
+/// The best number of hash functions for four or five bits an id, and still cheap when there are more bits.
 const HASHES: u32 = 3;
 
 struct Generation {
     keyspace: Keyspace,
     filter: BloomFilter,
-    /// Of the ids that it began with, and of all.
+    /// The latest times among the ids that it began with, and among all its ids.
     first: RecordTimes,
     newest: RecordTimes,
 }
@@ -38,7 +38,7 @@ impl SpilledIds {
         self.reservation.is_active()
     }
 
-    /// The latest seen of an id.
+    /// When an id was last seen.
     pub fn get(&self, id: &[u8]) -> Option<RecordTimes> {
         let mut likely = self.generations.iter().rev().filter(|generation| generation.filter.contains(id));
         likely.find_map(|generation| generation.keyspace.get(id)).map(|when| decode_spilled(&when))
@@ -50,7 +50,7 @@ impl SpilledIds {
         self.reservation.is_over(bytes + filters) && bytes > filters / 4
     }
 
-    /// Takes ids that took `bytes` in memory.
+    /// Spills ids that took `bytes` in memory.
     pub fn put(&mut self, mut ids: Vec<SeenId<'_>>, bytes: usize) {
         let newest = ids.iter().fold(NOTHING, |newest, seen| newest.max(seen.when));
         if !std::mem::replace(&mut self.is_open, true) {

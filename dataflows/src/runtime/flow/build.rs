@@ -22,10 +22,9 @@ use crate::runtime::options::ScopeOptions;
 use crate::runtime::revise::{Change, Changes, Revise};
 use crate::runtime::shard::Placement;
 use crate::runtime::state::{Changelog, FOLDED_ENTITY_BYTES, SPAN_BYTES, UsageMeter};
-use crate::runtime::windowing::{Phase, new_windower};
-use crate::window::Windows;
+use crate::runtime::windowing::{Phase, Retention, new_windower};
 
-/// A configured module, whatever its type.
+/// A configured module with its type erased.
 pub trait Operator: Send + Sync {
     /// What the module declares.
     fn declaration(&self) -> Declaration;
@@ -46,20 +45,21 @@ impl<M: Module> Operator for M {
             let findings = check_shapes::<M>(findings, options.evidence.len(), declaration.values.len());
             collect(findings, placement.clone(), Rc::clone(&changes), &probe);
         });
-        let folded_bytes = match declaration.windows {
-            Windows::Global | Windows::Session(_) => FOLDED_ENTITY_BYTES,
-            _ => declaration.history.map_or(0, |_| SPAN_BYTES * options.evidence.len() as u64),
+        let folded_bytes = match declaration.windows.is_unbounded() {
+            true => FOLDED_ENTITY_BYTES,
+            false => declaration.history.map_or(0, |_| SPAN_BYTES * options.evidence.len() as u64),
         };
-        let windower = new_windower(self, Arc::clone(&options), input);
+        let retention = Retention::new(&declaration, options.allowed_lateness);
         ScopeFlow {
             changelog: options.durable.then(Changelog::default),
             lookups: Lookups::new(&options),
-            is_orderly: declaration.finds_in_panes
-                && !matches!(declaration.windows, Windows::Session(_) | Windows::Global),
+            can_drain: declaration.finds_in_panes && !declaration.windows.is_unbounded(),
             windows: declaration.windows.clone(),
-            options: Arc::clone(&options),
-            revise: Revise::new(options, &declaration, windower.grace()),
-            windower,
+            least: options.candidate_test(&declaration),
+            revise: Revise::new(Arc::clone(&options), &declaration, retention.grace(&declaration)),
+            windower: new_windower(self, &options, input),
+            options,
+            retention,
             worker: worker.index(),
             tick_is_open: false,
             awaited: 0,
@@ -93,7 +93,7 @@ fn check_shapes<M>(findings: Collection<'_, Finding>, roles: usize, declared: us
     })
 }
 
-/// Brings the changes to findings, those of expiry aside, to the worker that owns their subject.
+/// Sends each change to a finding to the worker that owns its subject. Changes that come from expiry are dropped.
 fn collect(
     findings: Collection<'_, Finding>,
     placement: Placement,
@@ -121,7 +121,8 @@ fn collect(
         .probe_with(probe);
 }
 
-/// The configuration that workers need: arrangements go on merging while much of them may have been retracted.
+/// The configuration that workers need. It keeps arrangements merging while much of them may have been retracted, so
+/// that expired panes free their memory.
 pub fn worker_config() -> WorkerConfig {
     const EFFORT: usize = 1 << 12;
     let merge_while_uneven: ExertionLogic = Arc::new(|layers| {

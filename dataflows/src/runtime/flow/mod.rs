@@ -1,6 +1,7 @@
-//! One scope on one worker: the gate, the module's dataflow, and the versions that come out of it.
+//! One scope on one worker: lookups, then the windower, then the module's dataflow, then versions.
 //!
-//! A round goes: [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], [`ScopeFlow::revise`].
+//! In each round, call [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], and then call
+//! [`ScopeFlow::revise`].
 
 mod build;
 mod drain;
@@ -23,10 +24,10 @@ use super::shard::Placement;
 use super::side_inputs::SideInputs;
 use super::state::{Changelog, UsageMeter};
 use super::watermark::Timeline;
-use super::windowing::{Phase, Windower};
+use super::windowing::{Phase, Retention, Windower};
 use crate::condition::Exclusion;
 use crate::event::{PackedEvent, Position, Tick, Time, earliest};
-use crate::module::Step;
+use crate::module::{Step, Tally};
 use crate::window::Windows;
 
 pub use build::{Operator, worker_config};
@@ -34,10 +35,13 @@ pub use shed::ShedRank;
 
 /// A running scope.
 pub struct ScopeFlow {
-    options: Arc<ScopeOptions>,
-    windows: Windows,
-    /// Whether the correlations that fall due first also start first.
-    is_orderly: bool,
+    pub(super) options: Arc<ScopeOptions>,
+    pub(super) windows: Windows,
+    /// The candidate test.
+    pub(super) least: Tally,
+    retention: Retention,
+    /// Whether the correlations that fall due first also start first. Only then does draining keep their order.
+    can_drain: bool,
     lookups: Option<Lookups>,
     windower: Box<dyn Windower>,
     changelog: Option<Changelog>,
@@ -46,10 +50,10 @@ pub struct ScopeFlow {
     probe: ProbeHandle<Step>,
     awaited: Step,
     most_broadcast_bytes: u64,
-    /// Since the last save.
+    /// The bytes of events since the last save.
     offered_bytes: usize,
-    meter: UsageMeter,
-    /// What a pool has handed in, by tick, and room to pack one of its events in.
+    pub(super) meter: UsageMeter,
+    /// The events that a pool has handed over, by tick, and room to pack one in.
     handed: VecDeque<(Tick, Vec<u8>)>,
     scratch: Vec<u8>,
     /// The most that an event can count for once it is folded.
@@ -95,14 +99,14 @@ impl ScopeFlow {
         }
     }
 
-    /// Visits each key of the table whose updates have this number, with the updates that are held, in order.
+    /// Visits each key of the table whose source number is `source`, with its retained updates in order.
     pub fn each_row(&self, source: u8, visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
         if let Some(lookups) = &self.lookups {
             lookups.each_row(source, visit);
         }
     }
 
-    /// Gives the gate the events that read rows, as those stand now.
+    /// Fills in the events that read context or tables, and passes them to the windower.
     fn fill_events(&mut self) {
         if let Some(lookups) = &mut self.lookups {
             let mut changed = Vec::new();
@@ -111,10 +115,10 @@ impl ScopeFlow {
         }
     }
 
-    /// Drops what is kept beside the gate and is of no use at this settled watermark.
+    /// Drops the state outside the window buffer that is no longer needed at this settled watermark.
     fn expire(&mut self, watermark: Time) {
-        let (late_before, horizon) =
-            (self.windows.late_before(self.options.settled(watermark)), self.windower.horizon(watermark));
+        let settled = self.options.settled(watermark);
+        let (late_before, horizon) = (self.windows.late_before(settled), self.retention.horizon(settled));
         self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
         self.changelog.iter_mut().for_each(|changelog| changelog.expire(horizon));
         self.meter.expire(horizon);
@@ -129,23 +133,22 @@ impl ScopeFlow {
         self.offered_bytes += packed.len();
         let SideInputs { broadcasts, lookups, .. } = &self.options.side_inputs;
         for event in PackedEvent::all(packed) {
-            // Updates are stored as rows, and an event that all workers have is stored by one.
+            // Updates to lookups are stored as rows. A broadcast event is on every worker, and only one stores it.
             let source = event.position().source;
             if lookups.iter().all(|lookup| lookup.source != source)
                 && (broadcasts.iter().all(|it| it.source != source)
                     || self.placement.owner(event.entity) == self.worker)
             {
-                changelog.record(event, |time| self.windower.slice_of(time));
+                changelog.record(event, |time| self.retention.slice_of(time));
             }
         }
     }
 
     fn admit(&mut self, packed: &[u8]) {
         let side_inputs = &self.options.side_inputs;
-        for event in
-            PackedEvent::all(packed).filter(|event| side_inputs.is_empty() || !side_inputs.has(event.position().source))
-        {
-            self.meter.count(event, |time| self.windower.slice_of(time));
+        let is_own = |event: &PackedEvent<'_>| side_inputs.is_empty() || !side_inputs.has(event.position().source);
+        for event in PackedEvent::all(packed).filter(is_own) {
+            self.meter.count(event, |time| self.retention.slice_of(time));
         }
         let Some(lookups) = &mut self.lookups else { return self.windower.offer(packed) };
         let mut ready = Vec::new();
@@ -182,7 +185,7 @@ impl ScopeFlow {
         self.lookups.as_mut().map(|lookups| std::mem::take(&mut lookups.excluded)).unwrap_or_default()
     }
 
-    /// How many would-be correlations the end of the input, or a pattern's cap, has left undecided since the last call.
+    /// How many correlations the end of the input, or a pattern's limit, has left undecided since the last call.
     pub fn take_undecided(&mut self) -> u64 {
         std::mem::take(&mut self.revise.undecided)
     }

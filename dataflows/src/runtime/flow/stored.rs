@@ -1,4 +1,4 @@
-//! Saving a scope's state, and taking it up again.
+//! Saving a scope's state to a checkpoint, and restoring it.
 
 use super::ScopeFlow;
 use crate::event::{Duration, Key, Tick, Time};
@@ -8,7 +8,7 @@ use crate::runtime::state::{RowKind, StateError, Store, unpack_segment};
 use crate::runtime::watermark::{Timeline, WatermarkPair};
 
 impl ScopeFlow {
-    /// About how much a save would write, at most; nothing if there are no checkpoints.
+    /// About the most that a save would write, or 0 if there are no checkpoints.
     pub fn unsaved_bytes(&self) -> usize {
         self.offered_bytes
     }
@@ -17,7 +17,7 @@ impl ScopeFlow {
     pub fn save(&mut self, settled: Time, store: &mut dyn Store) -> Result<(), StateError> {
         self.offered_bytes = 0;
         if let Some(changelog) = &mut self.changelog {
-            changelog.save(self.windower.horizon(settled), store);
+            changelog.save(self.retention.horizon(self.options.settled(settled)), store);
         }
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;
@@ -25,7 +25,7 @@ impl ScopeFlow {
         self.revise.save(store)
     }
 
-    /// Takes up this worker's share of a stored row. Rows come before segments.
+    /// Restores this worker's share of a stored row. Restore rows before segments.
     pub fn restore_row(&mut self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         if let Some(entity) = RowKind::Folded.read(key)?.filter(owns) {
@@ -41,7 +41,7 @@ impl ScopeFlow {
         Ok(())
     }
 
-    /// Takes up this worker's share of a stored segment.
+    /// Restores this worker's share of a stored segment.
     pub fn restore_segment(&mut self, segment: &[u8]) {
         let packed = unpack_segment(segment, |source, entity| {
             self.placement.owner(entity) == self.worker || self.options.side_inputs.is_everywhere(source)
@@ -49,13 +49,13 @@ impl ScopeFlow {
         self.tick_is_open |= !packed.is_empty();
         self.admit(&packed);
         self.fill_events();
-        // They were counted when they came.
+        // These exclusions were counted before the checkpoint.
         self.take_excluded();
     }
 
-    /// From the next tick on, has a sequence choose its matches as for state of format 1, or as it does today.
+    /// From the next tick on, makes a sequence choose its matches by the rules of format 1, or by today's.
     ///
-    /// Versions that stand in such state, or that its manifests gave, can be found again only by the options of then.
+    /// The versions in state of that format, and those that its manifests gave, can be found again only by its rules.
     pub fn follow_format_1(&mut self, follows: bool, settled: Time) {
         self.revise.follow_format_1(follows);
         self.tick_is_open |= self.windower.follow_format_1(follows, self.options.settled(settled));

@@ -4,15 +4,15 @@
 use super::{Lookups, RowName};
 use crate::event::{Key, PackedEvent, Position, Sign, Tie, push_text, split_text};
 
-/// Set in the number of a lookup, it names the history of a primary key. Its cells are the table's key.
+/// Set in a lookup's number, this names the history of a primary key. The cells of its updates are the table's key.
 pub(super) const BY_PRIMARY_KEY: u8 = 0x80;
 
 /// What a change says of its row. It takes the place of the update's id, and is stored in checkpoints.
 #[derive(Clone, Copy, Default)]
 pub struct RowChange<'a> {
-    /// Empty if it is not known, or is the table's key.
+    /// The primary key. It is empty if it is unknown or the same as the table's key.
     pub primary_key: &'a [u8],
-    /// The table's key before the change, if the change tells and it is another.
+    /// The table's key before the change, if the change gives it and it differs.
     pub old_key: &'a [u8],
     /// Whether the table has no `time`, so that each change follows all before it.
     pub is_timeless: bool,
@@ -37,7 +37,7 @@ impl<'a> RowChange<'a> {
 }
 
 impl Lookups {
-    /// Applies the changes that wait in the order of the input, which is not that of the workers that sent them.
+    /// Applies the waiting changes in the order of the input, whatever the order in which workers sent them.
     pub(super) fn apply_changes(&mut self) {
         let waiting = std::mem::take(&mut self.changes);
         let mut changes: Vec<_> = PackedEvent::all(&waiting).collect();
@@ -76,7 +76,8 @@ impl Lookups {
         self.histories.get_mut(name)?.updates.last_key_value()?.1.cells.as_deref()
     }
 
-    /// Adds an update. A removal's time is by another clock than the rows', so beside one the log's order holds.
+    /// Adds an update. A removal's time comes from another clock than a row's, so next to a removal the order of the
+    /// log decides.
     fn follow(&mut self, name: RowName, mut position: Position, cells: Option<&[u8]>, always_in_order: bool) {
         let last = self.histories.get_mut(&name).and_then(|history| history.updates.last_key_value());
         let last = last.map(|(at, update)| (*at, update.from, update.cells.is_none()));

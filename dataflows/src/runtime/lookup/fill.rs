@@ -4,14 +4,12 @@ use smallvec::{SmallVec, smallvec};
 
 use super::RowName;
 use super::history::RowHistory;
-use crate::condition::{Exclusion, Fields, Item};
-use crate::event::{
-    Column, EMPTY_TEXT, PackedEvent, Position, Sign, is_list, list_items, push_event, push_text, texts,
-};
+use crate::condition::Exclusion;
+use crate::event::{PackedEvent, Position, Sign, cell_fields, push_event, push_text, texts};
 use crate::runtime::side_inputs::{Lookup, SideInputs};
 use crate::runtime::state::StateMap;
 
-/// There are several where the event's key is a list.
+/// The rows that an event names in one lookup. There are several if its key is a list.
 fn row_names(side_inputs: &SideInputs, index: usize, event: PackedEvent<'_>) -> SmallVec<[RowName; 1]> {
     match side_inputs.lookups[index].matches {
         Some(column) => event.items(column).map(|key| (index as u8, key.into())).collect(),
@@ -26,8 +24,8 @@ pub(super) fn rows_read(side_inputs: &SideInputs, event: PackedEvent<'_>) -> Sma
     (0..side_inputs.lookups.len()).filter(is_read).flat_map(|index| row_names(side_inputs, index, event)).collect()
 }
 
-/// Appends the event with its columns filled and its roles decided, unless it plays none. `excluded` hears of each
-/// role that it loses to a null alone.
+/// Appends the event with its columns filled in and its roles decided, unless it has no role left. `excluded` is called
+/// for each role that it loses only because of a null.
 pub(super) fn fill(
     side_inputs: &SideInputs,
     histories: &mut StateMap<RowName, RowHistory>,
@@ -38,7 +36,7 @@ pub(super) fn fill(
     let position = event.position();
     let names: SmallVec<[_; 2]> =
         (0..side_inputs.lookups.len()).map(|index| row_names(side_inputs, index, event)).collect();
-    histories.bring(names.iter().flatten());
+    histories.load(names.iter().flatten());
     let row = |(index, lookup): (usize, &Lookup)| {
         let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
         names[index].iter().find_map(|name| histories.peek(name)?.row_at(position.time, itself, lookup.ttl))
@@ -54,7 +52,8 @@ pub(super) fn fill(
     }
     let undecided = side_inputs.deferred.iter().filter(|it| event.roles().contains(it.role));
     let failed = undecided.filter(|it| {
-        let fields = Cells { cells: &cells, columns: &it.columns };
+        let fields =
+            cell_fields(it.columns.len(), |slot| cells.get(it.columns[slot].0 + 1).copied().unwrap_or_default());
         let truth = it.condition.evaluate(&fields);
         if truth.is_none()
             && let Some(exclusion) = it.condition.exclusion(&fields)
@@ -69,39 +68,5 @@ pub(super) fn fill(
         cells.iter().for_each(|cell| push_text(&mut joined, cell));
         [event.entity, &joined].iter().for_each(|text| push_text(&mut body, text));
         push_event(out, Sign::Add, position, roles, &body);
-    }
-}
-
-/// An event's cells, of which the first is its id, as the fields of a deferred condition.
-struct Cells<'a> {
-    cells: &'a [&'a [u8]],
-    columns: &'a [Column],
-}
-
-impl Cells<'_> {
-    fn bytes(&self, slot: usize) -> &[u8] {
-        self.cells.get(self.columns[slot].0 + 1).copied().unwrap_or_default()
-    }
-}
-
-impl Fields for Cells<'_> {
-    fn is_filled(&self, slot: usize) -> bool {
-        is_list(self.bytes(slot))
-    }
-
-    fn has_lists(&self) -> bool {
-        self.cells.iter().any(|cell| is_list(cell))
-    }
-
-    fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
-        list_items(self.bytes(slot))
-    }
-
-    fn text(&self, slot: usize) -> Option<&str> {
-        str::from_utf8(self.bytes(slot)).ok().filter(|text| !text.is_empty())
-    }
-
-    fn is_empty_text(&self, slot: usize) -> bool {
-        self.bytes(slot) == EMPTY_TEXT
     }
 }

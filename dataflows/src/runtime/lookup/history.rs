@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::event::{Duration, INFINITY, Key, Position, Time};
 use crate::runtime::state::{RECORD_OVERHEAD, RowState, Spillable};
 
-/// An event, and its entity: while it moves to another, one worker can hold it under both.
+/// An event that reads a row. The entity is included because one worker can hold an event under two entities while an
+/// alias moves it.
 pub(super) type Reader = (Position, Key);
 
 /// One version of a row. It is stored in checkpoints.
@@ -29,13 +30,13 @@ impl Update {
 pub(super) struct RowHistory {
     pub updates: BTreeMap<Position, Update>,
     pub readers: BTreeSet<Reader>,
-    /// Something can go once the horizon is past this.
+    /// When its sweep timer is set for.
     pub sweep: Option<Time>,
     pub row: RowState,
 }
 
 impl Spillable for RowHistory {
-    /// A node of each tree.
+    /// One node of each tree.
     const HEAP_BYTES: usize = 12 * (size_of::<(Position, Update)>() + size_of::<Reader>());
 
     fn row(&self) -> RowState {
@@ -66,7 +67,7 @@ impl RowHistory {
         self.readers.range((first_at(from), Key::default())..).take_while(move |(event, _)| event.time <= until)
     }
 
-    /// Drops what no event from `horizon` on can see, and gives it.
+    /// Removes and returns the updates that no event from `horizon` on can see.
     pub fn prune(&mut self, horizon: Time, ttl: Option<Duration>) -> BTreeMap<Position, Update> {
         let latest = self.updates.range(..first_at(horizon)).rev().find(|(_, update)| update.from < horizon);
         let Some((&position, update)) = latest else { return BTreeMap::new() };
@@ -78,7 +79,7 @@ impl RowHistory {
         std::mem::replace(&mut self.updates, kept)
     }
 
-    /// The time that the horizon must pass before more can go. Call it after [`RowHistory::prune`].
+    /// The time that the horizon must pass before more can be pruned. Call it after [`RowHistory::prune`].
     pub fn next_sweep(&self, horizon: Time, ttl: Option<Duration>) -> Option<Time> {
         let old = self.updates.range(..first_at(horizon));
         let old = old.filter_map(|(position, update)| match update.from < horizon {

@@ -1,8 +1,8 @@
-//! Entity context and reference tables: gives each event the rows that held at its time, before the gate sees it.
+//! Entity context and reference tables: a temporal join that gives each event the rows that held at its time.
 //!
 //! An event that reads a row is kept until it is too late. When an update changes what it sees, it is withdrawn and
 //! added again, and the dataflow revises its findings as for any late event. An update that is itself too late holds
-//! from the first time that is not: dropping it would leave its key wrong for good.
+//! from the earliest time that can still change, because dropping it would leave its key wrong for good.
 
 mod changes;
 mod fill;
@@ -17,21 +17,21 @@ use super::options::ScopeOptions;
 use super::side_inputs::Lookup;
 use super::state::{RowKind, RowState, Spillable, StateError, StateMap, Store, Timers, decode, encode};
 use crate::condition::Exclusion;
-use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Position, Roles, Sign, Time, push_event};
+use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Position, Roles, Sign, Time};
 use changes::BY_PRIMARY_KEY;
 use fill::{fill, rows_read};
 use history::{Reader, RowHistory, Update};
 
 pub use changes::RowChange;
 
-/// A position in [`SideInputs::lookups`](super::side_inputs::SideInputs::lookups), and a key. It is the key of a stored row too.
+/// The index of a lookup, and a key in it. It is also the key of a stored row.
 pub(crate) type RowName = (u8, Key);
 
 #[derive(Serialize, Deserialize)]
 struct Held {
-    /// PackedEvent, as it came.
+    /// The packed event as it arrived.
     original: Box<[u8]>,
-    /// PackedEvent, as the gate has it; empty if the gate does not.
+    /// The packed event as the windower has it, or empty if it has no role.
     shown: Box<[u8]>,
 }
 
@@ -133,7 +133,7 @@ impl Lookups {
         }
     }
 
-    /// Takes an event. What the gate can have at once is appended to `out`.
+    /// Takes an event. If it reads no rows, it is appended to `out` at once.
     pub fn offer(&mut self, event: PackedEvent<'_>, out: &mut Vec<u8>) {
         if !event.roles().meets(self.reading) {
             return out.extend_from_slice(event.bytes);
@@ -151,12 +151,12 @@ impl Lookups {
         self.stale.push(reader);
     }
 
-    /// An event as it came, if it is held.
+    /// A held event as it arrived.
     pub fn original(&mut self, position: Position, entity: &str) -> Option<Event> {
         PackedEvent::first(&self.held.get_mut(&(position, entity.into()))?.original).map(|event| event.unpack())
     }
 
-    /// Visits the events that play no role for now, and so are not in the gate.
+    /// Visits the events that have no role for now, and so are not in the window buffer.
     pub fn each_idle(&self, mut visit: impl FnMut(&str, Event)) {
         self.held.each(|(_, entity), held| {
             let idle = PackedEvent::first(&held.original).filter(|_| held.shown.is_empty());
@@ -164,7 +164,7 @@ impl Lookups {
         });
     }
 
-    /// Visits each key of the lookup whose updates have this number, with those that are held, in order.
+    /// Visits each key of the lookup whose source number is `source`, with its retained updates in order.
     pub fn each_row(&self, source: u8, mut visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
         self.histories.each(|(index, key), history| {
             let lookup = self.options.side_inputs.lookups.get(usize::from(*index));
@@ -185,18 +185,13 @@ impl Lookups {
         Some(held)
     }
 
-    /// Appends the withdrawals and additions that bring the gate up to date with the tick's events and updates.
+    /// Appends the withdrawals and additions that follow from the tick's events and updates.
     pub fn end_tick(&mut self, out: &mut Vec<u8>) {
         self.apply_changes();
         let mut stale: Vec<_> = self.stale.drain(..).map(|reader| (reader, false)).collect();
         for (name, position, from) in std::mem::take(&mut self.updated) {
-            let history = self.histories.get_mut(&name);
-            stale.extend(
-                history
-                    .iter()
-                    .flat_map(|history| history.readers_of(position, from))
-                    .map(|reader| (reader.clone(), true)),
-            );
+            let Some(history) = self.histories.get_mut(&name) else { continue };
+            stale.extend(history.readers_of(position, from).map(|reader| (reader.clone(), true)));
         }
         stale.sort_unstable();
         stale.dedup_by(|later, earlier| later.0 == earlier.0);
@@ -219,7 +214,8 @@ impl Lookups {
         }
     }
 
-    /// Notes that events before `late_before` can no longer change, and that none before `horizon` is restored.
+    /// Releases the events before `late_before`, which can no longer change, and drops the rows that only events before
+    /// `horizon` could see.
     pub fn advance(&mut self, late_before: Time, horizon: Time) {
         self.late_before = late_before;
         if horizon == INFINITY {
@@ -280,6 +276,5 @@ impl Lookups {
 }
 
 fn withdraw(shown: &[u8], out: &mut Vec<u8>) {
-    PackedEvent::all(shown)
-        .for_each(|event| push_event(out, Sign::Withdraw, event.position(), event.roles(), event.body()));
+    PackedEvent::all(shown).for_each(|event| event.push_withdrawal(out));
 }

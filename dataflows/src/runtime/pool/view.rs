@@ -20,13 +20,13 @@ pub struct PoolView {
 }
 
 impl PoolView {
-    /// Its own roles, of an event that plays these in the pool.
+    /// The scope's roles for an event that has the roles `shared` in the pool.
     #[inline]
     pub fn own_roles(&self, shared: Roles) -> Roles {
         shared.iter().fold(Roles::default(), |own, role| own.union(self.roles[role]))
     }
 
-    /// Appends the entity and the cells that an event with these roles of its own would have had without the pool.
+    /// Appends the entity and the cells as the scope would have packed them without the pool.
     pub fn push_body(&self, source: u8, roles: Roles, shared: &[u8], out: &mut Vec<u8>) {
         let Some((entity, rest)) = split_text(shared) else { return };
         let cells: Cells<'_> = texts(split_text(rest).map_or(&[], |(cells, _)| cells)).collect();
@@ -35,7 +35,7 @@ impl PoolView {
         self.own_cells(source, roles, &cells).for_each(|cell| push_text(out, cell));
     }
 
-    /// Appends the whole event likewise, if it plays one of its roles.
+    /// Appends the whole event in the same way, if it has one of the scope's roles.
     pub(super) fn push_event(&self, event: PackedEvent<'_>, out: &mut Vec<u8>) {
         let (roles, shared) = (self.own_roles(event.roles()), event.position());
         if !roles.is_empty() {

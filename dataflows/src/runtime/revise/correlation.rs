@@ -1,4 +1,4 @@
-//! What is known of one correlation, and the changes that it hears of.
+//! What is known of one correlation, and the changes that update it.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::version::Status;
-use crate::event::{Tick, Time};
+use crate::event::{MINUS_INFINITY, Tick, Time};
 use crate::module::{Content, Identity};
 use crate::runtime::state::RowState;
 
@@ -19,13 +19,13 @@ pub(crate) enum Change {
         diff: isize,
     },
     ReplacedBy(Box<Identity>),
-    /// Its window has grown, so a retracted correlation may hold again until this is settled.
+    /// Its window has grown, so a retracted correlation may come back until this time is settled.
     LivesUntil(Time),
     /// An attempt reached its limit, so whether it is a correlation in the window up to `end` is not known.
     GivenUp {
         end: Time,
     },
-    /// Whether that happened to an attempt near this match, which then carries a gap.
+    /// Whether an attempt near this match reached its limit. If so, the match carries a gap.
     NearLimit(bool),
 }
 
@@ -39,14 +39,22 @@ pub(super) struct Emitted {
     pub lives_until: Time,
 }
 
+impl Default for Emitted {
+    /// No version yet, which is treated like a retraction.
+    fn default() -> Self {
+        Self { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY }
+    }
+}
+
+#[derive(Default)]
 pub(super) struct Correlation {
     pub emitted: Emitted,
-    /// The content of the last version, while that stands.
+    /// The content of the last version, unless that is a retraction.
     pub shown: Option<Arc<Content>>,
     /// The causes of its gaps, as bits; not known after a restart.
     pub causes: Option<u8>,
     pub is_near_limit: bool,
-    /// Whether a restart found it other than it was emitted.
+    /// Whether a restart computed something other than what was emitted.
     pub differs_after_restart: bool,
     /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
     pub found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
@@ -58,22 +66,6 @@ pub(super) struct Correlation {
 }
 
 impl Correlation {
-    pub fn new(emitted: Emitted, row: RowState) -> Self {
-        let (shown, causes, found, replaced_by, confirms_at, settles_at) = Default::default();
-        Self {
-            emitted,
-            shown,
-            causes,
-            is_near_limit: false,
-            differs_after_restart: false,
-            found,
-            replaced_by,
-            confirms_at,
-            settles_at,
-            row,
-        }
-    }
-
     pub fn apply(&mut self, change: Change, grace: Time) {
         match change {
             Change::Finding { due, content, diff } => {

@@ -1,4 +1,4 @@
-//! What a scope has given up, and what that means for its correlations.
+//! Gaps: the times for which a scope may lack events, and how they limit its output.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,11 +18,11 @@ pub enum GapCause {
     InputShed,
     /// Input was gone before it was read.
     InputLost,
-    /// An attempt of a sequence reached its limit, and did not read on.
+    /// An attempt of a sequence reached its limit, and stopped reading.
     MaxSkipped,
 }
 
-/// A piece of event time in which events may be missing. It is stored in checkpoints.
+/// An interval of event time in which events may be missing. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gap {
     /// The first time in it.
@@ -36,9 +36,9 @@ pub struct Gap {
 /// How the governor holds back a scope's output.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct OutputLimits {
-    /// A correlation that one of these may touch says so, and none that rests on an absence is asserted.
+    /// A correlation that overlaps one of these lists it, or is withheld if it depends on an absence.
     pub gaps: Vec<Gap>,
-    /// A correlation is not first emitted with less confidence than this. Once emitted, it is revised as ever.
+    /// A new correlation needs this confidence. One that has been emitted is revised as usual.
     pub min_confidence: f64,
 }
 

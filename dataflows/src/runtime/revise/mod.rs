@@ -14,7 +14,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::options::{Emit, ScopeOptions};
-use super::state::{RowKind, RowState, StateError, Store, Timers, decode, encode, shrunk_capacity};
+use super::state::{RowKind, RowState, StateError, Store, Timers, decode, encode, trim};
 use super::watermark::{Deadline, Timeline, WatermarkPair};
 use crate::event::{INFINITY, MINUS_INFINITY, Tick, Time, earliest};
 use crate::module::{Content, Declaration, Identity};
@@ -29,27 +29,27 @@ pub(crate) struct Revise {
     options: Arc<ScopeOptions>,
     rests_on_absence: bool,
     forbids_between: bool,
-    /// Format 1 asserted such an absence over a gap.
+    /// Format 1 emitted a match even if a gap could hide an event that is forbidden between its steps.
     follows_format_1: bool,
     limits: OutputLimits,
-    /// Whether the next tick must look at every correlation, as the limits has changed or a restart found others.
+    /// Whether the next tick must look at every correlation, because the limits changed or a restart found differences.
     revisits_all: bool,
-    /// Whether the findings that come are those of a checkpoint, which give no versions.
+    /// Whether the incoming findings rebuild a checkpoint, and so give no versions.
     pub is_resuming: bool,
     has_differences: bool,
     /// The length of a match's window, if the findings are matches.
     within: Option<Time>,
     pub withheld: Vec<Withheld>,
-    /// How long past its due time a retracted correlation waits to hear that its window has grown.
+    /// How long past its due time a retracted correlation is remembered, in case its window has grown.
     grace: Time,
     correlations: HashMap<Identity, Correlation>,
-    /// By the watermark, and by the settled one.
+    /// Timers on the watermark, and on the settled watermark.
     confirming: Timers<Identity>,
     settling: Timers<Identity>,
     /// Stored rows whose correlations have been forgotten since.
     gone: Vec<Identity>,
     pub undecided: u64,
-    /// While the input's last tick is run in portions: the timeline that truly ends with it.
+    /// While the last tick is drained in steps: the real timeline, which ends with that tick.
     pub draining: Option<Timeline>,
 }
 
@@ -65,7 +65,7 @@ impl Revise {
             revisits_all: false,
             is_resuming: false,
             has_differences: false,
-            within: declaration.windows.width().filter(|_| declaration.follows_pattern()).map(|it| it.micros()),
+            within: declaration.within(),
             withheld,
             grace,
             correlations,
@@ -96,7 +96,7 @@ impl Revise {
         Deadline { watermark: self.confirming.next(), settled: self.settling.next() }
     }
 
-    /// Appends the versions of the timeline's ticks, by tick and identity. `changes` holds all of those ticks'.
+    /// Appends the versions of the timeline's ticks, by tick and identity. `changes` must be complete for those ticks.
     pub fn run(&mut self, mut changes: Changes, timeline: &Timeline, versions: &mut Vec<Version>) {
         changes.sort_by_key(|(tick, ..)| *tick);
         let mut changes = changes.into_iter().peekable();
@@ -113,20 +113,12 @@ impl Revise {
                 let correlation = match change {
                     Change::Finding { due, .. } if due <= settled_before => None,
                     Change::Finding { .. } | Change::NearLimit(true) => {
-                        Some(self.correlations.entry(identity.clone()).or_insert_with(|| {
-                            let never = Emitted { versions: 0, status: Status::Retracted, lives_until: MINUS_INFINITY };
-                            Correlation::new(never, RowState::default())
-                        }))
+                        Some(self.correlations.entry(identity.clone()).or_default())
                     }
                     Change::GivenUp { end } => {
                         self.undecided += 1;
-                        self.withheld.push(Withheld {
-                            tick,
-                            identity,
-                            end,
-                            confidence: None,
-                            reason: WithheldReason::MaxSkipped,
-                        });
+                        let reason = WithheldReason::MaxSkipped;
+                        self.withheld.push(Withheld { tick, identity, end, confidence: None, reason });
                         continue;
                     }
                     _ => self.correlations.get_mut(&identity),
@@ -153,12 +145,10 @@ impl Revise {
         if std::mem::take(&mut self.is_resuming) {
             self.end_resuming();
         }
-        if let Some(capacity) = shrunk_capacity(self.correlations.len(), self.correlations.capacity()) {
-            self.correlations.shrink_to(capacity);
-        }
+        trim(&mut self.correlations);
     }
 
-    /// A correlation has one version at most in the last tick, so it waits for the portion in which it is final.
+    /// A correlation has at most one version in the last tick, so it waits for the step in which it is final.
     fn is_final_or_postponed(&mut self, identity: &Identity, settled: Time) -> bool {
         let Some(correlation) = self.correlations.get_mut(identity) else { return false };
         let final_at = self.options.final_at(correlation.emitted.lives_until);
@@ -214,7 +204,7 @@ impl Revise {
                     () if settled < due => Status::Confirmed,
                     () => Status::Final,
                 };
-                // After a restart a standing version has no content yet: it is the one that was just found again.
+                // Content is not stored. After a restart, the last version is taken to match what was found again.
                 let same =
                     |shown: &Arc<Content>| Arc::ptr_eq(shown, content) || reads_the_same(shown, content, options);
                 let emits = match stands {
@@ -270,7 +260,7 @@ impl Revise {
     }
 
     pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {
-        let mut correlation = Correlation::new(decode(row)?, RowState::SAVED);
+        let mut correlation = Correlation { emitted: decode(row)?, row: RowState::SAVED, ..Correlation::default() };
         self.settling.arm(&mut correlation.settles_at, self.options.final_at(correlation.emitted.lives_until), || {
             identity.clone()
         });

@@ -1,5 +1,5 @@
-//! Correlations that a restart finds other than they were emitted, as when an earlier release read a stored value in
-//! another way. The first tick after the restart makes up the difference, with ordinary versions and retractions.
+//! Correlations that a restart computes differently from how they were emitted, as when an earlier release read a
+//! stored value in another way. The first tick after the restart emits the difference as ordinary versions.
 
 use std::sync::Arc;
 
@@ -26,7 +26,7 @@ impl Revise {
         self.revisit_differences();
     }
 
-    /// Ticks of format 1 are only run again, and their output is suppressed.
+    /// Waits until the ticks of format 1 are over, as those are only run again and their output is suppressed.
     pub(super) fn revisit_differences(&mut self) {
         self.revisits_all |= !self.follows_format_1 && std::mem::take(&mut self.has_differences);
     }

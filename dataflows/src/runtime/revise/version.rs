@@ -1,4 +1,4 @@
-//! What comes out of a scope.
+//! The output of a scope: versions of correlations, and the correlations that it withheld.
 
 use std::sync::Arc;
 
@@ -41,7 +41,7 @@ pub struct Version {
     pub replaced_by: Option<Identity>,
     /// Where events that it depends on may be missing.
     pub gaps: Vec<Gap>,
-    /// If it asserts an absence: the sources, by position in the pipeline, that were idle and had not come so far.
+    /// If it asserts an absence: the idle sources that had not reached its due time, by position in the pipeline.
     pub idle: Vec<usize>,
 }
 
@@ -68,7 +68,7 @@ pub enum WithheldReason {
     AbsenceOverGap,
     /// It was below the emission threshold.
     BelowThreshold,
-    /// Its attempt was given up, so it may be none.
+    /// Its attempt was given up, so whether it is a match is not known.
     MaxSkipped,
 }
 

@@ -1,16 +1,18 @@
-//! PackedEvent events, each after a link. They lie in blocks of one size, so that growing copies nothing and the blocks of a
-//! window that has gone fit the next.
+//! An append-only store of packed events, each with a link to an earlier one.
+//!
+//! Events lie in blocks of one size, so growing copies nothing, and the allocator can reuse the blocks of a window that
+//! has closed for the next.
 
 use crate::event::PackedEvent;
 
-/// Tests are small, and must meet the ends of blocks too.
+/// Small in debug builds, so that tests cross the ends of blocks.
 const BLOCK_BYTES: usize = if cfg!(debug_assertions) { 128 } else { 16 << 10 };
 const OFFSET_BITS: u32 = 14;
 
-/// Five bytes before each event, for its owner to use.
+/// Five bytes before each event: an [`Address`], or anything else that the arena's owner wants there.
 pub(crate) type Link = [u8; 5];
 
-/// Where an event lies: its block, and its offset there. A later event has a higher place.
+/// Where an event lies: its block, and its offset there. A later event has a higher address.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub(crate) struct Address(u64);
 
@@ -27,7 +29,7 @@ impl Address {
         Self(u64::from_le_bytes([a, b, c, d, e, 0, 0, 0]))
     }
 
-    /// That is enough for a terabyte.
+    /// Five bytes can address a terabyte.
     pub fn to_link(self) -> Link {
         let [a, b, c, d, e, ..] = self.0.to_le_bytes();
         [a, b, c, d, e]
@@ -48,7 +50,7 @@ impl EventArena {
         self.full_bytes + self.open.len()
     }
 
-    /// After all its events, and no later than the next.
+    /// An address after all its events, and no later than the next event's.
     pub fn end(&self) -> Address {
         Address::new(self.full.len(), self.open.len().min(BLOCK_BYTES))
     }
@@ -59,10 +61,10 @@ impl EventArena {
         if self.open.len() + bytes > self.open.capacity().min(BLOCK_BYTES) {
             self.grow(bytes);
         }
-        let place = Address::new(self.full.len(), self.open.len());
+        let address = Address::new(self.full.len(), self.open.len());
         self.open.extend_from_slice(&link);
         self.open.extend_from_slice(event.bytes);
-        place
+        address
     }
 
     /// The first block starts small, as most windows of a sparse trace are.
@@ -77,14 +79,14 @@ impl EventArena {
     }
 
     #[inline]
-    fn get(&self, Address(place): Address) -> Option<(Link, PackedEvent<'_>)> {
-        let (number, offset) = ((place >> OFFSET_BITS) as usize, place as usize % (1 << OFFSET_BITS));
+    fn get(&self, Address(address): Address) -> Option<(Link, PackedEvent<'_>)> {
+        let (number, offset) = ((address >> OFFSET_BITS) as usize, address as usize % (1 << OFFSET_BITS));
         let block = if number == self.full.len() { &self.open } else { self.full.get(number)? };
         let (link, rest) = block.get(offset..)?.split_first_chunk()?;
         Some((*link, PackedEvent::first(rest)?))
     }
 
-    /// Where each link leads to an earlier event: appends those from the place `from` up to `last`, oldest first.
+    /// Follows the links back from `last` as far as `from`, and appends those events, oldest first.
     pub fn chain<'a>(&'a self, last: Link, from: Address, chain: &mut Vec<PackedEvent<'a>>) {
         let (mut at, start) = (Address::from_link(last), chain.len());
         while at >= from
@@ -109,7 +111,7 @@ impl EventArena {
         }
     }
 
-    /// The same, and sets each link to what `relink` gives.
+    /// Visits all events, oldest first, and sets each link to what `relink` returns.
     #[inline]
     pub fn relink(&mut self, mut relink: impl FnMut(Link, Address, PackedEvent<'_>) -> Link) {
         for (number, block) in self.full.iter_mut().chain([&mut self.open]).enumerate() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::segment::Segment;
 use super::store::{Horizon, RecordTimes, Store};
+use super::tables::drop_through;
 use crate::event::{INFINITY, MINUS_INFINITY, PackedEvent, Time};
 use crate::window::Window;
 
@@ -12,12 +13,12 @@ const SEGMENT_BYTES: usize = 1 << 20;
 
 #[derive(Default)]
 pub(crate) struct Changelog {
-    /// By the slice's end: its start and its segments.
+    /// Each slice's start and segments, by its end.
     slices: BTreeMap<Time, (Time, Vec<Segment>)>,
 }
 
 impl Changelog {
-    /// `slice_of` gives the slice that holds a time, or `None` if events are folded at once.
+    /// `slice_of` returns the slice that holds a time, or `None` if events are not kept one by one.
     #[inline]
     pub fn record(&mut self, event: PackedEvent<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
         let time = event.time();
@@ -43,9 +44,7 @@ impl Changelog {
 
     /// Drops the slices that end by `horizon`; what expires between two checkpoints is never written.
     pub fn expire(&mut self, horizon: Time) {
-        while let Some(first) = self.slices.first_entry().filter(|first| *first.key() <= horizon) {
-            first.remove();
-        }
+        drop_through(&mut self.slices, horizon);
     }
 
     pub fn save(&mut self, horizon: Time, store: &mut dyn Store) {

@@ -1,6 +1,6 @@
-//! A map whose least recently used entries move to the disk, and come back when they are asked for.
+//! Keyed state: a map whose least recently used entries spill to the disk, and come back when they are asked for.
 //!
-//! It also knows which entries have a row in the checkpoint, and which rows must change.
+//! It also tracks which entries have a row in the checkpoint, and which of those rows must change.
 
 use std::hash::{BuildHasher, Hash};
 use std::hint::black_box;
@@ -11,21 +11,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smallvec::SmallVec;
 
-use super::hashing::{PREFETCH_BATCH, shrunk_capacity};
 use super::spill::{Keyspace, Reservation, Spill, decode_spilled, encode_spilled};
 use super::store::{RowState, StateError};
+use super::tables::{PREFETCH_BATCH, shrunk_capacity};
 use super::timers::Timers;
 use crate::event::Key;
 
-/// The entries' size is estimated from so many of them.
+/// The mean size of an entry is estimated from a sample of this many.
 const SAMPLE: usize = 64;
 /// Roughly how much larger a value is in memory than in its serde form.
-const SWELLING: usize = 4;
-/// So many entries stay in a core's cache unaided. Tests are small, and must prefetch too.
+const IN_MEMORY_FACTOR: usize = 4;
+/// Up to this many entries fit a core's cache, so prefetching would not pay. Small in debug builds, for tests.
 const CACHED: usize = if cfg!(debug_assertions) { 2 } else { 2048 };
 
 pub(crate) trait Spillable: Serialize + DeserializeOwned {
-    /// What even the smallest value has on the heap.
+    /// The least that a value has on the heap.
     const HEAP_BYTES: usize;
 
     /// Whether it must stay in memory.
@@ -37,7 +37,7 @@ pub(crate) trait Spillable: Serialize + DeserializeOwned {
         RowState::default()
     }
 
-    /// Anything that is read from the part of its heap that will be needed next.
+    /// Reads something from the part of its heap that is needed next, to load that into the cache.
     fn probe(&self) -> i64 {
         0
     }
@@ -65,7 +65,7 @@ pub(crate) struct StateMap<K, V> {
     slots: HashMap<K, Slot<V>, foldhash::fast::RandomState>,
     spilled: Option<Box<Spilled>>,
     durable: bool,
-    /// Stored rows whose entries have been removed since, and entries that were spilled with a changed row.
+    /// The keys of stored rows whose entries were removed, and those of changed entries that were spilled.
     gone: Timers<K>,
     unsaved: Timers<K>,
 }
@@ -86,7 +86,7 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
 
     /// Makes sure that these entries, if they exist, are in memory until the next call that takes `&mut self`.
     #[inline]
-    pub fn bring<'a>(&mut self, keys: impl IntoIterator<Item = &'a K>)
+    pub fn load<'a>(&mut self, keys: impl IntoIterator<Item = &'a K>)
     where
         K: 'a,
     {
@@ -96,26 +96,26 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
         }
     }
 
-    /// An entry that has been [brought](Self::bring).
+    /// Reads an entry after [`Self::load`].
     pub fn peek(&self, key: &K) -> Option<&V> {
         self.slots.get(key).map(|slot| &slot.value)
     }
 
     #[inline]
     pub fn get_mut(&mut self, key: &K) -> Option<&mut V> {
-        self.bring([key]);
+        self.load([key]);
         self.slots.get_mut(key).map(|slot| &mut slot.value)
     }
 
     #[inline]
     pub fn get_or_insert(&mut self, key: K, fresh: impl FnOnce() -> V) -> &mut V {
-        self.bring([&key]);
+        self.load([&key]);
         let used = self.spilled.as_ref().map_or(0, |spilled| spilled.clock);
         &mut self.slots.entry(key).or_insert_with(|| Slot { value: fresh(), used, is_on_disk: false }).value
     }
 
     pub fn remove(&mut self, key: K) -> Option<V> {
-        self.bring([&key]);
+        self.load([&key]);
         let Entry::Occupied(entry) = self.slots.entry(key) else { return None };
         let (key, slot) = entry.remove_entry();
         self.spilled
@@ -211,7 +211,7 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
             self.slots.iter().take(SAMPLE).map(|(key, slot)| encode_spilled(&(key, &slot.value)).len()).sum();
         let mean = sampled / self.slots.len().clamp(1, SAMPLE);
         // A hash table is between half full and full.
-        let each = 2 * size_of::<(K, Slot<V>)>() + V::HEAP_BYTES + SWELLING * mean;
+        let each = 2 * size_of::<(K, Slot<V>)>() + V::HEAP_BYTES + IN_MEMORY_FACTOR * mean;
         spilled.credit = (sampled / 16).max(4 * SAMPLE);
         if spilled.reservation.is_over(self.slots.len() * each) {
             let age = |slot: &Slot<V>| spilled.clock.wrapping_sub(slot.used);
@@ -220,7 +220,7 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
             let oldest_kept = if ages.is_empty() { u32::MAX } else { *ages.select_nth_unstable(middle).1 };
             let mut pairs = Vec::with_capacity(ages.len() - middle);
             let old = self.slots.extract_if(|_, slot| age(slot) >= oldest_kept && !slot.value.is_pinned());
-            // All that was last used before spilling started is of one age.
+            // Everything last used before spilling started has the same age, so take no more than half.
             for (key, slot) in old.take(ages.len() - middle) {
                 pairs.push((encode_spilled(&key), encode_spilled(&slot.value)));
                 if self.durable && slot.value.row().changed {
@@ -231,7 +231,7 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
             spilled.len += pairs.len();
             spilled.keyspace.put(pairs);
             spilled.reservation.set(self.slots.len() * each);
-            // What is pinned must not be gone through again and again.
+            // Pinned entries stay, so wait longer before going through them again.
             spilled.credit = spilled.credit.max(self.slots.len() / 8);
         }
         spilled.credit = spilled.credit.min(spilled.reservation.allowance() / 256);
@@ -240,14 +240,14 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
 
 impl<V: Spillable> StateMap<Key, V> {
     /// Loads some entries into the processor's cache. Each step is taken for all of them before the next, so that their
-    /// misses overlap, where a lookup would wait for three in a row.
+    /// cache misses overlap. A plain lookup would wait for three misses in a row.
     #[inline]
     pub fn prefetch<'a>(&self, names: impl Iterator<Item = &'a str>) {
         if self.slots.len() <= CACHED {
             return;
         }
         let hashes: SmallVec<[u64; PREFETCH_BATCH]> = names.map(|name| self.slots.hasher().hash_one(name)).collect();
-        // Comparing keys would wait for the slot, and a wrong one does no harm.
+        // Comparing keys would stall on the slot, and prefetching a wrong one does no harm.
         let find = |hash: &u64| self.slots.raw_entry().from_hash(*hash, |_| true);
         let found: SmallVec<[_; PREFETCH_BATCH]> = hashes.iter().filter_map(find).collect();
         black_box(found.iter().fold(0, |read, (key, slot)| read ^ key.len() ^ slot.used as usize));

@@ -1,9 +1,8 @@
-//! Events as they are stored. A checkpoint's cost is in proportion to its bytes, and half of a packed event is its
-//! fixed header, so a segment has that as small numbers.
+//! Events as they are stored in checkpoints. Half of a packed event is its fixed header, so a segment compresses that.
 //!
-//! Each event is five LEB128 numbers, then its entity and its cells as in `packed`. The numbers are: twice the source,
-//! plus 1 for a withdrawal and 512 if a rank follows the numbers; the partition; the roles; and the zigzag differences
-//! of time and offset from the event before, or from 0. This is part of the stored format.
+//! Each event is five LEB128 numbers, then its rank if it has one, then its entity and its cells as in a
+//! [`PackedEvent`]. The numbers are: twice the source, plus 1 for a withdrawal and 512 for a rank; the partition; the
+//! roles; and the zigzag differences of time and offset from the event before, or from 0.
 
 use crate::event::{PackedEvent, Position, Roles, Sign, Tie, Time, push_event, push_number, split_number, split_text};
 
@@ -34,7 +33,7 @@ impl Segment {
     }
 }
 
-/// The events of a segment that are `wanted` by their source and entity, packed.
+/// Packs the events of a segment for whose source and entity `wanted` is true.
 pub(crate) fn unpack_segment(mut segment: &[u8], wanted: impl Fn(u8, &[u8]) -> bool) -> Vec<u8> {
     let (mut packed, mut time, mut offset) = (Vec::new(), 0i64, 0u64);
     while let Some(([origin, partition, roles, time_step, offset_step], body)) = split_numbers(segment)

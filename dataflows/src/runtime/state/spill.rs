@@ -1,7 +1,7 @@
-//! State beyond memory: an allowance that all buffers and tables share, and a disk for what does not fit in it.
+//! Spilling: a memory allowance that all buffers and maps share, and a disk for what does not fit in it.
 //!
-//! What is on the disk is a part of the working set, and is gone with the process. No output and no checkpoint depends
-//! on what was moved there, or when. Until there is a disk, sizes are not even estimated, so a run that fits pays nothing.
+//! The disk is scratch space, and is gone with the process. No output and no checkpoint depends on what was spilled, or
+//! when. Sizes are not even estimated until there is a disk, so a run that fits in memory pays nothing.
 
 use std::cell::Cell;
 use std::fmt;
@@ -71,7 +71,7 @@ impl Spill {
         Self(Arc::new(Shared { disk, allowance, held, reservations, spaces, written }))
     }
 
-    /// Gives it its disk, at any moment and from any thread. A second one is dropped.
+    /// Starts spilling to `disk`. It can be called at any moment and from any thread; a second disk is ignored.
     pub fn start(&self, disk: Box<dyn Disk>) {
         let _ = self.0.disk.set(disk);
     }
@@ -92,7 +92,7 @@ impl Spill {
     }
 }
 
-/// One buffer's or table's part of the allowance.
+/// The part of the allowance that one buffer or map is using.
 pub(crate) struct Reservation {
     spill: Spill,
     bytes: usize,
@@ -117,7 +117,7 @@ impl Reservation {
         }
     }
 
-    /// The same, and says whether the owner should spill. Large reservations are told first, and trifling ones never.
+    /// Notes the size, and returns whether the owner should spill. Large owners spill first, and tiny ones never.
     pub fn is_over(&mut self, bytes: usize) -> bool {
         self.set(bytes);
         let Shared { allowance, held, reservations, .. } = &*self.spill.0;
@@ -142,7 +142,7 @@ impl Drop for Reservation {
     }
 }
 
-/// Keys of the disk that nobody else uses. They go when it is dropped.
+/// A private range of the disk's keys, which is cleared when this is dropped.
 pub(crate) struct Keyspace {
     spill: Spill,
     number: u64,

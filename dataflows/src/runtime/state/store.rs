@@ -1,31 +1,31 @@
-//! What a scope or a source keeps across restarts, and the trait behind which it is kept.
+//! What a scope or a source keeps across restarts, and the trait through which it is saved.
 //!
-//! Events and ids go into immutable *segments*, which are only ever appended and expired whole. What has been folded,
-//! and the versions emitted, are *rows*. Every record names its key, so any worker count can take the state up again.
+//! Events and ids go into immutable *segments*, which are appended and expired whole. Folded events and emitted version
+//! numbers are *rows*. Every record names its key, so state can be restored on any number of workers.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::event::Time;
 
-/// A bound on the times in a segment.
+/// The event time and arrival of a record, or the latest of each in a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RecordTimes {
-    /// No record happened later.
+    /// When it happened.
     pub time: Time,
-    /// No record arrived later.
+    /// When it arrived.
     pub arrival: Time,
 }
 
 impl RecordTimes {
-    /// A bound on both.
+    /// The later of each.
     #[must_use]
     pub fn max(self, other: Self) -> Self {
         Self { time: self.time.max(other.time), arrival: self.arrival.max(other.arrival) }
     }
 }
 
-/// What may go: records that happened before `time` and arrived no later than `arrival`.
+/// What has expired: the records that happened before `time` and arrived no later than `arrival`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Horizon {
     /// Records from this time on stay.
@@ -35,7 +35,7 @@ pub struct Horizon {
 }
 
 impl Horizon {
-    /// Whether every record under this bound may go.
+    /// Whether a record or segment with these times has expired.
     pub fn has_passed(self, newest: RecordTimes) -> bool {
         newest.time < self.time && newest.arrival <= self.arrival
     }
@@ -90,7 +90,7 @@ pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError>
     Ok(postcard::from_bytes(bytes)?)
 }
 
-/// How a row stands against the last checkpoint.
+/// Whether an entry has a row in the last checkpoint, and whether it has changed since.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct RowState {
     pub stored: bool,

@@ -1,4 +1,4 @@
-//! Things to look at again when the watermark reaches a time.
+//! Event-time timers: items to look at again when the watermark reaches a time.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::DerefMut;
@@ -28,8 +28,9 @@ struct Pages<T> {
     written: u64,
     /// How many items are in memory.
     near: usize,
-    encode_spilled: fn(&Page<T>) -> Vec<u8>,
-    decode_spilled: fn(&[u8]) -> Page<T>,
+    /// Function pointers, so that timers which never spill need no serde bounds.
+    encode: fn(&Page<T>) -> Vec<u8>,
+    decode: fn(&[u8]) -> Page<T>,
 }
 
 type Page<T> = Vec<(Time, T)>;
@@ -41,22 +42,15 @@ impl<T> Default for Timers<T> {
 }
 
 impl<T> Timers<T> {
-    /// Timers that move to the disk when memory is short, if there is one.
+    /// Timers that spill when memory is short, if there is a disk.
     pub(crate) fn spilling(spill: Option<&Spill>) -> Self
     where
         T: Serialize + DeserializeOwned,
     {
         let pages = spill.map(Spill::reserve).map(|reservation| {
             let (keyspace, index) = (reservation.keyspace(), BTreeSet::new());
-            Box::new(Pages {
-                reservation,
-                keyspace,
-                index,
-                written: 0,
-                near: 0,
-                encode_spilled: |page| encode_spilled(page),
-                decode_spilled,
-            })
+            let (encode, decode): (fn(&Page<T>) -> _, fn(&[u8]) -> _) = (|page| encode_spilled(page), decode_spilled);
+            Box::new(Pages { reservation, keyspace, index, written: 0, near: 0, encode, decode })
         });
         Self { near: BTreeMap::new(), pages }
     }
@@ -74,7 +68,7 @@ impl<T> Timers<T> {
         }
     }
 
-    /// Sets a timer unless `armed`, the item's earliest one, comes no later. Whoever is woken early sets the next.
+    /// Sets a timer, unless the item's earliest one, `armed`, comes no later. An item that fires early sets its next.
     pub fn arm(&mut self, armed: &mut Option<Time>, at: Time, item: impl FnOnce() -> T) {
         if armed.is_none_or(|armed| at < armed) {
             *armed = Some(at);
@@ -105,7 +99,7 @@ impl<T> Timers<T> {
 }
 
 impl<T> Pages<T> {
-    /// Vectors and the tree's nodes are about half full.
+    /// The estimate assumes that vectors and the tree's nodes are half full.
     fn is_over(&mut self, times: usize) -> bool {
         self.reservation.is_over(2 * (self.near * size_of::<T>() + times * size_of::<(Time, SmallVec<[T; 1]>)>()))
     }
@@ -116,7 +110,7 @@ impl<T> Pages<T> {
             let page: Page<T> = items.by_ref().take(PAGE).collect();
             self.written += 1;
             self.index.insert((page.first()?.0, self.written));
-            Some((self.written.to_be_bytes(), (self.encode_spilled)(&page)))
+            Some((self.written.to_be_bytes(), (self.encode)(&page)))
         }));
         self.near = 0;
         self.reservation.set(0);
@@ -124,7 +118,7 @@ impl<T> Pages<T> {
 
     fn read_first(&mut self) -> Page<T> {
         let Some(key) = self.index.pop_first().map(|(_, number)| number.to_be_bytes()) else { return Vec::new() };
-        let page = (self.decode_spilled)(&self.keyspace.get(&key).unwrap_or_default());
+        let page = (self.decode)(&self.keyspace.get(&key).unwrap_or_default());
         self.keyspace.delete(&key);
         self.near += page.len();
         page

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::tables::drop_through;
 use crate::event::{PackedEvent, Sign, Time};
 use crate::window::Window;
 
-/// What one record is taken to cost beyond its texts. Sizes are a formula, so they are the same on every machine.
+/// The cost of one record beyond its text.
 pub(crate) const RECORD_OVERHEAD: u64 = 96;
-/// What the folded events of an entity count for, in a global window or a session.
+/// The cost of an entity's folded events, in a global window or a session.
 pub(crate) const FOLDED_ENTITY_BYTES: u64 = 512;
-/// What one span of an entity's history counts for, for each role.
+/// The cost of one span of an entity's history, for each role.
 pub(crate) const SPAN_BYTES: u64 = 160;
 
 /// Logical bytes, by category.
@@ -113,9 +114,7 @@ impl UsageMeter {
 
     pub fn expire(&mut self, horizon: Time) {
         self.settle();
-        while let Some(first) = self.slices.first_entry().filter(|first| *first.key() <= horizon) {
-            first.remove();
-        }
+        drop_through(&mut self.slices, horizon);
     }
 
     /// It is negative if an event that was shed is withdrawn as well.

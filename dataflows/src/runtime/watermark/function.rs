@@ -1,4 +1,5 @@
-//! A watermark while no record comes: it stands still, or follows the clock, or does the one and then the other.
+//! A watermark as a function of the clock, for as long as no record comes. It stands still, follows the clock, or
+//! stands still and then follows it.
 
 use crate::event::{Duration, INFINITY, MINUS_INFINITY, Time};
 
@@ -19,7 +20,7 @@ impl WatermarkFn {
         Self { floor, lead: self.lead.map(|lead| lead - by.micros()) }
     }
 
-    /// The lower of the two from `clock` on, and the later clock at which that stops being so.
+    /// Returns the lower of the two from `clock` on, and the later clock until which that holds.
     pub fn lower(self, other: Self, clock: Time) -> (Self, Time) {
         let ((a, a_bends), (b, b_bends)) = (self.straight(clock), other.straight(clock));
         let (lower, crosses) = match (a.lead, b.lead) {
@@ -35,7 +36,7 @@ impl WatermarkFn {
         (lower, crosses.min(a_bends).min(b_bends))
     }
 
-    /// Its part that starts at `clock`, which has only a floor or only a lead, and the clock at which that ends.
+    /// Its linear part from `clock` on, which has only a floor or only a lead, and the clock at which that part ends.
     fn straight(self, clock: Time) -> (Self, Time) {
         match self.lead {
             Some(lead) if clock + lead < self.floor => (Self::flat(self.floor), reaches(self.floor, lead)),

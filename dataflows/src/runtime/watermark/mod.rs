@@ -1,6 +1,7 @@
 //! The watermarks of each scope, from the clocks of its sources.
 //!
-//! Every worker hears each partition's marks and so computes the same timelines; no watermark travels with the data.
+//! Every worker gets each partition's progress marks and computes the same timelines, so no watermark travels with the
+//! data.
 
 mod function;
 mod series;
@@ -27,7 +28,7 @@ pub struct PartitionId {
     pub partition: u32,
 }
 
-/// What one partition showed in one tick.
+/// How far one partition got in one tick.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProgressMark {
     /// The tick.
@@ -55,8 +56,8 @@ pub struct ScopeClock {
 }
 
 impl ScopeClock {
-    /// One of its watermarks from `clock` on, and the clock at which an upstream scope bends it.
-    /// `states` are by source, and `functions` by scope.
+    /// One of its watermarks from `clock` on, and the clock until which that holds for its upstream scopes. `states`
+    /// are by source, and `functions` by scope.
     #[inline]
     fn function(&self, states: &[PartitionsState], functions: &[WatermarkFn], clock: Time) -> (WatermarkFn, Time) {
         let own = match self
@@ -97,7 +98,7 @@ impl Watermarks {
         let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.reached);
         let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
         let mut marks = marks.iter().peekable();
-        // Each of these has one part for the watermark, and one for the settled one.
+        // Each array has one element for the watermark, and one for the settled watermark.
         let mut states = [(); 2].map(|()| vec![PartitionsState::OUTDATED; self.sources.len()]);
         let mut functions = [(); 2].map(|()| vec![WatermarkFn::flat(MINUS_INFINITY); self.scopes.len()]);
         while self.next < until {
@@ -145,8 +146,8 @@ impl Watermarks {
         timelines
     }
 
-    /// The partition that a scope's watermark waits for, and how far it is behind the one that is furthest on; no
-    /// distance if it has no watermark yet. `None` if there is nothing to wait for.
+    /// The partition that holds back a scope's watermark, if any, and how far it is behind the furthest one. There is
+    /// no distance if it has no watermark yet.
     pub fn holder(&self, scope: usize) -> Option<(PartitionId, Option<Duration>)> {
         let (clock, sources) = (self.tick.clock_of(self.next - 1), &self.scopes[scope].sources);
         let newest = sources.iter().flat_map(|it| &self.sources[*it].partitions).map(|it| it.newest).max()?;

@@ -1,7 +1,7 @@
 //! A watermark at the end of every tick of a round.
 //!
-//! A round can span millions of empty ticks, in which the watermark stands still or follows the clock. So it is kept
-//! as pieces, and whoever waits for a watermark asks for the tick that reaches it instead of visiting each.
+//! A round can span millions of empty ticks, in which the watermark stands still or follows the clock. So the series is
+//! kept as linear pieces, and a timer asks for the first tick that reaches its time instead of visiting each.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::function::WatermarkFn;
 use crate::event::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 
-/// So many pieces are looked at before all are searched.
+/// How many pieces near the last lookup are scanned before a binary search.
 const NEAR: usize = 6;
 
 /// Ticks in which the watermark is the larger of `floor` and the clock plus `lead`.
@@ -29,7 +29,7 @@ pub struct WatermarkSeries {
     ticks: Range<Tick>,
     before: Time,
     pieces: Vec<Piece>,
-    /// How many had begun by the tick last asked for. The next is mostly the same or a little later.
+    /// How many pieces had begun by the tick last asked for. The next lookup is mostly the same or a little later.
     begun: Cell<usize>,
 }
 
@@ -49,7 +49,7 @@ impl WatermarkSeries {
         }
     }
 
-    /// If its last tick is the first with an infinite watermark: the same ticks, but with one that stands still there.
+    /// If the watermark becomes infinite in the last tick: the same ticks, with the watermark standing still instead.
     pub(super) fn short_of_end(&self) -> Option<Self> {
         let (last, pieces) = self.pieces.split_last()?;
         let is_end = last.last == INFINITY && last.from == self.ticks.end - 1;

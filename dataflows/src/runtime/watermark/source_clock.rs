@@ -1,10 +1,10 @@
-//! Where the partitions of one source stand, which of them are idle, and what follows for a watermark.
+//! The progress of one source's partitions, which of them are idle, and the watermarks that follow.
 
 use serde::{Deserialize, Serialize};
 
 use crate::event::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 
-/// Where a partition stands. It is stored in checkpoints.
+/// The progress of one partition. It is stored in checkpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PartitionClock {
     /// Its watermark plus its source's `max_skew`.
@@ -35,7 +35,7 @@ pub struct Idleness {
 }
 
 impl Idleness {
-    /// Of a source that is never waited for.
+    /// For a source that is never waited for.
     pub const AT_ONCE: Self = Self { idle_timeout: Duration::ZERO, max_silence: Duration::ZERO, of_whole_source: true };
 }
 
@@ -46,37 +46,37 @@ pub(super) enum WatermarkKind {
     Settled,
 }
 
-/// One of a source's watermarks, as one deployment tells it to another.
+/// One of a source's watermarks, as one deployment passes it to another in a canonical topic.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RelayedWatermark {
     /// How far it has come.
     pub watermark: Time,
-    /// Whether the source as a whole is idle for it.
+    /// Whether the whole source counts as idle for this watermark.
     pub idle: bool,
 }
 
-/// The timing keys of a source, and where its partitions stand.
+/// The timing keys of a source, and the progress of its partitions.
 #[derive(Clone, Debug)]
 pub struct SourceClock {
     /// `None` is unbounded.
     pub max_skew: Option<Duration>,
     /// `None` is never idle.
     pub idleness: Option<Idleness>,
-    /// For a source whose watermark is told to it: that it is idle as a whole, and so holds back no other.
+    /// For a source whose watermarks are relayed: whether it is idle as a whole, and so holds back no other.
     pub declared_idle: bool,
-    /// For the same: its settled watermark, if that has been told apart from the other.
+    /// For such a source: its settled watermark, if that was relayed separately.
     pub declared_settled: Option<RelayedWatermark>,
     /// By partition number.
     pub partitions: Vec<PartitionClock>,
 }
 
-/// What some partitions say of the watermark, at one clock reading.
+/// What a watermark needs to know of some partitions, at one clock reading.
 #[derive(Clone, Copy)]
 pub(super) struct PartitionsState {
     pub slowest_active: Option<Time>,
     pub slowest_idle: Option<Time>,
     pub furthest: Time,
-    /// The idle partition that is furthest on counts as the clock plus this.
+    /// The furthest idle partition counts as having reached the clock plus this.
     pub lead: Option<Time>,
     pub all_ended: bool,
     /// The clock at which the next active partition goes idle.
@@ -93,7 +93,7 @@ impl PartitionsState {
         changes_at: INFINITY,
     };
 
-    /// It holds at no clock reading.
+    /// A value that must be computed again at any clock reading.
     pub const OUTDATED: Self = Self { changes_at: MINUS_INFINITY, ..Self::NO_PARTITIONS };
 
     #[inline(always)]
@@ -111,7 +111,7 @@ impl PartitionsState {
 }
 
 impl SourceClock {
-    /// Whether it can neither hold back a watermark nor advance one, as a table cannot.
+    /// Whether it can neither hold back a watermark nor advance one, like a table.
     pub(super) fn is_passive(&self) -> bool {
         self.max_skew.is_none() && self.idleness == Some(Idleness::AT_ONCE)
     }
@@ -145,7 +145,7 @@ impl SourceClock {
         self.idleness.is_some_and(|it| !it.of_whole_source)
     }
 
-    /// Takes a sign of life at `time`, before its partition does.
+    /// Notes that a partition is alive at `time`. Call it before updating that partition.
     ///
     /// When a whole source comes back, one partition is the first by chance. The others get `idle_timeout` to follow
     /// before the settled watermark goes on without them.

@@ -1,7 +1,8 @@
 //! A scope's two watermarks over the ticks of a round.
 //!
-//! The *watermark* confirms results, and goes on without a partition after `idle_timeout`. The *settled* one is never
-//! ahead of it, and waits for `max_silence`. It alone makes results final, makes events too late and lets state go.
+//! The *watermark* confirms results, and stops waiting for a silent partition after `idle_timeout`. The *settled*
+//! watermark is never ahead of it, and waits for `max_silence`. Only the settled one makes results final, makes events
+//! too late and expires state.
 
 use std::ops::Range;
 
@@ -23,13 +24,13 @@ impl WatermarkPair {
     /// Before any input.
     pub const START: Self = Self::both(MINUS_INFINITY);
 
-    /// Where no partition is idle.
+    /// Both at one time, as they are while no partition is idle.
     pub const fn both(time: Time) -> Self {
         Self { watermark: time, settled: time }
     }
 }
 
-/// For each watermark, the least at which there is work without any new event.
+/// For each watermark, the least value at which there is work to do without any new event.
 #[derive(Clone, Copy)]
 pub(crate) struct Deadline {
     pub watermark: Option<Time>,
@@ -67,7 +68,7 @@ impl Timeline {
         }
     }
 
-    /// The sources that were idle in `tick`, and had not themselves come as far as `time`.
+    /// The sources that were idle in `tick` and had not reached `time`.
     pub(crate) fn idle_short_of(&self, tick: Tick, time: Time) -> Vec<usize> {
         let current = self.idle[..self.idle.partition_point(|(from, _)| *from <= tick)].last();
         current
@@ -90,7 +91,8 @@ impl Timeline {
         Self::of(self.watermark.followed_by(time), self.settled.followed_by(time))
     }
 
-    /// If the input has ended: the clock up to which it proves an absence. Without that it proves every one.
+    /// If the input has ended, takes out the clock up to which it proves an absence. The timeline then proves any
+    /// absence.
     pub fn take_observed(&mut self) -> Option<Time> {
         self.observed.take()
     }

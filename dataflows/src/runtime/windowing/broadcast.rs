@@ -1,64 +1,64 @@
 //! Broadcast roles: adds to each published pane the broadcast events in its window whose keys its first role names.
 //!
-//! Every worker has a tree of each key's events, so a pane gets one summary for a key, in logarithmic time, however
-//! many events that sums up and however many panes ask.
+//! Every worker has a tree of each key's events. So a pane gets one summary for a key in logarithmic time, however many
+//! events and panes there are.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::PaneJoin;
 use super::event_tree::EventTree;
 use super::parts::{Part, Parts, push_part};
-use super::publisher::Publisher;
-use super::{PaneJoin, Phase};
+use super::publisher::{Phase, Publisher};
 use crate::event::{Event, Key, PackedEvent, Position, Sign, Time};
 use crate::module::{Module, Pane};
-use crate::runtime::state::{RECORD_OVERHEAD, Timers, Usage, shrunk_capacity};
+use crate::runtime::state::{RECORD_OVERHEAD, Timers, Usage, trim};
 use crate::window::Window;
 
 /// A broadcast source's number, and a key.
-type Link = (u8, Key);
+type BroadcastKey = (u8, Key);
 
-/// One link's events.
-struct Channel<S> {
+/// The broadcast events of one key.
+struct KeyEvents<S> {
     events: EventTree<S>,
     /// The panes that have these events.
     panes: BTreeSet<Pane>,
 }
 
-impl<S> Default for Channel<S> {
+impl<S> Default for KeyEvents<S> {
     fn default() -> Self {
         Self { events: EventTree::default(), panes: BTreeSet::new() }
     }
 }
 
-/// Something that goes when the horizon has passed its time.
+/// Something to drop when the horizon passes its time.
 enum Kept {
     /// A broadcast event, and its size.
-    Broadcast(Link, Position, u64),
-    /// An event of this entity's first role that names the link.
-    Mention(Key, Link, Position),
+    Broadcast(BroadcastKey, Position, u64),
+    /// An event of this entity's first role that names the key.
+    Mention(Key, BroadcastKey, Position),
 }
 
 pub(super) struct Broadcasts<S> {
-    channels: HashMap<Link, Channel<S>>,
-    /// For each entity, the events of its first role that name each link.
-    mentions: HashMap<Key, BTreeMap<Link, BTreeSet<Position>>>,
+    by_key: HashMap<BroadcastKey, KeyEvents<S>>,
+    /// For each entity, the events of its first role that name each key.
+    mentions: HashMap<Key, BTreeMap<BroadcastKey, BTreeSet<Position>>>,
     /// What each published pane has been given.
-    joined: BTreeMap<Pane, BTreeMap<Link, Parts<S>>>,
+    joined: BTreeMap<Pane, BTreeMap<BroadcastKey, Parts<S>>>,
     /// The tick's broadcast events, and the times of those that it withdrew.
-    arrived: BTreeMap<Link, (Vec<Event>, Vec<Time>)>,
-    /// The links whose mentions the tick changed, by entity.
-    mentioned: HashMap<Key, BTreeSet<Link>>,
+    arrived: BTreeMap<BroadcastKey, (Vec<Event>, Vec<Time>)>,
+    /// The keys whose mentions the tick changed, by entity.
+    mentioned: HashMap<Key, BTreeSet<BroadcastKey>>,
     kept: Timers<Kept>,
     bytes: u64,
 }
 
 impl<S> Default for Broadcasts<S> {
     fn default() -> Self {
-        let (channels, mentions, joined, arrived, mentioned, kept) = Default::default();
-        Self { channels, mentions, joined, arrived, mentioned, kept, bytes: 0 }
+        let (by_key, mentions, joined, arrived, mentioned, kept) = Default::default();
+        Self { by_key, mentions, joined, arrived, mentioned, kept, bytes: 0 }
     }
 }
 
@@ -70,22 +70,22 @@ impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
             return true;
         }
         let named = sources.iter().flat_map(|it| event.items(it.matches).map(|key| (it.source, Key::from(key))));
-        for link in named.filter(|_| event.roles().contains(0)) {
+        for key in named.filter(|_| event.roles().contains(0)) {
             let entity = Key::from(event.entity_text());
-            self.mentioned.entry(entity.clone()).or_default().insert(link.clone());
+            self.mentioned.entry(entity.clone()).or_default().insert(key.clone());
             if event.sign() == Sign::Withdraw {
-                self.forget_mention(&entity, &link, position);
+                self.forget_mention(&entity, &key, position);
                 continue;
             }
-            self.mentions.entry(entity.clone()).or_default().entry(link.clone()).or_default().insert(position);
-            self.kept.set(position.time, Kept::Mention(entity, link, position));
+            self.mentions.entry(entity.clone()).or_default().entry(key.clone()).or_default().insert(position);
+            self.kept.set(position.time, Kept::Mention(entity, key, position));
         }
         false
     }
 
     fn end_tick(&mut self, touched: BTreeSet<Pane>, publisher: &mut Publisher<M>) {
-        for (link, (added, withdrawn)) in std::mem::take(&mut self.arrived) {
-            self.spread(&link, added, &withdrawn, publisher);
+        for (key, (added, withdrawn)) in std::mem::take(&mut self.arrived) {
+            self.spread(&key, added, &withdrawn, publisher);
         }
         let mentioned = std::mem::take(&mut self.mentioned);
         for pane in touched {
@@ -93,12 +93,12 @@ impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
                 self.leave(&pane, Phase::Output, publisher);
                 continue;
             }
-            let links: Vec<_> = match self.joined.contains_key(&pane) {
+            let keys: Vec<_> = match self.joined.contains_key(&pane) {
                 true => mentioned.get(&pane.entity).into_iter().flatten().cloned().collect(),
                 false => self.mentions.get(&pane.entity).into_iter().flat_map(BTreeMap::keys).cloned().collect(),
             };
             self.joined.entry(pane.clone()).or_default();
-            links.iter().for_each(|link| self.reconsider(&pane, link, publisher));
+            keys.iter().for_each(|key| self.reconsider(&pane, key, publisher));
         }
         while let Some(pane) = self.joined.keys().next().filter(|pane| pane.window.end <= publisher.settled()) {
             self.leave(&pane.clone(), Phase::Expiry, publisher);
@@ -109,21 +109,17 @@ impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
         while let Some(expired) = self.kept.pop(horizon.saturating_sub(1)) {
             for kept in expired {
                 match kept {
-                    Kept::Mention(entity, link, position) => self.forget_mention(&entity, &link, position),
-                    Kept::Broadcast(link, position, bytes) => {
+                    Kept::Mention(entity, key, position) => self.forget_mention(&entity, &key, position),
+                    Kept::Broadcast(key, position, bytes) => {
                         self.bytes -= bytes;
-                        self.channels.entry(link.clone()).and_modify(|channel| channel.events.remove(position));
-                        self.close_if_unused(&link);
+                        self.by_key.entry(key.clone()).and_modify(|of_key| of_key.events.remove(position));
+                        self.close_if_unused(&key);
                     }
                 }
             }
         }
-        if let Some(capacity) = shrunk_capacity(self.mentions.len(), self.mentions.capacity()) {
-            self.mentions.shrink_to(capacity);
-        }
-        if let Some(capacity) = shrunk_capacity(self.channels.len(), self.channels.capacity()) {
-            self.channels.shrink_to(capacity);
-        }
+        trim(&mut self.mentions);
+        trim(&mut self.by_key);
     }
 
     fn usage(&self) -> Usage {
@@ -133,9 +129,9 @@ impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
 
 impl<S> Broadcasts<S> {
     fn receive(&mut self, event: PackedEvent<'_>) {
-        let (position, link) = (event.position(), (event.position().source, Key::from(event.entity_text())));
-        let (added, withdrawn) = self.arrived.entry(link.clone()).or_default();
-        let events = &mut self.channels.entry(link.clone()).or_default().events;
+        let (position, key) = (event.position(), (event.position().source, Key::from(event.entity_text())));
+        let (added, withdrawn) = self.arrived.entry(key.clone()).or_default();
+        let events = &mut self.by_key.entry(key.clone()).or_default().events;
         if event.sign() == Sign::Withdraw {
             events.remove(position);
             return withdrawn.push(position.time);
@@ -144,34 +140,34 @@ impl<S> Broadcasts<S> {
         added.push(event.unpack());
         let bytes = RECORD_OVERHEAD + event.body().len() as u64;
         self.bytes += bytes;
-        self.kept.set(position.time, Kept::Broadcast(link, position, bytes));
+        self.kept.set(position.time, Kept::Broadcast(key, position, bytes));
     }
 
-    fn forget_mention(&mut self, entity: &Key, link: &Link, position: Position) {
-        let Some(links) = self.mentions.get_mut(entity) else { return };
-        if links.get_mut(link).is_some_and(|positions| positions.remove(&position) && positions.is_empty()) {
-            links.remove(link);
+    fn forget_mention(&mut self, entity: &Key, key: &BroadcastKey, position: Position) {
+        let Some(keys) = self.mentions.get_mut(entity) else { return };
+        if keys.get_mut(key).is_some_and(|positions| positions.remove(&position) && positions.is_empty()) {
+            keys.remove(key);
         }
-        if links.is_empty() {
+        if keys.is_empty() {
             self.mentions.remove(entity);
         }
     }
 
-    fn close_if_unused(&mut self, link: &Link) {
-        if self.channels.get(link).is_some_and(|it| it.panes.is_empty() && it.events.tally().events == 0) {
-            self.channels.remove(link);
+    fn close_if_unused(&mut self, key: &BroadcastKey) {
+        if self.by_key.get(key).is_some_and(|it| it.panes.is_empty() && it.events.tally().events == 0) {
+            self.by_key.remove(key);
         }
     }
 
-    /// Brings the panes that have a link's events up to date with the tick's.
+    /// Brings the panes that have a key's events up to date with the tick's.
     fn spread<M: Module<Summary = S>>(
         &mut self,
-        link: &Link,
+        key: &BroadcastKey,
         added: Vec<Event>,
         withdrawn: &[Time],
         publisher: &mut Publisher<M>,
     ) {
-        let Some(Channel { events, panes }) = self.channels.get_mut(link).filter(|it| !it.panes.is_empty()) else {
+        let Some(KeyEvents { events, panes }) = self.by_key.get_mut(key).filter(|it| !it.panes.is_empty()) else {
             return;
         };
         let times: BTreeSet<_> = added.iter().map(Event::time).chain(withdrawn.iter().copied()).collect();
@@ -180,7 +176,7 @@ impl<S> Broadcasts<S> {
         added.into_iter().for_each(|event| fresh.insert(event));
         let from = Pane { window: Window { end: first + 1, start: Time::MIN }, entity: Key::default() };
         for pane in panes.range(from..).take_while(|pane| pane.window.start <= *last) {
-            let Some(given) = self.joined.get_mut(pane).and_then(|links| links.get_mut(link)) else { continue };
+            let Some(given) = self.joined.get_mut(pane).and_then(|keys| keys.get_mut(key)) else { continue };
             // A summary cannot be subtracted from.
             if withdrawn.range::<Time, _>(pane.window.start..pane.window.end).next().is_some() {
                 take_back(pane, std::mem::take(given), Phase::Output, publisher);
@@ -191,30 +187,30 @@ impl<S> Broadcasts<S> {
         }
     }
 
-    /// Gives a pane a link's events, or takes them back, by whether its first role names the link.
-    fn reconsider<M: Module<Summary = S>>(&mut self, pane: &Pane, link: &Link, publisher: &mut Publisher<M>) {
+    /// Adds a key's events to a pane whose first role names the key, and retracts them from one that no longer does.
+    fn reconsider<M: Module<Summary = S>>(&mut self, pane: &Pane, key: &BroadcastKey, publisher: &mut Publisher<M>) {
         let [start, end] = [pane.window.start, pane.window.end].map(|time| Position { time, ..Position::LEAST });
-        let mentions = self.mentions.get(&pane.entity).and_then(|links| links.get(link));
+        let mentions = self.mentions.get(&pane.entity).and_then(|keys| keys.get(key));
         let is_named = mentions.is_some_and(|positions| positions.range(start..end).next().is_some());
-        let Some(links) = self.joined.get_mut(pane).filter(|links| links.contains_key(link) != is_named) else {
+        let Some(keys) = self.joined.get_mut(pane).filter(|keys| keys.contains_key(key) != is_named) else {
             return;
         };
-        let channel = self.channels.entry(link.clone()).or_default();
+        let of_key = self.by_key.entry(key.clone()).or_default();
         if is_named {
-            channel.panes.insert(pane.clone());
-            give(pane, &mut channel.events, links.entry(link.clone()).or_default(), publisher);
+            of_key.panes.insert(pane.clone());
+            give(pane, &mut of_key.events, keys.entry(key.clone()).or_default(), publisher);
         } else {
-            channel.panes.remove(pane);
-            take_back(pane, links.remove(link).unwrap_or_default(), Phase::Output, publisher);
-            self.close_if_unused(link);
+            of_key.panes.remove(pane);
+            take_back(pane, keys.remove(key).unwrap_or_default(), Phase::Output, publisher);
+            self.close_if_unused(key);
         }
     }
 
     fn leave<M: Module<Summary = S>>(&mut self, pane: &Pane, phase: Phase, publisher: &mut Publisher<M>) {
-        for (link, given) in self.joined.remove(pane).unwrap_or_default() {
+        for (key, given) in self.joined.remove(pane).unwrap_or_default() {
             take_back(pane, given, phase, publisher);
-            self.channels.entry(link.clone()).and_modify(|channel| _ = channel.panes.remove(pane));
-            self.close_if_unused(&link);
+            self.by_key.entry(key.clone()).and_modify(|of_key| _ = of_key.panes.remove(pane));
+            self.close_if_unused(&key);
         }
     }
 }

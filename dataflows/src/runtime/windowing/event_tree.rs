@@ -79,7 +79,7 @@ impl<S> EventTree<S> {
         }
     }
 
-    /// Gives the upper half of this node if it had to be split.
+    /// Inserts an event, and returns the upper half of this node if it had to be split.
     fn insert_below(&mut self, event: Event) -> Option<(Position, Self)> {
         (self.tally, self.summary) = (self.tally.plus(Tally::one(event.roles)), None);
         let upper = match &mut self.body {
@@ -211,9 +211,7 @@ impl<S> EventTree<S> {
         self.cover(window, (Time::MIN, Time::MAX), &mut |piece| {
             parts.push(match piece {
                 Piece::Node(node) => node.whole(module),
-                Piece::Events(events) => {
-                    Part { summary: Arc::new(module.summarize(events)), events: events.len() as u64 }
-                }
+                Piece::Events(events) => Part::of(events, module),
             });
         });
         (!parts.is_empty()).then(|| Part::merged(&parts, module))

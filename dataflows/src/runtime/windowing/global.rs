@@ -1,10 +1,12 @@
-//! The global window. No event is ever too late for it, so each is folded at once and none can be withdrawn.
+//! The window buffer for the global window. Its events never expire, so each is folded into a summary at once, and none
+//! can be withdrawn.
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::WindowBuffer;
 use super::parts::{Parts, push_part};
 use super::publisher::Publisher;
-use super::{Storable, WindowBuffer};
 use crate::event::{Event, INFINITY, Key, PackedEvent, Sign, Time};
 use crate::module::{Module, Pane, Tally};
 use crate::runtime::options::ScopeOptions;
@@ -33,7 +35,7 @@ impl<S> Entity<S> {
     }
 }
 
-impl<S: Storable> Spillable for Entity<S> {
+impl<S: Serialize + DeserializeOwned> Spillable for Entity<S> {
     const HEAP_BYTES: usize = 2 * size_of::<S>();
 
     fn row(&self) -> RowState {
@@ -43,7 +45,7 @@ impl<S: Storable> Spillable for Entity<S> {
 
 pub(super) struct Global<S> {
     entities: StateMap<Key, Entity<S>>,
-    /// The candidates that hold something back.
+    /// The candidates that have unpublished parts.
     queue: Vec<Key>,
     /// The entities that have unfolded events.
     touched: Vec<Key>,
@@ -51,7 +53,7 @@ pub(super) struct Global<S> {
     unfolded: usize,
 }
 
-impl<S: Storable> Global<S> {
+impl<S: Serialize + DeserializeOwned> Global<S> {
     pub fn new(options: &ScopeOptions) -> Self {
         Self { entities: options.new_map(), queue: Vec::new(), touched: Vec::new(), unfolded: 0 }
     }
@@ -110,18 +112,10 @@ impl<M: Module> WindowBuffer<M> for Global<M::Summary> {
         (self.entities.len() > 0).then_some(INFINITY)
     }
 
-    fn each_group(&self, _: &mut dyn FnMut(&str, &[Event])) {}
+    fn each_group(&mut self, _: &Publisher<M>, _: &mut dyn FnMut(&str, &[Event])) {}
 
     fn folded_bytes(&self) -> u64 {
         self.entities.len() as u64 * FOLDED_ENTITY_BYTES
-    }
-
-    fn slice_of(&self, _: Time) -> Option<Window> {
-        None
-    }
-
-    fn horizon(&self, _: Time) -> Time {
-        INFINITY
     }
 
     fn save(&mut self, publisher: &Publisher<M>, store: &mut dyn Store) -> Result<(), StateError> {

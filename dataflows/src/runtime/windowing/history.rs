@@ -1,18 +1,19 @@
 //! History: adds to each published pane one summary of the same entity's earlier windows.
 //!
-//! What a module back_references of a final window is merged into one of a few *spans*, so an entity's past takes the same
-//! room whatever the horizon. A span counts for a pane if its first window starts within the horizon.
+//! What [`Module::recall`] keeps of a final window is merged into one of a few *spans*, so an entity's past takes the
+//! same room whatever the horizon. A span counts for a pane if its first window starts within the horizon.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::PaneJoin;
 use super::parts::Part;
-use super::publisher::Publisher;
-use super::{PaneJoin, Phase, Storable};
+use super::publisher::{Phase, Publisher};
 use crate::event::{Duration, Key, Time};
 use crate::module::{Module, Pane};
 use crate::runtime::options::ScopeOptions;
@@ -42,7 +43,7 @@ impl<S> Clone for Span<S> {
 #[derive(Serialize, Deserialize)]
 struct Open<S> {
     recalled: Option<Arc<S>>,
-    /// The past that its pane has in the dataflow; `None` until that is worked out.
+    /// The summary of the past that its pane has in the dataflow, or `None` until that is computed.
     given: Option<Option<Arc<S>>>,
 }
 
@@ -50,7 +51,7 @@ struct Open<S> {
 struct Entity<S> {
     spans: Vec<Span<S>>,
     open: BTreeMap<Window, Open<S>>,
-    /// The spans before an open window, so that a newer one does not go through all that are open.
+    /// The spans as of one open window, so that a newer window need not merge all the open ones again.
     resume: Option<(Window, Vec<Span<S>>)>,
     sweep: Option<Time>,
     row: RowState,
@@ -62,7 +63,7 @@ impl<S> Entity<S> {
     }
 }
 
-impl<S: Storable> Spillable for Entity<S> {
+impl<S: Serialize + DeserializeOwned> Spillable for Entity<S> {
     const HEAP_BYTES: usize = 12 * size_of::<(Window, Open<S>)>() + 2 * size_of::<S>();
 
     fn row(&self) -> RowState {
@@ -103,7 +104,7 @@ pub(super) struct History<S> {
     span_bytes: u64,
 }
 
-impl<S: Storable> History<S> {
+impl<S: Serialize + DeserializeOwned> History<S> {
     pub fn new(horizon: Duration, width: Duration, options: &ScopeOptions) -> Self {
         let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
         let (entities, open, sweeps) = (options.new_map(), BTreeSet::new(), options.new_timers());
@@ -126,7 +127,7 @@ impl<S: Storable> History<S> {
         self.open.insert(pane.clone());
     }
 
-    /// Gives an entity's panes their pasts, given that nothing has changed before the window `changed`.
+    /// Updates the past of each of an entity's panes. Nothing before the window `changed` has changed.
     fn refresh<M: Module<Summary = S>>(&mut self, name: Key, changed: Window, publisher: &mut Publisher<M>)
     where
         S: PartialEq,

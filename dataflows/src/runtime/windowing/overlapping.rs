@@ -1,7 +1,7 @@
-//! Windows of one width that overlap: sliding ones, and those around the events of the first role.
+//! The window buffer for overlapping windows of one width, such as sliding ones.
 //!
-//! Each entity has a tree of its events. A window is summed up from the tree once, when it could be emitted, so an
-//! event that is on time costs nothing for the many windows that hold it. A late one is added to each.
+//! Each entity has a tree of its events. A window is summarized from the tree once, when it is ready, so an event that
+//! is on time costs nothing for the many windows that hold it. A late one is added to each.
 
 use std::collections::BTreeSet;
 
@@ -10,50 +10,23 @@ use serde::{Deserialize, Serialize};
 use super::WindowBuffer;
 use super::event_tree::{EventTree, LEAF_BYTES};
 use super::publisher::Publisher;
-use super::slices::Slices;
-use crate::event::{Duration, Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Sign, Time};
+use super::retention::Slices;
+use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Sign, Time};
 use crate::module::{Module, Pane};
 use crate::runtime::options::ScopeOptions;
 use crate::runtime::state::{PREFETCH_BATCH, Spillable, StateMap, Timers};
-use crate::window::{Window, first_sliding};
+use crate::window::{Window, Windows};
 
-#[derive(Clone, Copy)]
-pub(super) enum Shape {
-    Sliding { width: Duration, every: Duration },
-    Around { before: Duration, after: Duration },
-}
-
-impl Shape {
-    fn width(self) -> Time {
-        match self {
-            Self::Sliding { width, .. } => width.micros(),
-            Self::Around { before, after } => before.micros() + after.micros(),
-        }
-    }
-
-    /// The first window of `tree` that ends after `time`.
-    fn next<S>(self, tree: &EventTree<S>, time: Time) -> Option<Window> {
-        // No event is as early or late as these, and the arithmetic below cannot overflow between them.
-        let time = time.clamp(Time::MIN / 2, Time::MAX / 2);
-        match self {
-            Self::Sliding { width, every } => {
-                let window = first_sliding(time, width, every);
-                let first = tree.first_from(window.start, None)?;
-                Some(if first < window.end { window } else { first_sliding(first, width, every) })
-            }
-            Self::Around { before, after } => {
-                let anchor = tree.first_from(time + 1 - after.micros(), Some(0))?;
-                Some(Window { start: anchor - before.micros(), end: anchor + after.micros() })
-            }
-        }
-    }
+/// The first window that ends after `time`, of the entity whose events are in `tree`.
+fn next_window<S>(windows: &Windows, tree: &EventTree<S>, time: Time) -> Option<Window> {
+    windows.next_window(time, &|from, role| tree.first_from(from, role))
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
 struct Entity<S> {
     tree: EventTree<S>,
-    /// When its next window could be emitted.
+    /// When its next window is ready.
     ready_at: Option<Time>,
     /// When its oldest events can go.
     sweep: Option<Time>,
@@ -68,12 +41,13 @@ impl<S> Spillable for Entity<S> {
 }
 
 pub(super) struct Overlapping<S> {
-    shape: Shape,
+    windows: Windows,
+    width: Time,
     slices: Slices,
     entities: StateMap<Key, Entity<S>>,
-    /// The tick's events that may be in windows that could already be emitted.
+    /// The tick's events that may be in windows that are already ready.
     late: Vec<(Key, Event)>,
-    /// The windows that the tick's withdrawals may have changed or removed. They are summed up afresh, last.
+    /// The panes that the tick's withdrawals may have changed or removed. They are summarized again at its end.
     invalidated: BTreeSet<Pane>,
     /// By the end of the window.
     ready_timers: Timers<Key>,
@@ -84,10 +58,10 @@ pub(super) struct Overlapping<S> {
 }
 
 impl<S> Overlapping<S> {
-    pub fn new(shape: Shape, slices: Slices, options: &ScopeOptions) -> Self {
+    pub fn new(windows: Windows, slices: Slices, options: &ScopeOptions) -> Self {
         let (entities, ready_timers, sweeps) = (options.new_map(), options.new_timers(), options.new_timers());
-        let (late, invalidated) = Default::default();
-        Self { shape, slices, entities, late, invalidated, ready_timers, sweeps, ready_until: MINUS_INFINITY }
+        let (width, (late, invalidated)) = (windows.width().unwrap_or_default().micros(), Default::default());
+        Self { windows, width, slices, entities, late, invalidated, ready_timers, sweeps, ready_until: MINUS_INFINITY }
     }
 }
 
@@ -102,10 +76,9 @@ impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
         let entity = self.entities.get_or_insert(name.into(), fresh);
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(time), || name.into());
         if event.sign() == Sign::Withdraw {
-            let last_end = self.ready_until.min(time + self.shape.width());
-            let windows =
-                std::iter::successors(self.shape.next(&entity.tree, time), |it| self.shape.next(&entity.tree, it.end));
-            let holding = windows.take_while(|window| window.end <= last_end);
+            let last_end = self.ready_until.min(time + self.width);
+            let next = |time| next_window(&self.windows, &entity.tree, time);
+            let holding = std::iter::successors(next(time), |it| next(it.end)).take_while(|it| it.end <= last_end);
             self.invalidated.extend(holding.map(|window| Pane { window, entity: name.into() }));
             entity.tree.remove(event.position());
             return;
@@ -117,7 +90,7 @@ impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
         // An entity that has a timer is a candidate already, and only windows that end after `time` are new.
         if entity.ready_at.is_none_or(|end| time < end)
             && publisher.is_candidate(entity.tree.tally())
-            && let Some(window) = self.shape.next(&entity.tree, self.ready_until)
+            && let Some(window) = next_window(&self.windows, &entity.tree, self.ready_until)
         {
             self.ready_timers.arm(&mut entity.ready_at, window.end, || name.into());
         }
@@ -128,13 +101,13 @@ impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
         for pane in std::mem::take(&mut self.invalidated) {
             publisher.retract(&pane);
             let Some(entity) = self.entities.get_mut(&pane.entity) else { continue };
-            if self.shape.next(&entity.tree, pane.window.end - 1) == Some(pane.window) {
+            if next_window(&self.windows, &entity.tree, pane.window.end - 1) == Some(pane.window) {
                 publish(&mut entity.tree, &pane, publisher);
             }
         }
         let ready_before = std::mem::replace(&mut self.ready_until, publisher.ready_until());
         while let Some(mut names) = self.ready_timers.pop(self.ready_until) {
-            // All that follows sorts panes too, and these stay in order from one window to the next.
+            // Later steps sort panes too, and are faster on input that is already in order.
             names.sort();
             for names in names.chunks(PREFETCH_BATCH) {
                 self.entities.prefetch(names.iter().map(Key::as_str));
@@ -152,16 +125,8 @@ impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
         self.sweeps.next()
     }
 
-    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+    fn each_group(&mut self, _: &Publisher<M>, visit: &mut dyn FnMut(&str, &[Event])) {
         self.entities.each(|name, entity| visit(name, &entity.tree.events()));
-    }
-
-    fn slice_of(&self, time: Time) -> Option<Window> {
-        Some(self.slices.of(time))
-    }
-
-    fn horizon(&self, settled: Time) -> Time {
-        self.slices.horizon(settled)
     }
 }
 
@@ -178,8 +143,10 @@ impl<S> Overlapping<S> {
             same_entity.iter().for_each(|(_, event)| added.insert(event.clone()));
             let mut done = MINUS_INFINITY;
             for time in same_entity.iter().map(|(_, event)| event.time()) {
-                let last_end = self.ready_until.min(time + self.shape.width());
-                while let Some(window) = self.shape.next(tree, done.max(time)).filter(|it| it.end <= last_end) {
+                let last_end = self.ready_until.min(time + self.width);
+                while let Some(window) =
+                    next_window(&self.windows, tree, done.max(time)).filter(|it| it.end <= last_end)
+                {
                     done = window.end;
                     let pane = Pane { window, entity: name.clone() };
                     match publisher.parts(&pane) {
@@ -198,7 +165,7 @@ impl<S> Overlapping<S> {
         {
             return;
         }
-        while let Some(window) = self.shape.next(&entity.tree, done) {
+        while let Some(window) = next_window(&self.windows, &entity.tree, done) {
             if window.end > self.ready_until {
                 return self.ready_timers.arm(&mut entity.ready_at, window.end, || name);
             }
@@ -226,7 +193,7 @@ impl<S> Overlapping<S> {
     }
 }
 
-/// Shows the dataflow a pane that it does not hold, if the pane is a candidate.
+/// Publishes a pane that the dataflow does not hold yet, if it is a candidate.
 fn publish<M: Module>(tree: &mut EventTree<M::Summary>, pane: &Pane, publisher: &mut Publisher<M>) {
     if publisher.is_candidate(tree.tally_in(pane.window)) {
         add(tree, pane, publisher);

@@ -1,13 +1,14 @@
-//! The summaries that together hold some events, kept few by merging those of like size.
+//! A pane's *parts*: the summaries that together hold its events. As in an LSM tree, parts of like size are merged.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use crate::event::Event;
 use crate::module::Module;
 
-/// Parts are left alone up to this many.
+/// Up to this many parts are never merged.
 const FEW: usize = 4;
 
 /// A summary and the number of events in it.
@@ -24,6 +25,10 @@ impl<S> Clone for Part<S> {
 }
 
 impl<S> Part<S> {
+    pub fn of<M: Module<Summary = S>>(events: &[Event], module: &M) -> Self {
+        Self { summary: Arc::new(module.summarize(events)), events: events.len() as u64 }
+    }
+
     pub fn merged<M: Module<Summary = S>>(parts: &[Self], module: &M) -> Self {
         if let [only] = parts {
             return only.clone();
@@ -35,9 +40,9 @@ impl<S> Part<S> {
 
 pub(super) type Parts<S> = SmallVec<[Part<S>; 1]>;
 
-/// Adds `part`, perhaps merged with the last of `parts`, which go to `absorbed`. The result is the last part.
+/// Adds `part`, perhaps merged with the last few of `parts`, each of which is passed to `absorbed`.
 ///
-/// A part is merged only into one half as large again, so each event is merged a logarithmic number of times.
+/// A merge makes a part at least half as large again, so each event is merged a logarithmic number of times.
 pub(super) fn push_part<M: Module>(
     parts: &mut Parts<M::Summary>,
     part: Part<M::Summary>,

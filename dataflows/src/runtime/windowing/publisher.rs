@@ -1,28 +1,50 @@
-//! The gate's way into the dataflow. It remembers what each published pane holds, so that it can be retracted.
+//! Writes panes to the dataflow's input. It remembers what each published pane holds, so that it can retract that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use timely::dataflow::InputHandleVec;
+
 use super::parts::{Part, Parts, push_part};
-use super::{PaneInput, Phase};
 use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Tick, Time, earliest};
 use crate::module::{Identity, Module, Pane, Step, Tally};
 use crate::runtime::options::{Emit, ScopeOptions};
 use crate::runtime::revise::{Change, Changes};
 use crate::runtime::watermark::{Deadline, WatermarkPair};
 
+pub(super) type PaneInput<S> = InputHandleVec<Step, ((Pane, Arc<S>), Step, isize)>;
+
+/// The two steps of a tick. With only one, a pane that is published and expires in one tick would cancel out unseen.
+#[derive(Clone, Copy)]
+pub(crate) enum Phase {
+    Output = 0,
+    Expiry = 1,
+}
+
+impl Phase {
+    /// Ticks are signed and timestamps are not. No tick is as far as this from zero.
+    const ZERO: Tick = 1 << 61;
+
+    pub fn of(self, tick: Tick) -> Step {
+        ((tick + Self::ZERO) as Step) << 1 | self as Step
+    }
+
+    pub fn tick_of_output(step: Step) -> Option<Tick> {
+        (step & 1 == Self::Output as Step).then(|| (step >> 1) as Tick - Self::ZERO)
+    }
+}
+
 pub(super) struct Publisher<M: Module> {
     pub module: Arc<M>,
     pub options: Arc<ScopeOptions>,
-    /// The candidate test, and what is applied of it.
-    pub declared_least: Tally,
+    /// The candidate test, which everything passes with shortcuts off.
     least: Tally,
-    /// When panes are published, and up to where they were when that last changed.
+    /// When panes are published, and how far they were ready when that last changed.
     emit: Emit,
     ready_before: Time,
     input: PaneInput<M::Summary>,
     published: BTreeMap<Pane, Parts<M::Summary>>,
-    /// For a join: the panes that the tick has added to or retracted.
+    /// If there is a [`PaneJoin`](super::PaneJoin): the panes that the tick has changed.
     pub touched: Option<BTreeSet<Pane>>,
     notes: Changes,
     tick: Tick,
@@ -31,15 +53,8 @@ pub(super) struct Publisher<M: Module> {
 
 impl<M: Module> Publisher<M> {
     pub fn new(module: Arc<M>, options: Arc<ScopeOptions>, input: PaneInput<M::Summary>) -> Self {
-        let declaration = module.declare();
-        // A window that is no candidate is still part of later ones' history.
-        let mut least = if declaration.history.is_none() { declaration.least } else { Tally::default() };
-        for broadcast in &options.side_inputs.broadcasts {
-            least = Tally { roles: least.roles.without(broadcast.roles), events: 0 };
-        }
         Self {
-            declared_least: least,
-            least: if options.shortcuts { least } else { Tally::default() },
+            least: if options.shortcuts { options.candidate_test(&module.declare()) } else { Tally::default() },
             emit: if options.shortcuts { options.emit } else { Emit::Early },
             ready_before: MINUS_INFINITY,
             module,
@@ -67,13 +82,14 @@ impl<M: Module> Publisher<M> {
         }
     }
 
+    /// Hands the dataflow all that comes before `step`.
     pub fn flush(&mut self, step: Step) {
         self.input.advance_to(step);
     }
 
-    /// When there is work, for it or for a gate with this next ready_timers and sweep.
-    pub fn deadline(&self, ready_timers: Option<Time>, sweep: Option<Time>) -> Deadline {
-        let (watermark, finals) = if self.emit == Emit::Final { (None, ready_timers) } else { (ready_timers, None) };
+    /// When there is next work to do, given a buffer's next ready pane and next sweep.
+    pub fn deadline(&self, next_ready: Option<Time>, sweep: Option<Time>) -> Deadline {
+        let (watermark, finals) = if self.emit == Emit::Final { (None, next_ready) } else { (next_ready, None) };
         let published = self.published.first_key_value().map(|(pane, _)| pane.window.end);
         Deadline { watermark, settled: earliest([finals, sweep, published]).map(|due| self.options.final_at(due)) }
     }
@@ -83,7 +99,7 @@ impl<M: Module> Publisher<M> {
         self.options.settled(self.reached.settled)
     }
 
-    /// Panes that end by this could be emitted at the end of the current tick.
+    /// The panes that end by this time are ready at the end of the current tick.
     pub fn ready_until(&self) -> Time {
         match self.emit {
             Emit::Early => INFINITY,
@@ -106,13 +122,11 @@ impl<M: Module> Publisher<M> {
         self.published.get(pane)
     }
 
-    /// Sums up sorted events: in one part, or with shortcuts off in one each.
+    /// Summarizes sorted events as one part, or with shortcuts off as one part each.
     pub fn summarize<'a>(&self, events: &'a [Event]) -> impl Iterator<Item = Part<M::Summary>> + use<'a, M> {
         let module = Arc::clone(&self.module);
         let each = if self.options.shortcuts { usize::MAX } else { 1 };
-        events
-            .chunks(each)
-            .map(move |events| Part { summary: Arc::new(module.summarize(events)), events: events.len() as u64 })
+        events.chunks(each).map(move |events| Part::of(events, &*module))
     }
 
     /// Adds sorted events to a pane.
@@ -120,7 +134,7 @@ impl<M: Module> Publisher<M> {
         self.add(pane, self.summarize(events));
     }
 
-    /// Adds summed-up events to a pane.
+    /// Adds parts to a pane.
     pub fn add(&mut self, pane: &Pane, new: impl IntoIterator<Item = Part<M::Summary>>) {
         let mut new = new.into_iter().peekable();
         if new.peek().is_none() {
@@ -139,7 +153,7 @@ impl<M: Module> Publisher<M> {
         }
     }
 
-    /// Takes a pane out of the collection, and gives what it held.
+    /// Retracts a pane, and returns its parts.
     pub fn retract(&mut self, pane: &Pane) -> Parts<M::Summary> {
         self.touch(pane);
         let (parts, step) = (self.published.remove(pane).unwrap_or_default(), Phase::Output.of(self.tick));
@@ -147,7 +161,7 @@ impl<M: Module> Publisher<M> {
         parts
     }
 
-    /// Takes a pane's last parts out until it has at most `events`, and gives how many it has then.
+    /// Retracts a pane's last parts until it has at most `events` events, and returns how many it has then.
     pub fn truncate(&mut self, pane: &Pane, events: u64) -> u64 {
         self.touch(pane);
         let Some(parts) = self.published.get_mut(pane) else { return 0 };
@@ -168,25 +182,25 @@ impl<M: Module> Publisher<M> {
         self.touched.iter_mut().for_each(|touched| _ = touched.insert(pane.clone()));
     }
 
-    /// Adds or retracts a summary that the gate itself keeps tree of.
+    /// Adds or retracts a summary that the caller keeps track of.
     pub fn send(&mut self, pane: Pane, summary: Arc<M::Summary>, phase: Phase, diff: isize) {
         self.input.send(((pane, summary), phase.of(self.tick), diff));
     }
 
-    /// Says something of the attempt that an event starts.
+    /// Reports a change to the attempt that starts at `first`.
     pub fn note_attempt(&mut self, entity: &Key, first: Position, change: Change) {
         let identity = Identity { start: first.time, subject: entity.clone(), first_event: Some(first) };
         self.notes.push((self.tick, identity, change));
     }
 
-    /// Says that the events of `old` are now in `new`, which the module cannot know.
+    /// Reports that the events of `old` are now in `new`, which the module cannot know.
     pub fn note_move(&mut self, old: &Pane, new: &Pane) {
         if new.window.start < old.window.start && old.window.start < new.window.end {
             self.notes.push((self.tick, identity(old), Change::ReplacedBy(identity(new).into())));
         }
     }
 
-    /// Says that the correlation of `pane`, if it is retracted, may hold again until `time` is settled.
+    /// Reports that the correlation of `pane`, if it is retracted, may come back until `time` is settled.
     pub fn note_life(&mut self, pane: &Pane, time: Time) {
         self.notes.push((self.tick, identity(pane), Change::LivesUntil(time)));
     }

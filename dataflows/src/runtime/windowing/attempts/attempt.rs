@@ -1,10 +1,10 @@
-//! One attempt in a matcher: its walk, kept up to date with the events, and what it takes over from its successor.
+//! One attempt: its walk, kept up to date with the events, and the outcome that it inherits from its successor.
 
 use std::sync::Arc;
 
+use super::Rank;
 use super::dependencies::{Dependencies, NewReads, Reads};
 use super::index::AttemptInput;
-use super::selection::Rank;
 use super::walk::{Found, Walk};
 use crate::event::{Event, Position, Time};
 use crate::module::Subsets;
@@ -12,15 +12,15 @@ use crate::module::Subsets;
 /// Why an attempt must be looked at again.
 #[derive(Default)]
 pub(super) struct Stale {
-    /// Its first event has come or gone.
+    /// Its first event was added or withdrawn.
     pub is_new: bool,
-    /// The subsets in which other events have.
+    /// The subsets in which other events were.
     pub subsets: Subsets,
     /// Its successor's match has changed.
     pub by_successor: bool,
 }
 
-/// What an attempt comes to, with the choices that it has left to its successors.
+/// The result of an attempt, including the choices that it left to its successors.
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Outcome {
     pub found: Option<Found>,
@@ -36,7 +36,7 @@ pub(super) struct Attempt<S> {
     /// Its place in the selection, if it is a match.
     pub rank: Option<Rank>,
     pub published: Option<Arc<S>>,
-    /// A version of it may stand, so it is published even before it is due.
+    /// A version of it may have been emitted, so it is published even before it is due.
     pub shown: bool,
     /// It was last published with a gap.
     pub marked: bool,
@@ -50,14 +50,14 @@ impl<S> Attempt<S> {
         input: AttemptInput<'_>,
         dependencies: &mut Dependencies,
     ) -> Box<Self> {
-        let (reads, inherited, rank, published, marked, mut new_reads) = Default::default();
-        let walk = Walk::start(first, within, input.search, &mut new_reads);
-        let mut attempt = Box::new(Self { walk, reads, inherited, rank, published, shown, marked });
-        attempt.advance(first, new_reads, &Stale::default(), input, dependencies);
-        attempt
+        let (mut reads, inherited, rank, published, marked, mut new_reads) = Default::default();
+        let mut walk = Walk::start(first, within, input.search, &mut new_reads);
+        walk.advance(input, &mut new_reads);
+        dependencies.follow(first.position, &walk, &mut reads, new_reads, &[]);
+        Box::new(Self { walk, reads, inherited, rank, published, shown, marked })
     }
 
-    /// Reads what has changed, and gives the place from which it has.
+    /// Reads the changed events, and returns the position of the earliest change.
     pub fn update(
         &mut self,
         first: &Event,
@@ -67,28 +67,15 @@ impl<S> Attempt<S> {
         dependencies: &mut Dependencies,
     ) -> Position {
         let mut new_reads = NewReads::default();
-        let at = dependencies
-            .earliest_change(&self.reads, &stale.subsets)
-            .filter(|_| !stale.is_new)
-            .unwrap_or(first.position);
+        let earliest = dependencies.earliest_change(&self.reads, &stale.subsets);
+        let at = earliest.filter(|_| !stale.is_new).unwrap_or(first.position);
         if !self.walk.rewind(at, &stale.subsets, &mut new_reads) {
             dependencies.forget(first.position, std::mem::take(&mut self.reads));
             self.walk = Walk::start(first, within, input.search, &mut new_reads);
         }
-        self.advance(first, new_reads, stale, input, dependencies);
-        at
-    }
-
-    fn advance(
-        &mut self,
-        first: &Event,
-        mut new_reads: NewReads,
-        stale: &Stale,
-        input: AttemptInput<'_>,
-        dependencies: &mut Dependencies,
-    ) {
         self.walk.advance(input, &mut new_reads);
         dependencies.follow(first.position, &self.walk, &mut self.reads, new_reads, &stale.subsets);
+        at
     }
 
     /// Takes over as much of a successor's outcome as lies before `end`.

@@ -1,7 +1,7 @@
-//! The ways in which one attempt may still go on. It has one, unless it tries several events for a step.
+//! The ways in which one attempt may still go on. It has one branch, unless it tries several events for a step.
 //!
-//! Of two branches with the same state_hash only the preferred one is kept. So their number is bounded by the values that
-//! are still to be compared, and does not multiply from step to step.
+//! Of two branches in the same state only the preferred one is kept. So their number is bounded by the values that
+//! later steps compare, and does not multiply from step to step.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ use super::index::AttemptInput;
 use crate::event::{Event, Position};
 use crate::module::{Move, Progress, SearchPlan, Subset, Subsets};
 
-/// All that it takes to find a branch's events again.
+/// Just enough to find a branch's events again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Route {
     /// The last event that it took. Complete routes sort in the order in which they are preferred.
@@ -66,7 +66,7 @@ impl Branch {
         (self.subsets, self.is_complete) = (search.subsets(&self.progress), search.pattern.is_complete(&self.progress));
     }
 
-    /// Of two with the same state_hash. Until they are complete they will end alike, so the earlier events decide.
+    /// Compares two in the same state. Incomplete ones will end on the same event, so their earlier choices decide.
     pub fn is_preferred_to(&self, other: &Self) -> bool {
         if self.is_complete { self.route < other.route } else { self.route.choices < other.route.choices }
     }
@@ -85,7 +85,7 @@ impl Branches {
         self.all.len()
     }
 
-    /// How many subsets they read, each counted for each of its readers.
+    /// The number of subsets that they read, counted once for each reader.
     pub fn subsets(&self) -> usize {
         self.readers.len()
     }
@@ -117,7 +117,7 @@ impl Branches {
         self.iter().min_by_key(|(_, branch)| choices(branch)).map(|(state_hash, _)| state_hash)
     }
 
-    /// Sets or removes the branch of an state_hash, and gives the one before.
+    /// Sets or removes the branch in a state, and returns the old one.
     pub fn replace(&mut self, state_hash: u64, branch: Option<Box<Branch>>) -> Option<Box<Branch>> {
         let old = self.all.remove(&state_hash);
         if let Some(old) = &old {

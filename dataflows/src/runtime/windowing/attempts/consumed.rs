@@ -1,4 +1,5 @@
-//! What an entity's expired attempts leave to its later ones. It is the only row that attempts store.
+//! The events that an entity's final matches have consumed, which later matches must not use. It is the only row that
+//! attempts store.
 
 use crate::event::{Position, Time};
 use crate::runtime::state::{StateError, decode, encode};
@@ -7,9 +8,9 @@ use crate::runtime::state::{StateError, decode, encode};
 pub(super) struct Consumed {
     /// The last event of the last match that became final under `overlap = "skip"`. Later ones must start after it.
     pub last: Option<Position>,
-    /// Under `"disjoint"`, the events of final matches whose first event has gone. A restart finds the others again.
+    /// Under `"disjoint"`, the events of final matches whose first event has expired. A restart finds the others again.
     pub events: Vec<Position>,
-    /// The latest time at which one of them reached its limit.
+    /// The latest time at which an expired attempt reached its limit.
     pub capped_at: Option<Time>,
 }
 

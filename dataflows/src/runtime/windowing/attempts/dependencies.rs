@@ -1,7 +1,7 @@
-//! Which attempts an event can change, so that it costs nothing for all the others.
+//! Finds the attempts that an event can change, so that it costs nothing for all the others.
 //!
-//! An attempt depends only on the events of the subsets that it read, where it read them. An event inside such a span
-//! makes it go back. One after all that it has read lets it go on.
+//! An attempt depends only on the *spans* that it has read, each a range of one subset. An event inside a span makes it
+//! rewind. An event after all that it has read lets it go on.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,8 @@ use super::walk::{Observer, Walk};
 use crate::event::{Event, Position, Roles};
 use crate::module::Subset;
 
-/// An attempt that has left more subsets than this, and than it still reads, has them watched as one subset of all events.
+/// Beyond this many finished spans, plus two for each open one, an attempt's finished spans are merged into one over
+/// all events. That bounds its memory.
 const MOST_SPANS: usize = 16;
 const EVERY_EVENT: Subset = Subset::Key(1);
 
@@ -27,7 +28,7 @@ struct Span {
 #[derive(Default)]
 pub(super) struct Reads(BTreeMap<Subset, Span>);
 
-/// What a walk has come to depend on since it was last watched.
+/// The spans that a walk has read since its dependencies were last recorded.
 #[derive(Default)]
 pub(super) struct NewReads(Vec<(Subset, Ends)>);
 
@@ -40,29 +41,22 @@ impl Observer for NewReads {
     }
 }
 
-/// Attempts are named by their first events.
+/// The spans of all attempts of an entity. An attempt is named by its first event.
 #[derive(Default)]
 pub(super) struct Dependencies {
-    /// The subsets of roles that have been watched.
+    /// The sets of roles that have been read as subsets.
     roles: BTreeSet<Roles>,
     /// By subset and start, then the attempt.
     open: BTreeSet<(Subset, Position, Position)>,
     closed: Spans,
-    /// The events that have come or gone since a span was first invalidated, by subset.
+    /// The events that were added or withdrawn since a span was first invalidated, by subset.
     changes: BTreeSet<(Subset, Position)>,
 }
 
 impl Dependencies {
-    /// Adds the new_reads to what the attempt depends on. `invalidated` are the subsets that [`Self::invalidate`] gave for it.
-    pub fn follow(
-        &mut self,
-        first: Position,
-        walk: &Walk,
-        reads: &mut Reads,
-        new_reads: NewReads,
-        invalidated: &[Subset],
-    ) {
-        let NewReads(mut spans) = new_reads;
+    /// Adds the `new` spans to an attempt's dependencies. `invalidated` are the subsets that [`Self::invalidate`] reported.
+    pub fn follow(&mut self, first: Position, walk: &Walk, reads: &mut Reads, new: NewReads, invalidated: &[Subset]) {
+        let NewReads(mut spans) = new;
         spans.extend(invalidated.iter().filter_map(|subset| Some((*subset, reads.0.get(subset)?.ends))));
         spans.sort_unstable_by_key(|(subset, _)| *subset);
         spans.dedup_by(|(subset, ends), (kept, all)| (subset == kept).then(|| *all = hull(*all, *ends)).is_some());
@@ -87,7 +81,7 @@ impl Dependencies {
         }
     }
 
-    /// The earliest event that has come or gone where an attempt read the `invalidated` subsets.
+    /// The earliest event that was added or withdrawn in an attempt's `invalidated` spans.
     pub fn earliest_change(&self, reads: &Reads, invalidated: &[Subset]) -> Option<Position> {
         let earliest = |subset: &Subset| {
             let from = reads.0.get(subset)?.ends[0];
@@ -96,7 +90,7 @@ impl Dependencies {
         invalidated.iter().map(earliest).min()?
     }
 
-    /// Hears that every attempt that was invalidated has been followed.
+    /// Call it once every invalidated attempt is up to date.
     pub fn end_refresh(&mut self) {
         self.changes.clear();
     }
@@ -123,8 +117,8 @@ impl Dependencies {
         }
     }
 
-    /// Gives the attempts that an event with these keys can change, each with the subset in which it does. That span is
-    /// no longer watched, as the attempt is followed anew in any case.
+    /// Reports the attempts that an event with these keys can change, each with the subset concerned. That span is
+    /// dropped, as the attempt will read it again.
     pub fn invalidate(&mut self, event: &Event, keys: &[u64], mut changed: impl FnMut(Position, Subset)) {
         let by_roles = self.roles.iter().filter(|roles| roles.meets(event.roles)).map(|roles| Subset::Roles(*roles));
         for subset in by_roles.chain(keys.iter().map(|key| Subset::Key(*key))).chain([EVERY_EVENT]) {

@@ -1,11 +1,11 @@
 //! `overlap = "disjoint"`: by rank, each match that shares no event with one chosen before it.
 //!
-//! A match that is left out waits on one event that an earlier match holds. When that event is let go, those that wait
-//! on it are looked at one at a time, until one takes it. So a change costs nothing for the others.
+//! A match that is left out waits on one event that an earlier match holds. When that event is released, the waiting
+//! matches are tried one at a time until one takes it. So a change costs nothing for the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::selection::Rank;
+use super::Rank;
 use crate::event::{Position, Time};
 
 /// Before every match.
@@ -23,13 +23,13 @@ pub(super) struct Disjoint {
 }
 
 impl Disjoint {
-    /// Takes up what [`Self::expire`] gave.
+    /// Restores what [`Self::expire`] returned.
     pub fn holding(events: &[Position]) -> Self {
         Self { holders: events.iter().map(|event| (*event, LEAST)).collect(), ..Self::default() }
     }
 
-    /// Says whether the match that takes `events` is chosen; with none it has gone. All earlier matches must have been
-    /// decided. Adds to `changed` the later ones that need deciding again.
+    /// Returns whether the match that takes `events` is chosen. No events means that it is no longer a match. All
+    /// earlier matches must have been decided; later ones that must be decided again are added to `changed`.
     pub fn decide(&mut self, rank: Rank, events: Vec<Position>, changed: &mut BTreeSet<Rank>) -> bool {
         let mut freed = self.release(rank);
         freed.extend(self.unblock(rank));
@@ -77,7 +77,7 @@ impl Disjoint {
         self.unblock(rank);
     }
 
-    /// Forgets the events before `horizon`, and gives the later ones that are held by matches that start before it.
+    /// Forgets the events before `horizon`, and returns the later ones that matches from before it hold.
     pub fn expire(&mut self, horizon: Time) -> Vec<Position> {
         self.holders.retain(|event, _| event.time >= horizon);
         self.holders.iter().filter(|(_, (_, first))| first.time < horizon).map(|(event, _)| *event).collect()

@@ -1,4 +1,4 @@
-//! An entity's events by subset.
+//! Finds the next event of a subset among an entity's events.
 
 use std::collections::BTreeSet;
 use std::ops::Bound::{Excluded, Unbounded};
@@ -7,7 +7,7 @@ use crate::event::{Event, Position, Roles, Time};
 use crate::module::{SearchPlan, Subset};
 use crate::runtime::windowing::event_tree::EventTree;
 
-/// An entity's events. Attempts ask for no summaries.
+/// An entity's events. Attempts need no summaries, hence the `()`.
 pub(super) type EntityEvents = EventTree<()>;
 
 /// The events after `position` that play one of `roles`, in order.
@@ -20,7 +20,7 @@ pub(super) fn first_events(events: &EntityEvents) -> impl Iterator<Item = &Event
     playing(events, Position::LEAST, Roles::default().with(0))
 }
 
-/// EntityEvents by their keys.
+/// Events by the keys that the search plan gives them.
 #[derive(Default)]
 pub(super) struct Index(BTreeSet<(u64, Position)>);
 

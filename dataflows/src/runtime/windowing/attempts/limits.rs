@@ -7,7 +7,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use super::selection::Rank;
+use super::Rank;
 use crate::event::{INFINITY, MINUS_INFINITY, Position, Time};
 
 #[derive(Default)]
@@ -50,7 +50,7 @@ impl Limits {
         latest.max(self.expired).is_some_and(|time| first.time <= time + within)
     }
 
-    /// Hears that the attempts which start before `horizon` go.
+    /// Forgets the attempts that start before `horizon`, all but the latest time.
     pub fn expire(&mut self, horizon: Time) {
         let latest = self.reached.iter().rfind(|(_, first)| first.time < horizon);
         self.expired = self.expired.max(latest.map(|(time, _)| *time));

@@ -1,4 +1,4 @@
-//! The attempts of one entity: where each stands, and what the dataflow holds of it.
+//! All attempts of one entity. It follows them, selects among their matches, and publishes those that are chosen.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,8 +14,7 @@ use super::walk::Found;
 use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Sign, Time};
 use crate::module::{Module, Overlap, Pane, SearchPlan};
 use crate::runtime::revise::Change;
-use crate::runtime::windowing::Phase;
-use crate::runtime::windowing::publisher::Publisher;
+use crate::runtime::windowing::publisher::{Phase, Publisher};
 use crate::window::Window;
 
 /// What a matcher works with.
@@ -46,13 +45,13 @@ pub(super) struct Matcher<S> {
     /// By their first events.
     attempts: BTreeMap<Position, Box<Attempt<S>>>,
     index: Index,
-    /// Those that events since the last refresh may have changed.
+    /// The attempts that events since the last refresh may have changed.
     stale: BTreeMap<Position, Stale>,
     /// Those events change no match that is due before this.
     stale_from: Time,
     /// No published match is due after this.
     published_until: Time,
-    /// When a refresh that was put off is looked at again.
+    /// When its timer for a postponed refresh is set for.
     wake: Option<Time>,
     dependencies: Dependencies,
     selection: Selection,
@@ -74,16 +73,16 @@ impl<S> Matcher<S> {
     }
 
     pub fn consumed(&self) -> Consumed {
-        let Selection { claimed, held, .. } = &self.selection;
-        Consumed { last: *claimed, events: held.clone(), capped_at: self.limits.expired }
+        let Selection { last_consumed, held, .. } = &self.selection;
+        Consumed { last: *last_consumed, events: held.clone(), capped_at: self.limits.expired }
     }
 
-    /// Whether an attempt that has yet to start can be marked for one that has expired.
+    /// Whether a future match could still carry a gap because of an expired attempt.
     pub fn marks_after(&self, horizon: Time) -> bool {
         self.limits.expired >= Some(horizon)
     }
 
-    /// Notes that an event has come or gone.
+    /// Notes that an event was added or withdrawn.
     pub fn notice(&mut self, event: &Event, sign: Sign, search: &SearchPlan) {
         let (at, keys) = (event.position, search.keys(event));
         match sign {
@@ -99,8 +98,8 @@ impl<S> Matcher<S> {
         }
     }
 
-    /// Brings the attempts, and the dataflow, up to date with the events, or sets a timer if no version can depend on
-    /// that yet. EntityEvents ahead of the watermark thus restart an attempt once, over however many ticks they come.
+    /// Brings the attempts and the dataflow up to date with the events. If no version can depend on that yet, it only
+    /// sets a timer, so events ahead of the watermark restart an attempt once, however many ticks they take.
     pub fn refresh<M: Module<Summary = S>>(&mut self, context: &mut Context<'_, M>) {
         let ready = context.publisher.ready_until();
         self.wake.take_if(|at| *at <= ready);
@@ -152,7 +151,7 @@ impl<S> Matcher<S> {
         };
         match attempt.walk.successor.map(|successor| self.attempts.get(&successor)) {
             Some(Some(successor)) => attempt.inherit(successor.outcome(), first.time + within),
-            // It was final, so what it has left stands.
+            // The successor was final, so what was inherited from it holds.
             Some(None) => {}
             None => attempt.inherit(Outcome::default(), first.time),
         }
@@ -175,7 +174,7 @@ impl<S> Matcher<S> {
         if let Some(predecessor) = predecessor {
             self.stale.entry(predecessor).or_default().by_successor = true;
         }
-        // Where matches displace no others, the dataflow is left to test them.
+        // Under `overlap = "all"` a match displaces no other, so the dataflow can do the test.
         let is_accepted = || search.overlap == Overlap::All || search.pattern.accepts(&attempt.taken(first, input));
         let found = attempt.found().filter(|_| is_accepted());
         let (rank, last) = found.map(|found| ((found.due, first), found.route.last)).unzip();
@@ -198,7 +197,7 @@ impl<S> Matcher<S> {
             return context.shared.ready_timers.set(due, (context.name.clone(), first));
         }
         let marked = self.limits.marks(rank, context.shared.within);
-        // A match is published with its mark, whatever an earlier one with this first event had.
+        // An earlier match with this first event may have left a mark, so always send the current one.
         let may_differ = attempt.published.is_none() && context.shared.search.has_limit();
         if std::mem::replace(&mut attempt.marked, marked) != marked || may_differ {
             context.publisher.note_attempt(context.name, first, Change::NearLimit(marked));
@@ -219,7 +218,7 @@ impl<S> Matcher<S> {
             self.forget(first, Phase::Expiry, context);
         }
         while let Some((&first, attempt)) = self.attempts.first_key_value().filter(|(first, _)| first.time < horizon) {
-            // Told as its first event goes, so that a restart cannot tell it again.
+            // Reported only when its first event expires, so that a restart cannot report it twice.
             if let Outcome { found: None, capped_at: Some(_) } = attempt.outcome() {
                 let end = context.pane(first).window.end;
                 context.publisher.note_attempt(context.name, first, Change::GivenUp { end });
@@ -231,7 +230,8 @@ impl<S> Matcher<S> {
         self.index.remove_before(horizon);
     }
 
-    /// Retracts all its matches, for another search to find them anew. Those due by `settled` keep their consumed.
+    /// Retracts all its matches, for another search plan to find them again. Returns what those due by `settled`
+    /// consumed.
     pub fn close<M: Module<Summary = S>>(mut self, settled: Time, context: &mut Context<'_, M>) -> Consumed {
         while self.selection.pop_final(settled, context.shared.search.overlap).is_some() {}
         let consumed = self.consumed();
@@ -242,7 +242,7 @@ impl<S> Matcher<S> {
         consumed
     }
 
-    /// Gives the time at which the attempt reached its limit, if it did.
+    /// Drops an attempt, and returns the time at which it reached its limit, if it did.
     fn forget<M: Module<Summary = S>>(
         &mut self,
         first: Position,

@@ -1,8 +1,7 @@
-//! The attempts of a [`Pattern`](crate::Pattern). Each entity has a track of its events; one with a match or many events also has a
-//! matcher of its attempts.
+//! The window buffer for a [`Pattern`](crate::Pattern), whose panes are its matches.
 //!
-//! Attempts are never stored: a restart follows them again from the events. The only row is an entity's consumed, which
-//! keep later matches off the events of its final ones.
+//! Each entity has a tree of its events. One with a match or with many events also has a [`Matcher`], which keeps its
+//! attempts up to date. Attempts are never stored, as a restart can follow them again from the events.
 
 mod attempt;
 mod branches;
@@ -26,12 +25,11 @@ use serde::{Deserialize, Serialize};
 use super::WindowBuffer;
 use super::event_tree::LEAF_BYTES;
 use super::publisher::Publisher;
-use super::slices::Slices;
+use super::retention::Slices;
 use crate::event::{Duration, Event, Key, MINUS_INFINITY, PackedEvent, Position, Sign, Time, earliest};
 use crate::module::{Identity, Module, SearchPlan};
 use crate::runtime::options::ScopeOptions;
 use crate::runtime::state::{PREFETCH_BATCH, RowKind, Spillable, StateError, StateMap, Store, Timers};
-use crate::window::Window;
 use consumed::Consumed;
 use index::{EntityEvents, first_events};
 use matcher::{Context, Matcher};
@@ -41,6 +39,9 @@ pub use trace::{AttemptEnd, AttemptTrace};
 
 /// Up to this many events, following every attempt afresh is cheaper than keeping a matcher.
 const MOST_WITHOUT_MATCHER: u32 = 12;
+
+/// A match's due time and first event, the order in which matches are chosen.
+type Rank = (Time, Position);
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
@@ -86,7 +87,7 @@ struct Shared {
     within: Time,
     /// The matches that are held back, by their due times.
     ready_timers: Timers<(Key, Position)>,
-    /// The entities whose matchers are behind their events, by the earliest due time that this can affect.
+    /// The entities whose matchers have postponed a refresh, by the earliest due time that this can affect.
     refresh_timers: Timers<Key>,
     /// After a restart, the first events of the correlations that have versions.
     expected: HashSet<Position>,
@@ -100,11 +101,11 @@ pub(super) struct Attempts<S> {
     queue: Vec<Key>,
     /// By the time that must be settled.
     sweeps: Timers<Key>,
-    /// The consumed as the store has them.
+    /// Each entity's row, as the last checkpoint has it.
     stored: HashMap<Key, Consumed>,
-    /// The search that the module asks for.
+    /// The plan that the module asks for.
     declared: Arc<SearchPlan>,
-    /// The one that the next tick changes to, and the due time up to which matches are final before it.
+    /// The plan that the next tick changes to, and the due time up to which matches were final before it.
     next_search: Option<(Arc<SearchPlan>, Time)>,
 }
 
@@ -117,7 +118,7 @@ impl<S> Attempts<S> {
         Self { shared, slices, entities, queue, sweeps, stored, declared, next_search: None }
     }
 
-    /// Has every attempt followed anew. What that changes about matches that are not final goes out as versions.
+    /// Follows every attempt again by another plan. Changes to matches that are not final go out as versions.
     fn change_search<M: Module<Summary = S>>(
         &mut self,
         search: Arc<SearchPlan>,
@@ -161,7 +162,7 @@ impl<S> Attempts<S> {
             matcher.expire(horizon, &mut context);
         }
         entity.events.remove_before(horizon);
-        // An attempt that has yet to start does so after every final match, so the consumed can go too.
+        // A future attempt starts after every final match, so it does not matter what those consumed.
         entity.matcher.take_if(|matcher| !entity.events.tally().roles.contains(0) && !matcher.marks_after(horizon));
         match entity.events.first_from(MINUS_INFINITY, None) {
             Some(oldest) => self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(oldest), || name),
@@ -234,21 +235,8 @@ impl<M: Module> WindowBuffer<M> for Attempts<M::Summary> {
         self.sweeps.next()
     }
 
-    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+    fn each_group(&mut self, _: &Publisher<M>, visit: &mut dyn FnMut(&str, &[Event])) {
         self.entities.each(|name, entity| visit(name, &entity.events.events()));
-    }
-
-    fn slice_of(&self, time: Time) -> Option<Window> {
-        Some(self.slices.of(time))
-    }
-
-    fn horizon(&self, settled: Time) -> Time {
-        self.slices.horizon(settled)
-    }
-
-    /// A retracted match may hold again, with a later due time, as long as its window lasts.
-    fn grace(&self) -> Time {
-        self.shared.within
     }
 
     fn save(&mut self, _: &Publisher<M>, store: &mut dyn Store) -> Result<(), StateError> {
@@ -267,7 +255,7 @@ impl<M: Module> WindowBuffer<M> for Attempts<M::Summary> {
 
     fn restore(&mut self, name: Key, row: &[u8], _: &Publisher<M>) -> Result<(), StateError> {
         let consumed = Consumed::decode(row)?;
-        // Consumed are kept only beside events, which are restored next and set the sweep.
+        // This row exists only beside events, which are restored next and set the sweep timer.
         let entity = self.entities.get_or_insert(name.clone(), Entity::new);
         entity.matcher = Some(Matcher::new(&entity.events, &self.shared.search, consumed.clone()));
         self.stored.insert(name, consumed);

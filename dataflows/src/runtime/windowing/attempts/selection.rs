@@ -1,4 +1,4 @@
-//! Which of an entity's matches stand, under a rule for overlap.
+//! Chooses among an entity's overlapping matches, by the scope's `overlap`.
 //!
 //! Under `"skip"` each choice depends only on the one before it. So a change is followed just until the choices agree
 //! again with the old ones, and all that remains of final matches is one position.
@@ -6,12 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
+use super::Rank;
 use super::disjoint::Disjoint;
 use crate::event::{Position, Time};
 use crate::module::Overlap;
-
-/// A match's due time and first event, the order in which matches are chosen.
-pub(super) type Rank = (Time, Position);
 
 #[derive(Default)]
 pub(super) struct Selection {
@@ -20,14 +18,14 @@ pub(super) struct Selection {
     chosen: BTreeMap<Rank, Position>,
     changed: BTreeSet<Rank>,
     disjoint: Disjoint,
-    /// What final matches leave to later ones; see [`Consumed`](super::consumed::Consumed).
-    pub claimed: Option<Position>,
+    /// What final matches have [consumed](super::consumed::Consumed).
+    pub last_consumed: Option<Position>,
     pub held: Vec<Position>,
 }
 
 impl Selection {
-    pub fn new(claimed: Option<Position>, held: Vec<Position>) -> Self {
-        Self { disjoint: Disjoint::holding(&held), claimed, held, ..Self::default() }
+    pub fn new(last_consumed: Option<Position>, held: Vec<Position>) -> Self {
+        Self { disjoint: Disjoint::holding(&held), last_consumed, held, ..Self::default() }
     }
 
     pub fn set(&mut self, rank: Rank, last: Option<Position>) {
@@ -45,8 +43,8 @@ impl Selection {
         from.map_while(move |((due, first), _)| dues.contains(due).then_some(*first))
     }
 
-    /// Chooses again, and gives the first events of the matches that were set, chosen anew or displaced.
-    /// `taken` gives the events of the match that an event starts.
+    /// Chooses again, and returns the first events of the matches that changed, or were newly chosen or displaced.
+    /// `taken` returns the events of the match that an event starts.
     pub fn choose(&mut self, overlap: Overlap, taken: impl Fn(Position) -> Vec<Position>) -> Vec<Position> {
         match overlap {
             Overlap::Disjoint => self.choose_disjoint(taken),
@@ -62,7 +60,7 @@ impl Selection {
                 self.matches.remove(&rank);
             }
             // Of the matches that became final under "skip", it is not known which events they took.
-            let events = if last.is_some() && Some(first) > self.claimed { taken(first) } else { Vec::new() };
+            let events = if last.is_some() && Some(first) > self.last_consumed { taken(first) } else { Vec::new() };
             let is_chosen = self.disjoint.decide(rank, events, &mut self.changed);
             match last.filter(|_| is_chosen) {
                 Some(last) => self.chosen.insert(rank, last),
@@ -76,11 +74,11 @@ impl Selection {
     fn choose_in_turn(&mut self, overlap: Overlap) -> Vec<Position> {
         let (mut touched, mut gone) = (Vec::new(), Vec::new());
         while let Some(&from) = self.changed.first() {
-            let mut claimed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.claimed);
-            let mut claimed_before = claimed;
+            let mut last_consumed = self.chosen.range(..from).next_back().map(|(_, last)| *last).or(self.last_consumed);
+            let mut consumed_before = last_consumed;
             for (&rank, &last) in self.matches.range(from..) {
                 gone.extend(last.is_none().then_some(rank));
-                let now = last.filter(|_| overlap == Overlap::All || Some(rank.1) > claimed);
+                let now = last.filter(|_| overlap == Overlap::All || Some(rank.1) > last_consumed);
                 let before = match now {
                     Some(last) => self.chosen.insert(rank, last),
                     None => self.chosen.remove(&rank),
@@ -88,8 +86,8 @@ impl Selection {
                 if self.changed.remove(&rank) || now != before {
                     touched.push(rank.1);
                 }
-                (claimed, claimed_before) = (now.or(claimed), before.or(claimed_before));
-                if overlap == Overlap::All || claimed == claimed_before {
+                (last_consumed, consumed_before) = (now.or(last_consumed), before.or(consumed_before));
+                if overlap == Overlap::All || last_consumed == consumed_before {
                     break;
                 }
             }
@@ -103,12 +101,12 @@ impl Selection {
     /// Drops the earliest match if it is due by `settled`, and gives its first event.
     pub fn pop_final(&mut self, settled: Time, overlap: Overlap) -> Option<Position> {
         let (rank, _) = self.matches.first_entry().filter(|first| first.key().0 <= settled)?.remove_entry();
-        self.claimed = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.claimed);
+        self.last_consumed = self.chosen.remove(&rank).filter(|_| overlap == Overlap::Skip).or(self.last_consumed);
         self.disjoint.settle(rank);
         Some(rank.1)
     }
 
-    /// Hears that the events before `horizon` go.
+    /// Forgets the events before `horizon`.
     pub fn expire(&mut self, horizon: Time) {
         self.held = self.disjoint.expire(horizon);
     }

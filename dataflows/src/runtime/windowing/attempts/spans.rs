@@ -1,8 +1,8 @@
-//! Stretches of subsets, to be found by an event that falls in them.
+//! An interval index: finds the spans of a subset that hold an event.
 //!
-//! Places are numbers, and a span is filed under the smallest aligned block that holds it, whose middle it crosses. So
-//! a place in the block's lower half is in the spans that start by it, and one in the upper half in those that end from
-//! it on. A search takes one lookup for each size of block in use, and meets no span that it does not want.
+//! Positions are mapped to numbers, and a span is filed under the smallest aligned block that holds it, whose middle it
+//! therefore crosses. A point in the block's lower half is in the spans that start by it, and one in the upper half is
+//! in those that end from it on. So a search takes one lookup for each size of block, and meets only results.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use crate::module::Subset;
 /// In two halves, as a `u128` would pad the keys.
 type Address = [u64; 2];
 
-/// Keeps the order of positions. Those beyond its range fall together, which only makes spans wider.
+/// Maps positions to numbers in the same order. Extreme ones share a number, which only makes spans wider.
 fn number(Position { time, source, tie, partition, offset }: Position) -> u128 {
     let time = (i128::from(time) + (1 << 62)).clamp(0, i64::MAX.into()) as u128;
     let offset = Offset::of(offset).offset;
@@ -23,7 +23,7 @@ fn number(Position { time, source, tie, partition, offset }: Position) -> u128 {
     time << 64 | u128::from(source) << 56 | record
 }
 
-fn place(number: u128) -> Address {
+fn point(number: u128) -> Address {
     [(number >> 64) as u64, number as u64]
 }
 
@@ -42,14 +42,14 @@ impl Spans {
         let [from, to] = ends.map(number);
         let size = size_of_block(from, to);
         (self.sizes, self.latest) = (self.sizes | 1 << size, self.latest.max(to));
-        self.ends.insert((subset, size, place(from), first), place(to));
-        self.ends.insert((subset, size, place(to), first), place(from));
+        self.ends.insert((subset, size, point(from), first), point(to));
+        self.ends.insert((subset, size, point(to), first), point(from));
     }
 
     pub fn remove(&mut self, subset: Subset, ends: [Position; 2], first: Position) {
         let [from, to] = ends.map(number);
         for end in [from, to] {
-            self.ends.remove(&(subset, size_of_block(from, to), place(end), first));
+            self.ends.remove(&(subset, size_of_block(from, to), point(end), first));
         }
     }
 
@@ -62,7 +62,7 @@ impl Spans {
         for size in (0..128).filter(|size| self.sizes >> size & 1 == 1) {
             let within = (1 << size) - 1;
             let (low, high) = if at & within <= within >> 1 { (at & !within, at) } else { (at, at | within) };
-            let range = (subset, size, place(low), Position::LEAST)..(subset, size, place(high + 1), Position::LEAST);
+            let range = (subset, size, point(low), Position::LEAST)..(subset, size, point(high + 1), Position::LEAST);
             while let Some((&key @ (.., first), &other)) = self.ends.range(range.clone()).next() {
                 self.ends.remove(&key);
                 self.ends.remove(&(subset, size, other, first));

@@ -1,4 +1,4 @@
-//! The story of one attempt, told by the same walk that finds the matches.
+//! How one attempt went, for `explain`. It uses the same walk that finds the matches, so the two cannot disagree.
 
 use super::branches::Branch;
 use super::index::{AttemptInput, EntityEvents, Index, playing};
@@ -6,7 +6,7 @@ use super::walk::{Observer, Walk};
 use crate::event::{Event, Roles};
 use crate::module::Declaration;
 
-/// How an attempt went. If it tried several events for a step and is no match, how the choice went that came furthest.
+/// How an attempt went. If it had choices and is no match, this describes the branch that got furthest.
 #[derive(Debug)]
 pub struct AttemptTrace {
     /// The events that it took, the first included, each with its role.
@@ -56,7 +56,7 @@ impl Observer for Furthest {
 impl AttemptTrace {
     /// The attempt that `first` starts among the `later` events. `None` for a module that follows no pattern.
     pub fn of<'a>(declaration: &Declaration, first: &Event, later: impl Iterator<Item = &'a Event>) -> Option<Self> {
-        let (search, within) = (&**declaration.pattern.as_ref()?, declaration.windows.width()?.micros());
+        let (search, within) = (&**declaration.pattern.as_ref()?, declaration.within()?);
         let (mut events, mut furthest) = (EntityEvents::default(), Furthest::default());
         let later = later.filter(|event| event.position > first.position && event.time() < first.time() + within);
         events.insert(first.clone());

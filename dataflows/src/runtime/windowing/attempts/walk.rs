@@ -1,10 +1,10 @@
-//! One attempt's way through an entity's events. It stops where they end, and can go on from there.
+//! Reads an entity's events for one attempt. It stops where they end, and can go on from there.
 //!
 //! An attempt that reaches its limit while it has choices keeps one branch, and from then on takes the first event that
 //! fits. One that reaches it with no choice left is given up.
 //!
-//! Where the search allows it, an attempt tries events for its second step only up to its *successor*, the next attempt
-//! with the same state_hash. That one would try the same events from there on, with the same results.
+//! Where the plan allows it, an attempt tries events for its second step only up to its *successor*, the next attempt
+//! in the same state. That one would try the same events from there on, with the same results.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -17,7 +17,7 @@ use super::work::WorkCounter;
 use crate::event::{Event, Position, Time};
 use crate::module::{Move, Progress, SearchPlan, Subset, Subsets};
 
-/// How many events a long attempt can go back for a late one, before it must start again.
+/// How many events a long attempt can rewind for a late one. Beyond that it starts again.
 const MOST_UNDONE: usize = 1024;
 
 /// Whether the attempt from `first` may be a match or reach a limit. It needs no index, and so suits few events.
@@ -37,7 +37,7 @@ pub(super) fn may_matter(first: &Event, within: Time, search: &SearchPlan, event
     pattern.is_complete(&progress)
 }
 
-/// Hears what a walk does.
+/// Is told what a walk does.
 pub(super) trait Observer {
     /// The walk depends on the events of `subset` after `from`, up to `to` or for as long as it reads that subset.
     fn depends(&mut self, _lane: Subset, _from: Position, _to: Position) {}
@@ -52,7 +52,7 @@ pub(super) struct Found {
     pub route: Route,
 }
 
-/// How things stood before an event was read.
+/// What it takes to undo the reading of one event.
 struct Undo {
     cursor: Position,
     work: WorkCounter,
@@ -66,12 +66,12 @@ pub(super) struct Walk {
     end: Time,
     /// The last event that it read.
     cursor: Position,
-    /// None are left once no later event can change it.
+    /// Empty once no later event can change the attempt.
     branches: Branches,
     /// Subsets whose next event is not on the agenda yet.
     unread: Subsets,
     work: WorkCounter,
-    /// For the latest events, once starting again would cost much.
+    /// The undo log of the latest events. It is kept only once starting again would cost much.
     log: VecDeque<Undo>,
     pub found: Option<Found>,
     /// The time of the event at which it first reached its limit.
@@ -104,7 +104,7 @@ impl Walk {
         self.branches.subsets()
     }
 
-    /// Gets ready for events that have come or gone in `subsets`, from `at` on. False if it must start again.
+    /// Rewinds to before `at`, where `subsets` have changed. Returns false if it must start again instead.
     pub fn rewind(&mut self, at: Position, subsets: &[Subset], observer: &mut impl Observer) -> bool {
         let mut log = std::mem::take(&mut self.log);
         if self.branches.len() == 0 || at <= log.front().map_or(self.cursor, |undo| undo.cursor) {

@@ -1,8 +1,8 @@
 //! The limit on what an attempt may read without getting further. It keeps a busy entity's cost linear in its events.
 //!
-//! Work is quadratic only where many attempts, or many branches, read the same events. So with a work_limit of K, an
-//! attempt may always pass K events and try K / 16. Beyond that it reaches the limit when its work, times the number
-//! of later attempts and other branches that compete for those events, is more than K². Alone it has no limit.
+//! Work is quadratic only where many attempts, or many branches, read the same events. So with a `work_limit` of K, an
+//! attempt may always pass K events and try K / 16. Beyond that it reaches the limit when its work, times the number of
+//! later attempts and other branches that compete for those events, is more than K². Alone it has no limit.
 
 use smallvec::SmallVec;
 
@@ -41,12 +41,12 @@ impl WorkCounter {
         work.branches += 1;
     }
 
-    /// Whether it has done more than any attempt may.
+    /// Whether it has done more work than every attempt is allowed, so that competitors start to count.
     pub fn exceeds_minimum(&self, work_limit: Option<u32>) -> bool {
         self.0.iter().any(|work| work.is_beyond(work_limit))
     }
 
-    /// Ends the event at `at`, and says whether the limit is reached. `counted` hears the keys that this depends on.
+    /// Ends the event at `at`, and returns whether the limit is reached. `counted` gets the keys that this depends on.
     pub fn is_at_limit(&mut self, at: Position, input: AttemptInput<'_>, mut counted: impl FnMut(u64)) -> bool {
         let (work_limit, passed) = (input.search.work_limit, self.0.iter().map(|work| work.passed).sum::<u64>());
         let mut is_at_limit = passed > u64::from(input.search.most_passed);

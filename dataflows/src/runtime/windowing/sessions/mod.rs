@@ -1,18 +1,19 @@
-//! Session windows. An event opens a session, extends one, or joins two.
+//! The window buffer for sessions. An event opens a session, extends one, or joins two.
 //!
-//! A published session that changes shape is retracted and added again under its new window. It stays published even
-//! if that window is still open, because a version of it may stand. Old events of a long session are folded.
+//! A published session whose bounds change is retracted and added again under its new window. It stays published even
+//! if that window is still open, because a version may have been emitted. Old events of a long session are folded.
 
 mod session;
 
 use std::collections::VecDeque;
 
 use foldhash::HashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::WindowBuffer;
 use super::publisher::Publisher;
-use super::slices::Slices;
-use super::{Storable, WindowBuffer};
+use super::retention::Slices;
 use crate::event::{Duration, Event, Key, PackedEvent, Sign, Time};
 use crate::module::{Identity, Module, Pane};
 use crate::runtime::options::ScopeOptions;
@@ -20,10 +21,9 @@ use crate::runtime::state::{
     FOLDED_ENTITY_BYTES, PREFETCH_BATCH, RowKind, RowState, Spillable, StateError, StateMap, Store, Timers, decode,
     encode,
 };
-use crate::window::Window;
 use session::{Published, Session};
 
-/// A session with no more loose events than this is folded only for a checkpoint. Most are gone before one comes.
+/// A session with at most this many unfolded events is folded only for a checkpoint. Most expire before one comes.
 const FEW: usize = 4;
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ struct Entity<S> {
     row: RowState,
 }
 
-impl<S: Storable> Spillable for Entity<S> {
+impl<S: Serialize + DeserializeOwned> Spillable for Entity<S> {
     const HEAP_BYTES: usize = size_of::<Session<S>>();
 
     fn row(&self) -> RowState {
@@ -56,7 +56,7 @@ impl<S> Entity<S> {
         Self { sessions: VecDeque::with_capacity(1), sweep: None, has_folded: false, row: RowState::default() }
     }
 
-    /// The place of the session that holds `time`, or of the next.
+    /// The index of the session that holds `time`, or else of the next.
     fn find(&self, time: Time) -> usize {
         self.sessions.partition_point(|session| session.window.end <= time)
     }
@@ -83,11 +83,11 @@ pub(super) struct Sessions<S> {
     entities: StateMap<Key, Entity<S>>,
     /// An entity and a time in each published session that the tick changed.
     changed: Vec<(Key, Time)>,
-    /// The same for candidates that are held back, by their ends. A session that has grown sets a new timer.
+    /// The same for candidates that are not ready, by their ends. A session that has grown sets a new timer.
     ready_timers: Timers<(Key, Time)>,
     /// By the time that must be settled.
     sweeps: Timers<Key>,
-    /// The tick's withdrawals. They wait for its end, so that a session is built again once for all.
+    /// The tick's withdrawals. They wait for its end, so that each session is rebuilt only once.
     withdrawn: HashMap<Key, Vec<Event>>,
     /// Published panes whose sessions the tick's withdrawals have taken apart.
     dissolved: Vec<Pane>,
@@ -95,7 +95,7 @@ pub(super) struct Sessions<S> {
     folded: u64,
 }
 
-impl<S: Storable> Sessions<S> {
+impl<S: Serialize + DeserializeOwned> Sessions<S> {
     pub fn new(gap: Duration, slices: Slices, options: &ScopeOptions) -> Self {
         let (entities, ready_timers, sweeps) = (options.new_map(), options.new_timers(), options.new_timers());
         let (changed, withdrawn, dissolved) = Default::default();
@@ -115,7 +115,7 @@ impl<S: Storable> Sessions<S> {
         }
     }
 
-    /// Builds the session that holds `time` again, without those of `gone` that are in it. `gone` is in falling order.
+    /// Rebuilds the session that holds `time` without the events in `gone`, which is sorted latest first.
     fn withdraw<M: Module<Summary = S>>(
         &mut self,
         name: &Key,
@@ -227,7 +227,7 @@ impl<M: Module> WindowBuffer<M> for Sessions<M::Summary> {
         self.sweeps.next()
     }
 
-    fn each_group(&self, visit: &mut dyn FnMut(&str, &[Event])) {
+    fn each_group(&mut self, _: &Publisher<M>, visit: &mut dyn FnMut(&str, &[Event])) {
         self.entities.each(|name, entity| {
             visit(name, &entity.sessions.iter().flat_map(|session| &session.events).cloned().collect::<Vec<_>>());
         });
@@ -235,18 +235,6 @@ impl<M: Module> WindowBuffer<M> for Sessions<M::Summary> {
 
     fn folded_bytes(&self) -> u64 {
         self.folded * FOLDED_ENTITY_BYTES
-    }
-
-    fn slice_of(&self, time: Time) -> Option<Window> {
-        Some(self.slices.of(time))
-    }
-
-    fn horizon(&self, settled: Time) -> Time {
-        self.slices.horizon(settled)
-    }
-
-    fn grace(&self) -> Time {
-        self.slices.width.micros()
     }
 
     fn save(&mut self, publisher: &Publisher<M>, store: &mut dyn Store) -> Result<(), StateError> {

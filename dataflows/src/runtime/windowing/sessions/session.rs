@@ -1,4 +1,4 @@
-//! One session: its events, loose and folded, and how it differs from what the dataflow holds of it.
+//! One session: its events, folded or not, and how it differs from what the dataflow holds of it.
 
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -41,32 +41,26 @@ pub(super) struct Session<S> {
     pub events: SmallVec<[Event; 1]>,
     pub folded: Option<Box<Folded<S>>>,
     pub published: Option<Box<Published>>,
-    /// While it is a candidate that is held back: the time by which its timer names it.
+    /// While it is a candidate that is not ready: the time within it by which its timer finds it.
     pub timer: Option<Time>,
 }
 
 impl<S> Session<S> {
+    fn new(window: Window, tally: Tally, events: SmallVec<[Event; 1]>, folded: Option<Box<Folded<S>>>) -> Self {
+        Self { window, tally, events, folded, published: None, timer: None }
+    }
+
     pub fn of(event: Event, gap: Time) -> Self {
-        let window = Window { start: event.time(), end: event.time() + gap };
-        Self {
-            window,
-            tally: Tally::one(event.roles),
-            events: [event].into(),
-            folded: None,
-            published: None,
-            timer: None,
-        }
+        Self::new(
+            Window { start: event.time(), end: event.time() + gap },
+            Tally::one(event.roles),
+            [event].into(),
+            None,
+        )
     }
 
     pub fn resumed(folded: Box<Folded<S>>) -> Self {
-        Self {
-            window: folded.window,
-            tally: folded.tally,
-            events: SmallVec::new(),
-            folded: Some(folded),
-            published: None,
-            timer: None,
-        }
+        Self::new(folded.window, folded.tally, SmallVec::new(), Some(folded))
     }
 
     /// Takes in a session that overlaps this one. Only the earlier of the two can have folded events.

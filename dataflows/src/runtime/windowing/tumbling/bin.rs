@@ -1,10 +1,10 @@
-//! Some or all entities of one window: a flat arena of their events, and a group for each.
+//! The entities of one window whose hashes fall in one bin: an arena of their events, and a table of their groups.
 
 use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::group::{Group, State, by_entity, standing, withdrawn_before};
+use super::group::{Group, State, by_entity, remaining, withdrawn_before};
 use super::pages::{Pages, each_spilled_group};
 use super::revisable::Revisable;
 use crate::event::{Event, Key, PackedEvent, Sign};
@@ -15,12 +15,12 @@ use crate::window::Window;
 
 pub(super) struct Bin {
     window: Window,
-    /// The groups' chains.
+    /// The events, linked into one chain for each group.
     arena: EventArena,
     groups: HashTable<Group>,
     /// Hashes of the candidate groups that have events which the dataflow has not seen.
     queue: Vec<u32>,
-    /// Published groups hold nothing unseen before this place.
+    /// The dataflow has seen all events of published groups before this address.
     seen: Address,
     /// How much of the arena is withdrawals.
     withdrawn: usize,
@@ -41,7 +41,8 @@ impl Bin {
         self.arena.len()
     }
 
-    /// Only appends an event. `mark` starts with its hash, and stands where its link will. There must be no groups yet.
+    /// Appends an event to no group. `mark` starts with its hash and fills its link for now. There must be no groups
+    /// yet.
     #[inline]
     pub fn append(&mut self, mark: Link, event: PackedEvent<'_>) {
         self.arena.push(mark, event);
@@ -51,23 +52,24 @@ impl Bin {
         self.arena.each(visit);
     }
 
-    /// Gives the events that were put off their groups. `groups` is a guess at their number, and so is the result.
+    /// Sorts the appended events into groups. `groups` is a guess at their number, and the result a guess for the next
+    /// bin.
     pub fn catch_up<M: Module>(&mut self, groups: usize, publisher: &Publisher<M>) -> usize {
         self.groups.reserve(groups, |group| spread(group.hash));
         let state = if self.pages.is_some() { State::Partial } else { State::Held };
-        self.arena.relink(|mark, place, event| {
+        self.arena.relink(|mark, address, event| {
             let hash = hash_in(mark);
             let group = entry(&mut self.groups, hash).or_insert_with(|| Group::new(hash, state)).into_mut();
             group.count(event);
             if publisher.is_candidate(group.tally()) && std::mem::replace(&mut group.state, State::Queued) == state {
                 self.queue.push(hash);
             }
-            group.link(place)
+            group.link(address)
         });
         self.groups.len()
     }
 
-    /// Says whether the event may be the first to give the bin something to publish.
+    /// Adds an event to its group. Returns whether it may be the first to give the bin something to publish.
     #[inline]
     pub fn offer<M: Module>(&mut self, hash: u32, event: PackedEvent<'_>, publisher: &Publisher<M>) -> bool {
         let mut wakes = false;
@@ -97,7 +99,7 @@ impl Bin {
         self.arena.len() + self.groups.len().saturating_sub(self.kept) * 2 * size_of::<Group>()
     }
 
-    /// Moves the events that were put off to its pages.
+    /// Spills the events that were appended to no group.
     pub fn spill_appended(&mut self) {
         let Some(pages) = &mut self.pages else { return };
         let (old, mut events) = (std::mem::take(&mut self.arena), Vec::new());
@@ -108,7 +110,7 @@ impl Bin {
         pages.write(events);
     }
 
-    /// Moves the groups' events to its pages. Only published groups stay, with what the dataflow has yet to see.
+    /// Spills the groups' events. Only published groups stay in memory, with the events that the dataflow has not seen.
     pub fn spill(&mut self) {
         let Some(pages) = &mut self.pages else { return };
         let (old, mut events) = (std::mem::take(&mut self.arena), Vec::new());
@@ -136,7 +138,7 @@ impl Bin {
         (self.seen, self.withdrawn, self.kept) = (Address::FIRST, 0, self.groups.len());
     }
 
-    /// Frees what has been withdrawn, if that is much. No published group may have unseen events.
+    /// Frees withdrawn events, if they take much room. No published group may have unseen events.
     pub fn compact(&mut self) {
         // A withdrawal must stay for as long as its event may be on the disk.
         if self.withdrawn <= self.arena.len() / 16 || self.pages.is_some() {
@@ -148,7 +150,7 @@ impl Bin {
             chain.clear();
             kept.clear();
             group.read(&self.arena, Address::FIRST, &mut chain);
-            kept.extend(by_entity(&mut chain).flat_map(standing));
+            kept.extend(by_entity(&mut chain).flat_map(remaining));
             group.move_to(&mut arena, &kept);
             !kept.is_empty() || group.state == State::Queued
         });
@@ -214,14 +216,14 @@ impl Bin {
         }
     }
 
-    /// All that stands of one entity of a group.
+    /// The events of one entity that have not been withdrawn.
     fn events_of(&self, hash: u32, entity: &str) -> Vec<Event> {
         let spilled = self.pages.as_ref().map(|pages| pages.read(pages.bucket(hash))).unwrap_or_default();
         let mut chain = Vec::new();
         each_spilled_group(&spilled, |other, events| chain.extend(events.iter().filter(|_| other == hash)));
         self.group(hash).into_iter().for_each(|group| group.read(&self.arena, Address::FIRST, &mut chain));
         let own = by_entity(&mut chain).filter(|updates| updates[0].entity == entity.as_bytes());
-        own.flat_map(standing).map(|event| event.unpack()).collect()
+        own.flat_map(remaining).map(|event| event.unpack()).collect()
     }
 
     fn group(&self, hash: u32) -> Option<&Group> {
@@ -266,9 +268,9 @@ fn find(groups: &mut HashTable<Group>, hash: u32) -> Option<&mut Group> {
     groups.find_mut(spread(hash), |group| group.hash == hash)
 }
 
-/// Gives the pane of one entity's sorted updates, and leaves in `events` those that stand.
+/// Returns the pane of one entity's sorted updates, and leaves in `events` those that are not withdrawn.
 fn unpack(window: Window, updates: &[PackedEvent<'_>], events: &mut Vec<Event>) -> Pane {
     events.clear();
-    events.extend(standing(updates).map(|event| event.unpack()));
+    events.extend(remaining(updates).map(|event| event.unpack()));
     Pane { window, entity: updates[0].entity_text().into() }
 }

@@ -1,10 +1,10 @@
-//! A window's groups, and the chains of events that hang from them.
+//! A *group*: the events in one window of the entities with one short hash, as a tally and a chain through an arena.
 
 use crate::event::{PackedEvent, Position, Roles, Sign};
 use crate::module::Tally;
 use crate::runtime::state::{Address, EventArena, Link};
 
-/// Sixteen bytes, as there is one for every entity in every window and each is a cache miss.
+/// It takes sixteen bytes, as there is one for every entity in every window and each costs a cache miss.
 pub(super) struct Group {
     pub hash: u32,
     roles: Roles,
@@ -44,16 +44,16 @@ impl Group {
         (self.roles, self.events) = (self.roles.union(event.roles()), self.events.saturating_add(1));
     }
 
-    /// Writes an event to the arena, after the place of the one before it.
+    /// Appends an event to the arena and to its chain.
     #[inline]
     pub fn append(&mut self, arena: &mut EventArena, event: PackedEvent<'_>) {
         self.latest = arena.push(self.latest, event).to_link();
     }
 
-    /// Makes the event at `place` its latest, and gives the link to the one before.
+    /// Makes the event at `address` its latest, and returns the link to the one before.
     #[inline]
-    pub fn link(&mut self, place: Address) -> Link {
-        std::mem::replace(&mut self.latest, place.to_link())
+    pub fn link(&mut self, address: Address) -> Link {
+        std::mem::replace(&mut self.latest, address.to_link())
     }
 
     /// Makes these its only events, in another arena.
@@ -62,13 +62,13 @@ impl Group {
         events.iter().for_each(|event| self.append(arena, *event));
     }
 
-    /// Appends its events from the place `from` on, oldest first.
+    /// Appends its events from the address `from` on, oldest first.
     pub fn read<'a>(&self, arena: &'a EventArena, from: Address, chain: &mut Vec<PackedEvent<'a>>) {
         arena.chain(self.latest, from, chain);
     }
 }
 
-/// Sorts additions and withdrawals, which are in the order of age, and gives those of each entity.
+/// Splits additions and withdrawals by entity. They must be oldest first, as the sort keeps that order for one event.
 pub(super) fn by_entity<'a, 'b>(chain: &'b mut [PackedEvent<'a>]) -> impl Iterator<Item = &'b [PackedEvent<'a>]> {
     chain.sort_by_key(|event| (event.entity, event.position()));
     chain.chunk_by(|a, b| a.entity == b.entity)
@@ -78,12 +78,12 @@ fn by_position<'a, 'b>(updates: &'b [PackedEvent<'a>]) -> impl Iterator<Item = &
     updates.chunk_by(|a, b| a.position() == b.position())
 }
 
-/// Of one entity's sorted updates, the events that stand after them.
-pub(super) fn standing<'a>(updates: &[PackedEvent<'a>]) -> impl Iterator<Item = PackedEvent<'a>> {
+/// The events that one entity's sorted updates leave in place.
+pub(super) fn remaining<'a>(updates: &[PackedEvent<'a>]) -> impl Iterator<Item = PackedEvent<'a>> {
     by_position(updates).filter_map(|same| same.last().filter(|last| last.sign() == Sign::Add).copied())
 }
 
-/// Of the same updates, the positions of the events that were there before them and are withdrawn.
+/// The positions of earlier events that the same updates withdraw.
 pub(super) fn withdrawn_before(updates: &[PackedEvent<'_>]) -> Vec<Position> {
     by_position(updates).filter(|same| same[0].sign() == Sign::Withdraw).map(|same| same[0].position()).collect()
 }

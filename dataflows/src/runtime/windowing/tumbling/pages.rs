@@ -6,17 +6,17 @@ use std::rc::Rc;
 use crate::event::PackedEvent;
 use crate::runtime::state::{Keyspace, Reservation};
 
-/// A window has one bucket for so many bytes of a spill, so that a page is worth a write.
+/// A window has one bucket for this many bytes of a spill, so that a page is worth a write.
 const BYTES_PER_BUCKET: usize = 4 << 10;
 
 /// A packed event, and the hash of its group.
 pub(super) type Hashed<'a> = (u32, &'a [u8]);
 
 pub(super) struct Pages {
-    /// All bins of a window share one, so that they go together. Each has its number.
+    /// All bins of a window share one keyspace, so that they are dropped together.
     keyspace: Rc<Keyspace>,
     bin: u32,
-    /// A hash without its last so many bits is its bucket.
+    /// A hash shifted right by this is its bucket.
     shift: u32,
     spills: u32,
     /// The buckets that may hold a candidate which has not been published, as a list and as a set.
@@ -25,7 +25,7 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    /// For each of the bins of a window that will spill about so many `bytes` at a time.
+    /// The pages for each bin of a window that will spill about `bytes` at a time.
     pub fn for_bins(reservation: &Reservation, bins: usize, bytes: usize) -> impl Iterator<Item = Self> + use<> {
         let (keyspace, bits) =
             (Rc::new(reservation.keyspace()), (bytes / BYTES_PER_BUCKET / bins).clamp(2, 1 << 20).ilog2());
@@ -43,7 +43,7 @@ impl Pages {
         self.is_unchecked.len() as u32
     }
 
-    /// Has the bucket of `hash` looked at when the window is next published. Says whether it is the first.
+    /// Marks the bucket of `hash` to be read when the window is next published. Returns whether it is the first such.
     pub fn mark_unchecked(&mut self, hash: u32) -> bool {
         let bucket = self.bucket(hash);
         let is_new = !std::mem::replace(&mut self.is_unchecked[bucket as usize], true);
@@ -58,7 +58,7 @@ impl Pages {
         buckets
     }
 
-    /// Adds events. Each group's must be in the order of age.
+    /// Adds events. Those of one group must be oldest first.
     pub fn write(&mut self, mut events: Vec<Hashed<'_>>) {
         self.spills += 1;
         events.sort_by_key(|(hash, _)| self.bucket(*hash));
@@ -86,15 +86,15 @@ impl Pages {
 
 /// Visits each hash in a bucket's pages, with its events from the oldest on.
 pub(super) fn each_spilled_group<'a>(mut pages: &'a [u8], mut visit: impl FnMut(u32, &mut Vec<PackedEvent<'a>>)) {
-    let (mut places, mut chain) = (Vec::<Hashed<'a>>::new(), Vec::new());
+    let (mut events, mut chain) = (Vec::<Hashed<'a>>::new(), Vec::new());
     while let Some((hash, rest)) = pages.split_first_chunk()
         && let Some(event) = PackedEvent::first(rest)
     {
-        places.push((u32::from_le_bytes(*hash), event.bytes));
+        events.push((u32::from_le_bytes(*hash), event.bytes));
         pages = &rest[event.bytes.len()..];
     }
-    places.sort_by_key(|(hash, _)| *hash);
-    for same in places.chunk_by(|a, b| a.0 == b.0) {
+    events.sort_by_key(|(hash, _)| *hash);
+    for same in events.chunk_by(|a, b| a.0 == b.0) {
         chain.clear();
         chain.extend(same.iter().filter_map(|(_, bytes)| PackedEvent::first(bytes)));
         visit(same[0].0, &mut chain);

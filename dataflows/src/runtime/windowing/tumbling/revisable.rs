@@ -1,13 +1,13 @@
 //! A published pane that has had a withdrawal.
 //!
-//! A summary cannot be subtracted from, so the part that held the event is summed up again, with those after it. The
-//! newest parts are small, and so the cost follows how far back the event lies, whatever the size of the pane.
+//! A summary cannot be subtracted from, so the part that held the event is summarized again, with those after it. The
+//! newest parts are small, so the cost depends on how far back the event lies and not on the size of the pane.
 
 use crate::event::{Event, Position};
 use crate::module::{Module, Pane};
 use crate::runtime::windowing::publisher::Publisher;
 
-/// Up to so many events make one part.
+/// Up to this many events make one part.
 const SMALL: usize = 8;
 
 /// The pane's events, in the order of its parts.
@@ -15,7 +15,7 @@ const SMALL: usize = 8;
 pub(super) struct Revisable(Vec<Event>);
 
 impl Revisable {
-    /// Takes out the events at the sorted positions `gone`, and adds `new`. A pane that is not known yet is replaced.
+    /// Removes the events at the sorted positions `gone`, and adds `new`. The first call replaces the whole pane.
     pub fn revise<M: Module>(&mut self, pane: &Pane, gone: &[Position], new: &[Event], publisher: &mut Publisher<M>) {
         let is_gone = |event: &Event| gone.binary_search(&event.position).is_ok();
         let found = self.0.iter().enumerate().rev().filter(|(_, event)| is_gone(event)).take(gone.len());

@@ -1,7 +1,7 @@
-//! One window, in as many bins as keep each within a core's cache.
+//! One open window, split into enough bins that each fits a core's cache.
 //!
-//! Until the window could be emitted, an event is only appended to its bin. The bins are then gone through one by
-//! one, which spares each event the cache misses of probing one large table as it comes.
+//! Until the window is ready, an event is only appended to its bin. The bins are then grouped one by one, which spares
+//! each event the cache misses of probing one large table as it comes.
 
 use super::bin::Bin;
 use super::pages::Pages;
@@ -11,9 +11,9 @@ use crate::runtime::state::Reservation;
 use crate::runtime::windowing::publisher::Publisher;
 use crate::window::Window;
 
-/// Tests are small, and must meet windows of many bins too.
+/// Small in debug builds, so that tests have windows of many bins.
 const BIN_BYTES: usize = if cfg!(debug_assertions) { 128 } else { 256 << 10 };
-/// With more, the appending itself would miss the cache.
+/// With more bins, the appending itself would miss the cache.
 const MOST_BINS: usize = 64;
 
 pub(super) struct OpenWindow {
@@ -33,7 +33,7 @@ impl OpenWindow {
         Self { window, bins, is_append_only }
     }
 
-    /// Deals the events that were put off out to more bins.
+    /// Redistributes the appended events over more bins.
     #[cold]
     fn split(&mut self, count: usize) {
         let bins = (0..count).map(|_| Bin::new(self.window)).collect();
@@ -50,10 +50,10 @@ impl OpenWindow {
         self.bins.iter().map(Bin::bytes).sum()
     }
 
-    /// `expected` is a guess at the most that one spill will take from it.
+    /// Spills its events. `expected` is a guess at the most bytes that one spill will take from it.
     pub fn spill(&mut self, reservation: &Reservation, expected: usize) {
         if !self.has_spilled() {
-            // It cannot be split later.
+            // A window that has spilled cannot be split, so split it now.
             let count = (expected / (BIN_BYTES / 4)).next_power_of_two().min(MOST_BINS);
             if self.is_append_only && self.bins.len() < count {
                 self.split(count);
@@ -64,7 +64,7 @@ impl OpenWindow {
         self.bins.iter_mut().for_each(if self.is_append_only { Bin::spill_appended } else { Bin::spill });
     }
 
-    /// Says whether the event may be the first to give the window something to publish.
+    /// Adds an event. Returns whether it may be the first to give the window something to publish.
     #[inline]
     pub fn offer<M: Module>(&mut self, hash: u64, event: PackedEvent<'_>, publisher: &Publisher<M>) -> bool {
         let (count, [a, b, c, d, lot, ..]) = (self.bins.len(), hash.to_le_bytes());
@@ -79,7 +79,7 @@ impl OpenWindow {
         false
     }
 
-    /// Gives the events that were put off their groups, and puts off no more.
+    /// Sorts the appended events into groups, and from now on does so with each event as it comes.
     #[cold]
     pub fn catch_up<M: Module>(&mut self, publisher: &Publisher<M>) {
         if std::mem::take(&mut self.is_append_only) {

@@ -1,9 +1,14 @@
-//! What the hash tables of the runtime have in common.
+//! Helpers for the tables and maps that hold state.
+
+use std::collections::BTreeMap;
+use std::hash::Hash;
+
+use crate::event::Time;
 
 /// How many keys of a large table are loaded into the processor's cache together, before they are looked up.
 pub(crate) const PREFETCH_BATCH: usize = 32;
 
-/// Stretches a short hash over all the bits that a table looks at.
+/// Spreads a 32-bit hash over the 64 bits that a table looks at.
 #[inline]
 pub(crate) fn spread(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -14,6 +19,20 @@ pub(crate) fn spread(hash: u32) -> u64 {
 /// A table that was full and has been emptied reports a fraction of its size as its capacity, hence the low bound.
 pub(crate) fn shrunk_capacity(length: usize, capacity: usize) -> Option<usize> {
     (capacity > 64 && length < capacity / 8).then_some(length * 2)
+}
+
+/// Frees the memory of a map that is mostly empty.
+pub(crate) fn trim<K: Eq + Hash, V>(map: &mut foldhash::HashMap<K, V>) {
+    if let Some(capacity) = shrunk_capacity(map.len(), map.capacity()) {
+        map.shrink_to(capacity);
+    }
+}
+
+/// Drops the entries of a map by time up to `until`, inclusive.
+pub(crate) fn drop_through<V>(map: &mut BTreeMap<Time, V>, until: Time) {
+    while let Some(first) = map.first_entry().filter(|first| *first.key() <= until) {
+        first.remove();
+    }
 }
 
 #[cfg(test)]

@@ -1,12 +1,16 @@
 //! The typed tree of a condition, and its evaluation. `None` is SQL's null throughout.
 
+mod computed;
+
 use std::cmp::Ordering;
 
 use super::Fields;
-use super::computed::{Check, Measure};
+
 use super::fraction::{Fraction, Operation};
 use super::like::Pattern;
 use crate::number::Number;
+
+pub(super) use computed::{Check, Computed, Measure, Moment};
 
 /// Something true, false or null.
 #[derive(Clone, Debug)]
@@ -134,9 +138,9 @@ impl Test {
             Self::Constant(truth) => (*truth)?,
             Self::Flag(text) => flag(text.evaluate(fields)?)?,
             Self::Not(test) => !test.evaluate(fields)?,
-            Self::All(tests) => !any_is(false, tests, fields)?,
-            Self::Any(tests) => any_is(true, tests, fields)?,
-            Self::Between(bounds) => !any_is(false, &bounds[..], fields)?,
+            Self::All(tests) => !any_is(false, tests, |test| test.evaluate(fields))?,
+            Self::Any(tests) => any_is(true, tests, |test| test.evaluate(fields))?,
+            Self::Between(bounds) => !any_is(false, &bounds[..], |test| test.evaluate(fields))?,
             Self::TextIsNull(Text::Field(slot)) => fields.text(*slot).is_none() && !fields.is_filled(*slot),
             Self::TextIsNull(text) => text.evaluate(fields).is_none(),
             Self::NumberIsNull(number) => number.evaluate(fields).is_none(),
@@ -162,10 +166,10 @@ impl Test {
 }
 
 /// Whether a test gives `wanted`; null if none does and one is null.
-fn any_is(wanted: bool, tests: &[Test], fields: &impl Fields) -> Option<bool> {
+pub(super) fn any_is(wanted: bool, tests: &[Test], evaluate: impl Fn(&Test) -> Option<bool>) -> Option<bool> {
     let mut found = Some(false);
     for test in tests {
-        match test.evaluate(fields) {
+        match evaluate(test) {
             Some(truth) if truth == wanted => return Some(true),
             Some(_) => {}
             None => found = None,

@@ -11,12 +11,12 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use regex::Regex;
 
-use super::Fields;
-use super::address::{self, Networks};
-use super::fraction::Fraction;
-use super::like::Pattern;
-use super::pairs::Pairs;
-use super::tree::{Comparison, Numeric, Text, by_value, flag, is_listed};
+use super::{Comparison, Numeric, Text, by_value, flag, is_listed};
+use crate::condition::Fields;
+use crate::condition::address::{self, Networks};
+use crate::condition::fraction::Fraction;
+use crate::condition::like::Pattern;
+use crate::condition::pairs::Pairs;
 use crate::number::{DecimalMark, Number};
 
 /// Without a bound, a few derived fields that each double the one above would exhaust memory.
@@ -28,7 +28,7 @@ const EARTH_RADIUS_KM: f64 = 6371.0088;
 
 /// Text or null. Like a field, it is read as what stands beside it.
 #[derive(Clone, Debug)]
-pub(super) enum Computed {
+pub(in crate::condition) enum Computed {
     Plain(Text),
     Written(Numeric),
     Coalesce(Vec<Computed>),
@@ -46,7 +46,7 @@ pub(super) enum Computed {
 
 /// A number or null.
 #[derive(Clone, Debug)]
-pub(super) enum Measure {
+pub(in crate::condition) enum Measure {
     Parsed(Computed, Option<DecimalMark>),
     Length(Computed),
     Coalesce(Vec<Numeric>),
@@ -58,18 +58,18 @@ pub(super) enum Measure {
 
 /// A time, or null.
 #[derive(Clone, Debug)]
-pub(super) struct Moment(pub Computed, pub TimeParser);
+pub(in crate::condition) struct Moment(pub Computed, pub TimeParser);
 
 /// Something true, false or null.
 #[derive(Clone, Debug)]
-pub(super) enum Check {
+pub(in crate::condition) enum Check {
     Flag(Computed),
     IsNull(Computed),
     IsEmpty(Computed),
     Texts(Comparison, Computed, Computed),
     /// As numbers if both are numbers, else as text.
     Values(Comparison, Computed, Computed),
-    /// The list is sorted by [`by_length`](super::tree::by_length).
+    /// The list is sorted by [`by_length`](super::by_length).
     In(Computed, Vec<Box<str>>),
     Like(Computed, Pattern),
     /// An address, the networks that are constants, and the others.
@@ -77,12 +77,12 @@ pub(super) enum Check {
 }
 
 impl Computed {
-    pub(super) fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
+    pub(in crate::condition) fn evaluate<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
         self.compute(fields, false)
     }
 
     /// The same, but empty text stays that, in a field or as a result, and does not become null.
-    pub(super) fn or_empty<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
+    pub(in crate::condition) fn or_empty<'a>(&'a self, fields: &'a impl Fields) -> Option<Cow<'a, str>> {
         self.compute(fields, true)
     }
 
@@ -146,7 +146,7 @@ fn recase(text: Cow<'_, str>, changes: impl Fn(&u8) -> bool, convert: impl Fn(&s
 
 impl Measure {
     #[inline(never)]
-    pub(super) fn fraction(&self, fields: &impl Fields) -> Option<Fraction> {
+    pub(in crate::condition) fn fraction(&self, fields: &impl Fields) -> Option<Fraction> {
         match self {
             Self::Coalesce(choices) => choices.iter().find_map(|choice| choice.fraction(fields)),
             Self::Abs(number) => number.fraction(fields)?.abs(),
@@ -155,7 +155,7 @@ impl Measure {
     }
 
     #[inline(never)]
-    pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
+    pub(in crate::condition) fn evaluate(&self, fields: &impl Fields) -> Option<Number> {
         match self {
             Self::Parsed(computed, mark) => {
                 let text = computed.evaluate(fields)?;
@@ -209,7 +209,7 @@ impl Moment {
 
 impl Check {
     #[inline(never)]
-    pub(super) fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
+    pub(in crate::condition) fn evaluate(&self, fields: &impl Fields) -> Option<bool> {
         Some(match self {
             Self::Flag(text) => flag(&text.evaluate(fields)?)?,
             Self::IsNull(text) => text.evaluate(fields).is_none(),
