@@ -8,6 +8,7 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use crate::base::error::{Error, Result};
+use crate::base::threads::spawn;
 
 static STOP: AtomicBool = AtomicBool::new(false);
 static IS_LISTENING: AtomicBool = AtomicBool::new(false);
@@ -36,12 +37,9 @@ fn handle() -> Result<()> {
             let _ = emulate_default_handler(signal);
         }
     };
-    Signals::new([SIGTERM, SIGINT])
-        .and_then(|mut signals| {
-            std::thread::Builder::new().name("signals".into()).spawn(move || signals.forever().for_each(act))
-        })
-        .map(drop)
-        .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))
+    let mut signals = Signals::new([SIGTERM, SIGINT])
+        .map_err(|cause| Error::Failed(format!("cannot listen for signals: {cause}")))?;
+    spawn("signals", move || signals.forever().for_each(act)).map(drop)
 }
 
 /// From now on the first signal ends the process, as there is nothing left to save.

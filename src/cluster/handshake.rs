@@ -12,41 +12,41 @@ use super::{Layout, SECRET};
 use crate::base::error::{Error, Result};
 
 const MAGIC: &[u8; 16] = b"corrflow peer 1\n";
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 const ACCEPTED: u8 = 1;
 /// Four numbers and two hashes.
 const HELLO_BYTES: usize = 16 + 64;
 
 /// What a connection is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Line {
+pub(super) enum Link {
     Data = 0,
     Heartbeat = 1,
 }
 
 /// Why there is no connection.
-pub(super) enum Refusal {
-    /// It broke, or the other side is no peer. Another attempt may do better.
+pub(super) enum HandshakeError {
+    /// The connection broke, or the other side is no peer. Another attempt may succeed.
     Stray,
-    /// A peer that can never be worked with.
+    /// The other side is a peer that this process can never work with.
     Mismatch(Error),
 }
 
-impl From<io::Error> for Refusal {
+impl From<io::Error> for HandshakeError {
     fn from(_: io::Error) -> Self {
         Self::Stray
     }
 }
 
 #[derive(Clone)]
-pub(super) struct Identity {
+pub(super) struct Credentials {
     layout: Layout,
     key: [u8; 32],
     build: blake3::Hash,
     job: blake3::Hash,
 }
 
-impl Identity {
+impl Credentials {
     pub fn new(layout: &Layout, job: &str, secret: &[u8]) -> Result<Self> {
         let program = std::env::current_exe().and_then(std::fs::File::open);
         let build = program.and_then(|program| Ok(blake3::Hasher::new().update_reader(program)?.finalize()));
@@ -56,30 +56,30 @@ impl Identity {
         Ok(Self { layout: layout.clone(), key, build, job: blake3::hash(job.as_bytes()) })
     }
 
-    pub fn call(&self, mut stream: &TcpStream, peer: usize, line: Line) -> Result<(), Refusal> {
+    pub fn call(&self, mut stream: &TcpStream, peer: usize, link: Link) -> Result<(), HandshakeError> {
         let nonces = exchange_nonces(stream, true)?;
-        stream.write_all(&self.signed_hello(b"call", &nonces, line))?;
+        stream.write_all(&self.signed_hello(b"call", &nonces, link))?;
         if read::<1>(stream)? != [ACCEPTED] {
             let address = &self.layout.peers[peer];
             let message = format!("process {peer} at {address} has another secret; give all the same {SECRET}");
-            return Err(Refusal::Mismatch(Error::Usage(message)));
+            return Err(HandshakeError::Mismatch(Error::Usage(message)));
         }
-        let (answered, _) = self.compare(&self.read_hello(stream, b"back", &nonces)?.ok_or(Refusal::Stray)?)?;
+        let (answered, _) = self.compare(&self.read_hello(stream, b"back", &nonces)?.ok_or(HandshakeError::Stray)?)?;
         if answered != peer {
             let message = format!("process {answered} is at the address of process {peer}; give all the same --peers");
-            return Err(Refusal::Mismatch(Error::Usage(message)));
+            return Err(HandshakeError::Mismatch(Error::Usage(message)));
         }
         Ok(())
     }
 
     /// Gives the caller's number, and what the connection is for.
-    pub fn answer(&self, mut stream: &TcpStream) -> Result<(usize, Line), Refusal> {
+    pub fn answer(&self, mut stream: &TcpStream) -> Result<(usize, Link), HandshakeError> {
         let nonces = exchange_nonces(stream, false)?;
         let Some(hello) = self.read_hello(stream, b"call", &nonces)? else {
             stream.write_all(&[0])?;
-            return Err(Refusal::Stray);
+            return Err(HandshakeError::Stray);
         };
-        stream.write_all(&[&[ACCEPTED], &self.signed_hello(b"back", &nonces, Line::Data)[..]].concat())?;
+        stream.write_all(&[&[ACCEPTED], &self.signed_hello(b"back", &nonces, Link::Data)[..]].concat())?;
         self.compare(&hello)
     }
 
@@ -87,9 +87,9 @@ impl Identity {
         blake3::Hasher::new_keyed(&self.key).update(side).update(nonces).update(hello).finalize()
     }
 
-    fn signed_hello(&self, side: &[u8; 4], nonces: &[u8], line: Line) -> Vec<u8> {
+    fn signed_hello(&self, side: &[u8; 4], nonces: &[u8], link: Link) -> Vec<u8> {
         let Layout { threads, process, peers } = &self.layout;
-        let numbers = [*process, line as usize, *threads, peers.len()].map(|number| (number as u32).to_be_bytes());
+        let numbers = [*process, link as usize, *threads, peers.len()].map(|number| (number as u32).to_be_bytes());
         let hello = [numbers.as_flattened(), self.build.as_bytes(), self.job.as_bytes()].concat();
         [&hello[..], self.signature(side, nonces, &hello).as_bytes()].concat()
     }
@@ -100,35 +100,35 @@ impl Identity {
         Ok((self.signature(side, nonces, &hello) == signature).then_some(hello))
     }
 
-    fn compare(&self, hello: &[u8; HELLO_BYTES]) -> Result<(usize, Line), Refusal> {
+    fn compare(&self, hello: &[u8; HELLO_BYTES]) -> Result<(usize, Link), HandshakeError> {
         let (words, _) = hello.as_chunks();
-        let [process, line, threads, processes] = std::array::from_fn(|at| u32::from_be_bytes(words[at]) as usize);
+        let [process, link, threads, processes] = std::array::from_fn(|at| u32::from_be_bytes(words[at]) as usize);
         let difference = match () {
             () if hello[16..48] != *self.build.as_bytes() => "is another build of corrflow; give all the same program",
             () if hello[48..] != *self.job.as_bytes() => "has another pipeline or command; give all the same",
             () if threads != self.layout.threads => "has another number of workers; give all the same --workers",
             () if processes != self.layout.peers.len() => "has other peers; give all the same --peers",
             () if process == self.layout.process => "has this one's number; give each its own --process",
-            () => return Ok((process, if line == Line::Data as usize { Line::Data } else { Line::Heartbeat })),
+            () => return Ok((process, if link == Link::Data as usize { Link::Data } else { Link::Heartbeat })),
         };
-        Err(Refusal::Mismatch(Error::Usage(format!("process {process} {difference}"))))
+        Err(HandshakeError::Mismatch(Error::Usage(format!("process {process} {difference}"))))
     }
 }
 
 /// Both nonces, the caller's first. The other side says nothing until the caller has shown that it is a corrflow.
-fn exchange_nonces(mut stream: &TcpStream, is_caller: bool) -> Result<Vec<u8>, Refusal> {
+fn exchange_nonces(mut stream: &TcpStream, is_caller: bool) -> Result<Vec<u8>, HandshakeError> {
     stream.set_nonblocking(false)?;
     stream.set_nodelay(true)?;
-    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
     let mut mine = [0; 32];
     getrandom::fill(&mut mine)
-        .map_err(|cause| Refusal::Mismatch(Error::Failed(format!("no random numbers: {cause}"))))?;
+        .map_err(|cause| HandshakeError::Mismatch(Error::Failed(format!("no random numbers: {cause}"))))?;
     let greeting = [&MAGIC[..], &mine].concat();
     if is_caller {
         stream.write_all(&greeting)?;
     }
     if read(stream)? != *MAGIC {
-        return Err(Refusal::Stray);
+        return Err(HandshakeError::Stray);
     }
     let theirs = read::<32>(stream)?;
     if !is_caller {

@@ -7,11 +7,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Layout;
+use super::{Layout, Supervisor};
 use crate::base::error::{Error, Result};
-use crate::cluster::Supervisor;
+use crate::base::threads::spawn;
 
-const BEAT: Duration = Duration::from_millis(100);
+const INTERVAL: Duration = Duration::from_millis(100);
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 const ALIVE: u8 = 0;
 /// The sender has done its part, and will leave when it hears the same.
@@ -32,7 +32,7 @@ impl Heartbeats {
                 Error::Failed(format!("a peer has gone: process {peer} at {address} {how}; start all processes again"))
             };
             let watcher = move || watch(&stream, &done).inspect_err(|how| alarm(lost(*how))).map_err(&lost);
-            std::thread::Builder::new().name("heartbeat".to_owned()).spawn(watcher).map_err(Error::failed)
+            spawn("heartbeat", watcher)
         });
         Ok(Self { watchers: watchers.collect::<Result<_>>()?, done })
     }
@@ -46,7 +46,10 @@ impl Heartbeats {
 
 fn watch(mut stream: &TcpStream, done: &AtomicBool) -> Result<(), &'static str> {
     const CLOSED: &str = "has stopped, and its log says why";
-    stream.set_read_timeout(Some(BEAT)).and_then(|()| stream.set_write_timeout(Some(BEAT))).map_err(|_| CLOSED)?;
+    stream
+        .set_read_timeout(Some(INTERVAL))
+        .and_then(|()| stream.set_write_timeout(Some(INTERVAL)))
+        .map_err(|_| CLOSED)?;
     let (mut heard, mut peer_is_done, mut buffer) = (Instant::now(), false, [0; 4096]);
     loop {
         let (is_done, sent) = (done.load(Ordering::Acquire), Instant::now());
@@ -67,7 +70,7 @@ fn watch(mut stream: &TcpStream, done: &AtomicBool) -> Result<(), &'static str> 
             return Err("has been silent for 15 s");
         }
         if !done.load(Ordering::Acquire) {
-            std::thread::park_timeout(BEAT.saturating_sub(sent.elapsed()));
+            std::thread::park_timeout(INTERVAL.saturating_sub(sent.elapsed()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Several processes as one timely cluster.
+//! The workers of a run: their threads, the steps that they take together, and the cluster of processes that they form.
 //!
 //! timely's own start-up trusts whoever connects, and never notices a frozen peer. So the connections are made and
 //! authenticated here, two to each peer: one is handed to timely, and the other carries heartbeats.
@@ -18,7 +18,7 @@ use timely::communication::allocator::zero_copy::initialize::initialize_networki
 use timely::communication::{AllocatorBuilder, Hooks};
 
 use crate::base::error::{Error, Result};
-use handshake::Identity;
+use handshake::Credentials;
 use heartbeat::Heartbeats;
 pub(crate) use supervisor::Supervisor;
 pub(crate) use worker_group::{Channel, WorkerGroup};
@@ -66,17 +66,17 @@ impl Membership {
             return Ok((Self(None), config.try_build().map_err(Error::Failed)?.0));
         }
         let addresses = layout.peers.iter().map(|peer| resolve(peer)).collect::<Result<Vec<_>>>()?;
-        let identity = Identity::new(layout, job, &secret(&addresses)?)?;
-        let (data, pulses): (Vec<_>, Vec<_>) =
-            connect::all(layout, &addresses, identity)?.into_iter().map(Option::unzip).unzip();
-        let heartbeats = Heartbeats::start(pulses, layout, supervisor)?;
-        quieten_timely();
+        let credentials = Credentials::new(layout, job, &secret(&addresses)?)?;
+        let (data, heartbeat_streams): (Vec<_>, Vec<_>) =
+            connect::all(layout, &addresses, credentials)?.into_iter().map(Option::unzip).unzip();
+        let heartbeats = Heartbeats::start(heartbeat_streams, layout, supervisor)?;
+        silence_network_panics();
         let hooks = Hooks::default();
         let local = ProcessBuilder::new_typed_vector(layout.threads, hooks.refill.clone(), hooks.spill.clone());
         let (builders, threads) =
             initialize_networking_from_sockets(local, data, layout.process, layout.threads, hooks)
                 .map_err(|cause| Error::Failed(format!("cannot start the cluster's network threads: {cause}")))?;
-        // They would be joined, and they end only with the process.
+        // Dropping them would join them, and they end only with the process.
         std::mem::forget(threads);
         Ok((Self(Some(heartbeats)), builders.into_iter().map(AllocatorBuilder::Tcp).collect()))
     }
@@ -104,7 +104,7 @@ fn secret(addresses: &[SocketAddr]) -> Result<Vec<u8>> {
 }
 
 /// timely panics when a connection closes. That is no defect, and is reported as a lost peer.
-fn quieten_timely() {
+fn silence_network_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         if std::thread::current()

@@ -14,7 +14,7 @@ use timely::{Bincode, ExchangeData};
 /// The worker that commits output and checkpoints.
 const LEADER: usize = 0;
 /// Messages wake a parked worker; this only bounds how long other work can go unnoticed.
-const NAP: Duration = Duration::from_millis(20);
+const LONGEST_PARK: Duration = Duration::from_millis(20);
 
 /// One worker's view of them all.
 pub(crate) struct WorkerGroup<'a> {
@@ -51,19 +51,19 @@ impl<'a> WorkerGroup<'a> {
             }
             let is_busy = self.worker.activations().borrow().empty_for() == Some(Duration::ZERO);
             if !is_busy && !(self.spare_time)() {
-                self.worker.step_or_park(Some(NAP));
+                self.worker.step_or_park(Some(LONGEST_PARK));
             }
         }
     }
 }
 
-type Letter<T> = Bincode<(usize, T)>;
+type Envelope<T> = Bincode<(usize, T)>;
 
-/// A way between all workers for one kind of message. Every worker must make the same calls in the same order.
+/// Carries one kind of message between all workers. Every worker must make the same calls in the same order.
 pub(crate) struct Channel<T: ExchangeData> {
-    pushers: Vec<Box<dyn Push<Letter<T>>>>,
-    puller: Box<dyn Pull<Letter<T>>>,
-    /// By sender, as a fast one may be a step ahead.
+    pushers: Vec<Box<dyn Push<Envelope<T>>>>,
+    puller: Box<dyn Pull<Envelope<T>>>,
+    /// One queue for each sender, because a fast one may be a step ahead.
     inboxes: Vec<VecDeque<T>>,
 }
 

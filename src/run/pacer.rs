@@ -12,11 +12,11 @@ use hdrhistogram::Histogram;
 use crate::base::clock::now;
 use crate::base::threads::lock;
 
-/// A round's records are timed in so many equal lots.
-const LOTS: u64 = 32;
+/// A round's records are timed in this many equal groups, not one by one.
+const SAMPLES: u64 = 32;
 
 pub(crate) struct Pacer {
-    /// Records a second; `None` is flat out.
+    /// Records a second. With `None` the replay runs as fast as it can.
     rate: Option<u64>,
     /// How much input makes a round when the engine keeps up.
     round: Duration,
@@ -53,12 +53,12 @@ impl Pacer {
         early.into_iter().for_each(|micros| std::thread::sleep(Duration::from_micros(micros)));
     }
 
-    /// Notes that the round which `began` then has been written, and so many records in all.
+    /// Notes that a round has been written. `began` is when it started, and `total` counts the records of all rounds.
     pub(super) fn written(&self, total: u64, began: Time) {
         let mut latencies = lock(&self.latencies);
         let (first, written) = (latencies.len(), now());
-        for lot in 0..LOTS {
-            let [from, to] = [lot, lot + 1].map(|lot| first + (total - first) * lot / LOTS);
+        for sample in 0..SAMPLES {
+            let [from, to] = [sample, sample + 1].map(|sample| first + (total - first) * sample / SAMPLES);
             let latency = written - self.due(from).unwrap_or(began);
             // The histogram grows as it must, so this cannot fail.
             let _ = (from < to).then(|| latencies.record_n(latency.max(0).cast_unsigned(), to - from));

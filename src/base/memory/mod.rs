@@ -25,7 +25,7 @@ use crate::base::text::warn;
 
 /// Below this, the program and the input in flight leave nothing for state.
 const LEAST: u64 = 64 << 20;
-/// About what those take.
+/// About how much the program and the input in flight take.
 const FIXED: usize = 40 << 20;
 /// Below this, buffers and huge pages that only add speed are too large a part of the limit.
 const AMPLE: u64 = 256 << 20;
@@ -86,8 +86,8 @@ impl Limiting {
     }
 }
 
-/// Three eighths of what is not [`FIXED`] are for state that can be spilled, and an eighth of all for each database. The
-/// rest is for the checkpoints on their way, and what the dataflows hold.
+/// The limit and its shares. Three eighths of what is not [`FIXED`] are for state that can be spilled, and an eighth of
+/// the whole for each database. The rest is for checkpoints on their way to disk, and for what the dataflows hold.
 #[derive(Clone)]
 pub(crate) struct Limit {
     bytes: u64,
@@ -99,7 +99,7 @@ pub(crate) struct Limit {
 }
 
 impl Limit {
-    /// The usual one, unless flags have set another. `None` in a build that has no disk.
+    /// The default limit, unless flags have set another. `None` in a build without RocksDB, which cannot spill.
     pub fn get() -> Option<&'static Self> {
         let usual = || {
             disk::sweep(&usual_folder());
@@ -170,7 +170,8 @@ pub(crate) fn return_promptly() {
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PROMPT_PURGE_MS);
 }
 
-/// What a live tick frees the next one needs, and the system would clear it again. A tight limit goes first.
+/// Keeps freed memory for longer: the next live tick needs it again, and the system would first clear it. Under a tight
+/// limit it does nothing.
 pub(crate) fn keep_between_ticks() {
     if !Limit::is_tight() {
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, LIVE_PURGE_MS);

@@ -15,7 +15,7 @@ pub(super) struct RetryTopic {
     client: Client,
     name: String,
     reader: Option<TopicReader>,
-    /// The broker is asked on the side, as an outage must not hold up the worker.
+    /// The broker is asked on another thread, as an outage must not hold up the worker.
     question: Option<JoinHandle<u64>>,
 }
 

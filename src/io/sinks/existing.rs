@@ -1,4 +1,5 @@
-//! Tells what corrflow wrote in a folder from what only has a similar name. Both the name and the content must fit.
+//! Tells the files that corrflow wrote in a folder from those that only have a similar name, so that it never removes
+//! or appends to a user's file. Both the name and the content must fit.
 
 use std::fs::{self, File};
 use std::io::{BufReader, Read};
@@ -13,7 +14,7 @@ use crate::record::Stream;
 pub(super) const SUMMARY: &str = "summary.json";
 pub(crate) const REPORT: &str = ".corrflow-status.json";
 pub(super) const LEDGER: &str = ".corrflow-ledger";
-/// In the folder of an unfinished replay. It names the state, which may write there again.
+/// Marks the folder of an unfinished replay. It names the state folder that may write there again.
 pub(crate) const UNFINISHED: &str = ".corrflow-unfinished";
 /// Where a live run keeps its state by default.
 pub(super) const STATE: &str = ".corrflow-state";
@@ -28,14 +29,14 @@ pub(super) struct ExistingOutput<'a> {
 
 impl<'a> ExistingOutput<'a> {
     pub fn in_folder(folder: &Path, plan: &'a Plan) -> Self {
-        let witnesses = [REPORT, SUMMARY].into_iter().filter_map(|name| first_value(&folder.join(name))?);
-        let mut witnesses = witnesses.filter(|it| has(it, "pipeline sources scopes"));
-        let told = witnesses.next().unwrap_or_default();
-        let scopes = match &told["scopes"] {
+        let reports = [REPORT, SUMMARY].into_iter().filter_map(|name| first_value(&folder.join(name))?);
+        let mut reports = reports.filter(|it| has(it, "pipeline sources scopes"));
+        let report = reports.next().unwrap_or_default();
+        let scopes = match &report["scopes"] {
             Value::Object(scopes) => scopes.keys().cloned().collect(),
             list => list.as_array().into_iter().flatten().filter_map(|it| Some(it["name"].as_str()?.into())).collect(),
         };
-        Self { plan, pipeline: told["pipeline"].as_str().map(str::to_owned), scopes }
+        Self { plan, pipeline: report["pipeline"].as_str().map(str::to_owned), scopes }
     }
 
     pub fn wrote(&self, path: &Path) -> bool {

@@ -1,7 +1,7 @@
-//! The `--out` folder: one file of JSON lines for each output, and `summary.json` when the run ends.
+//! The `--out` folder: one file of JSON lines for each output, and `summary.json`.
 //!
-//! A file's length is its progress. A resumed run is told the lengths that its state accounts for. What lies beyond
-//! them is what it is about to write again, so it is compared and kept, and a reader never sees a line twice.
+//! A file's length is its position. Whatever a crashed run wrote beyond the committed length is what recovery is about
+//! to write again, so it is compared and kept, and a reader never sees a line twice.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -55,7 +55,7 @@ impl OutFile {
 pub(crate) struct Folder {
     plan: Arc<Plan>,
     files: BTreeMap<Stream, OutFile>,
-    /// After the files, so that it outlasts their last writes.
+    /// Declared after the files, so that it is dropped after their last writes.
     lock: FolderLock,
 }
 

@@ -1,4 +1,4 @@
-//! The right to write in an `--out` folder, and the clearing of one under `--overwrite`.
+//! The lock on an `--out` folder, and the clearing of one under `--overwrite`.
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::plan::Plan;
 
 /// An instance that has just been taken over may need a moment more to let go.
-const PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A folder in which no other corrflow writes, until this is dropped or the process ends.
 pub(crate) struct FolderLock {
@@ -30,7 +30,7 @@ impl FolderLock {
             (folder.map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?, Instant::now());
         // Any other error says that the file system cannot lock a folder.
         while let Err(TryLockError::WouldBlock) = folder.try_lock() {
-            if asked.elapsed() > PATIENCE {
+            if asked.elapsed() > LOCK_TIMEOUT {
                 return Err(in_use(path));
             }
             std::thread::sleep(Duration::from_millis(10));

@@ -13,7 +13,7 @@ use std::time::Instant;
 use corrflow_dataflows::runtime::GapCause;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use files::{FollowedFiles, Follower, Stamp, bookmark_after};
+pub(crate) use files::{FileStamp, FollowedFiles, Follower, bookmark_after};
 pub(crate) use prefetch::{BoundedReader, Prefetcher, Undecoded};
 pub(crate) use retries::{RetryFile, RetryReader, WithRetries};
 pub(crate) use stdin::FileOpener;

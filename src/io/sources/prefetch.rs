@@ -1,6 +1,6 @@
-//! The files that this process reads, decoded a little ahead by whichever worker has time.
+//! Decodes the partitions that this process reads a little ahead, on whichever worker has time.
 //!
-//! Decoding is most of the work and needs no order, so it is shared out even if there is only one file, and it fills
+//! Decoding is most of the work and needs no order, so it is shared out even if there is only one file. It also fills
 //! the time that a worker would spend waiting for the others.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -70,7 +70,7 @@ struct CountingReader {
 
 #[derive(Default)]
 struct Ready {
-    /// From the next one to take; `None` while being decoded.
+    /// The blocks from the next one to take. One that is still being decoded is `None`.
     blocks: VecDeque<Option<Next>>,
     taken: usize,
 }
@@ -80,7 +80,7 @@ struct File {
     input: Mutex<CountingReader>,
     ready: Mutex<Ready>,
     delivered: Condvar,
-    /// Chunks read and not yet taken; the maximum once the file has ended.
+    /// How many chunks were read and not yet taken, or `usize::MAX` once the file has ended.
     ahead: AtomicUsize,
 }
 
@@ -126,8 +126,8 @@ impl Prefetcher {
     /// Decodes a chunk of the file that is least ahead. Says whether there was one to decode.
     pub fn decode_ahead(&self) -> bool {
         let limit = self.quota_bytes.div_ceil(self.chunk_bytes) + 1;
-        let neediest = self.files.values().min_by_key(|file| file.ahead.load(Relaxed));
-        neediest.filter(|file| file.ahead.load(Relaxed) < limit).map(|file| self.decode(file)).is_some()
+        let least_ahead = self.files.values().min_by_key(|file| file.ahead.load(Relaxed));
+        least_ahead.filter(|file| file.ahead.load(Relaxed) < limit).map(|file| self.decode(file)).is_some()
     }
 
     fn decode(&self, file: &File) {

@@ -1,4 +1,4 @@
-//! The `audit` output: whatever a run gave up, so that nothing is lost silently.
+//! Writes a gap in the input to the `audit` output, so that nothing is lost silently.
 
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;

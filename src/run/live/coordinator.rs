@@ -1,4 +1,4 @@
-//! What the leader watches beside the input: overload, and requests to resume.
+//! Makes the governor's policy on the leader, from the level of overload and from requests to resume a scope.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
-//! The leader's judgement of overload: when to take the next step, and when to undo the last.
+//! Detects overload on the leader: when to take the next step of `[overload]`, and when to undo the last.
 //!
-//! A step is taken when the run is too far behind and the backlog has still grown for a whole `patience`. A backlog that
-//! shrinks is being caught up with, however old it is, so a backfill is no overload.
+//! A step is taken when the run is too far behind and the backlog has still grown for a whole `patience`. A backlog
+//! that shrinks is being caught up with, however old it is, so a backfill is no overload.
 
 use std::time::{Duration, Instant};
 
@@ -21,7 +21,7 @@ pub(super) struct OverloadDetector {
 }
 
 impl OverloadDetector {
-    /// `retention` is the shortest of the topics that are read. With `backfill` there is only backpressure.
+    /// `retention` is the shortest among the topics that are read. With `backfill` the only step is backpressure.
     pub fn new(plan: &Plan, retention: Option<Duration>, backfill: bool) -> Self {
         let rules = &plan.overload;
         let is_useful =
@@ -46,7 +46,7 @@ impl OverloadDetector {
             return false;
         }
         self.judged = Some((now, lag.backlog));
-        // Backpressure is on record sooner than anything is given up.
+        // Backpressure loses nothing, so it is reported sooner than any step that does.
         let limit = |step| match step <= Step::Backpressure {
             true => Some(self.max_lag.map_or(self.patience, |max_lag| max_lag.min(self.patience))),
             false => self.max_lag,

@@ -1,4 +1,5 @@
-//! Gives each record of a replay its arrival: the largest so far in its file, outliers aside.
+//! Gives each record of a replay its arrival time, which decides its tick. It is the largest arrival so far in the
+//! record's file, so the clock never goes back. An outlier does not move it.
 
 use std::collections::VecDeque;
 
@@ -9,13 +10,14 @@ use crate::engine::input::{Block, Effect, NEIGHBOURS, OutlierRule, Record, TimeR
 use crate::plan::{Content, Source};
 
 pub(super) struct Arrivals {
-    /// `None` where the source has an `arrival` key, which is not the producer's word.
+    /// `None` where the source has an `arrival` key. A collector wrote that, so a producer's wrong clock cannot affect
+    /// it.
     outliers: Option<OutlierRule>,
     /// The arrival of the last record given.
     pub latest: Time,
-    /// For a topic, whose timestamps need not follow its events' times: the newest of those that was no outlier.
+    /// For a topic, whose timestamps need not follow its events' times: the newest event time that was no outlier.
     newest: Option<Time>,
-    /// How many have been given.
+    /// How many records have been given an arrival.
     records: u64,
     /// Blocks that were read in order to judge a jump.
     ahead: VecDeque<Block>,
@@ -40,8 +42,9 @@ fn has_outliers(source: &Source) -> bool {
     source.arrival.is_none() || source.topic.is_some()
 }
 
-/// Takes back the [first](Arrivals::first) arrival of any file of a source that may hold only outliers.
-pub(super) fn doubt_far_files<'a>(source: &Source, firsts: impl Iterator<Item = &'a mut Time>) {
+/// Lowers the [first](Arrivals::first) arrival of a file that lies so far ahead of the source's other files that it may
+/// hold only outliers.
+pub(super) fn hold_back_far_files<'a>(source: &Source, firsts: impl Iterator<Item = &'a mut Time>) {
     let mut firsts: Vec<_> = firsts.filter(|_| has_outliers(source)).collect();
     firsts.sort();
     let sorted: Vec<_> = firsts.iter().map(|first| **first).collect();
@@ -56,7 +59,7 @@ impl Arrivals {
         Self { outliers, latest, newest, records, ahead: VecDeque::new(), is_read: false, is_stamped }
     }
 
-    /// The next block, of those that `read` gives.
+    /// The next block that `read` gives, with its arrivals set.
     pub fn next(&mut self, mut read: impl FnMut() -> Result<Option<Block>>) -> Result<Option<Block>> {
         if self.ahead.is_empty() {
             self.read_more(&mut read)?;
@@ -83,7 +86,7 @@ impl Arrivals {
         Ok(Some(block))
     }
 
-    /// Gives arrivals to the records before the first that jumps or has none, which mostly are all, and counts them.
+    /// The fast path: gives arrivals to the records before the first that jumps or has none, and returns their number.
     fn take_until_jump(&mut self, records: &mut [Record]) -> usize {
         let (outliers, mut latest, count) = (self.outliers, self.latest, records.len());
         let jump = records.iter_mut().position(|record| {
@@ -98,7 +101,8 @@ impl Arrivals {
         jump.unwrap_or(count)
     }
 
-    /// The indices of the records whose `time_of` is an outlier, from the index `from`, before which is `level`.
+    /// The indices, from `from` on, of the records whose `time_of` is an outlier. `level` is the newest time before
+    /// them.
     fn find(
         &mut self,
         block: &Block,
@@ -149,7 +153,7 @@ impl Arrivals {
         Ok(records)
     }
 
-    /// The records after the current block, as far as they can be its neighbours.
+    /// The records after the current block, as many as it takes to judge a jump.
     fn look_ahead(
         &mut self,
         read: &mut impl FnMut() -> Result<Option<Block>>,

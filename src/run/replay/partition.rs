@@ -14,7 +14,7 @@ pub(super) struct RecordedPartition {
     tick: Duration,
     max_future: Time,
     arrivals: Arrivals,
-    /// Of the next block to be taken off the prefetcher.
+    /// Completes the times of the next block that the prefetcher gives.
     time_resolver: TimeResolver,
     exhausted: bool,
     has_ended: bool,
@@ -36,7 +36,7 @@ impl RecordedPartition {
         }
     }
 
-    /// Takes blocks off the prefetcher until a round's worth waits, and gives their records their arrivals.
+    /// Takes blocks from the prefetcher until there is enough for a round, and gives their records their arrivals.
     pub fn fill(&mut self, prefetcher: &Prefetcher, plan: &Plan) -> Result<()> {
         let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
         while !self.exhausted && self.backlog.bytes() < prefetcher.quota_bytes {

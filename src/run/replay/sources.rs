@@ -87,7 +87,7 @@ impl ReplaySources {
         self.spellings.count_anew();
         for own in partitions.chunk_by_mut(|a, b| a.0 == b.0) {
             let source = &plan.sources[own[0].0];
-            arrivals::doubt_far_files(source, own.iter_mut().filter_map(|(.., first)| first.as_mut()));
+            arrivals::hold_back_far_files(source, own.iter_mut().filter_map(|(.., first)| first.as_mut()));
         }
         let next = plan.tick.tick_of(partitions.iter().filter_map(|(.., first)| *first).min().unwrap_or(0));
         let (start, mut run_state) = (plan.tick.clock_of(next - 1), RunState::new(&plan, next));

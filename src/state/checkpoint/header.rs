@@ -1,4 +1,5 @@
-//! What a checkpoint says besides its segments and rows. It is JSON, and files everything by name.
+//! A checkpoint's header: everything besides its segments and rows. It is JSON, and refers to sources and scopes by
+//! name, so that they can be reordered.
 
 use corrflow_dataflows::runtime::WatermarkPair;
 use corrflow_dataflows::{Tick, Time};
@@ -55,7 +56,7 @@ pub(crate) struct SavedScope {
     pub name: String,
     pub fingerprint: String,
     watermark: Time,
-    /// Format 1 has none, as its one watermark did the work of both.
+    /// Format 1 has no settled watermark, as its one watermark did the work of both.
     settled: Option<Time>,
     pub counts: ScopeCounts,
     #[serde(default)]
@@ -75,7 +76,7 @@ pub(crate) struct SavedInsight {
     pub versions: [u64; 4],
 }
 
-/// A replay has no manifests: its ticks follow from the files and these.
+/// What a replay needs in place of manifests: with these settings, its ticks follow from its files.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedReplay {
     pub tick_micros: i64,

@@ -1,7 +1,7 @@
-//! Matches a checkpoint with a pipeline that may have changed since.
+//! Matches a checkpoint with a pipeline that may have changed since it was written.
 //!
-//! A scope keeps its state if its table, and all that makes events of its sources' records, are the same. No scope's
-//! or insight's state is dropped unless the user names it.
+//! A scope keeps its state if its fingerprint is the same: that covers its own settings and those that turn its
+//! sources' records into events. The state of a scope or an insight is dropped only if the user names it.
 
 use super::header::Header;
 use super::keys::{self, prefix_of};
@@ -24,7 +24,7 @@ pub(crate) struct Restored {
     pub counts: Counts,
     /// Whether the pipeline is not the one that wrote the checkpoint.
     pub is_changed: bool,
-    /// The starts of the keys whose stored state is of no more use.
+    /// The prefixes of the keys whose stored state is of no more use.
     pub dropped: Vec<Vec<u8>>,
 }
 
@@ -62,7 +62,7 @@ impl Restored {
             let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
             restored.dropped.extend(kinds.iter().map(|kind| prefix_of(*kind, name)));
         }
-        // Such a class's alias sources count as new, and are read again.
+        // If a class has changed, its alias sources count as new and are read again.
         let is_kept = |saved: &(String, String)| {
             plan.classes.iter().any(|it| (&it.name, &it.fingerprint) == (&saved.0, &saved.1))
         };
@@ -109,7 +109,7 @@ impl Restored {
     }
 }
 
-/// Each scope and insight: which of the two it is, its name and its fate.
+/// For each scope and insight: which of the two it is, its name, and how it differs from the checkpoint's.
 fn differences<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'static str, &'a str, Difference)> {
     let scopes = header.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
     let saved: Vec<_> = scopes.chain(header.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();

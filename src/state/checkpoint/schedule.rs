@@ -1,4 +1,5 @@
-//! When to take a checkpoint: by wall time, and sooner while the input moves at over twice its speed.
+//! Decides when to take a checkpoint: at an interval of wall time, and sooner while the input moves more than twice as
+//! fast as the wall clock, so that a crash during a backfill repeats little.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -54,7 +55,8 @@ impl Schedule {
         (elapsed >= wait || self.is_brought_forward) && !self.writing.load(Ordering::Acquire)
     }
 
-    /// Waits until the one before is written. That holds back the input when memory calls for checkpoints.
+    /// Notes that a checkpoint is being taken, after waiting until the one before is written. That wait holds back the
+    /// input when memory calls for checkpoints faster than they can be written.
     pub fn taken(&mut self, reached: Time) {
         while self.writing.load(Ordering::Acquire) {
             std::thread::sleep(Elapsed::from_millis(2));

@@ -13,7 +13,7 @@ use crate::io::sources::LossReason;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    /// From 1, without gaps.
+    /// Ticks are numbered from 1, without gaps.
     pub number: u64,
     pub clock: Time,
     /// The plan's fingerprint, which fixes what the numbers of sources mean.
@@ -25,7 +25,7 @@ pub(crate) struct Manifest {
     #[serde(rename = "moves")]
     pub advances: Vec<Advance>,
     pub sources: Vec<SourceTick>,
-    /// What the governor goes by from this tick on, if that has changed.
+    /// The governor's policy from this tick on, if it has changed.
     #[serde(rename = "orders")]
     pub policy: Option<Policy>,
     /// Whether its advances say how far watermarks went. In format 1 every record moved them, only `idle_timeout` made a
@@ -73,22 +73,23 @@ pub(crate) struct Gap {
     pub position: u64,
 }
 
-/// What a partition gave to the tick.
+/// How far one partition advanced in the tick.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Advance {
     pub id: PartitionId,
     /// Offsets have gaps, so only the count shows that none of the records is missing.
     pub records: u64,
     pub position: u64,
-    /// The clock less the time that it has been caught up and silent.
+    /// The clock, minus the time for which the partition has been caught up and silent.
     pub alive_at: Time,
-    /// Its watermark plus `max_skew`, if that has gone on.
+    /// The partition's watermark plus `max_skew`, if that has advanced.
     pub newest: Option<Time>,
 }
 
+/// What holds for a whole source in the tick. The `declared` fields are what a canonical topic says of its origin.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct SourceTick {
-    /// The arrival time up to which all its partitions had been read.
+    /// The arrival time up to which all of the source's partitions had been read.
     pub read_until: Time,
     pub declared_idle: bool,
     pub declared_settled: Option<RelayedWatermark>,

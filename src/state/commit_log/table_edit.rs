@@ -19,23 +19,23 @@ const NON_NUMBER_OVERHEAD: usize = 50;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TableEdit {
     pub source: u32,
-    pub rows: Vec<Row>,
+    pub rows: Vec<TableRow>,
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
     /// Changes to [`TableState::set_aside`](crate::engine::input::TableState::set_aside): whether each is in it now.
     pub set_aside: Vec<(u64, bool)>,
-    /// In an edit's last piece.
+    /// The digests of the files. Only the last piece of an edit has them.
     pub digests: Option<Vec<FileDigest>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Row {
-    /// Of two updates of a key at one time, that with the higher of these holds.
+pub(crate) struct TableRow {
+    /// Of two updates of a key at the same time, the one with the higher partition and offset wins.
     pub partition: u32,
     pub offset: u64,
     pub time: Time,
     pub effect: RowEffect,
-    /// In Base64, if a `dlq` output may need it.
+    /// The row's text in Base64, if a `dlq` output may need it.
     pub text: String,
     #[serde(default)]
     pub non_numbers: Vec<NonNumber>,
@@ -47,7 +47,7 @@ pub(crate) enum RowEffect {
     /// Its key and cells, packed, in Base64. With no role it removes the row.
     Update(Roles, String),
     NoKey(Roles),
-    /// With what is wrong.
+    /// This and the next hold the message that says what is wrong.
     Malformed(String),
     BadTime(String),
 }
@@ -60,7 +60,7 @@ fn decode(text: &str) -> Vec<u8> {
     BASE64_STANDARD.decode(text).unwrap_or_default()
 }
 
-impl Row {
+impl TableRow {
     pub(crate) fn size(&self) -> usize {
         let own = match &self.effect {
             RowEffect::Update(_, text) | RowEffect::Malformed(text) | RowEffect::BadTime(text) => text.len(),
@@ -75,7 +75,7 @@ impl TableEdit {
     /// The rows as records for the table's scope, in which it is the input at `place`.
     pub(crate) fn block(&self, scope: usize, place: usize) -> Block {
         let mut decoded = Decoded { unseen: self.unseen.clone(), ..Decoded::default() };
-        for (index, Row { partition, offset, time, effect, non_numbers, .. }) in self.rows.iter().enumerate() {
+        for (index, TableRow { partition, offset, time, effect, non_numbers, .. }) in self.rows.iter().enumerate() {
             non_numbers.iter().for_each(|it| decoded.remarks.add_non_number(index, it.clone()));
             let mut flawed = |reason, complaint: &String| {
                 decoded.complaints.push((index, complaint.clone()));

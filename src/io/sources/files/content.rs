@@ -21,16 +21,16 @@ const MOST_ANSWERS: usize = 64;
 /// A device and an inode.
 pub(super) type Inode = (u64, u64);
 
-/// While it stays the same, a file's content is taken to.
+/// What the file system says of a file. While this stays the same, the content is assumed to be unchanged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Stamp {
+pub(crate) struct FileStamp {
     pub inode: Inode,
     pub size: u64,
     /// In nanoseconds.
     pub modified: i64,
 }
 
-impl Stamp {
+impl FileStamp {
     pub fn of(metadata: &Metadata) -> Self {
         let modified = metadata.mtime().saturating_mul(1_000_000_000).saturating_add(metadata.mtime_nsec());
         Self { inode: (metadata.dev(), metadata.ino()), size: metadata.len(), modified }
@@ -43,40 +43,41 @@ impl Stamp {
 
 /// How a file compares with one that is tracked.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fit {
-    /// It holds all that was read of that one.
+pub(super) enum Comparison {
+    /// It holds everything that was read of the tracked file.
     Whole,
-    /// It starts alike, and ends before the bookmark.
+    /// It starts like the tracked file, but ends before the bookmark.
     Shorter,
     Other,
 }
 
-pub(super) struct Content {
-    pub stamp: Stamp,
+pub(super) struct FileContent {
+    pub stamp: FileStamp,
     pub head: FirstHashes,
     pub is_compressed: bool,
     /// See [`FileReader::length`].
     pub length: u32,
     /// See [`FileReader::header`].
     pub header: Option<String>,
-    /// The last answers of [`Content::fit`].
-    fitted: RefCell<Vec<(Bookmark, Fit)>>,
-    /// The files that it was found to be the start of.
+    /// The last answers of [`FileContent::compare`], which is asked the same again and again.
+    compared: RefCell<Vec<(Bookmark, Comparison)>>,
+    /// The files that are known to start with all of this one's records.
     starts: RefCell<Vec<Inode>>,
 }
 
-impl Content {
+impl FileContent {
     pub fn read(path: &Path, layout: &Layout, header: Option<&str>) -> Result<Self, FileError> {
         let mut reader = FileReader::continuing(path, layout, header)?;
-        let (stamp, length) = (Stamp::of(&reader.metadata()?), reader.length());
+        let (stamp, length) = (FileStamp::of(&reader.metadata()?), reader.length());
         let head = read_head(&mut reader)?;
-        let (header, (fitted, starts)) = (reader.header().map(str::to_owned), Default::default());
-        Ok(Self { stamp, head, is_compressed: reader.is_compressed(), length, header, fitted, starts })
+        let (header, (compared, starts)) = (reader.header().map(str::to_owned), Default::default());
+        Ok(Self { stamp, head, is_compressed: reader.is_compressed(), length, header, compared, starts })
     }
 
-    /// Whether another file starts with all of its records. A head does not tell, as a banner may be longer.
+    /// Whether another file starts with all of this one's records. The heads alone cannot tell, because a banner may be
+    /// longer than a head.
     ///
-    /// What cannot be read just now counts as alike, so that no copy is taken for a new file.
+    /// If a file cannot be read just now the answer is yes, so that no copy is taken for a new file.
     pub fn is_start_of(&self, other: &Self, paths: [&Path; 2], layout: &Layout, header: Option<&str>) -> bool {
         if !self.starts_like(&other.head) {
             return false;
@@ -102,34 +103,37 @@ impl Content {
         compare().unwrap_or(true)
     }
 
-    /// Whether both have a record, and neither has one where the other has another.
+    /// Whether both heads have a record, and they agree as far as both go.
     pub fn starts_like(&self, head: &[u64]) -> bool {
         !self.head.is_empty() && !head.is_empty() && self.head.iter().zip(head).all(|(own, other)| own == other)
     }
 
-    /// Unless it must be `thorough`, a compressed file is judged by its head alone, as the rest would take long.
-    pub fn fit(&self, path: &Path, layout: &Layout, file: &TrackedFile, thorough: bool) -> Fit {
+    /// Compares it with a tracked file. Unless `thorough`, a compressed file is judged by its head alone, because
+    /// decompressing the rest takes long.
+    pub fn compare(&self, path: &Path, layout: &Layout, file: &TrackedFile, thorough: bool) -> Comparison {
         if !self.head.starts_with(&file.identity.head) {
-            return if self.starts_like(&file.identity.head) { Fit::Shorter } else { Fit::Other };
+            return if self.starts_like(&file.identity.head) { Comparison::Shorter } else { Comparison::Other };
         } else if self.is_compressed && !thorough || file.bookmark.position == 0 {
-            return Fit::Whole;
-        } else if let Some((_, fit)) = self.fitted.borrow().iter().find(|(bookmark, _)| *bookmark == file.bookmark) {
-            return *fit;
+            return Comparison::Whole;
+        } else if let Some((_, compare)) =
+            self.compared.borrow().iter().find(|(bookmark, _)| *bookmark == file.bookmark)
+        {
+            return *compare;
         }
-        let fit = match holds(path, layout, file) {
-            Ok(Some(_)) => Fit::Whole,
-            _ if !self.is_compressed && self.stamp.size < file.bookmark.position => Fit::Shorter,
-            // Its reader will say what is wrong with it.
-            Err(_) if self.is_compressed && Stamp::at(path) == Some(self.stamp) => Fit::Whole,
-            Ok(None) if self.is_compressed && self.length < file.bookmark.position as u32 => Fit::Shorter,
-            Ok(None) if Stamp::at(path) == Some(self.stamp) => Fit::Other,
+        let compare = match holds(path, layout, file) {
+            Ok(Some(_)) => Comparison::Whole,
+            _ if !self.is_compressed && self.stamp.size < file.bookmark.position => Comparison::Shorter,
+            // It is damaged. Its follower will report that.
+            Err(_) if self.is_compressed && FileStamp::at(path) == Some(self.stamp) => Comparison::Whole,
+            Ok(None) if self.is_compressed && self.length < file.bookmark.position as u32 => Comparison::Shorter,
+            Ok(None) if FileStamp::at(path) == Some(self.stamp) => Comparison::Other,
             // It has just been moved or changed, and the next look will tell.
-            _ => return Fit::Shorter,
+            _ => return Comparison::Shorter,
         };
-        let mut fitted = self.fitted.borrow_mut();
-        fitted.truncate(MOST_ANSWERS);
-        fitted.insert(0, (file.bookmark, fit));
-        fit
+        let mut compared = self.compared.borrow_mut();
+        compared.truncate(MOST_ANSWERS);
+        compared.insert(0, (file.bookmark, compare));
+        compare
     }
 }
 
@@ -157,7 +161,7 @@ impl Records {
     }
 }
 
-/// Whether just so many records lie between two positions of a file.
+/// Whether exactly this many records lie between two positions of a file.
 pub(super) fn has_records(path: &Path, layout: &Layout, range: Range<u64>, records: u64) -> Result<bool, FileError> {
     let mut reader = FileReader::open(path, layout, true)?;
     reader.seek(range.start)?;
@@ -192,7 +196,7 @@ fn read_head(reader: &mut FileReader) -> Result<FirstHashes, FileError> {
     Ok(head)
 }
 
-/// `None` if what is at `path` is not that file.
+/// Opens a tracked file where its reading stopped. `None` if the file at `path` is another one.
 pub(super) fn open_at_bookmark(
     path: &Path,
     layout: &Layout,
@@ -200,9 +204,9 @@ pub(super) fn open_at_bookmark(
 ) -> Result<Option<FileReader>, FileError> {
     let open = || {
         let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
-        // Such a reader is used up by the check, so that is made of the file that its name leads to afterwards.
+        // The check would use up a reader that looks back, so it opens the path again and compares inodes.
         let is_same = match reader.looks_back() {
-            true => holds(path, layout, file)? == Some(Stamp::of(&reader.metadata()?).inode),
+            true => holds(path, layout, file)? == Some(FileStamp::of(&reader.metadata()?).inode),
             false => is_at_bookmark(&mut reader, file)?,
         };
         is_same.then(|| reader.seek(file.bookmark.position).map(|()| reader)).transpose()
@@ -214,7 +218,7 @@ pub(super) fn open_at_bookmark(
 fn holds(path: &Path, layout: &Layout, file: &TrackedFile) -> Result<Option<Inode>, FileError> {
     let check = || {
         let mut reader = FileReader::continuing(path, layout, file.identity.header.as_deref())?;
-        let (inode, Bookmark { position, last, .. }) = (Stamp::of(&reader.metadata()?).inode, file.bookmark);
+        let (inode, Bookmark { position, last, .. }) = (FileStamp::of(&reader.metadata()?).inode, file.bookmark);
         let is_same = if !reader.looks_back() {
             is_at_bookmark(&mut reader, file)?
         } else if read_head(&mut reader)?.starts_with(&file.identity.head) {
@@ -264,11 +268,11 @@ mod tests {
         let (folder, layout) = (tempfile::tempdir().unwrap(), Layout::new(Format::JSON, Vec::new()));
         let [first, second] = ["app.log.1", "app.log.2"].map(|name| folder.path().join(name));
         fs::write(&first, "{}\n").unwrap();
-        let (content, mut file) = (Content::read(&first, &layout, None).unwrap(), TrackedFile::default());
+        let (content, mut file) = (FileContent::read(&first, &layout, None).unwrap(), TrackedFile::default());
         (file.identity.head, file.bookmark.position) = (content.head.clone(), 3);
         fs::rename(&first, &second).unwrap();
         fs::write(&first, "{\"next\":1}\n").unwrap();
-        assert!(content.fit(&first, &layout, &file, false) != Fit::Other);
-        assert!(content.fit(&second, &layout, &file, false) == Fit::Whole);
+        assert!(content.compare(&first, &layout, &file, false) != Comparison::Other);
+        assert!(content.compare(&second, &layout, &file, false) == Comparison::Whole);
     }
 }

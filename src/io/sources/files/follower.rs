@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use corrflow_connectors::{Chunk, FileError, FileReader};
 
-use super::content::{Fit, Stamp, open_at_bookmark};
-use super::finder::{Finder, Found, name_of};
+use super::content::{Comparison, FileStamp, open_at_bookmark};
+use super::finder::{FileOnDisk, Finder, name_of};
 use super::names::{differ_in_date, numbers};
 use crate::base::error::Result;
 use crate::base::log::{self, Event, Level};
@@ -19,32 +19,33 @@ use crate::io::sources::{DataLoss, Polled, ReadProgress};
 
 /// How long a file that was rotated or deleted is given to finish its last line.
 const QUIET: Duration = Duration::from_secs(2);
-/// How long a file is sought, since it may be in the midst of a move. If the run would have to stop, it is longer.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(5)];
-/// How often it is sought; less so if it could not be read, as each try may decompress it again.
+/// How long a missing file is searched for, since it may be in the middle of a move. The longer time applies if the run
+/// would have to stop.
+const SEARCH_TIMEOUTS: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(5)];
+/// How often it is searched for. The longer time applies if it could not be read, as each try may decompress it again.
 const SEEK_EVERY: [Duration; 2] = [Duration::from_millis(100), Duration::from_secs(1)];
 
-/// So little can be written between the copy and the truncation of a busy log, which then loses it for all readers.
+/// With `copytruncate`, a busy log can get this much between the copy and the truncation. No reader can have it.
 const WRITTEN_MEANWHILE: u64 = 256 << 10;
 
 pub(crate) struct Follower {
-    /// The log's name, and that as a path.
+    /// The log's name as the manifests have it, and as a path.
     name: String,
     path: PathBuf,
-    /// Aliases are kept by hand, so their last line may never get an end; and to read one again does no harm.
+    /// Alias files are edited by hand, so their last line may never get an end. Reading an alias twice does no harm.
     is_aliases: bool,
     history: FileHistory,
     pub(super) progress: ReadProgress,
-    /// What has been said of how its files are read.
+    /// The notes on how its files are read that have been logged already.
     notes: Vec<String>,
     /// In recovery: where the records end that the next tick needs.
     bound: Option<u64>,
-    visit: Option<Visit>,
+    current: Option<CurrentFile>,
 }
 
 /// The reading of one file, from when it becomes current until it is closed.
 #[derive(Default)]
-struct Visit {
+struct CurrentFile {
     /// Its bookmark is after the records that were polled.
     file: TrackedFile,
     reader: Option<FileReader>,
@@ -52,19 +53,19 @@ struct Visit {
     first_size: Option<u64>,
     /// How many bytes were known to follow those that were polled.
     unread: u64,
-    /// Its stamp when it was last read to its end, and since when it has had that.
-    end: Option<(Stamp, Instant)>,
-    /// Since when a last line has kept the next file waiting.
+    /// Its stamp when it was last read to its end, and since when that stamp is unchanged.
+    end: Option<(FileStamp, Instant)>,
+    /// Since when an unfinished last line has kept the next file waiting.
     in_the_way: Option<Instant>,
     /// When a later file of its series was last looked for.
     series_seen: Option<Instant>,
     /// Since when it has been unreadable.
     blocked: Option<Instant>,
     has_warned: bool,
-    /// When it was first and last sought in vain, and why it could not be read.
+    /// When it was first and last searched for in vain.
     sought: Option<(Instant, Instant)>,
     error: Option<FileError>,
-    failed_at: Option<Stamp>,
+    failed_at: Option<FileStamp>,
     closing: Option<FileChange>,
 }
 
@@ -91,18 +92,19 @@ impl Follower {
             progress,
             notes: Vec::new(),
             bound: None,
-            visit: None,
+            current: None,
         }
     }
 
-    /// Takes the history as the last manifest left it. Says whether reading starts again, at its current file's bookmark.
+    /// Takes the history as the last manifest left it. Returns true if reading starts again at the current file's
+    /// bookmark.
     pub fn follow(&mut self, history: &FileHistory, rewinds: bool) -> bool {
         self.history.clone_from(history);
         self.progress.behind |= history.files.iter().filter(|file| file.is_open).count() > 1;
-        match (&mut self.visit, history.current()) {
+        match (&mut self.current, history.current()) {
             (None, None) => return false,
-            (Some(visit), Some(file)) if visit.file.serial == file.serial && !rewinds => {
-                visit.file.identity.clone_from(&file.identity);
+            (Some(current), Some(file)) if current.file.serial == file.serial && !rewinds => {
+                current.file.identity.clone_from(&file.identity);
                 return false;
             }
             _ => self.restart(),
@@ -111,7 +113,7 @@ impl Follower {
     }
 
     pub(super) fn restart(&mut self) {
-        self.visit = self.history.current().map(|file| Visit { file: file.clone(), ..Visit::default() });
+        self.current = self.history.current().map(|file| CurrentFile { file: file.clone(), ..CurrentFile::default() });
         self.progress.behind = true;
     }
 
@@ -126,12 +128,12 @@ impl Follower {
 
     /// Whether more than was polled is known to follow.
     pub fn has_more(&self) -> bool {
-        self.visit.as_ref().is_some_and(|visit| visit.file.bookmark.has_more)
+        self.current.as_ref().is_some_and(|current| current.file.bookmark.has_more)
     }
 
     /// The change to make once all that was polled has been taken.
     pub fn closing(&self) -> Option<&FileChange> {
-        self.visit.as_ref()?.closing.as_ref()
+        self.current.as_ref()?.closing.as_ref()
     }
 
     pub(super) fn note_caught_up(&mut self, at: Instant) {
@@ -140,29 +142,30 @@ impl Follower {
 
     pub(super) fn poll(&mut self, finder: &mut Finder, extractor: &Extractor, max_bytes: usize) -> Result<Polled> {
         let now = Instant::now();
-        let Some(mut visit) = self.visit.take() else {
+        let Some(mut current) = self.current.take() else {
             self.note_caught_up(now);
             return Ok(Polled::Nothing);
         };
-        if visit.file.identity.skip_reason.is_some() {
+        if current.file.identity.skip_reason.is_some() {
             (self.progress.behind, self.progress.backlog) = (true, 0);
-            let polled = self.report_skip_reason(&mut visit, finder);
-            self.visit = Some(visit);
+            let polled = self.report_skip_reason(&mut current, finder);
+            self.current = Some(current);
             return Ok(polled);
         }
-        let has_next = self.history.files.iter().any(|file| file.is_open && file.serial != visit.file.serial);
-        let polled = match self.read(&mut visit, finder, has_next, max_bytes) {
+        let has_next = self.history.files.iter().any(|file| file.is_open && file.serial != current.file.serial);
+        let polled = match self.read(&mut current, finder, has_next, max_bytes) {
             Ok(Some(chunk)) => {
-                let (block, unread) = (extractor.chunk(chunk), visit.reader.as_ref().map_or(0, FileReader::unread));
-                self.tell(visit.reader.iter().flat_map(FileReader::notes));
+                let (block, unread) = (extractor.chunk(chunk), current.reader.as_ref().map_or(0, FileReader::unread));
+                self.log_notes(current.reader.iter().flat_map(FileReader::notes));
                 let last = block.records().len().checked_sub(1);
-                visit.file.bookmark = last.map_or(visit.file.bookmark, |last| bookmark_after(&block, last, unread > 0));
-                (self.progress.behind, self.progress.backlog, visit.unread) = (true, unread, unread);
+                current.file.bookmark =
+                    last.map_or(current.file.bookmark, |last| bookmark_after(&block, last, unread > 0));
+                (self.progress.behind, self.progress.backlog, current.unread) = (true, unread, unread);
                 Ok(Polled::Records(block))
             }
-            Ok(None) if visit.reader.is_none() && visit.closing.is_none() => {
+            Ok(None) if current.reader.is_none() && current.closing.is_none() => {
                 (self.progress.behind, self.progress.backlog) = (true, 0);
-                self.give_up(&mut visit, finder, has_next)
+                self.give_up(&mut current, finder, has_next)
             }
             Ok(None) => {
                 self.note_caught_up(now);
@@ -171,11 +174,11 @@ impl Follower {
             }
             Err(error) => Err(error.into()),
         };
-        self.visit = Some(visit);
+        self.current = Some(current);
         polled
     }
 
-    fn tell(&mut self, notes: impl Iterator<Item = String>) {
+    fn log_notes(&mut self, notes: impl Iterator<Item = String>) {
         for note in notes {
             if !self.notes.contains(&note) {
                 log::limited(Level::Info, Event::named("file_note"), format_args!("{:?}: {note}", self.path));
@@ -186,29 +189,29 @@ impl Follower {
 
     fn read(
         &self,
-        visit: &mut Visit,
+        current: &mut CurrentFile,
         finder: &mut Finder,
         has_next: bool,
         max_bytes: usize,
     ) -> Result<Option<Chunk>, FileError> {
         // A file of format 1 waits for its head to be in a manifest.
-        if visit.closing.is_some() || visit.file.identity.head.is_empty() && self.bound.is_none() {
+        if current.closing.is_some() || current.file.identity.head.is_empty() && self.bound.is_none() {
             return Ok(None);
         }
-        let rest = SEEK_EVERY[usize::from(visit.error.is_some())];
-        if visit.reader.is_none() && visit.sought.is_none_or(|(_, last)| last.elapsed() >= rest) {
-            self.seek(visit, finder);
+        let rest = SEEK_EVERY[usize::from(current.error.is_some())];
+        if current.reader.is_none() && current.sought.is_none_or(|(_, last)| last.elapsed() >= rest) {
+            self.seek(current, finder);
         }
-        let Some(reader) = &mut visit.reader else { return Ok(None) };
+        let Some(reader) = &mut current.reader else { return Ok(None) };
         let metadata = reader.metadata()?;
-        let (stamp, is_deleted) = (Stamp::of(&metadata), metadata.nlink() == 0);
-        let quiet = visit.end.filter(|(end, _)| *end == stamp && self.bound.is_none()).map(|(_, it)| it.elapsed());
-        // A line that came piece by piece is a program's, which will finish it.
-        let is_as_saved = *visit.first_size.get_or_insert(stamp.size) == stamp.size;
+        let (stamp, is_deleted) = (FileStamp::of(&metadata), metadata.nlink() == 0);
+        let quiet = current.end.filter(|(end, _)| *end == stamp && self.bound.is_none()).map(|(_, it)| it.elapsed());
+        // A file that grew while it was read is being written by a program, which will finish the line.
+        let is_as_saved = *current.first_size.get_or_insert(stamp.size) == stamp.size;
         let is_left = has_next || is_deleted || self.is_aliases && is_as_saved;
         let mut is_superseded = || {
-            let is_due = visit.series_seen.is_none_or(|at| at.elapsed() >= SEEK_EVERY[1]);
-            visit.series_seen = if is_due { Some(Instant::now()) } else { visit.series_seen };
+            let is_due = current.series_seen.is_none_or(|at| at.elapsed() >= SEEK_EVERY[1]);
+            current.series_seen = if is_due { Some(Instant::now()) } else { current.series_seen };
             is_due && self.is_superseded(finder, stamp, reader.is_unfinished_whole())
         };
         let finish = reader.unfinished().filter(|_| quiet >= Some(QUIET) && (is_left || is_superseded()));
@@ -216,64 +219,66 @@ impl Follower {
             reader.end_at(self.bound.or(finish));
             match reader.next_chunk(max_bytes) {
                 Ok(Some(chunk)) => {
-                    (visit.end, visit.sought, visit.error) = (None, None, None);
+                    (current.end, current.sought, current.error) = (None, None, None);
                     return Ok(Some(chunk));
                 }
                 Ok(None) if self.bound.is_some() => return Ok(None),
-                Ok(None) => (visit.end, visit.sought, visit.error) = (Some((stamp, Instant::now())), None, None),
+                Ok(None) => (current.end, current.sought, current.error) = (Some((stamp, Instant::now())), None, None),
                 Err(FileError::Truncated { .. }) => {
-                    visit.reader = None;
+                    current.reader = None;
                     return Ok(None);
                 }
                 // It may still be being written.
                 Err(error) if reader.is_compressed() => {
-                    let is_growing = visit.failed_at.replace(stamp) != Some(stamp);
-                    let first = visit.sought.filter(|_| !is_growing).map_or_else(Instant::now, |(first, _)| first);
-                    (visit.reader, visit.error, visit.sought) = (None, Some(error), Some((first, Instant::now())));
+                    let is_growing = current.failed_at.replace(stamp) != Some(stamp);
+                    let first = current.sought.filter(|_| !is_growing).map_or_else(Instant::now, |(first, _)| first);
+                    (current.reader, current.error, current.sought) =
+                        (None, Some(error), Some((first, Instant::now())));
                     return Ok(None);
                 }
                 Err(error) => return Err(error),
             }
         }
-        visit.file.bookmark.has_more = false;
-        let is_moved = visit.file.identity.inode != Some(stamp.inode.1);
-        if (is_deleted || is_moved) && !has_next && self.take_replacement(visit, finder, stamp) {
-            return self.read(visit, finder, has_next, max_bytes);
+        current.file.bookmark.has_more = false;
+        let is_moved = current.file.identity.inode != Some(stamp.inode.1);
+        if (is_deleted || is_moved) && !has_next && self.take_replacement(current, finder, stamp) {
+            return self.read(current, finder, has_next, max_bytes);
         }
-        let Some(reader) = &visit.reader else { return Ok(None) };
+        let Some(reader) = &current.reader else { return Ok(None) };
         let is_torn = reader.unfinished().is_some();
         let is_done = match has_next {
-            true => !is_torn || visit.in_the_way.get_or_insert_with(Instant::now).elapsed() > QUIET * 2,
+            true => !is_torn || current.in_the_way.get_or_insert_with(Instant::now).elapsed() > QUIET * 2,
             false => reader.is_compressed() || is_deleted && quiet >= Some(QUIET),
         };
-        if is_done && is_deleted && !has_next && self.is_edited(&visit.file, finder) {
-            (visit.reader, visit.end) = (None, None);
+        if is_done && is_deleted && !has_next && self.is_edited(&current.file, finder) {
+            (current.reader, current.end) = (None, None);
         } else if is_done {
             // A file that is left with a line unfinished gets a length that makes the leader open it again.
             let length = if reader.is_compressed() { reader.length() } else { stamp.size as u32 };
-            let length = if is_torn { Some(0) } else { Some(length).filter(|_| !visit.file.was_closed) };
-            (visit.closing, visit.reader) = (Some(FileChange::Closed { serial: visit.file.serial, length }), None);
+            let length = if is_torn { Some(0) } else { Some(length).filter(|_| !current.file.was_closed) };
+            (current.closing, current.reader) =
+                (Some(FileChange::Closed { serial: current.file.serial, length }), None);
         }
         Ok(None)
     }
 
-    /// Whether its writer has gone on to a later file of its series. Without a date, that may be another writer's, so
-    /// the last record must be seen to be whole.
-    fn is_superseded(&self, finder: &mut Finder, own: Stamp, is_whole: bool) -> bool {
+    /// Whether the writer has gone on to a later file of the series. A name that differs in no date may be another
+    /// writer's, so then the last record must be whole.
+    fn is_superseded(&self, finder: &mut Finder, own: FileStamp, is_whole: bool) -> bool {
         finder.list_anew_after(SEEK_EVERY[1]);
         let name = name_of(&self.path);
         finder.series(&self.path).iter().any(|path| {
             numbers(name_of(path)) > numbers(name)
                 && (is_whole || differ_in_date(name, name_of(path)))
-                && Stamp::at(path).is_some_and(|it| it.size > 0 && it.modified >= own.modified)
+                && FileStamp::at(path).is_some_and(|it| it.size > 0 && it.modified >= own.modified)
         })
     }
 
-    fn report_skip_reason(&self, visit: &mut Visit, finder: &Finder) -> Polled {
-        let (path, waited) = (&self.path, visit.blocked.get_or_insert_with(Instant::now).elapsed());
-        let (reason, message) = match &visit.file.identity.skip_reason {
+    fn report_skip_reason(&self, current: &mut CurrentFile, finder: &Finder) -> Polled {
+        let (path, waited) = (&self.path, current.blocked.get_or_insert_with(Instant::now).elapsed());
+        let (reason, message) = match &current.file.identity.skip_reason {
             Some(SkipReason::Ambiguous) => {
-                let file = finder.last_seen(&visit.file);
+                let file = finder.last_seen(&current.file);
                 let advice = "it is not read, as it may be another log; to read it, add it to `path`";
                 (
                     LossReason::Vanished,
@@ -281,16 +286,16 @@ impl Follower {
                 )
             }
             // The leader may yet find that it can be read.
-            Some(SkipReason::Unreadable { error, .. }) if waited >= PATIENCE[1] => {
+            Some(SkipReason::Unreadable { error, .. }) if waited >= SEARCH_TIMEOUTS[1] => {
                 (LossReason::Replaced, format!("a file was rotated from {path:?} before it was read: {error}"))
             }
-            Some(SkipReason::Unreadable { error, .. }) if waited >= PATIENCE[0] && !visit.has_warned => {
+            Some(SkipReason::Unreadable { error, .. }) if waited >= SEARCH_TIMEOUTS[0] && !current.has_warned => {
                 log::limited(
                     Level::Warning,
                     Event::named("file_unreadable"),
                     format_args!("{error}; {path:?} waits for it"),
                 );
-                visit.has_warned = true;
+                current.has_warned = true;
                 return Polled::Nothing;
             }
             _ => return Polled::Nothing,
@@ -299,12 +304,13 @@ impl Follower {
     }
 
     /// Goes on in a file that has taken the log's name and holds all that was read, as rsync and editors leave one.
-    fn take_replacement(&self, visit: &mut Visit, finder: &Finder, own: Stamp) -> bool {
-        let is_known = |stamp: Stamp| visit.file.identity.inode == Some(stamp.inode.1) && stamp.inode != own.inode;
-        if Stamp::at(&self.path).is_some_and(is_known)
-            && let Ok(Some(reader)) = open_at_bookmark(&self.path, &finder.home(&self.path).layout, &visit.file)
+    fn take_replacement(&self, current: &mut CurrentFile, finder: &Finder, own: FileStamp) -> bool {
+        let is_known =
+            |stamp: FileStamp| current.file.identity.inode == Some(stamp.inode.1) && stamp.inode != own.inode;
+        if FileStamp::at(&self.path).is_some_and(is_known)
+            && let Ok(Some(reader)) = open_at_bookmark(&self.path, &finder.log_path(&self.path).layout, &current.file)
         {
-            (visit.reader, visit.end, visit.first_size) = (Some(reader), None, None);
+            (current.reader, current.end, current.first_size) = (Some(reader), None, None);
             return true;
         }
         false
@@ -312,75 +318,85 @@ impl Follower {
 
     /// Whether the log's name leads to a file that starts as this one did, but lacks some of what was read.
     fn is_edited(&self, file: &TrackedFile, finder: &mut Finder) -> bool {
-        let home = finder.home_of(&self.path, &self.history);
-        let starts_alike = |found: &Found| found.content.head.starts_with(&file.identity.head);
-        finder.at_home(&home).ok().flatten().filter(starts_alike).is_some_and(|it| it.fit(&home, file) != Fit::Whole)
+        let log_path = finder.log_path_of(&self.path, &self.history);
+        let starts_alike = |found: &FileOnDisk| found.content.head.starts_with(&file.identity.head);
+        finder
+            .active_file(&log_path)
+            .ok()
+            .flatten()
+            .filter(starts_alike)
+            .is_some_and(|it| it.compare(&log_path, file) != Comparison::Whole)
     }
 
-    fn seek(&self, visit: &mut Visit, finder: &mut Finder) {
-        let (home, file) = (finder.home_of(&self.path, &self.history), &visit.file);
-        let is_free = |found: &Found| {
+    fn seek(&self, current: &mut CurrentFile, finder: &mut Finder) {
+        let (log_path, file) = (finder.log_path_of(&self.path, &self.history), &current.file);
+        let is_free = |found: &FileOnDisk| {
             let is_at = |it: &TrackedFile| it.identity.inode == Some(found.content.stamp.inode.1);
             let owns = |it: &TrackedFile| is_at(it) && found.content.starts_like(&it.identity.head);
             is_at(file) || !self.history.files.iter().any(|other| other.serial != file.serial && owns(other))
         };
         finder.list_anew_after(SEEK_EVERY[0] / 2);
-        let mut found = finder.locate(&home, &self.history, file, &[], is_free);
+        let mut found = finder.locate(&log_path, &self.history, file, &[], is_free);
         // At other times it is the leader who sees the files that only a glob finds.
         if found.is_none() && self.bound.is_some() {
             let matched = finder.patterns.find(false).unwrap_or_default();
             let others: Vec<_> = matched.iter().flat_map(|path| path.canonicalize()).collect();
-            found = finder.locate(&home, &self.history, file, &others, is_free);
+            found = finder.locate(&log_path, &self.history, file, &others, is_free);
         }
         let now = Instant::now();
-        visit.sought = Some((visit.sought.map_or(now, |(first, _)| first), now));
-        match found.map(|found| open_at_bookmark(&found.path, &home.layout, file)) {
-            Some(Ok(Some(reader))) => (visit.reader, visit.end, visit.has_opened) = (Some(reader), None, true),
-            Some(Err(error)) => visit.error = Some(error),
-            _ => visit.error = None,
+        current.sought = Some((current.sought.map_or(now, |(first, _)| first), now));
+        match found.map(|found| open_at_bookmark(&found.path, &log_path.layout, file)) {
+            Some(Ok(Some(reader))) => (current.reader, current.end, current.has_opened) = (Some(reader), None, true),
+            Some(Err(error)) => current.error = Some(error),
+            _ => current.error = None,
         }
     }
 
-    /// Decides about a file that has not been found.
-    fn give_up(&self, visit: &mut Visit, finder: &mut Finder, has_next: bool) -> Result<Polled> {
-        let Some(waited) = visit.sought.map(|(first, last)| last - first).filter(|it| *it >= PATIENCE[0]) else {
+    /// Decides what it means that the current file has not been found: wait, close it, report a loss, or fail.
+    fn give_up(&self, current: &mut CurrentFile, finder: &mut Finder, has_next: bool) -> Result<Polled> {
+        let Some(waited) = current.sought.map(|(first, last)| last - first).filter(|it| *it >= SEARCH_TIMEOUTS[0])
+        else {
             return Ok(Polled::Nothing);
         };
-        let (file, path) = (&visit.file, &self.path);
+        let (file, path) = (&current.file, &self.path);
         let Bookmark { position, has_more, .. } = file.bookmark;
         let lost = |reason, message| Ok(Polled::Lost(DataLoss { reason, message, log: self.name.clone(), position }));
         let gone =
             format!("the file that was {path:?} was cut short, removed or moved after {position} bytes were read");
-        let is_little = visit.has_opened && visit.unread < WRITTEN_MEANWHILE;
-        let is_unseen = !file.was_closed && !visit.has_opened;
-        let at_home = finder.at_home(&finder.home_of(path, &self.history));
-        let message = if self.is_aliases && self.bound.is_none() && matches!(at_home, Ok(Some(_))) {
+        let is_little = current.has_opened && current.unread < WRITTEN_MEANWHILE;
+        let is_unseen = !file.was_closed && !current.has_opened;
+        let active_file = finder.active_file(&finder.log_path_of(path, &self.history));
+        let message = if self.is_aliases && self.bound.is_none() && matches!(active_file, Ok(Some(_))) {
             let message =
                 format_args!("{path:?} was edited, and is read again; links that it no longer has stay in effect");
             log::limited(Level::Warning, Event::named("file_gone"), message);
-            visit.closing = Some(FileChange::Closed { serial: file.serial, length: None });
+            current.closing = Some(FileChange::Closed { serial: file.serial, length: None });
             return Ok(Polled::Nothing);
         } else if !has_next && self.is_edited(file, finder) {
             format!("{path:?} was cut short or edited within the {position} bytes that were read")
-        } else if visit.error.is_some() || has_more && !is_little || self.bound.is_some() {
+        } else if current.error.is_some() || has_more && !is_little || self.bound.is_some() {
             format!("{gone}, and no copy of the rest was found; put it back, or add where it is to `path`")
-        } else if is_unseen && !has_next && at_home.is_err() {
-            // It may be this very file.
-            return if waited >= PATIENCE[1] { Ok(at_home.map(|_| Polled::Nothing)?) } else { Ok(Polled::Nothing) };
+        } else if is_unseen && !has_next && active_file.is_err() {
+            // The unreadable file at the log's path may be the missing one.
+            return if waited >= SEARCH_TIMEOUTS[1] {
+                Ok(active_file.map(|_| Polled::Nothing)?)
+            } else {
+                Ok(Polled::Nothing)
+            };
         } else {
             let advice = "if rotation puts files where they are not found, add that place to `path`";
             let message = format!("{gone}, and may have held more; {advice}");
-            if has_more || is_unseen && (has_next || matches!(at_home, Ok(Some(_)))) {
+            if has_more || is_unseen && (has_next || matches!(active_file, Ok(Some(_)))) {
                 return lost(LossReason::Vanished, message);
             } else if !file.was_closed {
                 log::limited(Level::Warning, Event::named("file_gone"), message);
             }
-            visit.closing = Some(FileChange::Closed { serial: file.serial, length: None });
+            current.closing = Some(FileChange::Closed { serial: file.serial, length: None });
             return Ok(Polled::Nothing);
         };
-        match visit.error.take_if(|_| waited >= PATIENCE[1] && self.bound.is_none()) {
+        match current.error.take_if(|_| waited >= SEARCH_TIMEOUTS[1] && self.bound.is_none()) {
             Some(error) => Err(error.into()),
-            None if waited >= PATIENCE[1] => lost(LossReason::Replaced, message),
+            None if waited >= SEARCH_TIMEOUTS[1] => lost(LossReason::Replaced, message),
             None => Ok(Polled::Nothing),
         }
     }

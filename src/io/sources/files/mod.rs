@@ -1,8 +1,9 @@
-//! Files that grow and are rotated. A partition is a log's name, and its records are those of one file after another.
+//! Follows log files that grow and are rotated. A partition is a log's name, such as `app.log`, and its records are
+//! those of the files that have had that name, one after another.
 //!
-//! The leader surveys the files (`tracker`, `survey`), and what it finds goes through a manifest into each partition's
-//! [`FileHistory`](crate::engine::input::FileHistory). The partition's reader (`follower`) reads the history's current file. Both know a file by
-//! its `content`, and look for it with a `finder`.
+//! The leader surveys the folders (`tracker`, `survey`). What it finds goes through a manifest into each partition's
+//! [`FileHistory`](crate::engine::input::FileHistory), and the partition's `follower` reads the current file of that
+//! history. Names and inodes are reused, so both recognise a file by its `content`, and search for it with a `finder`.
 
 mod content;
 mod finder;
@@ -17,7 +18,7 @@ use std::ops::Range;
 
 use corrflow_dataflows::Time;
 
-pub(crate) use content::Stamp;
+pub(crate) use content::FileStamp;
 pub(crate) use follower::bookmark_after;
 
 use super::{Polled, ReadProgress, SourceReader};
@@ -32,7 +33,7 @@ use tracker::Tracker;
 pub(crate) struct FollowedFiles {
     source: String,
     may_be_absent: bool,
-    /// A table's files are not followed, unless recovery needs what format 1 had read of them.
+    /// A table's files are read whole by the leader. They are followed only to recover what format 1 had read.
     is_table: bool,
     is_aliases: bool,
     extractor: Extractor,
@@ -71,7 +72,7 @@ impl FollowedFiles {
         upgrade::identify(&mut self.finder, log, range, records, clock)
     }
 
-    /// What has become of the files, by partition. The partitions that it adds are those that `discover` gives next.
+    /// Looks at what has become of the files, by partition. `discover` then gives the partitions that this adds.
     pub fn survey(&mut self, source_state: &SourceState) -> Result<Vec<(u32, FileChange)>> {
         if source_state.partitions.is_empty() && !self.may_be_absent {
             let found = self.finder.patterns.find(true);
@@ -82,9 +83,9 @@ impl FollowedFiles {
         if !self.is_due() {
             return Ok(Vec::new());
         }
-        let findings = self.tracker.look(&mut self.finder, source_state)?;
-        self.discovered = findings.logs;
-        Ok(findings.changes)
+        let result = self.tracker.look(&mut self.finder, source_state)?;
+        self.discovered = result.logs;
+        Ok(result.changes)
     }
 }
 

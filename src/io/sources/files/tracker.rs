@@ -1,13 +1,13 @@
-//! When the leader surveys a source's files, and what it waits out between surveys.
+//! Decides when the leader surveys a source's files, and remembers across surveys what may only be passing.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::content::{Inode, Stamp};
+use super::content::{FileStamp, Inode};
 use super::finder::Finder;
-use super::survey::{Findings, Known, MOST_NEW_LOGS, survey};
+use super::survey::{KnownLog, MOST_NEW_LOGS, SurveyResult, survey};
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::SourceState;
@@ -16,18 +16,18 @@ use crate::io::sources::retries::own_log;
 
 /// Files are looked at this often, unless that would take more than a twentieth of the time.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
-const LEAST_REST: u32 = 20;
-const LONGEST_REST: Duration = Duration::from_secs(2);
+const PAUSE_FACTOR: u32 = 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How long a file may be unreadable, as one is while it is being made, or be mistaken for a copy.
 const GRACE: Duration = Duration::from_secs(2);
 /// Among many logs, some may be in the midst of a rotation at any time.
 const MOST_SURVEYS: usize = 8;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
-/// Since when each of some things has been so, without a break.
-struct Durations<K>(HashMap<K, Instant>);
+/// Since when each key has been present in every survey.
+struct Since<K>(HashMap<K, Instant>);
 
-impl<K: Hash + Eq> Durations<K> {
+impl<K: Hash + Eq> Since<K> {
     fn keep(&mut self, keys: impl IntoIterator<Item = K>) {
         let old = std::mem::take(&mut self.0);
         for key in keys {
@@ -45,10 +45,10 @@ pub(super) struct Tracker {
     due: Instant,
     /// Whether it has looked since the process started.
     has_looked: bool,
-    missing: Durations<(u32, u64)>,
-    unreadable: Durations<(PathBuf, Option<Stamp>)>,
-    lookalikes: Durations<Inode>,
-    warned: HashSet<Option<Stamp>>,
+    missing: Since<(u32, u64)>,
+    unreadable: Since<(PathBuf, Option<FileStamp>)>,
+    lookalikes: Since<Inode>,
+    warned: HashSet<Option<FileStamp>>,
 }
 
 impl Tracker {
@@ -56,9 +56,9 @@ impl Tracker {
         Self {
             due: Instant::now(),
             has_looked: false,
-            missing: Durations(HashMap::new()),
-            unreadable: Durations(HashMap::new()),
-            lookalikes: Durations(HashMap::new()),
+            missing: Since(HashMap::new()),
+            unreadable: Since(HashMap::new()),
+            lookalikes: Since(HashMap::new()),
             warned: HashSet::new(),
         }
     }
@@ -67,33 +67,33 @@ impl Tracker {
         Instant::now() >= self.due
     }
 
-    pub fn look(&mut self, finder: &mut Finder, source_state: &SourceState) -> Result<Findings> {
+    pub fn look(&mut self, finder: &mut Finder, source_state: &SourceState) -> Result<SurveyResult> {
         let began = Instant::now();
         let paths = finder.patterns.find(false).map_err(Error::Failed)?;
-        let findings = self.survey(finder, paths, source_state)?;
-        if findings.logs.len() < MOST_NEW_LOGS {
-            self.due = Instant::now() + (began.elapsed() * LEAST_REST).clamp(LOOK_EVERY, LONGEST_REST);
+        let result = self.survey(finder, paths, source_state)?;
+        if result.logs.len() < MOST_NEW_LOGS {
+            self.due = Instant::now() + (began.elapsed() * PAUSE_FACTOR).clamp(LOOK_EVERY, LONGEST_PAUSE);
         }
-        Ok(findings)
+        Ok(result)
     }
 
-    fn survey(&mut self, finder: &mut Finder, paths: Vec<PathBuf>, source_state: &SourceState) -> Result<Findings> {
+    fn survey(&mut self, finder: &mut Finder, paths: Vec<PathBuf>, source_state: &SourceState) -> Result<SurveyResult> {
         let (next, cleared) =
             (source_state.partitions.len() as u32, self.lookalikes.longer_than(GRACE).copied().collect());
         let is_first = !std::mem::replace(&mut self.has_looked, true);
         let once = |finder: &mut Finder, paths: &[PathBuf]| {
             let known = source_state.histories.iter().map(|(&number, history)| {
                 let path = finder.patterns.path(own_log(&source_state.partitions[number as usize].log));
-                Known { number, home: finder.home_of(&path, history), history }
+                KnownLog { number, log_path: finder.log_path_of(&path, history), history }
             });
             let known: Vec<_> = known.collect();
             survey(finder, &known, paths, next, &cleared, is_first)
         };
-        // A survey in the midst of a rotation can miss a file or see it twice, so news counts once two agree on it.
-        // A copy of a file's start has its first record, so they must agree on the inode too.
+        // A survey in the middle of a rotation can miss a file or see it twice, so a change counts once two surveys
+        // agree on it. A partial copy has the same first record as its original, so they must agree on the inode too.
         let said = |number: &u32, it: &FileIdentity| (*number, it.inode, it.head.first().copied());
-        let news = |findings: &Findings| {
-            let news = findings.changes.iter().filter_map(|(number, change)| match change {
+        let news = |result: &SurveyResult| {
+            let news = result.changes.iter().filter_map(|(number, change)| match change {
                 FileChange::Added(identity) if *number < next => Some(said(number, identity)),
                 FileChange::Seen(serial, identity) => {
                     let known = source_state.histories.get(number)?.files.iter().find(|file| file.serial == *serial)?;
@@ -103,39 +103,40 @@ impl Tracker {
             });
             news.collect::<Vec<_>>()
         };
-        let mut findings = once(finder, &paths);
+        let mut result = once(finder, &paths);
         for _ in 0..MOST_SURVEYS {
-            if news(&findings).is_empty() {
+            if news(&result).is_empty() {
                 break;
             }
             let paths = finder.patterns.find(false).map_err(Error::Failed)?;
-            let earlier = std::mem::replace(&mut findings, once(finder, &paths));
-            if news(&earlier) == news(&findings) {
+            let earlier = std::mem::replace(&mut result, once(finder, &paths));
+            if news(&earlier) == news(&result) {
                 break;
             }
         }
-        self.lookalikes.keep(findings.lookalikes.iter().copied());
-        self.missing.keep(findings.missing.iter().copied());
+        self.lookalikes.keep(result.lookalikes.iter().copied());
+        self.missing.keep(result.missing.iter().copied());
         let forgotten = self.missing.longer_than(FORGET_AFTER);
-        findings.changes.extend(forgotten.map(|&(number, serial)| (number, FileChange::Forgotten(serial))));
-        self.judge_unreadable(&mut findings, next == 0)?;
-        Ok(findings)
+        result.changes.extend(forgotten.map(|&(number, serial)| (number, FileChange::Forgotten(serial))));
+        self.judge_unreadable(&mut result, next == 0)?;
+        Ok(result)
     }
 
     /// A rotated file that cannot be read is no fault by itself: if it is needed, its reader says so.
-    fn judge_unreadable(&mut self, findings: &mut Findings, is_new: bool) -> Result<()> {
-        let unreadable: Vec<_> = findings.unreadable.drain(..).map(|it| (Stamp::at(&it.0), it)).collect();
-        let still = |stamp: Option<Stamp>, path: &PathBuf| {
-            // A plain file that keeps growing is not therefore about to become readable.
-            let is_packed = path.extension().is_some_and(|it| it == "gz" || it == "zst" || it == "zstd");
-            (path.clone(), stamp.filter(|_| is_packed))
+    fn judge_unreadable(&mut self, result: &mut SurveyResult, is_new: bool) -> Result<()> {
+        let unreadable: Vec<_> = result.unreadable.drain(..).map(|it| (FileStamp::at(&it.0), it)).collect();
+        let still = |stamp: Option<FileStamp>, path: &PathBuf| {
+            // A compressed file that grows is still being written, so its wait starts again. That does not hold for a
+            // plain file.
+            let is_compressed = path.extension().is_some_and(|it| it == "gz" || it == "zst" || it == "zstd");
+            (path.clone(), stamp.filter(|_| is_compressed))
         };
         self.unreadable.keep(unreadable.iter().map(|(stamp, (path, ..))| still(*stamp, path)));
         let lasting: HashSet<_> = self.unreadable.longer_than(GRACE).collect();
         let warned = std::mem::take(&mut self.warned);
         for (stamp, (path, error, is_rotated)) in unreadable {
             let is_lasting = lasting.contains(&still(stamp, &path));
-            if !is_rotated && (is_lasting || is_new && findings.logs.is_empty()) {
+            if !is_rotated && (is_lasting || is_new && result.logs.is_empty()) {
                 return Err(if is_new { Error::Usage(error.to_string()) } else { error.into() });
             } else if is_lasting && self.warned.insert(stamp) && !warned.contains(&stamp) {
                 let message = format_args!(

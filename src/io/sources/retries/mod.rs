@@ -1,8 +1,8 @@
-//! A source's records that `corrflow dlq replay` has fed in again, as one more partition of that source.
+//! Reads the records that `corrflow dlq replay` has fed in again, as one more partition of their source.
 //!
-//! It is added once the deployment's retry log holds anything, and never holds back a watermark. Its records keep the
-//! partition and offset that they had. Partitions that appear after it are one further on in the engine's numbering; the
-//! names of their logs say so, which lets any worker give them their own numbers back.
+//! That partition is added once the deployment's retry log holds anything, and it never holds back a watermark. Its
+//! records keep the partition and offset that they had. A partition that appears after it has a number that is one too
+//! high in the engine, so the name of its log is marked, and any worker can give it its own number back.
 
 mod file;
 
@@ -21,26 +21,27 @@ use crate::engine::{PartitionProgress, RunState, reader_of};
 use crate::plan::Plan;
 use crate::record::{Retry, takes_retries};
 
-/// These are stored. No file's name and no topic's id has a NUL.
+/// Both are stored as names of logs. They cannot clash, as no file name or topic id has a NUL.
 const RETRIES: &str = "\0retries";
 const AFTER_RETRIES: &str = "\0after:";
 
 pub(crate) enum Fetched {
-    /// Each with the position after it.
+    /// Each record with the position after it.
     Records(Vec<(u64, Vec<u8>)>),
     Lost(DataLoss),
 }
 
 /// Reads a retry log as it grows.
 pub(crate) trait RetryReader {
-    /// Its end, or 0 if there is none. Unless it may `wait`, the answer can be a few seconds old.
+    /// The position of the log's end, or 0 if there is no log. Unless it may `wait`, the answer can be a few seconds
+    /// old.
     fn end(&mut self, wait: bool) -> u64;
     fn seek(&mut self, position: u64) -> Result<()>;
     fn fetch(&mut self, max_bytes: usize) -> Result<Fetched>;
     fn progress(&mut self) -> ReadProgress;
 }
 
-/// The worker that reads a partition. Only the first is sure to have the output's folder.
+/// The worker that reads a partition. Worker 0 reads the retry log, as only it is sure to have the output folder.
 pub(crate) fn reader(plan: &Plan, id: PartitionId, log: &str, workers: usize) -> usize {
     if log == RETRIES { 0 } else { reader_of(plan, id, workers) }
 }
@@ -76,7 +77,7 @@ pub(crate) struct WithRetries {
     extractor: Extractor,
     own: Box<dyn SourceReader>,
     retry_log: Box<dyn RetryReader>,
-    /// Of the partitions that this worker reads: the retry log's, and those after it.
+    /// Among this worker's partitions: the number of the retry log, and those that come after it.
     retries: Option<u32>,
     later: HashSet<u32>,
     has_looked: bool,

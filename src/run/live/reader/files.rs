@@ -1,4 +1,4 @@
-//! Keeps the histories of followed files in step with the manifests, and each reader in step with its history.
+//! Keeps the histories of followed files in step with the manifests, and each follower in step with its history.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,7 +70,7 @@ impl LiveReader {
                  to `path`"
             ))?;
         }
-        // No file has this head, so none is read from the wrong place.
+        // If it was not found, it gets a head that no file has, so that none is read from the wrong place.
         file.identity = identity.unwrap_or(FileIdentity { name: log, head: vec![0], ..FileIdentity::default() });
         self.follow(run_state, id, false);
         Ok(())

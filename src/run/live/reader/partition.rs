@@ -1,4 +1,5 @@
-//! One live partition on the worker that reads it: what waits, and how long it has been silent.
+//! One live partition on the worker that reads it: the records that wait for a tick, its watermark, and how long it has
+//! been silent.
 
 use std::time::{Duration, Instant};
 
@@ -15,8 +16,8 @@ use crate::plan::Source;
 use crate::record::EARLIEST;
 
 const BLOCK_BYTES: usize = 256 << 10;
-/// The most silence that one look at the log can show. A longer gap between looks was a pause or an outage, in which
-/// producers may not have been able to write either.
+/// The most silence that one poll can add. A longer time between polls was a pause or an outage, in which producers may
+/// not have been able to write either.
 const LONGEST_STEP: Duration = Duration::from_secs(1);
 
 pub(crate) struct Partition {
@@ -25,14 +26,14 @@ pub(crate) struct Partition {
     /// Its position in the last manifest.
     pub logged: u64,
     watermark: WatermarkGenerator,
-    /// Of the next block to be polled.
+    /// Completes the times of the next block that is polled.
     time_resolver: TimeResolver,
     /// The newest event time among the records taken, outliers too.
     taken: Time,
     max_future: Time,
     /// Whether it has a watermark that follows its records' times.
-    judges: bool,
-    /// The time spent caught up since its last sign of life, counted up to `counted_until`.
+    detects_outliers: bool,
+    /// For how long it has been caught up without a record, counted up to `counted_until`.
     pub silence: Time,
     counted_until: Instant,
     opened: Instant,
@@ -51,7 +52,7 @@ impl Partition {
         let (outliers, skew) =
             (OutlierRule::new(source.max_skew, source.max_future), source.max_skew.unwrap_or_default());
         let mut watermark = WatermarkGenerator::new(outliers, skew.micros(), progress.clock.newest);
-        // It may have been a jump that was not decided yet.
+        // The last record before the checkpoint may have been a jump that was not decided yet.
         let last = progress.cursor.last_time.filter(|time| *time > progress.clock.newest);
         watermark.observe(last.as_slice(), Instant::now(), clock, 0);
         Ok(Self {
@@ -62,14 +63,15 @@ impl Partition {
             time_resolver: progress.cursor.time_resolver,
             taken: last.unwrap_or(progress.clock.newest),
             max_future: source.max_future.micros(),
-            judges: source.max_skew.is_some() && !source.is_relayed(),
+            detects_outliers: source.max_skew.is_some() && !source.is_relayed(),
             silence: clock.saturating_sub(progress.clock.alive_at).max(0),
             counted_until: Instant::now(),
             opened: Instant::now(),
         })
     }
 
-    /// Reads what has arrived, until `quota` bytes wait. A loss is given only once all before it has been taken.
+    /// Reads what has arrived, until `quota` bytes wait. A loss is reported only once all records before it have been
+    /// taken.
     pub fn fill(
         &mut self,
         reader: &mut dyn SourceReader,
@@ -105,7 +107,7 @@ impl Partition {
 
     fn observe(&mut self, block: &Block, now: Time) {
         let times = block.records().iter().enumerate().map(|(at, it)| event_time(block, at, it, now, self.max_future));
-        if self.judges {
+        if self.detects_outliers {
             let usable = times.zip(block.records()).filter(|(time, _)| *time > MINUS_INFINITY);
             let times: Vec<_> = usable.map(|(_, record)| record.time).collect();
             self.watermark.observe(&times, Instant::now(), now, self.silence);
@@ -125,7 +127,7 @@ impl Partition {
 
     /// How many of the waiting records come before the first that is newer than `limit`, outliers aside.
     pub fn count_until(&self, limit: Time, now: Time) -> usize {
-        // With no time to its limit, a tick waits for a table or a new partition, and so must an outlier.
+        // A limit before all times means that the tick waits for a table or a new partition, and so must an outlier.
         let reach = if limit > EARLIEST { self.reach() } else { INFINITY };
         if reach <= limit {
             return self.backlog.len();
@@ -157,14 +159,14 @@ impl Partition {
         newest
     }
 
-    /// Hears that the run stops.
+    /// Decides what is left open about the watermark, because the run stops.
     pub fn conclude(&mut self) {
         if !self.progress.behind {
             self.watermark.conclude();
         }
     }
 
-    /// Where what has been taken puts its watermark plus `max_skew`, if that is beyond `newest`.
+    /// The watermark plus `max_skew` after the records that were taken, if that is beyond `newest`.
     pub fn advance(&self, newest: Time, clock: Time) -> Option<Time> {
         let ReadProgress { behind, caught_up_at, .. } = self.progress;
         let is_caught_up = !behind && caught_up_at.is_some_and(|at| at.elapsed() < LONGEST_STEP);
@@ -195,7 +197,7 @@ impl Partition {
     }
 }
 
-/// How far a record takes its partition's watermark, `max_skew` aside.
+/// The time to which a record can move its partition's watermark, before `max_skew` is subtracted.
 fn event_time(block: &Block, index: usize, record: &Record, now: Time, max_future: Time) -> Time {
     let arrival = record.arrival_or(now);
     match block.relayed(index) {

@@ -1,8 +1,8 @@
-//! How far a live partition's records take its watermark.
+//! Generates a live partition's watermark from its records' times.
 //!
-//! An outlier must not move it, so a jump waits for the records after it. And in a backlog the clock says nothing of
-//! when a record came, so even a small lead is believed only as far as most records around it have come.
-//! All this depends on timing, so the manifest holds the outcome.
+//! A record with a wrong clock must not move the watermark, so a jump ahead waits until the records after it confirm or
+//! contradict it. In a backlog the wall clock says nothing about when a record came, so even a small lead counts only
+//! as far as most records around it have come. All this depends on timing, so the manifest records the outcome.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -12,29 +12,29 @@ use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use crate::engine::input::{NEIGHBOURS, OutlierDecision, OutlierRule};
 
-/// How long a jump waits for more neighbours once its partition is caught up, at least and at most.
+/// The least and the most time that a jump waits for more records once its partition is caught up.
 const PATIENCE: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(30);
-/// The least after an outlier, as there will be more.
+/// The least time after an outlier, as there are likely to be more.
 const PATIENCE_AFTER_OUTLIER: Duration = Duration::from_secs(10);
-/// A jump waits for as long as the partition took to give records so many times.
+/// In a slow partition, a jump waits for as long as the last so many arrivals took.
 const ARRIVALS: usize = 8;
 /// Fewer records than this do not show where a backlog stands.
 const LEAST_SAMPLE: usize = 16;
 
-/// Times are those of usable records. Its caller holds the outcome to the clock.
+/// It is given only the times of usable records. The caller keeps the result from passing the wall clock.
 pub(super) struct WatermarkGenerator {
     outliers: OutlierRule,
     max_skew: Time,
     /// The newest time polled that is known to be no outlier.
     level: Time,
-    /// From the first jump that is not decided on: each time, and when it was polled.
+    /// Each time from the first undecided jump on, and when it was polled.
     undecided: VecDeque<Time>,
     polled_at: VecDeque<Instant>,
-    /// The last times polled, of those that need judging.
+    /// The last times that were polled, unless they were trusted.
     recent: VecDeque<Time>,
     arrivals: VecDeque<Instant>,
     has_had_outlier: bool,
-    /// When it last polled.
+    /// The wall clock at the last poll.
     clock: Time,
 }
 
@@ -94,12 +94,12 @@ impl WatermarkGenerator {
         pace.clamp(least, *PATIENCE.end())
     }
 
-    /// At a stop, a partition that gave no cause for more than the least patience is decided as at the end of a file.
+    /// Decides the open jumps as at the end of a file, unless the partition is slow or has had an outlier.
     pub fn conclude(&mut self) {
         self.decide(Some(Instant::now() + *PATIENCE.start()).filter(|_| self.patience() == *PATIENCE.start()));
     }
 
-    /// Decides the jumps that have neighbours enough, or had no more for a while before `caught_up_at`.
+    /// Decides each jump that has enough records after it, or that has waited long enough by `caught_up_at`.
     pub fn decide(&mut self, caught_up_at: Option<Instant>) {
         let (mut patience, times, mut decided) = (self.patience(), self.undecided.make_contiguous(), 0);
         while let Some((&time, after)) = times[decided..].split_first() {
@@ -107,11 +107,12 @@ impl WatermarkGenerator {
             if self.outliers.is_jump(self.level, time) {
                 let decision = self.outliers.decide(self.level, time, after);
                 let waited = caught_up_at.and_then(|at| at.checked_duration_since(self.polled_at[decided]));
-                // Else every run on old records would begin with a wait.
+                // Otherwise every run on old records would begin with a wait.
                 let is_plain_start = self.level == MINUS_INFINITY
                     && waited.is_some()
                     && after.iter().min().is_some_and(|least| !self.outliers.is_jump(*least, time));
-                // No quiet stretch ends in the future, so that takes records which agree, or all patience.
+                // Silence cannot explain a jump into the future, so that needs records which agree, or the longest
+                // wait.
                 let needed = if self.outliers.is_jump(self.clock, time) { *PATIENCE.end() } else { patience };
                 let is_complete = after.len() >= NEIGHBOURS || waited >= Some(needed) || is_plain_start;
                 if decision != OutlierDecision::Certain && !is_complete {
@@ -179,10 +180,10 @@ mod tests {
     fn a_jump_waits_longer_in_a_partition_that_is_slow_or_has_had_an_outlier() {
         let start = Instant::now();
         let at = |second: u64| start + Duration::from_secs(second);
-        let (mut slow, mut burnt) = (generator(0), generator(0));
+        let (mut slow, mut after_outlier) = (generator(0), generator(0));
         (1..=8).for_each(|second| slow.observe(&[0], at(2 * second), NOW, 0));
-        burnt.observe(&[600 * SECOND, 0, 0], at(0), NOW, 0);
-        for generator in [&mut slow, &mut burnt] {
+        after_outlier.observe(&[600 * SECOND, 0, 0], at(0), NOW, 0);
+        for generator in [&mut slow, &mut after_outlier] {
             generator.decide(Some(at(17)));
             generator.observe(&[600 * SECOND], at(18), NOW, 0);
             generator.decide(Some(at(27)));

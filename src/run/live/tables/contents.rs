@@ -11,24 +11,24 @@ use super::difference::{History, difference};
 use crate::engine::input::{Block, Extractor, FileDigest, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
 use crate::record::{EARLIEST, Reason};
-use crate::state::commit_log::table_edit::{Row, RowEffect, encode};
+use crate::state::commit_log::table_edit::{RowEffect, TableRow, encode};
 
 const CHUNK_BYTES: usize = 1 << 20;
-/// Of a row's text, so that it fits a manifest.
+/// The most that is kept of a row's text, so that it fits a manifest.
 const MOST_TEXT_BYTES: usize = 64 << 10;
 
-pub(super) struct Contents(Vec<File>);
+pub(super) struct TableContents(Vec<TableFile>);
 
-struct File {
+struct TableFile {
     name: String,
     blocks: Vec<Block>,
-    /// How many of its records count.
+    /// How many of its records take effect. The last may be left out while it is being written.
     records: usize,
 }
 
-/// A record, with its file's number and its own.
+/// A record, with the number of its file and its offset there.
 #[derive(Clone, Copy)]
-struct Line<'a> {
+struct FileRecord<'a> {
     place: (u32, u64),
     block: &'a Block,
     index: usize,
@@ -36,28 +36,28 @@ struct Line<'a> {
 
 /// A row's cells, and where the file has it.
 #[derive(Clone, Copy)]
-struct Version<'a>(&'a [u8], Option<Line<'a>>);
+struct RowVersion<'a>(&'a [u8], Option<FileRecord<'a>>);
 
-impl PartialEq for Version<'_> {
+impl PartialEq for RowVersion<'_> {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 }
 
 /// What a scope holds of a table.
-pub(super) struct Held<'a> {
+pub(super) struct HeldRows<'a> {
     pub flow: &'a ScopeFlow,
     /// The table's number in the scope.
     pub place: u8,
     pub ttl: Option<Duration>,
-    /// Earlier events can no longer change.
+    /// Events before this time can no longer change, so they need no updates.
     pub late_before: Time,
 }
 
-impl File {
-    fn lines(&self, number: u32) -> impl Iterator<Item = Line<'_>> {
+impl TableFile {
+    fn lines(&self, number: u32) -> impl Iterator<Item = FileRecord<'_>> {
         let all = self.blocks.iter().flat_map(|block| (0..block.records().len()).map(move |index| (block, index)));
-        (0..).zip(all).take(self.records).map(move |(offset, (block, index))| Line {
+        (0..).zip(all).take(self.records).map(move |(offset, (block, index))| FileRecord {
             place: (number, offset),
             block,
             index,
@@ -71,19 +71,19 @@ impl File {
     }
 }
 
-impl Line<'_> {
-    fn row(self, effect: RowEffect, has_text: bool) -> Row {
+impl FileRecord<'_> {
+    fn row(self, effect: RowEffect, has_text: bool) -> TableRow {
         let text = if has_text { self.block.text(self.index) } else { &[] };
         let ((partition, offset), time) = (self.place, self.block.records()[self.index].time.max(EARLIEST));
         let remarks = self.block.decoded.remarks.on(self.index..self.index + 1);
         let non_numbers =
             remarks.iter().filter_map(|(_, it)| if let Remark::NonNumber(it) = it { Some(it.clone()) } else { None });
         let text = encode(&text[..text.len().min(MOST_TEXT_BYTES)]);
-        Row { partition, offset, time, effect, text, non_numbers: non_numbers.collect() }
+        TableRow { partition, offset, time, effect, text, non_numbers: non_numbers.collect() }
     }
 }
 
-impl Contents {
+impl TableContents {
     pub fn read(source: &Source, extractor: &Extractor, paths: &[PathBuf]) -> Result<Self, FileError> {
         let read = |path: &PathBuf| {
             let (mut reader, mut blocks) = (FileReader::open(path, &source.layout, false)?, Vec::new());
@@ -94,7 +94,7 @@ impl Contents {
                 blocks.push(block);
             }
             let records = blocks.iter().map(|block| block.records().len()).sum();
-            Ok(File { name: source.patterns.name(path), blocks, records })
+            Ok(TableFile { name: source.patterns.name(path), blocks, records })
         };
         paths.iter().map(read).collect::<Result<_, _>>().map(Self)
     }
@@ -103,7 +103,7 @@ impl Contents {
         self.0.iter().map(|file| file.digest(file.records)).collect()
     }
 
-    /// Whether each of the files that these are of is still there, and starts with the same records.
+    /// Whether the files have only grown since `digests` were taken.
     pub fn extends(&self, digests: &[FileDigest]) -> bool {
         let files: HashMap<_, _> = self.0.iter().map(|file| (&file.name, file)).collect();
         digests.iter().all(|it| files.get(&it.name).is_some_and(|file| file.digest(it.records) == *it))
@@ -123,11 +123,11 @@ impl Contents {
         blocks.fold(first, |all, unseen| all.into_iter().filter(|slot| unseen.contains(slot)).collect())
     }
 
-    /// The updates that make what is held the same as the files, by time; and the rows that are of no use, each with a
-    /// hash that tells it from the others. A row that is after `latest` is one of those.
-    pub fn compare(&self, held: &Held<'_>, has_time: bool, latest: Time) -> (Vec<Row>, Vec<(u64, Row)>) {
+    /// The updates that make the held rows the same as the files, in order of time. Also the rows that cannot be used,
+    /// each with a hash that identifies it. A row whose time is after `latest` is one of those.
+    pub fn compare(&self, held: &HeldRows<'_>, has_time: bool, latest: Time) -> (Vec<TableRow>, Vec<(u64, TableRow)>) {
         let (mut unusable, mut hashes) = (Vec::new(), BTreeSet::new());
-        let mut wanted = HashMap::<&[u8], History<Version<'_>>>::new();
+        let mut wanted = HashMap::<&[u8], History<RowVersion<'_>>>::new();
         for line in (0..).zip(&self.0).flat_map(|(number, file)| file.lines(number)) {
             let (block, record) = (line.block, &line.block.records()[line.index]);
             let complaint = || block.complaint(line.index).unwrap_or_default().to_owned();
@@ -142,7 +142,7 @@ impl Contents {
                 (None, Some(found)) => {
                     let Some((key, cells)) = split_text(block.bytes(&found.body)).and_then(both) else { continue };
                     for key in each_value(key) {
-                        let version = (!found.roles.is_empty()).then_some(Version(cells, Some(line)));
+                        let version = (!found.roles.is_empty()).then_some(RowVersion(cells, Some(line)));
                         wanted.entry(key.as_bytes()).or_default().insert(record.time, version);
                     }
                     continue;
@@ -155,13 +155,13 @@ impl Contents {
             unusable.push((hash, line.row(effect, true)));
         }
         let mut rows = Vec::new();
-        let mut differ = |key: &[u8], updates: &[TableUpdate<'_>], wanted: History<Version<'_>>| {
+        let mut differ = |key: &[u8], updates: &[TableUpdate<'_>], wanted: History<RowVersion<'_>>| {
             let history =
-                updates.iter().map(|(at, cells)| (at.time, cells.map(|cells| Version(cells, None)))).collect();
+                updates.iter().map(|(at, cells)| (at.time, cells.map(|cells| RowVersion(cells, None)))).collect();
             let places: HashMap<_, _> =
                 updates.iter().map(|(at, _)| (at.time, (at.partition, at.offset + 1))).collect();
             for (time, version) in difference(history, &wanted, held.late_before.max(EARLIEST), held.ttl) {
-                let row = match version.and_then(|Version(cells, line)| Some((cells, line?))) {
+                let row = match version.and_then(|RowVersion(cells, line)| Some((cells, line?))) {
                     Some((cells, line)) => {
                         let found = &line.block.matches(&line.block.records()[line.index])[0];
                         let mut body = Vec::new();
@@ -172,7 +172,7 @@ impl Contents {
                 };
                 let (partition, offset) =
                     (row.partition, row.offset).max(places.get(&time).copied().unwrap_or_default());
-                rows.push(Row { partition, offset, time, ..row });
+                rows.push(TableRow { partition, offset, time, ..row });
             }
         };
         held.flow.each_row(held.place, |key, updates| {
@@ -190,11 +190,11 @@ fn both<'a>((key, rest): (&'a [u8], &'a [u8])) -> Option<(&'a [u8], &'a [u8])> {
     Some((key, split_text(rest)?.0))
 }
 
-/// It has a cell, unlike a tombstone, so that it takes effect at its own time.
-fn removal(key: &[u8]) -> Row {
+/// A row that removes a key. Unlike a tombstone it has a cell, so that it takes effect at its own time.
+fn removal(key: &[u8]) -> TableRow {
     let (mut cells, mut body) = (Vec::new(), Vec::new());
     push_text(&mut cells, &[]);
     [key, &cells].into_iter().for_each(|text| push_text(&mut body, text));
     let effect = RowEffect::Update(Roles::default(), encode(&body));
-    Row { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new(), non_numbers: Vec::new() }
+    TableRow { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new(), non_numbers: Vec::new() }
 }

@@ -1,7 +1,8 @@
-//! Tables in files. The file is the table, so an edit takes effect as the difference from the rows that a scope holds.
+//! Lookup tables that are kept in files. The file is the table, so an edit takes effect as the difference from the rows
+//! that the scope holds.
 //!
 //! The leader watches the files (`watcher`, `writers`), reads them whole (`contents`), and compares them with its own
-//! copy of the rows (`difference`). The updates go to all workers in manifests, a bounded piece a tick.
+//! copy of the rows (`difference`). The updates reach all workers through manifests, a bounded piece in each tick.
 
 mod contents;
 mod difference;
@@ -24,11 +25,11 @@ use crate::plan::Plan;
 use crate::record::EARLIEST;
 use crate::run::worker::Worker;
 use crate::state::commit_log::Manifest;
-use crate::state::commit_log::table_edit::{Row, TableEdit};
-use contents::Held;
-use watcher::Watcher;
+use crate::state::commit_log::table_edit::{TableEdit, TableRow};
+use contents::HeldRows;
+use watcher::TableWatcher;
 
-/// Of all tables in one manifest, which must fit a Kafka record.
+/// The most that the edits of all tables take in one manifest, which must fit a Kafka record.
 const PIECE_BYTES: usize = 256 << 10;
 const HASH_BYTES: usize = 32;
 
@@ -38,23 +39,23 @@ pub(super) struct Tables(Vec<Table>);
 
 struct Table {
     source: usize,
-    /// Its scope, and its number there.
+    /// The scope that reads it, and its place among that scope's inputs.
     scope: usize,
     place: usize,
     extractor: Extractor,
-    watcher: Watcher,
-    /// What is in no manifest yet, by time.
+    watcher: TableWatcher,
+    /// The updates that are in no manifest yet, in order of time.
     pending: VecDeque<Update>,
     unseen: Vec<usize>,
     digests: Option<Vec<FileDigest>>,
 }
 
-/// A row, a change to the rows that are set aside, or both.
-struct Update(Option<Row>, Option<(u64, bool)>);
+/// A row to apply, the hash of a row that is now set aside or no longer is, or both.
+struct Update(Option<TableRow>, Option<(u64, bool)>);
 
 impl Update {
     fn size(&self) -> usize {
-        self.0.as_ref().map_or(HASH_BYTES, Row::size)
+        self.0.as_ref().map_or(HASH_BYTES, TableRow::size)
     }
 
     /// A row that is set aside waits for nothing.
@@ -67,7 +68,7 @@ impl Table {
     fn new(plan: &Arc<Plan>, source: usize) -> Option<Self> {
         let ((scope, place), extractor) = (plan.readers(source).next()?, Extractor::new(plan, source, false));
         let (pending, unseen, digests) = Default::default();
-        Some(Self { source, scope, place, extractor, watcher: Watcher::new(), pending, unseen, digests })
+        Some(Self { source, scope, place, extractor, watcher: TableWatcher::new(), pending, unseen, digests })
     }
 
     /// Whether part of an edit is in no manifest yet.
@@ -89,13 +90,13 @@ impl Table {
         let (flow, late_before) = worker.engine.scope(self.scope);
         let mut lookups = worker.plan.scopes[self.scope].sides.lookups.iter();
         let ttl = lookups.find(|it| usize::from(it.source) == self.place).and_then(|lookup| lookup.ttl);
-        let held = Held { flow, place: self.place as u8, ttl, late_before };
+        let held = HeldRows { flow, place: self.place as u8, ttl, late_before };
         let latest = now().saturating_add(source.max_future.micros());
         let (rows, unusable) = contents.compare(&held, !source.time.is_empty(), latest);
         let (known, hashes) = (&source_state.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
         let mended = known.iter().filter(|hash| !hashes.contains(hash));
         self.pending.extend(mended.map(|hash| Update(None, Some((*hash, false)))));
-        let is_old = |row: &Row| digests.is_none() && read_before.get(row.partition as usize) > Some(&row.offset);
+        let is_old = |row: &TableRow| digests.is_none() && read_before.get(row.partition as usize) > Some(&row.offset);
         let unusable = unusable.into_iter().filter(|(hash, _)| !known.contains(hash));
         self.pending.extend(unusable.map(|(hash, row)| Update(Some(row).filter(|it| !is_old(it)), Some((hash, true)))));
         self.pending.extend(rows.into_iter().map(|row| Update(Some(row), None)));
@@ -104,7 +105,7 @@ impl Table {
         Ok(())
     }
 
-    /// The event time up to which the next piece has the table's rows, if events must wait for any.
+    /// If events must wait for the table: the event time up to which the next piece has its rows.
     fn reach(&self) -> Option<Time> {
         let mut bytes = 0;
         let piece = self.pending.iter().take_while(|step| {

@@ -1,40 +1,41 @@
-//! Decides when a table's files, as they are now, are to take effect.
+//! Decides when a change to a table's files takes effect.
 //!
-//! Lines that were appended do at once. Any other change waits until it is complete, since a file that is half written
-//! lacks rows that are about to be back.
+//! Appended lines take effect at once. Any other change waits until it is complete, because a file that is half written
+//! lacks rows that are about to come back.
 
 use std::fs::File;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::contents::Contents;
-use super::writers::{Writers, Writing};
+use super::contents::TableContents;
+use super::writers::{WriteMonitor, WriteState};
 use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::engine::input::{Extractor, FileDigest};
-use crate::io::sources::Stamp;
+use crate::io::sources::FileStamp;
 use crate::plan::Source;
 
 /// A change is complete once nothing has followed for this long; twice that if a file is empty or ends within a line.
 const QUIET: Duration = Duration::from_secs(2);
-/// Files that never get there count after this long: with no writer that has them open, and with one.
+/// A change that never comes to rest counts as complete after this long. The longer time applies while a writer has the
+/// file open.
 const LONGEST_CHANGE: [Duration; 2] = [Duration::from_secs(60), Duration::from_secs(300)];
-/// For so long events wait for a change, so that they see it. After that they go on with the old rows.
+/// Events wait this long for a change, so that they see it. After that they go on with the old rows.
 const LONGEST_HOLD: Duration = Duration::from_secs(5);
 /// Reading files that keep changing takes at most about a tenth of the time.
-const LEAST_REST: u32 = 10;
+const PAUSE_FACTOR: u32 = 10;
 
 /// Each file with its stamp and the time of its inode's last change, in microseconds.
-type Stamps = Vec<(PathBuf, Option<(Stamp, i64)>)>;
+type Stamps = Vec<(PathBuf, Option<(FileStamp, i64)>)>;
 
-pub(super) struct Watcher {
-    writers: Writers,
-    /// When they may next be read, unless a change is complete.
+pub(super) struct TableWatcher {
+    writers: WriteMonitor,
+    /// When the files may next be read, unless a change is complete.
     due: Instant,
     stamps: Option<Stamps>,
-    /// Those of the files that last took effect whole.
+    /// The stamps that the files had when they last took effect whole.
     applied: Stamps,
     change: Option<Change>,
     /// Why the last complete change could not take effect.
@@ -51,7 +52,8 @@ struct Change {
 }
 
 fn stamps(paths: &[PathBuf]) -> Stamps {
-    let stamp = |it: std::fs::Metadata| (Stamp::of(&it), it.ctime().saturating_mul(1_000_000) + it.ctime_nsec() / 1000);
+    let stamp =
+        |it: std::fs::Metadata| (FileStamp::of(&it), it.ctime().saturating_mul(1_000_000) + it.ctime_nsec() / 1000);
     paths.iter().map(|path| (path.clone(), path.metadata().ok().map(stamp))).collect()
 }
 
@@ -65,7 +67,7 @@ fn looks_cut(path: &Path) -> bool {
     !matches!(File::open(path).ok().and_then(last), Some([_, b'\n' | b'\r'] | [b'\n' | b'\r', 0]))
 }
 
-impl Watcher {
+impl TableWatcher {
     pub fn new() -> Self {
         let (writers, stamps, applied, change, fault) = Default::default();
         Self { writers, due: Instant::now(), stamps, applied, change, fault }
@@ -95,8 +97,8 @@ impl Watcher {
         let stamps = self.stamps.as_deref().unwrap_or_default();
         let changed = stamps.iter().filter(|stamp| !self.applied.contains(stamp));
         let writings: Vec<_> = changed.map(|(path, _)| self.writers.of(path)).collect();
-        let is_open = writings.contains(&Some(Writing::Open));
-        let is_renamed = !writings.is_empty() && writings.iter().all(|it| *it == Some(Writing::Renamed));
+        let is_open = writings.contains(&Some(WriteState::Open));
+        let is_renamed = !writings.is_empty() && writings.iter().all(|it| *it == Some(WriteState::Renamed));
         let quiet = change.last.elapsed();
         let is_quiet = quiet >= QUIET * 2 || quiet >= QUIET && (is_first || !paths.iter().any(|path| looks_cut(path)));
         is_renamed && self.applied.iter().all(|(path, _)| paths.contains(path))
@@ -104,13 +106,14 @@ impl Watcher {
             || change.waits_since.elapsed() >= LONGEST_CHANGE[usize::from(is_open)]
     }
 
-    /// What is to take effect now, if anything. `digests` are of what did last; `None` if that is not known.
+    /// The contents that are to take effect now, if any. `digests` are those of the contents in effect, if they are
+    /// known.
     pub fn look(
         &mut self,
         source: &Source,
         extractor: &Extractor,
         digests: Option<&[FileDigest]>,
-    ) -> Result<Option<Contents>> {
+    ) -> Result<Option<TableContents>> {
         let paths = source.patterns.find(false).map_err(Error::Failed)?;
         self.note_changes(&paths);
         let Some(change) = &self.change else { return Ok(None) };
@@ -121,11 +124,11 @@ impl Watcher {
         }
         let began = Instant::now();
         let contents = match source.patterns.is_complete(&paths) {
-            true => Contents::read(source, extractor, &paths).map_err(|error| error.to_string()),
+            true => TableContents::read(source, extractor, &paths).map_err(|error| error.to_string()),
             false => Err(source.patterns.find(true).err().unwrap_or_default()),
         };
         let (after, cut): (_, Vec<_>) = (stamps(&paths), paths.iter().map(|path| looks_cut(path)).collect());
-        self.due = Instant::now() + began.elapsed() * LEAST_REST;
+        self.due = Instant::now() + began.elapsed() * PAUSE_FACTOR;
         let before = self.stamps.clone().unwrap_or_default();
         self.change.iter_mut().for_each(|change| change.is_read = true);
         match contents {

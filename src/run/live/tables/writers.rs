@@ -1,10 +1,11 @@
-//! What Linux says of how files are being changed. Elsewhere, and on network file systems, only time tells.
+//! Uses inotify to learn how files are being changed. On other systems and on network file systems it learns nothing,
+//! and the caller goes by how long a file has been quiet.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Writing {
+pub(super) enum WriteState {
     /// It was written to by a program that still has it open.
     Open,
     /// It was put in place whole.
@@ -12,16 +13,16 @@ pub(super) enum Writing {
 }
 
 #[derive(Default)]
-pub(super) struct Writers {
+pub(super) struct WriteMonitor {
     #[cfg(target_os = "linux")]
     inotify: Option<std::os::fd::OwnedFd>,
     #[cfg(target_os = "linux")]
     folders: HashMap<i32, PathBuf>,
-    files: HashMap<PathBuf, Option<Writing>>,
+    files: HashMap<PathBuf, Option<WriteState>>,
 }
 
-impl Writers {
-    pub fn of(&self, file: &Path) -> Option<Writing> {
+impl WriteMonitor {
+    pub fn of(&self, file: &Path) -> Option<WriteState> {
         *self.files.get(&file.canonicalize().ok()?)?
     }
 
@@ -61,8 +62,8 @@ impl Writers {
             let file = self.folders.get(&event.wd()).zip(name).map(|(folder, name)| folder.join(name));
             if let Some(writing) = file.and_then(|file| self.files.get_mut(&file)) {
                 *writing = match event.events() {
-                    flags if flags.contains(ReadFlags::MODIFY) => Some(Writing::Open),
-                    flags if flags.contains(ReadFlags::MOVED_TO) => Some(Writing::Renamed),
+                    flags if flags.contains(ReadFlags::MODIFY) => Some(WriteState::Open),
+                    flags if flags.contains(ReadFlags::MOVED_TO) => Some(WriteState::Renamed),
                     _ => None,
                 };
             }
