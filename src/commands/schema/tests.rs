@@ -37,7 +37,7 @@ events = [{ role = "pay", source = "pay", weight = 0.3, fields = ["amount", "not
 
 [scopes.again]
 entity = "customer"
-window = "global"
+window = { tumbling = "100s" }
 events = [{ role = "visit", source = "visits" }]
 
 [scopes.tight]
