@@ -121,20 +121,20 @@ impl DerivedSources {
             let own: Vec<_> = versions.iter().filter(|version| version.scope == *upstream).collect();
             let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
             let records = as_records(plan, *source, &decoded, &own, tick);
-            for (index, complaint) in &decoded.complaints {
+            for (index, error) in &decoded.errors {
                 let aside = SetAside { plan, original: &records[*index].original };
-                aside.quarantined(Reason::Malformed, Some(complaint), lines);
+                aside.quarantined(Reason::Malformed, Some(error), lines);
             }
             for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
                 let Original { partition, offset, .. } = records[*index].original;
                 remarks::count(plan, *source, remark, (partition, offset), counts);
             }
             counts.sources[*source].read += own.len() as u64;
-            counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.complaints.len() as u64;
+            counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.errors.len() as u64;
             for (scope, _) in
                 plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
             {
-                counts.scopes[scope].offered += (own.len() - decoded.complaints.len()) as u64;
+                counts.scopes[scope].offered += (own.len() - decoded.errors.len()) as u64;
             }
             forwarded.extend(records);
         }

@@ -64,8 +64,8 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
         }
         if let Some(reason) = record.quarantine(record.arrival_or(slice.clock), source.max_future.micros()) {
             admission.output.counts.sources[source_index].quarantined[reason as usize] += 1;
-            let (original, complaint) = (&slice.original(index), slice.block.complaint(index));
-            SetAside { plan, original }.quarantined(reason, complaint, &mut admission.output.lines);
+            let (original, error) = (&slice.original(index), slice.block.error(index));
+            SetAside { plan, original }.quarantined(reason, error, &mut admission.output.lines);
             continue;
         }
         if duplicates.first() == Some(&number) {

@@ -97,7 +97,7 @@ impl Tap {
         slots.into_iter().map(|slot| source.layout.fields[slot].clone()).collect()
     }
 
-    /// Notes the records that name the entity. Decoding keeps no entity for a record that is flawed or plays no role,
+    /// Notes the records that name the entity. Decoding keeps no entity for a record that is invalid or plays no role,
     /// so each block is decoded once more.
     #[cold]
     pub(super) fn note_records<'a>(
@@ -123,7 +123,7 @@ impl Tap {
                 let record = &slice.block.records()[index];
                 let mut matches = slice.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
                 let screening = match deduped.quarantine(record) {
-                    Some(reason) => Screening::Quarantined(reason, slice.block.complaint(index).map(str::to_owned)),
+                    Some(reason) => Screening::Quarantined(reason, slice.block.error(index).map(str::to_owned)),
                     None if deduped.is_dropped(index) => Screening::Duplicate,
                     None if matches.any(|found| found.target != Target::Nowhere) => Screening::Offered,
                     None => Screening::NoRole(self.null_fields(source, slice, index)),

@@ -16,11 +16,11 @@ pub(crate) struct SetAside<'a> {
 }
 
 impl SetAside<'_> {
-    /// `complaint` is what the decoder found wrong. It knows nothing of a time in the future.
+    /// `error` is what the decoder found wrong. It knows nothing of a time in the future.
     #[cold]
-    pub fn quarantined(&self, reason: Reason, complaint: Option<&str>, lines: &mut Lines) {
-        let message = match complaint.filter(|_| reason != Reason::FutureTime) {
-            Some(complaint) => complaint.to_owned(),
+    pub fn quarantined(&self, reason: Reason, error: Option<&str>, lines: &mut Lines) {
+        let message = match error.filter(|_| reason != Reason::FutureTime) {
+            Some(error) => error.to_owned(),
             None => format!(
                 "its time is more than {} after its arrival; check the producer's clock and `time_zone`, or raise \
                  `max_future`",

@@ -163,7 +163,8 @@ impl TimeParser {
     /// Whether `micros` is in the second pass of an hour that the zone's clocks repeat.
     pub fn is_repetition(&self, micros: i64) -> bool {
         let civil = jiff::Timestamp::from_microsecond(micros).ok().map(|instant| self.zone.to_datetime(instant));
-        matches!(civil.and_then(|civil| self.to_instant(civil, None)), Some(Parsed::Repeated([_, second])) if second == micros)
+        let parsed = civil.and_then(|civil| self.to_instant(civil, None));
+        matches!(parsed, Some(Parsed::Repeated([_, second])) if second == micros)
     }
 
     /// For a number that was read as a time in 1970: a `time_format` that would make it a recent one.

@@ -5,24 +5,18 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 /// A failure of the Kafka connector. No message holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum KafkaError {
     /// A setting was rejected before any connection was made.
     #[error("Kafka setting `{name}` {problem}")]
-    Setting {
-        /// The setting's name.
-        name: String,
-        /// What is wrong with it, and what to try.
-        problem: String,
-    },
+    Setting { name: String, problem: String },
     /// No broker answered in time.
     #[error(
         "cannot {action}: no answer from Kafka at {brokers} ({detail}); check that a broker runs there, that \
          `security.protocol` suits its listener, and that its `advertised.listeners` can be reached from here"
     )]
     Unreachable {
-        /// The bootstrap addresses.
         brokers: String,
-        /// What was being done.
         action: String,
         /// The last connection error.
         detail: String,
@@ -33,39 +27,23 @@ pub enum KafkaError {
          and that `ssl.ca.location` names the authority behind the broker's certificate"
     )]
     Login {
-        /// The bootstrap addresses.
         brokers: String,
         /// The reason that the broker or the TLS library gave.
         detail: String,
     },
     /// A topic's name or specification cannot be used.
     #[error("topic {topic:?} {problem}")]
-    InvalidTopic {
-        /// The topic's name.
-        topic: String,
-        /// What is wrong with it.
-        problem: String,
-    },
+    InvalidTopic { topic: String, problem: String },
     /// The topic does not exist.
     #[error("topic {topic:?} does not exist; check the name, or create corrflow's own with `corrflow topics apply`")]
-    NoSuchTopic {
-        /// The topic's name.
-        topic: String,
-    },
+    NoSuchTopic { topic: String },
     /// The topic has no such partition, or the reader was not given it.
     #[error("topic {topic:?} has no partition {partition} to use here; check whether the topic was created anew")]
-    NoSuchPartition {
-        /// The topic's name.
-        topic: String,
-        /// The partition asked for.
-        partition: u32,
-    },
+    NoSuchPartition { topic: String, partition: u32 },
     /// The log no longer holds the offset to read next.
     #[error("topic {topic:?}, partition {partition}: {}", loss(*wanted, *first_retained, *beyond_end))]
     OffsetLost {
-        /// The topic's name.
         topic: String,
-        /// The partition.
         partition: u32,
         /// The offset to read next.
         wanted: u64,
@@ -80,7 +58,6 @@ pub enum KafkaError {
          every topic written"
     )]
     RecordTooLarge {
-        /// The topic's name.
         topic: String,
         /// The size of key and value.
         bytes: usize,
@@ -92,10 +69,7 @@ pub enum KafkaError {
         "fenced: another instance took over the transactional id {transactional_id:?}, or this one stalled for longer \
          than `transaction.timeout.ms`; run one instance of a pipeline at a time"
     )]
-    Fenced {
-        /// The contested id.
-        transactional_id: String,
-    },
+    Fenced { transactional_id: String },
     /// Any other failure.
     #[error("cannot {action}: {detail}{}", hint.map(|hint| format!("; {hint}")).unwrap_or_default())]
     Failed {
@@ -103,7 +77,6 @@ pub enum KafkaError {
         action: String,
         /// The reason that the broker or librdkafka gave.
         detail: String,
-        /// What to try.
         hint: Option<&'static str>,
     },
 }

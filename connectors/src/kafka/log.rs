@@ -85,8 +85,8 @@ impl Client {
 }
 
 impl TopicReader {
-    /// Like [`poll`](Self::poll), but without the records from `end` on. [`position`](Self::position) reaches `end` even
-    /// if the last offsets before it are transaction markers or aborted records.
+    /// Like [`poll`](Self::poll), but without the records from `end` on. [`position`](Self::position) reaches `end`
+    /// even if the last offsets before it are transaction markers or aborted records.
     pub fn poll_before(&mut self, partition: u32, end: u64, max_bytes: usize) -> Result<Option<Messages>, KafkaError> {
         let Some(mut messages) = self.poll(partition, max_bytes)? else {
             self.update_positions();

@@ -1,8 +1,8 @@
 //! Kafka, as far as exactly-once processing needs it.
 //!
 //! A [`Client`] holds the settings and answers questions about topics. A [`TopicReader`] reads committed records from
-//! offsets that its caller keeps, so no consumer group ever moves them. A [`TransactionalProducer`] writes in transactions and
-//! stops for good at its first failure: the way on is to restart and recover.
+//! offsets that its caller keeps, so no consumer group ever moves them. A [`TransactionalProducer`] writes in
+//! transactions and stops for good at its first failure: the way on is to restart and recover.
 
 mod admin;
 mod callbacks;

@@ -11,6 +11,7 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use super::callbacks::Callbacks;
 use super::error::{code_of, hint};
 use super::metadata::check_topic_name;
+use super::settings::rejected;
 use super::{Client, KafkaError, log};
 
 const DEFAULTS: &[(&str, &str)] = &[
@@ -82,7 +83,6 @@ impl TransactionalProducer {
 
     fn connect(client: &Client, id: &str, max_message_bytes: usize, transactional: bool) -> Result<Self, KafkaError> {
         let settings = &client.settings;
-        let rejected = |name: &str, problem: &str| KafkaError::Setting { name: name.into(), problem: problem.into() };
         if id.is_empty() || id.len() > i16::MAX as usize || id.contains('\0') {
             return Err(rejected("transactional.id", "must be 1 to 32767 bytes without NUL"));
         }

@@ -152,7 +152,7 @@ impl fmt::Debug for Settings {
     }
 }
 
-fn rejected(name: &str, problem: impl Into<String>) -> KafkaError {
+pub(super) fn rejected(name: &str, problem: impl Into<String>) -> KafkaError {
     KafkaError::Setting { name: name.to_owned(), problem: problem.into() }
 }
 

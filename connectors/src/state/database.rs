@@ -4,48 +4,48 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::{fmt, fs};
 
-use super::disk::{self, Scratch};
-use super::error::Context;
-use super::index::{Entry, Index};
-use super::run::Run;
-use super::shelf::Shelf;
+use super::disk::{self, TempFolder};
+use super::error::WithContext;
+use super::index::{FileEntry, Index};
+use super::storage::Storage;
+use super::writer::Writer;
 use super::{CheckpointId, KeyValue, KeyValueStore, StateError, Workload, open_store};
 
 /// An ordered map of bytes. Changes last only once they are in a [checkpoint](Self::checkpoint).
 pub struct Database {
     // Fields are dropped in order: RocksDB closes before its folder goes, and that before the run's lock.
     db: Box<dyn KeyValueStore>,
-    folder: Scratch,
-    run: Arc<Run>,
+    folder: TempFolder,
+    writer: Arc<Writer>,
     /// The immutable files of the last checkpoint, by name, which need not be hashed again.
-    hashed: HashMap<String, Entry>,
+    hashed: HashMap<String, FileEntry>,
 }
 
 impl Database {
     pub(super) fn open(
-        run: Arc<Run>,
-        shelf: &Shelf,
+        writer: Arc<Writer>,
+        storage: &Storage,
         id: Option<&CheckpointId>,
         memory: usize,
     ) -> Result<Self, StateError> {
-        let folder = run.scratch();
+        let folder = writer.temp_folder();
         let path = &folder.0;
-        fs::create_dir(path).doing("create", path)?;
+        fs::create_dir(path).context("create", path)?;
         let mut hashed = HashMap::new();
         if let Some(id) = id {
-            let files = shelf.index(id)?.files;
-            files.iter().try_for_each(|entry| shelf.restore(id, entry, path))?;
+            let files = storage.index(id)?.files;
+            files.iter().try_for_each(|entry| storage.restore(id, entry, path))?;
             hashed = immutable(files);
         }
         let workload = if id.is_some() { Workload::RestoredCheckpoints } else { Workload::NewCheckpoints };
         let db = match (open_store(path, workload, memory), id) {
             // The files are as they were hashed, so they were spoilt before that.
             (Err(StateError::Corrupt(reason)), Some(id)) => {
-                return Err(StateError::Damaged { path: shelf.root.clone(), id: id.clone(), reason });
+                return Err(StateError::Damaged { path: storage.root.clone(), id: id.clone(), reason });
             }
             (outcome, _) => outcome?,
         };
-        Ok(Self { db, folder, run, hashed })
+        Ok(Self { db, folder, writer, hashed })
     }
 
     /// Sets the value of a key.
@@ -74,15 +74,15 @@ impl Database {
     /// On success the checkpoint is synced to disk and is in the remote. After a failure or a crash it is either whole
     /// or not listed, and earlier ones are as they were.
     pub fn checkpoint(&mut self, number: u64, header: &[u8]) -> Result<CheckpointId, StateError> {
-        let draft = self.run.scratch();
+        let draft = self.writer.temp_folder();
         self.db.checkpoint(&draft.0)?;
         let describe = |name: &String| match self.hashed.get(name) {
             Some(entry) => Ok(entry.clone()),
-            None => Entry::of_file(&draft.0, name).doing("read", &draft.0.join(name)),
+            None => FileEntry::of_file(&draft.0, name).context("read", &draft.0.join(name)),
         };
         let files = disk::names(&draft.0)?.iter().map(describe).collect::<Result<_, _>>()?;
-        let index = Index { id: self.run.next_id(number), files, header: header.to_vec() };
-        self.run.publish(&draft.0, &index)?;
+        let index = Index { id: self.writer.next_id(number), files, header: header.to_vec() };
+        self.writer.publish(&draft.0, &index)?;
         self.hashed = immutable(index.files);
         Ok(index.id)
     }
@@ -94,6 +94,6 @@ impl fmt::Debug for Database {
     }
 }
 
-fn immutable(files: Vec<Entry>) -> HashMap<String, Entry> {
-    files.into_iter().filter(Entry::is_immutable).map(|entry| (entry.name.clone(), entry)).collect()
+fn immutable(files: Vec<FileEntry>) -> HashMap<String, FileEntry> {
+    files.into_iter().filter(FileEntry::is_immutable).map(|entry| (entry.name.clone(), entry)).collect()
 }

@@ -10,35 +10,17 @@ use super::{CheckpointId, FORMAT};
 /// A failure of the state folder or its remote. Each message names the place, the cause and what to try.
 #[derive(Debug, Error)]
 #[non_exhaustive]
+#[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum StateError {
     /// The place holds something other than corrflow's state.
     #[error("{place} is not a corrflow state folder: {reason}; it was left untouched, so name an empty or new one")]
-    Foreign {
-        /// The folder or the remote.
-        place: String,
-        /// What was found there.
-        reason: String,
-    },
+    Foreign { place: String, reason: String },
     /// The state is that of another pipeline.
     #[error("{place} holds the state of pipeline {found:?}, not {wanted:?}; it was left untouched, so name another")]
-    OtherPipeline {
-        /// The folder or the remote.
-        place: String,
-        /// The pipeline that it belongs to.
-        found: String,
-        /// The pipeline that asked for it.
-        wanted: String,
-    },
+    OtherPipeline { place: String, found: String, wanted: String },
     /// The state is that of another kind of run.
     #[error("{place} holds the state of a {found:?}, not of a {wanted:?}; it was left untouched, so name another")]
-    OtherKind {
-        /// The folder or the remote.
-        place: String,
-        /// The kind that wrote it.
-        found: String,
-        /// The kind that asked for it.
-        wanted: String,
-    },
+    OtherKind { place: String, found: String, wanted: String },
     /// A later corrflow wrote the state.
     #[error(
         "{place} has state format {found} and this corrflow reads up to {FORMAT}; it was left untouched, so run the \
@@ -47,51 +29,31 @@ pub enum StateError {
     NewerFormat {
         /// The folder, the remote or the checkpoint.
         place: String,
-        /// Its format.
         found: u32,
     },
     /// No whole copy of a checkpoint is left. An earlier one may be whole.
     #[error("checkpoint {id} in {path:?} is damaged: {reason}; use an earlier one, or restore it from a backup")]
     Damaged {
-        /// The state folder.
         path: PathBuf,
-        /// The checkpoint.
         id: CheckpointId,
         /// Which file, and what is wrong with it.
         reason: String,
     },
     /// The instance that holds the folder did not leave when asked.
     #[error("another corrflow still holds {path:?} {seconds} s after it was asked to leave; stop it, then try again")]
-    Busy {
-        /// The state folder.
-        path: PathBuf,
-        /// How long it was given.
-        seconds: u64,
-    },
+    Busy { path: PathBuf, seconds: u64 },
     /// A folder from [`inspect`](super::StateFolder::inspect) was asked to write.
     #[error("{path:?} was opened only for inspection; open it for a run to change it")]
-    ReadOnly {
-        /// The state folder.
-        path: PathBuf,
-    },
+    ReadOnly { path: PathBuf },
     /// The file system failed.
     #[error("cannot {action} {path:?}: {cause}; {}", advice(cause))]
-    Io {
-        /// What was being done.
-        action: &'static str,
-        /// The file or folder.
-        path: PathBuf,
-        /// What the system said.
-        cause: io::Error,
-    },
+    Io { action: &'static str, path: PathBuf, cause: io::Error },
     /// RocksDB failed.
     #[error("cannot {action} the database in {path:?}: {cause}; check the disk and its free space, then run again")]
     Database {
-        /// What was being done.
         action: &'static str,
         /// The working copy.
         path: PathBuf,
-        /// What RocksDB said.
         cause: String,
     },
     /// RocksDB found its files to be corrupt when it opened them.
@@ -99,20 +61,15 @@ pub enum StateError {
     Corrupt(String),
     /// The remote's address or settings cannot be used.
     #[error("cannot use the remote state storage: {reason}")]
-    RemoteSettings {
-        /// What is wrong, and what to try.
-        reason: String,
-    },
+    RemoteSettings { reason: String },
     /// The remote cannot be reached, or turned a request down. This says nothing about the checkpoints in it.
     #[error(
         "cannot {action} {url}: {cause}; check that the bucket exists, and AWS_ENDPOINT_URL, AWS_REGION and the keys"
     )]
     Remote {
-        /// What was being done.
         action: &'static str,
         /// The object or prefix.
         url: String,
-        /// What the client said.
         cause: String,
     },
 }
@@ -128,12 +85,12 @@ impl StateError {
 }
 
 /// Adds the action and the path to an I/O error.
-pub(super) trait Context<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError>;
+pub(super) trait WithContext<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, StateError>;
 }
 
-impl<T> Context<T> for io::Result<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError> {
+impl<T> WithContext<T> for io::Result<T> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, StateError> {
         self.map_err(|cause| StateError::Io { action, path: path.to_owned(), cause })
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::error::Context;
+use super::error::WithContext;
 use super::{FORMAT, StateError, disk, id};
 
 pub const FILE: &str = "corrflow-state.json";
@@ -69,35 +69,37 @@ impl Identity {
         if folder.is_file() {
             return Err(StateError::Foreign { place, reason: "it is a file".to_owned() });
         }
-        // Listing comes first: whatever a run starting now adds to the list, it adds after the identity.
+        // A run that starts now writes the identity before anything else. By listing first, we never see its other
+        // files without it.
         let names = disk::names(folder)?;
         let file = folder.join(FILE);
-        if let Some(bytes) = disk::if_present(fs::read(&file)).doing("read", &file)? {
+        if let Some(bytes) = disk::if_present(fs::read(&file)).context("read", &file)? {
             return Self::decode(&bytes, &place).map(Some);
         }
         // A freshly formatted volume has a lost+found, and a crash during `write` leaves a draft.
         match names.iter().find(|name| *name != "lost+found" && !name.starts_with(DRAFT_PREFIX)) {
-            Some(name) => Err(stranger(place, name)),
+            Some(name) => Err(foreign(place, name)),
             None => Ok(None),
         }
     }
 
     /// Marks an empty folder as ours, unless another process gets there first with another identity.
     pub fn write(&self, folder: &Path) -> Result<(), StateError> {
-        // One that is there may be a volume's root. What holds records is in private folders below it.
+        // An existing folder keeps its mode, as it may be a volume's root. Records are only in private folders below
+        // it.
         if !folder.exists() {
             disk::create_folder(folder)?;
         }
         let (draft, file) = (folder.join(format!("{DRAFT_PREFIX}{:016x}", id::nonce())), folder.join(FILE));
         let placed = disk::write_new(&draft, &self.encode()).and_then(|()| match fs::hard_link(&draft, &file) {
             // A link never replaces a file, as a rename would, but not every file system has links.
-            Err(_) if !file.exists() => fs::rename(&draft, &file).doing("create", &file),
+            Err(_) if !file.exists() => fs::rename(&draft, &file).context("create", &file),
             _ => Ok(()),
         });
         let _ = fs::remove_file(&draft);
         placed?;
         disk::sync(folder)?;
-        let found = Self::decode(&fs::read(&file).doing("read", &file)?, &place(folder))?;
+        let found = Self::decode(&fs::read(&file).context("read", &file)?, &place(folder))?;
         self.require_same(&found, &place(folder))
     }
 }
@@ -107,7 +109,7 @@ pub fn place(folder: &Path) -> String {
     format!("{folder:?}")
 }
 
-/// The refusal of a place that has other content and no identity.
-pub fn stranger(place: String, name: &str) -> StateError {
+/// The error for a folder or a remote that has other content and no identity.
+pub fn foreign(place: String, name: &str) -> StateError {
     StateError::Foreign { place, reason: format!("it holds {name:?} and no {FILE}") }
 }

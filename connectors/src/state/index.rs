@@ -23,13 +23,13 @@ const MAGIC: &str = "corrflow checkpoint ";
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Index {
     pub id: CheckpointId,
-    pub files: Vec<Entry>,
+    pub files: Vec<FileEntry>,
     #[serde(skip)]
     pub header: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct FileEntry {
     pub name: String,
     pub size: u64,
     pub hash: String,
@@ -37,7 +37,7 @@ pub struct Entry {
 
 /// Why bytes are not a usable index.
 #[derive(Debug, PartialEq)]
-pub enum Fault {
+pub enum IndexError {
     Damaged(&'static str),
     NewerFormat(u32),
 }
@@ -51,28 +51,29 @@ impl Index {
         bytes
     }
 
-    pub fn decode(bytes: &[u8], id: &CheckpointId) -> Result<Self, Fault> {
-        const MALFORMED: Fault = Fault::Damaged("is malformed");
-        let (body, hash) = bytes.split_last_chunk::<{ blake3::OUT_LEN }>().ok_or(Fault::Damaged("is cut short"))?;
+    pub fn decode(bytes: &[u8], id: &CheckpointId) -> Result<Self, IndexError> {
+        const MALFORMED: IndexError = IndexError::Damaged("is malformed");
+        let (body, hash) =
+            bytes.split_last_chunk::<{ blake3::OUT_LEN }>().ok_or(IndexError::Damaged("is cut short"))?;
         if blake3::hash(body) != *hash {
-            return Err(Fault::Damaged("fails its checksum"));
+            return Err(IndexError::Damaged("fails its checksum"));
         }
         let mut parts = body.splitn(3, |&byte| byte == b'\n');
         let format = parts.next().and_then(|line| str::from_utf8(line).ok()?.strip_prefix(MAGIC)?.parse().ok());
         let format = format.ok_or(MALFORMED)?;
         if format > FORMAT {
-            return Err(Fault::NewerFormat(format));
+            return Err(IndexError::NewerFormat(format));
         }
         let mut index: Self = parts.next().and_then(|line| serde_json::from_slice(line).ok()).ok_or(MALFORMED)?;
         index.header = parts.next().ok_or(MALFORMED)?.to_vec();
         if index.id != *id {
-            return Err(Fault::Damaged("is that of another checkpoint"));
+            return Err(IndexError::Damaged("is that of another checkpoint"));
         }
-        if index.files.iter().all(Entry::is_well_formed) { Ok(index) } else { Err(MALFORMED) }
+        if index.files.iter().all(FileEntry::is_well_formed) { Ok(index) } else { Err(MALFORMED) }
     }
 }
 
-impl Entry {
+impl FileEntry {
     /// Reads and describes the file `name` in `folder`.
     pub fn of_file(folder: &Path, name: &str) -> io::Result<Self> {
         let mut hasher = blake3::Hasher::new();
@@ -103,7 +104,7 @@ mod tests {
 
     fn index(name: &str) -> Index {
         let id = CheckpointId::parse("7-1-00000000000000ab-0").unwrap();
-        let entry = Entry { name: name.to_owned(), size: 0, hash: blake3::hash(b"").to_string() };
+        let entry = FileEntry { name: name.to_owned(), size: 0, hash: blake3::hash(b"").to_string() };
         Index { id, files: vec![entry], header: b"two\nlines\0".to_vec() }
     }
 
@@ -115,8 +116,8 @@ mod tests {
         for at in 0..bytes.len() {
             let mut flipped = bytes.clone();
             flipped[at] ^= 2;
-            assert!(matches!(Index::decode(&flipped, &index.id), Err(Fault::Damaged(_))), "flip at {at}");
-            assert!(matches!(Index::decode(&bytes[..at], &index.id), Err(Fault::Damaged(_))), "cut at {at}");
+            assert!(matches!(Index::decode(&flipped, &index.id), Err(IndexError::Damaged(_))), "flip at {at}");
+            assert!(matches!(Index::decode(&bytes[..at], &index.id), Err(IndexError::Damaged(_))), "cut at {at}");
         }
     }
 
@@ -124,13 +125,13 @@ mod tests {
     fn a_newer_format_is_not_damage() {
         let mut bytes = format!("{MAGIC}2\nanything").into_bytes();
         bytes.extend(*blake3::hash(&bytes).as_bytes());
-        assert_eq!(Index::decode(&bytes, &index("CURRENT").id).unwrap_err(), Fault::NewerFormat(2));
+        assert_eq!(Index::decode(&bytes, &index("CURRENT").id).unwrap_err(), IndexError::NewerFormat(2));
     }
 
     #[test]
     fn names_stay_inside_the_checkpoint() {
         for index in ["", "..", "../CURRENT", "a/b", "/a"].map(index) {
-            assert_eq!(Index::decode(&index.encode(), &index.id).unwrap_err(), Fault::Damaged("is malformed"));
+            assert_eq!(Index::decode(&index.encode(), &index.id).unwrap_err(), IndexError::Damaged("is malformed"));
         }
     }
 }

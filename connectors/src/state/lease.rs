@@ -18,33 +18,33 @@ const POLL_INTERVAL: Duration = Duration::from_millis(10);
 #[must_use = "the folder is free again once the lease is dropped"]
 pub struct Lease {
     _held: LockFile,
-    knock: LockFile,
+    request: LockFile,
     revoked: AtomicBool,
 }
 
 impl Lease {
-    pub(super) fn take(folder: &Path, patience: Duration) -> Result<Self, StateError> {
-        let (held, knock) = (LockFile::open(folder.join("lease"))?, LockFile::open(folder.join("knock"))?);
+    pub(super) fn take(folder: &Path, timeout: Duration) -> Result<Self, StateError> {
+        let (held, request) = (LockFile::open(folder.join("lease"))?, LockFile::open(folder.join("knock"))?);
         let start = Instant::now();
-        let mut knocking = false;
+        let mut has_asked = false;
         while !held.try_lock()? {
-            if start.elapsed() >= patience {
-                return Err(StateError::Busy { path: folder.to_owned(), seconds: patience.as_secs() });
+            if start.elapsed() >= timeout {
+                return Err(StateError::Busy { path: folder.to_owned(), seconds: timeout.as_secs() });
             }
             // This fails if the holder is looking at that very moment.
-            knocking = knocking || knock.try_lock_shared()?;
+            has_asked = has_asked || request.try_lock_shared()?;
             thread::sleep(POLL_INTERVAL);
         }
-        knock.unlock();
-        Ok(Self { _held: held, knock, revoked: AtomicBool::new(false) })
+        request.unlock();
+        Ok(Self { _held: held, request, revoked: AtomicBool::new(false) })
     }
 
     /// Whether another instance has asked for the folder. Once true it stays true. Costs two system calls.
     ///
     /// The folder remains ours until the lease is dropped, so there is time for a last checkpoint.
     pub fn is_revoked(&self) -> bool {
-        match self.knock.try_lock() {
-            Ok(true) => self.knock.unlock(),
+        match self.request.try_lock() {
+            Ok(true) => self.request.unlock(),
             Ok(false) => self.revoked.store(true, Ordering::Relaxed),
             // Staying is safe: we still hold the lease, and a successor gives up with a message.
             Err(_) => {}

@@ -49,10 +49,10 @@ mod lease;
 mod remote;
 #[cfg(feature = "state")]
 mod rocks;
-mod run;
-mod shelf;
 mod spill;
+mod storage;
 mod store;
+mod writer;
 
 pub use database::Database;
 pub use error::StateError;

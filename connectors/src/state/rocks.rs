@@ -1,4 +1,5 @@
-//! RocksDB as the key-value store, and its settings. It takes two write buffers and one cache, whatever the state's size.
+//! RocksDB as the key-value store, and its settings. It takes two write buffers and one cache, whatever the state's
+//! size.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use rocksdb::{
     Options, ReadOptions, WriteBatch, WriteOptions,
 };
 
-use super::error::Context;
+use super::error::WithContext;
 use super::{KeyValue, KeyValueStore, StateError, USUAL_MEMORY, Workload};
 
 const MIB: usize = 1 << 20;
@@ -21,32 +22,32 @@ struct Rocks {
 
 pub fn open(path: &Path, workload: Workload, memory: usize) -> Result<Box<dyn KeyValueStore>, StateError> {
     let options = if matches!(workload, Workload::Spill) { spill_options(memory) } else { checkpoint_options(memory) };
-    let (mut options, mut write_options) = (options.doing("configure", path)?, WriteOptions::default());
+    let (mut options, mut write_options) = (options.context("configure", path)?, WriteOptions::default());
     options.create_if_missing(!matches!(workload, Workload::RestoredCheckpoints));
     write_options.disable_wal(true);
     match DB::open(&options, path) {
         Err(cause) if cause.kind() == rocksdb::ErrorKind::Corruption => Err(StateError::Corrupt(cause.into_string())),
-        db => Ok(Box::new(Rocks { db: db.doing("open", path)?, path: path.to_owned(), write_options })),
+        db => Ok(Box::new(Rocks { db: db.context("open", path)?, path: path.to_owned(), write_options })),
     }
 }
 
 impl KeyValueStore for Rocks {
     fn put(&self, key: &[u8], value: &[u8]) -> Result<(), StateError> {
-        self.db.put_opt(key, value, &self.write_options).doing("write to", &self.path)
+        self.db.put_opt(key, value, &self.write_options).context("write to", &self.path)
     }
 
     fn put_all(&self, pairs: &[(Vec<u8>, Vec<u8>)]) -> Result<(), StateError> {
         let mut batch = WriteBatch::default();
         pairs.iter().for_each(|(key, value)| batch.put(key, value));
-        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)
+        self.db.write_opt(batch, &self.write_options).context("write to", &self.path)
     }
 
     fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>, StateError> {
-        self.db.get(key).doing("read", &self.path)
+        self.db.get(key).context("read", &self.path)
     }
 
     fn delete(&self, key: &[u8]) -> Result<(), StateError> {
-        self.db.delete_opt(key, &self.write_options).doing("write to", &self.path)
+        self.db.delete_opt(key, &self.write_options).context("write to", &self.path)
     }
 
     fn scan(&self, from: &[u8], to: &[u8], visit: &mut dyn FnMut(&[u8], &[u8])) -> Result<(), StateError> {
@@ -58,43 +59,43 @@ impl KeyValueStore for Rocks {
             visit(key, value);
             cursor.next();
         }
-        cursor.status().doing("read", &self.path)
+        cursor.status().context("read", &self.path)
     }
 
     fn clear(&self, from: &[u8], to: &[u8]) -> Result<(), StateError> {
         let mut batch = WriteBatch::default();
         batch.delete_range(from, to);
-        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)?;
-        self.db.delete_file_in_range(from, to).doing("write to", &self.path)
+        self.db.write_opt(batch, &self.write_options).context("write to", &self.path)?;
+        self.db.delete_file_in_range(from, to).context("write to", &self.path)
     }
 
     fn delete_prefix(&self, prefix: &[u8]) -> Result<(), StateError> {
         let end = match prefix.iter().rposition(|&byte| byte != u8::MAX) {
             Some(last) => [&prefix[..last], &[prefix[last] + 1]].concat(),
             // No key lies beyond such a prefix, so the range ends just after the last one that there is.
-            None => match self.db.iterator(IteratorMode::End).next().transpose().doing("read", &self.path)? {
+            None => match self.db.iterator(IteratorMode::End).next().transpose().context("read", &self.path)? {
                 Some((last, _)) if last.starts_with(prefix) => [&last[..], &[0]].concat(),
                 _ => return Ok(()),
             },
         };
         let mut batch = WriteBatch::default();
         batch.delete_range(prefix, &end);
-        self.db.write_opt(batch, &self.write_options).doing("write to", &self.path)
+        self.db.write_opt(batch, &self.write_options).context("write to", &self.path)
     }
 
     fn iter(&self) -> Box<dyn Iterator<Item = Result<KeyValue, StateError>> + '_> {
         let mut options = ReadOptions::default();
         options.fill_cache(false);
-        Box::new(self.db.iterator_opt(IteratorMode::Start, options).map(|pair| pair.doing("read", &self.path)))
+        Box::new(self.db.iterator_opt(IteratorMode::Start, options).map(|pair| pair.context("read", &self.path)))
     }
 
     fn checkpoint(&self, folder: &Path) -> Result<(), StateError> {
-        Checkpoint::new(&self.db).and_then(|it| it.create_checkpoint(folder)).doing("checkpoint", &self.path)
+        Checkpoint::new(&self.db).and_then(|it| it.create_checkpoint(folder)).context("checkpoint", &self.path)
     }
 }
 
-impl<T> Context<T> for Result<T, rocksdb::Error> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, StateError> {
+impl<T> WithContext<T> for Result<T, rocksdb::Error> {
+    fn context(self, action: &'static str, path: &Path) -> Result<T, StateError> {
         self.map_err(|cause| StateError::Database { action, path: path.to_owned(), cause: cause.into_string() })
     }
 }

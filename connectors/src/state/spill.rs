@@ -5,8 +5,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{self, Path};
 use std::time::SystemTime;
 
-use super::disk::{self, LockFile, Scratch};
-use super::error::Context;
+use super::disk::{self, LockFile, TempFolder};
+use super::error::WithContext;
 use super::{KeyValueStore, StateError, Workload, open_store};
 
 const PREFIX: &str = "corrflow-spill-";
@@ -16,25 +16,25 @@ const DATABASE: &str = "db";
 /// A private folder that goes when this is dropped, or, after a crash, at the next [sweep](Self::sweep).
 #[derive(Debug)]
 pub struct SpillFolder {
-    folder: Scratch,
+    folder: TempFolder,
     _alive: LockFile,
 }
 
 impl SpillFolder {
     /// Makes a new folder inside `parent`, which is created if need be.
     pub fn create(parent: &Path) -> Result<Self, StateError> {
-        let parent = path::absolute(parent).doing("find", parent)?;
-        fs::create_dir_all(&parent).doing("create", &parent)?;
+        let parent = path::absolute(parent).context("find", parent)?;
+        fs::create_dir_all(&parent).context("create", &parent)?;
         Self::sweep(&parent);
         let nanos = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos());
         let path = parent.join(format!("{PREFIX}{}-{nanos}", std::process::id()));
-        DirBuilder::new().mode(0o700).create(&path).doing("create", &path)?;
-        let folder = Scratch(path);
+        DirBuilder::new().mode(0o700).create(&path).context("create", &path)?;
+        let folder = TempFolder(path);
         // The lock is taken before it can be found, so that a folder which is being made is not taken for a dead one.
         let (draft, path) = (folder.0.join("lock"), folder.0.join(ALIVE));
         let alive = LockFile::open(draft.clone())?;
         alive.try_lock()?;
-        fs::rename(&draft, &path).doing("create", &path)?;
+        fs::rename(&draft, &path).context("create", &path)?;
         Ok(Self { folder, _alive: alive })
     }
 
@@ -67,6 +67,6 @@ fn remove(folder: &Path) {
     let (database, closed) = (folder.join(DATABASE), folder.join("closed"));
     if fs::symlink_metadata(folder).is_ok_and(|it| it.is_dir()) {
         let _ = fs::rename(database, &closed);
-        drop([closed, folder.to_owned()].map(Scratch));
+        drop([closed, folder.to_owned()].map(TempFolder));
     }
 }

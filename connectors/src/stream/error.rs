@@ -7,11 +7,11 @@ use thiserror::Error;
 
 /// A failure to read a file. Each message names the file, the cause and what to try.
 #[derive(Debug, Error)]
+#[allow(missing_docs, reason = "each message shows what its fields are")]
 pub enum FileError {
     /// The file could not be opened or read, or its compressed data is damaged.
     #[error("cannot read {path:?}: {cause}; {}", advice(cause))]
     Io {
-        /// The file.
         path: PathBuf,
         /// What the system or the decompressor said.
         cause: io::Error,
@@ -23,14 +23,7 @@ pub enum FileError {
         list(header),
         FileError::encoding_advice(header).unwrap_or("correct the name in the pipeline or in the file")
     )]
-    MissingColumns {
-        /// The file.
-        path: PathBuf,
-        /// The wanted names that it lacks.
-        missing: Vec<String>,
-        /// The names that it has.
-        header: Vec<String>,
-    },
+    MissingColumns { path: PathBuf, missing: Vec<String>, header: Vec<String> },
     /// A CSV header has a wanted name more than once.
     #[error(
         "the header of {path:?} has {:?} twice, as columns {} and {}; rename the one that is not meant",
@@ -39,9 +32,7 @@ pub enum FileError {
         columns[1]
     )]
     RepeatedColumn {
-        /// The file.
         path: PathBuf,
-        /// The wanted name.
         name: String,
         /// The first two columns that have it, counted from 1.
         columns: [usize; 2],
@@ -49,19 +40,13 @@ pub enum FileError {
     /// The file is shorter than what was already read of it.
     #[error("{path:?} has shrunk below the {position} bytes already read; restore it, or start anew with empty state")]
     Truncated {
-        /// The file.
         path: PathBuf,
         /// How far it had been read.
         position: u64,
     },
     /// The file is of a kind that cannot be read, or not in this way.
     #[error("cannot read {path:?}: {reason}")]
-    Unsupported {
-        /// The file.
-        path: PathBuf,
-        /// What it is, and what to try.
-        reason: &'static str,
-    },
+    Unsupported { path: PathBuf, reason: &'static str },
 }
 
 impl FileError {

@@ -230,3 +230,13 @@ fn a_followed_file_waits_for_whole_lines_and_must_not_shrink() {
     assert!(matches!(reader.next_chunk(64), Err(FileError::Truncated { .. })));
     assert!(matches!(reader.seek(1000), Err(FileError::Truncated { .. })));
 }
+
+#[test]
+fn every_listed_format_is_found_by_its_own_name_and_reads_an_empty_file() {
+    for (index, &format) in Format::ALL.iter().enumerate() {
+        assert_eq!(Format::named(format.name()), Some(format));
+        assert!(!Format::ALL[..index].contains(&format), "{format:?} is listed twice");
+        assert_eq!(rows(format, ""), [""; 0], "{format:?}");
+    }
+    assert_eq!(Format::named("xml"), None);
+}

@@ -173,18 +173,18 @@ impl Feeder {
         let mut retry = Retry::new(*id, &entry.origin, entry.scope.clone(), key.clone(), text);
         let block = decode_retries(&self.plan, extractor, vec![(0, retry.clone())]);
         let (record, now) = (&block.records()[0], clock::now());
-        let flaw = |record: &Record| record.quarantine(now, source.max_future.micros());
-        if let Some(reason) = flaw(record) {
+        let invalid = |record: &Record| record.quarantine(now, source.max_future.micros());
+        if let Some(reason) = invalid(record) {
             retry.is_batch = entry.scope.is_none() && entry.origin.place().item.is_none();
-            // Those of a batch's events that are still flawed are set aside again, each by itself.
+            // Those of a batch's events that are still invalid are set aside again, each by itself.
             if decode_retries(&self.plan, extractor, vec![(0, retry.clone())])
                 .records()
                 .iter()
-                .any(|it| flaw(it).is_none())
+                .any(|it| invalid(it).is_none())
             {
                 return Ok(retry);
             }
-            return Err(format!("still {}: {}", reason.name(), block.complaint(0).unwrap_or("see `max_future`")));
+            return Err(format!("still {}: {}", reason.name(), block.error(0).unwrap_or("see `max_future`")));
         }
         match block.matches(record).iter().find(|found| found.target != Target::OtherClass) {
             None if entry.scope.is_some() => Err("that play no role in their scope now".to_owned()),

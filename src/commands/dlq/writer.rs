@@ -37,7 +37,7 @@ impl Writer {
         let path = retry_file(out);
         let failed = |cause| Error::writing(format_args!("{path:?}"), &cause);
         let mut file = private::file().read(true).append(true).create(true).open(&path).map_err(failed)?;
-        private::close(&path);
+        private::restrict(&path);
         file.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => Error::Failed(format!("another command is writing {path:?}; wait for it")),
             TryLockError::Error(cause) => failed(cause),

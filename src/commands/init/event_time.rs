@@ -175,8 +175,8 @@ impl EventTime {
     }
 }
 
-/// Whether a column holds arrival times: it is nearly in order, and seldom long before the event's time. Unless its name
-/// says so, it must also be in better order than the events' times.
+/// Whether a column holds arrival times: it is nearly in order, and seldom long before the event's time. Unless its
+/// name says so, it must also be in better order than the events' times.
 fn is_arrival(column: &Column, arrivals: &[Option<Time>], times: &[Option<Time>]) -> bool {
     const HOUR: Time = 3_600_000_000;
     let disorder = |times: &[Option<Time>]| lags(times, None).iter().filter(|lag| **lag > 0).count();

@@ -39,7 +39,7 @@ pub(crate) struct Record {
     /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
     pub offset: u64,
     /// Why it is quarantined, as far as that is known without its arrival time.
-    pub flaw: Option<Reason>,
+    pub invalid: Option<Reason>,
     pub effect: Effect,
     /// Its `event_id`, in [`Block::bytes`]; empty where the source has none.
     pub id: Range<u32>,
@@ -49,15 +49,15 @@ pub(crate) struct Record {
 
 impl Record {
     #[inline(always)]
-    pub fn flawed(flaw: Reason, arrival: Time) -> Self {
-        Self { time: UNKNOWN, arrival, flaw: Some(flaw), ..Self::BLANK }
+    pub fn invalid(reason: Reason, arrival: Time) -> Self {
+        Self { time: UNKNOWN, arrival, invalid: Some(reason), ..Self::BLANK }
     }
 
     pub const BLANK: Self = Self {
         time: EARLIEST,
         arrival: UNKNOWN,
         offset: 0,
-        flaw: None,
+        invalid: None,
         effect: Effect::Nothing,
         id: 0..0,
         matches: 0..0,
@@ -72,9 +72,9 @@ impl Record {
     /// Why it is quarantined, if it is.
     #[inline]
     pub fn quarantine(&self, arrival: Time, max_future: Time) -> Option<Reason> {
-        match self.flaw {
+        match self.invalid {
             None | Some(Reason::MissingId) if self.time - arrival > max_future => Some(Reason::FutureTime),
-            flaw => flaw,
+            other => other,
         }
     }
 }
@@ -167,8 +167,8 @@ pub(crate) struct Decoded {
     pub records: Vec<Record>,
     pub matches: Vec<Match>,
     pub bytes: Vec<u8>,
-    /// What is wrong with each flawed record, by its index.
-    pub complaints: Vec<(usize, String)>,
+    /// What is wrong with each invalid record, by its index.
+    pub errors: Vec<(usize, String)>,
     pub remarks: Remarks,
     /// The slots of the fields that no record had.
     pub unseen: Vec<usize>,
@@ -223,9 +223,9 @@ impl Block {
         self.decoded.ties.get(index).copied().unwrap_or_default()
     }
 
-    pub fn complaint(&self, index: usize) -> Option<&str> {
-        let complaints = &self.decoded.complaints;
-        complaints.binary_search_by_key(&index, |(at, _)| *at).ok().map(|found| complaints[found].1.as_str())
+    pub fn error(&self, index: usize) -> Option<&str> {
+        let errors = &self.decoded.errors;
+        errors.binary_search_by_key(&index, |(at, _)| *at).ok().map(|found| errors[found].1.as_str())
     }
 
     /// The record's text.

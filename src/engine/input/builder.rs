@@ -55,7 +55,7 @@ impl BlockBuilder<'_> {
     pub fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
         match row {
             Ok(row) => self.read(row, message_key),
-            Err(malformed) => self.flawed(Reason::Malformed, UNKNOWN, malformed.to_string()),
+            Err(malformed) => self.invalid(Reason::Malformed, UNKNOWN, malformed.to_string()),
         }
     }
 
@@ -77,11 +77,11 @@ impl BlockBuilder<'_> {
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
             }
             _ if is_change => Record::BLANK,
-            (Content::Aliases(..), _) => self.flawed(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
+            (Content::Aliases(..), _) => self.invalid(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
             (Content::Table, None) => {
-                self.flawed(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
+                self.invalid(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
             }
-            _ => self.flawed(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
+            _ => self.invalid(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
         }
     }
 
@@ -96,7 +96,7 @@ impl BlockBuilder<'_> {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
             }
         });
-        let unreadable = |complaint| (place(self.flawed(Reason::Malformed, UNKNOWN, complaint)), Relayed::Unreadable);
+        let unreadable = |error| (place(self.invalid(Reason::Malformed, UNKNOWN, error)), Relayed::Unreadable);
         let (record, relayed) = read.unwrap_or_else(unreadable);
         self.decoded.relayed.push(relayed);
         record
@@ -133,7 +133,7 @@ impl BlockBuilder<'_> {
         let CanonicalEvent { time: Instant(time), arrival: Instant(arrival), offset, item, partition, .. } = *head;
         let offset = Offset { offset, item }.packed();
         let matches = first..self.decoded.matches.len() as u32;
-        (Record { time, arrival, offset, flaw: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
+        (Record { time, arrival, offset, invalid: None, effect, id, matches }, Relayed::Event { partition, dedup_key })
     }
 
     #[inline]
@@ -164,22 +164,22 @@ impl BlockBuilder<'_> {
         if time == UNKNOWN {
             // A delete may carry nothing but its primary key.
             if !source.time.is_empty() && effect != Effect::Delete {
-                let complaint = self.bad_time(row);
-                return self.flawed(Reason::BadTime, arrival, complaint);
+                let error = self.bad_time(row);
+                return self.invalid(Reason::BadTime, arrival, error);
             }
             time = EARLIEST;
         }
         if let Some(slot) = source.tie_break
-            && let Err(complaint) = self.rank(row, slot)
+            && let Err(error) = self.rank(row, slot)
         {
-            return self.flawed(Reason::Malformed, arrival, complaint);
+            return self.invalid(Reason::Malformed, arrival, error);
         }
         let mut id = 0..0;
         if let Some(slots) = &source.event_id {
             let Some(text) = key(row, slots, &mut self.scratch.joined) else {
                 let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
-                let complaint = missing_value(source, row, slots, setting);
-                return Record { time, ..self.flawed(Reason::MissingId, arrival, complaint) };
+                let error = missing_value(source, row, slots, setting);
+                return Record { time, ..self.invalid(Reason::MissingId, arrival, error) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
         }
@@ -187,21 +187,29 @@ impl BlockBuilder<'_> {
         if row.change().is_some() && matches!(source.content, Content::Table) {
             let change = TableChange { source, row: Some(row), message_key };
             if self.consumers.iter().any(|consumer| change.withholds_key(consumer)) {
-                return Record { time, ..self.flawed(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
+                return Record { time, ..self.invalid(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
             }
             self.change_table(Some(row), message_key);
         } else {
             self.match_inputs(row, &id, effect, message_key);
         }
         if self.consumers.is_empty()
-            && let Err(complaint) = self.read_for_no_scope(row)
+            && let Err(error) = self.read_for_no_scope(row)
         {
-            return self.flawed(Reason::Malformed, arrival, complaint);
+            return self.invalid(Reason::Malformed, arrival, error);
         }
         if source.canonical.is_some() {
             self.note_entities(&row.for_entities());
         }
-        Record { time, arrival, offset: 0, flaw: None, effect, id, matches: first..self.decoded.matches.len() as u32 }
+        Record {
+            time,
+            arrival,
+            offset: 0,
+            invalid: None,
+            effect,
+            id,
+            matches: first..self.decoded.matches.len() as u32,
+        }
     }
 
     #[inline(always)]
@@ -237,8 +245,8 @@ impl BlockBuilder<'_> {
         if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
             return Record::BLANK;
         }
-        let complaint = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
-        self.flawed(Reason::Malformed, UNKNOWN, complaint.to_owned())
+        let error = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
+        self.invalid(Reason::Malformed, UNKNOWN, error.to_owned())
     }
 
     /// Packs an alias, which every worker gets, or feedback, which goes to the owner of its insight.
@@ -339,13 +347,13 @@ impl BlockBuilder<'_> {
 
     /// Inlined, because otherwise every record, quarantined or not, would be returned through memory.
     #[inline(always)]
-    pub fn flawed(&mut self, flaw: Reason, arrival: Time, complaint: String) -> Record {
-        self.complain(complaint);
-        Record::flawed(flaw, arrival)
+    pub fn invalid(&mut self, reason: Reason, arrival: Time, error: String) -> Record {
+        self.push_error(error);
+        Record::invalid(reason, arrival)
     }
 
     #[cold]
-    fn complain(&mut self, complaint: String) {
-        self.decoded.complaints.push((self.decoded.records.len(), complaint));
+    fn push_error(&mut self, error: String) {
+        self.decoded.errors.push((self.decoded.records.len(), error));
     }
 }

@@ -105,11 +105,10 @@ impl Extractor {
                 })),
                 None => place(builder.tombstone(&message)),
             };
-            if record.flaw.is_some() && !builder.source.is_relayed() && batches::split(decoder, &message).is_some() {
+            if record.invalid.is_some() && !builder.source.is_relayed() && batches::split(decoder, &message).is_some() {
                 is_unbatched.then_some(())?;
-                let complaint =
-                    format!("the record is a batch of over {} events; send smaller ones", Offset::MAX_ITEMS);
-                builder.decoded.complaints.last_mut().into_iter().for_each(|(_, own)| own.clone_from(&complaint));
+                let error = format!("the record is a batch of over {} events; send smaller ones", Offset::MAX_ITEMS);
+                builder.decoded.errors.last_mut().into_iter().for_each(|(_, own)| own.clone_from(&error));
             }
             builder.push(record);
         }
@@ -136,7 +135,7 @@ impl Extractor {
                 // Its evidence can be nested too deeply to decode. Its earlier version must still be withdrawn.
                 Err(malformed) => {
                     builder.decoded.matches.extend(builder.consumers.iter().map(|it| it.without_role(Target::Nowhere)));
-                    builder.flawed(Reason::Malformed, UNKNOWN, malformed.to_string())
+                    builder.invalid(Reason::Malformed, UNKNOWN, malformed.to_string())
                 }
             });
             builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..record });

@@ -14,7 +14,8 @@ pub(crate) enum Remark {
     Excluded { lane: u32, role: usize, cause: Exclusion },
 }
 
-/// A block's remarks, each with its record's index and in that order. Conditions add to them through a shared reference.
+/// A block's remarks, each with its record's index and in that order. Conditions add to them through a shared
+/// reference.
 #[derive(Default)]
 pub(crate) struct Remarks(RefCell<Vec<(usize, Remark)>>);
 

@@ -1,7 +1,8 @@
-//! Warns of entities that differ only by letter case, spaces, Unicode form or a final period, and so are never correlated.
+//! Warns of entities that differ only by letter case, spaces, Unicode form or a final period, and so are never
+//! correlated.
 //!
-//! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps it
-//! off the path of each record, and no result depends on it.
+//! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps
+//! it off the path of each record, and no result depends on it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

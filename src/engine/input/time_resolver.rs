@@ -33,7 +33,7 @@ enum TimeError {
 }
 
 impl TimeError {
-    fn complaint(self, source: &Source) -> String {
+    fn message(self, source: &Source) -> String {
         let name = source.describe(&source.time);
         match self {
             Self::NoYear => {
@@ -41,8 +41,8 @@ impl TimeError {
             }
             Self::NoLeapDay => format!("{name} is 29 February, in a year that has none; check `year`"),
             Self::MaybeDays => format!(
-                "{name} may be a spreadsheet's day number, or seconds on 1 January 1970; set time_format = \"excel\" or \
-                 \"unix_s\""
+                "{name} may be a spreadsheet's day number, or seconds on 1 January 1970; set \
+                 time_format = \"excel\" or \"unix_s\""
             ),
         }
     }
@@ -63,10 +63,10 @@ impl TimeResolver {
 
     /// Resolves the times of the partition's next block. `now` is `None` in a replay.
     ///
-    /// A record whose time cannot be resolved is quarantined. If that happens before any usable time and a setting would
-    /// help, the message is returned, so that a replay can stop at once.
+    /// A record whose time cannot be resolved is quarantined. If that happens before any usable time and a setting
+    /// would help, the message is returned, so that a replay can stop at once.
     pub fn resolve(&mut self, block: &mut Block, source: &Source, now: Option<Time>) -> Option<String> {
-        let (mut passed, mut refusal, complaints_before) = (0, None, block.decoded.complaints.len());
+        let (mut passed, mut refusal, errors_before) = (0, None, block.decoded.errors.len());
         for UnresolvedTime { index, is_arrival, parsed } in std::mem::take(&mut block.decoded.unresolved_times) {
             self.last = last_time(&block.records()[passed..index]).or(self.last);
             passed = index;
@@ -94,21 +94,21 @@ impl TimeResolver {
                     }
                 }
                 Err(error) => {
-                    (record.time, record.flaw) = (UNKNOWN, Some(Reason::BadTime));
+                    (record.time, record.invalid) = (UNKNOWN, Some(Reason::BadTime));
                     refusal = refusal.or((error != TimeError::NoLeapDay && self.last.is_none()).then_some(error));
-                    block.decoded.complaints.push((index, error.complaint(source)));
+                    block.decoded.errors.push((index, error.message(source)));
                 }
             }
         }
-        let complaints = &mut block.decoded.complaints;
-        if complaints.len() > complaints_before {
+        let errors = &mut block.decoded.errors;
+        if errors.len() > errors_before {
             // The time is checked first, so its message replaces any that the record had.
-            complaints.reverse();
-            complaints.sort_by_key(|(index, _)| *index);
-            complaints.dedup_by_key(|(index, _)| *index);
+            errors.reverse();
+            errors.sort_by_key(|(index, _)| *index);
+            errors.dedup_by_key(|(index, _)| *index);
         }
         self.last = last_time(&block.records()[passed..]).or(self.last);
-        refusal.map(|error| error.complaint(source))
+        refusal.map(|error| error.message(source))
     }
 
     fn time(self, parsed: Parsed, source: &Source, now: Option<Time>) -> Result<Time, TimeError> {

@@ -85,7 +85,7 @@ impl Folder {
             };
             if path.exists() {
                 if stream.is_private() {
-                    private::close(&path);
+                    private::restrict(&path);
                 }
                 folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
             }

@@ -33,7 +33,7 @@ pub(super) fn with_resolved_times(
     source: &Source,
 ) -> Result<Option<Block>> {
     match block.as_mut().and_then(|block| time_resolver.resolve(block, source, None)) {
-        Some(complaint) => Err(Error::Usage(format!("source `{}`: {complaint}", source.name))),
+        Some(error) => Err(Error::Usage(format!("source `{}`: {error}", source.name))),
         None => Ok(block),
     }
 }

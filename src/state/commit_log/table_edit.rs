@@ -77,15 +77,15 @@ impl TableEdit {
         let mut decoded = Decoded { unseen: self.unseen.clone(), ..Decoded::default() };
         for (index, TableRow { partition, offset, time, effect, non_numbers, .. }) in self.rows.iter().enumerate() {
             non_numbers.iter().for_each(|it| decoded.remarks.add_non_number(index, it.clone()));
-            let mut flawed = |reason, complaint: &String| {
-                decoded.complaints.push((index, complaint.clone()));
-                Err(Record::flawed(reason, UNKNOWN))
+            let mut invalid = |reason, error: &String| {
+                decoded.errors.push((index, error.clone()));
+                Err(Record::invalid(reason, UNKNOWN))
             };
             let found = match effect {
                 RowEffect::Update(roles, body) => Ok((*roles, Target::Everywhere, decode(body))),
                 RowEffect::NoKey(roles) => Ok((*roles, Target::Null, Vec::new())),
-                RowEffect::Malformed(complaint) => flawed(Reason::Malformed, complaint),
-                RowEffect::BadTime(complaint) => flawed(Reason::BadTime, complaint),
+                RowEffect::Malformed(error) => invalid(Reason::Malformed, error),
+                RowEffect::BadTime(error) => invalid(Reason::BadTime, error),
             };
             let record = found.map(|(roles, target, body)| {
                 let (start, first) = (decoded.bytes.len() as u32, decoded.matches.len() as u32);
@@ -94,7 +94,7 @@ impl TableEdit {
                 decoded.matches.push(Match { scope: scope as u32, roles, source: place as u8, target, body });
                 Record { time: *time, effect: Effect::Set, matches: first..first + 1, ..Record::BLANK }
             });
-            decoded.records.push(Record { offset: *offset, ..record.unwrap_or_else(|flawed| flawed) });
+            decoded.records.push(Record { offset: *offset, ..record.unwrap_or_else(|invalid| invalid) });
             decoded.origins.push(*partition);
         }
         Block { raw: Raw::Topic(Box::new(Texts(self.rows.iter().map(|row| decode(&row.text)).collect()))), decoded }

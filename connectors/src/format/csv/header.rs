@@ -9,7 +9,8 @@ use crate::format::Layout;
 /// How many rows may stand above the header.
 const MAX_TITLE_ROWS: usize = 50;
 
-/// Of two that are equally frequent in a line, the earlier is tried first. A bar is tried last, as it is common inside names.
+/// Of two that are equally frequent in a line, the earlier is tried first. A bar is tried last, as it is common inside
+/// names.
 const SEPARATORS: [u8; 4] = *b",;\t|";
 
 #[derive(Debug)]

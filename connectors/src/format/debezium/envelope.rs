@@ -10,7 +10,8 @@ use crate::format::json::Names;
 use crate::row::{Cell, Cells, Change, Kind, Origin, Row};
 
 const NOT_A_CHANGE: DecodeError = DecodeError::Invalid(
-    "not a Debezium change: it has no `op` of c, u, d, r, t or m; for rows without their envelope, set format = \"json\"",
+    "not a Debezium change: it has no `op` of c, u, d, r, t or m; for rows without their envelope, set \
+     format = \"json\"",
 );
 const NO_CHANGED_ROW: DecodeError = DecodeError::Invalid(
     "the change has no object as `after`; for MongoDB, flatten it with ExtractNewDocumentState and read JSON",

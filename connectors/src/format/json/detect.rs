@@ -8,8 +8,8 @@ use crate::format::Decoder;
 use crate::json_text::string_end;
 use crate::row::Row;
 
-/// Whether a file that starts with `head` is a *document*: an array of objects, or objects that each span several lines.
-/// JSON lines whose first line is damaged are not.
+/// Whether a file that starts with `head` is a *document*: an array of objects, or objects that each span several
+/// lines. JSON lines whose first line is damaged are not.
 pub(super) fn is_document(head: &[u8]) -> bool {
     let mut head = head[head.iter().take_while(|byte| is_padding(**byte)).count()..].trim_ascii();
     // A comment above a document is one malformed record. If it hid the document, every line would be malformed.

@@ -45,7 +45,8 @@ impl KeyCache {
     }
 
     /// Takes members for as long as they are of the commonest kind: an expected prefix, then a string without escapes
-    /// or a short unsigned number, and no space. `at` is at the `{` or `,` before them. Returns how many, and their end.
+    /// or a short unsigned number, and no space. `at` is at the `{` or `,` before them. Returns how many, and their
+    /// end.
     #[inline(always)]
     pub fn fast_forward(
         &self,

@@ -1,6 +1,7 @@
 //! Follows a dotted path through arrays, keys that hold dots, and JSON that is held in a string.
 //!
-//! The scanner follows plain objects itself. This walks text that has been validated, and only where that is not enough.
+//! The scanner follows plain objects itself. This walks text that has been validated, and only where that is not
+//! enough.
 
 use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};

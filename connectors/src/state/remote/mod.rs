@@ -7,7 +7,7 @@ use std::{env, fmt};
 
 use super::id::Generation;
 use super::identity::{self, Identity};
-use super::index::Entry;
+use super::index::FileEntry;
 use super::{CheckpointId, StateError};
 
 const CHECKPOINTS: &str = "checkpoints";
@@ -57,11 +57,11 @@ impl Remote {
 
     /// True if the prefix has this identity, false if it is empty, and a refusal otherwise.
     pub(super) fn is_claimed_by(&self, wanted: &Identity) -> Result<bool, StateError> {
-        // Listing comes first: whatever a run starting now adds to the list, it adds after the identity.
+        // Listing comes first, for the same reason as in `Identity::read`.
         let first = self.bucket.list("", 1)?.pop();
         match (self.bucket.get(identity::FILE)?, first) {
             (Some(bytes), _) => wanted.require_same(&Identity::decode(&bytes, &self.url)?, &self.url).map(|()| true),
-            (None, Some(name)) => Err(identity::stranger(self.url.clone(), &name)),
+            (None, Some(name)) => Err(identity::foreign(self.url.clone(), &name)),
             (None, None) => Ok(false),
         }
     }
@@ -96,11 +96,11 @@ impl Remote {
         })
     }
 
-    pub(super) fn file(&self, generation: Generation, entry: &Entry) -> Result<Option<Vec<u8>>, StateError> {
+    pub(super) fn file(&self, generation: Generation, entry: &FileEntry) -> Result<Option<Vec<u8>>, StateError> {
         self.bucket.get(&file_key(generation, &entry.hash))
     }
 
-    pub(super) fn add_file(&self, generation: Generation, entry: &Entry, bytes: Vec<u8>) -> Result<(), StateError> {
+    pub(super) fn add_file(&self, generation: Generation, entry: &FileEntry, bytes: Vec<u8>) -> Result<(), StateError> {
         self.bucket.put(&file_key(generation, &entry.hash), bytes)
     }
 

@@ -72,7 +72,7 @@ struct CurrentFile {
 /// The bookmark after one of a file's records.
 pub(crate) fn bookmark_after(block: &Block, index: usize, has_more: bool) -> Bookmark {
     let last = match &block.raw {
-        Raw::File(chunk, spans) if block.records()[index].flaw.is_none() => {
+        Raw::File(chunk, spans) if block.records()[index].invalid.is_none() => {
             let (position, text) = chunk.landmark(spans[index]);
             Some((position, record_hash(text)))
         }

@@ -130,10 +130,10 @@ impl TableContents {
         let mut wanted = HashMap::<&[u8], History<RowVersion<'_>>>::new();
         for line in (0..).zip(&self.0).flat_map(|(number, file)| file.lines(number)) {
             let (block, record) = (line.block, &line.block.records()[line.index]);
-            let complaint = || block.complaint(line.index).unwrap_or_default().to_owned();
-            let effect = match (record.flaw, block.matches(record).first()) {
-                (Some(Reason::BadTime), _) => RowEffect::BadTime(complaint()),
-                (Some(_), _) => RowEffect::Malformed(complaint()),
+            let error = || block.error(line.index).unwrap_or_default().to_owned();
+            let effect = match (record.invalid, block.matches(record).first()) {
+                (Some(Reason::BadTime), _) => RowEffect::BadTime(error()),
+                (Some(_), _) => RowEffect::Malformed(error()),
                 (None, None) => continue,
                 (None, Some(found)) if found.target == Target::Null => RowEffect::NoKey(found.roles),
                 (None, Some(found)) if record.time > latest => {

@@ -1,20 +1,20 @@
-//! Reading checkpoints: each part comes from the folder if it is whole there, and from the remote otherwise.
+//! Reads checkpoints. Each file comes from the local folder if it is intact there, and from the remote otherwise.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::error::Context;
-use super::index::{self, Entry, Fault, Index};
+use super::error::WithContext;
+use super::index::{self, FileEntry, Index, IndexError};
 use super::{CheckpointId, Remote, StateError, disk};
 
 /// The two places where checkpoints are kept.
 #[derive(Debug)]
-pub struct Shelf {
+pub struct Storage {
     pub root: PathBuf,
     pub remote: Option<Remote>,
 }
 
-impl Shelf {
+impl Storage {
     pub fn folder(&self) -> PathBuf {
         self.root.join("checkpoints")
     }
@@ -41,35 +41,35 @@ impl Shelf {
 
     pub fn index(&self, id: &CheckpointId) -> Result<Index, StateError> {
         let path = self.folder_of(id).join(index::FILE);
-        let local = unless_damaged(fs::read(&path), &path)?.map_err(Fault::Damaged);
+        let local = unless_damaged(fs::read(&path), &path)?.map_err(IndexError::Damaged);
         let here = match local.and_then(|bytes| Index::decode(&bytes, id)) {
             Ok(index) => return Ok(index),
-            Err(Fault::NewerFormat(found)) => return Err(self.newer(id, found)),
-            Err(Fault::Damaged(fault)) => fault,
+            Err(IndexError::NewerFormat(found)) => return Err(self.newer(id, found)),
+            Err(IndexError::Damaged(problem)) => problem,
         };
         let Some(remote) = &self.remote else { return Err(self.damaged(id, index::FILE, here, None)) };
-        match remote.index(id)?.ok_or(Fault::Damaged(MISSING)).and_then(|bytes| Index::decode(&bytes, id)) {
+        match remote.index(id)?.ok_or(IndexError::Damaged(MISSING)).and_then(|bytes| Index::decode(&bytes, id)) {
             Ok(index) => Ok(index),
-            Err(Fault::NewerFormat(found)) => Err(self.newer(id, found)),
-            Err(Fault::Damaged(there)) => Err(self.damaged(id, index::FILE, here, Some(there))),
+            Err(IndexError::NewerFormat(found)) => Err(self.newer(id, found)),
+            Err(IndexError::Damaged(there)) => Err(self.damaged(id, index::FILE, here, Some(there))),
         }
     }
 
     /// Puts a verified, durable copy of one of a checkpoint's files in the folder `target`.
-    pub fn restore(&self, id: &CheckpointId, entry: &Entry, target: &Path) -> Result<(), StateError> {
+    pub fn restore(&self, id: &CheckpointId, entry: &FileEntry, target: &Path) -> Result<(), StateError> {
         let folder = self.folder_of(id);
         let (from, to) = (folder.join(&entry.name), target.join(&entry.name));
-        let here = match unless_damaged(Entry::of_file(&folder, &entry.name), &from)? {
+        let here = match unless_damaged(FileEntry::of_file(&folder, &entry.name), &from)? {
             Ok(found) if found == *entry => {
                 // RocksDB may write to the other files, which would reach the checkpoint through a link.
                 if entry.is_immutable() && fs::hard_link(&from, &to).is_ok() {
                     return Ok(());
                 }
-                fs::copy(&from, &to).doing("write", &to)?;
+                fs::copy(&from, &to).context("write", &to)?;
                 return disk::sync(&to);
             }
             Ok(_) => WRONG,
-            Err(fault) => fault,
+            Err(problem) => problem,
         };
         let Some(remote) = &self.remote else { return Err(self.damaged(id, &entry.name, here, None)) };
         match remote.file(id.generation, entry)? {
@@ -92,13 +92,14 @@ impl Shelf {
 const MISSING: &str = "is missing";
 const WRONG: &str = "fails its checksum";
 
-/// Tells a lost file from a fault of this process, such as its permissions, for which no checkpoint should be given up.
+/// Separates damage to a file from other errors, such as missing permissions. Only damage justifies falling back to an
+/// earlier checkpoint.
 fn unless_damaged<T>(outcome: io::Result<T>, path: &Path) -> Result<Result<T, &'static str>, StateError> {
     use io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
     const EIO: i32 = 5;
     match outcome {
         Err(cause) if matches!(cause.kind(), NotFound | NotADirectory | IsADirectory) => Ok(Err(MISSING)),
         Err(cause) if cause.raw_os_error() == Some(EIO) => Ok(Err("cannot be read from the disk")),
-        other => other.map(Ok).doing("read", path),
+        other => other.map(Ok).context("read", path),
     }
 }

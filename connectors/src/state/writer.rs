@@ -1,4 +1,4 @@
-//! One run's changes to the folder and the remote: taking a generation, publishing checkpoints, pruning.
+//! Makes one run's changes to the folder and the remote: takes a generation, publishes checkpoints and prunes them.
 
 use std::collections::HashSet;
 use std::fs;
@@ -6,57 +6,57 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::disk::{self, LockFile, Scratch};
-use super::error::Context;
+use super::disk::{self, LockFile, TempFolder};
+use super::error::WithContext;
 use super::id::Generation;
 use super::index::{self, Index};
-use super::shelf::Shelf;
+use super::storage::Storage;
 use super::{CheckpointId, Remote, StateError};
 use crate::private;
 
 const ALIVE: &str = "alive";
 
 #[derive(Debug)]
-pub struct Run {
-    shelf: Arc<Shelf>,
+pub struct Writer {
+    storage: Arc<Storage>,
     generation: Generation,
     folder: PathBuf,
     _alive: LockFile,
     checkpoints: AtomicU64,
-    scratches: AtomicU64,
+    temp_folders: AtomicU64,
     /// The hashes of this run's files in the remote. The lock also keeps pruning away from a half-made checkpoint.
     uploaded: Mutex<HashSet<String>>,
 }
 
-impl Run {
+impl Writer {
     /// Takes a generation newer than any that has left a trace, and clears up after dead runs.
-    pub fn start(shelf: Arc<Shelf>) -> Result<Self, StateError> {
-        let mut earlier = local_runs(&shelf)?;
-        earlier.extend(shelf.all()?.iter().map(|id| id.generation));
-        if let Some(remote) = &shelf.remote {
+    pub fn start(storage: Arc<Storage>) -> Result<Self, StateError> {
+        let mut earlier = local_runs(&storage)?;
+        earlier.extend(storage.all()?.iter().map(|id| id.generation));
+        if let Some(remote) = &storage.remote {
             earlier.extend(remote.runs()?);
         }
         let generation = Generation::after(earlier);
         // Before anything is written, as a dead run's working copy may be what fills the disk.
-        sweep(&shelf, generation)?;
+        sweep(&storage, generation)?;
 
-        let folder = folder_of(&shelf, generation);
-        disk::create_folder(&shelf.root.join("runs"))?;
+        let folder = folder_of(&storage, generation);
+        disk::create_folder(&storage.root.join("runs"))?;
         disk::create_folder(&folder)?;
         let alive = LockFile::open(folder.join(ALIVE))?;
         // This fails only if a newer run is sweeping the folder at this moment, and then our next step in it fails.
         alive.try_lock()?;
-        disk::create_folder(&shelf.folder())?;
-        if let Some(remote) = &shelf.remote {
+        disk::create_folder(&storage.folder())?;
+        if let Some(remote) = &storage.remote {
             remote.add_run(generation)?;
         }
-        let (checkpoints, scratches, uploaded) = Default::default();
-        Ok(Self { shelf, generation, folder, _alive: alive, checkpoints, scratches, uploaded })
+        let (checkpoints, temp_folders, uploaded) = Default::default();
+        Ok(Self { storage, generation, folder, _alive: alive, checkpoints, temp_folders, uploaded })
     }
 
     /// An unused path on the checkpoints' file system.
-    pub fn scratch(&self) -> Scratch {
-        Scratch(self.folder.join(self.scratches.fetch_add(1, Ordering::Relaxed).to_string()))
+    pub fn temp_folder(&self) -> TempFolder {
+        TempFolder(self.folder.join(self.temp_folders.fetch_add(1, Ordering::Relaxed).to_string()))
     }
 
     pub fn next_id(&self, number: u64) -> CheckpointId {
@@ -68,36 +68,36 @@ impl Run {
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
         let bytes = index.encode();
         // RocksDB goes by the umask, and a checkpoint may be copied elsewhere.
-        private::close(draft);
-        index.files.iter().for_each(|entry| private::close(&draft.join(&entry.name)));
+        private::restrict(draft);
+        index.files.iter().for_each(|entry| private::restrict(&draft.join(&entry.name)));
         disk::write_new(&draft.join(index::FILE), &bytes)?;
         disk::sync(draft)?;
         // The remote goes first, so that a checkpoint which is listed here is never missing there.
-        if let Some(remote) = &self.shelf.remote {
+        if let Some(remote) = &self.storage.remote {
             for entry in &index.files {
                 if !uploaded.contains(&entry.hash) {
                     let path = draft.join(&entry.name);
-                    remote.add_file(self.generation, entry, fs::read(&path).doing("read", &path)?)?;
+                    remote.add_file(self.generation, entry, fs::read(&path).context("read", &path)?)?;
                     uploaded.insert(entry.hash.clone());
                 }
             }
             remote.add_index(&index.id, bytes)?;
         }
-        let target = self.shelf.folder_of(&index.id);
-        fs::rename(draft, &target).doing("create", &target)?;
-        disk::sync(&self.shelf.folder())
+        let target = self.storage.folder_of(&index.id);
+        fs::rename(draft, &target).context("create", &target)?;
+        disk::sync(&self.storage.folder())
     }
 
     pub fn prune(&self, keep: &[CheckpointId]) -> Result<(), StateError> {
         let mut uploaded = self.uploaded.lock().unwrap_or_else(PoisonError::into_inner);
-        for id in self.shelf.local()?.iter().filter(|id| self.may_remove(id.generation) && !keep.contains(id)) {
+        for id in self.storage.local()?.iter().filter(|id| self.may_remove(id.generation) && !keep.contains(id)) {
             // Moved aside first, so that a crash leaves no part of a checkpoint to be taken for a damaged one.
-            let (folder, trash) = (self.shelf.folder_of(id), self.scratch());
-            disk::if_present(fs::rename(&folder, &trash.0)).doing("remove", &folder)?;
+            let (folder, trash) = (self.storage.folder_of(id), self.temp_folder());
+            disk::if_present(fs::rename(&folder, &trash.0)).context("remove", &folder)?;
             disk::remove_folder(&trash.0)?;
         }
-        sweep(&self.shelf, self.generation)?;
-        self.shelf.remote.as_ref().map_or(Ok(()), |remote| self.prune_remote(remote, keep, &mut uploaded))
+        sweep(&self.storage, self.generation)?;
+        self.storage.remote.as_ref().map_or(Ok(()), |remote| self.prune_remote(remote, keep, &mut uploaded))
     }
 
     fn prune_remote(
@@ -113,9 +113,9 @@ impl Run {
         let mut files = remote.files()?;
         files.retain(|(generation, _)| self.may_remove(*generation));
         for id in keep {
-            let needed: Option<HashSet<_>> = match self.shelf.index(id) {
+            let needed: Option<HashSet<_>> = match self.storage.index(id) {
                 Ok(index) => Some(index.files.into_iter().map(|entry| entry.hash).collect()),
-                // Whoever mends the index will want its files, which may be any of that run's.
+                // Someone may repair the index, and would then need its files, which may be any of that run's.
                 Err(StateError::Damaged { .. }) => None,
                 Err(other) => return Err(other),
             };
@@ -139,24 +139,24 @@ impl Run {
 }
 
 /// Whether a run that has loaded from the folder still lives.
-pub fn any_alive(shelf: &Shelf) -> Result<bool, StateError> {
-    let held = local_runs(shelf)?.into_iter().map(|it| LockFile::is_held(folder_of(shelf, it).join(ALIVE)));
+pub fn any_alive(storage: &Storage) -> Result<bool, StateError> {
+    let held = local_runs(storage)?.into_iter().map(|it| LockFile::is_held(folder_of(storage, it).join(ALIVE)));
     Ok(held.collect::<Result<Vec<_>, _>>()?.contains(&true))
 }
 
-fn local_runs(shelf: &Shelf) -> Result<Vec<Generation>, StateError> {
-    Ok(disk::names(&shelf.root.join("runs"))?.iter().filter_map(|name| Generation::parse(name)).collect())
+fn local_runs(storage: &Storage) -> Result<Vec<Generation>, StateError> {
+    Ok(disk::names(&storage.root.join("runs"))?.iter().filter_map(|name| Generation::parse(name)).collect())
 }
 
-fn folder_of(shelf: &Shelf, generation: Generation) -> PathBuf {
-    shelf.root.join("runs").join(generation.to_string())
+fn folder_of(storage: &Storage, generation: Generation) -> PathBuf {
+    storage.root.join("runs").join(generation.to_string())
 }
 
-/// Removes what older runs left when they ended. One that lives keeps its working copy, so that it learns of its
-/// successor by being fenced and not from a puzzling I/O error.
-fn sweep(shelf: &Shelf, own: Generation) -> Result<(), StateError> {
-    for generation in local_runs(shelf)? {
-        let folder = folder_of(shelf, generation);
+/// Removes what older runs left when they ended. A run that is still alive keeps its working copy, so that it stops
+/// because it is fenced, and not with a puzzling I/O error.
+fn sweep(storage: &Storage, own: Generation) -> Result<(), StateError> {
+    for generation in local_runs(storage)? {
+        let folder = folder_of(storage, generation);
         if generation.is_older_than(own) && !LockFile::is_held(folder.join(ALIVE))? {
             disk::remove_folder(&folder)?;
         }
