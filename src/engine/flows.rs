@@ -12,7 +12,7 @@ use super::governor::{AdmissionState, AuditWriter, write_withheld};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
-use crate::record::{CorrelationWriter, Output, correlation_id};
+use crate::record::{Correlation, CorrelationWriter, Encoding, Output, correlation_id};
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
@@ -22,6 +22,7 @@ pub(super) struct Flows {
     /// Whether an insight or another scope reads its correlations.
     is_read: Vec<bool>,
     pub pools: Vec<Pool>,
+    encoding: Option<Encoding>,
     /// The last tick of the input, once that is known.
     pub last_tick: Option<Tick>,
     /// Set while a scope's last tick is being drained.
@@ -34,6 +35,7 @@ impl Flows {
         group: &mut WorkerGroup<'_>,
         options: impl Iterator<Item = ScopeOptions>,
         placement: &Placement,
+        encoding: Option<Encoding>,
     ) -> Self {
         let operators = plan.scopes.iter().map(|scope| Arc::clone(&scope.operator));
         let is_read = |scope| {
@@ -44,6 +46,7 @@ impl Flows {
             operators.zip(options).map(|(it, options)| it.install(group.worker, options, placement.clone())).collect();
         Self {
             pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
+            encoding,
             last_tick: None,
             drains: scopes.iter().map(|_| None).collect(),
             scopes,
@@ -126,12 +129,17 @@ impl Flows {
         let (flow, counts, writer) = (&mut self.scopes[scope], &mut output.counts.scopes[scope], &self.writers[scope]);
         for version in flow.revise(timeline) {
             counts.versions[version.status as usize] += 1;
-            let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut output.lines);
-            if self.is_read[scope] {
-                let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
-                emitted.push(Emitted { scope, id, version, text: text.to_vec() });
-            }
-        }
+let clock = tick.clock_of(version.tick);
+let text = writer.write(scope, &version, clock, &mut output.lines);
+let text = self.is_read[scope].then(|| text.to_vec());
+if let Some(encoding) = self.encoding {
+    output.lines.encode_last(encoding, &Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock));
+}
+if let Some(text) = text {
+    let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
+    emitted.push(Emitted { scope, id, version, text });
+}
+}
         for withheld in flow.take_withheld() {
             counts.withheld += 1;
             let mut audit =

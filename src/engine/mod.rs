@@ -52,7 +52,7 @@ use crate::base::error::Result;
 
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Plan, ScopeIndex};
-use crate::record::Output;
+use crate::record::{Encoding, Output};
 use admit::Admission;
 use amendable::Amendables;
 use context::{Context, Lateness};
@@ -91,6 +91,8 @@ pub(crate) struct EngineOptions {
     pub durable: bool,
     /// Set by `corrflow explain`, which follows one entity through the run.
     pub tap: Option<Arc<Tap>>,
+    /// The form in which correlations are put out beside their JSON.
+    pub encoding: Option<Encoding>,
 }
 
 /// One worker's dataflows and state. Every worker must make the same calls in the same order.
@@ -122,10 +124,10 @@ impl Engine {
 
     /// Builds the dataflows, with the clocks and the governor of `run_state`. [`Self::restore`] loads the rest.
     pub fn new(plan: &Arc<Plan>, group: &mut WorkerGroup<'_>, run_state: &RunState, options: EngineOptions) -> Self {
-        let EngineOptions { tick, placement, durable, tap } = options;
+        let EngineOptions { tick, placement, durable, tap, encoding } = options;
         let lateness: Vec<_> = plan.scopes.iter().map(|scope| Lateness::new(scope, durable)).collect();
         Self {
-            flows: Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement),
+            flows: Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding),
             dedup: Deduplicator::new(plan, group, durable),
             forwarder: Forwarder::new(plan, group),
             amendables: Amendables::new(plan, group.index() == 0, durable),

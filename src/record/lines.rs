@@ -6,6 +6,8 @@ use corrflow_dataflows::Tick;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::correlation::Correlation;
+use super::encoding::Encoding;
 use super::json::OutputRecord;
 use crate::plan::Plan;
 
@@ -85,6 +87,8 @@ pub(crate) struct Line<'a> {
     pub key: Option<&'a [u8]>,
     /// JSON, and a line break.
     pub text: &'a [u8],
+    /// For a correlation, the record in the [`Encoding`] that a sink has asked for. Otherwise empty.
+    pub encoded: &'a [u8],
 }
 
 impl Line<'_> {
@@ -99,9 +103,10 @@ impl Line<'_> {
 struct Span {
     tick: Tick,
     stream: Stream,
-    /// A record's bytes are its order, its key and its text, one after another.
+    /// A record's bytes are its order, its key, its text and its encoding, one after another.
     key: Range<usize>,
     has_key: bool,
+    text_end: usize,
     end: usize,
 }
 
@@ -141,9 +146,17 @@ impl Lines {
         let key_range = key_start..self.bytes.len();
         write(&mut self.bytes);
         self.bytes.push(b'\n');
-        let text = key_range.end..self.bytes.len() - 1;
-        self.spans.push(Span { tick, stream, key: key_range, has_key: key.is_some(), end: self.bytes.len() });
+        let (text, end) = (key_range.end..self.bytes.len() - 1, self.bytes.len());
+        self.spans.push(Span { tick, stream, key: key_range, has_key: key.is_some(), text_end: end, end });
         &self.bytes[text]
+    }
+
+    /// Adds another encoding to the record that was pushed last, which is `correlation`.
+    pub fn encode_last(&mut self, encoding: Encoding, correlation: &Correlation) {
+        if let Some(span) = self.spans.last_mut() {
+            encoding.encode(correlation, &mut self.bytes);
+            span.end = self.bytes.len();
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -156,12 +169,13 @@ impl Lines {
 
     pub fn iter(&self) -> impl Iterator<Item = Line<'_>> {
         let starts = std::iter::once(0).chain(self.spans.iter().map(|span| span.end));
-        starts.zip(&self.spans).map(|(start, Span { tick, stream, key, has_key, end })| Line {
+        starts.zip(&self.spans).map(|(start, Span { tick, stream, key, has_key, text_end, end })| Line {
             tick: *tick,
             stream: *stream,
             order: &self.bytes[start..key.start],
             key: has_key.then(|| &self.bytes[key.clone()]),
-            text: &self.bytes[key.end..*end],
+            text: &self.bytes[key.end..*text_end],
+encoded: &self.bytes[*text_end..*end],
         })
     }
 }

@@ -2,7 +2,7 @@
 //! manual and its reading back all follow.
 //!
 //! The workers encode the records, in parallel, into [`Lines`]. A sink gets all workers' lines of a round
-//! [`in_order`], so its bytes do not depend on the number of workers.
+//! [`in_order`], so its bytes do not depend on the number of workers. One that does not want JSON names an [`Encoding`].
 
 mod audit;
 mod canonical;
@@ -10,6 +10,7 @@ mod correlation;
 mod correlation_json;
 mod counts;
 mod dlq;
+mod encoding;
 mod feedback;
 mod fields;
 mod insight;
@@ -38,6 +39,7 @@ pub(crate) use counts::{
     ScopeCounts, Silence, SourceCounts, round_up,
 };
 pub(crate) use dlq::{Deployment, Origin, Quarantined, RawText, Reason, TooLate, Unresolved};
+pub(crate) use encoding::Encoding;
 pub(crate) use feedback::{Feedback, FeedbackKind, shard_of_insight};
 pub(crate) use fields::{Instant, StatusName, Window, event_id, sortable, status_name, superseded};
 pub(crate) use insight::{Action, CitedCorrelation, InsightVersion, Notice, NoticeReason, Subject};

@@ -153,7 +153,7 @@ mod tests {
 
     fn fitted(stream: Stream, record: &Value) -> (Option<Value>, Value) {
         let text = format!("{record}\n");
-        let line = Line { tick: 0, stream, order: &[], key: Some(b"c-1"), text: text.as_bytes() };
+        let line = Line { tick: 0, stream, order: &[], key: Some(b"c-1"), text: text.as_bytes(), encoded: &[] };
         let (shortened, notice) = fit_to_limit("p", "t", &line, 1000);
         assert!(notice.len() < 1000 && shortened.iter().all(|(_, value)| value.len() <= 997));
         (shortened.map(|(_, value)| serde_json::from_slice(&value).unwrap()), serde_json::from_slice(&notice).unwrap())

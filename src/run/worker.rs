@@ -17,7 +17,7 @@ use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::input::Cursor;
 use crate::engine::{Engine, EngineOptions, GovernorMode, Round, RunState, Tap};
 use crate::plan::Plan;
-use crate::record::Output;
+use crate::record::{Encoding, Output};
 use crate::state::checkpoint::{Schedule, StoredBatches};
 
 /// One worker's partitions, and the rule by which their records are cut into rounds.
@@ -85,6 +85,8 @@ pub(super) struct Leader {
     /// Both are `None` if the run keeps no state.
     pub stored: Option<StoredBatches>,
     pub schedule: Option<Schedule>,
+    /// What the sinks ask for.
+    pub encoding: Option<Encoding>,
     pub committer: SyncSender<Message>,
 }
 
@@ -115,11 +117,11 @@ impl Worker {
         leader: Option<Leader>,
         (tick, placement, tap): (Duration, Placement, Option<Arc<Tap>>),
     ) -> Result<Option<Self>> {
-        let start = leader.as_ref().map(|leader| (leader.run_state.clone(), leader.schedule.is_some()));
-        let Some((run_state, durable)) = group.channel().announce(group, start) else { return Ok(None) };
+        let start = leader.as_ref().map(|leader| (leader.run_state.clone(), leader.schedule.is_some(), leader.encoding));
+        let Some((run_state, durable, encoding)) = group.channel().announce(group, start) else { return Ok(None) };
         let (stored, schedule, committer) =
             leader.map_or((None, None, None), |leader| (leader.stored, leader.schedule, Some(leader.committer)));
-        let mut engine = Engine::new(plan, group, &run_state, EngineOptions { tick, placement, durable, tap });
+        let mut engine = Engine::new(plan, group, &run_state, EngineOptions { tick, placement, durable, tap, encoding });
         engine.restore(group, stored.into_iter().flatten(), &run_state)?;
         Ok(Some(Self {
             plan: Arc::clone(plan),

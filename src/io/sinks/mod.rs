@@ -19,7 +19,7 @@ pub(crate) use lock::FolderLock;
 
 use crate::base::error::Result;
 use crate::plan::Plan;
-use crate::record::{Counts, Line};
+use crate::record::{Counts, Encoding, Line};
 use stdout::Stdout;
 
 /// How far sinks have written, under names that each sink chooses. A folder gives the length of each file.
@@ -29,6 +29,9 @@ pub(crate) type Positions = BTreeMap<String, u64>;
 pub(crate) type PendingSync = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub(crate) trait Sink: Send {
+    /// The form in which it wants correlations, if JSON will not do.
+ fn encoding(&self) -> Option<Encoding> { None }
+
     /// Takes the records of one round, in their final order.
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()>;
 
@@ -82,6 +85,9 @@ impl Sinks {
         }
         Ok(Self { all, drops_dlq })
     }
+
+    /// A line has room for one encoding beside its JSON.
+ pub fn encoding(&self) -> Option<Encoding> { self.all.iter().find_map(|sink| sink.encoding()) }
 
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         self.all.iter_mut().try_for_each(|sink| sink.write(lines))
