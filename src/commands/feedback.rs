@@ -14,7 +14,7 @@ use crate::base::paths::folder_of;
 use crate::base::text::{parse_time, say};
 use crate::commands::common::load;
 use crate::config::Operators;
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::record::{Feedback, FeedbackKind, Instant};
 
@@ -61,9 +61,9 @@ impl Arguments {
 }
 
 fn produce(plan: &Plan, topic: &str, key: &str, record: &str) -> Result<()> {
-    let store = Store::topics(plan)?;
+    let location = OutputLocation::topics(plan)?;
     #[cfg(feature = "kafka")]
-    if let Store::Topics(client) = store {
+    if let OutputLocation::Topics(client) = location {
         crate::io::kafka::require_topics(&client, &[topic])?;
         client.send_one(topic, key.as_bytes(), record.as_bytes())?;
     }

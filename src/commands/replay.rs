@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::common::{account_for, load};
-use super::console::Watching;
+use super::console::ConsoleFlags;
 use super::flags::{StateFlags, Workers};
 use crate::base::error::{Error, Result};
 use crate::base::memory;
@@ -48,13 +48,13 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     memory: memory::Limiting,
     #[command(flatten)]
-    watching: Watching,
+    console_flags: ConsoleFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         self.memory.apply()?;
-        self.watching.set_log_format();
+        self.console_flags.set_log_format();
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
         let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, purpose, operators)?);
         let options = replay::Options {
@@ -65,7 +65,7 @@ impl Arguments {
             state: self.state_flags.options(self.state.clone()),
             ..replay::Options::on(&layout)
         };
-        let console = self.watching.open(&layout, options.out)?;
+        let console = self.console_flags.open(&layout, options.out)?;
         let outcome = account_for(&plan, &layout, self.strict, || replay::replay(&plan, &options));
         if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
             console.iter().try_for_each(|console| console.stay_on_show())?;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::common::{account_for, load};
-use super::console::Watching;
+use super::console::ConsoleFlags;
 use super::flags::{StateFlags, Workers};
 use crate::base::error::Result;
 use crate::base::memory;
@@ -40,13 +40,13 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     memory: memory::Limiting,
     #[command(flatten)]
-    watching: Watching,
+    console_flags: ConsoleFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         self.memory.apply()?;
-        self.watching.set_log_format();
+        self.console_flags.set_log_format();
         let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Run(self.stage), operators)?);
         let options = live::Options {
             out: self.out.as_deref(),
@@ -57,7 +57,7 @@ impl Arguments {
             backfill: self.backfill,
             layout: &layout,
         };
-        self.watching.open(&layout, options.out)?;
+        self.console_flags.open(&layout, options.out)?;
         memory::keep_between_ticks();
         account_for(&plan, &layout, self.strict, || live::run(&plan, &options))
     }

@@ -15,7 +15,7 @@ use super::input::{Effect, Record, Relayed, Slice};
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Plan, Source};
-use crate::record::{Counts, Reason};
+use crate::record::{Counts, QuarantineReason};
 
 /// A slice, and what is needed to tell which of its records go no further.
 pub(super) struct DedupedSlice<'a> {
@@ -40,7 +40,7 @@ impl<'a> DedupedSlice<'a> {
     }
 
     #[inline]
-    pub fn quarantine(&self, record: &Record) -> Option<Reason> {
+    pub fn quarantine(&self, record: &Record) -> Option<QuarantineReason> {
         record.quarantine(record.arrival_or(self.slice.clock), self.source.max_future.micros())
     }
 
@@ -171,7 +171,7 @@ impl Deduplicator {
                 if let Some(original) = dedup.original(seen, horizon) {
                     answers[asker].push(u32::from_le_bytes(*number));
                     if original.time != seen.when.time {
-                        let clashes = &mut counts.sources[source as usize].clashes;
+                        let clashes = &mut counts.sources[source as usize].id_conflicts;
                         clashes.note([original.time, seen.when.time], id_as_written(settings, seen.id));
                     }
                 } else {

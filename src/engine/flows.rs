@@ -129,17 +129,19 @@ impl Flows {
         let (flow, counts, writer) = (&mut self.scopes[scope], &mut output.counts.scopes[scope], &self.writers[scope]);
         for version in flow.revise(timeline) {
             counts.versions[version.status as usize] += 1;
-let clock = tick.clock_of(version.tick);
-let text = writer.write(scope, &version, clock, &mut output.lines);
-let text = self.is_read[scope].then(|| text.to_vec());
-if let Some(encoding) = self.encoding {
-    output.lines.encode_last(encoding, &Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock));
-}
-if let Some(text) = text {
-    let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
-    emitted.push(Emitted { scope, id, version, text });
-}
-}
+            let clock = tick.clock_of(version.tick);
+            let text = writer.write(scope, &version, clock, &mut output.lines);
+            let text = self.is_read[scope].then(|| text.to_vec());
+            if let Some(encoding) = self.encoding {
+                output
+                    .lines
+                    .encode_last(encoding, &Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock));
+            }
+            if let Some(text) = text {
+                let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
+                emitted.push(Emitted { scope, id, version, text });
+            }
+        }
         for withheld in flow.take_withheld() {
             counts.withheld += 1;
             let mut audit =

@@ -17,7 +17,7 @@ use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Content, Plan, ScopeIndex, Source};
-use crate::record::{Counts, Original, Output, Reason, SetAside};
+use crate::record::{Counts, Original, Output, QuarantineReason, SetAside};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForwardedRecord {
@@ -123,14 +123,14 @@ impl DerivedSources {
             let records = as_records(plan, *source, &decoded, &own, tick);
             for (index, error) in &decoded.errors {
                 let aside = SetAside { plan, original: &records[*index].original };
-                aside.quarantined(Reason::Malformed, Some(error), lines);
+                aside.quarantined(QuarantineReason::Malformed, Some(error), lines);
             }
             for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
                 let Original { partition, offset, .. } = records[*index].original;
                 remarks::count(plan, *source, remark, (partition, offset), counts);
             }
             counts.sources[*source].read += own.len() as u64;
-            counts.sources[*source].quarantined[Reason::Malformed as usize] += decoded.errors.len() as u64;
+            counts.sources[*source].quarantined[QuarantineReason::Malformed as usize] += decoded.errors.len() as u64;
             for (scope, _) in
                 plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
             {

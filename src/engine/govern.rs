@@ -15,7 +15,7 @@ use super::{Engine, Round};
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Scope, ScopeIndex};
-use crate::record::{AuditAction, AuditFigures, Counts, Output, OverloadFigures, TimeRange};
+use crate::record::{AuditAction, AuditFigures, Counts, GapTimes, Output, OverloadFigures};
 
 /// What the governor goes by in a round.
 #[derive(Clone)]
@@ -237,7 +237,7 @@ impl Engine {
         let (count, first, last) =
             all.into_iter().reduce(|a, b| (a.0 + b.0, a.1.min(b.1), a.2.max(b.2))).unwrap_or(own);
         self.governor.state.scopes[scope].add_gap(Gap { from: first, to: last + 1, cause: GapCause::StateShed });
-        let gap = Some(TimeRange::new(first, last + 1));
+        let gap = Some(GapTimes::new(first, last + 1));
         audit.record(AuditAction::Shed, AuditFigures { freed: Some(freed), events: Some(count), gap, ..figures });
         own.0
     }

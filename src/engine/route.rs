@@ -105,7 +105,7 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
     let counts = &mut admission.output.counts;
     if let unstamped @ [first, ..] = slice.unstamped() {
         let place = (slice.id.partition, slice.block.records()[*first].offset);
-        counts.sources[source_index].unstamped.note(unstamped.len(), place, slice.block.text(*first));
+        counts.sources[source_index].missing_arrivals.note(unstamped.len(), place, slice.block.text(*first));
     }
     counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
     for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {

@@ -19,7 +19,7 @@ use super::forward::ForwardedRecord;
 use super::input::{Remark, Slice, Target, each_subject};
 use super::similar::SimilarNames;
 use crate::plan::{Content, Input, ScopeIndex, Source, Subject};
-use crate::record::{Lines, Original, Output, Reason};
+use crate::record::{Lines, Original, Output, QuarantineReason};
 
 /// What the tap saw in one step of the engine.
 #[derive(Default)]
@@ -36,7 +36,7 @@ pub(crate) struct Tapped {
 
 /// What became of a record before it reached the scope's admission.
 pub(crate) enum Screening {
-    Quarantined(Reason, Option<String>),
+    Quarantined(QuarantineReason, Option<String>),
     Duplicate,
     /// It plays no role. This lists the fields whose nulls were the only reason.
     NoRole(Vec<String>),

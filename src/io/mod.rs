@@ -6,9 +6,9 @@ pub(crate) mod broker;
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;
 pub(crate) mod ledger;
+pub(crate) mod read_back;
 pub(crate) mod sinks;
 pub(crate) mod sources;
-pub(crate) mod store;
 
 use std::sync::Arc;
 

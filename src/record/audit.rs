@@ -79,7 +79,7 @@ pub(crate) struct AuditFigures {
     pub events: Option<u64>,
     /// The event time in which the scope may lack events because of this decision.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub gap: Option<TimeRange>,
+    pub gap: Option<GapTimes>,
     /// The share of their length that narrowed windows keep.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1))]
@@ -125,20 +125,20 @@ pub(crate) struct LostOffsets {
     pub partition: u32,
     /// The first offset that was not read.
     pub from: u64,
-    /// The first offset after the gap, if that is known.
+    /// The first offset after the gap, or null if that is not known.
     pub to: Option<u64>,
 }
 
-/// A stretch of event time.
+/// The stretch of event time that a gap covers.
 #[derive(Serialize, Deserialize, JsonSchema)]
-pub(crate) struct TimeRange {
+pub(crate) struct GapTimes {
     /// The first time in it.
     from: Option<Instant>,
     /// The first time after it, or null while it lasts.
     to: Option<Instant>,
 }
 
-impl TimeRange {
+impl GapTimes {
     pub fn new(from: Time, to: Time) -> Self {
         Self { from: Instant::finite(from), to: Instant::finite(to) }
     }

@@ -61,7 +61,7 @@ pub(crate) struct CanonicalEvent<T> {
     /// For an event of a batch in Kafka, its index in the batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub item: Option<u16>,
-    /// Its Kafka key, unless that is not UTF-8.
+    /// Its Kafka key, or null if it has none. It is absent if the key is not UTF-8.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     #[schemars(!default)]
     pub key: Option<Option<T>>,

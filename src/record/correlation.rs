@@ -46,6 +46,7 @@ pub(crate) struct Correlation {
     pub idle: Vec<String>,
     /// The key of the entity that it is about.
     pub entity: String,
+    /// The event time that it covers.
     pub window: Window,
     /// A score from 0 to 1, with at most six decimals. It is a heuristic until you calibrate it.
     #[schemars(range(min = 0, max = 1))]
@@ -92,7 +93,7 @@ pub(crate) struct Gap {
 
 /// Why events may be missing.
 #[derive(Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "GapCause", rename = "GapReason", rename_all = "snake_case")]
+#[serde(remote = "GapCause", rename_all = "snake_case")]
 enum GapReason {
     /// State was shed to stay within the scope's budget.
     StateShed,

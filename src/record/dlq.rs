@@ -16,7 +16,7 @@ pub(crate) struct Quarantined {
     pub deployment: Deployment,
     #[serde(flatten)]
     pub origin: Origin,
-    pub reason: Reason,
+    pub reason: QuarantineReason,
     /// What is wrong, and what to try.
     pub message: String,
     #[serde(flatten)]
@@ -27,8 +27,7 @@ pub(crate) struct Quarantined {
 // The variants are in the order of the checks, which is also that of the stored counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(rename = "QuarantineReason")]
-pub(crate) enum Reason {
+pub(crate) enum QuarantineReason {
     /// It cannot be read in the source's format.
     Malformed,
     /// Its time is missing or cannot be read.
@@ -39,7 +38,7 @@ pub(crate) enum Reason {
     MissingId,
 }
 
-impl Reason {
+impl QuarantineReason {
     pub const ALL: [Self; 4] = [Self::Malformed, Self::BadTime, Self::FutureTime, Self::MissingId];
 
     pub fn name(self) -> &'static str {
@@ -113,7 +112,7 @@ pub(crate) struct Deployment {
 pub(crate) struct Origin {
     /// The source that the record came from.
     pub source: String,
-    /// Its partition. Each file of a source is one.
+    /// Its Kafka partition, or the number of its file.
     pub partition: u32,
     /// Its offset in Kafka, or its number in the file, from 0.
     pub offset: u64,

@@ -175,7 +175,7 @@ impl Lines {
             order: &self.bytes[start..key.start],
             key: has_key.then(|| &self.bytes[key.clone()]),
             text: &self.bytes[key.end..*text_end],
-encoded: &self.bytes[*text_end..*end],
+            encoded: &self.bytes[*text_end..*end],
         })
     }
 }

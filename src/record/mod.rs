@@ -28,7 +28,7 @@ mod summary;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use audit::{Audit, AuditAction, AuditFigures, BudgetFigures, LostOffsets, OverloadFigures, TimeRange};
+pub(crate) use audit::{Audit, AuditAction, AuditFigures, BudgetFigures, GapTimes, LostOffsets, OverloadFigures};
 pub(crate) use canonical::{
     CANONICAL_FORMAT, Canonical, CanonicalEvent, EARLIEST, EventKind, Resolution, ResolutionMethod, publish_watermark,
 };
@@ -38,7 +38,7 @@ pub(crate) use counts::{
     Counts, Example, ExclusionReport, NonNumber, NonNumberKind, NonNumberReport, PrecisionBand, RoleCounts,
     ScopeCounts, Silence, SourceCounts, round_up,
 };
-pub(crate) use dlq::{Deployment, Origin, Quarantined, RawText, Reason, TooLate, Unresolved};
+pub(crate) use dlq::{Deployment, Origin, QuarantineReason, Quarantined, RawText, TooLate, Unresolved};
 pub(crate) use encoding::Encoding;
 pub(crate) use feedback::{Feedback, FeedbackKind, shard_of_insight};
 pub(crate) use fields::{Instant, StatusName, Window, event_id, sortable, status_name, superseded};

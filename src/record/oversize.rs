@@ -41,7 +41,7 @@ pub(crate) struct RecordName {
     /// The record's `scope`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,
-    /// The start of its `id`.
+    /// The first 100 characters of its `id`, or null if that is null.
     #[serde(default, deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     id: Option<Option<String>>,
     /// Its `version`.

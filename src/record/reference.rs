@@ -49,13 +49,23 @@ impl Page {
         if let Some(description) = schema["description"].as_str() {
             self.text += &format!("\n{description}\n");
         }
-        if let Some(fields) = schema["properties"].as_object() {
-            self.text += "\n| Field | Type | Meaning |\n|---|---|---|\n";
-            for (name, field) in fields {
-                let mark = if items(&schema["required"]).any(|it| it == name) { "" } else { "?" };
-                let row = format!("| `{name}`{mark} | {} | {} |\n", self.type_name(field, root), meaning(field, root));
-                self.text += &row;
+        match schema["properties"].as_object() {
+            Some(fields) if fields.values().all(|field| field["description"].is_null()) => {
+                let names: Vec<_> = fields.keys().map(|name| format!("`{name}`")).collect();
+                self.text += &format!("The fields are {}.\n", names.join(", "));
             }
+            Some(fields) => {
+                self.text += "\n| Field | Type | Meaning |\n|---|---|---|\n";
+                for (name, field) in fields {
+                    let (kind, meaning) = (self.type_name(field, root), meaning(field, root));
+                    // Schemas allow null for every optional field, but such a field is left out instead.
+                    self.text += &match items(&schema["required"]).any(|required| required == name) {
+                        true => format!("| `{name}` | {kind} | {meaning} |\n"),
+                        false => format!("| `{name}`? | {} | {meaning} |\n", kind.trim_end_matches(" or null")),
+                    };
+                }
+            }
+            None => {}
         }
         if schema["oneOf"].is_array() {
             self.text += "\n| Value | Meaning |\n|---|---|\n";

@@ -2,7 +2,7 @@
 
 use corrflow_dataflows::{Offset, Time};
 
-use super::dlq::{Deployment, Origin, Quarantined, RawText, Reason, TooLate, Unresolved};
+use super::dlq::{Deployment, Origin, QuarantineReason, Quarantined, RawText, TooLate, Unresolved};
 use super::fields::{Instant, event_id};
 use super::json::OutputRecord;
 use super::lines::{Lines, Stream};
@@ -18,8 +18,8 @@ pub(crate) struct SetAside<'a> {
 impl SetAside<'_> {
     /// `error` is what the decoder found wrong. It knows nothing of a time in the future.
     #[cold]
-    pub fn quarantined(&self, reason: Reason, error: Option<&str>, lines: &mut Lines) {
-        let message = match error.filter(|_| reason != Reason::FutureTime) {
+    pub fn quarantined(&self, reason: QuarantineReason, error: Option<&str>, lines: &mut Lines) {
+        let message = match error.filter(|_| reason != QuarantineReason::FutureTime) {
             Some(error) => error.to_owned(),
             None => format!(
                 "its time is more than {} after its arrival; check the producer's clock and `time_zone`, or raise \

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::counts::{Counts, ExclusionReport, NonNumberReport, PrecisionBand, ScopeCounts, SourceCounts};
-use super::dlq::Reason;
+use super::dlq::QuarantineReason;
 use super::json::OrderedMap;
 use crate::base::text::STATUS_NAMES;
 use crate::plan::{Content, Plan, Source};
@@ -118,7 +118,11 @@ impl SourceSummary {
             read: counts.read,
             duplicates: counts.duplicates,
             quarantined: counts.total_quarantined(),
-            quarantined_by_reason: Reason::ALL.map(Reason::name).into_iter().zip(counts.quarantined).collect(),
+            quarantined_by_reason: QuarantineReason::ALL
+                .map(QuarantineReason::name)
+                .into_iter()
+                .zip(counts.quarantined)
+                .collect(),
             not_numbers: counts.non_numbers.reports(),
             refused: matches!(source.content, Content::Aliases(..) | Content::Feedback(_)).then_some(counts.refused),
             notices: matches!(source.content, Content::Feedback(_)).then_some(counts.notices),

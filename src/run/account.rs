@@ -10,7 +10,9 @@ use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
 use crate::plan::{Plan, Scope};
-use crate::record::{Counts, ExclusionReport, Line, PrecisionBand, Reason, ScopeCounts, SourceCounts, Stream};
+use crate::record::{
+    Counts, ExclusionReport, Line, PrecisionBand, QuarantineReason, ScopeCounts, SourceCounts, Stream,
+};
 use crate::run::health::{self, Diagnosis, RoleReport, Severity};
 
 /// How many `dlq` records are shown when there is no place for them.
@@ -164,7 +166,7 @@ impl Account {
 }
 
 fn source_line(counts: &SourceCounts) -> String {
-    let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
+    let reasons = QuarantineReason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
     let reasons = details(reasons.map(|reason| (counts.quarantined[reason as usize], reason.name())));
     let (read, quarantined) = (grouped(counts.read), grouped(counts.total_quarantined()));
     let rarely =

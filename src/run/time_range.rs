@@ -6,7 +6,10 @@ use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time, Windows};
 use crate::base::error::{Error, Result};
 use crate::base::text::parse_time;
 use crate::plan::{Content, Plan, Scope};
-use crate::record::{CorrelationLine, Counts, InsightVersion, Instant, Line, Shed, ShedItem, Stream, TooLate, Unresolved, Window, status_name};
+use crate::record::{
+    CorrelationLine, Counts, InsightVersion, Instant, Line, Shed, ShedItem, Stream, TooLate, Unresolved, Window,
+    status_name,
+};
 
 pub(crate) struct TimeRange {
     from: Time,

@@ -117,11 +117,13 @@ impl Worker {
         leader: Option<Leader>,
         (tick, placement, tap): (Duration, Placement, Option<Arc<Tap>>),
     ) -> Result<Option<Self>> {
-        let start = leader.as_ref().map(|leader| (leader.run_state.clone(), leader.schedule.is_some(), leader.encoding));
+        let start =
+            leader.as_ref().map(|leader| (leader.run_state.clone(), leader.schedule.is_some(), leader.encoding));
         let Some((run_state, durable, encoding)) = group.channel().announce(group, start) else { return Ok(None) };
         let (stored, schedule, committer) =
             leader.map_or((None, None, None), |leader| (leader.stored, leader.schedule, Some(leader.committer)));
-        let mut engine = Engine::new(plan, group, &run_state, EngineOptions { tick, placement, durable, tap, encoding });
+        let mut engine =
+            Engine::new(plan, group, &run_state, EngineOptions { tick, placement, durable, tap, encoding });
         engine.restore(group, stored.into_iter().flatten(), &run_state)?;
         Ok(Some(Self {
             plan: Arc::clone(plan),

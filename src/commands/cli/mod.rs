@@ -59,7 +59,7 @@ enum Command {
     #[command(after_help = "Examples:
   corrflow console results
   corrflow console results --listen 8000")]
-    Console(console::Open),
+    Console(console::Arguments),
     /// Ask a live run to resume a scope that its state budget has suspended
     #[command(after_help = "Examples:
   corrflow resume pipeline.toml takeover --state state")]

@@ -1,7 +1,8 @@
-//! Who may look.
+//! Decides who may use the console.
 //!
-//! Without a token the console is on loopback, where the danger is a web page that has pointed its own name there. The
-//! browser then sends that name as the `Host`. With a token, the name does not matter.
+//! Without a token the console listens on loopback only. The danger there is DNS rebinding: a web page points its own
+//! name at 127.0.0.1. The browser then sends that name as the `Host`, so other names are refused. With a token, the
+//! name does not matter.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -37,7 +38,7 @@ impl Access {
         Ok(Self(token.map(|token| blake3::hash(token.as_bytes()))))
     }
 
-    /// What is `public` tells nothing of the data, and needs no token.
+    /// `None` if the request may pass. A `public` path shows no data, so it needs no token.
     pub fn refusal(&self, request: &Request, public: bool) -> Option<Response> {
         let offered = request.authorization.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
         match self.0 {

@@ -1,14 +1,16 @@
-//! A scope's committed versions, the newest first: from its file if there is one, else those that the cache has kept.
+//! Searches a scope's committed versions, the newest first. They come from its file if there is one, and otherwise from
+//! the few that the run keeps in memory.
 
 use std::cell::OnceCell;
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use super::Subject;
+use super::DataSource;
 use crate::base::error::{Error, Result};
+use crate::base::threads::lock;
 use crate::plan::ScopeId;
 use crate::run::health::StatusReport;
 
@@ -17,7 +19,7 @@ const MOST_SEARCHED_BYTES: u64 = 1 << 30;
 const FIRST_BLOCK_BYTES: u64 = 64 << 10;
 /// A longer line ends the search.
 const LARGEST_BLOCK_BYTES: u64 = 16 << 20;
-/// A search that reads no more of a scope's output waits for no other.
+/// A search counts as long once it has read this much of a scope's output.
 const QUICK_BYTES: usize = 4 << 20;
 
 /// Long searches take turns, so that together they need one core and one large buffer at most.
@@ -25,23 +27,24 @@ static SEARCHING: Mutex<()> = Mutex::new(());
 
 pub(super) struct Archive<'a> {
     pub report: &'a StatusReport,
-    subject: &'a Subject,
+    data: &'a DataSource,
     turn: OnceCell<MutexGuard<'static, ()>>,
 }
 
 impl<'a> Archive<'a> {
-    pub fn new(report: &'a StatusReport, subject: &'a Subject) -> Self {
-        Self { report, subject, turn: OnceCell::new() }
+    pub fn new(report: &'a StatusReport, data: &'a DataSource) -> Self {
+        Self { report, data, turn: OnceCell::new() }
     }
 
-    /// Calls `each` with the lines that hold `text` until it breaks. Says whether it has seen all that were ever emitted.
+    /// Calls `each` with the lines that hold `text`, until it breaks. Returns whether the search covered every version
+    /// that was ever emitted.
     pub fn search(&self, scope: usize, text: &[u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
         let (finder, about) = (memchr::memmem::Finder::new(text), &self.report.scopes[scope]);
         let mut read = 0;
         let mut visit = |lines: &[u8]| {
             read += lines.len();
             if read > QUICK_BYTES {
-                self.turn.get_or_init(|| SEARCHING.lock().unwrap_or_else(PoisonError::into_inner));
+                self.turn.get_or_init(|| lock(&SEARCHING));
             }
             let found: Vec<_> = finder.find_iter(lines).collect();
             let mut visited = usize::MAX;
@@ -52,7 +55,7 @@ impl<'a> Archive<'a> {
                 if is_new { each(&lines[start..end]) } else { ControlFlow::Continue(()) }
             })
         };
-        match (&self.subject.folder, self.subject.cache) {
+        match (&self.data.folder, self.data.cache) {
             // The name may come from a file, and must not lead out of the folder.
             (Some(folder), _) if !about.name.contains('/') => {
                 let path = folder.join(format!("correlation.{}.jsonl", about.name));
@@ -69,7 +72,8 @@ impl<'a> Archive<'a> {
     }
 }
 
-/// Gives `visit` blocks of whole lines from the first `length` bytes. Says whether it came to the start.
+/// Passes the first `length` bytes to `visit` in blocks of whole lines, the last block first. Returns whether it
+/// reached the start of the file.
 fn backwards(file: &File, length: u64, mut visit: impl FnMut(&[u8]) -> ControlFlow<()>) -> io::Result<bool> {
     let (mut end, mut size, mut block) = (length, FIRST_BLOCK_BYTES, Vec::new());
     while end > 0 && length - end < MOST_SEARCHED_BYTES && size <= LARGEST_BLOCK_BYTES {

@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use super::{Console, Subject};
+use super::{Console, DataSource};
 use crate::base::error::Result;
 use crate::base::log;
 use crate::base::text::say;
@@ -13,7 +13,7 @@ use crate::run::health::{self, StatusCache};
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7380";
 
 #[derive(clap::Args)]
-pub(crate) struct Watching {
+pub(crate) struct ConsoleFlags {
     /// Serve the web console, /metrics, /healthz and /readyz, on 127.0.0.1:7380 unless an address or a port follows.
     /// Off loopback it needs CORRFLOW_CONSOLE_TOKEN. A replay's console stays until Ctrl-C
     #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = DEFAULT_ADDRESS, value_parser = address)]
@@ -23,7 +23,7 @@ pub(crate) struct Watching {
     log_format: log::Format,
 }
 
-impl Watching {
+impl ConsoleFlags {
     pub fn set_log_format(&self) {
         log::set_format(self.log_format);
     }
@@ -34,13 +34,13 @@ impl Watching {
             say("note: process 0 serves the console for the whole cluster, so this one does not listen");
             return Ok(None);
         }
-        let subject = || Subject { cache: Some(StatusCache::enable()), folder: out.map(Path::to_owned) };
-        self.listen.map(|address| Console::open(address, subject())).transpose()
+        let data = || DataSource { cache: Some(StatusCache::enable()), folder: out.map(Path::to_owned) };
+        self.listen.map(|address| Console::open(address, data())).transpose()
     }
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Open {
+pub(crate) struct Arguments {
     /// The --out of a replay or a run
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -49,14 +49,14 @@ pub(crate) struct Open {
     listen: SocketAddr,
 }
 
-impl Open {
+impl Arguments {
     pub fn run(&self) -> Result<()> {
         health::load(&self.folder)?;
-        Console::open(self.listen, Subject { cache: None, folder: Some(self.folder.clone()) })?.stay()
+        Console::open(self.listen, DataSource { cache: None, folder: Some(self.folder.clone()) })?.stay()
     }
 }
 
-/// No name is looked up, so whether it is loopback cannot change.
+/// Host names are not looked up, so an address that is checked as loopback stays one.
 fn address(text: &str) -> Result<SocketAddr, String> {
     let port = text.strip_prefix("localhost:").unwrap_or(text).parse().map(|port| (Ipv4Addr::LOCALHOST, port).into());
     port.or_else(|_| text.parse())

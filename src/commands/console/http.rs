@@ -66,7 +66,7 @@ impl Response {
     }
 }
 
-/// Answers on threads of its own. A connection beyond the most is closed at once.
+/// Answers on threads of its own. A connection beyond the limit is closed at once.
 pub(super) fn serve(
     listener: TcpListener,
     answer: impl Fn(&Request) -> Response + Send + Sync + 'static,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::routes::unready;
+use super::unready;
 use crate::base::clock::Stamp;
 use crate::run::health::{PartitionReport, PartitionState, ScopeReport, Severity, StatusReport};
 

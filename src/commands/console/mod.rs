@@ -19,23 +19,23 @@ use std::time::Duration;
 
 use serde_json::json;
 
-pub(crate) use arguments::{DEFAULT_ADDRESS, Open, Watching};
+pub(crate) use arguments::{Arguments, ConsoleFlags, DEFAULT_ADDRESS};
 pub(crate) use client::fetch_status;
 
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Event, Level};
 use crate::base::signals;
-use crate::run::health::{self, StatusCache, StatusReport};
+use crate::run::health::{self, Phase, StatusCache, StatusReport};
 use access::Access;
 
 /// What a console shows: a run in this process, an output folder, or both.
 #[derive(Clone)]
-struct Subject {
+struct DataSource {
     cache: Option<&'static StatusCache>,
     folder: Option<PathBuf>,
 }
 
-impl Subject {
+impl DataSource {
     /// `None` while a run has nothing to say yet.
     fn report(&self) -> Result<Option<StatusReport>> {
         match (self.cache, &self.folder) {
@@ -49,27 +49,36 @@ impl Subject {
     }
 }
 
-/// It serves until the process ends.
+/// A word that says why the run is not taking input and committing it, or `None` if it is.
+fn unready(report: &StatusReport) -> Option<&str> {
+    match report.phase {
+        Phase::Starting => Some("starting"),
+        Phase::Stopped => Some("stopped"),
+        _ => report.diagnoses.iter().find(|it| it.is_standstill()).map(|it| it.code.as_str()),
+    }
+}
+
+/// A console that is listening. It serves until the process ends.
 pub(crate) struct Console {
     address: SocketAddr,
-    subject: Subject,
+    data: DataSource,
 }
 
 impl Console {
-    fn open(address: SocketAddr, subject: Subject) -> Result<Self> {
+    fn open(address: SocketAddr, data: DataSource) -> Result<Self> {
         let access = Access::for_address(address)?;
         let failed = |cause| Error::Failed(format!("cannot listen on {address}: {cause}; name another with --listen"));
         let listener = TcpListener::bind(address).map_err(failed)?;
-        let console = Self { address: listener.local_addr().map_err(failed)?, subject: subject.clone() };
-        http::serve(listener, move |request| routes::answer(request, &access, &subject)).map_err(failed)?;
-        console.tell("listening", format_args!("The console is at http://{}/", console.address));
+        let console = Self { address: listener.local_addr().map_err(failed)?, data: data.clone() };
+        http::serve(listener, move |request| routes::answer(request, &access, &data)).map_err(failed)?;
+        console.log("listening", format_args!("The console is at http://{}/", console.address));
         Ok(console)
     }
 
     /// Keeps a finished replay on show until a signal comes.
     pub fn stay_on_show(&self) -> Result<()> {
-        // One that had finished before this process started has left its report in the folder.
-        if let Subject { cache: Some(cache), folder: Some(folder) } = &self.subject
+        // A replay that had finished before this process started has left its report in the folder.
+        if let DataSource { cache: Some(cache), folder: Some(folder) } = &self.data
             && cache.report().is_none()
         {
             cache.publish(health::load(folder)?);
@@ -79,14 +88,14 @@ impl Console {
 
     fn stay(&self) -> Result<()> {
         signals::listen()?;
-        self.tell("serving", format_args!("The console stays at http://{}/ until SIGTERM or Ctrl-C.", self.address));
+        self.log("serving", format_args!("The console stays at http://{}/ until SIGTERM or Ctrl-C.", self.address));
         while !signals::stop_requested() {
             std::thread::sleep(Duration::from_millis(50));
         }
         Ok(())
     }
 
-    fn tell(&self, event: &str, message: impl std::fmt::Display) {
+    fn log(&self, event: &str, message: impl std::fmt::Display) {
         log::write(Level::Info, Event::named(event), message, json!({ "address": self.address.to_string() }));
     }
 }

@@ -1,4 +1,4 @@
-//! What each path gives.
+//! The console's routes: the page's files, the health checks, the metrics and the JSON API.
 
 use serde::Serialize;
 
@@ -6,9 +6,9 @@ use super::access::Access;
 use super::archive::Archive;
 use super::http::{Request, Response};
 use super::query::Query;
-use super::{Subject, correlations, history, metrics};
+use super::{DataSource, correlations, history, metrics, unready};
 use crate::base::error::{Error, Result};
-use crate::run::health::{Phase, StatusReport};
+use crate::run::health::StatusReport;
 
 pub(super) const STATUS: &str = "/api/v1/status";
 const CORRELATIONS: &str = "/api/v1/correlations";
@@ -28,7 +28,7 @@ const FILES: [(&str, &str, &str); 12] = [
     ("/timeline.js", "text/javascript", include_str!("page/timeline.js")),
 ];
 
-pub(super) fn answer(request: &Request, access: &Access, subject: &Subject) -> Response {
+pub(super) fn answer(request: &Request, access: &Access, data: &DataSource) -> Response {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
     let file = FILES.into_iter().find(|(name, ..)| *name == path);
     if let Some(refusal) = access.refusal(request, file.is_some() || matches!(path, "/healthz" | "/readyz")) {
@@ -36,29 +36,21 @@ pub(super) fn answer(request: &Request, access: &Access, subject: &Subject) -> R
     } else if let Some((_, media_type, body)) = file {
         return Response { status: 200, media_type, body: body.into() };
     }
-    let outcome = match (path, subject.report()) {
+    let outcome = match (path, data.report()) {
         ("/healthz", _) => Ok(Response::text(200, "ok")),
         ("/readyz", report) => Ok(match report.ok().flatten().as_ref().map_or(Some("starting"), unready) {
             None => Response::text(200, "ready"),
             Some(why) => Response::text(503, why),
         }),
-        (_, Ok(Some(report))) => about(&report, subject, path, query),
+        (_, Ok(Some(report))) => answer_from(&report, data, path, query),
         (_, Ok(None)) => Ok(Response::text(503, "the run is starting; ask again in a moment")),
         (_, Err(error)) => Err(Error::failed(error)),
     };
     outcome.unwrap_or_else(|error| Response::text(if matches!(error, Error::Usage(_)) { 400 } else { 500 }, error))
 }
 
-/// One word on why the run is not taking input and committing it.
-pub(super) fn unready(report: &StatusReport) -> Option<&str> {
-    match report.phase {
-        Phase::Starting => Some("starting"),
-        Phase::Stopped => Some("stopped"),
-        _ => report.diagnoses.iter().find(|it| it.is_standstill()).map(|it| it.code.as_str()),
-    }
-}
-
-fn about(report: &StatusReport, subject: &Subject, path: &str, query: &str) -> Result<Response> {
+/// Answers the paths that need the status report.
+fn answer_from(report: &StatusReport, data: &DataSource, path: &str, query: &str) -> Result<Response> {
     let missing = |what: &str| Ok(Response::text(404, what));
     match path {
         STATUS => return json(report),
@@ -68,7 +60,7 @@ fn about(report: &StatusReport, subject: &Subject, path: &str, query: &str) -> R
         _ => {}
     }
     let position = |name: &str| report.scopes.iter().position(|scope| scope.name == name);
-    let archive = Archive::new(report, subject);
+    let archive = Archive::new(report, data);
     match path.strip_prefix(CORRELATIONS).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
         Some([""]) => {
             let query = Query::parse(query)?;

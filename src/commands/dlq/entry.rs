@@ -4,7 +4,7 @@ use serde_json::from_slice;
 
 use crate::base::error::Result;
 use crate::base::text::{counted, warn};
-use crate::io::store::{Store, Stored};
+use crate::io::read_back::{OutputLocation, StoredRecord};
 use crate::plan::Plan;
 use crate::record::{Deployment, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of};
 
@@ -64,17 +64,17 @@ impl DlqEntry {
 
 /// Calls `each` with the output's entries. With a `plan`, it leaves out those of other pipelines and generations.
 pub(crate) fn scan_entries(
-    store: &Store,
+    location: &OutputLocation,
     output: &str,
     plan: Option<&Plan>,
-    mut each: impl FnMut(DlqEntry, &Stored<'_>) -> Result<()>,
+    mut each: impl FnMut(DlqEntry, &StoredRecord<'_>) -> Result<()>,
 ) -> Result<()> {
     let tells_generation = ![SHED, OVERSIZED].contains(&output);
     let is_own = |Deployment { pipeline, generation }: &Deployment, plan: &Plan| {
         *pipeline == plan.name && (!tells_generation || generation.unwrap_or(1) == plan.generation())
     };
     let mut unreadable = 0;
-    store.scan(output, |stored| {
+    location.scan(output, |stored| {
         match DlqEntry::read(output, stored.value) {
             Ok(entry) if plan.is_none_or(|plan| is_own(&entry.deployment, plan)) => return each(entry, &stored),
             Ok(_) => {}
@@ -89,7 +89,10 @@ pub(crate) fn scan_entries(
 }
 
 /// The id by which the retry log names an entry. A later entry about the same input record has another.
-pub(super) fn entry_id(output: &str, Stored { place: (partition, offset), value, .. }: &Stored<'_>) -> u128 {
+pub(super) fn entry_id(
+    output: &str,
+    StoredRecord { place: (partition, offset), value, .. }: &StoredRecord<'_>,
+) -> u128 {
     hash(&[output.as_bytes(), &partition.to_le_bytes(), &offset.to_le_bytes(), value])
 }
 

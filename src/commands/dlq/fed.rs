@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::entry::{DlqEntry, hash};
 use crate::base::error::Result;
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::record::Retry;
 
 #[derive(Default)]
@@ -16,10 +16,10 @@ pub(super) struct Fed {
 }
 
 impl Fed {
-    pub fn read(store: &Store, logs: &[String]) -> Result<Self> {
+    pub fn read(location: &OutputLocation, logs: &[String]) -> Result<Self> {
         let mut fed = Self::default();
         for log in logs {
-            store.scan(log, |stored| {
+            location.scan(log, |stored| {
                 if let Some(Retry { entry, source, partition, offset, scope, .. }) = Retry::read(stored.value)? {
                     fed.entries.extend(u128::from_str_radix(&entry, 16).ok());
                     fed.for_one_scope.extend(scope.map(|_| record_id(&source, partition, offset)));

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::{grouped, json_line, printable};
 use crate::commands::common::{load, print};
 use crate::config::Operators;
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::plan::{Purpose, Stage};
 use crate::record::{RETRY_LOG, retry_topic};
 
@@ -51,18 +51,18 @@ impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let pipeline = self.pipeline.as_ref().filter(|_| self.out.is_none());
         let plan = pipeline.map(|path| load(path, Purpose::Run(Stage::All), operators)).transpose()?;
-        let (store, logs) = match &plan {
+        let (location, logs) = match &plan {
             Some(plan) => {
                 let logs = [Stage::All, Stage::Ingest, Stage::Correlate].map(|stage| retry_topic(plan, stage));
-                (Store::topics(plan)?, logs.into())
+                (OutputLocation::topics(plan)?, logs.into())
             }
-            None => (Store::folder(&self.out.clone().unwrap_or_default())?, vec![RETRY_LOG.to_owned()]),
+            None => (OutputLocation::folder(&self.out.clone().unwrap_or_default())?, vec![RETRY_LOG.to_owned()]),
         };
-        let (fed, mut groups) = (Fed::read(&store, &logs)?, BTreeMap::new());
+        let (fed, mut groups) = (Fed::read(&location, &logs)?, BTreeMap::new());
         let mut stdout = BufWriter::new(std::io::stdout());
         let failed = |cause| Error::writing("to standard output", &cause);
         for output in OUTPUTS.into_iter().filter(|it| self.output.as_ref().is_none_or(|wanted| wanted == it)) {
-            scan_entries(&store, output, plan.as_deref(), |entry, stored| {
+            scan_entries(&location, output, plan.as_deref(), |entry, stored| {
                 let is_fed = fed.entries.contains(&entry_id(output, stored));
                 if !self.filter.passes(&entry) || is_fed && self.waiting {
                     return Ok(());

@@ -14,8 +14,8 @@ use crate::base::text::{counted, printable, say};
 use crate::commands::common::{load, print};
 use crate::config::Operators;
 use crate::engine::input::{Extractor, Record, Target, decode_retries};
+use crate::io::read_back::OutputLocation;
 use crate::io::sinks::Folder;
-use crate::io::store::Store;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::record::{RETRY_LOG, Retry, retry_topic, takes_retries};
 
@@ -62,13 +62,13 @@ impl Arguments {
             let names: Vec<_> = plan.sources.iter().map(|source| source.name.as_str()).collect();
             return Err(Error::Usage(format!("there is no source {name:?}; write one of {}", names.join(", "))));
         }
-        let (store, log) = self.deployment(&plan)?;
-        let writer = if self.dry_run { Writer::Nowhere } else { Writer::open(&store, &plan, &log)? };
-        let fed = Fed::read(&store, &[log])?;
+        let (location, log) = self.deployment(&plan)?;
+        let writer = if self.dry_run { Writer::Nowhere } else { Writer::open(&location, &plan, &log)? };
+        let fed = Fed::read(&location, &[log])?;
         let mut feeder = Feeder { plan: Arc::clone(&plan), fed, writer, sent: 0, left: BTreeMap::new() };
         let (mut batch, mut bytes, mut earlier) = (Vec::new(), 0, 0);
         for output in [INGEST, RESOLUTION] {
-            scan_entries(&store, output, Some(&plan), |entry, stored| {
+            scan_entries(&location, output, Some(&plan), |entry, stored| {
                 let id = entry_id(output, stored);
                 let is_fed = feeder.fed.entries.contains(&id);
                 if !self.filter.passes(&entry) {
@@ -93,11 +93,11 @@ impl Arguments {
     }
 
     /// Where the deployment's output is, and the name of its retry log there.
-    fn deployment(&self, plan: &Plan) -> Result<(Store, String)> {
+    fn deployment(&self, plan: &Plan) -> Result<(OutputLocation, String)> {
         let Some(out) = &self.out else {
-            let store = Store::topics(plan)?;
+            let location = OutputLocation::topics(plan)?;
             #[cfg(feature = "kafka")]
-            if let Store::Topics(client) = &store {
+            if let OutputLocation::Topics(client) = &location {
                 let ledger = crate::io::kafka::ledger_topic(plan, self.stage);
                 if client.describe(&[&ledger])?.iter().all(Option::is_none) || client.bounds(&ledger, 0)?.1 == 0 {
                     return Err(Error::Usage(format!(
@@ -105,15 +105,15 @@ impl Arguments {
                     )));
                 }
             }
-            return Ok((store, retry_topic(plan, self.stage)));
+            return Ok((location, retry_topic(plan, self.stage)));
         };
-        let store = Store::folder(out)?;
+        let location = OutputLocation::folder(out)?;
         if !Folder::ledger_path(out).exists() {
             return Err(Error::Usage(format!(
                 "{out:?} is not the output of `corrflow run`; after a replay, just replay the mended pipeline"
             )));
         }
-        Ok((store, RETRY_LOG.to_owned()))
+        Ok((location, RETRY_LOG.to_owned()))
     }
 
     fn print_result(&self, Feeder { sent, left, .. }: &Feeder, earlier: u64) -> Result<()> {

@@ -11,7 +11,7 @@ use corrflow_connectors::private;
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::commands::feedback::ends_a_line;
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::plan::Plan;
 use crate::record::{Retry, retry_file};
 
@@ -25,11 +25,11 @@ pub(super) enum Writer {
 
 impl Writer {
     /// From here on, the log holds all that it ever will of earlier commands.
-    pub fn open(store: &Store, plan: &Plan, log: &str) -> Result<Self> {
-        match store {
-            Store::Folder(out) => Self::file(out),
+    pub fn open(location: &OutputLocation, plan: &Plan, log: &str) -> Result<Self> {
+        match location {
+            OutputLocation::Folder(out) => Self::file(out),
             #[cfg(feature = "kafka")]
-            Store::Topics(client) => Self::topic(client, plan, log),
+            OutputLocation::Topics(client) => Self::topic(client, plan, log),
         }
     }
 

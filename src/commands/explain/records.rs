@@ -10,7 +10,9 @@ use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
 use super::facts::{Fate, LeftOut, Mention, Moment, Record};
 use super::inquiry::Inquiry;
 use crate::engine::{Screening, Tapped};
-use crate::record::{Line, Origin, Reason, Shed, ShedItem, Stream, TooLate, Unresolved, event_id, name_of, round_up};
+use crate::record::{
+    Line, Origin, QuarantineReason, Shed, ShedItem, Stream, TooLate, Unresolved, event_id, name_of, round_up,
+};
 
 const MAX_RAW_CHARS: usize = 300;
 
@@ -118,7 +120,7 @@ impl Inquiry<'_> {
             let fate = match screening {
                 Screening::Quarantined(reason, message) => Fate::Quarantined {
                     reason: reason.name().to_owned(),
-                    message: message.clone().filter(|_| *reason != Reason::FutureTime),
+                    message: message.clone().filter(|_| *reason != QuarantineReason::FutureTime),
                 },
                 Screening::Duplicate => Fate::Duplicate,
                 Screening::NoRole(fields) => Fate::NoRole { null_fields: fields.clone() },

@@ -13,12 +13,12 @@ use crate::base::error::{Error, Result};
 use crate::base::text::{json_line, say};
 use crate::commands::common::print;
 use crate::commands::dlq::{INGEST, scan_entries};
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::plan::Plan;
 use crate::record::{Canonical, CanonicalEvent, ResolutionMethod};
 
 pub(super) struct Generation {
-    pub store: Store,
+    pub location: OutputLocation,
     /// The names of the outputs that hold its canonical events. Some may not exist.
     pub outputs: Vec<String>,
 }
@@ -100,9 +100,9 @@ pub(super) fn print_changes(plan: &Plan, old: &Generation, new: &Generation, jso
 
 fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, Fact>> {
     let mut facts = Buckets::new();
-    for (side, Generation { store, outputs }) in generations.into_iter().enumerate() {
+    for (side, Generation { location, outputs }) in generations.into_iter().enumerate() {
         for output in outputs {
-            let exists = store.scan(output, |stored| match Canonical::read(stored.value) {
+            let exists = location.scan(output, |stored| match Canonical::read(stored.value) {
                 Ok((Canonical::Event(event), _)) => {
                     let CanonicalEvent { source, partition, offset, item, id, class, entity, rule, .. } = event;
                     let has_own_key = rule.flatten().is_some_and(|rule| rule.by == ResolutionMethod::OwnKey);
@@ -123,7 +123,7 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
             }
         }
     }
-    scan_entries(&generations[1].store, INGEST, Some(plan), |entry, _| {
+    scan_entries(&generations[1].location, INGEST, Some(plan), |entry, _| {
         facts.add(
             &(entry.origin.source.clone(), entry.origin.partition, entry.origin.place().packed()),
             &Fact::Quarantined,

@@ -19,8 +19,8 @@ use crate::cluster::Layout;
 use crate::commands::common::{account_for, load};
 use crate::commands::flags::Workers;
 use crate::config::Operators;
+use crate::io::read_back::OutputLocation;
 use crate::io::sinks::Folder;
-use crate::io::store::Store;
 use crate::plan::{Content, Plan, Purpose, Stage, Start, generation_suffix};
 use crate::run::live;
 use crate::run::replay;
@@ -90,13 +90,13 @@ impl Arguments {
         compare::print_changes(
             plan,
             &old,
-            &Generation { store: Store::folder(out)?, outputs: outputs(plan) },
+            &Generation { location: OutputLocation::folder(out)?, outputs: outputs(plan) },
             self.json,
         )
     }
 
     fn on_kafka(&self, plan: &Arc<Plan>, layout: &Layout) -> Result<()> {
-        let (store, generation) = (Store::topics(plan)?, plan.generation());
+        let (location, generation) = (OutputLocation::topics(plan)?, plan.generation());
         let against = self.against_generation.unwrap_or(generation - 1);
         let fault = match () {
             () if outputs(plan).is_empty() => Some("no source has a canonical topic; give one `canonical`".to_owned()),
@@ -121,8 +121,8 @@ impl Arguments {
         say(format_args!("Generation {generation} has caught up; `corrflow run --stage ingest` goes on from here."));
         let (own, other) = (generation_suffix(generation), generation_suffix(against));
         let older = outputs(plan).into_iter().map(|name| name.strip_suffix(&own).unwrap_or(&name).to_owned() + &other);
-        let old = Generation { store: Store::topics(plan)?, outputs: older.collect() };
-        compare::print_changes(plan, &old, &Generation { store, outputs: outputs(plan) }, self.json)
+        let old = Generation { location: OutputLocation::topics(plan)?, outputs: older.collect() };
+        compare::print_changes(plan, &old, &Generation { location, outputs: outputs(plan) }, self.json)
     }
 }
 
@@ -131,7 +131,7 @@ fn outputs(plan: &Plan) -> Vec<String> {
 }
 
 fn earlier_rebuild(folder: &Path, out: &Path) -> Result<Generation> {
-    let store = Store::folder(folder)?;
+    let location = OutputLocation::folder(folder)?;
     if folder.canonicalize().ok() == out.canonicalize().ok() {
         return Err(Error::Usage("--against and --out are the same folder; name a new --out".to_owned()));
     } else if !Folder::has_summary(folder) {
@@ -145,5 +145,5 @@ fn earlier_rebuild(folder: &Path, out: &Path) -> Result<Generation> {
     if outputs.is_empty() {
         warn(format_args!("{folder:?} holds no canonical events; is it the --out of `corrflow recanonicalize`?"));
     }
-    Ok(Generation { store, outputs })
+    Ok(Generation { location, outputs })
 }

@@ -11,7 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::commands::common::{refused, replay_alone};
 use crate::commands::explain::Question;
 use crate::config::{Inputs, Recipe};
-use crate::io::store::Store;
+use crate::io::read_back::OutputLocation;
 use crate::record::{Quarantined, Shed, ShedItem, TooLate, Unresolved, name_of};
 
 const MOST_REASONS: u32 = 5;
@@ -82,7 +82,7 @@ pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
 
 fn records<R: DeserializeOwned>(out: &Path, name: &str) -> Result<Vec<R>> {
     let (mut records, failed) = (Vec::new(), |cause| Error::Failed(format!("cannot read {name}: {cause}")));
-    Store::Folder(out.to_owned()).scan(name, |stored| {
+    OutputLocation::Folder(out.to_owned()).scan(name, |stored| {
         records.push(serde_json::from_slice(stored.value).map_err(failed)?);
         Ok(())
     })?;

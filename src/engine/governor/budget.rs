@@ -7,7 +7,7 @@ use corrflow_dataflows::runtime::{GapCause, Horizon, ShedRank, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{AuditWriter, Governor, IdMeter};
-use crate::record::{AuditAction, AuditFigures, BudgetFigures, TimeRange};
+use crate::record::{AuditAction, AuditFigures, BudgetFigures, GapTimes};
 
 /// Percentages of the budget.
 const RELIEVED: u64 = 70;
@@ -109,7 +109,7 @@ impl Governor {
         governed.is_over_budget = is_over;
         // Overload may keep it suspended.
         if let Some(gap) = governed.set_lasting(GapCause::Suspended, governed.is_suspended(), late_before) {
-            figures.gap = Some(TimeRange::new(gap.from, gap.to));
+            figures.gap = Some(GapTimes::new(gap.from, gap.to));
             audit.record(if is_over { AuditAction::Suspend } else { AuditAction::Resume }, figures);
         }
     }

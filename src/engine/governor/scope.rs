@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::policy::ScopePolicy;
 use super::record::AuditWriter;
-use crate::record::{AuditAction, AuditFigures, TimeRange};
+use crate::record::{AuditAction, AuditFigures, GapTimes};
 
 /// Beyond this many, the two oldest gaps of one cause become one.
 const MAX_GAPS: usize = 32;
@@ -163,7 +163,7 @@ impl GovernedScope {
         for (cause, lasts, from, actions) in changes {
             if let Some(gap) = self.set_lasting(cause, lasts, from) {
                 let mut figures =
-                    AuditFigures { gap: Some(TimeRange::new(gap.from, gap.to)), ..AuditFigures::default() };
+                    AuditFigures { gap: Some(GapTimes::new(gap.from, gap.to)), ..AuditFigures::default() };
                 match cause {
                     GapCause::Narrowed if lasts => figures.narrow_to = Some(f64::from(100 - policy.narrow_by) / 100.0),
                     GapCause::InputShed if lasts => figures.share = Some(f64::from(policy.shed) / 100.0),

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::canonical;
 use super::remarks::Remarks;
-use crate::record::{EARLIEST, Reason};
+use crate::record::{EARLIEST, QuarantineReason};
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -39,7 +39,7 @@ pub(crate) struct Record {
     /// See [`Offset::packed`](corrflow_dataflows::Offset::packed).
     pub offset: u64,
     /// Why it is quarantined, as far as that is known without its arrival time.
-    pub invalid: Option<Reason>,
+    pub invalid: Option<QuarantineReason>,
     pub effect: Effect,
     /// Its `event_id`, in [`Block::bytes`]; empty where the source has none.
     pub id: Range<u32>,
@@ -49,7 +49,7 @@ pub(crate) struct Record {
 
 impl Record {
     #[inline(always)]
-    pub fn invalid(reason: Reason, arrival: Time) -> Self {
+    pub fn invalid(reason: QuarantineReason, arrival: Time) -> Self {
         Self { time: UNKNOWN, arrival, invalid: Some(reason), ..Self::BLANK }
     }
 
@@ -71,9 +71,11 @@ impl Record {
 
     /// Why it is quarantined, if it is.
     #[inline]
-    pub fn quarantine(&self, arrival: Time, max_future: Time) -> Option<Reason> {
+    pub fn quarantine(&self, arrival: Time, max_future: Time) -> Option<QuarantineReason> {
         match self.invalid {
-            None | Some(Reason::MissingId) if self.time - arrival > max_future => Some(Reason::FutureTime),
+            None | Some(QuarantineReason::MissingId) if self.time - arrival > max_future => {
+                Some(QuarantineReason::FutureTime)
+            }
             other => other,
         }
     }

@@ -14,7 +14,7 @@ use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
 use super::matching::{self, Consumer, Incoming, Scratch, append, match_input};
 use crate::plan::{Content, Plan, Source, Subject};
-use crate::record::{Canonical, CanonicalEvent, EARLIEST, Feedback, Instant, Reason};
+use crate::record::{Canonical, CanonicalEvent, EARLIEST, Feedback, Instant, QuarantineReason};
 
 const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
 const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
@@ -55,7 +55,7 @@ impl BlockBuilder<'_> {
     pub fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
         match row {
             Ok(row) => self.read(row, message_key),
-            Err(malformed) => self.invalid(Reason::Malformed, UNKNOWN, malformed.to_string()),
+            Err(malformed) => self.invalid(QuarantineReason::Malformed, UNKNOWN, malformed.to_string()),
         }
     }
 
@@ -77,11 +77,13 @@ impl BlockBuilder<'_> {
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
             }
             _ if is_change => Record::BLANK,
-            (Content::Aliases(..), _) => self.invalid(Reason::Malformed, UNKNOWN, UNLINKING.to_owned()),
-            (Content::Table, None) => {
-                self.invalid(Reason::Malformed, UNKNOWN, "a tombstone needs the row's key as its Kafka key".to_owned())
-            }
-            _ => self.invalid(Reason::Malformed, UNKNOWN, "the record has no value".to_owned()),
+            (Content::Aliases(..), _) => self.invalid(QuarantineReason::Malformed, UNKNOWN, UNLINKING.to_owned()),
+            (Content::Table, None) => self.invalid(
+                QuarantineReason::Malformed,
+                UNKNOWN,
+                "a tombstone needs the row's key as its Kafka key".to_owned(),
+            ),
+            _ => self.invalid(QuarantineReason::Malformed, UNKNOWN, "the record has no value".to_owned()),
         }
     }
 
@@ -96,7 +98,8 @@ impl BlockBuilder<'_> {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
             }
         });
-        let unreadable = |error| (place(self.invalid(Reason::Malformed, UNKNOWN, error)), Relayed::Unreadable);
+        let unreadable =
+            |error| (place(self.invalid(QuarantineReason::Malformed, UNKNOWN, error)), Relayed::Unreadable);
         let (record, relayed) = read.unwrap_or_else(unreadable);
         self.decoded.relayed.push(relayed);
         record
@@ -165,21 +168,21 @@ impl BlockBuilder<'_> {
             // A delete may carry nothing but its primary key.
             if !source.time.is_empty() && effect != Effect::Delete {
                 let error = self.bad_time(row);
-                return self.invalid(Reason::BadTime, arrival, error);
+                return self.invalid(QuarantineReason::BadTime, arrival, error);
             }
             time = EARLIEST;
         }
         if let Some(slot) = source.tie_break
             && let Err(error) = self.rank(row, slot)
         {
-            return self.invalid(Reason::Malformed, arrival, error);
+            return self.invalid(QuarantineReason::Malformed, arrival, error);
         }
         let mut id = 0..0;
         if let Some(slots) = &source.event_id {
             let Some(text) = key(row, slots, &mut self.scratch.joined) else {
                 let setting = if matches!(source.content, Content::Events) { "event_id" } else { "primary_key" };
                 let error = missing_value(source, row, slots, setting);
-                return Record { time, ..self.invalid(Reason::MissingId, arrival, error) };
+                return Record { time, ..self.invalid(QuarantineReason::MissingId, arrival, error) };
             };
             id = append(&mut self.decoded.bytes, |bytes| bytes.extend_from_slice(text));
         }
@@ -187,7 +190,7 @@ impl BlockBuilder<'_> {
         if row.change().is_some() && matches!(source.content, Content::Table) {
             let change = TableChange { source, row: Some(row), message_key };
             if self.consumers.iter().any(|consumer| change.withholds_key(consumer)) {
-                return Record { time, ..self.invalid(Reason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
+                return Record { time, ..self.invalid(QuarantineReason::Malformed, arrival, KEY_WITHHELD.to_owned()) };
             }
             self.change_table(Some(row), message_key);
         } else {
@@ -196,7 +199,7 @@ impl BlockBuilder<'_> {
         if self.consumers.is_empty()
             && let Err(error) = self.read_for_no_scope(row)
         {
-            return self.invalid(Reason::Malformed, arrival, error);
+            return self.invalid(QuarantineReason::Malformed, arrival, error);
         }
         if source.canonical.is_some() {
             self.note_entities(&row.for_entities());
@@ -246,7 +249,7 @@ impl BlockBuilder<'_> {
             return Record::BLANK;
         }
         let error = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
-        self.invalid(Reason::Malformed, UNKNOWN, error.to_owned())
+        self.invalid(QuarantineReason::Malformed, UNKNOWN, error.to_owned())
     }
 
     /// Packs an alias, which every worker gets, or feedback, which goes to the owner of its insight.
@@ -347,7 +350,7 @@ impl BlockBuilder<'_> {
 
     /// Inlined, because otherwise every record, quarantined or not, would be returned through memory.
     #[inline(always)]
-    pub fn invalid(&mut self, reason: Reason, arrival: Time, error: String) -> Record {
+    pub fn invalid(&mut self, reason: QuarantineReason, arrival: Time, error: String) -> Record {
         self.push_error(error);
         Record::invalid(reason, arrival)
     }

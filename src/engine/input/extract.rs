@@ -11,7 +11,7 @@ use super::builder::BlockBuilder;
 use super::matching::{Consumer, Scratch, append};
 use super::spellings::Spellings;
 use crate::plan::{Plan, Pool};
-use crate::record::Reason;
+use crate::record::QuarantineReason;
 
 /// Decodes the records of one source.
 #[derive(Clone)]
@@ -135,7 +135,7 @@ impl Extractor {
                 // Its evidence can be nested too deeply to decode. Its earlier version must still be withdrawn.
                 Err(malformed) => {
                     builder.decoded.matches.extend(builder.consumers.iter().map(|it| it.without_role(Target::Nowhere)));
-                    builder.invalid(Reason::Malformed, UNKNOWN, malformed.to_string())
+                    builder.invalid(QuarantineReason::Malformed, UNKNOWN, malformed.to_string())
                 }
             });
             builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..record });

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::block::{Block, Raw, Record, UNKNOWN, UnresolvedTime};
 use crate::plan::Source;
-use crate::record::{EARLIEST, Reason};
+use crate::record::{EARLIEST, QuarantineReason};
 
 const MINUTE: Time = 60_000_000;
 const DAY: Time = 1440 * MINUTE;
@@ -94,7 +94,7 @@ impl TimeResolver {
                     }
                 }
                 Err(error) => {
-                    (record.time, record.invalid) = (UNKNOWN, Some(Reason::BadTime));
+                    (record.time, record.invalid) = (UNKNOWN, Some(QuarantineReason::BadTime));
                     refusal = refusal.or((error != TimeError::NoLeapDay && self.last.is_none()).then_some(error));
                     block.decoded.errors.push((index, error.message(source)));
                 }

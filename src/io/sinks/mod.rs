@@ -30,7 +30,9 @@ pub(crate) type PendingSync = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub(crate) trait Sink: Send {
     /// The form in which it wants correlations, if JSON will not do.
- fn encoding(&self) -> Option<Encoding> { None }
+    fn encoding(&self) -> Option<Encoding> {
+        None
+    }
 
     /// Takes the records of one round, in their final order.
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()>;
@@ -87,7 +89,9 @@ impl Sinks {
     }
 
     /// A line has room for one encoding beside its JSON.
- pub fn encoding(&self) -> Option<Encoding> { self.all.iter().find_map(|sink| sink.encoding()) }
+    pub fn encoding(&self) -> Option<Encoding> {
+        self.all.iter().find_map(|sink| sink.encoding())
+    }
 
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         self.all.iter_mut().try_for_each(|sink| sink.write(lines))

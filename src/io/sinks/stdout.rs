@@ -10,21 +10,24 @@ use crate::record::{Encoding, Line, Stream};
 
 pub(super) struct Stdout {
     /// `None` in a pipe.
- table: Option<Table>,
- shows_seconds: bool,
+    table: Option<Table>,
+    shows_seconds: bool,
 }
 
 impl Stdout {
     pub fn new(plan: &Plan) -> Self {
-const MINUTE_MICROS: i64 = 60_000_000;
-Self { table: io::stdout().is_terminal().then(Table::new), shows_seconds: plan.tick.micros() % MINUTE_MICROS != 0 }
+        const MINUTE_MICROS: i64 = 60_000_000;
+        Self {
+            table: io::stdout().is_terminal().then(Table::new),
+            shows_seconds: plan.tick.micros() % MINUTE_MICROS != 0,
+        }
     }
 }
 
 impl Sink for Stdout {
- fn encoding(&self) -> Option<Encoding> {
- self.table.is_some().then_some(Encoding::TableRow { shows_seconds: self.shows_seconds })
-}
+    fn encoding(&self) -> Option<Encoding> {
+        self.table.is_some().then_some(Encoding::TableRow { shows_seconds: self.shows_seconds })
+    }
 
     /// Writes the correlations, and drops all other records.
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {

@@ -61,8 +61,8 @@ mod tests {
             "window":{"start":"2026-03-02T23:55:00Z","end":"2026-03-03T00:00:00Z"},"counts":{"fault":2},
             "values":{"total":null},"emitted_at":"2026-03-03T00:04:00.1Z"}"#;
         let mut table = Table { widths: HEADINGS.map(str::len), has_headings: true };
- let mut encoded = Vec::new();
- Encoding::TableRow { shows_seconds: true }.encode(&serde_json::from_slice(record).unwrap(), &mut encoded);
+        let mut encoded = Vec::new();
+        Encoding::TableRow { shows_seconds: true }.encode(&serde_json::from_slice(record).unwrap(), &mut encoded);
         let row = anstream::adapter::strip_str(&table.rows([&encoded[..]].into_iter())).to_string();
         let cells: Vec<_> = row.split("  ").map(str::trim).filter(|cell| !cell.is_empty()).collect();
         let window = "03-02 23:55 to 03-03 00:00";

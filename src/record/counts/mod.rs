@@ -35,10 +35,12 @@ use wrong_fields::{IdConflicts, MissingArrivals};
 pub(crate) struct SourceCounts {
     pub read: u64,
     pub duplicates: u64,
-    pub clashes: IdConflicts,
-    pub unstamped: MissingArrivals,
+    #[serde(rename = "clashes")]
+    pub id_conflicts: IdConflicts,
+    #[serde(rename = "unstamped")]
+    pub missing_arrivals: MissingArrivals,
     pub non_numbers: NonNumbers,
-    /// By [`Reason`](super::Reason).
+    /// By [`QuarantineReason`](super::QuarantineReason).
     pub quarantined: [u64; 4],
     /// Aliases and feedback that could not be applied.
     pub refused: u64,
@@ -70,8 +72,8 @@ impl SourceCounts {
         self.refused += other.refused;
         self.notices += other.notices;
         self.duplicates += other.duplicates;
-        self.clashes.add(&other.clashes);
-        self.unstamped.add(&other.unstamped);
+        self.id_conflicts.add(&other.id_conflicts);
+        self.missing_arrivals.add(&other.missing_arrivals);
         self.non_numbers.add(&other.non_numbers);
         self.quarantined.iter_mut().zip(other.quarantined).for_each(|(total, count)| *total += count);
     }

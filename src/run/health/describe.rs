@@ -10,7 +10,7 @@ use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
 
 use crate::plan::ScopeIndex;
-use crate::record::{Reason, ScopeCounts, Stream};
+use crate::record::{QuarantineReason, ScopeCounts, Stream};
 
 /// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
 const BUCKET_BOUNDS: [(f64, &[i32]); 5] = [
@@ -73,7 +73,7 @@ impl Observation<'_> {
             name: self.plan.sources[index].name.clone(),
             read: counts.read,
             duplicates: counts.duplicates,
-            quarantined: Reason::ALL.map(|it| (it.name().to_owned(), counts.quarantined[it as usize])).into(),
+            quarantined: QuarantineReason::ALL.map(|it| (it.name().to_owned(), counts.quarantined[it as usize])).into(),
             not_numbers: counts.non_numbers.reports(),
             partitions: partitions.collect(),
         }

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 use crate::base::text::printable;
 use crate::plan::Plan;
-use crate::record::{Counts, Example, Line, Output, Quarantined, Reason, Stream, Unresolved};
+use crate::record::{Counts, Example, Line, Output, QuarantineReason, Quarantined, Stream, Unresolved};
 
 const SHOWN_CHARS: usize = 200;
 
@@ -15,7 +15,7 @@ pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: 
     let mut wanted = BTreeSet::new();
     for Counts { sources, scopes, .. } in outputs.iter().map(|output| &output.counts) {
         for (source, counts) in sources.iter().enumerate() {
-            let reasons = Reason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
+            let reasons = QuarantineReason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
             wanted.extend(reasons.map(|reason| (Stream::Ingest, source, reason.name())));
         }
         for (scope, _) in plan.scopes.iter().zip(scopes).filter(|(_, counts)| counts.unresolved > 0) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::input::{
     Block, Decoded, Effect, FileDigest, Match, Message, Messages, Raw, Record, Target, UNKNOWN,
 };
-use crate::record::{NonNumber, Reason};
+use crate::record::{NonNumber, QuarantineReason};
 
 /// About what a row takes in a manifest besides its bytes.
 const ROW_OVERHEAD: usize = 140;
@@ -84,8 +84,8 @@ impl TableEdit {
             let found = match effect {
                 RowEffect::Update(roles, body) => Ok((*roles, Target::Everywhere, decode(body))),
                 RowEffect::NoKey(roles) => Ok((*roles, Target::Null, Vec::new())),
-                RowEffect::Malformed(error) => invalid(Reason::Malformed, error),
-                RowEffect::BadTime(error) => invalid(Reason::BadTime, error),
+                RowEffect::Malformed(error) => invalid(QuarantineReason::Malformed, error),
+                RowEffect::BadTime(error) => invalid(QuarantineReason::BadTime, error),
             };
             let record = found.map(|(roles, target, body)| {
                 let (start, first) = (decoded.bytes.len() as u32, decoded.matches.len() as u32);

@@ -3,7 +3,7 @@
 use super::scopes::choices;
 use super::{Diagnosis, Observation, share};
 use crate::base::text::grouped;
-use crate::record::{Example, Reason};
+use crate::record::{Example, QuarantineReason};
 
 /// A record without an arrival time arrives with the record before it, which is harmless for up to one in so many.
 const TOLERATED: u64 = 100;
@@ -12,7 +12,7 @@ const TOLERATED: u64 = 100;
 pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(usize, usize)>) -> Option<Diagnosis> {
     let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
     let (slots, (_, record)) =
-        source.arrival.as_ref().zip(counts.unstamped.example.as_ref()).filter(|_| is_wrong(observed, index))?;
+        source.arrival.as_ref().zip(counts.missing_arrivals.example.as_ref()).filter(|_| is_wrong(observed, index))?;
     let unseen: Vec<_> =
         slots.iter().filter(|slot| counts.unseen.as_ref().is_some_and(|it| it.contains(slot))).collect();
     keys.extend(unseen.iter().map(|slot| (index, **slot)));
@@ -28,14 +28,14 @@ pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(us
         None => (
             format!(
                 "{} records of source `{name}` have no readable time in its `arrival` field {field} ({})",
-                share(counts.unstamped.count, counts.read),
-                grouped(counts.unstamped.count)
+                share(counts.missing_arrivals.count, counts.read),
+                grouped(counts.missing_arrivals.count)
             ),
             "check `arrival`, which is read by the same `time_format` as `time`, or remove it to go by `time`"
                 .to_owned(),
         ),
     };
-    let effect = match counts.quarantined[Reason::FutureTime as usize] {
+    let effect = match counts.quarantined[QuarantineReason::FutureTime as usize] {
         count @ 1.. if explains_quarantine(observed, index) => {
             format!("the clock stood still, and records are quarantined as `future_time` ({})", grouped(count))
         }
@@ -47,12 +47,12 @@ pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(us
 
 fn is_wrong(observed: &Observation<'_>, index: usize) -> bool {
     let counts = &observed.totals.sources[index];
-    counts.unstamped.count * TOLERATED > counts.read
+    counts.missing_arrivals.count * TOLERATED > counts.read
 }
 
 /// Whether the missing arrivals explain the quarantine: a record that is given too early an arrival looks future-dated.
 pub(super) fn explains_quarantine(observed: &Observation<'_>, index: usize) -> bool {
     let counts = &observed.totals.sources[index];
-    let future = counts.quarantined[Reason::FutureTime as usize];
-    is_wrong(observed, index) && future <= counts.unstamped.count && future * 2 > counts.total_quarantined()
+    let future = counts.quarantined[QuarantineReason::FutureTime as usize];
+    is_wrong(observed, index) && future <= counts.missing_arrivals.count && future * 2 > counts.total_quarantined()
 }

@@ -22,10 +22,10 @@ pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
         let (part, key) = (share(count, counts.read), key.unwrap_or_default());
         format!("{part} records of source `{}` are dropped as duplicates{key} ({})", source.name, grouped(count))
     };
-    Some(match &counts.clashes.example {
-        Some((times, id)) if counts.clashes.count * TOLERATED_CLASHES > counts.read => {
+    Some(match &counts.id_conflicts.example {
+        Some((times, id)) if counts.id_conflicts.count * TOLERATED_CLASHES > counts.read => {
             let [first, other] = times.map(|time| Stamp::of(time).map(String::from).unwrap_or_default());
-            let what = format!("{}, though their times differ", dropped(counts.clashes.count));
+            let what = format!("{}, though their times differ", dropped(counts.id_conflicts.count));
             let advice = format!("{REMEDY}. The id \"{id}\" was kept for {first} and dropped for {other}");
             Diagnosis::warning("wrong_event_id", what, advice)
         }

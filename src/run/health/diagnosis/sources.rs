@@ -4,7 +4,7 @@ use super::{Diagnosis, Observation, Severity, TABLE_UNREADABLE, share};
 use crate::base::clock::Stamp;
 use crate::base::text::{grouped, printable};
 use crate::plan::Content;
-use crate::record::{Reason, SourceCounts};
+use crate::record::{QuarantineReason, SourceCounts};
 
 /// Up to one record in so many may be quarantined: of the recent ones, and of all that a live run has ever read.
 const TOLERATED: u64 = 100;
@@ -34,15 +34,17 @@ pub(super) fn quarantined(observed: &Observation<'_>, index: usize) -> Option<Di
 /// Describes the quarantined records by their most common reason.
 fn quarantine(observed: &Observation<'_>, index: usize, counts: &SourceCounts) -> Option<Diagnosis> {
     let source = &observed.plan.sources[index];
-    let reason = Reason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
+    let reason = QuarantineReason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
     let (code, fault, advice) = match reason {
-        Reason::Malformed if source.topic.is_some() => {
+        QuarantineReason::Malformed if source.topic.is_some() => {
             ("wrong_format", "cannot be decoded", "check its `format` and its producer, as topics must hold JSON")
         }
-        Reason::Malformed => ("wrong_format", "cannot be decoded", "check its `format`"),
-        Reason::BadTime => ("wrong_time", "have no readable time", "check its `time` and `time_format`"),
-        Reason::FutureTime => ("future_time", "are dated in the future", "check its `time_zone` and `time_format`"),
-        Reason::MissingId => ("missing_id", "have no id", "check its `event_id`"),
+        QuarantineReason::Malformed => ("wrong_format", "cannot be decoded", "check its `format`"),
+        QuarantineReason::BadTime => ("wrong_time", "have no readable time", "check its `time` and `time_format`"),
+        QuarantineReason::FutureTime => {
+            ("future_time", "are dated in the future", "check its `time_zone` and `time_format`")
+        }
+        QuarantineReason::MissingId => ("missing_id", "have no id", "check its `event_id`"),
     };
     let (count, all) = (counts.quarantined[reason as usize], counts.total_quarantined());
     let records = format!("{} records of source `{}`", share(all, counts.read), source.name);
@@ -70,7 +72,9 @@ pub(super) fn stale_table(observed: &Observation<'_>, index: usize) -> Option<Di
 /// The fields that no record had. Those in `keys`, by source and slot, have a diagnosis already.
 pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(usize, usize)]) -> Vec<Diagnosis> {
     let (source, counts) = (&observed.plan.sources[index], &observed.totals.sources[index]);
-    if counts.read == counts.quarantined[Reason::Malformed as usize] || matches!(source.content, Content::Feedback(_)) {
+    if counts.read == counts.quarantined[QuarantineReason::Malformed as usize]
+        || matches!(source.content, Content::Feedback(_))
+    {
         return Vec::new();
     }
     let slots = counts.unseen.iter().flatten().filter(|slot| !keys.contains(&(index, **slot)));

@@ -10,7 +10,7 @@ use corrflow_dataflows::{Duration, Roles, Time};
 use super::difference::{History, difference};
 use crate::engine::input::{Block, Extractor, FileDigest, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
-use crate::record::{EARLIEST, Reason};
+use crate::record::{EARLIEST, QuarantineReason};
 use crate::state::commit_log::table_edit::{RowEffect, TableRow, encode};
 
 const CHUNK_BYTES: usize = 1 << 20;
@@ -132,7 +132,7 @@ impl TableContents {
             let (block, record) = (line.block, &line.block.records()[line.index]);
             let error = || block.error(line.index).unwrap_or_default().to_owned();
             let effect = match (record.invalid, block.matches(record).first()) {
-                (Some(Reason::BadTime), _) => RowEffect::BadTime(error()),
+                (Some(QuarantineReason::BadTime), _) => RowEffect::BadTime(error()),
                 (Some(_), _) => RowEffect::Malformed(error()),
                 (None, None) => continue,
                 (None, Some(found)) if found.target == Target::Null => RowEffect::NoKey(found.roles),

@@ -10,21 +10,22 @@ use corrflow_connectors::kafka::Client;
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
 
-pub(crate) enum Store {
+/// Where a run's outputs are.
+pub(crate) enum OutputLocation {
     Folder(PathBuf),
     #[cfg(feature = "kafka")]
     Topics(Client),
 }
 
 /// A record of an output.
-pub(crate) struct Stored<'a> {
-    /// Its partition and offset, or 0 and its line's number from 0.
+pub(crate) struct StoredRecord<'a> {
+    /// Its partition and offset. In a file, 0 and the number of its line, from 0.
     pub place: (u32, u64),
     pub key: Option<&'a [u8]>,
     pub value: &'a [u8],
 }
 
-impl Store {
+impl OutputLocation {
     pub fn folder(path: &Path) -> Result<Self> {
         match path.is_dir() {
             true => Ok(Self::Folder(path.to_owned())),
@@ -42,8 +43,8 @@ impl Store {
         }
     }
 
-    /// Calls `each` with the whole lines, or committed records, that the output has now. Says whether it exists.
-    pub fn scan(&self, output: &str, mut each: impl FnMut(Stored<'_>) -> Result<()>) -> Result<bool> {
+    /// Calls `each` with every whole line or committed record that the output has now. Returns whether the output exists.
+    pub fn scan(&self, output: &str, mut each: impl FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
         match self {
             Self::Folder(folder) => scan_file(&folder.join(format!("{output}.jsonl")), &mut each),
             #[cfg(feature = "kafka")]
@@ -51,27 +52,31 @@ impl Store {
             #[cfg(feature = "kafka")]
             Self::Topics(client) => client
                 .scan(output, |partition, it| {
-                    each(Stored { place: (partition, it.offset), key: it.key, value: it.value.unwrap_or_default() })
+                    each(StoredRecord {
+                        place: (partition, it.offset),
+                        key: it.key,
+                        value: it.value.unwrap_or_default(),
+                    })
                 })
                 .map(|()| true),
         }
     }
 }
 
-fn scan_file(path: &Path, each: &mut dyn FnMut(Stored<'_>) -> Result<()>) -> Result<bool> {
+fn scan_file(path: &Path, each: &mut dyn FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
     let failed = |cause| Error::Failed(format!("cannot read {path:?}: {cause}; check the path and its permissions"));
     let file = match File::open(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => return Ok(false),
         file => file.map_err(failed)?,
     };
-    // What `each` causes to be written must not be read.
+    // `dlq replay` makes the run append to this file, so the scan stops at the length that it has now.
     let length = file.metadata().map_err(failed)?.len();
     let (mut file, mut line) = (BufReader::new(std::io::Read::take(file, length)), Vec::new());
     for number in 0.. {
         line.clear();
         file.read_until(b'\n', &mut line).map_err(failed)?;
         let Some(value) = line.strip_suffix(b"\n") else { break };
-        each(Stored { place: (0, number), key: None, value })?;
+        each(StoredRecord { place: (0, number), key: None, value })?;
     }
     Ok(true)
 }
