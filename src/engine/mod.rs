@@ -45,7 +45,7 @@ use corrflow_dataflows::{Duration, Tick, Time};
 pub(crate) use context::DedupClock;
 pub(crate) use govern::GovernorMode;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
-pub(crate) use snapshot::{Snapshot, StateOwner, StoreOp, StoredPiece};
+pub(crate) use snapshot::{ByOwner, Snapshot, StateOwner, StoreOp, StoredPiece};
 pub(crate) use tap::{Screening, Tap, Tapped};
 
 use crate::base::error::Result;

@@ -1,5 +1,6 @@
-//! Saving the workers' state at the end of a round, and taking it up again on any number of workers.
+//! Saves the workers' state at the end of a round, and restores it on any number of workers.
 
+use corrflow_dataflows::Key;
 use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, ScopeFlow, Store, Watermarks};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -7,21 +8,42 @@ use serde_bytes::ByteBuf;
 use super::dedup::owner_of_id;
 use super::input::Cursor;
 use super::{Engine, RunState};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::memory::Limit;
 use crate::cluster::{Channel, WorkerGroup};
+use crate::plan::{Plan, ScopeId};
 use crate::record::Output;
 
-/// Whose state something is, by position in the plan.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+/// Whose state something is. Owners go by name, so that the thread that writes checkpoints needs no plan.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum StateOwner {
-    Source(usize),
-    Scope(usize),
+    Scope(ScopeId),
     /// What a scope keeps in order to amend its events.
-    Amends(usize),
-    Class(usize),
-    Insight(usize),
+    Amendables(ScopeId),
+    /// The event ids of a source.
+    Source(Key),
+    /// The aliases of an entity class.
+    Class(Key),
+    Insight(Key),
     Feedback,
+}
+
+impl StateOwner {
+    /// The failure at stored state that belongs to no owner.
+    pub fn unknown() -> Error {
+        Error::failed("the checkpoint holds state that its header does not name; use an earlier one")
+    }
+
+    /// Its position among the plan's owners of its kind.
+    fn position(&self, plan: &Plan) -> Option<usize> {
+        match self {
+            Self::Scope(id) | Self::Amendables(id) => plan.scope_index(id),
+            Self::Source(name) => plan.sources.iter().position(|source| source.name == *name),
+            Self::Class(name) => plan.classes.iter().position(|class| class.name == *name),
+            Self::Insight(name) => plan.insights.iter().position(|insight| insight.name == *name),
+            Self::Feedback => plan.feedback().map(|_| 0),
+        }
+    }
 }
 
 /// A call to a [`Store`], on its way to the leader.
@@ -36,40 +58,45 @@ pub(crate) enum StoreOp {
 /// A piece of a checkpoint, on its way to all workers. An owner's rows come before its segments.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum StoredPiece {
-    Row(StateOwner, ByteBuf, ByteBuf),
-    Segment(StateOwner, ByteBuf),
+    Row(ByteBuf, ByteBuf),
+    Segment(ByteBuf),
 }
+
+/// Changes or pieces, grouped by their owners. An owner can have several groups.
+pub(crate) type ByOwner<T> = Vec<(StateOwner, Vec<T>)>;
 
 /// All that changed since the last checkpoint.
 pub(crate) struct Snapshot {
     pub run_state: RunState,
-    pub changes: Vec<(StateOwner, StoreOp)>,
+    pub changes: ByOwner<StoreOp>,
 }
 
 /// One worker's part of a snapshot.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct WorkerSnapshot {
     cursors: Vec<(PartitionId, Cursor)>,
-    changes: Vec<(StateOwner, StoreOp)>,
+    changes: ByOwner<StoreOp>,
 }
 
-struct Collector<'a>(StateOwner, &'a mut Vec<(StateOwner, StoreOp)>);
+/// A [`Store`] that only records the calls to it.
+#[derive(Default)]
+struct Recorder(Vec<StoreOp>);
 
-impl Store for Collector<'_> {
+impl Store for Recorder {
     fn append(&mut self, newest: RecordTimes, segment: Vec<u8>) {
-        self.1.push((self.0, StoreOp::Append(newest, segment.into())));
+        self.0.push(StoreOp::Append(newest, segment.into()));
     }
 
     fn expire(&mut self, horizon: Horizon) {
-        self.1.push((self.0, StoreOp::Expire(horizon)));
+        self.0.push(StoreOp::Expire(horizon));
     }
 
     fn put(&mut self, key: Vec<u8>, value: Vec<u8>) {
-        self.1.push((self.0, StoreOp::Put(key.into(), value.into())));
+        self.0.push(StoreOp::Put(key.into(), value.into()));
     }
 
     fn delete(&mut self, key: Vec<u8>) {
-        self.1.push((self.0, StoreOp::Delete(key.into())));
+        self.0.push(StoreOp::Delete(key.into()));
     }
 }
 
@@ -79,7 +106,7 @@ impl Engine {
         Limit::get().is_some_and(|limit| {
             let ids = self.dedup.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
             let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
-            // All workers' changes meet in the leader's process.
+            // The leader's process must hold the changes of all workers at once.
             unsaved * group.size() > limit.unsaved
         })
     }
@@ -93,29 +120,31 @@ impl Engine {
         run_state: &RunState,
     ) -> Result<Option<Snapshot>> {
         self.measure(group, &[]);
-        let mut changes = Vec::new();
-        for (index, source) in self.dedup.sources.iter_mut().enumerate() {
-            if let Some((dedup, horizon)) = source {
-                dedup.save(*horizon, &mut Collector(StateOwner::Source(index), &mut changes));
-            }
+        let (mut store, mut changes) = (Recorder::default(), Vec::new());
+        let mut file_under = |owner, store: &mut Recorder| changes.push((owner, std::mem::take(&mut store.0)));
+        for (source, ids) in self.plan.sources.iter().zip(&mut self.dedup.sources) {
+            ids.iter_mut().for_each(|(dedup, horizon)| dedup.save(*horizon, &mut store));
+            file_under(StateOwner::Source(Key::new(&source.name)), &mut store);
         }
-        for (index, (flow, clock)) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes).enumerate() {
-            flow.save(clock.reached.settled, &mut Collector(StateOwner::Scope(index), &mut changes))?;
-            let (kept, mut store) =
-                (&mut self.amendables.scopes[index], Collector(StateOwner::Amends(index), &mut changes));
-            kept.movers.save(self.lateness[index].late_before(clock.reached.settled), &mut store);
+        for (index, scope) in self.plan.scopes.iter().enumerate() {
+            let (settled, kept) = (self.watermarks.scopes[index].reached.settled, &mut self.amendables.scopes[index]);
+            self.flows.scopes[index].save(settled, &mut store)?;
+            file_under(StateOwner::Scope(scope.id()), &mut store);
+            kept.movers.save(self.lateness[index].late_before(settled), &mut store);
             kept.rows.save(&mut store)?;
+            file_under(StateOwner::Amendables(scope.id()), &mut store);
         }
-        for (index, aliases) in self.amendables.aliases.iter_mut().enumerate() {
-            aliases.save(&mut Collector(StateOwner::Class(index), &mut changes));
+        for (class, aliases) in self.plan.classes.iter().zip(&mut self.amendables.aliases) {
+            aliases.save(&mut store);
+            file_under(StateOwner::Class(Key::new(&class.name)), &mut store);
         }
-        for (index, bursts) in self.insights.bursts.iter_mut().enumerate() {
-            bursts.save(&mut Collector(StateOwner::Insight(index), &mut changes))?;
+        for (insight, bursts) in self.plan.insights.iter().zip(&mut self.insights.bursts) {
+            bursts.save(&mut store)?;
+            file_under(StateOwner::Insight(Key::new(&insight.name)), &mut store);
         }
-        self.insights
-            .feedback
-            .iter_mut()
-            .try_for_each(|it| it.save(&mut Collector(StateOwner::Feedback, &mut changes)))?;
+        self.insights.feedback.iter_mut().try_for_each(|tracker| tracker.save(&mut store))?;
+        file_under(StateOwner::Feedback, &mut store);
+
         let Some(parts) = self.snapshots.gather(group, WorkerSnapshot { cursors, changes }) else { return Ok(None) };
         let mut run_state = run_state.clone();
         run_state.set_clocks(&self.watermarks);
@@ -124,20 +153,24 @@ impl Engine {
         Ok(Some(Snapshot { run_state, changes: parts.into_iter().flat_map(|part| part.changes).collect() }))
     }
 
-    /// Takes up a checkpoint, which the leader reads from `batches`, and computes again the findings that it implies.
+    /// Loads a checkpoint, which the leader reads from `batches`. A checkpoint holds events and not the dataflows' own state,
+    /// so those are then run once to rebuild it.
     pub fn restore(
         &mut self,
         group: &mut WorkerGroup<'_>,
-        mut batches: impl Iterator<Item = Result<Vec<StoredPiece>>>,
+        mut batches: impl Iterator<Item = Result<ByOwner<StoredPiece>>>,
         run_state: &RunState,
     ) -> Result<()> {
-        let mut channel: Channel<Option<Vec<StoredPiece>>> = group.channel();
+        let mut channel: Channel<Option<ByOwner<StoredPiece>>> = group.channel();
         let worker = group.index();
         while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
-            batch.into_iter().try_for_each(|stored| self.restore_piece(stored, worker))?;
+            for (owner, pieces) in batch {
+                let index = owner.position(&self.plan).ok_or_else(StateOwner::unknown)?;
+                pieces.into_iter().try_for_each(|piece| self.restore_piece(&owner, index, piece, worker))?;
+            }
         }
         self.flows.pools.iter_mut().for_each(|pool| pool.unshare_restored(&mut self.flows.scopes));
-        self.restrain();
+        self.limit_output();
         if run_state.follows_format_1 {
             self.follow_format_1(true);
         }
@@ -154,48 +187,41 @@ impl Engine {
         Ok(())
     }
 
-    /// From the next tick on, has sequences choose their matches as for state of format 1, or as they do today.
+    /// Sets whether, from the next tick on, sequences choose their matches by the rules of stored format 1.
     pub fn follow_format_1(&mut self, follows: bool) {
         for (flow, clock) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes) {
             flow.follow_format_1(follows, clock.reached.settled);
         }
     }
 
-    /// Keeps this worker's share of a piece. A class's links come before the events that they resolve.
-    fn restore_piece(&mut self, stored: StoredPiece, worker: usize) -> Result<()> {
-        let (plan, placement) = (&self.plan, &self.placement);
+    /// Keeps this worker's part of a piece. `index` is the position of its `owner`.
+    fn restore_piece(&mut self, owner: &StateOwner, index: usize, piece: StoredPiece, worker: usize) -> Result<()> {
+        use StoredPiece::{Row, Segment};
+        let Self { plan, placement, flows, dedup, amendables, insights, .. } = self;
         let owns = |shard| placement.worker(shard) == worker;
-        match stored {
-            StoredPiece::Row(StateOwner::Scope(scope), key, value) => {
-                self.flows.scopes[scope].restore_row(&key, &value)?
+        match (owner, piece) {
+            (StateOwner::Scope(_), Row(key, value)) => flows.scopes[index].restore_row(&key, &value)?,
+            (StateOwner::Scope(_), Segment(segment)) => flows.scopes[index].restore_segment(&segment),
+            (StateOwner::Source(_), Segment(segment)) => {
+                let owns = |id: &[u8]| owner_of_id(&plan.sources[index], id, placement) == worker;
+                dedup.sources[index].iter_mut().for_each(|(ids, _)| ids.restore(&segment, owns));
             }
-            StoredPiece::Segment(StateOwner::Scope(scope), segment) => {
-                self.flows.scopes[scope].restore_segment(&segment)
+            (StateOwner::Class(_), Segment(segment)) => amendables.aliases[index].restore(&segment),
+            (StateOwner::Amendables(_), Row(key, value)) => {
+                amendables.scopes[index].rows.restore(&key, &value, owns)?
             }
-            StoredPiece::Segment(StateOwner::Source(source), segment) => {
-                let owns = |id: &[u8]| owner_of_id(&plan.sources[source], id, placement) == worker;
-                self.dedup.sources[source].iter_mut().for_each(|(dedup, _)| dedup.restore(&segment, owns));
-            }
-            StoredPiece::Segment(StateOwner::Class(class), segment) => self.amendables.aliases[class].restore(&segment),
-            StoredPiece::Row(StateOwner::Amends(scope), key, value) => {
-                self.amendables.scopes[scope].rows.restore(&key, &value, owns)?
-            }
-            StoredPiece::Segment(StateOwner::Amends(scope), segment) => {
-                if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[scope].class) {
-                    self.amendables.scopes[scope].movers.restore(&segment, &self.amendables.aliases[class], owns);
+            (StateOwner::Amendables(_), Segment(segment)) => {
+                // A checkpoint has the aliases before these events, so they can be resolved again.
+                if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[index].class) {
+                    amendables.scopes[index].movers.restore(&segment, &amendables.aliases[class], owns);
                 }
             }
-            StoredPiece::Row(StateOwner::Insight(index), key, row) => {
-                self.insights.bursts[index].restore(&key, &row, placement, worker)?
+            (StateOwner::Insight(_), Row(key, row)) => insights.bursts[index].restore(&key, &row, placement, worker)?,
+            (StateOwner::Feedback, Row(key, row)) => {
+                insights.feedback.iter_mut().try_for_each(|tracker| tracker.restore(&key, &row, placement, worker))?;
             }
-            StoredPiece::Row(StateOwner::Feedback, key, row) => {
-                self.insights
-                    .feedback
-                    .iter_mut()
-                    .try_for_each(|tracker| tracker.restore(&key, &row, placement, worker))?;
-            }
-            StoredPiece::Row(StateOwner::Source(_) | StateOwner::Class(_), ..)
-            | StoredPiece::Segment(StateOwner::Insight(_) | StateOwner::Feedback, _) => {}
+            (StateOwner::Source(_) | StateOwner::Class(_), Row(..)) => {}
+            (StateOwner::Insight(_) | StateOwner::Feedback, Segment(_)) => {}
         }
         Ok(())
     }

@@ -95,6 +95,11 @@ pub(crate) fn generation_suffix(generation: u32) -> String {
 }
 
 impl Plan {
+    /// Where a scope stands in this plan, if it is in it.
+    pub fn scope_index(&self, id: &ScopeId) -> Option<ScopeIndex> {
+        self.scopes.iter().position(|scope| scope.name == id.name())
+    }
+
     pub fn generation(&self) -> u32 {
         self.kafka.as_ref().map_or(1, |kafka| kafka.generation)
     }

@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::engine::governor::{GovernedScope, GovernorState, IdMeter};
 use crate::engine::{RunState, SourceState};
 use crate::io::sinks::Positions;
-use crate::plan::{Plan, SourceFingerprints, Step};
+use crate::plan::{Plan, ScopeId, SourceFingerprints, Step};
 use crate::record::{Counts, ScopeCounts, SourceCounts};
 
 /// The version of the header, the database's keys, and the segments and rows under them.
@@ -53,7 +53,8 @@ pub(crate) struct SavedSource {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct SavedScope {
-    pub name: String,
+    #[serde(rename = "name")]
+    pub id: ScopeId,
     pub fingerprint: String,
     watermark: Time,
     /// Format 1 has no settled watermark, as its one watermark did the work of both.
@@ -100,7 +101,7 @@ impl Header {
         });
         let scopes = plan.scopes.iter().zip(run_state.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
         let scopes = scopes.map(|((scope, reached), (counts, governed))| SavedScope {
-            name: scope.name.clone(),
+            id: scope.id(),
             fingerprint: scope.fingerprint.clone(),
             watermark: reached.watermark,
             settled: Some(reached.settled),

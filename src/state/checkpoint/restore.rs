@@ -78,7 +78,7 @@ impl Restored {
         (governor.step, governor.last_tick) = (header.step, header.last_tick.unwrap_or(governor.last_tick));
         for saved in &header.scopes {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
-            if let Some(index) = plan.scopes.iter().position(|scope| scope.name == saved.name) {
+            if let Some(index) = plan.scope_index(&saved.id) {
                 (restored.run_state.watermarks[index], restored.counts.scopes[index]) =
                     (saved.reached(), saved.counts.clone());
                 let roles = &mut restored.counts.scopes[index].roles;
@@ -111,20 +111,18 @@ impl Restored {
 
 /// For each scope and insight: which of the two it is, its name, and how it differs from the checkpoint's.
 fn differences<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'static str, &'a str, Difference)> {
-    let scopes = header.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
-    let saved: Vec<_> = scopes.chain(header.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
-    let scopes = plan.scopes.iter().map(|it| ("scope", &it.name, &it.fingerprint));
-    let now: Vec<_> = scopes.chain(plan.insights.iter().map(|it| ("insight", &it.name, &it.fingerprint))).collect();
+    let scopes = header.scopes.iter().map(|it| ("scope", it.id.name(), &it.fingerprint));
+    let saved: Vec<_> =
+        scopes.chain(header.insights.iter().map(|it| ("insight", it.name.as_str(), &it.fingerprint))).collect();
+    let scopes = plan.scopes.iter().map(|it| ("scope", it.name.as_str(), &it.fingerprint));
+    let now: Vec<_> =
+        scopes.chain(plan.insights.iter().map(|it| ("insight", it.name.as_str(), &it.fingerprint))).collect();
     let present = now.iter().map(|&(kind, name, fingerprint)| {
         let same = saved.iter().find(|it| (it.0, it.1) == (kind, name)).map(|it| it.2 == fingerprint);
-        (
-            kind,
-            name.as_str(),
-            same.map_or(Difference::New, |same| if same { Difference::Kept } else { Difference::Changed }),
-        )
+        (kind, name, same.map_or(Difference::New, |same| if same { Difference::Kept } else { Difference::Changed }))
     });
     let removed = saved.iter().filter(|old| now.iter().all(|it| (it.0, it.1) != (old.0, old.1)));
-    present.chain(removed.map(|&(kind, name, _)| (kind, name.as_str(), Difference::Removed))).collect()
+    present.chain(removed.map(|&(kind, name, _)| (kind, name, Difference::Removed))).collect()
 }
 
 /// A line for each scope and source, on what a run of `plan` would keep.

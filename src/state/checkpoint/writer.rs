@@ -17,7 +17,7 @@ use super::store::{CheckpointRef, CheckpointStore, Loaded};
 use crate::base::error::{Error, Result};
 use crate::base::faults;
 use crate::cluster::Supervisor;
-use crate::engine::{StateOwner, StoreOp, StoredPiece};
+use crate::engine::{ByOwner, StateOwner, StoreOp, StoredPiece};
 use crate::io::sinks::PendingSync;
 use crate::plan::Plan;
 
@@ -27,13 +27,13 @@ const BATCH_BYTES: usize = 4 << 20;
 const RETAINED: usize = 2;
 
 /// The pieces of the loaded checkpoint, on their way to the workers.
-pub(crate) type StoredBatches = Receiver<Result<Vec<StoredPiece>>>;
+pub(crate) type StoredBatches = Receiver<Result<ByOwner<StoredPiece>>>;
 
 /// A checkpoint that is to be written.
 pub(crate) struct NewCheckpoint {
     pub number: u64,
     pub header: Header,
-    pub changes: Vec<(StateOwner, StoreOp)>,
+    pub changes: ByOwner<StoreOp>,
     /// See [`CheckpointRef::ledger_position`].
     pub ledger_position: u64,
     /// Makes the output durable first, if the header holds the sinks' positions.
@@ -65,7 +65,7 @@ impl CheckpointWriter {
         let ((requests, requested), (report, saved), (batches, stored)) = (channel(), channel(), sync_channel(1));
         let writing = Arc::new(AtomicBool::new(false));
         let schedule = Schedule::new(plan, Arc::clone(&writing));
-        let mut copy = WorkingCopy { plan: Arc::clone(plan), database, segments: HashMap::new(), next_segment: 0 };
+        let mut copy = WorkingCopy { database, segments: HashMap::new(), next_segment: 0 };
         let store = Arc::new(store);
         let writer = Self { store: Arc::clone(&store), requests, saved, pending: 0, retained };
         supervisor.spawn("checkpoints", move || {
@@ -132,28 +132,30 @@ impl CheckpointWriter {
 
 /// The database that the next checkpoint is made from, with an index of its segments so that they can expire.
 struct WorkingCopy {
-    plan: Arc<Plan>,
     database: Database,
     segments: HashMap<StateOwner, Vec<(u64, RecordTimes)>>,
     next_segment: u64,
 }
 
 impl WorkingCopy {
-    fn read_out(&mut self, batches: &SyncSender<Result<Vec<StoredPiece>>>) -> Result<()> {
-        let (mut batch, mut bytes, owners) = (Vec::new(), 0, keys::owners(&self.plan));
+    fn read_out(&mut self, batches: &SyncSender<Result<ByOwner<StoredPiece>>>) -> Result<()> {
+        let (mut batch, mut bytes) = (ByOwner::new(), 0);
         for pair in self.database.scan() {
             let (key, value) = pair?;
             bytes += key.len() + value.len();
-            let unknown =
-                || Error::failed("the checkpoint holds state that its header does not name; use an earlier one");
-            batch.push(match Key::read(&owners, &key).ok_or_else(unknown)? {
-                (owner, Key::Row(key)) => StoredPiece::Row(owner, key.to_vec().into(), value.into_vec().into()),
-                (owner, Key::Segment(number, newest)) => {
-                    self.segments.entry(owner).or_default().push((number, newest));
+            let (owner, key) = Key::read(&key).ok_or_else(StateOwner::unknown)?;
+            let piece = match key {
+                Key::Row(key) => StoredPiece::Row(key.to_vec().into(), value.into_vec().into()),
+                Key::Segment(number, newest) => {
+                    self.segments.entry(owner.clone()).or_default().push((number, newest));
                     self.next_segment = self.next_segment.max(number + 1);
-                    StoredPiece::Segment(owner, value.into_vec().into())
+                    StoredPiece::Segment(value.into_vec().into())
                 }
-            });
+            };
+            match batch.last_mut() {
+                Some((last, pieces)) if *last == owner => pieces.push(piece),
+                _ => batch.push((owner, vec![piece])),
+            }
             if bytes >= BATCH_BYTES {
                 bytes = 0;
                 batches.send(Ok(std::mem::take(&mut batch))).map_err(|_| Error::Abandoned)?;
@@ -164,9 +166,11 @@ impl WorkingCopy {
 
     fn save(&mut self, checkpoint: NewCheckpoint) -> Result<CheckpointRef> {
         let NewCheckpoint { number, header, changes, ledger_position, sync } = checkpoint;
-        changes.into_iter().try_for_each(|(owner, change)| self.apply(owner, change))?;
+        for (owner, own) in changes {
+            own.into_iter().try_for_each(|change| self.apply(&owner, change))?;
+        }
         if header.replay.as_ref().is_some_and(|replay| replay.sealed) {
-            keys::owners(&self.plan).keys().try_for_each(|prefix| self.database.delete_prefix(prefix))?;
+            keys::KINDS.into_iter().try_for_each(|kind| self.database.delete_prefix(&[kind]))?;
         }
         sync.map_or(Ok(()), |finish| finish())?;
         faults::crash_at("before-checkpoint");
@@ -175,18 +179,18 @@ impl WorkingCopy {
         Ok(CheckpointRef { id, ledger_position })
     }
 
-    fn apply(&mut self, owner: StateOwner, change: StoreOp) -> Result<()> {
-        let (database, key) = (&mut self.database, |key: Key<'_>| key.write(&self.plan, owner));
+    fn apply(&mut self, owner: &StateOwner, change: StoreOp) -> Result<()> {
+        let (database, key) = (&mut self.database, |key: Key<'_>| key.write(owner));
         match change {
             StoreOp::Put(row, value) => database.put(&key(Key::Row(&row)), &value)?,
             StoreOp::Delete(row) => database.delete(&key(Key::Row(&row)))?,
             StoreOp::Append(newest, segment) => {
                 database.put(&key(Key::Segment(self.next_segment, newest)), &segment)?;
-                self.segments.entry(owner).or_default().push((self.next_segment, newest));
+                self.segments.entry(owner.clone()).or_default().push((self.next_segment, newest));
                 self.next_segment += 1;
             }
             StoreOp::Expire(horizon) => {
-                let segments = self.segments.entry(owner).or_default();
+                let segments = self.segments.entry(owner.clone()).or_default();
                 for (number, newest) in segments.extract_if(.., |(_, newest)| horizon.has_passed(*newest)) {
                     database.delete(&key(Key::Segment(number, newest)))?;
                 }

@@ -16,7 +16,7 @@ pub(crate) struct Manifest {
     /// Ticks are numbered from 1, without gaps.
     pub number: u64,
     pub clock: Time,
-    /// The plan's fingerprint, which fixes what the numbers of sources mean.
+    /// The plan's fingerprint, which fixes what the positions of sources and scopes mean here.
     pub pipeline: String,
     /// The partitions that are read from this tick on, in the order of their numbers.
     pub added: Vec<NewPartition>,
