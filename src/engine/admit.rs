@@ -73,7 +73,7 @@ impl<'a> Admission<'a> {
         let (scope, Context { admission_states, lateness, .. }) = (found.scope as usize, self.context);
         // The rows of a table are never shed, as it must stay whole. Narrowing a window does not apply to context.
         let cause = admission_states[scope]
-            .stops(position.time, &lateness[scope].windows)
+            .turns_away(position.time, &lateness[scope].windows)
             .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != GapCause::Narrowed);
         let shed = cause.filter(|_| !is_late || input.usage.is_rows());
         shed.map(Refusal::Shed).or((is_late && has_time).then_some(Refusal::Late(position.time)))

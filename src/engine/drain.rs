@@ -43,14 +43,14 @@ impl Drain {
 }
 
 impl Engine {
-    /// Says that the input ends with this tick. After its round, [`Engine::run_portion`] gives the rest of its output.
+    /// Says that the input ends with this tick. After its round, [`Engine::drain_step`] gives the rest of its output.
     pub fn expect_end(&mut self, last: Tick) {
         // A tap takes the output of each round, and would miss that of the drain.
         self.flows.last_tick = self.tap.is_none().then_some(last);
     }
 
     /// Takes one step of the drain, and returns its output. `None` means that all has been emitted.
-    pub fn run_portion(&mut self, group: &mut WorkerGroup<'_>) -> Option<Output> {
+    pub fn drain_step(&mut self, group: &mut WorkerGroup<'_>) -> Option<Output> {
         let (scope, mut drain) =
             self.flows.drains.iter_mut().enumerate().find_map(|(at, it)| Some((at, it.take()?)))?;
         let flow = &mut self.flows.scopes[scope];

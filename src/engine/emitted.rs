@@ -2,9 +2,11 @@
 
 use corrflow_dataflows::runtime::Version;
 
+use crate::plan::ScopeIndex;
+
 pub(crate) struct Emitted {
     /// A position in the plan.
-    pub scope: usize,
+    pub scope: ScopeIndex,
     /// The correlation's public id.
     pub id: String,
     pub version: Version,

@@ -1,10 +1,11 @@
-//! Cuts a round wherever the governor may have something to decide, and carries out what it decides.
+//! Runs a round: cuts it into steps wherever the governor may have something to decide, and applies its decisions.
 //!
-//! Far from its budget a scope needs no decision, and a round runs whole. Near it, the workers meet at each tick that has
-//! input. The output is the same either way.
+//! While all scopes are far from their budgets, a round is one step. Near a budget, the workers stop at every tick that
+//! has input and measure their state. The output is the same either way.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Gap, GapCause, OutputLimits, PartitionId, ProgressMark, ShedRank, Usage};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time};
@@ -22,18 +23,18 @@ use crate::record::{AuditAction, AuditFigures, Counts, GapTimes, Output, Overloa
 pub(crate) enum GovernorMode {
     /// No budget applies.
     Off,
-    /// The same, but state is measured at every tick.
+    /// No budget applies, but state is measured at every tick, for `validate --sample`.
     MeasureOnly,
     /// The plan's budgets apply.
     Replay,
-    /// The round is one tick. Its manifest may have new policy, and partitions that have lost input.
+    /// The round is one tick. Its manifest may hold a new policy, and partitions that have lost input.
     Live(Option<Policy>, Vec<(PartitionId, GapCause)>),
 }
 
 pub(super) struct Channels {
     samples: Channel<UsageSample>,
     sizes: Channel<BTreeMap<ShedRank, u64>>,
-    /// How many events went, and the first and last of their times.
+    /// How many events were shed, and the first and last of their times.
     shed: Channel<(u64, Time, Time)>,
 }
 
@@ -44,6 +45,7 @@ impl Channels {
 }
 
 impl Engine {
+    /// Runs a round, and returns this worker's output.
     pub fn run(&mut self, group: &mut WorkerGroup<'_>, round: Round, mode: &GovernorMode) -> Result<Output> {
         let Round { mut slices, mut marks, until, dedup_clock } = round;
         slices.sort_by_key(|slice| (slice.tick, slice.id));
@@ -56,18 +58,19 @@ impl Engine {
         }
         let growth = self.measure(group, &slices);
         let (mut slices, mut marks) = (slices.into_iter().peekable(), &marks[..]);
-        let mut is_careful = matches!(mode, GovernorMode::MeasureOnly);
-        let is_tight =
-            |engine: &Self, it: usize| engine.plan.scopes[it].depth == 0 && !engine.governor.is_at_ease(it, growth[it]);
+        let mut checks_every_tick = matches!(mode, GovernorMode::MeasureOnly);
+        let is_near_budget = |engine: &Self, it: ScopeIndex| {
+            engine.plan.scopes[it].depth == 0 && !engine.governor.is_well_within_budget(it, growth[it])
+        };
         loop {
             self.note_peaks(&mut output.counts);
             let next = self.watermarks.next;
             if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
                 self.govern(group, mode, marks, &mut output);
             }
-            is_careful |=
-                !is_live && (self.replay_policy(mode).is_some() || (0..growth.len()).any(|it| is_tight(self, it)));
-            let cut = self.next_cut(marks, is_careful).filter(|_| !is_live);
+            checks_every_tick |= !is_live
+                && (self.replay_policy(mode).is_some() || (0..growth.len()).any(|it| is_near_budget(self, it)));
+            let cut = self.next_cut(marks, checks_every_tick).filter(|_| !is_live);
             let before;
             (before, marks) = marks.split_at(marks.partition_point(|mark| cut.is_none_or(|cut| mark.tick < cut)));
             let last_tick = &mut self.governor.state.last_tick;
@@ -84,7 +87,7 @@ impl Engine {
         }
     }
 
-    /// A replay's budgets, until they are taken up at its first tick with input.
+    /// The policy with a replay's budgets, unless it is in force already. It is applied at the first tick with input.
     fn replay_policy(&self, mode: &GovernorMode) -> Option<Policy> {
         let differs = |(scope, now): (&Scope, &GovernedScope)| {
             scope.state_budget.unwrap_or(0) != now.policy.budget || now.policy.is_of_format_1
@@ -93,30 +96,32 @@ impl Engine {
             .then(|| Policy::new(&self.plan, Default::default(), Default::default()))
     }
 
-    /// The next tick at whose start the workers must meet.
-    fn next_cut(&self, marks: &[ProgressMark], is_careful: bool) -> Option<Tick> {
+    /// The next tick at whose start the governor must check the scopes.
+    fn next_cut(&self, marks: &[ProgressMark], checks_every_tick: bool) -> Option<Tick> {
         let mut last = self.governor.state.last_tick;
         marks.iter().map(|mark| mark.tick).filter(|tick| *tick > self.watermarks.next).find(|tick| {
             let before = std::mem::replace(&mut last, *tick);
             let is_due = |(index, scope): (usize, &Scope)| {
                 scope.depth > 0 && scope.state_budget.is_some() && self.is_checked(index, before, *tick)
             };
-            is_careful || self.plan.scopes.iter().enumerate().any(is_due)
+            checks_every_tick || self.plan.scopes.iter().enumerate().any(is_due)
         })
     }
 
-    /// Nothing bounds beforehand what derived events will add, so in a replay their scope is checked at fixed times.
+    /// Whether a replay checks the scope's budget at `tick`, when the last tick with input was `before`. The growth that
+    /// derived events cause cannot be known in advance, so a scope that reads them is checked at fixed intervals.
     fn is_checked(&self, scope: ScopeIndex, before: Tick, tick: Tick) -> bool {
         let stride = (self.plan.scopes[scope].reach().micros() / 4 / self.watermarks.tick.micros()).max(1);
         self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
     }
 
-    /// Brings the governor's figures up to date. Gives a bound on what all workers' `slices` can add to each scope.
+    /// Brings the governor's figures up to date. Returns a bound on what all workers' `slices` can add to each scope.
     pub(super) fn measure(&mut self, group: &mut WorkerGroup<'_>, slices: &[Slice]) -> Vec<u64> {
         let mut by_source = vec![(0, 0, None); self.plan.sources.len()];
         for slice in slices {
             let (records, bytes, last) = &mut by_source[slice.id.source as usize];
             *records += slice.range.len() as u64;
+            // Consecutive slices may share a block, whose bytes then count once.
             if last.replace(Rc::as_ptr(&slice.block)) != Some(Rc::as_ptr(&slice.block)) {
                 *bytes += slice.block.decoded.bytes.len() as u64;
             }
@@ -134,7 +139,7 @@ impl Engine {
             ids: self.dedup.meters.iter_mut().map(std::mem::take).collect(),
         };
         let samples = self.governing.samples.share(group, sample);
-        self.governor.read(&samples, self.dedup.sources.iter().map(|source| Some(source.as_ref()?.1)));
+        self.governor.update(&samples, self.dedup.sources.iter().map(|source| Some(source.as_ref()?.1)));
         (0..scopes).map(|scope| samples.iter().map(|sample| sample.growth[scope]).sum()).collect()
     }
 
@@ -149,7 +154,7 @@ impl Engine {
         }
     }
 
-    /// Decides at the start of the next tick. `marks` start with that tick's.
+    /// Takes the governor's decisions at the start of the next tick. `marks` must begin with those of that tick.
     fn govern(
         &mut self,
         group: &mut WorkerGroup<'_>,
@@ -157,7 +162,7 @@ impl Engine {
         marks: &[ProgressMark],
         output: &mut Output,
     ) {
-        let (plan, tick) = (std::sync::Arc::clone(&self.plan), self.watermarks.next);
+        let (plan, tick) = (Arc::clone(&self.plan), self.watermarks.next);
         let (clock, is_leader) = (self.watermarks.tick.clock_of(tick), group.index() == 0);
         let policy = match mode {
             GovernorMode::Live(policy, _) => policy.clone(),
@@ -177,10 +182,12 @@ impl Engine {
         }
         let before = std::mem::replace(&mut self.governor.state.last_tick, tick);
         for (index, scope) in plan.scopes.iter().enumerate() {
-            let times = self.times(index);
+            let times = self.time_bounds(index);
             (audit.scope, audit.overload) = (Some(scope), overload);
             let governed = &mut self.governor.state.scopes[index];
-            policy.iter().for_each(|it| governed.obey(it.scopes[index], it.resume.contains(&index), times, &mut audit));
+            policy
+                .iter()
+                .for_each(|it| governed.apply_policy(it.scopes[index], it.resume.contains(&index), times, &mut audit));
             if let GovernorMode::Live(_, losses) = mode {
                 governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));
                 let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));
@@ -188,29 +195,25 @@ impl Engine {
             }
             audit.overload = None;
             if (matches!(mode, GovernorMode::Live(..)) || self.is_checked(index, before, tick))
-                && let Some(wanted) = self.governor.judge(index, times.late_before, &mut audit)
+                && let Some(wanted) = self.governor.check_budget(index, times.late_before, &mut audit)
             {
                 counts.scopes[index].shed_from_state += self.shed(group, index, wanted, &mut audit);
                 self.governor.suspend_if_full(index, times.late_before, &mut audit);
             }
         }
-        self.restrain();
+        self.limit_output();
     }
 
-    fn times(&self, scope: ScopeIndex) -> EventTimeBounds {
+    fn time_bounds(&self, scope: ScopeIndex) -> EventTimeBounds {
         let (clock, lateness) = (&self.watermarks.scopes[scope], &self.lateness[scope]);
         let partitions = clock.sources.iter().flat_map(|source| &self.watermarks.sources[*source].partitions);
-        let newest = partitions
-            .map(|partition| partition.newest)
-            .chain([clock.reached.watermark])
-            .max()
-            .unwrap_or(MINUS_INFINITY);
+        let newest = partitions.map(|partition| partition.newest).fold(clock.reached.watermark, Time::max);
         let unopened =
             if matches!(newest, MINUS_INFINITY | INFINITY) { newest } else { lateness.windows.first_end(newest) };
         EventTimeBounds { late_before: lateness.late_before(clock.reached.settled), unopened }
     }
 
-    /// Gives how many events this worker has shed.
+    /// Sheds a scope's least valuable events on all workers to free `wanted` bytes. Returns how many this worker has shed.
     fn shed(
         &mut self,
         group: &mut WorkerGroup<'_>,
@@ -221,7 +224,7 @@ impl Engine {
         let (flow, watermark) = (self.flows.unshared(scope), self.watermarks.scopes[scope].reached.settled);
         let sizes = self.governing.sizes.share(group, flow.sizes_by_rank(watermark));
         let figures = self.governor.figures(scope);
-        let Some((cut, freed)) = self.governor.cut(scope, wanted, &sizes) else {
+        let Some((cut, freed)) = self.governor.choose_cut(scope, wanted, &sizes) else {
             // The record says why a suspension follows.
             if self.governor.is_full(scope) {
                 audit.record(AuditAction::Shed, AuditFigures { freed: Some(0), events: Some(0), ..figures });
@@ -242,8 +245,8 @@ impl Engine {
         own.0
     }
 
-    /// Tells the scopes what the governor holds against their output.
-    pub(super) fn restrain(&mut self) {
+    /// Tells each scope its gaps and its raised threshold, which mark or withhold its correlations.
+    pub(super) fn limit_output(&mut self) {
         for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
             let min_confidence = f64::from(governed.policy.min_confidence) / 1e6;
             flow.limit_output(OutputLimits { gaps: self.governor.gaps(index), min_confidence });

@@ -3,8 +3,8 @@
 //! A tap only observes: the replay decides exactly as it would without one. It needs a replay on one worker.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 use std::sync::mpsc::SyncSender;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use corrflow_dataflows::runtime::{
     PackedEvent, PartitionId, ProgressMark, ScopeOptions, Sign, Timeline, each_value, split_text,
@@ -18,6 +18,7 @@ use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
 use super::input::{Remark, Slice, Target, each_subject};
 use super::similar::SimilarNames;
+use crate::base::threads::lock;
 use crate::plan::{Content, Input, ScopeIndex, Source, Subject};
 use crate::record::{Lines, Original, Output, QuarantineReason};
 
@@ -64,13 +65,9 @@ impl Tap {
         Self { scope, entity: entity.to_owned(), steps, state: Mutex::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Other entities with names like this one's.
     pub fn similar(&self) -> Vec<String> {
-        self.state().similar.names()
+        lock(&self.state).similar.names()
     }
 
     pub fn end(&self) {
@@ -106,7 +103,7 @@ impl Tap {
         slices: impl Iterator<Item = DedupedSlice<'a>>,
         forwarded: &[ForwardedRecord],
     ) {
-        let (plan, State { tapped, blocks, similar }) = (admission.context.plan, &mut *self.state());
+        let (plan, State { tapped, blocks, similar }) = (admission.context.plan, &mut *lock(&self.state));
         let inputs = &plan.scopes[self.scope].inputs;
         for deduped @ DedupedSlice { slice, source, .. } in slices {
             let is_keyed = |input: &&Input| input.source == slice.id.source as usize && !input.usage.is_everywhere();
@@ -147,7 +144,7 @@ impl Tap {
     /// Notes the entity's admitted events. A withdrawal followed by the same event under another entity is a move.
     #[cold]
     pub(super) fn note_events(&self, context: &Context<'_>, depth: u32, events: &[Vec<Events>]) {
-        let (scope, tapped) = (&context.plan.scopes[self.scope], &mut self.state().tapped);
+        let (scope, tapped) = (&context.plan.scopes[self.scope], &mut lock(&self.state).tapped);
         for (tick, packed) in exchange::by_tick(events, self.scope).into_iter().filter(|_| scope.depth == depth) {
             let (mut kept, mut before) = (Vec::new(), None::<PackedEvent<'_>>);
             for event in PackedEvent::all(packed) {
@@ -171,7 +168,7 @@ impl Tap {
     #[cold]
     pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<ProgressMark>, output: &mut Output) {
         let tapped =
-            Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut self.state().tapped) };
+            Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut lock(&self.state).tapped) };
         let (options, timeline) = (context.lateness[self.scope].options.clone(), context.timelines[self.scope].clone());
         let _ = self.steps.send(Some((tapped, options, timeline)));
     }

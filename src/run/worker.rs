@@ -204,7 +204,7 @@ impl Worker {
                 let (outputs, stats) = RoundStats::gather(&self.engine, gathered);
                 self.send(Message::Output(outputs, RoundStats { began: began.take(), names: names.take(), ..stats }))?;
             }
-            part = self.engine.run_portion(group);
+            part = self.engine.drain_step(group);
         }
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! State budgets: a warning at 80%, shedding at 95%, and suspension at 100% for as long as shedding makes no room.
+//! State budgets. A scope gets a warning at 80% of its budget, and sheds its least valuable events at 95%. At 100% it is
+//! suspended, for as long as shedding makes no room.
 
 use std::collections::BTreeMap;
 
@@ -7,6 +8,7 @@ use corrflow_dataflows::runtime::{GapCause, Horizon, ShedRank, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::{AuditWriter, Governor, IdMeter};
+use crate::plan::ScopeIndex;
 use crate::record::{AuditAction, AuditFigures, BudgetFigures, GapTimes};
 
 /// Percentages of the budget.
@@ -15,17 +17,18 @@ const WARN: u64 = 80;
 const SHED_DOWN_TO: u64 = 85;
 const SHED: u64 = 95;
 
-fn share(budget: u64, percent: u64) -> u64 {
+fn percent_of(budget: u64, percent: u64) -> u64 {
     (u128::from(budget) * u128::from(percent) / 100) as u64
 }
 
-/// What one worker tells the others.
+/// One worker's measurements, which it sends to all the others.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct UsageSample {
-    /// By scope: its events, which may be negative on one worker, and the rest of its state.
+    /// By scope: the bytes of its events, which may be negative on a single worker, and the rest of its state.
     pub usage: Vec<(i64, Usage)>,
     /// By scope: a bound on what the rest of the round can add.
     pub growth: Vec<u64>,
+    /// By scope: the newest time among the events that were turned away since the last sample.
     pub turned_away: Vec<Time>,
     /// By source: the ids that are new since the last sample.
     pub ids: Vec<IdMeter>,
@@ -40,8 +43,8 @@ pub(crate) fn total_usage(parts: impl Iterator<Item = (i64, Usage)>) -> Usage {
 }
 
 impl Governor {
-    /// Takes all workers' samples. `forgotten` is each source's, if it has ids.
-    pub fn read(&mut self, samples: &[UsageSample], forgotten: impl Iterator<Item = Option<Horizon>>) {
+    /// Adds up all workers' samples. `forgotten` says which ids have expired, for each source that has ids.
+    pub fn update(&mut self, samples: &[UsageSample], forgotten: impl Iterator<Item = Option<Horizon>>) {
         for (source, (meter, horizon)) in self.state.ids.iter_mut().zip(forgotten).enumerate() {
             samples.iter().for_each(|sample| meter.merge(&sample.ids[source]));
             horizon.into_iter().for_each(|horizon| meter.expire(horizon));
@@ -56,87 +59,91 @@ impl Governor {
     }
 
     /// The bytes that are held against a scope's budget.
-    fn bytes(&self, scope: usize) -> u64 {
+    fn bytes(&self, scope: ScopeIndex) -> u64 {
         let usage = self.usage[scope];
         if self.state.scopes[scope].policy.is_of_format_1 { usage.total() } else { usage.budgeted() }
     }
 
     /// Whether there is nothing to decide about a scope's budget while it grows by no more than `growth`.
-    pub fn is_at_ease(&self, scope: usize, growth: u64) -> bool {
+    pub fn is_well_within_budget(&self, scope: ScopeIndex, growth: u64) -> bool {
         let governed = &self.state.scopes[scope];
-        let is_far = self.bytes(scope).saturating_add(growth) < share(governed.policy.budget, WARN);
+        let is_far = self.bytes(scope).saturating_add(growth) < percent_of(governed.policy.budget, WARN);
         governed.policy.budget == 0 || is_far && !governed.is_warned && !governed.is_over_budget
     }
 
-    pub fn is_full(&self, scope: usize) -> bool {
+    pub fn is_full(&self, scope: ScopeIndex) -> bool {
         self.bytes(scope) >= self.state.scopes[scope].policy.budget
     }
 
-    /// Resumes and warns. Gives how many bytes to shed, if any. `late_before` is the scope's.
-    pub fn judge(&mut self, scope: usize, late_before: Time, audit: &mut AuditWriter<'_>) -> Option<u64> {
+    /// Resumes the scope or warns of it as its size calls for, and returns how many bytes it must shed, if any.
+    pub fn check_budget(&mut self, scope: ScopeIndex, late_before: Time, audit: &mut AuditWriter<'_>) -> Option<u64> {
         let (policy, bytes) = (self.state.scopes[scope].policy, self.bytes(scope));
         let budget = Some(policy.budget).filter(|budget| *budget > 0)?;
-        if self.state.scopes[scope].is_over_budget && bytes < share(budget, SHED) && !policy.is_of_format_1 {
+        if self.state.scopes[scope].is_over_budget && bytes < percent_of(budget, SHED) && !policy.is_of_format_1 {
             self.set_over_budget(scope, false, late_before, audit);
         }
         let was_warned = Some(&self.state.scopes[scope]).filter(|it| !it.is_suspended())?.is_warned;
-        let is_warned = bytes >= share(budget, if was_warned { RELIEVED } else { WARN });
+        let is_warned = bytes >= percent_of(budget, if was_warned { RELIEVED } else { WARN });
         if is_warned != was_warned {
             audit.record(if is_warned { AuditAction::Warn } else { AuditAction::Relieved }, self.figures(scope));
         }
         let governed = &mut self.state.scopes[scope];
         governed.is_warned = is_warned;
-        if bytes < share(budget, SHED) {
+        if bytes < percent_of(budget, SHED) {
             governed.shed_again_at = 0;
             return None;
         } else if bytes >= budget && policy.is_of_format_1 {
             self.set_over_budget(scope, true, late_before, audit);
             return None;
         }
-        (bytes >= governed.shed_again_at.min(budget)).then(|| bytes - share(budget, SHED_DOWN_TO))
+        (bytes >= governed.shed_again_at.min(budget)).then(|| bytes - percent_of(budget, SHED_DOWN_TO))
     }
 
-    /// Follows shedding. With less room than a hundredth, each tick would read all the scope's events to shed its own.
-    pub fn suspend_if_full(&mut self, scope: usize, late_before: Time, audit: &mut AuditWriter<'_>) {
+    /// Suspends a scope in which shedding has left less than 1% of room. Otherwise every tick would have to scan all its
+    /// events, only to shed those that the tick has added.
+    pub fn suspend_if_full(&mut self, scope: ScopeIndex, late_before: Time, audit: &mut AuditWriter<'_>) {
         let governed = &self.state.scopes[scope];
         if self.is_full(scope) && governed.shed_again_at >= governed.policy.budget {
             self.set_over_budget(scope, true, late_before, audit);
         }
     }
 
-    fn set_over_budget(&mut self, scope: usize, is_over: bool, late_before: Time, audit: &mut AuditWriter<'_>) {
+    fn set_over_budget(&mut self, scope: ScopeIndex, is_over: bool, late_before: Time, audit: &mut AuditWriter<'_>) {
         let (mut figures, governed) = (self.figures(scope), &mut self.state.scopes[scope]);
         governed.is_over_budget = is_over;
         // Overload may keep it suspended.
-        if let Some(gap) = governed.set_lasting(GapCause::Suspended, governed.is_suspended(), late_before) {
+        if let Some(gap) = governed.set_open_gap(GapCause::Suspended, governed.is_suspended(), late_before) {
             figures.gap = Some(GapTimes::new(gap.from, gap.to));
             audit.record(if is_over { AuditAction::Suspend } else { AuditAction::Resume }, figures);
         }
     }
 
-    /// The worth up to which events go in order to free `wanted` bytes, given all workers' sizes, and what that frees.
-    pub fn cut(&mut self, scope: usize, wanted: u64, sizes: &[BTreeMap<ShedRank, u64>]) -> Option<(ShedRank, u64)> {
+    /// The rank up to which events must be shed to free `wanted` bytes, and how many bytes that frees. `sizes` has each
+    /// worker's bytes by rank.
+    pub fn choose_cut(
+        &mut self,
+        scope: ScopeIndex,
+        wanted: u64,
+        sizes: &[BTreeMap<ShedRank, u64>],
+    ) -> Option<(ShedRank, u64)> {
         let mut all = BTreeMap::<ShedRank, u64>::new();
-        sizes.iter().flatten().for_each(|(worth, bytes)| *all.entry(*worth).or_default() += bytes);
-        let mut freed = 0;
-        let taken = all.into_iter().map_while(|(worth, bytes)| {
-            (freed < wanted).then(|| {
-                freed += bytes;
-                (worth, freed)
-            })
-        });
-        let (cut, bytes, governed) = (taken.last(), self.bytes(scope), &mut self.state.scopes[scope]);
-        // Each try reads all the scope's events.
-        governed.shed_again_at = bytes.saturating_sub(freed) + share(governed.policy.budget, 1);
+        sizes.iter().flatten().for_each(|(rank, bytes)| *all.entry(*rank).or_default() += bytes);
+        let (mut ranks, mut freed, mut cut) = (all.into_iter(), 0, None);
+        while freed < wanted
+            && let Some((rank, bytes)) = ranks.next()
+        {
+            freed += bytes;
+            cut = Some((rank, freed));
+        }
+        let (bytes, governed) = (self.bytes(scope), &mut self.state.scopes[scope]);
+        // Shedding scans all the scope's events, so it is not tried again until the state has grown by 1%.
+        governed.shed_again_at = bytes.saturating_sub(freed) + percent_of(governed.policy.budget, 1);
         cut
     }
 
     /// What an audit record says of a scope's state.
-    pub fn figures(&self, scope: usize) -> AuditFigures {
-        let (budget, bytes) = (self.state.scopes[scope].policy.budget, self.bytes(scope));
-        AuditFigures {
-            budget: Some(BudgetFigures { budget, bytes, state: self.usage[scope] }),
-            ..AuditFigures::default()
-        }
+    pub fn figures(&self, scope: ScopeIndex) -> AuditFigures {
+        let (budget, bytes, state) = (self.state.scopes[scope].policy.budget, self.bytes(scope), self.usage[scope]);
+        AuditFigures { budget: Some(BudgetFigures { budget, bytes, state }), ..AuditFigures::default() }
     }
 }

@@ -1,4 +1,4 @@
-//! The logical size of the event ids that a source remembers.
+//! Measures the event ids that a source remembers, in a way that does not depend on which worker holds them.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,17 @@ use corrflow_dataflows::runtime::{Horizon, RecordTimes};
 use corrflow_dataflows::{Duration, Time};
 use serde::{Deserialize, Serialize};
 
-/// Ids are counted in so many lots to a `dedup_window`, and a lot stops counting when all its ids are forgotten.
-const LOTS: i64 = 8;
+/// Ids are counted in so many buckets to a `dedup_window`, and a bucket stops counting when all its ids are forgotten.
+const BUCKETS: i64 = 8;
 
-/// A lot's bytes, and its newest event time.
-type Lot = (u64, Time);
+/// A bucket's bytes, and its newest event time.
+type Bucket = (u64, Time);
 
-/// Lots, sorted by the ends of their arrivals. A sparse source starts one at nearly every tick, so this is a list, and a
-/// map only where it is stored in checkpoints.
+/// Buckets, each with the arrival time at which it ends, in that order. A sparse source starts one at nearly every tick,
+/// so this is a list, which is cheap to append to. Checkpoints store it as a map.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(from = "BTreeMap<Time, Lot>", into = "BTreeMap<Time, Lot>")]
-pub(crate) struct IdMeter(Vec<(Time, Lot)>);
+#[serde(from = "BTreeMap<Time, Bucket>", into = "BTreeMap<Time, Bucket>")]
+pub(crate) struct IdMeter(Vec<(Time, Bucket)>);
 
 impl IdMeter {
     /// What an id counts for beside its text.
@@ -24,18 +24,18 @@ impl IdMeter {
 
     #[inline]
     pub fn count(&mut self, id: &[u8], when: RecordTimes, window: Duration) {
-        let (width, lot) = (window.micros() / LOTS + 1, (Self::OVERHEAD + id.len() as u64, when.time));
+        let (width, bucket) = (window.micros() / BUCKETS + 1, (Self::OVERHEAD + id.len() as u64, when.time));
         match self.0.last_mut() {
-            Some((end, last)) if (*end - width..*end).contains(&when.arrival) => add(last, lot),
-            _ => self.insert((when.arrival.div_euclid(width) + 1) * width, lot),
+            Some((end, last)) if (*end - width..*end).contains(&when.arrival) => add(last, bucket),
+            _ => self.insert((when.arrival.div_euclid(width) + 1) * width, bucket),
         }
     }
 
-    fn insert(&mut self, end: Time, lot: Lot) {
+    fn insert(&mut self, end: Time, bucket: Bucket) {
         let is_last = self.0.last().is_none_or(|(last, _)| *last < end);
         match if is_last { Err(self.0.len()) } else { self.0.binary_search_by_key(&end, |(end, _)| *end) } {
-            Ok(at) => add(&mut self.0[at].1, lot),
-            Err(at) => self.0.insert(at, (end, lot)),
+            Ok(at) => add(&mut self.0[at].1, bucket),
+            Err(at) => self.0.insert(at, (end, bucket)),
         }
     }
 
@@ -44,14 +44,14 @@ impl IdMeter {
         let mut tail = self.0.split_off(self.0.partition_point(|(end, _)| end < first));
         tail.extend(&other.0);
         tail.sort_by_key(|(end, _)| *end);
-        tail.dedup_by(|(end, lot), (kept_end, kept)| (end == kept_end).then(|| add(kept, *lot)).is_some());
+        tail.dedup_by(|(end, bucket), (kept_end, kept)| (end == kept_end).then(|| add(kept, *bucket)).is_some());
         self.0.append(&mut tail);
     }
 
-    /// Lots go oldest first: one that is still remembered keeps all after it.
+    /// Buckets expire in order, so one that is still remembered keeps all that come after it.
     pub fn expire(&mut self, horizon: Horizon) {
         let has_passed =
-            |(arrival, (_, time)): &&(Time, Lot)| horizon.has_passed(RecordTimes { time: *time, arrival: *arrival });
+            |(arrival, (_, time)): &&(Time, Bucket)| horizon.has_passed(RecordTimes { time: *time, arrival: *arrival });
         self.0.drain(..self.0.iter().take_while(has_passed).count());
     }
 
@@ -60,17 +60,17 @@ impl IdMeter {
     }
 }
 
-fn add(lot: &mut Lot, (bytes, newest): Lot) {
-    *lot = (lot.0 + bytes, lot.1.max(newest));
+fn add(bucket: &mut Bucket, (bytes, newest): Bucket) {
+    *bucket = (bucket.0 + bytes, bucket.1.max(newest));
 }
 
-impl From<BTreeMap<Time, Lot>> for IdMeter {
-    fn from(lots: BTreeMap<Time, Lot>) -> Self {
-        Self(lots.into_iter().collect())
+impl From<BTreeMap<Time, Bucket>> for IdMeter {
+    fn from(buckets: BTreeMap<Time, Bucket>) -> Self {
+        Self(buckets.into_iter().collect())
     }
 }
 
-impl From<IdMeter> for BTreeMap<Time, Lot> {
+impl From<IdMeter> for BTreeMap<Time, Bucket> {
     fn from(meter: IdMeter) -> Self {
         meter.0.into_iter().collect()
     }
@@ -83,12 +83,12 @@ mod tests {
     #[test]
     fn meters_that_count_in_any_order_merge_to_one_lot_for_each_stretch_of_arrivals() {
         let mut random = fastrand::Rng::with_seed(3);
-        let (mut all, mut naive) = (IdMeter::default(), BTreeMap::<Time, Lot>::new());
+        let (mut all, mut naive) = (IdMeter::default(), BTreeMap::<Time, Bucket>::new());
         for round in 0..50 {
             let mut meter = IdMeter::default();
             for _ in 0..random.usize(..20) {
                 let when = RecordTimes { time: random.i64(0..1000), arrival: 20 * round + random.i64(0..90) };
-                meter.count(b"id", when, Duration::from_micros(9 * LOTS));
+                meter.count(b"id", when, Duration::from_micros(9 * BUCKETS));
                 add(naive.entry(when.arrival / 10 * 10 + 10).or_default(), (IdMeter::OVERHEAD + 2, when.time));
             }
             all.merge(&meter);

@@ -1,13 +1,13 @@
-//! The governor: keeps each scope within its budget, carries out the steps of overload, and writes down what it gave up.
+//! The governor keeps each scope within its state budget, applies the steps of overload, and records what it gave up.
 //!
-//! Every worker has the same governor, and it changes only at the start of a tick that has input. What it decides
-//! follows from the input and from *policy*, which a live run has in its manifests. So it decides the same for any
-//! number of workers, and again in a recovery.
+//! Every worker has an identical governor, which changes only at the start of a tick that has input. Its decisions
+//! follow from the input and from the [`Policy`], which a live run stores in its manifests. So it decides the same for
+//! any number of workers, and again during recovery.
 
+mod audit;
 mod budget;
 mod ids;
 mod policy;
-mod record;
 mod scope;
 
 use std::sync::Arc;
@@ -16,15 +16,15 @@ use corrflow_dataflows::runtime::{Gap, Usage};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use audit::{AuditWriter, ShedRanges, write_withheld};
 pub(crate) use budget::{UsageSample, total_usage};
 pub(crate) use ids::IdMeter;
 pub(crate) use policy::{Lag, Policy};
-pub(crate) use record::{AuditWriter, ShedRanges, write_withheld};
 pub(crate) use scope::{AdmissionState, EventTimeBounds, GovernedScope};
 
-use crate::plan::{Plan, Step};
+use crate::plan::{Plan, ScopeIndex, Step};
 
-/// What checkpoints keep of the governor, by position in the plan.
+/// The part of the governor that checkpoints keep. Its lists follow the order of the plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct GovernorState {
     pub step: Step,
@@ -46,7 +46,7 @@ impl GovernorState {
 pub(crate) struct Governor {
     plan: Arc<Plan>,
     pub state: GovernorState,
-    /// Each scope's, over all workers, when they last met.
+    /// The size of each scope's state on all workers together, when it was last measured.
     pub usage: Vec<Usage>,
     /// By scope: the newest time among the events that this worker has turned away since then.
     pub turned_away: Vec<Time>,
@@ -59,7 +59,7 @@ impl Governor {
     }
 
     /// A scope's gaps, and those of the scopes whose correlations it reads.
-    pub fn gaps(&self, scope: usize) -> Vec<Gap> {
+    pub fn gaps(&self, scope: ScopeIndex) -> Vec<Gap> {
         let mut gaps = self.state.scopes[scope].gaps();
         for upstream in self.plan.upstream(&self.plan.scopes[scope]) {
             // A derived event has the time at which its correlation is due, which is up to a window later.

@@ -1,9 +1,9 @@
-//! The steps of overload, and what each asks of a scope.
+//! The policy: what the state budgets and the current step of overload ask of each scope.
 
 use serde::{Deserialize, Serialize};
 
 use super::GovernorState;
-use crate::plan::{Plan, Scope, Step};
+use crate::plan::{Plan, Scope, ScopeIndex, Step};
 
 /// How far a live run is behind its input.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,13 +24,15 @@ impl Lag {
 }
 
 /// All that the governor goes by besides the input. It is stored in a manifest whenever it changes.
+///
+/// It can refer to scopes by position because a manifest is only ever run under the plan whose fingerprint it holds.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Policy {
     pub step: Step,
     pub lag: Lag,
     pub scopes: Vec<ScopePolicy>,
     /// The scopes that the user has asked to resume.
-    pub resume: Vec<usize>,
+    pub resume: Vec<ScopeIndex>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,8 +46,8 @@ pub(crate) struct ScopePolicy {
     pub narrow_by: u8,
     /// The percentage of ticks whose events are turned away.
     pub shed: u8,
-    /// Format 1 counted ids, and suspended with no shedding first and for good. Recovery must decide as its run did, so
-    /// that holds until the next policy.
+    /// Under stored format 1, ids counted against the budget, and a full scope was suspended for good without shedding.
+    /// Recovery must decide as the original run did, so those rules hold until the next policy.
     #[serde(default = "stored_without_it")]
     pub is_of_format_1: bool,
 }
@@ -56,18 +58,15 @@ fn stored_without_it() -> bool {
 
 impl Policy {
     pub fn new(plan: &Plan, step: Step, lag: Lag) -> Self {
+        let raised = (plan.overload.min_confidence * 1e6).round() as u32;
         let policy = |scope: &Scope| {
             let takes = |other: Step| other <= step && plan.overload.touches(other, scope);
-            // A topic that can be skipped in is not even read.
+            // If all its input can be skipped unread, no events need to be turned away.
             let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || plan.can_skip(input.source));
             ScopePolicy {
                 budget: scope.state_budget.unwrap_or(0),
                 suspend: takes(Step::Suspend),
-                min_confidence: if takes(Step::RaiseThreshold) {
-                    (plan.overload.min_confidence * 1e6).round() as u32
-                } else {
-                    0
-                },
+                min_confidence: if takes(Step::RaiseThreshold) { raised } else { 0 },
                 narrow_by: if takes(Step::Narrow) { 100 - plan.overload.narrow_to } else { 0 },
                 shed: if takes(Step::ShedInput) && !is_skipped { plan.overload.max_shed } else { 0 },
                 is_of_format_1: false,
@@ -76,7 +75,7 @@ impl Policy {
         Self { step, lag, scopes: plan.scopes.iter().map(policy).collect(), resume: Vec::new() }
     }
 
-    /// Whether the governor goes by them already.
+    /// Whether the governor goes by this policy already.
     pub fn is_in_force(&self, governor: &GovernorState) -> bool {
         self.step == governor.step && self.scopes.iter().eq(governor.scopes.iter().map(|scope| &scope.policy))
     }

@@ -1,17 +1,17 @@
-//! Where the governor stands with one scope, and how policy change that.
+//! The governor's state for one scope. Above all that is its *gaps*: the ranges of event time in which it lacks events.
 
 use corrflow_dataflows::runtime::{Gap, GapCause, PartitionId, ProgressMark};
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Tick, Time, Window, Windows};
 use serde::{Deserialize, Serialize};
 
+use super::audit::AuditWriter;
 use super::policy::ScopePolicy;
-use super::record::AuditWriter;
 use crate::record::{AuditAction, AuditFigures, GapTimes};
 
 /// Beyond this many, the two oldest gaps of one cause become one.
 const MAX_GAPS: usize = 32;
 
-/// A scope's policy, its standing against its budget, and its gaps. It is stored in checkpoints.
+/// A scope's policy, how it stands with its budget, and its gaps. It is stored in checkpoints.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct GovernedScope {
     #[serde(rename = "orders")]
@@ -21,27 +21,27 @@ pub(crate) struct GovernedScope {
     pub shed_again_at: u64,
     pub is_over_budget: bool,
     gaps: Vec<Gap>,
-    /// Losses whose end is known only roughly, until the partition shows a record.
+    /// Gaps from lost input. Where such a gap ends is only a guess until its partition shows another record.
     losses: Vec<(PartitionId, Gap)>,
     /// The newest time among the events that were turned away.
     turned_away: Option<Time>,
 }
 
-/// Which of a scope's events get in, in one tick.
+/// Which of a scope's events the governor lets in during one tick.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum AdmissionState {
     Open,
-    Shut(GapCause),
+    Closed(GapCause),
     /// Of the windows that start at or after this time, the last so many percent are left out.
     Narrowed(Time, u8),
 }
 
 impl AdmissionState {
     /// Why an event at `time` is turned away, if it is.
-    pub fn stops(self, time: Time, windows: &Windows) -> Option<GapCause> {
+    pub fn turns_away(self, time: Time, windows: &Windows) -> Option<GapCause> {
         match self {
             Self::Open => None,
-            Self::Shut(cause) => Some(cause),
+            Self::Closed(cause) => Some(cause),
             Self::Narrowed(from, percent) => {
                 let Window { start, end } = Window { start: windows.late_before(time), end: windows.first_end(time) };
                 (start >= from && time >= end - (end - start) / 100 * Time::from(percent)).then_some(GapCause::Narrowed)
@@ -69,11 +69,11 @@ impl GovernedScope {
     }
 
     pub fn admission_state(&self, tick: Tick) -> AdmissionState {
-        // A live tick's number is a clock reading, whose last digits may be far from even.
-        let lot = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
-        match self.lasting(GapCause::Narrowed).map(|index| self.gaps[index].from) {
-            _ if self.is_suspended() => AdmissionState::Shut(GapCause::Suspended),
-            _ if lot < u64::from(self.policy.shed) => AdmissionState::Shut(GapCause::InputShed),
+        // Input is shed in whole ticks. A live tick's number is a clock reading with uneven last digits, so it is hashed.
+        let percentile = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
+        match self.open_gap(GapCause::Narrowed).map(|index| self.gaps[index].from) {
+            _ if self.is_suspended() => AdmissionState::Closed(GapCause::Suspended),
+            _ if percentile < u64::from(self.policy.shed) => AdmissionState::Closed(GapCause::InputShed),
             Some(from) => AdmissionState::Narrowed(from, self.policy.narrow_by),
             None => AdmissionState::Open,
         }
@@ -83,6 +83,7 @@ impl GovernedScope {
         self.turned_away = self.turned_away.max(Some(newest).filter(|time| *time > MINUS_INFINITY));
     }
 
+    /// Adds a gap, and merges it with those of the same cause that it touches.
     pub fn add_gap(&mut self, mut gap: Gap) {
         let is_ended = gap.to < INFINITY;
         let meets = |it: &mut Gap| {
@@ -101,13 +102,14 @@ impl GovernedScope {
         }
     }
 
-    fn lasting(&self, cause: GapCause) -> Option<usize> {
+    fn open_gap(&self, cause: GapCause) -> Option<usize> {
         self.gaps.iter().position(|gap| gap.cause == cause && gap.to == INFINITY)
     }
 
-    /// Begins a gap at `from`, or ends it after the newest event that was turned away. Gives it if it has changed.
-    pub fn set_lasting(&mut self, cause: GapCause, lasts: bool, from: Time) -> Option<Gap> {
-        let gap = match (self.lasting(cause), lasts) {
+    /// Opens a gap at `from`, or closes the open one after the newest event that was turned away. Returns the gap, unless
+    /// it was in that state already.
+    pub fn set_open_gap(&mut self, cause: GapCause, is_open: bool, from: Time) -> Option<Gap> {
+        let gap = match (self.open_gap(cause), is_open) {
             (None, true) => Gap { from, to: INFINITY, cause },
             (Some(index), false) => {
                 let gap = self.gaps.remove(index);
@@ -125,7 +127,7 @@ impl GovernedScope {
         self.losses.push((partition, Gap { from: earlier.map_or(from, |(_, gap)| gap.from), to: clock + 1, cause }));
     }
 
-    /// What was lost is no newer than the partition's next records, `skew` aside.
+    /// Ends the gaps of partitions that show records again: what was lost is at most `skew` newer than those records.
     pub fn bound_losses(&mut self, marks: &[ProgressMark], skew: impl Fn(PartitionId) -> Option<Time>) {
         for (id, gap) in std::mem::take(&mut self.losses) {
             match marks.iter().find(|mark| mark.id == id && mark.newest > MINUS_INFINITY) {
@@ -137,13 +139,20 @@ impl GovernedScope {
         }
     }
 
-    /// For a pipeline that has changed, in which the partitions may have other numbers.
+    /// Ends the gaps from lost input where they stand, because in a changed pipeline the partitions may have other ids.
     pub fn settle_losses(&mut self) {
         std::mem::take(&mut self.losses).into_iter().for_each(|(_, gap)| self.add_gap(gap));
     }
 
-    /// Takes new policy. A larger budget, or none, resumes a scope that had passed the old one.
-    pub fn obey(&mut self, policy: ScopePolicy, resume: bool, times: EventTimeBounds, audit: &mut AuditWriter<'_>) {
+    /// Changes to a new policy, and records each consequence. A larger budget, or none, resumes a scope that was over its old one.
+    pub fn apply_policy(
+        &mut self,
+        policy: ScopePolicy,
+        resume: bool,
+        times: EventTimeBounds,
+        audit: &mut AuditWriter<'_>,
+    ) {
+        use AuditAction::*;
         let before = std::mem::replace(&mut self.policy, policy);
         let is_eased =
             policy.budget > before.budget || policy.budget == 0 || before.is_of_format_1 && !policy.is_of_format_1;
@@ -151,30 +160,26 @@ impl GovernedScope {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
         let changes = [
-            (GapCause::Suspended, self.is_suspended(), times.late_before, [AuditAction::Resume, AuditAction::Suspend]),
-            (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, [AuditAction::Widen, AuditAction::Narrow]),
-            (
-                GapCause::InputShed,
-                policy.shed > 0,
-                times.late_before,
-                [AuditAction::StopSheddingInput, AuditAction::ShedInput],
-            ),
+            (GapCause::Suspended, self.is_suspended(), times.late_before, [Resume, Suspend]),
+            (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, [Widen, Narrow]),
+            (GapCause::InputShed, policy.shed > 0, times.late_before, [StopSheddingInput, ShedInput]),
         ];
-        for (cause, lasts, from, actions) in changes {
-            if let Some(gap) = self.set_lasting(cause, lasts, from) {
+        for (cause, is_open, from, actions) in changes {
+            if let Some(gap) = self.set_open_gap(cause, is_open, from) {
                 let mut figures =
                     AuditFigures { gap: Some(GapTimes::new(gap.from, gap.to)), ..AuditFigures::default() };
                 match cause {
-                    GapCause::Narrowed if lasts => figures.narrow_to = Some(f64::from(100 - policy.narrow_by) / 100.0),
-                    GapCause::InputShed if lasts => figures.share = Some(f64::from(policy.shed) / 100.0),
+                    GapCause::Narrowed if is_open => {
+                        figures.narrow_to = Some(f64::from(100 - policy.narrow_by) / 100.0)
+                    }
+                    GapCause::InputShed if is_open => figures.share = Some(f64::from(policy.shed) / 100.0),
                     _ => {}
                 }
-                audit.record(actions[usize::from(lasts)], figures);
+                audit.record(actions[usize::from(is_open)], figures);
             }
         }
         if policy.min_confidence != before.min_confidence {
-            let action =
-                if policy.min_confidence > 0 { AuditAction::RaiseThreshold } else { AuditAction::RestoreThreshold };
+            let action = if policy.min_confidence > 0 { RaiseThreshold } else { RestoreThreshold };
             let min_confidence = Some(f64::from(policy.min_confidence) / 1e6);
             audit.record(action, AuditFigures { min_confidence, ..AuditFigures::default() });
         }

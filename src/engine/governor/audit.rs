@@ -7,13 +7,13 @@ use corrflow_dataflows::{Offset, Position, Tick, Time};
 use serde_json::json;
 
 use crate::base::log::{self, Event, Level};
-use crate::plan::{Plan, Scope};
+use crate::plan::{Plan, Scope, ScopeIndex};
 use crate::record::{
     Audit, AuditAction, AuditFigures, BudgetFigures, Instant, Lines, Original, OverloadFigures, Shed, ShedItem,
     ShedReason, Stream, Window, correlation_id, event_id, sortable,
 };
 
-/// Within a tick, `dlq.shed` has what went from state, then what was turned away, then what was not emitted.
+/// Sort keys. Within a tick, `dlq.shed` lists what was shed from state, then what was turned away, then what was withheld.
 const FROM_STATE: &[u8] = b"0";
 const TURNED_AWAY: &[u8] = b"1";
 const WITHHELD: &[u8] = b"2";
@@ -33,7 +33,7 @@ pub(crate) struct AuditWriter<'a> {
 
 impl<'a> AuditWriter<'a> {
     /// For `dlq.shed`, which each worker writes for its own events.
-    pub fn of(plan: &'a Plan, scope: usize, tick: Tick, clock: Time, lines: &'a mut Lines) -> Self {
+    pub fn of(plan: &'a Plan, scope: ScopeIndex, tick: Tick, clock: Time, lines: &'a mut Lines) -> Self {
         Self { plan, scope: Some(&plan.scopes[scope]), tick, clock, overload: None, is_leader: false, lines }
     }
 
@@ -78,7 +78,7 @@ impl<'a> AuditWriter<'a> {
         }
     }
 
-    /// An event that had been admitted.
+    /// Records an event that had been admitted, and was shed from state.
     pub fn shed_from_state(&mut self, entity: &str, id: Option<&str>, at: Position) {
         let Some(scope) = self.scope else { return };
         let event = self.event(scope.inputs[usize::from(at.source)].source, id, at, Some(entity));
@@ -97,7 +97,7 @@ impl<'a> AuditWriter<'a> {
         self.shed(&order, key.as_deref(), cause.into(), event);
     }
 
-    /// The scope's events among the offsets `from` up to `to`; how many, if they were read.
+    /// Records that the scope's events from offset `from` up to `to` were turned away. `events` counts them, if they were read.
     pub fn turned_away_range(&mut self, cause: GapCause, log: PartitionId, [from, to]: [u64; 2], events: Option<u64>) {
         let source = self.plan.sources[log.source as usize].name.clone();
         let range = ShedItem::Offsets { source, partition: log.partition, from, to, events };
@@ -106,7 +106,7 @@ impl<'a> AuditWriter<'a> {
     }
 }
 
-/// A correlation that would have been final, or an attempt that might have been one.
+/// Records a correlation that was withheld, or an attempt of a sequence that was given up.
 pub(crate) fn write_withheld(audit: &mut AuditWriter<'_>, withheld: &Withheld) {
     let Withheld { identity, end, confidence, reason, .. } = withheld;
     let id = correlation_id(audit.scope.map_or("", |scope| &scope.name), identity);
@@ -141,13 +141,14 @@ fn warn_of(action: AuditAction, scope: Option<&str>, figures: &AuditFigures) {
     log::limited(Level::Warning, Event { scope, ..Event::named(name) }, message);
 }
 
-/// What shut admission_states turned away in one live tick. A record for each event would cost what shutting them is to save.
+/// The ranges of offsets that were turned away in one live tick, each with its number of events. Writing a record for
+/// each event would cost the very time that turning them away is meant to save.
 #[derive(Default)]
-pub(crate) struct ShedRanges(pub BTreeMap<(usize, PartitionId, GapCause), ([u64; 2], u64)>);
+pub(crate) struct ShedRanges(pub BTreeMap<(ScopeIndex, PartitionId, GapCause), ([u64; 2], u64)>);
 
 impl ShedRanges {
     /// Offsets come in order.
-    pub fn add(&mut self, scope: usize, cause: GapCause, log: PartitionId, offset: u64) {
+    pub fn add(&mut self, scope: ScopeIndex, cause: GapCause, log: PartitionId, offset: u64) {
         let ([_, to], events) = self.0.entry((scope, log, cause)).or_insert(([offset; 2], 0));
         (*to, *events) = (offset + 1, *events + 1);
     }
