@@ -1,17 +1,13 @@
 //! `corrflow explain`: why an entity's correlations were emitted and revised, or why it has none.
 //!
-//! The pipeline is replayed unchanged, and the versions are those of that replay. Beside it the entity's events are fed
-//! to *probes*: the scope's own operator, on the same watermarks, with some of its tests left out.
+//! The pipeline is replayed unchanged, with a [`Tap`] that copies out what happens to the entity. The versions that are
+//! shown are those of that replay. The entity's events are also fed to [`probe`]s: copies of the scope's operator with
+//! some of its tests left out. The [`analysis`] compares them all, and builds an [`Explanation`].
 
-mod attempts;
-mod causes;
-mod facts;
-mod inquiry;
-mod live;
+mod analysis;
+mod event_lister;
+mod explanation;
 mod probe;
-mod reasons;
-mod records;
-
 mod text;
 mod wording;
 
@@ -22,16 +18,17 @@ use std::sync::mpsc::sync_channel;
 
 use corrflow_dataflows::Time;
 
-pub(crate) use facts::Explanation;
+pub(crate) use explanation::Explanation;
 
 use crate::base::error::{Error, Result};
 use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
+
 use crate::commands::common::{print, refused, replay_alone};
 use crate::config::{Operators, Recipe, Written};
 use crate::engine::Tap;
 use crate::plan::Purpose;
-use inquiry::Inquiry;
+use analysis::Analysis;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -100,15 +97,19 @@ impl Question {
         let plan = Arc::new(plan);
         let (replayed, replay_tap) = (Arc::clone(&plan), Arc::clone(&tap));
         let replay = std::thread::Builder::new().name("replay".to_owned()).spawn(move || {
-            let counts =
-                catch_unwind(AssertUnwindSafe(|| replay_alone(&replayed, None, Some(Arc::clone(&replay_tap)))));
+            // The loop below waits for the end of the tap, even if the replay panics.
+            let run = || replay_alone(&replayed, None, Some(Arc::clone(&replay_tap)));
+            let counts = catch_unwind(AssertUnwindSafe(run));
             replay_tap.end();
             counts.unwrap_or(Err(Error::Abandoned))
         });
         let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
-        let mut inquiry = Inquiry::new(&plan, scope, self, &written, lenient);
-        steps.iter().map_while(|step| step).for_each(|(tapped, rules, timeline)| inquiry.step(tapped, rules, timeline));
+        let mut analysis = Analysis::new(&plan, scope, self, &written, lenient);
+        steps
+            .iter()
+            .map_while(|step| step)
+            .for_each(|(tapped, options, timeline)| analysis.step(tapped, options, timeline));
         let counts = replay.join().map_err(|_| Error::Abandoned)??;
-        Ok(inquiry.finish(&counts, tap.similar()))
+        Ok(analysis.finish(&counts, tap.similar()))
     }
 }

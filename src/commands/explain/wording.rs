@@ -1,10 +1,10 @@
-//! Facts in words.
+//! The sentence for each fact of an explanation. Both the text and the JSON contain these.
 
 use std::fmt::{self, Display, Formatter};
 
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY};
 
-use super::facts::{Cause, Fate, LeftOut, Mention, Moment, Reason};
+use super::explanation::{Cause, Disposition, EventRef, LeftOut, Moment, WhyNot};
 use crate::base::text::{counted, printable};
 use crate::record::{Correlation, Instant, OrderedMap, status_name};
 
@@ -21,14 +21,14 @@ impl Display for Moment {
     }
 }
 
-impl Display for Mention {
+impl Display for EventRef {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         write!(out, "{} {}", self.source, printable(&self.id, MAX_ID_CHARS))?;
         if self.time.0 > crate::record::EARLIEST { write!(out, " of {}", self.time) } else { Ok(()) }
     }
 }
 
-impl Display for Fate {
+impl Display for Disposition {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::Admitted { roles, if_context } => {
@@ -72,7 +72,7 @@ impl Display for Fate {
 
 impl Display for LeftOut {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        write!(out, "{} {}", self.example.event, self.example.fate)?;
+        write!(out, "{} {}", self.example.event, self.example.disposition)?;
         if self.count > 1 { write!(out, " (and {} more like it)", self.count - 1) } else { Ok(()) }
     }
 }
@@ -80,8 +80,10 @@ impl Display for LeftOut {
 impl Display for Cause {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Event { event, fate, is_late: false } => write!(out, "{event} {fate}"),
-            Self::Event { event, fate, .. } => write!(out, "{event} {fate}, after the correlation was due"),
+            Self::Event { event, disposition, is_late: false } => write!(out, "{event} {disposition}"),
+            Self::Event { event, disposition, .. } => {
+                write!(out, "{event} {disposition}, after the correlation was due")
+            }
             Self::MoreEvents { count } => {
                 write!(out, "{} came or went in that tick", counted(*count as u64, "more event"))
             }
@@ -96,7 +98,7 @@ impl Display for Cause {
     }
 }
 
-impl Display for Reason {
+impl Display for WhyNot {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match self {
             Self::TooFew { role, count, min, distinct } => {
@@ -174,20 +176,20 @@ fn pairs<T: std::fmt::Display + PartialEq>(now: &OrderedMap<T>, before: Option<&
     now.iter().map(pair).collect::<Vec<_>>().join(" ")
 }
 
-pub(super) fn version(told: &Correlation, before: Option<&Correlation>) -> String {
-    let mut text = format!("version {}, {}, at {}", told.version, status_name(told.status), told.emitted_at);
-    if told.stands() {
-        let counts = pairs(&told.counts, before.map(|it| &it.counts));
-        let figures = [counts, pairs(&told.values, before.map(|it| &it.values))].join(" ");
-        text += &format!(": confidence {}, {}", told.confidence, figures.trim());
-        if before.is_some_and(|before| before.window != told.window) {
-            text += &format!("; it now ends at {}", Moment(told.window.range().end));
+pub(super) fn version(current: &Correlation, before: Option<&Correlation>) -> String {
+    let mut text = format!("version {}, {}, at {}", current.version, status_name(current.status), current.emitted_at);
+    if current.stands() {
+        let counts = pairs(&current.counts, before.map(|it| &it.counts));
+        let figures = [counts, pairs(&current.values, before.map(|it| &it.values))].join(" ");
+        text += &format!(": confidence {}, {}", current.confidence, figures.trim());
+        if before.is_some_and(|before| before.window != current.window) {
+            text += &format!("; it now ends at {}", Moment(current.window.range().end));
         }
-        if !told.gaps.is_empty() {
+        if !current.gaps.is_empty() {
             text += "; events may be missing";
         }
-        if !told.idle.is_empty() {
-            text += &format!("; the absence rests on idle {}", told.idle.join(", "));
+        if !current.idle.is_empty() {
+            text += &format!("; the absence rests on idle {}", current.idle.join(", "));
         }
     }
     text

@@ -3,12 +3,12 @@
 use corrflow_dataflows::runtime::{Status, Timeline};
 use corrflow_dataflows::{INFINITY, Tick};
 
-use super::facts::{Cause, Fate, Moment};
-use super::inquiry::Inquiry;
-use super::records::Change;
+use super::Analysis;
+use super::records::EventChange;
+use crate::commands::explain::explanation::{Cause, Disposition, Moment};
 use crate::record::Correlation;
 
-const MOST_EVENTS: usize = 5;
+const MAX_EVENTS: usize = 5;
 
 fn cited_events(correlation: &Correlation) -> impl Iterator<Item = (&String, &String)> {
     correlation.evidence.iter().map(|event| (&event.source, &event.id))
@@ -20,27 +20,27 @@ fn say_the_same(one: &Correlation, other: &Correlation) -> bool {
         && cited_events(one).eq(cited_events(other))
 }
 
-fn cites(correlation: &Correlation, change: &Change) -> bool {
+fn cites(correlation: &Correlation, change: &EventChange) -> bool {
     cited_events(correlation).any(|event| event == (&change.event.source, &change.event.id))
 }
 
-impl Inquiry<'_> {
+impl Analysis<'_> {
     /// The probes must stand at the end of `tick`.
     pub fn causes(
         &self,
-        told: &Correlation,
+        current: &Correlation,
         before: Option<&Correlation>,
         tick: Tick,
         timeline: &Timeline,
     ) -> Vec<Cause> {
-        let (before, window) = (before.filter(|before| before.stands()), told.window.range());
-        let found = self.probes.as_ref().and_then(|it| it.open.standing.get(self.identities.get(&told.id)?)?.due);
-        let is_final = told.status == Status::Final;
-        let curve = if is_final { &timeline.settled } else { &timeline.watermark };
-        let (due, earlier, watermark) = (found.unwrap_or(window.end), curve.at(tick - 1), curve.at(tick));
+        let (before, window) = (before.filter(|before| before.stands()), current.window.range());
+        let found = self.probes.as_ref().and_then(|it| it.open.current.get(self.identities.get(&current.id)?)?.due);
+        let is_final = current.status == Status::Final;
+        let watermarks = if is_final { &timeline.settled } else { &timeline.watermark };
+        let (due, earlier, watermark) = (found.unwrap_or(window.end), watermarks.at(tick - 1), watermarks.at(tick));
         let passed = if is_final { due.saturating_add(self.scope.allowed_lateness.micros()) } else { due };
-        let is_new_status = before.is_none_or(|before| before.status != told.status);
-        let by_clock = match told.status {
+        let is_new_status = before.is_none_or(|before| before.status != current.status);
+        let by_clock = match current.status {
             Status::Confirmed | Status::Final if is_new_status && watermark == INFINITY && earlier < passed => {
                 Some(Cause::EndOfInput)
             }
@@ -52,33 +52,37 @@ impl Inquiry<'_> {
 
         let changes = &self.changes[self.changes.partition_point(|change| change.tick < tick)..];
         let changes = &changes[..changes.partition_point(|change| change.tick == tick)];
-        let is_cited = |change: &Change| cites(told, change) || before.is_some_and(|before| cites(before, change));
-        let is_inside = |change: &Change| window.contains(&change.event.time.0);
+        let is_cited =
+            |change: &EventChange| cites(current, change) || before.is_some_and(|before| cites(before, change));
+        let is_inside = |change: &EventChange| window.contains(&change.event.time.0);
         let is_pattern = self.declaration.follows_pattern();
         // The likeliest first: what counts in the window, then what a window can depend on from outside.
-        let candidates: [&dyn Fn(&Change) -> bool; 5] = [
+        let candidates: [&dyn Fn(&EventChange) -> bool; 5] = [
             &|it| is_cited(it) || !is_pattern && !it.is_shared && is_inside(it),
-            &|it| !it.is_shared && (is_inside(it) || it.fate == Fate::Update),
-            &|it| it.is_shared && is_inside(it) && it.fate != Fate::Update,
+            &|it| !it.is_shared && (is_inside(it) || it.disposition == Disposition::Update),
+            &|it| it.is_shared && is_inside(it) && it.disposition != Disposition::Update,
             &|it| !it.is_shared,
-            &|it| it.fate == Fate::Update,
+            &|it| it.disposition == Disposition::Update,
         ];
-        let has_changed = before.is_some_and(|before| !told.stands() || !say_the_same(told, before));
+        let has_changed = before.is_some_and(|before| !current.stands() || !say_the_same(current, before));
+        // If the watermark or a gap accounts for the version, few events or none are to blame.
         let reach = match () {
-            () if has_changed || by_clock.is_none() && before.is_none_or(|it| it.gaps == told.gaps) => candidates.len(),
+            () if has_changed || by_clock.is_none() && before.is_none_or(|it| it.gaps == current.gaps) => {
+                candidates.len()
+            }
             () => usize::from(before.is_none()),
         };
         let mut events =
             candidates[..reach].iter().map(|wanted| changes.iter().filter(|it| wanted(it)).collect::<Vec<_>>());
         let events = events.find(|events| !events.is_empty()).unwrap_or_default();
-        let cause = |Change { event, fate, .. }: &&Change| Cause::Event {
+        let cause = |EventChange { event, disposition, .. }: &&EventChange| Cause::Event {
             event: event.clone(),
-            fate: fate.clone(),
+            disposition: disposition.clone(),
             is_late: timeline.watermark.at(tick - 1) >= due
                 || before.is_some_and(|before| before.status == Status::Confirmed),
         };
-        let mut causes: Vec<_> = events.iter().take(MOST_EVENTS).map(cause).collect();
-        causes.extend((events.len() > MOST_EVENTS).then(|| Cause::MoreEvents { count: events.len() - MOST_EVENTS }));
+        let mut causes: Vec<_> = events.iter().take(MAX_EVENTS).map(cause).collect();
+        causes.extend((events.len() > MAX_EVENTS).then(|| Cause::MoreEvents { count: events.len() - MAX_EVENTS }));
         causes.extend(by_clock);
         if causes.is_empty() {
             causes.push(match () {

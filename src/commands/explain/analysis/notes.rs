@@ -1,16 +1,16 @@
-//! What an explanation cannot see: records that name no entity, and all that a live run does otherwise.
+//! Notes on what the analysis cannot see: records that name no entity, and how a live run could differ.
 
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 
-use super::facts::{Case, Cause, Moment, Reason};
-use super::inquiry::Inquiry;
+use super::Analysis;
 use crate::base::text::{counted, grouped, printable};
+use crate::commands::explain::explanation::{Cause, Moment, WhyNot, WindowReport};
 use crate::plan::Content;
 use crate::record::Counts;
 
-impl Inquiry<'_> {
+impl Analysis<'_> {
     pub fn notes(&self, counts: &Counts) -> Vec<String> {
         let (mut notes, own) = (Vec::new(), &counts.scopes[self.index]);
         for index in self.plan.feeding(self.scope) {
@@ -85,10 +85,12 @@ impl Inquiry<'_> {
         Some((watermark, words))
     }
 
-    pub fn live(&self, cases: &[Case]) -> Vec<String> {
+    pub fn live(&self, windows: &[WindowReport]) -> Vec<String> {
         let mut lines = Vec::new();
-        let causes = || cases.iter().flat_map(|case| &case.versions).flat_map(|it| &it.causes).map(|cause| &cause.fact);
-        let is_early = cases.iter().flat_map(|case| &case.reasons).any(|it| matches!(it.fact, Reason::NotDue { .. }));
+        let causes =
+            || windows.iter().flat_map(|window| &window.versions).flat_map(|it| &it.causes).map(|cause| &cause.fact);
+        let is_early =
+            windows.iter().flat_map(|window| &window.reasons).any(|it| matches!(it.fact, WhyNot::NotDue { .. }));
         if let Some((watermark, words)) = self.slowest() {
             let is_beyond = |cause: &Cause| match cause {
                 Cause::Watermark { passed, .. } => passed.0 > watermark,

@@ -1,4 +1,4 @@
-//! What an explanation says. `--json` prints these types.
+//! What an explanation says. `--json` prints these types, and their doc comments are the descriptions in its schema.
 
 use std::fmt::Display;
 
@@ -28,12 +28,12 @@ pub(crate) struct Explanation {
     pub(super) class: String,
     pub(super) entity: String,
     /// The windows that hold an event of the entity, or a sequence's attempts, by start.
-    pub(super) windows: Vec<Case>,
+    pub(super) windows: Vec<WindowReport>,
     pub(super) windows_not_shown: usize,
     /// Why there is no window.
-    pub(super) reasons: Vec<Said<Reason>>,
+    pub(super) reasons: Vec<Described<WhyNot>>,
     /// The records that name the entity, in the order in which they were taken.
-    pub(super) records: Vec<Record>,
+    pub(super) records: Vec<RecordReport>,
     pub(super) records_not_shown: usize,
     /// What concerns the whole scope.
     pub(super) notes: Vec<String>,
@@ -43,42 +43,44 @@ pub(crate) struct Explanation {
 
 /// One window of the entity.
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Case {
+#[schemars(rename = "Case")]
+pub(super) struct WindowReport {
     /// The id that its correlation has, or would have.
     pub id: String,
     pub start: Moment,
     pub end: Moment,
     /// Whether its last version is not a retraction.
     pub stands: bool,
-    pub versions: Vec<Version>,
+    pub versions: Vec<VersionReport>,
     /// Why no correlation stands.
-    pub reasons: Vec<Said<Reason>>,
+    pub reasons: Vec<Described<WhyNot>>,
     /// The entity's records of that time which did not count.
-    pub left_out: Vec<Said<LeftOut>>,
+    pub left_out: Vec<Described<LeftOut>>,
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Version {
+#[schemars(rename = "Version")]
+pub(super) struct VersionReport {
     /// As a replay writes it.
     #[schemars(with = "Correlation")]
     pub record: Box<RawValue>,
     /// One line on what it says, and on what has changed.
     pub text: String,
-    pub causes: Vec<Said<Cause>>,
+    pub causes: Vec<Described<Cause>>,
     /// For a retraction: why it no longer held.
-    pub reasons: Vec<Said<Reason>>,
+    pub reasons: Vec<Described<WhyNot>>,
 }
 
 /// A fact, and the same in words.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Said{T}")]
-pub(super) struct Said<T> {
+pub(super) struct Described<T> {
     #[serde(flatten)]
     pub fact: T,
     pub text: String,
 }
 
-impl<T: Display> From<T> for Said<T> {
+impl<T: Display> From<T> for Described<T> {
     fn from(fact: T) -> Self {
         Self { text: fact.to_string(), fact }
     }
@@ -86,16 +88,18 @@ impl<T: Display> From<T> for Said<T> {
 
 /// An event, named as in evidence.
 #[derive(Clone, Serialize, JsonSchema)]
-pub(super) struct Mention {
+#[schemars(rename = "Mention")]
+pub(super) struct EventRef {
     pub source: String,
     pub id: String,
     pub time: Moment,
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
-pub(super) struct Record {
+#[schemars(rename = "Record")]
+pub(super) struct RecordReport {
     #[serde(flatten)]
-    pub event: Mention,
+    pub event: EventRef,
     pub partition: u32,
     pub offset: u64,
     /// If the Kafka record is a batch, the event's index in it.
@@ -104,7 +108,7 @@ pub(super) struct Record {
     /// The clock of the tick that took it.
     pub taken_at: Moment,
     #[serde(flatten)]
-    pub fate: Fate,
+    pub disposition: Disposition,
     /// The start of its text, if it did not count.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub raw: Option<String>,
@@ -112,7 +116,7 @@ pub(super) struct Record {
 
 #[derive(Clone, PartialEq, Serialize, JsonSchema)]
 #[serde(tag = "fate", rename_all = "snake_case")]
-pub(super) enum Fate {
+pub(super) enum Disposition {
     /// It plays the roles in `if_context` only where its context allows.
     Admitted {
         roles: Vec<String>,
@@ -156,7 +160,7 @@ pub(super) enum Fate {
 pub(super) struct LeftOut {
     pub count: usize,
     /// The first of them; of those that were too late, the one that needs most.
-    pub example: Record,
+    pub example: RecordReport,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -165,9 +169,9 @@ pub(super) enum Cause {
     /// An event came or went in the version's tick.
     Event {
         #[serde(flatten)]
-        event: Mention,
+        event: EventRef,
         #[serde(flatten)]
-        fate: Fate,
+        disposition: Disposition,
         /// Whether the correlation was due already.
         is_late: bool,
     },
@@ -190,7 +194,8 @@ pub(super) enum Cause {
 
 #[derive(Serialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub(super) enum Reason {
+#[schemars(rename = "Reason")]
+pub(super) enum WhyNot {
     TooFew {
         role: String,
         count: u64,
@@ -213,16 +218,16 @@ pub(super) enum Reason {
     /// `skipped` counts the events of that role for which `provided` was not true.
     MissingStep {
         role: String,
-        after: Mention,
+        after: EventRef,
         skipped: usize,
         provided: Option<String>,
-        next: Option<Mention>,
+        next: Option<EventRef>,
         /// Whether other events were tried for an earlier step, and came no further.
         has_other_choices: bool,
     },
     ForbiddenStep {
         role: String,
-        event: Mention,
+        event: EventRef,
         has_other_choices: bool,
     },
     MaxSkipped,
@@ -272,7 +277,7 @@ pub(super) enum Reason {
         first: Moment,
     },
     NothingThen {
-        nearest: Mention,
+        nearest: EventRef,
     },
     NoneAdmitted,
     NoFirstRole {

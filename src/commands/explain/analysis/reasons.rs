@@ -1,90 +1,90 @@
-//! Why a window has no correlation, from which probes find one in it.
+//! Why a window has no correlation. That follows from which of the probes find one in it.
 
 use corrflow_dataflows::runtime::{Emit, WatermarkPair};
 use corrflow_dataflows::{Content, INFINITY, Time, Windows};
 
-use super::facts::{Fate, Moment, Reason};
-use super::inquiry::Inquiry;
+use super::Analysis;
+use crate::commands::explain::explanation::{Disposition, Moment, WhyNot};
 use crate::record::{Figure, OrderedMap, correlation_id};
 
 const DEFAULT_THRESHOLD: f64 = 3.0;
 
-impl Inquiry<'_> {
-    /// As things stand in the probes, at these watermarks. The replay has no standing version of `id`.
-    pub fn reasons(&self, id: &str, reached: WatermarkPair) -> Vec<Reason> {
-        let given_up = || Reason::GivenUp { reason: self.withheld.get(id).cloned() };
+impl Analysis<'_> {
+    /// Why the replay has no correlation `id` at these watermarks. The probes must have reached the same tick.
+    pub fn reasons(&self, id: &str, reached: WatermarkPair) -> Vec<WhyNot> {
+        let given_up = || WhyNot::GivenUp { reason: self.withheld.get(id).cloned() };
         let Some(probes) = &self.probes else {
-            return vec![if self.withheld.contains_key(id) { given_up() } else { Reason::Operator }];
+            return vec![if self.withheld.contains_key(id) { given_up() } else { WhyNot::Operator }];
         };
         let Some(identity) = self.identities.get(id) else { return vec![given_up()] };
-        if let Some(due) = probes.exact.standing.get(identity).and_then(|version| version.due) {
+        if let Some(due) = probes.exact.current.get(identity).and_then(|version| version.due) {
             return vec![self.why_not_emitted(due, reached).unwrap_or_else(given_up)];
         }
-        if let Some(reason) = probes.echo.as_ref().and_then(|_| self.why_no_match(identity)) {
+        if let Some(reason) = probes.events.as_ref().and_then(|_| self.why_no_match(identity)) {
             return vec![reason];
         }
-        let Some(content) = probes.open.standing.get(identity).map(|version| &*version.content) else {
+        let Some(content) = probes.open.current.get(identity).map(|version| &*version.content) else {
             let has_events =
                 || self.plainly_admitted().any(|time| self.declaration.windows.late_before(time) == identity.start);
-            return vec![if self.is_deviation() && has_events() { Reason::NoBaseline } else { Reason::WindowGone }];
+            return vec![if self.is_deviation() && has_events() { WhyNot::NoBaseline } else { WhyNot::WindowGone }];
         };
         let mut reasons = Vec::new();
-        if !probes.unscored.standing.contains_key(identity) {
+        if !probes.unscored.current.contains_key(identity) {
             if self.is_deviation() {
                 return (0..self.scope.roles.len()).filter_map(|role| self.why_no_departure(role, content)).collect();
             }
             reasons.extend((0..self.scope.roles.len()).filter_map(|role| self.why_count_fails(role, content)));
         }
         if let Some(having) =
-            self.written.text(None, "having").filter(|_| !probes.having.standing.contains_key(identity))
+            self.written.text(None, "having").filter(|_| !probes.having.current.contains_key(identity))
         {
-            reasons.push(Reason::Having { having: having.to_owned(), values: self.values(content) });
+            reasons.push(WhyNot::Having { having: having.to_owned(), values: self.values(content) });
         }
         let (confidence, least) = (content.confidence.get(), self.written.number(None, "min_confidence"));
         reasons.extend(
-            least.filter(|it| confidence < *it).map(|it| Reason::MinConfidence { confidence, min_confidence: it }),
+            least.filter(|it| confidence < *it).map(|it| WhyNot::MinConfidence { confidence, min_confidence: it }),
         );
-        if reasons.is_empty() && probes.echo.is_some() {
-            reasons.push(Reason::Overlap {
+        if reasons.is_empty() && probes.events.is_some() {
+            reasons.push(WhyNot::Overlap {
                 by: self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it)),
             });
         }
         reasons
     }
 
-    /// For a window that passes every test.
-    fn why_not_emitted(&self, due: Time, reached: WatermarkPair) -> Option<Reason> {
+    /// Why a window that passes every test has not been emitted.
+    fn why_not_emitted(&self, due: Time, reached: WatermarkPair) -> Option<WhyNot> {
         let (watermark, needs) = match self.scope.emit {
             Emit::Early => (reached.watermark, Time::MIN),
             Emit::OnClose => (reached.watermark, due),
             Emit::Final => (reached.settled, due.saturating_add(self.scope.allowed_lateness.micros())),
         };
         if watermark < needs {
-            return Some(Reason::NotDue { watermark: Moment(watermark), needs: Moment(needs) });
+            return Some(WhyNot::NotDue { watermark: Moment(watermark), needs: Moment(needs) });
         }
         let is_unproven = |end: &Time| self.declaration.rests_on_absence && *end < due && due < INFINITY;
         let end = self.observed.filter(|_| watermark == INFINITY).filter(is_unproven)?;
-        Some(Reason::Undecided { due: Moment(due), input_ends: Moment(end) })
+        Some(WhyNot::Undecided { due: Moment(due), input_ends: Moment(end) })
     }
 
-    fn why_count_fails(&self, index: usize, content: &Content) -> Option<Reason> {
+    fn why_count_fails(&self, index: usize, content: &Content) -> Option<WhyNot> {
         let (role, count) = (self.scope.roles[index].name.clone(), (*content.counts.get(index)?)?);
         let [min, max] = ["min", "max"].map(|key| self.written.number(Some(index), key).map(|it| it as u64));
         match (min.unwrap_or(max.is_none().into()), max) {
             (min, _) if count < min => {
-                Some(Reason::TooFew { role, count, min, distinct: self.written.has(index, "distinct") })
+                Some(WhyNot::TooFew { role, count, min, distinct: self.written.has(index, "distinct") })
             }
-            (_, max) => max.filter(|max| count > *max).map(|max| Reason::TooMany { role, count, max }),
+            (_, max) => max.filter(|max| count > *max).map(|max| WhyNot::TooMany { role, count, max }),
         }
     }
 
-    fn why_no_departure(&self, index: usize, content: &Content) -> Option<Reason> {
+    fn why_no_departure(&self, index: usize, content: &Content) -> Option<WhyNot> {
         let (role, values) = (self.scope.roles[index].name.clone(), self.values(content));
         let [observed, baseline, spread, score] = ["observed", "baseline", "spread", "score"]
             .map(|it| values.get(&format!("{role}_{it}")).cloned().unwrap_or_default());
         let [Some(baseline), Some(spread), Some(score)] = [baseline, spread, score].map(|it| Some(it.0?.to_f64()))
         else {
-            return Some(if observed.0.is_none() { Reason::NotObserved { role } } else { Reason::WarmingUp { role } });
+            return Some(if observed.0.is_none() { WhyNot::NotObserved { role } } else { WhyNot::WarmingUp { role } });
         };
         let threshold = self.written.number(Some(index), "threshold").unwrap_or(DEFAULT_THRESHOLD);
         let direction = self.written.text(Some(index), "direction").unwrap_or("above").to_owned();
@@ -93,7 +93,7 @@ impl Inquiry<'_> {
             "below" => -score,
             _ => score.abs(),
         };
-        (outwards < threshold).then_some(Reason::NoDeparture {
+        (outwards < threshold).then_some(WhyNot::NoDeparture {
             role,
             observed,
             baseline,
@@ -109,24 +109,26 @@ impl Inquiry<'_> {
     }
 
     /// Why the entity has no window at all, or none at the time that was asked for.
-    pub fn why_no_window(&self, similar: Vec<String>) -> Reason {
-        let Some(nearest) = self.records.nearest(self.asked.at) else {
+    pub fn why_no_window(&self, similar: Vec<String>) -> WhyNot {
+        let Some(nearest) = self.records.nearest(self.question.at) else {
             let first = self.first_later.map(|tick| Moment(self.plan.tick.clock_of(tick)));
-            return first.map_or(Reason::UnknownEntity { similar }, |first| Reason::NotYet { first });
+            return first.map_or(WhyNot::UnknownEntity { similar }, |first| WhyNot::NotYet { first });
         };
-        let near: Vec<_> = self.records.between(self.around()).map(|record| &record.fate).collect();
-        let is_admitted = |fate: &&Fate| matches!(fate, Fate::Admitted { .. } | Fate::MovedHere { .. });
-        let needs_context = |fate: &&Fate| matches!(fate, Fate::Admitted { if_context, .. } if !if_context.is_empty());
+        let near: Vec<_> = self.records.between(self.around()).map(|record| &record.disposition).collect();
+        let is_admitted = |disposition: &&Disposition| {
+            matches!(disposition, Disposition::Admitted { .. } | Disposition::MovedHere { .. })
+        };
+        let needs_context = |disposition: &&Disposition| matches!(disposition, Disposition::Admitted { if_context, .. } if !if_context.is_empty());
         match () {
-            () if near.is_empty() => Reason::NothingThen { nearest: nearest.event.clone() },
-            () if !near.iter().any(is_admitted) => Reason::NoneAdmitted,
-            () if self.probes.is_none() => Reason::Operator,
-            () if near.iter().any(needs_context) => Reason::Context,
+            () if near.is_empty() => WhyNot::NothingThen { nearest: nearest.event.clone() },
+            () if !near.iter().any(is_admitted) => WhyNot::NoneAdmitted,
+            () if self.probes.is_none() => WhyNot::Operator,
+            () if near.iter().any(needs_context) => WhyNot::Context,
             () if matches!(self.declaration.windows, Windows::Around { .. }) => {
-                Reason::NoFirstRole { role: self.scope.roles[0].name.clone() }
+                WhyNot::NoFirstRole { role: self.scope.roles[0].name.clone() }
             }
-            () if self.asked.at.is_some() => Reason::NothingThen { nearest: nearest.event.clone() },
-            () => Reason::WindowGone,
+            () if self.question.at.is_some() => WhyNot::NothingThen { nearest: nearest.event.clone() },
+            () => WhyNot::WindowGone,
         }
     }
 }

@@ -7,8 +7,8 @@ use std::ops::Range;
 use corrflow_dataflows::runtime::{PackedEvent, Sign, Timeline};
 use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
 
-use super::facts::{Fate, LeftOut, Mention, Moment, Record};
-use super::inquiry::Inquiry;
+use super::Analysis;
+use crate::commands::explain::explanation::{Disposition, EventRef, LeftOut, Moment, RecordReport};
 use crate::engine::{Screening, Tapped};
 use crate::record::{
     Line, Origin, QuarantineReason, Shed, ShedItem, Stream, TooLate, Unresolved, event_id, name_of, round_up,
@@ -16,20 +16,20 @@ use crate::record::{
 
 const MAX_RAW_CHARS: usize = 300;
 
-/// Each with its tick, in their order.
+/// The records that name the entity, each with its tick, in that order.
 #[derive(Default)]
-pub(super) struct Records(pub Vec<(Tick, Record)>);
+pub(super) struct Records(pub Vec<(Tick, RecordReport)>);
 
 /// An event that the scope was fed, or lost.
-pub(super) struct Change {
+pub(super) struct EventChange {
     pub tick: Tick,
-    pub event: Mention,
-    pub fate: Fate,
+    pub event: EventRef,
+    pub disposition: Disposition,
     /// Whether it is a broadcast event or a row of a table.
     pub is_shared: bool,
 }
 
-impl Fate {
+impl Disposition {
     fn is_of_no_interest(&self) -> bool {
         matches!(self, Self::NoRole { null_fields } if null_fields.is_empty())
     }
@@ -40,24 +40,27 @@ impl Fate {
 }
 
 impl Records {
-    /// A record whose time cannot be read may be of any.
-    pub fn between(&self, times: Range<Time>) -> impl Iterator<Item = &Record> {
+    /// The records within `times`, and those whose time could not be read.
+    pub fn between(&self, times: Range<Time>) -> impl Iterator<Item = &RecordReport> {
         let records = self.0.iter().map(|(_, record)| record);
         records.filter(move |it| times.contains(&it.event.time.0) || it.event.time.0 == Time::MIN)
     }
 
-    pub fn nearest(&self, time: Option<Time>) -> Option<&Record> {
+    pub fn nearest(&self, time: Option<Time>) -> Option<&RecordReport> {
         self.0.iter().map(|(_, record)| record).min_by_key(|it| it.event.time.0.abs_diff(time.unwrap_or(Time::MAX)))
     }
 
+    /// Groups the records within `times` that did not count by what became of them.
     pub fn left_out(&self, times: Range<Time>) -> Vec<LeftOut> {
-        let needs =
-            |it: &Record| if let Fate::Late { needs, .. } = &it.fate { needs.parse::<Duration>().ok() } else { None };
+        let needs = |it: &RecordReport| {
+            if let Disposition::Late { needs, .. } = &it.disposition { needs.parse::<Duration>().ok() } else { None }
+        };
         let mut groups = Vec::<LeftOut>::new();
-        for record in self.between(times.clone()).filter(|it| it.fate.is_left_out() && times.contains(&it.event.time.0))
+        for record in
+            self.between(times.clone()).filter(|it| it.disposition.is_left_out() && times.contains(&it.event.time.0))
         {
-            let kind = |fate: &Fate| (discriminant(fate), fate.is_of_no_interest());
-            match groups.iter_mut().find(|group| kind(&group.example.fate) == kind(&record.fate)) {
+            let kind = |disposition: &Disposition| (discriminant(disposition), disposition.is_of_no_interest());
+            match groups.iter_mut().find(|group| kind(&group.example.disposition) == kind(&record.disposition)) {
                 Some(group) if needs(record) > needs(&group.example) => {
                     *group = LeftOut { count: group.count + 1, example: record.clone() };
                 }
@@ -68,22 +71,23 @@ impl Records {
         groups
     }
 
-    /// The last `limit` of those that did not count, then of the others; and how many more there are.
-    pub fn shown(&self, times: Range<Time>, limit: usize) -> (Vec<Record>, usize) {
+    /// At most `limit` records, and how many more there are. Those that did not count are preferred, and then the latest.
+    pub fn shown(&self, times: Range<Time>, limit: usize) -> (Vec<RecordReport>, usize) {
         let mut records: Vec<_> = self.between(times).enumerate().collect();
-        records.sort_by_key(|(index, it)| (it.fate.is_left_out() && !it.fate.is_of_no_interest(), *index));
+        records
+            .sort_by_key(|(index, it)| (it.disposition.is_left_out() && !it.disposition.is_of_no_interest(), *index));
         let hidden = records.len().saturating_sub(limit);
         let shown: BTreeMap<_, _> = records.drain(hidden..).collect();
         (shown.into_values().cloned().collect(), hidden)
     }
 }
 
-impl Inquiry<'_> {
-    pub fn mention(&self, event: &Event) -> Mention {
+impl Analysis<'_> {
+    pub fn event_ref(&self, event: &Event) -> EventRef {
         let (at, sources) = (event.position, &self.plan.sources);
-        Mention {
+        EventRef {
             source: sources[self.scope.inputs[usize::from(at.source)].source].name.clone(),
-            id: event.id().map_or_else(|| format!("{}:{}", at.partition, Offset::of(at.offset)), str::to_owned),
+            id: event_id(event.id(), at.partition, Offset::of(at.offset)),
             time: Moment(at.time),
         }
     }
@@ -93,15 +97,15 @@ impl Inquiry<'_> {
         self.held.iter().map(|position| position.time)
     }
 
-    fn admitted(&self, event: &Event) -> Fate {
+    fn admitted(&self, event: &Event) -> Disposition {
         let roles = |is_deferred: bool| {
             let played = (0..self.scope.roles.len()).filter(|role| event.roles.contains(*role));
             let own = played.filter(|role| self.scope.sides.deferred.iter().any(|it| it.role == *role) == is_deferred);
             own.map(|role| self.scope.roles[role].name.clone()).collect()
         };
         match self.scope.inputs[usize::from(event.position.source)].usage.is_rows() {
-            true => Fate::Update,
-            false => Fate::Admitted { roles: roles(false), if_context: roles(true) },
+            true => Disposition::Update,
+            false => Disposition::Admitted { roles: roles(false), if_context: roles(true) },
         }
     }
 
@@ -109,72 +113,80 @@ impl Inquiry<'_> {
     pub fn note_records(&mut self, tapped: &Tapped, timeline: &Timeline) {
         let (mut records, mut offered) = (Vec::new(), HashMap::new());
         let length = self.plan.tick;
-        let record = |tick, event, (partition, Offset { offset, item }), fate, raw| {
-            (tick, Record { event, partition, offset, item, taken_at: Moment(length.clock_of(tick)), fate, raw })
+        let record = |tick, event, (partition, Offset { offset, item }), disposition, raw| {
+            (
+                tick,
+                RecordReport {
+                    event,
+                    partition,
+                    offset,
+                    item,
+                    taken_at: Moment(length.clock_of(tick)),
+                    disposition,
+                    raw,
+                },
+            )
         };
         for (original, screening) in &tapped.records {
             let (source, place) = (
                 &self.plan.sources[original.log.source as usize].name,
                 (original.partition, Offset::of(original.offset)),
             );
-            let fate = match screening {
-                Screening::Quarantined(reason, message) => Fate::Quarantined {
+            let disposition = match screening {
+                Screening::Quarantined(reason, message) => Disposition::Quarantined {
                     reason: reason.name().to_owned(),
                     message: message.clone().filter(|_| *reason != QuarantineReason::FutureTime),
                 },
-                Screening::Duplicate => Fate::Duplicate,
-                Screening::NoRole(fields) => Fate::NoRole { null_fields: fields.clone() },
+                Screening::Duplicate => Disposition::Duplicate,
+                Screening::NoRole(fields) => Disposition::NoRole { null_fields: fields.clone() },
                 Screening::Offered => {
                     offered.insert((original.tick, source.clone(), place), records.len());
-                    Fate::NoChange
+                    Disposition::NoChange
                 }
             };
             let id = event_id(original.id.as_deref(), place.0, place.1);
             let raw = String::from_utf8_lossy(&original.text).chars().take(MAX_RAW_CHARS).collect();
-            let event = Mention { source: source.clone(), id, time: Moment(original.time) };
-            records.push(record(original.tick, event, place, fate, Some(raw)));
+            let event = EventRef { source: source.clone(), id, time: Moment(original.time) };
+            records.push(record(original.tick, event, place, disposition, Some(raw)));
         }
         let moves: HashMap<_, _> = tapped.moves.iter().map(|(tick, at, other)| ((*tick, *at), other)).collect();
         for (tick, packed) in tapped.events.iter().flat_map(|(tick, all)| PackedEvent::all(all).map(|it| (*tick, it))) {
             let (at, event, usual) =
-                (packed.position(), self.mention(&packed.unpack()), self.admitted(&packed.unpack()));
+                (packed.position(), self.event_ref(&packed.unpack()), self.admitted(&packed.unpack()));
             let (place, is_shared) = ((at.partition, Offset::of(at.offset)), self.scope.sides.is_everywhere(at.source));
             match (packed.sign(), &usual) {
-                (Sign::Add, Fate::Admitted { roles, .. }) if !is_shared && !roles.is_empty() => self.held.insert(at),
+                (Sign::Add, Disposition::Admitted { roles, .. }) if !is_shared && !roles.is_empty() => {
+                    self.held.insert(at)
+                }
                 _ => self.held.remove(&at),
             };
-            let fate = match (packed.sign(), moves.get(&(tick, at))) {
+            let disposition = match (packed.sign(), moves.get(&(tick, at))) {
                 (Sign::Add, None) => usual,
-                (Sign::Add, Some(other)) => Fate::MovedHere { from: other.to_string() },
-                (Sign::Withdraw, None) => Fate::Withdrawn,
-                (Sign::Withdraw, Some(other)) => Fate::MovedAway { to: other.to_string() },
+                (Sign::Add, Some(other)) => Disposition::MovedHere { from: other.to_string() },
+                (Sign::Withdraw, None) => Disposition::Withdrawn,
+                (Sign::Withdraw, Some(other)) => Disposition::MovedAway { to: other.to_string() },
             };
-            self.changes.push(Change { tick, event: event.clone(), fate: fate.clone(), is_shared });
+            self.changes.push(EventChange { tick, event: event.clone(), disposition: disposition.clone(), is_shared });
             let known = offered.get(&(tick, event.source.clone(), place)).filter(|_| packed.sign() == Sign::Add);
             match known.map(|index| &mut records[*index].1) {
                 _ if is_shared => {}
-                Some(Record { fate: Fate::Admitted { .. }, .. }) => {}
-                Some(known) => (known.fate, known.raw) = (fate, None),
-                None => records.push(record(tick, event, place, fate, None)),
+                Some(RecordReport { disposition: Disposition::Admitted { .. }, .. }) => {}
+                Some(known) => (known.disposition, known.raw) = (disposition, None),
+                None => records.push(record(tick, event, place, disposition, None)),
             }
         }
         for line in tapped.lines.iter() {
             if line.tick > self.last_tick || line.stream != Stream::Shed && offered.is_empty() {
                 continue;
             }
-            let Some((event, place, fate, is_own)) = self.set_aside(&line, timeline) else {
+            let Some((event, place, disposition, is_own)) = self.set_aside(&line, timeline) else {
                 continue;
             };
             if is_own {
-                self.changes.push(Change {
-                    tick: line.tick,
-                    event: event.clone(),
-                    fate: fate.clone(),
-                    is_shared: false,
-                });
-                records.push(record(line.tick, event, place, fate, None));
+                records.push(record(line.tick, event.clone(), place, disposition.clone(), None));
+                self.changes.push(EventChange { tick: line.tick, event, disposition, is_shared: false });
             } else if let Some(index) = offered.get(&(line.tick, event.source, place)) {
-                records[*index].1.fate = fate;
+                records[*index].1.disposition = disposition;
             }
         }
         records.sort_by_key(|(tick, _)| *tick);
@@ -182,21 +194,25 @@ impl Inquiry<'_> {
         self.changes.sort_by_key(|change| change.tick);
     }
 
-    /// The event that a `dlq` record of this scope is about, its place, its fate and whether the record names the entity.
+    /// The event that a `dlq` record of this scope is about, its place, its disposition and whether the record names the entity.
     /// A correlation of the entity that was withheld is only noted.
-    fn set_aside(&mut self, line: &Line<'_>, timeline: &Timeline) -> Option<(Mention, (u32, Offset), Fate, bool)> {
-        let (scope, origin, id, time, fate, entity) = match line.stream {
+    fn set_aside(
+        &mut self,
+        line: &Line<'_>,
+        timeline: &Timeline,
+    ) -> Option<(EventRef, (u32, Offset), Disposition, bool)> {
+        let (scope, origin, id, time, disposition, entity) = match line.stream {
             Stream::Late => {
                 let TooLate { scope, origin, id, time, replaces_time, .. } = line.read()?;
                 let watermark = timeline.settled.at(line.tick - 1);
                 let end = self.declaration.windows.first_end(replaces_time.unwrap_or(time).0);
                 let needs = Duration::from_micros(watermark.saturating_sub(end).saturating_add(1));
                 let needs = Duration::from_micros(round_up(needs.micros())).to_string();
-                (scope, origin, id, time, Fate::Late { watermark: Moment(watermark), needs }, None)
+                (scope, origin, id, time, Disposition::Late { watermark: Moment(watermark), needs }, None)
             }
             Stream::Resolution => {
                 let Unresolved { scope, origin, id, time, reason, .. } = line.read()?;
-                (scope?, origin, id?, time?, Fate::Unresolved { reason }, None)
+                (scope?, origin, id?, time?, Disposition::Unresolved { reason }, None)
             }
             Stream::Shed => match line.read()? {
                 Shed {
@@ -206,10 +222,10 @@ impl Inquiry<'_> {
                     ..
                 } => {
                     let origin = Origin { source, partition, offset, item };
-                    (scope, origin, id, time, Fate::Shed { reason: name_of(reason) }, entity)
+                    (scope, origin, id, time, Disposition::Shed { reason: name_of(reason) }, entity)
                 }
                 Shed { scope, reason, item: ShedItem::Correlation { correlation, entity, .. }, .. } => {
-                    let is_own = scope == self.scope.name && entity == self.asked.entity;
+                    let is_own = scope == self.scope.name && entity == self.question.entity;
                     self.withheld.extend(is_own.then(|| (correlation, name_of(reason))));
                     return None;
                 }
@@ -217,8 +233,8 @@ impl Inquiry<'_> {
             },
             _ => return None,
         };
-        let (place, is_own) = ((origin.partition, origin.place()), entity.as_ref() == Some(&self.asked.entity));
-        let event = Mention { source: origin.source, id, time: Moment(time.0) };
-        (scope == self.scope.name).then_some((event, place, fate, is_own))
+        let (place, is_own) = ((origin.partition, origin.place()), entity.as_ref() == Some(&self.question.entity));
+        let event = EventRef { source: origin.source, id, time: Moment(time.0) };
+        (scope == self.scope.name).then_some((event, place, disposition, is_own))
     }
 }
