@@ -18,7 +18,7 @@ use crate::config::Operators;
 use crate::plan::Purpose;
 use crate::run::{Pacer, replay};
 
-/// The default tick. With a coarser one, as a sparse trace has, latency would be that tick and little else.
+/// Rounds are no longer than the default tick. With a coarser tick, the latency would measure little but that tick.
 const LONGEST_ROUND: Duration = Duration::from_millis(100);
 const QUANTILES: [(&str, f64); 3] = [("p50", 0.5), ("p99", 0.99), ("p99.9", 0.999)];
 

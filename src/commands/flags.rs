@@ -36,7 +36,8 @@ impl StateFlags {
 
 #[derive(clap::Args)]
 pub(super) struct Workers {
-    /// The number of worker threads in each process; the results are the same for any number [default: one for each core, at most 8]
+    /// The number of worker threads in each process; the results are the same for any number [default: one for each
+    /// core, at most 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS))]
     workers: Option<u16>,
     /// The addresses of all processes of a cluster, in the same order for every process

@@ -15,7 +15,8 @@ use crate::run::live;
 pub(crate) struct Arguments {
     /// The pipeline file
     pipeline: PathBuf,
-    /// Write to this folder [default: the topics of the pipeline's Kafka cluster; with none, a preview on standard output]
+    /// Write to this folder [default: the topics of the pipeline's Kafka cluster; with none, a preview on standard
+    /// output]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// Which part of the pipeline this deployment runs

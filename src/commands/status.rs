@@ -13,7 +13,7 @@ use crate::base::error::{Error, Result};
 use crate::base::text::{counted, grouped, json_line, printable};
 use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, ScopeReport, Severity, StatusReport};
 
-/// Of each source. One that holds a scope back is always shown.
+/// The limit for each source. A partition that holds a scope back is shown even beyond it.
 const PARTITIONS_SHOWN: usize = 16;
 
 #[derive(clap::Args)]
@@ -88,7 +88,7 @@ fn describe(report: &StatusReport) -> String {
     .join("\n\n")
 }
 
-/// Only a run that is at work, or has done all of it, is found to be sound.
+/// A run is said to be healthy only while it is working or once it has finished.
 fn verdict(report: &StatusReport) -> String {
     let phase = match (report.phase, report.mode) {
         (Phase::Starting, _) => Some("The run is starting, and takes no new input yet."),

@@ -53,6 +53,7 @@ impl<'a> Admission<'a> {
         &self.context.plan.scopes[found.scope as usize].inputs[usize::from(found.source)]
     }
 
+    /// Why the scope would refuse the event, if it would.
     pub fn refusal(&self, Arrival { tick, found, position, body, .. }: Arrival<'_>) -> Option<Refusal> {
         let input = self.input(found);
         match (&input.subject, split_text(body)) {
@@ -99,17 +100,15 @@ impl<'a> Admission<'a> {
         }
     }
 
+    /// Writes the `dlq.shed` records for the ranges of offsets that were turned away.
     pub fn write_ranges(&mut self, tick: Tick) {
         for ((scope, log, cause), (offsets, events)) in self.ranges.take().unwrap_or_default().0 {
-            self.context.audit_writer(scope, tick, &mut self.output.lines).turned_away_range(
-                cause,
-                log,
-                offsets,
-                Some(events),
-            );
+            let mut audit = self.context.audit_writer(scope, tick, &mut self.output.lines);
+            audit.turned_away_range(cause, log, offsets, Some(events));
         }
     }
 
+    /// Counts a refused event, and writes its `dlq` record.
     #[cold]
     pub fn set_aside(&mut self, refusal: Refusal, found: &Match, original: &Original<'_>) {
         let (Context { plan, timelines, lateness, .. }, index) = (self.context, found.scope as usize);

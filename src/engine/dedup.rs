@@ -1,7 +1,7 @@
 //! Finds the duplicates in a step: records whose `event_id` an earlier record had.
 //!
-//! Each id is remembered by one worker. The worker that read a record sends only the id there, and gets back the numbers
-//! of the records that are duplicates. A record's *number* counts through all the slices of its worker, from 0.
+//! Each id is remembered by one worker. The worker that read a record sends only the id there, and gets back the
+//! numbers of the records that are duplicates. A record's *number* counts through all the slices of its worker, from 0.
 
 use std::cell::OnceCell;
 

@@ -78,7 +78,8 @@ impl Flows {
     pub fn feed(&mut self, depth: u32, events: &[Vec<Events>], timelines: &[Timeline]) -> Result<()> {
         for (index, scope) in self.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.depth == depth) {
             let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
-            // A scope or an insight that reads this one needs all of a tick's versions at once, so that rules out draining.
+            // A scope or an insight that reads this one needs all of a tick's versions at once, so that rules out
+            // draining.
             if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] {
                 self.drains[index] = flow.start_drain(timeline).map(|first| Drain::new(first, scope));
             }

@@ -1,7 +1,7 @@
 //! Records that must be handled by a worker other than the one that read them: aliases, change data and feedback.
 //!
-//! What becomes of such a record depends on state that its owner keeps, so it is forwarded whole, with its text. That is
-//! slower than the path of plain events, which pay nothing for it. A scope's correlations reach the scopes that read
+//! What becomes of such a record depends on state that its owner keeps, so it is forwarded whole, with its text. That
+//! is slower than the path of plain events, which pay nothing for it. A scope's correlations reach the scopes that read
 //! them in the same form.
 
 use std::sync::Arc;

@@ -108,8 +108,8 @@ impl Engine {
         })
     }
 
-    /// Whether a replay checks the scope's budget at `tick`, when the last tick with input was `before`. The growth that
-    /// derived events cause cannot be known in advance, so a scope that reads them is checked at fixed intervals.
+    /// Whether a replay checks the scope's budget at `tick`, when the last tick with input was `before`. The growth
+    /// that derived events cause cannot be known in advance, so a scope that reads them is checked at fixed intervals.
     fn is_checked(&self, scope: ScopeIndex, before: Tick, tick: Tick) -> bool {
         let stride = (self.plan.scopes[scope].reach().micros() / 4 / self.watermarks.tick.micros()).max(1);
         self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
@@ -213,7 +213,8 @@ impl Engine {
         EventTimeBounds { late_before: lateness.late_before(clock.reached.settled), unopened }
     }
 
-    /// Sheds a scope's least valuable events on all workers to free `wanted` bytes. Returns how many this worker has shed.
+    /// Sheds a scope's least valuable events on all workers to free `wanted` bytes. Returns how many this worker has
+    /// shed.
     fn shed(
         &mut self,
         group: &mut WorkerGroup<'_>,

@@ -49,7 +49,6 @@ pub(crate) use snapshot::{ByOwner, Snapshot, StateOwner, StoreOp, StoredPiece};
 pub(crate) use tap::{Screening, Tap, Tapped};
 
 use crate::base::error::Result;
-
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Plan, ScopeIndex};
 use crate::record::{Encoding, Output};
@@ -84,7 +83,7 @@ pub(crate) fn reader_of(plan: &Plan, id: PartitionId, workers: usize) -> usize {
 
 /// What an [`Engine`] needs to know about a run, beyond its plan.
 pub(crate) struct EngineOptions {
-    /// The time that one step of the tick number stands for.
+    /// The length of a tick. In a live run, whose tick numbers are clock readings, it is a microsecond.
     pub tick: Duration,
     pub placement: Placement,
     /// Whether there will be checkpoints, for which changes to the state must be tracked.
@@ -179,14 +178,8 @@ impl Engine {
         for depth in 0..=last_depth {
             let outgoing = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
-            let mut admission = Admission {
-                context: &context,
-                amendables: &mut self.amendables,
-                outgoing,
-                ranges,
-                turned_away,
-                output,
-            };
+            let amendables = &mut self.amendables;
+            let mut admission = Admission { context: &context, amendables, outgoing, ranges, turned_away, output };
             let deduped = || DedupedSlice::all(&self.plan, &slices, &duplicates);
             route::route(&mut admission, deduped(), &forwarded);
             self.tap.iter().for_each(|tap| tap.note_records(&admission, deduped(), &forwarded));

@@ -1,4 +1,5 @@
-//! Where a run stands between two rounds: how far each partition has been read, the watermarks and the governor's state.
+//! Where a run stands between two rounds: how far each partition has been read, the watermarks and the governor's
+//! state.
 //!
 //! The leader sends it to every worker at the start. Its lists follow the order of the plan; a checkpoint stores their
 //! entries by name.

@@ -1,13 +1,13 @@
 //! Suggests what the user may have meant when `corrflow explain` is asked about an entity that no record names.
 
 const KEPT: usize = 5;
-/// Comparing names takes the product of their lengths.
+/// Longer names are skipped, as the cost of a comparison is the product of the two lengths.
 const MAX_COMPARED_BYTES: usize = 200;
 const MAX_EDITS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct SimilarNames {
-    /// The best so far, each with how far it is off. One that is not alike at all still shows what keys look like.
+    /// The best so far, each with its distance. One that is not alike at all still shows what keys look like.
     best: Vec<(usize, String)>,
     is_found: bool,
 }

@@ -153,8 +153,8 @@ impl Engine {
         Ok(Some(Snapshot { run_state, changes: parts.into_iter().flat_map(|part| part.changes).collect() }))
     }
 
-    /// Loads a checkpoint, which the leader reads from `batches`. A checkpoint holds events and not the dataflows' own state,
-    /// so those are then run once to rebuild it.
+    /// Loads a checkpoint, which the leader reads from `batches`. A checkpoint holds events and not the dataflows' own
+    /// state, so those are then run once to rebuild it.
     pub fn restore(
         &mut self,
         group: &mut WorkerGroup<'_>,

@@ -26,8 +26,8 @@ impl ScopeId {
     }
 }
 
-/// A scope's position in [`Plan::scopes`](super::Plan::scopes), and in the lists that run parallel to it. It changes when
-/// scopes are added, removed or reordered, so it means nothing without its plan.
+/// A scope's position in [`Plan::scopes`](super::Plan::scopes), and in the lists that run parallel to it. It changes
+/// when scopes are added, removed or reordered, so it means nothing without its plan.
 pub(crate) type ScopeIndex = usize;
 
 pub(crate) struct Scope {

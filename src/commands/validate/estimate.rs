@@ -34,7 +34,8 @@ pub(super) fn describe(plan: &Plan, counts: &Counts, span: Duration) -> String {
     lines.join("\n")
 }
 
-/// Events and ids go on piling up until the first are dropped. Context and baselines grow with entities, not with time.
+/// Scales up the state of a short trace, because events and ids keep growing until the oldest expire. Context and
+/// baselines grow with the number of entities and not with time, so they stay as measured.
 fn steady_state(plan: &Plan, scope: &Scope, peak: Usage, span: Duration) -> Usage {
     let sources = || scope.inputs.iter().map(|input| &plan.sources[input.source]);
     let skew = sources().filter_map(|source| source.max_skew).max().unwrap_or_default();

@@ -13,7 +13,8 @@ use crate::record::{
     ShedReason, Stream, Window, correlation_id, event_id, sortable,
 };
 
-/// Sort keys. Within a tick, `dlq.shed` lists what was shed from state, then what was turned away, then what was withheld.
+/// Sort keys. Within a tick, `dlq.shed` lists what was shed from state, then what was turned away, then what was
+/// withheld.
 const FROM_STATE: &[u8] = b"0";
 const TURNED_AWAY: &[u8] = b"1";
 const WITHHELD: &[u8] = b"2";
@@ -97,7 +98,8 @@ impl<'a> AuditWriter<'a> {
         self.shed(&order, key.as_deref(), cause.into(), event);
     }
 
-    /// Records that the scope's events from offset `from` up to `to` were turned away. `events` counts them, if they were read.
+    /// Records that the scope's events from offset `from` up to `to` were turned away. `events` counts them, if they
+    /// were read.
     pub fn turned_away_range(&mut self, cause: GapCause, log: PartitionId, [from, to]: [u64; 2], events: Option<u64>) {
         let source = self.plan.sources[log.source as usize].name.clone();
         let range = ShedItem::Offsets { source, partition: log.partition, from, to, events };

@@ -1,5 +1,5 @@
-//! State budgets. A scope gets a warning at 80% of its budget, and sheds its least valuable events at 95%. At 100% it is
-//! suspended, for as long as shedding makes no room.
+//! State budgets. A scope gets a warning at 80% of its budget, and sheds its least valuable events at 95%. At 100% it
+//! is suspended, for as long as shedding makes no room.
 
 use std::collections::BTreeMap;
 
@@ -99,8 +99,8 @@ impl Governor {
         (bytes >= governed.shed_again_at.min(budget)).then(|| bytes - percent_of(budget, SHED_DOWN_TO))
     }
 
-    /// Suspends a scope in which shedding has left less than 1% of room. Otherwise every tick would have to scan all its
-    /// events, only to shed those that the tick has added.
+    /// Suspends a scope in which shedding has left less than 1% of room. Otherwise every tick would have to scan all
+    /// its events, only to shed those that the tick has added.
     pub fn suspend_if_full(&mut self, scope: ScopeIndex, late_before: Time, audit: &mut AuditWriter<'_>) {
         let governed = &self.state.scopes[scope];
         if self.is_full(scope) && governed.shed_again_at >= governed.policy.budget {

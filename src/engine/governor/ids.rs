@@ -12,8 +12,8 @@ const BUCKETS: i64 = 8;
 /// A bucket's bytes, and its newest event time.
 type Bucket = (u64, Time);
 
-/// Buckets, each with the arrival time at which it ends, in that order. A sparse source starts one at nearly every tick,
-/// so this is a list, which is cheap to append to. Checkpoints store it as a map.
+/// Buckets, each with the arrival time at which it ends, in that order. A sparse source starts one at nearly every
+/// tick, so this is a list, which is cheap to append to. Checkpoints store it as a map.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<Time, Bucket>", into = "BTreeMap<Time, Bucket>")]
 pub(crate) struct IdMeter(Vec<(Time, Bucket)>);

@@ -69,7 +69,8 @@ impl GovernedScope {
     }
 
     pub fn admission_state(&self, tick: Tick) -> AdmissionState {
-        // Input is shed in whole ticks. A live tick's number is a clock reading with uneven last digits, so it is hashed.
+        // Input is shed in whole ticks. A live tick's number is a clock reading with uneven last digits, so it is
+        // hashed.
         let percentile = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
         match self.open_gap(GapCause::Narrowed).map(|index| self.gaps[index].from) {
             _ if self.is_suspended() => AdmissionState::Closed(GapCause::Suspended),
@@ -106,8 +107,8 @@ impl GovernedScope {
         self.gaps.iter().position(|gap| gap.cause == cause && gap.to == INFINITY)
     }
 
-    /// Opens a gap at `from`, or closes the open one after the newest event that was turned away. Returns the gap, unless
-    /// it was in that state already.
+    /// Opens a gap at `from`, or closes the open one after the newest event that was turned away. Returns the gap,
+    /// unless it was in that state already.
     pub fn set_open_gap(&mut self, cause: GapCause, is_open: bool, from: Time) -> Option<Gap> {
         let gap = match (self.open_gap(cause), is_open) {
             (None, true) => Gap { from, to: INFINITY, cause },
@@ -144,7 +145,8 @@ impl GovernedScope {
         std::mem::take(&mut self.losses).into_iter().for_each(|(_, gap)| self.add_gap(gap));
     }
 
-    /// Changes to a new policy, and records each consequence. A larger budget, or none, resumes a scope that was over its old one.
+    /// Changes to a new policy, and records each consequence. A larger budget, or none, resumes a scope that was over
+    /// its old one.
     pub fn apply_policy(
         &mut self,
         policy: ScopePolicy,

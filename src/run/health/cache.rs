@@ -9,7 +9,8 @@ use super::StatusReport;
 use crate::base::threads::lock;
 use crate::plan::ScopeId;
 
-/// The limits on each scope's recent versions, which are kept only if no output folder has them. A chunk is one round's.
+/// The limits on each scope's recent versions, which are kept only if no output folder has them. A chunk is one
+/// round's.
 pub(super) const RECENT_BYTES: usize = 8 << 20;
 const RECENT_CHUNKS: usize = 8192;
 

@@ -10,7 +10,7 @@ use crate::record::{Counts, Example, Line, Output, QuarantineReason, Quarantined
 
 const SHOWN_CHARS: usize = 200;
 
-/// Reads only the few of a round's `lines` that its counts say are there.
+/// Updates the examples in `totals`. The round's counts say which lines to look for, so most rounds parse none.
 pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
     let mut wanted = BTreeSet::new();
     for Counts { sources, scopes, .. } in outputs.iter().map(|output| &output.counts) {

@@ -48,8 +48,8 @@ impl RunProcess {
     }
 }
 
-/// A run holds a lock on its folder for as long as it lives. This test takes a shared lock for an instant, which does not
-/// turn away a run that is starting, as that keeps trying for a second.
+/// A run holds a lock on its folder for as long as it lives. This test takes a shared lock for an instant, which does
+/// not turn away a run that is starting, as that keeps trying for a second.
 pub(super) fn is_unlocked(folder: &Path) -> bool {
     File::open(folder).map_err(TryLockError::Error).and_then(|folder| folder.try_lock_shared()).is_ok()
 }

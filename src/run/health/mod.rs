@@ -1,4 +1,5 @@
-//! How a run is doing. One [`StatusReport`] is behind the closing summary, `corrflow status`, the console and the metrics.
+//! How a run is doing. One [`StatusReport`] is behind the closing summary, `corrflow status`, the console and the
+//! metrics.
 //!
 //! Nothing here runs for each event. The workers add a few figures to each round's output ([`stats`]). A few times a
 //! second the [`Observer`] turns those that are committed into a report ([`describe`]), with advice on anything that

@@ -101,8 +101,8 @@ impl Observer {
         }
     }
 
-    /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths of
-    /// the output folder's files.
+    /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths
+    /// of the output folder's files.
     pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Positions) {
         self.note_commit();
         if self.published.is_some_and(|at| at.elapsed() < PUBLISH_EVERY) {

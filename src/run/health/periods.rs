@@ -1,5 +1,5 @@
-//! The recent counts of a live run. Diagnoses go by these and not by the totals, so that a new problem shows quickly and
-//! one that is fixed goes away.
+//! The recent counts of a live run. Diagnoses go by these and not by the totals, so that a new problem shows quickly
+//! and one that is fixed goes away.
 
 use std::time::{Duration, Instant};
 
@@ -30,7 +30,8 @@ impl Periods {
         }
     }
 
-    /// Starts the next period, if it is time. A period without input tells nothing, so it does not replace the one before.
+    /// Starts the next period, if it is time. A period without input tells nothing, so it does not replace the one
+    /// before.
     pub fn turn(&mut self) {
         if self.began.elapsed() >= self.length {
             self.began = Instant::now();

@@ -23,7 +23,8 @@ pub(crate) fn roles(plan: &Plan, scope: &Scope, counts: &RoleCounts) -> Vec<Role
     roles.collect()
 }
 
-/// Being absorbed, a gap and the end of the input are left out, as the retraction itself tells of those.
+/// What can retract a correlation of the scope, as phrases. Merging with another, a gap and the end of the input are
+/// left out, because the retraction itself names those.
 pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     let declaration = scope.operator.declaration();
     let limits = scope.roles.iter().filter_map(|role| match (role.most?, &role.name) {

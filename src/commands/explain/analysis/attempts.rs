@@ -41,11 +41,11 @@ impl Analysis<'_> {
             self.trace(identity).into_iter().flat_map(|it| it.taken).map(|(event, _)| event.position).collect()
         };
         let (own, skips) = (taken(identity), self.written.text(None, "overlap") == Some("skip"));
-        let mut standing: Vec<_> =
+        let mut matches: Vec<_> =
             self.probes.as_ref()?.exact.current.values().filter(|it| it.due > Some(identity.start)).collect();
-        standing.sort_by_key(|it| (it.due, it.identity.first_event));
+        matches.sort_by_key(|it| (it.due, it.identity.first_event));
         let displaces = |event: &Position| if skips { Some(event) >= own.first() } else { own.contains(event) };
-        standing.into_iter().map(|it| &it.identity).find(|other| taken(other).iter().any(displaces))
+        matches.into_iter().map(|it| &it.identity).find(|other| taken(other).iter().any(displaces))
     }
 
     /// `None` if the attempt is a match.

@@ -71,7 +71,8 @@ impl Records {
         groups
     }
 
-    /// At most `limit` records, and how many more there are. Those that did not count are preferred, and then the latest.
+    /// At most `limit` records, and how many more there are. Those that did not count are preferred, and then the
+    /// latest.
     pub fn shown(&self, times: Range<Time>, limit: usize) -> (Vec<RecordReport>, usize) {
         let mut records: Vec<_> = self.between(times).enumerate().collect();
         records
@@ -194,8 +195,8 @@ impl Analysis<'_> {
         self.changes.sort_by_key(|change| change.tick);
     }
 
-    /// The event that a `dlq` record of this scope is about, its place, its disposition and whether the record names the entity.
-    /// A correlation of the entity that was withheld is only noted.
+    /// The event that a `dlq` record of this scope is about, its place, its disposition and whether the record names
+    /// the entity. A correlation of the entity that was withheld is only noted.
     fn set_aside(
         &mut self,
         line: &Line<'_>,

@@ -1,7 +1,7 @@
 //! Diagnoses records that are dropped as duplicates, but may be different events.
 //!
-//! A true copy has the time of its original. So duplicates with other times are different events, whose `event_id` names
-//! something else, such as their customer. Where the times agree, only their number can be suspicious.
+//! A true copy has the time of its original. So duplicates with other times are different events, whose `event_id`
+//! names something else, such as their customer. Where the times agree, only their number can be suspicious.
 
 use super::{Diagnosis, Observation, Severity, share};
 use crate::base::clock::Stamp;

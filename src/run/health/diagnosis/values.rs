@@ -37,7 +37,8 @@ pub(super) fn non_numbers(observed: &Observation<'_>, index: usize) -> Vec<Diagn
     observed.recent.sources[index].non_numbers.iter().map(diagnose).collect()
 }
 
-/// That a plain test fails on a null is expected, and worth a note only where it leaves the role with nothing.
+/// A negated test that fails on a null is a surprise, and gets a warning. A plain one is noted only if it leaves the
+/// role with no events.
 pub(super) fn excluded(observed: &Observation<'_>, index: ScopeIndex) -> Vec<Diagnosis> {
     let (scope, totals) = (&observed.plan.scopes[index], &observed.totals.scopes[index]);
     let diagnose = |ExclusionReport { role, field, events, by_exception }| {
