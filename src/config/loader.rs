@@ -27,8 +27,7 @@ pub(crate) fn read_document<T: DeserializeOwned>(
     kind: &str,
     newest: i64,
 ) -> Result<(T, Document), Problems> {
-    let (root, problems) = parse_file(path, kind, example_line)?;
-    Document::read(root, problems, kind, newest)
+    Document::read(parse_file(path, kind, example_line)?, kind, newest)
 }
 
 /// All that it takes to load one pipeline, as often as a command needs to.
@@ -57,27 +56,27 @@ impl Loader<'_> {
 
     /// The names in a section, without the sources that read a scope. There are none if the file does not parse.
     pub fn names(&self, section: &str) -> Vec<String> {
-        let root = self.parse().ok().map(|(root, _)| root);
+        let root = self.parse().ok();
         let tables = root.iter().filter_map(|root| root.child(section)).flat_map(Node::children);
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
-    fn parse(&self) -> Result<(Node, Problems), Problems> {
+    fn parse(&self) -> Result<Node, Problems> {
         parse_file(self.path, "pipeline", example_line)
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
-        let (mut root, mut problems) = self.parse()?;
+        let mut root = self.parse()?;
         if let Some(inputs) = self.inputs {
             inputs.replace_in(&mut root);
         }
         edit(&mut root);
-        let mut plan = compile::plan(&root, self.path, self.purpose, self.operators, &mut problems);
+        let mut plan = compile::plan(&root, self.path, self.purpose, self.operators);
         // Every time in a test is meant as written. Using it as the arrival keeps it from being taken for an outlier.
         for source in plan.iter_mut().flat_map(|plan| &mut plan.sources).filter(|_| self.inputs.is_some()) {
             source.arrival.get_or_insert_with(|| source.time.clone());
         }
-        match (plan, problems.finish()) {
+        match (plan, root.at.problems.finish()) {
             (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
             (_, errors) => Err(errors),
         }

@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::Operator;
 use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
-use super::toml::{KeyNames, Node, Problems, decode, keys_of};
+use super::toml::{KeyNames, Node, decode, keys_of};
 
 pub(super) const DEFAULT_OPERATOR: &str = "co_occurrence";
 
@@ -22,7 +22,7 @@ pub(super) struct OperatorType {
     pub role_keys: Option<KeyNames>,
     /// The schemas of those two sets of keys. Only a built-in operator has them.
     pub describe: Option<fn(&mut SchemaGenerator) -> [Schema; 2]>,
-    pub build: fn(&OperatorKeys, &mut Setup, &mut Problems) -> Built,
+    pub build: fn(&OperatorKeys, &mut Setup) -> Built,
 }
 
 /// The keys of a scope that belong to its operator, and those of each role, with the role's name.
@@ -70,7 +70,7 @@ impl Operators {
     pub(super) fn reporting_every_window(&self) -> Self {
         let mut types = self.0.clone();
         for deviation in types.iter_mut().filter(|it| it.is_built_in() && it.name == "deviation") {
-            deviation.build = |keys, setup, problems| build(keys, setup, problems, Deviation::reporting_every_window);
+            deviation.build = |keys, setup| build(keys, setup, Deviation::reporting_every_window);
         }
         Self(types)
     }
@@ -83,7 +83,7 @@ impl OperatorType {
             scope_keys: keys_of::<M::Settings>(),
             role_keys: keys_of::<M::RoleSettings>(),
             describe: None,
-            build: |keys, setup, problems| build::<M>(keys, setup, problems, |module| module),
+            build: |keys, setup| build::<M>(keys, setup, |module| module),
         }
     }
 
@@ -98,11 +98,11 @@ impl OperatorType {
 }
 
 /// A module is configured even if some of its settings had to be mended, so that it can report its own problems too.
-fn build<M: Module>(keys: &OperatorKeys, setup: &mut Setup, problems: &mut Problems, finish: fn(M) -> M) -> Built {
-    let scope = decode::<M::Settings>(&keys.scope, problems);
+fn build<M: Module>(keys: &OperatorKeys, setup: &mut Setup, finish: fn(M) -> M) -> Built {
+    let scope = decode::<M::Settings>(&keys.scope);
     let (mut mended, mut roles) = (scope.mended, Vec::new());
     for (name, table) in &keys.roles {
-        let role = decode::<M::RoleSettings>(table, problems);
+        let role = decode::<M::RoleSettings>(table);
         mended.extend(role.mended);
         roles.extend(role.value.map(|settings| (name.clone(), settings)));
     }

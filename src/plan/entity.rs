@@ -7,8 +7,9 @@ use super::Slots;
 /// An entity class whose keys are resolved from identifiers.
 pub(crate) struct Class {
     pub name: String,
+    /// A hash of all that its stored links depend on.
     pub fingerprint: String,
-    /// In order of preference.
+    /// Its kinds of identifier, the best first.
     pub kinds: Vec<(String, Normalization)>,
     /// Identifiers that name no one, each with its kind.
     pub ignored: Vec<(u8, String)>,
@@ -45,7 +46,7 @@ impl Normalization {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Subject {
     Key(Slots),
-    /// By its Kafka key.
+    /// The record's Kafka key names it.
     Message,
     Identifiers(Identifiers),
 }
@@ -54,7 +55,7 @@ pub(crate) enum Subject {
 pub(crate) struct Identifiers {
     /// A position in the plan's classes.
     pub class: usize,
-    /// In the order of their kinds.
+    /// Each kind of identifier that the record has, with its slots, in the order of the kinds.
     pub fields: Vec<(u8, Slots)>,
     /// Whether a record that cannot be resolved is set aside.
     pub quarantines: bool,

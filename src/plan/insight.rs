@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Template;
 
-/// The fields of a report, in the order of their slots. `at` is its arrival in a replay.
+/// The fields of a feedback record, in the order of their slots. `at` is its arrival in a replay.
 pub(crate) const FEEDBACK_FIELDS: [&str; 5] = ["insight", "version", "consumer", "report", "at"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
@@ -21,9 +21,9 @@ pub(crate) enum Severity {
 /// An `[insights.NAME]` table.
 pub(crate) struct Insight {
     pub name: String,
-    /// Of what its stored state depends on.
+    /// A hash of all that its stored state depends on.
     pub fingerprint: String,
-    /// Positions in the plan. They share an entity class.
+    /// The positions of its scopes in the plan. They all have the same entity class.
     pub scopes: Vec<usize>,
     pub min_scopes: usize,
     pub statement: Template,

@@ -1,4 +1,5 @@
-//! A pipeline file after every check: names resolved to numbers, conditions compiled, modules configured.
+//! What is to be run, as plain data. A plan is a pipeline file after every check: its names have become positions in
+//! lists, its conditions are compiled and its modules are configured. Nothing in it changes during a run.
 
 mod derivation;
 mod entity;
@@ -8,6 +9,7 @@ mod pool;
 mod row;
 mod scope;
 mod source;
+mod step;
 mod template;
 
 use std::path::PathBuf;
@@ -17,14 +19,15 @@ use corrflow_dataflows::Duration;
 pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
 pub(crate) use insight::{FEEDBACK_FIELDS, Insight, Severity};
-pub(crate) use overload::{Overload, Step};
+pub(crate) use overload::Overload;
 pub(crate) use pool::{Pool, pools};
 pub(crate) use row::RowFields;
 pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, ScopeId, ScopeIndex, Usage};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
+pub(crate) use step::Step;
 pub(crate) use template::{Piece, Template};
 
-/// The slots, in a source's layout, of one field or of the parts of a composite one.
+/// The slots of the fields that make up one key. A *slot* is a field's position in its source's layout.
 pub(crate) type Slots = Vec<usize>;
 
 pub(crate) struct Plan {
@@ -32,15 +35,15 @@ pub(crate) struct Plan {
     pub tick: Duration,
     pub checkpoint_interval: Option<Duration>,
     pub kafka: Option<Kafka>,
-    /// Of all that output depends on, the tick aside.
+    /// A hash of every setting that the output depends on, except the tick.
     pub fingerprint: String,
-    /// The end of the names of the outputs that are not a scope's.
+    /// The part of output names that stands for this pipeline, as in `insight.DOMAIN`.
     pub domain: String,
     /// Aliases come first, so that those of a tick are known to all its events.
     pub sources: Vec<Source>,
     /// A scope comes after those whose correlations it reads.
     pub scopes: Vec<Scope>,
-    /// Events travel in *lanes*: one for each scope, and then one for each of these.
+    /// Events are routed in numbered *lanes*: first one for each scope, and then one for each pool.
     pub pools: Vec<Pool>,
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
@@ -70,6 +73,7 @@ pub(crate) enum Stage {
     Correlate,
 }
 
+/// The value of a Kafka setting.
 #[derive(Clone)]
 pub(crate) enum Setting {
     Plain(String),
@@ -79,17 +83,17 @@ pub(crate) enum Setting {
 
 pub(crate) struct Kafka {
     pub brokers: Setting,
-    /// Of the topics that corrflow creates.
+    /// The partition count of the topics that corrflow creates.
     pub partitions: u32,
     pub replication: Option<u16>,
-    /// Of the canonical events, from 1.
+    /// The generation of the canonical topics, counted from 1.
     pub generation: u32,
-    /// Those that it may write although another pipeline does.
+    /// The topics that this pipeline may write although another one does too.
     pub shared_topics: Vec<String>,
     pub settings: Vec<(String, Setting)>,
 }
 
-/// What the names of a generation's canonical topics and of its ingesting deployment end in.
+/// The ending that a generation adds to the names of its canonical topics and of the deployment that writes them.
 pub(crate) fn generation_suffix(generation: u32) -> String {
     if generation > 1 { format!(".g{generation}") } else { String::new() }
 }
@@ -113,7 +117,7 @@ impl Plan {
         }
     }
 
-    /// The default, on Kafka.
+    /// The state folder of a deployment on Kafka that is given no `--state`.
     pub fn state_folder(&self, stage: Stage) -> PathBuf {
         format!("corrflow-state/{}", self.deployment(stage)).into()
     }
@@ -156,7 +160,7 @@ impl Plan {
         sources
     }
 
-    /// Whether, under overload, a source's records can be passed over unread: no one needs them all.
+    /// Whether a source's records can be skipped unread under overload, because nothing needs all of them.
     pub fn can_skip(&self, source: usize) -> bool {
         let Source { topic, content, canonical, .. } = &self.sources[source];
         let is_spared = |(scope, input): (usize, usize)| {

@@ -1,4 +1,5 @@
-//! Finds the scopes that can share a buffer, and reads their sources once for all of them.
+//! Finds the scopes that can share one buffer of events, a *pool*, so that each event is decoded and stored once for
+//! all of them. The results are the same as without pools.
 
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{self, PoolView};
@@ -8,12 +9,12 @@ use super::{ColumnRead, Content, Input, Scope, Source, Subject, Usage};
 
 /// Scopes with the same sources, entity, tumbling window and lateness.
 pub(crate) struct Pool {
-    /// As a scope's. Its roles are those of all the scopes, with each source and condition once.
+    /// A pool reads its sources as a scope does. It has one role for each distinct source and condition of its scopes.
     pub inputs: Vec<Input>,
     pub views: Vec<PoolView>,
 }
 
-/// A pool has no more conditions than a scope has roles, nor more scopes. Any beyond that form the next.
+/// A pool has at most [`Roles::MAX`] roles and as many scopes. Scopes that do not fit start another pool.
 pub(crate) fn pools(scopes: &[Scope], sources: &[Source]) -> Vec<Pool> {
     let mut groups = Vec::<Vec<usize>>::new();
     for (index, scope) in scopes.iter().enumerate().filter(|(_, scope)| can_share(scope, sources)) {
@@ -37,7 +38,7 @@ fn can_share(scope: &Scope, sources: &[Source]) -> bool {
     runtime::Pool::suits(&scope.operator.declaration()) && scope.inputs.iter().all(is_plain)
 }
 
-/// Such scopes have one watermark, so an event is too late for all or for none.
+/// Scopes that are alike have the same watermark, so an event is too late for all of them or for none.
 fn are_alike(one: &Scope, other: &Scope) -> bool {
     let is_in_other = |input: &Input| {
         other
@@ -53,7 +54,7 @@ fn are_alike(one: &Scope, other: &Scope) -> bool {
 /// A source and a condition.
 type SharedRole<'a> = (usize, Option<&'a Condition>);
 
-/// Each with its number in the scope.
+/// The scope's roles, each with its position in the scope.
 fn roles(scope: &Scope) -> impl Iterator<Item = (usize, SharedRole<'_>)> {
     scope.inputs.iter().flat_map(|input| input.conditions.iter().map(|(role, it)| (*role, (input.source, it.as_ref()))))
 }
@@ -108,8 +109,8 @@ impl Pool {
     }
 }
 
-/// Gives each of a scope's columns a place of its own among the `shared` ones. So its events are never larger than the
-/// pool's, by which the governor bounds its growth.
+/// Gives each of a scope's columns a place of its own among the `shared` ones. The scope's events are then never larger
+/// than the pool's, which the governor relies on when it bounds the scope's growth.
 fn add_columns(
     own: &[Option<ColumnRead>],
     roles: &[Roles],

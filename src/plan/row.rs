@@ -1,10 +1,10 @@
-//! A decoded record as the fields of a condition.
+//! Lets conditions and expressions read the fields of a decoded record.
 
 use corrflow_connectors::Row;
 use corrflow_dataflows::condition::{Fields, Item};
 use corrflow_dataflows::number::Number;
 
-/// The function hears of each slot that is wanted as a number and is none, and of its text.
+/// A record, and a function that is called with the slot and text of each value that should be a number but is not.
 pub(crate) struct RowFields<'a, F>(pub &'a Row<'a>, pub F);
 
 impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
@@ -21,7 +21,7 @@ impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
     fn number(&self, slot: usize) -> Option<Number> {
         let number = self.0.text(slot).and_then(Number::read);
         if number.is_none() {
-            self.tell_unless_null(slot);
+            self.report_unless_null(slot);
         }
         number
     }
@@ -45,9 +45,9 @@ impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
 }
 
 impl<F: Fn(usize, &str)> RowFields<'_, F> {
-    /// An object has no text, and yet is not null.
+    /// A null is not worth a warning. An object is, although it has no text either.
     #[inline(never)]
-    fn tell_unless_null(&self, slot: usize) {
+    fn report_unless_null(&self, slot: usize) {
         if let Some(text) = self.0.text(slot) {
             self.1(slot, text);
         } else if self.0.is_filled(slot) {

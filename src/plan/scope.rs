@@ -34,10 +34,11 @@ pub(crate) struct Scope {
     pub name: String,
     /// Where its correlations go on Kafka, if not to `correlation.NAME`.
     pub topic: Option<String>,
+    /// A hash of all that its stored state depends on.
     pub fingerprint: String,
     /// Its entity class.
     pub class: String,
-    /// A configured module; `Arc::new(module)` converts to it.
+    /// The configured module, with its type erased.
     pub operator: Arc<dyn Operator>,
     pub allowed_lateness: Duration,
     pub emit: Emit,
@@ -71,25 +72,26 @@ pub(crate) struct Input {
     pub usage: Usage,
     /// Whether a record replaces the earlier one with its id.
     pub revises: bool,
-    /// Of the canonical records that it takes, as there is one for each entity class.
+    /// A canonical topic has a copy of each event for each entity class. The scope takes the copies of this class.
     pub class: String,
     pub subject: Subject,
     /// The roles on this source, each with its `where`.
     pub conditions: Vec<(usize, Option<Condition>)>,
-    /// The roles whose `where` reads context, in [`CONTEXT_SLOT`]. The entity's owner decides those.
+    /// The roles whose `where` reads context. Only the worker that owns the entity has that, so it decides them.
     pub deferred: Vec<(usize, Condition)>,
     /// One for each of the scope's columns; `None` where no role on this source needs it.
     pub columns: Vec<Option<ColumnRead>>,
 }
 
-/// No record has this slot.
+/// The slot by which a deferred condition refers to context. No record has it.
 pub(crate) const CONTEXT_SLOT: usize = usize::MAX;
 
 /// What a scope does with a source's records.
 pub(crate) enum Usage {
     Events,
     Broadcast,
-    /// They update its entity context or, if they go `everywhere`, a table. Those that are `removed` play no role.
+    /// They are rows to look up. Those of a table go `everywhere`, to every worker, and the others to their entity's
+    /// worker. A record that satisfies `removed` removes its row.
     Rows {
         everywhere: bool,
         removed: Option<Condition>,
@@ -130,7 +132,7 @@ impl Scope {
         self.roles.iter().map(|role| format!("counts.{}", role.name)).chain(values).collect()
     }
 
-    /// How long before its window the events can be that a correlation depends on.
+    /// How far before its window a correlation can depend on events.
     pub fn looks_back(&self) -> Duration {
         let declaration = self.operator.declaration();
         // An earlier event can open the same session, or a match that displaces this one.
@@ -143,7 +145,7 @@ impl Scope {
             .unwrap_or_default()
     }
 
-    /// How long after an event the correlations can be due that it has a part in. A session can last longer.
+    /// The longest time from an event until a correlation that depends on it is due. A session can last longer.
     pub fn reach(&self) -> Duration {
         let width = self.operator.declaration().windows.width().unwrap_or_default();
         Duration::from_micros(width.micros() + self.looks_back().micros())

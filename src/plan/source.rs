@@ -20,9 +20,9 @@ pub(crate) enum Start {
 /// What a source's stored state depends on.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct SourceFingerprints {
-    /// What its cursors point into.
+    /// Identifies what it reads. If this changes, stored positions mean nothing and it is read from its start.
     pub log: String,
-    /// What its remembered ids mean.
+    /// Identifies how its events get their ids. If this changes, the remembered ids are dropped.
     pub ids: String,
 }
 
@@ -54,7 +54,7 @@ pub(crate) enum Content {
 pub(crate) struct Source {
     pub name: String,
     pub content: Content,
-    /// One partition each. None if this run reads a topic.
+    /// Each file is one partition. The list is empty if this run reads a topic.
     pub files: Vec<PathBuf>,
     /// Where more files may appear.
     pub patterns: Patterns,
@@ -69,20 +69,20 @@ pub(crate) struct Source {
     pub time: Slots,
     pub arrival: Option<Slots>,
     pub time_parser: TimeParser,
-    /// In a replay: that of each file's first record, if its time has none.
+    /// For a replay of times without a year, the year of each file's first record.
     pub year: Option<i16>,
     pub tie_break: Option<usize>,
     pub event_id: Option<Slots>,
     /// `None` is `"unbounded"`.
     pub max_skew: Option<Duration>,
-    /// `None` is never idle.
+    /// If this is `None`, it never counts as idle.
     pub idleness: Option<Idleness>,
     pub max_future: Duration,
     pub dedup_window: Duration,
 }
 
 impl Source {
-    /// One that has nothing to read yet, whose records have no time, and that holds back no watermark.
+    /// A source with nothing to read yet, whose records have no time and which holds back no watermark.
     pub fn passive(name: String, layout: Layout) -> Option<Self> {
         Some(Self {
             name,
@@ -136,7 +136,7 @@ impl Source {
         matches!(self.content, Content::Changes | Content::Correlations(_))
     }
 
-    /// What an event's position says of its record. That of a correlation is a hash, whatever its bits look like.
+    /// Unpacks an event's offset. For a correlation the number is a hash, and must not be unpacked.
     pub fn offset(&self, packed: u64) -> Offset {
         if matches!(self.content, Content::Correlations(_)) {
             Offset { offset: packed, item: None }

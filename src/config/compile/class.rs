@@ -6,7 +6,7 @@ use super::fingerprint::Fingerprint;
 use super::names;
 use crate::base::suggest;
 use crate::config::keys::{ALIASES, CLASS, Change, TableKeys};
-use crate::config::toml::{Node, Problems, decode};
+use crate::config::toml::{Node, decode};
 use crate::plan::{Class, Normalization};
 
 const MAX_KINDS: usize = 32;
@@ -15,18 +15,18 @@ const MAX_ALIAS_SOURCES: usize = 100;
 const CLUSTER_SIZES: RangeInclusive<usize> = 2..=10_000;
 
 /// `aliases` are all the `[aliases.NAME]` tables. A faulty class is given as far as it could be read.
-pub(super) fn read(node: &Node, aliases: &[Node], problems: &mut Problems) -> Option<Class> {
-    let table = CLASS.open(node, problems)?;
-    let kinds = kinds(&table, problems);
-    let max_cluster = table.or_default(CLASS.max_cluster, problems);
+pub(super) fn read(node: &Node, aliases: &[Node]) -> Option<Class> {
+    let table = CLASS.open(node)?;
+    let kinds = kinds(&table);
+    let max_cluster = table.or_default(CLASS.max_cluster);
     if !CLUSTER_SIZES.contains(&max_cluster) {
         let message = format!("an entity cannot be limited to {max_cluster} identifiers");
         let help = format!("write {} to {}", CLUSTER_SIZES.start(), CLUSTER_SIZES.end());
-        problems.error(table.locate(CLASS.max_cluster), message, help);
+        table.locate(CLASS.max_cluster).error(message, help);
     }
     let own: Vec<_> = aliases.iter().filter(|it| it.text_of(ALIASES.entity) == Some(&node.name)).collect();
     if let Some(extra) = own.get(MAX_ALIAS_SOURCES) {
-        problems.error(&extra.at_name(), format!("a class has at most {MAX_ALIAS_SOURCES} alias sources"), "join some");
+        extra.at_name().error(format!("a class has at most {MAX_ALIAS_SOURCES} alias sources"), "join some");
     }
     // The order of kinds and of alias sources counts, because both are stored by their number.
     let mut hash = Fingerprint::default();
@@ -36,38 +36,38 @@ pub(super) fn read(node: &Node, aliases: &[Node], problems: &mut Problems) -> Op
     Some(Class {
         name: node.name.clone(),
         fingerprint: hash.finish(),
-        ignored: ignored(&table, &kinds, problems),
+        ignored: ignored(&table, &kinds),
         kinds,
         max_cluster,
-        max_bytes: table.or_default(CLASS.max_size, problems).0,
+        max_bytes: table.or_default(CLASS.max_size).0,
         rules: own.iter().map(|aliases| aliases.name.clone()).collect(),
     })
 }
 
-fn kinds(table: &Node, problems: &mut Problems) -> Vec<(String, Normalization)> {
-    let Some(setting) = table.demand(CLASS.identifiers, problems) else { return Vec::new() };
+fn kinds(table: &Node) -> Vec<(String, Normalization)> {
+    let Some(setting) = table.demand(CLASS.identifiers) else { return Vec::new() };
     if !(setting.is_table() && (1..=MAX_KINDS).contains(&setting.children().len())) {
         let help = "list them, the best first, as in identifiers = { id = \"exact\", email = \"lower\" }";
-        problems.error(&setting.at, format!("a class has 1 to {MAX_KINDS} kinds of identifier"), help);
+        setting.at.error(format!("a class has 1 to {MAX_KINDS} kinds of identifier"), help);
         return Vec::new();
     }
     let kind = |kind: &Node| {
-        names::check(&kind.name, "an identifier", &kind.at_name(), problems);
-        (kind.name.clone(), decode(kind, problems).intact().unwrap_or(Normalization::Exact))
+        names::check(&kind.name, "an identifier", &kind.at_name());
+        (kind.name.clone(), decode(kind).intact().unwrap_or(Normalization::Exact))
     };
     setting.children().iter().map(kind).collect()
 }
 
-fn ignored(table: &Node, kinds: &[(String, Normalization)], problems: &mut Problems) -> Vec<(u8, String)> {
+fn ignored(table: &Node, kinds: &[(String, Normalization)]) -> Vec<(u8, String)> {
     let mut ignored = Vec::new();
-    for list in table.entries_of(CLASS.ignore, problems) {
+    for list in table.entries_of(CLASS.ignore) {
         let Some(kind) = kinds.iter().position(|(name, _)| *name == list.name) else {
             let names: Vec<_> = kinds.iter().map(|(name, _)| name).collect();
             let help = suggest::choose(&list.name, "identifiers", &names);
-            problems.error(&list.at_name(), format!("the class has no identifier `{}`", list.name), help);
+            list.at_name().error(format!("the class has no identifier `{}`", list.name), help);
             continue;
         };
-        let values = decode::<Vec<String>>(list, problems).intact().unwrap_or_default();
+        let values = decode::<Vec<String>>(list).intact().unwrap_or_default();
         ignored.extend(values.iter().map(|value| (kind as u8, kinds[kind].1.apply(value))));
     }
     ignored

@@ -3,14 +3,14 @@
 use corrflow_dataflows::runtime::Emit;
 
 use crate::config::keys::{Latency, SOURCE};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{Scope, Source};
 
 /// `table` is the scope's. Each source comes with its own table.
-pub(super) fn warn_of_slow_source(scope: &Scope, table: &Node, sources: &[(Source, Node)], problems: &mut Problems) {
-    let mut latency_of = |(source, table): &(Source, Node)| {
+pub(super) fn warn_of_slow_source(scope: &Scope, table: &Node, sources: &[(Source, Node)]) {
+    let latency_of = |(source, table): &(Source, Node)| {
         // A source in no order, or one that holds back no watermark, counts only if it declares a latency.
-        table.optional(SOURCE.latency, problems).or(source.max_skew.map(|_| SOURCE.latency.default()))
+        table.optional(SOURCE.latency).or(source.max_skew.map(|_| SOURCE.latency.default()))
     };
     let read = scope.inputs.iter().map(|input| &sources[input.source]);
     let latencies: Vec<_> = read.filter_map(|source| Some((latency_of(source)?, source))).collect();
@@ -25,7 +25,7 @@ pub(super) fn warn_of_slow_source(scope: &Scope, table: &Node, sources: &[(Sourc
                 "split the scope; or give `{slow}` an idle_timeout, and a max_silence that covers its delay; \
                  or set emit = \"early\""
             );
-            problems.warn(&table.at_name(), message, help);
+            table.at_name().warn(message, help);
         }
     }
 }

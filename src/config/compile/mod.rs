@@ -1,6 +1,6 @@
 //! Builds a plan from the tables of a pipeline file.
 //!
-//! Each step reports its problems and carries on with what it could read. A step that depends on something faulty is
+//! Each step reports its problems at the values concerned, and carries on with what it could read. A step that depends on something faulty is
 //! skipped without a message, so that one mistake gives one error. `None` therefore means "already reported".
 
 mod class;
@@ -24,7 +24,7 @@ pub(crate) use source::encoding_named;
 
 use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
 use super::operators::Operators;
-use super::toml::{Node, Problems};
+use super::toml::Node;
 use crate::base::faults;
 use crate::plan::{self, Class, Content, Plan, Purpose, Scope, Source, Stage};
 use fingerprint::Fingerprint;
@@ -42,29 +42,23 @@ struct Globals<'a> {
     classes: &'a [Class],
 }
 
-pub(super) fn plan(
-    root: &Node,
-    path: &Path,
-    purpose: Purpose,
-    operators: &Operators,
-    problems: &mut Problems,
-) -> Option<Plan> {
-    let root = &PIPELINE.open(root, problems)?;
-    let name = names::read(root, PIPELINE.name, "a pipeline", problems);
+pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators) -> Option<Plan> {
+    let root = &PIPELINE.open(root)?;
+    let name = names::read(root, PIPELINE.name, "a pipeline");
     let name = name.unwrap_or_else(|| made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
-    let (tick, checkpoint_interval) = (tick(root, problems), root.optional(PIPELINE.checkpoint_interval, problems));
-    let (kafka, domain) = root.get(PIPELINE.kafka).and_then(|node| kafka::read(node, problems)).unzip();
+    let (tick, checkpoint_interval) = (tick(root), root.optional(PIPELINE.checkpoint_interval));
+    let (kafka, domain) = root.get(PIPELINE.kafka).and_then(|node| kafka::read(node)).unzip();
     let domain = domain.flatten().unwrap_or_else(|| name.clone());
 
-    let alias_tables = sections(root, PIPELINE.aliases, "alias source", problems);
-    let reference_tables = sections(root, PIPELINE.tables, "table", problems);
-    let class_tables = sections(root, PIPELINE.entities, "class", problems);
-    let insight_tables = sections(root, PIPELINE.insights, "insight", problems);
-    let source_tables = sections(root, PIPELINE.sources, "source", problems);
-    let ordered = order::of_scopes(root, sections(root, PIPELINE.scopes, "scope", problems), source_tables, problems);
+    let alias_tables = sections(root, PIPELINE.aliases, "alias source");
+    let reference_tables = sections(root, PIPELINE.tables, "table");
+    let class_tables = sections(root, PIPELINE.entities, "class");
+    let insight_tables = sections(root, PIPELINE.insights, "insight");
+    let source_tables = sections(root, PIPELINE.sources, "source");
+    let ordered = order::of_scopes(root, sections(root, PIPELINE.scopes, "scope"), source_tables);
     let scope_tables: Vec<_> = ordered.iter().map(|(table, _)| *table).collect();
 
-    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, alias_tables, problems)).collect();
+    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, alias_tables)).collect();
     let globals = Globals {
         folder: path.parent().unwrap_or(Path::new("")),
         purpose,
@@ -72,27 +66,26 @@ pub(super) fn plan(
         generation: kafka.as_ref().map_or(1, |kafka| kafka.generation),
         classes: &classes,
     };
-    let mut sources = Sources::read(alias_tables, source_tables, reference_tables, &scope_tables, globals, problems);
+    let mut sources = Sources::read(alias_tables, source_tables, reference_tables, &scope_tables, globals);
     let mut scopes = Vec::new();
     for (table, depth) in ordered {
-        scopes.push(scope::read(table, depth, &scopes, &mut sources, operators, problems));
+        scopes.push(scope::read(table, depth, &scopes, &mut sources, operators));
     }
-    let insights: Vec<_> =
-        insight_tables.iter().map(|it| insight::read(it, &scope_tables, &scopes, problems)).collect();
+    let insights: Vec<_> = insight_tables.iter().map(|it| insight::read(it, &scope_tables, &scopes)).collect();
     let feedback = root.get(PIPELINE.feedback).and_then(|node| {
         if insight_tables.is_empty() {
             let help = "add an [insights.NAME] table";
-            problems.error(&node.at_name(), "feedback is about insights, and there is none", help);
+            node.at_name().error("feedback is about insights, and there is none", help);
         }
-        Some((source::feedback(node, &globals, problems)?, node.clone()))
+        Some((source::feedback(node, &globals)?, node.clone()))
     });
-    let overload = overload::read(root, &scopes, problems);
+    let overload = overload::read(root, &scopes);
 
-    let mut sources: Vec<_> = sources.finish(&scopes, problems)?.into_iter().chain(feedback).collect();
+    let mut sources: Vec<_> = sources.finish(&scopes)?.into_iter().chain(feedback).collect();
     let mut scopes = scopes.into_iter().collect::<Option<Vec<_>>>()?;
     let mut insights = insights.into_iter().collect::<Option<Vec<_>>>()?;
     for (scope, table) in scopes.iter().zip(scope_tables) {
-        latency::warn_of_slow_source(scope, table, &sources, problems);
+        latency::warn_of_slow_source(scope, table, &sources);
     }
     // These runs only write canonical events.
     if matches!(purpose, Purpose::Run(Stage::Ingest) | Purpose::Rebuild) {
@@ -118,30 +111,30 @@ pub(super) fn plan(
     })
 }
 
-fn tick(root: &Node, problems: &mut Problems) -> Duration {
-    let tick = root.or_default(PIPELINE.tick, problems);
+fn tick(root: &Node) -> Duration {
+    let tick = root.or_default(PIPELINE.tick);
     if tick == Duration::ZERO || tick > Duration::MAX_WINDOW {
         let message = format!("a tick must be above zero and at most {}", Duration::MAX_WINDOW);
-        problems.error(root.locate(PIPELINE.tick), message, format!("the default is \"{}\"", PIPELINE.tick.default()));
+        root.locate(PIPELINE.tick).error(message, format!("the default is \"{}\"", PIPELINE.tick.default()));
     }
     tick
 }
 
 /// The tables `[KEY.NAME]`, each of which declares one thing of this `kind`.
-fn sections<'a, T, P>(root: &'a Node, key: Key<T, P>, kind: &str, problems: &mut Problems) -> &'a [Node] {
+fn sections<'a, T, P>(root: &'a Node, key: Key<T, P>, kind: &str) -> &'a [Node] {
     let sections = match root.get(key) {
-        Some(node) => node.entries(problems),
+        Some(node) => node.entries(),
         None => key.is_required().then_some(&[][..]),
     };
     let (Some(sections), at, key) = (sections, root.locate(key), key.name()) else { return &[] };
     if sections.is_empty() {
-        problems.error(at, format!("the pipeline has no {kind}"), format!("add a [{key}.NAME] table"));
+        at.error(format!("the pipeline has no {kind}"), format!("add a [{key}.NAME] table"));
     } else if sections.iter().all(|section| !section.is_table()) {
         let help = format!("name the {kind} in its header, as in [{key}.NAME], in single brackets");
-        problems.error(at, format!("expected a table for each {kind}"), help);
+        at.error(format!("expected a table for each {kind}"), help);
         return &[];
     }
-    names::check_sections(sections, kind, problems);
+    names::check_sections(sections, kind);
     sections
 }
 

@@ -1,19 +1,14 @@
 //! Orders the scopes so that each comes after those whose correlations it reads.
 
 use crate::config::keys::{CONTEXT, MAX_DEPTH, PIPELINE, ROLE, SCOPE, SOURCE};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 
 /// Each scope with its *depth*, the number of scopes between it and the raw events.
-pub(super) fn of_scopes<'a>(
-    root: &Node,
-    scopes: &'a [Node],
-    sources: &[Node],
-    problems: &mut Problems,
-) -> Vec<(&'a Node, u32)> {
-    let max_depth = root.or_default(PIPELINE.max_depth, problems);
+pub(super) fn of_scopes<'a>(root: &Node, scopes: &'a [Node], sources: &[Node]) -> Vec<(&'a Node, u32)> {
+    let max_depth = root.or_default(PIPELINE.max_depth);
     if max_depth > MAX_DEPTH {
         let help = format!("write at most {MAX_DEPTH}");
-        problems.error(root.locate(PIPELINE.max_depth), format!("{max_depth} is too deep"), help);
+        root.locate(PIPELINE.max_depth).error(format!("{max_depth} is too deep"), help);
     }
     let upstream: Vec<_> = scopes.iter().map(|scope| upstream(scope, scopes, sources)).collect();
     // Depths stop changing after a few passes, except in and below a circle, where they grow with each pass.
@@ -26,11 +21,11 @@ pub(super) fn of_scopes<'a>(
     match ordered.iter().find(|(_, depth)| *depth > max_depth) {
         Some((scope, depth)) if *depth > 2 * MAX_DEPTH => {
             let help = "a scope cannot read what follows from its own correlations; take one source out of the circle";
-            problems.error(&scope.at_name(), "this scope's sources lead round in a circle", help);
+            scope.at_name().error("this scope's sources lead round in a circle", help);
         }
         Some((scope, depth)) => {
             let message = format!("this scope is {depth} steps from the raw events, and `max_depth` is {max_depth}");
-            problems.error(&scope.at_name(), message, "raise `max_depth`, at the top of the file");
+            scope.at_name().error(message, "raise `max_depth`, at the top of the file");
         }
         None => {}
     }

@@ -10,7 +10,7 @@
 //! }
 //! ```
 //!
-//! This makes the typed [`Key`] `KAFKA.partitions`, which is read with `table.or_default(KAFKA.partitions, problems)`.
+//! This makes the typed [`Key`] `KAFKA.partitions`, which is read with `table.or_default(KAFKA.partitions)`.
 //! A key is [`Required`], [`Optional`] or [`Defaulted`]. Its default and its example are written as JSON, and any
 //! further entries are keywords for its JSON Schema.
 
@@ -20,7 +20,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::toml::{Location, Node, Problems, Value, decode, rename_unknown};
+use crate::config::toml::{Location, Node, Value, decode, rename_unknown};
 
 /// What it costs to change a key of a pipeline that has stored state. This decides which fingerprints hold the key.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -143,8 +143,8 @@ pub(crate) trait TableKeys {
     }
 
     /// Checks that `node` is a table of these keys. See [`Allowed::open`].
-    fn open(&self, node: &Node, problems: &mut Problems) -> Option<Node> {
-        Allowed::keys(self.names()).open(node, problems)
+    fn open(&self, node: &Node) -> Option<Node> {
+        Allowed::keys(self.names()).open(node)
     }
 
     /// The table without these keys. What is left of a scope or a role belongs to its operator.
@@ -197,15 +197,15 @@ impl Allowed {
     }
 
     /// The table with only allowed keys. The others are reported, and a misspelt one is read as the key meant.
-    pub fn open(&self, node: &Node, problems: &mut Problems) -> Option<Node> {
-        let mut entries = node.entries(problems)?.to_vec();
+    pub fn open(&self, node: &Node) -> Option<Node> {
+        let mut entries = node.entries()?.to_vec();
         let Some(allowed) = &self.names else { return Some(node.clone()) };
         for index in 0..entries.len() {
             let name = entries[index].name.as_str();
             match self.misplaced.iter().find(|(names, _)| names.contains(&name)) {
                 _ if allowed.contains(&name) => {}
-                Some((_, help)) => problems.error(&entries[index].at_name(), "this key is in the wrong table", *help),
-                None => _ = rename_unknown(&mut entries, index, allowed, problems),
+                Some((_, help)) => entries[index].at_name().error("this key is in the wrong table", *help),
+                None => _ = rename_unknown(&mut entries, index, allowed),
             }
         }
         entries.retain(|entry| allowed.contains(&entry.name.as_str()));
@@ -234,8 +234,8 @@ impl Node {
     }
 
     /// The entries of a key whose value must be a table.
-    pub fn entries_of<T, P>(&self, key: Key<T, P>, problems: &mut Problems) -> &[Node] {
-        self.get(key).and_then(|table| table.entries(problems)).unwrap_or_default()
+    pub fn entries_of<T, P>(&self, key: Key<T, P>) -> &[Node] {
+        self.get(key).and_then(|table| table.entries()).unwrap_or_default()
     }
 
     /// Where the key's value is or, if the table lacks the key, where the table is.
@@ -248,23 +248,23 @@ impl Node {
     }
 
     /// The value as it was written, whatever the declaration says of its absence.
-    pub fn optional<T: DeserializeOwned, P>(&self, key: Key<T, P>, problems: &mut Problems) -> Option<T> {
-        decode(self.get(key)?, problems).intact()
+    pub fn optional<T: DeserializeOwned, P>(&self, key: Key<T, P>) -> Option<T> {
+        decode(self.get(key)?).intact()
     }
 
-    pub fn required<T: DeserializeOwned>(&self, key: Key<T, Required>, problems: &mut Problems) -> Option<T> {
-        self.demand(key, problems);
-        self.optional(key, problems)
+    pub fn required<T: DeserializeOwned>(&self, key: Key<T, Required>) -> Option<T> {
+        self.demand(key);
+        self.optional(key)
     }
 
-    pub fn or_default<T: DeserializeOwned>(&self, key: Key<T, Defaulted>, problems: &mut Problems) -> T {
-        self.optional(key, problems).unwrap_or_else(|| key.default())
+    pub fn or_default<T: DeserializeOwned>(&self, key: Key<T, Defaulted>) -> T {
+        self.optional(key).unwrap_or_else(|| key.default())
     }
 
     /// Reports the key if it is missing. This is for a key that is needed only beside certain others.
-    pub fn demand<T, P>(&self, key: Key<T, P>, problems: &mut Problems) -> Option<&Node> {
+    pub fn demand<T, P>(&self, key: Key<T, P>) -> Option<&Node> {
         if !self.has(key) {
-            problems.missing_key(&self.at, key.name());
+            self.at.missing_key(key.name());
         }
         self.get(key)
     }

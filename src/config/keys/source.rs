@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use corrflow_connectors::Format;
 use corrflow_dataflows::{Duration, FieldNames};
 use schemars::JsonSchema;
-use serde::de::{EnumAccess, Error, VariantAccess, Visitor};
+use serde::de::{DeserializeSeed, EnumAccess, Error, VariantAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::declare::{Change, KeySpec, Name, keys};
@@ -122,8 +122,8 @@ keys! {
 keys! {
     /// An entity class whose keys are resolved from identifiers.
     CLASS: Class {
-        /// The kinds of identifier, the best first, each with how its values are made comparable. `"lower"` also
-        /// trims, and `"alphanumeric"` also lowers the case.
+        /// The kinds of identifier, the best first, each with how its values are made comparable: `"exact"`, `"trim"`,
+        /// `"lower"` (which also trims), `"digits"` or `"alphanumeric"` (which also lowers the case).
         identifiers: Required<BTreeMap<String, Normalization>> { change: Reset },
         /// For each kind of identifier, the values that name no one, such as a placeholder address.
         ignore: Optional<BTreeMap<String, Vec<String>>> { change: Reset },
@@ -206,9 +206,14 @@ impl<'de> Deserialize<'de> for FormatName {
                 out.write_str("the name of a format")
             }
             fn visit_enum<A: EnumAccess<'de>>(self, data: A) -> Result<FormatName, A::Error> {
-                let (name, variant) = data.variant::<String>()?;
-                let format = Format::named(&name).ok_or_else(|| Error::unknown_variant(&name, &NAMES))?;
-                variant.unit_variant().map(|()| FormatName(format))
+                data.variant_seed(self).and_then(|(format, variant)| variant.unit_variant().map(|()| format))
+            }
+        }
+        impl<'de> DeserializeSeed<'de> for Variant {
+            type Value = FormatName;
+            fn deserialize<D: Deserializer<'de>>(self, name: D) -> Result<FormatName, D::Error> {
+                let name = String::deserialize(name)?;
+                Format::named(&name).map(FormatName).ok_or_else(|| Error::unknown_variant(&name, &NAMES))
             }
         }
         deserializer.deserialize_enum("Format", &NAMES, Variant)

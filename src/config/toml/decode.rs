@@ -7,7 +7,6 @@ use serde::de::DeserializeOwned;
 
 use super::deserializer::ErrorKind;
 use super::node::{Node, Value};
-use super::problems::{Location, Problems};
 use crate::base::suggest;
 
 /// Each attempt reads the whole value again, so their number must be bounded.
@@ -27,10 +26,10 @@ impl<T> Decoded<T> {
     }
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(node: &Node, problems: &mut Problems) -> Decoded<T> {
+pub(crate) fn decode<T: DeserializeOwned>(node: &Node) -> Decoded<T> {
     // The node is put in a list, so that it can be found and dropped like those below it.
     let holder = Node { value: Value::List(vec![node.clone()]), ..node.clone() };
-    let mut mender = Mender { holder, dropped: Vec::new(), stand_ins: Vec::new(), mended: Vec::new(), problems };
+    let mut mender = Mender { holder, dropped: Vec::new(), stand_ins: Vec::new(), mended: Vec::new() };
     for _ in 0..MAX_ATTEMPTS {
         let Some(current) = mender.holder.children().first() else { break };
         match T::deserialize(current) {
@@ -45,17 +44,16 @@ pub(crate) fn decode<T: DeserializeOwned>(node: &Node, problems: &mut Problems) 
     Decoded { value: None, mended: mender.mended }
 }
 
-struct Mender<'a> {
+struct Mender {
     holder: Node,
     /// The full keys of the values that were dropped.
     dropped: Vec<String>,
     /// The full key of each missing value, and the stand-ins that have not been tried for it yet.
     stand_ins: Vec<(String, Vec<Value>)>,
     mended: Vec<String>,
-    problems: &'a mut Problems,
 }
 
-impl Mender<'_> {
+impl Mender {
     /// Returns `None` if there is nothing left to try.
     fn mend(&mut self, key: &str, kind: ErrorKind) -> Option<()> {
         let (siblings, index) = self.holder.find_mut(&|node| node.at.key == key)?;
@@ -65,28 +63,26 @@ impl Mender<'_> {
         }
         match kind {
             ErrorKind::UnknownKey(known) => {
-                if rename_unknown(siblings, index, known, self.problems) {
+                if rename_unknown(siblings, index, known) {
                     return Some(());
                 }
             }
             ErrorKind::MissingKey(name) => {
                 let table = &mut siblings[index];
-                let at = Location { key: table.key_of(name), span: table.at.span.clone() };
-                if !self.dropped.contains(&at.key) {
-                    self.problems.missing_key(&table.at, name);
+                if !self.dropped.contains(&table.key_of(name)) {
+                    table.at.missing_key(name);
                 }
                 self.mended.push(name.to_owned());
-                self.stand_ins.push((at.key.clone(), stand_ins()));
-                let Value::Table(entries) = &mut table.value else { return None };
-                entries.push(Node { name: name.to_owned(), name_span: at.span.clone(), at, value: Value::Broken });
-                return Some(());
+                self.stand_ins.push((table.key_of(name), stand_ins()));
+                table.set(name, Value::Broken);
+                return table.is_table().then_some(());
             }
             ErrorKind::Invalid { message, help } => {
                 let mut touched = self.dropped.iter().chain(self.stand_ins.iter().map(|(key, _)| key));
                 if !touched.any(|inner| inner.strip_prefix(key).is_some_and(|rest| rest.starts_with(['.', '[']))) {
                     let node = &siblings[index];
-                    let help = if help.is_empty() { example(node, self.problems) } else { help };
-                    self.problems.error(&node.at, message, help);
+                    let help = if help.is_empty() { example(node) } else { help };
+                    node.at.error(message, help);
                 }
             }
             ErrorKind::AlreadyReported => {}
@@ -102,8 +98,8 @@ impl Mender<'_> {
 
 /// Help that shows an example of the node's key. For a key such as `scopes.NAME.values.total`, whose last part is the
 /// user's own name, it shows the key that holds it.
-fn example(node: &Node, problems: &Problems) -> String {
-    let line = problems.example(&node.name).or_else(|| problems.example(node.at.key.split('.').nth(2)?));
+fn example(node: &Node) -> String {
+    let line = node.at.example(&node.name).or_else(|| node.at.example(node.at.key.split('.').nth(2)?));
     line.map(|line| format!("write it like {line}")).unwrap_or_default()
 }
 
@@ -115,10 +111,10 @@ fn stand_ins() -> Vec<Value> {
 }
 
 /// Reports a key that is none of `known`. If it is a misspelling of a key that the table lacks, it becomes that key.
-pub(crate) fn rename_unknown(entries: &mut [Node], index: usize, known: &[&str], problems: &mut Problems) -> bool {
+pub(crate) fn rename_unknown(entries: &mut [Node], index: usize, known: &[&str]) -> bool {
     let name = &entries[index].name;
     let help = if known.is_empty() { "remove it".to_owned() } else { suggest::choose(name, "keys here", known) };
-    problems.error(&entries[index].at_name(), "unknown key", help);
+    entries[index].at_name().error("unknown key", help);
     let meant = suggest::nearest(name, known).filter(|meant| entries.iter().all(|entry| entry.name != *meant));
     meant.map(|meant| entries[index].name = meant.to_owned()).is_some()
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::problems::{Location, Problems};
+use super::problems::Location;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Node {
     /// The last part of its key. The items of a list have the name of the list.
     pub name: String,
@@ -14,7 +14,7 @@ pub(crate) struct Node {
     pub value: Value,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) enum Value {
     Text(String),
     Integer(i64),
@@ -41,7 +41,7 @@ impl Node {
     }
 
     /// The entries of a node that must be a table, in the order of the file.
-    pub fn entries(&self, problems: &mut Problems) -> Option<&[Node]> {
+    pub fn entries(&self) -> Option<&[Node]> {
         let key = &self.at.key;
         let help = match &self.value {
             Value::Table(entries) => return Some(entries),
@@ -50,7 +50,7 @@ impl Node {
             _ if key.contains('.') => format!("write the header [{key}], in single brackets, and its keys below it"),
             _ => format!("give each its own header, such as [{key}.NAME]"),
         };
-        problems.error(&self.at, "expected a table", help);
+        self.at.error("expected a table", help);
         None
     }
 
@@ -90,7 +90,7 @@ impl Node {
     /// Sets a key of a table, as if it stood in the table's header.
     pub fn set(&mut self, name: &str, value: Value) {
         self.remove(name);
-        let at = Location { key: self.key_of(name), span: self.at.span.clone() };
+        let at = Location { key: self.key_of(name), ..self.at.clone() };
         if let Value::Table(entries) = &mut self.value {
             entries.push(Node { name: name.to_owned(), name_span: at.span.clone(), at, value });
         }
@@ -112,7 +112,7 @@ impl Node {
 
     /// The location of the key rather than of the value.
     pub fn at_name(&self) -> Location {
-        Location { key: self.at.key.clone(), span: self.name_span.clone() }
+        Location { span: self.name_span.clone(), ..self.at.clone() }
     }
 
     /// The full key that an entry of this table has or would have.

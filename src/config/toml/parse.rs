@@ -15,14 +15,11 @@ use super::problems::{ExampleOf, Location, Problems};
 /// A larger file is surely data that was given by mistake.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
-/// The tree, and the problems of the values in it that are broken. `kind` is what messages call the file.
-pub(crate) fn parse_file(path: &Path, kind: &str, example_of: ExampleOf) -> Result<(Node, Problems), Problems> {
+/// The root of the tree. `kind` is what messages call the file.
+pub(crate) fn parse_file(path: &Path, kind: &str, example_of: ExampleOf) -> Result<Node, Problems> {
     let text = read(path, kind)?;
-    let mut problems = Problems::new(path.display().to_string(), text.clone(), example_of);
-    match parse(&text, &mut problems) {
-        Some(root) => Ok((root, problems)),
-        None => Err(problems.finish()),
-    }
+    let problems = Problems::new(&path.display().to_string(), &text, example_of);
+    parse(&text, &problems).ok_or_else(|| problems.finish())
 }
 
 fn read(path: &Path, kind: &str) -> Result<String, Problems> {
@@ -43,7 +40,7 @@ fn read(path: &Path, kind: &str) -> Result<String, Problems> {
 
 /// A mistake within one value, such as missing quotes, leaves only that value [`Value::Broken`]. After any other
 /// mistake the shape of the document is a guess, so there is no tree and nothing further is reported.
-fn parse(text: &str, problems: &mut Problems) -> Option<Node> {
+fn parse(text: &str, problems: &Problems) -> Option<Node> {
     let (table, mut errors) = DeTable::parse_recoverable(text);
     let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
     let mut root = convert("", 0..0, String::new(), &root, problems);
@@ -55,7 +52,7 @@ fn parse(text: &str, problems: &mut Problems) -> Option<Node> {
             is_single && node.at.span.start <= span.start && span.end <= node.at.span.end
         };
         let Some((siblings, index)) = root.find_mut(&holds_error) else {
-            problems.error(&Location { key: String::new(), span }, error.message(), syntax_help(error.message()));
+            Location { span, ..root.at }.error(error.message(), syntax_help(error.message()));
             return None;
         };
         let node = &mut siblings[index];
@@ -63,10 +60,10 @@ fn parse(text: &str, problems: &mut Problems) -> Option<Node> {
             let written = text.get(node.at.span.clone()).unwrap_or_default();
             if written.starts_with(char::is_alphanumeric) && !written.contains(['"', '\'']) {
                 let help = format!("text goes in quotes: {written:?}");
-                problems.error(&node.at, format!("`{written}` is not a TOML value"), help);
+                node.at.error(format!("`{written}` is not a TOML value"), help);
             } else {
-                let at = Location { key: node.at.key.clone(), span };
-                problems.error(&at, error.message(), syntax_help(error.message()));
+                let at = Location { span, ..node.at.clone() };
+                at.error(error.message(), syntax_help(error.message()));
             }
         }
     }
@@ -83,14 +80,8 @@ fn syntax_help(message: &str) -> &'static str {
     }
 }
 
-fn convert(
-    name: &str,
-    name_span: Range<usize>,
-    key: String,
-    from: &Spanned<DeValue<'_>>,
-    problems: &mut Problems,
-) -> Node {
-    let at = Location { key, span: from.span() };
+fn convert(name: &str, name_span: Range<usize>, key: String, from: &Spanned<DeValue<'_>>, problems: &Problems) -> Node {
+    let at = Location { key, span: from.span(), problems: problems.clone() };
     let value = match from.get_ref() {
         DeValue::String(text) => Value::Text(text.to_string()),
         DeValue::Datetime(time) => Value::Text(time.to_string()),
@@ -99,7 +90,7 @@ fn convert(
         DeValue::Float(float) => Value::Float(float.as_str().parse().unwrap_or(f64::NAN)),
         DeValue::Integer(integer) => match i64::from_str_radix(integer.as_str(), integer.radix()) {
             Err(error) if matches!(error.kind(), PosOverflow | NegOverflow) => {
-                problems.error(&at, "the number is too large", "a whole number must fit in 64 bits");
+                at.error("the number is too large", "a whole number must fit in 64 bits");
                 Value::Broken
             }
             parsed => Value::Integer(parsed.unwrap_or_default()),

@@ -5,18 +5,12 @@ use corrflow_dataflows::{Declaration, Place, Reading, Setup};
 
 use super::role::RoleDraft;
 use crate::config::keys::ROLE;
-use crate::config::toml::Problems;
 
 /// Asks for the columns of the first role by which broadcast events are joined. `sources` are the scope's, in order.
-pub(super) fn join(
-    roles: &[RoleDraft],
-    sources: &[usize],
-    setup: &mut Setup,
-    problems: &mut Problems,
-) -> Vec<Broadcast> {
+pub(super) fn join(roles: &[RoleDraft], sources: &[usize], setup: &mut Setup) -> Vec<Broadcast> {
     if let Some(setting) = roles.first().and_then(|first| first.table.get(ROLE.broadcast)) {
         let help = "put first a role whose events have the scope's entity";
-        problems.error(&setting.at, "the first role is what broadcast roles are joined to", help);
+        setting.at.error("the first role is what broadcast roles are joined to", help);
         return Vec::new();
     }
     let join = |(number, source): (u8, &usize)| {
@@ -29,7 +23,7 @@ pub(super) fn join(
             let message =
                 format!("`{}` and `{}` read one source, so they need the same `broadcast`", other.name, role.name);
             let help = "declare the source a second time, under another name";
-            problems.error(role.table.locate(ROLE.broadcast), message, help);
+            role.table.locate(ROLE.broadcast).error(message, help);
         }
         let place = Place::role(*index, ROLE.broadcast.name());
         let matches = setup.column(0, Reading::Text(broadcast.matches.clone()), place);
@@ -38,20 +32,15 @@ pub(super) fn join(
     (0..).zip(sources).filter_map(join).collect()
 }
 
-pub(super) fn check(
-    roles: &[RoleDraft],
-    declaration: Option<&Declaration>,
-    sides: &SideInputs,
-    problems: &mut Problems,
-) {
+pub(super) fn check(roles: &[RoleDraft], declaration: Option<&Declaration>, sides: &SideInputs) {
     for (index, role) in roles.iter().enumerate().filter(|(_, role)| role.is_broadcast()) {
         let at = role.table.locate(ROLE.broadcast);
         if declaration.is_some_and(|declaration| !declaration.takes_broadcasts()) {
             let help = "use co_occurrence with tumbling, sliding or before/after windows, or look into a table";
-            problems.error(at, "broadcast events cannot join the windows of this scope", help);
+            at.error("broadcast events cannot join the windows of this scope", help);
         }
         if sides.fills.iter().any(|fill| fill.roles.contains(index) && sides.lookups[fill.lookup].matches.is_none()) {
-            problems.error(at, "a broadcast role has no entity, so it has no entity context", "read a table instead");
+            at.error("a broadcast role has no entity, so it has no entity context", "read a table instead");
         }
     }
 }

@@ -6,7 +6,7 @@ use corrflow_dataflows::{ColumnRequest, ColumnUses, Duration, FieldNames, Place,
 
 use crate::config::compile::source::{self, Sources};
 use crate::config::keys::{CONTEXT, ROLE, SCOPE, SOURCE, TableKeys};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{ColumnRead, ColumnValue, Content, Input, Subject, Usage};
 
 const MAX_CONTEXTS: usize = 16;
@@ -28,67 +28,67 @@ pub(super) fn names(scope: &Node) -> Vec<String> {
     scope.children_of(SCOPE.context).iter().map(|context| context.name.clone()).collect()
 }
 
-pub(super) fn read_all(scope: &Node, sources: &mut Sources, problems: &mut Problems) -> Vec<Context> {
-    let nodes = scope.entries_of(SCOPE.context, problems);
+pub(super) fn read_all(scope: &Node, sources: &mut Sources) -> Vec<Context> {
+    let nodes = scope.entries_of(SCOPE.context);
     if let Some(extra) = nodes.get(MAX_CONTEXTS) {
-        problems.error(&extra.at_name(), format!("a scope has at most {MAX_CONTEXTS} contexts"), "split the scope");
+        extra.at_name().error(format!("a scope has at most {MAX_CONTEXTS} contexts"), "split the scope");
     }
     let read = |node: &Node| {
         if node.name.is_empty() || !node.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
             let help = "use letters, digits and _, so that it can stand in $NAME.FIELD";
-            problems.error(&node.at_name(), format!("{:?} cannot be the name of a context", node.name), help);
+            node.at_name().error(format!("{:?} cannot be the name of a context", node.name), help);
         } else if scope.children_of(SCOPE.events).iter().any(|role| role.text_of(ROLE.role) == Some(&node.name)) {
-            problems.error(&node.at_name(), format!("the scope has a role `{}` too", node.name), "rename one");
+            node.at_name().error(format!("the scope has a role `{}` too", node.name), "rename one");
         }
-        let table = CONTEXT.open(node, problems)?;
+        let table = CONTEXT.open(node)?;
         match table.has(CONTEXT.table) {
-            true => of_table(table, &scope.name, sources, problems),
-            false => of_entity(table, sources, problems),
+            true => of_table(table, &scope.name, sources),
+            false => of_entity(table, sources),
         }
     };
     nodes.iter().take(MAX_CONTEXTS).filter_map(read).collect()
 }
 
-fn of_entity(table: Node, sources: &mut Sources, problems: &mut Problems) -> Option<Context> {
+fn of_entity(table: Node, sources: &mut Sources) -> Option<Context> {
     if let Some(matches) = table.get(CONTEXT.matches) {
-        problems.error(&matches.at, "`matches` needs a `table`", "a source's rows are found by the scope's entity");
+        matches.at.error("`matches` needs a `table`", "a source's rows are found by the scope's entity");
     }
-    table.demand(CONTEXT.source, problems);
-    table.demand(CONTEXT.ttl, problems);
-    let (name, ttl) = (table.optional(CONTEXT.source, problems), ttl(&table, problems));
-    let source = sources.find(&name?, table.locate(CONTEXT.source), problems)?;
+    table.demand(CONTEXT.source);
+    table.demand(CONTEXT.ttl);
+    let (name, ttl) = (table.optional(CONTEXT.source), ttl(&table));
+    let source = sources.find(&name?, table.locate(CONTEXT.source))?;
     let fields = &mut sources.drafts[source].fields;
-    let condition = fields.read_condition(&table, CONTEXT.r#where, problems);
-    let usage = Usage::Rows { everywhere: false, removed: fields.read_condition(&table, CONTEXT.removed, problems) };
+    let condition = fields.read_condition(&table, CONTEXT.r#where);
+    let usage = Usage::Rows { everywhere: false, removed: fields.read_condition(&table, CONTEXT.removed) };
     Some(Context { table, source, keys: None, usage, condition, ttl, columns: Vec::new() })
 }
 
-fn of_table(table: Node, scope: &str, sources: &mut Sources, problems: &mut Problems) -> Option<Context> {
+fn of_table(table: Node, scope: &str, sources: &mut Sources) -> Option<Context> {
     for key in [CONTEXT.source, CONTEXT.r#where, CONTEXT.removed].into_iter().filter_map(|key| table.get(key)) {
-        problems.error(&key.at_name(), "this key is not for a table", "remove it; `removed` goes in [tables.NAME]");
+        key.at_name().error("this key is not for a table", "remove it; `removed` goes in [tables.NAME]");
     }
-    table.demand(CONTEXT.matches, problems);
-    let (name, matches) = (table.optional(CONTEXT.table, problems), table.optional(CONTEXT.matches, problems));
-    let (name, ttl) = (name?, ttl(&table, problems));
+    table.demand(CONTEXT.matches);
+    let (name, matches) = (table.optional(CONTEXT.table), table.optional(CONTEXT.matches));
+    let (name, ttl) = (name?, ttl(&table));
     let Some(node) = sources.tables.iter().find(|node| node.name == name) else {
         let names: Vec<_> = sources.tables.iter().map(|node| &node.name).collect();
-        problems.no_such(table.locate(CONTEXT.table), "table", &name, &names);
+        table.locate(CONTEXT.table).no_such("table", &name, &names);
         return None;
     };
     if ttl.is_some() && !node.has(SOURCE.time) {
         let help = "give the table `time`, or remove `ttl`";
-        problems.error(table.locate(CONTEXT.ttl), format!("the rows of `{name}` have no time"), help);
+        table.locate(CONTEXT.ttl).error(format!("the rows of `{name}` have no time"), help);
     }
-    let (draft, subject, usage) = source::table(node, format!("{scope}.{}", table.name), &sources.globals, problems)?;
+    let (draft, subject, usage) = source::table(node, format!("{scope}.{}", table.name), &sources.globals)?;
     sources.drafts.push(draft);
     let (source, keys) = (sources.drafts.len() - 1, Some((subject, matches?)));
     Some(Context { table, source, keys, usage, condition: None, ttl, columns: Vec::new() })
 }
 
-fn ttl(table: &Node, problems: &mut Problems) -> Option<Duration> {
-    let ttl = table.optional(CONTEXT.ttl, problems);
+fn ttl(table: &Node) -> Option<Duration> {
+    let ttl = table.optional(CONTEXT.ttl);
     if ttl == Some(Duration::ZERO) {
-        problems.error(table.locate(CONTEXT.ttl), "no row would ever hold", "write how long one does, such as \"30d\"");
+        table.locate(CONTEXT.ttl).error("no row would ever hold", "write how long one does, such as \"30d\"");
     }
     ttl
 }

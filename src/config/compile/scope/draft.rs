@@ -10,7 +10,7 @@ use crate::base::suggest;
 use crate::config::compile::source::{SourceDraft, Sources};
 use crate::config::keys::{ROLE, SCOPE, TableKeys};
 use crate::config::operators::OperatorKeys;
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{ColumnRead, ColumnValue, Input, Subject, Usage};
 
 pub(super) struct ScopeDraft<'a> {
@@ -26,11 +26,11 @@ impl ScopeDraft<'_> {
     }
 
     /// Asks for the last columns: those that join side inputs to events, and those of the conditions that read them.
-    pub fn side_inputs(&mut self, setup: &mut Setup, sources: &mut Sources, problems: &mut Problems) -> SideInputs {
+    pub fn side_inputs(&mut self, setup: &mut Setup, sources: &mut Sources) -> SideInputs {
         let read = self.sources();
         let mut sides = SideInputs {
             deferred: self.roles.iter().enumerate().filter_map(|(index, role)| role.deferred(index, setup)).collect(),
-            broadcasts: broadcast::join(&self.roles, &read, setup, problems),
+            broadcasts: broadcast::join(&self.roles, &read, setup),
             ..SideInputs::default()
         };
         for (number, context) in (read.len() as u8..).zip(&mut self.contexts) {
@@ -38,14 +38,14 @@ impl ScopeDraft<'_> {
             context.supply(number, events, setup, sources, &mut sides);
             if sides.fills.last().is_none_or(|fill| fill.lookup + 1 < sides.lookups.len()) {
                 let help = format!("use ${0} or ${0}.FIELD in a condition or in `fields`", context.table.name);
-                problems.warn(&context.table.at_name(), "nothing reads this context", help);
+                context.table.at_name().warn("nothing reads this context", help);
             }
         }
         sides
     }
 
     /// Leaves out what the operator says of a key that it did not get as written, since that key has its error already.
-    pub fn report_operator_faults(&self, faults: Vec<SettingFault>, mut mended: Vec<String>, problems: &mut Problems) {
+    pub fn report_operator_faults(&self, faults: Vec<SettingFault>, mut mended: Vec<String>) {
         if self.roles.iter().any(|role| role.name.is_empty()) {
             mended.push(ROLE.role.name().to_owned());
         }
@@ -53,7 +53,7 @@ impl ScopeDraft<'_> {
             let words = message.split(|c: char| !(c.is_alphanumeric() || c == '_'));
             let mut subjects = words.chain(place.keys.iter().map(String::as_str));
             if !subjects.any(|subject| mended.iter().any(|key| key == subject)) {
-                problems.error(&self.setting(place.role, &place.keys).at, message, help);
+                self.setting(place.role, &place.keys).at.error(message, help);
             }
         }
     }
@@ -65,14 +65,13 @@ impl ScopeDraft<'_> {
         class: Option<&str>,
         columns: &[Option<&ColumnRequest>],
         sources: &mut Sources,
-        problems: &mut Problems,
     ) -> Option<Vec<Input>> {
         if let Some(class) = class {
-            self.check_class(class, sources, problems);
+            self.check_class(class, sources);
         }
         let (class, mut inputs) = (class.unwrap_or_default(), Vec::new());
         for index in self.sources() {
-            self.warn_of_retries(index, &sources.drafts[index], problems);
+            self.warn_of_retries(index, &sources.drafts[index]);
             inputs.push(self.input(index, &mut sources.drafts[index], class, columns));
         }
         inputs.extend(self.contexts.into_iter().map(|context| context.input(class, sources)));
@@ -94,7 +93,7 @@ impl ScopeDraft<'_> {
     }
 
     /// Reports the sources that must name entities of the scope's class and do not. Broadcasts and tables need not.
-    fn check_class(&self, class: &str, sources: &Sources, problems: &mut Problems) {
+    fn check_class(&self, class: &str, sources: &Sources) {
         let of_roles = self.sources().into_iter().filter(|it| !self.roles_on(*it).any(|(_, role)| role.is_broadcast()));
         let of_contexts = self.contexts.iter().filter(|context| !context.is_table()).map(|context| context.source);
         let keyed = each_once(of_roles.chain(of_contexts)).into_iter().map(|index| &sources.drafts[index]);
@@ -112,17 +111,17 @@ impl ScopeDraft<'_> {
             None if classes.is_empty() => declare,
             None => format!("{declare}; {}", suggest::choose(class, "classes there", classes)),
         };
-        problems.error(self.table.locate(SCOPE.entity), message, help);
+        self.table.locate(SCOPE.entity).error(message, help);
     }
 
-    fn warn_of_retries(&self, index: usize, source: &SourceDraft, problems: &mut Problems) {
+    fn warn_of_retries(&self, index: usize, source: &SourceDraft) {
         let weight = self.roles_on(index).find_map(|(_, role)| role.table.child("weight"));
         if let Some(weight) = weight.filter(|_| !source.has_event_id) {
             let name = &source.name;
             let message =
                 format!("the source `{name}` has no `event_id`, so a producer's retries would raise confidence");
             let help = format!("in [sources.{name}], set event_id to the field that names an event");
-            problems.warn(&weight.at, message, help);
+            weight.at.warn(message, help);
         }
     }
 

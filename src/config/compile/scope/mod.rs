@@ -18,7 +18,7 @@ use super::source::Sources;
 use crate::base::suggest;
 use crate::config::keys::{Allowed, Change, ROLE, SCOPE, SOURCE, TableKeys};
 use crate::config::operators::{DEFAULT_OPERATOR, OperatorType, Operators};
-use crate::config::toml::{Node, Problems, decode};
+use crate::config::toml::{Node, decode};
 use crate::plan::{Content, Input, Scope, Step, Subject};
 use draft::ScopeDraft;
 
@@ -29,47 +29,46 @@ pub(super) fn read(
     earlier: &[Option<Scope>],
     sources: &mut Sources,
     operators: &Operators,
-    problems: &mut Problems,
 ) -> Option<Scope> {
-    let operator = operator(node, operators, problems);
-    let table = allowed_keys(operator).open(node, problems)?;
-    let class = table.required(SCOPE.entity, problems);
-    let allowed_lateness = table.or_default(SCOPE.allowed_lateness, problems);
-    let emit = table.optional(SCOPE.emit, problems);
-    let topic = kafka::output_topic(&table, sources.globals.domain.is_some(), problems);
-    let priority = table.or_default(SCOPE.priority, problems);
-    let state_budget = table.optional(SCOPE.state_budget, problems).map(|size| size.0);
-    let never = never(&table, problems);
-    let max_broadcast_bytes = table.or_default(SCOPE.max_broadcast_size, problems).0;
+    let operator = operator(node, operators);
+    let table = allowed_keys(operator).open(node)?;
+    let class = table.required(SCOPE.entity);
+    let allowed_lateness = table.or_default(SCOPE.allowed_lateness);
+    let emit = table.optional(SCOPE.emit);
+    let topic = kafka::output_topic(&table, sources.globals.domain.is_some());
+    let priority = table.or_default(SCOPE.priority);
+    let state_budget = table.optional(SCOPE.state_budget).map(|size| size.0);
+    let never = never(&table);
+    let max_broadcast_bytes = table.or_default(SCOPE.max_broadcast_size).0;
 
     let mut setup = Setup::with_context(context::names(&table));
-    let contexts = context::read_all(&table, sources, problems);
-    let roles = role::read_all(&table, operator, &setup, sources, problems);
+    let contexts = context::read_all(&table, sources);
+    let roles = role::read_all(&table, operator, &setup, sources);
     let mut draft = ScopeDraft { table: &table, roles, contexts };
-    let built = operator.map(|it| (it.build)(&draft.operator_keys(), &mut setup, problems)).unwrap_or_default();
+    let built = operator.map(|it| (it.build)(&draft.operator_keys(), &mut setup)).unwrap_or_default();
     let roles = draft.roles.iter().enumerate().map(|(index, role)| role.planned(index, sources, &mut setup)).collect();
-    let sides = draft.side_inputs(&mut setup, sources, problems);
+    let sides = draft.side_inputs(&mut setup, sources);
     let declaration = built.operator.as_ref().filter(|_| built.mended.is_empty()).map(|it| it.declaration());
-    broadcast::check(&draft.roles, declaration.as_ref(), &sides, problems);
+    broadcast::check(&draft.roles, declaration.as_ref(), &sides);
 
     let from_context: Vec<_> = setup.requests().to_vec().iter().map(|it| context::supplies(it, &mut setup)).collect();
     let (columns, faults) = setup.finish();
     let from_records: Vec<Option<&ColumnRequest>> =
         columns.iter().zip(from_context).map(|(it, is_context)| (!is_context).then_some(it)).collect();
-    draft.report_operator_faults(faults, built.mended, problems);
-    let inputs = draft.inputs(class.as_deref(), &from_records, sources, problems)?;
+    draft.report_operator_faults(faults, built.mended);
+    let inputs = draft.inputs(class.as_deref(), &from_records, sources)?;
 
     let is_global = declaration.is_some_and(|declaration| declaration.windows == Windows::Global);
     if is_global {
-        check_global_window(&table, &inputs, sources, problems);
+        check_global_window(&table, &inputs, sources);
     }
-    let fingerprint = fingerprint(node, &inputs, earlier, sources, problems)?;
+    let fingerprint = fingerprint(node, &inputs, earlier, sources)?;
     Some(Scope {
         name: node.name.clone(),
         topic,
         fingerprint,
         class: class?,
-        operator: built.operator.filter(|_| !problems.has_errors())?,
+        operator: built.operator.filter(|_| !node.at.problems.has_errors())?,
         allowed_lateness,
         emit: emit.unwrap_or(if is_global { Emit::Early } else { SCOPE.emit.default() }),
         roles,
@@ -85,15 +84,15 @@ pub(super) fn read(
 }
 
 /// The operator decides which keys the table may have. So it is found first, even if its key or its name is misspelt.
-fn operator<'a>(scope: &Node, operators: &'a Operators, problems: &mut Problems) -> Option<&'a OperatorType> {
+fn operator<'a>(scope: &Node, operators: &'a Operators) -> Option<&'a OperatorType> {
     let misspelt = || scope.children().iter().find(|it| suggest::nearest(&it.name, &[SCOPE.operator.name()]).is_some());
     let Some(setting) = scope.get(SCOPE.operator).or_else(misspelt).filter(|_| scope.is_table()) else {
         return operators.get(DEFAULT_OPERATOR);
     };
-    let name: String = decode(setting, problems).intact()?;
+    let name: String = decode(setting).intact()?;
     operators.get(&name).or_else(|| {
         let names = operators.names();
-        problems.no_such(&setting.at, "operator", &name, &names);
+        setting.at.no_such("operator", &name, &names);
         operators.get(suggest::nearest(&name, &names)?)
     })
 }
@@ -107,38 +106,28 @@ fn allowed_keys(operator: Option<&OperatorType>) -> Allowed {
         .misplaced(&SOURCE.names(), "it belongs to a source, so move it below a [sources.NAME] header")
 }
 
-fn never(table: &Node, problems: &mut Problems) -> Vec<Step> {
-    let never = table.or_default(SCOPE.never, problems);
+fn never(table: &Node) -> Vec<Step> {
+    let never = table.or_default(SCOPE.never);
     if never.iter().any(|step| *step <= Step::Backpressure) {
         let help = "list some of \"suspend\", \"raise_threshold\", \"narrow\" and \"shed_input\"";
-        problems.error(
-            table.locate(SCOPE.never),
-            "backpressure gives nothing up, and is the same for all scopes",
-            help,
-        );
+        table.locate(SCOPE.never).error("backpressure gives nothing up, and is the same for all scopes", help);
     }
     never
 }
 
 /// A global window keeps no events, so it cannot take an input that may change an event later.
-fn check_global_window(table: &Node, inputs: &[Input], sources: &Sources, problems: &mut Problems) {
+fn check_global_window(table: &Node, inputs: &[Input], sources: &Sources) {
     for input in
         inputs.iter().filter(|it| it.revises || it.usage.is_rows() || matches!(it.subject, Subject::Identifiers(_)))
     {
         let name = &sources.drafts[input.source].name;
         let message = format!("a global window cannot take an event back, which `{name}` may ask for");
-        problems.error(&table.child("window").unwrap_or(table).at, message, "use a window that ends");
+        table.child("window").unwrap_or(table).at.error(message, "use a window that ends");
     }
 }
 
 /// The fingerprint of the scope's table and of all that it reads.
-fn fingerprint(
-    node: &Node,
-    inputs: &[Input],
-    earlier: &[Option<Scope>],
-    sources: &mut Sources,
-    problems: &mut Problems,
-) -> Option<String> {
+fn fingerprint(node: &Node, inputs: &[Input], earlier: &[Option<Scope>], sources: &mut Sources) -> Option<String> {
     let mut hash = Fingerprint::default();
     hash.without(node, &SCOPE.costing(Change::Free));
     for input in inputs {
@@ -149,7 +138,7 @@ fn fingerprint(
             let upstream = earlier.get(upstream)?.as_ref()?;
             if upstream.operator.declaration().windows == Windows::Global {
                 let message = "the correlations of a global window have no time, so they cannot be events";
-                problems.error(source.table.locate(SOURCE.scope), message, "give that scope a window that ends");
+                source.table.locate(SOURCE.scope).error(message, "give that scope a window that ends");
             }
             hash.text(&upstream.fingerprint);
         }

@@ -8,7 +8,7 @@ use crate::config::compile::condition;
 use crate::config::compile::source::Sources;
 use crate::config::keys::{Allowed, Broadcast, ROLE, SCOPE, SOURCE, TableKeys};
 use crate::config::operators::OperatorType;
-use crate::config::toml::{Node, Problems, Value};
+use crate::config::toml::{Node, Value};
 use crate::plan::{CONTEXT_SLOT, Role};
 
 /// As much of a role as could be read.
@@ -67,7 +67,6 @@ pub(super) fn read_all(
     operator: Option<&OperatorType>,
     setup: &Setup,
     sources: &mut Sources,
-    problems: &mut Problems,
 ) -> Vec<RoleDraft> {
     let of_scope = "it belongs to the scope, so move it above the scope's first [[...events]] header";
     let allowed = Allowed::keys(ROLE.names())
@@ -75,51 +74,46 @@ pub(super) fn read_all(
         .misplaced(&SCOPE.names(), of_scope)
         .misplaced(operator.and_then(|it| it.scope_keys).unwrap_or_default(), of_scope);
     let mut roles = Vec::new();
-    for node in role_tables(scope, problems) {
-        let Some(table) = allowed.open(node, problems) else { continue };
-        let name = name(&table, &roles, problems).unwrap_or_default();
-        let source = table.required(ROLE.source, problems);
-        let source = source.and_then(|source| sources.find(&source, table.locate(ROLE.source), problems));
-        let (fields, broadcast) = (evidence_fields(&table, problems), table.optional(ROLE.broadcast, problems));
+    for node in role_tables(scope) {
+        let Some(table) = allowed.open(node) else { continue };
+        let name = name(&table, &roles).unwrap_or_default();
+        let source = table.required(ROLE.source);
+        let source = source.and_then(|source| sources.find(&source, table.locate(ROLE.source)));
+        let (fields, broadcast) = (evidence_fields(&table), table.optional(ROLE.broadcast));
         roles.push(RoleDraft { table, name, source, condition: None, is_deferred: false, fields, broadcast });
     }
     for index in 0..roles.len() {
-        (roles[index].condition, roles[index].is_deferred) =
-            read_where(&roles[index], &roles, setup, sources, problems);
+        (roles[index].condition, roles[index].is_deferred) = read_where(&roles[index], &roles, setup, sources);
     }
     roles
 }
 
-fn role_tables<'a>(scope: &'a Node, problems: &mut Problems) -> &'a [Node] {
+fn role_tables<'a>(scope: &'a Node) -> &'a [Node] {
     let (header, at) = (format!("[[{}]]", scope.key_of(SCOPE.events.name())), scope.locate(SCOPE.events));
     match scope.get(SCOPE.events).map(|events| &events.value) {
         Some(Value::List(items)) if items.len() > Roles::MAX => {
             let message = format!("a scope has at most {} roles, and this one has {}", Roles::MAX, items.len());
-            problems.error(&items[Roles::MAX].at, message, "split the scope, or join roles with OR in their `where`");
+            items[Roles::MAX].at.error(message, "split the scope, or join roles with OR in their `where`");
             return &items[..Roles::MAX];
         }
         Some(Value::List(items)) if !items.is_empty() => return items,
         Some(Value::List(_)) | None => {
-            problems.error(at, "the scope has no role", format!("add {header} with a `role` and a `source`"))
+            at.error("the scope has no role", format!("add {header} with a `role` and a `source`"))
         }
         Some(Value::Broken) => {}
-        Some(_) => problems.error(
-            at,
-            "expected a list of tables",
-            format!("start each role with {header}, in double brackets"),
-        ),
+        Some(_) => at.error("expected a list of tables", format!("start each role with {header}, in double brackets")),
     }
     &[]
 }
 
-fn name(table: &Node, earlier: &[RoleDraft], problems: &mut Problems) -> Option<String> {
-    let (name, at) = (table.required(ROLE.role, problems)?, table.locate(ROLE.role));
+fn name(table: &Node, earlier: &[RoleDraft]) -> Option<String> {
+    let (name, at) = (table.required(ROLE.role)?, table.locate(ROLE.role));
     if name.is_empty() || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
         let help = "use letters, digits, _ and -, so that it can stand in $ROLE.FIELD";
-        problems.error(at, format!("{name:?} cannot be the name of a role"), help);
+        at.error(format!("{name:?} cannot be the name of a role"), help);
     } else if earlier.iter().any(|role| role.name == name) {
         let help = "rename one, or make them one role with OR in its `where`";
-        problems.error(at, format!("the scope already has a role `{name}`"), help);
+        at.error(format!("the scope already has a role `{name}`"), help);
     } else {
         return Some(name);
     }
@@ -127,11 +121,11 @@ fn name(table: &Node, earlier: &[RoleDraft], problems: &mut Problems) -> Option<
 }
 
 /// Each name is kept once, because they become the keys of a JSON object.
-fn evidence_fields(table: &Node, problems: &mut Problems) -> Vec<String> {
+fn evidence_fields(table: &Node) -> Vec<String> {
     let mut fields = Vec::new();
-    for name in table.or_default(ROLE.fields, problems) {
+    for name in table.or_default(ROLE.fields) {
         if name.is_empty() {
-            problems.empty_field_name(table.locate(ROLE.fields), ROLE.fields.name());
+            table.locate(ROLE.fields).empty_field_name(ROLE.fields.name());
         } else if !fields.contains(&name) {
             fields.push(name);
         }
@@ -145,10 +139,9 @@ fn read_where(
     roles: &[RoleDraft],
     setup: &Setup,
     sources: &mut Sources,
-    problems: &mut Problems,
 ) -> (Option<Condition>, bool) {
     let (at, mut reads_context) = (role.table.locate(ROLE.r#where), false);
-    let condition = condition::read(&role.table, ROLE.r#where, problems, &mut |name| {
+    let condition = condition::read(&role.table, ROLE.r#where, &mut |name| {
         let of_role = name.strip_prefix('$').and_then(|name| name.split_once('.'));
         if setup.is_context(name) {
             reads_context = true;

@@ -6,38 +6,34 @@ use corrflow_dataflows::condition::{ConditionError, Expression};
 
 use super::fields::Fields;
 use crate::config::keys::SOURCE;
-use crate::config::toml::{Node, Problems, decode};
+use crate::config::toml::{Node, decode};
 use crate::plan::Derivation;
 
 const MAX_DERIVED: usize = 256;
 
 /// This must run before anything else asks `fields` for a slot, so that a derived field shadows an input of its name.
-pub(super) fn read(source: &Node, fields: &mut Fields, problems: &mut Problems) {
+pub(super) fn read(source: &Node, fields: &mut Fields) {
     let Some(table) = source.get(SOURCE.derive).filter(|it| it.is_table()) else {
         // This reports a value that is no table.
-        source.optional(SOURCE.derive, problems);
+        source.optional(SOURCE.derive);
         return;
     };
     let entries = table.children();
     if entries.len() > MAX_DERIVED {
-        problems.error(
-            &table.at,
-            format!("a source may derive at most {MAX_DERIVED} fields"),
-            "remove those not in use",
-        );
+        table.at.error(format!("a source may derive at most {MAX_DERIVED} fields"), "remove those not in use");
         return;
     }
     for (index, entry) in entries.iter().enumerate() {
         if entry.name.is_empty() {
-            problems.error(&entry.at_name(), "a field name is empty", "write it like total = \"price * quantity\"");
+            entry.at_name().error("a field name is empty", "write it like total = \"price * quantity\"");
         }
-        let expression = compile(entry, &entries[index + 1..], fields, problems);
+        let expression = compile(entry, &entries[index + 1..], fields);
         fields.derive(&entry.name, expression.map(|expression| Arc::new(Derivation(expression)) as _));
     }
 }
 
-fn compile(entry: &Node, below: &[Node], fields: &mut Fields, problems: &mut Problems) -> Option<Expression> {
-    let text = decode::<String>(entry, problems).intact()?;
+fn compile(entry: &Node, below: &[Node], fields: &mut Fields) -> Option<Expression> {
+    let text = decode::<String>(entry).intact()?;
     let compiled = Expression::compile(&text, &mut |name| {
         // Reading the input instead would make the order of keys count, which fingerprints do not see.
         if below.iter().any(|other| other.name == name) {
@@ -47,9 +43,9 @@ fn compile(entry: &Node, below: &[Node], fields: &mut Fields, problems: &mut Pro
         }
         Ok(fields.slot_in_condition(name, &entry.at))
     });
-    let expression = compiled.map_err(|error| problems.error(&entry.at, error.message, error.help)).ok()?;
+    let expression = compiled.map_err(|error| entry.at.error(error.message, error.help)).ok()?;
     if let Some(warning) = expression.warning() {
-        problems.warn(&entry.at, &warning.message, &warning.help);
+        entry.at.warn(&warning.message, &warning.help);
     }
     Some(expression)
 }

@@ -11,7 +11,7 @@ use super::{derive, format, paths, timing};
 use crate::config::compile::fingerprint::Fingerprint;
 use crate::config::compile::{Globals, kafka, names};
 use crate::config::keys::{Change, SOURCE, TableKeys};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{Canonical, Content, Purpose, Scope, Source, SourceFingerprints, Stage, Subject, generation_suffix};
 
 pub(crate) struct SourceDraft {
@@ -57,19 +57,19 @@ impl SourceDraft {
         }
     }
 
-    pub(super) fn of_events(table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> Self {
-        Self::read(table.name.clone(), table, false, globals, problems)
+    pub(super) fn of_events(table: &Node, globals: &Globals<'_>) -> Self {
+        Self::read(table.name.clone(), table, false, globals)
     }
 
     /// For a reference table or aliases. Their tables have only some of a source's keys, and lack the others.
-    pub(super) fn of_side_input(name: String, table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> Self {
-        Self::read(name, table, true, globals, problems)
+    pub(super) fn of_side_input(name: String, table: &Node, globals: &Globals<'_>) -> Self {
+        Self::read(name, table, true, globals)
     }
 
-    fn read(name: String, table: &Node, is_side: bool, globals: &Globals<'_>, problems: &mut Problems) -> Self {
+    fn read(name: String, table: &Node, is_side: bool, globals: &Globals<'_>) -> Self {
         let is_live = matches!(globals.purpose, Purpose::Run(_));
         let mut draft = Self { is_read: is_side, is_live, ..Self::blank(name, table) };
-        let (topic, canonical) = topics(table, globals, problems);
+        let (topic, canonical) = topics(table, globals);
         let reads_files = match globals.purpose {
             Purpose::Replay | Purpose::Rebuild => true,
             Purpose::Validate => table.has(SOURCE.path) || topic.is_none() && canonical.is_none(),
@@ -77,13 +77,13 @@ impl SourceDraft {
         };
         if reads_files && table.has(SOURCE.topic) && !table.has(SOURCE.path) {
             let help = "add `path` beside `topic`, or read the topic with `corrflow run` or `replay --topics`";
-            problems.error(&table.at, "a replay reads files, and this source has only a topic", help);
-        } else if reads_files && let Some(path) = table.demand(SOURCE.path, problems) {
-            draft.files = paths::files(path, globals.folder, is_live, problems);
+            table.at.error("a replay reads files, and this source has only a topic", help);
+        } else if reads_files && let Some(path) = table.demand(SOURCE.path) {
+            draft.files = paths::files(path, globals.folder, is_live);
         }
-        draft.layout = format::layout(table, reads_files.then_some(&draft.files[..]), problems);
-        derive::read(table, &mut draft.fields, problems);
-        draft.entities = entities::read(table, globals.classes, &mut draft.fields, problems);
+        draft.layout = format::layout(table, reads_files.then_some(&draft.files[..]));
+        derive::read(table, &mut draft.fields);
+        draft.entities = entities::read(table, globals.classes, &mut draft.fields);
         draft.has_event_id = table.has(SOURCE.event_id) || table.has(SOURCE.primary_key);
 
         let log = topic.clone().unwrap_or_else(|| "files".to_owned());
@@ -93,9 +93,9 @@ impl SourceDraft {
         let is_rebuilt =
             globals.purpose == Purpose::Rebuild && !is_side && draft.classes().is_some_and(|it| !it.is_empty());
         let canonical = canonical.or_else(|| is_rebuilt.then(|| format!("canonical.{}", draft.name)));
-        let canonical = canonical.map(|topic| draft.canonical(topic, globals.purpose, problems));
+        let canonical = canonical.map(|topic| draft.canonical(topic, globals.purpose));
         let patterns = paths::patterns(table.get(SOURCE.path), globals.folder);
-        let timed = timing::read(table, draft.layout.as_ref(), is_side, is_live, &mut draft.fields, problems);
+        let timed = timing::read(table, draft.layout.as_ref(), is_side, is_live, &mut draft.fields);
         draft.source =
             timed.map(|it| Source { name: draft.name.clone(), topic, canonical, patterns, fingerprints, ..it });
         if let Some(source) = draft.source.as_mut().filter(|source| source.is_relayed()) {
@@ -112,15 +112,11 @@ impl SourceDraft {
         Fingerprint::default().text(log).only(&self.table, &keys).finish()
     }
 
-    fn canonical(&mut self, topic: String, purpose: Purpose, problems: &mut Problems) -> Canonical {
+    fn canonical(&mut self, topic: String, purpose: Purpose) -> Canonical {
         self.is_read = true;
         if self.entities.as_ref().is_some_and(Vec::is_empty) {
             let help = "give the source `entities`, such as { customer = \"holder.id\" }";
-            problems.error(
-                self.table.locate(SOURCE.canonical),
-                "canonical events are keyed by entity, and there is none",
-                help,
-            );
+            self.table.locate(SOURCE.canonical).error("canonical events are keyed by entity, and there is none", help);
         }
         let is_written = matches!(purpose, Purpose::Run(Stage::All | Stage::Ingest) | Purpose::Rebuild);
         let classes = self.entities.iter().flatten().filter(|_| is_written);
@@ -143,18 +139,18 @@ impl SourceDraft {
     }
 
     /// Checks that the source has the fields that the scopes have asked for.
-    pub(super) fn finish(self, scopes: &[Option<Scope>], problems: &mut Problems) -> Option<(Source, Node)> {
+    pub(super) fn finish(self, scopes: &[Option<Scope>]) -> Option<(Source, Node)> {
         if !self.is_read {
             let help = format!("give a role source = \"{}\", or remove the source", self.name);
-            problems.warn(&self.table.at_name(), "no scope reads this source", help);
+            self.table.at_name().warn("no scope reads this source", help);
         }
         let layout = self.layout?;
-        self.fields.check_in_lines(&layout, problems);
-        self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path), problems);
+        self.fields.check_in_lines(&layout);
+        self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path));
         let source = self.source?;
-        self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table, problems);
+        self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table);
         if let Content::Correlations(scope) = source.content {
-            self.fields.check_in_correlations(scopes[scope].as_ref()?, problems);
+            self.fields.check_in_correlations(scopes[scope].as_ref()?);
         }
         let time = if let [slot] = source.time[..] { Some((slot, source.time_parser.clone())) } else { None };
         let old_rows = matches!(source.content, Content::Table);
@@ -164,11 +160,11 @@ impl SourceDraft {
 }
 
 /// The topic that this run reads the source from, and the source's canonical topic if this run uses it.
-fn topics(table: &Node, globals: &Globals<'_>, problems: &mut Problems) -> (Option<String>, Option<String>) {
-    let raw = kafka::input_topic(table, SOURCE.topic, problems);
-    let kind = names::read(table, SOURCE.canonical, "a canonical type", problems);
+fn topics(table: &Node, globals: &Globals<'_>) -> (Option<String>, Option<String>) {
+    let raw = kafka::input_topic(table, SOURCE.topic);
+    let kind = names::read(table, SOURCE.canonical, "a canonical type");
     if let Some(key) = table.get(SOURCE.topic).or(table.get(SOURCE.canonical)).filter(|_| globals.domain.is_none()) {
-        problems.error(&key.at, kafka::NO_CLUSTER, "add a [kafka] table with brokers = \"HOST:9092\"");
+        key.at.error(kafka::NO_CLUSTER, "add a [kafka] table with brokers = \"HOST:9092\"");
     }
     let (domain, generation) = (globals.domain.unwrap_or_default(), generation_suffix(globals.generation));
     let canonical = kind.map(|kind| format!("canonical.{domain}.{kind}{generation}"));

@@ -9,7 +9,7 @@ use crate::base::suggest;
 use crate::config::compile::fingerprint::Fingerprint;
 use crate::config::compile::names;
 use crate::config::keys::{Key, Optional, SOURCE, Unresolved};
-use crate::config::toml::{Node, Problems, decode};
+use crate::config::toml::{Node, decode};
 use crate::plan::{Class, Identifiers, Subject};
 
 /// How one source names the entities of one class.
@@ -67,18 +67,13 @@ impl EntityKeys {
 }
 
 /// `None` if an error hides the source's classes. For a resolved class, `entities` gives the first kind of identifier.
-pub(super) fn read(
-    table: &Node,
-    classes: &[Class],
-    fields: &mut Fields,
-    problems: &mut Problems,
-) -> Option<Vec<EntityKeys>> {
-    let quarantines = table.or_default(SOURCE.unresolved, problems) == Unresolved::Quarantine;
+pub(super) fn read(table: &Node, classes: &[Class], fields: &mut Fields) -> Option<Vec<EntityKeys>> {
+    let quarantines = table.or_default(SOURCE.unresolved) == Unresolved::Quarantine;
     if let Some(setting) = table.get(SOURCE.unresolved).filter(|_| !table.has(SOURCE.identifiers)) {
-        problems.error(&setting.at, "this source has no `identifiers` to resolve", "remove `unresolved`");
+        setting.at.error("this source has no `identifiers` to resolve", "remove `unresolved`");
     }
-    let entities = written_keys(table, SOURCE.entities, "an entity class", fields, problems);
-    let identifiers = written_keys(table, SOURCE.identifiers, "an identifier", fields, problems);
+    let entities = written_keys(table, SOURCE.entities, "an entity class", fields);
+    let identifiers = written_keys(table, SOURCE.identifiers, "an identifier", fields);
     let (entities, identifiers) = entities.zip(identifiers)?;
     let mut all: Vec<_> =
         entities.into_iter().map(|it| EntityKeys::plain(&it.setting.name, it.fields, &it.setting)).collect();
@@ -97,7 +92,7 @@ pub(super) fn read(
             true => format!("add [entities.CLASS] with identifiers = {{ {} = \"exact\" }}", setting.name),
             false => suggest::choose(&setting.name, "identifiers", &known),
         };
-        problems.error(&setting.at_name(), format!("no entity class has the identifier `{}`", setting.name), help);
+        setting.at_name().error(format!("no entity class has the identifier `{}`", setting.name), help);
     }
     unknown.is_empty().then_some(all)
 }
@@ -108,16 +103,15 @@ fn written_keys(
     key: Key<BTreeMap<String, FieldNames>, Optional>,
     kind: &str,
     fields: &mut Fields,
-    problems: &mut Problems,
 ) -> Option<Vec<WrittenKey>> {
     if table.get(key).is_some_and(|value| !value.is_table()) {
         // This reports a value that is no table.
-        table.optional(key, problems);
+        table.optional(key);
         return None;
     }
     let written = |setting: &Node| {
-        names::check(&setting.name, kind, &setting.at_name(), problems);
-        let names = decode::<FieldNames>(setting, problems).intact();
+        names::check(&setting.name, kind, &setting.at_name());
+        let names = decode::<FieldNames>(setting).intact();
         names.iter().flat_map(|names| &names.0).for_each(|name| fields.mention(name, setting));
         WrittenKey { setting: setting.clone(), fields: names }
     };

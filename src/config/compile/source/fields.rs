@@ -13,7 +13,7 @@ use corrflow_dataflows::condition::Condition;
 use crate::base::suggest;
 use crate::config::compile::condition;
 use crate::config::keys::{Key, Optional, SOURCE};
-use crate::config::toml::{Location, Node, Problems};
+use crate::config::toml::{Location, Node};
 use crate::plan::{Scope, Slots};
 
 /// The fields that every correlation has, besides the paths below `counts` and `values`.
@@ -56,18 +56,13 @@ impl Fields {
     }
 
     /// Reads a key whose value names one or more fields, and gives their slots.
-    pub fn read_key<P>(&mut self, table: &Node, key: Key<FieldNames, P>, problems: &mut Problems) -> Option<Slots> {
-        Some(self.slots(&table.optional(key, problems)?, table.get(key)?))
+    pub fn read_key<P>(&mut self, table: &Node, key: Key<FieldNames, P>) -> Option<Slots> {
+        Some(self.slots(&table.optional(key)?, table.get(key)?))
     }
 
     /// Reads a key whose value is a condition on a record's own fields.
-    pub fn read_condition(
-        &mut self,
-        table: &Node,
-        key: Key<String, Optional>,
-        problems: &mut Problems,
-    ) -> Option<Condition> {
-        condition::read(table, key, problems, &mut |name| Ok(self.slot_in_condition(name, table.locate(key))))
+    pub fn read_condition(&mut self, table: &Node, key: Key<String, Optional>) -> Option<Condition> {
+        condition::read(table, key, &mut |name| Ok(self.slot_in_condition(name, table.locate(key))))
     }
 
     /// Notes that the field must exist, without giving it a slot.
@@ -104,17 +99,17 @@ impl Fields {
     }
 
     /// Reports the fields that a scope's correlations lack.
-    pub fn check_in_correlations(&self, scope: &Scope, problems: &mut Problems) {
+    pub fn check_in_correlations(&self, scope: &Scope) {
         let known: Vec<_> = CORRELATION_FIELDS.split(' ').map(str::to_owned).chain(scope.figure_paths()).collect();
         for mention in self.mentions.iter().filter(|mention| !known.contains(&mention.name)) {
             let message = format!("the scope's correlations have no field `{}`", mention.name);
-            problems.error(&mention.at, message, suggest::choose(&mention.name, "fields", &known));
+            mention.at.error(message, suggest::choose(&mention.name, "fields", &known));
         }
     }
 
     /// Reports the fields that the lines of a log lack. They have only those that their format finds, and what is nested
     /// in those.
-    pub fn check_in_lines(&self, layout: &Layout, problems: &mut Problems) {
+    pub fn check_in_lines(&self, layout: &Layout) {
         let Some(known) = layout.possible_fields() else { return };
         let is_below = |name: &str, field: &str| {
             name.strip_prefix(field).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
@@ -126,20 +121,13 @@ impl Fields {
                 "`derive` it from `message`"
             };
             let help = format!("{remedy}; or else {}", suggest::choose(&mention.name, "fields", &known));
-            problems.error(&mention.at, format!("the source's lines have no field `{}`", mention.name), help);
+            mention.at.error(format!("the source's lines have no field `{}`", mention.name), help);
         }
     }
 
     /// Opens each file. A missing column is reported for the first file that lacks it, at each key that names it.
     /// A live run judges for itself what cannot be read, as that may be a rotated file that it does not need.
-    pub fn check_in_files(
-        &self,
-        files: &[PathBuf],
-        layout: &Layout,
-        is_live: bool,
-        path_at: &Location,
-        problems: &mut Problems,
-    ) {
+    pub fn check_in_files(&self, files: &[PathBuf], layout: &Layout, is_live: bool, path_at: &Location) {
         let mut seen = HashSet::new();
         let names = self.mentions.iter().map(|mention| &mention.name).filter(|name| seen.insert(*name));
         let layout = Layout { fields: names.cloned().collect(), ..layout.clone() };
@@ -159,34 +147,22 @@ impl Fields {
                     missing.retain(|name| reported.insert(name.clone()));
                     for mention in self.mentions.iter().filter(|mention| missing.contains(&mention.name)) {
                         let message = format!("the header of {file:?} has no column `{}`", mention.name);
-                        problems.error(
-                            &mention.at,
-                            message,
-                            advice.map_or_else(|| mention.help(&header), str::to_owned),
-                        );
+                        mention.at.error(message, advice.map_or_else(|| mention.help(&header), str::to_owned));
                     }
                 }
                 Err(ref error @ FileError::RepeatedColumn { ref name, .. }) => {
                     let mention = self.mentions.iter().find(|mention| mention.name == *name);
-                    problems.error_with_help(mention.map_or(path_at, |mention| &mention.at), &error.to_string());
+                    mention.map_or(path_at, |mention| &mention.at).error_with_help(&error.to_string());
                 }
                 Err(_) if is_live => {}
-                Err(error) => problems.error_with_help(path_at, &error.to_string()),
+                Err(error) => path_at.error_with_help(&error.to_string()),
             }
         }
     }
 
     /// Suggests a value for `records` if the first file wraps its records in an array. For a live run that is only a
     /// warning, because it may have read that file already.
-    pub fn check_wrapping(
-        &self,
-        files: &[PathBuf],
-        layout: &Layout,
-        time: &[usize],
-        is_live: bool,
-        table: &Node,
-        problems: &mut Problems,
-    ) {
+    pub fn check_wrapping(&self, files: &[PathBuf], layout: &Layout, time: &[usize], is_live: bool, table: &Node) {
         let Some(file) = files.first().filter(|file| file.is_file()) else { return };
         let wanted = Layout { fields: self.read.clone(), derived: self.derived.clone(), ..layout.clone() };
         let (reader, fields) = (FileReader::open(file, layout, false), wanted.telling_fields(time));
@@ -196,8 +172,8 @@ impl Fields {
             let (message, help) =
                 (format!("{file:?} holds its records in an array"), format!("set records = {field:?}"));
             match is_live || layout.records.is_some() {
-                true => problems.warn(at, message, help),
-                false => problems.error(at, message, help),
+                true => at.warn(message, help),
+                false => at.error(message, help),
             }
         }
     }

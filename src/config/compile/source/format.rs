@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use corrflow_connectors::{Encoding, Format, Layout, Pattern};
 
 use crate::config::keys::{FormatName, SOURCE};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 
 /// The layout, still without its fields. `files` is `None` if this run reads a topic.
-pub(super) fn layout(table: &Node, files: Option<&[PathBuf]>, problems: &mut Problems) -> Option<Layout> {
-    let nulls = table.or_default(SOURCE.nulls, problems);
-    let max_record_bytes = usize::try_from(table.or_default(SOURCE.max_record_size, problems).0).unwrap_or(usize::MAX);
-    let format = table.optional(SOURCE.format, problems).map(|FormatName(format)| format);
-    let records = table.optional(SOURCE.records, problems);
+pub(super) fn layout(table: &Node, files: Option<&[PathBuf]>) -> Option<Layout> {
+    let nulls = table.or_default(SOURCE.nulls);
+    let max_record_bytes = usize::try_from(table.or_default(SOURCE.max_record_size).0).unwrap_or(usize::MAX);
+    let format = table.optional(SOURCE.format).map(|FormatName(format)| format);
+    let records = table.optional(SOURCE.records);
     if records.as_deref() == Some("") {
-        problems.empty_field_name(table.locate(SOURCE.records), SOURCE.records.name());
+        table.locate(SOURCE.records).empty_field_name(SOURCE.records.name());
     }
-    let encoding = encoding_named(&table.or_default(SOURCE.encoding, problems));
-    let encoding = encoding.map_err(|error| problems.error_with_help(table.locate(SOURCE.encoding), &error)).ok();
-    let pattern = pattern(table, format, problems)?;
+    let encoding = encoding_named(&table.or_default(SOURCE.encoding));
+    let encoding = encoding.map_err(|error| table.locate(SOURCE.encoding).error_with_help(&error)).ok();
+    let pattern = pattern(table, format)?;
     let mut layout = Layout { nulls, records, max_record_bytes, pattern, ..Layout::new(format, Vec::new()) };
     // If a source has both files and a topic, `encoding` is that of the files.
     layout.encoding = encoding.filter(|_| files.is_some() || !table.has(SOURCE.path)).unwrap_or(layout.encoding);
@@ -26,7 +26,7 @@ pub(super) fn layout(table: &Node, files: Option<&[PathBuf]>, problems: &mut Pro
     let Some(files) = files else {
         // Likewise CSV is the format of its files, and the records of its topic are then JSON.
         if format.is_some_and(Format::has_header) && !table.has(SOURCE.path) && !table.has(SOURCE.canonical) {
-            problems.error(table.locate(SOURCE.format), "the records of a topic cannot be CSV", "remove `format`");
+            table.locate(SOURCE.format).error("the records of a topic cannot be CSV", "remove `format`");
         }
         return Some(Layout { format: format.filter(|it| !it.has_header()).or(Some(Format::JSON)), ..layout });
     };
@@ -35,7 +35,7 @@ pub(super) fn layout(table: &Node, files: Option<&[PathBuf]>, problems: &mut Pro
     }
     if layout.records.is_some() && !files.is_empty() && !files.iter().any(|file| layout.format_of(file).is_json()) {
         let help = "remove it, or set format = \"json\"";
-        problems.warn(table.locate(SOURCE.records), "`records` has no effect but on JSON", help);
+        table.locate(SOURCE.records).warn("`records` has no effect but on JSON", help);
     }
     Some(layout)
 }
@@ -47,12 +47,12 @@ pub(crate) fn encoding_named(name: &str) -> Result<&'static Encoding, String> {
 }
 
 /// `Some(None)` if there is no pattern, and `None` if it is faulty, so that the fields of a line are not known.
-fn pattern(table: &Node, format: Option<Format>, problems: &mut Problems) -> Option<Option<Pattern>> {
+fn pattern(table: &Node, format: Option<Format>) -> Option<Option<Pattern>> {
     let Some(setting) = table.get(SOURCE.pattern) else { return Some(None) };
-    let text = table.optional(SOURCE.pattern, problems)?;
+    let text = table.optional(SOURCE.pattern)?;
     if format != Some(Format::TEXT) {
-        problems.error(&setting.at, "only lines of text are cut by a pattern", "set format = \"text\"");
+        setting.at.error("only lines of text are cut by a pattern", "set format = \"text\"");
         return None;
     }
-    Pattern::new(&text).map_err(|error| problems.error_with_help(&setting.at, &error)).ok().map(Some)
+    Pattern::new(&text).map_err(|error| setting.at.error_with_help(&error)).ok().map(Some)
 }

@@ -19,7 +19,7 @@ pub(super) use side::{feedback, table};
 
 use super::Globals;
 use crate::config::keys::{Allowed, PIPELINE, SOURCE, TableKeys};
-use crate::config::toml::{Location, Node, Problems};
+use crate::config::toml::{Location, Node};
 use crate::plan::{Scope, Source};
 
 pub(super) struct Sources<'a> {
@@ -38,7 +38,6 @@ impl<'a> Sources<'a> {
         tables: &'a [Node],
         scopes: &[&Node],
         globals: Globals<'a>,
-        problems: &mut Problems,
     ) -> Self {
         let top = [
             PIPELINE.name.name(),
@@ -48,28 +47,28 @@ impl<'a> Sources<'a> {
         ];
         let allowed =
             Allowed::keys(SOURCE.names()).misplaced(&top, "move it to the top of the file, above all headers");
-        let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals, problems)).collect();
+        let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals)).collect();
         for node in sources {
             drafts.push(if node.has(SOURCE.scope) {
-                writeback::read(node, scopes, problems)
-            } else if let Some(table) = allowed.open(node, problems) {
-                SourceDraft { table: node.clone(), ..SourceDraft::of_events(&table, &globals, problems) }
+                writeback::read(node, scopes)
+            } else if let Some(table) = allowed.open(node) {
+                SourceDraft { table: node.clone(), ..SourceDraft::of_events(&table, &globals) }
             } else {
                 SourceDraft::blank(node.name.clone(), node)
             });
         }
-        paths::check_standard_input(&[aliases, sources, tables].concat(), globals.purpose, problems);
+        paths::check_standard_input(&[aliases, sources, tables].concat(), globals.purpose);
         let types: Vec<_> = sources.iter().filter_map(|source| source.get(SOURCE.canonical)).collect();
         for (index, own) in types.iter().enumerate() {
             if types[..index].iter().any(|other| other.text() == own.text()) {
-                problems.error(&own.at, "another source has this canonical type", "give each source its own");
+                own.at.error("another source has this canonical type", "give each source its own");
             }
         }
         Self { drafts, tables, globals }
     }
 
     /// The position of the source that a role or a context names. From then on that source counts as read.
-    pub fn find(&mut self, name: &str, at: &Location, problems: &mut Problems) -> Option<usize> {
+    pub fn find(&mut self, name: &str, at: &Location) -> Option<usize> {
         // Aliases and tables have drafts too, but under other names than those of their tables.
         let is_source = |draft: &&SourceDraft| draft.name == draft.table.name;
         let found = self.drafts.iter().position(|draft| is_source(&draft) && draft.name == name);
@@ -78,23 +77,25 @@ impl<'a> Sources<'a> {
             Some(index) => self.drafts[index].is_read = true,
             None if self.tables.iter().any(|table| table.name == name) => {
                 let help = format!("look into it with a context that has table = \"{name}\"");
-                problems.error(at, format!("`{name}` is a table, not a source"), help);
+                at.error(format!("`{name}` is a table, not a source"), help);
             }
             None if names.is_empty() => {}
-            None => problems.no_such(at, "source", name, &names),
+            None => at.no_such("source", name, &names),
         }
         found
     }
 
     /// Each source, with the table that declares it. `scopes` are in the plan's order.
-    pub fn finish(self, scopes: &[Option<Scope>], problems: &mut Problems) -> Option<Vec<(Source, Node)>> {
-        for unused in self.tables.iter().filter(|table| self.drafts.iter().all(|draft| draft.table.at != table.at)) {
+    pub fn finish(self, scopes: &[Option<Scope>]) -> Option<Vec<(Source, Node)>> {
+        for unused in
+            self.tables.iter().filter(|table| self.drafts.iter().all(|draft| draft.table.at.key != table.at.key))
+        {
             let help = format!("give a scope a context with table = \"{}\", or remove the table", unused.name);
-            problems.warn(&unused.at_name(), "no scope reads this table", help);
+            unused.at_name().warn("no scope reads this table", help);
             // It is read only for its errors.
-            table(unused, String::new(), &self.globals, problems);
+            table(unused, String::new(), &self.globals);
         }
-        let finished: Vec<_> = self.drafts.into_iter().map(|draft| draft.finish(scopes, problems)).collect();
+        let finished: Vec<_> = self.drafts.into_iter().map(|draft| draft.finish(scopes)).collect();
         finished.into_iter().collect()
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::base::paths::{DASH, PathError, Patterns, each_once, expand};
 use crate::config::keys::SOURCE;
-use crate::config::toml::{Node, Problems, Value, decode};
+use crate::config::toml::{Node, Value, decode};
 use crate::plan::{Purpose, Stage};
 
 pub(super) fn patterns(node: Option<&Node>, folder: &Path) -> Patterns {
@@ -14,7 +14,7 @@ pub(super) fn patterns(node: Option<&Node>, folder: &Path) -> Patterns {
 }
 
 /// Standard input can be read once, and only by a replay.
-pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, problems: &mut Problems) {
+pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose) {
     let is_live = matches!(purpose, Purpose::Run(_));
     let reads_files = |source: &&Node| match purpose {
         Purpose::Run(Stage::Correlate) => source.get(SOURCE.topic).or(source.get(SOURCE.canonical)).is_none(),
@@ -26,9 +26,9 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, problems:
     for (index, item) in items.filter(|item| item.text() == Some(DASH)).enumerate() {
         if is_live {
             let help = "use `corrflow replay`, or append the records to a file and name that";
-            problems.error(&item.at, "a live run cannot read standard input, since it could not resume", help);
+            item.at.error("a live run cannot read standard input, since it could not resume", help);
         } else if index > 0 {
-            problems.error(&item.at, "standard input is already read above", "save one of the two inputs to a file");
+            item.at.error("standard input is already read above", "save one of the two inputs to a file");
         }
     }
 }
@@ -37,31 +37,31 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose, problems:
 ///
 /// A live run may resume just after a log was rotated, when no file has its name. So for a live run a missing file stays
 /// in the list as it is written, and is an error only if the run turns out to be new.
-pub(super) fn files(node: &Node, folder: &Path, is_live: bool, problems: &mut Problems) -> Vec<PathBuf> {
+pub(super) fn files(node: &Node, folder: &Path, is_live: bool) -> Vec<PathBuf> {
     let items = match &node.value {
         Value::List(items) => items.as_slice(),
         _ => std::slice::from_ref(node),
     };
     if items.is_empty() {
-        problems.error(&node.at, "the list names no file", "write it like path = [\"a.jsonl\", \"b.jsonl\"]");
+        node.at.error("the list names no file", "write it like path = [\"a.jsonl\", \"b.jsonl\"]");
     }
     let (mut files, mut seen) = (Vec::new(), HashSet::new());
     for item in items {
-        let Some(written) = decode::<String>(item, problems).intact() else { continue };
+        let Some(written) = decode::<String>(item).intact() else { continue };
         match expand(&written, folder) {
             Ok(found) => {
                 if let Some(repeated) = found.iter().find(|file| seen.contains(*file)) {
                     let message = format!("{repeated:?} is listed twice, and is read once");
-                    problems.warn(&item.at, message, "list each file once");
+                    item.at.warn(message, "list each file once");
                 }
                 seen.extend(found.iter().cloned());
                 files.extend(found);
             }
             Err(PathError { message, help, is_absence: true }) if is_live => {
-                problems.warn(&item.at, message, help);
+                item.at.warn(message, help);
                 files.push(folder.join(written));
             }
-            Err(PathError { message, help, .. }) => problems.error(&item.at, message, help),
+            Err(PathError { message, help, .. }) => item.at.error(message, help),
         }
     }
     each_once(files)

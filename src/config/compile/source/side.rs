@@ -12,7 +12,7 @@ use crate::base::suggest;
 use crate::config::compile::fingerprint::Fingerprint;
 use crate::config::compile::{Globals, kafka};
 use crate::config::keys::{ALIASES, Change, FEEDBACK, SOURCE, TABLE, TableKeys};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{Content, FEEDBACK_FIELDS, Purpose, Source, Subject, Usage};
 
 /// A reference table as one context of one scope reads it, with the key of its rows. Each use has a source of its own,
@@ -21,23 +21,18 @@ pub(in crate::config::compile) fn table(
     node: &Node,
     name: String,
     globals: &Globals<'_>,
-    problems: &mut Problems,
 ) -> Option<(SourceDraft, Subject, Usage)> {
-    let table = TABLE.open(node, problems)?;
-    let mut draft = SourceDraft::of_side_input(name, &table, globals, problems);
+    let table = TABLE.open(node)?;
+    let mut draft = SourceDraft::of_side_input(name, &table, globals);
     draft.fingerprint =
         Fingerprint::default().text(&draft.fingerprint).only(node, &TABLE.costing(Change::Reset)).finish();
-    let subject = draft.fields.read_key(&table, TABLE.key, problems).map_or(Subject::Message, Subject::Key);
+    let subject = draft.fields.read_key(&table, TABLE.key).map_or(Subject::Message, Subject::Key);
     if table.has(SOURCE.path) {
-        table.demand(TABLE.key, problems);
+        table.demand(TABLE.key);
     }
-    let removed = draft.fields.read_condition(&table, TABLE.removed, problems);
+    let removed = draft.fields.read_condition(&table, TABLE.removed);
     if table.has(TABLE.primary_key) && draft.layout.as_ref().is_some_and(|layout| !layout.has_changes()) {
-        problems.error(
-            table.locate(TABLE.primary_key),
-            "only change data has a primary key",
-            "add format = \"debezium\"",
-        );
+        table.locate(TABLE.primary_key).error("only change data has a primary key", "add format = \"debezium\"");
     }
     if let Some(source) = &mut draft.source {
         (source.content, source.dedup_window) = (Content::Table, Duration::ZERO);
@@ -45,17 +40,17 @@ pub(in crate::config::compile) fn table(
     Some((draft, subject, Usage::Rows { everywhere: true, removed }))
 }
 
-pub(super) fn aliases(node: &Node, globals: &Globals<'_>, problems: &mut Problems) -> Option<SourceDraft> {
-    let table = ALIASES.open(node, problems)?;
-    let mut draft = SourceDraft::of_side_input(format!("aliases.{}", node.name), &table, globals, problems);
-    let name = table.required(ALIASES.entity, problems)?;
+pub(super) fn aliases(node: &Node, globals: &Globals<'_>) -> Option<SourceDraft> {
+    let table = ALIASES.open(node)?;
+    let mut draft = SourceDraft::of_side_input(format!("aliases.{}", node.name), &table, globals);
+    let name = table.required(ALIASES.entity)?;
     let Some(class) = globals.classes.iter().find(|class| class.name == name) else {
         let names: Vec<_> = globals.classes.iter().map(|class| &class.name).collect();
         let help = match suggest::nearest(&name, &names) {
             Some(_) => suggest::choose(&name, "classes", &names),
             None => format!("add [entities.{name}] with its `identifiers`"),
         };
-        problems.error(table.locate(ALIASES.entity), format!("the class `{name}` is not resolved"), help);
+        table.locate(ALIASES.entity).error(format!("the class `{name}` is not resolved"), help);
         return None;
     };
     draft.classes()?;
@@ -70,31 +65,27 @@ pub(super) fn aliases(node: &Node, globals: &Globals<'_>, problems: &mut Problem
         _ => {
             let message = format!("an alias links two identifiers of `{name}` or more");
             let help = "name the field of each, as in identifiers = { id = \"customer\", card = \"pan\" }";
-            problems.error(table.locate(ALIASES.identifiers), message, help);
+            table.locate(ALIASES.identifiers).error(message, help);
         }
     }
     Some(draft)
 }
 
 /// Its file need not exist, because no one may have reported yet.
-pub(in crate::config::compile) fn feedback(
-    node: &Node,
-    globals: &Globals<'_>,
-    problems: &mut Problems,
-) -> Option<Source> {
-    let table = FEEDBACK.open(node, problems)?;
-    let topic = kafka::input_topic(&table, FEEDBACK.topic, problems);
+pub(in crate::config::compile) fn feedback(node: &Node, globals: &Globals<'_>) -> Option<Source> {
+    let table = FEEDBACK.open(node)?;
+    let topic = kafka::input_topic(&table, FEEDBACK.topic);
     if topic.is_some() && globals.domain.is_none() {
-        problems.error(table.locate(FEEDBACK.topic), kafka::NO_CLUSTER, "add a [kafka] table, or use `path`");
+        table.locate(FEEDBACK.topic).error(kafka::NO_CLUSTER, "add a [kafka] table, or use `path`");
     }
     let usual_topic = globals.domain.filter(|_| !table.has(FEEDBACK.path)).map(|domain| format!("feedback.{domain}"));
     let topic = topic.or(usual_topic).filter(|_| globals.purpose != Purpose::Replay);
-    let patterns = Patterns::new(vec![table.or_default(FEEDBACK.path, problems)], globals.folder);
-    let content = Content::Feedback(table.or_default(FEEDBACK.retain, problems));
+    let patterns = Patterns::new(vec![table.or_default(FEEDBACK.path)], globals.folder);
+    let content = Content::Feedback(table.or_default(FEEDBACK.retain));
     let layout = Layout::new(None, FEEDBACK_FIELDS.map(str::to_owned).into());
     let mut source = Source::passive("insights.feedback".to_owned(), layout)?;
     source.fingerprints.log = topic.clone().unwrap_or_else(|| "files".to_owned());
     let files = if topic.is_none() { patterns.find(false) } else { Ok(Vec::new()) };
-    let files = files.map_err(|error| problems.error_with_help(table.locate(FEEDBACK.path), &error)).ok()?;
+    let files = files.map_err(|error| table.locate(FEEDBACK.path).error_with_help(&error)).ok()?;
     Some(Source { content, files, patterns, topic, arrival: Some(vec![FEEDBACK_FIELDS.len() - 1]), ..source })
 }

@@ -6,24 +6,24 @@ use super::derive;
 use super::draft::{SourceDraft, event_fingerprint};
 use super::entities::{self, EntityKeys};
 use crate::config::keys::{Allowed, SCOPE, SOURCE, TableKeys};
-use crate::config::toml::{Node, Problems};
+use crate::config::toml::Node;
 use crate::plan::{Content, Source};
 
 /// `scopes` are in the plan's order.
-pub(super) fn read(node: &Node, scopes: &[&Node], problems: &mut Problems) -> SourceDraft {
+pub(super) fn read(node: &Node, scopes: &[&Node]) -> SourceDraft {
     let mut draft = SourceDraft::blank(node.name.clone(), node);
     let allowed = Allowed::keys(vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name()])
         .misplaced(&SOURCE.names(), "a scope gives its correlations their ids and times, so remove it");
-    let Some(table) = allowed.open(node, problems) else { return draft };
-    derive::read(&table, &mut draft.fields, problems);
-    let Some(name) = table.optional(SOURCE.scope, problems) else { return draft };
+    let Some(table) = allowed.open(node) else { return draft };
+    derive::read(&table, &mut draft.fields);
+    let Some(name) = table.optional(SOURCE.scope) else { return draft };
     let Some(scope) = scopes.iter().position(|scope| scope.name == name) else {
         let names: Vec<_> = scopes.iter().map(|scope| &scope.name).collect();
-        problems.no_such(table.locate(SOURCE.scope), "scope", &name, &names);
+        table.locate(SOURCE.scope).no_such("scope", &name, &names);
         return draft;
     };
     // No class is resolved here, because a correlation's entity has been resolved already.
-    draft.entities = entities::read(&table, &[], &mut draft.fields, problems);
+    draft.entities = entities::read(&table, &[], &mut draft.fields);
     if let Some((entities, class)) = draft.entities.as_mut().zip(scopes[scope].text_of(SCOPE.entity))
         && entities.iter().all(|keys| keys.class != class)
     {
