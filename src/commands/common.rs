@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::memory;
 use crate::base::text::{counted, say};
 use crate::cluster::Layout;
-use crate::config::{self, Loaded, Operators, Report};
+use crate::config::{self, Loaded, Operators, Problems};
 use crate::engine::Tap;
 use crate::plan::{Plan, Purpose};
 use crate::record::Counts;
@@ -32,7 +32,7 @@ pub(super) fn load_quietly(path: &Path, purpose: Purpose, operators: &Operators)
 }
 
 /// Shows a pipeline's errors, and returns the error that ends the command.
-pub(super) fn refused(path: &Path, faults: &Report) -> Error {
+pub(super) fn refused(path: &Path, faults: &Problems) -> Error {
     say(faults.render());
     Error::Usage(format!("the pipeline {path:?} cannot be used"))
 }

@@ -61,7 +61,7 @@ impl Loader<'_> {
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
-    fn parse(&self) -> Result<Node, Problems> {
+    pub(super) fn parse(&self) -> Result<Node, Problems> {
         parse_file(self.path, "pipeline", example_line)
     }
 

@@ -25,6 +25,3 @@ pub(crate) use keys::{json_schema, shadowed_key};
 pub(crate) use loader::{InputFiles, Loaded, Loader, load, read_document};
 pub(crate) use operators::Operators;
 pub(crate) use written::{RelaxedOperators, WrittenScope};
-pub(crate) use {
-    InputFiles as Inputs, Loader as Recipe, Problems as Report, RelaxedOperators as Lenient, WrittenScope as Written,
-};

@@ -27,16 +27,22 @@ pub(crate) struct RelaxedOperators {
 pub(crate) struct WrittenScope {
     pub operator: String,
     table: Node,
+    /// The schemas of the operator's keys for the scope and for a role, which have their defaults.
+    schemas: [serde_json::Value; 2],
 }
 
 impl WrittenScope {
     pub fn read(loader: Loader<'_>, scope: &str) -> Result<Option<Self>, Problems> {
-        let mut found = None;
-        loader.load_edited(|root| found = root.get(PIPELINE.scopes).and_then(|it| it.child(scope)).cloned())?;
-        Ok(found.map(|table| Self {
-            operator: table.text_of(SCOPE.operator).unwrap_or(DEFAULT_OPERATOR).to_owned(),
-            table,
-        }))
+        let root = loader.parse()?;
+        let Some(table) = root.get(PIPELINE.scopes).and_then(|it| it.child(scope)).cloned() else { return Ok(None) };
+        let operator = table.or_default(SCOPE.operator);
+        let describe = loader.operators.get(&operator).and_then(|it| it.describe);
+        let schemas = describe.map(|it| it(&mut Default::default()).map(Into::into)).unwrap_or_default();
+        Ok(Some(Self { operator, table, schemas }))
+    }
+
+    fn default(&self, role: Option<usize>, key: &str) -> &serde_json::Value {
+        &self.schemas[usize::from(role.is_some())]["properties"][key]["default"]
     }
 
     /// A setting of the role at this position, or of the scope itself.
@@ -44,12 +50,14 @@ impl WrittenScope {
         role.map_or(Some(&self.table), |role| self.table.children_of(SCOPE.events).get(role))?.child(key)
     }
 
+    /// The text of a setting, or else its declared default.
     pub fn text(&self, role: Option<usize>, key: &str) -> Option<&str> {
-        self.setting(role, key)?.text()
+        self.setting(role, key).map_or(self.default(role, key).as_str(), Node::text)
     }
 
     pub fn number(&self, role: Option<usize>, key: &str) -> Option<f64> {
-        match self.setting(role, key)?.value {
+        let Some(setting) = self.setting(role, key) else { return self.default(role, key).as_f64() };
+        match setting.value {
             Value::Integer(number) => Some(number as f64),
             Value::Float(number) => Some(number),
             _ => None,

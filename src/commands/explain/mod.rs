@@ -25,7 +25,7 @@ use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
 
 use crate::commands::common::{print, refused, replay_alone};
-use crate::config::{Operators, Recipe, Written};
+use crate::config::{Loader, Operators, WrittenScope};
 use crate::engine::Tap;
 use crate::plan::Purpose;
 use analysis::Analysis;
@@ -66,7 +66,7 @@ pub(crate) struct Question {
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-        let explanation = self.question.ask(Recipe { path: &self.pipeline, purpose, operators, inputs: None })?;
+        let explanation = self.question.ask(Loader { path: &self.pipeline, purpose, operators, inputs: None })?;
         match self.json {
             true => print(safe_json(&serde_json::to_string(&explanation).map_err(Error::failed)?)),
             false => print(text::render(&explanation)),
@@ -75,9 +75,9 @@ impl Arguments {
 }
 
 impl Question {
-    pub fn ask(&self, recipe: Recipe<'_>) -> Result<Explanation> {
-        let refuse = |faults| refused(recipe.path, &faults);
-        let mut plan = recipe.load().map_err(refuse)?.plan;
+    pub fn ask(&self, loader: Loader<'_>) -> Result<Explanation> {
+        let refuse = |faults| refused(loader.path, &faults);
+        let mut plan = loader.load().map_err(refuse)?.plan;
         let names: Vec<_> = plan.scopes.iter().map(|scope| scope.name.clone()).collect();
         let scope = match &self.scope {
             None if names.len() == 1 => 0,
@@ -86,9 +86,9 @@ impl Question {
                 Error::Usage(format!("the pipeline has no scope {name:?}; {}", choose(name, "scopes", &names)))
             })?,
         };
-        let written = Written::read(recipe, &names[scope]).map_err(refuse)?;
+        let written = WrittenScope::read(loader, &names[scope]).map_err(refuse)?;
         let written = written.ok_or_else(|| Error::failed("the pipeline has changed meanwhile; run this again"))?;
-        let lenient = written.relaxed(recipe).map_err(refuse)?;
+        let relaxed = written.relaxed(loader).map_err(refuse)?;
 
         let (sender, steps) = sync_channel(1);
         let tap = Arc::new(Tap::new(scope, &self.entity, sender));
@@ -104,7 +104,7 @@ impl Question {
             counts.unwrap_or(Err(Error::Abandoned))
         });
         let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
-        let mut analysis = Analysis::new(&plan, scope, self, &written, lenient);
+        let mut analysis = Analysis::new(&plan, scope, self, &written, relaxed);
         steps
             .iter()
             .map_while(|step| step)

@@ -11,7 +11,7 @@ pub(crate) use suite::Suite;
 use crate::base::error::{Error, Result};
 use crate::base::text::{counted, printable, say};
 use crate::commands::common::{print, refused};
-use crate::config::{Operators, Recipe};
+use crate::config::{Loader, Operators};
 use crate::plan::Purpose;
 
 const SUFFIX: &str = ".test.toml";
@@ -32,9 +32,9 @@ impl Arguments {
         let suites: Vec<_> = files.iter().map(|file| read(file, operators)).collect::<Result<_>>()?;
         let (mut ran, mut failed) = (0, 0);
         for (file, (suite, pipeline)) in files.iter().zip(&suites) {
-            let recipe = Recipe { path: pipeline, purpose: Purpose::Replay, operators, inputs: None };
+            let loader = Loader { path: pipeline, purpose: Purpose::Replay, operators, inputs: None };
             for test in suite.tests.iter().filter(|test| self.only.iter().all(|text| test.name.contains(text))) {
-                let lines = runner::run(test, recipe)?;
+                let lines = runner::run(test, loader)?;
                 let head =
                     format!("{} {}: {}", if lines.is_empty() { "ok  " } else { "FAIL" }, file.display(), test.name);
                 (ran, failed) = (ran + 1, failed + u64::from(!lines.is_empty()));
@@ -73,7 +73,7 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
 
 /// The tests, checked against their pipeline, and its path.
 fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
-    let refuse = |faults: crate::config::Report| {
+    let refuse = |faults: crate::config::Problems| {
         say(faults.render());
         Error::Usage(format!("the rule tests {file:?} cannot be used"))
     };
@@ -90,8 +90,8 @@ fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
         let in_all = given.keys().filter(|name| suite.tests.iter().all(|it| it.inputs()[index].2.contains_key(*name)));
         inputs.files.extend(in_all.map(|name| (section, name.clone(), inputs.empty.clone())));
     }
-    let recipe = Recipe { path: &pipeline, purpose: Purpose::Replay, operators, inputs: Some(&inputs) };
-    suite.check(recipe, &recipe.load().map_err(|faults| refused(&pipeline, &faults))?.plan, &mut document);
+    let loader = Loader { path: &pipeline, purpose: Purpose::Replay, operators, inputs: Some(&inputs) };
+    suite.check(loader, &loader.load().map_err(|faults| refused(&pipeline, &faults))?.plan, &mut document);
     document.finish().map_err(refuse)?;
     Ok((suite, pipeline))
 }

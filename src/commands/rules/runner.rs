@@ -10,7 +10,7 @@ use super::suite::{Dlq, Expected, Test};
 use crate::base::error::{Error, Result};
 use crate::commands::common::{refused, replay_alone};
 use crate::commands::explain::Question;
-use crate::config::{Inputs, Recipe};
+use crate::config::{InputFiles, Loader};
 use crate::io::read_back::OutputLocation;
 use crate::record::{Quarantined, Shed, ShedItem, TooLate, Unresolved, name_of};
 
@@ -18,7 +18,7 @@ const MOST_REASONS: u32 = 5;
 const MOST_EXAMPLES: usize = 3;
 
 /// Writes a test's records as files in `folder`, and an empty file for the sources that it does not name.
-pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<Inputs> {
+pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<InputFiles> {
     let write = |name: String, content: String| {
         let path = folder.join(name);
         std::fs::write(&path, content).map_err(|cause| Error::writing(format_args!("{path:?}"), &cause)).map(|()| path)
@@ -30,7 +30,7 @@ pub(super) fn write_inputs(test: Option<&Test>, folder: &Path) -> Result<Inputs>
         }
     }
     let arrival = test.and_then(|test| test.arrival.clone());
-    Ok(Inputs { files, empty: write("empty.jsonl".to_owned(), String::new())?, arrival })
+    Ok(InputFiles { files, empty: write("empty.jsonl".to_owned(), String::new())?, arrival })
 }
 
 pub(super) fn scratch() -> Result<tempfile::TempDir> {
@@ -39,17 +39,17 @@ pub(super) fn scratch() -> Result<tempfile::TempDir> {
 }
 
 /// Returns lines that say what is not as expected. There are none if the test passes.
-pub(super) fn run(test: &Test, recipe: Recipe<'_>) -> Result<Vec<String>> {
+pub(super) fn run(test: &Test, loader: Loader<'_>) -> Result<Vec<String>> {
     let folder = scratch()?;
     let (inputs, out) = (write_inputs(Some(test), folder.path())?, folder.path().join("out"));
-    let recipe = Recipe { inputs: Some(&inputs), ..recipe };
-    let plan = Arc::new(recipe.load().map_err(|faults| refused(recipe.path, &faults))?.plan);
+    let loader = Loader { inputs: Some(&inputs), ..loader };
+    let plan = Arc::new(loader.load().map_err(|faults| refused(loader.path, &faults))?.plan);
     let (counts, scopes) = (replay_alone(&plan, Some(&out), None)?, test.scopes(&plan));
     let mut emitted = Vec::new();
     for scope in plan.scopes.iter().filter(|scope| scopes.contains(&scope.name)) {
         emitted.extend(Versions::group(records(&out, &format!("correlation.{}", scope.name))?));
     }
-    let mut lines = compare(test, &scopes, &emitted, recipe)?;
+    let mut lines = compare(test, &scopes, &emitted, loader)?;
     for dlq in Dlq::ALL {
         let mut found = set_aside(&out, dlq)?;
         found.retain(|(scope, _)| scope.as_ref().is_none_or(|scope| scopes.contains(scope)));
@@ -113,7 +113,7 @@ fn set_aside(out: &Path, dlq: Dlq) -> Result<Vec<(Option<String>, String)>> {
     })
 }
 
-fn compare(test: &Test, scopes: &[String], emitted: &[Versions], recipe: Recipe<'_>) -> Result<Vec<String>> {
+fn compare(test: &Test, scopes: &[String], emitted: &[Versions], loader: Loader<'_>) -> Result<Vec<String>> {
     let scope_of = |expected: &Expected| expected.scope(scopes).cloned().unwrap_or_default();
     let differences = |expected: &Expected, at: usize| expected.differences(&scope_of(expected), &emitted[at]);
     let fitting =
@@ -143,7 +143,7 @@ fn compare(test: &Test, scopes: &[String], emitted: &[Versions], recipe: Recipe<
             None => {
                 lines.push(format!("- expect[{index}], {entity:?} in `{scope}`, was not emitted"));
                 let question = Question { scope: Some(scope), entity, at: None, as_of: None, limit: MOST_REASONS };
-                lines.extend(question.ask(recipe)?.objections().iter().map(|line| format!("    {line}")));
+                lines.extend(question.ask(loader)?.objections().iter().map(|line| format!("    {line}")));
             }
         }
     }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::base::suggest::choose;
 use crate::base::text::parse_time;
-use crate::config::{Document, Recipe};
+use crate::config::{Document, Loader};
 use crate::plan::Plan;
 use crate::record::StatusName;
 
@@ -164,11 +164,11 @@ impl Test {
 
 impl Suite {
     /// Reports each name that the pipeline does not have.
-    pub(super) fn check(&self, recipe: Recipe<'_>, plan: &Plan, document: &mut Document) {
+    pub(super) fn check(&self, loader: Loader<'_>, plan: &Plan, document: &mut Document) {
         if self.tests.is_empty() {
             document.fault(&["tests"], "there is no test", "add a [[tests]] table");
         }
-        let known = ["sources", "tables", "aliases", "scopes"].map(|section| recipe.names(section));
+        let known = ["sources", "tables", "aliases", "scopes"].map(|section| loader.names(section));
         for (index, test) in self.tests.iter().enumerate() {
             let number = index.to_string();
             let mut fault = |keys: &[&str], message: String, help: String| {

@@ -30,8 +30,7 @@ pub(super) fn read(node: &Node, aliases: &[Node]) -> Option<Class> {
     }
     // The order of kinds and of alias sources counts, because both are stored by their number.
     let mut hash = Fingerprint::default();
-    hash.without(node, &CLASS.costing(Change::Free));
-    kinds.iter().for_each(|(kind, _)| _ = hash.text(kind));
+    hash.without(node, &CLASS.costing(Change::Free)).texts(kinds.iter().map(|(kind, _)| kind));
     own.iter().for_each(|aliases| _ = hash.text(&aliases.name).without(aliases, &ALIASES.costing(Change::Free)));
     Some(Class {
         name: node.name.clone(),

@@ -15,6 +15,10 @@ impl Fingerprint {
         self
     }
 
+    pub fn texts<'a>(&mut self, texts: impl Iterator<Item = &'a String>) -> &mut Self {
+        texts.fold(self, |hash, text| hash.text(text))
+    }
+
     /// Adds those of `keys` that the table has.
     pub fn only(&mut self, table: &Node, keys: &[&str]) -> &mut Self {
         self.entries(table, |key| keys.contains(&key))

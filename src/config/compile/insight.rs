@@ -38,8 +38,7 @@ pub(super) fn read(node: &Node, scope_tables: &[&Node], scopes: &[Option<Scope>]
     let statement = template(statement, table.locate(INSIGHT.statement));
     let action = template(action, table.locate(INSIGHT.action));
     let mut hash = Fingerprint::default();
-    hash.only(node, &INSIGHT.costing(Change::Reset));
-    own.iter().for_each(|scope| _ = hash.text(&scope.fingerprint));
+    hash.only(node, &INSIGHT.costing(Change::Reset)).texts(own.iter().map(|scope| &scope.fingerprint));
     Some(Insight {
         name: node.name.clone(),
         fingerprint: hash.finish(),

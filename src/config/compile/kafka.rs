@@ -16,7 +16,7 @@ const OUTPUT_FAMILIES: [&str; 5] = ["dlq.", "audit.", "insight.", "notice.", "fe
 /// The cluster, and the domain if the table gives one.
 pub(super) fn read(node: &Node) -> Option<(Kafka, Option<String>)> {
     let table = KAFKA.open(node)?;
-    let brokers = table.demand(KAFKA.brokers).and_then(|brokers| setting(brokers));
+    let brokers = table.demand(KAFKA.brokers).and_then(setting);
     let domain = names::read(&table, KAFKA.domain, "a domain");
     let partitions = table.or_default(KAFKA.partitions);
     if partitions == 0 || !SHARDS.is_multiple_of(partitions) {

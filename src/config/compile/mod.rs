@@ -1,7 +1,8 @@
 //! Builds a plan from the tables of a pipeline file.
 //!
-//! Each step reports its problems at the values concerned, and carries on with what it could read. A step that depends on something faulty is
-//! skipped without a message, so that one mistake gives one error. `None` therefore means "already reported".
+//! Each step reports its problems at the values concerned, and carries on with what it could read. A step that depends
+//! on something faulty is skipped without a message, so that one mistake gives one error. A `None` from a step therefore
+//! means that an error has been reported already.
 
 mod class;
 mod condition;
@@ -47,7 +48,7 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
     let name = names::read(root, PIPELINE.name, "a pipeline");
     let name = name.unwrap_or_else(|| made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
     let (tick, checkpoint_interval) = (tick(root), root.optional(PIPELINE.checkpoint_interval));
-    let (kafka, domain) = root.get(PIPELINE.kafka).and_then(|node| kafka::read(node)).unzip();
+    let (kafka, domain) = root.get(PIPELINE.kafka).and_then(kafka::read).unzip();
     let domain = domain.flatten().unwrap_or_else(|| name.clone());
 
     let alias_tables = sections(root, PIPELINE.aliases, "alias source");
@@ -74,8 +75,7 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
     let insights: Vec<_> = insight_tables.iter().map(|it| insight::read(it, &scope_tables, &scopes)).collect();
     let feedback = root.get(PIPELINE.feedback).and_then(|node| {
         if insight_tables.is_empty() {
-            let help = "add an [insights.NAME] table";
-            node.at_name().error("feedback is about insights, and there is none", help);
+            node.at_name().error("feedback is about insights, and there is none", "add an [insights.NAME] table");
         }
         Some((source::feedback(node, &globals)?, node.clone()))
     });
@@ -144,8 +144,8 @@ fn fingerprint(sources: &[(Source, Node)], scopes: &[Scope], classes: &[Class], 
     for (source, table) in sources {
         hash.text(&source.name).text(&source.fingerprints.log).without(table, &free);
     }
-    scopes.iter().for_each(|scope| _ = hash.text(&scope.name).text(&scope.fingerprint));
-    classes.iter().for_each(|class| _ = hash.text(&class.name).text(&class.fingerprint));
+    hash.texts(scopes.iter().flat_map(|scope| [&scope.name, &scope.fingerprint]));
+    hash.texts(classes.iter().flat_map(|class| [&class.name, &class.fingerprint]));
     insights.iter().for_each(|table| _ = hash.text(&table.name).without(table, &INSIGHT.costing(Change::Free)));
     hash.finish()
 }

@@ -24,8 +24,7 @@ pub(super) fn read(root: &Node, scopes: &[Option<Scope>]) -> Overload {
     let max_shed = percent(share(OVERLOAD.max_shed, 0.01, 1.0));
     let patience = table.or_default(OVERLOAD.patience);
     if patience < Duration::from_secs(1) {
-        let help = "write \"1s\" or more";
-        table.locate(OVERLOAD.patience).error("lag cannot be judged in so short a time", help);
+        table.locate(OVERLOAD.patience).error("lag cannot be judged in so short a time", "write \"1s\" or more");
     }
     let highest_priority = scopes.iter().flatten().map(|scope| scope.priority).max().unwrap_or(0);
     Overload {

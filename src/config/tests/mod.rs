@@ -1,4 +1,4 @@
-//! Pipelines in a scratch folder, from text to plan or report.
+//! Pipelines in a scratch folder, from their text to a plan or a list of problems.
 
 mod messages;
 mod modules;

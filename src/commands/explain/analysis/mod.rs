@@ -22,7 +22,7 @@ use super::explanation::{Cause, Described, Explanation, Moment, VersionReport, W
 use super::probe::{Probe, Probes};
 
 use super::{Question, wording};
-use crate::config::{Lenient, Written};
+use crate::config::{RelaxedOperators, WrittenScope};
 use crate::engine::Tapped;
 use crate::plan::{Plan, Scope, ScopeIndex};
 use crate::record::{Audit, Correlation, Counts, Stream, correlation_id, name_of};
@@ -34,10 +34,10 @@ pub(super) struct Analysis<'a> {
     scope: &'a Scope,
     index: ScopeIndex,
     question: &'a Question,
-    written: &'a Written,
+    written: &'a WrittenScope,
     declaration: Declaration,
     /// The operators that become probes at the first step. An operator of the user's own has none, and so no probes.
-    lenient: Option<Lenient>,
+    relaxed: Option<RelaxedOperators>,
     probes: Option<Probes>,
     /// The last tick that `--as-of` lets count.
     last_tick: Tick,
@@ -68,8 +68,8 @@ impl<'a> Analysis<'a> {
         plan: &'a Plan,
         index: ScopeIndex,
         question: &'a Question,
-        written: &'a Written,
-        lenient: Option<Lenient>,
+        written: &'a WrittenScope,
+        relaxed: Option<RelaxedOperators>,
     ) -> Self {
         let scope = &plan.scopes[index];
         let (reached, records, held, changes, identities, withheld, versions, audit) = Default::default();
@@ -80,7 +80,7 @@ impl<'a> Analysis<'a> {
             question,
             written,
             declaration: scope.operator.declaration(),
-            lenient,
+            relaxed,
             probes: None,
             last_tick: question.as_of.map_or(Tick::MAX, |clock| plan.tick.tick_of(clock) - 1),
             first_later: None,
@@ -101,7 +101,7 @@ impl<'a> Analysis<'a> {
         self.probes.is_some() && self.declaration.history.is_some()
     }
 
-    fn install(&self, Lenient { open, unscored, having }: Lenient, options: ScopeOptions) -> Probes {
+    fn install(&self, RelaxedOperators { open, unscored, having }: RelaxedOperators, options: ScopeOptions) -> Probes {
         // Following windows that are still open costs more, so it is done only if the explanation can be about one.
         let is_early =
             options.emit == Emit::Early || self.question.as_of.is_some() || self.declaration.follows_pattern();
@@ -118,8 +118,8 @@ impl<'a> Analysis<'a> {
     }
 
     pub fn step(&mut self, mut tapped: Tapped, options: ScopeOptions, mut timeline: Timeline) {
-        if let Some(lenient) = self.lenient.take() {
-            self.probes = Some(self.install(lenient, options));
+        if let Some(relaxed) = self.relaxed.take() {
+            self.probes = Some(self.install(relaxed, options));
         }
         let later = tapped.records.iter().map(|(original, _)| original.tick).find(|tick| *tick > self.last_tick);
         self.first_later = self.first_later.or(later);

@@ -7,8 +7,6 @@ use super::Analysis;
 use crate::commands::explain::explanation::{Disposition, Moment, WhyNot};
 use crate::record::{Figure, OrderedMap, correlation_id};
 
-const DEFAULT_THRESHOLD: f64 = 3.0;
-
 impl Analysis<'_> {
     /// Why the replay has no correlation `id` at these watermarks. The probes must have reached the same tick.
     pub fn reasons(&self, id: &str, reached: WatermarkPair) -> Vec<WhyNot> {
@@ -86,8 +84,8 @@ impl Analysis<'_> {
         else {
             return Some(if observed.0.is_none() { WhyNot::NotObserved { role } } else { WhyNot::WarmingUp { role } });
         };
-        let threshold = self.written.number(Some(index), "threshold").unwrap_or(DEFAULT_THRESHOLD);
-        let direction = self.written.text(Some(index), "direction").unwrap_or("above").to_owned();
+        let threshold = self.written.number(Some(index), "threshold")?;
+        let direction = self.written.text(Some(index), "direction")?.to_owned();
         let outwards = match direction.as_str() {
             "above" => score,
             "below" => -score,

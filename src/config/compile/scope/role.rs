@@ -88,7 +88,7 @@ pub(super) fn read_all(
     roles
 }
 
-fn role_tables<'a>(scope: &'a Node) -> &'a [Node] {
+fn role_tables(scope: &Node) -> &[Node] {
     let (header, at) = (format!("[[{}]]", scope.key_of(SCOPE.events.name())), scope.locate(SCOPE.events));
     match scope.get(SCOPE.events).map(|events| &events.value) {
         Some(Value::List(items)) if items.len() > Roles::MAX => {

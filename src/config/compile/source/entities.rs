@@ -61,7 +61,7 @@ impl EntityKeys {
             if let Some(Resolved { fingerprint, quarantines, .. }) = &self.resolved {
                 hash.text(&format!("{fingerprint} {kind} {quarantines}"));
             }
-            key.fields.iter().flat_map(|names| &names.0).for_each(|field| _ = hash.text(field));
+            hash.texts(key.fields.iter().flat_map(|names| &names.0));
         }
     }
 }

@@ -18,7 +18,7 @@ pub(crate) use format::encoding_named;
 pub(super) use side::{feedback, table};
 
 use super::Globals;
-use crate::config::keys::{Allowed, PIPELINE, SOURCE, TableKeys};
+use crate::config::keys::{Allowed, PIPELINE, Pipeline, SOURCE, TableKeys};
 use crate::config::toml::{Location, Node};
 use crate::plan::{Scope, Source};
 
@@ -39,12 +39,8 @@ impl<'a> Sources<'a> {
         scopes: &[&Node],
         globals: Globals<'a>,
     ) -> Self {
-        let top = [
-            PIPELINE.name.name(),
-            PIPELINE.tick.name(),
-            PIPELINE.checkpoint_interval.name(),
-            PIPELINE.max_depth.name(),
-        ];
+        let Pipeline { name, tick, checkpoint_interval, max_depth, .. } = PIPELINE;
+        let top = [name.name(), tick.name(), checkpoint_interval.name(), max_depth.name()];
         let allowed =
             Allowed::keys(SOURCE.names()).misplaced(&top, "move it to the top of the file, above all headers");
         let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals)).collect();
@@ -87,9 +83,8 @@ impl<'a> Sources<'a> {
 
     /// Each source, with the table that declares it. `scopes` are in the plan's order.
     pub fn finish(self, scopes: &[Option<Scope>]) -> Option<Vec<(Source, Node)>> {
-        for unused in
-            self.tables.iter().filter(|table| self.drafts.iter().all(|draft| draft.table.at.key != table.at.key))
-        {
+        let is_used = |table: &Node| self.drafts.iter().any(|draft| draft.table.at.key == table.at.key);
+        for unused in self.tables.iter().filter(|table| !is_used(table)) {
             let help = format!("give a scope a context with table = \"{}\", or remove the table", unused.name);
             unused.at_name().warn("no scope reads this table", help);
             // It is read only for its errors.
