@@ -44,9 +44,13 @@ pub(super) fn read(node: &Node, aliases: &[Node]) -> Option<Class> {
 }
 
 fn kinds(table: &Node) -> Vec<(String, Normalization)> {
-    let Some(setting) = table.demand(CLASS.identifiers) else { return Vec::new() };
+    let help = "list them, the best first, as in identifiers = { id = \"exact\", email = \"lower\" }";
+    // The usual example of `identifiers` is that of a source, which names fields and would be wrong here.
+    let Some(setting) = table.get(CLASS.identifiers) else {
+        table.at.error("the key `identifiers` is missing", help);
+        return Vec::new();
+    };
     if !(setting.is_table() && (1..=MAX_KINDS).contains(&setting.children().len())) {
-        let help = "list them, the best first, as in identifiers = { id = \"exact\", email = \"lower\" }";
         setting.at.error(format!("a class has 1 to {MAX_KINDS} kinds of identifier"), help);
         return Vec::new();
     }

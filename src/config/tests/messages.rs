@@ -107,6 +107,17 @@ fn missing_keys_come_with_an_example() {
 }
 
 #[test]
+fn a_class_without_identifiers_is_shown_an_example_that_it_accepts() {
+    let example = r#"identifiers = { id = "exact", email = "lower" }"#;
+    let with_class = |keys: &str| format!("[entities.person]\n{keys}\n[scopes.fraud]");
+    assert_eq!(
+        Folder::new().faults(&[("[scopes.fraud]", &with_class(""))]),
+        [format!("17: entities.person: the key `identifiers` is missing (list them, the best first, as in {example})")]
+    );
+    Folder::new().loaded(&[("[scopes.fraud]", &with_class(example))]);
+}
+
+#[test]
 fn references_are_checked() {
     let edits = [
         (r#""customer""#, r#""card""#),
