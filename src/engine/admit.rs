@@ -169,7 +169,7 @@ impl<'a> Admission<'a> {
             Subject::Identifiers(wanted) => {
                 let entity = self.amendables.aliases[wanted.class].resolve(subject).key;
                 self.outgoing.send_to_entity(&entity, header, cells);
-                self.amendables.scopes[scope].movers.hold(position, roles, owner_shard, body, entity);
+                self.amendables.scopes[scope].movable.hold(position, roles, owner_shard, body, entity);
             }
             _ => self.send(input, header, body),
         }
@@ -183,7 +183,7 @@ impl<'a> Admission<'a> {
         if !matches!(input.subject, Subject::Identifiers(_)) {
             self.send(input, header, body);
         } else if let Some((entity, (_, cells))) =
-            self.amendables.scopes[scope].movers.release(position).zip(split_text(body))
+            self.amendables.scopes[scope].movable.release(position).zip(split_text(body))
         {
             self.outgoing.send_to_entity(&entity, header, cells);
         }

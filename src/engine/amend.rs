@@ -42,7 +42,7 @@ impl Admission<'_> {
         let kept = self.amendables.scopes.iter_mut().enumerate();
         for (scope, kept) in kept.filter(|(scope, _)| !changed.is_empty() && plan.scopes[*scope].class == class.name) {
             let late_before = self.context.late_before(scope, tick);
-            kept.movers.follow(&changed, aliases, late_before, |Reassignment { position, roles, cells, from, to }| {
+            kept.movable.follow(&changed, aliases, late_before, |Reassignment { position, roles, cells, from, to }| {
                 self.output.counts.scopes[scope].moved += 1;
                 for (entity, sign) in [(from, Sign::Withdraw), (to, Sign::Add)] {
                     self.outgoing.send_to_entity(

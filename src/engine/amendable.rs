@@ -16,7 +16,7 @@ pub(super) struct Amendables {
 
 pub(super) struct Amendable {
     /// The events that an alias could still give to another entity.
-    pub movers: MovableEvents,
+    pub movable: MovableEvents,
     /// The current event of each row of change data, and of each correlation that the scope reads.
     pub rows: UpsertState,
 }
@@ -30,7 +30,7 @@ impl Amendables {
         let scopes = plan.scopes.iter().map(|scope| {
             let width = scope.operator.declaration().windows.width().unwrap_or_default();
             let life = Duration::from_micros(width.micros() + scope.allowed_lateness.micros());
-            Amendable { movers: MovableEvents::new(life, durable), rows: UpsertState::new(durable) }
+            Amendable { movable: MovableEvents::new(life, durable), rows: UpsertState::new(durable) }
         });
         Self { aliases: aliases.collect(), scopes: scopes.collect(), is_leader }
     }
@@ -38,7 +38,7 @@ impl Amendables {
     /// Drops what no record of the tick `next` or later can amend.
     pub fn expire(&mut self, context: &Context<'_>, next: Tick) -> Result<()> {
         for (index, (kept, scope)) in self.scopes.iter_mut().zip(&context.plan.scopes).enumerate() {
-            kept.movers.expire(context.late_before(index, next));
+            kept.movable.expire(context.late_before(index, next));
             if scope.inputs.iter().any(|input| input.revises) {
                 let horizons: Vec<_> = scope.inputs.iter().map(|input| context.forgotten(input.source, next)).collect();
                 kept.rows.sweep(|input| horizons[usize::from(input)]);

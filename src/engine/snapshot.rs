@@ -130,7 +130,7 @@ impl Engine {
             let (settled, kept) = (self.watermarks.scopes[index].reached.settled, &mut self.amendables.scopes[index]);
             self.flows.scopes[index].save(settled, &mut store)?;
             file_under(StateOwner::Scope(scope.id()), &mut store);
-            kept.movers.save(self.lateness[index].late_before(settled), &mut store);
+            kept.movable.save(self.lateness[index].late_before(settled), &mut store);
             kept.rows.save(&mut store)?;
             file_under(StateOwner::Amendables(scope.id()), &mut store);
         }
@@ -213,7 +213,7 @@ impl Engine {
             (StateOwner::Amendables(_), Segment(segment)) => {
                 // A checkpoint has the aliases before these events, so they can be resolved again.
                 if let Some(class) = plan.classes.iter().position(|class| class.name == plan.scopes[index].class) {
-                    amendables.scopes[index].movers.restore(&segment, &amendables.aliases[class], owns);
+                    amendables.scopes[index].movable.restore(&segment, &amendables.aliases[class], owns);
                 }
             }
             (StateOwner::Insight(_), Row(key, row)) => insights.bursts[index].restore(&key, &row, placement, worker)?,

@@ -1,7 +1,7 @@
 //! `replay --from --to`: the final results of a stretch of event time, computed again with no budget.
 
 use corrflow_dataflows::runtime::Status;
-use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time, Windows};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
 
 use crate::base::error::{Error, Result};
 use crate::base::text::parse_time;
@@ -34,8 +34,7 @@ impl TimeRange {
     /// The time of the first record of a source that a result in the stretch can depend on.
     pub fn needs_from(&self, plan: &Plan, source: usize) -> Time {
         let scopes = plan.scopes.iter().filter(|scope| plan.feeding(scope).contains(&source));
-        let is_unbounded =
-            |scope: &Scope| matches!(scope.operator.declaration().windows, Windows::Session(_) | Windows::Global);
+        let is_unbounded = |scope: &Scope| scope.operator.declaration().windows.is_unbounded();
         if !matches!(plan.sources[source].content, Content::Events | Content::Changes)
             || scopes.clone().any(is_unbounded)
         {

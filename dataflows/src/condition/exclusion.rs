@@ -1,4 +1,4 @@
-//! Which nulls alone keep a condition from holding.
+//! Finds the null fields that are the only reason why a condition does not hold, so that a run can report them.
 
 use smallvec::SmallVec;
 

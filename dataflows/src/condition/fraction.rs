@@ -1,4 +1,4 @@
-//! Arithmetic in which division is put off, so that `a / 3 * 3 = a` and a comparison never sees a rounded quotient.
+//! Arithmetic in which division is postponed, so that `a / 3 * 3 = a` and a comparison never sees a rounded quotient.
 
 use std::cmp::Ordering;
 

@@ -12,7 +12,7 @@ use super::Fields;
 use super::exclusion::is_inequality;
 use super::tree::{Check, Test, any_is};
 
-/// How many more combinations than items are tried.
+/// The most combinations that are tried, beyond one for each item. Past that, a test is null.
 pub(crate) const MAX_COMBINATIONS: usize = 250_000;
 /// The length of an array's name in an address, and of an index.
 const STEP: usize = 8;

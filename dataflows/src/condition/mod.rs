@@ -60,7 +60,7 @@ pub trait Fields {
         })
     }
 
-    /// Hears of text that was wanted as a number and is none. It is the field's, or was computed from it.
+    /// Called with text that is read as a number and is not one. It is the field's, or was computed from it.
     fn not_a_number(&self, _slot: usize, _text: &str) {}
 
     /// Whether a field without text is not null all the same, as an object or a list that is not empty.

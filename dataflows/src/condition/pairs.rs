@@ -120,7 +120,7 @@ fn cef(text: &str) -> impl Iterator<Item = (&str, Written<'_>)> {
     })
 }
 
-/// Where the next key starts, and where its `=` is. A value may hold spaces, and some writers leave a URL's `=` as it is.
+/// Where the next key starts, and where its `=` is. A value may hold spaces, and a URL's `=` may be unescaped.
 fn next_cef_key(text: &str, may_be_first: bool) -> Option<(usize, usize)> {
     let is_in_key = |it: char| it.is_ascii_alphanumeric() || "_.-[]".contains(it);
     text.match_indices('=').find_map(|(equals, _)| {

@@ -165,7 +165,8 @@ impl Windows {
     }
 
     /// Whether a window can grow without limit, and so must fold its old events.
-    pub(crate) fn is_unbounded(&self) -> bool {
+    #[doc(hidden)]
+    pub fn is_unbounded(&self) -> bool {
         matches!(self.layout(), WindowLayout::Sessions { .. } | WindowLayout::Global)
     }
 

@@ -6,8 +6,8 @@ use super::{Window, WindowKind, WindowLayout, Windows};
 use crate::event::{Duration, Time};
 
 pub(super) const FORM: WindowForm = WindowForm {
-    description: "Windows that follow one another, aligned to the Unix epoch. `\"1w\"` and `\"1mo\"` are calendar weeks, \
-                  from Monday, and months. These and `\"1d\"` can be in a time `zone`.",
+    description: "Windows that follow one another, aligned to the Unix epoch. `\"1w\"` and `\"1mo\"` are calendar \
+                  weeks, from Monday, and months. These and `\"1d\"` can be in a time `zone`.",
     keys: &[("tumbling", KeyType::LengthOrPeriod), ("zone", KeyType::Text)],
     required: &["tumbling"],
     examples: &[&[("tumbling", "5m")], &[("tumbling", "1d"), ("zone", "Europe/Paris")]],

@@ -1,4 +1,4 @@
-//! Scopes that share a buffer, and a last tick that is run in portions, write what the plain way does.
+//! Scopes that share a buffer, and a last tick that is drained in steps, write what the plain way does.
 
 use fastrand::Rng;
 

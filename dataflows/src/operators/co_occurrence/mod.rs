@@ -38,7 +38,7 @@ pub struct CoOccurrence {
     scoring: Scoring,
 }
 
-/// Some events of one pane, summed up.
+/// The summary of some events of one pane.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// The roles without `distinct`.
@@ -51,6 +51,21 @@ impl Module for CoOccurrence {
     type Settings = settings::Settings;
     type RoleSettings = settings::RoleSettings;
     type Summary = Summary;
+
+    /// Groups the summaries by pane, merges each pane's totals, and keeps the panes whose counts fit.
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Summary>)>,
+    ) -> Collection<'scope, Finding> {
+        let mut parts = panes.map(|(Pane { window, entity }, summary)| ((window.start, entity), (window.end, summary)));
+        if self.roles.iter().any(|role| role.distinct.is_some()) {
+            parts = Arc::clone(&self).count_distinct(parts);
+        }
+        reduce_in_place(parts, "CoOccurrence", move |pane, parts| {
+            let end = parts.iter().map(|(end, _)| *end).max()?;
+            self.judge(pane, end, self.scoring.aggregates.merge(parts.iter().map(|(_, summary)| &summary.totals)))
+        })
+    }
 
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
         settings::configure(settings, roles, setup)
@@ -71,10 +86,8 @@ impl Module for CoOccurrence {
     fn summarize(&self, events: &[Event]) -> Summary {
         let plays = |distinct: bool| {
             events.iter().flat_map(move |event| {
-                let played = (0..self.roles.len()).filter(move |role| event.roles.contains(*role));
-                played
-                    .filter(move |role| self.roles[*role].distinct.is_some() == distinct)
-                    .map(move |role| (event, role))
+                let played = event.roles.iter().filter(move |role| self.roles[*role].distinct.is_some() == distinct);
+                played.map(move |role| (event, role))
             })
         };
         Summary { totals: self.scoring.aggregates.total(plays(false)), firsts: cite(self.firsts(plays(true))) }
@@ -86,20 +99,6 @@ impl Module for CoOccurrence {
             totals: self.scoring.aggregates.merge(summaries.iter().map(|summary| &summary.totals)),
             firsts: cite(self.firsts(firsts.map(|first| (&first.event, first.role.into())))),
         }
-    }
-
-    fn correlate<'scope>(
-        self: Arc<Self>,
-        panes: Collection<'scope, (Pane, Arc<Summary>)>,
-    ) -> Collection<'scope, Finding> {
-        let mut parts = panes.map(|(Pane { window, entity }, summary)| ((window.start, entity), (window.end, summary)));
-        if self.roles.iter().any(|role| role.distinct.is_some()) {
-            parts = Arc::clone(&self).count_distinct(parts);
-        }
-        reduce_in_place(parts, "CoOccurrence", move |pane, parts| {
-            let end = parts.iter().map(|(end, _)| *end).max()?;
-            self.judge(pane, end, self.scoring.aggregates.merge(parts.iter().map(|(_, summary)| &summary.totals)))
-        })
     }
 }
 

@@ -49,6 +49,17 @@ impl Module for Deviation {
     type RoleSettings = settings::RoleSettings;
     type Summary = Summary;
 
+    /// Groups the summaries by pane, and scores each pane's own events against its entity's past.
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Summary>)>,
+    ) -> Collection<'scope, Finding> {
+        reduce_in_place(panes, "Deviation", move |pane, summaries| {
+            let Summary { present, past } = self.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
+            self.judge(pane, *present?, &past?)
+        })
+    }
+
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
         settings::configure(settings, &roles, setup)
     }
@@ -73,16 +84,6 @@ impl Module for Deviation {
     fn recall(&self, window: Window, summary: &Summary) -> Option<Summary> {
         let observations = self.aggregates.values(summary.present.as_ref()?);
         Some(Summary { present: None, past: Some(Past::of(window.start, &observations)) })
-    }
-
-    fn correlate<'scope>(
-        self: Arc<Self>,
-        panes: Collection<'scope, (Pane, Arc<Summary>)>,
-    ) -> Collection<'scope, Finding> {
-        reduce_in_place(panes, "Deviation", move |pane, summaries| {
-            let Summary { present, past } = self.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
-            self.judge(pane, *present?, &past?)
-        })
     }
 }
 

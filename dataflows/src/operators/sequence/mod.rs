@@ -34,6 +34,14 @@ impl Module for Sequence {
     type RoleSettings = settings::RoleSettings;
     type Summary = Vec<Event>;
 
+    /// Each pane is one match, with one summary: the events that it took. So no `reduce` is needed.
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
+    ) -> Collection<'scope, Finding> {
+        panes.flat_map(move |(pane, events)| self.find(pane, &events))
+    }
+
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
         settings::configure(settings, &roles, setup)
     }
@@ -54,13 +62,6 @@ impl Module for Sequence {
 
     fn merge(&self, summaries: &[&Vec<Event>]) -> Vec<Event> {
         in_order(summaries.iter().copied())
-    }
-
-    fn correlate<'scope>(
-        self: Arc<Self>,
-        panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
-    ) -> Collection<'scope, Finding> {
-        panes.flat_map(move |(pane, events)| self.find(pane, &events))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The steps of a sequence as a pattern: what an attempt awaits after so many events, and what fits.
+//! The steps of a sequence as a pattern: which roles an attempt awaits next, and which events fit them.
 
 use std::sync::Arc;
 
@@ -41,8 +41,7 @@ impl Steps {
         }
     }
 
-    /// The candidate test. With `provided` it asks for less than a match, as attempts that are given up are counted
-    /// too.
+    /// The candidate test. With `provided` it asks for less than a match, as abandoned attempts are counted too.
     pub fn least(&self) -> Tally {
         if self.provided.iter().any(Option::is_some) {
             return Tally { roles: Roles::default().with(0), events: 2.min(self.length()) };
@@ -55,9 +54,8 @@ impl Steps {
         let mut search = SearchPlan::new(Arc::clone(self) as _);
         search.joins = self.provided.iter().map(|provided| provided.as_ref()?.join()).collect();
         for (reader, provided) in self.provided.iter().enumerate() {
-            let (until, back_references) =
-                (self.awaited_until(reader), provided.iter().flat_map(Provided::back_references));
-            search.back_references.extend(back_references.map(|(role, column)| BackReference { role, column, until }));
+            let (until, reads) = (self.awaited_until(reader), provided.iter().flat_map(Provided::back_references));
+            search.back_references.extend(reads.map(|(role, column)| BackReference { role, column, until }));
         }
         let is_read_later = |step: &RequiredStep| {
             search.back_references.iter().any(|it| it.role == step.role && step.taken.end < it.until)
@@ -65,8 +63,7 @@ impl Steps {
         let middle = self.required.iter().skip(1).filter(|step| step.taken.len() == 1 && is_read_later(step));
         search.choosing = middle.map(|step| step.role).collect();
         // Successors are sound only if later steps can neither skip nor try events, since an attempt's own branches
-        // read on past a successor's match. An absence at the end rules them out too, as it depends on each attempt's
-        // window.
+        // read on past a successor's match. An absence at the end rules them out too, as each attempt has its own end.
         let mut joined = self.provided.iter().zip(&search.joins).filter(|(provided, _)| provided.is_some());
         let second = self.required.get(1).filter(|step| step.taken.start == 1);
         search.has_successors = second.is_some_and(|step| search.choosing.iter().eq([step.role]))
@@ -75,7 +72,7 @@ impl Steps {
         search
     }
 
-    /// An attempt that has taken so many events does not await `role` any more.
+    /// The number of events after which an attempt no longer awaits `role`.
     fn awaited_until(&self, role: usize) -> u32 {
         match self.required.iter().find(|step| step.role >= role) {
             _ if self.absent_throughout.contains(role) => self.length(),

@@ -22,7 +22,7 @@ impl ScopeFlow {
     pub fn next_drain_watermark(&mut self) -> Option<Time> {
         // Only final versions are left to emit, and a pane that enters and leaves in one tick costs least.
         self.windower.publish_only_finals();
-        let (gate, versions) = (self.windower.deadline(), self.revise.deadline());
-        earliest([gate.watermark, gate.settled, versions.watermark, versions.settled])
+        let (panes, versions) = (self.windower.deadline(), self.revise.deadline());
+        earliest([panes.watermark, panes.settled, versions.watermark, versions.settled])
     }
 }

@@ -51,7 +51,6 @@ impl ScopeFlow {
         // A final result may depend on an event that is too late, unless its entity is no candidate.
         let may_shed_late = !is_session && self.lookups.is_none();
         self.offer_handed(Tick::MAX);
-
         let is_kept = |event: &&Event| event.time() >= horizon;
         let mut judge = |entity: &str, event: &Event, tally: Tally| {
             let missing =

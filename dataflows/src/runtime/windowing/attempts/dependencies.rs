@@ -54,7 +54,7 @@ pub(super) struct Dependencies {
 }
 
 impl Dependencies {
-    /// Adds the `new` spans to an attempt's dependencies. `invalidated` are the subsets that [`Self::invalidate`] reported.
+    /// Records an attempt's `new` reads. `invalidated` are the subsets that [`Self::invalidate`] reported for it.
     pub fn follow(&mut self, first: Position, walk: &Walk, reads: &mut Reads, new: NewReads, invalidated: &[Subset]) {
         let NewReads(mut spans) = new;
         spans.extend(invalidated.iter().filter_map(|subset| Some((*subset, reads.0.get(subset)?.ends))));
