@@ -11,7 +11,7 @@ use super::fields::Instant;
 use super::json::OutputRecord;
 use crate::plan::Step;
 
-/// A decision of the governor, or a gap in the input. The fields after `clock` are present where they apply.
+/// A decision under a state budget or overload, or a gap in the input. Fields are present where they apply.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Audit {
     /// The pipeline's name.
@@ -21,7 +21,9 @@ pub(crate) struct Audit {
     pub action: AuditAction,
     /// The clock of the tick in which it happened.
     pub clock: Instant,
-    /// `state_budget` or `overload`. For a gap: `retention`, `replaced`, `vanished`, `recovery` or `overload`.
+    /// `state_budget` or `overload`. A gap can also have `retention` (deleted before it was read), `replaced` (the topic
+    /// was recreated or lost its end), `vanished` (a followed file was not found again, and may have held more) or
+    /// `recovery` (gone when recovery needed it again).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     #[serde(flatten)]

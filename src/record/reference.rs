@@ -2,13 +2,22 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::schemas::OUTPUT_SCHEMAS;
 
-const INTRODUCTION: &str = "# Outputs
+const INTRODUCTION: &str = r#"# Outputs
 
 <!-- Generated from the types in src/record. To rewrite it, run the tests with CORRFLOW_UPDATE_DOCS=1. -->
+
+corrflow writes each result as one line of JSON:
+
+    corrflow replay examples/payments/payments.toml --out results
+    head -1 results/correlation.decline_then_call.jsonl
+
+```text
+{"id":"dde2…","version":1,"supersedes":null,"status":"confirmed","pipeline":"payments","scope":"decline_then_call","entity":"c-17",…"confidence":0.92,"counts":{"decline":2,"call":1},"values":{"total":1240},…
+```
 
 Each output is a file `NAME.jsonl` in the `--out` folder, or a Kafka topic. A file that would have no record may be
 missing. Without `--out`, a replay writes only the correlations, to standard output: a table on a terminal, and JSON
@@ -19,13 +28,13 @@ lines in a pipe.
 | Correlations | `correlation.SCOPE` |
 | Insights and notices | `insight.DOMAIN` and `notice.DOMAIN`. The domain is the pipeline's name unless `[kafka]` gives one |
 | What was set aside or given up | `dlq.ingest`, `dlq.resolution`, `dlq.late`, `dlq.shed` and, in Kafka, `dlq.output` |
-| The governor's decisions | `audit`, which in Kafka is `audit.DOMAIN` |
+| Decisions to drop data, and lost input | `audit`, which in Kafka is `audit.DOMAIN` |
 | Canonical events | `canonical.DOMAIN.TYPE`, for each source that has `canonical` |
 | Counts | The file `summary.json` |
 
 `corrflow schema NAME` prints the JSON Schema of each record below. A field that is marked `?` may be absent, and later
 releases may add fields. Times are in UTC, to the microsecond, as in `2026-03-02T10:04:00.1Z`.
-";
+"#;
 
 #[derive(Default)]
 struct Page {
@@ -33,6 +42,8 @@ struct Page {
     /// The named types that have a section, or wait for one. Outputs share them.
     known: BTreeSet<String>,
     waiting: VecDeque<String>,
+    /// The rows of fields so far. A field that several records share is described only once.
+    rows: BTreeSet<String>,
 }
 
 impl Page {
@@ -49,23 +60,8 @@ impl Page {
         if let Some(description) = schema["description"].as_str() {
             self.text += &format!("\n{description}\n");
         }
-        match schema["properties"].as_object() {
-            Some(fields) if fields.values().all(|field| field["description"].is_null()) => {
-                let names: Vec<_> = fields.keys().map(|name| format!("`{name}`")).collect();
-                self.text += &format!("The fields are {}.\n", names.join(", "));
-            }
-            Some(fields) => {
-                self.text += "\n| Field | Type | Meaning |\n|---|---|---|\n";
-                for (name, field) in fields {
-                    let (kind, meaning) = (self.type_name(field, root), meaning(field, root));
-                    // Schemas allow null for every optional field, but such a field is left out instead.
-                    self.text += &match items(&schema["required"]).any(|required| required == name) {
-                        true => format!("| `{name}` | {kind} | {meaning} |\n"),
-                        false => format!("| `{name}`? | {} | {meaning} |\n", kind.trim_end_matches(" or null")),
-                    };
-                }
-            }
-            None => {}
+        if let Some(fields) = schema["properties"].as_object() {
+            self.add_fields(fields, schema, root);
         }
         if schema["oneOf"].is_array() {
             self.text += "\n| Value | Meaning |\n|---|---|\n";
@@ -74,6 +70,30 @@ impl Page {
             }
         }
         items(&schema["anyOf"]).for_each(|variant| self.add_type(resolved(variant, root), root));
+    }
+
+    fn add_fields(&mut self, fields: &Map<String, Value>, schema: &Value, root: &Value) {
+        let (mut table, mut repeated) = (String::new(), Vec::new());
+        for (name, field) in fields {
+            let (kind, meaning) = (self.type_name(field, root), meaning(field, root));
+            // Schemas allow null for every optional field, but such a field is left out instead.
+            let (name, kind) = match items(&schema["required"]).any(|required| required == name) {
+                true => (format!("`{name}`"), kind.as_str()),
+                false => (format!("`{name}`?"), kind.trim_end_matches(" or null")),
+            };
+            let row = format!("| {name} | {kind} | {meaning} |\n");
+            if !meaning.is_empty() && self.rows.insert(row.clone()) {
+                table += &row;
+            } else {
+                repeated.push(name);
+            }
+        }
+        if !table.is_empty() {
+            self.text += &format!("\n| Field | Type | Meaning |\n|---|---|---|\n{table}");
+        }
+        if !repeated.is_empty() {
+            self.text += &format!("\nIt has these fields from above: {}.\n", repeated.join(", "));
+        }
     }
 
     /// A type with fields or described values is named by a link, and gets a section of its own.

@@ -62,9 +62,9 @@ struct ScopeSummary {
     /// Possible correlations that rest on an absence beyond the end of the input or over a gap, and attempts of a
     /// sequence that were given up at their limit.
     undecided: u64,
-    /// The events that the governor turned away.
+    /// The events that were turned away under a state budget or overload.
     shed: u64,
-    /// Admitted events that it dropped later.
+    /// Admitted events that were dropped later.
     shed_from_state: u64,
     /// Correlations that were kept back, or whose attempts were given up.
     withheld: u64,
