@@ -152,6 +152,29 @@ fn a_stretch_is_computed_again_without_the_budget() {
 }
 
 #[test]
+fn a_stretch_keeps_a_correlation_whose_evidence_has_a_number_beyond_floats() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "p.toml",
+        r#"
+[sources.log]
+path = "log.jsonl"
+time = "at"
+entities = { customer = "who" }
+max_skew = "1s"
+
+[scopes.any]
+entity = "customer"
+window = { tumbling = "10s" }
+events = [{ role = "pay", source = "log", fields = ["amount"] }]
+"#,
+    );
+    scratch.write("log.jsonl", r#"{"at":"2026-03-02T09:00:01Z","who":"a","amount":1e999}"#);
+    let printed = scratch.run("corrflow replay p.toml --from 2026-03-02T09:00:00Z").expect(0, &[]).stdout;
+    assert!(printed.contains(r#""fields":{"amount":1e999}"#), "{printed}");
+}
+
+#[test]
 fn a_sample_estimates_state_against_the_budget() {
     let ended =
         crowded("20KiB").run("corrflow validate p.toml --sample").expect(0, &["`tumbling` would use", "dedup "]);
