@@ -49,8 +49,8 @@ impl<T> Timers<T> {
     {
         let pages = spill.map(Spill::reserve).map(|reservation| {
             let (keyspace, index) = (reservation.keyspace(), BTreeSet::new());
-            let (encode, decode): (fn(&Page<T>) -> _, fn(&[u8]) -> _) = (|page| encode_spilled(page), decode_spilled);
-            Box::new(Pages { reservation, keyspace, index, written: 0, near: 0, encode, decode })
+            let encode: fn(&Page<T>) -> _ = |page| encode_spilled(page);
+            Box::new(Pages { reservation, keyspace, index, written: 0, near: 0, encode, decode: decode_spilled })
         });
         Self { near: BTreeMap::new(), pages }
     }
