@@ -28,7 +28,12 @@ QUICK_SUITES = {
     "formats": [],
     "report": [],
     "watermarks": [],
-    "cli": ["commands::examples", "commands::rules", "scopes::aliases", "scopes::changes", "scopes::context"],
+    "cli": [
+        *(f"commands::{name}" for name in ["dlq", "feedback", "recanonicalize", "rules"]),
+        *(f"input::{name}" for name in ["debezium", "derive", "stdin", "untidy", "values"]),
+        *(f"scopes::{name}" for name in ["aliases", "changes", "context", "insights", "writeback"]),
+        "state::formats",
+    ],
 }
 
 RESULT = re.compile(r"^test result: \w+\. (\d+) passed; (\d+) failed", re.MULTILINE)

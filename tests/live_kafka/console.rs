@@ -27,7 +27,7 @@ fn the_page_follows_a_run_from_its_first_record_to_its_death() {
     browser.click("#status option[value=confirmed]");
     browser.click("#older[href]");
     browser.sees("#pager", "26 to 30 of 30");
-    browser.photograph("kafka");
+    browser.screenshot("kafka");
     browser.click("#correlations tr:last-child a");
     browser.sees("dialog h2", "c-00");
     pipeline.produce(1, [payment("tardy", "c-00", 2)]);

@@ -159,12 +159,12 @@ impl Browser {
     }
 
     /// What the page has logged since the last call, such as exceptions and breaches of its security policy.
-    pub fn complaints(&self) -> Value {
+    pub fn logged_errors(&self) -> Value {
         self.command("POST", "/se/log", json!({ "type": "browser" }))
     }
 
     /// Leaves `NAME.png` in the target's `tmp` folder, for a person to look at.
-    pub fn photograph(&self, name: &str) {
+    pub fn screenshot(&self, name: &str) {
         let image = self.command("GET", "/screenshot", Value::Null);
         let image = base64::prelude::BASE64_STANDARD.decode(image.as_str().unwrap()).unwrap();
         std::fs::write(format!("{}/{name}.png", env!("CARGO_TARGET_TMPDIR")), image).unwrap();

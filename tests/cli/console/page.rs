@@ -26,7 +26,7 @@ fn a_finished_replay_shows_its_funnel_and_opens_a_revised_correlation() {
     }
     browser.sees(".roles li", "weather ");
     browser.sees("#partitions tr", "weather 0 weather.csv ended");
-    browser.photograph("console");
+    browser.screenshot("console");
 
     browser.click("#scope option[value=weather_disruption]");
     browser.type_in("#entity", "EW");
@@ -41,10 +41,10 @@ fn a_finished_replay_shows_its_funnel_and_opens_a_revised_correlation() {
     browser.sees(".versions tr", "delay 3 → 4");
     assert_eq!(browser.texts(".versions tbody tr").len(), last["version"]);
     assert_eq!(browser.texts("svg .event").len(), last["evidence"].as_array().unwrap().len());
-    browser.photograph("correlation");
+    browser.screenshot("correlation");
     browser.click("#close");
     eventually("the dialog's end", || browser.texts("dialog").is_empty());
-    assert_eq!(browser.complaints(), json!([]));
+    assert_eq!(browser.logged_errors(), json!([]));
 
     served.running.stop().expect(0, &[]);
     browser.sees("#trouble", "does not answer");
@@ -69,7 +69,7 @@ fn markup_in_the_data_stays_text_behind_a_token() {
     browser.click("a.entity");
     ["dialog h2", ".events .fields", "svg .event"].iter().for_each(|selector| browser.sees(selector, markup));
     assert!(browser.texts("main img, dialog img, b").is_empty());
-    let complaints = browser.complaints();
+    let complaints = browser.logged_errors();
     assert!(complaints.as_array().unwrap().iter().all(|it| it["message"].to_string().contains("401")), "{complaints}");
 }
 
@@ -93,10 +93,10 @@ fn faults_in_values_and_roles_are_shown_with_their_counts_on_any_screen() {
     browser.sees(".roles li", "1 left out by a null in clerk");
     browser.sees(".roles .unplayed", "refund 0");
     assert!(browser.texts(".fine").is_empty());
-    browser.photograph("values");
+    browser.screenshot("values");
     browser.resize_to_phone();
     assert_eq!(browser.illegible("body"), [""; 0]);
-    browser.photograph("values_on_phone");
+    browser.screenshot("values_on_phone");
 }
 
 /// To the browser this is another machine, and without TLS no secure context.
@@ -116,7 +116,7 @@ fn under_another_name_than_loopback_the_page_works_with_its_token_and_only_so() 
     browser.sees("#trouble", "needs its token");
     assert_eq!(browser.run("return isSecureContext"), false);
     assert!(browser.texts("#content, dialog").is_empty());
-    browser.photograph("token");
+    browser.screenshot("token");
     browser.type_in("#token", "0123456789abcdef\n");
     browser.sees("dialog h2", "c11");
     browser.reload();
@@ -133,13 +133,13 @@ fn a_live_run_shows_each_fault_and_follows_a_stalled_partition_as_it_recovers() 
 
     let Some(browser) = Browser::start() else { return };
     for case in BROKEN {
-        let scratch = (case.stage)();
+        let scratch = (case.prepare)();
         let served = Served::start(&scratch, "corrflow run p.toml --workers 2");
         case.provoke(&scratch, &served);
         browser.visit(&served.address);
         eventually(case.code, || browser.texts(".finding.warning .code") == [case.code]);
         browser.sees(".finding.warning", case.advice.replace('`', "").as_str());
-        browser.photograph(case.code);
+        browser.screenshot(case.code);
     }
     let scratch = stalled();
     let served = Served::start(&scratch, "corrflow run p.toml --workers 2");

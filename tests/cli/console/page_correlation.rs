@@ -86,8 +86,8 @@ fn a_retraction_names_its_cause_and_a_command_that_finds_the_event() {
     let _served = open(&browser, &scratch, "status=retracted");
     browser.sees(".caveats li", "An event of role step_up came, which must be absent");
     assert_eq!(browser.texts(".caveats li").len(), 2);
-    browser.photograph("retraction");
-    assert_eq!(browser.complaints(), json!([]));
+    browser.screenshot("retraction");
+    assert_eq!(browser.logged_errors(), json!([]));
 }
 
 #[test]
@@ -107,15 +107,15 @@ fn gaps_and_cut_evidence_are_shown_and_all_can_be_read_on_a_phone() {
     browser.sees(".gaps li", "events were shed to keep the scope within its state_budget");
     browser.sees(".cut", "it lists 3 of the 10 events of role a");
     browser.sees(".versions", "new gap: state_shed");
-    browser.photograph("gaps");
+    browser.screenshot("gaps");
 
     browser.resize_to_phone();
     browser.reload();
     browser.sees(".cut", "3 of the 10");
     assert_eq!(browser.illegible("dialog"), [""; 0]);
-    browser.photograph("correlation_on_phone");
+    browser.screenshot("correlation_on_phone");
     browser.click("#close");
     assert_eq!(browser.illegible("body"), [""; 0]);
-    browser.photograph("console_on_phone");
-    assert_eq!(browser.complaints(), json!([]));
+    browser.screenshot("console_on_phone");
+    assert_eq!(browser.logged_errors(), json!([]));
 }

@@ -71,13 +71,13 @@ fn pages_and_filters_are_in_the_address_and_back_undoes_each() {
     browser.reload();
     lists(&browser, "c", 22..25);
     assert_eq!(browser.run(values), json!(["", "final", "c2", "1970-01-01 00:22", "1970-01-01T01:25+01:00"]));
-    browser.photograph("filters");
+    browser.screenshot("filters");
     for minutes in [22..30, 20..30, 34..59, 59..60, 10..35] {
         browser.back();
         lists(&browser, "c", minutes);
     }
     assert_eq!(browser.run(values), json!(["", "", "", "", ""]));
-    assert_eq!(browser.complaints(), json!([]));
+    assert_eq!(browser.logged_errors(), json!([]));
 
     browser.open(&format!("{}/?scope=gone&status=final", served.address));
     browser.sees("#correlations", "no such scope");
@@ -147,7 +147,7 @@ fn a_live_refresh_keeps_the_focus_and_loses_no_click() {
     browser.click("#close");
     browser.sees("#diagnoses", "quarantined");
     lists(&browser, "c", 20..29);
-    assert_eq!(browser.complaints(), json!([]));
+    assert_eq!(browser.logged_errors(), json!([]));
 }
 
 #[cfg(feature = "state")]

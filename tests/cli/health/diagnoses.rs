@@ -46,7 +46,7 @@ pub fn stalled() -> Scratch {
 pub struct Broken {
     pub code: &'static str,
     pub advice: &'static str,
-    pub stage: fn() -> Scratch,
+    pub prepare: fn() -> Scratch,
     /// What comes after the first records, and the file that it comes in.
     rest: fn() -> Option<(&'static str, String)>,
 }
@@ -55,22 +55,22 @@ pub const BROKEN: [Broken; 4] = [
     Broken {
         code: "wrong_format",
         advice: "set `format` to \"csv\"",
-        stage: || with_files(&["at,customer_id\n1700000000,ann\n1700000001,bob\n".to_owned()]),
+        prepare: || with_files(&["at,customer_id\n1700000000,ann\n1700000001,bob\n".to_owned()]),
         rest: || None,
     },
     Broken {
         code: "wrong_key",
         advice: "did you mean `customerId`?",
-        stage: || with_files(&[orders(0..50).replace("customer_id", "customerId")]),
+        prepare: || with_files(&[orders(0..50).replace("customer_id", "customerId")]),
         rest: || None,
     },
     Broken {
         code: "late",
         advice: "allowed_lateness = \"17m\"",
-        stage: || with_files(&[orders(999..1001)]),
+        prepare: || with_files(&[orders(999..1001)]),
         rest: || Some(("orders-0.jsonl", (0..99).map(|second| delayed(second, 1001)).collect())),
     },
-    Broken { code: "stalled_partition", advice: "the clock of what writes to it", stage: stalled, rest: || None },
+    Broken { code: "stalled_partition", advice: "the clock of what writes to it", prepare: stalled, rest: || None },
 ];
 
 fn warnings(report: &Value) -> Vec<&str> {
@@ -95,7 +95,7 @@ impl Broken {
 #[test]
 fn a_live_run_names_each_fault_in_its_console_its_status_and_its_account() {
     for case in BROKEN {
-        let scratch = (case.stage)();
+        let scratch = (case.prepare)();
         let served = Served::start(&scratch, "corrflow run p.toml --out out --workers 2");
         case.provoke(&scratch, &served);
         case.is_all_in(&scratch.run(&format!("corrflow status {}", served.address)).expect(0, &[]).stdout);
@@ -109,7 +109,7 @@ fn a_live_run_names_each_fault_in_its_console_its_status_and_its_account() {
 #[test]
 fn a_replay_names_each_fault_in_its_account_and_in_the_folder_that_it_leaves() {
     for mut case in BROKEN {
-        let scratch = (case.stage)();
+        let scratch = (case.prepare)();
         (case.rest)().iter().for_each(|(file, text)| scratch.append(file, text));
         // A file that has ended holds nothing back.
         if case.code == "stalled_partition" {
@@ -157,7 +157,7 @@ fn other_faults_have_other_codes() {
 
 #[test]
 fn a_diagnosis_outlives_a_restart_but_not_the_mending_of_the_pipeline() {
-    let scratch = (BROKEN[1].stage)();
+    let scratch = (BROKEN[1].prepare)();
     for _ in 0..2 {
         let served = Served::start(&scratch, "corrflow run p.toml --out out");
         served.until("the fault", |report| report["phase"] == "running" && warnings(report) == ["wrong_key"]);

@@ -99,7 +99,7 @@ fn the_page_is_green_only_while_the_run_is_at_work() {
         browser.sees(".fine", SOUND);
         run.running.signal("STOP");
         nothing_is_green(words);
-        browser.photograph(&words.replace(' ', "_"));
+        browser.screenshot(&words.replace(' ', "_"));
         run.running.signal("CONT");
         browser.sees(".fine", SOUND);
         assert!(browser.texts("#trouble").is_empty());

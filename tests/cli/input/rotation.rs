@@ -13,7 +13,7 @@ use crate::support::rotated_log::{Log, RUN};
 use crate::support::{Scratch, eventually};
 
 /// Rotates while it runs, during a stop and after a kill, with a path and with a glob that finds the rotated files too.
-fn survives(name: &'static str, directives: &str) {
+fn assert_each_record_is_read_once(name: &'static str, directives: &str) {
     for path in [format!("'{name}'"), "'**/app*'".to_owned()].into_iter().filter(|_| has("logrotate")) {
         let log = Log::new(name, &path);
         let write_and_rotate = |counts: &[u64]| {
@@ -49,7 +49,7 @@ macro_rules! modes {
     ($($test:ident: $name:literal, $directives:literal;)*) => {
         $(#[test]
         fn $test() {
-            survives($name, $directives);
+            assert_each_record_is_read_once($name, $directives);
         })*
     };
 }

@@ -21,7 +21,7 @@ fn scope(name: &str, condition: &str, more: &str) -> String {
 }
 
 /// `rows` are those of the columns `u`, `kind` and `x`.
-fn stage(pipeline: &str, rows: &[&str]) -> Scratch {
+fn prepare(pipeline: &str, rows: &[&str]) -> Scratch {
     let scratch = Scratch::new();
     let rows: String =
         rows.iter().enumerate().map(|(id, row)| format!("{id},{},{row}\n", 1_772_445_600 + id)).collect();
@@ -64,7 +64,7 @@ fn amounts_in_any_spelling_add_up_exactly() {
         "b,k,(30.00)",
         "b,k,12.50-",
     ];
-    let scratch = stage(&(scope("big", "kind = 'k'", TOTAL) + &scope("debit", "x < 0", "")), &rows);
+    let scratch = prepare(&(scope("big", "kind = 'k'", TOTAL) + &scope("debit", "x < 0", "")), &rows);
     assert!(!replay(&scratch, &[]).stderr.contains("warning"));
     assert_eq!(found(&scratch, "big", "/values/total"), ["a 1000", "b 1259.5"]);
     assert_eq!(found(&scratch, "debit", "/counts/hit"), ["b 2"]);
@@ -88,7 +88,7 @@ fn what_is_no_number_is_counted_once_wherever_it_is_used_as_one() {
         deviation.into(),
     ];
     for (pipeline, count) in uses.iter().map(|it| (it, 2)).chain([(&derived, 3)]) {
-        let scratch = stage(pipeline, &["a,k,5", "a,k,N/A", "a,k,", "a,k,12%", "a,j,other"]);
+        let scratch = prepare(pipeline, &["a,k,5", "a,k,N/A", "a,k,", "a,k,12%", "a,j,other"]);
         // A duplicate and a quarantined record are no events.
         scratch.append("a.csv", "1,1772445601,a,k,N/A\n9,never,a,k,N/A\n");
         let said = format!("in {count} records of source `s`, `x` is not a number");
@@ -102,7 +102,7 @@ fn what_is_no_number_is_counted_once_wherever_it_is_used_as_one() {
 
 #[test]
 fn an_ambiguous_amount_is_named_and_the_advice_settles_it() {
-    let scratch = stage(&scope("big", "TRUE", TOTAL), &["a,k,n/a", "a,k,\"1,250\""]);
+    let scratch = prepare(&scope("big", "TRUE", TOTAL), &["a,k,n/a", "a,k,\"1,250\""]);
     replay(&scratch, &["such as \"1,250\"", "can mean 1250 or 1.25", "number(x, '.')"]);
     assert!(found(&scratch, "big", "/values/total").is_empty());
     scratch.edit("p.toml", "max_skew", "nulls = ['n/a']\nderive = { x = \"number(x, '.')\" }\nmax_skew");
@@ -113,7 +113,7 @@ fn an_ambiguous_amount_is_named_and_the_advice_settles_it() {
 #[test]
 fn events_that_an_exception_loses_to_a_null_are_counted_and_explained() {
     let pipeline = scope("one", "kind = 'k' AND x <> 'backup'", "") + &scope("two", "kind = 'k' AND x LIKE 'a%'", "");
-    let scratch = stage(&pipeline, &["a,k,", "a,k,", "a,j,", "a,k,backup", "b,k,ann"]);
+    let scratch = prepare(&pipeline, &["a,k,", "a,k,", "a,j,", "a,k,backup", "b,k,ann"]);
     let ended = replay(&scratch, &["role `hit` of scope `one` left out 2 events only because `x` was null"]);
     assert!(!ended.stderr.contains("scope `two` left out"), "{}", ended.stderr);
     for (scope, by_exception) in [("one", 2), ("two", 0)] {
@@ -132,7 +132,7 @@ fn events_that_an_exception_loses_to_a_null_are_counted_and_explained() {
 
 fn with_table(condition: &str, rows: &[&str]) -> Scratch {
     let context = "context.c = { table = 't', matches = 'u' }";
-    let scratch = stage(&(scope("one", condition, context) + "[tables.t]\npath = 't.csv'\nkey = 'u'\n"), rows);
+    let scratch = prepare(&(scope("one", condition, context) + "[tables.t]\npath = 't.csv'\nkey = 'u'\n"), rows);
     scratch.write("t.csv", "u,tier,limit\na,,\"1,000.00\"\nb,gold,none\n");
     scratch
 }
@@ -154,7 +154,7 @@ fn empty_text_is_told_from_a_missing_field_in_every_kind_of_condition() {
     let sequence = "[scopes.q]\noperator = 'sequence'\nentity = 'e'\nwithin = '1h'\n\
         events = [{ role = 'a', source = 's' }, { role = 'b', source = 's', provided = \"$a.x = ''\" }]\n";
     let scopes = scope("plain", "x = ''", "") + &scope("derived", "y IN ('', 'z')", "") + sequence;
-    let scratch = stage(&format!("derive = {{ y = 'lower(x)' }}\n{scopes}"), &[]);
+    let scratch = prepare(&format!("derive = {{ y = 'lower(x)' }}\n{scopes}"), &[]);
     scratch.edit("p.toml", "a.csv", "a.jsonl");
     let values = [("a", json!("")), ("a", json!("sh")), ("b", Value::Null), ("b", json!("sh"))];
     let line = |(id, (u, x))| format!("{}\n", json!({ "id": id, "t": 1_772_445_600 + id, "u": u, "x": x }));
@@ -168,7 +168,7 @@ fn empty_text_is_told_from_a_missing_field_in_every_kind_of_condition() {
 fn spellings_of_an_address_are_one_entity() {
     let rows = ["10.0.0.7,Security,", "::ffff:10.0.0.7,SECURITY,", "2001:0DB8::0:1,security,", "100.0.0.7,security,"];
     let condition = "in_network(u, '10.0.0.0/8', '2001:db8::/32') AND kind ILIKE 'security'";
-    let scratch = stage(&("derive = { u = 'ip(u)' }\n".to_owned() + &scope("one", condition, "")), &rows);
+    let scratch = prepare(&("derive = { u = 'ip(u)' }\n".to_owned() + &scope("one", condition, "")), &rows);
     replay(&scratch, &[]);
     assert_eq!(found(&scratch, "one", "/counts/hit"), ["10.0.0.7 2", "2001:db8::1 1"]);
 }

@@ -17,7 +17,7 @@ const PROCESSES: &str = "{ role = 'editor', source = 'log', where = \"kind = 'ed
 type Event = (&'static str, i64, i64);
 
 /// One entity's events, a second apart. Each one's id is its place.
-fn staged(keys: &str, steps: &str, events: impl IntoIterator<Item = Event>) -> Scratch {
+fn with_events(keys: &str, steps: &str, events: impl IntoIterator<Item = Event>) -> Scratch {
     let record =
         |(at, (kind, n, of))| json!({ "id": at, "at": at, "seen": at, "who": "x", "kind": kind, "n": n, "of": of });
     let records: Vec<Value> = events.into_iter().enumerate().map(record).collect();
@@ -48,7 +48,7 @@ fn payment(provided: &str) -> String {
 fn interleaved_matches_are_two_unless_overlap_is_skip() {
     let events = [("added", 1, 0), ("added", 2, 0), ("added", 2, 0), ("paid", 1, 0), ("paid", 2, 0)];
     let [plain, skip, all] = ["max_evidence = 1", "overlap = 'skip'", "overlap = 'all'"]
-        .map(|keys| staged(keys, &payment("n = $added.n"), events));
+        .map(|keys| with_events(keys, &payment("n = $added.n"), events));
     assert_eq!(finals(&plain, 0), ["0 3", "1 4"]);
     assert_eq!(finals(&skip, 0), ["0 3"]);
     assert_eq!(finals(&all, 0), ["0 3", "1 4", "2 4"]);
@@ -60,11 +60,11 @@ fn interleaved_matches_are_two_unless_overlap_is_skip() {
 #[test]
 fn the_choice_that_ends_first_is_taken() {
     let shells = [("editor", 1, 0), ("shell", 2, 1), ("shell", 3, 1), ("shell", 3, 1)];
-    let scratch = staged("", PROCESSES, [&shells[..], &[("script", 4, 3), ("script", 5, 2)]].concat());
+    let scratch = with_events("", PROCESSES, [&shells[..], &[("script", 4, 3), ("script", 5, 2)]].concat());
     assert_eq!(finals(&scratch, 0), ["0 2 4"]);
     assert_eq!(explained(&scratch)[0]["stands"], true);
 
-    let reason = &explained(&staged("", PROCESSES, [&shells[..], &[("script", 4, 9)]].concat()))[0]["reasons"][0];
+    let reason = &explained(&with_events("", PROCESSES, [&shells[..], &[("script", 4, 9)]].concat()))[0]["reasons"][0];
     let said = ["/role", "/after/id", "/skipped", "/has_other_choices"].map(|it| reason.pointer(it).unwrap().clone());
     assert_eq!(said, [json!("script"), json!("1"), json!(1), json!(true)]);
 }
@@ -73,14 +73,17 @@ fn the_choice_that_ends_first_is_taken() {
 fn equality_has_no_limit() {
     let added = (0..1_000).map(|n| ("added", n, 0));
     let paid = (0..1_000).rev().map(|n| ("paid", n, 0));
-    let scratch = staged("max_skipped = 0", &payment("$added.n = n"), added.chain(paid));
+    let scratch = with_events("max_skipped = 0", &payment("$added.n = n"), added.chain(paid));
     let mut lists = [finals(&scratch, 0), (0..1_000).map(|n| format!("{n} {}", 1_999 - n)).collect()];
     lists.iter_mut().for_each(|list| list.sort());
     assert_eq!(lists[0], lists[1]);
 
     let editors = (0..500).map(|n| ("editor", n, -1));
     let shells = (1_000..2_000).map(|n| ("shell", n, 0));
-    assert_eq!(finals(&staged("", PROCESSES, editors.chain(shells).chain([("script", 0, 1_999)])), 0), ["0 1499 1500"]);
+    assert_eq!(
+        finals(&with_events("", PROCESSES, editors.chain(shells).chain([("script", 0, 1_999)])), 0),
+        ["0 1499 1500"]
+    );
 }
 
 #[test]
@@ -89,12 +92,12 @@ fn attempts_that_would_try_the_same_events_share_them() {
         format!("{{ role = 'device', source = 'log', where = \"kind = 'device'\" }}, {}", payment("n = $added.n"));
     let events =
         (0..2_000).flat_map(|n| [("device", 0, 0), ("added", n, 0)]).chain([("paid", 700, 0), ("paid", 1_500, 0)]);
-    let scratch = staged("", &steps, events);
+    let scratch = with_events("", &steps, events);
     assert_eq!(finals(&scratch, 0), ["0 1401 4000", "1402 3001 4001"]);
 
     let events =
         [("device", 0, 0), ("added", 1, 0), ("device", 0, 0), ("added", 2, 0), ("paid", 2, 0), ("device", 0, 0)];
-    let windows = explained(&staged("", &steps, events));
+    let windows = explained(&with_events("", &steps, events));
     assert_eq!(windows[1]["reasons"][0]["by"], windows[0]["id"]);
     assert_eq!(windows[2]["reasons"][0]["role"], "added");
 }
@@ -107,14 +110,14 @@ fn choices_do_not_multiply_along_a_chain() {
     };
     // Each of 20 steps has 10 events that fit.
     let events = [("start", 0, -1)].into_iter().chain((0..200).map(|at| ("next", at / 10 + 1, at / 10)));
-    assert_eq!(finals(&staged("", &Vec::from_iter((0..=20).map(step)).join(","), events), 0), ["0 1 11"]);
+    assert_eq!(finals(&with_events("", &Vec::from_iter((0..=20).map(step)).join(","), events), 0), ["0 1 11"]);
 }
 
 #[test]
 fn an_attempt_with_no_competitor_has_no_limit_unless_one_is_set() {
     let events = || [("added", 5, 0)].into_iter().chain((0..1_000).map(|_| ("paid", 1, 0))).chain([("paid", 9, 0)]);
-    assert_eq!(finals(&staged("", &payment("n > $added.n"), events()), 0), ["0 1001"]);
-    assert_eq!(finals(&staged("max_skipped = 256", &payment("n > $added.n"), events()), INCOMPLETE), [""; 0]);
+    assert_eq!(finals(&with_events("", &payment("n > $added.n"), events()), 0), ["0 1001"]);
+    assert_eq!(finals(&with_events("max_skipped = 256", &payment("n > $added.n"), events()), INCOMPLETE), [""; 0]);
 }
 
 #[test]
@@ -122,7 +125,7 @@ fn what_the_limit_gives_up_is_listed_and_marks_the_results() {
     // The first two attempts have 257 and 256 later ones when they skip their 257th event.
     let added = (0..258).map(|_| ("added", 5, 0));
     let paid = (0..257).map(|_| ("paid", 1, 0)).chain([("paid", 9, 0)]);
-    let scratch = staged("", &payment("n > $added.n"), added.chain(paid));
+    let scratch = with_events("", &payment("n > $added.n"), added.chain(paid));
     assert_eq!(finals(&scratch, INCOMPLETE), ["2 515 max_skipped"]);
     let listed = columns(&scratch, "dlq.shed", &["/reason", "/entity", "/window/start"]);
     assert_eq!(listed, ["max_skipped x 1970-01-01T00:00:00Z", "max_skipped x 1970-01-01T00:00:01Z"]);
@@ -137,7 +140,7 @@ fn at_the_limit_an_attempt_goes_on_with_its_earliest_choice() {
     let editors = (0..9).map(|_| ("editor", 0, -1));
     let shells = (1..20).map(|n| ("shell", n, 0));
     let steps = PROCESSES.replace("of = $shell.n", "of >= $shell.n");
-    let scratch = staged("max_skipped = 4", &steps, editors.chain(shells).chain([("script", 0, 1)]));
+    let scratch = with_events("max_skipped = 4", &steps, editors.chain(shells).chain([("script", 0, 1)]));
     assert_eq!(finals(&scratch, 0), ["0 9 28 max_skipped"]);
 }
 

@@ -15,11 +15,13 @@ fn pick<'a>(random: &mut Rng, choices: &[&'a str]) -> &'a str {
 fn scratch(seed: u64, scopes: usize) -> Scratch {
     let (scratch, mut random) = (Scratch::new(), Rng::with_seed(seed));
     let mut pipeline = "tick = '2s'\ncheckpoint_interval = '0s'\n".to_owned();
+    // The time that a replay takes grows with both the scopes and the records.
+    let records = if scopes > 8 { 80 } else { 240 };
     for (number, source) in (0..).zip(["left", "right"]) {
         let crowded = |line: String| line.replace("\"who\":\"c", &format!("\"who\":\"c{}", random.u8(..4)));
         scratch.write(
             &format!("{source}.jsonl"),
-            mixed::lines(seed + number, 240).into_iter().map(crowded).collect::<String>(),
+            mixed::lines(seed + number, records).into_iter().map(crowded).collect::<String>(),
         );
         pipeline += &format!(
             "[sources.{source}]\npath = '{source}.jsonl'\ntime = 'at'\narrival = 'seen'\nevent_id = 'id'\n\

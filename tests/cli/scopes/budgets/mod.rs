@@ -127,7 +127,7 @@ fn shedding_writes_the_same_bytes_for_any_workers_rounds_and_crashes() {
     if cfg!(feature = "state") {
         let attempt = |run: usize| {
             let command = format!("corrflow replay p.toml --out resumed --state state --workers {}", run % 3 + 1);
-            scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:{} {command}", run % 2 + 1))
+            scratch.run(&format!("CORRFLOW_FAULT=small-rounds,after-checkpoint:{} {command}", run % 5 + 1))
         };
         let (runs, ended) = (0..).map(|run| (run, attempt(run))).find(|(_, ended)| ended.status.is_some()).unwrap();
         ended.expect(1, &[INCOMPLETE]);
