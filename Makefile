@@ -2,6 +2,7 @@
 # make build   leave the whole program in target/release/corrflow
 # make test    run the tests, and name those that are skipped for want of a tool
 # make quick   run a minute's worth of the tests, with no servers
+# make docs    write the generated pages of docs/reference again
 # make lint    check format and lints; needs ruff, mypy, shellcheck, tsc and biome too
 # make bench   time corrflow beside Flink; BENCH_ARGS=--help lists the options
 # make kafka   start a Kafka broker on loopback
@@ -19,7 +20,7 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 CHAOS = cargo test --workspace --test chaos --target-dir "$(TARGET)" -- --ignored --nocapture
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build setup test quick test-release demo bench lint kafka chaos check-install
+.PHONY: build setup test quick test-release docs demo bench lint kafka chaos check-install
 
 build: setup
 	cargo build --release --target-dir "$(TARGET)"
@@ -33,6 +34,9 @@ test: setup
 
 quick: setup
 	scripts/test.py --quick
+
+docs: setup
+	CORRFLOW_UPDATE_DOCS=1 cargo test --workspace --lib reference
 
 # The chaos run mostly waits, so the conformance check runs beside it.
 test-release: build

@@ -2,7 +2,7 @@
 
 use corrflow_dataflows::{Adapter, EventModule, Module, ModuleFault};
 
-use crate::base::text::complain;
+use crate::base::log::complain;
 use crate::commands::cli;
 use crate::config::{Operators, shadowed_key};
 

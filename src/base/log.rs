@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::Write;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anstyle::AnsiColor;
@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use crate::base::clock::{Stamp, now};
 use crate::base::text::json_line;
+use crate::base::threads::lock;
 
 /// So many messages of one event, source and scope are written in each period.
 const BURST: u32 = 5;
@@ -36,13 +37,13 @@ pub(crate) enum Level {
 
 /// What a message is about, for a program to go by.
 #[derive(Clone, Copy)]
-pub(crate) struct Event<'a> {
+pub(crate) struct LogEvent<'a> {
     pub name: &'a str,
     pub source: Option<&'a str>,
     pub scope: Option<&'a str>,
 }
 
-impl<'a> Event<'a> {
+impl<'a> LogEvent<'a> {
     pub fn named(name: &'a str) -> Self {
         Self { name, source: None, scope: None }
     }
@@ -56,8 +57,21 @@ pub(crate) fn is_json() -> bool {
     IS_JSON.load(Ordering::Relaxed)
 }
 
+/// Writes a line to standard error.
+pub(crate) fn say(message: impl Display) {
+    write(Level::Info, LogEvent::named("message"), message, Value::Null);
+}
+
+pub(crate) fn warn(message: impl Display) {
+    write(Level::Warning, LogEvent::named("message"), message, Value::Null);
+}
+
+pub(crate) fn complain(message: impl Display) {
+    write(Level::Error, LogEvent::named("failure"), message, Value::Null);
+}
+
 /// Writes a message. The fields of `details` are in JSON only. If writing fails there is nowhere left to say so.
-pub(crate) fn write(level: Level, event: Event<'_>, message: impl Display, details: Value) {
+pub(crate) fn write(level: Level, event: LogEvent<'_>, message: impl Display, details: Value) {
     let (name, color) = match level {
         Level::Info => ("info", None),
         Level::Warning => ("warning", Some(AnsiColor::Yellow)),
@@ -66,7 +80,7 @@ pub(crate) fn write(level: Level, event: Event<'_>, message: impl Display, detai
     let line = match color.map(|color| color.on_default().bold()) {
         _ if is_json() => {
             let message = anstream::adapter::strip_str(&message.to_string()).to_string();
-            let Event { name: event, source, scope } = event;
+            let LogEvent { name: event, source, scope } = event;
             let head = json!({
                 "time": Stamp::of(now()), "level": name, "event": event, "source": source, "scope": scope,
                 "message": message,
@@ -81,9 +95,9 @@ pub(crate) fn write(level: Level, event: Event<'_>, message: impl Display, detai
 }
 
 /// Writes a message unless there have been too many like it. The next one that is written says how many were not.
-pub(crate) fn limited(level: Level, event: Event<'_>, message: impl Display) {
+pub(crate) fn limited(level: Level, event: LogEvent<'_>, message: impl Display) {
     let (key, now) = (format!("{} {:?} {:?}", event.name, event.source, event.scope), Instant::now());
-    let mut allowances = ALLOWANCES.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut allowances = lock(&ALLOWANCES);
     let granted = allowances.entry(key).or_insert(Allowance { since: now, written: 0, suppressed: 0 }).ask(now);
     drop(allowances);
     match granted {

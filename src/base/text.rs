@@ -1,13 +1,9 @@
-//! Text for people: numbers, times, users' data made safe to show, and messages on standard error.
-
-use std::fmt::Display;
+//! Text for people: numbers, times, and users' data made safe to show.
 
 use corrflow_connectors::TimeParser;
 use corrflow_dataflows::Time;
 use jiff::tz::TimeZone;
 use serde_json::Value;
-
-use crate::base::log::{self, Event, Level};
 
 /// In the order of [`Status`](corrflow_dataflows::runtime::Status), which is that of the counts of versions.
 pub(crate) const STATUS_NAMES: [&str; 4] = ["provisional", "confirmed", "final", "retracted"];
@@ -40,19 +36,6 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
 pub(crate) fn parse_time(text: &str) -> Result<Time, &'static str> {
     let parsed = TimeParser::new("auto", TimeZone::UTC).ok().and_then(|parser| parser.parse(text));
     parsed.ok_or("write a time, such as 2026-03-02T09:00:00Z")
-}
-
-/// Writes a line to standard error.
-pub(crate) fn say(message: impl Display) {
-    log::write(Level::Info, Event::named("message"), message, Value::Null);
-}
-
-pub(crate) fn warn(message: impl Display) {
-    log::write(Level::Warning, Event::named("message"), message, Value::Null);
-}
-
-pub(crate) fn complain(message: impl Display) {
-    log::write(Level::Error, Event::named("failure"), message, Value::Null);
 }
 
 /// JSON on one line, in which the characters that JSON leaves alone but a terminal obeys are escaped too.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::{Duration, Instant};
 
-use super::Layout;
+use super::Topology;
 use super::handshake::{Credentials, HandshakeError, Link};
 use crate::base::error::{Error, Result};
 use crate::base::threads::spawn;
@@ -21,18 +21,18 @@ type Answered = Result<((usize, Link), TcpStream)>;
 
 /// For each other process, its data and heartbeat connections.
 pub(super) fn all(
-    layout: &Layout,
+    topology: &Topology,
     addresses: &[SocketAddr],
     credentials: Credentials,
 ) -> Result<Vec<Option<(TcpStream, TcpStream)>>> {
-    let own = addresses[layout.process];
+    let own = addresses[topology.process];
     let listener = TcpListener::bind(own).and_then(|listener| listener.set_nonblocking(true).map(|()| listener));
     let listener = listener.map_err(|cause| {
         Error::Failed(format!(
             "cannot listen on {own}: {cause}; it must be this host's, and free; check --peers and --process"
         ))
     })?;
-    let others = (0..addresses.len()).filter(|peer| *peer != layout.process);
+    let others = (0..addresses.len()).filter(|peer| *peer != topology.process);
     let wanted: Vec<_> = others.flat_map(|peer| [(peer, Link::Data), (peer, Link::Heartbeat)]).collect();
     let (credentials, (answers, answered), deadline) = (Arc::new(credentials), channel(), Instant::now() + TIMEOUT);
     let mut streams = HashMap::new();
@@ -46,7 +46,7 @@ pub(super) fn all(
         std::iter::from_fn(|| listener.accept().ok())
             .take(MOST_HANDSHAKES)
             .for_each(|(it, _)| answer(it, &credentials, &answers));
-        if peer < layout.process
+        if peer < topology.process
             && let Ok(stream) = TcpStream::connect_timeout(&addresses[peer], Duration::from_secs(2))
         {
             match credentials.call(&stream, peer, link) {

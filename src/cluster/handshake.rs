@@ -8,7 +8,7 @@ use std::io::{self, Read, Write};
 use std::net::TcpStream;
 use std::time::Duration;
 
-use super::{Layout, SECRET};
+use super::{SECRET, Topology};
 use crate::base::error::{Error, Result};
 
 const MAGIC: &[u8; 16] = b"corrflow peer 1\n";
@@ -40,27 +40,27 @@ impl From<io::Error> for HandshakeError {
 
 #[derive(Clone)]
 pub(super) struct Credentials {
-    layout: Layout,
+    topology: Topology,
     key: [u8; 32],
     build: blake3::Hash,
     job: blake3::Hash,
 }
 
 impl Credentials {
-    pub fn new(layout: &Layout, job: &str, secret: &[u8]) -> Result<Self> {
+    pub fn new(topology: &Topology, job: &str, secret: &[u8]) -> Result<Self> {
         let program = std::env::current_exe().and_then(std::fs::File::open);
         let build = program.and_then(|program| Ok(blake3::Hasher::new().update_reader(program)?.finalize()));
         let build =
             build.map_err(|cause| Error::Failed(format!("cannot read this program to compare builds: {cause}")))?;
         let key = blake3::derive_key("corrflow cluster handshake 1", secret);
-        Ok(Self { layout: layout.clone(), key, build, job: blake3::hash(job.as_bytes()) })
+        Ok(Self { topology: topology.clone(), key, build, job: blake3::hash(job.as_bytes()) })
     }
 
     pub fn call(&self, mut stream: &TcpStream, peer: usize, link: Link) -> Result<(), HandshakeError> {
         let nonces = exchange_nonces(stream, true)?;
         stream.write_all(&self.signed_hello(b"call", &nonces, link))?;
         if read::<1>(stream)? != [ACCEPTED] {
-            let address = &self.layout.peers[peer];
+            let address = &self.topology.peers[peer];
             let message = format!("process {peer} at {address} has another secret; give all the same {SECRET}");
             return Err(HandshakeError::Mismatch(Error::Usage(message)));
         }
@@ -88,7 +88,7 @@ impl Credentials {
     }
 
     fn signed_hello(&self, side: &[u8; 4], nonces: &[u8], link: Link) -> Vec<u8> {
-        let Layout { threads, process, peers } = &self.layout;
+        let Topology { threads, process, peers } = &self.topology;
         let numbers = [*process, link as usize, *threads, peers.len()].map(|number| (number as u32).to_be_bytes());
         let hello = [numbers.as_flattened(), self.build.as_bytes(), self.job.as_bytes()].concat();
         [&hello[..], self.signature(side, nonces, &hello).as_bytes()].concat()
@@ -106,9 +106,9 @@ impl Credentials {
         let difference = match () {
             () if hello[16..48] != *self.build.as_bytes() => "is another build of corrflow; give all the same program",
             () if hello[48..] != *self.job.as_bytes() => "has another pipeline or command; give all the same",
-            () if threads != self.layout.threads => "has another number of workers; give all the same --workers",
-            () if processes != self.layout.peers.len() => "has other peers; give all the same --peers",
-            () if process == self.layout.process => "has this one's number; give each its own --process",
+            () if threads != self.topology.threads => "has another number of workers; give all the same --workers",
+            () if processes != self.topology.peers.len() => "has other peers; give all the same --peers",
+            () if process == self.topology.process => "has this one's number; give each its own --process",
             () => return Ok((process, if link == Link::Data as usize { Link::Data } else { Link::Heartbeat })),
         };
         Err(HandshakeError::Mismatch(Error::Usage(format!("process {process} {difference}"))))

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::{Layout, Supervisor};
+use super::{Supervisor, Topology};
 use crate::base::error::{Error, Result};
 use crate::base::threads::spawn;
 
@@ -23,11 +23,11 @@ pub(super) struct Heartbeats {
 }
 
 impl Heartbeats {
-    pub fn start(streams: Vec<Option<TcpStream>>, layout: &Layout, supervisor: &Supervisor) -> Result<Self> {
+    pub fn start(streams: Vec<Option<TcpStream>>, topology: &Topology, supervisor: &Supervisor) -> Result<Self> {
         let done = Arc::new(AtomicBool::new(false));
         let peers = streams.into_iter().enumerate().filter_map(|(peer, stream)| Some((peer, stream?)));
         let watchers = peers.map(|(peer, stream)| {
-            let (done, alarm, address) = (Arc::clone(&done), supervisor.alarm(), layout.peers[peer].clone());
+            let (done, alarm, address) = (Arc::clone(&done), supervisor.alarm(), topology.peers[peer].clone());
             let lost = move |how| {
                 Error::Failed(format!("a peer has gone: process {peer} at {address} {how}; start all processes again"))
             };

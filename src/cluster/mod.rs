@@ -30,14 +30,14 @@ static LINK_IS_LOST: AtomicBool = AtomicBool::new(false);
 
 /// The workers of this process, among those of the run.
 #[derive(Clone, Debug)]
-pub(crate) struct Layout {
+pub(crate) struct Topology {
     pub threads: usize,
     pub process: usize,
     /// Every process's address, this one's too. Empty for a run in one process.
     pub peers: Vec<String>,
 }
 
-impl Layout {
+impl Topology {
     pub fn workers(&self) -> usize {
         self.threads * self.peers.len().max(1)
     }
@@ -56,25 +56,25 @@ pub(crate) struct Membership(Option<Heartbeats>);
 
 impl Membership {
     /// Waits for all peers. `job` sums up what they must agree on besides their build.
-    pub fn join(layout: &Layout, job: &str, supervisor: &Supervisor) -> Result<(Self, Vec<AllocatorBuilder>)> {
-        if layout.peers.len() <= 1 {
-            let config = if layout.threads == 1 {
+    pub fn join(topology: &Topology, job: &str, supervisor: &Supervisor) -> Result<(Self, Vec<AllocatorBuilder>)> {
+        if topology.peers.len() <= 1 {
+            let config = if topology.threads == 1 {
                 CommunicationConfig::Thread
             } else {
-                CommunicationConfig::Process(layout.threads)
+                CommunicationConfig::Process(topology.threads)
             };
             return Ok((Self(None), config.try_build().map_err(Error::Failed)?.0));
         }
-        let addresses = layout.peers.iter().map(|peer| resolve(peer)).collect::<Result<Vec<_>>>()?;
-        let credentials = Credentials::new(layout, job, &secret(&addresses)?)?;
+        let addresses = topology.peers.iter().map(|peer| resolve(peer)).collect::<Result<Vec<_>>>()?;
+        let credentials = Credentials::new(topology, job, &secret(&addresses)?)?;
         let (data, heartbeat_streams): (Vec<_>, Vec<_>) =
-            connect::all(layout, &addresses, credentials)?.into_iter().map(Option::unzip).unzip();
-        let heartbeats = Heartbeats::start(heartbeat_streams, layout, supervisor)?;
+            connect::all(topology, &addresses, credentials)?.into_iter().map(Option::unzip).unzip();
+        let heartbeats = Heartbeats::start(heartbeat_streams, topology, supervisor)?;
         silence_network_panics();
         let hooks = Hooks::default();
-        let local = ProcessBuilder::new_typed_vector(layout.threads, hooks.refill.clone(), hooks.spill.clone());
+        let local = ProcessBuilder::new_typed_vector(topology.threads, hooks.refill.clone(), hooks.spill.clone());
         let (builders, threads) =
-            initialize_networking_from_sockets(local, data, layout.process, layout.threads, hooks)
+            initialize_networking_from_sockets(local, data, topology.process, topology.threads, hooks)
                 .map_err(|cause| Error::Failed(format!("cannot start the cluster's network threads: {cause}")))?;
         // Dropping them would join them, and they end only with the process.
         std::mem::forget(threads);

@@ -10,8 +10,9 @@ use rustix::time::{ClockId, clock_gettime};
 use serde_json::json;
 
 use crate::base::error::{Error, Result};
+use crate::base::log::warn;
 use crate::base::memory;
-use crate::base::text::{grouped, warn};
+use crate::base::text::grouped;
 use crate::commands::common::{load, print};
 use crate::commands::flags::Workers;
 use crate::config::Operators;
@@ -38,20 +39,20 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     workers: Workers,
     #[command(flatten)]
-    memory: memory::Limiting,
+    memory: memory::MemoryFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
-        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Replay, operators)?);
-        if !layout.peers.is_empty() {
+        let (topology, plan) = (self.workers.topology()?, load(&self.pipeline, Purpose::Replay, operators)?);
+        if !topology.peers.is_empty() {
             return Err(Error::Usage("`bench` measures one process; leave out --peers".to_owned()));
         }
         let pacer = Arc::new(Pacer::new(self.rate, LONGEST_ROUND.min(plan.tick.into())));
         let options = replay::Options {
             out: self.out.as_deref(),
             pacer: Some(Arc::clone(&pacer)),
-            ..replay::Options::on(&layout)
+            ..replay::Options::on(&topology)
         };
         self.memory.apply()?;
         let (started, cpu_before) = (Instant::now(), cpu_seconds());
@@ -68,14 +69,14 @@ impl Arguments {
             let latencies =
                 serde_json::Map::from_iter(latencies.map(|(name, millis)| (name.to_owned(), json!(millis))));
             let figures = json!({
-                "workers": layout.workers(), "records": read, "versions": emitted, "seconds": seconds, "offered_rate": self.rate,
+                "workers": topology.workers(), "records": read, "versions": emitted, "seconds": seconds, "offered_rate": self.rate,
                 "events_per_second": rate, "cpu_seconds": cpu, "peak_bytes": peak, "latency_ms": latencies,
             });
             return print(figures.to_string()).and(account.check_complete(&plan));
         }
         let offered = self.rate.map(|offered| format!(", of {} offered", grouped(offered))).unwrap_or_default();
         let rows = [
-            ("Workers", layout.workers().to_string()),
+            ("Workers", topology.workers().to_string()),
             ("Records", grouped(read)),
             ("Versions", grouped(emitted)),
             ("Seconds", format!("{seconds:.2}")),

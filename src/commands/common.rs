@@ -6,16 +6,17 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::base::error::{Error, Result};
+use crate::base::log::say;
 use crate::base::memory;
-use crate::base::text::{counted, say};
-use crate::cluster::Layout;
+use crate::base::text::counted;
+use crate::cluster::Topology;
 use crate::config::{self, Loaded, Operators, Problems};
 use crate::engine::Tap;
 use crate::plan::{Plan, Purpose};
 use crate::record::Counts;
 use crate::run::{Account, replay};
 
-pub(super) const ONE_WORKER: &Layout = &Layout { threads: 1, process: 0, peers: Vec::new() };
+pub(super) const ONE_WORKER: &Topology = &Topology { threads: 1, process: 0, peers: Vec::new() };
 
 /// Loads a pipeline, and shows its errors and warnings.
 pub(super) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan>> {
@@ -51,14 +52,14 @@ pub(super) fn replay_alone(plan: &Arc<Plan>, out: Option<&Path>, tap: Option<Arc
 /// Times `run` and prints its account, if this process is the one that has it.
 pub(super) fn account_for(
     plan: &Plan,
-    layout: &Layout,
+    topology: &Topology,
     strict: bool,
     run: impl FnOnce() -> Result<Option<Account>>,
 ) -> Result<()> {
     let started = Instant::now();
     let Some(mut account) = run()? else { return Ok(()) };
     account.notes.extend(memory::note());
-    account.print(plan, started.elapsed(), layout.workers());
+    account.print(plan, started.elapsed(), topology.workers());
     if account.is_cut_short {
         return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));
     }

@@ -10,8 +10,9 @@ use corrflow_dataflows::Time;
 
 use crate::base::clock;
 use crate::base::error::{Error, Result};
+use crate::base::log::say;
 use crate::base::paths::folder_of;
-use crate::base::text::{parse_time, say};
+use crate::base::text::parse_time;
 use crate::commands::common::load;
 use crate::config::Operators;
 use crate::io::read_back::OutputLocation;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use crate::base::error::{Error, Result};
-use crate::base::text::warn;
-use crate::cluster::Layout;
+use crate::base::log::warn;
+use crate::cluster::Topology;
 use crate::state::checkpoint::StateOptions;
 
 const MAX_WORKERS: i64 = 256;
@@ -49,7 +49,7 @@ pub(super) struct Workers {
 }
 
 impl Workers {
-    pub fn layout(&self) -> Result<Layout> {
+    pub fn topology(&self) -> Result<Topology> {
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_WORKERS));
         let (process, peers) = (self.process.unwrap_or(0), self.peers.clone());
         if process >= peers.len().max(1) {
@@ -58,6 +58,6 @@ impl Workers {
                 peers.len() - 1
             )));
         }
-        Ok(Layout { threads: self.workers.map_or_else(cores, usize::from), process, peers })
+        Ok(Topology { threads: self.workers.map_or_else(cores, usize::from), process, peers })
     }
 }

@@ -46,7 +46,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     workers: Workers,
     #[command(flatten)]
-    memory: memory::Limiting,
+    memory: memory::MemoryFlags,
     #[command(flatten)]
     console_flags: ConsoleFlags,
 }
@@ -56,17 +56,17 @@ impl Arguments {
         self.memory.apply()?;
         self.console_flags.set_log_format();
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, purpose, operators)?);
+        let (topology, plan) = (self.workers.topology()?, load(&self.pipeline, purpose, operators)?);
         let options = replay::Options {
             out: self.out.as_deref(),
             overwrite: self.overwrite,
             batch: self.batch,
             range: crate::run::TimeRange::new(self.from.as_deref(), self.to.as_deref())?.map(Arc::new),
             state: self.state_flags.options(self.state.clone()),
-            ..replay::Options::on(&layout)
+            ..replay::Options::on(&topology)
         };
-        let console = self.console_flags.open(&layout, options.out)?;
-        let outcome = account_for(&plan, &layout, self.strict, || replay::replay(&plan, &options));
+        let console = self.console_flags.open(&topology, options.out)?;
+        let outcome = account_for(&plan, &topology, self.strict, || replay::replay(&plan, &options));
         if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
             console.iter().try_for_each(|console| console.stay_on_show())?;
         }

@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     workers: Workers,
     #[command(flatten)]
-    memory: memory::Limiting,
+    memory: memory::MemoryFlags,
     #[command(flatten)]
     console_flags: ConsoleFlags,
 }
@@ -48,7 +48,7 @@ impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         self.memory.apply()?;
         self.console_flags.set_log_format();
-        let (layout, plan) = (self.workers.layout()?, load(&self.pipeline, Purpose::Run(self.stage), operators)?);
+        let (topology, plan) = (self.workers.topology()?, load(&self.pipeline, Purpose::Run(self.stage), operators)?);
         let options = live::Options {
             out: self.out.as_deref(),
             state: self.state_flags.options(self.state_folder(&plan)),
@@ -56,11 +56,11 @@ impl Arguments {
             accept_gaps: self.accept_gaps,
             rebuilds: false,
             backfill: self.backfill,
-            layout: &layout,
+            topology: &topology,
         };
-        self.console_flags.open(&layout, options.out)?;
+        self.console_flags.open(&topology, options.out)?;
         memory::keep_between_ticks();
-        account_for(&plan, &layout, self.strict, || live::run(&plan, &options))
+        account_for(&plan, &topology, self.strict, || live::run(&plan, &options))
     }
 
     /// `None` for a preview on standard output, which keeps no state.

@@ -5,7 +5,7 @@ use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 use super::governor::{AdmissionState, AuditWriter};
 use crate::base::faults;
-use crate::base::memory::Limit;
+use crate::base::memory::MemoryLimit;
 use crate::plan::{Plan, Scope, ScopeIndex};
 use crate::record::Lines;
 
@@ -35,7 +35,7 @@ impl Lateness {
             looks_back: scope.looks_back(),
             shortcuts: !faults::is_set("no-shortcuts"),
             durable,
-            spill: Limit::get().map(|limit| limit.spill.clone()),
+            spill: MemoryLimit::get().map(|limit| limit.spill.clone()),
         };
         Self { windows: scope.operator.declaration().windows, options }
     }

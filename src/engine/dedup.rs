@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::context::Context;
 use super::governor::IdMeter;
 use super::input::{Effect, Record, Relayed, Slice};
-use crate::base::memory::Limit;
+use crate::base::memory::MemoryLimit;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Plan, Source};
 use crate::record::{Counts, QuarantineReason};
@@ -87,7 +87,7 @@ pub(super) struct Deduplicator {
 impl Deduplicator {
     pub fn new(plan: &Plan, group: &mut WorkerGroup<'_>, durable: bool) -> Self {
         let nothing = Horizon { time: i64::MIN, arrival: i64::MIN };
-        let fresh = || (Dedup::new(Limit::get().map(|limit| &limit.spill), durable), nothing);
+        let fresh = || (Dedup::new(MemoryLimit::get().map(|limit| &limit.spill), durable), nothing);
         let sources = plan.sources.iter().map(|source| source.deduplicates().then(fresh));
         Self {
             sources: sources.collect(),

@@ -9,7 +9,7 @@ use super::dedup::owner_of_id;
 use super::input::Cursor;
 use super::{Engine, RunState};
 use crate::base::error::{Error, Result};
-use crate::base::memory::Limit;
+use crate::base::memory::MemoryLimit;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Plan, ScopeId};
 use crate::record::Output;
@@ -103,7 +103,7 @@ impl Store for Recorder {
 impl Engine {
     /// Whether so much new state waits for a checkpoint that `--memory` calls for one.
     pub fn must_save(&self, group: &WorkerGroup<'_>) -> bool {
-        Limit::get().is_some_and(|limit| {
+        MemoryLimit::get().is_some_and(|limit| {
             let ids = self.dedup.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
             let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
             // The leader's process must hold the changes of all workers at once.

@@ -7,8 +7,8 @@ use corrflow_dataflows::Duration;
 use serde_json::{Map, json};
 
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Event, Level};
-use crate::base::text::{STATUS_NAMES, counted, grouped, printable, say, warn};
+use crate::base::log::{self, Level, LogEvent, say, warn};
+use crate::base::text::{STATUS_NAMES, counted, grouped, printable};
 use crate::plan::{Plan, Scope};
 use crate::record::{
     Counts, ExclusionReport, Line, PrecisionBand, QuarantineReason, ScopeCounts, SourceCounts, Stream,
@@ -95,13 +95,13 @@ impl Account {
             let details =
                 json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan), "roles": roles });
             let read = counted(self.counts.read() - self.read_before, "record");
-            log::write(Level::Info, Event::named("account"), format_args!("{}: read {read}", plan.name), details);
+            log::write(Level::Info, LogEvent::named("account"), format_args!("{}: read {read}", plan.name), details);
         } else {
             self.print_counts(plan, elapsed, workers);
         }
         self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
         for diagnosis @ Diagnosis { code, source, scope, what, advice, example, .. } in &self.diagnoses {
-            let event = Event { name: code, source: source.as_deref(), scope: scope.as_deref() };
+            let event = LogEvent { name: code, source: source.as_deref(), scope: scope.as_deref() };
             let level = if diagnosis.severity == Severity::Warning { Level::Warning } else { Level::Info };
             match log::is_json() {
                 true => log::write(level, event, format_args!("{what}; {advice}"), json!({ "example": example })),

@@ -11,7 +11,7 @@ use super::committer::{Committer, ReplayOutput};
 use super::health::Observer;
 use super::worker::Leader;
 use crate::base::error::Result;
-use crate::cluster::{Layout, Membership, Supervisor, WorkerGroup};
+use crate::cluster::{Membership, Supervisor, Topology, WorkerGroup};
 use crate::io::sinks::Sinks;
 use crate::plan::Plan;
 use crate::state::checkpoint::{CheckpointWriter, Loaded, Restored};
@@ -44,9 +44,9 @@ pub(super) struct Launcher {
 
 impl Launcher {
     /// Waits for the other processes, if there are any. They must all give the same `terms`.
-    pub fn join(layout: &Layout, terms: &str) -> Result<Self> {
+    pub fn join(topology: &Topology, terms: &str) -> Result<Self> {
         let supervisor = Supervisor::new();
-        let (membership, allocators) = Membership::join(layout, terms, &supervisor)?;
+        let (membership, allocators) = Membership::join(topology, terms, &supervisor)?;
         Ok(Self { supervisor, membership, allocators, account: None })
     }
 

@@ -20,8 +20,8 @@ pub(crate) use system::peak_bytes;
 
 use crate::base::error::Result;
 use crate::base::faults;
+use crate::base::log::warn;
 use crate::base::size::Size;
-use crate::base::text::warn;
 
 /// Below this, the program and the input in flight leave nothing for state.
 const LEAST: u64 = 64 << 20;
@@ -38,10 +38,10 @@ const WATCH_EVERY: Duration = Duration::from_millis(500);
 const PROMPT_PURGE_MS: c_long = 25;
 const LIVE_PURGE_MS: c_long = 500;
 
-static LIMIT: OnceLock<Limit> = OnceLock::new();
+static LIMIT: OnceLock<MemoryLimit> = OnceLock::new();
 
 #[derive(Args)]
-pub(crate) struct Limiting {
+pub(crate) struct MemoryFlags {
     /// Keep each process within about this much memory, such as 4GiB, by moving cold state to disk; the results are the
     /// same [default: half of what the machine or cgroup has]
     #[arg(long, value_name = "SIZE", value_parser = parse)]
@@ -69,12 +69,12 @@ fn usual_folder() -> PathBuf {
     std::env::var_os("TMPDIR").filter(|path| !path.is_empty()).unwrap_or("/var/tmp".into()).into()
 }
 
-impl Limiting {
+impl MemoryFlags {
     /// Sets the limit before any state is made. What the user has named is tried at once, and not hours into a run.
     pub fn apply(&self) -> Result<()> {
         let is_tiny = faults::is_set("tiny-memory");
         if self.memory.is_some() || self.spill.is_some() || is_tiny {
-            let mut limit = Limit::of(self.memory.unwrap_or_else(usual_bytes));
+            let mut limit = MemoryLimit::of(self.memory.unwrap_or_else(usual_bytes));
             let mut disk = Some(disk::open(&self.spill.clone().unwrap_or_else(usual_folder), limit.for_database)?);
             if let Some(disk) = disk.take_if(|_| is_tiny) {
                 (limit.spill, limit.unsaved) = (Spill::new(1 << 10), 8 << 10);
@@ -89,7 +89,7 @@ impl Limiting {
 /// The limit and its shares. Three eighths of what is not [`FIXED`] are for state that can be spilled, and an eighth of
 /// the whole for each database. The rest is for checkpoints on their way to disk, and for what the dataflows hold.
 #[derive(Clone)]
-pub(crate) struct Limit {
+pub(crate) struct MemoryLimit {
     bytes: u64,
     /// What each RocksDB database may take.
     pub for_database: usize,
@@ -98,7 +98,7 @@ pub(crate) struct Limit {
     pub spill: Spill,
 }
 
-impl Limit {
+impl MemoryLimit {
     /// The default limit, unless flags have set another. `None` in a build without RocksDB, which cannot spill.
     pub fn get() -> Option<&'static Self> {
         let usual = || {
@@ -173,14 +173,14 @@ pub(crate) fn return_promptly() {
 /// Keeps freed memory for longer: the next live tick needs it again, and the system would first clear it. Under a tight
 /// limit it does nothing.
 pub(crate) fn keep_between_ticks() {
-    if !Limit::is_tight() {
+    if !MemoryLimit::is_tight() {
         mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, LIVE_PURGE_MS);
     }
 }
 
 /// What the run's account says of the limit.
 pub(crate) fn note() -> Option<String> {
-    let Limit { bytes, spill, .. } = Limit::get()?;
+    let MemoryLimit { bytes, spill, .. } = MemoryLimit::get()?;
     let written = Some(spill.written()).filter(|written| *written > 0)?;
     Some(format!("{} of state went to disk, to stay within a --memory of {}", HumanBytes(written), HumanBytes(*bytes)))
 }

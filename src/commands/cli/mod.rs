@@ -14,7 +14,7 @@ use super::{
     bench, console, dlq, explain, feedback, init, recanonicalize, replay, resume, rules, run, schema, status, topics,
     validate,
 };
-use crate::base::text::complain;
+use crate::base::log::complain;
 use crate::config::Operators;
 
 /// Finds what happened to the same entity, close together in time, in sources that are late, out of order and repeat

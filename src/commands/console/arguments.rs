@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::{Console, DataSource};
 use crate::base::error::Result;
 use crate::base::log;
-use crate::base::text::say;
-use crate::cluster::Layout;
+use crate::base::log::say;
+use crate::cluster::Topology;
 use crate::run::health::{self, StatusCache};
 
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7380";
@@ -29,8 +29,8 @@ impl ConsoleFlags {
     }
 
     /// `out` is the folder that the run writes to.
-    pub fn open(&self, layout: &Layout, out: Option<&Path>) -> Result<Option<Console>> {
-        if self.listen.is_some() && !layout.is_leader() {
+    pub fn open(&self, topology: &Topology, out: Option<&Path>) -> Result<Option<Console>> {
+        if self.listen.is_some() && !topology.is_leader() {
             say("note: process 0 serves the console for the whole cluster, so this one does not listen");
             return Ok(None);
         }

@@ -23,7 +23,7 @@ pub(crate) use arguments::{Arguments, ConsoleFlags, DEFAULT_ADDRESS};
 pub(crate) use client::fetch_status;
 
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::base::signals;
 use crate::run::health::{self, Phase, StatusCache, StatusReport};
 use access::Access;
@@ -96,6 +96,6 @@ impl Console {
     }
 
     fn log(&self, event: &str, message: impl std::fmt::Display) {
-        log::write(Level::Info, Event::named(event), message, json!({ "address": self.address.to_string() }));
+        log::write(Level::Info, LogEvent::named(event), message, json!({ "address": self.address.to_string() }));
     }
 }

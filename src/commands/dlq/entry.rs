@@ -3,7 +3,8 @@
 use serde_json::from_slice;
 
 use crate::base::error::Result;
-use crate::base::text::{counted, warn};
+use crate::base::log::warn;
+use crate::base::text::counted;
 use crate::io::read_back::{OutputLocation, StoredRecord};
 use crate::plan::Plan;
 use crate::record::{Deployment, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of};

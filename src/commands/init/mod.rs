@@ -19,9 +19,10 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::{Encoding, Layout, TimeParser};
 
 use crate::base::error::{Error, Result};
+use crate::base::log::{say, warn};
 use crate::base::paths::folder_of;
 use crate::base::suggest::choose;
-use crate::base::text::{counted, printable, say, warn};
+use crate::base::text::{counted, printable};
 use crate::commands::common::print;
 use crate::config::{self, Operators, made_safe};
 use crate::plan::Purpose;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::{Chunk, FileError, FileReader, Format, Layout};
 use serde_json::Value;
 
-use crate::base::text::warn;
+use crate::base::log::warn;
 
 const MAX_RECORDS: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;

@@ -13,9 +13,9 @@ use std::sync::Arc;
 use corrflow_dataflows::Duration;
 
 use crate::base::error::{Error, Result};
+use crate::base::log::{say, warn};
 use crate::base::signals;
-use crate::base::text::{say, warn};
-use crate::cluster::Layout;
+use crate::cluster::Topology;
 use crate::commands::common::{account_for, load};
 use crate::commands::flags::Workers;
 use crate::config::Operators;
@@ -63,7 +63,7 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let purpose = if self.out.is_some() { Purpose::Rebuild } else { Purpose::Run(Stage::Ingest) };
-        let (layout, mut plan) = (self.workers.layout()?, load(&self.pipeline, purpose, operators)?);
+        let (topology, mut plan) = (self.workers.topology()?, load(&self.pipeline, purpose, operators)?);
         for source in Arc::get_mut(&mut plan).into_iter().flat_map(|plan| &mut plan.sources) {
             if source.start == Start::Latest {
                 source.start = Start::Earliest;
@@ -74,19 +74,19 @@ impl Arguments {
             }
         }
         match &self.out {
-            Some(out) => self.on_files(&plan, &layout, out),
-            None => self.on_kafka(&plan, &layout),
+            Some(out) => self.on_files(&plan, &topology, out),
+            None => self.on_kafka(&plan, &topology),
         }
     }
 
-    fn on_files(&self, plan: &Arc<Plan>, layout: &Layout, out: &Path) -> Result<()> {
+    fn on_files(&self, plan: &Arc<Plan>, topology: &Topology, out: &Path) -> Result<()> {
         if outputs(plan).is_empty() {
             return Err(Error::Usage("no source has entities; give one `entities` or `identifiers`".to_owned()));
         }
         let old = self.against.as_deref().map(|against| earlier_rebuild(against, out)).transpose()?;
-        let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(layout) };
-        account_for(plan, layout, false, || replay::replay(plan, &options))?;
-        let Some(old) = old.filter(|_| layout.is_leader()) else { return Ok(()) };
+        let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(topology) };
+        account_for(plan, topology, false, || replay::replay(plan, &options))?;
+        let Some(old) = old.filter(|_| topology.is_leader()) else { return Ok(()) };
         compare::print_changes(
             plan,
             &old,
@@ -95,7 +95,7 @@ impl Arguments {
         )
     }
 
-    fn on_kafka(&self, plan: &Arc<Plan>, layout: &Layout) -> Result<()> {
+    fn on_kafka(&self, plan: &Arc<Plan>, topology: &Topology) -> Result<()> {
         let (location, generation) = (OutputLocation::topics(plan)?, plan.generation());
         let against = self.against_generation.unwrap_or(generation - 1);
         let fault = match () {
@@ -110,11 +110,11 @@ impl Arguments {
         let path = self.state.clone().unwrap_or_else(|| plan.state_folder(Stage::Ingest));
         let state = Some(StateOptions { path, remote: None, reset_scopes: Vec::new() });
         let (stage, accept_gaps) = (Stage::Ingest, self.accept_gaps);
-        let options = live::Options { out: None, state, stage, accept_gaps, rebuilds: true, backfill: true, layout };
-        account_for(plan, layout, false, || live::run(plan, &options))?;
+        let options = live::Options { out: None, state, stage, accept_gaps, rebuilds: true, backfill: true, topology };
+        account_for(plan, topology, false, || live::run(plan, &options))?;
         if signals::stop_requested() {
             return Err(Error::failed("stopped at a checkpoint before the end; the same command resumes"));
-        } else if !layout.is_leader() {
+        } else if !topology.is_leader() {
             return Ok(());
         }
         signals::end_at_once();

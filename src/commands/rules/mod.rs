@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 pub(crate) use suite::Suite;
 
 use crate::base::error::{Error, Result};
-use crate::base::text::{counted, printable, say};
+use crate::base::log::say;
+use crate::base::text::{counted, printable};
 use crate::commands::common::{print, refused};
 use crate::config::{Loader, Operators};
 use crate::plan::Purpose;

@@ -3,7 +3,7 @@
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::Usage;
 
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::plan::{Plan, Scope};
 use crate::record::{Counts, round_up};
 

@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::{GapCause, PartitionId, Withheld};
 use corrflow_dataflows::{Offset, Position, Tick, Time};
 use serde_json::json;
 
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::plan::{Plan, Scope, ScopeIndex};
 use crate::record::{
     Audit, AuditAction, AuditFigures, BudgetFigures, Instant, Lines, Original, OverloadFigures, Shed, ShedItem,
@@ -68,7 +68,7 @@ impl<'a> AuditWriter<'a> {
     fn event(&self, source: usize, id: Option<&str>, at: Position, entity: Option<&str>) -> ShedItem {
         let source = &self.plan.sources[source];
         let place = source.offset(at.offset);
-        ShedItem::Event {
+        ShedItem::LogEvent {
             source: source.name.clone(),
             id: event_id(id, at.partition, place),
             partition: at.partition,
@@ -140,7 +140,7 @@ fn warn_of(action: AuditAction, scope: Option<&str>, figures: &AuditFigures) {
         }
         _ => return,
     };
-    log::limited(Level::Warning, Event { scope, ..Event::named(name) }, message);
+    log::limited(Level::Warning, LogEvent { scope, ..LogEvent::named(name) }, message);
 }
 
 /// The ranges of offsets that were turned away in one live tick, each with its number of events. Writing a record for

@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use super::block::Decoded;
 use super::matching::Consumer;
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::base::text::printable;
 use crate::plan::{Input, Plan, Subject};
 
@@ -98,7 +98,7 @@ impl Spellings {
             let Some((class, (subject, _))) = classes.get_mut(&input.class).zip(split_text(body)) else { continue };
             for key in each_value(subject).filter(|key| key.len() <= MAX_KEY_BYTES).take(KEYS_PER_LIST) {
                 if let Some((other, other_source)) = class.other_spelling(key, source) {
-                    let event = Event { source: Some(&plan.sources[source].name), ..Event::named(Self::CODE) };
+                    let event = LogEvent { source: Some(&plan.sources[source].name), ..LogEvent::named(Self::CODE) };
                     let lookalike = describe(plan, &input.class, [(&other, other_source), (key, source)]);
                     log::limited(Level::Warning, event, format_args!("{}; {}", lookalike.what, lookalike.advice));
                     lookalikes.push(lookalike);

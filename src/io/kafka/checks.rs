@@ -6,7 +6,7 @@ use corrflow_dataflows::runtime::SHARDS;
 
 use super::topics::{holds_table, output_topics, require_topics};
 use crate::base::error::{Error, Result};
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::io::broker::InputTopics;
 use crate::plan::{Content, Plan, Source};
 

@@ -8,7 +8,7 @@ use corrflow_connectors::kafka::{Client, TransactionalProducer};
 
 use crate::base::error::Result;
 use crate::base::faults;
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::base::threads::{lock, spawn};
 use crate::io::ledger::Ledger;
 

@@ -8,7 +8,7 @@ use corrflow_connectors::kafka::{Client, TopicOwners};
 use serde::Deserialize;
 
 use crate::base::error::{Error, Result};
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::base::threads::spawn;
 use crate::plan::Plan;
 use crate::record::Stream;

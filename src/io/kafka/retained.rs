@@ -6,7 +6,7 @@ use corrflow_connectors::kafka::{self, Client, TopicReader};
 use corrflow_dataflows::{MINUS_INFINITY, Time};
 
 use crate::base::error::{Error, Result};
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::engine::input::{Message, Messages, UNKNOWN};
 use crate::io::broker::OpenPartition;
 use crate::io::sources::{BoundedReader, Undecoded};

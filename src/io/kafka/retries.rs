@@ -6,7 +6,7 @@ use corrflow_connectors::kafka::{Client, KafkaError, Progress, TopicReader};
 
 use super::source::data_loss;
 use crate::base::error::Result;
-use crate::base::text::warn;
+use crate::base::log::warn;
 use crate::base::threads::spawn;
 use crate::io::sources::ReadProgress;
 use crate::io::sources::retries::{Fetched, RetryReader};

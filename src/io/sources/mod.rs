@@ -4,6 +4,7 @@
 //! through a [`Prefetcher`] that shares the decoding out among the workers.
 
 mod files;
+pub(crate) mod log_names;
 mod prefetch;
 pub(crate) mod retries;
 mod stdin;

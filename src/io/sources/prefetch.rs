@@ -11,9 +11,9 @@ use corrflow_connectors::{Chunk, FileReader};
 use corrflow_dataflows::runtime::PartitionId;
 
 use crate::base::error::Error;
-use crate::base::memory::Limit;
+use crate::base::memory::MemoryLimit;
 use crate::base::threads::lock;
-use crate::cluster::Layout;
+use crate::cluster::Topology;
 use crate::engine::input::{Block, Cursor, Extractor, Messages};
 use crate::plan::Plan;
 
@@ -92,12 +92,12 @@ pub(crate) struct Prefetcher {
 }
 
 impl Prefetcher {
-    pub fn new(readers: Vec<(PartitionId, Box<dyn BoundedReader>, Extractor)>, layout: &Layout) -> Self {
-        let is_ample = layout.peers.len() > 1 && !Limit::is_tight();
+    pub fn new(readers: Vec<(PartitionId, Box<dyn BoundedReader>, Extractor)>, topology: &Topology) -> Self {
+        let is_ample = topology.peers.len() > 1 && !MemoryLimit::is_tight();
         let round_bytes = if is_ample { CLUSTER_ROUND_BYTES } else { ROUND_BYTES };
         let quota_bytes = match crate::base::faults::is_set("small-rounds") {
             true => 256,
-            false => (round_bytes * layout.threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
+            false => (round_bytes * topology.threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),
         };
         let chunk_bytes = (quota_bytes / 4).clamp(*CHUNK_BYTES.start(), *CHUNK_BYTES.end()).min(quota_bytes);
         let files = readers.into_iter().map(|(id, reader, extractor)| {

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 
 use crate::base::error::{Error, Result};
 use crate::base::paths::is_standard_input;
-use crate::cluster::Layout;
+use crate::cluster::Topology;
 use crate::plan::{Plan, Source};
 
 /// For a sample of values, for the first arrival, and for the replay itself.
@@ -24,12 +24,12 @@ pub(crate) struct FileOpener {
 
 impl FileOpener {
     /// Reads standard input to its end, if a source wants it.
-    pub fn new(plan: &Plan, keeps_state: bool, layout: &Layout) -> Result<Self> {
+    pub fn new(plan: &Plan, keeps_state: bool, topology: &Topology) -> Result<Self> {
         let wants_it = |source: &&Source| source.files.iter().any(|file| is_standard_input(file));
         let Some(source) = plan.sources.iter().find(wants_it) else { return Ok(Self::default()) };
         let refusal = if keeps_state {
             "which cannot be read again to resume; save it to a file, or leave out --state"
-        } else if layout.peers.len() > 1 {
+        } else if topology.peers.len() > 1 {
             "which other processes cannot read; save it to a file, or leave out --peers"
         } else if io::stdin().is_terminal() {
             "which is a terminal; pipe the records in, or give the source a file as its path"

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::diagnosis::{LATE, OUTAGE, OVERLOAD, STALLED, SUSPENDED, TABLE_UNREADABLE};
 use super::{Diagnosis, Severity};
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 
 /// In multiples of `patience`: how long lateness or a stall must last, and how long until a warning is repeated.
 const PERSISTENT: u32 = 3;
@@ -46,13 +46,13 @@ impl AlertLogger {
             let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);
             log::limited(
                 Level::Info,
-                Event { name: "resolved", ..event(key) },
+                LogEvent { name: "resolved", ..event(key) },
                 format_args!("`{about}`: {code} is over"),
             );
         }
     }
 }
 
-fn event((code, source, scope): &Key) -> Event<'_> {
-    Event { name: code, source: source.as_deref(), scope: scope.as_deref() }
+fn event((code, source, scope): &Key) -> LogEvent<'_> {
+    LogEvent { name: code, source: source.as_deref(), scope: scope.as_deref() }
 }

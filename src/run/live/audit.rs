@@ -4,7 +4,7 @@ use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
 use crate::engine::governor::AuditWriter;
-use crate::io::sources::{LossReason, retries};
+use crate::io::sources::{LossReason, log_names};
 use crate::plan::Plan;
 use crate::record::{Audit, AuditAction, AuditFigures, Instant, Lines, LostOffsets, Stream, name_of};
 use crate::state::commit_log::Gap;
@@ -12,7 +12,7 @@ use crate::state::commit_log::Gap;
 /// One record for each scope that reads the source, or one with no scope.
 pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
     let Gap { id, reason, from, to, .. } = gap;
-    let partition = retries::own_number(id.partition, &gap.log);
+    let partition = log_names::own_number(id.partition, &gap.log);
     for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == LossReason::Overload) {
         AuditWriter::of(plan, scope, clock - 1, clock, lines).turned_away_range(
             reason.cause(),

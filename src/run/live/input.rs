@@ -17,7 +17,7 @@ use super::tick::{self, Changes, Taken};
 use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::faults;
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::RunState;
 use crate::engine::governor::Lag;
@@ -165,9 +165,9 @@ impl<'a> LiveInput<'a> {
         let outage = self.reader.sources.iter().find_map(|source| source.outage());
         match (std::mem::replace(&mut self.outage, outage), &self.outage) {
             (None, Some(outage)) => {
-                log::limited(Level::Warning, Event::named("outage"), format_args!("{outage}; still trying"))
+                log::limited(Level::Warning, LogEvent::named("outage"), format_args!("{outage}; still trying"))
             }
-            (Some(_), None) => log::limited(Level::Info, Event::named("resolved"), "Kafka answers again."),
+            (Some(_), None) => log::limited(Level::Info, LogEvent::named("resolved"), "Kafka answers again."),
             _ => {}
         }
     }
@@ -177,7 +177,7 @@ impl Input for LiveInput<'_> {
     type Proposal = Proposal;
 
     fn recover(&mut self, worker: &mut Worker, group: &mut WorkerGroup<'_>) -> Result<Option<Cut>> {
-        let Some((manifest, slices, marks)) = self.redo.next_tick(worker, &mut self.reader, group)? else {
+        let Some((manifest, (slices, marks))) = self.redo.next_tick(worker, &mut self.reader, group)? else {
             self.leader.iter_mut().for_each(|leader| leader.coordinator.resume_at(&worker.engine.governor.state));
             return Ok(None);
         };
@@ -247,7 +247,7 @@ impl Input for LiveInput<'_> {
         // The first meeting fixes where `start = "latest"` is, so whatever is written after this message is read.
         if !std::mem::replace(&mut self.has_met, true) && !self.job.rebuilds {
             let message = format_args!("{}: running; SIGTERM or Ctrl-C stops it", self.job.plan.name);
-            log::limited(Level::Info, Event::named("running"), message);
+            log::limited(Level::Info, LogEvent::named("running"), message);
         }
     }
 

@@ -27,7 +27,7 @@ use super::launcher::Launcher;
 use super::worker::{Leader, Worker};
 use crate::base::error::{Error, Result};
 use crate::base::signals;
-use crate::cluster::{Layout, WorkerGroup};
+use crate::cluster::{Topology, WorkerGroup};
 use crate::engine::input::{Extractor, Spellings};
 use crate::io::broker::{Broker, InputTopics};
 use crate::io::sources::{FollowedFiles, RetryFile, RetryReader, SourceReader, WithRetries};
@@ -49,7 +49,7 @@ pub(crate) struct Options<'a> {
     pub rebuilds: bool,
     /// No lag counts as overload, so nothing is given up in order to catch up.
     pub backfill: bool,
-    pub layout: &'a Layout,
+    pub topology: &'a Topology,
 }
 
 /// What the workers of one process share.
@@ -66,7 +66,7 @@ struct Job {
 
 /// Runs until it is asked to stop. Only the leader's process gives an account.
 pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
-    let Options { out, stage, accept_gaps, rebuilds, layout, .. } = *options;
+    let Options { out, stage, accept_gaps, rebuilds, topology, .. } = *options;
     let writes_topics = out.is_none() && options.state.is_some();
     if stage == Stage::Ingest && (plan.sources.iter().all(|source| source.canonical.is_none()) || !writes_topics) {
         let message = "--stage ingest writes canonical topics; give a source `canonical`, and leave out --out";
@@ -78,9 +78,9 @@ pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Acco
     let (out, spellings) = (out.map(Path::to_owned), Spellings::default());
     let job = Job { plan: Arc::clone(plan), broker, topics, out, stage, accept_gaps, rebuilds, spellings };
     let mut launcher =
-        Launcher::join(layout, &format!("run {} {} {} {stage:?}", plan.name, plan.fingerprint, plan.tick))?;
+        Launcher::join(topology, &format!("run {} {} {} {stage:?}", plan.name, plan.fingerprint, plan.tick))?;
     let mut leader = None;
-    if layout.is_leader() {
+    if topology.is_leader() {
         let (start, live) = start::take_over(&job, options)?;
         leader = Some((launcher.lead(plan, start)?, live));
     }

@@ -15,6 +15,9 @@ use crate::run::committer::Message;
 use crate::run::worker::Worker;
 use crate::state::commit_log::{Advance, Gap, Manifest};
 
+/// Records that were taken again, and the marks for them that a manifest of format 1 lacks.
+type Records = (Vec<Slice>, Vec<ProgressMark>);
+
 pub(super) struct Redo {
     /// Only the leader has any.
     manifests: std::vec::IntoIter<Manifest>,
@@ -30,13 +33,13 @@ impl Redo {
         Self { manifests: manifests.into_iter(), announcements, losses, lost_from: BTreeMap::new() }
     }
 
-    /// The next manifest, this worker's records for it, and the marks that a manifest of format 1 lacks.
+    /// The next manifest, with this worker's records for it.
     pub fn next_tick(
         &mut self,
         worker: &mut Worker,
         reader: &mut LiveReader,
         group: &mut WorkerGroup<'_>,
-    ) -> Result<Option<(Manifest, Vec<Slice>, Vec<ProgressMark>)>> {
+    ) -> Result<Option<(Manifest, Records)>> {
         let Some(manifest) = self.announcements.announce(group, self.manifests.next()) else {
             return self.report_losses(worker, reader).map(|()| None);
         };
@@ -67,7 +70,7 @@ impl Redo {
         if self.losses.share(group, !self.lost_from.is_empty()).contains(&true) {
             worker.send(Message::InputMissing)?;
         }
-        Ok(Some((manifest, slices, worker.engine.share_marks(group, marks))))
+        Ok(Some((manifest, (slices, worker.engine.share_marks(group, marks)))))
     }
 
     /// Has the first new tick record a gap for each partition whose records were gone.
@@ -82,15 +85,13 @@ impl Redo {
     }
 }
 
-/// The records of an advance and their marks, or else why they are not all there.
-type TakenAgain = Result<(Vec<Slice>, Vec<ProgressMark>), String>;
-
+/// The records of an advance, or else why they are not all there.
 fn take_again(
     reader: &mut LiveReader,
     group: &mut WorkerGroup<'_>,
     manifest: &Manifest,
     advance: &Advance,
-) -> Result<TakenAgain> {
+) -> Result<Result<Records, String>> {
     let (id, mut wanted, mut slices, mut marks) = (advance.id, advance.records as usize, Vec::new(), Vec::new());
     reader.read_until(id, Some(advance.position));
     while let Some(partition) = reader.partitions.get_mut(&id) {

@@ -9,12 +9,13 @@ use super::input::LiveLeader;
 use super::overload::OverloadDetector;
 use super::{ENGINE_TICK, Job, Options};
 use crate::base::error::{Error, Result};
-use crate::base::text::{counted, say};
+use crate::base::log::say;
+use crate::base::text::counted;
 use crate::engine::RunState;
 use crate::io::broker::Broker;
 use crate::io::ledger::{FileLedger, Ledger};
 use crate::io::sinks::{Destination, Folder, FolderLock, Positions, Sinks};
-use crate::io::sources::retries;
+use crate::io::sources::log_names;
 use crate::plan::{Plan, Purpose, Stage};
 use crate::record::Counts;
 use crate::run::health::{Mode, Observer, RoundStats};
@@ -46,7 +47,7 @@ pub(super) fn take_over(job: &Job, options: &Options<'_>) -> Result<(Start, Live
     };
     let restored = restored.unwrap_or_else(|| Restored::fresh(plan, RunState::new(plan, 0)));
 
-    let names = Some(retries::names(&restored.run_state));
+    let names = Some(log_names::names(&restored.run_state));
     let stats = RoundStats { names, ..RoundStats::at(plan, &restored.run_state, ENGINE_TICK) };
     let earlier = if restored.is_changed { Counts::new(plan) } else { restored.counts.clone() };
     let observer = Observer::new(plan, Mode::Run, options.out, stats, earlier, &job.spellings);

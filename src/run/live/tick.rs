@@ -13,7 +13,7 @@ use super::{audit, tables};
 use crate::engine::governor::Policy;
 use crate::engine::input::{FileChange, Slice};
 use crate::engine::{DedupClock, GovernorMode, Round};
-use crate::io::sources::retries;
+use crate::io::sources::log_names;
 use crate::plan::Plan;
 use crate::record::publish_watermark;
 use crate::run::worker::{Annotate, Cut, Worker};
@@ -128,7 +128,7 @@ pub(super) fn apply(
             changed.for_each(|(source, it)| publish_watermark(&plan, source, clock - 1, it, &mut output.lines));
         }),
     };
-    let names = worker.is_leader().then(|| retries::names(&worker.run_state));
+    let names = worker.is_leader().then(|| log_names::names(&worker.run_state));
     Cut { round: Round { slices, marks, until: clock, dedup_clock }, governor_mode, annotate, began: None, names }
 }
 

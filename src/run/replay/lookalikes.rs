@@ -7,7 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use corrflow_connectors::FileReader;
 
-use crate::base::text::{printable, warn};
+use crate::base::log::warn;
+use crate::base::text::printable;
 use crate::plan::{Plan, Subject};
 
 const SAMPLE_BYTES: usize = 1 << 16;

@@ -22,7 +22,7 @@ use super::time_range::TimeRange;
 use super::worker::{Leader, Worker};
 use crate::base::error::Result;
 use crate::base::signals;
-use crate::cluster::{Layout, WorkerGroup};
+use crate::cluster::{Topology, WorkerGroup};
 use crate::engine::{GovernorMode, Tap};
 use crate::io::sinks::{Destination, FolderLock, Positions, Sinks};
 use crate::io::sources::Prefetcher;
@@ -44,14 +44,14 @@ pub(crate) struct Options<'a> {
     pub pacer: Option<Arc<Pacer>>,
     /// Takes the output in place of any sink.
     pub tap: Option<Arc<Tap>>,
-    pub layout: &'a Layout,
+    pub topology: &'a Topology,
 }
 
 impl<'a> Options<'a> {
     /// A plain replay to standard output.
-    pub fn on(layout: &'a Layout) -> Self {
+    pub fn on(topology: &'a Topology) -> Self {
         let (out, state, range, pacer, tap) = Default::default();
-        Self { out, overwrite: false, batch: false, state, range, sample: false, pacer, tap, layout }
+        Self { out, overwrite: false, batch: false, state, range, sample: false, pacer, tap, topology }
     }
 }
 
@@ -75,17 +75,17 @@ enum Found {
 /// Runs to the end of the input or, with `--state`, until a signal. Only the leader's process gives an account.
 pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Account>> {
     let mut sources = ReplaySources::new(plan, options)?;
-    let prefetcher = Arc::new(sources.prefetcher(options.layout)?);
+    let prefetcher = Arc::new(sources.prefetcher(options.topology)?);
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let budgets: Vec<_> = plan.scopes.iter().filter(|_| options.range.is_none()).map(|it| it.state_budget).collect();
     let terms =
         format!("replay {} {} {} {} {files:?} {budgets:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
-    let mut launcher = Launcher::join(options.layout, &terms)?;
+    let mut launcher = Launcher::join(options.topology, &terms)?;
     if options.state.is_some() {
         signals::listen()?;
     }
     let (mut leader, mut earlier_account) = (None, None);
-    match options.layout.is_leader().then(|| open(plan, options, &mut sources)).transpose()? {
+    match options.topology.is_leader().then(|| open(plan, options, &mut sources)).transpose()? {
         Some(Found::Unfinished(restored, checkpoint, sinks)) => {
             let stats = RoundStats::at(plan, &restored.run_state, plan.tick);
             let observer = Observer::new(plan, Mode::Replay, options.out, stats, Counts::new(plan), &sources.spellings);

@@ -9,7 +9,7 @@ use super::arrivals::{self, Arrivals};
 use super::{Options, lookalikes};
 use crate::base::error::{Error, Result};
 use crate::base::paths::is_standard_input;
-use crate::cluster::Layout;
+use crate::cluster::Topology;
 use crate::engine::input::{Cursor, Extractor, Spellings};
 use crate::engine::{PartitionProgress, RunState, reader_of};
 use crate::io::broker::OpenPartition;
@@ -30,7 +30,7 @@ pub(super) struct ReplaySources {
 
 impl ReplaySources {
     pub fn new(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Self> {
-        let opener = FileOpener::new(plan, options.state.is_some(), options.layout)?;
+        let opener = FileOpener::new(plan, options.state.is_some(), options.topology)?;
         let mut topics = Vec::new();
         for (source, settings) in (0..).zip(&plan.sources) {
             let Some((topic, kafka)) = settings.topic.as_ref().zip(plan.kafka.as_ref()) else { continue };
@@ -46,7 +46,7 @@ impl ReplaySources {
     }
 
     /// Opens the partitions that this process reads.
-    pub fn prefetcher(&mut self, layout: &Layout) -> Result<Prefetcher> {
+    pub fn prefetcher(&mut self, topology: &Topology) -> Result<Prefetcher> {
         let (plan, mut readers) = (Arc::clone(&self.plan), Vec::new());
         for (id, open) in &self.topics {
             readers.push((*id, open()?, self.extractor(id.source as usize)));
@@ -58,12 +58,12 @@ impl ReplaySources {
                         "{file:?} is not a regular file; save what it gives, or pipe it in with path = \"-\""
                     )));
                 }
-                if layout.hosts(reader_of(&plan, id, layout.workers())) {
+                if topology.hosts(reader_of(&plan, id, topology.workers())) {
                     readers.push((id, Box::new(self.opener.open(file, settings)?), self.extractor(source as usize)));
                 }
             }
         }
-        Ok(Prefetcher::new(readers, layout))
+        Ok(Prefetcher::new(readers, topology))
     }
 
     /// Where a new replay stands: at the tick of the earliest arrival in any partition.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::header::Header;
 use super::restore::{self, Restored};
 use crate::base::error::{Error, Result};
-use crate::base::memory::Limit;
-use crate::base::text::warn;
+use crate::base::log::warn;
+use crate::base::memory::MemoryLimit;
 use crate::plan::{Plan, Purpose, Stage};
 
 /// The names under which a folder records the kind of run that it is for. They are stored.
@@ -60,7 +60,7 @@ impl CheckpointStore {
             options.remote.as_deref().map(Remote::new).transpose().map_err(|it| Error::Usage(it.to_string()))?;
         let kind = KINDS.iter().find(|(known, _)| *known == purpose).map_or("", |(_, kind)| kind);
         let mut folder = StateFolder::open(&options.path, &plan.name, kind, remote)?;
-        Limit::get().into_iter().for_each(|limit| folder.limit_memory(limit.for_database));
+        MemoryLimit::get().into_iter().for_each(|limit| folder.limit_memory(limit.for_database));
         Ok(Self { folder, lease: None })
     }
 

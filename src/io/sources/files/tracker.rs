@@ -9,10 +9,10 @@ use super::content::{FileStamp, Inode};
 use super::finder::Finder;
 use super::survey::{KnownLog, MOST_NEW_LOGS, SurveyResult, survey};
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::engine::SourceState;
 use crate::engine::input::{FileChange, FileIdentity};
-use crate::io::sources::retries::own_log;
+use crate::io::sources::log_names::own_log;
 
 /// Files are looked at this often, unless that would take more than a twentieth of the time.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -142,7 +142,7 @@ impl Tracker {
                 let message = format_args!(
                     "{error}; it is named like a rotated file, so the run stops only if it may hold unread records"
                 );
-                log::limited(Level::Warning, Event::named("file_unreadable"), message);
+                log::limited(Level::Warning, LogEvent::named("file_unreadable"), message);
             }
         }
         Ok(())

@@ -8,7 +8,7 @@ use super::LiveReader;
 use crate::base::error::Result;
 use crate::engine::RunState;
 use crate::engine::input::{Backlog, Bookmark, Cursor, FileChange, FileHistory, FileIdentity, Slice};
-use crate::io::sources::{LossReason, bookmark_after, retries};
+use crate::io::sources::{LossReason, bookmark_after, log_names};
 use crate::state::commit_log::{Advance, Manifest};
 
 pub(crate) type FileChanges = Vec<(PartitionId, FileChange)>;
@@ -93,7 +93,7 @@ impl LiveReader {
             let starts = |(id, change): &(_, FileChange)| *id == gap.id && matches!(change, FileChange::Started(_));
             if history.start.is_none() && !manifest.files.iter().any(starts) {
                 // Format 1 went on from the start of whatever had the name.
-                *history = FileHistory::of_format_1(retries::own_log(&gap.log), &Cursor::at(0));
+                *history = FileHistory::of_format_1(log_names::own_log(&gap.log), &Cursor::at(0));
             } else if let Some(serial) = history.current().map(|file| file.serial) {
                 history.apply(&FileChange::Closed { serial, length: None });
             }
@@ -111,10 +111,10 @@ impl LiveReader {
     fn follow(&mut self, run_state: &mut RunState, id: PartitionId, rewinds: bool) {
         let (source_state, log) = (&mut run_state.sources[id.source as usize], &mut self.sources[id.source as usize]);
         let known = &source_state.partitions[id.partition as usize];
-        if log.files().is_none() || retries::is_retries(&known.log) {
+        if log.files().is_none() || log_names::is_retries(&known.log) {
             return;
         }
-        let of_format_1 = || FileHistory::of_format_1(retries::own_log(&known.log), &known.cursor);
+        let of_format_1 = || FileHistory::of_format_1(log_names::own_log(&known.log), &known.cursor);
         let history = source_state.histories.entry(id.partition).or_insert_with(of_format_1);
         let Some((follower, partition)) = log.follower(id.partition).zip(self.partitions.get_mut(&id)) else {
             return;

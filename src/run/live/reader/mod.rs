@@ -20,12 +20,12 @@ pub(super) use files::FileChanges;
 
 use super::Job;
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::cluster::WorkerGroup;
 use crate::engine::governor::Lag;
 use crate::engine::input::{Cursor, Slice};
 use crate::engine::{PartitionProgress, RunState};
-use crate::io::sources::{DataLoss, LossReason, SourceReader, retries};
+use crate::io::sources::{DataLoss, LossReason, SourceReader, log_names};
 use crate::plan::{Content, Plan};
 use crate::run::worker::Worker;
 use crate::state::commit_log::{Advance, Gap, Manifest, NewPartition, SourceTick};
@@ -102,7 +102,7 @@ impl LiveReader {
             gaps: Vec::new(),
         };
         for (id, progress) in run_state.partitions() {
-            if retries::reader(plan, id, &progress.log, group.size()) == group.index() {
+            if log_names::reader(plan, id, &progress.log, group.size()) == group.index() {
                 reader.open_partition(id, progress, run_state.next)?;
             }
         }
@@ -124,10 +124,10 @@ impl LiveReader {
         manifest: &Manifest,
     ) -> Result<()> {
         for NewPartition { id, log, position } in &manifest.added {
-            let clock = retries::first_clock(log, manifest.clock);
+            let clock = log_names::first_clock(log, manifest.clock);
             let progress = PartitionProgress { log: log.clone(), cursor: Cursor::at(*position), clock };
             worker.engine.watermarks.sources[id.source as usize].partitions.push(clock);
-            if retries::reader(&self.plan, *id, log, group.size()) == group.index() {
+            if log_names::reader(&self.plan, *id, log, group.size()) == group.index() {
                 self.open_partition(*id, &progress, manifest.clock)?;
             }
             worker.run_state.sources[id.source as usize].partitions.push(progress);
@@ -168,7 +168,7 @@ impl LiveReader {
         for id in readable.copied().collect::<Vec<_>>() {
             if let Some(DataLoss { reason, message, log, position }) = self.fill(id, now)? {
                 match reason {
-                    LossReason::Vanished => log::limited(Level::Warning, Event::named("gap"), message),
+                    LossReason::Vanished => log::limited(Level::Warning, LogEvent::named("gap"), message),
                     _ => self.require_consent(&message)?,
                 }
                 let (from, to) = (
@@ -190,7 +190,7 @@ impl LiveReader {
         }
         log::limited(
             Level::Warning,
-            Event::named("gap"),
+            LogEvent::named("gap"),
             format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."),
         );
         Ok(())

@@ -12,7 +12,7 @@ use super::contents::TableContents;
 use super::writers::{WriteMonitor, WriteState};
 use crate::base::clock::now;
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Event, Level};
+use crate::base::log::{self, Level, LogEvent};
 use crate::engine::input::{Extractor, FileDigest};
 use crate::io::sources::FileStamp;
 use crate::plan::Source;
@@ -147,7 +147,7 @@ impl TableWatcher {
             }
             Err(fault) if is_complete && after == before && is_first => Err(Error::Failed(fault)),
             Err(fault) if is_complete && after == before => {
-                let event = Event { source: Some(&source.name), ..Event::named("table_unreadable") };
+                let event = LogEvent { source: Some(&source.name), ..LogEvent::named("table_unreadable") };
                 log::limited(
                     Level::Warning,
                     event,
