@@ -15,8 +15,8 @@ use crate::base::paths::folder_of;
 use crate::base::text::parse_time;
 use crate::commands::common::load;
 use crate::config::Operators;
-use crate::io::read_back::OutputLocation;
-use crate::plan::{Plan, Purpose, Source, Stage};
+use crate::io::read_back::broker_of;
+use crate::plan::{Purpose, Source, Stage};
 use crate::record::{Feedback, FeedbackKind, Instant};
 
 #[derive(clap::Args)]
@@ -50,7 +50,7 @@ impl Arguments {
         let mut record = serde_json::to_value(&report).map_err(Error::failed)?;
         record["at"] = Instant(at.unwrap_or_else(clock::now)).to_string().into();
         if let Some(topic) = &source.topic {
-            produce(&plan, topic, &report.insight, &record.to_string())?;
+            broker_of(&plan)?.send(topic, report.insight.as_bytes(), record.to_string().as_bytes())?;
             say(format_args!("The report is in topic {topic:?}."));
         } else {
             let path = file_of(source)?;
@@ -59,16 +59,6 @@ impl Arguments {
         }
         Ok(())
     }
-}
-
-fn produce(plan: &Plan, topic: &str, key: &str, record: &str) -> Result<()> {
-    let location = OutputLocation::topics(plan)?;
-    #[cfg(feature = "kafka")]
-    if let OutputLocation::Topics(client) = location {
-        crate::io::kafka::require_topics(&client, &[topic])?;
-        client.send_one(topic, key.as_bytes(), record.as_bytes())?;
-    }
-    Ok(())
 }
 
 fn file_of(source: &Source) -> Result<PathBuf> {

@@ -34,6 +34,30 @@ pub(crate) trait Broker: Send + Sync {
     fn provision(&self, plan: &Plan, settings: &Kafka, apply: bool) -> Result<String>;
     /// Sends each source's files to its topic. The two plans are one pipeline, loaded with its topics and its files.
     fn load(&self, live: &Plan, with_files: &Plan) -> Result<String>;
+    /// Visits the committed records that a topic has now. Returns whether the topic exists.
+    fn scan(&self, topic: &str, each: &mut dyn FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool>;
+    /// Writes one record to a topic that must exist, outside any transaction.
+    fn send(&self, topic: &str, key: &[u8], value: &[u8]) -> Result<()>;
+    /// Fails unless a run of this stage has written to its ledger.
+    fn require_ledger(&self, plan: &Plan, stage: Stage) -> Result<()>;
+    /// Creates a retry topic if need be, and fences the command that wrote to it before.
+    fn write_retries(&self, plan: &Plan, topic: &str) -> Result<Box<dyn RetryWriter>>;
+}
+
+/// Appends to a retry log.
+pub(crate) trait RetryWriter {
+    /// Returns false if the record is too large for the log.
+    fn send(&mut self, record: &[u8]) -> Result<bool>;
+    /// Makes what was sent durable.
+    fn commit(&mut self) -> Result<()>;
+}
+
+/// A record of an output.
+pub(crate) struct StoredRecord<'a> {
+    /// Its partition and offset. In a file, 0 and the number of its line, from 0.
+    pub place: (u32, u64),
+    pub key: Option<&'a [u8]>,
+    pub value: &'a [u8],
 }
 
 /// What a run needs to know about the topics that it reads.

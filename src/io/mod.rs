@@ -4,7 +4,7 @@
 
 pub(crate) mod broker;
 #[cfg(feature = "kafka")]
-pub(crate) mod kafka;
+mod kafka;
 pub(crate) mod ledger;
 pub(crate) mod read_back;
 pub(crate) mod sinks;

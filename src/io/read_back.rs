@@ -3,26 +3,16 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-#[cfg(feature = "kafka")]
-use corrflow_connectors::kafka::Client;
-
+use super::broker::{Broker, StoredRecord};
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
 
 /// Where a run's outputs are.
 pub(crate) enum OutputLocation {
     Folder(PathBuf),
-    #[cfg(feature = "kafka")]
-    Topics(Client),
-}
-
-/// A record of an output.
-pub(crate) struct StoredRecord<'a> {
-    /// Its partition and offset. In a file, 0 and the number of its line, from 0.
-    pub place: (u32, u64),
-    pub key: Option<&'a [u8]>,
-    pub value: &'a [u8],
+    Topics(Arc<dyn Broker>),
 }
 
 impl OutputLocation {
@@ -34,33 +24,22 @@ impl OutputLocation {
     }
 
     pub fn topics(plan: &Plan) -> Result<Self> {
-        match &plan.kafka {
-            None => Err(Error::Usage("the pipeline names no Kafka cluster; add --out DIR".to_owned())),
-            #[cfg(feature = "kafka")]
-            Some(settings) => crate::io::kafka::connect(settings).map(Self::Topics),
-            #[cfg(not(feature = "kafka"))]
-            Some(_) => Err(Error::not_built("kafka")),
-        }
+        broker_of(plan).map(Self::Topics)
     }
 
     /// Calls `each` with every whole line or committed record that the output has now. Returns whether the output exists.
     pub fn scan(&self, output: &str, mut each: impl FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
         match self {
             Self::Folder(folder) => scan_file(&folder.join(format!("{output}.jsonl")), &mut each),
-            #[cfg(feature = "kafka")]
-            Self::Topics(client) if client.describe(&[output])?.iter().all(Option::is_none) => Ok(false),
-            #[cfg(feature = "kafka")]
-            Self::Topics(client) => client
-                .scan(output, |partition, it| {
-                    each(StoredRecord {
-                        place: (partition, it.offset),
-                        key: it.key,
-                        value: it.value.unwrap_or_default(),
-                    })
-                })
-                .map(|()| true),
+            Self::Topics(broker) => broker.scan(output, &mut each),
         }
     }
+}
+
+/// The cluster that holds a pipeline's output, for a command that was given no `--out`.
+pub(crate) fn broker_of(plan: &Plan) -> Result<Arc<dyn Broker>> {
+    let no_cluster = || Error::Usage("the pipeline names no Kafka cluster; add --out DIR".to_owned());
+    super::connect(plan.kafka.as_ref().ok_or_else(no_cluster)?)
 }
 
 fn scan_file(path: &Path, each: &mut dyn FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {

@@ -75,12 +75,14 @@ pub(crate) enum Stage {
 
 /// The value of a Kafka setting.
 #[derive(Clone)]
+#[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka needs it"))]
 pub(crate) enum Setting {
     Plain(String),
     /// The name of an environment variable.
     Env(String),
 }
 
+#[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka needs it"))]
 pub(crate) struct Kafka {
     pub brokers: Setting,
     /// The partition count of the topics that corrflow creates.

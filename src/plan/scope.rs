@@ -33,6 +33,7 @@ pub(crate) type ScopeIndex = usize;
 pub(crate) struct Scope {
     pub name: String,
     /// Where its correlations go on Kafka, if not to `correlation.NAME`.
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka needs it"))]
     pub topic: Option<String>,
     /// A hash of all that its stored state depends on.
     pub fingerprint: String,

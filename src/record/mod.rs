@@ -48,7 +48,9 @@ pub(crate) use json::OutputRecord;
 pub(crate) use json::{OrderedMap, Verbatim, json_in_string, name_of, plain_json};
 pub(crate) use lines::{Line, Lines, Stream};
 pub(crate) use original::Original;
-pub(crate) use oversize::{Oversize, fit_to_limit};
+pub(crate) use oversize::Oversize;
+#[cfg(feature = "kafka")]
+pub(crate) use oversize::fit_to_limit;
 pub(crate) use retry::{RETRY_LOG, Retry, retry_file, retry_topic, takes_retries};
 pub(crate) use schemas::{NamedSchema, OUTPUT_SCHEMAS, output_schema};
 pub(crate) use set_aside::SetAside;

@@ -73,6 +73,7 @@ enum Remedy {
 type Shortened<'a> = (Option<&'a [u8]>, Vec<u8>);
 
 /// Returns what to send in place of `line`, if it can be made to fit `limit`, and the value for `dlq.output`.
+#[cfg_attr(not(any(test, feature = "kafka")), expect(dead_code, reason = "only Kafka needs it"))]
 pub(crate) fn fit_to_limit<'a>(
     pipeline: &str,
     topic: &str,

@@ -8,7 +8,7 @@ use super::schemas::OUTPUT_SCHEMAS;
 
 const INTRODUCTION: &str = r#"# Outputs
 
-<!-- Generated from the types in src/record. To rewrite it, run the tests with CORRFLOW_UPDATE_DOCS=1. -->
+<!-- Generated from the types in src/record. `make docs` writes it again. -->
 
 corrflow writes each result as one line of JSON:
 
@@ -167,5 +167,5 @@ fn the_reference_of_outputs_is_up_to_date() {
         std::fs::write(path, &page.text).unwrap();
     }
     let is_current = std::fs::read_to_string(path).is_ok_and(|text| text == page.text);
-    assert!(is_current, "{path} is stale; run this test with CORRFLOW_UPDATE_DOCS=1");
+    assert!(is_current, "{path} is stale; run `make docs`");
 }

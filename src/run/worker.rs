@@ -70,7 +70,7 @@ pub(super) enum Next {
     /// The round ends inside a tick, where no checkpoint can be taken.
     SameTick,
     /// A checkpoint is taken if one is due.
-    NextTick,
+    NewTick,
     /// A checkpoint is taken now.
     Checkpoint,
     /// A checkpoint is taken, and the run stops.
@@ -152,14 +152,14 @@ impl Worker {
             }
             match next {
                 Next::Checkpoint | Next::Stop => self.checkpoint(group, &input)?,
-                Next::NextTick if requests.iter().any(|it| it.checkpoint) => self.checkpoint(group, &input)?,
-                Next::NextTick | Next::SameTick | Next::Finish(_) => {}
+                Next::NewTick if requests.iter().any(|it| it.checkpoint) => self.checkpoint(group, &input)?,
+                Next::NewTick | Next::SameTick | Next::Finish(_) => {}
             }
             input.conclude(&mut self, &proposals);
             match next {
                 Next::Stop => break Message::Stopped,
                 Next::Finish(span) => break Message::Finished(self.run_state.clone(), span),
-                Next::SameTick | Next::NextTick | Next::Checkpoint => {}
+                Next::SameTick | Next::NewTick | Next::Checkpoint => {}
             }
         };
         self.send(last)?;

@@ -81,5 +81,5 @@ fn the_reference_of_commands_is_current() {
         std::fs::write(PAGE, page()).unwrap();
     }
     let saved = std::fs::read_to_string(PAGE).unwrap_or_default();
-    assert!(saved == page(), "{PAGE} is stale; run this test again with CORRFLOW_UPDATE_DOCS=1");
+    assert!(saved == page(), "{PAGE} is stale; run `make docs`");
 }

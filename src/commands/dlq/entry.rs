@@ -5,7 +5,8 @@ use serde_json::from_slice;
 use crate::base::error::Result;
 use crate::base::log::warn;
 use crate::base::text::counted;
-use crate::io::read_back::{OutputLocation, StoredRecord};
+use crate::io::broker::StoredRecord;
+use crate::io::read_back::OutputLocation;
 use crate::plan::Plan;
 use crate::record::{Deployment, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of};
 

@@ -15,7 +15,7 @@ use crate::base::text::{counted, printable};
 use crate::commands::common::{load, print};
 use crate::config::Operators;
 use crate::engine::input::{Extractor, Record, Target, decode_retries};
-use crate::io::read_back::OutputLocation;
+use crate::io::read_back::{OutputLocation, broker_of};
 use crate::io::sinks::Folder;
 use crate::plan::{Plan, Purpose, Source, Stage};
 use crate::record::{RETRY_LOG, Retry, retry_topic, takes_retries};
@@ -64,7 +64,7 @@ impl Arguments {
             return Err(Error::Usage(format!("there is no source {name:?}; write one of {}", names.join(", "))));
         }
         let (location, log) = self.deployment(&plan)?;
-        let writer = if self.dry_run { Writer::Nowhere } else { Writer::open(&location, &plan, &log)? };
+        let writer = if self.dry_run { Writer::default() } else { Writer::open(&location, &plan, &log)? };
         let fed = Fed::read(&location, &[log])?;
         let mut feeder = Feeder { plan: Arc::clone(&plan), fed, writer, sent: 0, left: BTreeMap::new() };
         let (mut batch, mut bytes, mut earlier) = (Vec::new(), 0, 0);
@@ -96,17 +96,9 @@ impl Arguments {
     /// Where the deployment's output is, and the name of its retry log there.
     fn deployment(&self, plan: &Plan) -> Result<(OutputLocation, String)> {
         let Some(out) = &self.out else {
-            let location = OutputLocation::topics(plan)?;
-            #[cfg(feature = "kafka")]
-            if let OutputLocation::Topics(client) = &location {
-                let ledger = crate::io::kafka::ledger_topic(plan, self.stage);
-                if client.describe(&[&ledger])?.iter().all(Option::is_none) || client.bounds(&ledger, 0)?.1 == 0 {
-                    return Err(Error::Usage(format!(
-                        "no run has written to the ledger {ledger:?}; give the --stage or --out that the pipeline runs with"
-                    )));
-                }
-            }
-            return Ok((location, retry_topic(plan, self.stage)));
+            let broker = broker_of(plan)?;
+            broker.require_ledger(plan, self.stage)?;
+            return Ok((OutputLocation::Topics(broker), retry_topic(plan, self.stage)));
         };
         let location = OutputLocation::folder(out)?;
         if !Folder::ledger_path(out).exists() {

@@ -13,8 +13,7 @@ use crate::config::keys::{ROLE, SCOPE, TableKeys};
 use crate::config::{Operators, json_schema};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/pipeline.md");
-const START: &str =
-    "<!-- Generated from the declarations of the keys. To rewrite it, run the tests with CORRFLOW_UPDATE_DOCS=1. -->\n";
+const START: &str = "<!-- Generated from the declarations of the keys. `make docs` writes it again. -->\n";
 const END: &str = "\n<!-- End of the generated part. -->\n";
 
 #[derive(Default)]
@@ -158,7 +157,7 @@ fn the_tables_are_up_to_date() {
     if std::env::var_os("CORRFLOW_UPDATE_DOCS").is_some() {
         fs::write(PATH, current).unwrap();
     } else {
-        assert!(page == current, "{PATH} is stale; run this test with CORRFLOW_UPDATE_DOCS=1");
+        assert!(page == current, "{PATH} is stale; run `make docs`");
     }
 }
 

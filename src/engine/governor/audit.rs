@@ -68,7 +68,7 @@ impl<'a> AuditWriter<'a> {
     fn event(&self, source: usize, id: Option<&str>, at: Position, entity: Option<&str>) -> ShedItem {
         let source = &self.plan.sources[source];
         let place = source.offset(at.offset);
-        ShedItem::LogEvent {
+        ShedItem::Event {
             source: source.name.clone(),
             id: event_id(id, at.partition, place),
             partition: at.partition,

@@ -17,9 +17,7 @@ use std::sync::{Arc, Mutex};
 use corrflow_connectors::kafka::{self, Client, TransactionalProducer};
 use corrflow_dataflows::Time;
 
-pub(crate) use topics::{ledger_topic, require_topics};
-
-use super::broker::{Broker, InputTopics, OpenPartition, RetentionRisk, Unread};
+use super::broker::{Broker, InputTopics, OpenPartition, RetentionRisk, RetryWriter, StoredRecord, Unread};
 use super::ledger::Ledger;
 use super::sinks::Sink;
 use super::sources::{RetryReader, SourceReader};
@@ -29,9 +27,10 @@ use crate::plan::{Kafka, Plan, Setting, Stage, Start};
 use ledger::TopicLedger;
 use ownership::Ownership;
 use sink::TopicSink;
+use topics::{ledger_topic, require_topics};
 
 /// Checks the settings and reads the secrets. The first request makes the connection.
-pub(crate) fn connect(settings: &Kafka) -> Result<Client> {
+pub(super) fn connect(settings: &Kafka) -> Result<Client> {
     let brokers = match &settings.brokers {
         Setting::Plain(brokers) => brokers.clone(),
         Setting::Env(name) => std::env::var(name).map_err(|_| {
@@ -97,5 +96,34 @@ impl Broker for Client {
 
     fn load(&self, live: &Plan, with_files: &Plan) -> Result<String> {
         load::load(self, live, with_files)
+    }
+
+    fn scan(&self, topic: &str, each: &mut dyn FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
+        if !topics::exists(self, topic)? {
+            return Ok(false);
+        }
+        Client::scan(self, topic, |partition, kafka::Message { offset, key, value, .. }| {
+            each(StoredRecord { place: (partition, offset), key, value: value.unwrap_or_default() })
+        })?;
+        Ok(true)
+    }
+
+    fn send(&self, topic: &str, key: &[u8], value: &[u8]) -> Result<()> {
+        require_topics(self, &[topic])?;
+        Ok(self.send_one(topic, key, value)?)
+    }
+
+    fn require_ledger(&self, plan: &Plan, stage: Stage) -> Result<()> {
+        let ledger = ledger_topic(plan, stage);
+        if !topics::exists(self, &ledger)? || self.bounds(&ledger, 0)?.1 == 0 {
+            return Err(Error::Usage(format!(
+                "no run has written to the ledger {ledger:?}; give the --stage or --out that the pipeline runs with"
+            )));
+        }
+        Ok(())
+    }
+
+    fn write_retries(&self, plan: &Plan, topic: &str) -> Result<Box<dyn RetryWriter>> {
+        Ok(Box::new(retries::RetryProducer::open(self, plan, topic)?))
     }
 }

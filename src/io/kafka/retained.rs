@@ -9,7 +9,7 @@ use crate::base::error::{Error, Result};
 use crate::base::log::warn;
 use crate::engine::input::{Message, Messages, UNKNOWN};
 use crate::io::broker::OpenPartition;
-use crate::io::sources::{BoundedReader, Undecoded};
+use crate::io::sources::prefetch::{BoundedReader, Undecoded};
 
 const POLL: Duration = Duration::from_millis(2);
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);

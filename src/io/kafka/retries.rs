@@ -2,14 +2,20 @@
 
 use std::thread::JoinHandle;
 
-use corrflow_connectors::kafka::{Client, KafkaError, Progress, TopicReader};
+use corrflow_connectors::kafka::{
+    Client, KafkaError, Progress, Retention, TopicReader, TopicSpec, TransactionalProducer,
+};
 
 use super::source::data_loss;
+use super::topics::require_topics;
 use crate::base::error::Result;
+use crate::base::faults;
 use crate::base::log::warn;
 use crate::base::threads::spawn;
+use crate::io::broker::RetryWriter;
 use crate::io::sources::ReadProgress;
 use crate::io::sources::retries::{Fetched, RetryReader};
+use crate::plan::Plan;
 
 pub(super) struct RetryTopic {
     client: Client,
@@ -67,5 +73,37 @@ impl RetryReader for RetryTopic {
             let Progress { caught_up_at, behind, .. } = reader.progress(0);
             ReadProgress { caught_up_at, behind, position: reader.position(0), ..ReadProgress::default() }
         })
+    }
+}
+
+pub(super) struct RetryProducer {
+    producer: TransactionalProducer,
+    topic: String,
+}
+
+impl RetryProducer {
+    pub fn open(client: &Client, plan: &Plan, topic: &str) -> Result<Self> {
+        // The log must outlast the `dlq` records that it names, or they would be fed in twice.
+        let (replication, retention) = (plan.kafka.as_ref().and_then(|kafka| kafka.replication), Retention::Forever);
+        let wanted = TopicSpec { name: topic.to_owned(), partitions: 1, replication, retention };
+        client.apply_topics(&client.plan_topics(&[wanted])?)?;
+        let limit = require_topics(client, &[topic])?.first().map_or(0, |found| found.max_message_bytes);
+        let producer = TransactionalProducer::open(client, &format!("corrflow.{topic}"), limit)?;
+        Ok(Self { producer, topic: topic.to_owned() })
+    }
+}
+
+impl RetryWriter for RetryProducer {
+    fn send(&mut self, record: &[u8]) -> Result<bool> {
+        match self.producer.send(&self.topic, Some(0), None, record) {
+            Err(KafkaError::RecordTooLarge { .. }) => Ok(false),
+            outcome => Ok(outcome.map(|()| true)?),
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.producer.await_acks()?;
+        faults::crash_at("retries-acknowledged");
+        Ok(self.producer.commit()?)
     }
 }

@@ -9,7 +9,7 @@ use crate::record::Stream;
 /// Takes a notice for each record that was too large for its own topic.
 pub(super) const OVERSIZE_TOPIC: &str = "dlq.output";
 
-pub(crate) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
+pub(super) fn ledger_topic(plan: &Plan, stage: Stage) -> String {
     format!("manifest.{}", plan.deployment(stage))
 }
 
@@ -24,8 +24,12 @@ pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
     Stream::files(plan).chain(canonical).map(|stream| (stream, topic(stream))).collect()
 }
 
+pub(super) fn exists(client: &Client, topic: &str) -> Result<bool> {
+    Ok(client.describe(&[topic])?.iter().any(Option::is_some))
+}
+
 /// Describes the topics, in order, and fails if any is missing.
-pub(crate) fn require_topics(client: &Client, names: &[&str]) -> Result<Vec<TopicInfo>> {
+pub(super) fn require_topics(client: &Client, names: &[&str]) -> Result<Vec<TopicInfo>> {
     let found = client.describe(names)?;
     let mut missing: Vec<_> =
         names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| *name).collect();

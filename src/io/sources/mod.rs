@@ -5,7 +5,7 @@
 
 mod files;
 pub(crate) mod log_names;
-mod prefetch;
+pub(crate) mod prefetch;
 pub(crate) mod retries;
 mod stdin;
 
@@ -15,7 +15,7 @@ use corrflow_dataflows::runtime::GapCause;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use files::{FileStamp, FollowedFiles, Follower, bookmark_after};
-pub(crate) use prefetch::{BoundedReader, Prefetcher, Undecoded};
+pub(crate) use prefetch::{BoundedReader, Prefetcher};
 pub(crate) use retries::{RetryFile, RetryReader, WithRetries};
 pub(crate) use stdin::FileOpener;
 

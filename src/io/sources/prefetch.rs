@@ -51,6 +51,7 @@ impl BoundedReader for FileReader {
 /// Records that any thread can decode.
 pub(crate) enum Undecoded {
     File(Chunk),
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka needs it"))]
     Topic(Box<dyn Messages>),
 }
 

@@ -232,7 +232,7 @@ impl Input for LiveInput<'_> {
             () if is_last => Next::Stop,
             // The ticks before a gap may rest on input that is gone too, so recovery must not need them.
             () if proposals.iter().any(|proposal| !proposal.gaps.is_empty()) => Next::Checkpoint,
-            () => Next::NextTick,
+            () => Next::NewTick,
         };
         Ok((cut, next))
     }

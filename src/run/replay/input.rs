@@ -129,7 +129,7 @@ impl Input for RecordedInput<'_> {
         // Before any tick has ended there is no output to be consistent with, so any place will do for a checkpoint.
         let next = match is_between_ticks || !worker.run_state.begun {
             true if is_stopping => Next::Stop,
-            true => Next::NextTick,
+            true => Next::NewTick,
             false => Next::SameTick,
         };
         Ok((Some(cut), next))
