@@ -41,12 +41,12 @@ enum Kept {
     Mention(Key, BroadcastKey, Position),
 }
 
-pub(super) struct Broadcasts<S> {
-    by_key: HashMap<BroadcastKey, KeyEvents<S>>,
+pub(super) struct Broadcasts<M: Module> {
+    by_key: HashMap<BroadcastKey, KeyEvents<M::Summary>>,
     /// For each entity, the events of its first role that name each key.
     mentions: HashMap<Key, BTreeMap<BroadcastKey, BTreeSet<Position>>>,
     /// What each published pane has been given.
-    joined: BTreeMap<Pane, BTreeMap<BroadcastKey, Parts<S>>>,
+    joined: BTreeMap<Pane, BTreeMap<BroadcastKey, Parts<M::Summary>>>,
     /// The tick's broadcast events, and the times of those that it withdrew.
     arrived: BTreeMap<BroadcastKey, (Vec<Event>, Vec<Time>)>,
     /// The keys whose mentions the tick changed, by entity.
@@ -55,14 +55,14 @@ pub(super) struct Broadcasts<S> {
     bytes: u64,
 }
 
-impl<S> Default for Broadcasts<S> {
+impl<M: Module> Default for Broadcasts<M> {
     fn default() -> Self {
         let (by_key, mentions, joined, arrived, mentioned, kept) = Default::default();
         Self { by_key, mentions, joined, arrived, mentioned, kept, bytes: 0 }
     }
 }
 
-impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
+impl<M: Module> PaneJoin<M> for Broadcasts<M> {
     fn offer(&mut self, event: PackedEvent<'_>, publisher: &Publisher<M>) -> bool {
         let (sources, position) = (&publisher.options.side_inputs.broadcasts, event.position());
         if sources.iter().any(|it| it.source == position.source) {
@@ -127,7 +127,7 @@ impl<M: Module> PaneJoin<M> for Broadcasts<M::Summary> {
     }
 }
 
-impl<S> Broadcasts<S> {
+impl<M: Module> Broadcasts<M> {
     fn receive(&mut self, event: PackedEvent<'_>) {
         let (position, key) = (event.position(), (event.position().source, Key::from(event.entity_text())));
         let (added, withdrawn) = self.arrived.entry(key.clone()).or_default();
@@ -160,13 +160,7 @@ impl<S> Broadcasts<S> {
     }
 
     /// Brings the panes that have a key's events up to date with the tick's.
-    fn spread<M: Module<Summary = S>>(
-        &mut self,
-        key: &BroadcastKey,
-        added: Vec<Event>,
-        withdrawn: &[Time],
-        publisher: &mut Publisher<M>,
-    ) {
+    fn spread(&mut self, key: &BroadcastKey, added: Vec<Event>, withdrawn: &[Time], publisher: &mut Publisher<M>) {
         let Some(KeyEvents { events, panes }) = self.by_key.get_mut(key).filter(|it| !it.panes.is_empty()) else {
             return;
         };
@@ -188,7 +182,7 @@ impl<S> Broadcasts<S> {
     }
 
     /// Adds a key's events to a pane whose first role names the key, and retracts them from one that no longer does.
-    fn reconsider<M: Module<Summary = S>>(&mut self, pane: &Pane, key: &BroadcastKey, publisher: &mut Publisher<M>) {
+    fn reconsider(&mut self, pane: &Pane, key: &BroadcastKey, publisher: &mut Publisher<M>) {
         let [start, end] = [pane.window.start, pane.window.end].map(|time| Position { time, ..Position::LEAST });
         let mentions = self.mentions.get(&pane.entity).and_then(|keys| keys.get(key));
         let is_named = mentions.is_some_and(|positions| positions.range(start..end).next().is_some());
@@ -206,7 +200,7 @@ impl<S> Broadcasts<S> {
         }
     }
 
-    fn leave<M: Module<Summary = S>>(&mut self, pane: &Pane, phase: Phase, publisher: &mut Publisher<M>) {
+    fn leave(&mut self, pane: &Pane, phase: Phase, publisher: &mut Publisher<M>) {
         for (key, given) in self.joined.remove(pane).unwrap_or_default() {
             take_back(pane, given, phase, publisher);
             self.by_key.entry(key.clone()).and_modify(|of_key| _ = of_key.panes.remove(pane));

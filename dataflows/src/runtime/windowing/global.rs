@@ -43,8 +43,8 @@ impl<S: Serialize + DeserializeOwned> Spillable for Entity<S> {
     }
 }
 
-pub(super) struct Global<S> {
-    entities: StateMap<Key, Entity<S>>,
+pub(super) struct Global<M: Module> {
+    entities: StateMap<Key, Entity<M::Summary>>,
     /// The candidates that have unpublished parts.
     queue: Vec<Key>,
     /// The entities that have unfolded events.
@@ -53,12 +53,12 @@ pub(super) struct Global<S> {
     unfolded: usize,
 }
 
-impl<S: Serialize + DeserializeOwned> Global<S> {
+impl<M: Module> Global<M> {
     pub fn new(options: &ScopeOptions) -> Self {
         Self { entities: options.new_map(), queue: Vec::new(), touched: Vec::new(), unfolded: 0 }
     }
 
-    fn fold<M: Module<Summary = S>>(&mut self, publisher: &Publisher<M>) {
+    fn fold(&mut self, publisher: &Publisher<M>) {
         self.unfolded = 0;
         for name in self.touched.drain(..) {
             let Some(entity) = self.entities.get_mut(&name) else { continue };
@@ -74,7 +74,7 @@ impl<S: Serialize + DeserializeOwned> Global<S> {
     }
 }
 
-impl<M: Module> WindowBuffer<M> for Global<M::Summary> {
+impl<M: Module> WindowBuffer<M> for Global<M> {
     fn offer(&mut self, event: PackedEvent<'_>, publisher: &Publisher<M>) {
         debug_assert_eq!(event.sign(), Sign::Add, "a global scope refuses sources that withdraw events");
         let entity = self.entities.get_or_insert(event.entity_text().into(), Entity::new);

@@ -26,17 +26,11 @@ use crate::window::Window;
 const SPANS: i64 = 16;
 
 /// Some consecutive windows of one entity. It is stored in checkpoints.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Span<S> {
     /// The start of the first.
     start: Time,
     recalled: Arc<S>,
-}
-
-impl<S> Clone for Span<S> {
-    fn clone(&self) -> Self {
-        Self { start: self.start, recalled: Arc::clone(&self.recalled) }
-    }
 }
 
 /// A window that is not final.
@@ -93,9 +87,9 @@ impl Reach {
     }
 }
 
-pub(super) struct History<S> {
+pub(super) struct History<M: Module> {
     reach: Reach,
-    entities: StateMap<Key, Entity<S>>,
+    entities: StateMap<Key, Entity<M::Summary>>,
     /// The published panes.
     open: BTreeSet<Pane>,
     sweeps: Timers<Key>,
@@ -104,7 +98,7 @@ pub(super) struct History<S> {
     span_bytes: u64,
 }
 
-impl<S: Serialize + DeserializeOwned> History<S> {
+impl<M: Module> History<M> {
     pub fn new(horizon: Duration, width: Duration, options: &ScopeOptions) -> Self {
         let windows_in_span = ((horizon.micros() / width.micros() + SPANS - 1) / SPANS).max(1);
         let (entities, open, sweeps) = (options.new_map(), BTreeSet::new(), options.new_timers());
@@ -113,7 +107,7 @@ impl<S: Serialize + DeserializeOwned> History<S> {
     }
 
     /// Takes note of what a pane holds now.
-    fn recall<M: Module<Summary = S>>(&mut self, pane: &Pane, publisher: &mut Publisher<M>) {
+    fn recall(&mut self, pane: &Pane, publisher: &mut Publisher<M>) {
         let fresh = || Entity::new(Vec::new(), RowState::default());
         let open = &mut self.entities.get_or_insert(pane.entity.clone(), fresh).open;
         let Some(parts) = publisher.parts(pane) else {
@@ -128,13 +122,10 @@ impl<S: Serialize + DeserializeOwned> History<S> {
     }
 
     /// Updates the past of each of an entity's panes. Nothing before the window `changed` has changed.
-    fn refresh<M: Module<Summary = S>>(&mut self, name: Key, changed: Window, publisher: &mut Publisher<M>)
-    where
-        S: PartialEq,
-    {
+    fn refresh(&mut self, name: Key, changed: Window, publisher: &mut Publisher<M>) {
         let Some(entity) = self.entities.get_mut(&name) else { return };
         entity.resume.take_if(|(window, _)| changed < *window);
-        let is_stale = |window: &Window, open: &Open<S>| *window > changed || open.given.is_none();
+        let is_stale = |window: &Window, open: &Open<M::Summary>| *window > changed || open.given.is_none();
         if entity.open.is_empty() {
             return self.sweeps.arm(&mut entity.sweep, changed.start, || name);
         } else if !entity.open.range(changed..).any(|(window, open)| is_stale(window, open)) {
@@ -165,7 +156,7 @@ impl<S: Serialize + DeserializeOwned> History<S> {
     }
 
     /// Moves a final window into its entity's spans.
-    fn fold<M: Module<Summary = S>>(&mut self, pane: Pane, publisher: &mut Publisher<M>) {
+    fn fold(&mut self, pane: Pane, publisher: &mut Publisher<M>) {
         let Some(entity) = self.entities.get_mut(&pane.entity) else { return };
         let Some(Open { recalled, given }) = entity.open.remove(&pane.window) else { return };
         entity.resume.take_if(|(window, _)| *window <= pane.window);
@@ -182,7 +173,7 @@ impl<S: Serialize + DeserializeOwned> History<S> {
     }
 }
 
-impl<M: Module> PaneJoin<M> for History<M::Summary> {
+impl<M: Module> PaneJoin<M> for History<M> {
     fn end_tick(&mut self, touched: BTreeSet<Pane>, publisher: &mut Publisher<M>) {
         let mut changed = HashMap::default();
         for pane in touched {

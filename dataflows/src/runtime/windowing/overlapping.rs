@@ -40,11 +40,11 @@ impl<S> Spillable for Entity<S> {
     }
 }
 
-pub(super) struct Overlapping<S> {
+pub(super) struct Overlapping<M: Module> {
     windows: Windows,
     width: Time,
     slices: Slices,
-    entities: StateMap<Key, Entity<S>>,
+    entities: StateMap<Key, Entity<M::Summary>>,
     /// The tick's events that may be in windows that are already ready.
     late: Vec<(Key, Event)>,
     /// The panes that the tick's withdrawals may have changed or removed. They are summarized again at its end.
@@ -57,7 +57,7 @@ pub(super) struct Overlapping<S> {
     ready_until: Time,
 }
 
-impl<S> Overlapping<S> {
+impl<M: Module> Overlapping<M> {
     pub fn new(windows: Windows, slices: Slices, options: &ScopeOptions) -> Self {
         let (entities, ready_timers, sweeps) = (options.new_map(), options.new_timers(), options.new_timers());
         let (width, (late, invalidated)) = (windows.width().unwrap_or_default().micros(), Default::default());
@@ -65,7 +65,7 @@ impl<S> Overlapping<S> {
     }
 }
 
-impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
+impl<M: Module> WindowBuffer<M> for Overlapping<M> {
     fn prefetch<'a>(&self, names: impl Iterator<Item = &'a str>) {
         self.entities.prefetch(names);
     }
@@ -130,9 +130,9 @@ impl<M: Module> WindowBuffer<M> for Overlapping<M::Summary> {
     }
 }
 
-impl<S> Overlapping<S> {
+impl<M: Module> Overlapping<M> {
     /// Brings the windows that were ready before this tick up to date.
-    fn add_late_events<M: Module<Summary = S>>(&mut self, publisher: &mut Publisher<M>) {
+    fn add_late_events(&mut self, publisher: &mut Publisher<M>) {
         let mut late = std::mem::take(&mut self.late);
         late.sort();
         for same_entity in late.chunk_by(|a, b| a.0 == b.0) {
@@ -158,7 +158,7 @@ impl<S> Overlapping<S> {
         }
     }
 
-    fn publish_ready<M: Module<Summary = S>>(&mut self, name: Key, mut done: Time, publisher: &mut Publisher<M>) {
+    fn publish_ready(&mut self, name: Key, mut done: Time, publisher: &mut Publisher<M>) {
         let Some(entity) = self.entities.get_mut(&name) else { return };
         if entity.ready_at.take_if(|end| *end <= self.ready_until).is_none()
             || !publisher.is_candidate(entity.tree.tally())

@@ -41,9 +41,9 @@ impl<M: Module> Context<'_, M> {
     }
 }
 
-pub(super) struct Matcher<S> {
+pub(super) struct Matcher<M: Module> {
     /// By their first events.
-    attempts: BTreeMap<Position, Box<Attempt<S>>>,
+    attempts: BTreeMap<Position, Box<Attempt<M::Summary>>>,
     index: Index,
     /// The attempts that events since the last refresh may have changed.
     stale: BTreeMap<Position, Stale>,
@@ -58,7 +58,7 @@ pub(super) struct Matcher<S> {
     limits: Limits,
 }
 
-impl<S> Matcher<S> {
+impl<M: Module> Matcher<M> {
     /// A matcher that has yet to start the attempts of `events`.
     pub fn new(
         events: &EntityEvents,
@@ -100,7 +100,7 @@ impl<S> Matcher<S> {
 
     /// Brings the attempts and the dataflow up to date with the events. If no version can depend on that yet, it only
     /// sets a timer, so events ahead of the watermark restart an attempt once, however many ticks they take.
-    pub fn refresh<M: Module<Summary = S>>(&mut self, context: &mut Context<'_, M>) {
+    pub fn refresh(&mut self, context: &mut Context<'_, M>) {
         let ready = context.publisher.ready_until();
         self.wake.take_if(|at| *at <= ready);
         if self.published_until <= ready && ready < self.stale_from {
@@ -131,7 +131,7 @@ impl<S> Matcher<S> {
         }
     }
 
-    fn follow<M: Module<Summary = S>>(&mut self, first: Position, stale: &Stale, context: &mut Context<'_, M>) {
+    fn follow(&mut self, first: Position, stale: &Stale, context: &mut Context<'_, M>) {
         let (input, within) = (context.input(&self.index), context.shared.within);
         let Some(event) = input.events.get(first).filter(|event| event.roles.contains(0)) else {
             if let Some(time) = self.forget(first, Phase::Output, context) {
@@ -188,7 +188,7 @@ impl<S> Matcher<S> {
     }
 
     /// Publishes an attempt, or retracts it, as the selection and the watermark call for.
-    pub fn present<M: Module<Summary = S>>(&mut self, first: Position, context: &mut Context<'_, M>) {
+    pub fn present(&mut self, first: Position, context: &mut Context<'_, M>) {
         let Some(attempt) = self.attempts.get_mut(&first) else { return };
         let Some(rank @ (due, _)) = attempt.rank.filter(|rank| self.selection.is_chosen(*rank)) else {
             return context.send(first, attempt.published.take(), Phase::Output, -1);
@@ -212,7 +212,7 @@ impl<S> Matcher<S> {
     }
 
     /// Drops the final matches, and all attempts that start before `horizon`.
-    pub fn expire<M: Module<Summary = S>>(&mut self, horizon: Time, context: &mut Context<'_, M>) {
+    pub fn expire(&mut self, horizon: Time, context: &mut Context<'_, M>) {
         while let Some(first) = self.selection.pop_final(context.publisher.settled(), context.shared.search.overlap) {
             self.attempts.entry(first).and_modify(|attempt| attempt.rank = None);
             self.forget(first, Phase::Expiry, context);
@@ -232,7 +232,7 @@ impl<S> Matcher<S> {
 
     /// Retracts all its matches, for another search plan to find them again. Returns what those due by `settled`
     /// consumed.
-    pub fn close<M: Module<Summary = S>>(mut self, settled: Time, context: &mut Context<'_, M>) -> Consumed {
+    pub fn close(mut self, settled: Time, context: &mut Context<'_, M>) -> Consumed {
         while self.selection.pop_final(settled, context.shared.search.overlap).is_some() {}
         let consumed = self.consumed();
         for (first, attempt) in self.attempts {
@@ -243,12 +243,7 @@ impl<S> Matcher<S> {
     }
 
     /// Drops an attempt, and returns the time at which it reached its limit, if it did.
-    fn forget<M: Module<Summary = S>>(
-        &mut self,
-        first: Position,
-        phase: Phase,
-        context: &mut Context<'_, M>,
-    ) -> Option<Time> {
+    fn forget(&mut self, first: Position, phase: Phase, context: &mut Context<'_, M>) -> Option<Time> {
         self.stale.remove(&first);
         let attempt = *self.attempts.remove(&first)?;
         self.dependencies.forget(first, attempt.reads);

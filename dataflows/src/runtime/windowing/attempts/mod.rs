@@ -45,16 +45,16 @@ type Rank = (Time, Position);
 
 #[derive(Serialize, Deserialize)]
 #[serde(bound = "")]
-struct Entity<S> {
+struct Entity<M: Module> {
     events: EntityEvents,
     #[serde(skip)]
-    matcher: Option<Box<Matcher<S>>>,
+    matcher: Option<Box<Matcher<M>>>,
     queued: bool,
     /// When its oldest events can go.
     sweep: Option<Time>,
 }
 
-impl<S> Spillable for Entity<S> {
+impl<M: Module> Spillable for Entity<M> {
     const HEAP_BYTES: usize = LEAF_BYTES;
 
     fn is_pinned(&self) -> bool {
@@ -66,7 +66,7 @@ impl<S> Spillable for Entity<S> {
     }
 }
 
-impl<S> Entity<S> {
+impl<M: Module> Entity<M> {
     fn new() -> Self {
         Self { events: EntityEvents::default(), matcher: None, queued: false, sweep: None }
     }
@@ -93,10 +93,10 @@ struct Shared {
     expected: HashSet<Position>,
 }
 
-pub(super) struct Attempts<S> {
+pub(super) struct Attempts<M: Module> {
     shared: Shared,
     slices: Slices,
-    entities: StateMap<Key, Entity<S>>,
+    entities: StateMap<Key, Entity<M>>,
     /// The candidates that the tick has changed.
     queue: Vec<Key>,
     /// By the time that must be settled.
@@ -109,7 +109,7 @@ pub(super) struct Attempts<S> {
     next_search: Option<(Arc<SearchPlan>, Time)>,
 }
 
-impl<S> Attempts<S> {
+impl<M: Module> Attempts<M> {
     pub fn new(declared: Arc<SearchPlan>, within: Duration, slices: Slices, options: &ScopeOptions) -> Self {
         let (ready_timers, refresh_timers, expected, queue, stored) = Default::default();
         let (entities, sweeps) = (options.new_map(), options.new_timers());
@@ -119,12 +119,7 @@ impl<S> Attempts<S> {
     }
 
     /// Follows every attempt again by another plan. Changes to matches that are not final go out as versions.
-    fn change_search<M: Module<Summary = S>>(
-        &mut self,
-        search: Arc<SearchPlan>,
-        settled: Time,
-        publisher: &mut Publisher<M>,
-    ) {
+    fn change_search(&mut self, search: Arc<SearchPlan>, settled: Time, publisher: &mut Publisher<M>) {
         let mut names = Vec::new();
         self.entities.each(|name, entity| {
             names.extend(
@@ -140,7 +135,7 @@ impl<S> Attempts<S> {
         self.queue.extend(names);
     }
 
-    fn refresh<M: Module<Summary = S>>(&mut self, name: &Key, publisher: &mut Publisher<M>) {
+    fn refresh(&mut self, name: &Key, publisher: &mut Publisher<M>) {
         let Some(entity) = self.entities.get_mut(name) else { return };
         entity.queued = false;
         if entity.matcher.is_none() && (!publisher.options.shortcuts || entity.needs_matcher(&self.shared)) {
@@ -151,7 +146,7 @@ impl<S> Attempts<S> {
         }
     }
 
-    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, publisher: &mut Publisher<M>) {
+    fn sweep(&mut self, name: Key, publisher: &mut Publisher<M>) {
         let (settled, Some(entity)) = (publisher.settled(), self.entities.get_mut(&name)) else { return };
         if entity.sweep.take_if(|at| *at <= settled).is_none() {
             return;
@@ -171,7 +166,7 @@ impl<S> Attempts<S> {
     }
 }
 
-impl<M: Module> WindowBuffer<M> for Attempts<M::Summary> {
+impl<M: Module> WindowBuffer<M> for Attempts<M> {
     fn prefetch<'a>(&self, names: impl Iterator<Item = &'a str>) {
         self.entities.prefetch(names);
     }

@@ -77,10 +77,10 @@ impl<S> Entity<S> {
     }
 }
 
-pub(super) struct Sessions<S> {
+pub(super) struct Sessions<M: Module> {
     gap: Time,
     slices: Slices,
-    entities: StateMap<Key, Entity<S>>,
+    entities: StateMap<Key, Entity<M::Summary>>,
     /// An entity and a time in each published session that the tick changed.
     changed: Vec<(Key, Time)>,
     /// The same for candidates that are not ready, by their ends. A session that has grown sets a new timer.
@@ -95,14 +95,14 @@ pub(super) struct Sessions<S> {
     folded: u64,
 }
 
-impl<S: Serialize + DeserializeOwned> Sessions<S> {
+impl<M: Module> Sessions<M> {
     pub fn new(gap: Duration, slices: Slices, options: &ScopeOptions) -> Self {
         let (entities, ready_timers, sweeps) = (options.new_map(), options.new_timers(), options.new_timers());
         let (changed, withdrawn, dissolved) = Default::default();
         Self { gap: gap.micros(), slices, entities, changed, ready_timers, sweeps, withdrawn, dissolved, folded: 0 }
     }
 
-    fn insert<M: Module<Summary = S>>(&mut self, name: &str, new: Session<S>, publisher: &Publisher<M>) {
+    fn insert(&mut self, name: &str, new: Session<M::Summary>, publisher: &Publisher<M>) {
         let entity = self.entities.get_or_insert(name.into(), Entity::new);
         let (time, first_loose) = (new.window.start, new.events.first().map_or(new.window.end - 1, Event::time));
         self.sweeps.arm(&mut entity.sweep, self.slices.passed_at(first_loose), || name.into());
@@ -116,13 +116,7 @@ impl<S: Serialize + DeserializeOwned> Sessions<S> {
     }
 
     /// Rebuilds the session that holds `time` without the events in `gone`, which is sorted latest first.
-    fn withdraw<M: Module<Summary = S>>(
-        &mut self,
-        name: &Key,
-        time: Time,
-        gone: &mut Vec<Event>,
-        publisher: &Publisher<M>,
-    ) {
+    fn withdraw(&mut self, name: &Key, time: Time, gone: &mut Vec<Event>, publisher: &Publisher<M>) {
         let session = self.entities.get_mut(name).and_then(|entity| entity.sessions.remove(entity.find(time)));
         let Some(Session { window, mut events, folded, published, .. }) = session else { return gone.clear() };
         events.sort();
@@ -138,12 +132,12 @@ impl<S: Serialize + DeserializeOwned> Sessions<S> {
         self.dissolved.extend(windows.map(|window| Pane { window, entity: name.clone() }));
     }
 
-    fn session(&mut self, name: &Key, time: Time) -> Option<&mut Session<S>> {
+    fn session(&mut self, name: &Key, time: Time) -> Option<&mut Session<M::Summary>> {
         let entity = self.entities.get_mut(name)?;
         entity.sessions.get_mut(entity.find(time)).filter(|session| session.window.holds(time))
     }
 
-    fn sweep<M: Module<Summary = S>>(&mut self, name: Key, publisher: &mut Publisher<M>) {
+    fn sweep(&mut self, name: Key, publisher: &mut Publisher<M>) {
         let (settled, Some(entity)) = (publisher.settled(), self.entities.get_mut(&name)) else { return };
         if entity.sweep.take_if(|at| *at <= settled).is_none() {
             return;
@@ -172,7 +166,7 @@ impl<S: Serialize + DeserializeOwned> Sessions<S> {
     }
 }
 
-impl<M: Module> WindowBuffer<M> for Sessions<M::Summary> {
+impl<M: Module> WindowBuffer<M> for Sessions<M> {
     fn prefetch<'a>(&self, names: impl Iterator<Item = &'a str>) {
         self.entities.prefetch(names);
     }
