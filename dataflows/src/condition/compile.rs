@@ -205,7 +205,7 @@ impl Compiler<'_> {
         Ok(Term::Text(Text::Field(slot)))
     }
 
-    /// Only the first is kept: a whole list in the wrong quotes is one slip.
+    /// Only the first is kept: a whole list in the wrong quotes is one mistake.
     fn warn(&mut self, message: String, help: String) {
         self.warning.get_or_insert(ConditionError { message, help });
     }

@@ -10,7 +10,6 @@
 
 mod address;
 mod compile;
-
 mod decode;
 mod exclusion;
 mod expression;
@@ -99,7 +98,7 @@ pub trait Fields {
 pub struct Condition {
     text: Box<str>,
     test: tree::Test,
-    /// Whether a null can be all that keeps it from holding, while something else speaks for the record.
+    /// Whether [`Self::exclusion`] can find anything: only a negation or an `AND` can give one.
     can_exclude: bool,
     warning: Option<ConditionError>,
 }

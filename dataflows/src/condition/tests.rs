@@ -180,7 +180,7 @@ fn names_may_be_dotted_quoted_or_keywords() {
 }
 
 #[test]
-fn slips_are_named() {
+fn mistakes_are_named() {
     for (text, expected) in [
         (" ", "the condition is empty"),
         ("n >", "the condition ends after `>`"),

@@ -2,7 +2,7 @@
 //!
 //! Its own tokenizer would reserve a thousand keywords, many of them common field names. Here a word is a keyword
 //! only where our small language has a use for it, so `user`, `end` and even `in` are names. Knowing whether a
-//! value or an operator comes next also lets most slips be named precisely.
+//! value or an operator comes next also lets most mistakes be named precisely.
 
 use sqlparser::keywords::Keyword;
 use sqlparser::tokenizer::{Token, Word};

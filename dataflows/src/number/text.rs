@@ -75,7 +75,6 @@ impl Number {
     }
 }
 
-/// One that is too large for 32 bits is as good as the largest.
 /// An integer with a point before its last `scale` digits.
 fn with_point(integer: &str, scale: usize) -> String {
     let (sign, digits) = integer.split_at(integer.starts_with('-').into());

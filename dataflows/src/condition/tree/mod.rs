@@ -5,7 +5,6 @@ mod computed;
 use std::cmp::Ordering;
 
 use super::Fields;
-
 use super::fraction::{Fraction, Operation};
 use super::like::Pattern;
 use crate::number::Number;

@@ -55,13 +55,13 @@ impl<M: 'static> Adapter<M> {
             true => (Topic::Correlation(Identity::new(entity, window.start)), Fact::End(window.end)),
             false => (Topic::Window(window.start), Fact::End(window.end)),
         });
-        let claims = findings.flat_map(move |finding| {
+        let facts = findings.flat_map(move |finding| {
             let mut identity = finding.identity.clone();
             identity.first_event.take_if(|_| has_sessions);
             let due = (!has_sessions).then_some((Topic::Window(identity.start), Fact::Due(finding.due)));
             due.into_iter().chain([(Topic::Correlation(identity), Fact::Found(finding))])
         });
-        let audited = ends.concat(claims).reduce_named("Audit", move |_, facts, audited| {
+        let audited = ends.concat(facts).reduce_named("Audit", move |_, facts, audited| {
             audited.extend(self.review(facts).into_iter().map(|finding| (finding, 1)));
         });
         audited.map(|(_, finding)| finding)

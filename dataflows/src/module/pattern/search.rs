@@ -167,8 +167,8 @@ impl SearchPlan {
         }
         let mut hasher = self.hasher.build_hasher();
         progress.taken().hash(&mut hasher);
-        for recall in self.back_references.iter().filter(|recall| progress.taken() < recall.until) {
-            progress.last(recall.role).map(|event| event.bytes(recall.column)).hash(&mut hasher);
+        for reference in self.back_references.iter().filter(|it| progress.taken() < it.until) {
+            progress.last(reference.role).map(|event| event.bytes(reference.column)).hash(&mut hasher);
         }
         hasher.finish()
     }

@@ -22,8 +22,8 @@ pub struct ShedRank {
     nearness: i64,
     /// The start of its slice.
     age: Time,
-    /// A hash of the entity. It divides a slice, so that no more is shed than is needed.
-    lot: u8,
+    /// Divides a slice, so that no more is shed than is needed.
+    entity_hash: u8,
 }
 
 impl ScopeFlow {
@@ -60,8 +60,8 @@ impl ScopeFlow {
                 && !(is_session && tally.events > LARGEST_SESSION)
                 && let Some(slice) = self.retention.slice_of(event.time())
             {
-                let lot = (key_hash(entity.as_bytes()) >> 16) as u8;
-                visit(entity, event, ShedRank { nearness: -i64::from(missing), age: slice.start, lot });
+                let entity_hash = (key_hash(entity.as_bytes()) >> 16) as u8;
+                visit(entity, event, ShedRank { nearness: -i64::from(missing), age: slice.start, entity_hash });
             }
         };
         self.lookups.iter().for_each(|it| it.each_idle(|entity, event| judge(entity, &event, Tally::default())));

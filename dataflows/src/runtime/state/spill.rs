@@ -50,7 +50,8 @@ struct Shared {
     /// The sum of all reservations, and their number.
     held: AtomicUsize,
     reservations: AtomicUsize,
-    spaces: AtomicU64,
+    /// How many keyspaces have been handed out.
+    keyspaces: AtomicU64,
     written: AtomicU64,
 }
 
@@ -67,8 +68,8 @@ impl fmt::Debug for Spill {
 impl Spill {
     /// Once it has [started](Self::start), what can be spilled may take about `allowance` bytes of memory.
     pub fn new(allowance: usize) -> Self {
-        let (disk, held, reservations, spaces, written) = Default::default();
-        Self(Arc::new(Shared { disk, allowance, held, reservations, spaces, written }))
+        let (disk, held, reservations, keyspaces, written) = Default::default();
+        Self(Arc::new(Shared { disk, allowance, held, reservations, keyspaces, written }))
     }
 
     /// Starts spilling to `disk`. It can be called at any moment and from any thread; a second disk is ignored.
@@ -127,11 +128,8 @@ impl Reservation {
     }
 
     pub fn keyspace(&self) -> Keyspace {
-        Keyspace {
-            spill: self.spill.clone(),
-            number: self.spill.0.spaces.fetch_add(1, Relaxed),
-            is_used: Cell::new(false),
-        }
+        let number = self.spill.0.keyspaces.fetch_add(1, Relaxed);
+        Keyspace { spill: self.spill.clone(), number, is_used: Cell::new(false) }
     }
 }
 

@@ -40,7 +40,7 @@ pub(super) fn may_matter(first: &Event, within: Time, search: &SearchPlan, event
 /// Is told what a walk does.
 pub(super) trait Observer {
     /// The walk depends on the events of `subset` after `from`, up to `to` or for as long as it reads that subset.
-    fn depends(&mut self, _lane: Subset, _from: Position, _to: Position) {}
+    fn depends(&mut self, _subset: Subset, _from: Position, _to: Position) {}
     /// A branch has ended: failed by an event, or with the attempt.
     fn ended(&mut self, _branch: &Branch, _failed_by: Option<&Event>) {}
 }

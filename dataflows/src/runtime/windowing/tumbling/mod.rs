@@ -23,6 +23,7 @@ use crate::window::Windows;
 use bin::Bin;
 use window::OpenWindow;
 
+/// Up to this many open windows are each given pages for the whole memory allowance when they spill.
 const FEW_WINDOWS: usize = 16;
 
 pub(super) struct Tumbling {

@@ -67,12 +67,12 @@ impl OpenWindow {
     /// Adds an event. Returns whether it may be the first to give the window something to publish.
     #[inline]
     pub fn offer<M: Module>(&mut self, hash: u64, event: PackedEvent<'_>, publisher: &Publisher<M>) -> bool {
-        let (count, [a, b, c, d, lot, ..]) = (self.bins.len(), hash.to_le_bytes());
-        let bin = &mut self.bins[usize::from(lot) & (count - 1)];
+        let (count, [a, b, c, d, bin_byte, ..]) = (self.bins.len(), hash.to_le_bytes());
+        let bin = &mut self.bins[usize::from(bin_byte) & (count - 1)];
         if !self.is_append_only {
             return bin.offer(hash as u32, event, publisher);
         }
-        bin.append([a, b, c, d, lot], event);
+        bin.append([a, b, c, d, bin_byte], event);
         if bin.buffered() > 4 * BIN_BYTES && count < MOST_BINS && bin.pages.is_none() {
             self.split(MOST_BINS.min(8 * count));
         }
