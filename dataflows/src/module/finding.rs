@@ -87,6 +87,12 @@ pub struct Finding {
     pub replaces: Vec<Identity>,
 }
 
+impl Finding {
+    pub(crate) fn new(identity: Identity, due: Time, content: Content) -> Self {
+        Self { identity, due, content: Arc::new(content), replaces: Vec::new() }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

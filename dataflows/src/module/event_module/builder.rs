@@ -18,8 +18,7 @@ impl Finding {
     pub fn about(subject: impl Into<Key>, window: Window) -> Self {
         let (counts, values, evidence) = Default::default();
         let content = Content { end: window.end, confidence: Confidence::CERTAIN, counts, values, evidence };
-        let identity = Identity::new(subject.into(), window.start);
-        Self { identity, due: window.end, content: Arc::new(content), replaces: Vec::new() }
+        Self::new(Identity::new(subject.into(), window.start), window.end, content)
     }
 
     /// Adds a digest's counts and evidence.

@@ -105,15 +105,11 @@ impl Module for CoOccurrence {
 impl CoOccurrence {
     fn judge(&self, (start, entity): &PaneId, end: Time, totals: Totals) -> Option<Finding> {
         let fits = |(role, count): (&Role, &u64)| role.min <= *count && role.max.is_none_or(|max| *count <= max);
-        if !self.roles.iter().zip(totals.counts()).all(fits) {
+        if !self.roles.iter().zip(&totals.counts).all(fits) {
             return None;
         }
-        Some(Finding {
-            content: Arc::new(self.scoring.score(totals, end)?),
-            identity: Identity::new(entity.clone(), *start),
-            due: end,
-            replaces: Vec::new(),
-        })
+        let content = self.scoring.score(totals, end)?;
+        Some(Finding::new(Identity::new(entity.clone(), *start), end, content))
     }
 }
 

@@ -18,9 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::{Aggregates, Threshold, Totals};
 use crate::event::{Event, Time};
-use crate::module::{
-    Collection, Confidence, Content, Declaration, Finding, Identity, Module, Pane, Setup, reduce_in_place,
-};
+use crate::module::{Collection, Confidence, Declaration, Finding, Identity, Module, Pane, Setup, reduce_in_place};
 use crate::number::Number;
 use crate::window::{Window, Windows};
 use baseline::{Past, Role, RoleScore};
@@ -112,16 +110,8 @@ impl Deviation {
             let figure = |read: fn(&RoleScore) -> f64| score.as_ref().map(read).and_then(Number::from_f64);
             values.extend([observed, figure(|it| it.baseline), figure(|it| it.spread), figure(|it| it.score)]);
         }
-        if !self.threshold.passes(confidence, &values) {
-            return None;
-        }
-        let counts = totals.counts().iter().copied().map(Some).collect();
-        Some(Finding {
-            identity: Identity::new(entity.clone(), window.start),
-            due: window.end,
-            content: Arc::new(Content { end: window.end, confidence, counts, values, evidence: totals.evidence }),
-            replaces: Vec::new(),
-        })
+        let content = self.threshold.content(totals, window.end, confidence, values)?;
+        Some(Finding::new(Identity::new(entity.clone(), window.start), window.end, content))
     }
 }
 

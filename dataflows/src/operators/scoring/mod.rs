@@ -14,6 +14,8 @@ pub(crate) use totals::{Aggregates, NamedValues, Totals};
 
 const DEFAULT_MAX_EVIDENCE: u32 = 20;
 
+type Values = Vec<Option<Number>>;
+
 // Several operators have the keys below. Each has a type of its own, so that it is described once, for users.
 
 /// A condition on the values, by their names. A match for which it is not true is no correlation.
@@ -57,11 +59,9 @@ impl Scoring {
     /// `roles` holds each role's name and weight.
     pub fn configure(settings: ScoreSettings, roles: &[(&str, Option<Weight>)], setup: &mut Setup) -> Self {
         let max_evidence = max_evidence(settings.max_evidence, setup);
-        let weights = roles
-            .iter()
-            .enumerate()
-            .map(|(role, (_, it))| share(it.map(|it| it.0), Place::role(role, "weight"), setup));
-        let weights = Some(weights.collect()).filter(|_| roles.iter().any(|(_, weight)| weight.is_some()));
+        let weight = |role: usize| share(roles[role].1.map(|it| it.0), Place::role(role, "weight"), setup);
+        let has_weights = roles.iter().any(|(_, weight)| weight.is_some());
+        let weights = has_weights.then(|| (0..roles.len()).map(weight).collect());
         let names: Vec<_> = roles.iter().map(|(name, _)| *name).collect();
         let aggregates = Aggregates::configure(settings.values, &names, max_evidence, setup);
         let threshold = Threshold::configure(settings.having, settings.min_confidence, &aggregates.names(), setup);
@@ -71,13 +71,11 @@ impl Scoring {
     /// The content of a match, if it passes the tests.
     pub fn score(&self, totals: Totals, end: Time) -> Option<Content> {
         let confidence = self.weights.as_ref().map_or(Confidence::CERTAIN, |weights| {
-            let doubts = weights.iter().zip(totals.counts()).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
+            let doubts = weights.iter().zip(&totals.counts).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
             Confidence::new(1.0 - doubts.product::<f64>())
         });
-        let values =
-            Some(self.aggregates.values(&totals)).filter(|values| self.threshold.passes(confidence, values))?;
-        let counts = totals.counts().iter().copied().map(Some).collect();
-        Some(Content { end, confidence, counts, values, evidence: totals.evidence })
+        let values = self.aggregates.values(&totals);
+        self.threshold.content(totals, end, confidence, values)
     }
 }
 
@@ -97,15 +95,18 @@ impl Threshold {
     ) -> Self {
         let min_confidence = share(min_confidence.map(|it| it.0), Place::scope(&["min_confidence"]), setup);
         let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
-        Self {
-            having: having.and_then(|Having(text)| compile_having(&text, values).map_err(report).ok()),
-            min_confidence,
-        }
+        let having = having.and_then(|Having(text)| compile_having(&text, values).map_err(report).ok());
+        Self { having, min_confidence }
     }
 
-    pub fn passes(&self, confidence: Confidence, values: &[Option<Number>]) -> bool {
-        confidence.get() >= self.min_confidence
-            && self.having.as_ref().is_none_or(|it| it.holds(&ValueTexts::of(values)))
+    /// What a correlation says of a match, if that passes both tests.
+    pub fn content(&self, totals: Totals, end: Time, score: Confidence, values: Values) -> Option<Content> {
+        let texts = || ValueTexts(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect());
+        if score.get() < self.min_confidence || self.having.as_ref().is_some_and(|it| !it.holds(&texts())) {
+            return None;
+        }
+        let counts = totals.counts.iter().copied().map(Some).collect();
+        Some(Content { end, confidence: score, counts, values, evidence: totals.evidence })
     }
 }
 
@@ -141,12 +142,6 @@ fn compile_having(text: &str, values: &[String]) -> Result<Condition, ConditionE
 
 /// A match's values as the fields of `having`, which reads text.
 struct ValueTexts(Vec<Option<String>>);
-
-impl ValueTexts {
-    fn of(values: &[Option<Number>]) -> Self {
-        Self(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect())
-    }
-}
 
 impl Fields for ValueTexts {
     fn text(&self, slot: usize) -> Option<&str> {

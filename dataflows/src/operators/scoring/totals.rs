@@ -61,15 +61,9 @@ struct Partial {
 /// Counts, partial values and the first evidence of some events.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Totals {
-    counts: SmallVec<[u64; 3]>,
+    pub counts: SmallVec<[u64; 3]>,
     pub evidence: Vec<Citation>,
     partials: Vec<Partial>,
-}
-
-impl Totals {
-    pub fn counts(&self) -> &[u64] {
-        &self.counts
-    }
 }
 
 /// The aggregates that a scope computes.

@@ -72,6 +72,6 @@ impl Sequence {
         // Every step that is not absent has taken an event.
         content.counts.iter_mut().for_each(|count| *count = count.filter(|count| *count > 0));
         let identity = Identity { start: window.start, subject: entity, first_event: Some(events.first()?.position) };
-        Some(Finding { identity, due, content: Arc::new(content), replaces: Vec::new() })
+        Some(Finding::new(identity, due, content))
     }
 }
