@@ -85,9 +85,7 @@ impl Function {
             };
             let help = match FUNCTIONS.iter().find(is_near) {
                 Some(function) => format!("did you mean `{}`?", function.name),
-                None => {
-                    format!("the functions are {}", FUNCTIONS.iter().map(|it| it.name).collect::<Vec<_>>().join(", "))
-                }
+                None => format!("the functions are {}", Vec::from_iter(FUNCTIONS.iter().map(|it| it.name)).join(", ")),
             };
             ConditionError::new(format!("there is no function `{name}`"), help)
         })
@@ -275,10 +273,8 @@ impl Patterns {
             return Ok(Arc::clone(regex));
         }
         if self.0.len() == MAX_PATTERNS {
-            return Err(ConditionError::new(
-                format!("there are more than {MAX_PATTERNS} patterns"),
-                "join some with |",
-            ));
+            let message = format!("there are more than {MAX_PATTERNS} patterns");
+            return Err(ConditionError::new(message, "join some with |"));
         }
         let regex = RegexBuilder::new(&pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build().map_err(|error| {
             let regex::Error::Syntax(drawing) = error else {

@@ -82,10 +82,8 @@ fn check_is_null(tokens: &[Token]) -> Result<(), ConditionError> {
     for (index, _) in tokens.iter().enumerate().filter(|(_, token)| **token == is) {
         let rest = &tokens[index + 1..];
         if rest.iter().take(2).find(|token| **token != not) != Some(&null) {
-            return Err(ConditionError::new(
-                "`IS` must be followed by NULL or NOT NULL",
-                "compare values with = or <>",
-            ));
+            let help = "compare values with = or <>";
+            return Err(ConditionError::new("`IS` must be followed by NULL or NOT NULL", help));
         }
     }
     Ok(())

@@ -48,11 +48,8 @@ fn assert_all(expected: Option<bool>, conditions: &[&str]) {
 #[test]
 fn only_a_test_of_emptiness_keeps_empty_text() {
     let tests = |text| compile(text).unwrap().tests_for_empty();
-    assert!(
-        ["kind <> ''", "kind IN ('a', '')", "kind LIKE ''", "trim(kind) = ''", "LENGTH(kind) < 3"]
-            .iter()
-            .all(|it| tests(it))
-    );
+    let keeping = ["kind <> ''", "kind IN ('a', '')", "kind LIKE ''", "trim(kind) = ''", "LENGTH(kind) < 3"];
+    assert!(keeping.iter().all(|it| tests(it)));
     assert!(!["note = 'it''s'", "kind = 'length'", "replace(kind, 'a', '') = 'b'"].iter().any(|it| tests(it)));
 }
 

@@ -92,10 +92,8 @@ impl<'a> Scanner<'a> {
             return Ok(Token::RParen);
         }
         if self.rest.starts_with("-- ") || self.rest.starts_with("/*") {
-            return Err(ConditionError::new(
-                "a condition cannot hold a comment",
-                "move it outside the quotes, after #",
-            ));
+            let help = "move it outside the quotes, after #";
+            return Err(ConditionError::new("a condition cannot hold a comment", help));
         }
         self.operators += usize::from(!self.rest.starts_with(','));
         if self.operators > MAX_OPERATORS {

@@ -15,8 +15,6 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use text::cell_text;
-
 pub(crate) use fields::cell_fields;
 pub use list::{each_value, is_list, push_list};
 pub use offset::Offset;
@@ -204,7 +202,7 @@ impl Event {
     }
 
     fn cell(&self, index: usize) -> Option<&str> {
-        cell_text(&self.cells, index)
+        str::from_utf8(texts(&self.cells).nth(index).filter(|bytes| !bytes.is_empty())?).ok()
     }
 }
 

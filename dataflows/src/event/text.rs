@@ -51,11 +51,6 @@ pub(crate) fn texts(mut bytes: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// One of the cells as text, or `None` for null.
-pub(crate) fn cell_text(cells: &[u8], index: usize) -> Option<&str> {
-    str::from_utf8(texts(cells).nth(index).filter(|bytes| !bytes.is_empty())?).ok()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

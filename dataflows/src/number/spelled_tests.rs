@@ -71,10 +71,8 @@ fn an_amount_is_read_back_however_it_is_formatted() {
         let groups: Vec<_> = whole.as_bytes().rchunks(3).rev().map(|it| str::from_utf8(it).unwrap()).collect();
         let mut text = format!("{}{mark}{:02}", groups.join(group), cents % 100);
         text = rng.choice(&["#", "$#", "# €", "GBP #"]).unwrap().replace('#', &text);
-        text = rng
-            .choice(if is_negative { &["-#", "(#)", "#-"] } else { &["#", "+#", " # "] })
-            .unwrap()
-            .replace('#', &text);
+        let signs = if is_negative { &["-#", "(#)", "#-"] } else { &["#", "+#", " # "] };
+        text = rng.choice(signs).unwrap().replace('#', &text);
         let expected = Number::parse(&format!("{}{cents}e-2", if is_negative { "-" } else { "" }));
         assert_eq!(Number::read(&text), expected, "{text}");
     }

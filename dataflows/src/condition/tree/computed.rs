@@ -182,9 +182,8 @@ impl Measure {
             }
             Self::DistanceKm([latitude_1, longitude_1, latitude_2, longitude_2]) => {
                 let angle = |degrees: &Numeric, limit: f64| {
-                    Some(degrees.evaluate(fields)?.to_f64())
-                        .filter(|degrees| degrees.abs() <= limit)
-                        .map(f64::to_radians)
+                    let degrees = degrees.evaluate(fields)?.to_f64();
+                    (degrees.abs() <= limit).then(|| degrees.to_radians())
                 };
                 let from = (angle(latitude_1, 90.0)?, angle(longitude_1, 180.0)?);
                 Number::from_f64(distance_km(from, (angle(latitude_2, 90.0)?, angle(longitude_2, 180.0)?)))

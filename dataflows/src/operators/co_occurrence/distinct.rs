@@ -38,10 +38,8 @@ impl CoOccurrence {
         let buckets = reduce_in_place(values, "DistinctValues", move |(pane, bucket), firsts| {
             let mut counted = module.firsts(firsts.iter().map(|first| (&first.event, first.role.into())));
             counted.sort_unstable_by_key(|(event, role)| (event.position, *role));
-            Some((
-                (pane.clone(), bucket % FANOUT),
-                Summary::plain(module.scoring.aggregates.total(counted.into_iter())),
-            ))
+            let totals = module.scoring.aggregates.total(counted.into_iter());
+            Some(((pane.clone(), bucket % FANOUT), Summary::plain(totals)))
         });
         plain.concat(reduce_in_place(buckets, "DistinctBuckets", move |(pane, _), buckets| {
             let group = match buckets {

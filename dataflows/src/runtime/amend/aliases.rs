@@ -74,10 +74,8 @@ impl Aliases {
         let known = |own: &str| match self.members.get(own) {
             Some(member) => {
                 let name = &self.clusters[member.cluster][0];
-                Some((
-                    self.key(name),
-                    if name == own && kind(own) == 0 { ResolvedBy::Direct } else { ResolvedBy::Alias(member.rule) },
-                ))
+                let is_direct = name == own && kind(own) == 0;
+                Some((self.key(name), if is_direct { ResolvedBy::Direct } else { ResolvedBy::Alias(member.rule) }))
             }
             None => (kind(own) == 0).then(|| (self.key(own), ResolvedBy::Direct)),
         };

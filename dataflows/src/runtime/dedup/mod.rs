@@ -16,6 +16,7 @@ use spilled::SpilledIds;
 
 const SEGMENT_BYTES: usize = 1 << 18;
 const NOTHING: RecordTimes = RecordTimes { time: MINUS_INFINITY, arrival: MINUS_INFINITY };
+const EMPTY_SEGMENT: Segment = Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 };
 
 /// An id with the time and arrival of its event.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +122,7 @@ impl Dedup {
             return open;
         }
         let open = self.free.pop().unwrap_or_else(|| {
-            self.segments.push(Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 });
+            self.segments.push(EMPTY_SEGMENT);
             self.segments.len() as u32 - 1
         });
         self.segments[open as usize].bytes.reserve_exact(SEGMENT_BYTES + 256);
@@ -134,8 +135,7 @@ impl Dedup {
             if segment.bytes.is_empty() || !horizon.has_passed(segment.newest) {
                 continue;
             }
-            let Segment { bytes, .. } =
-                std::mem::replace(segment, Segment { bytes: Vec::new(), newest: NOTHING, saved: 0 });
+            let Segment { bytes, .. } = std::mem::replace(segment, EMPTY_SEGMENT);
             let mut at = 0;
             while let Some((seen, rest)) = SeenId::unpack(&bytes[at..]) {
                 let slot = Slot { hash: self.hasher.hash_one(seen.id) as u32, segment: number, at: at as u32 };

@@ -56,12 +56,8 @@ impl SpilledIds {
         if !std::mem::replace(&mut self.is_open, true) {
             let bits = self.generations.back().map_or(8 * (bytes / 4).max(8), |last| last.filter.num_bits());
             let filter = BloomFilter::with_num_bits(bits).hashes(HASHES);
-            self.generations.push_back(Generation {
-                keyspace: self.reservation.keyspace(),
-                filter,
-                first: newest,
-                newest,
-            });
+            let keyspace = self.reservation.keyspace();
+            self.generations.push_back(Generation { keyspace, filter, first: newest, newest });
         }
         let Some(generation) = self.generations.back_mut() else { return };
         generation.newest = generation.newest.max(newest);

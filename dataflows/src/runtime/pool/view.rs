@@ -39,13 +39,8 @@ impl PoolView {
     pub(super) fn push_event(&self, event: PackedEvent<'_>, out: &mut Vec<u8>) {
         let (roles, shared) = (self.own_roles(event.roles()), event.position());
         if !roles.is_empty() {
-            push_event(
-                out,
-                Sign::Add,
-                Position { source: self.sources[usize::from(shared.source)], ..shared },
-                roles,
-                &[],
-            );
+            let position = Position { source: self.sources[usize::from(shared.source)], ..shared };
+            push_event(out, Sign::Add, position, roles, &[]);
             self.push_body(shared.source, roles, event.body(), out);
         }
     }

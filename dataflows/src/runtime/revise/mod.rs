@@ -179,11 +179,9 @@ impl Revise {
         let is_absence = self.rests_on_absence && !gaps.is_empty()
             || self.forbids_between && !self.follows_format_1 && is_interrupted();
         // A match has read all its own events, so another attempt's limit casts no doubt on an absence.
-        gaps.extend(correlation.is_near_limit.then_some(Gap {
-            from: identity.start,
-            to: end,
-            cause: GapCause::MaxSkipped,
-        }));
+        if correlation.is_near_limit {
+            gaps.push(Gap { from: identity.start, to: end, cause: GapCause::MaxSkipped });
+        }
         let causes = gaps.iter().fold(0, |causes, gap| causes | 1 << gap.cause as u8);
         let has_new_causes = correlation.causes.replace(causes).is_some_and(|before| before != causes);
         let is_weak = |content: &Content| !stands && content.confidence.get() < self.limits.min_confidence;
@@ -261,9 +259,8 @@ impl Revise {
 
     pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {
         let mut correlation = Correlation { emitted: decode(row)?, row: RowState::SAVED, ..Correlation::default() };
-        self.settling.arm(&mut correlation.settles_at, self.options.final_at(correlation.emitted.lives_until), || {
-            identity.clone()
-        });
+        let final_at = self.options.final_at(correlation.emitted.lives_until);
+        self.settling.arm(&mut correlation.settles_at, final_at, || identity.clone());
         self.correlations.insert(identity, correlation);
         Ok(())
     }

@@ -14,9 +14,8 @@ impl Revise {
             let is_lost = correlation.emitted.status != Status::Retracted && correlation.found.is_empty();
             if is_lost {
                 // Content is not stored, so the retraction can repeat only the window.
-                let due = Some(correlation.emitted.lives_until)
-                    .filter(|it| *it < INFINITY)
-                    .map_or(INFINITY, |it| it - self.grace);
+                let lives_until = correlation.emitted.lives_until;
+                let due = if lives_until == INFINITY { INFINITY } else { lives_until - self.grace };
                 let end = self.within.map_or(due, |within| identity.start + within);
                 let (confidence, (counts, values, evidence)) = (Confidence::new(0.0), Default::default());
                 correlation.shown = Some(Arc::new(Content { end, confidence, counts, values, evidence }));

@@ -72,8 +72,7 @@ pub(crate) struct StateMap<K, V> {
 
 impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap<K, V> {
     pub fn new(spill: Option<&Spill>, durable: bool) -> Self {
-        let spilled = spill.map(Spill::reserve);
-        let spilled = spilled.map(|reservation| {
+        let spilled = spill.map(Spill::reserve).map(|reservation| {
             Box::new(Spilled { keyspace: reservation.keyspace(), reservation, len: 0, clock: 0, credit: 0 })
         });
         let [gone, unsaved] = [(); 2].map(|()| Timers::spilling(spill));
@@ -118,10 +117,9 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
         self.load([&key]);
         let Entry::Occupied(entry) = self.slots.entry(key) else { return None };
         let (key, slot) = entry.remove_entry();
-        self.spilled
-            .iter()
-            .filter(|_| slot.is_on_disk)
-            .for_each(|spilled| spilled.keyspace.delete(&encode_spilled(&key)));
+        if let Some(spilled) = self.spilled.as_ref().filter(|_| slot.is_on_disk) {
+            spilled.keyspace.delete(&encode_spilled(&key));
+        }
         if slot.value.row().stored {
             self.gone.set(0, key);
         }
@@ -138,9 +136,9 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
             });
         }
         (self.gone, self.slots) = (gone, HashMap::default());
-        self.spilled
-            .iter_mut()
-            .for_each(|spilled| (spilled.keyspace, spilled.len) = (spilled.reservation.keyspace(), 0));
+        if let Some(spilled) = &mut self.spilled {
+            (spilled.keyspace, spilled.len) = (spilled.reservation.keyspace(), 0);
+        }
         self.trim();
     }
 
@@ -195,8 +193,8 @@ impl<K: Clone + Eq + Hash + Serialize + DeserializeOwned, V: Spillable> StateMap
             slot.used = spilled.clock;
         } else if let Some(bytes) = (spilled.len > 0).then(|| spilled.keyspace.get(&encode_spilled(key))).flatten() {
             (spilled.len, spilled.credit) = (spilled.len - 1, spilled.credit.saturating_sub(bytes.len() / 64));
-            self.slots
-                .insert(key.clone(), Slot { value: decode_spilled(&bytes), used: spilled.clock, is_on_disk: true });
+            let slot = Slot { value: decode_spilled(&bytes), used: spilled.clock, is_on_disk: true };
+            self.slots.insert(key.clone(), slot);
         }
     }
 

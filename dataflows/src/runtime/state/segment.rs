@@ -71,13 +71,8 @@ mod tests {
     fn extreme_positions_come_back() {
         let (mut packed, mut segment) = (Vec::new(), Segment::default());
         for (time, offset) in [(Time::MAX, 0), (Time::MIN, u64::MAX), (-1, 7), (-1, 7)] {
-            let position = Position {
-                time,
-                source: u8::MAX,
-                tie: Tie::from_bytes([offset as u8; 11]),
-                partition: u32::MAX,
-                offset,
-            };
+            let tie = Tie::from_bytes([offset as u8; 11]);
+            let position = Position { time, source: u8::MAX, tie, partition: u32::MAX, offset };
             push_event(&mut packed, Sign::Withdraw, position, Roles(u32::MAX), b"\x01k\x02\x01i");
         }
         PackedEvent::all(&packed).for_each(|event| segment.push(event));

@@ -60,12 +60,8 @@ impl ScopeClock {
     /// are by source, and `functions` by scope.
     #[inline]
     fn function(&self, states: &[PartitionsState], functions: &[WatermarkFn], clock: Time) -> (WatermarkFn, Time) {
-        let own = match self
-            .sources
-            .iter()
-            .map(|it| states[*it])
-            .fold(PartitionsState::NO_PARTITIONS, PartitionsState::and)
-        {
+        let of_sources = self.sources.iter().map(|it| states[*it]);
+        let own = match of_sources.fold(PartitionsState::NO_PARTITIONS, PartitionsState::and) {
             PartitionsState { all_ended: true, .. } => WatermarkFn::flat(INFINITY),
             PartitionsState { slowest_active: Some(slowest), .. } => WatermarkFn::flat(slowest),
             PartitionsState { furthest, lead, .. } => WatermarkFn { floor: furthest, lead },

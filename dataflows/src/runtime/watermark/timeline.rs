@@ -71,12 +71,8 @@ impl Timeline {
     /// The sources that were idle in `tick` and had not reached `time`.
     pub(crate) fn idle_short_of(&self, tick: Tick, time: Time) -> Vec<usize> {
         let current = self.idle[..self.idle.partition_point(|(from, _)| *from <= tick)].last();
-        current
-            .iter()
-            .flat_map(|(_, sources)| sources)
-            .filter(|(_, at)| *at < time)
-            .map(|(source, _)| *source)
-            .collect()
+        let idle = current.iter().flat_map(|(_, sources)| sources);
+        idle.filter(|(_, at)| *at < time).map(|(source, _)| *source).collect()
     }
 
     /// If the input ends in its last tick: the same ticks, but with watermarks that stand still there.

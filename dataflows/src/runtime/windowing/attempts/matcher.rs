@@ -60,11 +60,8 @@ pub(super) struct Matcher<M: Module> {
 
 impl<M: Module> Matcher<M> {
     /// A matcher that has yet to start the attempts of `events`.
-    pub fn new(
-        events: &EntityEvents,
-        search: &SearchPlan,
-        Consumed { last, events: held, capped_at }: Consumed,
-    ) -> Box<Self> {
+    pub fn new(events: &EntityEvents, search: &SearchPlan, consumed: Consumed) -> Box<Self> {
+        let Consumed { last, events: held, capped_at } = consumed;
         let stale = first_events(events).map(|first| (first.position, Stale::default())).collect();
         let (index, selection) = (Index::of(search, events), Selection::new(last, held));
         let (attempts, wake, dependencies) = Default::default();

@@ -122,9 +122,9 @@ impl<M: Module> Attempts<M> {
     fn change_search(&mut self, search: Arc<SearchPlan>, settled: Time, publisher: &mut Publisher<M>) {
         let mut names = Vec::new();
         self.entities.each(|name, entity| {
-            names.extend(
-                (entity.matcher.is_some() || publisher.is_candidate(entity.events.tally())).then(|| name.clone()),
-            );
+            if entity.matcher.is_some() || publisher.is_candidate(entity.events.tally()) {
+                names.push(name.clone());
+            }
         });
         for name in &names {
             let Some(Entity { events, matcher, .. }) = self.entities.get_mut(name) else { continue };

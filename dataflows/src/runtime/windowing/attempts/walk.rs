@@ -237,20 +237,15 @@ impl Walk {
         (self.log, self.work, self.unread) = Default::default();
     }
 
-    fn replace(
-        &mut self,
-        state_hash: u64,
-        new: Option<Box<Branch>>,
-        observer: &mut impl Observer,
-    ) -> Option<Box<Branch>> {
+    fn replace(&mut self, state: u64, new: Option<Box<Branch>>, observer: &mut impl Observer) -> Option<Box<Branch>> {
         for subset in new.iter().flat_map(|branch| &branch.subsets) {
             self.unread.push(*subset);
             observer.depends(*subset, self.cursor, self.cursor);
         }
-        let old = self.branches.replace(state_hash, new);
+        let old = self.branches.replace(state, new);
         old.iter().flat_map(|it| &it.subsets).for_each(|subset| observer.depends(*subset, self.cursor, self.cursor));
         if let Some(undo) = self.log.back_mut() {
-            undo.replaced.push((state_hash, old.clone()));
+            undo.replaced.push((state, old.clone()));
         }
         old
     }

@@ -51,12 +51,8 @@ impl<S> Session<S> {
     }
 
     pub fn of(event: Event, gap: Time) -> Self {
-        Self::new(
-            Window { start: event.time(), end: event.time() + gap },
-            Tally::one(event.roles),
-            [event].into(),
-            None,
-        )
+        let window = Window { start: event.time(), end: event.time() + gap };
+        Self::new(window, Tally::one(event.roles), [event].into(), None)
     }
 
     pub fn resumed(folded: Box<Folded<S>>) -> Self {
@@ -118,9 +114,8 @@ impl<S> Session<S> {
         let old = &self.events[..self.events.partition_point(|event| event.time() < horizon)];
         let Some(last) = old.last() else { return };
         let window = Window { start: self.window.start, end: last.time() + gap };
-        let folded = self
-            .folded
-            .get_or_insert_with(|| Box::new(Folded { window, tally: Tally::default(), parts: Parts::new() }));
+        let fresh = || Box::new(Folded { window, tally: Tally::default(), parts: Parts::new() });
+        let folded = self.folded.get_or_insert_with(fresh);
         (folded.window, folded.tally) = (window, folded.tally.plus(Tally::of(old)));
         publisher.summarize(old).for_each(|part| push_part(&mut folded.parts, part, &*publisher.module, drop));
         self.events.drain(..old.len());
