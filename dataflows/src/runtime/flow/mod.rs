@@ -7,7 +7,6 @@ mod build;
 mod drain;
 mod governed;
 mod pooled;
-mod shed;
 mod stored;
 
 use std::cell::RefCell;
@@ -31,7 +30,7 @@ use crate::module::{Step, Tally};
 use crate::window::Windows;
 
 pub use build::{Operator, worker_config};
-pub use shed::ShedRank;
+pub use governed::ShedRank;
 
 /// A running scope.
 pub struct ScopeFlow {

@@ -5,11 +5,10 @@ use std::sync::Arc;
 
 use super::Shared;
 use super::attempt::{Attempt, Outcome, Stale};
-use super::consumed::Consumed;
 use super::dependencies::Dependencies;
 use super::index::{AttemptInput, EntityEvents, Index, first_events};
 use super::limits::Limits;
-use super::selection::Selection;
+use super::selection::{Consumed, Selection};
 use super::walk::Found;
 use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Sign, Time};
 use crate::module::{Module, Overlap, Pane, SearchPlan};

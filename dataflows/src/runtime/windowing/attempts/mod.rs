@@ -5,7 +5,6 @@
 
 mod attempt;
 mod branches;
-mod consumed;
 mod dependencies;
 mod disjoint;
 mod index;
@@ -30,9 +29,9 @@ use crate::event::{Duration, Event, Key, MINUS_INFINITY, PackedEvent, Position, 
 use crate::module::{Identity, Module, SearchPlan};
 use crate::runtime::options::ScopeOptions;
 use crate::runtime::state::{PREFETCH_BATCH, RowKind, Spillable, StateError, StateMap, Store, Timers};
-use consumed::Consumed;
 use index::{EntityEvents, first_events};
 use matcher::{Context, Matcher};
+use selection::Consumed;
 use walk::may_matter;
 
 pub use trace::{AttemptEnd, AttemptTrace};
