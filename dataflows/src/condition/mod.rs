@@ -178,13 +178,6 @@ impl Condition {
     }
 }
 
-/// The condition `TRUE`.
-impl Default for Condition {
-    fn default() -> Self {
-        Self { text: "TRUE".into(), test: tree::Test::Constant(Some(true)), can_exclude: false, warning: None }
-    }
-}
-
 /// Something wrong with a condition.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}; {help}")]
