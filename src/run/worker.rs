@@ -105,7 +105,8 @@ pub(super) struct Worker {
     pub schedule: Option<Schedule>,
     committer: Option<SyncSender<Message>>,
     outputs: Channel<(Output, WorkerStats)>,
-    is_durable: bool,
+    /// Whether the leader keeps state.
+    pub is_durable: bool,
     has_unsaved_rounds: bool,
 }
 

@@ -128,7 +128,7 @@ impl Input for RecordedInput<'_> {
         let cut = self.cut(worker, group, |id| if is_between_ticks || id > partition { tick - 1 } else { tick }, until);
         // Before any tick has ended there is no output to be consistent with, so any place will do for a checkpoint.
         let next = match is_between_ticks || !worker.run_state.begun {
-            true if is_stopping => Next::Stop,
+            true if is_stopping && worker.is_durable => Next::Stop,
             true => Next::NewTick,
             false => Next::SameTick,
         };
