@@ -1,6 +1,7 @@
 //! Why a command fails, and with which exit status.
 
 use std::fmt::Display;
+use std::path::Path;
 
 /// A failure, worded for the user: what, where, and what to try.
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +36,11 @@ impl Error {
             _ => "check the path and its disk",
         };
         Self::Failed(format!("cannot write {target}: {cause}; {advice}"))
+    }
+
+    /// The same for a file or a folder.
+    pub fn writing_to(path: &Path, cause: &std::io::Error) -> Self {
+        Self::writing(format_args!("{path:?}"), cause)
     }
 
     pub fn not_built(feature: &str) -> Self {

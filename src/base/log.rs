@@ -94,6 +94,16 @@ pub(crate) fn write(level: Level, event: LogEvent<'_>, message: impl Display, de
     let _ = anstream::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// A [limited] message about no source or scope in particular.
+pub(crate) fn info(event: &str, message: impl Display) {
+    limited(Level::Info, LogEvent::named(event), message);
+}
+
+/// A [limited] warning about no source or scope in particular.
+pub(crate) fn warning(event: &str, message: impl Display) {
+    limited(Level::Warning, LogEvent::named(event), message);
+}
+
 /// Writes a message unless there have been too many like it. The next one that is written says how many were not.
 pub(crate) fn limited(level: Level, event: LogEvent<'_>, message: impl Display) {
     let (key, now) = (format!("{} {:?} {:?}", event.name, event.source, event.scope), Instant::now());

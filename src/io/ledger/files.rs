@@ -25,7 +25,7 @@ pub(crate) struct FileLedger {
 impl FileLedger {
     pub fn open(folder: &Path) -> Result<Self> {
         let names = private::create_folder(folder).and_then(|()| fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>());
-        let names = names.map_err(|cause| Error::writing(format_args!("{folder:?}"), &cause))?;
+        let names = names.map_err(|cause| Error::writing_to(folder, &cause))?;
         let mut positions: Vec<_> = names.iter().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         positions.sort_unstable();
         Ok(Self { folder: folder.to_owned(), positions, file: None, pending: Vec::new() })
@@ -93,13 +93,12 @@ impl Ledger for FileLedger {
     fn commit(&mut self) -> Result<()> {
         let commit = std::mem::take(&mut self.pending);
         self.write_line(&[checksum(&commit).as_bytes(), &commit, b"\n"].concat())
-            .map_err(|cause| Error::writing(format_args!("{:?}", self.folder), &cause))
+            .map_err(|cause| Error::writing_to(&self.folder, &cause))
     }
 
     fn trim(&mut self, position: u64) -> Result<()> {
         for old in self.positions.extract_if(.., |it| *it < position).collect::<Vec<_>>() {
-            fs::remove_file(self.path(old))
-                .map_err(|cause| Error::writing(format_args!("{:?}", self.folder), &cause))?;
+            fs::remove_file(self.path(old)).map_err(|cause| Error::writing_to(&self.folder, &cause))?;
         }
         Ok(())
     }

@@ -87,20 +87,15 @@ impl Folder {
                 if stream.is_private() {
                     private::restrict(&path);
                 }
-                folder.files.insert(stream, open().map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?);
+                folder.files.insert(stream, open().map_err(|cause| Error::writing_to(&path, &cause))?);
             }
         }
-        folder.with_result_files()
-    }
-
-    /// An empty file says that a scope found nothing.
-    fn with_result_files(mut self) -> Result<Self> {
-        for stream in Stream::files(&self.plan)
-            .filter(|stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice))
-        {
-            self.with_file(stream, |_| Ok(()))?;
+        // These files always exist, so that an empty one says that nothing was found.
+        let is_result = |stream: &Stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice);
+        for stream in Stream::files(plan).filter(is_result) {
+            folder.with_file(stream, |_| Ok(()))?;
         }
-        Ok(self)
+        Ok(folder)
     }
 
     fn path(&self) -> &Path {
@@ -120,7 +115,7 @@ impl Folder {
                 file.and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None))))
             }
         };
-        outcome.map_err(|cause| Error::writing(format_args!("{:?}", self.path_of(stream)), &cause))
+        outcome.map_err(|cause| Error::writing_to(&self.path_of(stream), &cause))
     }
 
     fn with_each_file(&mut self, mut act: impl FnMut(&mut OutFile) -> io::Result<()>) -> Result<()> {
@@ -158,7 +153,7 @@ impl Sink for Folder {
         Ok(Some(Box::new(move || {
             // A new file's name is durable only once its folder is synced too.
             let synced = files.iter().try_for_each(File::sync_all).and_then(|()| File::open(&folder)?.sync_all());
-            synced.map_err(|cause| Error::writing(format_args!("{folder:?}"), &cause))
+            synced.map_err(|cause| Error::writing_to(&folder, &cause))
         })))
     }
 
@@ -177,9 +172,9 @@ impl Sink for Folder {
         let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
         fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
             .and_then(|()| fs::rename(&draft, &path))
-            .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?;
+            .map_err(|cause| Error::writing_to(&path, &cause))?;
         let marker = self.path().join(UNFINISHED);
         let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
-        removed.map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))
+        removed.map_err(|cause| Error::writing_to(&marker, &cause))
     }
 }

@@ -26,8 +26,7 @@ impl FolderLock {
             return Err(Error::Usage(format!("--out {path:?} is not a folder; name a new or empty one")));
         }
         let folder = fs::create_dir_all(path).and_then(|()| File::open(path));
-        let (folder, asked) =
-            (folder.map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?, Instant::now());
+        let (folder, asked) = (folder.map_err(|cause| Error::writing_to(path, &cause))?, Instant::now());
         // Any other error says that the file system cannot lock a folder.
         while let Err(TryLockError::WouldBlock) = folder.try_lock() {
             if asked.elapsed() > LOCK_TIMEOUT {
@@ -42,7 +41,7 @@ impl FolderLock {
     /// and what corrflow wrote is removed. A refusal leaves it untouched.
     pub fn clear(&self, plan: &Plan, overwrite: bool, state: Option<&Path>) -> Result<()> {
         let path = &self.path;
-        let failed = |cause| Error::writing(format_args!("{path:?}"), &cause);
+        let failed = |cause| Error::writing_to(path, &cause);
         let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
         let mut entries: Vec<PathBuf> = entries.map_err(failed)?;
         let state = state.and_then(|state| state.canonicalize().ok());

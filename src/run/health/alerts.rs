@@ -44,11 +44,8 @@ impl AlertLogger {
         }
         for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, logged))| logged.is_some()) {
             let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);
-            log::limited(
-                Level::Info,
-                LogEvent { name: "resolved", ..event(key) },
-                format_args!("`{about}`: {code} is over"),
-            );
+            let resolved = LogEvent { name: "resolved", ..event(key) };
+            log::limited(Level::Info, resolved, format_args!("`{about}`: {code} is over"));
         }
     }
 }

@@ -33,7 +33,7 @@ pub(super) fn save(folder: &Path, report: &StatusReport) -> Result<()> {
     let file = private::file().write(true).create(true).truncate(true).open(&draft);
     file.and_then(|mut file| file.write_all(&bytes))
         .and_then(|()| fs::rename(&draft, &path))
-        .map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))
+        .map_err(|cause| Error::writing_to(&path, &cause))
 }
 
 pub(crate) fn load(folder: &Path) -> Result<StatusReport> {

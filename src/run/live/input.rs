@@ -17,7 +17,7 @@ use super::tick::{self, Changes, Taken};
 use crate::base::clock::now;
 use crate::base::error::{Error, Result};
 use crate::base::faults;
-use crate::base::log::{self, Level, LogEvent};
+use crate::base::log;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::RunState;
 use crate::engine::governor::Lag;
@@ -164,10 +164,8 @@ impl<'a> LiveInput<'a> {
     fn log_outages(&mut self) {
         let outage = self.reader.sources.iter().find_map(|source| source.outage());
         match (std::mem::replace(&mut self.outage, outage), &self.outage) {
-            (None, Some(outage)) => {
-                log::limited(Level::Warning, LogEvent::named("outage"), format_args!("{outage}; still trying"))
-            }
-            (Some(_), None) => log::limited(Level::Info, LogEvent::named("resolved"), "Kafka answers again."),
+            (None, Some(outage)) => log::warning("outage", format_args!("{outage}; still trying")),
+            (Some(_), None) => log::info("resolved", "Kafka answers again."),
             _ => {}
         }
     }
@@ -247,7 +245,7 @@ impl Input for LiveInput<'_> {
         // The first meeting fixes where `start = "latest"` is, so whatever is written after this message is read.
         if !std::mem::replace(&mut self.has_met, true) && !self.job.rebuilds {
             let message = format_args!("{}: running; SIGTERM or Ctrl-C stops it", self.job.plan.name);
-            log::limited(Level::Info, LogEvent::named("running"), message);
+            log::info("running", message);
         }
     }
 

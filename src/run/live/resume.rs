@@ -19,7 +19,7 @@ pub(crate) fn ask_to_resume(plan: &Plan, state: &Path, scope: &str) -> Result<St
         return Err(Error::Usage(format!("{state:?} is not the state of a run; give the run's --state or --out")));
     }
     let path = request(state, scope);
-    fs::write(&path, "").map_err(|cause| Error::writing(format_args!("{path:?}"), &cause))?;
+    fs::write(&path, "").map_err(|cause| Error::writing_to(&path, &cause))?;
     Ok(format!("Scope {scope} resumes at the run's next tick; the audit output will say so."))
 }
 

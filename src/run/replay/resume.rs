@@ -44,7 +44,7 @@ pub(super) fn open(
     }
     lock.require_own(plan)?;
     if !is_finished {
-        fs::write(&marker, owner_name).map_err(|cause| Error::writing(format_args!("{marker:?}"), &cause))?;
+        fs::write(&marker, owner_name).map_err(|cause| Error::writing_to(&marker, &cause))?;
     }
 
     let positions = saved.map(|saved| saved.positions.clone()).unwrap_or_default();

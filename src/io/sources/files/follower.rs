@@ -10,7 +10,7 @@ use super::content::{Comparison, FileStamp, open_at_bookmark};
 use super::finder::{FileOnDisk, Finder, name_of};
 use super::names::{differ_in_date, numbers};
 use crate::base::error::Result;
-use crate::base::log::{self, Level, LogEvent};
+use crate::base::log;
 use crate::engine::input::{
     Block, Bookmark, Extractor, FileChange, FileHistory, Raw, SkipReason, TrackedFile, record_hash,
 };
@@ -181,7 +181,7 @@ impl Follower {
     fn log_notes(&mut self, notes: impl Iterator<Item = String>) {
         for note in notes {
             if !self.notes.contains(&note) {
-                log::limited(Level::Info, LogEvent::named("file_note"), format_args!("{:?}: {note}", self.path));
+                log::info("file_note", format_args!("{:?}: {note}", self.path));
                 self.notes.push(note);
             }
         }
@@ -290,11 +290,7 @@ impl Follower {
                 (LossReason::Replaced, format!("a file was rotated from {path:?} before it was read: {error}"))
             }
             Some(SkipReason::Unreadable { error, .. }) if waited >= SEARCH_TIMEOUTS[0] && !current.has_warned => {
-                log::limited(
-                    Level::Warning,
-                    LogEvent::named("file_unreadable"),
-                    format_args!("{error}; {path:?} waits for it"),
-                );
+                log::warning("file_unreadable", format_args!("{error}; {path:?} waits for it"));
                 current.has_warned = true;
                 return Polled::Nothing;
             }
@@ -369,7 +365,7 @@ impl Follower {
         let message = if self.is_aliases && self.bound.is_none() && matches!(active_file, Ok(Some(_))) {
             let message =
                 format_args!("{path:?} was edited, and is read again; links that it no longer has stay in effect");
-            log::limited(Level::Warning, LogEvent::named("file_gone"), message);
+            log::warning("file_gone", message);
             current.closing = Some(FileChange::Closed { serial: file.serial, length: None });
             return Ok(Polled::Nothing);
         } else if !has_next && self.is_edited(file, finder) {
@@ -389,7 +385,7 @@ impl Follower {
             if has_more || is_unseen && (has_next || matches!(active_file, Ok(Some(_)))) {
                 return lost(LossReason::Vanished, message);
             } else if !file.was_closed {
-                log::limited(Level::Warning, LogEvent::named("file_gone"), message);
+                log::warning("file_gone", message);
             }
             current.closing = Some(FileChange::Closed { serial: file.serial, length: None });
             return Ok(Polled::Nothing);

@@ -9,7 +9,7 @@ use super::content::{FileStamp, Inode};
 use super::finder::Finder;
 use super::survey::{KnownLog, MOST_NEW_LOGS, SurveyResult, survey};
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Level, LogEvent};
+use crate::base::log;
 use crate::engine::SourceState;
 use crate::engine::input::{FileChange, FileIdentity};
 use crate::io::sources::log_names::own_log;
@@ -142,7 +142,7 @@ impl Tracker {
                 let message = format_args!(
                     "{error}; it is named like a rotated file, so the run stops only if it may hold unread records"
                 );
-                log::limited(Level::Warning, LogEvent::named("file_unreadable"), message);
+                log::warning("file_unreadable", message);
             }
         }
         Ok(())

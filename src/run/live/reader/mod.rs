@@ -20,7 +20,7 @@ pub(super) use files::FileChanges;
 
 use super::Job;
 use crate::base::error::{Error, Result};
-use crate::base::log::{self, Level, LogEvent};
+use crate::base::log;
 use crate::cluster::WorkerGroup;
 use crate::engine::governor::Lag;
 use crate::engine::input::{Cursor, Slice};
@@ -168,7 +168,7 @@ impl LiveReader {
         for id in readable.copied().collect::<Vec<_>>() {
             if let Some(DataLoss { reason, message, log, position }) = self.fill(id, now)? {
                 match reason {
-                    LossReason::Vanished => log::limited(Level::Warning, LogEvent::named("gap"), message),
+                    LossReason::Vanished => log::warning("gap", message),
                     _ => self.require_consent(&message)?,
                 }
                 let (from, to) = (
@@ -188,11 +188,7 @@ impl LiveReader {
                 "{loss}\n  To go on without that input, and record the gap, add --accept-gaps."
             )));
         }
-        log::limited(
-            Level::Warning,
-            LogEvent::named("gap"),
-            format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."),
-        );
+        log::warning("gap", format_args!("{loss}\n  Going on, as --accept-gaps says; the gap is in the audit output."));
         Ok(())
     }
 

@@ -148,11 +148,8 @@ impl TableWatcher {
             Err(fault) if is_complete && after == before && is_first => Err(Error::Failed(fault)),
             Err(fault) if is_complete && after == before => {
                 let event = LogEvent { source: Some(&source.name), ..LogEvent::named("table_unreadable") };
-                log::limited(
-                    Level::Warning,
-                    event,
-                    format_args!("{fault}\n  `{}` keeps its rows until then.", source.name),
-                );
+                let message = format_args!("{fault}\n  `{}` keeps its rows until then.", source.name);
+                log::limited(Level::Warning, event, message);
                 (self.change, self.fault) = (None, Some(fault));
                 Ok(None)
             }
