@@ -87,6 +87,11 @@ pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."))
 }
 
+/// The last part of a path. It is empty if there is none, or if it is not UTF-8.
+pub(crate) fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
 pub(crate) fn is_standard_input(file: &Path) -> bool {
     file == Path::new(STANDARD_INPUT)
 }
@@ -117,11 +122,8 @@ pub(crate) fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathE
     let path = folder.join(written);
     match fs::metadata(&path) {
         Ok(metadata) if metadata.is_dir() => {
-            let pattern = Path::new(written).join("*.jsonl");
-            Err(PathError::new(
-                format!("{path:?} is a directory"),
-                format!("name the files in it, such as {pattern:?}"),
-            ))
+            let help = format!("name the files in it, such as {:?}", Path::new(written).join("*.jsonl"));
+            Err(PathError::new(format!("{path:?} is a directory"), help))
         }
         Ok(_) => Ok(vec![path]),
         Err(_) if written.contains(WILDCARDS) => matches(written, folder),
@@ -135,22 +137,20 @@ pub(crate) fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathE
 }
 
 fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathError> {
+    let denial = |path: &Path| fs::metadata(path).err().filter(|it| it.kind() == io::ErrorKind::PermissionDenied);
     let mut files = glob(Path::new(written), folder, written)?;
     // The library takes a name that it may not look up for one that is not there.
     for parent in Path::new(written).ancestors().skip(1) {
         let found =
             if parent.as_os_str().is_empty() { vec![folder.to_owned()] } else { glob(parent, folder, written)? };
         for parent in found {
-            match fs::metadata(parent.join(".")) {
-                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-                    return Err(PathError::unlisted(&parent, &cause));
-                }
-                _ => {}
+            if let Some(cause) = denial(&parent.join(".")) {
+                return Err(PathError::unlisted(&parent, &cause));
             }
         }
     }
     for file in &files {
-        if let Some(cause) = fs::metadata(file).err().filter(|it| it.kind() == io::ErrorKind::PermissionDenied) {
+        if let Some(cause) = denial(file) {
             let help = "check its permissions, and those of the folders that it leads through";
             return Err(PathError::new(format!("cannot read {file:?}: {cause}"), help));
         }

@@ -127,6 +127,11 @@ impl Source {
         matches!(self.content, Content::Table) && self.topic.is_none() && !self.layout.has_changes()
     }
 
+    /// Whether a live run may start although it has no file or partition.
+    pub fn may_be_absent(&self) -> bool {
+        matches!(self.content, Content::Correlations(_) | Content::Feedback(_))
+    }
+
     pub fn deduplicates(&self) -> bool {
         self.event_id.is_some() && self.dedup_window > Duration::ZERO && !self.revises()
     }

@@ -8,6 +8,7 @@ use std::path::Path;
 use corrflow_connectors::state::StateFolder;
 use serde_json::Value;
 
+use crate::base::paths::name_of;
 use crate::plan::Plan;
 use crate::record::Stream;
 
@@ -91,10 +92,6 @@ pub(super) fn is_needed(path: &Path, plan: &Plan) -> bool {
     let is_output = |output| output == "dlq.retry" || Stream::in_folder(plan).any(|it| it.name(plan) == output);
     [SUMMARY, REPORT, LEDGER, UNFINISHED].contains(&name.strip_suffix(".partial").unwrap_or(name))
         || name.strip_suffix(".jsonl").is_some_and(is_output)
-}
-
-fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 fn has(record: &Value, fields: &str) -> bool {

@@ -22,7 +22,6 @@ use crate::cluster::{Channel, WorkerGroup};
 use crate::engine::RunState;
 use crate::engine::governor::Lag;
 use crate::engine::input::Cursor;
-use crate::plan::Content;
 use crate::run::committer::Message;
 use crate::run::health::InputHealth;
 use crate::run::worker::{Cut, Input, Next, Worker};
@@ -150,8 +149,7 @@ impl<'a> LiveInput<'a> {
                 continue;
             }
             let (found, settings) = (reader.discover(&known.partitions)?, &self.job.plan.sources[source as usize]);
-            let may_be_empty = matches!(settings.content, Content::Correlations(_) | Content::Feedback(_));
-            if known.partitions.is_empty() && found.is_empty() && !may_be_empty {
+            if known.partitions.is_empty() && found.is_empty() && !settings.may_be_absent() {
                 let name = &settings.name;
                 return Err(Error::Failed(format!("source `{name}` has no file to read; check its `path`")));
             }

@@ -13,9 +13,9 @@ use std::time::{Duration, Instant};
 
 use corrflow_connectors::{FileError, Format, Layout};
 
-use super::content::{Comparison, FileContent, FileStamp};
+use super::content::{Comparison, FileContent, FileStamp, Inode};
 use super::names::{Certainty, are_of_one_series, origins, without_compression};
-use crate::base::paths::{Patterns, folder_of};
+use crate::base::paths::{Patterns, folder_of, name_of};
 use crate::engine::input::{FileHistory, FileIdentity, TrackedFile};
 
 /// Where a log is written, and how its files are read.
@@ -43,6 +43,24 @@ impl FileOnDisk {
         name_of(&self.path)
     }
 
+    pub fn inode(&self) -> Inode {
+        self.content.stamp.inode
+    }
+
+    pub fn modified(&self) -> i64 {
+        self.content.stamp.modified
+    }
+
+    /// Whether it has the inode at which the tracked file was last seen.
+    pub fn has_inode_of(&self, file: &TrackedFile) -> bool {
+        file.identity.inode == Some(self.inode().1)
+    }
+
+    /// Whether both its inode and its first records are those of the tracked file.
+    pub fn is_surely(&self, file: &TrackedFile) -> bool {
+        self.has_inode_of(file) && self.content.starts_like(&file.identity.head)
+    }
+
     /// Orders copies of one file, the fullest last. One that is still being compressed does not yet state its length.
     pub fn completeness(&self) -> (u64, bool) {
         let FileContent { is_compressed, length, stamp, .. } = *self.content;
@@ -59,8 +77,8 @@ impl FileOnDisk {
 
     /// Compares more than the heads, for which it may have to decompress the file.
     pub fn compare_thoroughly(&self, log_path: &LogPath, file: &TrackedFile) -> Comparison {
-        let is_known = Some(self.content.stamp.inode.1) == file.identity.inode;
-        self.content.compare(&self.path, &log_path.layout, file, !is_known && !is_being_compressed(&self.path))
+        let is_thorough = !self.has_inode_of(file) && !is_being_compressed(&self.path);
+        self.content.compare(&self.path, &log_path.layout, file, is_thorough)
     }
 
     pub fn is_start_of(&self, other: &Self, log_path: &LogPath) -> bool {
@@ -72,16 +90,21 @@ impl FileOnDisk {
 
 /// Whether the name is that of a compressed file whose original is still there.
 pub(super) fn is_being_compressed(path: &Path) -> bool {
-    without_compression(name_of(path)) != name_of(path) && path.with_extension("").exists()
+    has_compressed_name(path) && path.with_extension("").exists()
 }
 
-pub(super) fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+pub(super) fn has_compressed_name(path: &Path) -> bool {
+    without_compression(name_of(path)) != name_of(path)
 }
 
 impl LogPath {
     fn paths(&self) -> impl Iterator<Item = &PathBuf> {
         self.target.iter().chain([&self.path])
+    }
+
+    /// Whether this is the log's active file.
+    pub fn leads_to(&self, found: &FileOnDisk) -> bool {
+        self.target.as_ref() == Some(&found.path)
     }
 
     /// Whether rotation could have given one of the log's files this name.
@@ -135,14 +158,8 @@ impl Finder {
         let layouts = [Format::CSV, Format::JSON]
             .map(|named| Rc::new(Layout { format: layout.format.or(Some(named)), ..layout.clone() }));
         let root = patterns.path(".").canonicalize().unwrap_or_default();
-        Self {
-            patterns,
-            root,
-            layouts,
-            listings: HashMap::new(),
-            listed_since: Instant::now(),
-            contents: Default::default(),
-        }
+        let (listings, contents) = Default::default();
+        Self { patterns, root, layouts, listings, listed_since: Instant::now(), contents }
     }
 
     pub fn list_anew_after(&mut self, age: Duration) {
@@ -175,13 +192,7 @@ impl Finder {
     /// `header` applies if the file has none.
     pub fn identity(&self, found: &FileOnDisk, header: Option<&String>) -> FileIdentity {
         let (name, header) = (self.name(&found.path), header.filter(|_| found.content.header.is_none()).cloned());
-        FileIdentity {
-            name,
-            inode: Some(found.content.stamp.inode.1),
-            head: found.content.head.clone(),
-            header,
-            skip_reason: None,
-        }
+        FileIdentity { name, inode: Some(found.inode().1), head: found.content.head.clone(), header, skip_reason: None }
     }
 
     pub fn last_seen(&self, file: &TrackedFile) -> PathBuf {
@@ -198,11 +209,10 @@ impl Finder {
             }
             let (key, [recent, older]) =
                 ((FileStamp::of(&metadata), log_path.layout.format == Some(Format::CSV)), &mut self.contents);
-            let known = recent.get(&key).or_else(|| older.get(&key)).cloned();
-            let content = known.map_or_else(
-                || FileContent::read(path, &log_path.layout, log_path.header.as_deref()).map(Rc::new),
-                Ok,
-            )?;
+            let content = match recent.get(&key).or_else(|| older.get(&key)) {
+                Some(known) => Rc::clone(known),
+                None => Rc::new(FileContent::read(path, &log_path.layout, log_path.header.as_deref())?),
+            };
             recent.insert((content.stamp, key.1), Rc::clone(&content));
             Ok(content)
         });
@@ -211,6 +221,11 @@ impl Finder {
             Err(FileError::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error),
         }
+    }
+
+    /// The files that the source's `path` matches now, with symbolic links resolved.
+    pub fn matched(&self) -> Vec<PathBuf> {
+        self.patterns.find(false).unwrap_or_default().iter().flat_map(|path| path.canonicalize()).collect()
     }
 
     /// The file that the log's name leads to.
@@ -286,8 +301,7 @@ impl Finder {
         }
         // An editor that saves a file moves its inode to a backup, so the name goes first unless it was rotated.
         let rank = |found: &FileOnDisk| {
-            let has_inode = Some(found.content.stamp.inode.1) == file.identity.inode;
-            let is_active = Some(&found.path) == log_path.target.as_ref();
+            let (has_inode, is_active) = (found.has_inode_of(file), log_path.leads_to(found));
             let is_rotated = has_inode && !is_active && log_path.may_rotate_to(found.name());
             (is_rotated, is_active, has_inode, found.completeness())
         };

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use corrflow_connectors::{Chunk, FileError, FileReader};
 
 use super::content::{Comparison, FileStamp, open_at_bookmark};
-use super::finder::{FileOnDisk, Finder, name_of};
+use super::finder::{FileOnDisk, Finder};
 use super::names::{differ_in_date, numbers};
 use crate::base::error::Result;
 use crate::base::log;
+use crate::base::paths::name_of;
 use crate::engine::input::{
     Block, Bookmark, Extractor, FileChange, FileHistory, Raw, SkipReason, TrackedFile, record_hash,
 };
-use crate::io::sources::LossReason;
-use crate::io::sources::{DataLoss, Polled, ReadProgress};
+use crate::io::sources::{DataLoss, LossReason, Polled, ReadProgress};
 
 /// How long a file that was rotated or deleted is given to finish its last line.
 const QUIET: Duration = Duration::from_secs(2);
@@ -28,6 +28,7 @@ const SEEK_EVERY: [Duration; 2] = [Duration::from_millis(100), Duration::from_se
 /// With `copytruncate`, a busy log can get this much between the copy and the truncation. No reader can have it.
 const WRITTEN_MEANWHILE: u64 = 256 << 10;
 
+#[derive(Default)]
 pub(crate) struct Follower {
     /// The log's name as the manifests have it, and as a path.
     name: String,
@@ -84,16 +85,7 @@ pub(crate) fn bookmark_after(block: &Block, index: usize, has_more: bool) -> Boo
 impl Follower {
     pub(super) fn new(name: String, path: PathBuf, is_aliases: bool) -> Self {
         let progress = ReadProgress { behind: true, ..ReadProgress::default() };
-        Self {
-            name,
-            path,
-            is_aliases,
-            history: FileHistory::default(),
-            progress,
-            notes: Vec::new(),
-            bound: None,
-            current: None,
-        }
+        Self { name, path, is_aliases, progress, ..Self::default() }
     }
 
     /// Takes the history as the last manifest left it. Returns true if reading starts again at the current file's
@@ -280,10 +272,8 @@ impl Follower {
             Some(SkipReason::Ambiguous) => {
                 let file = finder.last_seen(&current.file);
                 let advice = "it is not read, as it may be another log; to read it, add it to `path`";
-                (
-                    LossReason::Vanished,
-                    format!("{file:?} may have been rotated from {path:?} during the stop; {advice}"),
-                )
+                let message = format!("{file:?} may have been rotated from {path:?} during the stop; {advice}");
+                (LossReason::Vanished, message)
             }
             // The leader may yet find that it can be read.
             Some(SkipReason::Unreadable { error, .. }) if waited >= SEARCH_TIMEOUTS[1] => {
@@ -316,27 +306,21 @@ impl Follower {
     fn is_edited(&self, file: &TrackedFile, finder: &mut Finder) -> bool {
         let log_path = finder.log_path_of(&self.path, &self.history);
         let starts_alike = |found: &FileOnDisk| found.content.head.starts_with(&file.identity.head);
-        finder
-            .active_file(&log_path)
-            .ok()
-            .flatten()
-            .filter(starts_alike)
-            .is_some_and(|it| it.compare(&log_path, file) != Comparison::Whole)
+        let active_file = finder.active_file(&log_path).ok().flatten();
+        active_file.filter(starts_alike).is_some_and(|it| it.compare(&log_path, file) != Comparison::Whole)
     }
 
     fn seek(&self, current: &mut CurrentFile, finder: &mut Finder) {
         let (log_path, file) = (finder.log_path_of(&self.path, &self.history), &current.file);
         let is_free = |found: &FileOnDisk| {
-            let is_at = |it: &TrackedFile| it.identity.inode == Some(found.content.stamp.inode.1);
-            let owns = |it: &TrackedFile| is_at(it) && found.content.starts_like(&it.identity.head);
-            is_at(file) || !self.history.files.iter().any(|other| other.serial != file.serial && owns(other))
+            let mut others = self.history.files.iter().filter(|other| other.serial != file.serial);
+            found.has_inode_of(file) || !others.any(|other| found.is_surely(other))
         };
         finder.list_anew_after(SEEK_EVERY[0] / 2);
         let mut found = finder.locate(&log_path, &self.history, file, &[], is_free);
         // At other times it is the leader who sees the files that only a glob finds.
         if found.is_none() && self.bound.is_some() {
-            let matched = finder.patterns.find(false).unwrap_or_default();
-            let others: Vec<_> = matched.iter().flat_map(|path| path.canonicalize()).collect();
+            let others = finder.matched();
             found = finder.locate(&log_path, &self.history, file, &others, is_free);
         }
         let now = Instant::now();
@@ -374,11 +358,10 @@ impl Follower {
             format!("{gone}, and no copy of the rest was found; put it back, or add where it is to `path`")
         } else if is_unseen && !has_next && active_file.is_err() {
             // The unreadable file at the log's path may be the missing one.
-            return if waited >= SEARCH_TIMEOUTS[1] {
-                Ok(active_file.map(|_| Polled::Nothing)?)
-            } else {
-                Ok(Polled::Nothing)
-            };
+            if waited >= SEARCH_TIMEOUTS[1] {
+                active_file?;
+            }
+            return Ok(Polled::Nothing);
         } else {
             let advice = "if rotation puts files where they are not found, add that place to `path`";
             let message = format!("{gone}, and may have held more; {advice}");

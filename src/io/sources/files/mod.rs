@@ -48,13 +48,13 @@ impl FollowedFiles {
     pub fn new(source: &Source, extractor: Extractor) -> Self {
         Self {
             source: source.name.clone(),
-            may_be_absent: matches!(source.content, Content::Feedback(_) | Content::Correlations(_)),
+            may_be_absent: source.may_be_absent(),
             is_table: source.is_table_in_files(),
             is_aliases: matches!(source.content, Content::Aliases(..)),
             extractor,
             finder: Finder::new(source.patterns.clone(), &source.layout),
             followers: HashMap::new(),
-            tracker: Tracker::new(),
+            tracker: Tracker::default(),
             discovered: Vec::new(),
         }
     }

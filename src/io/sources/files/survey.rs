@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use corrflow_connectors::FileError;
 
 use super::content::{Comparison, FileStamp, Inode};
-use super::finder::{FileOnDisk, Finder, LogPath, name_of};
+use super::finder::{FileOnDisk, Finder, LogPath};
 use super::names::{Certainty, origins};
-use crate::base::paths::folder_of;
+use crate::base::paths::{folder_of, name_of};
 use crate::engine::input::{FileChange, FileHistory, TrackedFile};
 
 /// So that a manifest stays far below the size of a Kafka record.
@@ -84,13 +84,10 @@ pub(super) fn survey(
         match survey.finder.active_file(&log_path) {
             Ok(None) => {}
             Ok(Some(found)) => {
-                found
-                    .content
-                    .head
-                    .first()
-                    .into_iter()
-                    .for_each(|it| by_first.entry(*it).or_default().push(found.path.clone()));
-                survey.is_matched.insert(found.content.stamp.inode);
+                if let Some(first) = found.content.head.first() {
+                    by_first.entry(*first).or_default().push(found.path.clone());
+                }
+                survey.is_matched.insert(found.inode());
                 survey.matched.push((path, log_path, found));
             }
             Err(error) => {
@@ -129,7 +126,7 @@ fn inherit_headers(known: &[KnownLog<'_>], log_paths: &mut [LogPath]) {
 
 /// Whether the log's name no longer leads to its last known file.
 fn has_rotated(log: &KnownLog<'_>, places: &[Option<FileOnDisk>]) -> bool {
-    places.last().and_then(Option::as_ref).is_none_or(|last| Some(&last.path) != log.log_path.target.as_ref())
+    places.last().and_then(Option::as_ref).is_none_or(|last| !log.log_path.leads_to(last))
 }
 
 /// How certain it is that a path was rotated from one of the logs in its folder or the one above.
@@ -166,12 +163,12 @@ impl<'a> Survey<'a> {
         }
         let later = log.history.files.iter().filter(|it| it.serial > file.serial);
         let mut later = later.filter_map(|it| self.places.get(&(log.number, it.serial)));
-        !later.any(|it| it.content.stamp.modified < found.content.stamp.modified)
+        !later.any(|it| it.modified() < found.modified())
             && found.compare_thoroughly(&log.log_path, file) != Comparison::Other
     }
 
     fn is_unknown(&self, found: &FileOnDisk) -> bool {
-        !found.content.head.is_empty() && !self.claimed.contains(&found.content.stamp.inode) && !self.is_copy(found)
+        !found.content.head.is_empty() && !self.claimed.contains(&found.inode()) && !self.is_copy(found)
     }
 
     /// Finds each of a log's files. The newest goes first, so that it gets the file at the log's path.
@@ -186,9 +183,8 @@ impl<'a> Survey<'a> {
             let (first, claimed) = (file.identity.head.first(), &self.claimed);
             let rivals = first.and_then(|first| self.by_first.get(first)).map_or(&[][..], Vec::as_slice);
             let is_free = |found: &FileOnDisk| {
-                let is_at = |it: &TrackedFile| it.identity.inode == Some(found.content.stamp.inode.1);
-                let owns = |(_, it): &(_, &TrackedFile)| is_at(it) && found.content.starts_like(&it.identity.head);
-                !claimed.contains(&found.content.stamp.inode) && (is_at(file) || !rivals.iter().any(owns))
+                !claimed.contains(&found.inode())
+                    && (found.has_inode_of(file) || !rivals.iter().any(|(_, rival)| found.is_surely(rival)))
             };
             let others = first.and_then(|first| matched.get(first)).map_or(&[][..], Vec::as_slice);
             let place = self.finder.locate(&log.log_path, log.history, file, others, is_free);
@@ -196,11 +192,10 @@ impl<'a> Survey<'a> {
             let mut change = |change| self.result.changes.push((log.number, change));
             match &place {
                 Some(found) => {
-                    self.claimed.insert(found.content.stamp.inode);
+                    self.claimed.insert(found.inode());
                     self.places.insert((log.number, file.serial), found.clone());
-                    let modified = found.content.stamp.modified;
-                    if Some(&found.path) != log.log_path.target.as_ref() && modified > log.history.accounted {
-                        change(FileChange::Accounted(modified));
+                    if !log.log_path.leads_to(found) && found.modified() > log.history.accounted {
+                        change(FileChange::Accounted(found.modified()));
                     }
                     let identity = self.finder.identity(found, file.identity.header.as_ref());
                     if identity != file.identity {
@@ -250,7 +245,7 @@ impl<'a> Survey<'a> {
         let added: HashSet<_> = added.collect();
         matched.retain(|(.., found)| found.content.head.first().is_none_or(|first| !added.contains(first)));
         for (path, log_path, found) in matched {
-            let inode = found.content.stamp.inode;
+            let inode = found.inode();
             let may_be_rotated = match certainty(&log_path.path, logs) {
                 Some(Certainty::Possible) => !self.known.is_empty(),
                 other => other.is_some(),

@@ -25,6 +25,7 @@ const MOST_SURVEYS: usize = 8;
 const FORGET_AFTER: Duration = Duration::from_secs(60);
 
 /// Since when each key has been present in every survey.
+#[derive(Default)]
 struct Since<K>(HashMap<K, Instant>);
 
 impl<K: Hash + Eq> Since<K> {
@@ -41,8 +42,9 @@ impl<K: Hash + Eq> Since<K> {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Tracker {
-    due: Instant,
+    due: Option<Instant>,
     /// Whether it has looked since the process started.
     has_looked: bool,
     missing: Since<(u32, u64)>,
@@ -52,19 +54,8 @@ pub(super) struct Tracker {
 }
 
 impl Tracker {
-    pub fn new() -> Self {
-        Self {
-            due: Instant::now(),
-            has_looked: false,
-            missing: Since(HashMap::new()),
-            unreadable: Since(HashMap::new()),
-            lookalikes: Since(HashMap::new()),
-            warned: HashSet::new(),
-        }
-    }
-
     pub fn is_due(&self) -> bool {
-        Instant::now() >= self.due
+        self.due.is_none_or(|due| Instant::now() >= due)
     }
 
     pub fn look(&mut self, finder: &mut Finder, source_state: &SourceState) -> Result<SurveyResult> {
@@ -72,7 +63,7 @@ impl Tracker {
         let paths = finder.patterns.find(false).map_err(Error::Failed)?;
         let result = self.survey(finder, paths, source_state)?;
         if result.logs.len() < MOST_NEW_LOGS {
-            self.due = Instant::now() + (began.elapsed() * PAUSE_FACTOR).clamp(LOOK_EVERY, LONGEST_PAUSE);
+            self.due = Some(Instant::now() + (began.elapsed() * PAUSE_FACTOR).clamp(LOOK_EVERY, LONGEST_PAUSE));
         }
         Ok(result)
     }

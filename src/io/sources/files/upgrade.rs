@@ -37,9 +37,7 @@ pub(super) fn identify(
     folders = finder.beside(&log_path);
     others.extend(finder.rotated(&log_path, &folders, &[]));
     if active_file.is_none() {
-        let matched = finder.patterns.find(false).unwrap_or_default();
-        let matched = matched.iter().flat_map(|path| path.canonicalize());
-        others.extend(matched.filter_map(|path| finder.look(&path, &log_path).ok().flatten()));
+        others.extend(finder.matched().iter().filter_map(|path| finder.look(path, &log_path).ok().flatten()));
     }
     others.retain(fits);
     let is_last_resort = others.is_empty();

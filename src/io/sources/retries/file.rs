@@ -54,21 +54,14 @@ impl RetryReader for RetryFile {
         let (now, end) = (Instant::now(), self.end(true));
         let lines = if end > self.position { self.whole_lines(max_bytes) } else { Ok(Vec::new()) };
         let lines = lines.map_err(|cause| Error::Failed(format!("cannot read {:?}: {cause}", self.path)))?;
-        let caught_up_at = if lines.is_empty() { Some(now) } else { self.progress.caught_up_at };
-        self.progress = ReadProgress {
-            caught_up_at,
-            behind: !lines.is_empty(),
-            position: Some(self.position),
-            ..ReadProgress::default()
-        };
+        (self.progress.behind, self.progress.position) = (!lines.is_empty(), Some(self.position));
+        if lines.is_empty() {
+            self.progress.caught_up_at = Some(now);
+        }
         if end < self.position && lines.is_empty() {
             let message = format!("{:?} was cut short or removed after {} bytes were read", self.path, self.position);
-            return Ok(Fetched::Lost(DataLoss {
-                reason: LossReason::Replaced,
-                message,
-                log: String::new(),
-                position: end,
-            }));
+            let loss = DataLoss { reason: LossReason::Replaced, message, log: String::new(), position: end };
+            return Ok(Fetched::Lost(loss));
         }
         Ok(Fetched::Records(lines))
     }

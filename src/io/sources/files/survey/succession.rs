@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{KnownLog, Survey, has_rotated};
-use crate::engine::input::{FileChange, FileIdentity, FollowStart, SkipReason};
+use crate::base::paths::name_of;
+use crate::engine::input::{FileChange, FileIdentity, FollowStart, SkipReason, TrackedFile};
 use crate::io::sources::files::content::{Comparison, FileStamp};
-use crate::io::sources::files::finder::{FileOnDisk, is_being_compressed, name_of};
+use crate::io::sources::files::finder::{FileOnDisk, has_compressed_name, is_being_compressed};
 use crate::io::sources::files::names::{Certainty, are_of_one_series, numbers, without_compression};
 
 /// What xz makes of an empty file; the other compressors make less.
@@ -32,7 +33,7 @@ impl Survey<'_> {
         let start = log.history.start.clone().unwrap_or_else(|| {
             let start = match last.filter(|_| has_rotated) {
                 // It was rotated while format 1 was being upgraded.
-                Some(last) => FollowStart { modified: modified(last), rotated: Vec::new(), inode: None },
+                Some(last) => FollowStart { modified: last.modified(), rotated: Vec::new(), inode: None },
                 None => start_of(active_file.as_ref(), &rotated),
             };
             self.result.changes.push((log.number, FileChange::Started(start.clone())));
@@ -46,14 +47,14 @@ impl Survey<'_> {
             log.history.files.iter().map(|it| &it.identity.head).chain(active_file.iter().map(|it| &it.content.head));
         let is_banner = heads.any(|head| *head == start.rotated);
         let is_wanted = |found: &FileOnDisk| {
-            let is_later = modified(found) > start.modified && (is_banner || found.content.head != start.rotated);
-            self.is_matched.contains(&found.content.stamp.inode) || has_rotated && is_later
+            let is_later = found.modified() > start.modified && (is_banner || found.content.head != start.rotated);
+            self.is_matched.contains(&found.inode()) || has_rotated && is_later
         };
         let mut files = rotated.readable.clone();
         files.retain(|found| self.is_unknown(found));
         let unwanted: Vec<_> = files.extract_if(.., |found| !is_wanted(found)).collect();
         // Within one tick of the file system's clock, a higher number is older and a later date is newer.
-        files.sort_by_cached_key(|found| (modified(found), age_by_name(found.name())));
+        files.sort_by_cached_key(|found| (found.modified(), age_by_name(found.name())));
         // A file that is being rewritten with its old records is no new one. Its follower waits for it.
         let is_awaited = |found: &FileOnDisk| {
             let mut unplaced = log.history.files.iter().zip(places).filter(|(it, place)| it.is_open && place.is_none());
@@ -61,11 +62,11 @@ impl Survey<'_> {
         };
         files.extend(active_file.clone().filter(|found| self.is_unknown(found) && !is_awaited(found)));
         self.leave_short_copies(log, places, unwanted.iter().chain(&files).collect());
-        files.retain(|found| !self.claimed.contains(&found.content.stamp.inode));
+        files.retain(|found| !self.claimed.contains(&found.inode()));
 
         let mut added = self.skip_reasons(log, places, &rotated, &start);
         let mut accounted = rotated.unreadable.last().map_or(0, |(modified, ..)| *modified);
-        let is_active = |found: &FileOnDisk| Some(&found.path) == log.log_path.target.as_ref();
+        let is_active = |found: &FileOnDisk| log.log_path.leads_to(found);
         for (index, found) in files.iter().enumerate() {
             let rank = |index: usize, it: &FileOnDisk| (is_active(it), it.completeness(), index);
             // Of two files with the same records, one is kept. The active file always is, because it may yet get more.
@@ -75,10 +76,10 @@ impl Survey<'_> {
                     && found.is_start_of(it, &log.log_path)
                     && (rank(other, it) > rank(index, found) || !it.is_start_of(found, &log.log_path))
             };
-            if self.claimed.insert(found.content.stamp.inode) && !files.iter().enumerate().any(is_better) {
-                let turn = if is_active(found) { i64::MAX } else { modified(found) };
+            if self.claimed.insert(found.inode()) && !files.iter().enumerate().any(is_better) {
+                let turn = if is_active(found) { i64::MAX } else { found.modified() };
                 added.push((turn, self.finder.identity(found, header.as_ref())));
-                (header, accounted) = (found.content.header.clone().or(header), accounted.max(modified(found)));
+                (header, accounted) = (found.content.header.clone().or(header), accounted.max(found.modified()));
             }
         }
         added.sort_by_key(|(turn, _)| *turn);
@@ -98,14 +99,14 @@ impl Survey<'_> {
     /// the middle of a rename when it was searched for.
     fn leave_short_copies(&mut self, log: &KnownLog<'_>, places: &[Option<FileOnDisk>], mut files: Vec<&FileOnDisk>) {
         for (file, place) in log.history.files.iter().zip(places) {
-            let Some(copy) = place.as_ref().filter(|it| Some(&it.path) != log.log_path.target.as_ref()) else {
+            let Some(copy) = place.as_ref().filter(|it| !log.log_path.leads_to(it)) else {
                 continue;
             };
             let is_fuller = |it: &&FileOnDisk| {
                 copy.is_start_of(it, &log.log_path) && it.compare(&log.log_path, file) == Comparison::Whole
             };
             if let Some(fuller) = files.iter().position(is_fuller).map(|index| files.remove(index)) {
-                self.claimed.insert(fuller.content.stamp.inode);
+                self.claimed.insert(fuller.inode());
                 let identity = self.finder.identity(fuller, file.identity.header.as_ref());
                 self.result.changes.push((log.number, FileChange::Seen(file.serial, identity)));
             }
@@ -118,12 +119,8 @@ impl Survey<'_> {
         let seen =
             files.map(|(file, place)| place.as_ref().map_or_else(|| self.finder.last_seen(file), |it| it.path.clone()));
         let mut seen: Vec<_> = seen.collect();
-        let blocked = log
-            .history
-            .files
-            .iter()
-            .filter(|it| matches!(it.identity.skip_reason, Some(SkipReason::Unreadable { .. })));
-        seen.extend(blocked.map(|file| self.finder.last_seen(file)));
+        let is_unreadable = |it: &&TrackedFile| matches!(it.identity.skip_reason, Some(SkipReason::Unreadable { .. }));
+        seen.extend(log.history.files.iter().filter(is_unreadable).map(|file| self.finder.last_seen(file)));
         // A log that has always been empty has no file to show where and how it is rotated.
         let now = log_path.target.as_deref().and_then(FileStamp::at);
         let has_no_example = start.filter(|start| {
@@ -138,7 +135,7 @@ impl Survey<'_> {
         seen.retain(|path| Some(path) != log_path.target.as_ref() && *path != log_path.path);
         if let Some(start) = has_no_example {
             let shows_rotation = |path: &&PathBuf| {
-                let is_compressed = without_compression(name_of(path)) != name_of(path);
+                let is_compressed = has_compressed_name(path);
                 FileStamp::at(path)
                     .is_some_and(|it| Some(it.inode.1) == start.inode || is_compressed && it.modified > start.modified)
             };
@@ -157,9 +154,9 @@ impl Survey<'_> {
                 }
             } else if let Some(start) = has_no_example.filter(|_| self.is_first)
                 && let Ok(Some(found)) = self.finder.look(&path, log_path)
-                && modified(&found) > start.modified
-                && now.is_none_or(|now| modified(&found) <= now.modified)
-                && !self.is_matched.contains(&found.content.stamp.inode)
+                && found.modified() > start.modified
+                && now.is_none_or(|now| found.modified() <= now.modified)
+                && !self.is_matched.contains(&found.inode())
                 && self.is_unknown(&found)
             {
                 rotated.doubtful.push(found);
@@ -204,7 +201,7 @@ impl Survey<'_> {
             ..FileIdentity::default()
         };
         let doubtful =
-            rotated.doubtful.iter().map(|found| (modified(found), blocked(&found.path, SkipReason::Ambiguous)));
+            rotated.doubtful.iter().map(|found| (found.modified(), blocked(&found.path, SkipReason::Ambiguous)));
         let mut skip_reasons: Vec<_> = doubtful.collect();
         // A known file that is not found may be one that cannot be read. After a stop, its own reader reports that.
         let files = log.history.files.iter().zip(places);
@@ -213,11 +210,12 @@ impl Survey<'_> {
             true => unplaced.filter(|(file, _)| file.is_open).count(),
             false => unplaced.next().map_or(0, |_| usize::MAX),
         };
-        let known = places.iter().flatten().map(modified).fold(start.modified.max(log.history.accounted), i64::max);
+        let known =
+            places.iter().flatten().map(FileOnDisk::modified).fold(start.modified.max(log.history.accounted), i64::max);
         let missed = rotated.unreadable.iter().filter(|(modified, ..)| *modified > known && has_rotated(log, places));
         for (modified, path, error) in missed.skip(explained) {
-            skip_reasons
-                .push((*modified, blocked(path, SkipReason::Unreadable { modified: *modified, error: error.clone() })));
+            let reason = SkipReason::Unreadable { modified: *modified, error: error.clone() };
+            skip_reasons.push((*modified, blocked(path, reason)));
         }
         skip_reasons
     }
@@ -231,35 +229,32 @@ impl Survey<'_> {
                 found.path == seen || found.path == seen.with_file_name(without_compression(name_of(&seen)))
             };
             let found =
-                rotated.readable.iter().find(|it| modified(it) == then).or(rotated.readable.iter().find(by_name));
+                rotated.readable.iter().find(|it| it.modified() == then).or(rotated.readable.iter().find(by_name));
             if let Some(found) = found.filter(|_| rotated.unreadable.iter().all(|(modified, ..)| *modified != then)) {
                 let change = match self.is_unknown(found) {
                     true => FileChange::Seen(file.serial, self.finder.identity(found, header)),
                     false => FileChange::Forgotten(file.serial),
                 };
-                self.claimed.insert(found.content.stamp.inode);
+                self.claimed.insert(found.inode());
                 self.result.changes.push((log.number, change));
             }
         }
     }
 }
 
-fn modified(found: &FileOnDisk) -> i64 {
-    found.content.stamp.modified
-}
-
 fn may_hold_records(path: &Path, stamp: &FileStamp) -> bool {
-    let empty = if without_compression(name_of(path)) == name_of(path) { 0 } else { COMPRESSED_EMPTY_BYTES };
+    let empty = if has_compressed_name(path) { COMPRESSED_EMPTY_BYTES } else { 0 };
     stamp.size > empty && !is_being_compressed(path)
 }
 
 fn start_of(active_file: Option<&FileOnDisk>, rotated: &Rotated) -> FollowStart {
-    let newest = rotated.readable.iter().max_by_key(|found| modified(found));
-    let times = active_file.into_iter().chain(newest).map(modified).chain(rotated.unreadable.last().map(|it| it.0));
+    let newest = rotated.readable.iter().max_by_key(|found| found.modified());
+    let times =
+        active_file.into_iter().chain(newest).map(FileOnDisk::modified).chain(rotated.unreadable.last().map(|it| it.0));
     FollowStart {
         modified: times.max().unwrap_or(0),
         rotated: newest.map(|it| it.content.head.clone()).unwrap_or_default(),
-        inode: active_file.map(|found| found.content.stamp.inode.1),
+        inode: active_file.map(|found| found.inode().1),
     }
 }
 
