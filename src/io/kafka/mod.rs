@@ -62,7 +62,7 @@ impl Broker for Client {
     }
 
     fn retention_risks(&self, plan: &Plan, unread: &[Unread]) -> Result<Vec<RetentionRisk>> {
-        Ok(retention::risks(self, plan, unread)?)
+        retention::risks(self, plan, unread)
     }
 
     fn peek_ledger(&self, plan: &Plan, stage: Stage) -> Result<(String, Vec<Vec<u8>>)> {
@@ -99,7 +99,7 @@ impl Broker for Client {
     }
 
     fn scan(&self, topic: &str, each: &mut dyn FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
-        if !topics::exists(self, topic)? {
+        if topics::describe(self, topic)?.is_none() {
             return Ok(false);
         }
         Client::scan(self, topic, |partition, kafka::Message { offset, key, value, .. }| {
@@ -115,7 +115,7 @@ impl Broker for Client {
 
     fn require_ledger(&self, plan: &Plan, stage: Stage) -> Result<()> {
         let ledger = ledger_topic(plan, stage);
-        if !topics::exists(self, &ledger)? || self.bounds(&ledger, 0)?.1 == 0 {
+        if topics::describe(self, &ledger)?.is_none() || self.bounds(&ledger, 0)?.1 == 0 {
             return Err(Error::Usage(format!(
                 "no run has written to the ledger {ledger:?}; give the --stage or --out that the pipeline runs with"
             )));

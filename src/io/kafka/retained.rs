@@ -35,7 +35,7 @@ pub(super) fn partitions(client: &Client, topic: &str, from: Time) -> Result<Vec
             Ok(Box::new(RetainedPartition { reader, topic: topic.clone(), partition, end }))
         }))
     };
-    (0..client.describe(&[topic])?.pop().flatten().ok_or_else(missing)?.partitions).map(locate).collect()
+    (0..super::topics::describe(client, topic)?.ok_or_else(missing)?.partitions).map(locate).collect()
 }
 
 struct RetainedPartition {

@@ -6,10 +6,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use corrflow_connectors::kafka::{Client, KafkaError, TopicInfo, TopicReader};
+use corrflow_connectors::kafka::{Client, TopicInfo, TopicReader};
 use indicatif::HumanBytes;
 
 use crate::base::clock::now;
+use crate::base::error::Result;
 use crate::io::broker::{RetentionRisk, Unread};
 use crate::plan::Plan;
 
@@ -19,12 +20,12 @@ const SAMPLE_WAIT: Duration = Duration::from_secs(5);
 const RECORD_OVERHEAD: u64 = 70;
 
 /// The topics' settings are asked for each time, as they can be changed under a run.
-pub(super) fn risks(broker: &Client, plan: &Plan, unread: &[Unread]) -> Result<Vec<RetentionRisk>, KafkaError> {
+pub(super) fn risks(broker: &Client, plan: &Plan, unread: &[Unread]) -> Result<Vec<RetentionRisk>> {
     let mut risks = Vec::new();
     for (index, source) in plan.sources.iter().enumerate() {
         let own: Vec<_> = unread.iter().filter(|it| it.source == index).copied().collect();
         if let Some(topic) = source.topic.as_deref().filter(|_| !own.is_empty())
-            && let Some(info) = broker.describe(&[topic])?.pop().flatten()
+            && let Some(info) = super::topics::describe(broker, topic)?
         {
             risks.extend(risk(broker, topic, &info, &own)?);
         }
@@ -33,12 +34,7 @@ pub(super) fn risks(broker: &Client, plan: &Plan, unread: &[Unread]) -> Result<V
 }
 
 /// `unread` starts with the largest.
-fn risk(
-    broker: &Client,
-    topic: &str,
-    info: &TopicInfo,
-    unread: &[Unread],
-) -> Result<Option<RetentionRisk>, KafkaError> {
+fn risk(broker: &Client, topic: &str, info: &TopicInfo, unread: &[Unread]) -> Result<Option<RetentionRisk>> {
     let position =
         |at: &Unread| broker.bounds(topic, at.partition).map(|(first, end)| end.saturating_sub(at.offsets).max(first));
     if let Some(millis) = info.retention_ms.and_then(|millis| i64::try_from(millis).ok()) {
@@ -59,7 +55,7 @@ fn risk(
 }
 
 /// Of some records from `offset` on. The client cannot ask for the size of a log.
-fn mean_size(broker: &Client, topic: &str, partition: u32, offset: u64) -> Result<u64, KafkaError> {
+fn mean_size(broker: &Client, topic: &str, partition: u32, offset: u64) -> Result<u64> {
     let (mut reader, started) = (TopicReader::open(broker, topic)?, Instant::now());
     reader.add(partition, offset)?;
     while started.elapsed() < SAMPLE_WAIT {

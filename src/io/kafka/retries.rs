@@ -60,9 +60,8 @@ impl RetryReader for RetryTopic {
         match self.reader.as_mut().map_or(Ok(None), |reader| reader.poll(0, max_bytes)) {
             Ok(messages) => {
                 let messages = messages.iter().flat_map(|messages| messages.iter());
-                Ok(Fetched::Records(
-                    messages.map(|it| (it.offset + 1, it.value.unwrap_or_default().to_vec())).collect(),
-                ))
+                let records = messages.map(|it| (it.offset + 1, it.value.unwrap_or_default().to_vec()));
+                Ok(Fetched::Records(records.collect()))
             }
             Err(error) => Ok(Fetched::Lost(data_loss(error, "")?)),
         }

@@ -63,7 +63,7 @@ impl SourceReader for TopicSource {
             Err(error) => {
                 let lost = data_loss(error, &identity.1)?;
                 // The probe may not have seen yet that the topic is a new one.
-                let current = self.client.describe(&[&self.name])?.pop().flatten();
+                let current = super::topics::describe(&self.client, &self.name)?;
                 let is_new = current.is_some_and(|topic| topic.id.unwrap_or_default() != identity.1);
                 Ok(if is_new { Polled::Nothing } else { Polled::Lost(lost) })
             }

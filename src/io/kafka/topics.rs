@@ -24,8 +24,9 @@ pub(super) fn output_topics(plan: &Plan) -> Vec<(Stream, String)> {
     Stream::files(plan).chain(canonical).map(|stream| (stream, topic(stream))).collect()
 }
 
-pub(super) fn exists(client: &Client, topic: &str) -> Result<bool> {
-    Ok(client.describe(&[topic])?.iter().any(Option::is_some))
+/// `None` if there is no such topic.
+pub(super) fn describe(client: &Client, topic: &str) -> Result<Option<TopicInfo>> {
+    Ok(client.describe(&[topic])?.pop().flatten())
 }
 
 /// Describes the topics, in order, and fails if any is missing.
@@ -34,12 +35,9 @@ pub(super) fn require_topics(client: &Client, names: &[&str]) -> Result<Vec<Topi
     let mut missing: Vec<_> =
         names.iter().zip(&found).filter(|(_, found)| found.is_none()).map(|(name, _)| *name).collect();
     missing.dedup();
-    found.into_iter().collect::<Option<_>>().ok_or_else(|| {
-        Error::Failed(format!(
-            "Kafka has no topic {}; create what is missing with `corrflow topics apply`",
-            missing.join(", ")
-        ))
-    })
+    let advice = "create what is missing with `corrflow topics apply`";
+    let failure = || Error::Failed(format!("Kafka has no topic {}; {advice}", missing.join(", ")));
+    found.into_iter().collect::<Option<_>>().ok_or_else(failure)
 }
 
 /// Whether the source's records set rows or aliases, so that its topic may be compacted and must not expire.
