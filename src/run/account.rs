@@ -19,6 +19,7 @@ use crate::run::health::{self, Diagnosis, RoleReport, Severity};
 const UNKEPT_SHOWN: usize = 1;
 
 /// How a run ended.
+#[derive(Default)]
 pub(crate) struct Account {
     /// Since the state was new, if there is any.
     pub counts: Counts,
@@ -42,17 +43,7 @@ pub(crate) struct Account {
 impl Account {
     /// An account that goes on from earlier runs' counts.
     pub fn after(counts: Counts) -> Self {
-        Self {
-            read_before: counts.read(),
-            counts,
-            unkept: Vec::new(),
-            notes: Vec::new(),
-            diagnoses: Vec::new(),
-            checkpoints: 0,
-            is_cut_short: false,
-            is_replay: false,
-            span: Duration::ZERO,
-        }
+        Self { read_before: counts.read(), counts, ..Self::default() }
     }
 
     pub fn note_unkept(&mut self, plan: &Plan, lines: &[Line<'_>]) {
@@ -75,12 +66,9 @@ impl Account {
         if losses.is_empty() || !self.is_replay {
             return Ok(());
         }
-        let mut scopes = plan.scopes.iter().zip(&self.counts.scopes);
-        let remedy =
-            match scopes.any(|(scope, counts)| counts.withheld > 0 && scope.operator.declaration().follows_pattern()) {
-                true => "a higher max_skipped and no state_budget",
-                false => "no state_budget",
-            };
+        let mut withholding = plan.scopes.iter().zip(&self.counts.scopes).filter(|(_, counts)| counts.withheld > 0);
+        let is_sequence = withholding.any(|(scope, _)| scope.operator.declaration().follows_pattern());
+        let remedy = if is_sequence { "a higher max_skipped and no state_budget" } else { "no state_budget" };
         Err(Error::Incomplete(format!(
             "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with {remedy} keeps it all",
             losses.join(", ")
@@ -118,16 +106,12 @@ impl Account {
     fn print_counts(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         let (bold, read) = (Style::new().bold(), self.counts.read() - self.read_before);
         let rate = counted((read as f64 / elapsed.as_secs_f64().max(1e-6)) as u64, "event");
-        let before = if self.read_before > 0 {
-            format!(", after {} in earlier runs", grouped(self.read_before))
-        } else {
-            String::new()
+        let before = match self.read_before {
+            0 => String::new(),
+            records => format!(", after {} in earlier runs", grouped(records)),
         };
-        let (name, seconds) = (&plan.name, elapsed.as_secs_f64());
-        say(format_args!(
-            "{bold}{name}{bold:#}: read {} in {seconds:.2} s, {rate} a second{before}",
-            counted(read, "record")
-        ));
+        let (name, records, seconds) = (&plan.name, counted(read, "record"), elapsed.as_secs_f64());
+        say(format_args!("{bold}{name}{bold:#}: read {records} in {seconds:.2} s, {rate} a second{before}"));
         let sources = plan.sources.iter().zip(&self.counts.sources);
         let scopes = plan.scopes.iter().zip(&self.counts.scopes);
         let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
@@ -154,10 +138,8 @@ impl Account {
             }
         }
         if workers > 1 {
-            say(format_args!(
-                "  {workers} workers exchanged {} of events and ids",
-                counted(self.counts.exchanged_bytes, "byte")
-            ));
+            let bytes = counted(self.counts.exchanged_bytes, "byte");
+            say(format_args!("  {workers} workers exchanged {bytes} of events and ids"));
         }
         if self.checkpoints > 0 {
             say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));

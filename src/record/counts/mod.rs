@@ -175,7 +175,7 @@ impl ScopeCounts {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub sources: Vec<SourceCounts>,
     pub scopes: Vec<ScopeCounts>,

@@ -8,7 +8,6 @@ use super::report::{FORMAT, LateBucket, Latency, RecordBreakdown, SlowestPartiti
 use super::{PartitionReport, PartitionState, Phase, ScopeReport, SourceReport, StatusReport, diagnosis, rules};
 use crate::base::clock::{Stamp, now};
 use crate::base::text::STATUS_NAMES;
-
 use crate::plan::ScopeIndex;
 use crate::record::{QuarantineReason, ScopeCounts, Stream};
 

@@ -10,7 +10,6 @@ mod cache;
 mod describe;
 mod diagnosis;
 mod examples;
-mod input;
 mod latency;
 mod liveness;
 mod observation;
@@ -23,7 +22,7 @@ mod saved;
 mod stats;
 
 pub(crate) use cache::StatusCache;
-pub(crate) use input::InputHealth;
+pub(crate) use observation::InputHealth;
 pub(crate) use observer::Observer;
 pub(crate) use report::{
     Diagnosis, Mode, PartitionReport, PartitionState, Phase, RoleReport, ScopeReport, Severity, SourceReport,

@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::governor::{GovernorState, total_usage};
 use crate::engine::{Engine, RunState};
 use crate::plan::{Plan, Step};
-use crate::record::Silence;
-use crate::record::{Counts, Output};
+use crate::record::{Counts, Output, Silence};
 
 /// One worker's part, which travels with its output.
 #[derive(Clone, Serialize, Deserialize)]

@@ -14,12 +14,8 @@ pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) 
     let Gap { id, reason, from, to, .. } = gap;
     let partition = log_names::own_number(id.partition, &gap.log);
     for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == LossReason::Overload) {
-        AuditWriter::of(plan, scope, clock - 1, clock, lines).turned_away_range(
-            reason.cause(),
-            PartitionId { partition, ..*id },
-            [*from, gap.position],
-            None,
-        );
+        let mut writer = AuditWriter::of(plan, scope, clock - 1, clock, lines);
+        writer.turned_away_range(reason.cause(), PartitionId { partition, ..*id }, [*from, gap.position], None);
     }
     let mut scopes: Vec<_> =
         plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();

@@ -1,11 +1,14 @@
 //! Makes the governor's policy on the leader, from the level of overload and from requests to resume a scope.
+//!
+//! `corrflow resume` makes such a request by leaving a file in the run's state folder.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::overload::OverloadDetector;
-use super::resume;
+use crate::base::error::{Error, Result};
 use crate::engine::governor::{GovernorState, Lag, Policy};
 use crate::plan::Plan;
 
@@ -39,11 +42,33 @@ impl Coordinator {
         let skips = self.overload.judge(lag, Instant::now());
         let mut requests = Vec::new();
         if let Some(state) = self.state.as_ref().filter(|_| self.looked.elapsed().as_millis() > LOOK_EVERY_MS) {
-            (requests, self.looked) = (resume::take_requests(&self.plan, state), Instant::now());
+            (requests, self.looked) = (take_requests(&self.plan, state), Instant::now());
         }
         if self.overload.step != before || !requests.is_empty() {
             self.policy = Some(Policy { resume: requests, ..Policy::new(&self.plan, self.overload.step, lag) });
         }
         (self.policy.take(), skips)
     }
+}
+
+fn request(state: &Path, scope: &str) -> PathBuf {
+    state.join(format!("resume.{scope}"))
+}
+
+pub(crate) fn ask_to_resume(plan: &Plan, state: &Path, scope: &str) -> Result<String> {
+    if plan.scopes.iter().all(|it| it.name != scope) {
+        let names: Vec<_> = plan.scopes.iter().map(|scope| scope.name.as_str()).collect();
+        return Err(Error::Usage(format!("there is no scope {scope:?}; the scopes are {}", names.join(", "))));
+    }
+    if corrflow_connectors::state::StateFolder::inspect(state, &plan.name)?.is_none() {
+        return Err(Error::Usage(format!("{state:?} is not the state of a run; give the run's --state or --out")));
+    }
+    let path = request(state, scope);
+    fs::write(&path, "").map_err(|cause| Error::writing_to(&path, &cause))?;
+    Ok(format!("Scope {scope} resumes at the run's next tick; the audit output will say so."))
+}
+
+/// The scopes that were asked for since the last call.
+fn take_requests(plan: &Plan, state: &Path) -> Vec<usize> {
+    (0..plan.scopes.len()).filter(|scope| fs::remove_file(request(state, &plan.scopes[*scope].name)).is_ok()).collect()
 }

@@ -9,7 +9,6 @@ mod input;
 mod overload;
 mod reader;
 mod redo;
-mod resume;
 mod start;
 mod tables;
 mod tick;
@@ -20,7 +19,7 @@ use std::sync::Arc;
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::{Placement, SHARDS};
 
-pub(crate) use resume::ask_to_resume;
+pub(crate) use coordinator::ask_to_resume;
 
 use super::account::Account;
 use super::launcher::Launcher;

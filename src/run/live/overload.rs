@@ -67,17 +67,15 @@ impl OverloadDetector {
 mod tests {
     use super::*;
 
+    fn detector(steps: &[Step], patience: Duration, max_lag: Option<Duration>) -> OverloadDetector {
+        let steps = steps.to_vec();
+        OverloadDetector { step: Step::None, steps, patience, max_lag, judged: None, worst: Duration::ZERO }
+    }
+
     /// The step after each of these lags and backlogs, which are ten seconds apart.
     fn steps(max_lag: Option<u64>, readings: &[(i64, u64)]) -> Vec<usize> {
         let (patience, start, max_lag) = (Duration::from_secs(10), Instant::now(), max_lag.map(Duration::from_secs));
-        let mut overload = OverloadDetector {
-            step: Step::None,
-            steps: Step::ALL.into(),
-            patience,
-            max_lag,
-            judged: None,
-            worst: Duration::ZERO,
-        };
+        let mut overload = detector(&Step::ALL, patience, max_lag);
         let judge = |(turn, &(seconds, backlog)): (u32, &(i64, u64))| {
             overload.judge(Lag { micros: seconds * 1_000_000, backlog }, start + patience * turn);
             overload.step as usize
@@ -95,9 +93,7 @@ mod tests {
 
     #[test]
     fn a_restart_leaves_a_step_that_is_no_longer_taken() {
-        let steps = vec![Step::None, Step::Backpressure];
-        let (patience, max_lag, worst) = (Duration::ZERO, Some(Duration::ZERO), Duration::ZERO);
-        let mut overload = OverloadDetector { step: Step::None, steps, patience, max_lag, judged: None, worst };
+        let mut overload = detector(&[Step::None, Step::Backpressure], Duration::ZERO, Some(Duration::ZERO));
         overload.resume_at(Step::ShedInput);
         assert!((1..5).all(|backlog| !overload.judge(Lag { micros: 1, backlog }, Instant::now())));
         assert_eq!(overload.step, Step::Backpressure);

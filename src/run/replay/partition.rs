@@ -25,28 +25,18 @@ impl RecordedPartition {
     pub fn new(id: PartitionId, cursor: Cursor, tick: Duration, source: &Source) -> Self {
         let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
         let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
-        Self {
-            backlog,
-            tick,
-            max_future,
-            arrivals,
-            time_resolver: cursor.time_resolver,
-            exhausted: false,
-            has_ended: false,
-        }
+        let time_resolver = cursor.time_resolver;
+        Self { backlog, tick, max_future, arrivals, time_resolver, exhausted: false, has_ended: false }
     }
 
     /// Takes blocks from the prefetcher until there is enough for a round, and gives their records their arrivals.
     pub fn fill(&mut self, prefetcher: &Prefetcher, plan: &Plan) -> Result<()> {
         let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
         while !self.exhausted && self.backlog.bytes() < prefetcher.quota_bytes {
-            let Some(block) =
-                self.arrivals.next(|| with_resolved_times(prefetcher.take(id)?, &mut self.time_resolver, source))?
-            else {
-                self.exhausted = true;
-                break;
-            };
-            self.backlog.push(block);
+            match self.arrivals.next(|| with_resolved_times(prefetcher.take(id)?, &mut self.time_resolver, source))? {
+                Some(block) => self.backlog.push(block),
+                None => self.exhausted = true,
+            }
         }
         Ok(())
     }

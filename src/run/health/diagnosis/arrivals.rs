@@ -18,22 +18,20 @@ pub(super) fn wrong(observed: &Observation<'_>, index: usize, keys: &mut Vec<(us
     keys.extend(unseen.iter().map(|slot| (index, **slot)));
     let (example, name, field) = (Example::of(record), &source.name, source.describe(slots));
     let (fault, remedy) = match unseen.first() {
-        Some(slot) => (
-            format!("no record of source `{name}` has its `arrival` field {field}"),
-            format!(
-                "correct `arrival`, or remove it to go by `time`{}",
-                choices(&source.layout.fields[**slot], &example)
-            ),
-        ),
-        None => (
-            format!(
-                "{} records of source `{name}` have no readable time in its `arrival` field {field} ({})",
-                share(counts.missing_arrivals.count, counts.read),
-                grouped(counts.missing_arrivals.count)
-            ),
-            "check `arrival`, which is read by the same `time_format` as `time`, or remove it to go by `time`"
-                .to_owned(),
-        ),
+        Some(slot) => {
+            let fault = format!("no record of source `{name}` has its `arrival` field {field}");
+            let choices = choices(&source.layout.fields[**slot], &example);
+            (fault, format!("correct `arrival`, or remove it to go by `time`{choices}"))
+        }
+        None => {
+            let missing = counts.missing_arrivals.count;
+            let records = format!("{} records of source `{name}`", share(missing, counts.read));
+            let fault =
+                format!("{records} have no readable time in its `arrival` field {field} ({})", grouped(missing));
+            let remedy =
+                "check `arrival`, which is read by the same `time_format` as `time`, or remove it to go by `time`";
+            (fault, remedy.to_owned())
+        }
     };
     let effect = match counts.quarantined[QuarantineReason::FutureTime as usize] {
         count @ 1.. if explains_quarantine(observed, index) => {

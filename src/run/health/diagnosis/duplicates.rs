@@ -29,15 +29,12 @@ pub(super) fn many(observed: &Observation<'_>, index: usize) -> Option<Diagnosis
             let advice = format!("{REMEDY}. The id \"{id}\" was kept for {first} and dropped for {other}");
             Diagnosis::warning("wrong_event_id", what, advice)
         }
-        _ if counts.duplicates * TOLERATED_COPIES > counts.read => Diagnosis {
+        _ if counts.duplicates * TOLERATED_COPIES > counts.read => {
             // A file that is listed twice makes exactly half the records duplicates, which is harmless.
-            severity: if counts.duplicates * 2 > counts.read { Severity::Warning } else { Severity::Note },
-            ..Diagnosis::warning(
-                "duplicates",
-                dropped(counts.duplicates),
-                format!("that is right if the input repeats itself. If not, {REMEDY}"),
-            )
-        },
+            let severity = if counts.duplicates * 2 > counts.read { Severity::Warning } else { Severity::Note };
+            let advice = format!("that is right if the input repeats itself. If not, {REMEDY}");
+            Diagnosis { severity, ..Diagnosis::warning("duplicates", dropped(counts.duplicates), advice) }
+        }
         _ => return None,
     })
 }

@@ -9,7 +9,6 @@ mod roles;
 mod scopes;
 mod sources;
 mod stalls;
-
 mod values;
 
 use corrflow_dataflows::Duration;
@@ -69,10 +68,10 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
     for source in (0..unreadable.len()).filter(|source| is_readable(*source)) {
         found.extend(sources::missing_fields(observed, source, &keys));
     }
-    found.extend(observed.spellings.found().into_iter().map(|it| Diagnosis {
-        source: Some(observed.plan.sources[it.source].name.clone()),
-        ..Diagnosis::note(Spellings::CODE, it.what, it.advice)
-    }));
+    for lookalike in observed.spellings.found() {
+        let source = &observed.plan.sources[lookalike.source].name;
+        found.push(Diagnosis::note(Spellings::CODE, lookalike.what, lookalike.advice).about_source(source));
+    }
     found.sort_by_key(|diagnosis| diagnosis.severity);
     found
 }

@@ -50,15 +50,13 @@ pub(super) fn diagnose(observed: &Observation<'_>, index: ScopeIndex, number: us
             let what = format!("no event has matched role `{name}` of scope `{}`{effect}", scope.name);
             Diagnosis::note("role_never_matches", what, advice)
         }
-        matched => Diagnosis::warning(
-            "role_set_aside",
-            format!(
-                "role `{name}` of scope `{}` has matched {} and kept none{effect}",
-                scope.name,
-                counted(matched, "event")
-            ),
-            "they had no entity, came too late or were shed; dlq.resolution, dlq.late and dlq.shed say which",
-        ),
+        matched => {
+            let events = counted(matched, "event");
+            let what = format!("role `{name}` of scope `{}` has matched {events} and kept none{effect}", scope.name);
+            let advice =
+                "they had no entity, came too late or were shed; dlq.resolution, dlq.late and dlq.shed say which";
+            Diagnosis::warning("role_set_aside", what, advice)
+        }
     };
     diagnosis.about_source(source)
 }

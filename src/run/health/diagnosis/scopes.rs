@@ -52,12 +52,8 @@ pub(super) fn wrong_keys(
             }
             (_, [Some(example), _]) if is_many => {
                 let advice = "check that this is the field that names the entity; dlq.resolution has the records";
-                (
-                    code("wrong_key"),
-                    format!("{most}: in source `{name}`, {key} is null, empty or an object"),
-                    advice.to_owned(),
-                    example,
-                )
+                let what = format!("{most}: in source `{name}`, {key} is null, empty or an object");
+                (code("wrong_key"), what, advice.to_owned(), example)
             }
             _ => continue,
         };
@@ -121,10 +117,8 @@ pub(super) fn given_up(observed: &Observation<'_>, index: ScopeIndex) -> Option<
             Mode::Run => "unless overload has suspended it, raise or remove its state_budget",
             Mode::Replay => "raise or remove its state_budget",
         };
-        let what = format!(
-            "scope `{name}` is suspended, and gave up events ({})",
-            grouped(observed.totals.scopes[index].shed)
-        );
+        let shed = grouped(observed.totals.scopes[index].shed);
+        let what = format!("scope `{name}` is suspended, and gave up events ({shed})");
         return Some(Diagnosis::warning(SUSPENDED, what, format!("{remedy}; {again}")));
     }
     let lost = Some(counts.events_given_up() + counts.withheld).filter(|lost| *lost > 0)?;
@@ -133,11 +127,8 @@ pub(super) fn given_up(observed: &Observation<'_>, index: ScopeIndex) -> Option<
         true => "dlq.shed says which, and why. For `max_skipped`, add an equality to `provided`, or raise that key",
         false => again,
     };
-    Some(Diagnosis::warning(
-        "shed",
-        format!("scope `{name}` gave up events or correlations ({})", grouped(lost)),
-        again,
-    ))
+    let what = format!("scope `{name}` gave up events or correlations ({})", grouped(lost));
+    Some(Diagnosis::warning("shed", what, again))
 }
 
 /// The scope has emitted nothing. This is noted even beside a warning, which may not be the only cause.

@@ -30,12 +30,8 @@ pub(super) fn stalled(
     };
     let (source, (partition, log)) =
         (&observed.plan.sources[id.source as usize], observed.stats.name(observed.plan, id)?);
-    let what = format!(
-        "scope `{}` {verb} held back by partition {partition} of source `{}` (\"{}\"), which {how}",
-        scope.name,
-        source.name,
-        printable(&log, 200)
-    );
+    let holder = format!("partition {partition} of source `{}` (\"{}\")", source.name, printable(&log, 200));
+    let what = format!("scope `{}` {verb} held back by {holder}, which {how}", scope.name);
     readable(id.source as usize).then(|| Diagnosis::warning(STALLED, what, advice).about_source(&source.name))
 }
 

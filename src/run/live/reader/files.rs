@@ -54,10 +54,8 @@ impl LiveReader {
     /// In recovery: finds the file of an advance that format 1 made, if no checkpoint tells its first record.
     pub fn identify_file(&mut self, run_state: &mut RunState, manifest: &Manifest, advance: &Advance) -> Result<()> {
         let (id, source_state) = (advance.id, &mut run_state.sources[advance.id.source as usize]);
-        let history = source_state
-            .histories
-            .get_mut(&id.partition)
-            .filter(|history| history.start.is_none() && advance.records > 0);
+        let history = source_state.histories.get_mut(&id.partition);
+        let history = history.filter(|history| history.start.is_none() && advance.records > 0);
         let file = history.and_then(FileHistory::current_mut).filter(|file| file.identity.head.is_empty());
         let files = self.sources[id.source as usize].files().filter(|files| !files.is_table());
         let Some((file, files)) = file.zip(files) else { return Ok(()) };

@@ -171,10 +171,8 @@ impl LiveReader {
                     LossReason::Vanished => log::warning("gap", message),
                     _ => self.require_consent(&message)?,
                 }
-                let (from, to) = (
-                    self.partitions[&id].backlog.cursor.position,
-                    (reason == LossReason::Retention).then_some(position),
-                );
+                let from = self.partitions[&id].backlog.cursor.position;
+                let to = (reason == LossReason::Retention).then_some(position);
                 self.gaps.push(Gap { id, reason, from, to, log, position });
             }
         }

@@ -177,10 +177,8 @@ impl Partition {
 
     pub fn lag(&self) -> Lag {
         let waited = self.progress.caught_up_at.unwrap_or(self.opened).elapsed();
-        Lag {
-            micros: if self.progress.backlog > 0 { waited.as_micros() as Time } else { 0 },
-            backlog: self.progress.backlog,
-        }
+        let backlog = self.progress.backlog;
+        Lag { micros: if backlog > 0 { waited.as_micros() as Time } else { 0 }, backlog }
     }
 
     /// Drops what waits, and gives the position that is so many percent of the way to the end of its topic.

@@ -41,17 +41,8 @@ pub(super) struct WatermarkGenerator {
 impl WatermarkGenerator {
     pub fn new(outliers: OutlierRule, max_skew: Time, level: Time) -> Self {
         let (undecided, polled_at, recent, arrivals) = Default::default();
-        Self {
-            outliers,
-            max_skew,
-            level,
-            undecided,
-            polled_at,
-            recent,
-            arrivals,
-            has_had_outlier: false,
-            clock: MINUS_INFINITY,
-        }
+        let clock = MINUS_INFINITY;
+        Self { outliers, max_skew, level, undecided, polled_at, recent, arrivals, has_had_outlier: false, clock }
     }
 
     /// The newest time polled that is not known to be an outlier.

@@ -57,11 +57,8 @@ pub(super) struct HeldRows<'a> {
 impl TableFile {
     fn lines(&self, number: u32) -> impl Iterator<Item = FileRecord<'_>> {
         let all = self.blocks.iter().flat_map(|block| (0..block.records().len()).map(move |index| (block, index)));
-        (0..).zip(all).take(self.records).map(move |(offset, (block, index))| FileRecord {
-            place: (number, offset),
-            block,
-            index,
-        })
+        let numbered = (0..).zip(all).take(self.records);
+        numbered.map(move |(offset, (block, index))| FileRecord { place: (number, offset), block, index })
     }
 
     fn digest(&self, records: usize) -> FileDigest {

@@ -184,10 +184,8 @@ pub(super) fn apply_edits(
         {
             partition.backlog.cursor.records += range.len() as u64;
             let (block, clock) = (Rc::new(edit.block(scope, place)), manifest.clock);
-            slices.insert(
-                slices.partition_point(|slice| slice.id <= id),
-                Slice { tick: clock - 1, clock, id, block, range },
-            );
+            let place = slices.partition_point(|slice| slice.id <= id);
+            slices.insert(place, Slice { tick: clock - 1, clock, id, block, range });
         }
     }
 }
