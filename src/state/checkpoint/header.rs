@@ -24,8 +24,9 @@ pub(crate) struct Header {
     /// Whether its last tick was recovered from a manifest of format 1.
     #[serde(default)]
     after_format_1: bool,
+    /// False if it is of a release that did not count events by role.
     #[serde(default)]
-    counts_roles: bool,
+    pub counts_roles: bool,
     pub sources: Vec<SavedSource>,
     pub scopes: Vec<SavedScope>,
     #[serde(default)]
@@ -133,11 +134,6 @@ impl Header {
     /// Whether its last tick was run by the rules of format 1.
     pub fn follows_format_1(&self) -> bool {
         self.begun && (self.format == 1 || self.after_format_1)
-    }
-
-    /// Whether it is of a release that did not count events by role.
-    pub fn lacks_role_counts(&self) -> bool {
-        !self.counts_roles
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self> {

@@ -35,40 +35,22 @@ impl Restored {
 
     /// A reset applies only to a scope that has changed, so the same command can be used for every restart.
     pub fn from_header(header: &Header, plan: &Plan, resets: &[String]) -> Result<Self> {
-        let differences = differences(header, plan);
-        let dropped = differences
-            .iter()
-            .filter(|(.., difference)| matches!(difference, Difference::Changed | Difference::Removed));
-        let unasked: Vec<_> =
-            dropped.clone().filter(|(_, name, _)| !resets.iter().any(|reset| reset == name)).collect();
-        if !unasked.is_empty() {
-            let what = |(kind, name, difference): &&(&str, &str, Difference)| {
-                format!(
-                    "{kind} `{name}` has {}",
-                    if *difference == Difference::Changed { "changed" } else { "been removed" }
-                )
-            };
-            let flags: Vec<_> = unasked.iter().map(|(_, name, _)| format!("--reset-scope {name}")).collect();
-            return Err(Error::Usage(format!(
-                "{} since the state was written; undo that, or add {} to drop the open windows",
-                unasked.iter().map(what).collect::<Vec<_>>().join(", "),
-                flags.join(" ")
-            )));
-        }
+        let mut dropped = differences(header, plan);
+        dropped.retain(|(.., difference)| matches!(difference, Difference::Changed | Difference::Removed));
+        require_resets(&dropped, resets)?;
         let mut restored = Self::fresh(plan, RunState { begun: header.begun, ..RunState::new(plan, header.next) });
         restored.run_state.follows_format_1 = header.follows_format_1();
         restored.is_changed = header.fingerprint != plan.fingerprint;
         for (kind, name, _) in dropped {
-            let kinds = if *kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
+            let kinds = if kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
             restored.dropped.extend(kinds.iter().map(|kind| prefix_of(*kind, name)));
         }
         // If a class has changed, its alias sources count as new and are read again.
-        let is_kept = |saved: &(String, String)| {
-            plan.classes.iter().any(|it| (&it.name, &it.fingerprint) == (&saved.0, &saved.1))
-        };
-        restored
-            .dropped
-            .extend(header.classes.iter().filter(|it| !is_kept(it)).map(|(name, _)| prefix_of(keys::CLASS, name)));
+        for (name, fingerprint) in &header.classes {
+            if !plan.classes.iter().any(|class| class.name == *name && class.fingerprint == *fingerprint) {
+                restored.dropped.push(prefix_of(keys::CLASS, name));
+            }
+        }
         restored.dropped.extend(plan.feedback().is_none().then(|| prefix_of(keys::FEEDBACK, "")));
         for (insight, versions) in plan.insights.iter().zip(&mut restored.counts.insights) {
             *versions =
@@ -85,7 +67,7 @@ impl Restored {
                 if plan.scopes[index].fingerprint != saved.fingerprint {
                     *roles = RoleCounts::default();
                 } else {
-                    roles.is_partial |= header.lacks_role_counts() && saved.counts.matched() > 0;
+                    roles.is_partial |= !header.counts_roles && saved.counts.matched() > 0;
                     let governed = &mut restored.run_state.governor.scopes[index];
                     *governed = saved.governed.clone();
                     restored.is_changed.then(|| governed.settle_losses());
@@ -107,6 +89,21 @@ impl Restored {
         }
         Ok(restored)
     }
+}
+
+/// Refuses to drop state that the user has not named in `resets`.
+fn require_resets(dropped: &[(&str, &str, Difference)], resets: &[String]) -> Result<()> {
+    let (mut changes, mut flags) = (Vec::new(), Vec::new());
+    for (kind, name, difference) in dropped.iter().filter(|(_, name, _)| !resets.iter().any(|reset| reset == name)) {
+        let what = if *difference == Difference::Changed { "changed" } else { "been removed" };
+        changes.push(format!("{kind} `{name}` has {what}"));
+        flags.push(format!("--reset-scope {name}"));
+    }
+    if flags.is_empty() {
+        return Ok(());
+    }
+    let advice = format!("undo that, or add {} to drop the open windows", flags.join(" "));
+    Err(Error::Usage(format!("{} since the state was written; {advice}", changes.join(", "))))
 }
 
 /// For each scope and insight: which of the two it is, its name, and how it differs from the checkpoint's.
@@ -134,14 +131,12 @@ pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
         Difference::Removed => format!("{kind} {name}: removed, it needs --reset-scope {name}"),
     });
     let sources = plan.sources.iter().map(|source| {
-        let difference =
-            match header.sources.iter().find(|saved| saved.name == source.name).map(|saved| &saved.fingerprints) {
-                Some(saved) if *saved == source.fingerprints => "it goes on where it stood",
-                Some(saved) if saved.log == source.fingerprints.log => {
-                    "it goes on where it stood, and forgets its event ids"
-                }
-                _ => "new, it is read from its start",
-            };
+        let now = &source.fingerprints;
+        let difference = match header.sources.iter().find(|saved| saved.name == source.name) {
+            Some(saved) if saved.fingerprints == *now => "it goes on where it stood",
+            Some(saved) if saved.fingerprints.log == now.log => "it goes on where it stood, and forgets its event ids",
+            _ => "new, it is read from its start",
+        };
         format!("source {}: {difference}", source.name)
     });
     scopes.chain(sources).collect()

@@ -28,14 +28,8 @@ impl Schedule {
         let shortest_window = plan.scopes.iter().filter_map(|scope| scope.operator.declaration().windows.width()).min();
         let by_default = shortest_window.map_or(LONGEST_DEFAULT, |window| window.min(LONGEST_DEFAULT));
         let interval = plan.checkpoint_interval.unwrap_or(by_default).into();
-        Self {
-            interval,
-            shortest_window,
-            last: Instant::now(),
-            reached: MINUS_INFINITY,
-            is_brought_forward: false,
-            writing,
-        }
+        let last = Instant::now();
+        Self { interval, shortest_window, last, reached: MINUS_INFINITY, is_brought_forward: false, writing }
     }
 
     /// Makes the next one due as soon as the last is written.
@@ -75,14 +69,9 @@ mod tests {
         let is_due = |wall_seconds, input_seconds: i64| {
             let (interval, shortest_window) = (Elapsed::from_secs(3600), Some(Duration::from_secs(30)));
             let last = Instant::now() - Elapsed::from_secs(wall_seconds);
-            let mut schedule = Schedule {
-                interval,
-                shortest_window,
-                last,
-                reached: 0,
-                is_brought_forward: false,
-                writing: Arc::default(),
-            };
+            let writing = Arc::default();
+            let mut schedule =
+                Schedule { interval, shortest_window, last, reached: 0, is_brought_forward: false, writing };
             schedule.is_due(input_seconds * 1_000_000)
         };
         assert_eq!([is_due(2, 600), is_due(2, 29), is_due(31, 31)], [true, false, false]);

@@ -102,15 +102,13 @@ impl CommitLog {
     pub fn is_new_output(&mut self, lines: &[Line<'_>]) -> Result<bool> {
         self.computed += 1;
         let (number, is_new) = (self.computed, self.computed > self.progress.done_through);
-        match &self.expected {
-            Some(expected) if !is_new && expected.get(&number) != digest(lines).as_ref() => {
-                Err(Error::Failed(format!(
-                    "tick {number} gives other output now than was committed for it, so its input or the program has \
+        if !is_new && self.expected.as_ref().is_some_and(|expected| expected.get(&number) != digest(lines).as_ref()) {
+            return Err(Error::Failed(format!(
+                "tick {number} gives other output now than was committed for it, so its input or the program has \
                  changed; put back what was there, and stop that run with SIGTERM before you change anything"
-                )))
-            }
-            _ => Ok(is_new),
+            )));
         }
+        Ok(is_new)
     }
 
     /// Notes that the sinks have the new output of the tick that was computed last.
