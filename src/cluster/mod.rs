@@ -58,10 +58,9 @@ impl Membership {
     /// Waits for all peers. `job` sums up what they must agree on besides their build.
     pub fn join(topology: &Topology, job: &str, supervisor: &Supervisor) -> Result<(Self, Vec<AllocatorBuilder>)> {
         if topology.peers.len() <= 1 {
-            let config = if topology.threads == 1 {
-                CommunicationConfig::Thread
-            } else {
-                CommunicationConfig::Process(topology.threads)
+            let config = match topology.threads {
+                1 => CommunicationConfig::Thread,
+                threads => CommunicationConfig::Process(threads),
             };
             return Ok((Self(None), config.try_build().map_err(Error::Failed)?.0));
         }
@@ -107,10 +106,8 @@ fn secret(addresses: &[SocketAddr]) -> Result<Vec<u8>> {
 fn silence_network_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        if std::thread::current()
-            .name()
-            .is_some_and(|name| name.starts_with("timely:send") || name.starts_with("timely:recv"))
-        {
+        let is_network = |name: &str| name.starts_with("timely:send") || name.starts_with("timely:recv");
+        if std::thread::current().name().is_some_and(is_network) {
             LINK_IS_LOST.store(true, Ordering::Release);
         }
         if !LINK_IS_LOST.load(Ordering::Acquire) {

@@ -82,11 +82,8 @@ impl Supervisor {
 }
 
 fn guarded(work: impl FnOnce() -> Result<()>) -> Result<()> {
-    let crashed = |cause: Box<dyn Any + Send>| match cause.downcast() {
-        Ok(fault) => {
-            let SpillFault(message) = *fault;
-            Err(Error::Failed(message))
-        }
+    let crashed = |cause: Box<dyn Any + Send>| match cause.downcast::<SpillFault>() {
+        Ok(fault) => Err(Error::Failed(fault.0)),
         Err(_) => Err(crate::cluster::lost_link().unwrap_or_else(|| Error::failed(DEFECT))),
     };
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(crashed)

@@ -9,7 +9,6 @@ use corrflow_dataflows::{INFINITY, Offset};
 use super::admit::{Admission, Arrival, Refusal};
 use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
-
 use super::input::{Effect, Match, Target};
 use crate::plan::{Content, Identifiers};
 use crate::record::SetAside;
@@ -45,11 +44,8 @@ impl Admission<'_> {
             kept.movable.follow(&changed, aliases, late_before, |Reassignment { position, roles, cells, from, to }| {
                 self.output.counts.scopes[scope].moved += 1;
                 for (entity, sign) in [(from, Sign::Withdraw), (to, Sign::Add)] {
-                    self.outgoing.send_to_entity(
-                        entity,
-                        EventHeader { tick, lane: scope, sign, position, roles },
-                        cells,
-                    );
+                    let header = EventHeader { tick, lane: scope, sign, position, roles };
+                    self.outgoing.send_to_entity(entity, header, cells);
                 }
             });
         }

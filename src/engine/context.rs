@@ -54,7 +54,6 @@ pub(super) struct Context<'a> {
     /// How each scope's watermarks move over the ticks of the step.
     pub timelines: &'a [Timeline],
     pub dedup_clock: DedupClock,
-
     pub admission_states: Vec<AdmissionState>,
     pub tick: Duration,
 }

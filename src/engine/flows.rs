@@ -2,17 +2,26 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Timeline};
+use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Timeline, Version};
 use corrflow_dataflows::{Duration, Tick};
 
 use super::drain::Drain;
-use super::emitted::Emitted;
 use super::exchange::{self, Events};
-use super::governor::{AdmissionState, AuditWriter, write_withheld};
+use super::governor::{AdmissionState, AuditWriter};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
 use crate::record::{Correlation, CorrelationWriter, Encoding, Output, correlation_id};
+
+/// A version of a correlation on its way to the insights and derived sources that read its scope.
+pub(crate) struct Emitted {
+    pub scope: ScopeIndex,
+    /// The correlation's public id.
+    pub id: String,
+    pub version: Version,
+    /// Its record, which is the text of the event that a derived source makes of it.
+    pub text: Vec<u8>,
+}
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
@@ -134,9 +143,8 @@ impl Flows {
             let text = writer.write(scope, &version, clock, &mut output.lines);
             let text = self.is_read[scope].then(|| text.to_vec());
             if let Some(encoding) = self.encoding {
-                output
-                    .lines
-                    .encode_last(encoding, &Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock));
+                let correlation = Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock);
+                output.lines.encode_last(encoding, &correlation);
             }
             if let Some(text) = text {
                 let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
@@ -147,16 +155,15 @@ impl Flows {
             counts.withheld += 1;
             let mut audit =
                 AuditWriter::of(&self.plan, scope, withheld.tick, tick.clock_of(withheld.tick), &mut output.lines);
-            write_withheld(&mut audit, &withheld);
+            audit.withheld(&withheld);
         }
         counts.undecided += flow.take_undecided();
         let Scope { roles, sides, .. } = &self.plan.scopes[scope];
         for ((role, cause), events) in flow.take_excluded() {
             for names in sides.deferred.iter().filter(|it| it.role == role).map(|it| &it.names) {
-                let note = |slot: &usize| {
-                    counts.excluded.note(&roles[role].name, &names[*slot], cause.is_by_exception, events)
-                };
-                cause.slots().iter().for_each(note);
+                for slot in cause.slots() {
+                    counts.excluded.note(&roles[role].name, &names[*slot], cause.is_by_exception, events);
+                }
             }
         }
     }

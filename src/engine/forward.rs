@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::context::Context;
 use super::dedup::DedupedSlice;
-use super::emitted::Emitted;
+use super::flows::Emitted;
 use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};

@@ -185,9 +185,9 @@ impl Engine {
             let times = self.time_bounds(index);
             (audit.scope, audit.overload) = (Some(scope), overload);
             let governed = &mut self.governor.state.scopes[index];
-            policy
-                .iter()
-                .for_each(|it| governed.apply_policy(it.scopes[index], it.resume.contains(&index), times, &mut audit));
+            if let Some(policy) = &policy {
+                governed.apply_policy(policy.scopes[index], policy.resume.contains(&index), times, &mut audit);
+            }
             if let GovernorMode::Live(_, losses) = mode {
                 governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));
                 let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));

@@ -21,7 +21,6 @@ mod amendable;
 mod context;
 mod dedup;
 mod drain;
-mod emitted;
 mod exchange;
 mod flows;
 mod forward;

@@ -44,7 +44,7 @@ fn are_alike(one: &Scope, other: &Scope) -> bool {
         other
             .inputs
             .iter()
-            .any(|it| (it.source, &it.class, &it.subject) == (input.source, &input.class, &input.subject))
+            .any(|it| it.source == input.source && it.class == input.class && it.subject == input.subject)
     };
     one.operator.declaration().windows == other.operator.declaration().windows
         && (one.allowed_lateness, one.inputs.len()) == (other.allowed_lateness, other.inputs.len())

@@ -139,11 +139,8 @@ impl Scope {
         // An earlier event can open the same session, or a match that displaces this one.
         let is_chained = declaration.windows.is_session() || declaration.follows_pattern();
         let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
-        context
-            .chain([declaration.history, declaration.windows.width().filter(|_| is_chained)])
-            .flatten()
-            .max()
-            .unwrap_or_default()
+        let own = [declaration.history, declaration.windows.width().filter(|_| is_chained)];
+        context.chain(own).flatten().max().unwrap_or_default()
     }
 
     /// The longest time from an event until a correlation that depends on it is due. A session can last longer.

@@ -34,10 +34,8 @@ impl Template {
                     rest
                 }
                 _ => {
-                    return Err((
-                        format!("a {brace} stands alone"),
-                        format!("write {brace}{brace} for the brace itself"),
-                    ));
+                    let help = format!("write {brace}{brace} for the brace itself");
+                    return Err((format!("a {brace} stands alone"), help));
                 }
             };
         }
@@ -60,10 +58,8 @@ fn place(name: &str, scopes: &[(&str, Vec<String>)]) -> Result<Piece, (String, S
     let unknown = |help: String| (format!("there is nothing called {{{name}}}"), help);
     let Some(scope) = scopes.iter().position(|(scope, _)| *scope == head) else {
         let names: Vec<_> = scopes.iter().map(|(scope, _)| *scope).collect();
-        return Err(unknown(format!(
-            "write {{subject}}, {{count}}, {{confidence}} or {{SCOPE.FIELD}} for {}",
-            names.join(", ")
-        )));
+        let help = format!("write {{subject}}, {{count}}, {{confidence}} or {{SCOPE.FIELD}} for {}", names.join(", "));
+        return Err(unknown(help));
     };
     let known = &scopes[scope].1;
     match path.split('.').next().unwrap_or_default() {

@@ -22,11 +22,6 @@ pub(super) fn open(parent: &Path, memory: usize) -> Result<Box<dyn Disk>> {
     Ok(Box::new(Rocks(opened.map_err(|cause| Error::Failed(format!("{cause}; {ADVICE}")))?)))
 }
 
-/// Removes what killed processes have spilled.
-pub(super) fn sweep(parent: &Path) {
-    SpillFolder::sweep(parent);
-}
-
 /// For the end of the process. The lock is kept, so that no folder is made afterwards, and no other thread ends the
 /// process halfway through.
 pub(crate) fn remove_spilled() {

@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 use std::time::Duration;
 
 use clap::Args;
+use corrflow_connectors::state::SpillFolder;
 use corrflow_dataflows::runtime::{Disk, Spill};
 use indicatif::HumanBytes;
 
@@ -102,7 +103,8 @@ impl MemoryLimit {
     /// The default limit, unless flags have set another. `None` in a build without RocksDB, which cannot spill.
     pub fn get() -> Option<&'static Self> {
         let usual = || {
-            disk::sweep(&usual_folder());
+            // Killed processes may have left spilled state there.
+            SpillFolder::sweep(&usual_folder());
             Self::of(usual_bytes()).watched(None)
         };
         cfg!(feature = "state").then(|| LIMIT.get_or_init(usual))

@@ -40,12 +40,8 @@ impl Document {
     pub fn fault(&mut self, keys: &[&str], message: impl AsRef<str>, help: impl Into<String>) {
         let mut node = &self.root;
         for key in keys {
-            let child = if node.is_table() {
-                node.child(key)
-            } else {
-                key.parse().ok().and_then(|at: usize| node.children().get(at))
-            };
-            let Some(child) = child else { break };
+            let item = || key.parse().ok().and_then(|at: usize| node.children().get(at));
+            let Some(child) = (if node.is_table() { node.child(key) } else { item() }) else { break };
             node = child;
         }
         node.at.error(message, help);

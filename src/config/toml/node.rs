@@ -56,12 +56,8 @@ impl Node {
 
     /// A table with these entries, in the place of this node.
     pub fn with_entries(&self, entries: Vec<Node>) -> Self {
-        Self {
-            name: self.name.clone(),
-            name_span: self.name_span.clone(),
-            at: self.at.clone(),
-            value: Value::Table(entries),
-        }
+        let Self { name, name_span, at, .. } = self;
+        Self { name: name.clone(), name_span: name_span.clone(), at: at.clone(), value: Value::Table(entries) }
     }
 
     pub fn is_table(&self) -> bool {

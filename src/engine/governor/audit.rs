@@ -106,20 +106,20 @@ impl<'a> AuditWriter<'a> {
         let order = [TURNED_AWAY, &log.source.to_be_bytes(), &log.partition.to_be_bytes(), &from.to_be_bytes()];
         self.shed(&order, None, cause.into(), range);
     }
-}
 
-/// Records a correlation that was withheld, or an attempt of a sequence that was given up.
-pub(crate) fn write_withheld(audit: &mut AuditWriter<'_>, withheld: &Withheld) {
-    let Withheld { identity, end, confidence, reason, .. } = withheld;
-    let id = correlation_id(audit.scope.map_or("", |scope| &scope.name), identity);
-    let item = ShedItem::Correlation {
-        correlation: id.clone(),
-        entity: identity.subject.to_string(),
-        window: Window::new(identity.start, *end),
-        confidence: confidence.map(|confidence| confidence.get()),
-    };
-    let order = [WITHHELD, &sortable(identity.start), id.as_bytes()];
-    audit.shed(&order, Some(identity.subject.as_bytes()), (*reason).into(), item);
+    /// Records a correlation that was withheld, or an attempt of a sequence that was given up.
+    pub fn withheld(&mut self, withheld: &Withheld) {
+        let Withheld { identity, end, confidence, reason, .. } = withheld;
+        let id = correlation_id(self.scope.map_or("", |scope| &scope.name), identity);
+        let item = ShedItem::Correlation {
+            correlation: id.clone(),
+            entity: identity.subject.to_string(),
+            window: Window::new(identity.start, *end),
+            confidence: confidence.map(|confidence| confidence.get()),
+        };
+        let order = [WITHHELD, &sortable(identity.start), id.as_bytes()];
+        self.shed(&order, Some(identity.subject.as_bytes()), (*reason).into(), item);
+    }
 }
 
 /// Logs the decisions that whoever operates the run should hear of at once.

@@ -16,7 +16,7 @@ use corrflow_dataflows::runtime::{Gap, Usage};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use audit::{AuditWriter, ShedRanges, write_withheld};
+pub(crate) use audit::{AuditWriter, ShedRanges};
 pub(crate) use budget::{UsageSample, total_usage};
 pub(crate) use ids::IdMeter;
 pub(crate) use policy::{Lag, Policy};

@@ -13,7 +13,7 @@ use super::burst::{Burst, Revision};
 use super::members::Member;
 use super::rows::{owns, read_row, save_row};
 use crate::base::error::Result;
-use crate::engine::emitted::Emitted;
+use crate::engine::flows::Emitted;
 use crate::plan::{Insight, Plan};
 use crate::record::Correlation;
 

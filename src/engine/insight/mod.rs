@@ -16,7 +16,7 @@ use std::sync::Arc;
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::Timeline;
 
-use super::emitted::Emitted;
+use super::flows::Emitted;
 use super::forward::ForwardedRecord;
 use crate::plan::Plan;
 use crate::record::{Output, Stream, sortable};

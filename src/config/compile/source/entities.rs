@@ -38,11 +38,8 @@ struct WrittenKey {
 impl EntityKeys {
     /// A key that needs no resolving. Messages about its fields point at `setting`.
     pub fn plain(class: &str, fields: Option<FieldNames>, setting: &Node) -> Self {
-        Self {
-            class: class.to_owned(),
-            resolved: None,
-            keys: [(0, WrittenKey { setting: setting.clone(), fields })].into(),
-        }
+        let key = WrittenKey { setting: setting.clone(), fields };
+        Self { class: class.to_owned(), resolved: None, keys: [(0, key)].into() }
     }
 
     pub fn subject(&self, fields: &mut Fields) -> Option<Subject> {

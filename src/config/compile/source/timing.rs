@@ -6,6 +6,7 @@ use corrflow_dataflows::runtime::Idleness;
 use jiff::tz::TimeZone;
 
 use super::fields::Fields;
+use crate::base::text::parse_time;
 use crate::config::keys::{Changes, SOURCE, YEARS};
 use crate::config::toml::Node;
 use crate::plan::{Content, Source, Start};
@@ -124,11 +125,10 @@ fn start(table: &Node) -> Start {
     if table.text_of(SOURCE.start).is_some() && !table.has(SOURCE.topic) && !table.has(SOURCE.canonical) {
         at.error("`start` needs a topic", "remove it, as files are read from their start");
     }
-    let time = || TimeParser::new("auto", TimeZone::UTC).ok()?.parse(&text).map(Start::At);
     match text.as_str() {
         "earliest" => Start::Earliest,
         "latest" => Start::Latest,
-        _ => time().unwrap_or_else(|| {
+        _ => parse_time(&text).map(Start::At).unwrap_or_else(|_| {
             let help = "write \"earliest\", \"latest\" or a time, such as \"2026-03-02T09:00:00Z\"";
             at.error(format!("{text:?} is not a place to start"), help);
             Start::Earliest
