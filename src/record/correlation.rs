@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::fields::{ID_PATTERN, Instant, StatusName, Window, event_id, sortable, superseded};
-use super::json::{OrderedMap, OutputRecord, Verbatim, write_plain};
+use super::json::{OrderedMap, OutputRecord, Verbatim};
 use crate::plan::{Plan, Scope};
 
 /// One version of a correlation. Records are in the order of their ticks, and within a tick by window start and entity.
@@ -154,9 +154,7 @@ impl Correlation {
 }
 
 impl OutputRecord for Correlation {
-    fn write_json(&self, out: &mut Vec<u8>) {
-        write_plain(self, out);
-    }
+    const IS_PLAIN: bool = true;
 }
 
 impl Evidence {

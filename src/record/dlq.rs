@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::fields::Instant;
-use super::json::{OutputRecord, present, write_plain};
+use super::json::{OutputRecord, present};
 
 /// A record that was quarantined, so that no scope saw it.
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -154,19 +154,13 @@ impl RawText {
 }
 
 impl OutputRecord for Quarantined {
-    fn write_json(&self, out: &mut Vec<u8>) {
-        write_plain(self, out);
-    }
+    const IS_PLAIN: bool = true;
 }
 
 impl OutputRecord for Unresolved {
-    fn write_json(&self, out: &mut Vec<u8>) {
-        write_plain(self, out);
-    }
+    const IS_PLAIN: bool = true;
 }
 
 impl OutputRecord for TooLate {
-    fn write_json(&self, out: &mut Vec<u8>) {
-        write_plain(self, out);
-    }
+    const IS_PLAIN: bool = true;
 }

@@ -1,11 +1,10 @@
 //! How records are written as JSON, and the types that keep text and order exactly as they were.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::{fmt, io};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::de::{DeserializeOwned, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter};
@@ -13,10 +12,13 @@ use serde_json::value::RawValue;
 
 /// A record of an output. Its serde form is its JSON, its schema and the way to read it back.
 pub(crate) trait OutputRecord: Serialize {
+    /// Whether it has the spelling of [`PlainFormatter`], and not serde_json's own.
+    const IS_PLAIN: bool = false;
+
     /// Appends the record as JSON, without a line break.
     fn write_json(&self, out: &mut Vec<u8>) {
         // A vector takes any write, and every map in a record has text for keys.
-        let _ = serde_json::to_writer(out, self);
+        if Self::IS_PLAIN { write_plain(&self, out) } else { _ = serde_json::to_writer(out, self) }
     }
 
     fn to_json(&self) -> Vec<u8> {
@@ -98,9 +100,11 @@ impl<'de, T: From<Box<str>>> Deserialize<'de> for Verbatim<T> {
     }
 }
 
-/// A JSON object whose keys keep the order that they have in the pipeline file.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct OrderedMap<T>(Vec<(String, T)>);
+// A JSON object whose keys keep the order that they have in the pipeline file. As a doc comment, this would appear in
+// the schemas.
+#[derive(Clone, Debug, PartialEq, JsonSchema)]
+#[schemars(inline, bound = "T: JsonSchema")]
+pub(crate) struct OrderedMap<T>(#[schemars(with = "BTreeMap<String, T>")] Vec<(String, T)>);
 
 impl<T> OrderedMap<T> {
     pub fn get(&self, name: &str) -> Option<&T> {
@@ -140,20 +144,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for OrderedMap<T> {
             }
         }
         deserializer.deserialize_map(Entries(PhantomData))
-    }
-}
-
-impl<T: JsonSchema> JsonSchema for OrderedMap<T> {
-    fn inline_schema() -> bool {
-        true
-    }
-
-    fn schema_name() -> Cow<'static, str> {
-        BTreeMap::<String, T>::schema_name()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        BTreeMap::<String, T>::json_schema(generator)
     }
 }
 

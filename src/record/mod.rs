@@ -21,11 +21,12 @@ mod oversize;
 #[cfg(test)]
 mod reference;
 mod retry;
-mod schemas;
 mod set_aside;
 mod shed;
 mod summary;
 
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use audit::{Audit, AuditAction, AuditFigures, BudgetFigures, GapTimes, LostOffsets, OverloadFigures};
@@ -52,11 +53,11 @@ pub(crate) use oversize::Oversize;
 #[cfg(feature = "kafka")]
 pub(crate) use oversize::fit_to_limit;
 pub(crate) use retry::{RETRY_LOG, Retry, retry_file, retry_topic, takes_retries};
-pub(crate) use schemas::{NamedSchema, OUTPUT_SCHEMAS, output_schema};
 pub(crate) use set_aside::SetAside;
 pub(crate) use shed::{Shed, ShedItem, ShedReason};
 
 use crate::plan::Plan;
+use summary::Summary;
 
 /// One worker's output of one round.
 #[derive(Clone, Serialize, Deserialize)]
@@ -76,4 +77,27 @@ pub(crate) fn in_order(outputs: &[Output]) -> Vec<Line<'_>> {
     let mut lines: Vec<_> = outputs.iter().flat_map(|output| output.lines.iter()).collect();
     lines.sort_by_key(|line| (line.tick, line.stream, line.order, line.key));
     lines
+}
+
+/// A name that `corrflow schema` takes, and the function that makes the schema.
+pub(crate) type NamedSchema = (&'static str, fn() -> Schema);
+
+/// A line here adds an output to `corrflow schema` and to `docs/reference/outputs.md`.
+pub(crate) const OUTPUT_SCHEMAS: [NamedSchema; 11] = [
+    ("correlation", output_schema::<Correlation>),
+    ("insight", output_schema::<InsightVersion>),
+    ("notice", output_schema::<Notice>),
+    ("dlq.ingest", output_schema::<Quarantined>),
+    ("dlq.resolution", output_schema::<Unresolved>),
+    ("dlq.late", output_schema::<TooLate>),
+    ("dlq.shed", output_schema::<Shed>),
+    ("dlq.output", output_schema::<Oversize>),
+    ("audit", output_schema::<Audit>),
+    ("canonical", output_schema::<Canonical<String>>),
+    ("summary", output_schema::<Summary>),
+];
+
+/// The schema of what `T` is written as. Reading is more lenient, for the sake of earlier releases' records.
+pub(crate) fn output_schema<T: JsonSchema>() -> Schema {
+    SchemaSettings::draft2020_12().for_serialize().into_generator().into_root_schema_for::<T>()
 }

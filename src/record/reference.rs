@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use serde_json::{Map, Value};
 
-use super::schemas::OUTPUT_SCHEMAS;
+use super::OUTPUT_SCHEMAS;
 
 const INTRODUCTION: &str = r#"# Outputs
 

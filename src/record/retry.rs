@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::dlq::Origin;
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::plan::{Content, Plan, Source, Stage};
 
 const FORMAT: u32 = 1;
@@ -50,27 +50,14 @@ pub(crate) struct Retry {
 impl Retry {
     pub fn new(entry: u128, origin: &Origin, scope: Option<String>, key: Option<Vec<u8>>, text: String) -> Self {
         let (source, partition, offset) = (origin.source.clone(), origin.partition, origin.place().packed());
-        Self {
-            format: FORMAT,
-            entry: format!("{entry:032x}"),
-            source,
-            partition,
-            offset,
-            scope,
-            key,
-            text,
-            is_batch: false,
-        }
+        let entry = format!("{entry:032x}");
+        Self { format: FORMAT, entry, source, partition, offset, scope, key, text, is_batch: false }
     }
 
     /// Returns `None` for a line that a crash cut short. Its `dlq` entry then counts as not fed.
     pub fn read(bytes: &[u8]) -> Result<Option<Self>> {
         let is_whole = serde_json::from_slice::<IgnoredAny>(bytes).is_ok();
         is_whole.then(|| crate::base::versioned::read("the retry log", FORMAT, bytes)).transpose()
-    }
-
-    pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(self).map_err(Error::failed)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::counts::{Counts, ExclusionReport, NonNumberReport, PrecisionBand, ScopeCounts, SourceCounts};
 use super::dlq::QuarantineReason;
@@ -13,7 +13,7 @@ use crate::plan::{Content, Plan, Source};
 
 /// What became of every record. It depends on the input alone. A replay writes it last, so it marks a finished replay.
 /// A live run writes it at each checkpoint and when it stops.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 pub(crate) struct Summary {
     /// The pipeline's name.
     pipeline: String,
@@ -26,7 +26,7 @@ pub(crate) struct Summary {
 }
 
 /// What became of the records of one source.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 struct SourceSummary {
     /// The records that were read.
     read: u64,
@@ -47,7 +47,7 @@ struct SourceSummary {
 }
 
 /// What one scope made of the events of its sources.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 struct ScopeSummary {
     /// The events that play no role.
     unmatched: u64,
@@ -83,7 +83,7 @@ struct ScopeSummary {
 }
 
 /// How much was emitted.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Serialize, JsonSchema)]
 struct VersionCounts {
     /// The number of versions.
     emitted: u64,
@@ -114,15 +114,12 @@ impl fmt::Display for Summary {
 
 impl SourceSummary {
     fn new(source: &Source, counts: &SourceCounts) -> Self {
+        let reasons = QuarantineReason::ALL.map(QuarantineReason::name);
         Self {
             read: counts.read,
             duplicates: counts.duplicates,
             quarantined: counts.total_quarantined(),
-            quarantined_by_reason: QuarantineReason::ALL
-                .map(QuarantineReason::name)
-                .into_iter()
-                .zip(counts.quarantined)
-                .collect(),
+            quarantined_by_reason: reasons.into_iter().zip(counts.quarantined).collect(),
             not_numbers: counts.non_numbers.reports(),
             refused: matches!(source.content, Content::Aliases(..) | Content::Feedback(_)).then_some(counts.refused),
             notices: matches!(source.content, Content::Feedback(_)).then_some(counts.notices),

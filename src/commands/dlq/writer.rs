@@ -29,7 +29,7 @@ impl Writer {
 
     /// Returns false if the record is too large for the log.
     pub fn send(&mut self, retry: &Retry) -> Result<bool> {
-        let bytes = retry.to_bytes()?;
+        let bytes = serde_json::to_vec(retry).map_err(Error::failed)?;
         let is_sent = self.0.as_mut().map_or(Ok(true), |log| log.send(&bytes))?;
         faults::crash_at("retry-sent");
         Ok(is_sent)

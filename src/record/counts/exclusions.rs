@@ -43,14 +43,12 @@ impl Exclusions {
     }
 
     pub fn reports(&self) -> Vec<ExclusionReport> {
-        let all =
-            self.0.iter().flat_map(|(role, fields)| fields.iter().map(move |(field, counts)| (role, field, *counts)));
-        all.map(|(role, field, [events, by_exception])| ExclusionReport {
-            role: role.clone(),
-            field: field.clone(),
-            events,
-            by_exception,
-        })
-        .collect()
+        let mut reports = Vec::new();
+        for (role, fields) in &self.0 {
+            for (field, &[events, by_exception]) in fields {
+                reports.push(ExclusionReport { role: role.clone(), field: field.clone(), events, by_exception });
+            }
+        }
+        reports
     }
 }

@@ -9,38 +9,43 @@ const ID_CHARS: usize = 80;
 /// Enough for the names of most records' fields.
 const RECORD_BYTES: usize = 16 << 10;
 
-/// Duplicates whose time is not that of the first record with their id.
+/// A number of records, and of these the example whose key `K` is least.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct IdConflicts {
+pub(crate) struct Occurrences<K> {
     pub count: u64,
-    /// The times of the first record and of the duplicate, and their id.
-    pub example: Option<([Time; 2], String)>,
+    pub example: Option<(K, String)>,
 }
+
+impl<K: Clone + Ord> Occurrences<K> {
+    pub(super) fn add(&mut self, other: &Self) {
+        self.count += other.count;
+        self.keep_least(&other.example);
+    }
+
+    fn keep_least(&mut self, other: &Option<(K, String)>) {
+        if other.is_some() && (self.example.is_none() || *other < self.example) {
+            self.example.clone_from(other);
+        }
+    }
+}
+
+/// Duplicates whose time is not that of the first record with their id. The example has both times, and the id.
+pub(crate) type IdConflicts = Occurrences<[Time; 2]>;
 
 impl IdConflicts {
     #[cold]
     pub fn note(&mut self, times: [Time; 2], id: &[u8]) {
         self.count += 1;
         if self.example.as_ref().is_none_or(|(least, _)| times <= *least) {
-            keep_least(&mut self.example, &Some((times, printable(&String::from_utf8_lossy(id), ID_CHARS))));
+            self.keep_least(&Some((times, printable(&String::from_utf8_lossy(id), ID_CHARS))));
         }
     }
-
-    pub(super) fn add(&mut self, other: &Self) {
-        self.count += other.count;
-        keep_least(&mut self.example, &other.example);
-    }
 }
 
-/// Records of a replay whose `arrival` is missing, or is no time.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct MissingArrivals {
-    pub count: u64,
-    /// A record's partition and offset, and the start of its text.
-    pub example: Option<((u32, u64), String)>,
-}
+/// Records of a replay whose `arrival` is missing, or is no time. The example has a record's partition and offset, and
+/// the start of its text.
+pub(crate) type MissingArrivals = Occurrences<(u32, u64)>;
 
 impl MissingArrivals {
     #[cold]
@@ -49,16 +54,5 @@ impl MissingArrivals {
         if self.example.as_ref().is_none_or(|(least, _)| place < *least) {
             self.example = Some((place, String::from_utf8_lossy(&text[..text.len().min(RECORD_BYTES)]).into_owned()));
         }
-    }
-
-    pub(super) fn add(&mut self, other: &Self) {
-        self.count += other.count;
-        keep_least(&mut self.example, &other.example);
-    }
-}
-
-fn keep_least<T: Clone + Ord>(kept: &mut Option<T>, other: &Option<T>) {
-    if other.is_some() && (kept.is_none() || other < kept) {
-        kept.clone_from(other);
     }
 }
