@@ -11,7 +11,7 @@ use corrflow_dataflows::{Duration, INFINITY, Tick, Time};
 
 use super::burst::{Burst, Revision};
 use super::members::Member;
-use super::rows::{owns, read_row, save_row};
+use super::{owns, read_row, save_row};
 use crate::base::error::Result;
 use crate::engine::flows::Emitted;
 use crate::plan::{Insight, Plan};
@@ -43,15 +43,8 @@ fn time_of(Emitted { version, .. }: &Emitted) -> Option<Time> {
 impl Bursts {
     pub fn new(plan: &Arc<Plan>, insight: usize, durable: bool) -> Self {
         let (open, by_entity, by_member, closings) = Default::default();
-        Self {
-            plan: Arc::clone(plan),
-            insight,
-            open,
-            by_entity,
-            by_member,
-            closings,
-            unsaved: durable.then(BTreeSet::new),
-        }
+        let unsaved = durable.then(BTreeSet::new);
+        Self { plan: Arc::clone(plan), insight, open, by_entity, by_member, closings, unsaved }
     }
 
     fn rule(&self) -> &Insight {

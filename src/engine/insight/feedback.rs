@@ -10,7 +10,7 @@ use corrflow_dataflows::{Duration, Tick, Time};
 
 use super::burst::Revision;
 use super::history::{InsightHistory, Outcome, Reaction};
-use super::rows::{owns, read_row, save_row};
+use super::{owns, read_row, save_row};
 use crate::base::error::Result;
 use crate::engine::forward::ForwardedRecord;
 use crate::plan::Plan;
@@ -47,10 +47,9 @@ impl FeedbackTracker {
 
     /// An insight that `--reset-scope` dropped never gets a last version. Its `retain` runs from `clock` instead.
     pub(super) fn end_those_reset(&mut self, is_open: impl Fn(&str) -> bool, clock: Time) {
-        std::mem::take(&mut self.restored)
-            .iter()
-            .filter(|id| !is_open(id))
-            .for_each(|id| self.set_end(id, Some(clock)));
+        for id in std::mem::take(&mut self.restored).iter().filter(|id| !is_open(id)) {
+            self.set_end(id, Some(clock));
+        }
     }
 
     /// Starts the insight's `retain` at `clock`. `None` says that the insight is open.
@@ -144,6 +143,7 @@ impl FeedbackTracker {
 
     fn notify(&self, id: &str, consumer: &str, acted_on: u64, (tick, clock): (Tick, Time), output: &mut Output) {
         let Some(history) = self.histories.get(id) else { return };
+        let is_retracted = history.status == Status::Retracted;
         let notice = Notice {
             pipeline: self.plan.name.clone(),
             consumer: consumer.to_owned(),
@@ -151,11 +151,7 @@ impl FeedbackTracker {
             name: history.insight.clone(),
             entity: history.entity.clone(),
             acted_on,
-            reason: if history.status == Status::Retracted {
-                NoticeReason::Retracted
-            } else {
-                NoticeReason::Superseded
-            },
+            reason: if is_retracted { NoticeReason::Retracted } else { NoticeReason::Superseded },
             version: history.version,
             status: history.status,
             emitted_at: Instant(clock),

@@ -8,18 +8,20 @@ mod bursts;
 mod feedback;
 mod history;
 mod members;
-mod rows;
 mod template;
 
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
-use corrflow_dataflows::runtime::Timeline;
+use corrflow_dataflows::runtime::{Placement, Store, Timeline};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::flows::Emitted;
 use super::forward::ForwardedRecord;
+use crate::base::error::{Error, Result};
 use crate::plan::Plan;
-use crate::record::{Output, Stream, sortable};
+use crate::record::{Output, Stream, shard_of_insight, sortable};
 use burst::Revision;
 use bursts::Bursts;
 use feedback::FeedbackTracker;
@@ -65,4 +67,22 @@ impl Insights {
             tracker.run(revisions, feedback, timeline.ticks(), tick, output);
         }
     }
+}
+
+/// Checkpoints store insights as rows of JSON, each under its insight's id. `None` deletes the row.
+fn save_row(id: String, row: Option<&impl Serialize>, store: &mut dyn Store) -> Result<()> {
+    match row {
+        Some(row) => store.put(id.into_bytes(), serde_json::to_vec(row).map_err(Error::failed)?),
+        None => store.delete(id.into_bytes()),
+    }
+    Ok(())
+}
+
+fn read_row<T: DeserializeOwned>(row: &[u8]) -> Result<T> {
+    serde_json::from_slice(row).map_err(|cause| Error::Failed(format!("a stored insight cannot be read: {cause}")))
+}
+
+/// Whether the insight with this id belongs to `worker`.
+fn owns(id: &str, placement: &Placement, worker: usize) -> bool {
+    shard_of_insight(id).is_some_and(|shard| placement.worker(shard) == worker)
 }
