@@ -8,7 +8,9 @@ use crate::base::text::counted;
 use crate::io::broker::StoredRecord;
 use crate::io::read_back::OutputLocation;
 use crate::plan::Plan;
-use crate::record::{Deployment, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of};
+use crate::record::{
+    Deployment, Instant, Origin, Oversize, Quarantined, RawText, Shed, ShedItem, TooLate, Unresolved, name_of,
+};
 
 pub(crate) const INGEST: &str = "dlq.ingest";
 pub(super) const RESOLUTION: &str = "dlq.resolution";
@@ -26,6 +28,8 @@ pub(crate) struct DlqEntry {
     pub reason: String,
     pub message: Option<String>,
     pub text: RawText,
+    /// For an event that came too late.
+    pub watermark: Option<Instant>,
 }
 
 impl DlqEntry {
@@ -34,22 +38,25 @@ impl DlqEntry {
         Ok(match output {
             INGEST => {
                 let Quarantined { deployment, origin, reason, message, text } = from_slice(json)?;
-                Self { deployment, scope: None, origin, reason: reason.name().to_owned(), message: Some(message), text }
+                let (reason, message) = (reason.name().to_owned(), Some(message));
+                Self { deployment, scope: None, origin, reason, message, text, watermark: None }
             }
             RESOLUTION => {
                 let Unresolved { deployment, scope, origin, reason, message, text, .. } = from_slice(json)?;
-                Self { deployment, scope, origin, reason, message, text }
+                Self { deployment, scope, origin, reason, message, text, watermark: None }
             }
             LATE => {
-                let TooLate { deployment, scope, origin, text, .. } = from_slice(json)?;
-                Self { deployment, scope: Some(scope), origin, reason: "late".to_owned(), message: None, text }
+                let TooLate { deployment, scope, origin, text, watermark, .. } = from_slice(json)?;
+                let reason = "late".to_owned();
+                Self { deployment, scope: Some(scope), origin, reason, message: None, text, watermark }
             }
             SHED => {
                 let Shed { pipeline, scope, reason, item, .. } = from_slice(json)?;
                 let origin = match item {
-                    ShedItem::Event { source, .. } | ShedItem::Offsets { source, .. } => {
-                        Origin { source, ..Origin::default() }
+                    ShedItem::Event { source, partition, offset, item, .. } => {
+                        Origin { source, partition, offset, item }
                     }
+                    ShedItem::Offsets { source, .. } => Origin { source, ..Origin::default() },
                     ShedItem::Correlation { .. } => Origin::default(),
                 };
                 Self { scope: Some(scope), origin, reason: name_of(reason), ..of(pipeline) }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::entry::{DlqEntry, Filter, OUTPUTS, SHED, entry_id, scan_entries};
-use super::fed::Fed;
+use super::retry_log::Fed;
 use crate::base::error::{Error, Result};
 use crate::base::text::{grouped, json_line, printable};
 use crate::commands::common::{load, print};

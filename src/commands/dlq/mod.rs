@@ -4,11 +4,10 @@
 //! that it came from, so the log is also the only account of what has been fed, and the two cannot disagree.
 
 mod entry;
-mod fed;
 mod list;
 mod replay;
+mod retry_log;
 mod rows;
-mod writer;
 
 pub(crate) use entry::{INGEST, scan_entries};
 

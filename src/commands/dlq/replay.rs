@@ -5,16 +5,16 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::entry::{DlqEntry, Filter, INGEST, RESOLUTION, entry_id, scan_entries};
-use super::fed::Fed;
+use super::retry_log::{Fed, open_writer};
 use super::rows::{self, Rows};
-use super::writer::Writer;
-use crate::base::clock;
 use crate::base::error::{Error, Result};
 use crate::base::log::say;
 use crate::base::text::{counted, printable};
+use crate::base::{clock, faults};
 use crate::commands::common::{load, print};
 use crate::config::Operators;
 use crate::engine::input::{Extractor, Record, Target, decode_retries};
+use crate::io::broker::RetryWriter;
 use crate::io::read_back::{OutputLocation, broker_of};
 use crate::io::sinks::Folder;
 use crate::plan::{Plan, Purpose, Source, Stage};
@@ -50,7 +50,8 @@ struct Waiting {
 struct Feeder {
     plan: Arc<Plan>,
     fed: Fed,
-    writer: Writer,
+    /// `None` in a dry run.
+    writer: Option<Box<dyn RetryWriter>>,
     sent: u64,
     /// The entries that were not fed, by source and by cause: their number, and the details of the first.
     left: BTreeMap<(String, String), (u64, String)>,
@@ -64,7 +65,7 @@ impl Arguments {
             return Err(Error::Usage(format!("there is no source {name:?}; write one of {}", names.join(", "))));
         }
         let (location, log) = self.deployment(&plan)?;
-        let writer = if self.dry_run { Writer::default() } else { Writer::open(&location, &plan, &log)? };
+        let writer = if self.dry_run { None } else { Some(open_writer(&location, &plan, &log)?) };
         let fed = Fed::read(&location, &[log])?;
         let mut feeder = Feeder { plan: Arc::clone(&plan), fed, writer, sent: 0, left: BTreeMap::new() };
         let (mut batch, mut bytes, mut earlier) = (Vec::new(), 0, 0);
@@ -141,12 +142,20 @@ impl Feeder {
                 None => Err("of a source that this deployment does not read".to_owned()),
             };
             match tried {
-                Ok(retry) if self.writer.send(&retry)? => self.sent += 1,
+                Ok(retry) if self.send(&retry)? => self.sent += 1,
                 Ok(_) => self.leave(&waiting.entry, "too large for the retry topic"),
                 Err(why) => self.leave(&waiting.entry, &why),
             }
         }
-        self.writer.commit()
+        self.writer.as_mut().map_or(Ok(()), |writer| writer.commit())
+    }
+
+    /// Returns false if the record is too large for the log.
+    fn send(&mut self, retry: &Retry) -> Result<bool> {
+        let bytes = serde_json::to_vec(retry).map_err(Error::failed)?;
+        let is_sent = self.writer.as_mut().map_or(Ok(true), |writer| writer.send(&bytes))?;
+        faults::crash_at("retry-sent");
+        Ok(is_sent)
     }
 
     /// Decodes the entry as the run would. An error says why it cannot be fed.
@@ -170,11 +179,8 @@ impl Feeder {
         if let Some(reason) = invalid(record) {
             retry.is_batch = entry.scope.is_none() && entry.origin.place().item.is_none();
             // Those of a batch's events that are still invalid are set aside again, each by itself.
-            if decode_retries(&self.plan, extractor, vec![(0, retry.clone())])
-                .records()
-                .iter()
-                .any(|it| invalid(it).is_none())
-            {
+            let as_batch = decode_retries(&self.plan, extractor, vec![(0, retry.clone())]);
+            if as_batch.records().iter().any(|it| invalid(it).is_none()) {
                 return Ok(retry);
             }
             return Err(format!("still {}: {}", reason.name(), block.error(0).unwrap_or("see `max_future`")));

@@ -98,9 +98,9 @@ pub(super) fn find<'a>(source: &Source, entries: impl Iterator<Item = &'a DlqEnt
     for (raw, offsets) in wanted {
         let first = (offsets[0], raw);
         let Some(object) = elsewhere.get(&first) else { continue };
-        offsets
-            .into_iter()
-            .for_each(|offset| _ = rows.entry((offset, first.1.clone())).or_insert_with(|| object.clone()));
+        for offset in offsets {
+            rows.entry((offset, first.1.clone())).or_insert_with(|| object.clone());
+        }
     }
     Ok(rows)
 }

@@ -3,16 +3,15 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use serde::de::DeserializeOwned;
-
 use super::compare::{Versions, in_toml, pair};
 use super::suite::{Dlq, Expected, Test};
 use crate::base::error::{Error, Result};
 use crate::commands::common::{refused, replay_alone};
+use crate::commands::dlq::scan_entries;
 use crate::commands::explain::Question;
 use crate::config::{InputFiles, Loader};
 use crate::io::read_back::OutputLocation;
-use crate::record::{Quarantined, Shed, ShedItem, TooLate, Unresolved, name_of};
+use crate::record::Correlation;
 
 const MOST_REASONS: u32 = 5;
 const MOST_EXAMPLES: usize = 3;
@@ -45,32 +44,24 @@ pub(super) fn run(test: &Test, loader: Loader<'_>) -> Result<Vec<String>> {
     let loader = Loader { inputs: Some(&inputs), ..loader };
     let plan = Arc::new(loader.load().map_err(|faults| refused(loader.path, &faults))?.plan);
     let (counts, scopes) = (replay_alone(&plan, Some(&out), None)?, test.scopes(&plan));
-    let mut emitted = Vec::new();
+    let (out, mut emitted) = (OutputLocation::Folder(out), Vec::new());
     for scope in plan.scopes.iter().filter(|scope| scopes.contains(&scope.name)) {
-        emitted.extend(Versions::group(records(&out, &format!("correlation.{}", scope.name))?));
+        emitted.extend(Versions::group(correlations(&out, &format!("correlation.{}", scope.name))?));
     }
     let mut lines = compare(test, &scopes, &emitted, loader)?;
     for dlq in Dlq::ALL {
-        let mut found = set_aside(&out, dlq)?;
-        found.retain(|(scope, _)| scope.as_ref().is_none_or(|scope| scopes.contains(scope)));
+        let found = set_aside(&out, dlq, &scopes)?;
         let wanted = test.dlq.get(&dlq).copied().unwrap_or(0);
         if found.len() != wanted {
-            lines.extend([
-                format!("- dlq.{} = {wanted}", dlq.name()),
-                format!("+ dlq.{} = {}", dlq.name(), found.len()),
-            ]);
-            lines.extend(found.into_iter().take(MOST_EXAMPLES).map(|(_, line)| line));
+            lines.push(format!("- dlq.{} = {wanted}", dlq.name()));
+            lines.push(format!("+ dlq.{} = {}", dlq.name(), found.len()));
+            lines.extend(found.into_iter().take(MOST_EXAMPLES));
         }
     }
     // Without their arrival all records fall in one tick, so a test of lateness would test nothing.
     for (source, counts) in plan.sources.iter().zip(&counts.sources).filter(|(_, counts)| counts.read > 0) {
-        let unseen = || counts.unseen.iter().flatten().copied();
-        if let Some(arrival) = source
-            .arrival
-            .as_ref()
-            .filter(|it| **it != source.time)
-            .filter(|slots| unseen().any(|slot| slots.contains(&slot)))
-        {
+        let is_missing = |slots: &[usize]| counts.unseen.iter().flatten().any(|slot| slots.contains(slot));
+        if let Some(arrival) = source.arrival.as_ref().filter(|slots| **slots != source.time && is_missing(slots)) {
             let (name, field) = (&source.name, source.describe(arrival));
             lines.push(format!(
                 "  no record of `{name}` has {field}, which says when it arrives; add that, or set `arrival`"
@@ -80,37 +71,31 @@ pub(super) fn run(test: &Test, loader: Loader<'_>) -> Result<Vec<String>> {
     Ok(lines)
 }
 
-fn records<R: DeserializeOwned>(out: &Path, name: &str) -> Result<Vec<R>> {
+fn correlations(out: &OutputLocation, name: &str) -> Result<Vec<Correlation>> {
     let (mut records, failed) = (Vec::new(), |cause| Error::Failed(format!("cannot read {name}: {cause}")));
-    OutputLocation::Folder(out.to_owned()).scan(name, |stored| {
+    out.scan(name, |stored| {
         records.push(serde_json::from_slice(stored.value).map_err(failed)?);
         Ok(())
     })?;
     Ok(records)
 }
 
-/// For each record of a `dlq` output: the scope that set it aside, if one did, and a line about it.
-fn set_aside(out: &Path, dlq: Dlq) -> Result<Vec<(Option<String>, String)>> {
-    let name = format!("dlq.{}", dlq.name());
-    let line =
-        |source: &str, offset: u64, why: &str| format!("    record {} of `{source}`: {why}", offset.saturating_add(1));
-    let quarantined = |it: Quarantined| (None, line(&it.origin.source, it.origin.offset, &it.message));
-    let unresolved =
-        |it: Unresolved| (it.scope, line(&it.origin.source, it.origin.offset, &it.message.unwrap_or(it.reason)));
-    let late = |it: TooLate| {
-        let why = format!("too late at watermark {}", it.watermark.map(|time| time.to_string()).unwrap_or_default());
-        (Some(it.scope), line(&it.origin.source, it.origin.offset, &why))
-    };
-    let shed = |it: Shed| match it.item {
-        ShedItem::Event { source, offset, .. } => (Some(it.scope), line(&source, offset, &name_of(it.reason))),
-        _ => (Some(it.scope), line("", 0, &name_of(it.reason))),
-    };
-    Ok(match dlq {
-        Dlq::Ingest => records(out, &name)?.into_iter().map(quarantined).collect(),
-        Dlq::Resolution => records(out, &name)?.into_iter().map(unresolved).collect(),
-        Dlq::Late => records(out, &name)?.into_iter().map(late).collect(),
-        Dlq::Shed => records(out, &name)?.into_iter().map(shed).collect(),
-    })
+/// A line about each record of a `dlq` output, but for those that other scopes than `scopes` set aside.
+fn set_aside(out: &OutputLocation, dlq: Dlq, scopes: &[String]) -> Result<Vec<String>> {
+    let mut lines = Vec::new();
+    scan_entries(out, &format!("dlq.{}", dlq.name()), None, |entry, _| {
+        let watermark = entry.watermark.map(|time| time.to_string()).unwrap_or_default();
+        let why = match dlq {
+            Dlq::Late => format!("too late at watermark {watermark}"),
+            _ => entry.message.unwrap_or(entry.reason),
+        };
+        if entry.scope.is_none_or(|scope| scopes.contains(&scope)) {
+            let (source, number) = (entry.origin.source, entry.origin.offset.saturating_add(1));
+            lines.push(format!("    record {number} of `{source}`: {why}"));
+        }
+        Ok(())
+    })?;
+    Ok(lines)
 }
 
 fn compare(test: &Test, scopes: &[String], emitted: &[Versions], loader: Loader<'_>) -> Result<Vec<String>> {
@@ -126,18 +111,14 @@ fn compare(test: &Test, scopes: &[String], emitted: &[Versions], loader: Loader<
         }
         let (scope, entity) = (scope_of(expected), expected.entity.clone());
         let free = (0..emitted.len()).filter(|at| taken_by[*at].is_none());
-        match free
-            .filter_map(|at| Some((at, differences(expected, at)?)))
-            .min_by_key(|(_, differences)| differences.len())
-        {
+        let candidates = free.filter_map(|at| Some((at, differences(expected, at)?)));
+        match candidates.min_by_key(|(_, differences)| differences.len()) {
             Some((nearest, differences)) => {
                 taken_by[nearest] = Some(index);
                 lines.push(format!("  expect[{index}], {entity:?} in `{scope}`, differs:"));
                 for (key, wanted, found) in differences {
-                    lines.extend([
-                        format!("-   {key} = {}", in_toml(&wanted)),
-                        format!("+   {key} = {}", in_toml(&found)),
-                    ]);
+                    lines.push(format!("-   {key} = {}", in_toml(&wanted)));
+                    lines.push(format!("+   {key} = {}", in_toml(&found)));
                 }
             }
             None => {

@@ -179,11 +179,8 @@ impl Suite {
             }
             for ((section, key, given), names) in test.inputs().into_iter().zip(&known) {
                 for name in given.keys().filter(|name| !names.contains(name)) {
-                    fault(
-                        &[key, name],
-                        format!("`{name}` is not among the pipeline's {section}"),
-                        choose(name, section, names),
-                    );
+                    let message = format!("`{name}` is not among the pipeline's {section}");
+                    fault(&[key, name], message, choose(name, section, names));
                 }
             }
             let scopes = test.scopes(plan);
@@ -219,11 +216,8 @@ impl Expected {
             let counts = counts.keys().map(|name| ("counts", "roles", name, roles.clone()));
             let values = values.keys().map(|name| ("values", "values", name, scope.operator.declaration().values));
             for (key, plural, name, known) in counts.chain(values).filter(|(.., name, known)| !known.contains(name)) {
-                fault(
-                    &[place, &[key, name]].concat(),
-                    format!("`{name}` is not among the scope's {plural}"),
-                    choose(name, plural, &known),
-                );
+                let message = format!("`{name}` is not among the scope's {plural}");
+                fault(&[place, &[key, name]].concat(), message, choose(name, plural, &known));
             }
         };
         check(&[], &self.counts, &self.values);
