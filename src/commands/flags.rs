@@ -2,35 +2,47 @@
 
 use std::path::PathBuf;
 
+use super::console::ConsoleFlags;
 use crate::base::error::{Error, Result};
 use crate::base::log::warn;
+use crate::base::memory::MemoryFlags;
 use crate::cluster::Topology;
 use crate::state::checkpoint::StateOptions;
 
 const MAX_WORKERS: i64 = 256;
 const MAX_DEFAULT_WORKERS: usize = 8;
 
+// What both `run` and `replay` take. A doc comment here would become help text.
 #[derive(clap::Args)]
-pub(super) struct StateFlags {
+pub(super) struct RunFlags {
     /// Also keep checkpoints in S3-compatible storage, with the usual AWS_* variables
     #[arg(long, value_name = "s3://BUCKET/PREFIX", requires = "state")]
     state_remote: Option<String>,
     /// Drop this scope's state if the scope has changed or been removed; may be repeated
     #[arg(long, value_name = "SCOPE")]
     reset_scope: Vec<String>,
+    #[command(flatten)]
+    pub workers: Workers,
+    #[command(flatten)]
+    memory: MemoryFlags,
+    #[command(flatten)]
+    pub console: ConsoleFlags,
 }
 
-impl StateFlags {
+impl RunFlags {
+    /// Applies the flags that concern the whole process.
+    pub fn apply(&self) -> Result<()> {
+        self.memory.apply()?;
+        self.console.set_log_format();
+        Ok(())
+    }
+
     /// `path` is the state folder. Without one, the run keeps no state.
-    pub fn options(&self, path: Option<PathBuf>) -> Option<StateOptions> {
+    pub fn state_options(&self, path: Option<PathBuf>) -> Option<StateOptions> {
         if path.is_none() && !self.reset_scope.is_empty() {
             warn("--reset-scope has no effect without --state");
         }
-        path.map(|path| StateOptions {
-            path,
-            remote: self.state_remote.clone(),
-            reset_scopes: self.reset_scope.clone(),
-        })
+        Some(StateOptions { path: path?, remote: self.state_remote.clone(), reset_scopes: self.reset_scope.clone() })
     }
 }
 
@@ -53,10 +65,8 @@ impl Workers {
         let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_WORKERS));
         let (process, peers) = (self.process.unwrap_or(0), self.peers.clone());
         if process >= peers.len().max(1) {
-            return Err(Error::Usage(format!(
-                "--process {process} is not among the peers; write 0 to {}",
-                peers.len() - 1
-            )));
+            let last = peers.len() - 1;
+            return Err(Error::Usage(format!("--process {process} is not among the peers; write 0 to {last}")));
         }
         Ok(Topology { threads: self.workers.map_or_else(cores, usize::from), process, peers })
     }

@@ -4,10 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::common::{account_for, load};
-use super::console::ConsoleFlags;
-use super::flags::{StateFlags, Workers};
+use super::flags::RunFlags;
 use crate::base::error::{Error, Result};
-use crate::base::memory;
 use crate::config::Operators;
 use crate::plan::Purpose;
 use crate::run::replay;
@@ -42,30 +40,23 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "DIR", requires = "out")]
     state: Option<PathBuf>,
     #[command(flatten)]
-    state_flags: StateFlags,
-    #[command(flatten)]
-    workers: Workers,
-    #[command(flatten)]
-    memory: memory::MemoryFlags,
-    #[command(flatten)]
-    console_flags: ConsoleFlags,
+    flags: RunFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
-        self.memory.apply()?;
-        self.console_flags.set_log_format();
+        self.flags.apply()?;
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-        let (topology, plan) = (self.workers.topology()?, load(&self.pipeline, purpose, operators)?);
+        let (topology, plan) = (self.flags.workers.topology()?, load(&self.pipeline, purpose, operators)?);
         let options = replay::Options {
             out: self.out.as_deref(),
             overwrite: self.overwrite,
             batch: self.batch,
             range: crate::run::TimeRange::new(self.from.as_deref(), self.to.as_deref())?.map(Arc::new),
-            state: self.state_flags.options(self.state.clone()),
+            state: self.flags.state_options(self.state.clone()),
             ..replay::Options::on(&topology)
         };
-        let console = self.console_flags.open(&topology, options.out)?;
+        let console = self.flags.console.open(&topology, options.out)?;
         let outcome = account_for(&plan, &topology, self.strict, || replay::replay(&plan, &options));
         if matches!(outcome, Ok(()) | Err(Error::Incomplete(_))) {
             console.iter().try_for_each(|console| console.stay_on_show())?;

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::common::{account_for, load};
-use super::console::ConsoleFlags;
-use super::flags::{StateFlags, Workers};
+use super::flags::RunFlags;
 use crate::base::error::Result;
 use crate::base::memory;
 use crate::config::Operators;
@@ -35,30 +34,24 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "DIR")]
     state: Option<PathBuf>,
     #[command(flatten)]
-    state_flags: StateFlags,
-    #[command(flatten)]
-    workers: Workers,
-    #[command(flatten)]
-    memory: memory::MemoryFlags,
-    #[command(flatten)]
-    console_flags: ConsoleFlags,
+    flags: RunFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
-        self.memory.apply()?;
-        self.console_flags.set_log_format();
-        let (topology, plan) = (self.workers.topology()?, load(&self.pipeline, Purpose::Run(self.stage), operators)?);
+        self.flags.apply()?;
+        let topology = self.flags.workers.topology()?;
+        let plan = load(&self.pipeline, Purpose::Run(self.stage), operators)?;
         let options = live::Options {
             out: self.out.as_deref(),
-            state: self.state_flags.options(self.state_folder(&plan)),
+            state: self.flags.state_options(self.state_folder(&plan)),
             stage: self.stage,
             accept_gaps: self.accept_gaps,
             rebuilds: false,
             backfill: self.backfill,
             topology: &topology,
         };
-        self.console_flags.open(&topology, options.out)?;
+        self.flags.console.open(&topology, options.out)?;
         memory::keep_between_ticks();
         account_for(&plan, &topology, self.strict, || live::run(&plan, &options))
     }

@@ -1,7 +1,6 @@
 //! `corrflow status`: the console's essentials in a terminal.
 
 use std::io::Write;
-
 use std::path::PathBuf;
 
 use indicatif::HumanBytes;
@@ -71,21 +70,16 @@ fn describe(report: &StatusReport) -> String {
         }
     }
     let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
-    [
+    let funnel = "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED";
+    let parts = [
         head,
         table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more,
-        table(
-            "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED",
-            report.scopes.iter().map(funnel_row).collect(),
-        ),
+        table(funnel, report.scopes.iter().map(funnel_row).collect()),
         roles(report),
         table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()),
         verdict(report),
-    ]
-    .into_iter()
-    .filter(|part| !part.is_empty())
-    .collect::<Vec<_>>()
-    .join("\n\n")
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// A run is said to be healthy only while it is working or once it has finished.

@@ -125,10 +125,8 @@ fn gather(plan: &Plan, generations: [&Generation; 2]) -> Result<Buckets<Origin, 
         }
     }
     scan_entries(&generations[1].location, INGEST, Some(plan), |entry, _| {
-        facts.add(
-            &(entry.origin.source.clone(), entry.origin.partition, entry.origin.place().packed()),
-            &Fact::Quarantined,
-        )
+        let offset = entry.origin.place().packed();
+        facts.add(&(entry.origin.source, entry.origin.partition, offset), &Fact::Quarantined)
     })?;
     Ok(facts)
 }

@@ -22,15 +22,11 @@ use crate::config::Operators;
 use crate::io::read_back::OutputLocation;
 use crate::io::sinks::Folder;
 use crate::plan::{Content, Plan, Purpose, Stage, Start, generation_suffix};
-use crate::run::live;
-use crate::run::replay;
+use crate::run::{live, replay};
 use crate::state::checkpoint::StateOptions;
 use compare::Generation;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:
-  corrflow recanonicalize pipeline.toml --out second --against first
-  corrflow recanonicalize pipeline.toml --json > moves.jsonl")]
 pub(crate) struct Arguments {
     /// The pipeline file, with the new rules
     pipeline: PathBuf,
@@ -87,26 +83,22 @@ impl Arguments {
         let options = replay::Options { out: Some(out), overwrite: self.overwrite, ..replay::Options::on(topology) };
         account_for(plan, topology, false, || replay::replay(plan, &options))?;
         let Some(old) = old.filter(|_| topology.is_leader()) else { return Ok(()) };
-        compare::print_changes(
-            plan,
-            &old,
-            &Generation { location: OutputLocation::folder(out)?, outputs: outputs(plan) },
-            self.json,
-        )
+        let new = Generation { location: OutputLocation::folder(out)?, outputs: outputs(plan) };
+        compare::print_changes(plan, &old, &new, self.json)
     }
 
     fn on_kafka(&self, plan: &Arc<Plan>, topology: &Topology) -> Result<()> {
         let (location, generation) = (OutputLocation::topics(plan)?, plan.generation());
         let against = self.against_generation.unwrap_or(generation - 1);
-        let fault = match () {
-            () if outputs(plan).is_empty() => Some("no source has a canonical topic; give one `canonical`".to_owned()),
-            () if generation == 1 => {
-                Some("a rebuild needs topics of its own; add generation = 2 to the [kafka] table".to_owned())
-            }
-            () => (!(1..generation).contains(&against))
-                .then(|| format!("--against-generation must be an earlier one, from 1 to {}", generation - 1)),
-        };
-        fault.map_or(Ok(()), |fault| Err(Error::Usage(fault)))?;
+        if outputs(plan).is_empty() {
+            return Err(Error::Usage("no source has a canonical topic; give one `canonical`".to_owned()));
+        } else if generation == 1 {
+            let message = "a rebuild needs topics of its own; add generation = 2 to the [kafka] table";
+            return Err(Error::Usage(message.to_owned()));
+        } else if !(1..generation).contains(&against) {
+            let last = generation - 1;
+            return Err(Error::Usage(format!("--against-generation must be an earlier one, from 1 to {last}")));
+        }
         let path = self.state.clone().unwrap_or_else(|| plan.state_folder(Stage::Ingest));
         let state = Some(StateOptions { path, remote: None, reset_scopes: Vec::new() });
         let (stage, accept_gaps) = (Stage::Ingest, self.accept_gaps);

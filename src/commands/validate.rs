@@ -1,14 +1,53 @@
-//! `validate --sample`: each scope's state, estimated from a replay of the pipeline's files.
+//! `corrflow validate`: checks a pipeline, and on request says what it would do with some input or some state.
+
+use std::path::PathBuf;
 
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::Usage;
 
+use super::common::{ONE_WORKER, load, load_quietly, print};
+use crate::base::error::Result;
 use crate::base::log::warn;
-use crate::plan::{Plan, Scope};
+use crate::base::text::counted;
+use crate::config::Operators;
+use crate::plan::{Plan, Purpose, Scope};
 use crate::record::{Counts, round_up};
+use crate::run::replay;
+use crate::state::checkpoint;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The pipeline file
+    pipeline: PathBuf,
+    /// Also replay the files, and estimate each scope's state against its budget
+    #[arg(long)]
+    sample: bool,
+    /// Also say what a run of this pipeline would keep of the state in this folder
+    #[arg(long, value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+impl Arguments {
+    pub fn run(&self, operators: &Operators) -> Result<()> {
+        let plan = load(&self.pipeline, Purpose::Validate, operators)?;
+        let (sources, scopes) =
+            (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
+        print(format!("{} is valid: {sources}, {scopes}", plan.name))?;
+        let load_for = |purpose| load_quietly(&self.pipeline, purpose, operators);
+        if self.sample {
+            let plan = load_for(Purpose::Replay)?;
+            // State is measured at every tick, so more workers would only wait for one another.
+            let options = replay::Options { sample: true, ..replay::Options::on(ONE_WORKER) };
+            if let Some(account) = replay::replay(&plan, &options)? {
+                print(describe_state(&plan, &account.counts, account.span))?;
+            }
+        }
+        self.state.iter().try_for_each(|state| checkpoint::preview(state, &load_for, &plan.name).and_then(print))
+    }
+}
 
 /// Says what was measured over a trace of this `span`, and warns of each scope that would come near its budget.
-pub(super) fn describe(plan: &Plan, counts: &Counts, span: Duration) -> String {
+fn describe_state(plan: &Plan, counts: &Counts, span: Duration) -> String {
     let mut lines =
         vec![format!("State at its fullest, over a trace of {}:", Duration::from_micros(round_up(span.micros())))];
     for (scope, counts) in plan.scopes.iter().zip(&counts.scopes) {
