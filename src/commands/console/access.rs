@@ -24,11 +24,7 @@ pub(super) fn token() -> Result<Option<String>> {
 }
 
 impl Access {
-    pub fn for_address(address: SocketAddr) -> Result<Self> {
-        Self::new(address, token()?.as_deref())
-    }
-
-    fn new(address: SocketAddr, token: Option<&str>) -> Result<Self> {
+    pub fn new(address: SocketAddr, token: Option<&str>) -> Result<Self> {
         if token.is_none() && !address.ip().is_loopback() {
             return Err(Error::Usage(format!(
                 "--listen {address} would show the data to other machines; set {TOKEN} to {LEAST_TOKEN_CHARS} or more \

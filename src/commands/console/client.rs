@@ -5,8 +5,7 @@ use std::net::ToSocketAddrs;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::arguments::DEFAULT_ADDRESS;
-use super::{access, http, routes};
+use super::{DEFAULT_ADDRESS, access, http, routes};
 use crate::base::error::{Error, Result};
 use crate::base::text::printable;
 use crate::run::health::StatusReport;

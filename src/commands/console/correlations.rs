@@ -63,10 +63,8 @@ pub(super) struct Listing {
 pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -> Result<Listing> {
     let pattern = CorrelationLine::entity_pattern(&query.entity);
     let (mut page, mut passed, mut skipped, mut complete) = (Vec::new(), Vec::new(), 0, true);
-    let cursor_scope = query
-        .before
-        .as_ref()
-        .and_then(|cursor| archive.report.scopes.iter().position(|it| it.name == cursor.scope.name()));
+    let position = |scope: &ScopeId| archive.report.scopes.iter().position(|it| it.name == scope.name());
+    let cursor_scope = query.before.as_ref().and_then(|cursor| position(&cursor.scope));
     for scope in scopes {
         let id = ScopeId::new(&archive.report.scopes[scope].name);
         let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), &pattern);

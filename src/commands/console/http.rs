@@ -121,12 +121,8 @@ fn read_request(stream: &mut impl Read) -> io::Result<Result<Request, Response>>
                     found.map(|header| String::from_utf8_lossy(header.value).into_owned()).unwrap_or_default()
                 };
                 let [method, target] = [parsed.method, parsed.path].map(|it| it.unwrap_or_default().to_owned());
-                return Ok(Ok(Request {
-                    method,
-                    target,
-                    host: header("host"),
-                    authorization: header("authorization"),
-                }));
+                let [host, authorization] = ["host", "authorization"].map(header);
+                return Ok(Ok(Request { method, target, host, authorization }));
             }
             Ok(httparse::Status::Partial) if length < MOST_HEAD_BYTES => continue,
             Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => {

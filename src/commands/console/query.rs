@@ -67,11 +67,8 @@ impl Query {
 impl Cursor {
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.splitn(3, '.');
-        Some(Self {
-            emitted_at: parts.next()?.parse().ok()?,
-            scope: ScopeId::new(parts.next()?),
-            id: parts.next()?.into(),
-        })
+        let emitted_at = parts.next()?.parse().ok()?;
+        Some(Self { emitted_at, scope: ScopeId::new(parts.next()?), id: parts.next()?.into() })
     }
 }
 

@@ -52,12 +52,10 @@ pub(super) fn answer(request: &Request, access: &Access, data: &DataSource) -> R
 /// Answers the paths that need the status report.
 fn answer_from(report: &StatusReport, data: &DataSource, path: &str, query: &str) -> Result<Response> {
     let missing = |what: &str| Ok(Response::text(404, what));
-    match path {
-        STATUS => return json(report),
-        "/metrics" => {
-            return Ok(Response { status: 200, media_type: metrics::MEDIA_TYPE, body: metrics::render(report).into() });
-        }
-        _ => {}
+    if path == STATUS {
+        return json(report);
+    } else if path == "/metrics" {
+        return Ok(Response { status: 200, media_type: metrics::MEDIA_TYPE, body: metrics::render(report).into() });
     }
     let position = |name: &str| report.scopes.iter().position(|scope| scope.name == name);
     let archive = Archive::new(report, data);
