@@ -1,7 +1,5 @@
 //! What an explanation says. `--json` prints these types, and their doc comments are the descriptions in its schema.
 
-use std::fmt::Display;
-
 use corrflow_dataflows::Time;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -78,12 +76,6 @@ pub(super) struct Described<T> {
     #[serde(flatten)]
     pub fact: T,
     pub text: String,
-}
-
-impl<T: Display> From<T> for Described<T> {
-    fn from(fact: T) -> Self {
-        Self { text: fact.to_string(), fact }
-    }
 }
 
 /// An event, named as in evidence.

@@ -5,7 +5,6 @@
 //! some of its tests left out. The [`analysis`] compares them all, and builds an [`Explanation`].
 
 mod analysis;
-mod event_lister;
 mod explanation;
 mod probe;
 mod text;
@@ -23,7 +22,6 @@ pub(crate) use explanation::Explanation;
 use crate::base::error::{Error, Result};
 use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
-
 use crate::commands::common::{print, refused, replay_alone};
 use crate::config::{Loader, Operators, WrittenScope};
 use crate::engine::Tap;
@@ -105,10 +103,9 @@ impl Question {
         });
         let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
         let mut analysis = Analysis::new(&plan, scope, self, &written, relaxed);
-        steps
-            .iter()
-            .map_while(|step| step)
-            .for_each(|(tapped, options, timeline)| analysis.step(tapped, options, timeline));
+        while let Ok(Some((tapped, options, timeline))) = steps.recv() {
+            analysis.step(tapped, options, timeline);
+        }
         let counts = replay.join().map_err(|_| Error::Abandoned)??;
         Ok(analysis.finish(&counts, tap.similar()))
     }

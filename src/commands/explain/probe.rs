@@ -1,6 +1,7 @@
 //! Probes: operators that are fed only one entity's events, with the watermarks of the replay.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Instant;
@@ -8,7 +9,10 @@ use std::time::Instant;
 use corrflow_dataflows::runtime::{
     Operator, Placement, ScopeFlow, ScopeOptions, Status, Timeline, Version, worker_config,
 };
-use corrflow_dataflows::{Identity, Tick};
+use corrflow_dataflows::{
+    Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Setup,
+    Tick, Windows, in_order, reduce_in_place,
+};
 use timely::communication::Allocator;
 use timely::worker::Worker;
 
@@ -16,7 +20,7 @@ pub(super) struct Probe {
     /// It is never dropped: the process ends soon, and tearing a dataflow down takes time.
     running: ManuallyDrop<(Worker, ScopeFlow)>,
     /// Versions of the ticks that have been fed, and not yet reached.
-    ahead: VecDeque<Version>,
+    pub ahead: VecDeque<Version>,
     /// The last version of each finding that is not retracted.
     pub current: BTreeMap<Identity, Version>,
 }
@@ -28,13 +32,12 @@ impl Probe {
         Self { running: ManuallyDrop::new((worker, flow)), ahead: VecDeque::new(), current: BTreeMap::new() }
     }
 
-    /// Feeds the events of some ticks, and returns the versions that they cause.
-    pub fn feed(&mut self, events: &[(Tick, &[u8])], timeline: &Timeline) -> impl Iterator<Item = &Version> {
-        let ((worker, flow), known) = (&mut *self.running, self.ahead.len());
+    /// Feeds the events of some ticks. The versions that they cause join `ahead`.
+    pub fn feed(&mut self, events: &[(Tick, &[u8])], timeline: &Timeline) {
+        let (worker, flow) = &mut *self.running;
         flow.feed(events, timeline);
         worker.step_while(|| !flow.is_computed());
         self.ahead.extend(flow.revise(timeline));
-        self.ahead.range(known..)
     }
 
     /// Brings `current` to the end of `tick`.
@@ -58,15 +61,63 @@ pub(super) struct Probes {
     pub unscored: Probe,
     /// With `having` alone.
     pub having: Probe,
-    /// An [`EventLister`](super::event_lister::EventLister), if the scope is a sequence.
+    /// An [`EventLister`], if the scope is a sequence.
     pub events: Option<Probe>,
 }
 
 impl Probes {
-    /// The place of `open` in [`Self::all`].
-    pub const OPEN: usize = 1;
-
     pub fn all(&mut self) -> impl Iterator<Item = &mut Probe> {
         [&mut self.exact, &mut self.open, &mut self.unscored, &mut self.having].into_iter().chain(&mut self.events)
+    }
+}
+
+/// An operator that only lists the events of each instant, so that a sequence's attempts can be traced through them.
+///
+/// It gets the events as any operator does, with their context filled in and their roles decided. An event is too late
+/// for it exactly when it is too late for a sequence.
+pub(super) struct EventLister;
+
+impl Module for EventLister {
+    type Settings = ();
+    type RoleSettings = ();
+    type Summary = Vec<Event>;
+
+    fn configure((): (), _: Vec<(String, ())>, _: &mut Setup) -> Self {
+        Self
+    }
+
+    fn declare(&self) -> Declaration {
+        let mut declaration = Declaration::new(Windows::Session(Duration::from_micros(1)));
+        declaration.values.push("digest".to_owned());
+        declaration
+    }
+
+    fn summarize(&self, events: &[Event]) -> Vec<Event> {
+        events.to_vec()
+    }
+
+    fn merge(&self, summaries: &[&Vec<Event>]) -> Vec<Event> {
+        in_order(summaries.iter().copied())
+    }
+
+    fn correlate<'scope>(
+        self: Arc<Self>,
+        panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
+    ) -> Collection<'scope, Finding> {
+        reduce_in_place(panes, "EventLister", move |Pane { window, entity }, summaries| {
+            let events = in_order(summaries.iter().map(|it| &***it));
+            // Without a digest, a change to a column that evidence does not show would make no new version.
+            let mut digest = DefaultHasher::new();
+            format!("{events:?}").hash(&mut digest);
+            let content = Content {
+                end: window.end,
+                confidence: Confidence::CERTAIN,
+                counts: Default::default(),
+                values: vec![Some(digest.finish().into())],
+                evidence: events.into_iter().map(|event| Citation { event, role: 0 }).collect(),
+            };
+            let identity = Identity::new(entity.clone(), window.start);
+            Some(Finding { identity, due: window.end, content: Arc::new(content), replaces: Vec::new() })
+        })
     }
 }

@@ -28,11 +28,8 @@ impl Analysis<'_> {
         let first = self.events_from(identity.start).find(|event| Some(event.position) >= identity.first_event);
         let first = first.filter(|it| Some(it.position) == identity.first_event && it.roles.contains(0))?;
         let end = identity.start + self.declaration.windows.width()?.micros();
-        AttemptTrace::of(
-            &self.declaration,
-            first,
-            self.events_from(identity.start).take_while(|event| event.time() < end),
-        )
+        let within = self.events_from(identity.start).take_while(|event| event.time() < end);
+        AttemptTrace::of(&self.declaration, first, within)
     }
 
     /// The match for which `overlap` has left this one out. Evidence may be cut short, so the events are traced.
@@ -70,16 +67,14 @@ impl Analysis<'_> {
             }
             AttemptEnd::Short => {
                 let role = awaited(false).next()?;
+                let next = self.events_from(end).find(|event| event.roles.contains(role));
                 Some(WhyNot::MissingStep {
                     role: self.scope.roles[role].name.clone(),
                     after: self.event_ref(&taken.last()?.0),
                     skipped: passed.iter().filter(|event| event.roles.contains(role)).count(),
                     provided: self.written.text(Some(role), "provided").map(str::to_owned),
                     has_other_choices: has_others,
-                    next: self
-                        .events_from(end)
-                        .find(|event| event.roles.contains(role))
-                        .map(|event| self.event_ref(event)),
+                    next: next.map(|event| self.event_ref(event)),
                 })
             }
         }

@@ -17,16 +17,13 @@ use corrflow_dataflows::runtime::{Emit, PartitionId, ScopeOptions, Timeline, Wat
 use corrflow_dataflows::{Declaration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
 use serde_json::value::RawValue;
 
-use super::event_lister::EventLister;
 use super::explanation::{Cause, Described, Explanation, Moment, VersionReport, WhyNot, WindowReport};
-use super::probe::{Probe, Probes};
-
+use super::probe::{EventLister, Probe, Probes};
 use super::{Question, wording};
 use crate::config::{RelaxedOperators, WrittenScope};
 use crate::engine::Tapped;
 use crate::plan::{Plan, Scope, ScopeIndex};
 use crate::record::{Audit, Correlation, Counts, Stream, correlation_id, name_of};
-
 use records::{EventChange, Records};
 
 pub(super) struct Analysis<'a> {
@@ -135,10 +132,10 @@ impl<'a> Analysis<'a> {
             *newest = mark.newest.max(*newest);
         }
         let events: Vec<_> = tapped.events.iter().map(|(tick, packed)| (*tick, &packed[..])).collect();
-        for (index, probe) in self.probes.iter_mut().flat_map(Probes::all).enumerate() {
+        if let Some(probes) = &mut self.probes {
+            probes.all().for_each(|probe| probe.feed(&events, &timeline));
             // The open probe finds everything that any other does.
-            for version in probe.feed(&events, &timeline).filter(|version| index == Probes::OPEN && version.number == 1)
-            {
+            for version in probes.open.ahead.iter().filter(|version| version.number == 1) {
                 self.identities.insert(correlation_id(&self.scope.name, &version.identity), version.identity.clone());
             }
         }
@@ -168,23 +165,15 @@ impl<'a> Analysis<'a> {
         let Some((record, current)) = record.zip(serde_json::from_slice::<Correlation>(text).ok()) else { return };
         self.probes.iter_mut().flat_map(Probes::all).for_each(|probe| probe.reach(tick));
         let (before, mut versions) = self.versions.remove(&current.id).unzip();
-        let reasons = match &current.replaced_by {
-            _ if current.stands() => Vec::new(),
-            Some(by) => vec![WhyNot::Absorbed { by: by.clone() }],
-            None => self.reasons(&current.id, timeline.at(tick)),
-        };
+        let reasons = self.why_not(&current.id, Some(&current), timeline.at(tick));
         let causes = match reasons[..] {
             [WhyNot::Undecided { .. }] => vec![Cause::EndOfInput],
             [WhyNot::GivenUp { .. }] => vec![Cause::Governor],
             _ => self.causes(&current, before.as_ref(), tick, timeline),
         };
         let text = wording::version(&current, before.as_ref());
-        versions.get_or_insert_default().push(VersionReport {
-            record,
-            text,
-            causes: described(causes),
-            reasons: described(reasons),
-        });
+        let report = VersionReport { record, text, causes: described(causes), reasons: described(reasons) };
+        versions.get_or_insert_default().push(report);
         self.versions.insert(current.id.clone(), (current, versions.unwrap_or_default()));
     }
 
@@ -222,18 +211,12 @@ impl<'a> Analysis<'a> {
 
     fn window_report(&mut self, id: String, window: Range<Time>) -> WindowReport {
         let (last, versions) = self.versions.remove(&id).unzip();
-        let stands = last.as_ref().is_some_and(Correlation::stands);
-        let reasons = match last.and_then(|last| last.replaced_by) {
-            _ if stands => Vec::new(),
-            Some(by) => vec![WhyNot::Absorbed { by }],
-            None => self.reasons(&id, self.watermarks),
-        };
         WindowReport {
             start: Moment(window.start),
             end: Moment(window.end),
-            stands,
+            stands: last.as_ref().is_some_and(Correlation::stands),
             versions: versions.unwrap_or_default(),
-            reasons: described(reasons),
+            reasons: described(self.why_not(&id, last.as_ref(), self.watermarks)),
             left_out: described(self.records.left_out(window)),
             id,
         }
@@ -272,5 +255,5 @@ impl<'a> Analysis<'a> {
 }
 
 fn described<T: std::fmt::Display>(facts: impl IntoIterator<Item = T>) -> Vec<Described<T>> {
-    facts.into_iter().map(Described::from).collect()
+    facts.into_iter().map(|fact| Described { text: fact.to_string(), fact }).collect()
 }

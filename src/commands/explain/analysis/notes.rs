@@ -33,25 +33,20 @@ impl Analysis<'_> {
             format!("Role `{}` left out {events} only because `{field}` was null, missing or unreadable.", it.role)
         }));
         if own.unresolved > 0 {
-            let events = counted(own.unresolved, "event");
-            notes.push(format!(
-                "{events} played a role and had no {}; check the sources' `entities`.",
-                self.scope.class
-            ));
+            let (events, class) = (counted(own.unresolved, "event"), &self.scope.class);
+            notes.push(format!("{events} played a role and had no {class}; check the sources' `entities`."));
         }
-        for (action, (times, first)) in
-            self.audit.iter().filter(|(action, _)| ["shed", "suspend"].contains(&action.as_str()))
-        {
-            let done = if action == "shed" {
-                format!("shed state {}, first", counted(*times, "time"))
-            } else {
-                "was suspended".into()
+        for (action, (times, first)) in &self.audit {
+            let done = match action.as_str() {
+                "shed" => format!("shed state {}, first", counted(*times, "time")),
+                "suspend" => "was suspended".to_owned(),
+                _ => continue,
             };
             notes.push(format!("The scope {done} at {}, to keep within its `state_budget`.", Moment(*first)));
         }
-        let upstream = self.plan.upstream(self.scope).map(|scope| &self.plan.scopes[scope].name);
-        notes
-            .extend(upstream.map(|name| format!("It reads the correlations of `{name}`, which can be explained too.")));
+        for name in self.plan.upstream(self.scope).map(|scope| &self.plan.scopes[scope].name) {
+            notes.push(format!("It reads the correlations of `{name}`, which can be explained too."));
+        }
         notes
     }
 

@@ -5,11 +5,20 @@ use corrflow_dataflows::{Content, INFINITY, Time, Windows};
 
 use super::Analysis;
 use crate::commands::explain::explanation::{Disposition, Moment, WhyNot};
-use crate::record::{Figure, OrderedMap, correlation_id};
+use crate::record::{Correlation, Figure, OrderedMap, correlation_id};
 
 impl Analysis<'_> {
     /// Why the replay has no correlation `id` at these watermarks. The probes must have reached the same tick.
-    pub fn reasons(&self, id: &str, reached: WatermarkPair) -> Vec<WhyNot> {
+    /// There is no reason if its `last` version stands.
+    pub fn why_not(&self, id: &str, last: Option<&Correlation>, reached: WatermarkPair) -> Vec<WhyNot> {
+        match last {
+            Some(last) if last.stands() => Vec::new(),
+            Some(Correlation { replaced_by: Some(by), .. }) => vec![WhyNot::Absorbed { by: by.clone() }],
+            _ => self.ask_probes(id, reached),
+        }
+    }
+
+    fn ask_probes(&self, id: &str, reached: WatermarkPair) -> Vec<WhyNot> {
         let given_up = || WhyNot::GivenUp { reason: self.withheld.get(id).cloned() };
         let Some(probes) = &self.probes else {
             return vec![if self.withheld.contains_key(id) { given_up() } else { WhyNot::Operator }];
@@ -43,9 +52,8 @@ impl Analysis<'_> {
             least.filter(|it| confidence < *it).map(|it| WhyNot::MinConfidence { confidence, min_confidence: it }),
         );
         if reasons.is_empty() && probes.events.is_some() {
-            reasons.push(WhyNot::Overlap {
-                by: self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it)),
-            });
+            let by = self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it));
+            reasons.push(WhyNot::Overlap { by });
         }
         reasons
     }
@@ -91,15 +99,8 @@ impl Analysis<'_> {
             "below" => -score,
             _ => score.abs(),
         };
-        (outwards < threshold).then_some(WhyNot::NoDeparture {
-            role,
-            observed,
-            baseline,
-            spread,
-            score,
-            threshold,
-            direction,
-        })
+        let reason = WhyNot::NoDeparture { role, observed, baseline, spread, score, threshold, direction };
+        (outwards < threshold).then_some(reason)
     }
 
     fn values(&self, content: &Content) -> OrderedMap<Figure> {
@@ -116,7 +117,10 @@ impl Analysis<'_> {
         let is_admitted = |disposition: &&Disposition| {
             matches!(disposition, Disposition::Admitted { .. } | Disposition::MovedHere { .. })
         };
-        let needs_context = |disposition: &&Disposition| matches!(disposition, Disposition::Admitted { if_context, .. } if !if_context.is_empty());
+        let needs_context = |disposition: &&Disposition| match disposition {
+            Disposition::Admitted { if_context, .. } => !if_context.is_empty(),
+            _ => false,
+        };
         match () {
             () if near.is_empty() => WhyNot::NothingThen { nearest: nearest.event.clone() },
             () if !near.iter().any(is_admitted) => WhyNot::NoneAdmitted,

@@ -16,9 +16,9 @@ use crate::record::{
 
 const MAX_RAW_CHARS: usize = 300;
 
-/// The records that name the entity, each with its tick, in that order.
+/// The records that name the entity, in the order in which they were taken.
 #[derive(Default)]
-pub(super) struct Records(pub Vec<(Tick, RecordReport)>);
+pub(super) struct Records(Vec<RecordReport>);
 
 /// An event that the scope was fed, or lost.
 pub(super) struct EventChange {
@@ -42,12 +42,11 @@ impl Disposition {
 impl Records {
     /// The records within `times`, and those whose time could not be read.
     pub fn between(&self, times: Range<Time>) -> impl Iterator<Item = &RecordReport> {
-        let records = self.0.iter().map(|(_, record)| record);
-        records.filter(move |it| times.contains(&it.event.time.0) || it.event.time.0 == Time::MIN)
+        self.0.iter().filter(move |it| times.contains(&it.event.time.0) || it.event.time.0 == Time::MIN)
     }
 
     pub fn nearest(&self, time: Option<Time>) -> Option<&RecordReport> {
-        self.0.iter().map(|(_, record)| record).min_by_key(|it| it.event.time.0.abs_diff(time.unwrap_or(Time::MAX)))
+        self.0.iter().min_by_key(|it| it.event.time.0.abs_diff(time.unwrap_or(Time::MAX)))
     }
 
     /// Groups the records within `times` that did not count by what became of them.
@@ -115,24 +114,12 @@ impl Analysis<'_> {
         let (mut records, mut offered) = (Vec::new(), HashMap::new());
         let length = self.plan.tick;
         let record = |tick, event, (partition, Offset { offset, item }), disposition, raw| {
-            (
-                tick,
-                RecordReport {
-                    event,
-                    partition,
-                    offset,
-                    item,
-                    taken_at: Moment(length.clock_of(tick)),
-                    disposition,
-                    raw,
-                },
-            )
+            let taken_at = Moment(length.clock_of(tick));
+            RecordReport { event, partition, offset, item, taken_at, disposition, raw }
         };
         for (original, screening) in &tapped.records {
-            let (source, place) = (
-                &self.plan.sources[original.log.source as usize].name,
-                (original.partition, Offset::of(original.offset)),
-            );
+            let source = &self.plan.sources[original.log.source as usize].name;
+            let place = (original.partition, Offset::of(original.offset));
             let disposition = match screening {
                 Screening::Quarantined(reason, message) => Disposition::Quarantined {
                     reason: reason.name().to_owned(),
@@ -169,7 +156,7 @@ impl Analysis<'_> {
             };
             self.changes.push(EventChange { tick, event: event.clone(), disposition: disposition.clone(), is_shared });
             let known = offered.get(&(tick, event.source.clone(), place)).filter(|_| packed.sign() == Sign::Add);
-            match known.map(|index| &mut records[*index].1) {
+            match known.map(|index| &mut records[*index]) {
                 _ if is_shared => {}
                 Some(RecordReport { disposition: Disposition::Admitted { .. }, .. }) => {}
                 Some(known) => (known.disposition, known.raw) = (disposition, None),
@@ -180,17 +167,15 @@ impl Analysis<'_> {
             if line.tick > self.last_tick || line.stream != Stream::Shed && offered.is_empty() {
                 continue;
             }
-            let Some((event, place, disposition, is_own)) = self.set_aside(&line, timeline) else {
-                continue;
-            };
+            let Some((event, place, disposition, is_own)) = self.set_aside(&line, timeline) else { continue };
             if is_own {
                 records.push(record(line.tick, event.clone(), place, disposition.clone(), None));
                 self.changes.push(EventChange { tick: line.tick, event, disposition, is_shared: false });
             } else if let Some(index) = offered.get(&(line.tick, event.source, place)) {
-                records[*index].1.disposition = disposition;
+                records[*index].disposition = disposition;
             }
         }
-        records.sort_by_key(|(tick, _)| *tick);
+        records.sort_by_key(|record| record.taken_at);
         self.records.0.extend(records);
         self.changes.sort_by_key(|change| change.tick);
     }
@@ -215,23 +200,21 @@ impl Analysis<'_> {
                 let Unresolved { scope, origin, id, time, reason, .. } = line.read()?;
                 (scope?, origin, id?, time?, Disposition::Unresolved { reason }, None)
             }
-            Stream::Shed => match line.read()? {
-                Shed {
-                    scope,
-                    reason,
-                    item: ShedItem::Event { source, id, partition, offset, item, time, entity },
-                    ..
-                } => {
-                    let origin = Origin { source, partition, offset, item };
-                    (scope, origin, id, time, Disposition::Shed { reason: name_of(reason) }, entity)
+            Stream::Shed => {
+                let Shed { scope, reason, item, .. } = line.read()?;
+                match item {
+                    ShedItem::Event { source, id, partition, offset, item, time, entity } => {
+                        let origin = Origin { source, partition, offset, item };
+                        (scope, origin, id, time, Disposition::Shed { reason: name_of(reason) }, entity)
+                    }
+                    ShedItem::Correlation { correlation, entity, .. } => {
+                        let is_own = scope == self.scope.name && entity == self.question.entity;
+                        self.withheld.extend(is_own.then(|| (correlation, name_of(reason))));
+                        return None;
+                    }
+                    ShedItem::Offsets { .. } => return None,
                 }
-                Shed { scope, reason, item: ShedItem::Correlation { correlation, entity, .. }, .. } => {
-                    let is_own = scope == self.scope.name && entity == self.question.entity;
-                    self.withheld.extend(is_own.then(|| (correlation, name_of(reason))));
-                    return None;
-                }
-                _ => return None,
-            },
+            }
             _ => return None,
         };
         let (place, is_own) = ((origin.partition, origin.place()), entity.as_ref() == Some(&self.question.entity));
