@@ -6,6 +6,8 @@ pub(crate) mod faults;
 pub(crate) mod log;
 pub(crate) mod memory;
 pub(crate) mod paths;
+#[cfg(test)]
+pub(crate) mod reference;
 pub(crate) mod signals;
 pub(crate) mod size;
 pub(crate) mod suggest;

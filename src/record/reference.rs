@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 use serde_json::{Map, Value};
 
 use super::OUTPUT_SCHEMAS;
+use crate::base::reference::{assert_current, items};
 
 const INTRODUCTION: &str = r#"# Outputs
 
@@ -134,10 +135,6 @@ impl Page {
     }
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
@@ -162,10 +159,5 @@ fn the_reference_of_outputs_is_up_to_date() {
     for (name, schema) in OUTPUT_SCHEMAS {
         page.add_output(name, schema().as_value());
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/outputs.md");
-    if std::env::var_os("CORRFLOW_UPDATE_DOCS").is_some() {
-        std::fs::write(path, &page.text).unwrap();
-    }
-    let is_current = std::fs::read_to_string(path).is_ok_and(|text| text == page.text);
-    assert!(is_current, "{path} is stale; run `make docs`");
+    assert_current(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/outputs.md"), &page.text);
 }

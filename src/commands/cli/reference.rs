@@ -3,8 +3,7 @@
 use clap::{Arg, Command, CommandFactory};
 
 use super::Arguments;
-
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/commands.md");
+use crate::base::reference::assert_current;
 
 const INTRODUCTION: &str = "\
 <!-- Generated from the help texts by src/commands/cli/reference.rs. Do not edit. -->
@@ -77,9 +76,5 @@ fn page() -> String {
 
 #[test]
 fn the_reference_of_commands_is_current() {
-    if std::env::var_os("CORRFLOW_UPDATE_DOCS").is_some() {
-        std::fs::write(PAGE, page()).unwrap();
-    }
-    let saved = std::fs::read_to_string(PAGE).unwrap_or_default();
-    assert!(saved == page(), "{PAGE} is stale; run `make docs`");
+    assert_current(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/commands.md"), &page());
 }

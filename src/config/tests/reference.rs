@@ -1,14 +1,13 @@
 //! Makes the tables of `docs/reference/pipeline.md` from the pipeline's schema, and checks the page's examples.
 
 use std::collections::HashSet;
-use std::fmt::Write;
-use std::fs;
 
 use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use super::Folder;
 use super::schema::table_at;
+use crate::base::reference::{assert_current, items};
 use crate::config::keys::{ROLE, SCOPE, TableKeys};
 use crate::config::{Operators, json_schema};
 
@@ -25,7 +24,7 @@ struct Page {
 
 impl Page {
     fn add_section(&mut self, heading: &str, about: &Value) {
-        writeln!(self.text, "\n{heading}\n\n{}", prose(&about["description"])).unwrap();
+        self.text += &format!("\n{heading}\n\n{}\n", prose(&about["description"]));
     }
 
     fn add_keys(&mut self, title: &str, table: &Value) {
@@ -36,8 +35,7 @@ impl Page {
         let has_costs = own.iter().any(|(_, key)| key.get("x-change").is_some_and(|change| change != "free"));
         let required: Vec<_> = items(&table["required"]).chain(items(&table["anyOf"][1]["required"])).collect();
         let [cost_title, cost_rule] = if has_costs { [" Change |", "---|"] } else { [""; 2] };
-        writeln!(self.text, "\n| {title} | Type | Default |{cost_title} Meaning |\n|---|---|---|{cost_rule}---|")
-            .unwrap();
+        self.text += &format!("\n| {title} | Type | Default |{cost_title} Meaning |\n|---|---|---|{cost_rule}---|\n");
         for (name, key) in own {
             let absent = if required.iter().any(|it| *it == name) { "Required" } else { "" };
             let default = key.get("default").map_or(absent.to_owned(), code);
@@ -47,17 +45,12 @@ impl Page {
             let example =
                 key["examples"].get(0).filter(|it| !it.is_number() && key.get("default").is_none_or(Value::is_array));
             let example = example.map_or(String::new(), |it| format!(" Example: {}.", code(it)));
-            writeln!(
-                self.text,
-                "| `{name}` | {} | {default} |{cost} {}{example} |",
-                type_name(key),
-                prose(&key["description"])
-            )
-            .unwrap();
+            let (kind, meaning) = (type_name(key), prose(&key["description"]));
+            self.text += &format!("| `{name}` | {kind} | {default} |{cost} {meaning}{example} |\n");
         }
         if !shared.is_empty() {
             let names: Vec<_> = shared.iter().map(|(name, _)| format!("`{name}`")).collect();
-            writeln!(self.text, "\nAlso, as described above: {}.", names.join(", ")).unwrap();
+            self.text += &format!("\nAlso, as described above: {}.\n", names.join(", "));
         }
     }
 
@@ -68,17 +61,13 @@ impl Page {
 
     /// A table of the forms that a key's value can take.
     fn add_forms(&mut self, key: &str, forms: &Value) {
-        writeln!(self.text, "\n| `{key} =` | Meaning |\n|---|---|").unwrap();
+        self.text += &format!("\n| `{key} =` | Meaning |\n|---|---|\n");
         for form in items(forms) {
             let values: Vec<_> =
                 form.get("const").map_or_else(|| items(&form["examples"]).map(code).collect(), |it| vec![code(it)]);
-            writeln!(self.text, "| {} | {} |", values.join(", "), prose(&form["description"])).unwrap();
+            self.text += &format!("| {} | {} |\n", values.join(", "), prose(&form["description"]));
         }
     }
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn prose(text: &Value) -> String {
@@ -122,17 +111,11 @@ fn generated() -> String {
     page.add_table("## `[sources.NAME]`", source);
     page.add_forms("format", &source["properties"]["format"]["oneOf"]);
 
-    let scope = SCOPE
-        .schema(
-            "In TOML a key belongs to the header above it, so a scope's own keys go before its first role.",
-            &mut generator,
-        )
-        .to_value();
+    let about_scopes = "In TOML a key belongs to the header above it, so a scope's own keys go before its first role.";
+    let scope = SCOPE.schema(about_scopes, &mut generator).to_value();
     page.add_table("## `[scopes.NAME]`", &scope);
-    page.add_table(
-        "### `[[scopes.NAME.events]]`",
-        &ROLE.schema("Each role has these keys under every operator.", &mut generator).to_value(),
-    );
+    let role = ROLE.schema("Each role has these keys under every operator.", &mut generator).to_value();
+    page.add_table("### `[[scopes.NAME.events]]`", &role);
     page.add_table("### `[scopes.NAME.context.NAME]`", table_at(&scope, "context"));
     for operator in Operators::built_in().iter() {
         let [of_scope, of_role] = operator.describe.unwrap()(&mut generator).map(Value::from);
@@ -151,24 +134,17 @@ fn generated() -> String {
 
 #[test]
 fn the_tables_are_up_to_date() {
-    let page = fs::read_to_string(PATH).unwrap();
+    let page = std::fs::read_to_string(PATH).unwrap();
     let (before, after) = (page.split_once(START).unwrap().0, page.split_once(END).unwrap().1);
-    let current = [before, START, &generated(), END, after].concat();
-    if std::env::var_os("CORRFLOW_UPDATE_DOCS").is_some() {
-        fs::write(PATH, current).unwrap();
-    } else {
-        assert!(page == current, "{PATH} is stale; run `make docs`");
-    }
+    assert_current(PATH, &[before, START, &generated(), END, after].concat());
 }
 
 #[test]
 fn every_key_has_a_meaning_and_a_row() {
     fn check(schema: &Value, page: &str) {
         for (name, key) in schema["properties"].as_object().into_iter().flatten() {
-            assert!(
-                key["description"].is_string() && page.contains(&format!("\n| `{name}` |")),
-                "`{name}` is not in the manual"
-            );
+            let has_row = page.contains(&format!("\n| `{name}` |"));
+            assert!(key["description"].is_string() && has_row, "`{name}` is not in the manual");
             // The keys inside these two values are explained in their own rows.
             if !["window", "broadcast"].contains(&name.as_str()) {
                 let table = table_at(schema, name);
