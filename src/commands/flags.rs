@@ -12,7 +12,7 @@ use crate::state::checkpoint::StateOptions;
 const MAX_WORKERS: i64 = 256;
 const MAX_DEFAULT_WORKERS: usize = 8;
 
-// What both `run` and `replay` take. A doc comment here would become help text.
+// The flags that both `run` and `replay` take.
 #[derive(clap::Args)]
 pub(super) struct RunFlags {
     /// Also keep checkpoints in S3-compatible storage, with the usual AWS_* variables
