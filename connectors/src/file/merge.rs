@@ -29,10 +29,6 @@ impl LineMerger {
         Self { read_part, open: Default::default() }
     }
 
-    pub fn reset(&mut self) {
-        self.open = Default::default();
-    }
-
     pub fn is_open(&self) -> bool {
         self.open.iter().any(Option::is_some)
     }

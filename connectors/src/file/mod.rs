@@ -3,7 +3,6 @@
 mod chunk;
 mod merge;
 mod reader;
-mod seek;
 
 pub use chunk::Chunk;
 pub use reader::FileReader;

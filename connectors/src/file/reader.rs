@@ -11,25 +11,26 @@ use crate::stream::{ByteStream, FileError, HEAD_BYTES, ReadBuffer};
 
 const BAD_BYTES: &str = "it has bytes that are not UTF-8; if all of it is in another encoding, set `encoding`, such as \
                          encoding = \"windows-1252\"";
+const SKIPPED_CHUNK_BYTES: usize = 1 << 18;
 
 /// Reads one file of records. Which records it finds depends neither on chunk sizes nor on where it resumed.
 pub struct FileReader {
-    pub(super) input: ReadBuffer,
-    pub(super) format: Format,
-    pub(super) layout: Layout,
+    input: ReadBuffer,
+    format: Format,
+    layout: Layout,
     /// The layout without its derived fields, as the format gets it.
     read_layout: Layout,
     /// `None` while the file is too short for its format to open it, as before a CSV header.
-    pub(super) schema: Option<Arc<FileSchema>>,
+    schema: Option<Arc<FileSchema>>,
     /// The position of the first record, and the schema there.
-    pub(super) first: Option<(u64, Arc<FileSchema>)>,
+    first: Option<(u64, Arc<FileSchema>)>,
     /// The header that applies if the file has none.
     earlier_header: Option<String>,
-    pub(super) merger: Option<LineMerger>,
+    merger: Option<LineMerger>,
     /// Where the file counts as ending, whatever follows.
-    pub(super) end: Option<u64>,
+    end: Option<u64>,
     /// A frame over the size limit that is being passed over, and its position.
-    pub(super) long_frame: Option<(Box<dyn LongFrame>, u64)>,
+    long_frame: Option<(Box<dyn LongFrame>, u64)>,
     /// The last byte that was handed out and is not white space.
     last_byte: Option<u8>,
 }
@@ -83,7 +84,7 @@ impl FileReader {
     }
 
     /// The schema of the next records. It lets the format open the file, if that could not be done before.
-    pub(super) fn schema(&mut self) -> Result<Option<Arc<FileSchema>>, FileError> {
+    fn schema(&mut self) -> Result<Option<Arc<FileSchema>>, FileError> {
         if self.schema.is_none()
             && let Some(encoding) = self.input.stream.encoding()?
         {
@@ -186,8 +187,68 @@ impl FileReader {
     }
 
     /// How far past the file's end a position can be.
-    pub(super) fn past_end(&self) -> u64 {
+    fn past_end(&self) -> u64 {
         if self.merger.is_some() { PAST_END } else { 0 }
+    }
+
+    /// Goes on at a value of [`Chunk::position_after`], or at the first record for 0.
+    ///
+    /// A compressed or transcoded file is read again up to there, and so is one that [looks back](Self::looks_back).
+    pub fn seek(&mut self, position: u64) -> Result<(), FileError> {
+        self.schema()?;
+        let Some((first, schema)) = self.first.clone() else {
+            return if position == 0 { Ok(()) } else { Err(self.input.stream.truncated(position)) };
+        };
+        let position = position.max(first);
+        if !self.looks_back() {
+            return self.jump(position);
+        } else if position < self.input.position || self.merger.is_some() || self.long_frame.is_some() {
+            self.jump(first)?;
+            self.schema = Some(schema);
+            self.merger = self.format.0.line_parts().map(LineMerger::new);
+        }
+        let end = self.end.replace(position);
+        let skipped =
+            std::iter::from_fn(|| self.next_chunk(SKIPPED_CHUNK_BYTES).transpose()).try_for_each(|it| it.map(drop));
+        self.end = end;
+        skipped?;
+        if self.input.position + self.past_end() < position {
+            Err(self.input.stream.truncated(position))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Whether its records depend on the lines before them: a CSV row on the last header above it, or a container's
+    /// line on the partial lines before it. Checkpoints hold neither, so a seek has to read those lines again.
+    pub fn looks_back(&self) -> bool {
+        self.format.has_header() || self.merger.is_some()
+    }
+
+    /// Reads the text of the [landmark](Chunk::landmark) at `start`, whose record ends at the position `after`.
+    /// With no `start`, it only checks that the file is that long.
+    ///
+    /// For a file that [looks back](Self::looks_back) this is much quicker than a seek, but reading cannot go on.
+    pub fn into_landmark(mut self, start: Option<u64>, after: u64) -> Result<Vec<u8>, FileError> {
+        let (end, mut text) = (after.saturating_sub(self.past_end()), Vec::new());
+        self.schema()?;
+        if let Some(start) = start {
+            self.jump(start)?;
+            let most = self.layout.max_record_bytes.saturating_add(2);
+            let len = usize::try_from(after.saturating_sub(start)).map_or(most, |len| len.min(most));
+            self.input.fill(len)?;
+            text.extend(self.input.pending.iter().take(len));
+            match self.merger {
+                Some(_) => text.truncate(memchr::memchr(b'\n', &text).unwrap_or(text.len())),
+                None => _ = text.pop_if(|last| matches!(last, b'\n' | b'\r')),
+            }
+        }
+        self.jump(end).map(|()| text)
+    }
+
+    fn jump(&mut self, position: u64) -> Result<(), FileError> {
+        self.long_frame = None;
+        self.input.seek(position)
     }
 
     /// Makes the file end at a position, so that a record that ends there needs no line end. `None` undoes that.

@@ -10,8 +10,7 @@ use super::Format;
 use super::pattern::Pattern;
 use crate::row::DerivedField;
 
-/// The usual value of [`Layout::max_record_bytes`]: 1 MiB.
-pub const DEFAULT_MAX_RECORD_BYTES: usize = 1 << 20;
+const DEFAULT_MAX_RECORD_BYTES: usize = 1 << 20;
 
 /// What to read from each record.
 #[derive(Clone, Debug)]

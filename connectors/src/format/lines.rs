@@ -55,12 +55,6 @@ pub(super) struct Lines {
     pub line_end: LineEnd,
 }
 
-impl Lines {
-    pub fn new(layout: &Layout) -> Self {
-        Self { layout: layout.clone(), line_end: LineEnd::FeedOrReturn }
-    }
-}
-
 impl Syntax for Lines {
     fn frame(&self, bytes: &[u8], from: usize, at_end: bool) -> Option<Frame> {
         line_frame(bytes, from, at_end, |rest| self.line_end.first(rest))
@@ -87,10 +81,6 @@ impl Syntax for Lines {
             }
             each(span, row);
         });
-    }
-
-    fn write_object(&self, record: &[u8], layout: &Layout, out: &mut Vec<u8>) {
-        layout.write_object(record, out);
     }
 }
 

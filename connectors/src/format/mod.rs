@@ -25,7 +25,8 @@ pub use debezium::RecordKey;
 pub(crate) use error::DecodeError;
 pub use error::Malformed;
 pub(crate) use json::{JsonFile, wrapping_field};
-pub use layout::{DEFAULT_MAX_RECORD_BYTES, Layout};
+pub use layout::Layout;
+use lines::{LineEnd, Lines};
 pub use message::MessageDecoder;
 pub use pattern::Pattern;
 pub use syntax::RecordSpan;
@@ -88,7 +89,7 @@ impl Format {
 
     /// Whether each record is a JSON object.
     pub fn is_json(self) -> bool {
-        self.0.record_kind() == RecordKind::Object
+        matches!(self.0.record_kind(), RecordKind::Object | RecordKind::Change)
     }
 
     /// Whether each record is a line of a log.
@@ -103,7 +104,7 @@ impl Format {
 
     /// Whether records are changes to a database's rows. See [`Row::change`].
     pub fn has_changes(self) -> bool {
-        self.0.has_changes()
+        self.0.record_kind() == RecordKind::Change
     }
 }
 
@@ -144,7 +145,7 @@ pub(crate) trait Codec: Sync {
     /// Reads as much of a file's start as it takes to tell how its records are cut, and consumes any header.
     /// `None` if the file is too short for that so far. `earlier_header` is that of the log's previous file.
     fn open(&self, _input: &mut ReadBuffer, layout: &Layout, _earlier_header: Option<&str>) -> Opened {
-        Ok(Some(Box::new(lines::Lines::new(layout))))
+        Ok(Some(Box::new(Lines { layout: layout.clone(), line_end: LineEnd::FeedOrReturn })))
     }
 
     /// The step from the decoded fields to the layout's row, if they differ. The default computes derived fields.
@@ -165,10 +166,6 @@ pub(crate) trait Codec: Sync {
     fn record_kind(&self) -> RecordKind {
         RecordKind::Line
     }
-
-    fn has_changes(&self) -> bool {
-        false
-    }
 }
 
 /// Decodes records one at a time. A row borrows from the decoder, so that no record needs an allocation.
@@ -185,6 +182,8 @@ pub(crate) type ReadLinePart = fn(&[u8]) -> Option<LinePart>;
 pub(crate) enum RecordKind {
     Line,
     Object,
+    /// A JSON object that describes a change to a database's row.
+    Change,
     Row,
 }
 

@@ -35,7 +35,9 @@ pub(crate) trait Syntax: Any + Debug + Send + Sync {
     fn decode(&self, records: Records<'_>, each: &mut dyn FnMut(RecordSpan, Decoded<'_>));
 
     /// Appends a well-formed record as a JSON object with all its fields.
-    fn write_object(&self, record: &[u8], layout: &Layout, out: &mut Vec<u8>);
+    fn write_object(&self, record: &[u8], layout: &Layout, out: &mut Vec<u8>) {
+        layout.write_object(record, out);
+    }
 
     /// Whether `bytes`, which start a frame that has not ended, hold no part of a record yet.
     fn is_gap(&self, bytes: &[u8]) -> bool {

@@ -8,7 +8,7 @@ use super::dialect::{Dialect, Style};
 pub(super) enum Commas {
     /// Nothing: cells stay as written.
     Text,
-    /// A decimal mark. So a point before three digits null_marks thousands.
+    /// A decimal mark. So a point before three digits marks thousands.
     Decimal,
     /// A decimal mark, except where it could group thousands.
     Unsure,

@@ -123,15 +123,9 @@ impl Envelope {
         }
         let is_millis = |text: &&str| text.bytes().all(|byte| byte.is_ascii_digit()) && !text.starts_with('0');
         let read_at = record.text(base + TS_MS).filter(|text| change == Change::Snapshot && is_millis(text));
-        let changed_at =
-            [(SOURCE_TS_US, 1), (SOURCE_TS_MS, 1000), (TS_MS, 1000)].into_iter().find_map(|(place, unit)| {
-                record
-                    .text(base + place)?
-                    .parse::<i64>()
-                    .ok()?
-                    .checked_mul(unit)
-                    .filter(|it| (1..LAST_MICROS).contains(it))
-            });
+        let micros = |(place, unit): (usize, i64)| record.text(base + place)?.parse::<i64>().ok()?.checked_mul(unit);
+        let mut times = [(SOURCE_TS_US, 1), (SOURCE_TS_MS, 1000), (TS_MS, 1000)].into_iter().filter_map(micros);
+        let changed_at = times.find(|time| (1..LAST_MICROS).contains(time));
         let second = match change {
             Change::Update if has(BEFORE) => Some(Image::Old),
             Change::Delete if placeholder::invents_values(record.text(base + CONNECTOR)) => {

@@ -55,11 +55,7 @@ impl Codec for Debezium {
     }
 
     fn record_kind(&self) -> RecordKind {
-        RecordKind::Object
-    }
-
-    fn has_changes(&self) -> bool {
-        true
+        RecordKind::Change
     }
 }
 

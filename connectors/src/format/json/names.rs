@@ -108,8 +108,8 @@ impl Names {
 }
 
 impl Fork {
-    #[inline]
     /// Whether the record has a value here that the scanner has not followed.
+    #[inline]
     pub fn is_open(&self, record: &str, cells: &Cells) -> bool {
         let cell = cells.values[self.node];
         match cell.kind {
