@@ -8,7 +8,7 @@ use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, Top
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, create_client};
 use super::error::code_of;
 use super::metadata::MetadataClient;
 use super::plan::{Existing, Tiering, distinct_specs};
@@ -109,9 +109,8 @@ struct Admin<'a> {
 
 impl<'a> Admin<'a> {
     fn open(client: &'a Client) -> Result<Self, KafkaError> {
-        let settings = &client.settings;
-        let admin = settings.config(&[], &[]).create_with_context(Callbacks::new(settings));
-        Ok(Self { client: admin.map_err(|error| settings.unusable(&error))?, metadata: client.metadata()? })
+        let admin = create_client(&client.settings, &client.settings.config(&[], &[]))?;
+        Ok(Self { client: admin, metadata: client.metadata()? })
     }
 
     /// Empty if the broker refused: the wrapper drops the error of a single resource.

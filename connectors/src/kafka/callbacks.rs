@@ -4,13 +4,13 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::config::{ClientConfig, FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError as RdError, RDKafkaErrorCode as Code};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use super::error::code_of;
+use super::error::{KafkaError, code_of};
 use super::settings::Settings;
 
 /// Why a connection failed. Calls themselves only report that they timed out.
@@ -29,17 +29,17 @@ pub(super) struct Callbacks {
     undelivered: OnceLock<(String, Code)>,
 }
 
-impl Callbacks {
-    pub fn new(settings: &Arc<Settings>) -> Self {
-        Self {
-            settings: Arc::clone(settings),
-            connection_error: Mutex::default(),
-            notices: AtomicU64::new(0),
-            acknowledged: AtomicU64::new(0),
-            undelivered: OnceLock::new(),
-        }
-    }
+/// Creates a consumer, a producer or an admin client, with callbacks of its own.
+pub(super) fn create_client<T: FromClientConfigAndContext<Callbacks>>(
+    settings: &Arc<Settings>,
+    config: &ClientConfig,
+) -> Result<T, KafkaError> {
+    let (connection_error, notices, acknowledged, undelivered) = Default::default();
+    let callbacks = Callbacks { settings: Arc::clone(settings), connection_error, notices, acknowledged, undelivered };
+    config.create_with_context(callbacks).map_err(|error| settings.unusable(&error))
+}
 
+impl Callbacks {
     /// How many log lines and statistics have come.
     pub fn notices(&self) -> u64 {
         self.notices.load(Ordering::Relaxed)

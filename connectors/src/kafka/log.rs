@@ -8,32 +8,34 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::metadata::MetadataClient;
-use super::{Client, KafkaError, Message, Messages, TopicReader};
+use super::{Client, KafkaError, Message, Messages, TopicReader, TransactionalProducer};
 
-pub(super) fn uncommitted_bounds(client: &Client, topic: &str) -> Result<(u64, u64), KafkaError> {
-    MetadataClient::uncommitted(&client.settings)?.bounds(topic, 0)
-}
+impl TransactionalProducer {
+    /// The committed values of partition 0 from `offset` on, with their offsets. A tombstone's value is empty.
+    ///
+    /// Waits for the transactions that are open in that partition to end, as committed records may lie behind them.
+    pub fn read_log(&self, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
+        let client = &self.client;
+        let (first_retained, end) = MetadataClient::uncommitted(&client.settings)?.bounds(topic, 0)?;
+        if !(first_retained..=end).contains(&offset) {
+            let (topic, beyond_end) = (topic.to_owned(), (offset > end).then_some(end));
+            return Err(KafkaError::OffsetLost { topic, partition: 0, wanted: offset, first_retained, beyond_end });
+        }
+        let mut values = Vec::new();
+        if offset < end {
+            let keep = |message: Message<'_>| {
+                values.push((message.offset, message.value.unwrap_or_default().to_vec()));
+                Ok::<_, KafkaError>(())
+            };
+            read_range(&mut TopicReader::open(client, topic)?, (topic, 0), offset..end, client.stall_limit(), keep)?;
+        }
+        Ok(values)
+    }
 
-/// Gives up when it has not moved for the client's [`stall_limit`](Client::stall_limit).
-pub(super) fn read_to_uncommitted_end(
-    client: &Client,
-    topic: &str,
-    offset: u64,
-) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
-    let (first_retained, end) = uncommitted_bounds(client, topic)?;
-    if !(first_retained..=end).contains(&offset) {
-        let (topic, beyond_end) = (topic.to_owned(), (offset > end).then_some(end));
-        return Err(KafkaError::OffsetLost { topic, partition: 0, wanted: offset, first_retained, beyond_end });
+    /// The offset after everything in partition 0, open transactions included.
+    pub fn log_end(&self, topic: &str) -> Result<u64, KafkaError> {
+        Ok(MetadataClient::uncommitted(&self.client.settings)?.bounds(topic, 0)?.1)
     }
-    let mut values = Vec::new();
-    if offset < end {
-        let keep = |message: Message<'_>| {
-            values.push((message.offset, message.value.unwrap_or_default().to_vec()));
-            Ok::<_, KafkaError>(())
-        };
-        read_range(&mut TopicReader::open(client, topic)?, (topic, 0), offset..end, client.stall_limit(), keep)?;
-    }
-    Ok(values)
 }
 
 impl Client {
@@ -97,6 +99,7 @@ impl TopicReader {
     }
 }
 
+/// Gives up when the reader has not moved for `stall_limit`.
 fn read_range<E: From<KafkaError>>(
     reader: &mut TopicReader,
     (topic, partition): (&str, u32),

@@ -69,14 +69,8 @@ impl Messages {
             self.data.len() - bytes.len()..self.data.len()
         };
         let (key, value) = (message.key.map(&mut copy), message.value.map(&mut copy));
-        let Message { offset, timestamp_ms, appended_at_ms, .. } = message;
-        self.spans.push(MessageSpan {
-            offset,
-            key,
-            value,
-            timestamp_ms,
-            is_brokers_timestamp: appended_at_ms.is_some(),
-        });
+        let (Message { offset, timestamp_ms, .. }, is_brokers_timestamp) = (message, message.appended_at_ms.is_some());
+        self.spans.push(MessageSpan { offset, key, value, timestamp_ms, is_brokers_timestamp });
     }
 
     pub(super) fn keep_before(&mut self, offset: u64) {

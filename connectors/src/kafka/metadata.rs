@@ -9,7 +9,7 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::KafkaError;
-use super::callbacks::{Callbacks, ConnectionError};
+use super::callbacks::{Callbacks, ConnectionError, create_client};
 use super::describe::{TopicIdentity, describe_topic};
 use super::error::{code_of, is_transient, is_unanswered};
 use super::settings::Settings;
@@ -36,8 +36,7 @@ impl MetadataClient {
 
     fn new(settings: &Arc<Settings>, isolation: &str) -> Result<Self, KafkaError> {
         let mut config = settings.config(&[], &[("isolation.level", isolation)]);
-        let consumer = config.remove("group.id").create_with_context(Callbacks::new(settings));
-        Ok(Self { consumer: consumer.map_err(|error| settings.unusable(&error))?, settings: Arc::clone(settings) })
+        Ok(Self { consumer: create_client(settings, config.remove("group.id"))?, settings: Arc::clone(settings) })
     }
 
     /// Repeats `attempt`, which is given a timeout, while its failure may be transient, up to the request timeout.
@@ -55,8 +54,7 @@ impl MetadataClient {
             };
             let left = deadline.saturating_duration_since(Instant::now());
             let may_pass = is_transient(code) || matches!(code, Code::Authentication | Code::SSL);
-            let refused =
-                self.consumer.context().connection_error().is_some_and(|connection_error| connection_error.refused);
+            let refused = self.consumer.context().connection_error().is_some_and(|error| error.refused);
             if !may_pass || refused || left.is_zero() {
                 return Err(self.explain(action, code));
             }

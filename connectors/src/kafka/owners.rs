@@ -9,7 +9,7 @@ use std::time::Duration;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, create_client};
 use super::error::code_of;
 use super::{Client, KafkaError};
 
@@ -26,12 +26,8 @@ pub struct TopicOwners {
 impl TopicOwners {
     /// Connects on first use.
     pub fn open(client: &Client) -> Result<Self, KafkaError> {
-        let settings = &client.settings;
-        let consumer = settings.config(&[], FIXED).create_with_context(Callbacks::new(settings));
-        Ok(Self {
-            consumer: consumer.map_err(|error| settings.unusable(&error))?,
-            time_limit: settings.request_timeout(),
-        })
+        let consumer = create_client(&client.settings, &client.settings.config(&[], FIXED))?;
+        Ok(Self { consumer, time_limit: client.settings.request_timeout() })
     }
 
     /// The owner of each topic, in the order given.

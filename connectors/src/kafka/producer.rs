@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use rdkafka::error::{KafkaError as RdError, KafkaResult, RDKafkaErrorCode as Code};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, create_client};
 use super::error::{code_of, hint};
 use super::metadata::check_topic_name;
 use super::settings::rejected;
-use super::{Client, KafkaError, log};
+use super::{Client, KafkaError};
 
 const DEFAULTS: &[(&str, &str)] = &[
     // Every commit waits this out once.
@@ -40,7 +40,7 @@ const OUTCOME_UNKNOWN: &str = "it may still be committed; restart once the broke
 /// After any error but [`KafkaError::RecordTooLarge`], every write fails with that same error.
 pub struct TransactionalProducer {
     producer: BaseProducer<Callbacks>,
-    client: Client,
+    pub(super) client: Client,
     id: String,
     transactional: bool,
     max_record_bytes: usize,
@@ -104,9 +104,7 @@ impl TransactionalProducer {
         let queue_bytes = config.get("queue.buffering.max.kbytes").and_then(|kib| kib.parse::<usize>().ok());
         let limit = limit.min(queue_bytes.map_or(usize::MAX, |kib| kib.saturating_mul(1024)));
         Ok(Self {
-            producer: config
-                .create_with_context(Callbacks::new(settings))
-                .map_err(|error| settings.unusable(&error))?,
+            producer: create_client(settings, &config)?,
             client: client.clone(),
             id: id.to_owned(),
             transactional,
@@ -174,18 +172,6 @@ impl TransactionalProducer {
             }
             Ok(())
         })
-    }
-
-    /// The committed values of partition 0 from `offset` on, with their offsets. A tombstone's value is empty.
-    ///
-    /// Waits for the transactions that are open in that partition to end, as committed records may lie behind them.
-    pub fn read_log(&self, topic: &str, offset: u64) -> Result<Vec<(u64, Vec<u8>)>, KafkaError> {
-        log::read_to_uncommitted_end(&self.client, topic, offset)
-    }
-
-    /// The offset after everything in partition 0, open transactions included.
-    pub fn log_end(&self, topic: &str) -> Result<u64, KafkaError> {
-        Ok(log::uncommitted_bounds(&self.client, topic)?.1)
     }
 
     fn unless_failed(&mut self, step: impl FnOnce(&mut Self) -> Result<(), KafkaError>) -> Result<(), KafkaError> {

@@ -72,15 +72,10 @@ mod tests {
         for (second, end) in [(1, 10), (2, 10), (3, 20)] {
             ends.record(at(second), end);
         }
-        assert_eq!(ends.progress(9), Progress { caught_up_at: None, behind: true, lag: 11, in_transaction: false });
-        assert_eq!(
-            ends.progress(15),
-            Progress { caught_up_at: Some(at(2)), behind: true, lag: 5, in_transaction: false }
-        );
-        assert_eq!(
-            ends.progress(25),
-            Progress { caught_up_at: Some(at(3)), behind: false, lag: 0, in_transaction: false }
-        );
+        let progress = |caught_up_at, behind, lag| Progress { caught_up_at, behind, lag, in_transaction: false };
+        assert_eq!(ends.progress(9), progress(None, true, 11));
+        assert_eq!(ends.progress(15), progress(Some(at(2)), true, 5));
+        assert_eq!(ends.progress(25), progress(Some(at(3)), false, 0));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::RDKafkaErrorCode as Code;
 use rdkafka::{Message as _, Offset, Timestamp, TopicPartitionList};
 
-use super::callbacks::Callbacks;
+use super::callbacks::{Callbacks, create_client};
 use super::error::{code_of, is_transient};
 use super::metadata::{MetadataClient, plain_offset};
 use super::probe::{PartitionStatus, Probe};
@@ -68,17 +68,10 @@ impl TopicReader {
         let settings = &client.settings;
         let metadata = MetadataClient::committed(settings)?;
         let identity = metadata.identity(topic)?.ok_or_else(|| KafkaError::NoSuchTopic { topic: topic.to_owned() })?;
-        let consumer = settings.config(DEFAULTS, FIXED).create_with_context(Callbacks::new(settings));
-        let consumer = Arc::new(consumer.map_err(|error| settings.unusable(&error))?);
-        let probe =
-            Probe::start([metadata, MetadataClient::uncommitted(settings)?], Arc::clone(&consumer), topic, identity)?;
-        Ok(Self {
-            topic: topic.to_owned(),
-            probe,
-            partitions: BTreeMap::new(),
-            consumer,
-            positions_asked: Instant::now(),
-        })
+        let consumer = Arc::new(create_client(settings, &settings.config(DEFAULTS, FIXED))?);
+        let (uncommitted, topic) = (MetadataClient::uncommitted(settings)?, topic.to_owned());
+        let probe = Probe::start([metadata, uncommitted], Arc::clone(&consumer), &topic, identity)?;
+        Ok(Self { topic, probe, partitions: BTreeMap::new(), consumer, positions_asked: Instant::now() })
     }
 
     /// Starts reading `partition` at `offset`, or moves there if it is being read. The others are not disturbed.
