@@ -55,7 +55,7 @@ impl StateFolder {
     pub fn inspect(path: &Path, pipeline: &str) -> Result<Option<Self>, StateError> {
         let root = path::absolute(path).context("find", path)?;
         let Some(found) = Identity::read(&root)? else { return Ok(None) };
-        found.require(pipeline, None, &identity::place(&root))?;
+        Identity::new(pipeline, &found.kind).require_same(&found, &identity::place(&root))?;
         Ok(Some(Self::new(Storage { root, remote: None }, found.kind, false)))
     }
 

@@ -44,23 +44,16 @@ impl Identity {
         serde_json::from_slice(bytes).map_err(unreadable)
     }
 
-    /// Refuses the state of another pipeline or, if `kind` is given, of another kind.
-    pub fn require(&self, pipeline: &str, kind: Option<&str>, place: &str) -> Result<(), StateError> {
-        let place = place.to_owned();
-        if self.pipeline != pipeline {
-            return Err(StateError::OtherPipeline { place, found: self.pipeline.clone(), wanted: pipeline.to_owned() });
-        }
-        match kind {
-            Some(kind) if kind != self.kind => {
-                Err(StateError::OtherKind { place, found: self.kind.clone(), wanted: kind.to_owned() })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Refuses any identity but this one.
+    /// Refuses the state at `place`, which has the identity `found`, unless that is this one.
     pub fn require_same(&self, found: &Self, place: &str) -> Result<(), StateError> {
-        found.require(&self.pipeline, Some(&self.kind), place)
+        let place = place.to_owned();
+        if found.pipeline != self.pipeline {
+            Err(StateError::OtherPipeline { place, found: found.pipeline.clone(), wanted: self.pipeline.clone() })
+        } else if found.kind != self.kind {
+            Err(StateError::OtherKind { place, found: found.kind.clone(), wanted: self.kind.clone() })
+        } else {
+            Ok(())
+        }
     }
 
     /// The identity of a folder, or `None` if it is missing or empty.
