@@ -10,9 +10,8 @@ use corrflow_dataflows::runtime::RelayedWatermark;
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
-use super::canonical;
 use super::remarks::Remarks;
-use crate::record::{EARLIEST, QuarantineReason};
+use crate::record::{Canonical, EARLIEST, QuarantineReason};
 
 /// Stands for a time that could not be read.
 pub(crate) const UNKNOWN: Time = MINUS_INFINITY;
@@ -282,9 +281,9 @@ impl Block {
     /// The record's key and text where it was first read, which for a canonical event was in the ingest stage.
     pub fn original(&self, index: usize) -> (Option<Cow<'_, [u8]>>, &[u8]) {
         let is_relayed = matches!(self.relayed(index), Some(Relayed::Event { .. }));
-        match is_relayed.then(|| canonical::original(self.text(index))).flatten() {
-            Some((key, text)) => (key.map(Cow::Owned), text),
-            None => (self.key(index).map(Cow::Borrowed), self.text(index)),
+        match is_relayed.then(|| Canonical::read(self.text(index))) {
+            Some(Ok((Canonical::Event(event), data))) => (event.raw_key().map(Cow::Owned), data),
+            _ => (self.key(index).map(Cow::Borrowed), self.text(index)),
         }
     }
 

@@ -2,19 +2,16 @@
 //!
 //! This runs for every record, so the usual path is inlined and the rare ones are kept out of line.
 
-use std::ops::Range;
-
 use corrflow_connectors::{Change, Malformed, MessageDecoder, Parsed, Row};
 use corrflow_dataflows::runtime::{push_list, push_text, shard_of};
 use corrflow_dataflows::{Key, Offset, Roles, Tie, Time};
 
 use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN, UnresolvedTime};
-use super::canonical;
 use super::changes::{self, TableChange};
 use super::keys::{self, key, time_text};
 use super::matching::{self, Consumer, Incoming, Scratch, append, match_input};
 use crate::plan::{Content, Plan, Source, Subject};
-use crate::record::{Canonical, CanonicalEvent, EARLIEST, Feedback, Instant, QuarantineReason};
+use crate::record::{CANONICAL_FORMAT, Canonical, CanonicalEvent, EARLIEST, Feedback, Instant, QuarantineReason};
 
 const UNLINKING: &str = "the record removes an alias, but a link between identifiers cannot be taken back";
 const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table's `key`, so the row stays as it was; \
@@ -42,6 +39,16 @@ fn missing_value(source: &Source, row: &Row<'_>, slots: &[usize], setting: &str)
     }
 }
 
+/// Returns a canonical record and, for an event, its own fields as JSON. An error is the message for `dlq.ingest`.
+fn open_canonical(value: &[u8]) -> Result<(Canonical<Key>, &[u8]), String> {
+    let foreign = |cause| format!("not a canonical record ({cause}); only corrflow may write to this topic");
+    let (record, data) = Canonical::read(value).map_err(foreign)?;
+    match record.format() {
+        ..=CANONICAL_FORMAT => Ok((record, data)),
+        newer => Err(format!("the record has canonical format {newer}; read it with the newer corrflow that wrote it")),
+    }
+}
+
 impl BlockBuilder<'_> {
     #[inline(always)]
     pub fn push(&mut self, record: Record) {
@@ -55,7 +62,7 @@ impl BlockBuilder<'_> {
     pub fn record(&mut self, row: Result<&Row<'_>, Malformed>, message_key: Option<&[u8]>) -> Record {
         match row {
             Ok(row) => self.read(row, message_key),
-            Err(malformed) => self.invalid(QuarantineReason::Malformed, UNKNOWN, malformed.to_string()),
+            Err(malformed) => self.malformed(malformed),
         }
     }
 
@@ -77,19 +84,15 @@ impl BlockBuilder<'_> {
                 Record { time, effect: Effect::Set, matches: first..self.decoded.matches.len() as u32, ..Record::BLANK }
             }
             _ if is_change => Record::BLANK,
-            (Content::Aliases(..), _) => self.invalid(QuarantineReason::Malformed, UNKNOWN, UNLINKING.to_owned()),
-            (Content::Table, None) => self.invalid(
-                QuarantineReason::Malformed,
-                UNKNOWN,
-                "a tombstone needs the row's key as its Kafka key".to_owned(),
-            ),
-            _ => self.invalid(QuarantineReason::Malformed, UNKNOWN, "the record has no value".to_owned()),
+            (Content::Aliases(..), _) => self.malformed(UNLINKING),
+            (Content::Table, None) => self.malformed("a tombstone needs the row's key as its Kafka key"),
+            _ => self.malformed("the record has no value"),
         }
     }
 
     /// Reads a record of a canonical topic. An event brings its own offset and arrival; `place` gives them to all else.
     pub fn relayed(&mut self, value: &[u8], decoder: &mut MessageDecoder, place: impl Fn(Record) -> Record) -> Record {
-        let read = canonical::open(value).and_then(|(record, data)| match record {
+        let read = open_canonical(value).and_then(|(record, data)| match record {
             Canonical::Watermark(record) => {
                 let (time, idle, settled) = (record.relay().watermark, record.relay().idle, record.settled_relay());
                 Ok((place(Record { time, ..Record::BLANK }), Relayed::Watermark { idle, settled }))
@@ -98,9 +101,7 @@ impl BlockBuilder<'_> {
                 decoder.decode(data, |row| row.map(|row| self.relayed_event(&head, row)).map_err(|it| it.to_string()))
             }
         });
-        let unreadable =
-            |error| (place(self.invalid(QuarantineReason::Malformed, UNKNOWN, error)), Relayed::Unreadable);
-        let (record, relayed) = read.unwrap_or_else(unreadable);
+        let (record, relayed) = read.unwrap_or_else(|error| (place(self.malformed(error)), Relayed::Unreadable));
         self.decoded.relayed.push(relayed);
         record
     }
@@ -120,19 +121,12 @@ impl BlockBuilder<'_> {
         let mut list = Vec::new();
         head.entities.iter().for_each(|entities| push_list(&mut list, entities));
         let entity = Some(&list[..]).filter(|list| !list.is_empty()).or(entity.map(str::as_bytes));
-        let (first, record) =
-            (self.decoded.matches.len() as u32, Incoming { row, id: &id, entity: Some(entity), message_key: None });
-        for consumer in &self.consumers {
-            match effect {
-                _ if consumer.input.class != head.class => {
-                    self.decoded.matches.push(consumer.without_role(Target::OtherClass))
-                }
-                Effect::Delete if consumer.input.revises => {
-                    self.decoded.matches.push(consumer.without_role(Target::Nowhere))
-                }
-                _ => match_input(record, *consumer, &self.plan.classes, &mut self.scratch, &mut self.decoded),
-            }
-        }
+        let first = self.decoded.matches.len() as u32;
+        self.match_inputs(
+            Incoming { row, id: &id, entity: Some(entity), message_key: None },
+            effect,
+            Some(&head.class),
+        );
         let CanonicalEvent { time: Instant(time), arrival: Instant(arrival), offset, item, partition, .. } = *head;
         let offset = Offset { offset, item }.packed();
         let matches = first..self.decoded.matches.len() as u32;
@@ -194,7 +188,7 @@ impl BlockBuilder<'_> {
             }
             self.change_table(Some(row), message_key);
         } else {
-            self.match_inputs(row, &id, effect, message_key);
+            self.match_inputs(Incoming { row, id: &id, entity: None, message_key }, effect, None);
         }
         if self.consumers.is_empty()
             && let Err(error) = self.read_for_no_scope(row)
@@ -204,22 +198,18 @@ impl BlockBuilder<'_> {
         if source.canonical.is_some() {
             self.note_entities(&row.for_entities());
         }
-        Record {
-            time,
-            arrival,
-            offset: 0,
-            invalid: None,
-            effect,
-            id,
-            matches: first..self.decoded.matches.len() as u32,
-        }
+        let matches = first..self.decoded.matches.len() as u32;
+        Record { time, arrival, offset: 0, invalid: None, effect, id, matches }
     }
 
+    /// `class` is the entity class of a canonical record, which is meant only for the inputs of that class.
     #[inline(always)]
-    pub fn match_inputs(&mut self, row: &Row<'_>, id: &Range<u32>, effect: Effect, message_key: Option<&[u8]>) {
-        let record = Incoming { row, id, entity: None, message_key };
+    pub fn match_inputs(&mut self, record: Incoming<'_>, effect: Effect, class: Option<&Key>) {
         for consumer in &self.consumers {
             match effect {
+                _ if class.is_some_and(|class| consumer.input.class != *class) => {
+                    self.decoded.matches.push(consumer.without_role(Target::OtherClass))
+                }
                 Effect::Delete if consumer.input.revises => {
                     self.decoded.matches.push(consumer.without_role(Target::Nowhere))
                 }
@@ -248,8 +238,7 @@ impl BlockBuilder<'_> {
         if row.change() != Some(Change::Truncate) || matches!(self.source.content, Content::Events) {
             return Record::BLANK;
         }
-        let error = "a truncate names no rows, so nothing was withdrawn; delete the rows instead";
-        self.invalid(QuarantineReason::Malformed, UNKNOWN, error.to_owned())
+        self.malformed("a truncate names no rows, so nothing was withdrawn; delete the rows instead")
     }
 
     /// Packs an alias, which every worker gets, or feedback, which goes to the owner of its insight.
@@ -305,11 +294,8 @@ impl BlockBuilder<'_> {
         match text.and_then(|text| self.source.time_parser.read(text)) {
             Some(Parsed::Exact(time)) => time,
             Some(parsed) => {
-                self.decoded.unresolved_times.push(UnresolvedTime {
-                    index: self.decoded.records.len(),
-                    is_arrival,
-                    parsed,
-                });
+                let index = self.decoded.records.len();
+                self.decoded.unresolved_times.push(UnresolvedTime { index, is_arrival, parsed });
                 parsed.first().unwrap_or(0)
             }
             None => UNKNOWN,
@@ -348,9 +334,15 @@ impl BlockBuilder<'_> {
         }
     }
 
+    /// A record of which nothing can be read, not even its arrival.
+    #[inline(always)]
+    pub fn malformed(&mut self, error: impl ToString) -> Record {
+        self.invalid(QuarantineReason::Malformed, UNKNOWN, error.to_string())
+    }
+
     /// Inlined, because otherwise every record, quarantined or not, would be returned through memory.
     #[inline(always)]
-    pub fn invalid(&mut self, reason: QuarantineReason, arrival: Time, error: String) -> Record {
+    fn invalid(&mut self, reason: QuarantineReason, arrival: Time, error: String) -> Record {
         self.push_error(error);
         Record::invalid(reason, arrival)
     }

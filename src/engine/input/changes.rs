@@ -100,11 +100,8 @@ impl TableChange<'_> {
             plain.as_ref().and_then(|plain| columns(&to.bytes[plain.body.start as usize..])).unwrap_or_default(),
         );
         let body = matching::body(&mut to.bytes, &subject.unwrap_or_default(), &cells);
-        Match {
-            roles: plain.map_or(Roles::default(), |it| it.roles),
-            body,
-            ..consumer.without_role(Target::Everywhere)
-        }
+        let roles = plain.map_or(Roles::default(), |it| it.roles);
+        Match { roles, body, ..consumer.without_role(Target::Everywhere) }
     }
 }
 

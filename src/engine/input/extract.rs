@@ -6,12 +6,11 @@ use corrflow_connectors::{Change, Chunk, MessageDecoder};
 use corrflow_dataflows::Offset;
 
 use super::batches::{self, Unbatched};
-use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target, UNKNOWN};
+use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target};
 use super::builder::BlockBuilder;
-use super::matching::{Consumer, Scratch, append};
+use super::matching::{Consumer, Incoming, Scratch, append};
 use super::spellings::Spellings;
 use crate::plan::{Plan, Pool};
-use crate::record::QuarantineReason;
 
 /// Decodes the records of one source.
 #[derive(Clone)]
@@ -33,14 +32,8 @@ impl Extractor {
         let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
         let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
         let consumers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
-        Self {
-            plan: Arc::clone(plan),
-            source,
-            consumers,
-            reads_arrival,
-            is_for_retries: false,
-            spellings: Spellings::default(),
-        }
+        let (plan, spellings) = (Arc::clone(plan), Spellings::default());
+        Self { plan, source, consumers, reads_arrival, is_for_retries: false, spellings }
     }
 
     /// An extractor for retries. It uses no pools, because a retry may be meant for just one scope.
@@ -129,13 +122,13 @@ impl Extractor {
             let first = builder.decoded.matches.len() as u32;
             let record = decoder.decode(text, |row| match row {
                 Ok(row) => {
-                    builder.match_inputs(row, &id, Effect::Set, None);
+                    builder.match_inputs(Incoming { row, id: &id, entity: None, message_key: None }, Effect::Set, None);
                     Record::BLANK
                 }
                 // Its evidence can be nested too deeply to decode. Its earlier version must still be withdrawn.
                 Err(malformed) => {
                     builder.decoded.matches.extend(builder.consumers.iter().map(|it| it.without_role(Target::Nowhere)));
-                    builder.invalid(QuarantineReason::Malformed, UNKNOWN, malformed.to_string())
+                    builder.malformed(malformed)
                 }
             });
             builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..record });

@@ -114,12 +114,9 @@ impl FileHistory {
     pub fn of_format_1(name: &str, cursor: &Cursor) -> Self {
         let identity =
             FileIdentity { name: name.to_owned(), head: cursor.first.into_iter().collect(), ..FileIdentity::default() };
-        let bookmark = Bookmark { position: cursor.position, ..Bookmark::default() };
-        Self {
-            files: vec![TrackedFile { identity, bookmark, is_open: true, ..TrackedFile::default() }],
-            next: 1,
-            ..Self::default()
-        }
+        let mut history = Self::default();
+        history.add(identity, Bookmark { position: cursor.position, ..Bookmark::default() });
+        history
     }
 
     /// The file that the partition's records and positions come from.
@@ -135,15 +132,7 @@ impl FileHistory {
         match change {
             FileChange::Started(start) => self.start = Some(start.clone()),
             FileChange::Added(identity) => {
-                let (identity, bookmark) = (identity.clone(), Bookmark { has_more: true, ..Bookmark::default() });
-                self.files.push(TrackedFile {
-                    serial: self.next,
-                    identity,
-                    bookmark,
-                    is_open: true,
-                    ..TrackedFile::default()
-                });
-                self.next += 1;
+                self.add(identity.clone(), Bookmark { has_more: true, ..Bookmark::default() })
             }
             FileChange::Seen(serial, identity) => self.change(*serial, |file| file.identity = identity.clone()),
             FileChange::Read(bookmark) => self.current_mut().into_iter().for_each(|file| file.bookmark = *bookmark),
@@ -158,6 +147,12 @@ impl FileHistory {
             FileChange::Accounted(modified) => self.accounted = self.accounted.max(*modified),
             FileChange::Header(header) => self.header = Some(header.clone()),
         }
+    }
+
+    fn add(&mut self, identity: FileIdentity, bookmark: Bookmark) {
+        let serial = self.next;
+        self.files.push(TrackedFile { serial, identity, bookmark, is_open: true, was_closed: false, length: 0 });
+        self.next += 1;
     }
 
     fn change(&mut self, serial: u64, change: impl FnOnce(&mut TrackedFile)) {

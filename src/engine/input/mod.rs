@@ -8,7 +8,6 @@ mod backlog;
 mod batches;
 mod block;
 mod builder;
-mod canonical;
 mod changes;
 mod checked_row;
 mod extract;

@@ -11,8 +11,7 @@ use crate::record::Retry;
 pub(crate) fn decode_retries(plan: &Plan, extractor: &Extractor, retries: Vec<(u64, Retry)>) -> Block {
     let origins: Vec<_> =
         retries.iter().map(|(after, it)| (*after, it.partition, it.offset, it.scope.clone())).collect();
-    let bytes = retries.iter().map(|(_, retry)| retry.text.len()).sum();
-    let mut block = extractor.messages(Box::new(Batch { retries, bytes }));
+    let mut block = extractor.messages(Box::new(Batch(retries)));
     let decoded = &mut block.decoded;
     for record in &mut decoded.records {
         let Offset { offset: in_log, item } = Offset::of(record.offset);
@@ -30,31 +29,20 @@ pub(crate) fn decode_retries(plan: &Plan, extractor: &Extractor, retries: Vec<(u
     block
 }
 
-struct Batch {
-    retries: Vec<(u64, Retry)>,
-    bytes: usize,
-}
+struct Batch(Vec<(u64, Retry)>);
 
 impl Messages for Batch {
     fn len(&self) -> usize {
-        self.retries.len()
+        self.0.len()
     }
 
     fn bytes(&self) -> usize {
-        self.bytes
+        self.0.iter().map(|(_, retry)| retry.text.len()).sum()
     }
 
     fn get(&self, index: usize) -> Message<'_> {
-        let (after, Retry { key, text, is_batch, .. }) = &self.retries[index];
-        let (key, value) = (key.as_deref(), Some(text.as_bytes()));
-        Message {
-            offset: after.saturating_sub(1),
-            item: None,
-            may_be_batch: *is_batch,
-            key,
-            value,
-            arrival: UNKNOWN,
-            written: UNKNOWN,
-        }
+        let (after, Retry { key, text, is_batch, .. }) = &self.0[index];
+        let (offset, key, value) = (after.saturating_sub(1), key.as_deref(), Some(text.as_bytes()));
+        Message { offset, item: None, may_be_batch: *is_batch, key, value, arrival: UNKNOWN, written: UNKNOWN }
     }
 }

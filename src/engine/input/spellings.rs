@@ -4,7 +4,7 @@
 //! It looks at keys that have been decoded anyway: the first of each source, and then a few of each block. That keeps
 //! it off the path of each record, and no result depends on it.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use corrflow_dataflows::Key;
 use corrflow_dataflows::condition::normalize;
@@ -15,6 +15,7 @@ use super::block::Decoded;
 use super::matching::Consumer;
 use crate::base::log::{self, Level, LogEvent};
 use crate::base::text::printable;
+use crate::base::threads::lock;
 use crate::plan::{Input, Plan, Subject};
 
 const FIRST_KEYS: usize = 10_000;
@@ -71,17 +72,17 @@ impl Spellings {
     pub const CODE: &str = "lookalike_keys";
 
     pub fn found(&self) -> Vec<Lookalike> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).found.clone()
+        lock(&self.0).found.clone()
     }
 
     /// Resets the counts, because the start of the files has been sampled and is about to be read again.
     pub fn count_anew(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).keys.clear();
+        lock(&self.0).keys.clear();
     }
 
     /// Gives at most one warning for each entity class.
     pub(super) fn sample(&self, plan: &Plan, source: usize, consumers: &[Consumer<'_>], decoded: &Decoded) {
-        let Seen { keys, classes, found: lookalikes } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let Seen { keys, classes, found: lookalikes } = &mut *lock(&self.0);
         let sampled = keys.entry(source).or_default();
         let most = FIRST_KEYS.saturating_sub(*sampled).max(KEYS_PER_BLOCK);
         for found in decoded.matches.iter().take(most) {
