@@ -141,8 +141,8 @@ impl EventTime {
         let written = modified.and_then(|at| at.try_into().ok()).unwrap_or_else(jiff::Timestamp::now).as_microsecond();
         let (times, year) = parse_in_zone(texts(sample, &time), &format, TimeZone::UTC, written);
         let read = |column: usize| parse(texts(sample, &[column]), &format);
-        let others = found.iter().map(|(_, columns)| columns[0]).filter(|column| !time.contains(column));
-        let arrival = others.into_iter().find(|at| is_arrival(&sample.columns[*at], &read(*at), &times));
+        let mut others = found.iter().map(|(_, columns)| columns[0]).filter(|column| !time.contains(column));
+        let arrival = others.find(|at| is_arrival(&sample.columns[*at], &read(*at), &times));
         let first = |zone| parse_in_zone(texts(sample, &time).take(TRIED), &format, zone, written).0;
         let has_zone = first(TimeZone::UTC) == first(TimeZone::fixed(jiff::tz::offset(1)));
         let columns = found.into_iter().flat_map(|(_, columns)| columns).chain(time.clone()).collect();

@@ -96,11 +96,11 @@ fn fits(sample: &Sample) -> bool {
     let column = |name: &str| sample.columns.iter().find(|column| column.name == name);
     let is_usual = |column: &Column| column.values().count() * 2 > sample.records;
     let has_pairs = || column(message::FIELD).and_then(message::pairs).is_some();
-    if sample.format() == Format::SYSLOG {
+    if sample.layout.format == Some(Format::SYSLOG) {
         let has_hosts = |it: &Column| it.values().filter(|host| is_host(host)).count() * 2 >= it.values().count();
         column("host").is_none_or(has_hosts)
             && (column("app").is_some_and(is_usual) || column("severity").is_some() || has_pairs())
-    } else if sample.format() == Format::TEXT && sample.layout.pattern.is_none() {
+    } else if sample.layout.format == Some(Format::TEXT) && sample.layout.pattern.is_none() {
         // A table may have pairs in a column, but not in its header.
         let first = column(message::FIELD).and_then(|column| column.values().next());
         has_pairs() && first.is_some_and(|line| line.contains('='))

@@ -60,6 +60,7 @@ pub(crate) struct Arguments {
 /// Some files with the same fields.
 struct Source {
     name: String,
+    files: Vec<PathBuf>,
     sample: Sample,
     event_time: EventTime,
     keys: Keys,
@@ -89,8 +90,8 @@ impl Arguments {
             return Err(self.exists());
         }
         let folder = folder_of(out).canonicalize().map_err(|cause| Error::writing(format_args!("{out:?}"), &cause))?;
-        let (sources, files) = self.sources()?;
-        let paths = files.iter().map(|files| files.iter().map(|file| written(file, &folder)).collect());
+        let sources = self.sources()?;
+        let paths = sources.iter().map(|source| source.files.iter().map(|file| written(file, &folder)).collect());
         let starters = starter::choose(&sources, !self.entity.is_empty());
         let name = Some(stem(out)).filter(|name| name != "pipeline").unwrap_or_else(|| sources[0].name.clone());
         let text =
@@ -107,8 +108,7 @@ impl Arguments {
         Error::Usage(format!("{:?} exists; name another with --out, or replace it with --overwrite", self.out))
     }
 
-    /// The sources, and the files of each.
-    fn sources(&self) -> Result<(Vec<Source>, Vec<Vec<PathBuf>>)> {
+    fn sources(&self) -> Result<Vec<Source>> {
         if let Some(format) = &self.time_format {
             TimeParser::new(format, jiff::tz::TimeZone::UTC)
                 .map_err(|why| Error::Usage(format!("--time-format: {why}")))?;
@@ -122,8 +122,7 @@ impl Arguments {
                 printable(&choose(name, "fields", &fields), 1000)
             )));
         }
-        let (mut sources, mut files, mut names, mut timeless) =
-            (Vec::<Source>::new(), Vec::<Vec<_>>::new(), Vec::new(), Vec::new());
+        let (mut sources, mut names, mut timeless) = (Vec::<Source>::new(), Vec::new(), Vec::new());
         for sample in samples {
             let column = |name: &String| sample.columns.iter().position(|column| column.name == *name);
             let given = self.time.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty());
@@ -142,16 +141,12 @@ impl Arguments {
                     )));
                 }
             };
-            match sources.iter().position(|source| source.is_like(&sample, &event_time)) {
-                Some(index) => {
-                    files[index].push(sample.file.clone());
-                    sources[index].join(sample, event_time, entity);
-                }
+            match sources.iter_mut().find(|source| source.is_like(&sample, &event_time)) {
+                Some(source) => source.join(sample, event_time, entity),
                 None => {
-                    files.push(vec![sample.file.clone()]);
-                    let (name, keys) =
-                        (unique(&stem(&sample.file), &mut names), Keys::find(&sample, &event_time, entity));
-                    sources.push(Source { name, sample, event_time, keys });
+                    let name = unique(&stem(&sample.file), &mut names);
+                    let keys = Keys::find(&sample, &event_time, entity);
+                    sources.push(Source { name, files: vec![sample.file.clone()], sample, event_time, keys });
                 }
             }
         }
@@ -168,7 +163,7 @@ impl Arguments {
                 "{file:?} has no times, and is left out; if it is a reference table, add it under [tables]"
             ));
         }
-        Ok((sources, files))
+        Ok(sources)
     }
 
     /// The file gets its name only once it is known to load.
@@ -204,6 +199,7 @@ impl Source {
     }
 
     fn join(&mut self, sample: Sample, event_time: EventTime, entity: Option<usize>) {
+        self.files.push(sample.file);
         let own = &mut self.sample;
         own.columns.iter_mut().zip(sample.columns).for_each(|(own, other)| own.cells.extend(other.cells));
         own.nulls.extend(sample.nulls);

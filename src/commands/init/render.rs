@@ -89,7 +89,7 @@ pub(super) fn pipeline(name: &str, sources: &[Source], paths: &[Vec<String>], st
 }
 
 fn write_source(toml: &mut Toml, source: &Source, paths: &[String], class: &str, key: Option<usize>) {
-    let Source { name, sample, event_time, keys } = source;
+    let Source { name, sample, event_time, keys, .. } = source;
     let field = |column: usize| sample.columns[column].name.as_str();
     toml.line(format!("\n[sources.{name}]"), "");
     let read =
@@ -131,11 +131,8 @@ fn write_source(toml: &mut Toml, source: &Source, paths: &[String], class: &str,
     let mut taken = vec![class.to_owned()];
     let mut entities = vec![format!("{class} = {}", quoted(key.map_or(ALL, field)))];
     for other in keys.entities.iter().filter(|other| Some(**other) != key).take(MOST_CLASSES - 1) {
-        entities.push(format!(
-            "{} = {}",
-            unique(&class_name(&sample.columns[*other]), &mut taken),
-            quoted(field(*other))
-        ));
+        let class = unique(&class_name(&sample.columns[*other]), &mut taken);
+        entities.push(format!("{class} = {}", quoted(field(*other))));
     }
     for (name, formula) in sample.columns.iter().filter_map(|it| Some((&it.name, it.formula.as_ref()?))) {
         toml.line(format!("derive.{name} = {}", quoted(formula)), "");
@@ -197,7 +194,7 @@ fn write_scope(toml: &mut Toml, sources: &[Source], StarterScope { roles, width,
         toml.line(format!("values = {{ total = \"sum(${}.{amount})\" }}", first.name), "");
         toml.line("# having = \"total > 100\"", "");
     }
-    for (Source { name: source, sample, event_time, keys }, key) in members() {
+    for (Source { name: source, sample, event_time, keys, .. }, key) in members() {
         toml.line(format!("\n[[scopes.{name}.events]]\nrole = \"{source}\"\nsource = \"{source}\""), "");
         if let Some((column, value)) = &keys.kind {
             let (field, value) = (sample.columns[*column].name.replace('"', "\"\""), value.replace('\'', "''"));
@@ -206,12 +203,10 @@ fn write_scope(toml: &mut Toml, sources: &[Source], StarterScope { roles, width,
         }
         toml.line(format!("min = {min}"), "");
         let is_shown = |at: &usize| !event_time.columns.contains(at) && ![key, keys.event_id].contains(&Some(*at));
-        let shown: Vec<_> = (0..sample.columns.len()).filter(is_shown).take(MOST_FIELDS).collect();
-        if !shown.is_empty() {
-            toml.line(
-                format!("fields = {}", list(shown.iter().map(|at| sample.columns[*at].name.as_str()))),
-                "copied into the evidence",
-            );
+        let shown = (0..sample.columns.len()).filter(is_shown).take(MOST_FIELDS);
+        let names: Vec<_> = shown.map(|at| sample.columns[at].name.as_str()).collect();
+        if !names.is_empty() {
+            toml.line(format!("fields = {}", list(names)), "copied into the evidence");
         }
     }
 }

@@ -73,10 +73,6 @@ impl Column {
 }
 
 impl Sample {
-    pub fn format(&self) -> Format {
-        self.layout.format_of(&self.file)
-    }
-
     /// `None` if it is not of that layout; `first_error` may then say why.
     pub fn read_as(file: &Path, layout: Layout, first_error: &mut Option<String>) -> Result<Option<Self>, FileError> {
         // Below a title, the header is the first row under which the others make a table.
@@ -116,10 +112,9 @@ impl Sample {
             bytes += chunk.len();
             chunk.decode(|_, row| match row {
                 Ok(row) => {
-                    columns
-                        .iter_mut()
-                        .enumerate()
-                        .for_each(|(slot, it)| it.cells.push(row.text(slot).map(str::to_owned)));
+                    for (slot, column) in columns.iter_mut().enumerate() {
+                        column.cells.push(row.text(slot).map(str::to_owned));
+                    }
                     records += 1;
                 }
                 Err(error) => {
