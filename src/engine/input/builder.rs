@@ -122,11 +122,8 @@ impl BlockBuilder<'_> {
         head.entities.iter().for_each(|entities| push_list(&mut list, entities));
         let entity = Some(&list[..]).filter(|list| !list.is_empty()).or(entity.map(str::as_bytes));
         let first = self.decoded.matches.len() as u32;
-        self.match_inputs(
-            Incoming { row, id: &id, entity: Some(entity), message_key: None },
-            effect,
-            Some(&head.class),
-        );
+        let record = Incoming { row, id: &id, entity: Some(entity), message_key: None };
+        self.match_inputs(record, effect, Some(&head.class));
         let CanonicalEvent { time: Instant(time), arrival: Instant(arrival), offset, item, partition, .. } = *head;
         let offset = Offset { offset, item }.packed();
         let matches = first..self.decoded.matches.len() as u32;
