@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rdkafka::Offset;
 
@@ -43,6 +44,11 @@ impl Client {
         let action = format!("look up a time in topic {topic:?}, partition {partition}");
         let mut found = metadata.retry(&action, |timeout| metadata.try_offsets(topic, &[partition], time, timeout))?;
         Ok(found.pop().flatten().unwrap_or(end))
+    }
+
+    /// How long an open transaction can hold up a reader. The broker looks for overdue ones every 10 s.
+    pub(super) fn stall_limit(&self) -> Duration {
+        self.settings.transaction_timeout() + Duration::from_secs(20)
     }
 
     pub(super) fn metadata(&self) -> Result<&MetadataClient, KafkaError> {

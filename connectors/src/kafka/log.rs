@@ -79,11 +79,6 @@ impl Client {
         }
         Ok(values)
     }
-
-    /// How long an open transaction can hold up a reader. The broker looks for overdue ones every 10 s.
-    pub(super) fn stall_limit(&self) -> Duration {
-        self.settings.transaction_timeout() + Duration::from_secs(20)
-    }
 }
 
 impl TopicReader {
