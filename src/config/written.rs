@@ -10,6 +10,8 @@ use super::loader::Loader;
 use super::operators::{DEFAULT_OPERATOR, OperatorType, Operators};
 use super::toml::{Node, Problems, Value};
 
+/// The operators whose tests can be left out. For any other, `explain` says only that the operator finds nothing.
+const RELAXABLE: [&str; 3] = [DEFAULT_OPERATOR, "sequence", "deviation"];
 /// The keys that test a match after its roles have been satisfied.
 const SCORING: [&str; 2] = ["having", "min_confidence"];
 
@@ -72,10 +74,11 @@ impl WrittenScope {
         self.setting(Some(role), "absent").is_some_and(|it| !matches!(it.value, Value::Boolean(false)))
     }
 
-    /// `None` for a user's module, since corrflow does not know which of its keys are tests.
+    /// `None` unless it is known which of the operator's keys are tests.
     pub fn relaxed(&self, loader: Loader<'_>) -> Result<Option<RelaxedOperators>, Problems> {
         let operators = loader.operators;
-        if !operators.get(&self.operator).is_some_and(OperatorType::is_built_in) {
+        let is_built_in = operators.get(&self.operator).is_some_and(OperatorType::is_built_in);
+        if !is_built_in || !RELAXABLE.contains(&self.operator.as_str()) {
             return Ok(None);
         }
         let without = |operators: &Operators, keys: &[&str], tests_roles: bool| {

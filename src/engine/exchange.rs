@@ -59,7 +59,7 @@ impl<'a> ExchangeBuffer<'a> {
         Self { placement, outgoing: vec![vec![Events::default(); lanes]; workers] }
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_to_worker(&mut self, worker: usize, header: EventHeader, body: &[u8]) {
         let Events { bytes, ticks } = &mut self.outgoing[worker][header.lane];
         if ticks.last().is_none_or(|(last, _)| *last != header.tick) {
@@ -68,7 +68,7 @@ impl<'a> ExchangeBuffer<'a> {
         push_event(bytes, header.sign, header.position, header.roles, body);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send_to_shard(&mut self, shard: u16, header: EventHeader, body: &[u8]) {
         self.send_to_worker(self.placement.worker(shard), header, body);
     }

@@ -90,7 +90,8 @@ pub struct Declaration {
     pub(crate) pattern: Option<Arc<SearchPlan>>,
     /// Whether a finding can rest on events not having happened between those that it lists.
     pub(crate) forbids_between: bool,
-    /// Whether each finding is sure to start with its pane, and to be due at that pane's end.
+    /// Whether each finding is sure to start with its pane, and to be due at that pane's end. It only allows
+    /// shortcuts, so false is always safe.
     pub(crate) finds_in_panes: bool,
 }
 

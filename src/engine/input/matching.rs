@@ -128,17 +128,20 @@ fn plays(checked: CheckedRow<'_>, Consumer { scope, input, .. }: Consumer<'_>) -
     let (mut roles, mut field) = (Roles::default(), (CONTEXT_SLOT, None));
     let holds = |condition, role| checked.plays(condition, (!input.usage.is_rows()).then_some((scope, role)));
     for (role, condition) in &input.conditions {
-        let is_played = condition.as_ref().is_none_or(|condition| {
-            match condition.leading_equality().filter(|_| !checked.row.has_lists()) {
-                Some((slot, text, is_all)) => {
-                    if field.0 != slot {
-                        field = (slot, checked.row.bytes(slot));
-                    }
-                    field.1 == Some(text.as_bytes()) && (is_all || holds(condition, *role))
+        // A closure here is not always inlined, which costs 2% of a whole replay.
+        let Some(condition) = condition else {
+            roles = roles.with(*role);
+            continue;
+        };
+        let is_played = match condition.leading_equality().filter(|_| !checked.row.has_lists()) {
+            Some((slot, text, is_all)) => {
+                if field.0 != slot {
+                    field = (slot, checked.row.bytes(slot));
                 }
-                None => holds(condition, *role),
+                field.1 == Some(text.as_bytes()) && (is_all || holds(condition, *role))
             }
-        });
+            None => holds(condition, *role),
+        };
         if is_played {
             roles = roles.with(*role);
         }
