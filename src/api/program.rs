@@ -6,7 +6,8 @@ use crate::base::log::complain;
 use crate::commands::cli;
 use crate::config::{Operators, shadowed_key};
 
-/// The whole command line, with the built-in operators and any that are added. [`module`](crate::api::module) shows its use.
+/// The whole command line, with the built-in operators and any that are added. [`module`](crate::api::module) shows its
+/// use.
 #[must_use]
 pub struct Program {
     operators: Operators,

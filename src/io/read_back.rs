@@ -27,7 +27,8 @@ impl OutputLocation {
         broker_of(plan).map(Self::Topics)
     }
 
-    /// Calls `each` with every whole line or committed record that the output has now. Returns whether the output exists.
+    /// Calls `each` with every whole line or committed record that the output has now. Returns whether the output
+    /// exists.
     pub fn scan(&self, output: &str, mut each: impl FnMut(StoredRecord<'_>) -> Result<()>) -> Result<bool> {
         match self {
             Self::Folder(folder) => scan_file(&folder.join(format!("{output}.jsonl")), &mut each),

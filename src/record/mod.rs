@@ -2,7 +2,8 @@
 //! manual and its reading back all follow.
 //!
 //! The workers encode the records, in parallel, into [`Lines`]. A sink gets all workers' lines of a round
-//! [`in_order`], so its bytes do not depend on the number of workers. One that does not want JSON names an [`Encoding`].
+//! [`in_order`], so its bytes do not depend on the number of workers. One that does not want JSON names an
+//! [`Encoding`].
 
 mod audit;
 mod canonical;

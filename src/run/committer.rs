@@ -1,7 +1,7 @@
 //! The leader's thread that puts each round's output in order, writes it to the sinks, and makes it durable.
 //!
-//! A live run commits through its [`CommitLog`], about once a tick. A replay needs no log, because its ticks follow from
-//! its files: each of its checkpoints holds the sinks' positions, and that is its commit.
+//! A live run commits through its [`CommitLog`], about once a tick. A replay needs no log, because its ticks follow
+//! from its files: each of its checkpoints holds the sinks' positions, and that is its commit.
 
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};

@@ -25,7 +25,8 @@ pub(super) trait Input {
     /// What a worker tells the others, so that all of them decide on the same round.
     type Proposal: ExchangeData + Clone;
 
-    /// The next of the rounds that an earlier run had cut after the checkpoint, and that must be run again as they were.
+    /// The next of the rounds that an earlier run had cut after the checkpoint, and that must be run again as they
+    /// were.
     fn recover(&mut self, _worker: &mut Worker, _group: &mut WorkerGroup<'_>) -> Result<Option<Cut>> {
         Ok(None)
     }

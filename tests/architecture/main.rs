@@ -9,7 +9,8 @@ mod tokens;
 
 use std::path::Path;
 
-/// A source folder, a module in it (`""` is the root), and that module's children. Each may import only those before it.
+/// A source folder, a module in it (`""` is the root), and that module's children. Each may import only those before
+/// it.
 const ORDERS: [(&str, &str, &str); 4] = [
     ("src", "", "base plan record config cluster engine io state run commands api"),
     ("connectors/src", "", "simd json_text row stream format file kafka private state"),

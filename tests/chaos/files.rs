@@ -1,7 +1,7 @@
 //! Two logs that `logrotate` rotates while all the faults strike, and a table that is edited.
 //!
-//! Each visit must give one final. Its guest is in every edition of the table, so a half-written one would show. It also
-//! names a row that an edit is known to have deleted, and would be no visit if that row were still there.
+//! Each visit must give one final. Its guest is in every edition of the table, so a half-written one would show. It
+//! also names a row that an edit is known to have deleted, and would be no visit if that row were still there.
 
 use std::fs::{self, File};
 use std::io::Write;

@@ -1,4 +1,5 @@
-//! Seeded input that flows until it is told to end: mostly in order, with late, too-late, fast, repeated and bad records.
+//! Seeded input that flows until it is told to end: mostly in order, with late, too-late, fast, repeated and bad
+//! records.
 //!
 //! Each record says in `made` how it was meant, so the check needs only the raw topics to know what must come out.
 

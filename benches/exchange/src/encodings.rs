@@ -84,7 +84,7 @@ impl Encoding for Columns {
     }
 }
 
-/// The layout of `dataflows/src/packed.rs` for texts under 128 bytes. bincode copies it whole, in and out.
+/// The layout of `dataflows/src/event/packed.rs` for texts under 128 bytes. bincode copies it whole, in and out.
 #[derive(Default)]
 pub struct Flat {
     packed: Vec<u8>,

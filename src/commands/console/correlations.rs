@@ -1,6 +1,7 @@
 //! A page of correlations, each by its latest version.
 //!
-//! They are listed by the clock of that version, the newest first; then by scope; then from the end of the scope's output.
+//! They are listed by the clock of that version, the newest first; then by scope; then from the end of the scope's
+//! output.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::{HashSet, VecDeque};

@@ -1,8 +1,8 @@
 //! Hashes of settings, by which stored state is matched with the pipeline that wants to use it.
 //!
-//! Which keys a fingerprint holds follows from the `change` that each is declared with. Fingerprints are stored, so they
-//! must never change for the same settings. Comments, layout and the order of keys do not count, except in `values`,
-//! whose order is that of the stored summaries.
+//! Which keys a fingerprint holds follows from the `change` that each is declared with. Fingerprints are stored, so
+//! they must never change for the same settings. Comments, layout and the order of keys do not count, except in
+//! `values`, whose order is that of the stored summaries.
 
 use crate::config::toml::{Node, Value};
 

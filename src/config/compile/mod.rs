@@ -1,8 +1,8 @@
 //! Builds a plan from the tables of a pipeline file.
 //!
 //! Each step reports its problems at the values concerned, and carries on with what it could read. A step that depends
-//! on something faulty is skipped without a message, so that one mistake gives one error. A `None` from a step therefore
-//! means that an error has been reported already.
+//! on something faulty is skipped without a message, so that one mistake gives one error. A `None` from a step
+//! therefore means that an error has been reported already.
 
 mod class;
 mod condition;

@@ -106,7 +106,8 @@ impl Problems {
         lock(&self.list).iter().any(|problem| problem.is_error)
     }
 
-    /// Sorts the problems by their place in the file. If there are errors, it drops the warnings, which they often cause.
+    /// Sorts the problems by their place in the file. If there are errors, it drops the warnings, which they often
+    /// cause.
     pub fn finish(self) -> Self {
         if self.has_errors() {
             lock(&self.list).retain(|problem| problem.is_error);

@@ -1,7 +1,7 @@
 //! Sources give decoded blocks of records, partition by partition.
 //!
-//! A live run polls a [`SourceReader`], which never ends and never waits. A replay reads a [`BoundedReader`] to its end,
-//! through a [`Prefetcher`] that shares the decoding out among the workers.
+//! A live run polls a [`SourceReader`], which never ends and never waits. A replay reads a [`BoundedReader`] to its
+//! end, through a [`Prefetcher`] that shares the decoding out among the workers.
 
 mod files;
 pub(crate) mod log_names;
@@ -23,7 +23,8 @@ use crate::base::error::Result;
 use crate::engine::PartitionProgress;
 use crate::engine::input::{Block, Cursor};
 
-/// Reads one worker's partitions of one live source. A partition's `log` is the name of its file or the id of its topic.
+/// Reads one worker's partitions of one live source. A partition's `log` is the name of its file or the id of its
+/// topic.
 pub(crate) trait SourceReader {
     /// Starts reading a partition at `cursor`, or moves it there.
     fn open(&mut self, partition: u32, log: &str, cursor: &Cursor) -> Result<()>;

@@ -35,7 +35,8 @@ use crate::record::{retry_file, retry_topic};
 use crate::state::checkpoint::StateOptions;
 use input::{LiveInput, LiveLeader};
 
-/// A live tick ends at whatever the leader's clock says, so the engine counts in microseconds and skips all but the last.
+/// A live tick ends at whatever the leader's clock says, so the engine counts in microseconds and skips all but the
+/// last.
 const ENGINE_TICK: Duration = Duration::from_micros(1);
 
 pub(crate) struct Options<'a> {

@@ -123,7 +123,8 @@ fn take_over_topics(
             plan.generation()
         )));
     }
-    // Another pipeline of the same name, which has no state for this ledger, must not cost a healthy instance its place.
+    // Another pipeline of the same name, which has no state for this ledger, must not cost a healthy instance its
+    // place.
     if store.list()?.is_empty() {
         let (ledger, entries) = broker.peek_ledger(plan, stage)?;
         commit_log::check_without_checkpoint(plan, store.path(), &ledger, &entries)?;

@@ -28,8 +28,8 @@ pub(crate) struct Manifest {
     /// The governor's policy from this tick on, if it has changed.
     #[serde(rename = "orders")]
     pub policy: Option<Policy>,
-    /// Whether its advances say how far watermarks went. In format 1 every record moved them, only `idle_timeout` made a
-    /// partition idle, and that made results final too. Such a tick must be run again as it was run then.
+    /// Whether its advances say how far watermarks went. In format 1 every record moved them, only `idle_timeout` made
+    /// a partition idle, and that made results final too. Such a tick must be run again as it was run then.
     #[serde(default)]
     pub has_watermarks: bool,
     /// What has become of followed files, after this tick's records.

@@ -1,7 +1,8 @@
 //! A process and a folder that do not outlive the test, even if it is killed.
 //!
-//! Each has a shell that waits for the end of its stdin and then cleans up. The kernel closes that pipe however the test
-//! process ends. The shells have process groups of their own, so a signal to the test's group does not take them too.
+//! Each has a shell that waits for the end of its stdin and then cleans up. The kernel closes that pipe however the
+//! test process ends. The shells have process groups of their own, so a signal to the test's group does not take them
+//! too.
 
 use std::fs::File;
 use std::os::unix::process::CommandExt;

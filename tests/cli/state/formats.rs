@@ -68,7 +68,7 @@ fn resumes(shop: &str) {
     assert!((1..scratch.records("out/notice.shop.jsonl").len()).contains(&notices));
 }
 
-/// The letters and numbers are those of `src/checkpoint/keys.rs` and of `RowKind`.
+/// The letters and numbers are those of `src/state/checkpoint/keys.rs` and of `RowKind`.
 #[test]
 fn those_checkpoints_hold_every_kind_of_state() {
     SHOPS.into_iter().for_each(holds_every_kind_of_state);

@@ -1,4 +1,4 @@
-// What the routes under /api/v1 give. The Rust types are in src/health/report.rs and src/console.
+// What the routes under /api/v1 give. The Rust types are in src/run/health/report.rs and src/commands/console.
 
 export interface Report {
   pipeline: string;

@@ -160,8 +160,8 @@ impl ScopeDraft<'_> {
         let roles: Roles =
             self.roles_on(index).map(|(role, _)| role).filter(|it| request.roles.contains(*it)).collect();
         let mut value = None;
-        // Each role mentions the fields itself, so that a missing one is reported there. The request only knows the first
-        // role that asked, which may be on another source.
+        // Each role mentions the fields itself, so that a missing one is reported there. The request only knows the
+        // first role that asked, which may be on another source.
         for role in roles.iter() {
             let setting = self.setting(request.place.role.map(|_| role), &request.place.keys);
             value = Some(match &request.reading {

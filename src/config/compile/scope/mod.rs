@@ -1,8 +1,8 @@
 //! Reads a `[scopes.NAME]` table, and has its operator configured.
 //!
 //! A scope's events carry *columns*, which are the only fields that the scope keeps of a record. The operator asks for
-//! its columns through a [`Setup`]; the evidence, broadcast roles and contexts then add theirs. At the end each column is
-//! traced to the fields of each source.
+//! its columns through a [`Setup`]; the evidence, broadcast roles and contexts then add theirs. At the end each column
+//! is traced to the fields of each source.
 
 mod broadcast;
 mod context;

@@ -107,8 +107,8 @@ impl Fields {
         }
     }
 
-    /// Reports the fields that the lines of a log lack. They have only those that their format finds, and what is nested
-    /// in those.
+    /// Reports the fields that the lines of a log lack. They have only those that their format finds, and what is
+    /// nested in those.
     pub fn check_in_lines(&self, layout: &Layout) {
         let Some(known) = layout.possible_fields() else { return };
         let is_below = |name: &str, field: &str| {

@@ -35,8 +35,8 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose) {
 
 /// The files that could be found, in the order of the list and sorted within each glob. `folder` is the pipeline's.
 ///
-/// A live run may resume just after a log was rotated, when no file has its name. So for a live run a missing file stays
-/// in the list as it is written, and is an error only if the run turns out to be new.
+/// A live run may resume just after a log was rotated, when no file has its name. So for a live run a missing file
+/// stays in the list as it is written, and is an error only if the run turns out to be new.
 pub(super) fn files(node: &Node, folder: &Path, is_live: bool) -> Vec<PathBuf> {
     let items = match &node.value {
         Value::List(items) => items.as_slice(),

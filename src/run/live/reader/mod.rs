@@ -1,8 +1,8 @@
 //! A worker's live partitions: reading ahead within a bound, and choosing what goes into a tick.
 //!
 //! The source is the buffer: a partition is not polled while its share of a tick waits. While any partition is behind,
-//! the sources that share a scope with it are not taken further in event time than it has come. This watermark alignment
-//! means that catching up needs no more state than keeping up.
+//! the sources that share a scope with it are not taken further in event time than it has come. This watermark
+//! alignment means that catching up needs no more state than keeping up.
 
 mod files;
 mod partition;
