@@ -118,15 +118,25 @@ pub(crate) fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathE
     if written == DASH {
         return Ok(vec![STANDARD_INPUT.into()]);
     }
+    let path = folder.join(written);
+    if path.is_dir() {
+        let help = format!("name the files in it, such as {:?}", Path::new(written).join("*.jsonl"));
+        return Err(PathError::new(format!("{path:?} is a directory"), help));
+    }
+    find(written, folder, |found| !found.is_dir())
+}
+
+/// The files and folders that one path or glob names, sorted.
+pub(crate) fn files_and_folders(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathError> {
+    find(written, folder, |_| true)
+}
+
+fn find(written: &str, folder: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, PathError> {
     // A file that exists under the very name wins, so `export[1].csv` needs no escapes.
     let path = folder.join(written);
     match fs::metadata(&path) {
-        Ok(metadata) if metadata.is_dir() => {
-            let help = format!("name the files in it, such as {:?}", Path::new(written).join("*.jsonl"));
-            Err(PathError::new(format!("{path:?} is a directory"), help))
-        }
         Ok(_) => Ok(vec![path]),
-        Err(_) if written.contains(WILDCARDS) => matches(written, folder),
+        Err(_) if written.contains(WILDCARDS) => matches(written, folder, is_wanted),
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             Err(PathError::absence(format!("there is no file {path:?}"), neighbour(written, &path)))
         }
@@ -136,7 +146,7 @@ pub(crate) fn expand(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathE
     }
 }
 
-fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathError> {
+fn matches(written: &str, folder: &Path, is_wanted: fn(&Path) -> bool) -> Result<Vec<PathBuf>, PathError> {
     let denial = |path: &Path| fs::metadata(path).err().filter(|it| it.kind() == io::ErrorKind::PermissionDenied);
     let mut files = glob(Path::new(written), folder, written)?;
     // The library takes a name that it may not look up for one that is not there.
@@ -155,7 +165,7 @@ fn matches(written: &str, folder: &Path) -> Result<Vec<PathBuf>, PathError> {
             return Err(PathError::new(format!("cannot read {file:?}: {cause}"), help));
         }
     }
-    files.retain(|file| !file.is_dir());
+    files.retain(|file| is_wanted(file));
     files.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
     if files.is_empty() {
         return Err(PathError::absence(format!("no file matches {:?}", folder.join(written)), RELATIVE));

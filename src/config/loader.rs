@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::compile;
 use super::keys::{FEEDBACK, PIPELINE, SOURCE, example_line};
 use super::operators::Operators;
-use super::toml::{Document, Node, Problems, parse_file};
+use super::toml::{Document, Node, Problems, parse_file, parse_text};
+use super::{compile, include};
 use crate::plan::{Plan, Purpose};
 
 /// A pipeline that has no errors.
@@ -18,7 +18,7 @@ pub(crate) struct Loaded {
 
 /// Reads and checks a pipeline file, and the start of each file that it names.
 pub(crate) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Loaded, Problems> {
-    Loader { path, purpose, operators, inputs: None }.load()
+    Loader::new(path, purpose, operators).load()
 }
 
 /// Reads another kind of TOML file as strictly as a pipeline. See [`Document::read`].
@@ -34,6 +34,8 @@ pub(crate) fn read_document<T: DeserializeOwned>(
 #[derive(Clone, Copy)]
 pub(crate) struct Loader<'a> {
     pub path: &'a Path,
+    /// The pipeline, if it is in no file. `path` then only names it, and says what its paths are relative to.
+    pub text: Option<&'a str>,
     pub purpose: Purpose,
     pub operators: &'a Operators,
     pub inputs: Option<&'a InputFiles>,
@@ -49,7 +51,11 @@ pub(crate) struct InputFiles {
     pub arrival: Option<String>,
 }
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
+    pub fn new(path: &'a Path, purpose: Purpose, operators: &'a Operators) -> Self {
+        Self { path, text: None, purpose, operators, inputs: None }
+    }
+
     pub fn load(&self) -> Result<Loaded, Problems> {
         self.load_edited(|_| {})
     }
@@ -61,8 +67,19 @@ impl Loader<'_> {
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
+    /// The pipeline's tree, with all that it includes.
     pub(super) fn parse(&self) -> Result<Node, Problems> {
-        parse_file(self.path, "pipeline", example_line)
+        let mut root = match self.text {
+            Some(text) => parse_text(self.path, text, example_line)?,
+            None => parse_file(self.path, "pipeline", example_line)?,
+        };
+        let was_faulty = root.at.problems.has_errors();
+        let rule_files = include::expand(&mut root, self.path);
+        for file in rule_files.iter().filter(|file| file.is_named) {
+            file.at.error(format!("{:?} is not TOML", file.path), "remove this item");
+        }
+        // What a file that could not be read holds would be missed everywhere.
+        if !was_faulty && root.at.problems.has_errors() { Err(root.at.problems.finish()) } else { Ok(root) }
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {

@@ -5,12 +5,14 @@
 //! - [`toml`] reads any TOML file into a tree whose values know where they are, and reports problems there.
 //! - [`operators`] is the registry of the modules that a scope can name.
 //! - [`keys`] declares every key of a pipeline, once. The JSON Schema and the manual's reference are made from it.
+//! - [`include`](mod@include) adds the tables of other files to the tree.
 //! - [`compile`] reads those keys, checks them against one another and builds the plan.
 //! - [`loader`] and [`written`] are what the commands call.
 //!
 //! To add a key, declare it in its table in [`keys`] and read it in [`compile`].
 
 mod compile;
+mod include;
 mod keys;
 mod loader;
 mod operators;

@@ -1,22 +1,11 @@
 //! An insight: which scopes' correlations it gathers, and what it says about their entity.
 
 use corrflow_dataflows::Duration;
-use serde::{Deserialize, Serialize};
 
-use super::Template;
+use super::{Severity, Template};
 
 /// The fields of a feedback record, in the order of their slots. `at` is its arrival in a replay.
 pub(crate) const FEEDBACK_FIELDS: [&str; 5] = ["insight", "version", "consumer", "report", "at"];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Severity {
-    Info,
-    Low,
-    Medium,
-    High,
-    Critical,
-}
 
 /// An `[insights.NAME]` table.
 pub(crate) struct Insight {

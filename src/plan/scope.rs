@@ -7,7 +7,7 @@ use corrflow_dataflows::runtime::{Emit, Operator, SideInputs};
 use corrflow_dataflows::{Column, ColumnUses, Duration, Key, Roles};
 use serde::{Deserialize, Serialize};
 
-use super::{Slots, Step, Subject};
+use super::{Rule, Slots, Step, Subject};
 
 /// Identifies a scope from one plan to the next, wherever it stands in the pipeline file. It is the scope's name.
 ///
@@ -32,6 +32,12 @@ pub(crate) type ScopeIndex = usize;
 
 pub(crate) struct Scope {
     pub name: String,
+    /// Its title, severity and so on, if it has any.
+    pub rule: Option<Arc<Rule>>,
+    /// A disabled scope stays in the plan and keeps its state, but takes no event and starts no correlation.
+    pub is_enabled: bool,
+    /// Whether it comes from another file than the pipeline's own.
+    pub is_included: bool,
     /// Where its correlations go on Kafka, if not to `correlation.NAME`.
     #[cfg_attr(not(feature = "kafka"), expect(dead_code, reason = "only Kafka needs it"))]
     pub topic: Option<String>,

@@ -1,6 +1,7 @@
 //! A version of a correlation, as its consumers see it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use corrflow_dataflows::number::Number;
 use corrflow_dataflows::runtime::{self, GapCause, Status, Version};
@@ -10,7 +11,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::fields::{ID_PATTERN, Instant, StatusName, Window, event_id, sortable, superseded};
 use super::json::{OrderedMap, OutputRecord, Verbatim};
-use crate::plan::{Plan, Scope};
+use crate::plan::{Plan, Rule, Scope};
 
 /// One version of a correlation. Records are in the order of their ticks, and within a tick by window start and entity.
 /// To get the current state, keep the highest version of each id and drop the retracted ones.
@@ -57,6 +58,9 @@ pub(crate) struct Correlation {
     pub values: OrderedMap<Figure>,
     /// The clock of the tick that emitted this version.
     pub emitted_at: Instant,
+    /// The scope's title, severity and so on, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Arc<Rule>>,
     /// The first `max_evidence` events of each role, sorted by time, source, partition, offset and role.
     pub evidence: Vec<Evidence>,
     /// True if evidence was cut to fit the record into its topic.
@@ -137,6 +141,7 @@ impl Correlation {
             counts: counts.collect(),
             values: scope.operator.declaration().values.into_iter().zip(values).collect(),
             emitted_at: Instant(clock),
+            rule: scope.rule.clone(),
             evidence: content.evidence.iter().map(|citation| Evidence::new(plan, scope, citation)).collect(),
             truncated: None,
         }

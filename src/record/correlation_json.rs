@@ -21,6 +21,8 @@ pub(crate) struct CorrelationWriter {
     scope_name: String,
     /// `,"pipeline":"…","scope":"…"`, and the depth if there is any.
     origin: Vec<u8>,
+    /// The `rule` if there is one, and `,"evidence":[`.
+    before_evidence: Vec<u8>,
     /// The names of all sources, by position in the plan.
     sources: Vec<String>,
     roles: Vec<RoleJson>,
@@ -50,9 +52,15 @@ impl CorrelationWriter {
         if scope.depth > 0 {
             write_field("depth", &mut origin, |out| write_number(scope.depth, out));
         }
+        let mut before_evidence = Vec::new();
+        if let Some(rule) = &scope.rule {
+            write_field("rule", &mut before_evidence, |out| write_plain(rule, out));
+        }
+        before_evidence.extend_from_slice(b",\"evidence\":[");
         Self {
             scope_name: scope.name.clone(),
             origin,
+            before_evidence,
             sources: plan.sources.iter().map(|source| source.name.clone()).collect(),
             roles: roles.collect(),
             values: scope.operator.declaration().values.iter().map(|name| json_key(name)).collect(),
@@ -125,7 +133,7 @@ impl CorrelationWriter {
         });
         out.extend_from_slice(b"},\"emitted_at\":");
         write_instant(clock, out);
-        out.extend_from_slice(b",\"evidence\":[");
+        out.extend_from_slice(&self.before_evidence);
         separated(content.evidence.iter(), out, |citation, out| self.write_evidence(citation, out));
         out.extend_from_slice(b"]}");
     }
@@ -187,7 +195,8 @@ fn separated<T>(items: impl Iterator<Item = T>, out: &mut Vec<u8>, mut write: im
 }
 
 /// A correlation's line in a file, from which single fields can be taken without parsing all of it. That makes a
-/// gigabyte searchable within a request. The first match of a key is the right one, because evidence comes last.
+/// gigabyte searchable within a request. The first match of a key is the right one, because the rule and the evidence
+/// come last.
 #[derive(Clone, Copy)]
 pub(crate) struct CorrelationLine<'a>(pub &'a [u8]);
 

@@ -16,8 +16,9 @@ use super::lines::{Line, Stream};
 /// Text of this length is short enough: a notice quotes no more, and a `dlq` record is cut no further.
 const SHORT_TEXT: usize = 100;
 
-/// Says that a record was too large for its Kafka topic. A correlation then loses the fields of its evidence, and then
-/// evidence. An insight loses evidence, and a `dlq` record the end of its text. Any other record is dropped.
+/// Says that a record was too large for its Kafka topic. A correlation then loses the fields of its evidence, then
+/// evidence, and last its `rule`. An insight loses evidence, and a `dlq` record the end of its text. Any other record is
+/// dropped.
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Oversize {
     /// The pipeline's name.
@@ -125,7 +126,7 @@ fn shorten<R: OutputRecord + DeserializeOwned>(
 fn cut_correlation(correlation: &mut Correlation) -> bool {
     correlation.truncated = Some(true);
     let with_fields = correlation.evidence.iter_mut().filter_map(|event| event.fields.take()).count();
-    with_fields > 0 || halve(&mut correlation.evidence)
+    with_fields > 0 || halve(&mut correlation.evidence) || correlation.rule.take().is_some()
 }
 
 fn halve<T>(items: &mut Vec<T>) -> bool {

@@ -64,7 +64,7 @@ pub(crate) struct Question {
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-        let explanation = self.question.ask(Loader { path: &self.pipeline, purpose, operators, inputs: None })?;
+        let explanation = self.question.ask(Loader::new(&self.pipeline, purpose, operators))?;
         match self.json {
             true => print(safe_json(&serde_json::to_string(&explanation).map_err(Error::failed)?)),
             false => print(text::render(&explanation)),

@@ -33,7 +33,7 @@ impl Arguments {
         let suites: Vec<_> = files.iter().map(|file| read(file, operators)).collect::<Result<_>>()?;
         let (mut ran, mut failed) = (0, 0);
         for (file, (suite, pipeline)) in files.iter().zip(&suites) {
-            let loader = Loader { path: pipeline, purpose: Purpose::Replay, operators, inputs: None };
+            let loader = Loader::new(pipeline, Purpose::Replay, operators);
             for test in suite.tests.iter().filter(|test| self.only.iter().all(|text| test.name.contains(text))) {
                 let lines = runner::run(test, loader)?;
                 let head =
@@ -91,7 +91,7 @@ fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
         let in_all = given.keys().filter(|name| suite.tests.iter().all(|it| it.inputs()[index].2.contains_key(*name)));
         inputs.files.extend(in_all.map(|name| (section, name.clone(), inputs.empty.clone())));
     }
-    let loader = Loader { path: &pipeline, purpose: Purpose::Replay, operators, inputs: Some(&inputs) };
+    let loader = Loader { inputs: Some(&inputs), ..Loader::new(&pipeline, Purpose::Replay, operators) };
     suite.check(loader, &loader.load().map_err(|faults| refused(&pipeline, &faults))?.plan, &mut document);
     document.finish().map_err(refuse)?;
     Ok((suite, pipeline))

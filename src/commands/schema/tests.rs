@@ -28,6 +28,9 @@ max_skew = "1s"
 scope = "visit"
 
 [scopes.visit]
+title = "A \",\"entity\":\"x\", \u0008é"
+severity = "high"
+tags = ["a,", "window"]
 entity = "customer"
 allowed_lateness = "10s"
 window = { session = "3s" }

@@ -27,7 +27,7 @@ use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
 use super::operators::Operators;
 use super::toml::Node;
 use crate::base::faults;
-use crate::plan::{self, Class, Content, Plan, Purpose, Scope, Source, Stage};
+use crate::plan::{self, Class, Content, Plan, Purpose, Rule, Scope, Source, Stage};
 use fingerprint::Fingerprint;
 use source::Sources;
 
@@ -124,7 +124,7 @@ fn tick(root: &Node) -> Duration {
 fn sections<'a, T, P>(root: &'a Node, key: Key<T, P>, kind: &str) -> &'a [Node] {
     let sections = match root.get(key) {
         Some(node) => node.entries(),
-        None => key.is_required().then_some(&[][..]),
+        None => (key.is_required() || key.name() == PIPELINE.scopes.name()).then_some(&[][..]),
     };
     let (Some(sections), at, key) = (sections, root.locate(key), key.name()) else { return &[] };
     if sections.is_empty() {
@@ -143,9 +143,19 @@ fn fingerprint(sources: &[(Source, Node)], scopes: &[Scope], classes: &[Class], 
     let (mut hash, free) = (Fingerprint::default(), SOURCE.costing(Change::Free));
     for (source, table) in sources {
         hash.text(&source.name).text(&source.fingerprints.log).without(table, &free);
+        if let Content::Correlations(scope) = source.content {
+            hash.texts(parts_read(scopes[scope].rule.as_deref(), &source.layout.fields).iter());
+        }
     }
     hash.texts(scopes.iter().flat_map(|scope| [&scope.name, &scope.fingerprint]));
     hash.texts(classes.iter().flat_map(|class| [&class.name, &class.fingerprint]));
     insights.iter().for_each(|table| _ = hash.text(&table.name).without(table, &INSIGHT.costing(Change::Free)));
     hash.finish()
+}
+
+/// What the `fields` of a scope's correlations take from its rule. That decides what their readers find.
+fn parts_read(rule: Option<&Rule>, fields: &[String]) -> Vec<String> {
+    let Some(rule) = rule.map(|rule| serde_json::json!({ "rule": rule })) else { return Vec::new() };
+    let part = |field: &String| rule.pointer(&format!("/{}", field.replace('.', "/"))).map(ToString::to_string);
+    fields.iter().filter_map(|field| Some(format!("{field}={}", part(field)?))).collect()
 }

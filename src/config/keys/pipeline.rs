@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroU32};
 
-use corrflow_dataflows::Duration;
+use corrflow_dataflows::{Duration, FieldNames};
 use schemars::JsonSchema;
 
 use super::declare::{Name, keys};
@@ -23,6 +23,9 @@ keys! {
         /// The pipeline's name, which every output record carries. By default it is the file's name without its
         /// extension.
         name: Optional<Name> { change: Free, example: "payments" },
+        /// Files, folders and globs whose scopes belong to the pipeline too. A `.toml` file holds tables such as
+        /// `[scopes.NAME]`, and a `.yml` or `.yaml` file holds Sigma rules. Paths are relative to the file that names them.
+        include: Optional<FieldNames> { change: Free, example: ["scopes", "more.toml"], "title": "Text or list" },
         /// The step of the clock. Results are emitted at the end of a tick. A replay cannot resume with another one.
         tick: Defaulted<Duration> = "100ms" { change: Free },
         /// The wall time between checkpoints. By default it is the length of the shortest window, or a minute if
@@ -41,8 +44,9 @@ keys! {
         tables: Optional<Named<Table>> { change: Free },
         /// Each `[sources.NAME]` table reads events from files, from a topic or from a scope.
         sources: Required<Named<Source>> { change: Free, "minProperties": 1 },
-        /// Each `[scopes.NAME]` table is one rule, which correlates the events of each entity.
-        scopes: Required<Named<Scope>> { change: Free, "minProperties": 1 },
+        /// Each `[scopes.NAME]` table is one rule, which correlates the events of each entity. A pipeline needs at
+        /// least one, here or in what it includes.
+        scopes: Optional<Named<Scope>> { change: Free },
         /// Each `[insights.NAME]` table sums up the correlations about one entity in a statement for people.
         insights: Optional<Named<Insight>> { change: Free },
         /// With this table, consumers can report that they acted on an insight, and whether it was right.

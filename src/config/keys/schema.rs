@@ -7,8 +7,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
+use super::declare::TableKeys;
 use super::pipeline::{PIPELINE, Pipeline};
-use super::scope::SCOPE;
+use super::scope::{RULE, SCOPE};
 use super::source::SOURCE;
 use crate::config::operators::{DEFAULT_OPERATOR, Operators};
 
@@ -23,6 +24,7 @@ pub(crate) fn json_schema() -> Schema {
         source["anyOf"] = json!([{ "required": [SOURCE.scope.name()] }, { "required": required }]);
     }
     if let Some(scope) = schema.pointer_mut(&each(PIPELINE.scopes.name())) {
+        extend(&mut scope["properties"], &RULE.schema("", &mut generator).as_value()["properties"]);
         *scope = json!({ "anyOf": scope_under_each_operator(scope, &mut generator) });
     }
     schema

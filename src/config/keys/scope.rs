@@ -11,7 +11,7 @@ use super::declare::{TableKeys, keys};
 use crate::base::size::Size;
 use crate::config::operators::{DEFAULT_OPERATOR, Operators};
 use crate::config::toml::KeyNames;
-use crate::plan::Step;
+use crate::plan::{Severity, Step};
 
 keys! {
     /// A rule that correlates the events of each entity.
@@ -45,6 +45,28 @@ keys! {
         /// Each `[[scopes.NAME.events]]` table is a role. An event plays every role whose `source` and `where` it
         /// matches.
         events: Required<Vec<Role>> { change: Reset, "minItems": 1, "maxItems": (Roles::MAX) },
+    }
+}
+
+keys! {
+    /// What a scope says about itself. Its correlations carry all but `enabled` as their `rule`.
+    RULE: Rule {
+        /// An identifier that lasts when the scope is renamed, such as a UUID or a ticket's number.
+        id: Optional<String> { change: Free, example: "DET-0042" },
+        /// What the scope finds, in a line.
+        title: Optional<String> { change: Free, example: "Many failed logins" },
+        /// A longer account of it.
+        description: Optional<String> { change: Free },
+        /// How serious its correlations are.
+        severity: Optional<Severity> { change: Free },
+        /// Labels to sort and filter by.
+        tags: Defaulted<Vec<String>> = [] { change: Free, example: ["attack.t1110"] },
+        /// Who wrote the scope.
+        author: Optional<String> { change: Free },
+        /// Where to read more, such as the address of a runbook.
+        references: Defaulted<Vec<String>> = [] { change: Free },
+        /// With `false` the scope takes no events and starts no correlations. It keeps its state.
+        enabled: Defaulted<bool> = true { change: Free },
     }
 }
 

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Folder;
 use super::schema::table_at;
 use crate::base::reference::{assert_current, items};
-use crate::config::keys::{ROLE, SCOPE, TableKeys};
+use crate::config::keys::{ROLE, RULE, SCOPE, TableKeys};
 use crate::config::{Operators, json_schema};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/pipeline.md");
@@ -114,6 +114,8 @@ fn generated() -> String {
     let about_scopes = "In TOML a key belongs to the header above it, so a scope's own keys go before its first role.";
     let scope = SCOPE.schema(about_scopes, &mut generator).to_value();
     page.add_table("## `[scopes.NAME]`", &scope);
+    let about_rules = "These keys describe a scope. Its correlations carry all but `enabled` as their `rule`.";
+    page.add_table("### A scope's rule", &RULE.schema(about_rules, &mut generator).to_value());
     let role = ROLE.schema("Each role has these keys under every operator.", &mut generator).to_value();
     page.add_table("### `[[scopes.NAME.events]]`", &role);
     page.add_table("### `[scopes.NAME.context.NAME]`", table_at(&scope, "context"));

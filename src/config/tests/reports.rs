@@ -69,7 +69,7 @@ fn a_file_that_is_no_pipeline_is_refused() {
         lines(b"\n# caf\xe9"),
         ["0: cannot read the pipeline \"my pipeline.toml\": line 2 is not UTF-8 (save it as UTF-8)"]
     );
-    assert!(lines(&vec![b'#'; 5 << 20])[0].contains("it is larger than 4 MiB"));
+    assert!(lines(&vec![b'#'; 17 << 20])[0].contains("it is larger than 16 MiB"));
     assert_eq!(lines(b"{\"id\": 1}\n{\"id\": 2}\n").len(), 1);
     let missing =
         load(&folder.path.join("absent.toml"), crate::plan::Purpose::Replay, &folder.operators).err().unwrap();

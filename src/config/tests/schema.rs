@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::config::keys::{
-    ALIASES, CLASS, CONTEXT, FEEDBACK, INSIGHT, KAFKA, OVERLOAD, PIPELINE, ROLE, SCOPE, SOURCE, TABLE, TableKeys,
+    ALIASES, CLASS, CONTEXT, FEEDBACK, INSIGHT, KAFKA, OVERLOAD, PIPELINE, ROLE, RULE, SCOPE, SOURCE, TABLE, TableKeys,
 };
 use crate::config::{Operators, json_schema};
 
@@ -27,7 +27,7 @@ fn tables(root: &Value) -> Vec<(&Value, Vec<&'static str>)> {
         (table_at(root, "overload"), OVERLOAD.names()),
     ];
     for (operator, scope) in Operators::built_in().iter().zip(table_at(root, "scopes")["anyOf"].as_array().unwrap()) {
-        tables.push((scope, [&SCOPE.names(), operator.scope_keys.unwrap()].concat()));
+        tables.push((scope, [&SCOPE.names(), &RULE.names(), operator.scope_keys.unwrap()].concat()));
         tables.push((table_at(scope, "events"), [&ROLE.names(), operator.role_keys.unwrap()].concat()));
         tables.push((table_at(scope, "context"), CONTEXT.names()));
     }

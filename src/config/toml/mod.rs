@@ -13,5 +13,5 @@ pub(crate) use decode::{decode, rename_unknown};
 pub(crate) use deserializer::{KeyNames, keys_of};
 pub(crate) use document::Document;
 pub(crate) use node::{Node, Value};
-pub(crate) use parse::parse_file;
+pub(crate) use parse::{parse, parse_file, parse_text, read_text};
 pub(crate) use problems::{Location, Problems};

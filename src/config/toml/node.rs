@@ -98,6 +98,15 @@ impl Node {
         }
     }
 
+    /// Moves the entries with these names into a table of their own.
+    pub fn take(&mut self, names: &[&str]) -> Self {
+        let taken = match &mut self.value {
+            Value::Table(entries) => entries.extract_if(.., |entry| names.contains(&entry.name.as_str())).collect(),
+            _ => Vec::new(),
+        };
+        self.with_entries(taken)
+    }
+
     /// The node that `keys` lead to, or the last one on the way that exists.
     pub fn nearest(&self, keys: &[String]) -> &Node {
         match keys.split_first().and_then(|(first, rest)| Some((self.child(first)?, rest))) {

@@ -13,23 +13,34 @@ use super::node::{Node, Value, join};
 use super::problems::{ExampleOf, Location, Problems};
 
 /// A larger file is surely data that was given by mistake.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+
+/// Why a file could not be read as text.
+pub(crate) struct Unreadable {
+    pub message: String,
+    pub help: &'static str,
+}
 
 /// The root of the tree. `kind` is what messages call the file.
 pub(crate) fn parse_file(path: &Path, kind: &str, example_of: ExampleOf) -> Result<Node, Problems> {
-    let text = read(path, kind)?;
-    let problems = Problems::new(&path.display().to_string(), &text, example_of);
-    parse(&text, &problems).ok_or_else(|| problems.finish())
+    let text = read_text(path, kind).map_err(|it| Problems::unreadable(it.message, it.help))?;
+    parse_text(path, &text, example_of)
 }
 
-fn read(path: &Path, kind: &str) -> Result<String, Problems> {
-    let refuse = |why: &str, help| Problems::unreadable(format!("cannot read the {kind} {path:?}: {why}"), help);
+/// The same for a file whose `text` is at hand.
+pub(crate) fn parse_text(path: &Path, text: &str, example_of: ExampleOf) -> Result<Node, Problems> {
+    let problems = Problems::new(&path.display().to_string(), text, example_of);
+    parse(text, &problems).ok_or_else(|| problems.finish())
+}
+
+pub(crate) fn read_text(path: &Path, kind: &str) -> Result<String, Unreadable> {
+    let refuse = |why: &str, help| Unreadable { message: format!("cannot read the {kind} {path:?}: {why}"), help };
     let mut bytes = Vec::new();
     let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes));
     match read {
         Err(error) => Err(refuse(&error.to_string(), "give the path of a TOML file that you may read")),
         Ok(length) if length as u64 > MAX_FILE_BYTES => {
-            Err(refuse("it is larger than 4 MiB", "give the TOML file that describes the data, not the data"))
+            Err(refuse("it is larger than 16 MiB", "give the TOML file that describes the data, not the data"))
         }
         Ok(_) => String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
@@ -40,7 +51,7 @@ fn read(path: &Path, kind: &str) -> Result<String, Problems> {
 
 /// A mistake within one value, such as missing quotes, leaves only that value [`Value::Broken`]. After any other
 /// mistake the shape of the document is a guess, so there is no tree and nothing further is reported.
-fn parse(text: &str, problems: &Problems) -> Option<Node> {
+pub(crate) fn parse(text: &str, problems: &Problems) -> Option<Node> {
     let (table, mut errors) = DeTable::parse_recoverable(text);
     let root = Spanned::new(0..0, DeValue::Table(table.into_inner()));
     let mut root = convert("", 0..0, String::new(), &root, problems);

@@ -27,13 +27,28 @@ pub(crate) struct Location {
     pub problems: Problems,
 }
 
-/// All that is wrong or doubtful in one file. Its clones share one list.
+/// All that is wrong or doubtful in a file and in those that it includes. Its clones share one list.
 #[derive(Clone, Debug)]
 pub(crate) struct Problems {
-    file: Arc<str>,
-    text: Arc<str>,
-    list: Arc<Mutex<Vec<Problem>>>,
+    /// The file that locations with this handle point into.
+    file: Arc<SourceFile>,
+    list: Arc<Mutex<List>>,
     example_of: ExampleOf,
+}
+
+#[derive(Debug)]
+struct SourceFile {
+    /// Files are numbered in the order in which they are read.
+    number: usize,
+    name: String,
+    text: String,
+}
+
+#[derive(Debug, Default)]
+struct List {
+    problems: Vec<(Arc<SourceFile>, Problem)>,
+    has_errors: bool,
+    last_file: usize,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -80,62 +95,101 @@ impl Location {
         (self.problems.example_of)(key)
     }
 
-    /// A table that several scopes use is read several times, so a problem that repeats is kept once.
+    /// Whether it is in another file than the one that was read first.
+    pub fn is_included(&self) -> bool {
+        self.problems.file.number > 0
+    }
+
+    /// The file and the line, as in `scopes/fraud.toml:12`.
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.problems.file.name, self.problems.file.line_of(&self.span))
+    }
+
     fn report(&self, is_error: bool, message: &str, help: String) {
         let title = if self.key.is_empty() { message.to_owned() } else { format!("{}: {message}", self.key) };
-        let problem = Problem { is_error, span: Some(self.span.clone()), title, help };
-        let mut list = lock(&self.problems.list);
-        if !list.iter().rev().take(MAX_SHOWN).any(|earlier| *earlier == problem) {
-            list.push(problem);
-        }
+        self.problems.add(Problem { is_error, span: Some(self.span.clone()), title, help });
     }
 }
 
 impl Problems {
-    pub(super) fn new(file: &str, text: &str, example_of: ExampleOf) -> Self {
-        Self { file: file.into(), text: text.into(), list: Arc::default(), example_of }
+    pub(super) fn new(name: &str, text: &str, example_of: ExampleOf) -> Self {
+        let file = SourceFile { number: 0, name: name.to_owned(), text: text.to_owned() };
+        Self { file: Arc::new(file), list: Arc::default(), example_of }
+    }
+
+    /// A handle on the same list, for locations in another file.
+    pub fn for_file(&self, name: &str, text: &str) -> Self {
+        let mut list = lock(&self.list);
+        list.last_file += 1;
+        let file = SourceFile { number: list.last_file, name: name.to_owned(), text: text.to_owned() };
+        Self { file: Arc::new(file), ..self.clone() }
     }
 
     /// For a file that could not be read at all.
     pub(super) fn unreadable(title: String, help: &str) -> Self {
-        let problem = Problem { is_error: true, span: None, title, help: help.to_owned() };
-        Self { list: Arc::new(Mutex::new(vec![problem])), ..Self::new("", "", |_| None) }
+        let problems = Self::new("", "", |_| None);
+        problems.add(Problem { is_error: true, span: None, title, help: help.to_owned() });
+        problems
+    }
+
+    /// What several scopes use is looked at several times, so a problem that repeats is kept once.
+    fn add(&self, problem: Problem) {
+        let mut list = lock(&self.list);
+        list.has_errors |= problem.is_error;
+        let mut recent = list.problems.iter().rev().take(MAX_SHOWN);
+        if !recent.any(|(file, earlier)| file.number == self.file.number && *earlier == problem) {
+            list.problems.push((Arc::clone(&self.file), problem));
+        }
     }
 
     pub fn has_errors(&self) -> bool {
-        lock(&self.list).iter().any(|problem| problem.is_error)
+        lock(&self.list).has_errors
     }
 
-    /// Sorts the problems by their place in the file. If there are errors, it drops the warnings, which they often
-    /// cause.
+    /// Sorts the problems by their file and their place in it. If there are errors, it drops the warnings, which they
+    /// often cause.
     pub fn finish(self) -> Self {
-        if self.has_errors() {
-            lock(&self.list).retain(|problem| problem.is_error);
+        let mut list = lock(&self.list);
+        if list.has_errors {
+            list.problems.retain(|(_, problem)| problem.is_error);
         }
-        lock(&self.list).sort_by_key(|problem| problem.span.as_ref().map(|span| span.start));
+        list.problems.sort_by_key(|(file, problem)| (file.number, problem.span.as_ref().map(|span| span.start)));
+        drop(list);
         self
     }
 
     /// Whether there is nothing to show.
     pub fn is_empty(&self) -> bool {
-        lock(&self.list).is_empty()
+        lock(&self.list).problems.is_empty()
     }
 
     /// Each problem with the lines that it is about, in ANSI styles. The text ends in a newline.
     pub fn render(&self) -> String {
-        let list = lock(&self.list);
-        let mut parts: Vec<_> = list.iter().take(MAX_SHOWN).map(|problem| self.render_one(problem) + "\n").collect();
+        let list = &lock(&self.list).problems;
+        let mut parts: Vec<_> = list.iter().take(MAX_SHOWN).map(|(file, it)| file.render(it) + "\n").collect();
         if list.len() > MAX_SHOWN {
             parts.push(format!("and {} more\n", list.len() - MAX_SHOWN));
         }
         parts.join("\n")
     }
 
-    fn render_one(&self, problem: &Problem) -> String {
+    /// One line for each problem: `LINE: KEY: message (help)`. The name of an included file comes first.
+    #[cfg(test)]
+    pub fn lines(&self) -> Vec<String> {
+        let brief = |(file, it): &(Arc<SourceFile>, Problem)| {
+            let name = if file.number == 0 { String::new() } else { format!("{}:", file.name) };
+            format!("{name}{}: {} ({})", it.span.as_ref().map_or(0, |span| file.line_of(span)), it.title, it.help)
+        };
+        lock(&self.list).problems.iter().map(brief).collect()
+    }
+}
+
+impl SourceFile {
+    fn render(&self, problem: &Problem) -> String {
         let level = if problem.is_error { Level::ERROR } else { Level::WARNING };
         let snippet = problem.span.as_ref().map(|span| {
             let marked = AnnotationKind::Primary.span(self.first_line_of(span));
-            Snippet::source(&*self.text).path(&*self.file).annotation(marked)
+            Snippet::source(&*self.text).path(printable(&self.name)).annotation(marked)
         });
         let help = (!problem.help.is_empty()).then(|| Level::HELP.message(printable(&problem.help)));
         Renderer::styled().render(&[level.primary_title(printable(&problem.title)).elements(snippet).elements(help)])
@@ -149,12 +203,8 @@ impl Problems {
         start..start + marked.find(['\r', '\n']).unwrap_or(marked.len())
     }
 
-    /// One line for each problem: `LINE: KEY: message (help)`.
-    #[cfg(test)]
-    pub fn lines(&self) -> Vec<String> {
-        let line = |span: &Range<usize>| self.text[..self.first_line_of(span).start].split('\n').count();
-        let brief = |it: &Problem| format!("{}: {} ({})", it.span.as_ref().map_or(0, line), it.title, it.help);
-        lock(&self.list).iter().map(brief).collect()
+    fn line_of(&self, span: &Range<usize>) -> usize {
+        1 + memchr::memchr_iter(b'\n', &self.text.as_bytes()[..self.first_line_of(span).start]).count()
     }
 }
 

@@ -23,6 +23,9 @@ pub(super) struct Progress {
     pub done_through: u64,
     /// The release that computed the digests. Another one may render the same results differently.
     pub release: String,
+    /// A hash of the scopes' rules at that time, which their correlations carry. It is empty if none had one.
+    #[serde(default)]
+    pub rules: String,
     /// The number and the digest of each tick with output since the previous progress record.
     pub digests: Vec<(u64, String)>,
     /// The checkpoints that a restart may use, the newest first.

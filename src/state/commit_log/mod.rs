@@ -22,7 +22,7 @@ use crate::base::faults;
 use crate::io::ledger::Ledger;
 use crate::io::sinks::Positions;
 use crate::plan::Plan;
-use crate::record::Line;
+use crate::record::{Line, plain_json};
 use entry::{LedgerEntry, Progress};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -83,7 +83,9 @@ impl CommitLog {
     /// The manifests of the ticks after `checkpoint`, which must now be run again. `state` is named in messages.
     pub fn resume(&mut self, plan: &Plan, state: &Path, checkpoint: Option<&CheckpointRef>) -> Result<Vec<Manifest>> {
         let (number, position) = checkpoint.map_or((0, 0), |it| (it.id.number(), it.ledger_position));
-        let (manifests, digests) = ticks_after(parse(&self.name(), &self.ledger.read_from(position)?)?, number);
+        self.progress.rules = rules_hash(plan);
+        let entries = parse(&self.name(), &self.ledger.read_from(position)?)?;
+        let (manifests, digests) = ticks_after(entries, number, &self.progress.rules);
         check(plan, state, &self.name(), &manifests, number..self.progress.done_through)?;
         let last = number + manifests.len() as u64;
         (self.appended, self.committed, self.computed, self.expected) = (last, last, number, digests);
@@ -176,7 +178,7 @@ pub(crate) fn check_without_checkpoint(plan: &Plan, state: &Path, ledger: &str, 
         LedgerEntry::Manifest(_) => None,
     });
     let done_through = done.max().unwrap_or(0);
-    check(plan, state, ledger, &ticks_after(entries, 0).0, 0..done_through)
+    check(plan, state, ledger, &ticks_after(entries, 0, "").0, 0..done_through)
 }
 
 fn parse(ledger: &str, entries: &[Vec<u8>]) -> Result<Vec<LedgerEntry>> {
@@ -199,14 +201,15 @@ fn last_progress(ledger: &mut dyn Ledger) -> Result<Option<Progress>> {
     }
 }
 
-/// The manifests after tick `number`, and the digests of their output if this release computed them all.
-fn ticks_after(entries: Vec<LedgerEntry>, number: u64) -> (Vec<Manifest>, Option<Digests>) {
+/// The manifests after tick `number`, and the digests of their output if this release computed them all, and under
+/// these `rules`. Otherwise the same versions may have other bytes now.
+fn ticks_after(entries: Vec<LedgerEntry>, number: u64, rules: &str) -> (Vec<Manifest>, Option<Digests>) {
     let (mut manifests, mut known) = (Vec::new(), Some(Digests::new()));
     for entry in entries {
         match entry {
             LedgerEntry::Manifest(manifest) => manifests.extend((manifest.number > number).then_some(manifest)),
-            LedgerEntry::Progress(Progress { release, digests, .. }) => {
-                known.take_if(|_| release != RELEASE);
+            LedgerEntry::Progress(Progress { release, rules: then, digests, .. }) => {
+                known.take_if(|_| release != RELEASE || then != rules);
                 known.iter_mut().for_each(|known| known.extend(digests.iter().cloned()));
             }
         }
@@ -235,6 +238,12 @@ fn check(plan: &Plan, state: &Path, ledger: &str, manifests: &[Manifest], ticks:
         )));
     }
     Ok(())
+}
+
+fn rules_hash(plan: &Plan) -> String {
+    let rules: Vec<_> = plan.scopes.iter().filter_map(|scope| Some((&scope.name, scope.rule.as_ref()?))).collect();
+    let hash = || blake3::hash(plain_json(&rules).as_bytes()).to_hex()[..32].to_owned();
+    if rules.is_empty() { String::new() } else { hash() }
 }
 
 /// `None` for a tick with no output.

@@ -8,6 +8,7 @@ mod broadcast;
 mod context;
 mod draft;
 mod role;
+mod rule;
 
 use corrflow_dataflows::runtime::Emit;
 use corrflow_dataflows::{ColumnRequest, Setup, Windows};
@@ -16,7 +17,7 @@ use super::fingerprint::Fingerprint;
 use super::kafka;
 use super::source::Sources;
 use crate::base::suggest;
-use crate::config::keys::{Allowed, Change, ROLE, SCOPE, SOURCE, TableKeys};
+use crate::config::keys::{Allowed, Change, PIPELINE, ROLE, SCOPE, SOURCE, TableKeys};
 use crate::config::operators::{DEFAULT_OPERATOR, OperatorType, Operators};
 use crate::config::toml::{Node, decode};
 use crate::plan::{Content, Input, Scope, Step, Subject};
@@ -31,7 +32,9 @@ pub(super) fn read(
     operators: &Operators,
 ) -> Option<Scope> {
     let operator = operator(node, operators);
-    let table = allowed_keys(operator).open(node)?;
+    let mut table = allowed_keys(operator).open(node)?;
+    let rule_keys = rule::keys(operator);
+    let (rule, is_enabled) = rule::take(&mut table, &rule_keys);
     let class = table.required(SCOPE.entity);
     let allowed_lateness = table.or_default(SCOPE.allowed_lateness);
     let emit = table.optional(SCOPE.emit);
@@ -62,9 +65,12 @@ pub(super) fn read(
     if is_global {
         check_global_window(&table, &inputs, sources);
     }
-    let fingerprint = fingerprint(node, &inputs, earlier, sources)?;
+    let fingerprint = fingerprint(node, &rule_keys, &inputs, earlier, sources)?;
     Some(Scope {
         name: node.name.clone(),
+        rule,
+        is_enabled,
+        is_included: node.at.is_included(),
         topic,
         fingerprint,
         class: class?,
@@ -99,11 +105,12 @@ fn operator<'a>(scope: &Node, operators: &'a Operators) -> Option<&'a OperatorTy
 
 fn allowed_keys(operator: Option<&OperatorType>) -> Allowed {
     let of_role = "it belongs to a role, so move it below a [[...events]] header";
-    Allowed::keys(SCOPE.names())
+    Allowed::keys([SCOPE.names(), rule::keys(operator)].concat())
         .and_operator(operator.and_then(|it| it.scope_keys))
         .misplaced(&ROLE.names(), of_role)
         .misplaced(operator.and_then(|it| it.role_keys).unwrap_or_default(), of_role)
         .misplaced(&SOURCE.names(), "it belongs to a source, so move it below a [sources.NAME] header")
+        .misplaced(&[PIPELINE.include.name()], "move it to the top of the file, above all headers")
 }
 
 fn never(table: &Node) -> Vec<Step> {
@@ -127,9 +134,15 @@ fn check_global_window(table: &Node, inputs: &[Input], sources: &Sources) {
 }
 
 /// The fingerprint of the scope's table and of all that it reads.
-fn fingerprint(node: &Node, inputs: &[Input], earlier: &[Option<Scope>], sources: &mut Sources) -> Option<String> {
+fn fingerprint(
+    node: &Node,
+    rule_keys: &[&str],
+    inputs: &[Input],
+    earlier: &[Option<Scope>],
+    sources: &mut Sources,
+) -> Option<String> {
     let mut hash = Fingerprint::default();
-    hash.without(node, &SCOPE.costing(Change::Free));
+    hash.without(node, &[&SCOPE.costing(Change::Free), rule_keys].concat());
     for input in inputs {
         let source = &sources.drafts[input.source];
         hash.text(&source.fingerprint);

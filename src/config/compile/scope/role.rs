@@ -6,7 +6,7 @@ use corrflow_dataflows::{Place, Reading, Roles, Setup};
 
 use crate::config::compile::condition;
 use crate::config::compile::source::Sources;
-use crate::config::keys::{Allowed, Broadcast, ROLE, SCOPE, SOURCE, TableKeys};
+use crate::config::keys::{Allowed, Broadcast, ROLE, RULE, SCOPE, SOURCE, TableKeys};
 use crate::config::operators::OperatorType;
 use crate::config::toml::{Node, Value};
 use crate::plan::{CONTEXT_SLOT, Role};
@@ -72,6 +72,7 @@ pub(super) fn read_all(
     let allowed = Allowed::keys(ROLE.names())
         .and_operator(operator.and_then(|it| it.role_keys))
         .misplaced(&SCOPE.names(), of_scope)
+        .misplaced(&RULE.names(), of_scope)
         .misplaced(operator.and_then(|it| it.scope_keys).unwrap_or_default(), of_scope);
     let mut roles = Vec::new();
     for node in role_tables(scope) {

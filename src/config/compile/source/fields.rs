@@ -18,7 +18,8 @@ use crate::plan::{Scope, Slots};
 
 /// The fields that every correlation has, besides the paths below `counts` and `values`.
 const CORRELATION_FIELDS: &str = "id version supersedes status pipeline scope depth entity window window.start \
-                                  window.end confidence counts values emitted_at evidence";
+                                  window.end confidence counts values emitted_at evidence rule rule.id rule.title \
+                                  rule.severity rule.tags rule.author rule.description rule.references";
 
 #[derive(Default)]
 pub(crate) struct Fields {

@@ -39,8 +39,8 @@ impl<'a> Sources<'a> {
         scopes: &[&Node],
         globals: Globals<'a>,
     ) -> Self {
-        let Pipeline { name, tick, checkpoint_interval, max_depth, .. } = PIPELINE;
-        let top = [name.name(), tick.name(), checkpoint_interval.name(), max_depth.name()];
+        let Pipeline { name, include, tick, checkpoint_interval, max_depth, .. } = PIPELINE;
+        let top = [name.name(), include.name(), tick.name(), checkpoint_interval.name(), max_depth.name()];
         let allowed =
             Allowed::keys(SOURCE.names()).misplaced(&top, "move it to the top of the file, above all headers");
         let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals)).collect();
