@@ -1,6 +1,7 @@
 //! What every other part needs: errors, logging, text for people, signals and versioned records.
 
 pub(crate) mod clock;
+pub(crate) mod dictionary;
 pub(crate) mod error;
 pub(crate) mod faults;
 pub(crate) mod log;

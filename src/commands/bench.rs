@@ -59,7 +59,7 @@ impl Arguments {
         let account = replay::replay(&plan, &options)?.ok_or(Error::Abandoned)?;
         let counts = &account.counts;
         let (seconds, cpu, peak) = (started.elapsed().as_secs_f64(), cpu_seconds() - cpu_before, memory::peak_bytes());
-        let (read, emitted) = (counts.read(), counts.scopes.iter().map(|scope| scope.emitted()).sum::<u64>());
+        let (read, emitted) = (counts.read(), counts.emitted());
         if emitted == 0 {
             warn("nothing was emitted, so the figures leave out the cost of output; `corrflow replay` says why");
         }

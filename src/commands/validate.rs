@@ -50,7 +50,7 @@ impl Arguments {
 fn describe_state(plan: &Plan, counts: &Counts, span: Duration) -> String {
     let mut lines =
         vec![format!("State at its fullest, over a trace of {}:", Duration::from_micros(round_up(span.micros())))];
-    for (scope, counts) in plan.scopes.iter().zip(&counts.scopes) {
+    for (scope, counts) in counts.of_scopes(plan) {
         let estimate = steady_state(plan, scope, counts.peak, span);
         let parts = estimate.categories().into_iter().filter(|(_, bytes)| *bytes > 0);
         let parts: Vec<_> = parts.map(|(name, bytes)| format!("{name} {}", size(bytes))).collect();

@@ -114,7 +114,7 @@ impl<'a> Admission<'a> {
         let (Context { plan, timelines, lateness, .. }, index) = (self.context, found.scope as usize);
         let (aside, scope, is_rows) =
             (SetAside { plan, original }, &plan.scopes[index], self.input(found).usage.is_rows());
-        let Output { lines, counts } = &mut *self.output;
+        let Output { lines, counts, .. } = &mut *self.output;
         let (counts, watermark) = (&mut counts.scopes[index], timelines[index].settled.at(original.tick - 1));
         if !is_rows {
             counts.roles.set_aside(found.roles);

@@ -11,7 +11,7 @@ use super::governor::{AdmissionState, AuditWriter};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
-use crate::record::{Correlation, CorrelationWriter, Encoding, Output, correlation_id};
+use crate::record::{Correlation, CorrelationWriter, Encoding, KeptVersion, Output, correlation_id};
 
 /// A version of a correlation on its way to the insights and derived sources that read its scope.
 pub(crate) struct Emitted {
@@ -32,6 +32,8 @@ pub(super) struct Flows {
     is_read: Vec<bool>,
     pub pools: Vec<Pool>,
     encoding: Option<Encoding>,
+    /// Whether versions are put out as they are too, for a console.
+    pub keeps_versions: bool,
     /// The last tick of the input, once that is known.
     pub last_tick: Option<Tick>,
     /// Set while a scope's last tick is being drained.
@@ -56,6 +58,7 @@ impl Flows {
         Self {
             pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
             encoding,
+            keeps_versions: false,
             last_tick: None,
             drains: scopes.iter().map(|_| None).collect(),
             scopes,
@@ -145,6 +148,9 @@ impl Flows {
             if let Some(encoding) = self.encoding {
                 let correlation = Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock);
                 output.lines.encode_last(encoding, &correlation);
+            }
+            if self.keeps_versions {
+                output.kept.push(KeptVersion { scope, version: version.clone(), emitted_at: clock });
             }
             if let Some(text) = text {
                 let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);

@@ -116,7 +116,7 @@ impl DerivedSources {
         tick: Duration,
         output: &mut Output,
     ) -> Vec<ForwardedRecord> {
-        let (Output { lines, counts }, mut forwarded) = (output, Vec::new());
+        let (Output { lines, counts, .. }, mut forwarded) = (output, Vec::new());
         for (source, upstream, extractor) in &self.0 {
             let own: Vec<_> = versions.iter().filter(|version| version.scope == *upstream).collect();
             let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
@@ -131,11 +131,7 @@ impl DerivedSources {
             }
             counts.sources[*source].read += own.len() as u64;
             counts.sources[*source].quarantined[QuarantineReason::Malformed as usize] += decoded.errors.len() as u64;
-            for (scope, _) in
-                plan.readers(*source).filter(|(scope, input)| !plan.scopes[*scope].inputs[*input].usage.is_rows())
-            {
-                counts.scopes[scope].offered += (own.len() - decoded.errors.len()) as u64;
-            }
+            counts.offered[*source] += (own.len() - decoded.errors.len()) as u64;
             forwarded.extend(records);
         }
         forwarded.sort_by_key(|record| record.original.tick);

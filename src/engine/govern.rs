@@ -63,7 +63,9 @@ impl Engine {
             engine.plan.scopes[it].depth == 0 && !engine.governor.is_well_within_budget(it, growth[it])
         };
         loop {
-            self.note_peaks(&mut output.counts);
+            if let GovernorMode::MeasureOnly = mode {
+                self.note_peaks(&mut output.counts);
+            }
             let next = self.watermarks.next;
             if is_live || marks.first().is_some_and(|mark| mark.tick <= next) && self.governor.state.last_tick < next {
                 self.govern(group, mode, marks, &mut output);
@@ -149,8 +151,8 @@ impl Engine {
     }
 
     fn note_peaks(&self, counts: &mut Counts) {
-        for (counts, usage) in counts.scopes.iter_mut().zip(&self.governor.usage) {
-            counts.peak = Usage::zip(counts.peak, *usage, u64::max);
+        for (scope, usage) in self.governor.usage.iter().enumerate() {
+            counts.scopes[scope].peak = Usage::zip(counts.scopes[scope].peak, *usage, u64::max);
         }
     }
 
@@ -174,7 +176,7 @@ impl Engine {
             lag_seconds: (lag.micros / 1000) as f64 / 1e3,
             backlog: lag.backlog,
         });
-        let Output { lines, counts } = output;
+        let Output { lines, counts, .. } = output;
         let mut audit = AuditWriter { plan: &plan, scope: None, tick, clock, overload, is_leader, lines };
         if let Some(policy) = new_step {
             let step_before = Some(std::mem::replace(&mut self.governor.state.step, policy.step));
@@ -186,7 +188,7 @@ impl Engine {
             (audit.scope, audit.overload) = (Some(scope), overload);
             let governed = &mut self.governor.state.scopes[index];
             if let Some(policy) = &policy {
-                governed.apply_policy(policy.scopes[index], policy.resume.contains(&index), times, &mut audit);
+                governed.apply_policy(policy.of(index), policy.resume.contains(&index), times, &mut audit);
             }
             if let GovernorMode::Live(_, losses) = mode {
                 governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));

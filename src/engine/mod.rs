@@ -145,6 +145,11 @@ impl Engine {
         }
     }
 
+    /// Has every output from now on hold its versions as values too, in [`Output::kept`].
+    pub fn keep_versions(&mut self) {
+        self.flows.keeps_versions = true;
+    }
+
     /// Sends this worker's marks to all others, and returns everyone's.
     pub fn share_marks(&mut self, group: &mut WorkerGroup<'_>, marks: Vec<ProgressMark>) -> Vec<ProgressMark> {
         self.marks.share(group, marks).concat()

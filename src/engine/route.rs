@@ -39,11 +39,7 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
     let DedupedSlice { slice, source, first_number, mut duplicates } = *deduped;
     let (context, plan, source_index) = (admission.context, admission.context.plan, slice.id.source as usize);
     let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
-    for (scope, input) in readers() {
-        // Records that turn out to be no events are taken off again below.
-        admission.output.counts.scopes[scope].offered +=
-            if input.usage.is_rows() { 0 } else { slice.range.len() as u64 };
-
+    for (scope, _) in readers() {
         let is_open = context.admission_states[scope] == AdmissionState::Open;
         late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
     }
@@ -108,9 +104,7 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
         counts.sources[source_index].missing_arrivals.note(unstamped.len(), place, slice.block.text(*first));
     }
     counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
-    for (scope, _) in readers().filter(|(_, input)| !input.usage.is_rows()) {
-        counts.scopes[scope].offered -= slice.range.len() as u64 - events;
-    }
+    counts.offered[source_index] += events;
 }
 
 /// Sends an event once, in the pool's lane, if every open scope of the pool admits it. Otherwise each scope decides.
@@ -159,7 +153,7 @@ fn route_unusual(
 ) {
     let input = admission.input(found);
     if found.target == Target::OtherClass {
-        admission.output.counts.scopes[found.scope as usize].offered -= u64::from(!input.usage.is_rows());
+        admission.output.counts.scopes[found.scope as usize].of_other_classes += u64::from(!input.usage.is_rows());
     } else if !input.revises {
         // Any shard will do: it only decides which worker restores the event after a restart.
         let owner_shard = (position.offset % u64::from(SHARDS)) as u16;

@@ -16,6 +16,7 @@ mod feedback;
 mod fields;
 mod insight;
 mod json;
+mod kept;
 mod lines;
 mod original;
 mod oversize;
@@ -48,6 +49,7 @@ pub(crate) use insight::{Action, CitedCorrelation, InsightVersion, Notice, Notic
 #[cfg(test)]
 pub(crate) use json::OutputRecord;
 pub(crate) use json::{OrderedMap, Verbatim, json_in_string, name_of, plain_json};
+pub(crate) use kept::KeptVersion;
 pub(crate) use lines::{Line, Lines, Stream};
 pub(crate) use original::Original;
 pub(crate) use oversize::Oversize;
@@ -65,11 +67,13 @@ use summary::Summary;
 pub(crate) struct Output {
     pub lines: Lines,
     pub counts: Counts,
+    /// The correlations among the lines, if a console keeps them.
+    pub kept: Vec<KeptVersion>,
 }
 
 impl Output {
     pub fn new(plan: &Plan) -> Self {
-        Self { lines: Lines::default(), counts: Counts::new(plan) }
+        Self { lines: Lines::default(), counts: Counts::new(plan), kept: Vec::new() }
     }
 }
 

@@ -94,7 +94,7 @@ struct VersionCounts {
 impl Counts {
     pub fn summary(&self, plan: &Plan) -> Summary {
         let sources = plan.sources.iter().zip(&self.sources);
-        let scopes = plan.scopes.iter().zip(&self.scopes);
+        let scopes = self.of_scopes(plan);
         let insights = plan.insights.iter().zip(&self.insights);
         Summary {
             pipeline: plan.name.clone(),

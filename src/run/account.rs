@@ -62,11 +62,11 @@ impl Account {
                 lost.into_iter().filter(|it| it.0 > 0).map(|(count, what)| counted(count, what)).collect();
             (!lost.is_empty()).then(|| format!("scope `{}` gave up {}", scope.name, lost.join(" and ")))
         };
-        let losses: Vec<_> = plan.scopes.iter().zip(&self.counts.scopes).filter_map(loss).collect();
+        let losses: Vec<_> = self.counts.of_scopes(plan).filter_map(loss).collect();
         if losses.is_empty() || !self.is_replay {
             return Ok(());
         }
-        let mut withholding = plan.scopes.iter().zip(&self.counts.scopes).filter(|(_, counts)| counts.withheld > 0);
+        let mut withholding = self.counts.of_scopes(plan).filter(|(_, counts)| counts.withheld > 0);
         let is_sequence = withholding.any(|(scope, _)| scope.operator.declaration().follows_pattern());
         let remedy = if is_sequence { "a higher max_skipped and no state_budget" } else { "no state_budget" };
         Err(Error::Incomplete(format!(
@@ -77,7 +77,7 @@ impl Account {
 
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         if log::is_json() {
-            let roles = plan.scopes.iter().zip(&self.counts.scopes);
+            let roles = self.counts.of_scopes(plan);
             let roles: Map<_, _> =
                 roles.map(|(scope, it)| (scope.name.clone(), json!(health::roles(plan, scope, &it.roles)))).collect();
             let details =
@@ -113,7 +113,7 @@ impl Account {
         let (name, records, seconds) = (&plan.name, counted(read, "record"), elapsed.as_secs_f64());
         say(format_args!("{bold}{name}{bold:#}: read {records} in {seconds:.2} s, {rate} a second{before}"));
         let sources = plan.sources.iter().zip(&self.counts.sources);
-        let scopes = plan.scopes.iter().zip(&self.counts.scopes);
+        let scopes = self.counts.of_scopes(plan);
         let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
         let width = names.map(String::len).max().unwrap_or(0);
         sources

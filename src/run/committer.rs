@@ -7,6 +7,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
+use corrflow_dataflows::runtime::Status;
+
 use super::account::Account;
 use super::health::{Observer, Phase, RoundStats};
 use super::pacer::Pacer;
@@ -30,8 +32,8 @@ const MESSAGES_PER_COMMIT: usize = 3;
 pub(super) enum Message {
     /// A live tick has been cut, and is being computed.
     Manifest(Manifest),
-    /// What all workers made of a round.
-    Output(Vec<Output>, RoundStats),
+    /// What all workers made of a round. If that comes in parts, only the first has figures.
+    Output(Vec<Output>, Option<RoundStats>),
     Checkpoint(Snapshot),
     /// Recovery goes on without some of its input, so it will not give the output that was committed.
     InputMissing,
@@ -89,13 +91,15 @@ impl Committer {
         self.checkpoints.iter().try_for_each(CheckpointWriter::check_not_fenced)
     }
 
-    fn take_output(&mut self, mut outputs: Vec<Output>, stats: RoundStats) -> Result<()> {
+    fn take_output(&mut self, mut outputs: Vec<Output>, stats: Option<RoundStats>) -> Result<()> {
         let range = self.replay.as_ref().and_then(|replay| replay.range.clone());
-        if range.is_some() {
+        let mut kept: Vec<_> = outputs.iter_mut().flat_map(|output| std::mem::take(&mut output.kept)).collect();
+        if let Some(range) = &range {
             // The range counts the versions that it keeps.
-            outputs.iter_mut().flat_map(|output| &mut output.counts.scopes).for_each(|it| it.versions = [0; 4]);
+            outputs.iter_mut().flat_map(|it| it.counts.scopes.iter_mut()).for_each(|(_, it)| it.versions = [0; 4]);
+            kept.retain(|it| range.keeps(it.version.status == Status::Final, it.window()));
         }
-        outputs.iter().for_each(|output| self.account.counts.add(&output.counts));
+        self.account.counts.add_to_totals(&self.plan, outputs.iter().map(|output| &output.counts));
         let mut lines = in_order(&outputs);
         range.iter().for_each(|range| range.select(&mut lines, &mut self.account.counts));
         if self.log.as_mut().map_or(Ok(true), |log| log.is_new_output(&lines))? {
@@ -104,11 +108,14 @@ impl Committer {
             faults::crash_at("after-output");
         }
         if let Some(ReplayOutput { pacer, progress_bar, .. }) = &self.replay {
-            if let Some((pacer, began)) = pacer.as_ref().zip(stats.began) {
+            if let Some((pacer, stats)) = pacer.as_ref().zip(stats.as_ref())
+                && let Some(began) = stats.began
+            {
                 pacer.written(stats.records.values().sum(), began);
             }
             progress_bar.update(&self.account.counts);
         }
+        self.observer.keep(kept);
         self.observer.observe(stats, &outputs, &lines, &mut self.account.counts);
         Ok(())
     }

@@ -60,12 +60,12 @@ impl Launcher {
         }
         let (messages, inbox) = sync_channel(if replay.is_some() { QUEUED_IN_REPLAY } else { QUEUED_LIVE });
         let account = Account { is_replay: replay.is_some(), ..Account::after(restored.counts) };
-        let encoding = sinks.encoding();
+        let (encoding, keeps_versions) = (sinks.encoding(), observer.keeps_versions());
         let committer = Committer { plan: Arc::clone(plan), sinks, log, checkpoints, account, observer, replay };
         let (report, account) = channel();
         self.supervisor.spawn("committer", move || committer.run(&inbox).map(|account| drop(report.send(account))))?;
         self.account = Some(account);
-        Ok(Leader { run_state: restored.run_state, stored, schedule, encoding, committer: messages })
+        Ok(Leader { run_state: restored.run_state, stored, schedule, encoding, keeps_versions, committer: messages })
     }
 
     /// Runs `work` on each worker of this process, and hands `leader` to worker 0. Only its process gets an account.

@@ -35,8 +35,7 @@ impl ProgressBar {
         let (read, size) = self.prefetcher.progress();
         self.bar.set_length(size);
         self.bar.set_position(read);
-        let emitted = counts.scopes.iter().map(|scope| scope.emitted()).sum();
-        self.bar.set_message(format!("{} read, {} emitted", grouped(counts.read()), grouped(emitted)));
+        self.bar.set_message(format!("{} read, {} emitted", grouped(counts.read()), grouped(counts.emitted())));
     }
 
     /// Keeps the bar out of the way of output to the same terminal.

@@ -49,6 +49,11 @@ impl TimeRange {
         window.range().start < self.to && self.from < window.range().end
     }
 
+    /// Whether a version of a correlation is among the results.
+    pub fn keeps(&self, is_final: bool, window: Window) -> bool {
+        is_final && self.meets(window)
+    }
+
     /// Keeps the finals whose windows meet the stretch and the `dlq` records in it, and counts those finals.
     pub fn select(&self, lines: &mut Vec<Line<'_>>, counts: &mut Counts) {
         let is_within = |time: Option<Instant>| time.is_none_or(|Instant(time)| (self.from..self.to).contains(&time));
@@ -56,7 +61,7 @@ impl TimeRange {
             Stream::Correlation(scope) => {
                 let version = CorrelationLine(line.text);
                 let is_final = version.status_name() == Some(status_name(Status::Final));
-                let is_kept = is_final && version.window().is_some_and(|window| self.meets(window));
+                let is_kept = version.window().is_some_and(|window| self.keeps(is_final, window));
                 counts.scopes[scope as usize].versions[Status::Final as usize] += u64::from(is_kept);
                 is_kept
             }

@@ -88,6 +88,8 @@ pub(super) struct Leader {
     pub schedule: Option<Schedule>,
     /// What the sinks ask for.
     pub encoding: Option<Encoding>,
+    /// Whether a console keeps the latest versions in memory.
+    pub keeps_versions: bool,
     pub committer: SyncSender<Message>,
 }
 
@@ -106,6 +108,7 @@ pub(super) struct Worker {
     pub schedule: Option<Schedule>,
     committer: Option<SyncSender<Message>>,
     outputs: Channel<(Output, WorkerStats)>,
+    drained: Channel<Output>,
     /// Whether the leader keeps state.
     pub is_durable: bool,
     has_unsaved_rounds: bool,
@@ -120,13 +123,18 @@ impl Worker {
         (tick, placement, tap): (Duration, Placement, Option<Arc<Tap>>),
     ) -> Result<Option<Self>> {
         let start =
-            leader.as_ref().map(|leader| (leader.run_state.clone(), leader.schedule.is_some(), leader.encoding));
-        let Some((run_state, durable, encoding)) = group.channel().announce(group, start) else { return Ok(None) };
+            leader.as_ref().map(|it| (it.run_state.clone(), it.schedule.is_some(), it.encoding, it.keeps_versions));
+        let Some((run_state, durable, encoding, keeps_versions)) = group.channel().announce(group, start) else {
+            return Ok(None);
+        };
         let (stored, schedule, committer) =
             leader.map_or((None, None, None), |leader| (leader.stored, leader.schedule, Some(leader.committer)));
         let mut engine =
             Engine::new(plan, group, &run_state, EngineOptions { tick, placement, durable, tap, encoding });
         engine.restore(group, stored.into_iter().flatten(), &run_state)?;
+        if keeps_versions {
+            engine.keep_versions();
+        }
         Ok(Some(Self {
             plan: Arc::clone(plan),
             engine,
@@ -134,6 +142,7 @@ impl Worker {
             schedule,
             committer,
             outputs: group.channel(),
+            drained: group.channel(),
             is_durable: durable,
             has_unsaved_rounds: false,
         }))
@@ -193,20 +202,21 @@ impl Worker {
     }
 
     fn compute(&mut self, group: &mut WorkerGroup<'_>, input: &impl Input, cut: Cut) -> Result<()> {
-        let Cut { round, governor_mode, annotate, mut began, mut names } = cut;
+        let Cut { round, governor_mode, annotate, began, names } = cut;
         self.run_state.begun |= round.until > self.engine.watermarks.next;
         self.has_unsaved_rounds = true;
-        let mut first = self.engine.run(group, round, &governor_mode)?;
-        annotate(&self.engine, &mut first);
+        let mut output = self.engine.run(group, round, &governor_mode)?;
+        annotate(&self.engine, &mut output);
+        let records = input.cursors().into_iter().map(|(id, cursor)| (id, cursor.records));
+        if let Some(gathered) = self.outputs.gather(group, (output, WorkerStats::of(&self.engine, records))) {
+            let (outputs, stats) = RoundStats::gather(&self.engine, gathered);
+            self.send(Message::Output(outputs, Some(RoundStats { began, names, ..stats })))?;
+        }
         // The last round of a replay makes every window final, so the engine gives its output in several parts.
-        let mut part = Some(first);
-        while let Some(output) = part {
-            let records = input.cursors().into_iter().map(|(id, cursor)| (id, cursor.records));
-            if let Some(gathered) = self.outputs.gather(group, (output, WorkerStats::of(&self.engine, records))) {
-                let (outputs, stats) = RoundStats::gather(&self.engine, gathered);
-                self.send(Message::Output(outputs, RoundStats { began: began.take(), names: names.take(), ..stats }))?;
+        while let Some(output) = self.engine.drain_step(group) {
+            if let Some(outputs) = self.drained.gather(group, output) {
+                self.send(Message::Output(outputs, None))?;
             }
-            part = self.engine.drain_step(group);
         }
         Ok(())
     }

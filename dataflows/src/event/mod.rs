@@ -186,6 +186,11 @@ impl Event {
         self.cell(0)
     }
 
+    /// The size of its id and its columns.
+    pub fn cell_bytes(&self) -> usize {
+        self.cells.len()
+    }
+
     /// The text of a column, or `None` for null and for a list of several items.
     pub fn get(&self, column: Column) -> Option<&str> {
         self.cell(column.0 + 1)

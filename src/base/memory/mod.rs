@@ -128,8 +128,8 @@ impl MemoryLimit {
             do_without_huge_pages();
         }
         let limit = self.clone();
-        if let Err(cause) = std::thread::Builder::new().name("memory".into()).spawn(move || limit.watch(disk)) {
-            warn(format_args!("all state stays in memory, as no thread can be started: {cause}; try fewer --workers"));
+        if let Err(cause) = super::threads::spawn("memory", move || limit.watch(disk)) {
+            warn(format_args!("all state stays in memory: {cause}"));
         }
         self
     }

@@ -6,12 +6,15 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
 use super::DataSource;
+use super::stored::{Stored, Wanted};
 use crate::base::error::{Error, Result};
 use crate::base::threads::lock;
 use crate::plan::ScopeId;
+use crate::record::CorrelationLine;
 use crate::run::health::StatusReport;
 
 /// How far back a file is searched.
@@ -36,12 +39,43 @@ impl<'a> Archive<'a> {
         Self { report, data, turn: OnceCell::new() }
     }
 
-    /// Calls `each` with the lines that hold `text`, until it breaks. Returns whether the search covered every version
-    /// that was ever emitted.
-    pub fn search(&self, scope: usize, text: &[u8], mut each: impl FnMut(&[u8]) -> ControlFlow<()>) -> Result<bool> {
-        let (finder, about) = (memchr::memmem::Finder::new(text), &self.report.scopes[scope]);
-        let mut read = 0;
-        let mut visit = |lines: &[u8]| {
+    /// Calls `each` with the scope's versions that are `wanted`, until it breaks. Returns whether the search covered
+    /// every version that was ever emitted.
+    pub fn search(
+        &self,
+        scope: usize,
+        wanted: &Wanted<'_>,
+        mut each: impl FnMut(Stored<'_>) -> ControlFlow<()>,
+    ) -> Result<bool> {
+        let about = &self.report.scopes[scope];
+        match (&self.data.folder, self.data.cache) {
+            // Such a scope may have no file.
+            (Some(_), _) if about.output_bytes == Some(0) => Ok(true),
+            // The name may come from a file, and must not lead out of the folder.
+            (Some(folder), _) if !about.name.contains('/') => {
+                let path = folder.join(format!("correlation.{}.jsonl", about.name));
+                let searched = self.search_file(&path, about.output_bytes.unwrap_or(0), wanted, each);
+                searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
+            }
+            (None, Some(cache)) => {
+                let recent = cache.recent(&ScopeId::new(&about.name));
+                let mut found = recent.iter().rev().filter(|it| wanted.is_cached(it));
+                let is_whole = recent.len() as u64 >= about.funnel.emitted;
+                Ok(found.try_for_each(|it| each(Stored::Cached(it))).is_continue() && is_whole)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn search_file(
+        &self,
+        path: &Path,
+        length: u64,
+        wanted: &Wanted<'_>,
+        mut each: impl FnMut(Stored<'_>) -> ControlFlow<()>,
+    ) -> io::Result<bool> {
+        let (finder, mut read) = (memchr::memmem::Finder::new(wanted.pattern()), 0);
+        backwards(&File::open(path)?, length, |lines| {
             read += lines.len();
             if read > QUICK_BYTES {
                 self.turn.get_or_init(|| lock(&SEARCHING));
@@ -51,24 +85,11 @@ impl<'a> Archive<'a> {
             found.into_iter().rev().try_for_each(|at| {
                 let start = memchr::memrchr(b'\n', &lines[..at]).map_or(0, |newline| newline + 1);
                 let end = memchr::memchr(b'\n', &lines[at..]).map_or(lines.len(), |newline| at + newline);
+                let line = CorrelationLine(&lines[start..end]);
                 let is_new = std::mem::replace(&mut visited, start) != start;
-                if is_new { each(&lines[start..end]) } else { ControlFlow::Continue(()) }
+                if is_new && wanted.is_line(line) { each(Stored::Line(line)) } else { ControlFlow::Continue(()) }
             })
-        };
-        match (&self.data.folder, self.data.cache) {
-            // The name may come from a file, and must not lead out of the folder.
-            (Some(folder), _) if !about.name.contains('/') => {
-                let path = folder.join(format!("correlation.{}.jsonl", about.name));
-                let searched = File::open(&path).and_then(|it| backwards(&it, about.output_bytes.unwrap_or(0), visit));
-                searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
-            }
-            (None, Some(cache)) => {
-                let chunks = cache.recent(&ScopeId::new(&about.name));
-                let kept = || chunks.iter().map(|chunk| memchr::memchr_iter(b'\n', chunk).count() as u64).sum::<u64>();
-                Ok(chunks.iter().rev().try_for_each(|it| visit(it)).is_continue() && kept() >= about.funnel.emitted)
-            }
-            _ => Ok(false),
-        }
+        })
     }
 }
 

@@ -11,9 +11,10 @@ use serde::Serialize;
 
 use super::archive::Archive;
 use super::query::{Cursor, Query};
+use super::stored::{Stored, Wanted};
 use crate::base::error::Result;
 use crate::plan::ScopeId;
-use crate::record::{Correlation, CorrelationLine, Instant, OrderedMap, Window, status_name};
+use crate::record::{Correlation, Instant, OrderedMap, Window, status_name};
 
 /// The most that one answer holds of each scope's versions.
 pub(super) const MOST_BYTES: usize = 16 << 20;
@@ -62,14 +63,14 @@ pub(super) struct Listing {
 }
 
 pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -> Result<Listing> {
-    let pattern = CorrelationLine::entity_pattern(&query.entity);
+    let wanted = Wanted::entity(&query.entity);
     let (mut page, mut passed, mut skipped, mut complete) = (Vec::new(), Vec::new(), 0, true);
     let position = |scope: &ScopeId| archive.report.scopes.iter().position(|it| it.name == scope.name());
     let cursor_scope = query.before.as_ref().and_then(|cursor| position(&cursor.scope));
     for scope in scopes {
         let id = ScopeId::new(&archive.report.scopes[scope].name);
-        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), &pattern);
-        complete &= archive.search(scope, &pattern, |line| scan.take(line))?;
+        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope));
+        complete &= archive.search(scope, &wanted, |version| scan.take(version))?;
         page.extend(scan.page);
         passed.extend(scan.passed);
         skipped += scan.skipped;
@@ -88,13 +89,12 @@ pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -
     })
 }
 
-/// Goes through one scope's versions, the newest first. Only those on the page are parsed whole.
+/// Goes through one scope's versions, the newest first. Only those on the page are read whole.
 struct Scan<'a> {
     query: &'a Query,
     scope: ScopeId,
     /// Whether this scope is listed before or after the scope of the query's cursor.
     order: Ordering,
-    entity: &'a [u8],
     /// The ids whose earlier versions are still to come.
     revised: HashSet<String>,
     /// Whether the cursor's own version has gone by.
@@ -107,29 +107,29 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(query: &'a Query, scope: ScopeId, order: Ordering, entity: &'a [u8]) -> Self {
+    fn new(query: &'a Query, scope: ScopeId, order: Ordering) -> Self {
         let (revised, is_past_cursor, skipped, passed, page, bytes) = Default::default();
-        Self { query, scope, order, entity, revised, is_past_cursor, skipped, passed, page, bytes }
+        Self { query, scope, order, revised, is_past_cursor, skipped, passed, page, bytes }
     }
 
-    fn take(&mut self, line: &[u8]) -> ControlFlow<()> {
+    fn take(&mut self, version: Stored<'_>) -> ControlFlow<()> {
         let is_full = self.bytes > MOST_BYTES;
-        match self.consider(CorrelationLine(line)) {
+        match self.consider(version) {
             Some(()) if is_full || self.page.len() > self.query.limit => ControlFlow::Break(()),
             _ => ControlFlow::Continue(()),
         }
     }
 
     /// Returns `Some` if it has put the version on the page.
-    fn consider(&mut self, line: CorrelationLine<'_>) -> Option<()> {
-        let (id, Instant(emitted_at)) = (line.id()?, line.emitted_at()?);
+    fn consider(&mut self, version: Stored<'_>) -> Option<()> {
+        let (id, emitted_at) = (version.id()?, version.emitted_at()?);
         let (before, is_past_cursor) = (self.query.before.as_ref(), self.is_past_cursor);
         self.is_past_cursor |= before.is_some_and(|it| it.id == id && it.emitted_at == emitted_at);
-        let is_latest = match line.is_first_version() {
+        let is_latest = match version.is_first() {
             true => !self.revised.remove(id),
             false => !self.revised.contains(id) && self.revised.insert(id.to_owned()),
         };
-        if !is_latest || !self.fits(line)? {
+        if !is_latest || !self.fits(version)? {
             return None;
         }
         let cursor = Cursor { emitted_at, scope: self.scope.clone(), id: id.to_owned() };
@@ -140,19 +140,19 @@ impl<'a> Scan<'a> {
             self.passed.push_back(cursor);
             return None;
         }
-        let head = Head::from(&serde_json::from_slice(line.0).ok()?);
+        let head = Head::from(&version.record()?);
         self.bytes += head.entity.len();
         self.page.push((cursor, head));
         Some(())
     }
 
-    fn fits(&self, line: CorrelationLine<'_>) -> Option<bool> {
+    fn fits(&self, version: Stored<'_>) -> Option<bool> {
         let Query { statuses, from, to, .. } = self.query;
-        let is_wanted = statuses.contains(&line.status_name()?) && line.has_entity(self.entity);
+        let is_wanted = statuses.contains(&version.status_name()?);
         if !is_wanted || from.or(*to).is_none() {
             return Some(is_wanted);
         }
-        let window = line.window()?.range();
+        let window = version.window()?.range();
         Some(to.is_none_or(|to| window.start < to) && from.is_none_or(|from| from < window.end))
     }
 }

@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::archive::Archive;
 use super::changes;
 use super::correlations::{Head, MOST_BYTES};
+use super::stored::Wanted;
 use crate::base::error::Result;
-use crate::record::{Correlation, CorrelationLine, Gap, Instant, plain_json};
+use crate::record::{Correlation, Gap, Instant, plain_json};
 use crate::run::health::ScopeReport;
 
 const MOST_VERSIONS: usize = 200;
@@ -65,12 +66,10 @@ struct Cut {
 }
 
 pub(super) fn of(archive: &Archive<'_>, scope: usize, id: &str) -> Result<Option<History>> {
-    let (start, mut found, mut bytes) = (CorrelationLine::start_for(id), Vec::<Correlation>::new(), 0);
-    archive.search(scope, &start, |line| {
-        if line.starts_with(&start) {
-            found.extend(serde_json::from_slice(line));
-            bytes += line.len();
-        }
+    let (mut found, mut bytes) = (Vec::<Correlation>::new(), 0);
+    archive.search(scope, &Wanted::id(id), |stored| {
+        found.extend(stored.record());
+        bytes += stored.bytes();
         let is_first = found.last().is_some_and(|oldest| oldest.version == 1);
         let is_enough = is_first || found.len() == MOST_VERSIONS || bytes > MOST_BYTES;
         if is_enough { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

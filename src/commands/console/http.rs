@@ -7,6 +7,9 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crate::base::error::Result;
+use crate::base::threads::spawn;
+
 const MOST_CONNECTIONS: usize = 64;
 const MOST_HEAD_BYTES: usize = 16 << 10;
 const MOST_HEADERS: usize = 100;
@@ -70,7 +73,7 @@ impl Response {
 pub(super) fn serve(
     listener: TcpListener,
     answer: impl Fn(&Request) -> Response + Send + Sync + 'static,
-) -> io::Result<()> {
+) -> Result<()> {
     let answer = Arc::new(answer);
     let accept = move || {
         loop {
@@ -78,8 +81,7 @@ pub(super) fn serve(
                 // Each connection holds one reference.
                 Ok((stream, _)) if Arc::strong_count(&answer) <= MOST_CONNECTIONS => {
                     let answer = Arc::clone(&answer);
-                    let _ =
-                        thread::Builder::new().name("console".to_owned()).spawn(move || converse(&stream, &*answer));
+                    let _ = spawn("console", move || converse(&stream, &*answer));
                 }
                 Ok(_) => {}
                 // Out of file descriptors, most likely.
@@ -87,7 +89,7 @@ pub(super) fn serve(
             }
         }
     };
-    thread::Builder::new().name("console".to_owned()).spawn(accept).map(drop)
+    spawn("console", accept).map(drop)
 }
 
 fn converse(stream: &TcpStream, answer: &impl Fn(&Request) -> Response) -> io::Result<()> {

@@ -11,6 +11,7 @@ mod http;
 mod metrics;
 mod query;
 mod routes;
+mod stored;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
@@ -122,7 +123,7 @@ impl Console {
         let failed = |cause| Error::Failed(format!("cannot listen on {address}: {cause}; name another with --listen"));
         let listener = TcpListener::bind(address).map_err(failed)?;
         let console = Self { address: listener.local_addr().map_err(failed)?, data: data.clone() };
-        http::serve(listener, move |request| routes::answer(request, &access, &data)).map_err(failed)?;
+        http::serve(listener, move |request| routes::answer(request, &access, &data))?;
         console.log("listening", format_args!("The console is at http://{}/", console.address));
         Ok(console)
     }

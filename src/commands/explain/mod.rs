@@ -22,6 +22,7 @@ pub(crate) use explanation::Explanation;
 use crate::base::error::{Error, Result};
 use crate::base::suggest::choose;
 use crate::base::text::{parse_time, safe_json};
+use crate::base::threads::spawn;
 use crate::commands::common::{print, refused, replay_alone};
 use crate::config::{Loader, Operators, WrittenScope};
 use crate::engine::Tap;
@@ -94,14 +95,13 @@ impl Question {
         plan.pools.clear();
         let plan = Arc::new(plan);
         let (replayed, replay_tap) = (Arc::clone(&plan), Arc::clone(&tap));
-        let replay = std::thread::Builder::new().name("replay".to_owned()).spawn(move || {
+        let replay = spawn("replay", move || {
             // The loop below waits for the end of the tap, even if the replay panics.
             let run = || replay_alone(&replayed, None, Some(Arc::clone(&replay_tap)));
             let counts = catch_unwind(AssertUnwindSafe(run));
             replay_tap.end();
             counts.unwrap_or(Err(Error::Abandoned))
-        });
-        let replay = replay.map_err(|cause| Error::Failed(format!("cannot start a thread: {cause}")))?;
+        })?;
         let mut analysis = Analysis::new(&plan, scope, self, &written, relaxed);
         while let Ok(Some((tapped, options, timeline))) = steps.recv() {
             analysis.step(tapped, options, timeline);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::GovernorState;
+use crate::base::dictionary;
 use crate::plan::{Plan, Scope, ScopeIndex, Step};
 
 /// How far a live run is behind its input.
@@ -30,12 +31,15 @@ impl Lag {
 pub(crate) struct Policy {
     pub step: Step,
     pub lag: Lag,
-    pub scopes: Vec<ScopePolicy>,
+    /// The policies that scopes have, and each scope's place among them. Without `codes`, there is one for each scope.
+    scopes: Vec<ScopePolicy>,
+    #[serde(default)]
+    codes: Vec<u32>,
     /// The scopes that the user has asked to resume.
     pub resume: Vec<ScopeIndex>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct ScopePolicy {
     /// 0 for none.
     pub budget: u64,
@@ -59,10 +63,11 @@ fn stored_without_it() -> bool {
 impl Policy {
     pub fn new(plan: &Plan, step: Step, lag: Lag) -> Self {
         let raised = (plan.overload.min_confidence * 1e6).round() as u32;
+        let can_skip: Vec<_> = (0..plan.sources.len()).map(|source| plan.can_skip(source)).collect();
         let policy = |scope: &Scope| {
             let takes = |other: Step| other <= step && plan.overload.touches(other, scope);
             // If all its input can be skipped unread, no events need to be turned away.
-            let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || plan.can_skip(input.source));
+            let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || can_skip[input.source]);
             ScopePolicy {
                 budget: scope.state_budget.unwrap_or(0),
                 suspend: takes(Step::Suspend),
@@ -72,11 +77,16 @@ impl Policy {
                 is_of_format_1: false,
             }
         };
-        Self { step, lag, scopes: plan.scopes.iter().map(policy).collect(), resume: Vec::new() }
+        let (scopes, codes) = dictionary::encode(plan.scopes.iter().map(policy));
+        Self { step, lag, scopes, codes, resume: Vec::new() }
+    }
+
+    pub fn of(&self, scope: ScopeIndex) -> ScopePolicy {
+        self.scopes[self.codes.get(scope).map_or(scope, |code| *code as usize)]
     }
 
     /// Whether the governor goes by this policy already.
     pub fn is_in_force(&self, governor: &GovernorState) -> bool {
-        self.step == governor.step && self.scopes.iter().eq(governor.scopes.iter().map(|scope| &scope.policy))
+        self.step == governor.step && governor.scopes.iter().enumerate().all(|(at, it)| it.policy == self.of(at))
     }
 }

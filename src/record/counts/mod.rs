@@ -2,6 +2,7 @@
 //!
 //! Where a count comes with an example, the least example is kept. That is the same one for any number of workers.
 
+mod by_scope;
 mod example;
 mod exclusions;
 mod late;
@@ -23,7 +24,8 @@ pub(crate) use non_numbers::{NonNumber, NonNumberKind, NonNumberReport};
 pub(crate) use outcomes::PrecisionBand;
 pub(crate) use roles::RoleCounts;
 
-use crate::plan::Plan;
+use crate::plan::{Plan, Scope};
+use by_scope::CountsByScope;
 use exclusions::Exclusions;
 use late::LateEvents;
 use non_numbers::NonNumbers;
@@ -102,8 +104,11 @@ impl Silence {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ScopeCounts {
-    /// All events of its sources. The summary's doc comments explain the counts that have none here.
+    /// All events of its sources. Only totals have it; see [`Counts::add_to_totals`].
     pub offered: u64,
+    /// Those among them that were a canonical event's copies for other entity classes.
+    pub of_other_classes: u64,
+    /// The summary's doc comments explain this count, and the others that have none here.
     pub unresolved: u64,
     pub late: LateEvents,
     pub admitted: u64,
@@ -120,7 +125,7 @@ pub(crate) struct ScopeCounts {
     pub withheld: u64,
     /// The part of `updates_set_aside` that the governor turned away.
     pub updates_shed: u64,
-    /// The largest size that each category of state was seen to have. This depends on where rounds are cut.
+    /// For `validate --sample`: the largest size that each category of state has had.
     pub peak: Usage,
     pub outcomes: Outcomes,
     /// By status: provisional, confirmed, final, retracted.
@@ -140,8 +145,13 @@ impl ScopeCounts {
         self.unresolved + self.late.count() + self.admitted + self.shed
     }
 
+    /// The events that were tested for its roles.
+    pub fn tried(&self) -> u64 {
+        self.offered - self.of_other_classes
+    }
+
     pub fn unmatched(&self) -> u64 {
-        self.offered - self.matched()
+        self.tried() - self.matched()
     }
 
     /// The events and updates that the governor gave up.
@@ -155,6 +165,7 @@ impl ScopeCounts {
 
     fn add(&mut self, other: &Self) {
         self.offered += other.offered;
+        self.of_other_classes += other.of_other_classes;
         self.unresolved += other.unresolved;
         self.admitted += other.admitted;
         self.roles.add(&other.roles);
@@ -178,7 +189,9 @@ impl ScopeCounts {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Counts {
     pub sources: Vec<SourceCounts>,
-    pub scopes: Vec<ScopeCounts>,
+    /// By source: the events that every scope which reads it was offered.
+    pub offered: Vec<u64>,
+    pub scopes: CountsByScope,
     /// The versions of each `[insights.NAME]` table, by status.
     pub insights: Vec<[u64; 4]>,
     /// The size of what went from one worker to another. This depends on the number of workers.
@@ -189,7 +202,8 @@ impl Counts {
     pub fn new(plan: &Plan) -> Self {
         Self {
             sources: vec![SourceCounts::default(); plan.sources.len()],
-            scopes: vec![ScopeCounts::default(); plan.scopes.len()],
+            offered: vec![0; plan.sources.len()],
+            scopes: CountsByScope::default(),
             insights: vec![[0; 4]; plan.insights.len()],
             exchanged_bytes: 0,
         }
@@ -197,10 +211,34 @@ impl Counts {
 
     pub fn add(&mut self, other: &Self) {
         self.sources.iter_mut().zip(&other.sources).for_each(|(total, counts)| total.add(counts));
-        self.scopes.iter_mut().zip(&other.scopes).for_each(|(total, counts)| total.add(counts));
+        self.offered.iter_mut().zip(&other.offered).for_each(|(total, count)| *total += count);
+        other.scopes.iter().for_each(|(scope, counts)| self.scopes[scope].add(counts));
         let insights = self.insights.as_flattened_mut().iter_mut().zip(other.insights.as_flattened());
         insights.for_each(|(total, count)| *total += count);
         self.exchanged_bytes += other.exchanged_bytes;
+    }
+
+    /// Adds the workers' counts of a round to those of a whole run. Workers count the offered events by source, but a
+    /// run must have them by scope, since a scope can be younger than its sources.
+    pub fn add_to_totals<'a>(&mut self, plan: &Plan, workers: impl Iterator<Item = &'a Self>) {
+        workers.for_each(|counts| self.add(counts));
+        if self.offered.iter().any(|events| *events > 0) {
+            for (index, scope) in plan.scopes.iter().enumerate() {
+                let inputs = scope.inputs.iter().filter(|input| !input.usage.is_rows());
+                self.scopes[index].offered += inputs.map(|input| self.offered[input.source]).sum::<u64>();
+            }
+            self.offered.fill(0);
+        }
+    }
+
+    /// Each scope of the plan, with its counts.
+    pub fn of_scopes<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = (&'a Scope, &'a ScopeCounts)> + Clone {
+        plan.scopes.iter().enumerate().map(|(index, scope)| (scope, &self.scopes[index]))
+    }
+
+    /// The versions of all scopes.
+    pub fn emitted(&self) -> u64 {
+        self.scopes.iter().map(|(_, counts)| counts.emitted()).sum()
     }
 
     pub fn read(&self) -> u64 {
@@ -209,7 +247,7 @@ impl Counts {
 
     /// The records in all `dlq` outputs.
     pub fn set_aside(&self) -> u64 {
-        let by_scopes = self.scopes.iter().map(|scope| {
+        let by_scopes = self.scopes.iter().map(|(_, scope)| {
             scope.unresolved
                 + scope.late.count()
                 + scope.updates_set_aside

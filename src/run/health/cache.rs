@@ -2,17 +2,16 @@
 //!
 //! A lock here is held only to copy pointers, so a slow client cannot hold up the run.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::StatusReport;
 use crate::base::threads::lock;
-use crate::plan::ScopeId;
+use crate::plan::{Plan, ScopeId};
+use crate::record::{Correlation, KeptVersion, correlation_id};
 
-/// The limits on each scope's recent versions, which are kept only if no output folder has them. A chunk is one
-/// round's.
-pub(super) const RECENT_BYTES: usize = 8 << 20;
-const RECENT_CHUNKS: usize = 8192;
+/// The limit on the recent versions of all scopes together. They are kept only if no output folder has them.
+const RECENT_BYTES: usize = 32 << 20;
 
 /// A process has one console at most, as it has one standard error.
 static CACHE: OnceLock<StatusCache> = OnceLock::new();
@@ -20,14 +19,25 @@ static CACHE: OnceLock<StatusCache> = OnceLock::new();
 #[derive(Default)]
 pub(crate) struct StatusCache {
     report: Mutex<Option<Arc<StatusReport>>>,
-    recent: Mutex<BTreeMap<ScopeId, Recent>>,
+    recent: Mutex<FairQueues<Arc<CachedVersion>>>,
 }
 
-#[derive(Default)]
-struct Recent {
-    /// Whole lines, the oldest first.
-    chunks: VecDeque<Arc<Vec<u8>>>,
-    bytes: usize,
+pub(crate) struct CachedVersion {
+    pub kept: KeptVersion,
+    plan: Arc<Plan>,
+    /// It is a hash, which the run need not spend time on.
+    id: OnceLock<String>,
+}
+
+impl CachedVersion {
+    pub fn id(&self) -> &str {
+        self.id.get_or_init(|| correlation_id(&self.plan.scopes[self.kept.scope].name, &self.kept.version.identity))
+    }
+
+    pub fn record(&self) -> Correlation {
+        let KeptVersion { scope, version, emitted_at } = &self.kept;
+        Correlation::new(&self.plan, &self.plan.scopes[*scope], version, *emitted_at)
+    }
 }
 
 impl StatusCache {
@@ -50,19 +60,74 @@ impl StatusCache {
         *lock(&self.report) = Some(Arc::new(report));
     }
 
-    /// The scope's last versions, in chunks of whole lines, the oldest first.
-    pub fn recent(&self, scope: &ScopeId) -> VecDeque<Arc<Vec<u8>>> {
-        lock(&self.recent).get(scope).map(|recent| recent.chunks.clone()).unwrap_or_default()
+    /// The scope's last versions, the oldest first.
+    pub fn recent(&self, scope: &ScopeId) -> Vec<Arc<CachedVersion>> {
+        lock(&self.recent).items(scope)
     }
 
-    pub(super) fn add(&self, scope: ScopeId, chunk: Vec<u8>) {
+    pub(super) fn add(&self, plan: &Arc<Plan>, versions: impl Iterator<Item = KeptVersion>) {
         let mut recent = lock(&self.recent);
-        let Recent { chunks, bytes } = recent.entry(scope).or_default();
-        *bytes += chunk.len();
-        chunks.push_back(Arc::new(chunk));
-        while *bytes > RECENT_BYTES || chunks.len() > RECENT_CHUNKS {
-            *bytes -= chunks.pop_front().map_or(0, |chunk| chunk.len());
+        for kept in versions {
+            let (scope, bytes) = (plan.scopes[kept.scope].id(), kept.bytes());
+            let cached = CachedVersion { kept, plan: Arc::clone(plan), id: OnceLock::new() };
+            recent.push(scope, Arc::new(cached), bytes, RECENT_BYTES);
         }
+    }
+}
+
+/// A queue for each scope, under one limit. Room is made in the queue that holds the most bytes, so a scope loses
+/// nothing while it holds less than an equal share.
+struct FairQueues<T> {
+    places: HashMap<ScopeId, usize>,
+    queues: Vec<Queue<T>>,
+    /// The size and the place of each queue.
+    by_size: BTreeSet<(usize, usize)>,
+    bytes: usize,
+}
+
+struct Queue<T> {
+    /// Each with its size, the oldest first.
+    items: VecDeque<(T, usize)>,
+    bytes: usize,
+}
+
+impl<T> Default for FairQueues<T> {
+    fn default() -> Self {
+        Self { places: HashMap::new(), queues: Vec::new(), by_size: BTreeSet::new(), bytes: 0 }
+    }
+}
+
+impl<T: Clone> FairQueues<T> {
+    fn items(&self, scope: &ScopeId) -> Vec<T> {
+        let items = self.places.get(scope).into_iter().flat_map(|place| &self.queues[*place].items);
+        items.map(|(item, _)| item.clone()).collect()
+    }
+
+    fn push(&mut self, scope: ScopeId, item: T, bytes: usize, limit: usize) {
+        let place = *self.places.entry(scope).or_insert_with(|| {
+            self.queues.push(Queue { items: VecDeque::new(), bytes: 0 });
+            self.queues.len() - 1
+        });
+        self.queues[place].items.push_back((item, bytes));
+        self.set_size(place, self.queues[place].bytes + bytes);
+        while self.bytes > limit
+            && let Some(&(size, largest)) = self.by_size.last()
+            && let Some((_, freed)) = self.queues[largest].items.pop_front()
+        {
+            // A scope that was busy once must not keep the room that it needed then.
+            let items = &mut self.queues[largest].items;
+            if items.capacity() > 4 * items.len() {
+                items.shrink_to(2 * items.len());
+            }
+            self.set_size(largest, size - freed);
+        }
+    }
+
+    fn set_size(&mut self, place: usize, bytes: usize) {
+        let before = std::mem::replace(&mut self.queues[place].bytes, bytes);
+        self.by_size.remove(&(before, place));
+        self.by_size.insert((bytes, place));
+        self.bytes = self.bytes - before + bytes;
     }
 }
 
@@ -71,13 +136,17 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_busy_scope_keeps_only_its_newest_versions_and_takes_no_room_from_another() {
-        let cache = StatusCache::default();
-        let [quiet, large, frequent] = ["quiet", "large", "frequent"].map(ScopeId::new);
-        cache.add(quiet.clone(), b"quiet\n".to_vec());
-        (0..20).for_each(|number| cache.add(large.clone(), vec![number; RECENT_BYTES / 4]));
-        (0..=RECENT_CHUNKS).for_each(|_| cache.add(frequent.clone(), vec![b'\n']));
-        assert_eq!(cache.recent(&large).iter().map(|chunk| chunk[0]).collect::<Vec<_>>(), [16, 17, 18, 19]);
-        assert_eq!([quiet, frequent].map(|scope| cache.recent(&scope).len()), [1, RECENT_CHUNKS]);
+    fn busy_scopes_share_what_quiet_ones_leave_and_keep_their_newest() {
+        let (mut queues, limit) = (FairQueues::default(), 1000);
+        let quiet: Vec<_> = (0..40).map(|number| ScopeId::new(&format!("quiet_{number}"))).collect();
+        let [early, later] = ["early", "later"].map(ScopeId::new);
+        quiet.iter().for_each(|scope| queues.push(scope.clone(), 0, 10, limit));
+        (0..500).for_each(|number| queues.push(early.clone(), number, 100, limit));
+        assert_eq!(queues.items(&early), [494, 495, 496, 497, 498, 499]);
+        (0..500).for_each(|number| queues.push(later.clone(), number, 100, limit));
+        assert_eq!([&early, &later].map(|scope| queues.items(scope)), [[497, 498, 499]; 2]);
+        queues.push(ScopeId::new("huge"), 0, 2 * limit, limit);
+        assert!(quiet.iter().all(|scope| queues.items(scope) == [0]));
+        assert_eq!(queues.bytes, limit);
     }
 }

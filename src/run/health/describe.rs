@@ -119,7 +119,7 @@ impl Observation<'_> {
         let (quarantined, duplicate) =
             sources.fold((0, 0), |sum, it| (sum.0 + it.total_quarantined(), sum.1 + it.duplicates));
         RecordBreakdown {
-            read: counts.offered + quarantined + duplicate,
+            read: counts.tried() + quarantined + duplicate,
             quarantined,
             duplicate,
             unmatched: counts.unmatched(),

@@ -18,8 +18,8 @@ pub(super) fn note(plan: &Plan, outputs: &[Output], lines: &[Line<'_>], totals: 
             let reasons = QuarantineReason::ALL.into_iter().filter(|reason| counts.quarantined[*reason as usize] > 0);
             wanted.extend(reasons.map(|reason| (Stream::Ingest, source, reason.name())));
         }
-        for (scope, _) in plan.scopes.iter().zip(scopes).filter(|(_, counts)| counts.unresolved > 0) {
-            for input in &scope.inputs {
+        for (scope, _) in scopes.iter().filter(|(_, counts)| counts.unresolved > 0) {
+            for input in &plan.scopes[scope].inputs {
                 wanted.extend(["no_key", "no_alias"].map(|reason| (Stream::Resolution, input.source, reason)));
             }
         }

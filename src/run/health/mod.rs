@@ -21,7 +21,7 @@ mod rules;
 mod saved;
 mod stats;
 
-pub(crate) use cache::StatusCache;
+pub(crate) use cache::{CachedVersion, StatusCache};
 pub(crate) use observation::InputHealth;
 pub(crate) use observer::Observer;
 pub(crate) use report::{

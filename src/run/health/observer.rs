@@ -9,7 +9,7 @@ use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
 use super::alerts::AlertLogger;
-use super::cache::{RECENT_BYTES, StatusCache};
+use super::cache::StatusCache;
 use super::latency::Latencies;
 use super::observation::Observation;
 use super::periods::Periods;
@@ -18,8 +18,8 @@ use crate::base::clock::now;
 use crate::base::error::Result;
 use crate::engine::input::Spellings;
 use crate::io::sinks::Positions;
-use crate::plan::{Plan, ScopeId, ScopeIndex};
-use crate::record::{Counts, Line, Output, Stream};
+use crate::plan::Plan;
+use crate::record::{Counts, KeptVersion, Line, Output};
 
 const PUBLISH_EVERY: Duration = Duration::from_millis(250);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
@@ -35,7 +35,7 @@ pub(crate) struct Observer {
     stats: RoundStats,
     /// For the rounds that are not committed yet: when each began, and the versions that the cache is to keep.
     began: Vec<Time>,
-    versions: Vec<(ScopeId, Vec<u8>)>,
+    versions: Vec<KeptVersion>,
     latencies: Latencies,
     periods: Periods,
     /// How many records each partition had given at recent moments, from which rates are computed.
@@ -87,18 +87,26 @@ impl Observer {
     }
 
     /// Takes in a round, whose counts are in `totals` already.
-    pub fn observe(&mut self, stats: RoundStats, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
-        self.began.extend(stats.began);
-        self.stats = stats;
+    pub fn observe(&mut self, stats: Option<RoundStats>, outputs: &[Output], lines: &[Line<'_>], totals: &mut Counts) {
+        if let Some(stats) = stats {
+            self.began.extend(stats.began);
+            self.stats = stats;
+        }
         examples::note(&self.plan, outputs, lines, totals);
         if self.mode == Mode::Run {
             self.periods.add(outputs);
         }
-        if self.cache.is_some() && self.folder.is_none() {
-            let scopes = self.plan.scopes.iter().enumerate();
-            self.versions
-                .extend(scopes.filter_map(|(index, scope)| last_versions(index, lines).map(|it| (scope.id(), it))));
-        }
+    }
+
+    /// Whether there is a console, and no folder in which it can look for correlations.
+    pub fn keeps_versions(&self) -> bool {
+        self.cache.is_some() && self.folder.is_none()
+    }
+
+    /// Takes the versions of a round, which the console gets once they are committed.
+    pub fn keep(&mut self, mut versions: Vec<KeptVersion>) {
+        KeptVersion::sort(&mut versions);
+        self.versions.append(&mut versions);
     }
 
     /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths
@@ -148,7 +156,7 @@ impl Observer {
     fn note_commit(&mut self) {
         self.began.drain(..).for_each(|began| self.latencies.record(now() - began));
         if let Some(cache) = self.cache {
-            self.versions.drain(..).for_each(|(scope, chunk)| cache.add(scope, chunk));
+            cache.add(&self.plan, self.versions.drain(..));
         }
     }
 
@@ -192,17 +200,4 @@ impl Observer {
         self.retention.review(&mut report);
         report
     }
-}
-
-/// As many of the scope's last lines as the cache would keep.
-fn last_versions(scope: ScopeIndex, lines: &[Line<'_>]) -> Option<Vec<u8>> {
-    let own = lines.iter().rev().filter(|line| line.stream == Stream::Correlation(scope as u32)).map(|line| line.text);
-    let mut bytes = 0;
-    let fits = |text: &&[u8]| {
-        bytes += text.len();
-        bytes <= RECENT_BYTES
-    };
-    let mut texts: Vec<_> = own.take_while(fits).collect();
-    texts.reverse();
-    Some(texts.concat()).filter(|chunk| !chunk.is_empty())
 }

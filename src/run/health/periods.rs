@@ -18,8 +18,9 @@ pub(super) struct Periods {
 }
 
 impl Periods {
-    pub fn new(plan: &Plan, earlier: Counts) -> Self {
-        let [current, before, since_start] = std::array::from_fn(|_| Counts::new(plan));
+    pub fn new(plan: &Plan, mut totals: Counts) -> Self {
+        let [current, before, since_start, mut earlier] = std::array::from_fn(|_| Counts::new(plan));
+        move_what_had_input(&mut totals, &mut earlier);
         Self { length: plan.overload.patience.into(), began: Instant::now(), current, before, since_start, earlier }
     }
 
@@ -55,10 +56,9 @@ fn move_what_had_input(from: &mut Counts, to: &mut Counts) {
     for (from, to) in from.sources.iter_mut().zip(&mut to.sources).filter(|(it, _)| it.read > 0) {
         *to = std::mem::take(from);
     }
-    let scopes = from.scopes.iter_mut().zip(&mut to.scopes);
-    for (from, to) in
-        scopes.filter(|(it, _)| it.matched() + it.shed_from_state + it.withheld > 0 || !it.excluded.is_empty())
-    {
-        *to = std::mem::take(from);
+    for (scope, counts) in from.scopes.iter_mut() {
+        if counts.matched() + counts.shed_from_state + counts.withheld > 0 || !counts.excluded.is_empty() {
+            to.scopes[scope] = std::mem::take(counts);
+        }
     }
 }

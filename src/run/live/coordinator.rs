@@ -9,11 +9,14 @@ use std::time::Instant;
 
 use super::overload::OverloadDetector;
 use crate::base::error::{Error, Result};
+use crate::base::suggest::choose;
 use crate::engine::governor::{GovernorState, Lag, Policy};
-use crate::plan::Plan;
+use crate::plan::{Plan, ScopeId};
 
 /// How often the state folder is searched for requests.
 const LOOK_EVERY_MS: u128 = 500;
+/// A request's file has this name, followed by the scope's.
+const REQUEST: &str = "resume.";
 
 pub(super) struct Coordinator {
     plan: Arc<Plan>,
@@ -45,30 +48,30 @@ impl Coordinator {
             (requests, self.looked) = (take_requests(&self.plan, state), Instant::now());
         }
         if self.overload.step != before || !requests.is_empty() {
-            self.policy = Some(Policy { resume: requests, ..Policy::new(&self.plan, self.overload.step, lag) });
+            self.policy.insert(Policy::new(&self.plan, self.overload.step, lag)).resume = requests;
         }
         (self.policy.take(), skips)
     }
 }
 
-fn request(state: &Path, scope: &str) -> PathBuf {
-    state.join(format!("resume.{scope}"))
-}
-
 pub(crate) fn ask_to_resume(plan: &Plan, state: &Path, scope: &str) -> Result<String> {
     if plan.scopes.iter().all(|it| it.name != scope) {
         let names: Vec<_> = plan.scopes.iter().map(|scope| scope.name.as_str()).collect();
-        return Err(Error::Usage(format!("there is no scope {scope:?}; the scopes are {}", names.join(", "))));
+        return Err(Error::Usage(format!("there is no scope {scope:?}; {}", choose(scope, "scopes", &names))));
     }
     if corrflow_connectors::state::StateFolder::inspect(state, &plan.name)?.is_none() {
         return Err(Error::Usage(format!("{state:?} is not the state of a run; give the run's --state or --out")));
     }
-    let path = request(state, scope);
+    let path = state.join(format!("{REQUEST}{scope}"));
     fs::write(&path, "").map_err(|cause| Error::writing_to(&path, &cause))?;
     Ok(format!("Scope {scope} resumes at the run's next tick; the audit output will say so."))
 }
 
 /// The scopes that were asked for since the last call.
 fn take_requests(plan: &Plan, state: &Path) -> Vec<usize> {
-    (0..plan.scopes.len()).filter(|scope| fs::remove_file(request(state, &plan.scopes[*scope].name)).is_ok()).collect()
+    let take = |entry: fs::DirEntry| {
+        let scope = plan.scope_index(&ScopeId::new(entry.file_name().to_str()?.strip_prefix(REQUEST)?))?;
+        fs::remove_file(entry.path()).ok().map(|()| scope)
+    };
+    fs::read_dir(state).into_iter().flatten().flatten().filter_map(take).collect()
 }

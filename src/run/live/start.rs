@@ -69,10 +69,11 @@ fn recover(job: &Job, state: &StateOptions) -> Result<Recovered> {
     let mut store = CheckpointStore::open(state, plan, Purpose::Run(job.stage))?;
     let restore = |header: &Header| Restored::from_header(header, plan, &state.reset_scopes);
     // State that will be refused must not cost a healthy instance its place.
-    store.peek(&store.list()?)?.as_ref().map(restore).transpose()?;
+    let found = store.list()?;
+    store.peek(&found)?.as_ref().map(restore).transpose()?;
     let (destination, ledger) = match (&job.out, &job.broker) {
         (Some(out), _) => take_over_folder(plan, out, &mut store)?,
-        (None, Some(broker)) => take_over_topics(plan, job.stage, &**broker, &store)?,
+        (None, Some(broker)) => take_over_topics(plan, job.stage, &**broker, store.path(), found.is_empty())?,
         (None, None) => {
             return Err(Error::Usage("--state needs output that lasts; add --out DIR, or a [kafka] table".to_owned()));
         }
@@ -115,7 +116,8 @@ fn take_over_topics(
     plan: &Arc<Plan>,
     stage: Stage,
     broker: &dyn Broker,
-    store: &CheckpointStore,
+    state: &Path,
+    has_no_checkpoint: bool,
 ) -> Result<(Destination, Box<dyn Ledger>)> {
     if stage == Stage::All && plan.generation() > 1 && plan.sources.iter().any(|it| !it.published().is_empty()) {
         return Err(Error::Usage(format!(
@@ -125,9 +127,9 @@ fn take_over_topics(
     }
     // Another pipeline of the same name, which has no state for this ledger, must not cost a healthy instance its
     // place.
-    if store.list()?.is_empty() {
+    if has_no_checkpoint {
         let (ledger, entries) = broker.peek_ledger(plan, stage)?;
-        commit_log::check_without_checkpoint(plan, store.path(), &ledger, &entries)?;
+        commit_log::check_without_checkpoint(plan, state, &ledger, &entries)?;
     }
     let (sink, ledger) = broker.take_over(plan, stage)?;
     Ok((Destination::Topics(sink), ledger))

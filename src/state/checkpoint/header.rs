@@ -100,13 +100,13 @@ impl Header {
             counts,
             ids,
         });
-        let scopes = plan.scopes.iter().zip(run_state.watermarks).zip(counts.scopes.iter().cloned().zip(governed));
-        let scopes = scopes.map(|((scope, reached), (counts, governed))| SavedScope {
+        let scopes = counts.of_scopes(plan).zip(run_state.watermarks).zip(governed);
+        let scopes = scopes.map(|(((scope, counts), reached), governed)| SavedScope {
             id: scope.id(),
             fingerprint: scope.fingerprint.clone(),
             watermark: reached.watermark,
             settled: Some(reached.settled),
-            counts,
+            counts: counts.clone(),
             governed,
         });
         let insights = plan.insights.iter().zip(&counts.insights).map(|(insight, versions)| SavedInsight {

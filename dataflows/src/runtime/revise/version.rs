@@ -23,7 +23,7 @@ pub enum Status {
 }
 
 /// One record of a scope's output.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Version {
     /// The tick at whose end it is emitted.
     pub tick: Tick,

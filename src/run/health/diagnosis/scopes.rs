@@ -139,16 +139,16 @@ pub(super) fn no_output(observed: &Observation<'_>, index: ScopeIndex) -> Option
     Some(match () {
         () if counts.emitted() > 0 => return None,
         // A pipeline that has been mended still has the counts of what it set aside.
-        () if counts.offered == 0 && has_read => return None,
+        () if counts.tried() == 0 && has_read => return None,
         () if counts.matched() > 0 && counts.matched() == counts.unresolved => return None,
-        () if counts.offered == 0 => Diagnosis::note(
+        () if counts.tried() == 0 => Diagnosis::note(
             "no_input",
             format!("scope `{name}` has been offered no event"),
             "check the `path`, or the `topic` and `start`, of its sources",
         ),
         () if counts.matched() == 0 => Diagnosis::note(
             "nothing_matches",
-            format!("no event plays a role in scope `{name}` ({} tried)", grouped(counts.offered)),
+            format!("no event plays a role in scope `{name}` ({} tried)", grouped(counts.tried())),
             "check each `where`; text is compared exactly",
         ),
         () => Diagnosis::note(

@@ -37,7 +37,7 @@ fn quarantine(observed: &Observation<'_>, index: usize, counts: &SourceCounts) -
     let reason = QuarantineReason::ALL.into_iter().max_by_key(|reason| counts.quarantined[*reason as usize])?;
     let (code, fault, advice) = match reason {
         QuarantineReason::Malformed if source.topic.is_some() => {
-            ("wrong_format", "cannot be decoded", "check its `format` and its producer, as topics must hold JSON")
+            ("wrong_format", "cannot be decoded", "check its `format`, and what its producer writes")
         }
         QuarantineReason::Malformed => ("wrong_format", "cannot be decoded", "check its `format`"),
         QuarantineReason::BadTime => ("wrong_time", "have no readable time", "check its `time` and `time_format`"),

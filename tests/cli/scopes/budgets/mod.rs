@@ -293,7 +293,7 @@ events = [{ role = "order", source = "orders", where = "who = 'slow'" }]
     add(&[(3, "bob"), (4, "bob")], "dlq.shed", 1);
     drop(running);
     let running = start();
-    scratch.run("corrflow resume p.toml eech --state out/.corrflow-state").expect(2, &["the scopes are each"]);
+    scratch.run("corrflow resume p.toml eech --state out/.corrflow-state").expect(2, &["did you mean `each`?"]);
     scratch.run("corrflow resume p.toml each --state out/.corrflow-state").expect(0, &[]);
     add(&[], "audit", 7);
     let tried = ["warn", "shed", "suspend", "resume"];
