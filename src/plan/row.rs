@@ -42,6 +42,18 @@ impl<F: Fn(usize, &str)> Fields for RowFields<'_, F> {
     fn items(&self, slot: usize) -> Option<Vec<Item<'_>>> {
         Some(self.0.items(slot)?.collect())
     }
+
+    fn has(&self, slot: usize) -> bool {
+        self.0.has(slot)
+    }
+
+    fn json(&self, slot: usize) -> Option<&str> {
+        self.0.nested(slot)
+    }
+
+    fn each_value(&self, visit: &mut dyn FnMut(&str)) {
+        self.0.each_value(visit);
+    }
 }
 
 impl<F: Fn(usize, &str)> RowFields<'_, F> {

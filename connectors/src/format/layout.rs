@@ -1,7 +1,9 @@
 //! How a source's records are written, and which of their fields are wanted.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use corrflow_times::TimeParser;
 use encoding_rs::{Encoding, UTF_8};
@@ -23,6 +25,9 @@ pub struct Layout {
     pub pattern: Option<Pattern>,
     /// The wanted fields. A field's *slot* is its index here.
     pub fields: Vec<String>,
+    /// For some names in `fields`, the paths at which they are looked for instead. The first that a record has counts.
+    /// A CSV header need not have any of them.
+    pub paths: Arc<HashMap<String, Vec<String>>>,
     /// CSV cells and JSON strings that mean null.
     pub nulls: Vec<String>,
     /// The field in which a JSON document holds its array of records.
@@ -40,9 +45,26 @@ pub struct Layout {
 impl Layout {
     /// A layout with these fields, and the usual values for all else.
     pub fn new(format: impl Into<Option<Format>>, fields: Vec<String>) -> Self {
-        let (pattern, nulls, records, derived, time) = Default::default();
+        let (pattern, paths, nulls, records, derived, time) = Default::default();
         let (format, encoding, max_record_bytes) = (format.into(), UTF_8, DEFAULT_MAX_RECORD_BYTES);
-        Self { format, encoding, pattern, fields, nulls, records, max_record_bytes, derived, time, old_rows: false }
+        Self {
+            format,
+            encoding,
+            pattern,
+            fields,
+            paths,
+            nulls,
+            records,
+            max_record_bytes,
+            derived,
+            time,
+            old_rows: false,
+        }
+    }
+
+    /// The paths at which a field is looked for, in order.
+    pub(crate) fn paths_of<'a>(&'a self, field: &'a String) -> &'a [String] {
+        self.paths.get(field).map_or(std::slice::from_ref(field), Vec::as_slice)
     }
 
     /// The format of one of the source's files.
@@ -91,7 +113,7 @@ impl Layout {
     pub fn telling_fields(&self, time: &[usize]) -> Vec<String> {
         let has_time = !time.is_empty() && time.iter().all(|slot| self.is_read(*slot));
         let slots = self.read_slots().filter(|slot| !self.has_changes() && (!has_time || time.contains(slot)));
-        slots.map(|slot| self.fields[slot].clone()).collect()
+        slots.flat_map(|slot| self.paths_of(&self.fields[slot])).cloned().collect()
     }
 
     /// The slots that are read from the record, and not derived.

@@ -26,7 +26,7 @@ impl MessageDecoder {
     pub fn new(layout: &Layout) -> Self {
         let (format, read) = (layout.message_format(), layout.without_derived());
         let decoder = if format == Format::JSON && layout.is_plain_json() {
-            let names = json::Names::new(&read.fields).with_nulls(&read.nulls);
+            let names = json::Names::of(&read).with_nulls(&read.nulls);
             Dispatch::Json(json::ObjectDecoder::new(names).into())
         } else {
             Dispatch::Other(format.0.decoder(&read))

@@ -139,7 +139,7 @@ pub(crate) trait Codec: Sync {
     /// A decoder for a batch of records. The default scans what [`Codec::to_json`] writes, so paths and `nulls` work
     /// as they do in JSON. A format can be faster by filling in the wanted fields itself.
     fn decoder(&self, layout: &Layout) -> Box<dyn Decoder> {
-        json::decoder(layout, json::Names::new(&layout.fields))
+        json::decoder(layout, json::Names::of(layout))
     }
 
     /// Reads as much of a file's start as it takes to tell how its records are cut, and consumes any header.

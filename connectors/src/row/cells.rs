@@ -1,6 +1,9 @@
 //! The storage behind a row. A decoder fills it anew for each record, and so allocates nothing.
 
+use std::sync::Arc;
+
 use super::change::{Change, Origin};
+use super::values::Splitter;
 
 /// What a [`Cell`] holds, and in which text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +50,8 @@ pub(crate) struct Cells {
     pub change: Option<Change>,
     /// Only in change data.
     pub details: Option<Box<ChangeDetails>>,
+    /// `None` if the record is JSON.
+    pub splitter: Option<Arc<dyn Splitter>>,
 }
 
 impl Cells {
@@ -65,6 +70,9 @@ impl Cells {
     pub fn inherit(&mut self, other: &Self) {
         self.rewritten.push_str(&other.rewritten);
         self.has_lists = other.has_lists;
+        if self.splitter.is_none() {
+            self.splitter.clone_from(&other.splitter);
+        }
     }
 
     #[inline(always)]

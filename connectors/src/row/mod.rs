@@ -4,6 +4,7 @@ mod cells;
 mod change;
 mod formula;
 mod list;
+mod values;
 
 pub(crate) use cells::{Cell, Cells, ChangeDetails, Kind, Slot};
 pub use change::{Change, Origin};
@@ -11,6 +12,7 @@ pub use formula::{Computed, DerivedField, Formula};
 use list::Items;
 pub(crate) use list::address;
 pub use list::{Item, ListWriter};
+pub(crate) use values::Splitter;
 
 use crate::json_text::{whole_number, write_compact, write_json_string};
 
@@ -138,6 +140,14 @@ impl Row<'_> {
         self.cell(slot).kind != Kind::Missing
     }
 
+    /// Visits every value of the record, wanted or not, at any depth: strings unescaped, and all else as written.
+    pub fn each_value(&self, visit: &mut dyn FnMut(&str)) {
+        match &self.cells.splitter {
+            Some(splitter) => splitter.each_value(self.record, visit),
+            None => values::each_in_json(self.record, visit),
+        }
+    }
+
     /// What has happened in the database; `None` unless the format [has changes](crate::Format::has_changes).
     #[inline]
     pub fn change(&self) -> Option<Change> {
@@ -176,7 +186,7 @@ impl Row<'_> {
     }
 
     /// An object or array, as written.
-    pub(crate) fn nested(&self, slot: usize) -> Option<&str> {
+    pub fn nested(&self, slot: usize) -> Option<&str> {
         let cell = self.cell(slot);
         match cell.kind {
             Kind::Nested => Some(self.content(cell)),

@@ -15,11 +15,11 @@ use super::tree::{Check, Comparison, Numeric, Test, Text, by_length};
 use crate::number::Number;
 
 /// Bounds the recursion of compiling and of evaluating.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 /// `IN` and `BETWEEN` repeat their left side, so nesting them could make a short text into a huge tree.
 const MAX_TERMS: usize = 250_000;
 
-type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
+pub(super) type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
 
 /// Gives the typed term, and the first warning about it.
 pub(super) fn compile(

@@ -4,9 +4,12 @@ use std::borrow::Cow;
 
 use super::ConditionError;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Case {
+/// Whether capitals and small letters differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Case {
+    /// They do.
     Sensitive,
+    /// They do not, in any script.
     Insensitive,
 }
 
@@ -16,7 +19,7 @@ pub(super) struct Pattern {
     first: Piece,
     /// Empty if the pattern has no `%`.
     others: Vec<Piece>,
-    case: Case,
+    pub case: Case,
 }
 
 #[derive(Clone, Debug)]
@@ -29,7 +32,6 @@ enum Piece {
 impl Pattern {
     pub(super) fn new(pattern: &str, escape: Option<char>, case: Case) -> Result<Self, ConditionError> {
         let (mut pieces, mut piece, mut rest) = (Vec::new(), Vec::new(), pattern.chars());
-        let literal = |sign| Some(if case == Case::Insensitive { fold(sign) } else { sign });
         while let Some(sign) = rest.next() {
             match sign {
                 _ if Some(sign) == escape => {
@@ -37,32 +39,48 @@ impl Pattern {
                         let message = format!("in the pattern, `{sign}` must be followed by `%`, `_` or `{sign}`");
                         ConditionError::new(message, format!("write {sign}{sign} for the character itself"))
                     })?;
-                    piece.push(literal(escaped));
+                    piece.push(Some(escaped));
                 }
-                '%' => pieces.push(Piece::new(std::mem::take(&mut piece))),
+                '%' => pieces.push(std::mem::take(&mut piece)),
                 '_' => piece.push(None),
-                _ => piece.push(literal(sign)),
+                _ => piece.push(Some(sign)),
             }
         }
-        pieces.push(Piece::new(piece));
-        Ok(Self { first: pieces.remove(0), others: pieces, case })
+        Ok(Self::of_pieces(pieces.into_iter().chain([piece]), case))
+    }
+
+    /// The pattern that has any text between these pieces, in which `None` is any character.
+    pub(super) fn of_pieces(pieces: impl Iterator<Item = Vec<Option<char>>>, case: Case) -> Self {
+        let mut pieces = pieces.map(|mut signs| {
+            signs.iter_mut().flatten().filter(|_| case == Case::Insensitive).for_each(|sign| *sign = fold(*sign));
+            Piece::new(signs)
+        });
+        Self { first: pieces.next().unwrap_or(Piece::Literal(String::new())), others: pieces.collect(), case }
     }
 
     pub(super) fn matches(&self, text: &str) -> bool {
-        let text: Cow<'_, str> = match self.case {
-            Case::Sensitive => text.into(),
-            Case::Insensitive if text.is_ascii() => text.to_ascii_lowercase().into(),
-            Case::Insensitive => text.chars().map(fold).collect(),
-        };
-        let Some(rest) = self.first.strip_start(&text) else { return false };
+        self.matches_in_case(&if self.case == Case::Sensitive { text.into() } else { folded(text) })
+    }
+
+    /// For text that has been [`folded`] if the pattern ignores case.
+    pub(super) fn matches_in_case(&self, text: &str) -> bool {
+        let Some(rest) = self.first.strip_start(text) else { return false };
         let Some((last, middle)) = self.others.split_last() else { return rest.is_empty() };
         // The earliest place for a piece leaves most room for the others, so no choice is ever revisited.
         middle.iter().try_fold(rest, |rest, piece| piece.after_first(rest)).is_some_and(|rest| last.ends(rest))
     }
 }
 
+/// The text without differences of case.
+pub(super) fn folded(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.to_ascii_lowercase().into() } else { text.chars().map(fold).collect() }
+}
+
 /// One character for one, so that `_` counts alike in both cases. The way through the capital joins σ and ς.
 fn fold(sign: char) -> char {
+    if sign.is_ascii() {
+        return sign.to_ascii_lowercase();
+    }
     let mut capitals = sign.to_uppercase();
     let capital = capitals.next().filter(|_| capitals.len() == 0).unwrap_or(sign);
     capital.to_lowercase().next().unwrap_or(sign)

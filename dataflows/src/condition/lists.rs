@@ -134,6 +134,7 @@ impl Test {
             Self::Not(test) => test.over_items(fields).map(|truth| !truth),
             Self::All(tests) => any_is(false, tests, |test| test.over_items(fields)).map(|any| !any),
             Self::Any(tests) => any_is(true, tests, |test| test.over_items(fields)),
+            Self::Detection(root) => Some(root.holds(fields)),
             _ => {
                 // `<>` is the negation of `=`, and `IS NULL` that of `IS NOT NULL`.
                 let (decisive, mut slots, mut found) = (!is_inequality(self) && !self.is_null_test(), Vec::new(), None);

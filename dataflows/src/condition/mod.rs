@@ -1,6 +1,6 @@
-//! SQL conditions on the fields of a record, with three-valued logic.
+//! Conditions on the fields of a record: SQL with three-valued logic, and [`Detection`]s with two-valued logic.
 //!
-//! A field has text and no type. Beside a number or in arithmetic it is read as a number, and is null if it is
+//! In SQL, a field has text and no type. Beside a number or in arithmetic it is read as a number, and is null if it is
 //! none; beside a string, as text; beside another field, as a number if both are numbers and else as text. All but
 //! the last is settled when the condition is compiled.
 //!
@@ -11,6 +11,7 @@
 mod address;
 mod compile;
 mod decode;
+mod detection;
 mod exclusion;
 mod expression;
 mod fraction;
@@ -24,17 +25,24 @@ mod parse;
 mod reads;
 mod term;
 #[cfg(test)]
+mod test_record;
+#[cfg(test)]
 mod tests;
 mod tokens;
 mod tree;
 
+pub use detection::{Detection, Expected, Placement, RegexFlags, SelectionOutcome, TestOutcome, TimePart, Wildcard};
 pub use exclusion::Exclusion;
 pub use expression::{Expression, Value};
 pub use functions::normalize;
+pub use like::Case;
 pub(crate) use lists::MAX_COMBINATIONS;
 pub use lists::{Combination, Item};
 pub use pairs::Pairs;
 pub use reads::NumberUse;
+pub use tree::Comparison;
+
+use std::sync::Arc;
 
 use crate::number::Number;
 use reads::FieldUse;
@@ -76,6 +84,19 @@ pub trait Fields {
     fn items(&self, _slot: usize) -> Option<Vec<Item<'_>>> {
         None
     }
+
+    /// Whether the record has the field, if only as null. Only detections ask.
+    fn has(&self, slot: usize) -> bool {
+        self.text(slot).is_some() || self.is_empty_text(slot) || self.is_filled(slot)
+    }
+
+    /// The JSON of a field that is an object or a list. Only detections ask.
+    fn json(&self, _slot: usize) -> Option<&str> {
+        None
+    }
+
+    /// Visits every value of the record, with a slot or without. Only a search for keywords asks.
+    fn each_value(&self, _visit: &mut dyn FnMut(&str)) {}
 }
 
 /// A compiled condition.
@@ -96,7 +117,7 @@ pub trait Fields {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Condition {
-    text: Box<str>,
+    text: Arc<str>,
     test: tree::Test,
     /// Whether [`Self::exclusion`] can find anything: only a negation or an `AND` can give one.
     can_exclude: bool,
@@ -112,6 +133,29 @@ impl Condition {
         let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
         let test = term.into_test()?;
         Ok(Self { text: text.into(), can_exclude: Exclusion::is_possible(&test), test, warning })
+    }
+
+    /// Compiles a detection, which is never null. `resolve` gives the slot of each name in it, once.
+    pub fn detect(
+        detection: &Detection,
+        resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+    ) -> Result<Self, ConditionError> {
+        let test = tree::Test::Detection(Arc::new(detection::Node::compile(detection, resolve)?));
+        Ok(Self { text: detection.to_string().into(), test, can_exclude: false, warning: None })
+    }
+
+    /// Whether it was compiled from a [`Detection`].
+    pub fn is_detection(&self) -> bool {
+        matches!(self.test, tree::Test::Detection(_))
+    }
+
+    /// How each selection of a detection comes out for a record, in order. SQL has no selections.
+    pub fn selections(&self, fields: &impl Fields) -> Vec<SelectionOutcome<'_>> {
+        let mut found = Vec::new();
+        if let tree::Test::Detection(root) = &self.test {
+            root.outcomes(fields, None, &mut found);
+        }
+        found
     }
 
     /// Whether the condition is true, rather than false or null. Only functions and huge integers make it allocate.
@@ -149,7 +193,7 @@ impl Condition {
         does
     }
 
-    /// As it was written.
+    /// SQL as it was written, or the canonical text of a detection, which is the same in every release.
     pub fn text(&self) -> &str {
         &self.text
     }

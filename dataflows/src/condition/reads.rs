@@ -54,6 +54,7 @@ impl Test {
                 [left, right].iter().for_each(|slot| visit(**slot, usage));
             }
             Self::Check(check) => check.reads(visit),
+            Self::Detection(root) => root.reads(&mut |slot| visit(slot, FieldUse::Emptiness)),
         }
     }
 }

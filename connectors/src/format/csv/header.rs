@@ -19,6 +19,8 @@ pub(super) struct Header {
     pub names: Vec<String>,
     /// For each wanted field, the columns that have its name.
     pub columns: Vec<Vec<usize>>,
+    /// For each wanted field, whether the header may lack it.
+    pub is_optional: Vec<bool>,
     /// The header as it was written.
     pub row: Vec<u8>,
     /// How many rows that are not empty stand above it.
@@ -77,9 +79,14 @@ impl Header {
         let text = text.trim_start_matches('\u{feff}');
         let cells = dialect.cells(text.as_bytes(), Quotes::Doubled);
         let names: Vec<_> = cells.map(|cell| Some(cell.ok()?.text(text, Quotes::Doubled))).collect::<Option<_>>()?;
-        let columns = layout.fields.iter().map(|field| columns_named(field, &names)).collect();
+        let columns_of = |field| {
+            let mut found = layout.paths_of(field).iter().map(|path| columns_named(path, &names));
+            found.find(|columns| !columns.is_empty()).unwrap_or_default()
+        };
+        let columns = layout.fields.iter().map(columns_of).collect();
+        let is_optional = layout.fields.iter().map(|field| layout.paths.contains_key(field)).collect();
         let dialect = Dialect { columns: names.len(), ..dialect };
-        Some(Self { dialect, names, columns, row: row.to_vec(), title_rows: 0, end: 0 })
+        Some(Self { dialect, names, columns, is_optional, row: row.to_vec(), title_rows: 0, end: 0 })
     }
 
     /// The file's text up to the header's end.
@@ -116,7 +123,9 @@ impl Header {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.columns.iter().all(|columns| !columns.is_empty())
+        let has_any = self.columns.is_empty() || self.rank().0 > 0;
+        has_any
+            && self.columns.iter().zip(&self.is_optional).all(|(columns, may_lack)| *may_lack || !columns.is_empty())
     }
 
     /// Whether it is a single cell or a comment with no wanted name, so that the header may still follow.
@@ -132,8 +141,12 @@ impl Header {
 
     /// The wanted fields that no column has.
     pub fn missing(&self, fields: &[String]) -> Vec<String> {
-        let absent = fields.iter().zip(&self.columns).filter(|(_, columns)| columns.is_empty());
-        absent.map(|(field, _)| field.clone()).collect()
+        let is_needed =
+            |at: usize| !self.is_optional[at] || self.is_optional.iter().all(|it| *it) && self.rank().0 == 0;
+        (0..fields.len())
+            .filter(|at| self.columns[*at].is_empty() && is_needed(*at))
+            .map(|at| fields[at].clone())
+            .collect()
     }
 
     /// A wanted field that several columns are named for, and the first two of them, counted from 1.

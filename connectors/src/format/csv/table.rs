@@ -8,14 +8,14 @@ use encoding_rs::UTF_8;
 use super::cells::{Quotes, RawCell};
 use super::decimal::{self, Commas, NumberStyle};
 use super::dialect::{Dialect, Style};
-use super::header::Header;
+use super::header::{Header, fold};
 use super::next_header::HeaderSearch;
 use super::notes::Notes;
 use crate::format::lines::{self, LineEnd};
 use crate::format::syntax::{Frame, LongFrame, RecordSpan, Records, Section, Syntax};
 use crate::format::{DecodeError, Decoded, Layout};
 use crate::json_text::ObjectWriter;
-use crate::row::{Cell, Cells, Kind, Row, Slot};
+use crate::row::{Cell, Cells, Kind, Row, Slot, Splitter};
 use crate::stream::{FileError, HEAD_BYTES, ReadBuffer};
 
 #[derive(Debug)]
@@ -62,9 +62,9 @@ impl Table {
 
     /// The table below a second header, which starts at this position of the file.
     fn next(&self, header: &Header, position: u64, layout: &Layout, rows: &[u8]) -> Self {
-        let error = match header.columns.iter().map(Vec::len).find(|&count| count != 1) {
-            Some(0) => Some(DecodeError::HeaderLacksColumn { position }),
-            other => other.map(|_| DecodeError::HeaderRepeatsColumn { position }),
+        let error = match header.is_complete() {
+            false => Some(DecodeError::HeaderLacksColumn { position }),
+            true => header.repeated(&layout.fields).map(|_| DecodeError::HeaderRepeatsColumn { position }),
         };
         self.notes.next_header.raise();
         Self { error, ..Self::below(header, layout, rows, self.null_marks.clone(), Arc::clone(&self.notes)) }
@@ -87,8 +87,10 @@ impl Table {
             let cell = named.iter().find_map(|&at| columns[at]).map_or(slots.len(), |column| column.cell);
             for &at in named {
                 columns[at] = Some(Column { cell, commas: commas[at] });
-                names[at].clone_from(field);
+                let is_its_name = |path: &&String| fold(path) == fold(&header.names[at]);
+                names[at].clone_from(layout.paths_of(field).iter().find(is_its_name).unwrap_or(field));
             }
+            let cell = if named.is_empty() { layout.fields.len() } else { cell };
             slots.push(Slot { cell, fallback: cell });
         }
         let mut nulls = layout.nulls.clone();
@@ -110,7 +112,8 @@ impl Table {
 
     /// [`Syntax::decode`], compiled for the caller's `each`.
     pub fn decode_each(&self, mut records: Records<'_>, each: &mut impl FnMut(RecordSpan, Decoded<'_>)) {
-        let (mut cells, text, layout) = (Cells::new(self.slots.len()), records.valid_text(), records.layout);
+        let (mut cells, text, layout) = (Cells::new(self.slots.len() + 1), records.valid_text(), records.layout);
+        cells.splitter = Some(Arc::new(self.dialect));
         records.for_each(self, |span, record| match (record, text.get(span.start..span.end)) {
             (Err(error), _) => each(span, Err(error)),
             (Ok(_), Some(text)) => each(span, self.decode_row(text, &mut cells)),
@@ -146,6 +149,8 @@ impl Table {
     #[inline(always)]
     fn cut(&self, record: &str, quotes: Quotes, cells: &mut Cells) -> Result<CellCount, DecodeError> {
         cells.reset(Kind::Null);
+        // The last cell is that of the fields that have no column.
+        cells.values[self.slots.len()].kind = Kind::Missing;
         let mut cut = CellCount { cells: 0, has_quotes: false };
         for (index, raw) in self.dialect.cells(record.as_bytes(), quotes).enumerate() {
             let raw = raw.map_err(|at| DecodeError::UnclosedQuote { at })?;
@@ -205,6 +210,13 @@ impl Table {
         let Some(style) = column.commas.style_of(text) else { return false };
         self.notes.commas[column.cell][style as usize].raise();
         style.rewrites()
+    }
+}
+
+impl Splitter for Dialect {
+    fn each_value(&self, record: &str, visit: &mut dyn FnMut(&str)) {
+        let quotes = self.quotes_in(record.as_bytes());
+        self.cells(record.as_bytes(), quotes).flatten().for_each(|cell| visit(&cell.text(record, quotes)));
     }
 }
 

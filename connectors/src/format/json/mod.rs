@@ -49,7 +49,7 @@ impl Codec for Json {
     }
 
     fn open(&self, input: &mut ReadBuffer, layout: &Layout, _: Option<&str>) -> Opened {
-        open(input, layout, Names::new(&layout.fields))
+        open(input, layout, Names::of(layout))
     }
 
     fn record_kind(&self) -> RecordKind {

@@ -3,6 +3,7 @@
 //! `a.b` has two nodes: the key `a.b` of the record, and as its fallback the key `b` below the key `a`. The scanner
 //! fills the cells of plain objects. `path::complete` then follows the names that go on in other ways.
 
+use crate::format::Layout;
 use crate::row::{Cell, Cells, Kind, Slot};
 
 /// The node of the record itself.
@@ -16,11 +17,20 @@ const MOST_PARTS_IN_A_KEY: usize = 16;
 pub(crate) struct Names {
     children: Vec<Vec<(String, usize)>>,
     pub(super) slots: Vec<Slot>,
-    /// One for each slot. Longer paths come first, as they may start at a cell that a shorter one rewrites.
+    /// The fields that have several paths.
+    pub(super) choices: Vec<Choice>,
+    /// One for each path. Longer paths come first, as they may start at a cell that a shorter one rewrites.
     pub(super) routes: Vec<Route>,
     pub(super) nulls: Vec<String>,
     /// Whether even a record without arrays must be completed.
     pub(super) has_paths_or_nulls: bool,
+}
+
+/// A cell that takes the value at the first of some paths that the record has.
+#[derive(Debug)]
+pub(super) struct Choice {
+    pub cell: usize,
+    pub paths: Vec<Slot>,
 }
 
 /// The ways in which a wanted name can lead to a value.
@@ -45,9 +55,26 @@ pub(super) struct Fork {
 
 impl Names {
     pub fn new(fields: &[String]) -> Self {
-        let (slots, routes, nulls) = Default::default();
-        let mut names = Self { children: vec![Vec::new()], slots, routes, nulls, has_paths_or_nulls: false };
+        let (slots, choices, routes, nulls) = Default::default();
+        let mut names = Self { children: vec![Vec::new()], slots, choices, routes, nulls, has_paths_or_nulls: false };
         fields.iter().for_each(|field| names.want([], field));
+        names
+    }
+
+    /// The layout's fields, each at its paths.
+    pub fn of(layout: &Layout) -> Self {
+        let mut names = Self::new(&[]);
+        for paths in layout.fields.iter().map(|field| layout.paths_of(field)) {
+            let first = names.slots.len();
+            paths.iter().for_each(|path| names.want([], path));
+            if paths.len() != 1 {
+                let cell = names.children.len();
+                names.children.push(Vec::new());
+                names.choices.push(Choice { cell, paths: names.slots.split_off(first) });
+                names.slots.push(Slot { cell, fallback: cell });
+                names.has_paths_or_nulls = true;
+            }
+        }
         names
     }
 

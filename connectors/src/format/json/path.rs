@@ -37,6 +37,10 @@ pub(super) fn complete(names: &Names, record: &str, cells: &mut Cells) {
             _ => {}
         }
     }
+    for choice in &names.choices {
+        let mut found = choice.paths.iter().flat_map(|path| [path.cell, path.fallback]).map(|node| cells.values[node]);
+        cells.values[choice.cell] = found.find(|cell| cell.kind != Kind::Missing).unwrap_or_default();
+    }
 }
 
 #[cold]

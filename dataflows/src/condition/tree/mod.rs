@@ -3,8 +3,10 @@
 mod computed;
 
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use super::Fields;
+use super::detection::Node;
 use super::fraction::{Fraction, Operation};
 use super::like::Pattern;
 use crate::number::Number;
@@ -38,6 +40,8 @@ pub(super) enum Test {
     InNumbers(Numeric, Vec<Number>),
     Like(Text, Pattern),
     Check(Box<Check>),
+    /// Always a whole condition.
+    Detection(Arc<Node>),
 }
 
 /// Text or null.
@@ -58,13 +62,20 @@ pub(super) enum Numeric {
     Measure(Box<Measure>),
 }
 
+/// How one value is to stand to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Comparison {
+pub enum Comparison {
+    /// `=`
     Equal,
+    /// `<>`
     NotEqual,
+    /// `<`
     Less,
+    /// `<=`
     AtMost,
+    /// `>`
     Greater,
+    /// `>=`
     AtLeast,
 }
 
@@ -160,6 +171,7 @@ impl Test {
             Self::InNumbers(number, list) => list.binary_search(&number.evaluate(fields)?).is_ok(),
             Self::Like(text, pattern) => pattern.matches(text.evaluate(fields)?),
             Self::Check(check) => check.evaluate(fields)?,
+            Self::Detection(root) => root.holds(fields),
         })
     }
 }
