@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Operator;
-use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup};
+use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup, SingleEvent};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::toml::{KeyNames, Node, decode, keys_of};
 
 pub(super) const DEFAULT_OPERATOR: &str = "co_occurrence";
+pub(super) const SINGLE_EVENT: &str = "single_event";
 
 /// The registered modules.
 pub(crate) struct Operators(Vec<OperatorType>);
@@ -45,6 +46,7 @@ impl Operators {
             OperatorType::built_in::<CoOccurrence>(DEFAULT_OPERATOR),
             OperatorType::built_in::<Sequence>("sequence"),
             OperatorType::built_in::<Deviation>("deviation"),
+            OperatorType::built_in::<SingleEvent>(SINGLE_EVENT),
         ])
     }
 
@@ -94,6 +96,11 @@ impl OperatorType {
 
     pub fn is_built_in(&self) -> bool {
         self.describe.is_some()
+    }
+
+    /// Whether its scopes need no `entity`, and take the events that lack theirs.
+    pub fn takes_unnamed(&self) -> bool {
+        self.is_built_in() && self.name == SINGLE_EVENT
     }
 }
 

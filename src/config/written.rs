@@ -7,11 +7,11 @@ use corrflow_dataflows::runtime::Operator;
 
 use super::keys::{PIPELINE, SCOPE};
 use super::loader::Loader;
-use super::operators::{DEFAULT_OPERATOR, OperatorType, Operators};
+use super::operators::{DEFAULT_OPERATOR, OperatorType, Operators, SINGLE_EVENT};
 use super::toml::{Node, Problems, Value};
 
 /// The operators whose tests can be left out. For any other, `explain` says only that the operator finds nothing.
-const RELAXABLE: [&str; 3] = [DEFAULT_OPERATOR, "sequence", "deviation"];
+const RELAXABLE: &[&str] = &[DEFAULT_OPERATOR, "sequence", "deviation", SINGLE_EVENT];
 /// The keys that test a match after its roles have been satisfied.
 const SCORING: [&str; 2] = ["having", "min_confidence"];
 

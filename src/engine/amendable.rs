@@ -28,7 +28,8 @@ impl Amendables {
             Aliases::new(kinds, class.max_cluster, is_leader && durable)
         });
         let scopes = plan.scopes.iter().map(|scope| {
-            let width = scope.operator.declaration().windows.width().unwrap_or_default();
+            // The life only sets how much is stored together, and that of a single event would make it too little.
+            let width = scope.operator.declaration().windows.width().unwrap_or(Duration::from_secs(4));
             let life = Duration::from_micros(width.micros() + scope.allowed_lateness.micros());
             Amendable { movable: MovableEvents::new(life, durable), rows: UpsertState::new(durable) }
         });

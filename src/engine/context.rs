@@ -71,7 +71,7 @@ impl Context<'_> {
     /// Which event ids of `source` have expired by the start of `tick`. An id is kept for `dedup_window`, and for as
     /// long as any windowed scope could still admit a copy of its event.
     pub fn forgotten(&self, source: usize, tick: Tick) -> Horizon {
-        let readers = self.plan.readers(source).filter(|(scope, _)| self.lateness[*scope].windows != Windows::Global);
+        let readers = self.plan.readers(source).filter(|(scope, _)| self.lateness[*scope].windows.have_late_events());
         let late_before = readers.map(|(scope, _)| self.late_before(scope, tick));
         let clock = match &self.dedup_clock {
             DedupClock::Ticks => self.plan.tick.clock_of(tick - 1),

@@ -77,11 +77,17 @@ impl<'a> ExchangeBuffer<'a> {
         (0..self.outgoing.len()).for_each(|worker| self.send_to_worker(worker, header, body));
     }
 
-    /// Sends a copy for each key in the list that `body` has as its entity.
+    /// Sends a copy for each key in the list that `body` has as its entity. Where its roles differ between them, those
+    /// of each key follow the cells.
     #[cold]
-    pub fn send_for_each(&mut self, header: EventHeader, body: &[u8], is_for_all: bool) {
-        let Some((list, cells)) = split_text(body) else { return };
+    pub fn send_for_each(&mut self, mut header: EventHeader, body: &[u8], is_for_all: bool) {
+        let Some((list, rest)) = split_text(body) else { return };
+        let mut own_roles = split_text(rest).map_or(&[][..], |(_, after)| after);
+        let cells = &rest[..rest.len() - own_roles.len()];
         for key in each_value(list) {
+            if let Some((roles, later)) = split_text(own_roles) {
+                (header.roles, own_roles) = (roles.iter().map(|role| usize::from(*role)).collect(), later);
+            }
             match is_for_all {
                 true => self.send_to_all(header, &with_entity(key, cells)),
                 false => self.send_to_entity(key, header, cells),

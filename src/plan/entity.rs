@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::Slots;
+use super::{RoleKey, Slots};
 
 /// An entity class whose keys are resolved from identifiers.
 pub(crate) struct Class {
@@ -49,6 +49,10 @@ pub(crate) enum Subject {
     /// The record's Kafka key names it.
     Message,
     Identifiers(Identifiers),
+    /// Every record is about the entity of this name.
+    Fixed(&'static str),
+    /// It depends on the role, so one record can be about several entities, in other roles for each.
+    ByRole(Vec<RoleKey>),
 }
 
 #[derive(Clone, PartialEq)]

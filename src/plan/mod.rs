@@ -1,6 +1,7 @@
 //! What is to be run, as plain data. A plan is a pipeline file after every check: its names have become positions in
 //! lists, its conditions are compiled and its modules are configured. Nothing in it changes during a run.
 
+mod alternative;
 mod derivation;
 mod entity;
 mod insight;
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 
 use corrflow_dataflows::Duration;
 
+pub(crate) use alternative::{Alternative, RoleKey};
 pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
 pub(crate) use insight::{FEEDBACK_FIELDS, Insight};

@@ -5,7 +5,7 @@ use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{self, PoolView};
 use corrflow_dataflows::{ColumnUses, Roles};
 
-use super::{ColumnRead, Content, Input, Scope, Source, Subject, Usage};
+use super::{ColumnRead, ColumnValue, Content, Input, Scope, Source, Subject, Usage};
 
 /// Scopes with the same sources, entity, tumbling window and lateness.
 pub(crate) struct Pool {
@@ -34,6 +34,7 @@ fn can_share(scope: &Scope, sources: &[Source]) -> bool {
     let is_plain = |input: &Input| {
         matches!((&input.usage, &input.subject), (Usage::Events, Subject::Key(_)))
             && matches!(sources[input.source].content, Content::Events)
+            && !input.columns.iter().flatten().any(|column| matches!(column.value, ColumnValue::Either(_)))
     };
     runtime::Pool::suits(&scope.operator.declaration()) && scope.inputs.iter().all(is_plain)
 }
@@ -84,6 +85,7 @@ impl Pool {
                 revises: false,
                 class: first.class.clone(),
                 subject: first.subject.clone(),
+                takes_unnamed: first.takes_unnamed,
                 conditions: on_source.map(|(role, (_, condition))| (role, condition.cloned())).collect(),
                 deferred: Vec::new(),
                 columns: Vec::new(),

@@ -7,7 +7,7 @@ use corrflow_dataflows::runtime::{Emit, Operator, SideInputs};
 use corrflow_dataflows::{Column, ColumnUses, Duration, Key, Roles};
 use serde::{Deserialize, Serialize};
 
-use super::{Rule, Slots, Step, Subject};
+use super::{Alternative, Rule, Slots, Step, Subject};
 
 /// Identifies a scope from one plan to the next, wherever it stands in the pipeline file. It is the scope's name.
 ///
@@ -43,7 +43,7 @@ pub(crate) struct Scope {
     pub topic: Option<String>,
     /// A hash of all that its stored state depends on.
     pub fingerprint: String,
-    /// Its entity class.
+    /// Its entity class, which is empty if it names none.
     pub class: String,
     /// The configured module, with its type erased.
     pub operator: Arc<dyn Operator>,
@@ -66,6 +66,7 @@ pub(crate) struct Scope {
 
 pub(crate) struct Role {
     pub name: String,
+    /// That of its own table. Its alternatives can have others.
     pub source: usize,
     /// The names in `fields`, and the columns that hold their JSON.
     pub fields: Vec<(String, Column)>,
@@ -82,7 +83,9 @@ pub(crate) struct Input {
     /// A canonical topic has a copy of each event for each entity class. The scope takes the copies of this class.
     pub class: String,
     pub subject: Subject,
-    /// The roles on this source, each with its `where`.
+    /// Whether an event without an entity is taken too, with the empty text for one.
+    pub takes_unnamed: bool,
+    /// The roles on this source, each with its `where`. A role is listed once for each of its alternatives here.
     pub conditions: Vec<(usize, Option<Condition>)>,
     /// The roles whose `where` reads context. Only the worker that owns the entity has that, so it decides them.
     pub deferred: Vec<(usize, Condition)>,
@@ -126,11 +129,23 @@ pub(crate) struct ColumnRead {
 pub(crate) enum ColumnValue {
     Text(Slots),
     Json(usize),
+    /// That of the first alternative that the record fits. None of them is a further choice.
+    Either(Vec<(Alternative, ColumnValue)>),
 }
 
 impl Scope {
     pub fn id(&self) -> ScopeId {
         ScopeId::new(&self.name)
+    }
+
+    /// The sources of a role's alternatives, besides its own, each with its place among the inputs.
+    pub fn other_sources(&self, role: usize) -> impl Iterator<Item = (u8, usize)> {
+        let is_other = move |input: &Input| {
+            input.source != self.roles[role].source
+                && !input.usage.is_rows()
+                && input.conditions.iter().any(|(other, _)| *other == role)
+        };
+        (0..).zip(&self.inputs).filter(move |(_, input)| is_other(input)).map(|(place, input)| (place, input.source))
     }
 
     /// The paths below `counts` and `values` that its correlations have, such as `values.total`.

@@ -45,7 +45,7 @@ pub(crate) struct Correlation {
     /// If it asserts an absence, the sources that were idle and had not come that far themselves.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub idle: Vec<String>,
-    /// The key of the entity that it is about.
+    /// The key of the entity that it is about. It is empty for a `single_event` whose event names none.
     pub entity: String,
     /// The event time that it covers.
     pub window: Window,
@@ -164,12 +164,13 @@ impl OutputRecord for Correlation {
 
 impl Evidence {
     fn new(plan: &Plan, scope: &Scope, Citation { event, role }: &Citation) -> Self {
+        let other = scope.other_sources(usize::from(*role)).find(|(place, _)| *place == event.position.source);
         let role = &scope.roles[usize::from(*role)];
         let value = |column| Verbatim(event.get(column).unwrap_or("null").to_owned());
         let fields = role.fields.iter().map(|(name, column)| (name, value(*column)));
         Self {
             role: role.name.clone(),
-            source: plan.sources[role.source].name.clone(),
+            source: plan.sources[other.map_or(role.source, |(_, source)| source)].name.clone(),
             id: event_id(event.id(), event.position.partition, Offset::of(event.position.offset)),
             time: Instant(event.time()),
             fields: (!role.fields.is_empty()).then(|| fields.collect()),

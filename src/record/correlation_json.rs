@@ -35,16 +35,22 @@ struct RoleJson {
     key: Vec<u8>,
     /// An item of the evidence, up to the value of its `id`.
     evidence_start: Vec<u8>,
+    /// The same for the sources of its alternatives, by their places in the scope.
+    other_starts: Vec<(u8, Vec<u8>)>,
     fields: Vec<(Vec<u8>, Column)>,
 }
 
 impl CorrelationWriter {
     pub fn new(plan: &Plan, scope: &Scope) -> Self {
-        let roles = scope.roles.iter().map(|role| {
-            let (name, source) = (quoted(&role.name), quoted(&plan.sources[role.source].name));
+        let roles = scope.roles.iter().enumerate().map(|(index, role)| {
+            let start = |source: usize| {
+                let (name, source) = (quoted(&role.name), quoted(&plan.sources[source].name));
+                [&b"{\"role\":"[..], &name, b",\"source\":", &source, b",\"id\":"].concat()
+            };
             RoleJson {
                 key: json_key(&role.name),
-                evidence_start: [&b"{\"role\":"[..], &name, b",\"source\":", &source, b",\"id\":"].concat(),
+                evidence_start: start(role.source),
+                other_starts: scope.other_sources(index).map(|(place, source)| (place, start(source))).collect(),
                 fields: role.fields.iter().map(|(name, column)| (json_key(name), *column)).collect(),
             }
         });
@@ -140,7 +146,8 @@ impl CorrelationWriter {
 
     fn write_evidence(&self, Citation { event, role }: &Citation, out: &mut Vec<u8>) {
         let role = &self.roles[usize::from(*role)];
-        out.extend_from_slice(&role.evidence_start);
+        let other = role.other_starts.iter().find(|(place, _)| *place == event.position.source);
+        out.extend_from_slice(other.map_or(&role.evidence_start, |(_, start)| start));
         match event.id() {
             Some(id) => write_json_string(id, out),
             None => write_place(event.position, out),

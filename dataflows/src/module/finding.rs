@@ -24,6 +24,11 @@ impl Identity {
     pub fn new(subject: Key, start: Time) -> Self {
         Self { start, subject, first_event: None }
     }
+
+    /// The correlation about `subject` that starts with this event.
+    pub(crate) fn of_event(subject: Key, first: Position) -> Self {
+        Self { start: first.time, subject, first_event: Some(first) }
+    }
 }
 
 /// A score from 0 to 1, in millionths.

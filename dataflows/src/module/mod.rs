@@ -132,7 +132,7 @@ impl Declaration {
     /// Whether broadcast roles can join its panes.
     #[doc(hidden)]
     pub fn takes_broadcasts(&self) -> bool {
-        !self.windows.is_unbounded() && self.pattern.is_none() && self.history.is_none()
+        !self.windows.is_unbounded() && !self.windows.are_instants() && self.pattern.is_none() && self.history.is_none()
     }
 }
 

@@ -113,6 +113,14 @@ pub struct Setup {
     columns: Vec<ColumnRequest>,
     faults: Vec<SettingFault>,
     context: Vec<String>,
+    /// Whether it is known that no event of the scope is ever withdrawn.
+    #[doc(hidden)]
+    pub has_fixed_events: bool,
+    /// The roles that give some fields other names. They share no column with other roles.
+    #[doc(hidden)]
+    pub renaming: Roles,
+    /// The fields that the operator adds to a role's evidence.
+    shown: Vec<(usize, String)>,
 }
 
 impl Setup {
@@ -135,7 +143,9 @@ impl Setup {
 
     /// As [`Setup::column`], for several roles.
     pub fn column_for(&mut self, roles: Roles, reading: Reading, place: Place) -> Column {
-        let index = self.columns.iter().position(|column| column.reading == reading).unwrap_or_else(|| {
+        let can_share = |others: Roles| others == roles || !others.union(roles).meets(self.renaming);
+        let known = self.columns.iter().position(|column| column.reading == reading && can_share(column.roles));
+        let index = known.unwrap_or_else(|| {
             self.columns.push(ColumnRequest { reading, roles: Roles::default(), place, uses: ColumnUses::default() });
             self.columns.len() - 1
         });
@@ -148,6 +158,17 @@ impl Setup {
         if let Some(ColumnRequest { uses, .. }) = self.columns.get_mut(column.0) {
             uses.as_number = uses.as_number.with(role);
         }
+    }
+
+    /// Adds fields to the evidence of `role`, after those that it lists itself.
+    pub(crate) fn show(&mut self, role: usize, fields: &FieldNames) {
+        self.shown.extend(fields.0.iter().map(|name| (role, name.clone())));
+    }
+
+    /// The fields that the operator has added to the evidence of `role`.
+    #[doc(hidden)]
+    pub fn shown(&self, role: usize) -> impl Iterator<Item = &String> {
+        self.shown.iter().filter(move |(of, _)| *of == role).map(|(_, name)| name)
     }
 
     /// Notes what a condition does with its `columns`: for each slot, the role whose events are read, and the column.

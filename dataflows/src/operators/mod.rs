@@ -5,7 +5,9 @@ mod co_occurrence;
 mod deviation;
 mod scoring;
 mod sequence;
+mod single_event;
 
 pub use co_occurrence::CoOccurrence;
 pub use deviation::Deviation;
 pub use sequence::Sequence;
+pub use single_event::SingleEvent;

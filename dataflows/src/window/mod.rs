@@ -7,6 +7,7 @@ mod around;
 mod calendar;
 mod form;
 mod global;
+mod instants;
 mod session;
 mod sliding;
 mod tumbling;
@@ -19,6 +20,8 @@ use serde::{Deserialize, Serialize};
 use crate::event::{Duration, INFINITY, MINUS_INFINITY, Time};
 use calendar::Calendar;
 use form::WindowForm;
+
+pub(crate) use instants::Instants;
 
 /// The tables that a pipeline's `window` can be. They are tried in this order.
 const FORMS: &[WindowForm] = &[tumbling::FORM, sliding::FORM, session::FORM, around::FORM];
@@ -42,6 +45,11 @@ impl Window {
         Self { start, end: start + width.micros() }
     }
 
+    /// The microsecond from `time`.
+    pub(crate) fn instant(time: Time) -> Self {
+        Self { start: time, end: time + 1 }
+    }
+
     /// Whether `time` is in the window.
     pub fn holds(self, time: Time) -> bool {
         self.start <= time && time < self.end
@@ -59,6 +67,8 @@ pub enum WindowLayout {
     Sessions { gap: Duration },
     /// One window that never closes.
     Global,
+    /// Each event has a pane of its own.
+    Instants(Instants),
 }
 
 /// Finds the time of an entity's first event from some time on, of one role or of any.
@@ -71,7 +81,7 @@ pub trait WindowKind: Debug + Send + Sync {
 
     /// The earliest window that an event at `time` can change. Where bounds depend on events, that is just its instant.
     fn first_window(&self, time: Time) -> Window {
-        Window { start: time, end: time + 1 }
+        Window::instant(time)
     }
 
     /// The earliest time whose first window ends after `settled`.
@@ -139,12 +149,13 @@ impl Windows {
         }
     }
 
-    /// The length of one window, or a session's gap. A month counts as 31 days, and a global window has none.
+    /// The length of one window, or a session's gap. A month counts as 31 days, and a global window has none, nor
+    /// has that of a single event.
     pub fn width(&self) -> Option<Duration> {
         match self.layout() {
             WindowLayout::Tumbling { width } | WindowLayout::Overlapping { width } => Some(width),
             WindowLayout::Sessions { gap } => Some(gap),
-            WindowLayout::Global => None,
+            WindowLayout::Global | WindowLayout::Instants(_) => None,
         }
     }
 
@@ -168,6 +179,24 @@ impl Windows {
     #[doc(hidden)]
     pub fn is_unbounded(&self) -> bool {
         matches!(self.layout(), WindowLayout::Sessions { .. } | WindowLayout::Global)
+    }
+
+    /// Whether each event is judged by itself, in the microsecond at which it happened.
+    #[doc(hidden)]
+    pub fn are_instants(&self) -> bool {
+        matches!(self.layout(), WindowLayout::Instants(_))
+    }
+
+    /// Whether an event's result is final in the tick in which it arrives, whatever the watermarks.
+    #[doc(hidden)]
+    pub fn are_final_on_arrival(&self) -> bool {
+        matches!(self.layout(), WindowLayout::Instants(Instants { are_final: true, .. }))
+    }
+
+    /// Whether an event can be too late before the input has ended.
+    #[doc(hidden)]
+    pub fn have_late_events(&self) -> bool {
+        *self != Self::Global && !self.are_final_on_arrival()
     }
 
     /// Events before this time are too late once results due at `settled` are final: one could change such a result.

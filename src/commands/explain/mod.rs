@@ -48,8 +48,8 @@ pub(crate) struct Question {
     /// The scope [default: the pipeline's only one]
     #[arg(long, value_name = "NAME")]
     pub scope: Option<String>,
-    /// The entity's key, as in a correlation's `entity`
-    #[arg(long, value_name = "KEY", allow_hyphen_values = true)]
+    /// The entity's key, as in a correlation's `entity`. Without it: the events of a `single_event` that name none
+    #[arg(long, value_name = "KEY", allow_hyphen_values = true, default_value = "", hide_default_value = true)]
     pub entity: String,
     /// Show only the windows that hold this event time
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
@@ -85,6 +85,12 @@ impl Question {
                 Error::Usage(format!("the pipeline has no scope {name:?}; {}", choose(name, "scopes", &names)))
             })?,
         };
+        if self.entity.is_empty() && !plan.scopes[scope].inputs.iter().any(|input| input.takes_unnamed) {
+            return Err(Error::Usage(format!(
+                "add --entity KEY, to say which {} to explain",
+                plan.scopes[scope].class
+            )));
+        }
         let written = WrittenScope::read(loader, &names[scope]).map_err(refuse)?;
         let written = written.ok_or_else(|| Error::failed("the pipeline has changed meanwhile; run this again"))?;
         let relaxed = written.relaxed(loader).map_err(refuse)?;

@@ -8,14 +8,23 @@ use crate::base::text::{counted, printable};
 pub(super) fn render(explanation: &Explanation) -> String {
     let Explanation { scope, operator, class, entity, windows, records, notes, live, .. } = explanation;
     let correlations = windows.iter().filter(|report| report.stands).count() as u64;
-    let unit = if operator == "sequence" { "attempt" } else { "window" };
-    let mut lines = vec![format!("{class} {entity:?} in scope `{scope}` ({operator})")];
+    let unit = match operator.as_str() {
+        "sequence" => "attempt",
+        "single_event" | "first_seen" => "event",
+        _ => "window",
+    };
+    let subject = match (class.as_str(), entity.as_str()) {
+        (_, "") => "Events without an entity".to_owned(),
+        ("" | "*", _) => format!("{entity:?}"),
+        _ => format!("{class} {entity:?}"),
+    };
+    let mut lines = vec![format!("{subject} in scope `{scope}` ({operator})")];
     if !windows.is_empty() {
         lines.push(format!("{} in {}", counted(correlations, "correlation"), counted(windows.len() as u64, unit)));
     }
     lines.extend(not_shown(explanation.windows_not_shown, unit));
     lines.extend(each(&format!("No {unit}: "), &explanation.reasons));
-    windows.iter().for_each(|window| lines.extend(describe_window(window)));
+    windows.iter().for_each(|window| lines.extend(describe_window(window, unit == "event")));
     if !records.is_empty() {
         lines.extend([String::new(), "Records, by when they were taken".to_owned()]);
         lines.extend(not_shown(explanation.records_not_shown, "record").map(|line| format!("  {line}")));
@@ -53,9 +62,12 @@ fn each<'a, T>(prefix: &'a str, facts: &'a [Described<T>]) -> impl Iterator<Item
     facts.iter().map(move |fact| format!("{prefix}{}", fact.text))
 }
 
-fn describe_window(report: &WindowReport) -> Vec<String> {
-    let window =
-        if report.end.0 == INFINITY { "All time".to_owned() } else { format!("{} to {}", report.start, report.end) };
+fn describe_window(report: &WindowReport, is_instant: bool) -> Vec<String> {
+    let window = match report.end.0 {
+        INFINITY => "All time".to_owned(),
+        _ if is_instant => report.start.to_string(),
+        _ => format!("{} to {}", report.start, report.end),
+    };
     let outcome = match () {
         () if report.stands => format!("correlation {}", report.id),
         () if report.versions.is_empty() => "no correlation".to_owned(),

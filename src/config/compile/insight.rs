@@ -25,7 +25,10 @@ pub(super) fn read(node: &Node, scope_tables: &[&Node], scopes: &[Option<Scope>]
         table.locate(INSIGHT.min_scopes).error(message, format!("write 1 to {}", positions.len()));
     }
     let own: Vec<_> = positions.iter().map(|position| scopes[*position].as_ref()).collect::<Option<_>>()?;
-    if let Some(other) = own.iter().find(|scope| scope.class != own[0].class) {
+    if let Some(unnamed) = own.iter().find(|scope| scope.class.is_empty()) {
+        let message = format!("an insight is about one entity, and `{}` names none", unnamed.name);
+        table.locate(INSIGHT.scopes).error(message, "give that scope an `entity`");
+    } else if let Some(other) = own.iter().find(|scope| scope.class != own[0].class) {
         let message =
             format!("`{}` is about a {}, and `{}` about a {}", own[0].name, own[0].class, other.name, other.class);
         let help = "an insight is about one entity, so list scopes of one class";

@@ -8,6 +8,9 @@ use crate::plan::{Scope, Source};
 
 /// `table` is the scope's. Each source comes with its own table.
 pub(super) fn warn_of_slow_source(scope: &Scope, table: &Node, sources: &[(Source, Node)]) {
+    if scope.operator.declaration().windows.are_final_on_arrival() {
+        return;
+    }
     let latency_of = |(source, table): &(Source, Node)| {
         // A source in no order, or one that holds back no watermark, counts only if it declares a latency.
         table.optional(SOURCE.latency).or(source.max_skew.map(|_| SOURCE.latency.default()))

@@ -17,5 +17,5 @@ pub(crate) use declare::{Allowed, Change, Key, Name, Optional, TableKeys};
 pub(crate) use insight::{FEEDBACK, INSIGHT};
 pub(crate) use pipeline::{KAFKA, MAX_DEPTH, OVERLOAD, PIPELINE, Pipeline};
 pub(crate) use schema::{example_line, json_schema};
-pub(crate) use scope::{Broadcast, CONTEXT, ROLE, RULE, SCOPE, shadowed_key};
+pub(crate) use scope::{ALTERNATIVE, Broadcast, CONTEXT, ROLE, RULE, SCOPE, shadowed_key};
 pub(crate) use source::{ALIASES, CLASS, Changes, FormatName, Latency, SOURCE, TABLE, Unresolved, YEARS};

@@ -11,7 +11,7 @@ use super::declare::TableKeys;
 use super::pipeline::{PIPELINE, Pipeline};
 use super::scope::{RULE, SCOPE};
 use super::source::SOURCE;
-use crate::config::operators::{DEFAULT_OPERATOR, Operators};
+use crate::config::operators::{DEFAULT_OPERATOR, Operators, SINGLE_EVENT};
 
 /// The schema is in draft 7, which is what editors of TOML read.
 pub(crate) fn json_schema() -> Schema {
@@ -38,6 +38,9 @@ fn scope_under_each_operator(scope: &Value, generator: &mut SchemaGenerator) -> 
         let is_default = name["const"] == DEFAULT_OPERATOR;
         extend(&mut form["properties"][operator], &name);
         extend(&mut form["required"], &if is_default { json!([]) } else { json!([operator]) });
+        if let Some(required) = form["required"].as_array_mut().filter(|_| name["const"] == SINGLE_EVENT) {
+            required.retain(|key| key != SCOPE.entity.name());
+        }
         add_keys(&mut form, &of_scope);
         add_keys(&mut form["properties"][events]["items"], &of_role);
         form

@@ -19,7 +19,8 @@ keys! {
         /// The operator that decides what a correlation is: a built-in one, or a module of your own. It adds keys to
         /// the scope and to its roles.
         operator: Defaulted<String> = DEFAULT_OPERATOR { change: Reset, example: DEFAULT_OPERATOR },
-        /// The entity class by which events are grouped. Every source that the scope reads must declare it.
+        /// The entity class by which events are grouped. Every source that the scope reads must declare it, unless
+        /// its roles have an `entity_key`. `"*"` puts all events in one group. A `single_event` needs none.
         entity: Required<String> { change: Reset, example: "customer" },
         /// For how long after it is due a correlation can still be revised by late events.
         allowed_lateness: Defaulted<Duration> = "0s" { change: Reset },
@@ -85,6 +86,31 @@ keys! {
         /// Lets events that have no entity play the role. Such an event joins each window that holds its time and has
         /// an event of the first role whose `matches` equals its `key`.
         broadcast: Optional<Broadcast> { change: Reset, example: { "key": "airport", "matches": "origin" } },
+        /// The key that names the entity for this role, in place of the source's `entities`.
+        entity_key: Optional<FieldNames> { change: Reset, example: "payee" },
+        /// With `true`, the null parts of an `entity_key` of several fields are left empty, unless all are null. It
+        /// holds for the role's alternatives too.
+        partial_key: Defaulted<bool> = false { change: Reset },
+        /// The record's field for each name that the role is read by, such as in `fields`, `distinct` and `values`.
+        /// `where` and `entity_key` always name the record's own fields.
+        rename: Optional<BTreeMap<String, String>> { change: Reset, example: { "user": "TargetUserName" } },
+        /// Each `[[scopes.NAME.events.or]]` table is another way to play the role. An event that fits several counts
+        /// once.
+        or: Optional<Vec<Alternative>> { change: Reset },
+    }
+}
+
+keys! {
+    /// Other events that play the same role, of the same source or of another.
+    ALTERNATIVE: Alternative {
+        /// The source of these events.
+        source: Required<String> { change: Reset, example: "cards" },
+        /// A condition in SQL on the event's fields. Without it, every event of the source plays the role.
+        r#where: Optional<String> { change: Reset, example: "amount >= 100" },
+        /// The key that names the entity of these events, in place of the source's `entities`.
+        entity_key: Optional<FieldNames> { change: Reset, example: "payee" },
+        /// The field of these events for each name that the role is read by.
+        rename: Optional<BTreeMap<String, String>> { change: Reset, example: { "user": "TargetUserName" } },
     }
 }
 

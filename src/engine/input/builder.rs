@@ -268,7 +268,7 @@ impl BlockBuilder<'_> {
                 }
                 Subject::Identifiers(wanted) => [keys::identifiers, keys::write_identifiers]
                     .map(|write| append(bytes, |bytes| write(row, wanted, &self.plan.classes[wanted.class], bytes))),
-                Subject::Message => [0..0, 0..0],
+                Subject::Message | Subject::Fixed(_) | Subject::ByRole(_) => [0..0, 0..0],
             });
         }
     }

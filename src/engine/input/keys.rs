@@ -11,7 +11,7 @@ use corrflow_dataflows::runtime::{each_value, is_list, push_identifier, push_lis
 use crate::plan::{Class, Identifiers, Normalization, RowFields};
 
 /// The most entities that one event can belong to, as each gets a copy of it.
-const MAX_KEYS: usize = 1000;
+pub(super) const MAX_KEYS: usize = 1000;
 /// A limit on all the composite keys in one column. They repeat their parts, so a small record can give many bytes.
 const MAX_COMPOSITE_BYTES: usize = 4 << 20;
 

@@ -9,6 +9,7 @@ use corrflow_dataflows::Roles;
 use corrflow_dataflows::condition::{Fields, Item};
 use corrflow_dataflows::runtime::{EMPTY_TEXT, is_list, push_text, shard_of};
 
+use super::alternatives;
 use super::block::{Decoded, Match, Target};
 use super::checked_row::CheckedRow;
 use super::keys::{self, key};
@@ -70,9 +71,15 @@ pub(super) fn match_input(
     cells.clear();
     push_text(cells, &to.bytes[record.id.start as usize..record.id.end as usize]);
     for column in &input.columns {
-        let value = match column.as_ref().filter(|column| column.roles.meets(roles)) {
-            None => &[],
-            Some(ColumnRead { value: ColumnValue::Text(slots), uses, .. }) => {
+        let read = match column.as_ref().filter(|column| column.roles.meets(roles)) {
+            Some(ColumnRead { value: ColumnValue::Either(choices), uses, .. }) => {
+                alternatives::choose(choices, row, roles).map(|value| (value, uses))
+            }
+            column => column.map(|column| (&column.value, &column.uses)),
+        };
+        let value = match read {
+            None | Some((ColumnValue::Either(_), _)) => &[],
+            Some((ColumnValue::Text(slots), uses)) => {
                 slots.iter().for_each(|slot| checked.check_column(*slot, uses, roles));
                 let is_empty = || uses.keeps_empty && slots.iter().all(|slot| row.is_empty_text(*slot));
                 key(row, slots, joined).unwrap_or_else(|| match keys::listed(row, slots, json) {
@@ -80,7 +87,7 @@ pub(super) fn match_input(
                     list => list,
                 })
             }
-            Some(ColumnRead { value: ColumnValue::Json(slot), .. }) => {
+            Some((ColumnValue::Json(slot), _)) => {
                 json.clear();
                 row.write_json(*slot, json);
                 &json[..]
@@ -89,7 +96,7 @@ pub(super) fn match_input(
         push_text(cells, value);
     }
     let named = row.for_entities();
-    let subject = match (&input.subject, record.entity) {
+    let mut subject = match (&input.subject, record.entity) {
         (Subject::Key(_), Some(entity)) if !input.usage.is_everywhere() => entity,
         (Subject::Key(slots), _) => keys::entity(&named, slots, joined, json),
         (Subject::Message, _) => text_key(record.message_key),
@@ -98,8 +105,13 @@ pub(super) fn match_input(
             keys::identifiers(&named, wanted, &classes[wanted.class], json);
             Some(&json[..]).filter(|identifiers| !identifiers.is_empty())
         }
+        (Subject::Fixed(entity), _) => Some(entity.as_bytes()),
+        (Subject::ByRole(keys), _) => {
+            let found = Match { roles, ..consumer.without_role(Target::Null) };
+            return alternatives::push_match(found, (row, keys), input.takes_unnamed, cells, to);
+        }
     };
-    let target = match subject {
+    let mut target = match subject {
         None => Target::Null,
         Some(list) if is_list(list) && matches!(input.subject, Subject::Key(_)) => match input.usage.is_everywhere() {
             _ if keys::is_too_many(list) => Target::Null,
@@ -110,6 +122,9 @@ pub(super) fn match_input(
         Some(_) if matches!(input.subject, Subject::Identifiers(_)) => Target::Identified,
         Some(entity) => Target::Shard(shard_of(entity)),
     };
+    if target == Target::Null && input.takes_unnamed {
+        (subject, target) = (None, Target::Shard(shard_of(b"")));
+    }
     if let Usage::Rows { removed, .. } = &input.usage {
         if row.change() == Some(Change::Delete) {
             // A delete removes the row as a tombstone does, so it has no cells.

@@ -4,6 +4,7 @@
 //! are evaluated, so most of a record is never looked at again. The [`TimeResolver`] then settles the times that depend
 //! on earlier records, and the block waits in its partition's [`Backlog`] until ticks take [`Slice`]s of it.
 
+mod alternatives;
 mod backlog;
 mod batches;
 mod block;

@@ -1,10 +1,12 @@
 //! Reads what each record of a block is about, whether or not it plays a role.
 
+use std::collections::BTreeSet;
+
 use corrflow_connectors::{MessageDecoder, Row};
-use corrflow_dataflows::runtime::{each_value, is_list};
+use corrflow_dataflows::runtime::{each_value, is_list, push_list};
 
 use super::block::{Block, Raw};
-use super::keys;
+use super::{alternatives, keys};
 use crate::plan::{Input, Plan, Subject};
 
 /// Calls `each` with the index of every record that has a key for `input`, and that key or its identifiers.
@@ -20,12 +22,20 @@ pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: 
                 Some(&identifiers[..]).filter(|identifiers| !identifiers.is_empty())
             }
             Subject::Message => None,
+            Subject::Fixed(entity) => Some(entity.as_bytes()),
+            Subject::ByRole(keys) => {
+                let all: BTreeSet<_> =
+                    keys.iter().filter_map(|key| alternatives::entities(row, key)).flatten().collect();
+                identifiers.clear();
+                push_list(&mut identifiers, &all);
+                Some(&identifiers[..]).filter(|_| !all.is_empty())
+            }
         });
-        match subject {
-            Some(list) if is_list(list) && matches!(input.subject, Subject::Key(_)) => {
+        match subject.or((input.takes_unnamed && row.is_some()).then_some(&[])) {
+            Some(list) if is_list(list) && !matches!(input.subject, Subject::Identifiers(_)) => {
                 each_value(list).for_each(|entity| each(next, entity.as_bytes()));
             }
-            _ => subject.into_iter().for_each(|subject| each(next, subject)),
+            subject => subject.into_iter().for_each(|subject| each(next, subject)),
         }
         next += 1;
     };

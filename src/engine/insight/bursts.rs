@@ -76,7 +76,9 @@ impl Bursts {
         };
 
         let place = |emitted: &Emitted| rule.scopes.iter().position(|scope| *scope == emitted.scope);
-        let mut own: Vec<_> = emitted.iter().filter_map(|emitted| Some((place(emitted)?, emitted))).collect();
+        // Events that name no entity have nothing to do with one another.
+        let named = emitted.iter().filter(|emitted| !emitted.version.identity.subject.is_empty());
+        let mut own: Vec<_> = named.filter_map(|emitted| Some((place(emitted)?, emitted))).collect();
         // Sorted by time, the many correlations of a batch's one tick form the same bursts as they would over many
         // ticks.
         own.sort_by_key(|(scope, emitted)| (emitted.version.tick, time_of(emitted), *scope, &emitted.id));

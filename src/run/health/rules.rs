@@ -27,6 +27,11 @@ pub(crate) fn roles(plan: &Plan, scope: &Scope, counts: &RoleCounts) -> Vec<Role
 /// left out, because the retraction itself names those.
 pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     let declaration = scope.operator.declaration();
+    if declaration.windows.are_final_on_arrival() {
+        return Vec::new();
+    }
+    let is_built_in =
+        declaration.follows_pattern() || declaration.finds_in_panes() || declaration.windows.are_instants();
     let limits = scope.roles.iter().filter_map(|role| match (role.most?, &role.name) {
         (0, name) => Some(format!("an event of role `{name}` came, which must be absent")),
         (most, name) => Some(format!("role `{name}` went over its `max` of {most}")),
@@ -47,7 +52,7 @@ pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     let others = [
         (declaration.follows_pattern(), "an event made its steps take other events, or let another match displace it"),
         (declaration.history.is_some(), "more events brought the window or its baseline back within the threshold"),
-        (!declaration.follows_pattern() && !declaration.finds_in_panes(), "its operator found otherwise"),
+        (!is_built_in, "its operator found otherwise"),
     ];
     let others = others.into_iter().filter(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned());
     let mut causes = Vec::new();

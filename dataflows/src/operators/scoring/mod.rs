@@ -1,12 +1,13 @@
 //! From a match to a correlation: its values and confidence, and the tests `having` and `min_confidence`.
 
+mod distribution;
 mod totals;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::condition::{Condition, ConditionError, Fields};
-use crate::event::Time;
+use crate::event::{Event, Time};
 use crate::module::{Confidence, Content, Place, Setup};
 use crate::number::Number;
 
@@ -76,6 +77,11 @@ impl Scoring {
         });
         let values = self.aggregates.values(&totals);
         self.threshold.content(totals, end, confidence, values)
+    }
+
+    /// The same for a match of one event, in all its roles.
+    pub fn score_event(&self, event: &Event) -> Option<Content> {
+        self.score(self.aggregates.total(event.roles.iter().map(|role| (event, role))), event.time() + 1)
     }
 }
 

@@ -7,13 +7,14 @@ use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use smallvec::{SmallVec, smallvec};
 
-use crate::event::{Column, Event};
+use super::distribution::Distribution;
+use crate::event::{Column, Event, Key};
 use crate::module::{Citation, Place, Reading, Setup};
 use crate::number::{Number, Sum};
 
 // The names and formulas keep the order of the pipeline file, which is that of the stored summaries.
-/// Named values to compute for each match. Each is `count($ROLE)`, or the `sum`, `min`, `max` or `avg` of
-/// `$ROLE.FIELD`.
+/// Named values to compute for each match. Each is `count($ROLE)`; the `sum`, `min`, `max`, `avg`, `median`,
+/// `min_share` or `max_share` of `$ROLE.FIELD`; or `percentile($ROLE.FIELD, 95)`.
 #[derive(Debug, Default, schemars::JsonSchema)]
 #[schemars(with = "BTreeMap<String, String>", extend("examples" = [{ "total": "sum($decline.amount)" }]))]
 pub(crate) struct NamedValues(Vec<(String, String)>);
@@ -41,6 +42,10 @@ enum Function {
     Avg,
     Min,
     Max,
+    /// In millionths.
+    Quantile(u32),
+    MinShare,
+    MaxShare,
 }
 
 #[derive(Debug)]
@@ -55,7 +60,17 @@ struct Aggregate {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 struct Partial {
     sum: Sum,
-    extreme: Option<Number>,
+    kept: Kept,
+}
+
+/// What an aggregate keeps beside a sum. The first two variants are stored as an `Option` would be, which this was.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+enum Kept {
+    #[default]
+    Nothing,
+    Extreme(Number),
+    Numbers(Distribution<Number>),
+    Texts(Distribution<Key>),
 }
 
 /// Counts, partial values and the first evidence of some events.
@@ -90,7 +105,7 @@ impl Aggregates {
             setup.fault(place.clone(), format!("{aggregate:?} is not a measure"), help);
             (Function::Count, None)
         });
-        let column = field.map(|field| number_column(role, field, place, setup));
+        let column = field.map(|field| function.column(role, field, place, setup));
         self.aggregates.push(Aggregate { name: String::new(), function, role, column });
         function == Function::Count
     }
@@ -102,7 +117,7 @@ impl Aggregates {
                 setup.fault(place.clone(), message, help);
                 (Function::Count, 0, None)
             });
-            let column = field.map(|field| number_column(role, field, place, setup));
+            let column = field.map(|field| function.column(role, field, place, setup));
             Aggregate { name, function, role, column }
         };
         Self { aggregates: values.0.into_iter().map(&mut aggregate).collect(), ..Self::new(roles.len(), max_evidence) }
@@ -128,10 +143,7 @@ impl Aggregates {
             }
             for (aggregate, partial) in self.aggregates.iter().zip(&mut totals.partials) {
                 let Some(column) = aggregate.column.filter(|_| aggregate.role == role) else { continue };
-                event.items(column).filter_map(Number::read).for_each(|number| match aggregate.function {
-                    Function::Sum | Function::Avg => partial.sum.add(&number),
-                    function => partial.consider(function, &number),
-                });
+                event.items(column).for_each(|text| partial.add(aggregate.function, text));
             }
         }
         totals.evidence = listed.into_iter().map(|(event, role)| Citation { event: event.clone(), role }).collect();
@@ -147,8 +159,7 @@ impl Aggregates {
         for part in parts {
             totals.counts.iter_mut().zip(&part.counts).for_each(|(total, count)| *total += count);
             for ((aggregate, total), partial) in self.aggregates.iter().zip(&mut totals.partials).zip(&part.partials) {
-                total.sum.merge(&partial.sum);
-                partial.extreme.iter().for_each(|number| total.consider(aggregate.function, number));
+                total.merge(aggregate.function, partial);
             }
             part.evidence.iter().for_each(|citation| self.list(&mut listed[usize::from(citation.role)], citation));
         }
@@ -168,35 +179,77 @@ impl Aggregates {
     }
 
     pub fn values(&self, totals: &Totals) -> Vec<Option<Number>> {
-        let value = |(aggregate, partial): (&Aggregate, &Partial)| match aggregate.function {
-            Function::Count => Some(Number::from(totals.counts[aggregate.role])),
-            Function::Sum => partial.sum.total(),
-            Function::Avg => partial.sum.mean(),
-            Function::Min | Function::Max => partial.extreme.clone().filter(Number::is_finite),
+        let value = |(aggregate, partial): (&Aggregate, &Partial)| match (aggregate.function, &partial.kept) {
+            (Function::Count, _) => Some(Number::from(totals.counts[aggregate.role])),
+            (Function::Sum, _) => partial.sum.total(),
+            (Function::Avg, _) => partial.sum.mean(),
+            (_, Kept::Extreme(number)) => Some(number.clone()).filter(Number::is_finite),
+            (Function::Quantile(millionths), Kept::Numbers(all)) => all.quantile(millionths).filter(Number::is_finite),
+            (function, Kept::Texts(all)) => all.shares()[usize::from(function == Function::MaxShare)].take(),
+            _ => None,
         };
         self.aggregates.iter().zip(&totals.partials).map(value).collect()
     }
 }
 
 impl Partial {
+    #[inline]
+    fn add(&mut self, function: Function, text: &str) {
+        if function.reads_text() {
+            match &mut self.kept {
+                Kept::Texts(all) => all.add(text.into(), 1),
+                kept => *kept = Kept::Texts(Distribution::of(text.into())),
+            }
+        } else if let Some(number) = Number::read(text) {
+            match (function, &mut self.kept) {
+                (Function::Sum | Function::Avg, _) => self.sum.add(&number),
+                (Function::Quantile(_), Kept::Numbers(all)) => all.add(number, 1),
+                (Function::Quantile(_), kept) => *kept = Kept::Numbers(Distribution::of(number)),
+                _ => self.consider(function, &number),
+            }
+        }
+    }
+
+    fn merge(&mut self, function: Function, other: &Self) {
+        self.sum.merge(&other.sum);
+        match (&mut self.kept, &other.kept) {
+            (_, Kept::Nothing) => {}
+            (_, Kept::Extreme(number)) => self.consider(function, number),
+            (Kept::Numbers(all), Kept::Numbers(more)) => all.merge(more),
+            (Kept::Texts(all), Kept::Texts(more)) => all.merge(more),
+            (kept, first) => *kept = first.clone(),
+        }
+    }
+
     fn consider(&mut self, function: Function, number: &Number) {
         let beats = |best: &Number| if function == Function::Min { number < best } else { number > best };
-        if self.extreme.as_ref().is_none_or(beats) {
-            self.extreme = Some(number.clone());
+        if !matches!(&self.kept, Kept::Extreme(best) if !beats(best)) {
+            self.kept = Kept::Extreme(number.clone());
         }
     }
 }
 
-fn number_column(role: usize, field: &str, place: Place, setup: &mut Setup) -> Column {
-    let column = setup.column(role, Reading::Text(field.into()), place);
-    setup.expect_number(role, column);
-    column
+impl Function {
+    fn reads_text(self) -> bool {
+        matches!(self, Self::MinShare | Self::MaxShare)
+    }
+
+    fn column(self, role: usize, field: &str, place: Place, setup: &mut Setup) -> Column {
+        let column = setup.column(role, Reading::Text(field.into()), place);
+        if !self.reads_text() {
+            setup.expect_number(role, column);
+        }
+        column
+    }
 }
 
 /// Reads `count($ROLE)` or `FUNCTION($ROLE.FIELD)`. An error is a message and its help.
 fn parse<'a>(formula: &'a str, roles: &[&str]) -> Result<(Function, usize, Option<&'a str>), (String, String)> {
     let first = roles.first().copied().unwrap_or("role");
-    let forms = || format!("write count(${first}), or sum, min, max or avg of a field, as in sum(${first}.amount)");
+    let forms = || match formula.trim_start().to_ascii_lowercase().starts_with("percentile") {
+        true => format!("give a field and a number from 0 to 100, as in percentile(${first}.amount, 95)"),
+        false => format!("write count(${first}), or sum, min, max or avg of a field, as in sum(${first}.amount)"),
+    };
     let unreadable = || (format!("{formula:?} is not a value"), forms());
     let (function, argument) =
         formula.trim().strip_suffix(')').and_then(|f| f.split_once('(')).ok_or_else(unreadable)?;
@@ -209,6 +262,12 @@ fn parse<'a>(formula: &'a str, roles: &[&str]) -> Result<(Function, usize, Optio
 
 /// A function by its name, and its field without quotes.
 fn read_call<'a>(function: &str, field: Option<&'a str>) -> Option<(Function, Option<&'a str>)> {
+    if function.trim().eq_ignore_ascii_case("percentile") {
+        let (field, percent) = field?.rsplit_once(',')?;
+        let percent = percent.trim().parse().ok().filter(|percent: &f64| (0.0..=100.0).contains(percent))?;
+        let (_, field) = read_call("median", Some(field.trim()))?;
+        return Some((Function::Quantile((percent * 1e4).round() as u32), field));
+    }
     let field = match field.map(|field| (field, field.strip_prefix('"').and_then(|field| field.strip_suffix('"')))) {
         None => None,
         Some((_, Some(quoted))) if !quoted.is_empty() => Some(quoted),
@@ -221,6 +280,9 @@ fn read_call<'a>(function: &str, field: Option<&'a str>) -> Option<(Function, Op
         ("avg", Some(_)) => Function::Avg,
         ("min", Some(_)) => Function::Min,
         ("max", Some(_)) => Function::Max,
+        ("median", Some(_)) => Function::Quantile(500_000),
+        ("min_share", Some(_)) => Function::MinShare,
+        ("max_share", Some(_)) => Function::MaxShare,
         _ => return None,
     };
     Some((function, field))

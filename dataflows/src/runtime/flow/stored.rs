@@ -17,7 +17,7 @@ impl ScopeFlow {
     pub fn save(&mut self, settled: Time, store: &mut dyn Store) -> Result<(), StateError> {
         self.offered_bytes = 0;
         if let Some(changelog) = &mut self.changelog {
-            changelog.save(self.retention.horizon(self.options.settled(settled)), store);
+            changelog.save(self.retention.stored_horizon(self.options.settled(settled)), store);
         }
         let owns = |key: &Key| self.placement.owner(key.as_bytes()) == self.worker;
         self.lookups.iter_mut().try_for_each(|lookups| lookups.save(owns, store))?;

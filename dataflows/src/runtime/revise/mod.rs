@@ -29,6 +29,8 @@ pub(crate) struct Revise {
     options: Arc<ScopeOptions>,
     rests_on_absence: bool,
     forbids_between: bool,
+    /// Whether a finding is final at once, whatever the watermarks.
+    are_final_on_arrival: bool,
     /// Format 1 emitted a match even if a gap could hide an event that is forbidden between its steps.
     follows_format_1: bool,
     limits: OutputLimits,
@@ -60,6 +62,7 @@ impl Revise {
             options,
             rests_on_absence: declaration.rests_on_absence,
             forbids_between: declaration.forbids_between,
+            are_final_on_arrival: declaration.windows.are_final_on_arrival(),
             follows_format_1: false,
             limits,
             revisits_all: false,
@@ -111,7 +114,7 @@ impl Revise {
             let settled_before = self.options.settled(timeline.settled.at(tick - 1));
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
                 let correlation = match change {
-                    Change::Finding { due, .. } if due <= settled_before => None,
+                    Change::Finding { due, .. } if due <= settled_before && !self.are_final_on_arrival => None,
                     Change::Finding { .. } | Change::NearLimit(true) => {
                         Some(self.correlations.entry(identity.clone()).or_default())
                     }
@@ -160,7 +163,8 @@ impl Revise {
     }
 
     fn revise(&mut self, identity: Identity, tick: Tick, timeline: &Timeline) -> Option<Version> {
-        let reached @ WatermarkPair { watermark, .. } = timeline.at(tick);
+        let reached = if self.are_final_on_arrival { WatermarkPair::both(INFINITY) } else { timeline.at(tick) };
+        let watermark = reached.watermark;
         // A finding due after this would assert an absence beyond the end of the input. A global one is never due.
         let provable = timeline.observed.filter(|_| watermark == INFINITY && self.rests_on_absence).unwrap_or(INFINITY);
         let options = &*self.options;

@@ -13,6 +13,7 @@ mod broadcast;
 mod event_tree;
 mod global;
 mod history;
+mod instants;
 mod overlapping;
 mod parts;
 mod publisher;
@@ -34,6 +35,7 @@ use attempts::Attempts;
 use broadcast::Broadcasts;
 use global::Global;
 use history::History;
+use instants::{FinalInstants, RevisableInstants};
 use overlapping::Overlapping;
 use publisher::{PaneInput, Publisher};
 use retention::Slices;
@@ -135,6 +137,10 @@ pub(crate) fn new_windower<M: Module>(
     publisher.touched = join.as_ref().map(|_| BTreeSet::new());
     match (windows.layout(), pattern) {
         (WindowLayout::Global, _) => Box::new(Typed { buffer: Global::new(options), publisher, join }),
+        (WindowLayout::Instants(instants), _) if instants.are_final => {
+            Box::new(Typed { buffer: FinalInstants::new(options), publisher, join })
+        }
+        (WindowLayout::Instants(_), _) => Box::new(Typed { buffer: RevisableInstants::default(), publisher, join }),
         (_, Some(plan)) => Box::new(Typed { buffer: Attempts::new(plan, width, slices, options), publisher, join }),
         (WindowLayout::Tumbling { .. }, _) => {
             Box::new(Typed { buffer: Tumbling::new(windows, options), publisher, join })

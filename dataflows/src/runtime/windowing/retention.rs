@@ -8,6 +8,8 @@ pub(crate) enum Retention {
     /// Each tumbling window is a slice.
     Windows(Windows),
     Slices(Slices),
+    /// Events are gone when their tick ends.
+    OpenTick,
     /// Events are folded at once.
     None,
 }
@@ -16,6 +18,7 @@ impl Retention {
     pub fn new(declaration: &Declaration, lateness: Duration) -> Self {
         match declaration.windows.layout() {
             WindowLayout::Global => Self::None,
+            WindowLayout::Instants(instants) if instants.are_final => Self::OpenTick,
             WindowLayout::Tumbling { .. } if !declaration.follows_pattern() => {
                 Self::Windows(declaration.windows.clone())
             }
@@ -27,6 +30,7 @@ impl Retention {
         match self {
             Self::Windows(windows) => Some(windows.first_window(time)),
             Self::Slices(slices) => Some(slices.of(time)),
+            Self::OpenTick => Some(Window::GLOBAL),
             Self::None => None,
         }
     }
@@ -37,8 +41,13 @@ impl Retention {
             Self::Windows(windows) => windows.late_before(settled),
             Self::Slices(slices) => slices.horizon(settled),
             Self::None if settled == MINUS_INFINITY => settled,
-            Self::None => INFINITY,
+            Self::OpenTick | Self::None => INFINITY,
         }
+    }
+
+    /// The same for a checkpoint. One that is taken before there is a watermark may be inside the first tick.
+    pub fn stored_horizon(&self, settled: Time) -> Time {
+        if settled == MINUS_INFINITY { settled } else { self.horizon(settled) }
     }
 
     /// How long after its due time is settled a retracted correlation can still come back. A match can while its window
@@ -64,7 +73,8 @@ impl Slices {
     pub fn new(windows: &Windows, lateness: Duration) -> Self {
         let window = windows.width().unwrap_or_default().micros();
         // A quarter of an event's life: that bounds both what is kept too long and how often an entity is swept.
-        let width = Duration::from_micros(((window + lateness.micros()) / 4).max(1));
+        let least = if let WindowLayout::Instants(instants) = windows.layout() { instants.slice.micros() } else { 1 };
+        let width = Duration::from_micros(((window + lateness.micros()) / 4).max(least));
         Self { width, reach: if windows.is_session() { 0 } else { window } }
     }
 

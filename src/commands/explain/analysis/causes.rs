@@ -41,6 +41,7 @@ impl Analysis<'_> {
         let passed = if is_final { due.saturating_add(self.scope.allowed_lateness.micros()) } else { due };
         let is_new_status = before.is_none_or(|before| before.status != current.status);
         let by_clock = match current.status {
+            _ if self.declaration.windows.are_final_on_arrival() => None,
             Status::Confirmed | Status::Final if is_new_status && watermark == INFINITY && earlier < passed => {
                 Some(Cause::EndOfInput)
             }
@@ -55,7 +56,8 @@ impl Analysis<'_> {
         let is_cited =
             |change: &EventChange| cites(current, change) || before.is_some_and(|before| cites(before, change));
         let is_inside = |change: &EventChange| window.contains(&change.event.time.0);
-        let is_pattern = self.declaration.follows_pattern();
+        // Not every event in the window of such a correlation is part of it.
+        let is_pattern = self.declaration.follows_pattern() || self.declaration.windows.are_instants();
         // The likeliest first: what counts in the window, then what a window can depend on from outside.
         let candidates: [&dyn Fn(&EventChange) -> bool; 5] = [
             &|it| is_cited(it) || !is_pattern && !it.is_shared && is_inside(it),

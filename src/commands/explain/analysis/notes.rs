@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time};
+use corrflow_dataflows::{INFINITY, MINUS_INFINITY, Time, Windows};
 
 use super::Analysis;
 use crate::base::text::{counted, grouped, printable};
@@ -97,7 +97,7 @@ impl Analysis<'_> {
                 ));
             }
         }
-        if self.declaration.windows.width().is_none() && self.watermarks.settled == INFINITY {
+        if self.declaration.windows == Windows::Global && self.watermarks.settled == INFINITY {
             lines.push("A global window never closes live.".to_owned());
         }
         let reads_topics = self.plan.sources.iter().any(|source| source.topic.is_some());

@@ -61,6 +61,7 @@ impl Analysis<'_> {
     /// Why a window that passes every test has not been emitted.
     fn why_not_emitted(&self, due: Time, reached: WatermarkPair) -> Option<WhyNot> {
         let (watermark, needs) = match self.scope.emit {
+            _ if self.declaration.windows.are_final_on_arrival() => return None,
             Emit::Early => (reached.watermark, Time::MIN),
             Emit::OnClose => (reached.watermark, due),
             Emit::Final => (reached.settled, due.saturating_add(self.scope.allowed_lateness.micros())),

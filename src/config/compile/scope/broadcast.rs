@@ -14,7 +14,7 @@ pub(super) fn join(roles: &[RoleDraft], sources: &[usize], setup: &mut Setup) ->
         return Vec::new();
     }
     let join = |(number, source): (u8, &usize)| {
-        let own: Vec<_> = roles.iter().enumerate().filter(|(_, role)| role.source == Some(*source)).collect();
+        let own: Vec<_> = roles.iter().enumerate().filter(|(_, role)| role.sources().any(|it| it == *source)).collect();
         let (index, role) = own.iter().find(|(_, role)| role.is_broadcast())?;
         let broadcast = role.broadcast.as_ref()?;
         let differs =
@@ -35,6 +35,10 @@ pub(super) fn join(roles: &[RoleDraft], sources: &[usize], setup: &mut Setup) ->
 pub(super) fn check(roles: &[RoleDraft], declaration: Option<&Declaration>, sides: &SideInputs) {
     for (index, role) in roles.iter().enumerate().filter(|(_, role)| role.is_broadcast()) {
         let at = role.table.locate(ROLE.broadcast);
+        for setting in [role.table.get(ROLE.entity_key), role.table.get(ROLE.or)].into_iter().flatten() {
+            let help = "remove this key; `broadcast` names the key of its one source";
+            setting.at_name().error("this key is not for a broadcast role", help);
+        }
         if declaration.is_some_and(|declaration| !declaration.takes_broadcasts()) {
             let help = "use co_occurrence with tumbling, sliding or before/after windows, or look into a table";
             at.error("broadcast events cannot join the windows of this scope", help);

@@ -166,6 +166,7 @@ impl Context {
             revises: matches!(source.source.as_ref()?.content, Content::Correlations(_)),
             class: class.to_owned(),
             subject: self.keys.map(|(subject, _)| subject).or_else(|| source.subject(class))?,
+            takes_unnamed: false,
             conditions: vec![(0, self.condition)],
             deferred: Vec::new(),
             columns: self.columns.into_iter().map(|(value, uses)| Some(ColumnRead { roles, value, uses })).collect(),

@@ -4,11 +4,13 @@
 //! its columns through a [`Setup`]; the evidence, broadcast roles and contexts then add theirs. At the end each column
 //! is traced to the fields of each source.
 
+mod alternative;
 mod broadcast;
 mod context;
 mod draft;
 mod role;
 mod rule;
+mod subject;
 
 use corrflow_dataflows::runtime::Emit;
 use corrflow_dataflows::{ColumnRequest, Setup, Windows};
@@ -35,7 +37,8 @@ pub(super) fn read(
     let mut table = allowed_keys(operator).open(node)?;
     let rule_keys = rule::keys(operator);
     let (rule, is_enabled) = rule::take(&mut table, &rule_keys);
-    let class = table.required(SCOPE.entity);
+    let takes_unnamed = operator.is_some_and(OperatorType::takes_unnamed);
+    let class = class(&table, takes_unnamed);
     let allowed_lateness = table.or_default(SCOPE.allowed_lateness);
     let emit = table.optional(SCOPE.emit);
     let topic = kafka::output_topic(&table, sources.globals.domain.is_some());
@@ -47,7 +50,10 @@ pub(super) fn read(
     let mut setup = Setup::with_context(context::names(&table));
     let contexts = context::read_all(&table, sources);
     let roles = role::read_all(&table, operator, &setup, sources);
-    let mut draft = ScopeDraft { table: &table, roles, contexts };
+    let mut draft = ScopeDraft { table: &table, roles, contexts, takes_unnamed };
+    setup.has_fixed_events = draft.has_fixed_events(class.as_deref().unwrap_or_default(), earlier, sources);
+    let renames = |role: &usize| draft.roles[*role].alternatives.iter().any(|it| !it.rename.is_empty());
+    setup.renaming = (0..draft.roles.len()).filter(renames).collect();
     let built = operator.map(|it| (it.build)(&draft.operator_keys(), &mut setup)).unwrap_or_default();
     let roles = draft.roles.iter().enumerate().map(|(index, role)| role.planned(index, sources, &mut setup)).collect();
     let sides = draft.side_inputs(&mut setup, sources);
@@ -101,6 +107,18 @@ fn operator<'a>(scope: &Node, operators: &'a Operators) -> Option<&'a OperatorTy
         setting.at.no_such("operator", &name, &names);
         operators.get(suggest::nearest(&name, &names)?)
     })
+}
+
+/// The scope's entity class, which is empty if it needs none and names none.
+fn class(table: &Node, is_optional: bool) -> Option<String> {
+    if is_optional && !table.has(SCOPE.entity) {
+        return Some(String::new());
+    }
+    let class = table.required(SCOPE.entity)?;
+    if class.is_empty() {
+        table.locate(SCOPE.entity).error("the entity class has no name", "write one, such as entity = \"customer\"");
+    }
+    Some(class).filter(|class| !class.is_empty())
 }
 
 fn allowed_keys(operator: Option<&OperatorType>) -> Allowed {

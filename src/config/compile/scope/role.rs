@@ -4,27 +4,37 @@ use corrflow_dataflows::condition::{Condition, ConditionError};
 use corrflow_dataflows::runtime::DeferredCondition;
 use corrflow_dataflows::{Place, Reading, Roles, Setup};
 
+use super::alternative::{self, AlternativeDraft};
 use crate::config::compile::condition;
 use crate::config::compile::source::Sources;
 use crate::config::keys::{Allowed, Broadcast, ROLE, RULE, SCOPE, SOURCE, TableKeys};
 use crate::config::operators::OperatorType;
 use crate::config::toml::{Node, Value};
-use crate::plan::{CONTEXT_SLOT, Role};
+use crate::plan::{Alternative, CONTEXT_SLOT, Role};
 
 /// As much of a role as could be read.
 pub(super) struct RoleDraft {
     pub table: Node,
     /// Empty if it is faulty.
     pub name: String,
-    pub source: Option<usize>,
-    pub condition: Option<Condition>,
+    /// The ways to play it. The first is that of its own table.
+    pub alternatives: Vec<AlternativeDraft>,
     /// Whether the condition reads context, and so can only be decided by the worker that holds that context.
     pub is_deferred: bool,
     pub fields: Vec<String>,
     pub broadcast: Option<Broadcast>,
+    pub has_partial_key: bool,
 }
 
 impl RoleDraft {
+    pub fn sources(&self) -> impl Iterator<Item = usize> {
+        self.alternatives.iter().filter_map(|alternative| alternative.source)
+    }
+
+    pub fn on(&self, source: usize) -> impl Iterator<Item = &AlternativeDraft> {
+        self.alternatives.iter().filter(move |alternative| alternative.source == Some(source))
+    }
+
     /// This holds even if the value of `broadcast` is faulty.
     pub fn is_broadcast(&self) -> bool {
         self.table.has(ROLE.broadcast)
@@ -47,18 +57,42 @@ impl RoleDraft {
     /// Asks for the columns of the role's evidence.
     pub fn planned(&self, index: usize, sources: &Sources, setup: &mut Setup) -> Role {
         // An event that is a correlation always shows its own evidence, so that the chain reaches down to raw events.
-        let is_correlation = self.source.is_some_and(|source| sources.drafts[source].table.has(SOURCE.scope));
-        let chain = Some("evidence".to_owned()).filter(|field| is_correlation && !self.fields.contains(field));
+        let is_correlation = self.sources().any(|source| sources.drafts[source].table.has(SOURCE.scope));
+        let mut names = self.fields.clone();
+        for name in setup.shown(index).map(String::as_str).chain(is_correlation.then_some("evidence")) {
+            if !names.iter().any(|known| known == name) {
+                names.push(name.to_owned());
+            }
+        }
         let place = Place::role(index, ROLE.fields.name());
         let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), place.clone()));
-        let fields = self.fields.iter().cloned().chain(chain).map(field).collect();
+        let fields = names.into_iter().map(field).collect();
         let most = match ["max", "absent"].map(|key| self.table.child(key).map(|node| &node.value)) {
             [Some(Value::Integer(max)), _] => Some(*max),
             [_, Some(Value::Boolean(true) | Value::Text(_))] => Some(0),
             _ => None,
         };
-        Role { name: self.name.clone(), source: self.source.unwrap_or_default(), fields, most }
+        Role { name: self.name.clone(), source: self.sources().next().unwrap_or_default(), fields, most }
     }
+}
+
+/// One way to play one role, on some source.
+pub(super) struct Play<'a> {
+    pub role: &'a RoleDraft,
+    pub draft: &'a AlternativeDraft,
+    pub alternative: Alternative,
+}
+
+/// All the ways in which the records of a source can play a role.
+pub(super) fn plays(roles: &[RoleDraft], source: usize) -> Vec<Play<'_>> {
+    let of_role = |(index, role): (usize, _)| {
+        let has_rivals = RoleDraft::on(role, source).nth(1).is_some();
+        RoleDraft::on(role, source).map(move |draft| {
+            let condition = draft.condition.as_ref().filter(|_| has_rivals).cloned();
+            Play { role, draft, alternative: Alternative { role: index, condition } }
+        })
+    };
+    roles.iter().enumerate().flat_map(of_role).collect()
 }
 
 /// Gives at most [`Roles::MAX`] roles, and none only after an error.
@@ -78,13 +112,22 @@ pub(super) fn read_all(
     for node in role_tables(scope) {
         let Some(table) = allowed.open(node) else { continue };
         let name = name(&table, &roles).unwrap_or_default();
-        let source = table.required(ROLE.source);
-        let source = source.and_then(|source| sources.find(&source, table.locate(ROLE.source)));
+        let alternatives =
+            alternative::read_all(&table, operator.and_then(|it| it.role_keys).unwrap_or_default(), sources);
+        let has_partial_key = table.or_default(ROLE.partial_key);
         let (fields, broadcast) = (evidence_fields(&table), table.optional(ROLE.broadcast));
-        roles.push(RoleDraft { table, name, source, condition: None, is_deferred: false, fields, broadcast });
+        roles.push(RoleDraft { table, name, alternatives, is_deferred: false, fields, broadcast, has_partial_key });
     }
     for index in 0..roles.len() {
-        (roles[index].condition, roles[index].is_deferred) = read_where(&roles[index], &roles, setup, sources);
+        for number in 0..roles[index].alternatives.len() {
+            let (role, own) = (&roles[index], &roles[index].alternatives[number]);
+            let (condition, is_deferred) = read_where(own, &roles, setup, sources);
+            if is_deferred && (role.alternatives.len() > 1 || !own.rename.is_empty()) {
+                let message = "the `where` of a role with `or` or `rename` cannot read context";
+                own.table.locate(ROLE.r#where).error(message, "give these events a role of their own");
+            }
+            (roles[index].alternatives[number].condition, roles[index].is_deferred) = (condition, is_deferred);
+        }
     }
     roles
 }
@@ -136,7 +179,7 @@ fn evidence_fields(table: &Node) -> Vec<String> {
 
 /// A role's `where`, and whether it reads context.
 fn read_where(
-    role: &RoleDraft,
+    role: &AlternativeDraft,
     roles: &[RoleDraft],
     setup: &Setup,
     sources: &mut Sources,

@@ -30,6 +30,8 @@ pub(super) fn wrong_keys(
             Subject::Key(slots) => (slots, source.describe(slots)),
             Subject::Message => (&[], "the Kafka key".to_owned()),
             Subject::Identifiers(_) => (&[], "every identifier".to_owned()),
+            Subject::ByRole(_) => (&[], "the key of each role that they play".to_owned()),
+            Subject::Fixed(_) => continue,
         };
         let most =
             format!("{} events of scope `{}` have no entity", share(counts.unresolved, counts.matched()), scope.name);

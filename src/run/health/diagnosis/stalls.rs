@@ -1,7 +1,7 @@
 //! Diagnoses a partition that holds back a scope's watermark, and so keeps its windows from closing.
 
+use corrflow_dataflows::MINUS_INFINITY;
 use corrflow_dataflows::runtime::PartitionId;
-use corrflow_dataflows::{MINUS_INFINITY, Windows};
 
 use super::{Diagnosis, Observation, STALLED, roughly};
 use crate::base::clock::Stamp;
@@ -21,7 +21,7 @@ pub(super) fn stalled(
     readable: impl Fn(usize) -> bool,
 ) -> Option<Diagnosis> {
     let scope = &observed.plan.scopes[index];
-    if scope.operator.declaration().windows == Windows::Global {
+    if !scope.operator.declaration().windows.have_late_events() {
         return None;
     }
     let (verb, (id, how, advice)) = match observed.mode {
