@@ -35,4 +35,4 @@ pub use file::{Chunk, FileReader};
 pub use format::{Format, Layout, Malformed, MessageDecoder, Pattern, RecordKey, RecordSpan};
 pub use json_text::{mended_json, whole_number, write_json_string};
 pub use row::{Change, Computed, DerivedField, Formula, Item, ListWriter, Origin, Row};
-pub use stream::FileError;
+pub use stream::{FileError, has_compressed_name};

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use corrflow_connectors::Format;
+use corrflow_connectors::{Format, has_compressed_name};
 use corrflow_dataflows::Time;
 
 use crate::base::clock;
@@ -62,8 +62,8 @@ impl Arguments {
 }
 
 fn file_of(source: &Source) -> Result<PathBuf> {
-    let is_packed = |path: &Path| ["gz", "zst", "zstd"].iter().any(|it| path.extension().is_some_and(|own| own == *it));
-    source.patterns.last().filter(|path| Format::of_path(path) == Format::JSON && !is_packed(path)).ok_or_else(|| {
+    let is_plain_json = |path: &PathBuf| Format::of_path(path) == Format::JSON && !has_compressed_name(path);
+    source.patterns.last().filter(is_plain_json).ok_or_else(|| {
         let message = "the `path` under [feedback] leads to no plain file of JSON lines; create one that it matches";
         Error::Usage(message.to_owned())
     })

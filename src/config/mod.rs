@@ -6,6 +6,7 @@
 //! - [`operators`] is the registry of the modules that a scope can name.
 //! - [`keys`] declares every key of a pipeline, once. The JSON Schema and the manual's reference are made from it.
 //! - [`include`](mod@include) adds the tables of other files to the tree.
+//! - [`mapping`] says how each kind of log is read, and which of Sigma's log sources it supplies.
 //! - [`compile`] reads those keys, checks them against one another and builds the plan.
 //! - [`loader`] and [`written`] are what the commands call.
 //!
@@ -15,6 +16,7 @@ mod compile;
 mod include;
 mod keys;
 mod loader;
+mod mapping;
 mod operators;
 #[cfg(test)]
 mod tests;

@@ -2,6 +2,7 @@
 
 pub mod all_features;
 pub mod browser;
+pub mod evtx;
 pub mod handwritten;
 pub mod mixed;
 pub mod pumps;

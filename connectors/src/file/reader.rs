@@ -62,6 +62,7 @@ impl FileReader {
     ) -> Result<Self, FileError> {
         let mut input = ReadBuffer { stream, pending: Vec::new(), position: 0 };
         let format = match format {
+            _ if format.is_none_or(Format::is_json) && input.stream.is_evtx()? => Format::EVTX,
             Some(format) => format,
             None => input.fill(HEAD_BYTES).map(|_| Format::of_content(&input.pending))?,
         };

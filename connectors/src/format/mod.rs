@@ -16,6 +16,7 @@ mod syntax;
 mod syslog;
 mod text;
 mod transform;
+mod windows;
 
 use std::fmt;
 use std::path::Path;
@@ -35,7 +36,7 @@ pub(crate) use transform::PostProcessor;
 use transform::Transform;
 
 use crate::row::Row;
-use crate::stream::{FileError, ReadBuffer};
+use crate::stream::{FileError, ReadBuffer, has_compressed_name};
 
 /// A way of writing records, which a source names with `format`.
 #[derive(Clone, Copy)]
@@ -43,7 +44,8 @@ pub struct Format(pub(crate) &'static dyn Codec);
 
 impl Format {
     /// Every format, in the order in which messages and the reference list them.
-    pub const ALL: &[Self] = &[Self::JSON, Self::CSV, Self::DEBEZIUM, Self::SYSLOG, Self::CRI, Self::TEXT];
+    pub const ALL: &[Self] =
+        &[Self::JSON, Self::CSV, Self::DEBEZIUM, Self::SYSLOG, Self::CRI, Self::TEXT, Self::WINDOWS, Self::EVTX];
 
     /// One JSON object a record.
     pub const JSON: Self = Self(&json::Json);
@@ -57,19 +59,27 @@ impl Format {
     pub const CRI: Self = Self(&cri::Cri);
     /// One line a record, cut by [`Layout::pattern`].
     pub const TEXT: Self = Self(&text::Text);
+    /// One Windows event a record, as the JSON that tools make of it.
+    pub const WINDOWS: Self = Self(&windows::Windows { is_binary: false });
+    /// A Windows event log file.
+    pub const EVTX: Self = Self(&windows::Windows { is_binary: true });
 
     /// The format with this [`name`](Self::name).
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|format| format.name() == name)
     }
 
-    /// CSV for `.csv` and `.tsv`, and JSON for all else. Letter case, a rotation's number or date, and `.gz` or `.zst`
-    /// are ignored.
+    /// CSV for `.csv` and `.tsv`, EVTX for `.evtx`, and JSON for all else. Letter case, a rotation's number or date,
+    /// and `.gz` or `.zst` are ignored.
     pub fn of_path(path: &Path) -> Self {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
-        let name = [".gz", ".zst", ".zstd"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(&name);
+        let name = if has_compressed_name(path) { path.file_stem() } else { path.file_name() };
+        let name = name.unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || ".-_".contains(it));
-        if name.ends_with(".csv") || name.ends_with(".tsv") { Self::CSV } else { Self::JSON }
+        match name.rsplit_once('.') {
+            Some((_, "csv" | "tsv")) => Self::CSV,
+            Some((_, "evtx")) => Self::EVTX,
+            _ => Self::JSON,
+        }
     }
 
     /// JSON or CSV, for input that has no name and starts with `head`.

@@ -15,6 +15,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::error::FileError;
+use super::evtx::{self, EvtxLines};
 use super::rewrite::RewriteCheck;
 
 type Reader = Box<dyn Read + Send>;
@@ -22,6 +23,11 @@ type Reader = Box<dyn Read + Send>;
 /// Enough bytes to tell every magic number and byte-order mark below.
 const MAGIC_BYTES: u64 = 6;
 const HOLE: [u8; MAGIC_BYTES as usize] = [0; MAGIC_BYTES as usize];
+
+/// Whether the file is named as one in gzip or zstd. How a file is read depends on its first bytes alone.
+pub fn has_compressed_name(path: &Path) -> bool {
+    path.extension().is_some_and(|own| ["gz", "zst", "zstd"].iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
 
 pub(crate) struct ByteStream {
     path: PathBuf,
@@ -36,6 +42,7 @@ pub(crate) struct ByteStream {
     /// The encoding of the bytes that are handed out.
     encoding: &'static Encoding,
     is_compressed: bool,
+    is_evtx: bool,
     rewrite_check: RewriteCheck,
 }
 
@@ -58,7 +65,8 @@ impl ByteStream {
     pub fn new(file: File, path: &Path, declared: &'static Encoding, is_followed: bool) -> Self {
         let (taken, content, rewrite_check) = (Arc::default(), Content::Unknown(Vec::new()), RewriteCheck::default());
         let (path, file) = (path.to_owned(), file.into());
-        Self { path, file, is_followed, taken, content, declared, encoding: UTF_8, is_compressed: false, rewrite_check }
+        let (encoding, is_compressed, is_evtx) = (UTF_8, false, false);
+        Self { path, file, is_followed, taken, content, declared, encoding, is_compressed, is_evtx, rewrite_check }
     }
 
     /// The encoding of the stream. `None` while that depends on first bytes that have not been written yet.
@@ -82,6 +90,11 @@ impl ByteStream {
 
     pub fn is_compressed(&self) -> bool {
         self.is_compressed
+    }
+
+    /// Whether the file is EVTX, and the stream therefore has [its lines](evtx).
+    pub fn is_evtx(&mut self) -> Result<bool, FileError> {
+        self.identify().map(|()| self.is_evtx)
     }
 
     /// The size on disk, or the size that a gzip file's trailer states, modulo 2³².
@@ -196,6 +209,16 @@ impl ByteStream {
                 .and_then(|_| read_magic(&mut rest, &mut first))
                 .map_err(|cause| self.failed(cause))?;
             stream = Box::new(rest);
+        }
+        if first == evtx::MAGIC {
+            if self.is_followed {
+                return Err(
+                    self.unsupported("an EVTX file cannot be followed; read it with `corrflow replay` or `scan`")
+                );
+            }
+            let stream = Box::new(EvtxLines::new(Cursor::new(first).chain(stream)));
+            (self.is_evtx, self.content) = (true, Content::Decoded { stream, position: 0 });
+            return Ok(());
         }
         let grows = self.is_followed && !is_compressed;
         let (encoding, mark) = Encoding::for_bom(&first).unwrap_or((self.declared, 0));

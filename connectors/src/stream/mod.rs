@@ -2,9 +2,11 @@
 
 mod bytes;
 mod error;
+mod evtx;
 mod rewrite;
 
 pub(crate) use bytes::ByteStream;
+pub use bytes::has_compressed_name;
 pub use error::FileError;
 
 /// How much of a file's start a format looks at to tell how the file is written.

@@ -24,6 +24,7 @@ pub(crate) use names::made_safe;
 pub(crate) use source::encoding_named;
 
 use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
+use super::mapping::Mappings;
 use super::operators::Operators;
 use super::toml::Node;
 use crate::base::faults;
@@ -55,7 +56,7 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
     let reference_tables = sections(root, PIPELINE.tables, "table");
     let class_tables = sections(root, PIPELINE.entities, "class");
     let insight_tables = sections(root, PIPELINE.insights, "insight");
-    let source_tables = sections(root, PIPELINE.sources, "source");
+    let source_tables = &Mappings::read(root).applied(sections(root, PIPELINE.sources, "source"));
     let ordered = order::of_scopes(root, sections(root, PIPELINE.scopes, "scope"), source_tables);
     let scope_tables: Vec<_> = ordered.iter().map(|(table, _)| *table).collect();
 

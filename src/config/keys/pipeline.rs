@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 
 use super::declare::{Name, keys};
 use super::insight::{Feedback, Insight};
+use super::mapping::Mapping;
 use super::scope::Scope;
 use super::source::{Aliases, Class, Source, Table};
 use crate::plan::{Setting, Step};
@@ -42,6 +43,8 @@ keys! {
         aliases: Optional<Named<Aliases>> { change: Free },
         /// Each `[tables.NAME]` table reads a reference table, such as a watch list, in which events can look up rows.
         tables: Optional<Named<Table>> { change: Free },
+        /// Each `[logsources.NAME]` table is a mapping of your own, which a source can name with `logsource`.
+        logsources: Optional<Named<Mapping>> { change: Free },
         /// Each `[sources.NAME]` table reads events from files, from a topic or from a scope.
         sources: Required<Named<Source>> { change: Free, "minProperties": 1 },
         /// Each `[scopes.NAME]` table is one rule, which correlates the events of each entity. A pipeline needs at

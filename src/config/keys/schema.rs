@@ -19,9 +19,11 @@ pub(crate) fn json_schema() -> Schema {
     let mut schema = generator.root_schema_for::<Pipeline>();
     let each = |tables: &str| format!("/properties/{tables}/additionalProperties");
     if let Some(source) = schema.pointer_mut(&each(PIPELINE.sources.name())) {
-        // A source that reads a scope needs none of the other keys.
+        // A source that reads a scope needs none of the other keys, and a mapping may name the time.
         let required = std::mem::replace(&mut source["required"], json!([]));
-        source["anyOf"] = json!([{ "required": [SOURCE.scope.name()] }, { "required": required }]);
+        let mapped = [SOURCE.logsource.name(), SOURCE.max_skew.name()];
+        source["anyOf"] =
+            json!([{ "required": [SOURCE.scope.name()] }, { "required": required }, { "required": mapped }]);
     }
     if let Some(scope) = schema.pointer_mut(&each(PIPELINE.scopes.name())) {
         extend(&mut scope["properties"], &RULE.schema("", &mut generator).as_value()["properties"]);

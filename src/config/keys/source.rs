@@ -35,7 +35,11 @@ keys! {
         /// With this, `run` writes the source's events to the topic `canonical.<domain>.NAME`, and
         /// `run --stage correlate` reads them from there.
         canonical: Optional<Name> { change: Output },
-        /// How the records are written. By default each file that ends in `.csv` or `.tsv` is CSV, and all else is JSON.
+        /// The kind of log, as the name of a [mapping](../guides/sigma.md#map-log-sources-and-fields). It decides which
+        /// Sigma rules run on the source, and gives defaults for keys such as `format` and `time`.
+        logsource: Optional<String> { change: Free, example: "windows" },
+        /// How the records are written. By default each file that ends in `.csv` or `.tsv` is CSV, one that ends in
+        /// `.evtx` is EVTX, and all else is JSON.
         format: Optional<FormatName> { change: Reset },
         /// For the format `"text"`, a regular expression whose named groups are the fields of a line. Without it, the
         /// whole line is the field `message`.
@@ -48,6 +52,11 @@ keys! {
         encoding: Defaulted<String> = "utf-8" { change: Output },
         /// A record that is longer than this is quarantined as `malformed`.
         max_record_size: Defaulted<Size> = "1MiB" { change: Output, example: "4MiB" },
+        /// Names for fields, each with the field or the list of fields that it stands for. The first that a record has
+        /// counts, and a record need not have any.
+        fields: Optional<BTreeMap<String, FieldNames>> { change: Reset, example: { "user": ["user.name", "login"] } },
+        /// Objects in which every field is also looked for, if a record does not have it at its top.
+        prefixes: Optional<FieldNames> { change: Reset, example: ["data.win"], "title": "Text or list" },
         /// Fields to compute as each record is read, each with its expression.
         derive: Optional<BTreeMap<String, String>> { change: Reset, example: { "total": "price * quantity" } },
         /// The field that holds the event's time, or a list of fields that are joined with a space.

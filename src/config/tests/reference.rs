@@ -111,6 +111,10 @@ fn generated() -> String {
     page.add_table("## `[sources.NAME]`", source);
     page.add_forms("format", &source["properties"]["format"]["oneOf"]);
 
+    let mapping = table_at(&schema, "logsources");
+    page.add_table("## `[logsources.NAME]`", mapping);
+    page.add_table("### `[[logsources.NAME.supplies]]`", table_at(mapping, "supplies"));
+
     let about_scopes = "In TOML a key belongs to the header above it, so a scope's own keys go before its first role.";
     let scope = SCOPE.schema(about_scopes, &mut generator).to_value();
     page.add_table("## `[scopes.NAME]`", &scope);

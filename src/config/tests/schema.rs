@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::config::keys::{
-    ALIASES, CLASS, CONTEXT, FEEDBACK, INSIGHT, KAFKA, OVERLOAD, PIPELINE, ROLE, RULE, SCOPE, SOURCE, TABLE, TableKeys,
+    ALIASES, CLASS, CONTEXT, FEEDBACK, INSIGHT, KAFKA, MAPPING, OVERLOAD, PIPELINE, ROLE, RULE, SCOPE, SOURCE, SUPPLY,
+    TABLE, TableKeys,
 };
 use crate::config::{Operators, json_schema};
 
@@ -19,6 +20,8 @@ fn tables(root: &Value) -> Vec<(&Value, Vec<&'static str>)> {
         (root, PIPELINE.names()),
         (table_at(root, "kafka"), KAFKA.names()),
         (table_at(root, "sources"), SOURCE.names()),
+        (table_at(root, "logsources"), MAPPING.names()),
+        (table_at(table_at(root, "logsources"), "supplies"), SUPPLY.names()),
         (table_at(root, "tables"), TABLE.names()),
         (table_at(root, "aliases"), ALIASES.names()),
         (table_at(root, "feedback"), FEEDBACK.names()),

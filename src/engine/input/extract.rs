@@ -139,11 +139,13 @@ impl Extractor {
     fn builder(&self, records: usize) -> BlockBuilder<'_> {
         let (plan, source) = (&*self.plan, &self.plan.sources[self.source]);
         let is_arrival = |slot: &usize| source.arrival.as_ref().is_some_and(|slots| slots.contains(slot));
+        let (fields, optional) = (&source.layout.fields, &source.layout.paths);
+        let expected = (0..fields.len()).filter(|slot| !optional.contains_key(&fields[*slot]));
         let decoded = Decoded {
             records: Vec::with_capacity(records),
             matches: Vec::with_capacity(records),
             bytes: Vec::with_capacity(records * 32),
-            unseen: (0..source.layout.fields.len()).filter(|slot| self.reads_arrival || !is_arrival(slot)).collect(),
+            unseen: expected.filter(|slot| self.reads_arrival || !is_arrival(slot)).collect(),
             ..Decoded::default()
         };
         let consumers = self.consumers.iter().map(|&(scope, place)| Consumer {

@@ -8,6 +8,7 @@ mod derive;
 mod json;
 #[cfg(feature = "state")]
 mod logs;
+mod mappings;
 #[cfg(feature = "state")]
 mod rotation;
 #[cfg(feature = "state")]
@@ -16,3 +17,4 @@ mod stdin;
 mod times;
 mod untidy;
 mod values;
+mod windows;

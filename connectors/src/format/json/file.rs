@@ -12,26 +12,42 @@ use super::scanner::LineBreaks;
 use crate::format::syntax::{Frame, LongFrame, RecordSpan, Records, Syntax, excerpt};
 use crate::format::{Decoded, Decoder, Layout, Opened};
 use crate::json_text::mended_json;
-use crate::stream::{HEAD_BYTES, ReadBuffer};
+use crate::stream::{FileError, HEAD_BYTES, ReadBuffer};
 
 /// Tells from a file's start whether it has one record on each line. The decoder will pick out `names`.
 pub(crate) fn open(input: &mut ReadBuffer, layout: &Layout, names: Names) -> Opened {
+    let (names, framing) = (names.with_nulls(&layout.nulls).into(), framing_of(input, layout)?);
+    Ok(Some(Box::new(JsonFile { names, framing, converted: None })))
+}
+
+/// The same for a file whose records go through the decoder of the layout's format.
+pub(crate) fn open_converted(input: &mut ReadBuffer, layout: &Layout) -> Opened {
+    let (names, framing) = (Names::new(&[]).into(), framing_of(input, layout)?);
+    Ok(Some(Box::new(JsonFile { names, framing, converted: Some(layout.clone()) })))
+}
+
+fn framing_of(input: &mut ReadBuffer, layout: &Layout) -> Result<Framing, FileError> {
     input.fill(HEAD_BYTES)?;
     // A followed file is never taken for a document, since that would depend on how much of it was there at first.
     let has_lines = layout.records.is_none() && (input.stream.is_followed || !is_document(&input.pending));
-    let framing = if has_lines { Framing::Lines } else { Framing::of_documents(layout.records.as_deref()) };
-    Ok(Some(Box::new(JsonFile { names: names.with_nulls(&layout.nulls).into(), framing })))
+    Ok(if has_lines { Framing::Lines } else { Framing::of_documents(layout.records.as_deref()) })
 }
 
 #[derive(Debug)]
 pub(crate) struct JsonFile {
     names: Arc<Names>,
     framing: Framing,
+    /// The layout for the format's own decoder, if the records are not scanned as they stand.
+    converted: Option<Layout>,
 }
 
 impl JsonFile {
     /// [`Syntax::decode`], compiled for the caller's `each`.
     pub fn decode_each(&self, mut records: Records<'_>, each: &mut impl FnMut(RecordSpan, Decoded<'_>)) {
+        if let Some(layout) = &self.converted {
+            let mut decoder = layout.message_format().0.decoder(layout);
+            return records.for_each(self, |span, record| each(span, record.and_then(|it| decoder.decode(it))));
+        }
         let (line_breaks, lines) = match self.framing {
             Framing::Lines => (LineBreaks::EndRecords, records.valid_text()),
             _ => (LineBreaks::AreSpace, ""),
@@ -82,7 +98,7 @@ impl Syntax for JsonFile {
     }
 
     fn write_object(&self, record: &[u8], layout: &Layout, out: &mut Vec<u8>) {
-        if layout.encoding == UTF_8 {
+        if layout.encoding == UTF_8 || self.converted.is_some() {
             return layout.write_object(record, out);
         }
         out.extend(mended_json(layout.decode_text(record).as_bytes()).trim().bytes());

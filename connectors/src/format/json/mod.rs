@@ -19,9 +19,11 @@ pub(super) use detect::is_json;
 pub(crate) use detect::wrapping_field;
 use encoding_rs::UTF_8;
 pub(crate) use file::JsonFile;
-pub(super) use file::open;
+pub(super) use file::{open, open_converted};
 pub(super) use framing::Framing;
 pub(super) use names::Names;
+pub(super) use path::{content, parts};
+pub(super) use scanner::is_container;
 
 use super::{Codec, DecodeError, Decoded, Decoder, Layout, Opened, RecordKind};
 use crate::json_text::mended_json;
@@ -59,10 +61,15 @@ impl Codec for Json {
 
 /// A decoder that picks `names` out of the layout's records. Those that are not JSON in UTF-8 are converted first.
 pub(super) fn decoder(layout: &Layout, names: Names) -> Box<dyn Decoder> {
-    let decoder = ObjectDecoder::new(names.with_nulls(&layout.nulls));
-    if layout.is_plain_json() {
-        return Box::new(decoder);
+    match layout.is_plain_json() {
+        true => Box::new(ObjectDecoder::new(names.with_nulls(&layout.nulls))),
+        false => converting_decoder(layout, names),
     }
+}
+
+/// A decoder that picks `names` out of what [`Codec::to_json`] makes of each record.
+pub(super) fn converting_decoder(layout: &Layout, names: Names) -> Box<dyn Decoder> {
+    let decoder = ObjectDecoder::new(names.with_nulls(&layout.nulls));
     Box::new(Converting { layout: layout.clone(), object: Vec::new(), decoder })
 }
 

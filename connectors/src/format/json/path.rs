@@ -175,7 +175,7 @@ impl<'a> Collector<'a> {
 }
 
 /// The content of a string, without its quotes and escapes.
-fn content(string: &str) -> Cow<'_, str> {
+pub(in crate::format) fn content(string: &str) -> Cow<'_, str> {
     let written = &string[1..string.len() - 1];
     if !written.contains('\\') {
         return written.into();
@@ -186,7 +186,7 @@ fn content(string: &str) -> Cow<'_, str> {
 }
 
 /// The items of an array, or the keys and values of an object in turn.
-fn parts(container: &str) -> impl Iterator<Item = &str> {
+pub(in crate::format) fn parts(container: &str) -> impl Iterator<Item = &str> {
     let mut rest = &container[1..container.len() - 1];
     std::iter::from_fn(move || {
         let part;

@@ -32,7 +32,7 @@ pub(super) struct Scanner {
 }
 
 /// Whether `text` is one valid object or array.
-pub(super) fn is_container(text: &str) -> bool {
+pub(in crate::format) fn is_container(text: &str) -> bool {
     text.starts_with(['{', '[']) && {
         let names = &Names::new(&[]);
         let scanner = &mut Scanner::new(names, LineBreaks::AreSpace);

@@ -82,6 +82,7 @@ impl SourceDraft {
             draft.files = paths::files(path, globals.folder, is_live);
         }
         draft.layout = format::layout(table, reads_files.then_some(&draft.files[..]));
+        format::check_can_follow(table, &draft.files, is_live || !reads_files);
         derive::read(table, &mut draft.fields);
         draft.entities = entities::read(table, globals.classes, &mut draft.fields);
         draft.has_event_id = table.has(SOURCE.event_id) || table.has(SOURCE.primary_key);
@@ -144,7 +145,7 @@ impl SourceDraft {
             let help = format!("give a role source = \"{}\", or remove the source", self.name);
             self.table.at_name().warn("no scope reads this source", help);
         }
-        let layout = self.layout?;
+        let layout = Layout { paths: self.fields.paths(&self.table).into(), ..self.layout? };
         self.fields.check_in_lines(&layout);
         self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path));
         let source = self.source?;

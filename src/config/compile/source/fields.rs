@@ -56,6 +56,11 @@ impl Fields {
         self.allot(name)
     }
 
+    /// The slot of a field that the records need not have, as those of a Sigma rule.
+    pub fn optional_slot(&mut self, name: &str) -> usize {
+        self.allot(name)
+    }
+
     /// Reads a key whose value names one or more fields, and gives their slots.
     pub fn read_key<P>(&mut self, table: &Node, key: Key<FieldNames, P>) -> Option<Slots> {
         Some(self.slots(&table.optional(key)?, table.get(key)?))
@@ -84,6 +89,25 @@ impl Fields {
     pub fn any_derived(&self, setting: Option<&Node>) -> bool {
         let items = setting.into_iter().flat_map(Node::with_children);
         items.filter_map(Node::text).any(|name| self.derived_names.contains(name))
+    }
+
+    /// The [`Layout::paths`] of the fields that the source's keys `fields` and `prefixes` concern, and of the optional
+    /// ones.
+    pub fn paths(&self, source: &Node) -> HashMap<String, Vec<String>> {
+        let named = source.optional(SOURCE.fields).unwrap_or_default();
+        let prefixes = source.optional(SOURCE.prefixes).map(|names| names.0).unwrap_or_default();
+        let required: HashSet<_> = self.mentions.iter().map(|mention| &mention.name).collect();
+        let is_plain = |name: &String| {
+            !named.contains_key(name)
+                && prefixes.is_empty()
+                && (required.contains(name) || self.derived_names.contains(name))
+        };
+        let paths_of = |name: &String| {
+            let own = named.get(name).map_or(std::slice::from_ref(name), |names| &names.0);
+            let below = prefixes.iter().flat_map(|prefix| own.iter().map(move |path| format!("{prefix}.{path}")));
+            (name.clone(), own.iter().cloned().chain(below).collect())
+        };
+        self.read.iter().chain(required.iter().copied()).filter(|name| !is_plain(name)).map(paths_of).collect()
     }
 
     fn note(&mut self, name: &str, at: &Location, in_condition: bool) {
@@ -115,7 +139,8 @@ impl Fields {
         let is_below = |name: &str, field: &str| {
             name.strip_prefix(field).is_some_and(|it| it.is_empty() || it.starts_with(['.', '[']))
         };
-        for mention in self.mentions.iter().filter(|it| !known.iter().any(|field| is_below(&it.name, field))) {
+        let is_known = |name: &str| layout.paths.contains_key(name) || known.iter().any(|field| is_below(name, field));
+        for mention in self.mentions.iter().filter(|it| !is_known(&it.name)) {
             let remedy = if layout.format == Some(Format::TEXT) {
                 "name a group of `pattern` so"
             } else {

@@ -40,6 +40,19 @@ pub(super) fn layout(table: &Node, files: Option<&[PathBuf]>) -> Option<Layout> 
     Some(layout)
 }
 
+/// Windows rewrites an EVTX file in place, so it can be neither followed nor cut into messages.
+pub(super) fn check_can_follow(table: &Node, files: &[PathBuf], is_live: bool) {
+    let is_evtx = match table.text_of(SOURCE.format) {
+        Some(name) => name == Format::EVTX.name(),
+        None => files.iter().any(|file| Format::of_path(file) == Format::EVTX),
+    };
+    if is_live && is_evtx {
+        let help = "read the files with `corrflow replay` or `scan`, or have a shipper such as Winlogbeat write JSON";
+        let at = &table.get(SOURCE.format).or(table.get(SOURCE.path)).unwrap_or(table).at;
+        at.error("an EVTX file cannot be followed as it grows, or read from a topic", help);
+    }
+}
+
 pub(crate) fn encoding_named(name: &str) -> Result<&'static Encoding, String> {
     Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
         format!("{name:?} is not an encoding; write a name such as \"windows-1252\", \"utf-16le\" or \"shift_jis\"")

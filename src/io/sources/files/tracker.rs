@@ -5,6 +5,8 @@ use std::hash::Hash;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use corrflow_connectors::has_compressed_name;
+
 use super::content::{FileStamp, Inode};
 use super::finder::Finder;
 use super::survey::{KnownLog, MOST_NEW_LOGS, SurveyResult, survey};
@@ -119,8 +121,7 @@ impl Tracker {
         let still = |stamp: Option<FileStamp>, path: &PathBuf| {
             // A compressed file that grows is still being written, so its wait starts again. That does not hold for a
             // plain file.
-            let is_compressed = path.extension().is_some_and(|it| it == "gz" || it == "zst" || it == "zstd");
-            (path.clone(), stamp.filter(|_| is_compressed))
+            (path.clone(), stamp.filter(|_| has_compressed_name(path)))
         };
         self.unreadable.keep(unreadable.iter().map(|(stamp, (path, ..))| still(*stamp, path)));
         let lasting: HashSet<_> = self.unreadable.longer_than(GRACE).collect();
