@@ -10,7 +10,7 @@ use crate::base::log::say;
 use crate::base::memory;
 use crate::base::text::counted;
 use crate::cluster::Topology;
-use crate::config::{self, Loaded, Operators, Problems};
+use crate::config::{self, Loaded, Loader, Operators, Problems};
 use crate::engine::Tap;
 use crate::plan::{Plan, Purpose};
 use crate::record::Counts;
@@ -20,7 +20,11 @@ pub(super) const ONE_WORKER: &Topology = &Topology { threads: 1, process: 0, pee
 
 /// Loads a pipeline, and shows its errors and warnings.
 pub(super) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Result<Arc<Plan>> {
-    let Loaded { plan, warnings } = config::load(path, purpose, operators).map_err(|faults| refused(path, &faults))?;
+    load_with(Loader::new(path, purpose, operators))
+}
+
+pub(super) fn load_with(loader: Loader<'_>) -> Result<Arc<Plan>> {
+    let Loaded { plan, warnings } = loader.load().map_err(|faults| refused(loader.path, &faults))?;
     if !warnings.is_empty() {
         say(warnings.render());
     }
@@ -35,6 +39,10 @@ pub(super) fn load_quietly(path: &Path, purpose: Purpose, operators: &Operators)
 /// Shows a pipeline's errors, and returns the error that ends the command.
 pub(super) fn refused(path: &Path, faults: &Problems) -> Error {
     say(faults.render());
+    unusable(path)
+}
+
+pub(super) fn unusable(path: &Path) -> Error {
     Error::Usage(format!("the pipeline {path:?} cannot be used"))
 }
 

@@ -71,3 +71,10 @@ impl Workers {
         Ok(Topology { threads: self.workers.map_or_else(cores, usize::from), process, peers })
     }
 }
+
+#[derive(clap::Args)]
+pub(super) struct PickFlags {
+    /// Take only the scopes whose name or id matches this pattern, and those that they read; can be repeated
+    #[arg(long = "scope", value_name = "GLOB")]
+    pub picks: Vec<glob::Pattern>,
+}

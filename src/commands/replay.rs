@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::common::{account_for, load};
-use super::flags::RunFlags;
+use super::common::{account_for, load_with};
+use super::flags::{PickFlags, RunFlags};
 use crate::base::error::{Error, Result};
-use crate::config::Operators;
+use crate::config::{Loader, Operators};
 use crate::plan::Purpose;
 use crate::run::replay;
 
@@ -40,6 +40,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "DIR", requires = "out")]
     state: Option<PathBuf>,
     #[command(flatten)]
+    scopes: PickFlags,
+    #[command(flatten)]
     flags: RunFlags,
 }
 
@@ -47,7 +49,8 @@ impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         self.flags.apply()?;
         let purpose = if self.topics { Purpose::ReplayTopics } else { Purpose::Replay };
-        let (topology, plan) = (self.flags.workers.topology()?, load(&self.pipeline, purpose, operators)?);
+        let loader = Loader { picks: &self.scopes.picks, ..Loader::new(&self.pipeline, purpose, operators) };
+        let (topology, plan) = (self.flags.workers.topology()?, load_with(loader)?);
         let options = replay::Options {
             out: self.out.as_deref(),
             overwrite: self.overwrite,

@@ -1,13 +1,16 @@
 //! Loads a pipeline file, as it is or with edits. Messages about an edited pipeline still point into the file.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use glob::Pattern;
 use serde::de::DeserializeOwned;
 
 use super::keys::{FEEDBACK, PIPELINE, SOURCE, example_line};
+use super::library::Library;
 use super::operators::Operators;
 use super::toml::{Document, Node, Problems, parse_file, parse_text};
-use super::{compile, include};
+use super::{compile, include, picks};
 use crate::plan::{Plan, Purpose};
 
 /// A pipeline that has no errors.
@@ -39,6 +42,8 @@ pub(crate) struct Loader<'a> {
     pub purpose: Purpose,
     pub operators: &'a Operators,
     pub inputs: Option<&'a InputFiles>,
+    /// The patterns of `--scope`. With none, all scopes are loaded.
+    pub picks: &'a [Pattern],
 }
 
 /// The files of JSON lines that a rule test reads in place of the pipeline's own inputs.
@@ -53,7 +58,7 @@ pub(crate) struct InputFiles {
 
 impl<'a> Loader<'a> {
     pub fn new(path: &'a Path, purpose: Purpose, operators: &'a Operators) -> Self {
-        Self { path, text: None, purpose, operators, inputs: None }
+        Self { path, text: None, purpose, operators, inputs: None, picks: &[] }
     }
 
     pub fn load(&self) -> Result<Loaded, Problems> {
@@ -62,33 +67,39 @@ impl<'a> Loader<'a> {
 
     /// The names in a section, without the sources that read a scope. There are none if the file does not parse.
     pub fn names(&self, section: &str) -> Vec<String> {
-        let root = self.parse().ok();
+        let root = self.parse().ok().map(|(root, _)| root);
         let tables = root.iter().filter_map(|root| root.child(section)).flat_map(Node::children);
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
-    /// The pipeline's tree, with all that it includes.
-    pub(super) fn parse(&self) -> Result<Node, Problems> {
+    /// The pipeline's tree, with all that it includes, and its lists and macros.
+    pub(super) fn parse(&self) -> Result<(Node, Arc<Library>), Problems> {
         let mut root = match self.text {
             Some(text) => parse_text(self.path, text, example_line)?,
             None => parse_file(self.path, "pipeline", example_line)?,
         };
         let was_faulty = root.at.problems.has_errors();
         let rule_files = include::expand(&mut root, self.path);
+        let library = Arc::new(Library::take_from(&mut root));
         for file in rule_files.iter().filter(|file| file.is_named) {
             file.at.error(format!("{:?} is not TOML", file.path), "remove this item");
         }
-        // What a file that could not be read holds would be missed everywhere.
-        if !was_faulty && root.at.problems.has_errors() { Err(root.at.problems.finish()) } else { Ok(root) }
+        // A faulty file, list or macro would be missed wherever it is used.
+        let is_incomplete = root.at.problems.has_errors() && (!was_faulty || library.has_faults);
+        if is_incomplete { Err(root.at.problems.finish()) } else { Ok((root, library)) }
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
-        let mut root = self.parse()?;
+        let (mut root, library) = self.parse()?;
+        if !self.picks.is_empty() {
+            picks::apply(self.picks, &mut root).map_err(|(message, help)| Problems::unplaced(message, &help))?;
+        }
         if let Some(inputs) = self.inputs {
             inputs.replace_in(&mut root);
         }
         edit(&mut root);
-        let mut plan = compile::plan(&root, self.path, self.purpose, self.operators);
+        let mut plan = compile::plan(&root, &library, self.path, self.purpose, self.operators);
+        plan.iter_mut().for_each(|plan| plan.picks = self.picks.iter().map(ToString::to_string).collect());
         // Every time in a test is meant as written. Using it as the arrival keeps it from being taken for an outlier.
         for source in plan.iter_mut().flat_map(|plan| &mut plan.sources).filter(|_| self.inputs.is_some()) {
             source.arrival.get_or_insert_with(|| source.time.clone());

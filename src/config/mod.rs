@@ -7,6 +7,7 @@
 //! - [`keys`] declares every key of a pipeline, once. The JSON Schema and the manual's reference are made from it.
 //! - [`include`](mod@include) adds the tables of other files to the tree.
 //! - [`mapping`] says how each kind of log is read, and which of Sigma's log sources it supplies.
+//! - [`library`] reads the lists and macros, and [`picks`] leaves out the scopes that a command was not asked for.
 //! - [`compile`] reads those keys, checks them against one another and builds the plan.
 //! - [`loader`] and [`written`] are what the commands call.
 //!
@@ -15,17 +16,20 @@
 mod compile;
 mod include;
 mod keys;
+mod library;
 mod loader;
 mod mapping;
 mod operators;
+mod picks;
 #[cfg(test)]
 mod tests;
 mod toml;
 mod written;
 
 pub(crate) use self::toml::{Document, Problems};
-pub(crate) use compile::{encoding_named, made_safe};
-pub(crate) use keys::{json_schema, shadowed_key};
+pub(crate) use compile::made_safe;
+pub(crate) use keys::{encoding_named, json_schema, shadowed_key};
 pub(crate) use loader::{InputFiles, Loaded, Loader, load, read_document};
 pub(crate) use operators::Operators;
+pub(crate) use picks::{check_picks, is_picked};
 pub(crate) use written::{RelaxedOperators, WrittenScope};

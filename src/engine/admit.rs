@@ -9,7 +9,7 @@ use corrflow_dataflows::{Offset, Position, Roles, Tick, Time};
 use super::amendable::Amendables;
 use super::context::Context;
 use super::exchange::{EventHeader, ExchangeBuffer};
-use super::governor::ShedRanges;
+use super::governor::{AdmissionState, ShedRanges};
 use super::input::{Match, Target, is_too_many};
 use crate::plan::{Input, Subject};
 use crate::record::{Original, Output, SetAside};
@@ -76,6 +76,9 @@ impl<'a> Admission<'a> {
         let cause = admission_states[scope]
             .turns_away(position.time, &lateness[scope].windows)
             .filter(|cause| !input.usage.is_rows() || !input.usage.is_everywhere() && *cause != GapCause::Narrowed);
+        if admission_states[scope] == AdmissionState::Disabled {
+            return cause.filter(|_| !input.usage.is_rows()).map(Refusal::Shed);
+        }
         let shed = cause.filter(|_| !is_late || input.usage.is_rows());
         shed.map(Refusal::Shed).or((is_late && has_time).then_some(Refusal::Late(position.time)))
     }
@@ -111,6 +114,10 @@ impl<'a> Admission<'a> {
     /// Counts a refused event, and writes its `dlq` record.
     #[cold]
     pub fn set_aside(&mut self, refusal: Refusal, found: &Match, original: &Original<'_>) {
+        if self.context.admission_states[found.scope as usize] == AdmissionState::Disabled {
+            let newest = &mut self.turned_away[found.scope as usize];
+            return *newest = original.time.max(*newest);
+        }
         let (Context { plan, timelines, lateness, .. }, index) = (self.context, found.scope as usize);
         let (aside, scope, is_rows) =
             (SetAside { plan, original }, &plan.scopes[index], self.input(found).usage.is_rows());

@@ -251,7 +251,7 @@ impl Engine {
     /// Tells each scope its gaps and its raised threshold, which mark or withhold its correlations.
     pub(super) fn limit_output(&mut self) {
         for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
-            let min_confidence = f64::from(governed.policy.min_confidence) / 1e6;
+            let min_confidence = governed.min_confidence();
             flow.limit_output(OutputLimits { gaps: self.governor.gaps(index), min_confidence });
         }
     }

@@ -52,6 +52,8 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
+    /// The patterns of `--scope`, if it has only the scopes that they pick.
+    pub picks: Vec<String>,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.

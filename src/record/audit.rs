@@ -46,6 +46,10 @@ pub(crate) enum AuditAction {
     Suspend,
     /// It takes events again.
     Resume,
+    /// It takes no more events, because it now has `enabled = false`.
+    Disable,
+    /// It is enabled again.
+    Enable,
     /// The pipeline has moved to another step of overload.
     Overload,
     /// The scope withholds correlations below `min_confidence`.

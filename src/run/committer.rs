@@ -148,6 +148,7 @@ impl Committer {
         self.commit_if(CommitLog::is_manifest_pending)?;
         let Some(checkpoints) = &mut self.checkpoints else { return Ok(()) };
         let replay = self.replay.as_ref().map(|replay| SavedReplay {
+            picks: self.plan.picks.clone(),
             tick_micros: self.plan.tick.micros(),
             batch: replay.batch,
             positions: self.sinks.positions(),

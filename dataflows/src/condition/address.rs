@@ -1,6 +1,7 @@
 //! IP addresses as logs write them, and sets of networks.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
 use ipnet::{IpNet, Ipv4Net};
 
@@ -51,13 +52,13 @@ pub(super) fn network(text: &str) -> Option<IpNet> {
 
 /// Sorted, and none within another, so that a long list takes a binary search.
 #[derive(Clone, Debug)]
-pub(super) struct Networks(Vec<IpNet>);
+pub(super) struct Networks(Arc<[IpNet]>);
 
 impl Networks {
     pub(super) fn new(mut networks: Vec<IpNet>) -> Self {
         networks.sort_by_key(|network| (network.network(), network.prefix_len()));
         networks.dedup_by(|later, earlier| earlier.contains(&*later));
-        Self(networks)
+        Self(networks.into())
     }
 
     pub(super) fn contains(&self, address: IpAddr) -> bool {

@@ -6,12 +6,13 @@ use sqlparser::ast::{
     BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, InTarget, UnaryOperator, Value,
 };
 
-use super::ConditionError;
+use super::definitions::{Definition, Definitions, List, name_in};
 use super::fraction::Operation;
 use super::functions::{Function, Patterns};
 use super::like::{Case, Pattern};
-use super::term::{Term, any_equality};
+use super::term::{Term, any_equality, any_of};
 use super::tree::{Check, Comparison, Numeric, Test, Text, by_length};
+use super::{ConditionError, parse};
 use crate::number::Number;
 
 /// Bounds the recursion of compiling and of evaluating.
@@ -24,15 +25,36 @@ pub(super) type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, Condition
 /// Gives the typed term, and the first warning about it.
 pub(super) fn compile(
     expression: &Expr,
+    definitions: &Definitions,
     resolve: Resolve<'_>,
 ) -> Result<(Term, Option<ConditionError>), ConditionError> {
     let (slots, patterns) = Default::default();
-    let mut compiler = Compiler { resolve, slots, patterns, warning: None, depth: 0, terms: 0 };
+    let mut compiler =
+        Compiler { resolve, definitions, slots, patterns, warning: None, has_named_macro: false, depth: 0, terms: 0 };
     Ok((compiler.term(expression)?, compiler.warning))
+}
+
+impl Definitions {
+    /// Adds a macro, after the lists and macros that it names, and gives the first warning about it. `place` tells
+    /// messages where it is written.
+    pub fn add_macro(
+        &mut self,
+        name: &str,
+        text: &str,
+        place: String,
+    ) -> Result<Option<ConditionError>, ConditionError> {
+        let (expression, mut slots) = (parse::parse(text)?, 0..);
+        let (_, warning) = compile(&expression, self, &mut |_| Ok(slots.next().unwrap_or_default()))?;
+        self.insert_macro(name, expression, place);
+        Ok(warning)
+    }
 }
 
 struct Compiler<'a> {
     resolve: Resolve<'a>,
+    definitions: &'a Definitions,
+    /// Whether the error on its way up says already in which macro it arose.
+    has_named_macro: bool,
     slots: HashMap<String, usize>,
     patterns: Patterns,
     warning: Option<ConditionError>,
@@ -40,7 +62,7 @@ struct Compiler<'a> {
     terms: usize,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
     fn term(&mut self, expression: &Expr) -> Result<Term, ConditionError> {
         self.terms += 1;
         if self.terms > MAX_TERMS {
@@ -53,7 +75,10 @@ impl Compiler<'_> {
         let term = match expression {
             Expr::Nested(inner) => self.term(inner),
             Expr::Identifier(name) => self.field(name),
-            Expr::Value(value) => constant(&value.value),
+            Expr::Value(value) => match &value.value {
+                Value::Placeholder(name) => self.expand(name),
+                other => constant(other),
+            },
             Expr::Function(call) => self.call(&call.name.to_string(), &call.args),
             Expr::UnaryOp { op: sign @ (UnaryOperator::Minus | UnaryOperator::Plus), expr } => {
                 let operation = if *sign == UnaryOperator::Minus { Operation::Minus } else { Operation::Plus };
@@ -67,6 +92,28 @@ impl Compiler<'_> {
         };
         self.depth -= 1;
         term
+    }
+
+    /// A macro stands for its expression, as if that were in parentheses.
+    fn expand(&mut self, name: &str) -> Result<Term, ConditionError> {
+        let Definition::Macro(body, place) = self.definitions.get(name)? else {
+            let help = format!("write FIELD IN {name}, FIELD LIKE {name} or in_network(FIELD, {name})");
+            return Err(ConditionError::new(format!("`{name}` is a list, and one value is needed here"), help));
+        };
+        // What is doubtful in it has been said where it is written.
+        let warning = self.warning.take();
+        let term = self.term(body).map_err(|mut error| {
+            if !std::mem::replace(&mut self.has_named_macro, true) {
+                error.message = format!("in the macro `{name}`, at {place}: {}", error.message);
+            }
+            error
+        });
+        self.warning = warning;
+        term
+    }
+
+    fn list_named(&self, expression: &Expr) -> Option<&'a List> {
+        if let Definition::List(list) = self.definitions.get(name_in(expression)?).ok()? { Some(list) } else { None }
     }
 
     fn test(&mut self, expression: &Expr) -> Result<Test, ConditionError> {
@@ -92,19 +139,27 @@ impl Compiler<'_> {
     }
 
     fn like(&mut self, text: &Expr, pattern: &Expr, escape: Option<&Expr>, case: Case) -> Result<Test, ConditionError> {
-        let (text, pattern) = (self.term(text)?, self.term(pattern)?);
-        let (Term::Text(_) | Term::Computed(_), Term::Text(Text::Constant(pattern))) = (&text, pattern) else {
-            let word = if case == Case::Sensitive { "LIKE" } else { "ILIKE" };
-            return Err(ConditionError::new(
-                format!("{word} needs a field on its left and a pattern in single quotes on its right"),
-                format!("write it like name {word} 'card_%'"),
-            ));
-        };
         let character = |escape| {
             quoted_text(escape).and_then(|text| text.parse().ok()).ok_or_else(|| {
                 let help = "write it like name LIKE '100!%' ESCAPE '!'";
                 ConditionError::new("ESCAPE needs one character in single quotes", help)
             })
+        };
+        let misused = || {
+            let word = if case == Case::Sensitive { "LIKE" } else { "ILIKE" };
+            ConditionError::new(
+                format!("{word} needs a field on its left and a pattern in single quotes on its right"),
+                format!("write it like name {word} 'card_%'"),
+            )
+        };
+        let text = self.term(text)?;
+        if let Some(list) = self.list_named(pattern) {
+            let patterns = list.patterns(escape.map(character).transpose()?, case)?;
+            return Ok(Check::LikeAny(text.into_text().ok_or_else(misused)?, patterns).into());
+        }
+        let (Term::Text(_) | Term::Computed(_), Term::Text(Text::Constant(pattern))) = (&text, self.term(pattern)?)
+        else {
+            return Err(misused());
         };
         let compiled = Pattern::new(&pattern, escape.map(character).transpose()?, case)?;
         match text {
@@ -119,22 +174,52 @@ impl Compiler<'_> {
         let function = Function::named(name)?;
         let unsupported = || ConditionError::unsupported(format!("this way of calling `{name}` is not supported"));
         let FunctionArguments::List(list) = arguments else { return Err(unsupported()) };
-        let terms = list.args.iter().map(|argument| match argument {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => self.term(argument),
+        let arguments = list.args.iter().map(|argument| match argument {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(argument)) => Ok(argument),
             _ => Err(unsupported()),
         });
-        function.call(terms.collect::<Result<_, _>>()?, &mut self.patterns)
+        let mut arguments: Vec<_> = arguments.collect::<Result<_, _>>()?;
+        let takes_lists = name.eq_ignore_ascii_case("in_network") && !arguments.is_empty();
+        let named = arguments.extract_if(usize::from(takes_lists).., |it| takes_lists && self.list_named(it).is_some());
+        let lists: Vec<_> = named.filter_map(|it| self.list_named(it)).collect();
+        let terms: Vec<_> = arguments.into_iter().map(|it| self.term(it)).collect::<Result<_, _>>()?;
+        if lists.is_empty() {
+            return function.call(terms, &mut self.patterns);
+        }
+        let address = terms[0].clone().into_text();
+        let help = "write it like in_network(src_ip, @office)";
+        let address = address.ok_or_else(|| ConditionError::new("`in_network` needs an address first", help))?;
+        let in_list = |list: &List| Ok(Check::InNetwork(address.clone(), list.networks()?, Vec::new()).into());
+        let mut tests: Vec<_> = lists.into_iter().map(in_list).collect::<Result<_, ConditionError>>()?;
+        if terms.len() > 1 {
+            tests.push(function.call(terms, &mut self.patterns)?.into_test()?);
+        }
+        Ok(Term::Test(any_of(tests)))
     }
 
     fn is_in(&mut self, left: &Expr, items: &[Expr]) -> Result<Test, ConditionError> {
+        let (mut tests, mut values) = (Vec::new(), Vec::new());
+        for item in items {
+            match self.list_named(item) {
+                Some(list) => tests.extend(self.term(left)?.tests_for(list)?),
+                None => values.push(item),
+            }
+        }
+        if tests.is_empty() || !values.is_empty() {
+            tests.push(self.is_among(left, &values)?);
+        }
+        Ok(any_of(tests))
+    }
+
+    fn is_among(&mut self, left: &Expr, items: &[&Expr]) -> Result<Test, ConditionError> {
         // Computed once, and not once for each item.
         if matches!(left, Expr::Function(_))
-            && let Some(mut list) = items.iter().map(quoted_text).collect::<Option<Vec<_>>>()
+            && let Some(mut list) = items.iter().copied().map(quoted_text).collect::<Option<Vec<_>>>()
             && list.iter().all(|item| !item.is_empty())
             && let Term::Computed(text) = self.term(left)?
         {
             list.sort_by(|left, right| by_length(left, right));
-            return Ok(Check::In(text, list).into());
+            return Ok(Check::In(text, list.into()).into());
         }
         let equalities = items.iter().map(|item| self.compare(left, Comparison::Equal, item));
         Ok(any_equality(equalities.collect::<Result<_, _>>()?))

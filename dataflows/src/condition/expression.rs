@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 
 use sqlparser::ast::{BinaryOperator, Expr};
 
+use super::definitions::{Definition, Definitions, name_in};
 use super::term::Term;
 use super::tree::Text;
 use super::{Combination, ConditionError, Fields, compile, parse};
@@ -33,7 +34,7 @@ pub struct Expression {
 }
 
 /// A side of a comparison, and the slots that it reads.
-type Side = (Expression, Vec<usize>);
+pub(crate) type Side = (Expression, Vec<usize>);
 
 /// What an [`Expression`] gives.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,16 +55,25 @@ impl Expression {
         text: &str,
         resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
     ) -> Result<Self, ConditionError> {
-        let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
+        Self::compile_with(text, &Definitions::default(), resolve)
+    }
+
+    /// The same for an expression that may name lists and macros.
+    pub fn compile_with(
+        text: &str,
+        definitions: &Definitions,
+        resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+    ) -> Result<Self, ConditionError> {
+        let (term, warning) = compile::compile(&parse::parse(text)?, definitions, resolve)?;
         Ok(Self { term, warning })
     }
 
     /// For each part that `AND` joins in a condition, if it is an `=`: the two sides, with the slots that they read.
     /// `names` has the name of each slot. Comparisons of truth values do not count, as they read text in another way.
-    pub(crate) fn equalities(condition: &str, names: &[String]) -> Vec<Option<[Side; 2]>> {
+    pub(crate) fn equalities(condition: &str, definitions: &Definitions, names: &[String]) -> Vec<Option<[Side; 2]>> {
         let side = |expression: &Expr| {
             let mut slots = Vec::new();
-            let compiled = compile::compile(expression, &mut |name| {
+            let compiled = compile::compile(expression, definitions, &mut |name| {
                 let slot = names.iter().position(|other| other == name).inspect(|slot| slots.push(*slot));
                 slot.ok_or_else(|| ConditionError::new(format!("`{name}` has no slot"), "compile the condition first"))
             });
@@ -79,7 +89,10 @@ impl Expression {
                 Expr::BinaryOp { left, op: BinaryOperator::Eq, right } => {
                     found.push(side(left).zip(side(right)).map(<[_; 2]>::from));
                 }
-                _ => found.push(None),
+                _ => match name_in(part).map(|name| definitions.get(name)) {
+                    Some(Ok(Definition::Macro(body, _))) => parts.push(body),
+                    _ => found.push(None),
+                },
             }
         }
         found

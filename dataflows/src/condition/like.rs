@@ -58,6 +58,15 @@ impl Pattern {
         Self { first: pieces.next().unwrap_or(Piece::Literal(String::new())), others: pieces.collect(), case }
     }
 
+    /// The longest text that all which it matches must hold, [`folded`] if it ignores case.
+    pub(super) fn longest_literal(&self) -> String {
+        let literals = [&self.first].into_iter().chain(&self.others).flat_map(|piece| match piece {
+            Piece::Literal(text) => vec![text.clone()],
+            Piece::Wild(signs) => signs.split(Option::is_none).map(|run| run.iter().flatten().collect()).collect(),
+        });
+        literals.max_by_key(String::len).unwrap_or_default()
+    }
+
     pub(super) fn matches(&self, text: &str) -> bool {
         self.matches_in_case(&if self.case == Case::Sensitive { text.into() } else { folded(text) })
     }

@@ -6,11 +6,13 @@
 //!
 //! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
 //! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `lists` handles fields that are lists.
+//! `definitions` holds the lists and macros that a condition can name.
 //! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding.
 
 mod address;
 mod compile;
 mod decode;
+mod definitions;
 mod detection;
 mod exclusion;
 mod expression;
@@ -19,6 +21,7 @@ mod fraction;
 mod function_tests;
 mod functions;
 mod like;
+mod like_any;
 mod lists;
 mod pairs;
 mod parse;
@@ -31,8 +34,10 @@ mod tests;
 mod tokens;
 mod tree;
 
+pub use definitions::{Definitions, Names};
 pub use detection::{Detection, Expected, Placement, RegexFlags, SelectionOutcome, TestOutcome, TimePart, Wildcard};
 pub use exclusion::Exclusion;
+pub(crate) use expression::Side;
 pub use expression::{Expression, Value};
 pub use functions::normalize;
 pub use like::Case;
@@ -130,7 +135,16 @@ impl Condition {
         text: &str,
         resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
     ) -> Result<Self, ConditionError> {
-        let (term, warning) = compile::compile(&parse::parse(text)?, resolve)?;
+        Self::compile_with(text, &Definitions::default(), resolve)
+    }
+
+    /// The same for a condition that may name lists and macros.
+    pub fn compile_with(
+        text: &str,
+        definitions: &Definitions,
+        resolve: &mut dyn FnMut(&str) -> Result<usize, ConditionError>,
+    ) -> Result<Self, ConditionError> {
+        let (term, warning) = compile::compile(&parse::parse(text)?, definitions, resolve)?;
         let test = term.into_test()?;
         Ok(Self { text: text.into(), can_exclude: Exclusion::is_possible(&test), test, warning })
     }

@@ -14,6 +14,9 @@ const MAX_NESTING: usize = 64;
 /// A level of nesting takes the parser some 100 KiB in a debug build, more than the caller's stack may have to spare.
 const STACK_BYTES: usize = MAX_NESTING * 256 * 1024;
 
+/// Starting a thread takes longer than reading most conditions, so this much is done on the caller's stack.
+const SHALLOW_NESTING: usize = 7;
+
 /// SQL with no extensions. It is given tokens, so it has no say in what a name looks like.
 #[derive(Debug)]
 struct Plain;
@@ -40,15 +43,20 @@ pub(super) fn parse(text: &str) -> Result<Expr, ConditionError> {
     let tokens = tokenize(text)?;
     check_parentheses(&tokens)?;
     check_is_null(&tokens)?;
-    let parser =
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| parse_tokens(tokens)).map_err(|error| {
+    if let Ok(expression) = parse_tokens(tokens.clone(), SHALLOW_NESTING) {
+        return Ok(expression);
+    }
+    let parser = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(|| parse_tokens(tokens, MAX_NESTING))
+        .map_err(|error| {
             ConditionError::new(format!("cannot start a thread to read the condition: {error}"), "free some memory")
         })?;
     parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn parse_tokens(tokens: Vec<Token>) -> Result<Expr, ConditionError> {
-    let mut parser = Parser::new(&Plain).with_recursion_limit(MAX_NESTING).with_tokens(tokens);
+fn parse_tokens(tokens: Vec<Token>, max_nesting: usize) -> Result<Expr, ConditionError> {
+    let mut parser = Parser::new(&Plain).with_recursion_limit(max_nesting).with_tokens(tokens);
     let example = "a condition looks like kind IN ('a', 'b') AND amount BETWEEN 1 AND 5";
     let expression = parser.parse_expr().map_err(|error| match error {
         ParserError::RecursionLimitExceeded => ConditionError::too_deep(),

@@ -125,7 +125,11 @@ impl Measure {
 impl Check {
     fn reads(&self, visit: Visit<'_>) {
         match self {
-            Self::Flag(text) | Self::IsNull(text) | Self::In(text, _) | Self::Like(text, _) => text.reads(visit),
+            Self::Flag(text)
+            | Self::IsNull(text)
+            | Self::In(text, _)
+            | Self::Like(text, _)
+            | Self::LikeAny(text, _) => text.reads(visit),
             Self::IsEmpty(text) => text.reads_or_empty(visit),
             Self::Texts(_, left, right) | Self::Values(_, left, right) => {
                 [left, right].iter().for_each(|text| text.reads(visit));

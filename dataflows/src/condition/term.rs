@@ -1,6 +1,9 @@
 //! The typing rules: how a value is read, given what stands beside it.
 
+use std::sync::Arc;
+
 use super::ConditionError;
+use super::definitions::List;
 use super::fraction::Operation;
 use super::tree::{Check, Comparison, Computed, Measure, Numeric, Test, Text, by_length, flag};
 use crate::number::Number;
@@ -102,6 +105,37 @@ impl Term {
         })
     }
 
+    /// The tests of which one is true if it is in a named list. They are those that the list would give if it were
+    /// written out, but share its values.
+    pub(super) fn tests_for(self, list: &List) -> Result<Vec<Test>, ConditionError> {
+        let (texts, mut tests) = (Arc::clone(&list.texts), Vec::new());
+        if !list.numbers.is_empty() || texts.is_empty() && matches!(self, Self::Number(_)) {
+            tests.push(Test::InNumbers(self.clone().into_number()?, Arc::clone(&list.numbers)));
+        }
+        if texts.first().is_some_and(|first| first.is_empty()) {
+            tests.push(self.clone().empty_test());
+        }
+        match self {
+            _ if texts.is_empty() && !tests.is_empty() => {}
+            Self::Null => tests.push(Test::Constant(None)),
+            Self::Text(text) => tests.push(Test::InTexts(text, texts)),
+            Self::Computed(text) => tests.push(Check::In(text, texts).into()),
+            Self::Number(_) | Self::Test(_) => {
+                let message = format!("a number is compared with the text in `@{}`", list.name);
+                return Err(ConditionError::new(message, "write the list in the pipeline, with no quotes"));
+            }
+        }
+        Ok(tests)
+    }
+
+    pub(super) fn into_text(self) -> Option<Computed> {
+        match self {
+            Self::Text(text) => Some(Computed::Plain(text)),
+            Self::Computed(text) => Some(text),
+            Self::Null | Self::Number(_) | Self::Test(_) => None,
+        }
+    }
+
     fn empty_test(self) -> Test {
         match self {
             Self::Text(Text::Field(slot)) => Test::IsEmpty(slot),
@@ -143,13 +177,17 @@ pub(super) fn any_equality(equalities: Vec<Test>) -> Test {
     }
     if let Some((slot, mut list)) = texts {
         list.sort_by(|left, right| by_length(left, right));
-        others.push(Test::InTexts(Text::Field(slot), list));
+        others.push(Test::InTexts(Text::Field(slot), list.into()));
     }
     if let Some((slot, mut list)) = numbers {
         list.sort();
-        others.push(Test::InNumbers(Numeric::Field(slot), list));
+        others.push(Test::InNumbers(Numeric::Field(slot), list.into()));
     }
-    match <[Test; 1]>::try_from(others) {
+    any_of(others)
+}
+
+pub(super) fn any_of(tests: Vec<Test>) -> Test {
+    match <[Test; 1]>::try_from(tests) {
         Ok([only]) => only,
         Err(several) => Test::Any(several),
     }

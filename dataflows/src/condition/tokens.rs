@@ -32,7 +32,12 @@ pub(super) fn tokenize(text: &str) -> Result<Vec<Token>, ConditionError> {
     let mut scanner = Scanner { rest: text.trim(), tokens: Vec::new(), wants_value: true, operators: 0 };
     while !scanner.rest.is_empty() {
         let token = if scanner.wants_value { scanner.value()? } else { scanner.operator()? };
-        scanner.tokens.push(token);
+        // The parser wants parentheses after `IN`.
+        if matches!(token, Token::Placeholder(_)) && scanner.tokens.last() == Some(&Token::make_keyword("IN")) {
+            scanner.tokens.extend([Token::LParen, token, Token::RParen]);
+        } else {
+            scanner.tokens.push(token);
+        }
         scanner.rest = scanner.rest.trim_start();
     }
     match scanner.tokens.last() {
@@ -73,6 +78,10 @@ impl<'a> Scanner<'a> {
         match self.rest.chars().next() {
             Some('\'') => Ok(Token::SingleQuotedString(self.quoted("'")?)),
             Some('"') => Ok(name(self.quoted("\"")?, Some('"'))),
+            Some('@') if self.rest[1..].starts_with(|c: char| c.is_alphanumeric() || c == '_') => {
+                self.advance(1);
+                Ok(Token::Placeholder(format!("@{}", self.advance(self.word().len()))))
+            }
             Some('0'..='9' | '.') => Ok(Token::Number(self.number().to_owned(), false)),
             Some(first) if first.is_alphabetic() || first == '_' || first == '$' => {
                 let mut word = self.advance(first.len_utf8()).to_owned();

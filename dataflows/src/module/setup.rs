@@ -1,11 +1,12 @@
 //! What a module may do while it is configured: ask for columns, and report faults in its settings.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use crate::condition::{Condition, NumberUse};
+use crate::condition::{Condition, Definitions, NumberUse};
 use crate::event::{Column, Roles};
 
 /// One field, or a list of fields that form a composite key.
@@ -121,6 +122,7 @@ pub struct Setup {
     pub renaming: Roles,
     /// The fields that the operator adds to a role's evidence.
     shown: Vec<(usize, String)>,
+    definitions: Arc<Definitions>,
 }
 
 impl Setup {
@@ -128,6 +130,19 @@ impl Setup {
     #[doc(hidden)]
     pub fn with_context(context: Vec<String>) -> Self {
         Self { context, ..Self::default() }
+    }
+
+    /// For a pipeline that has these lists and macros.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_definitions(self, definitions: Arc<Definitions>) -> Self {
+        Self { definitions, ..self }
+    }
+
+    /// The lists and macros that conditions can name.
+    #[doc(hidden)]
+    pub fn definitions(&self) -> Arc<Definitions> {
+        Arc::clone(&self.definitions)
     }
 
     /// Whether `name` is `$CONTEXT` or `$CONTEXT.FIELD`. Such a name can be read as a column like any field.

@@ -91,6 +91,12 @@ impl Question {
                 plan.scopes[scope].class
             )));
         }
+        if !plan.scopes[scope].is_enabled {
+            let name = &names[scope];
+            return Err(Error::Usage(format!(
+                "the scope `{name}` finds nothing, as it has enabled = false; remove that"
+            )));
+        }
         let written = WrittenScope::read(loader, &names[scope]).map_err(refuse)?;
         let written = written.ok_or_else(|| Error::failed("the pipeline has changed meanwhile; run this again"))?;
         let relaxed = written.relaxed(loader).map_err(refuse)?;

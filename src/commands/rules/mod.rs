@@ -6,14 +6,16 @@ mod suite;
 
 use std::path::{Path, PathBuf};
 
+use glob::Pattern;
 pub(crate) use suite::Suite;
 
 use crate::base::error::{Error, Result};
 use crate::base::log::say;
 use crate::base::text::{counted, printable};
 use crate::commands::common::{print, refused};
-use crate::config::{Loader, Operators};
-use crate::plan::Purpose;
+use crate::commands::flags::PickFlags;
+use crate::config::{Loader, Operators, check_picks, is_picked};
+use crate::plan::{Plan, Purpose, Scope};
 
 const SUFFIX: &str = ".test.toml";
 
@@ -25,15 +27,23 @@ pub(crate) struct Arguments {
     /// Run only the tests whose names contain this text
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
+    #[command(flatten)]
+    scopes: PickFlags,
 }
 
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let files: Vec<_> = self.paths.iter().map(|path| files(path)).collect::<Result<Vec<_>>>()?.concat();
         let suites: Vec<_> = files.iter().map(|file| read(file, operators)).collect::<Result<_>>()?;
+        let all: Vec<_> = suites.iter().flat_map(|(.., plan)| &plan.scopes).map(names).collect();
+        if !suites.is_empty() {
+            check_picks(&self.scopes.picks, &all)
+                .map_err(|(message, help)| Error::Usage(format!("{message}; {help}")))?;
+        }
         let (mut ran, mut failed) = (0, 0);
-        for (file, (suite, pipeline)) in files.iter().zip(&suites) {
-            let loader = Loader::new(pipeline, Purpose::Replay, operators);
+        for (file, (mut suite, pipeline, plan)) in files.iter().zip(suites) {
+            let picks = self.narrow(&mut suite, &plan);
+            let loader = Loader { picks: &picks, ..Loader::new(&pipeline, Purpose::Replay, operators) };
             for test in suite.tests.iter().filter(|test| self.only.iter().all(|text| test.name.contains(text))) {
                 let lines = runner::run(test, loader)?;
                 let head =
@@ -45,11 +55,30 @@ impl Arguments {
         }
         match (ran, failed, &self.only) {
             (0, _, Some(text)) if !files.is_empty() => Err(Error::Usage(format!("no test has {text:?} in its name"))),
+            (0, ..) if !files.is_empty() => {
+                Err(Error::Usage("no test looks at the scopes that --scope picks".to_owned()))
+            }
             (0, ..) => Err(Error::Usage(format!("found no rule tests; write some in NAME{SUFFIX}, beside NAME.toml"))),
             (_, 0, _) => print(format!("{} passed", counted(ran, "test"))),
             _ => Err(Error::Failed(format!("{failed} of {} failed; - is expected, + was found", counted(ran, "test")))),
         }
     }
+
+    /// Cuts a suite down to what `--scope` picks. Returns the patterns that pick something in its pipeline.
+    fn narrow(&self, suite: &mut Suite, plan: &Plan) -> Vec<Pattern> {
+        let picked_by = |picks: &[Pattern]| -> Vec<_> {
+            plan.scopes.iter().filter(|scope| is_picked(picks, names(scope))).map(|it| it.name.clone()).collect()
+        };
+        let picks = &self.scopes.picks;
+        if !picks.is_empty() {
+            suite.narrow(plan, &picked_by(picks));
+        }
+        picks.iter().filter(|pick| !picked_by(std::slice::from_ref(*pick)).is_empty()).cloned().collect()
+    }
+}
+
+fn names(scope: &Scope) -> (&str, Option<&str>) {
+    (&scope.name, scope.rule.as_ref().and_then(|rule| rule.id.as_deref()))
 }
 
 fn is_suite(path: &Path) -> bool {
@@ -72,8 +101,8 @@ fn files(path: &Path) -> Result<Vec<PathBuf>> {
     }
 }
 
-/// The tests, checked against their pipeline, and its path.
-fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
+/// The tests, checked against their pipeline, with its path and its plan.
+fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf, Plan)> {
     let refuse = |faults: crate::config::Problems| {
         say(faults.render());
         Error::Usage(format!("the rule tests {file:?} cannot be used"))
@@ -92,7 +121,8 @@ fn read(file: &Path, operators: &Operators) -> Result<(Suite, PathBuf)> {
         inputs.files.extend(in_all.map(|name| (section, name.clone(), inputs.empty.clone())));
     }
     let loader = Loader { inputs: Some(&inputs), ..Loader::new(&pipeline, Purpose::Replay, operators) };
-    suite.check(loader, &loader.load().map_err(|faults| refused(&pipeline, &faults))?.plan, &mut document);
+    let plan = loader.load().map_err(|faults| refused(&pipeline, &faults))?.plan;
+    suite.check(loader, &plan, &mut document);
     document.finish().map_err(refuse)?;
-    Ok((suite, pipeline))
+    Ok((suite, pipeline, plan))
 }

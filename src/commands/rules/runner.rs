@@ -49,7 +49,7 @@ pub(super) fn run(test: &Test, loader: Loader<'_>) -> Result<Vec<String>> {
         emitted.extend(Versions::group(correlations(&out, &format!("correlation.{}", scope.name))?));
     }
     let mut lines = compare(test, &scopes, &emitted, loader)?;
-    for dlq in Dlq::ALL {
+    for dlq in Dlq::ALL.into_iter().filter(|_| !test.is_narrowed) {
         let found = set_aside(&out, dlq, &scopes)?;
         let wanted = test.dlq.get(&dlq).copied().unwrap_or(0);
         if found.len() != wanted {

@@ -52,6 +52,9 @@ pub(super) struct Test {
     /// How many records go to each `dlq` output. By default none.
     #[serde(default)]
     pub dlq: BTreeMap<Dlq, usize>,
+    /// Whether `--scope` has left out some of its scopes, to which `dlq` may owe part of its counts.
+    #[serde(skip)]
+    pub is_narrowed: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -163,6 +166,17 @@ impl Test {
 }
 
 impl Suite {
+    /// Keeps what the tests say of the `picked` scopes of the whole `plan`.
+    pub(super) fn narrow(&mut self, plan: &Plan, picked: &[String]) {
+        self.tests.retain_mut(|test| {
+            let all = test.scopes(plan);
+            let own: Vec<_> = all.iter().filter(|scope| picked.contains(scope)).cloned().collect();
+            test.expect.retain(|expected| expected.scope(&all).is_some_and(|scope| own.contains(scope)));
+            test.is_narrowed = own.len() < all.len();
+            !test.scopes.insert(own).is_empty()
+        });
+    }
+
     /// Reports each name that the pipeline does not have.
     pub(super) fn check(&self, loader: Loader<'_>, plan: &Plan, document: &mut Document) {
         if self.tests.is_empty() {

@@ -6,6 +6,7 @@ use super::fingerprint::Fingerprint;
 use super::names;
 use crate::base::suggest;
 use crate::config::keys::{ALIASES, CLASS, Change, TableKeys};
+use crate::config::library::Library;
 use crate::config::toml::{Node, decode};
 use crate::plan::{Class, Normalization};
 
@@ -15,7 +16,7 @@ const MAX_ALIAS_SOURCES: usize = 100;
 const CLUSTER_SIZES: RangeInclusive<usize> = 2..=10_000;
 
 /// `aliases` are all the `[aliases.NAME]` tables. A faulty class is given as far as it could be read.
-pub(super) fn read(node: &Node, aliases: &[Node]) -> Option<Class> {
+pub(super) fn read(node: &Node, aliases: &[Node], library: &Library) -> Option<Class> {
     let table = CLASS.open(node)?;
     let kinds = kinds(&table);
     let max_cluster = table.or_default(CLASS.max_cluster);
@@ -32,6 +33,7 @@ pub(super) fn read(node: &Node, aliases: &[Node]) -> Option<Class> {
     let mut hash = Fingerprint::default();
     hash.without(node, &CLASS.costing(Change::Free)).texts(kinds.iter().map(|(kind, _)| kind));
     own.iter().for_each(|aliases| _ = hash.text(&aliases.name).without(aliases, &ALIASES.costing(Change::Free)));
+    own.iter().for_each(|aliases| _ = hash.definitions(&library.used_in(aliases)));
     Some(Class {
         name: node.name.clone(),
         fingerprint: hash.finish(),

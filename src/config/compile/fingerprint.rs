@@ -4,6 +4,9 @@
 //! they must never change for the same settings. Comments, layout and the order of keys do not count, except in
 //! `values`, whose order is that of the stored summaries.
 
+use std::collections::BTreeSet;
+
+use crate::config::library::Digest;
 use crate::config::toml::{Node, Value};
 
 #[derive(Default)]
@@ -17,6 +20,12 @@ impl Fingerprint {
 
     pub fn texts<'a>(&mut self, texts: impl Iterator<Item = &'a String>) -> &mut Self {
         texts.fold(self, |hash, text| hash.text(text))
+    }
+
+    /// Adds lists and macros. With none, the hash stays as it is.
+    pub fn definitions(&mut self, used: &BTreeSet<Digest>) -> &mut Self {
+        used.iter().for_each(|digest| _ = self.0.update(digest));
+        self
     }
 
     /// Adds those of `keys` that the table has.

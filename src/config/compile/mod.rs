@@ -17,13 +17,14 @@ mod scope;
 mod source;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
 
 pub(crate) use names::made_safe;
-pub(crate) use source::encoding_named;
 
 use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
+use super::library::Library;
 use super::mapping::Mappings;
 use super::operators::Operators;
 use super::toml::Node;
@@ -42,9 +43,16 @@ struct Globals<'a> {
     domain: Option<&'a str>,
     generation: u32,
     classes: &'a [Class],
+    library: &'a Arc<Library>,
 }
 
-pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Operators) -> Option<Plan> {
+pub(super) fn plan(
+    root: &Node,
+    library: &Arc<Library>,
+    path: &Path,
+    purpose: Purpose,
+    operators: &Operators,
+) -> Option<Plan> {
     let root = &PIPELINE.open(root)?;
     let name = names::read(root, PIPELINE.name, "a pipeline");
     let name = name.unwrap_or_else(|| made_safe(&path.file_stem().unwrap_or_default().to_string_lossy()));
@@ -60,13 +68,14 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
     let ordered = order::of_scopes(root, sections(root, PIPELINE.scopes, "scope"), source_tables);
     let scope_tables: Vec<_> = ordered.iter().map(|(table, _)| *table).collect();
 
-    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, alias_tables)).collect();
+    let classes: Vec<_> = class_tables.iter().filter_map(|node| class::read(node, alias_tables, library)).collect();
     let globals = Globals {
         folder: path.parent().unwrap_or(Path::new("")),
         purpose,
         domain: root.has(PIPELINE.kafka).then_some(&domain),
         generation: kafka.as_ref().map_or(1, |kafka| kafka.generation),
         classes: &classes,
+        library,
     };
     let mut sources = Sources::read(alias_tables, source_tables, reference_tables, &scope_tables, globals);
     let mut scopes = Vec::new();
@@ -93,7 +102,7 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
         (scopes, insights) = Default::default();
         sources.retain(|(source, _)| source.canonical.is_some() || matches!(source.content, Content::Aliases(..)));
     }
-    let fingerprint = fingerprint(&sources, &scopes, &classes, &insight_tables[..insights.len()]);
+    let fingerprint = fingerprint(&sources, &scopes, &classes, &insight_tables[..insights.len()], library);
     let sources: Vec<_> = sources.into_iter().map(|(source, _)| source).collect();
     let pools = if faults::is_set("no-shortcuts") { Vec::new() } else { plan::pools(&scopes, &sources) };
     Some(Plan {
@@ -109,6 +118,7 @@ pub(super) fn plan(root: &Node, path: &Path, purpose: Purpose, operators: &Opera
         classes,
         insights,
         overload,
+        picks: Vec::new(),
     })
 }
 
@@ -140,10 +150,19 @@ fn sections<'a, T, P>(root: &'a Node, key: Key<T, P>, kind: &str) -> &'a [Node] 
 }
 
 /// The fingerprint of all that the output depends on, except the tick.
-fn fingerprint(sources: &[(Source, Node)], scopes: &[Scope], classes: &[Class], insights: &[Node]) -> String {
+fn fingerprint(
+    sources: &[(Source, Node)],
+    scopes: &[Scope],
+    classes: &[Class],
+    insights: &[Node],
+    library: &Library,
+) -> String {
     let (mut hash, free) = (Fingerprint::default(), SOURCE.costing(Change::Free));
     for (source, table) in sources {
-        hash.text(&source.name).text(&source.fingerprints.log).without(table, &free);
+        hash.text(&source.name)
+            .text(&source.fingerprints.log)
+            .without(table, &free)
+            .definitions(&library.used_in(table));
         if let Content::Correlations(scope) = source.content {
             hash.texts(parts_read(scopes[scope].rule.as_deref(), &source.layout.fields).iter());
         }

@@ -1,6 +1,8 @@
 //! Orders the scopes so that each comes after those whose correlations it reads.
 
-use crate::config::keys::{CONTEXT, MAX_DEPTH, PIPELINE, ROLE, SCOPE, SOURCE};
+use std::collections::HashMap;
+
+use crate::config::keys::{MAX_DEPTH, PIPELINE, ROLE, SOURCE};
 use crate::config::toml::Node;
 
 /// Each scope with its *depth*, the number of scopes between it and the raw events.
@@ -10,7 +12,7 @@ pub(super) fn of_scopes<'a>(root: &Node, scopes: &'a [Node], sources: &[Node]) -
         let help = format!("write at most {MAX_DEPTH}");
         root.locate(PIPELINE.max_depth).error(format!("{max_depth} is too deep"), help);
     }
-    let upstream: Vec<_> = scopes.iter().map(|scope| upstream(scope, scopes, sources)).collect();
+    let upstream: Vec<_> = upstream(scopes, sources);
     // Depths stop changing after a few passes, except in and below a circle, where they grow with each pass.
     let mut depths = vec![0; scopes.len()];
     for _ in 0..=2 * MAX_DEPTH {
@@ -32,13 +34,13 @@ pub(super) fn of_scopes<'a>(root: &Node, scopes: &'a [Node], sources: &[Node]) -
     ordered
 }
 
-/// The positions among `scopes` of those that `scope` reads, through a role or a context.
-fn upstream(scope: &Node, scopes: &[Node], sources: &[Node]) -> Vec<usize> {
-    let of_roles = scope.children_of(SCOPE.events).iter().map(|role| role.text_of(ROLE.source));
-    let of_contexts = scope.children_of(SCOPE.context).iter().map(|context| context.text_of(CONTEXT.source));
-    let scope_behind = |name: &str| {
-        let read = sources.iter().find(|source| source.name == name)?.text_of(SOURCE.scope)?;
-        scopes.iter().position(|scope| scope.name == read)
+/// For each scope, the positions of those that it reads, through a role or a context.
+fn upstream(scopes: &[Node], sources: &[Node]) -> Vec<Vec<usize>> {
+    let positions: HashMap<_, _> = scopes.iter().enumerate().map(|(index, scope)| (&*scope.name, index)).collect();
+    let scope_behind: HashMap<_, _> =
+        sources.iter().filter_map(|it| Some((&*it.name, *positions.get(it.text_of(SOURCE.scope)?)?))).collect();
+    let read_by = |scope: &Node| {
+        scope.texts_below(ROLE.source.name()).into_iter().filter_map(|it| scope_behind.get(it).copied()).collect()
     };
-    of_roles.chain(of_contexts).flatten().filter_map(scope_behind).collect()
+    scopes.iter().map(read_by).collect()
 }

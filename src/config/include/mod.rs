@@ -13,7 +13,7 @@ use crate::base::suggest;
 use search::{FileId, Found, Kind};
 
 /// What an included file can hold, besides an `include` of its own.
-const SECTIONS: [&str; 4] = ["scopes", "sources", "insights", "logsources"];
+const SECTIONS: [&str; 6] = ["scopes", "lists", "macros", "sources", "insights", "logsources"];
 /// Files are read by recursion, so their depth must be bounded.
 const MAX_DEPTH: usize = 32;
 

@@ -8,6 +8,7 @@
 
 mod declare;
 mod insight;
+mod list;
 mod mapping;
 mod pipeline;
 mod schema;
@@ -16,8 +17,11 @@ mod source;
 
 pub(crate) use declare::{Allowed, Change, Key, Name, Optional, TableKeys};
 pub(crate) use insight::{FEEDBACK, INSIGHT};
+pub(crate) use list::LIST_FILE;
 pub(crate) use mapping::{MAPPING, SUPPLY, defaults_of_source};
 pub(crate) use pipeline::{KAFKA, MAX_DEPTH, OVERLOAD, PIPELINE, Pipeline};
 pub(crate) use schema::{example_line, json_schema};
 pub(crate) use scope::{ALTERNATIVE, Broadcast, CONTEXT, ROLE, RULE, SCOPE, shadowed_key};
-pub(crate) use source::{ALIASES, CLASS, Changes, FormatName, Latency, SOURCE, TABLE, Unresolved, YEARS};
+pub(crate) use source::{
+    ALIASES, CLASS, Changes, FormatName, Latency, SOURCE, TABLE, Unresolved, YEARS, encoding_named,
+};

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 
 use super::declare::{Name, keys};
 use super::insight::{Feedback, Insight};
+use super::list::List;
 use super::mapping::Mapping;
 use super::scope::Scope;
 use super::source::{Aliases, Class, Source, Table};
@@ -45,6 +46,11 @@ keys! {
         tables: Optional<Named<Table>> { change: Free },
         /// Each `[logsources.NAME]` table is a mapping of your own, which a source can name with `logsource`.
         logsources: Optional<Named<Mapping>> { change: Free },
+        /// Lists that conditions can name, as in `user IN @admins`. Each is text and numbers in brackets, or a table that
+        /// names a file.
+        lists: Optional<Named<List>> { change: ResetIfUsed, example: { "admins": ["root", "ann"] } },
+        /// Conditions and other expressions that conditions can name, as in `@is_failed AND port = 22`.
+        macros: Optional<Named<String>> { change: ResetIfUsed, example: { "is_failed": "status >= 400" } },
         /// Each `[sources.NAME]` table reads events from files, from a topic or from a scope.
         sources: Required<Named<Source>> { change: Free, "minProperties": 1 },
         /// Each `[scopes.NAME]` table is one rule, which correlates the events of each entity. A pipeline needs at

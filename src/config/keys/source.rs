@@ -6,7 +6,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
-use corrflow_connectors::Format;
+use corrflow_connectors::{Encoding, Format};
 use corrflow_dataflows::{Duration, FieldNames};
 use schemars::JsonSchema;
 use serde::de::{DeserializeSeed, EnumAccess, Error, VariantAccess, Visitor};
@@ -227,4 +227,10 @@ impl<'de> Deserialize<'de> for FormatName {
         }
         deserializer.deserialize_enum("Format", &NAMES, Variant)
     }
+}
+
+pub(crate) fn encoding_named(name: &str) -> Result<&'static Encoding, String> {
+    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+        format!("{name:?} is not an encoding; write a name such as \"windows-1252\", \"utf-16le\" or \"shift_jis\"")
+    })
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Folder;
 use super::schema::table_at;
 use crate::base::reference::{assert_current, items};
-use crate::config::keys::{ROLE, RULE, SCOPE, TableKeys};
+use crate::config::keys::{LIST_FILE, ROLE, RULE, SCOPE, TableKeys};
 use crate::config::{Operators, json_schema};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/reference/pipeline.md");
@@ -132,6 +132,8 @@ fn generated() -> String {
     page.text += "\n### Windows\n\nEach entity has its own windows. A window includes its start, but not its end.\n";
     page.add_forms("window", &table_at(&schema, "scopes")["anyOf"][0]["properties"]["window"]["anyOf"]);
 
+    let about_lists = "An entry of `[lists]` that is a table names a file. All its values are text.";
+    page.add_table("## `[lists.NAME]`", &LIST_FILE.schema(about_lists, &mut generator).to_value());
     for header in ["tables.NAME", "entities.CLASS", "aliases.NAME", "insights.NAME", "feedback", "kafka", "overload"] {
         page.add_table(&format!("## `[{header}]`"), table_at(&schema, header.split('.').next().unwrap()));
     }

@@ -93,9 +93,22 @@ impl Node {
     }
 
     pub fn remove(&mut self, name: &str) {
+        self.retain(|entry| entry.name != name);
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&Node) -> bool) {
         if let Value::Table(entries) = &mut self.value {
-            entries.retain(|entry| entry.name != name);
+            entries.retain(is_kept);
         }
+    }
+
+    /// The text of each key of this name, at any depth below the node.
+    pub fn texts_below<'a>(&'a self, name: &str) -> Vec<&'a str> {
+        let of_child = |child: &'a Node| match child.text() {
+            Some(text) if child.name == name => vec![text],
+            _ => child.texts_below(name),
+        };
+        self.children().iter().flat_map(of_child).collect()
     }
 
     /// Moves the entries with these names into a table of their own.

@@ -23,7 +23,7 @@ pub(crate) struct Unreadable {
 
 /// The root of the tree. `kind` is what messages call the file.
 pub(crate) fn parse_file(path: &Path, kind: &str, example_of: ExampleOf) -> Result<Node, Problems> {
-    let text = read_text(path, kind).map_err(|it| Problems::unreadable(it.message, it.help))?;
+    let text = read_text(path, kind).map_err(|it| Problems::unplaced(it.message, it.help))?;
     parse_text(path, &text, example_of)
 }
 

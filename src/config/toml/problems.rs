@@ -3,7 +3,9 @@
 //! Every [`Location`] in a file holds a handle on that file's [`Problems`]. So whoever has a value can report a problem
 //! with it and carry on.
 
+use std::collections::HashMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
@@ -13,6 +15,9 @@ use crate::base::threads::lock;
 
 /// A file of the wrong kind would otherwise fill the screen.
 const MAX_SHOWN: usize = 100;
+/// With more problems than this, those of one kind are shown as one.
+const MAX_UNFOLDED: usize = 12;
+const MAX_KINDS_OF_WARNING: usize = 4;
 
 /// Gives a line that sets the key of this name, to show as help.
 pub(super) type ExampleOf = fn(&str) -> Option<String>;
@@ -100,9 +105,14 @@ impl Location {
         self.problems.file.number > 0
     }
 
+    /// The folder of its file, which the paths in that file are relative to.
+    pub fn folder(&self) -> &Path {
+        Path::new(&self.problems.file.name).parent().unwrap_or(Path::new(""))
+    }
+
     /// The file and the line, as in `scopes/fraud.toml:12`.
     pub fn place(&self) -> String {
-        format!("{}:{}", self.problems.file.name, self.problems.file.line_of(&self.span))
+        self.problems.file.place(Some(&self.span))
     }
 
     fn report(&self, is_error: bool, message: &str, help: String) {
@@ -125,8 +135,8 @@ impl Problems {
         Self { file: Arc::new(file), ..self.clone() }
     }
 
-    /// For a file that could not be read at all.
-    pub(super) fn unreadable(title: String, help: &str) -> Self {
+    /// For a file that could not be read at all, or another error that has no place in it.
+    pub fn unplaced(title: String, help: &str) -> Self {
         let problems = Self::new("", "", |_| None);
         problems.add(Problem { is_error: true, span: None, title, help: help.to_owned() });
         problems
@@ -163,14 +173,36 @@ impl Problems {
         lock(&self.list).problems.is_empty()
     }
 
-    /// Each problem with the lines that it is about, in ANSI styles. The text ends in a newline.
+    /// The problems with the lines that they are about, in ANSI styles. The text ends in a newline.
+    ///
+    /// A mistake that a library makes in a thousand scopes is shown once, and counted.
     pub fn render(&self) -> String {
         let list = &lock(&self.list).problems;
-        let mut parts: Vec<_> = list.iter().take(MAX_SHOWN).map(|(file, it)| file.render(it) + "\n").collect();
-        if list.len() > MAX_SHOWN {
-            parts.push(format!("and {} more\n", list.len() - MAX_SHOWN));
+        if list.len() <= MAX_UNFOLDED {
+            return list.iter().map(|(file, it)| file.render(it, None)).collect::<Vec<_>>().join("\n");
         }
+        let (mut kinds, mut numbers) = (Vec::<Vec<_>>::new(), HashMap::new());
+        for entry in list {
+            let number = *numbers.entry(entry.1.kind()).or_insert(kinds.len());
+            kinds.resize_with(kinds.len().max(number + 1), Vec::new);
+            kinds[number].push(entry);
+        }
+        let most = if list[0].1.is_error { MAX_SHOWN } else { MAX_KINDS_OF_WARNING };
+        let first_of = |alike: &Vec<&(Arc<SourceFile>, Problem)>| {
+            let note = alike.get(1).map(|(file, next)| {
+                format!("and {} more like it, the next at {}", alike.len() - 1, file.place(next.span.as_ref()))
+            });
+            alike[0].0.render(&alike[0].1, note)
+        };
+        let mut parts: Vec<_> = kinds.iter().take(most).map(first_of).collect();
+        let others = kinds.iter().skip(most).map(Vec::len).sum::<usize>();
+        parts.extend((others > 0).then(|| format!("and {others} more; `corrflow validate --all` shows them\n")));
         parts.join("\n")
+    }
+
+    /// The same with none left out.
+    pub fn render_all(&self) -> String {
+        lock(&self.list).problems.iter().map(|(file, it)| file.render(it, None)).collect::<Vec<_>>().join("\n")
     }
 
     /// One line for each problem: `LINE: KEY: message (help)`. The name of an included file comes first.
@@ -184,15 +216,29 @@ impl Problems {
     }
 }
 
+impl Problem {
+    /// Its message, without the key and the names that it quotes.
+    fn kind(&self) -> String {
+        let message = self.title.split_once(": ").map_or(&*self.title, |(_, message)| message);
+        message.split(['`', '"']).step_by(2).collect()
+    }
+}
+
 impl SourceFile {
-    fn render(&self, problem: &Problem) -> String {
+    fn place(&self, span: Option<&Range<usize>>) -> String {
+        format!("{}:{}", self.name, span.map_or(1, |span| self.line_of(span)))
+    }
+
+    fn render(&self, problem: &Problem, note: Option<String>) -> String {
         let level = if problem.is_error { Level::ERROR } else { Level::WARNING };
         let snippet = problem.span.as_ref().map(|span| {
             let marked = AnnotationKind::Primary.span(self.first_line_of(span));
             Snippet::source(&*self.text).path(printable(&self.name)).annotation(marked)
         });
         let help = (!problem.help.is_empty()).then(|| Level::HELP.message(printable(&problem.help)));
-        Renderer::styled().render(&[level.primary_title(printable(&problem.title)).elements(snippet).elements(help)])
+        let note = note.map(|note| Level::NOTE.message(printable(&note)));
+        let report = level.primary_title(printable(&problem.title)).elements(snippet).elements(help).elements(note);
+        Renderer::styled().render(&[report]) + "\n"
     }
 
     /// The span, cut to one line and to whole characters.

@@ -12,7 +12,7 @@ mod scope;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Gap, Usage};
+use corrflow_dataflows::runtime::{Gap, GapCause, Usage};
 use corrflow_dataflows::{MINUS_INFINITY, Tick, Time};
 use serde::{Deserialize, Serialize};
 
@@ -40,6 +40,14 @@ impl GovernorState {
         let (scopes, ids) =
             (vec![GovernedScope::default(); plan.scopes.len()], vec![IdMeter::default(); plan.sources.len()]);
         Self { step: Step::None, last_tick: Tick::MIN, scopes, ids }
+    }
+
+    /// Disables and enables the scopes as the plan says, before a replay. A live run does that through its manifests.
+    pub fn follow_enabled(&mut self, plan: &Plan) {
+        for (governed, scope) in self.scopes.iter_mut().zip(&plan.scopes) {
+            governed.policy.is_disabled = !scope.is_enabled;
+            governed.set_open_gap(GapCause::Suspended, !scope.is_enabled || governed.is_suspended(), MINUS_INFINITY);
+        }
     }
 }
 

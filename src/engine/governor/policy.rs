@@ -44,6 +44,9 @@ pub(crate) struct ScopePolicy {
     /// 0 for none.
     pub budget: u64,
     pub suspend: bool,
+    /// The scope has `enabled = false`.
+    #[serde(default)]
+    pub is_disabled: bool,
     /// In millionths.
     pub min_confidence: u32,
     /// The percentage of each new window that is left out.
@@ -70,6 +73,7 @@ impl Policy {
             let is_skipped = scope.inputs.iter().all(|input| input.usage.is_rows() || can_skip[input.source]);
             ScopePolicy {
                 budget: scope.state_budget.unwrap_or(0),
+                is_disabled: !scope.is_enabled,
                 suspend: takes(Step::Suspend),
                 min_confidence: if takes(Step::RaiseThreshold) { raised } else { 0 },
                 narrow_by: if takes(Step::Narrow) { 100 - plan.overload.narrow_to } else { 0 },

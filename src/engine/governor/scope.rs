@@ -32,6 +32,8 @@ pub(crate) struct GovernedScope {
 pub(crate) enum AdmissionState {
     Open,
     Closed(GapCause),
+    /// The scope is disabled. It goes on taking the rows of its contexts, and no one is told of the other events.
+    Disabled,
     /// Of the windows that start at or after this time, the last so many percent are left out.
     Narrowed(Time, u8),
 }
@@ -42,6 +44,7 @@ impl AdmissionState {
         match self {
             Self::Open => None,
             Self::Closed(cause) => Some(cause),
+            Self::Disabled => Some(GapCause::Suspended),
             Self::Narrowed(from, percent) => {
                 let Window { start, end } = Window { start: windows.late_before(time), end: windows.first_end(time) };
                 (start >= from && time >= end - (end - start) / 100 * Time::from(percent)).then_some(GapCause::Narrowed)
@@ -73,11 +76,17 @@ impl GovernedScope {
         // hashed.
         let percentile = (tick.cast_unsigned().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % 100;
         match self.open_gap(GapCause::Narrowed).map(|index| self.gaps[index].from) {
+            _ if self.policy.is_disabled => AdmissionState::Disabled,
             _ if self.is_suspended() => AdmissionState::Closed(GapCause::Suspended),
             _ if percentile < u64::from(self.policy.shed) => AdmissionState::Closed(GapCause::InputShed),
             Some(from) => AdmissionState::Narrowed(from, self.policy.narrow_by),
             None => AdmissionState::Open,
         }
+    }
+
+    /// The confidence that a new correlation needs.
+    pub fn min_confidence(&self) -> f64 {
+        if self.policy.is_disabled { f64::INFINITY } else { f64::from(self.policy.min_confidence) / 1e6 }
     }
 
     pub fn note_turned_away(&mut self, newest: Time) {
@@ -161,13 +170,16 @@ impl GovernedScope {
         if resume || is_eased {
             (self.is_over_budget, self.is_warned, self.shed_again_at) = (false, false, 0);
         }
+        let closing = if before.is_disabled == policy.is_disabled { [Resume, Suspend] } else { [Enable, Disable] };
         let changes = [
-            (GapCause::Suspended, self.is_suspended(), times.late_before, [Resume, Suspend]),
+            (GapCause::Suspended, self.is_suspended() || policy.is_disabled, times.late_before, closing),
             (GapCause::Narrowed, policy.narrow_by > 0, times.unopened, [Widen, Narrow]),
             (GapCause::InputShed, policy.shed > 0, times.late_before, [StopSheddingInput, ShedInput]),
         ];
         for (cause, is_open, from, actions) in changes {
-            if let Some(gap) = self.set_open_gap(cause, is_open, from) {
+            // A scope that is disabled from the start has given nothing up.
+            let is_news = |gap: &self::Gap| !policy.is_disabled || gap.from > MINUS_INFINITY;
+            if let Some(gap) = self.set_open_gap(cause, is_open, from).filter(is_news) {
                 let mut figures =
                     AuditFigures { gap: Some(GapTimes::new(gap.from, gap.to)), ..AuditFigures::default() };
                 match cause {

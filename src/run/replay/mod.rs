@@ -86,7 +86,8 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     }
     let (mut leader, mut earlier_account) = (None, None);
     match options.topology.is_leader().then(|| open(plan, options, &mut sources)).transpose()? {
-        Some(Found::Unfinished(restored, checkpoint, sinks)) => {
+        Some(Found::Unfinished(mut restored, checkpoint, sinks)) => {
+            restored.run_state.governor.follow_enabled(plan);
             let stats = RoundStats::at(plan, &restored.run_state, plan.tick);
             let observer = Observer::new(plan, Mode::Replay, options.out, stats, Counts::new(plan), &sources.spellings);
             let replay = Some(ReplayOutput {

@@ -71,6 +71,13 @@ fn restore(header: &Header, plan: &Plan, batch: bool, initial: &RunState, state:
     };
     let saved = header.replay.as_ref().filter(|saved| (saved.tick_micros, saved.batch) == (plan.tick.micros(), batch));
     let saved = saved.ok_or_else(|| refuse("had another `tick` or --batch"))?;
+    // The state of the other scopes would be dropped, or they would start in the middle of the input.
+    if saved.picks != plan.picks {
+        return Err(refuse(&match saved.picks.join(" --scope ") {
+            picks if picks.is_empty() => "had no --scope".to_owned(),
+            picks => format!("had --scope {picks}"),
+        }));
+    }
     let restored = Restored::from_header(header, plan, &state.reset_scopes)?;
     let logs = |state: &RunState| state.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
     if logs(&restored.run_state) != logs(initial) || header.sources.len() != plan.sources.len() {

@@ -83,6 +83,9 @@ pub(crate) struct SavedInsight {
 pub(crate) struct SavedReplay {
     pub tick_micros: i64,
     pub batch: bool,
+    /// The patterns of `--scope`.
+    #[serde(default)]
+    pub picks: Vec<String>,
     #[serde(rename = "lengths")]
     pub positions: Positions,
     /// The replay has finished, and nothing can be added to it.

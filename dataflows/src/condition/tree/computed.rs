@@ -16,6 +16,7 @@ use crate::condition::Fields;
 use crate::condition::address::{self, Networks};
 use crate::condition::fraction::Fraction;
 use crate::condition::like::Pattern;
+use crate::condition::like_any::PatternSet;
 use crate::condition::pairs::Pairs;
 use crate::number::{DecimalMark, Number};
 
@@ -70,8 +71,9 @@ pub(in crate::condition) enum Check {
     /// As numbers if both are numbers, else as text.
     Values(Comparison, Computed, Computed),
     /// The list is sorted by [`by_length`](super::by_length).
-    In(Computed, Vec<Box<str>>),
+    In(Computed, Arc<[Box<str>]>),
     Like(Computed, Pattern),
+    LikeAny(Computed, Arc<PatternSet>),
     /// An address, the networks that are constants, and the others.
     InNetwork(Computed, Networks, Vec<Computed>),
 }
@@ -222,6 +224,7 @@ impl Check {
             }
             Self::In(text, list) => is_listed(&text.evaluate(fields)?, list),
             Self::Like(text, pattern) => pattern.matches(&text.evaluate(fields)?),
+            Self::LikeAny(text, patterns) => patterns.matches(&text.evaluate(fields)?),
             Self::InNetwork(text, constants, others) => {
                 let address = address::address(&text.evaluate(fields)?)?;
                 let holds = |network: &Computed| Some(address::network(&network.evaluate(fields)?)?.contains(&address));

@@ -13,6 +13,9 @@ use crate::number::Number;
 
 pub(super) use computed::{Check, Computed, Measure, Moment};
 
+/// A longer list is data from elsewhere, in which no one looks for typing mistakes.
+const MAX_SOUGHT: usize = 1000;
+
 /// Something true, false or null.
 #[derive(Clone, Debug)]
 pub(super) enum Test {
@@ -34,10 +37,10 @@ pub(super) enum Test {
     Numbers(Comparison, Numeric, Numeric),
     /// As numbers if both are numbers, else as text.
     Fields(Comparison, usize, usize),
-    /// The list is sorted by [`by_length`].
-    InTexts(Text, Vec<Box<str>>),
+    /// The list is sorted by [`by_length`]. All uses of a named list share it.
+    InTexts(Text, Arc<[Box<str>]>),
     /// The list is sorted.
-    InNumbers(Numeric, Vec<Number>),
+    InNumbers(Numeric, Arc<[Number]>),
     Like(Text, Pattern),
     Check(Box<Check>),
     /// Always a whole condition.
@@ -138,7 +141,9 @@ impl Test {
             | Self::Texts(Comparison::Equal | Comparison::NotEqual, Text::Constant(text), Text::Field(slot)) => {
                 vec![(*slot, text)]
             }
-            Self::InTexts(Text::Field(slot), list) => list.iter().map(|text| (*slot, &**text)).collect(),
+            Self::InTexts(Text::Field(slot), list) if list.len() <= MAX_SOUGHT => {
+                list.iter().map(|text| (*slot, &**text)).collect()
+            }
             _ => Vec::new(),
         }
     }

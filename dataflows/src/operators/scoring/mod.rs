@@ -6,7 +6,7 @@ mod totals;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::condition::{Condition, ConditionError, Fields};
+use crate::condition::{Condition, ConditionError, Definitions, Fields};
 use crate::event::{Event, Time};
 use crate::module::{Confidence, Content, Place, Setup};
 use crate::number::Number;
@@ -100,8 +100,9 @@ impl Threshold {
         setup: &mut Setup,
     ) -> Self {
         let min_confidence = share(min_confidence.map(|it| it.0), Place::scope(&["min_confidence"]), setup);
+        let definitions = setup.definitions();
         let report = |error: ConditionError| setup.fault(Place::scope(&["having"]), error.message, error.help);
-        let having = having.and_then(|Having(text)| compile_having(&text, values).map_err(report).ok());
+        let having = having.and_then(|Having(text)| compile_having(&text, &definitions, values).map_err(report).ok());
         Self { having, min_confidence }
     }
 
@@ -134,8 +135,8 @@ fn share(setting: Option<f64>, place: Place, setup: &mut Setup) -> f64 {
     setting.unwrap_or(0.0)
 }
 
-fn compile_having(text: &str, values: &[String]) -> Result<Condition, ConditionError> {
-    Condition::compile(text, &mut |name| {
+fn compile_having(text: &str, definitions: &Definitions, values: &[String]) -> Result<Condition, ConditionError> {
+    Condition::compile_with(text, definitions, &mut |name| {
         values.iter().position(|value| value == name).ok_or_else(|| ConditionError {
             message: format!("`having` reads the scope's values, and `{name}` is not one"),
             help: match values {

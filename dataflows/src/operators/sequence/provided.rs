@@ -1,22 +1,24 @@
 //! `provided`: a condition on an event and on those that an attempt took before it.
 
-use crate::condition::{Condition, ConditionError, Expression};
+use crate::condition::{Condition, ConditionError, Expression, Side};
 use crate::event::{Column, Event};
 use crate::module::{Join, Place, Progress, Reading, Setup, Slot, attempt_fields};
 
 #[derive(Debug)]
 pub(super) struct Provided {
     condition: Condition,
-    /// The names in it, and what each reads.
-    names: Vec<String>,
+    /// What each name in it reads.
     slots: Vec<Slot>,
+    /// The parts that `AND` joins in it, with the sides of those that are an `=`.
+    parts: Vec<Option<[Side; 2]>>,
 }
 
 impl Provided {
     /// Compiles the `provided` of `role`. `roles` names all of the scope's.
     pub fn configure(text: &str, role: usize, roles: &[&str], setup: &mut Setup) -> Option<Self> {
         let (place, mut names, mut slots) = (Place::role(role, "provided"), Vec::new(), Vec::new());
-        let compiled = Condition::compile(text, &mut |name| {
+        let definitions = setup.definitions();
+        let compiled = Condition::compile_with(text, &definitions, &mut |name| {
             let (earlier, field) = if setup.is_context(name) { (None, name) } else { split(name, roles)? };
             names.push(name.to_owned());
             slots.push((earlier, setup.column(earlier.unwrap_or(role), Reading::Text(field.into()), place.clone())));
@@ -25,7 +27,7 @@ impl Provided {
         let condition = compiled.map_err(|error| setup.fault(place, error.message, error.help)).ok()?;
         let columns: Vec<_> = slots.iter().map(|(earlier, column)| (earlier.unwrap_or(role), *column)).collect();
         setup.note_uses(&condition, &columns);
-        Some(Self { condition, names, slots })
+        Some(Self { condition, slots, parts: Expression::equalities(text, &definitions, &names) })
     }
 
     pub fn holds(&self, progress: &Progress, event: &Event) -> bool {
@@ -43,9 +45,8 @@ impl Provided {
         let reads_only = |slots: &[usize], is_earlier: bool| {
             !slots.is_empty() && slots.iter().all(|slot| self.slots[*slot].0.is_some() == is_earlier)
         };
-        let parts = Expression::equalities(self.condition.text(), &self.names);
-        let count = parts.len();
-        for mut sides in parts.into_iter().flatten() {
+        let count = self.parts.len();
+        for mut sides in self.parts.iter().flatten().cloned() {
             sides.sort_by_key(|(_, slots)| reads_only(slots, true));
             let [(left, left_slots), (right, right_slots)] = sides;
             if reads_only(&left_slots, false) && reads_only(&right_slots, true) {

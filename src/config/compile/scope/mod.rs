@@ -47,7 +47,8 @@ pub(super) fn read(
     let never = never(&table);
     let max_broadcast_bytes = table.or_default(SCOPE.max_broadcast_size).0;
 
-    let mut setup = Setup::with_context(context::names(&table));
+    let mut setup =
+        Setup::with_context(context::names(&table)).with_definitions(sources.globals.library.definitions.clone());
     let contexts = context::read_all(&table, sources);
     let roles = role::read_all(&table, operator, &setup, sources);
     let mut draft = ScopeDraft { table: &table, roles, contexts, takes_unnamed };
@@ -161,7 +162,9 @@ fn fingerprint(
 ) -> Option<String> {
     let mut hash = Fingerprint::default();
     hash.without(node, &[&SCOPE.costing(Change::Free), rule_keys].concat());
+    hash.definitions(&sources.globals.library.used_in(node));
     for input in inputs {
+        hash.definitions(&sources.drafts[input.source].fields.take_definitions());
         let source = &sources.drafts[input.source];
         hash.text(&source.fingerprint);
         source.entity_keys(&input.class).iter().for_each(|keys| keys.add_to(&mut hash));

@@ -44,7 +44,7 @@ impl RoleDraft {
     pub fn deferred(&self, index: usize, setup: &mut Setup) -> Option<DeferredCondition> {
         let text = self.table.text_of(ROLE.r#where).filter(|_| self.is_deferred)?;
         let (mut columns, mut names) = (Vec::new(), Vec::new());
-        let compiled = Condition::compile(text, &mut |name| {
+        let compiled = Condition::compile_with(text, &setup.definitions(), &mut |name| {
             columns.push(setup.column(index, Reading::Text(name.into()), Place::role(index, ROLE.r#where.name())));
             names.push(name.to_owned());
             Ok(columns.len() - 1)
@@ -184,8 +184,8 @@ fn read_where(
     setup: &Setup,
     sources: &mut Sources,
 ) -> (Option<Condition>, bool) {
-    let (at, mut reads_context) = (role.table.locate(ROLE.r#where), false);
-    let condition = condition::read(&role.table, ROLE.r#where, &mut |name| {
+    let (library, mut reads_context) = (sources.globals.library, false);
+    let condition = condition::read(&role.table, ROLE.r#where, library, &mut |name, at| {
         let of_role = name.strip_prefix('$').and_then(|name| name.split_once('.'));
         if setup.is_context(name) {
             reads_context = true;

@@ -28,20 +28,26 @@ pub(super) fn read(source: &Node, fields: &mut Fields) {
             entry.at_name().error("a field name is empty", "write it like total = \"price * quantity\"");
         }
         let expression = compile(entry, &entries[index + 1..], fields);
-        fields.derive(&entry.name, expression.map(|expression| Arc::new(Derivation(expression)) as _));
+        fields.derive(
+            &entry.name,
+            entry.text().unwrap_or_default(),
+            expression.map(|expression| Arc::new(Derivation(expression)) as _),
+        );
     }
 }
 
 fn compile(entry: &Node, below: &[Node], fields: &mut Fields) -> Option<Expression> {
     let text = decode::<String>(entry).intact()?;
-    let compiled = Expression::compile(&text, &mut |name| {
+    let library = Arc::clone(&fields.library);
+    let macros = library.macros_naming(&text);
+    let compiled = Expression::compile_with(&text, &library.definitions, &mut |name| {
         // Reading the input instead would make the order of keys count, which fingerprints do not see.
         if below.iter().any(|other| other.name == name) {
             let help =
                 format!("move it above `{}`; to read the input of that name, rename the derived one", entry.name);
             return Err(ConditionError::new(format!("`{name}` is derived further down"), help));
         }
-        Ok(fields.slot_in_condition(name, &entry.at))
+        Ok(fields.slot_in_condition(name, macros.get(name).copied().unwrap_or(&entry.at)))
     });
     let expression = compiled.map_err(|error| entry.at.error(error.message, error.help)).ok()?;
     if let Some(warning) = expression.warning() {

@@ -41,11 +41,11 @@ pub(super) fn event_fingerprint(log: &str, table: &Node) -> String {
 
 impl SourceDraft {
     /// A draft of which nothing has been read yet.
-    pub(super) fn blank(name: String, table: &Node) -> Self {
+    pub(super) fn blank(name: String, table: &Node, globals: &Globals<'_>) -> Self {
         Self {
             name,
             table: table.clone(),
-            fields: Fields::default(),
+            fields: Fields::new(globals.library),
             entities: None,
             is_read: false,
             has_event_id: false,
@@ -68,7 +68,7 @@ impl SourceDraft {
 
     fn read(name: String, table: &Node, is_side: bool, globals: &Globals<'_>) -> Self {
         let is_live = matches!(globals.purpose, Purpose::Run(_));
-        let mut draft = Self { is_read: is_side, is_live, ..Self::blank(name, table) };
+        let mut draft = Self { is_read: is_side, is_live, ..Self::blank(name, table, globals) };
         let (topic, canonical) = topics(table, globals);
         let reads_files = match globals.purpose {
             Purpose::Replay | Purpose::Rebuild => true,
@@ -89,14 +89,24 @@ impl SourceDraft {
 
         let log = topic.clone().unwrap_or_else(|| "files".to_owned());
         draft.fingerprint = event_fingerprint(&log, table);
-        let fingerprints = SourceFingerprints { ids: draft.id_fingerprint(&log), log };
+        let mut fingerprints = SourceFingerprints { ids: draft.id_fingerprint(&log), log };
         // A rebuild writes canonical events for every source that has entities, whether or not it names a topic.
         let is_rebuilt =
             globals.purpose == Purpose::Rebuild && !is_side && draft.classes().is_some_and(|it| !it.is_empty());
         let canonical = canonical.or_else(|| is_rebuilt.then(|| format!("canonical.{}", draft.name)));
         let canonical = canonical.map(|topic| draft.canonical(topic, globals.purpose));
         let patterns = paths::patterns(table.get(SOURCE.path), globals.folder);
+        draft.fields.take_definitions();
         let timed = timing::read(table, draft.layout.as_ref(), is_side, is_live, &mut draft.fields);
+        // All readers depend on the lists and macros behind a derived time or id.
+        let definitions = draft.fields.take_definitions();
+        if !definitions.is_empty() {
+            let hash = Fingerprint::default().definitions(&definitions).finish();
+            draft.fingerprint += &hash;
+            if draft.fields.any_derived(table.get(SOURCE.event_id)) {
+                fingerprints.ids += &hash;
+            }
+        }
         draft.source =
             timed.map(|it| Source { name: draft.name.clone(), topic, canonical, patterns, fingerprints, ..it });
         if let Some(source) = draft.source.as_mut().filter(|source| source.is_relayed()) {

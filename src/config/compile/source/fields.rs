@@ -2,7 +2,7 @@
 //!
 //! Each field gets a *slot*, a number by which the plan refers to it in place of its name.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -13,6 +13,7 @@ use corrflow_dataflows::condition::Condition;
 use crate::base::suggest;
 use crate::config::compile::condition;
 use crate::config::keys::{Key, Optional, SOURCE};
+use crate::config::library::{Digest, Library};
 use crate::config::toml::{Location, Node};
 use crate::plan::{Scope, Slots};
 
@@ -31,6 +32,11 @@ pub(crate) struct Fields {
     derived_names: HashSet<String>,
     /// Each place where the pipeline names a field that must be in the records.
     mentions: Vec<Mention>,
+    pub(in crate::config) library: Arc<Library>,
+    /// The lists and macros that each derived slot depends on.
+    definitions: HashMap<usize, BTreeSet<Digest>>,
+    /// Those of the slots that were asked for since [`Self::take_definitions`].
+    asked_for: BTreeSet<Digest>,
 }
 
 struct Mention {
@@ -41,6 +47,15 @@ struct Mention {
 }
 
 impl Fields {
+    pub(in crate::config) fn new(library: &Arc<Library>) -> Self {
+        Self { library: Arc::clone(library), ..Self::default() }
+    }
+
+    /// The lists and macros behind the derived fields that were given a slot since the last call.
+    pub fn take_definitions(&mut self) -> BTreeSet<Digest> {
+        std::mem::take(&mut self.asked_for)
+    }
+
     /// The slot of a field that `setting` names.
     pub fn slot(&mut self, name: &str, setting: &Node) -> usize {
         self.mention(name, setting);
@@ -68,7 +83,8 @@ impl Fields {
 
     /// Reads a key whose value is a condition on a record's own fields.
     pub fn read_condition(&mut self, table: &Node, key: Key<String, Optional>) -> Option<Condition> {
-        condition::read(table, key, &mut |name| Ok(self.slot_in_condition(name, table.locate(key))))
+        let library = Arc::clone(&self.library);
+        condition::read(table, key, &library, &mut |name, at| Ok(self.slot_in_condition(name, at)))
     }
 
     /// Notes that the field must exist, without giving it a slot.
@@ -78,10 +94,14 @@ impl Fields {
     }
 
     /// From now on `name` is a computed field. A faulty one has no formula, and is still not looked for in the files.
-    pub fn derive(&mut self, name: &str, formula: Option<Arc<dyn Formula>>) {
+    /// `text` is its expression, whose fields must have been given their slots just now.
+    pub fn derive(&mut self, name: &str, text: &str, formula: Option<Arc<dyn Formula>>) {
+        let mut definitions = self.take_definitions();
+        definitions.extend(self.library.used_by(text));
         self.slots.remove(name);
         self.derived_names.insert(name.to_owned());
         let slot = self.allot(name);
+        self.definitions.insert(slot, definitions);
         self.derived.extend(formula.map(|formula| DerivedField { slot, formula }));
     }
 
@@ -117,10 +137,12 @@ impl Fields {
     }
 
     fn allot(&mut self, name: &str) -> usize {
-        *self.slots.entry(name.to_owned()).or_insert_with(|| {
+        let slot = *self.slots.entry(name.to_owned()).or_insert_with(|| {
             self.read.push(name.to_owned());
             self.read.len() - 1
-        })
+        });
+        self.asked_for.extend(self.definitions.get(&slot).into_iter().flatten());
+        slot
     }
 
     /// Reports the fields that a scope's correlations lack.

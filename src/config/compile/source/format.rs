@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use corrflow_connectors::{Encoding, Format, Layout, Pattern};
+use corrflow_connectors::{Format, Layout, Pattern};
 
-use crate::config::keys::{FormatName, SOURCE};
+use crate::config::keys::{FormatName, SOURCE, encoding_named};
 use crate::config::toml::Node;
 
 /// The layout, still without its fields. `files` is `None` if this run reads a topic.
@@ -51,12 +51,6 @@ pub(super) fn check_can_follow(table: &Node, files: &[PathBuf], is_live: bool) {
         let at = &table.get(SOURCE.format).or(table.get(SOURCE.path)).unwrap_or(table).at;
         at.error("an EVTX file cannot be followed as it grows, or read from a topic", help);
     }
-}
-
-pub(crate) fn encoding_named(name: &str) -> Result<&'static Encoding, String> {
-    Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
-        format!("{name:?} is not an encoding; write a name such as \"windows-1252\", \"utf-16le\" or \"shift_jis\"")
-    })
 }
 
 /// `Some(None)` if there is no pattern, and `None` if it is faulty, so that the fields of a line are not known.

@@ -14,7 +14,6 @@ mod timing;
 mod writeback;
 
 pub(super) use draft::SourceDraft;
-pub(crate) use format::encoding_named;
 pub(super) use side::{feedback, table};
 
 use super::Globals;
@@ -46,11 +45,11 @@ impl<'a> Sources<'a> {
         let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals)).collect();
         for node in sources {
             drafts.push(if node.has(SOURCE.scope) {
-                writeback::read(node, scopes)
+                writeback::read(node, scopes, &globals)
             } else if let Some(table) = allowed.open(node) {
                 SourceDraft { table: node.clone(), ..SourceDraft::of_events(&table, &globals) }
             } else {
-                SourceDraft::blank(node.name.clone(), node)
+                SourceDraft::blank(node.name.clone(), node, &globals)
             });
         }
         paths::check_standard_input(&[aliases, sources, tables].concat(), globals.purpose);

@@ -24,13 +24,16 @@ pub(in crate::config::compile) fn table(
 ) -> Option<(SourceDraft, Subject, Usage)> {
     let table = TABLE.open(node)?;
     let mut draft = SourceDraft::of_side_input(name, &table, globals);
-    draft.fingerprint =
-        Fingerprint::default().text(&draft.fingerprint).only(node, &TABLE.costing(Change::Reset)).finish();
     let subject = draft.fields.read_key(&table, TABLE.key).map_or(Subject::Message, Subject::Key);
     if table.has(SOURCE.path) {
         table.demand(TABLE.key);
     }
     let removed = draft.fields.read_condition(&table, TABLE.removed);
+    let mut definitions = draft.fields.take_definitions();
+    definitions.extend(globals.library.used_by(table.text_of(TABLE.removed).unwrap_or_default()));
+    let mut hash = Fingerprint::default();
+    hash.text(&draft.fingerprint).only(node, &TABLE.costing(Change::Reset)).definitions(&definitions);
+    draft.fingerprint = hash.finish();
     if table.has(TABLE.primary_key) && draft.layout.as_ref().is_some_and(|layout| !layout.has_changes()) {
         table.locate(TABLE.primary_key).error("only change data has a primary key", "add format = \"debezium\"");
     }

@@ -5,13 +5,14 @@ use corrflow_connectors::{Format, Layout};
 use super::derive;
 use super::draft::{SourceDraft, event_fingerprint};
 use super::entities::{self, EntityKeys};
+use crate::config::compile::Globals;
 use crate::config::keys::{Allowed, SCOPE, SOURCE, TableKeys};
 use crate::config::toml::Node;
 use crate::plan::{Content, Source};
 
 /// `scopes` are in the plan's order.
-pub(super) fn read(node: &Node, scopes: &[&Node]) -> SourceDraft {
-    let mut draft = SourceDraft::blank(node.name.clone(), node);
+pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> SourceDraft {
+    let mut draft = SourceDraft::blank(node.name.clone(), node, globals);
     let allowed = Allowed::keys(vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name()])
         .misplaced(&SOURCE.names(), "a scope gives its correlations their ids and times, so remove it");
     let Some(table) = allowed.open(node) else { return draft };
