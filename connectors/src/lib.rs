@@ -32,7 +32,7 @@ mod stream;
 pub use corrflow_times::{Parsed, TimeParser, Yearless, write_time, zone_named};
 pub use encoding_rs::Encoding;
 pub use file::{Chunk, FileReader};
-pub use format::{Format, Layout, Malformed, MessageDecoder, Pattern, RecordKey, RecordSpan};
+pub use format::{FieldWriter, Format, Layout, Malformed, MessageDecoder, Pattern, RecordKey, RecordSpan, RowBuilder};
 pub use json_text::{mended_json, whole_number, write_json_string};
 pub use row::{Change, Computed, DerivedField, Formula, Item, ListWriter, Origin, Row};
 pub use stream::{FileError, has_compressed_name};

@@ -19,7 +19,7 @@ pub(crate) struct Emitted {
     /// The correlation's public id.
     pub id: String,
     pub version: Version,
-    /// Its record, which is the text of the event that a derived source makes of it.
+    /// Its record, which a `dlq` record quotes if a scope sets it aside.
     pub text: Vec<u8>,
 }
 

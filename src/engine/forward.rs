@@ -17,7 +17,7 @@ use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};
 use crate::plan::{Content, Plan, ScopeIndex, Source};
-use crate::record::{Counts, Original, Output, QuarantineReason, SetAside};
+use crate::record::{CorrelationRows, Counts, Original, Output};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct ForwardedRecord {
@@ -96,45 +96,50 @@ impl Forwarder {
     }
 }
 
-/// The sources whose records are the correlations of a scope: each source, that scope, and a decoder.
-pub(super) struct DerivedSources(Vec<(usize, ScopeIndex, Extractor)>);
+/// The sources whose records are the correlations of a scope: each source, that scope, and what makes its events.
+/// They are sorted by scope.
+pub(super) struct DerivedSources(Vec<(usize, ScopeIndex, CorrelationRows, Extractor)>);
 
 impl DerivedSources {
     pub fn new(plan: &Arc<Plan>) -> Self {
         let derived = plan.sources.iter().enumerate().filter_map(|(index, source)| match source.content {
-            Content::Correlations(scope) => Some((index, scope, Extractor::new(plan, index, false))),
+            Content::Correlations(scope) => {
+                Some((index, scope, CorrelationRows::new(plan, index, scope), Extractor::new(plan, index, false)))
+            }
             _ => None,
         });
-        Self(derived.collect())
+        let mut derived: Vec<_> = derived.collect();
+        derived.sort_by_key(|(_, scope, ..)| *scope);
+        Self(derived)
     }
 
     /// Turns versions, sorted by tick, into records. They stay on this worker, which emitted them.
     pub fn records(
-        &self,
+        &mut self,
         plan: &Plan,
         versions: &[Emitted],
         tick: Duration,
         output: &mut Output,
     ) -> Vec<ForwardedRecord> {
-        let (Output { lines, counts, .. }, mut forwarded) = (output, Vec::new());
-        for (source, upstream, extractor) in &self.0 {
-            let own: Vec<_> = versions.iter().filter(|version| version.scope == *upstream).collect();
-            let decoded = extractor.correlations(own.iter().map(|version| (version.id.as_bytes(), &version.text[..])));
-            let records = as_records(plan, *source, &decoded, &own, tick);
-            for (index, error) in &decoded.errors {
-                let aside = SetAside { plan, original: &records[*index].original };
-                aside.quarantined(QuarantineReason::Malformed, Some(error), lines);
+        let (counts, mut forwarded) = (&mut output.counts, Vec::new());
+        let mut by_scope: Vec<_> = versions.iter().collect();
+        by_scope.sort_by_key(|emitted| emitted.scope);
+        for own in by_scope.chunk_by(|one, other| one.scope == other.scope) {
+            let first = self.0.partition_point(|it| it.1 < own[0].scope);
+            for (source, _, rows, extractor) in self.0[first..].iter_mut().take_while(|it| it.1 == own[0].scope) {
+                let typed = own.iter().map(|it| (it.id.as_str(), &it.version, tick.clock_of(it.version.tick)));
+                let decoded = extractor.correlations(rows, typed);
+                let records = as_records(plan, *source, &decoded, own, tick);
+                for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
+                    let Original { partition, offset, .. } = records[*index].original;
+                    remarks::count(plan, *source, remark, (partition, offset), counts);
+                }
+                counts.sources[*source].read += own.len() as u64;
+                counts.offered[*source] += own.len() as u64;
+                forwarded.extend(records);
             }
-            for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
-                let Original { partition, offset, .. } = records[*index].original;
-                remarks::count(plan, *source, remark, (partition, offset), counts);
-            }
-            counts.sources[*source].read += own.len() as u64;
-            counts.sources[*source].quarantined[QuarantineReason::Malformed as usize] += decoded.errors.len() as u64;
-            counts.offered[*source] += (own.len() - decoded.errors.len()) as u64;
-            forwarded.extend(records);
         }
-        forwarded.sort_by_key(|record| record.original.tick);
+        forwarded.sort_by_key(|record| (record.original.tick, record.original.log));
         forwarded
     }
 }

@@ -2,6 +2,7 @@
 //! lists, its conditions are compiled and its modules are configured. Nothing in it changes during a run.
 
 mod alternative;
+mod correlation_field;
 mod derivation;
 mod entity;
 mod insight;
@@ -19,6 +20,7 @@ use std::path::PathBuf;
 use corrflow_dataflows::Duration;
 
 pub(crate) use alternative::{Alternative, RoleKey};
+pub(crate) use correlation_field::CorrelationField;
 pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
 pub(crate) use insight::{FEEDBACK_FIELDS, Insight};

@@ -6,7 +6,7 @@ use corrflow_connectors::{Layout, TimeParser};
 use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Offset, Time};
 
-use super::{Identifiers, Slots, Subject};
+use super::{CorrelationField, Identifiers, Slots, Subject};
 use crate::base::paths::Patterns;
 
 /// Where a topic is first read from.
@@ -65,6 +65,8 @@ pub(crate) struct Source {
     pub fingerprints: SourceFingerprints,
     /// Holds only the fields that the plan reads.
     pub layout: Layout,
+    /// If its records are correlations: what fills each slot that is not derived.
+    pub correlation_fields: Vec<Option<CorrelationField>>,
     /// Empty for records that have no time.
     pub time: Slots,
     pub arrival: Option<Slots>,
@@ -94,6 +96,7 @@ impl Source {
             canonical: None,
             fingerprints: SourceFingerprints::default(),
             layout,
+            correlation_fields: Vec::new(),
             time: Vec::new(),
             arrival: None,
             time_parser: TimeParser::new("auto", jiff::tz::TimeZone::UTC).ok()?,

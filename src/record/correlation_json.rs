@@ -21,7 +21,7 @@ pub(crate) struct CorrelationWriter {
     scope_name: String,
     /// `,"pipeline":"…","scope":"…"`, and the depth if there is any.
     origin: Vec<u8>,
-    /// The `rule` if there is one, and `,"evidence":[`.
+    /// The `rule` if there is one, and `,"evidence":`.
     before_evidence: Vec<u8>,
     /// The names of all sources, by position in the plan.
     sources: Vec<String>,
@@ -62,7 +62,7 @@ impl CorrelationWriter {
         if let Some(rule) = &scope.rule {
             write_field("rule", &mut before_evidence, |out| write_plain(rule, out));
         }
-        before_evidence.extend_from_slice(b",\"evidence\":[");
+        before_evidence.extend_from_slice(b",\"evidence\":");
         Self {
             scope_name: scope.name.clone(),
             origin,
@@ -123,13 +123,31 @@ impl CorrelationWriter {
         out.extend_from_slice(b",\"end\":");
         write_instant(content.end, out);
         // Writing to a vector cannot fail.
-        let _ = write!(out, "}},\"confidence\":{},\"counts\":{{", content.confidence.get());
+        let _ = write!(out, "}},\"confidence\":{},\"counts\":", content.confidence.get());
+        self.write_counts(content, out);
+        out.extend_from_slice(b",\"values\":");
+        self.write_values(content, out);
+        out.extend_from_slice(b",\"emitted_at\":");
+        write_instant(clock, out);
+        out.extend_from_slice(&self.before_evidence);
+        self.write_evidence(content, out);
+        out.push(b'}');
+    }
+
+    #[inline]
+    pub(super) fn write_counts(&self, content: &Content, out: &mut Vec<u8>) {
+        out.push(b'{');
         let counts = self.roles.iter().zip(&content.counts).filter_map(|(role, count)| Some((role, (*count)?)));
         separated(counts, out, |(role, count), out| {
             out.extend_from_slice(&role.key);
             write_number(count, out);
         });
-        out.extend_from_slice(b"},\"values\":{");
+        out.push(b'}');
+    }
+
+    #[inline]
+    pub(super) fn write_values(&self, content: &Content, out: &mut Vec<u8>) {
+        out.push(b'{');
         separated(self.values.iter().zip(&content.values), out, |(key, value), out| {
             out.extend_from_slice(key);
             match value.as_ref().filter(|number| number.is_finite()) {
@@ -137,14 +155,17 @@ impl CorrelationWriter {
                 None => out.extend_from_slice(b"null"),
             }
         });
-        out.extend_from_slice(b"},\"emitted_at\":");
-        write_instant(clock, out);
-        out.extend_from_slice(&self.before_evidence);
-        separated(content.evidence.iter(), out, |citation, out| self.write_evidence(citation, out));
-        out.extend_from_slice(b"]}");
+        out.push(b'}');
     }
 
-    fn write_evidence(&self, Citation { event, role }: &Citation, out: &mut Vec<u8>) {
+    #[inline]
+    pub(super) fn write_evidence(&self, content: &Content, out: &mut Vec<u8>) {
+        out.push(b'[');
+        separated(content.evidence.iter(), out, |citation, out| self.write_citation(citation, out));
+        out.push(b']');
+    }
+
+    fn write_citation(&self, Citation { event, role }: &Citation, out: &mut Vec<u8>) {
         let role = &self.roles[usize::from(*role)];
         let other = role.other_starts.iter().find(|(place, _)| *place == event.position.source);
         out.extend_from_slice(other.map_or(&role.evidence_start, |(_, start)| start));

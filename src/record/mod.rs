@@ -9,6 +9,7 @@ mod audit;
 mod canonical;
 mod correlation;
 mod correlation_json;
+mod correlation_row;
 mod counts;
 mod dlq;
 mod encoding;
@@ -37,6 +38,7 @@ pub(crate) use canonical::{
 };
 pub(crate) use correlation::{Correlation, Evidence, Figure, Gap, correlation_id};
 pub(crate) use correlation_json::{CorrelationLine, CorrelationWriter};
+pub(crate) use correlation_row::CorrelationRows;
 pub(crate) use counts::{
     Counts, Example, ExclusionReport, NonNumber, NonNumberKind, NonNumberReport, PrecisionBand, RoleCounts,
     ScopeCounts, Silence, SourceCounts, round_up,

@@ -3,6 +3,7 @@
 //! To add a format, implement [`Codec`] in a file of this folder and list it in [`Format::ALL`]. Pipelines can then
 //! name it, for files, standard input and Kafka alike. `text.rs` is the shortest example.
 
+mod builder;
 mod cri;
 mod csv;
 mod debezium;
@@ -21,6 +22,7 @@ mod windows;
 use std::fmt;
 use std::path::Path;
 
+pub use builder::{FieldWriter, RowBuilder};
 pub(crate) use csv::Table;
 pub use debezium::RecordKey;
 pub(crate) use error::DecodeError;

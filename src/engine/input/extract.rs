@@ -1,16 +1,18 @@
-//! Decodes a source's chunks, messages or correlations into blocks.
+//! Turns a source's chunks, messages or correlations into blocks.
 
 use std::sync::Arc;
 
 use corrflow_connectors::{Change, Chunk, MessageDecoder};
-use corrflow_dataflows::Offset;
+use corrflow_dataflows::runtime::Version;
+use corrflow_dataflows::{Offset, Time};
 
 use super::batches::{self, Unbatched};
-use super::block::{Block, Decoded, Effect, Messages, Raw, Record, Target};
+use super::block::{Block, Decoded, Effect, Messages, Raw, Record};
 use super::builder::BlockBuilder;
 use super::matching::{Consumer, Incoming, Scratch, append};
 use super::spellings::Spellings;
 use crate::plan::{Plan, Pool};
+use crate::record::CorrelationRows;
 
 /// Decodes the records of one source.
 #[derive(Clone)]
@@ -113,25 +115,19 @@ impl Extractor {
         Block { raw, decoded: builder.decoded }
     }
 
-    /// Decodes versions of correlations, each with its id, as the events of a derived source.
-    pub fn correlations<'a>(&self, versions: impl ExactSizeIterator<Item = (&'a [u8], &'a [u8])>) -> Decoded {
+    /// Makes events of versions of correlations, each with its id and the clock at which it was emitted.
+    pub fn correlations<'a>(
+        &self,
+        rows: &mut CorrelationRows,
+        versions: impl ExactSizeIterator<Item = (&'a str, &'a Version, Time)>,
+    ) -> Decoded {
         let mut builder = self.builder(versions.len());
-        let mut decoder = MessageDecoder::new(&builder.source.layout);
-        for (id, text) in versions {
-            let id = append(&mut builder.decoded.bytes, |bytes| bytes.extend_from_slice(id));
+        for (id, version, clock) in versions {
+            let row = &rows.row(&self.plan, id, version, clock);
+            let id = append(&mut builder.decoded.bytes, |bytes| bytes.extend_from_slice(id.as_bytes()));
             let first = builder.decoded.matches.len() as u32;
-            let record = decoder.decode(text, |row| match row {
-                Ok(row) => {
-                    builder.match_inputs(Incoming { row, id: &id, entity: None, message_key: None }, Effect::Set, None);
-                    Record::BLANK
-                }
-                // Its evidence can be nested too deeply to decode. Its earlier version must still be withdrawn.
-                Err(malformed) => {
-                    builder.decoded.matches.extend(builder.consumers.iter().map(|it| it.without_role(Target::Nowhere)));
-                    builder.malformed(malformed)
-                }
-            });
-            builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..record });
+            builder.match_inputs(Incoming { row, id: &id, entity: None, message_key: None }, Effect::Set, None);
+            builder.push(Record { id, matches: first..builder.decoded.matches.len() as u32, ..Record::BLANK });
         }
         builder.decoded
     }

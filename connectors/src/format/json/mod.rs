@@ -22,7 +22,7 @@ pub(crate) use file::JsonFile;
 pub(super) use file::{open, open_converted};
 pub(super) use framing::Framing;
 pub(super) use names::Names;
-pub(super) use path::{content, parts};
+pub(super) use path::{content, parts, values_in_array};
 pub(super) use scanner::is_container;
 
 use super::{Codec, DecodeError, Decoded, Decoder, Layout, Opened, RecordKind};

@@ -63,6 +63,17 @@ fn follow_forks(names: &Names, route: &Route, record: &str, cells: &mut Cells) {
     }
 }
 
+/// The cell for the values that a path has found in an array, each with the index of its item.
+pub(crate) fn values_in_array<'a>(values: impl Iterator<Item = (u32, &'a str)>, cells: &mut Cells) -> Cell {
+    let mut collector = Collector::new("", &[]);
+    for (index, value) in values {
+        collector.address.push((0, index));
+        collector.take(value);
+        collector.address.pop();
+    }
+    collector.into_cell(cells)
+}
+
 /// Collects the values that one name leads to.
 struct Collector<'a> {
     name: &'a str,

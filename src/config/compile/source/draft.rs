@@ -158,10 +158,10 @@ impl SourceDraft {
         let layout = Layout { paths: self.fields.paths(&self.table).into(), ..self.layout? };
         self.fields.check_in_lines(&layout);
         self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path));
-        let source = self.source?;
+        let mut source = self.source?;
         self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table);
         if let Content::Correlations(scope) = source.content {
-            self.fields.check_in_correlations(scopes[scope].as_ref()?);
+            source.correlation_fields = self.fields.in_correlations(scopes[scope].as_ref()?);
         }
         let time = if let [slot] = source.time[..] { Some((slot, source.time_parser.clone())) } else { None };
         let old_rows = matches!(source.content, Content::Table);

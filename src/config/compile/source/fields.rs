@@ -15,12 +15,7 @@ use crate::config::compile::condition;
 use crate::config::keys::{Key, Optional, SOURCE};
 use crate::config::library::{Digest, Library};
 use crate::config::toml::{Location, Node};
-use crate::plan::{Scope, Slots};
-
-/// The fields that every correlation has, besides the paths below `counts` and `values`.
-const CORRELATION_FIELDS: &str = "id version supersedes status pipeline scope depth entity window window.start \
-                                  window.end confidence counts values emitted_at evidence rule rule.id rule.title \
-                                  rule.severity rule.tags rule.author rule.description rule.references";
+use crate::plan::{CorrelationField, Scope, Slots};
 
 #[derive(Default)]
 pub(crate) struct Fields {
@@ -145,13 +140,13 @@ impl Fields {
         slot
     }
 
-    /// Reports the fields that a scope's correlations lack.
-    pub fn check_in_correlations(&self, scope: &Scope) {
-        let known: Vec<_> = CORRELATION_FIELDS.split(' ').map(str::to_owned).chain(scope.figure_paths()).collect();
-        for mention in self.mentions.iter().filter(|mention| !known.contains(&mention.name)) {
+    /// Finds each slot's field in a scope's correlations, and reports those that they lack.
+    pub fn in_correlations(&self, scope: &Scope) -> Vec<Option<CorrelationField>> {
+        for mention in self.mentions.iter().filter(|it| CorrelationField::named(&it.name, scope).is_none()) {
             let message = format!("the scope's correlations have no field `{}`", mention.name);
-            mention.at.error(message, suggest::choose(&mention.name, "fields", &known));
+            mention.at.error(message, suggest::choose(&mention.name, "fields", &CorrelationField::names(scope)));
         }
+        self.read.iter().map(|name| CorrelationField::named(name, scope)).collect()
     }
 
     /// Reports the fields that the lines of a log lack. They have only those that their format finds, and what is

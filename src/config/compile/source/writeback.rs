@@ -32,7 +32,7 @@ pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> Sour
     }
     draft.has_event_id = true;
     draft.fingerprint = event_fingerprint("scope", node);
-    let layout = Layout { max_record_bytes: usize::MAX, ..Layout::new(Format::JSON, Vec::new()) };
+    let layout = Layout::new(Format::JSON, Vec::new());
     let source = Source::passive(node.name.clone(), layout.clone());
     draft.source = source.map(|source| Source { content: Content::Correlations(scope), ..source });
     draft.layout = Some(layout);
