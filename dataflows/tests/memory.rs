@@ -12,13 +12,13 @@ use std::sync::Arc;
 use cap::Cap;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{
-    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Placement, ScopeFlow, ScopeOptions, SideInputs, Sign,
+    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Placement, ScopeOptions, ScopeSet, SideInputs, Sign,
     Status, Timeline, WatermarkPair,
 };
 use corrflow_dataflows::{
     CoOccurrence, Deviation, Duration, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup, Tick, Time,
 };
-use harness::{Record, Scope, finish_round, on_workers};
+use harness::{Record, Scope, on_workers, run_round};
 use serde_json::{Value, json};
 use timely::worker::Worker;
 
@@ -35,7 +35,7 @@ const ONE_IN: i64 = 32;
 struct Run<'a> {
     worker: &'a mut Worker,
     scope: &'a Scope,
-    flow: ScopeFlow,
+    scopes: ScopeSet,
     tick: Tick,
     watermark: Time,
     finals: i64,
@@ -56,9 +56,9 @@ impl Run<'_> {
             self.scope.pack(Sign::Add, &record, &mut packed);
         }
         let before = Timeline::new(Duration::from_micros(HOUR), self.tick, WatermarkPair::both(self.watermark));
-        let timeline = before.followed_by((self.tick + 1) * HOUR);
-        self.flow.feed(&[(self.tick, &packed)], &timeline);
-        for version in finish_round(self.worker, &mut self.flow, &timeline) {
+        let timeline = before.followed_by((self.tick + 1) * HOUR).into();
+        let events = [(self.tick, &packed[..])];
+        for version in run_round(self.worker, &mut self.scopes, &events[..packed.len().min(1)], &timeline) {
             self.finals += i64::from(version.status == Status::Final);
             self.retractions += i64::from(version.status == Status::Retracted);
         }
@@ -76,9 +76,10 @@ fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 
     let wave_ticks = (wave / KEYS_PER_TICK / 24 + 3) * 24;
     let measure = move |worker: &mut Worker| {
         let rules = ScopeOptions { durable: true, ..scope.rules(emit, 3 * HOUR) };
-        let flow = Arc::clone(&scope.operator).install(worker, rules, Placement::even(1));
+        let mut scopes = ScopeSet::new(Placement::even(1));
+        scopes.install(worker, Arc::clone(&scope.operator), rules, 0);
         let mut run =
-            Run { worker, scope: &scope, flow, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
+            Run { worker, scope: &scope, scopes, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
         run.tick(std::iter::empty());
         let (empty, mut fullest) = (HEAP.allocated(), 0);
         let left = [0, wave].map(|first| {

@@ -65,7 +65,7 @@ fn by_default() -> Watermarks {
         partitions: vec![PartitionClock::new(0); 3],
     };
     let scope = ScopeClock { sources: vec![0], upstream: Vec::new(), reached: WatermarkPair::START };
-    Watermarks { tick: Duration::from_micros(1), next: 0, sources: vec![source], scopes: vec![scope] }
+    Watermarks { tick: Duration::from_micros(1), next: 0, sources: vec![source], scopes: [scope].into_iter().collect() }
 }
 
 /// Both watermarks at `clock`, after records that are each a partition, an arrival and a time.

@@ -5,12 +5,14 @@ use corrflow_dataflows::{Duration, Tick};
 
 use super::context::Context;
 use crate::base::error::{Error, Result};
-use crate::plan::Plan;
+use crate::plan::{Input, Plan, ScopeIndex, Subject};
 
 pub(super) struct Amendables {
     /// For each entity class. Every worker has all aliases, so only the leader saves them and reports on them.
     pub aliases: Vec<Aliases>,
     pub scopes: Vec<Amendable>,
+    /// The scopes that have an input whose events can be amended. The others keep nothing here.
+    amended: Vec<ScopeIndex>,
     pub is_leader: bool,
 }
 
@@ -33,12 +35,15 @@ impl Amendables {
             let life = Duration::from_micros(width.micros() + scope.allowed_lateness.micros());
             Amendable { movable: MovableEvents::new(life, durable), rows: UpsertState::new(durable) }
         });
-        Self { aliases: aliases.collect(), scopes: scopes.collect(), is_leader }
+        let can_amend = |input: &Input| input.revises || matches!(input.subject, Subject::Identifiers(_));
+        let amended = (0..plan.scopes.len()).filter(|scope| plan.scopes[*scope].inputs.iter().any(can_amend));
+        Self { aliases: aliases.collect(), scopes: scopes.collect(), amended: amended.collect(), is_leader }
     }
 
     /// Drops what no record of the tick `next` or later can amend.
     pub fn expire(&mut self, context: &Context<'_>, next: Tick) -> Result<()> {
-        for (index, (kept, scope)) in self.scopes.iter_mut().zip(&context.plan.scopes).enumerate() {
+        for &index in &self.amended {
+            let (kept, scope) = (&mut self.scopes[index], &context.plan.scopes[index]);
             kept.movable.expire(context.late_before(index, next));
             if scope.inputs.iter().any(|input| input.revises) {
                 let horizons: Vec<_> = scope.inputs.iter().map(|input| context.forgotten(input.source, next)).collect();

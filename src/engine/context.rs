@@ -1,6 +1,9 @@
 //! What stays fixed during one step of the engine, and the time bounds that follow from it.
 
-use corrflow_dataflows::runtime::{Horizon, Placement, ScopeOptions, Timeline};
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use corrflow_dataflows::runtime::{Horizon, Placement, ScopeClocks, ScopeOptions, Timeline};
 use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 
 use super::governor::{AdmissionState, AuditWriter};
@@ -46,13 +49,40 @@ impl Lateness {
     }
 }
 
+/// The scopes that read one source.
+#[derive(Clone, Default)]
+pub(super) struct Readers {
+    /// Whether any takes its records as rows to look up.
+    pub has_lookups: bool,
+    /// Those that an event can be too late for. Of the scopes that always agree on that, only one is listed.
+    judging_lateness: Vec<ScopeIndex>,
+}
+
+impl Readers {
+    pub fn of_sources(plan: &Plan, lateness: &[Lateness], clocks: &ScopeClocks) -> Vec<Self> {
+        let (mut all, mut rules) = (vec![Self::default(); plan.sources.len()], HashSet::new());
+        for (index, (scope, Lateness { windows, .. })) in plan.scopes.iter().zip(lateness).enumerate() {
+            // Kinds of window are compared by their `Debug` form.
+            let is_new_rule = rules.insert((clocks.number(index), scope.allowed_lateness, format!("{windows:?}")));
+            for input in &scope.inputs {
+                let readers = &mut all[input.source];
+                readers.has_lookups |= input.usage.is_rows();
+                readers.judging_lateness.extend((is_new_rule && windows.have_late_events()).then_some(index));
+            }
+        }
+        all
+    }
+}
+
 /// What every stage of a step may read. The lists have one entry for each scope.
 pub(super) struct Context<'a> {
     pub plan: &'a Plan,
     pub placement: &'a Placement,
     pub lateness: &'a [Lateness],
+    /// This one is by source.
+    pub readers: &'a [Readers],
     /// How each scope's watermarks move over the ticks of the step.
-    pub timelines: &'a [Timeline],
+    pub timelines: &'a [Rc<Timeline>],
     pub dedup_clock: DedupClock,
     pub admission_states: Vec<AdmissionState>,
     pub tick: Duration,
@@ -71,8 +101,7 @@ impl Context<'_> {
     /// Which event ids of `source` have expired by the start of `tick`. An id is kept for `dedup_window`, and for as
     /// long as any windowed scope could still admit a copy of its event.
     pub fn forgotten(&self, source: usize, tick: Tick) -> Horizon {
-        let readers = self.plan.readers(source).filter(|(scope, _)| self.lateness[*scope].windows.have_late_events());
-        let late_before = readers.map(|(scope, _)| self.late_before(scope, tick));
+        let late_before = self.readers[source].judging_lateness.iter().map(|scope| self.late_before(*scope, tick));
         let clock = match &self.dedup_clock {
             DedupClock::Ticks => self.plan.tick.clock_of(tick - 1),
             DedupClock::Sources(clocks) => clocks[source],

@@ -12,6 +12,7 @@ use crate::record::Counts;
 /// One lane's events, from one worker to another.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Events {
+    pub lane: usize,
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
     /// Each tick, and where its events start.
@@ -20,8 +21,8 @@ pub(super) struct Events {
 
 /// One lane's events from all senders, sorted by tick.
 pub(super) fn by_tick(received: &[Vec<Events>], lane: usize) -> Vec<(Tick, &[u8])> {
-    let parts = received.iter().flat_map(|lanes| {
-        let Events { bytes, ticks } = &lanes[lane];
+    let own = received.iter().filter_map(|lanes| Some(&lanes[lanes.binary_search_by_key(&lane, |it| it.lane).ok()?]));
+    let parts = own.flat_map(|Events { bytes, ticks, .. }| {
         let ends = ticks.iter().skip(1).map(|(_, start)| *start).chain([bytes.len()]);
         ticks.iter().zip(ends).map(|((tick, start), end)| (*tick, &bytes[*start..end]))
     });
@@ -61,7 +62,7 @@ impl<'a> ExchangeBuffer<'a> {
 
     #[inline(always)]
     fn send_to_worker(&mut self, worker: usize, header: EventHeader, body: &[u8]) {
-        let Events { bytes, ticks } = &mut self.outgoing[worker][header.lane];
+        let Events { bytes, ticks, .. } = &mut self.outgoing[worker][header.lane];
         if ticks.last().is_none_or(|(last, _)| *last != header.tick) {
             ticks.push((header.tick, bytes.len()));
         }
@@ -100,7 +101,8 @@ impl<'a> ExchangeBuffer<'a> {
         self.send_to_shard(shard_of(entity.as_bytes()), header, &with_entity(entity, cells));
     }
 
-    /// Exchanges the events with all workers, and returns those for this one, by sender and lane.
+    /// Exchanges the events with all workers, and returns those for this one, by sender and lane. Lanes without
+    /// events are left out.
     pub fn send(
         self,
         group: &mut WorkerGroup<'_>,
@@ -109,6 +111,10 @@ impl<'a> ExchangeBuffer<'a> {
     ) -> Vec<Vec<Events>> {
         let sent = self.outgoing.iter().enumerate().filter(|(to, _)| *to != group.index()).flat_map(|(_, it)| it);
         counts.exchanged_bytes += sent.map(|events| events.bytes.len() as u64).sum::<u64>();
-        channel.exchange(group, self.outgoing)
+        let filled = |lanes: Vec<Events>| {
+            let numbered = lanes.into_iter().enumerate().map(|(lane, events)| Events { lane, ..events });
+            numbered.filter(|events| !events.bytes.is_empty()).collect()
+        };
+        channel.exchange(group, self.outgoing.into_iter().map(filled).collect())
     }
 }

@@ -1,11 +1,11 @@
 //! The dataflows of all scopes on one worker: feeds them events, and writes out the versions that they compute.
 
+use std::rc::Rc;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, Timeline, Version};
-use corrflow_dataflows::{Duration, Tick};
+use corrflow_dataflows::Duration;
+use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, ScopeSet, Timeline, Version};
 
-use super::drain::Drain;
 use super::exchange::{self, Events};
 use super::governor::{AdmissionState, AuditWriter};
 use crate::base::error::{Error, Result};
@@ -25,19 +25,15 @@ pub(crate) struct Emitted {
 
 pub(super) struct Flows {
     plan: Arc<Plan>,
-    /// This and the other lists but `pools` have one entry for each scope.
-    pub scopes: Vec<ScopeFlow>,
+    pub scopes: ScopeSet,
+    /// This and the next have one entry for each scope.
     writers: Vec<CorrelationWriter>,
     /// Whether an insight or another scope reads its correlations.
-    is_read: Vec<bool>,
+    pub is_read: Vec<bool>,
     pub pools: Vec<Pool>,
     encoding: Option<Encoding>,
     /// Whether versions are put out as they are too, for a console.
     pub keeps_versions: bool,
-    /// The last tick of the input, once that is known.
-    pub last_tick: Option<Tick>,
-    /// Set while a scope's last tick is being drained.
-    pub drains: Vec<Option<Drain>>,
 }
 
 impl Flows {
@@ -48,19 +44,18 @@ impl Flows {
         placement: &Placement,
         encoding: Option<Encoding>,
     ) -> Self {
-        let operators = plan.scopes.iter().map(|scope| Arc::clone(&scope.operator));
         let is_read = |scope| {
             plan.insights.iter().any(|insight| insight.scopes.contains(&scope))
                 || plan.sources.iter().any(|source| matches!(source.content, Content::Correlations(it) if it == scope))
         };
-        let scopes: Vec<_> =
-            operators.zip(options).map(|(it, options)| it.install(group.worker, options, placement.clone())).collect();
+        let mut scopes = ScopeSet::new(placement.clone());
+        for (scope, options) in plan.scopes.iter().zip(options) {
+            scopes.install(group.worker, Arc::clone(&scope.operator), options, scope.depth);
+        }
         Self {
             pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
             encoding,
             keeps_versions: false,
-            last_tick: None,
-            drains: scopes.iter().map(|_| None).collect(),
             scopes,
             writers: plan.scopes.iter().map(|scope| CorrelationWriter::new(plan, scope)).collect(),
             is_read: (0..plan.scopes.len()).map(is_read).collect(),
@@ -69,8 +64,13 @@ impl Flows {
     }
 
     /// Feeds the pools. This must come before their scopes are fed.
-    pub fn feed_pools(&mut self, events: &[Vec<Events>], timelines: &[Timeline], admission_states: &[AdmissionState]) {
-        for ((lane, pool), planned) in (self.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
+    pub fn feed_pools(
+        &mut self,
+        events: &[Vec<Events>],
+        timelines: &[Rc<Timeline>],
+        admission_states: &[AdmissionState],
+    ) {
+        for ((lane, pool), planned) in (self.plan.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
             for view in &planned.views {
                 pool.unshare_through(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
             }
@@ -86,17 +86,16 @@ impl Flows {
         &mut self.scopes[scope]
     }
 
-    /// Feeds the scopes of one depth.
-    pub fn feed(&mut self, depth: u32, events: &[Vec<Events>], timelines: &[Timeline]) -> Result<()> {
-        for (index, scope) in self.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.depth == depth) {
-            let (flow, timeline) = (&mut self.scopes[index], &timelines[index]);
-            // A scope or an insight that reads this one needs all of a tick's versions at once, so that rules out
-            // draining.
-            if self.last_tick == Some(timeline.ticks().end - 1) && !self.is_read[index] {
-                self.drains[index] = flow.start_drain(timeline).map(|first| Drain::new(first, scope));
-            }
-            let timeline = self.drains[index].as_ref().map_or(timeline, |drain| &drain.timeline);
-            flow.feed(&exchange::by_tick(events, index), timeline);
+    /// Feeds the scopes of one depth that have events, or other work in these ticks.
+    pub fn feed(&mut self, depth: u32, events: &[Vec<Events>], timelines: &[Rc<Timeline>]) -> Result<()> {
+        let mut active = self.scopes.active(depth, timelines);
+        let lanes = events.iter().flatten().map(|events| events.lane);
+        active.extend(lanes.filter(|lane| self.plan.scopes.get(*lane).is_some_and(|scope| scope.depth == depth)));
+        active.sort();
+        active.dedup();
+        for index in active {
+            let (flow, scope) = (&mut self.scopes[index], &self.plan.scopes[index]);
+            flow.feed(&exchange::by_tick(events, index), &timelines[index]);
             if flow.broadcast_bytes() > scope.max_broadcast_bytes {
                 return Err(Error::Failed(format!(
                     "the broadcast events and tables of scope `{}` take more than its max_broadcast_size of {} bytes; \
@@ -108,23 +107,22 @@ impl Flows {
         Ok(())
     }
 
-    /// Runs the dataflows until they have caught up, and writes the versions of the scopes of one depth.
+    /// Runs the dataflows to the end of the ticks that were fed, and writes the versions of the scopes of one depth.
     /// Returns those that an insight or another scope reads, sorted by tick.
     pub fn finish(
         &mut self,
         group: &mut WorkerGroup<'_>,
         depth: u32,
-        timelines: &[Timeline],
+        timelines: &[Rc<Timeline>],
         tick: Duration,
         output: &mut Output,
     ) -> Vec<Emitted> {
-        group.work_until(|| self.scopes.iter().all(ScopeFlow::is_computed));
+        timelines.first().into_iter().for_each(|timeline| self.scopes.end_ticks(depth, timeline));
+        group.work_until(|| self.scopes.is_computed());
         let mut emitted = Vec::new();
-        for (scope, timeline) in timelines.iter().enumerate() {
-            if self.plan.scopes[scope].depth == depth {
-                let drained = self.drains[scope].as_ref().map(|drain| drain.timeline.clone());
-                self.render(scope, drained.as_ref().unwrap_or(timeline), tick, output, &mut emitted);
-            }
+        for scope in self.scopes.active(depth, timelines) {
+            self.render(scope, &timelines[scope], tick, output, &mut emitted);
+            self.scopes.rest(scope, &timelines[scope]);
         }
         emitted.sort_by_key(|emitted| emitted.version.tick);
         emitted

@@ -117,7 +117,8 @@ impl Engine {
         self.plan.scopes[scope].depth == 0 || before.div_euclid(stride) != tick.div_euclid(stride)
     }
 
-    /// Brings the governor's figures up to date. Returns a bound on what all workers' `slices` can add to each scope.
+    /// Brings the governor's figures up to date. Returns a bound on what all workers' `slices` can add to each scope
+    /// that has a budget.
     pub(super) fn measure(&mut self, group: &mut WorkerGroup<'_>, slices: &[Slice]) -> Vec<u64> {
         let mut by_source = vec![(0, 0, None); self.plan.sources.len()];
         for slice in slices {
@@ -128,10 +129,13 @@ impl Engine {
                 *bytes += slice.block.decoded.bytes.len() as u64;
             }
         }
-        let growth = self.plan.scopes.iter().zip(&self.flows.scopes).map(|(scope, flow)| {
+        let growth = self.plan.scopes.iter().enumerate().map(|(index, scope)| {
+            if scope.state_budget.is_none() && self.governor.state.scopes[index].policy.budget == 0 {
+                return 0;
+            }
             let inputs = scope.inputs.iter().map(|input| by_source[input.source]);
             let (records, bytes) = inputs.fold((0, 0), |sum, (records, bytes, _)| (sum.0 + records, sum.1 + bytes));
-            flow.most_growth(records) + 2 * bytes
+            self.flows.scopes[index].most_growth(records) + 2 * bytes
         });
         let scopes = self.plan.scopes.len();
         let sample = UsageSample {
@@ -147,7 +151,7 @@ impl Engine {
 
     /// This worker's part of each scope's state just now: the bytes of its events, and the rest.
     pub fn own_usage(&self) -> Vec<(i64, Usage)> {
-        self.flows.scopes.iter().map(|flow| flow.usage()).collect()
+        self.flows.scopes.usage().collect()
     }
 
     fn note_peaks(&self, counts: &mut Counts) {
@@ -184,6 +188,10 @@ impl Engine {
         }
         let before = std::mem::replace(&mut self.governor.state.last_tick, tick);
         for (index, scope) in plan.scopes.iter().enumerate() {
+            let has_losses = matches!(mode, GovernorMode::Live(_, losses) if !losses.is_empty());
+            if policy.is_none() && !has_losses && self.governor.state.scopes[index].needs_no_checks() {
+                continue;
+            }
             let times = self.time_bounds(index);
             (audit.scope, audit.overload) = (Some(scope), overload);
             let governed = &mut self.governor.state.scopes[index];
@@ -250,9 +258,11 @@ impl Engine {
 
     /// Tells each scope its gaps and its raised threshold, which mark or withhold its correlations.
     pub(super) fn limit_output(&mut self) {
-        for (index, (flow, governed)) in self.flows.scopes.iter_mut().zip(&self.governor.state.scopes).enumerate() {
-            let min_confidence = governed.min_confidence();
-            flow.limit_output(OutputLimits { gaps: self.governor.gaps(index), min_confidence });
+        for (index, governed) in self.governor.state.scopes.iter().enumerate() {
+            let limits = OutputLimits { gaps: self.governor.gaps(index), min_confidence: governed.min_confidence() };
+            if *self.flows.scopes[index].output_limits() != limits {
+                self.flows.scopes[index].limit_output(limits);
+            }
         }
     }
 }

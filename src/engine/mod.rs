@@ -53,8 +53,9 @@ use crate::plan::{Plan, ScopeIndex};
 use crate::record::{Encoding, Output};
 use admit::Admission;
 use amendable::Amendables;
-use context::{Context, Lateness};
+use context::{Context, Lateness, Readers};
 use dedup::{DedupedSlice, Deduplicator};
+use drain::Drain;
 use exchange::{Events, ExchangeBuffer};
 use flows::Flows;
 use forward::{DerivedSources, Forwarder};
@@ -99,6 +100,7 @@ pub(crate) struct Engine {
     pub watermarks: Watermarks,
     placement: Placement,
     lateness: Vec<Lateness>,
+    readers: Vec<Readers>,
     flows: Flows,
     dedup: Deduplicator,
     forwarder: Forwarder,
@@ -110,7 +112,7 @@ pub(crate) struct Engine {
     tap: Option<Arc<Tap>>,
     events: Channel<Vec<Events>>,
     marks: Channel<Vec<ProgressMark>>,
-    drain_progress: Channel<drain::Progress>,
+    drain: Drain,
     snapshots: Channel<snapshot::WorkerSnapshot>,
 }
 
@@ -124,7 +126,9 @@ impl Engine {
     pub fn new(plan: &Arc<Plan>, group: &mut WorkerGroup<'_>, run_state: &RunState, options: EngineOptions) -> Self {
         let EngineOptions { tick, placement, durable, tap, encoding } = options;
         let lateness: Vec<_> = plan.scopes.iter().map(|scope| Lateness::new(scope, durable)).collect();
+        let watermarks = run_state.clocks(plan, tick);
         Self {
+            readers: Readers::of_sources(plan, &lateness, &watermarks.scopes),
             flows: Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding),
             dedup: Deduplicator::new(plan, group, durable),
             forwarder: Forwarder::new(plan, group),
@@ -135,10 +139,10 @@ impl Engine {
             governing: govern::Channels::new(group),
             events: group.channel(),
             marks: group.channel(),
-            drain_progress: group.channel(),
+            drain: Drain::new(group),
             snapshots: group.channel(),
             plan: Arc::clone(plan),
-            watermarks: run_state.clocks(plan, tick),
+            watermarks,
             placement,
             lateness,
             tap,
@@ -165,6 +169,7 @@ impl Engine {
             plan: &self.plan,
             placement: &self.placement,
             lateness: &self.lateness,
+            readers: &self.readers,
             timelines: &timelines,
             dedup_clock,
             admission_states,
@@ -177,6 +182,7 @@ impl Engine {
         let (reports, mut forwarded): (Vec<_>, Vec<_>) =
             forwarded.into_iter().partition(|it| Some(it.original.log.source) == feedback);
         let (mut events, mut emitted, tick) = (Vec::new(), Vec::new(), context.tick);
+        let to_run = self.drain.start(&mut self.flows, timelines.clone());
         let last_depth = self.plan.scopes.last().map_or(0, |scope| scope.depth);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=last_depth {
@@ -195,12 +201,12 @@ impl Engine {
             if depth == 0 {
                 self.flows.feed_pools(&events, &timelines, &context.admission_states);
             }
-            self.flows.feed(depth, &events, &timelines)?;
+            self.flows.feed(depth, &events, &to_run)?;
             if depth == last_depth {
                 // The dataflows have their own copies, and are about to need the memory.
                 events.clear();
             }
-            let versions = self.flows.finish(group, depth, &timelines, tick, output);
+            let versions = self.flows.finish(group, depth, &to_run, tick, output);
             forwarded = self.derived.records(&self.plan, &versions, tick, output);
             emitted.extend(versions);
         }

@@ -4,9 +4,10 @@
 //! record's text stays where it is, for the `dlq` outputs.
 
 use corrflow_dataflows::runtime::{SHARDS, Sign};
-use corrflow_dataflows::{INFINITY, Position, Tie, Time};
+use corrflow_dataflows::{INFINITY, Position, Tick, Tie, Time};
 
 use super::admit::{Admission, Arrival};
+use super::context::Context;
 use super::dedup::DedupedSlice;
 use super::exchange::EventHeader;
 use super::forward::ForwardedRecord;
@@ -23,33 +24,51 @@ pub(super) fn route<'a>(
     slices: impl Iterator<Item = DedupedSlice<'a>>,
     forwarded: &[ForwardedRecord],
 ) {
-    let (mut late_before, mut waiting) = (vec![0; admission.context.plan.lanes()], forwarded.iter().peekable());
+    let (context, mut waiting) = (admission.context, forwarded.iter().peekable());
+    let mut on_time = OnTime(vec![(Tick::MIN, INFINITY); context.plan.lanes()]);
     for deduped in slices {
         while let Some(record) = waiting.next_if(|record| record.original.tick <= deduped.slice.tick) {
             admission.amend(record);
         }
-        remarks::count_slice(admission.context.plan, &deduped, &mut admission.output.counts);
-        route_slice(&deduped, &mut late_before, admission);
+        remarks::count_slice(context.plan, &deduped, &mut admission.output.counts);
+        route_slice(&deduped, &mut on_time, admission);
     }
     waiting.for_each(|record| admission.amend(record));
 }
 
-/// `late_before` is scratch space: for each lane, the time from which events are admitted with no further check.
-fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: &mut Admission<'_>) {
+/// For each lane: a tick, and the time from which its events are admitted in that tick with no further check. It is
+/// worked out only for the lanes that get an event.
+struct OnTime(Vec<(Tick, Time)>);
+
+impl OnTime {
+    #[inline(always)]
+    fn start(&mut self, context: &Context<'_>, lane: usize, tick: Tick) -> Time {
+        let known = &mut self.0[lane];
+        if known.0 != tick {
+            *known = (tick, Self::work_out(context, lane, tick));
+        }
+        known.1
+    }
+
+    #[inline(never)]
+    fn work_out(context: &Context<'_>, lane: usize, tick: Tick) -> Time {
+        let of_scope = |scope: usize| {
+            (context.admission_states[scope] == AdmissionState::Open).then(|| context.late_before(scope, tick))
+        };
+        let time = match context.plan.pool_in(lane) {
+            Some(pool) => pool.views.iter().filter_map(|view| of_scope(view.scope)).max(),
+            None => of_scope(lane),
+        };
+        time.unwrap_or(INFINITY)
+    }
+}
+
+fn route_slice(deduped: &DedupedSlice<'_>, on_time: &mut OnTime, admission: &mut Admission<'_>) {
     let DedupedSlice { slice, source, first_number, mut duplicates } = *deduped;
     let (context, plan, source_index) = (admission.context, admission.context.plan, slice.id.source as usize);
-    let readers = || plan.readers(source_index).map(|(scope, input)| (scope, &plan.scopes[scope].inputs[input]));
-    for (scope, _) in readers() {
-        let is_open = context.admission_states[scope] == AdmissionState::Open;
-        late_before[scope] = if is_open { context.late_before(scope, slice.tick) } else { INFINITY };
-    }
-    for (lane, pool) in (plan.scopes.len()..).zip(&plan.pools) {
-        let open = pool.views.iter().filter(|view| context.admission_states[view.scope] == AdmissionState::Open);
-        late_before[lane] = open.map(|view| late_before[view.scope]).max().unwrap_or(INFINITY);
-    }
     let is_plain = matches!(source.content, Content::Events)
         && source.tie_break.is_none()
-        && readers().all(|(_, input)| !input.usage.is_rows());
+        && !context.readers[source_index].has_lookups;
     let is_for_scopes = !matches!(source.content, Content::Aliases(..) | Content::Feedback(_));
 
     let (mut events, mut watermarks, mut publisher) = (0, 0, Publisher::default());
@@ -80,11 +99,12 @@ fn route_slice(deduped: &DedupedSlice<'_>, late_before: &mut [Time], admission: 
             let place =
                 |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
             if let Some(pool) = plan.pool_in(scope) {
-                route_pooled(pool, late_before[scope], (slice, index), found, place(slice.block.tie(index)), admission);
+                let late_before = on_time.start(context, scope, slice.tick);
+                route_pooled(pool, late_before, (slice, index), found, place(slice.block.tie(index)), admission);
                 continue;
             }
             match found.target {
-                Target::Shard(shard) if is_plain && record.time >= late_before[scope] => {
+                Target::Shard(shard) if is_plain && record.time >= on_time.start(context, scope, slice.tick) => {
                     admission.output.counts.scopes[scope].admit(found.roles);
                     let position = place(Tie::NONE);
                     let header =

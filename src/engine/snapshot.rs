@@ -1,7 +1,7 @@
 //! Saves the workers' state at the end of a round, and restores it on any number of workers.
 
 use corrflow_dataflows::Key;
-use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, ScopeFlow, Store, Watermarks};
+use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, Store, Watermarks};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
@@ -105,7 +105,7 @@ impl Engine {
     pub fn must_save(&self, group: &WorkerGroup<'_>) -> bool {
         MemoryLimit::get().is_some_and(|limit| {
             let ids = self.dedup.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
-            let unsaved: usize = self.flows.scopes.iter().map(ScopeFlow::unsaved_bytes).chain(ids).sum();
+            let unsaved = self.flows.scopes.unsaved_bytes() + ids.sum::<usize>();
             // The leader's process must hold the changes of all workers at once.
             unsaved * group.size() > limit.unsaved
         })
@@ -176,8 +176,8 @@ impl Engine {
         }
         if run_state.begun {
             let Watermarks { tick, next, scopes, .. } = &self.watermarks;
-            let flows = self.flows.scopes.iter_mut().zip(scopes);
-            let timelines: Vec<_> = flows.map(|(flow, scope)| flow.resume(*tick, next - 1, scope.reached)).collect();
+            let resume = |scope: usize| self.flows.scopes[scope].resume(*tick, next - 1, scopes[scope].reached);
+            let timelines: Vec<_> = (0..self.plan.scopes.len()).map(resume).collect();
             let mut output = Output::new(&self.plan);
             for depth in 0..=self.plan.scopes.last().map_or(0, |scope| scope.depth) {
                 self.flows.finish(group, depth, &timelines, *tick, &mut output);
@@ -189,8 +189,8 @@ impl Engine {
 
     /// Sets whether, from the next tick on, sequences choose their matches by the rules of stored format 1.
     pub fn follow_format_1(&mut self, follows: bool) {
-        for (flow, clock) in self.flows.scopes.iter_mut().zip(&self.watermarks.scopes) {
-            flow.follow_format_1(follows, clock.reached.settled);
+        for (scope, clock) in self.watermarks.scopes.iter().enumerate() {
+            self.flows.scopes[scope].follow_format_1(follows, clock.reached.settled);
         }
     }
 

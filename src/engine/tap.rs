@@ -169,7 +169,8 @@ impl Tap {
     pub(super) fn end_step(&self, context: &Context<'_>, marks: Vec<ProgressMark>, output: &mut Output) {
         let tapped =
             Tapped { marks, lines: std::mem::take(&mut output.lines), ..std::mem::take(&mut lock(&self.state).tapped) };
-        let (options, timeline) = (context.lateness[self.scope].options.clone(), context.timelines[self.scope].clone());
+        let (options, timeline) =
+            (context.lateness[self.scope].options.clone(), Timeline::clone(&context.timelines[self.scope]));
         let _ = self.steps.send(Some((tapped, options, timeline)));
     }
 }

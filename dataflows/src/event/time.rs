@@ -27,7 +27,7 @@ const UNITS: [(&str, i64); 6] =
     [("d", DAY_MICROS), ("h", 3_600_000_000), ("m", 60_000_000), ("s", 1_000_000), ("ms", 1_000), ("us", 1)];
 
 /// A length of time, written as a whole number and a unit, such as `90s`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, schemars::JsonSchema)]
 #[schemars(with = "String", title = "Duration", extend("pattern" = "^[0-9]+(us|ms|s|m|h|d)$"))]
 pub struct Duration(i64);
 

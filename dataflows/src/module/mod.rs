@@ -9,6 +9,7 @@ mod event_module;
 mod finding;
 mod pattern;
 mod setup;
+mod shared;
 
 use std::sync::Arc;
 
@@ -27,6 +28,8 @@ pub use finding::{Citation, Confidence, Content, Finding, Identity};
 pub(crate) use pattern::{BackReference, Join, SearchPlan, Slot, Subset, Subsets, attempt_fields};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use setup::{ColumnRequest, ColumnUses, FieldNames, Place, Reading, SettingFault, Setup};
+pub(crate) use shared::correlate_unshared;
+pub use shared::{Modules, ScopeNumber, ScopedFindings, ScopedPanes};
 
 /// The dataflow's timestamp: a tick, and a step inside it. Event time is data, never a timestamp.
 pub type Step = u64;
@@ -170,6 +173,22 @@ pub trait Module: Sized + Send + Sync + 'static {
         self: Arc<Self>,
         panes: Collection<'scope, (Pane, Arc<Self::Summary>)>,
     ) -> Collection<'scope, Finding>;
+
+    /// Scopes of this module that have the same shape share one dataflow. With `None`, each has its own. A module that
+    /// has a shape must implement [`Self::correlate_scopes`].
+    fn shape(&self) -> Option<u8> {
+        None
+    }
+
+    /// The dataflow of all scopes that have the shape of `self`. It must find in each scope's panes what
+    /// [`Self::correlate`] would.
+    fn correlate_scopes<'scope>(
+        self: Arc<Self>,
+        _modules: Modules<Self>,
+        panes: ScopedPanes<'scope, Self::Summary>,
+    ) -> ScopedFindings<'scope> {
+        correlate_unshared(self, panes)
+    }
 }
 
 /// Differential's `reduce` without its exchange, for keys whose records are on one worker already, as a pane's are.

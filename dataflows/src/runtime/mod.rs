@@ -24,7 +24,7 @@ pub use amend::{
     push_identifier,
 };
 pub use dedup::{Dedup, SeenId};
-pub use flow::{Operator, ScopeFlow, ShedRank, worker_config};
+pub use flow::{Operator, ScopeFlow, ScopeSet, ShedRank, worker_config};
 pub use lookup::RowChange;
 pub use options::{Emit, ScopeOptions};
 pub use pool::{Pool, PoolView};
@@ -33,7 +33,7 @@ pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use side_inputs::{Broadcast, DeferredCondition, Lookup, LookupColumn, SideInputs};
 pub use state::{Disk, Horizon, KeyValue, RecordTimes, Spill, SpillFault, StateError, Store, Timers, Usage};
 pub use watermark::{
-    Idleness, PartitionClock, PartitionId, ProgressMark, RelayedWatermark, ScopeClock, SourceClock, Timeline,
-    WatermarkPair, WatermarkSeries, Watermarks,
+    Idleness, PartitionClock, PartitionId, ProgressMark, RelayedWatermark, ScopeClock, ScopeClocks, SourceClock,
+    Timeline, WatermarkPair, WatermarkSeries, Watermarks,
 };
 pub use windowing::{AttemptEnd, AttemptTrace};

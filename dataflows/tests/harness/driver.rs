@@ -1,10 +1,12 @@
 //! Takes a trace through the engine: on any workers, in rounds cut anywhere, and across restarts.
 
+use std::rc::Rc;
+use std::slice;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use corrflow_dataflows::runtime::{
-    Placement, ScopeFlow, ScopeOptions, Spill, Timeline, Version, Watermarks, worker_config,
+    Placement, ScopeOptions, ScopeSet, Spill, Timeline, Version, Watermarks, worker_config,
 };
 use fastrand::Rng;
 use timely::CommunicationConfig;
@@ -101,14 +103,33 @@ pub fn on_workers<T: Send + 'static>(
     guards.join().into_iter().map(|result| result.expect("a worker panicked")).collect()
 }
 
+/// Runs a round of the only scope as the engine does, so that it is left alone unless it is active.
+pub fn run_round(
+    worker: &mut Worker,
+    scopes: &mut ScopeSet,
+    events: &[(i64, &[u8])],
+    timeline: &Rc<Timeline>,
+) -> Vec<Version> {
+    if !events.is_empty() || !scopes.active(0, slice::from_ref(timeline)).is_empty() {
+        scopes[0].feed(events, timeline);
+    }
+    finish_round(worker, scopes, timeline)
+}
+
 /// Waits for a round that was fed, and gives its versions.
-pub fn finish_round(worker: &mut Worker, flow: &mut ScopeFlow, timeline: &Timeline) -> Vec<Version> {
+fn finish_round(worker: &mut Worker, scopes: &mut ScopeSet, timeline: &Rc<Timeline>) -> Vec<Version> {
     let began = Instant::now();
-    while !flow.is_computed() {
+    scopes.end_ticks(0, timeline);
+    while !scopes.is_computed() {
         assert!(worker.peers() == 1 || began.elapsed() < PATIENCE, "the round does not end");
         worker.step_or_park(Some(Duration::from_millis(50)));
     }
-    flow.revise(timeline)
+    if scopes.active(0, slice::from_ref(timeline)).is_empty() {
+        return Vec::new();
+    }
+    let versions = scopes[0].revise(timeline);
+    scopes.rest(0, timeline);
+    versions
 }
 
 /// What the engine emits for `trace`. Whatever was saved must be gone once the input has ended.
@@ -168,7 +189,7 @@ impl Process {
             due.for_each(|spill| spill.start(Box::new(self.disk.clone())));
         };
         start_spilling(None);
-        let mut flow = self.restore(worker);
+        let mut scopes = self.restore(worker);
         let (mut clocks, mut from, mut versions) = (self.clocks.clone(), self.from, Vec::new());
         for (round, &(to, saves)) in self.leg.rounds.iter().enumerate() {
             start_spilling(Some(round));
@@ -176,27 +197,29 @@ impl Process {
             let marks: Vec<_> = ended.iter().flat_map(|input| input.marks.iter().copied()).collect();
             let timeline = clocks.advance(&marks, clocks.next + ended.len() as i64).remove(0);
             let packed = self.pack(worker.index(), from, to);
-            flow.feed(&packed.iter().map(|(tick, bytes)| (*tick, &bytes[..])).collect::<Vec<_>>(), &timeline);
-            versions.extend(finish_round(worker, &mut flow, &timeline));
+            let events: Vec<_> = packed.iter().map(|(tick, bytes)| (*tick, &bytes[..])).collect();
+            versions.extend(run_round(worker, &mut scopes, &events, &timeline));
             if saves {
-                flow.save(timeline.settled.last(), &mut *self.store.lock().unwrap()).unwrap();
+                scopes[0].save(timeline.settled.last(), &mut *self.store.lock().unwrap()).unwrap();
             }
             from = to;
         }
         assert!(versions.is_sorted_by(|a, b| (a.tick, &a.identity) < (b.tick, &b.identity)));
         let lines = versions.into_iter().map(|version| self.scope.read(version)).collect();
-        (Outcome { lines, undecided: flow.take_undecided() }, clocks)
+        (Outcome { lines, undecided: scopes[0].take_undecided() }, clocks)
     }
 
-    fn restore(&self, worker: &mut Worker) -> ScopeFlow {
-        let mut flow = Arc::clone(&self.scope.operator).install(worker, self.rules.clone(), self.placement.clone());
+    fn restore(&self, worker: &mut Worker) -> ScopeSet {
+        let mut scopes = ScopeSet::new(self.placement.clone());
+        scopes.install(worker, Arc::clone(&self.scope.operator), self.rules.clone(), 0);
+        let flow = &mut scopes[0];
         self.checkpoint.rows.iter().for_each(|(key, value)| flow.restore_row(key, value).unwrap());
         self.checkpoint.segments.iter().for_each(|(_, segment)| flow.restore_segment(segment));
         if self.from.0 > 0 {
             let timeline = flow.resume(self.clocks.tick, self.clocks.next - 1, self.clocks.scopes[0].reached);
-            assert_eq!(finish_round(worker, &mut flow, &timeline), [], "resuming emits nothing");
+            assert_eq!(finish_round(worker, &mut scopes, &timeline), [], "resuming emits nothing");
         }
-        flow
+        scopes
     }
 
     /// One worker's updates between two cuts, by tick.

@@ -15,7 +15,7 @@ mod trace;
 mod windows;
 
 pub use clocks::Clocks;
-pub use driver::{Plan, finish_round, on_workers, run};
+pub use driver::{Plan, on_workers, run, run_round};
 pub use oracle::{Match, Twin, expect};
 pub use outcome::{Cited, Outcome, Said};
 pub use scope::Scope;

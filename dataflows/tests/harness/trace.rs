@@ -127,7 +127,9 @@ impl Trace {
                 declared_idle: false,
                 partitions,
             }],
-            scopes: vec![ScopeClock { sources: vec![0], upstream: Vec::new(), reached: WatermarkPair::START }],
+            scopes: [ScopeClock { sources: vec![0], upstream: Vec::new(), reached: WatermarkPair::START }]
+                .into_iter()
+                .collect(),
         };
         Self { emit, lateness, ticks, clocks }
     }

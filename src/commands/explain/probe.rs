@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use corrflow_dataflows::runtime::{
-    Operator, Placement, ScopeFlow, ScopeOptions, Status, Timeline, Version, worker_config,
+    Operator, Placement, ScopeOptions, ScopeSet, Status, Timeline, Version, worker_config,
 };
 use corrflow_dataflows::{
     Citation, Collection, Confidence, Content, Declaration, Duration, Event, Finding, Identity, Module, Pane, Setup,
@@ -18,7 +18,7 @@ use timely::worker::Worker;
 
 pub(super) struct Probe {
     /// It is never dropped: the process ends soon, and tearing a dataflow down takes time.
-    running: ManuallyDrop<(Worker, ScopeFlow)>,
+    running: ManuallyDrop<(Worker, ScopeSet)>,
     /// Versions of the ticks that have been fed, and not yet reached.
     pub ahead: VecDeque<Version>,
     /// The last version of each finding that is not retracted.
@@ -28,16 +28,18 @@ pub(super) struct Probe {
 impl Probe {
     pub fn new(operator: Arc<dyn Operator>, options: ScopeOptions) -> Self {
         let mut worker = Worker::new(worker_config(), Allocator::Thread(Default::default()), Some(Instant::now()));
-        let flow = operator.install(&mut worker, options, Placement::even(1));
-        Self { running: ManuallyDrop::new((worker, flow)), ahead: VecDeque::new(), current: BTreeMap::new() }
+        let mut scopes = ScopeSet::new(Placement::even(1));
+        scopes.install(&mut worker, operator, options, 0);
+        Self { running: ManuallyDrop::new((worker, scopes)), ahead: VecDeque::new(), current: BTreeMap::new() }
     }
 
     /// Feeds the events of some ticks. The versions that they cause join `ahead`.
     pub fn feed(&mut self, events: &[(Tick, &[u8])], timeline: &Timeline) {
-        let (worker, flow) = &mut *self.running;
-        flow.feed(events, timeline);
-        worker.step_while(|| !flow.is_computed());
-        self.ahead.extend(flow.revise(timeline));
+        let (worker, scopes) = &mut *self.running;
+        scopes[0].feed(events, timeline);
+        scopes.end_ticks(0, timeline);
+        worker.step_while(|| !scopes.is_computed());
+        self.ahead.extend(scopes[0].revise(timeline));
     }
 
     /// Brings `current` to the end of `tick`.

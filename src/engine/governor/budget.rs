@@ -49,7 +49,7 @@ impl Governor {
             samples.iter().for_each(|sample| meter.merge(&sample.ids[source]));
             horizon.into_iter().for_each(|horizon| meter.expire(horizon));
         }
-        let ids = |source: usize| self.state.ids[source].bytes() / self.plan.readers(source).count().max(1) as u64;
+        let ids = |source: usize| self.state.ids[source].bytes() / self.readers[source].max(1);
         let ids: Vec<_> = (0..self.state.ids.len()).map(ids).collect();
         for (index, (scope, governed)) in self.plan.scopes.iter().zip(&mut self.state.scopes).enumerate() {
             let dedup = scope.inputs.iter().map(|input| ids[input.source]).sum();

@@ -58,12 +58,16 @@ pub(crate) struct Governor {
     pub usage: Vec<Usage>,
     /// By scope: the newest time among the events that this worker has turned away since then.
     pub turned_away: Vec<Time>,
+    /// By source: how many inputs of scopes share the cost of its ids.
+    readers: Vec<u64>,
 }
 
 impl Governor {
     pub fn new(plan: &Arc<Plan>, state: GovernorState) -> Self {
         let (usage, turned_away) = (vec![Usage::default(); plan.scopes.len()], vec![MINUS_INFINITY; plan.scopes.len()]);
-        Self { plan: Arc::clone(plan), state, usage, turned_away }
+        let mut readers = vec![0; plan.sources.len()];
+        plan.scopes.iter().flat_map(|scope| &scope.inputs).for_each(|input| readers[input.source] += 1);
+        Self { plan: Arc::clone(plan), state, usage, turned_away, readers }
     }
 
     /// A scope's gaps, and those of the scopes whose correlations it reads.

@@ -67,6 +67,11 @@ impl GovernedScope {
         self.is_over_budget || self.policy.suspend
     }
 
+    /// Whether the governor has nothing to decide about it, until its policy changes or input is lost.
+    pub fn needs_no_checks(&self) -> bool {
+        self.policy.budget == 0 && self.losses.is_empty()
+    }
+
     pub fn gaps(&self) -> Vec<Gap> {
         self.gaps.iter().chain(self.losses.iter().map(|(_, gap)| gap)).copied().collect()
     }

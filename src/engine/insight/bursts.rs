@@ -4,6 +4,7 @@
 //! in that burst through its revisions.
 
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Placement, Store, Timeline, Timers, shard_of};
@@ -56,7 +57,7 @@ impl Bursts {
     }
 
     /// Runs each tick in which a correlation was emitted or a burst can close. Ticks have the given `length`.
-    pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Timeline], length: Duration) -> Vec<Revision> {
+    pub(super) fn run(&mut self, emitted: &[Emitted], timelines: &[Rc<Timeline>], length: Duration) -> Vec<Revision> {
         let (plan, mut revisions) = (Arc::clone(&self.plan), Vec::new());
         let rule = &plan.insights[self.insight];
         // A scope is final up to its settled watermark less its allowed lateness.

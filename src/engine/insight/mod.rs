@@ -10,6 +10,7 @@ mod history;
 mod members;
 mod template;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
@@ -48,7 +49,7 @@ impl Insights {
         &mut self,
         emitted: &[Emitted],
         feedback: Vec<ForwardedRecord>,
-        timelines: &[Timeline],
+        timelines: &[Rc<Timeline>],
         tick: Duration,
         output: &mut Output,
     ) {

@@ -85,7 +85,7 @@ pub(super) fn is_worthwhile(worker: &Worker, manifest: &Manifest, taken: &[Taken
         let mut after = before.clone();
         let marks = set_clocks(&worker.plan, &mut after, manifest);
         after.advance(&marks, manifest.clock);
-        before.scopes.iter().zip(&after.scopes).any(|(before, after)| before.reached != after.reached)
+        before.scopes.iter().zip(after.scopes.iter()).any(|(before, after)| before.reached != after.reached)
             || published(&worker.plan, before) != published(&worker.plan, &after)
     };
     let may_be_quiet = is_last || manifest.clock - before.next >= QUIET_TICK;

@@ -14,42 +14,43 @@ use timely::dataflow::operators::Operator;
 
 use super::{CoOccurrence, PaneId, PanePart, Summary};
 use crate::event::{Event, MINUS_INFINITY, is_list, push_list};
-use crate::module::{Citation, Collection, reduce_in_place};
+use crate::module::{Citation, Collection, Modules, reduce_in_place};
 
 /// The groups in a pane, and the buckets in a group.
 const FANOUT: u64 = 64;
 
-impl CoOccurrence {
-    /// The same panes, with the `distinct` roles counted into the totals.
-    pub(super) fn count_distinct<'scope>(
-        self: Arc<Self>,
-        parts: Collection<'scope, (PaneId, PanePart)>,
-    ) -> Collection<'scope, (PaneId, PanePart)> {
-        let plain = parts.clone().map(|(pane, (end, summary))| (pane, (end, Summary::plain(summary.totals.clone()))));
-        // A session that grows is retracted and added again under its new end. Its values need not move.
-        let summaries = consolidate_in_place(parts.map(|(pane, (_, summary))| (pane, summary)));
-        let module = Arc::clone(&self);
-        let values = summaries.flat_map(move |(pane, summary)| {
-            let hash = |first: &Citation| module.value(&first.event, first.role.into()).hashed();
-            let bucketed = |first: &Citation| ((pane.clone(), hash(first) % (FANOUT * FANOUT)), first.clone());
-            summary.firsts.iter().map(bucketed).collect::<Vec<_>>()
-        });
-        let module = Arc::clone(&self);
-        let buckets = reduce_in_place(values, "DistinctValues", move |(pane, bucket), firsts| {
-            let mut counted = module.firsts(firsts.iter().map(|first| (&first.event, first.role.into())));
-            counted.sort_unstable_by_key(|(event, role)| (event.position, *role));
-            let totals = module.scoring.aggregates.total(counted.into_iter());
-            Some(((pane.clone(), bucket % FANOUT), Summary::plain(totals)))
-        });
-        plain.concat(reduce_in_place(buckets, "DistinctBuckets", move |(pane, _), buckets| {
-            let group = match buckets {
-                [only] => Arc::clone(only),
-                _ => Summary::plain(self.scoring.aggregates.merge(buckets.iter().map(|bucket| &bucket.totals))),
-            };
-            Some((pane.clone(), (MINUS_INFINITY, group)))
-        }))
-    }
+/// The same panes, with the `distinct` roles counted into the totals.
+pub(super) fn count_distinct<'scope>(
+    modules: &Modules<CoOccurrence>,
+    parts: Collection<'scope, (PaneId, PanePart)>,
+) -> Collection<'scope, (PaneId, PanePart)> {
+    let plain = parts.clone().map(|(pane, (end, summary))| (pane, (end, Summary::plain(summary.totals.clone()))));
+    // A session that grows is retracted and added again under its new end. Its values need not move.
+    let summaries = consolidate_in_place(parts.map(|(pane, (_, summary))| (pane, summary)));
+    let [hashing, counting, merging] = [(); 3].map(|()| modules.clone());
+    let values = summaries.flat_map(move |(pane, summary)| {
+        let module = hashing.get(pane.0);
+        let hash = |first: &Citation| module.value(&first.event, first.role.into()).hashed();
+        let bucketed = |first: &Citation| ((pane.clone(), hash(first) % (FANOUT * FANOUT)), first.clone());
+        summary.firsts.iter().map(bucketed).collect::<Vec<_>>()
+    });
+    let buckets = reduce_in_place(values, "DistinctValues", move |(pane, bucket), firsts| {
+        let module = counting.get(pane.0);
+        let mut counted = module.firsts(firsts.iter().map(|first| (&first.event, first.role.into())));
+        counted.sort_unstable_by_key(|(event, role)| (event.position, *role));
+        let totals = module.scoring.aggregates.total(counted.into_iter());
+        Some(((pane.clone(), bucket % FANOUT), Summary::plain(totals)))
+    });
+    plain.concat(reduce_in_place(buckets, "DistinctBuckets", move |(pane, _), buckets| {
+        let group = match buckets {
+            [only] => Arc::clone(only),
+            _ => Summary::plain(merging.get(pane.0).scoring.aggregates.merge(buckets.iter().map(|it| &it.totals))),
+        };
+        Some((pane.clone(), (MINUS_INFINITY, group)))
+    }))
+}
 
+impl CoOccurrence {
     /// A list is one value, whatever the order of its items and however often they are repeated.
     fn value<'a>(&self, event: &'a Event, role: usize) -> Option<Cow<'a, [u8]>> {
         let column = self.roles[role].distinct?;

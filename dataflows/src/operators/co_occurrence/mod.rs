@@ -19,13 +19,15 @@ use serde::{Deserialize, Serialize};
 use super::scoring::{Scoring, Totals};
 use crate::event::{Event, Key, Time};
 use crate::module::{
-    Citation, Collection, Declaration, Finding, Identity, Module, Pane, Setup, Tally, reduce_in_place,
+    Citation, Collection, Declaration, Finding, Identity, Module, Modules, Pane, ScopeNumber, ScopedFindings,
+    ScopedPanes, Setup, Tally, reduce_in_place,
 };
 use crate::window::Windows;
+use distinct::count_distinct;
 use settings::Role;
 
-/// A pane without its end: the start of its window, and its entity. It stays the same while a session grows.
-type PaneId = (Time, Key);
+/// A pane without its end: its scope, the start of its window, and its entity. It stays the same while a session grows.
+type PaneId = (ScopeNumber, Time, Key);
 
 /// One summary of a pane, with the end of its window. Totals of `distinct` roles have minus infinity there.
 type PanePart = (Time, Arc<Summary>);
@@ -53,18 +55,32 @@ impl Module for CoOccurrence {
     type Summary = Summary;
 
     /// Groups the summaries by pane, merges each pane's totals, and keeps the panes whose counts fit.
+    fn correlate_scopes<'scope>(
+        self: Arc<Self>,
+        modules: Modules<Self>,
+        panes: ScopedPanes<'scope, Summary>,
+    ) -> ScopedFindings<'scope> {
+        let mut parts = panes
+            .map(|(scope, Pane { window, entity }, summary)| ((scope, window.start, entity), (window.end, summary)));
+        if self.has_distinct() {
+            parts = count_distinct(&modules, parts);
+        }
+        reduce_in_place(parts, "CoOccurrence", move |pane @ (scope, ..), parts| {
+            let (module, end) = (modules.get(*scope), parts.iter().map(|(end, _)| *end).max()?);
+            let totals = module.scoring.aggregates.merge(parts.iter().map(|(_, summary)| &summary.totals));
+            Some((*scope, module.judge(pane, end, totals)?))
+        })
+    }
+
     fn correlate<'scope>(
         self: Arc<Self>,
         panes: Collection<'scope, (Pane, Arc<Summary>)>,
     ) -> Collection<'scope, Finding> {
-        let mut parts = panes.map(|(Pane { window, entity }, summary)| ((window.start, entity), (window.end, summary)));
-        if self.roles.iter().any(|role| role.distinct.is_some()) {
-            parts = Arc::clone(&self).count_distinct(parts);
-        }
-        reduce_in_place(parts, "CoOccurrence", move |pane, parts| {
-            let end = parts.iter().map(|(end, _)| *end).max()?;
-            self.judge(pane, end, self.scoring.aggregates.merge(parts.iter().map(|(_, summary)| &summary.totals)))
-        })
+        Modules::correlate_one(self, panes)
+    }
+
+    fn shape(&self) -> Option<u8> {
+        Some(self.has_distinct().into())
     }
 
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
@@ -103,7 +119,11 @@ impl Module for CoOccurrence {
 }
 
 impl CoOccurrence {
-    fn judge(&self, (start, entity): &PaneId, end: Time, totals: Totals) -> Option<Finding> {
+    fn has_distinct(&self) -> bool {
+        self.roles.iter().any(|role| role.distinct.is_some())
+    }
+
+    fn judge(&self, (_, start, entity): &PaneId, end: Time, totals: Totals) -> Option<Finding> {
         let fits = |(role, count): (&Role, &u64)| role.min <= *count && role.max.is_none_or(|max| *count <= max);
         if !self.roles.iter().zip(&totals.counts).all(fits) {
             return None;

@@ -18,7 +18,10 @@ use serde::{Deserialize, Serialize};
 
 use super::scoring::{Aggregates, Threshold, Totals};
 use crate::event::{Event, Time};
-use crate::module::{Collection, Confidence, Declaration, Finding, Identity, Module, Pane, Setup, reduce_in_place};
+use crate::module::{
+    Collection, Confidence, Declaration, Finding, Identity, Module, Modules, Pane, ScopedFindings, ScopedPanes, Setup,
+    reduce_in_place,
+};
 use crate::number::Number;
 use crate::window::{Window, Windows};
 use baseline::{Past, Role, RoleScore};
@@ -48,14 +51,28 @@ impl Module for Deviation {
     type Summary = Summary;
 
     /// Groups the summaries by pane, and scores each pane's own events against its entity's past.
+    fn correlate_scopes<'scope>(
+        self: Arc<Self>,
+        modules: Modules<Self>,
+        panes: ScopedPanes<'scope, Summary>,
+    ) -> ScopedFindings<'scope> {
+        let summaries = panes.map(|(scope, pane, summary)| ((scope, pane), summary));
+        reduce_in_place(summaries, "Deviation", move |(scope, pane), summaries| {
+            let module = modules.get(*scope);
+            let Summary { present, past } = module.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
+            Some((*scope, module.judge(pane, *present?, &past?)?))
+        })
+    }
+
     fn correlate<'scope>(
         self: Arc<Self>,
         panes: Collection<'scope, (Pane, Arc<Summary>)>,
     ) -> Collection<'scope, Finding> {
-        reduce_in_place(panes, "Deviation", move |pane, summaries| {
-            let Summary { present, past } = self.merge(&summaries.iter().map(|it| &***it).collect::<Vec<_>>());
-            self.judge(pane, *present?, &past?)
-        })
+        Modules::correlate_one(self, panes)
+    }
+
+    fn shape(&self) -> Option<u8> {
+        Some(0)
     }
 
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {

@@ -18,7 +18,10 @@ mod steps;
 use std::sync::Arc;
 
 use crate::event::{Duration, Event, in_order};
-use crate::module::{Collection, Course, Declaration, Finding, Identity, Module, Pane, SearchPlan, Setup};
+use crate::module::{
+    Collection, Course, Declaration, Finding, Identity, Module, Modules, Pane, ScopedFindings, ScopedPanes, SearchPlan,
+    Setup,
+};
 use steps::Steps;
 
 /// The module behind `operator = "sequence"`.
@@ -35,11 +38,23 @@ impl Module for Sequence {
     type Summary = Vec<Event>;
 
     /// Each pane is one match, with one summary: the events that it took. So no `reduce` is needed.
+    fn correlate_scopes<'scope>(
+        self: Arc<Self>,
+        modules: Modules<Self>,
+        panes: ScopedPanes<'scope, Vec<Event>>,
+    ) -> ScopedFindings<'scope> {
+        panes.flat_map(move |(scope, pane, events)| Some((scope, modules.get(scope).find(pane, &events)?)))
+    }
+
     fn correlate<'scope>(
         self: Arc<Self>,
         panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
     ) -> Collection<'scope, Finding> {
-        panes.flat_map(move |(pane, events)| self.find(pane, &events))
+        Modules::correlate_one(self, panes)
+    }
+
+    fn shape(&self) -> Option<u8> {
+        Some(0)
     }
 
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {

@@ -15,7 +15,9 @@ use serde::Deserialize;
 
 use super::scoring::{Having, MinConfidence, NamedValues, ScoreSettings, Scoring, Weight};
 use crate::event::{Duration, Event, Key, in_order};
-use crate::module::{Collection, Declaration, Finding, Identity, Module, Pane, Setup};
+use crate::module::{
+    Collection, Declaration, Finding, Identity, Module, Modules, Pane, ScopedFindings, ScopedPanes, Setup,
+};
 use crate::window::Instants;
 
 /// The module behind `operator = "single_event"`.
@@ -47,14 +49,26 @@ impl Module for SingleEvent {
     type RoleSettings = RoleSettings;
     type Summary = Vec<Event>;
 
+    fn correlate_scopes<'scope>(
+        self: Arc<Self>,
+        modules: Modules<Self>,
+        panes: ScopedPanes<'scope, Vec<Event>>,
+    ) -> ScopedFindings<'scope> {
+        panes.flat_map(move |(scope, Pane { entity, .. }, events)| {
+            let modules = modules.clone();
+            (0..events.len()).filter_map(move |index| Some((scope, modules.get(scope).find(&entity, &events[index])?)))
+        })
+    }
+
     fn correlate<'scope>(
         self: Arc<Self>,
         panes: Collection<'scope, (Pane, Arc<Vec<Event>>)>,
     ) -> Collection<'scope, Finding> {
-        panes.flat_map(move |(Pane { entity, .. }, events)| {
-            let module = Arc::clone(&self);
-            (0..events.len()).filter_map(move |index| module.find(&entity, &events[index]))
-        })
+        Modules::correlate_one(self, panes)
+    }
+
+    fn shape(&self) -> Option<u8> {
+        Some(0)
     }
 
     fn configure(settings: Settings, roles: Vec<(String, RoleSettings)>, setup: &mut Setup) -> Self {

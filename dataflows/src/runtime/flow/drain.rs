@@ -4,18 +4,34 @@
 //! events. Instead, the scope is run as if the watermark went on rising over further ticks. The versions are labelled
 //! with the last tick, and come in the same order as they would without steps.
 
+use std::rc::Rc;
+
 use super::ScopeFlow;
 use crate::event::{Time, earliest};
+use crate::runtime::revise::OutputLimits;
+use crate::runtime::state::RECORD_OVERHEAD;
 use crate::runtime::watermark::Timeline;
+use crate::window::Windows;
 
 impl ScopeFlow {
-    /// Starts to drain, if `timeline` ends the scope's input and the order of versions allows it. Returns the timeline
-    /// to run in its place. Each [step](Timeline::followed_by) follows that, until one has an infinite watermark.
-    pub fn start_drain(&mut self, timeline: &Timeline) -> Option<Timeline> {
-        let is_allowed = self.can_drain && self.options.shortcuts && !self.revise.is_limited();
-        let first = timeline.short_of_end().filter(|_| is_allowed)?;
-        self.revise.draining = Some(timeline.clone());
-        Some(first)
+    /// Whether the order of its versions allows it to be drained.
+    pub fn can_drain(&self) -> bool {
+        self.can_drain && self.options.shortcuts && *self.revise.limits() == OutputLimits::default()
+    }
+
+    /// Starts to drain `whole`, a timeline that ends the scope's input. Run [`Timeline::short_of_end`] in its place,
+    /// and then [steps](Timeline::step_to) until one has an infinite watermark.
+    pub fn start_drain(&mut self, whole: Rc<Timeline>) {
+        self.revise.draining = Some(whole);
+    }
+
+    /// A bound on the versions that the rest of the drain gives on this worker.
+    pub fn most_drained(&self) -> u64 {
+        let windows_per_event = match self.windows {
+            Windows::Sliding { width, every } => width.micros() / every.micros() + 1,
+            _ => 1,
+        };
+        (self.meter.bytes().unsigned_abs() / RECORD_OVERHEAD).saturating_mul(windows_per_event.unsigned_abs())
     }
 
     /// Returns the least watermark at which this worker has more to do. Call it before each step.

@@ -44,6 +44,11 @@ impl ScopeFlow {
         records * RECORD_OVERHEAD + (records + retained) * self.folded_bytes
     }
 
+    /// What holds back its output.
+    pub fn output_limits(&self) -> &OutputLimits {
+        self.revise.limits()
+    }
+
     /// Holds back its output from the next tick on.
     pub fn limit_output(&mut self, limits: OutputLimits) {
         self.revise.limit_output(limits);

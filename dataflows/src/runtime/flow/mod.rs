@@ -1,12 +1,13 @@
 //! One scope on one worker: lookups, then the windower, then the module's dataflow, then versions.
 //!
-//! In each round, call [`ScopeFlow::feed`], step the worker until [`ScopeFlow::is_computed`], and then call
-//! [`ScopeFlow::revise`].
+//! A [`ScopeSet`] holds all scopes of a worker, and says how a round runs them.
 
 mod build;
+mod dataflow;
 mod drain;
 mod governed;
 mod pooled;
+mod set;
 mod stored;
 
 use std::cell::RefCell;
@@ -14,23 +15,23 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use timely::dataflow::ProbeHandle;
-
 use super::lookup::Lookups;
 use super::options::ScopeOptions;
 use super::revise::{Changes, Revise, Version};
 use super::shard::Placement;
 use super::side_inputs::SideInputs;
-use super::state::{Changelog, UsageMeter};
-use super::watermark::Timeline;
-use super::windowing::{Phase, Retention, Windower};
+use super::state::{Changelog, Usage, UsageMeter};
+use super::watermark::{Deadline, Timeline};
+use super::windowing::{Retention, Windower};
 use crate::condition::Exclusion;
 use crate::event::{PackedEvent, Position, Tick, Time, earliest};
-use crate::module::{Step, Tally};
+use crate::module::Tally;
 use crate::window::Windows;
 
-pub use build::{Operator, worker_config};
+pub use build::Operator;
+pub use dataflow::worker_config;
 pub use governed::ShedRank;
+pub use set::ScopeSet;
 
 /// A running scope.
 pub struct ScopeFlow {
@@ -46,8 +47,6 @@ pub struct ScopeFlow {
     changelog: Option<Changelog>,
     revise: Revise,
     changes: Rc<RefCell<Changes>>,
-    probe: ProbeHandle<Step>,
-    awaited: Step,
     most_broadcast_bytes: u64,
     /// The bytes of events since the last save.
     offered_bytes: usize,
@@ -92,10 +91,6 @@ impl ScopeFlow {
         }
         events.for_each(|(_, packed)| self.offer(packed));
         self.offer_handed(Tick::MAX);
-        if !ticks.is_empty() {
-            self.awaited = Phase::Output.of(ticks.end);
-            self.windower.flush(self.awaited);
-        }
     }
 
     /// Visits each key of the table whose source number is `source`, with its retained updates in order.
@@ -164,9 +159,17 @@ impl ScopeFlow {
         self.most_broadcast_bytes
     }
 
-    /// Whether the dataflow, on all workers, has finished the ticks that were fed.
-    pub fn is_computed(&self) -> bool {
-        !self.probe.less_than(&self.awaited)
+    /// When it next has work without any new event, given its settled watermark. `None` if it may have some at once.
+    fn deadline(&self, watermark: Time) -> Option<Deadline> {
+        let is_busy = self.tick_is_open || self.revise.revisits_all || !self.changes.borrow().is_empty();
+        // Lookups follow every move of the watermark.
+        if is_busy || self.lookups.is_some() || !self.options.shortcuts {
+            return None;
+        }
+        let holds_state = !self.meter.is_empty() || self.windower.usage() != Usage::default();
+        let expiry = holds_state.then(|| self.retention.moves_at(self.options.settled(watermark))).flatten();
+        let expiry = Deadline { watermark: None, settled: expiry.map(|settled| self.options.final_at(settled)) };
+        Some(self.windower.deadline().or(self.revise.deadline()).or(expiry))
     }
 
     /// The versions of the ticks that were fed, for this worker's subjects, by tick and identity.

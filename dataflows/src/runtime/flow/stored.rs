@@ -1,5 +1,7 @@
 //! Saving a scope's state to a checkpoint, and restoring it.
 
+use std::rc::Rc;
+
 use super::ScopeFlow;
 use crate::event::{Duration, Key, Tick, Time};
 use crate::module::Identity;
@@ -9,7 +11,7 @@ use crate::runtime::watermark::{Timeline, WatermarkPair};
 
 impl ScopeFlow {
     /// About the most that a save would write, or 0 if there are no checkpoints.
-    pub fn unsaved_bytes(&self) -> usize {
+    pub(super) fn unsaved_bytes(&self) -> usize {
         self.offered_bytes
     }
 
@@ -63,8 +65,8 @@ impl ScopeFlow {
 
     /// Feeds the last tick before the checkpoint once more, so that the dataflow holds again what it held then.
     /// Finish the round as any other, with the timeline that this returns; it gives no versions.
-    pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Timeline {
-        let timeline = Timeline::new(length, last_tick, reached).followed_by(reached.settled);
+    pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Rc<Timeline> {
+        let timeline = Rc::new(Timeline::new(length, last_tick, reached).followed_by(reached.settled));
         self.revise.is_resuming = true;
         self.feed(&[], &timeline);
         timeline

@@ -12,10 +12,11 @@ mod view;
 
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
+use std::rc::Rc;
 
 use hashbrown::HashTable;
 
-use super::flow::ScopeFlow;
+use super::flow::ScopeSet;
 use super::state::{Address, EventArena, Link, Reservation, Spill, drop_through, spread};
 use super::watermark::Timeline;
 use crate::event::{INFINITY, MINUS_INFINITY, PackedEvent, Roles, Tick, Time, texts};
@@ -74,7 +75,7 @@ impl Pool {
     }
 
     /// Takes one view for each scope: at least one, and at most [`Roles::MAX`].
-    pub fn new(views: &[PoolView], flows: &[ScopeFlow]) -> Self {
+    pub fn new(views: &[PoolView], flows: &ScopeSet) -> Self {
         let first = &flows[views[0].scope];
         let member =
             |it: &PoolView| Member { view: it.clone(), least: flows[it.scope].least, own_until: MINUS_INFINITY };
@@ -92,14 +93,14 @@ impl Pool {
     }
 
     /// Unshares the windows for which a scope has restored events from a checkpoint.
-    pub fn unshare_restored(&mut self, flows: &mut [ScopeFlow]) {
+    pub fn unshare_restored(&mut self, flows: &mut ScopeSet) {
         for Member { view, own_until, .. } in &mut self.members {
             *own_until = flows[view.scope].meter.last_end().map_or(*own_until, |end| end.max(*own_until));
         }
     }
 
     /// If `scope` is a member, unshares every window of every member, so that what it sheds leaves the pool too.
-    pub fn unshare_all(&mut self, scope: usize, flows: &mut [ScopeFlow]) {
+    pub fn unshare_all(&mut self, scope: usize, flows: &mut ScopeSet) {
         let scopes: Vec<_> = self.members.iter().map(|member| member.view.scope).collect();
         if let Some(until) = self.buffered.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
             scopes.into_iter().for_each(|scope| self.unshare_until(scope, until, flows));
@@ -109,12 +110,12 @@ impl Pool {
     }
 
     /// Unshares the windows of `scope` up to the last of `packed`, which it is about to be fed directly.
-    pub fn unshare_through(&mut self, scope: usize, packed: &[(Tick, &[u8])], flows: &mut [ScopeFlow]) {
+    pub fn unshare_through(&mut self, scope: usize, packed: &[(Tick, &[u8])], flows: &mut ScopeSet) {
         let newest = packed.iter().flat_map(|(_, bytes)| PackedEvent::all(bytes)).map(|event| event.time()).max();
         newest.into_iter().for_each(|time| self.unshare_until(scope, self.windows.first_end(time), flows));
     }
 
-    fn unshare_until(&mut self, scope: usize, until: Time, flows: &mut [ScopeFlow]) {
+    fn unshare_until(&mut self, scope: usize, until: Time, flows: &mut ScopeSet) {
         let mut members = self.members.iter_mut().enumerate();
         let Some((number, member)) = members.find(|(_, it)| it.view.scope == scope && it.own_until < until) else {
             return;
@@ -130,7 +131,7 @@ impl Pool {
     }
 
     /// Takes a round's events, sorted by tick, before its scopes are fed. Only scopes for which `is_open` admit them.
-    pub fn feed(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut [ScopeFlow]) {
+    pub fn feed(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut ScopeSet) {
         self.unshare_if_over(flows);
         let open: Members = (0..self.members.len()).filter(|at| is_open(self.members[*at].view.scope)).collect();
         for (tick, packed) in events {
@@ -138,7 +139,7 @@ impl Pool {
         }
     }
 
-    fn unshare_if_over(&mut self, flows: &mut [ScopeFlow]) {
+    fn unshare_if_over(&mut self, flows: &mut ScopeSet) {
         // Measuring takes a step for each window, so it waits for as many events.
         let is_due = self.uncounted >= self.buffered.len();
         let Some(reservation) = self.reservation.as_mut().filter(|it| is_due && it.is_active()) else { return };
@@ -150,7 +151,7 @@ impl Pool {
     }
 
     #[inline]
-    fn take(&mut self, event: PackedEvent<'_>, tick: Tick, open: Members, flows: &mut [ScopeFlow]) {
+    fn take(&mut self, event: PackedEvent<'_>, tick: Tick, open: Members, flows: &mut ScopeSet) {
         let (time, roles, source) = (event.time(), event.roles(), event.position().source);
         let readers = roles.iter().fold(Members::default(), |all, role| all.union(self.readers[role]));
         if !self.window.holds(time) {
@@ -178,7 +179,7 @@ impl Pool {
 
     /// Hands the event to the scopes in `sharing` for which its group is a candidate, and keeps it if any are left.
     #[inline]
-    fn keep(&mut self, event: PackedEvent<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut [ScopeFlow]) {
+    fn keep(&mut self, event: PackedEvent<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut ScopeSet) {
         self.uncounted += 1;
         let SharedWindow { arena, groups } = self.buffered.entry(window.end).or_default();
         let hash = self.hasher.hash_one(event.entity) as u32;
@@ -205,7 +206,7 @@ impl Pool {
     }
 
     /// Drops the windows that are final or unshared in every scope. `timelines` are by position in the pipeline.
-    pub fn expire(&mut self, timelines: &[Timeline], flows: &[ScopeFlow]) {
+    pub fn expire(&mut self, timelines: &[Rc<Timeline>], flows: &ScopeSet) {
         let done = |it: &Member| {
             it.own_until.max(flows[it.view.scope].options.settled(timelines[it.view.scope].settled.last()))
         };

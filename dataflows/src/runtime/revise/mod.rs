@@ -9,6 +9,7 @@ mod gap;
 mod resume;
 mod version;
 
+use std::rc::Rc;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -35,7 +36,7 @@ pub(crate) struct Revise {
     follows_format_1: bool,
     limits: OutputLimits,
     /// Whether the next tick must look at every correlation, because the limits changed or a restart found differences.
-    revisits_all: bool,
+    pub revisits_all: bool,
     /// Whether the incoming findings rebuild a checkpoint, and so give no versions.
     pub is_resuming: bool,
     has_differences: bool,
@@ -52,7 +53,7 @@ pub(crate) struct Revise {
     gone: Vec<Identity>,
     pub undecided: u64,
     /// While the last tick is drained in steps: the real timeline, which ends with that tick.
-    pub draining: Option<Timeline>,
+    pub draining: Option<Rc<Timeline>>,
 }
 
 impl Revise {
@@ -85,14 +86,14 @@ impl Revise {
         self.limits = limits;
     }
 
+    pub fn limits(&self) -> &OutputLimits {
+        &self.limits
+    }
+
     pub fn follow_format_1(&mut self, follows: bool) {
         self.follows_format_1 = follows;
         self.revisits_all |= self.forbids_between;
         self.revisit_differences();
-    }
-
-    pub fn is_limited(&self) -> bool {
-        self.limits != OutputLimits::default()
     }
 
     pub fn deadline(&self) -> Deadline {
@@ -137,7 +138,8 @@ impl Revise {
             }
             touched.sort();
             touched.dedup();
-            let end = draining.as_ref().map(|whole| (whole.ticks().end - 1, whole)).filter(|(last, _)| *last <= tick);
+            let end =
+                draining.as_ref().map(|whole| (whole.ticks().end - 1, &**whole)).filter(|(last, _)| *last <= tick);
             if end.is_some() {
                 touched.retain(|identity| self.is_final_or_postponed(identity, settled));
             }

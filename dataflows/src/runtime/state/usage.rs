@@ -117,6 +117,10 @@ impl UsageMeter {
         drop_through(&mut self.slices, horizon);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.current.1 == 0 && self.slices.is_empty()
+    }
+
     /// It is negative if an event that was shed is withdrawn as well.
     pub fn bytes(&self) -> i64 {
         self.current.1 + self.slices.values().sum::<i64>()

@@ -4,9 +4,12 @@
 //! data.
 
 mod function;
+mod scope_clock;
 mod series;
 mod source_clock;
 mod timeline;
+
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +17,7 @@ use crate::event::{Duration, INFINITY, MINUS_INFINITY, Tick, Time};
 use function::WatermarkFn;
 use source_clock::{PartitionsState, WatermarkKind};
 
+pub use scope_clock::{ScopeClock, ScopeClocks};
 pub use series::WatermarkSeries;
 pub use source_clock::{Idleness, PartitionClock, RelayedWatermark, SourceClock};
 pub(crate) use timeline::Deadline;
@@ -43,36 +47,6 @@ pub struct ProgressMark {
     pub ended: bool,
 }
 
-/// The sources that a scope reads, and its watermarks.
-#[derive(Clone, Debug)]
-pub struct ScopeClock {
-    /// Their positions in the pipeline.
-    pub sources: Vec<usize>,
-    /// The earlier scopes whose correlations it reads, each with its `allowed_lateness`. Such a source's watermark is
-    /// the time up to which its scope is final.
-    pub upstream: Vec<(usize, Duration)>,
-    /// At the end of the last complete tick.
-    pub reached: WatermarkPair,
-}
-
-impl ScopeClock {
-    /// One of its watermarks from `clock` on, and the clock until which that holds for its upstream scopes. `states`
-    /// are by source, and `functions` by scope.
-    #[inline]
-    fn function(&self, states: &[PartitionsState], functions: &[WatermarkFn], clock: Time) -> (WatermarkFn, Time) {
-        let of_sources = self.sources.iter().map(|it| states[*it]);
-        let own = match of_sources.fold(PartitionsState::NO_PARTITIONS, PartitionsState::and) {
-            PartitionsState { all_ended: true, .. } => WatermarkFn::flat(INFINITY),
-            PartitionsState { slowest_active: Some(slowest), .. } => WatermarkFn::flat(slowest),
-            PartitionsState { furthest, lead, .. } => WatermarkFn { floor: furthest, lead },
-        };
-        self.upstream.iter().fold((own, INFINITY), |(function, bends_at), (upstream, lateness)| {
-            let (lower, bends) = function.lower(functions[*upstream].behind(*lateness), clock);
-            (lower, bends.min(bends_at))
-        })
-    }
-}
-
 /// The clocks of a whole pipeline.
 #[derive(Clone, Debug)]
 pub struct Watermarks {
@@ -83,20 +57,20 @@ pub struct Watermarks {
     /// By position in the pipeline.
     pub sources: Vec<SourceClock>,
     /// By position in the pipeline.
-    pub scopes: Vec<ScopeClock>,
+    pub scopes: ScopeClocks,
 }
 
 impl Watermarks {
     /// Ends the ticks before `until` and gives each scope's timeline over them.
     ///
     /// `marks` are sorted by tick. Those of tick `until` and later count from the next tick that ends.
-    pub fn advance(&mut self, marks: &[ProgressMark], until: Tick) -> Vec<Timeline> {
+    pub fn advance(&mut self, marks: &[ProgressMark], until: Tick) -> Vec<Rc<Timeline>> {
         let start = |scope: &ScopeClock| Timeline::new(self.tick, self.next, scope.reached);
-        let mut timelines: Vec<_> = self.scopes.iter().map(start).collect();
+        let mut timelines: Vec<_> = self.scopes.distinct.iter().map(start).collect();
         let mut marks = marks.iter().peekable();
         // Each array has one element for the watermark, and one for the settled watermark.
         let mut states = [(); 2].map(|()| vec![PartitionsState::OUTDATED; self.sources.len()]);
-        let mut functions = [(); 2].map(|()| vec![WatermarkFn::flat(MINUS_INFINITY); self.scopes.len()]);
+        let mut functions = [(); 2].map(|()| vec![WatermarkFn::flat(MINUS_INFINITY); self.scopes.distinct.len()]);
         while self.next < until {
             while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
                 self.note(mark);
@@ -111,7 +85,7 @@ impl Watermarks {
                     changes_at = changes_at.min(state.changes_at);
                 }
             }
-            for (index, (scope, timeline)) in self.scopes.iter().zip(&mut timelines).enumerate() {
+            for (index, (scope, timeline)) in self.scopes.distinct.iter().zip(&mut timelines).enumerate() {
                 let events = scope.sources.iter().filter(|source| !self.sources[**source].is_passive());
                 timeline.note_idle(events.filter_map(|source| Some((*source, states[0][*source].slowest_idle?))));
                 for (part, series) in [&timeline.watermark, &timeline.settled].into_iter().enumerate() {
@@ -130,7 +104,7 @@ impl Watermarks {
             }
         }
         marks.for_each(|mark| self.note(mark));
-        for (index, scope) in self.scopes.iter_mut().enumerate() {
+        for (index, scope) in self.scopes.distinct.iter_mut().enumerate() {
             scope.reached = timelines[index].last();
             if scope.reached.settled == INFINITY {
                 let sources = scope.sources.iter().map(|source| &self.sources[*source]).filter(|it| !it.is_passive());
@@ -139,7 +113,8 @@ impl Watermarks {
                 timelines[index].observed = last.map(|tick| self.tick.clock_of(tick)).max(upstream);
             }
         }
-        timelines
+        let timelines: Vec<_> = timelines.into_iter().map(Rc::new).collect();
+        self.scopes.of_scope.iter().map(|clock| Rc::clone(&timelines[*clock])).collect()
     }
 
     /// The partition that holds back a scope's watermark, if any, and how far it is behind the furthest one. There is

@@ -56,10 +56,10 @@ impl WatermarkSeries {
         is_end.then(|| Self { pieces: pieces.to_vec(), ..self.clone() })
     }
 
-    /// The one tick after these, with at least this watermark.
-    pub(super) fn followed_by(&self, watermark: Time) -> Self {
-        let mut next = Self::new(self.tick, self.ticks.end, self.last());
-        next.extend(self.ticks.end + 1, WatermarkFn::flat(watermark));
+    /// One `tick` after these, with at least this watermark.
+    pub(super) fn step_to(&self, tick: Tick, watermark: Time) -> Self {
+        let mut next = Self::new(self.tick, tick, self.last());
+        next.extend(tick + 1, WatermarkFn::flat(watermark));
         next
     }
 

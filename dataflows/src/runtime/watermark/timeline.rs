@@ -12,7 +12,7 @@ use super::series::WatermarkSeries;
 use crate::event::{Duration, MINUS_INFINITY, Tick, Time, earliest};
 
 /// Both watermarks of a scope at the end of one tick.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct WatermarkPair {
     /// The one that confirms results.
     pub watermark: Time,
@@ -35,6 +35,21 @@ impl WatermarkPair {
 pub(crate) struct Deadline {
     pub watermark: Option<Time>,
     pub settled: Option<Time>,
+}
+
+impl Deadline {
+    /// The earlier of the two, for each watermark.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            watermark: earliest([self.watermark, other.watermark]),
+            settled: earliest([self.settled, other.settled]),
+        }
+    }
+
+    #[inline]
+    pub fn is_reached_by(self, reached: WatermarkPair) -> bool {
+        self.watermark.is_some_and(|at| at <= reached.watermark) || self.settled.is_some_and(|at| at <= reached.settled)
+    }
 }
 
 /// The watermarks of one scope over consecutive ticks.
@@ -76,7 +91,7 @@ impl Timeline {
     }
 
     /// If the input ends in its last tick: the same ticks, but with watermarks that stand still there.
-    pub(crate) fn short_of_end(&self) -> Option<Self> {
+    pub fn short_of_end(&self) -> Option<Self> {
         let (watermark, settled) = (self.watermark.short_of_end()?, self.settled.short_of_end()?);
         Some(Self { watermark, settled, idle: self.idle.clone(), observed: self.observed })
     }
@@ -84,7 +99,13 @@ impl Timeline {
     /// The one tick after these, in which both watermarks are at least `time`.
     #[must_use]
     pub fn followed_by(&self, time: Time) -> Self {
-        Self::of(self.watermark.followed_by(time), self.settled.followed_by(time))
+        self.step_to(self.ticks().end, time)
+    }
+
+    /// The same for a `tick` that need not be the next.
+    #[must_use]
+    pub fn step_to(&self, tick: Tick, time: Time) -> Self {
+        Self::of(self.watermark.step_to(tick, time), self.settled.step_to(tick, time))
     }
 
     /// If the input has ended, takes out the clock up to which it proves an absence. The timeline then proves any

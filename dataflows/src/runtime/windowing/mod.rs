@@ -29,7 +29,7 @@ use super::revise::Changes;
 use super::state::{PREFETCH_BATCH, StateError, Store, Usage};
 use super::watermark::{Deadline, WatermarkPair};
 use crate::event::{Event, Key, PackedEvent, Tick, Time};
-use crate::module::{Declaration, Identity, Module, Pane, Step};
+use crate::module::{Declaration, Identity, Module, Pane};
 use crate::window::WindowLayout;
 use attempts::Attempts;
 use broadcast::Broadcasts;
@@ -37,13 +37,13 @@ use global::Global;
 use history::History;
 use instants::{FinalInstants, RevisableInstants};
 use overlapping::Overlapping;
-use publisher::{PaneInput, Publisher};
+use publisher::Publisher;
 use retention::Slices;
 use sessions::Sessions;
 use tumbling::Tumbling;
 
 pub use attempts::{AttemptEnd, AttemptTrace};
-pub(crate) use publisher::Phase;
+pub(crate) use publisher::{PaneInput, Phase, SharedInput};
 pub(crate) use retention::Retention;
 
 /// Holds the events of one [`WindowLayout`] of windows, or of a pattern.
@@ -107,7 +107,6 @@ trait PaneJoin<M: Module> {
 pub(crate) trait Windower {
     fn offer(&mut self, packed: &[u8]);
     fn end_tick(&mut self, tick: Tick, reached: WatermarkPair, notes: &mut Changes);
-    fn flush(&mut self, step: Step);
     fn publish_only_finals(&mut self);
     fn sweep(&mut self, horizon: Time);
     /// The size of everything but the unfolded events.
@@ -181,10 +180,6 @@ impl<M: Module, B: WindowBuffer<M>> Windower for Typed<M, B> {
             join.end_tick(self.publisher.touched.replace(BTreeSet::new()).unwrap_or_default(), &mut self.publisher);
         }
         self.publisher.finish(notes);
-    }
-
-    fn flush(&mut self, step: Step) {
-        self.publisher.flush(step);
     }
 
     fn publish_only_finals(&mut self) {

@@ -1,18 +1,34 @@
 //! Writes panes to the dataflow's input. It remembers what each published pane holds, so that it can retract that.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use timely::dataflow::InputHandleVec;
 
 use super::parts::{Part, Parts, push_part};
 use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Tick, Time, earliest};
-use crate::module::{Identity, Module, Pane, Step, Tally};
+use crate::module::{Identity, Module, Pane, ScopeNumber, Step, Tally};
 use crate::runtime::options::{Emit, ScopeOptions};
 use crate::runtime::revise::{Change, Changes};
 use crate::runtime::watermark::{Deadline, WatermarkPair};
 
-pub(super) type PaneInput<S> = InputHandleVec<Step, ((Pane, Arc<S>), Step, isize)>;
+/// The input of a dataflow, which all its scopes write to.
+pub(crate) type SharedInput<S> = Rc<RefCell<InputHandleVec<Step, ((ScopeNumber, Pane, Arc<S>), Step, isize)>>>;
+
+/// One scope's way into its dataflow.
+pub(crate) struct PaneInput<S: 'static> {
+    pub scope: ScopeNumber,
+    pub shared: SharedInput<S>,
+}
+
+impl<S> PaneInput<S> {
+    #[inline]
+    fn send(&mut self, ((pane, summary), step, diff): ((Pane, Arc<S>), Step, isize)) {
+        self.shared.borrow_mut().send(((self.scope, pane, summary), step, diff));
+    }
+}
 
 /// The two steps of a tick. With only one, a pane that is published and expires in one tick would cancel out unseen.
 #[derive(Clone, Copy)]
@@ -80,11 +96,6 @@ impl<M: Module> Publisher<M> {
             let (pane, parts) = first.remove_entry();
             parts.into_iter().for_each(|part| self.input.send(((pane.clone(), part.summary), step, -1)));
         }
-    }
-
-    /// Hands the dataflow all that comes before `step`.
-    pub fn flush(&mut self, step: Step) {
-        self.input.advance_to(step);
     }
 
     /// When there is next work to do, given a buffer's next ready pane and next sweep.

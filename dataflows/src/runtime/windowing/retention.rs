@@ -50,6 +50,16 @@ impl Retention {
         if settled == MINUS_INFINITY { settled } else { self.horizon(settled) }
     }
 
+    /// The next value of `settled` at which the horizon moves on.
+    pub fn moves_at(&self, settled: Time) -> Option<Time> {
+        match (self, settled) {
+            (_, MINUS_INFINITY) => Some(MINUS_INFINITY + 1),
+            (_, INFINITY) | (Self::OpenTick | Self::None, _) => None,
+            (Self::Windows(windows), _) => Some(windows.first_end(settled)),
+            (Self::Slices(slices), _) => Some(slices.passed_at(slices.horizon(settled))),
+        }
+    }
+
     /// How long after its due time is settled a retracted correlation can still come back. A match can while its window
     /// lasts, and a session that has grown reports that at its next sweep.
     pub fn grace(&self, declaration: &Declaration) -> Time {
