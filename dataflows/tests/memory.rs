@@ -16,7 +16,8 @@ use corrflow_dataflows::runtime::{
     Status, Timeline, WatermarkPair,
 };
 use corrflow_dataflows::{
-    CoOccurrence, Deviation, Duration, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup, Tick, Time,
+    CoOccurrence, Deviation, Duration, FirstSeen, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup,
+    SingleEvent, Tick, Time,
 };
 use harness::{Record, Scope, on_workers, run_round};
 use serde_json::{Value, json};
@@ -143,6 +144,7 @@ fn passing_keys_leave_nothing_behind() {
     let plain = |window| co_occurrence(window, false, |_| SideInputs::default());
     let steps = vec![json!({}), json!({}), json!({ "absent": true })];
     let baseline = json!({ "window": { "tumbling": "1h" }, "horizon": "5h", "warm_up": 1 });
+    let firsts = json!({ "horizon": "5h", "learning": "1h" });
     let cases = [
         ("tumbling", co_occurrence(json!({ "tumbling": "1h" }), true, |_| SideInputs::default()), Emit::OnClose),
         ("days", plain(json!({ "tumbling": "1d", "zone": "Europe/Paris" })), Emit::Early),
@@ -153,11 +155,14 @@ fn passing_keys_leave_nothing_behind() {
         ("broadcast", with_side(true), Emit::OnClose),
         ("context", with_side(false), Emit::OnClose),
         ("deviation", Scope::new::<Deviation>(baseline, vec![json!({}); 3]), Emit::OnClose),
+        ("first_seen", Scope::new::<FirstSeen>(firsts, vec![json!({ "value": "key" }); 3]), Emit::OnClose),
+        ("single_event", Scope::of_fixed_events::<SingleEvent>(json!({}), vec![json!({}); 3]), Emit::OnClose),
     ];
     for (index, (name, scope, emit)) in cases.into_iter().enumerate() {
         let keys = if index > 0 && cfg!(debug_assertions) { MILLION / 10 } else { MILLION };
-        // No key stays long enough to depart from a baseline, but each gets one.
-        let expected = if name == "deviation" { 0 } else { keys / ONE_IN / 2 };
+        // No key stays long enough to depart from a baseline or to end its learning, but each is remembered. Nothing
+        // retracts a single event.
+        let expected = if matches!(name, "deviation" | "first_seen" | "single_event") { 0 } else { keys / ONE_IN / 2 };
         let (fullest, [first, second]) = held(scope, emit, keys, expected);
         println!("{name}: {fullest} bytes at most, {first} and {second} left");
         assert!(second < 1 << 20 && second < first + (128 << 10), "{name} leaves {first}, then {second} bytes");

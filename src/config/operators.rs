@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::Operator;
-use corrflow_dataflows::{CoOccurrence, Deviation, Module, Sequence, Setup, SingleEvent};
+use corrflow_dataflows::{CoOccurrence, Deviation, FirstSeen, Module, Sequence, Setup, SingleEvent};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use super::toml::{KeyNames, Node, decode, keys_of};
@@ -46,6 +46,7 @@ impl Operators {
             OperatorType::built_in::<CoOccurrence>(DEFAULT_OPERATOR),
             OperatorType::built_in::<Sequence>("sequence"),
             OperatorType::built_in::<Deviation>("deviation"),
+            OperatorType::built_in::<FirstSeen>("first_seen"),
             OperatorType::built_in::<SingleEvent>(SINGLE_EVENT),
         ])
     }

@@ -11,7 +11,7 @@ use super::operators::{DEFAULT_OPERATOR, OperatorType, Operators, SINGLE_EVENT};
 use super::toml::{Node, Problems, Value};
 
 /// The operators whose tests can be left out. For any other, `explain` says only that the operator finds nothing.
-const RELAXABLE: &[&str] = &[DEFAULT_OPERATOR, "sequence", "deviation", SINGLE_EVENT];
+const RELAXABLE: &[&str] = &[DEFAULT_OPERATOR, "sequence", "deviation", "first_seen", SINGLE_EVENT];
 /// The keys that test a match after its roles have been satisfied.
 const SCORING: [&str; 2] = ["having", "min_confidence"];
 

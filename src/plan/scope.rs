@@ -160,7 +160,7 @@ impl Scope {
         // An earlier event can open the same session, or a match that displaces this one.
         let is_chained = declaration.windows.is_session() || declaration.follows_pattern();
         let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
-        let own = [declaration.history, declaration.windows.width().filter(|_| is_chained)];
+        let own = [declaration.history, declaration.remembers(), declaration.windows.width().filter(|_| is_chained)];
         context.chain(own).flatten().max().unwrap_or_default()
     }
 

@@ -66,10 +66,13 @@ pages! {
         toml: &[
             Quoted("examples/payments/payments.toml"),
             Quoted("examples/password_spraying/pipeline.toml"),
+            Snippet(""),
             Quoted("examples/transfers_over_limit/pipeline.toml"),
             Quoted("examples/account_takeover/pipeline.toml"),
             Quoted("examples/order_without_payment/pipeline.toml"),
             Quoted("examples/unusual_spending/pipeline.toml"),
+            Quoted("examples/new_country/pipeline.toml"),
+            Snippet(""),
             Saved("examples/payments/payments.test.toml"),
         ],
     }

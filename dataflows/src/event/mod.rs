@@ -206,6 +206,15 @@ impl Event {
         texts(&self.cells).nth(column.0 + 1).unwrap_or_default()
     }
 
+    /// The same event with another text in one column.
+    pub(crate) fn with(&self, column: Column, text: &str) -> Self {
+        let mut cells = Vec::with_capacity(self.cells.len() + text.len());
+        for (index, cell) in texts(&self.cells).enumerate() {
+            push_text(&mut cells, if index == column.0 + 1 { text.as_bytes() } else { cell });
+        }
+        Self { position: self.position, roles: self.roles, cells: cells.into() }
+    }
+
     fn cell(&self, index: usize) -> Option<&str> {
         str::from_utf8(texts(&self.cells).nth(index).filter(|bytes| !bytes.is_empty())?).ok()
     }

@@ -10,6 +10,7 @@ mod finding;
 mod pattern;
 mod setup;
 mod shared;
+mod sighting;
 
 use std::sync::Arc;
 
@@ -30,6 +31,9 @@ pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use setup::{ColumnRequest, ColumnUses, FieldNames, Place, Reading, SettingFault, Setup};
 pub(crate) use shared::correlate_unshared;
 pub use shared::{Modules, ScopeNumber, ScopedFindings, ScopedPanes};
+pub(crate) use sighting::SightingPlan;
+#[doc(hidden)]
+pub use sighting::{NoFirst, Sighting};
 
 /// The dataflow's timestamp: a tick, and a step inside it. Event time is data, never a timestamp.
 pub type Step = u64;
@@ -91,6 +95,8 @@ pub struct Declaration {
     pub history: Option<Duration>,
     /// If the panes are the matches of a pattern: how to find them. [`Declaration::following`] sets it.
     pub(crate) pattern: Option<Arc<SearchPlan>>,
+    /// If the panes hold sightings: what to remember of them.
+    pub(crate) sightings: Option<Arc<SightingPlan>>,
     /// Whether a finding can rest on events not having happened between those that it lists.
     pub(crate) forbids_between: bool,
     /// Whether each finding is sure to start with its pane, and to be due at that pane's end. It only allows
@@ -102,7 +108,17 @@ impl Declaration {
     /// A module that sees every pane of these windows and has no values.
     pub fn new(windows: Windows) -> Self {
         let (least, rests_on_absence, values, history, pattern, forbids_between, finds_in_panes) = Default::default();
-        Self { windows, least, rests_on_absence, values, history, pattern, forbids_between, finds_in_panes }
+        Self {
+            windows,
+            sightings: None,
+            least,
+            rests_on_absence,
+            values,
+            history,
+            pattern,
+            forbids_between,
+            finds_in_panes,
+        }
     }
 
     /// A module whose panes are the matches of `pattern`, each in the window of length `within` from its first event.
@@ -124,6 +140,18 @@ impl Declaration {
     /// If its panes are matches: the length of their windows.
     pub(crate) fn within(&self) -> Option<Time> {
         self.pattern.as_ref().and(self.windows.width()).map(Duration::micros)
+    }
+
+    /// If its panes hold sightings: how long before an event the others can be that decide whether it is a first.
+    #[doc(hidden)]
+    pub fn remembers(&self) -> Option<Duration> {
+        self.sightings.as_ref().map(|plan| Duration::from_micros(plan.horizon + plan.learning))
+    }
+
+    /// If its panes hold sightings: why the last of an entity's events, which are in order, is no first.
+    #[doc(hidden)]
+    pub fn why_no_first<'a>(&self, events: &[&'a Event]) -> Option<NoFirst<'a>> {
+        self.sightings.as_ref()?.why_no_first(events)
     }
 
     /// Whether a finding is one pane's, and cites the first events of each role there.
@@ -165,6 +193,12 @@ pub trait Module: Sized + Send + Sync + 'static {
     /// For a module with a [`Declaration::history`]: what later panes need to know of a whole window. The results
     /// are merged like any summaries, and kept long, so they should be small.
     fn recall(&self, _window: Window, _summary: &Self::Summary) -> Option<Self::Summary> {
+        None
+    }
+
+    /// For a module whose panes hold sightings: the summary of one, in place of [`Self::summarize`].
+    #[doc(hidden)]
+    fn sighted(&self, _sighting: &Sighting) -> Option<Self::Summary> {
         None
     }
 

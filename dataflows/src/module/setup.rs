@@ -120,8 +120,9 @@ pub struct Setup {
     /// The roles that give some fields other names. They share no column with other roles.
     #[doc(hidden)]
     pub renaming: Roles,
-    /// The fields that the operator adds to a role's evidence.
-    shown: Vec<(usize, String)>,
+    /// The fields that the operator adds to the evidence.
+    #[doc(hidden)]
+    pub computed_fields: Vec<(&'static str, Column)>,
     definitions: Arc<Definitions>,
 }
 
@@ -175,15 +176,12 @@ impl Setup {
         }
     }
 
-    /// Adds fields to the evidence of `role`, after those that it lists itself.
-    pub(crate) fn show(&mut self, role: usize, fields: &FieldNames) {
-        self.shown.extend(fields.0.iter().map(|name| (role, name.clone())));
-    }
-
-    /// The fields that the operator has added to the evidence of `role`.
-    #[doc(hidden)]
-    pub fn shown(&self, role: usize) -> impl Iterator<Item = &String> {
-        self.shown.iter().filter(move |(of, _)| *of == role).map(|(_, name)| name)
+    /// Adds a field to the evidence of every role, whose JSON the operator puts into the column itself.
+    pub(crate) fn computed_field(&mut self, name: &'static str) -> Column {
+        // No field has this name, and no role reads it.
+        let column = self.column_for(Roles::default(), Reading::Json(String::new()), Place::scope(&[]));
+        self.computed_fields.push((name, column));
+        column
     }
 
     /// Notes what a condition does with its `columns`: for each slot, the role whose events are read, and the column.

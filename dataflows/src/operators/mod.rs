@@ -3,11 +3,13 @@
 
 mod co_occurrence;
 mod deviation;
+mod first_seen;
 mod scoring;
 mod sequence;
 mod single_event;
 
 pub use co_occurrence::CoOccurrence;
 pub use deviation::Deviation;
+pub use first_seen::FirstSeen;
 pub use sequence::Sequence;
 pub use single_event::SingleEvent;

@@ -39,6 +39,14 @@ pub trait Twin: std::fmt::Debug {
     fn swallowed_by(&self, _events: &[&Record], _start: Time) -> Option<Time> {
         None
     }
+    /// The event whose correlation has taken the place of the one that began with `first`.
+    fn displaced_by(&self, _events: &[&Record], _first: Position) -> Option<Position> {
+        None
+    }
+    /// Whether a correlation is final as soon as it is found.
+    fn is_final_on_arrival(&self) -> bool {
+        false
+    }
     /// The number of attempts among one entity's sorted events that reach a cap.
     fn given_up(&self, _events: &[&Record]) -> u64 {
         0
@@ -74,6 +82,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             let (status, said, replaced_by) = match (found.remove(&identity), standing) {
                 (Some(Match { due, said, .. }), _) => {
                     let status = status(input.reached, due, trace.lateness);
+                    let status = if twin.is_final_on_arrival() { Status::Final } else { status };
                     let is_news = |last: &Line| last.status != status || last.said != said;
                     if !standing.map_or(is_first_shown(status, trace.emit), is_news) {
                         continue;
@@ -82,7 +91,10 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
                 }
                 (None, Some(last)) => {
                     let start = twin.swallowed_by(&events[identity.subject.as_str()], identity.start);
-                    let replaced_by = start.map(|start| Identity::new(identity.subject.clone(), start));
+                    let first = identity.first_event.and_then(|it| twin.displaced_by(&events[&*identity.subject], it));
+                    let replaced_by = start.or(first.map(|first| first.time));
+                    let replaced_by =
+                        replaced_by.map(|start| Identity { start, first_event: first, ..identity.clone() });
                     (Status::Retracted, last.said.clone(), replaced_by)
                 }
                 (None, None) => continue,

@@ -30,7 +30,23 @@ impl Scope {
         roles: Vec<Value>,
         sides: impl FnOnce(&mut Setup) -> SideInputs,
     ) -> Self {
-        let (mut setup, count) = (Setup::default(), roles.len());
+        Self::configured::<M>(Setup::default(), settings, roles, sides)
+    }
+
+    /// A scope none of whose events is ever withdrawn.
+    pub fn of_fixed_events<M: Module>(settings: Value, roles: Vec<Value>) -> Self {
+        let mut setup = Setup::default();
+        setup.has_fixed_events = true;
+        Self::configured::<M>(setup, settings, roles, |_| SideInputs::default())
+    }
+
+    fn configured<M: Module>(
+        mut setup: Setup,
+        settings: Value,
+        roles: Vec<Value>,
+        sides: impl FnOnce(&mut Setup) -> SideInputs,
+    ) -> Self {
+        let count = roles.len();
         let named = |(index, role)| (format!("r{index}"), serde_json::from_value(role).unwrap());
         let roles = roles.into_iter().enumerate().map(named).collect();
         let module = M::configure(serde_json::from_value(settings).unwrap(), roles, &mut setup);

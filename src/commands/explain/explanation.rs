@@ -243,6 +243,18 @@ pub(super) enum WhyNot {
         threshold: f64,
         direction: String,
     },
+    /// The event's `value` is null.
+    NoValue,
+    /// `event` is the entity's last with that value before it.
+    SeenBefore {
+        value: String,
+        event: EventRef,
+    },
+    /// `since` is the entity's first event, or its first after a horizon of silence.
+    Learning {
+        since: Moment,
+        until: Moment,
+    },
     NotDue {
         watermark: Moment,
         needs: Moment,

@@ -63,7 +63,7 @@ pub(super) struct Probes {
     pub unscored: Probe,
     /// With `having` alone.
     pub having: Probe,
-    /// An [`EventLister`], if the scope is a sequence.
+    /// An [`EventLister`], if the scope is a sequence or a `first_seen`.
     pub events: Option<Probe>,
 }
 

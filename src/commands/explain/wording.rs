@@ -140,6 +140,14 @@ impl Display for WhyNot {
                  scores {score}, and needs {threshold} {}",
                 if direction == "both" { "to either side" } else { direction }
             ),
+            Self::NoValue => write!(out, "its `value` is null, so it is ignored"),
+            Self::SeenBefore { value, event } => {
+                write!(out, "\"{value}\" is not new: {event} had it, within `horizon`")
+            }
+            Self::Learning { since, until } => write!(
+                out,
+                "it has a new value, but the entity is learning until {until}; it has been known since {since}"
+            ),
             Self::NotDue { watermark, needs } => {
                 write!(out, "it holds so far, but waits for the watermark to reach {needs}; that is at {watermark}")
             }

@@ -144,7 +144,7 @@ fn an_unknown_operator_hides_only_its_own_keys() {
         [
             "18: scopes.fraud.entity: the sources `calls`, `cards` have no entity class `custmer` (did you mean \
              `customer`?)",
-            "19: scopes.fraud.operator: there is no operator `magic` (the operators are `co_occurrence`, `sequence`, `deviation`)",
+            "19: scopes.fraud.operator: there is no operator `magic` (the operators are `co_occurrence`, `sequence`, `deviation`, `first_seen`, `single_event`)",
         ]
     );
 }

@@ -52,6 +52,7 @@ pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     let others = [
         (declaration.follows_pattern(), "an event made its steps take other events, or let another match displace it"),
         (declaration.history.is_some(), "more events brought the window or its baseline back within the threshold"),
+        (declaration.remembers().is_some(), "an earlier event had the same value, or its entity was still learning"),
         (!is_built_in, "its operator found otherwise"),
     ];
     let others = others.into_iter().filter(|(applies, _)| *applies).map(|(_, cause)| cause.to_owned());

@@ -112,6 +112,23 @@ fn spending_is_unusual_by_the_customers_own_baseline() {
 }
 
 #[test]
+fn a_country_is_new_once_and_a_late_sign_in_takes_the_place_of_the_first() {
+    let (versions, _) = replay("new_country", "new_country");
+    assert_eq!(
+        story(&versions, &["/evidence/0/id", "/evidence/0/fields/new_values"]),
+        [
+            "09:05 ann confirmed l-6 [BR]",
+            "10:05 bob confirmed l-8 [US]",
+            "10:40 bob confirmed l-10 [US]",
+            "10:40 bob retracted l-8 [US]",
+            "18:00 bob final l-10 [US]",
+            "18:00 ann final l-6 [BR]",
+        ]
+    );
+    assert_eq!(versions[3]["replaced_by"], versions[2]["id"]);
+}
+
+#[test]
 fn a_transfer_sees_the_watch_list_and_the_profile_of_its_time() {
     assert_eq!(
         story(&replay("watch_list", "risky").0, &["/evidence/0/fields"]),

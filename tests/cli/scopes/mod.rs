@@ -8,10 +8,13 @@ mod budgets;
 mod changes;
 mod context;
 mod deviation;
+mod first_seen;
 mod insight_bounds;
 mod insights;
+mod roles;
 mod sequences;
 mod sharing;
+mod single_events;
 #[cfg(feature = "state")]
 mod tables;
 mod writeback;

@@ -13,7 +13,7 @@ use crate::runtime::lookup::Lookups;
 use crate::runtime::options::ScopeOptions;
 use crate::runtime::revise::Revise;
 use crate::runtime::shard::Placement;
-use crate::runtime::state::{Changelog, FOLDED_ENTITY_BYTES, SPAN_BYTES, UsageMeter};
+use crate::runtime::state::{Changelog, FOLDED_ENTITY_BYTES, MOST_SIGHTED_BYTES, SPAN_BYTES, UsageMeter};
 use crate::runtime::windowing::{Retention, new_windower};
 
 /// Where a scope is to run.
@@ -47,6 +47,7 @@ impl<M: Module> Operator for M {
         let input = dataflows.join(worker, Arc::clone(&self), shape, member, placement);
         let folded_bytes = match declaration.windows.is_unbounded() {
             true => FOLDED_ENTITY_BYTES,
+            false if declaration.sightings.is_some() => MOST_SIGHTED_BYTES,
             false => declaration.history.map_or(0, |_| SPAN_BYTES * options.evidence.len() as u64),
         };
         let retention = Retention::new(&declaration, options.allowed_lateness);

@@ -8,6 +8,7 @@ use crate::module::Identity;
 use crate::runtime::lookup::RowName;
 use crate::runtime::state::{RowKind, StateError, Store, unpack_segment};
 use crate::runtime::watermark::{Timeline, WatermarkPair};
+use crate::runtime::windowing::ValueName;
 
 impl ScopeFlow {
     /// About the most that a save would write, or 0 if there are no checkpoints.
@@ -36,6 +37,8 @@ impl ScopeFlow {
         } else if let Some(identity) = RowKind::Version.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
             self.windower.expect_version(&identity);
             self.revise.restore(identity, value)?;
+        } else if let Some(name) = RowKind::Sighting.read(key)?.filter(|it: &ValueName| owns(&it.0)) {
+            self.windower.restore_value(name, value)?;
         } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
             let is_own = owns(&name.1);
             lookups.restore(name, value, is_own)?;

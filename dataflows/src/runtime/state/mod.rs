@@ -21,4 +21,4 @@ pub(crate) use store::{RowKind, RowState, decode, encode};
 pub(crate) use tables::{PREFETCH_BATCH, drop_through, shrunk_capacity, spread, trim};
 pub use timers::Timers;
 pub use usage::Usage;
-pub(crate) use usage::{FOLDED_ENTITY_BYTES, RECORD_OVERHEAD, SPAN_BYTES, UsageMeter, event_bytes};
+pub(crate) use usage::{FOLDED_ENTITY_BYTES, MOST_SIGHTED_BYTES, RECORD_OVERHEAD, SPAN_BYTES, UsageMeter, event_bytes};

@@ -69,6 +69,8 @@ pub(crate) enum RowKind {
     Lookup = 3,
     /// The event that a primary key last gave.
     Changed = 4,
+    /// When an entity last had a value.
+    Sighting = 6,
 }
 
 impl RowKind {

@@ -15,6 +15,9 @@ pub(crate) const FOLDED_ENTITY_BYTES: u64 = 512;
 /// The cost of one span of an entity's history, for each role.
 pub(crate) const SPAN_BYTES: u64 = 160;
 
+/// The most that one event's values can cost once they are remembered. A list can have very many.
+pub(crate) const MOST_SIGHTED_BYTES: u64 = 1 << 24;
+
 /// Logical bytes, by category.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
@@ -22,7 +25,7 @@ pub struct Usage {
     pub windows: u64,
     /// Entity context.
     pub context: u64,
-    /// Entities' histories.
+    /// Entities' histories, and the values that they have had.
     pub baselines: u64,
     /// Broadcast events and tables, counted once.
     pub broadcast: u64,

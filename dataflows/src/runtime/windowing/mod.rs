@@ -19,6 +19,7 @@ mod parts;
 mod publisher;
 mod retention;
 mod sessions;
+mod sightings;
 mod tumbling;
 
 use std::collections::BTreeSet;
@@ -40,11 +41,13 @@ use overlapping::Overlapping;
 use publisher::Publisher;
 use retention::Slices;
 use sessions::Sessions;
+use sightings::Sightings;
 use tumbling::Tumbling;
 
 pub use attempts::{AttemptEnd, AttemptTrace};
 pub(crate) use publisher::{PaneInput, Phase, SharedInput};
 pub(crate) use retention::Retention;
+pub(crate) use sightings::ValueName;
 
 /// Holds the events of one [`WindowLayout`] of windows, or of a pattern.
 trait WindowBuffer<M: Module> {
@@ -67,12 +70,20 @@ trait WindowBuffer<M: Module> {
     fn folded_bytes(&self) -> u64 {
         0
     }
+    /// The logical size of what it remembers of entities beyond their windows.
+    fn remembered_bytes(&self) -> u64 {
+        0
+    }
     /// Writes the folded events that changed since the last call.
     fn save(&mut self, _publisher: &Publisher<M>, _store: &mut dyn Store) -> Result<(), StateError> {
         Ok(())
     }
     /// Restores an entity's folded events.
     fn restore(&mut self, _entity: Key, _row: &[u8], _publisher: &Publisher<M>) -> Result<(), StateError> {
+        Ok(())
+    }
+    /// Restores the time at which an entity last had a value.
+    fn restore_value(&mut self, _name: ValueName, _row: &[u8]) -> Result<(), StateError> {
         Ok(())
     }
     /// A version of `identity` was emitted before a restart, so the next tick must publish its pane, ready or not.
@@ -116,6 +127,7 @@ pub(crate) trait Windower {
     fn deadline(&self) -> Deadline;
     fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError>;
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError>;
+    fn restore_value(&mut self, name: ValueName, row: &[u8]) -> Result<(), StateError>;
     fn expect_version(&mut self, identity: &Identity);
     fn follow_format_1(&mut self, follows: bool, settled: Time) -> bool;
 }
@@ -125,7 +137,7 @@ pub(crate) fn new_windower<M: Module>(
     options: &Arc<ScopeOptions>,
     input: PaneInput<M::Summary>,
 ) -> Box<dyn Windower> {
-    let Declaration { windows, pattern, history, .. } = module.declare();
+    let Declaration { windows, pattern, history, sightings, .. } = module.declare();
     let (slices, width) = (Slices::new(&windows, options.allowed_lateness), windows.width().unwrap_or_default());
     let join: Option<Box<dyn PaneJoin<M>>> = match history.filter(|_| windows.is_tumbling()) {
         Some(horizon) => Some(Box::new(History::new(horizon, width, options))),
@@ -134,6 +146,9 @@ pub(crate) fn new_windower<M: Module>(
     };
     let mut publisher = Publisher::new(module, Arc::clone(options), input);
     publisher.touched = join.as_ref().map(|_| BTreeSet::new());
+    if let Some(plan) = sightings {
+        return Box::new(Typed { buffer: Sightings::new(plan, slices, options), publisher, join });
+    }
     match (windows.layout(), pattern) {
         (WindowLayout::Global, _) => Box::new(Typed { buffer: Global::new(options), publisher, join }),
         (WindowLayout::Instants(instants), _) if instants.are_final => {
@@ -191,7 +206,9 @@ impl<M: Module, B: WindowBuffer<M>> Windower for Typed<M, B> {
     }
 
     fn usage(&self) -> Usage {
-        Usage { windows: self.buffer.folded_bytes(), ..self.join.as_ref().map(|it| it.usage()).unwrap_or_default() }
+        let joined = self.join.as_ref().map(|it| it.usage()).unwrap_or_default();
+        let baselines = joined.baselines + self.buffer.remembered_bytes();
+        Usage { windows: self.buffer.folded_bytes(), baselines, ..joined }
     }
 
     fn each_group(&mut self, visit: &mut dyn FnMut(&str, &[Event])) {
@@ -210,6 +227,10 @@ impl<M: Module, B: WindowBuffer<M>> Windower for Typed<M, B> {
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError> {
         self.join.iter_mut().try_for_each(|join| join.restore(entity.clone(), row))?;
         self.buffer.restore(entity, row, &self.publisher)
+    }
+
+    fn restore_value(&mut self, name: ValueName, row: &[u8]) -> Result<(), StateError> {
+        self.buffer.restore_value(name, row)
     }
 
     fn expect_version(&mut self, identity: &Identity) {

@@ -7,19 +7,22 @@ use super::Analysis;
 use crate::commands::explain::explanation::WhyNot;
 
 impl Analysis<'_> {
-    /// The entity's events from a time on, in order, if the scope is a sequence.
-    fn events_from(&self, from: Time) -> impl Iterator<Item = &Event> {
+    /// The entity's events from a time on, in order, if the scope is a sequence or a `first_seen`.
+    pub fn events_from(&self, from: Time) -> impl Iterator<Item = &Event> {
         let from = Identity::new(Default::default(), from);
         let instants =
             self.probes.iter().flat_map(|it| &it.events).flat_map(move |it| it.current.range(from.clone()..));
         instants.flat_map(|(_, version)| &version.content.evidence).map(|citation| &citation.event)
     }
 
+    /// In a `first_seen`, every event is one.
     pub fn attempts(&self) -> impl Iterator<Item = Identity> {
-        self.events_from(Time::MIN).filter(|event| event.roles.contains(0)).map(|first| Identity {
-            start: first.time(),
-            subject: self.question.entity.as_str().into(),
-            first_event: Some(first.position),
+        self.events_from(Time::MIN).filter(|event| event.roles.contains(0) || self.is_first_seen()).map(|first| {
+            Identity {
+                start: first.time(),
+                subject: self.question.entity.as_str().into(),
+                first_event: Some(first.position),
+            }
         })
     }
 

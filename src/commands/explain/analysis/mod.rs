@@ -1,10 +1,11 @@
 //! Follows a replay step by step, keeps what concerns the entity, and builds the explanation at the end.
 //!
 //! The child modules each answer one question: what became of a record ([`records`]), what caused a version
-//! ([`causes`]), and why a window or an attempt has no correlation ([`reasons`], [`attempts`]).
+//! ([`causes`]), and why a window or an attempt has no correlation ([`reasons`], [`attempts`], [`firsts`]).
 
 mod attempts;
 mod causes;
+mod firsts;
 mod notes;
 mod reasons;
 mod records;
@@ -98,10 +99,14 @@ impl<'a> Analysis<'a> {
         self.probes.is_some() && self.declaration.history.is_some()
     }
 
+    fn is_first_seen(&self) -> bool {
+        self.declaration.remembers().is_some()
+    }
+
     fn install(&self, RelaxedOperators { open, unscored, having }: RelaxedOperators, options: ScopeOptions) -> Probes {
         // Following windows that are still open costs more, so it is done only if the explanation can be about one.
-        let is_early =
-            options.emit == Emit::Early || self.question.as_of.is_some() || self.declaration.follows_pattern();
+        let lists_events = self.declaration.follows_pattern() || self.is_first_seen();
+        let is_early = options.emit == Emit::Early || self.question.as_of.is_some() || lists_events;
         let is_early = is_early || self.declaration.windows.is_session();
         let options = ScopeOptions { emit: if is_early { Emit::Early } else { Emit::OnClose }, ..options };
         let probe = |operator| Probe::new(operator, options.clone());
@@ -110,7 +115,7 @@ impl<'a> Analysis<'a> {
             open: probe(open),
             unscored: probe(unscored),
             having: probe(having),
-            events: self.declaration.follows_pattern().then(|| probe(Arc::new(EventLister))),
+            events: lists_events.then(|| probe(Arc::new(EventLister))),
         }
     }
 
@@ -192,7 +197,7 @@ impl<'a> Analysis<'a> {
         let (windows, subject) = (&self.declaration.windows, self.question.entity.as_str());
         let open = self.probes.iter().flat_map(|probes| probes.open.current.values());
         let mut found: BTreeMap<_, _> = open.map(|version| (version.identity.clone(), version.content.end)).collect();
-        let within = windows.width().unwrap_or_default().micros();
+        let within = windows.width().map_or(1, |width| width.micros());
         found.extend(self.attempts().map(|attempt| (attempt.clone(), attempt.start + within)));
         for time in self.plainly_admitted().filter(|_| self.is_deviation()) {
             found.insert(Identity::new(subject.into(), windows.late_before(time)), windows.first_end(time));

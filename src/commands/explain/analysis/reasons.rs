@@ -13,7 +13,9 @@ impl Analysis<'_> {
     pub fn why_not(&self, id: &str, last: Option<&Correlation>, reached: WatermarkPair) -> Vec<WhyNot> {
         match last {
             Some(last) if last.stands() => Vec::new(),
-            Some(Correlation { replaced_by: Some(by), .. }) => vec![WhyNot::Absorbed { by: by.clone() }],
+            Some(Correlation { replaced_by: Some(by), .. }) if !self.is_first_seen() => {
+                vec![WhyNot::Absorbed { by: by.clone() }]
+            }
             _ => self.ask_probes(id, reached),
         }
     }
@@ -27,7 +29,8 @@ impl Analysis<'_> {
         if let Some(due) = probes.exact.current.get(identity).and_then(|version| version.due) {
             return vec![self.why_not_emitted(due, reached).unwrap_or_else(given_up)];
         }
-        if let Some(reason) = probes.events.as_ref().and_then(|_| self.why_no_match(identity)) {
+        let why_not = if self.is_first_seen() { Self::why_no_first } else { Self::why_no_match };
+        if let Some(reason) = probes.events.as_ref().and_then(|_| why_not(self, identity)) {
             return vec![reason];
         }
         let Some(content) = probes.open.current.get(identity).map(|version| &*version.content) else {
@@ -51,7 +54,7 @@ impl Analysis<'_> {
         reasons.extend(
             least.filter(|it| confidence < *it).map(|it| WhyNot::MinConfidence { confidence, min_confidence: it }),
         );
-        if reasons.is_empty() && probes.events.is_some() {
+        if reasons.is_empty() && self.declaration.follows_pattern() {
             let by = self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it));
             reasons.push(WhyNot::Overlap { by });
         }

@@ -58,15 +58,15 @@ impl RoleDraft {
     pub fn planned(&self, index: usize, sources: &Sources, setup: &mut Setup) -> Role {
         // An event that is a correlation always shows its own evidence, so that the chain reaches down to raw events.
         let is_correlation = self.sources().any(|source| sources.drafts[source].table.has(SOURCE.scope));
-        let mut names = self.fields.clone();
-        for name in setup.shown(index).map(String::as_str).chain(is_correlation.then_some("evidence")) {
-            if !names.iter().any(|known| known == name) {
-                names.push(name.to_owned());
-            }
+        let chain = Some("evidence".to_owned()).filter(|field| is_correlation && !self.fields.contains(field));
+        let computed: Vec<_> = setup.computed_fields.iter().map(|(name, column)| (name.to_string(), *column)).collect();
+        for (name, _) in computed.iter().filter(|(name, _)| self.fields.contains(name)) {
+            let help = "remove it, or give the field another name with `rename`";
+            self.table.locate(ROLE.fields).error(format!("the operator adds `{name}` to the evidence itself"), help);
         }
         let place = Place::role(index, ROLE.fields.name());
         let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), place.clone()));
-        let fields = names.into_iter().map(field).collect();
+        let fields = self.fields.iter().cloned().chain(chain).map(field).chain(computed).collect();
         let most = match ["max", "absent"].map(|key| self.table.child(key).map(|node| &node.value)) {
             [Some(Value::Integer(max)), _] => Some(*max),
             [_, Some(Value::Boolean(true) | Value::Text(_))] => Some(0),
