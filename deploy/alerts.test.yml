@@ -37,6 +37,29 @@ tests:
               summary: Scope stuck gets events, but waits for partition 1 of cards
               description: *stalled
 
+  - name: many scopes that are held back, and shed
+    interval: 1m
+    input_series:
+      - { series: 'corrflow_diagnosis{code="stalled_partition",source="windows"}', values: 1x20 }
+      - { series: 'corrflow_diagnosis{code="stalled_partition",source="cards",scope="own"}', values: 1x20 }
+      - { series: 'corrflow_scope_held_by{scope="own",source="cards",partition="1"}', values: 1x20 }
+      - { series: 'corrflow_diagnosis{code="shed"}', values: 1x20 }
+    alert_rule_test:
+      - alertname: CorrflowScopesHeldBack
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, code: stalled_partition, source: windows }
+            exp_annotations:
+              summary: Scopes wait for a partition of windows
+              description: corrflow status names it. If it is just quiet, give the source an idle_timeout.
+      - alertname: CorrflowScopeShedding
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: { severity: critical, code: shed }
+            exp_annotations:
+              summary: Many scopes give up events or correlations
+              description: The audit output says why, and dlq.shed which.
+
   - name: persistent lateness
     interval: 1m
     input_series:

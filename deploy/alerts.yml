@@ -17,6 +17,16 @@ groups:
           summary: Scope {{ $labels.scope }} gets events, but waits for partition {{ $labels.partition }} of {{ $labels.source }}
           description: Check what writes to that partition. If it is just quiet, give the source an idle_timeout.
 
+      # Scopes without series of their own have no watermark to watch.
+      - alert: CorrflowScopesHeldBack
+        expr: corrflow_diagnosis{code="stalled_partition"} unless on (pipeline, scope) corrflow_scope_held_by
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Scopes wait for a partition of {{ $labels.source }}
+          description: corrflow status names it. If it is just quiet, give the source an idle_timeout.
+
       - alert: CorrflowPersistentLateness
         expr: |
           sum without (outcome) (rate(corrflow_scope_events_total{outcome="late"}[5m]))
@@ -60,7 +70,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Scope {{ $labels.scope }} gives up events or correlations
+          summary: '{{ with $labels.scope }}Scope {{ . }} gives{{ else }}Many scopes give{{ end }} up events or correlations'
           description: The audit output says why, and dlq.shed which.
 
       - alert: CorrflowInputUnusable

@@ -16,6 +16,8 @@ use crate::base::threads::lock;
 
 /// So many messages of one event, source and scope are written in each period.
 const BURST: u32 = 5;
+/// The same for all scopes together, as one cause can strike a thousand.
+const BURST_OF_ALL_SCOPES: u32 = 20;
 const PERIOD: Duration = Duration::from_secs(60);
 
 static IS_JSON: AtomicBool = AtomicBool::new(false);
@@ -106,9 +108,14 @@ pub(crate) fn warning(event: &str, message: impl Display) {
 
 /// Writes a message unless there have been too many like it. The next one that is written says how many were not.
 pub(crate) fn limited(level: Level, event: LogEvent<'_>, message: impl Display) {
-    let (key, now) = (format!("{} {:?} {:?}", event.name, event.source, event.scope), Instant::now());
-    let mut allowances = lock(&ALLOWANCES);
-    let granted = allowances.entry(key).or_insert(Allowance { since: now, written: 0, suppressed: 0 }).ask(now);
+    let (mut allowances, now) = (lock(&ALLOWANCES), Instant::now());
+    let mut ask = |key, burst| {
+        allowances.entry(key).or_insert(Allowance { since: now, written: 0, suppressed: 0 }).ask(now, burst)
+    };
+    let mut granted = ask(format!("{} {:?} {:?}", event.name, event.source, event.scope), BURST);
+    if event.scope.is_some() {
+        granted = granted.and_then(|own| Some(own + ask(event.name.to_owned(), BURST_OF_ALL_SCOPES)?));
+    }
     drop(allowances);
     match granted {
         None => {}
@@ -128,11 +135,11 @@ struct Allowance {
 
 impl Allowance {
     /// If one more may be written: how many were suppressed before it.
-    fn ask(&mut self, now: Instant) -> Option<u64> {
+    fn ask(&mut self, now: Instant, burst: u32) -> Option<u64> {
         if now.duration_since(self.since) >= PERIOD {
             (self.since, self.written) = (now, 0);
         }
-        if self.written == BURST {
+        if self.written == burst {
             self.suppressed += 1;
             return None;
         }
@@ -149,7 +156,8 @@ mod tests {
     fn a_flood_is_cut_to_a_burst_a_period_and_counted() {
         let since = Instant::now();
         let mut allowance = Allowance { since, written: 0, suppressed: 0 };
-        let written = (0..130).filter_map(|second| Some((second, allowance.ask(since + Duration::from_secs(second))?)));
+        let written =
+            (0..130).filter_map(|second| Some((second, allowance.ask(since + Duration::from_secs(second), BURST)?)));
         let written: Vec<_> = written.collect();
         assert_eq!(written.len(), 15);
         assert_eq!(written[4..7], [(4, 0), (60, 55), (61, 0)]);

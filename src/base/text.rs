@@ -32,6 +32,16 @@ pub(crate) fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// The first few of the items with commas between them, and how many more there are.
+pub(crate) fn abridged(items: impl IntoIterator<Item = String>, most: usize) -> String {
+    let mut items = items.into_iter();
+    let first = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
+    match items.count() {
+        0 => first,
+        more => format!("{first} and {} more", grouped(more as u64)),
+    }
+}
+
 /// Reads a time that a user wrote, in UTC unless it names a zone. The error says what to write.
 pub(crate) fn parse_time(text: &str) -> Result<Time, &'static str> {
     let parsed = TimeParser::new("auto", TimeZone::UTC).ok().and_then(|parser| parser.parse(text));

@@ -3,14 +3,19 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use glob::Pattern;
 use indicatif::HumanBytes;
 use unicode_width::UnicodeWidthStr;
 
 use super::console::{DEFAULT_ADDRESS, fetch_status};
 use crate::base::clock::Stamp;
 use crate::base::error::{Error, Result};
+use crate::base::suggest::choose;
 use crate::base::text::{counted, grouped, json_line, printable};
-use crate::run::health::{self, Mode, PartitionReport, PartitionState, Phase, ScopeReport, Severity, StatusReport};
+use crate::plan::FEW_SCOPES;
+use crate::run::health::{
+    self, Mode, PartitionReport, PartitionState, Phase, ScopeReport, Severity, StatusReport, Tally,
+};
 
 /// The limit for each source. A partition that holds a scope back is shown even beyond it.
 const PARTITIONS_SHOWN: usize = 16;
@@ -20,6 +25,10 @@ pub(crate) struct Arguments {
     /// An output folder, or the address of a console. A console's token is read from CORRFLOW_CONSOLE_TOKEN
     #[arg(value_name = "DIR|ADDRESS", default_value = DEFAULT_ADDRESS)]
     target: PathBuf,
+    /// Show each of the scopes whose names fit this glob; may be repeated [default: each of up to 20 scopes, and a
+    /// summary of more]
+    #[arg(long, value_name = "GLOB", value_parser = Pattern::new)]
+    scope: Vec<Pattern>,
     /// Print the whole report as JSON
     #[arg(long)]
     json: bool,
@@ -30,10 +39,14 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<()> {
-        let report = if self.target.exists() { health::load(&self.target) } else { fetch_status(&self.target) }?;
+        let mut report = if self.target.exists() { health::load(&self.target) } else { fetch_status(&self.target) }?;
+        let is_summed_up = self.scope.is_empty() && report.scopes.len() > FEW_SCOPES;
+        if !self.scope.is_empty() {
+            report.scopes = self.chosen(&report.scopes)?.into();
+        }
         let text = match self.json {
             true => json_line(&serde_json::to_value(&report).map_err(Error::failed)?),
-            false => describe(&report),
+            false => describe(&report, is_summed_up),
         };
         writeln!(anstream::stdout(), "{text}").map_err(|cause| Error::writing("to standard output", &cause))?;
         match report.diagnoses.iter().filter(|it| it.severity == Severity::Warning).count() as u64 {
@@ -41,9 +54,18 @@ impl Arguments {
             _ => Ok(()),
         }
     }
+
+    fn chosen(&self, scopes: &[ScopeReport]) -> Result<Vec<ScopeReport>> {
+        if let Some(glob) = self.scope.iter().find(|glob| !scopes.iter().any(|it| glob.matches(&it.name))) {
+            let names: Vec<_> = scopes.iter().map(|it| printable(&it.name, 100)).collect();
+            let advice = choose(glob.as_str(), "scopes", &names);
+            return Err(Error::Usage(format!("--scope {:?} fits no scope; {advice}", glob.as_str())));
+        }
+        Ok(scopes.iter().filter(|it| self.scope.iter().any(|glob| glob.matches(&it.name))).cloned().collect())
+    }
 }
 
-fn describe(report: &StatusReport) -> String {
+fn describe(report: &StatusReport, is_summed_up: bool) -> String {
     let mode = if report.mode == Mode::Run { "live run" } else { "replay" };
     let phase = match report.phase {
         _ if report.is_unresponsive() => "unresponsive",
@@ -71,19 +93,42 @@ fn describe(report: &StatusReport) -> String {
     }
     let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
     let funnel = "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED";
-    let parts = [
-        head,
-        table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more,
-        table(funnel, report.scopes.iter().map(funnel_row).collect()),
-        roles(report),
-        table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()),
-        verdict(report),
-    ];
+    let mut parts =
+        vec![head, table("SOURCE PARTITION STATE RECORDS RATE WATERMARK LAG HOLDS_BACK", partitions) + &more];
+    if is_summed_up {
+        parts.push(totals(&report.scopes));
+    } else {
+        parts.push(table(funnel, report.scopes.iter().map(funnel_row).collect()));
+        parts.push(roles(report));
+        parts.push(table("SCOPE WATERMARK SETTLED STATE", report.scopes.iter().map(state_row).collect()));
+    }
+    parts.push(verdict(report, is_summed_up));
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
+fn totals(scopes: &[ScopeReport]) -> String {
+    let sum = |figure: fn(&ScopeReport) -> u64| scopes.iter().map(figure).fold(0, u64::saturating_add);
+    let mut lines = Tally::lines(&scopes.iter().map(Tally::of_report).collect::<Vec<_>>());
+    let state = Some(HumanBytes(sum(state_bytes))).filter(|_| scopes.iter().any(|it| it.state_bytes.is_some()));
+    lines.push(format!(
+        "all scopes: {} admitted, {} late, {} without an entity, {} shed; {} emitted{}",
+        grouped(sum(|it| it.funnel.admitted)),
+        grouped(sum(|it| it.funnel.late)),
+        grouped(sum(|it| it.funnel.unresolved)),
+        grouped(sum(|it| it.funnel.shed)),
+        counted(sum(|it| it.funnel.emitted), "version"),
+        state.map(|bytes| format!("; {bytes} of state")).unwrap_or_default()
+    ));
+    lines.push("--scope GLOB shows single scopes".to_owned());
+    lines.join("\n")
+}
+
+fn state_bytes(scope: &ScopeReport) -> u64 {
+    scope.state_bytes.iter().flat_map(|bytes| bytes.values().copied()).fold(0, u64::saturating_add)
+}
+
 /// A run is said to be healthy only while it is working or once it has finished.
-fn verdict(report: &StatusReport) -> String {
+fn verdict(report: &StatusReport, is_summed_up: bool) -> String {
     let phase = match (report.phase, report.mode) {
         (Phase::Starting, _) => Some("The run is starting, and takes no new input yet."),
         (Phase::Stopped, Mode::Run) => Some("The run has stopped, and takes no input."),
@@ -91,7 +136,9 @@ fn verdict(report: &StatusReport) -> String {
         _ => report.diagnoses.is_empty().then_some("No trouble found."),
     };
     let phase = phase.filter(|_| !report.is_unresponsive()).map(str::to_owned);
-    phase.into_iter().chain(report.diagnoses.iter().map(ToString::to_string)).collect::<Vec<_>>().join("\n")
+    let (shown, more) = health::first_diagnoses(&report.diagnoses, if is_summed_up { report.scopes.len() } else { 0 });
+    let more = more.map(|more| format!("{more}; --json has all"));
+    phase.into_iter().chain(shown.iter().map(ToString::to_string)).chain(more).collect::<Vec<_>>().join("\n")
 }
 
 /// Empty for the report of a release that did not count by role.
@@ -122,7 +169,10 @@ fn partition_row(source: &str, it: &PartitionReport) -> Vec<String> {
         it.rate.map_or("-".to_owned(), |rate| format!("{}/s", grouped(rate.round() as u64))),
         time(it.watermark),
         it.lag_seconds.map_or("-".to_owned(), span),
-        it.holds_back.join(", "),
+        match it.holds_back.len() {
+            count if count > FEW_SCOPES => counted(count as u64, "scope"),
+            _ => it.holds_back.join(", "),
+        },
     ]
 }
 
@@ -134,12 +184,12 @@ fn funnel_row(ScopeReport { name, funnel: it, .. }: &ScopeReport) -> Vec<String>
 
 fn state_row(scope: &ScopeReport) -> Vec<String> {
     let state = scope.state_bytes.as_ref().map_or("released".to_owned(), |bytes| {
-        let (all, ids) =
-            (bytes.values().copied().fold(0, u64::saturating_add), bytes.get("dedup").copied().unwrap_or(0));
+        let (all, ids) = (state_bytes(scope), bytes.get("dedup").copied().unwrap_or(0));
         let against = |budget| format!("{} of {}", HumanBytes(all - ids), HumanBytes(budget));
         scope.budget_bytes.map_or(HumanBytes(all).to_string(), against)
     });
-    let state = state + if scope.suspended { ", suspended" } else { "" };
+    let state =
+        state + if scope.suspended { ", suspended" } else { "" } + if scope.enabled { "" } else { ", disabled" };
     let shown = |watermark| if scope.ended { "ended".to_owned() } else { time(watermark) };
     vec![scope.name.clone(), shown(scope.watermark), shown(scope.settled), state]
 }

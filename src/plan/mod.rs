@@ -28,7 +28,9 @@ pub(crate) use overload::Overload;
 pub(crate) use pool::{Pool, pools};
 pub(crate) use row::RowFields;
 pub(crate) use rule::{Rule, Severity};
-pub(crate) use scope::{CONTEXT_SLOT, ColumnRead, ColumnValue, Input, Role, Scope, ScopeId, ScopeIndex, Usage};
+pub(crate) use scope::{
+    CONTEXT_SLOT, ColumnRead, ColumnValue, FEW_SCOPES, Input, MANY_SCOPES, Role, Scope, ScopeId, ScopeIndex, Usage,
+};
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
 pub(crate) use step::Step;
 pub(crate) use template::{Piece, Template};
@@ -98,6 +100,8 @@ pub(crate) struct Kafka {
     pub replication: Option<u16>,
     /// The generation of the canonical topics, counted from 1.
     pub generation: u32,
+    /// The topic of all scopes that name none.
+    pub correlation_topic: Option<String>,
     /// The topics that this pipeline may write although another one does too.
     pub shared_topics: Vec<String>,
     pub settings: Vec<(String, Setting)>,

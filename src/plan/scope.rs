@@ -30,6 +30,11 @@ impl ScopeId {
 /// when scopes are added, removed or reordered, so it means nothing without its plan.
 pub(crate) type ScopeIndex = usize;
 
+/// Up to this many scopes, what is written for people has lines for each. Beyond it, most scopes are summed up.
+pub(crate) const FEW_SCOPES: usize = 20;
+/// Up to this many scopes, each has its file and its metrics whether it finds anything or not.
+pub(crate) const MANY_SCOPES: usize = 100;
+
 pub(crate) struct Scope {
     pub name: String,
     /// Its title, severity and so on, if it has any.

@@ -93,8 +93,13 @@ struct VersionCounts {
 
 impl Counts {
     pub fn summary(&self, plan: &Plan) -> Summary {
+        self.summary_of(plan, |_| true)
+    }
+
+    /// The summary with only some of the scopes.
+    pub fn summary_of(&self, plan: &Plan, is_wanted: impl Fn(&ScopeCounts) -> bool) -> Summary {
         let sources = plan.sources.iter().zip(&self.sources);
-        let scopes = self.of_scopes(plan);
+        let scopes = self.of_scopes(plan).filter(|(_, counts)| is_wanted(counts));
         let insights = plan.insights.iter().zip(&self.insights);
         Summary {
             pipeline: plan.name.clone(),

@@ -8,15 +8,17 @@ use serde_json::{Map, json};
 
 use crate::base::error::{Error, Result};
 use crate::base::log::{self, Level, LogEvent, say, warn};
-use crate::base::text::{STATUS_NAMES, counted, grouped, printable};
-use crate::plan::{Plan, Scope};
+use crate::base::text::{STATUS_NAMES, abridged, counted, grouped, printable};
+use crate::plan::{FEW_SCOPES, MANY_SCOPES, Plan, Scope};
 use crate::record::{
     Counts, ExclusionReport, Line, PrecisionBand, QuarantineReason, ScopeCounts, SourceCounts, Stream,
 };
-use crate::run::health::{self, Diagnosis, RoleReport, Severity};
+use crate::run::health::{self, Diagnosis, RoleReport, Severity, Tally};
 
 /// How many `dlq` records are shown when there is no place for them.
 const UNKEPT_SHOWN: usize = 1;
+/// In a pipeline with more than a few scopes, how many sources and how many scopes with losses are named.
+const NAMED: usize = 8;
 
 /// How a run ended.
 #[derive(Default)]
@@ -71,24 +73,30 @@ impl Account {
         let remedy = if is_sequence { "a higher max_skipped and no state_budget" } else { "no state_budget" };
         Err(Error::Incomplete(format!(
             "the results are incomplete: {}; dlq.shed lists what was shed, and a new replay with {remedy} keeps it all",
-            losses.join(", ")
+            abridged(losses, if plan.scopes.len() > FEW_SCOPES { NAMED } else { FEW_SCOPES })
         )))
     }
 
     pub fn print(&self, plan: &Plan, elapsed: Elapsed, workers: usize) {
         if log::is_json() {
-            let roles = self.counts.of_scopes(plan);
+            // A line about every one of thousands of scopes would be too long for most collectors of logs.
+            let is_told = |it: &ScopeCounts| plan.scopes.len() <= MANY_SCOPES || it.matched() + it.emitted() > 0;
+            let roles = self.counts.of_scopes(plan).filter(|(_, counts)| is_told(counts));
             let roles: Map<_, _> =
                 roles.map(|(scope, it)| (scope.name.clone(), json!(health::roles(plan, scope, &it.roles)))).collect();
-            let details =
-                json!({ "seconds": elapsed.as_secs_f64(), "summary": self.counts.summary(plan), "roles": roles });
+            let summary = self.counts.summary_of(plan, is_told);
+            let details = json!({ "seconds": elapsed.as_secs_f64(), "summary": summary, "roles": roles });
             let read = counted(self.counts.read() - self.read_before, "record");
             log::write(Level::Info, LogEvent::named("account"), format_args!("{}: read {read}", plan.name), details);
         } else {
             self.print_counts(plan, elapsed, workers);
         }
         self.notes.iter().for_each(|note| say(format_args!("note: {note}")));
-        for diagnosis @ Diagnosis { code, source, scope, what, advice, example, .. } in &self.diagnoses {
+        let (shown, more) = match log::is_json() {
+            true => (&self.diagnoses[..], None),
+            false => health::first_diagnoses(&self.diagnoses, plan.scopes.len()),
+        };
+        for diagnosis @ Diagnosis { code, source, scope, what, advice, example, .. } in shown {
             let event = LogEvent { name: code, source: source.as_deref(), scope: scope.as_deref() };
             let level = if diagnosis.severity == Severity::Warning { Level::Warning } else { Level::Info };
             match log::is_json() {
@@ -96,6 +104,7 @@ impl Account {
                 false => say(diagnosis),
             }
         }
+        more.iter().for_each(|more| say(format_args!("{more}; --log-format json shows them all")));
         if !self.unkept.is_empty() {
             let total = counted(self.counts.set_aside(), "record");
             warn(format_args!("{total} set aside; --out DIR keeps them all in dlq files. The first:"));
@@ -112,6 +121,49 @@ impl Account {
         };
         let (name, records, seconds) = (&plan.name, counted(read, "record"), elapsed.as_secs_f64());
         say(format_args!("{bold}{name}{bold:#}: read {records} in {seconds:.2} s, {rate} a second{before}"));
+        if plan.scopes.len() > FEW_SCOPES {
+            self.print_totals(plan)
+        } else {
+            self.print_each(plan)
+        }
+        if workers > 1 {
+            let bytes = counted(self.counts.exchanged_bytes, "byte");
+            say(format_args!("  {workers} workers exchanged {bytes} of events and ids"));
+        }
+        if self.checkpoints > 0 {
+            say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));
+        }
+    }
+
+    /// Keeps to about a screen, however many scopes there are.
+    fn print_totals(&self, plan: &Plan) {
+        let mut sources: Vec<_> = plan.sources.iter().zip(&self.counts.sources).collect();
+        if sources.len() > NAMED {
+            sources.sort_by_key(|(_, counts)| std::cmp::Reverse(counts.read));
+        }
+        let (named, others) = sources.split_at(sources.len().min(NAMED));
+        let width = named.iter().map(|(source, _)| source.name.len()).max().unwrap_or(0);
+        named.iter().for_each(|(it, counts)| say(format_args!("  source {:width$}  {}", it.name, source_line(counts))));
+        if !others.is_empty() {
+            let read = grouped(others.iter().map(|(_, counts)| counts.read).sum());
+            say(format_args!("  and {}, with {read} read", counted(others.len() as u64, "more source")));
+        }
+        let scopes: Vec<_> = self.counts.of_scopes(plan).map(Tally::of_counts).collect();
+        Tally::lines(&scopes).iter().for_each(|line| say(format_args!("  {line}")));
+        let mut total = ScopeCounts::default();
+        self.counts.scopes.iter().for_each(|(_, counts)| total.add(counts));
+        // Nearly every event is unmatched in nearly every scope, so that sum would tell nothing.
+        say(format_args!("  all scopes: {}", scope_line(&total, None)));
+        self.print_insights(plan);
+    }
+
+    fn print_insights(&self, plan: &Plan) {
+        for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
+            say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
+        }
+    }
+
+    fn print_each(&self, plan: &Plan) {
         let sources = plan.sources.iter().zip(&self.counts.sources);
         let scopes = self.counts.of_scopes(plan);
         let names = plan.sources.iter().map(|source| &source.name).chain(plan.scopes.iter().map(|scope| &scope.name));
@@ -119,7 +171,9 @@ impl Account {
         sources
             .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
         for (scope, counts) in scopes.clone() {
-            say(format_args!("  scope  {:width$}  {}", scope.name, scope_line(counts)));
+            let (line, mark) =
+                (scope_line(counts, Some(counts.unmatched())), if scope.is_enabled { "" } else { "disabled; " });
+            say(format_args!("  scope  {:width$}  {mark}{line}", scope.name));
             if scope.roles.len() > 1 {
                 say(format_args!("         {:width$}  {}", "", roles_line(plan, scope, counts)));
             }
@@ -128,21 +182,12 @@ impl Account {
                 say(format_args!("         {:width$}  {events} kept from {role} by a null in `{field}` alone", ""));
             }
         }
-        for (insight, versions) in plan.insights.iter().zip(&self.counts.insights) {
-            say(format_args!("  insight {}: {}", insight.name, emitted(*versions)));
-        }
+        self.print_insights(plan);
         for (scope, counts) in scopes {
             for PrecisionBand { from, to, right, wrong, .. } in counts.outcomes.bands() {
                 let all = right + wrong;
                 say(format_args!("  scope {} at confidence {from} to {to}: {right} of {all} proved right", scope.name));
             }
-        }
-        if workers > 1 {
-            let bytes = counted(self.counts.exchanged_bytes, "byte");
-            say(format_args!("  {workers} workers exchanged {bytes} of events and ids"));
-        }
-        if self.checkpoints > 0 {
-            say(format_args!("  {} written", counted(self.checkpoints, "checkpoint")));
         }
     }
 }
@@ -162,8 +207,9 @@ fn source_line(counts: &SourceCounts) -> String {
     format!("{read} read, {}, {quarantined} quarantined{reasons}{rarely}", counted(counts.duplicates, "duplicate"))
 }
 
-fn scope_line(counts: &ScopeCounts) -> String {
-    let always = [(counts.admitted, "admitted"), (counts.unmatched(), "unmatched"), (counts.late.count(), "late")];
+fn scope_line(counts: &ScopeCounts, unmatched: Option<u64>) -> String {
+    let always =
+        [Some((counts.admitted, "admitted")), unmatched.zip(Some("unmatched")), Some((counts.late.count(), "late"))];
     let rarely = [
         (counts.unresolved, "without an entity"),
         (counts.undecided, "undecided"),
@@ -175,7 +221,7 @@ fn scope_line(counts: &ScopeCounts) -> String {
         (counts.updates, "context updates"),
         (counts.updates_set_aside, "context updates set aside"),
     ];
-    let events = always.into_iter().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
+    let events = always.into_iter().flatten().chain(rarely.into_iter().filter(|(count, _)| *count > 0));
     let events: Vec<_> = events.map(|(count, what)| format!("{} {what}", grouped(count))).collect();
     format!("{}; {}", events.join(", "), emitted(counts.versions))
 }

@@ -58,6 +58,8 @@ pub(super) struct Committer {
     pub account: Account,
     pub observer: Observer,
     pub replay: Option<ReplayOutput>,
+    /// Whether anything has been counted since a live run last wrote its summary.
+    pub has_new_counts: bool,
 }
 
 impl Committer {
@@ -83,7 +85,11 @@ impl Committer {
             }
             self.adopt_checkpoints(false)?;
             self.commit_if(CommitLog::is_commit_due)?;
-            self.observer.committed(&self.account.counts, || self.sinks.positions());
+            if self.observer.committed() {
+                // The report tells a console how much of each file it can read.
+                self.sinks.flush()?;
+                self.observer.publish(&self.account.counts, &self.sinks.positions());
+            }
         }
     }
 
@@ -100,6 +106,7 @@ impl Committer {
             kept.retain(|it| range.keeps(it.version.status == Status::Final, it.window()));
         }
         self.account.counts.add_to_totals(&self.plan, outputs.iter().map(|output| &output.counts));
+        self.has_new_counts |= outputs.iter().any(|output| !output.counts.is_empty());
         let mut lines = in_order(&outputs);
         range.iter().for_each(|range| range.select(&mut lines, &mut self.account.counts));
         if self.log.as_mut().map_or(Ok(true), |log| log.is_new_output(&lines))? {
@@ -131,7 +138,7 @@ impl Committer {
         }
         match &self.replay {
             Some(replay) => replay.progress_bar.hide_during(|| self.sinks.write(lines)),
-            None => self.sinks.write(lines),
+            None => self.sinks.write(lines).and_then(|()| self.sinks.flush()),
         }
     }
 
@@ -171,7 +178,10 @@ impl Committer {
             self.checkpoints.iter().try_for_each(CheckpointWriter::prune)?;
             if let Some((log, checkpoints)) = self.log.as_mut().zip(self.checkpoints.as_ref()) {
                 checkpoints.oldest_needed().into_iter().try_for_each(|oldest| log.trim(oldest))?;
-                self.sinks.summarize(&self.account.counts)?;
+                // The summary of thousands of scopes is large, and an idle run has nothing to add to it.
+                if std::mem::take(&mut self.has_new_counts) {
+                    self.sinks.summarize(&self.account.counts)?;
+                }
             }
         }
         Ok(())
@@ -202,6 +212,7 @@ impl Committer {
     }
 
     fn report(&mut self, phase: Phase) -> Result<()> {
+        self.sinks.flush()?;
         self.account.diagnoses = self.observer.conclude(phase, &self.account.counts, &self.sinks.positions())?;
         Ok(())
     }

@@ -61,7 +61,16 @@ impl Launcher {
         let (messages, inbox) = sync_channel(if replay.is_some() { QUEUED_IN_REPLAY } else { QUEUED_LIVE });
         let account = Account { is_replay: replay.is_some(), ..Account::after(restored.counts) };
         let (encoding, keeps_versions) = (sinks.encoding(), observer.keeps_versions());
-        let committer = Committer { plan: Arc::clone(plan), sinks, log, checkpoints, account, observer, replay };
+        let committer = Committer {
+            plan: Arc::clone(plan),
+            sinks,
+            log,
+            checkpoints,
+            account,
+            observer,
+            replay,
+            has_new_counts: true,
+        };
         let (report, account) = channel();
         self.supervisor.spawn("committer", move || committer.run(&inbox).map(|account| drop(report.send(account))))?;
         self.account = Some(account);

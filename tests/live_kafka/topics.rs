@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use crate::pipeline::{Pipeline, payment};
+use crate::pipeline::{Pipeline, columns, payment, with};
 use crate::process::assert_says;
+use crate::support::library::{SINGLE, rules};
 
 /// The cells after the name in the topic's row.
 fn row(table: &str, topic: &str) -> String {
@@ -64,4 +65,37 @@ fn a_replay_ends_on_a_topic_whose_last_offset_is_a_transaction_marker() {
     pipeline.spawn("replay --topics --out out").exits(0);
     assert_eq!(fs::read_to_string(pipeline.path("out/correlation.marked.jsonl")).unwrap().lines().count(), 2);
     pipeline.spawn("explain --topics --entity ann").exits(0);
+}
+
+#[test]
+fn included_scopes_share_one_topic_that_has_one_owner() {
+    let Some(pipeline) = Pipeline::eager("library") else { return };
+    let library = |numbers| rules(numbers, SINGLE).replace("'log'", "'cards'");
+    let apart = rules([5000], &format!("{SINGLE}\ntopic = 'alerts.library'")).replace("'log'", "'cards'");
+    fs::write(pipeline.path("rules.toml"), library(0..1000) + &apart).unwrap();
+    let pipeline = pipeline.add("name = \"NAME\"", "include = ['rules.toml']");
+    let plan = pipeline.spawn("topics apply").exits(0);
+    assert_says(&plan, &["1,000 scopes share correlation.library.rules."]);
+    assert_eq!(plan.lines().filter(|line| line.starts_with("correlation.")).count(), 2, "{plan}");
+
+    let sign = |kind: u64| with(&payment(&format!("p-{kind}"), "ann", 0), "kind", kind);
+    pipeline.produce(0, [3, 999, 5000].map(sign));
+    let mut run = pipeline.run("");
+    run.sees(2, || pipeline.read("correlation.NAME.rules"));
+    assert_eq!(columns(&run.sees(1, || pipeline.values("alerts.NAME")), &["/scope"]), ["rule_5000"]);
+    run.stop();
+
+    // A new rule needs no new topic.
+    fs::write(pipeline.path("rules.toml"), library(0..1001) + &apart).unwrap();
+    pipeline.produce(1, [sign(1000)]);
+    let shared = pipeline.run("").sees(3, || pipeline.read("correlation.NAME.rules"));
+    assert_eq!(columns(shared.iter().map(|it| &it.value), &["/scope"]), ["rule_1000", "rule_3", "rule_999"]);
+    assert!(shared.iter().all(|it| it.key.as_deref() == Some(b"ann")));
+    assert!(pipeline.correlations().iter().all(|it| it["scope"] == "library"));
+
+    let other = Pipeline::new("borrower").unwrap().add("[kafka]", "correlation_topic = 'correlation.library.rules'");
+    assert!(!other.spawn("topics apply").exits(0).contains("correlation.borrower"));
+    assert_says(&other.run("").exits(2), &["\"correlation.library.rules\" belongs to pipeline \"library\""]);
+    let other = other.replace("correlation.library.rules", "dlq.late");
+    assert_says(&other.spawn("topics plan").exits(2), &["holds other records"]);
 }

@@ -4,6 +4,7 @@ pub mod all_features;
 pub mod browser;
 pub mod evtx;
 pub mod handwritten;
+pub mod library;
 pub mod mixed;
 pub mod pumps;
 #[cfg(feature = "state")]

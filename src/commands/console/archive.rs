@@ -48,12 +48,12 @@ impl<'a> Archive<'a> {
         mut each: impl FnMut(Stored<'_>) -> ControlFlow<()>,
     ) -> Result<bool> {
         let about = &self.report.scopes[scope];
-        match (&self.data.folder, self.data.cache) {
+        match (&self.data.saved, self.data.cache) {
             // Such a scope may have no file.
             (Some(_), _) if about.output_bytes == Some(0) => Ok(true),
             // The name may come from a file, and must not lead out of the folder.
-            (Some(folder), _) if !about.name.contains('/') => {
-                let path = folder.join(format!("correlation.{}.jsonl", about.name));
+            (Some(saved), _) if !about.name.contains('/') => {
+                let path = saved.folder.join(format!("correlation.{}.jsonl", about.name));
                 let searched = self.search_file(&path, about.output_bytes.unwrap_or(0), wanted, each);
                 searched.map_err(|cause| Error::Failed(format!("cannot read {path:?}: {cause}")))
             }

@@ -4,16 +4,18 @@
 //! output.
 
 use std::cmp::{Ordering, Reverse};
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
+use corrflow_dataflows::Time;
 use serde::Serialize;
 
 use super::archive::Archive;
 use super::query::{Cursor, Query};
 use super::stored::{Stored, Wanted};
 use crate::base::error::Result;
-use crate::plan::ScopeId;
+use crate::plan::{Rule, ScopeId};
 use crate::record::{Correlation, Instant, OrderedMap, Window, status_name};
 
 /// The most that one answer holds of each scope's versions.
@@ -52,6 +54,8 @@ impl From<&Correlation> for Head {
 #[derive(Serialize)]
 pub(super) struct Listing {
     correlations: Vec<Head>,
+    /// By name: the rule of each scope on this page that has one.
+    rules: BTreeMap<String, Arc<Rule>>,
     /// Whether this is the last page.
     complete: bool,
     /// The number of correlations on the pages before.
@@ -67,20 +71,27 @@ pub(super) fn list(archive: &Archive<'_>, scopes: Range<usize>, query: &Query) -
     let (mut page, mut passed, mut skipped, mut complete) = (Vec::new(), Vec::new(), 0, true);
     let position = |scope: &ScopeId| archive.report.scopes.iter().position(|it| it.name == scope.name());
     let cursor_scope = query.before.as_ref().and_then(|cursor| position(&cursor.scope));
-    for scope in scopes {
+    for scope in scopes.filter(|scope| query.rules.fits(&archive.report.scopes[*scope])) {
         let id = ScopeId::new(&archive.report.scopes[scope].name);
-        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope));
+        let floor = page.get(query.limit).map(|(cursor, _): &(Cursor, _)| cursor.emitted_at);
+        let mut scan = Scan::new(query, id, Some(scope).cmp(&cursor_scope), floor);
         complete &= archive.search(scope, &wanted, |version| scan.take(version))?;
         page.extend(scan.page);
         passed.extend(scan.passed);
         skipped += scan.skipped;
+        // One more than the page holds tells whether there is another.
+        page.sort_by_key(|(cursor, _)| Reverse(cursor.emitted_at));
+        page.truncate(query.limit + 1);
     }
-    page.sort_by_key(|(cursor, _)| Reverse(cursor.emitted_at));
     passed.sort_by_key(|cursor| Reverse(cursor.emitted_at));
     let length = page.iter().scan(0, |bytes, (_, head)| Some(std::mem::replace(bytes, *bytes + head.entity.len())));
     let length = length.take(query.limit).take_while(|bytes| *bytes <= MOST_BYTES).count();
     let older = page.get(length).map(|_| page[length - 1].0.to_string());
+    let rule = |(cursor, head): &(Cursor, Head)| {
+        Some((head.scope.clone(), archive.report.scopes[position(&cursor.scope)?].rule.clone()?))
+    };
     Ok(Listing {
+        rules: page.iter().take(length).filter_map(rule).collect(),
         complete: complete && older.is_none(),
         correlations: page.into_iter().take(length).map(|(_, head)| head).collect(),
         skipped,
@@ -95,6 +106,8 @@ struct Scan<'a> {
     scope: ScopeId,
     /// Whether this scope is listed before or after the scope of the query's cursor.
     order: Ordering,
+    /// Other scopes have filled the page with versions that are no older than this.
+    floor: Option<Time>,
     /// The ids whose earlier versions are still to come.
     revised: HashSet<String>,
     /// Whether the cursor's own version has gone by.
@@ -107,12 +120,15 @@ struct Scan<'a> {
 }
 
 impl<'a> Scan<'a> {
-    fn new(query: &'a Query, scope: ScopeId, order: Ordering) -> Self {
+    fn new(query: &'a Query, scope: ScopeId, order: Ordering, floor: Option<Time>) -> Self {
         let (revised, is_past_cursor, skipped, passed, page, bytes) = Default::default();
-        Self { query, scope, order, revised, is_past_cursor, skipped, passed, page, bytes }
+        Self { query, scope, order, floor, revised, is_past_cursor, skipped, passed, page, bytes }
     }
 
     fn take(&mut self, version: Stored<'_>) -> ControlFlow<()> {
+        if self.floor.is_some_and(|floor| version.emitted_at().is_some_and(|at| at <= floor)) {
+            return ControlFlow::Break(());
+        }
         let is_full = self.bytes > MOST_BYTES;
         match self.consider(version) {
             Some(()) if is_full || self.page.len() > self.query.limit => ControlFlow::Break(()),

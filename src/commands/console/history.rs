@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -10,6 +11,7 @@ use super::changes;
 use super::correlations::{Head, MOST_BYTES};
 use super::stored::Wanted;
 use crate::base::error::Result;
+use crate::plan::Rule;
 use crate::record::{Correlation, Gap, Instant, plain_json};
 use crate::run::health::ScopeReport;
 
@@ -17,6 +19,8 @@ const MOST_VERSIONS: usize = 200;
 
 #[derive(Serialize)]
 pub(super) struct History {
+    /// What the scope says about itself now.
+    rule: Option<Arc<Rule>>,
     /// The oldest first.
     versions: Vec<Version>,
     evidence: Vec<Event>,
@@ -90,7 +94,7 @@ pub(super) fn of(archive: &Archive<'_>, scope: usize, id: &str) -> Result<Option
         changes,
         retracted_because: if version.stands() { Vec::new() } else { changes::retracted_because(version, scope) },
     });
-    Ok(Some(History { versions: versions.collect(), evidence, cut, complete }))
+    Ok(Some(History { rule: scope.rule.clone(), versions: versions.collect(), evidence, cut, complete }))
 }
 
 /// Every event that any of the versions cites, by time.

@@ -13,7 +13,7 @@ use crate::base::threads::spawn;
 const MOST_CONNECTIONS: usize = 64;
 const MOST_HEAD_BYTES: usize = 16 << 10;
 const MOST_HEADERS: usize = 100;
-const MOST_FETCHED_BYTES: u64 = 64 << 20;
+const MOST_FETCHED_BYTES: u64 = 256 << 20;
 /// For the whole of a request, and for the whole of a response.
 const READ_WITHIN: Duration = Duration::from_secs(5);
 const WRITE_WITHIN: Duration = Duration::from_secs(15);

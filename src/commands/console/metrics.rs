@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use super::series::Series;
 use super::unready;
 use crate::base::clock::Stamp;
 use crate::run::health::{PartitionReport, PartitionState, ScopeReport, Severity, StatusReport};
@@ -21,18 +22,18 @@ const OF_PARTITIONS: [(&str, &str, Figure<PartitionReport>); 5] = [
     }),
 ];
 
-const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 4] = [
+/// These have no sum, so only scopes with series of their own have them.
+const OF_SCOPES: [(&str, &str, Figure<ScopeReport>); 3] = [
     ("scope_watermark_timestamp_seconds", "The scope's watermark; infinite before and after its input.", |it| {
         Some(it.watermark.map_or(if it.ended { f64::INFINITY } else { f64::NEG_INFINITY }, seconds))
     }),
     ("scope_settled_timestamp_seconds", "The same of the watermark that makes results final.", |it| {
         Some(it.settled.map_or(if it.ended { f64::INFINITY } else { f64::NEG_INFINITY }, seconds))
     }),
-    ("scope_suspended", "Whether its budget or overload has suspended it.", |it| Some(flag(it.suspended))),
     ("scope_state_budget_bytes", "Its state_budget, if it has one.", |it| Some(it.budget_bytes? as f64)),
 ];
 
-pub(super) fn render(report: &StatusReport) -> String {
+pub(super) fn render(report: &StatusReport, scopes: &[Series<'_>]) -> String {
     let mut page = Page { text: String::new(), pipeline: &report.pipeline, family: "" };
     page.family("build_info", "The release.").sample(&[("version", env!("CARGO_PKG_VERSION"))], 1.0);
     page.family("ready", "Whether /readyz says so.").sample(&[], flag(unready(report).is_none()));
@@ -47,7 +48,7 @@ pub(super) fn render(report: &StatusReport) -> String {
         page.sample(&[("code", code), ("source", source), ("scope", scope)], 1.0);
     }
     page.sources(report);
-    page.scopes(report);
+    page.scopes(scopes);
     page.latency(report);
     page.text
 }
@@ -80,35 +81,42 @@ impl Page<'_> {
         }
     }
 
-    fn scopes(&mut self, StatusReport { scopes, .. }: &StatusReport) {
+    fn scopes(&mut self, all: &[Series<'_>]) {
+        let singles = || all.iter().filter_map(Series::single);
         for (name, help, figure) in OF_SCOPES {
             self.family(name, help);
-            for (scope, value) in scopes.iter().filter_map(|scope| Some((scope, figure(scope)?))) {
+            for (scope, value) in singles().filter_map(|scope| Some((scope, figure(scope)?))) {
                 self.sample(&[("scope", &scope.name)], value);
             }
         }
         self.family("scope_held_by", "The partition that the scope's watermark waits for.");
-        for (scope, holder) in scopes.iter().filter_map(|scope| Some((&scope.name, scope.held_by.as_ref()?))) {
+        for (scope, holder) in singles().filter_map(|scope| Some((&scope.name, scope.held_by.as_ref()?))) {
             let partition = holder.partition.to_string();
             self.sample(&[("scope", scope), ("source", &holder.source), ("partition", &partition)], 1.0);
         }
+        self.family("scope_suspended", "Whether its budget or overload has suspended it, or any scope of a sum.");
+        all.iter().for_each(|it| self.sample(&it.labels_with(&[]), flag(it.scopes.iter().any(|it| it.suspended))));
         self.family("scope_events_total", "The events of the scope's sources, by what became of them.");
-        for ScopeReport { name, funnel, .. } in scopes {
+        self.sums(all, "outcome", |ScopeReport { funnel, .. }| {
             let counts = [funnel.unmatched, funnel.unresolved, funnel.late, funnel.shed, funnel.admitted];
-            for (outcome, count) in ["unmatched", "unresolved", "late", "shed", "admitted"].into_iter().zip(counts) {
-                self.sample(&[("scope", name), ("outcome", outcome)], count as f64);
-            }
-        }
+            ["unmatched", "unresolved", "late", "shed", "admitted"].into_iter().zip(counts)
+        });
         self.family("scope_versions_total", "Versions of correlations emitted.");
-        for scope in scopes {
-            for (status, count) in &scope.emitted_by_status {
-                self.sample(&[("scope", &scope.name), ("status", status)], *count as f64);
-            }
-        }
+        self.sums(all, "status", |it| it.emitted_by_status.iter().map(|(status, count)| (status.as_str(), *count)));
         self.family("scope_state_bytes", "Its state, in logical bytes.");
-        for scope in scopes {
-            for (category, bytes) in scope.state_bytes.iter().flatten() {
-                self.sample(&[("scope", &scope.name), ("category", category)], *bytes as f64);
+        self.sums(all, "category", |it| it.state_bytes.iter().flatten().map(|(name, bytes)| (name.as_str(), *bytes)));
+    }
+
+    /// `figures` gives a scope's figure for each value of `label`.
+    fn sums<'a, I: IntoIterator<Item = (&'a str, u64)>>(
+        &mut self,
+        all: &[Series<'a>],
+        label: &str,
+        figures: impl Fn(&'a ScopeReport) -> I,
+    ) {
+        for series in all {
+            for (value, sum) in series.sums(&figures) {
+                self.sample(&series.labels_with(&[(label, value)]), sum as f64);
             }
         }
     }

@@ -6,15 +6,20 @@ mod archive;
 mod changes;
 mod client;
 mod correlations;
+mod filter;
 mod history;
 mod http;
 mod metrics;
+mod overview;
+mod parameters;
 mod query;
 mod routes;
+mod series;
 mod stored;
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
@@ -25,7 +30,7 @@ use crate::base::error::{Error, Result};
 use crate::base::log::{self, Level, LogEvent, say};
 use crate::base::signals;
 use crate::cluster::Topology;
-use crate::run::health::{self, Phase, StatusCache, StatusReport};
+use crate::run::health::{Phase, SavedReport, StatusCache, StatusReport};
 use access::Access;
 
 pub(crate) const DEFAULT_ADDRESS: &str = "127.0.0.1:7380";
@@ -52,7 +57,7 @@ impl ConsoleFlags {
             say("note: process 0 serves the console for the whole cluster, so this one does not listen");
             return Ok(None);
         }
-        let data = || DataSource { cache: Some(StatusCache::enable()), folder: out.map(Path::to_owned) };
+        let data = || DataSource { cache: Some(StatusCache::enable()), saved: out.map(SavedReport::new).map(Arc::new) };
         self.listen.map(|address| Console::open(address, data())).transpose()
     }
 }
@@ -69,8 +74,9 @@ pub(crate) struct Arguments {
 
 impl Arguments {
     pub fn run(&self) -> Result<()> {
-        health::load(&self.folder)?;
-        Console::open(self.listen, DataSource { cache: None, folder: Some(self.folder.clone()) })?.stay()
+        let saved = SavedReport::new(&self.folder);
+        saved.load()?;
+        Console::open(self.listen, DataSource { cache: None, saved: Some(Arc::new(saved)) })?.stay()
     }
 }
 
@@ -85,17 +91,17 @@ fn address(text: &str) -> Result<SocketAddr, String> {
 #[derive(Clone)]
 struct DataSource {
     cache: Option<&'static StatusCache>,
-    folder: Option<PathBuf>,
+    saved: Option<Arc<SavedReport>>,
 }
 
 impl DataSource {
     /// `None` while a run has nothing to say yet.
     fn report(&self) -> Result<Option<StatusReport>> {
-        match (self.cache, &self.folder) {
+        match (self.cache, &self.saved) {
             (Some(cache), _) => Ok(cache.report()),
-            (None, Some(folder)) => {
-                let saved_at = health::saved_at(folder);
-                health::load(folder).map(|report| Some(StatusReport { run_id: report.run_id.or(saved_at), ..report }))
+            (None, Some(saved)) => {
+                let saved_at = saved.saved_at();
+                saved.load().map(|report| Some(StatusReport { run_id: report.run_id.or(saved_at), ..report }))
             }
             (None, None) => Ok(None),
         }
@@ -131,10 +137,11 @@ impl Console {
     /// Keeps a finished replay on show until a signal comes.
     pub fn stay_on_show(&self) -> Result<()> {
         // A replay that had finished before this process started has left its report in the folder.
-        if let DataSource { cache: Some(cache), folder: Some(folder) } = &self.data
+        if let DataSource { cache: Some(cache), saved: Some(saved) } = &self.data
             && cache.report().is_none()
         {
-            cache.publish(health::load(folder)?);
+            let report = saved.load()?;
+            cache.publish(|| report);
         }
         self.stay()
     }

@@ -1,19 +1,21 @@
 //! Which correlations a listing is asked for.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use corrflow_dataflows::Time;
 
-use crate::base::error::{Error, Result};
+use super::filter::RuleFilter;
+use super::parameters::{Parameters, refusal};
+use crate::base::error::Result;
 use crate::base::text::{STATUS_NAMES, parse_time};
 use crate::plan::ScopeId;
 
 const USUAL_LIMIT: usize = 50;
-const GREATEST_LIMIT: usize = 500;
+pub(super) const GREATEST_LIMIT: usize = 500;
 
 pub(super) struct Query {
     pub scope: Option<String>,
+    pub rules: RuleFilter,
     /// The start of the entity.
     pub entity: String,
     /// Of the latest version.
@@ -34,32 +36,27 @@ pub(super) struct Cursor {
 }
 
 impl Query {
-    /// A parameter that is empty is not given.
-    pub fn parse(text: &str) -> Result<Self> {
-        let given: BTreeMap<_, _> = form_urlencoded::parse(text.as_bytes()).filter(|it| !it.1.is_empty()).collect();
-        let get = |name: &str| given.get(name).map(|value| &**value);
-        let refuse = |name: &str, what: &str| Error::Usage(format!("`{name}` must be {what}"));
+    pub fn new(given: &Parameters<'_>) -> Result<Self> {
+        let get = |name: &str| given.get(name);
         let time = |name| {
-            get(name).map(parse_time).transpose().map_err(|_| refuse(name, "a time, such as 2026-03-02T09:00:00Z"))
+            get(name).map(parse_time).transpose().map_err(|_| refusal(name, "a time, such as 2026-03-02T09:00:00Z"))
         };
         let status = |name: &str| STATUS_NAMES.into_iter().find(|it| *it == name.trim());
         let statuses = get("status").map_or(Some(STATUS_NAMES.into()), |list| list.split(',').map(status).collect());
-        let limit = get("limit").map_or(Some(USUAL_LIMIT), |text| text.parse().ok());
-        let cursor = |text| Cursor::parse(text).ok_or_else(|| refuse("before", "the `older` or `newer` of a listing"));
+        let cursor = |text| Cursor::parse(text).ok_or_else(|| refusal("before", "the `older` or `newer` of a listing"));
         let (from, to) = (time("from")?, time("to")?);
         if from.zip(to).is_some_and(|(from, to)| to <= from) {
-            return Err(refuse("to", "later than `from`"));
+            return Err(refusal("to", "later than `from`"));
         }
         Ok(Self {
             scope: get("scope").map(str::to_owned),
+            rules: RuleFilter::new(given)?,
             entity: get("entity").unwrap_or_default().to_owned(),
-            statuses: statuses.ok_or_else(|| refuse("status", &format!("some of {}", STATUS_NAMES.join(","))))?,
+            statuses: statuses.ok_or_else(|| refusal("status", &format!("some of {}", STATUS_NAMES.join(","))))?,
             from,
             to,
             before: get("before").map(cursor).transpose()?,
-            limit: limit
-                .filter(|limit| (1..=GREATEST_LIMIT).contains(limit))
-                .ok_or_else(|| refuse("limit", &format!("a number from 1 to {GREATEST_LIMIT}")))?,
+            limit: given.number("limit", 1..=GREATEST_LIMIT, USUAL_LIMIT)?,
         })
     }
 }

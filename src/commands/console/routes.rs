@@ -5,26 +5,32 @@ use serde::Serialize;
 use super::access::Access;
 use super::archive::Archive;
 use super::http::{Request, Response};
+use super::parameters::Parameters;
 use super::query::Query;
-use super::{DataSource, correlations, history, metrics, unready};
+use super::series::Series;
+use super::{DataSource, correlations, history, metrics, overview, unready};
 use crate::base::error::{Error, Result};
 use crate::run::health::StatusReport;
 
 pub(super) const STATUS: &str = "/api/v1/status";
 const CORRELATIONS: &str = "/api/v1/correlations";
 
-const FILES: [(&str, &str, &str); 12] = [
+const FILES: [(&str, &str, &str); 16] = [
     ("/", "text/html", include_str!("page/index.html")),
     ("/console.css", "text/css", include_str!("page/console.css")),
     ("/correlations.css", "text/css", include_str!("page/correlations.css")),
+    ("/rules.css", "text/css", include_str!("page/rules.css")),
     ("/icon.svg", "image/svg+xml", include_str!("page/icon.svg")),
     ("/app.js", "text/javascript", include_str!("page/app.js")),
     ("/correlation.js", "text/javascript", include_str!("page/correlation.js")),
     ("/dom.js", "text/javascript", include_str!("page/dom.js")),
     ("/feed.js", "text/javascript", include_str!("page/feed.js")),
+    ("/filters.js", "text/javascript", include_str!("page/filters.js")),
     ("/list.js", "text/javascript", include_str!("page/list.js")),
     ("/overview.js", "text/javascript", include_str!("page/overview.js")),
     ("/place.js", "text/javascript", include_str!("page/place.js")),
+    ("/rule.js", "text/javascript", include_str!("page/rule.js")),
+    ("/scopes.js", "text/javascript", include_str!("page/scopes.js")),
     ("/timeline.js", "text/javascript", include_str!("page/timeline.js")),
 ];
 
@@ -35,9 +41,10 @@ pub(super) fn answer(request: &Request, access: &Access, data: &DataSource) -> R
         return refusal;
     } else if let Some((_, media_type, body)) = file {
         return Response { status: 200, media_type, body: body.into() };
+    } else if path == "/healthz" {
+        return Response::text(200, "ok");
     }
     let outcome = match (path, data.report()) {
-        ("/healthz", _) => Ok(Response::text(200, "ok")),
         ("/readyz", report) => Ok(match report.ok().flatten().as_ref().map_or(Some("starting"), unready) {
             None => Response::text(200, "ready"),
             Some(why) => Response::text(503, why),
@@ -52,16 +59,22 @@ pub(super) fn answer(request: &Request, access: &Access, data: &DataSource) -> R
 /// Answers the paths that need the status report.
 fn answer_from(report: &StatusReport, data: &DataSource, path: &str, query: &str) -> Result<Response> {
     let missing = |what: &str| Ok(Response::text(404, what));
-    if path == STATUS {
-        return json(report);
-    } else if path == "/metrics" {
-        return Ok(Response { status: 200, media_type: metrics::MEDIA_TYPE, body: metrics::render(report).into() });
+    let given = Parameters::parse(query);
+    match path {
+        STATUS => return json(report),
+        "/api/v1/overview" => return json(&overview::overview(report, &given)?),
+        "/api/v1/choices" => return json(&overview::choices(report)),
+        "/metrics" => {
+            let body = metrics::render(report, &Series::all(&report.scopes, &given)?).into();
+            return Ok(Response { status: 200, media_type: metrics::MEDIA_TYPE, body });
+        }
+        _ => {}
     }
     let position = |name: &str| report.scopes.iter().position(|scope| scope.name == name);
     let archive = Archive::new(report, data);
     match path.strip_prefix(CORRELATIONS).map(|rest| rest.split('/').collect::<Vec<_>>()).as_deref() {
         Some([""]) => {
-            let query = Query::parse(query)?;
+            let query = Query::new(&given)?;
             let scopes = match query.scope.as_deref().map(position) {
                 None => 0..report.scopes.len(),
                 Some(Some(scope)) => scope..scope + 1,

@@ -27,11 +27,15 @@ pub(super) fn read(node: &Node) -> Option<(Kafka, Option<String>)> {
     let replication = table.optional(KAFKA.replication).map(u16::from);
     let generation = table.or_default(KAFKA.generation).get();
     let shared_topics = table.or_default(KAFKA.shared_topics);
+    let correlation_topic = correlation_topic(&table, KAFKA.correlation_topic);
     let mut settings = Vec::new();
     for entry in table.entries_of(KAFKA.settings) {
         read_settings(entry, entry.name.clone(), &mut settings);
     }
-    Some((Kafka { brokers: brokers?, partitions, replication, generation, shared_topics, settings }, domain))
+    Some((
+        Kafka { brokers: brokers?, partitions, replication, generation, correlation_topic, shared_topics, settings },
+        domain,
+    ))
 }
 
 /// TOML reads an unquoted `sasl.password` as a table inside a table, so the names are joined again.
@@ -61,12 +65,20 @@ fn setting(node: &Node) -> Option<Setting> {
 
 /// The topic that a scope's correlations are written to.
 pub(super) fn output_topic(scope: &Node, has_cluster: bool) -> Option<String> {
-    let (topic, at) = (legal_topic(scope, SCOPE.topic)?, scope.locate(SCOPE.topic));
-    if !has_cluster {
-        at.error(NO_CLUSTER, "add a [kafka] table, or move a source's topic below its [sources.NAME] header");
-    } else if INTERNAL_FAMILIES.iter().chain(&OUTPUT_FAMILIES).any(|family| topic.starts_with(family)) {
+    if has_cluster {
+        return correlation_topic(scope, SCOPE.topic);
+    }
+    let topic = legal_topic(scope, SCOPE.topic)?;
+    let help = "add a [kafka] table, or move a source's topic below its [sources.NAME] header";
+    scope.locate(SCOPE.topic).error(NO_CLUSTER, help);
+    Some(topic)
+}
+
+fn correlation_topic(table: &Node, key: Key<String, Optional>) -> Option<String> {
+    let topic = legal_topic(table, key)?;
+    if INTERNAL_FAMILIES.iter().chain(&OUTPUT_FAMILIES).any(|family| topic.starts_with(family)) {
         let help = "choose a name such as \"correlation.PIPELINE.SCOPE\"";
-        at.error(format!("{topic:?} is in a family that holds other records"), help);
+        table.locate(key).error(format!("{topic:?} is in a family that holds other records"), help);
     }
     Some(topic)
 }

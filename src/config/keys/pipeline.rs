@@ -81,6 +81,9 @@ keys! {
         replication: Optional<NonZeroU16> { change: Free },
         /// The generation of the canonical topics. Raise it to rebuild them under new names.
         generation: Defaulted<NonZeroU32> = 1 { change: Free },
+        /// One topic for the correlations of all scopes that have no `topic`. Without it, a scope of the pipeline file
+        /// writes to `correlation.<scope>`, and the included scopes share `correlation.<domain>.rules`.
+        correlation_topic: Optional<String> { change: Free, example: "correlation.payments.all" },
         /// Topics that this pipeline may write although another pipeline writes them too.
         shared_topics: Defaulted<Vec<String>> = [] { change: Free },
         /// Settings for librdkafka, such as `security.protocol`. Each is a value or `{ env = "VARIABLE" }`.

@@ -27,7 +27,8 @@ keys! {
         /// When a correlation is first emitted: as soon as it holds, when its window closes, or when nothing can
         /// change it. For a global window the default is `"early"`.
         emit: Defaulted<Emit> = "on_close" { change: Reset },
-        /// The Kafka topic of the scope's correlations. By default it is `correlation.<scope>`.
+        /// The Kafka topic of the scope's correlations. By default it is `correlation.<scope>`, but see
+        /// `correlation_topic` under `[kafka]`. Several scopes may name the same topic.
         topic: Optional<String> { change: Free },
         /// With an `[overload]` table, the scopes of the lowest priority are suspended first.
         priority: Defaulted<u32> = 0 { change: Free, example: 10 },

@@ -12,7 +12,7 @@ use crate::record::{AuditAction, AuditFigures, GapTimes};
 const MAX_GAPS: usize = 32;
 
 /// A scope's policy, how it stands with its budget, and its gaps. It is stored in checkpoints.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GovernedScope {
     #[serde(rename = "orders")]
     pub policy: ScopePolicy,
@@ -63,6 +63,10 @@ pub(crate) struct EventTimeBounds {
 }
 
 impl GovernedScope {
+    pub fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+
     pub fn is_suspended(&self) -> bool {
         self.is_over_budget || self.policy.suspend
     }

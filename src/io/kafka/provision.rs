@@ -1,10 +1,13 @@
 //! `corrflow topics`: the topics that a pipeline needs, with their partitions and retention.
 
+use std::collections::BTreeMap;
+
 use corrflow_connectors::kafka::{Client, Retention, TopicSpec};
 
-use super::topics::{OVERSIZE_TOPIC, holds_table, ledger_topic, output_topics};
+use super::topics::{OVERSIZE_TOPIC, chosen_topic, holds_table, ledger_topic, output_topics};
 use crate::base::error::Result;
-use crate::plan::{Kafka, Plan, Stage};
+use crate::base::text::grouped;
+use crate::plan::{Kafka, MANY_SCOPES, Plan, Stage};
 use crate::record::Stream;
 
 const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
@@ -37,5 +40,19 @@ pub(super) fn provision(broker: &Client, plan: &Plan, settings: &Kafka, apply: b
         (false, true) => broker.apply_topics(&changes).map(|()| "The missing topics have been created.")?,
         (false, false) => "Nothing was changed; `corrflow topics apply` creates the missing topics.",
     };
-    Ok(format!("{}\n{outcome}", changes.to_string().trim_end()))
+    Ok(format!("{}\n{}{outcome}", changes.to_string().trim_end(), sharing(plan)))
+}
+
+/// A line for each topic that several scopes write, and one of advice if very many have a topic each.
+fn sharing(plan: &Plan) -> String {
+    let mut writers = BTreeMap::<_, usize>::new();
+    plan.scopes.iter().for_each(|scope| *writers.entry(chosen_topic(plan, scope)).or_default() += 1);
+    let line = |(topic, scopes): (Option<String>, usize)| match (topic, grouped(scopes as u64)) {
+        (Some(topic), count) if scopes > 1 => Some(format!("{count} scopes share {topic}.\n")),
+        (None, count) if scopes > MANY_SCOPES => {
+            Some(format!("{count} scopes have a topic each; set `correlation_topic` under [kafka] to give them one.\n"))
+        }
+        _ => None,
+    };
+    writers.into_iter().filter_map(line).collect()
 }

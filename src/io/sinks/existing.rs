@@ -14,6 +14,8 @@ use crate::record::Stream;
 
 pub(super) const SUMMARY: &str = "summary.json";
 pub(crate) const REPORT: &str = ".corrflow-status.json";
+/// The part of the report that does not change, while a run with many scopes goes on.
+pub(crate) const DESCRIPTIONS: &str = ".corrflow-scopes.json";
 pub(super) const LEDGER: &str = ".corrflow-ledger";
 /// Marks the folder of an unfinished replay. It names the state folder that may write there again.
 pub(crate) const UNFINISHED: &str = ".corrflow-unfinished";
@@ -48,7 +50,7 @@ impl<'a> ExistingOutput<'a> {
                 holds_only(path, |name| StateFolder::is_own_name(name) || name.starts_with("resume."))
             }
             _ if !kind.is_file() => false,
-            REPORT | UNFINISHED => true,
+            REPORT | DESCRIPTIONS | UNFINISHED => true,
             SUMMARY => first_value(path)
                 .is_some_and(|it| it.map_or(name != SUMMARY, |summary| has(&summary, "pipeline sources scopes"))),
             _ => name.strip_suffix(".jsonl").is_some_and(|output| self.wrote_output(output, path)),
@@ -90,7 +92,7 @@ impl<'a> ExistingOutput<'a> {
 pub(super) fn is_needed(path: &Path, plan: &Plan) -> bool {
     let name = name_of(path);
     let is_output = |output| output == "dlq.retry" || Stream::in_folder(plan).any(|it| it.name(plan) == output);
-    [SUMMARY, REPORT, LEDGER, UNFINISHED].contains(&name.strip_suffix(".partial").unwrap_or(name))
+    [SUMMARY, REPORT, DESCRIPTIONS, LEDGER, UNFINISHED].contains(&name.strip_suffix(".partial").unwrap_or(name))
         || name.strip_suffix(".jsonl").is_some_and(is_output)
 }
 

@@ -1,61 +1,39 @@
 //! The `--out` folder: one file of JSON lines for each output, and `summary.json`.
 //!
-//! A file's length is its position. Whatever a crashed run wrote beyond the committed length is what recovery is about
-//! to write again, so it is compared and kept, and a reader never sees a line twice.
+//! There can be thousands of outputs, so a flush or a sync visits only the files that were written since the last.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Seek, SeekFrom, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use corrflow_connectors::private;
+use foldhash::HashMap;
 
 use super::existing::{ExistingOutput, LEDGER, SUMMARY, UNFINISHED};
+use super::out_file::OutFile;
 use super::{FolderLock, PendingSync, Positions, Sink};
 use crate::base::error::{Error, Result};
-use crate::plan::Plan;
+use crate::plan::{MANY_SCOPES, Plan};
 use crate::record::{Counts, Line, Stream};
 
+/// Lines are written once so many bytes wait for one file, or for all together.
 const BUFFER_BYTES: usize = 1 << 18;
-
-struct OutFile {
-    writer: BufWriter<File>,
-    length: u64,
-    /// What an earlier run wrote beyond `length`.
-    ahead: Option<BufReader<File>>,
-    unsynced: bool,
-}
-
-impl OutFile {
-    fn new(file: File, length: u64, ahead: Option<File>) -> Self {
-        let (writer, ahead) = (BufWriter::with_capacity(BUFFER_BYTES, file), ahead.map(BufReader::new));
-        Self { writer, length, ahead, unsynced: true }
-    }
-
-    fn write(&mut self, mut text: &[u8]) -> io::Result<()> {
-        self.unsynced = true;
-        while let Some(ahead) = self.ahead.as_mut().filter(|_| !text.is_empty()) {
-            let same = ahead.fill_buf()?.iter().zip(text).take_while(|(old, new)| old == new).count();
-            ahead.consume(same);
-            (self.length, text) = (self.length + same as u64, &text[same..]);
-            if same == 0 {
-                self.drop_what_is_ahead()?;
-            }
-        }
-        self.length += text.len() as u64;
-        self.writer.write_all(text)
-    }
-
-    fn drop_what_is_ahead(&mut self) -> io::Result<()> {
-        self.ahead.take().map_or(Ok(()), |_| self.writer.get_ref().set_len(self.length))
-    }
-}
+const ALL_BUFFERS_BYTES: usize = 4 << 20;
+/// The first files that are written stay open.
+const MOST_OPEN: usize = 32;
 
 pub(crate) struct Folder {
     plan: Arc<Plan>,
-    files: BTreeMap<Stream, OutFile>,
-    /// Declared after the files, so that it is dropped after their last writes.
+    /// The files that exist.
+    files: HashMap<Stream, OutFile>,
+    open_files: usize,
+    unflushed: BTreeSet<Stream>,
+    pending_bytes: usize,
+    unsynced: BTreeSet<Stream>,
+    /// A new file's name is durable only once its folder is synced too.
+    has_unsynced_names: bool,
     lock: FolderLock,
 }
 
@@ -63,14 +41,25 @@ impl Folder {
     /// Starts the files, or goes on with those of an earlier run from these lengths.
     pub(super) fn open(lock: FolderLock, plan: &Arc<Plan>, lengths: &Positions) -> Result<Self> {
         let existing = ExistingOutput::in_folder(&lock.path, plan);
-        let mut folder = Self { plan: Arc::clone(plan), lock, files: BTreeMap::new() };
+        let (files, open_files, unflushed, pending_bytes, unsynced) = Default::default();
+        let mut folder = Self {
+            plan: Arc::clone(plan),
+            files,
+            open_files,
+            unflushed,
+            pending_bytes,
+            unsynced,
+            has_unsynced_names: true,
+            lock,
+        };
         for stream in Stream::in_folder(plan) {
             let (path, length) = (folder.path_of(stream), lengths.get(&stream.name(plan)).copied().unwrap_or(0));
-            let found = fs::metadata(&path).map_or(0, |metadata| metadata.len());
-            if found < length {
+            let found = fs::metadata(&path).ok().map(|metadata| metadata.len());
+            if found.unwrap_or(0) < length {
                 return Err(Error::Failed(format!(
-                    "{path:?} has {found} bytes, but this state has already written {length} to it; restore the file, or \
-                     start again with a new --state and --out"
+                    "{path:?} has {} bytes, but this state has already written {length} to it; restore the file, or \
+                     start again with a new --state and --out",
+                    found.unwrap_or(0)
                 )));
             }
             if length == 0 && path.symlink_metadata().is_ok() && !existing.wrote(&path) {
@@ -78,21 +67,22 @@ impl Folder {
                     "{path:?} is not output of corrflow, which needs that name; move it"
                 )));
             }
-            let open = || {
-                let mut ahead = File::open(&path)?;
-                ahead.seek(SeekFrom::Start(length))?;
-                Ok(OutFile::new(File::options().append(true).open(&path)?, length, Some(ahead)))
-            };
-            if path.exists() {
+            if let Some(found) = found {
                 if stream.is_private() {
                     private::restrict(&path);
                 }
-                folder.files.insert(stream, open().map_err(|cause| Error::writing_to(&path, &cause))?);
+                let file = OutFile::existing(path, length, found);
+                // A file that cannot be written is to fail the start, and not its first record.
+                file.handle.file().map_err(|cause| Error::writing_to(&file.handle.path, &cause))?;
+                folder.files.insert(stream, file);
             }
         }
-        // These files always exist, so that an empty one says that nothing was found.
-        let is_result = |stream: &Stream| matches!(stream, Stream::Correlation(_) | Stream::Insight | Stream::Notice);
-        for stream in Stream::files(plan).filter(is_result) {
+        // An empty file says that nothing was found, but thousands of them would hide those that say more.
+        let always_exists = |stream: &Stream| match stream {
+            Stream::Correlation(_) => plan.scopes.len() <= MANY_SCOPES,
+            other => matches!(other, Stream::Insight | Stream::Notice),
+        };
+        for stream in Stream::files(plan).filter(always_exists) {
             folder.with_file(stream, |_| Ok(()))?;
         }
         Ok(folder)
@@ -106,21 +96,32 @@ impl Folder {
         self.path().join(stream.name(&self.plan) + ".jsonl")
     }
 
-    fn with_file(&mut self, stream: Stream, act: impl FnOnce(&mut OutFile) -> io::Result<()>) -> Result<()> {
+    /// Creates the file if need be.
+    fn with_file<T>(&mut self, stream: Stream, act: impl FnOnce(&mut OutFile) -> io::Result<T>) -> Result<T> {
         let outcome = match self.files.get_mut(&stream) {
             Some(file) => act(file),
             None => {
-                let mut options = if stream.is_private() { private::file() } else { File::options() };
-                let file = options.write(true).create_new(true).open(self.path_of(stream));
-                file.and_then(|file| act(self.files.entry(stream).or_insert(OutFile::new(file, 0, None))))
+                self.has_unsynced_names = true;
+                let created = OutFile::create(self.path_of(stream), stream.is_private());
+                created.and_then(|file| act(self.files.entry(stream).or_insert(file)))
             }
         };
         outcome.map_err(|cause| Error::writing_to(&self.path_of(stream), &cause))
     }
 
-    fn with_each_file(&mut self, mut act: impl FnMut(&mut OutFile) -> io::Result<()>) -> Result<()> {
-        let streams: Vec<_> = self.files.keys().copied().collect();
-        streams.into_iter().try_for_each(|stream| self.with_file(stream, &mut act))
+    fn flush_file(&mut self, stream: Stream) -> Result<()> {
+        let has_room = self.open_files < MOST_OPEN;
+        let (bytes, is_opened) = self.with_file(stream, |file| {
+            let (bytes, opens) = (file.pending_bytes(), has_room && !file.is_open());
+            if opens {
+                file.keep_open()?;
+            }
+            file.flush().map(|()| (bytes, opens))
+        })?;
+        self.pending_bytes -= bytes;
+        self.open_files += usize::from(is_opened);
+        self.unsynced.insert(stream);
+        Ok(())
     }
 
     pub fn has_summary(path: &Path) -> bool {
@@ -136,39 +137,62 @@ impl Folder {
 impl Sink for Folder {
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         for line in lines {
-            self.with_file(line.stream.output(), |file| file.write(line.text))?;
+            let stream = line.stream.output();
+            let waiting = self.with_file(stream, |file| {
+                file.push(line.text);
+                Ok(file.pending_bytes())
+            })?;
+            self.pending_bytes += line.text.len();
+            if waiting == line.text.len() {
+                self.unflushed.insert(stream);
+            }
+            if self.pending_bytes >= ALL_BUFFERS_BYTES {
+                self.flush()?;
+            } else if waiting >= BUFFER_BYTES {
+                self.flush_file(stream)?;
+            }
         }
-        self.with_each_file(|file| file.writer.flush())
+        Ok(())
+    }
+
+    fn flush(&mut self) -> Result<()> {
+        std::mem::take(&mut self.unflushed).into_iter().try_for_each(|stream| self.flush_file(stream))
     }
 
     fn sync(&mut self) -> Result<Option<PendingSync>> {
-        let (mut files, folder) = (Vec::new(), self.path().to_owned());
-        self.with_each_file(|file| {
-            files.extend(std::mem::take(&mut file.unsynced).then(|| file.writer.get_ref().try_clone()).transpose()?);
-            Ok(())
-        })?;
-        if files.is_empty() {
-            return Ok(None);
-        }
+        self.flush()?;
+        let written = std::mem::take(&mut self.unsynced).into_iter();
+        let handles: Vec<_> = written.map(|stream| self.files[&stream].handle.clone()).collect();
+        let folder = std::mem::take(&mut self.has_unsynced_names).then(|| self.path().to_owned());
         Ok(Some(Box::new(move || {
-            // A new file's name is durable only once its folder is synced too.
-            let synced = files.iter().try_for_each(File::sync_all).and_then(|()| File::open(&folder)?.sync_all());
-            synced.map_err(|cause| Error::writing_to(&folder, &cause))
+            for handle in handles {
+                let synced = handle.file().and_then(|file| file.sync_all());
+                synced.map_err(|cause| Error::writing_to(&handle.path, &cause))?;
+            }
+            let Some(folder) = folder else { return Ok(()) };
+            File::open(&folder).and_then(|it| it.sync_all()).map_err(|cause| Error::writing_to(&folder, &cause))
         })))
     }
 
     /// The length of each file that is not empty, by its output's name.
     fn positions(&self) -> Positions {
-        let written = self.files.iter().filter(|(_, file)| file.length > 0);
-        written.map(|(stream, file)| (stream.name(&self.plan), file.length)).collect()
+        let written = self.files.iter().filter(|(_, file)| file.length() > 0);
+        written.map(|(stream, file)| (stream.name(&self.plan), file.length())).collect()
     }
 
     fn truncate(&mut self) -> Result<()> {
-        self.with_each_file(OutFile::drop_what_is_ahead)
+        self.flush()?;
+        for stream in self.files.keys().copied().collect::<Vec<_>>() {
+            if self.with_file(stream, OutFile::drop_what_is_ahead)? {
+                self.unsynced.insert(stream);
+            }
+        }
+        Ok(())
     }
 
     /// The summary appears whole or not at all, so that it can mark a finished replay.
     fn summarize(&mut self, counts: &Counts) -> Result<()> {
+        self.flush()?;
         let (draft, path) = (self.path().join(format!("{SUMMARY}.partial")), self.path().join(SUMMARY));
         fs::write(&draft, format!("{:#}\n", counts.summary(&self.plan)))
             .and_then(|()| fs::rename(&draft, &path))
@@ -176,5 +200,12 @@ impl Sink for Folder {
         let marker = self.path().join(UNFINISHED);
         let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
         removed.map_err(|cause| Error::writing_to(&marker, &cause))
+    }
+}
+
+/// A run that fails leaves what it had found until then.
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = self.flush();
     }
 }

@@ -7,13 +7,14 @@
 mod existing;
 mod folder;
 mod lock;
+mod out_file;
 mod stdout;
 mod table;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use existing::{REPORT, UNFINISHED};
+pub(crate) use existing::{DESCRIPTIONS, REPORT, UNFINISHED};
 pub(crate) use folder::Folder;
 pub(crate) use lock::FolderLock;
 
@@ -36,6 +37,11 @@ pub(crate) trait Sink: Send {
 
     /// Takes the records of one round, in their final order.
     fn write(&mut self, lines: &[Line<'_>]) -> Result<()>;
+
+    /// Lets readers see all that was written. A live run asks for that at every tick, and a replay now and then.
+    fn flush(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Makes all that was written durable, at the latest when the returned work has been done.
     fn sync(&mut self) -> Result<Option<PendingSync>> {
@@ -95,6 +101,10 @@ impl Sinks {
 
     pub fn write(&mut self, lines: &[Line<'_>]) -> Result<()> {
         self.all.iter_mut().try_for_each(|sink| sink.write(lines))
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.all.iter_mut().try_for_each(|sink| sink.flush())
     }
 
     pub fn sync(&mut self) -> Result<PendingSync> {

@@ -6,11 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// By role and field: all the events that were excluded, and those that a negated test excluded.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Exclusions(BTreeMap<String, BTreeMap<String, [u64; 2]>>);
 
 /// Events that would have played a role but for a null.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct ExclusionReport {
     /// The role's name.
     pub role: String,

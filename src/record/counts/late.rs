@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use corrflow_dataflows::Duration;
-use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
 /// The number of events by the `allowed_lateness` that each needed, in microseconds and [rounded up](round_up).
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct LateEvents(BTreeMap<i64, u64>);
 
 impl LateEvents {
@@ -30,10 +29,12 @@ impl LateEvents {
 
     /// An `allowed_lateness` that would have kept this share of them.
     pub fn needed_for(&self, share: f64) -> Option<Duration> {
-        let mut histogram = Histogram::<u64>::new(3).ok()?;
-        self.0.iter().try_for_each(|(needed, count)| histogram.record_n(*needed as u64, *count)).ok()?;
-        let least = histogram.lowest_equivalent(histogram.value_at_quantile(share));
-        self.0.range(least as i64..).next().map(|(needed, _)| Duration::from_micros(*needed))
+        let (wanted, mut kept) = ((share * self.count() as f64).ceil() as u64, 0);
+        let is_enough = |(_, count): &(i64, u64)| {
+            kept += count;
+            kept >= wanted
+        };
+        self.iter().find(is_enough).map(|(needed, _)| Duration::from_micros(needed))
     }
 }
 

@@ -101,7 +101,7 @@ impl Silence {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ScopeCounts {
     /// All events of its sources. Only totals have it; see [`Counts::add_to_totals`].
@@ -163,7 +163,7 @@ impl ScopeCounts {
         self.versions.iter().sum()
     }
 
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         self.offered += other.offered;
         self.of_other_classes += other.of_other_classes;
         self.unresolved += other.unresolved;
@@ -234,6 +234,14 @@ impl Counts {
     /// Each scope of the plan, with its counts.
     pub fn of_scopes<'a>(&'a self, plan: &'a Plan) -> impl Iterator<Item = (&'a Scope, &'a ScopeCounts)> + Clone {
         plan.scopes.iter().enumerate().map(|(index, scope)| (scope, &self.scopes[index]))
+    }
+
+    /// Whether no source, scope or insight has counted anything.
+    pub fn is_empty(&self) -> bool {
+        let nothing = ScopeCounts::default();
+        self.sources.iter().all(|source| source.read + source.notices == 0)
+            && self.scopes.iter().all(|(_, counts)| *counts == nothing)
+            && self.insights.as_flattened().iter().all(|versions| *versions == 0)
     }
 
     /// The versions of all scopes.

@@ -7,7 +7,7 @@ const BANDS: usize = 5;
 
 /// For each band of confidence, how many insights proved wrong and how many right. A consumer can correct itself, so
 /// the counts of a single round may be negative.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Outcomes([[i64; 2]; BANDS]);
 
 /// The outcomes in one band of a scope's confidence. Each band is a fifth wide, and those without outcomes are left out.

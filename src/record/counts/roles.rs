@@ -3,7 +3,7 @@
 use corrflow_dataflows::Roles;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct RoleCounts {
     /// By position of the role. The list ends with the last role that has had an event.

@@ -43,9 +43,15 @@ impl AlertLogger {
             self.active.insert(key, (since, logged));
         }
         for (key @ (code, source, scope), _) in over.iter().filter(|(_, (_, logged))| logged.is_some()) {
-            let about = scope.as_ref().or(source.as_ref()).map_or("", String::as_str);
+            // It goes on if it has spread to many scopes, or has shrunk from many to a few.
+            let is_same =
+                |it: &&Diagnosis| it.code == *code && it.source == *source && it.severity == Severity::Warning;
+            if diagnoses.iter().filter(is_same).any(|it| it.scopes.is_some() || scope.is_none()) {
+                continue;
+            }
+            let about = scope.as_ref().or(source.as_ref()).map_or(String::new(), |name| format!("`{name}`: "));
             let resolved = LogEvent { name: "resolved", ..event(key) };
-            log::limited(Level::Info, resolved, format_args!("`{about}`: {code} is over"));
+            log::limited(Level::Info, resolved, format_args!("{about}{code} is over"));
         }
     }
 }

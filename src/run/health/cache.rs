@@ -3,7 +3,7 @@
 //! A lock here is held only to copy pointers, so a slow client cannot hold up the run.
 
 use std::collections::{BTreeSet, HashMap, VecDeque};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use super::StatusReport;
 use crate::base::threads::lock;
@@ -16,9 +16,12 @@ const RECENT_BYTES: usize = 32 << 20;
 /// A process has one console at most, as it has one standard error.
 static CACHE: OnceLock<StatusCache> = OnceLock::new();
 
+/// Putting together the report of many scopes takes time, so that is left to its first reader.
+type LazyReport = LazyLock<StatusReport, Box<dyn FnOnce() -> StatusReport + Send>>;
+
 #[derive(Default)]
 pub(crate) struct StatusCache {
-    report: Mutex<Option<Arc<StatusReport>>>,
+    report: Mutex<Option<Arc<LazyReport>>>,
     recent: Mutex<FairQueues<Arc<CachedVersion>>>,
 }
 
@@ -56,8 +59,8 @@ impl StatusCache {
         Some(StatusReport::clone(&report).with_liveness(None))
     }
 
-    pub fn publish(&self, report: StatusReport) {
-        *lock(&self.report) = Some(Arc::new(report));
+    pub fn publish(&self, report: impl FnOnce() -> StatusReport + Send + 'static) {
+        *lock(&self.report) = Some(Arc::new(LazyReport::new(Box::new(report))));
     }
 
     /// The scope's last versions, the oldest first.

@@ -1,33 +1,37 @@
 //! Builds the status report from a run's counts and watermarks.
 
+use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::{PartitionId, WatermarkPair};
-use corrflow_dataflows::{Duration, INFINITY};
+use foldhash::HashMap;
 
+use super::diagnosis::{self, Diagnosed};
+use super::figures::{Figures, Holder, ScopeFigures};
 use super::observation::Observation;
-use super::report::{FORMAT, LateBucket, Latency, RecordBreakdown, SlowestPartition, seconds};
-use super::{PartitionReport, PartitionState, Phase, ScopeReport, SourceReport, StatusReport, diagnosis, rules};
+use super::report::{FORMAT, Latency, RecordBreakdown, seconds};
+use super::{PartitionReport, PartitionState, Phase, SourceReport, StatusReport};
 use crate::base::clock::{Stamp, now};
-use crate::base::text::STATUS_NAMES;
 use crate::plan::ScopeIndex;
-use crate::record::{QuarantineReason, ScopeCounts, Stream};
+use crate::record::{QuarantineReason, ScopeCounts};
 
-/// The upper bounds that a lateness histogram can have, as multiples of a unit in seconds.
-const BUCKET_BOUNDS: [(f64, &[i32]); 5] = [
-    (0.001, &[1, 10, 50, 100, 250, 500]),
-    (1.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
-    (60.0, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
-    (3600.0, &[1, 2, 3, 4, 5, 6, 8, 12, 18]),
-    (86_400.0, &[1, 2, 3, 7, 14, 30, 90, 365, 3650, 3_650_000]),
+const SECOND: Time = 1_000_000;
+/// The upper bounds that a lateness histogram can have, as multiples of a unit.
+const BUCKET_BOUNDS: [(Time, &[Time]); 5] = [
+    (SECOND / 1000, &[1, 10, 50, 100, 250, 500]),
+    (SECOND, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
+    (60 * SECOND, &[1, 2, 3, 5, 10, 15, 20, 30, 45]),
+    (3600 * SECOND, &[1, 2, 3, 4, 5, 6, 8, 12, 18]),
+    (86_400 * SECOND, &[1, 2, 3, 7, 14, 30, 90, 365, 3650, 3_650_000]),
 ];
 const MAX_BUCKETS: usize = 7;
 
-/// The partition that holds back a scope's watermark, and how far it is behind the newest.
-type Slowest = Option<(PartitionId, Option<Duration>)>;
+/// Where each partition that is shown stands in the report: see [`Holder::place`].
+type Places = HashMap<PartitionId, (usize, usize)>;
 
 impl Observation<'_> {
-    pub fn describe(&self, latency: Option<Latency>) -> StatusReport {
-        let slowest: Vec<_> = (0..self.plan.scopes.len()).map(|scope| self.stats.clocks.holder(scope)).collect();
-        StatusReport {
+    /// The report without its scopes, and their figures.
+    pub fn describe(&self, latency: Option<Latency>) -> (StatusReport, Figures) {
+        let (Diagnosed { diagnoses, warnings }, mut places) = (diagnosis::diagnose(self), Places::default());
+        let report = StatusReport {
             format: FORMAT,
             pipeline: self.plan.name.clone(),
             mode: self.mode,
@@ -37,26 +41,34 @@ impl Observation<'_> {
             clock: Stamp::of(self.stats.clock()).filter(|_| !self.stats.records.is_empty()),
             overload_step: self.stats.step,
             latency,
-            diagnoses: diagnosis::diagnose(self),
-            sources: (0..self.plan.sources.len()).map(|source| self.source(source, &slowest)).collect(),
-            scopes: slowest.iter().enumerate().map(|(scope, slowest)| self.scope(scope, *slowest)).collect(),
-        }
+            diagnoses,
+            sources: (0..self.plan.sources.len()).map(|source| self.source(source, &mut places)).collect(),
+            scopes: [].into(),
+        };
+        let lengths = self.lengths.into_iter().flatten();
+        let lengths: HashMap<_, _> =
+            lengths.filter_map(|(file, length)| Some((file.strip_prefix("correlation.")?, *length))).collect();
+        let scopes = self.plan.scopes.iter().zip(warnings).enumerate().map(|(index, (scope, warnings))| {
+            let output_bytes = self.lengths.map(|_| lengths.get(scope.name.as_str()).copied().unwrap_or(0));
+            ScopeFigures { warnings, output_bytes, ..self.scope(index, &places) }
+        });
+        (report, Figures::new(scopes))
     }
 
-    fn source(&self, index: usize, slowest: &[Slowest]) -> SourceReport {
+    fn source(&self, index: usize, places: &mut Places) -> SourceReport {
         let (counts, clocks) = (&self.totals.sources[index], &self.stats.clocks.sources[index]);
-        let active = clocks.active(self.stats.clock());
-        let partitions = (0..).zip(&clocks.partitions).filter_map(|(partition, clock)| {
+        let (active, mut partitions) = (clocks.active(self.stats.clock()), Vec::new());
+        for (partition, clock) in (0..).zip(&clocks.partitions) {
             let id = PartitionId { source: index as u32, partition };
-            let (partition, log) = self.stats.name(self.plan, id)?;
+            let Some((partition, log)) = self.stats.name(self.plan, id) else { continue };
             let state = match () {
                 () if clock.ended_in.is_some() => PartitionState::Ended,
                 () if active.binary_search(&(id.partition as usize)).is_ok() => PartitionState::Active,
                 () => PartitionState::Idle,
             };
             let lag = self.input.as_ref().and_then(|input| input.lags.get(&id));
-            let held = self.plan.scopes.iter().zip(slowest).filter(|(_, slowest)| slowest.is_some_and(|it| it.0 == id));
-            Some(PartitionReport {
+            places.insert(id, (index, partitions.len()));
+            partitions.push(PartitionReport {
                 partition,
                 log,
                 state,
@@ -65,50 +77,39 @@ impl Observation<'_> {
                 watermark: Stamp::of(clocks.watermark(clock)),
                 lag_seconds: lag.map(|lag| seconds(lag.micros)),
                 backlog: lag.map(|lag| lag.backlog),
-                holds_back: held.map(|(scope, _)| scope.name.clone()).collect(),
-            })
-        });
+                holds_back: Vec::new(),
+            });
+        }
         SourceReport {
             name: self.plan.sources[index].name.clone(),
             read: counts.read,
             duplicates: counts.duplicates,
             quarantined: QuarantineReason::ALL.map(|it| (it.name().to_owned(), counts.quarantined[it as usize])).into(),
             not_numbers: counts.non_numbers.reports(),
-            partitions: partitions.collect(),
+            partitions,
         }
     }
 
-    fn scope(&self, index: ScopeIndex, slowest: Slowest) -> ScopeReport {
+    fn scope(&self, index: ScopeIndex, places: &Places) -> ScopeFigures {
         let (scope, counts) = (&self.plan.scopes[index], &self.totals.scopes[index]);
         let WatermarkPair { watermark, settled } = self.stats.clocks.scopes[index].reached;
-        let usage = Some(self.stats.usage[index]).filter(|_| self.phase != Phase::Finished);
-        let held_by = slowest.and_then(|(id, behind)| {
-            Some(SlowestPartition {
-                source: self.plan.sources[id.source as usize].name.clone(),
-                partition: self.stats.name(self.plan, id)?.0,
-                behind_seconds: behind.map(|behind| seconds(behind.micros())),
-            })
-        });
-        let file = Stream::Correlation(index as u32).name(self.plan);
-        ScopeReport {
-            name: scope.name.clone(),
-            excluded_by_null: counts.excluded.reports(),
-            watermark: Stamp::of(watermark),
-            settled: Stamp::of(settled),
-            ended: watermark == INFINITY,
+        let held_by = self.holders[index]
+            .and_then(|(id, behind)| Some(Holder { place: *places.get(&id)?, behind: behind.map(|it| it.micros()) }));
+        let roles = 0..if counts.matched() > 0 { scope.roles.len() } else { 0 };
+        ScopeFigures {
+            watermark,
+            settled,
             held_by,
             suspended: self.stats.suspended[index],
+            warnings: Vec::new(),
             funnel: self.breakdown(index),
-            roles: rules::roles(self.plan, scope, &counts.roles),
+            roles: roles.map(|role| [counts.roles.matched(role), counts.roles.admitted(role)]).collect(),
             roles_since_upgrade: counts.roles.is_partial,
-            asserts_absence: scope.operator.declaration().rests_on_absence,
-            retracted_when: rules::retracted_when(self.plan, scope),
-            emitted_by_status: STATUS_NAMES.map(str::to_owned).into_iter().zip(counts.versions).collect(),
-            budget_bytes: scope.state_budget,
-            state_bytes: usage.map(|it| it.categories().map(|(name, bytes)| (name.to_owned(), bytes)).into()),
-            allowed_lateness_seconds: seconds(scope.allowed_lateness.micros()),
+            excluded_by_null: counts.excluded.reports(),
+            versions: counts.versions,
+            state: Some(self.stats.usage[index]).filter(|_| self.phase != Phase::Finished),
             too_late: histogram(counts),
-            output_bytes: self.lengths.map(|lengths| lengths.get(&file).copied().unwrap_or(0)),
+            output_bytes: None,
         }
     }
 
@@ -132,23 +133,21 @@ impl Observation<'_> {
     }
 }
 
-/// From the first bucket that has an event to the last.
-fn histogram(counts: &ScopeCounts) -> Vec<LateBucket> {
-    let bounds = BUCKET_BOUNDS.iter().flat_map(|(unit, steps)| steps.iter().map(move |step| unit * f64::from(*step)));
-    let mut buckets: Vec<_> = bounds.map(|up_to_seconds| LateBucket { up_to_seconds, events: 0 }).collect();
-    for (needed, count) in counts.late.iter() {
-        let bucket = buckets.partition_point(|bucket| bucket.up_to_seconds < seconds(needed)).min(buckets.len() - 1);
-        buckets[bucket].events += count;
-    }
-    let is_used = |bucket: &LateBucket| bucket.events > 0;
-    let Some((first, last)) = buckets.iter().position(is_used).zip(buckets.iter().rposition(is_used)) else {
+/// The upper bound and the events of each bucket, from the first that has an event to the last.
+fn histogram(counts: &ScopeCounts) -> Vec<(Time, u64)> {
+    if counts.late.count() == 0 {
         return Vec::new();
-    };
-    let joined = |buckets: &[LateBucket]| LateBucket {
-        events: buckets.iter().map(|bucket| bucket.events).sum(),
-        ..buckets[buckets.len() - 1]
-    };
-    buckets[first..=last].chunks((last + 1 - first).div_ceil(MAX_BUCKETS)).map(joined).collect()
+    }
+    let bounds = BUCKET_BOUNDS.iter().flat_map(|(unit, steps)| steps.iter().map(move |step| unit * step));
+    let mut buckets: Vec<_> = bounds.map(|bound| (bound, 0)).collect();
+    for (needed, count) in counts.late.iter() {
+        let bucket = buckets.partition_point(|(bound, _)| *bound < needed).min(buckets.len() - 1);
+        buckets[bucket].1 += count;
+    }
+    let is_used = |(_, events): &(Time, u64)| *events > 0;
+    let used = buckets.iter().position(is_used).unwrap_or(0)..=buckets.iter().rposition(is_used).unwrap_or(0);
+    let joined = |buckets: &[(Time, u64)]| (buckets[buckets.len() - 1].0, buckets.iter().map(|it| it.1).sum());
+    buckets[used.clone()].chunks(used.count().div_ceil(MAX_BUCKETS)).map(joined).collect()
 }
 
 #[cfg(test)]
@@ -157,8 +156,8 @@ mod tests {
 
     fn buckets(needed_seconds: &[i64]) -> Vec<(f64, u64)> {
         let mut counts = ScopeCounts::default();
-        needed_seconds.iter().for_each(|needed| counts.late.record(needed * 1_000_000));
-        histogram(&counts).iter().map(|bucket| (bucket.up_to_seconds, bucket.events)).collect()
+        needed_seconds.iter().for_each(|needed| counts.late.record(needed * SECOND));
+        histogram(&counts).into_iter().map(|(bound, events)| (seconds(bound), events)).collect()
     }
 
     #[test]

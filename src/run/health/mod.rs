@@ -10,6 +10,7 @@ mod cache;
 mod describe;
 mod diagnosis;
 mod examples;
+mod figures;
 mod latency;
 mod liveness;
 mod observation;
@@ -20,6 +21,7 @@ mod retention;
 mod rules;
 mod saved;
 mod stats;
+mod tally;
 
 pub(crate) use cache::{CachedVersion, StatusCache};
 pub(crate) use observation::InputHealth;
@@ -30,5 +32,6 @@ pub(crate) use report::{
 };
 pub(crate) use retention::RetentionWatch;
 pub(crate) use rules::roles;
-pub(crate) use saved::{load, saved_at};
+pub(crate) use saved::{SavedReport, load};
 pub(crate) use stats::{RoundStats, WorkerStats, note_silences};
+pub(crate) use tally::{Tally, first_diagnoses};

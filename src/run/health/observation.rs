@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
+use super::stats::Slowest;
 use super::{Mode, Phase, RoundStats};
 use crate::base::clock::now;
 use crate::base::threads::lock;
@@ -27,6 +28,8 @@ pub(super) struct Observation<'a> {
     /// The counts that most diagnoses go by: those of the last periods in a live run, and the totals in a replay.
     pub recent: &'a Counts,
     pub stats: &'a RoundStats,
+    /// One for each scope.
+    pub holders: Vec<Slowest>,
     pub input: Option<InputStatus>,
     /// Records a second.
     pub rates: Option<BTreeMap<PartitionId, f64>>,

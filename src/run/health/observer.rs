@@ -1,5 +1,6 @@
 //! Follows a run from the thread that writes its output, and reports on what is committed.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,18 +11,23 @@ use corrflow_dataflows::runtime::PartitionId;
 
 use super::alerts::AlertLogger;
 use super::cache::StatusCache;
+use super::figures::Figures;
 use super::latency::Latencies;
 use super::observation::Observation;
 use super::periods::Periods;
-use super::{Diagnosis, InputHealth, Mode, Phase, RetentionWatch, RoundStats, StatusReport, examples, saved};
+use super::{
+    Diagnosis, InputHealth, Mode, Phase, RetentionWatch, RoundStats, ScopeReport, StatusReport, examples, rules, saved,
+};
 use crate::base::clock::now;
 use crate::base::error::Result;
 use crate::engine::input::Spellings;
 use crate::io::sinks::Positions;
-use crate::plan::Plan;
+use crate::plan::{MANY_SCOPES, Plan};
 use crate::record::{Counts, KeptVersion, Line, Output};
 
-const PUBLISH_EVERY: Duration = Duration::from_millis(250);
+/// A report takes some time for each scope, so reports of many scopes are further apart, within these bounds.
+const PUBLISH_EVERY: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+const PAUSE_FOR_EACH_SCOPE: Duration = Duration::from_micros(333);
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 const RATES_OVER: Duration = Duration::from_secs(5);
 
@@ -32,6 +38,8 @@ pub(crate) struct Observer {
     cache: Option<&'static StatusCache>,
     pub input_health: InputHealth,
     pub retention: RetentionWatch,
+    descriptions: OnceCell<Arc<[ScopeReport]>>,
+    has_saved_descriptions: bool,
     stats: RoundStats,
     /// For the rounds that are not committed yet: when each began, and the versions that the cache is to keep.
     began: Vec<Time>,
@@ -69,6 +77,8 @@ impl Observer {
             cache: StatusCache::if_enabled(),
             input_health: InputHealth::default(),
             retention: RetentionWatch::default(),
+            descriptions: OnceCell::new(),
+            has_saved_descriptions: false,
             samples: VecDeque::new(),
             stats,
             began: Vec::new(),
@@ -109,13 +119,16 @@ impl Observer {
         self.versions.append(&mut versions);
     }
 
-    /// Says that all observed rounds are committed, and reports on them if a report is due. `lengths` gives the lengths
-    /// of the output folder's files.
-    pub fn committed(&mut self, totals: &Counts, lengths: impl FnOnce() -> Positions) {
+    /// Says that all observed rounds are committed. Returns whether it is time to [publish](Self::publish) a report.
+    pub fn committed(&mut self) -> bool {
         self.note_commit();
-        if self.published.is_some_and(|at| at.elapsed() < PUBLISH_EVERY) {
-            return;
-        }
+        let pause = (PAUSE_FOR_EACH_SCOPE * self.plan.scopes.len() as u32).clamp(PUBLISH_EVERY[0], PUBLISH_EVERY[1]);
+        let has_reader = self.mode == Mode::Run || self.cache.is_some() || self.is_save_due();
+        has_reader && self.published.is_none_or(|at| at.elapsed() >= pause)
+    }
+
+    /// `lengths` are those of the output folder's files.
+    pub fn publish(&mut self, totals: &Counts, lengths: &Positions) {
         self.published = Some(Instant::now());
         self.sample();
         self.periods.turn();
@@ -123,34 +136,58 @@ impl Observer {
             self.read = (totals.read(), Instant::now());
         }
         let is_recovering = self.mode == Mode::Run && self.input_health.last().is_none();
-        let report = self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, &lengths());
+        let (report, figures) =
+            self.report(if is_recovering { Phase::Starting } else { Phase::Running }, totals, lengths);
         if self.mode == Mode::Run && !is_recovering {
             self.alerts.announce(&report.diagnoses);
         }
-        if let Some(folder) = self.folder.as_ref().filter(|_| self.saved.is_none_or(|at| at.elapsed() > SAVE_EVERY)) {
+        if self.is_save_due() {
             // If the disk has failed, writing the output will fail too, and that error is reported.
-            let _ = saved::save(folder, &report);
-            self.saved = Some(Instant::now());
+            let _ = self.save(&report, &figures);
+            self.saved = self.published;
         }
-        self.publish(report);
+        self.show(report, figures);
     }
 
     /// Makes the last report, about the whole of the run, and returns its diagnoses.
     pub fn conclude(&mut self, phase: Phase, totals: &Counts, lengths: &Positions) -> Result<Vec<Diagnosis>> {
         self.note_commit();
         self.samples.clear();
-        let report = self.report(phase, totals, lengths);
+        let (report, figures) = self.report(phase, totals, lengths);
         if let Some(folder) = &self.folder {
-            // A finished replay must leave the same bytes each time, so its report has no wall-clock figures.
-            let mut reproducible = StatusReport { run_id: None, reported_at: None, latency: None, ..report.clone() };
-            reproducible.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
-            saved::save(folder, if phase == Phase::Finished { &reproducible } else { &report })?;
+            let mut whole = figures.complete(report.clone(), self.descriptions());
+            if phase == Phase::Finished {
+                // A finished replay must leave the same bytes each time, so its report has no wall-clock figures.
+                (whole.run_id, whole.reported_at, whole.latency) = (None, None, None);
+                whole.diagnoses.retain(|it| it.code != Spellings::CODE || self.first_lookalikes.contains(&it.what));
+            }
+            saved::save_whole(folder, &whole)?;
         }
         let mut diagnoses = report.diagnoses.clone();
         // A replay has already warned of lookalike keys on standard error.
         diagnoses.retain(|it| it.code != Spellings::CODE || self.mode == Mode::Run);
-        self.publish(report);
+        self.show(report, figures);
         Ok(diagnoses)
+    }
+
+    fn descriptions(&self) -> &Arc<[ScopeReport]> {
+        self.descriptions.get_or_init(|| self.plan.scopes.iter().map(|it| rules::description(&self.plan, it)).collect())
+    }
+
+    fn is_save_due(&self) -> bool {
+        self.folder.is_some() && self.saved.is_none_or(|at| at.elapsed() >= SAVE_EVERY)
+    }
+
+    fn save(&mut self, report: &StatusReport, figures: &Figures) -> Result<()> {
+        let Some(folder) = &self.folder else { return Ok(()) };
+        if self.plan.scopes.len() <= MANY_SCOPES {
+            return saved::save_whole(folder, &figures.complete(report.clone(), self.descriptions()));
+        }
+        if !self.has_saved_descriptions {
+            saved::save_descriptions(folder, report, Arc::clone(self.descriptions()))?;
+            self.has_saved_descriptions = true;
+        }
+        saved::save(folder, report, Some(figures))
     }
 
     fn note_commit(&mut self) {
@@ -160,9 +197,10 @@ impl Observer {
         }
     }
 
-    fn publish(&self, report: StatusReport) {
+    fn show(&self, report: StatusReport, figures: Figures) {
         if let Some(cache) = self.cache {
-            cache.publish(report);
+            let descriptions = Arc::clone(self.descriptions());
+            cache.publish(move || figures.complete(report, &descriptions));
         }
     }
 
@@ -180,7 +218,7 @@ impl Observer {
         Some(after.iter().map(|(id, records)| (*id, rate(id, records))).collect())
     }
 
-    fn report(&self, phase: Phase, totals: &Counts, lengths: &Positions) -> StatusReport {
+    fn report(&self, phase: Phase, totals: &Counts, lengths: &Positions) -> (StatusReport, Figures) {
         let recent = (self.mode == Mode::Run).then(|| self.periods.counts(phase.is_over()));
         let observed = Observation {
             plan: &self.plan,
@@ -192,12 +230,13 @@ impl Observer {
             totals,
             recent: recent.as_ref().unwrap_or(totals),
             stats: &self.stats,
+            holders: self.stats.holders(),
             input: self.input_health.last(),
             rates: self.rates(),
             lengths: self.folder.as_ref().map(|_| lengths),
         };
-        let mut report = observed.describe(self.latencies.describe());
+        let (mut report, figures) = observed.describe(self.latencies.describe());
         self.retention.review(&mut report);
-        report
+        (report, figures)
     }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Stamp;
 use crate::base::text::printable;
-use crate::plan::Step;
+use crate::plan::{Rule, Step};
 use crate::record::{ExclusionReport, NonNumberReport};
 
 pub(super) const FORMAT: u32 = 1;
@@ -54,7 +55,7 @@ pub(crate) struct StatusReport {
     pub latency: Option<Latency>,
     pub diagnoses: Vec<Diagnosis>,
     pub sources: Vec<SourceReport>,
-    pub scopes: Vec<ScopeReport>,
+    pub scopes: Arc<[ScopeReport]>,
 }
 
 /// From the cut of a tick to its commit; in a replay, from the start of a round to its being written.
@@ -69,7 +70,7 @@ pub(crate) struct Latency {
     pub buckets: Vec<(f64, u64)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Severity {
     Warning,
@@ -83,6 +84,9 @@ pub(crate) struct Diagnosis {
     pub severity: Severity,
     pub source: Option<String>,
     pub scope: Option<String>,
+    /// If it stands for many scopes, their number. Then it has no `scope`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scopes: Option<u64>,
     pub what: String,
     pub advice: String,
     /// The start of a record that shows it.
@@ -140,9 +144,19 @@ pub(crate) struct PartitionReport {
     pub holds_back: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ScopeReport {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule: Option<Arc<Rule>>,
+    #[serde(default = "stored_without_it")]
+    pub enabled: bool,
+    /// Whether it comes from another file than the pipeline's own.
+    #[serde(default)]
+    pub included: bool,
+    /// The codes of the warnings that are about it.
+    #[serde(default)]
+    pub warnings: Vec<String>,
     #[serde(default)]
     pub excluded_by_null: Vec<ExclusionReport>,
     pub watermark: Option<Stamp>,
@@ -176,6 +190,10 @@ pub(crate) struct ScopeReport {
     pub output_bytes: Option<u64>,
 }
 
+fn stored_without_it() -> bool {
+    true
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RoleReport {
     pub name: String,
@@ -198,7 +216,7 @@ pub(crate) struct SlowestPartition {
 }
 
 /// What became of the records of a scope's sources. `read` is the sum of the seven fields after it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct RecordBreakdown {
     pub read: u64,
     pub quarantined: u64,

@@ -1,9 +1,26 @@
-//! What a report says of a scope's roles and conditions, for readers that do not have the pipeline file.
+//! What a report says of a scope itself, its roles and its conditions, for readers that do not have the pipeline file.
 
-use super::RoleReport;
+use super::report::seconds;
+use super::{RoleReport, ScopeReport};
 use crate::base::text::printable;
 use crate::plan::{Content, Input, Plan, Scope, Subject, Usage};
 use crate::record::RoleCounts;
+
+/// The part of a scope's report that never changes.
+pub(super) fn description(plan: &Plan, scope: &Scope) -> ScopeReport {
+    ScopeReport {
+        name: scope.name.clone(),
+        rule: scope.rule.clone(),
+        enabled: scope.is_enabled,
+        included: scope.is_included,
+        roles: roles(plan, scope, &RoleCounts::default()),
+        asserts_absence: scope.operator.declaration().rests_on_absence,
+        retracted_when: retracted_when(plan, scope),
+        budget_bytes: scope.state_budget,
+        allowed_lateness_seconds: seconds(scope.allowed_lateness.micros()),
+        ..ScopeReport::default()
+    }
+}
 
 pub(crate) fn roles(plan: &Plan, scope: &Scope, counts: &RoleCounts) -> Vec<RoleReport> {
     let is_direct = |input: &Input| !input.revises && !matches!(input.subject, Subject::Identifiers(_));
@@ -25,7 +42,7 @@ pub(crate) fn roles(plan: &Plan, scope: &Scope, counts: &RoleCounts) -> Vec<Role
 
 /// What can retract a correlation of the scope, as phrases. Merging with another, a gap and the end of the input are
 /// left out, because the retraction itself names those.
-pub(super) fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
+fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     let declaration = scope.operator.declaration();
     if declaration.windows.are_final_on_arrival() {
         return Vec::new();

@@ -4,12 +4,16 @@ use std::collections::BTreeMap;
 
 use corrflow_dataflows::runtime::{PartitionId, ProgressMark, Usage, Watermarks};
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::governor::{GovernorState, total_usage};
 use crate::engine::{Engine, RunState};
 use crate::plan::{Plan, Step};
 use crate::record::{Counts, Output, Silence};
+
+/// The partition that holds back a scope's watermark, and how far it is behind the newest.
+pub(super) type Slowest = Option<(PartitionId, Option<Duration>)>;
 
 /// One worker's part, which travels with its output.
 #[derive(Clone, Serialize, Deserialize)]
@@ -66,6 +70,12 @@ impl RoundStats {
     ) -> Self {
         let suspended = governor.scopes.iter().map(|scope| scope.is_suspended()).collect();
         Self { began: None, names: None, clocks, records, step: governor.step, usage, suspended }
+    }
+
+    /// For each scope. It is worked out once for all that read the same sources.
+    pub(super) fn holders(&self) -> Vec<Slowest> {
+        let (mut known, scopes) = (HashMap::default(), self.clocks.scopes.iter().enumerate());
+        scopes.map(|(scope, clock)| *known.entry(&clock.sources).or_insert_with(|| self.clocks.holder(scope))).collect()
     }
 
     /// The end of the last tick.

@@ -3,7 +3,7 @@
 
 use corrflow_dataflows::runtime::WatermarkPair;
 use corrflow_dataflows::{Tick, Time};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::error::{Error, Result};
 use crate::engine::governor::{GovernedScope, GovernorState, IdMeter};
@@ -60,9 +60,19 @@ pub(crate) struct SavedScope {
     watermark: Time,
     /// Format 1 has no settled watermark, as its one watermark did the work of both.
     settled: Option<Time>,
+    /// Most scopes of a rule library have nothing to store in this and the next.
+    #[serde(serialize_with = "counts_in_short")]
     pub counts: ScopeCounts,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "GovernedScope::is_default")]
     pub governed: GovernedScope,
+}
+
+/// A count that is left out reads as zero.
+fn counts_in_short<S: Serializer>(counts: &ScopeCounts, serializer: S) -> Result<S::Ok, S::Error> {
+    match *counts == (ScopeCounts { offered: counts.offered, ..ScopeCounts::default() }) {
+        true => serializer.collect_map([("offered", counts.offered)]),
+        false => counts.serialize(serializer),
+    }
 }
 
 impl SavedScope {

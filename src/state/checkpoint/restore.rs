@@ -3,11 +3,14 @@
 //! A scope keeps its state if its fingerprint is the same: that covers its own settings and those that turn its
 //! sources' records into events. The state of a scope or an insight is dropped only if the user names it.
 
+use std::collections::{HashMap, HashSet};
+
 use super::header::Header;
 use super::keys::{self, prefix_of};
 use crate::base::error::{Error, Result};
+use crate::base::text::{abridged, counted};
 use crate::engine::RunState;
-use crate::plan::Plan;
+use crate::plan::{FEW_SCOPES, Plan};
 use crate::record::{Counts, RoleCounts};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,9 +61,10 @@ impl Restored {
         }
         let governor = &mut restored.run_state.governor;
         (governor.step, governor.last_tick) = (header.step, header.last_tick.unwrap_or(governor.last_tick));
+        let places: HashMap<_, usize> = plan.scopes.iter().map(|scope| scope.name.as_str()).zip(0..).collect();
         for saved in &header.scopes {
             // A scope that starts afresh keeps its watermark, so that it does not emit again what it had made final.
-            if let Some(index) = plan.scope_index(&saved.id) {
+            if let Some(&index) = places.get(saved.id.name()) {
                 (restored.run_state.watermarks[index], restored.counts.scopes[index]) =
                     (saved.reached(), saved.counts.clone());
                 let roles = &mut restored.counts.scopes[index].roles;
@@ -103,7 +107,7 @@ fn require_resets(dropped: &[(&str, &str, Difference)], resets: &[String]) -> Re
         return Ok(());
     }
     let advice = format!("undo that, or add {} to drop the open windows", flags.join(" "));
-    Err(Error::Usage(format!("{} since the state was written; {advice}", changes.join(", "))))
+    Err(Error::Usage(format!("{} since the state was written; {advice}", abridged(changes, FEW_SCOPES))))
 }
 
 /// For each scope and insight: which of the two it is, its name, and how it differs from the checkpoint's.
@@ -114,17 +118,25 @@ fn differences<'a>(header: &'a Header, plan: &'a Plan) -> Vec<(&'static str, &'a
     let scopes = plan.scopes.iter().map(|it| ("scope", it.name.as_str(), &it.fingerprint));
     let now: Vec<_> =
         scopes.chain(plan.insights.iter().map(|it| ("insight", it.name.as_str(), &it.fingerprint))).collect();
+    let before: HashMap<_, _> = saved.iter().map(|&(kind, name, fingerprint)| ((kind, name), fingerprint)).collect();
+    let remaining: HashSet<_> = now.iter().map(|&(kind, name, _)| (kind, name)).collect();
     let present = now.iter().map(|&(kind, name, fingerprint)| {
-        let same = saved.iter().find(|it| (it.0, it.1) == (kind, name)).map(|it| it.2 == fingerprint);
+        let same = before.get(&(kind, name)).map(|before| *before == fingerprint);
         (kind, name, same.map_or(Difference::New, |same| if same { Difference::Kept } else { Difference::Changed }))
     });
-    let removed = saved.iter().filter(|old| now.iter().all(|it| (it.0, it.1) != (old.0, old.1)));
+    let removed = saved.iter().filter(|old| !remaining.contains(&(old.0, old.1)));
     present.chain(removed.map(|&(kind, name, _)| (kind, name, Difference::Removed))).collect()
 }
 
-/// A line for each scope and source, on what a run of `plan` would keep.
+/// A line for each scope and source, on what a run of `plan` would keep. Many unchanged scopes share one line.
 pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
-    let scopes = differences(header, plan).into_iter().map(|(kind, name, difference)| match difference {
+    let mut differences = differences(header, plan);
+    let is_summed_up = |it: &mut (&str, &str, Difference)| {
+        plan.scopes.len() > FEW_SCOPES && it.0 == "scope" && it.2 == Difference::Kept
+    };
+    let unchanged = Some(differences.extract_if(.., is_summed_up).count() as u64).filter(|count| *count > 0);
+    let unchanged = unchanged.map(|count| format!("{}: unchanged, the state is kept", counted(count, "scope")));
+    let scopes = differences.into_iter().map(|(kind, name, difference)| match difference {
         Difference::Kept => format!("{kind} {name}: unchanged, its state is kept"),
         Difference::New => format!("{kind} {name}: new, it starts where its sources stand"),
         Difference::Changed => format!("{kind} {name}: changed, it needs --reset-scope {name}"),
@@ -139,5 +151,5 @@ pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
         };
         format!("source {}: {difference}", source.name)
     });
-    scopes.chain(sources).collect()
+    unchanged.into_iter().chain(scopes).chain(sources).collect()
 }

@@ -32,6 +32,9 @@ pub(super) struct Progress {
     pub checkpoints: Vec<CheckpointRef>,
     #[serde(rename = "lengths")]
     pub positions: Positions,
+    /// Whether `positions` has only those that have changed since the previous progress record.
+    #[serde(default)]
+    pub is_incremental: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -36,8 +36,10 @@ pub(crate) struct CommitLog {
     ledger: Box<dyn Ledger>,
     /// Whether nothing had ever been committed when the log was opened.
     pub is_new: bool,
-    /// What the next commit will say.
+    /// What the next commit will say, with all positions.
     progress: Progress,
+    /// Whether the ledger keeps a record with all positions for as long as it keeps the next one.
+    has_all_positions: bool,
     /// What the ticks that are run again must give. `None` if their output cannot be compared.
     expected: Option<Digests>,
     /// The numbers of the last tick whose manifest was appended, whose manifest was committed, and that was computed.
@@ -56,6 +58,7 @@ impl CommitLog {
             ledger,
             is_new: last.is_none(),
             progress: Progress { release: RELEASE.to_owned(), digests: Vec::new(), ..last.unwrap_or_default() },
+            has_all_positions: false,
             expected: None,
             appended: 0,
             committed: 0,
@@ -144,10 +147,24 @@ impl CommitLog {
 
     /// Commits what was appended, with a progress record. The sinks must have been synced up to `positions`.
     pub fn commit(&mut self, positions: Positions, checkpoints: &[CheckpointRef]) -> Result<()> {
+        // Thousands of files may have a position, of which a tick moves few.
+        let mut moved = positions;
+        moved.retain(|name, position| self.progress.positions.get(name) != Some(position));
         // The positions of removed scopes stay, in case the scopes come back.
-        self.progress.positions.extend(positions);
+        self.progress.positions.extend(moved.clone());
         self.progress.checkpoints = checkpoints.to_vec();
-        self.ledger.append(&LedgerEntry::Progress(self.progress.clone()).into_bytes()?)?;
+        let is_incremental =
+            std::mem::replace(&mut self.has_all_positions, true) && !self.progress.positions.is_empty();
+        let record = Progress {
+            done_through: self.progress.done_through,
+            release: RELEASE.to_owned(),
+            rules: self.progress.rules.clone(),
+            digests: self.progress.digests.clone(),
+            checkpoints: checkpoints.to_vec(),
+            positions: if is_incremental { moved } else { self.progress.positions.clone() },
+            is_incremental,
+        };
+        self.ledger.append(&LedgerEntry::Progress(record).into_bytes()?)?;
         self.ledger.commit()?;
         faults::crash_at(if self.progress.digests.is_empty() { "manifest-committed" } else { "output-committed" });
         self.progress.digests.clear();
@@ -155,8 +172,9 @@ impl CommitLog {
         Ok(())
     }
 
-    /// A position at or before all that is appended from now on.
+    /// A position at or before all that is appended from now on. What is before it may be trimmed one day.
     pub fn end(&mut self) -> Result<u64> {
+        self.has_all_positions = false;
         self.ledger.end()
     }
 
@@ -185,18 +203,24 @@ fn parse(ledger: &str, entries: &[Vec<u8>]) -> Result<Vec<LedgerEntry>> {
     entries.iter().map(|entry| LedgerEntry::read(ledger, entry)).collect()
 }
 
-/// Every commit ends on a progress record, but any number of aborted entries may follow, so it looks ever further back.
+/// The last progress record, with all positions. Every commit ends on one, but any number of aborted entries may follow,
+/// so it looks ever further back.
 fn last_progress(ledger: &mut dyn Ledger) -> Result<Option<Progress>> {
     let (end, mut back) = (ledger.end()?, 1u64);
     loop {
         back = back.saturating_mul(16);
+        let mut last = None::<Progress>;
         for entry in ledger.read_from(end.saturating_sub(back))?.iter().rev() {
-            if let LedgerEntry::Progress(progress) = LedgerEntry::read(&ledger.name(), entry)? {
-                return Ok(Some(progress));
+            let LedgerEntry::Progress(progress) = LedgerEntry::read(&ledger.name(), entry)? else { continue };
+            let known = &mut last.get_or_insert_with(|| progress.clone()).positions;
+            progress.positions.into_iter().for_each(|(name, position)| _ = known.entry(name).or_insert(position));
+            if !progress.is_incremental {
+                return Ok(last);
             }
         }
         if back >= end {
-            return Ok(None);
+            let damaged = || format!("{} has lost its first records; restore it from a backup", ledger.name());
+            return last.map_or(Ok(None), |_| Err(Error::Failed(damaged())));
         }
     }
 }

@@ -5,3 +5,4 @@ mod page;
 mod page_correlation;
 mod page_list;
 mod routes;
+mod rules;

@@ -5,5 +5,6 @@ mod causes;
 pub mod diagnoses;
 #[cfg(feature = "state")]
 mod liveness;
+mod many_scopes;
 #[cfg(feature = "state")]
 mod metrics;

@@ -6,5 +6,6 @@ mod failures;
 #[cfg(feature = "state")]
 mod live;
 #[cfg(feature = "state")]
+mod many_files;
 mod ownership;
 mod replay;

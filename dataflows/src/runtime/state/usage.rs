@@ -19,7 +19,7 @@ pub(crate) const SPAN_BYTES: u64 = 160;
 pub(crate) const MOST_SIGHTED_BYTES: u64 = 1 << 24;
 
 /// Logical bytes, by category.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Usage {
     /// Events in windows that are not final.
     pub windows: u64,

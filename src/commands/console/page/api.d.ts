@@ -1,5 +1,6 @@
 // What the routes under /api/v1 give. The Rust types are in src/run/health/report.rs and src/commands/console.
 
+/** What `/api/v1/overview` gives. */
 export interface Report {
   pipeline: string;
   mode: "run" | "replay";
@@ -11,11 +12,34 @@ export interface Report {
   diagnoses: Diagnosis[];
   sources: { name: string; partitions: Partition[] }[];
   scopes: Scope[];
+  ranked: boolean;
+  totals: { scopes: number; fired: number; troubled: number; disabled: number; described: number; versions: number };
+  fitting: number;
+  skipped: number;
+  limit: number;
+  chosen: Scope | null;
+  searchable: string[];
+}
+
+export interface Choices {
+  tags: string[];
+  authors: string[];
+}
+
+export interface Rule {
+  id?: string;
+  title?: string;
+  severity?: string;
+  tags: string[];
+  author?: string;
+  description?: string;
+  references: string[];
 }
 
 export interface Diagnosis {
   code: string;
   severity: "warning" | "note";
+  source: string | null;
   scope: string | null;
   what: string;
   advice: string;
@@ -39,6 +63,9 @@ export type Stage =
 
 export interface Scope {
   name: string;
+  rule?: Rule;
+  enabled: boolean;
+  warnings: string[];
   watermark: string | null;
   settled: string | null;
   ended: boolean;
@@ -82,6 +109,7 @@ export interface Head {
 
 export interface Listing {
   correlations: Head[];
+  rules: Record<string, Rule>;
   complete: boolean;
   skipped: number;
   older: string | null;
@@ -116,6 +144,7 @@ export interface Evidence {
 }
 
 export interface History {
+  rule: Rule | null;
   versions: Version[];
   evidence: Evidence[];
   cut: { role: string; count: number; cited: number }[];

@@ -4,8 +4,10 @@
 import { followCorrelation } from "./correlation.js";
 import { find, plain } from "./dom.js";
 import { get, Refusal } from "./feed.js";
-import { followList, showScopes } from "./list.js";
+import { offerChoices, setMenu } from "./filters.js";
+import { followList } from "./list.js";
 import { showReport } from "./overview.js";
+import { overviewQuery } from "./place.js";
 
 const POLL_MS = 1000;
 /** A frozen run accepts connections and never answers. The page says so after the first time, and gives up after the second. */
@@ -19,11 +21,12 @@ const trouble = find("trouble", HTMLElement);
 /** @type {Report | null} */
 let report = null;
 let answeredAt = new Date();
+/** The query of the last request for the report. */
+let asked = "";
 
 /** @param {Report} report */
-function follow({ run_id, scopes }) {
-  const versions = scopes.map((scope) => scope.funnel.emitted);
-  const output = { run: `${run_id}`, versions: `${versions}` };
+function follow({ run_id, totals }) {
+  const output = { run: `${run_id}`, versions: `${totals.versions}` };
   followList(output);
   followCorrelation(output);
 }
@@ -40,13 +43,17 @@ function complain({ status, message }) {
 
 async function refresh() {
   const doubt = setTimeout(() => complain(new Refusal(0, "The run does not answer.")), DOUBT_MS);
-  const outcome = await get("status", AbortSignal.timeout(GIVE_UP_MS)).catch((refusal) => refusal);
+  const wanted = `${overviewQuery()}`;
+  asked = wanted;
+  const outcome = await get(`overview?${wanted}`, AbortSignal.timeout(GIVE_UP_MS)).catch((refusal) => refusal);
   clearTimeout(doubt);
+  if (wanted !== asked) return;
   if (outcome instanceof Refusal) return complain(outcome);
   [report, answeredAt] = [/** @type {Report} */ (outcome), new Date()];
   [trouble.hidden, login.hidden, find("content", HTMLElement).hidden] = [true, true, false];
   showReport(report, true);
-  showScopes(report.scopes.map((scope) => scope.name));
+  setMenu("scope", report.searchable);
+  if (report.totals.described > 0) offerChoices(`${report.run_id}`);
   follow(report);
 }
 
@@ -63,5 +70,8 @@ login.addEventListener("submit", (event) => {
   sessionStorage.setItem("token", token.value.replace(/[^!-~]/g, ""));
   token.value = "";
 });
-addEventListener("popstate", () => report && follow(report));
+addEventListener("popstate", () => {
+  if (report) follow(report);
+  if (`${overviewQuery()}` !== asked) refresh();
+});
 poll();

@@ -4,6 +4,7 @@
 import { badge, count, element, find, link, pairs, plain, prose, show, stretch, table, time } from "./dom.js";
 import { Feed, Refusal } from "./feed.js";
 import { addressOf, correlation, fragmentOf, go, query } from "./place.js";
+import { ruleDetails, severity } from "./rule.js";
 import { roleKind, timeline } from "./timeline.js";
 
 /** @type {Record<string, string>} */
@@ -50,7 +51,7 @@ export function followCorrelation({ run, versions }) {
 /** @param {History} history */
 function showHistory(history) {
   shown = history;
-  const { versions, evidence, complete } = history;
+  const { rule, versions, evidence, complete } = history;
   const last = versions[versions.length - 1];
   const roles = [...new Set(evidence.map((event) => event.role))];
   const versionRows = versions.map((version) => ({
@@ -77,7 +78,17 @@ function showHistory(history) {
   const figures = pairs({ ...last.counts, ...last.values });
   const about = [plain(last.scope), stretch(last.window.start, last.window.end), figures].join(" · ");
   show("detail", [
-    element("div.heading", element("h2", plain(last.entity)), badge(last.status), element("small", about)),
+    element(
+      "div.heading",
+      element("h2", plain(last.entity) || "No entity"),
+      badge(last.status),
+      element("small", about),
+    ),
+    element(
+      "div.about",
+      rule ? element("p.what", severity(rule), plain(rule.title ?? last.scope)) : null,
+      ruleDetails(rule),
+    ),
     element("div.caveats", ...caveats(history, last)),
     element("h3", "Evidence: event time against arrival"),
     timeline(last, versions, evidence, roles, detail.clientWidth),

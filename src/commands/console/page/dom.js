@@ -128,6 +128,15 @@ export function link(name, address, label) {
 }
 
 /**
+ * A button of a pager. Without an address it is greyed out.
+ * @param {string} id
+ * @param {string} label
+ * @param {string | null} address
+ */
+export const turn = (id, label, address) =>
+  Object.assign(address === null ? element("a.turn", label) : link("a.turn.local", address, label), { id });
+
+/**
  * @param {string[]} columns A name that starts with `#` is that of a column of figures.
  * @param {{ cells: Child[], kind?: string, key?: string }[]} rows
  */
@@ -183,6 +192,7 @@ export const time = (stamp) => stamp?.replace("T", " ").replace(/(\.\d+)?Z$/, ""
  */
 export function stretch(start, end) {
   if (start === null || end === null) return "all time";
+  if (time(start) === time(end)) return time(start);
   const isOneDay = start.slice(0, 10) === end.slice(0, 10);
   return `${time(start)} to ${time(end).slice(isOneDay ? 11 : 0)}`;
 }

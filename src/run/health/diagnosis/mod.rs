@@ -5,6 +5,7 @@
 
 mod arrivals;
 mod duplicates;
+mod library;
 mod roles;
 mod scopes;
 mod sources;
@@ -16,7 +17,7 @@ use corrflow_dataflows::Duration;
 use super::observation::Observation;
 use super::{Diagnosis, Mode, Phase, Severity};
 use crate::engine::input::Spellings;
-use crate::plan::Step;
+use crate::plan::{FEW_SCOPES, Step};
 use crate::record::round_up;
 
 pub(super) const LATE: &str = "late";
@@ -30,7 +31,13 @@ pub(super) const TABLE_UNREADABLE: &str = "table_unreadable";
 /// A live run gets a note once it has read nothing for so many times its `patience`.
 const QUIET: i64 = 10;
 
-pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
+pub(super) struct Diagnosed {
+    pub diagnoses: Vec<Diagnosis>,
+    /// For each scope, the codes of the warnings about it.
+    pub warnings: Vec<Vec<String>>,
+}
+
+pub(super) fn diagnose(observed: &Observation<'_>) -> Diagnosed {
     let unreadable: Vec<_> =
         (0..observed.plan.sources.len()).map(|source| sources::unreadable(observed, source)).collect();
     let mut found: Vec<_> = [outage(observed), overload(observed), quiet(observed)].into_iter().flatten().collect();
@@ -49,7 +56,9 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
         found.extend(own.into_iter().map(|it| it.about_source(&observed.plan.sources[source].name)));
     }
     let is_readable = |source: usize| unreadable[source].is_none();
-    for (index, scope) in observed.plan.scopes.iter().enumerate() {
+    let (is_of_library, mut warnings) =
+        (library::membership(observed.plan), vec![Vec::new(); observed.plan.scopes.len()]);
+    for (index, scope) in observed.plan.scopes.iter().enumerate().filter(|(_, scope)| scope.is_enabled) {
         let mut own = scopes::wrong_keys(observed, index, &mut keys);
         own.extend(scopes::late(observed, index));
         own.extend(stalls::stalled(observed, index, is_readable));
@@ -58,12 +67,20 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
         let empty_roles = roles::without_events(observed, index, is_readable);
         own.extend(empty_roles.iter().map(|role| roles::diagnose(observed, index, *role)));
         let has_events = observed.totals.scopes[index].matched() > 0;
-        if !empty_roles.iter().any(|role| roles::prevents_output(observed, index, *role))
+        if is_of_library(scope) {
+            own.retain(|it| it.severity == Severity::Warning);
+        } else if !empty_roles.iter().any(|role| roles::prevents_output(observed, index, *role))
             && (has_events || scope.inputs.iter().all(|input| is_readable(input.source)))
         {
             own.extend(scopes::no_output(observed, index));
         }
+        warnings[index].extend(own.iter().filter(|it| it.severity == Severity::Warning).map(|it| it.code.clone()));
+        warnings[index].dedup();
         found.extend(own.into_iter().map(|it| Diagnosis { scope: Some(scope.name.clone()), ..it }));
+    }
+    if observed.plan.scopes.len() > FEW_SCOPES {
+        found = library::merged(found);
+        found.extend(library::no_output(observed));
     }
     for source in (0..unreadable.len()).filter(|source| is_readable(*source)) {
         found.extend(sources::missing_fields(observed, source, &keys));
@@ -73,7 +90,7 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Vec<Diagnosis> {
         found.push(Diagnosis::note(Spellings::CODE, lookalike.what, lookalike.advice).about_source(source));
     }
     found.sort_by_key(|diagnosis| diagnosis.severity);
-    found
+    Diagnosed { diagnoses: found, warnings }
 }
 
 /// A live run whose input has stopped. One that never had any gets a note for each scope instead.
@@ -103,7 +120,7 @@ fn overload(observed: &Observation<'_>) -> Option<Diagnosis> {
 impl Diagnosis {
     pub(super) fn warning(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {
         let (code, what, advice) = (code.to_owned(), what.into(), advice.into());
-        Self { code, severity: Severity::Warning, source: None, scope: None, what, advice, example: None }
+        Self { code, severity: Severity::Warning, source: None, scope: None, scopes: None, what, advice, example: None }
     }
 
     fn note(code: &str, what: impl Into<String>, advice: impl Into<String>) -> Self {

@@ -2,13 +2,15 @@
 
 use super::{Diagnosis, Observation, Severity, TABLE_UNREADABLE, share};
 use crate::base::clock::Stamp;
-use crate::base::text::{grouped, printable};
-use crate::plan::Content;
+use crate::base::text::{abridged, grouped, printable};
+use crate::plan::{Content, FEW_SCOPES};
 use crate::record::{QuarantineReason, SourceCounts};
 
 /// Up to one record in so many may be quarantined: of the recent ones, and of all that a live run has ever read.
 const TOLERATED: u64 = 100;
 const TOLERATED_EARLIER: u64 = 10;
+/// In a pipeline with many scopes, one diagnosis names the missing fields of a source, up to so many.
+const FIELDS_NAMED: usize = 12;
 
 /// Most of the source's recent records are quarantined.
 pub(super) fn unreadable(observed: &Observation<'_>, index: usize) -> Option<Diagnosis> {
@@ -78,9 +80,14 @@ pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(
         return Vec::new();
     }
     let slots = counts.unseen.iter().flatten().filter(|slot| !keys.contains(&(index, **slot)));
-    let diagnose = |field: &String| {
-        let field = printable(field, 80);
-        let what = format!("no record of source `{}` had the field `{field}`, so it was always null", source.name);
+    let fields = slots.filter_map(|slot| source.layout.fields.get(*slot)).map(|it| format!("`{}`", printable(it, 80)));
+    let fields: Vec<_> = fields.collect();
+    let faults = match observed.plan.scopes.len() > FEW_SCOPES && fields.len() > 1 {
+        true => vec![format!("the fields {}, so they were", abridged(fields, FIELDS_NAMED))],
+        false => fields.iter().map(|field| format!("the field {field}, so it was")).collect(),
+    };
+    let diagnose = |fault: String| {
+        let what = format!("no record of source `{}` had {fault} always null", source.name);
         Diagnosis {
             source: Some(source.name.clone()),
             // A rare field may still come.
@@ -88,7 +95,7 @@ pub(super) fn missing_fields(observed: &Observation<'_>, index: usize, keys: &[(
             ..Diagnosis::warning("missing_field", what, "check its spelling, and put text in single quotes")
         }
     };
-    slots.filter_map(|slot| source.layout.fields.get(*slot)).map(diagnose).collect()
+    faults.into_iter().map(diagnose).collect()
 }
 
 /// The source's times are all early in 1970, but would be recent if read in a larger unit, or as the digits of a date.

@@ -37,20 +37,22 @@ pub(super) fn stalled(
 
 /// The partition that a live run is waiting for, what is wrong with it, and what to try.
 fn holding(observed: &Observation<'_>, scope: ScopeIndex) -> Option<(PartitionId, String, &'static str)> {
-    let (id, behind) = observed.stats.clocks.holder(scope)?;
+    let (id, behind) = observed.holders[scope]?;
     let source = &observed.stats.clocks.sources[id.source as usize];
     // One that has records waiting is being caught up with, and one that is merely quiet will time out.
     let is_waiting = observed.input.as_ref()?.lags.get(&id).is_none_or(|lag| lag.backlog > 0);
     let timeout = observed.plan.sources[id.source as usize].idle_timeout();
     let tolerated = observed.plan.overload.patience.max(source.idleness.map(|it| it.idle_timeout).unwrap_or_default());
-    let is_last = source.active(observed.stats.clock()).len() == 1
-        && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY);
+    let is_last = || {
+        source.active(observed.stats.clock()).len() == 1
+            && source.partitions.iter().all(|it| it.newest == MINUS_INFINITY)
+    };
     match behind {
         _ if is_waiting => None,
         None if source.max_skew.is_none() && source.partitions[id.partition as usize].newest > MINUS_INFINITY => {
             Some((id, "has no watermark".to_owned(), "give the source a max_skew other than \"unbounded\""))
         }
-        None => (source.idleness.is_none() || timeout.is_none() && is_last)
+        None => (source.idleness.is_none() || timeout.is_none() && is_last())
             .then(|| (id, "has shown no usable record".to_owned(), IF_QUIET)),
         Some(behind) => (behind > tolerated).then(|| {
             let own = source.partitions[id.partition as usize].newest;
