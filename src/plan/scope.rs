@@ -75,6 +75,8 @@ pub(crate) struct Role {
     pub source: usize,
     /// The names in `fields`, and the columns that hold their JSON.
     pub fields: Vec<(String, Column)>,
+    /// Whether it has an `entity_key`. Only messages read it.
+    pub has_own_key: bool,
     /// Its `max`, or 0 for an absent step. Only messages read it.
     pub most: Option<i64>,
 }

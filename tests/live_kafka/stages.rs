@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::pipeline::{Pipeline, payment};
+use crate::pipeline::{Pipeline, columns, payment, with};
 use crate::process::Process;
 
 /// A CSV file that falls silent, and a topic that never speaks.
@@ -100,4 +100,46 @@ fn two_deployments_give_the_finals_and_dlq_records_of_one() {
     let row = dlq.iter_mut().find(|it| it["raw"] == "2023-11-14T22:14:06Z,,withheld").unwrap();
     row["raw"] = r#"{"at":"2023-11-14T22:14:06Z","caller":"","about":"withheld"}"#.into();
     assert_eq!(outcome("apart", &["correlate", "ingest"]), Some((finals, dlq)));
+}
+
+/// Neither scope groups by the class under which the canonical records are keyed.
+const OF_SINGLE_EVENTS: &str = r#"
+[scopes.NAME_any]
+operator = "single_event"
+events = [{ role = "paid", source = "cards", where = "beat IS NULL" }]
+
+[scopes.NAME_new]
+operator = "first_seen"
+entity = "shop"
+horizon = "1h"
+learning = "0s"
+events = [{ role = "paid", source = "cards", where = "beat IS NULL", entity_key = "shop", value = "customer" }]
+"#;
+
+#[test]
+fn single_events_and_firsts_go_by_their_own_keys_and_are_written_once_across_a_kill() {
+    let Some(pipeline) = Pipeline::new("singles") else { return };
+    let pipeline = pipeline.add("[sources.cards]", "canonical = \"card\"").add("fields = [\"note\"]", OF_SINGLE_EVENTS);
+    let pipeline = pipeline.add("name = \"NAME\"", "checkpoint_interval = \"1s\"").with_topics();
+    let start = || ["correlate", "ingest"].map(|stage| pipeline.run(&format!("--stage {stage}")));
+    let paid = |id, customer, second| with(&payment(id, customer, second), "shop", "kiosk");
+    let shown = |scope: &str| {
+        let records = pipeline.values(&format!("correlation.NAME_{scope}"));
+        columns(&records, &["/evidence/0/id", "/entity", "/version", "/status"])
+    };
+
+    // No watermark moves while the other partition is silent, and the alerts do not wait for one.
+    pipeline.produce(0, [paid("p-1", "c-1", 10), paid("p-2", "", 11)]);
+    let mut runs = start();
+    runs[0].until_equal(&["p-1  1 final", "p-2  1 final"], || shown("any"));
+    pipeline.advance(80);
+    runs[0].until_equal(&["p-1 kiosk 1 final"], || shown("new"));
+    runs.into_iter().for_each(Process::kill);
+
+    pipeline.produce(0, [paid("p-0", "c-0", 0), paid("p-3", "c-1", 90), paid("p-4", "c-2", 91)]);
+    pipeline.advance(120);
+    let mut runs = start();
+    runs[0].until_equal(&["p-1 kiosk 1 final", "p-4 kiosk 1 final"], || shown("new"));
+    assert_eq!(shown("any"), ["p-0  1 final", "p-1  1 final", "p-2  1 final", "p-3  1 final", "p-4  1 final"]);
+    runs.into_iter().for_each(|run| drop(run.stop()));
 }

@@ -66,7 +66,7 @@ pages! {
         toml: &[
             Quoted("examples/payments/payments.toml"),
             Quoted("examples/password_spraying/pipeline.toml"),
-            Snippet(""),
+            Snippet("sources.calls = { path = 'calls.jsonl', time = 'at', max_skew = '0s', entities.customer = 'id' }"),
             Quoted("examples/transfers_over_limit/pipeline.toml"),
             Quoted("examples/account_takeover/pipeline.toml"),
             Quoted("examples/order_without_payment/pipeline.toml"),

@@ -43,6 +43,8 @@ fn the_payee_of_one_step_is_the_payer_of_the_next() {
     let words = ["0:0 of 1970-01-01T00:00:01Z was admitted as `sent`", "was admitted as `received`"];
     scratch.run("corrflow explain p.toml --entity bob").expect(0, &words);
     scratch.run("corrflow explain p.toml").expect(2, &["add --entity KEY"]);
+    scratch.write("typo.toml", source("pay", "") + &PASSED_ON.replace("payee", "payr").replace("payer", "payr"));
+    assert!(scratch.run("corrflow replay typo.toml").stderr.contains("correct the role's `entity_key`"));
     assert_refused(
         &scratch,
         &[

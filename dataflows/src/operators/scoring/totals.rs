@@ -287,3 +287,16 @@ fn read_call<'a>(function: &str, field: Option<&'a str>) -> Option<(Function, Op
     };
     Some((function, field))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_extreme_is_stored_as_the_option_that_it_was() {
+        for (kept, was) in [(Kept::Nothing, None), (Kept::Extreme(7_i64.into()), Some(Number::from(7_i64)))] {
+            let stored = postcard::to_stdvec(&(Sum::default(), was)).unwrap();
+            assert_eq!(postcard::from_bytes::<Partial>(&stored).unwrap(), Partial { sum: Sum::default(), kept });
+        }
+    }
+}

@@ -67,12 +67,13 @@ impl RoleDraft {
         let place = Place::role(index, ROLE.fields.name());
         let field = |name: String| (name.clone(), setup.column(index, Reading::Json(name), place.clone()));
         let fields = self.fields.iter().cloned().chain(chain).map(field).chain(computed).collect();
+        let has_own_key = self.alternatives.iter().any(|alternative| alternative.entity_key.is_some());
         let most = match ["max", "absent"].map(|key| self.table.child(key).map(|node| &node.value)) {
             [Some(Value::Integer(max)), _] => Some(*max),
             [_, Some(Value::Boolean(true) | Value::Text(_))] => Some(0),
             _ => None,
         };
-        Role { name: self.name.clone(), source: self.sources().next().unwrap_or_default(), fields, most }
+        Role { name: self.name.clone(), source: self.sources().next().unwrap_or_default(), fields, has_own_key, most }
     }
 }
 

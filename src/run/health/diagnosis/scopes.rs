@@ -44,7 +44,10 @@ pub(super) fn wrong_keys(
                     scope.name,
                     source.describe(&[slot])
                 );
-                let advice = format!("correct `{}` in the source's `entities`", input.class);
+                let advice = match scope.roles.iter().any(|role| role.has_own_key) {
+                    true => "correct the role's `entity_key`".to_owned(),
+                    false => format!("correct `{}` in the source's `entities`", input.class),
+                };
                 ("wrong_key", what, advice + &choices(&source.layout.fields[slot], example), example)
             }
             (_, [_, Some(example)]) if is_many && matches!(input.subject, Subject::Identifiers(_)) => {
