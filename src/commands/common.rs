@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use crate::base::error::{Error, Result};
-use crate::base::log::say;
+use crate::base::log::{say, warn};
 use crate::base::memory;
 use crate::base::text::counted;
 use crate::cluster::Topology;
@@ -16,6 +16,8 @@ use crate::plan::{Plan, Purpose};
 use crate::record::Counts;
 use crate::run::{Account, replay};
 
+/// The command that names every Sigma rule that is left out.
+pub(super) const LISTS_RULES: &str = "`corrflow validate --all`";
 pub(super) const ONE_WORKER: &Topology = &Topology { threads: 1, process: 0, peers: Vec::new() };
 
 /// Loads a pipeline, and shows its errors and warnings.
@@ -24,10 +26,11 @@ pub(super) fn load(path: &Path, purpose: Purpose, operators: &Operators) -> Resu
 }
 
 pub(super) fn load_with(loader: Loader<'_>) -> Result<Arc<Plan>> {
-    let Loaded { plan, warnings } = loader.load().map_err(|faults| refused(loader.path, &faults))?;
+    let Loaded { plan, warnings, sigma } = loader.load().map_err(|faults| refused(loader.path, &faults))?;
     if !warnings.is_empty() {
         say(warnings.render());
     }
+    sigma.summary(LISTS_RULES).into_iter().for_each(warn);
     Ok(Arc::new(plan))
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use corrflow_dataflows::Duration;
 use corrflow_dataflows::runtime::Usage;
 
-use super::common::{ONE_WORKER, print, refused, unusable};
+use super::common::{LISTS_RULES, ONE_WORKER, print, refused, unusable};
 use super::flags::PickFlags;
 use crate::base::error::Result;
 use crate::base::log::{say, warn};
@@ -31,7 +31,7 @@ pub(crate) struct Arguments {
     /// Also say what a run of this pipeline would keep of the state in this folder
     #[arg(long, value_name = "DIR", conflicts_with = "picks")]
     state: Option<PathBuf>,
-    /// Show every problem and every scope, however many there are
+    /// Show every problem, every Sigma rule that is left out and every scope, however many there are
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -41,7 +41,11 @@ pub(crate) struct Arguments {
 impl Arguments {
     pub fn run(&self, operators: &Operators) -> Result<()> {
         let loader = |purpose| Loader { picks: &self.scopes.picks, ..Loader::new(&self.pipeline, purpose, operators) };
-        let Loaded { plan, .. } = self.check(loader(Purpose::Validate))?;
+        let Loaded { plan, sigma, .. } = self.check(loader(Purpose::Validate))?;
+        match self.all {
+            true => sigma.listing().try_for_each(|line| print(format!("left out: {line}")))?,
+            false => sigma.summary(LISTS_RULES).into_iter().for_each(warn),
+        }
         let (sources, scopes) =
             (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
         let disabled = match plan.scopes.iter().filter(|scope| !scope.is_enabled).count() {

@@ -10,13 +10,14 @@ use super::keys::{FEEDBACK, PIPELINE, SOURCE, example_line};
 use super::library::Library;
 use super::operators::Operators;
 use super::toml::{Document, Node, Problems, parse_file, parse_text};
-use super::{compile, include, picks};
+use super::{compile, include, picks, sigma};
 use crate::plan::{Plan, Purpose};
 
 /// A pipeline that has no errors.
 pub(crate) struct Loaded {
     pub plan: Plan,
     pub warnings: Problems,
+    pub sigma: sigma::Report,
 }
 
 /// Reads and checks a pipeline file, and the start of each file that it names.
@@ -67,13 +68,13 @@ impl<'a> Loader<'a> {
 
     /// The names in a section, without the sources that read a scope. There are none if the file does not parse.
     pub fn names(&self, section: &str) -> Vec<String> {
-        let root = self.parse().ok().map(|(root, _)| root);
+        let root = self.parse().ok().map(|(root, ..)| root);
         let tables = root.iter().filter_map(|root| root.child(section)).flat_map(Node::children);
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
-    /// The pipeline's tree, with all that it includes, and its lists and macros.
-    pub(super) fn parse(&self) -> Result<(Node, Arc<Library>), Problems> {
+    /// The pipeline's tree, with all that it includes; its lists and macros; and what became of its Sigma rules.
+    pub(super) fn parse(&self) -> Result<(Node, Arc<Library>, sigma::Report), Problems> {
         let mut root = match self.text {
             Some(text) => parse_text(self.path, text, example_line)?,
             None => parse_file(self.path, "pipeline", example_line)?,
@@ -81,16 +82,21 @@ impl<'a> Loader<'a> {
         let was_faulty = root.at.problems.has_errors();
         let rule_files = include::expand(&mut root, self.path);
         let library = Arc::new(Library::take_from(&mut root));
-        for file in rule_files.iter().filter(|file| file.is_named) {
-            file.at.error(format!("{:?} is not TOML", file.path), "remove this item");
-        }
         // A faulty file, list or macro would be missed wherever it is used.
         let is_incomplete = root.at.problems.has_errors() && (!was_faulty || library.has_faults);
-        if is_incomplete { Err(root.at.problems.finish()) } else { Ok((root, library)) }
+        if is_incomplete {
+            return Err(root.at.problems.finish());
+        }
+        let report = sigma::add(&mut root, &rule_files, &|name| library.texts(name));
+        Ok((root, library, report))
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
-        let (mut root, library) = self.parse()?;
+        let (mut root, library, sigma) = self.parse()?;
+        if root.children_of(PIPELINE.scopes).is_empty() && !sigma.skipped.is_empty() {
+            sigma.refuse(root.locate(PIPELINE.include));
+            return Err(root.at.problems.finish());
+        }
         if !self.picks.is_empty() {
             picks::apply(self.picks, &mut root).map_err(|(message, help)| Problems::unplaced(message, &help))?;
         }
@@ -105,7 +111,7 @@ impl<'a> Loader<'a> {
             source.arrival.get_or_insert_with(|| source.time.clone());
         }
         match (plan, root.at.problems.finish()) {
-            (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings }),
+            (Some(plan), warnings) if !warnings.has_errors() => Ok(Loaded { plan, warnings, sigma }),
             (_, errors) => Err(errors),
         }
     }

@@ -9,6 +9,7 @@
 //! - [`mapping`] says how each kind of log is read, and which of Sigma's log sources it supplies.
 //! - [`library`] reads the lists and macros, and [`picks`] leaves out the scopes that a command was not asked for.
 //! - [`compile`] reads those keys, checks them against one another and builds the plan.
+//! - [`sigma`] turns the Sigma rules that a pipeline includes into the tables of scopes.
 //! - [`loader`] and [`written`] are what the commands call.
 //!
 //! To add a key, declare it in its table in [`keys`] and read it in [`compile`].
@@ -21,6 +22,7 @@ mod loader;
 mod mapping;
 mod operators;
 mod picks;
+mod sigma;
 #[cfg(test)]
 mod tests;
 mod toml;
@@ -32,4 +34,5 @@ pub(crate) use keys::{encoding_named, json_schema, shadowed_key};
 pub(crate) use loader::{InputFiles, Loaded, Loader, load, read_document};
 pub(crate) use operators::Operators;
 pub(crate) use picks::{check_picks, is_picked};
+pub(crate) use sigma::Report as SigmaReport;
 pub(crate) use written::{RelaxedOperators, WrittenScope};

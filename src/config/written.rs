@@ -35,7 +35,7 @@ pub(crate) struct WrittenScope {
 
 impl WrittenScope {
     pub fn read(loader: Loader<'_>, scope: &str) -> Result<Option<Self>, Problems> {
-        let (root, _) = loader.parse()?;
+        let (root, ..) = loader.parse()?;
         let Some(table) = root.get(PIPELINE.scopes).and_then(|it| it.child(scope)).cloned() else { return Ok(None) };
         let operator = table.or_default(SCOPE.operator);
         let describe = loader.operators.get(&operator).and_then(|it| it.describe);

@@ -28,6 +28,7 @@ mod govern;
 pub(crate) mod governor;
 pub(crate) mod input;
 pub(crate) mod insight;
+mod objections;
 mod publish;
 mod remarks;
 mod route;
@@ -43,6 +44,7 @@ use corrflow_dataflows::{Duration, Tick, Time};
 
 pub(crate) use context::DedupClock;
 pub(crate) use govern::GovernorMode;
+pub(crate) use objections::{FieldTest, Objection};
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{ByOwner, Snapshot, StateOwner, StoreOp, StoredPiece};
 pub(crate) use tap::{Screening, Tap, Tapped};

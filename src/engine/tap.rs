@@ -17,6 +17,7 @@ use super::dedup::DedupedSlice;
 use super::exchange::{self, Events};
 use super::forward::ForwardedRecord;
 use super::input::{Remark, Slice, Target, each_subject};
+use super::objections::{self, Objection};
 use super::similar::SimilarNames;
 use crate::base::threads::lock;
 use crate::plan::{Content, Input, ScopeIndex, Source, Subject};
@@ -39,8 +40,8 @@ pub(crate) struct Tapped {
 pub(crate) enum Screening {
     Quarantined(QuarantineReason, Option<String>),
     Duplicate,
-    /// It plays no role. This lists the fields whose nulls were the only reason.
-    NoRole(Vec<String>),
+    /// It plays no role. This lists the fields whose nulls were the only reason, and what a Sigma rule objects to.
+    NoRole(Vec<String>, Vec<Objection>),
     Offered,
 }
 
@@ -52,11 +53,14 @@ pub(crate) struct Tap {
     state: Mutex<State>,
 }
 
+/// Its index in its block, and why it would play no role.
+type OwnRecord = (usize, Vec<Objection>);
+
 #[derive(Default)]
 struct State {
     tapped: Tapped,
     /// For the block that each partition is in: where its first record ends, and which records name the entity.
-    blocks: HashMap<PartitionId, (u64, Vec<usize>)>,
+    blocks: HashMap<PartitionId, (u64, Vec<OwnRecord>)>,
     similar: SimilarNames,
 }
 
@@ -111,19 +115,21 @@ impl Tap {
             let (block, own) = blocks.entry(slice.id).or_default();
             if std::mem::replace(block, slice.block.position_after(0)) != *block {
                 own.clear();
-                each_subject(plan, input, &slice.block, |index, subject| {
-                    own.extend(self.is_own(admission, input, subject, similar).then_some(index));
+                each_subject(plan, input, &slice.block, |index, subject, row| {
+                    if self.is_own(admission, input, subject, similar) {
+                        own.push((index, objections::of(&plan.scopes[self.scope], input, row)));
+                    }
                 });
             }
-            let own = &own[own.partition_point(|index| *index < slice.range.start)..];
-            for &index in own.iter().take_while(|index| **index < slice.range.end) {
+            let own = &own[own.partition_point(|(index, _)| *index < slice.range.start)..];
+            for &(index, ref objections) in own.iter().take_while(|(index, _)| *index < slice.range.end) {
                 let record = &slice.block.records()[index];
                 let mut matches = slice.block.matches(record).iter().filter(|it| it.scope as usize == self.scope);
                 let screening = match deduped.quarantine(record) {
                     Some(reason) => Screening::Quarantined(reason, slice.block.error(index).map(str::to_owned)),
                     None if deduped.is_dropped(index) => Screening::Duplicate,
                     None if matches.any(|found| found.target != Target::Nowhere) => Screening::Offered,
-                    None => Screening::NoRole(self.null_fields(source, slice, index)),
+                    None => Screening::NoRole(self.null_fields(source, slice, index), objections.clone()),
                 };
                 tapped.records.push((slice.original(index).into_owned(), screening));
             }

@@ -41,6 +41,8 @@ pub(crate) struct Scope {
     pub rule: Option<Arc<Rule>>,
     /// A disabled scope stays in the plan and keeps its state, but takes no event and starts no correlation.
     pub is_enabled: bool,
+    /// False if only other scopes and insights get its correlations.
+    pub has_output: bool,
     /// Whether it comes from another file than the pipeline's own.
     pub is_included: bool,
     /// Where its correlations go on Kafka, if not to `correlation.NAME`.
@@ -99,6 +101,9 @@ pub(crate) struct Input {
     /// One for each of the scope's columns; `None` where no role on this source needs it.
     pub columns: Vec<Option<ColumnRead>>,
 }
+
+/// The selection of a Sigma rule's condition that picks the records of its log source.
+pub(crate) const LOG_SOURCE: &str = "logsource";
 
 /// The slot by which a deferred condition refers to context. No record has it.
 pub(crate) const CONTEXT_SLOT: usize = usize::MAX;

@@ -6,6 +6,7 @@ mod health;
 mod input;
 mod runs;
 mod scopes;
+mod sigma;
 #[cfg(feature = "state")]
 mod state;
 // A build without the default features has no use for part of it.

@@ -163,11 +163,11 @@ impl Condition {
         matches!(self.test, tree::Test::Detection(_))
     }
 
-    /// How each selection of a detection comes out for a record, in order. SQL has no selections.
+    /// The selections that keep a detection from holding for a record, in order. SQL has no selections.
     pub fn selections(&self, fields: &impl Fields) -> Vec<SelectionOutcome<'_>> {
         let mut found = Vec::new();
         if let tree::Test::Detection(root) = &self.test {
-            root.outcomes(fields, None, &mut found);
+            root.objections(fields, true, &mut found);
         }
         found
     }

@@ -5,6 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::engine::Objection;
 use crate::record::{Correlation, Figure, Instant, OrderedMap};
 
 /// A time, or null for one without bound.
@@ -125,9 +126,11 @@ pub(super) enum Disposition {
     },
     /// It went to another entity, as no alias linked it yet, or it repeats a row.
     NoChange,
-    /// `null_fields` are those whose nulls alone kept it from a role.
+    /// `null_fields` are those whose nulls alone kept it from a role. `selections` are those of a Sigma rule that did.
     NoRole {
         null_fields: Vec<String>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        selections: Vec<Objection>,
     },
     Duplicate,
     Quarantined {

@@ -45,7 +45,7 @@ pub(crate) struct Arguments {
 
 #[derive(clap::Args)]
 pub(crate) struct Question {
-    /// The scope [default: the pipeline's only one]
+    /// The scope, or its `id` [default: the pipeline's only one]
     #[arg(long, value_name = "NAME")]
     pub scope: Option<String>,
     /// The entity's key, as in a correlation's `entity`. Without it: the events of a `single_event` that name none
@@ -78,10 +78,16 @@ impl Question {
         let refuse = |faults| refused(loader.path, &faults);
         let mut plan = loader.load().map_err(refuse)?.plan;
         let names: Vec<_> = plan.scopes.iter().map(|scope| scope.name.clone()).collect();
+        let shown = Vec::from_iter((0..names.len()).filter(|index| plan.scopes[*index].has_output));
+        let with_id = |id| {
+            plan.scopes
+                .iter()
+                .position(|it| it.has_output && it.rule.as_ref().is_some_and(|it| it.id.as_ref() == Some(id)))
+        };
         let scope = match &self.scope {
-            None if names.len() == 1 => 0,
+            None if shown.len() == 1 => shown[0],
             None => return Err(Error::Usage(format!("add --scope NAME; {}", choose("", "scopes", &names)))),
-            Some(name) => names.iter().position(|other| other == name).ok_or_else(|| {
+            Some(name) => names.iter().position(|other| other == name).or_else(|| with_id(name)).ok_or_else(|| {
                 Error::Usage(format!("the pipeline has no scope {name:?}; {}", choose(name, "scopes", &names)))
             })?,
         };
@@ -105,6 +111,8 @@ impl Question {
         let tap = Arc::new(Tap::new(scope, &self.entity, sender));
         // The tap reads the lane of its scope, which events in a pool would bypass.
         plan.pools.clear();
+        // The versions that are shown are read from the output.
+        plan.scopes[scope].has_output = true;
         let plan = Arc::new(plan);
         let (replayed, replay_tap) = (Arc::clone(&plan), Arc::clone(&tap));
         let replay = spawn("replay", move || {

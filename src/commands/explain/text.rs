@@ -31,6 +31,7 @@ pub(super) fn render(explanation: &Explanation) -> String {
     }
     for record in records {
         lines.push(format!("  {}  {} {}", record.taken_at, record.event, record.disposition));
+        lines.extend(record.disposition.failed_tests().iter().map(|test| format!("      {test}")));
         lines.extend(record.raw.iter().map(|raw| format!("      {raw}")));
     }
     for (title, items) in [("The whole scope", notes), ("A live run could have differed", live)] {

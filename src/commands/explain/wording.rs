@@ -6,6 +6,7 @@ use corrflow_dataflows::{INFINITY, MINUS_INFINITY};
 
 use super::explanation::{Cause, Disposition, EventRef, LeftOut, Moment, WhyNot};
 use crate::base::text::{counted, printable};
+use crate::engine::{FieldTest, Objection};
 use crate::record::{Correlation, Instant, OrderedMap, status_name};
 
 const MAX_ID_CHARS: usize = 60;
@@ -43,10 +44,16 @@ impl Display for Disposition {
             Self::NoChange => {
                 write!(out, "changed nothing: it repeats its row, or no alias linked it to this entity yet")
             }
-            Self::NoRole { null_fields } if null_fields.is_empty() => {
+            Self::NoRole { selections, .. } if selections.iter().any(Objection::is_of_log_source) => {
+                write!(out, "is not of the rule's log source")
+            }
+            Self::NoRole { selections, .. } if !selections.is_empty() => {
+                write!(out, "does not match: {}", Vec::from_iter(selections.iter().map(outcome)).join(", and "))
+            }
+            Self::NoRole { null_fields, .. } if null_fields.is_empty() => {
                 write!(out, "plays no role: no `where` is true of it")
             }
-            Self::NoRole { null_fields } => {
+            Self::NoRole { null_fields, .. } => {
                 let fields = printable(&null_fields.join("` and `"), 200);
                 write!(
                     out,
@@ -67,6 +74,23 @@ impl Display for Disposition {
             }
             Self::Shed { reason } => write!(out, "was given up by the scope ({reason})"),
         }
+    }
+}
+
+fn outcome(Objection { role, selection, holds, .. }: &Objection) -> String {
+    let of_role = role.as_ref().map(|role| format!(" of `{role}`")).unwrap_or_default();
+    format!("`{selection}`{of_role} {}", if *holds { "excludes it" } else { "failed" })
+}
+
+impl Disposition {
+    /// A line for each test of a Sigma rule that kept the record from matching.
+    pub fn failed_tests(&self) -> Vec<String> {
+        let Self::NoRole { selections, .. } = self else { return Vec::new() };
+        let line = |selection: &str, FieldTest { test, holds, value }: &FieldTest| {
+            let value = value.as_ref().map(|value| format!("; the value is {value}")).unwrap_or_default();
+            format!("{selection}: it is {holds} that {test}{value}")
+        };
+        selections.iter().flat_map(|it| it.tests.iter().map(|test| line(&it.selection, test))).collect()
     }
 }
 

@@ -55,6 +55,7 @@ impl Fingerprint {
             Value::Boolean(switch) => self.text(&switch.to_string()),
             Value::List(items) => items.iter().fold(self.text(&format!("list of {}", items.len())), Self::value),
             Value::Table(_) => self.without(node, &[]),
+            Value::Detection(detection) => self.text("detection").text(&detection.to_string()),
             Value::Broken => self,
         }
     }

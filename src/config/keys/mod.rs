@@ -13,6 +13,7 @@ mod mapping;
 mod pipeline;
 mod schema;
 mod scope;
+mod sigma;
 mod source;
 
 pub(crate) use declare::{Allowed, Change, Key, Name, Optional, TableKeys};
@@ -22,6 +23,7 @@ pub(crate) use mapping::{MAPPING, SUPPLY, defaults_of_source};
 pub(crate) use pipeline::{KAFKA, MAX_DEPTH, OVERLOAD, PIPELINE, Pipeline};
 pub(crate) use schema::{example_line, json_schema};
 pub(crate) use scope::{ALTERNATIVE, Broadcast, CONTEXT, ROLE, RULE, SCOPE, shadowed_key};
+pub(crate) use sigma::SIGMA;
 pub(crate) use source::{
     ALIASES, CLASS, Changes, FormatName, Latency, SOURCE, TABLE, Unresolved, YEARS, encoding_named,
 };

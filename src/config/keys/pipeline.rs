@@ -11,6 +11,7 @@ use super::insight::{Feedback, Insight};
 use super::list::List;
 use super::mapping::Mapping;
 use super::scope::Scope;
+use super::sigma::Sigma;
 use super::source::{Aliases, Class, Source, Table};
 use crate::plan::{Setting, Step};
 
@@ -56,6 +57,8 @@ keys! {
         /// Each `[scopes.NAME]` table is one rule, which correlates the events of each entity. A pipeline needs at
         /// least one, here or in what it includes.
         scopes: Optional<Named<Scope>> { change: Free },
+        /// Settings for the Sigma rules that `include` names.
+        sigma: Optional<Sigma> { change: Free },
         /// Each `[insights.NAME]` table sums up the correlations about one entity in a statement for people.
         insights: Optional<Named<Insight>> { change: Free },
         /// With this table, consumers can report that they acted on an insight, and whether it was right.

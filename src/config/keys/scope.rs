@@ -27,6 +27,9 @@ keys! {
         /// When a correlation is first emitted: as soon as it holds, when its window closes, or when nothing can
         /// change it. For a global window the default is `"early"`.
         emit: Defaulted<Emit> = "on_close" { change: Reset },
+        /// With `false`, the scope's correlations are written nowhere, and only other scopes and insights read them.
+        /// Such scopes confirm their own results without waiting for this one's `allowed_lateness`.
+        output: Defaulted<bool> = true { change: Reset },
         /// The Kafka topic of the scope's correlations. By default it is `correlation.<scope>`, but see
         /// `correlation_topic` under `[kafka]`. Several scopes may name the same topic.
         topic: Optional<String> { change: Free },

@@ -134,7 +134,9 @@ fn generated() -> String {
 
     let about_lists = "An entry of `[lists]` that is a table names a file. All its values are text.";
     page.add_table("## `[lists.NAME]`", &LIST_FILE.schema(about_lists, &mut generator).to_value());
-    for header in ["tables.NAME", "entities.CLASS", "aliases.NAME", "insights.NAME", "feedback", "kafka", "overload"] {
+    for header in
+        ["tables.NAME", "entities.CLASS", "aliases.NAME", "sigma", "insights.NAME", "feedback", "kafka", "overload"]
+    {
         page.add_table(&format!("## `[{header}]`"), table_at(&schema, header.split('.').next().unwrap()));
     }
     page.text

@@ -132,6 +132,7 @@ impl<'de> Deserializer<'de> for &Node {
             Value::Boolean(truth) => visitor.visit_bool(*truth),
             Value::List(items) => visitor.visit_seq(Children(items)),
             Value::Table(entries) => visitor.visit_map(Children(entries)),
+            Value::Detection(detection) => visitor.visit_string(detection.to_string()),
             Value::Broken => Err(ErrorKind::AlreadyReported.into()),
         }
     }

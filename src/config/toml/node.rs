@@ -1,6 +1,9 @@
 //! A TOML document as a tree in which every value knows its full key and its place in the file.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use corrflow_dataflows::condition::Detection;
 
 use super::problems::Location;
 
@@ -22,6 +25,8 @@ pub(crate) enum Value {
     Boolean(bool),
     List(Vec<Node>),
     Table(Vec<Node>),
+    /// A condition that was built in code. No TOML file has one.
+    Detection(Arc<Detection>),
     /// A value whose fault has been reported already.
     Broken,
 }

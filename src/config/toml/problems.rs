@@ -47,6 +47,8 @@ struct SourceFile {
     number: usize,
     name: String,
     text: String,
+    /// Whether it is in another language, from which nodes were made.
+    is_translated: bool,
 }
 
 #[derive(Debug, Default)]
@@ -110,6 +112,10 @@ impl Location {
         Path::new(&self.problems.file.name).parent().unwrap_or(Path::new(""))
     }
 
+    pub fn is_translated(&self) -> bool {
+        self.problems.file.is_translated
+    }
+
     /// The file and the line, as in `scopes/fraud.toml:12`.
     pub fn place(&self) -> String {
         self.problems.file.place(Some(&self.span))
@@ -123,15 +129,24 @@ impl Location {
 
 impl Problems {
     pub(super) fn new(name: &str, text: &str, example_of: ExampleOf) -> Self {
-        let file = SourceFile { number: 0, name: name.to_owned(), text: text.to_owned() };
+        let file = SourceFile { number: 0, name: name.to_owned(), text: text.to_owned(), is_translated: false };
         Self { file: Arc::new(file), list: Arc::default(), example_of }
     }
 
     /// A handle on the same list, for locations in another file.
     pub fn for_file(&self, name: &str, text: &str) -> Self {
+        self.with_file(name, text, false)
+    }
+
+    /// The same for a file that is not TOML.
+    pub fn for_translated_file(&self, name: &str, text: &str) -> Self {
+        self.with_file(name, text, true)
+    }
+
+    fn with_file(&self, name: &str, text: &str, is_translated: bool) -> Self {
         let mut list = lock(&self.list);
         list.last_file += 1;
-        let file = SourceFile { number: list.last_file, name: name.to_owned(), text: text.to_owned() };
+        let file = SourceFile { number: list.last_file, name: name.to_owned(), text: text.to_owned(), is_translated };
         Self { file: Arc::new(file), ..self.clone() }
     }
 

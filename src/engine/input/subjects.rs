@@ -9,12 +9,15 @@ use super::block::{Block, Raw};
 use super::{alternatives, keys};
 use crate::plan::{Input, Plan, Subject};
 
-/// Calls `each` with the index of every record that has a key for `input`, and that key or its identifiers.
-pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: impl FnMut(usize, &[u8])) {
+/// Calls `each` with the index of every record that has a key for `input`, that key or its identifiers, and its row.
+pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: impl FnMut(usize, &[u8], &Row<'_>)) {
     let (mut joined, mut identifiers, mut next) = (String::new(), Vec::new(), 0);
     let mut read = |row: Option<&Row<'_>>| {
-        let row = row.map(Row::for_entities);
-        let subject = row.as_ref().and_then(|row| match &input.subject {
+        let index = next;
+        next += 1;
+        let Some(whole) = row else { return };
+        let row = &whole.for_entities();
+        let subject = match &input.subject {
             Subject::Key(slots) => keys::entity(row, slots, &mut joined, &mut identifiers),
             Subject::Identifiers(wanted) => {
                 identifiers.clear();
@@ -30,14 +33,13 @@ pub(crate) fn each_subject(plan: &Plan, input: &Input, block: &Block, mut each: 
                 push_list(&mut identifiers, &all);
                 Some(&identifiers[..]).filter(|_| !all.is_empty())
             }
-        });
-        match subject.or((input.takes_unnamed && row.is_some()).then_some(&[])) {
+        };
+        match subject.or(input.takes_unnamed.then_some(&[])) {
             Some(list) if is_list(list) && !matches!(input.subject, Subject::Identifiers(_)) => {
-                each_value(list).for_each(|entity| each(next, entity.as_bytes()));
+                each_value(list).for_each(|entity| each(index, entity.as_bytes(), whole));
             }
-            subject => subject.into_iter().for_each(|subject| each(next, subject)),
+            subject => subject.into_iter().for_each(|subject| each(index, subject, whole)),
         }
-        next += 1;
     };
     match &block.raw {
         Raw::File(chunk, _) => chunk.decode(|_, row| read(row.ok())),

@@ -1,16 +1,16 @@
-//! Which parts of a detection hold for a record.
+//! Which parts of a detection keep it from holding for a record.
 
 use super::Node;
 use crate::condition::Fields;
 
-/// How a [selection](super::Detection::Selection) came out.
+/// A [selection](super::Detection::Selection) that is false where it should be true, or true under a `not`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SelectionOutcome<'a> {
     /// Empty for a test that is in no selection.
     pub name: &'a str,
     /// Whether it is true, before any negation around it.
     pub holds: bool,
-    /// Its tests, but for those in a selection inside it.
+    /// The tests that make it so.
     pub tests: Vec<TestOutcome<'a>>,
 }
 
@@ -26,26 +26,28 @@ pub struct TestOutcome<'a> {
 }
 
 impl Node {
-    /// Adds its outcomes to `found`. `within` is the place there of the selection that it is in.
-    pub fn outcomes<'a>(&'a self, fields: &dyn Fields, within: Option<usize>, found: &mut Vec<SelectionOutcome<'a>>) {
-        match self {
+    /// Adds to `found` the selections that keep it from coming out as `wanted`.
+    pub fn objections<'a>(&'a self, fields: &dyn Fields, wanted: bool, found: &mut Vec<SelectionOutcome<'a>>) {
+        let holds = !wanted;
+        let outcome = match self {
+            _ if self.holds(fields) == wanted => return,
+            Self::Not(part) => return part.objections(fields, !wanted, found),
+            Self::All(parts) | Self::Any(parts) => {
+                return parts.iter().for_each(|part| part.objections(fields, wanted, found));
+            }
             Self::Selection(name, part) => {
-                let place = found.len();
-                found.push(SelectionOutcome { name, holds: part.holds(fields), tests: Vec::new() });
-                part.outcomes(fields, Some(place), found);
-                // A condition may name a selection twice.
-                if found[..place].contains(&found[place]) {
-                    found.truncate(place);
-                }
+                let mut inner = Vec::new();
+                part.objections(fields, wanted, &mut inner);
+                SelectionOutcome { name, holds, tests: inner.into_iter().flat_map(|it| it.tests).collect() }
             }
             Self::Test(test) => {
-                let outcome = TestOutcome { text: &test.text, slot: test.subject.slot(), holds: test.holds(fields) };
-                match within {
-                    Some(place) => found[place].tests.push(outcome),
-                    None => found.push(SelectionOutcome { name: "", holds: outcome.holds, tests: vec![outcome] }),
-                }
+                let test = TestOutcome { text: &test.text, slot: test.subject.slot(), holds };
+                SelectionOutcome { name: "", holds, tests: vec![test] }
             }
-            _ => self.parts().iter().for_each(|part| part.outcomes(fields, within, found)),
+        };
+        // A condition may name a selection twice.
+        if !found.contains(&outcome) {
+            found.push(outcome);
         }
     }
 }

@@ -73,14 +73,14 @@ fn keywords_search_values_and_not_keys() {
 fn selections_tell_which_tests_failed() {
     let tests = vec![field("a", text(Wildcard::contains("it's"))), field("b", Expected::Null)];
     let selection = Detection::Selection("main".into(), Detection::All(tests).into());
-    let detection = Detection::Any(vec![selection.clone(), Detection::Not(selection.into())]);
+    let detection = Detection::All(vec![selection.clone(), Detection::Not(selection.into())]);
     let condition = Condition::detect(&detection, &mut slot_of).unwrap();
     let main = "main: (a contains 'it''s' and b is null)";
-    assert_eq!(condition.text(), format!("({main} or not {main})"));
+    assert_eq!(condition.text(), format!("({main} and not {main})"));
     let [outcome] = &condition.selections(&Record::new(&json!({ "a": "no" })))[..] else { panic!("not one") };
     let tests: Vec<_> = outcome.tests.iter().map(|test| (test.text, test.holds)).collect();
     assert_eq!((outcome.name, outcome.holds), ("main", false));
-    assert_eq!(tests, [("a contains 'it''s'", false), ("b is null", true)]);
+    assert_eq!(tests, [("a contains 'it''s'", false)]);
 }
 
 #[test]

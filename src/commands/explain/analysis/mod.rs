@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use corrflow_dataflows::runtime::{Emit, PartitionId, ScopeOptions, Timeline, WatermarkPair};
-use corrflow_dataflows::{Declaration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
+use corrflow_dataflows::{Declaration, Duration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
 use serde_json::value::RawValue;
 
 use super::explanation::{Cause, Described, Explanation, Moment, VersionReport, WhyNot, WindowReport};
@@ -185,7 +185,9 @@ impl<'a> Analysis<'a> {
     /// The times of the events that can share a window with the time that was asked for.
     fn around(&self) -> Range<Time> {
         let windows = &self.declaration.windows;
-        match self.question.at.zip(windows.width()) {
+        // Nobody types the time of an event to the microsecond.
+        let near = windows.are_instants().then_some(Duration::from_secs(1));
+        match self.question.at.zip(windows.width().or(near)) {
             Some((at, _)) if windows.is_tumbling() => windows.late_before(at)..windows.first_end(at),
             Some((at, width)) => at - width.micros()..at + width.micros(),
             None => MINUS_INFINITY..INFINITY,

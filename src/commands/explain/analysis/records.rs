@@ -1,5 +1,6 @@
 //! What became of each record that names the entity.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::mem::discriminant;
 use std::ops::Range;
@@ -9,7 +10,7 @@ use corrflow_dataflows::{Duration, Event, Offset, Tick, Time};
 
 use super::Analysis;
 use crate::commands::explain::explanation::{Disposition, EventRef, LeftOut, Moment, RecordReport};
-use crate::engine::{Screening, Tapped};
+use crate::engine::{Objection, Screening, Tapped};
 use crate::record::{
     Line, Origin, QuarantineReason, Shed, ShedItem, Stream, TooLate, Unresolved, event_id, name_of, round_up,
 };
@@ -31,7 +32,14 @@ pub(super) struct EventChange {
 
 impl Disposition {
     fn is_of_no_interest(&self) -> bool {
-        matches!(self, Self::NoRole { null_fields } if null_fields.is_empty())
+        matches!(self, Self::NoRole { null_fields, selections }
+            if null_fields.is_empty() && selections.iter().all(Objection::is_of_log_source))
+    }
+
+    /// The fewer tests of a Sigma rule stand in a record's way, the likelier it is the one that was expected to match.
+    fn objections(&self) -> usize {
+        let Self::NoRole { selections, .. } = self else { return 0 };
+        selections.iter().filter(|it| !it.is_of_log_source()).map(|it| if it.holds { 1 } else { it.tests.len() }).sum()
     }
 
     fn is_left_out(&self) -> bool {
@@ -74,8 +82,9 @@ impl Records {
     /// latest.
     pub fn shown(&self, times: Range<Time>, limit: usize) -> (Vec<RecordReport>, usize) {
         let mut records: Vec<_> = self.between(times).enumerate().collect();
-        records
-            .sort_by_key(|(index, it)| (it.disposition.is_left_out() && !it.disposition.is_of_no_interest(), *index));
+        records.sort_by_key(|(index, RecordReport { disposition: it, .. })| {
+            (it.is_left_out() && !it.is_of_no_interest(), Reverse(it.objections()), *index)
+        });
         let hidden = records.len().saturating_sub(limit);
         let shown: BTreeMap<_, _> = records.drain(hidden..).collect();
         (shown.into_values().cloned().collect(), hidden)
@@ -126,7 +135,9 @@ impl Analysis<'_> {
                     message: message.clone().filter(|_| *reason != QuarantineReason::FutureTime),
                 },
                 Screening::Duplicate => Disposition::Duplicate,
-                Screening::NoRole(fields) => Disposition::NoRole { null_fields: fields.clone() },
+                Screening::NoRole(fields, selections) => {
+                    Disposition::NoRole { null_fields: fields.clone(), selections: selections.clone() }
+                }
                 Screening::Offered => {
                     offered.insert((original.tick, source.clone(), place), records.len());
                     Disposition::NoChange

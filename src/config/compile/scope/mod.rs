@@ -77,6 +77,7 @@ pub(super) fn read(
         name: node.name.clone(),
         rule,
         is_enabled,
+        has_output: table.or_default(SCOPE.output),
         is_included: node.at.is_included(),
         topic,
         fingerprint,

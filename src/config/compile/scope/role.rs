@@ -185,6 +185,11 @@ fn read_where(
     setup: &Setup,
     sources: &mut Sources,
 ) -> (Option<Condition>, bool) {
+    if let Some(Node { value: Value::Detection(detection), at, .. }) = role.table.get(ROLE.r#where) {
+        let mut slot_of =
+            |name: &str| Ok(role.source.map_or(0, |source| sources.drafts[source].fields.slot_in_condition(name, at)));
+        return (Condition::detect(detection, &mut slot_of).map_err(|it| at.error(it.message, it.help)).ok(), false);
+    }
     let (library, mut reads_context) = (sources.globals.library, false);
     let condition = condition::read(&role.table, ROLE.r#where, library, &mut |name, at| {
         let of_role = name.strip_prefix('$').and_then(|name| name.split_once('.'));

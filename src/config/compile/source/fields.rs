@@ -66,11 +66,6 @@ impl Fields {
         self.allot(name)
     }
 
-    /// The slot of a field that the records need not have, as those of a Sigma rule.
-    pub fn optional_slot(&mut self, name: &str) -> usize {
-        self.allot(name)
-    }
-
     /// Reads a key whose value names one or more fields, and gives their slots.
     pub fn read_key<P>(&mut self, table: &Node, key: Key<FieldNames, P>) -> Option<Slots> {
         Some(self.slots(&table.optional(key)?, table.get(key)?))
@@ -126,7 +121,8 @@ impl Fields {
     }
 
     fn note(&mut self, name: &str, at: &Location, in_condition: bool) {
-        if !self.derived_names.contains(name) {
+        // A Sigma rule is written for many kinds of record, so it is usual for a source to lack its fields.
+        if !self.derived_names.contains(name) && !at.is_translated() {
             self.mentions.push(Mention { name: name.to_owned(), at: at.clone(), in_condition });
         }
     }
