@@ -1,5 +1,6 @@
 //! `corrflow status`: the console's essentials in a terminal.
 
+use std::cmp::Reverse;
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -19,6 +20,8 @@ use crate::run::health::{
 
 /// The limit for each source. A partition that holds a scope back is shown even beyond it.
 const PARTITIONS_SHOWN: usize = 16;
+/// The limit for all sources together, where the scopes are summed up to fit a screen.
+const PARTITIONS_BESIDE_TOTALS: usize = 8;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -82,15 +85,18 @@ fn describe(report: &StatusReport, is_summed_up: bool) -> String {
         report.overload_step.name(),
         latency.unwrap_or_default()
     );
-    let (mut partitions, mut left_out) = (Vec::new(), 0);
+    let mut partitions = Vec::new();
     for source in &report.sources {
-        for (place, partition) in source.partitions.iter().enumerate() {
-            match place < PARTITIONS_SHOWN || !partition.holds_back.is_empty() {
-                true => partitions.push(partition_row(&source.name, partition)),
-                false => left_out += 1,
-            }
-        }
+        let own = source.partitions.iter().enumerate();
+        let shown = own.filter(|(place, it)| *place < PARTITIONS_SHOWN || !it.holds_back.is_empty());
+        partitions.extend(shown.map(|(_, partition)| (&source.name, partition)));
     }
+    if is_summed_up && partitions.len() > PARTITIONS_BESIDE_TOTALS {
+        partitions.sort_by_key(|(_, partition)| Reverse(partition.holds_back.len()));
+        partitions.truncate(PARTITIONS_BESIDE_TOTALS);
+    }
+    let left_out = report.sources.iter().map(|source| source.partitions.len()).sum::<usize>() - partitions.len();
+    let partitions = partitions.into_iter().map(|(source, partition)| partition_row(source, partition)).collect();
     let more = if left_out > 0 { format!("\nand {left_out} more; --json has all") } else { String::new() };
     let funnel = "SCOPE READ QUARANTINED DUPLICATE UNMATCHED NO_ENTITY LATE SHED ADMITTED EMITTED";
     let mut parts =

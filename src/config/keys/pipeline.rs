@@ -32,7 +32,7 @@ keys! {
         /// The step of the clock. Results are emitted at the end of a tick. A replay cannot resume with another one.
         tick: Defaulted<Duration> = "100ms" { change: Free },
         /// The wall time between checkpoints. By default it is the length of the shortest window, or a minute if
-        /// that is less.
+        /// that is less. With more than 100 scopes the default is at least 10 seconds.
         checkpoint_interval: Optional<Duration> { change: Free },
         /// How many scopes may lie between a scope and the raw events, where scopes read one another's correlations.
         max_depth: Defaulted<u32> = 3 { change: Free, example: 3, "maximum": MAX_DEPTH },

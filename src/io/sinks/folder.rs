@@ -12,9 +12,10 @@ use corrflow_connectors::private;
 use foldhash::HashMap;
 
 use super::existing::{ExistingOutput, LEDGER, SUMMARY, UNFINISHED};
-use super::out_file::OutFile;
+use super::out_file::{Handle, OutFile};
 use super::{FolderLock, PendingSync, Positions, Sink};
 use crate::base::error::{Error, Result};
+use crate::base::threads::spawn;
 use crate::plan::{MANY_SCOPES, Plan};
 use crate::record::{Counts, Line, Stream};
 
@@ -23,6 +24,8 @@ const BUFFER_BYTES: usize = 1 << 18;
 const ALL_BUFFERS_BYTES: usize = 4 << 20;
 /// The first files that are written stay open.
 const MOST_OPEN: usize = 32;
+/// More files than this are synced on as many threads.
+const SYNCED_AT_ONCE: usize = 8;
 
 pub(crate) struct Folder {
     plan: Arc<Plan>,
@@ -165,10 +168,7 @@ impl Sink for Folder {
         let handles: Vec<_> = written.map(|stream| self.files[&stream].handle.clone()).collect();
         let folder = std::mem::take(&mut self.has_unsynced_names).then(|| self.path().to_owned());
         Ok(Some(Box::new(move || {
-            for handle in handles {
-                let synced = handle.file().and_then(|file| file.sync_all());
-                synced.map_err(|cause| Error::writing_to(&handle.path, &cause))?;
-            }
+            sync_files(&handles)?;
             let Some(folder) = folder else { return Ok(()) };
             File::open(&folder).and_then(|it| it.sync_all()).map_err(|cause| Error::writing_to(&folder, &cause))
         })))
@@ -201,6 +201,21 @@ impl Sink for Folder {
         let removed = if marker.exists() { fs::remove_file(&marker) } else { Ok(()) };
         removed.map_err(|cause| Error::writing_to(&marker, &cause))
     }
+}
+
+/// Each sync waits for the file system's journal, and syncs that wait together share one commit of it.
+fn sync_files(handles: &[Handle]) -> Result<()> {
+    let in_turn = |handles: &[Handle]| {
+        handles.iter().try_for_each(|handle| {
+            handle.file().and_then(|file| file.sync_all()).map_err(|cause| Error::writing_to(&handle.path, &cause))
+        })
+    };
+    if handles.len() <= SYNCED_AT_ONCE {
+        return in_turn(handles);
+    }
+    let shares = handles.chunks(handles.len().div_ceil(SYNCED_AT_ONCE)).map(<[_]>::to_vec);
+    let threads = shares.map(|share| spawn("sync", move || in_turn(&share))).collect::<Result<Vec<_>>>()?;
+    threads.into_iter().try_for_each(|thread| thread.join().unwrap_or(Err(Error::Abandoned)))
 }
 
 /// A run that fails leaves what it had found until then.

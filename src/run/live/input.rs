@@ -29,6 +29,10 @@ use crate::state::commit_log::{Gap, Manifest, NewPartition};
 
 /// Workers meet at least this often, to hear of signals and of input that piles up.
 const LONGEST_WAIT: Time = 100_000;
+/// A worker that has had no input for so long polls less often. It always polls just before a meeting, so no record
+/// misses its tick.
+const QUIET_AFTER: Elapsed = Elapsed::from_secs(1);
+const QUIET_POLL: Elapsed = Elapsed::from_millis(25);
 const DISCOVER_EVERY: Elapsed = Elapsed::from_secs(1);
 
 /// What only worker 0 has in a live run.
@@ -66,6 +70,7 @@ pub(super) struct LiveInput<'a> {
     due: Time,
     /// Input is collected until then.
     next_meeting: Instant,
+    last_input: Instant,
     discovered_at: Option<Instant>,
     outage: Option<String>,
     /// The lag of all workers together, when they last met.
@@ -94,6 +99,7 @@ impl<'a> LiveInput<'a> {
             last_tick: last_tick.ok_or(Error::Abandoned)?,
             due: MINUS_INFINITY,
             next_meeting: Instant::now(),
+            last_input: Instant::now(),
             discovered_at: None,
             outage: None,
             lag: Lag::default(),
@@ -184,11 +190,15 @@ impl Input for LiveInput<'_> {
     fn propose(&mut self, worker: &mut Worker, group: &mut WorkerGroup<'_>) -> Result<Proposal> {
         loop {
             self.reader.fill_all(now())?;
+            if self.reader.has_input() {
+                self.last_input = Instant::now();
+            }
             let left = self.next_meeting.saturating_duration_since(Instant::now());
             if left.is_zero() || self.reader.is_full() {
                 break;
             }
-            group.worker.step_or_park(Some(left.min(POLL)));
+            let pause = if self.last_input.elapsed() < QUIET_AFTER { POLL } else { QUIET_POLL };
+            group.worker.step_or_park(Some(left.min(pause)));
         }
         if faults::is_set("slow") {
             std::thread::sleep(Elapsed::from_millis(100));

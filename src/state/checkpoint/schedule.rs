@@ -7,9 +7,11 @@ use std::time::{Duration as Elapsed, Instant};
 
 use corrflow_dataflows::{Duration, MINUS_INFINITY, Time};
 
-use crate::plan::Plan;
+use crate::plan::{MANY_SCOPES, Plan};
 
 const LONGEST_DEFAULT: Duration = Duration::from_secs(60);
+/// A checkpoint costs something for each scope, so one short window among thousands must not set the pace.
+const LEAST_DEFAULT_FOR_MANY: Duration = Duration::from_secs(10);
 const LEAST_WHILE_CATCHING_UP: Elapsed = Elapsed::from_secs(1);
 
 pub(crate) struct Schedule {
@@ -26,7 +28,8 @@ pub(crate) struct Schedule {
 impl Schedule {
     pub fn new(plan: &Plan, writing: Arc<AtomicBool>) -> Self {
         let shortest_window = plan.scopes.iter().filter_map(|scope| scope.operator.declaration().windows.width()).min();
-        let by_default = shortest_window.map_or(LONGEST_DEFAULT, |window| window.min(LONGEST_DEFAULT));
+        let least = if plan.scopes.len() > MANY_SCOPES { LEAST_DEFAULT_FOR_MANY } else { Duration::ZERO };
+        let by_default = shortest_window.map_or(LONGEST_DEFAULT, |window| window.clamp(least, LONGEST_DEFAULT));
         let interval = plan.checkpoint_interval.unwrap_or(by_default).into();
         let last = Instant::now();
         Self { interval, shortest_window, last, reached: MINUS_INFINITY, is_brought_forward: false, writing }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::support::Scratch;
 use crate::support::handwritten::{prepare, source};
 use crate::support::web::Served;
+use crate::support::{Scratch, free_peers};
 
 const SCOPES: [(&str, &str); 3] = [
     ("few", "window = { tumbling = '20s' }\nevents = [{ role = 'any', source = 'log', max = 2, fields = ['entity'] }]"),
@@ -91,6 +91,25 @@ fn pages_give_each_correlation_once_under_any_filter() {
         for query in ["status=done", "from=soon", "before=x", "from=2026-01-02&to=2026-01-01"] {
             let answer = served.get(&format!("/api/v1/correlations?{query}"));
             assert!(answer.status == 400 && answer.body.contains("must be"), "{query}: {}", answer.body);
+        }
+    }
+}
+
+#[test]
+fn the_versions_in_memory_are_those_written_also_in_a_cluster_and_for_a_period() {
+    let (scratch, peers) = (busy(), free_peers(2));
+    scratch.edit("p.toml", "[scopes.ever]", "[scopes.ever]\nvalues = { total = 'avg($any.at)' }");
+    let period = "--from 1970-01-01T00:02Z --to 1970-01-01T00:02:30Z".to_owned();
+    let _peer = scratch.start(&format!("corrflow replay p.toml --workers 1 --peers {peers} --process 1"));
+    for (flags, alone) in [(format!("--peers {peers} --process 0"), ""), (period.clone(), &period)] {
+        let in_memory = Served::finished(&scratch, &format!("corrflow replay p.toml --workers 1 {flags}"));
+        let on_disk = Served::finished(&scratch, &format!("corrflow replay p.toml --out out --overwrite {alone}"));
+        let all = latest(&scratch);
+        pages_agree(&in_memory, &all, "", |_| true);
+        for version in all.iter().step_by(5) {
+            let path =
+                format!("correlations/{}/{}", version["scope"].as_str().unwrap(), version["id"].as_str().unwrap());
+            assert_eq!(in_memory.json(&path), on_disk.json(&path));
         }
     }
 }

@@ -190,6 +190,11 @@ impl LiveReader {
         Ok(())
     }
 
+    /// Whether any record waits, here or in its log.
+    pub fn has_input(&self) -> bool {
+        self.partitions.values().any(|partition| partition.backlog.len() > 0 || partition.progress.behind)
+    }
+
     /// Whether nothing is gained by waiting for more input.
     pub fn is_full(&self) -> bool {
         let is_full = |partition: &Partition| partition.backlog.bytes() >= self.quota();
