@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use corrflow_times::Decimal;
 
-use crate::simd::plain_end;
+use crate::simd::{find, plain_end};
 
 /// The index after the string that starts at `quote`, or the length if it does not end.
 pub(crate) fn string_end(bytes: &[u8], quote: usize) -> usize {
@@ -56,9 +56,11 @@ pub fn whole_number(number: &str) -> Option<String> {
 
 /// Appends the content of a validated string, without its escapes. Half a surrogate pair becomes U+FFFD.
 pub(crate) fn unescape(mut content: &str, out: &mut String) {
-    while let Some((plain, rest)) = content.split_once('\\') {
+    loop {
+        let plain;
+        (plain, content) = content.split_at(find(content.as_bytes(), 0, b'\\'));
         out.push_str(plain);
-        content = &content[plain.len()..];
+        let Some(rest) = content.get(1..) else { return };
         if rest.starts_with('u') {
             let units = std::iter::from_fn(|| {
                 let (hex, rest) = content.strip_prefix("\\u")?.split_at(4);
@@ -78,7 +80,6 @@ pub(crate) fn unescape(mut content: &str, out: &mut String) {
             content = &rest[1..];
         }
     }
-    out.push_str(content);
 }
 
 /// Appends `text` as a JSON string, with its quotes.

@@ -36,7 +36,7 @@ impl ForwardedRecord {
         let is_for_scopes = plan.sources[original.log.source as usize].revises();
         let matches = decoded.matches[record.matches.start as usize..record.matches.end as usize].iter().filter(|it| {
             let revises = || plan.scopes[it.scope as usize].inputs[usize::from(it.source)].revises;
-            !is_for_scopes || it.target != Target::OtherClass && revises()
+            !is_for_scopes || it.target != Target::OtherScope && revises()
         });
         let with_body = |it: &Match| (it.clone(), decoded.bytes[it.body.start as usize..it.body.end as usize].to_vec());
         let (original, matches) = (original.into_owned(), matches.map(with_body).collect());

@@ -89,6 +89,9 @@ fn route_slice(deduped: &DedupedSlice<'_>, on_time: &mut OnTime, admission: &mut
             continue;
         }
         events += 1;
+        if let Some(class) = slice.block.class(index) {
+            admission.output.counts.note_copies(source_index, class, 1);
+        }
         if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
             publisher.publish(plan, &admission.amendables.aliases, slice, index, &mut admission.output.lines);
         }
@@ -153,7 +156,7 @@ fn route_pooled(
             if !roles.is_empty() {
                 admission.output.counts.scopes[view.scope].admit(roles);
             }
-        } else if !roles.is_empty() || found.target == Target::OtherClass {
+        } else if !roles.is_empty() {
             let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
             view.push_body(found.source, roles, body, &mut own_body);
             let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
@@ -172,7 +175,7 @@ fn route_unusual(
     admission: &mut Admission<'_>,
 ) {
     let input = admission.input(found);
-    if found.target == Target::OtherClass {
+    if found.target == Target::OtherScope {
         admission.output.counts.scopes[found.scope as usize].of_other_classes += u64::from(!input.usage.is_rows());
     } else if !input.revises {
         // Any shard will do: it only decides which worker restores the event after a restart.

@@ -2,6 +2,7 @@
 //! lists, its conditions are compiled and its modules are configured. Nothing in it changes during a run.
 
 mod alternative;
+mod consumers;
 mod correlation_field;
 mod derivation;
 mod entity;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use corrflow_dataflows::Duration;
 
 pub(crate) use alternative::{Alternative, RoleKey};
+pub(crate) use consumers::{Consumers, ConsumersBySource, IndexedRole, RoleIndex};
 pub(crate) use correlation_field::CorrelationField;
 pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
@@ -58,6 +60,7 @@ pub(crate) struct Plan {
     pub overload: Overload,
     /// The patterns of `--scope`, if it has only the scopes that they pick.
     pub picks: Vec<String>,
+    pub consumers_by_source: ConsumersBySource,
 }
 
 /// What a pipeline is loaded for. It decides which of a source's `path`, `topic` and `canonical` is read.
@@ -138,9 +141,7 @@ impl Plan {
 
     /// Each scope that reads `source`, and the source's place among that scope's inputs.
     pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
-        let inputs =
-            self.scopes.iter().enumerate().flat_map(|(scope, it)| (0..it.inputs.len()).map(move |at| (scope, at)));
-        inputs.filter(move |(scope, input)| self.scopes[*scope].inputs[*input].source == source)
+        self.consumers(source, false).inputs.iter().map(|&(scope, place)| (scope as usize, usize::from(place)))
     }
 
     pub fn lanes(&self) -> usize {

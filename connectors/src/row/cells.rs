@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::change::{Change, Origin};
+use super::escaped::EscapedStrings;
 use super::values::Splitter;
 
 /// What a [`Cell`] holds, and in which text.
@@ -15,6 +16,8 @@ pub(crate) enum Kind {
     Text,
     /// Text in [`Cells::rewritten`].
     Rewritten,
+    /// Text that is not empty, in [`Cells::escaped`]. The cell starts at its number there.
+    Escaped,
     /// A [`Kind::Literal`] in [`Cells::rewritten`].
     RewrittenLiteral,
     /// A JSON number, `true` or `false`.
@@ -42,6 +45,7 @@ pub(crate) struct Cells {
     pub values: Vec<Cell>,
     /// The values that do not stand in the record as they read, such as strings with escapes.
     pub rewritten: String,
+    pub escaped: EscapedStrings,
     pub has_lists: bool,
     /// Whether the record was converted to JSON, and bytes that are not valid in its encoding were replaced.
     pub is_lossy: bool,
@@ -62,6 +66,11 @@ impl Cells {
     #[inline]
     pub fn reset(&mut self, kind: Kind) {
         self.values.iter_mut().for_each(|cell| cell.kind = kind);
+        self.clear_texts();
+    }
+
+    #[inline]
+    pub fn clear_texts(&mut self) {
         self.rewritten.clear();
         self.has_lists = false;
     }
@@ -69,12 +78,19 @@ impl Cells {
     /// Copies the text that the cells of `other` refer to, so that they are valid here. Call `reset` first.
     pub fn inherit(&mut self, other: &Self) {
         self.rewritten.push_str(&other.rewritten);
+        self.escaped.copy(&other.escaped);
         self.has_lists = other.has_lists;
         if self.splitter.is_none() {
             self.splitter.clone_from(&other.splitter);
         }
     }
 
+    /// The text of a cell of any kind that holds a string.
+    pub fn string<'a>(&'a self, record: &'a str, cell: Cell) -> &'a str {
+        if cell.kind == Kind::Escaped { self.escaped.text(cell.start, record) } else { self.content(record, cell) }
+    }
+
+    /// Not for [`Kind::Escaped`].
     #[inline(always)]
     pub fn content<'a>(&'a self, record: &'a str, cell: Cell) -> &'a str {
         let is_rewritten = matches!(cell.kind, Kind::Rewritten | Kind::RewrittenLiteral | Kind::List);
@@ -109,6 +125,13 @@ impl Cells {
 pub(crate) struct Slot {
     pub cell: usize,
     pub fallback: usize,
+}
+
+impl Slot {
+    /// Its one or two cells.
+    pub fn nodes(self) -> impl Iterator<Item = usize> {
+        [self.cell].into_iter().chain((self.fallback != self.cell).then_some(self.fallback))
+    }
 }
 
 /// What a change has besides its fields.

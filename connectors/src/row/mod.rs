@@ -2,6 +2,7 @@
 
 mod cells;
 mod change;
+mod escaped;
 mod formula;
 mod list;
 mod values;
@@ -36,7 +37,7 @@ impl Row<'_> {
             Kind::Text | Kind::Literal | Kind::Rewritten | Kind::RewrittenLiteral if cell.start < cell.end => {
                 Some(self.content(cell))
             }
-            Kind::List => self.sole_text(cell),
+            Kind::List | Kind::Escaped => self.indirect_text(cell),
             _ => None,
         }
     }
@@ -48,7 +49,7 @@ impl Row<'_> {
         let text = match cell.kind {
             Kind::Text | Kind::Literal => self.record,
             Kind::Rewritten | Kind::RewrittenLiteral => &self.cells.rewritten,
-            Kind::List => return self.sole_text(cell).map(str::as_bytes),
+            Kind::List | Kind::Escaped => return self.indirect_text(cell).map(str::as_bytes),
             _ => return None,
         };
         text.as_bytes().get(cell.start..cell.end).filter(|bytes| !bytes.is_empty())
@@ -116,8 +117,12 @@ impl Row<'_> {
         }
     }
 
+    /// The text of a string with escapes, or of a list's only item.
     #[cold]
-    fn sole_text(&self, cell: Cell) -> Option<&str> {
+    fn indirect_text(&self, cell: Cell) -> Option<&str> {
+        if cell.kind == Kind::Escaped {
+            return Some(self.cells.escaped.text(cell.start, self.record));
+        }
         Items(self.content(cell)).sole().map(|item| item.text).filter(|text| !text.is_empty())
     }
 
@@ -127,6 +132,7 @@ impl Row<'_> {
         match cell.kind {
             Kind::Missing | Kind::Null => {}
             Kind::Text | Kind::Rewritten => write_json_string(self.content(cell), out),
+            Kind::Escaped => write_json_string(self.cells.string(self.record, cell), out),
             Kind::Literal | Kind::RewrittenLiteral => out.extend_from_slice(self.content(cell).as_bytes()),
             Kind::Nested => write_compact(self.content(cell), out),
             Kind::List => out.extend_from_slice(Items(self.content(cell)).shown().1.as_bytes()),
@@ -182,7 +188,7 @@ impl Row<'_> {
 
     /// The text of a JSON string.
     pub(crate) fn string(&self, slot: usize) -> Option<&str> {
-        self.text(slot).filter(|_| matches!(self.cell(slot).kind, Kind::Text | Kind::Rewritten))
+        self.text(slot).filter(|_| matches!(self.cell(slot).kind, Kind::Text | Kind::Rewritten | Kind::Escaped))
     }
 
     /// An object or array, as written.

@@ -1,10 +1,12 @@
 //! Paths through arrays, dotted keys and strings, against a naive twin on `serde_json`'s values.
 
-use corrflow_connectors::{Format, MessageDecoder, whole_number};
+use std::collections::HashMap;
+
+use corrflow_connectors::{FileReader, Format, Layout, MessageDecoder, whole_number};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::support::{damage, layout, pick, seeds};
+use crate::support::{damage, fields, file_of, layout, pick, seeds};
 
 const NAMES: [&str; 7] = ["a", "a.b", "a.b.c", "b.a", "a.b.c.a", "b.c.a", "a.b"];
 
@@ -87,6 +89,55 @@ fn paths_find_what_a_naive_walk_finds() {
         decoder.decode(&text, |row| row.iter().for_each(|row| row.write_json(2, &mut Vec::new())));
     }
     assert!(through_arrays > seeds(200).end, "{through_arrays}");
+}
+
+/// A layout with fields that have these paths, in order.
+fn with_paths(format: Format, paths: &[&[&str]]) -> Layout {
+    let named = paths.iter().map(|own| (own.join(" or "), own.iter().map(|path| (*path).to_owned()).collect()));
+    let fields = paths.iter().map(|own| own.join(" or ")).collect();
+    Layout { fields, paths: named.collect::<HashMap<_, _>>().into(), ..layout(format, &[]) }
+}
+
+#[test]
+fn hundreds_of_other_names_change_nothing_and_a_field_takes_its_first_path() {
+    let others: Vec<_> = (0..300).map(|number| format!("other{number}")).collect();
+    let others: Vec<_> = others.iter().map(String::as_str).collect();
+    let choice = ["a.b.c", "b.a", "a"];
+    let paths: Vec<_> = NAMES.chunks(1).chain([&choice[..]]).chain(others.chunks(1)).collect();
+    for nulls in [vec![], vec!["NA".to_owned()]] {
+        let few = Layout { nulls: nulls.clone(), ..with_paths(Format::JSON, &paths[..=NAMES.len()]) };
+        let mut decoders = [&few, &Layout { nulls, ..with_paths(Format::JSON, &paths) }].map(MessageDecoder::new);
+        for seed in seeds(3000) {
+            let random = &mut Rng::with_seed(seed);
+            let mut text = (object(random, 0).to_string() + &" ".repeat(pick(random, &[0, 60]))).into_bytes();
+            if random.u8(..4) == 0 {
+                damage(random, &mut text, b"{}[]\",:\\.ab\xff");
+            }
+            let [dense, sparse] = decoders.each_mut().map(|it| it.decode(&text, |row| Some(fields(row.ok()?, &few))));
+            assert_eq!(dense, sparse, "{}", String::from_utf8_lossy(&text));
+            if let Some(found) = sparse {
+                let first = [2, 3, 0].map(|slot| &found[slot]).into_iter().find(|field| field.has);
+                assert_eq!(&found[NAMES.len()], first.unwrap_or(&found[0]));
+            }
+        }
+    }
+}
+
+#[test]
+fn a_row_gives_all_its_values_and_a_table_may_lack_a_field_with_paths() {
+    let json = r#"{"n":"a\\b", "x" : [1.5 ,null,{"k":true}],"y":"c:d"}"#;
+    for (format, text) in [(Format::JSON, json), (Format::CSV, "n;x;k;y\na\\b;1.5;true;\"c:d\"")] {
+        let (file, mut rows) = (file_of(format!("{text}\n")), 0);
+        let mut reader = FileReader::open(file.path(), &with_paths(format, &[&["m", "n"], &["z"]]), false).unwrap();
+        reader.next_chunk(1 << 16).unwrap().unwrap().decode(|_, row| {
+            let (row, mut values) = (row.unwrap(), Vec::new());
+            row.each_value(&mut |value| values.push(value.to_owned()));
+            assert_eq!(values, [r"a\b", "1.5", "true", "c:d"]);
+            assert_eq!((row.text(0), row.has(1)), (Some(r"a\b"), false));
+            rows += 1;
+        });
+        assert_eq!(rows, 1);
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::ConditionError;
+use super::{ConditionError, Placement};
 
 /// Whether capitals and small letters differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,13 +58,29 @@ impl Pattern {
         Self { first: pieces.next().unwrap_or(Piece::Literal(String::new())), others: pieces.collect(), case }
     }
 
-    /// The longest text that all which it matches must hold, [`folded`] if it ignores case.
-    pub(super) fn longest_literal(&self) -> String {
-        let literals = [&self.first].into_iter().chain(&self.others).flat_map(|piece| match piece {
-            Piece::Literal(text) => vec![text.clone()],
-            Piece::Wild(signs) => signs.split(Option::is_none).map(|run| run.iter().flatten().collect()).collect(),
-        });
-        literals.max_by_key(String::len).unwrap_or_default()
+    /// Its longest text without a wildcard, where that must be, and whether the pattern asks for nothing else.
+    pub(super) fn longest_literal(&self) -> Option<(Placement, String, bool)> {
+        let (mut literals, mut has_wild) = (Vec::new(), false);
+        for piece in std::iter::once(&self.first).chain(&self.others) {
+            match piece {
+                Piece::Literal(text) => literals.push(text.clone()),
+                Piece::Wild(signs) => {
+                    literals.extend(signs.split(Option::is_none).map(|run| run.iter().flatten().collect::<String>()));
+                    has_wild = true;
+                }
+            }
+        }
+        let is_all = !has_wild && literals.iter().filter(|text| !text.is_empty()).count() <= 1;
+        let last = literals.len() - 1;
+        let (at, text) = literals.into_iter().enumerate().max_by_key(|(_, text)| text.len())?;
+        let placement = match (at == 0, at == last) {
+            (true, true) => Placement::Whole,
+            _ if text.is_empty() => return None,
+            (true, false) => Placement::Start,
+            (false, true) => Placement::End,
+            (false, false) => Placement::Anywhere,
+        };
+        Some((placement, text, is_all))
     }
 
     pub(super) fn matches(&self, text: &str) -> bool {

@@ -24,12 +24,19 @@ impl PatternSet {
         let mut by_literal = BTreeMap::<String, Vec<_>>::new();
         for text in patterns {
             let pattern = Pattern::new(text, escape, case)?;
-            by_literal.entry(pattern.longest_literal()).or_default().push(pattern);
+            by_literal
+                .entry(pattern.longest_literal().map(|(_, text, _)| text).unwrap_or_default())
+                .or_default()
+                .push(pattern);
         }
         let others = by_literal.remove("").unwrap_or_default();
         let literals = AhoCorasick::new(by_literal.keys())
             .map_err(|error| ConditionError::new(format!("there are too many patterns: {error}"), "split the list"))?;
         Ok(Self { case, literals, by_literal: by_literal.into_values().collect(), others })
+    }
+
+    pub fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        self.by_literal.iter().flatten().chain(&self.others)
     }
 
     pub fn matches(&self, text: &str) -> bool {

@@ -8,6 +8,7 @@
 //! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `lists` handles fields that are lists.
 //! `definitions` holds the lists and macros that a condition can name.
 //! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding.
+//! `detection` has a tree of its own, and `index` finds the conditions of either kind that can hold for a record.
 
 mod address;
 mod compile;
@@ -20,6 +21,7 @@ mod fraction;
 #[cfg(test)]
 mod function_tests;
 mod functions;
+mod index;
 mod like;
 mod like_any;
 mod lists;
@@ -40,6 +42,7 @@ pub use exclusion::Exclusion;
 pub(crate) use expression::Side;
 pub use expression::{Expression, Value};
 pub use functions::normalize;
+pub use index::{Candidate, ConditionIndex, Search};
 pub use like::Case;
 pub(crate) use lists::MAX_COMBINATIONS;
 pub use lists::{Combination, Item};

@@ -16,6 +16,8 @@ pub enum NumberUse {
 pub(super) enum FieldUse {
     Text,
     Number(NumberUse),
+    /// Text that is computed from it may be read as a number. It is visited for its use as text too.
+    ComputedNumber,
     /// Empty text must be told from null.
     Emptiness,
 }
@@ -87,6 +89,11 @@ impl Computed {
         first
     }
 
+    fn reads_as_number(&self, visit: Visit<'_>) {
+        self.reads(visit);
+        self.first_slot().into_iter().for_each(|slot| visit(slot, FieldUse::ComputedNumber));
+    }
+
     /// For where [`Computed::or_empty`] evaluates it. A field that it reads as a number is null when empty in any case.
     fn reads_or_empty(&self, visit: Visit<'_>) {
         self.reads(&mut |slot, usage| visit(slot, if usage == FieldUse::Text { FieldUse::Emptiness } else { usage }));
@@ -111,7 +118,7 @@ impl Computed {
 impl Measure {
     fn reads(&self, visit: Visit<'_>) {
         match self {
-            Self::Parsed(text, _) => text.reads(visit),
+            Self::Parsed(text, _) => text.reads_as_number(visit),
             Self::Length(text) => text.reads_or_empty(visit),
             Self::Coalesce(choices) => choices.iter().for_each(|choice| choice.reads(visit)),
             Self::Abs(number) => number.reads(visit),
@@ -131,6 +138,9 @@ impl Check {
             | Self::Like(text, _)
             | Self::LikeAny(text, _) => text.reads(visit),
             Self::IsEmpty(text) => text.reads_or_empty(visit),
+            Self::Values(sign, left, right) if !sign.is_equality() => {
+                [left, right].iter().for_each(|text| text.reads_as_number(visit));
+            }
             Self::Texts(_, left, right) | Self::Values(_, left, right) => {
                 [left, right].iter().for_each(|text| text.reads(visit));
             }

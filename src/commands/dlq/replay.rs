@@ -185,7 +185,7 @@ impl Feeder {
             }
             return Err(format!("still {}: {}", reason.name(), block.error(0).unwrap_or("see `max_future`")));
         }
-        match block.matches(record).iter().find(|found| found.target != Target::OtherClass) {
+        match block.matches(record).iter().find(|found| found.target != Target::OtherScope) {
             None if entry.scope.is_some() => Err("that play no role in their scope now".to_owned()),
             Some(found) if entry.scope.is_some() && found.target == Target::Null => Err("still no_key".to_owned()),
             _ => Ok(retry),

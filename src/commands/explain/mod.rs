@@ -110,7 +110,7 @@ impl Question {
         let (sender, steps) = sync_channel(1);
         let tap = Arc::new(Tap::new(scope, &self.entity, sender));
         // The tap reads the lane of its scope, which events in a pool would bypass.
-        plan.pools.clear();
+        (plan.pools, plan.consumers_by_source) = Default::default();
         // The versions that are shown are read from the output.
         plan.scopes[scope].has_output = true;
         let plan = Arc::new(plan);

@@ -119,6 +119,7 @@ pub(super) fn plan(
         insights,
         overload,
         picks: Vec::new(),
+        consumers_by_source: plan::ConsumersBySource::default(),
     })
 }
 

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use corrflow_connectors::{Chunk, Layout, Parsed, RecordSpan, mended_json};
-use corrflow_dataflows::runtime::RelayedWatermark;
+use corrflow_dataflows::runtime::{RelayedWatermark, split_text};
 use corrflow_dataflows::{MINUS_INFINITY, Roles, Tie, Time};
 use serde::{Deserialize, Serialize};
 
@@ -94,8 +94,8 @@ pub(crate) enum Target {
     Null,
     /// It plays no role, but may replace an event that did.
     Nowhere,
-    /// It is a canonical record of another entity class.
-    OtherClass,
+    /// It is a retry for another scope.
+    OtherScope,
 }
 
 /// What a record is to one input of a scope. Aliases and feedback go to no scope, but are routed by a match too.
@@ -251,6 +251,13 @@ impl Block {
     #[inline]
     pub fn relayed(&self, index: usize) -> Option<&Relayed> {
         self.decoded.relayed.get(index)
+    }
+
+    /// The entity class of a canonical event.
+    #[inline]
+    pub fn class(&self, index: usize) -> Option<&[u8]> {
+        let Relayed::Event { dedup_key, .. } = self.relayed(index)? else { return None };
+        Some(split_text(self.bytes(dedup_key).get(size_of::<u16>()..)?)?.0)
     }
 
     /// The partition in which the record was first read, given the one that it is in now.

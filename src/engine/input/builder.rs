@@ -8,6 +8,7 @@ use corrflow_dataflows::{Key, Offset, Roles, Tie, Time};
 
 use super::block::{Decoded, Effect, Match, Message, Record, Relayed, Target, UNKNOWN, UnresolvedTime};
 use super::changes::{self, TableChange};
+use super::indexed::IndexedMatcher;
 use super::keys::{self, key, time_text};
 use super::matching::{self, Consumer, Incoming, Scratch, append, match_input};
 use crate::plan::{Content, Plan, Source, Subject};
@@ -20,7 +21,9 @@ const KEY_WITHHELD: &str = "the update has Debezium's placeholder for the table'
 pub(super) struct BlockBuilder<'a> {
     pub plan: &'a Plan,
     pub source: &'a Source,
+    /// The inputs to try one by one. There are none if the source has an index, which a table never has.
     pub consumers: Vec<Consumer<'a>>,
+    pub indexed: Option<IndexedMatcher<'a>>,
     pub reads_arrival: bool,
     pub decoded: Decoded,
     pub scratch: Scratch,
@@ -202,11 +205,12 @@ impl BlockBuilder<'_> {
     /// `class` is the entity class of a canonical record, which is meant only for the inputs of that class.
     #[inline(always)]
     pub fn match_inputs(&mut self, record: Incoming<'_>, effect: Effect, class: Option<&Key>) {
+        if let Some(indexed) = &mut self.indexed {
+            return indexed.match_inputs(record, (effect, class), &mut self.scratch, &mut self.decoded);
+        }
         for consumer in &self.consumers {
             match effect {
-                _ if class.is_some_and(|class| consumer.input.class != *class) => {
-                    self.decoded.matches.push(consumer.without_role(Target::OtherClass))
-                }
+                _ if class.is_some_and(|class| consumer.input.class != *class) => {}
                 Effect::Delete if consumer.input.revises => {
                     self.decoded.matches.push(consumer.without_role(Target::Nowhere))
                 }

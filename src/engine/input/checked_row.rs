@@ -26,6 +26,12 @@ impl<'a> CheckedRow<'a> {
         RowFields(self.row, move |slot, text: &str| self.note(slot, text, NonNumberKind::Other))
     }
 
+    /// Notes the values that derived fields needed as numbers, and that are none.
+    #[inline(always)]
+    pub fn note_derivations(self) {
+        self.row.non_numbers().iter().for_each(|(slot, text)| self.note(*slot, text, NonNumberKind::Other));
+    }
+
     /// Whether a `where` holds. If only a null keeps it from holding, that is noted for the lane and `role`, if given.
     #[inline(always)]
     pub fn plays(self, condition: &Condition, role: Option<(u32, usize)>) -> bool {

@@ -9,9 +9,10 @@ use corrflow_dataflows::{Offset, Time};
 use super::batches::{self, Unbatched};
 use super::block::{Block, Decoded, Effect, Messages, Raw, Record};
 use super::builder::BlockBuilder;
+use super::indexed::IndexedMatcher;
 use super::matching::{Consumer, Incoming, Scratch, append};
 use super::spellings::Spellings;
-use crate::plan::{Plan, Pool};
+use crate::plan::{Plan, Source};
 use crate::record::CorrelationRows;
 
 /// Decodes the records of one source.
@@ -19,8 +20,8 @@ use crate::record::CorrelationRows;
 pub(crate) struct Extractor {
     plan: Arc<Plan>,
     source: usize,
-    /// Each scope or pool that takes the source's events, with the index of that input in it.
-    consumers: Vec<(usize, usize)>,
+    /// The slots of the fields that some record should have.
+    expected: Vec<usize>,
     /// Whether arrival times come from the records, as in a replay, and not from a clock.
     reads_arrival: bool,
     /// Whether its messages are retries, which are JSON whatever the source's records are.
@@ -30,17 +31,17 @@ pub(crate) struct Extractor {
 
 impl Extractor {
     pub fn new(plan: &Arc<Plan>, source: usize, reads_arrival: bool) -> Self {
-        let is_pooled = |scope: usize| plan.pools.iter().flat_map(|pool| &pool.views).any(|view| view.scope == scope);
-        let place = |pool: &Pool| pool.inputs.iter().position(|input| input.source == source);
-        let pools = (plan.scopes.len()..).zip(&plan.pools).filter_map(|(lane, pool)| Some((lane, place(pool)?)));
-        let consumers = plan.readers(source).filter(|(scope, _)| !is_pooled(*scope)).chain(pools).collect();
+        let Source { layout, arrival, .. } = &plan.sources[source];
+        let is_arrival = |slot: &usize| arrival.as_ref().is_some_and(|slots| slots.contains(slot));
+        let needed = (0..layout.fields.len()).filter(|slot| !layout.paths.contains_key(&layout.fields[*slot]));
+        let expected = needed.filter(|slot| reads_arrival || !is_arrival(slot)).collect();
         let (plan, spellings) = (Arc::clone(plan), Spellings::default());
-        Self { plan, source, consumers, reads_arrival, is_for_retries: false, spellings }
+        Self { plan, source, expected, reads_arrival, is_for_retries: false, spellings }
     }
 
     /// An extractor for retries. It uses no pools, because a retry may be meant for just one scope.
     pub fn for_retries(plan: &Arc<Plan>, source: usize) -> Self {
-        Self { consumers: plan.readers(source).collect(), is_for_retries: true, ..Self::new(plan, source, false) }
+        Self { is_for_retries: true, ..Self::new(plan, source, false) }
     }
 
     /// Compares the keys that it decodes with those of the run's other extractors.
@@ -111,7 +112,7 @@ impl Extractor {
     }
 
     fn block(&self, raw: Raw, builder: BlockBuilder<'_>) -> Block {
-        self.spellings.sample(&self.plan, self.source, &builder.consumers, &builder.decoded);
+        self.spellings.sample(&self.plan, self.source, &builder.decoded);
         Block { raw, decoded: builder.decoded }
     }
 
@@ -134,22 +135,18 @@ impl Extractor {
 
     fn builder(&self, records: usize) -> BlockBuilder<'_> {
         let (plan, source) = (&*self.plan, &self.plan.sources[self.source]);
-        let is_arrival = |slot: &usize| source.arrival.as_ref().is_some_and(|slots| slots.contains(slot));
-        let (fields, optional) = (&source.layout.fields, &source.layout.paths);
-        let expected = (0..fields.len()).filter(|slot| !optional.contains_key(&fields[*slot]));
         let decoded = Decoded {
             records: Vec::with_capacity(records),
             matches: Vec::with_capacity(records),
             bytes: Vec::with_capacity(records * 32),
-            unseen: expected.filter(|slot| self.reads_arrival || !is_arrival(slot)).collect(),
+            unseen: self.expected.clone(),
             ..Decoded::default()
         };
-        let consumers = self.consumers.iter().map(|&(scope, place)| Consumer {
-            scope: scope as u32,
-            place: place as u8,
-            input: &plan.pool_in(scope).map_or_else(|| &plan.scopes[scope].inputs, |pool| &pool.inputs)[place],
-        });
-        let (consumers, reads_arrival) = (consumers.collect(), self.reads_arrival);
-        BlockBuilder { plan, source, consumers, reads_arrival, decoded, scratch: Scratch::default() }
+        let all = plan.consumers(self.source, !self.is_for_retries);
+        let indexed = IndexedMatcher::new(plan, all);
+        let unindexed = if indexed.is_none() { &all.inputs[..] } else { &[] };
+        let (consumers, reads_arrival) =
+            (unindexed.iter().map(|it| Consumer::new(plan, *it)).collect(), self.reads_arrival);
+        BlockBuilder { plan, source, consumers, indexed, reads_arrival, decoded, scratch: Scratch::default() }
     }
 }

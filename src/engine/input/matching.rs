@@ -6,14 +6,14 @@ use std::ops::Range;
 
 use corrflow_connectors::{Change, Row};
 use corrflow_dataflows::Roles;
-use corrflow_dataflows::condition::{Fields, Item};
+use corrflow_dataflows::condition::{Condition, Fields, Item};
 use corrflow_dataflows::runtime::{EMPTY_TEXT, is_list, push_text, shard_of};
 
 use super::alternatives;
 use super::block::{Decoded, Match, Target};
 use super::checked_row::CheckedRow;
 use super::keys::{self, key};
-use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, RowFields, Subject, Usage};
+use crate::plan::{CONTEXT_SLOT, Class, ColumnRead, ColumnValue, Input, Plan, RowFields, Subject, Usage};
 
 /// An input that takes a source's records, with its scope or pool and its index among the inputs of that.
 #[derive(Clone, Copy)]
@@ -23,7 +23,12 @@ pub(super) struct Consumer<'a> {
     pub input: &'a Input,
 }
 
-impl Consumer<'_> {
+impl<'a> Consumer<'a> {
+    #[inline]
+    pub fn new(plan: &'a Plan, (scope, place): (u32, u8)) -> Self {
+        Self { scope, place, input: &plan.inputs_of(scope)[usize::from(place)] }
+    }
+
     /// The match of a record that plays no role here.
     pub fn without_role(self, target: Target) -> Match {
         Match { scope: self.scope, roles: Roles::default(), source: self.place, target, body: 0..0 }
@@ -58,13 +63,28 @@ pub(super) fn match_input(
     scratch: &mut Scratch,
     to: &mut Decoded,
 ) {
-    let (row, input, Scratch { joined, cells, json }) = (record.row, consumer.input, scratch);
+    let (row, input) = (record.row, consumer.input);
     let checked = CheckedRow { row, decoded: to };
-    row.non_numbers().iter().for_each(|(slot, text)| checked.fields().not_a_number(*slot, text));
+    checked.note_derivations();
     let mut roles = plays(checked, consumer);
     if !input.deferred.is_empty() {
         roles = roles.union(may_play(row, input));
     }
+    push_match(record, consumer, roles, classes, scratch, to);
+}
+
+/// The same, once the record's roles are known.
+#[inline(always)]
+pub(super) fn push_match(
+    record: Incoming<'_>,
+    consumer: Consumer<'_>,
+    mut roles: Roles,
+    classes: &[Class],
+    scratch: &mut Scratch,
+    to: &mut Decoded,
+) {
+    let (row, input, Scratch { joined, cells, json }) = (record.row, consumer.input, scratch);
+    let checked = CheckedRow { row, decoded: to };
     if roles.is_empty() {
         return to.matches.extend(input.revises.then(|| consumer.without_role(Target::Nowhere)));
     }
@@ -185,9 +205,13 @@ pub(super) fn append(bytes: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) -> R
     start..bytes.len() as u32
 }
 
-/// The roles whose conditions need context, and might hold once it is known. A condition that fails without reading
-/// any context fails whatever the context is.
+/// The roles whose conditions need context, and might hold once it is known.
 fn may_play(row: &Row<'_>, input: &Input) -> Roles {
+    input.deferred.iter().filter(|(_, condition)| may_hold(row, condition)).map(|(role, _)| *role).collect()
+}
+
+/// A condition that fails without reading any context fails whatever the context is.
+pub(super) fn may_hold(row: &Row<'_>, condition: &Condition) -> bool {
     /// Fields, and whether context has been read from them.
     struct ContextSpy<F>(F, Cell<bool>);
     impl<F: Fields> Fields for ContextSpy<F> {
@@ -213,9 +237,6 @@ fn may_play(row: &Row<'_>, input: &Input) -> Roles {
             self.0.items(slot)
         }
     }
-    let possible = input.deferred.iter().filter(|(_, condition)| {
-        let fields = ContextSpy(RowFields(row, |_, _: &str| ()), Cell::new(false));
-        condition.holds(&fields) || fields.1.get()
-    });
-    possible.map(|(role, _)| *role).collect()
+    let fields = ContextSpy(RowFields(row, |_, _: &str| ()), Cell::new(false));
+    condition.holds(&fields) || fields.1.get()
 }

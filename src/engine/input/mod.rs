@@ -13,6 +13,7 @@ mod changes;
 mod checked_row;
 mod extract;
 mod file_history;
+mod indexed;
 mod keys;
 mod matching;
 mod outlier;

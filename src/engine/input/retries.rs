@@ -23,7 +23,7 @@ pub(crate) fn decode_retries(plan: &Plan, extractor: &Extractor, retries: Vec<(u
             record.effect = Effect::Again;
             let matches = &mut decoded.matches[record.matches.start as usize..record.matches.end as usize];
             let others = matches.iter_mut().filter(|found| plan.scopes[found.scope as usize].name != *scope);
-            others.for_each(|found| found.target = Target::OtherClass);
+            others.for_each(|found| found.target = Target::OtherScope);
         }
     }
     block

@@ -12,7 +12,6 @@ use corrflow_dataflows::runtime::{each_value, split_text};
 use foldhash::HashMap;
 
 use super::block::Decoded;
-use super::matching::Consumer;
 use crate::base::log::{self, Level, LogEvent};
 use crate::base::text::printable;
 use crate::base::threads::lock;
@@ -81,17 +80,20 @@ impl Spellings {
     }
 
     /// Gives at most one warning for each entity class.
-    pub(super) fn sample(&self, plan: &Plan, source: usize, consumers: &[Consumer<'_>], decoded: &Decoded) {
+    pub(super) fn sample(&self, plan: &Plan, source: usize, decoded: &Decoded) {
+        // The matches of aliases and feedback are for no scope.
+        if plan.consumers(source, true).inputs.is_empty() {
+            return;
+        }
         let Seen { keys, classes, found: lookalikes } = &mut *lock(&self.0);
         let sampled = keys.entry(source).or_default();
         let most = FIRST_KEYS.saturating_sub(*sampled).max(KEYS_PER_BLOCK);
         for found in decoded.matches.iter().take(most) {
             *sampled += 1;
-            let consumer =
-                consumers.iter().find(|consumer| (consumer.scope, consumer.place) == (found.scope, found.source));
-            let Some(input) = consumer.map(|consumer| consumer.input).filter(|input| is_entity(input)) else {
+            let input = &plan.inputs_of(found.scope)[usize::from(found.source)];
+            if !is_entity(input) {
                 continue;
-            };
+            }
             let body = &decoded.bytes[found.body.start as usize..found.body.end as usize];
             if !classes.contains_key(&input.class) {
                 classes.insert(input.class.clone(), Class::default());

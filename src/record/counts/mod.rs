@@ -57,10 +57,12 @@ pub(crate) struct SourceCounts {
 }
 
 impl SourceCounts {
-    /// Counts records read from a block in which no record had the fields `unseen`.
+    /// Counts records read from a block in which no record had the fields `unseen`, which are in order.
     pub fn note_block(&mut self, unseen: &[usize], records: usize) {
         self.read += records as u64;
-        self.unseen.get_or_insert_with(|| unseen.iter().copied().collect()).retain(|slot| unseen.contains(slot));
+        self.unseen
+            .get_or_insert_with(|| unseen.iter().copied().collect())
+            .retain(|slot| unseen.binary_search(slot).is_ok());
     }
 
     pub fn total_quarantined(&self) -> u64 {
@@ -191,6 +193,8 @@ pub(crate) struct Counts {
     pub sources: Vec<SourceCounts>,
     /// By source: the events that every scope which reads it was offered.
     pub offered: Vec<u64>,
+    /// Those among them that came from a canonical topic, by source and entity class.
+    copies: Vec<(usize, Vec<u8>, u64)>,
     pub scopes: CountsByScope,
     /// The versions of each `[insights.NAME]` table, by status.
     pub insights: Vec<[u64; 4]>,
@@ -203,13 +207,24 @@ impl Counts {
         Self {
             sources: vec![SourceCounts::default(); plan.sources.len()],
             offered: vec![0; plan.sources.len()],
+            copies: Vec::new(),
             scopes: CountsByScope::default(),
             insights: vec![[0; 4]; plan.insights.len()],
             exchanged_bytes: 0,
         }
     }
 
+    /// Counts canonical events that are meant for the scopes of one class.
+    #[inline(never)]
+    pub fn note_copies(&mut self, source: usize, class: &[u8], count: u64) {
+        match self.copies.iter_mut().find(|known| known.0 == source && known.1 == class) {
+            Some((.., total)) => *total += count,
+            None => self.copies.push((source, class.to_vec(), count)),
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
+        other.copies.iter().for_each(|(source, class, count)| self.note_copies(*source, class, *count));
         self.sources.iter_mut().zip(&other.sources).for_each(|(total, counts)| total.add(counts));
         self.offered.iter_mut().zip(&other.offered).for_each(|(total, count)| *total += count);
         other.scopes.iter().for_each(|(scope, counts)| self.scopes[scope].add(counts));
@@ -228,6 +243,14 @@ impl Counts {
                 self.scopes[index].offered += inputs.map(|input| self.offered[input.source]).sum::<u64>();
             }
             self.offered.fill(0);
+        }
+        for (source, class, count) in self.copies.drain(..) {
+            for (scope, place) in plan.readers(source) {
+                let input = &plan.scopes[scope].inputs[place];
+                if input.class.as_bytes() != class && !input.usage.is_rows() {
+                    self.scopes[scope].of_other_classes += count;
+                }
+            }
         }
     }
 

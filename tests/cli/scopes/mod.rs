@@ -9,6 +9,7 @@ mod changes;
 mod context;
 mod deviation;
 mod first_seen;
+mod index;
 mod insight_bounds;
 mod insights;
 mod roles;

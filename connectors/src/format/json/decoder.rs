@@ -47,6 +47,9 @@ impl ObjectDecoder {
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
     #[inline]
     pub(super) fn scan(&mut self, text: &str) -> Option<usize> {
+        if self.names.is_sparse() {
+            return self.scanner.scan_sparse(&self.names, text);
+        }
         let end = self.scanner.scan(&self.names, text)?;
         if self.names.has_paths_or_nulls | self.scanner.has_array {
             self.scanner.has_array = false;

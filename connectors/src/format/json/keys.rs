@@ -79,14 +79,23 @@ impl KeyCache {
         (taken, at)
     }
 
-    /// Remembers the first `len` bytes of `rest` as a prefix.
-    pub fn learn(&mut self, member: usize, parent: usize, node: usize, rest: &[u8], len: usize) {
-        let Some(bytes) = rest.first_chunk().filter(|_| len <= MAX_PREFIX && member < MAX_MEMBERS) else { return };
+    /// Remembers the first `len` bytes of `rest` as a prefix. Returns whether it could.
+    pub fn learn(&mut self, member: usize, parent: usize, node: usize, rest: &[u8], len: usize) -> bool {
+        let Some(bytes) = rest.first_chunk().filter(|_| len <= MAX_PREFIX && member < MAX_MEMBERS) else {
+            return false;
+        };
         if self.0.len() <= member {
             self.0.resize(member + 1, None);
         }
         let beyond = u32::MAX.unbounded_shl(len as u32);
         self.0[member] = Some(Prefix { text: halves(bytes), beyond, len: len as u8, parent, node });
+        true
+    }
+
+    /// The nodes of a record's first `members`, right after it was scanned. Of a member that could not be learnt, it
+    /// may give another.
+    pub fn nodes(&self, members: usize) -> impl Iterator<Item = usize> {
+        self.0.iter().take(members).flatten().map(|prefix| prefix.node)
     }
 }
 

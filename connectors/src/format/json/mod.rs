@@ -12,6 +12,7 @@ mod line;
 mod names;
 mod path;
 mod scanner;
+mod sparse;
 mod wrapper;
 
 pub(super) use decoder::ObjectDecoder;

@@ -3,6 +3,9 @@
 //! `a.b` has two nodes: the key `a.b` of the record, and as its fallback the key `b` below the key `a`. The scanner
 //! fills the cells of plain objects. `path::complete` then follows the names that go on in other ways.
 
+use foldhash::HashMap;
+
+use super::sparse::{Dependents, MOST_DENSE_NODES};
 use crate::format::Layout;
 use crate::row::{Cell, Cells, Kind, Slot};
 
@@ -15,7 +18,7 @@ const MOST_PARTS_IN_A_KEY: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Names {
-    children: Vec<Vec<(String, usize)>>,
+    children: Vec<HashMap<Box<str>, usize>>,
     pub(super) slots: Vec<Slot>,
     /// The fields that have several paths.
     pub(super) choices: Vec<Choice>,
@@ -24,6 +27,8 @@ pub(crate) struct Names {
     pub(super) nulls: Vec<String>,
     /// Whether even a record without arrays must be completed.
     pub(super) has_paths_or_nulls: bool,
+    /// By node, if there are so many that decoding is [sparse](super::sparse). Otherwise empty.
+    pub(super) dependents: Vec<Dependents>,
 }
 
 /// A cell that takes the value at the first of some paths that the record has.
@@ -50,13 +55,21 @@ pub(super) struct Fork {
     /// Where the rest of the name starts, which is beyond its end if there is none.
     pub rest: usize,
     /// Whether the node's members have nodes too, so that an object there has been followed already.
-    is_scanned: bool,
+    pub is_scanned: bool,
 }
 
 impl Names {
     pub fn new(fields: &[String]) -> Self {
-        let (slots, choices, routes, nulls) = Default::default();
-        let mut names = Self { children: vec![Vec::new()], slots, choices, routes, nulls, has_paths_or_nulls: false };
+        let (slots, choices, routes, nulls, dependents) = Default::default();
+        let mut names = Self {
+            children: vec![HashMap::default()],
+            slots,
+            choices,
+            routes,
+            nulls,
+            has_paths_or_nulls: false,
+            dependents,
+        };
         fields.iter().for_each(|field| names.want([], field));
         names
     }
@@ -69,13 +82,21 @@ impl Names {
             paths.iter().for_each(|path| names.want([], path));
             if paths.len() != 1 {
                 let cell = names.children.len();
-                names.children.push(Vec::new());
+                names.children.push(HashMap::default());
                 names.choices.push(Choice { cell, paths: names.slots.split_off(first) });
                 names.slots.push(Slot { cell, fallback: cell });
                 names.has_paths_or_nulls = true;
             }
         }
+        if names.nodes() > MOST_DENSE_NODES {
+            names.dependents = Dependents::of(&names);
+        }
         names
+    }
+
+    #[inline]
+    pub(super) fn is_sparse(&self) -> bool {
+        !self.dependents.is_empty()
     }
 
     /// These strings read as null.
@@ -109,8 +130,8 @@ impl Names {
         let mut node = self.child(parent, key);
         if node == UNWANTED {
             node = self.children.len();
-            self.children.push(Vec::new());
-            self.children[parent].push((key.to_owned(), node));
+            self.children.push(HashMap::default());
+            self.children[parent].insert(key.into(), node);
         }
         node
     }
@@ -120,17 +141,23 @@ impl Names {
     }
 
     pub(super) fn child(&self, parent: usize, key: &str) -> usize {
-        let mut children = self.children.get(parent).into_iter().flatten();
-        children.find(|(name, _)| name == key).map_or(UNWANTED, |&(_, node)| node)
+        self.children.get(parent).and_then(|children| children.get(key)).map_or(UNWANTED, |node| *node)
     }
 
     /// Empties the cells below `node`: a repeated key replaces all of its earlier value.
     #[cold]
     pub(super) fn forget_below(&self, node: usize, cells: &mut [Cell]) {
-        for &(_, child) in &self.children[node] {
+        for &child in self.children[node].values() {
             cells[child] = Cell::default();
             self.forget_below(child, cells);
         }
+    }
+}
+
+impl Choice {
+    pub fn make(&self, cells: &mut Cells) {
+        let mut found = self.paths.iter().flat_map(|path| [path.cell, path.fallback]).map(|node| cells.values[node]);
+        cells.values[self.cell] = found.find(|cell| cell.kind != Kind::Missing).unwrap_or_default();
     }
 }
 

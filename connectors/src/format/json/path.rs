@@ -15,31 +15,33 @@ use crate::row::{self, Cell, Cells, Item, Kind, ListWriter, Slot};
 /// Makes lists of arrays, follows the paths that the scanner could not, and applies `nulls`.
 #[inline(never)]
 pub(super) fn complete(names: &Names, record: &str, cells: &mut Cells) {
-    for route in &names.routes {
-        let Slot { cell, fallback } = route.slot;
-        let node = if cells.values[cell].kind == Kind::Missing { fallback } else { cell };
-        let found = cells.values[node];
-        match found.kind {
-            Kind::Missing => {
-                let is_open = |fork: &Fork| fork.is_open(record, cells);
-                if route.forks.iter().any(is_open) {
-                    follow_forks(names, route, record, cells);
-                }
+    names.routes.iter().for_each(|route| complete_route(names, route, record, cells));
+    names.choices.iter().for_each(|choice| choice.make(cells));
+}
+
+#[inline(always)]
+pub(super) fn complete_route(names: &Names, route: &Route, record: &str, cells: &mut Cells) {
+    let Slot { cell, fallback } = route.slot;
+    let node = if cells.values[cell].kind == Kind::Missing { fallback } else { cell };
+    let found = cells.values[node];
+    match found.kind {
+        Kind::Missing => {
+            let is_open = |fork: &Fork| fork.is_open(record, cells);
+            if route.forks.iter().any(is_open) {
+                follow_forks(names, route, record, cells);
             }
-            Kind::Text | Kind::Rewritten if names.nulls.iter().any(|it| it == cells.content(record, found)) => {
-                cells.values[node] = Cell::NULL;
-            }
-            Kind::Nested if record[found.start..].starts_with('[') => {
-                let mut collector = Collector::new(&route.name, &names.nulls);
-                collector.follow(cells.content(record, found), None, 0);
-                cells.values[node] = collector.into_cell(cells);
-            }
-            _ => {}
         }
-    }
-    for choice in &names.choices {
-        let mut found = choice.paths.iter().flat_map(|path| [path.cell, path.fallback]).map(|node| cells.values[node]);
-        cells.values[choice.cell] = found.find(|cell| cell.kind != Kind::Missing).unwrap_or_default();
+        Kind::Text | Kind::Rewritten | Kind::Escaped
+            if names.nulls.iter().any(|it| it == cells.string(record, found)) =>
+        {
+            cells.values[node] = Cell::NULL;
+        }
+        Kind::Nested if record[found.start..].starts_with('[') => {
+            let mut collector = Collector::new(&route.name, &names.nulls);
+            collector.follow(cells.content(record, found), None, 0);
+            cells.values[node] = collector.into_cell(cells);
+        }
+        _ => {}
     }
 }
 
@@ -50,7 +52,7 @@ fn follow_forks(names: &Names, route: &Route, record: &str, cells: &mut Cells) {
         let (cell, rest) = (cells.values[fork.node], route.name.get(fork.rest..));
         match cell.kind {
             Kind::Nested => collector.follow(cells.content(record, cell), rest, 0),
-            Kind::Text | Kind::Rewritten => collector.follow_text(cells.content(record, cell), rest, 0),
+            Kind::Text | Kind::Rewritten | Kind::Escaped => collector.follow_text(cells.string(record, cell), rest, 0),
             Kind::Literal if rest.is_none() => {
                 collector.take_literal(cells.content(record, cell));
                 true

@@ -5,6 +5,7 @@
 
 use super::keys::KeyCache;
 use super::names::{Names, ROOT, UNWANTED};
+use super::sparse::Filled;
 use crate::format::DecodeError;
 use crate::json_text::{NON_FINITE, unescape};
 use crate::row::{Cell, Cells, Kind};
@@ -25,6 +26,8 @@ pub(super) struct Scanner {
     line_breaks: LineBreaks,
     keys: KeyCache,
     pub cells: Cells,
+    /// Only for sparse names.
+    filled: Filled,
     /// Why the last scan failed. Keeping it here lets each step return in registers.
     pub error: DecodeError,
     /// Whether the last scan has put an array in a cell.
@@ -43,21 +46,24 @@ pub(in crate::format) fn is_container(text: &str) -> bool {
 impl Scanner {
     pub fn new(names: &Names, line_breaks: LineBreaks) -> Self {
         let (keys, cells, error) = (KeyCache::default(), Cells::new(names.nodes()), DecodeError::NotAnObject);
-        Self { line_breaks, keys, cells, error, has_array: false }
+        Self { line_breaks, keys, cells, filled: Filled::default(), error, has_array: false }
     }
 
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
     #[inline]
     pub fn scan(&mut self, names: &Names, text: &str) -> Option<usize> {
         self.cells.reset(Kind::Missing);
+        Scan { scanner: self, names, text, members: 0 }.record()
+    }
+
+    /// The same for sparse names, which it also completes. The cache of keys tells which cells were filled.
+    #[inline(never)]
+    pub fn scan_sparse(&mut self, names: &Names, text: &str) -> Option<usize> {
+        self.filled.reset(&mut self.cells);
         let mut scan = Scan { scanner: self, names, text, members: 0 };
-        let start = scan.skip_space(0);
-        if scan.byte(start) != b'{' {
-            self.error = DecodeError::NotAnObject;
-            return None;
-        }
-        let end = scan.object(start, ROOT, 1)?;
-        Some(scan.skip_space(end))
+        let (end, members) = (scan.record(), scan.members);
+        self.filled.nodes.extend(self.keys.nodes(members).filter(|node| *node != UNWANTED));
+        end.inspect(|_| self.filled.complete(names, text, &mut self.cells))
     }
 }
 
@@ -70,6 +76,17 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    #[inline(always)]
+    fn record(&mut self) -> Option<usize> {
+        let start = self.skip_space(0);
+        if self.byte(start) != b'{' {
+            self.scanner.error = DecodeError::NotAnObject;
+            return None;
+        }
+        let end = self.object(start, ROOT, 1)?;
+        Some(self.skip_space(end))
+    }
+
     /// Zero past the end, which no rule accepts.
     #[inline(always)]
     fn byte(&self, at: usize) -> u8 {
@@ -147,7 +164,10 @@ impl Scan<'_> {
         }
         let node = self.names.child(parent, key);
         let len = self.skip_space(colon + 1) - start;
-        self.scanner.keys.learn(self.members, parent, node, &self.text.as_bytes()[start..], len);
+        let is_learnt = self.scanner.keys.learn(self.members, parent, node, &self.text.as_bytes()[start..], len);
+        if !is_learnt && node != UNWANTED && self.names.is_sparse() {
+            self.scanner.filled.nodes.push(node);
+        }
         Some((len, node))
     }
 
@@ -194,9 +214,13 @@ impl Scan<'_> {
         let rest = &self.text.as_bytes()[start..];
         let (kind, end) = match rest {
             [b'"', ..] => {
-                let (end, _) = self.string(start)?;
+                let (end, has_escapes) = self.string(start)?;
                 if node != UNWANTED {
-                    let cell = self.scanner.cells.rewrite(|out| unescape(&self.text[start + 1..end - 1], out));
+                    let (cells, content) = (&mut self.scanner.cells, start + 1..end - 1);
+                    let cell = match has_escapes && self.names.is_sparse() {
+                        true => Cell { kind: Kind::Escaped, start: cells.escaped.add(content), end: 0 },
+                        false => cells.rewrite(|out| unescape(&self.text[content], out)),
+                    };
                     self.keep(node, cell);
                 }
                 return Some(end);

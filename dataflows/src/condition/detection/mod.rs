@@ -10,8 +10,9 @@ mod tests;
 mod text;
 mod value;
 
-pub(super) use compiled::{Node, Subject};
+pub(super) use compiled::{FieldTest, Node, Subject};
 pub use outcome::{SelectionOutcome, TestOutcome};
+pub(super) use value::ValueTest;
 
 use super::{Case, Comparison};
 use crate::number::Number;
@@ -83,7 +84,7 @@ pub enum TimePart {
 }
 
 /// Where one text stands in another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Placement {
     /// They are equal.
     Whole,

@@ -1,0 +1,96 @@
+//! Finds all the atoms of one field that are true of a record, in one pass over the field.
+
+use std::collections::BTreeMap;
+
+use aho_corasick::AhoCorasick;
+use foldhash::HashMap;
+
+use super::Id;
+use super::atoms::Atom;
+use crate::condition::detection::Subject;
+use crate::condition::like::folded;
+use crate::condition::{Fields, Placement};
+use crate::number::Number;
+
+/// These stand around a field's text, and before a prefix or after a suffix. UTF-8 has neither.
+const START: u8 = 0xfe;
+const END: u8 = 0xff;
+
+#[derive(Debug)]
+pub(super) struct FieldIndex {
+    subject: Subject,
+    equal: HashMap<Box<str>, Id>,
+    equal_when_folded: HashMap<Box<[u8]>, Id>,
+    /// With the atom of each of its patterns.
+    substrings: Option<(AhoCorasick, Vec<Id>)>,
+    numbers: BTreeMap<Number, Id>,
+    not_number: Option<Id>,
+    null: Option<Id>,
+    null_among_lists: Option<Id>,
+}
+
+impl FieldIndex {
+    pub fn new(subject: Subject, atoms: BTreeMap<Atom, Id>) -> Option<Self> {
+        let (equal, equal_when_folded, substrings, numbers, not_number, null, null_among_lists) = Default::default();
+        let mut index =
+            Self { subject, equal, equal_when_folded, substrings, numbers, not_number, null, null_among_lists };
+        let (mut patterns, mut ids) = (Vec::new(), Vec::new());
+        for (atom, id) in atoms {
+            match atom {
+                Atom::Equal(text) => _ = index.equal.insert(text, id),
+                Atom::Folded(Placement::Whole, text) => _ = index.equal_when_folded.insert(text.into(), id),
+                Atom::Folded(placement, text) => {
+                    let start = (placement == Placement::Start).then_some(START);
+                    let end = (placement == Placement::End).then_some(END);
+                    patterns.push(start.into_iter().chain(text.bytes()).chain(end).collect::<Vec<_>>());
+                    ids.push(id);
+                }
+                Atom::Number(number) => _ = index.numbers.insert(number, id),
+                Atom::NotNumber => index.not_number = Some(id),
+                Atom::Null => index.null = Some(id),
+                Atom::NullAmongLists => index.null_among_lists = Some(id),
+            }
+        }
+        if !patterns.is_empty() {
+            index.substrings = Some((AhoCorasick::new(patterns).ok()?, ids));
+        }
+        Some(index)
+    }
+
+    /// Calls `fire` with each atom that is true, perhaps several times. `space` is for the folded text.
+    #[inline]
+    pub fn scan(&self, fields: &impl Fields, space: &mut Vec<u8>, mut fire: impl FnMut(Id)) {
+        let slot = self.subject.slot();
+        if let Some(text) = slot.and_then(|slot| fields.text(slot)) {
+            return self.scan_text(text, space, &mut fire);
+        }
+        self.null.into_iter().chain(self.null_among_lists.filter(|_| fields.has_lists())).for_each(&mut fire);
+        self.subject.each_text(fields, &mut |text| self.scan_text(text, space, &mut fire));
+    }
+
+    fn scan_text(&self, text: &str, space: &mut Vec<u8>, fire: &mut impl FnMut(Id)) {
+        if let Some(atom) = self.equal.get(text) {
+            fire(*atom);
+        }
+        if (self.not_number.is_some() || !self.numbers.is_empty()) && !text.is_empty() {
+            let atom = Number::read(text).map_or(self.not_number, |number| self.numbers.get(&number).copied());
+            atom.into_iter().for_each(&mut *fire);
+        }
+        if self.substrings.is_none() && self.equal_when_folded.is_empty() {
+            return;
+        }
+        space.clear();
+        space.push(START);
+        match text.is_ascii() {
+            true => space.extend(text.as_bytes().iter().map(u8::to_ascii_lowercase)),
+            false => space.extend_from_slice(folded(text).as_bytes()),
+        }
+        if let Some(atom) = self.equal_when_folded.get(&space[1..]) {
+            fire(*atom);
+        }
+        if let Some((automaton, atoms)) = &self.substrings {
+            space.push(END);
+            automaton.find_overlapping_iter(&space[..]).for_each(|found| fire(atoms[found.pattern().as_usize()]));
+        }
+    }
+}
