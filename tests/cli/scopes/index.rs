@@ -10,6 +10,7 @@ const SOURCES: &str = r#"
 path = "plain.jsonl"
 time = "at"
 entities = { customer = "who" }
+max_skew = "0s"
 derive = { double = "amount * 2" }
 
 [sources.changed]
@@ -19,6 +20,7 @@ changes = "revise"
 primary_key = "id"
 time = "at"
 entities = { customer = "who" }
+max_skew = "0s"
 "#;
 
 const CONDITIONS: [&str; 12] = [
