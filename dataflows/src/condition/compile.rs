@@ -12,15 +12,11 @@ use super::functions::{Function, Patterns};
 use super::like::{Case, Pattern};
 use super::term::{Term, any_equality, any_of};
 use super::tree::{Check, Comparison, Numeric, Test, Text, by_length};
-use super::{ConditionError, parse};
+use super::{ConditionError, MAX_DEPTH, Resolve, parse};
 use crate::number::Number;
 
-/// Bounds the recursion of compiling and of evaluating.
-pub(super) const MAX_DEPTH: usize = 128;
 /// `IN` and `BETWEEN` repeat their left side, so nesting them could make a short text into a huge tree.
 const MAX_TERMS: usize = 250_000;
-
-pub(super) type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
 
 /// Gives the typed term, and the first warning about it.
 pub(super) fn compile(

@@ -276,16 +276,10 @@ impl Patterns {
             let message = format!("there are more than {MAX_PATTERNS} patterns");
             return Err(ConditionError::new(message, "join some with |"));
         }
-        let regex = RegexBuilder::new(&pattern).size_limit(MAX_COMPILED_PATTERN_BYTES).build().map_err(regex_error)?;
+        let regex = RegexBuilder::new(&pattern)
+            .size_limit(MAX_COMPILED_PATTERN_BYTES)
+            .build()
+            .map_err(ConditionError::of_regex)?;
         Ok(Arc::clone(self.0.entry(pattern).or_insert(Arc::new(regex))))
     }
-}
-
-pub(super) fn regex_error(error: regex::Error) -> ConditionError {
-    let regex::Error::Syntax(drawing) = error else {
-        return ConditionError::new("the pattern is too large", "lower its counts, or write [0-9] for \\d");
-    };
-    let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");
-    let help = "put \\ before a ( [ { or other sign that stands for itself; see the syntax of Rust's regex crate";
-    ConditionError::new(format!("the pattern is not valid: {cause}"), help)
 }

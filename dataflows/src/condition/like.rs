@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{ConditionError, Placement};
+use super::ConditionError;
 
 /// Whether capitals and small letters differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +11,19 @@ pub enum Case {
     Sensitive,
     /// They do not, in any script.
     Insensitive,
+}
+
+/// Where one text stands in another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Placement {
+    /// They are equal.
+    Whole,
+    /// At its start.
+    Start,
+    /// At its end.
+    End,
+    /// Anywhere in it.
+    Anywhere,
 }
 
 /// A pattern, split at each `%`. Matching takes at most the product of the two lengths.

@@ -11,6 +11,7 @@
 //! `detection` has a tree of its own, and `index` finds the conditions of either kind that can hold for a record.
 
 mod address;
+mod comparison;
 mod compile;
 mod decode;
 mod definitions;
@@ -36,24 +37,29 @@ mod tests;
 mod tokens;
 mod tree;
 
+pub use comparison::Comparison;
 pub use definitions::{Definitions, Names};
-pub use detection::{Detection, Expected, Placement, RegexFlags, SelectionOutcome, TestOutcome, TimePart, Wildcard};
+pub use detection::{Detection, Expected, RegexFlags, SelectionOutcome, TestOutcome, TimePart, Wildcard};
 pub use exclusion::Exclusion;
 pub(crate) use expression::Side;
 pub use expression::{Expression, Value};
 pub use functions::normalize;
 pub use index::{Candidate, ConditionIndex, Search};
-pub use like::Case;
+pub use like::{Case, Placement};
 pub(crate) use lists::MAX_COMBINATIONS;
 pub use lists::{Combination, Item};
 pub use pairs::Pairs;
 pub use reads::NumberUse;
-pub use tree::Comparison;
 
 use std::sync::Arc;
 
 use crate::number::Number;
 use reads::FieldUse;
+
+/// Bounds the recursion of compiling and of evaluating.
+const MAX_DEPTH: usize = 128;
+
+type Resolve<'a> = &'a mut dyn FnMut(&str) -> Result<usize, ConditionError>;
 
 /// The fields of one record, by the slots that their names were resolved to.
 pub trait Fields {
@@ -260,6 +266,15 @@ impl ConditionError {
             message,
             "conditions have = <> != < <= > >=, AND, OR, NOT, IN, BETWEEN, LIKE, ILIKE, IS [NOT] NULL, + - * / and functions",
         )
+    }
+
+    fn of_regex(error: regex::Error) -> Self {
+        let regex::Error::Syntax(drawing) = error else {
+            return Self::new("the pattern is too large", "lower its counts, or write [0-9] for \\d");
+        };
+        let cause = drawing.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        let help = "put \\ before a ( [ { or other sign that stands for itself; see the syntax of Rust's regex crate";
+        Self::new(format!("the pattern is not valid: {cause}"), help)
     }
 
     fn too_long() -> Self {

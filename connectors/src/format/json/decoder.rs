@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::names::Names;
-use super::path;
 use super::scanner::{LineBreaks, Scanner};
+use super::{path, sparse};
 use crate::format::{DecodeError, Decoded, Decoder};
 use crate::json_text::replace_bad_bytes;
 use crate::row::Row;
@@ -14,6 +14,8 @@ pub(crate) struct ObjectDecoder {
     scanner: Scanner,
     /// The last record that had bad bytes, with those replaced.
     mended: String,
+    /// Space for [`sparse::complete`].
+    routes: Vec<usize>,
 }
 
 impl Decoder for ObjectDecoder {
@@ -36,7 +38,7 @@ impl ObjectDecoder {
     }
 
     pub(super) fn with_line_breaks(names: Arc<Names>, line_breaks: LineBreaks) -> Self {
-        Self { scanner: Scanner::new(&names, line_breaks), names, mended: String::new() }
+        Self { scanner: Scanner::new(&names, line_breaks), names, mended: String::new(), routes: Vec::new() }
     }
 
     /// Marks the rows that follow as converted from text in which bytes were replaced, or not.
@@ -48,7 +50,9 @@ impl ObjectDecoder {
     #[inline]
     pub(super) fn scan(&mut self, text: &str) -> Option<usize> {
         if self.names.is_sparse() {
-            return self.scanner.scan_sparse(&self.names, text);
+            let end = self.scanner.scan_sparse(&self.names, text)?;
+            sparse::complete(&self.names, text, &mut self.scanner.cells, &mut self.scanner.filled, &mut self.routes);
+            return Some(end);
         }
         let end = self.scanner.scan(&self.names, text)?;
         if self.names.has_paths_or_nulls | self.scanner.has_array {

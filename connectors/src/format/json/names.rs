@@ -5,7 +5,6 @@
 
 use foldhash::HashMap;
 
-use super::sparse::{Dependents, MOST_DENSE_NODES};
 use crate::format::Layout;
 use crate::row::{Cell, Cells, Kind, Slot};
 
@@ -15,6 +14,8 @@ pub(super) const ROOT: usize = 0;
 pub(super) const UNWANTED: usize = usize::MAX;
 /// Any consecutive parts of a name may be one key with dots in it, and so need a node. This limits their number.
 const MOST_PARTS_IN_A_KEY: usize = 16;
+/// Up to so many nodes, it is quicker to visit them all.
+const MOST_DENSE_NODES: usize = 48;
 
 #[derive(Debug)]
 pub(crate) struct Names {
@@ -55,7 +56,7 @@ pub(super) struct Fork {
     /// Where the rest of the name starts, which is beyond its end if there is none.
     pub rest: usize,
     /// Whether the node's members have nodes too, so that an object there has been followed already.
-    pub is_scanned: bool,
+    is_scanned: bool,
 }
 
 impl Names {
@@ -151,6 +152,36 @@ impl Names {
             cells[child] = Cell::default();
             self.forget_below(child, cells);
         }
+    }
+}
+
+/// What may have to be completed when a node has a value, as positions in the routes and choices of [`Names`].
+#[derive(Clone, Debug, Default)]
+pub(super) struct Dependents {
+    /// The routes that end at it.
+    pub ending: Vec<usize>,
+    /// The routes that go on through it, with nodes of their own if it is an object.
+    pub scanned: Vec<usize>,
+    /// The other routes that go on through it.
+    pub unscanned: Vec<usize>,
+    pub choices: Vec<usize>,
+}
+
+impl Dependents {
+    /// Those of each node.
+    fn of(names: &Names) -> Vec<Self> {
+        let mut all = vec![Self::default(); names.nodes()];
+        for (at, route) in names.routes.iter().enumerate() {
+            route.slot.nodes().for_each(|node| all[node].ending.push(at));
+            for fork in &route.forks {
+                let own = &mut all[fork.node];
+                if fork.is_scanned { own.scanned.push(at) } else { own.unscanned.push(at) }
+            }
+        }
+        for (at, choice) in names.choices.iter().enumerate() {
+            choice.paths.iter().flat_map(|path| path.nodes()).for_each(|node| all[node].choices.push(at));
+        }
+        all
     }
 }
 

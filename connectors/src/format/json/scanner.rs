@@ -5,7 +5,6 @@
 
 use super::keys::KeyCache;
 use super::names::{Names, ROOT, UNWANTED};
-use super::sparse::Filled;
 use crate::format::DecodeError;
 use crate::json_text::{NON_FINITE, unescape};
 use crate::row::{Cell, Cells, Kind};
@@ -26,8 +25,8 @@ pub(super) struct Scanner {
     line_breaks: LineBreaks,
     keys: KeyCache,
     pub cells: Cells,
-    /// Only for sparse names.
-    filled: Filled,
+    /// For sparse names: the nodes that the last record may have filled.
+    pub filled: Vec<usize>,
     /// Why the last scan failed. Keeping it here lets each step return in registers.
     pub error: DecodeError,
     /// Whether the last scan has put an array in a cell.
@@ -46,7 +45,7 @@ pub(in crate::format) fn is_container(text: &str) -> bool {
 impl Scanner {
     pub fn new(names: &Names, line_breaks: LineBreaks) -> Self {
         let (keys, cells, error) = (KeyCache::default(), Cells::new(names.nodes()), DecodeError::NotAnObject);
-        Self { line_breaks, keys, cells, filled: Filled::default(), error, has_array: false }
+        Self { line_breaks, keys, cells, filled: Vec::new(), error, has_array: false }
     }
 
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
@@ -56,14 +55,16 @@ impl Scanner {
         Scan { scanner: self, names, text, members: 0 }.record()
     }
 
-    /// The same for sparse names, which it also completes. The cache of keys tells which cells were filled.
+    /// The same for sparse names. The cache of keys tells which cells were filled.
     #[inline(never)]
     pub fn scan_sparse(&mut self, names: &Names, text: &str) -> Option<usize> {
-        self.filled.reset(&mut self.cells);
+        self.filled.drain(..).for_each(|node| self.cells.values[node].kind = Kind::Missing);
+        self.cells.clear_texts();
+        self.cells.escaped.clear();
         let mut scan = Scan { scanner: self, names, text, members: 0 };
         let (end, members) = (scan.record(), scan.members);
-        self.filled.nodes.extend(self.keys.nodes(members).filter(|node| *node != UNWANTED));
-        end.inspect(|_| self.filled.complete(names, text, &mut self.cells))
+        self.filled.extend(self.keys.nodes(members).filter(|node| *node != UNWANTED));
+        end
     }
 }
 
@@ -166,7 +167,7 @@ impl Scan<'_> {
         let len = self.skip_space(colon + 1) - start;
         let is_learnt = self.scanner.keys.learn(self.members, parent, node, &self.text.as_bytes()[start..], len);
         if !is_learnt && node != UNWANTED && self.names.is_sparse() {
-            self.scanner.filled.nodes.push(node);
+            self.scanner.filled.push(node);
         }
         Some((len, node))
     }

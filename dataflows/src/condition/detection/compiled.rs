@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::Detection;
 use super::value::ValueTest;
-use crate::condition::compile::{MAX_DEPTH, Resolve};
-use crate::condition::{ConditionError, Fields};
+use super::{Detection, Subject};
+use crate::condition::{ConditionError, Fields, MAX_DEPTH, Resolve};
 
 #[derive(Debug)]
 pub(in crate::condition) enum Node {
@@ -15,13 +14,6 @@ pub(in crate::condition) enum Node {
     Not(Box<Node>),
     Selection(Box<str>, Box<Node>),
     Test(Arc<FieldTest>),
-}
-
-/// What a test looks at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(in crate::condition) enum Subject {
-    Field(usize),
-    EveryValue,
 }
 
 /// True if one of its `values` is.
@@ -97,25 +89,5 @@ impl FieldTest {
     /// The slots that it reads.
     pub fn slots(&self) -> impl Iterator<Item = usize> {
         self.subject.slot().into_iter().chain(self.values.iter().filter_map(ValueTest::other_slot))
-    }
-}
-
-impl Subject {
-    pub fn slot(self) -> Option<usize> {
-        if let Self::Field(slot) = self { Some(slot) } else { None }
-    }
-
-    /// Visits its texts, which may be empty.
-    #[inline]
-    pub fn each_text(self, fields: &(impl Fields + ?Sized), visit: &mut dyn FnMut(&str)) {
-        let Self::Field(slot) = self else { return fields.each_value(visit) };
-        if let Some(text) = fields.text(slot) {
-            return visit(text);
-        }
-        match fields.items(slot) {
-            Some(items) if !items.is_empty() => items.iter().for_each(|item| visit(item.text)),
-            _ if fields.is_empty_text(slot) => visit(""),
-            _ => fields.json(slot).filter(|_| fields.is_filled(slot)).into_iter().for_each(visit),
-        }
     }
 }

@@ -5,16 +5,18 @@
 
 mod compiled;
 mod outcome;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod text;
 mod value;
 
-pub(super) use compiled::{FieldTest, Node, Subject};
+pub(super) use compiled::{FieldTest, Node};
 pub use outcome::{SelectionOutcome, TestOutcome};
+pub(super) use subject::Subject;
 pub(super) use value::ValueTest;
 
-use super::{Case, Comparison};
+use super::{Case, Comparison, Placement};
 use crate::number::Number;
 
 /// What [`Condition::detect`](super::Condition::detect) compiles.
@@ -81,19 +83,6 @@ pub enum TimePart {
     Month,
     /// The year.
     Year,
-}
-
-/// Where one text stands in another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Placement {
-    /// They are equal.
-    Whole,
-    /// At its start.
-    Start,
-    /// At its end.
-    End,
-    /// Anywhere in it.
-    Anywhere,
 }
 
 /// A pattern of literal text and wildcards.

@@ -10,9 +10,8 @@ use jiff::tz::TimeZone;
 use regex::{Regex, RegexBuilder};
 
 use super::{Expected, Part, Placement, Subject, TimePart, Wildcard};
-use crate::condition::compile::Resolve;
 use crate::condition::like::{Pattern, folded};
-use crate::condition::{Case, Comparison, ConditionError, Fields, address, functions};
+use crate::condition::{Case, Comparison, ConditionError, Fields, Resolve, address};
 use crate::number::Number;
 
 /// A compiled [`Expected`].
@@ -36,7 +35,7 @@ impl ValueTest {
                 let mut builder = RegexBuilder::new(text);
                 builder.case_insensitive(flags.ignores_case).multi_line(flags.is_multiline);
                 builder.dot_matches_new_line(flags.dot_matches_newline);
-                Self::Regex(builder.build().map_err(functions::regex_error)?)
+                Self::Regex(builder.build().map_err(ConditionError::of_regex)?)
             }
             Expected::Network(text) => Self::Network(address::network(text).ok_or_else(|| {
                 ConditionError::new(format!("{text:?} is not a network"), "write it like 10.0.0.0/8 or fe80::/10")

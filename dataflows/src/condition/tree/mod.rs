@@ -11,6 +11,7 @@ use super::fraction::{Fraction, Operation};
 use super::like::Pattern;
 use crate::number::Number;
 
+pub(super) use super::comparison::Comparison;
 pub(super) use computed::{Check, Computed, Measure, Moment};
 
 /// A longer list is data from elsewhere, in which no one looks for typing mistakes.
@@ -63,41 +64,6 @@ pub(super) enum Numeric {
     Truth(Box<Test>),
     Arithmetic(Operation, Box<[Numeric; 2]>),
     Measure(Box<Measure>),
-}
-
-/// How one value is to stand to another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
-    /// `=`
-    Equal,
-    /// `<>`
-    NotEqual,
-    /// `<`
-    Less,
-    /// `<=`
-    AtMost,
-    /// `>`
-    Greater,
-    /// `>=`
-    AtLeast,
-}
-
-impl Comparison {
-    pub(super) fn is_equality(self) -> bool {
-        matches!(self, Self::Equal | Self::NotEqual)
-    }
-
-    #[inline]
-    pub(super) fn accepts(self, order: Ordering) -> bool {
-        match self {
-            Self::Equal => order.is_eq(),
-            Self::NotEqual => order.is_ne(),
-            Self::Less => order.is_lt(),
-            Self::AtMost => order.is_le(),
-            Self::Greater => order.is_gt(),
-            Self::AtLeast => order.is_ge(),
-        }
-    }
 }
 
 /// An order for lists of text that seldom needs to look at the text.
