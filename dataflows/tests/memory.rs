@@ -1,4 +1,5 @@
-//! State returns to nothing after a million keys that never come back, while the input goes on.
+//! State returns to nothing after a million keys that never come back, while the input goes on, and does not
+//! grow with a burst that never ends.
 //!
 //! Unoptimized, that is slow, so such a build passes a million through the first kind of window and a tenth through
 //! the others; `--release` passes a million through each.
@@ -12,8 +13,8 @@ use std::sync::Arc;
 use cap::Cap;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{
-    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Placement, ScopeOptions, ScopeSet, SideInputs, Sign,
-    Status, Timeline, WatermarkPair,
+    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Onsets, Placement, ScopeOptions, ScopeSet, SideInputs,
+    Sign, Status, Timeline, WatermarkPair,
 };
 use corrflow_dataflows::{
     CoOccurrence, Deviation, Duration, FirstSeen, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup,
@@ -37,13 +38,22 @@ struct Run<'a> {
     worker: &'a mut Worker,
     scope: &'a Scope,
     scopes: ScopeSet,
+    /// Keys that are equal modulo this are events of one entity, a microsecond apart.
+    entities: i64,
     tick: Tick,
     watermark: Time,
     finals: i64,
     retractions: i64,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    fn new(worker: &'a mut Worker, scope: &'a Scope, emit: Emit, entities: i64) -> Self {
+        let rules = ScopeOptions { durable: true, ..scope.rules(emit, 3 * HOUR) };
+        let mut scopes = ScopeSet::new(Placement::even(1));
+        scopes.install(worker, Arc::clone(&scope.operator), rules, 0);
+        Self { worker, scope, scopes, entities, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 }
+    }
+
     /// Ends a tick with these events, each a key, its tick and a role.
     fn tick(&mut self, events: impl Iterator<Item = (i64, Tick, usize)>) {
         let position = Position { time: 0, source: 0, tie: Default::default(), partition: 0, offset: 0 };
@@ -51,9 +61,10 @@ impl Run<'_> {
         let mut record = Record { position, entity: String::new(), roles: Roles::default(), id: None, fields };
         let mut packed = Vec::new();
         for (key, tick, role) in events {
-            record.position = Position { time: tick * HOUR, source: role as u8, offset: key as u64, ..position };
+            let time = tick * HOUR + key / self.entities;
+            record.position = Position { time, source: role as u8, offset: key as u64, ..position };
             record.fields.insert("key", key.to_string());
-            (record.entity, record.roles) = (key.to_string(), Roles::default().with(role));
+            (record.entity, record.roles) = ((key % self.entities).to_string(), Roles::default().with(role));
             self.scope.pack(Sign::Add, &record, &mut packed);
         }
         let before = Timeline::new(Duration::from_micros(HOUR), self.tick, WatermarkPair::both(self.watermark));
@@ -63,6 +74,7 @@ impl Run<'_> {
             self.finals += i64::from(version.status == Status::Final);
             self.retractions += i64::from(version.status == Status::Retracted);
         }
+        self.scopes[0].take_onsets();
         (self.tick, self.watermark) = (self.tick + 1, timeline.settled.last());
     }
 }
@@ -76,11 +88,7 @@ fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 
     // A wave and the quiet after it, in whole days so that both waves meet the windows alike.
     let wave_ticks = (wave / KEYS_PER_TICK / 24 + 3) * 24;
     let measure = move |worker: &mut Worker| {
-        let rules = ScopeOptions { durable: true, ..scope.rules(emit, 3 * HOUR) };
-        let mut scopes = ScopeSet::new(Placement::even(1));
-        scopes.install(worker, Arc::clone(&scope.operator), rules, 0);
-        let mut run =
-            Run { worker, scope: &scope, scopes, tick: 0, watermark: MINUS_INFINITY, finals: 0, retractions: 0 };
+        let mut run = Run::new(worker, &scope, emit, i64::MAX);
         run.tick(std::iter::empty());
         let (empty, mut fullest) = (HEAP.allocated(), 0);
         let left = [0, wave].map(|first| {
@@ -98,6 +106,29 @@ fn held(scope: Scope, emit: Emit, total: i64, expected: i64) -> (usize, [usize; 
         assert!(run.finals >= expected, "{} correlations", run.finals);
         assert!(run.retractions >= expected, "{} retractions", run.retractions);
         (fullest - empty, left)
+    };
+    on_workers(1, false, measure).remove(0)
+}
+
+/// The most bytes that a scope holds in the first eighth of one entity's long burst, and in the rest.
+fn held_by_burst() -> [usize; 2] {
+    let values = json!({ "greatest": "max($r0.key)", "total": "sum($r0.key)" });
+    let settings = json!({ "window": { "rolling": "2h" }, "values": values, "having": "total > 0" });
+    let mut scope = Scope::new::<CoOccurrence>(settings, vec![json!({ "min": 10 }), json!({ "distinct": "card" })]);
+    scope.onsets = Onsets::AtEveryHit;
+    let measure = move |worker: &mut Worker| {
+        let (mut run, empty) = (Run::new(worker, &scope, Emit::OnClose, 1), HEAP.allocated());
+        let fullest = [0..25, 25..200].map(|ticks| {
+            let held = ticks.map(|tick| {
+                run.tick((tick * 200..(tick + 1) * 200).map(|key| (key, tick, key as usize % 2)));
+                HEAP.allocated().saturating_sub(empty)
+            });
+            held.max().unwrap()
+        });
+        assert_eq!(run.finals, 0);
+        (0..6).for_each(|_| run.tick(std::iter::empty()));
+        assert_eq!((run.finals, run.retractions), (1, 0));
+        fullest
     };
     on_workers(1, false, measure).remove(0)
 }
@@ -140,7 +171,7 @@ fn with_side(is_broadcast: bool) -> Scope {
 }
 
 #[test]
-fn passing_keys_leave_nothing_behind() {
+fn state_does_not_grow_with_the_input() {
     let plain = |window| co_occurrence(window, false, |_| SideInputs::default());
     let steps = vec![json!({}), json!({}), json!({ "absent": true })];
     let baseline = json!({ "window": { "tumbling": "1h" }, "horizon": "5h", "warm_up": 1 });
@@ -150,6 +181,7 @@ fn passing_keys_leave_nothing_behind() {
         ("days", plain(json!({ "tumbling": "1d", "zone": "Europe/Paris" })), Emit::Early),
         ("sliding", plain(json!({ "sliding": "3h", "every": "2h" })), Emit::Early),
         ("session", plain(json!({ "session": "1h" })), Emit::OnClose),
+        ("rolling", plain(json!({ "rolling": "1h" })), Emit::OnClose),
         ("around", plain(json!({ "before": "1h", "after": "1h" })), Emit::OnClose),
         ("sequence", Scope::new::<Sequence>(json!({ "within": "1h" }), steps), Emit::OnClose),
         ("broadcast", with_side(true), Emit::OnClose),
@@ -168,4 +200,7 @@ fn passing_keys_leave_nothing_behind() {
         assert!(second < 1 << 20 && second < first + (128 << 10), "{name} leaves {first}, then {second} bytes");
         assert!(fullest < 48 << 20, "{name} held {fullest} bytes, far more than its open windows need");
     }
+    let [early, later] = held_by_burst();
+    println!("a long burst: {early} bytes at most early on, {later} later");
+    assert!(later < early + early / 4, "a burst held {early} bytes, and {later} once it was eight times as long");
 }

@@ -9,7 +9,7 @@ use corrflow_dataflows::{Duration, INFINITY, Tick, Time, Windows};
 use super::governor::{AdmissionState, AuditWriter};
 use crate::base::faults;
 use crate::base::memory::MemoryLimit;
-use crate::plan::{Plan, Scope, ScopeIndex};
+use crate::plan::{Plan, ScopeIndex};
 use crate::record::Lines;
 
 /// The time against which `dedup_window` is measured.
@@ -28,11 +28,13 @@ pub(super) struct Lateness {
 }
 
 impl Lateness {
-    pub fn new(scope: &Scope, durable: bool) -> Self {
+    pub fn new(plan: &Plan, index: ScopeIndex, durable: bool) -> Self {
+        let scope = &plan.scopes[index];
         let evidence = scope.roles.iter().map(|role| role.fields.iter().map(|(_, column)| *column).collect());
         let options = ScopeOptions {
             allowed_lateness: scope.allowed_lateness,
             emit: scope.emit,
+            onsets: plan.onsets(index),
             evidence: evidence.collect(),
             side_inputs: scope.sides.clone(),
             looks_back: scope.looks_back(),

@@ -11,7 +11,7 @@ use super::governor::{AdmissionState, AuditWriter};
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
-use crate::record::{Correlation, CorrelationWriter, Encoding, KeptVersion, Output, correlation_id};
+use crate::record::{Correlation, CorrelationWriter, Encoding, KeptVersion, Lines, Output, correlation_id};
 
 /// A version of a correlation on its way to the insights and derived sources that read its scope.
 pub(crate) struct Emitted {
@@ -19,6 +19,8 @@ pub(crate) struct Emitted {
     /// The correlation's public id.
     pub id: String,
     pub version: Version,
+    /// Whether it repeats a burst at one of its later hits, which only a source with `every_hit` takes.
+    pub is_later_hit: bool,
     /// Its record, which a `dlq` record quotes if a scope sets it aside.
     pub text: Vec<u8>,
 }
@@ -142,7 +144,7 @@ impl Flows {
             counts.versions[version.status as usize] += 1;
             let clock = tick.clock_of(version.tick);
             let text = writer.write(scope, &version, clock, &mut output.lines);
-            let text = self.is_read[scope].then(|| text.to_vec());
+            let text = (self.is_read[scope] && !flow.has_bursts()).then(|| text.to_vec());
             if let Some(encoding) = self.encoding {
                 let correlation = Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock);
                 output.lines.encode_last(encoding, &correlation);
@@ -152,8 +154,15 @@ impl Flows {
             }
             if let Some(text) = text {
                 let id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
-                emitted.push(Emitted { scope, id, version, text });
+                emitted.push(Emitted { scope, id, version, is_later_hit: false, text });
             }
+        }
+        for mut version in flow.take_onsets() {
+            let later = version.take_later_hit().map(|hit| hit + 1 - version.content.end);
+            let mut id = correlation_id(&self.plan.scopes[scope].name, &version.identity);
+            id.extend(later.map(|micros| format!("+{micros}")));
+            let text = writer.write(scope, &version, tick.clock_of(version.tick), &mut Lines::default()).to_vec();
+            emitted.push(Emitted { scope, id, version, is_later_hit: later.is_some(), text });
         }
         for withheld in flow.take_withheld() {
             counts.withheld += 1;

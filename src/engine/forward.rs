@@ -127,9 +127,11 @@ impl DerivedSources {
         for own in by_scope.chunk_by(|one, other| one.scope == other.scope) {
             let first = self.0.partition_point(|it| it.1 < own[0].scope);
             for (source, _, rows, extractor) in self.0[first..].iter_mut().take_while(|it| it.1 == own[0].scope) {
+                let every_hit = plan.sources[*source].every_hit;
+                let own: Vec<_> = own.iter().copied().filter(|it| every_hit || !it.is_later_hit).collect();
                 let typed = own.iter().map(|it| (it.id.as_str(), &it.version, tick.clock_of(it.version.tick)));
                 let decoded = extractor.correlations(rows, typed);
-                let records = as_records(plan, *source, &decoded, own, tick);
+                let records = as_records(plan, *source, &decoded, &own, tick);
                 for (index, remark) in decoded.remarks.on(0..own.len()).iter() {
                     let Original { partition, offset, .. } = records[*index].original;
                     remarks::count(plan, *source, remark, (partition, offset), counts);

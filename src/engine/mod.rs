@@ -127,7 +127,7 @@ impl Engine {
     /// Builds the dataflows, with the clocks and the governor of `run_state`. [`Self::restore`] loads the rest.
     pub fn new(plan: &Arc<Plan>, group: &mut WorkerGroup<'_>, run_state: &RunState, options: EngineOptions) -> Self {
         let EngineOptions { tick, placement, durable, tap, encoding } = options;
-        let lateness: Vec<_> = plan.scopes.iter().map(|scope| Lateness::new(scope, durable)).collect();
+        let lateness: Vec<_> = (0..plan.scopes.len()).map(|scope| Lateness::new(plan, scope, durable)).collect();
         let watermarks = run_state.clocks(plan, tick);
         Self {
             readers: Readers::of_sources(plan, &lateness, &watermarks.scopes),

@@ -85,7 +85,7 @@ impl RunState {
         });
         let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, reached)| ScopeClock {
             sources: scope.inputs.iter().map(|input| input.source).collect(),
-            upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].allowed_lateness)).collect(),
+            upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].lags_of_readers())).collect(),
             reached: *reached,
         });
         Watermarks { tick, next: self.next, sources: sources.collect(), scopes: scopes.collect() }

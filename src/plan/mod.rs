@@ -19,6 +19,7 @@ mod template;
 use std::path::PathBuf;
 
 use corrflow_dataflows::Duration;
+use corrflow_dataflows::runtime::Onsets;
 
 pub(crate) use alternative::{Alternative, RoleKey};
 pub(crate) use consumers::{Consumers, ConsumersBySource, IndexedRole, RoleIndex};
@@ -160,6 +161,17 @@ impl Plan {
             Content::Correlations(upstream) => Some(upstream),
             _ => None,
         })
+    }
+
+    /// What other scopes and insights read of a scope's bursts.
+    pub fn onsets(&self, scope: ScopeIndex) -> Onsets {
+        if !self.scopes[scope].operator.declaration().finds_bursts() {
+            return Onsets::Unread;
+        }
+        let sources = self.sources.iter().filter(|it| matches!(it.content, Content::Correlations(of) if of == scope));
+        let by_sources = sources.map(|source| if source.every_hit { Onsets::AtEveryHit } else { Onsets::Once });
+        let by_insights = self.insights.iter().any(|insight| insight.scopes.contains(&scope)).then_some(Onsets::Once);
+        by_sources.chain(by_insights).max().unwrap_or(Onsets::Unread)
     }
 
     /// All sources that a scope's results depend on.

@@ -166,17 +166,24 @@ impl Scope {
         self.roles.iter().map(|role| format!("counts.{}", role.name)).chain(values).collect()
     }
 
+    /// How far behind its watermark and its settled watermark those of its readers stay. An alert on a burst must not
+    /// wait for late events, so its readers confirm their results as soon as it does.
+    pub fn lags_of_readers(&self) -> [Duration; 2] {
+        let is_prompt = self.operator.declaration().finds_bursts();
+        [if is_prompt { Duration::ZERO } else { self.allowed_lateness }, self.allowed_lateness]
+    }
+
     /// How far before its window a correlation can depend on events.
     pub fn looks_back(&self) -> Duration {
         let declaration = self.operator.declaration();
-        // An earlier event can open the same session, or a match that displaces this one.
-        let is_chained = declaration.windows.is_session() || declaration.follows_pattern();
+        // An earlier event can open the same session or burst, or a match that displaces this one.
+        let is_chained = declaration.windows.is_unbounded() || declaration.follows_pattern();
         let context = self.sides.lookups.iter().filter(|lookup| lookup.matches.is_none()).map(|lookup| lookup.ttl);
         let own = [declaration.history, declaration.remembers(), declaration.windows.width().filter(|_| is_chained)];
         context.chain(own).flatten().max().unwrap_or_default()
     }
 
-    /// The longest time from an event until a correlation that depends on it is due. A session can last longer.
+    /// The longest time from an event until a correlation that depends on it is due. Sessions and bursts last longer.
     pub fn reach(&self) -> Duration {
         let width = self.operator.declaration().windows.width().unwrap_or_default();
         Duration::from_micros(width.micros() + self.looks_back().micros())

@@ -81,6 +81,8 @@ pub(crate) struct Source {
     pub idleness: Option<Idleness>,
     pub max_future: Duration,
     pub dedup_window: Duration,
+    /// For the bursts of a scope: whether each of their hits is an event, and not only the first.
+    pub every_hit: bool,
 }
 
 impl Source {
@@ -107,6 +109,7 @@ impl Source {
             idleness: Some(Idleness::AT_ONCE),
             max_future: Duration::MAX,
             dedup_window: Duration::ZERO,
+            every_hit: false,
         })
     }
 

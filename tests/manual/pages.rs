@@ -66,6 +66,8 @@ pages! {
         toml: &[
             Quoted("examples/payments/payments.toml"),
             Quoted("examples/password_spraying/pipeline.toml"),
+            Quoted("examples/brute_force/pipeline.toml"),
+            Quoted("examples/brute_force/pipeline.toml"),
             Snippet("sources.calls = { path = 'calls.jsonl', time = 'at', max_skew = '0s', entities.customer = 'id' }"),
             Quoted("examples/transfers_over_limit/pipeline.toml"),
             Quoted("examples/account_takeover/pipeline.toml"),

@@ -35,6 +35,17 @@ pub enum Sign {
     Withdraw = 1,
 }
 
+impl Sign {
+    pub(crate) fn opposite(self) -> Self {
+        if self == Self::Add { Self::Withdraw } else { Self::Add }
+    }
+
+    /// What it adds to a count.
+    pub(crate) fn unit(self) -> i8 {
+        if self == Self::Add { 1 } else { -1 }
+    }
+}
+
 /// Appends an event. `body` is the entity and the cells, each already a text.
 #[inline]
 pub fn push_event(out: &mut Vec<u8>, sign: Sign, position: Position, roles: Roles, body: &[u8]) {

@@ -7,6 +7,7 @@
 
 mod event_module;
 mod finding;
+mod hits;
 mod pattern;
 mod setup;
 mod shared;
@@ -26,6 +27,7 @@ use crate::window::{Window, Windows};
 
 pub use event_module::{Adapter, Digest, EventModule, Field, ModuleFault, Outline, digest, joined};
 pub use finding::{Citation, Confidence, Content, Finding, Identity};
+pub(crate) use hits::{Counted, HitTest, ValueTest};
 pub(crate) use pattern::{BackReference, Join, SearchPlan, Slot, Subset, Subsets, attempt_fields};
 pub use pattern::{Course, Move, Overlap, Pattern, Progress};
 pub use setup::{ColumnRequest, ColumnUses, FieldNames, Place, Reading, SettingFault, Setup};
@@ -97,6 +99,8 @@ pub struct Declaration {
     pub(crate) pattern: Option<Arc<SearchPlan>>,
     /// If the panes hold sightings: what to remember of them.
     pub(crate) sightings: Option<Arc<SightingPlan>>,
+    /// If the windows are rolling ones: which times are hits.
+    pub(crate) hit_test: Option<Arc<dyn HitTest>>,
     /// Whether a finding can rest on events not having happened between those that it lists.
     pub(crate) forbids_between: bool,
     /// Whether each finding is sure to start with its pane, and to be due at that pane's end. It only allows
@@ -111,6 +115,7 @@ impl Declaration {
         Self {
             windows,
             sightings: None,
+            hit_test: None,
             least,
             rests_on_absence,
             values,
@@ -135,6 +140,12 @@ impl Declaration {
     #[doc(hidden)]
     pub fn follows_pattern(&self) -> bool {
         self.pattern.is_some()
+    }
+
+    /// Whether its panes are the bursts of a rolling window.
+    #[doc(hidden)]
+    pub fn finds_bursts(&self) -> bool {
+        self.hit_test.is_some()
     }
 
     /// If its panes are matches: the length of their windows.

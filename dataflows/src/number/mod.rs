@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use float_sum::FloatSum;
 pub(crate) use spelled::DecimalMark;
+pub(crate) use sum::RunningSum;
 pub use sum::Sum;
 
 /// The most decimal places of a number in 64 bits. With that, any two of them can be aligned in 128.

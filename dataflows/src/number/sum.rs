@@ -24,7 +24,7 @@ impl Sum {
     /// Adds one term.
     pub fn add(&mut self, number: &Number) {
         self.count += 1;
-        match is_in_range(number).then(|| Scaled::of(number)).flatten() {
+        match term(number) {
             Some(term) => self.value = self.value.plus(&term),
             None => self.overflowed = true,
         }
@@ -51,6 +51,38 @@ impl Sum {
     pub fn mean(&self) -> Option<Number> {
         self.total()?.divided_by(&self.count.into())
     }
+}
+
+/// A sum from which terms can be taken out again.
+#[derive(Debug, Default)]
+pub(crate) struct RunningSum {
+    in_range: Sum,
+    /// How many terms are beyond the range of floats.
+    overflows: u64,
+}
+
+impl RunningSum {
+    /// Adds a term if `times` is 1, and takes it out if that is -1.
+    pub fn change(&mut self, number: &Number, times: i8) {
+        let count = match term(number) {
+            Some(term) => {
+                self.in_range.value = self.in_range.value.plus(&term.times(&Scaled::Small(times.into(), 0)));
+                &mut self.in_range.count
+            }
+            None => &mut self.overflows,
+        };
+        *count = count.saturating_add_signed(times.into());
+    }
+
+    /// `None` while a term is beyond the range of floats.
+    pub fn get(&self) -> Option<&Sum> {
+        (self.overflows == 0).then_some(&self.in_range)
+    }
+}
+
+#[inline]
+fn term(number: &Number) -> Option<Scaled> {
+    is_in_range(number).then(|| Scaled::of(number)).flatten()
 }
 
 fn is_in_range(number: &Number) -> bool {

@@ -26,7 +26,7 @@ pub use amend::{
 pub use dedup::{Dedup, SeenId};
 pub use flow::{Operator, ScopeFlow, ScopeSet, ShedRank, worker_config};
 pub use lookup::RowChange;
-pub use options::{Emit, ScopeOptions};
+pub use options::{Emit, Onsets, ScopeOptions};
 pub use pool::{Pool, PoolView};
 pub use revise::{Gap, GapCause, OutputLimits, Status, Version, Withheld, WithheldReason};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
@@ -36,4 +36,4 @@ pub use watermark::{
     Idleness, PartitionClock, PartitionId, ProgressMark, RelayedWatermark, ScopeClock, ScopeClocks, SourceClock,
     Timeline, WatermarkPair, WatermarkSeries, Watermarks,
 };
-pub use windowing::{AttemptEnd, AttemptTrace};
+pub use windowing::{AttemptEnd, AttemptTrace, Nearness, WindowTrace};

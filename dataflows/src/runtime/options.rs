@@ -22,6 +22,17 @@ pub enum Emit {
     Final,
 }
 
+/// What other scopes and insights read of a scope with a rolling window. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Onsets {
+    /// It has no reader, or no rolling window.
+    Unread,
+    /// Each burst as it was at its first hit.
+    Once,
+    /// The same again at each later hit.
+    AtEveryHit,
+}
+
 /// How one scope is run.
 #[derive(Clone, Debug)]
 pub struct ScopeOptions {
@@ -29,6 +40,8 @@ pub struct ScopeOptions {
     pub allowed_lateness: Duration,
     /// When a correlation is first emitted.
     pub emit: Emit,
+    /// What its readers get of its bursts.
+    pub onsets: Onsets,
     /// For each role, the columns that its evidence shows.
     pub evidence: Vec<Vec<Column>>,
     /// Its broadcast roles, entity context and tables.
@@ -45,6 +58,11 @@ pub struct ScopeOptions {
 }
 
 impl ScopeOptions {
+    /// When a correlation first goes to anyone. The readers of a burst cannot wait until it is final.
+    pub(crate) fn earliest_emit(&self) -> Emit {
+        if self.emit == Emit::Final && self.onsets != Onsets::Unread { Emit::OnClose } else { self.emit }
+    }
+
     /// Results due by this time are final at this settled watermark.
     pub fn settled(&self, watermark: Time) -> Time {
         if watermark == INFINITY { INFINITY } else { watermark.saturating_sub(self.allowed_lateness.micros()) }

@@ -8,6 +8,7 @@ mod calendar;
 mod form;
 mod global;
 mod instants;
+mod rolling;
 mod session;
 mod sliding;
 mod tumbling;
@@ -24,7 +25,7 @@ use form::WindowForm;
 pub(crate) use instants::Instants;
 
 /// The tables that a pipeline's `window` can be. They are tried in this order.
-const FORMS: &[WindowForm] = &[tumbling::FORM, sliding::FORM, session::FORM, around::FORM];
+const FORMS: &[WindowForm] = &[tumbling::FORM, sliding::FORM, rolling::FORM, session::FORM, around::FORM];
 
 /// The times from `start` up to, but not including, `end`. Windows sort by their end, the order in which they close.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,6 +51,11 @@ impl Window {
         Self { start: time, end: time + 1 }
     }
 
+    /// The window of this width whose last instant is `time`.
+    pub(crate) fn trailing(time: Time, width: Time) -> Self {
+        Self { start: time - width + 1, end: time + 1 }
+    }
+
     /// Whether `time` is in the window.
     pub fn holds(self, time: Time) -> bool {
         self.start <= time && time < self.end
@@ -65,6 +71,8 @@ pub enum WindowLayout {
     Overlapping { width: Duration },
     /// Windows grow and merge with their events.
     Sessions { gap: Duration },
+    /// A window of this width is tested at each event, and those that match and overlap are one.
+    Bursts { width: Duration },
     /// One window that never closes.
     Global,
     /// Each event has a pane of its own.
@@ -154,7 +162,7 @@ impl Windows {
     pub fn width(&self) -> Option<Duration> {
         match self.layout() {
             WindowLayout::Tumbling { width } | WindowLayout::Overlapping { width } => Some(width),
-            WindowLayout::Sessions { gap } => Some(gap),
+            WindowLayout::Sessions { gap: width } | WindowLayout::Bursts { width } => Some(width),
             WindowLayout::Global | WindowLayout::Instants(_) => None,
         }
     }
@@ -175,10 +183,16 @@ impl Windows {
         matches!(self.layout(), WindowLayout::Sessions { .. })
     }
 
+    /// The width, if they are rolling windows.
+    #[doc(hidden)]
+    pub fn rolling_width(&self) -> Option<Duration> {
+        if let WindowLayout::Bursts { width } = self.layout() { Some(width) } else { None }
+    }
+
     /// Whether a window can grow without limit, and so must fold its old events.
     #[doc(hidden)]
     pub fn is_unbounded(&self) -> bool {
-        matches!(self.layout(), WindowLayout::Sessions { .. } | WindowLayout::Global)
+        matches!(self.layout(), WindowLayout::Sessions { .. } | WindowLayout::Bursts { .. } | WindowLayout::Global)
     }
 
     /// Whether each event is judged by itself, in the microsecond at which it happened.

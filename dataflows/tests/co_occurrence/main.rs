@@ -2,6 +2,7 @@
 
 #[path = "../harness/mod.rs"]
 mod harness;
+mod rolling;
 mod sessions;
 mod sides;
 mod twin;

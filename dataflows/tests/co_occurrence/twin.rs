@@ -51,6 +51,15 @@ impl Settings {
         }
     }
 
+    /// Raises the bounds of some roles, so that the counts of a busy entity cross them again and again.
+    pub fn raise_bounds(&mut self, rng: &mut Rng) {
+        for role in self.roles.iter_mut().filter(|role| role.min != Some(0)) {
+            let min = pick(rng, &[3, 5, 12, 30]);
+            (role.min, role.max) = (Some(min), role.max.map(|max| min + max * 10));
+        }
+        self.having = self.having.map(|(above, bound)| (above, bound * pick(rng, &[1.0, 8.0])));
+    }
+
     /// The events that count for `role`.
     fn counted<'a>(&self, role: usize, events: &[&'a Record]) -> Vec<&'a Record> {
         let mut seen = BTreeSet::new();
@@ -59,13 +68,17 @@ impl Settings {
     }
 
     pub fn judge(&self, events: &[&Record], end: Time) -> Option<Said> {
+        let (said, passes) = self.describe(events, end);
+        passes.then_some(said)
+    }
+
+    /// What a correlation would say of some events, and whether they pass the tests.
+    pub fn describe(&self, events: &[&Record], end: Time) -> (Said, bool) {
         let groups: Vec<_> = (0..self.roles.len()).map(|role| self.counted(role, events)).collect();
-        let (mut doubt, mut listed) = (1.0, Vec::new());
+        let (mut doubt, mut listed, mut passes) = (1.0, Vec::new(), true);
         for (index, (role, group)) in self.roles.iter().zip(&groups).enumerate() {
             let min = role.min.unwrap_or(if role.max.is_some() { 0 } else { 1 });
-            if group.len() < min || group.len() > role.max.unwrap_or(usize::MAX) {
-                return None;
-            }
+            passes &= (min..=role.max.unwrap_or(usize::MAX)).contains(&group.len());
             doubt *= (1.0 - role.weight.unwrap_or(0.0)).powf(group.len() as f64);
             listed.extend(group.iter().take(self.max_evidence.unwrap_or(20)).map(|event| (index, *event)));
         }
@@ -73,13 +86,11 @@ impl Settings {
         let confidence = if weighted { format!("{:.6}", 1.0 - doubt).parse().unwrap() } else { 1.0 };
         let values: Vec<_> = self.values.iter().map(|(function, role)| value(function, &groups[*role])).collect();
         let holds = |(above, bound)| values[0].is_some_and(|value| if above { value > bound } else { value < bound });
-        if confidence < self.min_confidence.unwrap_or(0.0) || !self.having.is_none_or(holds) {
-            return None;
-        }
+        passes &= confidence >= self.min_confidence.unwrap_or(0.0) && self.having.is_none_or(holds);
         listed.sort_by_key(|(role, event)| (event.position, *role));
         let evidence = listed.into_iter().map(|(role, event)| Cited::of(role, event)).collect();
         let counts = groups.iter().map(|group| Some(group.len() as u64)).collect();
-        Some(Said { end, confidence, counts, values, evidence, has_gap: false })
+        (Said { end, confidence, counts, values, evidence, has_gap: false }, passes)
     }
 }
 

@@ -154,6 +154,7 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
         };
         for (share, reached) in on_workers(leg.workers, plan.serialized, move |worker| process.work(worker)) {
             outcome.lines.extend(share.lines);
+            outcome.onsets.extend(share.onsets);
             outcome.undecided += share.undecided;
             clocks = reached;
         }
@@ -162,7 +163,9 @@ pub fn run(scope: &Scope, trace: &Arc<Trace>, plan: &Plan) -> Outcome {
     }
     let store = store.lock().unwrap();
     assert_eq!((store.rows.len(), store.segments.len()), (0, 0), "rows and segments outlive the input");
-    outcome.lines.sort_by(|a, b| (a.tick, &a.identity).cmp(&(b.tick, &b.identity)));
+    for lines in [&mut outcome.lines, &mut outcome.onsets] {
+        lines.sort_by(|a, b| (a.tick, &a.identity).cmp(&(b.tick, &b.identity)));
+    }
     outcome
 }
 
@@ -205,8 +208,9 @@ impl Process {
             from = to;
         }
         assert!(versions.is_sorted_by(|a, b| (a.tick, &a.identity) < (b.tick, &b.identity)));
-        let lines = versions.into_iter().map(|version| self.scope.read(version)).collect();
-        (Outcome { lines, undecided: scopes[0].take_undecided() }, clocks)
+        let read = |versions: Vec<Version>| versions.into_iter().map(|version| self.scope.read(version)).collect();
+        let (lines, onsets) = (read(versions), read(scopes[0].take_onsets()));
+        (Outcome { lines, onsets, undecided: scopes[0].take_undecided() }, clocks)
     }
 
     fn restore(&self, worker: &mut Worker) -> ScopeSet {

@@ -47,6 +47,15 @@ pub trait Twin: std::fmt::Debug {
     fn is_final_on_arrival(&self) -> bool {
         false
     }
+    /// The start of the window that takes the place of the one from `start`, which the events `before` had.
+    fn replaced_by(&self, _before: &[&Record], events: &[&Record], start: Time) -> Option<Time> {
+        self.swallowed_by(events, start)
+    }
+    /// If the correlation that is `due` outlasts that: the time that must be settled for it to be final, and what it
+    /// then says.
+    fn ending(&self, _events: &[&Record], _due: Time) -> Option<(Time, Said)> {
+        None
+    }
     /// The number of attempts among one entity's sorted events that reach a cap.
     fn given_up(&self, _events: &[&Record]) -> u64 {
         0
@@ -59,6 +68,7 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
     let mut records = BTreeMap::<&str, Vec<&Record>>::new();
     let mut emitted = BTreeMap::<Identity, Line>::new();
     for input in &trace.ticks {
+        let before = records.clone();
         for (sign, record) in &input.updates {
             let own = records.entry(&record.entity).or_default();
             match sign {
@@ -81,8 +91,10 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
             let standing = last.filter(|last| last.status != Status::Retracted);
             let (status, said, replaced_by) = match (found.remove(&identity), standing) {
                 (Some(Match { due, said, .. }), _) => {
-                    let status = status(input.reached, due, trace.lateness);
+                    let ending = events.get(identity.subject.as_str()).and_then(|own| twin.ending(own, due));
+                    let status = status(input.reached, due, ending.as_ref().map_or(due, |it| it.0), trace.lateness);
                     let status = if twin.is_final_on_arrival() { Status::Final } else { status };
+                    let said = ending.filter(|_| status == Status::Final).map_or(said, |(_, said)| said);
                     let is_news = |last: &Line| last.status != status || last.said != said;
                     if !standing.map_or(is_first_shown(status, trace.emit), is_news) {
                         continue;
@@ -90,7 +102,9 @@ pub fn expect(twin: &impl Twin, trace: &Trace) -> Outcome {
                     (status, said, None)
                 }
                 (None, Some(last)) => {
-                    let start = twin.swallowed_by(&events[identity.subject.as_str()], identity.start);
+                    let subject = identity.subject.as_str();
+                    let start =
+                        twin.replaced_by(before.get(subject).map_or(&[], |it| it), &events[subject], identity.start);
                     let first = identity.first_event.and_then(|it| twin.displaced_by(&events[&*identity.subject], it));
                     let replaced_by = start.or(first.map(|first| first.time));
                     let replaced_by =
@@ -120,10 +134,10 @@ fn correlations(twin: &impl Twin, events: &BTreeMap<&str, Vec<&Record>>) -> BTre
         .collect()
 }
 
-fn status(WatermarkPair { watermark, settled }: WatermarkPair, due: Time, lateness: Time) -> Status {
+fn status(WatermarkPair { watermark, settled }: WatermarkPair, due: Time, ends: Time, lateness: Time) -> Status {
     if watermark < due {
         Status::Provisional
-    } else if settled < due.saturating_add(lateness) {
+    } else if settled < ends.saturating_add(lateness) {
         Status::Confirmed
     } else {
         Status::Final

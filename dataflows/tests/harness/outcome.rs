@@ -54,6 +54,8 @@ pub struct Line {
 pub struct Outcome {
     /// By tick and identity.
     pub lines: Vec<Line>,
+    /// What the readers of a rolling window get, in the same order.
+    pub onsets: Vec<Line>,
     pub undecided: u64,
 }
 

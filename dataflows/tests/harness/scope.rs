@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, Operator, ScopeOptions, SideInputs, Sign, Version, push_event, push_text};
+use corrflow_dataflows::runtime::{
+    Emit, Onsets, Operator, ScopeOptions, SideInputs, Sign, Version, push_event, push_text,
+};
 use corrflow_dataflows::{Citation, Column, ColumnRequest, Duration, Module, Place, Reading, Setup, Time};
 use serde_json::Value;
 
@@ -13,6 +15,7 @@ use super::{Cited, Record, Said};
 pub struct Scope {
     pub operator: Arc<dyn Operator>,
     pub sides: SideInputs,
+    pub onsets: Onsets,
     columns: Vec<ColumnRequest>,
     /// The column of each role's evidence.
     shown: Vec<Column>,
@@ -55,7 +58,7 @@ impl Scope {
         let sides = sides(&mut setup);
         let (columns, faults) = setup.finish();
         assert_eq!(faults, []);
-        Self { operator: Arc::new(module), sides, columns, shown }
+        Self { operator: Arc::new(module), sides, onsets: Onsets::Unread, columns, shown }
     }
 
     pub fn rules(&self, emit: Emit, lateness: Time) -> ScopeOptions {
@@ -64,6 +67,7 @@ impl Scope {
         ScopeOptions {
             allowed_lateness,
             emit,
+            onsets: self.onsets,
             evidence,
             side_inputs: sides,
             looks_back: Duration::ZERO,

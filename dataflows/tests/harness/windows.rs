@@ -22,6 +22,7 @@ pub enum Kind {
     Tumbling,
     Days,
     Sliding,
+    Rolling,
     Session,
     Around,
     Global,
@@ -32,6 +33,7 @@ pub enum Shape {
     Tumbling(Time),
     Days { zone: &'static str, origin: Time },
     Sliding { width: Time, every: Time },
+    Rolling(Time),
     Session(Time),
     Around { before: Time, after: Time },
     Global,
@@ -48,6 +50,7 @@ impl Shape {
                 Self::Days { zone, origin: origin.parse::<Timestamp>().unwrap().as_microsecond() }
             }
             Kind::Sliding => Self::Sliding { width: width + 1, every: rng.i64(1 + width / 8..=width) },
+            Kind::Rolling => Self::Rolling(width),
             Kind::Session => Self::Session(width.min(10)),
             Kind::Around => Self::Around { before: pick(rng, &[0, width]), after: pick(rng, &[0, 1, 4, 9]) },
             Kind::Global => Self::Global,
@@ -74,6 +77,7 @@ impl Shape {
             Self::Tumbling(width) => json!({ "tumbling": us(width) }),
             Self::Days { zone, .. } => json!({ "tumbling": "1d", "zone": zone }),
             Self::Sliding { width, every } => json!({ "sliding": us(width), "every": us(every) }),
+            Self::Rolling(width) => json!({ "rolling": us(width) }),
             Self::Session(gap) => json!({ "session": us(gap) }),
             Self::Around { before, after } => json!({ "before": us(before), "after": us(after) }),
             Self::Global => json!("global"),
@@ -94,7 +98,7 @@ impl Shape {
                 vec![midnights.map(|date| date.in_tz(zone).unwrap().timestamp().as_microsecond()).into()]
             }
             Self::Global => vec![(MINUS_INFINITY, INFINITY)],
-            Self::Session(_) | Self::Around { .. } => Vec::new(),
+            Self::Rolling(_) | Self::Session(_) | Self::Around { .. } => Vec::new(),
         }
     }
 

@@ -63,17 +63,22 @@ pub(super) struct Probes {
     pub unscored: Probe,
     /// With `having` alone.
     pub having: Probe,
-    /// An [`EventLister`], if the scope is a sequence or a `first_seen`.
+    /// An [`EventLister`], if the scope is a sequence or a `first_seen`, or has a rolling window.
     pub events: Option<Probe>,
 }
 
 impl Probes {
+    /// The probe that finds every correlation that the scope can have. Bursts move when a test is left out.
+    pub fn widest(&self, declaration: &Declaration) -> &Probe {
+        if declaration.windows.rolling_width().is_some() { &self.exact } else { &self.open }
+    }
+
     pub fn all(&mut self) -> impl Iterator<Item = &mut Probe> {
         [&mut self.exact, &mut self.open, &mut self.unscored, &mut self.having].into_iter().chain(&mut self.events)
     }
 }
 
-/// An operator that only lists the events of each instant, so that a sequence's attempts can be traced through them.
+/// An operator that only lists the events of each instant, so that attempts and hits can be traced through them.
 ///
 /// It gets the events as any operator does, with their context filled in and their roles decided. An event is too late
 /// for it exactly when it is too late for a sequence.

@@ -27,9 +27,12 @@ keys! {
         path: Optional<FieldNames> { change: Free, example: "cards.jsonl", "title": "Text or list" },
         /// A Kafka topic, which `run` and `replay --topics` read in place of `path`. Its records cannot be CSV.
         topic: Optional<String> { change: ResetIfUsed },
-        /// A scope whose correlations are this source's events. Such a source takes no other keys than `entities` and
-        /// `derive`.
+        /// A scope whose correlations are this source's events. Such a source takes no other keys than `entities`,
+        /// `derive` and `every_hit`.
         scope: Optional<String> { change: Reset },
+        /// For a `scope` with a rolling window. A burst is one event, at its first hit. With this, each later hit
+        /// repeats that event, so that a reader can follow the burst for as long as it lasts.
+        every_hit: Defaulted<bool> = false { change: Reset },
         /// Where a new run starts to read a topic: `"earliest"`, `"latest"` or a time.
         start: Defaulted<String> = "earliest" { change: Free },
         /// With this, `run` writes the source's events to the topic `canonical.<domain>.NAME`, and

@@ -76,7 +76,7 @@ impl Bursts {
             times.min().unwrap_or(INFINITY)
         };
 
-        let place = |emitted: &Emitted| rule.scopes.iter().position(|scope| *scope == emitted.scope);
+        let place = |it: &Emitted| rule.scopes.iter().position(|scope| *scope == it.scope && !it.is_later_hit);
         // Events that name no entity have nothing to do with one another.
         let named = emitted.iter().filter(|emitted| !emitted.version.identity.subject.is_empty());
         let mut own: Vec<_> = named.filter_map(|emitted| Some((place(emitted)?, emitted))).collect();

@@ -47,8 +47,8 @@ fn retracted_when(plan: &Plan, scope: &Scope) -> Vec<String> {
     if declaration.windows.are_final_on_arrival() {
         return Vec::new();
     }
-    let is_built_in =
-        declaration.follows_pattern() || declaration.finds_in_panes() || declaration.windows.are_instants();
+    let has_own_layout = declaration.windows.are_instants() || declaration.windows.rolling_width().is_some();
+    let is_built_in = declaration.follows_pattern() || declaration.finds_in_panes() || has_own_layout;
     let limits = scope.roles.iter().filter_map(|role| match (role.most?, &role.name) {
         (0, name) => Some(format!("an event of role `{name}` came, which must be absent")),
         (most, name) => Some(format!("role `{name}` went over its `max` of {most}")),

@@ -78,6 +78,23 @@ fn held_heartbeats_retract_a_silence() {
 }
 
 #[test]
+fn each_attack_is_one_alert_and_a_success_at_its_end_is_a_break_in() {
+    assert_eq!(
+        story(&replay("brute_force", "guessing").0, &["/counts/failure"]),
+        [
+            "10:04 203.0.113.7 confirmed 10",
+            "10:12 198.51.100.23 confirmed 10",
+            "10:35 198.51.100.23 final 10",
+            "10:50 203.0.113.7 final 31",
+        ]
+    );
+    assert_eq!(
+        story(&replay("brute_force", "break_in").0, &["/evidence/1/fields/user"]),
+        ["10:22 203.0.113.7 confirmed root", "10:50 203.0.113.7 final root"]
+    );
+}
+
+#[test]
 fn a_late_success_raises_the_confidence_of_spraying() {
     assert_eq!(
         story(&replay("password_spraying", "spraying").0, &["/counts", "/confidence"]),

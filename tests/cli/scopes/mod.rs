@@ -13,6 +13,7 @@ mod index;
 mod insight_bounds;
 mod insights;
 mod roles;
+mod rolling;
 mod sequences;
 mod sharing;
 mod single_events;

@@ -72,6 +72,12 @@ fn a_function_of_events_writes_the_bytes_of_the_built_in_operator_in_every_kind_
     }
 }
 
+#[test]
+fn a_rolling_window_is_refused() {
+    let (status, _, said) = replay(&pipeline(&counter("{ rolling = '1m' }", "")), &transfers(1), 1);
+    assert!(status == Some(2) && said.contains("only `co_occurrence` takes a rolling window"), "{said}");
+}
+
 /// Sessions and global windows keep their summaries in checkpoints. Only a debug build has the switches to crash.
 #[cfg(all(feature = "state", debug_assertions))]
 #[test]

@@ -12,6 +12,7 @@ use differential_dataflow::{AsCollection, Data, Hashable};
 use timely::dataflow::channels::pact::Pipeline;
 use timely::dataflow::operators::Operator;
 
+use super::settings::Role;
 use super::{CoOccurrence, PaneId, PanePart, Summary};
 use crate::event::{Event, MINUS_INFINITY, is_list, push_list};
 use crate::module::{Citation, Collection, Modules, reduce_in_place};
@@ -30,7 +31,7 @@ pub(super) fn count_distinct<'scope>(
     let [hashing, counting, merging] = [(); 3].map(|()| modules.clone());
     let values = summaries.flat_map(move |(pane, summary)| {
         let module = hashing.get(pane.0);
-        let hash = |first: &Citation| module.value(&first.event, first.role.into()).hashed();
+        let hash = |first: &Citation| module.roles[usize::from(first.role)].value(&first.event).hashed();
         let bucketed = |first: &Citation| ((pane.clone(), hash(first) % (FANOUT * FANOUT)), first.clone());
         summary.firsts.iter().map(bucketed).collect::<Vec<_>>()
     });
@@ -50,10 +51,10 @@ pub(super) fn count_distinct<'scope>(
     }))
 }
 
-impl CoOccurrence {
+impl Role {
     /// A list is one value, whatever the order of its items and however often they are repeated.
-    fn value<'a>(&self, event: &'a Event, role: usize) -> Option<Cow<'a, [u8]>> {
-        let column = self.roles[role].distinct?;
+    pub fn value<'a>(&self, event: &'a Event) -> Option<Cow<'a, [u8]>> {
+        let column = self.distinct?;
         if !is_list(event.bytes(column)) {
             return event.get(column).map(|text| text.as_bytes().into());
         }
@@ -61,11 +62,13 @@ impl CoOccurrence {
         push_list(&mut list, &items);
         if items.len() > 1 { Some(list.into()) } else { items.first().map(|item| item.as_bytes().into()) }
     }
+}
 
+impl CoOccurrence {
     /// The first event of each role and non-null value.
     pub(super) fn firsts<'a>(&self, plays: impl Iterator<Item = (&'a Event, usize)>) -> Vec<(&'a Event, usize)> {
         let mut valued: Vec<_> =
-            plays.filter_map(|(event, role)| Some((role, self.value(event, role)?, event))).collect();
+            plays.filter_map(|(event, role)| Some((role, self.roles[role].value(event)?, event))).collect();
         valued.sort_by(|a, b| (a.0, &a.1, a.2.position).cmp(&(b.0, &b.1, b.2.position)));
         valued.dedup_by(|a, b| (a.0, &a.1) == (b.0, &b.1));
         valued.into_iter().map(|(role, _, event)| (event, role)).collect()

@@ -3,12 +3,16 @@
 //! The finding has each role's count and first events, and the scope's `values`. It must also pass `having` and
 //! `min_confidence`. A role with `distinct` counts only the first event of each non-null value.
 //!
+//! With a rolling window, the same tests decide which times are [hits](crate::module::HitTest). A burst has a finding for
+//! its first hit, and one for all its events once it is over. Both are due just after the first hit.
+//!
 //! Ties: "first" is in the order of [`Position`](crate::Position), so no result depends on the order of arrival.
 //!
 //! Limits: differential's `reduce` reads all of a key again at each change. So plain roles arrive as a few summaries a
 //! pane, and the values of `distinct` roles, which are all kept, are reduced in several levels.
 
 mod distinct;
+mod rolling;
 mod settings;
 
 use std::cmp::Ordering;
@@ -22,14 +26,16 @@ use crate::module::{
     Citation, Collection, Declaration, Finding, Identity, Module, Modules, Pane, ScopeNumber, ScopedFindings,
     ScopedPanes, Setup, Tally, reduce_in_place,
 };
-use crate::window::Windows;
+use crate::window::{Window, Windows};
 use distinct::count_distinct;
+use rolling::RoleTests;
 use settings::Role;
 
-/// A pane without its end: its scope, the start of its window, and its entity. It stays the same while a session grows.
+/// A pane's scope, one edge of its window, and its entity. That edge is the start, which stays the same while a session
+/// grows. For a burst it is the end, because its two panes have the same start.
 type PaneId = (ScopeNumber, Time, Key);
 
-/// One summary of a pane, with the end of its window. Totals of `distinct` roles have minus infinity there.
+/// One summary of a pane, with the other edge of its window. Totals of `distinct` roles have minus infinity there.
 type PanePart = (Time, Arc<Summary>);
 
 /// The module behind `operator = "co_occurrence"`.
@@ -37,7 +43,7 @@ type PanePart = (Time, Arc<Summary>);
 pub struct CoOccurrence {
     windows: Windows,
     roles: Vec<Role>,
-    scoring: Scoring,
+    scoring: Arc<Scoring>,
 }
 
 /// The summary of some events of one pane.
@@ -60,15 +66,20 @@ impl Module for CoOccurrence {
         modules: Modules<Self>,
         panes: ScopedPanes<'scope, Summary>,
     ) -> ScopedFindings<'scope> {
-        let mut parts = panes
-            .map(|(scope, Pane { window, entity }, summary)| ((scope, window.start, entity), (window.end, summary)));
+        let is_rolling = self.is_rolling();
+        let arrange = move |[start, end]: [Time; 2]| if is_rolling { [end, start] } else { [start, end] };
+        let mut parts = panes.map(move |(scope, Pane { window, entity }, summary)| {
+            let [edge, other_edge] = arrange([window.start, window.end]);
+            ((scope, edge, entity), (other_edge, summary))
+        });
         if self.has_distinct() {
             parts = count_distinct(&modules, parts);
         }
-        reduce_in_place(parts, "CoOccurrence", move |pane @ (scope, ..), parts| {
-            let (module, end) = (modules.get(*scope), parts.iter().map(|(end, _)| *end).max()?);
+        reduce_in_place(parts, "CoOccurrence", move |(scope, edge, entity), parts| {
+            let module = modules.get(*scope);
+            let [start, end] = arrange([*edge, parts.iter().map(|(other_edge, _)| *other_edge).max()?]);
             let totals = module.scoring.aggregates.merge(parts.iter().map(|(_, summary)| &summary.totals));
-            Some((*scope, module.judge(pane, end, totals)?))
+            Some((*scope, module.judge(entity, Window { start, end }, totals)?))
         })
     }
 
@@ -80,7 +91,7 @@ impl Module for CoOccurrence {
     }
 
     fn shape(&self) -> Option<u8> {
-        Some(self.has_distinct().into())
+        Some(u8::from(self.has_distinct()) | u8::from(self.is_rolling()) << 1)
     }
 
     fn configure(settings: Self::Settings, roles: Vec<(String, Self::RoleSettings)>, setup: &mut Setup) -> Self {
@@ -90,11 +101,13 @@ impl Module for CoOccurrence {
     fn declare(&self) -> Declaration {
         let required = self.roles.iter().enumerate().filter(|(_, role)| role.min > 0);
         let events = self.roles.iter().map(|role| u32::try_from(role.min).unwrap_or(u32::MAX)).max().unwrap_or(0);
+        let tests = || Arc::new(RoleTests { roles: self.roles.clone(), scoring: Arc::clone(&self.scoring) }) as _;
         Declaration {
             least: Tally { roles: required.map(|(index, _)| index).collect(), events },
             rests_on_absence: self.roles.iter().any(|role| role.max.is_some()),
             values: self.scoring.aggregates.names(),
-            finds_in_panes: true,
+            hit_test: self.is_rolling().then(tests),
+            finds_in_panes: !self.is_rolling(),
             ..Declaration::new(self.windows.clone())
         }
     }
@@ -123,13 +136,20 @@ impl CoOccurrence {
         self.roles.iter().any(|role| role.distinct.is_some())
     }
 
-    fn judge(&self, (_, start, entity): &PaneId, end: Time, totals: Totals) -> Option<Finding> {
+    fn is_rolling(&self) -> bool {
+        self.windows.rolling_width().is_some()
+    }
+
+    fn judge(&self, entity: &Key, Window { start, end }: Window, totals: Totals) -> Option<Finding> {
+        let due = self.windows.rolling_width().map_or(end, |width| start + width.micros());
         let fits = |(role, count): (&Role, &u64)| role.min <= *count && role.max.is_none_or(|max| *count <= max);
-        if !self.roles.iter().zip(&totals.counts).all(fits) {
-            return None;
-        }
-        let content = self.scoring.score(totals, end)?;
-        Some(Finding::new(Identity::new(entity.clone(), *start), end, content))
+        let content = match () {
+            // The tests are for each hit, and not for a whole burst.
+            () if due < end => self.scoring.describe(totals, end),
+            () if self.roles.iter().zip(&totals.counts).all(fits) => self.scoring.score(totals, end)?,
+            () => return None,
+        };
+        Some(Finding::new(Identity::new(entity.clone(), start), due, content))
     }
 }
 

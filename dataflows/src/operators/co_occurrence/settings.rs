@@ -2,6 +2,8 @@
 //!
 //! The doc comments of the settings are written for users: they go into the JSON Schema and the manual.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -42,7 +44,7 @@ pub struct RoleSettings {
     distinct: Option<FieldNames>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Role {
     pub min: u64,
     pub max: Option<u64>,
@@ -54,7 +56,7 @@ pub(super) fn configure(settings: Settings, roles: Vec<(String, RoleSettings)>, 
     let weights: Vec<_> = roles.iter().map(|(name, role)| (name.as_str(), role.weight)).collect();
     let scoring = Scoring::configure(ScoreSettings { values, having, min_confidence, max_evidence }, &weights, setup);
     let roles = roles.into_iter().enumerate().map(|(index, (_, role))| configure_role(index, role, setup)).collect();
-    CoOccurrence { windows: window, roles, scoring }
+    CoOccurrence { windows: window, roles, scoring: Arc::new(scoring) }
 }
 
 fn configure_role(index: usize, settings: RoleSettings, setup: &mut Setup) -> Role {

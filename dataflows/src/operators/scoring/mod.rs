@@ -1,6 +1,7 @@
 //! From a match to a correlation: its values and confidence, and the tests `having` and `min_confidence`.
 
 mod distribution;
+mod running;
 mod totals;
 
 use schemars::JsonSchema;
@@ -11,6 +12,7 @@ use crate::event::{Event, Time};
 use crate::module::{Confidence, Content, Place, Setup};
 use crate::number::Number;
 
+pub(crate) use running::RunningHaving;
 pub(crate) use totals::{Aggregates, NamedValues, Totals};
 
 const DEFAULT_MAX_EVIDENCE: u32 = 20;
@@ -71,17 +73,31 @@ impl Scoring {
 
     /// The content of a match, if it passes the tests.
     pub fn score(&self, totals: Totals, end: Time) -> Option<Content> {
-        let confidence = self.weights.as_ref().map_or(Confidence::CERTAIN, |weights| {
-            let doubts = weights.iter().zip(&totals.counts).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
-            Confidence::new(1.0 - doubts.product::<f64>())
-        });
-        let values = self.aggregates.values(&totals);
+        let (confidence, values) = (self.confidence(&totals.counts), self.aggregates.values(&totals));
         self.threshold.content(totals, end, confidence, values)
     }
 
     /// The same for a match of one event, in all its roles.
     pub fn score_event(&self, event: &Event) -> Option<Content> {
         self.score(self.aggregates.total(event.roles.iter().map(|role| (event, role))), event.time() + 1)
+    }
+
+    /// The content of some events, whatever the tests.
+    pub fn describe(&self, totals: Totals, end: Time) -> Content {
+        let (confidence, values) = (self.confidence(&totals.counts), self.aggregates.values(&totals));
+        content(totals, end, confidence, values)
+    }
+
+    /// Whether these counts reach `min_confidence`.
+    pub fn is_confident(&self, counts: &[u64]) -> bool {
+        self.threshold.min_confidence == 0.0 || self.confidence(counts).get() >= self.threshold.min_confidence
+    }
+
+    fn confidence(&self, counts: &[u64]) -> Confidence {
+        self.weights.as_ref().map_or(Confidence::CERTAIN, |weights| {
+            let doubts = weights.iter().zip(counts).map(|(weight, count)| (1.0 - weight).powf(*count as f64));
+            Confidence::new(1.0 - doubts.product::<f64>())
+        })
     }
 }
 
@@ -108,13 +124,18 @@ impl Threshold {
 
     /// What a correlation says of a match, if that passes both tests.
     pub fn content(&self, totals: Totals, end: Time, score: Confidence, values: Values) -> Option<Content> {
-        let texts = || ValueTexts(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect());
-        if score.get() < self.min_confidence || self.having.as_ref().is_some_and(|it| !it.holds(&texts())) {
-            return None;
-        }
-        let counts = totals.counts.iter().copied().map(Some).collect();
-        Some(Content { end, confidence: score, counts, values, evidence: totals.evidence })
+        (score.get() >= self.min_confidence && self.having_holds(&values)).then(|| content(totals, end, score, values))
     }
+
+    fn having_holds(&self, values: &[Option<Number>]) -> bool {
+        let texts = || ValueTexts(values.iter().map(|value| value.as_ref().map(Number::to_string)).collect());
+        self.having.as_ref().is_none_or(|having| having.holds(&texts()))
+    }
+}
+
+fn content(totals: Totals, end: Time, confidence: Confidence, values: Values) -> Content {
+    let counts = totals.counts.iter().copied().map(Some).collect();
+    Content { end, confidence, counts, values, evidence: totals.evidence }
 }
 
 pub(crate) fn max_evidence(setting: Option<MaxEvidence>, setup: &mut Setup) -> u32 {

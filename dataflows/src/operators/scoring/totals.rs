@@ -36,7 +36,7 @@ impl<'de> Deserialize<'de> for NamedValues {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Function {
+pub(super) enum Function {
     Count,
     Sum,
     Avg,
@@ -49,11 +49,11 @@ enum Function {
 }
 
 #[derive(Debug)]
-struct Aggregate {
+pub(super) struct Aggregate {
     name: String,
-    function: Function,
-    role: usize,
-    column: Option<Column>,
+    pub function: Function,
+    pub role: usize,
+    pub column: Option<Column>,
 }
 
 /// The partial result of one aggregate.
@@ -121,6 +121,10 @@ impl Aggregates {
             Aggregate { name, function, role, column }
         };
         Self { aggregates: values.0.into_iter().map(&mut aggregate).collect(), ..Self::new(roles.len(), max_evidence) }
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Aggregate> {
+        self.aggregates.iter()
     }
 
     pub fn names(&self) -> Vec<String> {

@@ -182,6 +182,16 @@ impl ScopeFlow {
         versions
     }
 
+    /// Whether its window is a rolling one.
+    pub fn has_bursts(&self) -> bool {
+        self.windows.rolling_width().is_some()
+    }
+
+    /// With a rolling window: what its readers get in place of the versions of [`Self::revise`], since the last call.
+    pub fn take_onsets(&mut self) -> Vec<Version> {
+        self.revise.take_onsets()
+    }
+
     /// By role and cause: how many events a null alone has kept from a role that reads context, since the last call.
     pub fn take_excluded(&mut self) -> BTreeMap<(usize, Exclusion), u64> {
         self.lookups.as_mut().map(|lookups| std::mem::take(&mut lookups.excluded)).unwrap_or_default()

@@ -39,6 +39,8 @@ impl ScopeFlow {
             self.revise.restore(identity, value)?;
         } else if let Some(name) = RowKind::Sighting.read(key)?.filter(|it: &ValueName| owns(&it.0)) {
             self.windower.restore_value(name, value)?;
+        } else if let Some(identity) = RowKind::Onset.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
+            self.revise.restore_onset(identity, value)?;
         } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
             let is_own = owns(&name.1);
             lookups.restore(name, value, is_own)?;
@@ -71,6 +73,7 @@ impl ScopeFlow {
     pub fn resume(&mut self, length: Duration, last_tick: Tick, reached: WatermarkPair) -> Rc<Timeline> {
         let timeline = Rc::new(Timeline::new(length, last_tick, reached).followed_by(reached.settled));
         self.revise.is_resuming = true;
+        self.windower.resume(self.options.settled(reached.settled));
         self.feed(&[], &timeline);
         timeline
     }

@@ -27,6 +27,10 @@ pub(crate) enum Change {
     },
     /// Whether an attempt near this match reached its limit. If so, the match carries a gap.
     NearLimit(bool),
+    /// Its burst is over, so the longest of its findings is final.
+    Over,
+    /// Whether the last instant of the rolling window that starts with the identity is a hit. Only the onsets read this.
+    Hit(bool),
 }
 
 pub(crate) type Changes = Vec<(Tick, Identity, Change)>;
@@ -54,9 +58,11 @@ pub(super) struct Correlation {
     /// The causes of its gaps, as bits; not known after a restart.
     pub causes: Option<u8>,
     pub is_near_limit: bool,
+    pub is_over: bool,
     /// Whether a restart computed something other than what was emitted.
     pub differs_after_restart: bool,
-    /// The findings with this identity, with their multiplicities: one at most, once a tick is complete.
+    /// The findings with this identity, with their multiplicities: one at most once a tick is complete, but two for a
+    /// burst that is over.
     pub found: SmallVec<[(Time, Arc<Content>, isize); 1]>,
     pub replaced_by: Option<Box<Identity>>,
     /// Its earliest timers, on the watermark and on the settled one.
@@ -79,7 +85,8 @@ impl Correlation {
             Change::ReplacedBy(other) => self.replaced_by = self.replaced_by.take().into_iter().chain([other]).min(),
             Change::LivesUntil(end) => self.emitted.lives_until = self.emitted.lives_until.max(end),
             Change::NearLimit(is_near) => self.is_near_limit = is_near,
-            Change::GivenUp { .. } => {}
+            Change::Over => self.is_over = true,
+            Change::GivenUp { .. } | Change::Hit(_) => {}
         }
         self.row.changed = true;
     }

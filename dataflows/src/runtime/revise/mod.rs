@@ -3,9 +3,12 @@
 //! For each identity it knows the finding that holds now and the last version emitted. At the end of each tick that
 //! changes the finding, or whose watermark changes its status, it emits one version if the two differ. A final
 //! correlation is forgotten at once, and changes to what was final before are ignored: they come from expiry.
+//!
+//! The burst of a rolling window is not final by the watermark, but when its windower says that it is over.
 
 mod correlation;
 mod gap;
+mod onsets;
 mod resume;
 mod version;
 
@@ -17,9 +20,10 @@ use foldhash::HashMap;
 use super::options::{Emit, ScopeOptions};
 use super::state::{RowKind, RowState, StateError, Store, Timers, decode, encode, trim};
 use super::watermark::{Deadline, Timeline, WatermarkPair};
-use crate::event::{INFINITY, MINUS_INFINITY, Tick, Time, earliest};
+use crate::event::{Duration, INFINITY, MINUS_INFINITY, Tick, Time, earliest};
 use crate::module::{Content, Declaration, Identity};
 use correlation::{Correlation, Emitted};
+use onsets::OnsetStream;
 use version::reads_the_same;
 
 pub(crate) use correlation::{Change, Changes};
@@ -42,6 +46,11 @@ pub(crate) struct Revise {
     has_differences: bool,
     /// The length of a match's window, if the findings are matches.
     within: Option<Time>,
+    /// The width of the rolling window, if the findings are bursts.
+    rolling: Option<Time>,
+    onsets: Option<Box<OnsetStream>>,
+    /// The kind of the rows that it stores.
+    rows: RowKind,
     pub withheld: Vec<Withheld>,
     /// How long past its due time a retracted correlation is remembered, in case its window has grown.
     grace: Time,
@@ -58,6 +67,13 @@ pub(crate) struct Revise {
 
 impl Revise {
     pub fn new(options: Arc<ScopeOptions>, declaration: &Declaration, grace: Time) -> Self {
+        let rolling = declaration.windows.rolling_width().map(Duration::micros);
+        let onsets = rolling.map(|width| OnsetStream::new(width, &options, declaration));
+        Self { rolling, onsets, ..Self::plain(options, declaration, grace) }
+    }
+
+    /// For findings that are final once their due time is settled.
+    fn plain(options: Arc<ScopeOptions>, declaration: &Declaration, grace: Time) -> Self {
         let (limits, withheld, correlations, confirming, settling, gone) = Default::default();
         Self {
             options,
@@ -70,6 +86,9 @@ impl Revise {
             is_resuming: false,
             has_differences: false,
             within: declaration.within(),
+            rolling: None,
+            onsets: None,
+            rows: RowKind::Version,
             withheld,
             grace,
             correlations,
@@ -83,6 +102,7 @@ impl Revise {
 
     pub fn limit_output(&mut self, limits: OutputLimits) {
         self.revisits_all |= limits != self.limits;
+        self.onsets.iter_mut().for_each(|onsets| onsets.revise.limit_output(limits.clone()));
         self.limits = limits;
     }
 
@@ -97,16 +117,22 @@ impl Revise {
     }
 
     pub fn deadline(&self) -> Deadline {
+        self.onsets.iter().fold(self.own_deadline(), |deadline, onsets| deadline.or(onsets.revise.own_deadline()))
+    }
+
+    fn own_deadline(&self) -> Deadline {
         Deadline { watermark: self.confirming.next(), settled: self.settling.next() }
     }
 
     /// Appends the versions of the timeline's ticks, by tick and identity. `changes` must be complete for those ticks.
     pub fn run(&mut self, mut changes: Changes, timeline: &Timeline, versions: &mut Vec<Version>) {
         changes.sort_by_key(|(tick, ..)| *tick);
+        self.onsets.iter_mut().for_each(|onsets| onsets.run(&changes, timeline, self.is_resuming));
+        let is_timed = !self.are_final_on_arrival && self.rolling.is_none();
         let mut changes = changes.into_iter().peekable();
         let (mut touched, draining) = (Vec::new(), self.draining.take());
         loop {
-            let woken = timeline.first_reaching(self.deadline());
+            let woken = timeline.first_reaching(self.own_deadline());
             let first = timeline.ticks().next().filter(|_| self.revisits_all);
             let Some(tick) = earliest([first, woken, changes.peek().map(|(tick, ..)| *tick)]) else { break };
             if std::mem::take(&mut self.revisits_all) {
@@ -115,8 +141,9 @@ impl Revise {
             let settled_before = self.options.settled(timeline.settled.at(tick - 1));
             while let Some((_, identity, change)) = changes.next_if(|(at, ..)| *at == tick) {
                 let correlation = match change {
-                    Change::Finding { due, .. } if due <= settled_before && !self.are_final_on_arrival => None,
-                    Change::Finding { .. } | Change::NearLimit(true) => {
+                    Change::Finding { due, .. } if due <= settled_before && is_timed => None,
+                    Change::Hit(_) => None,
+                    Change::Finding { .. } | Change::NearLimit(true) | Change::Over => {
                         Some(self.correlations.entry(identity.clone()).or_default())
                     }
                     Change::GivenUp { end } => {
@@ -150,6 +177,7 @@ impl Revise {
         if std::mem::take(&mut self.is_resuming) {
             self.end_resuming();
         }
+        self.revisits_all |= self.onsets.as_ref().is_some_and(|onsets| onsets.revise.revisits_all);
         trim(&mut self.correlations);
     }
 
@@ -172,17 +200,21 @@ impl Revise {
         let options = &*self.options;
         let correlation = self.correlations.get_mut(&identity)?;
         let settled = options.settled(reached.settled);
-        let mut found =
-            correlation.found.iter().filter(|(.., count)| *count > 0).min().map(|(due, content, _)| (*due, content));
+        let holding = correlation.found.iter().filter(|(.., count)| *count > 0);
+        let is_over = correlation.is_over;
+        let mut found = if is_over { holding.max() } else { holding.min() }.map(|(due, content, _)| (*due, content));
+        let is_final = |due: Time| if self.rolling.is_some() { is_over } else { due <= settled };
         if found.take_if(|(due, _)| *due > provable && *due < INFINITY).is_some() {
             self.undecided += 1;
         }
         let replaced_by = correlation.replaced_by.take().filter(|_| found.is_none()).map(|other| *other);
         let stands = correlation.emitted.status != Status::Retracted;
         let end = found.map(|(_, content)| content).or(correlation.shown.as_ref()).map_or(MINUS_INFINITY, |it| it.end);
-        let mut gaps = self.limits.gaps_in(identity.start.saturating_sub(options.looks_back.micros()), end);
+        // A burst is over only because no hit followed within the width.
+        let reach = end + self.rolling.filter(|_| is_over).map_or(0, |width| width - 1);
+        let mut gaps = self.limits.gaps_in(identity.start.saturating_sub(options.looks_back.micros()), reach);
         let is_interrupted = || found.is_some_and(|(due, _)| gaps.iter().any(|gap| gap.from < due));
-        let is_absence = self.rests_on_absence && !gaps.is_empty()
+        let is_absence = self.rests_on_absence && !gaps.is_empty() && (self.rolling.is_none() || is_interrupted())
             || self.forbids_between && !self.follows_format_1 && is_interrupted();
         // A match has read all its own events, so another attempt's limit casts no doubt on an absence.
         if correlation.is_near_limit {
@@ -193,7 +225,7 @@ impl Revise {
         let is_weak = |content: &Content| !stands && content.confidence.get() < self.limits.min_confidence;
         let next = match found {
             Some((due, content)) if is_absence || is_weak(content) => {
-                if due <= settled {
+                if is_final(due) {
                     self.undecided += u64::from(is_absence);
                     let reason =
                         if is_absence { WithheldReason::AbsenceOverGap } else { WithheldReason::BelowThreshold };
@@ -205,7 +237,7 @@ impl Revise {
             Some((due, content)) => {
                 let status = match () {
                     () if watermark < due => Status::Provisional,
-                    () if settled < due => Status::Confirmed,
+                    () if !is_final(due) => Status::Confirmed,
                     () => Status::Final,
                 };
                 // Content is not stored. After a restart, the last version is taken to match what was found again.
@@ -231,6 +263,7 @@ impl Revise {
             correlation.row.changed = true;
         }
         let (number, due) = (correlation.emitted.versions, found.map(|(due, _)| due));
+        let goes_on = due.is_some_and(|due| !is_final(due));
         correlation.confirms_at.take_if(|at| *at <= watermark);
         correlation.settles_at.take_if(|at| *at <= reached.settled);
         match due.or((number > 0).then_some(correlation.emitted.lives_until)).filter(|until| settled < *until) {
@@ -238,6 +271,7 @@ impl Revise {
                 self.confirming.arm(&mut correlation.confirms_at, until, || identity.clone());
             }
             Some(until) => self.settling.arm(&mut correlation.settles_at, options.final_at(until), || identity.clone()),
+            None if goes_on => {}
             None if self.correlations.remove(&identity).is_some_and(|correlation| correlation.row.stored) => {
                 self.gone.push(identity.clone())
             }
@@ -252,15 +286,15 @@ impl Revise {
 
     pub fn save(&mut self, store: &mut dyn Store) -> Result<(), StateError> {
         for identity in std::mem::take(&mut self.gone) {
-            store.delete(RowKind::Version.key(&identity)?);
+            store.delete(self.rows.key(&identity)?);
         }
         for (identity, correlation) in self.correlations.iter_mut().filter(|(_, correlation)| correlation.row.changed) {
             if correlation.emitted.versions > 0 {
-                store.put(RowKind::Version.key(identity)?, encode(&correlation.emitted)?);
+                store.put(self.rows.key(identity)?, encode(&correlation.emitted)?);
                 correlation.row = RowState::SAVED;
             }
         }
-        Ok(())
+        self.onsets.iter_mut().try_for_each(|onsets| onsets.revise.save(store))
     }
 
     pub fn restore(&mut self, identity: Identity, row: &[u8]) -> Result<(), StateError> {

@@ -6,7 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::event::Time;
+use crate::event::{Key, Time};
 
 /// The event time and arrival of a record, or the latest of each in a segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,6 +69,8 @@ pub(crate) enum RowKind {
     Lookup = 3,
     /// The event that a primary key last gave.
     Changed = 4,
+    /// The last version of what the readers of a burst got of it, by identity.
+    Onset = 5,
     /// When an entity last had a value.
     Sighting = 6,
 }
@@ -101,4 +103,20 @@ pub(crate) struct RowState {
 
 impl RowState {
     pub const SAVED: Self = Self { stored: true, changed: false };
+
+    /// Writes the row of an entity's folded events, or drops it if there are none.
+    pub fn save_folded(
+        &mut self,
+        entity: &Key,
+        folded: Option<&impl Serialize>,
+        store: &mut dyn Store,
+    ) -> Result<(), StateError> {
+        match folded {
+            Some(folded) => store.put(RowKind::Folded.key(entity)?, encode(folded)?),
+            None if self.stored => store.delete(RowKind::Folded.key(entity)?),
+            None => {}
+        }
+        *self = Self { stored: folded.is_some(), changed: false };
+        Ok(())
+    }
 }

@@ -89,7 +89,7 @@ impl Watermarks {
                 let events = scope.sources.iter().filter(|source| !self.sources[**source].is_passive());
                 timeline.note_idle(events.filter_map(|source| Some((*source, states[0][*source].slowest_idle?))));
                 for (part, series) in [&timeline.watermark, &timeline.settled].into_iter().enumerate() {
-                    let (function, bends_at) = scope.function(&states[part], &functions[part], clock);
+                    let (function, bends_at) = scope.function(part, &states[part], &functions[part], clock);
                     functions[part][index] = WatermarkFn { floor: function.floor.max(series.last()), ..function };
                     changes_at = changes_at.min(bends_at);
                 }

@@ -15,19 +15,20 @@ use crate::event::{Duration, INFINITY, Time};
 pub struct ScopeClock {
     /// Their positions in the pipeline.
     pub sources: Vec<usize>,
-    /// The earlier scopes whose correlations it reads, each with its `allowed_lateness`. Such a source's watermark is
-    /// the time up to which its scope is final. Inside [`ScopeClocks`] the positions are those of distinct clocks.
-    pub upstream: Vec<(usize, Duration)>,
+    /// The earlier scopes whose correlations it reads, each with how far to stay behind its watermark and its settled
+    /// watermark. Inside [`ScopeClocks`] the positions are those of distinct clocks.
+    pub upstream: Vec<(usize, [Duration; 2])>,
     /// At the end of the last complete tick.
     pub reached: WatermarkPair,
 }
 
 impl ScopeClock {
     /// One of its watermarks from `clock` on, and the clock until which that holds for its upstream scopes. `states`
-    /// are by source, and `functions` by distinct clock.
+    /// are by source, and `functions` by distinct clock. `part` is 1 for the settled watermark, and else 0.
     #[inline]
     pub(super) fn function(
         &self,
+        part: usize,
         states: &[PartitionsState],
         functions: &[WatermarkFn],
         clock: Time,
@@ -38,8 +39,8 @@ impl ScopeClock {
             PartitionsState { slowest_active: Some(slowest), .. } => WatermarkFn::flat(slowest),
             PartitionsState { furthest, lead, .. } => WatermarkFn { floor: furthest, lead },
         };
-        self.upstream.iter().fold((own, INFINITY), |(function, bends_at), (upstream, lateness)| {
-            let (lower, bends) = function.lower(functions[*upstream].behind(*lateness), clock);
+        self.upstream.iter().fold((own, INFINITY), |(function, bends_at), (upstream, lags)| {
+            let (lower, bends) = function.lower(functions[*upstream].behind(lags[part]), clock);
             (lower, bends.min(bends_at))
         })
     }

@@ -200,9 +200,18 @@ impl<S> EventTree<S> {
     }
 
     pub fn events_in(&self, window: Window, out: &mut Vec<Event>) {
+        self.each_in(window, &mut |event| out.push(event.clone()));
+    }
+
+    /// Visits the events in `window`, in order.
+    pub fn each_in(&self, window: Window, visit: &mut impl FnMut(&Event)) {
         match &self.body {
-            Body::Leaf(events) => out.extend_from_slice(within(events, window)),
-            Body::Branch(children) => children.iter().for_each(|(_, child)| child.events_in(window, out)),
+            Body::Leaf(events) => within(events, window).iter().for_each(visit),
+            Body::Branch(children) => {
+                let from = children.partition_point(|(least, _)| least.time < window.start).saturating_sub(1);
+                let meeting = children[from..].iter().take_while(|(least, _)| least.time < window.end);
+                meeting.for_each(|(_, child)| child.each_in(window, visit));
+            }
         }
     }
 
@@ -241,5 +250,5 @@ fn child_for<S>(children: &[(Position, EventTree<S>)], position: Position) -> us
 /// Those of the sorted `events` that are in `window`.
 fn within(events: &[Event], window: Window) -> &[Event] {
     let [from, to] = [window.start, window.end].map(|edge| events.partition_point(|event| event.time() < edge));
-    &events[from..to]
+    &events[from..to.max(from)]
 }

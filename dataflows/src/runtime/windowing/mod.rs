@@ -10,6 +10,7 @@
 
 mod attempts;
 mod broadcast;
+mod bursts;
 mod event_tree;
 mod global;
 mod history;
@@ -34,6 +35,7 @@ use crate::module::{Declaration, Identity, Module, Pane};
 use crate::window::WindowLayout;
 use attempts::Attempts;
 use broadcast::Broadcasts;
+use bursts::{Bursts, HitRule};
 use global::Global;
 use history::History;
 use instants::{FinalInstants, RevisableInstants};
@@ -45,6 +47,7 @@ use sightings::Sightings;
 use tumbling::Tumbling;
 
 pub use attempts::{AttemptEnd, AttemptTrace};
+pub use bursts::{Nearness, WindowTrace};
 pub(crate) use publisher::{PaneInput, Phase, SharedInput};
 pub(crate) use retention::Retention;
 pub(crate) use sightings::ValueName;
@@ -88,6 +91,8 @@ trait WindowBuffer<M: Module> {
     }
     /// A version of `identity` was emitted before a restart, so the next tick must publish its pane, ready or not.
     fn expect_version(&mut self, _identity: &Identity) {}
+    /// The state has been restored from a checkpoint at which this time was settled.
+    fn resume(&mut self, _settled: Time) {}
     /// Makes results due after `settled` follow the rules of format 1, or today's. Returns whether those differ.
     fn follow_format_1(&mut self, _follows: bool, _settled: Time) -> bool {
         false
@@ -129,6 +134,7 @@ pub(crate) trait Windower {
     fn restore(&mut self, entity: Key, row: &[u8]) -> Result<(), StateError>;
     fn restore_value(&mut self, name: ValueName, row: &[u8]) -> Result<(), StateError>;
     fn expect_version(&mut self, identity: &Identity);
+    fn resume(&mut self, settled: Time);
     fn follow_format_1(&mut self, follows: bool, settled: Time) -> bool;
 }
 
@@ -137,7 +143,8 @@ pub(crate) fn new_windower<M: Module>(
     options: &Arc<ScopeOptions>,
     input: PaneInput<M::Summary>,
 ) -> Box<dyn Windower> {
-    let Declaration { windows, pattern, history, sightings, .. } = module.declare();
+    let declaration = module.declare();
+    let (rule, Declaration { windows, pattern, history, sightings, .. }) = (HitRule::of(&declaration), declaration);
     let (slices, width) = (Slices::new(&windows, options.allowed_lateness), windows.width().unwrap_or_default());
     let join: Option<Box<dyn PaneJoin<M>>> = match history.filter(|_| windows.is_tumbling()) {
         Some(horizon) => Some(Box::new(History::new(horizon, width, options))),
@@ -148,6 +155,9 @@ pub(crate) fn new_windower<M: Module>(
     publisher.touched = join.as_ref().map(|_| BTreeSet::new());
     if let Some(plan) = sightings {
         return Box::new(Typed { buffer: Sightings::new(plan, slices, options), publisher, join });
+    }
+    if let Some(rule) = rule {
+        return Box::new(Typed { buffer: Bursts::new(rule, slices, options), publisher, join });
     }
     match (windows.layout(), pattern) {
         (WindowLayout::Global, _) => Box::new(Typed { buffer: Global::new(options), publisher, join }),
@@ -162,7 +172,7 @@ pub(crate) fn new_windower<M: Module>(
         (WindowLayout::Sessions { gap }, _) => {
             Box::new(Typed { buffer: Sessions::new(gap, slices, options), publisher, join })
         }
-        (WindowLayout::Overlapping { .. }, _) => {
+        (WindowLayout::Overlapping { .. } | WindowLayout::Bursts { .. }, _) => {
             Box::new(Typed { buffer: Overlapping::new(windows, slices, options), publisher, join })
         }
     }
@@ -235,6 +245,10 @@ impl<M: Module, B: WindowBuffer<M>> Windower for Typed<M, B> {
 
     fn expect_version(&mut self, identity: &Identity) {
         self.buffer.expect_version(identity);
+    }
+
+    fn resume(&mut self, settled: Time) {
+        self.buffer.resume(settled);
     }
 
     fn follow_format_1(&mut self, follows: bool, settled: Time) -> bool {

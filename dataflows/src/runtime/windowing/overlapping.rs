@@ -150,7 +150,7 @@ impl<M: Module> Overlapping<M> {
                     done = window.end;
                     let pane = Pane { window, entity: name.clone() };
                     match publisher.parts(&pane) {
-                        Some(_) => add(&mut added, &pane, publisher),
+                        Some(_) => publisher.add_from(&mut added, &pane),
                         None => publish(tree, &pane, publisher),
                     }
                 }
@@ -196,18 +196,6 @@ impl<M: Module> Overlapping<M> {
 /// Publishes a pane that the dataflow does not hold yet, if it is a candidate.
 fn publish<M: Module>(tree: &mut EventTree<M::Summary>, pane: &Pane, publisher: &mut Publisher<M>) {
     if publisher.is_candidate(tree.tally_in(pane.window)) {
-        add(tree, pane, publisher);
-    }
-}
-
-/// Adds to a pane those of a tree's events that are in its window.
-fn add<M: Module>(tree: &mut EventTree<M::Summary>, pane: &Pane, publisher: &mut Publisher<M>) {
-    if publisher.options.shortcuts {
-        let part = tree.summarize(pane.window, &*publisher.module);
-        publisher.add(pane, part);
-    } else {
-        let mut events = Vec::new();
-        tree.events_in(pane.window, &mut events);
-        publisher.add_events(pane, &events);
+        publisher.add_from(tree, pane);
     }
 }

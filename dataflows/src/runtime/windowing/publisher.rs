@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use timely::dataflow::InputHandleVec;
 
+use super::event_tree::EventTree;
 use super::parts::{Part, Parts, push_part};
 use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, Position, Tick, Time, earliest};
 use crate::module::{Identity, Module, Pane, ScopeNumber, Step, Tally};
@@ -71,7 +72,7 @@ impl<M: Module> Publisher<M> {
     pub fn new(module: Arc<M>, options: Arc<ScopeOptions>, input: PaneInput<M::Summary>) -> Self {
         Self {
             least: if options.shortcuts { options.candidate_test(&module.declare()) } else { Tally::default() },
-            emit: if options.shortcuts { options.emit } else { Emit::Early },
+            emit: if options.shortcuts { options.earliest_emit() } else { Emit::Early },
             ready_before: MINUS_INFINITY,
             module,
             options,
@@ -145,6 +146,17 @@ impl<M: Module> Publisher<M> {
         self.add(pane, self.summarize(events));
     }
 
+    /// Adds to a pane those of a tree's events that are in its window.
+    pub fn add_from(&mut self, tree: &mut EventTree<M::Summary>, pane: &Pane) {
+        if self.options.shortcuts {
+            self.add(pane, tree.summarize(pane.window, &*self.module));
+        } else {
+            let mut events = Vec::new();
+            tree.events_in(pane.window, &mut events);
+            self.add_events(pane, &events);
+        }
+    }
+
     /// Adds parts to a pane.
     pub fn add(&mut self, pane: &Pane, new: impl IntoIterator<Item = Part<M::Summary>>) {
         let mut new = new.into_iter().peekable();
@@ -207,13 +219,23 @@ impl<M: Module> Publisher<M> {
     /// Reports that the events of `old` are now in `new`, which the module cannot know.
     pub fn note_move(&mut self, old: &Pane, new: &Pane) {
         if new.window.start < old.window.start && old.window.start < new.window.end {
-            self.notes.push((self.tick, identity(old), Change::ReplacedBy(identity(new).into())));
+            self.note_replacement(old, new);
         }
+    }
+
+    /// Reports that the correlation of `new` takes the place of that of `old`.
+    pub fn note_replacement(&mut self, old: &Pane, new: &Pane) {
+        self.note(old, Change::ReplacedBy(identity(new).into()));
     }
 
     /// Reports that the correlation of `pane`, if it is retracted, may come back until `time` is settled.
     pub fn note_life(&mut self, pane: &Pane, time: Time) {
-        self.notes.push((self.tick, identity(pane), Change::LivesUntil(time)));
+        self.note(pane, Change::LivesUntil(time));
+    }
+
+    /// Reports a change to the correlation of `pane`.
+    pub fn note(&mut self, pane: &Pane, change: Change) {
+        self.notes.push((self.tick, identity(pane), change));
     }
 }
 

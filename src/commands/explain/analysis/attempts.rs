@@ -7,7 +7,7 @@ use super::Analysis;
 use crate::commands::explain::explanation::WhyNot;
 
 impl Analysis<'_> {
-    /// The entity's events from a time on, in order, if the scope is a sequence or a `first_seen`.
+    /// The entity's events from a time on, in order, if a probe lists them.
     pub fn events_from(&self, from: Time) -> impl Iterator<Item = &Event> {
         let from = Identity::new(Default::default(), from);
         let instants =
@@ -17,12 +17,11 @@ impl Analysis<'_> {
 
     /// In a `first_seen`, every event is one.
     pub fn attempts(&self) -> impl Iterator<Item = Identity> {
-        self.events_from(Time::MIN).filter(|event| event.roles.contains(0) || self.is_first_seen()).map(|first| {
-            Identity {
-                start: first.time(),
-                subject: self.question.entity.as_str().into(),
-                first_event: Some(first.position),
-            }
+        let events = self.events_from(Time::MIN).take_while(|_| self.rolling_width().is_none());
+        events.filter(|event| event.roles.contains(0) || self.is_first_seen()).map(|first| Identity {
+            start: first.time(),
+            subject: self.question.entity.as_str().into(),
+            first_event: Some(first.position),
         })
     }
 

@@ -35,10 +35,14 @@ impl Analysis<'_> {
     ) -> Vec<Cause> {
         let (before, window) = (before.filter(|before| before.stands()), current.window.range());
         let found = self.probes.as_ref().and_then(|it| it.open.current.get(self.identities.get(&current.id)?)?.due);
+        let found = self.rolling_width().map(|width| window.start + width).or(found);
         let is_final = current.status == Status::Final;
         let watermarks = if is_final { &timeline.settled } else { &timeline.watermark };
         let (due, earlier, watermark) = (found.unwrap_or(window.end), watermarks.at(tick - 1), watermarks.at(tick));
-        let passed = if is_final { due.saturating_add(self.scope.allowed_lateness.micros()) } else { due };
+        // A final burst differs from the version before it because it is over, and not because of any event.
+        let burst_over = self.rolling_width().filter(|_| is_final).map(|width| window.end - 1 + width);
+        let final_at = burst_over.unwrap_or(due).saturating_add(self.scope.allowed_lateness.micros());
+        let passed = if is_final { final_at } else { due };
         let is_new_status = before.is_none_or(|before| before.status != current.status);
         let by_clock = match current.status {
             _ if self.declaration.windows.are_final_on_arrival() => None,
@@ -69,6 +73,7 @@ impl Analysis<'_> {
         let has_changed = before.is_some_and(|before| !current.stands() || !say_the_same(current, before));
         // If the watermark or a gap accounts for the version, few events or none are to blame.
         let reach = match () {
+            () if burst_over.is_some() => 1,
             () if has_changed || by_clock.is_none() && before.is_none_or(|it| it.gaps == current.gaps) => {
                 candidates.len()
             }

@@ -1,9 +1,11 @@
 //! Follows a replay step by step, keeps what concerns the entity, and builds the explanation at the end.
 //!
 //! The child modules each answer one question: what became of a record ([`records`]), what caused a version
-//! ([`causes`]), and why a window or an attempt has no correlation ([`reasons`], [`attempts`], [`firsts`]).
+//! ([`causes`]), and why a window or an attempt has no correlation ([`reasons`], [`attempts`], [`firsts`],
+//! [`bursts`]).
 
 mod attempts;
+mod bursts;
 mod causes;
 mod firsts;
 mod notes;
@@ -14,7 +16,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{Emit, PartitionId, ScopeOptions, Timeline, WatermarkPair};
+use corrflow_dataflows::runtime::{Emit, Onsets, PartitionId, ScopeOptions, Timeline, WatermarkPair};
 use corrflow_dataflows::{Declaration, Duration, INFINITY, Identity, MINUS_INFINITY, Position, Tick, Time};
 use serde_json::value::RawValue;
 
@@ -108,14 +110,15 @@ impl<'a> Analysis<'a> {
         let lists_events = self.declaration.follows_pattern() || self.is_first_seen();
         let is_early = options.emit == Emit::Early || self.question.as_of.is_some() || lists_events;
         let is_early = is_early || self.declaration.windows.is_session();
-        let options = ScopeOptions { emit: if is_early { Emit::Early } else { Emit::OnClose }, ..options };
+        let emit = if is_early { Emit::Early } else { Emit::OnClose };
+        let options = ScopeOptions { emit, onsets: Onsets::Unread, ..options };
         let probe = |operator| Probe::new(operator, options.clone());
         Probes {
             exact: probe(Arc::clone(&self.scope.operator)),
             open: probe(open),
             unscored: probe(unscored),
             having: probe(having),
-            events: lists_events.then(|| probe(Arc::new(EventLister))),
+            events: (lists_events || self.rolling_width().is_some()).then(|| probe(Arc::new(EventLister))),
         }
     }
 
@@ -139,8 +142,7 @@ impl<'a> Analysis<'a> {
         let events: Vec<_> = tapped.events.iter().map(|(tick, packed)| (*tick, &packed[..])).collect();
         if let Some(probes) = &mut self.probes {
             probes.all().for_each(|probe| probe.feed(&events, &timeline));
-            // The open probe finds everything that any other does.
-            for version in probes.open.ahead.iter().filter(|version| version.number == 1) {
+            for version in probes.widest(&self.declaration).ahead.iter().filter(|version| version.number == 1) {
                 self.identities.insert(correlation_id(&self.scope.name, &version.identity), version.identity.clone());
             }
         }
@@ -197,10 +199,10 @@ impl<'a> Analysis<'a> {
     /// Every window that the entity has or had, by id.
     fn windows(&mut self) -> HashMap<String, Range<Time>> {
         let (windows, subject) = (&self.declaration.windows, self.question.entity.as_str());
-        let open = self.probes.iter().flat_map(|probes| probes.open.current.values());
+        let open = self.probes.iter().flat_map(|probes| probes.widest(&self.declaration).current.values());
         let mut found: BTreeMap<_, _> = open.map(|version| (version.identity.clone(), version.content.end)).collect();
         let within = windows.width().map_or(1, |width| width.micros());
-        found.extend(self.attempts().map(|attempt| (attempt.clone(), attempt.start + within)));
+        found.extend(self.attempts().chain(self.near_misses()).map(|it| (it.clone(), it.start + within)));
         for time in self.plainly_admitted().filter(|_| self.is_deviation()) {
             found.insert(Identity::new(subject.into(), windows.late_before(time)), windows.first_end(time));
         }

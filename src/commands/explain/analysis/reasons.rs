@@ -29,6 +29,9 @@ impl Analysis<'_> {
         if let Some(due) = probes.exact.current.get(identity).and_then(|version| version.due) {
             return vec![self.why_not_emitted(due, reached).unwrap_or_else(given_up)];
         }
+        if let Some(width) = self.rolling_width() {
+            return self.why_no_burst(identity, width);
+        }
         let why_not = if self.is_first_seen() { Self::why_no_first } else { Self::why_no_match };
         if let Some(reason) = probes.events.as_ref().and_then(|_| why_not(self, identity)) {
             return vec![reason];
@@ -45,20 +48,20 @@ impl Analysis<'_> {
             }
             reasons.extend((0..self.scope.roles.len()).filter_map(|role| self.why_count_fails(role, content)));
         }
-        if let Some(having) =
-            self.written.text(None, "having").filter(|_| !probes.having.current.contains_key(identity))
-        {
-            reasons.push(WhyNot::Having { having: having.to_owned(), values: self.values(content) });
-        }
-        let (confidence, least) = (content.confidence.get(), self.written.number(None, "min_confidence"));
-        reasons.extend(
-            least.filter(|it| confidence < *it).map(|it| WhyNot::MinConfidence { confidence, min_confidence: it }),
-        );
+        reasons.extend(self.why_score_fails(content, probes.having.current.contains_key(identity)));
         if reasons.is_empty() && self.declaration.follows_pattern() {
             let by = self.displaced_by(identity).map(|it| correlation_id(&self.scope.name, it));
             reasons.push(WhyNot::Overlap { by });
         }
         reasons
+    }
+
+    pub fn why_score_fails(&self, content: &Content, passes_having: bool) -> impl Iterator<Item = WhyNot> {
+        let having = self.written.text(None, "having").filter(|_| !passes_having);
+        let having = having.map(|text| WhyNot::Having { having: text.to_owned(), values: self.values(content) });
+        let (confidence, least) = (content.confidence.get(), self.written.number(None, "min_confidence"));
+        let least = least.filter(|least| confidence < *least);
+        having.into_iter().chain(least.map(|min_confidence| WhyNot::MinConfidence { confidence, min_confidence }))
     }
 
     /// Why a window that passes every test has not been emitted.
@@ -67,7 +70,7 @@ impl Analysis<'_> {
             _ if self.declaration.windows.are_final_on_arrival() => return None,
             Emit::Early => (reached.watermark, Time::MIN),
             Emit::OnClose => (reached.watermark, due),
-            Emit::Final => (reached.settled, due.saturating_add(self.scope.allowed_lateness.micros())),
+            Emit::Final => (reached.settled, self.settles_at(due).saturating_add(self.scope.allowed_lateness.micros())),
         };
         if watermark < needs {
             return Some(WhyNot::NotDue { watermark: Moment(watermark), needs: Moment(needs) });
@@ -77,7 +80,7 @@ impl Analysis<'_> {
         Some(WhyNot::Undecided { due: Moment(due), input_ends: Moment(end) })
     }
 
-    fn why_count_fails(&self, index: usize, content: &Content) -> Option<WhyNot> {
+    pub fn why_count_fails(&self, index: usize, content: &Content) -> Option<WhyNot> {
         let (role, count) = (self.scope.roles[index].name.clone(), (*content.counts.get(index)?)?);
         let [min, max] = ["min", "max"].map(|key| self.written.number(Some(index), key).map(|it| it as u64));
         match (min.unwrap_or(max.is_none().into()), max) {

@@ -68,9 +68,15 @@ pub(super) fn read(
     draft.report_operator_faults(faults, built.mended);
     let inputs = draft.inputs(class.as_deref(), &from_records, sources)?;
 
-    let is_global = declaration.is_some_and(|declaration| declaration.windows == Windows::Global);
+    let is_global = declaration.as_ref().is_some_and(|declaration| declaration.windows == Windows::Global);
     if is_global {
         check_global_window(&table, &inputs, sources);
+    }
+    // A `deviation` has said so already.
+    if declaration.is_some_and(|it| it.windows.rolling_width().is_some() && !it.finds_bursts() && it.history.is_none())
+    {
+        let help = "use sessions or sliding windows, or read a `co_occurrence` scope as a source";
+        table.child("window").unwrap_or(&table).at.error("only `co_occurrence` takes a rolling window", help);
     }
     let fingerprint = fingerprint(node, &rule_keys, &inputs, earlier, sources)?;
     Some(Scope {
@@ -174,6 +180,10 @@ fn fingerprint(
             if upstream.operator.declaration().windows == Windows::Global {
                 let message = "the correlations of a global window have no time, so they cannot be events";
                 source.table.locate(SOURCE.scope).error(message, "give that scope a window that ends");
+            }
+            if source.source.as_ref()?.every_hit && !upstream.operator.declaration().finds_bursts() {
+                let message = format!("scope `{}` has no rolling window, and so no hits", upstream.name);
+                source.table.locate(SOURCE.every_hit).error(message, "remove this key");
             }
             hash.text(&upstream.fingerprint);
         }

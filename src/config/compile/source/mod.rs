@@ -40,8 +40,9 @@ impl<'a> Sources<'a> {
     ) -> Self {
         let Pipeline { name, include, tick, checkpoint_interval, max_depth, .. } = PIPELINE;
         let top = [name.name(), include.name(), tick.name(), checkpoint_interval.name(), max_depth.name()];
-        let allowed =
-            Allowed::keys(SOURCE.names()).misplaced(&top, "move it to the top of the file, above all headers");
+        let allowed = Allowed::keys(SOURCE.names().into_iter().filter(|key| *key != SOURCE.every_hit.name()).collect())
+            .misplaced(&top, "move it to the top of the file, above all headers")
+            .misplaced(&[SOURCE.every_hit.name()], "it is for a source that reads a `scope`, so remove it");
         let mut drafts: Vec<_> = aliases.iter().filter_map(|node| side::aliases(node, &globals)).collect();
         for node in sources {
             drafts.push(if node.has(SOURCE.scope) {

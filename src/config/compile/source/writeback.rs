@@ -13,7 +13,8 @@ use crate::plan::{Content, Source};
 /// `scopes` are in the plan's order.
 pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> SourceDraft {
     let mut draft = SourceDraft::blank(node.name.clone(), node, globals);
-    let allowed = Allowed::keys(vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name()])
+    let own = vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name(), SOURCE.every_hit.name()];
+    let allowed = Allowed::keys(own)
         .misplaced(&SOURCE.names(), "a scope gives its correlations their ids and times, so remove it");
     let Some(table) = allowed.open(node) else { return draft };
     derive::read(&table, &mut draft.fields);
@@ -34,7 +35,8 @@ pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> Sour
     draft.fingerprint = event_fingerprint("scope", node);
     let layout = Layout::new(Format::JSON, Vec::new());
     let source = Source::passive(node.name.clone(), layout.clone());
-    draft.source = source.map(|source| Source { content: Content::Correlations(scope), ..source });
+    let every_hit = table.or_default(SOURCE.every_hit);
+    draft.source = source.map(|source| Source { content: Content::Correlations(scope), every_hit, ..source });
     draft.layout = Some(layout);
     draft
 }

@@ -19,10 +19,11 @@ const ROLES: &str = r#"events = [
 ]"#;
 
 /// Each has the name of its window, and `roomy` is `tumbling` without a budget.
-const SCOPES: [(&str, &str); 7] = [
+const SCOPES: [(&str, &str); 8] = [
     ("tumbling", "window = { tumbling = '40s' }\nemit = 'early'"),
     ("sliding", "window = { sliding = '40s', every = '20s' }"),
     ("session", "window = { session = '5s' }"),
+    ("rolling", "window = { rolling = '20s' }"),
     ("around", "window = { before = '30s' }"),
     ("sequence", "operator = 'sequence'\nwithin = '30s'"),
     ("global", "window = 'global'"),
@@ -87,7 +88,7 @@ fn a_scope_warns_sheds_the_least_promising_and_accounts_for_every_event() {
     assert_eq!(actions(&scratch, "global"), ["warn", "shed", "suspend"]);
     assert_eq!(scratch.records("out/correlation.roomy.jsonl"), ample.records("out/correlation.roomy.jsonl"));
 
-    for (scope, _) in &SCOPES[..6] {
+    for (scope, _) in &SCOPES[..7] {
         let (shed, summary) =
             (of_scope(&scratch, "out/dlq.shed.jsonl", scope), &scratch.summary("out")["scopes"][scope]);
         let ids: BTreeSet<_> = shed.iter().map(|it| it["id"].as_str().unwrap()).collect();

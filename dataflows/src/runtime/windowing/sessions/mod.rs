@@ -19,7 +19,6 @@ use crate::module::{Identity, Module, Pane};
 use crate::runtime::options::ScopeOptions;
 use crate::runtime::state::{
     FOLDED_ENTITY_BYTES, PREFETCH_BATCH, RowKind, RowState, Spillable, StateError, StateMap, Store, Timers, decode,
-    encode,
 };
 use session::{Published, Session};
 
@@ -236,14 +235,7 @@ impl<M: Module> WindowBuffer<M> for Sessions<M> {
         self.entities.save(|name, entity| {
             let Some(entity) = entity else { return RowKind::Folded.key(name).map(|key| store.delete(key)) };
             entity.sessions.front_mut().into_iter().for_each(|first| first.fold_before(horizon, gap, publisher));
-            let folded = entity.sessions.front().and_then(|first| first.folded.as_ref());
-            match folded {
-                Some(folded) => store.put(RowKind::Folded.key(name)?, encode(folded)?),
-                None if entity.row.stored => store.delete(RowKind::Folded.key(name)?),
-                None => {}
-            }
-            entity.row = RowState { stored: folded.is_some(), changed: false };
-            Ok(())
+            entity.row.save_folded(name, entity.sessions.front().and_then(|first| first.folded.as_ref()), store)
         })
     }
 
