@@ -154,3 +154,31 @@ common = "max_share($r.n)"
     assert_eq!(json!([last["entity"], last["status"], last["values"]]), json!(["*", "final", expected]));
     assert_refused(&scratch, &[("n, 100", "n, 101", "from 0 to 100"), ("n, 100", "n", "from 0 to 100")]);
 }
+
+#[test]
+fn many_scopes_with_alternatives_and_own_keys_give_the_same_bytes_without_shortcuts() {
+    let windows = ["{ tumbling = '20s' }", "{ rolling = '20s' }", "{ sliding = '20s', every = '10s' }"];
+    let scope = |number: usize| {
+        let (window, kind, key) = (windows[number % 3], number % 4, ["payer", "payee"][number / 12]);
+        format!(
+            "[scopes.s{number}]\nentity = 'account'\nwindow = {window}\nallowed_lateness = '10s'\n\
+             values = {{ half = 'median($r.n)', top = 'max_share($r.n)' }}\nhaving = 'half > 2 AND top < 90'\n\
+             events = [{{ role = 'r', source = 'pay', where = \"kind = 'k{kind}'\", min = 3, entity_key = 'payer', or = [\
+             {{ source = 'pay', where = \"kind = 'k4'\", entity_key = '{key}', rename = {{ n = '{}' }} }}] }}]\n",
+            ["n", "m"][number / 6 % 2]
+        )
+    };
+    let mut random = fastrand::Rng::with_seed(3);
+    let transfer = |step: i64| {
+        let ([payer, payee, n, m], seen) = ([3, 3, 9, 9].map(|most| random.u8(..most)), 100 + step / 2);
+        let (at, kind) = (seen - random.i64(0..8), format!("k{}", random.u8(..6)));
+        json!({ "at": at, "seen": seen, "kind": kind, "payer": payer, "payee": payee, "n": n, "m": m })
+    };
+    let pipeline = source("pay", "") + &(0..24).map(scope).collect::<String>();
+    let scratch = replay(&pipeline, &[("pay", &(0..300).map(transfer).collect::<Vec<_>>())]);
+    scratch.run("CORRFLOW_FAULT=no-shortcuts corrflow replay p.toml --out plain --workers 1").expect(0, &[]);
+    for number in 0..24 {
+        let [fast, plain] = ["out", "plain"].map(|out| scratch.records(&format!("{out}/correlation.s{number}.jsonl")));
+        assert!(!fast.is_empty() && fast == plain, "s{number}");
+    }
+}
