@@ -18,6 +18,8 @@ const ID_CHARACTERS: usize = 8;
 pub(super) struct Rule {
     pub document: Document,
     pub at: Location,
+    /// Its file and line.
+    pub place: String,
     /// The name of its scope.
     pub name: String,
     /// Whether `include` has the path of its very file.
@@ -74,7 +76,8 @@ impl Catalog {
             for (number, document) in documents.into_iter().enumerate() {
                 let at = Location { key: String::new(), span: document.offset..text.len(), problems: problems.clone() };
                 let (name, left_out) = (name(&document, &file.path, number), document.body.as_ref().err().cloned());
-                catalog.rules.push(Rule { document, at, name, is_named: file.is_named, left_out, file: index });
+                let place = format!("{}:{}", file.path.display(), document.line);
+                catalog.rules.push(Rule { document, at, place, name, is_named: file.is_named, left_out, file: index });
             }
         }
         catalog.register();
@@ -91,7 +94,7 @@ impl Catalog {
         for index in order {
             let first = *originals.entry(self.rules[index].document.digest).or_insert(index);
             if first != index && self.rules[index].left_out.is_none() {
-                let detail = format!("the same is at {}", self.rules[first].at.place());
+                let detail = format!("the same is at {}", self.rules[first].place);
                 self.rules[index].left_out = Some(Reason::Duplicate.because(detail));
                 continue;
             }
@@ -108,7 +111,7 @@ impl Catalog {
         let rule = &self.rules[index];
         let first = rule.document.about.id.iter().flat_map(|id| self.called(id)).next().map(|it| &self.rules[*it]);
         if let Some(first) = first.filter(|it| it.file != rule.file && rule.left_out.is_none() && !rule.is_retired()) {
-            let message = format!("another rule has the same id, at {}", first.at.place());
+            let message = format!("another rule has the same id, at {}", first.place);
             rule.at.warn(message, "both run, but their alerts have one `rule.id`; give this one a new id");
         }
     }
@@ -125,7 +128,7 @@ impl Catalog {
         match (found.next(), found.next()) {
             (Some(only), None) => Ok(*only),
             (Some(one), Some(other)) => {
-                let [one, other] = [one, other].map(|index| self.rules[*index].at.place());
+                let [one, other] = [one, other].map(|index| &self.rules[*index].place);
                 Err(Reason::Reference.because(format!("`{reference}` could be the rule at {one} or that at {other}")))
             }
             _ => Err(Reason::Reference.because(format!("no included rule has the id or name `{reference}`"))),
@@ -173,8 +176,8 @@ impl Catalog {
 
     pub fn report(self) -> Report {
         let (count, mut skipped) = (self.rules.len(), Vec::new());
-        for Rule { document: Document { about, name, .. }, at, left_out, .. } in self.rules {
-            let skip = |fault| Skipped { place: at.place(), title: about.title.or(name), id: about.id, fault };
+        for Rule { document: Document { about, name, .. }, place, left_out, .. } in self.rules {
+            let skip = |fault| Skipped { place, title: about.title.or(name), id: about.id, fault };
             skipped.extend(left_out.map(skip));
         }
         Report { loaded: count - skipped.len(), skipped }

@@ -47,11 +47,16 @@ pub(crate) enum Reason {
     Duplicate,
     Retired,
     Excluded,
+    Unneeded,
 }
 
 impl Reason {
     pub(super) fn because(self, detail: impl Into<String>) -> Fault {
         Fault { reason: self, detail: detail.into() }
+    }
+
+    pub(super) fn is_lack_of_input(self) -> bool {
+        matches!(self, Self::NoInput | Self::NoField)
     }
 
     fn text(self) -> &'static str {
@@ -65,6 +70,7 @@ impl Reason {
             Self::Duplicate => "a copy of another rule",
             Self::Retired => "withdrawn by its status",
             Self::Excluded => "excluded",
+            Self::Unneeded => "only a part of a rule that is left out",
         }
     }
 }

@@ -105,11 +105,16 @@ fn copies_run_once_and_references_prefer_their_own_file() {
 }
 
 #[test]
-fn a_pipeline_can_exclude_rules() {
+fn a_pipeline_can_exclude_rules_and_their_parts_stay_silent() {
     let with_level = |(name, level)| rule(name, PLAIN) + &format!("level: {level}\n");
-    let rules = [("minor", "low"), ("noisy_1", "high"), ("kept", "medium")].map(with_level).concat();
+    let rules = [("minor", "low"), ("noisy_1", "high"), ("kept", "medium")].map(with_level).concat()
+        + &rule("part", PLAIN)
+        + "---\nname: noisy_2\ncorrelation: {type: temporal, rules: [part], timespan: 1m}\n"
+        + &rule("half", PLAIN)
+        + &rule("other_half", PLAIN).replace("app", "okta")
+        + "---\nname: whole\ncorrelation: {type: temporal, rules: [half, other_half], timespan: 1m}\n";
     let scratch = prepare(&rules, &[json!({ "f": 1 })]);
     scratch.append("p.toml", "[sigma]\nmin_severity = 'medium'\nexclude = ['noisy_*']\n");
-    scratch.run("corrflow replay p.toml --out out").expect(0, &["excluded: 2 rules"]);
+    scratch.run("corrflow replay p.toml --out out").expect(0, &["excluded: 3 rules", "is left out: 2 rules"]);
     assert_eq!(json!(matches(&versions(&scratch))), json!({ "kept": [0] }));
 }

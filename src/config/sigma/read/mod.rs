@@ -37,8 +37,9 @@ pub(super) struct Parsed {
 
 /// A detection rule, a correlation rule or a filter.
 pub(super) struct Document {
-    /// Where its title is in the file.
+    /// Where its title is in the file, in bytes and as the number of a line.
     pub offset: usize,
+    pub line: usize,
     /// Equal for documents that say the same.
     pub digest: u64,
     pub about: plan::Rule,
@@ -85,18 +86,18 @@ impl LogSource {
 pub(super) fn file(path: &Path, is_named: bool, lists: Lists<'_>) -> Parsed {
     let text = match text(path) {
         Ok(text) => text,
-        Err(fault) => return Parsed { text: String::new(), documents: vec![Document::faulty("", 0, fault)] },
+        Err(fault) => return Parsed { text: String::new(), documents: vec![Document::faulty(&Piece::default(), fault)] },
     };
     let (mut documents, mut templates) = (Vec::new(), Templates::default());
     for piece in yaml::pieces(&text) {
         match piece.parse().and_then(|tree| templates.apply(tree)) {
             Ok(Some(tree)) if is_sigma(&tree) => documents.push(Document::read(&tree, &piece, lists)),
             Ok(_) => {}
-            Err(fault) => documents.push(Document::faulty(piece.text, piece.offset, fault)),
+            Err(fault) => documents.push(Document::faulty(&piece, fault)),
         }
     }
     if is_named && documents.is_empty() {
-        documents.push(Document::faulty(&text, 0, Reason::Invalid.because("the file holds no Sigma rule")));
+        documents.push(Document::faulty(&Piece::default(), Reason::Invalid.because("the file holds no Sigma rule")));
     }
     Parsed { text, documents }
 }
@@ -154,6 +155,7 @@ impl Document {
     fn read(tree: &Yaml, piece: &Piece<'_>, lists: Lists<'_>) -> Self {
         let mut hasher = DefaultHasher::new();
         tree.hash(&mut hasher);
+        let (offset, line) = place_of_title(piece);
         let authors = Some(tree.texts_of("author").join(", ")).filter(|authors| !authors.is_empty());
         let about = plan::Rule {
             id: tree.text_of("id"),
@@ -165,7 +167,8 @@ impl Document {
             references: tree.texts_of("references"),
         };
         Self {
-            offset: piece.offset + line_of(piece.text, "title:").map_or(0, |(offset, _)| offset),
+            offset,
+            line,
             digest: hasher.finish(),
             about,
             name: tree.text_of("name"),
@@ -175,12 +178,12 @@ impl Document {
         }
     }
 
-    /// One that could not be parsed. Its `text` may still show how it is called.
-    fn faulty(text: &str, offset: usize, fault: Fault) -> Self {
-        let value = |key| line_of(text, key).map(|(_, value)| value.trim().trim_matches(['\'', '"']).to_owned());
+    /// One that could not be parsed. Its text may still show how it is called.
+    fn faulty(piece: &Piece<'_>, fault: Fault) -> Self {
+        let value = |key| line_of(piece.text, key).map(|(_, value)| value.trim().trim_matches(['\'', '"']).to_owned());
         let about = plan::Rule { id: value("id:"), title: value("title:"), ..plan::Rule::default() };
-        let offset = offset + line_of(text, "title:").map_or(0, |(offset, _)| offset);
-        Self { offset, digest: 0, about, name: value("name:"), status: None, fields: Vec::new(), body: Err(fault) }
+        let (offset, line) = place_of_title(piece);
+        Self { offset, line, digest: 0, about, name: value("name:"), status: None, fields: Vec::new(), body: Err(fault) }
     }
 }
 
@@ -212,6 +215,11 @@ fn severity(level: &str) -> Option<Severity> {
         "critical" => Some(Severity::Critical),
         _ => None,
     }
+}
+
+fn place_of_title(piece: &Piece<'_>) -> (usize, usize) {
+    let offset = line_of(piece.text, "title:").map_or(0, |(offset, _)| offset);
+    (piece.offset + offset, piece.lines_before + piece.text[..offset].matches('\n').count() + 1)
 }
 
 /// Where the first line that starts with `key` is, and the rest of that line.

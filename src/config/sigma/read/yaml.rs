@@ -23,16 +23,17 @@ pub(super) enum Yaml {
 }
 
 /// The text of one document of a file.
+#[derive(Default)]
 pub(super) struct Piece<'a> {
     pub text: &'a str,
     /// How many bytes and lines of the file come before it.
     pub offset: usize,
-    lines_before: usize,
+    pub lines_before: usize,
 }
 
 /// Cuts a file at each `---`, so that a mistake in one document does not hide those after it.
 pub(super) fn pieces(file: &str) -> Vec<Piece<'_>> {
-    let (mut pieces, mut offset) = (vec![Piece { text: "", offset: 0, lines_before: 0 }], 0);
+    let (mut pieces, mut offset) = (vec![Piece::default()], 0);
     for (lines_before, line) in file.split_inclusive('\n').enumerate() {
         if line.strip_prefix("---").is_some_and(|rest| rest.chars().next().is_none_or(char::is_whitespace)) {
             pieces.push(Piece { text: "", offset, lines_before });

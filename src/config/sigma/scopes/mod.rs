@@ -15,6 +15,7 @@ pub(super) use writer::Settings;
 use super::catalog::{Catalog, Rule};
 use super::inputs::{Bound, Inputs};
 use super::read::Body;
+use super::report::Reason;
 use crate::config::keys::{MAX_DEPTH, PIPELINE, ROLE, RULE, SCOPE};
 use crate::config::mapping::HOST;
 use crate::config::toml::Node;
@@ -23,10 +24,12 @@ use resolve::Runnable;
 use table::Table;
 use writer::{Tables, Writer};
 
-/// How the correlation rules that run use a rule.
+/// How correlation rules use a rule.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
     Unused,
+    /// Only by those that are excluded or have no input. Such a rule is seldom meant to alert by itself.
+    Unneeded,
     Part,
     /// One of them has `generate`.
     PartThatAlerts,
@@ -36,20 +39,32 @@ enum Use {
 pub(super) fn write(catalog: &mut Catalog, inputs: &Inputs<'_>, settings: &Settings, root: &Node) -> Tables {
     let max_depth = root.optional(PIPELINE.max_depth).unwrap_or(MAX_DEPTH).min(MAX_DEPTH);
     let runnable = resolve::all(catalog, inputs, max_depth);
+    let mut uses = vec![Use::Unused; catalog.rules.len()];
+    parts_without_use(catalog).for_each(|part| uses[part] = Use::Unneeded);
     let Catalog { rules, names, .. } = catalog;
-    let (mut writer, mut uses) = (Writer::new(settings, names, root), vec![Use::Unused; rules.len()]);
+    let mut writer = Writer::new(settings, names, root);
     // What a rule needs of those that it names must be known before their scopes are written.
     let depth =
         |index: usize| if let Some(Runnable::Correlation(it)) = &runnable[index] { Some(it.depth) } else { None };
     let mut order = Vec::from_iter(0..rules.len());
     order.sort_by_key(|index| Reverse(depth(*index)));
     for index in order {
-        let objection = settings.objection(&rules[index]);
+        let is_unneeded = uses[index] == Use::Unneeded && runnable[index].is_some();
+        let unneeded = || Reason::Unneeded.because("to have it alert, give that rule `generate: true`");
+        let objection = settings.objection(&rules[index]).or_else(|| is_unneeded.then(unneeded));
         let alerts = uses[index] != Use::Part && objection.is_none();
         match (&rules[index].document.body, &runnable[index]) {
             (Ok(Body::Filter(..)), _) => {}
             (_, None) if objection.is_none() => {}
-            _ if uses[index] == Use::Unused && objection.is_some() => rules[index].left_out = objection,
+            (body, found) if uses[index] < Use::Part && objection.is_some() => {
+                if let (Ok(Body::Correlation(correlation)), Some(Runnable::Correlation(resolved))) = (body, found)
+                    && !correlation.generates
+                    && !rules[index].is_retired()
+                {
+                    resolved.members.iter().for_each(|(_, member)| uses[*member] = Use::Unneeded.max(uses[*member]));
+                }
+                rules[index].left_out = objection;
+            }
             (_, Some(Runnable::Detection(bound))) if alerts => {
                 writer.tables.scopes.push(described(single_event(&rules[index], bound), &rules[index]).0);
             }
@@ -70,6 +85,18 @@ pub(super) fn write(catalog: &mut Catalog, inputs: &Inputs<'_>, settings: &Setti
         }
     }
     writer.tables
+}
+
+/// The rules that correlation rules without input and without `generate` name.
+fn parts_without_use(catalog: &Catalog) -> impl Iterator<Item = usize> {
+    catalog.rules.iter().enumerate().flat_map(move |(index, rule)| {
+        let has_no_input = rule.left_out.as_ref().is_some_and(|fault| fault.reason.is_lack_of_input());
+        let references = match &rule.document.body {
+            Ok(Body::Correlation(it)) if has_no_input && !it.generates && !rule.is_retired() => &it.rules[..],
+            _ => &[],
+        };
+        references.iter().filter_map(move |reference| catalog.find(index, reference).ok())
+    })
 }
 
 fn single_event(rule: &Rule, Bound { bindings, shown }: &Bound<'_>) -> Table {

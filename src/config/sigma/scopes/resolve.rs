@@ -80,7 +80,7 @@ fn resolve(
                 members.push((reference.clone(), found));
                 depths.extend(if let Runnable::Correlation(inner) = member { Some(inner.depth + 1) } else { None });
             }
-            (_, Some(fault), _) if matches!(fault.reason, Reason::NoInput | Reason::NoField) => {
+            (_, Some(fault), _) if fault.reason.is_lack_of_input() => {
                 without_input = Some(fault.clone());
             }
             (_, Some(_), _) => return Err(Reason::Reference.because(format!("`{reference}` is left out"))),
