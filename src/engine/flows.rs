@@ -140,16 +140,18 @@ impl Flows {
         emitted: &mut Vec<Emitted>,
     ) {
         let (flow, counts, writer) = (&mut self.scopes[scope], &mut output.counts.scopes[scope], &self.writers[scope]);
+        let has_output = self.plan.scopes[scope].has_output;
         for version in flow.revise(timeline) {
             counts.versions[version.status as usize] += 1;
             let clock = tick.clock_of(version.tick);
-            let text = writer.write(scope, &version, clock, &mut output.lines);
+            let lines = if has_output { &mut output.lines } else { &mut Lines::default() };
+            let text = writer.write(scope, &version, clock, lines);
             let text = (self.is_read[scope] && !flow.has_bursts()).then(|| text.to_vec());
-            if let Some(encoding) = self.encoding {
+            if let Some(encoding) = self.encoding.filter(|_| has_output) {
                 let correlation = Correlation::new(&self.plan, &self.plan.scopes[scope], &version, clock);
                 output.lines.encode_last(encoding, &correlation);
             }
-            if self.keeps_versions {
+            if self.keeps_versions && has_output {
                 output.kept.push(KeptVersion { scope, version: version.clone(), emitted_at: clock });
             }
             if let Some(text) = text {

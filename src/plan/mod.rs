@@ -32,7 +32,8 @@ pub(crate) use pool::{Pool, pools};
 pub(crate) use row::RowFields;
 pub(crate) use rule::{Rule, Severity};
 pub(crate) use scope::{
-    CONTEXT_SLOT, ColumnRead, ColumnValue, FEW_SCOPES, Input, LOG_SOURCE, MANY_SCOPES, Role, Scope, ScopeId, ScopeIndex, Usage,
+    CONTEXT_SLOT, ColumnRead, ColumnValue, FEW_SCOPES, Input, LOG_SOURCE, MANY_SCOPES, Role, Scope, ScopeId,
+    ScopeIndex, Usage,
 };
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
 pub(crate) use step::Step;

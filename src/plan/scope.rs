@@ -167,9 +167,10 @@ impl Scope {
     }
 
     /// How far behind its watermark and its settled watermark those of its readers stay. An alert on a burst must not
-    /// wait for late events, so its readers confirm their results as soon as it does.
+    /// wait for late events, so its readers confirm their results as soon as it does. So do those of a scope that has no
+    /// output, which is only a step on the way to their alerts.
     pub fn lags_of_readers(&self) -> [Duration; 2] {
-        let is_prompt = self.operator.declaration().finds_bursts();
+        let is_prompt = self.operator.declaration().finds_bursts() || !self.has_output && self.emit != Emit::Final;
         [if is_prompt { Duration::ZERO } else { self.allowed_lateness }, self.allowed_lateness]
     }
 

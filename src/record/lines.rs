@@ -32,7 +32,8 @@ pub(crate) enum Stream {
 impl Stream {
     /// The outputs that any run of `plan` writes.
     pub fn files(plan: &Plan) -> impl Iterator<Item = Self> + use<> {
-        let correlations = (0..plan.scopes.len() as u32).map(Self::Correlation);
+        let with_output = (0..).zip(&plan.scopes).filter(|(_, scope)| scope.has_output);
+        let correlations = Vec::from_iter(with_output.map(|(index, _)| Self::Correlation(index)));
         let optional = [(!plan.insights.is_empty()).then_some(Self::Insight), plan.feedback().map(|_| Self::Notice)];
         [Self::Ingest, Self::Resolution, Self::Late, Self::Shed, Self::Audit]
             .into_iter()

@@ -171,8 +171,12 @@ impl Account {
         sources
             .for_each(|(source, counts)| say(format_args!("  source {:width$}  {}", source.name, source_line(counts))));
         for (scope, counts) in scopes.clone() {
-            let (line, mark) =
-                (scope_line(counts, Some(counts.unmatched())), if scope.is_enabled { "" } else { "disabled; " });
+            let line = scope_line(counts, Some(counts.unmatched()));
+            let mark = match (scope.is_enabled, scope.has_output) {
+                (false, _) => "disabled; ",
+                (_, false) => "no output; ",
+                _ => "",
+            };
             say(format_args!("  scope  {:width$}  {mark}{line}", scope.name));
             if scope.roles.len() > 1 {
                 say(format_args!("         {:width$}  {}", "", roles_line(plan, scope, counts)));

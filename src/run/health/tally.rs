@@ -34,7 +34,7 @@ impl<'a> Tally<'a> {
             is_enabled: scope.is_enabled,
             admitted: counts.admitted,
             set_aside: counts.matched() - counts.admitted,
-            emitted: counts.emitted(),
+            emitted: if scope.has_output { counts.emitted() } else { 0 },
         }
     }
 

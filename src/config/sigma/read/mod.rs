@@ -86,7 +86,9 @@ impl LogSource {
 pub(super) fn file(path: &Path, is_named: bool, lists: Lists<'_>) -> Parsed {
     let text = match text(path) {
         Ok(text) => text,
-        Err(fault) => return Parsed { text: String::new(), documents: vec![Document::faulty(&Piece::default(), fault)] },
+        Err(fault) => {
+            return Parsed { text: String::new(), documents: vec![Document::faulty(&Piece::default(), fault)] };
+        }
     };
     let (mut documents, mut templates) = (Vec::new(), Templates::default());
     for piece in yaml::pieces(&text) {
@@ -183,7 +185,16 @@ impl Document {
         let value = |key| line_of(piece.text, key).map(|(_, value)| value.trim().trim_matches(['\'', '"']).to_owned());
         let about = plan::Rule { id: value("id:"), title: value("title:"), ..plan::Rule::default() };
         let (offset, line) = place_of_title(piece);
-        Self { offset, line, digest: 0, about, name: value("name:"), status: None, fields: Vec::new(), body: Err(fault) }
+        Self {
+            offset,
+            line,
+            digest: 0,
+            about,
+            name: value("name:"),
+            status: None,
+            fields: Vec::new(),
+            body: Err(fault),
+        }
     }
 }
 
