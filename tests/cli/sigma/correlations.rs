@@ -137,7 +137,7 @@ fn groups_follow_aliases_across_sources() {
         [json!({ "kind": "a", "from": "x", "to": "y" }), json!({ "kind": "b", "from": "x" }), json!({ "kind": "a" })];
     let scratch = prepare(&rules, &events);
     scratch.append("p.toml", "[sources.more]\npath = 'more.csv'\nlogsource = 'app'\ntime = 'at'\nmax_skew = '0s'\n");
-    scratch.write("more.csv", "at,kind,from,site\n5,b,y,\n6,b,y,north\n");
+    scratch.write("more.csv", "at,host,kind,from,site\n5,h,b,y,\n6,h,b,y,north\n");
     let versions = replay(&scratch);
     assert_eq!((alerts(&versions, "hop"), alerts(&versions, "total")), (vec!["y|".to_owned()], vec!["*".to_owned()]));
 }
