@@ -99,3 +99,15 @@ fn included_scopes_share_one_topic_that_has_one_owner() {
     let other = other.replace("correlation.library.rules", "dlq.late");
     assert_says(&other.spawn("topics plan").exits(2), &["holds other records"]);
 }
+
+#[test]
+fn a_pipeline_file_with_over_a_thousand_scopes_gets_no_topic_for_each() {
+    let Some(pipeline) = Pipeline::new("crowded") else { return };
+    let scopes = rules(0..1000, SINGLE).replace("'log'", "'cards'");
+    let pipeline = pipeline.replace("[scopes.NAME]", &format!("{scopes}[scopes.NAME]"));
+    assert_says(&pipeline.spawn("topics apply").exits(2), &["1,001 scopes would each get", "correlation_topic"]);
+    let pipeline = pipeline.add("[kafka]", "correlation_topic = 'correlation.NAME.all'");
+    let applied = pipeline.spawn("topics apply").exits(0);
+    assert_says(&applied, &["1,001 scopes share correlation.crowded.all."]);
+    assert!(row(&applied, "manifest.crowded").ends_with("create"));
+}

@@ -5,15 +5,20 @@ use std::collections::BTreeMap;
 use corrflow_connectors::kafka::{Client, Retention, TopicSpec};
 
 use super::topics::{OVERSIZE_TOPIC, chosen_topic, holds_table, ledger_topic, output_topics};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::text::grouped;
 use crate::plan::{Kafka, MANY_SCOPES, Plan, Stage};
 use crate::record::Stream;
 
 const TIERED: Retention = Retention::Tiered { local_days: 7, total_days: 90 };
 const DLQ: Retention = Retention::Days(30);
+/// Each topic has its partitions on the brokers, and no command of corrflow takes them back.
+const MOST_NEW_OWN_TOPICS: usize = 1000;
 
 pub(super) fn provision(broker: &Client, plan: &Plan, settings: &Kafka, apply: bool) -> Result<String> {
+    if apply {
+        refuse_too_many(broker, plan)?;
+    }
     let (Kafka { partitions, replication, .. }, domain) = (settings, &plan.domain);
     let may_split = plan.sources.iter().any(|source| source.canonical.is_some());
     let stages = if may_split { &[Stage::All, Stage::Ingest, Stage::Correlate][..] } else { &[Stage::All] };
@@ -41,6 +46,26 @@ pub(super) fn provision(broker: &Client, plan: &Plan, settings: &Kafka, apply: b
         (false, false) => "Nothing was changed; `corrflow topics apply` creates the missing topics.",
     };
     Ok(format!("{}\n{}{outcome}", changes.to_string().trim_end(), sharing(plan)))
+}
+
+/// Topics that exist, or that the pipeline names, do not count.
+fn refuse_too_many(broker: &Client, plan: &Plan) -> Result<()> {
+    let own = (0..).zip(&plan.scopes).filter(|(_, scope)| chosen_topic(plan, scope).is_none());
+    let names: Vec<_> = own.map(|(index, _)| Stream::Correlation(index).name(plan)).collect();
+    if names.len() <= MOST_NEW_OWN_TOPICS {
+        return Ok(());
+    }
+    let found = broker.describe(&names.iter().map(String::as_str).collect::<Vec<_>>())?;
+    match found.iter().filter(|topic| topic.is_none()).count() {
+        ..=MOST_NEW_OWN_TOPICS => Ok(()),
+        missing => Err(Error::Usage(format!(
+            "{} scopes would each get a new topic, so nothing was created; let them share one, with \
+             correlation_topic = \"correlation.{}.all\" under [kafka] or by moving them to a file under `include`, or \
+             give each a `topic`",
+            grouped(missing as u64),
+            plan.domain
+        ))),
+    }
 }
 
 /// A line for each topic that several scopes write, and one of advice if very many have a topic each.
