@@ -47,11 +47,25 @@ impl RunFlags {
 }
 
 #[derive(clap::Args)]
-pub(super) struct Workers {
+pub(super) struct Threads {
     /// The number of worker threads in each process; the results are the same for any number [default: one for each
     /// core, at most 8]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=MAX_WORKERS))]
     workers: Option<u16>,
+}
+
+impl Threads {
+    /// That of a single process.
+    pub fn topology(&self) -> Topology {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_WORKERS));
+        Topology { threads: self.workers.map_or_else(cores, usize::from), process: 0, peers: Vec::new() }
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct Workers {
+    #[command(flatten)]
+    threads: Threads,
     /// The addresses of all processes of a cluster, in the same order for every process
     #[arg(long, value_name = "HOST:PORT,...", value_delimiter = ',', requires = "process")]
     peers: Vec<String>,
@@ -62,13 +76,12 @@ pub(super) struct Workers {
 
 impl Workers {
     pub fn topology(&self) -> Result<Topology> {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_DEFAULT_WORKERS));
         let (process, peers) = (self.process.unwrap_or(0), self.peers.clone());
         if process >= peers.len().max(1) {
             let last = peers.len() - 1;
             return Err(Error::Usage(format!("--process {process} is not among the peers; write 0 to {last}")));
         }
-        Ok(Topology { threads: self.workers.map_or_else(cores, usize::from), process, peers })
+        Ok(Topology { process, peers, ..self.threads.topology() })
     }
 }
 

@@ -14,6 +14,7 @@ mod replay;
 mod resume;
 mod rules;
 mod run;
+mod scan;
 mod schema;
 mod status;
 mod topics;

@@ -13,6 +13,9 @@ use super::toml::{Document, Node, Problems, parse_file, parse_text};
 use super::{compile, include, picks, sigma};
 use crate::plan::{Plan, Purpose};
 
+/// A pipeline's tree, with all that it includes; its lists and macros; and what became of its Sigma rules.
+type Parsed = (Node, Arc<Library>, sigma::Report);
+
 /// A pipeline that has no errors.
 pub(crate) struct Loaded {
     pub plan: Plan,
@@ -66,6 +69,14 @@ impl<'a> Loader<'a> {
         self.load_edited(|_| {})
     }
 
+    /// For a pipeline whose scopes are to come from Sigma rules. If none of those can run, it gives only their report.
+    pub fn load_rules(&self) -> Result<Result<Loaded, sigma::Report>, Problems> {
+        match self.parse()? {
+            (root, _, report) if root.children_of(PIPELINE.scopes).is_empty() => Ok(Err(report)),
+            parsed => self.compile(parsed, |_| {}).map(Ok),
+        }
+    }
+
     /// The names in a section, without the sources that read a scope. There are none if the file does not parse.
     pub fn names(&self, section: &str) -> Vec<String> {
         let root = self.parse().ok().map(|(root, ..)| root);
@@ -73,8 +84,14 @@ impl<'a> Loader<'a> {
         tables.filter(|table| !table.has(SOURCE.scope)).map(|table| table.name.clone()).collect()
     }
 
-    /// The pipeline's tree, with all that it includes; its lists and macros; and what became of its Sigma rules.
-    pub(super) fn parse(&self) -> Result<(Node, Arc<Library>, sigma::Report), Problems> {
+    /// The kinds of log that its mappings and the shipped ones describe. Each also reads the `extra` fields.
+    pub fn log_kinds(&self, extra: &[String]) -> Result<Vec<compile::LogKind>, Problems> {
+        let (root, ..) = self.parse()?;
+        let kinds = compile::LogKind::all(&root, extra);
+        if root.at.problems.has_errors() { Err(root.at.problems.finish()) } else { Ok(kinds) }
+    }
+
+    pub(super) fn parse(&self) -> Result<Parsed, Problems> {
         let mut root = match self.text {
             Some(text) => parse_text(self.path, text, example_line)?,
             None => parse_file(self.path, "pipeline", example_line)?,
@@ -92,7 +109,11 @@ impl<'a> Loader<'a> {
     }
 
     pub(super) fn load_edited(&self, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
-        let (mut root, library, sigma) = self.parse()?;
+        self.compile(self.parse()?, edit)
+    }
+
+    fn compile(&self, parsed: Parsed, edit: impl FnOnce(&mut Node)) -> Result<Loaded, Problems> {
+        let (mut root, library, sigma) = parsed;
         if root.children_of(PIPELINE.scopes).is_empty() && !sigma.skipped.is_empty() {
             sigma.refuse(root.locate(PIPELINE.include));
             return Err(root.at.problems.finish());

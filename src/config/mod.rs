@@ -29,7 +29,7 @@ mod toml;
 mod written;
 
 pub(crate) use self::toml::{Document, Problems};
-pub(crate) use compile::made_safe;
+pub(crate) use compile::{LogKind, made_safe};
 pub(crate) use keys::{encoding_named, json_schema, shadowed_key};
 pub(crate) use loader::{InputFiles, Loaded, Loader, load, read_document};
 pub(crate) use operators::Operators;

@@ -70,6 +70,8 @@ pub(crate) struct Plan {
 pub(crate) enum Purpose {
     Validate,
     Replay,
+    /// A replay of files of which nothing is known, whose sources are [lenient](Source::is_lenient).
+    Scan,
     /// A replay that only writes canonical events, of every source that has entities.
     Rebuild,
     /// A replay that reads each source's topic, if it has one.

@@ -83,6 +83,9 @@ pub(crate) struct Source {
     pub dedup_window: Duration,
     /// For the bursts of a scope: whether each of their hits is an event, and not only the first.
     pub every_hit: bool,
+    /// Whether a record without a usable time still goes to the scopes that judge each event by itself, and a file in no
+    /// order still spreads over ticks, so that its output is never held whole.
+    pub is_lenient: bool,
 }
 
 impl Source {
@@ -110,6 +113,7 @@ impl Source {
             max_future: Duration::MAX,
             dedup_window: Duration::ZERO,
             every_hit: false,
+            is_lenient: false,
         })
     }
 

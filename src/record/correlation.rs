@@ -77,6 +77,12 @@ pub(crate) struct Evidence {
     pub source: String,
     /// Its `event_id`. Without one, `PARTITION:OFFSET`, followed by `.ITEM` for an event of a batch.
     pub id: String,
+    /// In a scan, the file that holds it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// In a scan, its number among that file's records, from 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<u64>,
     /// Its event time.
     pub time: Instant,
     /// The fields that the role lists, as the producer wrote them.
@@ -172,6 +178,8 @@ impl Evidence {
             role: role.name.clone(),
             source: plan.sources[other.map_or(role.source, |(_, source)| source)].name.clone(),
             id: event_id(event.id(), event.position.partition, Offset::of(event.position.offset)),
+            file: None,
+            record: None,
             time: Instant(event.time()),
             fields: (!role.fields.is_empty()).then(|| fields.collect()),
         }

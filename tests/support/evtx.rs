@@ -35,6 +35,7 @@ pub fn event(channel: &str, id: u32, time: &str, data: &[(&str, &str)]) -> Eleme
 pub fn file(chunks: &[&[Element]]) -> Vec<u8> {
     let (mut file, mut id) = (b"ElfFile\0".to_vec(), 0_u64);
     file.resize(HEADER_BYTES, 0);
+    file[42..44].copy_from_slice(&(chunks.len() as u16).to_le_bytes());
     for events in chunks {
         let (mut chunk, first, mut last_start) = (b"ElfChnk\0".to_vec(), id + 1, 0);
         chunk.resize(CHUNK_HEADER_BYTES, 0);

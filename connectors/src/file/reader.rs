@@ -36,6 +36,22 @@ pub struct FileReader {
 }
 
 impl FileReader {
+    /// How the note starts that says a file was [read only up to damage](Layout::ends_at_damage).
+    pub const DAMAGE_NOTE: &str = "it is damaged or cut short, and was read only up to there";
+
+    /// Whether a file is EVTX, JSON, or other text, which it calls CSV. That goes by the file's content.
+    pub fn format_of(path: &Path, layout: &Layout) -> Result<Format, FileError> {
+        let mut input = Self::buffered(ByteStream::open(path, layout.encoding, false)?, layout);
+        input.fill(HEAD_BYTES)?;
+        let is_evtx = input.stream.is_evtx()? || Format::of_path(path) == Format::EVTX;
+        Ok(if is_evtx { Format::EVTX } else { Format::of_content(&input.pending) })
+    }
+
+    fn buffered(mut stream: ByteStream, layout: &Layout) -> ReadBuffer {
+        stream.ends_at_damage = layout.ends_at_damage;
+        ReadBuffer { stream, pending: Vec::new(), position: 0 }
+    }
+
     /// Opens a file, and reads its header if it has one.
     ///
     /// `follow` says that the file may grow. The reader then waits for a header, and for the line end of the last
@@ -60,7 +76,7 @@ impl FileReader {
         layout: &Layout,
         header: Option<&str>,
     ) -> Result<Self, FileError> {
-        let mut input = ReadBuffer { stream, pending: Vec::new(), position: 0 };
+        let mut input = Self::buffered(stream, layout);
         let format = match format {
             _ if format.is_none_or(Format::is_json) && input.stream.is_evtx()? => Format::EVTX,
             Some(format) => format,
@@ -332,6 +348,7 @@ impl FileReader {
         } else {
             schema.syntax.notes(self.last_byte.filter(|_| is_all_read && !self.input.grows()))
         };
-        notes.into_iter().chain(schema.bad_bytes.if_raised()).collect()
+        let damage = self.input.stream.damage.as_ref().map(|cause| format!("{}: {cause}", Self::DAMAGE_NOTE));
+        notes.into_iter().chain(damage).chain(schema.bad_bytes.if_raised()).collect()
     }
 }

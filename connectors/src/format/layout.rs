@@ -40,6 +40,9 @@ pub struct Layout {
     pub time: Option<(usize, TimeParser)>,
     /// Whether [`Row::old`](crate::Row::old) is wanted.
     pub old_rows: bool,
+    /// Whether a file ends, with a [note](crate::FileReader::DAMAGE_NOTE), where its compressed data is damaged.
+    /// Otherwise that is an error.
+    pub ends_at_damage: bool,
 }
 
 impl Layout {
@@ -59,6 +62,7 @@ impl Layout {
             derived,
             time,
             old_rows: false,
+            ends_at_damage: false,
         }
     }
 

@@ -34,6 +34,10 @@ pub(crate) struct ByteStream {
     file: Arc<File>,
     /// Whether more may be written to the file.
     pub is_followed: bool,
+    /// Whether damaged compressed data is the end of the stream, and no error.
+    pub ends_at_damage: bool,
+    /// What was wrong with that data.
+    pub damage: Option<String>,
     /// How many bytes have been read from the file, directly or through a decompressor.
     taken: Arc<AtomicU64>,
     content: Content,
@@ -66,7 +70,20 @@ impl ByteStream {
         let (taken, content, rewrite_check) = (Arc::default(), Content::Unknown(Vec::new()), RewriteCheck::default());
         let (path, file) = (path.to_owned(), file.into());
         let (encoding, is_compressed, is_evtx) = (UTF_8, false, false);
-        Self { path, file, is_followed, taken, content, declared, encoding, is_compressed, is_evtx, rewrite_check }
+        Self {
+            path,
+            file,
+            is_followed,
+            ends_at_damage: false,
+            damage: None,
+            taken,
+            content,
+            declared,
+            encoding,
+            is_compressed,
+            is_evtx,
+            rewrite_check,
+        }
     }
 
     /// The encoding of the stream. `None` while that depends on first bytes that have not been written yet.
@@ -121,7 +138,12 @@ impl ByteStream {
                 self.taken.fetch_add(read as u64, Ordering::Relaxed);
             }),
             Content::Decoded { stream, position } => {
-                let outcome = until_blocked(stream.take(wanted as u64).read_to_end(buffer));
+                let mut outcome = until_blocked(stream.take(wanted as u64).read_to_end(buffer));
+                if self.ends_at_damage
+                    && let Err(cause) = std::mem::replace(&mut outcome, Ok(()))
+                {
+                    (self.damage, *stream) = (Some(cause.to_string()), Box::new(io::empty()));
+                }
                 *position += (buffer.len() - held) as u64;
                 outcome.map(|()| buffer.len() - held)
             }

@@ -11,8 +11,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::common::print;
 use super::{
-    bench, console, dlq, explain, feedback, init, recanonicalize, replay, resume, rules, run, schema, status, topics,
-    validate,
+    bench, console, dlq, explain, feedback, init, recanonicalize, replay, resume, rules, run, scan, schema, status,
+    topics, validate,
 };
 use crate::base::log::complain;
 use crate::config::Operators;
@@ -50,6 +50,12 @@ enum Command {
   corrflow run pipeline.toml --state state
   corrflow run pipeline.toml --state state --out results")]
     Run(run::Arguments),
+    /// Run Sigma rules over files of logs, with no pipeline
+    #[command(after_help = "Examples:
+  corrflow scan --rules sigma/rules/windows Security.evtx Sysmon.evtx
+  corrflow scan --rules sigma/rules --rules ours --min-severity high logs > matches.jsonl
+  corrflow scan --rules ssh.yml /var/log/auth.log --save-pipeline live.toml")]
+    Scan(scan::Arguments),
     /// Show how a run or a replay is doing, and why results may be missing
     #[command(after_help = "Examples:
   corrflow status results           # an --out folder
@@ -129,6 +135,7 @@ pub(crate) fn main(operators: &Operators) -> u8 {
         Command::Init(arguments) => arguments.run(operators),
         Command::Replay(arguments) => arguments.run(operators),
         Command::Run(arguments) => arguments.run(operators),
+        Command::Scan(arguments) => arguments.run(operators),
         Command::Status(arguments) => arguments.run(),
         Command::Console(arguments) => arguments.run(),
         Command::Resume(arguments) => arguments.run(operators),

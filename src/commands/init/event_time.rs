@@ -1,11 +1,14 @@
 //! Finds a sample's event time, its format and its arrival, and measures how far out of order it is.
 
+use std::path::Path;
+
 use corrflow_connectors::{Parsed, TimeParser};
 use corrflow_dataflows::{Duration, Time};
 use jiff::tz::TimeZone;
 
 use super::sample::{Column, Sample};
 use super::year;
+use crate::base::error::Error;
 use crate::record::round_up;
 
 const TIME_WORDS: &str = "time timestamp ts t at date datetime when occurred happened epoch";
@@ -37,6 +40,13 @@ pub(super) enum TimeProblem {
     NoTime,
     /// A value, and two formats that read it differently.
     Ambiguous(String, [String; 2]),
+}
+
+pub(super) fn ambiguous(file: &Path, example: &str, [one, other]: &[String; 2]) -> Error {
+    Error::Usage(format!(
+        "in {file:?}, times such as {example:?} can be read in two ways; add --time-format '{one}' or --time-format \
+         '{other}'"
+    ))
 }
 
 fn texts(sample: &Sample, columns: &[usize]) -> impl Iterator<Item = Option<String>> {
@@ -137,8 +147,7 @@ impl EventTime {
                 return Err(TimeProblem::Ambiguous(example, [one.clone(), other.clone()]));
             }
         };
-        let modified = sample.file.metadata().and_then(|metadata| metadata.modified()).ok();
-        let written = modified.and_then(|at| at.try_into().ok()).unwrap_or_else(jiff::Timestamp::now).as_microsecond();
+        let written = year::last_written(&sample.file);
         let (times, year) = parse_in_zone(texts(sample, &time), &format, TimeZone::UTC, written);
         let read = |column: usize| parse(texts(sample, &[column]), &format);
         let mut others = found.iter().map(|(_, columns)| columns[0]).filter(|column| !time.contains(column));

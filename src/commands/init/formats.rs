@@ -6,7 +6,7 @@ use corrflow_connectors::{Encoding, FileError, FileReader, Format, Layout, Patte
 
 use super::event_time::{EventTime, TimeProblem};
 use super::message;
-use super::sample::{Column, Sample};
+use super::sample::{Column, MAX_RECORDS, Sample};
 use crate::base::error::{Error, Result};
 
 /// The common and combined log formats of Apache, nginx and others, with or without a virtual host before them.
@@ -26,16 +26,24 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
     if std::fs::metadata(file).is_ok_and(|it| !it.is_file()) {
         return Err(Error::Usage(format!("{file:?} is not a regular file; name files of records")));
     }
-    let (mut base, mut first_error) = (Layout::new(Format::JSON, Vec::new()), None);
+    let mut base = Layout::new(None, Vec::new());
     base.encoding = encoding.unwrap_or(base.encoding);
+    decoded(first_that_fits(file, &base, MAX_RECORDS)?)
+}
+
+/// About `most` records of the file. `base` has no format.
+pub(super) fn first_that_fits(file: &Path, base: &Layout, most: usize) -> Result<Sample> {
+    let (base, mut first_error) = (Layout { format: Some(Format::JSON), ..base.clone() }, None);
     let unreadable = |cause: FileError| Error::Usage(cause.to_string().replace("set `encoding` to", "give --encoding"));
-    let wrapped = wrapped(file, &base).map_err(unreadable)?;
+    let wrapped = wrapped(file, &base, most).map_err(unreadable)?;
     for layout in wrapped.into_iter().chain(candidates(file, &base)) {
-        if let Some(mut sample) = Sample::read_as(file, layout, &mut first_error).map_err(unreadable)?.filter(fits) {
+        if let Some(mut sample) =
+            Sample::read_as(file, layout, most, &mut first_error).map_err(unreadable)?.filter(fits)
+        {
             if sample.layout.is_log() {
                 sample.columns.extend(message::derive(&sample.columns));
             }
-            return decoded(sample);
+            return Ok(sample);
         }
     }
     let why = first_error.map_or(String::new(), |first_error| format!(" ({first_error})"));
@@ -47,14 +55,14 @@ pub(super) fn sample(file: &Path, encoding: Option<&'static Encoding>) -> Result
 
 /// How to read a JSON file whose events are in an array of its documents. Events may have arrays of their own, so
 /// the items must have times, and the documents must be few or have none.
-fn wrapped(file: &Path, plain: &Layout) -> Result<Option<Layout>, FileError> {
+fn wrapped(file: &Path, plain: &Layout, most: usize) -> Result<Option<Layout>, FileError> {
     let Some(field) = FileReader::open(file, plain, false)?.wrapping_field(&[]) else { return Ok(None) };
     let layout = Layout { records: Some(field), ..plain.clone() };
     let has_times = |sample: &Sample| !matches!(EventTime::find(sample, None, None), Err(TimeProblem::NoTime));
-    let is_wrapper = match Sample::read_as(file, plain.clone(), &mut None)? {
+    let is_wrapper = match Sample::read_as(file, plain.clone(), most, &mut None)? {
         None => true,
         Some(documents) if documents.records > 1 && has_times(&documents) => false,
-        Some(_) => Sample::read_as(file, layout.clone(), &mut None)?.is_some_and(|items| has_times(&items)),
+        Some(_) => Sample::read_as(file, layout.clone(), most, &mut None)?.is_some_and(|items| has_times(&items)),
     };
     Ok(is_wrapper.then_some(layout))
 }

@@ -5,6 +5,7 @@
 
 mod event_time;
 mod formats;
+mod guess;
 mod keys;
 mod message;
 mod render;
@@ -26,9 +27,11 @@ use crate::base::text::{counted, printable};
 use crate::commands::common::print;
 use crate::config::{self, Operators, made_safe};
 use crate::plan::Purpose;
-use event_time::{EventTime, TimeProblem};
+use event_time::{EventTime, TimeProblem, ambiguous};
+pub(super) use guess::{Guess, guess};
 use keys::Keys;
 use sample::Sample;
+pub(super) use year::first_year;
 
 const MAX_NAME_CHARS: usize = 60;
 
@@ -67,7 +70,7 @@ struct Source {
 }
 
 /// A name that a pipeline accepts, and that differs from those `taken` by more than case.
-fn unique(wanted: &str, taken: &mut Vec<String>) -> String {
+pub(super) fn unique(wanted: &str, taken: &mut Vec<String>) -> String {
     let safe: String = made_safe(wanted).replace('-', "_").trim_matches('_').chars().take(MAX_NAME_CHARS).collect();
     let safe = if safe.is_empty() { "events".to_owned() } else { safe };
     let mut names = (1..).map(|number| if number == 1 { safe.clone() } else { format!("{safe}_{number}") });
@@ -125,7 +128,7 @@ impl Arguments {
         let (mut sources, mut names, mut timeless) = (Vec::<Source>::new(), Vec::new(), Vec::new());
         for sample in samples {
             let column = |name: &String| sample.columns.iter().position(|column| column.name == *name);
-            let given = self.time.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty());
+            let given = sample.columns_named(&self.time);
             let entity = self.entity.iter().find_map(column);
             let event_time = match EventTime::find(&sample, given, self.time_format.as_deref()) {
                 Ok(event_time) => event_time,
@@ -133,12 +136,8 @@ impl Arguments {
                     timeless.push(sample);
                     continue;
                 }
-                Err(TimeProblem::Ambiguous(example, [one, other])) => {
-                    return Err(Error::Usage(format!(
-                        "in {:?}, times such as {example:?} can be read in two ways; add --time-format '{one}' or \
-                         --time-format '{other}'",
-                        sample.file
-                    )));
+                Err(TimeProblem::Ambiguous(example, formats)) => {
+                    return Err(ambiguous(&sample.file, &example, &formats));
                 }
             };
             match sources.iter_mut().find(|source| source.is_like(&sample, &event_time)) {
@@ -213,9 +212,14 @@ impl Source {
 }
 
 /// The path by which a pipeline in `folder` names a file: relative if the file is below that, and else absolute.
-fn written(file: &Path, folder: &Path) -> Result<String> {
-    let full = folder_of(file).canonicalize().map_err(Error::failed)?.join(file.file_name().unwrap_or_default());
+pub(super) fn written(file: &Path, folder: &Path) -> Result<String> {
+    let full = match file.file_name().map(|name| (folder_of(file).canonicalize(), name)) {
+        Some((Ok(parent), name)) => parent.join(name),
+        // It ends in `..`, or has a wildcard in a folder's name.
+        _ => std::path::absolute(file).map_err(Error::failed)?,
+    };
     match full.strip_prefix(folder).unwrap_or(&full).to_str() {
+        Some("") => Ok(".".to_owned()),
         Some("-") => Ok("./-".to_owned()),
         Some(path) => Ok(path.to_owned()),
         None => Err(Error::Usage(format!("the path {file:?} is not UTF-8, so a pipeline cannot name it; rename it"))),

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::base::log::warn;
 
-const MAX_RECORDS: usize = 50_000;
+pub(super) const MAX_RECORDS: usize = 50_000;
 const MAX_BYTES: usize = 16 << 20;
 const CHUNK_BYTES: usize = 1 << 16;
 const MAX_COLUMNS: usize = 200;
@@ -73,8 +73,13 @@ impl Column {
 }
 
 impl Sample {
-    /// `None` if it is not of that layout; `first_error` may then say why.
-    pub fn read_as(file: &Path, layout: Layout, first_error: &mut Option<String>) -> Result<Option<Self>, FileError> {
+    /// `None` if it is not of that layout; `first_error` may then say why. It takes about `most` records.
+    pub fn read_as(
+        file: &Path,
+        layout: Layout,
+        most: usize,
+        first_error: &mut Option<String>,
+    ) -> Result<Option<Self>, FileError> {
         // Below a title, the header is the first row under which the others make a table.
         let mut header_hints = vec![Vec::new()];
         let is_table = layout.format_of(file).has_header();
@@ -88,7 +93,7 @@ impl Sample {
                 names => names?,
             };
             while names.len() > usize::from(is_table) {
-                match Self::read_columns(file, layout.clone(), &names) {
+                match Self::read_columns(file, layout.clone(), &names, most) {
                     Err(FileError::RepeatedColumn { name, .. }) => {
                         warn(format_args!("{file:?} has the column {name:?} twice, so it is left out; rename one"));
                         names.retain(|other| *other != name);
@@ -100,12 +105,18 @@ impl Sample {
         Ok(None)
     }
 
-    fn read_columns(file: &Path, layout: Layout, names: &[String]) -> Result<Self, FileError> {
+    /// `None` unless there are some names, and it has them all.
+    pub fn columns_named(&self, names: &[String]) -> Option<Vec<usize>> {
+        let column = |name: &String| self.columns.iter().position(|column| column.name == *name);
+        names.iter().map(column).collect::<Option<Vec<_>>>().filter(|columns| !columns.is_empty())
+    }
+
+    fn read_columns(file: &Path, layout: Layout, names: &[String], most: usize) -> Result<Self, FileError> {
         let column = |name: &String| Column { name: name.clone(), cells: Vec::new(), formula: None };
         let mut columns: Vec<_> = names.iter().map(column).collect();
         let (mut chunks, [mut records, mut malformed, mut undecodable, mut bytes]) =
             (chunks(file, &layout, names)?, [0; 4]);
-        while records < MAX_RECORDS
+        while records < most
             && bytes < MAX_BYTES
             && let Some(chunk) = chunks.next().transpose()?
         {

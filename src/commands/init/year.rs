@@ -1,11 +1,23 @@
 //! Guesses the year of times that have none, from when their file was last written.
 
+use std::path::Path;
+
 use corrflow_connectors::{Parsed, TimeParser, Yearless};
 use corrflow_dataflows::Time;
 
 const DAY: Time = 86_400_000_000;
 /// A leap year comes within so many.
 const YEARS_TRIED: i16 = 9;
+
+pub(super) fn last_written(file: &Path) -> Time {
+    let modified = file.metadata().and_then(|metadata| metadata.modified()).ok();
+    modified.and_then(|at| at.try_into().ok()).unwrap_or_else(jiff::Timestamp::now).as_microsecond()
+}
+
+/// The year of the first of a file's times, if they have none.
+pub(in crate::commands) fn first_year(read: &[Option<Parsed>], parser: &TimeParser, file: &Path) -> Option<i16> {
+    place(read, parser, last_written(file)).1
+}
 
 /// The times, and the year of the first if they have none: the latest in which all are dates before `written`.
 pub(super) fn place(read: &[Option<Parsed>], parser: &TimeParser, written: Time) -> (Vec<Option<Time>>, Option<i16>) {

@@ -22,6 +22,7 @@ use std::sync::Arc;
 use corrflow_dataflows::Duration;
 
 pub(crate) use names::made_safe;
+pub(crate) use source::LogKind;
 
 use super::keys::{Change, INSIGHT, Key, PIPELINE, SOURCE, TableKeys};
 use super::library::Library;

@@ -46,6 +46,8 @@ keys! {
         when: Optional<BTreeMap<String, serde_json::Value>> { change: Free, example: { "EventID": 1 } },
         /// For each of Sigma's field names, the source's field, where these records have it under another name.
         rename: Optional<BTreeMap<String, String>> { change: Free, example: { "Image": "NewProcessName" } },
+        /// Sigma's names of more fields that the evidence of a rule on these records shows.
+        evidence: Optional<FieldNames> { change: Free, "title": "Text or list" },
         /// Sigma's names of all the fields that these records have, if they lack others that rules expect. A test of
         /// another field is unknown, and never makes a rule match, even under `not`.
         only: Optional<FieldNames> { change: Free, "title": "Text or list" },

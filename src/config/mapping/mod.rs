@@ -36,7 +36,7 @@ pub(crate) struct Mapping {
     host: Option<String>,
     product: Option<String>,
     /// The keys that it gives to a source.
-    defaults: Vec<Node>,
+    pub defaults: Vec<Node>,
     supplies: Vec<Supply>,
     supplies_all: bool,
 }
@@ -71,17 +71,16 @@ impl Mappings {
             let Some(name) = source.optional(SOURCE.logsource).filter(|_| !source.has(SOURCE.scope)) else {
                 return source.clone();
             };
-            let Some(mapping) = self.of(source) else {
-                at.no_such("mapping", &name, &self.iter().map(|it| &it.name).collect::<Vec<_>>());
-                // The mapping that was meant would probably have named the time.
-                let time = Node { name: SOURCE.time.name().to_owned(), value: Value::Broken, ..source.clone() };
-                return source.with_entries(overlaid(vec![time], source.children()));
+            let (mut defaults, host) = match self.of(source) {
+                Some(mapping) => (mapping.defaults.clone(), mapping.host.clone().map(Value::Text)),
+                None => {
+                    at.no_such("mapping", &name, &self.iter().map(|it| &it.name).collect::<Vec<_>>());
+                    // The mapping that was meant would probably have named these.
+                    (vec![node_at(at, SOURCE.time.name(), Value::Broken)], Some(Value::Broken))
+                }
             };
-            let mut defaults = mapping.defaults.clone();
-            if let Some(host) = &mapping.host {
-                let entity = node_at(at, HOST, Value::Text(host.clone()));
-                defaults.push(node_at(at, SOURCE.entities.name(), Value::Table(vec![entity])));
-            }
+            let entities = host.map(|host| Value::Table(vec![node_at(at, HOST, host)]));
+            defaults.extend(entities.map(|entities| node_at(at, SOURCE.entities.name(), entities)));
             source.with_entries(overlaid(defaults, source.children()))
         };
         sources.iter().map(apply).collect()
@@ -89,11 +88,6 @@ impl Mappings {
 }
 
 impl Mapping {
-    /// The source's field that names an event's host.
-    pub fn host(&self) -> Option<&str> {
-        self.host.as_deref()
-    }
-
     /// The sets of records that a rule with this `logsource` runs on. There are none if the log does not supply it.
     pub fn select(&self, product: Option<&str>, category: Option<&str>, service: Option<&str>) -> Vec<Selection> {
         match supply::select(&self.supplies, product, category, service) {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use corrflow_dataflows::FieldNames;
+
 use crate::config::keys::{MAPPING, SUPPLY, TableKeys};
 use crate::config::toml::{Node, Value};
 
@@ -20,6 +22,8 @@ pub(crate) struct Selection {
     pub when: Vec<(String, Vec<String>)>,
     /// Whether nothing says that these records are of the rule's log source.
     pub is_assumed: bool,
+    /// Sigma's names of the fields that every rule's evidence shows.
+    pub evidence: Vec<String>,
     rename: BTreeMap<String, String>,
     only: Option<Vec<String>>,
     optional: Vec<String>,
@@ -85,6 +89,7 @@ pub(super) fn read(mapping: &Node, product: Option<&str>, mut inherited: Vec<Sup
 
 fn entry(table: &Node, product: Option<&str>) -> Option<Supply> {
     let name = |key| table.optional(key).map(|name: String| name.to_lowercase());
+    let names = |key| table.optional(key).map(|names: FieldNames| names.0);
     let test = |field: &Node| {
         let items = if let Value::List(items) = &field.value { items } else { std::slice::from_ref(field) };
         Some((field.name.clone(), items.iter().map(text_of).collect::<Option<_>>()?))
@@ -93,8 +98,9 @@ fn entry(table: &Node, product: Option<&str>) -> Option<Supply> {
         when: table.entries_of(SUPPLY.when).iter().map(test).collect::<Option<_>>()?,
         is_assumed: false,
         rename: table.optional(SUPPLY.rename).unwrap_or_default(),
-        only: table.optional(SUPPLY.only).map(|names| names.0),
-        optional: table.optional(SUPPLY.optional).map(|names| names.0).unwrap_or_default(),
+        only: names(SUPPLY.only),
+        optional: names(SUPPLY.optional).unwrap_or_default(),
+        evidence: names(SUPPLY.evidence).unwrap_or_default(),
     };
     let product = name(SUPPLY.product).or_else(|| product.map(str::to_lowercase));
     Some(Supply { product, category: name(SUPPLY.category), service: name(SUPPLY.service), records })

@@ -82,7 +82,7 @@ impl<'a> Inputs<'a> {
             None if self.0.is_empty() => return Err(Reason::NoInput.because("no source has the key `logsource`")),
             None => return Err(Reason::NoInput.because(logsource.describe())),
         }
-        let usual = bindings.iter().flat_map(|binding| &binding.input.mapping.evidence);
+        let usual = bindings.iter().flat_map(|it| it.selection.evidence.iter().chain(&it.input.mapping.evidence));
         let shown = each_once(fields.iter().chain(&read).chain(usual));
         Ok(Bound { bindings, shown })
     }

@@ -121,6 +121,11 @@ impl Report {
         (!groups.is_empty()).then(|| lines.join("\n"))
     }
 
+    /// Whether a rule is left out although nothing is wrong with it, as one for another kind of log is.
+    pub fn has_unneeded(&self) -> bool {
+        self.skipped.iter().any(|it| matches!(it.fault.reason, Reason::NoField | Reason::NoInput | Reason::Excluded))
+    }
+
     /// Reports that no rule is left to run, with the first of the gravest reasons.
     pub(crate) fn refuse(&self, at: &Location) {
         let mut rules = Vec::from_iter(&self.skipped);

@@ -18,8 +18,8 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
         [
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
             "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `scope`, `start`, `canonical`, \
-             `format`, `pattern`, `records`, `nulls`, `encoding`, \
-             `max_record_size`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `year`, `tie_break`, \
+             `logsource`, `format`, `pattern`, `records`, `nulls`, `encoding`, \
+             `max_record_size`, `fields`, `prefixes`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `year`, `tie_break`, \
              `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
              `max_skew`, `idle_timeout`, `max_silence`, `max_future`, `dedup_window`, `latency`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",
@@ -71,7 +71,7 @@ fn choices_are_listed() {
     assert_eq!(
         Folder::new().faults(&edits),
         [
-            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`, `debezium`, `syslog`, `cri`, `text`)",
+            "7: sources.cards.format: unknown value `xml` (the values are `json`, `csv`, `debezium`, `syslog`, `cri`, `text`, `windows`, `evtx`)",
             r#"8: sources.cards.time_zone: "Paris" is not a time zone (did you mean "Europe/Paris"?)"#,
             "9: sources.cards.time_format: \"iso\" is not a time format (use auto, unix_s, unix_ms, unix_us, \
              unix_ns, excel or a strftime pattern such as \"%d/%m/%Y %H:%M:%S\")",

@@ -184,7 +184,7 @@ pub(crate) struct Decoded {
     pub origins: Vec<u32>,
     /// In a replay of a topic: the indices of the records whose times must move no watermark.
     pub outliers: Vec<usize>,
-    /// In a replay of files with an `arrival` key: the indices of the usable records whose arrival cannot be read.
+    /// In a replay of files: the indices of the usable records whose arrival cannot be read.
     pub unstamped: Vec<usize>,
     /// Each record's `tie_break`, up to the last record that has one.
     pub ties: Vec<Tie>,

@@ -161,6 +161,9 @@ impl BlockBuilder<'_> {
         if time == UNKNOWN {
             // A delete may carry nothing but its primary key.
             if !source.time.is_empty() && effect != Effect::Delete {
+                if source.is_lenient {
+                    return self.untimed(row);
+                }
                 let error = self.bad_time(row);
                 return self.invalid(QuarantineReason::BadTime, arrival, error);
             }
@@ -231,6 +234,19 @@ impl BlockBuilder<'_> {
             let update = change.update(*consumer, plain, &mut self.decoded);
             self.decoded.matches.push(update);
         }
+    }
+
+    /// A record without a time, in a source that [takes those](Source::is_lenient). It has no arrival either.
+    #[cold]
+    fn untimed(&mut self, row: &Row<'_>) -> Record {
+        let (plan, first) = (self.plan, self.decoded.matches.len());
+        self.match_inputs(Incoming { row, id: &(0..0), entity: None, message_key: None }, Effect::Set, None);
+        let needs_time = |found: &mut Match| {
+            plan.scopes.get(found.scope as usize).is_none_or(|it| it.operator.declaration().windows.have_late_events())
+        };
+        self.decoded.matches.extract_if(first.., needs_time).for_each(drop);
+        self.decoded.unstamped.push(self.decoded.records.len());
+        Record { effect: Effect::Set, matches: first as u32..self.decoded.matches.len() as u32, ..Record::BLANK }
     }
 
     /// A change that is about no row.

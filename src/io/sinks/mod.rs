@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub(crate) use existing::{DESCRIPTIONS, REPORT, UNFINISHED};
 pub(crate) use folder::Folder;
 pub(crate) use lock::FolderLock;
+pub(crate) use table::Table;
 
 use crate::base::error::Result;
 use crate::plan::Plan;
@@ -69,6 +70,8 @@ pub(crate) enum Destination {
     Folder(FolderLock),
     /// Opened together with the ledger, whose producer it shares.
     Topics(Box<dyn Sink>),
+    /// A command's own.
+    Given(Box<dyn Sink>),
     Stdout,
     Nowhere,
 }
@@ -87,7 +90,7 @@ impl Sinks {
         let mut all: Vec<Box<dyn Sink>> = Vec::new();
         match destination {
             Destination::Folder(lock) => all.push(Box::new(Folder::open(lock, plan, positions)?)),
-            Destination::Topics(sink) => all.push(sink),
+            Destination::Topics(sink) | Destination::Given(sink) => all.push(sink),
             Destination::Stdout => all.push(Box::new(Stdout::new(plan))),
             Destination::Nowhere => {}
         }

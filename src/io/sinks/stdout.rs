@@ -18,7 +18,7 @@ impl Stdout {
     pub fn new(plan: &Plan) -> Self {
         const MINUTE_MICROS: i64 = 60_000_000;
         Self {
-            table: io::stdout().is_terminal().then(Table::new),
+            table: io::stdout().is_terminal().then(Table::of_versions),
             shows_seconds: plan.tick.micros() % MINUTE_MICROS != 0,
         }
     }

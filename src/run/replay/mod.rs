@@ -24,7 +24,7 @@ use crate::base::error::Result;
 use crate::base::signals;
 use crate::cluster::{Topology, WorkerGroup};
 use crate::engine::{GovernorMode, Tap};
-use crate::io::sinks::{Destination, FolderLock, Positions, Sinks};
+use crate::io::sinks::{Destination, FolderLock, Positions, Sink, Sinks};
 use crate::io::sources::Prefetcher;
 use crate::plan::Plan;
 use crate::record::Counts;
@@ -44,14 +44,16 @@ pub(crate) struct Options<'a> {
     pub pacer: Option<Arc<Pacer>>,
     /// Takes the output in place of any sink.
     pub tap: Option<Arc<Tap>>,
+    /// Opens a command's own sink, which takes the place of standard output.
+    pub sink: Option<&'a dyn Fn() -> Box<dyn Sink>>,
     pub topology: &'a Topology,
 }
 
 impl<'a> Options<'a> {
     /// A plain replay to standard output.
     pub fn on(topology: &'a Topology) -> Self {
-        let (out, state, range, pacer, tap) = Default::default();
-        Self { out, overwrite: false, batch: false, state, range, sample: false, pacer, tap, topology }
+        let (out, state, range, pacer, tap, sink) = Default::default();
+        Self { out, overwrite: false, batch: false, state, range, sample: false, pacer, tap, sink, topology }
     }
 }
 
@@ -128,7 +130,7 @@ fn open(plan: &Arc<Plan>, options: &Options<'_>, sources: &mut ReplaySources) ->
             Destination::Folder(lock)
         }
         (None, _) if options.pacer.is_some() => Destination::Nowhere,
-        (None, _) => Destination::Stdout,
+        (None, _) => options.sink.map_or(Destination::Stdout, |open| Destination::Given(open())),
     };
     let sinks = Sinks::open(plan, destination, &Positions::new())?;
     Ok(Found::Unfinished(Restored::fresh(plan, sources.initial_state()?), None, sinks))

@@ -5,9 +5,11 @@ use corrflow_dataflows::{Duration, MINUS_INFINITY, Tick, Time};
 
 use super::arrivals::{Arrivals, with_resolved_times};
 use crate::base::error::Result;
-use crate::engine::input::{Backlog, Cursor, Slice, TimeResolver};
+use crate::engine::input::{Backlog, Block, Cursor, Slice, TimeResolver};
 use crate::io::sources::Prefetcher;
 use crate::plan::{Plan, Source};
+
+const SPREAD_RECORDS_PER_TICK: Time = 1000;
 
 pub(super) struct RecordedPartition {
     pub backlog: Backlog,
@@ -16,6 +18,8 @@ pub(super) struct RecordedPartition {
     arrivals: Arrivals,
     /// Completes the times of the next block that the prefetcher gives.
     time_resolver: TimeResolver,
+    /// The arrival of the last record that was [spread](Self::push_spread).
+    spread_to: Time,
     exhausted: bool,
     has_ended: bool,
 }
@@ -26,7 +30,16 @@ impl RecordedPartition {
         let (backlog, max_future) = (Backlog::new(id, cursor), source.max_future.micros());
         let arrivals = Arrivals::new(source, cursor.arrival, cursor.records);
         let time_resolver = cursor.time_resolver;
-        Self { backlog, tick, max_future, arrivals, time_resolver, exhausted: false, has_ended: false }
+        Self {
+            backlog,
+            tick,
+            max_future,
+            arrivals,
+            time_resolver,
+            spread_to: MINUS_INFINITY,
+            exhausted: false,
+            has_ended: false,
+        }
     }
 
     /// Takes blocks from the prefetcher until there is enough for a round, and gives their records their arrivals.
@@ -34,11 +47,24 @@ impl RecordedPartition {
         let (id, source) = (self.backlog.id, &plan.sources[self.backlog.id.source as usize]);
         while !self.exhausted && self.backlog.bytes() < prefetcher.quota_bytes {
             match self.arrivals.next(|| with_resolved_times(prefetcher.take(id)?, &mut self.time_resolver, source))? {
+                Some(block) if source.is_lenient => self.push_spread(block),
                 Some(block) => self.backlog.push(block),
                 None => self.exhausted = true,
             }
         }
         Ok(())
+    }
+
+    /// Lets each record arrive a little after the one before it. Otherwise all of a file that is sorted newest first
+    /// would arrive in one tick.
+    fn push_spread(&mut self, mut block: Block) {
+        let step = (self.tick.micros() / SPREAD_RECORDS_PER_TICK).max(1);
+        for record in &mut block.decoded.records {
+            self.spread_to = record.arrival.max(self.spread_to + step);
+            record.arrival = self.spread_to;
+        }
+        self.arrivals.latest = self.arrivals.latest.max(self.spread_to);
+        self.backlog.push(block);
     }
 
     /// The tick of the last record decoded.

@@ -10,4 +10,5 @@ mod feedback;
 mod init;
 mod recanonicalize;
 mod rules;
+mod scan;
 mod schema;

@@ -97,13 +97,15 @@ fn damage_is_quarantined_and_the_rest_is_read() {
         (with(second), "abde", second),
         (with(first + CHUNK_HEADER_BYTES), "bcde", first),
         (with(first + CHUNK_HEADER_BYTES + 28), "bcde", first),
-        (whole[..third + CHUNK_HEADER_BYTES + record].to_vec(), "abcd", third),
+        ([&whole[..second], &[0; CHUNK_BYTES], &whole[third..]].concat(), "abde", second),
+        ([&whole[..third + CHUNK_HEADER_BYTES + record], &[0; CHUNK_BYTES]].concat(), "abcd", third),
+        (whole[..third].to_vec(), "abc", third),
     ] {
         scratch.write("e.evtx", file);
         assert_eq!(users(&scratch), left);
         let [fault] = &scratch.records("out/dlq.ingest.jsonl")[..] else { panic!("not one fault for {left}") };
         assert!(fault["message"].as_str().unwrap().contains("EVTX file is damaged"), "{fault}");
-        assert!(fault["raw"].as_str().unwrap().contains(&format!("chunk at byte {place}")), "{fault}");
+        assert!(fault["raw"].as_str().unwrap().contains(&format!("at byte {place}")), "{fault}");
     }
 }
 

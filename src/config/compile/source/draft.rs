@@ -71,7 +71,7 @@ impl SourceDraft {
         let mut draft = Self { is_read: is_side, is_live, ..Self::blank(name, table, globals) };
         let (topic, canonical) = topics(table, globals);
         let reads_files = match globals.purpose {
-            Purpose::Replay | Purpose::Rebuild => true,
+            Purpose::Replay | Purpose::Scan | Purpose::Rebuild => true,
             Purpose::Validate => table.has(SOURCE.path) || topic.is_none() && canonical.is_none(),
             Purpose::Run(_) | Purpose::ReplayTopics => topic.is_none(),
         };
@@ -82,6 +82,8 @@ impl SourceDraft {
             draft.files = paths::files(path, globals.folder, is_live);
         }
         draft.layout = format::layout(table, reads_files.then_some(&draft.files[..]));
+        let is_lenient = globals.purpose == Purpose::Scan && !is_side;
+        draft.layout.iter_mut().for_each(|layout| layout.ends_at_damage = is_lenient);
         format::check_can_follow(table, &draft.files, is_live || !reads_files);
         derive::read(table, &mut draft.fields);
         draft.entities = entities::read(table, globals.classes, &mut draft.fields);
@@ -107,8 +109,15 @@ impl SourceDraft {
                 fingerprints.ids += &hash;
             }
         }
-        draft.source =
-            timed.map(|it| Source { name: draft.name.clone(), topic, canonical, patterns, fingerprints, ..it });
+        draft.source = timed.map(|it| Source {
+            name: draft.name.clone(),
+            topic,
+            canonical,
+            patterns,
+            fingerprints,
+            is_lenient,
+            ..it
+        });
         if let Some(source) = draft.source.as_mut().filter(|source| source.is_relayed()) {
             // The deployment that wrote the canonical topic has made these checks, and says what the watermark is.
             (source.max_skew, source.idleness, source.max_future) = (Some(Duration::ZERO), None, Duration::MAX);
@@ -159,7 +168,9 @@ impl SourceDraft {
         self.fields.check_in_lines(&layout);
         self.fields.check_in_files(&self.files, &layout, self.is_live, self.table.locate(SOURCE.path));
         let mut source = self.source?;
-        self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table);
+        if !source.is_lenient {
+            self.fields.check_wrapping(&self.files, &layout, &source.time, self.is_live, &self.table);
+        }
         if let Content::Correlations(scope) = source.content {
             source.correlation_fields = self.fields.in_correlations(scopes[scope].as_ref()?);
         }
@@ -180,7 +191,7 @@ fn topics(table: &Node, globals: &Globals<'_>) -> (Option<String>, Option<String
     let (domain, generation) = (globals.domain.unwrap_or_default(), generation_suffix(globals.generation));
     let canonical = kind.map(|kind| format!("canonical.{domain}.{kind}{generation}"));
     match globals.purpose {
-        Purpose::Replay | Purpose::Rebuild => (None, None),
+        Purpose::Replay | Purpose::Scan | Purpose::Rebuild => (None, None),
         Purpose::ReplayTopics => (raw, None),
         Purpose::Run(Stage::Correlate) => (canonical.clone().or(raw), canonical),
         Purpose::Run(_) | Purpose::Validate => (raw, canonical),

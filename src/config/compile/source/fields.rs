@@ -66,6 +66,11 @@ impl Fields {
         self.allot(name)
     }
 
+    /// The slot of a field that the records need not have.
+    pub fn optional_slot(&mut self, name: &str) -> usize {
+        self.allot(name)
+    }
+
     /// Reads a key whose value names one or more fields, and gives their slots.
     pub fn read_key<P>(&mut self, table: &Node, key: Key<FieldNames, P>) -> Option<Slots> {
         Some(self.slots(&table.optional(key)?, table.get(key)?))

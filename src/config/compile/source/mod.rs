@@ -8,12 +8,14 @@ mod draft;
 mod entities;
 mod fields;
 mod format;
+mod kind;
 mod paths;
 mod side;
 mod timing;
 mod writeback;
 
 pub(super) use draft::SourceDraft;
+pub(crate) use kind::LogKind;
 pub(super) use side::{feedback, table};
 
 use super::Globals;

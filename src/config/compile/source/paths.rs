@@ -19,7 +19,7 @@ pub(super) fn check_standard_input(sources: &[Node], purpose: Purpose) {
     let reads_files = |source: &&Node| match purpose {
         Purpose::Run(Stage::Correlate) => source.get(SOURCE.topic).or(source.get(SOURCE.canonical)).is_none(),
         Purpose::Run(_) | Purpose::ReplayTopics => !source.has(SOURCE.topic),
-        Purpose::Replay | Purpose::Rebuild | Purpose::Validate => true,
+        Purpose::Replay | Purpose::Scan | Purpose::Rebuild | Purpose::Validate => true,
     };
     let paths = sources.iter().filter(reads_files).filter_map(|source| source.get(SOURCE.path));
     let items = paths.flat_map(Node::with_children);
