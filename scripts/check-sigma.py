@@ -89,7 +89,7 @@ def regression(program: Path, checkout: Path, folder: Path) -> bool:
     tests: list[tuple[Path, str, int]] = []
     for path in sorted(checkout.glob("regression_data/**/info.yml")):
         info = yaml.safe_load(path.read_text())
-        for test in info["regression_tests_info"]:
+        for test in info.get("regression_tests_info", []):
             if (events := (checkout / test["path"]).with_suffix(".json")).exists():
                 lines = (json.dumps(event) + "\n" for event in json_values(events.read_text(encoding="utf-8-sig")))
                 (folder / f"{len(tests):05}.jsonl").write_text("".join(lines))

@@ -33,7 +33,7 @@ pub(crate) struct FieldTest {
     pub test: String,
     /// Whether the test is true.
     pub holds: bool,
-    /// The start of the field's value, as JSON. Keywords have none.
+    /// The start of the field's value, as JSON, in which a missing field is null. Keywords have none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
 }
@@ -69,7 +69,7 @@ fn described(TestOutcome { text, slot, holds }: &TestOutcome<'_>, row: &Row<'_>)
     let value = slot.map(|slot| {
         let mut json = Vec::new();
         row.write_json(slot, &mut json);
-        printable(&String::from_utf8_lossy(&json), MAX_CHARS)
+        if json.is_empty() { "null".to_owned() } else { printable(&String::from_utf8_lossy(&json), MAX_CHARS) }
     });
     FieldTest { test: printable(text, MAX_CHARS), holds: *holds, value }
 }

@@ -205,6 +205,7 @@ fn explain_names_the_selection_that_failed() {
         "main: it is false that ip is in '10.0.0.0/8'; the value is \"11.0.0.1\"",
         "`ok` excludes it",
         "is not of the rule's log source",
+        "kind is 'login'; the value is null",
     ];
     let text = scratch.run("corrflow explain p.toml --scope r-1 --entity h").expect(0, &words).stdout;
     assert!(!text.contains("odd") && !text.contains("user is"), "{text}");
