@@ -88,6 +88,9 @@ pages! {
         ],
         before: &[("corrflow feedback", &["cp examples/insight/* ."])],
     }
+    sigma "docs/guides/sigma.md" {
+        toml: &[Quoted("examples/sigma_intrusion/pipeline.toml"), Snippet(""), Snippet(""), Snippet("")],
+    }
     running_live "docs/guides/running-live.md" { uses_kafka: true, toml: &[Snippet("")] }
     operating "docs/guides/operating.md" {
         uses_kafka: true,
