@@ -11,7 +11,7 @@ use crate::corrflow::Corrflow;
 use crate::flights::Year;
 #[cfg(feature = "kafka")]
 use crate::kafka::{backlog, latency};
-use crate::parts::{Bench, checkpoints, console, decode, hot_key, scaling, spill, versus};
+use crate::parts::{Bench, checkpoints, console, decode, hot_key, pools, scaling, spill, versus};
 use crate::peers::{self, Peers};
 use crate::report::{Report, Target, grouped};
 use crate::trace::TraceOptions;
@@ -37,6 +37,8 @@ enum Part {
     Workers,
     /// W1 with 2 processes against 2 threads.
     Processes,
+    /// 1,000 sliding scopes that share a role against 10.
+    Pools,
     /// W1 as 50 scopes against 1.
     Scopes,
     /// W1 with ten times the events.
@@ -192,6 +194,7 @@ impl Suite<'_> {
             Part::Decode => decode::run(bench),
             Part::Workers => scaling::workers(bench),
             Part::Processes => scaling::processes(bench),
+            Part::Pools => pools::run(bench),
             Part::Scopes => scaling::scopes(bench),
             Part::Scale => scaling::events(bench),
             Part::Entities => scaling::entities(bench),

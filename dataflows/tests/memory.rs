@@ -8,13 +8,14 @@
 mod harness;
 
 use std::alloc::System;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use cap::Cap;
 use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{
-    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Onsets, Placement, ScopeOptions, ScopeSet, SideInputs,
-    Sign, Status, Timeline, WatermarkPair,
+    Broadcast, DeferredCondition, Emit, Lookup, LookupColumn, Onsets, Placement, Pool, PoolMember, PoolPacker,
+    PoolView, ScopeOptions, ScopeSet, SideInputs, Sign, Status, Timeline, WatermarkPair, push_event, push_text,
 };
 use corrflow_dataflows::{
     CoOccurrence, Deviation, Duration, FirstSeen, MINUS_INFINITY, Place, Position, Reading, Roles, Sequence, Setup,
@@ -170,6 +171,46 @@ fn with_side(is_broadcast: bool) -> Scope {
     })
 }
 
+/// The most that a pool holds of an endless common role, half of whose keys stay and half never come back. One scope
+/// keeps its events for a year, but reads only a rare role of the others.
+fn held_by_pool(worker: &mut Worker) -> usize {
+    const SCOPES: usize = 100;
+    let (mut scopes, mut members, mut options) = (ScopeSet::new(Placement::even(1)), Vec::new(), None);
+    for number in 0..SCOPES {
+        let (width, shared) = if number == 0 { ("365d", [1, 2]) } else { ("3h", [0, number]) };
+        let scope = co_occurrence(json!({ "before": width }), false, |_| SideInputs::default());
+        let rules = options.insert(ScopeOptions { durable: true, ..scope.rules(Emit::OnClose, HOUR) });
+        scopes.install(worker, Arc::clone(&scope.operator), rules.clone(), 0);
+        let roles = (0..2).map(|own| (shared[own], Roles::default().with(own))).collect();
+        let view = PoolView { number, roles, sources: vec![0], columns: vec![Vec::new()] };
+        members.push(PoolMember { scope: number, view });
+    }
+    let (mut pool, mut packer) = (Pool::new(&members, &options.unwrap(), &scopes), PoolPacker::default());
+    let (empty, mut fullest) = (HEAP.allocated(), 0);
+    for tick in 0..100 {
+        let mut packed = Vec::new();
+        for key in 0..KEYS_PER_TICK {
+            let (offset, mut body) = (tick * KEYS_PER_TICK + key, Vec::new());
+            push_text(&mut body, if key % 2 == 0 { key % 100 } else { offset }.to_string().as_bytes());
+            push_text(&mut body, &[0]);
+            packer.clear();
+            packer.add([0].into_iter(), &[], &body);
+            let position = Position {
+                time: tick * HOUR + key,
+                source: 0,
+                tie: Default::default(),
+                partition: 0,
+                offset: offset as u64,
+            };
+            push_event(&mut packed, Sign::Add, position, Roles::default(), packer.finish(&body));
+        }
+        let before = Timeline::new(Duration::from_micros(HOUR), tick, WatermarkPair::both(tick * HOUR));
+        pool.feed(&[(tick, &packed)], &vec![Rc::new(before.followed_by((tick + 1) * HOUR)); SCOPES], &mut scopes);
+        fullest = fullest.max(HEAP.allocated());
+    }
+    fullest - empty
+}
+
 #[test]
 fn state_does_not_grow_with_the_input() {
     let plain = |window| co_occurrence(window, false, |_| SideInputs::default());
@@ -203,4 +244,7 @@ fn state_does_not_grow_with_the_input() {
     let [early, later] = held_by_burst();
     println!("a long burst: {early} bytes at most early on, {later} later");
     assert!(later < early + early / 4, "a burst held {early} bytes, and {later} once it was eight times as long");
+    // The open windows have the events of five ticks.
+    let pooled = on_workers(1, false, held_by_pool).remove(0);
+    assert!(pooled < 5 * KEYS_PER_TICK as usize * 400, "a pool held {pooled} bytes");
 }

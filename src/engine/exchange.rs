@@ -1,6 +1,6 @@
 //! Sends admitted events to the workers that own their entities.
 //!
-//! Events travel packed as bytes, in *lanes*: one for each scope, and after those one for each pool of scopes.
+//! Events travel packed as bytes, in *lanes*: one for each scope, and after those the lanes of pools.
 
 use corrflow_dataflows::runtime::{Placement, Sign, each_value, push_event, push_text, shard_of, split_text};
 use corrflow_dataflows::{Position, Roles, Tick};
@@ -17,6 +17,13 @@ pub(super) struct Events {
     bytes: Vec<u8>,
     /// Each tick, and where its events start.
     ticks: Vec<(Tick, usize)>,
+}
+
+impl Events {
+    /// The events of all ticks.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
 }
 
 /// One lane's events from all senders, sorted by tick.

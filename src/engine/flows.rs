@@ -4,10 +4,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
-use corrflow_dataflows::runtime::{Placement, Pool, ScopeFlow, ScopeOptions, ScopeSet, Timeline, Version};
+use corrflow_dataflows::runtime::{Placement, ScopeOptions, ScopeSet, Timeline, Version};
 
 use super::exchange::{self, Events};
-use super::governor::{AdmissionState, AuditWriter};
+use super::governor::AuditWriter;
 use crate::base::error::{Error, Result};
 use crate::cluster::WorkerGroup;
 use crate::plan::{Content, Plan, Scope, ScopeIndex};
@@ -32,7 +32,6 @@ pub(super) struct Flows {
     writers: Vec<CorrelationWriter>,
     /// Whether an insight or another scope reads its correlations.
     pub is_read: Vec<bool>,
-    pub pools: Vec<Pool>,
     encoding: Option<Encoding>,
     /// Whether versions are put out as they are too, for a console.
     pub keeps_versions: bool,
@@ -55,7 +54,6 @@ impl Flows {
             scopes.install(group.worker, Arc::clone(&scope.operator), options, scope.depth);
         }
         Self {
-            pools: plan.pools.iter().map(|pool| Pool::new(&pool.views, &scopes)).collect(),
             encoding,
             keeps_versions: false,
             scopes,
@@ -63,29 +61,6 @@ impl Flows {
             is_read: (0..plan.scopes.len()).map(is_read).collect(),
             plan: Arc::clone(plan),
         }
-    }
-
-    /// Feeds the pools. This must come before their scopes are fed.
-    pub fn feed_pools(
-        &mut self,
-        events: &[Vec<Events>],
-        timelines: &[Rc<Timeline>],
-        admission_states: &[AdmissionState],
-    ) {
-        for ((lane, pool), planned) in (self.plan.scopes.len()..).zip(&mut self.pools).zip(&self.plan.pools) {
-            for view in &planned.views {
-                pool.unshare_through(view.scope, &exchange::by_tick(events, view.scope), &mut self.scopes);
-            }
-            let is_open = |scope: ScopeIndex| admission_states[scope] == AdmissionState::Open;
-            pool.feed(&exchange::by_tick(events, lane), is_open, &mut self.scopes);
-            pool.expire(timelines, &self.scopes);
-        }
-    }
-
-    /// Returns a scope, after moving to it all its events that a pool was holding.
-    pub fn unshared(&mut self, scope: ScopeIndex) -> &mut ScopeFlow {
-        self.pools.iter_mut().for_each(|pool| pool.unshare_all(scope, &mut self.scopes));
-        &mut self.scopes[scope]
     }
 
     /// Feeds the scopes of one depth that have events, or other work in these ticks.

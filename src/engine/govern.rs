@@ -135,7 +135,9 @@ impl Engine {
             }
             let inputs = scope.inputs.iter().map(|input| by_source[input.source]);
             let (records, bytes) = inputs.fold((0, 0), |sum, (records, bytes, _)| (sum.0 + records, sum.1 + bytes));
-            self.flows.scopes[index].most_growth(records) + 2 * bytes
+            // A pool decodes only the columns of the roles that a record plays, and an empty cell takes a byte.
+            let cells = scope.inputs.iter().map(|input| input.columns.len() as u64).max().unwrap_or(0);
+            self.flows.scopes[index].most_growth(records) + 2 * bytes + records * cells
         });
         let scopes = self.plan.scopes.len();
         let sample = UsageSample {
@@ -151,7 +153,10 @@ impl Engine {
 
     /// This worker's part of each scope's state just now: the bytes of its events, and the rest.
     pub fn own_usage(&self) -> Vec<(i64, Usage)> {
-        self.flows.scopes.usage().collect()
+        let (mut usage, clocks): (Vec<_>, _) = (self.flows.scopes.usage().collect(), &self.watermarks.scopes);
+        let settled = |scope: usize| clocks[scope].reached.settled;
+        self.pools.each_size(settled, &self.flows.scopes, |scope, bytes| usage[scope].0 += bytes);
+        usage
     }
 
     fn note_peaks(&self, counts: &mut Counts) {
@@ -232,7 +237,9 @@ impl Engine {
         wanted: u64,
         audit: &mut AuditWriter<'_>,
     ) -> u64 {
-        let (flow, watermark) = (self.flows.unshared(scope), self.watermarks.scopes[scope].reached.settled);
+        let watermark = self.watermarks.scopes[scope].reached.settled;
+        self.pools.of(scope).into_iter().for_each(|pool| pool.detach(scope, watermark, &mut self.flows.scopes));
+        let flow = &mut self.flows.scopes[scope];
         let sizes = self.governing.sizes.share(group, flow.sizes_by_rank(watermark));
         let figures = self.governor.figures(scope);
         let Some((cut, freed)) = self.governor.choose_cut(scope, wanted, &sizes) else {

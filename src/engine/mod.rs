@@ -8,8 +8,9 @@
 //! |---|---|
 //! | Find the duplicates | [`dedup`] |
 //! | Send aliases, changes and feedback to the workers that keep their state | [`forward`] |
-//! | Admit each event to its scopes, or set it aside | [`route`], [`admit`], [`amend`] |
+//! | Admit each event to its scopes, or set it aside | [`route`], [`route_pooled`], [`admit`], [`amend`] |
 //! | Send the admitted events to the workers that own their entities | [`exchange`] |
+//! | Keep the events that scopes share, and hand each scope its candidates | [`pools`] |
 //! | Run the scopes' dataflows, and write the versions that come out | [`flows`] |
 //! | Combine correlations into insights | [`insight`] |
 //!
@@ -29,9 +30,11 @@ pub(crate) mod governor;
 pub(crate) mod input;
 pub(crate) mod insight;
 mod objections;
+mod pools;
 mod publish;
 mod remarks;
 mod route;
+mod route_pooled;
 mod run_state;
 mod similar;
 mod snapshot;
@@ -45,6 +48,7 @@ use corrflow_dataflows::{Duration, Tick, Time};
 pub(crate) use context::DedupClock;
 pub(crate) use govern::GovernorMode;
 pub(crate) use objections::{FieldTest, Objection};
+pub(crate) use pools::StoredLayout;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{ByOwner, Snapshot, StateOwner, StoreOp, StoredPiece};
 pub(crate) use tap::{Screening, Tap, Tapped};
@@ -64,6 +68,8 @@ use forward::{DerivedSources, Forwarder};
 use governor::{Governor, ShedRanges};
 use input::Slice;
 use insight::Insights;
+use pools::Pools;
+use route_pooled::PoolRouter;
 
 /// One worker's part of a round.
 pub(crate) struct Round {
@@ -104,6 +110,8 @@ pub(crate) struct Engine {
     lateness: Vec<Lateness>,
     readers: Vec<Readers>,
     flows: Flows,
+    pools: Pools,
+    pool_router: PoolRouter,
     dedup: Deduplicator,
     forwarder: Forwarder,
     amendables: Amendables,
@@ -129,9 +137,12 @@ impl Engine {
         let EngineOptions { tick, placement, durable, tap, encoding } = options;
         let lateness: Vec<_> = (0..plan.scopes.len()).map(|scope| Lateness::new(plan, scope, durable)).collect();
         let watermarks = run_state.clocks(plan, tick);
+        let flows = Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding);
         Self {
             readers: Readers::of_sources(plan, &lateness, &watermarks.scopes),
-            flows: Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding),
+            pools: Pools::new(plan, &run_state.layouts, |scope| &lateness[scope].options, &flows.scopes),
+            pool_router: PoolRouter::new(plan),
+            flows,
             dedup: Deduplicator::new(plan, group, durable),
             forwarder: Forwarder::new(plan, group),
             amendables: Amendables::new(plan, group.index() == 0, durable),
@@ -193,7 +204,7 @@ impl Engine {
             let amendables = &mut self.amendables;
             let mut admission = Admission { context: &context, amendables, outgoing, ranges, turned_away, output };
             let deduped = || DedupedSlice::all(&self.plan, &slices, &duplicates);
-            route::route(&mut admission, deduped(), &forwarded);
+            route::route(&mut admission, &mut self.pool_router, deduped(), &forwarded);
             self.tap.iter().for_each(|tap| tap.note_records(&admission, deduped(), &forwarded));
             // Later passes take only derived events, and the blocks can be freed now.
             slices.clear();
@@ -201,7 +212,7 @@ impl Engine {
             events.extend(admission.outgoing.send(group, &mut self.events, &mut admission.output.counts));
             self.tap.iter().for_each(|tap| tap.note_events(&context, depth, &events));
             if depth == 0 {
-                self.flows.feed_pools(&events, &timelines, &context.admission_states);
+                self.pools.feed(&events, &timelines, &mut self.flows.scopes);
             }
             self.flows.feed(depth, &events, &to_run)?;
             if depth == last_depth {

@@ -14,56 +14,63 @@ use super::forward::ForwardedRecord;
 use super::governor::AdmissionState;
 use super::input::{Effect, Match, Relayed, Slice, Target};
 use super::publish::Publisher;
-use super::remarks;
-use crate::plan::{Content, Pool};
+use super::remarks::RemarkCounter;
+use super::route_pooled::PoolRouter;
+use crate::plan::Content;
 use crate::record::SetAside;
 
 /// Passes the slices and the forwarded records through admission, merged by tick.
 pub(super) fn route<'a>(
     admission: &mut Admission<'_>,
+    pools: &mut PoolRouter,
     slices: impl Iterator<Item = DedupedSlice<'a>>,
     forwarded: &[ForwardedRecord],
 ) {
     let (context, mut waiting) = (admission.context, forwarded.iter().peekable());
-    let mut on_time = OnTime(vec![(Tick::MIN, INFINITY); context.plan.lanes()]);
+    let mut on_time = OnTime(vec![(Tick::MIN, INFINITY); context.plan.scopes.len()]);
+    let mut remarks = RemarkCounter::default();
     for deduped in slices {
         while let Some(record) = waiting.next_if(|record| record.original.tick <= deduped.slice.tick) {
             admission.amend(record);
         }
-        remarks::count_slice(context.plan, &deduped, &mut admission.output.counts);
-        route_slice(&deduped, &mut on_time, admission);
+        remarks.count_slice(context.plan, &deduped, &mut admission.output.counts);
+        route_slice(&deduped, &mut on_time, pools, admission);
     }
     waiting.for_each(|record| admission.amend(record));
+    remarks.finish(context.plan, &mut admission.output.counts);
+    pools.finish(context, &mut admission.output.counts);
 }
 
-/// For each lane: a tick, and the time from which its events are admitted in that tick with no further check. It is
-/// worked out only for the lanes that get an event.
+/// For each scope: a tick, and the time from which its events are admitted in that tick with no further check. It is
+/// worked out only for the scopes that get an event.
 struct OnTime(Vec<(Tick, Time)>);
 
 impl OnTime {
     #[inline(always)]
-    fn start(&mut self, context: &Context<'_>, lane: usize, tick: Tick) -> Time {
-        let known = &mut self.0[lane];
+    fn start(&mut self, context: &Context<'_>, scope: usize, tick: Tick) -> Time {
+        let known = &mut self.0[scope];
         if known.0 != tick {
-            *known = (tick, Self::work_out(context, lane, tick));
+            *known = (tick, Self::work_out(context, scope, tick));
         }
         known.1
     }
 
     #[inline(never)]
-    fn work_out(context: &Context<'_>, lane: usize, tick: Tick) -> Time {
-        let of_scope = |scope: usize| {
-            (context.admission_states[scope] == AdmissionState::Open).then(|| context.late_before(scope, tick))
-        };
-        let time = match context.plan.pool_in(lane) {
-            Some(pool) => pool.views.iter().filter_map(|view| of_scope(view.scope)).max(),
-            None => of_scope(lane),
-        };
-        time.unwrap_or(INFINITY)
+    fn work_out(context: &Context<'_>, scope: usize, tick: Tick) -> Time {
+        if context.admission_states[scope] == AdmissionState::Open {
+            context.late_before(scope, tick)
+        } else {
+            INFINITY
+        }
     }
 }
 
-fn route_slice(deduped: &DedupedSlice<'_>, on_time: &mut OnTime, admission: &mut Admission<'_>) {
+fn route_slice(
+    deduped: &DedupedSlice<'_>,
+    on_time: &mut OnTime,
+    pools: &mut PoolRouter,
+    admission: &mut Admission<'_>,
+) {
     let DedupedSlice { slice, source, first_number, mut duplicates } = *deduped;
     let (context, plan, source_index) = (admission.context, admission.context.plan, slice.id.source as usize);
     let is_plain = matches!(source.content, Content::Events)
@@ -95,17 +102,18 @@ fn route_slice(deduped: &DedupedSlice<'_>, on_time: &mut OnTime, admission: &mut
         if !source.published().is_empty() && !matches!(record.effect, Effect::Nothing | Effect::Again) {
             publisher.publish(plan, &admission.amendables.aliases, slice, index, &mut admission.output.lines);
         }
-        for found in slice.block.matches(record) {
+        let matches = slice.block.matches(record);
+        for (at, found) in matches.iter().enumerate() {
+            // Matches are in the order of their lanes, so those of pools come last.
+            if found.scope as usize >= plan.scopes.len() && is_for_scopes {
+                pools.route(&matches[at..], (slice, index), admission);
+                break;
+            }
             let (scope, body) = (found.scope as usize, slice.block.bytes(&found.body));
             let partition = slice.block.first_partition(index, slice.id.partition);
             // Built in each branch, so that the usual one keeps it in registers.
             let place =
                 |tie| Position { time: record.time, source: found.source, tie, partition, offset: record.offset };
-            if let Some(pool) = plan.pool_in(scope) {
-                let late_before = on_time.start(context, scope, slice.tick);
-                route_pooled(pool, late_before, (slice, index), found, place(slice.block.tie(index)), admission);
-                continue;
-            }
             match found.target {
                 Target::Shard(shard) if is_plain && record.time >= on_time.start(context, scope, slice.tick) => {
                     admission.output.counts.scopes[scope].admit(found.roles);
@@ -128,41 +136,6 @@ fn route_slice(deduped: &DedupedSlice<'_>, on_time: &mut OnTime, admission: &mut
     }
     counts.sources[source_index].note_block(&slice.block.decoded.unseen, slice.range.len() - watermarks);
     counts.offered[source_index] += events;
-}
-
-/// Sends an event once, in the pool's lane, if every open scope of the pool admits it. Otherwise each scope decides.
-#[inline(never)]
-fn route_pooled(
-    pool: &Pool,
-    late_before: Time,
-    (slice, index): (&Slice, usize),
-    found: &Match,
-    position: Position,
-    admission: &mut Admission<'_>,
-) {
-    let (body, mut is_sent) = (slice.block.bytes(&found.body), false);
-    if matches!(found.target, Target::Shard(_) | Target::Each) && position.time >= late_before {
-        let (tick, lane) = (slice.tick, found.scope as usize);
-        let header = EventHeader { tick, lane, sign: Sign::Add, position, roles: found.roles };
-        match found.target {
-            Target::Shard(shard) => admission.outgoing.send_to_shard(shard, header, body),
-            _ => admission.outgoing.send_for_each(header, body, false),
-        }
-        is_sent = true;
-    }
-    for view in &pool.views {
-        let roles = view.own_roles(found.roles);
-        if is_sent && admission.context.admission_states[view.scope] == AdmissionState::Open {
-            if !roles.is_empty() {
-                admission.output.counts.scopes[view.scope].admit(roles);
-            }
-        } else if !roles.is_empty() {
-            let (source, mut own_body) = (view.sources[usize::from(found.source)], Vec::new());
-            view.push_body(found.source, roles, body, &mut own_body);
-            let own = Match { scope: view.scope as u32, roles, source, ..found.clone() };
-            route_unusual((slice, index), &own, Position { source, ..position }, &own_body, admission);
-        }
-    }
 }
 
 /// The full admission, for all but plain events that are on time. It is kept out of line so that the loop stays small.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::governor::GovernorState;
 use super::input::{Cursor, FileHistory, TableState};
+use super::pools::StoredLayout;
 use crate::plan::Plan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +27,8 @@ pub(crate) struct RunState {
     /// For each scope.
     pub watermarks: Vec<WatermarkPair>,
     pub governor: GovernorState,
+    /// Those of the events that pools have stored.
+    pub layouts: Vec<StoredLayout>,
 }
 
 /// It is stored in checkpoints.
@@ -61,7 +64,15 @@ impl RunState {
             table: TableState::default(),
         };
         let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
-        Self { next, begun: false, follows_format_1: false, sources, watermarks, governor: GovernorState::new(plan) }
+        Self {
+            next,
+            begun: false,
+            follows_format_1: false,
+            sources,
+            watermarks,
+            governor: GovernorState::new(plan),
+            layouts: Vec::new(),
+        }
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionProgress)> {

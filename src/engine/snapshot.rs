@@ -7,6 +7,7 @@ use serde_bytes::ByteBuf;
 
 use super::dedup::owner_of_id;
 use super::input::Cursor;
+use super::pools::Pools;
 use super::{Engine, RunState};
 use crate::base::error::{Error, Result};
 use crate::base::memory::MemoryLimit;
@@ -26,6 +27,8 @@ pub(crate) enum StateOwner {
     Class(Key),
     Insight(Key),
     Feedback,
+    /// The events that pools have stored with the layout of this number.
+    Layout(u32),
 }
 
 impl StateOwner {
@@ -35,13 +38,14 @@ impl StateOwner {
     }
 
     /// Its position among the plan's owners of its kind.
-    fn position(&self, plan: &Plan) -> Option<usize> {
+    fn position(&self, plan: &Plan, pools: &Pools) -> Option<usize> {
         match self {
             Self::Scope(id) | Self::Amendables(id) => plan.scope_index(id),
             Self::Source(name) => plan.sources.iter().position(|source| source.name == *name),
             Self::Class(name) => plan.classes.iter().position(|class| class.name == *name),
             Self::Insight(name) => plan.insights.iter().position(|insight| insight.name == *name),
             Self::Feedback => plan.feedback().map(|_| 0),
+            Self::Layout(number) => pools.position(*number),
         }
     }
 }
@@ -105,7 +109,7 @@ impl Engine {
     pub fn must_save(&self, group: &WorkerGroup<'_>) -> bool {
         MemoryLimit::get().is_some_and(|limit| {
             let ids = self.dedup.sources.iter().flatten().map(|(dedup, _)| dedup.unsaved_bytes());
-            let unsaved = self.flows.scopes.unsaved_bytes() + ids.sum::<usize>();
+            let unsaved = self.flows.scopes.unsaved_bytes() + self.pools.unsaved_bytes() + ids.sum::<usize>();
             // The leader's process must hold the changes of all workers at once.
             unsaved * group.size() > limit.unsaved
         })
@@ -134,6 +138,8 @@ impl Engine {
             kept.rows.save(&mut store)?;
             file_under(StateOwner::Amendables(scope.id()), &mut store);
         }
+        let settled = |scope: usize| self.watermarks.scopes[scope].reached.settled;
+        self.pools.save(settled, &mut store, |layout, store| file_under(StateOwner::Layout(layout), store));
         for (class, aliases) in self.plan.classes.iter().zip(&mut self.amendables.aliases) {
             aliases.save(&mut store);
             file_under(StateOwner::Class(Key::new(&class.name)), &mut store);
@@ -149,6 +155,7 @@ impl Engine {
         let mut run_state = run_state.clone();
         run_state.set_clocks(&self.watermarks);
         run_state.governor = self.governor.state.clone();
+        run_state.layouts = self.pools.layouts();
         parts.iter().flat_map(|part| &part.cursors).for_each(|(id, cursor)| run_state.partition(*id).cursor = *cursor);
         Ok(Some(Snapshot { run_state, changes: parts.into_iter().flat_map(|part| part.changes).collect() }))
     }
@@ -165,11 +172,11 @@ impl Engine {
         let worker = group.index();
         while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
             for (owner, pieces) in batch {
-                let index = owner.position(&self.plan).ok_or_else(StateOwner::unknown)?;
+                let index = owner.position(&self.plan, &self.pools).ok_or_else(StateOwner::unknown)?;
                 pieces.into_iter().try_for_each(|piece| self.restore_piece(&owner, index, piece, worker))?;
             }
         }
-        self.flows.pools.iter_mut().for_each(|pool| pool.unshare_restored(&mut self.flows.scopes));
+        self.pools.finish_restoring(|scope| self.watermarks.scopes[scope].reached.settled, &mut self.flows.scopes);
         self.limit_output();
         if run_state.follows_format_1 {
             self.follow_format_1(true);
@@ -197,11 +204,23 @@ impl Engine {
     /// Keeps this worker's part of a piece. `index` is the position of its `owner`.
     fn restore_piece(&mut self, owner: &StateOwner, index: usize, piece: StoredPiece, worker: usize) -> Result<()> {
         use StoredPiece::{Row, Segment};
-        let Self { plan, placement, flows, dedup, amendables, insights, .. } = self;
+        let Self { plan, placement, watermarks, flows, pools, dedup, amendables, insights, .. } = self;
         let owns = |shard| placement.worker(shard) == worker;
+        let settled = |scope: usize| watermarks.scopes[scope].reached.settled;
         match (owner, piece) {
-            (StateOwner::Scope(_), Row(key, value)) => flows.scopes[index].restore_row(&key, &value)?,
-            (StateOwner::Scope(_), Segment(segment)) => flows.scopes[index].restore_segment(&segment),
+            (StateOwner::Layout(_), Segment(segment)) => pools.restore(index, &segment, settled, &flows.scopes),
+            (StateOwner::Scope(_), Row(key, value)) => {
+                flows.scopes[index].restore_row(&key, &value)?;
+                if let Some(pool) = pools.of(index) {
+                    pool.follow_row(index, &key, settled(index), &mut flows.scopes)?;
+                }
+            }
+            (StateOwner::Scope(_), Segment(segment)) => {
+                if let Some(pool) = pools.of(index) {
+                    pool.pin_to_segment(index, &segment, settled(index), &mut flows.scopes);
+                }
+                flows.scopes[index].restore_segment(&segment);
+            }
             (StateOwner::Source(_), Segment(segment)) => {
                 let owns = |id: &[u8]| owner_of_id(&plan.sources[index], id, placement) == worker;
                 dedup.sources[index].iter_mut().for_each(|(ids, _)| ids.restore(&segment, owns));
@@ -220,7 +239,7 @@ impl Engine {
             (StateOwner::Feedback, Row(key, row)) => {
                 insights.feedback.iter_mut().try_for_each(|tracker| tracker.restore(&key, &row, placement, worker))?;
             }
-            (StateOwner::Source(_) | StateOwner::Class(_), Row(..)) => {}
+            (StateOwner::Source(_) | StateOwner::Class(_) | StateOwner::Layout(_), Row(..)) => {}
             (StateOwner::Insight(_) | StateOwner::Feedback, Segment(_)) => {}
         }
         Ok(())

@@ -45,25 +45,27 @@ impl Plan {
     /// With `uses_pools`, a pool takes the place of its scopes.
     pub fn consumers(&self, source: usize, uses_pools: bool) -> &Consumers {
         let all = self.consumers_by_source.0.get_or_init(|| {
-            let mut is_pooled = vec![false; self.lanes()];
-            self.pools.iter().flat_map(|pool| &pool.views).for_each(|view| is_pooled[view.scope] = true);
+            let pools = self.pools.by_scope(self.lanes());
             let mut all: Vec<[Consumers; 2]> = self.sources.iter().map(|_| Default::default()).collect();
-            for (lane, is_pooled) in (0..).zip(is_pooled) {
+            for (lane, pool) in (0..).zip(pools) {
                 for (place, input) in (0..).zip(self.inputs_of(lane)) {
                     let [with_pools, without] = &mut all[input.source];
-                    with_pools.inputs.extend((!is_pooled).then_some((lane, place)));
-                    without.inputs.extend(self.pool_in(lane as usize).is_none().then_some((lane, place)));
+                    with_pools.inputs.extend(pool.is_none().then_some((lane, place)));
+                    without.inputs.extend(self.pool_input(lane as usize).is_none().then_some((lane, place)));
                 }
             }
             all
         });
-        &all[source][usize::from(!uses_pools && !self.pools.is_empty())]
+        &all[source][usize::from(!uses_pools && !self.pools.all.is_empty())]
     }
 
-    /// The inputs of a scope or a pool.
+    /// The inputs of a scope, or the one input of a pool that has this lane.
     #[inline]
     pub fn inputs_of(&self, lane: u32) -> &[Input] {
-        self.pool_in(lane as usize).map_or_else(|| &self.scopes[lane as usize].inputs, |pool| &pool.inputs)
+        match self.pool_input(lane as usize) {
+            Some(pooled) => std::slice::from_ref(&pooled.input),
+            None => &self.scopes[lane as usize].inputs,
+        }
     }
 }
 

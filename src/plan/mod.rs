@@ -28,7 +28,7 @@ pub(crate) use derivation::Derivation;
 pub(crate) use entity::{Class, Identifiers, Normalization, Subject};
 pub(crate) use insight::{FEEDBACK_FIELDS, Insight};
 pub(crate) use overload::Overload;
-pub(crate) use pool::{Pool, pools};
+pub(crate) use pool::{Pool, PoolInput, Pools};
 pub(crate) use row::RowFields;
 pub(crate) use rule::{Rule, Severity};
 pub(crate) use scope::{
@@ -55,8 +55,8 @@ pub(crate) struct Plan {
     pub sources: Vec<Source>,
     /// A scope comes after those whose correlations it reads.
     pub scopes: Vec<Scope>,
-    /// Events are routed in numbered *lanes*: first one for each scope, and then one for each pool.
-    pub pools: Vec<Pool>,
+    /// Events are routed in numbered *lanes*: first one for each scope, and then one for each input of a pool.
+    pub pools: Pools,
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
@@ -149,13 +149,13 @@ impl Plan {
     }
 
     pub fn lanes(&self) -> usize {
-        self.scopes.len() + self.pools.len()
+        self.scopes.len() + self.pools.inputs.len()
     }
 
-    /// The pool whose lane this is, if it is no scope's.
+    /// The input of a pool whose lane this is, if it is no scope's.
     #[inline]
-    pub fn pool_in(&self, lane: usize) -> Option<&Pool> {
-        self.pools.get(lane.checked_sub(self.scopes.len())?)
+    pub fn pool_input(&self, lane: usize) -> Option<&PoolInput> {
+        self.pools.inputs.get(lane.checked_sub(self.scopes.len())?)
     }
 
     /// The scopes whose correlations `scope` reads.

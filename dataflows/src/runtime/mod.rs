@@ -27,7 +27,7 @@ pub use dedup::{Dedup, SeenId};
 pub use flow::{Operator, ScopeFlow, ScopeSet, ShedRank, worker_config};
 pub use lookup::RowChange;
 pub use options::{Emit, Onsets, ScopeOptions};
-pub use pool::{Pool, PoolView};
+pub use pool::{Gain, Pool, PoolMember, PoolPacker, PoolView, Tranches};
 pub use revise::{Gap, GapCause, OutputLimits, Status, Version, Withheld, WithheldReason};
 pub use shard::{Placement, SHARDS, key_hash, shard_of};
 pub use side_inputs::{Broadcast, DeferredCondition, Lookup, LookupColumn, SideInputs};

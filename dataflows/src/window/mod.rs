@@ -167,6 +167,12 @@ impl Windows {
         }
     }
 
+    /// A bound on the length of a window, unless it can grow. A day or a month can be longer than usual.
+    pub(crate) fn longest(&self) -> Time {
+        let is_uneven = self.is_tumbling() && !matches!(self, Self::Tumbling(_));
+        self.width().unwrap_or_default().micros() * if is_uneven { 2 } else { 1 }
+    }
+
     pub(crate) fn layout(&self) -> WindowLayout {
         self.ask(|kind| kind.layout())
     }

@@ -105,7 +105,7 @@ pub(super) fn plan(
     }
     let fingerprint = fingerprint(&sources, &scopes, &classes, &insight_tables[..insights.len()], library);
     let sources: Vec<_> = sources.into_iter().map(|(source, _)| source).collect();
-    let pools = if faults::is_set("no-shortcuts") { Vec::new() } else { plan::pools(&scopes, &sources) };
+    let pools = if faults::is_set("no-shortcuts") { Default::default() } else { plan::Pools::of(&scopes, &sources) };
     Some(Plan {
         name,
         tick,

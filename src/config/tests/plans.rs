@@ -41,15 +41,32 @@ fn defaults_apply() {
 }
 
 #[test]
-fn scopes_that_are_alike_share_a_pool_in_which_each_condition_stands_once() {
+fn scopes_that_share_a_role_share_a_pool_in_which_each_condition_stands_once() {
     let (sources, scope) = PIPELINE.split_at(PIPELINE.find("[scopes.").unwrap());
     let copy = |number: usize, from, to: &str| scope.replace("fraud", &format!("s{number}")).replace(from, to);
     let mut scopes = vec![copy(0, "5m", "6m"), copy(1, "tumbling", "session"), copy(2, "tumbling", "session")];
     scopes.extend((3..43).map(|number| copy(number, "declined", &number.to_string())));
-    let plan = Folder::new().load_text(sources.to_owned() + &scopes.concat()).unwrap().plan;
-    let shape = |pool: &crate::plan::Pool| (pool.views[0].scope, pool.views.len(), pool.views[0].roles.len());
-    assert_eq!(plan.pools.iter().map(shape).collect::<Vec<_>>(), [(3, 31, 32), (34, 9, 10)]);
-    assert!(plan.pools.iter().flat_map(|pool| &pool.inputs).all(|input| input.columns.len() == 3));
+    let pools = Folder::new().load_text(sources.to_owned() + &scopes.concat()).unwrap().plan.pools;
+    let [pool] = &pools.all[..] else { panic!("{} pools", pools.all.len()) };
+    assert_eq!((pool.members.len(), pool.members[1].scope, pool.readers.len()), (41, 3, 42));
+    let mut conditions: Vec<_> = pools.inputs.iter().map(|it| it.input.conditions.len()).collect();
+    conditions.sort_unstable();
+    assert_eq!(conditions, [1, 9, 32]);
+}
+
+#[test]
+fn scopes_join_no_pool_unless_it_can_keep_events_from_them() {
+    let (sources, _) = PIPELINE.split_at(PIPELINE.find("[scopes.").unwrap());
+    let pools = |role: &dyn Fn(usize) -> String| {
+        let head = "entity = 'customer'\nwindow = { sliding = '5m', every = '1m' }";
+        let scope =
+            |at| format!("[scopes.s{at}]\n{head}\nevents = [{{ role = 'a', source = 'cards', {} }}]\n", role(at));
+        let text = sources.to_owned() + &(0..9).map(scope).collect::<String>();
+        Folder::new().load_text(text).unwrap().plan.pools.all.len()
+    };
+    assert_eq!(pools(&|at| format!("min = {}", at + 2)), 1);
+    assert_eq!(pools(&|_| "min = 1".to_owned()), 0);
+    assert_eq!(pools(&|at| format!("min = 2, where = \"status = '{at}'\"")), 0);
 }
 
 #[test]

@@ -139,7 +139,13 @@ impl ScopeCounts {
     #[inline]
     pub fn admit(&mut self, roles: Roles) {
         self.admitted += 1;
-        self.roles.admit(roles);
+        self.roles.admit(roles, 1);
+    }
+
+    /// Counts `events` in the `added` roles. Unless `before` is empty, they have been counted in those roles already.
+    pub fn admit_many(&mut self, events: u64, before: Roles, added: Roles) {
+        self.admitted += if before.is_empty() { events } else { 0 };
+        self.roles.admit(added, events);
     }
 
     /// The events that play a role.

@@ -16,8 +16,8 @@ pub(crate) struct RoleCounts {
 
 impl RoleCounts {
     #[inline]
-    pub fn admit(&mut self, roles: Roles) {
-        roles.iter().for_each(|role| *entry(&mut self.admitted, role) += 1);
+    pub fn admit(&mut self, roles: Roles, events: u64) {
+        roles.iter().for_each(|role| *entry(&mut self.admitted, role) += events);
     }
 
     pub fn set_aside(&mut self, roles: Roles) {

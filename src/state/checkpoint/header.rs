@@ -1,13 +1,13 @@
 //! A checkpoint's header: everything besides its segments and rows. It is JSON, and refers to sources and scopes by
 //! name, so that they can be reordered.
 
-use corrflow_dataflows::runtime::WatermarkPair;
+use corrflow_dataflows::runtime::{PoolView, WatermarkPair};
 use corrflow_dataflows::{Tick, Time};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::error::{Error, Result};
 use crate::engine::governor::{GovernedScope, GovernorState, IdMeter};
-use crate::engine::{RunState, SourceState};
+use crate::engine::{RunState, SourceState, StoredLayout};
 use crate::io::sinks::Positions;
 use crate::plan::{Plan, ScopeId, SourceFingerprints, Step};
 use crate::record::{Counts, ScopeCounts, SourceCounts};
@@ -39,6 +39,8 @@ pub(crate) struct Header {
     pub step: Step,
     pub last_tick: Option<Tick>,
     pub replay: Option<SavedReplay>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub layouts: Vec<SavedLayout>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,6 +81,13 @@ impl SavedScope {
     pub fn reached(&self) -> WatermarkPair {
         WatermarkPair { watermark: self.watermark, settled: self.settled.unwrap_or(self.watermark) }
     }
+}
+
+/// What some events that a pool has stored are to each of the scopes that had them.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct SavedLayout {
+    pub number: u32,
+    pub scopes: Vec<(ScopeId, PoolView)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -127,6 +136,10 @@ impl Header {
             fingerprint: insight.fingerprint.clone(),
             versions: *versions,
         });
+        let layouts = run_state.layouts.into_iter().map(|StoredLayout { number, members }| SavedLayout {
+            number,
+            scopes: members.into_iter().map(|member| (plan.scopes[member.scope].id(), member.view)).collect(),
+        });
         Self {
             format: FORMAT,
             fingerprint: plan.fingerprint.clone(),
@@ -141,6 +154,7 @@ impl Header {
             step,
             last_tick: Some(last_tick),
             replay,
+            layouts: layouts.collect(),
         }
     }
 

@@ -5,11 +5,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::header::Header;
+use corrflow_dataflows::runtime::PoolMember;
+
+use super::header::{Header, SavedLayout};
 use super::keys::{self, prefix_of};
 use crate::base::error::{Error, Result};
 use crate::base::text::{abridged, counted};
-use crate::engine::RunState;
+use crate::engine::{RunState, StoredLayout};
 use crate::plan::{FEW_SCOPES, Plan};
 use crate::record::{Counts, RoleCounts};
 
@@ -91,7 +93,26 @@ impl Restored {
                 restored.counts.sources[index].unseen.take_if(|_| restored.is_changed);
             }
         }
+        restored.keep_layouts(header, plan);
         Ok(restored)
+    }
+
+    /// A scope that has changed or gone leaves the layouts of pools for good, and a layout goes with its last scope.
+    fn keep_layouts(&mut self, header: &Header, plan: &Plan) {
+        let before: HashMap<_, _> = header.scopes.iter().map(|it| (it.id.name(), &it.fingerprint)).collect();
+        let scopes = plan.scopes.iter().enumerate().filter(|(_, it)| before.get(&*it.name) == Some(&&it.fingerprint));
+        let kept: HashMap<_, _> = scopes.map(|(index, scope)| (scope.name.as_str(), index)).collect();
+        for SavedLayout { number, scopes } in &header.layouts {
+            let members = scopes
+                .iter()
+                .filter_map(|(id, view)| Some(PoolMember { scope: *kept.get(id.name())?, view: view.clone() }));
+            let mut members: Vec<_> = members.collect();
+            members.sort_by_key(|member| member.scope);
+            match members.is_empty() {
+                true => self.dropped.push(prefix_of(keys::LAYOUT, &number.to_string())),
+                false => self.run_state.layouts.push(StoredLayout { number: *number, members }),
+            }
+        }
     }
 }
 

@@ -67,7 +67,7 @@ impl<M: Module> Operator for M {
             offered_bytes: 0,
             meter: UsageMeter::new(),
             handed: VecDeque::new(),
-            scratch: Vec::new(),
+            copies: UsageMeter::new(),
             folded_bytes,
             placement: placement.clone(),
             changes,

@@ -9,7 +9,6 @@ use std::rc::Rc;
 use super::ScopeFlow;
 use crate::event::{Time, earliest};
 use crate::runtime::revise::OutputLimits;
-use crate::runtime::state::RECORD_OVERHEAD;
 use crate::runtime::watermark::Timeline;
 use crate::window::Windows;
 
@@ -31,7 +30,7 @@ impl ScopeFlow {
             Windows::Sliding { width, every } => width.micros() / every.micros() + 1,
             _ => 1,
         };
-        (self.meter.bytes().unsigned_abs() / RECORD_OVERHEAD).saturating_mul(windows_per_event.unsigned_abs())
+        self.most_events().saturating_mul(windows_per_event.unsigned_abs())
     }
 
     /// Returns the least watermark at which this worker has more to do. Call it before each step.

@@ -40,8 +40,12 @@ impl ScopeFlow {
 
     /// A bound on how much its state can grow with `records` more records, not counting their text.
     pub fn most_growth(&self, records: u64) -> u64 {
-        let retained = self.meter.bytes().unsigned_abs() / RECORD_OVERHEAD;
-        records * RECORD_OVERHEAD + (records + retained) * self.folded_bytes
+        records * RECORD_OVERHEAD + (records + self.most_events()) * self.folded_bytes
+    }
+
+    /// A bound on the number of events in its windower.
+    pub(super) fn most_events(&self) -> u64 {
+        (self.meter.bytes().unsigned_abs() + self.copies.bytes().unsigned_abs()) / RECORD_OVERHEAD
     }
 
     /// What holds back its output.

@@ -35,8 +35,8 @@ pub use set::ScopeSet;
 
 /// A running scope.
 pub struct ScopeFlow {
-    pub(super) options: Arc<ScopeOptions>,
-    pub(super) windows: Windows,
+    options: Arc<ScopeOptions>,
+    windows: Windows,
     /// The candidate test.
     pub(super) least: Tally,
     retention: Retention,
@@ -50,10 +50,11 @@ pub struct ScopeFlow {
     most_broadcast_bytes: u64,
     /// The bytes of events since the last save.
     offered_bytes: usize,
-    pub(super) meter: UsageMeter,
-    /// The events that a pool has handed over, by tick, and room to pack one in.
+    meter: UsageMeter,
+    /// The events that a pool has handed over, by tick.
     handed: VecDeque<(Tick, Vec<u8>)>,
-    scratch: Vec<u8>,
+    /// The size of those. The pool counts them for the budget.
+    copies: UsageMeter,
     /// The most that an event can count for once it is folded.
     folded_bytes: u64,
     /// Whether events were offered in a tick that has not ended.
@@ -116,6 +117,7 @@ impl ScopeFlow {
         self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
         self.changelog.iter_mut().for_each(|changelog| changelog.expire(horizon));
         self.meter.expire(horizon);
+        self.copies.expire(horizon);
         self.windower.sweep(horizon);
     }
 

@@ -1,28 +1,41 @@
 //! What a [pool](crate::runtime::Pool) asks of a scope whose events it keeps.
 
 use super::ScopeFlow;
-use crate::event::{PackedEvent, Tick};
-use crate::runtime::state::event_bytes;
+use crate::event::{PackedEvent, Tick, Time};
 use crate::window::Window;
 
-/// Small in debug builds, so that tests hand over several pieces.
-const PIECE_BYTES: usize = if cfg!(debug_assertions) { 128 } else { 64 << 10 };
-
 impl ScopeFlow {
-    /// Counts a pooled event of `window` in this scope's budget and checkpoints. `pack` appends the event, and is
-    /// called only if there are checkpoints.
+    /// At this settled watermark, it no longer keeps or counts the events before the returned time.
     #[inline]
-    pub(crate) fn count_pooled(&mut self, window: Window, cell_bytes: usize, pack: impl FnOnce(&mut Vec<u8>)) {
-        self.meter.add(window.start, event_bytes(cell_bytes).cast_signed(), |_| Some(window));
-        if let Some(changelog) = &mut self.changelog {
-            self.scratch.clear();
-            pack(&mut self.scratch);
-            self.offered_bytes += self.scratch.len();
-            PackedEvent::all(&self.scratch).for_each(|event| changelog.record(event, |_| Some(window)));
-        }
+    pub(crate) fn horizon(&self, settled: Time) -> Time {
+        self.retention.horizon(self.options.settled(settled))
     }
 
-    /// Where to append counted events that the windower should get in `tick`. Ticks must not decrease.
+    /// Every horizon is a multiple of this.
+    pub(crate) fn grain(&self) -> Time {
+        self.retention.grain()
+    }
+
+    pub(crate) fn slice_of(&self, time: Time) -> Option<Window> {
+        self.retention.slice_of(time)
+    }
+
+    /// An event is before the horizon once the settled watermark is this far past it.
+    pub(crate) fn life(&self) -> Time {
+        self.options.final_at(self.retention.longest())
+    }
+
+    /// No two events of a window are further apart than this.
+    pub(crate) fn reach(&self) -> Time {
+        self.windows.longest()
+    }
+
+    /// Whether this worker has the entity.
+    pub(crate) fn owns(&self, entity: &[u8]) -> bool {
+        self.placement.owner(entity) == self.worker
+    }
+
+    /// Where to append events of the pool that the windower should get in `tick`. Ticks must not decrease.
     #[inline]
     pub(crate) fn handed_in(&mut self, tick: Tick) -> &mut Vec<u8> {
         if self.handed.back().is_none_or(|(last, _)| *last < tick) {
@@ -32,20 +45,21 @@ impl ScopeFlow {
         &mut self.handed[last].1
     }
 
-    /// Passes events that wait for no tick to the windower once they are many, as only the windower can spill them.
-    pub(crate) fn offer_piece(&mut self) {
-        if self.handed.front().is_some_and(|(_, packed)| packed.len() >= PIECE_BYTES) {
-            self.offer_handed(Tick::MIN);
-        }
-    }
-
     /// Passes the windower the events that were handed over for the ticks up to `tick`.
     pub(super) fn offer_handed(&mut self, tick: Tick) {
         while self.handed.front().is_some_and(|(at, _)| *at <= tick)
             && let Some((_, packed)) = self.handed.pop_front()
         {
+            self.offer_copies(&packed);
+        }
+    }
+
+    /// Passes the windower events that the pool counts and stores.
+    pub(crate) fn offer_copies(&mut self, packed: &[u8]) {
+        if !packed.is_empty() {
             self.tick_is_open = true;
-            self.windower.offer(&packed);
+            PackedEvent::all(packed).for_each(|event| self.copies.count(event, |time| self.retention.slice_of(time)));
+            self.windower.offer(packed);
         }
     }
 }

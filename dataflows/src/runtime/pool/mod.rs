@@ -1,216 +1,240 @@
-//! One buffer for several scopes that have the same sources, entity and tumbling windows. It changes only the cost.
+//! One buffer for any number of scopes that share a role, whatever their windows. It changes only the cost.
 //!
-//! The pool's roles are the distinct conditions of its scopes, so an event is packed, sent and kept once. A scope gets
-//! a copy of an entity's events in a window only when they pass its candidate test. Its budget and its checkpoints
-//! count all its events from the start.
+//! The pool's roles are the distinct conditions of its scopes, so an event is packed, sent, kept and stored once. A
+//! scope is *handed* a copy of an entity's events when a new one may be in a window that passes its candidate test. So
+//! it has all events of each such window. Its other windows may lack some, but they have no finding with or without.
 //!
-//! A scope *unshares* a window by taking its own copy of it. It does so when it gets an event of that window by another
-//! way, such as a retry. All scopes unshare when one must shed, and when memory is short, as only a scope's own buffer
-//! can be spilled.
+//! A scope's budget counts all its events from the start. A scope that must shed is *detached*: it gets all its events,
+//! and each new one at once. One that gets an event by another way, such as a retry, is *pinned* to that entity, and
+//! gets all that can share a window with the event.
 
+mod candidates;
+mod entity;
+mod event;
+mod layout;
+mod sizes;
+mod stored;
+mod tranches;
 mod view;
 
-use std::collections::BTreeMap;
-use std::hash::BuildHasher;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use hashbrown::HashTable;
+use foldhash::HashMap;
 
 use super::flow::ScopeSet;
-use super::state::{Address, EventArena, Link, Reservation, Spill, drop_through, spread};
+use super::options::ScopeOptions;
+use super::state::{Changelog, PREFETCH_BATCH, StateMap, Timers, UsageMeter, event_bytes};
 use super::watermark::Timeline;
-use crate::event::{INFINITY, MINUS_INFINITY, PackedEvent, Roles, Tick, Time, texts};
-use crate::module::{Declaration, Tally};
-use crate::window::{Window, Windows};
-use view::Cells;
+use crate::event::{INFINITY, Key, PackedEvent, Roles, Tick, Time};
+use crate::module::Declaration;
+use crate::window::{Window, WindowLayout};
+use candidates::CandidateTests;
+use entity::Entity;
+use event::PooledEvent;
+use layout::Layout;
 
-pub use view::PoolView;
+pub use event::PoolPacker;
+pub use tranches::{Gain, Tranches};
+pub use view::{PoolMember, PoolView};
 
-/// A set of a pool's scopes, as bits. A pool has at most [`Roles::MAX`] scopes.
-type Members = Roles;
+/// The layout of the pool's plan comes before those of restored events.
+const CURRENT: usize = 0;
 
-/// The entities with one short hash, in one window. A collision can only make a candidate test pass sooner.
-struct SharedGroup {
-    hash: u32,
-    tally: Tally,
-    /// The scopes that have their copy.
-    served: Members,
-    latest: Link,
-}
-
-#[derive(Default)]
-struct SharedWindow {
-    arena: EventArena,
-    groups: HashTable<SharedGroup>,
-}
-
-struct Member {
-    view: PoolView,
-    least: Tally,
-    /// It has unshared the windows that end by this time.
-    own_until: Time,
-}
-
-/// One worker's share of a pool. Its methods take all the worker's scopes, by their position in the pipeline.
+/// One worker's share of a pool.
+///
+/// Scopes go by their position in the pipeline. Where a method takes `settled`, that gives a scope's settled watermark.
 pub struct Pool {
-    windows: Windows,
-    /// The window of the last event.
-    window: Window,
-    members: Vec<Member>,
-    /// For each role, the scopes that read it.
-    readers: Vec<Members>,
-    hasher: foldhash::fast::RandomState,
-    /// The shared windows, by their ends.
-    buffered: BTreeMap<Time, SharedWindow>,
-    reservation: Option<Reservation>,
-    /// Events since the reservation was brought up to date.
-    uncounted: usize,
+    layouts: Vec<Layout>,
+    tests: CandidateTests,
+    entities: StateMap<Key, Entity>,
+    /// By the settled watermark.
+    sweeps: Timers<Key>,
+    /// The scopes of all layouts, and the longest time for which one needs an event.
+    scopes: BTreeSet<usize>,
+    life: Time,
+    detached: BTreeSet<usize>,
+    /// The same by the roles that they read.
+    detached_readers: HashMap<usize, Vec<usize>>,
+    /// By scope: the size of the events that it has refused, which the layouts count all the same.
+    refused: HashMap<usize, UsageMeter>,
+    changelog: Option<Changelog>,
+    unsaved_bytes: usize,
+    /// The restored entities that have yet to be tested.
+    restored: Timers<Key>,
 }
 
 impl Pool {
-    /// Whether a scope can gain from a pool: its windows are tumbling, and one event alone is no candidate.
+    /// Whether a scope gives the same results in a pool. A session or a history is state even if it is no candidate.
     pub fn suits(declaration: &Declaration) -> bool {
-        let Declaration { windows, least, history, .. } = declaration;
-        windows.is_tumbling() && history.is_none() && (least.events > 1 || least.roles.iter().count() > 1)
+        let is_local = matches!(
+            declaration.windows.layout(),
+            WindowLayout::Tumbling { .. } | WindowLayout::Overlapping { .. } | WindowLayout::Bursts { .. }
+        );
+        is_local && declaration.history.is_none()
     }
 
-    /// Takes one view for each scope: at least one, and at most [`Roles::MAX`].
-    pub fn new(views: &[PoolView], flows: &ScopeSet) -> Self {
-        let first = &flows[views[0].scope];
-        let member =
-            |it: &PoolView| Member { view: it.clone(), least: flows[it.scope].least, own_until: MINUS_INFINITY };
-        let readers = |role: usize| (0..views.len()).filter(|at| !views[*at].roles[role].is_empty()).collect();
-        Self {
-            windows: first.windows.clone(),
-            window: Window { start: 0, end: 0 },
-            members: views.iter().map(member).collect(),
-            readers: (0..views[0].roles.len()).map(readers).collect(),
-            hasher: foldhash::fast::RandomState::default(),
-            buffered: BTreeMap::new(),
-            reservation: first.options.spill.as_ref().map(Spill::reserve),
-            uncounted: 0,
-        }
+    /// Whether a pool can keep events of these roles from the scope, as one alone does not pass its candidate test.
+    pub fn can_hold_back(Declaration { least, .. }: &Declaration, roles: Roles) -> bool {
+        least.events > 1 || !roles.covers(least.roles)
     }
 
-    /// Unshares the windows for which a scope has restored events from a checkpoint.
-    pub fn unshare_restored(&mut self, flows: &mut ScopeSet) {
-        for Member { view, own_until, .. } in &mut self.members {
-            *own_until = flows[view.scope].meter.last_end().map_or(*own_until, |end| end.max(*own_until));
-        }
-    }
-
-    /// If `scope` is a member, unshares every window of every member, so that what it sheds leaves the pool too.
-    pub fn unshare_all(&mut self, scope: usize, flows: &mut ScopeSet) {
-        let scopes: Vec<_> = self.members.iter().map(|member| member.view.scope).collect();
-        if let Some(until) = self.buffered.last_key_value().map(|(end, _)| *end).filter(|_| scopes.contains(&scope)) {
-            scopes.into_iter().for_each(|scope| self.unshare_until(scope, until, flows));
-            self.buffered.clear();
-            self.reservation.iter_mut().for_each(|reservation| reservation.set(0));
-        }
-    }
-
-    /// Unshares the windows of `scope` up to the last of `packed`, which it is about to be fed directly.
-    pub fn unshare_through(&mut self, scope: usize, packed: &[(Tick, &[u8])], flows: &mut ScopeSet) {
-        let newest = packed.iter().flat_map(|(_, bytes)| PackedEvent::all(bytes)).map(|event| event.time()).max();
-        newest.into_iter().for_each(|time| self.unshare_until(scope, self.windows.first_end(time), flows));
-    }
-
-    fn unshare_until(&mut self, scope: usize, until: Time, flows: &mut ScopeSet) {
-        let mut members = self.members.iter_mut().enumerate();
-        let Some((number, member)) = members.find(|(_, it)| it.view.scope == scope && it.own_until < until) else {
-            return;
+    /// `options` may be those of any scope, as they only say whether state is stored and where it spills.
+    pub fn new(members: &[PoolMember], options: &ScopeOptions, flows: &ScopeSet) -> Self {
+        let (scopes, detached, detached_readers, refused) = Default::default();
+        let mut pool = Self {
+            layouts: Vec::new(),
+            tests: CandidateTests::new(members, flows),
+            entities: options.new_map(),
+            sweeps: options.new_timers(),
+            scopes,
+            life: 0,
+            detached,
+            detached_readers,
+            refused,
+            changelog: options.durable.then(Changelog::default),
+            unsaved_bytes: 0,
+            restored: options.new_timers(),
         };
-        let mut chain = Vec::new();
-        for (_, window) in self.buffered.range(std::mem::replace(&mut member.own_until, until) + 1..=until) {
-            for group in window.groups.iter().filter(|group| !group.served.contains(number)) {
-                window.arena.chain(group.latest, Address::FIRST, &mut chain);
-                chain.drain(..).for_each(|event| member.view.push_event(event, flows[scope].handed_in(Tick::MIN)));
-                flows[scope].offer_piece();
+        pool.add_layout(members.to_vec(), flows);
+        pool
+    }
+
+    /// Lets it restore events that were stored for these members. Returns the number of their layout.
+    pub fn add_layout(&mut self, members: Vec<PoolMember>, flows: &ScopeSet) -> usize {
+        self.scopes.extend(members.iter().map(|member| member.scope));
+        self.life = members.iter().map(|member| flows[member.scope].life()).fold(self.life, Time::max);
+        self.layouts.push(Layout::new(members, self.layouts.first(), flows));
+        self.layouts.len() - 1
+    }
+
+    /// Takes a step's events, sorted by tick. Call it after [`Self::pin`], and before its scopes are fed.
+    pub fn feed(&mut self, events: &[(Tick, &[u8])], timelines: &[Rc<Timeline>], flows: &mut ScopeSet) {
+        let all = || events.iter().flat_map(|(tick, packed)| PackedEvent::all(packed).map(move |event| (*tick, event)));
+        let (mut ahead, mut due) = (all().map(|(_, event)| event.entity_text()), Vec::new());
+        for (index, (tick, packed)) in all().enumerate() {
+            if index % PREFETCH_BATCH == 0 {
+                self.entities.prefetch(ahead.by_ref().take(PREFETCH_BATCH));
+            }
+            let (event, settled) = (PooledEvent::new(packed), |scope: usize| timelines[scope].settled.at(tick - 1));
+            self.count(CURRENT, event, settled, flows);
+            self.log(event);
+            if !self.detached.is_empty() {
+                self.pass_to_detached(event, tick, flows);
+            }
+            let Some(expiry) = self.layouts[CURRENT].shared_until(event) else { continue };
+            let (name, roles) = (packed.entity_text(), self.layouts[CURRENT].counted_roles(event));
+            let entity = self.entities.get_or_insert(name.into(), Entity::new);
+            if entity.push(CURRENT, packed, &roles, &self.tests) {
+                self.sweeps.arm(&mut entity.sweep, expiry, || name.into());
+            }
+            entity.find_due((packed.time(), &roles), (&self.layouts, &self.tests), &mut due);
+            for scope in due.drain(..).filter(|scope| !self.detached.contains(scope)) {
+                let horizon = flows[scope].horizon(settled(scope));
+                entity.hand(scope, horizon, &self.layouts, flows[scope].handed_in(tick));
             }
         }
+        self.expire(self.settled(|scope| timelines[scope].settled.last()));
     }
 
-    /// Takes a round's events, sorted by tick, before its scopes are fed. Only scopes for which `is_open` admit them.
-    pub fn feed(&mut self, events: &[(Tick, &[u8])], is_open: impl Fn(usize) -> bool, flows: &mut ScopeSet) {
-        self.unshare_if_over(flows);
-        let open: Members = (0..self.members.len()).filter(|at| is_open(self.members[*at].view.scope)).collect();
-        for (tick, packed) in events {
-            PackedEvent::all(packed).for_each(|event| self.take(event, *tick, open, flows));
-        }
-    }
-
-    fn unshare_if_over(&mut self, flows: &mut ScopeSet) {
-        // Measuring takes a step for each window, so it waits for as many events.
-        let is_due = self.uncounted >= self.buffered.len();
-        let Some(reservation) = self.reservation.as_mut().filter(|it| is_due && it.is_active()) else { return };
-        self.uncounted = 0;
-        let bytes = |window: &SharedWindow| window.arena.len() + 2 * window.groups.len() * size_of::<SharedGroup>();
-        if reservation.is_over(self.buffered.values().map(bytes).sum()) {
-            self.unshare_all(self.members[0].view.scope, flows);
-        }
-    }
-
+    /// Counts an event in the sizes of the scopes that have admitted it.
     #[inline]
-    fn take(&mut self, event: PackedEvent<'_>, tick: Tick, open: Members, flows: &mut ScopeSet) {
-        let (time, roles, source) = (event.time(), event.roles(), event.position().source);
-        let readers = roles.iter().fold(Members::default(), |all, role| all.union(self.readers[role]));
-        if !self.window.holds(time) {
-            self.window = self.windows.first_window(time);
-        }
-        let window = self.window;
-        // A scope that refuses this event no longer has the same events as the pool.
-        readers.without(open).iter().for_each(|it| self.unshare_until(self.members[it].view.scope, window.end, flows));
-
-        let (cells, mut sharing) = (texts(event.cells()).collect::<Cells<'_>>(), Members::default());
-        for number in readers.iter().filter(|number| open.contains(*number)) {
-            let Member { view, own_until, .. } = &self.members[number];
-            let flow = &mut flows[view.scope];
-            let cell_bytes = view.cell_bytes(source, view.own_roles(roles), &cells);
-            flow.count_pooled(window, cell_bytes, |out| view.push_event(event, out));
-            match window.end <= *own_until {
-                true => view.push_event(event, flow.handed_in(tick)),
-                false => sharing = sharing.with(number),
-            }
-        }
-        if !sharing.is_empty() {
-            self.keep(event, window, tick, sharing, flows);
+    fn count(&mut self, layout: usize, event: PooledEvent<'_>, settled: impl Fn(usize) -> Time, flows: &ScopeSet) {
+        self.layouts[layout].count(event, flows);
+        for PoolMember { scope, view } in self.layouts[layout].refusers(event) {
+            let (flow, meter) = (&flows[*scope], self.refused.entry(*scope).or_insert_with(UsageMeter::new));
+            let bytes = event_bytes(view.cell_bytes(event, view.own_roles(event.roles())));
+            meter.add(event.packed.time(), bytes.cast_signed(), |time| flow.slice_of(time));
+            meter.expire(flow.horizon(settled(*scope)));
         }
     }
 
-    /// Hands the event to the scopes in `sharing` for which its group is a candidate, and keeps it if any are left.
+    /// Notes an event for the next checkpoint. Roles have different lives, so events are filed by when they expire.
     #[inline]
-    fn keep(&mut self, event: PackedEvent<'_>, window: Window, tick: Tick, sharing: Members, flows: &mut ScopeSet) {
-        self.uncounted += 1;
-        let SharedWindow { arena, groups } = self.buffered.entry(window.end).or_default();
-        let hash = self.hasher.hash_one(event.entity) as u32;
-        let fresh =
-            || SharedGroup { hash, tally: Tally::default(), served: Members::default(), latest: Address::NOWHERE };
-        let entry = groups.entry(spread(hash), |group| group.hash == hash, |group| spread(group.hash));
-        let (group, mut earlier) = (entry.or_insert_with(fresh).into_mut(), Vec::new());
-        group.tally = group.tally.plus(Tally::one(event.roles()));
-        for number in sharing.iter() {
-            let Member { view, least, .. } = &self.members[number];
-            if !group.served.contains(number) {
-                if !(Tally { roles: view.own_roles(group.tally.roles), ..group.tally }).reaches(*least) {
+    fn log(&mut self, event: PooledEvent<'_>) {
+        if let Some(changelog) = &mut self.changelog
+            && let Some(expiry) = self.layouts[CURRENT].needed_until(event)
+        {
+            changelog.record_at(expiry - 1, event.packed, |time| Some(Window::instant(time)));
+            self.unsaved_bytes += event.packed.bytes.len();
+        }
+    }
+
+    fn pass_to_detached(&self, event: PooledEvent<'_>, tick: Tick, flows: &mut ScopeSet) {
+        let readers: BTreeSet<_> =
+            event.roles().filter_map(|role| self.detached_readers.get(&role)).flatten().collect();
+        for (scope, view) in readers.into_iter().filter_map(|it| Some((*it, self.layouts[CURRENT].view(*it)?))) {
+            view.push_event(event, flows[scope].handed_in(tick));
+        }
+    }
+
+    /// The least settled watermark of its scopes. They differ only where a scope is new.
+    fn settled(&self, settled: impl Fn(usize) -> Time) -> Time {
+        self.scopes.iter().map(|scope| settled(*scope)).min().unwrap_or(INFINITY)
+    }
+
+    fn expire(&mut self, settled: Time) {
+        self.layouts.iter_mut().flat_map(|layout| &mut layout.sizes).for_each(|sizes| sizes.settle(settled));
+        self.changelog.iter_mut().for_each(|changelog| changelog.expire(settled));
+        if settled == INFINITY || self.detached.len() == self.scopes.len() {
+            self.entities.clear();
+        }
+        while let Some(names) = self.sweeps.pop(settled) {
+            for name in names {
+                let Some(entity) = self.entities.get_mut(&name) else { continue };
+                if entity.sweep.take_if(|at| *at <= settled).is_none() {
                     continue;
                 }
-                group.served = group.served.with(number);
-                arena.chain(group.latest, Address::FIRST, &mut earlier);
+                match entity.sweep(settled, self.life, &self.layouts, &self.tests) {
+                    Some(next) => self.sweeps.arm(&mut entity.sweep, next, || name),
+                    None => drop(self.entities.remove(name)),
+                }
             }
-            let handed = flows[view.scope].handed_in(tick);
-            earlier.drain(..).chain([event]).for_each(|event| view.push_event(event, handed));
         }
-        if !group.served.covers(sharing) {
-            group.latest = arena.push(group.latest, event).to_link();
+        self.entities.trim();
+    }
+
+    /// Pins a scope to the entities of events that it is about to get from elsewhere. Call it between steps.
+    pub fn pin(&mut self, scope: usize, packed: &[u8], settled: Time, flows: &mut ScopeSet) {
+        for event in PackedEvent::all(packed).filter(|_| !self.detached.contains(&scope)) {
+            let (name, until) = (event.entity_text(), event.time().saturating_add(flows[scope].reach() + 1));
+            let entity = self.entities.get_or_insert(name.into(), Entity::new);
+            entity.pin(scope, until);
+            self.sweeps.arm(&mut entity.sweep, until.saturating_add(self.life), || name.into());
+            hand_at_once(entity, scope, settled, &self.layouts, flows);
         }
     }
 
-    /// Drops the windows that are final or unshared in every scope. `timelines` are by position in the pipeline.
-    pub fn expire(&mut self, timelines: &[Rc<Timeline>], flows: &ScopeSet) {
-        let done = |it: &Member| {
-            it.own_until.max(flows[it.view.scope].options.settled(timelines[it.view.scope].settled.last()))
-        };
-        let done = self.members.iter().map(done).min().unwrap_or(INFINITY);
-        drop_through(&mut self.buffered, done);
+    /// Gives a scope all its events, and from now on each new one. Call it between steps.
+    pub fn detach(&mut self, scope: usize, settled: Time, flows: &mut ScopeSet) {
+        if !self.detached.insert(scope) {
+            return;
+        }
+        let (horizon, mut packed) = (flows[scope].horizon(settled), Vec::new());
+        self.entities.each(|_, entity| {
+            packed.clear();
+            entity.copy_unhanded(scope, horizon, &self.layouts, &mut packed);
+            flows[scope].offer_copies(&packed);
+        });
+        for (role, _) in self.layouts[CURRENT].view(scope).iter().flat_map(|view| &view.roles) {
+            self.detached_readers.entry(*role).or_default().push(scope);
+        }
+        self.layouts.iter_mut().for_each(|layout| layout.release(scope, |it| !self.detached.contains(it), flows));
     }
+
+    /// Visits parts of the scopes' sizes, which add up to the bytes of each scope's events in this pool.
+    pub fn each_size(&self, settled: impl Fn(usize) -> Time, flows: &ScopeSet, mut visit: impl FnMut(usize, i64)) {
+        let horizon = |scope: usize| flows[scope].horizon(settled(scope));
+        for sizes in self.layouts.iter().flat_map(|layout| &layout.sizes) {
+            sizes.each(horizon, |scope, bytes| visit(scope, bytes.cast_signed()));
+        }
+        self.refused.iter().for_each(|(scope, meter)| visit(*scope, -meter.bytes_after(horizon(*scope))));
+    }
+}
+
+/// Hands a scope an entity's events between two steps.
+fn hand_at_once(entity: &mut Entity, scope: usize, settled: Time, layouts: &[Layout], flows: &mut ScopeSet) {
+    let mut packed = Vec::new();
+    entity.hand(scope, flows[scope].horizon(settled), layouts, &mut packed);
+    flows[scope].offer_copies(&packed);
 }

@@ -21,7 +21,12 @@ impl Changelog {
     /// `slice_of` returns the slice that holds a time, or `None` if events are not kept one by one.
     #[inline]
     pub fn record(&mut self, event: PackedEvent<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
-        let time = event.time();
+        self.record_at(event.time(), event, slice_of);
+    }
+
+    /// The same, but the event expires as if it had happened at `time`.
+    #[inline]
+    pub fn record_at(&mut self, time: Time, event: PackedEvent<'_>, slice_of: impl FnOnce(Time) -> Option<Window>) {
         let newest = self.slices.last_entry().filter(|last| (last.get().0..*last.key()).contains(&time));
         let known = match newest {
             Some(newest) => Some(newest.into_mut()),

@@ -103,12 +103,6 @@ impl UsageMeter {
         self.current.1 += bytes;
     }
 
-    /// The end of the last slice that has events.
-    pub fn last_end(&mut self) -> Option<Time> {
-        self.settle();
-        self.slices.last_key_value().map(|(end, _)| *end)
-    }
-
     fn settle(&mut self) {
         if self.current.1 != 0 {
             *self.slices.entry(self.current.0.end).or_default() += std::mem::take(&mut self.current.1);
@@ -122,6 +116,12 @@ impl UsageMeter {
 
     pub fn is_empty(&self) -> bool {
         self.current.1 == 0 && self.slices.is_empty()
+    }
+
+    /// The size of the slices that end after `horizon`.
+    pub fn bytes_after(&self, horizon: Time) -> i64 {
+        let current = if self.current.0.end > horizon { self.current.1 } else { 0 };
+        current + self.slices.iter().filter(|(end, _)| **end > horizon).map(|(_, bytes)| bytes).sum::<i64>()
     }
 
     /// It is negative if an event that was shed is withdrawn as well.

@@ -50,6 +50,24 @@ impl Retention {
         if settled == MINUS_INFINITY { settled } else { self.horizon(settled) }
     }
 
+    /// An event is before the horizon once results due this long after it are final.
+    pub fn longest(&self) -> Time {
+        match self {
+            Self::Windows(windows) => windows.longest(),
+            Self::Slices(slices) => slices.reach + slices.width.micros(),
+            Self::OpenTick | Self::None => 0,
+        }
+    }
+
+    /// Every finite horizon is a multiple of this.
+    pub fn grain(&self) -> Time {
+        match self {
+            Self::Windows(Windows::Tumbling(width)) | Self::Slices(Slices { width, .. }) => width.micros(),
+            Self::Windows(Windows::Calendar(_)) => Duration::from_secs(1).micros(),
+            _ => 1,
+        }
+    }
+
     /// The next value of `settled` at which the horizon moves on.
     pub fn moves_at(&self, settled: Time) -> Option<Time> {
         match (self, settled) {
