@@ -122,7 +122,7 @@ fn totals(scopes: &[ScopeReport]) -> String {
         grouped(sum(|it| it.funnel.late)),
         grouped(sum(|it| it.funnel.unresolved)),
         grouped(sum(|it| it.funnel.shed)),
-        counted(sum(|it| it.funnel.emitted), "version"),
+        counted(sum(ScopeReport::written), "version"),
         state.map(|bytes| format!("; {bytes} of state")).unwrap_or_default()
     ));
     lines.push("--scope GLOB shows single scopes".to_owned());

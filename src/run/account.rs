@@ -151,7 +151,12 @@ impl Account {
         let scopes: Vec<_> = self.counts.of_scopes(plan).map(Tally::of_counts).collect();
         Tally::lines(&scopes).iter().for_each(|line| say(format_args!("  {line}")));
         let mut total = ScopeCounts::default();
-        self.counts.scopes.iter().for_each(|(_, counts)| total.add(counts));
+        for (scope, counts) in self.counts.of_scopes(plan) {
+            total.add(&ScopeCounts {
+                versions: if scope.has_output { counts.versions } else { [0; 4] },
+                ..counts.clone()
+            });
+        }
         // Nearly every event is unmatched in nearly every scope, so that sum would tell nothing.
         say(format_args!("  all scopes: {}", scope_line(&total, None)));
         self.print_insights(plan);

@@ -60,7 +60,7 @@ impl<'a> Archive<'a> {
             (None, Some(cache)) => {
                 let recent = cache.recent(&ScopeId::new(&about.name));
                 let mut found = recent.iter().rev().filter(|it| wanted.is_cached(it));
-                let is_whole = recent.len() as u64 >= about.funnel.emitted;
+                let is_whole = recent.len() as u64 >= about.written();
                 Ok(found.try_for_each(|it| each(Stored::Cached(it))).is_continue() && is_whole)
             }
             _ => Ok(false),

@@ -101,8 +101,10 @@ impl Page<'_> {
             let counts = [funnel.unmatched, funnel.unresolved, funnel.late, funnel.shed, funnel.admitted];
             ["unmatched", "unresolved", "late", "shed", "admitted"].into_iter().zip(counts)
         });
-        self.family("scope_versions_total", "Versions of correlations emitted.");
-        self.sums(all, "status", |it| it.emitted_by_status.iter().map(|(status, count)| (status.as_str(), *count)));
+        self.family("scope_versions_total", "Versions of correlations in the output.");
+        self.sums(all, "status", |it| {
+            it.emitted_by_status.iter().map(|(status, count)| (status.as_str(), if it.output { *count } else { 0 }))
+        });
         self.family("scope_state_bytes", "Its state, in logical bytes.");
         self.sums(all, "category", |it| it.state_bytes.iter().flatten().map(|(name, bytes)| (name.as_str(), *bytes)));
     }

@@ -79,7 +79,7 @@ pub(super) fn overview<'a>(report: &'a StatusReport, given: &Parameters<'_>) -> 
         troubled: count(is_troubled),
         disabled: count(is_disabled),
         described: count(|scope| scope.rule.is_some()),
-        versions: all.iter().map(|scope| scope.funnel.emitted).fold(0, u64::saturating_add),
+        versions: all.iter().map(ScopeReport::written).fold(0, u64::saturating_add),
     };
     Ok(Overview {
         report: abridged,
@@ -94,7 +94,7 @@ pub(super) fn overview<'a>(report: &'a StatusReport, given: &Parameters<'_>) -> 
 }
 
 fn has_fired(scope: &ScopeReport) -> bool {
-    scope.funnel.emitted > 0
+    scope.written() > 0
 }
 
 fn is_troubled(scope: &ScopeReport) -> bool {

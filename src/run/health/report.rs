@@ -151,6 +151,9 @@ pub(crate) struct ScopeReport {
     pub rule: Option<Arc<Rule>>,
     #[serde(default = "stored_without_it")]
     pub enabled: bool,
+    /// False if its versions only go to the scopes and insights that read it.
+    #[serde(default = "stored_without_it")]
+    pub output: bool,
     /// Whether it comes from another file than the pipeline's own.
     #[serde(default)]
     pub included: bool,
@@ -188,6 +191,13 @@ pub(crate) struct ScopeReport {
     pub too_late: Vec<LateBucket>,
     /// How much of its file is committed, where output goes to a folder.
     pub output_bytes: Option<u64>,
+}
+
+impl ScopeReport {
+    /// The versions that are in the output.
+    pub fn written(&self) -> u64 {
+        if self.output { self.funnel.emitted } else { 0 }
+    }
 }
 
 fn stored_without_it() -> bool {

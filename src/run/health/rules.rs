@@ -12,6 +12,7 @@ pub(super) fn description(plan: &Plan, scope: &Scope) -> ScopeReport {
         name: scope.name.clone(),
         rule: scope.rule.clone(),
         enabled: scope.is_enabled,
+        output: scope.has_output,
         included: scope.is_included,
         roles: roles(plan, scope, &RoleCounts::default()),
         asserts_absence: scope.operator.declaration().rests_on_absence,

@@ -38,14 +38,14 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn of_report(ScopeReport { name, rule, enabled, funnel, .. }: &'a ScopeReport) -> Self {
+    pub fn of_report(scope @ ScopeReport { name, rule, enabled, funnel, .. }: &'a ScopeReport) -> Self {
         Self {
             name,
             rule: rule.as_deref(),
             is_enabled: *enabled,
             admitted: funnel.admitted,
             set_aside: funnel.unresolved.saturating_add(funnel.late).saturating_add(funnel.shed),
-            emitted: funnel.emitted,
+            emitted: scope.written(),
         }
     }
 

@@ -62,6 +62,19 @@ fn a_cause_that_many_scopes_share_is_told_once_and_the_users_own_scope_keeps_its
     scratch.run("corrflow replay p.toml").expect(0, &["no event plays a role in any of 200 scopes"]);
 }
 
+#[test]
+fn a_scope_without_output_has_not_fired_anywhere() {
+    let all = rules(0..30, SINGLE) + &rules([30], &format!("{SINGLE}\noutput = false"));
+    let scratch = library(&all, &events([1, 30], 1));
+    let words = ["1 fired (1 low), 1 matched events without firing", "; 1 version emitted"];
+    scratch.run("corrflow replay p.toml --out out").expect(0, &words);
+    scratch.run("corrflow status out").expect(0, &words);
+    let served = Served::finished(&scratch, "corrflow replay p.toml");
+    assert_eq!(served.json("overview")["searchable"], json!(["rule_1"]));
+    assert_eq!(served.json("correlations")["complete"], true);
+    assert_eq!(total(&series(&served, ""), "versions_total"), 1.0);
+}
+
 #[cfg(feature = "state")]
 #[test]
 fn a_partition_that_holds_back_every_scope_is_logged_once() {
