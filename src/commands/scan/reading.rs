@@ -110,7 +110,9 @@ impl<'a> Reader<'a> {
             Some(name) => (self.sample_as(name, content)?, false),
             None => self.recognize(content)?,
         };
-        if sample.records + sample.malformed == 0 && (content != Format::CSV || sample.kind.name != GENERIC) {
+        let is_read_as_lines = sample.kind.layout.format.is_none() && sample.layout.is_log();
+        let headers = usize::from(is_read_as_lines && Format::of_path(&self.input.path) == Format::CSV);
+        if sample.records + sample.malformed <= headers {
             return Err(Refusal::Empty);
         }
         let Given { time_zone, encoding, .. } = self.given;

@@ -163,7 +163,7 @@ pub(super) fn of_nothing(inputs: &Inputs, lists_all: bool) -> Result<()> {
             "there is no file that can be scanned; name files of logs, or folders of them".to_owned(),
         ));
     }
-    warn(format_args!("there are no records in the {}, so no rule ran", counted(inputs.empty, "file")));
+    warn("there are no records to scan");
     Ok(())
 }
 

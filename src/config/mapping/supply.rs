@@ -92,7 +92,7 @@ fn entry(table: &Node, product: Option<&str>) -> Option<Supply> {
     let names = |key| table.optional(key).map(|names: FieldNames| names.0);
     let test = |field: &Node| {
         let items = if let Value::List(items) = &field.value { items } else { std::slice::from_ref(field) };
-        Some((field.name.clone(), items.iter().map(text_of).collect::<Option<_>>()?))
+        Some((field.name.clone(), items.iter().map(spellings).collect::<Option<Vec<_>>>()?.concat()))
     };
     let records = Selection {
         when: table.entries_of(SUPPLY.when).iter().map(test).collect::<Option<_>>()?,
@@ -106,11 +106,12 @@ fn entry(table: &Node, product: Option<&str>) -> Option<Supply> {
     Some(Supply { product, category: name(SUPPLY.category), service: name(SUPPLY.service), records })
 }
 
-fn text_of(node: &Node) -> Option<String> {
+/// Data frames write a whole number with a point, in a column that has gaps.
+fn spellings(node: &Node) -> Option<Vec<String>> {
     match &node.value {
-        Value::Text(text) => return Some(text.clone()),
-        Value::Integer(number) => return Some(number.to_string()),
-        Value::Boolean(truth) => return Some(truth.to_string()),
+        Value::Text(text) => return Some(vec![text.clone()]),
+        Value::Integer(number) => return Some(vec![number.to_string(), format!("{number}.0")]),
+        Value::Boolean(truth) => return Some(vec![truth.to_string()]),
         Value::Broken => {}
         _ => node.at.error(
             "expected text, a whole number or a list of them",

@@ -50,7 +50,9 @@ fn every_shipped_mapping_is_valid() {
     let scratch = with_mapping("", "");
     let known = scratch.run("corrflow validate p.toml").expect(2, &["there is no mapping `mine`"]).stderr;
     assert_eq!(known.matches("error").count(), 2, "{known}");
-    for name in "windows windows-nested windows-bare syslog journald auditd cloudtrail access-log w3c".split(' ') {
+    for name in
+        "windows windows-nested windows-bare sysmon-linux syslog journald auditd cloudtrail access-log w3c".split(' ')
+    {
         scratch.write("p.toml", PIPELINE.replace("'mine'", &format!("'{name}'")).replace("'user'", ""));
         scratch.run("corrflow validate p.toml").expect(0, &[]);
     }

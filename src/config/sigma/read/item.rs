@@ -138,7 +138,8 @@ impl Modifiers {
             expected.extend(number(text).ok().and_then(|number| match number.to_string() {
                 _ if text.contains('.') => Some(Expected::Number(Comparison::Equal, number)),
                 decimal if decimal != text => Some(Expected::Text(Wildcard::literal(&decimal), Case::Insensitive)),
-                _ => None,
+                // Data frames write whole numbers so, in a column that has gaps.
+                decimal => Some(Expected::Text(Wildcard::literal(&format!("{decimal}.0")), Case::Insensitive)),
             }));
         }
         Ok(expected)

@@ -32,7 +32,14 @@ fn a_log_source_is_a_channel_and_its_event_ids() {
     ];
     scratch.write("e", lines(&events));
     let expected = ["defender e:6", "deleted e:5", "process e:1", "process e:3", "security e:3", "sysmon_process e:1"];
-    assert_eq!(found(&scan(&scratch, "e").expect(0, &["no input", "cloud"])), expected);
+    assert_eq!(found(&scan(&scratch, "e").expect(0, &["no input", "\"cloud\"", "\"linux\""])), expected);
+}
+
+#[test]
+fn a_whole_number_may_have_a_point() {
+    let scratch = with_rules(&[rule("logon", PROCESSES, "s: {TerminalSessionId: 2}")]);
+    scratch.write("e.csv", format!("Channel,EventID,UtcTime,TerminalSessionId\n{SYSMON},1.0,{TIME},2.0\n"));
+    assert_eq!(found(&scan(&scratch, "e.csv").expect(0, &[])), ["logon e.csv:1"]);
 }
 
 #[test]
