@@ -9,6 +9,8 @@ detection:
 ---
 title: Accepted SSH password
 name: ssh_success
+author: The corrflow authors
+level: informational
 logsource:
   product: linux
   service: sshd
@@ -40,3 +42,5 @@ correlation:
   rules: [ssh_guessing, ssh_success]
   group-by: [src_ip]
   timespan: 10m
+  # The two rules also alert by themselves.
+  generate: true

@@ -19,7 +19,8 @@ fn a_misspelt_key_is_read_as_the_key_meant() {
             "8: sources.cards.entites: unknown key (did you mean `entities`?)",
             "12: sources.calls.colour: unknown key (the keys here are `path`, `topic`, `scope`, `start`, `canonical`, \
              `logsource`, `format`, `pattern`, `records`, `nulls`, `encoding`, \
-             `max_record_size`, `fields`, `prefixes`, `derive`, `time`, `arrival`, `time_format`, `time_zone`, `year`, `tie_break`, \
+             `max_record_size`, `fields`, `prefixes`, `derive`, `time`, `arrival`, \
+             `time_format`, `time_zone`, `year`, `tie_break`, \
              `event_id`, `changes`, `primary_key`, `entities`, `identifiers`, `unresolved`, \
              `max_skew`, `idle_timeout`, `max_silence`, `max_future`, `dedup_window`, `latency`)",
             "19: scopes.fraud.operater: unknown key (did you mean `operator`?)",

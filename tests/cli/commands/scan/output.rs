@@ -10,7 +10,7 @@ use crate::support::{Scratch, finals};
 fn the_example_gives_the_same_as_a_scan_and_as_a_pipeline() {
     let scratch = Scratch::copy_of("examples/sigma_intrusion");
     let ended =
-        scratch.run("corrflow scan --rules rules logs").expect(0, &["4 matches of 3 rules: 1 critical, 2 high"]);
+        scratch.run("corrflow scan --rules rules logs").expect(0, &["6 matches of 4 rules: 1 critical, 2 high"]);
     let story = |records: Vec<serde_json::Value>| {
         let finals = records.iter().filter(|it| it["status"] == "final");
         let mut told: Vec<_> =
@@ -19,6 +19,8 @@ fn the_example_gives_the_same_as_a_scan_and_as_a_pipeline() {
         told
     };
     let expected = [
+        "Accepted SSH password gateway",
+        "Accepted SSH password gateway",
         "SSH login after guessing 203.0.113.7",
         "SSH password guessing 203.0.113.7",
         "Shadow copies deleted files-1",
@@ -82,7 +84,7 @@ fn a_terminal_gets_a_table_that_no_text_can_drive() {
 #[test]
 fn the_saved_pipeline_gives_the_same_and_runs_live() {
     let scratch = Scratch::copy_of("examples/sigma_intrusion");
-    let line = "mkdir -p live; corrflow scan --rules rules logs --save-pipeline live/scan.toml";
+    let line = "mkdir -p live; corrflow scan --rules rules logs --min-severity low --save-pipeline live/scan.toml";
     let scanned = finals(matches(&scratch.run(line).expect(0, &[])));
     scratch.run(line).expect(2, &["exists"]);
     let replayed = finals(matches(&scratch.run("cd live; corrflow replay scan.toml --batch").expect(0, &[])));
