@@ -11,7 +11,7 @@ use crate::corrflow::Corrflow;
 use crate::flights::Year;
 #[cfg(feature = "kafka")]
 use crate::kafka::{backlog, latency};
-use crate::parts::{Bench, checkpoints, console, decode, hot_key, pools, scaling, spill, versus};
+use crate::parts::{Bench, checkpoints, console, decode, hot_key, pools, scaling, sigma, spill, versus};
 use crate::peers::{self, Peers};
 use crate::report::{Report, Target, grouped};
 use crate::trace::TraceOptions;
@@ -51,6 +51,8 @@ enum Part {
     Checkpoints,
     /// W1 with the console open and the metrics scraped, and without.
     Console,
+    /// SigmaHQ's Windows rules on recorded events, against a handful of them and against rsigma.
+    W9,
     /// Ten times more state than --memory, against Flink on RocksDB.
     Spill,
     /// One key with all its events in one window, and with ten times as many.
@@ -119,6 +121,9 @@ pub struct Options {
 
     #[command(flatten)]
     hot_key: hot_key::Settings,
+
+    #[command(flatten)]
+    sigma: sigma::Settings,
 
     #[cfg(feature = "kafka")]
     #[command(flatten)]
@@ -203,6 +208,7 @@ impl Suite<'_> {
                 checkpoints::run(&bench.corrflow, &bench.usual_trace(workload)?, bench.rounds, cache, bench.report)
             }
             Part::Console => console::run(bench),
+            Part::W9 => sigma::run(&options.sigma, bench),
             Part::Spill => spill::run(&options.spill, &options.flink, &peers()?, bench),
             Part::HotKey => hot_key::run(&options.hot_key, &bench.corrflow, bench.rounds, cache, bench.report),
             #[cfg(feature = "kafka")]

@@ -6,6 +6,7 @@ pub mod decode;
 pub mod hot_key;
 pub mod pools;
 pub mod scaling;
+pub mod sigma;
 pub mod spill;
 pub mod versus;
 
