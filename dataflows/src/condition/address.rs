@@ -61,6 +61,10 @@ impl Networks {
         Self(networks.into())
     }
 
+    pub(super) fn shared(&self) -> &Arc<[IpNet]> {
+        &self.0
+    }
+
     pub(super) fn contains(&self, address: IpAddr) -> bool {
         let starting_before = &self.0[..self.0.partition_point(|network| network.network() <= address)];
         starting_before.last().is_some_and(|network| network.contains(&address))

@@ -1,5 +1,6 @@
 //! The atoms of which one must be true of a field for a pattern to match it.
 
+use ipnet::IpNet;
 use regex_syntax::hir::literal::Extractor;
 use regex_syntax::hir::{Hir, HirKind};
 
@@ -19,6 +20,11 @@ pub(super) enum Atom {
     /// With its case folded, it has this text there.
     Folded(Placement, Box<str>),
     Number(Number),
+    AtLeast(Number),
+    AtMost(Number),
+    InNetwork(IpNet),
+    /// It is neither null nor an IP address.
+    NotAddress,
     /// It is neither null nor a number.
     NotNumber,
     /// It has no single text.
@@ -83,7 +89,8 @@ impl Atom {
     /// A guess at how often it fires, beside other atoms.
     pub fn likelihood(&self) -> u64 {
         match self {
-            Self::NotNumber | Self::Null | Self::NullAmongLists => 0,
+            Self::NotNumber | Self::NotAddress | Self::Null | Self::NullAmongLists => 0,
+            Self::AtLeast(_) | Self::AtMost(_) => 4096,
             Self::Folded(_, text) if self.is_substring() && text.len() < 3 => 256,
             Self::Folded(_, text) if self.is_substring() && text.len() < 6 => 8,
             _ => 1,

@@ -4,12 +4,14 @@
 //! time, and changes no result.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::atoms::Atom;
 use super::field::FieldIndex;
 use super::needs::{Cover, Leaves, Need};
-use super::{ConditionIndex, Formula, Group, Id};
+use super::{ConditionIndex, Formula, Group, Id, Leaf};
 use crate::condition::Condition;
 use crate::condition::detection::Subject;
 use crate::condition::tree::Test;
@@ -30,13 +32,14 @@ pub(super) struct Builder {
     conditions: Vec<(Condition, Option<Formula>)>,
     needs: Vec<Need>,
     /// By whether they are detections, their text and their slots.
-    numbers: HashMap<(bool, std::sync::Arc<str>, Vec<usize>), usize>,
+    numbers: HashMap<(bool, Arc<str>, Vec<usize>), usize>,
 }
 
 /// What is guessed of each leaf.
 struct Estimates {
     cost: Vec<u64>,
     is_lookup: Vec<bool>,
+    is_bound: Vec<bool>,
 }
 
 impl Builder {
@@ -57,11 +60,10 @@ impl Builder {
 
     pub fn finish(self) -> Option<ConditionIndex> {
         let estimates = Estimates::new(&self.leaves, &self.needs);
-        let branches: Vec<_> = self.needs.iter().map(|need| estimates.branches(need)).collect();
+        let mut branches: Vec<_> = self.needs.iter().map(|need| estimates.branches(need)).collect();
+        branches.iter_mut().flatten().for_each(|branch| estimates.drop_spare_bounds(branch));
         let Leaves { leaves, fields, atoms, .. } = self.leaves;
-        let fields =
-            fields.into_iter().map(|(subject, atoms)| FieldIndex::new(subject, atoms)).collect::<Option<_>>()?;
-        let mut index = ConditionIndex { conditions: self.conditions, fields, atoms, leaves, ..Default::default() };
+        let mut index = ConditionIndex { conditions: self.conditions, atoms, leaves, ..Default::default() };
         let gates = index.add_gates(&branches, &estimates);
         let (mut groups, mut triggers) = (HashMap::default(), BTreeMap::<(Id, Id), Vec<Id>>::new());
         index.group(Vec::new(), &mut groups);
@@ -80,6 +82,12 @@ impl Builder {
         }
         for Group { fields, untriggered, .. } in &mut index.groups {
             [fields, untriggered].into_iter().for_each(|ids| *ids = distinct(std::mem::take(ids)));
+        }
+        let matters = |leaf: &Leaf| leaf.is_evaluated || !leaf.gates.is_empty() || !leaf.triggers.is_empty();
+        index.atoms.iter_mut().for_each(|own| own.retain(|(leaf, _)| matters(&index.leaves[*leaf as usize])));
+        for (subject, mut atoms) in fields {
+            atoms.retain(|_, id| !index.atoms[*id as usize].is_empty());
+            index.fields.push(FieldIndex::new(subject, atoms)?);
         }
         Some(index)
     }
@@ -124,19 +132,30 @@ impl Estimates {
                 Need::Cover(cover) => cover.iter().for_each(|leaf| uses[*leaf as usize] += 1),
             }
         }
-        let mut estimates = Self { cost: vec![0; uses.len()], is_lookup: vec![true; uses.len()] };
+        let mut estimates =
+            Self { cost: vec![0; uses.len()], is_lookup: vec![true; uses.len()], is_bound: vec![false; uses.len()] };
         for (subject, atoms) in &leaves.fields {
             let is_keyword = *subject == Subject::EveryValue;
             for (atom, id) in atoms {
+                let is_bound = matches!(atom, Atom::AtLeast(_) | Atom::AtMost(_));
                 let users = || leaves.atoms[*id as usize].iter().map(|(leaf, _)| *leaf as usize);
                 let cost = atom.likelihood() * users().map(|leaf| uses[leaf]).sum::<u64>();
                 for leaf in users() {
                     estimates.cost[leaf] += cost + if is_keyword { KEYWORD_COST } else { 0 };
-                    estimates.is_lookup[leaf] &= !is_keyword && !atom.is_substring();
+                    estimates.is_lookup[leaf] &= !is_keyword && !is_bound && !atom.is_substring();
+                    estimates.is_bound[leaf] |= is_bound;
                 }
             }
         }
         estimates
+    }
+
+    /// A number passes about half of all bounds, so a bound is a trigger only where there is nothing else.
+    fn drop_spare_bounds(&self, branch: &mut Branch) {
+        let has_no_bound = |cover: &Cover| !cover.iter().any(|leaf| self.is_bound[*leaf as usize]);
+        if branch.iter().any(has_no_bound) {
+            branch.retain(has_no_bound);
+        }
     }
 
     fn cheapest<'a>(&self, covers: impl Iterator<Item = &'a Cover>) -> Option<&'a Cover> {

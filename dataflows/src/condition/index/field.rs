@@ -1,15 +1,16 @@
 //! Finds all the atoms of one field that are true of a record, in one pass over the field.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
+use ipnet::IpNet;
 
 use super::Id;
 use super::atoms::Atom;
 use crate::condition::detection::Subject;
 use crate::condition::like::folded;
-use crate::condition::{Fields, Placement};
+use crate::condition::{Fields, Placement, address};
 use crate::number::Number;
 
 /// These stand around a field's text, and before a prefix or after a suffix. UTF-8 has neither.
@@ -23,17 +24,32 @@ pub(super) struct FieldIndex {
     equal_when_folded: HashMap<Box<[u8]>, Id>,
     /// With the atom of each of its patterns.
     substrings: Option<(AhoCorasick, Vec<Id>)>,
-    numbers: BTreeMap<Number, Id>,
-    not_number: Option<Id>,
+    numbers: Option<NumberAtoms>,
+    addresses: Option<AddressAtoms>,
     null: Option<Id>,
     null_among_lists: Option<Id>,
 }
 
+#[derive(Debug, Default)]
+struct NumberAtoms {
+    equal: BTreeMap<Number, Id>,
+    at_least: BTreeMap<Number, Id>,
+    at_most: BTreeMap<Number, Id>,
+    not_number: Option<Id>,
+}
+
+#[derive(Debug, Default)]
+struct AddressAtoms {
+    networks: HashMap<IpNet, Id>,
+    prefix_lengths: BTreeSet<u8>,
+    not_address: Option<Id>,
+}
+
 impl FieldIndex {
     pub fn new(subject: Subject, atoms: BTreeMap<Atom, Id>) -> Option<Self> {
-        let (equal, equal_when_folded, substrings, numbers, not_number, null, null_among_lists) = Default::default();
+        let (equal, equal_when_folded, substrings, numbers, addresses, null, null_among_lists) = Default::default();
         let mut index =
-            Self { subject, equal, equal_when_folded, substrings, numbers, not_number, null, null_among_lists };
+            Self { subject, equal, equal_when_folded, substrings, numbers, addresses, null, null_among_lists };
         let (mut patterns, mut ids) = (Vec::new(), Vec::new());
         for (atom, id) in atoms {
             match atom {
@@ -45,8 +61,16 @@ impl FieldIndex {
                     patterns.push(start.into_iter().chain(text.bytes()).chain(end).collect::<Vec<_>>());
                     ids.push(id);
                 }
-                Atom::Number(number) => _ = index.numbers.insert(number, id),
-                Atom::NotNumber => index.not_number = Some(id),
+                Atom::Number(number) => _ = index.numbers.get_or_insert_default().equal.insert(number, id),
+                Atom::AtLeast(number) => _ = index.numbers.get_or_insert_default().at_least.insert(number, id),
+                Atom::AtMost(number) => _ = index.numbers.get_or_insert_default().at_most.insert(number, id),
+                Atom::NotNumber => index.numbers.get_or_insert_default().not_number = Some(id),
+                Atom::InNetwork(network) => {
+                    let addresses = index.addresses.get_or_insert_default();
+                    addresses.networks.insert(network, id);
+                    addresses.prefix_lengths.insert(network.prefix_len());
+                }
+                Atom::NotAddress => index.addresses.get_or_insert_default().not_address = Some(id),
                 Atom::Null => index.null = Some(id),
                 Atom::NullAmongLists => index.null_among_lists = Some(id),
             }
@@ -72,9 +96,11 @@ impl FieldIndex {
         if let Some(atom) = self.equal.get(text) {
             fire(*atom);
         }
-        if (self.not_number.is_some() || !self.numbers.is_empty()) && !text.is_empty() {
-            let atom = Number::read(text).map_or(self.not_number, |number| self.numbers.get(&number).copied());
-            atom.into_iter().for_each(&mut *fire);
+        if let Some(numbers) = self.numbers.as_ref().filter(|_| !text.is_empty()) {
+            numbers.scan(text, fire);
+        }
+        if let Some(addresses) = self.addresses.as_ref().filter(|_| !text.is_empty()) {
+            addresses.scan(text, fire);
         }
         if self.substrings.is_none() && self.equal_when_folded.is_empty() {
             return;
@@ -92,5 +118,21 @@ impl FieldIndex {
             space.push(END);
             automaton.find_overlapping_iter(&space[..]).for_each(|found| fire(atoms[found.pattern().as_usize()]));
         }
+    }
+}
+
+impl NumberAtoms {
+    fn scan(&self, text: &str, fire: &mut impl FnMut(Id)) {
+        let Some(number) = &Number::read(text) else { return self.not_number.into_iter().for_each(fire) };
+        let bounds = self.at_least.range::<Number, _>(..=number).chain(self.at_most.range::<Number, _>(number..));
+        bounds.map(|(_, atom)| atom).chain(self.equal.get(number)).copied().for_each(fire);
+    }
+}
+
+impl AddressAtoms {
+    fn scan(&self, text: &str, fire: &mut impl FnMut(Id)) {
+        let Some(address) = address::address(text) else { return self.not_address.into_iter().for_each(fire) };
+        let around = self.prefix_lengths.iter().filter_map(|length| IpNet::new(address, *length).ok());
+        around.filter_map(|network| self.networks.get(&network.trunc())).copied().for_each(fire);
     }
 }

@@ -67,6 +67,8 @@ struct Leaf {
     gates: Vec<Id>,
     /// The conditions that have it in a trigger, by group.
     triggers: Vec<(Id, Vec<Id>)>,
+    /// Whether it is in a formula. If not, it matters only for its gates and triggers.
+    is_evaluated: bool,
     /// For the leaf of a detection that its atoms do not always decide.
     rest: Option<Box<Rest>>,
 }

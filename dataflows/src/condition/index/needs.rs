@@ -94,6 +94,7 @@ impl Leaves {
             let found = match value {
                 ValueTest::Text(pattern) => Atom::of_pattern(pattern).map(|(atom, decides)| (vec![atom], decides)),
                 ValueTest::Regex(regex) => Atom::of_regex(regex.as_str()).map(|atoms| (atoms, false)),
+                ValueTest::Network(network) => Some((vec![Atom::InNetwork(*network)], true)),
                 _ => None,
             };
             match found {
@@ -107,6 +108,7 @@ impl Leaves {
         let is_decided = if_fired.is_empty() && always.is_empty();
         let rest = (!is_decided).then(|| Box::new(Rest { test: Arc::clone(test), if_fired, always }));
         let leaf = self.add_leaf(test.subject, atoms, rest);
+        self.leaves[leaf as usize].is_evaluated = true;
         self.of_detections.insert(key, leaf);
         leaf
     }
@@ -153,6 +155,9 @@ impl Leaves {
                 let mut cover = vec![leaf];
                 for slot in around.numbers.iter().copied().chain(own_number) {
                     cover.push(self.sql_leaf(slot, vec![Atom::NotNumber]));
+                }
+                if around.minds_null && matches!(test, Test::Check(check) if matches!(**check, Check::InNetwork(..))) {
+                    cover.push(self.sql_leaf(slot, vec![Atom::NotAddress]));
                 }
                 cover.extend(around.minds_null.then(|| self.sql_leaf(slot, vec![Atom::Null])));
                 Need::Cover(cover)
@@ -231,6 +236,9 @@ fn subject_of(test: &Test) -> Option<(SqlSubject, Option<usize>)> {
         Test::Check(check) => match &**check {
             Check::Texts(_, text, _) | Check::Like(text, _) => (computed(text)?, None),
             Check::In(text, list) => (computed(text)?, Some(Arc::as_ptr(list).addr())),
+            Check::InNetwork(text, networks, others) if others.is_empty() => {
+                (computed(text)?, Some(Arc::as_ptr(networks.shared()).addr()))
+            }
             Check::LikeAny(text, patterns) => (computed(text)?, Some(Arc::as_ptr(patterns).addr())),
             _ => return None,
         },
@@ -244,7 +252,12 @@ fn atoms_of(test: &Test, is_lowered: bool) -> Option<Vec<Atom>> {
     let atoms = match test {
         Test::FieldEquals(_, text) => vec![Atom::Equal(text.clone())],
         Test::InTexts(_, texts) => texts.iter().cloned().map(Atom::Equal).collect(),
-        Test::Numbers(Comparison::Equal, _, Numeric::Constant(Some(number))) => vec![Atom::Number(number.clone())],
+        Test::Numbers(comparison, _, Numeric::Constant(Some(number))) => vec![match comparison {
+            Comparison::Equal => Atom::Number(number.clone()),
+            Comparison::Greater | Comparison::AtLeast => Atom::AtLeast(number.clone()),
+            Comparison::Less | Comparison::AtMost => Atom::AtMost(number.clone()),
+            Comparison::NotEqual => return None,
+        }],
         Test::InNumbers(_, numbers) => numbers.iter().cloned().map(Atom::Number).collect(),
         Test::Like(_, pattern) => vec![of_pattern(pattern)?],
         Test::Check(check) => match &**check {
@@ -253,6 +266,7 @@ fn atoms_of(test: &Test, is_lowered: bool) -> Option<Vec<Atom>> {
             }
             Check::In(_, texts) => texts.iter().cloned().map(Atom::Equal).collect(),
             Check::Like(_, pattern) => vec![of_pattern(pattern)?],
+            Check::InNetwork(_, networks, _) => networks.shared().iter().copied().map(Atom::InNetwork).collect(),
             Check::LikeAny(_, patterns) => patterns.patterns().map(of_pattern).collect::<Option<_>>()?,
             _ => return None,
         },

@@ -11,6 +11,7 @@ use crate::condition::{
 
 const FIELDS: [&str; 4] = ["a", "b", "c", "d"];
 const PIECES: [&str; 9] = ["x", "X", "yz", "Yz", "é", "É", "İ", "1", "2"];
+const NETWORKS: [&str; 4] = ["10.0.0.0/8", "10.1.2.3", "10.2.9.9/16", "fe80::/10"];
 const NO_SLOT: usize = usize::MAX;
 
 fn pick<T: Copy>(random: &mut Rng, from: &[T]) -> T {
@@ -29,6 +30,7 @@ fn value(random: &mut Rng, may_be_list: bool) -> Value {
         5 if may_be_list => (0..random.usize(..3)).map(|_| value(random, false)).collect(),
         6 if may_be_list => json!({ "k": text(random, 2) }),
         7 | 8 => text(random, 4).into(),
+        9 => pick(random, &["10.1.2.3", "10.2.0.1:80", "fe80::1"]).into(),
         _ => text(random, 1).into(),
     }
 }
@@ -40,11 +42,12 @@ fn record(random: &mut Rng) -> Value {
 fn expected(random: &mut Rng) -> Expected {
     let case = pick(random, &[Case::Sensitive, Case::Insensitive, Case::Insensitive]);
     let placement = pick(random, &[Placement::Whole, Placement::Start, Placement::End, Placement::Anywhere]);
-    match random.usize(..14) {
+    match random.usize(..15) {
         0 => Expected::Null,
         1 => Expected::Exists,
         2 => Expected::Number(Comparison::Less, 2_i64.into()),
         3 => Expected::Field(pick(random, &FIELDS).into(), placement, case),
+        9 => Expected::Network(pick(random, &NETWORKS).into()),
         4 | 5 => {
             let pattern = pick(random, &["xyz", ".*(yzx|xyz)1?", "^yz[12]", "é?yzyz$", "x.", "(?i)Yzx", "(x|yz)+"]);
             Expected::Regex(pattern.into(), RegexFlags { ignores_case: random.bool(), ..RegexFlags::default() })
@@ -85,7 +88,7 @@ fn sql(random: &mut Rng, depth: usize) -> String {
         (0..random.usize(2..4)).map(|_| sql(random, depth + 1)).collect::<Vec<_>>().join(joint)
     };
     let pattern = format!("{}{word}{}", pick(random, &["", "%", "_"]), pick(random, &["", "%", "%x"]));
-    match random.usize(if depth < 2 { 0..28 } else { 12..28 }) {
+    match random.usize(if depth < 2 { 0..30 } else { 12..30 }) {
         0..=7 => format!("({})", joined(random, " AND ")),
         8..=10 => format!("({})", joined(random, " OR ")),
         11 => format!("NOT ({})", sql(random, depth + 1)),
@@ -100,6 +103,8 @@ fn sql(random: &mut Rng, depth: usize) -> String {
         23 => format!("{field} {}", pick(random, &["<> 'x'", "IS NULL", "= ''"])),
         25 => format!("{field} {}", pick(random, &["IN @words", "LIKE @patterns", "ILIKE @patterns", "IN @none"])),
         26 => format!("lower({field}) {}", pick(random, &["IN @words", "LIKE @patterns"])),
+        27 => format!("in_network({field}, '{}')", pick(random, &NETWORKS)),
+        28 => format!("{field} {} {}", pick(random, &["<", "<=", ">", ">="]), pick(random, &[1, 2, 12])),
         24 => format!("{field} < {other}"),
         _ => format!("trim({field}) > {}", pick(random, &["1", other])),
     }
