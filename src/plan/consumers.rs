@@ -89,7 +89,7 @@ impl Consumers {
         }
         let pays = all.len() > MOST_WITHOUT_INDEX || all.iter().any(|(condition, _)| condition.is_detection());
         (pays && !faults::is_set("no-shortcuts")).then_some(())?;
-        let (conditions, numbers) = ConditionIndex::new(all.iter().map(|(condition, _)| *condition), CONTEXT_SLOT)?;
+        let (conditions, numbers) = ConditionIndex::new(all.iter().map(|(condition, _)| *condition), CONTEXT_SLOT);
         let mut roles = vec![Vec::new(); numbers.len()];
         numbers.into_iter().zip(all).for_each(|(number, (_, role))| roles[number].push(role));
         Some(RoleIndex { conditions, roles, always, spare_searches: Mutex::default() })

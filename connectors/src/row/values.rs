@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 
 use crate::json_text::{NON_FINITE, string_end, unescape};
+use crate::simd::plain_end;
 
 /// Cuts a record that is not JSON into its values.
 pub(crate) trait Splitter: Debug + Send + Sync {
@@ -21,11 +22,16 @@ pub(super) fn each_in_json(text: &str, visit: &mut dyn FnMut(&str)) {
             b'}' | b']' => depth -= 1,
             b',' | b':' | ..=b' ' => {}
             b'"' => {
-                at = string_end(bytes, start);
+                at = plain_end(bytes, at) + 1;
+                let has_escapes = bytes.get(at - 1) != Some(&b'"');
+                if has_escapes {
+                    at = string_end(bytes, start);
+                }
                 match &text[start + 1..at - 1] {
                     _ if bytes[at..].trim_ascii_start().starts_with(b":") => {}
-                    content if content.contains('\\') => {
+                    content if has_escapes => {
                         unescaped.clear();
+                        unescaped.reserve(content.len());
                         unescape(content, &mut unescaped);
                         visit(&unescaped);
                     }

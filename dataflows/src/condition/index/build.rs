@@ -58,7 +58,7 @@ impl Builder {
         })
     }
 
-    pub fn finish(self) -> Option<ConditionIndex> {
+    pub fn finish(self) -> ConditionIndex {
         let estimates = Estimates::new(&self.leaves, &self.needs);
         let mut branches: Vec<_> = self.needs.iter().map(|need| estimates.branches(need)).collect();
         branches.iter_mut().flatten().for_each(|branch| estimates.drop_spare_bounds(branch));
@@ -87,9 +87,9 @@ impl Builder {
         index.atoms.iter_mut().for_each(|own| own.retain(|(leaf, _)| matters(&index.leaves[*leaf as usize])));
         for (subject, mut atoms) in fields {
             atoms.retain(|_, id| !index.atoms[*id as usize].is_empty());
-            index.fields.push(FieldIndex::new(subject, atoms)?);
+            index.fields.push(FieldIndex::new(subject, atoms));
         }
-        Some(index)
+        index
     }
 }
 

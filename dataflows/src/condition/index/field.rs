@@ -2,18 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use aho_corasick::AhoCorasick;
 use foldhash::HashMap;
 use ipnet::IpNet;
 
 use super::Id;
 use super::atoms::Atom;
+use super::substrings::{PADDING, Substrings};
 use crate::condition::detection::Subject;
 use crate::condition::like::folded;
 use crate::condition::{Fields, Placement, address};
 use crate::number::Number;
 
-/// These stand around a field's text, and before a prefix or after a suffix. UTF-8 has neither.
+/// These stand around each text of a field, and before a prefix or after a suffix. UTF-8 has neither.
 const START: u8 = 0xfe;
 const END: u8 = 0xff;
 
@@ -22,8 +22,7 @@ pub(super) struct FieldIndex {
     subject: Subject,
     equal: HashMap<Box<str>, Id>,
     equal_when_folded: HashMap<Box<[u8]>, Id>,
-    /// With the atom of each of its patterns.
-    substrings: Option<(AhoCorasick, Vec<Id>)>,
+    substrings: Substrings,
     numbers: Option<NumberAtoms>,
     addresses: Option<AddressAtoms>,
     null: Option<Id>,
@@ -46,11 +45,11 @@ struct AddressAtoms {
 }
 
 impl FieldIndex {
-    pub fn new(subject: Subject, atoms: BTreeMap<Atom, Id>) -> Option<Self> {
+    pub fn new(subject: Subject, atoms: BTreeMap<Atom, Id>) -> Self {
         let (equal, equal_when_folded, substrings, numbers, addresses, null, null_among_lists) = Default::default();
         let mut index =
             Self { subject, equal, equal_when_folded, substrings, numbers, addresses, null, null_among_lists };
-        let (mut patterns, mut ids) = (Vec::new(), Vec::new());
+        let mut patterns = Vec::new();
         for (atom, id) in atoms {
             match atom {
                 Atom::Equal(text) => _ = index.equal.insert(text, id),
@@ -58,8 +57,7 @@ impl FieldIndex {
                 Atom::Folded(placement, text) => {
                     let start = (placement == Placement::Start).then_some(START);
                     let end = (placement == Placement::End).then_some(END);
-                    patterns.push(start.into_iter().chain(text.bytes()).chain(end).collect::<Vec<_>>());
-                    ids.push(id);
+                    patterns.push((start.into_iter().chain(text.bytes()).chain(end).collect(), id));
                 }
                 Atom::Number(number) => _ = index.numbers.get_or_insert_default().equal.insert(number, id),
                 Atom::AtLeast(number) => _ = index.numbers.get_or_insert_default().at_least.insert(number, id),
@@ -75,24 +73,27 @@ impl FieldIndex {
                 Atom::NullAmongLists => index.null_among_lists = Some(id),
             }
         }
-        if !patterns.is_empty() {
-            index.substrings = Some((AhoCorasick::new(patterns).ok()?, ids));
-        }
-        Some(index)
+        Self { substrings: Substrings::new(patterns), ..index }
     }
 
     /// Calls `fire` with each atom that is true, perhaps several times. `space` is for the folded text.
     #[inline]
     pub fn scan(&self, fields: &impl Fields, space: &mut Vec<u8>, mut fire: impl FnMut(Id)) {
-        let slot = self.subject.slot();
-        if let Some(text) = slot.and_then(|slot| fields.text(slot)) {
-            return self.scan_text(text, space, &mut fire);
+        space.clear();
+        if let Some(text) = self.subject.slot().and_then(|slot| fields.text(slot)) {
+            self.look_up(text, space, &mut fire);
+        } else {
+            self.null.into_iter().chain(self.null_among_lists.filter(|_| fields.has_lists())).for_each(&mut fire);
+            self.subject.each_text(fields, &mut |text| self.look_up(text, space, &mut fire));
         }
-        self.null.into_iter().chain(self.null_among_lists.filter(|_| fields.has_lists())).for_each(&mut fire);
-        self.subject.each_text(fields, &mut |text| self.scan_text(text, space, &mut fire));
+        if !space.is_empty() {
+            space.extend_from_slice(&PADDING);
+            self.substrings.find(space, &mut fire);
+        }
     }
 
-    fn scan_text(&self, text: &str, space: &mut Vec<u8>, fire: &mut impl FnMut(Id)) {
+    /// Fires the atoms that are about a whole text, and appends it to `space` if it may have to be searched.
+    fn look_up(&self, text: &str, space: &mut Vec<u8>, fire: &mut impl FnMut(Id)) {
         if let Some(atom) = self.equal.get(text) {
             fire(*atom);
         }
@@ -102,22 +103,19 @@ impl FieldIndex {
         if let Some(addresses) = self.addresses.as_ref().filter(|_| !text.is_empty()) {
             addresses.scan(text, fire);
         }
-        if self.substrings.is_none() && self.equal_when_folded.is_empty() {
+        if self.substrings.is_empty() && self.equal_when_folded.is_empty() {
             return;
         }
-        space.clear();
         space.push(START);
+        let start = space.len();
         match text.is_ascii() {
             true => space.extend(text.as_bytes().iter().map(u8::to_ascii_lowercase)),
             false => space.extend_from_slice(folded(text).as_bytes()),
         }
-        if let Some(atom) = self.equal_when_folded.get(&space[1..]) {
+        if let Some(atom) = self.equal_when_folded.get(&space[start..]) {
             fire(*atom);
         }
-        if let Some((automaton, atoms)) = &self.substrings {
-            space.push(END);
-            automaton.find_overlapping_iter(&space[..]).for_each(|found| fire(atoms[found.pattern().as_usize()]));
-        }
+        space.push(END);
     }
 }
 

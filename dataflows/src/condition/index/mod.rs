@@ -17,6 +17,7 @@ mod build;
 mod field;
 mod needs;
 mod search;
+mod substrings;
 #[cfg(test)]
 mod tests;
 
@@ -95,15 +96,11 @@ struct Group {
 impl ConditionIndex {
     /// Indexes conditions whose slots are those of one layout. Nothing is known of the field in `unknown_slot`.
     ///
-    /// Also gives the number of each condition, which is the same for those that are the same. `None` if their texts
-    /// are too many for an automaton.
-    pub fn new<'a>(
-        conditions: impl IntoIterator<Item = &'a Condition>,
-        unknown_slot: usize,
-    ) -> Option<(Self, Vec<usize>)> {
+    /// Also gives the number of each condition, which is the same for those that are the same.
+    pub fn new<'a>(conditions: impl IntoIterator<Item = &'a Condition>, unknown_slot: usize) -> (Self, Vec<usize>) {
         let mut builder = build::Builder::default();
         let numbers = conditions.into_iter().map(|condition| builder.add(condition, unknown_slot)).collect();
-        Some((builder.finish()?, numbers))
+        (builder.finish(), numbers)
     }
 
     /// The condition with this number.

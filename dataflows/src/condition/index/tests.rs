@@ -134,7 +134,7 @@ fn the_index_decides_detections_and_passes_over_no_sql_that_matters() {
             false => Condition::compile_with(&sql(random, 0), &lists, &mut slot_of).unwrap(),
         };
         let conditions: Vec<_> = (0..100).map(condition).collect();
-        let (index, numbers) = ConditionIndex::new(&conditions, NO_SLOT).unwrap();
+        let (index, numbers) = ConditionIndex::new(&conditions, NO_SLOT);
         let mut search = Search::new(&index);
         for record in (0..40).map(|_| record(random)) {
             let fields = Record::new(&record);
@@ -158,7 +158,7 @@ fn only_the_conditions_that_a_record_is_about_are_candidates() {
     let shapes = ["a = 'k' AND b = 'v#'", "d > 5 AND b IN ('v#', 'w#')", "a = 'k' AND c ILIKE '%<#>%'", "d = #"];
     let texts = (0..4000).map(|at| shapes[at % 4].replace('#', &(at / 4 % 500).to_string()));
     let conditions: Vec<_> = texts.map(|text| Condition::compile(&text, &mut slot_of).unwrap()).collect();
-    let (index, numbers) = ConditionIndex::new(&conditions, NO_SLOT).unwrap();
+    let (index, numbers) = ConditionIndex::new(&conditions, NO_SLOT);
     assert_eq!(numbers[..2000], numbers[2000..]);
     let mut search = Search::new(&index);
     let mut count = |record| search.candidates(&index, &Record::new(&record)).len();
@@ -170,7 +170,7 @@ fn only_the_conditions_that_a_record_is_about_are_candidates() {
 fn a_condition_that_may_read_an_unknown_field_is_a_candidate() {
     let texts = ["a = 'k' AND h = 'x'", "h = 'x' AND a = 'k'"];
     let conditions = texts.map(|text| Condition::compile(text, &mut slot_of).unwrap());
-    let (index, _) = ConditionIndex::new(&conditions, slot_of("h").unwrap()).unwrap();
+    let (index, _) = ConditionIndex::new(&conditions, slot_of("h").unwrap());
     let mut search = Search::new(&index);
     let counts = [json!({ "a": "k" }), json!({}), json!({ "a": "other" })]
         .map(|record| search.candidates(&index, &Record::new(&record)).len());
