@@ -124,3 +124,5 @@ transformations:
       conditions: { Provider_Name: Microsoft-Windows-Kernel-File } }
   - { type: add_condition, prepend: true, rule_conditions: [{ type: logsource, category: file_rename }],
       conditions: { Provider_Name: Microsoft-Windows-Kernel-File } }
+  # As NXLog writes it.
+  - { type: field_name_mapping, mapping: { Provider_Name: SourceName } }
