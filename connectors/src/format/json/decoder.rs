@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::names::Names;
 use super::scanner::{LineBreaks, Scanner};
 use super::{path, sparse};
-use crate::format::{DecodeError, Decoded, Decoder};
+use crate::format::{DecodeError, Decoded, Decoder, Layout};
 use crate::json_text::replace_bad_bytes;
 use crate::row::Row;
 
@@ -41,24 +41,31 @@ impl ObjectDecoder {
         Self { scanner: Scanner::new(&names, line_breaks), names, mended: String::new(), routes: Vec::new() }
     }
 
-    /// Marks the rows that follow as converted from text in which bytes were replaced, or not.
-    pub(super) fn set_lossy(&mut self, is_lossy: bool) {
-        self.scanner.cells.is_lossy = is_lossy;
+    /// Decodes what the layout's format makes of a record, which is written to `object`.
+    pub(super) fn convert<'a>(&'a mut self, record: &[u8], layout: &Layout, object: &'a mut Vec<u8>) -> Decoded<'a> {
+        object.clear();
+        self.scanner.cells.is_lossy = layout.message_format().0.to_json(record, layout, object)?;
+        self.decode(object)
     }
 
     /// Scans the object that `text` starts with, and returns where it and the space after it end.
-    #[inline]
+    #[inline(always)]
     pub(super) fn scan(&mut self, text: &str) -> Option<usize> {
         if self.names.is_sparse() {
-            let end = self.scanner.scan_sparse(&self.names, text)?;
-            sparse::complete(&self.names, text, &mut self.scanner.cells, &mut self.scanner.filled, &mut self.routes);
-            return Some(end);
+            return self.scan_sparse(text);
         }
         let end = self.scanner.scan(&self.names, text)?;
         if self.names.has_paths_or_nulls | self.scanner.has_array {
             self.scanner.has_array = false;
             path::complete(&self.names, text, &mut self.scanner.cells);
         }
+        Some(end)
+    }
+
+    #[inline(never)]
+    fn scan_sparse(&mut self, text: &str) -> Option<usize> {
+        let end = self.scanner.scan_sparse(&self.names, text)?;
+        sparse::complete(&self.names, text, &mut self.scanner.cells, &mut self.scanner.filled, &mut self.routes);
         Some(end)
     }
 

@@ -20,9 +20,9 @@ pub(crate) fn open(input: &mut ReadBuffer, layout: &Layout, names: Names) -> Ope
     Ok(Some(Box::new(JsonFile { names, framing, converted: None })))
 }
 
-/// The same for a file whose records go through the decoder of the layout's format.
+/// The same for a file whose records the layout's format converts first.
 pub(crate) fn open_converted(input: &mut ReadBuffer, layout: &Layout) -> Opened {
-    let (names, framing) = (Names::new(&[]).into(), framing_of(input, layout)?);
+    let (names, framing) = (Names::of(layout).with_nulls(&layout.nulls).into(), framing_of(input, layout)?);
     Ok(Some(Box::new(JsonFile { names, framing, converted: Some(layout.clone()) })))
 }
 
@@ -37,7 +37,7 @@ fn framing_of(input: &mut ReadBuffer, layout: &Layout) -> Result<Framing, FileEr
 pub(crate) struct JsonFile {
     names: Arc<Names>,
     framing: Framing,
-    /// The layout for the format's own decoder, if the records are not scanned as they stand.
+    /// The layout whose format converts the records, if they are not scanned as they stand.
     converted: Option<Layout>,
 }
 
@@ -45,8 +45,12 @@ impl JsonFile {
     /// [`Syntax::decode`], compiled for the caller's `each`.
     pub fn decode_each(&self, mut records: Records<'_>, each: &mut impl FnMut(RecordSpan, Decoded<'_>)) {
         if let Some(layout) = &self.converted {
-            let mut decoder = layout.message_format().0.decoder(layout);
-            return records.for_each(self, |span, record| each(span, record.and_then(|it| decoder.decode(it))));
+            let mut decoder = ObjectDecoder::with_line_breaks(self.names.clone(), LineBreaks::AreSpace);
+            let mut object = Vec::new();
+            return records.for_each(self, |span, record| match record {
+                Ok(record) => each(span, decoder.convert(record, layout, &mut object)),
+                Err(error) => each(span, Err(error)),
+            });
         }
         let (line_breaks, lines) = match self.framing {
             Framing::Lines => (LineBreaks::EndRecords, records.valid_text()),

@@ -83,9 +83,6 @@ struct Converting {
 
 impl Decoder for Converting {
     fn decode<'a>(&'a mut self, record: &'a [u8]) -> Decoded<'a> {
-        self.object.clear();
-        let is_lossy = self.layout.message_format().0.to_json(record, &self.layout, &mut self.object)?;
-        self.decoder.set_lossy(is_lossy);
-        self.decoder.decode(&self.object)
+        self.decoder.convert(record, &self.layout, &mut self.object)
     }
 }
