@@ -7,7 +7,8 @@
 //! `tokens` splits the text, `sqlparser` parses the tokens, `compile` turns its syntax tree into a typed one by
 //! the rules of `term`, and `tree` evaluates that. `functions` checks calls, and `lists` handles fields that are lists.
 //! `definitions` holds the lists and macros that a condition can name.
-//! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding.
+//! `reads` and `exclusion` say what a tree reads, and which nulls kept it from holding, and `limits` what
+//! it asks of single numbers.
 //! `detection` has a tree of its own, and `index` finds the conditions of either kind that can hold for a record.
 
 mod address;
@@ -25,6 +26,7 @@ mod functions;
 mod index;
 mod like;
 mod like_any;
+mod limits;
 mod lists;
 mod pairs;
 mod parse;
@@ -46,6 +48,7 @@ pub use expression::{Expression, Value};
 pub use functions::normalize;
 pub use index::{Candidate, ConditionIndex, Search};
 pub use like::{Case, Placement};
+pub(crate) use limits::{Formula, Limit};
 pub(crate) use lists::MAX_COMBINATIONS;
 pub use lists::{Combination, Item};
 pub use pairs::Pairs;
@@ -242,6 +245,12 @@ impl Condition {
     /// The first thing that is valid but probably not meant, such as `type = "call"` or `note = NULL`.
     pub fn warning(&self) -> Option<&ConditionError> {
         self.warning.as_ref()
+    }
+
+    /// Its limits on single numbers, and how it follows from those. No field may be a list.
+    pub(crate) fn limits(&self) -> (Formula, Vec<Limit>) {
+        let mut limits = Vec::new();
+        (Formula::of(&self.test, true, &mut limits), limits)
     }
 }
 

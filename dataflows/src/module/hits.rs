@@ -19,20 +19,25 @@ pub(crate) enum Counted<'a> {
 }
 
 /// The tests of a hit. Every method must be a pure function of its arguments.
+///
+/// Most windows are decided by a few *sums* over the events that count in them, such as each role's count.
 pub(crate) trait HitTest: Debug + Send + Sync {
-    /// The number of roles.
-    fn roles(&self) -> usize;
+    /// The number of sums.
+    fn sums(&self) -> usize;
 
     fn counted<'a>(&self, event: &'a Event, role: usize) -> Counted<'a>;
 
-    /// Whether the roles have enough events, given their counts. More events never make this false.
-    fn has_enough(&self, counts: &[u64]) -> bool;
+    /// Adds an event that counts for `role` to the sums.
+    fn add(&self, event: &Event, role: usize, sums: &mut [i128]);
 
-    /// Whether a role has too many events. More events never make this false.
-    fn has_too_many(&self, counts: &[u64]) -> bool;
+    /// Whether all windows whose sums are from `least` to `most` pass, or none. It may leave that open.
+    fn verdict(&self, least: &[i128], most: &[i128]) -> Option<bool>;
 
-    /// The test that counts do not decide, if there is one, on an empty window.
-    fn value_test(&self) -> Option<Box<dyn ValueTest>>;
+    /// What decides a single window whose verdict was left open. It starts with no events.
+    fn value_test(&self) -> Box<dyn ValueTest>;
+
+    /// How far the counts are from fitting: the events that are missing or too many, and then all events, negated.
+    fn distance(&self, sums: &[i128]) -> (i128, i128);
 
     /// What a correlation would say of these sorted events, each with a role that it counts for, whatever the tests.
     fn describe(&self, counted: &[(&Event, usize)], end: Time) -> Content;

@@ -79,6 +79,16 @@ impl Number {
         }
     }
 
+    /// Its billionths, and by how many of them that can be off. `None` from 1e19 on.
+    pub(crate) fn in_billionths(&self) -> Option<(i128, i128)> {
+        if let Some((digits, scale)) = self.small() {
+            let (scaled, divisor) = (i128::from(digits) * 1_000_000_000, i128::from(power_of_ten(scale)));
+            return Some((scaled / divisor, i128::from(scaled % divisor != 0)));
+        }
+        let scaled = Some(self.to_f64()).filter(|float| float.abs() < 1e19).map(|float| (float * 1e9) as i128)?;
+        Some((scaled, 2 + (scaled.abs() >> 50)))
+    }
+
     /// `scale` is at most [`MAX_SCALE`].
     #[inline]
     fn from_small(mut digits: i64, mut scale: u8) -> Self {

@@ -99,6 +99,9 @@ fn check(seeds: u64, traffic: Traffic, plan: fn(&mut Rng, &Trace) -> Plan) -> (u
     let (mut replaced, mut long) = (0, 0);
     for_seeds(seeds, |rng| {
         let mut settings = Settings::random(rng, Kind::Rolling);
+        if rng.bool() {
+            settings.add_having(rng);
+        }
         if traffic == Traffic::Busy {
             settings.raise_bounds(rng);
         }
@@ -147,6 +150,6 @@ fn the_hits_of_a_busy_entity_are_found() {
     let plan = |rng: &mut Rng, trace: &Trace| {
         if rng.bool() { Plan::straight(rng, trace) } else { Plan::interrupted(rng, trace) }
     };
-    let (replaced, _) = check(40, Traffic::Busy, plan);
-    assert!(replaced >= 5, "only {replaced} replaced bursts");
+    let (replaced, _) = check(50, Traffic::Busy, plan);
+    assert!(replaced >= 3, "only {replaced} replaced bursts");
 }

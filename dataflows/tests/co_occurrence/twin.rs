@@ -25,6 +25,8 @@ pub struct Settings {
     values: Vec<(&'static str, usize)>,
     /// The first value must be above this, or else below it.
     having: Option<(bool, f64)>,
+    /// Whether `having` is written with arithmetic, so that a rolling window cannot decide it from sums.
+    is_roundabout: bool,
     min_confidence: Option<f64>,
     max_evidence: Option<usize>,
 }
@@ -46,9 +48,16 @@ impl Settings {
             having: (!values.is_empty() && rng.u8(..3) == 0).then(|| (rng.bool(), pick(rng, &[1.0, 2.0, 7.0]))),
             min_confidence: (weighted && rng.u8(..3) == 0).then(|| pick(rng, &[0.3, 0.51])),
             max_evidence: pick(rng, &[None, Some(1), Some(2), Some(5)]),
+            is_roundabout: false,
             roles,
             values,
         }
+    }
+
+    /// Gives it a `having`, if it has a value.
+    pub fn add_having(&mut self, rng: &mut Rng) {
+        self.having = (!self.values.is_empty()).then(|| (rng.bool(), pick(rng, &[1.0, 2.0, 7.0])));
+        self.is_roundabout = rng.bool();
     }
 
     /// Raises the bounds of some roles, so that the counts of a busy entity cross them again and again.
@@ -112,10 +121,11 @@ impl Settings {
             let field = if *function == "count" { "" } else { ".amount" };
             (format!("v{index}"), json!(format!("{function}($r{role}{field})")))
         };
+        let first = if self.is_roundabout { "v0 + 0" } else { "v0" };
         let settings = json!({
             "window": self.shape.setting(),
             "values": self.values.iter().enumerate().map(named).collect::<Map<_, _>>(),
-            "having": self.having.map(|(above, bound)| format!("v0 {} {bound}", if above { ">" } else { "<" })),
+            "having": self.having.map(|(above, bound)| format!("{first} {} {bound}", if above { ">" } else { "<" })),
             "min_confidence": self.min_confidence,
             "max_evidence": self.max_evidence,
         });

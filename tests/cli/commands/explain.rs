@@ -63,6 +63,18 @@ fn it_agrees_with_replay_on_every_kind_of_window() {
 }
 
 #[test]
+fn it_agrees_with_replay_on_rolling_windows() {
+    let scratch = crate::support::mixed::scratch(150);
+    scratch.edit("mixed.toml", "total < 900", "total < 200");
+    scratch.edit("mixed.toml", "tumbling = \"20s\"", "rolling = \"3s\"");
+    scratch.run("corrflow replay mixed.toml --out out --workers 2").expect(0, &[]);
+    let kinds: Vec<_> = (0..6).flat_map(|who| agrees(&scratch, "mixed.toml", "tumbling", &format!("c{who}"))).collect();
+    for kind in ["event", "watermark", "too_few", "having", "absorbed"] {
+        assert!(kinds.iter().any(|it| it == kind), "no {kind}");
+    }
+}
+
+#[test]
 fn it_agrees_with_replay_through_aliases_changes_context_and_writeback() {
     let mut kinds = Vec::new();
     for seed in 0..2 {

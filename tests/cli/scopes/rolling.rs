@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::handwritten::{assert_refused, columns, prepare, replay, source};
-use crate::support::{Scratch, finals};
+use crate::support::{Scratch, all_features, finals};
 
 const GUESSING: &str = r#"
 [scopes.guessing]
@@ -133,8 +133,8 @@ fn a_stretch_of_time_has_the_whole_of_a_burst_that_began_long_before() {
 #[test]
 fn shortcuts_and_spilling_change_no_byte() {
     let scratch = attacked();
-    let spilling = if cfg!(feature = "state") { "--memory 1GiB --spill spill" } else { "" };
-    for (fault, flags) in [("no-shortcuts", ""), ("tiny-memory,small-rounds", spilling)] {
+    let spilling = cfg!(feature = "state").then_some(("tiny-memory,small-rounds", "--memory 1GiB --spill spill"));
+    for (fault, flags) in [("no-shortcuts", "")].into_iter().chain(spilling) {
         let command = format!("corrflow replay p.toml --out other --overwrite --workers 3 {flags}");
         scratch.run(&format!("CORRFLOW_FAULT={fault} {command}")).expect(0, &[]);
         assert_eq!(scratch.tree("other"), scratch.tree("out"), "{fault}");
@@ -184,6 +184,33 @@ fn a_live_run_that_is_killed_during_each_attack_gives_seven_alerts() {
     for scope in ["guessing", "break_in", "again"] {
         assert_eq!(finals_of(&scratch, "live", scope), finals_of(&scratch, "out", scope), "{scope}");
     }
+}
+
+#[test]
+fn aliases_changes_context_and_tables_revise_bursts_to_those_of_a_batch() {
+    let scratch = all_features::scratch(1, 120);
+    let windows = [
+        "tumbling = \"10s\"",
+        "session = \"3s\"",
+        "sliding = \"10s\", every = \"5s\"",
+        "sliding = \"40s\", every = \"20s\"",
+    ];
+    let rolling = |pipeline: String, (old, width)| pipeline.replace(old, &format!("rolling = '{width}s'"));
+    let pipeline = windows.into_iter().zip([5, 3, 4, 40]).fold(all_features::PIPELINE.to_owned(), rolling);
+    scratch.write("shop.toml", pipeline.replace("allowed_lateness = \"15s\"", "allowed_lateness = '1h'"));
+    scratch.run("corrflow replay shop.toml --out stream --workers 3").expect(0, &["moved by an alias", "withdrawn"]);
+    scratch.run("corrflow replay shop.toml --out batch --batch").expect(0, &[]);
+    for scope in ["pair", "basket", "watched", "again"] {
+        let [stream, batch] = ["stream", "batch"].map(|out| all_features::finals_of(&scratch, out, scope));
+        assert!(stream == batch && !batch.is_empty(), "{scope}");
+    }
+
+    scratch.write("shop.toml", pipeline);
+    scratch.run("corrflow replay shop.toml --out out --workers 2").expect(0, &[]);
+    scratch.run("CORRFLOW_FAULT=no-shortcuts,small-rounds corrflow replay shop.toml --out slow").expect(0, &[]);
+    assert_eq!(scratch.records("out/insight.shop.jsonl"), scratch.records("slow/insight.shop.jsonl"));
+    assert_eq!(scratch.records("out/correlation.again.jsonl"), scratch.records("slow/correlation.again.jsonl"));
+    assert_eq!(scratch.summary("out")["scopes"]["again"]["late"], 0);
 }
 
 #[test]

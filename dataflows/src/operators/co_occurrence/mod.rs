@@ -3,8 +3,8 @@
 //! The finding has each role's count and first events, and the scope's `values`. It must also pass `having` and
 //! `min_confidence`. A role with `distinct` counts only the first event of each non-null value.
 //!
-//! With a rolling window, the same tests decide which times are [hits](crate::module::HitTest). A burst has a finding for
-//! its first hit, and one for all its events once it is over. Both are due just after the first hit.
+//! With a rolling window, the same tests decide which times are [hits](crate::module::HitTest). A burst has a finding
+//! for its first hit, and one for all its events once it is over. Both are due just after the first hit.
 //!
 //! Ties: "first" is in the order of [`Position`](crate::Position), so no result depends on the order of arrival.
 //!
@@ -101,7 +101,7 @@ impl Module for CoOccurrence {
     fn declare(&self) -> Declaration {
         let required = self.roles.iter().enumerate().filter(|(_, role)| role.min > 0);
         let events = self.roles.iter().map(|role| u32::try_from(role.min).unwrap_or(u32::MAX)).max().unwrap_or(0);
-        let tests = || Arc::new(RoleTests { roles: self.roles.clone(), scoring: Arc::clone(&self.scoring) }) as _;
+        let tests = || Arc::new(RoleTests::new(&self.roles, &self.scoring)) as _;
         Declaration {
             least: Tally { roles: required.map(|(index, _)| index).collect(), events },
             rests_on_absence: self.roles.iter().any(|role| role.max.is_some()),

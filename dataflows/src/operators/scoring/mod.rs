@@ -1,7 +1,10 @@
 //! From a match to a correlation: its values and confidence, and the tests `having` and `min_confidence`.
 
 mod distribution;
+mod gauges;
 mod running;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 use schemars::JsonSchema;
@@ -12,6 +15,7 @@ use crate::event::{Event, Time};
 use crate::module::{Confidence, Content, Place, Setup};
 use crate::number::Number;
 
+pub(crate) use gauges::Gauges;
 pub(crate) use running::RunningHaving;
 pub(crate) use totals::{Aggregates, NamedValues, Totals};
 

@@ -1,6 +1,7 @@
 //! `having` on a window that moves: the same values as [`Totals`](super::Totals) gives, kept up to date as events come
 //! and go. Each change costs at most a logarithm of the events in the window.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use super::Scoring;
@@ -17,13 +18,13 @@ pub(crate) struct RunningHaving {
 }
 
 impl RunningHaving {
-    /// With no events. `None` if the scope has no `having`.
-    pub fn new(scoring: &Arc<Scoring>) -> Option<Self> {
+    /// With no events.
+    pub fn new(scoring: &Arc<Scoring>) -> Self {
         let values = scoring.aggregates.iter().map(|aggregate| Running::new(aggregate.function));
-        scoring.threshold.having.is_some().then(|| Self { scoring: Arc::clone(scoring), values: values.collect() })
+        Self { scoring: Arc::clone(scoring), values: values.collect() }
     }
 
-    fn values(&self) -> Vec<Option<Number>> {
+    pub(super) fn values(&self) -> Vec<Option<Number>> {
         self.scoring.aggregates.iter().zip(&self.values).map(|(it, running)| running.value(it.function)).collect()
     }
 }
@@ -106,9 +107,9 @@ impl Ranked {
         // The split is now off by one number at most.
         let wanted = rank_of(self.millionths, self.all).map_or(0, |(rank, _)| rank + 1);
         let (moved, sign) = match self.in_lower.cmp(&wanted) {
-            std::cmp::Ordering::Less => (self.upper.least().cloned(), Sign::Add),
-            std::cmp::Ordering::Equal => return,
-            std::cmp::Ordering::Greater => (self.lower.greatest().cloned(), Sign::Withdraw),
+            Ordering::Less => (self.upper.least().cloned(), Sign::Add),
+            Ordering::Equal => return,
+            Ordering::Greater => (self.lower.greatest().cloned(), Sign::Withdraw),
         };
         if let Some(number) = moved {
             self.upper.change(number.clone(), sign.opposite());
@@ -144,41 +145,4 @@ impl Shares {
 
 fn changed(count: u64, sign: Sign) -> u64 {
     count.saturating_add_signed(sign.unit().into())
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::event::{Position, Roles, push_text};
-    use crate::module::Setup;
-    use crate::operators::scoring::{Having, ScoreSettings};
-
-    #[test]
-    fn values_are_those_of_the_totals_whatever_has_come_and_gone() {
-        let functions =
-            ["sum", "avg", "min", "max", "median", "min_share", "max_share"].map(|it| format!("{it}($r.x)"));
-        let others = ["count($r)", "percentile($r.x, 90)", "percentile($r.x, 12.5)"].map(str::to_owned);
-        let named = functions.into_iter().chain(others).enumerate().map(|(index, it)| (format!("v{index}"), json!(it)));
-        let values = serde_json::from_value(named.collect::<serde_json::Map<_, _>>().into()).unwrap();
-        let having = Some(Having("v0 > 0".to_owned()));
-        let settings = ScoreSettings { values, having, min_confidence: None, max_evidence: None };
-        let scoring = Arc::new(Scoring::configure(settings, &[("r", None)], &mut Setup::default()));
-        let (mut running, mut held) = (RunningHaving::new(&scoring).unwrap(), Vec::<Event>::new());
-        let texts = ["1", "1.0", "2", "-3", "0.1", "7", "7", "1e-30", "1e308", "1e999", "n/a", ""];
-        let mut rng = fastrand::Rng::with_seed(1);
-        for _ in 0..2_000 {
-            if rng.usize(..12) < held.len() {
-                running.change(&held.swap_remove(rng.usize(..held.len())), 0, Sign::Withdraw);
-            } else {
-                let mut cells = Vec::new();
-                ["", texts[rng.usize(..texts.len())]].iter().for_each(|text| push_text(&mut cells, text.as_bytes()));
-                held.push(Event { position: Position::LEAST, roles: Roles::default().with(0), cells: cells.into() });
-                running.change(&held[held.len() - 1], 0, Sign::Add);
-            }
-            let totals = scoring.aggregates.total(held.iter().map(|event| (event, 0)));
-            assert_eq!(running.values(), scoring.aggregates.values(&totals));
-        }
-    }
 }

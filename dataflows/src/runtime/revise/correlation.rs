@@ -29,7 +29,7 @@ pub(crate) enum Change {
     NearLimit(bool),
     /// Its burst is over, so the longest of its findings is final.
     Over,
-    /// Whether the last instant of the rolling window that starts with the identity is a hit. Only the onsets read this.
+    /// Whether the rolling window that starts with the identity ends on a hit. Only the stream of onsets reads this.
     Hit(bool),
 }
 

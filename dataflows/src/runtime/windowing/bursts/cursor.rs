@@ -1,4 +1,4 @@
-//! One window that moves along an entity's events, for the test that counts do not decide.
+//! One window that moves along an entity's events, for the times that sums do not decide.
 //!
 //! A move costs as much as the events that enter and leave. Times are tested in order, so each event does both once,
 //! unless a late event sends the window back.

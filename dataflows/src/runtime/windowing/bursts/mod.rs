@@ -6,10 +6,10 @@
 //!
 //! Only open bursts are stored, as a restart can test the times that are not settled again.
 
-mod counts;
 mod cursor;
 mod open;
 mod plays;
+mod sums;
 mod tester;
 mod trace;
 mod tracker;

@@ -1,8 +1,10 @@
 //! What a rolling window makes of some events, for `explain`.
 
-use super::counts::{Counts, Judge};
+use std::cmp::Reverse;
+
 use super::plays::Plays;
-use super::tester::{HitRule, Tester, unsigned};
+use super::sums::Judge;
+use super::tester::{HitRule, Tester};
 use crate::event::{Event, INFINITY, MINUS_INFINITY, Sign, Time};
 use crate::module::{Content, Declaration};
 use crate::runtime::windowing::event_tree::EventTree;
@@ -12,9 +14,7 @@ use crate::runtime::windowing::event_tree::EventTree;
 pub struct Nearness {
     /// Whether it is one.
     pub is_hit: bool,
-    counts_fit: bool,
-    has_enough: bool,
-    events: u64,
+    distance: Reverse<(i128, i128)>,
 }
 
 impl Nearness {
@@ -24,7 +24,7 @@ impl Nearness {
         events.for_each(|event| tree.insert(event.clone()));
         let (mut tester, mut listing) = (Tester::new(&tree, &rule), Listing { rule: &rule, times: Vec::new() });
         tester.test(MINUS_INFINITY..INFINITY, &tree, &rule);
-        tester.counts.judge(&(MINUS_INFINITY..INFINITY), &mut listing);
+        tester.sums.judge(&(MINUS_INFINITY..INFINITY), &mut listing);
         listing.times
     }
 }
@@ -36,14 +36,12 @@ struct Listing<'a> {
 }
 
 impl Judge for Listing<'_> {
-    fn is_sure(&self, _: bool, _: &Counts, _: &Counts) -> bool {
+    fn is_sure(&self, _: bool, _: &[i128], _: &[i128]) -> bool {
         false
     }
 
-    fn judge(&mut self, time: Time, counts: &Counts, is_hit: bool) -> bool {
-        let (counts_fit, counts) = (self.rule.fits(counts, counts), unsigned(counts));
-        let (has_enough, events) = (self.rule.test.has_enough(&counts), counts.iter().sum());
-        self.times.push((time, Nearness { is_hit, counts_fit, has_enough, events }));
+    fn judge(&mut self, time: Time, sums: &[i128], is_hit: bool) -> bool {
+        self.times.push((time, Nearness { is_hit, distance: Reverse(self.rule.test.distance(sums)) }));
         is_hit
     }
 }
@@ -68,10 +66,8 @@ impl WindowTrace {
             }
             end = Some(event.time() + 1);
         }
-        let passes_having = test.value_test().is_none_or(|mut having| {
-            counted.iter().for_each(|(event, role)| having.change(event, *role, Sign::Add));
-            having.holds()
-        });
-        Some(Self { content: test.describe(&counted, end?), passes_having })
+        let mut having = test.value_test();
+        counted.iter().for_each(|(event, role)| having.change(event, *role, Sign::Add));
+        Some(Self { content: test.describe(&counted, end?), passes_having: having.holds() })
     }
 }

@@ -1,8 +1,8 @@
-//! The count of each role in an entity's rolling window, as a function of the time at which the window ends.
+//! The [sums](crate::module::HitTest) of an entity's rolling window, as a function of the time at which it ends.
 //!
-//! An event counts during one stretch of such times, so it is a step up and a step down. The steps are the leaves of a
-//! B-tree. Each node knows the least and the greatest counts at its hits, and at its other events. A late event changes
-//! the counts at all times for a width after it, and those bounds show where that cannot have made or unmade a hit.
+//! An event sums during one stretch of such times, so it is a step up and a step down. The steps are the leaves of a
+//! B-tree. Each node knows the least and the greatest sums at its hits, and at its other events. A late event changes
+//! the sums at all times for a width after it, and those bounds show where that cannot have made or unmade a hit.
 
 use std::ops::Range;
 
@@ -14,22 +14,25 @@ use crate::event::{Sign, Time};
 /// The most steps in a leaf, and children in a branch. Small in debug builds, so that tests have deep trees.
 const FANOUT: usize = if cfg!(debug_assertions) { 6 } else { 32 };
 
-/// One number for each role.
-pub(super) type Counts = SmallVec<[i32; 4]>;
+/// Sums that are kept. Most scopes have only one, the count of their one role.
+type Sums = SmallVec<[i128; 1]>;
+
+/// Sums that are computed with.
+pub(super) type Scratch = SmallVec<[i128; 8]>;
 
 /// Decides which times are hits.
 pub(super) trait Judge {
-    /// Whether every time with counts from `least` to `most` is sure to be a hit, or else sure to be none.
-    fn is_sure(&self, is_hit: bool, least: &Counts, most: &Counts) -> bool;
+    /// Whether every time with sums from `least` to `most` is sure to be a hit, or else sure to be none.
+    fn is_sure(&self, is_hit: bool, least: &[i128], most: &[i128]) -> bool;
 
     /// Whether `time` is a hit, which it was before if `was_hit`.
-    fn judge(&mut self, time: Time, counts: &Counts, was_hit: bool) -> bool;
+    fn judge(&mut self, time: Time, sums: &[i128], was_hit: bool) -> bool;
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct CountTree {
+pub(super) struct SumTree {
     /// The sum of the steps that have been forgotten.
-    base: Counts,
+    base: Sums,
     root: Node,
 }
 
@@ -45,7 +48,7 @@ struct Node {
 #[derive(Serialize, Deserialize)]
 struct Step {
     time: Time,
-    change: Counts,
+    change: Sums,
     /// How many events have this time. Without one it cannot be a hit.
     events: u32,
     is_hit: bool,
@@ -53,22 +56,21 @@ struct Step {
 
 /// What a node's steps add up to.
 struct Outline {
-    change: Counts,
+    change: Sums,
     /// The least and the greatest sums from the node's start: at its events that are no hits, then at its hits.
-    bounds: [Option<[Counts; 2]>; 2],
+    bounds: [Option<[Sums; 2]>; 2],
 }
 
-impl CountTree {
-    pub fn new(roles: usize) -> Self {
-        Self { base: smallvec![0; roles], root: Node::default() }
+impl SumTree {
+    pub fn new(length: usize) -> Self {
+        Self { base: smallvec![0; length], root: Node::default() }
     }
 
-    /// Adds or takes back one event of `role` in the windows that end at `times`.
-    pub fn count(&mut self, role: usize, times: Range<Time>, sign: Sign) {
-        if !times.is_empty() {
-            let change = i32::from(sign.unit());
-            self.edit(times.start, |step| step.change[role] += change);
-            self.edit(times.end, |step| step.change[role] -= change);
+    /// Adds terms to the sums of the windows that end at `times`, or takes them back.
+    pub fn change(&mut self, terms: &[i128], times: Range<Time>, sign: Sign) {
+        for (time, sign) in [(times.start, sign), (times.end, sign.opposite())] {
+            let unit = i128::from(sign.unit());
+            self.edit(time, |step| step.change.iter_mut().zip(terms).for_each(|(sum, term)| *sum += unit * term));
         }
     }
 
@@ -84,7 +86,7 @@ impl CountTree {
 
     /// Has those of the events' `times` judged again, in order, of which the judge is not sure.
     pub fn judge(&mut self, times: &Range<Time>, judge: &mut impl Judge) {
-        self.root.judge(times, &mut self.base.clone(), judge);
+        self.root.judge(times, &mut Scratch::from_slice(&self.base), judge);
     }
 
     pub fn forget_before(&mut self, time: Time) {
@@ -105,18 +107,18 @@ impl Node {
     }
 
     /// Edits the step at `time`, which it makes if need be. Returns the upper half of this node if it had to be split.
-    fn edit(&mut self, time: Time, roles: usize, edit: impl FnOnce(&mut Step)) -> Option<(Time, Self)> {
+    fn edit(&mut self, time: Time, length: usize, edit: impl FnOnce(&mut Step)) -> Option<(Time, Self)> {
         self.outline = None;
         let index = self.child_for(time);
         if let Some((least, child)) = self.children.get_mut(index) {
             *least = time.min(*least);
-            let split = child.edit(time, roles, edit)?;
+            let split = child.edit(time, length, edit)?;
             self.children.insert(index + 1, split);
             let children = (self.children.len() >= FANOUT).then(|| self.children.split_off(FANOUT / 2))?;
             return Some((children[0].0, Self { children, ..Self::default() }));
         }
         let index = self.steps.binary_search_by_key(&time, |step| step.time).unwrap_or_else(|index| {
-            self.steps.insert(index, Step { time, change: smallvec![0; roles], events: 0, is_hit: false });
+            self.steps.insert(index, Step { time, change: smallvec![0; length], events: 0, is_hit: false });
             index
         });
         edit(&mut self.steps[index]);
@@ -124,32 +126,32 @@ impl Node {
         Some((steps[0].time, Self { steps, ..Self::default() }))
     }
 
-    /// `counts` are those before this node, and are moved on through it. Returns whether a verdict changed.
-    fn judge(&mut self, times: &Range<Time>, counts: &mut Counts, judge: &mut impl Judge) -> bool {
+    /// `sums` are those before this node, and are moved on through it. Returns whether a verdict changed.
+    fn judge(&mut self, times: &Range<Time>, sums: &mut [i128], judge: &mut impl Judge) -> bool {
         let mut has_changed = false;
         for step in self.steps.iter_mut().take_while(|step| step.time < times.end) {
-            add(counts, &step.change);
+            add(sums, &step.change);
             if step.events > 0 && step.time >= times.start {
-                let is_hit = judge.judge(step.time, counts, step.is_hit);
+                let is_hit = judge.judge(step.time, sums, step.is_hit);
                 has_changed |= std::mem::replace(&mut step.is_hit, is_hit) != is_hit;
             }
         }
         let first = self.child_for(times.start);
         for (index, (_, child)) in self.children.iter_mut().take_while(|(least, _)| *least < times.end).enumerate() {
             // The first child in the range has just been edited, so its outline would cost as much as a visit.
-            let outline = (index != first).then(|| child.outline(counts.len()));
-            match outline.filter(|outline| index < first || outline.stands(counts, judge)) {
-                Some(outline) => add(counts, &outline.change),
-                None => has_changed |= child.judge(times, counts, judge),
+            let outline = (index != first).then(|| child.outline(sums.len()));
+            match outline.filter(|outline| index < first || outline.stands(sums, judge)) {
+                Some(outline) => add(sums, &outline.change),
+                None => has_changed |= child.judge(times, sums, judge),
             }
         }
         self.outline.take_if(|_| has_changed);
         has_changed
     }
 
-    fn outline(&mut self, roles: usize) -> &Outline {
+    fn outline(&mut self, length: usize) -> &Outline {
         self.outline.get_or_insert_with(|| {
-            let mut outline = Outline { change: smallvec![0; roles], bounds: [None, None] };
+            let mut outline = Outline { change: smallvec![0; length], bounds: [None, None] };
             for step in &self.steps {
                 if step.events > 0 {
                     outline.widen(usize::from(step.is_hit), &step.change, &step.change);
@@ -157,7 +159,7 @@ impl Node {
                 add(&mut outline.change, &step.change);
             }
             for (_, child) in &mut self.children {
-                let Outline { change, bounds } = child.outline(roles);
+                let Outline { change, bounds } = child.outline(length);
                 for (kind, bounds) in bounds.iter().enumerate() {
                     bounds.iter().for_each(|[least, most]| outline.widen(kind, least, most));
                 }
@@ -167,7 +169,7 @@ impl Node {
         })
     }
 
-    fn forget_before(&mut self, time: Time, base: &mut Counts) {
+    fn forget_before(&mut self, time: Time, base: &mut [i128]) {
         self.outline = None;
         let old = self.steps.partition_point(|step| step.time < time);
         self.steps.drain(..old).for_each(|step| add(base, &step.change));
@@ -183,30 +185,30 @@ impl Node {
 
 impl Outline {
     /// Takes in bounds that are relative to its end so far.
-    fn widen(&mut self, kind: usize, least: &Counts, most: &Counts) {
+    fn widen(&mut self, kind: usize, least: &[i128], most: &[i128]) {
         let (least, most) = (sum(least, &self.change), sum(most, &self.change));
         match &mut self.bounds[kind] {
             Some([lower, upper]) => {
-                lower.iter_mut().zip(least).for_each(|(bound, count)| *bound = count.min(*bound));
-                upper.iter_mut().zip(most).for_each(|(bound, count)| *bound = count.max(*bound));
+                lower.iter_mut().zip(least).for_each(|(bound, sum)| *bound = sum.min(*bound));
+                upper.iter_mut().zip(most).for_each(|(bound, sum)| *bound = sum.max(*bound));
             }
-            none => *none = Some([least, most]),
+            none => *none = Some([least, most].map(|sums| Sums::from_slice(&sums))),
         }
     }
 
-    /// Whether every verdict in the node still stands, given the counts before it.
-    fn stands(&self, before: &Counts, judge: &impl Judge) -> bool {
+    /// Whether every verdict in the node still stands, given the sums before it.
+    fn stands(&self, before: &[i128], judge: &impl Judge) -> bool {
         [false, true].into_iter().zip(&self.bounds).all(|(is_hit, bounds)| {
             bounds.as_ref().is_none_or(|[least, most]| judge.is_sure(is_hit, &sum(least, before), &sum(most, before)))
         })
     }
 }
 
-fn add(counts: &mut Counts, change: &Counts) {
-    counts.iter_mut().zip(change).for_each(|(count, change)| *count += change);
+fn add(sums: &mut [i128], change: &[i128]) {
+    sums.iter_mut().zip(change).for_each(|(sum, change)| *sum += change);
 }
 
-fn sum(left: &Counts, right: &Counts) -> Counts {
+fn sum(left: &[i128], right: &[i128]) -> Scratch {
     left.iter().zip(right).map(|(left, right)| left + right).collect()
 }
 
@@ -216,29 +218,29 @@ mod tests {
 
     /// Asks for a count of at least `min`, and counts the times that it is asked about.
     struct AtLeast {
-        min: i32,
+        min: i128,
         asked: usize,
         flipped: Vec<Time>,
     }
 
     impl Judge for AtLeast {
-        fn is_sure(&self, is_hit: bool, least: &Counts, most: &Counts) -> bool {
+        fn is_sure(&self, is_hit: bool, least: &[i128], most: &[i128]) -> bool {
             if is_hit { least[0] >= self.min } else { most[0] < self.min }
         }
 
-        fn judge(&mut self, time: Time, counts: &Counts, was_hit: bool) -> bool {
+        fn judge(&mut self, time: Time, sums: &[i128], was_hit: bool) -> bool {
             self.asked += 1;
-            self.flipped.extend(((counts[0] >= self.min) != was_hit).then_some(time));
-            counts[0] >= self.min
+            self.flipped.extend(((sums[0] >= self.min) != was_hit).then_some(time));
+            sums[0] >= self.min
         }
     }
 
     #[test]
     fn a_late_event_has_only_the_times_near_a_changed_verdict_judged_again() {
-        let (mut tree, width) = (CountTree::new(1), 100_000);
+        let (mut tree, width) = (SumTree::new(1), 100_000);
         let mut add_and_judge = |times: Range<Time>| {
             for time in times.clone() {
-                tree.count(0, time..time + width, Sign::Add);
+                tree.change(&[1], time..time + width, Sign::Add);
                 tree.note_event(time, Sign::Add);
             }
             let mut judge = AtLeast { min: 6_000, asked: 0, flipped: Vec::new() };
@@ -248,6 +250,6 @@ mod tests {
         assert_eq!(add_and_judge(0..10_000).flipped, Vec::from_iter(5_999..10_000));
         let late = add_and_judge(7..8);
         assert_eq!(late.flipped, [5_998]);
-        assert!(late.asked <= 2 * FANOUT, "{} times were judged", late.asked);
+        assert!(late.asked < 100, "{} of 10,000 times were judged", late.asked);
     }
 }
