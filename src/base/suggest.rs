@@ -1,7 +1,7 @@
 //! The "did you mean" of messages.
 
 /// A longer list of choices is cut short.
-const MAX_LISTED: usize = 32;
+const MAX_LISTED: usize = 40;
 /// Comparing names takes the product of their lengths.
 const MAX_COMPARED_BYTES: usize = 200;
 
