@@ -46,8 +46,8 @@ impl Arguments {
             true => sigma.listing().try_for_each(|line| print(format!("left out: {line}")))?,
             false => sigma.summary(LISTS_RULES).into_iter().for_each(warn),
         }
-        let (sources, scopes) =
-            (counted(plan.sources.len() as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
+        let sources = plan.sources.iter().filter(|source| !source.is_later_use()).count();
+        let (sources, scopes) = (counted(sources as u64, "source"), counted(plan.scopes.len() as u64, "scope"));
         let disabled = match plan.scopes.iter().filter(|scope| !scope.is_enabled).count() {
             0 => String::new(),
             count => format!(" ({count} disabled)"),

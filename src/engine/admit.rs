@@ -196,7 +196,7 @@ impl<'a> Admission<'a> {
         }
     }
 
-    fn send(&mut self, input: &Input, header: EventHeader, body: &[u8]) {
+    pub fn send(&mut self, input: &Input, header: EventHeader, body: &[u8]) {
         let is_for_all = input.usage.is_everywhere();
         match split_text(body) {
             Some((entity, _)) if is_list(entity) => self.outgoing.send_for_each(header, body, is_for_all),

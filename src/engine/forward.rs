@@ -4,6 +4,7 @@
 //! is slower than the path of plain events, which pay nothing for it. A scope's correlations reach the scopes that read
 //! them in the same form.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use corrflow_dataflows::Duration;
@@ -16,7 +17,7 @@ use super::flows::Emitted;
 use super::input::{Decoded, Effect, Extractor, Match, Record, Slice, Target};
 use super::remarks;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::plan::{Content, Plan, ScopeIndex, Source};
+use crate::plan::{Content, Plan, Rule, ScopeIndex, Source};
 use crate::record::{CorrelationRows, Counts, Original, Output};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -113,6 +114,11 @@ impl DerivedSources {
         Self(derived)
     }
 
+    /// `rules` are by the name of the source.
+    pub fn set_rules(&mut self, plan: &Plan, mut rules: HashMap<String, Arc<Rule>>) {
+        self.0.iter_mut().for_each(|(source, _, rows, _)| rows.rule = rules.remove(&plan.sources[*source].name));
+    }
+
     /// Turns versions, sorted by tick, into records. They stay on this worker, which emitted them.
     pub fn records(
         &mut self,
@@ -159,6 +165,7 @@ fn as_records(
         let original = Original {
             tick: version.tick,
             log: PartitionId { source: source as u32, partition: 0 },
+            source: source as u32,
             after: offset,
             partition: 0,
             offset,

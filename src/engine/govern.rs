@@ -133,7 +133,7 @@ impl Engine {
             if scope.state_budget.is_none() && self.governor.state.scopes[index].policy.budget == 0 {
                 return 0;
             }
-            let inputs = scope.inputs.iter().map(|input| by_source[input.source]);
+            let inputs = scope.inputs.iter().map(|input| by_source[self.read_through[input.source]]);
             let (records, bytes) = inputs.fold((0, 0), |sum, (records, bytes, _)| (sum.0 + records, sum.1 + bytes));
             // A pool decodes only the columns of the roles that a record plays, and an empty cell takes a byte.
             let cells = scope.inputs.iter().map(|input| input.columns.len() as u64).max().unwrap_or(0);
@@ -205,7 +205,8 @@ impl Engine {
             }
             if let GovernorMode::Live(_, losses) = mode {
                 governed.bound_losses(marks, |id| Some(plan.sources[id.source as usize].max_skew?.micros()));
-                let own = losses.iter().filter(|(id, _)| scope.inputs.iter().any(|it| it.source == id.source as usize));
+                let reads = |source: u32| scope.inputs.iter().any(|it| self.read_through[it.source] == source as usize);
+                let own = losses.iter().filter(|(id, _)| reads(id.source));
                 own.for_each(|(id, cause)| governed.note_loss(*id, *cause, times.late_before, clock));
             }
             audit.overload = None;

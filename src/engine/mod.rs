@@ -9,6 +9,7 @@
 //! | Find the duplicates | [`dedup`] |
 //! | Send aliases, changes and feedback to the workers that keep their state | [`forward`] |
 //! | Admit each event to its scopes, or set it aside | [`route`], [`route_pooled`], [`admit`], [`amend`] |
+//! | The same for the rows of tables, which many scopes share | [`tables`] |
 //! | Send the admitted events to the workers that own their entities | [`exchange`] |
 //! | Keep the events that scopes share, and hand each scope its candidates | [`pools`] |
 //! | Run the scopes' dataflows, and write the versions that come out | [`flows`] |
@@ -38,12 +39,14 @@ mod route_pooled;
 mod run_state;
 mod similar;
 mod snapshot;
+mod table_uses;
+mod tables;
 mod tap;
 
 use std::sync::Arc;
 
-use corrflow_dataflows::runtime::{PartitionId, Placement, ProgressMark, ScopeFlow, Watermarks};
-use corrflow_dataflows::{Duration, Tick, Time};
+use corrflow_dataflows::runtime::{PartitionId, Placement, ProgressMark, Watermarks};
+use corrflow_dataflows::{Duration, Tick};
 
 pub(crate) use context::DedupClock;
 pub(crate) use govern::GovernorMode;
@@ -51,11 +54,13 @@ pub(crate) use objections::{FieldTest, Objection};
 pub(crate) use pools::StoredLayout;
 pub(crate) use run_state::{PartitionProgress, RunState, SourceState};
 pub(crate) use snapshot::{ByOwner, Snapshot, StateOwner, StoreOp, StoredPiece};
+pub(crate) use table_uses::UseState;
+pub(crate) use tables::HeldRows;
 pub(crate) use tap::{Screening, Tap, Tapped};
 
 use crate::base::error::Result;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::plan::{Plan, ScopeIndex};
+use crate::plan::Plan;
 use crate::record::{Encoding, Output};
 use admit::Admission;
 use amendable::Amendables;
@@ -70,6 +75,7 @@ use input::Slice;
 use insight::Insights;
 use pools::Pools;
 use route_pooled::PoolRouter;
+use tables::Tables;
 
 /// One worker's part of a round.
 pub(crate) struct Round {
@@ -112,6 +118,9 @@ pub(crate) struct Engine {
     flows: Flows,
     pools: Pools,
     pool_router: PoolRouter,
+    tables: Tables,
+    /// By source: the one that is read for it.
+    read_through: Vec<usize>,
     dedup: Deduplicator,
     forwarder: Forwarder,
     amendables: Amendables,
@@ -127,9 +136,11 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    /// A scope on this worker, and the time before which its events are too late.
-    pub fn scope(&self, scope: ScopeIndex) -> (&ScopeFlow, Time) {
-        (&self.flows.scopes[scope], self.lateness[scope].late_before(self.watermarks.scopes[scope].reached.settled))
+    /// What is held of the table that the source `reader` reads.
+    pub fn held_rows(&self, reader: usize) -> Vec<HeldRows<'_>> {
+        let late_before =
+            |scope: usize| self.lateness[scope].late_before(self.watermarks.scopes[scope].reached.settled);
+        self.tables.held(reader, &self.flows.scopes, late_before)
     }
 
     /// Builds the dataflows, with the clocks and the governor of `run_state`. [`Self::restore`] loads the rest.
@@ -137,8 +148,11 @@ impl Engine {
         let EngineOptions { tick, placement, durable, tap, encoding } = options;
         let lateness: Vec<_> = (0..plan.scopes.len()).map(|scope| Lateness::new(plan, scope, durable)).collect();
         let watermarks = run_state.clocks(plan, tick);
-        let flows = Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding);
+        let mut flows = Flows::new(plan, group, lateness.iter().map(|it| it.options.clone()), &placement, encoding);
+        let tapped = tap.as_ref().map(|tap| tap.scope);
         Self {
+            tables: Tables::new(plan, &run_state.uses, tapped, &lateness, &mut flows.scopes),
+            read_through: run_state.uses.iter().map(|it| it.reader).collect(),
             readers: Readers::of_sources(plan, &lateness, &watermarks.scopes),
             pools: Pools::new(plan, &run_state.layouts, |scope| &lateness[scope].options, &flows.scopes),
             pool_router: PoolRouter::new(plan),
@@ -165,6 +179,11 @@ impl Engine {
     /// Has every output from now on hold its versions as values too, in [`Output::kept`].
     pub fn keep_versions(&mut self) {
         self.flows.keeps_versions = true;
+    }
+
+    /// Has scopes read these parts of one another's rules, in place of the plan's. See [`Plan::rules_read`].
+    pub fn set_rules_read(&mut self, json: &str) {
+        self.derived.set_rules(&self.plan, serde_json::from_str(json).unwrap_or_default());
     }
 
     /// Sends this worker's marks to all others, and returns everyone's.
@@ -199,12 +218,12 @@ impl Engine {
         let last_depth = self.plan.scopes.last().map_or(0, |scope| scope.depth);
         // A scope that reads correlations runs after those that emit them, in the same ticks.
         for depth in 0..=last_depth {
-            let outgoing = ExchangeBuffer::new(&self.placement, group.size(), self.plan.lanes());
+            let outgoing = ExchangeBuffer::new(&self.placement, group.size(), self.tables.lanes);
             let (ranges, turned_away) = (is_live.then(ShedRanges::default), &mut self.governor.turned_away[..]);
             let amendables = &mut self.amendables;
             let mut admission = Admission { context: &context, amendables, outgoing, ranges, turned_away, output };
             let deduped = || DedupedSlice::all(&self.plan, &slices, &duplicates);
-            route::route(&mut admission, &mut self.pool_router, deduped(), &forwarded);
+            route::route(&mut admission, &mut self.pool_router, &self.tables, deduped(), &forwarded);
             self.tap.iter().for_each(|tap| tap.note_records(&admission, deduped(), &forwarded));
             // Later passes take only derived events, and the blocks can be freed now.
             slices.clear();
@@ -213,6 +232,7 @@ impl Engine {
             self.tap.iter().for_each(|tap| tap.note_events(&context, depth, &events));
             if depth == 0 {
                 self.pools.feed(&events, &timelines, &mut self.flows.scopes);
+                self.tables.feed(&events, &timelines, &mut self.flows.scopes);
             }
             self.flows.feed(depth, &events, &to_run)?;
             if depth == last_depth {
@@ -223,6 +243,7 @@ impl Engine {
             forwarded = self.derived.records(&self.plan, &versions, tick, output);
             emitted.extend(versions);
         }
+        self.tables.end_step(&timelines, &mut self.flows.scopes);
         emitted.sort_by_key(|emitted| emitted.version.tick);
         self.insights.run(&emitted, reports, &timelines, tick, output);
         if let Some(tap) = &self.tap {

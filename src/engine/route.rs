@@ -16,6 +16,7 @@ use super::input::{Effect, Match, Relayed, Slice, Target};
 use super::publish::Publisher;
 use super::remarks::RemarkCounter;
 use super::route_pooled::PoolRouter;
+use super::tables::Tables;
 use crate::plan::Content;
 use crate::record::SetAside;
 
@@ -23,6 +24,7 @@ use crate::record::SetAside;
 pub(super) fn route<'a>(
     admission: &mut Admission<'_>,
     pools: &mut PoolRouter,
+    tables: &Tables,
     slices: impl Iterator<Item = DedupedSlice<'a>>,
     forwarded: &[ForwardedRecord],
 ) {
@@ -34,7 +36,10 @@ pub(super) fn route<'a>(
             admission.amend(record);
         }
         remarks.count_slice(context.plan, &deduped, &mut admission.output.counts);
-        route_slice(&deduped, &mut on_time, pools, admission);
+        match deduped.source.content {
+            Content::Table => tables.route(deduped.slice, admission),
+            _ => route_slice(&deduped, &mut on_time, pools, admission),
+        }
     }
     waiting.for_each(|record| admission.amend(record));
     remarks.finish(context.plan, &mut admission.output.counts);

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::governor::GovernorState;
 use super::input::{Cursor, FileHistory, TableState};
 use super::pools::StoredLayout;
+use super::table_uses::UseState;
 use crate::plan::Plan;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,11 +25,15 @@ pub(crate) struct RunState {
     /// Whether the last tick was run by the rules of stored format 1.
     pub follows_format_1: bool,
     pub sources: Vec<SourceState>,
+    /// For each source too: how it shares a table.
+    pub uses: Vec<UseState>,
     /// For each scope.
     pub watermarks: Vec<WatermarkPair>,
     pub governor: GovernorState,
     /// Those of the events that pools have stored.
     pub layouts: Vec<StoredLayout>,
+    /// Live: what scopes read of one another's rules, as of the last manifest that changed it.
+    pub rules_read: String,
 }
 
 /// It is stored in checkpoints.
@@ -56,23 +61,28 @@ pub(crate) struct PartitionProgress {
 impl RunState {
     /// The state of a new run, in which no partition is known yet.
     pub fn new(plan: &Plan, next: Tick) -> Self {
-        let source = SourceState {
-            read_until: MINUS_INFINITY,
-            declared_idle: false,
-            partitions: Vec::new(),
-            histories: BTreeMap::new(),
-            table: TableState::default(),
-        };
-        let (sources, watermarks) = (vec![source; plan.sources.len()], vec![WatermarkPair::START; plan.scopes.len()]);
         Self {
             next,
             begun: false,
             follows_format_1: false,
-            sources,
-            watermarks,
+            sources: vec![Self::new_source(); plan.sources.len()],
+            uses: UseState::of_new_run(plan),
+            watermarks: vec![WatermarkPair::START; plan.scopes.len()],
             governor: GovernorState::new(plan),
             layouts: Vec::new(),
+            rules_read: String::new(),
         }
+    }
+
+    /// The state of a source of which nothing has been read.
+    pub fn new_source() -> SourceState {
+        let (partitions, histories, table) = Default::default();
+        SourceState { read_until: MINUS_INFINITY, declared_idle: false, partitions, histories, table }
+    }
+
+    /// Whether the source has partitions of its own. A use of a table has none if another reads for it.
+    pub fn is_read(&self, source: usize) -> bool {
+        self.uses[source].reader == source
     }
 
     pub fn partitions(&self) -> impl Iterator<Item = (PartitionId, &PartitionProgress)> {
@@ -95,7 +105,7 @@ impl RunState {
             partitions: state.partitions.iter().map(|partition| partition.clock).collect(),
         });
         let scopes = plan.scopes.iter().zip(&self.watermarks).map(|(scope, reached)| ScopeClock {
-            sources: scope.inputs.iter().map(|input| input.source).collect(),
+            sources: scope.inputs.iter().map(|input| self.uses[input.source].reader).collect(),
             upstream: plan.upstream(scope).map(|it| (it, plan.scopes[it].lags_of_readers())).collect(),
             reached: *reached,
         });

@@ -1,5 +1,7 @@
 //! Saves the workers' state at the end of a round, and restores it on any number of workers.
 
+use std::collections::HashMap;
+
 use corrflow_dataflows::Key;
 use corrflow_dataflows::runtime::{Horizon, PartitionId, RecordTimes, Store, Watermarks};
 use serde::{Deserialize, Serialize};
@@ -7,12 +9,11 @@ use serde_bytes::ByteBuf;
 
 use super::dedup::owner_of_id;
 use super::input::Cursor;
-use super::pools::Pools;
 use super::{Engine, RunState};
 use crate::base::error::{Error, Result};
 use crate::base::memory::MemoryLimit;
 use crate::cluster::{Channel, WorkerGroup};
-use crate::plan::{Plan, ScopeId};
+use crate::plan::ScopeId;
 use crate::record::Output;
 
 /// Whose state something is. Owners go by name, so that the thread that writes checkpoints needs no plan.
@@ -25,6 +26,8 @@ pub(crate) enum StateOwner {
     Source(Key),
     /// The aliases of an entity class.
     Class(Key),
+    /// The rows of a table that scopes share.
+    Table(Key),
     Insight(Key),
     Feedback,
     /// The events that pools have stored with the layout of this number.
@@ -35,18 +38,6 @@ impl StateOwner {
     /// The failure at stored state that belongs to no owner.
     pub fn unknown() -> Error {
         Error::failed("the checkpoint holds state that its header does not name; use an earlier one")
-    }
-
-    /// Its position among the plan's owners of its kind.
-    fn position(&self, plan: &Plan, pools: &Pools) -> Option<usize> {
-        match self {
-            Self::Scope(id) | Self::Amendables(id) => plan.scope_index(id),
-            Self::Source(name) => plan.sources.iter().position(|source| source.name == *name),
-            Self::Class(name) => plan.classes.iter().position(|class| class.name == *name),
-            Self::Insight(name) => plan.insights.iter().position(|insight| insight.name == *name),
-            Self::Feedback => plan.feedback().map(|_| 0),
-            Self::Layout(number) => pools.position(*number),
-        }
     }
 }
 
@@ -140,6 +131,11 @@ impl Engine {
         }
         let settled = |scope: usize| self.watermarks.scopes[scope].reached.settled;
         self.pools.save(settled, &mut store, |layout, store| file_under(StateOwner::Layout(layout), store));
+        let owns = |key: &Key| self.placement.owner(key.as_bytes()) == group.index();
+        for (name, rows) in self.tables.holders.iter().filter_map(|holder| holder.store.as_ref()) {
+            rows.save(owns, &mut store)?;
+            file_under(StateOwner::Table(name.clone()), &mut store);
+        }
         for (class, aliases) in self.plan.classes.iter().zip(&mut self.amendables.aliases) {
             aliases.save(&mut store);
             file_under(StateOwner::Class(Key::new(&class.name)), &mut store);
@@ -169,10 +165,14 @@ impl Engine {
         run_state: &RunState,
     ) -> Result<()> {
         let mut channel: Channel<Option<ByOwner<StoredPiece>>> = group.channel();
-        let worker = group.index();
+        let (worker, positions) = (group.index(), self.owners());
         while let Some(batch) = channel.announce(group, batches.next().transpose()?) {
             for (owner, pieces) in batch {
-                let index = owner.position(&self.plan, &self.pools).ok_or_else(StateOwner::unknown)?;
+                let index = match owner {
+                    StateOwner::Layout(number) => self.pools.position(number),
+                    _ => positions.get(&owner).copied(),
+                };
+                let index = index.ok_or_else(StateOwner::unknown)?;
                 pieces.into_iter().try_for_each(|piece| self.restore_piece(&owner, index, piece, worker))?;
             }
         }
@@ -201,10 +201,24 @@ impl Engine {
         }
     }
 
+    /// Each owner of state but the layouts, with its position among those of its kind.
+    fn owners(&self) -> HashMap<StateOwner, usize> {
+        let (plan, mut owners) =
+            (&self.plan, HashMap::from_iter(self.plan.feedback().map(|_| (StateOwner::Feedback, 0))));
+        owners.extend(plan.scopes.iter().map(|scope| StateOwner::Scope(scope.id())).zip(0..));
+        owners.extend(plan.scopes.iter().map(|scope| StateOwner::Amendables(scope.id())).zip(0..));
+        owners.extend(plan.sources.iter().map(|source| StateOwner::Source(Key::new(&source.name))).zip(0..));
+        owners.extend(plan.classes.iter().map(|class| StateOwner::Class(Key::new(&class.name))).zip(0..));
+        owners.extend(plan.insights.iter().map(|insight| StateOwner::Insight(Key::new(&insight.name))).zip(0..));
+        let holders = self.tables.holders.iter().zip(0..);
+        owners.extend(holders.filter_map(|(it, index)| Some((StateOwner::Table(it.store.as_ref()?.0.clone()), index))));
+        owners
+    }
+
     /// Keeps this worker's part of a piece. `index` is the position of its `owner`.
     fn restore_piece(&mut self, owner: &StateOwner, index: usize, piece: StoredPiece, worker: usize) -> Result<()> {
         use StoredPiece::{Row, Segment};
-        let Self { plan, placement, watermarks, flows, pools, dedup, amendables, insights, .. } = self;
+        let Self { plan, placement, watermarks, flows, pools, tables, dedup, amendables, insights, .. } = self;
         let owns = |shard| placement.worker(shard) == worker;
         let settled = |scope: usize| watermarks.scopes[scope].reached.settled;
         match (owner, piece) {
@@ -225,6 +239,9 @@ impl Engine {
                 let owns = |id: &[u8]| owner_of_id(&plan.sources[index], id, placement) == worker;
                 dedup.sources[index].iter_mut().for_each(|(ids, _)| ids.restore(&segment, owns));
             }
+            (StateOwner::Table(_), Row(key, row)) => {
+                tables.holders[index].store.iter().try_for_each(|(_, rows)| rows.restore(&key, &row))?;
+            }
             (StateOwner::Class(_), Segment(segment)) => amendables.aliases[index].restore(&segment),
             (StateOwner::Amendables(_), Row(key, value)) => {
                 amendables.scopes[index].rows.restore(&key, &value, owns)?
@@ -240,7 +257,7 @@ impl Engine {
                 insights.feedback.iter_mut().try_for_each(|tracker| tracker.restore(&key, &row, placement, worker))?;
             }
             (StateOwner::Source(_) | StateOwner::Class(_) | StateOwner::Layout(_), Row(..)) => {}
-            (StateOwner::Insight(_) | StateOwner::Feedback, Segment(_)) => {}
+            (StateOwner::Table(_) | StateOwner::Insight(_) | StateOwner::Feedback, Segment(_)) => {}
         }
         Ok(())
     }

@@ -46,7 +46,7 @@ pub(crate) enum Screening {
 }
 
 pub(crate) struct Tap {
-    scope: ScopeIndex,
+    pub(super) scope: ScopeIndex,
     entity: String,
     /// Gets what was seen in each step, and `None` at the end of the replay.
     steps: SyncSender<Option<(Tapped, ScopeOptions, Timeline)>>,

@@ -42,21 +42,26 @@ pub(crate) struct IndexedRole {
 }
 
 impl Plan {
-    /// With `uses_pools`, a pool takes the place of its scopes.
+    /// With `uses_pools`, a pool takes the place of its scopes. All uses of a table have the same consumers, which are
+    /// the first use of each form.
     pub fn consumers(&self, source: usize, uses_pools: bool) -> &Consumers {
+        let decoded_as = |source: usize| self.sources[source].table_use.as_ref().map_or(source, |own| own.first);
         let all = self.consumers_by_source.0.get_or_init(|| {
             let pools = self.pools.by_scope(self.lanes());
             let mut all: Vec<[Consumers; 2]> = self.sources.iter().map(|_| Default::default()).collect();
             for (lane, pool) in (0..).zip(pools) {
                 for (place, input) in (0..).zip(self.inputs_of(lane)) {
-                    let [with_pools, without] = &mut all[input.source];
+                    if self.sources[input.source].table_use.as_ref().is_some_and(|it| it.first_alike != input.source) {
+                        continue;
+                    }
+                    let [with_pools, without] = &mut all[decoded_as(input.source)];
                     with_pools.inputs.extend(pool.is_none().then_some((lane, place)));
                     without.inputs.extend(self.pool_input(lane as usize).is_none().then_some((lane, place)));
                 }
             }
             all
         });
-        &all[source][usize::from(!uses_pools && !self.pools.all.is_empty())]
+        &all[decoded_as(source)][usize::from(!uses_pools && !self.pools.all.is_empty())]
     }
 
     /// The inputs of a scope, or the one input of a pool that has this lane.

@@ -11,9 +11,11 @@ mod overload;
 mod pool;
 mod row;
 mod rule;
+mod rules_read;
 mod scope;
 mod source;
 mod step;
+mod table;
 mod template;
 
 use std::path::PathBuf;
@@ -31,12 +33,14 @@ pub(crate) use overload::Overload;
 pub(crate) use pool::{Pool, PoolInput, Pools};
 pub(crate) use row::RowFields;
 pub(crate) use rule::{Rule, Severity};
+pub(crate) use rules_read::rules_read;
 pub(crate) use scope::{
     CONTEXT_SLOT, ColumnRead, ColumnValue, FEW_SCOPES, Input, LOG_SOURCE, MANY_SCOPES, Role, Scope, ScopeId,
     ScopeIndex, Usage,
 };
 pub(crate) use source::{Canonical, Content, Source, SourceFingerprints, Start};
 pub(crate) use step::Step;
+pub(crate) use table::TableUse;
 pub(crate) use template::{Piece, Template};
 
 /// The slots of the fields that make up one key. A *slot* is a field's position in its source's layout.
@@ -60,6 +64,8 @@ pub(crate) struct Plan {
     pub classes: Vec<Class>,
     pub insights: Vec<Insight>,
     pub overload: Overload,
+    /// What scopes read of one another's rules, as [`rules_read()`] gives it.
+    pub rules_read: String,
     /// The patterns of `--scope`, if it has only the scopes that they pick.
     pub picks: Vec<String>,
     pub consumers_by_source: ConsumersBySource,
@@ -125,6 +131,13 @@ impl Plan {
         self.scopes.iter().position(|scope| scope.name == id.name())
     }
 
+    /// A hash of the scopes' rules, which their correlations carry. It is empty if none has one.
+    pub fn rules_hash(&self) -> String {
+        let rules: Vec<_> = self.scopes.iter().filter_map(|scope| Some((&scope.name, scope.rule.as_ref()?))).collect();
+        let hash = || blake3::hash(&serde_json::to_vec(&rules).unwrap_or_default()).to_hex()[..32].to_owned();
+        if rules.is_empty() { String::new() } else { hash() }
+    }
+
     pub fn generation(&self) -> u32 {
         self.kafka.as_ref().map_or(1, |kafka| kafka.generation)
     }
@@ -143,7 +156,8 @@ impl Plan {
         format!("corrflow-state/{}", self.deployment(stage)).into()
     }
 
-    /// Each scope that reads `source`, and the source's place among that scope's inputs.
+    /// Each scope that reads `source`, and the source's place among that scope's inputs. Of a table's uses, only
+    /// the first of each form counts.
     pub fn readers(&self, source: usize) -> impl Iterator<Item = (usize, usize)> {
         self.consumers(source, false).inputs.iter().map(|&(scope, place)| (scope as usize, usize::from(place)))
     }
@@ -183,8 +197,9 @@ impl Plan {
             Content::Aliases(identifiers, _) => self.classes[identifiers.class].name == scope.class,
             _ => false,
         };
+        let aliases = self.sources.iter().take_while(|it| matches!(it.content, Content::Aliases(..))).count();
         let mut sources: Vec<_> = self.upstream(scope).flat_map(|it| self.feeding(&self.scopes[it])).collect();
-        sources.extend(scope.inputs.iter().map(|input| input.source).chain((0..self.sources.len()).filter(is_alias)));
+        sources.extend(scope.inputs.iter().map(|input| input.source).chain((0..aliases).filter(is_alias)));
         sources.sort_unstable();
         sources.dedup();
         sources

@@ -109,6 +109,7 @@ pub(crate) const LOG_SOURCE: &str = "logsource";
 pub(crate) const CONTEXT_SLOT: usize = usize::MAX;
 
 /// What a scope does with a source's records.
+#[derive(Clone)]
 pub(crate) enum Usage {
     Events,
     Broadcast,

@@ -6,7 +6,7 @@ use corrflow_connectors::{Layout, TimeParser};
 use corrflow_dataflows::runtime::Idleness;
 use corrflow_dataflows::{Duration, Offset, Time};
 
-use super::{CorrelationField, Identifiers, Slots, Subject};
+use super::{CorrelationField, Identifiers, Slots, Subject, TableUse};
 use crate::base::paths::Patterns;
 
 /// Where a topic is first read from.
@@ -27,6 +27,7 @@ pub(crate) struct SourceFingerprints {
 }
 
 /// The events of a source on their way to or from `canonical.<domain>.<type>`.
+#[derive(Clone)]
 pub(crate) struct Canonical {
     pub topic: String,
     /// Whether this run reads the topic in place of the source.
@@ -43,7 +44,7 @@ pub(crate) enum Content {
     Changes,
     /// The versions of the scope at this position. Each replaces the event that has its id.
     Correlations(usize),
-    /// Updates of a reference table, for one scope.
+    /// Updates of a reference table, for one of its uses.
     Table,
     /// Links between identifiers, and the source's number among its class's.
     Aliases(Identifiers, u8),
@@ -51,9 +52,12 @@ pub(crate) enum Content {
     Feedback(Duration),
 }
 
+#[derive(Clone)]
 pub(crate) struct Source {
     pub name: String,
     pub content: Content,
+    /// Set if the content is a table.
+    pub table_use: Option<TableUse>,
     /// Each file is one partition. The list is empty if this run reads a topic.
     pub files: Vec<PathBuf>,
     /// Where more files may appear.
@@ -94,6 +98,7 @@ impl Source {
         Some(Self {
             name,
             content: Content::Events,
+            table_use: None,
             files: Vec::new(),
             patterns: Patterns::default(),
             topic: None,
@@ -130,6 +135,11 @@ impl Source {
     /// The silence after which time goes on without it, if there is one.
     pub fn idle_timeout(&self) -> Option<Duration> {
         self.idleness.filter(|it| it.of_whole_source).map(|it| it.idle_timeout)
+    }
+
+    /// Whether it is a use of a table that an earlier source uses too.
+    pub fn is_later_use(&self) -> bool {
+        self.table_use.as_ref().is_some_and(|own| !own.is_first)
     }
 
     /// Whether it is a table whose files hold its rows, and not a log of changes to them.

@@ -262,6 +262,15 @@ impl<'a> CorrelationLine<'a> {
         Instant::parse(text_after(self.0, b"},\"emitted_at\":\"")?)
     }
 
+    pub fn is_same_but_for_rule(self, other: Self) -> bool {
+        let around_rule = |Self(line): Self| {
+            let evidence = memmem::find(line, b",\"evidence\":[")?;
+            let rule = memmem::find(&line[..evidence], b"\",\"rule\":{").map_or(evidence, |at| at + 1);
+            Some((&line[..rule], &line[evidence..]))
+        };
+        around_rule(self).is_some_and(|parts| Some(parts) == around_rule(other))
+    }
+
     pub fn window(self) -> Option<Window> {
         const KEY: &[u8] = b",\"window\":";
         let rest = &self.0[memmem::find(self.0, KEY)? + KEY.len()..];

@@ -2,6 +2,8 @@
 //!
 //! The row is filled from the typed version. Each field reads as the same path would in the version's JSON.
 
+use std::sync::Arc;
+
 use corrflow_connectors::{FieldWriter, Row, RowBuilder};
 use corrflow_dataflows::runtime::Version;
 use corrflow_dataflows::{Citation, Time};
@@ -10,12 +12,14 @@ use super::correlation::Figure;
 use super::correlation_json::CorrelationWriter;
 use super::fields::{Instant, Window, status_name, superseded};
 use super::json::{name_of, write_plain};
-use crate::plan::{CorrelationField, Plan, ScopeIndex};
+use crate::plan::{CorrelationField, Plan, Rule, ScopeIndex};
 
 /// Makes the rows of one source.
 pub(crate) struct CorrelationRows {
     source: usize,
     scope: ScopeIndex,
+    /// The rule that the rows have.
+    pub rule: Option<Arc<Rule>>,
     builder: RowBuilder,
     writer: CorrelationWriter,
     /// Reused for the fields that are objects or arrays, which rows hold as JSON.
@@ -26,14 +30,22 @@ impl CorrelationRows {
     /// For the source at this position in the plan, which reads `scope`.
     pub fn new(plan: &Plan, source: usize, scope: ScopeIndex) -> Self {
         let builder = RowBuilder::new(&plan.sources[source].layout);
-        Self { source, scope, builder, writer: CorrelationWriter::new(plan, &plan.scopes[scope]), json: Vec::new() }
+        let rule = plan.scopes[scope].rule.clone();
+        Self {
+            source,
+            scope,
+            rule,
+            builder,
+            writer: CorrelationWriter::new(plan, &plan.scopes[scope]),
+            json: Vec::new(),
+        }
     }
 
     /// The row of a version that has the public `id` and was emitted at `clock`.
     pub fn row(&mut self, plan: &Plan, id: &str, version: &Version, clock: Time) -> Row<'_> {
         let (scope, fields) = (&plan.scopes[self.scope], &plan.sources[self.source].correlation_fields);
         let (Version { identity, content, .. }, writer, json) = (version, &self.writer, &mut self.json);
-        let rule = scope.rule.as_deref();
+        let rule = self.rule.as_deref();
         self.builder.build(|slot, out: FieldWriter<'_>| {
             let Some(field) = &fields[slot] else { return };
             match field {

@@ -11,6 +11,8 @@ pub(crate) struct Original<'a> {
     pub tick: Tick,
     /// The partition from which this run read it.
     pub log: PartitionId,
+    /// The source that a `dlq` record names. That of `log`, unless a use of a table has read it for another use.
+    pub source: u32,
     /// The position in `log` after it. The tick, `log` and this give the order of the input.
     pub after: u64,
     /// The partition in which it was first read. For a canonical event, that was in another deployment.
@@ -26,9 +28,22 @@ pub(crate) struct Original<'a> {
 
 impl Original<'_> {
     pub fn into_owned(self) -> Original<'static> {
-        let Self { tick, log, after, partition, offset, time, tie, arrival, id, key, text } = self;
+        let Self { tick, log, source, after, partition, offset, time, tie, arrival, id, key, text } = self;
         let (id, key) = (id.map(|id| id.into_owned().into()), key.map(|key| key.into_owned().into()));
-        Original { tick, log, after, partition, offset, time, tie, arrival, id, key, text: text.into_owned().into() }
+        Original {
+            tick,
+            log,
+            source,
+            after,
+            partition,
+            offset,
+            time,
+            tie,
+            arrival,
+            id,
+            key,
+            text: text.into_owned().into(),
+        }
     }
 
     /// Its place among the events of a scope in which its source has this number.

@@ -83,7 +83,7 @@ impl SetAside<'_> {
     }
 
     fn source(&self) -> &Source {
-        &self.plan.sources[self.original.log.source as usize]
+        &self.plan.sources[self.original.source as usize]
     }
 
     fn event_id(&self) -> String {

@@ -64,7 +64,8 @@ impl Account {
                 lost.into_iter().filter(|it| it.0 > 0).map(|(count, what)| counted(count, what)).collect();
             (!lost.is_empty()).then(|| format!("scope `{}` gave up {}", scope.name, lost.join(" and ")))
         };
-        let losses: Vec<_> = self.counts.of_scopes(plan).filter_map(loss).collect();
+        let losses: Vec<_> =
+            self.counts.of_scopes(plan).filter(|(scope, _)| scope.is_enabled).filter_map(loss).collect();
         if losses.is_empty() || !self.is_replay {
             return Ok(());
         }

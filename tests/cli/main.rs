@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod health;
 mod input;
+mod library;
 mod runs;
 mod scopes;
 mod sigma;

@@ -91,6 +91,9 @@ pages! {
     sigma "docs/guides/sigma.md" {
         toml: &[Quoted("examples/sigma_intrusion/pipeline.toml"), Snippet(""), Snippet(""), Snippet("")],
     }
+    rule_libraries "docs/guides/rule-libraries.md" {
+        toml: &[Saved("rules/shared.toml"), Saved("rules/cards.toml"), Added("pipeline.toml")],
+    }
     running_live "docs/guides/running-live.md" { uses_kafka: true, toml: &[Snippet("")] }
     operating "docs/guides/operating.md" {
         uses_kafka: true,

@@ -50,6 +50,7 @@ impl Shell {
     pub fn write(&self, name: &str, text: &str) {
         // Without a test broker, nothing may reach one that happens to run on this machine.
         let broker = self.broker.as_deref().unwrap_or("127.0.0.1:0");
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), text.replace(USUAL_BROKER, broker)).unwrap();
     }
 

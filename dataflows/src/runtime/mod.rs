@@ -25,7 +25,7 @@ pub use amend::{
 };
 pub use dedup::{Dedup, SeenId};
 pub use flow::{Operator, ScopeFlow, ScopeSet, ShedRank, worker_config};
-pub use lookup::RowChange;
+pub use lookup::{RowChange, SharedTable, TimeBounds, VisitRow};
 pub use options::{Emit, Onsets, ScopeOptions};
 pub use pool::{Gain, Pool, PoolMember, PoolPacker, PoolView, Tranches};
 pub use revise::{Gap, GapCause, OutputLimits, Status, Version, Withheld, WithheldReason};

@@ -1,5 +1,7 @@
 //! Reads an `[insights.NAME]` table.
 
+use std::collections::{HashMap, HashSet};
+
 use super::fingerprint::Fingerprint;
 use crate::base::suggest;
 use crate::config::keys::{Change, INSIGHT, TableKeys};
@@ -64,12 +66,13 @@ fn positions(table: &Node, scopes: &[&Node]) -> Option<Vec<usize>> {
         at.error("the list names no scope", suggest::choose("", "scopes", &names));
         return None;
     }
-    let mut positions = Vec::new();
+    let by_name: HashMap<_, _> = names.iter().copied().zip(0..).collect();
+    let (mut positions, mut seen) = (Vec::new(), HashSet::new());
     for name in &listed {
-        let position = names.iter().position(|other| *other == name);
+        let position = by_name.get(name).copied();
         if position.is_none() {
             at.no_such("scope", name, &names);
-        } else if positions.contains(&position) {
+        } else if !seen.insert(position) {
             at.error(format!("`{name}` is listed twice"), "list each scope once");
         }
         positions.push(position);

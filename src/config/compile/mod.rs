@@ -30,7 +30,7 @@ use super::mapping::Mappings;
 use super::operators::Operators;
 use super::toml::Node;
 use crate::base::faults;
-use crate::plan::{self, Class, Content, Plan, Purpose, Rule, Scope, Source, Stage};
+use crate::plan::{self, Class, Content, Plan, Purpose, Scope, Source, Stage};
 use fingerprint::Fingerprint;
 use source::Sources;
 
@@ -107,6 +107,7 @@ pub(super) fn plan(
     let sources: Vec<_> = sources.into_iter().map(|(source, _)| source).collect();
     let pools = if faults::is_set("no-shortcuts") { Default::default() } else { plan::Pools::of(&scopes, &sources) };
     Some(Plan {
+        rules_read: plan::rules_read(&sources, &scopes),
         name,
         tick,
         checkpoint_interval,
@@ -165,19 +166,9 @@ fn fingerprint(
             .text(&source.fingerprints.log)
             .without(table, &free)
             .definitions(&library.used_in(table));
-        if let Content::Correlations(scope) = source.content {
-            hash.texts(parts_read(scopes[scope].rule.as_deref(), &source.layout.fields).iter());
-        }
     }
     hash.texts(scopes.iter().flat_map(|scope| [&scope.name, &scope.fingerprint]));
     hash.texts(classes.iter().flat_map(|class| [&class.name, &class.fingerprint]));
     insights.iter().for_each(|table| _ = hash.text(&table.name).without(table, &INSIGHT.costing(Change::Free)));
     hash.finish()
-}
-
-/// What the `fields` of a scope's correlations take from its rule. That decides what their readers find.
-fn parts_read(rule: Option<&Rule>, fields: &[String]) -> Vec<String> {
-    let Some(rule) = rule.map(|rule| serde_json::json!({ "rule": rule })) else { return Vec::new() };
-    let part = |field: &String| rule.pointer(&format!("/{}", field.replace('.', "/"))).map(ToString::to_string);
-    fields.iter().filter_map(|field| Some(format!("{field}={}", part(field)?))).collect()
 }

@@ -16,6 +16,9 @@ const CHUNK_BYTES: usize = 1 << 20;
 /// The field that holds a whole line of text.
 const LINE: &str = "message";
 
+/// Text that is copied from a web page often has these.
+const LOOK_LIKE_SPACE: [char; 3] = ['\u{a0}', '\u{200b}', '\u{202f}'];
+
 /// A message, and its help.
 type Fault = (String, String);
 
@@ -65,6 +68,9 @@ fn of_files(table: &Node) -> Option<Vec<Box<str>>> {
     }
     if values.is_empty() {
         at.warn("the list is empty", "check the file");
+    } else if let Some(odd) = values.iter().find(|value| value.contains(LOOK_LIKE_SPACE)) {
+        let help = "values are compared exactly, so type it again unless the events have that character too";
+        at.warn(format!("the value {odd:?} holds a no-break or zero-width space"), help);
     }
     Some(values)
 }
@@ -114,6 +120,9 @@ fn value_of(line: &str) -> Result<Option<Box<str>>, Fault> {
         Some(inner) => Ok(Some(inner.replace("\"\"", "\"").into())),
         None if line.contains(" #") || line.contains("\t#") => {
             refuse("may end in a comment", "give a comment its own line, or put the whole value in double quotes")
+        }
+        None if line == "[" || line.starts_with("[\"") || line.starts_with('"') && line.contains("\",") => {
+            refuse("looks like part of a list in JSON or CSV", "write one value on each line, with no commas")
         }
         None if line.contains('\t') => refuse("has several cells", "save the file as CSV, and name a `column`"),
         None => Ok(Some(line.into())),

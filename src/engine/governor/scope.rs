@@ -186,9 +186,7 @@ impl GovernedScope {
             (GapCause::InputShed, policy.shed > 0, times.late_before, [StopSheddingInput, ShedInput]),
         ];
         for (cause, is_open, from, actions) in changes {
-            // A scope that is disabled from the start has given nothing up.
-            let is_news = |gap: &self::Gap| !policy.is_disabled || gap.from > MINUS_INFINITY;
-            if let Some(gap) = self.set_open_gap(cause, is_open, from).filter(is_news) {
+            if let Some(gap) = self.set_open_gap(cause, is_open, from) {
                 let mut figures =
                     AuditFigures { gap: Some(GapTimes::new(gap.from, gap.to)), ..AuditFigures::default() };
                 match cause {

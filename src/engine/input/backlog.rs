@@ -77,6 +77,7 @@ impl Slice {
         Original {
             tick: self.tick,
             log: self.id,
+            source: self.id.source,
             after: self.block.position_after(index),
             partition: self.block.first_partition(index, self.id.partition),
             offset: record.offset,

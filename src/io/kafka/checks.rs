@@ -15,7 +15,8 @@ const HOUR_MS: u64 = 3_600_000;
 const LONG_STOP_MS: u64 = 7 * 24 * HOUR_MS;
 
 pub(super) fn check_inputs(client: &Client, plan: &Plan) -> Result<InputTopics> {
-    let sources: Vec<_> = plan.sources.iter().filter_map(|source| Some((source, source.topic.as_deref()?))).collect();
+    let sources = plan.sources.iter().filter(|source| !source.is_later_use());
+    let sources: Vec<_> = sources.filter_map(|source| Some((source, source.topic.as_deref()?))).collect();
     let found = require_topics(client, &sources.iter().map(|(_, topic)| *topic).collect::<Vec<_>>())?;
     let (outputs, mut warned) = (output_topics(plan), Vec::new());
     let events = sources.iter().zip(&found).filter(|((source, _), _)| !holds_table(source));

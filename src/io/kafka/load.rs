@@ -13,7 +13,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 
 pub(super) fn load(broker: &Client, live: &Plan, replayed: &Plan) -> Result<String> {
     let topic_of = |name: &str| live.sources.iter().find(|source| source.name == name)?.topic.as_deref();
-    let with_files = replayed.sources.iter().filter(|source| !source.files.is_empty());
+    let with_files = replayed.sources.iter().filter(|source| !source.files.is_empty() && !source.is_later_use());
     let (sources, topics): (Vec<_>, Vec<_>) = with_files.filter_map(|it| Some((it, topic_of(&it.name)?))).unzip();
     if sources.is_empty() {
         return Err(Error::Usage("no source has both a `path` and a `topic`; give one both".to_owned()));

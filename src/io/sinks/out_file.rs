@@ -4,12 +4,14 @@
 //! write again, so it is compared and kept, and a reader never sees a line twice.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use corrflow_connectors::private;
+
+use crate::record::CorrelationLine;
 
 /// A way to reach a file. A run can have more files than it may hold open, so the others are opened for each use.
 #[derive(Clone)]
@@ -78,6 +80,9 @@ impl OutFile {
         if !self.is_open() && file.metadata()?.len() != self.flushed + self.ahead {
             return Err(io::Error::other("another program has changed or replaced it"));
         }
+        if self.ahead > 0 {
+            text.drain(..self.keep_whole_lines(&file, &text)?);
+        }
         let mut earlier = vec![0; self.ahead.min(text.len() as u64) as usize];
         file.read_exact_at(&mut earlier, self.flushed)?;
         let same = earlier.iter().zip(&text).take_while(|(old, new)| old == new).count();
@@ -92,6 +97,22 @@ impl OutFile {
             self.pending = text;
         }
         Ok(())
+    }
+
+    /// Passes over the lines that are ahead as far as `text` repeats them, and returns how much of it that was. A version
+    /// that was written before its scope's title or tags were changed keeps the old ones.
+    fn keep_whole_lines(&mut self, mut file: &File, text: &[u8]) -> io::Result<usize> {
+        file.seek(SeekFrom::Start(self.flushed))?;
+        let (mut ahead, mut old, mut kept) = (BufReader::new(file), Vec::new(), 0);
+        for new in text.split_inclusive(|byte| *byte == b'\n') {
+            old.clear();
+            let length = ahead.read_until(b'\n', &mut old)? as u64;
+            if length > self.ahead || old != new && !CorrelationLine(&old).is_same_but_for_rule(CorrelationLine(new)) {
+                break;
+            }
+            (self.flushed, self.ahead, kept) = (self.flushed + length, self.ahead - length, kept + new.len());
+        }
+        Ok(kept)
     }
 
     /// Says whether there was anything.

@@ -8,6 +8,7 @@ pub(crate) mod log_names;
 pub(crate) mod prefetch;
 pub(crate) mod retries;
 mod stdin;
+mod unread;
 
 use std::time::Instant;
 
@@ -18,6 +19,7 @@ pub(crate) use files::{FileStamp, FollowedFiles, Follower, bookmark_after};
 pub(crate) use prefetch::{BoundedReader, Prefetcher};
 pub(crate) use retries::{RetryFile, RetryReader, WithRetries};
 pub(crate) use stdin::FileOpener;
+pub(crate) use unread::Unread;
 
 use crate::base::error::Result;
 use crate::engine::PartitionProgress;

@@ -36,6 +36,8 @@ use wrong_fields::{IdConflicts, MissingArrivals};
 #[serde(default)]
 pub(crate) struct SourceCounts {
     pub read: u64,
+    /// How many of those another use of its table read for it.
+    pub read_for_it: u64,
     pub duplicates: u64,
     #[serde(rename = "clashes")]
     pub id_conflicts: IdConflicts,
@@ -73,6 +75,7 @@ impl SourceCounts {
         other.unseen.iter().for_each(|unseen| self.note_block(&unseen.iter().copied().collect::<Vec<_>>(), 0));
         other.silences.iter().for_each(|(partition, it)| self.silences.entry(*partition).or_default().keep_longer(*it));
         self.read += other.read;
+        self.read_for_it += other.read_for_it;
         self.refused += other.refused;
         self.notices += other.notices;
         self.duplicates += other.duplicates;
@@ -279,7 +282,7 @@ impl Counts {
     }
 
     pub fn read(&self) -> u64 {
-        self.sources.iter().map(|source| source.read).sum()
+        self.sources.iter().map(|source| source.read - source.read_for_it).sum()
     }
 
     /// The records in all `dlq` outputs.

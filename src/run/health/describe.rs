@@ -27,10 +27,15 @@ const MAX_BUCKETS: usize = 7;
 /// Where each partition that is shown stands in the report: see [`Holder::place`].
 type Places = HashMap<PartitionId, (usize, usize)>;
 
+/// With more sources than this, a table is listed only under the use that reads it.
+const FEW_SOURCES: usize = 20;
+
 impl Observation<'_> {
     /// The report without its scopes, and their figures.
     pub fn describe(&self, latency: Option<Latency>) -> (StatusReport, Figures) {
         let (Diagnosed { diagnoses, warnings }, mut places) = (diagnosis::diagnose(self), Places::default());
+        let sources = self.plan.sources.len();
+        let listed = (0..sources).filter(|source| sources <= FEW_SOURCES || !self.is_read_by_another(*source));
         let report = StatusReport {
             format: FORMAT,
             pipeline: self.plan.name.clone(),
@@ -42,7 +47,7 @@ impl Observation<'_> {
             overload_step: self.stats.step,
             latency,
             diagnoses,
-            sources: (0..self.plan.sources.len()).map(|source| self.source(source, &mut places)).collect(),
+            sources: listed.enumerate().map(|(row, source)| self.source(source, row, &mut places)).collect(),
             scopes: [].into(),
         };
         let lengths = self.lengths.into_iter().flatten();
@@ -55,7 +60,13 @@ impl Observation<'_> {
         (report, Figures::new(scopes))
     }
 
-    fn source(&self, index: usize, places: &mut Places) -> SourceReport {
+    /// Whether it is a use of a table whose records, and so whose troubles, are those of another use.
+    pub fn is_read_by_another(&self, source: usize) -> bool {
+        self.plan.sources[source].is_later_use() && self.stats.clocks.sources[source].partitions.is_empty()
+    }
+
+    /// `row` is its place in the report.
+    fn source(&self, index: usize, row: usize, places: &mut Places) -> SourceReport {
         let (counts, clocks) = (&self.totals.sources[index], &self.stats.clocks.sources[index]);
         let (active, mut partitions) = (clocks.active(self.stats.clock()), Vec::new());
         for (partition, clock) in (0..).zip(&clocks.partitions) {
@@ -67,7 +78,7 @@ impl Observation<'_> {
                 () => PartitionState::Idle,
             };
             let lag = self.input.as_ref().and_then(|input| input.lags.get(&id));
-            places.insert(id, (index, partitions.len()));
+            places.insert(id, (row, partitions.len()));
             partitions.push(PartitionReport {
                 partition,
                 log,
@@ -81,6 +92,7 @@ impl Observation<'_> {
             });
         }
         SourceReport {
+            position: index,
             name: self.plan.sources[index].name.clone(),
             read: counts.read,
             duplicates: counts.duplicates,

@@ -109,6 +109,9 @@ impl fmt::Display for Diagnosis {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SourceReport {
+    /// In the plan.
+    #[serde(skip)]
+    pub position: usize,
     pub name: String,
     pub read: u64,
     pub duplicates: u64,

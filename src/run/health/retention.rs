@@ -46,10 +46,10 @@ impl RetentionWatch {
 
     /// Notes what is unread, and puts the risks that still stand at the head of the diagnoses.
     pub(super) fn review(&self, report: &mut StatusReport) {
-        let unread = report.sources.iter().enumerate().flat_map(|(source, report)| {
+        let unread = report.sources.iter().flat_map(|report| {
             let behind =
                 report.partitions.iter().filter_map(|it| Some((it.partition, it.backlog.filter(|it| *it > 0)?)));
-            behind.map(move |(partition, offsets)| Unread { source, partition, offsets })
+            behind.map(move |(partition, offsets)| Unread { source: report.position, partition, offsets })
         });
         *lock(&self.unread) = unread.collect();
         let found: Vec<_> = lock(&self.risks).iter().filter_map(|risk| diagnose(report, risk)).collect();
@@ -58,7 +58,7 @@ impl RetentionWatch {
 }
 
 fn diagnose(report: &StatusReport, RetentionRisk { unread: at, setting, usage }: &RetentionRisk) -> Option<Diagnosis> {
-    let source = &report.sources[at.source];
+    let source = report.sources.iter().find(|it| it.position == at.source)?;
     let partition = source.partitions.iter().find(|it| it.partition == at.partition)?;
     let offsets = counted(partition.backlog.filter(|backlog| *backlog > 0)?, "unread offset");
     let what = format!(

@@ -3,6 +3,7 @@
 use corrflow_dataflows::Time;
 use corrflow_dataflows::runtime::PartitionId;
 
+use crate::engine::UseState;
 use crate::engine::governor::AuditWriter;
 use crate::io::sources::{LossReason, log_names};
 use crate::plan::Plan;
@@ -10,18 +11,19 @@ use crate::record::{Audit, AuditAction, AuditFigures, Instant, Lines, LostOffset
 use crate::state::commit_log::Gap;
 
 /// One record for each scope that reads the source, or one with no scope.
-pub(super) fn write_gap(plan: &Plan, gap: &Gap, clock: Time, lines: &mut Lines) {
+pub(super) fn write_gap(plan: &Plan, uses: &[UseState], gap: &Gap, clock: Time, lines: &mut Lines) {
     let Gap { id, reason, from, to, .. } = gap;
     let partition = log_names::own_number(id.partition, &gap.log);
     for (scope, _) in plan.readers(id.source as usize).filter(|_| *reason == LossReason::Overload) {
         let mut writer = AuditWriter::of(plan, scope, clock - 1, clock, lines);
         writer.turned_away_range(reason.cause(), PartitionId { partition, ..*id }, [*from, gap.position], None);
     }
-    let mut scopes: Vec<_> =
-        plan.readers(id.source as usize).map(|(scope, _)| Some(&plan.scopes[scope].name)).collect();
-    scopes.extend(scopes.is_empty().then_some(None));
-    for scope in scopes {
-        let source = plan.sources[id.source as usize].name.clone();
+    let inputs =
+        plan.scopes.iter().flat_map(|scope| scope.inputs.iter().map(|input| (Some(&scope.name), input.source)));
+    let mut scopes: Vec<_> = inputs.filter(|(_, source)| uses[*source].reader == id.source as usize).collect();
+    scopes.extend(scopes.is_empty().then_some((None, id.source as usize)));
+    for (scope, source) in scopes {
+        let source = plan.sources[source].name.clone();
         let lost = Some(LostOffsets { source, partition, from: *from, to: *to });
         let record = Audit {
             pipeline: plan.name.clone(),

@@ -88,10 +88,11 @@ impl<'a> LiveInput<'a> {
         let last_tick = group.channel().announce(group, leader.as_ref().map(|leader| leader.last_tick));
         let mut reader = LiveReader::open(job, &worker.run_state, group)?;
         reader.follow_all(&mut worker.run_state);
+        worker.engine.set_rules_read(&worker.run_state.rules_read);
         let manifests = leader.as_mut().map(|leader| std::mem::take(&mut leader.manifests));
         Ok(Self {
             job,
-            tables: if leader.is_some() { Tables::watch(&job.plan) } else { Tables::default() },
+            tables: if leader.is_some() { Tables::watch(&job.plan, &worker.run_state) } else { Tables::default() },
             leader,
             reader,
             redo: Redo::new(manifests.unwrap_or_default(), group),
@@ -129,7 +130,7 @@ impl<'a> LiveInput<'a> {
         let files = self.reader.file_changes(&slices);
         let taken = self.taken.share(group, Taken { partitions: own, files, tables });
         let gaps = proposals.iter().flat_map(|proposal| proposal.gaps.clone()).collect();
-        let manifest = tick::manifest(&self.job.plan, (self.last_tick + 1, clock), changes, gaps, &taken);
+        let manifest = tick::manifest(worker, (self.last_tick + 1, clock), changes, gaps, &taken);
         if !tick::is_worthwhile(worker, &manifest, &taken, is_last) {
             return Ok(None);
         }
@@ -155,7 +156,11 @@ impl<'a> LiveInput<'a> {
                 continue;
             }
             let (found, settings) = (reader.discover(&known.partitions)?, &self.job.plan.sources[source as usize]);
-            if known.partitions.is_empty() && found.is_empty() && !settings.may_be_absent() {
+            if known.partitions.is_empty()
+                && found.is_empty()
+                && !settings.may_be_absent()
+                && run_state.is_read(source as usize)
+            {
                 let name = &settings.name;
                 return Err(Error::Failed(format!("source `{name}` has no file to read; check its `path`")));
             }

@@ -77,8 +77,10 @@ pub(crate) fn run(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<Acco
     let topics = broker.as_ref().map(|broker| broker.check_inputs(plan)).transpose()?.unwrap_or_default();
     let (out, spellings) = (out.map(Path::to_owned), Spellings::default());
     let job = Job { plan: Arc::clone(plan), broker, topics, out, stage, accept_gaps, rebuilds, spellings };
-    let mut launcher =
-        Launcher::join(topology, &format!("run {} {} {} {stage:?}", plan.name, plan.fingerprint, plan.tick))?;
+    let mut launcher = Launcher::join(
+        topology,
+        &format!("run {} {} {} {} {stage:?}", plan.name, plan.fingerprint, plan.rules_hash(), plan.tick),
+    )?;
     let mut leader = None;
     if topology.is_leader() {
         let (start, live) = start::take_over(&job, options)?;

@@ -11,7 +11,7 @@ use super::{ENGINE_TICK, Job, Options};
 use crate::base::error::{Error, Result};
 use crate::base::log::say;
 use crate::base::text::counted;
-use crate::engine::RunState;
+use crate::engine::{RunState, UseState};
 use crate::io::broker::Broker;
 use crate::io::ledger::{FileLedger, Ledger};
 use crate::io::sinks::{Destination, Folder, FolderLock, Positions, Sinks};
@@ -45,7 +45,10 @@ pub(super) fn take_over(job: &Job, options: &Options<'_>) -> Result<(Start, Live
             Recovered { restored: None, checkpoint: None, log: None, manifests: Vec::new(), sinks }
         }
     };
-    let restored = restored.unwrap_or_else(|| Restored::fresh(plan, RunState::new(plan, 0)));
+    let mut restored = restored.unwrap_or_else(|| Restored::fresh(plan, RunState::new(plan, 0)));
+    if manifests.first().is_some_and(|manifest| !manifest.shares_tables) {
+        restored.run_state.uses = (0..plan.sources.len()).map(UseState::alone).collect();
+    }
 
     let names = Some(log_names::names(&restored.run_state));
     let stats = RoundStats { names, ..RoundStats::at(plan, &restored.run_state, ENGINE_TICK) };

@@ -12,7 +12,7 @@ use super::reader::{FileChanges, LiveReader, PartitionsTaken};
 use super::{audit, tables};
 use crate::engine::governor::Policy;
 use crate::engine::input::{FileChange, Slice};
-use crate::engine::{DedupClock, GovernorMode, Round};
+use crate::engine::{DedupClock, GovernorMode, Round, RunState};
 use crate::io::sources::log_names;
 use crate::plan::Plan;
 use crate::record::publish_watermark;
@@ -50,7 +50,7 @@ pub(super) struct Taken {
 
 /// Puts together what all workers have taken. Each of them makes the same manifest.
 pub(super) fn manifest(
-    plan: &Plan,
+    Worker { plan, run_state, .. }: &Worker,
     (number, clock): (u64, Time),
     changes: &Changes,
     gaps: Vec<Gap>,
@@ -70,11 +70,18 @@ pub(super) fn manifest(
         added: changes.added.clone(),
         gaps,
         advances,
-        sources,
+        sources: sources
+            .into_iter()
+            .enumerate()
+            .filter(|(source, _)| run_state.is_read(*source))
+            .map(|it| it.1)
+            .collect(),
         policy: changes.policy.clone(),
         has_watermarks: true,
         files: taken.iter().flat_map(|taken| &taken.files).chain(&changes.files).cloned().collect(),
         tables: taken[0].tables.clone(),
+        rules_read: (plan.rules_read != run_state.rules_read).then(|| plan.rules_read.clone()),
+        shares_tables: true,
     }
 }
 
@@ -83,7 +90,7 @@ pub(super) fn is_worthwhile(worker: &Worker, manifest: &Manifest, taken: &[Taken
     let before = &worker.engine.watermarks;
     let moves_a_watermark = || {
         let mut after = before.clone();
-        let marks = set_clocks(&worker.plan, &mut after, manifest);
+        let marks = set_clocks(&worker.plan, &worker.run_state, &mut after, manifest);
         after.advance(&marks, manifest.clock);
         before.scopes.iter().zip(after.scopes.iter()).any(|(before, after)| before.reached != after.reached)
             || published(&worker.plan, before) != published(&worker.plan, &after)
@@ -102,9 +109,10 @@ pub(super) fn apply(
 ) -> Cut {
     let plan = Arc::clone(&worker.plan);
     let published_before = published(&plan, &worker.engine.watermarks);
-    marks.extend(set_clocks(&plan, &mut worker.engine.watermarks, &manifest));
-    for (source, tick) in worker.run_state.sources.iter_mut().zip(&manifest.sources) {
-        source.read_until = source.read_until.max(tick.read_until);
+    marks.extend(set_clocks(&plan, &worker.run_state, &mut worker.engine.watermarks, &manifest));
+    for (source, tick) in source_ticks(&worker.run_state, &manifest) {
+        let read_until = &mut worker.run_state.sources[source].read_until;
+        *read_until = tick.read_until.max(*read_until);
     }
     for advance in manifest.advances_without_gaps() {
         reader.partitions.entry(advance.id).and_modify(|partition| partition.logged = advance.position);
@@ -115,15 +123,20 @@ pub(super) fn apply(
         worker.schedule.iter_mut().for_each(|schedule| schedule.bring_forward());
     }
     tables::apply_edits(&plan, &mut worker.run_state, reader, &manifest, &mut slices);
+    if let Some(rules) = &manifest.rules_read {
+        worker.run_state.rules_read.clone_from(rules);
+        worker.engine.set_rules_read(rules);
+    }
     worker.follow_format_1(!manifest.has_watermarks);
 
     let Manifest { clock, gaps, policy, .. } = manifest;
     let dedup_clock = DedupClock::Sources(worker.run_state.sources.iter().map(|source| source.read_until).collect());
     let governor_mode = GovernorMode::Live(policy, gaps.iter().map(|gap| (gap.id, gap.reason.cause())).collect());
+    let uses = if gaps.is_empty() { Vec::new() } else { worker.run_state.uses.clone() };
     let annotate: Annotate = match worker.is_leader() {
         false => Box::new(|_, _| {}),
         true => Box::new(move |engine, output| {
-            gaps.iter().for_each(|gap| audit::write_gap(&plan, gap, clock, &mut output.lines));
+            gaps.iter().for_each(|gap| audit::write_gap(&plan, &uses, gap, clock, &mut output.lines));
             let changed = published(&plan, &engine.watermarks).into_iter().filter(|it| !published_before.contains(it));
             changed.for_each(|(source, it)| publish_watermark(&plan, source, clock - 1, it, &mut output.lines));
         }),
@@ -138,10 +151,17 @@ fn published(plan: &Plan, clocks: &Watermarks) -> Vec<(u32, [RelayedWatermark; 2
     sources.map(|(index, _)| (index, clocks.sources[index as usize].relay(clocks.next))).collect()
 }
 
+/// What the manifest says of each source that is read, with the source's position.
+fn source_ticks(run_state: &RunState, manifest: &Manifest) -> Vec<(usize, SourceTick)> {
+    let read = (0..run_state.sources.len()).filter(|source| run_state.is_read(*source));
+    read.zip(manifest.sources.iter().copied()).collect()
+}
+
 /// Sets the clocks to the manifest's tick, and gives the marks that carry what it says of watermarks and silence.
-fn set_clocks(plan: &Plan, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<ProgressMark> {
+fn set_clocks(plan: &Plan, run_state: &RunState, clocks: &mut Watermarks, manifest: &Manifest) -> Vec<ProgressMark> {
     clocks.next = manifest.clock - 1;
-    for ((clock, tick), source) in clocks.sources.iter_mut().zip(&manifest.sources).zip(&plan.sources) {
+    for (source, tick) in source_ticks(run_state, manifest) {
+        let (clock, source) = (&mut clocks.sources[source], &plan.sources[source]);
         (clock.declared_idle, clock.declared_settled) = (tick.declared_idle, tick.declared_settled);
         let as_in_format_1 = |it| Idleness { idle_timeout: it, max_silence: it, of_whole_source: true };
         clock.idleness =

@@ -80,8 +80,14 @@ pub(crate) fn replay(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Option<A
     let prefetcher = Arc::new(sources.prefetcher(options.topology)?);
     let files: Vec<_> = plan.sources.iter().map(|source| source.files.len()).collect();
     let budgets: Vec<_> = plan.scopes.iter().filter(|_| options.range.is_none()).map(|it| it.state_budget).collect();
-    let terms =
-        format!("replay {} {} {} {} {files:?} {budgets:?}", plan.name, plan.fingerprint, plan.tick, options.batch);
+    let terms = format!(
+        "replay {} {} {} {} {} {files:?} {budgets:?}",
+        plan.name,
+        plan.fingerprint,
+        plan.rules_hash(),
+        plan.tick,
+        options.batch
+    );
     let mut launcher = Launcher::join(options.topology, &terms)?;
     if options.state.is_some() {
         signals::listen()?;

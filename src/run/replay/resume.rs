@@ -14,7 +14,7 @@ use crate::base::text::counted;
 use crate::engine::RunState;
 use crate::io::sinks::{Destination, Folder, FolderLock, Sinks, UNFINISHED};
 use crate::plan::{Plan, Purpose};
-use crate::state::checkpoint::{CheckpointStore, Header, Restored, StateOptions};
+use crate::state::checkpoint::{CheckpointStore, Header, Restored, StateOptions, are_tables_level};
 
 pub(super) fn open(
     plan: &Arc<Plan>,
@@ -24,7 +24,10 @@ pub(super) fn open(
 ) -> Result<Found> {
     let mut store = CheckpointStore::open(state, plan, Purpose::Replay)?;
     store.take_over()?;
-    let (initial, candidates, owner) = (sources.initial_state()?, store.list()?, store.path().to_owned());
+    let (initial, mut candidates, owner) = (sources.initial_state()?, store.list()?, store.path().to_owned());
+    if store.peek(&candidates)?.is_some_and(|header| !are_tables_level(&header, plan)) {
+        candidates.clear();
+    }
     let restore = |header: &Header| restore(header, plan, options.batch, &initial, state);
     let (restored, loaded) = store.load(&candidates, restore)?;
     let restored = restored.unwrap_or_else(|| Restored::fresh(plan, initial));
@@ -78,9 +81,22 @@ fn restore(header: &Header, plan: &Plan, batch: bool, initial: &RunState, state:
             picks => format!("had --scope {picks}"),
         }));
     }
-    let restored = Restored::from_header(header, plan, &state.reset_scopes)?;
+    let mut restored = Restored::from_header(header, plan, &state.reset_scopes)?;
+    let RunState { sources, uses, .. } = &mut restored.run_state;
+    // The uses of a table that an earlier release read one by one keep their own rows, and are read together.
+    for ((source, own), usual) in
+        sources.iter_mut().zip(uses).zip(&initial.uses).filter(|((_, it), _)| it.store.is_none())
+    {
+        if std::mem::replace(&mut own.reader, usual.reader) != usual.reader {
+            source.partitions.clear();
+        }
+    }
+    let readers = |state: &RunState| state.uses.iter().map(|it| it.reader).collect::<Vec<_>>();
     let logs = |state: &RunState| state.partitions().map(|(id, it)| (id, it.log.clone())).collect::<Vec<_>>();
-    if logs(&restored.run_state) != logs(initial) || header.sources.len() != plan.sources.len() {
+    if logs(&restored.run_state) != logs(initial)
+        || readers(&restored.run_state) != readers(initial)
+        || header.sources.len() != plan.sources.len()
+    {
         return Err(refuse("read other files, or these when they had other sizes"));
     }
     if saved.sealed && restored.is_changed {

@@ -14,7 +14,7 @@ use crate::engine::input::{Cursor, Extractor, Spellings};
 use crate::engine::{PartitionProgress, RunState, reader_of};
 use crate::io::broker::OpenPartition;
 use crate::io::sources::{BoundedReader, FileOpener, Prefetcher};
-use crate::plan::Plan;
+use crate::plan::{Plan, Source};
 
 /// Mostly the first few records of a file give its first arrival.
 const FIRST_CHUNK_BYTES: usize = 4 << 10;
@@ -32,7 +32,7 @@ impl ReplaySources {
     pub fn new(plan: &Arc<Plan>, options: &Options<'_>) -> Result<Self> {
         let opener = FileOpener::new(plan, options.state.is_some(), options.topology)?;
         let mut topics = Vec::new();
-        for (source, settings) in (0..).zip(&plan.sources) {
+        for (source, settings) in read_sources(plan) {
             let Some((topic, kafka)) = settings.topic.as_ref().zip(plan.kafka.as_ref()) else { continue };
             let from = options.range.as_ref().map_or(MINUS_INFINITY, |range| range.needs_from(plan, source as usize));
             let partitions = crate::io::connect(kafka)?.retained(topic, from)?;
@@ -51,7 +51,7 @@ impl ReplaySources {
         for (id, open) in &self.topics {
             readers.push((*id, open()?, self.extractor(id.source as usize)));
         }
-        for (source, settings) in (0..).zip(&plan.sources) {
+        for (source, settings) in read_sources(&plan) {
             for (id, file) in (0..).map(|partition| PartitionId { source, partition }).zip(&settings.files) {
                 if !file.is_file() && !is_standard_input(file) {
                     return Err(Error::Usage(format!(
@@ -72,7 +72,7 @@ impl ReplaySources {
         for (source, open) in self.topics.iter().map(|(id, open)| (id.source as usize, open)) {
             partitions.push((source, String::new(), self.first_arrival(source, &mut *open()?, FIRST_CHUNK_BYTES)?));
         }
-        for (index, source) in plan.sources.iter().enumerate() {
+        for (index, source) in read_sources(&plan).map(|(index, source)| (index as usize, source)) {
             if let Some(first) = source.files.first() {
                 lookalikes::warn_of(&plan, index, self.opener.open(first, source)?);
             }
@@ -106,4 +106,9 @@ impl ReplaySources {
             Ok(reader.next(std::mem::replace(&mut bytes, CHUNK_BYTES))?.map(|chunk| chunk.decode(&extractor)))
         })
     }
+}
+
+/// In a replay, the first use of each table reads it for all.
+fn read_sources(plan: &Plan) -> impl Iterator<Item = (u32, &Source)> {
+    (0..).zip(&plan.sources).filter(|(_, source)| !source.is_later_use())
 }

@@ -2,7 +2,7 @@
 //! name, so that they can be reordered.
 
 use corrflow_dataflows::runtime::{PoolView, WatermarkPair};
-use corrflow_dataflows::{Tick, Time};
+use corrflow_dataflows::{Key, Tick, Time};
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::base::error::{Error, Result};
@@ -41,6 +41,8 @@ pub(crate) struct Header {
     pub replay: Option<SavedReplay>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub layouts: Vec<SavedLayout>,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub rules_read: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,6 +54,12 @@ pub(crate) struct SavedSource {
     pub counts: SourceCounts,
     #[serde(default)]
     pub ids: IdMeter,
+    /// For a use of a table: the source that reads for it, and the name of its rows if they are shared. Earlier releases
+    /// stored neither, as each use was read alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reader: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub store: Option<Key>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -115,12 +123,14 @@ impl Header {
     pub fn new(plan: &Plan, run_state: RunState, counts: &Counts, replay: Option<SavedReplay>) -> Self {
         let GovernorState { step, last_tick, scopes: governed, ids } = run_state.governor;
         let sources = plan.sources.iter().zip(run_state.sources).zip(counts.sources.iter().cloned().zip(ids));
-        let sources = sources.map(|((source, state), (counts, ids))| SavedSource {
+        let sources = sources.zip(run_state.uses).map(|(((source, state), (counts, ids)), shared)| SavedSource {
             name: source.name.clone(),
             fingerprints: source.fingerprints.clone(),
             state,
             counts,
             ids,
+            reader: source.table_use.as_ref().map(|_| plan.sources[shared.reader].name.clone()),
+            store: shared.store,
         });
         let scopes = counts.of_scopes(plan).zip(run_state.watermarks).zip(governed);
         let scopes = scopes.map(|(((scope, counts), reached), governed)| SavedScope {
@@ -155,6 +165,7 @@ impl Header {
             last_tick: Some(last_tick),
             replay,
             layouts: layouts.collect(),
+            rules_read: run_state.rules_read,
         }
     }
 

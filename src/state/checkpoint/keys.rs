@@ -2,8 +2,8 @@
 //!
 //! A key starts with its owner: a letter for its kind, its name, and a zero byte. A row goes on with 0 and its own key.
 //! A segment goes on with 1 and three big-endian numbers: its sequence number, and its newest time and arrival. So rows
-//! come first, segments come in the order of writing, and a class's aliases come before the events that they resolve.
-//! A pool's events come before the state of its scopes, which may withdraw some.
+//! come first, segments come in the order of writing, and aliases and shared tables come before the events that need
+//! them. A pool's events come before the state of its scopes, which may withdraw some.
 
 use corrflow_dataflows::runtime::RecordTimes;
 
@@ -22,13 +22,15 @@ pub(super) const CLASS: u8 = b'e';
 pub(super) const FEEDBACK: u8 = b'f';
 /// The event ids of a source.
 pub(super) const IDS: u8 = b'i';
+/// The rows of a shared table.
+pub(super) const TABLE: u8 = b'l';
 /// What a scope keeps in order to amend its events.
 pub(super) const AMENDS: u8 = b'm';
 pub(super) const INSIGHT: u8 = b'n';
 /// The events of a pool, by the number of their layout.
 pub(super) const LAYOUT: u8 = b'p';
 pub(super) const SCOPE: u8 = b's';
-pub(super) const KINDS: [u8; 7] = [CLASS, FEEDBACK, IDS, AMENDS, INSIGHT, LAYOUT, SCOPE];
+pub(super) const KINDS: [u8; 8] = [CLASS, FEEDBACK, IDS, TABLE, AMENDS, INSIGHT, LAYOUT, SCOPE];
 
 pub(super) fn prefix_of(kind: u8, name: &str) -> Vec<u8> {
     [&[kind], name.as_bytes(), b"\0"].concat()
@@ -40,6 +42,7 @@ fn prefix(owner: &StateOwner) -> Vec<u8> {
         StateOwner::Amendables(id) => prefix_of(AMENDS, id.name()),
         StateOwner::Source(name) => prefix_of(IDS, name),
         StateOwner::Class(name) => prefix_of(CLASS, name),
+        StateOwner::Table(name) => prefix_of(TABLE, name),
         StateOwner::Insight(name) => prefix_of(INSIGHT, name),
         StateOwner::Feedback => prefix_of(FEEDBACK, ""),
         StateOwner::Layout(number) => prefix_of(LAYOUT, &number.to_string()),
@@ -52,6 +55,7 @@ fn owner(kind: u8, name: &str) -> Option<StateOwner> {
         AMENDS => StateOwner::Amendables(ScopeId::new(name)),
         IDS => StateOwner::Source(name.into()),
         CLASS => StateOwner::Class(name.into()),
+        TABLE => StateOwner::Table(name.into()),
         INSIGHT => StateOwner::Insight(name.into()),
         FEEDBACK => StateOwner::Feedback,
         LAYOUT => StateOwner::Layout(name.parse().ok()?),

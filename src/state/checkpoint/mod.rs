@@ -8,10 +8,12 @@ mod keys;
 mod restore;
 mod schedule;
 mod store;
+mod tables;
 mod writer;
 
 pub(crate) use header::{Header, SavedReplay};
 pub(crate) use restore::Restored;
 pub(crate) use schedule::Schedule;
 pub(crate) use store::{CheckpointRef, CheckpointStore, Loaded, StateOptions, preview};
+pub(crate) use tables::are_tables_level;
 pub(crate) use writer::{CheckpointWriter, NewCheckpoint, StoredBatches};

@@ -9,6 +9,7 @@ use corrflow_dataflows::runtime::PoolMember;
 
 use super::header::{Header, SavedLayout};
 use super::keys::{self, prefix_of};
+use super::tables;
 use crate::base::error::{Error, Result};
 use crate::base::text::{abridged, counted};
 use crate::engine::{RunState, StoredLayout};
@@ -45,6 +46,7 @@ impl Restored {
         require_resets(&dropped, resets)?;
         let mut restored = Self::fresh(plan, RunState { begun: header.begun, ..RunState::new(plan, header.next) });
         restored.run_state.follows_format_1 = header.follows_format_1();
+        restored.run_state.rules_read.clone_from(&header.rules_read);
         restored.is_changed = header.fingerprint != plan.fingerprint;
         for (kind, name, _) in dropped {
             let kinds = if kind == "scope" { &[keys::SCOPE, keys::AMENDS][..] } else { &[keys::INSIGHT] };
@@ -80,8 +82,9 @@ impl Restored {
                 }
             }
         }
+        let sources: HashMap<_, _> = plan.sources.iter().enumerate().map(|it| (&it.1.name, it)).collect();
         for saved in &header.sources {
-            let now = plan.sources.iter().enumerate().find(|(_, source)| source.name == saved.name);
+            let now = sources.get(&saved.name).copied();
             if now.is_none_or(|(_, source)| source.fingerprints != saved.fingerprints || !source.deduplicates()) {
                 restored.dropped.push(prefix_of(keys::IDS, &saved.name));
             } else if let Some((index, _)) = now {
@@ -94,6 +97,8 @@ impl Restored {
             }
         }
         restored.keep_layouts(header, plan);
+        let unused = tables::restore(header, plan, &mut restored.run_state);
+        restored.dropped.extend(unused.iter().map(|store| prefix_of(keys::TABLE, store)));
         Ok(restored)
     }
 
@@ -163,14 +168,18 @@ pub(super) fn describe(header: &Header, plan: &Plan) -> Vec<String> {
         Difference::Changed => format!("{kind} {name}: changed, it needs --reset-scope {name}"),
         Difference::Removed => format!("{kind} {name}: removed, it needs --reset-scope {name}"),
     });
-    let sources = plan.sources.iter().map(|source| {
-        let now = &source.fingerprints;
-        let difference = match header.sources.iter().find(|saved| saved.name == source.name) {
-            Some(saved) if saved.fingerprints == *now => "it goes on where it stood",
-            Some(saved) if saved.fingerprints.log == now.log => "it goes on where it stood, and forgets its event ids",
-            _ => "new, it is read from its start",
-        };
-        format!("source {}: {difference}", source.name)
-    });
+    let sources =
+        plan.sources.iter().filter(|it| plan.scopes.len() <= FEW_SCOPES || !it.is_later_use()).map(|source| {
+            let now = &source.fingerprints;
+            let difference = match header.sources.iter().find(|saved| saved.name == source.name) {
+                Some(saved) if saved.fingerprints == *now => "it goes on where it stood",
+                Some(saved) if saved.fingerprints.log == now.log => {
+                    "it goes on where it stood, and forgets its event ids"
+                }
+                _ if source.table_use.is_some() => "new, it gets the whole table",
+                _ => "new, it is read from its start",
+            };
+            format!("source {}: {difference}", source.name)
+        });
     unchanged.into_iter().chain(scopes).chain(sources).collect()
 }

@@ -24,6 +24,7 @@ pub(crate) struct Manifest {
     pub gaps: Vec<Gap>,
     #[serde(rename = "moves")]
     pub advances: Vec<Advance>,
+    /// For each source that is read.
     pub sources: Vec<SourceTick>,
     /// The governor's policy from this tick on, if it has changed.
     #[serde(rename = "orders")]
@@ -37,6 +38,12 @@ pub(crate) struct Manifest {
     pub files: Vec<(PartitionId, FileChange)>,
     #[serde(default)]
     pub tables: Vec<TableEdit>,
+    /// What scopes read of one another's rules from this tick on, if that has changed.
+    #[serde(default)]
+    pub rules_read: Option<String>,
+    /// False if it is of a release that read a table once for each use.
+    #[serde(default)]
+    pub shares_tables: bool,
 }
 
 impl Manifest {

@@ -22,7 +22,7 @@ use crate::base::faults;
 use crate::io::ledger::Ledger;
 use crate::io::sinks::Positions;
 use crate::plan::Plan;
-use crate::record::{Line, plain_json};
+use crate::record::Line;
 use entry::{LedgerEntry, Progress};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
@@ -86,7 +86,7 @@ impl CommitLog {
     /// The manifests of the ticks after `checkpoint`, which must now be run again. `state` is named in messages.
     pub fn resume(&mut self, plan: &Plan, state: &Path, checkpoint: Option<&CheckpointRef>) -> Result<Vec<Manifest>> {
         let (number, position) = checkpoint.map_or((0, 0), |it| (it.id.number(), it.ledger_position));
-        self.progress.rules = rules_hash(plan);
+        self.progress.rules = plan.rules_hash();
         let entries = parse(&self.name(), &self.ledger.read_from(position)?)?;
         let (manifests, digests) = ticks_after(entries, number, &self.progress.rules);
         check(plan, state, &self.name(), &manifests, number..self.progress.done_through)?;
@@ -262,12 +262,6 @@ fn check(plan: &Plan, state: &Path, ledger: &str, manifests: &[Manifest], ticks:
         )));
     }
     Ok(())
-}
-
-fn rules_hash(plan: &Plan) -> String {
-    let rules: Vec<_> = plan.scopes.iter().filter_map(|scope| Some((&scope.name, scope.rule.as_ref()?))).collect();
-    let hash = || blake3::hash(plain_json(&rules).as_bytes()).to_hex()[..32].to_owned();
-    if rules.is_empty() { String::new() } else { hash() }
 }
 
 /// `None` for a tick with no output.

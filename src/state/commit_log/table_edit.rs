@@ -1,4 +1,4 @@
-//! A piece of the difference between a table's file and a scope's rows, as a manifest holds it.
+//! A piece of the difference between a table's file and the rows that are held of it, as a manifest holds it.
 //!
 //! The file may have changed again by the time of a recovery, so the rows themselves are there, already decoded.
 
@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::input::{
     Block, Decoded, Effect, FileDigest, Match, Message, Messages, Raw, Record, Target, UNKNOWN,
 };
+use crate::plan::Plan;
 use crate::record::{NonNumber, QuarantineReason};
 
 /// About what a row takes in a manifest besides its bytes.
@@ -35,6 +36,9 @@ pub(crate) struct TableRow {
     pub offset: u64,
     pub time: Time,
     pub effect: RowEffect,
+    /// The form that it is for, by the position of its first use. By default that is the form of the edit's source.
+    #[serde(default)]
+    pub form: Option<u32>,
     /// The row's text in Base64, if a `dlq` output may need it.
     pub text: String,
     #[serde(default)]
@@ -72,10 +76,14 @@ impl TableRow {
 }
 
 impl TableEdit {
-    /// The rows as records for the table's scope, in which it is the input at `place`.
-    pub(crate) fn block(&self, scope: usize, place: usize) -> Block {
+    /// The rows as records, as if they had been decoded.
+    pub(crate) fn block(&self, plan: &Plan) -> Block {
+        let use_of = |source: usize| plan.sources.get(source)?.table_use.as_ref();
+        let own_form = use_of(self.source as usize).map(|own| own.first_alike);
+        let all_forms: Vec<_> = plan.readers(self.source as usize).collect();
         let mut decoded = Decoded { unseen: self.unseen.clone(), ..Decoded::default() };
-        for (index, TableRow { partition, offset, time, effect, non_numbers, .. }) in self.rows.iter().enumerate() {
+        for (index, TableRow { partition, offset, time, effect, form, non_numbers, .. }) in self.rows.iter().enumerate()
+        {
             non_numbers.iter().for_each(|it| decoded.remarks.add_non_number(index, it.clone()));
             let mut invalid = |reason, error: &String| {
                 decoded.errors.push((index, error.clone()));
@@ -91,8 +99,23 @@ impl TableEdit {
                 let (start, first) = (decoded.bytes.len() as u32, decoded.matches.len() as u32);
                 decoded.bytes.extend(body);
                 let body = start..decoded.bytes.len() as u32;
-                decoded.matches.push(Match { scope: scope as u32, roles, source: place as u8, target, body });
-                Record { time: *time, effect: Effect::Set, matches: first..first + 1, ..Record::BLANK }
+                let own = form.map(|form| form as usize).or(own_form).and_then(use_of);
+                let own = own.map(|own| (own.scope, usize::from(own.place)));
+                // A row without a key is set aside by every use.
+                let is_for = |reader: &&(usize, usize)| target == Target::Null || own == Some(**reader);
+                decoded.matches.extend(all_forms.iter().filter(is_for).map(|&(scope, place)| Match {
+                    scope: scope as u32,
+                    roles,
+                    source: place as u8,
+                    target,
+                    body: body.clone(),
+                }));
+                Record {
+                    time: *time,
+                    effect: Effect::Set,
+                    matches: first..decoded.matches.len() as u32,
+                    ..Record::BLANK
+                }
             });
             decoded.records.push(Record { offset: *offset, ..record.unwrap_or_else(|invalid| invalid) });
             decoded.origins.push(*partition);

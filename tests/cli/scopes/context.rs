@@ -160,7 +160,7 @@ events = [{ role = "spend", source = "pay", measure = "sum(amount)" }]
             (", matches = \"shop\"", "", "the key `matches` is missing"),
             ("\"30d\"", "\"91d\"", "at most 90d"),
             ("\"30d\"", "\"2h\"", "`warm_up` asks for 7"),
-            ("sum(amount)", "median(amount)", "is not a measure"),
+            ("sum(amount)", "middle(amount)", "is not a measure"),
             ("{ tumbling = \"1h\" }", "{ session = \"1h\" }", "windows that follow one another"),
         ],
     );

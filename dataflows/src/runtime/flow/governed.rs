@@ -34,7 +34,7 @@ impl ScopeFlow {
     }
 
     pub(super) fn usage_beside_events(&self) -> Usage {
-        let (usage, [context, tables]) = (self.windower.usage(), self.lookups.as_ref().map_or([0; 2], |it| it.bytes));
+        let (usage, [context, tables]) = (self.windower.usage(), self.lookups.as_ref().map_or([0; 2], |it| it.bytes()));
         Usage { context, broadcast: usage.broadcast + tables, ..usage }
     }
 

@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::lookup::Lookups;
+use super::lookup::{Lookups, SharedTable, TimeBounds, VisitRow};
 use super::options::ScopeOptions;
 use super::revise::{Changes, Revise, Version};
 use super::shard::Placement;
@@ -24,7 +24,7 @@ use super::state::{Changelog, Usage, UsageMeter};
 use super::watermark::{Deadline, Timeline};
 use super::windowing::{Retention, Windower};
 use crate::condition::Exclusion;
-use crate::event::{PackedEvent, Position, Tick, Time, earliest};
+use crate::event::{PackedEvent, Tick, Time, earliest};
 use crate::module::Tally;
 use crate::window::Windows;
 
@@ -72,7 +72,8 @@ impl ScopeFlow {
         let mut events = events.iter().peekable();
         loop {
             let open = ticks.clone().next().filter(|_| self.tick_is_open);
-            let arriving = earliest([events.peek().map(|(tick, _)| *tick), self.handed.front().map(|(tick, _)| *tick)]);
+            let (own, handed) = (events.peek().map(|(tick, _)| *tick), self.handed.front().map(|(tick, _)| *tick));
+            let arriving = earliest([own, handed, self.lookups.as_ref().and_then(Lookups::next_shared_update)]);
             let arriving = arriving.map(|tick| ticks.start.max(tick)).filter(|tick| *tick < ticks.end);
             let woken = timeline.first_reaching(self.windower.deadline());
             let Some(tick) = earliest([open, arriving, woken]) else { break };
@@ -83,19 +84,45 @@ impl ScopeFlow {
                 self.offer(packed);
             }
             self.offer_handed(tick);
+            self.take_shared_updates(tick);
             self.fill_events();
             self.windower.end_tick(tick, timeline.at(tick), &mut self.changes.borrow_mut());
             self.tick_is_open = false;
         }
-        if !ticks.is_empty() {
+        // Lookups that have rested have missed some moves of the watermark.
+        if !ticks.is_empty() || self.lookups.is_some() && !self.tick_is_open {
             self.expire(timeline.settled.last());
         }
         events.for_each(|(_, packed)| self.offer(packed));
         self.offer_handed(Tick::MAX);
+        self.take_shared_updates(Tick::MAX);
+    }
+
+    /// Has the table whose source number is `source` be this shared one. Call it before anything is fed or restored.
+    pub fn share_table(&mut self, source: u8, table: SharedTable) {
+        if let Some(lookups) = &mut self.lookups {
+            lookups.share(source, table);
+        }
+    }
+
+    #[inline]
+    fn take_shared_updates(&mut self, tick: Tick) {
+        let has_updates = |lookups: &&mut Lookups| lookups.next_shared_update().is_some_and(|next| next <= tick);
+        if let Some(lookups) = self.lookups.as_mut().filter(has_updates) {
+            lookups.take_shared_updates(tick);
+            self.tick_is_open = true;
+            self.most_broadcast_bytes = self.most_broadcast_bytes.max(self.usage_beside_events().broadcast);
+        }
+    }
+
+    /// What is too late for it, and what it keeps, at this settled watermark.
+    pub fn time_bounds(&self, watermark: Time) -> TimeBounds {
+        let settled = self.options.settled(watermark);
+        TimeBounds { late_before: self.windows.late_before(settled), horizon: self.retention.horizon(settled) }
     }
 
     /// Visits each key of the table whose source number is `source`, with its retained updates in order.
-    pub fn each_row(&self, source: u8, visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
+    pub fn each_row(&self, source: u8, visit: VisitRow<'_>) {
         if let Some(lookups) = &self.lookups {
             lookups.each_row(source, visit);
         }
@@ -112,9 +139,8 @@ impl ScopeFlow {
 
     /// Drops the state outside the window buffer that is no longer needed at this settled watermark.
     fn expire(&mut self, watermark: Time) {
-        let settled = self.options.settled(watermark);
-        let (late_before, horizon) = (self.windows.late_before(settled), self.retention.horizon(settled));
-        self.lookups.iter_mut().for_each(|lookups| lookups.advance(late_before, horizon));
+        let bounds @ TimeBounds { horizon, .. } = self.time_bounds(watermark);
+        self.lookups.iter_mut().for_each(|lookups| lookups.advance(bounds));
         self.changelog.iter_mut().for_each(|changelog| changelog.expire(horizon));
         self.meter.expire(horizon);
         self.copies.expire(horizon);
@@ -164,8 +190,8 @@ impl ScopeFlow {
     /// When it next has work without any new event, given its settled watermark. `None` if it may have some at once.
     fn deadline(&self, watermark: Time) -> Option<Deadline> {
         let is_busy = self.tick_is_open || self.revise.revisits_all || !self.changes.borrow().is_empty();
-        // Lookups follow every move of the watermark.
-        if is_busy || self.lookups.is_some() || !self.options.shortcuts {
+        // Lookups that hold anything follow every move of the watermark.
+        if is_busy || self.lookups.as_ref().is_some_and(|it| !it.is_idle()) || !self.options.shortcuts {
             return None;
         }
         let holds_state = !self.meter.is_empty() || self.windower.usage() != Usage::default();

@@ -80,6 +80,11 @@ impl ScopeSet {
         self.dataflows.iter().all(Dataflows::are_computed)
     }
 
+    /// Makes a scope active, because something that it shares has changed.
+    pub fn wake(&mut self, scope: usize) {
+        self.resting[scope] = None;
+    }
+
     /// Lets a scope rest until it has more to do. It must have been fed and revised up to the end of `timeline`.
     pub fn rest(&mut self, scope: usize, timeline: &Timeline) {
         let flow = &self.flows[scope];

@@ -5,7 +5,6 @@ use std::rc::Rc;
 use super::ScopeFlow;
 use crate::event::{Duration, Key, Tick, Time};
 use crate::module::Identity;
-use crate::runtime::lookup::RowName;
 use crate::runtime::state::{RowKind, StateError, Store, unpack_segment};
 use crate::runtime::watermark::{Timeline, WatermarkPair};
 use crate::runtime::windowing::ValueName;
@@ -41,9 +40,8 @@ impl ScopeFlow {
             self.windower.restore_value(name, value)?;
         } else if let Some(identity) = RowKind::Onset.read(key)?.filter(|it: &Identity| owns(&it.subject)) {
             self.revise.restore_onset(identity, value)?;
-        } else if let Some((name, lookups)) = RowKind::Lookup.read::<RowName>(key)?.zip(self.lookups.as_mut()) {
-            let is_own = owns(&name.1);
-            lookups.restore(name, value, is_own)?;
+        } else if let Some(lookups) = &mut self.lookups {
+            lookups.restore(key, value, owns)?;
         }
         Ok(())
     }

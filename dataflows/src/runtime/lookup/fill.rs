@@ -1,9 +1,11 @@
 //! One event's lookups: which rows it reads, and the columns and roles that it has once they are read.
 
+use std::borrow::Cow;
+
 use smallvec::{SmallVec, smallvec};
 
-use super::RowName;
-use super::history::RowHistory;
+use super::history::{RowHistory, RowName, row_in};
+use super::shared::TableView;
 use crate::condition::Exclusion;
 use crate::event::{PackedEvent, Position, Sign, cell_fields, push_event, push_text, texts};
 use crate::runtime::side_inputs::{Lookup, SideInputs};
@@ -29,6 +31,7 @@ pub(super) fn rows_read(side_inputs: &SideInputs, event: PackedEvent<'_>) -> Sma
 pub(super) fn fill(
     side_inputs: &SideInputs,
     histories: &mut StateMap<RowName, RowHistory>,
+    views: &[Option<TableView>],
     event: PackedEvent<'_>,
     out: &mut Vec<u8>,
     mut excluded: impl FnMut(usize, Exclusion),
@@ -39,12 +42,18 @@ pub(super) fn fill(
     histories.load(names.iter().flatten());
     let row = |(index, lookup): (usize, &Lookup)| {
         let itself = (lookup.events == Some(position.source)).then_some(Position { source: lookup.source, ..position });
-        names[index].iter().find_map(|name| histories.peek(name)?.row_at(position.time, itself, lookup.ttl))
+        names[index].iter().find_map(|name| match &views[index] {
+            Some(view) => view.row_at(&name.1, position.time, lookup.ttl).map(Cow::Owned),
+            None => {
+                let updates = &histories.peek(name)?.updates;
+                row_in(updates, (position.time, itself), lookup.ttl, |update| update.from).map(Cow::Borrowed)
+            }
+        })
     };
     let rows: SmallVec<[_; 2]> = side_inputs.lookups.iter().enumerate().map(row).collect();
     let mut cells: SmallVec<[&[u8]; 16]> = texts(event.cells()).collect();
     for fill in side_inputs.fills.iter().filter(|fill| fill.roles.meets(event.roles())) {
-        let text = match (fill.field, rows[fill.lookup]) {
+        let text = match (fill.field, rows[fill.lookup].as_deref()) {
             (None, row) => Some(if row.is_some() { &b"true"[..] } else { b"false" }),
             (Some(field), row) => row.and_then(|row| texts(row).nth(field + 1)),
         };

@@ -4,9 +4,11 @@
 //! added again, and the dataflow revises its findings as for any late event. An update that is itself too late holds
 //! from the earliest time that can still change, because dropping it would leave its key wrong for good.
 
-mod changes;
 mod fill;
 mod history;
+mod journal;
+mod rows;
+mod shared;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,18 +16,16 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::options::ScopeOptions;
-use super::side_inputs::Lookup;
-use super::state::{RowKind, RowState, Spillable, StateError, StateMap, Store, Timers, decode, encode};
+use super::state::{RowKind, Spillable, StateError, StateMap, Store, Timers};
 use crate::condition::Exclusion;
-use crate::event::{Event, INFINITY, Key, MINUS_INFINITY, PackedEvent, Position, Roles, Sign, Time};
-use changes::BY_PRIMARY_KEY;
+use crate::event::{Event, INFINITY, Key, PackedEvent, Position, Roles, Sign, Tick, Time};
 use fill::{fill, rows_read};
-use history::{Reader, RowHistory, Update};
+use history::{Reader, RowHistory, RowName};
+use rows::Rows;
+use shared::TableView;
 
-pub use changes::RowChange;
-
-/// The index of a lookup, and a key in it. It is also the key of a stored row.
-pub(crate) type RowName = (u8, Key);
+pub use rows::{RowChange, VisitRow};
+pub use shared::{SharedTable, TimeBounds};
 
 #[derive(Serialize, Deserialize)]
 struct Held {
@@ -43,93 +43,86 @@ pub(crate) struct Lookups {
     options: Arc<ScopeOptions>,
     /// The roles that read rows.
     reading: Roles,
-    histories: StateMap<RowName, RowHistory>,
+    /// The scope's own rows. For a shared table, they hold only which events read each key.
+    rows: Rows,
+    /// By lookup: its table, if that is shared.
+    views: Vec<Option<TableView>>,
     held: StateMap<Reader, Held>,
     /// The events that are held, by their times.
     releases: Timers<Reader>,
-    /// The tick's new events.
-    stale: Vec<Reader>,
-    /// The tick's updates, each with the time from which it holds.
-    updated: Vec<(RowName, Position, Time)>,
-    /// The tick's updates from change data, packed, until they are applied.
-    changes: Vec<u8>,
-    sweeps: Timers<RowName>,
-    late_before: Time,
-    /// The logical size of the entity context, and of the tables.
-    pub bytes: [u64; 2],
+    /// The events to fill at the end of the tick, each with whether it has been filled before.
+    stale: Vec<(Reader, bool)>,
     /// How many events a null alone kept from each role in the tick in which they came.
     pub excluded: BTreeMap<(usize, Exclusion), u64>,
 }
 
 impl Lookups {
     pub fn new(options: &Arc<ScopeOptions>) -> Option<Self> {
-        if options.side_inputs.lookups.is_empty() {
-            return None;
-        }
+        let lookups = Some(&options.side_inputs.lookups).filter(|lookups| !lookups.is_empty())?;
         Some(Self {
             options: Arc::clone(options),
             reading: options.side_inputs.fills.iter().fold(Roles::default(), |roles, fill| roles.union(fill.roles)),
-            histories: options.new_map(),
+            rows: Rows::new(lookups.clone(), options),
+            views: lookups.iter().map(|_| None).collect(),
             held: options.new_map(),
             releases: options.new_timers(),
             stale: Vec::new(),
-            updated: Vec::new(),
-            changes: Vec::new(),
-            sweeps: options.new_timers(),
-            late_before: MINUS_INFINITY,
-            bytes: [0; 2],
             excluded: BTreeMap::new(),
         })
     }
 
-    fn lookup_of(&self, record: PackedEvent<'_>) -> Option<u8> {
-        let source = record.position().source;
-        self.options.side_inputs.lookups.iter().position(|lookup| lookup.source == source).map(|index| index as u8)
+    /// Has the lookup whose source number is `source` read a shared table, in place of updates of its own.
+    pub fn share(&mut self, source: u8, table: SharedTable) {
+        if let Some(index) = self.options.side_inputs.lookups.iter().position(|lookup| lookup.source == source) {
+            self.views[index] = Some(TableView::new(table));
+        }
     }
 
-    fn lookup(&self, name: &RowName) -> Option<&Lookup> {
-        self.options.side_inputs.lookups.get(usize::from(name.0 & !BY_PRIMARY_KEY))
+    /// The logical size of the entity context, and of the tables.
+    pub fn bytes(&self) -> [u64; 2] {
+        let [context, own_tables] = self.rows.bytes;
+        [context, own_tables + self.views.iter().flatten().map(|view| view.table.bytes()).sum::<u64>()]
+    }
+
+    /// Whether it holds nothing that a move of the watermark could release.
+    pub fn is_idle(&self) -> bool {
+        self.held.len() == 0 && self.views.iter().all(Option::is_some)
     }
 
     /// Takes the record if it is an update, and says whether it was.
     pub fn take_update(&mut self, record: PackedEvent<'_>) -> bool {
-        let Some(index) = self.lookup_of(record) else { return false };
-        if RowChange::read(record.cells()).is_some() {
-            self.changes.extend_from_slice(record.bytes);
-            return true;
-        }
-        let (name, is_removal) = ((index, Key::from(record.entity_text())), record.roles().is_empty());
-        let mut position = record.position();
-        // A tombstone's time is by another clock than the rows', and must not put it before the row that it follows.
-        if is_removal
-            && record.cells().is_empty()
-            && let Some((last, _)) = self.histories.get_mut(&name).and_then(|it| it.updates.last_key_value())
-            && last.partition == position.partition
-        {
-            position.time = position.time.max(last.time);
-        }
-        self.update(name, position, (!is_removal).then(|| record.cells()), record.sign());
-        true
+        self.rows.take_update(record)
     }
 
-    /// Adds or withdraws an update. One without cells removes the row.
-    fn update(&mut self, name: RowName, position: Position, cells: Option<&[u8]>, sign: Sign) {
-        let is_table = self.lookup(&name).is_some_and(|lookup| lookup.matches.is_some());
-        let history = self.histories.get_or_insert(name.clone(), RowHistory::default);
-        let from = position.time.max(self.late_before);
-        let update = Update { from, cells: cells.map(Into::into) };
-        let added = if sign == Sign::Add { update.bytes(&name.1) } else { 0 };
-        let replaced = match sign {
-            Sign::Add => history.updates.insert(position, update),
-            Sign::Withdraw => history.updates.remove(&position),
-        };
-        let bytes = &mut self.bytes[usize::from(is_table)];
-        *bytes = *bytes + added - replaced.map_or(0, |old| old.bytes(&name.1));
-        self.sweeps.arm(&mut history.sweep, from, || name.clone());
-        history.row.changed = true;
-        // Events that come later in the tick are filled at its end in any case.
-        if !history.readers.is_empty() {
-            self.updated.push((name, position, from));
+    /// The next tick of this round in which a shared table has changed.
+    pub fn next_shared_update(&self) -> Option<Tick> {
+        self.views.iter().flatten().filter_map(TableView::next_tick).min()
+    }
+
+    /// Takes notice of what has changed in the shared tables up to `tick`.
+    pub fn take_shared_updates(&mut self, tick: Tick) {
+        let Self { views, rows: Rows { histories, late_before, .. }, stale, .. } = self;
+        for (index, view) in (0..).zip(views).filter_map(|(index, view)| Some((index, view.as_mut()?))) {
+            view.catch_up(tick, *late_before, |batch| {
+                let mut note = |history: &RowHistory, from: Time| {
+                    stale.extend(history.readers_from(from).map(|reader| (reader.clone(), true)));
+                };
+                // Either the table's updates or the scope's events can be many.
+                if histories.len() < batch.updated.len() {
+                    histories.each(|(lookup, key), history| {
+                        batch
+                            .updated
+                            .get(key)
+                            .filter(|_| *lookup == index)
+                            .into_iter()
+                            .for_each(|it| note(history, *it));
+                    });
+                } else {
+                    for (key, from) in &batch.updated {
+                        histories.get_mut(&(index, key.clone())).into_iter().for_each(|history| note(history, *from));
+                    }
+                }
+            });
         }
     }
 
@@ -143,12 +136,12 @@ impl Lookups {
             return self.release(reader).into_iter().for_each(|held| withdraw(&held.shown, out));
         }
         for name in rows_read(&self.options.side_inputs, event) {
-            self.histories.get_or_insert(name, RowHistory::default).readers.insert(reader.clone());
+            self.rows.histories.get_or_insert(name, RowHistory::default).readers.insert(reader.clone());
         }
         let fresh = || Held { original: event.bytes.into(), shown: Box::default() };
         self.held.get_or_insert(reader.clone(), fresh);
         self.releases.set(event.time(), reader.clone());
-        self.stale.push(reader);
+        self.stale.push((reader, false));
     }
 
     /// A held event as it arrived.
@@ -165,21 +158,15 @@ impl Lookups {
     }
 
     /// Visits each key of the lookup whose source number is `source`, with its retained updates in order.
-    pub fn each_row(&self, source: u8, mut visit: impl FnMut(&str, &[(Position, Option<&[u8]>)])) {
-        self.histories.each(|(index, key), history| {
-            let lookup = self.options.side_inputs.lookups.get(usize::from(*index));
-            if lookup.is_some_and(|it| it.source == source) && !history.updates.is_empty() {
-                let updates = history.updates.iter().map(|(position, update)| (*position, update.cells.as_deref()));
-                visit(key, &updates.collect::<Vec<_>>());
-            }
-        });
+    pub fn each_row(&self, source: u8, visit: VisitRow<'_>) {
+        self.rows.each_row(source, visit);
     }
 
     fn release(&mut self, reader: Reader) -> Option<Held> {
         let held = self.held.remove(reader.clone())?;
         for name in rows_read(&self.options.side_inputs, PackedEvent::first(&held.original)?) {
-            if self.histories.get_mut(&name).is_some_and(|it| it.readers.remove(&reader) && it.is_unused()) {
-                self.histories.remove(name);
+            if self.rows.histories.get_mut(&name).is_some_and(|it| it.readers.remove(&reader) && it.is_unused()) {
+                self.rows.histories.remove(name);
             }
         }
         Some(held)
@@ -187,10 +174,10 @@ impl Lookups {
 
     /// Appends the withdrawals and additions that follow from the tick's events and updates.
     pub fn end_tick(&mut self, out: &mut Vec<u8>) {
-        self.apply_changes();
-        let mut stale: Vec<_> = self.stale.drain(..).map(|reader| (reader, false)).collect();
-        for (name, position, from) in std::mem::take(&mut self.updated) {
-            let Some(history) = self.histories.get_mut(&name) else { continue };
+        self.rows.apply_changes();
+        let mut stale = std::mem::take(&mut self.stale);
+        for (name, position, from) in std::mem::take(&mut self.rows.updated) {
+            let Some(history) = self.rows.histories.get_mut(&name) else { continue };
             stale.extend(history.readers_of(position, from).map(|reader| (reader.clone(), true)));
         }
         stale.sort_unstable();
@@ -200,11 +187,18 @@ impl Lookups {
             let Some(held) = self.held.get_mut(&reader) else { continue };
             filled.clear();
             for event in PackedEvent::all(&held.original) {
-                fill(&self.options.side_inputs, &mut self.histories, event, &mut filled, |role, exclusion| {
-                    if !is_again {
-                        *self.excluded.entry((role, exclusion)).or_default() += 1;
-                    }
-                });
+                fill(
+                    &self.options.side_inputs,
+                    &mut self.rows.histories,
+                    &self.views,
+                    event,
+                    &mut filled,
+                    |role, exclusion| {
+                        if !is_again {
+                            *self.excluded.entry((role, exclusion)).or_default() += 1;
+                        }
+                    },
+                );
             }
             if *held.shown != filled {
                 withdraw(&held.shown, out);
@@ -216,61 +210,35 @@ impl Lookups {
 
     /// Releases the events before `late_before`, which can no longer change, and drops the rows that only events before
     /// `horizon` could see.
-    pub fn advance(&mut self, late_before: Time, horizon: Time) {
-        self.late_before = late_before;
+    pub fn advance(&mut self, TimeBounds { late_before, horizon }: TimeBounds) {
         if horizon == INFINITY {
-            self.histories.clear();
             self.held.clear();
-            (self.releases, self.sweeps, self.bytes) = Default::default();
+            self.releases = Timers::default();
         }
         while let Some(readers) = self.releases.pop(late_before.saturating_sub(1)) {
             readers.into_iter().for_each(|reader| drop(self.release(reader)));
         }
-        while let Some(names) = self.sweeps.pop(horizon.saturating_sub(1)) {
-            for name in names {
-                if self.histories.get_mut(&name).is_some_and(|it| it.sweep.take_if(|at| *at < horizon).is_some()) {
-                    self.sweep(name, horizon);
-                }
-            }
-        }
-        self.histories.trim();
+        self.rows.advance(late_before, horizon);
+        self.views.iter_mut().flatten().for_each(|view| view.advance(horizon));
         self.held.trim();
     }
 
-    fn sweep(&mut self, name: RowName, horizon: Time) {
-        let Some(&Lookup { ttl, matches, .. }) = self.lookup(&name) else { return };
-        let Some(history) = self.histories.get_mut(&name) else { return };
-        let dropped = history.prune(horizon, ttl);
-        self.bytes[usize::from(matches.is_some())] -= dropped.values().map(|update| update.bytes(&name.1)).sum::<u64>();
-        history.row.changed |= !dropped.is_empty();
-        match history.next_sweep(horizon, ttl) {
-            Some(at) => self.sweeps.arm(&mut history.sweep, at, || name),
-            None if history.is_unused() => drop(self.histories.remove(name)),
-            None => {}
-        }
-    }
-
-    /// Writes the changed histories of the keys that this worker `owns`.
+    /// Writes what has changed, as far as this worker `owns` it.
     pub fn save(&mut self, owns: impl Fn(&Key) -> bool, store: &mut dyn Store) -> Result<(), StateError> {
-        self.apply_changes();
-        self.histories.save(|name, mut history| {
-            history.iter_mut().for_each(|it| it.row = RowState { stored: !it.updates.is_empty(), changed: false });
-            match history.filter(|history| history.row.stored) {
-                _ if !owns(&name.1) => {}
-                Some(history) => store.put(RowKind::Lookup.key(name)?, encode(&history.updates)?),
-                None => store.delete(RowKind::Lookup.key(name)?),
-            }
-            Ok(())
-        })
+        for (index, view) in (0..).zip(&mut self.views) {
+            view.iter_mut().try_for_each(|view| view.save(index, owns(&Key::default()), store))?;
+        }
+        self.rows.save(owns, store)
     }
 
-    pub fn restore(&mut self, name: RowName, row: &[u8], is_own: bool) -> Result<(), StateError> {
-        let is_table = self.lookup(&name).map(|lookup| lookup.matches.is_some());
-        let Some(is_table) = is_table.filter(|is_table| *is_table || is_own) else { return Ok(()) };
-        let mut history = RowHistory { updates: decode(row)?, row: RowState::SAVED, ..RowHistory::default() };
-        self.bytes[usize::from(is_table)] += history.updates.values().map(|update| update.bytes(&name.1)).sum::<u64>();
-        self.sweeps.arm(&mut history.sweep, MINUS_INFINITY, || name.clone());
-        self.histories.get_or_insert(name, || history);
+    /// Restores a stored row, if it is one of lookups.
+    pub fn restore(&mut self, key: &[u8], row: &[u8], owns: impl Fn(&Key) -> bool) -> Result<(), StateError> {
+        if let Some(name) = RowKind::Lookup.read::<RowName>(key)? {
+            let is_own = owns(&name.1);
+            self.rows.restore(name, row, is_own)?;
+        } else if let Some(index) = RowKind::TableView.read::<u8>(key)? {
+            self.views.get_mut(usize::from(index)).into_iter().flatten().try_for_each(|view| view.restore(row))?;
+        }
         Ok(())
     }
 }

@@ -73,6 +73,8 @@ pub(crate) enum RowKind {
     Onset = 5,
     /// When an entity last had a value.
     Sighting = 6,
+    /// What was too late for a scope when the rows of a shared table came, by lookup.
+    TableView = 8,
 }
 
 impl RowKind {

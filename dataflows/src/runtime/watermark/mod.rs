@@ -71,6 +71,11 @@ impl Watermarks {
         // Each array has one element for the watermark, and one for the settled watermark.
         let mut states = [(); 2].map(|()| vec![PartitionsState::OUTDATED; self.sources.len()]);
         let mut functions = [(); 2].map(|()| vec![WatermarkFn::flat(MINUS_INFINITY); self.scopes.distinct.len()]);
+        // A table that a thousand scopes use is as many sources, of which their clocks name one.
+        let named = self.scopes.distinct.iter().flat_map(|scope| &scope.sources);
+        let mut named: Vec<usize> = named.copied().collect();
+        named.sort_unstable();
+        named.dedup();
         while self.next < until {
             while let Some(mark) = marks.next_if(|mark| mark.tick <= self.next) {
                 self.note(mark);
@@ -78,7 +83,8 @@ impl Watermarks {
             }
             let (clock, mut changes_at) = (self.tick.clock_of(self.next), INFINITY);
             for (kind, states) in [WatermarkKind::Watermark, WatermarkKind::Settled].into_iter().zip(&mut states) {
-                for (state, source) in states.iter_mut().zip(&self.sources) {
+                for &index in &named {
+                    let (state, source) = (&mut states[index], &self.sources[index]);
                     if state.changes_at <= clock {
                         *state = source.state(clock, kind);
                     }

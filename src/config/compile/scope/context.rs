@@ -4,7 +4,7 @@ use corrflow_dataflows::condition::Condition;
 use corrflow_dataflows::runtime::{Lookup, LookupColumn, SideInputs};
 use corrflow_dataflows::{ColumnRequest, ColumnUses, Duration, FieldNames, Place, Reading, Roles, Setup};
 
-use crate::config::compile::source::{self, Sources};
+use crate::config::compile::source::Sources;
 use crate::config::keys::{CONTEXT, ROLE, SCOPE, SOURCE, TableKeys};
 use crate::config::toml::Node;
 use crate::plan::{ColumnRead, ColumnValue, Content, Input, Subject, Usage};
@@ -79,9 +79,8 @@ fn of_table(table: Node, scope: &str, sources: &mut Sources) -> Option<Context> 
         let help = "give the table `time`, or remove `ttl`";
         table.locate(CONTEXT.ttl).error(format!("the rows of `{name}` have no time"), help);
     }
-    let (draft, subject, usage) = source::table(node, format!("{scope}.{}", table.name), &sources.globals)?;
-    sources.drafts.push(draft);
-    let (source, keys) = (sources.drafts.len() - 1, Some((subject, matches?)));
+    let (source, subject, usage) = sources.use_table(node, format!("{scope}.{}", table.name))?;
+    let keys = Some((subject, matches?));
     Some(Context { table, source, keys, usage, condition: None, ttl, columns: Vec::new() })
 }
 
@@ -128,7 +127,7 @@ impl Context {
         sides: &mut SideInputs,
     ) {
         let (own, lookup) = (format!("${}", self.table.name), sides.lookups.len());
-        let (mut readers, fields) = (Roles::default(), &mut sources.drafts[self.source].fields);
+        let (mut readers, fields) = (Roles::default(), sources.fields(self.source));
         for ColumnRequest { reading, roles, place, uses } in setup.requests().to_vec() {
             let [name] = field_names(&reading) else { continue };
             let Some(rest) = name.strip_prefix(&own).filter(|rest| rest.is_empty() || rest.starts_with('.')) else {

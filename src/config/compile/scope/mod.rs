@@ -79,7 +79,10 @@ pub(super) fn read(
         table.child("window").unwrap_or(&table).at.error("only `co_occurrence` takes a rolling window", help);
     }
     let fingerprint = fingerprint(node, &rule_keys, &inputs, earlier, sources)?;
-    Some(Scope {
+    for lookup in sides.lookups.iter().filter(|lookup| lookup.matches.is_some()) {
+        sources.finish_use(&inputs[usize::from(lookup.source)], (earlier.len(), lookup.source), lookup.ttl)?;
+    }
+    let mut scope = Scope {
         name: node.name.clone(),
         rule,
         is_enabled,
@@ -100,7 +103,9 @@ pub(super) fn read(
         state_budget,
         never,
         depth,
-    })
+    };
+    rule::follow_disabled(&mut scope, node, earlier, sources);
+    Some(scope)
 }
 
 /// The operator decides which keys the table may have. So it is found first, even if its key or its name is misspelt.
@@ -171,7 +176,7 @@ fn fingerprint(
     hash.without(node, &[&SCOPE.costing(Change::Free), rule_keys].concat());
     hash.definitions(&sources.globals.library.used_in(node));
     for input in inputs {
-        hash.definitions(&sources.drafts[input.source].fields.take_definitions());
+        hash.definitions(&sources.fields(input.source).take_definitions());
         let source = &sources.drafts[input.source];
         hash.text(&source.fingerprint);
         source.entity_keys(&input.class).iter().for_each(|keys| keys.add_to(&mut hash));
@@ -189,7 +194,7 @@ fn fingerprint(
         }
     }
     let fingerprint = hash.finish();
-    // A scope that starts afresh needs the whole of each table again, so those sources must then count as new.
+    // A scope that starts afresh needs the whole of each table again, so its uses of them must then count as new.
     for input in inputs.iter().filter(|input| input.usage.is_rows() && input.usage.is_everywhere()) {
         sources.drafts[input.source].source.as_mut()?.fingerprints.log += &fingerprint;
     }

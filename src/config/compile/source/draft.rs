@@ -32,6 +32,8 @@ pub(crate) struct SourceDraft {
     pub layout: Option<Layout>,
     /// It gets its files and its final layout when the draft is finished.
     pub source: Option<Source>,
+    /// For a later use of a table, the position of the first. That has its fields, its files and its layout.
+    pub same_as: Option<usize>,
 }
 
 /// The fingerprint of the keys that decide what a scope's stored events mean. `log` is what the records are read from.
@@ -54,6 +56,7 @@ impl SourceDraft {
             fingerprint: String::new(),
             layout: None,
             source: None,
+            same_as: None,
         }
     }
 

@@ -12,6 +12,7 @@ use corrflow_dataflows::condition::Condition;
 
 use crate::base::suggest;
 use crate::config::compile::condition;
+use crate::config::compile::fingerprint::Fingerprint;
 use crate::config::keys::{Key, Optional, SOURCE};
 use crate::config::library::{Digest, Library};
 use crate::config::toml::{Location, Node};
@@ -44,6 +45,12 @@ struct Mention {
 impl Fields {
     pub(in crate::config) fn new(library: &Arc<Library>) -> Self {
         Self { library: Arc::clone(library), ..Self::default() }
+    }
+
+    /// Adds what a slot stands for to a fingerprint.
+    pub(in crate::config) fn add_to(&self, hash: &mut Fingerprint, slot: usize) {
+        hash.text(&self.read[slot]);
+        self.definitions.get(&slot).into_iter().for_each(|used| _ = hash.definitions(used));
     }
 
     /// The lists and macros behind the derived fields that were given a slot since the last call.

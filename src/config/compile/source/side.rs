@@ -15,13 +15,8 @@ use crate::config::keys::{ALIASES, Change, FEEDBACK, SOURCE, TABLE, TableKeys};
 use crate::config::toml::Node;
 use crate::plan::{Content, FEEDBACK_FIELDS, Purpose, Source, Subject, Usage};
 
-/// A reference table as one context of one scope reads it, with the key of its rows. Each use has a source of its own,
-/// so that a scope which is added or reset reads the table from its start.
-pub(in crate::config::compile) fn table(
-    node: &Node,
-    name: String,
-    globals: &Globals<'_>,
-) -> Option<(SourceDraft, Subject, Usage)> {
+/// A reference table, with the key of its rows. `name` is that of its first use.
+pub(super) fn table(node: &Node, name: String, globals: &Globals<'_>) -> Option<(SourceDraft, Subject, Usage)> {
     let table = TABLE.open(node)?;
     let mut draft = SourceDraft::of_side_input(name, &table, globals);
     let subject = draft.fields.read_key(&table, TABLE.key).map_or(Subject::Message, Subject::Key);

@@ -1,5 +1,7 @@
 //! Reads a source that has `scope = ...`, whose events are the correlations of that scope.
 
+use std::collections::HashMap;
+
 use corrflow_connectors::{Format, Layout};
 
 use super::derive;
@@ -11,7 +13,12 @@ use crate::config::toml::Node;
 use crate::plan::{Content, Source};
 
 /// `scopes` are in the plan's order.
-pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> SourceDraft {
+pub(super) fn read(
+    node: &Node,
+    scopes: &[&Node],
+    positions: &HashMap<&str, usize>,
+    globals: &Globals<'_>,
+) -> SourceDraft {
     let mut draft = SourceDraft::blank(node.name.clone(), node, globals);
     let own = vec![SOURCE.scope.name(), SOURCE.entities.name(), SOURCE.derive.name(), SOURCE.every_hit.name()];
     let allowed = Allowed::keys(own)
@@ -19,7 +26,7 @@ pub(super) fn read(node: &Node, scopes: &[&Node], globals: &Globals<'_>) -> Sour
     let Some(table) = allowed.open(node) else { return draft };
     derive::read(&table, &mut draft.fields);
     let Some(name) = table.optional(SOURCE.scope) else { return draft };
-    let Some(scope) = scopes.iter().position(|scope| scope.name == name) else {
+    let Some(&scope) = positions.get(name.as_str()) else {
         let names: Vec<_> = scopes.iter().map(|scope| &scope.name).collect();
         table.locate(SOURCE.scope).no_such("scope", &name, &names);
         return draft;

@@ -43,7 +43,9 @@ pub(super) fn diagnose(observed: &Observation<'_>) -> Diagnosed {
     let mut found: Vec<_> = [outage(observed), overload(observed), quiet(observed)].into_iter().flatten().collect();
     // The missing fields that have a diagnosis already, by source and slot.
     let mut keys = Vec::new();
-    for (source, unreadable) in unreadable.iter().enumerate() {
+    for (source, unreadable) in
+        unreadable.iter().enumerate().filter(|(source, _)| !observed.is_read_by_another(*source))
+    {
         let arrival = arrivals::wrong(observed, source, &mut keys);
         let mut own = Vec::new();
         if !arrivals::explains_quarantine(observed, source) {

@@ -25,7 +25,7 @@ use crate::cluster::WorkerGroup;
 use crate::engine::governor::Lag;
 use crate::engine::input::{Cursor, Slice};
 use crate::engine::{PartitionProgress, RunState};
-use crate::io::sources::{DataLoss, LossReason, SourceReader, log_names};
+use crate::io::sources::{DataLoss, LossReason, SourceReader, Unread, log_names};
 use crate::plan::{Content, Plan};
 use crate::run::worker::Worker;
 use crate::state::commit_log::{Advance, Gap, Manifest, NewPartition, SourceTick};
@@ -81,12 +81,15 @@ impl LiveReader {
     /// Opens the sources, and this worker's partitions among those of `run_state`.
     pub fn open(job: &Job, run_state: &RunState, group: &WorkerGroup<'_>) -> Result<Self> {
         let plan = &job.plan;
-        let sources = (0..plan.sources.len()).map(|source| job.open_source(source)).collect::<Result<_>>()?;
+        let open = |source| if run_state.is_read(source) { job.open_source(source) } else { Ok(Box::new(Unread) as _) };
+        let sources = (0..plan.sources.len()).map(open).collect::<Result<_>>()?;
         let mut groups: Vec<_> = (0..plan.sources.len()).collect();
         for scope in &plan.scopes {
-            let joined: Vec<_> = plan.feeding(scope).into_iter().map(|source| groups[source]).collect();
+            let joined: Vec<_> = plan.feeding(scope).into_iter().map(|it| groups[run_state.uses[it].reader]).collect();
             let first = joined.iter().copied().min().unwrap_or(0);
-            groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = first);
+            if joined.iter().any(|group| *group != first) {
+                groups.iter_mut().filter(|group| joined.contains(group)).for_each(|group| *group = first);
+            }
         }
         // Canonical events carry resolved keys, with or without a scope.
         if plan.scopes.is_empty() && !plan.classes.is_empty() && !job.rebuilds {

@@ -1,13 +1,14 @@
-//! A table's files, read whole, and how they differ from the rows that a scope holds.
+//! A table's files, read whole, and how they differ from the rows that are held.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use corrflow_connectors::{FileError, FileReader};
-use corrflow_dataflows::runtime::{ScopeFlow, each_value, push_text, split_text};
-use corrflow_dataflows::{Duration, Roles, Time};
+use corrflow_dataflows::runtime::{each_value, push_text, split_text};
+use corrflow_dataflows::{Roles, Time};
 
 use super::difference::{History, difference};
+use crate::engine::HeldRows;
 use crate::engine::input::{Block, Extractor, FileDigest, Remark, Target, TimeResolver, record_hash};
 use crate::plan::Source;
 use crate::record::{EARLIEST, QuarantineReason};
@@ -44,16 +45,6 @@ impl PartialEq for RowVersion<'_> {
     }
 }
 
-/// What a scope holds of a table.
-pub(super) struct HeldRows<'a> {
-    pub flow: &'a ScopeFlow,
-    /// The table's number in the scope.
-    pub place: u8,
-    pub ttl: Option<Duration>,
-    /// Events before this time can no longer change, so they need no updates.
-    pub late_before: Time,
-}
-
 impl TableFile {
     fn lines(&self, number: u32) -> impl Iterator<Item = FileRecord<'_>> {
         let all = self.blocks.iter().flat_map(|block| (0..block.records().len()).map(move |index| (block, index)));
@@ -76,7 +67,7 @@ impl FileRecord<'_> {
         let non_numbers =
             remarks.iter().filter_map(|(_, it)| if let Remark::NonNumber(it) = it { Some(it.clone()) } else { None });
         let text = encode(&text[..text.len().min(MOST_TEXT_BYTES)]);
-        TableRow { partition, offset, time, effect, text, non_numbers: non_numbers.collect() }
+        TableRow { partition, offset, time, effect, form: None, text, non_numbers: non_numbers.collect() }
     }
 }
 
@@ -120,7 +111,7 @@ impl TableContents {
         blocks.fold(first, |all, unseen| all.into_iter().filter(|slot| unseen.contains(slot)).collect())
     }
 
-    /// The updates that make the held rows the same as the files, in order of time. Also the rows that cannot be used,
+    /// The updates that make the held rows the same as the files. Also the rows that cannot be used,
     /// each with a hash that identifies it. A row whose time is after `latest` is one of those.
     pub fn compare(&self, held: &HeldRows<'_>, has_time: bool, latest: Time) -> (Vec<TableRow>, Vec<(u64, TableRow)>) {
         let (mut unusable, mut hashes) = (Vec::new(), BTreeSet::new());
@@ -128,7 +119,7 @@ impl TableContents {
         for line in (0..).zip(&self.0).flat_map(|(number, file)| file.lines(number)) {
             let (block, record) = (line.block, &line.block.records()[line.index]);
             let error = || block.error(line.index).unwrap_or_default().to_owned();
-            let effect = match (record.invalid, block.matches(record).first()) {
+            let effect = match (record.invalid, held.own(block.matches(record))) {
                 (Some(QuarantineReason::BadTime), _) => RowEffect::BadTime(error()),
                 (Some(_), _) => RowEffect::Malformed(error()),
                 (None, None) => continue,
@@ -160,10 +151,13 @@ impl TableContents {
             for (time, version) in difference(history, &wanted, held.late_before.max(EARLIEST), held.ttl) {
                 let row = match version.and_then(|RowVersion(cells, line)| Some((cells, line?))) {
                     Some((cells, line)) => {
-                        let found = &line.block.matches(&line.block.records()[line.index])[0];
+                        let found = held.own(line.block.matches(&line.block.records()[line.index]));
                         let mut body = Vec::new();
                         [key, cells].into_iter().for_each(|text| push_text(&mut body, text));
-                        line.row(RowEffect::Update(found.roles, encode(&body)), has_time)
+                        line.row(
+                            RowEffect::Update(found.map(|it| it.roles).unwrap_or_default(), encode(&body)),
+                            has_time,
+                        )
                     }
                     None => removal(key),
                 };
@@ -172,11 +166,10 @@ impl TableContents {
                 rows.push(TableRow { partition, offset, time, ..row });
             }
         };
-        held.flow.each_row(held.place, |key, updates| {
+        held.each_row(&mut |key, updates| {
             differ(key.as_bytes(), updates, wanted.remove(key.as_bytes()).unwrap_or_default());
         });
         wanted.into_iter().for_each(|(key, wanted)| differ(key, &[], wanted));
-        rows.sort_by_key(|row| (row.time, row.partition, row.offset));
         (rows, unusable)
     }
 }
@@ -193,5 +186,13 @@ fn removal(key: &[u8]) -> TableRow {
     push_text(&mut cells, &[]);
     [key, &cells].into_iter().for_each(|text| push_text(&mut body, text));
     let effect = RowEffect::Update(Roles::default(), encode(&body));
-    TableRow { partition: 0, offset: 0, time: EARLIEST, effect, text: String::new(), non_numbers: Vec::new() }
+    TableRow {
+        partition: 0,
+        offset: 0,
+        time: EARLIEST,
+        effect,
+        form: None,
+        text: String::new(),
+        non_numbers: Vec::new(),
+    }
 }

@@ -1,5 +1,5 @@
 //! Lookup tables that are kept in files. The file is the table, so an edit takes effect as the difference from the rows
-//! that the scope holds.
+//! that are held.
 //!
 //! The leader watches the files (`watcher`, `writers`), reads them whole (`contents`), and compares them with its own
 //! copy of the rows (`difference`). The updates reach all workers through manifests, a bounded piece in each tick.
@@ -26,7 +26,6 @@ use crate::record::EARLIEST;
 use crate::run::worker::Worker;
 use crate::state::commit_log::Manifest;
 use crate::state::commit_log::table_edit::{TableEdit, TableRow};
-use contents::HeldRows;
 use watcher::TableWatcher;
 
 /// The most that the edits of all tables take in one manifest, which must fit a Kafka record.
@@ -38,10 +37,8 @@ const HASH_BYTES: usize = 32;
 pub(super) struct Tables(Vec<Table>);
 
 struct Table {
+    /// The use that reads it.
     source: usize,
-    /// The scope that reads it, and its place among that scope's inputs.
-    scope: usize,
-    place: usize,
     extractor: Extractor,
     watcher: TableWatcher,
     /// The updates that are in no manifest yet, in order of time.
@@ -65,10 +62,10 @@ impl Update {
 }
 
 impl Table {
-    fn new(plan: &Arc<Plan>, source: usize) -> Option<Self> {
-        let ((scope, place), extractor) = (plan.readers(source).next()?, Extractor::new(plan, source, false));
+    fn new(plan: &Arc<Plan>, source: usize) -> Self {
+        let extractor = Extractor::new(plan, source, false);
         let (pending, unseen, digests) = Default::default();
-        Some(Self { source, scope, place, extractor, watcher: TableWatcher::new(), pending, unseen, digests })
+        Self { source, extractor, watcher: TableWatcher::new(), pending, unseen, digests }
     }
 
     /// Whether part of an edit is in no manifest yet.
@@ -76,7 +73,7 @@ impl Table {
         !self.pending.is_empty() || self.digests.is_some()
     }
 
-    /// If the files have changed, queues their difference from the rows that the scope holds.
+    /// If the files have changed, queues their difference from the rows that are held.
     fn look_for_edit(&mut self, worker: &Worker) -> Result<()> {
         let (source, source_state) = (&worker.plan.sources[self.source], &worker.run_state.sources[self.source]);
         // Format 1 kept no digests, but says how many records it had read of each file.
@@ -87,12 +84,16 @@ impl Table {
             return Ok(());
         }
         let Some(contents) = self.watcher.look(source, &self.extractor, digests)? else { return Ok(()) };
-        let (flow, late_before) = worker.engine.scope(self.scope);
-        let mut lookups = worker.plan.scopes[self.scope].sides.lookups.iter();
-        let ttl = lookups.find(|it| usize::from(it.source) == self.place).and_then(|lookup| lookup.ttl);
-        let held = HeldRows { flow, place: self.place as u8, ttl, late_before };
         let latest = now().saturating_add(source.max_future.micros());
-        let (rows, unusable) = contents.compare(&held, !source.time.is_empty(), latest);
+        let (mut rows, mut unusable) = (Vec::new(), Vec::new());
+        for held in worker.engine.held_rows(self.source) {
+            let (own, faulty) = contents.compare(&held, !source.time.is_empty(), latest);
+            let for_form = |row: TableRow| TableRow { form: Some(held.form as u32), ..row };
+            rows.extend(own.into_iter().map(for_form));
+            // What cannot be used is the same for every form, and is set aside once.
+            unusable = faulty.into_iter().map(|(hash, row)| (hash, for_form(row))).collect();
+        }
+        rows.sort_by_key(|row| (row.time, row.partition, row.offset));
         let (known, hashes) = (&source_state.table.set_aside, HashSet::<_>::from_iter(unusable.iter().map(|it| it.0)));
         let mended = known.iter().filter(|hash| !hashes.contains(hash));
         self.pending.extend(mended.map(|hash| Update(None, Some((*hash, false)))));
@@ -132,9 +133,9 @@ impl Table {
 }
 
 impl Tables {
-    pub fn watch(plan: &Arc<Plan>) -> Self {
+    pub fn watch(plan: &Arc<Plan>, run_state: &RunState) -> Self {
         let in_files = (0..plan.sources.len()).filter(|source| plan.sources[*source].is_table_in_files());
-        Self(in_files.filter_map(|source| Table::new(plan, source)).collect())
+        Self(in_files.filter(|source| run_state.is_read(*source)).map(|source| Table::new(plan, source)).collect())
     }
 
     /// Each source whose files, as they are now, cannot be read, and why.
@@ -179,11 +180,9 @@ pub(super) fn apply_edits(
         }
         table_state.digests = edit.digests.clone().or(table_state.digests.take());
         let (id, range) = (PartitionId { source: edit.source, partition: 0 }, 0..edit.rows.len());
-        if let Some(partition) = reader.partitions.get_mut(&id).filter(|_| !range.is_empty())
-            && let Some((scope, place)) = plan.readers(edit.source as usize).next()
-        {
+        if let Some(partition) = reader.partitions.get_mut(&id).filter(|_| !range.is_empty()) {
             partition.backlog.cursor.records += range.len() as u64;
-            let (block, clock) = (Rc::new(edit.block(scope, place)), manifest.clock);
+            let (block, clock) = (Rc::new(edit.block(plan)), manifest.clock);
             let place = slices.partition_point(|slice| slice.id <= id);
             slices.insert(place, Slice { tick: clock - 1, clock, id, block, range });
         }

@@ -1,7 +1,7 @@
 //! Updates of a table that come from change data. Such a change is about a row of a database, whose primary key need
 //! not be the table's key, and it may not say which key the row had. So the key of each such row is remembered.
 
-use super::{Lookups, RowName};
+use super::{RowName, Rows};
 use crate::event::{Key, PackedEvent, Position, Sign, Tie, push_text, split_text};
 
 /// Set in a lookup's number, this names the history of a primary key. The cells of its updates are the table's key.
@@ -36,9 +36,9 @@ impl<'a> RowChange<'a> {
     }
 }
 
-impl Lookups {
+impl Rows {
     /// Applies the waiting changes in the order of the input, whatever the order in which workers sent them.
-    pub(super) fn apply_changes(&mut self) {
+    pub fn apply_changes(&mut self) {
         let waiting = std::mem::take(&mut self.changes);
         let mut changes: Vec<_> = PackedEvent::all(&waiting).collect();
         changes.sort_by_key(|record| Position { time: 0, tie: Tie::NONE, ..record.position() });
