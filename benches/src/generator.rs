@@ -19,6 +19,8 @@ pub const PARTITIONS: usize = 2;
 
 /// How many customers the usual trace has.
 pub const CUSTOMERS: u32 = 500_000;
+/// The merchants, all of which are equally busy.
+pub const MERCHANTS: u32 = 10_000;
 /// A duplicate repeats a record that arrived no longer ago than this.
 const RESEND_MS: u64 = 3_000;
 /// In event time, unless the trace is thinned.
@@ -155,7 +157,7 @@ impl Event {
             amount_cents: rng.u32(100..100_000),
             market: MARKETS[rng.u32(..MARKETS.len() as u32) as usize],
             channel: CHANNELS[rng.u32(..CHANNELS.len() as u32) as usize],
-            merchant: rng.u32(..10_000),
+            merchant: rng.u32(..MERCHANTS),
         }
     }
 

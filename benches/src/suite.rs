@@ -11,7 +11,7 @@ use crate::corrflow::Corrflow;
 use crate::flights::Year;
 #[cfg(feature = "kafka")]
 use crate::kafka::{backlog, latency};
-use crate::parts::{Bench, checkpoints, console, decode, hot_key, pools, scaling, sigma, spill, versus};
+use crate::parts::{Bench, checkpoints, console, decode, hot_key, library, pools, scaling, sigma, spill, versus};
 use crate::peers::{self, Peers};
 use crate::report::{Report, Target, grouped};
 use crate::trace::TraceOptions;
@@ -41,6 +41,10 @@ enum Part {
     Pools,
     /// W1 as 50 scopes against 1.
     Scopes,
+    /// 1,000 different scopes against 10, each on a few merchants.
+    W8,
+    /// A live run of 3,000 scopes that has no input.
+    Idle,
     /// W1 with ten times the events.
     Scale,
     /// W1 with ten times the entities.
@@ -201,6 +205,8 @@ impl Suite<'_> {
             Part::Processes => scaling::processes(bench),
             Part::Pools => pools::run(bench),
             Part::Scopes => scaling::scopes(bench),
+            Part::W8 => library::run(bench),
+            Part::Idle => library::idle(bench),
             Part::Scale => scaling::events(bench),
             Part::Entities => scaling::entities(bench),
             Part::Width => scaling::width(bench),

@@ -4,6 +4,7 @@ pub mod checkpoints;
 pub mod console;
 pub mod decode;
 pub mod hot_key;
+pub mod library;
 pub mod pools;
 pub mod scaling;
 pub mod sigma;

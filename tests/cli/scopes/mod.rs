@@ -12,6 +12,7 @@ mod first_seen;
 mod index;
 mod insight_bounds;
 mod insights;
+mod many;
 mod pools;
 mod roles;
 mod rolling;
