@@ -19,8 +19,10 @@ use crate::plan::Plan;
 
 /// About this much input goes into a round, for each worker, and as much again is decoded ahead.
 const ROUND_BYTES: usize = 512 << 10;
-/// The same in a cluster, where workers take far longer to hear from each other.
-const CLUSTER_ROUND_BYTES: usize = 4 << 20;
+/// A round is larger where there are many scopes, so that each has several events when it is looked at.
+const ROUND_BYTES_PER_SCOPE: usize = 4 << 10;
+/// The largest round. It is also that of a cluster, where workers take far longer to hear from each other.
+const MOST_ROUND_BYTES: usize = 4 << 20;
 /// A chunk and what is decoded from it fit a core's cache.
 const CHUNK_BYTES: std::ops::RangeInclusive<usize> = 16 << 10..=256 << 10;
 
@@ -93,9 +95,16 @@ pub(crate) struct Prefetcher {
 }
 
 impl Prefetcher {
-    pub fn new(readers: Vec<(PartitionId, Box<dyn BoundedReader>, Extractor)>, topology: &Topology) -> Self {
-        let is_ample = topology.peers.len() > 1 && !MemoryLimit::is_tight();
-        let round_bytes = if is_ample { CLUSTER_ROUND_BYTES } else { ROUND_BYTES };
+    pub fn new(
+        readers: Vec<(PartitionId, Box<dyn BoundedReader>, Extractor)>,
+        plan: &Plan,
+        topology: &Topology,
+    ) -> Self {
+        let round_bytes = match topology.peers.len() {
+            _ if MemoryLimit::is_tight() => ROUND_BYTES,
+            2.. => MOST_ROUND_BYTES,
+            _ => (plan.scopes.len() * ROUND_BYTES_PER_SCOPE).clamp(ROUND_BYTES, MOST_ROUND_BYTES),
+        };
         let quota_bytes = match crate::base::faults::is_set("small-rounds") {
             true => 256,
             false => (round_bytes * topology.threads / readers.len().max(1)).max(*CHUNK_BYTES.start()),

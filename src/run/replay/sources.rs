@@ -63,7 +63,7 @@ impl ReplaySources {
                 }
             }
         }
-        Ok(Prefetcher::new(readers, topology))
+        Ok(Prefetcher::new(readers, &plan, topology))
     }
 
     /// Where a new replay stands: at the tick of the earliest arrival in any partition.
