@@ -205,7 +205,8 @@ fn held_by_pool(worker: &mut Worker) -> usize {
             push_event(&mut packed, Sign::Add, position, Roles::default(), packer.finish(&body));
         }
         let before = Timeline::new(Duration::from_micros(HOUR), tick, WatermarkPair::both(tick * HOUR));
-        pool.feed(&[(tick, &packed)], &vec![Rc::new(before.followed_by((tick + 1) * HOUR)); SCOPES], &mut scopes);
+        let timeline = Rc::new(before.followed_by((tick + 1) * HOUR));
+        pool.feed(&[(tick, &packed)], &vec![timeline; SCOPES], &mut scopes);
         fullest = fullest.max(HEAP.allocated());
     }
     fullest - empty

@@ -88,11 +88,7 @@ struct Search<'a> {
 impl Search<'_> {
     fn visit(&mut self, path: PathBuf) {
         match (fs::metadata(&path), Kind::of(&path)) {
-            (Ok(metadata), _) if metadata.is_dir() => {
-                if self.folders.insert((&metadata).into()) {
-                    self.enter(&path);
-                }
-            }
+            (Ok(metadata), _) if metadata.is_dir() && self.folders.insert((&metadata).into()) => self.enter(&path),
             (Ok(metadata), Some(kind)) if metadata.is_file() => {
                 self.found.push(Found { path, id: (&metadata).into(), kind, is_named: false });
             }

@@ -36,7 +36,8 @@ fn value(random: &mut Rng, may_be_list: bool) -> Value {
 }
 
 fn record(random: &mut Rng) -> Value {
-    FIELDS.into_iter().filter_map(|name| (random.u8(..8) > 0).then(|| (name, value(random, true)))).collect()
+    let field = |name| if random.u8(..8) > 0 { Some((name, value(random, true))) } else { None };
+    FIELDS.into_iter().filter_map(field).collect()
 }
 
 fn expected(random: &mut Rng) -> Expected {

@@ -70,7 +70,7 @@ impl RowHistory {
         let updates = if has_ticks {
             decode(row)?
         } else {
-            let stored: BTreeMap<Position, (Time, Option<Box<[u8]>>)> = decode(row)?;
+            let stored: BTreeMap<Position, (Time, _)> = decode(row)?;
             stored.into_iter().map(|(at, (from, cells))| (at, Update { from, cells, tick: 0 })).collect()
         };
         Ok(Self { updates, row: RowState::SAVED, ..Self::default() })

@@ -135,11 +135,11 @@ impl Modifiers {
         // A number also equals its other spellings. A whole one stays text, which can be indexed.
         let is_equality = self.kind == Kind::Text && self.placement.is_none() && self.comparison.is_none();
         if matches!(value, Yaml::Number(_)) && is_equality && self.transformations.is_empty() {
-            expected.extend(number(text).ok().and_then(|number| match number.to_string() {
-                _ if text.contains('.') => Some(Expected::Number(Comparison::Equal, number)),
-                decimal if decimal != text => Some(Expected::Text(Wildcard::literal(&decimal), Case::Insensitive)),
+            expected.extend(number(text).ok().map(|number| match number.to_string() {
+                _ if text.contains('.') => Expected::Number(Comparison::Equal, number),
+                decimal if decimal != text => Expected::Text(Wildcard::literal(&decimal), Case::Insensitive),
                 // Data frames write whole numbers so, in a column that has gaps.
-                decimal => Some(Expected::Text(Wildcard::literal(&format!("{decimal}.0")), Case::Insensitive)),
+                decimal => Expected::Text(Wildcard::literal(&format!("{decimal}.0")), Case::Insensitive),
             }));
         }
         Ok(expected)
