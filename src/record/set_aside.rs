@@ -100,11 +100,11 @@ impl SetAside<'_> {
         )
     }
 
-    /// Within a tick, records are sorted as the input is, and then by scope.
+    /// Within a tick, records are sorted as the input is, then by the use of a table, and then by scope.
     fn push(&self, stream: Stream, scope: &str, record: &impl OutputRecord, lines: &mut Lines) {
-        let Original { tick, log, after, offset, key, .. } = self.original;
+        let Original { tick, log, source, after, offset, key, .. } = self.original;
         let item = self.source().offset(*offset).item.unwrap_or(0).to_be_bytes();
         let order = [&log.source.to_be_bytes()[..], &log.partition.to_be_bytes(), &after.to_be_bytes(), &item];
-        lines.push(*tick, stream, &[&order.concat(), scope.as_bytes()], key.as_deref(), record);
+        lines.push(*tick, stream, &[&order.concat(), &source.to_be_bytes(), scope.as_bytes()], key.as_deref(), record);
     }
 }

@@ -115,3 +115,26 @@ fn events_see_a_table_context_and_broadcasts_through_kills_and_a_new_scope() {
         Vec::<serde_json::Value>::new()
     );
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn thirty_scopes_read_a_table_with_one_consumer() {
+    let Some(pipeline) = Pipeline::new("uses") else { return };
+    let scope = |n: usize| {
+        let (name, field) = (format!("[scopes.s{n}]\ntopic = \"correlation.NAME_later\""), ["why", "level"][n % 2]);
+        LATER_SCOPE.replace("[scopes.NAME_later]", &name).replace("why", field)
+    };
+    let more = format!("[tables.watch]\ntopic = \"table.NAME.watch\"\n{}", (0..30).map(scope).collect::<String>());
+    let pipeline = pipeline.replace("[sources.cards]", &format!("{more}[sources.cards]")).with_topics();
+    pipeline.broker.produce_keyed("table.uses.watch", [("s-1", json!({ "why": "fraud", "level": 3 }).to_string())]);
+    pay(&pipeline, 1);
+    pipeline.advance(120);
+    let mut run = pipeline.run("");
+    let versions = run.sees(30, || pipeline.values("correlation.NAME_later"));
+    let mut fields = columns(&versions, &["/evidence/0/fields"]);
+    fields.sort();
+    fields.dedup();
+    assert_eq!(fields, [r#"{"$listed.level":3}"#, r#"{"$listed.why":"fraud"}"#]);
+    assert!((1..15).contains(&run.clients()), "{} clients", run.clients());
+    run.stop();
+}

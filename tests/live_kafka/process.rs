@@ -27,6 +27,14 @@ impl Process {
         Self { child, log }
     }
 
+    /// How many Kafka clients it has. librdkafka starts one thread of this name for each.
+    #[cfg(target_os = "linux")]
+    pub fn clients(&self) -> usize {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let names = threads.filter_map(|thread| std::fs::read_to_string(thread.path().join("comm")).ok());
+        names.filter(|name| name.trim() == "rdk:main").count()
+    }
+
     pub fn said(&self) -> String {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap()).into_owned()
     }
