@@ -29,6 +29,12 @@ const BEAT_NAMES: [(&str, &str); 10] = [
     ("message", "Message"),
 ];
 
+/// The members in which an event has its data.
+const DATA_NAMES: [&str; 2] = ["EventData", "event_data"];
+const USER_DATA_NAMES: [&str; 2] = ["UserData", "user_data"];
+/// The members in which the exports of Elasticsearch and of Splunk have the event.
+const WRAPPER_NAMES: [&str; 2] = ["_source", "result"];
+
 pub(super) struct Windows {
     /// Whether the file is EVTX, of which the stream makes a line for each event and for each damaged part.
     pub is_binary: bool,
@@ -89,6 +95,10 @@ impl<'a> Members<'a> {
         self.0.iter().find(|(key, _)| key == name).map(|(_, value)| *value)
     }
 
+    fn first_of(&self, names: &[&str]) -> Option<&'a str> {
+        names.iter().find_map(|name| self.get(name))
+    }
+
     fn iter(&self) -> impl Iterator<Item = (&str, &'a str)> {
         self.0.iter().map(|(key, value)| (&**key, *value))
     }
@@ -97,8 +107,22 @@ impl<'a> Members<'a> {
 /// Writes nothing and gives `None` if the record is of no known shape, as one that is flat already.
 fn flatten(record: &str, out: &mut Vec<u8>) -> Option<()> {
     let root = Members::of(record);
+    let is_event = || root.first_of(&["EventID", "EventId", "event_id", "Event", "System", "winlog"]).is_some();
+    match root.first_of(&WRAPPER_NAMES).filter(|it| it.starts_with('{') && !is_event()) {
+        Some(event) => flatten_event(&Members::of(event), out).or_else(|| {
+            out.extend_from_slice(event.as_bytes());
+            Some(())
+        }),
+        None => flatten_event(&root, out),
+    }
+}
+
+fn flatten_event(root: &Members<'_>, out: &mut Vec<u8>) -> Option<()> {
+    let is_data = |name: &str, value: &str| {
+        (DATA_NAMES.contains(&name) || USER_DATA_NAMES.contains(&name)) && value.starts_with(['{', '['])
+    };
     let inner = root.get("Event").map(Members::of);
-    let event = inner.as_ref().unwrap_or(&root);
+    let event = inner.as_ref().unwrap_or(root);
     let beat = root.get("winlog").map(Members::of);
     let mut flat;
     if let Some(system) = event.get("System").filter(|it| it.starts_with('{')) {
@@ -109,7 +133,17 @@ fn flatten(record: &str, out: &mut Vec<u8>) -> Option<()> {
         rendered.into_iter().for_each(|message| flat.datum("Message", message));
     } else if beat.is_some() || root.get("log_name").and(root.get("event_id")).is_some() {
         flat = Flat::open(out);
-        flat.beat(&root, beat.as_ref());
+        flat.beat(root, beat.as_ref());
+    } else if root.first_of(&["EventID", "EventId"]).is_some() && root.iter().any(|(name, it)| is_data(name, it)) {
+        // The elements of `System` are at the top already, but the data is not.
+        flat = Flat::open(out);
+        for (name, value) in root.iter().filter(|(name, value)| !is_data(name, value)) {
+            match name {
+                "Provider" | "TimeCreated" => flat.element(name, value),
+                _ => flat.system(name, value),
+            }
+        }
+        flat.data_of(root);
     } else {
         // EvtxECmd keeps the event's data as JSON in a string.
         let payload = json::content(root.get("EventId").and(root.get("Payload")).filter(|it| it.starts_with('"'))?);
@@ -159,9 +193,9 @@ impl<'a> Flat<'a> {
     }
 
     fn data_of(&mut self, event: &Members<'_>) {
-        event.get("EventData").into_iter().for_each(|data| self.data(data));
+        event.first_of(&DATA_NAMES).into_iter().for_each(|data| self.data(data));
         // `UserData` holds one element, of any name, around its fields.
-        for (name, value) in Members::of(event.get("UserData").unwrap_or_default()).iter() {
+        for (name, value) in Members::of(event.first_of(&USER_DATA_NAMES).unwrap_or_default()).iter() {
             if !is_markup(name) {
                 if value.starts_with('{') { self.data(value) } else { self.datum(name, value) }
             }
@@ -173,6 +207,9 @@ impl<'a> Flat<'a> {
             return self.datum("Data", data);
         }
         let mut unnamed = Vec::new();
+        if data.starts_with('[') {
+            self.data_elements(data, &mut unnamed);
+        }
         for (name, value) in Members::of(data).iter().filter(|(name, _)| !is_markup(name)) {
             match name {
                 "Data" => self.data_elements(value, &mut unnamed),

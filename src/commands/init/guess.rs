@@ -7,7 +7,6 @@ use corrflow_connectors::Layout;
 use super::event_time::{EventTime, TimeProblem, ambiguous};
 use super::formats;
 use super::sample::Sample;
-use crate::base::error::Result;
 
 const RECORDS: usize = 2_000;
 
@@ -17,6 +16,8 @@ pub(in crate::commands) struct Guess {
     /// Whether every record of the sample could be read.
     pub is_clean: bool,
     pub time: Option<GuessedTime>,
+    /// If it has no `time` because that can be read in two ways: a message that says so, and what to try.
+    pub ambiguity: Option<String>,
 }
 
 pub(in crate::commands) struct GuessedTime {
@@ -29,21 +30,24 @@ pub(in crate::commands) struct GuessedTime {
 
 /// Guesses a file's time and, if `layout` has none, its format. `time` is taken if the file has those fields.
 ///
-/// It gives `None` for a file in which it finds no records, and fails only if its times can be read in two ways.
+/// It gives `None` for a file in which it finds no records.
 pub(in crate::commands) fn guess(
     file: &Path,
     layout: Layout,
     time: &[String],
     time_format: Option<&str>,
-) -> Result<Option<Guess>> {
+) -> Option<Guess> {
     let sample = match layout.format {
         Some(_) => Sample::read_as(file, layout, RECORDS, &mut None).ok().flatten(),
         None => formats::first_that_fits(file, &layout, RECORDS).ok(),
-    };
-    let Some(sample) = sample else { return Ok(None) };
+    }?;
+    let mut ambiguity = None;
     let time = match EventTime::find(&sample, sample.columns_named(time), time_format) {
         Err(TimeProblem::NoTime) => None,
-        Err(TimeProblem::Ambiguous(example, formats)) => return Err(ambiguous(file, &example, &formats)),
+        Err(TimeProblem::Ambiguous(example, formats)) => {
+            ambiguity = Some(ambiguous(file, &example, &formats).to_string());
+            None
+        }
         Ok(EventTime { time, format, year, .. }) => {
             let columns = || time.iter().map(|at| &sample.columns[*at]);
             let derived = columns().filter_map(|it| Some((it.name.clone(), it.formula.clone()?))).collect();
@@ -51,5 +55,5 @@ pub(in crate::commands) fn guess(
         }
     };
     let fields = sample.columns.into_iter().map(|column| column.name).collect();
-    Ok(Some(Guess { layout: sample.layout, fields, is_clean: sample.malformed == 0, time }))
+    Some(Guess { layout: sample.layout, fields, is_clean: sample.malformed == 0, time, ambiguity })
 }

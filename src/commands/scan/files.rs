@@ -32,6 +32,8 @@ pub(super) struct LeftOut {
 pub(super) struct Inputs {
     pub files: Vec<Input>,
     pub left_out: Vec<LeftOut>,
+    /// A message for each file whose times can be read in two ways, and so are not read.
+    pub ambiguous: Vec<String>,
     /// How many files have no record.
     pub empty: u64,
     /// The copies of pipes, which last as long as this.

@@ -1,9 +1,11 @@
 //! `corrflow scan`: runs Sigma rules over files, with no pipeline.
 //!
 //! It lists the `files`, works out the `reading` of each, writes a `pipeline` in memory and replays that. Matches go to
-//! the `output` as they are found, and a `summary` follows.
+//! the `output` as they are found, and a `summary` follows, which also tells if the rules do not `fit` the records.
 
+mod advice;
 mod files;
+mod fit;
 mod output;
 mod pipeline;
 mod reading;

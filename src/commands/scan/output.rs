@@ -1,6 +1,6 @@
 //! The sink of a scan: a table on a terminal or JSON lines in a pipe, in which evidence names its file and record.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, IsTerminal, Write};
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -8,6 +8,7 @@ use anstyle::{AnsiColor, Style};
 use corrflow_connectors::write_json_string;
 use memchr::memmem;
 
+use super::advice;
 use super::files::Inputs;
 use crate::base::error::{Error, Result};
 use crate::base::text::printable;
@@ -21,6 +22,8 @@ pub(super) const TITLE_CHARS: usize = 60;
 pub(super) const AUTHOR_CHARS: usize = 30;
 const ENTITY_CHARS: usize = 30;
 const VALUE_CHARS: usize = 200;
+/// In the message of a record that stands for lost events.
+const EVTX_DAMAGE: &str = "EVTX file is damaged";
 
 /// The user's names for the files of each source.
 pub(super) struct Places(HashMap<String, Vec<String>>);
@@ -79,6 +82,8 @@ pub(super) struct Tally {
     pub matches: BTreeMap<usize, u64>,
     /// For each file that has records which cannot be read: their number, the place of the first, and its fault.
     pub unreadable: BTreeMap<(String, u32), (u64, String)>,
+    /// The EVTX files that could be read only in part.
+    pub damaged: BTreeSet<String>,
     /// For each scope, the events that it could not count because they lack what it groups by.
     pub ungrouped: BTreeMap<String, u64>,
 }
@@ -112,7 +117,11 @@ impl Output {
             Stream::Ingest => {
                 if let Some(Quarantined { origin, message, .. }) = line.read() {
                     let place = self.places.show(&origin.source, origin.partition, origin.offset);
-                    let first = || (0, format!("{place}: {}", printable(&message, VALUE_CHARS)));
+                    let first = || (0, format!("{place}: {}", printable(&advice::for_scan(&message), VALUE_CHARS)));
+                    if message.contains(EVTX_DAMAGE) {
+                        let file = self.places.find(&origin.source, origin.partition, origin.offset);
+                        tally.damaged.extend(file.map(|(file, _)| file.to_owned()));
+                    }
                     tally.unreadable.entry((origin.source, origin.partition)).or_insert_with(first).0 += 1;
                 }
             }

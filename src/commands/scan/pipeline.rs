@@ -31,6 +31,7 @@ pub(super) struct Reading {
     pub pattern: Option<String>,
     pub records: Option<String>,
     pub encoding: Option<&'static str>,
+    pub max_record_bytes: usize,
     /// Empty for the mapping's.
     pub time: Vec<String>,
     /// Those of the time's fields that are derived, each with its expression.
@@ -103,7 +104,7 @@ pub(super) fn write(
     Ok(text)
 }
 
-fn keys(reading: &Reading, paths: Vec<String>, purpose: Use<'_>) -> [(&'static str, Option<Value>); 13] {
+fn keys(reading: &Reading, paths: Vec<String>, purpose: Use<'_>) -> [(&'static str, Option<Value>); 14] {
     const NO_TIME: &str = "no_time";
     let text = |text: &Option<String>| text.as_deref().map(Value::from);
     let (mut time, mut derive) = (reading.time.clone(), reading.derive.clone());
@@ -121,6 +122,7 @@ fn keys(reading: &Reading, paths: Vec<String>, purpose: Use<'_>) -> [(&'static s
         ("pattern", text(&reading.pattern)),
         ("records", text(&reading.records)),
         ("encoding", reading.encoding.map(Value::from)),
+        ("max_record_size", Some(format!("{}MiB", reading.max_record_bytes.div_ceil(1 << 20)).into())),
         ("derive", (!derive.is_empty()).then(|| derive.into())),
         ("time", (!time.is_empty()).then(|| time.into())),
         ("time_format", text(&reading.time_format)),

@@ -8,9 +8,9 @@ use std::path::Path;
 use corrflow_connectors::{FileError, FileReader, Format, Layout, Parsed, Row, TimeParser};
 use jiff::tz::TimeZone;
 
-use super::Given;
 use super::files::{Input, Inputs, LeftOut};
 use super::pipeline::{Group, Reading};
+use super::{Given, advice};
 use crate::base::error::{Error, Result};
 use crate::base::suggest;
 use crate::commands::init::{self, Guess};
@@ -18,6 +18,8 @@ use crate::config::LogKind;
 
 const SAMPLE_RECORDS: usize = 200;
 const SAMPLE_CHUNK_BYTES: usize = 1 << 16;
+/// A scan has no flag for this limit, and an event must not escape the rules by being long.
+const MAX_RECORD_BYTES: usize = 64 << 20;
 /// In a folder, these stand beside logs, and could pass for them.
 const NOT_LOGS: [&str; 4] = ["md", "toml", "yaml", "yml"];
 /// The mapping for files that no other recognises.
@@ -30,8 +32,15 @@ enum Refusal {
     Empty,
     NoLog,
     Unreadable(FileError),
-    /// The user must decide something, so the scan does not start.
-    Unclear(Error),
+}
+
+/// What has been found out about one file.
+struct Found {
+    reading: Reading,
+    /// Whether it has records of another kind too.
+    is_mixed: bool,
+    /// The message, if its times can be read in two ways.
+    ambiguity: Option<String>,
 }
 
 /// The files that are read in the same way, in the order of their first. The others are noted in `inputs`.
@@ -44,7 +53,9 @@ pub(super) fn group(inputs: &mut Inputs, kinds: &[LogKind], given: &Given) -> Re
     let mut groups = Vec::<Group>::new();
     for input in inputs.files.clone() {
         let (message, is_failure) = match (Reader { input: &input, kinds, given }).read() {
-            Ok((reading, is_mixed)) => {
+            Ok(Found { reading, is_mixed, ambiguity }) => {
+                let ambiguity = ambiguity.map(|message| inputs.renamed(&message));
+                inputs.ambiguous.extend(ambiguity);
                 let index = groups.iter().position(|group| group.reading == reading).unwrap_or(groups.len());
                 if index == groups.len() {
                     groups.push(Group::new(reading, &groups));
@@ -60,14 +71,14 @@ pub(super) fn group(inputs: &mut Inputs, kinds: &[LogKind], given: &Given) -> Re
             Err(Refusal::NoLog) => (format!("{:?} does not look like a log; name it if it is one", input.name), false),
             Err(Refusal::Unreadable(error)) => {
                 let is_log = matches!(error, FileError::Io { .. }) || Format::of_path(&input.path) == Format::EVTX;
-                let message = error.to_string().replace("set `encoding` to", "give --encoding");
+                let message = advice::for_scan(&error.to_string());
                 (inputs.renamed(&message), input.is_named || is_log)
             }
-            Err(Refusal::Unclear(error)) => return Err(Error::Usage(inputs.renamed(&error.to_string()))),
         };
         inputs.left_out.push(LeftOut { message, is_failure });
     }
-    if !given.time.is_empty() && !groups.is_empty() && groups.iter().all(|group| group.reading.time != given.time) {
+    let is_time_found = !inputs.ambiguous.is_empty() || groups.iter().any(|group| group.reading.time == given.time);
+    if !given.time.is_empty() && !groups.is_empty() && !is_time_found {
         let fields = given.time.join(",");
         return Err(Error::Usage(format!("--time: no file has times in {fields:?}; check the name, or --time-format")));
     }
@@ -100,8 +111,7 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    /// Also tells whether the file has records of another kind too.
-    fn read(&self) -> Result<(Reading, bool), Refusal> {
+    fn read(&self) -> Result<Found, Refusal> {
         if !self.input.is_named && has_extension(&self.input.path, &NOT_LOGS) {
             return Err(Refusal::NoLog);
         }
@@ -122,21 +132,25 @@ impl<'a> Reader<'a> {
             records: sample.layout.records.clone().filter(|_| sample.kind.layout.records.is_none()),
             time_zone: time_zone.clone(),
             encoding: encoding.map(|encoding| encoding.name()),
+            max_record_bytes: sample.kind.layout.max_record_bytes.max(MAX_RECORD_BYTES),
             ..Reading::default()
         };
         if sample.kind.layout.format.is_none() {
-            self.set_format(&mut reading, content);
+            self.set_format(&mut reading, sample.layout.format.filter(|it| *it == Format::WINDOWS).unwrap_or(content));
         }
         let is_timed = self.take_time(&sample, &mut reading);
-        if sample.kind.layout.format.is_none() && sample.kind.time.is_empty() && content != Format::EVTX {
-            self.guess_all(content, &mut reading)?;
-        } else if !is_timed {
+        let is_unknown = sample.kind.layout.format.is_none() && sample.kind.time.is_empty() && content != Format::EVTX;
+        let ambiguity = if is_unknown {
+            self.guess_all(content, &mut reading)?
+        } else if is_timed {
+            None
+        } else {
             let layout = Layout { derived: Vec::new(), paths: <_>::default(), ..sample.layout.clone() };
-            self.guess(Some(layout), &mut reading)?;
-        }
+            self.guess(Some(layout), &mut reading).and_then(|guess| guess.ambiguity)
+        };
         reading.is_untimed = !is_timed && reading.time.is_empty();
         reading.needs_time = reading.is_untimed && sample.kind.time.is_empty();
-        Ok((reading, is_mixed))
+        Ok(Found { reading, is_mixed, ambiguity })
     }
 
     /// A mapping's layout, or a plain one, with what the user has said about all files.
@@ -181,7 +195,15 @@ impl<'a> Reader<'a> {
     /// `records` is the array that holds them, if the mapping names none.
     fn sample(&self, kind: &'a LogKind, content: Format, records: Option<String>) -> Result<Sample<'a>, FileError> {
         let (format, records) = (kind.layout.format.or(Some(content)), kind.layout.records.clone().or(records));
-        let layout = Layout { format, records, ..self.base(Some(&kind.layout)) };
+        let mut layout = Layout { format, records, ..self.base(Some(&kind.layout)) };
+        // Other text is also tried as a table, and the search for its header goes on up to the limit.
+        if content.is_json() && format.is_some_and(Format::is_json) {
+            layout.max_record_bytes = layout.max_record_bytes.max(MAX_RECORD_BYTES);
+        }
+        let is_for_windows = kind.layout.format.is_none() && !kind.time.is_empty() && kind.slot("EventID").is_some();
+        if is_for_windows && content == Format::JSON && self.has_nested_data(&layout) {
+            layout.format = Some(Format::WINDOWS);
+        }
         let mut reader = FileReader::open(&self.input.path, &layout, false)?;
         let mut sample = Sample { kind, layout, records: 0, malformed: 0, recognized: 0, times: <_>::default() };
         let joined = |row: &Row<'_>, names: &[String]| {
@@ -202,6 +224,23 @@ impl<'a> Reader<'a> {
             });
         }
         Ok(sample)
+    }
+
+    /// Whether one of the first events has its data in an object. Its `EventID` alone would pass it for a flat one.
+    fn has_nested_data(&self, layout: &Layout) -> bool {
+        let fields = ["EventData", "event_data", "UserData", "user_data"].map(str::to_owned).to_vec();
+        let layout = Layout { fields, paths: <_>::default(), derived: Vec::new(), time: None, ..layout.clone() };
+        let Ok(mut reader) = FileReader::open(&self.input.path, &layout, false) else { return false };
+        let (mut records, mut is_nested) = (0, false);
+        while records < SAMPLE_RECORDS
+            && let Ok(Some(chunk)) = reader.next_chunk(SAMPLE_CHUNK_BYTES)
+        {
+            chunk.decode(|_, row| {
+                records += 1;
+                is_nested |= row.is_ok_and(|row| (0..layout.fields.len()).any(|slot| row.nested(slot).is_some()));
+            });
+        }
+        is_nested
     }
 
     /// Takes the time that the user has named or else the mapping's, if most of it can be read.
@@ -232,44 +271,45 @@ impl<'a> Reader<'a> {
     }
 
     /// Guesses the time and, without a `layout`, the format too.
-    fn guess(&self, layout: Option<Layout>, reading: &mut Reading) -> Result<Option<Guess>, Refusal> {
+    fn guess(&self, layout: Option<Layout>, reading: &mut Reading) -> Option<Guess> {
         let Given { time, time_format, .. } = self.given;
         let guess =
             init::guess(&self.input.path, layout.unwrap_or_else(|| self.base(None)), time, time_format.as_deref());
-        let guess = guess.map_err(Refusal::Unclear)?;
         if let Some(time) = guess.as_ref().and_then(|guess| guess.time.as_ref()) {
             (reading.time, reading.time_format) = (time.fields.clone(), Some(time.format.clone()));
             reading.derive = time.derived.clone();
             self.set_year(reading, time.year);
         }
-        Ok(guess)
+        guess
     }
 
-    /// For a file of which the mapping knows nothing.
-    fn guess_all(&self, content: Format, reading: &mut Reading) -> Result<(), Refusal> {
+    /// For a file of which the mapping knows nothing. Gives the message, if its times can be read in two ways.
+    fn guess_all(&self, content: Format, reading: &mut Reading) -> Result<Option<String>, Refusal> {
         const LONGEST_COLUMN_NAME: usize = 40;
-        let (guess, path) = (self.guess(None, reading)?, &self.input.path);
+        let (guess, path) = (self.guess(None, reading), &self.input.path);
         // Nearly any text can pass for a table.
         let is_plausible = |guess: &Guess| {
             guess.layout.format != Some(Format::CSV)
                 || guess.time.is_some()
+                || guess.ambiguity.is_some()
                 || Format::of_path(path) == Format::CSV
                 || self.input.is_named
                     && guess.is_clean
                     && guess.fields.iter().all(|it| it.len() <= LONGEST_COLUMN_NAME)
         };
         match guess.filter(is_plausible) {
-            Some(Guess { layout, fields, .. }) => {
+            Some(Guess { layout, fields, ambiguity, .. }) => {
                 self.set_format(reading, layout.format.unwrap_or(content));
                 (reading.pattern, reading.records) = (layout.pattern.map(|it| it.as_str().to_owned()), layout.records);
                 let is_untimed_table = reading.time.is_empty() && layout.format == Some(Format::CSV);
                 reading.column = fields.into_iter().next().filter(|_| is_untimed_table);
+                return Ok(ambiguity);
             }
             None if content == Format::JSON => {}
             None if self.input.is_named || has_extension(path, &["log"]) => self.set_format(reading, Format::TEXT),
             None => return Err(Refusal::NoLog),
         }
-        Ok(())
+        Ok(None)
     }
 }
 

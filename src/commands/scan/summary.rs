@@ -8,12 +8,14 @@ use std::time::Duration;
 use anstyle::Style;
 use corrflow_connectors::FileReader;
 
+use super::advice;
 use super::files::Inputs;
+use super::fit::{self, Misfit};
 use super::output::{Output, Tally, cells_of, colour_of};
 use super::pipeline::{Group, Reading};
 use crate::base::error::{Error, Result};
 use crate::base::log::{say, warn};
-use crate::base::text::{counted, grouped, printable};
+use crate::base::text::{abridged, counted, grouped, printable};
 use crate::config::SigmaReport;
 use crate::io::sinks::Table;
 use crate::plan::Plan;
@@ -47,12 +49,15 @@ impl Summary<'_> {
         say(format_args!("\n{bold}scan{bold:#}: ran {rules_run} on {records} of {files} in {seconds:.2} s"));
         list(self.groups.iter().map(|group| self.source_line(group)), MOST_SOURCES, self.lists_all);
         self.print_matches(&tally);
+        self.print_misfits(&tally);
         print_skipped(rules, self.lists_all);
         self.print_untimed(output);
         self.print_unused(&tally);
-        let notes = self.account.notes.iter().map(|note| format!("note: {}", self.inputs.renamed(note)));
+        let notes =
+            self.account.notes.iter().map(|note| format!("note: {}", advice::for_scan(&self.inputs.renamed(note))));
         let (damaged, notes): (Vec<_>, Vec<_>) = notes.partition(|note| note.contains(FileReader::DAMAGE_NOTE));
-        let failures = print_left_out(self.inputs, self.lists_all) + damaged.len() as u64;
+        let unnoted = tally.damaged.iter().filter(|file| !damaged.iter().any(|it| it.contains(&format!("{file:?}"))));
+        let failures = print_left_out(self.inputs, self.lists_all) + (damaged.len() + unnoted.count()) as u64;
         list(damaged.into_iter().chain(notes), MOST_EXAMPLES, self.lists_all);
         self.account.check_complete(self.plan)?;
         match failures {
@@ -115,7 +120,44 @@ impl Summary<'_> {
         }
     }
 
+    /// Warns of the sources in which the rules had nothing to judge.
+    fn print_misfits(&self, tally: &Tally) {
+        let line = |Group { name, reading, files, .. }: &Group| {
+            let index = self.plan.sources.iter().position(|source| source.name == *name)?;
+            let Misfit { records, lacking } = fit::misfit(self.plan, index, reading.is_assumed)?;
+            let is_whole = records >= self.account.counts.sources[index].read;
+            // The matches may be among the later records.
+            if !is_whole && !tally.matches.is_empty() {
+                return None;
+            }
+            let file = printable(&files.first()?.name.to_string_lossy(), NAME_CHARS);
+            let others = if files.len() > 1 { " and files like it" } else { "" };
+            let part = if is_whole { String::new() } else { format!(", up to record {}", grouped(records)) };
+            let names = lacking.iter().map(|name| format!("`{}`", printable(name, NAME_CHARS)));
+            let fault = if !lacking.is_empty() {
+                format!("the records lack fields that the rules test: {}", abridged(names, MOST_EXAMPLES))
+            } else if reading.is_assumed {
+                "no record has a field that the rules test".to_owned()
+            } else {
+                "no record is of a log source that the rules are for".to_owned()
+            };
+            Some(format!("{file}{others}{part}: {fault}"))
+        };
+        let lines: Vec<_> = self.groups.iter().filter_map(line).collect();
+        if !lines.is_empty() {
+            warn(
+                "the rules do not fit some files; if they should, name the fields and log sources in --mappings, or \
+                 try `--logsource generic`:",
+            );
+            list(lines.into_iter(), MOST_EXAMPLES, self.lists_all);
+        }
+    }
+
     fn print_untimed(&self, output: &Output) {
+        if !self.inputs.ambiguous.is_empty() {
+            warn(format_args!("the times of {} were not read:", counted(self.inputs.ambiguous.len() as u64, "file")));
+            list(self.inputs.ambiguous.iter().map(|it| printable(it, usize::MAX)), MOST_EXAMPLES, self.lists_all);
+        }
         let untimed =
             || self.plan.sources.iter().zip(self.account.counts.sources.iter().map(|it| &it.missing_arrivals));
         let first = untimed().find_map(|(source, untimed)| Some((source, untimed.example.as_ref()?.0)));

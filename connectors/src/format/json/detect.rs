@@ -13,8 +13,8 @@ use crate::row::Row;
 pub(super) fn is_document(head: &[u8]) -> bool {
     let mut head = head[head.iter().take_while(|byte| is_padding(**byte)).count()..].trim_ascii();
     // A comment above a document is one malformed record. If it hid the document, every line would be malformed.
-    while matches!(head, [b'#' | b'`', ..] | [b'/', b'/', ..]) {
-        head = head[memchr::memchr2(b'\n', b'\r', head).unwrap_or(head.len())..].trim_ascii_start();
+    while matches!(head, [b'#' | b'`', ..] | [b'/', b'/', ..]) || is_caption(first_line(head)) {
+        head = head[first_line(head).len()..].trim_ascii_start();
     }
     let has_line_break = |bytes: &[u8]| memchr::memchr2(b'\n', b'\r', bytes).is_some();
     let Some(elements) = head.strip_prefix(b"[") else {
@@ -29,6 +29,15 @@ pub(super) fn is_document(head: &[u8]) -> bool {
     let is_one_of_many_lines =
         ValueEnd::default().find(head).is_some_and(|end| end < head.len() && !has_line_break(&head[..end]));
     matches!(elements[first.len()..].trim_ascii_start(), [b',' | b']', ..]) && !is_one_of_many_lines
+}
+
+fn first_line(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len())]
+}
+
+/// Whether it is a line such as `Record 7`, which evtx_dump writes above each object.
+pub(super) fn is_caption(line: &[u8]) -> bool {
+    line.trim_ascii().strip_prefix(b"Record ").is_some_and(|number| number.iter().all(u8::is_ascii_digit))
 }
 
 /// Whether the text is JSON: a document, or lines of which one of the first opens an object.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use encoding_rs::UTF_8;
 
 use super::decoder::ObjectDecoder;
-use super::detect::is_document;
+use super::detect::{is_caption, is_document};
 use super::framing::{FrameSearch, Framing};
 use super::names::Names;
 use super::scanner::LineBreaks;
@@ -90,7 +90,8 @@ impl Syntax for JsonFile {
     }
 
     fn is_record(&self, text: &[u8]) -> bool {
-        text.starts_with(b"{") || !str::from_utf8(text).is_ok_and(|text| text.trim_start().is_empty())
+        text.starts_with(b"{")
+            || !(is_caption(text) || str::from_utf8(text).is_ok_and(|text| text.trim_start().is_empty()))
     }
 
     fn long_frame(&self, _: &[u8], limit: usize) -> Box<dyn LongFrame> {

@@ -45,7 +45,7 @@ struct Modifiers {
 
 /// The test of `key: values`. Without a field in the key, the values are keywords.
 pub(super) fn read(key: &str, values: &Yaml, lists: Lists<'_>) -> Result<Detection, Fault> {
-    let spec = parse_field_spec(key).map_err(|error| Reason::Unsupported.because(error.to_string()))?;
+    let spec = parse_field_spec(key).map_err(|error| Reason::Invalid.because(error.to_string()))?;
     let mut modifiers = Modifiers::read(&spec.modifiers)?;
     let values = Some(values.items()).filter(|items| !items.is_empty()).unwrap_or(&[Yaml::Null]);
     if spec.name.is_none() {

@@ -89,7 +89,7 @@ fn a_log_of_no_known_kind_gets_every_rule_and_a_guessed_time() {
     scan(&scratch, "a.json --time paid --time-zone Asia/Tokyo").expect(0, &[r#""time":"2026-03-02T15:00:00Z""#]);
     scan(&scratch, "a.json --time payd").expect(2, &["no file has times in \"payd\""]);
     scratch.edit("b.csv", "13/03", "01/03");
-    scan(&scratch, "b.csv").expect(2, &["can be read in two ways"]);
+    assert_eq!(found(&scan(&scratch, "b.csv").expect(0, &["can be read in two ways"])), ["login b.csv:2"]);
     scan(&scratch, "b.csv --time-format '%d/%m/%Y %H:%M'").expect(0, &[TIME]);
 }
 

@@ -1,5 +1,6 @@
 //! `corrflow scan`.
 
+mod exports;
 mod files;
 mod mappings;
 mod output;
