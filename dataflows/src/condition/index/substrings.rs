@@ -3,6 +3,9 @@
 //! Each pattern is filed under one *gram*, the few bytes of it that the other patterns have least often. A search tests
 //! the gram at each position against a set of bits, and compares patterns only where that has it. Unlike the steps of an
 //! Aho-Corasick automaton, those tests do not wait for one another, which makes them several times as fast.
+//!
+//! Where all patterns are long enough, each is filed under a few consecutive grams instead. The search can then take a
+//! *stride* of as many positions, and still meets exactly one of them in each occurrence.
 
 use foldhash::HashMap;
 
@@ -12,6 +15,7 @@ use super::Id;
 pub(super) const PADDING: [u8; 3] = [0xfd; 3];
 /// A pattern gets the longest gram that fits.
 const GRAM_LENGTHS: [usize; 3] = [4, 2, 1];
+const LONGEST_STRIDE: usize = 4;
 /// About one position in so many is looked up in vain.
 const BITS_PER_GRAM: usize = 256;
 
@@ -23,6 +27,7 @@ pub(super) struct Substrings(Vec<GramTable>);
 struct GramTable {
     /// Cuts four bytes to the length of its grams.
     mask: u32,
+    stride: usize,
     /// Their number is a power of two.
     bits: Vec<u64>,
     patterns: HashMap<u32, Vec<Pattern>>,
@@ -60,7 +65,7 @@ impl Substrings {
                         found(*id);
                     }
                 }
-                from = at + 1;
+                from = at + table.stride;
             }
         }
     }
@@ -73,23 +78,37 @@ impl GramTable {
         own.iter()
             .flat_map(|(bytes, _)| bytes.windows(length))
             .for_each(|it| *counts.entry(gram_of(it)).or_default() += 1);
+        let stride = own.iter().map(|(bytes, _)| bytes.len() + 1 - length).fold(LONGEST_STRIDE, usize::min);
         let (mut bits, mut patterns) =
-            (vec![0; own.len().next_power_of_two() * BITS_PER_GRAM / 64], HashMap::default());
+            (vec![0; (own.len() * stride).next_power_of_two() * BITS_PER_GRAM / 64], HashMap::default());
         for (bytes, id) in own {
-            let grams = bytes.windows(length).map(gram_of).enumerate();
-            let Some((offset, gram)) = grams.min_by_key(|(_, gram)| (counts[gram], letters_in(*gram))) else {
-                continue;
+            let grams: Vec<_> = bytes.windows(length).map(gram_of).enumerate().collect();
+            let likelihood = |run: &&[(usize, u32)]| {
+                run.iter()
+                    .fold((0, 0), |(count, letters), (_, gram)| (count + counts[gram], letters + letters_in(*gram)))
             };
-            let (word, bit) = place(gram, bits.len());
-            bits[word] |= bit;
-            patterns.entry(gram).or_insert_with(Vec::new).push(Pattern { bytes: bytes.into(), offset, id });
+            for &(offset, gram) in grams.windows(stride).min_by_key(likelihood).unwrap_or_default() {
+                let (word, bit) = place(gram, bits.len());
+                bits[word] |= bit;
+                patterns.entry(gram).or_insert_with(Vec::new).push(Pattern { bytes: bytes[..].into(), offset, id });
+            }
         }
-        Self { mask: u32::MAX >> (32 - 8 * length), bits, patterns }
+        Self { mask: u32::MAX >> (32 - 8 * length), stride, bits, patterns }
     }
 
-    /// The first position from `from` on whose gram may be in the table, and that gram.
-    #[inline(never)]
+    /// The first position, in strides from `from`, whose gram may be in the table, and that gram.
     fn next_likely(&self, text: &[u8], from: usize) -> Option<(usize, u32)> {
+        match self.stride {
+            1 => self.next_likely_by::<1>(text, from),
+            2 => self.next_likely_by::<2>(text, from),
+            3 => self.next_likely_by::<3>(text, from),
+            _ => self.next_likely_by::<LONGEST_STRIDE>(text, from),
+        }
+    }
+
+    /// The stride is a constant, so that the loop needs no checks of bounds.
+    #[inline(never)]
+    fn next_likely_by<const STRIDE: usize>(&self, text: &[u8], from: usize) -> Option<(usize, u32)> {
         let (bits, mask) = (&self.bits[..], self.mask);
         let gram = |bytes: &[u8]| bytes.first_chunk().map_or(0, |four| u32::from_le_bytes(*four)) & mask;
         let is_likely = |bytes: &[u8]| {
@@ -98,13 +117,13 @@ impl GramTable {
         };
         // Eight positions a step, so that the loop itself costs little.
         let mut at = from;
-        while let Some(block) = text.get(at..)?.first_chunk::<11>() {
-            match (0..8).find(|ahead| is_likely(&block[*ahead..])) {
-                Some(ahead) => return Some((at + ahead, gram(&block[ahead..]))),
-                None => at += 8,
+        while let Some(block) = text.get(at..)?.get(..7 * STRIDE + 4) {
+            match (0..8).find(|ahead| is_likely(&block[ahead * STRIDE..])) {
+                Some(ahead) => return Some((at + ahead * STRIDE, gram(&block[ahead * STRIDE..]))),
+                None => at += 8 * STRIDE,
             }
         }
-        at += text[at..].windows(4).position(is_likely)?;
+        at += STRIDE * text[at..].windows(4).step_by(STRIDE).position(is_likely)?;
         Some((at, gram(&text[at..])))
     }
 }
@@ -129,8 +148,12 @@ mod tests {
     fn finds_each_occurrence_of_each_pattern() {
         let mut random = fastrand::Rng::with_seed(1);
         for round in 0..500 {
-            let mut bytes = |most| (0..random.usize(1..most)).map(|_| b"ab\0"[random.usize(..3)]).collect::<Vec<_>>();
-            let (patterns, text): (Vec<_>, _) = ((0..round % 20).map(|id| (bytes(8), id)).collect(), bytes(60));
+            // The shortest pattern decides the stride.
+            let (shortest, alphabet) = (random.usize(1..9), random.usize(2..=3));
+            let mut bytes =
+                |lengths| (0..random.usize(lengths)).map(|_| b"ab\0"[random.usize(..alphabet)]).collect::<Vec<_>>();
+            let patterns: Vec<_> = (0..round % 20).map(|id| (bytes(shortest..shortest + 7), id)).collect();
+            let text = bytes(1..200);
             let mut found = Vec::new();
             Substrings::new(patterns.clone()).find(&[&text[..], &PADDING].concat(), &mut |id| found.push(id));
             found.sort_unstable();
