@@ -13,7 +13,7 @@ use crate::plan::{Plan, ScopeId, SourceFingerprints, Step};
 use crate::record::{Counts, ScopeCounts, SourceCounts};
 
 /// The version of the header, the database's keys, and the segments and rows under them.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Header {

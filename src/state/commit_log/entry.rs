@@ -7,7 +7,7 @@ use crate::base::error::{Error, Result};
 use crate::io::sinks::Positions;
 use crate::state::checkpoint::CheckpointRef;
 
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -74,20 +74,27 @@ fn those_checkpoints_hold_every_kind_of_state() {
     SHOPS.into_iter().for_each(holds_every_kind_of_state);
 }
 
-fn holds_every_kind_of_state(shop: &str) {
-    let scratch = Scratch::copy_of(shop);
-    let folder = StateFolder::open(&scratch.path("state"), "shop", "replay", None).unwrap();
+const ROW_KINDS: [&str; 9] = ["", "folded", "version", "lookup", "changed", "onset", "sighting", "", "table"];
+
+/// Each owner in a replay's checkpoint, with each kind of thing that it has there.
+fn kinds_of_state(scratch: &Scratch, state: &str, pipeline: &str) -> BTreeSet<String> {
+    let folder = StateFolder::open(&scratch.path(state), pipeline, "replay", None).unwrap();
     let database = folder.load(folder.checkpoints().unwrap().first()).unwrap();
     let kind = |key: &[u8]| {
         let (owner, rest) = key.split_at(key.iter().position(|byte| *byte == 0).unwrap());
         let what = match (owner[0], &rest[1..]) {
             (_, [1, ..]) => "segment",
-            (b's' | b'm', [0, kind, ..]) => ["", "folded", "version", "lookup", "changed"][usize::from(*kind)],
+            (b's' | b'm', [0, kind, ..]) => ROW_KINDS[usize::from(*kind)],
             _ => "row",
         };
         format!("{} {} {what}", char::from(owner[0]), String::from_utf8_lossy(&owner[1..]))
     };
-    let held: BTreeSet<_> = database.scan().map(|pair| kind(&pair.unwrap().0)).collect();
+    database.scan().map(|pair| kind(&pair.unwrap().0)).collect()
+}
+
+fn holds_every_kind_of_state(shop: &str) {
+    let scratch = Scratch::copy_of(shop);
+    let held = kinds_of_state(&scratch, "state", "shop");
     let wanted = "e customer segment, f  row, i pay segment, m again changed, m basket changed, m pair segment, \
                   n busy row, s again segment, s again version, s chain segment, s chain version, s spend folded, \
                   s stormy segment, s watched lookup";
@@ -129,6 +136,45 @@ fn a_live_run_of_format_2_recovers_from_its_ledger() {
     let added: Vec<_> = records().strip_prefix(&before[..]).unwrap().iter().map(told).collect();
     assert_eq!(added, [r#""ann" 4 "final" {"hit":4}"#, r#""bob" 2 "final" {"hit":2}"#]);
     assert_eq!(scratch.summary("out")["sources"]["log"]["read"], 9);
+}
+
+const RULES: [&str; 8] = ["burst", "break_in", "new_country", "slow", "busy", "abroad", "staff_failed", "staff_abroad"];
+
+#[test]
+fn a_replay_of_format_3_resumes() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-3");
+    let held = kinds_of_state(&scratch, "replay/state", "rules");
+    for kind in ["s burst folded", "s burst onset", "s new_country sighting", "p ", "l "] {
+        assert!(held.iter().any(|it| it.starts_with(kind)), "no {kind:?} in {held:#?}");
+    }
+    scratch.run("corrflow replay p.toml --out plain").expect(0, &[]);
+    scratch.run("corrflow replay p.toml --out replay/out --state replay/state --workers 3").expect(0, &["Resuming"]);
+    for scope in RULES {
+        let [resumed, plain] =
+            ["replay/out", "plain"].map(|out| scratch.records(&format!("{out}/correlation.{scope}.jsonl")));
+        assert!(!plain.is_empty() && resumed == plain, "{scope}");
+    }
+}
+
+/// Its last progress records hold only the positions that had moved.
+#[test]
+fn a_live_run_of_format_3_recovers_from_its_ledger() {
+    let scratch = Scratch::copy_of("tests/fixtures/format-3");
+    let records = |out: &str, scope: &str| scratch.records(&format!("{out}/correlation.{scope}.jsonl"));
+    scratch.run("corrflow replay p.toml --out plain").expect(0, &[]);
+    let before = RULES.map(|scope| records("live/out", scope));
+    let running = scratch.start("corrflow run p.toml --out live/out --state live/state").until_it_says("running");
+    eventually("the last slow login", || records("live/out", "slow").len() == records("plain", "slow").len());
+    running.stop().expect(0, &["Resuming after tick"]);
+    let mut added = 0;
+    for (scope, before) in RULES.into_iter().zip(before) {
+        let (after, plain) = (records("live/out", scope), finals(records("plain", scope)));
+        let versions: BTreeSet<_> = after.iter().map(|it| format!("{} {}", it["id"], it["version"])).collect();
+        assert!(after.starts_with(&before) && versions.len() == after.len(), "{scope}");
+        added += after.len() - before.len();
+        assert!(finals(after).iter().all(|(id, record)| plain.get(id) == Some(record)), "{scope}");
+    }
+    assert!(added > 20, "only {added} versions came after the restart");
 }
 
 #[test]
