@@ -5,7 +5,7 @@ use crate::reader::Toml::{Added, Quoted, RunBy, Saved, Snippet};
 use crate::reader::{Page, STOP, follow};
 
 /// How such a command starts, and where it is checked instead.
-pub const ELSEWHERE: [(&str, &str); 12] = [
+pub const ELSEWHERE: [(&str, &str); 13] = [
     ("make demo", "its replay in `the_demo_shows_what_the_readme_says`, and its features by `make lint`"),
     ("make test", ".ci/run"),
     ("make build", "`make bench` starts with it"),
@@ -13,6 +13,7 @@ pub const ELSEWHERE: [(&str, &str); 12] = [
     ("make chaos", "by hand, for the figures"),
     ("cargo run --release", "by hand, for the figures"),
     ("cargo install", "`make check-install`"),
+    ("unzip -p 'Security-Datasets", "by hand, for the figures"),
     ("make kafka", "by hand; the test broker, on the same jars, takes its place"),
     ("scripts/kafka.sh stop", "by hand"),
     ("sudo install", "nowhere, as it needs root"),
