@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use crate::support::Scratch;
+#[cfg(feature = "state")]
+use crate::support::eventually;
 use crate::support::handwritten::{lines, source};
-use crate::support::{Scratch, eventually};
 
 const REPLAY: &str = "corrflow replay p.toml";
 const START_MS: i64 = 1_772_409_600_000;
@@ -242,6 +244,7 @@ fn a_new_or_changed_scope_sees_none_of_the_events_that_were_stored_for_others() 
 }
 
 /// Scopes that want a login, and an event of their own.
+#[cfg(feature = "state")]
 fn rare_scopes(count: usize) -> String {
     let scope = |at: usize| {
         format!(
